@@ -1,0 +1,13 @@
+"""Where device and pinned memory lie. One sparse file holds both, and an address is GM_BASE plus a file offset.
+
+Every worker maps GM at the same address, so pointers that are stored in GM, and the host's atomic instructions,
+work across actors.
+"""
+
+GM_BASE = 0x1200_0000_0000
+GM_SPAN = 1 << 40
+PINNED_BASE = GM_BASE + GM_SPAN
+PINNED_SPAN = 1 << 40
+
+PAGE_BYTES = 2 << 20
+"""Kernels can reach GM in pages of this size, like the huge pages of the hardware."""

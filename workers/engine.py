@@ -1,0 +1,95 @@
+"""The native engine, as Python sees it."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+
+from workers.protocol import LaunchSpec, Range
+
+_Dim3 = ctypes.c_uint32 * 3
+
+
+class _NativeSpec(ctypes.Structure):
+    """spmd::LaunchSpec of native/engine/launch.h."""
+
+    _fields_ = (
+        ("entry", ctypes.c_void_p),
+        ("enter_scalar", ctypes.c_void_p),
+        ("enter_vector", ctypes.c_void_p),
+        ("arguments", ctypes.c_char_p),
+        ("static_offsets", ctypes.POINTER(ctypes.c_uint32)),
+        ("meeting_place", ctypes.c_void_p),
+        ("argument_bytes", ctypes.c_uint64),
+        ("grid", _Dim3),
+        ("threads", _Dim3),
+        ("ub_bytes", ctypes.c_uint32),
+        ("dynamic_start", ctypes.c_uint32),
+        ("dynamic_end", ctypes.c_uint32),
+        ("cores", ctypes.c_uint32),
+        ("per_thread", ctypes.c_bool),
+        ("lockstep", ctypes.c_bool),
+        ("uses_simt", ctypes.c_bool),
+        ("draws_blocks", ctypes.c_bool),
+    )
+
+
+class Engine:
+    """Runs launches on the thread that made it."""
+
+    def __init__(self, library: bytes) -> None:
+        self._native = ctypes.CDLL(os.fsdecode(library), ctypes.RTLD_GLOBAL)
+        self._native.spmd_launch_create.restype = ctypes.c_void_p
+        self._native.spmd_launch_destroy.argtypes = [ctypes.c_void_p]
+        self._native.spmd_launch_run.restype = ctypes.c_void_p
+        self._native.spmd_launch_run.argtypes = [
+            *(ctypes.c_void_p, ctypes.c_uint32, ctypes.c_uint32),
+            *(ctypes.c_uint64, ctypes.c_bool, ctypes.POINTER(ctypes.c_size_t)),
+        ]
+        self._native.spmd_engine_start()
+        self._libraries: dict[bytes, ctypes.CDLL] = {}
+        self._launches: dict[int, tuple[int, _NativeSpec]] = {}
+
+    def holds(self, launch_id: int) -> bool:
+        return launch_id in self._launches
+
+    def create(self, launch_id: int, spec: LaunchSpec, cores: int) -> None:
+        if spec.library not in self._libraries:
+            self._libraries[spec.library] = ctypes.CDLL(os.fsdecode(spec.library))
+        library = self._libraries[spec.library]
+
+        def enter_hook(module: str) -> ctypes.c_void_p:
+            hook = getattr(library, f"spmd_enter_{module}_{spec.unit}", self._native.spmd_enter_nothing)
+            return ctypes.cast(hook, ctypes.c_void_p)
+
+        native = _NativeSpec(
+            entry=ctypes.cast(getattr(library, spec.entry), ctypes.c_void_p),
+            enter_scalar=enter_hook("scalar"),
+            enter_vector=enter_hook("vector"),
+            arguments=spec.arguments,
+            static_offsets=(ctypes.c_uint32 * len(spec.static_offsets))(*spec.static_offsets),
+            meeting_place=spec.meeting_place,
+            draws_blocks=spec.draws_blocks,
+            argument_bytes=len(spec.arguments),
+            grid=_Dim3(*spec.grid),
+            threads=_Dim3(*spec.threads),
+            ub_bytes=spec.ub_bytes,
+            dynamic_start=spec.dynamic_start,
+            dynamic_end=spec.dynamic_end,
+            cores=cores,
+            per_thread=spec.per_thread,
+            lockstep=spec.lockstep,
+            uses_simt=spec.uses_simt,
+        )
+        self._launches[launch_id] = (self._native.spmd_launch_create(ctypes.byref(native)), native)
+
+    def run(self, launch_id: int, blocks: Range, nanoseconds: int, with_waits: bool) -> bytes:
+        """Returns a packed Outcome."""
+        length = ctypes.c_size_t()
+        handle, _ = self._launches[launch_id]
+        start = self._native.spmd_launch_run(handle, *blocks, nanoseconds, with_waits, ctypes.byref(length))
+        return ctypes.string_at(start, length.value)
+
+    def destroy(self, launch_id: int) -> None:
+        if self.holds(launch_id):
+            self._native.spmd_launch_destroy(self._launches.pop(launch_id)[0])

@@ -1,0 +1,129 @@
+#include "core.h"
+
+#include <cstring>
+
+#include "launch.h"
+
+namespace spmd {
+namespace {
+
+// An index of any 32-bit type into an array of floats lands within the guard, not in some other memory.
+constexpr size_t UB_GUARD_BYTES = size_t(1) << 34;
+
+// Hardware queues are finite too. This bounds the memory of a scalar unit that runs ahead of a waiting pipe.
+constexpr size_t QUEUE_DEPTH = 4096;
+
+}  // namespace
+
+Core::Core(size_t ub_bytes) : ub(ub_bytes, UB_GUARD_BYTES) {}
+
+void Core::start(const Launch& launch, uint32_t block)
+{
+    const LaunchSpec& spec = launch.spec;
+    const dim3 grid = spec.grid;
+    position = {{0, 0, 0},
+                spec.threads,
+                {block % grid.x, block / grid.x % grid.y, block / grid.x / grid.y},
+                grid,
+                block,
+                launch.block_count(),
+                ub.begin(),
+                spec.static_offsets};
+    resources = {nullptr, spec.dynamic_start, spec.dynamic_end, 0, spec.uses_simt};
+    activity = {};
+    pipes.reset();
+    std::memset(cross_core_rounds, 0, sizeof cross_core_rounds);
+    scalar = Scalar::Ready;
+    scalar_context = Context::starting(scalar_main, stack);
+    threads_started = false;
+}
+
+// A pure SIMT kernel is one VF, and nothing else.
+void Core::scalar_main()
+{
+    const LaunchSpec& spec = running.launch->spec;
+    if (spec.per_thread) {
+        spmd_issue_simt(spec.entry, spec.arguments, spec.argument_bytes, &spec.threads, UINT32_MAX, spec.lockstep);
+    } else {
+        spec.entry(spec.arguments);
+    }
+    Core& core = *running.core;
+    core.scalar = Scalar::Ended;
+    switch_context(&core.scalar_context, &core.scheduler);
+    __builtin_unreachable();
+}
+
+bool Core::turn()
+{
+    Launch& launch = *running.launch;
+    running.core = this;
+    launch.spec.enter_scalar(&position);
+    threads_had_turn = false;
+    pipes.advance();
+    if (scalar == Scalar::Polling || (scalar == Scalar::Blocked && scalar_until())) scalar = Scalar::Ready;
+    if (scalar == Scalar::Ready) {
+        launch.progress.running(activity);
+        switch_context(&scheduler, &scalar_context);
+    }
+    if (scalar != Scalar::Ended || !pipes.all_idle()) return false;
+    cache.clean_all();
+    return true;
+}
+
+void Core::block_scalar(Cause wait, std::function<bool()> until)
+{
+    scalar = Scalar::Blocked;
+    scalar_wait = wait;
+    scalar_until = std::move(until);
+    running.launch->progress.happened();
+    switch_context(&scalar_context, &scheduler);
+    running.launch->progress.happened();
+}
+
+void Core::yield_scalar()
+{
+    scalar = Scalar::Polling;
+    switch_context(&scalar_context, &scheduler);
+}
+
+void Core::store(Pipe pipe, Instruction instruction)
+{
+    instruction.issued_at = Trace::walk(__builtin_frame_address(0), stack);
+    pipes.store(pipe, std::move(instruction));
+    if (pipes.length(pipe) > QUEUE_DEPTH) {
+        block_scalar({}, [this, pipe] { return pipes.length(pipe) < QUEUE_DEPTH / 2; });
+    }
+}
+
+bool Core::step_threads(Work thread, const void* arguments, dim3 size)
+{
+    if (!threads_started) {
+        position.threads = size;
+        threads.start(thread, arguments, size);
+    } else if (threads_had_turn) {
+        return false;
+    }
+    threads_had_turn = true;
+    threads_started = true;
+    if (!threads.resume()) return false;
+    threads_started = false;
+    return true;
+}
+
+bool Core::polling() const { return scalar == Scalar::Polling || (threads_started && threads.polling()); }
+
+void Core::describe(std::vector<Record>& waits)
+{
+    const int64_t block = position.block_index;
+    const Cause cause = scalar == Scalar::Polling ? Cause{"scalar-polling"} : scalar_wait;
+    if (scalar != Scalar::Ended && cause.kind != nullptr) {
+        waits.push_back({cause, block, {}, Trace::walk(scalar_context.fp, stack), {}});
+    }
+    pipes.describe(waits, block);
+    if (threads_started) threads.describe(waits, block);
+}
+
+}  // namespace spmd
+
+spmd::Modes* spmd_modes() noexcept { return &spmd::running.core->modes; }
+spmd::Resources* spmd_resources() noexcept { return &spmd::running.core->resources; }

@@ -1,0 +1,71 @@
+// One AIV core: its UB, its scalar unit with that unit's cache, its pipes and its SIMT threads.
+#pragma once
+#include <functional>
+#include <vector>
+
+#include "pipes.h"
+#include "scalar_cache.h"
+#include "simt.h"
+
+namespace spmd {
+
+class Launch;
+
+class Core {
+public:
+    explicit Core(size_t ub_bytes);
+
+    void start(const Launch& launch, uint32_t block);
+
+    // Gives the pipes and the scalar unit a turn. True once the block has ended.
+    bool turn();
+
+    // Whether something here waits for a write to GM, which might come from outside the launch.
+    bool polling() const;
+    void describe(std::vector<Record>& waits);
+
+    // The rest is called by the scalar unit, on its own stack.
+
+    // `step` is tried until it returns true: by `pipe` when it gets there, or for S while the scalar unit waits.
+    template <typename Step>
+    void issue(Pipe pipe, Cause wait, Step step)
+    {
+        if (pipes.idle(pipe) && step()) return pipes.advance();
+        if (pipe == Pipe::S) return block_scalar(wait, step);
+        store(pipe, {step, wait, {}, {}});
+    }
+
+    void store(Pipe pipe, Instruction instruction);
+    void yield_scalar();
+
+    // One turn of the SIMT VF at the head of the V pipe.
+    bool step_threads(Work thread, const void* arguments, dim3 size);
+
+    GuardedMemory ub;
+    Position position;
+    Modes modes;
+    Resources resources;
+    Pipes pipes;
+    ScalarCache cache;
+    ThreadBlock threads;
+    Activity activity;
+
+    // How often this block has waited for each cross-core flag; the last is SyncAll's.
+    static constexpr uint32_t SYNC_ALL_FLAG = 16;
+    uint32_t cross_core_rounds[SYNC_ALL_FLAG + 1];
+
+private:
+    enum class Scalar : uint8_t { Ready, Polling, Blocked, Ended };
+
+    static void scalar_main();
+    void block_scalar(Cause wait, std::function<bool()> until);
+
+    Stack stack;
+    Context scalar_context, scheduler;
+    Scalar scalar;
+    Cause scalar_wait;
+    std::function<bool()> scalar_until;
+    bool threads_started, threads_had_turn;
+};
+
+}  // namespace spmd

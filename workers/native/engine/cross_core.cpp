@@ -1,0 +1,62 @@
+// Synchronisation between blocks, which may be on other workers.
+//
+// The host gives the launch a zeroed table in GM: for each flag and each block, how often that block has set it.
+// A block's n-th wait for a flag ends when every block has set it n times.
+#include "launch.h"
+
+namespace spmd {
+namespace {
+
+uint32_t* counts_of(uint32_t flag) { return running.launch->spec.meeting_place + 1 + flag * running.launch->block_count(); }
+
+void set(Pipe pipe, uint32_t flag)
+{
+    running.core->issue(pipe, {}, [count = counts_of(flag) + running.core->position.block_index] {
+        __atomic_fetch_add(count, 1, __ATOMIC_SEQ_CST);
+        spmd_changed = true;
+        return true;
+    });
+}
+
+void wait(Pipe pipe, uint32_t flag, int64_t blocks, const char* kind)
+{
+    const uint32_t round = ++running.core->cross_core_rounds[flag];
+    const auto all_arrived = [counts = counts_of(flag), round, blocks, seen = int64_t(0)]() mutable {
+        while (seen < blocks && __atomic_load_n(counts + seen, __ATOMIC_SEQ_CST) >= round) ++seen;
+        return seen == blocks;
+    };
+    running.core->issue(pipe, {kind, {flag, blocks}}, all_arrived);
+}
+
+}  // namespace
+}  // namespace spmd
+
+void spmd_cross_core_set(spmd::Pipe pipe, uint32_t id) noexcept { spmd::set(pipe, id); }
+
+void spmd_cross_core_wait(spmd::Pipe pipe, uint32_t id) noexcept
+{
+    spmd::wait(pipe, id, spmd::running.launch->block_count(), "cross-core-flag");
+}
+
+void spmd_sync_all(int64_t blocks) noexcept
+{
+    using namespace spmd;
+    spmd_drain_pipes();
+    set(Pipe::S, Core::SYNC_ALL_FLAG);
+    wait(Pipe::S, Core::SYNC_ALL_FLAG, blocks, "sync-all");
+}
+
+// IBSet turns the slot from 0 to 1, and IBWait turns it back. Each waits until it can.
+void spmd_ib_exchange(int32_t* slot, bool setting, int32_t block, int32_t event) noexcept
+{
+    using namespace spmd;
+    if (!in_gm(slot)) fault_at("not-gm", slot);
+    spmd_drain_pipes();
+    running.core->issue(Pipe::S, {setting ? "ib-set" : "ib-wait", {block, event}}, [slot, setting] {
+        int32_t expected = !setting;
+        const bool turned =
+            __atomic_compare_exchange_n(slot, &expected, setting, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+        spmd_changed |= turned;
+        return turned;
+    });
+}

@@ -1,0 +1,33 @@
+// A store to GM in atomic mode. Any copy may need it, so it is compiled once, here, and not into each program.
+#include "spmd/atomic_update.h"
+
+namespace spmd {
+namespace {
+
+template <typename T>
+void accumulate(AtomicOp op, char* to, const char* from, uint64_t bytes)
+{
+    for (uint64_t i = 0; i < bytes / sizeof(T); ++i) {
+        T *target = reinterpret_cast<T*>(to) + i, value = reinterpret_cast<const T*>(from)[i];
+        if (op == AtomicOp::Add) atomic_apply<rule::Add>(target, value);
+        if (op == AtomicOp::Max) atomic_apply<rule::Max>(target, value);
+        if (op == AtomicOp::Min) atomic_apply<rule::Min>(target, value);
+    }
+}
+
+}  // namespace
+}  // namespace spmd
+
+// The mode's type, not the tensor's, says how the bytes are read.
+void spmd_accumulate(spmd::Modes modes, char* to, const char* from, uint64_t bytes) noexcept
+{
+    using namespace spmd;
+    switch (modes.atomic_type) {
+        case AtomicType::Int8: return accumulate<int8_t>(modes.atomic_op, to, from, bytes);
+        case AtomicType::Int16: return accumulate<int16_t>(modes.atomic_op, to, from, bytes);
+        case AtomicType::Int32: return accumulate<int32_t>(modes.atomic_op, to, from, bytes);
+        case AtomicType::Half: return accumulate<half>(modes.atomic_op, to, from, bytes);
+        case AtomicType::Bfloat16: return accumulate<bfloat16_t>(modes.atomic_op, to, from, bytes);
+        case AtomicType::Float: return accumulate<float>(modes.atomic_op, to, from, bytes);
+    }
+}

@@ -1,0 +1,171 @@
+#include "launch.h"
+
+#include <link.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <ctime>
+
+namespace spmd {
+
+Running running;
+
+uint64_t nanoseconds_now()
+{
+    timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000ull + now.tv_nsec;
+}
+
+namespace {
+
+// The host applies the same limit to the whole launch; this one stops a block that never ends.
+constexpr size_t OUTPUT_LIMIT = SPMD_OUTPUT_LIMIT;
+
+// Cores between blocks. The last one in is the first out, so blocks that never wait all reuse one warm core.
+std::vector<std::unique_ptr<Core>> spare_cores;
+
+std::unique_ptr<Core> take_core(size_t ub_bytes)
+{
+    if (spare_cores.empty()) return std::make_unique<Core>(ub_bytes);
+    std::unique_ptr<Core> core = std::move(spare_cores.back());
+    spare_cores.pop_back();
+    return core;
+}
+
+}  // namespace
+
+Launch::Launch(const LaunchSpec& spec) : spec(spec)
+{
+    const auto find_code = [](dl_phdr_info* library, size_t, void* self) {
+        Launch& launch = *static_cast<Launch*>(self);
+        for (int i = 0; i < library->dlpi_phnum; ++i) {
+            if (library->dlpi_phdr[i].p_type != PT_LOAD) continue;
+            launch.library_base = library->dlpi_addr;
+            launch.code_begin = library->dlpi_addr + library->dlpi_phdr[i].p_vaddr;
+            launch.code_end = launch.code_begin + library->dlpi_phdr[i].p_memsz;
+            if (launch.owns_code(uintptr_t(launch.spec.entry))) return 1;
+        }
+        return 0;
+    };
+    dl_iterate_phdr(find_code, this);
+}
+
+void Launch::give_turns()
+{
+    for (size_t i = 0; i < resident.size();) {
+        if (!resident[i]->turn()) {
+            ++i;
+            continue;
+        }
+        spare_cores.push_back(std::move(resident[i]));
+        resident.erase(resident.begin() + i);
+        progress.happened();
+    }
+}
+
+bool Launch::may_draw() const
+{
+    return spec.draws_blocks && __atomic_load_n(spec.meeting_place, __ATOMIC_RELAXED) < block_count();
+}
+
+bool Launch::take_block(uint32_t& block)
+{
+    if (next_block < end_block) {
+        block = next_block++;
+        return true;
+    }
+    return may_draw() && (block = __atomic_fetch_add(spec.meeting_place, 1, __ATOMIC_RELAXED)) < block_count();
+}
+
+// No more than a wave at a time, so that blocks which wait get their next turn.
+void Launch::start_blocks(uint64_t deadline)
+{
+    uint32_t block;
+    for (uint32_t wave = 0; wave < spec.cores && resident.size() < spec.cores && take_block(block); ++wave) {
+        ++started;
+        progress.happened();
+        resident.push_back(take_core(spec.ub_bytes));
+        resident.back()->start(*this, block);
+        if (resident.back()->turn()) {
+            spare_cores.push_back(std::move(resident.back()));
+            resident.pop_back();
+        }
+        if (nanoseconds_now() > deadline) return;
+    }
+}
+
+bool Launch::polling() const
+{
+    return std::any_of(resident.begin(), resident.end(), [](const auto& core) { return core->polling(); });
+}
+
+// Vector and copy instructions do not say whether they changed UB, so it is compared.
+bool Launch::ub_changed()
+{
+    uint64_t now = 0;
+    for (const auto& core : resident) now = now * 31 + digest(core->ub.begin(), spec.ub_bytes);
+    return std::exchange(ub_digest, now) != now;
+}
+
+// Most waits are for another worker and end soon, provided that it gets a CPU. Only longer ones are worth proving.
+void Launch::after_quiet_window()
+{
+    constexpr uint64_t SHORT_WAIT_NS = 5'000'000;
+    if (nanoseconds_now() - eventful_at < SHORT_WAIT_NS) {
+        sched_yield();
+    } else if (polling() && ub_changed()) {
+        progressed = true;
+    } else {
+        ++quiet_windows;
+        usleep(100);
+    }
+}
+
+void Launch::run(uint32_t first, uint32_t end, uint64_t nanoseconds)
+{
+    const uint64_t deadline = nanoseconds_now() + nanoseconds;
+    next_block = first;
+    end_block = end;
+    started = quiet_windows = 0;
+    progressed = false;
+    output_bytes = 0;
+    do {
+        give_turns();
+        start_blocks(deadline);
+        const Progress::Pass pass = progress.end_pass();
+        if (pass == Progress::Pass::Quiet) after_quiet_window();
+        if (pass == Progress::Pass::Eventful) {
+            progressed = true;
+            eventful_at = nanoseconds_now();
+        }
+    } while ((!resident.empty() || next_block < end || may_draw()) && nanoseconds_now() < deadline);
+}
+
+void Launch::print(std::string_view text)
+{
+    output_bytes += text.size();
+    if (output_bytes > OUTPUT_LIMIT) spmd_fault("too-much-output", OUTPUT_LIMIT);
+    const int64_t block = running.core->position.block_index;
+    if (output.empty() || output.back().first != block) output.emplace_back(block, "");
+    output.back().second += text;
+}
+
+void Launch::pack_outcome(Packer& out, const Record* fault, bool with_waits)
+{
+    std::vector<Record> records;
+    if (fault != nullptr) {
+        records.push_back(*fault);
+    } else if (with_waits) {
+        for (const auto& core : resident) core->describe(records);
+    }
+    out.array(9).integer(started).integer(resident.size()).integer(may_draw()).integer(progressed);
+    out.integer(quiet_windows).integer(polling()).integer(fault != nullptr).array(records.size());
+    for (const Record& record : records) record.pack(out, library_base);
+    out.array(output.size());
+    for (const auto& [block, text] : output) out.array(2).integer(block).bytes(text);
+    output.clear();
+}
+
+}  // namespace spmd

@@ -1,0 +1,80 @@
+// One worker's share of a launch: the cores that hold its blocks, and the order in which they get turns.
+#pragma once
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core.h"
+
+namespace spmd {
+
+// workers/engine.py has the same fields, and keeps what they point to alive.
+struct LaunchSpec {
+    Work entry;
+    void (*enter_scalar)(const Position*);
+    void (*enter_vector)(const Position*);
+    const void* arguments;
+    const uint32_t* static_offsets;
+    uint32_t* meeting_place;
+    uint64_t argument_bytes;
+    dim3 grid, threads;
+    uint32_t ub_bytes, dynamic_start, dynamic_end, cores;
+    bool per_thread, lockstep, uses_simt, draws_blocks;
+};
+
+class Launch {
+public:
+    explicit Launch(const LaunchSpec& spec);
+
+    int64_t block_count() const { return int64_t(spec.grid.x) * spec.grid.y * spec.grid.z; }
+    bool owns_code(uintptr_t address) const { return address >= code_begin && address < code_end; }
+
+    // Starts blocks from `first` on while cores are free, and runs them until all have ended or the time is up.
+    void run(uint32_t first, uint32_t end, uint64_t nanoseconds);
+
+    void print(std::string_view text);
+
+    // The Outcome of workers/protocol.py.
+    void pack_outcome(Packer& out, const Record* fault, bool with_waits);
+
+    const LaunchSpec spec;
+    Progress progress;
+
+private:
+    bool may_draw() const;
+    bool take_block(uint32_t& block);
+    void start_blocks(uint64_t deadline);
+    void give_turns();
+    void after_quiet_window();
+    bool polling() const;
+    bool ub_changed();
+
+    uintptr_t library_base = 0, code_begin = 0, code_end = 0;
+    std::vector<std::unique_ptr<Core>> resident;
+    uint64_t eventful_at = 0, ub_digest = 0;
+
+    // Of the current call of run().
+    uint32_t next_block = 0, end_block = 0, started = 0, quiet_windows = 0;
+    bool progressed = false;
+    std::vector<std::pair<int64_t, std::string>> output;
+    size_t output_bytes = 0;
+};
+
+// What the worker's one thread is executing.
+struct Running {
+    Launch* launch;
+    Core* core;
+    Lane* lane;
+    const Trace* issued_at;  // of a stored instruction
+    bool in_pipe;
+};
+
+extern Running running;
+
+uint64_t nanoseconds_now();
+
+// A fault that Python explains by where `address` lies.
+[[noreturn]] void fault_at(const char* kind, const void* address);
+
+}  // namespace spmd

@@ -1,0 +1,236 @@
+#include "pipes.h"
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+
+#include "launch.h"
+
+namespace spmd {
+
+void Pipes::reset()
+{
+    if (!flags_used) return;
+    std::memset(flags, 0, sizeof flags);
+    std::fill(std::begin(mutexes), std::end(mutexes), Mutex{});
+    flags_used = false;
+}
+
+void Pipes::store(Pipe pipe, Instruction instruction)
+{
+    queues[int(pipe)].push_back(std::move(instruction));
+    ++stored;
+}
+
+void Pipes::advance()
+{
+    for (bool moved = stored > 0; moved;) {
+        moved = false;
+        for (int pipe = 0; pipe < COUNT; ++pipe) {
+            while (!queues[pipe].empty()) {
+                running.issued_at = &queues[pipe].front().issued_at;
+                const bool finished = queues[pipe].front().step();
+                running.issued_at = nullptr;
+                if (!finished) break;
+                queues[pipe].pop_front();
+                ++done[pipe];
+                --stored;
+                moved = true;
+                running.launch->progress.happened();
+            }
+        }
+    }
+}
+
+Mark Pipes::last_conflict(Pipe pipe, const Operand& access) const
+{
+    const auto conflicts = [&](const Operand& operand) {
+        return (operand.written || access.written) &&
+               uintptr_t(access.start) - uintptr_t(operand.start) < operand.bytes;
+    };
+    for (size_t count = length(pipe); count > 0; --count) {
+        const std::vector<Operand>& operands = queue(pipe)[count - 1].operands;
+        if (std::any_of(operands.begin(), operands.end(), conflicts)) return {pipe, done[int(pipe)] + count};
+    }
+    return {};
+}
+
+void Pipes::describe(std::vector<Record>& waits, int64_t block)
+{
+    for (const std::deque<Instruction>& queue : queues) {
+        if (queue.empty() || queue.front().wait.kind == nullptr) continue;
+        waits.push_back({queue.front().wait, block, {}, queue.front().issued_at, {}});
+    }
+    for (int from = 0; from < COUNT; ++from) {
+        for (int to = 0; to < COUNT; ++to) {
+            for (int id = 0; id < EVENT_IDS; ++id) {
+                if (flags[from][to][id].sets > 0) waits.push_back({{"flag-set", {from, to, id}}, block, {}, {}, {}});
+            }
+        }
+    }
+}
+
+namespace {
+
+void check_operand(const Operand& operand, uint64_t alignment)
+{
+    if (operand.bytes == 0) return;
+    if (operand.space == Operand::GM) {
+        if (!in_gm(operand.start)) fault_at("not-gm", operand.start);
+        return;
+    }
+    const uint64_t offset = uintptr_t(operand.start) - uintptr_t(running.core->position.ub);
+    const uint64_t size = running.launch->spec.ub_bytes;
+    if (offset >= size) fault_at("not-ub", operand.start);
+    if (offset % alignment != 0) spmd_fault("misaligned-ub", offset, offset % alignment);
+    if (operand.bytes > size - offset) spmd_fault("past-ub", offset, operand.bytes, size);
+}
+
+void check_event(int32_t id)
+{
+    if (id < 0 || id >= Pipes::EVENT_IDS) spmd_fault("event-id", id, 0, Pipes::EVENT_IDS - 1);
+}
+
+Pipes::Mutex& checked_mutex(uint32_t id)
+{
+    if (id >= Pipes::MUTEX_IDS) spmd_fault("mutex-id", id, 0, Pipes::MUTEX_IDS - 1);
+    return running.core->pipes.mutex(id);
+}
+
+// A closure that outlives the call which issued it.
+class Closure {
+public:
+    Closure(const void* start, size_t bytes) : units(bytes / sizeof(Unit) + 1)
+    {
+        std::memcpy(units.data(), start, bytes);
+    }
+    const void* get() const { return units.data(); }
+
+private:
+    struct alignas(64) Unit {
+        char bytes[64];
+    };
+    std::vector<Unit> units;
+};
+
+void run_in_pipe(Work work, const void* closure)
+{
+    running.in_pipe = true;
+    work(closure);
+    running.in_pipe = false;
+}
+
+void run_vector_code(Work work, const void* closure)
+{
+    running.launch->spec.enter_vector(&running.core->position);
+    run_in_pipe(work, closure);
+}
+
+}  // namespace
+}  // namespace spmd
+
+using spmd::running;
+
+void spmd_issue(spmd::Pipe pipe, spmd::Work work, const void* closure, size_t bytes, const spmd::Operand* operands,
+                size_t count) noexcept
+{
+    using namespace spmd;
+    for (size_t i = 0; i < count; ++i) check_operand(operands[i], UB_ALIGNMENT);
+    // Only a VF has no operands: what it touches is not known until it runs.
+    const auto run = count == 0 ? run_vector_code : run_in_pipe;
+    Core& core = *running.core;
+    if (core.pipes.idle(pipe)) return run(work, closure);
+    const auto step = [run, work, copy = Closure(closure, bytes)] {
+        run(work, copy.get());
+        return true;
+    };
+    core.store(pipe, {step, {}, {}, {operands, operands + count}});
+}
+
+void spmd_issue_simt(spmd::Work work, const void* closure, size_t bytes, const dim3* size, uint32_t bound,
+                     bool lockstep) noexcept
+{
+    using namespace spmd;
+    const dim3 threads = *size;
+    const unsigned __int128 count = static_cast<unsigned __int128>(threads.x) * threads.y * threads.z;
+    if (count == 0 || count > bound) spmd_fault("vf-threads", threads.x, threads.y, threads.z, bound);
+    Core& core = *running.core;
+    spmd_changed = true;
+    const auto run_loop = [&core, work, threads](const void* arguments) {
+        core.position.threads = threads;
+        run_vector_code(work, arguments);
+        return true;
+    };
+    if (!lockstep && core.pipes.idle(Pipe::V)) {
+        run_loop(closure);
+        return;
+    }
+    const auto copy = std::make_shared<Closure>(closure, bytes);
+    if (!lockstep) return core.store(Pipe::V, {[run_loop, copy] { return run_loop(copy->get()); }, {}, {}, {}});
+    const auto step = [&core, work, threads, copy] { return core.step_threads(work, copy->get(), threads); };
+    core.store(Pipe::V, {step, {}, {}, {}});
+    core.pipes.advance();
+}
+
+void spmd_set_flag(spmd::Pipe from, spmd::Pipe to, int32_t id) noexcept
+{
+    spmd::check_event(id);
+    running.core->issue(from, {}, [&flag = running.core->pipes.flag(from, to, id)] {
+        if (flag.sets <= flag.waiters) ++flag.sets;
+        return true;
+    });
+}
+
+void spmd_wait_flag(spmd::Pipe from, spmd::Pipe to, int32_t id) noexcept
+{
+    spmd::check_event(id);
+    spmd::Pipes::Flag& flag = running.core->pipes.flag(from, to, id);
+    ++flag.waiters;
+    running.core->issue(to, {"flag", {int(from), int(to), id}}, [&flag] {
+        if (flag.sets == 0) return false;
+        --flag.sets;
+        --flag.waiters;
+        return true;
+    });
+}
+
+spmd::Mark spmd_mark(spmd::Pipe pipe) noexcept { return running.core->pipes.mark(pipe); }
+
+void spmd_wait_mark(spmd::Pipe pipe, spmd::Mark mark) noexcept
+{
+    spmd::Pipes& pipes = running.core->pipes;
+    if (pipe == mark.pipe || pipes.reached(mark)) return;
+    running.core->issue(pipe, {}, [&pipes, mark] { return pipes.reached(mark); });
+}
+
+void spmd_drain_pipes() noexcept
+{
+    running.core->issue(spmd::Pipe::S, {}, [&pipes = running.core->pipes] { return pipes.all_idle(); });
+}
+
+// A mutex passes from pipe to pipe in the order in which the scalar unit issued the locks.
+void spmd_lock(spmd::Pipe pipe, uint32_t id) noexcept
+{
+    spmd::Pipes::Mutex& mutex = spmd::checked_mutex(id);
+    if (mutex.locked) spmd_fault("mutex-locked", id);
+    mutex.locked = true;
+    mutex.holder = pipe;
+    spmd_wait_mark(pipe, mutex.released);
+}
+
+void spmd_unlock(spmd::Pipe pipe, uint32_t id) noexcept
+{
+    spmd::Pipes::Mutex& mutex = spmd::checked_mutex(id);
+    if (!mutex.locked || mutex.holder != pipe) spmd_fault("mutex-not-held", id);
+    mutex = {false, pipe, spmd_mark(pipe)};
+}
+
+// The vendor's compiler orders a tensor's element accessors after the tensor operations that they depend on.
+void spmd_auto_sync(const spmd::Operand* access) noexcept
+{
+    using namespace spmd;
+    check_operand(*access, 1);
+    Pipes& pipes = running.core->pipes;
+    if (pipes.all_idle()) return;
+    for (Pipe pipe : {Pipe::V, Pipe::MTE2, Pipe::MTE3}) spmd_wait_mark(Pipe::S, pipes.last_conflict(pipe, *access));
+}

@@ -1,0 +1,78 @@
+// The V, MTE2 and MTE3 pipes of a core: in-order queues that the scalar unit issues to. V is the VF queue.
+//
+// An instruction runs as soon as it is at the head of its queue and what it waits for has happened, which for most
+// is the moment that it is issued. Only the others are stored.
+#pragma once
+#include <deque>
+#include <functional>
+#include <vector>
+
+#include "records.h"
+#include "spmd/engine.h"
+
+namespace spmd {
+
+struct Instruction {
+    std::function<bool()> step;  // true once it is done
+    Cause wait;                  // no kind if it only waits for other work of its own core
+    Trace issued_at;
+    std::vector<Operand> operands;
+};
+
+class Pipes {
+public:
+    static constexpr int COUNT = 4, EVENT_IDS = 8, MUTEX_IDS = 32;
+
+    // A flag is one bit. `waiters` counts the waits that are issued and not yet done: a second set is lost only if
+    // none of them is there to take the first, so that running one pipe ahead of another loses nothing.
+    struct Flag {
+        uint32_t sets, waiters;
+    };
+
+    struct Mutex {
+        bool locked;
+        Pipe holder;
+        Mark released;
+    };
+
+    void reset();
+    bool idle(Pipe pipe) const { return queue(pipe).empty(); }
+    bool all_idle() const { return stored == 0; }
+    size_t length(Pipe pipe) const { return queue(pipe).size(); }
+    Mark mark(Pipe pipe) const { return {pipe, done[int(pipe)] + length(pipe)}; }
+    bool reached(Mark mark) const { return done[int(mark.pipe)] >= mark.count; }
+
+    void store(Pipe pipe, Instruction instruction);
+
+    // Runs stored instructions until none can go on.
+    void advance();
+
+    // The last stored instruction of `pipe` that conflicts with a scalar access.
+    Mark last_conflict(Pipe pipe, const Operand& access) const;
+
+    Flag& flag(Pipe from, Pipe to, int id)
+    {
+        flags_used = true;
+        return flags[int(from)][int(to)][id];
+    }
+
+    Mutex& mutex(uint32_t id)
+    {
+        flags_used = true;
+        return mutexes[id];
+    }
+
+    void describe(std::vector<Record>& waits, int64_t block);
+
+private:
+    const std::deque<Instruction>& queue(Pipe pipe) const { return queues[int(pipe)]; }
+
+    std::deque<Instruction> queues[COUNT];
+    uint64_t done[COUNT] = {};  // of the instructions that were stored: the others need no mark
+    size_t stored = 0;
+    Flag flags[COUNT][COUNT][EVENT_IDS] = {};
+    Mutex mutexes[MUTEX_IDS] = {};
+    bool flags_used = false;
+};
+
+}  // namespace spmd

@@ -1,0 +1,43 @@
+// The scalar unit's data cache: 32 KiB of 64-byte lines, write-back, and coherent with nothing.
+#pragma once
+#include <cstddef>
+#include <cstdint>
+
+namespace spmd {
+
+class ScalarCache {
+public:
+    void read(void* to, const void* gm, size_t bytes);
+    void write(void* gm, const void* from, size_t bytes);
+    void clean_line(const void* gm);
+    void clean_all();
+
+private:
+    // The manual does not give the associativity.
+    static constexpr size_t LINE = 64, WAYS = 4, SETS = 32 * 1024 / LINE / WAYS;
+
+    struct Line {
+        char* home = nullptr;
+        bool dirty = false;
+        char bytes[LINE];
+
+        void clean();
+    };
+
+    struct Set {
+        Line lines[WAYS];
+        uint8_t victim = 0;
+    };
+
+    static char* home_of(const void* gm) { return reinterpret_cast<char*>(uintptr_t(gm) / LINE * LINE); }
+    Set& set_of(const void* gm) { return sets[uintptr_t(gm) / LINE % SETS]; }
+    Line* find(const void* gm);
+    Line& fetch(const void* gm);
+
+    Set sets[SETS];
+    uint16_t used_sets[SETS];  // so that the end of a block costs only what the block touched
+    bool is_used[SETS] = {};
+    size_t used_count = 0;
+};
+
+}  // namespace spmd

@@ -1,0 +1,248 @@
+#include "simt.h"
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+
+#include "launch.h"
+
+const spmd::Frame* spmd_frame = nullptr;
+
+namespace spmd {
+namespace {
+
+const Stack& lane_stack()
+{
+    static const Stack* stack = nullptr;
+    if (stack == nullptr) stack = new Stack;
+    return *stack;
+}
+
+template <typename Visit>
+void for_each_lane(uint32_t mask, Visit visit)
+{
+    for (; mask != 0; mask &= mask - 1) visit(__builtin_ctz(mask));
+}
+
+int compare(const std::vector<uint64_t>& a, const std::vector<uint64_t>& b)
+{
+    for (size_t i = 0, end = std::min(a.size(), b.size()); i < end; ++i) {
+        if (a[i] != b[i]) return a[i] < b[i] ? -1 : 1;
+    }
+    return int(a.size()) - int(b.size());
+}
+
+void record_place(Lane& lane)
+{
+    size_t length = 0;
+    for (const Frame* frame = spmd_frame; frame != nullptr; frame = frame->caller) length += frame->length;
+    lane.place.resize(length);
+    lane.site = 0;
+    for (const Frame* frame = spmd_frame; frame != nullptr; frame = frame->caller) {
+        const uint64_t* words = frame->words;
+        for (size_t i = frame->length; i-- > 0;) lane.place[--length] = words[i];
+        lane.site = lane.site * 0x9E3779B97F4A7C15 + words[frame->length - 1] + 1;
+    }
+}
+
+}  // namespace
+
+void ThreadBlock::start(Work thread, const void* arguments, dim3 threads)
+{
+    this->thread = thread;
+    this->arguments = arguments;
+    count = threads.x * threads.y * threads.z;
+    if (lanes.size() < count) lanes.resize(count);
+    Lane* lane = lanes.data();
+    for (unsigned z = 0; z < threads.z; ++z) {
+        for (unsigned y = 0; y < threads.y; ++y) {
+            for (unsigned x = 0; x < threads.x; ++x, ++lane) {
+                lane->stop = Stop::Start;
+                lane->index = {x, y, z};
+                lane->activity = {};
+                lane->place.clear();
+            }
+        }
+    }
+    warps.resize((count + WARP_SIZE - 1) / WARP_SIZE);
+    for (uint32_t warp = 0; warp < warps.size(); ++warp) warps[warp] = {Warp::Ready, all_lanes(warp)};
+}
+
+uint32_t ThreadBlock::all_lanes(uint32_t warp) const
+{
+    return uint32_t((uint64_t(1) << std::min(WARP_SIZE, count - warp * WARP_SIZE)) - 1);
+}
+
+void ThreadBlock::lane_main()
+{
+    ThreadBlock& block = running.core->threads;
+    spmd_frame = nullptr;
+    block.thread(block.arguments);
+    running.lane->stop = Stop::Exit;
+    switch_context(&running.lane->context, &block.scheduler);
+    __builtin_unreachable();
+}
+
+inline void ThreadBlock::park(Stop stop, uint64_t value)
+{
+    Lane& lane = *running.lane;
+    lane.stop = stop;
+    lane.value = value;
+    record_place(lane);
+    switch_context(&lane.context, &scheduler);
+}
+
+uint32_t ThreadBlock::earliest(uint32_t warp) const
+{
+    const Lane *first = &lanes[warp * WARP_SIZE], *best = nullptr;
+    uint32_t mask = 0;
+    for_each_lane(warps[warp].alive, [&](uint32_t lane) {
+        const int order = best == nullptr ? -1 : compare(first[lane].place, best->place);
+        if (order < 0) {
+            best = first + lane;
+            mask = 0;
+        }
+        if (order <= 0) mask |= 1u << lane;
+    });
+    return mask;
+}
+
+void ThreadBlock::run_lanes(uint32_t warp, uint32_t mask)
+{
+    const Stack& stack = lane_stack();
+    Launch& launch = *running.launch;
+    Position& position = running.core->position;
+    for_each_lane(mask, [&](uint32_t index) {
+        Lane& lane = lanes[warp * WARP_SIZE + index];
+        if (lane.stop == Stop::Start) {
+            lane.context = Context::starting(lane_main, stack);
+        } else {
+            std::memcpy(lane.context.sp, lane.stack.data(), lane.stack.size());
+        }
+        position.thread = lane.index;
+        launch.spec.enter_vector(&position);
+        launch.progress.running(lane.activity);
+        running.lane = &lane;
+        switch_context(&scheduler, &lane.context);
+        running.lane = nullptr;
+        if (lane.stop == Stop::Exit) {
+            warps[warp].alive &= ~(1u << index);
+            launch.progress.happened();
+        } else {
+            lane.stack.resize(stack.end() - lane.context.sp);
+            std::memcpy(lane.stack.data(), lane.context.sp, lane.stack.size());
+        }
+    });
+}
+
+void ThreadBlock::run_warp(uint32_t warp)
+{
+    const Lane* first = &lanes[warp * WARP_SIZE];
+    for (bool moved = false; warps[warp].alive != 0; moved = true) {
+        const uint32_t mask = earliest(warp);
+        const Stop stop = first[__builtin_ctz(mask)].stop;
+        if (stop == Stop::Barrier) {
+            warps[warp].state = mask == all_lanes(warp) ? Warp::AtBarrier : Warp::Split;
+            return;
+        }
+        if (stop == Stop::Poll && moved) {
+            yielded = true;
+            return;
+        }
+        if (stop == Stop::Exchange) {
+            exchanged.active = mask;
+            exchanged.nonzero = 0;
+            for_each_lane(mask, [&](uint32_t lane) {
+                exchanged.values[lane] = first[lane].value;
+                exchanged.nonzero |= uint32_t(first[lane].value != 0) << lane;
+            });
+        }
+        run_lanes(warp, mask);
+    }
+    warps[warp].state = Warp::Ended;
+}
+
+// Every thread of the block must be at the same barrier. One that has returned never will be.
+bool ThreadBlock::barrier_is_complete() const
+{
+    for (uint32_t warp = 0; warp < warps.size(); ++warp) {
+        if (warps[warp].state != Warp::AtBarrier || lanes[warp * WARP_SIZE].site != lanes[0].site) return false;
+    }
+    return true;
+}
+
+bool ThreadBlock::resume()
+{
+    yielded = false;
+    while (true) {
+        for (uint32_t warp = 0; warp < warps.size(); ++warp) {
+            if (warps[warp].state == Warp::Ready) run_warp(warp);
+        }
+        if (!barrier_is_complete()) break;
+        for (uint32_t index = 0; index < count; ++index) lanes[index].stop = Stop::Converge;
+        for (Warp& warp : warps) warp.state = Warp::Ready;
+    }
+    return std::all_of(warps.begin(), warps.end(), [](const Warp& warp) { return warp.state == Warp::Ended; });
+}
+
+void ThreadBlock::describe(std::vector<Record>& waits, int64_t block)
+{
+    std::map<std::pair<std::string_view, uint64_t>, size_t> record_of;
+    for (uint32_t warp = 0; warp < warps.size(); ++warp) {
+        const uint32_t active = earliest(warp);
+        for_each_lane(all_lanes(warp), [&](uint32_t index) {
+            const Lane& lane = lanes[warp * WARP_SIZE + index];
+            const bool ended = lane.stop == Stop::Exit;
+            const char* kind = ended                        ? "ended"
+                               : !(active >> index & 1)     ? "held"
+                               : lane.stop == Stop::Barrier ? "barrier"
+                                                            : "thread-polling";
+            const auto [known, is_new] = record_of.try_emplace({kind, ended ? 0 : lane.site}, waits.size());
+            if (is_new) waits.push_back({{kind, {count}}, block, {}, {}, {}});
+            if (is_new && !ended) {
+                std::memcpy(lane.context.sp, lane.stack.data(), lane.stack.size());
+                waits.back().trace = Trace::walk(lane.context.fp, lane_stack());
+            }
+            waits[known->second].threads.push_back(thread_of(lane));
+        });
+    }
+}
+
+}  // namespace spmd
+
+const spmd::Exchange* spmd_warp_exchange(uint64_t value) noexcept
+{
+    spmd::ThreadBlock& block = spmd::running.core->threads;
+    block.park(spmd::Stop::Exchange, value);
+    return &block.exchange();
+}
+
+void spmd_barrier() noexcept { spmd::running.core->threads.park(spmd::Stop::Barrier); }
+
+// A SIMD VF, or a thread loop that needs no lockstep, has no lane to park.
+void spmd_converge() noexcept
+{
+    if (spmd::running.lane != nullptr) spmd::running.core->threads.park(spmd::Stop::Converge);
+}
+
+void spmd_atomic_turn() noexcept
+{
+    if (spmd::running.lane != nullptr) spmd::running.core->threads.park(spmd::Stop::Converge);
+}
+
+void spmd_poll(spmd::Watch* watch, uint64_t iteration, const void* state, size_t bytes) noexcept
+{
+    // A loop that is not repeating itself may still be waiting, with a limit on its tries.
+    constexpr uint64_t ITERATIONS_PER_TURN = 1024;
+    using namespace spmd;
+    Core& core = *running.core;
+    if (running.lane == nullptr && running.in_pipe) return;
+    Activity& who = running.lane != nullptr ? running.lane->activity : core.activity;
+    const bool idle = running.launch->progress.report(who, *watch, iteration, digest(state, bytes));
+    if (!idle && iteration % ITERATIONS_PER_TURN != 0) return;
+    if (running.lane != nullptr) {
+        core.threads.park(Stop::Poll);
+    } else {
+        core.yield_scalar();
+    }
+}

@@ -1,0 +1,152 @@
+// The engine's interface to Python, and the one way out of a kernel that goes wrong: record where, and jump back.
+#include <execinfo.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+
+#include <cstdlib>
+
+#include "launch.h"
+
+namespace spmd {
+namespace {
+
+// The host sends this to stop a kernel and learn where it was.
+constexpr int INTERRUPT = SIGURG;
+
+sigjmp_buf way_out;
+pthread_t engine_thread;
+struct sigaction previous_actions[NSIG];
+
+// Filled in without allocating, as a signal handler must.
+struct {
+    Cause cause;
+    Trace trace;
+    const char* text;
+} fault;
+
+// Keeps the frames in the kernel's library: those of this stack, then those that issued the running instruction.
+void record_trace(uintptr_t interrupted_at)
+{
+    void* frames[256];
+    const int count = backtrace(frames, 256);
+    for (int i = 0; i < count; ++i) {
+        const uintptr_t address = uintptr_t(frames[i]);
+        if (running.launch->owns_code(address)) fault.trace.add(address == interrupted_at ? address : address - 1);
+    }
+    if (running.issued_at == nullptr) return;
+    for (int i = 0; i < running.issued_at->count; ++i) fault.trace.add(running.issued_at->addresses[i]);
+}
+
+[[noreturn]] void leave(Cause cause, uintptr_t interrupted_at = 0)
+{
+    // Walking a stack that the kernel has wrecked may fault again.
+    if (fault.cause.kind == nullptr) {
+        fault.cause = cause;
+        record_trace(interrupted_at);
+    }
+    siglongjmp(way_out, 1);
+}
+
+int64_t ub_start() { return running.core == nullptr ? 0 : int64_t(running.core->ub.begin()); }
+
+void on_signal(int number, siginfo_t* info, void* raw_context)
+{
+    const greg_t* registers = static_cast<ucontext_t*>(raw_context)->uc_mcontext.gregs;
+    const uintptr_t at = registers[REG_RIP];
+    const bool ours = pthread_equal(pthread_self(), engine_thread) && running.launch != nullptr;
+    if (number == INTERRUPT) {
+        // Anywhere else a lock may be held. The host tries again.
+        if (ours && running.launch->owns_code(at)) leave({"interrupted"}, at);
+        return;
+    }
+    if (!ours) {
+        sigaction(number, &previous_actions[number], nullptr);
+        if (info->si_code <= 0) raise(number);
+        return;
+    }
+    const int64_t address = int64_t(info->si_addr);
+    if (number == SIGFPE) leave({"division"}, at);
+    if (number == SIGILL || number == SIGTRAP) leave({"unreachable"}, number == SIGILL ? at : 0);
+    if (info->si_code == SI_KERNEL) leave({"invalid-address"}, at);
+    if (std::abs(address - int64_t(registers[REG_RSP])) < int64_t(Stack::GUARD_BYTES)) {
+        leave({"stack-overflow", {Stack::BYTES}}, at);
+    }
+    leave({number == SIGBUS ? "no-worker-memory" : "bad-access", {address, ub_start()}}, at);
+}
+
+Record fault_record()
+{
+    Record record{fault.cause, running.core == nullptr ? -1 : running.core->position.block_index, {}, fault.trace, {}};
+    if (running.lane != nullptr) record.threads.push_back(running.core->threads.thread_of(*running.lane));
+    if (fault.text != nullptr) record.text = fault.text;
+    return record;
+}
+
+}  // namespace
+
+void fault_at(const char* kind, const void* address) { leave({kind, {int64_t(address), ub_start()}}); }
+
+}  // namespace spmd
+
+void spmd_fault(const char* kind, int64_t a, int64_t b, int64_t c, int64_t d) noexcept
+{
+    spmd::leave({kind, {a, b, c, d}});
+}
+
+void spmd_assert_fail(const char* text, const char*, unsigned, const char*) noexcept
+{
+    spmd::fault.text = text;
+    spmd::leave({"assert"});
+}
+
+extern "C" {
+
+// Call it on the thread that will run kernels, after anything else that installs signal handlers.
+void spmd_engine_start()
+{
+    using namespace spmd;
+    engine_thread = pthread_self();
+    static char signal_stack[1 << 18];
+    const stack_t stack{signal_stack, 0, sizeof signal_stack};
+    sigaltstack(&stack, nullptr);
+    struct sigaction action = {};
+    action.sa_sigaction = on_signal;
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART;
+    for (int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, INTERRUPT}) {
+        sigaction(number, &action, &previous_actions[number]);
+    }
+    void* frame;
+    backtrace(&frame, 1);  // loads the unwinder now, which a handler could not
+}
+
+// Stands in for the hook of a module that a program does not have.
+void spmd_enter_nothing(const spmd::Position*) {}
+
+spmd::Launch* spmd_launch_create(const spmd::LaunchSpec* spec) { return new spmd::Launch(*spec); }
+void spmd_launch_destroy(spmd::Launch* launch) { delete launch; }
+
+// Returns a packed Outcome, which is valid until the next call. After a fault the launch can only be destroyed.
+const char* spmd_launch_run(spmd::Launch* launch, uint32_t first, uint32_t end, uint64_t nanoseconds, bool with_waits,
+                            size_t* length)
+{
+    using namespace spmd;
+    static Packer out;
+    out = {};
+    fault = {};
+    running = {};
+    if (sigsetjmp(way_out, 0) == 0) {
+        running.launch = launch;
+        launch->run(first, end, nanoseconds);
+        running = {};
+        launch->pack_outcome(out, nullptr, with_waits);
+    } else {
+        running.launch = nullptr;
+        const Record record = fault_record();
+        running = {};
+        launch->pack_outcome(out, &record, false);
+    }
+    *length = out.packed.size();
+    return out.packed.data();
+}
+}

@@ -1,0 +1,56 @@
+// Built-in types, constants and variables.
+#pragma once
+#include "spmd/engine.h"
+#include "spmd/qualifiers.h"
+
+using half = _Float16;
+using bfloat16_t = __bf16;
+
+constexpr uint64_t ASC_UB_SIZE = SPMD_UB_BYTES - SPMD_UB_RESERVED_BYTES;
+
+// A module's copy of spmd::Position. As separate variables that nothing outside the module can reach, they stay in
+// registers through a thread loop. The engine refreshes them at each switch, so no state of a core lives here.
+extern "C" {
+inline dim3 spmd_threadIdx, spmd_blockDim, spmd_blockIdx, spmd_gridDim;
+inline int64_t spmd_block_idx, spmd_block_num;
+inline char* spmd_ub;
+inline const uint32_t* spmd_static_offsets;
+}
+
+SPMD_HOOK void spmd_enter(const spmd::Position* position) noexcept
+{
+    spmd_threadIdx = position->thread;
+    spmd_blockDim = position->threads;
+    spmd_blockIdx = position->block;
+    spmd_gridDim = position->grid;
+    spmd_block_idx = position->block_index;
+    spmd_block_num = position->block_count;
+    spmd_ub = position->ub;
+    spmd_static_offsets = position->static_offsets;
+}
+
+// References, not macros: programs give these names to their own variables and members.
+#if SPMD_SIMT
+static constexpr const dim3& threadIdx = spmd_threadIdx;
+static constexpr const dim3& blockDim = spmd_blockDim;
+static constexpr const dim3& blockIdx = spmd_blockIdx;
+static constexpr const dim3& gridDim = spmd_gridDim;
+constexpr int32_t warpSize = spmd::WARP_SIZE;
+#endif
+static constexpr const int64_t& block_idx = spmd_block_idx;
+static constexpr const int64_t& block_num = spmd_block_num;
+
+enum pipe_t { PIPE_S, PIPE_V, PIPE_MTE2, PIPE_MTE3, PIPE_ALL };
+enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
+
+enum KernelMetaType { KERNEL_TYPE_AIV_ONLY, KERNEL_TYPE_MIX_AIV_1_0 };
+
+namespace spmd {
+// The types that need a cube core are not declared, so naming one is refused. Being __aicore__, a call to this
+// also tells the compiler that the kernel runs once for each block.
+__aicore__ inline void declare_kernel_type(KernelMetaType) {}
+}  // namespace spmd
+
+#define KERNEL_TASK_TYPE_DEFAULT(type) ::spmd::declare_kernel_type(type)
+#define ASCEND_IS_AIV constexpr(true)
+#define ASCEND_IS_AIC constexpr(false)

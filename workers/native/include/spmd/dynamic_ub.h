@@ -1,0 +1,67 @@
+// Handing out dynamic UB, which starts where the kernel's static arrays end.
+#pragma once
+#include "spmd/tensors.h"
+
+namespace spmd {
+
+class DynamicUb {
+public:
+    uint32_t offset() const { return spmd_resources()->dynamic_start + used; }
+
+    char* take(uint64_t bytes)
+    {
+        const Resources& block = *spmd_resources();
+        const uint64_t rounded = round_up(bytes, UB_ALIGNMENT), room = block.dynamic_end - block.dynamic_start;
+        if (used + bytes > room) {
+            spmd_fault(block.shares_ub_with_simt ? "past-dynamic-ub" : "ub-full", bytes, used, room,
+                       block.dynamic_start);
+        }
+        char* start = spmd_ub + offset();
+        used += rounded;
+        return start;
+    }
+
+private:
+    uint32_t used = 0;
+};
+
+}  // namespace spmd
+
+namespace AscendC {
+
+template <Hardware hardware = Hardware::UB>
+class LocalMemAllocator {
+    static_assert(hardware == Hardware::UB, "LocalMemAllocator allocates only Hardware::UB on a vector core");
+
+public:
+    __aicore__ uint32_t GetCurAddr() const { return ub.offset(); }
+
+    template <TPosition position, typename T>
+    __aicore__ SPMD_TAG("dynamic-ub LocalMemAllocator") LocalTensor<T> Alloc(uint32_t count)
+    {
+        return LocalTensor<T>::view(ub.take(uint64_t(count) * sizeof(T)), count, position);
+    }
+
+    template <typename T>
+    __aicore__ LocalTensor<T> Alloc(uint32_t count)
+    {
+        return Alloc<TPosition::VECCALC, T>(count);
+    }
+
+    template <TPosition position, typename T, uint32_t count>
+    __aicore__ LocalTensor<T> Alloc()
+    {
+        return Alloc<position, T>(count);
+    }
+
+    template <typename T, uint32_t count>
+    __aicore__ LocalTensor<T> Alloc()
+    {
+        return Alloc<T>(count);
+    }
+
+private:
+    spmd::DynamicUb ub;
+};
+
+}  // namespace AscendC

@@ -1,0 +1,132 @@
+// What compiled device code and the engine in the worker know of each other.
+#pragma once
+#include <stddef.h>
+#include <stdint.h>
+
+struct dim3 {
+    unsigned int x, y, z;
+    constexpr dim3(unsigned int x = 1, unsigned int y = 1, unsigned int z = 1) : x(x), y(y), z(z) {}
+};
+
+namespace spmd {
+
+constexpr uint32_t WARP_SIZE = 32;
+constexpr uint32_t UB_ALIGNMENT = 32;
+
+// The build defines both from workers/address_space.py.
+inline bool in_gm(const volatile void* address)
+{
+    return reinterpret_cast<uintptr_t>(address) - SPMD_GM_BASE < SPMD_GM_SPAN;
+}
+
+enum class Pipe : uint8_t { S, V, MTE2, MTE3 };
+
+// Where the running code is. The engine hands it to a module each time that it switches core or thread.
+struct Position {
+    dim3 thread, threads, block, grid;
+    int64_t block_index, block_count;
+    char* ub;
+    const uint32_t* static_offsets;  // of this kernel's static UB arrays; the last one is where dynamic UB starts
+};
+
+// The extent of the bytes that one instruction reads or writes.
+struct Operand {
+    enum Space : uint8_t { UB, GM };
+    Space space;
+    bool written;
+    const void* start;
+    uint64_t bytes;
+};
+
+// A place in a pipe's order: reached once the pipe has finished its first `count` instructions.
+struct Mark {
+    Pipe pipe = Pipe::S;
+    uint64_t count = 0;
+};
+
+// What the active lanes of a warp brought to one warp operation.
+struct Exchange {
+    uint32_t active;
+    uint32_t nonzero;
+    uint64_t values[WARP_SIZE];
+};
+
+enum class AtomicOp : uint8_t { None, Add, Max, Min };
+enum class AtomicType : uint8_t { Int8, Int16, Int32, Half, Bfloat16, Float };
+
+// Settings that stay on a core from one block and kernel to the next, until code resets them.
+struct Modes {
+    AtomicOp atomic_op = AtomicOp::None;
+    AtomicType atomic_type = AtomicType::Float;
+};
+
+// What the API's classes keep for each block.
+struct Resources {
+    void* pipe = nullptr;
+    uint32_t dynamic_start = 0;
+    uint32_t dynamic_end = 0;
+    uint32_t mutex_ids = 0;
+    bool shares_ub_with_simt = false;
+};
+
+// One activation of a loop that may poll memory. It lives in the loop's stack frame; only the engine reads it.
+struct Watch {
+    uint64_t serial, state, changes, window;
+};
+
+using Work = void (*)(const void* closure);
+
+}  // namespace spmd
+
+extern "C" {
+
+// Ends the launch. `kind` is a key of host_runtime/faults.py, which has the wording.
+[[noreturn]] __attribute__((nomerge, cold)) void spmd_fault(const char* kind, int64_t a = 0, int64_t b = 0,
+                                                            int64_t c = 0, int64_t d = 0) noexcept;
+
+spmd::Modes* spmd_modes() noexcept;
+spmd::Resources* spmd_resources() noexcept;
+
+// Pipes. A closure is copied if its instruction has to wait.
+#pragma clang attribute push(__attribute__((nomerge)), apply_to = function)
+void spmd_issue(spmd::Pipe pipe, spmd::Work work, const void* closure, size_t bytes, const spmd::Operand* operands,
+                size_t count) noexcept;
+void spmd_issue_simt(spmd::Work work, const void* closure, size_t bytes, const dim3* threads, uint32_t bound,
+                     bool lockstep) noexcept;
+void spmd_set_flag(spmd::Pipe from, spmd::Pipe to, int32_t id) noexcept;
+void spmd_wait_flag(spmd::Pipe from, spmd::Pipe to, int32_t id) noexcept;
+spmd::Mark spmd_mark(spmd::Pipe pipe) noexcept;
+void spmd_wait_mark(spmd::Pipe pipe, spmd::Mark mark) noexcept;
+void spmd_drain_pipes() noexcept;
+void spmd_lock(spmd::Pipe pipe, uint32_t id) noexcept;
+void spmd_unlock(spmd::Pipe pipe, uint32_t id) noexcept;
+void spmd_auto_sync(const spmd::Operand* access) noexcept;
+void spmd_accumulate(spmd::Modes modes, char* gm, const char* ub, uint64_t bytes) noexcept;
+
+// Between cores.
+void spmd_sync_all(int64_t blocks) noexcept;
+void spmd_cross_core_set(spmd::Pipe pipe, uint32_t id) noexcept;
+void spmd_cross_core_wait(spmd::Pipe pipe, uint32_t id) noexcept;
+void spmd_ib_exchange(int32_t* slot, bool setting, int32_t block, int32_t event) noexcept;
+
+// The scalar unit's cache.
+void spmd_cache_read(void* to, const void* gm, size_t bytes) noexcept;
+void spmd_cache_write(void* gm, const void* from, size_t bytes) noexcept;
+void spmd_cache_clean_line(const void* gm) noexcept;
+void spmd_cache_clean_all() noexcept;
+
+// SIMT. The first three need warps in lockstep; an atomic only takes its turn if they already are.
+const spmd::Exchange* spmd_warp_exchange(uint64_t value) noexcept;
+void spmd_barrier() noexcept;
+void spmd_converge() noexcept;
+void spmd_atomic_turn() noexcept;
+
+void spmd_poll(spmd::Watch* watch, uint64_t iteration, const void* state, size_t bytes) noexcept;
+uint64_t spmd_clock() noexcept;
+int spmd_printf(const char* format, ...) noexcept;
+[[noreturn]] void spmd_assert_fail(const char* text, const char* file, unsigned line, const char* function) noexcept;
+#pragma clang attribute pop
+
+// Set by code that changes memory which a polling loop might read.
+extern bool spmd_changed;
+}

@@ -1,0 +1,13 @@
+// The language itself: included before every source file, as programs use it with no include of their own.
+#pragma once
+#include <assert.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "spmd/engine.h"
+#include "spmd/qualifiers.h"
+
+#include "spmd/builtins.h"
+#include "spmd/hooks.h"
+#include "spmd/launch.h"
+#include "spmd/vf_call.h"

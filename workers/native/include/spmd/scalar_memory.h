@@ -1,0 +1,88 @@
+// The scalar unit's ways around its data cache, which is write-back and not coherent with anything.
+#pragma once
+#include "spmd/atomic_update.h"
+#include "spmd/tensors.h"
+
+namespace spmd {
+
+template <typename T>
+inline T* scalar_atomic_address(T* address)
+{
+    static_assert(needs_3510<T>, "scalar atomics need architecture 3510");
+    static_assert(is_one_of<T, int32_t, uint32_t, int64_t, uint64_t, float>,
+                  "scalar atomics take 32-bit and 64-bit integers and float");
+    if (!in_gm(address)) spmd_fault("not-gm", int64_t(address), int64_t(spmd_ub));
+    return address;
+}
+
+}  // namespace spmd
+
+namespace AscendC {
+
+enum class CacheLine : uint8_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
+enum class DcciDst : uint8_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
+enum class MemDsbT : uint8_t { ALL, DDR, UB, SEQ };
+
+template <typename T, CacheLine extent, DcciDst target = DcciDst::CACHELINE_OUT>
+__aicore__ inline void DataCacheCleanAndInvalid(const GlobalTensor<T>& tensor)
+{
+    static_assert(target == DcciDst::CACHELINE_OUT || target == DcciDst::CACHELINE_ALL,
+                  "only DcciDst::CACHELINE_OUT and CACHELINE_ALL are emulated");
+    if constexpr (extent == CacheLine::ENTIRE_DATA_CACHE) {
+        spmd_cache_clean_all();
+    } else {
+        spmd_cache_clean_line(tensor.data());
+    }
+}
+
+template <MemDsbT>
+__aicore__ inline void DataSyncBarrier()
+{
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+}
+
+template <typename T>
+__aicore__ inline std::remove_cv_t<T> ReadGmByPassDCache(T* address)
+{
+    return *static_cast<volatile T*>(address);
+}
+
+template <typename T>
+__aicore__ inline void WriteGmByPassDCache(T* address, spmd::Element<T> value)
+{
+    spmd::atomic_exchange(address, value);
+}
+
+template <typename T>
+__aicore__ inline T AtomicAdd(T* address, spmd::Element<T> value)
+{
+    return spmd::atomic_apply<spmd::rule::Add>(spmd::scalar_atomic_address(address), value);
+}
+
+template <typename T>
+__aicore__ inline T AtomicMax(T* address, spmd::Element<T> value)
+{
+    return spmd::atomic_apply<spmd::rule::Max>(spmd::scalar_atomic_address(address), value);
+}
+
+template <typename T>
+__aicore__ inline T AtomicMin(T* address, spmd::Element<T> value)
+{
+    return spmd::atomic_apply<spmd::rule::Min>(spmd::scalar_atomic_address(address), value);
+}
+
+template <typename T>
+__aicore__ inline T AtomicExch(T* address, spmd::Element<T> value)
+{
+    static_assert(std::is_unsigned_v<T>, "AtomicExch takes uint32_t or uint64_t");
+    return spmd::atomic_exchange(spmd::scalar_atomic_address(address), value);
+}
+
+template <typename T>
+__aicore__ inline T AtomicCas(T* address, spmd::Element<T> expected, spmd::Element<T> value)
+{
+    static_assert(std::is_unsigned_v<T>, "AtomicCas takes uint32_t or uint64_t");
+    return spmd::atomic_compare_exchange(spmd::scalar_atomic_address(address), expected, value);
+}
+
+}  // namespace AscendC

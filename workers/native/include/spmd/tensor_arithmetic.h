@@ -1,0 +1,70 @@
+// Vector operations on the first `count` elements of tensors.
+#pragma once
+#include "spmd/element_rules.h"
+#include "spmd/tensors.h"
+
+namespace spmd {
+
+template <typename T>
+inline uint64_t bytes_of(int32_t count)
+{
+    require_range("element-count", count, 0, INT32_MAX);
+    return uint64_t(count) * sizeof(T);
+}
+
+template <typename Rule, typename T>
+inline void tensor_with_tensor(T* to, const T* a, const T* b, int32_t count)
+{
+    static_assert(Rule::template takes<T>, "this operation does not take this element type on the chosen chip");
+    const uint64_t bytes = bytes_of<T>(count);
+    issue(Pipe::V, {writes_ub(to, bytes), reads_ub(a, bytes), reads_ub(b, bytes)}, [=] {
+        for (int32_t i = 0; i < count; ++i) to[i] = Rule::apply(a[i], b[i]);
+    });
+}
+
+template <typename Rule, typename T>
+inline void tensor_with_scalar(T* to, const T* a, T scalar, int32_t count)
+{
+    static_assert(Rule::template takes<T>, "this operation does not take this element type on the chosen chip");
+    const uint64_t bytes = bytes_of<T>(count);
+    issue(Pipe::V, {writes_ub(to, bytes), reads_ub(a, bytes)}, [=] {
+        for (int32_t i = 0; i < count; ++i) to[i] = Rule::apply(a[i], scalar);
+    });
+}
+
+}  // namespace spmd
+
+namespace AscendC {
+
+#define SPMD_SPELL(Name)                                                                                    \
+    template <typename T>                                                                                   \
+    __aicore__ inline void Name(const LocalTensor<T>& to, const LocalTensor<T>& a, const LocalTensor<T>& b, \
+                                int32_t count)                                                              \
+    {                                                                                                       \
+        spmd::tensor_with_tensor<spmd::rule::Name>(to.data(), a.data(), b.data(), count);                   \
+    }
+SPMD_VECTOR_VECTOR_OPERATIONS(SPMD_SPELL)
+#undef SPMD_SPELL
+
+#define SPMD_SPELL(Name, Rule)                                                                              \
+    template <typename T>                                                                                   \
+    __aicore__ inline void Name(const LocalTensor<T>& to, const LocalTensor<T>& a, spmd::Element<T> scalar, \
+                                int32_t count)                                                              \
+    {                                                                                                       \
+        spmd::tensor_with_scalar<spmd::rule::Rule>(to.data(), a.data(), scalar, count);                     \
+    }
+SPMD_VECTOR_SCALAR_OPERATIONS(SPMD_SPELL)
+#undef SPMD_SPELL
+
+template <typename T>
+__aicore__ inline void Duplicate(const LocalTensor<T>& to, spmd::Element<T> scalar, int32_t count)
+{
+    static_assert(spmd::ARCH_3510 || sizeof(T) == 2 || sizeof(T) == 4,
+                  "this operation does not take this element type on the chosen chip");
+    T* start = to.data();
+    spmd::issue(spmd::Pipe::V, {spmd::writes_ub(start, spmd::bytes_of<T>(count))}, [=] {
+        for (int32_t i = 0; i < count; ++i) start[i] = scalar;
+    });
+}
+
+}  // namespace AscendC

@@ -1,0 +1,53 @@
+// Element types, and lists of them.
+#pragma once
+#include <type_traits>
+
+#include "spmd/builtins.h"
+
+namespace spmd {
+
+template <typename T, typename... Listed>
+constexpr bool is_one_of = (std::is_same_v<T, Listed> || ...);
+
+template <typename T>
+constexpr bool is_float = is_one_of<T, half, bfloat16_t, float>;
+
+template <typename T>
+struct Identity {
+    using Type = T;
+};
+
+// A parameter that takes no part in deduction, so that a literal converts to the element type.
+template <typename T>
+using Element = typename Identity<T>::Type;
+
+constexpr bool ARCH_3510 = __NPU_ARCH__ == 3510;
+
+// ARCH_3510, but not known until a template is used: for refusing a call that the chosen chip lacks.
+template <typename>
+constexpr bool needs_3510 = ARCH_3510;
+
+template <typename T>
+using BitsOf = std::conditional_t<
+    sizeof(T) == 8, uint64_t,
+    std::conditional_t<sizeof(T) == 4, uint32_t, std::conditional_t<sizeof(T) == 2, uint16_t, uint8_t>>>;
+
+template <typename To, typename From>
+inline To bits_as(From from)
+{
+    To to{};
+    __builtin_memcpy(&to, &from, sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From));
+    return to;
+}
+
+template <typename T>
+struct alignas(2 * sizeof(T)) Pair {
+    T x, y;
+};
+
+constexpr uint64_t round_up(uint64_t bytes, uint64_t unit) { return (bytes + unit - 1) / unit * unit; }
+
+}  // namespace spmd
+
+using half2 = spmd::Pair<half>;
+using bfloat16x2_t = spmd::Pair<bfloat16_t>;

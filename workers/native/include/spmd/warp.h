@@ -1,0 +1,118 @@
+// Block barriers, fences, and the operations across the lanes of a warp that are active together.
+#pragma once
+#include "spmd/element_rules.h"
+#include "spmd/instruction.h"
+
+namespace spmd {
+
+inline uint32_t lane_id()
+{
+    return (spmd_threadIdx.x + spmd_blockDim.x * (spmd_threadIdx.y + spmd_blockDim.y * spmd_threadIdx.z)) % WARP_SIZE;
+}
+
+// What a shuffle reads from an inactive lane is undefined. This is a NaN in every float type, so that it shows.
+constexpr uint64_t INACTIVE_LANE = 0x7FFF7FFF7FFF7FFF;
+
+// `source` maps the first lane of the caller's group, and the caller's place in it, to the lane that it reads.
+template <typename T, typename Source>
+inline T shuffle(T value, int32_t width, Source source)
+{
+    static_assert(is_one_of<T, half2, bfloat16x2_t> || is_float<T> || (std::is_integral_v<T> && sizeof(T) >= 4),
+                  "shuffles take 32-bit and 64-bit integers, float, half, bfloat16_t and the pairs of the last two");
+    if (width < 1 || width > int32_t(WARP_SIZE) || (width & (width - 1)) != 0) spmd_fault("shuffle-width", width);
+    const Exchange& all = *spmd_warp_exchange(bits_as<uint64_t>(value));
+    const uint32_t place = lane_id() & (width - 1), lane = source(lane_id() - place, place);
+    return bits_as<T>(all.active >> lane & 1 ? all.values[lane] : INACTIVE_LANE);
+}
+
+// A binary tree over neighbouring lanes, in which an inactive lane's place is left out.
+template <typename Rule, typename T>
+inline T reduce(T value)
+{
+    static_assert(is_one_of<T, int32_t, uint32_t, float, half>,
+                  "warp reductions take int32_t, uint32_t, float or half");
+    const Exchange& all = *spmd_warp_exchange(bits_as<uint64_t>(value));
+    T parts[WARP_SIZE];
+    uint32_t present = all.active;
+    for (uint32_t lane = 0; lane < WARP_SIZE; ++lane) parts[lane] = bits_as<T>(all.values[lane]);
+    for (uint32_t reach = 1; reach < WARP_SIZE; reach *= 2) {
+        for (uint32_t left = 0; left < WARP_SIZE; left += 2 * reach) {
+            if (!(present >> (left + reach) & 1)) continue;
+            parts[left] = present >> left & 1 ? Rule::apply(parts[left], parts[left + reach]) : parts[left + reach];
+            present |= 1u << left;
+        }
+    }
+    return parts[0];
+}
+
+// Narrow integers reach the 32-bit forms by promotion, as they do in the manual's overloads.
+template <typename T>
+using Promoted = std::conditional_t<std::is_integral_v<T> && sizeof(T) < 4, int32_t, T>;
+
+}  // namespace spmd
+
+__simt_callee__ inline void asc_syncthreads() { spmd_barrier(); }
+__simt_callee__ inline void asc_threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+__simt_callee__ inline void asc_threadfence_block() { __atomic_signal_fence(__ATOMIC_SEQ_CST); }
+
+__simt_callee__ inline int32_t laneid() { return spmd::lane_id(); }
+__simt_callee__ inline int32_t lanemask_eq() { return 1u << spmd::lane_id(); }
+__simt_callee__ inline int32_t lanemask_lt() { return (1u << spmd::lane_id()) - 1; }
+__simt_callee__ inline int32_t lanemask_le() { return lanemask_lt() | lanemask_eq(); }
+__simt_callee__ inline int32_t lanemask_gt() { return ~lanemask_le(); }
+__simt_callee__ inline int32_t lanemask_ge() { return ~lanemask_lt(); }
+
+__simt_callee__ inline uint32_t asc_activemask() { return spmd_warp_exchange(0)->active; }
+__simt_callee__ inline uint32_t asc_ballot(int32_t predicate) { return spmd_warp_exchange(predicate != 0)->nonzero; }
+__simt_callee__ inline int32_t asc_any(int32_t predicate) { return asc_ballot(predicate) != 0; }
+__simt_callee__ inline int32_t asc_all(int32_t predicate) { return asc_ballot(!predicate) == 0; }
+
+template <typename T>
+__simt_callee__ inline spmd::Promoted<T> asc_shfl(T value, int32_t lane, int32_t width = spmd::WARP_SIZE)
+{
+    return spmd::shuffle<spmd::Promoted<T>>(value, width,
+                                            [=](uint32_t first, uint32_t) { return first + (lane & (width - 1)); });
+}
+
+template <typename T>
+__simt_callee__ inline spmd::Promoted<T> asc_shfl_up(T value, uint32_t delta, int32_t width = spmd::WARP_SIZE)
+{
+    return spmd::shuffle<spmd::Promoted<T>>(
+        value, width, [=](uint32_t first, uint32_t place) { return first + (delta <= place ? place - delta : place); });
+}
+
+template <typename T>
+__simt_callee__ inline spmd::Promoted<T> asc_shfl_down(T value, uint32_t delta, int32_t width = spmd::WARP_SIZE)
+{
+    return spmd::shuffle<spmd::Promoted<T>>(value, width, [=](uint32_t first, uint32_t place) {
+        return first + (delta < width - place ? place + delta : place);
+    });
+}
+
+// A lane may read from an earlier group, but not from a later one.
+template <typename T>
+__simt_callee__ inline spmd::Promoted<T> asc_shfl_xor(T value, int32_t mask, int32_t width = spmd::WARP_SIZE)
+{
+    return spmd::shuffle<spmd::Promoted<T>>(value, width, [=](uint32_t first, uint32_t place) {
+        const uint32_t other = (first + place) ^ uint32_t(mask);
+        return other < first + width ? other : first + place;
+    });
+}
+
+template <typename T>
+__simt_callee__ inline spmd::Promoted<T> asc_reduce_add(T value)
+{
+    return spmd::reduce<spmd::rule::Add, spmd::Promoted<T>>(value);
+}
+
+template <typename T>
+__simt_callee__ inline spmd::Promoted<T> asc_reduce_max(T value)
+{
+    return spmd::reduce<spmd::rule::Max, spmd::Promoted<T>>(value);
+}
+
+template <typename T>
+__simt_callee__ inline spmd::Promoted<T> asc_reduce_min(T value)
+{
+    return spmd::reduce<spmd::rule::Min, spmd::Promoted<T>>(value);
+}

@@ -1,0 +1,3 @@
+// printf, assert and clock need no header of their own.
+#pragma once
+#include "spmd/system.h"

@@ -1,0 +1,144 @@
+"""The messages between the host runtime and a worker. Each is a msgpack array, sent behind its length."""
+
+from __future__ import annotations
+
+import socket
+import struct
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import msgpack
+
+OUTPUT_LIMIT = 256 << 20
+"""Bytes that one launch may print."""
+
+CROSS_CORE_FLAGS = 17
+"""The 16 that programs name, and SyncAll's."""
+
+Dim3 = tuple[int, int, int]
+Range = tuple[int, int]
+
+_LENGTH = struct.Struct("<I")
+
+
+class Setup(NamedTuple):
+    """The first message to a worker, which answers with a Hello."""
+
+    engine_library: bytes
+    memory_path: str
+
+
+class Hello(NamedTuple):
+    process_id: int
+    thread_id: int
+
+
+class LaunchSpec(NamedTuple):
+    """`meeting_place` is in GM, and holds 32-bit words: the next block to draw, then a count for each flag and block.
+
+    With `draws_blocks`, a free core that has been given no block draws the next.
+    """
+
+    library: bytes
+    entry: str
+    unit: int
+    per_thread: bool
+    lockstep: bool
+    uses_simt: bool
+    grid: Dim3
+    threads: Dim3
+    arguments: bytes
+    static_offsets: Sequence[int]
+    ub_bytes: int
+    dynamic_start: int
+    dynamic_end: int
+    draws_blocks: bool
+    meeting_place: int = 0
+
+
+class Slice(NamedTuple):
+    """Go on with this launch's unfinished blocks for a while, and start those of `blocks` as cores come free."""
+
+    launch_id: int
+    spec: LaunchSpec
+    cores: int
+    blocks: Range
+    nanoseconds: int
+    with_waits: bool
+    gm_to_close: Sequence[Range]
+    gm_to_open: Sequence[Range]
+    abandoned: Sequence[int]
+
+
+class Record(NamedTuple):
+    """A fault or a wait. `frames` are offsets into the kernel's library, innermost first."""
+
+    kind: str
+    numbers: Sequence[int]
+    block: int
+    threads: Sequence[int]
+    frames: Sequence[int]
+    text: bytes
+
+
+class Outcome(NamedTuple):
+    """The answer to a Slice. `records` holds the fault if there was one, and otherwise the waits if asked for."""
+
+    started: int
+    unfinished: int
+    may_draw: bool
+    progressed: bool
+    quiet_windows: int
+    polling: bool
+    faulted: bool
+    records: Sequence[Record]
+    output: Sequence[tuple[int, bytes]]
+
+
+def pack(message: Sequence[object]) -> bytes:
+    packed: bytes = msgpack.packb(message)
+    return packed
+
+
+def unpack(packed: bytes) -> Any:
+    return msgpack.unpackb(packed, use_list=False)
+
+
+def pack_failure(cause: str) -> bytes:
+    """What stands in for the answer of a worker that cannot give one: a bare string."""
+    packed: bytes = msgpack.packb(cause)
+    return packed
+
+
+def is_failure(packed: bytes) -> bool:
+    return packed[0] & 0xE0 == 0xA0 or packed[0] in (0xD9, 0xDA, 0xDB)
+
+
+def unpack_slice(packed: bytes) -> Slice:
+    message = Slice(*unpack(packed))
+    return message._replace(spec=LaunchSpec(*message.spec))
+
+
+def unpack_outcome(packed: bytes) -> Outcome:
+    message = Outcome(*unpack(packed))
+    return message._replace(records=[Record(*record) for record in message.records])
+
+
+def send(connection: socket.socket, packed: bytes) -> None:
+    connection.sendall(_LENGTH.pack(len(packed)) + packed, socket.MSG_NOSIGNAL)
+
+
+def receive(connection: socket.socket) -> bytes:
+    """Raises ConnectionError once the other end has gone."""
+    (length,) = _LENGTH.unpack(_receive_exactly(connection, _LENGTH.size))
+    return _receive_exactly(connection, length)
+
+
+def _receive_exactly(connection: socket.socket, count: int) -> bytes:
+    parts = []
+    while count:
+        parts.append(connection.recv(count, socket.MSG_WAITALL))
+        if not parts[-1]:
+            raise ConnectionError("the connection was closed")
+        count -= len(parts[-1])
+    return b"".join(parts)
