@@ -1,0 +1,127 @@
+"""The wording of what stops a kernel. The engine and the device headers name a fault by its key here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from host_runtime import addresses
+from host_runtime.device import DEFAULT_LAUNCH_BOUND, MAX_THREADS
+from host_runtime.findings import Detail, Finding, count, numbered, printable
+from host_runtime.program import Field
+from workers.protocol import Record
+
+if TYPE_CHECKING:
+    from host_runtime.launch import Launch
+
+_UB_REACH = 1 << 34
+_RANGE = "is {0}, and must be {1} to {2}"
+
+# Key: the finding's kind, and a message in which {0} to {3} are the record's numbers.
+WORDING = {
+    "assert": ("assert", "assertion failed: {text}"),
+    "trap": ("assert", "{api} was called"),
+    "division": ("fault", "integer division by zero, or one that overflows"),
+    "unreachable": ("fault", "control reached code with undefined behaviour, such as the end of a non-void function"),
+    "invalid-address": ("out-of-bounds", "an access through a wild or misaligned pointer"),
+    "stack-overflow": ("stack-overflow", "the stack overflowed its {0} bytes: runaway recursion, or huge local arrays"),
+    "no-worker-memory": ("out-of-memory", "the worker ran out of memory"),
+    "too-much-output": ("fault", "printf wrote more than the {0} bytes that one launch may"),
+    "interrupted": ("timeout", "still running"),
+    "vf-threads": (
+        "launch",
+        "asc_vf_call asks for {0} x {1} x {2} threads, and its function takes 1 to {3}; __launch_bounds__ sets that "
+        f"limit, which is {DEFAULT_LAUNCH_BOUND} by default and at most {MAX_THREADS}",
+    ),
+    "past-dynamic-ub": (
+        "out-of-bounds",
+        "{api} needs {0} bytes of dynamic UB after the {1} in use, and the launch's dynUBufSize is {2}; "
+        "beside SIMT, the rest of UB is the DCache",
+    ),
+    "ub-full": ("out-of-bounds", "{api} needs {0} bytes of UB after {3} static and {1} in use, and {2} are to be had"),
+    "past-ub": ("out-of-bounds", "{api} covers {1} bytes from UB offset {0}, past the end of UB at {2}"),
+    "past-tbuf": ("out-of-bounds", "{api} reaches byte {0} of a TBuf of {1} bytes"),
+    "misaligned-ub": ("misaligned", "an operand of {api} is at UB offset {0}, {1} bytes past a 32-byte boundary"),
+    "misaligned-gm": ("misaligned", "the GM address of {api} is {0} bytes past a multiple of its {1}-byte elements"),
+    "misaligned-atomic": ("misaligned", "the address of {api} is {0} bytes past a multiple of its {1}-byte type"),
+    "wide-atomic-in-ub": ("fault", "{api} on a 64-bit type works only in GM, and this address is in UB"),
+    "no-init-buffer": ("fault", "{api} on a queue or TBuf that InitBuffer has given no memory"),
+    "no-free-buffer": ("fault", "{api} finds all {0} of the queue's buffers in use: FreeTensor gives one back"),
+    "queue-full": ("fault", "{api} on a queue that already holds its depth of {0}"),
+    "queue-empty": ("fault", "{api} on an empty queue"),
+    "tensor-freed": ("use-after-free", "{api} of a tensor that FreeTensor has already given back"),
+    "tensor-queued": ("fault", "{api} of a tensor that is still in the queue: DeQue takes it out"),
+    "foreign-tensor": ("fault", "{api} of a tensor that is not from this queue"),
+    "too-many-buffers": ("fault", "{api} brings the kernel to {0} buffers, and the limit is {1}"),
+    "second-tpipe": ("fault", "a second TPipe is made while the first is alive: Destroy that one first"),
+    "no-tpipe": ("fault", "{api} is called while there is no TPipe"),
+    "no-event-id": ("fault", "{api} finds all {0} ids of this event in use"),
+    "no-mutex-id": ("fault", "{api} finds all {0} ids in use"),
+    "mutex-locked": ("fault", "mutex {0} is locked again before its Unlock"),
+    "mutex-not-held": ("fault", "mutex {0} is unlocked by a pipe that has not locked it"),
+    "dirty-workspace": ("fault", "the GM workspace of {api} must be zeroed, and this block's slot holds {0}"),
+    "partial-element": ("fault", "blockLen of {api} is {0} bytes, which is not a multiple of its {1}-byte elements"),
+    "shuffle-width": ("fault", "the width of {api} is {0}, and must be a power of two up to 32"),
+    "event-id": ("fault", f"the event id of {{api}} {_RANGE}"),
+    "mutex-id": ("fault", f"the mutex id of {{api}} {_RANGE}"),
+    "block-index": ("fault", f"the block index of {{api}} {_RANGE}"),
+    "used-cores": ("fault", f"usedCores of {{api}} {_RANGE}"),
+    "block-count": ("fault", f"blockCount of {{api}} {_RANGE}"),
+    "block-length": ("fault", f"blockLen of {{api}} {_RANGE}"),
+    "stride": ("fault", f"a stride of {{api}} {_RANGE}"),
+    "padding": ("fault", f"a padding of {{api}} {_RANGE} elements"),
+    "element-count": ("fault", f"the count of {{api}} {_RANGE}"),
+}
+
+# For these, the numbers are an address and where the core's UB starts.
+ADDRESS_WORDING = {
+    "bad-access": "{actor} accesses {target}",
+    "not-gm": "{actor} needs an address in GM, and is given {target}",
+    "not-ub": "{actor} needs an address in UB, and is given {target}",
+}
+
+
+def describe(record: Record, launch: Launch) -> Finding:
+    stack, api = launch.stack(record.frames)
+    details: list[Detail] = []
+    if record.kind in ADDRESS_WORDING:
+        kind, target, details = _explain_address(record, launch)
+        # In a plain access, the innermost frames may be the emulator's own hooks.
+        actor = api if api and not api.startswith("spmd_") else "the kernel"
+        message = ADDRESS_WORDING[record.kind].format(actor=actor, target=target)
+    else:
+        kind, template = WORDING[record.kind]
+        message = template.format(*record.numbers, api=api or "this call", text=printable(record.text))
+    who = f"block {record.block}" + (f", {numbered('thread', record.threads)}" if record.threads else "")
+    where = Detail(f"in {who} of {launch.kernel.name}", stack or [launch.kernel.location])
+    return Finding(kind, message, [where, *details, *launch.launched_at()])
+
+
+def _pointers(fields: Sequence[Field], packed: bytes, prefix: str = "") -> Iterator[tuple[int, str]]:
+    for field in fields:
+        value = packed[field.offset : field.offset + field.type.size]
+        if field.type.kind == "pointer":
+            yield int.from_bytes(value, "little"), prefix + field.name
+        yield from _pointers(field.type.fields, value, f"{prefix}{field.name}.")
+
+
+def _explain_address(record: Record, launch: Launch) -> tuple[str, str, list[Detail]]:
+    address, ub = record.numbers[0] % (1 << 64), record.numbers[1]
+    memory = launch.memory
+    pointers = list(_pointers(launch.kernel.parameters, launch.spec.arguments))
+    if address in memory.gm:
+        if memory.gm.holding(address):
+            return "fault", "one in GM", []
+        return addresses.explain_shared(address, memory, dict(reversed(pointers)))
+    if abs(address - ub) < _UB_REACH + launch.spec.ub_bytes:
+        if 0 <= address - ub < launch.spec.ub_bytes:
+            return "fault", "one in UB", []
+        return "out-of-bounds", f"UB at offset {address - ub}, outside its {count(launch.spec.ub_bytes, 'byte')}", []
+    if address < addresses.NULL_REACH:
+        nulls = [Detail(f"the argument {name} is null") for pointer, name in pointers if not pointer]
+        return "out-of-bounds", f"a null pointer{f' plus {address} bytes' if address else ''}", nulls
+    for pointer, name in sorted(pointers, reverse=True):
+        if 0 <= address - pointer < addresses.NULL_REACH and pointer not in memory.gm:
+            advice = Detail("help: a kernel reaches only memory from aclrtMalloc; aclrtMemcpy brings data there")
+            return "out-of-bounds", f"host memory, through the argument {name}", [advice]
+    return "out-of-bounds", "a wild pointer, which is neither in GM nor in UB", []

@@ -1,0 +1,98 @@
+"""A report to the user, as text and as JSON."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from host_runtime.program import Location
+
+_MAX_FRAMES = 6
+_MAX_QUOTE = 200
+
+
+class Detail(NamedTuple):
+    """A line of a report, and the call stack that it is about, innermost first."""
+
+    text: str
+    stack: Sequence[Location] = ()
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    message: str
+    details: Sequence[Detail] = ()
+
+    @property
+    def locations(self) -> list[Location]:
+        return list(dict.fromkeys(location for detail in self.details for location in detail.stack))
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "kind": self.kind,
+            "message": self.message,
+            "details": [detail.text for detail in self.details if detail.text],
+            "locations": [location._asdict() for location in self.locations],
+        }
+
+    def __str__(self) -> str:
+        lines = [f"error[{self.kind}]: {self.message}"]
+        for text, stack in self.details:
+            if text:
+                lines.append(f"  {text}")
+            lines += [f"      {quote(location)}" for location in list(dict.fromkeys(stack))[:_MAX_FRAMES]]
+        return "\n".join(lines)
+
+
+def short_name(file: str) -> str:
+    """Relative to the working directory, if it lies below it."""
+    with contextlib.suppress(ValueError, OSError):
+        return str(Path(file).relative_to(Path.cwd()))
+    return file
+
+
+def source_line(location: Location) -> bytes:
+    try:
+        return Path(location.file).read_bytes().removeprefix(b"\xef\xbb\xbf").splitlines()[location.line - 1]
+    except (OSError, IndexError):
+        return b""
+
+
+def printable(text: bytes) -> str:
+    """Users' bytes, with nothing that a terminal would act on."""
+    decoded = text.decode(errors="replace").replace("\t", "    ")
+    return "".join(char if char.isprintable() or char == "\u3000" else "?" for char in decoded)
+
+
+def quote(location: Location) -> str:
+    text = printable(source_line(location)).strip()[:_MAX_QUOTE]
+    return f"{short_name(location.file)}:{location.line} | {text}".removesuffix(" | ")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def numbered(noun: str, numbers: Iterable[int]) -> str:
+    """For example "blocks 0-3, 7"."""
+    ordered = sorted(set(numbers))
+    runs: list[list[int]] = []
+    for number in ordered:
+        if runs and runs[-1][1] == number - 1:
+            runs[-1][1] = number
+        else:
+            runs.append([number, number])
+    parts = [str(first) if first == last else f"{first}-{last}" for first, last in runs]
+    listed = ", ".join(parts) if len(parts) <= 6 else f"{', '.join(parts[:5])}, ... ({len(ordered)} in all)"
+    return f"{noun}{'' if len(ordered) == 1 else 's'} {listed}"
+
+
+def size_text(size: int) -> str:
+    for unit, shift in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
+        if size >= 1 << shift:
+            return f"{size} bytes ({size / (1 << shift):.4g} {unit})"
+    return count(size, "byte")

@@ -1,0 +1,108 @@
+"""Reads the parts of `<<<...>>>`, and refuses a launch that the device would."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from host_runtime.device import MAX_BLOCKS, Device
+from host_runtime.errors import CallError, Code, refusal
+from host_runtime.findings import Detail
+from host_runtime.program import Entry, Kernel
+from workers.protocol import Dim3
+
+_BLOCK_FORM = "<<<numBlocks, dynUBufSize, stream>>>"
+_THREAD_FORM = "<<<blocks, threads, dynUBufSize, stream>>>"
+
+
+@dataclass(frozen=True)
+class LaunchConfig:
+    entry: Entry
+    grid: Dim3
+    threads: Dim3
+    dynamic_bytes: int
+    stream: int
+
+    @property
+    def blocks(self) -> int:
+        return math.prod(self.grid)
+
+
+def configure(kernel: Kernel, parts: Sequence[Dim3], third_is_stream: bool, device: Device) -> LaunchConfig:
+    """A stream is given as its handle, and a plain number n as (n, 1, 1)."""
+    entry = _choose_entry(kernel, len(parts), third_is_stream)
+    rest = [*parts[1:], (0, 1, 1), (0, 1, 1), (0, 1, 1)]
+    threads = rest.pop(0) if entry.per_thread else (1, 1, 1)
+    if rest[0][1:] != (1, 1):
+        raise _refused(kernel, f"dynUBufSize must be a number of bytes, not dim3{rest[0]}")
+    config = LaunchConfig(entry, parts[0], threads, rest[0][0], rest[1][0])
+    _check_grid(kernel, config)
+    if entry.per_thread:
+        _check_threads(kernel, threads)
+    _check_ub(kernel, config, device)
+    return config
+
+
+def dynamic_end(config: LaunchConfig, device: Device) -> int:
+    """Where dynamic UB ends. Only beside SIMT, whose data cache takes the rest, does dynUBufSize set that."""
+    if config.entry.uses_simt:
+        return config.entry.static_bytes + config.dynamic_bytes
+    return device.ub_bytes - device.ub_reserved_bytes
+
+
+def _refused(kernel: Kernel, why: str, *details: Detail) -> CallError:
+    definition = Detail(f"{kernel.name} is defined at", [kernel.location])
+    message = f"the launch of {kernel.name} is refused: {why}"
+    return refusal(Code.ACL_ERROR_RT_PARAM_INVALID, message, *details, definition, kind="launch")
+
+
+def _choose_entry(kernel: Kernel, count: int, third_is_stream: bool) -> Entry:
+    for entry in kernel.entries:
+        fits_threads = count in (2, 4) or (count == 3 and not third_is_stream)
+        if fits_threads if entry.per_thread else 1 <= count <= 3:
+            return entry
+    if kernel.entries[0].per_thread:
+        raise _refused(kernel, f"a pure SIMT kernel needs a thread count, as in {_THREAD_FORM}")
+    raise _refused(kernel, f"it runs once for each block, so it takes {_BLOCK_FORM} and not {count} parts")
+
+
+def _shape(size: Dim3) -> str:
+    return str(size[0]) if size[1:] == (1, 1) else f"{size[0]} x {size[1]} x {size[2]} = {math.prod(size)}"
+
+
+def _check_grid(kernel: Kernel, config: LaunchConfig) -> None:
+    if min(config.grid) < 1 or config.blocks > MAX_BLOCKS:
+        raise _refused(kernel, f"it asks for {_shape(config.grid)} blocks, and a launch has 1 to {MAX_BLOCKS}")
+    if not config.entry.per_thread and config.grid[1:] != (1, 1):
+        raise _refused(kernel, f"its grid is {_shape(config.grid)}, and only pure SIMT has more than one dimension")
+
+
+def _check_threads(kernel: Kernel, threads: Dim3) -> None:
+    if min(threads) < 1:
+        raise _refused(kernel, f"it asks for {_shape(threads)} threads in a block, and needs at least 1")
+    if math.prod(threads) > kernel.thread_bound:
+        allowed = f"{kernel.bound_reason} allows {kernel.thread_bound}"
+        raise _refused(kernel, f"it asks for {_shape(threads)} threads in a block, and {allowed}")
+
+
+def _check_ub(kernel: Kernel, config: LaunchConfig, device: Device) -> None:
+    static, dynamic, reserved = config.entry.static_bytes, config.dynamic_bytes, device.ub_reserved_bytes
+    if dynamic < 0:
+        raise _refused(kernel, f"dynUBufSize is {dynamic}")
+    left = device.ub_bytes - static - dynamic - reserved
+    needed = device.min_dcache_bytes if config.entry.uses_simt else 0
+    if left >= needed:
+        return
+    use = f"{static} static + {dynamic} dynamic + {reserved} reserved bytes of UB"
+    if needed:
+        why = f"{use} leave {max(left, 0)} of {device.ub_bytes} for the DCache, and SIMT needs {needed}"
+        why += f" ({needed // 1024} KB)"
+    else:
+        why = f"{use} are more than the {device.ub_bytes} that a core has"
+    arrays = [
+        Detail(f"{array.name} takes {array.size} static bytes", [array.location]) for array in kernel.static_arrays
+    ]
+    room = dynamic + left - needed
+    advice = f"dynUBufSize can be at most {room}" if room >= 0 else f"static arrays must shrink by {-room} bytes"
+    raise _refused(kernel, why, *arrays, Detail(f"help: {advice}"))

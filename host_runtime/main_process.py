@@ -1,0 +1,146 @@
+"""Runs a program's main() in a child process, so that its crash or its endless loop becomes a report."""
+
+from __future__ import annotations
+
+import array
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from host_runtime import addresses
+from host_runtime.device import Device
+from host_runtime.errors import AclError, SetupError
+from host_runtime.findings import Detail, Finding
+from host_runtime.host import Host
+from host_runtime.launch import LaunchSummary
+from host_runtime.memory import Memory
+from host_runtime.program import Location, Program
+from host_runtime.shim_server import ProcessState, ThreadServer
+from host_runtime.worker_pool import WorkerPool
+
+TIMED_OUT = 124
+SIGNALLED = 128
+_REPORT_PATIENCE_S = 0.5
+
+
+@dataclass
+class RunRecord:
+    """Filled in as the program runs, so that it is of use however the run ends."""
+
+    announce: Callable[[Finding], None]
+    launches: list[LaunchSummary] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    unfinished: list[str] = field(default_factory=list)
+    _seen: set[tuple[object, ...]] = field(default_factory=set)
+
+    def report(self, finding: Finding) -> None:
+        """One mistake in a loop is one finding."""
+        identity = (finding.kind, tuple(finding.locations) or finding.message)
+        if identity not in self._seen:
+            self._seen.add(identity)
+            self.findings.append(finding)
+            self.announce(finding)
+
+    def launch_finished(self, summary: LaunchSummary, error: AclError | None) -> None:
+        self.launches.append(summary)
+        for finding in error.findings if error else ():
+            self.report(finding)
+
+
+class MainProcess:
+    def __init__(self, program: Program, device: Device, memory: Memory, pool: WorkerPool, record: RunRecord) -> None:
+        self._program, self._memory, self._record = program, memory, record
+        self._host = Host(device, memory, pool, count_threads=self._count_threads, finished=record.launch_finished)
+        self._state = ProcessState(self._host, program, record.report)
+        self._child: subprocess.Popen[bytes] | None = None
+        self._signal_report: Sequence[int] = ()
+        self._reported = threading.Event()
+
+    def run(self, name: str, arguments: Sequence[str], timeout: float | None) -> int:
+        """Returns the exit status. `name` is the program's argv[0]."""
+        control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        try:
+            with theirs:
+                self._child = child = self._start(name, arguments, theirs)
+            threading.Thread(target=self._listen, args=(control,), daemon=True).start()
+            ended = threading.Thread(target=child.wait, daemon=True)
+            ended.start()
+            ended.join(timeout)
+            return self._time_out(child, timeout or 0) if ended.is_alive() else self._explain_end(child.returncode)
+        finally:
+            if self._child:
+                self._child.kill()
+                self._child.wait()
+            self._host.close()
+
+    def _start(self, name: str, arguments: Sequence[str], control: socket.socket) -> subprocess.Popen[bytes]:
+        descriptors = (control.fileno(), self._memory.descriptor)
+        environment = {**os.environ, "SPMD_ASCEND_DESCRIPTORS": " ".join(map(str, descriptors))}
+        try:
+            return subprocess.Popen(
+                [name, *arguments], executable=self._program.executable, pass_fds=descriptors, env=environment
+            )
+        except OSError as error:
+            raise SetupError(f"cannot start {self._program.executable}: {error.strerror}") from None
+
+    def _count_threads(self) -> int:
+        try:
+            return len(list(Path(f"/proc/{self._child.pid}/task").iterdir())) if self._child else 1
+        except OSError:
+            return 1
+
+    def _listen(self, control: socket.socket) -> None:
+        """A message is either the socket of a new thread or the report of a signal."""
+        with control, contextlib.suppress(ConnectionError):
+            while (message := socket.recv_fds(control, 4096, 1))[0]:
+                for descriptor in message[1]:
+                    connection = socket.socket(fileno=descriptor)
+                    threading.Thread(target=ThreadServer(self._state).serve, args=(connection,), daemon=True).start()
+                if not message[1]:
+                    self._signal_report = array.array("q", message[0])
+                    self._reported.set()
+        self._reported.set()
+
+    def _await_signal_report(self, number: int) -> tuple[int, Sequence[Location]]:
+        """The address that the program could not reach, or -1, and where it was."""
+        self._reported.wait(_REPORT_PATIENCE_S)
+        if not self._signal_report or self._signal_report[0] != number:
+            return -1, ()
+        return self._signal_report[1], self._state.stack(self._signal_report[2:])
+
+    def _time_out(self, child: subprocess.Popen[bytes], seconds: float) -> int:
+        self._reported.clear()
+        child.send_signal(signal.SIGURG)
+        _, stack = self._await_signal_report(signal.SIGURG)
+        child.kill()
+        message = f"the program was still running after {seconds:g} s, and was stopped"
+        self._record.report(Finding("timeout", message, [Detail("the host was at", stack)] if stack else []))
+        self._host.stop_launches()
+        sys.stdout.buffer.write(self._host.take_output())
+        return TIMED_OUT
+
+    def _explain_end(self, status: int) -> int:
+        self._record.unfinished = [launch.kernel.name for launch in self._host.unfinished_launches()]
+        if status >= 0:
+            return status
+        if -status in (signal.SIGINT, signal.SIGPIPE):
+            return SIGNALLED - status
+        address, stack = self._await_signal_report(-status)
+        message = f"the host program was ended by {signal.Signals(-status).name} ({signal.strsignal(-status)})"
+        details = [Detail("at", stack)] if stack else []
+        if -status == signal.SIGSEGV and address in self._memory.gm:
+            message += ": it touched device memory"
+            allocation = self._memory.gm.holding(address)
+            details += addresses.allocated_at(allocation) if allocation else []
+            details.append(Detail("help: host code reaches memory from aclrtMalloc only through aclrtMemcpy"))
+        elif -status == signal.SIGSEGV and 0 <= address < addresses.NULL_REACH:
+            message += ": it used a null pointer"
+        self._record.report(Finding("crash", message, details))
+        return SIGNALLED - status

@@ -1,0 +1,223 @@
+"""GM and pinned host memory: one sparse file, and the allocations in it."""
+
+from __future__ import annotations
+
+import bisect
+import contextlib
+import ctypes
+import mmap
+import os
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from host_runtime.device import Device
+from host_runtime.errors import Code, SetupError, refusal
+from host_runtime.findings import size_text
+from host_runtime.program import Location
+from workers.address_space import GM_BASE, GM_SPAN, PAGE_BYTES, PINNED_BASE, PINNED_SPAN
+from workers.protocol import Range
+
+ALIGNMENT = 64
+_SIZE_UNIT = 32
+_REMEMBERED_FREES = 4096
+
+Site = Callable[[], Sequence[Location]]
+"""Where a call was made. Finding that out is slow, so it waits until a report needs it."""
+
+
+@dataclass(frozen=True)
+class Allocation:
+    start: int
+    size: int
+    extent: int
+    site: Site
+
+    @property
+    def end(self) -> int:
+        return self.start + self.size
+
+    def pages(self) -> range:
+        return range(self.start // PAGE_BYTES, (self.start + self.extent - 1) // PAGE_BYTES + 1)
+
+
+def _round_up(size: int, unit: int) -> int:
+    return -(-size // unit) * unit
+
+
+def machine_memory() -> int:
+    """Bytes that GM may take before the machine, or its container, would start to kill processes."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE]
+    for file in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        with contextlib.suppress(OSError, ValueError):
+            limits.append(int(Path(file).read_text()))
+    return min(limits) * 3 // 4
+
+
+class Heap:
+    """Small allocations share pages, and large ones are followed by an empty page.
+
+    Addresses are handed out in rising order and wrap around, so a stale pointer stays stale for a long time.
+    """
+
+    def __init__(self, base: int, span: int, release: Callable[[int, int], None]) -> None:
+        self._first, self._end = base + PAGE_BYTES, base + span - PAGE_BYTES
+        self._window = range(base, base + span)
+        self._release = release
+        self._next = self._first
+        self._starts: list[int] = []
+        self._live: dict[int, Allocation] = {}
+        self._freed: deque[tuple[Allocation, Site]] = deque(maxlen=_REMEMBERED_FREES)
+        self._users = Counter[int]()
+        self._open_ranges: frozenset[Range] | None = frozenset()
+        self.used = 0
+
+    def __contains__(self, address: int) -> bool:
+        return address in self._window
+
+    def allocate(self, size: int, extent: int, site: Site) -> Allocation | None:
+        start = self._find_room(self._next, extent) or self._find_room(self._first, extent)
+        if start is None:
+            return None
+        allocation = self._live[start] = Allocation(start, size, extent, site)
+        bisect.insort(self._starts, start)
+        self._next = self._after(allocation)
+        self.used += extent
+        if any(page not in self._users for page in allocation.pages()):
+            self._open_ranges = None
+        self._users.update(allocation.pages())
+        return allocation
+
+    @staticmethod
+    def _after(allocation: Allocation) -> int:
+        end = allocation.start + allocation.extent
+        return _round_up(end, ALIGNMENT) if allocation.extent < PAGE_BYTES else _round_up(end, PAGE_BYTES) + PAGE_BYTES
+
+    def _find_room(self, start: int, extent: int) -> int | None:
+        alignment = ALIGNMENT if extent < PAGE_BYTES else PAGE_BYTES
+        start = _round_up(start, alignment)
+        for index in range(max(bisect.bisect(self._starts, start) - 1, 0), len(self._starts)):
+            if start + extent <= self._starts[index]:
+                return start
+            start = max(start, _round_up(self._after(self._live[self._starts[index]]), alignment))
+        return start if start + extent <= self._end else None
+
+    def free(self, start: int, site: Site) -> bool:
+        allocation = self._live.pop(start, None)
+        if allocation is None:
+            return False
+        del self._starts[bisect.bisect_left(self._starts, start)]
+        self._freed.append((allocation, site))
+        self.used -= allocation.extent
+        self._users.subtract(allocation.pages())
+        empty = [page for page in allocation.pages() if not self._users[page]]
+        for page in empty:
+            del self._users[page]
+        if empty:
+            self._open_ranges = None
+            self._release(empty[0] * PAGE_BYTES, len(empty) * PAGE_BYTES)
+        else:
+            # Neighbours keep the page, but not the machine's small pages that only this allocation used.
+            first = _round_up(start, mmap.PAGESIZE)
+            self._release(first, max(start + allocation.extent - first, 0) // mmap.PAGESIZE * mmap.PAGESIZE)
+        return True
+
+    def at_or_before(self, address: int) -> Allocation | None:
+        index = bisect.bisect(self._starts, address)
+        return self._live[self._starts[index - 1]] if index else None
+
+    def holding(self, address: int) -> Allocation | None:
+        allocation = self.at_or_before(address)
+        return allocation if allocation and address < allocation.start + allocation.extent else None
+
+    def freed_at(self, address: int) -> tuple[Allocation, Site] | None:
+        return next((entry for entry in reversed(list(self._freed)) if entry[0].start <= address < entry[0].end), None)
+
+    def open_ranges(self) -> frozenset[Range]:
+        """The runs of pages that hold allocations. It is the same object until they change."""
+        if self._open_ranges is None:
+            runs: list[list[int]] = []
+            for page in sorted(self._users):
+                if runs and runs[-1][1] == page:
+                    runs[-1][1] += 1
+                else:
+                    runs.append([page, page + 1])
+            self._open_ranges = frozenset((first * PAGE_BYTES, end * PAGE_BYTES) for first, end in runs)
+        return self._open_ranges
+
+
+class Memory:
+    """The file has no name, so it goes with the last process that has it open, however that ends."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._machine_bytes = machine_memory()
+        self.descriptor = os.memfd_create("spmd-ascend-gm")
+        try:
+            os.ftruncate(self.descriptor, GM_SPAN + PINNED_SPAN)
+            self._mapping = mmap.mmap(self.descriptor, GM_SPAN + PINNED_SPAN)
+        except OSError as error:
+            os.close(self.descriptor)
+            raise SetupError(
+                f"cannot reserve address space for GM ({error.strerror}); lift any `ulimit -v` or `ulimit -f`"
+            ) from None
+        self._mapping.madvise(mmap.MADV_DONTDUMP)
+        self._local_base = ctypes.addressof(ctypes.c_char.from_buffer(self._mapping))
+        self.gm = Heap(GM_BASE, GM_SPAN, self._release)
+        self.pinned = Heap(PINNED_BASE, PINNED_SPAN, self._release)
+
+    @property
+    def path(self) -> str:
+        return f"/proc/{os.getpid()}/fd/{self.descriptor}"
+
+    @property
+    def gm_capacity(self) -> int:
+        return min(self._device.gm_bytes, self._machine_bytes)
+
+    def allocate(self, heap: Heap, size: int, site: Site) -> int:
+        in_gm = heap is self.gm
+        extent = _round_up(size, _SIZE_UNIT) + (self._device.malloc_padding_bytes if in_gm else 0)
+        used = self.gm.used + self.pinned.used
+        if in_gm and self.gm.used + extent > self._device.gm_bytes:
+            why = f"{self._device.name} has {size_text(self._device.gm_bytes)}, and {size_text(heap.used)} are in use"
+        elif used + extent > self._machine_bytes:
+            why = f"this machine has room for {size_text(self._machine_bytes)}, and {size_text(used)} are in use"
+        elif allocation := heap.allocate(size, extent, site):
+            return allocation.start
+        else:
+            why = "no free range of addresses is that long"
+        message = f"{'GM' if in_gm else 'pinned memory'} is exhausted: cannot allocate {size_text(size)}; {why}"
+        raise refusal(Code.ACL_ERROR_RT_MEMORY_ALLOCATION, message, kind="out-of-memory")
+
+    def heap_of(self, address: int) -> Heap | None:
+        return self.gm if address in self.gm else self.pinned if address in self.pinned else None
+
+    def local(self, address: int) -> int:
+        """Where this process has mapped a device or pinned address."""
+        return self._local_base + address - GM_BASE
+
+    def from_local(self, address: int) -> int:
+        """The address by which everyone else knows pinned memory. Any other is returned as it is."""
+        shared = address - self._local_base + GM_BASE
+        return shared if shared in self.pinned else address
+
+    def view(self, address: int, size: int) -> memoryview:
+        return memoryview(self._mapping)[address - GM_BASE : address - GM_BASE + size]
+
+    def copy(self, target: int, source: int, size: int) -> None:
+        ctypes.memmove(self.local(target), self.local(source), size)
+
+    def fill(self, target: int, value: int, size: int) -> None:
+        ctypes.memset(self.local(target), value & 0xFF, size)
+
+    def _release(self, start: int, size: int) -> None:
+        if size:
+            self._mapping.madvise(mmap.MADV_REMOVE, start - GM_BASE, size)
+
+    def close(self) -> None:
+        """Arrays over pinned memory keep the mapping, and their values, for as long as they live."""
+        self._release(GM_BASE, GM_SPAN)
+        os.close(self.descriptor)
+        with contextlib.suppress(BufferError):
+            self._mapping.close()

@@ -1,0 +1,84 @@
+"""What the compiler tells the runtime about a built program."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+Kind = Literal["int", "uint", "float", "bfloat", "bool", "void", "pointer", "array", "struct", "opaque"]
+
+
+class Location(NamedTuple):
+    file: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Type:
+    """`element` is what a pointer points to, or an array holds."""
+
+    kind: Kind
+    name: str
+    size: int
+    const: bool = False
+    element: Type | None = None
+    fields: tuple[Field, ...] = ()
+
+
+@dataclass(frozen=True)
+class Field:
+    """A member of a struct, or a kernel's parameter within its packed arguments."""
+
+    name: str
+    offset: int
+    type: Type
+
+
+@dataclass(frozen=True)
+class StaticArray:
+    name: str
+    size: int
+    location: Location
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One way to run a kernel: once for each block, or once for each thread (pure SIMT).
+
+    With `may_wait`, it has code in which one block could wait for another.
+    """
+
+    symbol: str
+    per_thread: bool
+    lockstep: bool
+    uses_simt: bool
+    static_offsets: tuple[int, ...]
+    static_bytes: int
+    may_wait: bool
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """`entries` starts with the one that a launch with two parts means."""
+
+    key: str
+    name: str
+    unit: int
+    location: Location
+    parameters: tuple[Field, ...]
+    argument_bytes: int
+    entries: tuple[Entry, ...]
+    thread_bound: int
+    bound_reason: str
+    static_arrays: tuple[StaticArray, ...]
+
+
+@dataclass(frozen=True)
+class Program:
+    """`executable` is None without a main(), and `library` is None without kernels."""
+
+    kernels: tuple[Kernel, ...]
+    library: Path | None
+    executable: Path | None
+    user_files: frozenset[str]

@@ -1,0 +1,122 @@
+"""From code addresses to the user's source lines, through the line tables of a binary that the compiler built."""
+
+from __future__ import annotations
+
+import bisect
+import functools
+import io
+import os
+import threading
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from host_runtime.program import Location
+
+_lock = threading.Lock()
+
+
+class Stack(NamedTuple):
+    """The user's frames, innermost first, and the name of the API function that the first of them had called."""
+
+    locations: tuple[Location, ...]
+    api: str
+
+
+class _Frame(NamedTuple):
+    function: str
+    location: Location
+
+
+class _Scope(NamedTuple):
+    """A function, or a copy of one that was inlined at `called_at`."""
+
+    ranges: list[tuple[int, int]]
+    function: str
+    called_at: Location
+    inlined: list[_Scope]
+
+
+class _Unit:
+    def __init__(self, dwarf: Any, unit: Any) -> None:
+        self._dwarf = dwarf
+        self._base = _attribute(unit.get_top_DIE(), "low_pc", 0)
+        program = dwarf.line_program_for_CU(unit)
+        folders = [_attribute(unit.get_top_DIE(), "comp_dir", b""), *program["include_directory"]]
+        root = Path(os.fsdecode(folders[0]))
+        self._files = [""] + [
+            os.path.normpath(root / os.fsdecode(folders[file.dir_index]) / os.fsdecode(file.name))
+            for file in program["file_entry"]
+        ]
+        states = [entry.state for entry in program.get_entries() if entry.state]
+        self._rows = sorted(states, key=lambda state: (state.address, not state.end_sequence))
+        self._functions = list(self._scopes(unit.get_top_DIE()))
+
+    def _scopes(self, parent: Any) -> Iterator[_Scope]:
+        for die in parent.iter_children():
+            if die.tag not in ("DW_TAG_subprogram", "DW_TAG_inlined_subroutine"):
+                yield from self._scopes(die)
+                continue
+            named = die
+            for link in ("DW_AT_abstract_origin", "DW_AT_specification"):
+                named = named.get_DIE_from_attribute(link) if link in named.attributes else named
+            called_at = Location(self._files[_attribute(die, "call_file", 0)], _attribute(die, "call_line", 0))
+            name = _attribute(named, "name", b"").decode(errors="replace")
+            yield _Scope(self._ranges(die), name, called_at, list(self._scopes(die)))
+
+    def _ranges(self, die: Any) -> list[tuple[int, int]]:
+        if "DW_AT_ranges" in die.attributes:
+            entries = self._dwarf.range_lists().get_range_list_at_offset(_attribute(die, "ranges", 0), die.cu)
+            return [(self._base + entry.begin_offset, self._base + entry.end_offset) for entry in entries]
+        low = _attribute(die, "low_pc", 0)
+        return [(low, low + _attribute(die, "high_pc", 0))]
+
+    def frames(self, address: int) -> list[_Frame]:
+        chain: list[_Scope] = []
+        scopes = self._functions
+        while scope := next((s for s in scopes if any(low <= address < high for low, high in s.ranges)), None):
+            chain.insert(0, scope)
+            scopes = scope.inlined
+        if not chain:
+            return []
+        index = bisect.bisect_right(self._rows, address, key=lambda state: state.address) - 1
+        # Code that the optimiser merged from several lines has line 0. The line before it is the best guess.
+        while index > 0 and self._rows[index].line == 0:
+            index -= 1
+        places = [Location(self._files[self._rows[index].file], self._rows[index].line)]
+        places += [scope.called_at for scope in chain]
+        return [_Frame(scope.function, place) for scope, place in zip(chain, places, strict=False)]
+
+
+def _attribute(die: Any, name: str, default: Any) -> Any:
+    attribute = die.attributes.get(f"DW_AT_{name}")
+    return default if attribute is None else attribute.value
+
+
+@functools.lru_cache(maxsize=8)
+def _units(binary: Path) -> list[_Unit]:
+    from elftools.elf.elffile import ELFFile  # slow to import, and needed only for a report
+
+    dwarf = ELFFile(io.BytesIO(binary.read_bytes())).get_dwarf_info()
+    return [_Unit(dwarf, unit) for unit in dwarf.iter_CUs()]
+
+
+@functools.lru_cache(maxsize=4096)
+def _frames(binary: Path, address: int) -> list[_Frame]:
+    with _lock:
+        return [frame for unit in _units(binary) for frame in unit.frames(address)]
+
+
+def user_stack(binary: Path, addresses: Iterable[int], user_files: Collection[str]) -> Stack:
+    """`addresses` are offsets into the binary, innermost first. Those that lie elsewhere are passed over."""
+    locations: list[Location] = []
+    api = ""
+    for address in addresses:
+        for function, location in _frames(binary, address):
+            if function.startswith("spmd."):
+                continue
+            if location.file not in user_files:
+                api = api if locations else function.partition("<")[0]
+            elif location.line:
+                locations.append(location)
+    return Stack(tuple(locations), api)
