@@ -1,0 +1,5 @@
+import sys
+
+from spmd_ascend.cli import main
+
+sys.exit(main())

@@ -1,0 +1,193 @@
+"""The rules on who may call whom.
+
+Each kernel and vector function is walked in its own execution space. A function with no qualifier is host code,
+unless it is constexpr, a lambda, implicit, or part of a library: then it takes on its caller's space. An error in
+a library's code is reported at the user's line that led there.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from enum import Enum
+
+from host_runtime.device import Device
+from host_runtime.findings import Detail, Finding
+from spmd_ascend.compiler import device_library, ir
+from spmd_ascend.compiler.debug_info import text_of
+from spmd_ascend.compiler.errors import broken_rule
+from spmd_ascend.compiler.qualifiers import DEVICE_SPACES
+from spmd_ascend.compiler.unit import Unit
+
+
+class Space(Enum):
+    """Its name in a message, and the qualifiers of the functions that it may call."""
+
+    SCALAR = ("a kernel's scalar code", "__aicore__", "__callee__")
+    THREAD = ("a pure SIMT kernel", "__aicore__", "__simt_callee__", "__callee__")
+    SIMT_VF = ("a SIMT vector function", "__simt_callee__", "__callee__")
+    SIMD_VF = ("a SIMD vector function", "__simd_callee__", "__callee__")
+
+    def __init__(self, text: str, *callees: str) -> None:
+        self.text, self.callees = text, callees
+
+
+_THREAD_VARIABLES = {f"@spmd_{name}": name for name in ("threadIdx", "blockIdx", "blockDim", "gridDim")}
+_BLOCK_VARIABLES = {f"@spmd_{name}": name for name in ("block_idx", "block_num")}
+
+
+def spaces_of(unit: Unit, kernel: str, device: Device) -> list[Space]:
+    """The ways in which a kernel can run, the likelier first. The vendor's compiler is told by a flag."""
+    tags = unit.tags[kernel]
+
+    def is_boundary(symbol: str) -> bool:
+        return unit.is_vf(symbol) or ("__aicore__" in tags and "__simt_callee__" in unit.tags[symbol])
+
+    reached = unit.module.reachable([kernel], is_boundary)
+    api = {tag for symbol in reached if unit.is_emulators(symbol) for tag in unit.tags[symbol]}
+    if "__vector__" in tags or "__mix__" in tags or "__aicore__" in api or any(map(unit.is_vf, reached)):
+        return [Space.SCALAR]
+    if (
+        "__simt_callee__" in api
+        or _THREAD_VARIABLES.keys() & reached
+        or {"__launch_bounds__", "__maxnreg__"} & set(tags)
+    ):
+        return [Space.THREAD]
+    if not device.simt:
+        return [Space.SCALAR]
+    return [Space.SCALAR, Space.THREAD] if "__aicore__" in tags else [Space.THREAD, Space.SCALAR]
+
+
+def check(unit: Unit, device: Device) -> Iterator[Finding]:
+    for kernel in unit.kernels:
+        for space in spaces_of(unit, kernel, device):
+            yield from _Walk(unit, kernel, space).findings()
+    for tag, space in (("__simt_vf__", Space.SIMT_VF), ("__simd_vf__", Space.SIMD_VF)):
+        for function in unit.defined_with({tag}):
+            yield from _Walk(unit, function, space).findings()
+    yield from _check_host(unit)
+
+
+def _plain_name(unit: Unit, symbol: str) -> str:
+    name = unit.debug.name(symbol)
+    return name if name.startswith("operator") else name.partition("<")[0]
+
+
+def _runs_anywhere(unit: Unit, function: str) -> bool:
+    node = unit.debug.of(function)
+    if not unit.is_users(function):
+        return not DEVICE_SPACES & set(unit.tags[function])
+    owner = unit.debug.node(node.get("scope"))
+    is_lambda = owner.get("tag") == "DW_TAG_class_type" and not text_of(owner, "name")
+    if (is_lambda or "Artificial" in node.get("flags", "")) and not DEVICE_SPACES & set(unit.tags[function]):
+        return True
+    name = re.findall(r"operator|\w+|$", unit.debug.name(function))[0]
+    return any(unit.sources.declared_with(word, name, unit.location(function)) for word in ("constexpr", "default"))
+
+
+def _declared(unit: Unit, symbol: str) -> list[Detail]:
+    return [Detail(f"{_plain_name(unit, symbol)} is declared at", [unit.location(symbol)])] * unit.is_users(symbol)
+
+
+class _Walk:
+    def __init__(self, unit: Unit, root: str, space: Space) -> None:
+        self._unit, self._root, self._space = unit, root, space
+
+    def findings(self) -> Iterator[Finding]:
+        unit = self._unit
+        sites, waiting = {self._root: unit.location(self._root)}, [self._root]
+        for user in waiting:
+            if problem := self._check_vf_call(user):
+                yield broken_rule(problem, sites[user])
+                continue
+            for symbol, site in unit.uses(unit.module, user, sites[user]):
+                is_function = symbol in unit.module.functions
+                if problem := self._check_call(user, symbol) if is_function else self._check_variable(symbol):
+                    yield broken_rule(problem, site, *_declared(unit, symbol))
+                elif symbol not in sites and not unit.is_vf(symbol):
+                    sites[symbol] = site
+                    waiting.append(symbol)
+
+    def _check_vf_call(self, function: str) -> str | None:
+        """Of an instance of asc_vf_call, whose template argument is the function to start."""
+        unit = self._unit
+        if function not in unit.module.functions or not unit.debug.name(function).startswith("asc_vf_call<"):
+            return None
+        target = ir.value_of(unit.debug.nodes(unit.debug.of(function)["templateParams"])[0]["value"])
+        name, tags = _plain_name(unit, target), unit.tags[target]
+        with_threads = any("call_with_threads" in symbol for symbol in unit.module.references(function))
+        if not unit.is_vf(target):
+            return f"asc_vf_call starts {name}, which is neither __simt_vf__ nor __simd_vf__"
+        if with_threads and "__simt_vf__" not in tags:
+            return f"asc_vf_call gives a dim3 to {name}, but a __simd_vf__ function has no threads"
+        if not with_threads and "__simt_vf__" in tags:
+            return f"asc_vf_call needs a dim3 of threads as its first argument, to start the __simt_vf__ {name}"
+        return None
+
+    def _check_call(self, caller: str, callee: str) -> str | None:
+        unit, space = self._unit, self._space
+        name, tags = _plain_name(unit, callee), unit.tags[callee]
+        if "__global__" in tags:
+            fault = "recursive" if callee == self._root else "called from device code"
+            return f"the kernel {name} is {fault}: only the host can launch a __global__ function"
+        if not unit.module.functions[callee].defined:
+            if DEVICE_SPACES & set(tags):
+                return f"{name} is not defined in this file, and linking device code across files is not emulated"
+            return None if device_library.provides(callee) else f"{space.text} calls the host function {name}"
+        if unit.is_emulators(caller):
+            return None
+        if unit.is_vf(callee):
+            if space is not Space.SCALAR:
+                return f"{space.text} calls the vector function {name}: only a kernel's scalar code can start one"
+            return f"the __simt_vf__ {name} must be started by asc_vf_call" if "__simt_vf__" in tags else None
+        if set(space.callees) & set(tags) or _runs_anywhere(unit, callee):
+            return None
+        kind = " ".join(sorted(DEVICE_SPACES & set(tags))) or "host"
+        allowed = f"{', '.join(space.callees)} and constexpr functions"
+        return f"{space.text} calls the {kind} function {name}, and may call only {allowed}"
+
+    def _check_variable(self, variable: str) -> str | None:
+        unit = self._unit
+        if variable in _THREAD_VARIABLES and self._space in (Space.SCALAR, Space.SIMD_VF):
+            return f"{self._space.text} uses {_THREAD_VARIABLES[variable]}, which only SIMT threads have"
+        linkage = unit.module.linkage(variable)
+        if variable.startswith("@spmd_") or "__ubuf__" in unit.tags[variable] or linkage == "extern_weak":
+            return None
+        if unit.module.is_constant(variable) and linkage != "external":
+            return None
+        advice = "make it constexpr, or pass it as an argument (variables in GM are not emulated)"
+        return f"device code uses the variable {unit.debug.name(variable)}, which lives on the host: {advice}"
+
+
+def _check_host(unit: Unit) -> Iterator[Finding]:
+    module = unit.original
+    host_functions = [
+        function.name
+        for function in module.definitions(module.functions)
+        if (function.name not in unit.device_code or "__host__" in unit.tags[function.name])
+        and "__global__" not in unit.tags[function.name]
+        and unit.is_users(function.name)
+    ]
+    for caller in host_functions:
+        yield from _check_launches(unit, module.functions[caller])
+        for symbol, site in unit.uses(module, caller, unit.location(caller)):
+            tags = set(unit.tags[symbol])
+            if name := _THREAD_VARIABLES.get(symbol) or _BLOCK_VARIABLES.get(symbol):
+                yield broken_rule(f"host code uses {name}, which exists only on the device", site)
+            elif tags & DEVICE_SPACES and not tags & {"__host__", "__global__"} and not _runs_anywhere(unit, symbol):
+                kind, name = " ".join(sorted(DEVICE_SPACES & tags)), _plain_name(unit, symbol)
+                message = f"host code calls the {kind} function {name}, which runs only on the device"
+                yield broken_rule(message, site, *_declared(unit, symbol))
+
+
+def _check_launches(unit: Unit, function: ir.Function) -> Iterator[Finding]:
+    """The rewritten launch calls spmd_launched right after the kernel."""
+    calls = [(callee, each) for each in function.instructions() if (callee := ir.callee(each))]
+    calls = [(callee, each) for callee, each in calls if not callee.startswith("@llvm.")]
+    for (callee, instruction), (following, _) in zip(calls, [*calls[1:], ("", "")], strict=False):
+        is_kernel, is_launch = "__global__" in unit.tags[callee], following == "@spmd_launched"
+        if is_kernel == is_launch or callee.startswith("%") or not (is_kernel or unit.module.functions[callee].defined):
+            continue
+        name, site = _plain_name(unit, callee), unit.debug.location(unit.debug.attached(instruction))
+        problem = "is a kernel, so a call of it needs <<<...>>>" if is_kernel else "is launched, but is not __global__"
+        yield broken_rule(f"{name} {problem}", site, *_declared(unit, callee))

@@ -1,0 +1,131 @@
+"""Turns what clang and the linker say into findings at the user's own lines, and names what is not emulated."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from host_runtime.findings import Detail, Finding, printable
+from host_runtime.program import Location
+from spmd_ascend.compiler.toolchain import DEVICE_HEADERS, HOST_HEADERS
+
+_LINE = re.compile(rb"^(.+?):(\d+):(?:\d+:)? (fatal error|error|warning|note): (.*)$", re.MULTILINE)
+_UNKNOWN_NAME = re.compile(
+    r"(?:undeclared identifier|unknown type name|no (?:member|type|template) named) '(\w+)'"
+    r"(?: in (?:namespace )?'(.*?)')?"
+)
+_NO_MATCH = re.compile(r"no matching (?:member )?(?:function for call to|constructor for initialization of) '(.*?)'")
+_VENDOR_FOLDERS = (
+    "acl aclnn adv_api basic_api c_api kernel_tiling lib register simt_api tensor_api tiling torch_npu utils"
+)
+_CUBE = "is part of Cube and Matmul programming, which is not emulated: only vector cores are"
+_MAX_NOTES = 4
+
+
+@dataclass
+class _Diagnostic:
+    is_error: bool
+    message: str
+    location: Location
+    notes: list[tuple[str, Location]] = field(default_factory=list)
+
+
+def _is_emulators(location: Location) -> bool:
+    return any(Path(location.file).is_relative_to(folder) for folder in (DEVICE_HEADERS, HOST_HEADERS))
+
+
+def _parse(output: bytes) -> list[_Diagnostic]:
+    found: list[_Diagnostic] = []
+    for file, line, severity, text in _LINE.findall(output):
+        location, message = Location(os.path.normpath(os.fsdecode(file)), int(line)), printable(text)
+        if severity != b"note":
+            found.append(_Diagnostic(severity != b"warning", message, location))
+        elif found:
+            found[-1].notes.append((message, location))
+    return found
+
+
+def warnings(output: bytes) -> list[str]:
+    found = (each for each in _parse(output) if not each.is_error and not _is_emulators(each.location))
+    return [
+        str(Finding("compile", each.message, [Detail("", [each.location])])).replace("error", "warning", 1)
+        for each in found
+    ]
+
+
+def errors(output: bytes) -> list[Finding]:
+    """An unknown name sets off more errors, so if there are refusals, only they are given."""
+    found = [each for each in _parse(output) if each.is_error]
+    refusals: dict[str, Finding] = {}
+    for each in found:
+        if message := _refusal(each.message):
+            refusals.setdefault(message, Finding("unsupported", message, [Detail("", [each.location])]))
+    return list(refusals.values()) or [_finding(each) for each in found] or [Finding("compile", _lines(output))]
+
+
+def _lines(output: bytes) -> str:
+    return "\n  ".join(printable(line) for line in output.splitlines()[:20]) or "the compiler was killed"
+
+
+def _finding(error: _Diagnostic) -> Finding:
+    message = re.sub(r"^static assertion failed(?: due to requirement '.*')?: ", "", error.message)
+    users = [(text, at) for text, at in error.notes if not _is_emulators(at) and not _is_library(at)]
+    if users and (_is_emulators(error.location) or _is_library(error.location)):
+        # The error is in a template that the user's line instantiated.
+        return Finding("compile", message, [Detail(text, [at]) for text, at in users[:_MAX_NOTES]])
+    details = [Detail("", [error.location]), *(Detail(f"note: {text}", [at]) for text, at in users[:_MAX_NOTES])]
+    if (name := _NO_MATCH.match(error.message)) and any(_is_emulators(at) for _, at in error.notes):
+        details += [Detail(f"note: {text}") for text, at in error.notes[:_MAX_NOTES] if _is_emulators(at)]
+        details.append(Detail(f"help: if the manual has this form of {name[1]}, that form is not emulated"))
+    return Finding("compile", error.message, details)
+
+
+def _is_library(location: Location) -> bool:
+    return "/include/c++/" in location.file or "/ziglang/lib/" in location.file
+
+
+@functools.cache
+def _parts() -> dict[str, str]:
+    """The part of the API that each name belongs to."""
+    table = tomllib.loads(Path(__file__).with_name("api_names.toml").read_text())
+    return {name: part for part, names in reversed(table.items()) for name in names.split()}
+
+
+@functools.cache
+def _declared() -> set[str]:
+    texts = (file.read_text() for folder in (DEVICE_HEADERS, HOST_HEADERS) for file in folder.rglob("*.h"))
+    return {word for text in texts for word in re.findall(r"\w+", re.sub(r'//.*|/\*.*\*/|".*"', "", text))}
+
+
+def _refusal(message: str) -> str | None:
+    if header := re.match(r"'(.*)' file not found", message):
+        if re.search("matmul|cube|conv[23]d", header[1]) and header[1].partition("/")[0] in _VENDOR_FOLDERS.split():
+            return f"{header[1]} {_CUBE}"
+        is_vendors = header[1].partition("/")[0] in _VENDOR_FOLDERS.split() or header[1].startswith("kernel_operator")
+        return f"{header[1]} was not found: if it is a header of CANN, it is not emulated" if is_vendors else None
+    unknown = _UNKNOWN_NAME.search(message)
+    if not unknown:
+        return None
+    name, scope = unknown[1], (unknown[2] or "").partition("<")[0]
+    if scope and not scope.startswith("AscendC"):
+        return None
+    if not scope and name in _declared():
+        return None  # an include or a namespace is missing
+    shown, part = f"{scope}::{name}" if scope else name, _parts().get(name)
+    if part == "cube":
+        return f"{shown} {_CUBE}"
+    if part:
+        return f"{shown}, of {part}, is not emulated yet"
+    if scope or re.match(r"acl[A-Z]|acl(rt|nn|prof|mdl)|ACL_|asc_|vector_(u?int|float|half|bool)", name):
+        return f"{shown} is not emulated yet, or is not a name in Ascend C"
+    return None
+
+
+def link_errors(output: bytes) -> list[Finding]:
+    missing = dict.fromkeys(re.findall(rb"undefined (?:reference to `|symbol: )([^'\n]*)", output))
+    findings = [Finding("link", f"{printable(name)} is used, but none of the files defines it") for name in missing]
+    return findings or [Finding("link", _lines(output))]

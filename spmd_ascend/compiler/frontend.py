@@ -1,0 +1,91 @@
+"""Runs clang on the user's files: first to list what they include, then to get unoptimised IR."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from host_runtime.device import Device
+from host_runtime.findings import Finding
+from spmd_ascend.compiler import diagnostics, toolchain
+from spmd_ascend.compiler.errors import CompileError
+from spmd_ascend.compiler.rewrite import rewrite
+
+_LANGUAGE_FLAGS = (
+    *toolchain.CODE_FLAGS,
+    *("-march=native", "-fno-math-errno", "-fno-caret-diagnostics", "-fno-color-diagnostics", "-ferror-limit=10"),
+    # Qualifiers become attributes, and appear where clang would say that it ignores them.
+    *("-Wno-ignored-attributes", "-Wno-c++11-narrowing", "-Wno-format", "-Wno-pass-failed", "-Wno-vla-cxx-extension"),
+    # Bugs must stay bugs that can be named, and not become licence for the optimiser.
+    *("-fno-finite-loops", "-fno-strict-return", "-fno-delete-null-pointer-checks", "-fno-optimize-sibling-calls"),
+    "-fstack-clash-protection",
+)
+_IR_FLAGS = (
+    *("-S", "-emit-llvm", "-fno-discard-value-names", "-gdwarf-4", "-gno-key-instructions"),
+    *("-Xclang", "-debug-info-kind=limited", "-Xclang", "-disable-llvm-passes"),
+    *("-Xclang", "-disable-lifetime-markers", "-Xclang", "-mno-constructor-aliases"),
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    """Paths are absolute."""
+
+    files: tuple[Path, ...]
+    defines: tuple[str, ...]
+    include_dirs: tuple[Path, ...]
+    device: Device
+    with_main: bool
+
+
+def _flags(request: Request) -> list[str | Path]:
+    device = request.device
+    macros = [
+        f"__NPU_ARCH__={device.arch}",
+        f"SPMD_UB_BYTES={device.ub_bytes}",
+        f"SPMD_UB_RESERVED_BYTES={device.ub_reserved_bytes}",
+        f"SPMD_SIMT={int(device.simt)}",
+        *request.defines,
+    ]
+    return [
+        *_LANGUAGE_FLAGS,
+        *(f"-D{macro}" for macro in macros),
+        *(f"-I{folder}" for folder in request.include_dirs),
+        *("-include", "spmd/prelude.h"),
+    ]
+
+
+def read(files: Sequence[Path]) -> dict[str, bytes]:
+    try:
+        return {os.path.normpath(file): file.read_bytes() for file in files}
+    except OSError as error:
+        raise CompileError([Finding("compile", f"cannot read {error.filename}: {error.strerror}")]) from None
+
+
+def user_files(request: Request, file: Path) -> dict[str, bytes]:
+    """The source and the headers, other than the system's and the emulator's, that it would include now."""
+    read([file])
+    done = toolchain.find().cxx(*_flags(request), "-w", "-MM", "-MT", "unit", file)
+    if done.returncode != 0:
+        raise CompileError(diagnostics.errors(done.stderr))
+    rule = os.fsdecode(done.stdout).removeprefix("unit:").replace("\\\n", " ")
+    words = re.findall(r"(?:\\[ #]|[^ \n])+", rule)
+    return read([file, *(Path(re.sub(r"\\([ #])|\$(\$)", r"\1\2", word)) for word in words[1:])])
+
+
+def to_ir(request: Request, file: Path, contents: dict[str, bytes], scratch: Path) -> tuple[str, list[str]]:
+    """Compiles `contents`, whatever has become of the files since. Returns the IR, and clang's warnings."""
+    remaps = []
+    for index, (name, content) in enumerate(contents.items()):
+        # The option ends its first path at a semicolon, which a link's name is sure not to have.
+        link, copy = scratch / f"{index}.link", scratch / f"{index}.text"
+        link.symlink_to(name)
+        copy.write_bytes(rewrite(content))
+        remaps += ["-Xclang", "-remap-file", "-Xclang", f"{link if ';' in name else name};{copy}"]
+    done = toolchain.find().cxx(*_flags(request), *_IR_FLAGS, *remaps, file, "-o", "-")
+    if done.returncode != 0:
+        raise CompileError(diagnostics.errors(done.stderr))
+    return done.stdout.decode(), diagnostics.warnings(done.stderr)

@@ -1,0 +1,184 @@
+"""Turns one translation unit into three modules, each compiled for where it runs.
+
+- host: main(), with a stub in place of each kernel.
+- scalar: what a core's scalar unit runs. Its loads and stores of GM go through the cache.
+- vector: SIMT threads and SIMD vector functions.
+
+A function that runs in several places is in each of those modules, instrumented for that place.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from host_runtime.device import Device
+from host_runtime.program import Entry, Kernel, Location
+from spmd_ascend.compiler import (
+    call_rules,
+    declaration_rules,
+    device_library,
+    entries,
+    ir,
+    places,
+    polling,
+    scalar_cache,
+)
+from spmd_ascend.compiler.call_rules import Space
+from spmd_ascend.compiler.errors import CompileError
+from spmd_ascend.compiler.qualifiers import DEVICE_SPACES
+from spmd_ascend.compiler.ub_layout import UbLayout
+from spmd_ascend.compiler.unit import Unit
+
+
+@dataclass
+class Lowered:
+    kernels: list[Kernel] = field(default_factory=list)
+    device_modules: list[str] = field(default_factory=list)
+    host_module: str = ""
+    has_main: bool = False
+
+
+def lower(unit: Unit, device: Device) -> Lowered:
+    return _Lowering(unit, device).run()
+
+
+class _Lowering:
+    def __init__(self, unit: Unit, device: Device) -> None:
+        self._unit, self._device = unit, device
+        self._layout = UbLayout(unit)
+        self._reached = {kernel: unit.first_uses(kernel) for kernel in unit.kernels}
+        self._check()
+        self._spaces = {kernel: call_rules.spaces_of(unit, kernel, device) for kernel in unit.kernels}
+        self._parameters = {
+            kernel: entries.kernel_parameters(unit.debug, unit.module.functions[kernel]) for kernel in unit.kernels
+        }
+        self._vfs = list(
+            dict.fromkeys(symbol for each in self._reached.values() for symbol in each if unit.is_vf(symbol))
+        )
+        self._names = {symbol: f"{unit.index}_{index}" for index, symbol in enumerate(unit.kernels + self._vfs)}
+        self._lockstep: dict[str, bool] = {}
+        self._waiting = {"@spmd_sync_all", "@spmd_cross_core_set", "@spmd_cross_core_wait", "@spmd_ib_exchange"}
+
+    def _check(self) -> None:
+        findings = list(declaration_rules.check(self._unit, self._device))
+        findings = findings or list(call_rules.check(self._unit, self._device))
+        findings += [each for kernel, reached in self._reached.items() for each in self._layout.check(kernel, reached)]
+        if findings:
+            # What one line does wrong inside a library is one mistake.
+            raise CompileError(list({each.locations[0]: each for each in reversed(findings)}.values())[::-1])
+
+    def run(self) -> Lowered:
+        unit = self._unit
+        lowered = Lowered(host_module=self._host_module(), has_main=bool(unit.original.definitions(["@main"])))
+        functions = unit.module.definitions(unit.device_code)
+        device_library.redirect(unit.module, functions)
+        for function in functions:
+            self._layout.apply(function)
+        for kernel in unit.kernels:
+            entries.take_packed_arguments(unit.module, unit.module.functions[kernel], self._parameters[kernel])
+        lowered.device_modules = [text for text in (self._vector_module(), self._scalar_module()) if text]
+        lowered.kernels = [self._describe(kernel) for kernel in unit.kernels]
+        return lowered
+
+    def _kernels_in(self, space: Space) -> list[str]:
+        return [kernel for kernel, spaces in self._spaces.items() if space in spaces]
+
+    def _symbol(self, function: str, module: str) -> str:
+        return f"spmd_{module}_{self._names[function]}"
+
+    def _editable(self, module: ir.Module, roots: list[str]) -> list[ir.Function]:
+        reached = module.reachable(roots, self._unit.is_vf)
+        return [
+            function
+            for function in module.definitions(reached)
+            if not self._unit.is_emulators(function.name)
+            and (function.name in roots or not self._unit.is_vf(function.name))
+        ]
+
+    def _host_module(self) -> str:
+        unit, module = self._unit, self._unit.original
+        for kernel in unit.kernels:
+            entries.make_host_stub(module, unit.module.functions[kernel], self._parameters[kernel], self._names[kernel])
+
+        def is_root(symbol: str) -> bool:
+            tags = unit.tags[symbol].keys()
+            device_only = tags & DEVICE_SPACES and not tags & {"__host__", "__global__"}
+            exported = module.linkage(symbol) in ("", "weak", "weak_odr", "appending")
+            return exported and not device_only and symbol not in ("@llvm.used", "@llvm.compiler.used")
+
+        return module.text(filter(is_root, [*module.variables, *module.functions]))
+
+    def _vector_module(self) -> str:
+        unit, module = self._unit, self._unit.module.copy()
+        threads = self._kernels_in(Space.THREAD) + [each for each in self._vfs if "__simt_vf__" in unit.tags[each]]
+        functions = self._editable(module, threads)
+        self._waiting |= polling.instrument(module, functions)
+        for function in functions:
+            places.converge_at_volatiles(module, function)
+        self._lockstep = {root: places.needs_lockstep(module, root) for root in threads}
+        places.instrument(module, [root for root in threads if self._lockstep[root]], unit.is_emulators)
+        exported = []
+        for root in dict.fromkeys(threads + self._vfs):
+            exported.append(f"@{self._symbol(root, 'vector')}")
+            size: int | str
+            if unit.is_vf(root):
+                body = f"@{self._symbol(root, 'body')}"
+                size = entries.add_vf_body(module, body, module.functions[root])
+            else:
+                body, size = root, entries.packed_size(self._parameters[root])
+            loops = root in threads and not self._lockstep[root]
+            entries.add_entry(module, exported[-1], body, loop_over=size if loops else None)
+        return self._finish(module, "vector", exported)
+
+    def _scalar_module(self) -> str:
+        unit, module = self._unit, self._unit.module.copy()
+        for vf in self._vfs:
+            simt = (
+                (declaration_rules.thread_bound(unit.tags[vf])[0], self._lockstep[vf]) if vf in self._lockstep else None
+            )
+            entries.replace_vf_by_issue(module, module.functions[vf], f"@{self._symbol(vf, 'vector')}", simt)
+        kernels = self._kernels_in(Space.SCALAR)
+        functions = self._editable(module, kernels)
+        self._waiting |= polling.instrument(module, functions)
+        for function in functions:
+            scalar_cache.instrument(function)
+        exported = [f"@{self._symbol(kernel, 'scalar')}" for kernel in kernels]
+        for name, kernel in zip(exported, kernels, strict=True):
+            entries.add_entry(module, name, kernel)
+        return self._finish(module, "scalar", exported)
+
+    def _finish(self, module: ir.Module, name: str, exported: list[str]) -> str:
+        if not exported:
+            return ""
+        exported.append(f"@spmd_enter_{name}_{self._unit.index}")
+        entries.add_enter_hook(module, exported[-1])
+        module.internalize(symbol for symbol in module.reachable(exported) if symbol not in exported)
+        return module.text(exported)
+
+    def _describe(self, kernel: str) -> Kernel:
+        unit, reached = self._unit, self._reached[kernel]
+        bound, reason = declaration_rules.thread_bound(unit.tags[kernel])
+        return Kernel(
+            key=self._names[kernel],
+            name=unit.debug.qualified_name(kernel),
+            unit=unit.index,
+            location=unit.location(kernel),
+            parameters=tuple(parameter.field for parameter in self._parameters[kernel]),
+            argument_bytes=entries.packed_size(self._parameters[kernel]),
+            entries=tuple(self._entry(kernel, reached, space is Space.THREAD) for space in self._spaces[kernel]),
+            thread_bound=bound,
+            bound_reason=reason,
+            static_arrays=self._layout.arrays(reached),
+        )
+
+    def _entry(self, kernel: str, reached: dict[str, Location], per_thread: bool) -> Entry:
+        offsets = self._layout.offsets(reached, per_thread)
+        return Entry(
+            symbol=self._symbol(kernel, "vector" if per_thread else "scalar"),
+            per_thread=per_thread,
+            lockstep=per_thread and self._lockstep[kernel],
+            uses_simt=per_thread or any("__simt_vf__" in self._unit.tags[symbol] for symbol in reached),
+            static_offsets=offsets,
+            static_bytes=offsets[-1],
+            may_wait=not reached.keys().isdisjoint(self._waiting),
+        )

@@ -1,0 +1,88 @@
+"""Keeps each SIMT thread's place in the program, so that the engine can tell which lanes are active together.
+
+A place lists, for each call on the way to a meeting point, the loops around the call with their iteration counts,
+and then the call itself, all numbered in source order. Lanes are active together exactly when their places are
+equal, and the earlier place runs first (workers/native/engine/simt.h). So branch sides run in turn, and lanes join
+again after the statement that split them, even if some have left it by `break`, `continue` or `return`. The numbers
+are fixed before optimisation, which is then free to move and copy code.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from spmd_ascend.compiler import ir, loops, pointers
+
+_LOCKSTEP = {"@spmd_warp_exchange", "@spmd_barrier", "@spmd_converge", "@spmd_poll"}
+_MEETINGS = _LOCKSTEP | {"@spmd_atomic_turn"}
+
+
+def converge_at_volatiles(module: ir.Module, function: ir.Function) -> None:
+    """With one program counter, all lanes finish one volatile access before any starts the next."""
+    module.declare("declare void @spmd_converge() nounwind nomerge")
+    known = pointers.Pointers(function)
+
+    def converge(instruction: str) -> list[str]:
+        access = ir.access(instruction)
+        if access and access.volatile and known.is_shared(access.address):
+            return [f"call void @spmd_converge(){ir.debug_suffix(instruction)}", instruction]
+        return [instruction]
+
+    function.expand(converge)
+
+
+def needs_lockstep(module: ir.Module, root: str) -> bool:
+    return not _LOCKSTEP.isdisjoint(module.reachable([root]))
+
+
+def instrument(module: ir.Module, roots: list[str], is_exempt: Callable[[str], bool]) -> None:
+    """An exempt function has at most one meeting point on any path, which takes the place of its call."""
+    module.declare("@spmd_frame = external global ptr")
+    reached = module.reachable(roots)
+    seeds = _MEETINGS | {
+        each.name for each in module.definitions(reached) if any(map(_is_indirect, each.instructions()))
+    }
+    meeting = {symbol for symbol in reached if not seeds.isdisjoint(module.reachable([symbol]))}
+    for function in module.definitions(meeting):
+        if not is_exempt(function.name):
+            _keep_place(function, meeting)
+
+
+def _is_indirect(instruction: str) -> bool:
+    return (ir.callee(instruction) or "").startswith("%")
+
+
+def _keep_place(function: ir.Function, meeting: set[str]) -> None:
+    def is_site(instruction: str) -> bool:
+        return ir.callee(instruction) in meeting or _is_indirect(instruction)
+
+    around = [loop for loop in loops.find(function) if any(is_site(i) for b in loop.blocks for i in b.instructions)]
+    counters = {loop: loops.count_iterations(function, loop)[0] for loop in around}
+    frame, caller = function.temporary("frame"), function.temporary("caller")
+    longest = 1
+
+    def store(word: int, value: int | str) -> list[str]:
+        slot = function.temporary("word")
+        return [f"{slot} = getelementptr i64, ptr {frame}, i64 {word}", f"store i64 {value}, ptr {slot}"]
+
+    for index, block in enumerate(function.blocks):
+        outer = [loop for loop in around if loop.first <= index < loop.first + len(loop.blocks)]
+        instructions, block.instructions = block.instructions, []
+        for offset, instruction in enumerate(instructions):
+            if is_site(instruction):
+                words: list[int | str] = []
+                for loop in outer:
+                    words += [loop.first << 32, function.temporary("count")]
+                    block.instructions.append(f"{words[-1]} = load i64, ptr {counters[loop]}")
+                words.append(index << 32 | offset + 1)
+                longest = max(longest, len(words))
+                # The words of spmd::Frame: the caller's frame, a length, and the place.
+                for word, value in enumerate([len(words), *words], 1):
+                    block.instructions += store(word, value)
+                block.instructions.append(f"store ptr {frame}, ptr @spmd_frame")
+            block.instructions.append(instruction)
+    function.at_entry(
+        f"{frame} = alloca [{longest + 2} x i64]",
+        f"{caller} = load ptr, ptr @spmd_frame",
+        f"store ptr {caller}, ptr {frame}",
+    )

@@ -1,0 +1,212 @@
+"""Makes the loops that might wait for someone else report to the engine (workers/native/engine/progress.h).
+
+A loop might wait if the backward slice of its exits, through data and control, reads shared memory. Every few
+iterations such a loop passes the variables of that slice to the engine, which may let others run. The call also
+keeps the optimiser from hoisting the load, volatile or not. The slice then grows by all that the loop does to shared
+memory, so a counter that matters to nobody is the only state left out; and those stores say when they change a value.
+Loops with other exits stay as they are, and as fast.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterable
+
+from spmd_ascend.compiler import ir, loops, pointers
+
+POLL_PERIOD = 16
+
+_ATOMICS = ("atomicrmw ", "cmpxchg ", "load atomic ", "store atomic ")
+_SILENT = {"@spmd_fault", "@spmd_assert_fail", "@spmd_printf"}
+
+
+class _Effects:
+    """Whether a call may read or write shared memory."""
+
+    def __init__(self, module: ir.Module) -> None:
+        self._module = module
+        self._own = functools.cache(self._find_own)
+        self._all = functools.cache(self._find_all)
+
+    def _find_own(self, symbol: str) -> frozenset[str]:
+        if not self._module.definitions([symbol]):
+            opaque = (
+                symbol in self._module.functions and symbol.startswith(("@spmd_", "@mem")) and symbol not in _SILENT
+            )
+            return frozenset({"read", "write"} if opaque else ())
+        function = self._module.functions[symbol]
+        known = pointers.Pointers(function)
+        return frozenset(effect for each in function.instructions() for effect in self._direct(each, known))
+
+    def _find_all(self, symbol: str) -> frozenset[str]:
+        return frozenset().union(*map(self._own, self._module.reachable([symbol])))
+
+    @staticmethod
+    def _direct(instruction: str, known: pointers.Pointers) -> set[str]:
+        if ir.operation(instruction).startswith(_ATOMICS) or (ir.callee(instruction) or "").startswith("%"):
+            return {"read", "write"}
+        addresses = {"read": pointers.read_addresses(instruction), "write": pointers.written_addresses(instruction)}
+        return {effect for effect, used in addresses.items() if any(map(known.is_shared, used))}
+
+    def of(self, instruction: str, known: pointers.Pointers) -> set[str]:
+        callee = ir.callee(instruction) or ""
+        return self._direct(instruction, known) | (self._all(callee) if callee.startswith("@") else set())
+
+
+class _Slice:
+    """The instructions of one loop that decide some others, and the variables among them."""
+
+    def __init__(self, function: ir.Function, loop: loops.Loop, known: pointers.Pointers, escaped: set[str]) -> None:
+        self._loop, self._known, self._escaped = loop, known, escaped
+        self._blocks = {block.label: block for block in loop.blocks}
+        self._home = {name: block for block in loop.blocks for each in block.instructions if (name := ir.result(each))}
+        aborts = {block.label for block in function.blocks if ir.opcode(block.instructions[-1]) == "unreachable"}
+        self._predecessors: dict[str, list[str]] = defaultdict(list)
+        self._writers: dict[str, list[tuple[ir.Block, str]]] = defaultdict(list)
+        self.exits: list[ir.Block] = []
+        for block in loop.blocks:
+            targets = set(block.successors()) - aborts
+            if targets - self._blocks.keys():
+                self.exits.append(block)
+            for target in targets:
+                ends_iteration = target == loop.header.label or target not in self._blocks
+                self._predecessors["" if ends_iteration else target].append(block.label)
+            for instruction in block.instructions:
+                for address in pointers.written_addresses(instruction) or ir.arguments(instruction):
+                    self._writers[known.base(address)].append((block, instruction))
+        self.instructions: dict[tuple[str, str], None] = {}
+        self.variables: dict[str, None] = {}
+        self._controlled: set[str] = set()
+
+    def add(self, roots: Iterable[tuple[ir.Block, str]]) -> None:
+        waiting = list(roots)
+        while waiting:
+            block, instruction = waiting.pop()
+            if (block.label, instruction) in self.instructions:
+                continue
+            self.instructions[block.label, instruction] = None
+            waiting += [(branch, branch.instructions[-1]) for branch in self._deciders(block)]
+            for value in ir.locals_in(ir.operation(instruction)):
+                if value in self._home:
+                    waiting.append((self._home[value], self._known.definitions[value]))
+                elif ir.opcode(instruction) == "phi" and value[1:] in self._blocks:
+                    waiting.append((self._blocks[value[1:]], self._blocks[value[1:]].instructions[-1]))
+            is_opaque = not ir.access(instruction) and not pointers.written_addresses(instruction)
+            for address in ir.arguments(instruction) if is_opaque else pointers.read_addresses(instruction):
+                if (variable := self._known.base(address)) in self._known.variables:
+                    self.variables[variable] = None
+                    waiting += self._writers[variable]
+
+    def _deciders(self, block: ir.Block) -> list[ir.Block]:
+        """The blocks from which an iteration can go on to `block`, and can also end without it."""
+        if block.label in self._controlled:
+            return []
+        self._controlled.add(block.label)
+        labels = self._ancestors(block.label, avoiding=None) & self._ancestors("", avoiding=block.label)
+        return [other for other in self._loop.blocks if other.label in labels]
+
+    def _ancestors(self, label: str, avoiding: str | None) -> set[str]:
+        found: set[str] = set()
+        waiting = [label]
+        while waiting:
+            new = set(self._predecessors[waiting.pop()]) - found - {avoiding}
+            found |= new
+            waiting += new
+        return found
+
+    def may_change_unseen(self) -> bool:
+        """Whether a callee may write one of the variables through a pointer that it was given earlier."""
+        return not self._escaped.isdisjoint(self.variables)
+
+
+def _escaped(function: ir.Function, known: pointers.Pointers) -> set[str]:
+    """The variables whose address is stored somewhere, as a lambda's capture is."""
+    stored = (ir.split(each)[0] for each in function.instructions() if each.startswith("store ptr "))
+    return {known.base(value) for value in stored} & known.variables.keys()
+
+
+def instrument(module: ir.Module, functions: list[ir.Function]) -> set[str]:
+    """Returns the functions that have such loops."""
+    effects = _Effects(module)
+    polls = {function.name: _find_polls(function, effects) for function in functions}
+    inside = [
+        each for found in polls.values() for loop, _, _ in found for block in loop.blocks for each in block.instructions
+    ]
+    called = set(module.reachable(symbol for each in inside for symbol in ir.globals_in(each)))
+    module.declare("declare void @spmd_poll(ptr, i64, ptr, i64) nounwind nomerge")
+    module.declare("declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)")
+    module.declare("@spmd_changed = external global i8")
+    for function in functions:
+        in_polls = {block.label for loop, _, _ in polls[function.name] for block in loop.blocks}
+        _note_changes(function, [b for b in function.blocks if function.name in called or b.label in in_polls])
+        iterations = [loops.count_iterations(function, loop)[1] for loop, _, _ in polls[function.name]]
+        for (loop, variables, line), iteration in zip(polls[function.name], iterations, strict=True):
+            _add_report(function, loop, iteration, variables, line)
+    return {name for name, found in polls.items() if found}
+
+
+def _find_polls(function: ir.Function, effects: _Effects) -> list[tuple[loops.Loop, dict[str, str], str]]:
+    """Each polling loop, with its variables and their types, and the line of what it polls."""
+    found = []
+    known = pointers.Pointers(function)
+    for loop in loops.find(function):
+        slice_ = _Slice(function, loop, known, _escaped(function, known))
+        slice_.add((block, block.instructions[-1]) for block in slice_.exits)
+        in_order = [(block, each) for block in loop.blocks for each in block.instructions]
+        reads = [(block.label, each) for block, each in in_order if "read" in effects.of(each, known)]
+        deciding = [each for label, each in reads if slice_.may_change_unseen() or (label, each) in slice_.instructions]
+        if deciding:
+            slice_.add((block, each) for block, each in in_order if "write" in effects.of(each, known))
+            line = ir.debug_suffix(deciding[0]) or function.any_line()
+            found.append((loop, {name: known.variables[name] for name in slice_.variables}, line))
+    return found
+
+
+def _note_changes(function: ir.Function, blocks: list[ir.Block]) -> None:
+    known = pointers.Pointers(function)
+
+    def note(instruction: str) -> list[str]:
+        if ir.operation(instruction).startswith(_ATOMICS):
+            return [instruction, "store i8 1, ptr @spmd_changed"]
+        written = [address for address in pointers.written_addresses(instruction) if known.is_shared(address)]
+        if not written:
+            return [instruction]
+        access, old = ir.access(instruction), function.temporary("old")
+        size = f"i64 {ir.size_of(access.type)}" if access else ir.arguments(instruction)[2]
+        line = ir.debug_suffix(instruction) or function.any_line()
+        return [
+            f"{old} = call i64 @spmd_before_store({written[0]}, {size}){line}",
+            instruction,
+            f"call void @spmd_after_store({written[0]}, {size}, i64 {old}){line}",
+        ]
+
+    function.expand(note, blocks)
+
+
+def _add_report(function: ir.Function, loop: loops.Loop, iteration: str, variables: dict[str, str], line: str) -> None:
+    watch, state, phase, due, label = (function.temporary(hint) for hint in ("watch", "state", "phase", "due", "poll"))
+    type_ = f"<{{ {', '.join(variables.values())} }}>"
+    report = ir.Block(label[1:], [])
+    for index, (variable, own_type) in enumerate(variables.items()):
+        slot = function.temporary("slot")
+        report.instructions += [
+            f"{slot} = getelementptr {type_}, ptr {state}, i32 0, i32 {index}",
+            f"call void @llvm.memcpy.p0.p0.i64(ptr {slot}, ptr {variable}, i64 {ir.size_of(own_type)}, i1 false)",
+        ]
+    header = loop.header
+    counted = next(
+        index for index, each in enumerate(header.instructions) if each.startswith(f"store i64 {iteration},")
+    )
+    rest = function.split_block(header, counted + 1)
+    header.instructions += [
+        f"{phase} = urem i64 {iteration}, {POLL_PERIOD}",
+        f"{due} = icmp eq i64 {phase}, 0",
+        f"br i1 {due}, label {label}, label %{rest.label}",
+    ]
+    report.instructions += [
+        f"call void @spmd_poll(ptr {watch}, i64 {iteration}, ptr {state}, i64 {ir.size_of(type_)}){line}",
+        f"br label %{rest.label}",
+    ]
+    function.blocks.insert(function.blocks.index(rest), report)
+    function.at_entry(f"{watch} = alloca [4 x i64]", f"{state} = alloca {type_}")

@@ -1,0 +1,49 @@
+"""Reads back the qualifiers that native/include/spmd/qualifiers.h turned into annotations."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+
+from spmd_ascend.compiler import ir
+
+Tags = dict[str, tuple[int, ...]]
+"""Each qualifier, with its arguments."""
+
+VFS = frozenset({"__simt_vf__", "__simd_vf__"})
+DEVICE_SPACES = VFS | {"__aicore__", "__simt_callee__", "__simd_callee__", "__callee__"}
+
+_ENTRY = re.compile(rf"\{{ ptr (@{ir.NAME}), ptr (@{ir.NAME}), ptr @{ir.NAME}, i32 \d+, ptr (@{ir.NAME}|null) \}}")
+
+
+def read(module: ir.Module) -> dict[str, Tags]:
+    """By symbol. Any other has none."""
+    tags: dict[str, Tags] = defaultdict(dict)
+    for symbol, text, values in _ENTRY.findall(module.variables.pop("@llvm.global.annotations", "")):
+        numbers = re.findall(r"i\d+ (-?\d+)", module.variables.get(values, ""))
+        tags[symbol][string(module, text)] = tuple(map(int, numbers)) or (0, 0) * (values != "null")
+    return tags
+
+
+def string(module: ir.Module, symbol: str) -> str:
+    match = re.search(r' c("[^"]*")', module.variables[symbol])
+    return ir.unquote(match[1]).rstrip(b"\0").decode(errors="replace") if match else ""
+
+
+def take_from_locals(module: ir.Module, function: ir.Function) -> set[str]:
+    """Removes annotations, which would keep variables out of registers. Returns the locals that had __ubuf__."""
+    marked = set()
+
+    def strip(instruction: str) -> list[str]:
+        callee = ir.callee(instruction) or ""
+        if not callee.startswith(("@llvm.var.annotation", "@llvm.ptr.annotation")):
+            return [instruction]
+        target, text, *_ = ir.arguments(instruction)
+        if name := ir.result(instruction):
+            return [f"{name} = getelementptr i8, {target}, i64 0"]
+        if string(module, ir.value_of(text)) == "__ubuf__":
+            marked.add(ir.value_of(target))
+        return []
+
+    function.expand(strip)
+    return marked

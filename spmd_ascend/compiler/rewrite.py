@@ -1,0 +1,115 @@
+"""Makes a source file acceptable to stock clang, keeping every line where it is.
+
+`kernel<T><<<parts>>>(args)` becomes `(::spmd::configure(parts), kernel<T>(args), ::spmd_launched())`: a real call,
+so that overloads, deduction and conversions work as usual.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from spmd_ascend.compiler.tokens import Token, decode, encode, tokenize
+
+_OPENER = {")": "(", "]": "[", "}": "{"}
+_JOINERS = {"::", ".", "->", "##"}
+_NOT_NAMES = {"if", "else", "while", "for", "do", "switch", "return", "constexpr", "operator"}
+
+# The second byte of some GBK characters is a backslash. At the end of a comment it would swallow the next line.
+_FALSE_CONTINUATION = re.compile(r"(//.*[\udc81-\udcfe])\\(?=\r?$)", re.MULTILINE)
+
+
+def rewrite(source: bytes) -> bytes:
+    text = _FALSE_CONTINUATION.sub(r"\1?", decode(source))
+    if "<<<" not in text:
+        return encode(text)
+    tokens = tokenize(text)
+    edits = [edit for index, token in enumerate(tokens) if token.text == "<<<" for edit in _edits(text, tokens, index)]
+    for start, end, replacement in sorted(edits, reverse=True):
+        text = text[:start] + replacement + text[end:]
+    return encode(text)
+
+
+def _edits(text: str, tokens: Sequence[Token], opening: int) -> list[tuple[int, int, str]]:
+    """None for what is not a whole launch: clang has the better words for that."""
+    first = _callee_start(tokens, opening - 1)
+    arguments = _arguments_start(tokens, opening + 1)
+    last = arguments and _closing(tokens, arguments)
+    if first is None or not arguments or not last:
+        return []
+    start, end = tokens[first].start, tokens[opening].end
+    line_ends = "".join(re.findall(r"\\?\r?\n", text[start:end]))
+    callee = "".join(
+        token.text + (" " if token.end < following.start else "")
+        for token, following in zip(tokens[first:opening], tokens[first + 1 :], strict=False)
+    )
+    return [
+        (start, end, f"(::spmd::configure({line_ends}"),
+        (tokens[arguments - 3].start, tokens[arguments - 1].end, f"), {callee}"),
+        (tokens[last].end, tokens[last].end, ", ::spmd_launched())"),
+    ]
+
+
+def _arguments_start(tokens: Sequence[Token], index: int) -> int | None:
+    """The `(` after `>>>`."""
+    while index < len(tokens) and tokens[index].text != ";":
+        if tokens[index].text == "(" and _ends_parts(tokens[index - 3 : index]):
+            return index
+        if tokens[index].text in _OPENER.values():
+            index = _closing(tokens, index) or len(tokens)
+        index += 1
+    return None
+
+
+def _ends_parts(three: Sequence[Token]) -> bool:
+    return [token.text for token in three] == [">"] * 3 and three[2].start == three[0].start + 2
+
+
+def _closing(tokens: Sequence[Token], opening: int) -> int | None:
+    depth = 0
+    for index in range(opening, len(tokens)):
+        depth += (tokens[index].text in _OPENER.values()) - (tokens[index].text in _OPENER)
+        if depth == 0:
+            return index
+    return None
+
+
+def _opening(tokens: Sequence[Token], closing: int) -> int:
+    """Of a bracket or a template's argument list; -1 if there is none. Within brackets, `<` and `>` compare."""
+    brackets = angles = 0
+    for index in range(closing, -1, -1):
+        text = tokens[index].text
+        brackets += (text in _OPENER) - (text in _OPENER.values())
+        angles += ((text == ">") - (text == "<")) * (brackets == 0)
+        if brackets < 0:
+            break
+        if brackets == angles == 0:
+            return index
+    return -1
+
+
+def _is_name(tokens: Sequence[Token], index: int) -> bool:
+    if index < 0 or not tokens[index].text.isidentifier() or tokens[index].text in _NOT_NAMES:
+        return False
+    return [token.text for token in tokens[max(index - 2, 0) : index]] != ["#", "define"]
+
+
+def _callee_start(tokens: Sequence[Token], last: int) -> int | None:
+    """The first token of the postfix expression that ends at `last`."""
+    if last < 0:
+        return None
+    if tokens[last].text in (">", "]", ")"):
+        opening = _opening(tokens, last)
+        if opening < 0:
+            return None
+        if tokens[last].text == ")" and not _is_name(tokens, opening - 1):
+            return opening
+        return _callee_start(tokens, opening - 1)
+    if not _is_name(tokens, last):
+        return None
+    joiner = last - 2 if last and tokens[last - 1].text == "template" else last - 1
+    if joiner < 0 or tokens[joiner].text not in _JOINERS:
+        return last
+    if tokens[joiner].text == "::" and not _is_name(tokens, joiner - 1) and tokens[joiner - 1].text != ">":
+        return joiner
+    return _callee_start(tokens, joiner - 1)

@@ -1,0 +1,52 @@
+"""The emulator's own native code, built on first use and cached: no binary is shipped."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from pathlib import Path
+
+from spmd_ascend.compiler import cache, toolchain
+from spmd_ascend.compiler.toolchain import CODE_FLAGS, DEVICE_NATIVE, HOST_NATIVE, must
+
+# The engine takes its sizes at run time. These only let it include the headers that it shares with programs.
+_ANY_DEVICE = ("-D__NPU_ARCH__=3510", "-DSPMD_UB_BYTES=0", "-DSPMD_UB_RESERVED_BYTES=0", "-DSPMD_SIMT=0")
+
+
+@functools.cache
+def identity() -> str:
+    """Changes with the toolchain and with any of the emulator's native code."""
+    files = sorted(file for folder in (DEVICE_NATIVE, HOST_NATIVE) for file in folder.rglob("*") if file.is_file())
+    recipes = [Path(__file__), Path(toolchain.__file__), *DEVICE_NATIVE.parent.glob("*.py")]
+    return cache.digest([toolchain.find().identity, *(file.read_bytes() for file in files + sorted(recipes))])
+
+
+def _object(name: str, source: Path) -> Path:
+    def build(folder: Path) -> None:
+        done = toolchain.find().cxx(*CODE_FLAGS, "-c", source, "-o", folder / f"{name}.o")
+        must(done, f"build the emulator's {source.name}")
+
+    return cache.entry(cache.digest([name, identity()]), build) / f"{name}.o"
+
+
+def narrow_floats() -> Path:
+    return _object("narrow_floats", DEVICE_NATIVE / "narrow_floats.cpp")
+
+
+def shim() -> Path:
+    return _object("shim", HOST_NATIVE / "shim.cpp")
+
+
+def engine() -> Path:
+    def build(folder: Path) -> None:
+        tools = toolchain.find()
+        if tools.bundled:
+            print("spmd-ascend: there is no g++, so zig builds its C++ library, once: about 2 minutes", file=sys.stderr)
+        # As one translation unit, it compiles sooner and inlines across its files.
+        includes = [word for file in sorted(DEVICE_NATIVE.glob("engine/*.cpp")) for word in ("-include", file)]
+        flags = (*CODE_FLAGS, *_ANY_DEVICE, "-mno-red-zone", "-fno-semantic-interposition", "-fno-exceptions")
+        must(tools.cxx(*flags, *includes, "-c", "/dev/null", "-o", folder / "engine.o"), "build the engine")
+        must(tools.link("-shared", folder / "engine.o", narrow_floats(), "-o", folder / "engine.so"), "link the engine")
+        (folder / "engine.o").unlink()
+
+    return cache.entry(cache.digest(["engine", identity()]), build) / "engine.so"

@@ -1,0 +1,112 @@
+"""The compiler and the linker.
+
+The compiler is always the clang inside the ziglang package. The C++ library is the system's, through g++, as that is
+quick and has the ABI of users' own objects. Without g++ it is the libc++ inside ziglang, which zig must build once.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import host_runtime
+import workers
+from host_runtime.errors import SetupError
+from spmd_ascend.compiler import cache
+from workers import address_space, protocol
+
+DEVICE_NATIVE = Path(os.path.normpath(workers.__file__)).parent / "native"
+HOST_NATIVE = Path(os.path.normpath(host_runtime.__file__)).parent / "native"
+DEVICE_HEADERS = DEVICE_NATIVE / "include"
+HOST_HEADERS = HOST_NATIVE / "include"
+
+CODE_FLAGS = ("-O2", "-fPIC", "-fno-plt", "-fno-omit-frame-pointer", "-fno-strict-aliasing", "-ffp-contract=off")
+"""For all native code. Programs and engine alike walk frame pointers, and round as the source says."""
+
+_OLDEST_GLIBC = "2.28"
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    """`identity` changes whenever the same source might give other code."""
+
+    zig: Path
+    library_flags: tuple[str, ...]
+    linker: tuple[str, ...]
+    identity: str
+    bundled: bool
+
+    def clang(self, *arguments: str | Path) -> subprocess.CompletedProcess[bytes]:
+        return _run([self.zig, "clang", "--target=x86_64-linux-gnu", *arguments])
+
+    def cxx(self, *arguments: str | Path) -> subprocess.CompletedProcess[bytes]:
+        """Clang, set up for C++ with the emulator's headers."""
+        constants = {
+            "GM_BASE": address_space.GM_BASE,
+            "GM_SPAN": address_space.GM_SPAN,
+            "PINNED_SPAN": address_space.PINNED_SPAN,
+            "OUTPUT_LIMIT": protocol.OUTPUT_LIMIT,
+        }
+        return self.clang(
+            *("-x", "c++", "-std=c++17", "-fexcess-precision=16", "-isystem", DEVICE_HEADERS, "-isystem", HOST_HEADERS),
+            *self.library_flags,
+            *(f"-DSPMD_{name}={value}ull" for name, value in constants.items()),
+            *arguments,
+        )
+
+    def link(self, *arguments: str | Path) -> subprocess.CompletedProcess[bytes]:
+        return _run([*self.linker, *arguments, "-pthread", "-ldl", "-lm"])
+
+
+def _run(command: Sequence[str | Path]) -> subprocess.CompletedProcess[bytes]:
+    environment = {**os.environ, "LC_ALL": "C", "ZIG_GLOBAL_CACHE_DIR": str(cache.root() / "zig")}
+    try:
+        return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, check=False)
+    except OSError as error:
+        raise SetupError(f"cannot run {command[0]}: {error.strerror}") from None
+
+
+def must(done: subprocess.CompletedProcess[bytes], what: str) -> None:
+    """For a step that no mistake of the user's can fail."""
+    if done.returncode != 0:
+        raise SetupError(f"could not {what}:\n{done.stderr.decode(errors='replace')[:4000]}")
+
+
+@functools.cache
+def find() -> Toolchain:
+    if sys.platform != "linux" or platform.machine() != "x86_64":
+        raise SetupError(f"spmd-ascend runs on x86-64 Linux, and this is {platform.machine()} {platform.system()}")
+    package = importlib.util.find_spec("ziglang")
+    if package is None or package.origin is None:
+        raise SetupError("the ziglang package, which holds the compiler, is missing: install spmd-ascend with pip")
+    zig = Path(package.origin).parent / "zig"
+    system = shutil.which("g++")
+    if system:
+        folder = Path(os.fsdecode(_run([system, "-print-libgcc-file-name"]).stdout.strip())).parent
+        flags: tuple[str, ...] = (f"--gcc-install-dir={folder}", "-isystem", str(zig.parent / "lib/include"))
+        linker: tuple[str, ...] = (system,)
+    else:
+        linker = (str(zig), "c++", "-target", f"x86_64-linux-gnu.{_OLDEST_GLIBC}")
+        flags = _bundled_library_flags(linker)
+    cpu = re.findall(r"^(?:model name|flags).*", Path("/proc/cpuinfo").read_text(), re.MULTILINE)[:2]
+    tools = [(tool, Path(tool).stat().st_size, Path(tool).stat().st_mtime_ns) for tool in (linker[0],) if system]
+    identity = repr((_run([zig, "version"]).stdout, zig, flags, tools, cpu))
+    return Toolchain(zig, flags, linker, identity, bundled=not system)
+
+
+def _bundled_library_flags(driver: Sequence[str]) -> tuple[str, ...]:
+    """The include paths and macros that `zig c++` would give clang, which it prints when asked for its plan."""
+    plan = os.fsdecode(_run([*driver, "-###", "-E", "-x", "c++", os.devnull]).stderr)
+    pairs = re.findall(r'"(-isystem|-D)" "([^"]*)"', plan)
+    if not pairs:
+        raise SetupError(f"could not set up zig's C++ library, and there is no g++:\n{plan[:2000]}")
+    return ("-nostdinc", *(word for pair in pairs for word in pair))

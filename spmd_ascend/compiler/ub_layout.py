@@ -1,0 +1,134 @@
+"""Places `__ubuf__` storage in UB.
+
+A variable is storage if it has the qualifier and is not a pointer, which its type in the debug information tells
+exactly, through typedefs and templates. Each one gets an index, and every use goes through the running kernel's
+table of offsets: a function that two kernels share may find its array in two places.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from host_runtime.findings import Detail, Finding
+from host_runtime.program import Location, StaticArray
+from spmd_ascend.compiler import ir
+from spmd_ascend.compiler.debug_info import REFERENCES, Node, text_of
+from spmd_ascend.compiler.errors import broken_rule
+from spmd_ascend.compiler.unit import Unit
+
+UB_ALIGNMENT = 32
+
+_EXPRESSION = re.compile(
+    r"\b(getelementptr[ a-z]*?|ptrtoint|inttoptr|trunc|(?:add|sub|xor)[ a-z]*?) \(([^()]*%spmd\.ub\.[^()]*)\)"
+)
+
+
+@dataclass(frozen=True)
+class _Variable:
+    """`owner` is the function of a local, and the variable itself otherwise."""
+
+    owner: str
+    symbol: str
+    alignment: int
+    array: StaticArray
+
+
+class UbLayout:
+    def __init__(self, unit: Unit) -> None:
+        self._unit = unit
+        self._variables = sorted(self._find(), key=lambda variable: variable.array.location)
+        self._dynamic = [name for name in unit.module.variables if unit.module.linkage(name) == "extern_weak"]
+
+    def _find(self) -> Iterator[_Variable]:
+        unit = self._unit
+        for function in unit.module.definitions(unit.ubuf_locals):
+            definitions = {ir.result(instruction): instruction for instruction in function.blocks[0].instructions}
+            for address, node, _ in unit.debug.variables(function):
+                marked = address in unit.ubuf_locals[function.name]
+                if "arg" not in node and address in definitions and self._is_storage(node, marked):
+                    yield self._variable(function.name, address, definitions[address], node)
+        for name, line in unit.module.variables.items():
+            if self._is_storage(unit.debug.of(name), "__ubuf__" in unit.tags[name]):
+                yield self._variable(name, name, line, unit.debug.of(name))
+
+    def _is_storage(self, variable: Node, marked: bool) -> bool:
+        debug = self._unit.debug
+        layers = list(debug.layers(debug.node(variable.get("type"))))
+        if not layers or layers[-1].get("tag") in ("DW_TAG_pointer_type", *REFERENCES):
+            return False
+        typedefs = [
+            (text_of(layer, "name"), debug.location(layer)) for layer in layers if "typedef" in layer.get("tag", "")
+        ]
+        sources = self._unit.sources
+        return marked or any(
+            at.file in sources and sources.declared_with("__ubuf__", name, at) for name, at in typedefs
+        )
+
+    def _variable(self, owner: str, symbol: str, definition: str, node: Node) -> _Variable:
+        debug = self._unit.debug
+        size = debug.describe(debug.node(node["type"])).size
+        alignment = int(re.findall(r"align (\d+)", definition)[-1])
+        return _Variable(owner, symbol, alignment, StaticArray(text_of(node, "name"), size, debug.location(node)))
+
+    def arrays(self, reached: dict[str, Location]) -> tuple[StaticArray, ...]:
+        return tuple(variable.array for variable in self._variables if variable.owner in reached)
+
+    def offsets(self, reached: dict[str, Location], per_thread: bool) -> tuple[int, ...]:
+        """One for each of the unit's variables, and then where dynamic UB starts."""
+        offsets, end = [], 0
+        for variable in self._variables:
+            if variable.owner in reached:
+                end += -end % max(variable.alignment, 1 if per_thread else UB_ALIGNMENT)
+            offsets.append(end)
+            end += variable.array.size * (variable.owner in reached)
+        return (*offsets, end + -end % UB_ALIGNMENT)
+
+    def check(self, kernel: str, reached: dict[str, Location]) -> Iterator[Finding]:
+        unit = self._unit
+        methods: dict[str, Location] = {}
+        for symbol, site in reached.items():
+            tagged = [tag.split()[1] for tag in unit.tags[symbol] if tag.startswith("dynamic-ub ")]
+            for method in ["an extern __ubuf__ array"] if symbol in self._dynamic else tagged:
+                methods.setdefault(method, site)
+            if symbol in unit.module.variables and self._globals().keys() & unit.module.references(symbol):
+                message = "the address of a __ubuf__ variable in a constant initialiser is not emulated"
+                yield broken_rule(message, site, Detail("help: assign it in a statement"), kind="unsupported")
+        if len(methods) > 1:
+            message = f"{unit.debug.name(kernel)} allocates dynamic UB in {len(methods)} ways, {' and '.join(methods)}"
+            details = [Detail(f"through {method} at", [site]) for method, site in methods.items()]
+            yield Finding("compile", f"{message}: all start at the same address, so only one may be used", details)
+
+    def _globals(self) -> dict[str, int]:
+        static = {each.symbol: index for index, each in enumerate(self._variables) if each.symbol == each.owner}
+        return static | dict.fromkeys(self._dynamic, len(self._variables))
+
+    def apply(self, function: ir.Function) -> None:
+        own = {each.symbol: index for index, each in enumerate(self._variables) if each.owner == function.name}
+        used = {name: index for name, index in self._globals().items() if name in ir.globals_in(function.text())}
+        if not own and not used:
+            return
+        names = {name: function.temporary("ub") for name in used}
+        line = function.any_line()
+        hoisted = [f"{names[name]} = call ptr @spmd_ub_variable(i32 {index}){line}" for name, index in used.items()]
+
+        def hoist(match: re.Match[str]) -> str:
+            """A constant expression on a variable's address is constant no longer."""
+            operands = ir.split(match[2])
+            if match[1].startswith(("add", "sub", "xor")):
+                operands[1] = operands[1].removeprefix(ir.leading_type(operands[1]))
+            name = function.temporary("ub")
+            hoisted.append(f"{name} = {match[1]} {', '.join(operands)}")
+            return name
+
+        def place(instruction: str) -> list[str]:
+            if (name := ir.result(instruction)) in own:
+                return [f"{name} = call ptr @spmd_ub_variable(i32 {own[name]}){line}"]
+            instruction, changes = ir.replace_globals(instruction, names), 1
+            while changes:
+                instruction, changes = _EXPRESSION.subn(hoist, instruction)
+            return [instruction]
+
+        function.expand(place)
+        function.at_entry(*hoisted)

@@ -1,0 +1,109 @@
+"""One translation unit, with its device code made ready for the passes."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+
+from host_runtime.program import Location
+from spmd_ascend.compiler import ir, qualifiers
+from spmd_ascend.compiler.debug_info import DebugInfo
+from spmd_ascend.compiler.sources import Sources
+from spmd_ascend.compiler.toolchain import DEVICE_HEADERS
+
+
+class Unit:
+    """`original` is what clang wrote. In `module`, all that device code reaches has no exceptions or annotations."""
+
+    def __init__(self, index: int, text: str, sources: Sources) -> None:
+        self.index, self.sources = index, sources
+        self.original = ir.Module(text)
+        self.tags = qualifiers.read(self.original)
+        self.module = self.original.copy()
+        self.debug = DebugInfo(self.module)
+        self.kernels = self.defined_with({"__global__"})
+        self.ubuf_locals: dict[str, set[str]] = {}
+        self.device_code = self._prepare(self.defined_with({"__global__", *qualifiers.DEVICE_SPACES}))
+
+    def defined_with(self, tags: Iterable[str]) -> list[str]:
+        wanted = set(tags)
+        return [
+            each.name for each in self.module.definitions(self.module.functions) if wanted & set(self.tags[each.name])
+        ]
+
+    def _prepare(self, roots: list[str]) -> set[str]:
+        seen, waiting = set(roots), list(roots)
+        while waiting:
+            symbol = waiting.pop()
+            for function in self.module.definitions([symbol]):
+                _drop_exceptions(function)
+                self.ubuf_locals[symbol] = qualifiers.take_from_locals(self.module, function)
+            new = set(self.module.references(symbol)) - seen
+            seen |= new
+            waiting += new
+        return seen
+
+    def is_vf(self, symbol: str) -> bool:
+        return not qualifiers.VFS.isdisjoint(self.tags[symbol])
+
+    def location(self, symbol: str) -> Location:
+        return self.debug.location(self.debug.of(symbol))
+
+    def is_users(self, symbol: str) -> bool:
+        return self.location(symbol).file in self.sources
+
+    def is_emulators(self, symbol: str) -> bool:
+        """Such code models memory itself, so the passes leave it alone. So too with what they add."""
+        if symbol not in self.module.functions:
+            return True
+        return self.location(symbol).file.startswith(f"{DEVICE_HEADERS}{os.sep}")
+
+    def uses(self, module: ir.Module, symbol: str, site: Location) -> Iterator[tuple[str, Location]]:
+        """What `symbol` refers to, each with the user's line: its own, or else `site`, from which it was reached."""
+        if symbol in module.variables:
+            yield from ((other, site) for other in module.references(symbol))
+            return
+        own = self.is_users(symbol)
+        for instruction in module.functions[symbol].instructions():
+            for other in ir.globals_in(instruction):
+                here = self.debug.location(self.debug.attached(instruction)) if own else site
+                yield other, here if here.line else site
+
+    def first_uses(self, root: str) -> dict[str, Location]:
+        """All that `root` reaches, each with the user's line that first leads to it."""
+        sites, waiting = {root: self.location(root)}, [root]
+        for symbol in waiting:
+            for other, site in self.uses(self.module, symbol, sites[symbol]):
+                if other not in sites:
+                    sites[other] = site
+                    waiting.append(other)
+        return sites
+
+
+def _drop_exceptions(function: ir.Function) -> None:
+    """The device has none. Clang prepares for them all the same, around every destructor."""
+
+    def as_call(instruction: str) -> list[str]:
+        if ir.opcode(instruction) != "invoke":
+            return [instruction]
+        call, label, rest = re.split(rf" to (label %{ir.NAME}) unwind label %{ir.NAME}", instruction)
+        return [call.replace("invoke ", "call ", 1) + rest, f"br {label}"]
+
+    function.expand(as_call)
+    function.header = re.sub(rf" personality ptr @{ir.NAME}", "", function.header)
+    by_label = {block.label: block for block in function.blocks}
+    live = [function.blocks[0].label]
+    for label in live:
+        live += [successor for successor in dict.fromkeys(by_label[label].successors()) if successor not in live]
+    dead = by_label.keys() - live
+    function.blocks[:] = [block for block in function.blocks if block.label not in dead]
+
+    def without_dead_edges(instruction: str) -> list[str]:
+        if ir.opcode(instruction) != "phi":
+            return [instruction]
+        head, _, edges = instruction.partition(" [ ")
+        kept = [edge for edge in ir.split(f"[ {edges}") if edge.rpartition(", %")[2].removesuffix(" ]") not in dead]
+        return [f"{head} {', '.join(kept)}"]
+
+    function.expand(without_dead_edges)

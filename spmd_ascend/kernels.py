@@ -1,0 +1,137 @@
+"""compile(), and the kernels that it returns."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+
+from host_runtime import program
+from host_runtime.device import Device
+from spmd_ascend import profiles, runtime
+from spmd_ascend.arguments import Arguments
+from spmd_ascend.compiler import build, cache
+from spmd_ascend.compiler.frontend import Request
+from spmd_ascend.handles import callers_site
+
+PathLike = str | os.PathLike[str]
+
+
+def compile(
+    *files: PathLike,
+    source: str | None = None,
+    defines: Mapping[str, object] | None = None,
+    include_dirs: Iterable[PathLike] = (),
+    device: PathLike = profiles.DEFAULT,
+) -> Module:
+    """Compiles Ascend C files, or `source`, and returns their kernels. A main() is not needed, and is not run.
+
+    A define whose value is None has no value. Errors for `device` are raised now; a Runtime of another device
+    compiles the kernels again for its own.
+    """
+    if bool(files) == (source is not None):
+        raise TypeError("compile() takes either files or source=")
+    paths = [Path(file).absolute() for file in files]
+    if isinstance(include_dirs, str | os.PathLike):
+        include_dirs = [include_dirs]
+    folders = [Path(folder).absolute() for folder in include_dirs]
+    if source is not None:
+        paths.append(_saved(source.encode(errors="surrogateescape")))
+        folders.append(Path.cwd())
+    macros = tuple(_macro(name, value) for name, value in (defines or {}).items())
+    return Module(Request(tuple(paths), macros, tuple(folders), profiles.load(device), with_main=False))
+
+
+def _saved(text: bytes) -> Path:
+    """Reports quote the source, so it needs a file that lasts."""
+
+    def write(folder: Path) -> None:
+        (folder / "source.asc").write_bytes(text)
+
+    return cache.entry(cache.digest(["source", text]), write) / "source.asc"
+
+
+def _macro(name: str, value: object) -> str:
+    if not name.partition("(")[0].isidentifier() or "\n" in str(value):
+        raise ValueError(f"defines: {name!r} must be a macro's name, and its value one line")
+    return name if value is None else f"{name}={int(value) if isinstance(value, bool) else value}"
+
+
+def _squeezed(name: str) -> str:
+    return "".join(name.split())
+
+
+class Module:
+    """Kernels by name: `module.add`, or `module["axpy<float>"]` where that alone tells them apart."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._programs = {request.device: build.build(request)}
+
+    def _program(self, device: Device) -> program.Program:
+        if device not in self._programs:
+            self._programs[device] = build.build(dataclasses.replace(self._request, device=device))
+        return self._programs[device]
+
+    def _find(self, name: str, device: Device) -> program.Kernel:
+        kernels = self._program(device).kernels
+        for spell in (_signature, lambda each: each.name, _unqualified):
+            found = [kernel for kernel in kernels if _squeezed(spell(kernel)) == _squeezed(name)]
+            # Several files may each hold the same instance of a template.
+            if len({(_signature(kernel), kernel.location) for kernel in found}) == 1:
+                return found[0]
+            if found:
+                raise KeyError(f"{name} could be any of {[_signature(each) for each in found]}: index by one of those")
+        listed = ", ".join(kernel.name for kernel in kernels) or "none"
+        raise KeyError(f"no kernel is named {name} (there are: {listed}); a template needs an explicit instantiation")
+
+    def __getitem__(self, name: str) -> Kernel:
+        return Kernel(self, name)
+
+    def __getattr__(self, name: str) -> Kernel:
+        if name.startswith("__") or name in ("_request", "_programs"):
+            raise AttributeError(name)
+        try:
+            kernel = self.__dict__[name] = self[name]
+        except KeyError as error:
+            raise AttributeError(*error.args) from None
+        return kernel
+
+    def __dir__(self) -> list[str]:
+        return sorted(set(map(_unqualified, self._program(self._request.device).kernels)))
+
+    def __repr__(self) -> str:
+        return f"<kernels {', '.join(kernel.name for kernel in self._program(self._request.device).kernels)}>"
+
+
+def _signature(kernel: program.Kernel) -> str:
+    return f"{kernel.name}({', '.join(parameter.type.name for parameter in kernel.parameters)})"
+
+
+def _unqualified(kernel: program.Kernel) -> str:
+    return kernel.name.partition("<")[0].rpartition("::")[2]
+
+
+class Kernel:
+    """Index it with the parts of `<<<...>>>`, and call that with the arguments."""
+
+    def __init__(self, module: Module, name: str) -> None:
+        self._module, self._name = module, name
+        self._first = module._find(name, module._request.device)
+
+    def __getitem__(self, parts: object) -> Callable[..., None]:
+        def launch(*values: object) -> None:
+            listed = parts if isinstance(parts, tuple) else (parts,)
+            target = runtime.runtime_for([*listed, *values])
+            device = target._host.device
+            kernel = self._first if device == self._module._request.device else self._module._find(self._name, device)
+            target._launch(self._module._program(device), kernel, listed, Arguments(kernel, values), callers_site())
+
+        return launch
+
+    def __call__(self, *values: object) -> None:
+        raise TypeError(f"a kernel needs its launch configuration, as in {_unqualified(self._first)}[blocks](...)")
+
+    def __repr__(self) -> str:
+        return f"<kernel {_signature(self._first)}>"

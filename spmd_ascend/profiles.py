@@ -1,0 +1,84 @@
+"""Reads and validates device profiles."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import tomllib
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from host_runtime.device import Device
+from workers.address_space import GM_SPAN
+
+DEFAULT = "ascend950"
+_FORMAT = 1
+
+_RANGES = {
+    "cores": (1, 1024),
+    "gm_bytes": (1, GM_SPAN // 2),
+    "malloc_padding_bytes": (0, 1 << 20),
+    "ub_bytes": (4096, 16 << 20),
+    "ub_reserved_bytes": (0, 16 << 20),
+    "min_dcache_bytes": (0, 16 << 20),
+}
+_TYPES: dict[str, type] = {"soc": str, "arch": int, "simt": bool} | dict.fromkeys(_RANGES, int)
+_TYPE_NAMES = {str: "a string", int: "a whole number", bool: "true or false"}
+_ARCHITECTURES = (2201, 3510)
+
+
+class ProfileError(ValueError):
+    """The profile cannot be used."""
+
+
+def _built_in() -> dict[str, str]:
+    files = resources.files("spmd_ascend.configs").iterdir()
+    return {file.name.removesuffix(".toml"): file.read_text() for file in files if file.name.endswith(".toml")}
+
+
+def load(device: str | os.PathLike[str]) -> Device:
+    """`device` is the name of a built-in profile, or a TOML file."""
+    name, known = os.fspath(device), _built_in()
+    if name not in known and not name.endswith(".toml") and not Path(name).is_file():
+        raise ProfileError(f"there is no device {name!r}: use {', '.join(sorted(known))} or a .toml file")
+    try:
+        values = tomllib.loads(known.get(name) or Path(name).read_text(encoding="utf-8-sig"))
+        base = values.pop("base", None)
+        if base is not None and (not isinstance(base, str) or base not in known):
+            raise ProfileError(f"base is {base!r}, and must be one of {', '.join(sorted(known))}")
+        return _validated(Path(name).stem, (tomllib.loads(known[base]) if base else {}) | values)
+    except OSError as error:
+        raise ProfileError(f"cannot read the profile {name}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        raise ProfileError(f"{name}: byte {error.start} is not UTF-8, which TOML must be") from None
+    except (tomllib.TOMLDecodeError, ProfileError) as error:
+        raise ProfileError(f"{name}: {error}") from None
+
+
+def _validated(name: str, values: dict[str, Any]) -> Device:
+    if (format_ := values.pop("format", _FORMAT)) != _FORMAT:
+        raise ProfileError(f"format is {format_!r}, and this version reads format {_FORMAT}")
+    for key, value in values.items():
+        if key not in _TYPES:
+            close = difflib.get_close_matches(key, _TYPES, n=1)
+            advice = f"did you mean {close[0]}?" if close else f"the keys are base, {', '.join(_TYPES)}"
+            raise ProfileError(f"unknown key {key!r}: {advice}")
+        if value.__class__ is not _TYPES[key]:
+            raise ProfileError(f"{key} is {value!r}, and must be {_TYPE_NAMES[_TYPES[key]]}")
+        if key in _RANGES and not _RANGES[key][0] <= value <= _RANGES[key][1]:
+            raise ProfileError(f"{key} is {value}, and must be {_RANGES[key][0]} to {_RANGES[key][1]}")
+    if missing := [key for key in _TYPES if key not in values]:
+        raise ProfileError(f'it lacks {", ".join(missing)}: give them, or take them from base = "{DEFAULT}"')
+    device = Device(name=name, **values)
+    if device.arch not in _ARCHITECTURES:
+        raise ProfileError(f"arch is {device.arch}, and must be {' or '.join(map(str, _ARCHITECTURES))}")
+    if device.simt and device.arch != 3510:
+        raise ProfileError(f"simt is true, and arch {device.arch} has no SIMT")
+    if device.ub_bytes % 32:
+        raise ProfileError(f"ub_bytes is {device.ub_bytes}, and must be a multiple of 32")
+    if (taken := device.ub_reserved_bytes + device.min_dcache_bytes) >= device.ub_bytes:
+        raise ProfileError(
+            f"ub_reserved_bytes and min_dcache_bytes take {taken}, and ub_bytes is only {device.ub_bytes}"
+        )
+    return device
