@@ -6,8 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from host_runtime.findings import Detail, Finding, count, numbered
-from host_runtime.program import Location
+from host_runtime.findings import Detail, Finding, Location, count, numbered
 from workers.protocol import Record
 
 if TYPE_CHECKING:
@@ -26,6 +25,7 @@ WORDING = {
     "ib-set": "{who} in IBSet, for an IBWait to take the last signal with block index {0} and event {1}",
     "thread-polling": "{who} in a loop that polls memory which nothing is going to change",
     "scalar-polling": "{who} in a loop that polls memory which nothing is going to change",
+    "cached-polling": "{who} in a loop that polls memory, with lines of GM in the scalar cache",
     "held": "{who} here, for the other lanes of the warp to catch up",
     "ended": "never came: {who}, already returned",
     "flag-set": "never waited for: {who}, SetFlag<{source}_{to}>({2})",
@@ -36,7 +36,7 @@ _HELP = {
     frozenset(
         {"barrier", "ended"}
     ): "every thread must reach the barrier, so none may return or leave a loop before it",
-    frozenset({"scalar-polling"}): "scalar reads of GM see no new value until DataCacheCleanAndInvalid drops the line",
+    frozenset({"cached-polling"}): "scalar reads of GM see no new value until DataCacheCleanAndInvalid drops the line",
 }
 
 

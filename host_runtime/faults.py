@@ -36,9 +36,12 @@ WORDING = {
     "past-dynamic-ub": (
         "out-of-bounds",
         "{api} needs {0} bytes of dynamic UB after the {1} in use, and the launch's dynUBufSize is {2}; "
-        "beside SIMT, the rest of UB is the DCache",
+        "beside SIMT the rest of UB is the DCache, which this can corrupt on hardware",
     ),
-    "ub-full": ("out-of-bounds", "{api} needs {0} bytes of UB after {3} static and {1} in use, and {2} are to be had"),
+    "ub-full": (
+        "out-of-bounds",
+        "{api} needs {0} bytes of dynamic UB after the {1} in use, and there are {2} beside the {3} static ones",
+    ),
     "past-ub": ("out-of-bounds", "{api} covers {1} bytes from UB offset {0}, past the end of UB at {2}"),
     "past-tbuf": ("out-of-bounds", "{api} reaches byte {0} of a TBuf of {1} bytes"),
     "misaligned-ub": ("misaligned", "an operand of {api} is at UB offset {0}, {1} bytes past a 32-byte boundary"),

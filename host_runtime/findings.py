@@ -6,12 +6,15 @@ import contextlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
-
-from host_runtime.program import Location
+from typing import Literal, NamedTuple
 
 _MAX_FRAMES = 6
 _MAX_QUOTE = 200
+
+
+class Location(NamedTuple):
+    file: str
+    line: int
 
 
 class Detail(NamedTuple):
@@ -26,6 +29,7 @@ class Finding:
     kind: str
     message: str
     details: Sequence[Detail] = ()
+    severity: Literal["error", "warning"] = "error"
 
     @property
     def locations(self) -> list[Location]:
@@ -40,7 +44,7 @@ class Finding:
         }
 
     def __str__(self) -> str:
-        lines = [f"error[{self.kind}]: {self.message}"]
+        lines = [f"{self.severity}[{self.kind}]: {self.message}"]
         for text, stack in self.details:
             if text:
                 lines.append(f"  {text}")
@@ -49,7 +53,9 @@ class Finding:
 
 
 def short_name(file: str) -> str:
-    """Relative to the working directory, if it lies below it."""
+    """Relative to the working directory, if it lies below it. A name like <source> stands for text with no file."""
+    if Path(file).name.startswith("<"):
+        return Path(file).name
     with contextlib.suppress(ValueError, OSError):
         return str(Path(file).relative_to(Path.cwd()))
     return file

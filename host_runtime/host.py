@@ -47,7 +47,7 @@ class Host:
         pool: WorkerPool,
         *,
         count_threads: Callable[[], int],
-        finished: Callable[[LaunchSummary, AclError | None], None] = lambda summary, error: None,
+        finished: Callable[[LaunchSummary, list[Finding]], None],
         time_limit: float | None = None,
     ) -> None:
         """`count_threads` gives the threads of the user's program, and `time_limit` is for each launch."""
@@ -62,11 +62,11 @@ class Host:
         self._output = bytearray()
         self._waiting_threads = 0
         self._asked_at = -math.inf
-        self._closed = False
+        self.closed = False
         self._scheduler = Scheduler(pool, memory, self._changed, finished, self._patience)
 
     def close(self) -> None:
-        self._closed = True
+        self.closed = True
         self._scheduler.close()
 
     # Devices and contexts
@@ -107,7 +107,7 @@ class Host:
         self._thread.context = self._context_of(handle)
 
     def current_context(self) -> Context:
-        if self._closed:
+        if self.closed:
             raise refusal(Code.ACL_ERROR_RT_CONTEXT_NULL, "the runtime has been closed")
         context = self._thread.context
         if context is None or context.handle not in self._contexts:
@@ -191,7 +191,7 @@ class Host:
         def reached() -> bool:
             while goals and goals[-1][0].completed >= goals[-1][1]:
                 goals.pop()
-            return not goals or self._closed or self._scheduler.broken is not None
+            return not goals or self.closed or self._scheduler.broken is not None
 
         if timeout is None:
             self._scheduler.disturb()

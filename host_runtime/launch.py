@@ -14,7 +14,7 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from host_runtime import deadlock, faults, launch_rules, symbols
@@ -55,7 +55,7 @@ class Share:
 class LaunchSummary:
     kernel: str
     blocks: int
-    blocks_per_worker: list[int] = field(default_factory=list)
+    blocks_per_worker: list[int]
 
 
 def split(blocks: range, parts: int) -> list[range]:
@@ -80,20 +80,21 @@ class Launch:
         self.id = next(_ids)
         self.kernel, self.device, self.memory = kernel, device, memory
         self.blocks = config.blocks
+        declared_end, usable_end = launch_rules.ub_ends(config, device)
         self.spec = LaunchSpec(
             library=os.fsencode(program.library),
             entry=config.entry.symbol,
             unit=kernel.unit,
             per_thread=config.entry.per_thread,
             lockstep=config.entry.lockstep,
-            uses_simt=config.entry.uses_simt,
             grid=config.grid,
             threads=config.threads,
             arguments=arguments,
             static_offsets=config.entry.static_offsets,
             ub_bytes=device.ub_bytes,
             dynamic_start=config.entry.static_bytes,
-            dynamic_end=launch_rules.dynamic_end(config, device),
+            declared_end=declared_end,
+            usable_end=usable_end,
             draws_blocks=config.entry.may_wait and self.blocks > device.cores,
         )
         self.shares: list[Share] = []
@@ -103,6 +104,7 @@ class Launch:
         self.stopped_at: float | None = None
         self._program, self._site, self._may_wait = program, site, config.entry.may_wait
         self._fault: Record | None = None
+        self._warnings: list[Record] = []
         self._failure: AclError | None = None
         self._output: dict[int, list[bytes]] = defaultdict(list)
         self._output_bytes = 0
@@ -146,6 +148,7 @@ class Launch:
         share.unstarted = share.unstarted[outcome.started :]
         share.unfinished, share.may_draw, share.polling = outcome.unfinished, outcome.may_draw, outcome.polling
         self._collect_output(outcome)
+        self._warnings = sorted([*self._warnings, *outcome.warnings], key=lambda record: record.block)[:1]
         if outcome.faulted:
             self._record_fault(outcome.records[0])
         elif outcome.progressed:
@@ -204,6 +207,9 @@ class Launch:
         if self._fault.kind == "interrupted":
             return AclError(Code.ACL_ERROR_RT_VECTOR_CORE_TIMEOUT, [self.timeout_finding()])
         return AclError(Code.ACL_ERROR_RT_VECTOR_CORE_EXCEPTION, [faults.describe(self._fault, self)])
+
+    def warnings(self) -> list[Finding]:
+        return [replace(faults.describe(record, self), severity="warning") for record in self._warnings]
 
     def output(self) -> bytes:
         """What the kernel printed, block by block, so that it does not depend on who ran what when."""

@@ -44,11 +44,12 @@ def configure(kernel: Kernel, parts: Sequence[Dim3], third_is_stream: bool, devi
     return config
 
 
-def dynamic_end(config: LaunchConfig, device: Device) -> int:
-    """Where dynamic UB ends. Only beside SIMT, whose data cache takes the rest, does dynUBufSize set that."""
+def ub_ends(config: LaunchConfig, device: Device) -> tuple[int, int]:
+    """Where dynamic UB should end, and where it must. Only beside SIMT does dynUBufSize set the first."""
+    usable = device.ub_bytes - device.ub_reserved_bytes
     if config.entry.uses_simt:
-        return config.entry.static_bytes + config.dynamic_bytes
-    return device.ub_bytes - device.ub_reserved_bytes
+        return config.entry.static_bytes + config.dynamic_bytes, usable - device.min_dcache_bytes
+    return usable, usable
 
 
 def _refused(kernel: Kernel, why: str, *details: Detail) -> CallError:

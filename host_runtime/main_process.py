@@ -16,12 +16,12 @@ from pathlib import Path
 
 from host_runtime import addresses
 from host_runtime.device import Device
-from host_runtime.errors import AclError, SetupError
-from host_runtime.findings import Detail, Finding
+from host_runtime.errors import SetupError
+from host_runtime.findings import Detail, Finding, Location
 from host_runtime.host import Host
 from host_runtime.launch import LaunchSummary
 from host_runtime.memory import Memory
-from host_runtime.program import Location, Program
+from host_runtime.program import Program
 from host_runtime.shim_server import ProcessState, ThreadServer
 from host_runtime.worker_pool import WorkerPool
 
@@ -37,20 +37,20 @@ class RunRecord:
     announce: Callable[[Finding], None]
     launches: list[LaunchSummary] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    unfinished: list[str] = field(default_factory=list)
+
     _seen: set[tuple[object, ...]] = field(default_factory=set)
 
     def report(self, finding: Finding) -> None:
         """One mistake in a loop is one finding."""
-        identity = (finding.kind, tuple(finding.locations) or finding.message)
+        identity = (finding.severity, finding.kind, tuple(finding.locations) or finding.message)
         if identity not in self._seen:
             self._seen.add(identity)
             self.findings.append(finding)
             self.announce(finding)
 
-    def launch_finished(self, summary: LaunchSummary, error: AclError | None) -> None:
+    def launch_finished(self, summary: LaunchSummary, findings: list[Finding]) -> None:
         self.launches.append(summary)
-        for finding in error.findings if error else ():
+        for finding in findings:
             self.report(finding)
 
 
@@ -127,8 +127,10 @@ class MainProcess:
         return TIMED_OUT
 
     def _explain_end(self, status: int) -> int:
-        self._record.unfinished = [launch.kernel.name for launch in self._host.unfinished_launches()]
         if status >= 0:
+            for launch in self._host.unfinished_launches()[:1]:
+                message = f"the program ended without waiting for {launch.kernel.name}"
+                self._record.report(Finding("unfinished", message, launch.launched_at(), "warning"))
             return status
         if -status in (signal.SIGINT, signal.SIGPIPE):
             return SIGNALLED - status

@@ -14,8 +14,7 @@ from pathlib import Path
 
 from host_runtime.device import Device
 from host_runtime.errors import Code, SetupError, refusal
-from host_runtime.findings import size_text
-from host_runtime.program import Location
+from host_runtime.findings import Location, size_text
 from workers.address_space import GM_BASE, GM_SPAN, PAGE_BYTES, PINNED_BASE, PINNED_SPAN
 from workers.protocol import Range
 

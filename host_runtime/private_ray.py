@@ -34,8 +34,8 @@ _LONGEST_FOLDER = 30
 """Ray adds about 70 characters for its sockets, whose paths may have 107."""
 
 
-def _confine(folder: Path) -> None:
-    """Must come before the first import of Ray.
+def start_ray(folder: Path, cpus: int) -> None:
+    """Must be the first to import Ray. `folder` is private, and has a short path.
 
     By default Ray asks cloud metadata services about its host, even with usage statistics and the dashboard off,
     and replaces 127.0.0.1 by a routable address. These settings rest on its internals: pyproject.toml bounds its
@@ -54,6 +54,19 @@ def _confine(folder: Path) -> None:
     )
     (folder / "ray_bootstrap_config.yaml").write_text("{}\n")  # with this, Ray does not look for a cloud
     os.chdir(folder)
+    import ray
+
+    ray.init(
+        address="local",
+        include_dashboard=False,
+        resources={"TPU": 0},  # or Ray asks Google's metadata service for some
+        num_cpus=cpus,
+        num_gpus=0,
+        object_store_memory=_OBJECT_STORE_BYTES,
+        log_to_driver=False,
+        logging_level=logging.ERROR,
+        _temp_dir=str(folder),
+    )
 
 
 def _relay(connection: socket.socket) -> None:
@@ -75,22 +88,9 @@ def _relay(connection: socket.socket) -> None:
 
 def _drive(folder: Path, connections: Sequence[socket.socket]) -> NoReturn:
     try:
-        _confine(folder)
         with (folder / "driver.log").open("w") as log:
             os.dup2(log.fileno(), sys.stderr.fileno())
-        import ray
-
-        ray.init(
-            address="local",
-            include_dashboard=False,
-            resources={"TPU": 0},  # or Ray asks Google's metadata service for some
-            num_cpus=len(connections),
-            num_gpus=0,
-            object_store_memory=_OBJECT_STORE_BYTES,
-            log_to_driver=False,
-            logging_level=logging.ERROR,
-            _temp_dir=str(folder),
-        )
+        start_ray(folder, cpus=len(connections))
         relays = [threading.Thread(target=_relay, args=(connection,)) for connection in connections]
         for relay in relays:
             relay.start()

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from host_runtime.findings import Finding, Location
 
 Kind = Literal["int", "uint", "float", "bfloat", "bool", "void", "pointer", "array", "struct", "opaque"]
-
-
-class Location(NamedTuple):
-    file: str
-    line: int
 
 
 @dataclass(frozen=True)
@@ -82,3 +79,4 @@ class Program:
     library: Path | None
     executable: Path | None
     user_files: frozenset[str]
+    warnings: tuple[Finding, ...]

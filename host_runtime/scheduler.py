@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from host_runtime.errors import AclError, Code
+from host_runtime.errors import Code
 from host_runtime.findings import Detail, Finding
 from host_runtime.launch import Launch, LaunchSummary, Share
 from host_runtime.memory import Memory
@@ -44,7 +44,7 @@ class Scheduler:
         pool: WorkerPool,
         memory: Memory,
         changed: threading.Condition,
-        finished: Callable[[LaunchSummary, AclError | None], None],
+        finished: Callable[[LaunchSummary, list[Finding]], None],
         patience: Callable[[], float],
     ) -> None:
         """`patience` gives the seconds for which the host may yet write to memory that a stuck launch polls."""
@@ -226,5 +226,5 @@ class Scheduler:
         launch.end()
         stream.error = error or stream.error
         stream.output += launch.output()
-        self._finished(launch.summary(), error)
+        self._finished(launch.summary(), launch.warnings() + (error.findings if error else []))
         self._complete(stream)

@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 
 from host_runtime import launch_rules, symbols
 from host_runtime.errors import AclError, CallError, Code, SetupError, refusal
-from host_runtime.findings import Detail, Finding
+from host_runtime.findings import Detail, Finding, Location
 from host_runtime.host import Host
 from host_runtime.memory import Site
-from host_runtime.program import Location, Program
+from host_runtime.program import Program
 from workers import protocol
 
 _LAST_MEMCPY_KIND = 4
@@ -78,7 +78,7 @@ class ThreadServer:
     def _failed(self, name: str, error: AclError) -> list[object]:
         """Programs often ignore the code, so a wrong call is reported too. Failed work already has been."""
         finding = error.findings[0]
-        if isinstance(error, CallError):
+        if isinstance(error, CallError) and not self._host.closed:
             is_launch = name.startswith("launch")
             message = (
                 finding.message if is_launch else f"{name if name.startswith('acl') else 'a copy'}: {finding.message}"

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from host_runtime.program import Location
+from host_runtime.findings import Location
 
 _lock = threading.Lock()
 

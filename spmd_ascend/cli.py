@@ -101,16 +101,16 @@ def _run(options: argparse.Namespace, record: RunRecord) -> int:
     folders = tuple(folder.absolute() for folder in options.include_dirs)
     request = frontend.Request(files, tuple(options.defines), folders, device, with_main=True)
     with contextlib.closing(Machine(device, options.backend, workers)) as machine:
-        program = build.build(request, warn=_say)
+        program = build.build(request)
+        for warning in program.warnings:
+            record.report(warning)
         if program.executable is None:
             advice = "add one, or launch its kernels from Python with spmd_ascend.compile()"
             raise CompileError([Finding("compile", f"{', '.join(map(str, options.files))} has no main(): {advice}")])
         machine.wait_until_ready()
         process = MainProcess(program, device, machine.memory, machine.pool, record)
         status = process.run(str(options.files[0].with_suffix("")), options.arguments, options.timeout)
-    if record.unfinished:
-        _say(f"warning: the program ended without waiting for {', '.join(dict.fromkeys(record.unfinished))}")
-    if status and not record.findings:
+    if status and not any(finding.severity == "error" for finding in record.findings):
         _say(f"spmd-ascend: the program exited with status {status}")
     return status
 
@@ -141,8 +141,14 @@ def _run_to_the_end(options: argparse.Namespace, record: RunRecord) -> int:
 
 def _report(status: int, record: RunRecord) -> str:
     launches = [{**vars(launch), "blocks_per_node": [sum(launch.blocks_per_worker)]} for launch in record.launches]
-    findings = [finding.to_json() for finding in record.findings]
-    report = {"format": REPORT_FORMAT, "exit_code": status, "launches": launches, "findings": findings, "outcomes": []}
+    report = {
+        "format": REPORT_FORMAT,
+        "exit_code": status,
+        "launches": launches,
+        "findings": [finding.to_json() for finding in record.findings if finding.severity == "error"],
+        "warnings": [finding.to_json() for finding in record.findings if finding.severity == "warning"],
+        "outcomes": [],
+    }
     return json.dumps(report, indent=1) + "\n"
 
 

@@ -7,8 +7,8 @@ import sys
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, SupportsIndex
 
+from host_runtime.findings import Location
 from host_runtime.memory import Site
-from host_runtime.program import Location
 
 if TYPE_CHECKING:
     from spmd_ascend.runtime import Runtime

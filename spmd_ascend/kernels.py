@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
@@ -47,9 +48,9 @@ def _saved(text: bytes) -> Path:
     """Reports quote the source, so it needs a file that lasts."""
 
     def write(folder: Path) -> None:
-        (folder / "source.asc").write_bytes(text)
+        (folder / "<source>").write_bytes(text)
 
-    return cache.entry(cache.digest(["source", text]), write) / "source.asc"
+    return cache.entry(cache.digest(["source", text]), write) / "<source>"
 
 
 def _macro(name: str, value: object) -> str:
@@ -68,6 +69,8 @@ class Module:
     def __init__(self, request: Request) -> None:
         self._request = request
         self._programs = {request.device: build.build(request)}
+        for warning in self._programs[request.device].warnings:
+            warnings.warn(str(warning), RuntimeWarning, stacklevel=3)
 
     def _program(self, device: Device) -> program.Program:
         if device not in self._programs:

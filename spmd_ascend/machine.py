@@ -31,7 +31,9 @@ class Machine:
         toolchain.find()
         with contextlib.ExitStack() as stack:
             self.memory = stack.enter_context(contextlib.closing(Memory(device)))
-            self._engine = stack.enter_context(ThreadPoolExecutor(1)).submit(support.engine)
+            builder = stack.enter_context(ThreadPoolExecutor(1))
+            self._engine = builder.submit(support.engine)
+            builder.shutdown(wait=False)  # an idle thread would count as one that may yet end a kernel's wait
             self.pool = stack.enter_context(contextlib.closing(BACKENDS[backend](count)))
             self._resources = stack.pop_all()
 

@@ -9,6 +9,8 @@ import operator
 import os
 import sys
 import threading
+import warnings
+from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
@@ -16,7 +18,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from host_runtime import launch_rules
+from host_runtime.findings import Finding
 from host_runtime.host import Host, Transfer
+from host_runtime.launch import LaunchSummary
 from host_runtime.memory import Site
 from host_runtime.program import Kernel, Program
 from host_runtime.scheduler import THREAD_NAME
@@ -74,11 +78,17 @@ class Runtime:
         if timeout is not None and not timeout > 0:
             raise ValueError(f"timeout is {timeout}, and must be a positive number of seconds")
         description = profiles.load(device)
+        self._warnings: deque[Finding] = deque()
         with contextlib.ExitStack() as stack:
             machine = stack.enter_context(contextlib.closing(Machine(description, backend, workers)))
             machine.wait_until_ready()
             self._host = Host(
-                description, machine.memory, machine.pool, count_threads=_user_threads, time_limit=timeout
+                description,
+                machine.memory,
+                machine.pool,
+                count_threads=_user_threads,
+                finished=self._launch_finished,
+                time_limit=timeout,
             )
             stack.callback(self._host.close)
             self._context = self._host.create_context(0)
@@ -111,16 +121,22 @@ class Runtime:
             _open.remove(self)
             self._resources.close()
 
+    def _launch_finished(self, summary: LaunchSummary, findings: list[Finding]) -> None:
+        self._warnings.extend(finding for finding in findings if finding.severity == "warning")
+
     @contextlib.contextmanager
     def _call(self) -> Iterator[Host]:
-        """Gives the calling thread the context, and prints what kernels have printed."""
+        """Gives the calling thread the context, and passes on what kernels have printed or been warned of."""
         self._host.set_current_context(self._context)
-        self._host.current_context()
+        self._host.current_context()  # fails once the runtime is closed
         try:
             yield self._host
         finally:
             if output := self._host.take_output():
                 sys.stdout.write(output.decode(errors="replace"))
+            with contextlib.suppress(IndexError):  # another thread may take the last
+                while True:
+                    warnings.warn(str(self._warnings.popleft()), RuntimeWarning, stacklevel=4)
 
     def aclrtCreateStream(self) -> Stream:
         with self._call() as host:

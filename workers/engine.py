@@ -25,11 +25,11 @@ class _NativeSpec(ctypes.Structure):
         ("threads", _Dim3),
         ("ub_bytes", ctypes.c_uint32),
         ("dynamic_start", ctypes.c_uint32),
-        ("dynamic_end", ctypes.c_uint32),
+        ("declared_end", ctypes.c_uint32),
+        ("usable_end", ctypes.c_uint32),
         ("cores", ctypes.c_uint32),
         ("per_thread", ctypes.c_bool),
         ("lockstep", ctypes.c_bool),
-        ("uses_simt", ctypes.c_bool),
         ("draws_blocks", ctypes.c_bool),
     )
 
@@ -75,11 +75,11 @@ class Engine:
             threads=_Dim3(*spec.threads),
             ub_bytes=spec.ub_bytes,
             dynamic_start=spec.dynamic_start,
-            dynamic_end=spec.dynamic_end,
+            declared_end=spec.declared_end,
+            usable_end=spec.usable_end,
             cores=cores,
             per_thread=spec.per_thread,
             lockstep=spec.lockstep,
-            uses_simt=spec.uses_simt,
         )
         self._launches[launch_id] = (self._native.spmd_launch_create(ctypes.byref(native)), native)
 

@@ -44,14 +44,14 @@ class LaunchSpec(NamedTuple):
     unit: int
     per_thread: bool
     lockstep: bool
-    uses_simt: bool
     grid: Dim3
     threads: Dim3
     arguments: bytes
     static_offsets: Sequence[int]
     ub_bytes: int
     dynamic_start: int
-    dynamic_end: int
+    declared_end: int
+    usable_end: int
     draws_blocks: bool
     meeting_place: int = 0
 
@@ -92,6 +92,7 @@ class Outcome(NamedTuple):
     polling: bool
     faulted: bool
     records: Sequence[Record]
+    warnings: Sequence[Record]
     output: Sequence[tuple[int, bytes]]
 
 
@@ -121,7 +122,8 @@ def unpack_slice(packed: bytes) -> Slice:
 
 def unpack_outcome(packed: bytes) -> Outcome:
     message = Outcome(*unpack(packed))
-    return message._replace(records=[Record(*record) for record in message.records])
+    records, warnings = ([Record(*each) for each in listed] for listed in (message.records, message.warnings))
+    return message._replace(records=records, warnings=warnings)
 
 
 def send(connection: socket.socket, packed: bytes) -> None:

@@ -6,35 +6,33 @@ import dataclasses
 import functools
 import pickle
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from host_runtime import program as program_types
+import host_runtime
 from host_runtime.program import Program
 from spmd_ascend.compiler import cache, diagnostics, frontend, support, toolchain
 from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.compiler.frontend import Request
+from spmd_ascend.compiler.tokens import encode
 
 _LIBRARY, _EXECUTABLE, _DESCRIPTION = "kernels.so", "main", "program.pickle"
 
 
 @functools.cache
 def _compiler_identity() -> str:
-    files = [*sorted(Path(__file__).parent.glob("*.py")), Path(program_types.__file__)]
+    files = [*sorted(Path(__file__).parent.glob("*.py")), *sorted(Path(host_runtime.__file__).parent.glob("*.py"))]
     return cache.digest([support.identity(), *(file.read_bytes() for file in files)])
 
 
-def build(request: Request, warn: Callable[[str], None] = lambda text: None) -> Program:
-    """`warn` gets the compiler's warnings, if it has to run.
-
-    The preprocessor runs every time. It is quick, and nothing less notices a new header that hides an old one.
-    """
+def build(request: Request) -> Program:
+    """The preprocessor runs every time. It is quick, and nothing less notices a new header that hides an old one."""
     contents = [frontend.user_files(request, file) for file in request.files]
     key = cache.digest(
         [_compiler_identity(), request, *(part for unit in contents for item in unit.items() for part in item)]
     )
-    folder = cache.entry(key, lambda into: _Build(request, into, warn).run(contents))
+    folder = cache.entry(key, lambda into: _Build(request, into).run(contents))
     program: Program = pickle.loads((folder / _DESCRIPTION).read_bytes())
     return dataclasses.replace(
         program,
@@ -44,8 +42,8 @@ def build(request: Request, warn: Callable[[str], None] = lambda text: None) -> 
 
 
 class _Build:
-    def __init__(self, request: Request, folder: Path, warn: Callable[[str], None]) -> None:
-        self._request, self._folder, self._warn = request, folder, warn
+    def __init__(self, request: Request, folder: Path) -> None:
+        self._request, self._folder = request, folder
         self._tools = toolchain.find()
 
     def run(self, contents: Sequence[dict[str, bytes]]) -> None:
@@ -62,12 +60,11 @@ class _Build:
                 pool.submit(frontend.to_ir, request, file, own, Path(tempfile.mkdtemp(dir=scratch)))
                 for file, own in zip(request.files, contents, strict=True)
             ]
-            units = []
+            units, warnings = [], []
             for index, (compiled, own) in enumerate(zip(texts, contents, strict=True)):
-                text, warnings = compiled.result()
+                text, clangs = compiled.result()
                 units.append(lower(Unit(index, text, Sources(own)), request.device))
-                for warning in warnings:
-                    self._warn(warning)
+                warnings += clangs + units[-1].warnings
 
             def start(kind: str, modules: list[str]) -> list[Future[Path]]:
                 return [pool.submit(self._optimise, text, scratch / f"{kind}{i}.ll") for i, text in enumerate(modules)]
@@ -80,11 +77,12 @@ class _Build:
                 library=self._link(_LIBRARY, device, "-shared"),
                 executable=self._link(_EXECUTABLE, [*host, shim], "-pie") if host and shim else None,
                 user_files=frozenset(name for own in contents for name in own),
+                warnings=tuple(warnings),
             )
         (self._folder / _DESCRIPTION).write_bytes(pickle.dumps(program))
 
     def _optimise(self, text: str, file: Path) -> Path:
-        file.write_text(text)
+        file.write_bytes(encode(text))
         flags = (*toolchain.CODE_FLAGS, "-march=native", "-gdwarf-4", "-w", "-mllvm", "-trap-unreachable")
         done = self._tools.clang(*flags, "-c", file, "-o", file.with_suffix(".o"))
         toolchain.must(done, f"compile the code that was generated for {self._request.files[0].name}")

@@ -133,7 +133,11 @@ class _Walk:
         if not unit.module.functions[callee].defined:
             if DEVICE_SPACES & set(tags):
                 return f"{name} is not defined in this file, and linking device code across files is not emulated"
-            return None if device_library.provides(callee) else f"{space.text} calls the host function {name}"
+            if device_library.provides(callee):
+                return None
+            if unit.is_users(caller) and not name.startswith("_Z"):
+                return f"{space.text} calls the host function {name}"
+            return f"{space.text} uses a part of the C++ library that runs only on the host, such as its allocator"
         if unit.is_emulators(caller):
             return None
         if unit.is_vf(callee):

@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from host_runtime.program import Field, Kind, Location, Type
+from host_runtime.findings import Location
+from host_runtime.program import Field, Kind, Type
 from spmd_ascend.compiler import ir
 
 Node = dict[str, str]

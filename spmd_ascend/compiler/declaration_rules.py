@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from host_runtime.device import DEFAULT_LAUNCH_BOUND, MAX_THREADS, Device
-from host_runtime.findings import Finding
+from host_runtime.findings import Detail, Finding, Location
 from spmd_ascend.compiler.call_rules import Space, spaces_of
 from spmd_ascend.compiler.debug_info import REFERENCES
 from spmd_ascend.compiler.errors import broken_rule
@@ -37,6 +37,17 @@ def check(unit: Unit, device: Device) -> Iterator[Finding]:
         if "__aicpu__" in tags:
             message = f"{unit.debug.name(symbol)} is __aicpu__, and the AI CPU is not emulated"
             yield broken_rule(message, unit.location(symbol), kind="unsupported")
+
+
+def advise(unit: Unit, kernel: str, reached: dict[str, Location]) -> Iterator[Finding]:
+    """The manual demands this, and the vendor's own examples do without."""
+    if "__mix__" in unit.tags[kernel] or "__vector__" not in unit.tags[kernel]:
+        return
+    for symbol, site in reached.items():
+        if "needs-mix" in unit.tags[symbol]:
+            message = f"{unit.debug.name(kernel)} synchronises cores, for which the manual asks for __mix__(0, 1)"
+            yield Finding("compile", f"{message} in place of __vector__", [Detail("", [site])], "warning")
+            return
 
 
 def _not_available(unit: Unit, symbol: str, device: Device) -> Iterator[str]:

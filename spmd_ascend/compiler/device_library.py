@@ -18,7 +18,7 @@ _AS_THEY_ARE = {
     *(f"@{name}{suffix}" for name in _MATHS.split() for suffix in ("", "f")),
     *("@abs", "@labs", "@llabs", "@memcmp", "@memcpy", "@memmove", "@memset", "@strlen"),
 }
-_REDIRECTED = {"@printf": "@spmd_printf", "@__assert_fail": "@spmd_assert_fail", "@clock": "@spmd_clock"}
+_REDIRECTED = {"@printf": "@spmd_printf", "@__assert_fail": "@spmd_assert", "@clock": "@spmd_clock"}
 
 
 def provides(symbol: str) -> bool:
@@ -28,8 +28,7 @@ def provides(symbol: str) -> bool:
 def redirect(module: ir.Module, functions: list[ir.Function]) -> None:
     for name, engines in _REDIRECTED.items():
         if name in module.functions:
-            # Each failing assert keeps a call of its own, and so its line.
-            module.declare(re.sub(r"!dbg !\d+ ", "", module.functions[name].header).replace(name, engines) + " nomerge")
+            module.declare(re.sub(r"!dbg !\d+ ", "", module.functions[name].header).replace(name, engines))
     for function in functions:
         function.expand(lambda instruction: [ir.replace_globals(instruction, _REDIRECTED)])
         _widen_printed_floats(function)

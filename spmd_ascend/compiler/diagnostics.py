@@ -9,8 +9,7 @@ import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from host_runtime.findings import Detail, Finding, printable
-from host_runtime.program import Location
+from host_runtime.findings import Detail, Finding, Location, printable
 from spmd_ascend.compiler.toolchain import DEVICE_HEADERS, HOST_HEADERS
 
 _LINE = re.compile(rb"^(.+?):(\d+):(?:\d+:)? (fatal error|error|warning|note): (.*)$", re.MULTILINE)
@@ -23,6 +22,7 @@ _VENDOR_FOLDERS = (
     "acl aclnn adv_api basic_api c_api kernel_tiling lib register simt_api tensor_api tiling torch_npu utils"
 )
 _CUBE = "is part of Cube and Matmul programming, which is not emulated: only vector cores are"
+_SIMT_VARIABLES = ("threadIdx", "blockIdx", "blockDim", "gridDim", "warpSize")
 _MAX_NOTES = 4
 
 
@@ -44,17 +44,14 @@ def _parse(output: bytes) -> list[_Diagnostic]:
         location, message = Location(os.path.normpath(os.fsdecode(file)), int(line)), printable(text)
         if severity != b"note":
             found.append(_Diagnostic(severity != b"warning", message, location))
-        elif found:
+        elif found and not message.startswith("expanded from macro 'SPMD_"):
             found[-1].notes.append((message, location))
     return found
 
 
-def warnings(output: bytes) -> list[str]:
+def warnings(output: bytes) -> list[Finding]:
     found = (each for each in _parse(output) if not each.is_error and not _is_emulators(each.location))
-    return [
-        str(Finding("compile", each.message, [Detail("", [each.location])])).replace("error", "warning", 1)
-        for each in found
-    ]
+    return [Finding("compile", each.message, [Detail("", [each.location])], "warning") for each in found]
 
 
 def errors(output: bytes) -> list[Finding]:
@@ -113,6 +110,8 @@ def _refusal(message: str) -> str | None:
     name, scope = unknown[1], (unknown[2] or "").partition("<")[0]
     if scope and not scope.startswith("AscendC"):
         return None
+    if not scope and name in _SIMT_VARIABLES:
+        return f"{name} is for SIMT code, and the chosen device has no SIMT"
     if not scope and name in _declared():
         return None  # an include or a namespace is missing
     shown, part = f"{scope}::{name}" if scope else name, _parts().get(name)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from host_runtime.findings import Detail, Finding
-from host_runtime.program import Location
+from host_runtime.findings import Detail, Finding, Location
 
 
 class CompileError(Exception):

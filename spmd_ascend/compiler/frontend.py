@@ -13,6 +13,7 @@ from host_runtime.findings import Finding
 from spmd_ascend.compiler import diagnostics, toolchain
 from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.compiler.rewrite import rewrite
+from spmd_ascend.compiler.tokens import decode
 
 _LANGUAGE_FLAGS = (
     *toolchain.CODE_FLAGS,
@@ -24,7 +25,7 @@ _LANGUAGE_FLAGS = (
     "-fstack-clash-protection",
 )
 _IR_FLAGS = (
-    *("-S", "-emit-llvm", "-fno-discard-value-names", "-gdwarf-4", "-gno-key-instructions"),
+    *("-S", "-emit-llvm", "-fno-discard-value-names", "-gdwarf-4", "-gno-key-instructions", "-fdebug-compilation-dir=/"),
     *("-Xclang", "-debug-info-kind=limited", "-Xclang", "-disable-llvm-passes"),
     *("-Xclang", "-disable-lifetime-markers", "-Xclang", "-mno-constructor-aliases"),
 )
@@ -76,7 +77,7 @@ def user_files(request: Request, file: Path) -> dict[str, bytes]:
     return read([file, *(Path(re.sub(r"\\([ #])|\$(\$)", r"\1\2", word)) for word in words[1:])])
 
 
-def to_ir(request: Request, file: Path, contents: dict[str, bytes], scratch: Path) -> tuple[str, list[str]]:
+def to_ir(request: Request, file: Path, contents: dict[str, bytes], scratch: Path) -> tuple[str, list[Finding]]:
     """Compiles `contents`, whatever has become of the files since. Returns the IR, and clang's warnings."""
     remaps = []
     for index, (name, content) in enumerate(contents.items()):
@@ -88,4 +89,4 @@ def to_ir(request: Request, file: Path, contents: dict[str, bytes], scratch: Pat
     done = toolchain.find().cxx(*_flags(request), *_IR_FLAGS, *remaps, file, "-o", "-")
     if done.returncode != 0:
         raise CompileError(diagnostics.errors(done.stderr))
-    return done.stdout.decode(), diagnostics.warnings(done.stderr)
+    return decode(done.stdout), diagnostics.warnings(done.stderr)

@@ -12,7 +12,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from host_runtime.device import Device
-from host_runtime.program import Entry, Kernel, Location
+from host_runtime.findings import Finding, Location
+from host_runtime.program import Entry, Kernel
 from spmd_ascend.compiler import (
     call_rules,
     declaration_rules,
@@ -36,6 +37,7 @@ class Lowered:
     device_modules: list[str] = field(default_factory=list)
     host_module: str = ""
     has_main: bool = False
+    warnings: list[Finding] = field(default_factory=list)
 
 
 def lower(unit: Unit, device: Device) -> Lowered:
@@ -70,6 +72,8 @@ class _Lowering:
     def run(self) -> Lowered:
         unit = self._unit
         lowered = Lowered(host_module=self._host_module(), has_main=bool(unit.original.definitions(["@main"])))
+        for kernel, reached in self._reached.items():
+            lowered.warnings += declaration_rules.advise(unit, kernel, reached)
         functions = unit.module.definitions(unit.device_code)
         device_library.redirect(unit.module, functions)
         for function in functions:
@@ -127,6 +131,9 @@ class _Lowering:
             else:
                 body, size = root, entries.packed_size(self._parameters[root])
             loops = root in threads and not self._lockstep[root]
+            if loops and "@spmd_threadIdx" not in module.reachable([root]):
+                # Its stores are the same in every thread. Moved out of the loop, they would lose their lines.
+                module.functions[root].forbid_inlining()
             entries.add_entry(module, exported[-1], body, loop_over=size if loops else None)
         return self._finish(module, "vector", exported)
 

@@ -158,7 +158,8 @@ def _find_polls(function: ir.Function, effects: _Effects) -> list[tuple[loops.Lo
         deciding = [each for label, each in reads if slice_.may_change_unseen() or (label, each) in slice_.instructions]
         if deciding:
             slice_.add((block, each) for block, each in in_order if "write" in effects.of(each, known))
-            line = ir.debug_suffix(deciding[0]) or function.any_line()
+            in_exits = [each for each in deciding if any(each in block.instructions for block in slice_.exits)]
+            line = ir.debug_suffix((in_exits or deciding)[0]) or function.any_line()
             found.append((loop, {name: known.variables[name] for name in slice_.variables}, line))
     return found
 

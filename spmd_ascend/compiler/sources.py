@@ -7,7 +7,7 @@ import itertools
 import re
 from collections.abc import Mapping
 
-from host_runtime.program import Location
+from host_runtime.findings import Location
 from spmd_ascend.compiler.tokens import Token, decode, tokenize
 
 _DEFINITION = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)((?:\\\r?\n|.)*)", re.MULTILINE)

@@ -10,7 +10,7 @@ from spmd_ascend.compiler import cache, toolchain
 from spmd_ascend.compiler.toolchain import CODE_FLAGS, DEVICE_NATIVE, HOST_NATIVE, must
 
 # The engine takes its sizes at run time. These only let it include the headers that it shares with programs.
-_ANY_DEVICE = ("-D__NPU_ARCH__=3510", "-DSPMD_UB_BYTES=0", "-DSPMD_UB_RESERVED_BYTES=0", "-DSPMD_SIMT=0")
+ANY_DEVICE = ("-D__NPU_ARCH__=3510", "-DSPMD_UB_BYTES=0", "-DSPMD_UB_RESERVED_BYTES=0", "-DSPMD_SIMT=0")
 
 
 @functools.cache
@@ -44,7 +44,7 @@ def engine() -> Path:
             print("spmd-ascend: there is no g++, so zig builds its C++ library, once: about 2 minutes", file=sys.stderr)
         # As one translation unit, it compiles sooner and inlines across its files.
         includes = [word for file in sorted(DEVICE_NATIVE.glob("engine/*.cpp")) for word in ("-include", file)]
-        flags = (*CODE_FLAGS, *_ANY_DEVICE, "-mno-red-zone", "-fno-semantic-interposition", "-fno-exceptions")
+        flags = (*CODE_FLAGS, *ANY_DEVICE, "-mno-red-zone", "-fno-semantic-interposition", "-fno-exceptions")
         must(tools.cxx(*flags, *includes, "-c", "/dev/null", "-o", folder / "engine.o"), "build the engine")
         must(tools.link("-shared", folder / "engine.o", narrow_floats(), "-o", folder / "engine.so"), "link the engine")
         (folder / "engine.o").unlink()

@@ -11,8 +11,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from host_runtime.findings import Detail, Finding
-from host_runtime.program import Location, StaticArray
+from host_runtime.findings import Detail, Finding, Location
+from host_runtime.program import StaticArray
 from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.debug_info import REFERENCES, Node, text_of
 from spmd_ascend.compiler.errors import broken_rule
@@ -96,6 +96,7 @@ class UbLayout:
                 message = "the address of a __ubuf__ variable in a constant initialiser is not emulated"
                 yield broken_rule(message, site, Detail("help: assign it in a statement"), kind="unsupported")
         if len(methods) > 1:
+            methods = dict(sorted(methods.items(), key=lambda item: item[1]))
             message = f"{unit.debug.name(kernel)} allocates dynamic UB in {len(methods)} ways, {' and '.join(methods)}"
             details = [Detail(f"through {method} at", [site]) for method, site in methods.items()]
             yield Finding("compile", f"{message}: all start at the same address, so only one may be used", details)

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 
-from host_runtime.program import Location
+from host_runtime.findings import Location
 from spmd_ascend.compiler import ir, qualifiers
 from spmd_ascend.compiler.debug_info import DebugInfo
 from spmd_ascend.compiler.sources import Sources
@@ -24,7 +24,8 @@ class Unit:
         self.debug = DebugInfo(self.module)
         self.kernels = self.defined_with({"__global__"})
         self.ubuf_locals: dict[str, set[str]] = {}
-        self.device_code = self._prepare(self.defined_with({"__global__", *qualifiers.DEVICE_SPACES}))
+        hooks = [name for name in self.module.functions if name.startswith("@spmd_")]
+        self.device_code = self._prepare(hooks + self.defined_with({"__global__", *qualifiers.DEVICE_SPACES}))
 
     def defined_with(self, tags: Iterable[str]) -> list[str]:
         wanted = set(tags)

@@ -29,7 +29,7 @@ void Core::start(const Launch& launch, uint32_t block)
                 launch.block_count(),
                 ub.begin(),
                 spec.static_offsets};
-    resources = {nullptr, spec.dynamic_start, spec.dynamic_end, 0, spec.uses_simt};
+    resources = {nullptr, spec.dynamic_start, spec.declared_end, spec.usable_end, 0};
     activity = {};
     pipes.reset();
     std::memset(cross_core_rounds, 0, sizeof cross_core_rounds);
@@ -88,7 +88,7 @@ void Core::yield_scalar()
 
 void Core::store(Pipe pipe, Instruction instruction)
 {
-    instruction.issued_at = Trace::walk(__builtin_frame_address(0), stack);
+    instruction.issued_at = scalar_trace();
     pipes.store(pipe, std::move(instruction));
     if (pipes.length(pipe) > QUEUE_DEPTH) {
         block_scalar({}, [this, pipe] { return pipes.length(pipe) < QUEUE_DEPTH / 2; });
@@ -115,7 +115,8 @@ bool Core::polling() const { return scalar == Scalar::Polling || (threads_starte
 void Core::describe(std::vector<Record>& waits)
 {
     const int64_t block = position.block_index;
-    const Cause cause = scalar == Scalar::Polling ? Cause{"scalar-polling"} : scalar_wait;
+    const Cause cause =
+        scalar == Scalar::Polling ? Cause{cache.empty() ? "scalar-polling" : "cached-polling"} : scalar_wait;
     if (scalar != Scalar::Ended && cause.kind != nullptr) {
         waits.push_back({cause, block, {}, Trace::walk(scalar_context.fp, stack), {}});
     }

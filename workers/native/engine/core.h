@@ -37,6 +37,7 @@ public:
 
     void store(Pipe pipe, Instruction instruction);
     void yield_scalar();
+    Trace scalar_trace() const { return Trace::walk(__builtin_frame_address(0), stack); }
 
     // One turn of the SIMT VF at the head of the V pipe.
     bool step_threads(Work thread, const void* arguments, dim3 size);

@@ -7,7 +7,10 @@
 namespace spmd {
 namespace {
 
-uint32_t* counts_of(uint32_t flag) { return running.launch->spec.meeting_place + 1 + flag * running.launch->block_count(); }
+uint32_t* counts_of(uint32_t flag)
+{
+    return running.launch->spec.meeting_place + 1 + flag * running.launch->block_count();
+}
 
 void set(Pipe pipe, uint32_t flag)
 {

@@ -152,6 +152,13 @@ void Launch::print(std::string_view text)
     output.back().second += text;
 }
 
+// Every block would say the same.
+void Launch::warn(Cause cause)
+{
+    if (!warnings.empty()) return;
+    warnings.push_back({cause, running.core->position.block_index, {}, running.core->scalar_trace(), {}});
+}
+
 void Launch::pack_outcome(Packer& out, const Record* fault, bool with_waits)
 {
     std::vector<Record> records;
@@ -160,9 +167,11 @@ void Launch::pack_outcome(Packer& out, const Record* fault, bool with_waits)
     } else if (with_waits) {
         for (const auto& core : resident) core->describe(records);
     }
-    out.array(9).integer(started).integer(resident.size()).integer(may_draw()).integer(progressed);
+    out.array(10).integer(started).integer(resident.size()).integer(may_draw()).integer(progressed);
     out.integer(quiet_windows).integer(polling()).integer(fault != nullptr).array(records.size());
     for (const Record& record : records) record.pack(out, library_base);
+    out.array(warnings.size());
+    for (const Record& record : warnings) record.pack(out, library_base);
     out.array(output.size());
     for (const auto& [block, text] : output) out.array(2).integer(block).bytes(text);
     output.clear();

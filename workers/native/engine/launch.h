@@ -19,8 +19,8 @@ struct LaunchSpec {
     uint32_t* meeting_place;
     uint64_t argument_bytes;
     dim3 grid, threads;
-    uint32_t ub_bytes, dynamic_start, dynamic_end, cores;
-    bool per_thread, lockstep, uses_simt, draws_blocks;
+    uint32_t ub_bytes, dynamic_start, declared_end, usable_end, cores;
+    bool per_thread, lockstep, draws_blocks;
 };
 
 class Launch {
@@ -34,6 +34,7 @@ public:
     void run(uint32_t first, uint32_t end, uint64_t nanoseconds);
 
     void print(std::string_view text);
+    void warn(Cause cause);
 
     // The Outcome of workers/protocol.py.
     void pack_outcome(Packer& out, const Record* fault, bool with_waits);
@@ -59,6 +60,7 @@ private:
     bool progressed = false;
     std::vector<std::pair<int64_t, std::string>> output;
     size_t output_bytes = 0;
+    std::vector<Record> warnings;
 };
 
 // What the worker's one thread is executing.
@@ -67,7 +69,7 @@ struct Running {
     Core* core;
     Lane* lane;
     const Trace* issued_at;  // of a stored instruction
-    bool in_pipe;
+    bool in_pipe, in_thread_loop;
 };
 
 extern Running running;

@@ -158,7 +158,9 @@ void spmd_issue_simt(spmd::Work work, const void* closure, size_t bytes, const d
     spmd_changed = true;
     const auto run_loop = [&core, work, threads](const void* arguments) {
         core.position.threads = threads;
+        running.in_thread_loop = true;
         run_vector_code(work, arguments);
+        running.in_thread_loop = false;
         return true;
     };
     if (!lockstep && core.pipes.idle(Pipe::V)) {

@@ -76,6 +76,13 @@ void ScalarCache::clean_line(const void* gm)
     if (Line* line = find(gm)) line->clean();
 }
 
+bool ScalarCache::empty() const
+{
+    return std::all_of(std::begin(sets), std::end(sets), [](const Set& set) {
+        return std::all_of(set.lines, set.lines + WAYS, [](const Line& line) { return line.home == nullptr; });
+    });
+}
+
 void ScalarCache::clean_all()
 {
     for (; used_count > 0; --used_count) {

@@ -11,6 +11,7 @@ public:
     void write(void* gm, const void* from, size_t bytes);
     void clean_line(const void* gm);
     void clean_all();
+    bool empty() const;
 
 private:
     // The manual does not give the associativity.

@@ -23,6 +23,7 @@ struct {
     Cause cause;
     Trace trace;
     const char* text;
+    uint32_t thread;  // of a failed assert: a thread loop keeps its index where a signal handler cannot find it
 } fault;
 
 // Keeps the frames in the kernel's library: those of this stack, then those that issued the running instruction.
@@ -80,6 +81,7 @@ Record fault_record()
     Record record{fault.cause, running.core == nullptr ? -1 : running.core->position.block_index, {}, fault.trace, {}};
     if (running.lane != nullptr) record.threads.push_back(running.core->threads.thread_of(*running.lane));
     if (fault.text != nullptr) record.text = fault.text;
+    if (fault.text != nullptr && running.in_thread_loop) record.threads.push_back(fault.thread);
     return record;
 }
 
@@ -94,9 +96,15 @@ void spmd_fault(const char* kind, int64_t a, int64_t b, int64_t c, int64_t d) no
     spmd::leave({kind, {a, b, c, d}});
 }
 
-void spmd_assert_fail(const char* text, const char*, unsigned, const char*) noexcept
+void spmd_warn(const char* kind, int64_t a, int64_t b, int64_t c) noexcept
+{
+    spmd::running.launch->warn({kind, {a, b, c}});
+}
+
+void spmd_assert_fail(const char* text, uint32_t thread) noexcept
 {
     spmd::fault.text = text;
+    spmd::fault.thread = thread;
     spmd::leave({"assert"});
 }
 

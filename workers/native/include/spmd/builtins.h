@@ -29,6 +29,13 @@ SPMD_HOOK void spmd_enter(const spmd::Position* position) noexcept
     spmd_static_offsets = position->static_offsets;
 }
 
+namespace spmd {
+inline uint32_t thread_id()
+{
+    return spmd_threadIdx.x + spmd_blockDim.x * (spmd_threadIdx.y + spmd_blockDim.y * spmd_threadIdx.z);
+}
+}  // namespace spmd
+
 // References, not macros: programs give these names to their own variables and members.
 #if SPMD_SIMT
 static constexpr const dim3& threadIdx = spmd_threadIdx;

@@ -20,7 +20,7 @@ inline void ib_exchange(const AscendC::GlobalTensor<int32_t>& workspace, bool se
 namespace AscendC {
 
 template <bool only_vector_cores = true>
-__aicore__ inline void SyncAll()
+__aicore__ SPMD_TAG("needs-mix") inline void SyncAll()
 {
     static_assert(only_vector_cores, "SyncAll<false> waits for cube cores, which are not emulated");
     spmd_sync_all(spmd_block_num);
@@ -54,7 +54,7 @@ __aicore__ inline void IBWait(const GlobalTensor<int32_t>& workspace, const Loca
 
 // Both keep the low four bits of the id, as hardware does.
 template <uint8_t mode, pipe_t pipe>
-__aicore__ inline void CrossCoreSetFlag(uint16_t id)
+__aicore__ SPMD_TAG("needs-mix") inline void CrossCoreSetFlag(uint16_t id)
 {
     static_assert(mode == 0, "cross-core modes 1, 2 and 4 need a cube core, which is not emulated");
     static_assert(pipe != PIPE_S, "CrossCoreSetFlag does not take PIPE_S");

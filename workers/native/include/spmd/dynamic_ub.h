@@ -11,13 +11,12 @@ public:
     char* take(uint64_t bytes)
     {
         const Resources& block = *spmd_resources();
-        const uint64_t rounded = round_up(bytes, UB_ALIGNMENT), room = block.dynamic_end - block.dynamic_start;
-        if (used + bytes > room) {
-            spmd_fault(block.shares_ub_with_simt ? "past-dynamic-ub" : "ub-full", bytes, used, room,
-                       block.dynamic_start);
-        }
+        const uint64_t room = block.usable_end - block.dynamic_start;
+        const uint64_t declared = block.declared_end - block.dynamic_start;
+        if (used + bytes > room) spmd_fault("ub-full", bytes, used, room, block.dynamic_start);
+        if (used + bytes > declared && used <= declared) spmd_warn("past-dynamic-ub", bytes, used, declared);
         char* start = spmd_ub + offset();
-        used += rounded;
+        used += round_up(bytes, UB_ALIGNMENT);
         return start;
     }
 

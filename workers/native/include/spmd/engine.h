@@ -40,8 +40,8 @@ struct Operand {
 
 // A place in a pipe's order: reached once the pipe has finished its first `count` instructions.
 struct Mark {
-    Pipe pipe = Pipe::S;
-    uint64_t count = 0;
+    Pipe pipe;
+    uint64_t count;
 };
 
 // What the active lanes of a warp brought to one warp operation.
@@ -64,9 +64,9 @@ struct Modes {
 struct Resources {
     void* pipe = nullptr;
     uint32_t dynamic_start = 0;
-    uint32_t dynamic_end = 0;
+    uint32_t declared_end = 0;  // where dynUBufSize ends, if the rest of UB is SIMT's
+    uint32_t usable_end = 0;
     uint32_t mutex_ids = 0;
-    bool shares_ub_with_simt = false;
 };
 
 // One activation of a loop that may poll memory. It lives in the loop's stack frame; only the engine reads it.
@@ -83,6 +83,9 @@ extern "C" {
 // Ends the launch. `kind` is a key of host_runtime/faults.py, which has the wording.
 [[noreturn]] __attribute__((nomerge, cold)) void spmd_fault(const char* kind, int64_t a = 0, int64_t b = 0,
                                                             int64_t c = 0, int64_t d = 0) noexcept;
+
+// The same for a mistake that hardware usually survives. The kernel goes on.
+__attribute__((nomerge, cold)) void spmd_warn(const char* kind, int64_t a, int64_t b, int64_t c) noexcept;
 
 spmd::Modes* spmd_modes() noexcept;
 spmd::Resources* spmd_resources() noexcept;
@@ -124,7 +127,7 @@ void spmd_atomic_turn() noexcept;
 void spmd_poll(spmd::Watch* watch, uint64_t iteration, const void* state, size_t bytes) noexcept;
 uint64_t spmd_clock() noexcept;
 int spmd_printf(const char* format, ...) noexcept;
-[[noreturn]] void spmd_assert_fail(const char* text, const char* file, unsigned line, const char* function) noexcept;
+[[noreturn]] void spmd_assert_fail(const char* text, uint32_t thread) noexcept;
 #pragma clang attribute pop
 
 // Set by code that changes memory which a polling loop might read.

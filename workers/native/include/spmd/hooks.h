@@ -18,6 +18,12 @@ SPMD_HOOK void spmd_thread_loop(spmd::Work thread, const void* arguments) noexce
     }
 }
 
+// Takes the place of the C library's __assert_fail.
+SPMD_HOOK void spmd_assert(const char* text, const char*, unsigned, const char*) noexcept
+{
+    spmd_assert_fail(text, spmd::thread_id());
+}
+
 SPMD_HOOK char* spmd_ub_variable(uint32_t index) noexcept { return spmd_ub + spmd_static_offsets[index]; }
 
 namespace spmd {

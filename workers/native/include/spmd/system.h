@@ -34,4 +34,8 @@ inline void PRINTF(const char* format, Args... args)
 
 }  // namespace AscendC
 
+// Prints its message, if it has one, and then fails as assert does.
+#define ascendc_assert(condition, ...) \
+    ((condition) ? void() : (__VA_OPT__(::printf(__VA_ARGS__), ) spmd_assert_fail(#condition, 0)))
+
 constexpr int32_t g_coreType = AscendC::AIV;

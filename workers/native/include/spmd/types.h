@@ -43,6 +43,12 @@ inline To bits_as(From from)
 template <typename T>
 struct alignas(2 * sizeof(T)) Pair {
     T x, y;
+
+    friend Pair operator+(Pair a, Pair b) { return {a.x + b.x, a.y + b.y}; }
+    friend Pair operator-(Pair a, Pair b) { return {a.x - b.x, a.y - b.y}; }
+    friend Pair operator*(Pair a, Pair b) { return {a.x * b.x, a.y * b.y}; }
+    friend Pair operator/(Pair a, Pair b) { return {a.x / b.x, a.y / b.y}; }
+    friend Pair operator-(Pair a) { return {-a.x, -a.y}; }
 };
 
 constexpr uint64_t round_up(uint64_t bytes, uint64_t unit) { return (bytes + unit - 1) / unit * unit; }

@@ -5,10 +5,7 @@
 
 namespace spmd {
 
-inline uint32_t lane_id()
-{
-    return (spmd_threadIdx.x + spmd_blockDim.x * (spmd_threadIdx.y + spmd_blockDim.y * spmd_threadIdx.z)) % WARP_SIZE;
-}
+inline uint32_t lane_id() { return thread_id() % WARP_SIZE; }
 
 // What a shuffle reads from an inactive lane is undefined. This is a NaN in every float type, so that it shows.
 constexpr uint64_t INACTIVE_LANE = 0x7FFF7FFF7FFF7FFF;

@@ -1,0 +1,127 @@
+"""Measures the figures of docs/performance.md, and checks every result. Needs gcc for the plain C loop.
+
+python benchmarks/run.py [speed] [launch] [start] [memory]
+"""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+import spmd_ascend
+
+HERE = Path(__file__).resolve().parent
+KERNELS = HERE / "kernels.asc"
+EXAMPLE = HERE.parent / "examples/vector_add.asc"
+C_LOOP = "void add(float* x, float* y, float* z, long n) { for (long i = 0; i < n; ++i) z[i] = x[i] + y[i]; }"
+
+BARE_RAY = """
+import pathlib, sys
+from host_runtime import private_ray
+private_ray.start_ray(pathlib.Path(sys.argv[1]), cpus=2)
+import ray
+ray.shutdown()
+"""
+
+
+def timings(work: Callable[[], object], repeats: int) -> list[float]:
+    """In seconds, after one run to warm up."""
+    work()
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return times
+
+
+def speed() -> None:
+    count = 1 << 24
+    x, y = np.random.default_rng(0).random((2, count), np.float32)
+    z = np.empty_like(x)
+    with tempfile.TemporaryDirectory() as scratch:
+        build = ["gcc", "-O3", "-march=native", "-shared", "-fPIC", "-xc", "-", "-o", f"{scratch}/add.so"]
+        subprocess.run(build, input=C_LOOP, text=True, check=True)
+        add = ctypes.CDLL(f"{scratch}/add.so").add
+    plain = min(timings(lambda: add(x.ctypes, y.ctypes, z.ctypes, ctypes.c_long(count)), 10))
+    np.testing.assert_array_equal(z, x + y)
+
+    ops = spmd_ascend.compile(KERNELS)
+    with spmd_ascend.Runtime(workers=1) as rt:
+        dx, dy, dz = (rt.aclrtMalloc(x.nbytes) for _ in range(3))
+        rt.aclrtMemcpy(dx, x)
+        rt.aclrtMemcpy(dy, y)
+
+        def launch() -> None:
+            ops.add[count // 1024, 1024](dx, dy, dz, count)
+            rt.aclrtSynchronizeStream()
+
+        emulated = min(timings(launch, 10))
+        z.fill(0)
+        rt.aclrtMemcpy(z, dz)
+    np.testing.assert_array_equal(z, x + y)
+    print(f"SIMT add of 16M floats, one actor: {emulated * 1e3:.1f} ms, {emulated / plain:.2f}x the plain C loop")
+
+
+def launch() -> None:
+    ops = spmd_ascend.compile(KERNELS)
+    x = np.arange(8 * 256, dtype=np.float32)
+    for backend in ("ray", "local"):
+        z = np.zeros_like(x)
+        with spmd_ascend.Runtime(backend=backend, workers=2):
+            took = statistics.median(timings(functools.partial(ops.add[8, 256], x, x, z, len(x)), 500))
+        np.testing.assert_array_equal(z, 2 * x)
+        print(f"launch of 8 blocks from Python, arrays in and out, {backend}: {took * 1e3:.2f} ms")
+
+
+def start() -> None:
+    def run(*command: str | Path) -> float:
+        return statistics.median(timings(lambda: subprocess.run(command, check=True, capture_output=True), 5))
+
+    example = (sys.executable, "-m", "spmd_ascend", "run", EXAMPLE, "--workers", "2", "--backend")
+    print(f"cached program, local: {run(*example, 'local'):.2f} s")
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        bare = run(sys.executable, "-c", BARE_RAY, folder)
+    whole = run(*example, "ray")
+    print(f"cached program, ray: {whole:.2f} s, {whole / bare:.2f}x the {bare:.2f} s of Ray's own start and stop")
+
+
+def _peak_of_workers() -> float:
+    """In MiB, summed over this process's children."""
+    children = Path(f"/proc/{os.getpid()}/task/{os.getpid()}/children").read_text().split()
+    lines = [line for child in children for line in Path(f"/proc/{child}/status").read_text().splitlines()]
+    return sum(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 1024
+
+
+def memory() -> None:
+    ops = spmd_ascend.compile(KERNELS)
+    for blocks in (64, 65535):
+        with spmd_ascend.Runtime(backend="local", workers=2):
+            counts, arrived = np.zeros(blocks, np.uint32), np.zeros(1, np.uint32)
+            before = time.perf_counter()
+            ops.count_threads[blocks, 2048](counts)
+            each, alone = (time.perf_counter() - before) / (blocks * 2048), _peak_of_workers()
+            ops.fill_cores[blocks, 2048](arrived, 64)
+            assert (counts == 2048).all() and arrived[0] == blocks
+            print(
+                f"{blocks} blocks of 2048 threads with barriers, two workers: {each * 1e9:.0f} ns a thread, "
+                f"peak {alone:.0f} MiB; {_peak_of_workers():.0f} MiB with all 64 cores occupied"
+            )
+
+
+if __name__ == "__main__":
+    measures = {measure.__name__: measure for measure in (speed, launch, start, memory)}
+    if unknown := set(sys.argv[1:]) - measures.keys():
+        sys.exit(f"unknown measure {unknown.pop()!r}: use {', '.join(measures)}")
+    for name in sys.argv[1:] or measures:
+        measures[name]()

@@ -1,0 +1,29 @@
+import os
+
+import pytest
+
+import spmd_ascend
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Every run of the tests builds from nothing, and leaves the user's cache alone."""
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def shared_runtime(private_cache):
+    with spmd_ascend.Runtime(backend="local", workers=2, timeout=60) as runtime:
+        yield runtime
+
+
+@pytest.fixture
+def rt(shared_runtime):
+    yield shared_runtime
+    shared_runtime.aclrtSynchronizeDevice()
+
+
+@pytest.fixture(scope="module", params=[1, 2, 8], ids=lambda count: f"{count}-workers")
+def any_workers(request):
+    with spmd_ascend.Runtime(backend="local", workers=request.param, timeout=60) as runtime:
+        yield runtime

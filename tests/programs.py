@@ -1,0 +1,73 @@
+"""Writing and running the small programs that the tests are made of. `// HERE` marks a guilty line."""
+
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+import spmd_ascend
+
+ROOT = Path(__file__).parents[1]
+COMMAND = [sys.executable, "-P", "-m", "spmd_ascend"]
+
+HEADERS = """\
+#include <cstdlib>
+#include "acl/acl.h"
+#include "kernel_operator.h"
+#include "simt_api/asc_simt.h"
+using namespace AscendC;
+template <typename T> __aicore__ inline GlobalTensor<T> Gm(T* at) { GlobalTensor<T> t; t.SetGlobalBuffer(at); return t; }
+template <typename T> __aicore__ inline LocalTensor<T> Ub(uint32_t at) { return {TPosition::VECCALC, at, 1024}; }
+template <HardEvent event> __aicore__ inline void Order() { SetFlag<event>(0); WaitFlag<event>(0); }
+template <typename T> T* Device(size_t n) { T* p; aclrtMalloc(&p, n * sizeof(T)); return p; }
+"""
+
+
+def kernels(text, **options):
+    return spmd_ascend.compile(source=HEADERS + text, **options)
+
+
+def marked(text):
+    return {number for number, line in enumerate((HEADERS + text).splitlines(), 1) if line.endswith("// HERE")}
+
+
+def cited(findings):
+    return {at.line for finding in findings for at in finding.locations if at.file.endswith("<source>")}
+
+
+def failure(text, launch):
+    """The one finding of a launch that must fail, which must cite every marked line."""
+    ops = kernels(text)
+    with pytest.raises(spmd_ascend.AclError) as caught:
+        launch(ops)
+    (finding,) = caught.value.findings
+    assert marked(text) and marked(text) <= cited([finding]), str(finding)
+    return caught.value.code, finding
+
+
+@dataclass
+class Run:
+    status: int
+    stdout: str
+    stderr: str
+    report: dict
+
+    def lines_of(self, kind):
+        found = [each for each in self.report["findings"] if each["kind"] == kind]
+        return {at["line"] for each in found for at in each["locations"]}
+
+
+def run_files(folder, *words, backend="local", **options):
+    report = Path(folder, "report.json")
+    command = [*COMMAND, "run", "--backend", backend, "--json", report, *words]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", timeout=600, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    return Run(done.returncode, done.stdout, done.stderr, json.loads(report.read_text()) if report.exists() else {})
+
+
+def run(folder, text, *words, **options):
+    Path(folder, "op.asc").write_text(HEADERS + text)
+    return run_files(folder, "op.asc", *words, **options)

@@ -1,0 +1,98 @@
+"""Blocks that wait for each other, on any number of workers."""
+
+import numpy as np
+import pytest
+from programs import kernels
+
+BARRIERS = {
+    "hardware": "SyncAll()",
+    "software": "SyncAll(Gm(space), Ub<int>(1024))",
+    "flags": "CrossCoreSetFlag<0, PIPE_MTE3>(2); CrossCoreWaitFlag(2)",
+}
+
+
+@pytest.mark.parametrize("barrier", BARRIERS)
+def test_blocks_pass_data_around_a_ring(any_workers, barrier):
+    ops = kernels(f"""
+__global__ __mix__(0, 1) void k(__gm__ int* ring, __gm__ int* space) {{
+    for (int round = 0; round < 20; ++round) {{
+        DataCopy(Ub<int>(0), Gm(ring + (GetBlockIdx() + 1) % GetBlockNum() * 8), 8);
+        Order<HardEvent::MTE2_MTE3>();
+        {BARRIERS[barrier]};
+        DataCopy(Gm(ring + GetBlockIdx() * 8), Ub<int>(0), 8);
+        {BARRIERS[barrier]};
+    }}
+}}""")
+    ring = np.arange(64 * 8, dtype=np.int32)
+    ops.k[64](ring, np.zeros(64 * 8, np.int32))
+    np.testing.assert_array_equal(ring, np.roll(np.arange(64 * 8), -20 * 8))
+
+
+def test_ib_signals_pass_a_count_backwards(any_workers):
+    ops = kernels("""
+__global__ __vector__ void k(__gm__ int* count, __gm__ int* seen, __gm__ int* space) {
+    const int block = GetBlockIdx();
+    if (block + 1 < GetBlockNum()) IBWait(Gm(space), Ub<int>(0), block + 1, 1);
+    WriteGmByPassDCache(seen + block, AtomicAdd(count, 1));
+    if (block > 0) IBSet(Gm(space), Ub<int>(0), block, 1);
+}""")
+    seen, space = np.zeros(20, np.int32), np.zeros(2 * 20 * 8, np.int32)
+    ops.k[20](np.zeros(1, np.int32), seen, space)
+    assert seen.tolist() == list(range(19, -1, -1)) and not space.any()
+
+
+def test_the_first_wave_is_the_first_blocks_and_no_wave_is_larger(any_workers):
+    ops = kernels("""
+__global__ void k(int* arrived, int* running, int* most) {
+    asc_atomic_max(most, asc_atomic_add(running, 1) + 1);
+    if (blockIdx.x < 64) asc_atomic_add(arrived, 1);
+    while (*arrived < 64) {}
+    asc_atomic_sub(running, 1);
+}""")
+    arrived, running, most = (np.zeros(1, np.int32) for _ in range(3))
+    ops.k[1000, 1](arrived, running, most)
+    assert (running[0], most[0]) == (0, 64)
+
+
+def test_each_block_polls_for_the_one_before(any_workers):
+    ops = kernels("""
+__aicore__ int peek(const int* at) { return *at; }
+__global__ void k(int* sums) {
+    if (threadIdx.x != 0) return;
+    int before = 0;
+    if (blockIdx.x > 0) do before = peek(sums + blockIdx.x - 1); while (before == 0);
+    asc_threadfence();
+    sums[blockIdx.x] = before + 1;
+}""")
+    sums = np.zeros(500, np.int32)
+    ops.k[500, 33](sums)
+    np.testing.assert_array_equal(sums, np.arange(1, 501))
+
+
+def test_a_lock_that_lanes_release_before_they_join(any_workers):
+    ops = kernels("""
+__global__ void k(uint32_t* lock, volatile uint32_t* total) {
+    for (bool done = false; !done;) {
+        if (asc_atomic_cas(lock, 0, 1) != 0) continue;
+        *total = *total + 1;
+        asc_threadfence();
+        asc_atomic_exch(lock, 0);
+        done = true;
+    }
+}""")
+    total = np.zeros(1, np.uint32)
+    ops.k[9, 70](np.zeros(1, np.uint32), total)
+    assert total[0] == 630
+
+
+def test_scalar_units_poll_through_their_caches(any_workers):
+    ops = kernels("""
+__global__ __vector__ void k(__gm__ int* flags) {
+    GlobalTensor<int> mine = Gm(flags + GetBlockIdx() * 16), next = mine[16];
+    while (next.GetValue(0) == 0) DataCacheCleanAndInvalid<int, CacheLine::SINGLE_CACHE_LINE>(next);
+    mine.SetValue(0, next.GetValue(0) + 1);
+}""")
+    flags = np.zeros((11, 16), np.int32)
+    flags[10, 0] = 1
+    ops.k[10](flags)
+    assert flags[:, 0].tolist() == list(range(11, 0, -1))

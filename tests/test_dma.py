@@ -1,0 +1,92 @@
+import ml_dtypes
+import numpy as np
+import pytest
+from programs import kernels
+
+UNTOUCHED = -1
+
+
+@pytest.fixture(scope="module")
+def copy(shared_runtime):
+    """Runs one call from a source of 0, 1, 2... to a target of -1, and returns the target's first values."""
+
+    def run(call, count):
+        ops = kernels(f"""
+__global__ __vector__ void k(__gm__ int* source, __gm__ int* target) {{
+    GlobalTensor<int> gm_source = Gm(source), gm_target = Gm(target);
+    LocalTensor<int> ub_source = Ub<int>(0), ub_target = Ub<int>(4096);
+    DataCopy(ub_source, gm_source, 256);
+    DataCopy(ub_target, gm_target, 256);
+    PipeBarrier<PIPE_ALL>();
+    {call};
+    PipeBarrier<PIPE_ALL>();
+    if ({int("ub_target" in call)}) DataCopy(gm_target, ub_target, 256);
+}}""")
+        target = np.full(256, UNTOUCHED, np.int32)
+        ops.k[1](np.arange(256, dtype=np.int32), target)
+        assert (target[count:] == UNTOUCHED).all()
+        return target[:count].tolist()
+
+    return run
+
+
+def run_of(first, count):
+    return list(range(first, first + count))
+
+
+GAP = [UNTOUCHED] * 8
+PATHS = ["ub_target, gm_source", "gm_target, ub_source", "ub_target, ub_source"]
+CASES = {
+    **{f"DataCopy({path}, 23)": run_of(0, 16) for path in PATHS},
+    **{f"DataCopy({path}, DataCopyParams{{2, 1, 2, 1}})": run_of(0, 8) + GAP + run_of(24, 8) for path in PATHS},
+    "DataCopy(ub_target, gm_source[3], 8)": run_of(3, 8),
+    "DataCopy(ub_target, gm_source, 7)": [],
+    "DataCopyPad(ub_target, gm_source[1], {1, 12, 0, 0, 0}, {false, 0, 0, 0})": [1, 2, 3, 1, 1, 1, 1, 1],
+    "DataCopyPad(ub_target, gm_source, {2, 12, 4, 1, 0}, {true, 2, 1, 9})": (
+        [9, 9, 0, 1, 2, 9, 9, 9, *GAP, 9, 9, 4, 5, 6, 9, 9, 9]
+    ),
+    "DataCopyPad(ub_target, gm_source[5], {2, 32, -32, 0, 0}, {})": run_of(5, 8) * 2,
+    "DataCopyPad(ub_target, gm_source, DataCopyParams{1, 24, 0, 0}, DataCopyPadParams{true, 0, 2, 7})": (
+        [0, 1, 2, 3, 4, 5, 7, 7]
+    ),
+    "DataCopyPad(gm_target[1], ub_source, {2, 12, 1, 4, 0})": [UNTOUCHED, 0, 1, 2, UNTOUCHED, 16, 17, 18],
+    "DataCopyPad(gm_target, ub_source, {2, 4, 0, 0})": [0, 8],
+}
+
+
+@pytest.mark.parametrize("call", CASES)
+def test_copies(copy, call):
+    assert copy(call, len(CASES[call])) == CASES[call]
+
+
+TYPES = {
+    "int8_t": np.int8,
+    "int16_t": np.int16,
+    "int32_t": np.int32,
+    "half": np.float16,
+    "bfloat16_t": ml_dtypes.bfloat16,
+    "float": np.float32,
+}
+
+
+@pytest.mark.parametrize("type_", TYPES)
+def test_atomic_stores_from_many_blocks(rt, type_):
+    ops = kernels(f"""
+using T = {type_};
+__global__ __vector__ void k(__gm__ T* in, __gm__ T* out) {{
+    DataCopy(Ub<T>(0), Gm(in + GetBlockIdx() * 32), 32);
+    Order<HardEvent::MTE2_MTE3>();
+    SetAtomicAdd<T>();
+    DataCopy(Gm(out), Ub<T>(0), 32);
+    SetAtomicMax<T>();
+    DataCopy(Gm(out + 32), Ub<T>(0), 32);
+    SetAtomicMin<T>();
+    DataCopyPad(Gm(out + 64), Ub<T>(0), DataCopyExtParams{{1, 32 * sizeof(T), 0, 0, 0}});
+    DisableDmaAtomic();
+    if (GetBlockIdx() == 5) DataCopy(Gm(out + 96), Ub<T>(0), 32);
+}}""")
+    values = np.random.default_rng(0).integers(-3, 4, (40, 32))
+    out = np.ones((4, 32), TYPES[type_])
+    ops.k[40](values.astype(TYPES[type_]), out)
+    expected = [values.sum(0) + 1, np.maximum(values.max(0), 1), np.minimum(values.min(0), 1), values[5]]
+    np.testing.assert_array_equal(out.astype(np.int64), expected)

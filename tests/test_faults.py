@@ -1,0 +1,132 @@
+import re
+
+import numpy as np
+import pytest
+from programs import ROOT, failure, kernels
+
+import spmd_ascend
+from host_runtime import deadlock, faults
+
+PIPE = "TPipe pipe; TQue<TPosition::VECIN, 1> q; TBuf<> b; pipe.InitBuffer(q, 2, 64); pipe.InitBuffer(b, 64);"
+
+# The statement, and the message. `gm` has 64 zeros.
+SCALAR = {
+    "*(int*)(gm[0] + 16L) = 1;": "a null pointer plus 16 bytes",
+    "gm[1 << 28] = 1;": "bytes past the end of gm",
+    "gm[0] = gm[-(1 << 28)];": "the kernel accesses",
+    "*(int*)(0x4000000000000000 + gm[0]) = 1;": "wild or misaligned pointer",
+    "*(int*)(0x500000000000 + gm[0]) = 1;": "neither in GM nor in UB",
+    "gm[0] = 7 / gm[1];": "division by zero",
+    "if (!gm[0]) __builtin_trap();": "undefined behaviour",
+    "__ubuf__ int a[8]; a[65536 + gm[0]] = 1;": "UB at offset 262144, outside its 262144 bytes",
+    "assert(gm[0] == 1);": "assertion failed: gm[0] == 1",
+    'ascendc_assert(gm[0] == 1, "");': "assertion failed: gm[0] == 1",
+    "Trap();": "Trap was called",
+    "DataCopy(Ub<int>(0), Gm(gm + (1 << 28)), 8);": "DataCopy accesses GM",
+    "DataCopy(Ub<int>(0), GlobalTensor<int>(), 8);": "DataCopy needs an address in GM, and is given a null pointer",
+    "Duplicate(LocalTensor<int>(), 1, 8);": "Duplicate needs an address in UB",
+    "Duplicate(Ub<int>(0)[3], 1, 8);": "an operand of Duplicate is at UB offset 12",
+    "DataCopy(Gm(gm), Ub<int>(16), 8);": "an operand of DataCopy is at UB offset 16",
+    "DataCopy(Gm((int*)((char*)gm + 2)), Ub<int>(0), 8);": "2 bytes past a multiple of its 4-byte elements",
+    "Duplicate(Ub<int>(32), 1, 65536);": "covers 262144 bytes from UB offset 32",
+    "Duplicate(Ub<int>(0), 1, -1);": "the count of Duplicate is -1",
+    "DataCopy(Ub<int>(0), Gm(gm), DataCopyParams{4096, 1, 0, 0});": "blockCount of DataCopy is 4096",
+    "DataCopyPad(Gm(gm), Ub<int>(0), DataCopyExtParams{1, 6, 0, 0, 0});": "6 bytes, which is not a multiple",
+    "DataCopyPad(Ub<int>(0), Gm(gm), {1, 4, 0, 0, 0}, {true, 9, 0, 0});": "a padding of DataCopyPad is 9",
+    "SetFlag<HardEvent::V_S>(8);": "the event id of SetFlag is 8",
+    "Mutex::Unlock<PIPE_V>(0);": "has not locked it",
+    "Mutex::Lock<PIPE_V>(1); Mutex::Lock<PIPE_MTE2>(1);": "mutex 1 is locked again",
+    "WriteGmByPassDCache(gm, 4); SyncAll(Gm(gm), Ub<int>(0));": "must be zeroed",
+    "asc_vf_call<threads>(dim3(16, 9));": "asks for 16 x 9 x 1 threads, and its function takes 1 to 128",
+    "asc_vf_call<threads>(dim3(0));": "asks for 0 x 1 x 1 threads",
+    "load(gm);": "LoadAlign needs an address in UB, and is given one in GM",
+    "load((int*)Ub<int>(4).GetPhyAddr());": "an operand of LoadAlign is at UB offset 4",
+    "WaitFlag<HardEvent::S_V>(0); load(gm); SetFlag<HardEvent::S_V>(0);": "LoadAlign needs",
+    f"{PIPE} q.DeQue<int>();": "DeQue on an empty queue",
+    f"{PIPE} for (int i = 0; i < 3; ++i) q.AllocTensor<int>();": "all 2 of the queue's buffers in use",
+    f"{PIPE} for (int i = 0; i < 2; ++i) q.EnQue(q.AllocTensor<int>());": "its depth of 1",
+    f"{PIPE} auto t = q.AllocTensor<int>(); q.FreeTensor(t); q.FreeTensor(t);": "already given back",
+    f"{PIPE} auto t = q.AllocTensor<int>(); q.EnQue(t); q.FreeTensor(t);": "still in the queue",
+    f"{PIPE} q.EnQue(b.Get<int>());": "not from this queue",
+    f"{PIPE} b.Get<int>(17);": "reaches byte 68 of a TBuf of 64 bytes",
+    f"{PIPE} pipe.InitBuffer(q, 62, 32);": "65 buffers, and the limit is 64",
+    f"{PIPE} TPipe other;": "a second TPipe",
+    "TQue<TPosition::VECIN, 1> q; q.AllocTensor<int>();": "InitBuffer has given no memory",
+}
+THREAD = {
+    "*(int*)nullptr = 1;": "a null pointer",
+    "gm[1 << 28] = 1, gm[1 << 29] = 2;": "bytes past the end of gm",
+    "gm[1 << 28] = threadIdx.x;": "bytes past the end of gm",
+    "if (threadIdx.x < blockDim.x) gm[1 << 28] = 1;": "bytes past the end of gm",
+    "gm[threadIdx.x] = gm[1 << 28];": "bytes past the end of gm",
+    "gm[threadIdx.x << 28] = 1;": "bytes past the end of gm",
+    "asc_atomic_add((int*)((char*)gm + 1), 1);": "1 bytes past a multiple of its 4-byte type",
+    "__ubuf__ uint64_t wide; asc_atomic_add(&wide, 1);": "works only in GM",
+    "asc_shfl(1, 0, 12);": "the width of asc_shfl is 12",
+    "__trap();": "__trap was called",
+}
+
+
+@pytest.mark.parametrize("statement", [*SCALAR, *THREAD])
+def test_a_fault_names_its_cause_and_line(rt, statement):
+    text = f"""
+__simt_vf__ __launch_bounds__(128) void threads() {{}}
+__simd_vf__ void load(__ubuf__ int* from) {{ Reg::RegTensor<int> x; Reg::LoadAlign(x, from); }}
+__global__ {"__vector__" * (statement in SCALAR)} void k(int* gm) {{
+    {statement}  // HERE
+}}"""
+    code, finding = failure(text, lambda ops: ops.k[1, 2](np.zeros(64, np.int32)))
+    assert code == 507035
+    assert (SCALAR | THREAD)[statement] in finding.message
+
+
+@pytest.mark.parametrize("barrier", ["", "asc_syncthreads();"])
+def test_the_lowest_block_and_its_thread_are_named_with_the_call_stack(rt, barrier):
+    text = f"""
+__aicore__ void check(int value) {{
+    assert(value < 3037);  // HERE
+}}
+__global__ void k() {{ {barrier}
+    check(blockIdx.x * 1000 + threadIdx.x);  // HERE
+}}"""
+    _, finding = failure(text, lambda ops: (ops.k[9, 64](), rt.aclrtSynchronizeDevice()))
+    assert "in block 3, thread 37 of k" in str(finding)
+    assert finding.locations[-1].file == __file__
+
+
+@pytest.mark.parametrize(
+    "kernel", ["void k(int* gm) {", "void k(int* gm) { asc_syncthreads();", "__vector__ void k(int* gm) {"]
+)
+def test_runaway_recursion(rt, kernel):
+    text = f"__aicore__ int down(int n) {{ return down(n + 1); }}  // HERE\n__global__ {kernel} *gm = down(*gm); }}"
+    _, finding = failure(text, lambda ops: ops.k[1, 32](np.zeros(1, np.int32)))
+    assert finding.kind == "stack-overflow"
+
+
+def test_freed_memory(rt):
+    pointer = rt.aclrtMalloc(8 << 20)
+    rt.aclrtFree(pointer)
+    text = "__global__ void k(int* gone) {\n *gone = 1;  // HERE\n}"
+    _, finding = failure(text, lambda ops: (ops.k[1, 1](pointer), rt.aclrtSynchronizeDevice()))
+    assert (finding.kind, finding.message) == ("use-after-free", "the kernel accesses gone, which has been freed")
+
+
+def test_a_fault_stops_the_other_blocks_and_later_work_still_runs(rt):
+    ops = kernels("""
+__global__ void bad(int* null) { if (blockIdx.x == 1) *null = 1; else for (;;) {} }
+__global__ void good(int* out) { *out = 3; }""")
+    out, seen = rt.aclrtMalloc(4), np.zeros(1, np.int32)
+    ops.bad[2, 1](None)
+    ops.good[1, 1](out)
+    with pytest.raises(spmd_ascend.AclError, match="the argument null is null"):
+        rt.aclrtSynchronizeStream()
+    rt.aclrtSynchronizeStream()
+    rt.aclrtMemcpy(seen, out)
+    assert seen[0] == 3
+
+
+def test_every_kind_that_native_code_names_has_wording():
+    text = "".join(file.read_text() for file in (ROOT / "workers/native").rglob("*") if file.is_file())
+    text = re.sub(r'//.*|#.*|extern "C"|SPMD_TAG\(.*?\)', "", text)
+    worded = {*faults.WORDING, *faults.ADDRESS_WORDING, *deadlock.WORDING}
+    assert set(re.findall(r'"([a-z]+(?:-[a-z]+)*)"', text)) - {"memory", "cc", "rax", "rbx", "rcx", "rdx"} == worded

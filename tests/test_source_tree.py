@@ -1,0 +1,53 @@
+import ast
+import re
+import subprocess
+import sys
+
+import pytest
+from programs import ROOT
+
+import spmd_ascend
+from spmd_ascend.compiler import support, toolchain
+
+LAYERS = ["spmd_ascend", "host_runtime", "workers"]
+
+
+@pytest.mark.parametrize("layer", LAYERS[1:])
+def test_imports_go_one_way(layer):
+    imported = set()
+    for file in (ROOT / layer).rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                names = [node.module] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
+                imported.update(name.partition(".")[0] for name in names)
+    assert imported & set(LAYERS) == set(LAYERS[LAYERS.index(layer) :])
+
+
+def test_the_public_names():
+    assert [getattr(spmd_ascend, name).__name__ for name in dir(spmd_ascend)] == [
+        "AclError",
+        "CompileError",
+        "Runtime",
+        "compile",
+    ]
+
+
+def test_native_code_has_no_warnings():
+    folders = (toolchain.DEVICE_NATIVE, toolchain.HOST_NATIVE)
+    flags = [*support.ANY_DEVICE, "-Wall", "-Wextra", "-Werror", "-Wno-ignored-attributes", "-fsyntax-only"]
+    flags += [f"--no-system-header-prefix={prefix}" for prefix in ("spmd/", "acl/", "simt_api/")]
+    headers = [
+        word for name in ("spmd/prelude.h", "kernel_operator.h", "simt_api/asc_simt.h") for word in ("-include", name)
+    ]
+    sources = [file for folder in folders for file in folder.rglob("*.cpp")]
+    for arguments in (sources, [*headers, ROOT / "examples/vector_add.asc", "-USPMD_SIMT", "-DSPMD_SIMT=1"]):
+        done = toolchain.find().cxx(*flags, *arguments)
+        assert done.returncode == 0, done.stderr.decode()
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_python_in_the_docs_runs(page):
+    snippets = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert snippets
+    done = subprocess.run([sys.executable, "-P", "-c", "\n".join(snippets)], cwd=ROOT, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
