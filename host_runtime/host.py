@@ -332,3 +332,5 @@ class Host:
             for launch in self.unfinished_launches():
                 launch.time_limit = 0
             self._wait(streams)
+            for stream in streams:
+                stream.error = None

@@ -31,7 +31,7 @@ class LaunchConfig:
 
 def configure(kernel: Kernel, parts: Sequence[Dim3], third_is_stream: bool, device: Device) -> LaunchConfig:
     """A stream is given as its handle, and a plain number n as (n, 1, 1)."""
-    entry = _choose_entry(kernel, len(parts), third_is_stream)
+    entry = _choose_entry(kernel, parts, third_is_stream)
     rest = [*parts[1:], (0, 1, 1), (0, 1, 1), (0, 1, 1)]
     threads = rest.pop(0) if entry.per_thread else (1, 1, 1)
     if rest[0][1:] != (1, 1):
@@ -58,13 +58,14 @@ def _refused(kernel: Kernel, why: str, *details: Detail) -> CallError:
     return refusal(Code.ACL_ERROR_RT_PARAM_INVALID, message, *details, definition, kind="launch")
 
 
-def _choose_entry(kernel: Kernel, count: int, third_is_stream: bool) -> Entry:
-    for entry in kernel.entries:
-        fits_threads = count in (2, 4) or (count == 3 and not third_is_stream)
-        if fits_threads if entry.per_thread else 1 <= count <= 3:
-            return entry
+def _choose_entry(kernel: Kernel, parts: Sequence[Dim3], third_is_stream: bool) -> Entry:
+    count = len(parts)
+    fits = {False: count <= 3, True: count in (2, 4) or (count == 3 and not third_is_stream)}
+    if possible := [entry for entry in kernel.entries if fits[entry.per_thread]]:
+        # Where both fit, a second part of 0 can only be dynUBufSize.
+        return min(possible, key=lambda entry: entry.per_thread and parts[1] == (0, 1, 1))
     if kernel.entries[0].per_thread:
-        raise _refused(kernel, f"a pure SIMT kernel needs a thread count, as in {_THREAD_FORM}")
+        raise _refused(kernel, f"it is pure SIMT, so it needs a thread count, as in {_THREAD_FORM}")
     raise _refused(kernel, f"it runs once for each block, so it takes {_BLOCK_FORM} and not {count} parts")
 
 

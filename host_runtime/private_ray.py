@@ -12,6 +12,7 @@ import contextlib
 import ctypes
 import logging
 import os
+import re
 import select
 import shutil
 import signal
@@ -72,7 +73,7 @@ def start_ray(folder: Path, cpus: int) -> None:
 def _relay(connection: socket.socket) -> None:
     import ray
 
-    actor_class: Any = ray.remote(num_cpus=0)(Worker)
+    actor_class: Any = ray.remote(Worker).options(num_cpus=0, enable_task_events=False)
     actor = actor_class.remote()
     with contextlib.suppress(ConnectionError):
         while True:
@@ -128,7 +129,7 @@ def main() -> None:
         connection.set_inheritable(False)
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     parent = tempfile.gettempdir()
-    usable = len(parent) + len("/spmd-12345678") <= _LONGEST_FOLDER and parent.isascii()
+    usable = len(parent) + len("/spmd-12345678") <= _LONGEST_FOLDER and re.fullmatch(r"[-\w./]+", parent, re.ASCII)
     folder = Path(tempfile.mkdtemp(prefix="spmd-", dir=parent if usable else "/tmp"))
     if os.fork() == 0:
         lifeline.close()

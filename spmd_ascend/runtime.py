@@ -131,6 +131,9 @@ class Runtime:
         self._host.current_context()  # fails once the runtime is closed
         try:
             yield self._host
+        except KeyboardInterrupt:
+            self._host.stop_launches()  # or an endless kernel would keep its workers
+            raise
         finally:
             if output := self._host.take_output():
                 sys.stdout.write(output.decode(errors="replace"))

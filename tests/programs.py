@@ -19,7 +19,7 @@ HEADERS = """\
 #include "kernel_operator.h"
 #include "simt_api/asc_simt.h"
 using namespace AscendC;
-template <typename T> __aicore__ inline GlobalTensor<T> Gm(T* at) { GlobalTensor<T> t; t.SetGlobalBuffer(at); return t; }
+template <typename T> __aicore__ inline auto Gm(T* at) { GlobalTensor<T> t; t.SetGlobalBuffer(at); return t; }
 template <typename T> __aicore__ inline LocalTensor<T> Ub(uint32_t at) { return {TPosition::VECCALC, at, 1024}; }
 template <HardEvent event> __aicore__ inline void Order() { SetFlag<event>(0); WaitFlag<event>(0); }
 template <typename T> T* Device(size_t n) { T* p; aclrtMalloc(&p, n * sizeof(T)); return p; }

@@ -1,5 +1,6 @@
 import os
 import subprocess
+import sys
 
 import pytest
 from programs import COMMAND, HEADERS, ROOT, marked, run, run_files
@@ -35,8 +36,17 @@ int main(int count, char** words) {
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "gbk"])
 @pytest.mark.parametrize("folder", ["算子 目录", "a;b $x#y'z\"", os.fsdecode("旧".encode("gbk"))], ids=ascii)
 def test_files_as_people_save_them(tmp_path, folder, encoding):
-    header = "#pragma once // 核函数 淺\n__global__ void k(int* p) {\n*p = 1; /* 错误 */ }\ninline void go() { k<<<1, 1>>>(nullptr); }\n"
-    main = '#include "a b.h" // 誠\n#include "acl/acl.h"\nint main() { aclrtSetDevice(0); go(); return aclrtSynchronizeDevice() != 507035; }'
+    header = (
+        "#pragma once // 核函数 淺\n"
+        "__global__ void k(int* p) {\n"
+        "*p = 1; /* 错误 */ }\n"
+        "inline void go() { k<<<1, 1>>>(nullptr); }\n"
+    )
+    main = (
+        '#include "a b.h" // 誠\n'
+        '#include "acl/acl.h"\n'
+        "int main() { aclrtSetDevice(0); go(); return aclrtSynchronizeDevice() != 507035; }"
+    )
     (tmp_path / folder).mkdir()
     (tmp_path / folder / "a b.h").write_text(header, encoding=encoding, newline="\r\n")
     (tmp_path / folder / "主 程序.asc").write_text(main, encoding=encoding, newline="\r\n")
@@ -59,6 +69,7 @@ def test_a_compile_error_quotes_the_users_text(tmp_path):
     [
         (["missing.asc"], "missing.asc: No such file"),
         (["."], "Is a directory"),
+        ([sys.executable], "has null bytes"),
         (["empty.asc"], "empty.asc has no main()"),
         (["empty.asc", "--device", "gpu"], "there is no device 'gpu'"),
         (["empty.asc", "--workers", "0"], "workers is 0"),
@@ -86,7 +97,7 @@ def test_usage_errors(tmp_path, words, message):
     ],
 )
 def test_a_crash_in_main(tmp_path, statement, status, message):
-    text = f'int main() {{ aclrtSetDevice(0); int* gm = Device<int>(4); printf("so far");\n{statement}  // HERE\n}}'
+    text = 'int main() { aclrtSetDevice(0); int* gm = Device<int>(4); printf("so far");\n{statement}  // HERE\n}}'
     result = run(tmp_path, text)
     assert (result.status, result.stdout) == (status, "so far")
     assert message in result.stderr and marked(text) <= result.lines_of("crash")

@@ -13,7 +13,12 @@ STUCK = {
         ["threads 0-39 of blocks", "needs all 96 threads", "never came: threads 40-95"],
     ),
     "warps at different barriers": (
-        "__global__ void k(int* gm) { if (threadIdx.x < 32)\n asc_syncthreads();  // HERE\n else asc_syncthreads();  // HERE\n}",
+        (
+            "__global__ void k(int* gm) { if (threadIdx.x < 32)\n"
+            " asc_syncthreads();  // HERE\n"
+            " else asc_syncthreads();  // HERE\n"
+            "}"
+        ),
         (1, 64),
         ["threads 0-31", "threads 32-63"],
     ),
@@ -28,17 +33,31 @@ STUCK = {
         ["threads 0-63 of blocks 0-2"],
     ),
     "a poll with an inner loop": (
-        "__global__ void k(int* gm) { for (int sum = 0; sum == 0;)\n for (int i = gm[1]; i < gm[2] + 3000; ++i)  // HERE\n sum += *gm; }",
+        (
+            "__global__ void k(int* gm) { for (int sum = 0; sum == 0;)\n"
+            " for (int i = gm[1]; i < gm[2] + 3000; ++i)  // HERE\n"
+            " sum += *gm; }"
+        ),
         (1, 1),
         ["polls memory"],
     ),
     "a poll with barriers": (
-        "__global__ void k(int* gm) { __ubuf__ int seen; do {\n if (threadIdx.x == 0) seen = *gm;\n asc_syncthreads();\n } while (!seen);  // HERE\n}",
+        (
+            "__global__ void k(int* gm) { __ubuf__ int seen; do {\n"
+            " if (threadIdx.x == 0) seen = *gm;\n"
+            " asc_syncthreads();\n"
+            " } while (!seen);  // HERE\n"
+            "}"
+        ),
         (2, 64),
         ["polls memory"],
     ),
     "a scalar poll of a stale line": (
-        "__global__ __vector__ void k(volatile int* gm) { int seen = *gm; AtomicAdd((int*)gm, 1);\n while (*gm == seen) {}  // HERE\n}",
+        (
+            "__global__ __vector__ void k(volatile int* gm) { int seen = *gm; AtomicAdd((int*)gm, 1);\n"
+            " while (*gm == seen) {}  // HERE\n"
+            "}"
+        ),
         (1,),
         ["DataCacheCleanAndInvalid"],
     ),
@@ -49,7 +68,11 @@ STUCK = {
         ["blocks 0-1 in a loop"],
     ),
     "the wrong event id": (
-        "__global__ __vector__ void k(int* gm) { SetFlag<HardEvent::V_S>(1);\n WaitFlag<HardEvent::V_S>(2);  // HERE\n}",
+        (
+            "__global__ __vector__ void k(int* gm) { SetFlag<HardEvent::V_S>(1);\n"
+            " WaitFlag<HardEvent::V_S>(2);  // HERE\n"
+            "}"
+        ),
         (1,),
         ["WaitFlag<V_S>(2)", "never waited for: block 0, SetFlag<V_S>(1)"],
     ),
@@ -60,7 +83,11 @@ STUCK = {
         ["pipe MTE2"],
     ),
     "endless issue to a waiting pipe": (
-        "__global__ __vector__ void k(int* gm) {\n WaitFlag<HardEvent::MTE2_V>(0);  // HERE\n for (;;) Duplicate(Ub<int>(0), 1, 8); }",
+        (
+            "__global__ __vector__ void k(int* gm) {\n"
+            " WaitFlag<HardEvent::MTE2_V>(0);  // HERE\n"
+            " for (;;) Duplicate(Ub<int>(0), 1, 8); }"
+        ),
         (1,),
         ["pipe V"],
     ),
@@ -80,7 +107,11 @@ STUCK = {
         ["IBSet with block index 1 and event 0"],
     ),
     "another cross-core flag": (
-        "__global__ __mix__(0, 1) void k(int* gm) { CrossCoreSetFlag<0, PIPE_V>(1);\n CrossCoreWaitFlag(2);  // HERE\n}",
+        (
+            "__global__ __mix__(0, 1) void k(int* gm) { CrossCoreSetFlag<0, PIPE_V>(1);\n"
+            " CrossCoreWaitFlag(2);  // HERE\n"
+            "}"
+        ),
         (4,),
         ["CrossCoreWaitFlag(2)"],
     ),
@@ -101,7 +132,7 @@ SLOW = {
     "in GM": "while (gm[2] < gm[1]) ++gm[2];",
     "in UB": "__ubuf__ int count; for (count = 0; count < gm[1];) ++count;",
     "in an object": "Counter counter{0}; while (counter.below(gm[1])) {}",
-    "in a capture": "int i = 0; bool done = false; auto step = [&] { done = ++i >= gm[1]; }; while (!done) step();",
+    "in a capture": "int i = 0, done = 0; auto step = [&] { done = ++i >= gm[1]; }; while (!done) step();",
     "behind a store": "for (int i = 0; gm[2] == 0; ++i) if (i == gm[1]) gm[2] = 1;",
     "behind a break": "for (int i = 0;; ++i) { if (gm[2]) continue; if (i == gm[1]) break; }",
     "in the clock": "for (uint64_t start = clock(); clock() - start < 600'000'000;) {}",

@@ -69,6 +69,22 @@ TYPES = {
 }
 
 
+def test_atomic_mode_stays_on_a_core_until_it_is_reset(rt):
+    ops = kernels("""
+__global__ __vector__ void store(__gm__ int* out, bool reset, bool leave_on) {
+    if (reset) InitSocState();
+    Duplicate(Ub<int>(0), 1, 8);
+    Order<HardEvent::V_MTE3>();
+    DataCopy(Gm(out), Ub<int>(0), 8);
+    if (leave_on) SetAtomicAdd<int>();
+}""")
+    out, seen = np.zeros(8, np.int32), []
+    for reset, leave_on in ((True, True), (False, False), (True, False)):
+        ops.store[1](out, reset, leave_on)
+        seen.append(out[0])
+    assert seen == [1, 2, 1]
+
+
 @pytest.mark.parametrize("type_", TYPES)
 def test_atomic_stores_from_many_blocks(rt, type_):
     ops = kernels(f"""

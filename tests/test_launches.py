@@ -56,6 +56,21 @@ def test_a_vf_sees_the_grid_of_its_kernel(rt, ops):
     assert out.tolist() == [2000, 2001, 2002, 2100, 2101, 2102]
 
 
+@pytest.mark.parametrize(
+    ("qualifiers", "parts", "runs"),
+    [
+        ("", (2, 3), 6),
+        ("", (2, 0), 2),
+        ("", (2, 64, None), 2),
+        ("__aicore__", (2, 64), 2),
+        ("__aicore__", (2, 3, 0, None), 6),
+    ],
+)
+def test_the_launch_decides_for_a_kernel_that_could_be_either(rt, capsys, qualifiers, parts, runs):
+    kernels(f'__global__ {qualifiers} void k(int*) {{ printf("."); }}').k[parts](np.zeros(1, np.int32))
+    assert capsys.readouterr().out == "." * runs
+
+
 def test_programs_may_use_the_builtin_names_themselves(rt, ops):
     out = np.zeros(1, np.int32)
     ops.own_names[1](out)
@@ -101,7 +116,8 @@ struct Empty {};
 namespace ns { template <typename T, int N> __global__ void add(T* out, T x) { asc_atomic_add(out, x * N); } }
 template <typename T> __global__ void deduced(T* out, T x) { asc_atomic_add(out, x); }
 __global__ void abs(int* out, int x) { asc_atomic_add(out, x); }
-extern "C" __global__ __aicore__ void structs(__gm__ int* out, Big big, Empty, Small small, bool flag, half h, int8_t i) {
+extern "C" __global__ __aicore__ void structs(__gm__ int* out, Big big, Empty, Small small,
+                                              bool flag, half h, int8_t i) {
     AtomicAdd(out, int(big.d + big.c[39] + big.f + small.a + small.b + small.c + flag + float(h) + i));
 }
 __global__ void declared(int* out, int x = 1000);

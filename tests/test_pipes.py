@@ -154,7 +154,8 @@ def test_event_ids_and_queue_queries(rt):
 __global__ __vector__ void k(__gm__ int* out) {
     TPipe pipe;
     constexpr HardEvent event = HardEvent::V_S;
-    *out++ = pipe.AllocEventID<event>(), *out++ = GetTPipePtr()->FetchEventID(event), *out++ = pipe.AllocEventID<event>();
+    *out++ = pipe.AllocEventID<event>(), *out++ = GetTPipePtr()->FetchEventID(event);
+    *out++ = pipe.AllocEventID<event>();
     pipe.ReleaseEventID<event>(0);
     *out++ = pipe.FetchEventID<event>();
     TQue<TPosition::VECIN, 2> queue;

@@ -93,7 +93,8 @@ import fcntl, json, pathlib, socket, struct, subprocess, sys
 
 def tries():
     rows = [line.split() for line in pathlib.Path("/proc/net/snmp").read_text().splitlines()]
-    counts = {names[0] + name: value for names, values in zip(rows[::2], rows[1::2]) for name, value in zip(names, values)}
+    tables = zip(rows[::2], rows[1::2])
+    counts = {names[0] + name: value for names, values in tables for name, value in zip(names, values)}
     six = pathlib.Path("/proc/net/snmp6")
     counts |= dict(line.split() for line in six.read_text().splitlines()) if six.exists() else {}
     return sum(int(counts.get(name, 0)) for name in ("Ip:OutNoRoutes", "Udp:NoPorts", "Ip6OutNoRoutes", "Udp6NoPorts"))

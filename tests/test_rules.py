@@ -15,12 +15,14 @@ RULES = {
     "cannot also be __host__": "__global__ __host__ void k() {}  // HERE",
     "parameter 2 by reference": "__global__ void k(int, int& x) {}  // HERE",
     "not plain data": "struct S { ~S() {} };\n__global__ void k(S s) {}  // HERE",
-    "__launch_bounds__(4096), and the value must be 1 to 2048": "__global__ __launch_bounds__(4096) void k() {}  // HERE",
+    "(4096), and the value must be 1 to 2048": "__global__ __launch_bounds__(4096) void k() {}  // HERE",
     "__launch_bounds__(0)": "__global__ __launch_bounds__(0) void k() {}  // HERE",
     "both __launch_bounds__ and __maxnreg__": "__global__ __launch_bounds__(8) __maxnreg__(8) void k() {}  // HERE",
     "the kernel k is recursive": "__global__ void k(int n) {\n if (n) k(n - 1);  // HERE\n}",
     "k is recursive": "__global__ void k();\n__aicore__ void f() { k(); }  // HERE\n__global__ void k() { f(); }",
-    "inner is called from device code": "__global__ void inner() {}\n__global__ void k() { inner<<<1, 1>>>(); }  // HERE",
+    "inner is called from device code": (
+        "__global__ void inner() {}\n__global__ void k() { inner<<<1, 1>>>(); }  // HERE"
+    ),
     "host code calls the __aicore__ function f": "__aicore__ void f() {}\nvoid g() { f(); }  // HERE",
     "host code calls the __simt_vf__ function f": "__simt_vf__ void f() {}\nvoid g() { f(); }  // HERE",
     "host code calls the __aicore__ function GetBlockIdx": "long g() { return GetBlockIdx(); }  // HERE",
@@ -29,9 +31,15 @@ RULES = {
     "f is launched, but is not __global__": "void f() {}\nvoid g() { f<<<1, 1>>>(); }  // HERE",
     "calls the host function f": "inline int f() { return 1; }\n__global__ void k() { f(); }  // HERE",
     "calls the host function malloc": "__global__ void k(void** p) { *p = malloc(4); }  // HERE",
-    "C++ library that runs only on the host": "#include <vector>\n__global__ void k() { std::vector<int> v(3); }  // HERE",
+    "C++ library that runs only on the host": (
+        "#include <vector>\n__global__ void k() { std::vector<int> v(3); }  // HERE"
+    ),
     "calls the host function aclrtFree": "__global__ void k() { aclrtFree(nullptr); }  // HERE",
     "the variable total, which lives on the host": "int total;\n__global__ void k() { total = 1; }  // HERE",
+    "class with virtual functions": (
+        "struct S { __aicore__ virtual void f() {} };  // HERE\n__global__ void k() { S s; }"
+    ),
+    "differ only in their qualifiers": "void f() {}\n__aicore__ void f() {}  // HERE",
     "across files is not emulated": "__aicore__ void f();\n__global__ void k() { f(); }  // HERE",
     "a SIMT vector function calls the __aicore__ function f": (
         f"__aicore__ void f() {{}}\n__simt_vf__ void vf() {{ f(); }}  // HERE\n{SIMT_CALL}"
@@ -72,7 +80,9 @@ __global__ __vector__ void k() {
     asc_vf_call<vf>(dim3(1));
 }""",
     "use of undeclared identifier 'mistake'": "__global__ void k() {}\nvoid g() { k<<<1,\n mistake>>>(); }  // HERE",
-    "does not take this element type": "__global__ void k() {\n Mul(Ub<int8_t>(0), Ub<int8_t>(0), Ub<int8_t>(0), 1);  // HERE\n}",
+    "does not take this element type": (
+        "__global__ void k() {\n Mul(Ub<int8_t>(0), Ub<int8_t>(0), Ub<int8_t>(0), 1);  // HERE\n}"
+    ),
     "PIPE_S> is not allowed": "__global__ void k() { PipeBarrier<PIPE_S>(); }  // HERE",
     "does not list this type": "__global__ void k(float* p) { asc_atomic_and(p, 1); }  // HERE",
     "is a __cube__ kernel": "__global__ __cube__ void k() {}  // HERE",
@@ -84,7 +94,9 @@ __global__ __vector__ void k() {
     "asc_ldcg, of the SIMT API, is not emulated": "__global__ void k(int* p) { asc_ldcg(p); }  // HERE",
     "aclmdlExecute is not emulated": "void f() { aclmdlExecute(0, 0, 0); }  // HERE",
     "that form is not emulated": "__global__ void k() { Duplicate(Ub<int>(0), 1, 64, 1, 1, 8); }  // HERE",
-    "in a constant initialiser": "__ubuf__ int a[4];\n__global__ void k(int i) { int* p[] = {a, a + 1}; *p[i] = 0; }  // HERE",
+    "in a constant initialiser": (
+        "__ubuf__ int a[4];\n__global__ void k(int i) { int* p[] = {a, a + 1}; *p[i] = 0; }  // HERE"
+    ),
 }
 
 NOT_ON_910B = {

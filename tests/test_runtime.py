@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -92,6 +93,15 @@ def test_a_launch_that_outlasts_the_timeout_says_where_it_was(ops):
             ops.endless[3](data)
         ops.increment[1, 1](data)
     assert (caught.value.code, cited(caught.value.findings), data[0]) == (507034, marked(SOURCE), 1)
+
+
+def test_an_interrupt_stops_the_kernel_and_the_runtime_goes_on(rt, ops):
+    data = np.zeros(1, np.int32)
+    threading.Timer(0.5, signal.pthread_kill, (threading.get_ident(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        ops.endless[3](data)
+    ops.increment[1, 1](data)
+    assert data[0] == 1
 
 
 def test_kernels_are_compiled_again_for_the_runtimes_device():

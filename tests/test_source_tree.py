@@ -40,7 +40,7 @@ def test_native_code_has_no_warnings():
         word for name in ("spmd/prelude.h", "kernel_operator.h", "simt_api/asc_simt.h") for word in ("-include", name)
     ]
     sources = [file for folder in folders for file in folder.rglob("*.cpp")]
-    for arguments in (sources, [*headers, ROOT / "examples/vector_add.asc", "-USPMD_SIMT", "-DSPMD_SIMT=1"]):
+    for arguments in (sources, [*headers, ROOT / "benchmarks/kernels.asc", "-USPMD_SIMT", "-DSPMD_SIMT=1"]):
         done = toolchain.find().cxx(*flags, *arguments)
         assert done.returncode == 0, done.stderr.decode()
 

@@ -154,6 +154,8 @@ class _Walk:
         unit = self._unit
         if variable in _THREAD_VARIABLES and self._space in (Space.SCALAR, Space.SIMD_VF):
             return f"{self._space.text} uses {_THREAD_VARIABLES[variable]}, which only SIMT threads have"
+        if variable.startswith("@_ZTV"):
+            return "device code uses a class with virtual functions, which Ascend C does not have"
         linkage = unit.module.linkage(variable)
         if variable.startswith("@spmd_") or "__ubuf__" in unit.tags[variable] or linkage == "extern_weak":
             return None

@@ -9,7 +9,7 @@ import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from host_runtime.findings import Detail, Finding, Location, printable
+from host_runtime.findings import Detail, Finding, Location, printable, source_line
 from spmd_ascend.compiler.toolchain import DEVICE_HEADERS, HOST_HEADERS
 
 _LINE = re.compile(rb"^(.+?):(\d+):(?:\d+:)? (fatal error|error|warning|note): (.*)$", re.MULTILINE)
@@ -78,6 +78,9 @@ def _finding(error: _Diagnostic) -> Finding:
     if (name := _NO_MATCH.match(error.message)) and any(_is_emulators(at) for _, at in error.notes):
         details += [Detail(f"note: {text}") for text, at in error.notes[:_MAX_NOTES] if _is_emulators(at)]
         details.append(Detail(f"help: if the manual has this form of {name[1]}, that form is not emulated"))
+    quoted = b"".join(source_line(at) for detail in details for at in detail.stack)
+    if re.search("redefinition|redeclared", error.message) and re.search(rb"__(aicore|gm|ubuf|callee)__", quoted):
+        details.append(Detail("help: functions that differ only in their qualifiers are not emulated: rename one"))
     return Finding("compile", error.message, details)
 
 

@@ -25,7 +25,14 @@ _LANGUAGE_FLAGS = (
     "-fstack-clash-protection",
 )
 _IR_FLAGS = (
-    *("-S", "-emit-llvm", "-fno-discard-value-names", "-gdwarf-4", "-gno-key-instructions", "-fdebug-compilation-dir=/"),
+    *(
+        "-S",
+        "-emit-llvm",
+        "-fno-discard-value-names",
+        "-gdwarf-4",
+        "-gno-key-instructions",
+        "-fdebug-compilation-dir=/",
+    ),
     *("-Xclang", "-debug-info-kind=limited", "-Xclang", "-disable-llvm-passes"),
     *("-Xclang", "-disable-lifetime-markers", "-Xclang", "-mno-constructor-aliases"),
 )
@@ -68,7 +75,9 @@ def read(files: Sequence[Path]) -> dict[str, bytes]:
 
 def user_files(request: Request, file: Path) -> dict[str, bytes]:
     """The source and the headers, other than the system's and the emulator's, that it would include now."""
-    read([file])
+    if b"\0" in read([file]).popitem()[1]:
+        message = f"{file} has null bytes, so it is a binary or UTF-16: give a source file in UTF-8 or GBK"
+        raise CompileError([Finding("compile", message)])
     done = toolchain.find().cxx(*_flags(request), "-w", "-MM", "-MT", "unit", file)
     if done.returncode != 0:
         raise CompileError(diagnostics.errors(done.stderr))

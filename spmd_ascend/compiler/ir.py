@@ -6,6 +6,7 @@ An instruction is a string on one line. A symbol keeps its sigil and any quotes,
 from __future__ import annotations
 
 import copy
+import functools
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -22,6 +23,10 @@ _LINKAGE = re.compile(
     r"^(?:(linkonce\w*|weak\w*|available_externally|internal|private|extern\w*|appending) )?"
     r"(?:dso_local )?(?:hidden |protected )?"
 )
+
+
+# The passes ask about each instruction many times.
+_remembered = functools.lru_cache(maxsize=1 << 16)
 
 
 def split(text: str) -> list[str]:
@@ -72,6 +77,7 @@ def result(instruction: str) -> str | None:
     return match[1] if match else None
 
 
+@_remembered
 def operation(instruction: str) -> str:
     """The instruction without the name of its result."""
     return re.sub(rf"^%{NAME} = ", "", instruction)
@@ -81,6 +87,7 @@ def opcode(instruction: str) -> str:
     return operation(instruction).partition(" ")[0].rstrip(",")
 
 
+@_remembered
 def callee(instruction: str) -> str | None:
     """A local name means an indirect call."""
     match = _CALLEE.match(instruction)
@@ -122,6 +129,7 @@ class Access(NamedTuple):
     address: str
 
 
+@_remembered
 def access(instruction: str) -> Access | None:
     match = re.match(r"(load|store) (volatile )?(?!atomic )", operation(instruction))
     if not match:
@@ -214,7 +222,8 @@ class Function:
         del block.instructions[index:]
         self.blocks.insert(self.blocks.index(block) + 1, rest)
         old, new = f", %{block.label} ]", f", %{rest.label} ]"
-        self.expand(lambda instruction: [instruction.replace(old, new)])
+        targets = set(rest.successors())
+        self.expand(lambda each: [each.replace(old, new)], (other for other in self.blocks if other.label in targets))
         return rest
 
     def text(self) -> str:
@@ -284,6 +293,20 @@ class Module:
                 new = [other for other in self.references(symbol) if other not in seen]
                 seen.update(new)
                 found += new
+        return found
+
+    def leading_to(self, targets: Iterable[str], among: Iterable[str]) -> set[str]:
+        """The targets, and those of `among` from which one can be reached."""
+        users: dict[str, list[str]] = {}
+        for symbol in among:
+            for other in self.references(symbol):
+                users.setdefault(other, []).append(symbol)
+        found = set(targets)
+        waiting = list(found)
+        while waiting:
+            new = set(users.get(waiting.pop(), ())) - found
+            found |= new
+            waiting += new
         return found
 
     def definitions(self, symbols: Iterable[str]) -> list[Function]:

@@ -6,6 +6,7 @@ such branch. Unlike a natural loop, that includes the code before a `break`.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 from spmd_ascend.compiler import ir
@@ -13,8 +14,11 @@ from spmd_ascend.compiler import ir
 
 @dataclass(frozen=True, eq=False)
 class Loop:
+    """`first` is the position of its header, and `entries` are the blocks outside that branch into it."""
+
     blocks: list[ir.Block]
     first: int
+    entries: list[ir.Block]
 
     @property
     def header(self) -> ir.Block:
@@ -24,24 +28,25 @@ class Loop:
 def find(function: ir.Function) -> list[Loop]:
     """Outer loops come before those within them. Loops that `goto` makes overlap are made to nest."""
     position = {block.label: index for index, block in enumerate(function.blocks)}
-    last = {
-        position[target]: index
-        for index, block in enumerate(function.blocks)
-        for target in block.successors()
-        if position[target] <= index
-    }
+    edges = [(index, position[target]) for index, block in enumerate(function.blocks) for target in block.successors()]
+    last = {target: source for source, target in edges if target <= source}
+    sources: dict[int, list[int]] = defaultdict(list)
+    for source, target in edges:
+        sources[target].append(source)
+    found = []
     for first in sorted(last, reverse=True):
-        last[first] = max(end for start, end in last.items() if first <= start <= last[first])
-    return [Loop(function.blocks[first : last[first] + 1], first) for first in sorted(last)]
+        last[first] = max(last.get(index, 0) for index in range(first, last[first] + 1))
+        inside = range(first, last[first] + 1)
+        entries = sorted({source for index in inside for source in sources[index] if source not in inside})
+        found.append(Loop(function.blocks[first : inside.stop], first, [function.blocks[index] for index in entries]))
+    return found[::-1]
 
 
 def count_iterations(function: ir.Function, loop: Loop) -> tuple[str, str]:
     """Returns a variable that counts from 1 in each activation of the loop, and its new value in the header."""
     counter, old, new = (function.temporary(hint) for hint in ("counter", "old", "iteration"))
-    inside = {block.label for block in loop.blocks}
-    for block in function.blocks:
-        if block.label not in inside and not inside.isdisjoint(block.successors()):
-            block.instructions.insert(-1, f"store i64 0, ptr {counter}")
+    for block in loop.entries:
+        block.instructions.insert(-1, f"store i64 0, ptr {counter}")
     start = loop.header.first_after_phis()
     loop.header.instructions[start:start] = [
         f"{old} = load i64, ptr {counter}",

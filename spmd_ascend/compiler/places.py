@@ -9,6 +9,7 @@ are fixed before optimisation, which is then free to move and copy code.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable
 
 from spmd_ascend.compiler import ir, loops, pointers
@@ -39,11 +40,9 @@ def instrument(module: ir.Module, roots: list[str], is_exempt: Callable[[str], b
     """An exempt function has at most one meeting point on any path, which takes the place of its call."""
     module.declare("@spmd_frame = external global ptr")
     reached = module.reachable(roots)
-    seeds = _MEETINGS | {
-        each.name for each in module.definitions(reached) if any(map(_is_indirect, each.instructions()))
-    }
-    meeting = {symbol for symbol in reached if not seeds.isdisjoint(module.reachable([symbol]))}
-    for function in module.definitions(meeting):
+    indirect = {each.name for each in module.definitions(reached) if any(map(_is_indirect, each.instructions()))}
+    meeting = module.leading_to(_MEETINGS | indirect, reached)
+    for function in module.definitions(symbol for symbol in reached if symbol in meeting):
         if not is_exempt(function.name):
             _keep_place(function, meeting)
 
@@ -65,13 +64,16 @@ def _keep_place(function: ir.Function, meeting: set[str]) -> None:
         slot = function.temporary("word")
         return [f"{slot} = getelementptr i64, ptr {frame}, i64 {word}", f"store i64 {value}, ptr {slot}"]
 
+    enclosing: dict[ir.Block, list[loops.Loop]] = defaultdict(list)
+    for loop in around:
+        for block in loop.blocks:
+            enclosing[block].append(loop)
     for index, block in enumerate(function.blocks):
-        outer = [loop for loop in around if loop.first <= index < loop.first + len(loop.blocks)]
         instructions, block.instructions = block.instructions, []
         for offset, instruction in enumerate(instructions):
             if is_site(instruction):
                 words: list[int | str] = []
-                for loop in outer:
+                for loop in enclosing[block]:
                     words += [loop.first << 32, function.temporary("count")]
                     block.instructions.append(f"{words[-1]} = load i64, ptr {counters[loop]}")
                 words.append(index << 32 | offset + 1)

@@ -9,7 +9,6 @@ Loops with other exits stay as they are, and as fast.
 
 from __future__ import annotations
 
-import functools
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -21,47 +20,47 @@ _ATOMICS = ("atomicrmw ", "cmpxchg ", "load atomic ", "store atomic ")
 _SILENT = {"@spmd_fault", "@spmd_assert_fail", "@spmd_printf"}
 
 
+_READ, _WRITE = "read", "write"
+
+
+def _own_effects(instruction: str, known: pointers.Pointers) -> set[str]:
+    if ir.operation(instruction).startswith(_ATOMICS) or (ir.callee(instruction) or "").startswith("%"):
+        return {_READ, _WRITE}
+    addresses = {_READ: pointers.read_addresses(instruction), _WRITE: pointers.written_addresses(instruction)}
+    return {effect for effect, used in addresses.items() if any(map(known.is_shared, used))}
+
+
 class _Effects:
-    """Whether a call may read or write shared memory."""
+    """Whether an instruction, with all that it calls, may read or write shared memory."""
 
-    def __init__(self, module: ir.Module) -> None:
-        self._module = module
-        self._own = functools.cache(self._find_own)
-        self._all = functools.cache(self._find_all)
-
-    def _find_own(self, symbol: str) -> frozenset[str]:
-        if not self._module.definitions([symbol]):
-            opaque = (
-                symbol in self._module.functions and symbol.startswith(("@spmd_", "@mem")) and symbol not in _SILENT
-            )
-            return frozenset({"read", "write"} if opaque else ())
-        function = self._module.functions[symbol]
-        known = pointers.Pointers(function)
-        return frozenset(effect for each in function.instructions() for effect in self._direct(each, known))
-
-    def _find_all(self, symbol: str) -> frozenset[str]:
-        return frozenset().union(*map(self._own, self._module.reachable([symbol])))
-
-    @staticmethod
-    def _direct(instruction: str, known: pointers.Pointers) -> set[str]:
-        if ir.operation(instruction).startswith(_ATOMICS) or (ir.callee(instruction) or "").startswith("%"):
-            return {"read", "write"}
-        addresses = {"read": pointers.read_addresses(instruction), "write": pointers.written_addresses(instruction)}
-        return {effect for effect, used in addresses.items() if any(map(known.is_shared, used))}
+    def __init__(self, module: ir.Module, roots: Iterable[str]) -> None:
+        reached = module.reachable(roots)
+        own: dict[str, set[str]] = {}
+        for symbol in filter(module.functions.__contains__, reached):
+            function = module.functions[symbol]
+            known = pointers.Pointers(function)
+            own[symbol] = {effect for each in function.instructions() for effect in _own_effects(each, known)}
+            if not function.defined and symbol.startswith(("@spmd_", "@mem")) and symbol not in _SILENT:
+                own[symbol] = {_READ, _WRITE}
+        self._callees = {
+            effect: module.leading_to((symbol for symbol in own if effect in own[symbol]), reached)
+            for effect in (_READ, _WRITE)
+        }
 
     def of(self, instruction: str, known: pointers.Pointers) -> set[str]:
-        callee = ir.callee(instruction) or ""
-        return self._direct(instruction, known) | (self._all(callee) if callee.startswith("@") else set())
+        callee = ir.callee(instruction)
+        return _own_effects(instruction, known) | {effect for effect, those in self._callees.items() if callee in those}
 
 
 class _Slice:
     """The instructions of one loop that decide some others, and the variables among them."""
 
-    def __init__(self, function: ir.Function, loop: loops.Loop, known: pointers.Pointers, escaped: set[str]) -> None:
-        self._loop, self._known, self._escaped = loop, known, escaped
+    def __init__(self, loop: loops.Loop, known: pointers.Pointers, aborts: set[str]) -> None:
+        """A branch to one of `aborts`, such as a failing assert, is no way out."""
+        self._loop, self._known = loop, known
         self._blocks = {block.label: block for block in loop.blocks}
         self._home = {name: block for block in loop.blocks for each in block.instructions if (name := ir.result(each))}
-        aborts = {block.label for block in function.blocks if ir.opcode(block.instructions[-1]) == "unreachable"}
+
         self._predecessors: dict[str, list[str]] = defaultdict(list)
         self._writers: dict[str, list[tuple[ir.Block, str]]] = defaultdict(list)
         self.exits: list[ir.Block] = []
@@ -115,20 +114,16 @@ class _Slice:
             waiting += new
         return found
 
-    def may_change_unseen(self) -> bool:
-        """Whether a callee may write one of the variables through a pointer that it was given earlier."""
-        return not self._escaped.isdisjoint(self.variables)
-
 
 def _escaped(function: ir.Function, known: pointers.Pointers) -> set[str]:
-    """The variables whose address is stored somewhere, as a lambda's capture is."""
+    """The variables whose address is stored somewhere, as a lambda's capture is: any callee may write those."""
     stored = (ir.split(each)[0] for each in function.instructions() if each.startswith("store ptr "))
     return {known.base(value) for value in stored} & known.variables.keys()
 
 
 def instrument(module: ir.Module, functions: list[ir.Function]) -> set[str]:
     """Returns the functions that have such loops."""
-    effects = _Effects(module)
+    effects = _Effects(module, (function.name for function in functions))
     polls = {function.name: _find_polls(function, effects) for function in functions}
     inside = [
         each for found in polls.values() for loop, _, _ in found for block in loop.blocks for each in block.instructions
@@ -150,14 +145,17 @@ def _find_polls(function: ir.Function, effects: _Effects) -> list[tuple[loops.Lo
     """Each polling loop, with its variables and their types, and the line of what it polls."""
     found = []
     known = pointers.Pointers(function)
+    escaped = _escaped(function, known)
+    aborts = {block.label for block in function.blocks if ir.opcode(block.instructions[-1]) == "unreachable"}
     for loop in loops.find(function):
-        slice_ = _Slice(function, loop, known, _escaped(function, known))
+        slice_ = _Slice(loop, known, aborts)
         slice_.add((block, block.instructions[-1]) for block in slice_.exits)
         in_order = [(block, each) for block in loop.blocks for each in block.instructions]
-        reads = [(block.label, each) for block, each in in_order if "read" in effects.of(each, known)]
-        deciding = [each for label, each in reads if slice_.may_change_unseen() or (label, each) in slice_.instructions]
+        reads = [(block.label, each) for block, each in in_order if _READ in effects.of(each, known)]
+        changes_unseen = not escaped.isdisjoint(slice_.variables)
+        deciding = [each for label, each in reads if changes_unseen or (label, each) in slice_.instructions]
         if deciding:
-            slice_.add((block, each) for block, each in in_order if "write" in effects.of(each, known))
+            slice_.add((block, each) for block, each in in_order if _WRITE in effects.of(each, known))
             in_exits = [each for each in deciding if any(each in block.instructions for block in slice_.exits)]
             line = ir.debug_suffix((in_exits or deciding)[0]) or function.any_line()
             found.append((loop, {name: known.variables[name] for name in slice_.variables}, line))

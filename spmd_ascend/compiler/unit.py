@@ -94,10 +94,11 @@ def _drop_exceptions(function: ir.Function) -> None:
     function.expand(as_call)
     function.header = re.sub(rf" personality ptr @{ir.NAME}", "", function.header)
     by_label = {block.label: block for block in function.blocks}
-    live = [function.blocks[0].label]
-    for label in live:
-        live += [successor for successor in dict.fromkeys(by_label[label].successors()) if successor not in live]
-    dead = by_label.keys() - live
+    dead, waiting = set(by_label), [function.blocks[0].label]
+    while waiting:
+        if (label := waiting.pop()) in dead:
+            dead.remove(label)
+            waiting += by_label[label].successors()
     function.blocks[:] = [block for block in function.blocks if block.label not in dead]
 
     def without_dead_edges(instruction: str) -> list[str]:

@@ -32,18 +32,24 @@ int compare(const std::vector<uint64_t>& a, const std::vector<uint64_t>& b)
     return int(a.size()) - int(b.size());
 }
 
-void record_place(Lane& lane)
+__attribute__((always_inline)) inline void record_place(Lane& lane)
 {
     size_t length = 0;
     for (const Frame* frame = spmd_frame; frame != nullptr; frame = frame->caller) length += frame->length;
-    lane.place.resize(length);
-    lane.site = 0;
+    if (length != lane.place.size()) lane.place.resize(length);
+    uint64_t *place = lane.place.data() + length, site = 0;
     for (const Frame* frame = spmd_frame; frame != nullptr; frame = frame->caller) {
         const uint64_t* words = frame->words;
-        for (size_t i = frame->length; i-- > 0;) lane.place[--length] = words[i];
-        lane.site = lane.site * 0x9E3779B97F4A7C15 + words[frame->length - 1] + 1;
+        place -= frame->length;
+        for (size_t i = 0; i < frame->length; ++i) place[i] = words[i];
+        site = site * 0x9E3779B97F4A7C15 + words[frame->length - 1] + 1;
     }
+    lane.site = site;
 }
+
+void restore_stack(const Lane& lane) { std::memcpy(lane.context.sp, lane.stack.data(), lane.stack.size()); }
+
+void save_stack(Lane& lane, const Stack& stack) { lane.stack.assign(lane.context.sp, stack.end()); }
 
 }  // namespace
 
@@ -65,7 +71,7 @@ void ThreadBlock::start(Work thread, const void* arguments, dim3 threads)
         }
     }
     warps.resize((count + WARP_SIZE - 1) / WARP_SIZE);
-    for (uint32_t warp = 0; warp < warps.size(); ++warp) warps[warp] = {Warp::Ready, all_lanes(warp)};
+    for (uint32_t warp = 0; warp < warps.size(); ++warp) warps[warp] = {Warp::Ready, all_lanes(warp), all_lanes(warp)};
 }
 
 uint32_t ThreadBlock::all_lanes(uint32_t warp) const
@@ -117,7 +123,7 @@ void ThreadBlock::run_lanes(uint32_t warp, uint32_t mask)
         if (lane.stop == Stop::Start) {
             lane.context = Context::starting(lane_main, stack);
         } else {
-            std::memcpy(lane.context.sp, lane.stack.data(), lane.stack.size());
+            restore_stack(lane);
         }
         position.thread = lane.index;
         launch.spec.enter_vector(&position);
@@ -129,8 +135,7 @@ void ThreadBlock::run_lanes(uint32_t warp, uint32_t mask)
             warps[warp].alive &= ~(1u << index);
             launch.progress.happened();
         } else {
-            lane.stack.resize(stack.end() - lane.context.sp);
-            std::memcpy(lane.stack.data(), lane.context.sp, lane.stack.size());
+            save_stack(lane, stack);
         }
     });
 }
@@ -139,7 +144,7 @@ void ThreadBlock::run_warp(uint32_t warp)
 {
     const Lane* first = &lanes[warp * WARP_SIZE];
     for (bool moved = false; warps[warp].alive != 0; moved = true) {
-        const uint32_t mask = earliest(warp);
+        const uint32_t mask = warps[warp].active;
         const Stop stop = first[__builtin_ctz(mask)].stop;
         if (stop == Stop::Barrier) {
             warps[warp].state = mask == all_lanes(warp) ? Warp::AtBarrier : Warp::Split;
@@ -158,6 +163,7 @@ void ThreadBlock::run_warp(uint32_t warp)
             });
         }
         run_lanes(warp, mask);
+        warps[warp].active = earliest(warp);
     }
     warps[warp].state = Warp::Ended;
 }
@@ -179,8 +185,10 @@ bool ThreadBlock::resume()
             if (warps[warp].state == Warp::Ready) run_warp(warp);
         }
         if (!barrier_is_complete()) break;
-        for (uint32_t index = 0; index < count; ++index) lanes[index].stop = Stop::Converge;
-        for (Warp& warp : warps) warp.state = Warp::Ready;
+        for (uint32_t warp = 0; warp < warps.size(); ++warp) {
+            warps[warp].state = Warp::Ready;
+            lanes[warp * WARP_SIZE].stop = Stop::Converge;  // the first active lane speaks for all
+        }
     }
     return std::all_of(warps.begin(), warps.end(), [](const Warp& warp) { return warp.state == Warp::Ended; });
 }
@@ -189,7 +197,7 @@ void ThreadBlock::describe(std::vector<Record>& waits, int64_t block)
 {
     std::map<std::pair<std::string_view, uint64_t>, size_t> record_of;
     for (uint32_t warp = 0; warp < warps.size(); ++warp) {
-        const uint32_t active = earliest(warp);
+        const uint32_t active = warps[warp].active;
         for_each_lane(all_lanes(warp), [&](uint32_t index) {
             const Lane& lane = lanes[warp * WARP_SIZE + index];
             const bool ended = lane.stop == Stop::Exit;
@@ -200,7 +208,7 @@ void ThreadBlock::describe(std::vector<Record>& waits, int64_t block)
             const auto [known, is_new] = record_of.try_emplace({kind, ended ? 0 : lane.site}, waits.size());
             if (is_new) waits.push_back({{kind, {count}}, block, {}, {}, {}});
             if (is_new && !ended) {
-                std::memcpy(lane.context.sp, lane.stack.data(), lane.stack.size());
+                restore_stack(lane);
                 waits.back().trace = Trace::walk(lane.context.fp, lane_stack());
             }
             waits[known->second].threads.push_back(thread_of(lane));

@@ -56,6 +56,7 @@ private:
         enum State : uint8_t { Ready, AtBarrier, Split, Ended };  // Split: at a barrier that some lanes cannot reach
         State state;
         uint32_t alive;
+        uint32_t active;  // the lanes at the earliest place
     };
 
     static void lane_main();
