@@ -79,6 +79,7 @@ class Runtime:
             raise ValueError(f"timeout is {timeout}, and must be a positive number of seconds")
         description = profiles.load(device)
         self._warnings: deque[Finding] = deque()
+        self._warned: dict[Any, Any] = {}
         with contextlib.ExitStack() as stack:
             machine = stack.enter_context(contextlib.closing(Machine(description, backend, workers)))
             machine.wait_until_ready()
@@ -139,7 +140,8 @@ class Runtime:
                 sys.stdout.write(output.decode(errors="replace"))
             with contextlib.suppress(IndexError):  # another thread may take the last
                 while True:
-                    warnings.warn(str(self._warnings.popleft()), RuntimeWarning, stacklevel=4)
+                    finding = self._warnings.popleft()
+                    warnings.warn_explicit(str(finding), RuntimeWarning, *finding.locations[-1], registry=self._warned)
 
     def aclrtCreateStream(self) -> Stream:
         with self._call() as host:

@@ -47,7 +47,8 @@ CASES = {
     ),
     "a flag in a loop": (
         "V",
-        f"for (int i = 0; i < 9; ++i) {{ Order<HardEvent::MTE2_V>(); Adds(x, x, 1, 8); }} Order<HardEvent::V_MTE3>(); {STORE}",
+        f"for (int i = 0; i < 9; ++i) {{ Order<HardEvent::MTE2_V>(); Adds(x, x, 1, 8); }}"
+        f"Order<HardEvent::V_MTE3>(); {STORE}",
         10,
     ),
     "a barrier orders only its own pipe": ("V", f"Duplicate(x, 2, 8); PipeBarrier<PIPE_V>(); {STORE}", 1),
@@ -99,7 +100,7 @@ CASES = {
 def test_order(rt, case):
     held, body, expected = CASES[case]
     out = np.zeros(8, np.int32)
-    kernels(PROGRAM.replace("HELD", held).replace("BODY", body)).k[1](np.full(8, 7, np.int32), out)
+    kernels(PROGRAM.replace("HELD", held).replace("BODY", body)).k[1, 1024](np.full(8, 7, np.int32), out)
     assert out[0] == expected
 
 

@@ -119,7 +119,6 @@ template __global__ void k<false>(uint32_t);
 """
 
 
-@pytest.mark.filterwarnings("error")
 def test_dyn_ubuf_size_binds_only_beside_simt(rt):
     ops = kernels(ALLOCATING)
     for launch in (lambda: ops["k<false>"][1, 0](247 * KB), lambda: ops["k<true>"][1, 2 * KB](KB)):

@@ -23,6 +23,8 @@ _LANGUAGE_FLAGS = (
     # Bugs must stay bugs that can be named, and not become licence for the optimiser.
     *("-fno-finite-loops", "-fno-strict-return", "-fno-delete-null-pointer-checks", "-fno-optimize-sibling-calls"),
     "-fstack-clash-protection",
+    # Neither is true here: a __ubuf__ array outlives its function, and a null pointer does trap.
+    *("-Wno-return-stack-address", "-Wno-null-dereference"),
 )
 _IR_FLAGS = (
     *(
