@@ -25,7 +25,7 @@ WORDING = {
     "ib-set": "{who} in IBSet, for an IBWait to take the last signal with block index {0} and event {1}",
     "thread-polling": "{who} in a loop that polls memory which nothing is going to change",
     "scalar-polling": "{who} in a loop that polls memory which nothing is going to change",
-    "cached-polling": "{who} in a loop that polls memory, with lines of GM in the scalar cache",
+    "cached-polling": "{who} in a loop that polls memory, and reads GM only from the scalar cache",
     "held": "{who} here, for the other lanes of the warp to catch up",
     "ended": "never came: {who}, already returned",
     "flag-set": "never waited for: {who}, SetFlag<{source}_{to}>({2})",

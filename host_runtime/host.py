@@ -250,6 +250,12 @@ class Host:
             maker = "aclrtMalloc" if heap is self.memory.gm else "aclrtMallocHost"
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, f"the pointer is not one that {maker} returned")
 
+    def bytes_left(self, address: int) -> int | None:
+        """From an address in GM to the end of its allocation, if it has one."""
+        with self._changed:
+            allocation = self.memory.gm.holding(address)
+            return max(allocation.end - address, 0) if allocation else None
+
     def memcpy(self, target: int, room: int, source: int, size: int, stream: int | None = None) -> Transfer:
         """With no stream, it copies now and waits for nothing. The direction follows from the addresses."""
         if size == 0:
@@ -266,7 +272,8 @@ class Host:
                     self._scheduler.submit(queue, lambda: self.memory.copy(target, source, size))
                     return Transfer.NOTHING
                 self._synchronize([queue], None)  # pageable memory makes the copy a blocking one
-            self._scheduler.disturb()
+            if into is self.memory.gm:
+                self._scheduler.disturb()
         if into and out_of:
             self.memory.copy(target, source, size)
             return Transfer.NOTHING

@@ -99,7 +99,7 @@ class Launch:
         )
         self.shares: list[Share] = []
         self.stall = deadlock.Stall()
-        self.began_at = self.progressed_at = 0.0
+        self.began_at = self.disturbed_at = 0.0
         self.time_limit: float | None = None
         self.stopped_at: float | None = None
         self._program, self._site, self._may_wait = program, site, config.entry.may_wait
@@ -113,7 +113,7 @@ class Launch:
         draws, cores = self.spec.draws_blocks, range(self.device.cores)
         parts = zip(split(cores, workers), split(cores if draws else range(self.blocks), workers), strict=True)
         self.shares = [Share(len(own), blocks, draws) for own, blocks in parts]
-        self.began_at = self.progressed_at = time.monotonic()
+        self.began_at = self.disturbed_at = time.monotonic()
         if self._may_wait:
             # Pages of its own are zero to begin with, and out of reach of a kernel's small overruns.
             size = max(4 + 4 * CROSS_CORE_FLAGS * self.blocks, PAGE_BYTES)
@@ -152,7 +152,6 @@ class Launch:
         if outcome.faulted:
             self._record_fault(outcome.records[0])
         elif outcome.progressed:
-            self.progressed_at = time.monotonic()
             self.disturb()
         else:
             working = [index for index, other in enumerate(self.shares) if other.has_work]
@@ -163,6 +162,7 @@ class Launch:
     def disturb(self) -> None:
         """Something happened that may end a wait."""
         self.stall.reset()
+        self.disturbed_at = time.monotonic()
         for share in self.shares:
             share.waits = None
 

@@ -37,12 +37,20 @@ class Allocation:
     def end(self) -> int:
         return self.start + self.size
 
-    def pages(self) -> range:
-        return range(self.start // PAGE_BYTES, (self.start + self.extent - 1) // PAGE_BYTES + 1)
+    def page_ranges(self) -> list[Range]:
+        """A large allocation has its pages to itself, as one range. Others may share each page of a small one."""
+        first, end = self.start // PAGE_BYTES * PAGE_BYTES, _round_up(self.start + self.extent, PAGE_BYTES)
+        if self.extent >= PAGE_BYTES:
+            return [(first, end)]
+        return [(page, page + PAGE_BYTES) for page in range(first, end, PAGE_BYTES)]
 
 
 def _round_up(size: int, unit: int) -> int:
     return -(-size // unit) * unit
+
+
+def _footprint(extent: int) -> int:
+    return _round_up(extent, ALIGNMENT) if extent < PAGE_BYTES else _round_up(extent, PAGE_BYTES) + PAGE_BYTES
 
 
 def machine_memory() -> int:
@@ -68,7 +76,7 @@ class Heap:
         self._starts: list[int] = []
         self._live: dict[int, Allocation] = {}
         self._freed: deque[tuple[Allocation, Site]] = deque(maxlen=_REMEMBERED_FREES)
-        self._users = Counter[int]()
+        self._users = Counter[Range]()
         self._open_ranges: frozenset[Range] | None = frozenset()
         self.used = 0
 
@@ -81,25 +89,21 @@ class Heap:
             return None
         allocation = self._live[start] = Allocation(start, size, extent, site)
         bisect.insort(self._starts, start)
-        self._next = self._after(allocation)
+        self._next = start + _footprint(extent)
         self.used += extent
-        if any(page not in self._users for page in allocation.pages()):
+        if any(pages not in self._users for pages in allocation.page_ranges()):
             self._open_ranges = None
-        self._users.update(allocation.pages())
+        self._users.update(allocation.page_ranges())
         return allocation
-
-    @staticmethod
-    def _after(allocation: Allocation) -> int:
-        end = allocation.start + allocation.extent
-        return _round_up(end, ALIGNMENT) if allocation.extent < PAGE_BYTES else _round_up(end, PAGE_BYTES) + PAGE_BYTES
 
     def _find_room(self, start: int, extent: int) -> int | None:
         alignment = ALIGNMENT if extent < PAGE_BYTES else PAGE_BYTES
         start = _round_up(start, alignment)
         for index in range(max(bisect.bisect(self._starts, start) - 1, 0), len(self._starts)):
-            if start + extent <= self._starts[index]:
+            other = self._live[self._starts[index]]
+            if start + _footprint(extent) <= other.start:
                 return start
-            start = max(start, _round_up(self._after(self._live[self._starts[index]]), alignment))
+            start = max(start, _round_up(other.start + _footprint(other.extent), alignment))
         return start if start + extent <= self._end else None
 
     def free(self, start: int, site: Site) -> bool:
@@ -109,17 +113,17 @@ class Heap:
         del self._starts[bisect.bisect_left(self._starts, start)]
         self._freed.append((allocation, site))
         self.used -= allocation.extent
-        self._users.subtract(allocation.pages())
-        empty = [page for page in allocation.pages() if not self._users[page]]
-        for page in empty:
-            del self._users[page]
-        if empty:
-            self._open_ranges = None
-            self._release(empty[0] * PAGE_BYTES, len(empty) * PAGE_BYTES)
-        else:
-            # Neighbours keep the page, but not the machine's small pages that only this allocation used.
-            first = _round_up(start, mmap.PAGESIZE)
-            self._release(first, max(start + allocation.extent - first, 0) // mmap.PAGESIZE * mmap.PAGESIZE)
+        self._users.subtract(allocation.page_ranges())
+        for first, end in allocation.page_ranges():
+            if self._users[first, end]:
+                # Neighbours keep the page, but not the machine's small pages that only this allocation used.
+                first = max(first, _round_up(start, mmap.PAGESIZE))
+                end = min(end, (start + allocation.extent) // mmap.PAGESIZE * mmap.PAGESIZE)
+            else:
+                del self._users[first, end]
+                self._open_ranges = None
+            if first < end:
+                self._release(first, end - first)
         return True
 
     def at_or_before(self, address: int) -> Allocation | None:
@@ -134,15 +138,9 @@ class Heap:
         return next((entry for entry in reversed(list(self._freed)) if entry[0].start <= address < entry[0].end), None)
 
     def open_ranges(self) -> frozenset[Range]:
-        """The runs of pages that hold allocations. It is the same object until they change."""
+        """The pages that hold allocations. It is the same object until they change."""
         if self._open_ranges is None:
-            runs: list[list[int]] = []
-            for page in sorted(self._users):
-                if runs and runs[-1][1] == page:
-                    runs[-1][1] += 1
-                else:
-                    runs.append([page, page + 1])
-            self._open_ranges = frozenset((first * PAGE_BYTES, end * PAGE_BYTES) for first, end in runs)
+            self._open_ranges = frozenset(self._users)
         return self._open_ranges
 
 
@@ -211,8 +209,7 @@ class Memory:
         ctypes.memset(self.local(target), value & 0xFF, size)
 
     def _release(self, start: int, size: int) -> None:
-        if size:
-            self._mapping.madvise(mmap.MADV_REMOVE, start - GM_BASE, size)
+        self._mapping.madvise(mmap.MADV_REMOVE, start - GM_BASE, size)
 
     def close(self) -> None:
         """Arrays over pinned memory keep the mapping, and their values, for as long as they live."""

@@ -193,7 +193,7 @@ class Scheduler:
         if not launch.stall.certain or not launch.polling:
             return launch.stall.certain
         others_stuck = not self._ready and all(other.stall.certain for other in self._running)
-        return others_stuck and time.monotonic() - launch.progressed_at >= self._patience()
+        return others_stuck and time.monotonic() - launch.disturbed_at >= self._patience()
 
     def _supervise(self, launch: Launch) -> None:
         now = time.monotonic()

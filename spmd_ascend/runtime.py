@@ -229,8 +229,9 @@ class Runtime:
         """Its address, and the bytes from there on. A bad pointer has one byte, for the runtime to refuse."""
         if isinstance(buffer, DevicePointer):
             self._check_owner(buffer, name)
-            allocation = self._host.memory.gm.holding(buffer.address)
-            return buffer.address, max(allocation.end - buffer.address, 0) if allocation else 1
+            if buffer.address not in self._host.memory.gm:
+                raise ValueError(f"{name} has been moved out of GM")
+            return buffer.address, self._host.bytes_left(buffer.address) or 1
         if not isinstance(buffer, np.ndarray) or buffer.dtype.hasobject:
             raise TypeError(f"{name} must be a NumPy array of numbers or a pointer from aclrtMalloc")
         if not buffer.flags.c_contiguous:
@@ -263,6 +264,8 @@ class Runtime:
     ) -> None:
         if not 1 <= len(parts) <= 4:
             raise TypeError(f"a launch has 1 to 4 parts, not {len(parts)}")
+        if any(isinstance(part, Stream) for part in (*parts[:2], *parts[2:-1])):
+            raise TypeError("the stream comes last in a launch, after dynUBufSize")
         for name, pointer in arguments.pointers:
             self._check_owner(pointer, f"the argument '{name}'")
         third_is_stream = len(parts) > 2 and (parts[2] is None or isinstance(parts[2], Stream))

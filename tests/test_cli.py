@@ -97,7 +97,7 @@ def test_usage_errors(tmp_path, words, message):
     ],
 )
 def test_a_crash_in_main(tmp_path, statement, status, message):
-    text = 'int main() { aclrtSetDevice(0); int* gm = Device<int>(4); printf("so far");\n{statement}  // HERE\n}}'
+    text = f'int main() {{ aclrtSetDevice(0); int* gm = Device<int>(4); printf("so far");\n{statement}  // HERE\n}}'
     result = run(tmp_path, text)
     assert (result.status, result.stdout) == (status, "so far")
     assert message in result.stderr and marked(text) <= result.lines_of("crash")
@@ -109,12 +109,32 @@ def test_a_crash_in_main(tmp_path, statement, status, message):
         "int main() {\n for (;;) {}  // HERE\n}",
         "__global__ void k(int* p) {\n for (;;) ++p[threadIdx.x];  // HERE\n}\n"
         "int main() { aclrtSetDevice(0); k<<<9, 1>>>(Device<int>(1));\n aclrtSynchronizeDevice();  // HERE\n}",
+        "__global__ __mix__(0, 1) void k() {\n for (;;) SyncAll();  // HERE\n}\n"
+        "int main() { aclrtSetDevice(0); k<<<9, 0>>>(); aclrtSynchronizeDevice(); }",
     ],
-    ids=["host", "kernel"],
+    ids=["host", "kernel", "barriers"],
 )
 def test_an_endless_loop_is_located(tmp_path, text):
     result = run(tmp_path, text, "--timeout", "0.5")
     assert result.status == 124 and marked(text) <= result.lines_of("timeout")
+
+
+def test_faults_in_a_ray_actor_are_caught_as_in_a_plain_worker(tmp_path):
+    text = """
+__global__ void wild(int* p) { p[threadIdx.x] = 1; }  // HERE
+__global__ void endless() { for (;;) {} }  // HERE
+int main() {
+    aclrtSetDevice(0);
+    int on_the_host[8];
+    wild<<<2, 8>>>(on_the_host);
+    printf("%d", aclrtSynchronizeDevice());
+    endless<<<2, 8>>>();
+    aclrtSynchronizeDevice();
+}"""
+    result = run(tmp_path, text, "--timeout", "3", backend="ray")
+    assert (result.status, result.stdout) == (124, "507035")
+    assert "accesses host memory, through the argument p" in result.stderr
+    assert marked(text) <= result.lines_of("out-of-bounds") | result.lines_of("timeout")
 
 
 def test_a_program_may_end_while_its_kernel_runs(tmp_path):

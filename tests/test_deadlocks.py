@@ -27,6 +27,11 @@ STUCK = {
         (1, 2),
         ["thread 0 of block 0 in a loop", "one program counter"],
     ),
+    "a lane waits for the other side of its branch": (
+        "__global__ void k(int* gm) { if (threadIdx.x == 0) while (!*gm) {}  // HERE\n else *gm = 1;  // HERE\n}",
+        (1, 2),
+        ["one program counter"],
+    ),
     "a plain poll that counts its turns": (
         "__global__ void k(int* gm) { long turns = 0;\n while (gm[0] == 0) ++turns;  // HERE\n gm[1] = turns; }",
         (3, 64),

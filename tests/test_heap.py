@@ -16,7 +16,7 @@ def test_live_allocations_are_apart_reachable_and_never_released(steps):
     live = []
 
     def release(start, size):
-        assert not any(size and start < each.end and each.start < start + size for each in live)
+        assert not any(start < each.end and each.start < start + size for each in live)
 
     heap = Heap(1 << 40, 24 * PAGE_BYTES, release)
     for step in steps:
@@ -30,5 +30,5 @@ def test_live_allocations_are_apart_reachable_and_never_released(steps):
         in_order = sorted(live, key=lambda each: each.start)
         assert all(first.end <= second.start for first, second in itertools.pairwise(in_order))
         opened = {page for start, end in heap.open_ranges() for page in range(start // PAGE_BYTES, end // PAGE_BYTES)}
-        assert opened == {page for each in live for page in each.pages()}
+        assert opened == {page for each in live for page in range(each.start // PAGE_BYTES, -(-each.end // PAGE_BYTES))}
         assert heap.used == sum(each.size for each in live)

@@ -55,6 +55,8 @@ def test_bad_copies_change_nothing(rt):
         rt.aclrtMemcpy(pointer, values, -4)
     with pytest.raises(ValueError, match="src must be C-contiguous"):
         rt.aclrtMemcpy(pointer, values[::4])
+    with pytest.raises(ValueError, match="dst has been moved out of GM"):
+        rt.aclrtMemcpy(pointer + -(1 << 40), values)
     with pytest.raises(TypeError, match="src must be a NumPy array"):
         rt.aclrtMemcpy(pointer, [1])
     assert read(rt, pointer, 16) == [0] * 16 and values.all()
@@ -73,6 +75,14 @@ def test_launches_and_pinned_copies_are_asynchronous(rt, ops):
     rt.aclrtDestroyStream(stream)
     assert pinned.tolist() == [11, 21]
     rt.aclrtFreeHost(pinned)
+
+
+@pytest.mark.parametrize(
+    "parts", [(1, "stream"), (1, 1, "stream", 0), (1.5,), ((1, 1, 1, 1), 1), (1, 1, 0, None, None)]
+)
+def test_parts_that_make_no_launch(rt, ops, parts):
+    with pytest.raises(TypeError, match="launch"):
+        ops.increment[tuple(rt.aclrtCreateStream() if part == "stream" else part for part in parts)](None)
 
 
 def test_several_threads_launch_at_once(rt, ops):

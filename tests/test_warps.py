@@ -103,6 +103,35 @@ __global__ void k(int* out) {
     np.testing.assert_array_equal(out, np.cumsum(LANE[::-1])[::-1])
 
 
+WAITING_TOGETHER = {
+    "one lane polls for its warp": "if (lane == 5) while (turn != warp) {}",
+    "in a callee": "wait_for(lane == 5, &turn, warp);",
+    "in an else": "if (lane != 5) {} else do {} while (turn != warp);",
+    "before a continue": "{ int i = 0; while (i++ < 1) { if (lane != 5) continue; while (turn != warp) {} } }",
+    "all lanes poll": "while (turn != warp) {}",
+}
+
+
+@pytest.mark.parametrize("way", WAITING_TOGETHER)
+def test_no_lane_runs_ahead_of_one_that_waits(rt, way):
+    """Warps take turns backwards, with plain accesses and no barrier."""
+    ops = kernels(f"""
+__aicore__ void wait_for(bool me, int* turn, int warp) {{ if (!me) return; while (*turn != warp) {{}} }}
+__global__ void k(int* seen) {{
+    __ubuf__ int turn;
+    const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
+    turn = 3;
+    asc_syncthreads();
+    {WAITING_TOGETHER[way]}
+    seen[threadIdx.x] = turn;
+    asc_threadfence_block();
+    if (lane == 0) turn = warp - 1;
+}}""")
+    seen = np.zeros(128, np.int32)
+    ops.k[1, 128](seen)
+    np.testing.assert_array_equal(seen, np.arange(128) // 32)
+
+
 @pytest.mark.parametrize("threads", [1, 33, 2048])
 def test_barriers_with_private_arrays(rt, threads):
     ops = kernels("""

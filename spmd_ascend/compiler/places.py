@@ -5,10 +5,14 @@ and then the call itself, all numbered in source order. Lanes are active togethe
 equal, and the earlier place runs first (workers/native/engine/simt.h). So branch sides run in turn, and lanes join
 again after the statement that split them, even if some have left it by `break`, `continue` or `return`. The numbers
 are fixed before optimisation, which is then free to move and copy code.
+
+Between meeting points a lane runs alone. So that it does not run ahead of lanes that are parked at one, there is a
+meeting point too wherever control arrives by passing one over.
 """
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable
 
@@ -16,11 +20,12 @@ from spmd_ascend.compiler import ir, loops, pointers
 
 _LOCKSTEP = {"@spmd_warp_exchange", "@spmd_barrier", "@spmd_converge", "@spmd_poll"}
 _MEETINGS = _LOCKSTEP | {"@spmd_atomic_turn"}
+_CONVERGE = "declare void @spmd_converge() nounwind nomerge"
 
 
 def converge_at_volatiles(module: ir.Module, function: ir.Function) -> None:
     """With one program counter, all lanes finish one volatile access before any starts the next."""
-    module.declare("declare void @spmd_converge() nounwind nomerge")
+    module.declare(_CONVERGE)
     known = pointers.Pointers(function)
 
     def converge(instruction: str) -> list[str]:
@@ -39,22 +44,53 @@ def needs_lockstep(module: ir.Module, root: str) -> bool:
 def instrument(module: ir.Module, roots: list[str], is_exempt: Callable[[str], bool]) -> None:
     """An exempt function has at most one meeting point on any path, which takes the place of its call."""
     module.declare("@spmd_frame = external global ptr")
+    module.declare(_CONVERGE)
     reached = module.reachable(roots)
     indirect = {each.name for each in module.definitions(reached) if any(map(_is_indirect, each.instructions()))}
     meeting = module.leading_to(_MEETINGS | indirect, reached)
+
+    def is_site(instruction: str) -> bool:
+        return ir.callee(instruction) in meeting or _is_indirect(instruction)
+
     for function in module.definitions(symbol for symbol in reached if symbol in meeting):
         if not is_exempt(function.name):
-            _keep_place(function, meeting)
+            _converge_after_skips(function, is_site, ends_thread=function.name in roots)
+            _keep_place(function, is_site)
 
 
 def _is_indirect(instruction: str) -> bool:
     return (ir.callee(instruction) or "").startswith("%")
 
 
-def _keep_place(function: ir.Function, meeting: set[str]) -> None:
-    def is_site(instruction: str) -> bool:
-        return ir.callee(instruction) in meeting or _is_indirect(instruction)
+def _converge_after_skips(function: ir.Function, is_site: Callable[[str], bool], ends_thread: bool) -> None:
+    blocks, known = function.blocks, pointers.Pointers(function)
+    position = {block.label: index for index, block in enumerate(blocks)}
+    sites_before = [0, *itertools.accumulate(any(map(is_site, block.instructions)) for block in blocks)]
+    spans = {loop.first: loop.first + len(loop.blocks) for loop in loops.find(function)}
 
+    def skips(source: int, target: int) -> bool:
+        """Forwards it passes the blocks between, and all of any loop that it leaves; backwards, the loop's rest."""
+        left = [first for first, end in spans.items() if first <= source < end <= target]
+        start, end = min([source + 1, *left]), target if target > source else spans[target]
+        # Lanes pass over a polling loop's report in the same iterations, and most iterations do.
+        only_a_report = end == start + 1 and "@spmd_poll" in map(ir.callee, blocks[start].instructions)
+        return sites_before[end] > sites_before[start] and not only_a_report
+
+    def may_be_seen(instruction: str) -> bool:
+        addresses = pointers.read_addresses(instruction) + pointers.written_addresses(instruction)
+        leaves = ir.opcode(instruction) in ("br", "switch") or (ir.opcode(instruction) == "ret" and not ends_thread)
+        return leaves or ir.callee(instruction) is not None or any(map(known.is_shared, addresses))
+
+    edges = [(source, position[label]) for source, block in enumerate(blocks) for label in block.successors()]
+    for target in sorted({target for source, target in edges if skips(source, target)}):
+        block = blocks[target]
+        first = next(filter(may_be_seen, block.instructions), None)
+        if first is not None and not is_site(first):
+            line = ir.debug_suffix(first) or function.any_line()
+            block.instructions.insert(block.first_after_phis(), f"call void @spmd_converge(){line}")
+
+
+def _keep_place(function: ir.Function, is_site: Callable[[str], bool]) -> None:
     around = [loop for loop in loops.find(function) if any(is_site(i) for b in loop.blocks for i in b.instructions)]
     counters = {loop: loops.count_iterations(function, loop)[0] for loop in around}
     frame, caller = function.temporary("frame"), function.temporary("caller")

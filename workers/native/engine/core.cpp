@@ -72,6 +72,7 @@ bool Core::turn()
 
 void Core::block_scalar(Cause wait, std::function<bool()> until)
 {
+    stop_if_interrupted();
     scalar = Scalar::Blocked;
     scalar_wait = wait;
     scalar_until = std::move(until);
@@ -83,6 +84,7 @@ void Core::block_scalar(Cause wait, std::function<bool()> until)
 void Core::yield_scalar()
 {
     scalar = Scalar::Polling;
+    scalar_wait = {cache.only_hit() ? "cached-polling" : "scalar-polling"};
     switch_context(&scalar_context, &scheduler);
 }
 
@@ -115,10 +117,8 @@ bool Core::polling() const { return scalar == Scalar::Polling || (threads_starte
 void Core::describe(std::vector<Record>& waits)
 {
     const int64_t block = position.block_index;
-    const Cause cause =
-        scalar == Scalar::Polling ? Cause{cache.empty() ? "scalar-polling" : "cached-polling"} : scalar_wait;
-    if (scalar != Scalar::Ended && cause.kind != nullptr) {
-        waits.push_back({cause, block, {}, Trace::walk(scalar_context.fp, stack), {}});
+    if (scalar != Scalar::Ended && scalar_wait.kind != nullptr) {
+        waits.push_back({scalar_wait, block, {}, Trace::walk(scalar_context.fp, stack), {}});
     }
     pipes.describe(waits, block);
     if (threads_started) threads.describe(waits, block);

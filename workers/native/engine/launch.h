@@ -76,6 +76,9 @@ extern Running running;
 
 uint64_t nanoseconds_now();
 
+// For a kernel that spends its time in the engine, where the host's signal cannot stop it.
+void stop_if_interrupted();
+
 // A fault that Python explains by where `address` lies.
 [[noreturn]] void fault_at(const char* kind, const void* address);
 

@@ -29,7 +29,11 @@ ScalarCache::Line* ScalarCache::find(const void* gm)
 ScalarCache::Line& ScalarCache::fetch(const void* gm)
 {
     if (!in_gm(gm)) fault_at("not-gm", gm);
-    if (Line* line = find(gm)) return *line;
+    if (Line* line = find(gm)) {
+        hit = true;
+        return *line;
+    }
+    missed = true;
     Set& set = set_of(gm);
     const size_t index = &set - sets;
     if (!is_used[index]) used_sets[used_count++] = index;
@@ -74,13 +78,6 @@ void ScalarCache::clean_line(const void* gm)
 {
     if (!in_gm(gm)) return;
     if (Line* line = find(gm)) line->clean();
-}
-
-bool ScalarCache::empty() const
-{
-    return std::all_of(std::begin(sets), std::end(sets), [](const Set& set) {
-        return std::all_of(set.lines, set.lines + WAYS, [](const Line& line) { return line.home == nullptr; });
-    });
 }
 
 void ScalarCache::clean_all()

@@ -2,6 +2,7 @@
 #pragma once
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 namespace spmd {
 
@@ -11,7 +12,9 @@ public:
     void write(void* gm, const void* from, size_t bytes);
     void clean_line(const void* gm);
     void clean_all();
-    bool empty() const;
+
+    // Whether it has answered without going to GM, and only so, since this was last asked.
+    bool only_hit() { return std::exchange(hit, false) > std::exchange(missed, false); }
 
 private:
     // The manual does not give the associativity.
@@ -39,6 +42,7 @@ private:
     uint16_t used_sets[SETS];  // so that the end of a block costs only what the block touched
     bool is_used[SETS] = {};
     size_t used_count = 0;
+    bool hit = false, missed = false;
 };
 
 }  // namespace spmd

@@ -245,6 +245,7 @@ void spmd_poll(spmd::Watch* watch, uint64_t iteration, const void* state, size_t
     using namespace spmd;
     Core& core = *running.core;
     if (running.lane == nullptr && running.in_pipe) return;
+    stop_if_interrupted();
     Activity& who = running.lane != nullptr ? running.lane->activity : core.activity;
     const bool idle = running.launch->progress.report(who, *watch, iteration, digest(state, bytes));
     if (!idle && iteration % ITERATIONS_PER_TURN != 0) return;

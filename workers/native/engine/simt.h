@@ -1,9 +1,9 @@
 // The threads of one block, for kernels whose threads can wait for each other.
 //
-// Each thread is a fiber that runs alone until it reaches a meeting point: a warp operation, a barrier, a volatile
-// or atomic access, or a polling loop's report. It parks there with its place in the program, which the compiler
-// keeps up to date (spmd_ascend/compiler/places.py). A warp's program counter is the earliest place among its lanes,
-// and its active mask is the lanes at that place. The later places are its reconvergence stack: lanes wait there
+// Each thread is a fiber that runs alone until it reaches a meeting point: a warp operation, a barrier, a fence, a
+// volatile or atomic access, or a polling loop's report. It parks there with its place in the program, which the
+// compiler keeps up to date (spmd_ascend/compiler/places.py). A warp's program counter is the earliest place among its
+// lanes, and its active mask is the lanes at that place. The later places are its reconvergence stack: lanes wait there
 // until the others catch up.
 //
 // All threads run on one stack, and a parked thread's part of it is copied out. That is a few hundred bytes, where a

@@ -16,6 +16,7 @@ constexpr int INTERRUPT = SIGURG;
 
 sigjmp_buf way_out;
 pthread_t engine_thread;
+volatile sig_atomic_t interrupted;
 struct sigaction previous_actions[NSIG];
 
 // Filled in without allocating, as a signal handler must.
@@ -57,8 +58,9 @@ void on_signal(int number, siginfo_t* info, void* raw_context)
     const uintptr_t at = registers[REG_RIP];
     const bool ours = pthread_equal(pthread_self(), engine_thread) && running.launch != nullptr;
     if (number == INTERRUPT) {
-        // Anywhere else a lock may be held. The host tries again.
+        // Anywhere else a lock may be held. The host keeps trying.
         if (ours && running.launch->owns_code(at)) leave({"interrupted"}, at);
+        interrupted = ours;
         return;
     }
     if (!ours) {
@@ -86,6 +88,11 @@ Record fault_record()
 }
 
 }  // namespace
+
+void stop_if_interrupted()
+{
+    if (interrupted) leave({"interrupted"});
+}
 
 void fault_at(const char* kind, const void* address) { leave({kind, {int64_t(address), ub_start()}}); }
 
@@ -143,6 +150,7 @@ const char* spmd_launch_run(spmd::Launch* launch, uint32_t first, uint32_t end, 
     out = {};
     fault = {};
     running = {};
+    interrupted = false;
     if (sigsetjmp(way_out, 0) == 0) {
         running.launch = launch;
         launch->run(first, end, nanoseconds);

@@ -49,8 +49,15 @@ using Promoted = std::conditional_t<std::is_integral_v<T> && sizeof(T) < 4, int3
 }  // namespace spmd
 
 __simt_callee__ inline void asc_syncthreads() { spmd_barrier(); }
-__simt_callee__ inline void asc_threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
-__simt_callee__ inline void asc_threadfence_block() { __atomic_signal_fence(__ATOMIC_SEQ_CST); }
+
+// With one program counter, a lane's fence comes after the earlier accesses of every active lane.
+__simt_callee__ inline void asc_threadfence_block() { spmd_converge(); }
+
+__simt_callee__ inline void asc_threadfence()
+{
+    spmd_converge();
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+}
 
 __simt_callee__ inline int32_t laneid() { return spmd::lane_id(); }
 __simt_callee__ inline int32_t lanemask_eq() { return 1u << spmd::lane_id(); }
