@@ -94,6 +94,8 @@ __global__ __vector__ void k() {
     "asc_ldcg, of the SIMT API, is not emulated": "__global__ void k(int* p) { asc_ldcg(p); }  // HERE",
     "aclmdlExecute is not emulated": "void f() { aclmdlExecute(0, 0, 0); }  // HERE",
     "that form is not emulated": "__global__ void k() { Duplicate(Ub<int>(0), 1, 64, 1, 1, 8); }  // HERE",
+    "an initialiser for the __ubuf__ variable a": "__global__ void k() {\n __ubuf__ int a[2][2] = {};  // HERE\n}",
+    "needs a constant size": "__global__ void k(int n) {\n if (n) { __ubuf__ int a[n]; }  // HERE\n}",
     "in a constant initialiser": (
         "__ubuf__ int a[4];\n__global__ void k(int i) { int* p[] = {a, a + 1}; *p[i] = 0; }  // HERE"
     ),
@@ -137,7 +139,10 @@ __simt_vf__ void threads(__gm__ int* p) {
     *p = both(twice(thrice(pick(*p)))) + plain.get() + sqrtf(*p);
 }
 struct Static { __simd_vf__ static void vf(int x) { both(x); } };
-__global__ __aicore__ void k(__gm__ int* p) { asc_vf_call<threads>(dim3(1), p); Static::vf(anywhere(*p)); }
+__global__ __aicore__ void k(__gm__ int* p) {
+    asc_vf_call<threads>(dim3(1), p), asc_vf_call<threads>(2, p), AscendC::asc_vf_call<threads>({1, 2}, p);
+    Static::vf(anywhere(*p));
+}
 int host(int x) { return anywhere(thrice(twice(x))); }
 """)
     assert dir(ops) == ["k"]

@@ -15,6 +15,8 @@ SHARING = {
     "qualifier last": "int __ubuf__ other[3], cells[64];",
     "through a macro": "SHARED int cells[64];",
     "through a typedef": "Cell cells[64];",
+    "a table of pointers": "int* __ubuf__ at[1]; __ubuf__ int all[64]; if (!threadIdx.x) *at = all; MEET cells = *at;",
+    "pointers by typedef": "__ubuf__ Pointer at; __ubuf__ int all[64]; if (!threadIdx.x) at = all; MEET cells = at;",
     "struct": "__ubuf__ Holder holder; int* cells = holder.cells;",
     "in a template": "__ubuf__ int* cells = from_template<int, 64>();",
     "file scope": "__ubuf__ int* cells = &at_file_scope[2];",
@@ -27,7 +29,9 @@ SHARING = {
 def test_threads_of_a_block_share_storage_and_blocks_do_not(rt, way):
     ops = kernels(f"""
 #define SHARED __ubuf__
+#define MEET asc_syncthreads(); __ubuf__ auto
 using Cell = __ubuf__ int;
+using Pointer = int*;
 struct Holder {{ int cells[64]; }};
 __ubuf__ int at_file_scope[66];
 template <typename T, int N> __aicore__ __ubuf__ T* from_template() {{ __ubuf__ T cells[N]; return cells; }}
@@ -49,7 +53,7 @@ __global__ void k(int* out, uint32_t* arrived) {{
 def test_dynamic_ub_starts_after_each_kernels_own_static_arrays(rt):
     ops = kernels("""
 __aicore__ int64_t offset(const void* p) { return uint64_t(p) - Ub<char>(0).GetPhyAddr(); }
-__aicore__ int64_t helper() { __ubuf__ char own[40]; return offset(own); }
+__aicore__ int64_t helper() { __ubuf__ char own[40]{}; return offset(own); }
 __global__ __vector__ void by_array(__gm__ int64_t* out) {
     extern __ubuf__ char a[];
     extern __ubuf__ float b[];

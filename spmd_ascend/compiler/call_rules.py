@@ -115,7 +115,7 @@ class _Walk:
             return None
         target = ir.value_of(unit.debug.nodes(unit.debug.of(function)["templateParams"])[0]["value"])
         name, tags = _plain_name(unit, target), unit.tags[target]
-        with_threads = any("call_with_threads" in symbol for symbol in unit.module.references(function))
+        with_threads = "@spmd_vf_threads" in unit.module.references(function)
         if not unit.is_vf(target):
             return f"asc_vf_call starts {name}, which is neither __simt_vf__ nor __simd_vf__"
         if with_threads and "__simt_vf__" not in tags:

@@ -126,6 +126,11 @@ def _closure(function: ir.Function) -> tuple[str, list[str]]:
     return type_, [f"%spmd.slot.{i} = getelementptr {type_}, ptr {_ARGUMENTS}, i32 0, i32 {i}" for i in fields]
 
 
+def add_barrier_to_inlining(module: ir.Module, name: str, body: str) -> str:
+    _generate(module, f"{_work_header(name)} noinline", [f"call void {body}(ptr {_ARGUMENTS})"])
+    return name
+
+
 def add_enter_hook(module: ir.Module, name: str) -> None:
     _generate(module, _work_header(name), [f"call void @spmd_enter(ptr {_ARGUMENTS})"])
 

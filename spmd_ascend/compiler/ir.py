@@ -197,9 +197,6 @@ class Function:
         before, _, after = self._around_parameters()
         self.header = f"{before}{self.name}({', '.join(parameters)}){after}"
 
-    def forbid_inlining(self) -> None:
-        self.header = re.sub(r" #\d+(?=[^#]*$)", r" noinline\g<0>", self.header)
-
     def temporary(self, hint: str) -> str:
         self._temporaries += 1
         return f"%spmd.{hint}.{self._temporaries}"

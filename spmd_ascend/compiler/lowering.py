@@ -49,8 +49,8 @@ class _Lowering:
         self._unit, self._device = unit, device
         self._layout = UbLayout(unit)
         self._reached = {kernel: unit.first_uses(kernel) for kernel in unit.kernels}
-        self._check()
         self._spaces = {kernel: call_rules.spaces_of(unit, kernel, device) for kernel in unit.kernels}
+        self._check()
         self._parameters = {
             kernel: entries.kernel_parameters(unit.debug, unit.module.functions[kernel]) for kernel in unit.kernels
         }
@@ -64,7 +64,8 @@ class _Lowering:
     def _check(self) -> None:
         findings = list(declaration_rules.check(self._unit, self._device))
         findings = findings or list(call_rules.check(self._unit, self._device))
-        findings += [each for kernel, reached in self._reached.items() for each in self._layout.check(kernel, reached)]
+        for kernel, reached in self._reached.items():
+            findings += self._layout.check(kernel, reached, per_thread=self._spaces[kernel][0] is Space.THREAD)
         if findings:
             # What one line does wrong inside a library is one mistake.
             raise CompileError(list({each.locations[0]: each for each in reversed(findings)}.values())[::-1])
@@ -133,7 +134,7 @@ class _Lowering:
             loops = root in threads and not self._lockstep[root]
             if loops and "@spmd_threadIdx" not in module.reachable([root]):
                 # Its stores are the same in every thread. Moved out of the loop, they would lose their lines.
-                module.functions[root].forbid_inlining()
+                body = entries.add_barrier_to_inlining(module, f"@{self._symbol(root, 'thread')}", body)
             entries.add_entry(module, exported[-1], body, loop_over=size if loops else None)
         return self._finish(module, "vector", exported)
 

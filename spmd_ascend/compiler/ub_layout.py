@@ -1,8 +1,9 @@
 """Places `__ubuf__` storage in UB.
 
-A variable is storage if it has the qualifier and is not a pointer, which its type in the debug information tells
-exactly, through typedefs and templates. Each one gets an index, and every use goes through the running kernel's
-table of offsets: a function that two kernels share may find its array in two places.
+A variable with the qualifier is storage unless the qualifier is its pointee's. Its type in the debug information,
+which sees through typedefs and templates, settles that for all but pointers. Each such variable gets an index, and
+every use goes through the running kernel's table of offsets: a function that two kernels share may find its array in
+two places.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from dataclasses import dataclass
 
 from host_runtime.findings import Detail, Finding, Location
 from host_runtime.program import StaticArray
-from spmd_ascend.compiler import ir
+from spmd_ascend.compiler import ir, pointers
 from spmd_ascend.compiler.debug_info import REFERENCES, Node, text_of
 from spmd_ascend.compiler.errors import broken_rule
 from spmd_ascend.compiler.unit import Unit
@@ -44,11 +45,11 @@ class UbLayout:
     def _find(self) -> Iterator[_Variable]:
         unit = self._unit
         for function in unit.module.definitions(unit.ubuf_locals):
-            definitions = {ir.result(instruction): instruction for instruction in function.blocks[0].instructions}
+            allocas = pointers.Pointers(function).definitions
             for address, node, _ in unit.debug.variables(function):
                 marked = address in unit.ubuf_locals[function.name]
-                if "arg" not in node and address in definitions and self._is_storage(node, marked):
-                    yield self._variable(function.name, address, definitions[address], node)
+                if "arg" not in node and address in allocas and self._is_storage(node, marked):
+                    yield self._variable(function.name, address, allocas[address], node)
         for name, line in unit.module.variables.items():
             if self._is_storage(unit.debug.of(name), "__ubuf__" in unit.tags[name]):
                 yield self._variable(name, name, line, unit.debug.of(name))
@@ -56,8 +57,11 @@ class UbLayout:
     def _is_storage(self, variable: Node, marked: bool) -> bool:
         debug = self._unit.debug
         layers = list(debug.layers(debug.node(variable.get("type"))))
-        if not layers or layers[-1].get("tag") in ("DW_TAG_pointer_type", *REFERENCES):
+        if not layers or layers[-1].get("tag") in REFERENCES:
             return False
+        if layers[-1].get("tag") == "DW_TAG_pointer_type":
+            before, _ = self._unit.sources.around(text_of(variable, "name"), debug.location(variable))
+            return marked and next((text for text in before if text in ("*", "auto", "__ubuf__")), "") == "__ubuf__"
         typedefs = [
             (text_of(layer, "name"), debug.location(layer)) for layer in layers if "typedef" in layer.get("tag", "")
         ]
@@ -85,8 +89,13 @@ class UbLayout:
             end += variable.array.size * (variable.owner in reached)
         return (*offsets, end + -end % UB_ALIGNMENT)
 
-    def check(self, kernel: str, reached: dict[str, Location]) -> Iterator[Finding]:
+    def check(self, kernel: str, reached: dict[str, Location], per_thread: bool) -> Iterator[Finding]:
         unit = self._unit
+        scalar_code = [] if per_thread else unit.module.definitions(unit.module.reachable([kernel], unit.is_vf))
+        run_once = {function.name for function in scalar_code if not unit.is_vf(function.name)}
+        for variable in self._variables:
+            if variable.owner in reached:
+                yield from self._check_declaration(variable.array, may_initialise=variable.owner in run_once)
         methods: dict[str, Location] = {}
         for symbol, site in reached.items():
             tagged = [tag.split()[1] for tag in unit.tags[symbol] if tag.startswith("dynamic-ub ")]
@@ -100,6 +109,15 @@ class UbLayout:
             message = f"{unit.debug.name(kernel)} allocates dynamic UB in {len(methods)} ways, {' and '.join(methods)}"
             details = [Detail(f"through {method} at", [site]) for method, site in methods.items()]
             yield Finding("compile", f"{message}: all start at the same address, so only one may be used", details)
+
+    def _check_declaration(self, array: StaticArray, may_initialise: bool) -> Iterator[Finding]:
+        _, after = self._unit.sources.around(array.name, array.location)
+        if not may_initialise and re.match(r"(\[[^]]*\])*[={]", "".join(after)):
+            message = f"an initialiser for the __ubuf__ variable {array.name} is emulated only in scalar code"
+            yield broken_rule(message, array.location, Detail("help: assign it in a statement"), kind="unsupported")
+        if array.size == 0:
+            message = f"the __ubuf__ array {array.name} needs a constant size, or `extern` to lie in dynamic UB"
+            yield broken_rule(message, array.location)
 
     def _globals(self) -> dict[str, int]:
         static = {each.symbol: index for index, each in enumerate(self._variables) if each.symbol == each.owner}

@@ -1,9 +1,11 @@
 // What a block can ask about itself and its core.
 #pragma once
 #include "spmd/types.h"
+#include "spmd/vf_call.h"
 
 namespace AscendC {
 
+using ::asc_vf_call;
 using ::bfloat16_t;
 using ::half;
 using ::printf;

@@ -1,6 +1,8 @@
 // asc_vf_call. It makes a plain call, so that arguments convert as usual; spmd_ascend/compiler/entries.py turns
 // every call of a vector function into an instruction on the V pipe.
 #pragma once
+#include <type_traits>
+
 #include "spmd/builtins.h"
 
 extern "C" {
@@ -8,27 +10,26 @@ inline dim3 spmd_vf_threads;
 }
 
 namespace spmd {
-template <typename... Args>
-constexpr bool starts_with_dim3 = false;
-template <typename First, typename... Rest>
-constexpr bool starts_with_dim3<First, Rest...> = __is_same(__remove_cvref(First), dim3);
+template <typename Result, typename... Parameters>
+constexpr size_t arity(Result (*)(Parameters...))
+{
+    return sizeof...(Parameters);
+}
+}  // namespace spmd
 
+// One argument more than the function takes is a count of threads.
 template <auto function, typename... Args>
-inline void call_with_threads(dim3 threads, Args&&... args)
+__aicore__ inline auto asc_vf_call(dim3 threads, Args&&... args)
+    -> std::enable_if_t<sizeof...(Args) == spmd::arity(function)>
 {
     spmd_vf_threads = threads;
     function(static_cast<Args&&>(args)...);
 }
-}  // namespace spmd
 
 template <auto function, typename... Args>
-__aicore__ inline void asc_vf_call(Args&&... args)
+__aicore__ inline auto asc_vf_call(Args&&... args) -> std::enable_if_t<sizeof...(Args) != spmd::arity(function) + 1>
 {
-    if constexpr (spmd::starts_with_dim3<Args...>) {
-        spmd::call_with_threads<function>(static_cast<Args&&>(args)...);
-    } else {
-        function(static_cast<Args&&>(args)...);
-    }
+    function(static_cast<Args&&>(args)...);
 }
 
 SPMD_HOOK void spmd_issue_simd_vf(spmd::Work work, const void* arguments, size_t bytes) noexcept
