@@ -30,7 +30,7 @@ WORDING = {
     "interrupted": ("timeout", "still running"),
     "vf-threads": (
         "launch",
-        "asc_vf_call asks for {0} x {1} x {2} threads, and its function takes 1 to {3}; __launch_bounds__ sets that "
+        "asc_vf_call asks for {0} threads, and its function takes 1 to {1}; __launch_bounds__ sets that "
         f"limit, which is {DEFAULT_LAUNCH_BOUND} by default and at most {MAX_THREADS}",
     ),
     "past-dynamic-ub": (

@@ -160,7 +160,7 @@ class Memory:
                 f"cannot reserve address space for GM ({error.strerror}); lift any `ulimit -v` or `ulimit -f`"
             ) from None
         self._mapping.madvise(mmap.MADV_DONTDUMP)
-        self._local_base = ctypes.addressof(ctypes.c_char.from_buffer(self._mapping))
+        self._local_base = ctypes.addressof(self._pointer(GM_BASE))
         self.gm = Heap(GM_BASE, GM_SPAN, self._release)
         self.pinned = Heap(PINNED_BASE, PINNED_SPAN, self._release)
 
@@ -190,23 +190,23 @@ class Memory:
     def heap_of(self, address: int) -> Heap | None:
         return self.gm if address in self.gm else self.pinned if address in self.pinned else None
 
-    def local(self, address: int) -> int:
-        """Where this process has mapped a device or pinned address."""
-        return self._local_base + address - GM_BASE
-
     def from_local(self, address: int) -> int:
-        """The address by which everyone else knows pinned memory. Any other is returned as it is."""
+        """Pinned memory as mapped here has another address for everyone else. Any other address stays as it is."""
         shared = address - self._local_base + GM_BASE
         return shared if shared in self.pinned else address
 
     def view(self, address: int, size: int) -> memoryview:
         return memoryview(self._mapping)[address - GM_BASE : address - GM_BASE + size]
 
+    def _pointer(self, address: int) -> ctypes.Array[ctypes.c_char]:
+        """While it lives, close() in another thread leaves the mapping alone."""
+        return (ctypes.c_char * 1).from_buffer(self._mapping, address - GM_BASE)
+
     def copy(self, target: int, source: int, size: int) -> None:
-        ctypes.memmove(self.local(target), self.local(source), size)
+        ctypes.memmove(self._pointer(target), self._pointer(source), size)
 
     def fill(self, target: int, value: int, size: int) -> None:
-        ctypes.memset(self.local(target), value & 0xFF, size)
+        ctypes.memset(self._pointer(target), value & 0xFF, size)
 
     def _release(self, start: int, size: int) -> None:
         self._mapping.madvise(mmap.MADV_REMOVE, start - GM_BASE, size)

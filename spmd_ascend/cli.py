@@ -163,8 +163,8 @@ def _unwritable(report: Path, files: Sequence[Path]) -> str | None:
     return None
 
 
-def main(words: Sequence[str] | None = None) -> int:
-    options = _parse(sys.argv[1:] if words is None else list(words))
+def main(words: Sequence[str]) -> int:
+    options = _parse(words)
     if options.json and (why := _unwritable(options.json, options.files)):
         _say(Finding("usage", f"cannot write the report to {options.json}: {why}"))
         return USAGE_ERROR

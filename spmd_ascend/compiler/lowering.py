@@ -58,7 +58,7 @@ class _Lowering:
             dict.fromkeys(symbol for each in self._reached.values() for symbol in each if unit.is_vf(symbol))
         )
         self._names = {symbol: f"{unit.index}_{index}" for index, symbol in enumerate(unit.kernels + self._vfs)}
-        self._lockstep: dict[str, bool] = {}
+        self._lockstep: dict[str, bool] = {}  # for each SIMT kernel and VF
         self._waiting = {"@spmd_sync_all", "@spmd_cross_core_set", "@spmd_cross_core_wait", "@spmd_ib_exchange"}
 
     def _check(self) -> None:
@@ -122,28 +122,30 @@ class _Lowering:
             places.converge_at_volatiles(module, function)
         self._lockstep = {root: places.needs_lockstep(module, root) for root in threads}
         places.instrument(module, [root for root in threads if self._lockstep[root]], unit.is_emulators)
-        exported = []
-        for root in dict.fromkeys(threads + self._vfs):
-            exported.append(f"@{self._symbol(root, 'vector')}")
-            size: int | str
-            if unit.is_vf(root):
-                body = f"@{self._symbol(root, 'body')}"
-                size = entries.add_vf_body(module, body, module.functions[root])
-            else:
-                body, size = root, entries.packed_size(self._parameters[root])
-            loops = root in threads and not self._lockstep[root]
-            if loops and "@spmd_threadIdx" not in module.reachable([root]):
-                # Its stores are the same in every thread. Moved out of the loop, they would lose their lines.
-                body = entries.add_barrier_to_inlining(module, f"@{self._symbol(root, 'thread')}", body)
-            entries.add_entry(module, exported[-1], body, loop_over=size if loops else None)
+        exported = [self._add_vector_entry(module, root) for root in dict.fromkeys(threads + self._vfs)]
         return self._finish(module, "vector", exported)
+
+    def _add_vector_entry(self, module: ir.Module, root: str) -> str:
+        """The engine calls it for each thread of lockstep code, and otherwise once."""
+        size: int | str
+        if self._unit.is_vf(root):
+            body = f"@{self._symbol(root, 'body')}"
+            size = entries.add_vf_body(module, body, module.functions[root])
+        else:
+            body, size = root, entries.packed_size(self._parameters[root])
+        is_loop = root in self._lockstep and not self._lockstep[root]
+        if is_loop and "@spmd_threadIdx" not in module.reachable([root]):
+            # Its stores are the same in every thread. Moved out of the loop, they would lose their lines.
+            body = entries.add_barrier_to_inlining(module, f"@{self._symbol(root, 'thread')}", body)
+        name = f"@{self._symbol(root, 'vector')}"
+        entries.add_entry(module, name, body, loop_over=size if is_loop else None)
+        return name
 
     def _scalar_module(self) -> str:
         unit, module = self._unit, self._unit.module.copy()
         for vf in self._vfs:
-            simt = (
-                (declaration_rules.thread_bound(unit.tags[vf])[0], self._lockstep[vf]) if vf in self._lockstep else None
-            )
+            bound, _ = declaration_rules.thread_bound(unit.tags[vf])
+            simt = (bound, self._lockstep[vf]) if vf in self._lockstep else None
             entries.replace_vf_by_issue(module, module.functions[vf], f"@{self._symbol(vf, 'vector')}", simt)
         kernels = self._kernels_in(Space.SCALAR)
         functions = self._editable(module, kernels)

@@ -153,7 +153,7 @@ void spmd_issue_simt(spmd::Work work, const void* closure, size_t bytes, const d
     using namespace spmd;
     const dim3 threads = *size;
     const unsigned __int128 count = static_cast<unsigned __int128>(threads.x) * threads.y * threads.z;
-    if (count == 0 || count > bound) spmd_fault("vf-threads", threads.x, threads.y, threads.z, bound);
+    if (count == 0 || count > bound) spmd_fault("vf-threads", count > INT64_MAX ? INT64_MAX : int64_t(count), bound);
     Core& core = *running.core;
     spmd_changed = true;
     const auto run_loop = [&core, work, threads](const void* arguments) {
