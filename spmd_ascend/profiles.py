@@ -58,7 +58,7 @@ def load(device: str | os.PathLike[str]) -> Device:
 
 def _validated(name: str, values: dict[str, Any]) -> Device:
     if (format_ := values.pop("format", _FORMAT)) != _FORMAT:
-        raise ProfileError(f"format is {format_!r}, and this version reads format {_FORMAT}")
+        raise ProfileError(f"format is {format_!r}, and this version reads format {_FORMAT}, written as a number")
     for key, value in values.items():
         if key not in _TYPES:
             close = difflib.get_close_matches(key, _TYPES, n=1)

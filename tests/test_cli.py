@@ -33,9 +33,9 @@ int main(int count, char** words) {
     assert result.stderr == "spmd-ascend: the program exited with status 7\n"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "gbk"])
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\r\n"), ("gbk", "\r\n"), ("utf-8", "\r")])
 @pytest.mark.parametrize("folder", ["算子 目录", "a;b $x#y'z\"", os.fsdecode("旧".encode("gbk"))], ids=ascii)
-def test_files_as_people_save_them(tmp_path, folder, encoding):
+def test_files_as_people_save_them(tmp_path, folder, encoding, newline):
     header = (
         "#pragma once // 核函数 淺\n"
         "__global__ void k(int* p) {\n"
@@ -48,8 +48,8 @@ def test_files_as_people_save_them(tmp_path, folder, encoding):
         "int main() { aclrtSetDevice(0); go(); return aclrtSynchronizeDevice() != 507035; }"
     )
     (tmp_path / folder).mkdir()
-    (tmp_path / folder / "a b.h").write_text(header, encoding=encoding, newline="\r\n")
-    (tmp_path / folder / "主 程序.asc").write_text(main, encoding=encoding, newline="\r\n")
+    (tmp_path / folder / "a b.h").write_text(header, encoding=encoding, newline=newline)
+    (tmp_path / folder / "主 程序.asc").write_text(main, encoding=encoding, newline=newline)
     result = run_files(tmp_path, f"{folder}/主 程序.asc")
     assert result.status == 0, result.stderr
     assert result.report["findings"][0]["locations"][0] == {"file": str(tmp_path / folder / "a b.h"), "line": 3}

@@ -69,8 +69,9 @@ def _flags(request: Request) -> list[str | Path]:
 
 
 def read(files: Sequence[Path]) -> dict[str, bytes]:
+    """For clang a lone carriage return ends a line too."""
     try:
-        return {os.path.normpath(file): file.read_bytes() for file in files}
+        return {os.path.normpath(file): re.sub(rb"\r(?!\n)", b"\n", file.read_bytes()) for file in files}
     except OSError as error:
         raise CompileError([Finding("compile", f"cannot read {error.filename}: {error.strerror}")]) from None
 
