@@ -74,9 +74,6 @@ class Scheduler:
             if launch.polling:
                 launch.disturb()
 
-    def running(self) -> list[Launch]:
-        return list(self._running)
-
     def close(self) -> None:
         with self._changed:
             self._closing = True

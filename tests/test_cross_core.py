@@ -69,6 +69,32 @@ __global__ void k(int* sums) {
     np.testing.assert_array_equal(sums, np.arange(1, 501))
 
 
+@pytest.mark.parametrize(
+    "wait",
+    [
+        "auto look = [&] { seen = *flag; }; while (!seen) look();",
+        "Watcher watcher(&seen, flag); while (!seen) watcher.look();",
+        "again: seen = *flag; if (!seen) goto again;",
+        "for (int tries = 0; tries < 2'000'000'000 && !seen; ++tries) __builtin_memcpy(&seen, flag, 4);",
+    ],
+)
+def test_a_poll_gives_way_however_it_is_written(rt, wait):
+    ops = kernels(f"""
+struct Watcher {{
+    int *to, *from;
+    __aicore__ Watcher(int* to, int* from) : to(to), from(from) {{}}
+    __aicore__ void look() {{ *to = *from; }}
+}};
+__global__ void k(int* flag) {{
+    int seen = 0;
+    if (threadIdx.x == 0) {{ {wait} flag[1] = seen; }}
+    if (threadIdx.x == 32) *flag = 5;
+}}""")
+    flag = np.zeros(2, np.int32)
+    ops.k[1, 64](flag)
+    assert flag[1] == 5
+
+
 def test_a_lock_that_lanes_release_before_they_join(any_workers):
     ops = kernels("""
 __global__ void k(uint32_t* lock, volatile uint32_t* total) {

@@ -20,18 +20,19 @@ _ATOMICS = ("atomicrmw ", "cmpxchg ", "load atomic ", "store atomic ")
 _SILENT = {"@spmd_fault", "@spmd_assert_fail", "@spmd_printf"}
 
 
-_READ, _WRITE = "read", "write"
+_READ, _WRITE, _CAPTURE = "read", "write", "store an address"
 
 
 def _own_effects(instruction: str, known: pointers.Pointers) -> set[str]:
     if ir.operation(instruction).startswith(_ATOMICS) or (ir.callee(instruction) or "").startswith("%"):
         return {_READ, _WRITE}
     addresses = {_READ: pointers.read_addresses(instruction), _WRITE: pointers.written_addresses(instruction)}
+    addresses[_CAPTURE] = addresses[_WRITE] * instruction.startswith("store ptr ")
     return {effect for effect, used in addresses.items() if any(map(known.is_shared, used))}
 
 
 class _Effects:
-    """Whether an instruction, with all that it calls, may read or write shared memory."""
+    """Whether an instruction, with all that it calls, may read or write shared memory, or store an address there."""
 
     def __init__(self, module: ir.Module, roots: Iterable[str]) -> None:
         reached = module.reachable(roots)
@@ -44,7 +45,7 @@ class _Effects:
                 own[symbol] = {_READ, _WRITE}
         self._callees = {
             effect: module.leading_to((symbol for symbol in own if effect in own[symbol]), reached)
-            for effect in (_READ, _WRITE)
+            for effect in (_READ, _WRITE, _CAPTURE)
         }
 
     def of(self, instruction: str, known: pointers.Pointers) -> set[str]:
@@ -115,10 +116,12 @@ class _Slice:
         return found
 
 
-def _escaped(function: ir.Function, known: pointers.Pointers) -> set[str]:
+def _escaped(function: ir.Function, known: pointers.Pointers, effects: _Effects) -> set[str]:
     """The variables whose address is stored somewhere, as a lambda's capture is: any callee may write those."""
     stored = (ir.split(each)[0] for each in function.instructions() if each.startswith("store ptr "))
-    return {known.base(value) for value in stored} & known.variables.keys()
+    capturing = (each for each in function.instructions() if _CAPTURE in effects.of(each, known))
+    passed = (argument for each in capturing for argument in ir.arguments(each))
+    return {known.base(value) for value in (*stored, *passed)} & known.variables.keys()
 
 
 def instrument(module: ir.Module, functions: list[ir.Function]) -> set[str]:
@@ -145,7 +148,7 @@ def _find_polls(function: ir.Function, effects: _Effects) -> list[tuple[loops.Lo
     """Each polling loop, with its variables and their types, and the line of what it polls."""
     found = []
     known = pointers.Pointers(function)
-    escaped = _escaped(function, known)
+    escaped = _escaped(function, known, effects)
     aborts = {block.label for block in function.blocks if ir.opcode(block.instructions[-1]) == "unreachable"}
     for loop in loops.find(function):
         slice_ = _Slice(loop, known, aborts)
