@@ -51,8 +51,12 @@ class Entry:
     lockstep: bool
     uses_simt: bool
     static_offsets: tuple[int, ...]
-    static_bytes: int
     may_wait: bool
+
+    @property
+    def static_bytes(self) -> int:
+        """The last offset is where dynamic UB starts."""
+        return self.static_offsets[-1]
 
 
 @dataclass(frozen=True)

@@ -63,13 +63,13 @@ class _Build:
             units, warnings = [], []
             for index, (compiled, own) in enumerate(zip(texts, contents, strict=True)):
                 text, clangs = compiled.result()
-                units.append(lower(Unit(index, text, Sources(own)), request.device))
+                units.append(lower(Unit(index, text, Sources(own)), request.device, request.with_main))
                 warnings += clangs + units[-1].warnings
 
             def start(kind: str, modules: list[str]) -> list[Future[Path]]:
                 return [pool.submit(self._optimise, text, scratch / f"{kind}{i}.ll") for i, text in enumerate(modules)]
 
-            has_main = shim is not None and any(unit.has_main for unit in units)
+            has_main = any(unit.has_main for unit in units)
             host = start("host", [unit.host_module for unit in units] if has_main else [])
             device = start("device", [text for unit in units for text in unit.device_modules])
             program = Program(

@@ -16,7 +16,6 @@ from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.debug_info import DebugInfo, text_of
 
 _ARGUMENTS = "%spmd.arguments"
-_MEMCPY = "@llvm.memcpy.p0.p0.i64"
 
 
 class Parameter(NamedTuple):
@@ -41,13 +40,9 @@ def packed_size(parameters: Sequence[Parameter]) -> int:
     return max((each.field.offset + each.field.type.size for each in parameters), default=0)
 
 
-def _copy(target: str, source: str, size: int | str) -> str:
-    return f"call void {_MEMCPY}(ptr {target}, ptr {source}, i64 {size}, i1 false)"
-
-
 def _generate(module: ir.Module, header: str, instructions: Sequence[str]) -> None:
     """What is inlined into a function keeps its lines only if that function has some. Reports skip it by its name."""
-    module.declare(f"declare void {_MEMCPY}(ptr, ptr, i64, i1)")
+    module.declare(ir.MEMCPY_DECLARATION)
     unit = module.metadata["!llvm.dbg.cu"][2:-1]
     file = re.findall(r"file: (!\d+)", module.metadata[unit])[0]
     type_ = module.add_metadata("!DISubroutineType(types: !{})")
@@ -78,7 +73,7 @@ def make_host_stub(module: ir.Module, kernel: ir.Function, parameters: Sequence[
     body.append(f"call void @llvm.memset.p0.i64(ptr {_ARGUMENTS}, i8 0, i64 {size}, i1 false)")
     for index, (field, address, _) in enumerate(parameters):
         body.append(f"%spmd.slot.{index} = getelementptr i8, ptr {_ARGUMENTS}, i64 {field.offset}")
-        body.append(_copy(f"%spmd.slot.{index}", address, field.type.size))
+        body.append(ir.memcpy(f"%spmd.slot.{index}", address, field.type.size))
     module.declare("declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)")
     module.declare("declare void @spmd_launch(ptr, ptr, i64) nounwind")
     module.declare(f'@spmd.{key} = private constant [{len(key) + 1} x i8] c"{key}\\00"')
@@ -87,13 +82,13 @@ def make_host_stub(module: ir.Module, kernel: ir.Function, parameters: Sequence[
 
 
 def take_packed_arguments(module: ir.Module, kernel: ir.Function, parameters: Sequence[Parameter]) -> None:
-    module.declare(f"declare void {_MEMCPY}(ptr, ptr, i64, i1)")
+    module.declare(ir.MEMCPY_DECLARATION)
     instructions = kernel.blocks[0].instructions
     for field, address, record in parameters:
         slot, after = kernel.temporary("slot"), instructions.index(record) + 1
         instructions[after:after] = [
             f"{slot} = getelementptr i8, ptr {_ARGUMENTS}, i64 {field.offset}",
-            _copy(address, slot, field.type.size),
+            ir.memcpy(address, slot, field.type.size),
         ]
     stand_ins = [
         f"{ir.value_of(each)} = " + (f"alloca {type_}, align 64" if (type_ := ir.by_value(each)) else _poison(each))
@@ -113,7 +108,7 @@ def add_entry(module: ir.Module, name: str, body: str, *, loop_over: int | str |
     if loop_over is not None:
         instructions = [
             f"%own = alloca i8, i64 {loop_over}, align 64",  # which no store of the kernel's can alias
-            _copy("%own", _ARGUMENTS, loop_over),
+            ir.memcpy("%own", _ARGUMENTS, loop_over),
             f"call void @spmd_thread_loop(ptr {body}, ptr %own)",
         ]
     _generate(module, _work_header(name), instructions)
@@ -142,7 +137,7 @@ def add_vf_body(module: ir.Module, name: str, function: ir.Function) -> str:
     for index, parameter in enumerate(function.parameters):
         value, slot = f"%value.{index}", f"%spmd.slot.{index}"
         if struct := ir.by_value(parameter):
-            body += [f"{value} = alloca {struct}, align 64", _copy(value, slot, ir.size_of(struct))]
+            body += [f"{value} = alloca {struct}, align 64", ir.memcpy(value, slot, ir.size_of(struct))]
         else:
             body.append(f"{value} = load {ir.leading_type(parameter)}, ptr {slot}")
         arguments.append(parameter.removesuffix(ir.value_of(parameter)) + value)
@@ -158,7 +153,7 @@ def replace_vf_by_issue(module: ir.Module, function: ir.Function, entry: str, si
         value, slot = ir.value_of(parameter), f"%spmd.slot.{index}"
         struct = ir.by_value(parameter)
         store = f"store {ir.leading_type(parameter)} {value}, ptr {slot}"
-        body.append(_copy(slot, value, ir.size_of(struct)) if struct else store)
+        body.append(ir.memcpy(slot, value, ir.size_of(struct)) if struct else store)
     common = f"ptr {entry}, ptr {_ARGUMENTS}, i64 {ir.size_of(type_)}"
     if simt:
         body.append(f"call void @spmd_issue_simt_vf({common}, i32 {simt[0]}, i32 {int(simt[1])})")

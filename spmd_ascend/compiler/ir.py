@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 NAME = r'(?:"[^"]*"|[-\w.$]+)'
+MEMCPY_DECLARATION = "declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)"
 _GLOBAL = re.compile(rf'"[^"]*"|(@{NAME})')
 _LOCAL = re.compile(rf'"[^"]*"|(%{NAME})')
 _CALLEE = re.compile(rf"(?:%{NAME} = )?(?:\w*tail )?(?:call|invoke) .*?([@%]{NAME})\(")
@@ -113,6 +114,11 @@ def by_value(parameter: str) -> str | None:
 
 def size_of(type_: str) -> str:
     return f"ptrtoint (ptr getelementptr ({type_}, ptr null, i32 1) to i64)"
+
+
+def memcpy(target: str, source: str, size: int | str) -> str:
+    """The module must have MEMCPY_DECLARATION."""
+    return f"call void @llvm.memcpy.p0.p0.i64(ptr {target}, ptr {source}, i64 {size}, i1 false)"
 
 
 def unquote(text: str) -> bytes:

@@ -40,8 +40,8 @@ class Lowered:
     warnings: list[Finding] = field(default_factory=list)
 
 
-def lower(unit: Unit, device: Device) -> Lowered:
-    return _Lowering(unit, device).run()
+def lower(unit: Unit, device: Device, with_host: bool) -> Lowered:
+    return _Lowering(unit, device).run(with_host)
 
 
 class _Lowering:
@@ -70,9 +70,11 @@ class _Lowering:
             # What one line does wrong inside a library is one mistake.
             raise CompileError(list({each.locations[0]: each for each in reversed(findings)}.values())[::-1])
 
-    def run(self) -> Lowered:
+    def run(self, with_host: bool) -> Lowered:
         unit = self._unit
-        lowered = Lowered(host_module=self._host_module(), has_main=bool(unit.original.definitions(["@main"])))
+        lowered = Lowered()
+        if with_host:
+            lowered.host_module, lowered.has_main = self._host_module(), bool(unit.original.definitions(["@main"]))
         for kernel, reached in self._reached.items():
             lowered.warnings += declaration_rules.advise(unit, kernel, reached)
         functions = unit.module.definitions(unit.device_code)
@@ -182,13 +184,11 @@ class _Lowering:
         )
 
     def _entry(self, kernel: str, reached: dict[str, Location], per_thread: bool) -> Entry:
-        offsets = self._layout.offsets(reached, per_thread)
         return Entry(
             symbol=self._symbol(kernel, "vector" if per_thread else "scalar"),
             per_thread=per_thread,
             lockstep=per_thread and self._lockstep[kernel],
             uses_simt=per_thread or any("__simt_vf__" in self._unit.tags[symbol] for symbol in reached),
-            static_offsets=offsets,
-            static_bytes=offsets[-1],
+            static_offsets=self._layout.offsets(reached, per_thread),
             may_wait=not reached.keys().isdisjoint(self._waiting),
         )

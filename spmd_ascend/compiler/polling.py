@@ -133,7 +133,7 @@ def instrument(module: ir.Module, functions: list[ir.Function]) -> set[str]:
     ]
     called = set(module.reachable(symbol for each in inside for symbol in ir.globals_in(each)))
     module.declare("declare void @spmd_poll(ptr, i64, ptr, i64) nounwind nomerge")
-    module.declare("declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)")
+    module.declare(ir.MEMCPY_DECLARATION)
     module.declare("@spmd_changed = external global i8")
     for function in functions:
         in_polls = {block.label for loop, _, _ in polls[function.name] for block in loop.blocks}
@@ -146,11 +146,14 @@ def instrument(module: ir.Module, functions: list[ir.Function]) -> set[str]:
 
 def _find_polls(function: ir.Function, effects: _Effects) -> list[tuple[loops.Loop, dict[str, str], str]]:
     """Each polling loop, with its variables and their types, and the line of what it polls."""
+    all_loops = loops.find(function)
+    if not all_loops:
+        return []
     found = []
     known = pointers.Pointers(function)
     escaped = _escaped(function, known, effects)
     aborts = {block.label for block in function.blocks if ir.opcode(block.instructions[-1]) == "unreachable"}
-    for loop in loops.find(function):
+    for loop in all_loops:
         slice_ = _Slice(loop, known, aborts)
         slice_.add((block, block.instructions[-1]) for block in slice_.exits)
         in_order = [(block, each) for block in loop.blocks for each in block.instructions]
@@ -194,7 +197,7 @@ def _add_report(function: ir.Function, loop: loops.Loop, iteration: str, variabl
         slot = function.temporary("slot")
         report.instructions += [
             f"{slot} = getelementptr {type_}, ptr {state}, i32 0, i32 {index}",
-            f"call void @llvm.memcpy.p0.p0.i64(ptr {slot}, ptr {variable}, i64 {ir.size_of(own_type)}, i1 false)",
+            ir.memcpy(slot, variable, ir.size_of(own_type)),
         ]
     header = loop.header
     counted = next(
