@@ -92,7 +92,7 @@ class _Build:
         if not objects:
             return None
         files = [each.result() for each in objects]
-        done = self._tools.link(kind, *files, support.narrow_floats(), "-o", self._folder / name)
+        done = self._tools.link(self._folder / name, kind, *files, support.narrow_floats())
         if done.returncode != 0:
             raise CompileError(diagnostics.link_errors(done.stderr))
         return Path(name)

@@ -46,7 +46,7 @@ def engine() -> Path:
         includes = [word for file in sorted(DEVICE_NATIVE.glob("engine/*.cpp")) for word in ("-include", file)]
         flags = (*CODE_FLAGS, *ANY_DEVICE, "-mno-red-zone", "-fno-semantic-interposition", "-fno-exceptions")
         must(tools.cxx(*flags, *includes, "-c", "/dev/null", "-o", folder / "engine.o"), "build the engine")
-        must(tools.link("-shared", folder / "engine.o", narrow_floats(), "-o", folder / "engine.so"), "link the engine")
+        must(tools.link(folder / "engine.so", "-shared", folder / "engine.o", narrow_floats()), "link the engine")
         (folder / "engine.o").unlink()
 
     return cache.entry(cache.digest(["engine", identity()]), build) / "engine.so"

@@ -63,12 +63,13 @@ class Toolchain:
             *arguments,
         )
 
-    def link(self, *arguments: str | Path) -> subprocess.CompletedProcess[bytes]:
-        return _run([*self.linker, *arguments, "-pthread", "-ldl", "-lm"])
+    def link(self, output: Path, *arguments: str | Path) -> subprocess.CompletedProcess[bytes]:
+        """An interrupted g++ leaves its temporary files, so they go beside the output and are removed with it."""
+        return _run([*self.linker, *arguments, "-o", output, "-pthread", "-ldl", "-lm"], TMPDIR=str(output.parent))
 
 
-def _run(command: Sequence[str | Path]) -> subprocess.CompletedProcess[bytes]:
-    environment = {**os.environ, "LC_ALL": "C", "ZIG_GLOBAL_CACHE_DIR": str(cache.root() / "zig")}
+def _run(command: Sequence[str | Path], **variables: str) -> subprocess.CompletedProcess[bytes]:
+    environment = {**os.environ, "LC_ALL": "C", "ZIG_GLOBAL_CACHE_DIR": str(cache.root() / "zig"), **variables}
     try:
         return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, check=False)
     except OSError as error:
