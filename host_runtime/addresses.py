@@ -16,8 +16,9 @@ def explain_shared(address: int, memory: Memory, names: Mapping[int, str]) -> tu
 
     `names` has the names of the pointers that the code at fault was given.
     """
-    heap = memory.heap_of(address) or memory.gm
-    space = "GM" if heap is memory.gm else "pinned memory"
+    heap = memory.heap_of(address)
+    assert heap is not None
+    space = "pinned memory" if heap is memory.pinned else "GM"
     if freed := heap.freed_at(address):
         allocation, freed_at = freed
         details = [*allocated_at(allocation), Detail("and freed at", freed_at())]

@@ -116,5 +116,9 @@ def _absent_blocks(waiting: set[int], unstarted: set[int], launch: Launch) -> li
         details.append(Detail(f"never came: {numbered('block', ended)}, already ended"))
     if unstarted:
         cores = f"the launch has {launch.blocks} blocks, and the device has {count(launch.device.cores, 'core')}"
+        taken = launch.device.cores - launch.shares.held
+        cores += f", of which other launches hold {taken}" * bool(taken)
         details.append(Detail(f"never came: {numbered('block', unstarted)}, with no core to start on: {cores}"))
+        if taken and launch.blocks <= launch.device.cores:
+            details.append(Detail("help: with __schedmode__(1), a kernel starts only when all its cores are free"))
     return details

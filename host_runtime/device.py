@@ -8,6 +8,7 @@ MAX_BLOCKS = 65535
 MAX_THREADS = 2048
 DEFAULT_LAUNCH_BOUND = 1024
 MAX_STREAMS = 1984
+MAX_EVENTS = 65536
 
 
 @dataclass(frozen=True)
@@ -22,3 +23,4 @@ class Device:
     ub_reserved_bytes: int
     simt: bool
     min_dcache_bytes: int
+    devices: int

@@ -112,8 +112,11 @@ def _explain_address(record: Record, launch: Launch) -> tuple[str, str, list[Det
     address, ub = record.numbers[0] % (1 << 64), record.numbers[1]
     memory = launch.memory
     pointers = list(_pointers(launch.kernel.parameters, launch.spec.arguments))
-    if address in memory.gm:
-        if memory.gm.holding(address):
+    if gm := memory.gm_of(address):
+        if (allocation := gm.holding(address)) and gm not in launch.reachable_gm:
+            target = f"GM of device {gm.device}, to which device {launch.chip.index} has no peer access"
+            return "out-of-bounds", target, addresses.allocated_at(allocation)
+        if allocation:
             return "fault", "one in GM", []
         return addresses.explain_shared(address, memory, dict(reversed(pointers)))
     if abs(address - ub) < _UB_REACH + launch.spec.ub_bytes:
@@ -124,7 +127,7 @@ def _explain_address(record: Record, launch: Launch) -> tuple[str, str, list[Det
         nulls = [Detail(f"the argument {name} is null") for pointer, name in pointers if not pointer]
         return "out-of-bounds", f"a null pointer{f' plus {address} bytes' if address else ''}", nulls
     for pointer, name in sorted(pointers, reverse=True):
-        if 0 <= address - pointer < addresses.NULL_REACH and pointer not in memory.gm:
+        if 0 <= address - pointer < addresses.NULL_REACH and not memory.gm_of(pointer):
             advice = Detail("help: a kernel reaches only memory from aclrtMalloc; aclrtMemcpy brings data there")
             return "out-of-bounds", f"host memory, through the argument {name}", [advice]
     return "out-of-bounds", "a wild pointer, which is neither in GM nor in UB", []

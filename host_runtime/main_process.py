@@ -48,16 +48,15 @@ class RunRecord:
             self.findings.append(finding)
             self.announce(finding)
 
-    def launch_finished(self, summary: LaunchSummary, findings: list[Finding]) -> None:
-        self.launches.append(summary)
-        for finding in findings:
-            self.report(finding)
-
 
 class MainProcess:
-    def __init__(self, program: Program, device: Device, memory: Memory, pool: WorkerPool, record: RunRecord) -> None:
+    """It is the Observer of its host runtime."""
+
+    def __init__(
+        self, program: Program, device: Device, memory: Memory, pool: WorkerPool, record: RunRecord, seed: int | None
+    ) -> None:
         self._program, self._memory, self._record = program, memory, record
-        self._host = Host(device, memory, pool, count_threads=self._count_threads, finished=record.launch_finished)
+        self._host = Host(device, memory, pool, self, seed=seed)
         self._state = ProcessState(self._host, program, record.report)
         self._child: subprocess.Popen[bytes] | None = None
         self._signal_report: Sequence[int] = ()
@@ -90,11 +89,17 @@ class MainProcess:
         except OSError as error:
             raise SetupError(f"cannot start {self._program.executable}: {error.strerror}") from None
 
-    def _count_threads(self) -> int:
+    def threads(self) -> Sequence[Path]:
         try:
-            return len(list(Path(f"/proc/{self._child.pid}/task").iterdir())) if self._child else 1
+            return list(Path(f"/proc/{self._child.pid}/task").iterdir()) if self._child else []
         except OSError:
-            return 1
+            return []
+
+    def report(self, finding: Finding) -> None:
+        self._record.report(finding)
+
+    def launch_finished(self, summary: LaunchSummary) -> None:
+        self._record.launches.append(summary)
 
     def _listen(self, control: socket.socket) -> None:
         """A message is either the socket of a new thread or the report of a signal."""
@@ -122,13 +127,16 @@ class MainProcess:
         child.kill()
         message = f"the program was still running after {seconds:g} s, and was stopped"
         self._record.report(Finding("timeout", message, [Detail("the host was at", stack)] if stack else []))
-        self._host.stop_launches()
+        with self._host.call("--timeout", tuple):
+            self._host.stop_launches()
         sys.stdout.buffer.write(self._host.take_output())
         return TIMED_OUT
 
     def _explain_end(self, status: int) -> int:
         if status >= 0:
-            for launch in self._host.unfinished_launches()[:1]:
+            with self._host.call("exit", tuple):
+                launches = self._host.unfinished_launches()
+            for launch in launches[:1]:
                 message = f"the program ended without waiting for {launch.kernel.name}"
                 self._record.report(Finding("unfinished", message, launch.launched_at(), "warning"))
             return status
@@ -137,9 +145,9 @@ class MainProcess:
         address, stack = self._await_signal_report(-status)
         message = f"the host program was ended by {signal.Signals(-status).name} ({signal.strsignal(-status)})"
         details = [Detail("at", stack)] if stack else []
-        if -status == signal.SIGSEGV and address in self._memory.gm:
+        if -status == signal.SIGSEGV and (gm := self._memory.gm_of(address)):
             message += ": it touched device memory"
-            allocation = self._memory.gm.holding(address)
+            allocation = gm.holding(address)
             details += addresses.allocated_at(allocation) if allocation else []
             details.append(Detail("help: host code reaches memory from aclrtMalloc only through aclrtMemcpy"))
         elif -status == signal.SIGSEGV and 0 <= address < addresses.NULL_REACH:

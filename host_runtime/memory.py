@@ -11,16 +11,18 @@ from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from host_runtime.device import Device
 from host_runtime.errors import Code, SetupError, refusal
 from host_runtime.findings import Location, size_text
-from workers.address_space import GM_BASE, GM_SPAN, PAGE_BYTES, PINNED_BASE, PINNED_SPAN
+from workers.address_space import DEVICE_SPAN, GM_BASE, GM_SPAN, PAGE_BYTES, PINNED_BASE, PINNED_SPAN
 from workers.protocol import Range
 
 ALIGNMENT = 64
 _SIZE_UNIT = 32
 _REMEMBERED_FREES = 4096
+_TABLES_SPAN = DEVICE_SPAN // 4
 
 Site = Callable[[], Sequence[Location]]
 """Where a call was made. Finding that out is slow, so it waits until a report needs it."""
@@ -43,6 +45,18 @@ class Allocation:
         if self.extent >= PAGE_BYTES:
             return [(first, end)]
         return [(page, page + PAGE_BYTES) for page in range(first, end, PAGE_BYTES)]
+
+
+class Rows(NamedTuple):
+    """The shape of a copy."""
+
+    width: int
+    height: int = 1
+    target_pitch: int = 0
+    source_pitch: int = 0
+
+    def extent(self, pitch: int) -> int:
+        return (self.height - 1) * pitch + self.width
 
 
 def _round_up(size: int, unit: int) -> int:
@@ -68,9 +82,10 @@ class Heap:
     Addresses are handed out in rising order and wrap around, so a stale pointer stays stale for a long time.
     """
 
-    def __init__(self, base: int, span: int, release: Callable[[int, int], None]) -> None:
+    def __init__(self, base: int, span: int, release: Callable[[int, int], None], device: int | None = None) -> None:
+        self.device = device
         self._first, self._end = base + PAGE_BYTES, base + span - PAGE_BYTES
-        self._window = range(base, base + span)
+        self.window = range(base, base + span)
         self._release = release
         self._next = self._first
         self._starts: list[int] = []
@@ -81,7 +96,7 @@ class Heap:
         self.used = 0
 
     def __contains__(self, address: int) -> bool:
-        return address in self._window
+        return address in self.window
 
     def allocate(self, size: int, extent: int, site: Site) -> Allocation | None:
         start = self._find_room(self._next, extent) or self._find_room(self._first, extent)
@@ -145,24 +160,40 @@ class Heap:
 
 
 class Memory:
-    """The file has no name, so it goes with the last process that has it open, however that ends."""
+    """The file has no name, so it goes with the last process that has it open, however that ends.
+
+    `gms` has a heap for each device, and `tables` is for the runtime's own use, where kernels reach it too.
+    """
 
     def __init__(self, device: Device) -> None:
         self._device = device
         self._machine_bytes = machine_memory()
+        self.gms = [Heap(GM_BASE + i * DEVICE_SPAN, DEVICE_SPAN, self._release, i) for i in range(device.devices)]
+        self.tables = Heap(GM_BASE + GM_SPAN - DEVICE_SPAN, _TABLES_SPAN, self._release)
+        self.pinned = Heap(PINNED_BASE, PINNED_SPAN, self._release)
+        self._mappings: dict[int, mmap.mmap] = {}
         self.descriptor = os.memfd_create("spmd-ascend-gm")
         try:
             os.ftruncate(self.descriptor, GM_SPAN + PINNED_SPAN)
-            self._mapping = mmap.mmap(self.descriptor, GM_SPAN + PINNED_SPAN)
+            for heap in (self.gms[0], self.tables, self.pinned):
+                self._map(heap)
         except OSError as error:
             os.close(self.descriptor)
             raise SetupError(
                 f"cannot reserve address space for GM ({error.strerror}); lift any `ulimit -v` or `ulimit -f`"
             ) from None
-        self._mapping.madvise(mmap.MADV_DONTDUMP)
-        self._local_base = ctypes.addressof(self._pointer(GM_BASE))
-        self.gm = Heap(GM_BASE, GM_SPAN, self._release)
-        self.pinned = Heap(PINNED_BASE, PINNED_SPAN, self._release)
+        self._local_pinned = ctypes.addressof(self._pointer(PINNED_BASE))
+
+    def _map(self, heap: Heap) -> None:
+        """Only the devices that are used take this process's addresses."""
+        if heap.window.start not in self._mappings:
+            mapping = mmap.mmap(self.descriptor, len(heap.window), offset=heap.window.start - GM_BASE)
+            mapping.madvise(mmap.MADV_DONTDUMP)
+            self._mappings[heap.window.start] = mapping
+
+    def _mapped(self, address: int) -> tuple[mmap.mmap, int]:
+        offset = (address - GM_BASE) % DEVICE_SPAN
+        return self._mappings[address - offset], offset
 
     @property
     def path(self) -> str:
@@ -172,48 +203,85 @@ class Memory:
     def gm_capacity(self) -> int:
         return min(self._device.gm_bytes, self._machine_bytes)
 
-    def allocate(self, heap: Heap, size: int, site: Site) -> int:
-        in_gm = heap is self.gm
-        extent = _round_up(size, _SIZE_UNIT) + (self._device.malloc_padding_bytes if in_gm else 0)
-        used = self.gm.used + self.pinned.used
-        if in_gm and self.gm.used + extent > self._device.gm_bytes:
+    def _used(self) -> int:
+        return self.pinned.used + sum(gm.used for gm in self.gms)
+
+    def free_bytes(self, gm: Heap) -> int:
+        return min(self._device.gm_bytes - gm.used, self._machine_bytes - self._used())
+
+    def allocate(self, heap: Heap, size: int, padding: int, site: Site) -> Allocation:
+        in_gm, used = heap is not self.pinned, self._used()
+        extent = _round_up(size, _SIZE_UNIT) + padding
+        self._map(heap)
+        if in_gm and heap.used + extent > self._device.gm_bytes:
             why = f"{self._device.name} has {size_text(self._device.gm_bytes)}, and {size_text(heap.used)} are in use"
         elif used + extent > self._machine_bytes:
             why = f"this machine has room for {size_text(self._machine_bytes)}, and {size_text(used)} are in use"
         elif allocation := heap.allocate(size, extent, site):
-            return allocation.start
+            return allocation
         else:
             why = "no free range of addresses is that long"
         message = f"{'GM' if in_gm else 'pinned memory'} is exhausted: cannot allocate {size_text(size)}; {why}"
         raise refusal(Code.ACL_ERROR_RT_MEMORY_ALLOCATION, message, kind="out-of-memory")
 
+    def gm_of(self, address: int) -> Heap | None:
+        index = (address - GM_BASE) // DEVICE_SPAN
+        return self.gms[index] if 0 <= index < len(self.gms) else None
+
     def heap_of(self, address: int) -> Heap | None:
-        return self.gm if address in self.gm else self.pinned if address in self.pinned else None
+        return self.pinned if address in self.pinned else self.gm_of(address)
 
     def from_local(self, address: int) -> int:
         """Pinned memory as mapped here has another address for everyone else. Any other address stays as it is."""
-        shared = address - self._local_base + GM_BASE
+        shared = address - self._local_pinned + PINNED_BASE
         return shared if shared in self.pinned else address
 
     def view(self, address: int, size: int) -> memoryview:
-        return memoryview(self._mapping)[address - GM_BASE : address - GM_BASE + size]
+        mapping, offset = self._mapped(address)
+        return memoryview(mapping)[offset : offset + size]
 
     def _pointer(self, address: int) -> ctypes.Array[ctypes.c_char]:
         """While it lives, close() in another thread leaves the mapping alone."""
-        return (ctypes.c_char * 1).from_buffer(self._mapping, address - GM_BASE)
+        return (ctypes.c_char * 1).from_buffer(*self._mapped(address))
 
-    def copy(self, target: int, source: int, size: int) -> None:
-        ctypes.memmove(self._pointer(target), self._pointer(source), size)
+    def copy(self, target: int, source: int, rows: Rows) -> None:
+        if rows.height == 1:
+            ctypes.memmove(self._pointer(target), self._pointer(source), rows.width)
+        else:
+            into, out_of = (
+                self.view(target, rows.extent(rows.target_pitch)),
+                self.view(source, rows.extent(rows.source_pitch)),
+            )
+            copy_rows(into, out_of, rows)
 
-    def fill(self, target: int, value: int, size: int) -> None:
-        ctypes.memset(self._pointer(target), value & 0xFF, size)
+    def fill(self, target: int, pattern: bytes, size: int) -> None:
+        if len(pattern) == 1:
+            ctypes.memset(self._pointer(target), pattern[0], size)
+            return
+        self.view(target, len(pattern))[:] = pattern
+        done = len(pattern)
+        while done < size:
+            part = min(done, size - done, PAGE_BYTES)
+            self.copy(target + done, target, Rows(part))
+            done += part
 
     def _release(self, start: int, size: int) -> None:
-        self._mapping.madvise(mmap.MADV_REMOVE, start - GM_BASE, size)
+        mapping, offset = self._mapped(start)
+        mapping.madvise(mmap.MADV_REMOVE, offset, size)
 
     def close(self) -> None:
-        """Arrays over pinned memory keep the mapping, and their values, for as long as they live."""
-        self._release(GM_BASE, GM_SPAN)
+        """Arrays over pinned memory keep its mapping, and their values, for as long as they live."""
+        for start, mapping in self._mappings.items():
+            if start != PINNED_BASE:
+                mapping.madvise(mmap.MADV_REMOVE)
+            with contextlib.suppress(BufferError):
+                mapping.close()
         os.close(self.descriptor)
-        with contextlib.suppress(BufferError):
-            self._mapping.close()
+
+
+def copy_rows(target: memoryview, source: memoryview, rows: Rows) -> None:
+    import numpy as np  # slow to import, and few programs get here
+
+    shape = rows.height, rows.width
+    into = np.ndarray(shape, np.uint8, target, strides=(rows.target_pitch, 1))
+    into[:] = np.ndarray(shape, np.uint8, source, strides=(rows.source_pitch, 1))

@@ -61,7 +61,10 @@ class Entry:
 
 @dataclass(frozen=True)
 class Kernel:
-    """`entries` starts with the one that a launch with two parts means."""
+    """`entries` starts with the one that a launch with two parts means.
+
+    With `batch`, which is `__schedmode__(1)`, it starts only once all the cores that it needs are free.
+    """
 
     key: str
     name: str
@@ -73,6 +76,7 @@ class Kernel:
     thread_bound: int
     bound_reason: str
     static_arrays: tuple[StaticArray, ...]
+    batch: bool
 
 
 @dataclass(frozen=True)

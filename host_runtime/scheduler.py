@@ -1,227 +1,298 @@
-"""The device's one thread of control: it takes tasks from the streams, and hands slices of launches to workers."""
+"""The devices' one thread of control. It works through the streams, and ends the waits of host threads.
+
+Which of the streams that can go on does so, and when, is left to `EagerScheduler` and `SeededScheduler`.
+"""
 
 from __future__ import annotations
 
 import contextlib
-import os
-import selectors
 import threading
-import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from abc import ABC, abstractmethod
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Protocol
 
-from host_runtime.errors import Code
-from host_runtime.findings import Detail, Finding
-from host_runtime.launch import Launch, LaunchSummary, Share
+from host_runtime.dispatcher import Dispatcher
+from host_runtime.errors import AclError, Code, SetupError, refusal
+from host_runtime.findings import Finding
+from host_runtime.launch import Launch, LaunchSummary
 from host_runtime.memory import Memory
-from host_runtime.streams import Stream, Task
-from host_runtime.worker_pool import WorkerLink, WorkerPool
-from workers import protocol
+from host_runtime.stream_deadlock import Judge
+from host_runtime.streams import Call, Context, Step, Stream, Task
+from host_runtime.waiters import Waiter
+from host_runtime.worker_pool import WorkerPool
+from workers.protocol import Outcome
 
 THREAD_NAME = "spmd-ascend scheduler"
-
-_SLICE_NS = 50_000_000
-"""Long beside the 1 ms of a call to an actor, and short enough for streams to share workers."""
-
-_TICK_S = 0.01
-_INTERRUPT_PATIENCE_S = 2.0
+TICK_S = 0.01
 
 
-@dataclass(eq=False)
-class _Worker:
-    index: int
-    link: WorkerLink
-    launch: Launch | None = None
-    open_ranges: frozenset[protocol.Range] = frozenset()
-    abandoned: list[int] = field(default_factory=list)
+class Observer(Protocol):
+    """What runs the user's program."""
+
+    def threads(self) -> Sequence[Path]:
+        """The folder in /proc of each of the program's threads."""
+
+    def report(self, finding: Finding) -> None: ...
+
+    def launch_finished(self, summary: LaunchSummary) -> None: ...
 
 
-class Scheduler:
-    """`changed` guards the streams and memory as well, and is notified whenever a task ends."""
+class Scheduler(ABC):
+    """`lock` guards all the runtime's state. Every method but `close` needs it held."""
 
-    def __init__(
-        self,
-        pool: WorkerPool,
-        memory: Memory,
-        changed: threading.Condition,
-        finished: Callable[[LaunchSummary, list[Finding]], None],
-        patience: Callable[[], float],
-    ) -> None:
-        """`patience` gives the seconds for which the host may yet write to memory that a stuck launch polls."""
-        self._pool, self._memory, self._changed = pool, memory, changed
-        self._finished, self._patience = finished, patience
-        self._workers = [_Worker(index, link) for index, link in enumerate(pool.links)]
-        self._ready: dict[Stream, None] = {}
-        self._running: dict[Launch, Stream] = {}
-        self._closing = False
-        self.broken: BaseException | None = None
-        self._wake = os.eventfd(0)
-        self._selector = selectors.DefaultSelector()
-        self._selector.register(self._wake, selectors.EVENT_READ)
+    def __init__(self, pool: WorkerPool, memory: Memory, observer: Observer) -> None:
+        self.lock = threading.Lock()
+        self.memory, self.observer = memory, observer
+        self.dispatcher = Dispatcher(pool, memory)
+        self.active: dict[Stream, None] = {}
+        """The streams that have tasks."""
+        self.deadlines: dict[Task, int] = {}
+        self.waiters: list[Waiter] = []
+        self.judge = Judge(self)
+        self.closed = False
+        self._ready: OrderedDict[Stream, None] = OrderedDict()
+        self._watchers: dict[Task, Callable[[], bool]] = {}
+        self._broken: Exception | None = None
         self._thread = threading.Thread(target=self._serve, name=THREAD_NAME, daemon=True)
+
+    def start(self) -> None:
         self._thread.start()
 
-    def submit(self, stream: Stream, task: Task) -> None:
-        stream.tasks.append(task)
-        stream.submitted += 1
-        if len(stream.tasks) == 1:
-            self._ready[stream] = None
-            os.eventfd_write(self._wake, 1)
+    def close(self) -> None:
+        with self.lock:
+            self.closed = True
+            self._release_all()
+        self.dispatcher.wake()
+        self._thread.join()
+        self.dispatcher.close()
 
-    def disturb(self) -> None:
-        """GM may have been written, which can end the wait of any launch that polls it."""
-        for launch in self._running:
+    # What the two kinds of scheduler decide
+
+    @abstractmethod
+    def now(self) -> int:
+        """Nanoseconds, for timeouts."""
+
+    @abstractmethod
+    def timestamp(self) -> int:
+        """Nanoseconds, for events."""
+
+    @abstractmethod
+    def _work(self) -> float | None:
+        """Takes some streams further. Returns the seconds until it may have more to do, if it knows of any."""
+
+    @abstractmethod
+    def _seconds_run(self, launch: Launch) -> float: ...
+
+    @abstractmethod
+    def meanwhile(self, call: Call, watching: Sequence[Stream] | None = None) -> None:
+        """A point in a call by which the device may have done some work. The lock is let go.
+
+        `watching` is given by a call that a loop might poll with: the streams that it asks about, if it names any.
+        """
+
+    @abstractmethod
+    def host_function_started(self, task: Task) -> None: ...
+
+    # For calls
+
+    @staticmethod
+    def check_accepts(stream: Stream) -> None:
+        if failure := stream.context.failure:
+            raise refusal(Code(failure.code), "the context stops on failure, and one of its tasks has failed")
+
+    def submit(self, stream: Stream, task: Task, call: Call) -> None:
+        self.check_accepts(stream)
+        stream.submitted += 1
+        task.stream, task.number, task.call = stream, stream.submitted, call
+        stream.tasks.append(task)
+        self.judge.stir()
+        if len(stream.tasks) == 1:
+            self.active[stream] = None
+            self.wake(stream)
+
+    def wait(self, waiter: Waiter, timeout_ns: int | None = None) -> bool:
+        """Whether it was reached in time. The lock is let go meanwhile."""
+        self._check_alive()
+        if waiter.reached():
+            return True
+        waiter.signal = threading.Condition(self.lock)
+        waiter.deadline = None if timeout_ns is None else self.now() + timeout_ns
+        self.waiters.append(waiter)
+        self.nudge()
+        try:
+            waiter.signal.wait_for(lambda: waiter.released)
+        finally:
+            if not waiter.released:
+                self.waiters.remove(waiter)
+        self._check_alive()
+        if waiter.failure:
+            raise waiter.failure
+        return waiter.reached()
+
+    def _check_alive(self) -> None:
+        if self._broken:
+            raise SetupError(f"the device has stopped: {self._broken}") from self._broken
+        if self.closed:
+            raise refusal(Code.ACL_ERROR_RT_CONTEXT_NULL, "the runtime has been closed")
+
+    @contextlib.contextmanager
+    def unlocked(self) -> Iterator[None]:
+        self.lock.release()
+        try:
+            yield
+        finally:
+            self.lock.acquire()
+
+    def drop_tasks(self, stream: Stream, stop_running: bool = True) -> None:
+        """A launch that has begun stays until its workers have let go of it."""
+        head = stream.tasks[0] if stream.tasks else None
+        running = head if isinstance(head, Launch) and head.begun else None
+        while stream.tasks and stream.tasks[-1] is not running:
+            self._forget(stream.tasks.pop(), finished=False)
+        if running:
+            running.cancelled |= stop_running
+            self.nudge()
+        else:
+            self.active.pop(stream, None)
+            self._ready.pop(stream, None)
+        self._release_waiters()
+
+    def gm_written(self) -> None:
+        """That can end the wait of a launch that polls, or of a stream."""
+        self.judge.stir()
+        self._check_watchers()
+        for launch in self.dispatcher.running:
             if launch.polling:
                 launch.disturb()
+                self.wake(launch.stream)
 
-    def close(self) -> None:
-        with self._changed:
-            self._closing = True
-            self._changed.notify_all()
-        os.eventfd_write(self._wake, 1)
-        self._thread.join()
-        self._selector.close()
-        os.close(self._wake)
+    # For tasks
+
+    def wake(self, stream: Stream) -> None:
+        if stream.tasks and stream not in self._ready:
+            if not self._ready:
+                self.nudge()
+            self._ready[stream] = None
+
+    def nudge(self) -> None:
+        """Has the thread look again."""
+        if not self.closed and threading.current_thread() is not self._thread:
+            self.dispatcher.wake()
+
+    def watch_gm(self, task: Task, satisfied: Callable[[], bool]) -> None:
+        self._watchers[task] = satisfied
+
+    def fail(self, task: Task, error: AclError) -> None:
+        """Ends the task at the head of its stream."""
+        task.stream.error, task.stream.failed_at = error, task.number
+        for finding in error.findings:
+            self.observer.report(finding)
+        self._complete(task, finished=False)
+        if task.stream.context.stops_on_failure:
+            self._halt(task.stream.context, error)
+
+    # The thread
 
     def _serve(self) -> None:
         try:
-            while not self._closing:
-                self._step()
+            timeout: float | None = None
+            while not self.closed:
+                answers = self.dispatcher.collect(timeout)
+                with self.lock:
+                    self.dispatcher.record(answers, self._answered)
+                    timeout = self._step()
         except Exception as error:  # raised again by whoever waits, who would otherwise hang
-            with self._changed:
-                self.broken = error
-                self._changed.notify_all()
+            with self.lock:
+                self._broken = error
+                self._release_all()
 
-    def _step(self) -> None:
-        events = self._selector.select(0 if self._ready else _TICK_S if self._running else None)
-        for key, _ in events:
-            if key.data is None:
-                os.eventfd_read(self._wake)
-            else:
-                self._receive(key.data)
-        with self._changed:
-            for launch in list(self._running):
-                self._supervise(launch)
-        self._start_tasks()
-        with self._changed:
-            for worker in self._workers:
-                if worker.launch is None:
-                    self._dispatch(worker)
+    def _step(self) -> float | None:
+        self._settle()
+        timeout = self._work()
+        self._release_waiters()
+        if not self._ready and self.judge.resolve():
+            return 0
+        return TICK_S if timeout is None and (self.active or self.waiters) else timeout
 
-    def _start_tasks(self) -> None:
-        with self._changed:
-            streams, self._ready = self._ready, {}
-        for stream in streams:
-            task = stream.tasks[0]
-            if not isinstance(task, Launch):
-                task()
-            with self._changed:
-                if isinstance(task, Launch):
-                    task.begin(len(self._workers))
-                    self._running[task] = stream
-                else:
-                    self._complete(stream)
+    def _settle(self) -> None:
+        for launch in list(self.dispatcher.running):
+            if self.dispatcher.supervise(launch, self._seconds_run(launch)):
+                self._finish(launch)
+        for task in [task for task, deadline in self.deadlines.items() if deadline <= self.now()]:
+            if task in self.deadlines and task.stream not in self._ready:
+                self.time_out(task)
+        self._release_waiters()
 
-    def _complete(self, stream: Stream) -> None:
-        stream.tasks.popleft()
-        if stream.tasks:
-            self._ready[stream] = None
-        self.disturb()
-        self._changed.notify_all()
+    def time_out(self, task: Task) -> None:
+        message = f"{task.call.name} gave up at its timeout of {(task.timeout_ns or 0) / 1e9:g} s"
+        self.fail(task, AclError(Code.ACL_ERROR_RT_WAIT_TIMEOUT, [Finding("timeout", message, task.explain())]))
 
-    def _dispatch(self, worker: _Worker) -> None:
-        """The launch that has waited longest for this worker gets it."""
-        waiting = [each for each in self._running if each.shares[worker.index].has_work and not each.failed]
-        if not waiting:
-            return
-        launch = min(waiting, key=lambda each: each.shares[worker.index].served_at)
-        share = launch.shares[worker.index]
-        share.busy, share.served_at = True, time.monotonic()
-        share.epoch, share.asked_for_waits = launch.stall.epoch, self._is_hopeless(launch)
-        worker.launch = launch
-        self._selector.register(worker.link.connection, selectors.EVENT_READ, worker)
-        with contextlib.suppress(ConnectionError):  # a lost worker is noticed when its answer is read
-            protocol.send(worker.link.connection, protocol.pack(self._slice(worker, launch, share)))
+    def _answered(self, launch: Launch, outcome: Outcome) -> None:
+        if outcome.progressed:
+            self.gm_written()
 
-    def _slice(self, worker: _Worker, launch: Launch, share: Share) -> protocol.Slice:
-        before, worker.open_ranges = worker.open_ranges, self._memory.gm.open_ranges()
-        same = before is worker.open_ranges
-        abandoned, worker.abandoned = worker.abandoned, []
-        return protocol.Slice(
-            launch_id=launch.id,
-            spec=launch.spec,
-            cores=share.cores,
-            blocks=(share.unstarted.start, share.unstarted.stop),
-            nanoseconds=0 if share.asked_for_waits else _SLICE_NS,
-            with_waits=share.asked_for_waits,
-            gm_to_close=() if same else list(before - worker.open_ranges),
-            gm_to_open=() if same else list(worker.open_ranges - before),
-            abandoned=abandoned,
-        )
-
-    def _receive(self, worker: _Worker) -> None:
-        launch, worker.launch = worker.launch, None
-        assert launch is not None
-        self._selector.unregister(worker.link.connection)
+    def _advance(self, task: Task, size: int) -> None:
         try:
-            outcome = protocol.unpack_outcome(worker.link.receive())
-        except ConnectionError as error:
-            self._replace(worker, launch, str(error))
+            step = task.advance(self, size)
+        except AclError as error:
+            self.fail(task, error)
             return
-        with self._changed:
-            launch.shares[worker.index].busy = False
-            launch.record(worker.index, outcome)
-            if outcome.progressed:
-                self.disturb()
+        if step is Step.DONE:
+            self._complete(task, finished=True)
+        elif step is Step.BLOCKED:
+            del self._ready[task.stream]
+            if task.timeout_ns is not None:
+                self.deadlines.setdefault(task, self.now() + task.timeout_ns)
 
-    def _replace(self, worker: _Worker, current: Launch, cause: str) -> None:
-        with self._changed:
-            current.shares[worker.index].busy = False
-            for launch in self._running:
-                if not launch.failed and (launch is current or launch.shares[worker.index].unfinished):
-                    hint = Detail("help: a wild store may have hit the worker itself, or the machine ran out of memory")
-                    message = f"a worker died while it ran {launch.kernel.name}: {cause}"
-                    finding = Finding("worker-lost", message, [*launch.launched_at(), hint])
-                    launch.fail(Code.ACL_ERROR_RT_VECTOR_CORE_EXCEPTION, finding)
-        worker.link, worker.open_ranges = self._pool.replace(worker.index), frozenset()
-
-    def _is_hopeless(self, launch: Launch) -> bool:
-        """Whether the launch is stuck, and nothing outside it can help."""
-        if not launch.stall.certain or not launch.polling:
-            return launch.stall.certain
-        others_stuck = not self._ready and all(other.stall.certain for other in self._running)
-        return others_stuck and time.monotonic() - launch.disturbed_at >= self._patience()
-
-    def _supervise(self, launch: Launch) -> None:
-        now = time.monotonic()
-        if self._is_hopeless(launch):
-            launch.fail_if_deadlocked()
-        late = launch.time_limit is not None and now - launch.began_at > launch.time_limit
-        if launch.over:
-            self._finish(launch)
-        elif launch.failed or late:
-            self._stop(launch, now)
-
-    def _stop(self, launch: Launch, now: float) -> None:
-        """Workers get a slice's time to end by themselves, so that the same fault is reported on every run."""
-        launch.stopped_at = launch.stopped_at or now
-        waited = now - launch.stopped_at
-        for worker in self._workers:
-            if worker.launch is launch and waited > _INTERRUPT_PATIENCE_S:
-                worker.link.kill()
-            elif worker.launch is launch and (waited > _SLICE_NS / 1e9 or not launch.failed):
-                worker.link.interrupt()
-        if waited > _INTERRUPT_PATIENCE_S / 2 and not launch.failed:
-            launch.fail(Code.ACL_ERROR_RT_VECTOR_CORE_TIMEOUT, launch.timeout_finding())
+    def _check_watchers(self) -> None:
+        for task in [task for task, satisfied in self._watchers.items() if satisfied()]:
+            del self._watchers[task]
+            self.wake(task.stream)
 
     def _finish(self, launch: Launch) -> None:
-        stream = self._running.pop(launch)
-        for worker, share in zip(self._workers, launch.shares, strict=True):
-            if share.unfinished:
-                worker.abandoned.append(launch.id)
-        error = launch.error()
-        launch.end()
-        stream.error = error or stream.error
-        stream.output += launch.output()
-        self._finished(launch.summary(), launch.warnings() + (error.findings if error else []))
-        self._complete(stream)
+        launch.stream.output += launch.output()
+        self.observer.launch_finished(launch.summary())
+        for warning in launch.warnings():
+            self.observer.report(warning)
+        if error := launch.error():
+            self.fail(launch, error)
+        else:
+            self._complete(launch, finished=True)
+        self.gm_written()
+
+    def _complete(self, task: Task, finished: bool) -> None:
+        stream = task.stream
+        stream.tasks.popleft()
+        if stream.tasks:
+            self.wake(stream)
+        else:
+            del self.active[stream]
+            self._ready.pop(stream, None)
+        self._forget(task, finished)
+
+    def _forget(self, task: Task, finished: bool) -> None:
+        self.deadlines.pop(task, None)
+        self._watchers.pop(task, None)
+        self.judge.stir()
+        task.leave(finished)
+
+    def _halt(self, context: Context, error: AclError) -> None:
+        context.failure = context.failure or error
+        for stream in context.streams.values():
+            self.drop_tasks(stream)
+
+    def release(self, waiter: Waiter) -> None:
+        self.waiters.remove(waiter)
+        waiter.released = True
+        waiter.signal.notify()
+
+    def _release_waiters(self) -> None:
+        for waiter in list(self.waiters):
+            if waiter.reached() or (waiter.deadline is not None and waiter.deadline <= self.now()):
+                self.release(waiter)
+
+    def _release_all(self) -> None:
+        for waiter in list(self.waiters):
+            self.release(waiter)

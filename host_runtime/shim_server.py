@@ -1,24 +1,22 @@
-"""Answers the aclrt calls of a C++ program (native/shim.cpp), with one thread for each of the program's."""
+"""Answers the aclrt calls of a C++ program (native/shim/), with one thread for each of the program's."""
 
 from __future__ import annotations
 
 import contextlib
 import errno
+import functools
 import os
 import socket
+import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from host_runtime import launch_rules, symbols
 from host_runtime.errors import AclError, CallError, Code, SetupError, refusal
-from host_runtime.findings import Detail, Finding, Location
+from host_runtime.findings import Finding, Location
 from host_runtime.host import Host
-from host_runtime.memory import Site
 from host_runtime.program import Program
 from workers import protocol
-
-_LAST_MEMCPY_KIND = 4
-_WORD = 1 << 64
 
 
 @dataclass
@@ -36,19 +34,21 @@ class ProcessState:
         return symbols.user_stack(self.program.executable, frames, self.program.user_files).locations
 
 
-def _require(pointer: int) -> None:
+def _as_words(result: object) -> tuple[list[int], bytes]:
+    if isinstance(result, str):
+        return [], result.encode(errors="replace")
+    if isinstance(result, float):
+        return list(struct.unpack("Q", struct.pack("d", result))), b""
+    return [int(each) for each in (result if isinstance(result, tuple) else [result]) if isinstance(each, int)], b""
+
+
+def _require_function(pointer: int) -> None:
     if not pointer:
-        raise refusal(Code.ACL_ERROR_INVALID_PARAM, "the pointer for the result is null")
-
-
-def _seconds(milliseconds: int) -> float | None:
-    if milliseconds < -1:
-        raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, f"the timeout is {milliseconds} ms, and must be at least -1")
-    return None if milliseconds == -1 else milliseconds / 1000
+        raise refusal(Code.ACL_ERROR_INVALID_PARAM, "the function is null")
 
 
 class ThreadServer:
-    """Each public method but `serve` is a call that the shim makes. Integers arrive as signed 64-bit values."""
+    """A call goes to the method of its name: one here, or else one of the host runtime's."""
 
     def __init__(self, process: ProcessState) -> None:
         self._process, self._host = process, process.host
@@ -57,7 +57,6 @@ class ThreadServer:
         self._last_message = ""
         self._unseen_refusal: AclError | None = None
         self._payload = b""
-        self._site: Site = tuple
 
     def serve(self, connection: socket.socket) -> None:
         with connection, contextlib.suppress(ConnectionError):
@@ -65,31 +64,37 @@ class ThreadServer:
                 answer = self._answer(*protocol.unpack(protocol.receive(connection)))
                 protocol.send(connection, protocol.pack([*answer, self._host.take_output()]))
 
-    def _answer(self, name: str, integers: Sequence[int], payload: bytes, frames: Sequence[int]) -> list[object]:
-        self._payload, self._site = payload, lambda: self._process.stack(frames)
-        try:
-            result = getattr(self, name)(*integers)
-        except SetupError as error:
-            return self._failed(name, refusal(Code.ACL_ERROR_RT_INTERNAL_ERROR, str(error)))
-        except AclError as error:
-            return self._failed(name, error)
-        return [0, 0, result.encode(errors="replace")] if isinstance(result, str) else [0, int(result or 0), b""]
+    def _answer(self, step: str, integers: Sequence[int], payload: bytes, frames: Sequence[int]) -> list[object]:
+        name, method = step.partition(":")[0], step.rpartition(":")[2]
+        self._payload = payload
+        owner = next(each for each in (self, *self._host.families) if hasattr(each, method))
+        with self._host.call(name, functools.partial(self._process.stack, frames)):
+            try:
+                result = getattr(owner, method)(*integers)
+                if name.startswith("aclrtSynchronize"):
+                    self._raise_unseen_refusal()
+            except SetupError as error:
+                return self._failed(refusal(Code.ACL_ERROR_RT_INTERNAL_ERROR, str(error)))
+            except AclError as error:
+                return self._failed(error)
+        return [0, *_as_words(result)]
 
-    def _failed(self, name: str, error: AclError) -> list[object]:
+    def _failed(self, error: AclError) -> list[object]:
         """Programs often ignore the code, so a wrong call is reported too. Failed work already has been."""
-        finding = error.findings[0]
+        finding, call = error.findings[0], self._host.contexts.thread.call
         if isinstance(error, CallError) and not self._host.closed:
-            is_launch = name.startswith("launch")
-            message = (
-                finding.message if is_launch else f"{name if name.startswith('acl') else 'a copy'}: {finding.message}"
-            )
-            here = Detail(f"{Code(error.code).name} ({error.code}) at", self._site())
+            is_launch = call.name.startswith("launch")
+            message = finding.message if is_launch else f"{call.name}: {finding.message}"
+            here = call.detail(f"{Code(error.code).name} ({error.code}) at")
             finding = replace(finding, message=message, details=[here, *finding.details])
             self._process.report(finding)
             if is_launch:
                 self._unseen_refusal = AclError(error.code, [finding])
         self._last_error, self._last_message = error.code, finding.message
-        return [error.code, 0, b""]
+        return [error.code, [], b""]
+
+    def null_result(self) -> None:
+        raise refusal(Code.ACL_ERROR_INVALID_PARAM, "the pointer for the result is null")
 
     def _raise_unseen_refusal(self) -> None:
         """`<<<>>>` has no value. Its refusal goes to the last-error calls, or else to the next synchronisation."""
@@ -104,7 +109,7 @@ class ThreadServer:
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, f"{kernel.name} is called without <<<...>>>", kind="launch")
         parts = list(zip(values[0::3], values[1::3], values[2::3], strict=True))
         config = launch_rules.configure(kernel, parts, bool(third_is_stream), self._host.device)
-        self._host.launch(self._process.program, kernel, config, arguments, self._site)
+        self._host.launch(self._process.program, kernel, config, arguments)
 
     def launched_host_function(self) -> None:
         raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, "<<<...>>> is used on a host function", kind="launch")
@@ -137,95 +142,13 @@ class ThreadServer:
         code, self._last_error = self.aclrtPeekAtLastError(), 0
         return code
 
-    def aclrtSetDevice(self, device: int) -> None:
-        self._host.set_device(device)
+    def aclrtLaunchHostFunc(self, stream: int, function: int, argument: int) -> None:
+        _require_function(function)
+        self._host.callbacks.launch_host_function(stream, (function, argument))
 
-    def aclrtResetDevice(self, device: int) -> None:
-        self._host.reset_device(device)
+    def aclrtLaunchCallback(self, function: int, argument: int, block_type: int, stream: int) -> None:
+        _require_function(function)
+        self._host.callbacks.launch_callback((function, argument), block_type, stream)
 
-    def aclrtGetDevice(self, out: int) -> int:
-        _require(out)
-        self._host.current_context()
-        return 0
-
-    def aclrtGetDeviceCount(self, out: int) -> int:
-        _require(out)
-        return 1
-
-    def aclrtGetDeviceInfo(self, out: int, device: int, attribute: int) -> int:
-        _require(out)
-        self._host.check_device(device)
-        values = {201: self._host.device.cores, 202: 32, 301: self._host.memory.gm_capacity}
-        if attribute not in values:
-            raise refusal(Code.ACL_ERROR_RT_FEATURE_NOT_SUPPORT, f"attribute {attribute} is not emulated")
-        return values[attribute]
-
-    def aclrtGetSocName(self) -> str:
-        return self._host.device.soc
-
-    def aclrtCreateContext(self, out: int, device: int) -> int:
-        _require(out)
-        return self._host.create_context(device)
-
-    def aclrtDestroyContext(self, context: int) -> None:
-        self._host.destroy_context(context)
-
-    def aclrtSetCurrentContext(self, context: int) -> None:
-        self._host.set_current_context(context)
-
-    def aclrtGetCurrentContext(self, out: int) -> int:
-        _require(out)
-        return self._host.current_context().handle
-
-    def aclrtCreateStream(self, out: int) -> int:
-        _require(out)
-        return self._host.create_stream()
-
-    def aclrtDestroyStream(self, stream: int) -> None:
-        self._host.destroy_stream(stream)
-
-    def aclrtStreamQuery(self, out: int, stream: int) -> int:
-        _require(out)
-        return 0 if self._host.stream_is_complete(stream) else 1
-
-    def aclrtSynchronizeStream(self, stream: int) -> None:
-        self.aclrtSynchronizeStreamWithTimeout(stream, -1)
-
-    def aclrtSynchronizeStreamWithTimeout(self, stream: int, milliseconds: int) -> None:
-        self._host.synchronize_stream(stream, _seconds(milliseconds))
-        self._raise_unseen_refusal()
-
-    def aclrtSynchronizeDevice(self) -> None:
-        self.aclrtSynchronizeDeviceWithTimeout(-1)
-
-    def aclrtSynchronizeDeviceWithTimeout(self, milliseconds: int) -> None:
-        self._host.synchronize_device(_seconds(milliseconds))
-        self._raise_unseen_refusal()
-
-    def aclrtMalloc(self, out: int, size: int) -> int:
-        _require(out)
-        return self._host.malloc(self._host.memory.gm, size % _WORD, self._site)
-
-    def aclrtMallocHost(self, out: int, size: int) -> int:
-        _require(out)
-        return self._host.malloc(self._host.memory.pinned, size % _WORD, self._site)
-
-    def aclrtFree(self, address: int) -> None:
-        self._host.free(self._host.memory.gm, address, self._site)
-
-    def aclrtFreeHost(self, address: int) -> None:
-        self._host.free(self._host.memory.pinned, address, self._site)
-
-    def aclrtMemcpy(self, target: int, room: int, source: int, count: int, kind: int) -> int:
-        return self.aclrtMemcpyAsync(target, room, source, count, kind, None)
-
-    def aclrtMemcpyAsync(self, target: int, room: int, source: int, count: int, kind: int, stream: int | None) -> int:
-        if count and not 0 <= kind <= _LAST_MEMCPY_KIND:
-            raise refusal(Code.ACL_ERROR_INVALID_PARAM, f"{kind} is not an aclrtMemcpyKind")
-        return self._host.memcpy(target, room % _WORD, source, count % _WORD, stream)
-
-    def aclrtMemset(self, target: int, room: int, value: int, count: int) -> None:
-        self.aclrtMemsetAsync(target, room, value, count, None)
-
-    def aclrtMemsetAsync(self, target: int, room: int, value: int, count: int, stream: int | None) -> None:
-        self._host.memset(target, room % _WORD, value, count % _WORD, stream)
+    def aclrtProcessReport(self, thread: int, timeout: int) -> object:
+        return self._host.callbacks.next_report(thread, timeout)

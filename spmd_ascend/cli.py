@@ -20,7 +20,7 @@ from host_runtime.worker_pool import BACKENDS
 from spmd_ascend import profiles
 from spmd_ascend.compiler import build, frontend
 from spmd_ascend.compiler.errors import CompileError
-from spmd_ascend.machine import Machine, worker_count
+from spmd_ascend.machine import Machine, check_seed, worker_count
 
 USAGE_ERROR = 2
 REPORT_FORMAT = 1
@@ -68,6 +68,7 @@ def _run_parser() -> argparse.ArgumentParser:
     add("--device", default=profiles.DEFAULT, help="ascend950 (the default), ascend910b, or a TOML file")
     add("--backend", choices=list(BACKENDS), default="ray", help="ray (the default) starts a private local Ray")
     add("--workers", metavar="N", type=int, help="actors that host the cores; by default one for each CPU")
+    add("--seed", metavar="N", type=int, help="run one repeatable, adversarial order of the work, on one worker")
     add("--timeout", metavar="SECONDS", type=_seconds, help="stop the program this long after main() starts")
     add("--json", metavar="OUT", type=Path, help="write a report of the launches and findings")
     return run
@@ -92,14 +93,16 @@ def _say(text: object) -> None:
 def _run(options: argparse.Namespace, record: RunRecord) -> int:
     try:
         device = profiles.load(options.device)
-        workers = worker_count(options.workers, device)
+        workers = worker_count(options.workers, device, check_seed(options.seed))
     except ValueError as error:
         record.report(Finding("usage", str(error)))
         return USAGE_ERROR
     files = tuple(dict.fromkeys(file.absolute() for file in options.files))
     frontend.read(files)
     folders = tuple(folder.absolute() for folder in options.include_dirs)
-    request = frontend.Request(files, tuple(options.defines), folders, device, with_main=True)
+    request = frontend.Request(
+        files, tuple(options.defines), folders, device, with_main=True, seeded=options.seed is not None
+    )
     with contextlib.closing(Machine(device, options.backend, workers)) as machine:
         program = build.build(request)
         for warning in program.warnings:
@@ -108,7 +111,7 @@ def _run(options: argparse.Namespace, record: RunRecord) -> int:
             advice = "add one, or launch its kernels from Python with spmd_ascend.compile()"
             raise CompileError([Finding("compile", f"{', '.join(map(str, options.files))} has no main(): {advice}")])
         machine.wait_until_ready()
-        process = MainProcess(program, device, machine.memory, machine.pool, record)
+        process = MainProcess(program, device, machine.memory, machine.pool, record, options.seed)
         status = process.run(str(options.files[0].with_suffix("")), options.arguments, options.timeout)
     if status and not any(finding.severity == "error" for finding in record.findings):
         _say(f"spmd-ascend: the program exited with status {status}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 import sys
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from host_runtime.findings import Location
 from host_runtime.memory import Site
 
 if TYPE_CHECKING:
-    from spmd_ascend.runtime import Runtime
+    from spmd_ascend.calls import Calls
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class DevicePointer:
     """An address in GM. Adding a number moves it by that many bytes, and int() gives the address."""
 
     address: int
-    runtime: Runtime = field(repr=False)
+    runtime: Calls = field(repr=False)
 
     def __add__(self, offset: SupportsIndex) -> DevicePointer:
         return DevicePointer(self.address + operator.index(offset), self.runtime)
@@ -32,13 +33,35 @@ class DevicePointer:
 
 
 @dataclass(frozen=True)
-class Stream:
+class Handle:
     handle: int
-    runtime: Runtime = field(repr=False)
+    runtime: Calls = field(repr=False)
+
+
+class Context(Handle):
+    pass
+
+
+class Stream(Handle):
+    pass
+
+
+class Event(Handle):
+    pass
+
+
+class Notify(Handle):
+    pass
 
 
 def callers_site() -> Site:
-    """The line that called the function which calls this."""
-    frame = sys._getframe(2)
-    location = Location(frame.f_code.co_filename, frame.f_lineno)
-    return lambda: [location]
+    """The innermost line outside this package that led to the call."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ("spmd_ascend", "contextlib"):
+        frame = frame.f_back
+    return _site(frame.f_code.co_filename, frame.f_lineno)
+
+
+@functools.lru_cache(maxsize=1024)
+def _site(file: str, line: int) -> Site:
+    return lambda: [Location(file, line)]

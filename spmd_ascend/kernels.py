@@ -14,7 +14,6 @@ from spmd_ascend import profiles, runtime
 from spmd_ascend.arguments import Arguments
 from spmd_ascend.compiler import build, cache
 from spmd_ascend.compiler.frontend import Request
-from spmd_ascend.handles import callers_site
 
 PathLike = str | os.PathLike[str]
 
@@ -28,8 +27,8 @@ def compile(
 ) -> Module:
     """Compiles Ascend C files, or `source`, and returns their kernels. A main() is not needed, and is not run.
 
-    A define whose value is None has no value. Errors for `device` are raised now; a Runtime of another device
-    compiles the kernels again for its own.
+    A define whose value is None has no value. Errors for `device` are raised now; a Runtime of another device,
+    or with a seed, compiles the kernels again for its own use.
     """
     if bool(files) == (source is not None):
         raise TypeError("compile() takes either files or source=")
@@ -68,17 +67,18 @@ class Module:
 
     def __init__(self, request: Request) -> None:
         self._request = request
-        self._programs = {request.device: build.build(request)}
-        for warning in self._programs[request.device].warnings:
+        self._programs = {(request.device, False): build.build(request)}
+        for warning in self._program(request.device).warnings:
             warnings.warn(str(warning), RuntimeWarning, stacklevel=3)
 
-    def _program(self, device: Device) -> program.Program:
-        if device not in self._programs:
-            self._programs[device] = build.build(dataclasses.replace(self._request, device=device))
-        return self._programs[device]
+    def _program(self, device: Device, seeded: bool = False) -> program.Program:
+        if (device, seeded) not in self._programs:
+            request = dataclasses.replace(self._request, device=device, seeded=seeded)
+            self._programs[device, seeded] = build.build(request)
+        return self._programs[device, seeded]
 
-    def _find(self, name: str, device: Device) -> program.Kernel:
-        kernels = self._program(device).kernels
+    def _find(self, name: str, built: program.Program) -> program.Kernel:
+        kernels = built.kernels
         for spell in (_signature, lambda each: each.name, _unqualified):
             found = [kernel for kernel in kernels if _squeezed(spell(kernel)) == _squeezed(name)]
             # Several files may each hold the same instance of a template.
@@ -121,15 +121,18 @@ class Kernel:
 
     def __init__(self, module: Module, name: str) -> None:
         self._module, self._name = module, name
-        self._first = module._find(name, module._request.device)
+        self._first = module._find(name, module._program(module._request.device))
+        self._found: dict[int, program.Kernel] = {}
 
     def __getitem__(self, parts: object) -> Callable[..., None]:
         def launch(*values: object) -> None:
             listed = parts if isinstance(parts, tuple) else (parts,)
             target = runtime.runtime_for([*listed, *values])
-            device = target._host.device
-            kernel = self._first if device == self._module._request.device else self._module._find(self._name, device)
-            target._launch(self._module._program(device), kernel, listed, Arguments(kernel, values), callers_site())
+            built = self._module._program(target._host.device, target._seed is not None)
+            if id(built) not in self._found:
+                self._found[id(built)] = self._module._find(self._name, built)
+            kernel = self._found[id(built)]
+            target._launch(built, kernel, listed, Arguments(kernel, values))
 
         return launch
 

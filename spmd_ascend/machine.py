@@ -5,36 +5,44 @@ from __future__ import annotations
 import contextlib
 import os
 from concurrent.futures import ThreadPoolExecutor
+from numbers import Integral
 
 from host_runtime.device import Device
 from host_runtime.memory import Memory
+from host_runtime.seeded_scheduler import MAX_SEED
 from host_runtime.worker_pool import BACKENDS
 from spmd_ascend.compiler import support, toolchain
 from workers.protocol import Setup
 
 
-def worker_count(workers: int | None, device: Device) -> int:
+def check_seed(seed: int | None) -> int | None:
+    if seed is not None and (isinstance(seed, bool) or not isinstance(seed, Integral) or not 0 <= seed <= MAX_SEED):
+        raise ValueError(f"seed is {seed!r}, and must be a whole number from 0 to {MAX_SEED}")
+    return None if seed is None else int(seed)
+
+
+def worker_count(workers: int | None, device: Device, seed: int | None) -> int:
+    """A seeded run has one, so that nothing depends on their timing."""
     if workers is None:
-        return min(len(os.sched_getaffinity(0)), device.cores)
+        workers = min(len(os.sched_getaffinity(0)), device.cores)
     if isinstance(workers, bool) or not isinstance(workers, int) or not 1 <= workers <= device.cores:
         raise ValueError(f"workers is {workers!r}, and must be 1 to {device.cores}, the cores of {device.name}")
-    return workers
+    return workers if seed is None else 1
 
 
 class Machine:
     """Making one only begins its start-up, which goes on while the caller compiles."""
 
-    def __init__(self, device: Device, backend: str, workers: int | None) -> None:
+    def __init__(self, device: Device, backend: str, workers: int) -> None:
         if backend not in BACKENDS:
             raise ValueError(f"backend is {backend!r}, and must be {' or '.join(map(repr, BACKENDS))}")
-        count = worker_count(workers, device)
         toolchain.find()
         with contextlib.ExitStack() as stack:
             self.memory = stack.enter_context(contextlib.closing(Memory(device)))
             builder = stack.enter_context(ThreadPoolExecutor(1))
             self._engine = builder.submit(support.engine)
             builder.shutdown(wait=False)  # an idle thread would count as one that may yet end a kernel's wait
-            self.pool = stack.enter_context(contextlib.closing(BACKENDS[backend](count)))
+            self.pool = stack.enter_context(contextlib.closing(BACKENDS[backend](workers)))
             self._resources = stack.pop_all()
 
     def wait_until_ready(self) -> None:

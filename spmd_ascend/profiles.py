@@ -10,14 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from host_runtime.device import Device
-from workers.address_space import GM_SPAN
+from workers.address_space import DEVICE_SPAN, MAX_DEVICES
 
 DEFAULT = "ascend950"
 _FORMAT = 1
 
 _RANGES = {
+    "devices": (1, MAX_DEVICES),
     "cores": (1, 1024),
-    "gm_bytes": (1, GM_SPAN // 2),
+    "gm_bytes": (1, DEVICE_SPAN // 2),
     "malloc_padding_bytes": (0, 1 << 20),
     "ub_bytes": (4096, 16 << 20),
     "ub_reserved_bytes": (0, 16 << 20),
@@ -68,6 +69,7 @@ def _validated(name: str, values: dict[str, Any]) -> Device:
             raise ProfileError(f"{key} is {value!r}, and must be {_TYPE_NAMES[_TYPES[key]]}")
         if key in _RANGES and not _RANGES[key][0] <= value <= _RANGES[key][1]:
             raise ProfileError(f"{key} is {value}, and must be {_RANGES[key][0]} to {_RANGES[key][1]}")
+    values.setdefault("devices", 1)
     if missing := [key for key in _TYPES if key not in values]:
         raise ProfileError(f'it lacks {", ".join(missing)}: give them, or take them from base = "{DEFAULT}"')
     device = Device(name=name, **values)

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from host_runtime.host import Host
-from host_runtime.memory import Site
 from spmd_ascend.arguments import Arguments, ArrayArgument
 
 
@@ -41,15 +40,15 @@ def _spans(arrays: Sequence[ArrayArgument]) -> list[_Span]:
 class Staging:
     """Arrays that overlap on the host overlap in GM too, so a kernel can work in place."""
 
-    def __init__(self, host: Host, site: Site) -> None:
-        self._host, self._site = host, site
+    def __init__(self, host: Host) -> None:
+        self._host = host
         self._allocations: list[int] = []
         self._copies: list[tuple[ArrayArgument, NDArray[np.uint8]]] = []
 
     def copy_in(self, arguments: Arguments) -> None:
         memory = self._host.memory
         for span in _spans(arguments.arrays):
-            self._allocations.append(self._host.malloc(memory.gm, max(span.end - span.start, 1), self._site))
+            self._allocations.append(self._host.heaps.aclrtMalloc(max(span.end - span.start, 1)))
             for offset, argument in span.members:
                 address = self._allocations[-1] + offset
                 in_gm = np.frombuffer(memory.view(address, argument.array.nbytes), np.uint8)
@@ -68,5 +67,5 @@ class Staging:
 
     def close(self) -> None:
         self._copies.clear()
-        for address in self._allocations:
-            self._host.free(self._host.memory.gm, address, self._site)
+        for address in [] if self._host.closed else self._allocations:
+            self._host.heaps.aclrtFree(address)

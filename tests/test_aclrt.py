@@ -20,8 +20,8 @@ int main() {
     EXPECT(107002, aclrtCreateStream(&stream));
     EXPECT(0, aclInit(nullptr));
     EXPECT(100002, aclInit(nullptr));
-    EXPECT(107001, aclrtSetDevice(1));
-    EXPECT(true, strstr(aclGetRecentErrMsg(), "no device 1") != nullptr);
+    EXPECT(107001, aclrtSetDevice(8));
+    EXPECT(true, strstr(aclGetRecentErrMsg(), "no device 8") != nullptr);
     EXPECT(true, aclGetRecentErrMsg() == nullptr);
     EXPECT(107001, aclrtPeekAtLastError(ACL_RT_THREAD_LEVEL));
     EXPECT(107001, aclrtGetLastError(ACL_RT_THREAD_LEVEL));

@@ -147,7 +147,7 @@ def test_a_worker_that_dies_is_reported_and_replaced(ops, backend):
     with spmd_ascend.Runtime(backend=backend, workers=1) as runtime:
         data = runtime.aclrtMalloc(4)
         runtime.aclrtMemcpy(data, np.array([41], np.int32))
-        os.kill(runtime._host._scheduler._workers[0].link._hello.process_id, signal.SIGKILL)
+        os.kill(runtime._host.scheduler.dispatcher._workers[0].link._hello.process_id, signal.SIGKILL)
         ops.increment[1, 1](data)
         with pytest.raises(spmd_ascend.AclError, match="a worker died while it ran increment"):
             runtime.aclrtSynchronizeDevice()

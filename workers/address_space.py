@@ -4,8 +4,13 @@ Every worker maps GM at the same address, so pointers that are stored in GM, and
 work across actors.
 """
 
+MAX_DEVICES = 16
+DEVICE_SPAN = 1 << 40
+
 GM_BASE = 0x1200_0000_0000
-GM_SPAN = 1 << 40
+GM_SPAN = (MAX_DEVICES + 1) * DEVICE_SPAN
+"""Each device's addresses in turn, and then those of the runtime's own tables."""
+
 PINNED_BASE = GM_BASE + GM_SPAN
 PINNED_SPAN = 1 << 40
 

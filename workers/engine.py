@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 
-from workers.protocol import LaunchSpec, Range
+from workers.protocol import LaunchSpec, Slice
 
 _Dim3 = ctypes.c_uint32 * 3
 
@@ -21,16 +21,32 @@ class _NativeSpec(ctypes.Structure):
         ("static_offsets", ctypes.POINTER(ctypes.c_uint32)),
         ("meeting_place", ctypes.c_void_p),
         ("argument_bytes", ctypes.c_uint64),
+        ("seed", ctypes.c_uint64),
         ("grid", _Dim3),
         ("threads", _Dim3),
         ("ub_bytes", ctypes.c_uint32),
         ("dynamic_start", ctypes.c_uint32),
         ("declared_end", ctypes.c_uint32),
         ("usable_end", ctypes.c_uint32),
-        ("cores", ctypes.c_uint32),
+        ("device", ctypes.c_uint32),
         ("per_thread", ctypes.c_bool),
         ("lockstep", ctypes.c_bool),
+        ("may_wait", ctypes.c_bool),
         ("draws_blocks", ctypes.c_bool),
+        ("seeded", ctypes.c_bool),
+    )
+
+
+class _NativeSlice(ctypes.Structure):
+    """spmd::Slice of native/engine/launch.h."""
+
+    _fields_ = (
+        ("nanoseconds", ctypes.c_uint64),
+        ("clock", ctypes.c_uint64),
+        ("first_block", ctypes.c_uint32),
+        ("end_block", ctypes.c_uint32),
+        ("cores", ctypes.c_uint32),
+        ("with_waits", ctypes.c_bool),
     )
 
 
@@ -42,10 +58,7 @@ class Engine:
         self._native.spmd_launch_create.restype = ctypes.c_void_p
         self._native.spmd_launch_destroy.argtypes = [ctypes.c_void_p]
         self._native.spmd_launch_run.restype = ctypes.c_void_p
-        self._native.spmd_launch_run.argtypes = [
-            *(ctypes.c_void_p, ctypes.c_uint32, ctypes.c_uint32),
-            *(ctypes.c_uint64, ctypes.c_bool, ctypes.POINTER(ctypes.c_size_t)),
-        ]
+        self._native.spmd_launch_run.argtypes = [ctypes.c_void_p] * 3
         self._native.spmd_engine_start()
         self._libraries: dict[bytes, ctypes.CDLL] = {}
         self._launches: dict[int, tuple[int, _NativeSpec]] = {}
@@ -53,7 +66,7 @@ class Engine:
     def holds(self, launch_id: int) -> bool:
         return launch_id in self._launches
 
-    def create(self, launch_id: int, spec: LaunchSpec, cores: int) -> None:
+    def create(self, launch_id: int, spec: LaunchSpec) -> None:
         if spec.library not in self._libraries:
             self._libraries[spec.library] = ctypes.CDLL(os.fsdecode(spec.library))
         library = self._libraries[spec.library]
@@ -77,17 +90,21 @@ class Engine:
             dynamic_start=spec.dynamic_start,
             declared_end=spec.declared_end,
             usable_end=spec.usable_end,
-            cores=cores,
+            device=spec.device,
+            may_wait=spec.may_wait,
+            seed=spec.seed or 0,
+            seeded=spec.seed is not None,
             per_thread=spec.per_thread,
             lockstep=spec.lockstep,
         )
         self._launches[launch_id] = (self._native.spmd_launch_create(ctypes.byref(native)), native)
 
-    def run(self, launch_id: int, blocks: Range, nanoseconds: int, with_waits: bool) -> bytes:
+    def run(self, work: Slice) -> bytes:
         """Returns a packed Outcome."""
         length = ctypes.c_size_t()
-        handle, _ = self._launches[launch_id]
-        start = self._native.spmd_launch_run(handle, *blocks, nanoseconds, with_waits, ctypes.byref(length))
+        handle, _ = self._launches[work.launch_id]
+        native = _NativeSlice(work.nanoseconds, work.clock, *work.blocks, work.cores, work.with_waits)
+        start = self._native.spmd_launch_run(handle, ctypes.byref(native), ctypes.byref(length))
         return ctypes.string_at(start, length.value)
 
     def destroy(self, launch_id: int) -> None:

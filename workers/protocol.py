@@ -15,6 +15,9 @@ OUTPUT_LIMIT = 256 << 20
 CROSS_CORE_FLAGS = 17
 """The 16 that programs name, and SyncAll's."""
 
+POISON = 0x7FF5
+"""What a seeded run fills fresh memory with, 16 bits at a time. It is a NaN in half, bfloat16, float and double."""
+
 Dim3 = tuple[int, int, int]
 Range = tuple[int, int]
 
@@ -36,7 +39,7 @@ class Hello(NamedTuple):
 class LaunchSpec(NamedTuple):
     """`meeting_place` is in GM, and holds 32-bit words: the next block to draw, then a count for each flag and block.
 
-    With `draws_blocks`, a free core that has been given no block draws the next.
+    With `draws_blocks`, a free core that has been given no block draws the next. `seed` is None for a free schedule.
     """
 
     library: bytes
@@ -52,18 +55,25 @@ class LaunchSpec(NamedTuple):
     dynamic_start: int
     declared_end: int
     usable_end: int
-    draws_blocks: bool
+    device: int
+    may_wait: bool
+    seed: int | None
+    draws_blocks: bool = False
     meeting_place: int = 0
 
 
 class Slice(NamedTuple):
-    """Go on with this launch's unfinished blocks for a while, and start those of `blocks` as cores come free."""
+    """Go on with this launch's unfinished blocks for a while, and start those of `blocks` as `cores` come free.
+
+    Under a seed, `blocks` are places in the order that it gives them, and time is logical and starts at `clock`.
+    """
 
     launch_id: int
     spec: LaunchSpec
     cores: int
     blocks: Range
     nanoseconds: int
+    clock: int
     with_waits: bool
     gm_to_close: Sequence[Range]
     gm_to_open: Sequence[Range]
@@ -84,6 +94,7 @@ class Record(NamedTuple):
 class Outcome(NamedTuple):
     """The answer to a Slice. `records` holds the fault if there was one, and otherwise the waits if asked for."""
 
+    logical_nanoseconds: int
     started: int
     unfinished: int
     may_draw: bool

@@ -31,10 +31,11 @@ class Worker:
         for launch_id in work.abandoned:
             engine.destroy(launch_id)
         if not engine.holds(work.launch_id):
-            engine.create(work.launch_id, work.spec, work.cores)
-        answer = engine.run(work.launch_id, work.blocks, work.nanoseconds, work.with_waits)
+            engine.create(work.launch_id, work.spec)
+        answer = engine.run(work)
         outcome = protocol.unpack_outcome(answer)
-        if outcome.faulted or not outcome.unfinished:
+        has_choices_left = work.spec.seed is not None and outcome.started < len(range(*work.blocks))
+        if outcome.faulted or not (outcome.unfinished or has_choices_left):
             engine.destroy(work.launch_id)
         return answer
 

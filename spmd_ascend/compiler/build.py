@@ -63,7 +63,7 @@ class _Build:
             units, warnings = [], []
             for index, (compiled, own) in enumerate(zip(texts, contents, strict=True)):
                 text, clangs = compiled.result()
-                units.append(lower(Unit(index, text, Sources(own)), request.device, request.with_main))
+                units.append(lower(Unit(index, text, Sources(own)), request))
                 warnings += clangs + units[-1].warnings
 
             def start(kind: str, modules: list[str]) -> list[Future[Path]]:

@@ -86,5 +86,7 @@ def _check_bounds(tags: Tags) -> Iterator[str]:
     for tag, most in (("__launch_bounds__", MAX_THREADS), ("__maxnreg__", _MAX_REGISTERS)):
         if tag in tags and not 1 <= tags[tag][0] <= most:
             yield f"has {tag}({tags[tag][0]}), and the value must be 1 to {most}"
+    if tags.get("__schedmode__", (0,))[0] not in (0, 1):
+        yield f"has __schedmode__({tags['__schedmode__'][0]}), and the mode must be 0 or 1"
     if "__launch_bounds__" in tags and "__maxnreg__" in tags:
         yield "has both __launch_bounds__ and __maxnreg__, and may have only one"

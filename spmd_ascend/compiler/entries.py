@@ -70,11 +70,11 @@ def make_host_stub(module: ir.Module, kernel: ir.Function, parameters: Sequence[
     body = [re.sub(r", !dbg !\d+", "", each) for each in instructions[:end] if not each.startswith("#")]
     size = packed_size(parameters)
     body.append(f"{_ARGUMENTS} = alloca [{size} x i8]")
-    body.append(f"call void @llvm.memset.p0.i64(ptr {_ARGUMENTS}, i8 0, i64 {size}, i1 false)")
+    body.append(ir.memset(_ARGUMENTS, 0, size))
     for index, (field, address, _) in enumerate(parameters):
         body.append(f"%spmd.slot.{index} = getelementptr i8, ptr {_ARGUMENTS}, i64 {field.offset}")
         body.append(ir.memcpy(f"%spmd.slot.{index}", address, field.type.size))
-    module.declare("declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)")
+    module.declare(ir.MEMSET_DECLARATION)
     module.declare("declare void @spmd_launch(ptr, ptr, i64) nounwind")
     module.declare(f'@spmd.{key} = private constant [{len(key) + 1} x i8] c"{key}\\00"')
     body.append(f"call void @spmd_launch(ptr @spmd.{key}, ptr {_ARGUMENTS}, i64 {size})")
@@ -145,8 +145,8 @@ def add_vf_body(module: ir.Module, name: str, function: ir.Function) -> str:
     return ir.size_of(type_)
 
 
-def replace_vf_by_issue(module: ir.Module, function: ir.Function, entry: str, simt: tuple[int, bool] | None) -> None:
-    """In scalar code, calling a vector function queues it. `simt` is its thread bound, and whether it is lockstep."""
+def replace_vf_by_issue(module: ir.Module, function: ir.Function, entry: str, simt: tuple[int, int] | None) -> None:
+    """In scalar code, calling a vector function queues it. `simt` is its thread bound, and its spmd::VfKind."""
     type_, slots = _closure(function)
     body = [f"{_ARGUMENTS} = alloca {type_}", *slots]
     for index, parameter in enumerate(function.parameters):
@@ -156,7 +156,7 @@ def replace_vf_by_issue(module: ir.Module, function: ir.Function, entry: str, si
         body.append(ir.memcpy(slot, value, ir.size_of(struct)) if struct else store)
     common = f"ptr {entry}, ptr {_ARGUMENTS}, i64 {ir.size_of(type_)}"
     if simt:
-        body.append(f"call void @spmd_issue_simt_vf({common}, i32 {simt[0]}, i32 {int(simt[1])})")
+        body.append(f"call void @spmd_issue_simt_vf({common}, i32 {simt[0]}, i32 {simt[1]})")
     else:
         body.append(f"call void @spmd_issue_simd_vf({common})")
     module.declare(f"declare void {entry}(ptr)")

@@ -49,6 +49,7 @@ class Request:
     include_dirs: tuple[Path, ...]
     device: Device
     with_main: bool
+    seeded: bool = False
 
 
 def _flags(request: Request) -> list[str | Path]:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 NAME = r'(?:"[^"]*"|[-\w.$]+)'
 MEMCPY_DECLARATION = "declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)"
+MEMSET_DECLARATION = "declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)"
 _GLOBAL = re.compile(rf'"[^"]*"|(@{NAME})')
 _LOCAL = re.compile(rf'"[^"]*"|(%{NAME})')
 _CALLEE = re.compile(rf"(?:%{NAME} = )?(?:\w*tail )?(?:call|invoke) .*?([@%]{NAME})\(")
@@ -119,6 +120,11 @@ def size_of(type_: str) -> str:
 def memcpy(target: str, source: str, size: int | str) -> str:
     """The module must have MEMCPY_DECLARATION."""
     return f"call void @llvm.memcpy.p0.p0.i64(ptr {target}, ptr {source}, i64 {size}, i1 false)"
+
+
+def memset(target: str, byte: int, size: int | str) -> str:
+    """The module must have MEMSET_DECLARATION."""
+    return f"call void @llvm.memset.p0.i64(ptr {target}, i8 {byte}, i64 {size}, i1 false)"
 
 
 def unquote(text: str) -> bytes:

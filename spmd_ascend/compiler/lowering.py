@@ -11,7 +11,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from host_runtime.device import Device
 from host_runtime.findings import Finding, Location
 from host_runtime.program import Entry, Kernel
 from spmd_ascend.compiler import (
@@ -23,9 +22,11 @@ from spmd_ascend.compiler import (
     places,
     polling,
     scalar_cache,
+    switch_points,
 )
 from spmd_ascend.compiler.call_rules import Space
 from spmd_ascend.compiler.errors import CompileError
+from spmd_ascend.compiler.frontend import Request
 from spmd_ascend.compiler.qualifiers import DEVICE_SPACES
 from spmd_ascend.compiler.ub_layout import UbLayout
 from spmd_ascend.compiler.unit import Unit
@@ -40,16 +41,16 @@ class Lowered:
     warnings: list[Finding] = field(default_factory=list)
 
 
-def lower(unit: Unit, device: Device, with_host: bool) -> Lowered:
-    return _Lowering(unit, device).run(with_host)
+def lower(unit: Unit, request: Request) -> Lowered:
+    return _Lowering(unit, request).run(request.with_main)
 
 
 class _Lowering:
-    def __init__(self, unit: Unit, device: Device) -> None:
-        self._unit, self._device = unit, device
+    def __init__(self, unit: Unit, request: Request) -> None:
+        self._unit, self._device, self._seeded = unit, request.device, request.seeded
         self._layout = UbLayout(unit)
         self._reached = {kernel: unit.first_uses(kernel) for kernel in unit.kernels}
-        self._spaces = {kernel: call_rules.spaces_of(unit, kernel, device) for kernel in unit.kernels}
+        self._spaces = {kernel: call_rules.spaces_of(unit, kernel, self._device) for kernel in unit.kernels}
         self._check()
         self._parameters = {
             kernel: entries.kernel_parameters(unit.debug, unit.module.functions[kernel]) for kernel in unit.kernels
@@ -122,7 +123,9 @@ class _Lowering:
         self._waiting |= polling.instrument(module, functions)
         for function in functions:
             places.converge_at_volatiles(module, function)
-        self._lockstep = {root: places.needs_lockstep(module, root) for root in threads}
+        if self._seeded:
+            switch_points.instrument(module, functions)
+        self._lockstep = {root: self._seeded or places.needs_lockstep(module, root) for root in threads}
         places.instrument(module, [root for root in threads if self._lockstep[root]], unit.is_emulators)
         exported = [self._add_vector_entry(module, root) for root in dict.fromkeys(threads + self._vfs)]
         return self._finish(module, "vector", exported)
@@ -147,11 +150,14 @@ class _Lowering:
         unit, module = self._unit, self._unit.module.copy()
         for vf in self._vfs:
             bound, _ = declaration_rules.thread_bound(unit.tags[vf])
-            simt = (bound, self._lockstep[vf]) if vf in self._lockstep else None
+            polls = not self._waiting.isdisjoint(module.reachable([vf]))
+            simt = (bound, self._lockstep[vf] + polls) if vf in self._lockstep else None
             entries.replace_vf_by_issue(module, module.functions[vf], f"@{self._symbol(vf, 'vector')}", simt)
         kernels = self._kernels_in(Space.SCALAR)
         functions = self._editable(module, kernels)
         self._waiting |= polling.instrument(module, functions)
+        if self._seeded:
+            switch_points.instrument(module, functions, is_api=unit.is_emulators)
         for function in functions:
             scalar_cache.instrument(function)
         exported = [f"@{self._symbol(kernel, 'scalar')}" for kernel in kernels]
@@ -181,6 +187,7 @@ class _Lowering:
             thread_bound=bound,
             bound_reason=reason,
             static_arrays=self._layout.arrays(reached),
+            batch=unit.tags[kernel].get("__schedmode__", (0,))[0] == 1,
         )
 
     def _entry(self, kernel: str, reached: dict[str, Location], per_thread: bool) -> Entry:

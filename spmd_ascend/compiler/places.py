@@ -7,7 +7,8 @@ again after the statement that split them, even if some have left it by `break`,
 are fixed before optimisation, which is then free to move and copy code.
 
 Between meeting points a lane runs alone. So that it does not run ahead of lanes that are parked at one, there is a
-meeting point too wherever control arrives by passing one over.
+meeting point too wherever control arrives by passing one over. A seed's switch points need a place, and no more:
+lanes that pass one by are running ahead, which they may.
 """
 
 from __future__ import annotations
@@ -20,6 +21,7 @@ from spmd_ascend.compiler import ir, loops, pointers
 
 _LOCKSTEP = {"@spmd_warp_exchange", "@spmd_barrier", "@spmd_converge", "@spmd_poll"}
 _MEETINGS = _LOCKSTEP | {"@spmd_atomic_turn"}
+_SWITCH = "@spmd_may_switch"
 _CONVERGE = "declare void @spmd_converge() nounwind nomerge"
 
 
@@ -49,13 +51,15 @@ def instrument(module: ir.Module, roots: list[str], is_exempt: Callable[[str], b
     indirect = {each.name for each in module.definitions(reached) if any(map(_is_indirect, each.instructions()))}
     meeting = module.leading_to(_MEETINGS | indirect, reached)
 
-    def is_site(instruction: str) -> bool:
-        return ir.callee(instruction) in meeting or _is_indirect(instruction)
+    parking = meeting | module.leading_to([_SWITCH], reached)
 
-    for function in module.definitions(symbol for symbol in reached if symbol in meeting):
+    def calls(callees: set[str]) -> Callable[[str], bool]:
+        return lambda instruction: ir.callee(instruction) in callees or _is_indirect(instruction)
+
+    for function in module.definitions(symbol for symbol in reached if symbol in parking):
         if not is_exempt(function.name):
-            _converge_after_skips(function, is_site, ends_thread=function.name in roots)
-            _keep_place(function, is_site)
+            _converge_after_skips(function, calls(meeting), ends_thread=function.name in roots)
+            _keep_place(function, calls(parking))
 
 
 def _is_indirect(instruction: str) -> bool:

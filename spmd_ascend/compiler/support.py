@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from spmd_ascend.compiler import cache, toolchain
@@ -21,20 +22,25 @@ def identity() -> str:
     return cache.digest([toolchain.find().identity, *(file.read_bytes() for file in files + sorted(recipes))])
 
 
-def _object(name: str, source: Path) -> Path:
+def _as_one_unit(sources: Iterable[Path]) -> list[str | Path]:
+    """So it compiles sooner, and inlines across its files."""
+    return [*(word for file in sorted(sources) for word in ("-include", str(file))), "-c", "/dev/null"]
+
+
+def _object(name: str, sources: Iterable[Path]) -> Path:
     def build(folder: Path) -> None:
-        done = toolchain.find().cxx(*CODE_FLAGS, "-c", source, "-o", folder / f"{name}.o")
-        must(done, f"build the emulator's {source.name}")
+        done = toolchain.find().cxx(*CODE_FLAGS, *_as_one_unit(sources), "-o", folder / f"{name}.o")
+        must(done, f"build the emulator's {name}.o")
 
     return cache.entry(cache.digest([name, identity()]), build) / f"{name}.o"
 
 
 def narrow_floats() -> Path:
-    return _object("narrow_floats", DEVICE_NATIVE / "narrow_floats.cpp")
+    return _object("narrow_floats", [DEVICE_NATIVE / "narrow_floats.cpp"])
 
 
 def shim() -> Path:
-    return _object("shim", HOST_NATIVE / "shim.cpp")
+    return _object("shim", HOST_NATIVE.glob("shim/*.cpp"))
 
 
 def engine() -> Path:
@@ -42,10 +48,9 @@ def engine() -> Path:
         tools = toolchain.find()
         if tools.bundled:
             print("spmd-ascend: there is no g++, so zig builds its C++ library, once: about 2 minutes", file=sys.stderr)
-        # As one translation unit, it compiles sooner and inlines across its files.
-        includes = [word for file in sorted(DEVICE_NATIVE.glob("engine/*.cpp")) for word in ("-include", file)]
+        sources = _as_one_unit(DEVICE_NATIVE.glob("engine/*.cpp"))
         flags = (*CODE_FLAGS, *ANY_DEVICE, "-mno-red-zone", "-fno-semantic-interposition", "-fno-exceptions")
-        must(tools.cxx(*flags, *includes, "-c", "/dev/null", "-o", folder / "engine.o"), "build the engine")
+        must(tools.cxx(*flags, *sources, "-o", folder / "engine.o"), "build the engine")
         must(tools.link(folder / "engine.so", "-shared", folder / "engine.o", narrow_floats()), "link the engine")
         (folder / "engine.o").unlink()
 

@@ -55,6 +55,7 @@ class Toolchain:
             "GM_SPAN": address_space.GM_SPAN,
             "PINNED_SPAN": address_space.PINNED_SPAN,
             "OUTPUT_LIMIT": protocol.OUTPUT_LIMIT,
+            "POISON": protocol.POISON,
         }
         return self.clang(
             *("-x", "c++", "-std=c++17", "-fexcess-precision=16", "-isystem", DEVICE_HEADERS, "-isystem", HOST_HEADERS),

@@ -36,6 +36,10 @@ void Core::start(const Launch& launch, uint32_t block)
     scalar = Scalar::Ready;
     scalar_context = Context::starting(scalar_main, stack);
     threads_started = false;
+    if (!spec.seeded) return;
+    draw_odds();
+    std::fill_n(reinterpret_cast<uint16_t*>(ub.begin()), (spec.per_thread ? spec.declared_end : spec.usable_end) / 2,
+                SPMD_POISON);
 }
 
 // A pure SIMT kernel is one VF, and nothing else.
@@ -43,7 +47,8 @@ void Core::scalar_main()
 {
     const LaunchSpec& spec = running.launch->spec;
     if (spec.per_thread) {
-        spmd_issue_simt(spec.entry, spec.arguments, spec.argument_bytes, &spec.threads, UINT32_MAX, spec.lockstep);
+        const VfKind kind = spec.lockstep ? VfKind::Polling : VfKind::ThreadLoop;
+        spmd_issue_simt(spec.entry, spec.arguments, spec.argument_bytes, &spec.threads, UINT32_MAX, kind);
     } else {
         spec.entry(spec.arguments);
     }
@@ -53,18 +58,27 @@ void Core::scalar_main()
     __builtin_unreachable();
 }
 
+void Core::enter()
+{
+    running.core = this;
+    running.launch->spec.enter_scalar(&position);
+    threads_had_turn = false;
+}
+
+bool Core::run_scalar()
+{
+    if (scalar == Scalar::Polling || (scalar == Scalar::Blocked && scalar_until())) scalar = Scalar::Ready;
+    if (scalar != Scalar::Ready) return false;
+    running.launch->progress.running(activity);
+    switch_context(&scheduler, &scalar_context);
+    return true;
+}
+
 bool Core::turn()
 {
-    Launch& launch = *running.launch;
-    running.core = this;
-    launch.spec.enter_scalar(&position);
-    threads_had_turn = false;
+    enter();
     pipes.advance();
-    if (scalar == Scalar::Polling || (scalar == Scalar::Blocked && scalar_until())) scalar = Scalar::Ready;
-    if (scalar == Scalar::Ready) {
-        launch.progress.running(activity);
-        switch_context(&scheduler, &scalar_context);
-    }
+    run_scalar();
     if (scalar != Scalar::Ended || !pipes.all_idle()) return false;
     cache.clean_all();
     return true;
@@ -84,9 +98,14 @@ void Core::block_scalar(Cause wait, std::function<bool()> until)
 void Core::yield_scalar()
 {
     scalar = Scalar::Polling;
+    ++running.launch->schedule.polls;
     scalar_wait = {cache.only_hit() ? "cached-polling" : "scalar-polling"};
     switch_context(&scalar_context, &scheduler);
 }
+
+void Core::pause_scalar() { switch_context(&scalar_context, &scheduler); }
+
+bool Core::runs_at_once(Pipe pipe) const { return pipe == Pipe::S || (pipes.idle(pipe) && !running.launch->defers()); }
 
 void Core::store(Pipe pipe, Instruction instruction)
 {
@@ -107,7 +126,7 @@ bool Core::step_threads(Work thread, const void* arguments, dim3 size)
     }
     threads_had_turn = true;
     threads_started = true;
-    if (!threads.resume()) return false;
+    if (!(running.launch->defers() ? threads.resume_at_random() : threads.resume())) return false;
     threads_started = false;
     return true;
 }

@@ -20,6 +20,10 @@ public:
     // Gives the pipes and the scalar unit a turn. True once the block has ended.
     bool turn();
 
+    // Under a seed, gives one of them a turn.
+    enum class Step { Blocked, Moved, Ended };
+    Step step_at_random();
+
     // Whether something here waits for a write to GM, which might come from outside the launch.
     bool polling() const;
     void describe(std::vector<Record>& waits);
@@ -30,13 +34,16 @@ public:
     template <typename Step>
     void issue(Pipe pipe, Cause wait, Step step)
     {
-        if (pipes.idle(pipe) && step()) return pipes.advance();
+        if (runs_at_once(pipe) && step()) return pipes.advance();
         if (pipe == Pipe::S) return block_scalar(wait, step);
         store(pipe, {step, wait, {}, {}});
     }
 
+    bool runs_at_once(Pipe pipe) const;
     void store(Pipe pipe, Instruction instruction);
     void yield_scalar();
+    void pause_scalar();
+    bool is_on_scalar_stack(const void* address) const { return address >= stack.begin() && address < stack.end(); }
     Trace scalar_trace() const { return Trace::walk(__builtin_frame_address(0), stack); }
 
     // One turn of the SIMT VF at the head of the V pipe.
@@ -59,6 +66,9 @@ private:
     enum class Scalar : uint8_t { Ready, Polling, Blocked, Ended };
 
     static void scalar_main();
+    void enter();
+    bool run_scalar();
+    void draw_odds();
     void block_scalar(Cause wait, std::function<bool()> until);
 
     Stack stack;
@@ -67,6 +77,7 @@ private:
     Cause scalar_wait;
     std::function<bool()> scalar_until;
     bool threads_started, threads_had_turn;
+    uint32_t odds[Pipes::COUNT];
 };
 
 }  // namespace spmd

@@ -20,9 +20,9 @@ int spmd_printf(const char* format, ...) noexcept
     return length;
 }
 
-// Nanoseconds of the machine, not cycles of any chip. A loop that watches them is not stuck.
+// Nanoseconds, the machine's or logical ones, and not cycles of any chip. A loop that watches them is not stuck.
 uint64_t spmd_clock() noexcept
 {
     spmd_changed = true;
-    return spmd::nanoseconds_now();
+    return spmd::running.launch->clock();
 }

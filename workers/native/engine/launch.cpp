@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <ctime>
+#include <map>
 
 namespace spmd {
 
@@ -23,20 +24,12 @@ namespace {
 // The host applies the same limit to the whole launch; this one stops a block that never ends.
 constexpr size_t OUTPUT_LIMIT = SPMD_OUTPUT_LIMIT;
 
-// Cores between blocks. The last one in is the first out, so blocks that never wait all reuse one warm core.
-std::vector<std::unique_ptr<Core>> spare_cores;
-
-std::unique_ptr<Core> take_core(size_t ub_bytes)
-{
-    if (spare_cores.empty()) return std::make_unique<Core>(ub_bytes);
-    std::unique_ptr<Core> core = std::move(spare_cores.back());
-    spare_cores.pop_back();
-    return core;
-}
+// Each device's cores between blocks. The last in is the first out, so blocks that never wait all reuse one warm core.
+std::map<uint32_t, std::vector<std::unique_ptr<Core>>> spare_cores;
 
 }  // namespace
 
-Launch::Launch(const LaunchSpec& spec) : spec(spec)
+Launch::Launch(const LaunchSpec& spec) : spec(spec), schedule(spec.seed)
 {
     const auto find_code = [](dl_phdr_info* library, size_t, void* self) {
         Launch& launch = *static_cast<Launch*>(self);
@@ -50,18 +43,36 @@ Launch::Launch(const LaunchSpec& spec) : spec(spec)
         return 0;
     };
     dl_iterate_phdr(find_code, this);
+    if (spec.seeded) draw_block_order();
+}
+
+std::unique_ptr<Core> Launch::start_block(uint32_t block)
+{
+    std::vector<std::unique_ptr<Core>>& spare = spare_cores[spec.device];
+    if (spare.empty()) spare.push_back(std::make_unique<Core>(spec.ub_bytes));
+    std::unique_ptr<Core> core = std::move(spare.back());
+    spare.pop_back();
+    core->start(*this, block);
+    ++started;
+    progress.happened();
+    return core;
+}
+
+void Launch::retire(size_t index)
+{
+    spare_cores[spec.device].push_back(std::move(resident[index]));
+    resident.erase(resident.begin() + index);
+    progress.happened();
 }
 
 void Launch::give_turns()
 {
     for (size_t i = 0; i < resident.size();) {
-        if (!resident[i]->turn()) {
+        if (resident[i]->turn()) {
+            retire(i);
+        } else {
             ++i;
-            continue;
         }
-        spare_cores.push_back(std::move(resident[i]));
-        resident.erase(resident.begin() + i);
-        progress.happened();
     }
 }
 
@@ -73,7 +84,8 @@ bool Launch::may_draw() const
 bool Launch::take_block(uint32_t& block)
 {
     if (next_block < end_block) {
-        block = next_block++;
+        block = spec.seeded ? block_order[next_block] : next_block;
+        ++next_block;
         return true;
     }
     return may_draw() && (block = __atomic_fetch_add(spec.meeting_place, 1, __ATOMIC_RELAXED)) < block_count();
@@ -83,15 +95,9 @@ bool Launch::take_block(uint32_t& block)
 void Launch::start_blocks(uint64_t deadline)
 {
     uint32_t block;
-    for (uint32_t wave = 0; wave < spec.cores && resident.size() < spec.cores && take_block(block); ++wave) {
-        ++started;
-        progress.happened();
-        resident.push_back(take_core(spec.ub_bytes));
-        resident.back()->start(*this, block);
-        if (resident.back()->turn()) {
-            spare_cores.push_back(std::move(resident.back()));
-            resident.pop_back();
-        }
+    for (uint32_t wave = 0; wave < cores && resident.size() < cores && take_block(block); ++wave) {
+        resident.push_back(start_block(block));
+        if (resident.back()->turn()) retire(resident.size() - 1);
         if (nanoseconds_now() > deadline) return;
     }
 }
@@ -123,14 +129,29 @@ void Launch::after_quiet_window()
     }
 }
 
-void Launch::run(uint32_t first, uint32_t end, uint64_t nanoseconds)
+void Launch::run(const Slice& slice)
 {
-    const uint64_t deadline = nanoseconds_now() + nanoseconds;
-    next_block = first;
-    end_block = end;
+    next_block = slice.first_block;
+    end_block = slice.end_block;
+    cores = slice.cores;
+    began_at = schedule.now;
+    clock_at_start = slice.clock;
     started = quiet_windows = 0;
     progressed = false;
     output_bytes = 0;
+    spec.seeded ? run_seeded(slice.nanoseconds) : run_freely(slice.nanoseconds);
+}
+
+// A loop that watches the logical clock must get somewhere in few turns.
+uint64_t Launch::clock()
+{
+    constexpr uint64_t READING_NS = 1000;
+    return spec.seeded ? clock_at_start + (schedule.now += READING_NS) - began_at : nanoseconds_now();
+}
+
+void Launch::run_freely(uint64_t nanoseconds)
+{
+    const uint64_t deadline = nanoseconds_now() + nanoseconds;
     do {
         give_turns();
         start_blocks(deadline);
@@ -140,7 +161,7 @@ void Launch::run(uint32_t first, uint32_t end, uint64_t nanoseconds)
             progressed = true;
             eventful_at = nanoseconds_now();
         }
-    } while ((!resident.empty() || next_block < end || may_draw()) && nanoseconds_now() < deadline);
+    } while ((!resident.empty() || next_block < end_block || may_draw()) && nanoseconds_now() < deadline);
 }
 
 void Launch::print(std::string_view text)
@@ -167,7 +188,12 @@ void Launch::pack_outcome(Packer& out, const Record* fault, bool with_waits)
     } else if (with_waits) {
         for (const auto& core : resident) core->describe(records);
     }
-    out.array(10).integer(started).integer(resident.size()).integer(may_draw()).integer(progressed);
+    out.array(11)
+        .integer(schedule.now - began_at)
+        .integer(started)
+        .integer(resident.size())
+        .integer(may_draw())
+        .integer(progressed);
     out.integer(quiet_windows).integer(polling()).integer(fault != nullptr).array(records.size());
     for (const Record& record : records) record.pack(out, library_base);
     out.array(warnings.size());

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core.h"
+#include "schedule.h"
 
 namespace spmd {
 
@@ -17,10 +18,17 @@ struct LaunchSpec {
     const void* arguments;
     const uint32_t* static_offsets;
     uint32_t* meeting_place;
-    uint64_t argument_bytes;
+    uint64_t argument_bytes, seed;
     dim3 grid, threads;
-    uint32_t ub_bytes, dynamic_start, declared_end, usable_end, cores;
-    bool per_thread, lockstep, draws_blocks;
+    uint32_t ub_bytes, dynamic_start, declared_end, usable_end, device;
+    bool per_thread, lockstep, may_wait, draws_blocks, seeded;
+};
+
+// The Slice of workers/protocol.py.
+struct Slice {
+    uint64_t nanoseconds, clock;
+    uint32_t first_block, end_block, cores;
+    bool with_waits;
 };
 
 class Launch {
@@ -30,8 +38,13 @@ public:
     int64_t block_count() const { return int64_t(spec.grid.x) * spec.grid.y * spec.grid.z; }
     bool owns_code(uintptr_t address) const { return address >= code_begin && address < code_end; }
 
-    // Starts blocks from `first` on while cores are free, and runs them until all have ended or the time is up.
-    void run(uint32_t first, uint32_t end, uint64_t nanoseconds);
+    // Starts the slice's blocks while cores are free, and runs them until all have ended or the time is up.
+    void run(const Slice& slice);
+
+    // Whether the seed, and not the order of issue, decides when instructions run.
+    bool defers() const { return spec.seeded && !schedule.fair; }
+    bool turn_is_over() const { return spec.seeded && schedule.turn_is_over(); }
+    uint64_t clock();
 
     void print(std::string_view text);
     void warn(Cause cause);
@@ -41,22 +54,36 @@ public:
 
     const LaunchSpec spec;
     Progress progress;
+    Schedule schedule;
 
 private:
     bool may_draw() const;
     bool take_block(uint32_t& block);
+    std::unique_ptr<Core> start_block(uint32_t block);
+    void retire(size_t index);
+    void run_freely(uint64_t nanoseconds);
     void start_blocks(uint64_t deadline);
     void give_turns();
     void after_quiet_window();
     bool polling() const;
     bool ub_changed();
 
+    // In schedule.cpp.
+    void draw_block_order();
+    void run_seeded(uint64_t nanoseconds);
+    bool start_a_block();
+    bool step_at_random();
+    bool fair_pass();
+
     uintptr_t library_base = 0, code_begin = 0, code_end = 0;
     std::vector<std::unique_ptr<Core>> resident;
     uint64_t eventful_at = 0, ub_digest = 0;
+    std::vector<uint32_t> block_order;
+    uint32_t last_pick = 0, eventful_passes = 0;
 
     // Of the current call of run().
-    uint32_t next_block = 0, end_block = 0, started = 0, quiet_windows = 0;
+    uint64_t began_at = 0, clock_at_start = 0;
+    uint32_t next_block = 0, end_block = 0, cores = 0, started = 0, quiet_windows = 0;
     bool progressed = false;
     std::vector<std::pair<int64_t, std::string>> output;
     size_t output_bytes = 0;

@@ -22,22 +22,27 @@ void Pipes::store(Pipe pipe, Instruction instruction)
     ++stored;
 }
 
+bool Pipes::step(Pipe pipe)
+{
+    std::deque<Instruction>& queue = queues[int(pipe)];
+    if (queue.empty()) return false;
+    running.issued_at = &queue.front().issued_at;
+    const bool finished = queue.front().step();
+    running.issued_at = nullptr;
+    if (!finished) return false;
+    queue.pop_front();
+    ++done[int(pipe)];
+    --stored;
+    running.launch->progress.happened();
+    return true;
+}
+
 void Pipes::advance()
 {
-    for (bool moved = stored > 0; moved;) {
+    for (bool moved = stored > 0 && !running.launch->defers(); moved;) {
         moved = false;
-        for (int pipe = 0; pipe < COUNT; ++pipe) {
-            while (!queues[pipe].empty()) {
-                running.issued_at = &queues[pipe].front().issued_at;
-                const bool finished = queues[pipe].front().step();
-                running.issued_at = nullptr;
-                if (!finished) break;
-                queues[pipe].pop_front();
-                ++done[pipe];
-                --stored;
-                moved = true;
-                running.launch->progress.happened();
-            }
+        for (Pipe pipe : {Pipe::V, Pipe::MTE2, Pipe::MTE3}) {
+            while (step(pipe)) moved = true;
         }
     }
 }
@@ -126,6 +131,21 @@ void run_vector_code(Work work, const void* closure)
     run_in_pipe(work, closure);
 }
 
+// What a VF touches is not known until it runs, so element accessors wait for it whatever they touch. They do not
+// wait for one that polls, as scalar code may be what serves it.
+const Operand ANYTHING{Operand::UB, true, nullptr, UINT64_MAX};
+
+// The vendor's compiler hands a VF the values of the scalar variables that it is given by address. Here it reads them
+// where they are, so the scalar unit must not go on before it.
+void keep_stack_for_vf(const void* closure, size_t bytes)
+{
+    for (size_t offset = 0; offset + sizeof(void*) <= bytes; offset += sizeof(void*)) {
+        const void* word;
+        std::memcpy(&word, static_cast<const char*>(closure) + offset, sizeof word);
+        if (running.core->is_on_scalar_stack(word)) return spmd_wait_mark(Pipe::S, spmd_mark(Pipe::V));
+    }
+}
+
 }  // namespace
 }  // namespace spmd
 
@@ -136,19 +156,22 @@ void spmd_issue(spmd::Pipe pipe, spmd::Work work, const void* closure, size_t by
 {
     using namespace spmd;
     for (size_t i = 0; i < count; ++i) check_operand(operands[i], UB_ALIGNMENT);
-    // Only a VF has no operands: what it touches is not known until it runs.
-    const auto run = count == 0 ? run_vector_code : run_in_pipe;
+    const bool is_vf = count == 0;
+    const auto run = is_vf ? run_vector_code : run_in_pipe;
+    if (!is_vf) running.launch->schedule.now += operands[0].bytes / 256;
     Core& core = *running.core;
-    if (core.pipes.idle(pipe)) return run(work, closure);
+    if (core.runs_at_once(pipe)) return run(work, closure);
     const auto step = [run, work, copy = Closure(closure, bytes)] {
         run(work, copy.get());
         return true;
     };
-    core.store(pipe, {step, {}, {}, {operands, operands + count}});
+    if (!is_vf) return core.store(pipe, {step, {}, {}, {operands, operands + count}});
+    core.store(pipe, {step, {}, {}, {ANYTHING}});
+    keep_stack_for_vf(closure, bytes);
 }
 
 void spmd_issue_simt(spmd::Work work, const void* closure, size_t bytes, const dim3* size, uint32_t bound,
-                     bool lockstep) noexcept
+                     spmd::VfKind kind) noexcept
 {
     using namespace spmd;
     const dim3 threads = *size;
@@ -163,15 +186,17 @@ void spmd_issue_simt(spmd::Work work, const void* closure, size_t bytes, const d
         running.in_thread_loop = false;
         return true;
     };
-    if (!lockstep && core.pipes.idle(Pipe::V)) {
+    if (kind == VfKind::ThreadLoop && core.runs_at_once(Pipe::V)) {
         run_loop(closure);
         return;
     }
     const auto copy = std::make_shared<Closure>(closure, bytes);
-    if (!lockstep) return core.store(Pipe::V, {[run_loop, copy] { return run_loop(copy->get()); }, {}, {}, {}});
-    const auto step = [&core, work, threads, copy] { return core.step_threads(work, copy->get(), threads); };
-    core.store(Pipe::V, {step, {}, {}, {}});
+    const auto step = [&core, work, threads, copy, kind, run_loop] {
+        return kind == VfKind::ThreadLoop ? run_loop(copy->get()) : core.step_threads(work, copy->get(), threads);
+    };
+    core.store(Pipe::V, {step, {}, {}, std::vector<Operand>(kind != VfKind::Polling, ANYTHING)});
     core.pipes.advance();
+    if (kind != VfKind::Polling) keep_stack_for_vf(closure, bytes);
 }
 
 void spmd_set_flag(spmd::Pipe from, spmd::Pipe to, int32_t id) noexcept

@@ -1,7 +1,7 @@
 // The V, MTE2 and MTE3 pipes of a core: in-order queues that the scalar unit issues to. V is the VF queue.
 //
-// An instruction runs as soon as it is at the head of its queue and what it waits for has happened, which for most
-// is the moment that it is issued. Only the others are stored.
+// With no seed, an instruction runs as soon as it is at the head of its queue and what it waits for has happened, which
+// for most is the moment that it is issued. Only the others are stored. A seed stores them all (schedule.h).
 #pragma once
 #include <deque>
 #include <functional>
@@ -44,7 +44,10 @@ public:
 
     void store(Pipe pipe, Instruction instruction);
 
-    // Runs stored instructions until none can go on.
+    // Tries the instruction at the head of the queue. True if that is now done.
+    bool step(Pipe pipe);
+
+    // Runs stored instructions until none can go on, unless a seed decides when they run.
     void advance();
 
     // The last stored instruction of `pipe` that conflicts with a scalar access.

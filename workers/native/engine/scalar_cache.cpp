@@ -8,14 +8,19 @@
 namespace spmd {
 
 // The whole line goes back, over whatever others have written to it since it was fetched.
-void ScalarCache::Line::clean()
+void ScalarCache::Line::write_back()
 {
     if (dirty && std::memcmp(home, bytes, LINE) != 0) {
         std::memcpy(home, bytes, LINE);
         spmd_changed = true;
     }
-    home = nullptr;
     dirty = false;
+}
+
+void ScalarCache::Line::clean()
+{
+    write_back();
+    home = nullptr;
 }
 
 ScalarCache::Line* ScalarCache::find(const void* gm)
@@ -78,6 +83,12 @@ void ScalarCache::clean_line(const void* gm)
 {
     if (!in_gm(gm)) return;
     if (Line* line = find(gm)) line->clean();
+}
+
+void ScalarCache::write_back_a_set(uint32_t choice)
+{
+    if (used_count == 0) return;
+    for (Line& line : sets[used_sets[choice % used_count]].lines) line.write_back();
 }
 
 void ScalarCache::clean_all()

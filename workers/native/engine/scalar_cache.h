@@ -13,6 +13,9 @@ public:
     void clean_line(const void* gm);
     void clean_all();
 
+    // Writes the dirty lines of one set that is in use back, and keeps them.
+    void write_back_a_set(uint32_t choice);
+
     // Whether it has answered without going to GM, and only so, since this was last asked.
     bool only_hit() { return std::exchange(hit, false) > std::exchange(missed, false); }
 
@@ -25,6 +28,7 @@ private:
         bool dirty = false;
         char bytes[LINE];
 
+        void write_back();
         void clean();
     };
 

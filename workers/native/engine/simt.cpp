@@ -70,6 +70,7 @@ void ThreadBlock::start(Work thread, const void* arguments, dim3 threads)
             }
         }
     }
+    ready.clear();
     warps.resize((count + WARP_SIZE - 1) / WARP_SIZE);
     for (uint32_t warp = 0; warp < warps.size(); ++warp) warps[warp] = {Warp::Ready, all_lanes(warp), all_lanes(warp)};
 }
@@ -118,7 +119,11 @@ void ThreadBlock::run_lanes(uint32_t warp, uint32_t mask)
     const Stack& stack = lane_stack();
     Launch& launch = *running.launch;
     Position& position = running.core->position;
-    for_each_lane(mask, [&](uint32_t index) {
+    // Nothing says which lane's atomic or store comes first, so a seed permutes them.
+    const uint32_t order = launch.defers() ? launch.schedule.below(WARP_SIZE) : 0;
+    for_each_lane(order == 0 ? mask : UINT32_MAX, [&](uint32_t turn) {
+        const uint32_t index = turn ^ order;
+        if (!(mask >> index & 1)) return;
         Lane& lane = lanes[warp * WARP_SIZE + index];
         if (lane.stop == Stop::Start) {
             lane.context = Context::starting(lane_main, stack);
@@ -152,8 +157,10 @@ void ThreadBlock::run_warp(uint32_t warp)
         }
         if (stop == Stop::Poll && moved) {
             yielded = true;
+            ++running.launch->schedule.polls;
             return;
         }
+        if (moved && running.launch->turn_is_over()) return;
         if (stop == Stop::Exchange) {
             exchanged.active = mask;
             exchanged.nonzero = 0;
@@ -177,20 +184,31 @@ bool ThreadBlock::barrier_is_complete() const
     return true;
 }
 
+void ThreadBlock::release_barrier()
+{
+    for (uint32_t warp = 0; warp < warps.size(); ++warp) {
+        warps[warp].state = Warp::Ready;
+        lanes[warp * WARP_SIZE].stop = Stop::Converge;  // the first active lane speaks for all
+    }
+}
+
+bool ThreadBlock::all_ended() const
+{
+    return std::all_of(warps.begin(), warps.end(), [](const Warp& warp) { return warp.state == Warp::Ended; });
+}
+
 bool ThreadBlock::resume()
 {
     yielded = false;
+    ready.clear();
     while (true) {
         for (uint32_t warp = 0; warp < warps.size(); ++warp) {
+            if (running.launch->turn_is_over()) return false;
             if (warps[warp].state == Warp::Ready) run_warp(warp);
         }
-        if (!barrier_is_complete()) break;
-        for (uint32_t warp = 0; warp < warps.size(); ++warp) {
-            warps[warp].state = Warp::Ready;
-            lanes[warp * WARP_SIZE].stop = Stop::Converge;  // the first active lane speaks for all
-        }
+        if (!barrier_is_complete()) return all_ended();
+        release_barrier();
     }
-    return std::all_of(warps.begin(), warps.end(), [](const Warp& warp) { return warp.state == Warp::Ended; });
 }
 
 void ThreadBlock::describe(std::vector<Record>& waits, int64_t block)

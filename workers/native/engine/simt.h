@@ -43,6 +43,9 @@ public:
     // Runs until every thread has ended (true), or until the others on this worker should have a turn.
     bool resume();
 
+    // The same for one turn of one warp, which the seed picks.
+    bool resume_at_random();
+
     // Called on the running lane's stack.
     void park(Stop stop, uint64_t value = 0);
     const Exchange& exchange() const { return exchanged; }
@@ -64,6 +67,8 @@ private:
     void run_warp(uint32_t warp);
     void run_lanes(uint32_t warp, uint32_t mask);
     bool barrier_is_complete() const;
+    void release_barrier();
+    bool all_ended() const;
     uint32_t all_lanes(uint32_t warp) const;
 
     Work thread;
@@ -72,6 +77,8 @@ private:
     bool yielded = false;
     std::vector<Lane> lanes;
     std::vector<Warp> warps;
+    std::vector<uint32_t> ready;  // under a seed: the warps that can run, in the order of their odds
+    uint32_t last_pick = 0;
     Exchange exchanged;
     Context scheduler;
 };

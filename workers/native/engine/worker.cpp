@@ -142,8 +142,7 @@ spmd::Launch* spmd_launch_create(const spmd::LaunchSpec* spec) { return new spmd
 void spmd_launch_destroy(spmd::Launch* launch) { delete launch; }
 
 // Returns a packed Outcome, which is valid until the next call. After a fault the launch can only be destroyed.
-const char* spmd_launch_run(spmd::Launch* launch, uint32_t first, uint32_t end, uint64_t nanoseconds, bool with_waits,
-                            size_t* length)
+const char* spmd_launch_run(spmd::Launch* launch, const spmd::Slice* slice, size_t* length)
 {
     using namespace spmd;
     static Packer out;
@@ -153,9 +152,9 @@ const char* spmd_launch_run(spmd::Launch* launch, uint32_t first, uint32_t end, 
     interrupted = false;
     if (sigsetjmp(way_out, 0) == 0) {
         running.launch = launch;
-        launch->run(first, end, nanoseconds);
+        launch->run(*slice);
         running = {};
-        launch->pack_outcome(out, nullptr, with_waits);
+        launch->pack_outcome(out, nullptr, slice->with_waits);
     } else {
         running.launch = nullptr;
         const Record record = fault_record();

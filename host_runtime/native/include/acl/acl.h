@@ -1,127 +1,138 @@
 /* The aclrt API, as far as it is emulated. Any C or C++ compiler can read this header. */
 #pragma once
-#include <stddef.h>
-#include <stdint.h>
-
-typedef int aclError;
-typedef uint16_t aclFloat16;
-typedef void* aclrtStream;
-typedef void* aclrtContext;
-
-static const int ACL_SUCCESS = 0;
-static const int ACL_ERROR_NONE = 0;
-static const int ACL_ERROR_INVALID_PARAM = 100000;
-static const int ACL_ERROR_UNINITIALIZE = 100001;
-static const int ACL_ERROR_REPEAT_INITIALIZE = 100002;
-static const int ACL_ERROR_INVALID_FILE = 100003;
-static const int ACL_ERROR_REPEAT_FINALIZE = 100037;
-static const int ACL_ERROR_BAD_ALLOC = 200000;
-static const int ACL_ERROR_INTERNAL_ERROR = 500000;
-static const int ACL_ERROR_FAILURE = 500001;
-
-#define ACL_RT_SUCCESS 0
-#define ACL_ERROR_RT_PARAM_INVALID 107000
-#define ACL_ERROR_RT_INVALID_DEVICEID 107001
-#define ACL_ERROR_RT_CONTEXT_NULL 107002
-#define ACL_ERROR_RT_STREAM_CONTEXT 107003
-#define ACL_ERROR_RT_ADDR_UNALIGNED 107008
-#define ACL_ERROR_RT_INVALID_HANDLE 107017
-#define ACL_ERROR_RT_WAIT_TIMEOUT 107019
-#define ACL_ERROR_RT_TASK_TIMEOUT 107020
-#define ACL_ERROR_RT_FEATURE_NOT_SUPPORT 207000
-#define ACL_ERROR_RT_MEMORY_ALLOCATION 207001
-#define ACL_ERROR_RT_MEMORY_FREE 207002
-#define ACL_ERROR_RT_NO_DEVICE 207004
-#define ACL_ERROR_RT_NO_STREAM_RESOURCE 207008
-#define ACL_ERROR_RT_INTERNAL_ERROR 507000
-#define ACL_ERROR_RT_AICORE_TIMEOUT 507014
-#define ACL_ERROR_RT_AICORE_EXCEPTION 507015
-#define ACL_ERROR_RT_AICORE_TRAP_EXCEPTION 507016
-#define ACL_ERROR_RT_VECTOR_CORE_TIMEOUT 507034
-#define ACL_ERROR_RT_VECTOR_CORE_EXCEPTION 507035
-#define ACL_ERROR_RT_VECTOR_CORE_TRAP_EXCEPTION 507036
-#define ACL_ERROR_RT_STREAM_SYNC_TIMEOUT 507046
-
-typedef enum aclrtMemcpyKind {
-    ACL_MEMCPY_HOST_TO_HOST,
-    ACL_MEMCPY_HOST_TO_DEVICE,
-    ACL_MEMCPY_DEVICE_TO_HOST,
-    ACL_MEMCPY_DEVICE_TO_DEVICE,
-    ACL_MEMCPY_DEFAULT,
-} aclrtMemcpyKind;
-
-/* The policy picks a page size on hardware, and changes nothing here. */
-typedef enum aclrtMemMallocPolicy {
-    ACL_MEM_MALLOC_HUGE_FIRST,
-    ACL_MEM_MALLOC_HUGE_ONLY,
-    ACL_MEM_MALLOC_NORMAL_ONLY,
-    ACL_MEM_MALLOC_HUGE_FIRST_P2P,
-    ACL_MEM_MALLOC_HUGE_ONLY_P2P,
-    ACL_MEM_MALLOC_NORMAL_ONLY_P2P,
-    ACL_MEM_MALLOC_HUGE1G_ONLY,
-    ACL_MEM_MALLOC_HUGE1G_ONLY_P2P,
-    ACL_MEM_TYPE_LOW_BAND_WIDTH = 0x0100,
-    ACL_MEM_TYPE_HIGH_BAND_WIDTH = 0x1000,
-} aclrtMemMallocPolicy;
-
-typedef enum aclrtStreamStatus {
-    ACL_STREAM_STATUS_COMPLETE = 0,
-    ACL_STREAM_STATUS_NOT_READY = 1,
-    ACL_STREAM_STATUS_RESERVED = 0xFFFF,
-} aclrtStreamStatus;
-
-typedef enum aclrtLastErrLevel { ACL_RT_THREAD_LEVEL = 0 } aclrtLastErrLevel;
-
-typedef enum aclrtDevAttr {
-    ACL_DEV_ATTR_VECTOR_CORE_NUM = 201,
-    ACL_DEV_ATTR_WARP_SIZE = 202,
-    ACL_DEV_ATTR_TOTAL_GLOBAL_MEM_SIZE = 301,
-} aclrtDevAttr;
+#include "acl/acl_types.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 aclError aclInit(const char* configPath);
-aclError aclFinalize(void);
 const char* aclGetRecentErrMsg(void);
 aclError aclrtGetLastError(aclrtLastErrLevel level);
 aclError aclrtPeekAtLastError(aclrtLastErrLevel level);
+const char* aclrtGetSocName(void);
+aclError aclFinalize(void);
 
 aclError aclrtSetDevice(int32_t deviceId);
 aclError aclrtResetDevice(int32_t deviceId);
+aclError aclrtResetDeviceForce(int32_t deviceId);
 aclError aclrtGetDevice(int32_t* deviceId);
 aclError aclrtGetDeviceCount(uint32_t* count);
 aclError aclrtGetDeviceInfo(uint32_t deviceId, aclrtDevAttr attr, int64_t* value);
-const char* aclrtGetSocName(void);
+aclError aclrtGetRunMode(aclrtRunMode* runMode);
+aclError aclrtSynchronizeDevice(void);
+aclError aclrtSynchronizeDeviceWithTimeout(int32_t timeout);
+aclError aclrtDeviceCanAccessPeer(int32_t* canAccessPeer, int32_t deviceId, int32_t peerDeviceId);
+aclError aclrtDeviceEnablePeerAccess(int32_t peerDeviceId, uint32_t flags);
+aclError aclrtDeviceDisablePeerAccess(int32_t peerDeviceId);
+aclError aclrtDeviceGetStreamPriorityRange(int32_t* leastPriority, int32_t* greatestPriority);
+aclError aclrtSetOpExecuteTimeOut(uint32_t timeout);
+aclError aclrtSetOpExecuteTimeOutV2(uint64_t timeout, uint64_t* actualTimeout);
 
 aclError aclrtCreateContext(aclrtContext* context, int32_t deviceId);
 aclError aclrtDestroyContext(aclrtContext context);
 aclError aclrtSetCurrentContext(aclrtContext context);
 aclError aclrtGetCurrentContext(aclrtContext* context);
+aclError aclrtCtxGetCurrentDefaultStream(aclrtStream* stream);
 
 aclError aclrtCreateStream(aclrtStream* stream);
+aclError aclrtCreateStreamWithConfig(aclrtStream* stream, uint32_t priority, uint32_t flag);
 aclError aclrtDestroyStream(aclrtStream stream);
+aclError aclrtDestroyStreamForce(aclrtStream stream);
+aclError aclrtStreamAbort(aclrtStream stream);
+aclError aclrtSetStreamFailureMode(aclrtStream stream, uint64_t mode);
 aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus* status);
 aclError aclrtSynchronizeStream(aclrtStream stream);
 aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t timeout);
-aclError aclrtSynchronizeDevice(void);
-aclError aclrtSynchronizeDeviceWithTimeout(int32_t timeout);
+aclError aclrtStreamGetId(aclrtStream stream, int32_t* streamId);
+aclError aclrtStreamGetPriority(aclrtStream stream, uint32_t* priority);
+aclError aclrtStreamGetFlags(aclrtStream stream, uint32_t* flags);
+aclError aclrtGetStreamAvailableNum(uint32_t* streamCount);
+
+aclError aclrtCreateEvent(aclrtEvent* event);
+aclError aclrtCreateEventWithFlag(aclrtEvent* event, uint32_t flag);
+aclError aclrtCreateEventExWithFlag(aclrtEvent* event, uint32_t flag);
+aclError aclrtDestroyEvent(aclrtEvent event);
+aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream);
+aclError aclrtResetEvent(aclrtEvent event, aclrtStream stream);
+aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event);
+aclError aclrtStreamWaitEventWithTimeout(aclrtStream stream, aclrtEvent event, int32_t timeout);
+aclError aclrtSetOpWaitTimeout(uint32_t timeout);
+aclError aclrtQueryEvent(aclrtEvent event, aclrtEventStatus* status);
+aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus* status);
+aclError aclrtQueryEventWaitStatus(aclrtEvent event, aclrtEventWaitStatus* status);
+aclError aclrtSynchronizeEvent(aclrtEvent event);
+aclError aclrtSynchronizeEventWithTimeout(aclrtEvent event, int32_t timeout);
+aclError aclrtEventGetTimestamp(aclrtEvent event, uint64_t* timestamp);
+aclError aclrtEventElapsedTime(float* ms, aclrtEvent startEvent, aclrtEvent endEvent);
+aclError aclrtGetEventAvailNum(uint32_t* eventCount);
+
+aclError aclrtCreateNotify(aclrtNotify* notify, uint64_t flag);
+aclError aclrtDestroyNotify(aclrtNotify notify);
+aclError aclrtRecordNotify(aclrtNotify notify, aclrtStream stream);
+aclError aclrtWaitAndResetNotify(aclrtNotify notify, aclrtStream stream, uint32_t timeout);
+aclError aclrtValueWrite(void* devAddr, uint64_t value, uint32_t flag, aclrtStream stream);
+aclError aclrtValueWait(void* devAddr, uint64_t value, uint32_t flag, aclrtStream stream);
+
+aclError aclrtLaunchHostFunc(aclrtStream stream, aclrtHostFunc fn, void* args);
+aclError aclrtSubscribeReport(uint64_t threadId, aclrtStream stream);
+aclError aclrtUnSubscribeReport(uint64_t threadId, aclrtStream stream);
+aclError aclrtLaunchCallback(aclrtCallback fn, void* userData, aclrtCallbackBlockType blockType, aclrtStream stream);
+aclError aclrtProcessReport(int32_t timeout);
 
 aclError aclrtMalloc(void** devPtr, size_t size, aclrtMemMallocPolicy policy);
-aclError aclrtFree(void* devPtr);
+aclError aclrtMallocAlign32(void** devPtr, size_t size, aclrtMemMallocPolicy policy);
 aclError aclrtMallocHost(void** hostPtr, size_t size);
+aclError aclrtFree(void* devPtr);
 aclError aclrtFreeHost(void* hostPtr);
+aclError aclrtFreeWithDevSync(void* devPtr);
+aclError aclrtFreeHostWithDevSync(void* hostPtr);
+aclError aclrtGetMemInfo(aclrtMemAttr attr, size_t* free, size_t* total);
+aclError aclrtPointerGetAttributes(const void* ptr, aclrtPtrAttributes* attributes);
 aclError aclrtMemcpy(void* dst, size_t destMax, const void* src, size_t count, aclrtMemcpyKind kind);
 aclError aclrtMemcpyAsync(void* dst, size_t destMax, const void* src, size_t count, aclrtMemcpyKind kind,
                           aclrtStream stream);
+aclError aclrtMemcpy2d(void* dst, size_t dpitch, const void* src, size_t spitch, size_t width, size_t height,
+                       aclrtMemcpyKind kind);
+aclError aclrtMemcpy2dAsync(void* dst, size_t dpitch, const void* src, size_t spitch, size_t width, size_t height,
+                            aclrtMemcpyKind kind, aclrtStream stream);
 aclError aclrtMemset(void* devPtr, size_t maxCount, int32_t value, size_t count);
 aclError aclrtMemsetAsync(void* devPtr, size_t maxCount, int32_t value, size_t count, aclrtStream stream);
+aclError aclrtMemsetD32(void* ptr, size_t memSize, uint32_t value, size_t count);
+aclError aclrtMemsetD32Async(void* ptr, size_t memSize, uint32_t value, size_t count, aclrtStream stream);
 
 aclFloat16 aclFloatToFloat16(float value);
 float aclFloat16ToFloat(aclFloat16 value);
 
 #ifdef __cplusplus
+}
+
+inline aclError aclrtSynchronizeDevice(int32_t timeout) { return aclrtSynchronizeDeviceWithTimeout(timeout); }
+inline aclError aclrtCreateEvent(aclrtEvent* event, uint32_t flag) { return aclrtCreateEventExWithFlag(event, flag); }
+
+inline aclError aclrtCreateStream(aclrtStream* stream, uint32_t priority, uint32_t flag)
+{
+    return aclrtCreateStreamWithConfig(stream, priority, flag);
+}
+
+inline aclError aclrtSynchronizeStream(aclrtStream stream, int32_t timeout)
+{
+    return aclrtSynchronizeStreamWithTimeout(stream, timeout);
+}
+
+inline aclError aclrtSynchronizeEvent(aclrtEvent event, int32_t timeout)
+{
+    return aclrtSynchronizeEventWithTimeout(event, timeout);
+}
+
+inline aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event, int32_t timeout)
+{
+    return aclrtStreamWaitEventWithTimeout(stream, event, timeout);
+}
+
+inline aclError aclrtSetOpExecuteTimeOut(uint64_t timeout, uint64_t* actualTimeout)
+{
+    return aclrtSetOpExecuteTimeOutV2(timeout, actualTimeout);
 }
 
 template <typename T>

@@ -74,6 +74,9 @@ struct Watch {
     uint64_t serial, state, changes, window;
 };
 
+// How a SIMT VF runs: as a loop over its threads, or as warps in lockstep, which may also poll memory.
+enum class VfKind : uint32_t { ThreadLoop, Lockstep, Polling };
+
 using Work = void (*)(const void* closure);
 
 }  // namespace spmd
@@ -95,7 +98,7 @@ spmd::Resources* spmd_resources() noexcept;
 void spmd_issue(spmd::Pipe pipe, spmd::Work work, const void* closure, size_t bytes, const spmd::Operand* operands,
                 size_t count) noexcept;
 void spmd_issue_simt(spmd::Work work, const void* closure, size_t bytes, const dim3* threads, uint32_t bound,
-                     bool lockstep) noexcept;
+                     spmd::VfKind kind) noexcept;
 void spmd_set_flag(spmd::Pipe from, spmd::Pipe to, int32_t id) noexcept;
 void spmd_wait_flag(spmd::Pipe from, spmd::Pipe to, int32_t id) noexcept;
 spmd::Mark spmd_mark(spmd::Pipe pipe) noexcept;
@@ -124,6 +127,7 @@ void spmd_barrier() noexcept;
 void spmd_converge() noexcept;
 void spmd_atomic_turn() noexcept;
 
+void spmd_may_switch() noexcept;
 void spmd_poll(spmd::Watch* watch, uint64_t iteration, const void* state, size_t bytes) noexcept;
 uint64_t spmd_clock() noexcept;
 int spmd_printf(const char* format, ...) noexcept;

@@ -19,11 +19,11 @@
 #define __callee__ SPMD_TAG("__callee__")
 #define __launch_bounds__(...) SPMD_TAG("__launch_bounds__", (long long)(__VA_ARGS__))
 #define __maxnreg__(...) SPMD_TAG("__maxnreg__", (long long)(__VA_ARGS__))
+#define __schedmode__(mode) SPMD_TAG("__schedmode__", int(mode))
 #define __align__(...) __attribute__((aligned(__VA_ARGS__)))
 
-// These steer the vendor's optimiser and scheduler, and change no result.
+// This steers the vendor's optimiser, and changes no result.
 #define __no_simd_vf_fusion__
-#define __schedmode__(mode)
 
 // Pointers are told apart by address, so only storage needs a mark. Clang drops annotations from extern
 // declarations; weak_import is what survives on `extern __ubuf__ T x[]`, and means nothing on a definition.

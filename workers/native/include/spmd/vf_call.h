@@ -38,8 +38,8 @@ SPMD_HOOK void spmd_issue_simd_vf(spmd::Work work, const void* arguments, size_t
 }
 
 SPMD_HOOK void spmd_issue_simt_vf(spmd::Work work, const void* arguments, size_t bytes, uint32_t bound,
-                                  uint32_t lockstep) noexcept
+                                  spmd::VfKind kind) noexcept
 {
     const dim3 threads = spmd_vf_threads;
-    spmd_issue_simt(work, arguments, bytes, &threads, bound, lockstep);
+    spmd_issue_simt(work, arguments, bytes, &threads, bound, kind);
 }

@@ -1,0 +1,63 @@
+// What host code can ask about the chip when it works out a tiling. The answers are the device profile's.
+#pragma once
+#include <stdint.h>
+
+extern "C" void spmd_platform(uint32_t* arch, uint32_t* cores, uint64_t* ub_bytes, uint64_t* gm_bytes);
+
+enum class NpuArch : uint32_t { DAV_1001 = 1001, DAV_2002 = 2002, DAV_2201 = 2201, DAV_3002 = 3002, DAV_3510 = 3510 };
+
+namespace platform_ascendc {
+
+// The memories of the cube core, and L2, are not declared, so naming one is refused.
+enum class CoreMemType { UB = 5, HBM = 6 };
+enum class ReservedSize { RESERVED_SIZE_8K, RESERVED_SIZE_16K, RESERVED_SIZE_32K };
+enum class SocVersion { ASCEND910, ASCEND910B, ASCEND310P, ASCEND310B, ASCEND910_93, ASCEND950 };
+
+class PlatformAscendC {
+public:
+    // On both chips, an AI core is a cube core and two vector cores.
+    uint32_t GetCoreNum() const { return cores; }
+    uint32_t GetCoreNumAiv() const { return cores; }
+    uint32_t GetCoreNumAic() const { return cores > 1 ? cores / 2 : 1; }
+    uint32_t GetCoreNumVector() const { return 0; }
+
+    NpuArch GetCurNpuArch() const { return NpuArch(arch); }
+    SocVersion GetSocVersion() const { return arch == 3510 ? SocVersion::ASCEND950 : SocVersion::ASCEND910B; }
+    uint32_t GetVecRegLen() const { return arch == 3510 ? 256 : 0; }
+
+    // The manual gives no figure, and nothing that is emulated uses this space.
+    uint32_t GetLibApiWorkSpaceSize() const { return 16 << 20; }
+
+    void GetCoreMemSize(const CoreMemType& type, uint64_t& size) const
+    {
+        size = type == CoreMemType::HBM ? gm_bytes : ub_bytes > reserved ? ub_bytes - reserved : 0;
+    }
+
+    void ReserveLocalMemory(ReservedSize size) { reserved = uint64_t(8192) << int(size); }
+
+    uint32_t CalcTschNumBlocks(uint32_t slices, uint32_t cube_cores, uint32_t vector_cores) const
+    {
+        if (cube_cores == 0 || vector_cores < cube_cores) return slices;
+        const uint32_t ratio = vector_cores / cube_cores;
+        return (slices + ratio - 1) / ratio;
+    }
+
+private:
+    friend class PlatformAscendCManager;
+    PlatformAscendC() { spmd_platform(&arch, &cores, &ub_bytes, &gm_bytes); }
+
+    uint32_t arch = 0, cores = 0;
+    uint64_t ub_bytes = 0, gm_bytes = 0, reserved = 0;
+};
+
+class PlatformAscendCManager {
+public:
+    // A name is for machines with no NPU to ask. Kernels will run on the profile's chip, so that one answers.
+    static PlatformAscendC* GetInstance(const char* = nullptr)
+    {
+        static PlatformAscendC platform;
+        return &platform;
+    }
+};
+
+}  // namespace platform_ascendc

@@ -1,0 +1,114 @@
+#include "connection.h"
+
+#include <execinfo.h>
+#include <pthread.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+
+#include "spmd/msgpack.h"
+
+namespace spmd::shim {
+
+[[noreturn]] void give_up(const char* why)
+{
+    std::fprintf(stderr, "error: %s\n", why);
+    _exit(2);
+}
+
+bool transfer_all(ssize_t (*move)(int, char*, size_t, off_t), int file, char* bytes, size_t count, off_t offset)
+{
+    for (size_t done = 0; done < count;) {
+        const ssize_t moved = move(file, bytes + done, count - done, offset + done);
+        if (moved < 0 && errno == EINTR) continue;
+        if (moved <= 0) return false;
+        done += moved;
+    }
+    return true;
+}
+
+namespace {
+
+ssize_t send_some(int socket, char* bytes, size_t count, off_t) { return send(socket, bytes, count, MSG_NOSIGNAL); }
+ssize_t receive_some(int socket, char* bytes, size_t count, off_t) { return recv(socket, bytes, count, 0); }
+
+int open_connection()
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) give_up("cannot open a socket to the runtime");
+    char byte = 0;
+    iovec data{&byte, 1};
+    alignas(cmsghdr) char space[CMSG_SPACE(sizeof(int))] = {};
+    msghdr message{};
+    message.msg_iov = &data;
+    message.msg_iovlen = 1;
+    message.msg_control = space;
+    message.msg_controllen = sizeof space;
+    cmsghdr* rights = CMSG_FIRSTHDR(&message);
+    rights->cmsg_len = CMSG_LEN(sizeof(int));
+    rights->cmsg_level = SOL_SOCKET;
+    rights->cmsg_type = SCM_RIGHTS;
+    std::memcpy(CMSG_DATA(rights), &ends[1], sizeof(int));
+    if (sendmsg(control_socket, &message, MSG_NOSIGNAL) != 1) give_up("the host runtime has gone");
+    close(ends[1]);
+    return ends[0];
+}
+
+// Plain data, because the destructors of a program's globals still make calls after those of thread-locals have run.
+thread_local int own_connection;
+pthread_key_t closer;
+
+int connection()
+{
+    if (own_connection == 0) {
+        own_connection = open_connection();
+        pthread_setspecific(closer, &own_connection);
+    }
+    return own_connection;
+}
+
+}  // namespace
+
+void prepare_connections()
+{
+    pthread_key_create(&closer, [](void*) {
+        close(own_connection);
+        own_connection = 0;
+    });
+    pthread_atfork(nullptr, nullptr, [] { own_connection = 0; });
+}
+
+Answer call(const std::string& name, const std::vector<Word>& words, std::string_view bytes)
+{
+    void* frames[FRAMES];
+    const int depth = backtrace(frames, FRAMES);
+    spmd::Packer request;
+    request.packed.resize(sizeof(uint32_t));
+    request.array(4).text(name).array(words.size());
+    for (const Word word : words) word.is_signed ? request.integer(word.bits) : request.unsigned_integer(word.bits);
+    request.bytes(bytes).array(depth);
+    for (int i = 0; i < depth; ++i) request.integer(uintptr_t(frames[i]) - 1 - executable_base);
+    uint32_t length = request.packed.size() - sizeof length;
+    std::memcpy(request.packed.data(), &length, sizeof length);
+
+    std::string packed;
+    const int socket = connection();
+    const bool answered = transfer_all(send_some, socket, request.packed.data(), request.packed.size(), 0) &&
+                          transfer_all(receive_some, socket, reinterpret_cast<char*>(&length), sizeof length, 0);
+    packed.resize(length);
+    if (!answered || !transfer_all(receive_some, socket, packed.data(), length, 0)) {
+        give_up("the host runtime has gone");
+    }
+    spmd::Unpacker fields(packed);
+    fields.array();
+    Answer answer{aclError(fields.unsigned_integer()), {}, {}};
+    for (size_t i = 0, count = fields.array(); i < count; ++i) answer.values[i] = fields.unsigned_integer();
+    answer.text = fields.bytes();
+    const std::string_view output = fields.bytes();
+    std::fwrite(output.data(), 1, output.size(), stdout);
+    return answer;
+}
+
+}  // namespace spmd::shim

@@ -1,0 +1,165 @@
+"""Which worker runs which blocks of a launch, and how many of the device's cores the launch holds."""
+
+from __future__ import annotations
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from workers.protocol import Outcome, Record
+
+
+@dataclass
+class Share:
+    """One worker's part of a launch."""
+
+    cores: int = 0
+    unstarted: range = range(0)
+    may_draw: bool = False
+    unfinished: int = 0
+    started: int = 0
+    busy: bool = False
+    served_at: float = 0.0
+    polling: bool = False
+    epoch: int = 0
+    asked_for_waits: bool = False
+    waits: Iterable[Record] | None = None
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.unstarted or self.unfinished or self.may_draw)
+
+
+def split(blocks: range, parts: int) -> list[range]:
+    """Parts of nearly equal length, the longer ones first."""
+    size, extra = divmod(len(blocks), parts)
+    cuts = [index * size + min(index, extra) for index in range(parts + 1)]
+    return [blocks[start:end] for start, end in itertools.pairwise(cuts)]
+
+
+class Shares(ABC):
+    """`held` is the cores that the launch has taken from its device."""
+
+    def __init__(self, blocks: int, device_cores: int, workers: int) -> None:
+        self._blocks, self._device_cores = blocks, device_cores
+        self.each = [Share() for _ in range(workers)]
+        self.held = 0
+
+    @abstractmethod
+    def wanted(self) -> int:
+        """How many more cores it could use now."""
+
+    @abstractmethod
+    def grant(self, cores: int, workers: Sequence[int]) -> None:
+        """`workers` lists them all, the least loaded first."""
+
+    def record(self, worker: int, outcome: Outcome) -> None:
+        share = self.each[worker]
+        share.started += outcome.started
+        share.unstarted = share.unstarted[outcome.started :]
+        share.unfinished, share.may_draw, share.polling = outcome.unfinished, outcome.may_draw, outcome.polling
+
+    def claim(self, worker: int, is_occupied: Callable[[int], bool]) -> bool:
+        """Whether that idle worker has something to run."""
+        return self.each[worker].has_work
+
+    def unstarted(self) -> list[int]:
+        return [block for share in self.each for block in share.unstarted]
+
+    def _release_idle_cores(self, share: Share) -> None:
+        self.held -= share.cores - share.unfinished
+        share.cores = share.unfinished
+
+
+class Spread(Shares):
+    """For blocks that cannot wait for each other. A worker runs one at a time, so each worker needs one core.
+
+    Each gets a range of blocks, and one that runs out takes the upper part of another's.
+    """
+
+    def wanted(self) -> int:
+        return min(self._blocks, len(self.each)) - self.held
+
+    def grant(self, cores: int, workers: Sequence[int]) -> None:
+        if not self.held:
+            parts = zip(
+                *(split(range(total), len(workers)) for total in (self._device_cores, self._blocks)), strict=True
+            )
+            for worker, (room, blocks) in zip(workers, parts, strict=True):
+                # Only blocks that are deadlocked stay, and the report names as many as would hold a core.
+                self.each[worker].cores, self.each[worker].unstarted = len(room), blocks
+        self.held += cores
+
+    def record(self, worker: int, outcome: Outcome) -> None:
+        super().record(worker, outcome)
+        giver = self.each[worker]
+        idle = [share for share in self.each if not share.has_work and not share.busy]
+        if idle and len(giver.unstarted) > 1 and not giver.unfinished:
+            for share, part in zip([giver, *idle], split(giver.unstarted, len(idle) + 1), strict=True):
+                share.unstarted = part
+
+    def claim(self, worker: int, is_occupied: Callable[[int], bool]) -> bool:
+        """It also takes the blocks of a worker that is running another launch."""
+        if sum(share.busy for share in self.each) >= self.held:
+            return False
+        own = self.each[worker]
+        for index, other in enumerate(self.each):
+            if not own.has_work and other.unstarted and not other.busy and is_occupied(index):
+                own.unstarted, other.unstarted = other.unstarted, range(0)
+        return own.has_work
+
+
+class Waves(Shares):
+    """For blocks that can wait for each other, where it matters which hold cores together.
+
+    Only the first wave is shared out. Each core that comes free later draws the next block from a counter in GM, in
+    the order that hardware would.
+    """
+
+    def __init__(self, blocks: int, device_cores: int, workers: int, next_to_draw: Callable[[], memoryview]) -> None:
+        super().__init__(blocks, device_cores, workers)
+        self._next_to_draw = next_to_draw
+
+    def wanted(self) -> int:
+        return max(min(self._device_cores - self.held, self._blocks - self._next_to_draw()[0]), 0)
+
+    def grant(self, cores: int, workers: Sequence[int]) -> None:
+        is_first = not self._next_to_draw()[0]
+        for worker, part in zip(workers, split(range(cores), len(workers)), strict=True):
+            share = self.each[worker]
+            share.cores += len(part)
+            share.may_draw = bool(share.cores) and (not is_first or cores < self._blocks)
+            if is_first:
+                share.unstarted = part
+        if is_first:
+            self._next_to_draw()[0] = cores
+        self.held += cores
+
+    def record(self, worker: int, outcome: Outcome) -> None:
+        super().record(worker, outcome)
+        if not self.each[worker].unstarted and not outcome.may_draw:
+            self._release_idle_cores(self.each[worker])
+
+    def unstarted(self) -> list[int]:
+        return [*super().unstarted(), *range(self._next_to_draw()[0], self._blocks)]
+
+
+class Single(Shares):
+    """For a seeded launch, which has one worker. Unless it `keeps_cores`, it holds only those that have a block."""
+
+    def __init__(self, blocks: int, device_cores: int, keeps_cores: bool) -> None:
+        super().__init__(blocks, device_cores, 1)
+        self._keeps_cores = keeps_cores
+        self.each[0].unstarted = range(blocks)
+
+    def wanted(self) -> int:
+        return max(min(self._device_cores, len(self.each[0].unstarted) + self.each[0].unfinished) - self.held, 0)
+
+    def grant(self, cores: int, workers: Sequence[int]) -> None:
+        self.held = self.each[0].cores = self.held + cores
+
+    def record(self, worker: int, outcome: Outcome) -> None:
+        super().record(worker, outcome)
+        if not self._keeps_cores or not self.each[0].unstarted:
+            self._release_idle_cores(self.each[0])
