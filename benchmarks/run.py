@@ -1,6 +1,6 @@
 """Measures the figures of docs/performance.md, and checks every result. Needs gcc for the plain C loop.
 
-python benchmarks/run.py [speed] [launch] [start] [memory]
+python benchmarks/run.py [speed] [launch] [start] [memory] [queue] [seeded]
 """
 
 from __future__ import annotations
@@ -119,8 +119,39 @@ def memory() -> None:
             )
 
 
+def queue() -> None:
+    """Each run is a process of its own, so that its peak is its own. The program holds every stream until the end."""
+    for options in ((), ("--seed", "1")):
+        figures = []
+        for count in (0, 0, 10_000, 100_000):  # the first only fills the cache
+            command = [sys.executable, "-m", "spmd_ascend", "run", str(HERE / "queue.asc"), "--backend", "local"]
+            done = subprocess.run([*command, *options, "--", str(count)], check=True, capture_output=True, text=True)
+            figures.append(tuple(map(float, done.stdout.split())))
+        _, (_, base), (few_s, few_kib), (many_s, many_kib) = figures
+        few, many = (few_kib - base) / 1024, (many_kib - base) / 1024
+        print(
+            f"on 100 streams, {' '.join(options) or 'no seed'}: 10,000 operations take {few_s:.2f} s and "
+            f"{few:.1f} MiB, 100,000 take {many_s:.1f} s and {many:.0f} MiB: {many_s / few_s:.1f}x and {many / few:.1f}x"
+        )
+
+
+def seeded() -> None:
+    ops, count, blocks = spmd_ascend.compile(KERNELS), 1 << 20, 256
+    x, times = np.arange(count, dtype=np.float32), []
+    for seed in (None, 1, 2, 3, 4):
+        z, counts = np.zeros_like(x), np.zeros(blocks, np.uint32)
+        with spmd_ascend.Runtime(backend="local", workers=1, seed=seed):
+            add = min(timings(functools.partial(ops.add[count // 1024, 1024], x, x, z, count), 3))
+            tree = min(timings(functools.partial(ops.count_threads[blocks, 2048], counts), 3))
+        assert (z == 2 * x).all() and (counts == 2048).all()
+        times.append((add / count, tree / blocks / 2048))
+    for name, (free, *others) in zip(("SIMT add", "tree sum"), zip(*times, strict=True), strict=True):
+        mean = statistics.mean(others)
+        print(f"{name} under seeds 1 to 4: {mean * 1e9:.0f} ns a thread, {mean / free:.1f}x the run with no seed")
+
+
 if __name__ == "__main__":
-    measures = {measure.__name__: measure for measure in (speed, launch, start, memory)}
+    measures = {measure.__name__: measure for measure in (speed, launch, start, memory, queue, seeded)}
     if unknown := set(sys.argv[1:]) - measures.keys():
         sys.exit(f"unknown measure {unknown.pop()!r}: use {', '.join(measures)}")
     for name in sys.argv[1:] or measures:

@@ -78,7 +78,7 @@ class Judge:
         if timed or not is_sure:
             if len(threads) - self.idle_threads > 1 and any(map(_goes_on_by_itself, threads)):
                 self._active_at = now
-            still = now - self._still_since
+            still = (now if awaited else max((at for _, at in self._polled.values()), default=now)) - self._still_since
             if not involved or (min(still, now - self._active_at) < PATIENCE_S and still < LONG_PATIENCE_S):
                 return False
         self._condemned = list(waiters)  # so that one call is not kept waiting again for each of its tasks

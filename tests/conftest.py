@@ -27,3 +27,17 @@ def rt(shared_runtime):
 def any_workers(request):
     with spmd_ascend.Runtime(backend="local", workers=request.param, timeout=60) as runtime:
         yield runtime
+
+
+@pytest.fixture(scope="module", params=[None, 1], ids=["free", "seeded"])
+def each_runtime(request):
+    with spmd_ascend.Runtime(backend="local", workers=2, timeout=60, seed=request.param) as runtime:
+        yield runtime
+
+
+@pytest.fixture
+def each_rt(each_runtime, monkeypatch):
+    """A runtime with no seed, and one with a seed. Launches that name no stream or pointer go to it."""
+    monkeypatch.setattr("spmd_ascend.runtime._open", [each_runtime])
+    yield each_runtime
+    each_runtime.aclrtSynchronizeDevice()

@@ -6,6 +6,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import spmd_ascend
@@ -46,6 +47,28 @@ def failure(text, launch):
     (finding,) = caught.value.findings
     assert marked(text) and marked(text) <= cited([finding]), str(finding)
     return caught.value.code, finding
+
+
+def code_of(call, *arguments):
+    try:
+        call(*arguments)
+    except spmd_ascend.AclError as error:
+        return error.code
+    return 0
+
+
+def read(rt, pointer, count):
+    values = np.empty(count, np.int32)
+    rt.aclrtMemcpy(values, pointer)
+    return values.tolist()
+
+
+def new_gate(rt, stream):
+    """Holds the stream up until the function that this returns is called."""
+    word = rt.aclrtMalloc(8)
+    rt.aclrtMemset(word, 0)
+    rt.aclrtValueWait(word, 1, rt.ACL_STREAM_WAIT_VALUE_AND, stream)
+    return lambda: rt.aclrtMemset(word, 1)
 
 
 @dataclass

@@ -1,5 +1,6 @@
-"""The C API's codes. One program makes every call, and prints each expression that is not what it should be."""
+"""The C API's codes. Two programs make every call, and print each expression that is not what it should be."""
 
+import pytest
 from programs import marked, run
 
 CODES = r"""
@@ -95,11 +96,133 @@ int main() {
 }"""
 
 
-def test_codes(tmp_path):
-    result = run(tmp_path, CODES)
+SCHEDULES = pytest.mark.parametrize("options", [(), ("--seed", "1")], ids=["free", "seeded"])
+
+
+@SCHEDULES
+def test_codes(tmp_path, options):
+    result = run(tmp_path, CODES, *options)
     assert result.stdout == f"{CODES.count(' EXPECT(') - 1} right"
     assert marked(CODES) <= result.lines_of("acl")
     assert "aclrtFree: the memory has already been freed" in result.stderr
+
+
+ORDERING = r"""
+#include <pthread.h>
+#include <atomic>
+#include <thread>
+#include "tiling/platform/platform_ascendc.h"
+#define EXPECT(value, call) if (long long got = (call); got != (value)) printf("%s: %lld\n", #call, got); else ++right
+__global__ __vector__ void fail(__gm__ int* nothing) { *nothing = 1; }
+std::atomic<int> calls, code_inside;
+void Count(void* amount) { calls += *(int*)amount; }
+void CallTheRuntime(void*) { code_inside = aclrtSynchronizeDevice(); }
+int main() {
+    int right = 0, one = 1, least, greatest, id, other_id, can, host[4][4] = {{1, 2}, {3, 4}}, *gm, *far, *pinned;
+    uint32_t number, before;
+    uint64_t first, last;
+    size_t left, total;
+    float elapsed;
+    aclrtStream stream, own;
+    aclrtEvent start, end, ex;
+    aclrtNotify notify;
+    aclrtRunMode mode;
+    aclrtEventStatus old_status;
+    aclrtEventRecordedStatus recorded;
+    aclrtEventWaitStatus waited;
+    aclrtPtrAttributes where;
+    const auto UP = ACL_MEMCPY_HOST_TO_DEVICE, DOWN = ACL_MEMCPY_DEVICE_TO_HOST;
+
+    auto& platform = *platform_ascendc::PlatformAscendCManager::GetInstance();
+    platform.GetCoreMemSize(platform_ascendc::CoreMemType::UB, first);
+    platform.ReserveLocalMemory(platform_ascendc::ReservedSize::RESERVED_SIZE_16K);
+    platform.GetCoreMemSize(platform_ascendc::CoreMemType::UB, last);
+    EXPECT(true, first == ASC_UB_SIZE && last == first - 16384 && platform.GetCurNpuArch() == NpuArch::DAV_2201);
+    EXPECT(4824, platform.GetCoreNumAiv() * 100 + platform.GetCoreNumAic() + platform.GetVecRegLen());
+    EXPECT(5, platform.CalcTschNumBlocks(9, 24, 48));
+    int64_t value;
+    EXPECT(2201, aclrtGetDeviceInfo(7, ACL_DEV_ATTR_NPU_ARCH, &value) + value);
+    EXPECT(0, aclrtGetDeviceInfo(0, ACL_DEV_ATTR_MAX_THREADS_PER_BLOCK, &value) + value);
+    EXPECT(207000, aclrtGetDeviceInfo(0, aclrtDevAttr(407), &value));
+    EXPECT(8, aclrtGetDeviceCount(&number) + number);
+    EXPECT(ACL_HOST, aclrtGetRunMode(&mode) + mode);
+
+    EXPECT(0, aclrtSetDevice(1) || aclrtMalloc(&far, 64) || aclrtPointerGetAttributes(far + 1, &where));
+    EXPECT(true, where.location.id == 1 && where.location.type == ACL_MEM_LOCATION_TYPE_DEVICE);
+    EXPECT(ACL_MEM_LOCATION_TYPE_UNREGISTERED, aclrtPointerGetAttributes(host, &where) + where.location.type);
+    EXPECT(0, aclrtSetDevice(0) || aclrtMalloc(&gm, 33) || aclrtGetMemInfo(ACL_HBM_MEM, &first, &total));
+    EXPECT(0, aclrtFree(gm) || aclrtMallocAlign32((void**)&gm, 33, ACL_MEM_MALLOC_HUGE_FIRST));
+    EXPECT(32, aclrtGetMemInfo(ACL_HBM_MEM, &left, &total) + left - first);
+    EXPECT(100000, aclrtGetMemInfo(ACL_HBM_MEM, &left, nullptr));
+    EXPECT(0, aclrtFree(gm) || aclrtMalloc(&gm, 33, ACL_MEM_MALLOC_HUGE1G_ONLY));
+    EXPECT(32, aclrtGetMemInfo(ACL_HBM_MEM, &left, &total) + left - first);
+
+    EXPECT(0, aclrtGetStreamAvailableNum(&before) || aclrtCreateStream(&stream, 3, ACL_STREAM_FAST_SYNC));
+    EXPECT(before - 1, aclrtGetStreamAvailableNum(&number) + number);
+    EXPECT(3, aclrtStreamGetPriority(stream, &number) + number);
+    EXPECT(ACL_STREAM_FAST_SYNC, aclrtStreamGetFlags(stream, &number) + number);
+    EXPECT(7, aclrtDeviceGetStreamPriorityRange(&least, &greatest) + least - greatest);
+    EXPECT(207000, aclrtCreateStreamWithConfig(&own, 0, ACL_STREAM_PERSISTENT));
+    EXPECT(0, aclrtCtxGetCurrentDefaultStream(&own) || aclrtStreamGetId(own, &id));
+    EXPECT(id, aclrtStreamGetId(nullptr, &other_id) + other_id);
+    EXPECT(100000, aclrtDestroyStreamForce(own));
+
+    EXPECT(0, aclrtMallocHost(&pinned, 64) || aclrtMemsetD32(gm, 64, 0x01020304, 16));
+    EXPECT(0, aclrtMemcpy2d(gm, 12, host, 16, 8, 2, UP) || aclrtMemsetD32Async(gm + 5, 4, 9, 1, stream));
+    EXPECT(0, aclrtMemcpy2dAsync(host[2], 16, gm, 12, 12, 2, DOWN, stream));
+    EXPECT(true, host[2][1] == 2 && host[2][2] == 0x01020304 && host[3][0] == 3 && host[3][2] == 9);
+    EXPECT(100000, aclrtMemcpy2dAsync(gm, 1 << 23, host, 1 << 23, 5000001, 1, UP, stream));
+    EXPECT(107000, aclrtMemcpy2d(gm, 8, (void*)16, 8, 4, 2, UP));
+    EXPECT(1, aclrtDeviceCanAccessPeer(&can, 0, 1) + aclrtDeviceEnablePeerAccess(1, 0) + can);
+    EXPECT(0, aclrtMemcpy(far, 4, gm + 1, 4, ACL_MEMCPY_INTER_DEVICE_TO_DEVICE) || aclrtDeviceDisablePeerAccess(1));
+    EXPECT(2, aclrtMemcpy(pinned, 4, far, 4, DOWN) + pinned[0]);
+
+    EXPECT(0, aclrtCreateEvent(&start) || aclrtCreateEvent(&ex, ACL_EVENT_SYNC) || aclrtCreateNotify(&notify, 0));
+    EXPECT(65535, aclrtCreateEventWithFlag(&end, 9) + aclrtGetEventAvailNum(&number) + number);
+    EXPECT(0, aclrtRecordEvent(start, stream) || aclrtWaitAndResetNotify(notify, stream, 0));
+    EXPECT(0, aclrtValueWait(gm + 8, ~0ull, ACL_STREAM_WAIT_VALUE_EQ, stream) || aclrtRecordEvent(end, stream));
+    EXPECT(0, aclrtQueryEventStatus(end, &recorded) + recorded);
+    EXPECT(1, aclrtQueryEvent(end, &old_status) + old_status);
+    EXPECT(207000, aclrtQueryEvent(ex, &old_status));
+    EXPECT(507047, aclrtSynchronizeEvent(end, 1));
+    EXPECT(0, aclrtRecordNotify(notify, nullptr) || aclrtValueWrite(gm + 8, ~0ull, 0, nullptr));
+    EXPECT(0, aclrtStreamWaitEvent(nullptr, end, 100) || aclrtResetEvent(end, nullptr) || aclrtSynchronizeDevice(-1));
+    EXPECT(0, aclrtQueryEventWaitStatus(end, &waited) + waited);
+    EXPECT(0, aclrtEventElapsedTime(&elapsed, start, end) || aclrtEventGetTimestamp(start, &first));
+    EXPECT(true, !aclrtEventGetTimestamp(end, &last) && last > first && std::abs(last - first - elapsed * 1e3) < 2);
+    EXPECT(107017, aclrtRecordEvent(notify, stream));
+    EXPECT(107017, aclrtRecordNotify(&one, stream));
+    EXPECT(100000, aclrtDestroyEvent(nullptr));
+    EXPECT(0, aclrtDestroyEvent(ex) || aclrtDestroyNotify(notify));
+
+    EXPECT(100000, aclrtLaunchHostFunc(nullptr, nullptr, nullptr));
+    EXPECT(0, aclrtLaunchHostFunc(nullptr, Count, &one) || aclrtLaunchHostFunc(nullptr, CallTheRuntime, nullptr));
+    std::atomic<bool> serving{true};
+    std::thread reporter([&] { while (serving) aclrtProcessReport(10); });
+    EXPECT(0, aclrtSubscribeReport(reporter.native_handle(), stream));
+    EXPECT(0, aclrtLaunchCallback(Count, &one, ACL_CALLBACK_BLOCK, stream) || aclrtSynchronizeDevice());
+    EXPECT(107004, calls + code_inside);
+    EXPECT(0, aclrtUnSubscribeReport(reporter.native_handle(), stream));
+    serving = false;
+    reporter.join();
+
+    EXPECT(5000000, aclrtSetOpExecuteTimeOut(5000000, &last) + last);
+    EXPECT(0, aclrtGetLastError(ACL_RT_THREAD_LEVEL) * 0 + aclrtSetStreamFailureMode(stream, ACL_STOP_ON_FAILURE));
+    std::thread([] { aclrtSetDevice(-1); }).join();
+    EXPECT(0, aclrtPeekAtLastError(ACL_RT_THREAD_LEVEL));
+    fail<<<1, 0, stream>>>(nullptr);
+    EXPECT(507035, aclrtSynchronizeStream(stream, 60000));
+    EXPECT(507035, aclrtMemsetAsync(gm, 4, 0, 4, nullptr));
+    EXPECT(0, aclrtFreeHostWithDevSync(pinned) || aclrtDestroyStreamForce(stream) || aclrtResetDeviceForce(0));
+    printf("%d right", right);
+}"""
+
+
+@SCHEDULES
+def test_ordering_calls_and_queries(tmp_path, options):
+    result = run(tmp_path, ORDERING, "--device", "ascend910b", *options)
+    assert result.stdout == f"{ORDERING.count(' EXPECT(') - 1} right", result.stderr
+    assert "a host function must not call the runtime" in result.stderr and "aclrtProcessReport" not in result.stderr
 
 
 def test_globals_may_use_the_runtime_and_the_workers_do_not_run_them(tmp_path):

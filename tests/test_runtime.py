@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from programs import cited, kernels, marked
+from programs import cited, kernels, marked, read
 
 import spmd_ascend
 
@@ -25,12 +25,6 @@ __global__ __vector__ void chip(__gm__ int* out) { *out = __NPU_ARCH__; }
 @pytest.fixture(scope="module")
 def ops():
     return kernels(SOURCE)
-
-
-def read(rt, pointer, count):
-    values = np.empty(count, np.int32)
-    rt.aclrtMemcpy(values, pointer)
-    return values.tolist()
 
 
 def test_copies_take_size_and_direction_from_their_arguments(rt):
@@ -163,6 +157,8 @@ def test_a_worker_that_dies_is_reported_and_replaced(ops, backend):
         ({"workers": 65}, "1 to 64"),
         ({"backend": "gpu"}, "gpu"),
         ({"timeout": 0}, "0"),
+        ({"seed": -1}, "seed is -1"),
+        ({"seed": 1.0}, "whole number"),
     ],
 )
 def test_bad_options(options, message):

@@ -108,6 +108,10 @@ class _Lowering:
         for kernel in unit.kernels:
             entries.make_host_stub(module, unit.module.functions[kernel], self._parameters[kernel], self._names[kernel])
 
+        for function in module.functions.values():
+            if not function.defined and function.name.startswith(("@acl", "@spmd_")):
+                function.header += " nomerge"  # or equal calls in two branches would become one, with one line
+
         def is_root(symbol: str) -> bool:
             tags = unit.tags[symbol].keys()
             device_only = tags & DEVICE_SPACES and not tags & {"__host__", "__global__"}

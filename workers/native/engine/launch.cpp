@@ -157,7 +157,7 @@ void Launch::run_freely(uint64_t nanoseconds)
         start_blocks(deadline);
         const Progress::Pass pass = progress.end_pass();
         if (pass == Progress::Pass::Quiet) after_quiet_window();
-        if (pass == Progress::Pass::Eventful) {
+        if (pass == Progress::Pass::Eventful || pass == Progress::Pass::Expired) {
             progressed = true;
             eventful_at = nanoseconds_now();
         }

@@ -46,7 +46,7 @@ Progress::Pass Progress::end_pass()
     if (expired && ++passes < pass_limit) return Pass::Undecided;
     if (eventful) pass_limit = FIRST_PASS_LIMIT;
     if (expired) pass_limit *= 2;
-    const Pass pass = eventful || expired ? Pass::Eventful : Pass::Quiet;
+    const Pass pass = eventful ? Pass::Eventful : expired ? Pass::Expired : Pass::Quiet;
     ++window;
     unproved = passes = 0;
     eventful = false;

@@ -35,7 +35,7 @@ public:
     // Whether the loop is repeating itself.
     bool report(Activity& who, Watch& loop, uint64_t iteration, uint64_t state);
 
-    enum class Pass { Eventful, Undecided, Quiet };
+    enum class Pass { Eventful, Undecided, Expired, Quiet };
 
     // Ends a pass over all cores.
     Pass end_pass();

@@ -127,7 +127,6 @@ void Launch::run_seeded(uint64_t nanoseconds)
     constexpr uint32_t POLLS_UNTIL_FAIR = 256, EVENTFUL_PASSES = 4, QUIET_WINDOWS = 3;
     const uint64_t deadline = schedule.now + nanoseconds;
     while (schedule.now < deadline && quiet_windows < QUIET_WINDOWS && (!resident.empty() || next_block < end_block)) {
-        stop_if_interrupted();
         if (!schedule.fair) {
             progressed = true;
             schedule.fair = !step_at_random() || schedule.polls >= POLLS_UNTIL_FAIR;
@@ -141,7 +140,8 @@ void Launch::run_seeded(uint64_t nanoseconds)
             ++quiet_windows;
         } else if (pass != Progress::Pass::Undecided) {
             progressed = true;
-            schedule.fair = all_yielded && ++eventful_passes <= EVENTFUL_PASSES;
+            eventful_passes += pass != Progress::Pass::Expired;
+            schedule.fair = all_yielded && eventful_passes <= EVENTFUL_PASSES;
             schedule.polls = 0;
         }
     }
@@ -154,6 +154,7 @@ void spmd_may_switch() noexcept
     using namespace spmd;
     Schedule& schedule = running.launch->schedule;
     if (++schedule.now < schedule.turn_end) return;
+    stop_if_interrupted();
     if (running.lane != nullptr) {
         running.core->threads.park(Stop::Converge);
     } else if (!running.in_pipe) {

@@ -51,7 +51,12 @@ public:
         for (size_t count = items.size(); count > 1; --count) std::swap(items[count - 1], items[below(count)]);
     }
 
-    void begin_turn() { turn_end = now + 1 + below(1u << below(longest_turn + 1)); }
+    // A turn is as likely to be of any magnitude. Long ones get likelier as the launch goes on, to bound its cost.
+    void begin_turn()
+    {
+        const uint32_t bits = std::min<uint64_t>(longest_turn + (now >> 22), 14);
+        turn_end = now + 1 + below(1u << below(bits + 1));
+    }
     bool turn_is_over() const { return now >= turn_end; }
 
     // In logical nanoseconds since the launch began: one for each point at which it could have switched.

@@ -1,0 +1,242 @@
+"""A seed makes missing synchronisation show, breaks no sound program, and repeats exactly."""
+
+import contextlib
+import threading
+
+import numpy as np
+import pytest
+from programs import code_of, kernels, read, run
+
+import spmd_ascend
+
+SEEDS = range(1, 13)
+
+# Each has a kernel `k(out)`, which FIXED mends; its launch; and the first values of `out`.
+RACES = {
+    "between a read and a write of GM": (
+        "__global__ void k(int* out) { if (FIXED) asc_atomic_add(out, 1); else *out += 1; }",
+        (8, 1),
+        [8],
+    ),
+    "between the lanes of a warp": (
+        "__global__ void k(int* out) { if (FIXED) asc_atomic_add(out, 1); else *out += 1; }",
+        (1, 32),
+        [32],
+    ),
+    "between warps": (
+        "__global__ void k(int* out) { __ubuf__ int cell; if (threadIdx.x == 0) cell = 5;"
+        "if (FIXED) asc_syncthreads(); if (threadIdx.x == 32) *out = cell; }",
+        (1, 64),
+        [5],
+    ),
+    "between blocks, which start in any order": (
+        "__global__ void k(int* out) { if (FIXED) asc_atomic_max(out, blockIdx.x); else *out = blockIdx.x; }",
+        (200, 1),
+        [199],
+    ),
+    "a pipe that is late": (
+        "__global__ __vector__ void k(__gm__ int* out) { Duplicate(Ub<int>(0), 7, 8);"
+        "if (FIXED) Order<HardEvent::V_MTE3>(); DataCopy(Gm(out), Ub<int>(0), 8); }",
+        (1,),
+        [7],
+    ),
+    "a pipe that is early": (
+        "__global__ __vector__ void k(__gm__ int* out) { auto x = Ub<int>(0); Duplicate(x, 7, 8);"
+        "Order<HardEvent::V_MTE3>(); DataCopy(Gm(out), x, 8); if (FIXED) Order<HardEvent::MTE3_V>();"
+        "Duplicate(x, 8, 8); }",
+        (1,),
+        [7],
+    ),
+    "a VF that is late": (
+        "__simt_vf__ void vf(__ubuf__ int* x) { *x = 3; } __global__ __vector__ void k(__gm__ int* out) {"
+        "__ubuf__ int x[8]; asc_vf_call<vf>(dim3(1), x); if (FIXED) Order<HardEvent::V_S>(); *out = *x; }",
+        (1,),
+        [3],
+    ),
+    "a cache line that two cores write": (
+        "__global__ __vector__ void k(__gm__ int* out) { int i = GetBlockIdx();"
+        "if (FIXED) WriteGmByPassDCache(out + i, i + 1); else out[i] = i + 1; }",
+        (4,),
+        [1, 2, 3, 4],
+    ),
+    "a write-back that is early": (
+        "__global__ __vector__ void k(__gm__ int* out) { if (!FIXED) out[16] = 1; int seen = 0;"
+        "for (int i = 0; i < 2000; ++i) seen |= ReadGmByPassDCache(out + 16); out[0] = seen; }",
+        (16,),
+        [0],
+    ),
+    "UB that nothing wrote": (
+        "__global__ void k(int* out) { __ubuf__ int cell; if (FIXED) cell = 0; *out = cell; }",
+        (1, 1),
+        [0],
+    ),
+    "a variable that nothing wrote": (
+        "__global__ void k(int* out) { int sum; if (FIXED) sum = 0; *out = sum + out[1]; }",
+        (1, 1),
+        [0],
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def runtimes():
+    with contextlib.ExitStack() as stack:
+        yield [stack.enter_context(spmd_ascend.Runtime(backend="local", seed=seed, timeout=60)) for seed in SEEDS]
+
+
+def result(rt, kernel, parts, count):
+    out = rt.aclrtMalloc(256)
+    rt.aclrtMemset(out, 0)
+    kernel[parts](out)
+    rt.aclrtSynchronizeDevice()
+    return read(rt, out, count)
+
+
+@pytest.mark.parametrize("race", RACES)
+def test_some_seed_shows_the_race_and_none_breaks_its_mended_twin(runtimes, race):
+    text, parts, right = RACES[race]
+    ops = kernels(f"namespace racy {{ enum {{ FIXED }}; {text} }} namespace mended {{ enum {{ FIXED = 1 }}; {text} }}")
+    for name, all_right in (("mended::k", True), ("racy::k", False)):
+        assert all(result(rt, ops[name], parts, len(right)) == right for rt in runtimes) == all_right
+
+
+SOUND = """
+struct Settings { int amount; };
+__simd_vf__ void fill(__ubuf__ int* x, const Settings* settings) {
+    Reg::RegTensor<int> r;
+    Reg::Duplicate(r, settings->amount);
+    Reg::StoreAlign(x, r, Reg::CreateMask<int>());
+}
+__global__ __vector__ void vf_and_scalar(__gm__ int* out) {
+    Settings settings{4};
+    fill((int*)Ub<int>(0).GetPhyAddr(), &settings);
+    settings.amount = 5;
+    fill((int*)Ub<int>(256).GetPhyAddr(), &settings);
+    out[0] = Ub<int>(0).GetValue(0) * Ub<int>(256).GetValue(0);
+}
+__global__ void lock(int* out) {
+    if (laneid() != 0) return;
+    while (asc_atomic_cas(out + 1, 0, 1) != 0) {}
+    *(volatile int*)out += 1;
+    asc_threadfence();
+    asc_atomic_exch(out + 1, 0);
+}
+__global__ __mix__(0, 1) void rounds(__gm__ int* out) {
+    for (int round = 0; round < 5; ++round) {
+        if (GetBlockIdx() == round) WriteGmByPassDCache(out, ReadGmByPassDCache(out) * 10 + round);
+        SyncAll();
+    }
+}
+__global__ void masks(int* out) {
+    if (threadIdx.x % 3 == 0) {
+        for (int i = 0; i < threadIdx.x; ++i) out[16 + threadIdx.x] += 1;
+        int mask = asc_activemask();
+        if (threadIdx.x == 0) out[0] = mask;
+    }
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "parts", "right"),
+    [("vf_and_scalar", (1,), 20), ("lock", (70, 96), 210), ("rounds", (64,), 1234), ("masks", (1, 32), 0x49249249)],
+)
+def test_sound_kernels_hold_under_every_seed(runtimes, name, parts, right):
+    assert {result(rt, kernels(SOUND)[name], parts, 1)[0] for rt in runtimes} == {right}
+
+
+def test_fresh_memory_is_a_nan_in_every_float_type(runtimes):
+    host, pinned = np.empty(4096, np.uint8), runtimes[0].aclrtMallocHost(24)
+    runtimes[0].aclrtMemcpy(host, runtimes[0].aclrtMalloc(4096))
+    assert all(np.isnan(each.view(dtype)).all() for each in (host, pinned) for dtype in ("f2", "f4", "f8"))
+
+
+def test_work_is_mostly_late(runtimes):
+    late = 0
+    for rt in runtimes * 4:
+        pinned = rt.aclrtMallocHost(1)
+        rt.aclrtMemsetAsync(pinned, 1, stream=rt.aclrtCreateStream())
+        late += pinned[0] != 1
+        rt.aclrtSynchronizeDevice()
+    assert 24 < late < 48
+
+
+@pytest.mark.parametrize("poll", ["stream", "event", "timeout", "copy"])
+def test_a_host_loop_that_polls_ends(runtimes, poll):
+    ops = kernels("__global__ void k(int* out) { for (int i = 0; i < 9; ++i) asc_atomic_add(out, 1); }")
+    for rt in runtimes:
+        out, event = rt.aclrtMalloc(4), rt.aclrtCreateEvent()
+        rt.aclrtMemset(out, 0)
+        for _ in range(10):
+            ops.k[4, 64](out)
+        rt.aclrtRecordEvent(event)
+        waiting = {
+            "stream": rt.aclrtStreamQuery,
+            "event": lambda rt=rt, event=event: not rt.aclrtQueryEventStatus(event),
+            "timeout": lambda rt=rt: code_of(rt.aclrtSynchronizeStreamWithTimeout, None, 0),
+            "copy": lambda rt=rt, out=out: read(rt, out, 1) != [23040],
+        }[poll]
+        assert not all(waiting() for _ in range(500))
+        assert read(rt, out, 1) == [23040]
+        rt.aclrtSynchronizeDevice()
+
+
+def test_a_host_that_waits_with_no_call_is_served_in_the_end(runtimes):
+    rt, pinned, done = runtimes[0], runtimes[0].aclrtMallocHost(1), threading.Event()
+    for value in range(20):
+        rt.aclrtMemsetAsync(pinned, value)
+    rt.aclrtLaunchHostFunc(None, done.set)
+    assert done.wait(60) and pinned[0] == 19
+
+
+def test_two_barriers_can_split_the_cores_unless_they_are_batch_launches(runtimes):
+    ops = kernels("""
+__global__ __mix__(0, 1) void plain() { SyncAll(); }
+__schedmode__(1) __global__ __mix__(0, 1) void batch() { SyncAll(); }""")
+    reports = {"plain": [], "batch": []}
+    for name, rt in ((name, rt) for name in reports for rt in runtimes):
+        for _ in range(2):
+            ops[name][64, 0, rt.aclrtCreateStream()]()
+        try:
+            rt.aclrtSynchronizeDevice()
+        except spmd_ascend.AclError as error:
+            reports[name].append(str(error))
+    assert reports["plain"] and not reports["batch"]
+    assert all("other launches hold" in each and "__schedmode__(1)" in each for each in reports["plain"])
+
+
+CHAOS = """
+__global__ void race(float* sums, int* counter) {
+    sums[threadIdx.x % 4] += 0.1f * ++*counter + clock() % 7;
+    if (threadIdx.x % 40 == 0) printf("%d ", *counter);
+}
+void Note(void* pinned) { printf("<%g> ", *(float*)pinned); }
+int main() {
+    aclrtSetDevice(0);
+    aclrtStream streams[3];
+    aclrtEvent start, end;
+    aclrtStreamStatus status;
+    float *sums = Device<float>(4), *pinned, seen[4], elapsed;
+    int* counter = Device<int>(1);
+    aclrtMallocHost(&pinned, 16), aclrtMemset(sums, 16, 0, 16), aclrtMemset(counter, 4, 0, 4);
+    aclrtCreateEvent(&start), aclrtCreateEvent(&end), aclrtRecordEvent(start, nullptr);
+    for (aclrtStream& stream : streams) aclrtCreateStream(&stream);
+    for (int i = 0; i < 12; ++i) {
+        race<<<70, 80, 0, streams[i % 3]>>>(sums, counter);
+        aclrtMemcpyAsync(pinned, 16, sums, 16, ACL_MEMCPY_DEVICE_TO_HOST, streams[i % 2]);
+        aclrtLaunchHostFunc(streams[i % 3], Note, pinned);
+        aclrtMemcpy(seen, 16, sums, 16, ACL_MEMCPY_DEVICE_TO_HOST);
+        aclrtStreamQuery(streams[0], &status);
+        printf("[%a %a %d] ", seen[0], pinned[1], status);
+    }
+    aclrtRecordEvent(end, streams[0]), aclrtSynchronizeDevice(), aclrtEventElapsedTime(&elapsed, start, end);
+    printf("%a", elapsed);
+}"""
+
+
+def test_a_seed_gives_the_same_bytes_on_any_backend_and_another_gives_others(tmp_path):
+    first = run(tmp_path, CHAOS, "--seed", "7", "--workers", "1")
+    again = run(tmp_path, CHAOS, "--seed", "7", "--workers", "3", backend="ray")
+    other = run(tmp_path, CHAOS, "--seed", "8")
+    assert (first.status, first.stderr) == (0, "") and first == again and first.stdout != other.stdout
+    assert {tuple(launch["blocks_per_worker"]) for launch in again.report["launches"]} == {(70,)}

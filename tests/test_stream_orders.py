@@ -1,0 +1,94 @@
+"""Random graphs of streams and events, against the orders that their edges allow."""
+
+import contextlib
+import itertools
+import random
+
+import pytest
+from programs import kernels, read
+
+import spmd_ascend
+
+LOG = "__global__ void note(int* log, int task) { log[asc_atomic_add(log, 1) + 1] = task; }"
+
+
+def random_graph(seed, streams, tasks):
+    """Steps for the host, and the pairs of tasks of which the first must run before the second."""
+    dice = random.Random(seed)
+    steps, edges, marks = [], set(), []
+    before = [set() for _ in range(streams)]
+    done = 0
+    while done < tasks:
+        stream, kind = dice.randrange(streams), dice.choices(["task", "record", "wait", "sync"], [6, 4, 5, 0.5])[0]
+        if kind == "task":
+            steps.append((kind, stream, done))
+            edges |= {(earlier, done) for earlier in before[stream]}
+            before[stream].add(done)
+            done += 1
+        elif kind == "record":
+            # Half reuse an event, which must not move the waits that were already queued for it.
+            event = dice.randrange(len(marks)) if marks and dice.random() < 0.5 else len(marks)
+            marks[event : event + 1] = [set(before[stream])]
+            steps.append((kind, stream, event))
+        elif marks:
+            event = dice.randrange(len(marks))
+            steps.append((kind, stream, event))
+            for waiter in before if kind == "sync" else [before[stream]]:
+                waiter |= marks[event]
+    return steps, edges
+
+
+def execute(rt, ops, steps, streams):
+    log, queues = rt.aclrtMalloc(512), [None, *(rt.aclrtCreateStream() for _ in range(streams - 1))]
+    rt.aclrtMemset(log, 0)
+    makers = (rt.aclrtCreateEvent, lambda: rt.aclrtCreateEventWithFlag(1), lambda: rt.aclrtCreateEventExWithFlag(1))
+    events = {number: makers[number % 3]() for kind, _, number in steps if kind == "record"}
+    for kind, stream, number in steps:
+        if kind == "task":
+            ops.note[1, 1, 0, queues[stream]](log, number)
+        elif kind == "record":
+            rt.aclrtRecordEvent(events[number], queues[stream])
+        elif kind == "wait":
+            rt.aclrtStreamWaitEvent(queues[stream], events[number])
+        else:
+            rt.aclrtSynchronizeEvent(events[number])
+    rt.aclrtSynchronizeDevice()
+    for stream in queues[1:]:
+        rt.aclrtDestroyStream(stream)
+    count, *order = read(rt, log, 128)
+    return tuple(order[:count])
+
+
+def respects(order, edges):
+    return all(order.index(first) < order.index(second) for first, second in edges)
+
+
+@pytest.fixture(scope="module")
+def ops():
+    return kernels(LOG)
+
+
+@pytest.fixture(scope="module")
+def runtimes():
+    with contextlib.ExitStack() as stack:
+        yield [stack.enter_context(spmd_ascend.Runtime(backend="local", seed=seed)) for seed in (None, 1, 2, 3, 4)]
+
+
+@pytest.mark.parametrize("graph", range(20))
+def test_no_order_breaks_an_edge(runtimes, ops, graph):
+    steps, edges = random_graph(graph, streams=5, tasks=40)
+    for rt in runtimes:
+        order = execute(rt, ops, steps, 5)
+        assert sorted(order) == list(range(40)) and respects(order, edges)
+
+
+@pytest.mark.parametrize("graph", range(12))
+def test_every_legal_order_of_a_small_graph_turns_up(runtimes, ops, graph):
+    steps, edges = random_graph(graph, streams=3, tasks=5)
+    legal = {order for order in itertools.permutations(range(5)) if respects(order, edges)}
+    seen = set()
+    for rt in itertools.islice(itertools.cycle(runtimes[1:]), 5000):
+        seen.add(execute(rt, ops, steps, 3))
+        if seen >= legal:
+            break
+    assert seen == legal
