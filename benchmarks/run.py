@@ -131,7 +131,8 @@ def queue() -> None:
         few, many = (few_kib - base) / 1024, (many_kib - base) / 1024
         print(
             f"on 100 streams, {' '.join(options) or 'no seed'}: 10,000 operations take {few_s:.2f} s and "
-            f"{few:.1f} MiB, 100,000 take {many_s:.1f} s and {many:.0f} MiB: {many_s / few_s:.1f}x and {many / few:.1f}x"
+            f"{few:.1f} MiB, 100,000 take {many_s:.1f} s and {many:.0f} MiB: "
+            f"{many_s / few_s:.1f}x and {many / few:.1f}x"
         )
 
 

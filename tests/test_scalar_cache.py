@@ -15,6 +15,7 @@ CASES = {
     "nor after a struct is stored": (f"Two two{{2, 3}}; *(Two*)gm = two; {DMA_LOAD}", [1, 2, 3]),
     "it does after a clean": (f"gm[0] = 2; {CLEAN} {DMA_LOAD}", [2, 2, 1]),
     "or after cleaning everything": (f"gm[0] = 2; {CLEAN_ALL} {DMA_LOAD}", [2, 2, 1]),
+    "or after dcci": (f"gm[0] = 2; dcci(gm, cache_line_t::SINGLE_CACHE_LINE); {DMA_LOAD}", [2, 2, 1]),
     "or after an eviction": (f"gm[0] = 2; for (int i = 16; i < 16384; ++i) seen += gm[i]; {DMA_LOAD}", [2, 2, 1]),
     "a load stays stale": (f"seen = gm[1]; {DMA_STORE} seen = Gm(gm).GetValue(0);", [1, 5, 5]),
     "until a clean": (f"seen = gm[1]; {DMA_STORE} {CLEAN} seen = gm[0];", [5, 5, 5]),

@@ -86,3 +86,12 @@ __aicore__ inline T AtomicCas(T* address, spmd::Element<T> expected, spmd::Eleme
 }
 
 }  // namespace AscendC
+
+// The compiler's own spelling of DataCacheCleanAndInvalid. Only the targets that reach GM are declared.
+enum class cache_line_t : uint8_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
+enum class dcci_dst_t : uint8_t { CACHELINE_ALL = 0, CACHELINE_OUT = 2 };
+
+__aicore__ inline void dcci(const void* gm, cache_line_t extent, dcci_dst_t = dcci_dst_t::CACHELINE_OUT)
+{
+    extent == cache_line_t::ENTIRE_DATA_CACHE ? spmd_cache_clean_all() : spmd_cache_clean_line(gm);
+}
