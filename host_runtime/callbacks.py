@@ -139,6 +139,15 @@ class Callbacks:
         self._scheduler.judge.callbacks[callback] = threading.get_ident()
         return callback.code
 
+    def callback_started(self) -> None:
+        """The program may signal from here to its other threads, in ways that the checker cannot see."""
+        self._contexts.learn([self._taken.callbacks[-1].stream])
+
+    def holding_callback(self) -> Task | None:
+        """The one that this thread is running, if its stream waits for it."""
+        last = self._taken.callbacks[-1] if self._taken.callbacks else None
+        return last if last and not last.stream.has_passed(last.number) else None
+
     def callback_returned(self, raised: BaseException | None = None) -> None:
         """Of the one that this thread took last."""
         callback = self._taken.callbacks.pop()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from host_runtime.device import MAX_STREAMS, Device
@@ -96,6 +96,17 @@ class Contexts:
         call = self.thread.call
         self.scheduler.observer.report(Finding("acl", f"{call.name}: {message}", [call.detail("at")], "warning"))
 
+    def learn(self, streams: Iterable[Stream] = (), tasks: Iterable[Task] = ()) -> None:
+        """The host now knows that those tasks are done, and those that the streams have finished."""
+        if checker := self.scheduler.checker:
+            checker.host_learned(self.thread.call, streams, tasks)
+            if not self.scheduler.active:
+                self.report_checks()
+
+    def report_checks(self) -> None:
+        for finding in self.scheduler.checker.log.take() if self.scheduler.checker else ():
+            self.scheduler.observer.report_checked(finding)
+
     def meanwhile(self, watching: Sequence[Stream] | None = None) -> None:
         self.scheduler.meanwhile(self.thread.call, watching)
 
@@ -126,6 +137,7 @@ class Contexts:
         """Waits for the tasks that the streams hold now."""
         if not self.wait_for([(stream, stream.submitted) for stream in streams], timeout):
             raise timed_out(Code.ACL_ERROR_RT_STREAM_SYNC_TIMEOUT, timeout)
+        self.learn(streams)
 
     def synchronize(self, streams: Sequence[Stream], timeout: int = FOREVER) -> None:
         self.wait(streams, timeout)
@@ -306,6 +318,7 @@ class Contexts:
         if not self.poll([stream], lambda: not stream.tasks):
             return 1
         self._collect_output([stream])
+        self.learn([stream])
         return 0
 
     def aclrtSynchronizeStream(self, handle: int) -> None:

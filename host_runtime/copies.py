@@ -64,11 +64,13 @@ def check_reach(stream: Stream, operand: Operand) -> None:
 
 
 class MemoryTask(Task):
-    def __init__(self, *operands: Operand) -> None:
-        self.operands = operands
+    """It writes `rows` of its first operand, from its second if it has one. With no rows, it only watches the first."""
+
+    def __init__(self, rows: Rows | None, *operands: Operand) -> None:
+        self.rows, self.operands = rows, operands
 
     def freed_operand(self) -> Operand | None:
-        return next((each for each in self.operands if each.heap.holding(each.address) is not each.allocation), None)
+        return next((each for each in self.operands if not each.heap.has_pages_of(each.allocation)), None)
 
     def check_operands(self, memory: Memory) -> None:
         """A free waits for no stream."""
@@ -81,7 +83,7 @@ class MemoryTask(Task):
 
 class _Copy(MemoryTask):
     def __init__(self, target: Operand, source: Operand, rows: Rows) -> None:
-        super().__init__(target, source)
+        super().__init__(rows, target, source)
         self._rows, self._done = rows, 0
         self.size, self.seen_by_host = rows.width * rows.height, target.heap.device is None
 
@@ -96,12 +98,14 @@ class _Copy(MemoryTask):
             scheduler.memory.copy(target.address + start, source.address + start, Rows(self._done - start))
         if not self.seen_by_host:
             scheduler.gm_written()
+        elif self._done == self.size:
+            scheduler.observer.copied_back(self.call, self.serial - 1, source.address, rows)
         return Step.DONE if self._done == self.size else Step.MORE
 
 
 class _Fill(MemoryTask):
     def __init__(self, target: Operand, pattern: bytes, size: int) -> None:
-        super().__init__(target)
+        super().__init__(Rows(size), target)
         self._pattern, self._done = pattern, 0
         self.size, self.seen_by_host = size, target.heap.device is None
 
@@ -201,6 +205,11 @@ class Copies:
                 return Transfer.NOTHING
             self._contexts.synchronize([stream])  # pageable memory makes the copy a blocking one
         into, out_of = find()  # another thread may have freed one meanwhile
+        call = self._contexts.thread.call
+        if self._scheduler.checker:
+            self._scheduler.checker.host_copied(call, rows, into, out_of)
+        if out_of in in_gm and into not in in_gm:
+            self._scheduler.observer.copied_back(call, self._scheduler.submissions, source, rows)
         if not (into and out_of):
             return Transfer.WRITE_TARGET if into else Transfer.READ_SOURCE if out_of else Transfer.BOTH_PAGEABLE
         with self._scheduler.unlocked():
@@ -249,6 +258,8 @@ class Copies:
             check_reach(stream, into)
             self._contexts.submit(stream, _Fill(into, pattern, size))
             return
+        if self._scheduler.checker:
+            self._scheduler.checker.host_copied(self._contexts.thread.call, Rows(size), into)
         with self._scheduler.unlocked():
             self._memory.fill(target, pattern, size)
         self._scheduler.gm_written()

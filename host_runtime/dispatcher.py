@@ -51,6 +51,8 @@ class Dispatcher:
         self._selector.register(self._wake, selectors.EVENT_READ)
 
     def close(self) -> None:
+        for worker in self._workers:
+            worker.link.owes_answer = worker.launch is not None
         self._selector.close()
         os.close(self._wake)
 

@@ -37,7 +37,9 @@ class _Event:
     reset_queued: bool = False
     """Whether a reset has been queued since the latest record."""
     is_set: bool = False
+    set_by: _Record | None = None
     cleared_by: Call | None = None
+    last_waits: dict[Stream, _Wait] = field(default_factory=dict)
     queued_records: dict[_Record, None] = field(default_factory=dict)
     waiting_for_bit: dict[_Wait, None] = field(default_factory=dict)
     queued_waits: dict[_Wait, None] = field(default_factory=dict)
@@ -57,6 +59,7 @@ class _Record(Task):
     def advance(self, scheduler: Scheduler, size: int) -> Step:
         event = self._event
         self.timestamp, event.is_set = scheduler.timestamp(), True
+        event.set_by = self
         for wait in [*self.waiting, *event.waiting_for_bit]:
             wait.satisfied = True
             scheduler.wake(wait.stream)
@@ -98,6 +101,11 @@ class _Wait(Task):
         for waits in (self._event.queued_waits, self._event.waiting_for_bit, self._record and self._record.waiting):
             if waits:
                 waits.pop(self, None)
+
+    def waited_for(self) -> Iterable[Task]:
+        """With no record of its own, it took the bit from whichever had set it."""
+        record = self._record or self._event.set_by
+        return [record] if record and record.timestamp is not None else ()
 
     def _records(self) -> list[_Record]:
         awaited = self._awaited()
@@ -210,7 +218,7 @@ class Events:
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, "the event has not been recorded")
         if event.latest is not None or event.has_bit:
             wait = _Wait(event, seconds * 1_000_000_000 or None)
-            event.queued_waits[wait] = None
+            event.queued_waits[wait], event.last_waits[stream] = None, wait
             self._contexts.submit(stream, wait)
 
     def aclrtQueryEventStatus(self, handle: int) -> int:
@@ -221,6 +229,7 @@ class Events:
             return event.kind is _Kind.EX
         if record.dropped or not self._contexts.poll([record.stream], lambda: record.timestamp is not None):
             return False
+        self._contexts.learn(tasks=[record])
         return event.is_set
 
     def aclrtQueryEvent(self, handle: int) -> int:
@@ -233,7 +242,10 @@ class Events:
         event = self._event(handle)
         self._refuse_ex(event)
         streams = list(dict.fromkeys(wait.stream for wait in event.queued_waits))
-        return not self._contexts.poll(streams, lambda: not event.queued_waits)
+        if not self._contexts.poll(streams, lambda: not event.queued_waits):
+            return 1
+        self._contexts.learn(tasks=event.last_waits.values())
+        return 0
 
     def aclrtSynchronizeEvent(self, handle: int) -> None:
         self.aclrtSynchronizeEventWithTimeout(handle, FOREVER)
@@ -242,6 +254,7 @@ class Events:
         record = self._event(handle).latest
         if not self._contexts.wait_for([(record.stream, record.number)] if record else [], timeout):
             raise timed_out(Code.ACL_ERROR_RT_EVENT_SYNC_TIMEOUT, timeout)
+        self._contexts.learn(tasks=[record] if record else [])
         if record and (record.dropped or record.stream.failed_at < record.number):
             self._contexts.raise_errors([record.stream])
         if record and record.dropped:

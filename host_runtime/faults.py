@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from host_runtime import addresses
 from host_runtime.device import DEFAULT_LAUNCH_BOUND, MAX_THREADS
 from host_runtime.findings import Detail, Finding, count, numbered, printable
-from host_runtime.program import Field
+from host_runtime.program import Field, Type
 from workers.protocol import Record
 
 if TYPE_CHECKING:
@@ -43,6 +43,11 @@ WORDING = {
         "{api} needs {0} bytes of dynamic UB after the {1} in use, and there are {2} beside the {3} static ones",
     ),
     "past-ub": ("out-of-bounds", "{api} covers {1} bytes from UB offset {0}, past the end of UB at {2}"),
+    "past-local": ("out-of-bounds", "an access of {1} bytes is at offset {0} of a local array of {2} bytes"),
+    "too-many-sites": (
+        "unsupported",
+        "the kernel accesses memory at more than the {0} call stacks that can be checked",
+    ),
     "past-tbuf": ("out-of-bounds", "{api} reaches byte {0} of a TBuf of {1} bytes"),
     "misaligned-ub": ("misaligned", "an operand of {api} is at UB offset {0}, {1} bytes past a 32-byte boundary"),
     "misaligned-gm": ("misaligned", "the GM address of {api} is {0} bytes past a multiple of its {1}-byte elements"),
@@ -100,18 +105,35 @@ def describe(record: Record, launch: Launch) -> Finding:
     return Finding(kind, message, [where, *details, *launch.launched_at()])
 
 
-def _pointers(fields: Sequence[Field], packed: bytes, prefix: str = "") -> Iterator[tuple[int, str]]:
-    for field in fields:
+class PointerArgument(NamedTuple):
+    """`number` counts the kernel's parameters from 1, and is the struct's for a member of one."""
+
+    address: int
+    name: str
+    number: int
+    element: Type | None
+
+    @property
+    def is_const(self) -> bool:
+        return self.element is not None and self.element.const
+
+
+def pointer_arguments(
+    fields: Sequence[Field], packed: bytes, prefix: str = "", number: int = 0
+) -> Iterator[PointerArgument]:
+    for own, field in enumerate(fields, 1):
         value = packed[field.offset : field.offset + field.type.size]
         if field.type.kind == "pointer":
-            yield int.from_bytes(value, "little"), prefix + field.name
-        yield from _pointers(field.type.fields, value, f"{prefix}{field.name}.")
+            yield PointerArgument(
+                int.from_bytes(value, "little"), prefix + field.name, number or own, field.type.element
+            )
+        yield from pointer_arguments(field.type.fields, value, f"{prefix}{field.name}.", number or own)
 
 
 def _explain_address(record: Record, launch: Launch) -> tuple[str, str, list[Detail]]:
     address, ub = record.numbers[0] % (1 << 64), record.numbers[1]
     memory = launch.memory
-    pointers = list(_pointers(launch.kernel.parameters, launch.spec.arguments))
+    pointers = [each[:2] for each in pointer_arguments(launch.kernel.parameters, launch.spec.arguments)]
     if gm := memory.gm_of(address):
         if (allocation := gm.holding(address)) and gm not in launch.reachable_gm:
             target = f"GM of device {gm.device}, to which device {launch.chip.index} has no peer access"

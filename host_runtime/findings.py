@@ -44,12 +44,16 @@ class Finding:
         }
 
     def __str__(self) -> str:
-        lines = [f"{self.severity}[{self.kind}]: {self.message}"]
+        return "\n".join([f"{self.severity}[{self.kind}]: {self.message}", *self.lines()])
+
+    def lines(self) -> list[str]:
+        """Those of the details."""
+        lines = []
         for text, stack in self.details:
             if text:
                 lines.append(f"  {text}")
             lines += [f"      {quote(location)}" for location in list(dict.fromkeys(stack))[:_MAX_FRAMES]]
-        return "\n".join(lines)
+        return lines
 
 
 def short_name(file: str) -> str:

@@ -38,6 +38,8 @@ class Heaps:
         allocation = self._memory.allocate(heap, size, padding, self._contexts.thread.call.site)
         if self._poisons:
             self._memory.fill(allocation.start, POISON.to_bytes(2, "little"), allocation.extent)
+        if checker := self._contexts.scheduler.checker:
+            checker.allocated(heap, allocation)
         return allocation.start
 
     def aclrtFree(self, address: int) -> None:
@@ -63,7 +65,10 @@ class Heaps:
         if not address:
             raise refusal(Code.ACL_ERROR_INVALID_PARAM, "the pointer is null")
         self._contexts.meanwhile()
-        if heap and heap.free(address, self._contexts.thread.call.site):
+        call, checker = self._contexts.thread.call, self._contexts.scheduler.checker
+        if heap and (allocation := heap.free(address, call.site, keeps_pages=checker is not None)):
+            if checker:
+                checker.freed(allocation, call)
             self._contexts.scheduler.gm_written()
             return
         freed = heap and heap.freed_at(address)

@@ -10,6 +10,7 @@ import contextlib
 from collections.abc import Iterator
 
 from host_runtime.callbacks import Callbacks
+from host_runtime.checks.options import CheckOptions
 from host_runtime.contexts import Contexts
 from host_runtime.copies import Copies
 from host_runtime.device import Device
@@ -40,13 +41,21 @@ class Host:
         *,
         seed: int | None = None,
         time_limit: float | None = None,
+        check: CheckOptions | None = None,
+        sees_host_code: bool = False,
     ) -> None:
-        """`time_limit` is for each launch."""
+        """`time_limit` is for each launch. With `sees_host_code`, the program reports its use of pinned memory."""
         self.device, self.memory = device, memory
         self._time_limit = time_limit
         self._op_time_limit: float | None = None
         parts = pool, memory, observer
         self.scheduler = EagerScheduler(*parts) if seed is None else SeededScheduler(*parts, seed)
+        if check is not None:
+            from host_runtime.checks.checker import Checker  # it needs NumPy, which is slow to import
+
+            self.scheduler.checker = Checker(self.scheduler, check, sees_host_code)
+            for heap in (*memory.gms, memory.pinned):
+                heap.leaves_gaps = True
         self.contexts = Contexts(device, self.scheduler)
         self.queries = DeviceQueries(self.contexts)
         self.heaps = Heaps(self.contexts, poisons=seed is not None)

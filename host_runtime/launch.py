@@ -71,11 +71,15 @@ class Launch(Task):
             device=chip.index,
             may_wait=config.entry.may_wait,
             seed=None,
+            checked=program.checked,
+            orders_blocks=program.checked and config.entry.orders_blocks,
+            static_arrays=config.entry.static_arrays if program.checked else (),
         )
         self.prepared = self.begun = self.cancelled = False
         self.began_at = 0.0
         self.time_limit: float | None = None
         self.stopped_at: float | None = None
+        self.checker_reports: list[bytes] = []
         self._program = program
         self._fault: Record | None = None
         self._warnings: list[Record] = []
@@ -85,18 +89,20 @@ class Launch(Task):
 
     def prepare(self, workers: int) -> None:
         self.prepared, self.stall = True, deadlock.Stall()
+        seeded = self.spec.seed is not None
+        has_one_worker = seeded or self.spec.orders_blocks
         if self.spec.may_wait:
             # Pages of its own are zero to begin with.
             size = max(4 + 4 * CROSS_CORE_FLAGS * self.blocks, PAGE_BYTES)
             place = self.memory.tables.allocate(size, size, tuple)
             assert place is not None, "there is room for a table for each stream of each device"
-            self.spec = self.spec._replace(meeting_place=place.start, draws_blocks=self.spec.seed is None)
-        if self.spec.seed is not None:
-            self.shares = Single(self.blocks, self.device.cores, keeps_cores=self.kernel.batch)
+            self.spec = self.spec._replace(meeting_place=place.start, draws_blocks=not has_one_worker)
+        if has_one_worker:
+            self.shares = Single(self.blocks, self.device.cores, workers, keeps_cores=self.kernel.batch or not seeded)
         elif self.spec.may_wait:
             self.shares = Waves(self.blocks, self.device.cores, workers, self._next_to_draw)
         else:
-            self.shares = Spread(self.blocks, self.device.cores, workers)
+            self.shares = Spread(self.blocks, self.device.cores, workers, may_strand=not self.spec.checked)
 
     def _next_to_draw(self) -> memoryview:
         return self.memory.view(self.spec.meeting_place, 4).cast("I")
@@ -126,6 +132,10 @@ class Launch(Task):
         return self.cancelled or self._fault is not None or self._failure is not None
 
     @property
+    def faulty_block(self) -> int | None:
+        return None if self._fault is None else self._fault.block
+
+    @property
     def busy(self) -> bool:
         return any(share.busy for share in self.shares.each)
 
@@ -153,6 +163,7 @@ class Launch(Task):
         self.shares.record(worker, outcome)
         self.chip.free_cores += held - self.shares.held
         self._collect_output(outcome)
+        self.checker_reports += filter(None, [outcome.checked])
         self._warnings = sorted([*self._warnings, *outcome.warnings], key=lambda record: record.block)[:1]
         if outcome.faulted:
             self._record_fault(outcome.records[0])

@@ -13,21 +13,38 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO, NamedTuple
 
 from host_runtime import addresses
+from host_runtime.checks.options import CheckOptions
+from host_runtime.copied_back import CopiedBack
 from host_runtime.device import Device
-from host_runtime.errors import SetupError
+from host_runtime.errors import AclError, SetupError
 from host_runtime.findings import Detail, Finding, Location
 from host_runtime.host import Host
 from host_runtime.launch import LaunchSummary
-from host_runtime.memory import Memory
+from host_runtime.memory import Memory, Rows
 from host_runtime.program import Program
 from host_runtime.shim_server import ProcessState, ThreadServer
+from host_runtime.streams import Call
 from host_runtime.worker_pool import WorkerPool
 
 TIMED_OUT = 124
 SIGNALLED = 128
 _REPORT_PATIENCE_S = 0.5
+_LAST_WAIT_MS = 30_000
+
+
+class Command(NamedTuple):
+    """How to run a program. `name` is its argv[0], and None stands for this process's own."""
+
+    name: str
+    arguments: Sequence[str]
+    timeout: float | None
+    folder: Path | None = None
+    stdin: IO[bytes] | None = None
+    stdout: IO[bytes] | None = None
+    stderr: IO[bytes] | None = None
 
 
 @dataclass
@@ -37,6 +54,8 @@ class RunRecord:
     announce: Callable[[Finding], None]
     launches: list[LaunchSummary] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    copied_back: CopiedBack | None = None
+    timed_out: bool = False
 
     _seen: set[tuple[object, ...]] = field(default_factory=set)
 
@@ -53,38 +72,69 @@ class MainProcess:
     """It is the Observer of its host runtime."""
 
     def __init__(
-        self, program: Program, device: Device, memory: Memory, pool: WorkerPool, record: RunRecord, seed: int | None
+        self,
+        program: Program,
+        device: Device,
+        memory: Memory,
+        pool: WorkerPool,
+        record: RunRecord,
+        seed: int | None,
+        check: CheckOptions | None = None,
     ) -> None:
         self._program, self._memory, self._record = program, memory, record
-        self._host = Host(device, memory, pool, self, seed=seed)
-        self._state = ProcessState(self._host, program, record.report)
+        self._host = Host(device, memory, pool, self, seed=seed, check=check, sees_host_code=True)
+        self._state = ProcessState(self._host, program, self.report)
         self._child: subprocess.Popen[bytes] | None = None
         self._signal_report: Sequence[int] = ()
         self._reported = threading.Event()
 
-    def run(self, name: str, arguments: Sequence[str], timeout: float | None) -> int:
-        """Returns the exit status. `name` is the program's argv[0]."""
+    def run(self, command: Command) -> int:
+        """Returns the exit status."""
         control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         try:
             with theirs:
-                self._child = child = self._start(name, arguments, theirs)
+                self._child = child = self._start(command, theirs)
             threading.Thread(target=self._listen, args=(control,), daemon=True).start()
             ended = threading.Thread(target=child.wait, daemon=True)
             ended.start()
-            ended.join(timeout)
-            return self._time_out(child, timeout or 0) if ended.is_alive() else self._explain_end(child.returncode)
+            ended.join(command.timeout)
+            status = self._time_out(child, command) if ended.is_alive() else self._explain_end(child.returncode)
+            self._finish_checks(status)
+            return status
         finally:
             if self._child:
                 self._child.kill()
                 self._child.wait()
             self._host.close()
 
-    def _start(self, name: str, arguments: Sequence[str], control: socket.socket) -> subprocess.Popen[bytes]:
+    def kill(self) -> None:
+        """From another thread."""
+        if self._child:
+            self._child.kill()
+
+    def _finish_checks(self, status: int) -> None:
+        """What a queued task touches is known only once it has run. A program that gives up need not tidy up."""
+        if checker := self._host.scheduler.checker:
+            with self._host.call("exit", tuple):
+                with contextlib.suppress(AclError):
+                    self._host.contexts.wait(self._host.contexts.all_streams(), _LAST_WAIT_MS)
+                if status == 0:
+                    checker.program_ended()
+                self._host.contexts.report_checks()
+
+    def _start(self, command: Command, control: socket.socket) -> subprocess.Popen[bytes]:
         descriptors = (control.fileno(), self._memory.descriptor)
         environment = {**os.environ, "SPMD_ASCEND_DESCRIPTORS": " ".join(map(str, descriptors))}
         try:
             return subprocess.Popen(
-                [name, *arguments], executable=self._program.executable, pass_fds=descriptors, env=environment
+                [command.name, *command.arguments],
+                executable=self._program.executable,
+                pass_fds=descriptors,
+                env=environment,
+                cwd=command.folder,
+                stdin=command.stdin,
+                stdout=command.stdout,
+                stderr=command.stderr,
             )
         except OSError as error:
             raise SetupError(f"cannot start {self._program.executable}: {error.strerror}") from None
@@ -96,7 +146,16 @@ class MainProcess:
             return []
 
     def report(self, finding: Finding) -> None:
+        checker = self._host.scheduler.checker
+        if checker is None or checker.log.allows(finding):
+            self._record.report(finding)
+
+    def report_checked(self, finding: Finding) -> None:
         self._record.report(finding)
+
+    def copied_back(self, call: Call, tasks_before: int, address: int, rows: Rows) -> None:
+        if self._record.copied_back:
+            self._record.copied_back.add(call, tasks_before, self._memory, address, rows)
 
     def launch_finished(self, summary: LaunchSummary) -> None:
         self._record.launches.append(summary)
@@ -120,16 +179,17 @@ class MainProcess:
             return -1, ()
         return self._signal_report[1], self._state.stack(self._signal_report[2:])
 
-    def _time_out(self, child: subprocess.Popen[bytes], seconds: float) -> int:
+    def _time_out(self, child: subprocess.Popen[bytes], command: Command) -> int:
+        self._record.timed_out = True
         self._reported.clear()
         child.send_signal(signal.SIGURG)
         _, stack = self._await_signal_report(signal.SIGURG)
         child.kill()
-        message = f"the program was still running after {seconds:g} s, and was stopped"
+        message = f"the program was still running after {command.timeout:g} s, and was stopped"
         self._record.report(Finding("timeout", message, [Detail("the host was at", stack)] if stack else []))
         with self._host.call("--timeout", tuple):
             self._host.stop_launches()
-        sys.stdout.buffer.write(self._host.take_output())
+        (command.stdout or sys.stdout.buffer).write(self._host.take_output())
         return TIMED_OUT
 
     def _explain_end(self, status: int) -> int:

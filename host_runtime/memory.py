@@ -16,11 +16,12 @@ from typing import NamedTuple
 from host_runtime.device import Device
 from host_runtime.errors import Code, SetupError, refusal
 from host_runtime.findings import Location, size_text
-from workers.address_space import DEVICE_SPAN, GM_BASE, GM_SPAN, PAGE_BYTES, PINNED_BASE, PINNED_SPAN
+from workers.address_space import DEVICE_SPAN, GM_BASE, GM_SPAN, PAGE_BYTES, PINNED_BASE, PINNED_SPAN, STATES_OFFSET
 from workers.protocol import Range
 
 ALIGNMENT = 64
 _SIZE_UNIT = 32
+_LEAST_GAP, _LARGEST_GAP = 64 << 10, 64 << 20
 _REMEMBERED_FREES = 4096
 _TABLES_SPAN = DEVICE_SPAN // 4
 
@@ -28,7 +29,7 @@ Site = Callable[[], Sequence[Location]]
 """Where a call was made. Finding that out is slow, so it waits until a report needs it."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Allocation:
     start: int
     size: int
@@ -84,7 +85,7 @@ class Heap:
 
     def __init__(self, base: int, span: int, release: Callable[[int, int], None], device: int | None = None) -> None:
         self.device = device
-        self._first, self._end = base + PAGE_BYTES, base + span - PAGE_BYTES
+        self._first, self._end = base + PAGE_BYTES, base + (span if device is None else STATES_OFFSET) - PAGE_BYTES
         self.window = range(base, base + span)
         self._release = release
         self._next = self._first
@@ -93,7 +94,9 @@ class Heap:
         self._freed: deque[tuple[Allocation, Site]] = deque(maxlen=_REMEMBERED_FREES)
         self._users = Counter[Range]()
         self._open_ranges: frozenset[Range] | None = frozenset()
+        self._backed: set[Allocation] = set()
         self.used = 0
+        self.leaves_gaps = False
 
     def __contains__(self, address: int) -> bool:
         return address in self.window
@@ -104,7 +107,8 @@ class Heap:
             return None
         allocation = self._live[start] = Allocation(start, size, extent, site)
         bisect.insort(self._starts, start)
-        self._next = start + _footprint(extent)
+        self._backed.add(allocation)
+        self._next = start + _footprint(extent) + min(max(extent, _LEAST_GAP), _LARGEST_GAP) * self.leaves_gaps
         self.used += extent
         if any(pages not in self._users for pages in allocation.page_ranges()):
             self._open_ranges = None
@@ -121,13 +125,24 @@ class Heap:
             start = max(start, _round_up(other.start + _footprint(other.extent), alignment))
         return start if start + extent <= self._end else None
 
-    def free(self, start: int, site: Site) -> bool:
+    def free(self, start: int, site: Site, keeps_pages: bool = False) -> Allocation | None:
+        """With `keeps_pages`, kernels and copies reach its bytes until `release`."""
         allocation = self._live.pop(start, None)
         if allocation is None:
-            return False
+            return None
         del self._starts[bisect.bisect_left(self._starts, start)]
         self._freed.append((allocation, site))
         self.used -= allocation.extent
+        if not keeps_pages:
+            self.release(allocation)
+        return allocation
+
+    def has_pages_of(self, allocation: Allocation) -> bool:
+        return allocation in self._backed
+
+    def release(self, allocation: Allocation) -> None:
+        start = allocation.start
+        self._backed.remove(allocation)
         self._users.subtract(allocation.page_ranges())
         for first, end in allocation.page_ranges():
             if self._users[first, end]:
@@ -139,7 +154,6 @@ class Heap:
                 self._open_ranges = None
             if first < end:
                 self._release(first, end - first)
-        return True
 
     def at_or_before(self, address: int) -> Allocation | None:
         index = bisect.bisect(self._starts, address)
@@ -168,9 +182,9 @@ class Memory:
     def __init__(self, device: Device) -> None:
         self._device = device
         self._machine_bytes = machine_memory()
-        self.gms = [Heap(GM_BASE + i * DEVICE_SPAN, DEVICE_SPAN, self._release, i) for i in range(device.devices)]
-        self.tables = Heap(GM_BASE + GM_SPAN - DEVICE_SPAN, _TABLES_SPAN, self._release)
-        self.pinned = Heap(PINNED_BASE, PINNED_SPAN, self._release)
+        self.gms = [Heap(GM_BASE + i * DEVICE_SPAN, DEVICE_SPAN, self.release, i) for i in range(device.devices)]
+        self.tables = Heap(GM_BASE + GM_SPAN - DEVICE_SPAN, _TABLES_SPAN, self.release)
+        self.pinned = Heap(PINNED_BASE, PINNED_SPAN, self.release)
         self._mappings: dict[int, mmap.mmap] = {}
         self.descriptor = os.memfd_create("spmd-ascend-gm")
         try:
@@ -265,7 +279,7 @@ class Memory:
             self.copy(target + done, target, Rows(part))
             done += part
 
-    def _release(self, start: int, size: int) -> None:
+    def release(self, start: int, size: int) -> None:
         mapping, offset = self._mapped(start)
         mapping.madvise(mmap.MADV_REMOVE, offset, size)
 

@@ -40,10 +40,18 @@ class StaticArray:
 
 
 @dataclass(frozen=True)
+class Variable:
+    name: str
+    location: Location
+
+
+@dataclass(frozen=True)
 class Entry:
     """One way to run a kernel: once for each block, or once for each thread (pure SIMT).
 
-    With `may_wait`, it has code in which one block could wait for another.
+    With `may_wait`, it has code in which one block could wait for another. With `orders_blocks`, it has a fence
+    or a call that could order one block's accesses after another's. `static_arrays` has the offset and the size of each
+    of the kernel's.
     """
 
     symbol: str
@@ -52,6 +60,8 @@ class Entry:
     uses_simt: bool
     static_offsets: tuple[int, ...]
     may_wait: bool
+    orders_blocks: bool
+    static_arrays: tuple[tuple[int, int], ...]
 
     @property
     def static_bytes(self) -> int:
@@ -64,6 +74,7 @@ class Kernel:
     """`entries` starts with the one that a launch with two parts means.
 
     With `batch`, which is `__schedmode__(1)`, it starts only once all the cores that it needs are free.
+    `poll_lines` have the reads that decide when a polling loop ends, and `local_origins` is for a checked build.
     """
 
     key: str
@@ -77,6 +88,8 @@ class Kernel:
     bound_reason: str
     static_arrays: tuple[StaticArray, ...]
     batch: bool
+    poll_lines: frozenset[Location]
+    local_origins: tuple[tuple[Variable, int], ...]
 
 
 @dataclass(frozen=True)
@@ -88,3 +101,4 @@ class Program:
     executable: Path | None
     user_files: frozenset[str]
     warnings: tuple[Finding, ...]
+    checked: bool

@@ -11,18 +11,21 @@ from abc import ABC, abstractmethod
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from host_runtime.dispatcher import Dispatcher
 from host_runtime.errors import AclError, Code, SetupError, refusal
 from host_runtime.findings import Finding
 from host_runtime.launch import Launch, LaunchSummary
-from host_runtime.memory import Memory
+from host_runtime.memory import Memory, Rows
 from host_runtime.stream_deadlock import Judge
 from host_runtime.streams import Call, Context, Step, Stream, Task
 from host_runtime.waiters import Waiter
 from host_runtime.worker_pool import WorkerPool
 from workers.protocol import Outcome
+
+if TYPE_CHECKING:
+    from host_runtime.checks.checker import Checker
 
 THREAD_NAME = "spmd-ascend scheduler"
 TICK_S = 0.01
@@ -34,13 +37,20 @@ class Observer(Protocol):
     def threads(self) -> Sequence[Path]:
         """The folder in /proc of each of the program's threads."""
 
-    def report(self, finding: Finding) -> None: ...
+    def report(self, finding: Finding) -> None:
+        """A warning, or what made a task fail."""
+
+    def report_checked(self, finding: Finding) -> None:
+        """What the checker found. No task has failed for it."""
 
     def launch_finished(self, summary: LaunchSummary) -> None: ...
 
+    def copied_back(self, call: Call, tasks_before: int, address: int, rows: Rows) -> None:
+        """The host is getting bytes from GM. They can be read now at that address, as the source of those rows."""
+
 
 class Scheduler(ABC):
-    """`lock` guards all the runtime's state. Every method but `close` needs it held."""
+    """`lock` guards all the runtime's state. Every method but `close` and `end_waits` needs it held."""
 
     def __init__(self, pool: WorkerPool, memory: Memory, observer: Observer) -> None:
         self.lock = threading.Lock()
@@ -51,6 +61,8 @@ class Scheduler(ABC):
         self.deadlines: dict[Task, int] = {}
         self.waiters: list[Waiter] = []
         self.judge = Judge(self)
+        self.checker: Checker | None = None
+        self.submissions = 0
         self.closed = False
         self._ready: OrderedDict[Stream, None] = OrderedDict()
         self._watchers: dict[Task, Callable[[], bool]] = {}
@@ -60,10 +72,14 @@ class Scheduler(ABC):
     def start(self) -> None:
         self._thread.start()
 
-    def close(self) -> None:
+    def end_waits(self) -> None:
+        """They fail, as do all later calls."""
         with self.lock:
             self.closed = True
             self._release_all()
+
+    def close(self) -> None:
+        self.end_waits()
         self.dispatcher.wake()
         self._thread.join()
         self.dispatcher.close()
@@ -105,8 +121,11 @@ class Scheduler(ABC):
     def submit(self, stream: Stream, task: Task, call: Call) -> None:
         self.check_accepts(stream)
         stream.submitted += 1
-        task.stream, task.number, task.call = stream, stream.submitted, call
+        self.submissions += 1
+        task.stream, task.number, task.serial, task.call = stream, stream.submitted, self.submissions, call
         stream.tasks.append(task)
+        if self.checker:
+            self.checker.queued(task)
         self.judge.stir()
         if len(stream.tasks) == 1:
             self.active[stream] = None
@@ -264,6 +283,8 @@ class Scheduler(ABC):
 
     def _complete(self, task: Task, finished: bool) -> None:
         stream = task.stream
+        if self.checker:
+            self.checker.finished(task, finished)
         stream.tasks.popleft()
         if stream.tasks:
             self.wake(stream)

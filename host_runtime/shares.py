@@ -75,8 +75,13 @@ class Shares(ABC):
 class Spread(Shares):
     """For blocks that cannot wait for each other. A worker runs one at a time, so each worker needs one core.
 
-    Each gets a range of blocks, and one that runs out takes the upper part of another's.
+    Each gets a range of blocks, and one that runs out takes the upper part of another's. Unless the launch
+    `may_strand` a worker, each gets to see the end of its range, which is when its checker reports.
     """
+
+    def __init__(self, blocks: int, device_cores: int, workers: int, may_strand: bool) -> None:
+        super().__init__(blocks, device_cores, workers)
+        self._may_strand = may_strand
 
     def wanted(self) -> int:
         return min(self._blocks, len(self.each)) - self.held
@@ -105,7 +110,8 @@ class Spread(Shares):
             return False
         own = self.each[worker]
         for index, other in enumerate(self.each):
-            if not own.has_work and other.unstarted and not other.busy and is_occupied(index):
+            is_free = self._may_strand or not other.started
+            if is_free and not own.has_work and other.unstarted and not other.busy and is_occupied(index):
                 own.unstarted, other.unstarted = other.unstarted, range(0)
         return own.has_work
 
@@ -146,20 +152,22 @@ class Waves(Shares):
 
 
 class Single(Shares):
-    """For a seeded launch, which has one worker. Unless it `keeps_cores`, it holds only those that have a block."""
+    """For a launch that needs one worker. Unless it `keeps_cores`, it holds only those that have a block."""
 
-    def __init__(self, blocks: int, device_cores: int, keeps_cores: bool) -> None:
-        super().__init__(blocks, device_cores, 1)
+    def __init__(self, blocks: int, device_cores: int, workers: int, keeps_cores: bool) -> None:
+        super().__init__(blocks, device_cores, workers)
         self._keeps_cores = keeps_cores
-        self.each[0].unstarted = range(blocks)
+        self._own = Share(unstarted=range(blocks))
 
     def wanted(self) -> int:
-        return max(min(self._device_cores, len(self.each[0].unstarted) + self.each[0].unfinished) - self.held, 0)
+        return max(min(self._device_cores, len(self._own.unstarted) + self._own.unfinished) - self.held, 0)
 
     def grant(self, cores: int, workers: Sequence[int]) -> None:
-        self.held = self.each[0].cores = self.held + cores
+        if not any(share is self._own for share in self.each):
+            self.each[workers[0]] = self._own
+        self.held = self._own.cores = self.held + cores
 
     def record(self, worker: int, outcome: Outcome) -> None:
         super().record(worker, outcome)
-        if not self._keeps_cores or not self.each[0].unstarted:
-            self._release_idle_cores(self.each[0])
+        if not self._keeps_cores or not self._own.unstarted:
+            self._release_idle_cores(self._own)

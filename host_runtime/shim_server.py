@@ -93,6 +93,13 @@ class ThreadServer:
         self._last_error, self._last_message = error.code, finding.message
         return [error.code, [], b""]
 
+    def touched_pinned(self) -> None:
+        checker = self._host.scheduler.checker
+        for writes, frames, edges in protocol.unpack(self._payload) if checker else ():
+            assert checker is not None
+            site = functools.partial(self._process.stack, frames)
+            checker.host_touched(bool(writes), site, edges, self._host.callbacks.holding_callback())
+
     def null_result(self) -> None:
         raise refusal(Code.ACL_ERROR_INVALID_PARAM, "the pointer for the result is null")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
@@ -9,7 +10,7 @@ from host_runtime.contexts import Contexts, look_up
 from host_runtime.copies import MemoryTask, Operand, check_reach, find_operand
 from host_runtime.errors import Code, refusal
 from host_runtime.findings import Detail
-from host_runtime.memory import Memory
+from host_runtime.memory import Memory, Rows
 from host_runtime.scheduler import Scheduler
 from host_runtime.streams import Context, Step, Stream, Task
 
@@ -31,7 +32,7 @@ class _Notify:
     """One bit. A second record is lost only if no wait is queued to take the first, as with the flags of pipes."""
 
     context: Context
-    records: int = 0
+    records: deque[Task] = field(default_factory=deque)
     queued_waits: int = 0
     lost: Task | None = None
     queued_records: dict[Task, None] = field(default_factory=dict)
@@ -44,10 +45,10 @@ class _RecordNotify(Task):
 
     def advance(self, scheduler: Scheduler, size: int) -> Step:
         notify = self._notify
-        if notify.records > notify.queued_waits:
+        if len(notify.records) > notify.queued_waits:
             notify.lost = self
         else:
-            notify.records += 1
+            notify.records.append(self)
         for wait in notify.blocked:
             scheduler.wake(wait.stream)
         notify.blocked.clear()
@@ -60,11 +61,12 @@ class _RecordNotify(Task):
 class _WaitNotify(Task):
     def __init__(self, notify: _Notify, timeout_ns: int | None) -> None:
         self._notify, self.timeout_ns = notify, timeout_ns
+        self._taken: list[Task] = []
         notify.queued_waits += 1
 
     def advance(self, scheduler: Scheduler, size: int) -> Step:
         if self._notify.records:
-            self._notify.records -= 1
+            self._taken = [self._notify.records.popleft()]
             return Step.DONE
         self._notify.blocked[self] = None
         return Step.BLOCKED
@@ -72,6 +74,9 @@ class _WaitNotify(Task):
     def leave(self, finished: bool) -> None:
         self._notify.queued_waits -= 1
         self._notify.blocked.pop(self, None)
+
+    def waited_for(self) -> Iterable[Task]:
+        return self._taken
 
     def needs(self) -> Iterable[Stream]:
         return (record.stream for record in self._notify.queued_records)
@@ -91,7 +96,7 @@ def _word_at(memory: Memory, operand: Operand) -> memoryview:
 
 class _WriteValue(MemoryTask):
     def __init__(self, word: Operand, value: int, queued: dict[int, dict[Task, None]]) -> None:
-        super().__init__(word)
+        super().__init__(Rows(8), word)
         self._value, self._queued = value, queued
         queued.setdefault(word.address, {})[self] = None
 
@@ -112,7 +117,7 @@ class _WaitValue(MemoryTask):
     def __init__(
         self, word: Operand, value: int, flag: int, memory: Memory, queued: dict[int, dict[Task, None]]
     ) -> None:
-        super().__init__(word)
+        super().__init__(None, word)
         self._value, self._flag, self._memory, self._queued = value, flag, memory, queued
         self._satisfied = False
 

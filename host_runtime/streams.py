@@ -26,6 +26,10 @@ class Call(NamedTuple):
         return Detail(text, self.site())
 
 
+Clock = dict["Stream | None", int]
+"""For the checker: the last task that is known of on each stream, and the host's own time under None."""
+
+
 class Step(Enum):
     DONE = auto()
     MORE = auto()
@@ -34,11 +38,16 @@ class Step(Enum):
 
 
 class Task:
-    """Work on a stream. The scheduler sets `stream`, `number` and `call` when it is queued."""
+    """Work on a stream. The scheduler sets the first four when it is queued; `serial` counts those of all streams."""
 
     stream: Stream
     number: int
+    serial: int
     call: Call
+
+    clock: Clock
+    queued_at: int
+    """These two are the checker's."""
 
     timeout_ns: int | None = None
     """For how long it may be blocked."""
@@ -58,6 +67,10 @@ class Task:
 
     def needs(self) -> Iterable[Stream]:
         """While it is blocked: the streams that are known to hold something which would let it go on."""
+        return ()
+
+    def waited_for(self) -> Iterable[Task]:
+        """Once it is done: the tasks of other streams that let it go on."""
         return ()
 
     def explain(self) -> list[Detail]:

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from host_runtime.findings import Location
+from host_runtime.findings import Location, source_line
 
 _lock = threading.Lock()
 
@@ -107,16 +107,22 @@ def _frames(binary: Path, address: int) -> list[_Frame]:
         return [frame for unit in _units(binary) for frame in unit.frames(address)]
 
 
+def _only_forwards(function: str, callee: str, location: Location) -> bool:
+    """The compiler makes two functions of a constructor, and puts one's call of the other at the opening brace."""
+    return function == callee and function.partition("<")[0].encode() not in source_line(location)
+
+
 def user_stack(binary: Path, addresses: Iterable[int], user_files: Collection[str]) -> Stack:
     """`addresses` are offsets into the binary, innermost first. Those that lie elsewhere are passed over."""
     locations: list[Location] = []
-    api = ""
+    api = callee = ""
     for address in addresses:
         for function, location in _frames(binary, address):
             if function.startswith("spmd."):
                 continue
             if location.file not in user_files:
                 api = api if locations else function.partition("<")[0]
-            elif location.line:
+            elif location.line and not _only_forwards(function, callee, location):
                 locations.append(location)
+            callee = function
     return Stack(tuple(locations), api)

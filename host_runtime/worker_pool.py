@@ -23,6 +23,7 @@ _SYS_TGKILL = 234
 class WorkerLink:
     def __init__(self, connection: socket.socket) -> None:
         self.connection = connection
+        self.owes_answer = False
         self._hello: protocol.Hello | None = None
 
     def greet(self, setup: protocol.Setup) -> None:
@@ -140,6 +141,31 @@ class RayPool(WorkerPool):
         self._keeper.wait()
         for connection in [self._lifeline, *(link.connection for link in self.links)]:
             connection.close()
+
+
+class OneWorker(WorkerPool):
+    """One of another pool's, for one run."""
+
+    def __init__(self, pool: WorkerPool, index: int) -> None:
+        self._pool, self._index = pool, index
+        self.links = [pool.links[index]]
+
+    def connect(self, setup: protocol.Setup) -> None:
+        """The last run may have ended in the middle of a slice. That was seeded, so it does end."""
+        if self.links[0].owes_answer:
+            self.links[0].owes_answer = False
+            try:
+                self.links[0].receive()
+            except ConnectionError:
+                self.links[0] = self._restart(0)
+        super().connect(setup)
+
+    def _restart(self, index: int) -> WorkerLink:
+        link = self._pool.links[self._index] = self._pool._restart(self._index)
+        return link
+
+    def close(self) -> None:
+        """The worker stays."""
 
 
 BACKENDS: dict[str, type[LocalPool | RayPool]] = {"ray": RayPool, "local": LocalPool}

@@ -14,12 +14,13 @@ from spmd_ascend.compiler.errors import CompileError  # noqa: E402
 if TYPE_CHECKING:
     from spmd_ascend.kernels import compile
     from spmd_ascend.runtime import Runtime
+    from spmd_ascend.stress_function import stress
 
-__all__ = ["AclError", "CompileError", "Runtime", "compile"]
+__all__ = ["AclError", "CompileError", "Runtime", "compile", "stress"]
 
 
 def __getattr__(name: str) -> object:
-    """These two need NumPy, which the command line does not, and should not wait for."""
+    """These need NumPy, which the command line does not, and should not wait for."""
     if name == "compile":
         from spmd_ascend.kernels import compile
 
@@ -28,6 +29,10 @@ def __getattr__(name: str) -> object:
         from spmd_ascend.runtime import Runtime
 
         return Runtime
+    if name == "stress":
+        from spmd_ascend.stress_function import stress
+
+        return stress
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -5,26 +5,40 @@ from __future__ import annotations
 import argparse
 import contextlib
 import json
-import math
+import os
 import re
 import signal
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import FrameType
 
+from host_runtime.checks.options import CheckOptions
+from host_runtime.device import Device
 from host_runtime.errors import SetupError
-from host_runtime.findings import Finding
-from host_runtime.main_process import SIGNALLED, MainProcess, RunRecord
-from host_runtime.worker_pool import BACKENDS
+from host_runtime.findings import Finding, count
+from host_runtime.main_process import SIGNALLED, Command, MainProcess, RunRecord
+from host_runtime.program import Program
 from spmd_ascend import profiles
 from spmd_ascend.compiler import build, frontend
 from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.machine import Machine, check_seed, worker_count
+from spmd_ascend.options import parse, replay_command
+from spmd_ascend.seed_sweep import MAX_PARALLEL
 
 USAGE_ERROR = 2
+FOUND = 66
 REPORT_FORMAT = 1
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+# What to paint in a finding, and with which ANSI code.
+_COLOURS = {
+    r"\Aerror\[\S*\]": "1;31",
+    r"\Awarning\[\S*\]": "1;33",
+    r"^  help": "1;32",
+    r"^      .*?:\d+(?= \| |$)": "36",
+}
 
 
 class _Signalled(BaseException):
@@ -32,68 +46,29 @@ class _Signalled(BaseException):
         self.number = number
 
 
-def _seconds(text: str) -> float:
-    with contextlib.suppress(ValueError):
-        if 0 < float(text) < math.inf:
-            return min(float(text), 1e9)
-    raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds")
+@dataclass
+class _Record(RunRecord):
+    outcomes: list[dict[str, object]] = field(default_factory=list)
 
 
-def _define(text: str) -> str:
-    if not re.fullmatch(r"[A-Za-z_]\w*(\([^)]*\))?(=.*)?", text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not NAME or NAME=VALUE")
-    return text
-
-
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
-        from importlib import metadata  # slow to import
-
-        print(f"spmd-ascend {metadata.version('spmd-ascend')}")
-        parser.exit()
-
-
-def _run_parser() -> argparse.ArgumentParser:
-    run = argparse.ArgumentParser(
-        prog="spmd-ascend run",
-        usage="%(prog)s FILE... [options] [-- program arguments]",
-        description="Compile an Ascend C program and run it on emulated vector cores.",
-        epilog="The exit status is the program's own; 2 for a usage or compile error; 124 after --timeout.",
-        allow_abbrev=False,
-    )
-    add = run.add_argument
-    add("files", metavar="FILE", nargs="+", type=Path, help="source files, one of which has main()")
-    add("-D", dest="defines", metavar="NAME[=V]", action="append", default=[], type=_define, help="define a macro")
-    add("-I", dest="include_dirs", metavar="DIR", action="append", default=[], type=Path, help="search DIR for headers")
-    add("--device", default=profiles.DEFAULT, help="ascend950 (the default), ascend910b, or a TOML file")
-    add("--backend", choices=list(BACKENDS), default="ray", help="ray (the default) starts a private local Ray")
-    add("--workers", metavar="N", type=int, help="actors that host the cores; by default one for each CPU")
-    add("--seed", metavar="N", type=int, help="run one repeatable, adversarial order of the work, on one worker")
-    add("--timeout", metavar="SECONDS", type=_seconds, help="stop the program this long after main() starts")
-    add("--json", metavar="OUT", type=Path, help="write a report of the launches and findings")
-    return run
-
-
-def _parse(words: Sequence[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="spmd-ascend", description="An emulator of Ascend vector cores.")
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
-    parser.add_argument("command", choices=["run"], help="run: compile a program and run it")
-    parser.parse_args(words[:1])
-    cut = words.index("--") if "--" in words else len(words)
-    options = _run_parser().parse_intermixed_args(words[1:cut])
-    options.arguments = words[cut + 1 :]
-    return options
-
-
-def _say(text: object) -> None:
+def _say(what: object) -> None:
+    text = str(what)
+    if isinstance(what, Finding) and sys.stderr.isatty() and not os.environ.get("NO_COLOR"):
+        for pattern, colour in _COLOURS.items():
+            text = re.sub(pattern, rf"\033[{colour}m\g<0>\033[0m", text, flags=re.MULTILINE)
     with contextlib.suppress(OSError):
         print(text, file=sys.stderr, flush=True)
 
 
-def _run(options: argparse.Namespace, record: RunRecord) -> int:
+def _run(options: argparse.Namespace, record: _Record) -> int:
     try:
-        device = profiles.load(options.device)
-        workers = worker_count(options.workers, device, check_seed(options.seed))
+        device, seed = profiles.load(options.device), check_seed(options.seed)
+        check = CheckOptions.parse(options.kinds, options.kernel) if options.command == "check" else None
+        if options.command == "stress":
+            check_seed(options.seed + options.seeds - 1)
+            workers = min(worker_count(options.workers, device, None), options.seeds, MAX_PARALLEL)
+        else:
+            workers = worker_count(options.workers, device, seed)
     except ValueError as error:
         record.report(Finding("usage", str(error)))
         return USAGE_ERROR
@@ -101,8 +76,9 @@ def _run(options: argparse.Namespace, record: RunRecord) -> int:
     frontend.read(files)
     folders = tuple(folder.absolute() for folder in options.include_dirs)
     request = frontend.Request(
-        files, tuple(options.defines), folders, device, with_main=True, seeded=options.seed is not None
+        files, tuple(options.defines), folders, device, True, seed is not None, check is not None
     )
+    command = Command(str(options.files[0].with_suffix("")), options.arguments, options.timeout)
     with contextlib.closing(Machine(device, options.backend, workers)) as machine:
         program = build.build(request)
         for warning in program.warnings:
@@ -110,12 +86,38 @@ def _run(options: argparse.Namespace, record: RunRecord) -> int:
         if program.executable is None:
             advice = "add one, or launch its kernels from Python with spmd_ascend.compile()"
             raise CompileError([Finding("compile", f"{', '.join(map(str, options.files))} has no main(): {advice}")])
+        if check and (problem := check.unmatched([kernel.name for kernel in program.kernels])):
+            record.report(Finding("usage", problem))
+            return USAGE_ERROR
+        if options.command == "stress":
+            return _stress(options, program, device, command, machine, record)
         machine.wait_until_ready()
-        process = MainProcess(program, device, machine.memory, machine.pool, record, options.seed)
-        status = process.run(str(options.files[0].with_suffix("")), options.arguments, options.timeout)
-    if status and not any(finding.severity == "error" for finding in record.findings):
+        status = MainProcess(program, device, machine.memory, machine.pool, record, seed, check).run(command)
+    errors = sum(finding.severity == "error" for finding in record.findings)
+    if status and (check or not errors):
         _say(f"spmd-ascend: the program exited with status {status}")
+    if check and errors:
+        _say(f"spmd-ascend: {count(errors, 'finding')}")
+        return status if record.timed_out else FOUND
     return status
+
+
+def _stress(
+    options: argparse.Namespace, program: Program, device: Device, command: Command, machine: Machine, record: _Record
+) -> int:
+    from spmd_ascend import stress_command  # only this command needs what it imports
+
+    seeds = range(options.seed, options.seed + options.seeds)
+    outcomes = stress_command.Stress(program, device, command).over(seeds, machine, _say)
+    for part in stress_command.describe(outcomes, lambda seed: replay_command(options, seed)):
+        _say(part)
+    record.announce = lambda finding: _say(finding) if finding.severity == "warning" else None
+    for outcome in outcomes:
+        record.outcomes.append(outcome.to_json())
+        for finding in outcome.record.findings:
+            record.report(finding)
+    record.launches = outcomes[0].record.launches
+    return FOUND if len(outcomes) > 1 or outcomes[0].fails else 0
 
 
 def _on_signal(number: int, frame: FrameType | None) -> None:
@@ -125,7 +127,7 @@ def _on_signal(number: int, frame: FrameType | None) -> None:
     raise _Signalled(number)
 
 
-def _run_to_the_end(options: argparse.Namespace, record: RunRecord) -> int:
+def _run_to_the_end(options: argparse.Namespace, record: _Record) -> int:
     try:
         for number in _ENDING_SIGNALS:
             if signal.getsignal(number) is not signal.SIG_IGN:
@@ -142,7 +144,7 @@ def _run_to_the_end(options: argparse.Namespace, record: RunRecord) -> int:
     return USAGE_ERROR
 
 
-def _report(status: int, record: RunRecord) -> str:
+def _report(status: int, record: _Record) -> str:
     launches = [{**vars(launch), "blocks_per_node": [sum(launch.blocks_per_worker)]} for launch in record.launches]
     report = {
         "format": REPORT_FORMAT,
@@ -150,7 +152,7 @@ def _report(status: int, record: RunRecord) -> str:
         "launches": launches,
         "findings": [finding.to_json() for finding in record.findings if finding.severity == "error"],
         "warnings": [finding.to_json() for finding in record.findings if finding.severity == "warning"],
-        "outcomes": [],
+        "outcomes": record.outcomes,
     }
     return json.dumps(report, indent=1) + "\n"
 
@@ -167,11 +169,11 @@ def _unwritable(report: Path, files: Sequence[Path]) -> str | None:
 
 
 def main(words: Sequence[str]) -> int:
-    options = _parse(words)
+    options = parse(words)
     if options.json and (why := _unwritable(options.json, options.files)):
         _say(Finding("usage", f"cannot write the report to {options.json}: {why}"))
         return USAGE_ERROR
-    record = RunRecord(announce=_say)
+    record = _Record(announce=_say)
     status = _run_to_the_end(options, record)
     if options.json:
         options.json.write_text(_report(status, record))

@@ -71,11 +71,11 @@ class EventCalls(Calls):
             return int(host.events.aclrtQueryEventWaitStatus(self._handle(event, Event)))
 
     def aclrtSynchronizeEvent(self, event: Event) -> None:
-        with self._call() as host:
+        with self._wait() as host:
             host.events.aclrtSynchronizeEvent(self._handle(event, Event))
 
     def aclrtSynchronizeEventWithTimeout(self, event: Event, milliseconds: int) -> None:
-        with self._call() as host:
+        with self._wait() as host:
             host.events.aclrtSynchronizeEventWithTimeout(self._handle(event, Event), index(milliseconds))
 
     def aclrtEventElapsedTime(self, start: Event, end: Event) -> float:
@@ -131,6 +131,8 @@ class EventCalls(Calls):
 
     def _run(self, function: object) -> None:
         raised = None
+        with self._host.call("", tuple):
+            self._host.callbacks.callback_started()
         try:
             cast(Function, function)()
         except BaseException as error:

@@ -28,7 +28,7 @@ def compile(
     """Compiles Ascend C files, or `source`, and returns their kernels. A main() is not needed, and is not run.
 
     A define whose value is None has no value. Errors for `device` are raised now; a Runtime of another device,
-    or with a seed, compiles the kernels again for its own use.
+    or with a seed or checks, compiles the kernels again for its own use.
     """
     if bool(files) == (source is not None):
         raise TypeError("compile() takes either files or source=")
@@ -67,15 +67,16 @@ class Module:
 
     def __init__(self, request: Request) -> None:
         self._request = request
-        self._programs = {(request.device, False): build.build(request)}
+        self._programs = {(request.device, False, False): build.build(request)}
         for warning in self._program(request.device).warnings:
             warnings.warn(str(warning), RuntimeWarning, stacklevel=3)
 
-    def _program(self, device: Device, seeded: bool = False) -> program.Program:
-        if (device, seeded) not in self._programs:
-            request = dataclasses.replace(self._request, device=device, seeded=seeded)
-            self._programs[device, seeded] = build.build(request)
-        return self._programs[device, seeded]
+    def _program(self, device: Device, seeded: bool = False, checked: bool = False) -> program.Program:
+        key = device, seeded, checked
+        if key not in self._programs:
+            request = dataclasses.replace(self._request, device=device, seeded=seeded, checked=checked)
+            self._programs[key] = build.build(request)
+        return self._programs[key]
 
     def _find(self, name: str, built: program.Program) -> program.Kernel:
         kernels = built.kernels
@@ -128,7 +129,9 @@ class Kernel:
         def launch(*values: object) -> None:
             listed = parts if isinstance(parts, tuple) else (parts,)
             target = runtime.runtime_for([*listed, *values])
-            built = self._module._program(target._host.device, target._seed is not None)
+            built = self._module._program(
+                target._host.device, target._seed is not None, target._host.scheduler.checker is not None
+            )
             if id(built) not in self._found:
                 self._found[id(built)] = self._module._find(self._name, built)
             kernel = self._found[id(built)]

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import os
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral
 
 from host_runtime.device import Device
 from host_runtime.memory import Memory
 from host_runtime.seeded_scheduler import MAX_SEED
-from host_runtime.worker_pool import BACKENDS
+from host_runtime.worker_pool import BACKENDS, OneWorker, WorkerPool
 from spmd_ascend.compiler import support, toolchain
 from workers.protocol import Setup
 
@@ -37,6 +38,7 @@ class Machine:
         if backend not in BACKENDS:
             raise ValueError(f"backend is {backend!r}, and must be {' or '.join(map(repr, BACKENDS))}")
         toolchain.find()
+        self._device = device
         with contextlib.ExitStack() as stack:
             self.memory = stack.enter_context(contextlib.closing(Memory(device)))
             builder = stack.enter_context(ThreadPoolExecutor(1))
@@ -47,6 +49,16 @@ class Machine:
 
     def wait_until_ready(self) -> None:
         self.pool.connect(Setup(os.fsencode(self._engine.result()), self.memory.path))
+
+    @contextlib.contextmanager
+    def one_worker(self, index: int) -> Iterator[tuple[Memory, WorkerPool]]:
+        """That worker alone, as good as new, with a memory of its own."""
+        with (
+            contextlib.closing(Memory(self._device)) as memory,
+            contextlib.closing(OneWorker(self.pool, index)) as pool,
+        ):
+            pool.connect(Setup(os.fsencode(self._engine.result()), memory.path))
+            yield memory, pool
 
     def close(self) -> None:
         self._resources.close()

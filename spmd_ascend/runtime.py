@@ -6,15 +6,23 @@ import atexit
 import contextlib
 import numbers
 import os
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 from host_runtime import launch_rules
+from host_runtime.checks.options import CheckOptions
+from host_runtime.copied_back import CopiedBack
+from host_runtime.device import Device
 from host_runtime.errors import Code
+from host_runtime.findings import Finding
 from host_runtime.host import Host
+from host_runtime.memory import Memory
 from host_runtime.program import Kernel, Program
+from host_runtime.worker_pool import WorkerPool
 from spmd_ascend import profiles
 from spmd_ascend.arguments import Arguments
+from spmd_ascend.calls import PythonObserver
 from spmd_ascend.event_calls import EventCalls
 from spmd_ascend.handles import DevicePointer, Stream
 from spmd_ascend.machine import Machine, check_seed, worker_count
@@ -26,11 +34,20 @@ from workers.protocol import Dim3
 _open: list[Runtime] = []
 
 
+class _Own(threading.local):
+    runtime: Runtime | None = None
+
+
+_own = _Own()
+
+
 def runtime_for(values: Sequence[object]) -> Runtime:
     """The one that a launch's stream or pointers come from, or else the newest that is open."""
     for value in values:
         if isinstance(value, Stream | DevicePointer) and isinstance(value.runtime, Runtime):
             return value.runtime
+    if _own.runtime in _open:
+        return _own.runtime
     if not _open:
         raise RuntimeError("a launch needs an open runtime: put it inside `with spmd_ascend.Runtime():`")
     return _open[-1]
@@ -46,11 +63,17 @@ def _close_all() -> None:
 os.register_at_fork(after_in_child=_open.clear)
 
 
+def _check_timeout(timeout: float | None) -> None:
+    if timeout is not None and not timeout > 0:
+        raise ValueError(f"timeout is {timeout}, and must be a positive number of seconds")
+
+
 class Runtime(StreamCalls, MemoryCalls, EventCalls):
     """Emulated devices with their workers, until close() or the end of a `with` block.
 
     `backend` is "ray", for a private local Ray, or "local". `timeout` limits each launch, in seconds. A `seed` picks
-    one repeatable, adversarial order of the work. A call that fails raises AclError. Any thread may call.
+    one repeatable, adversarial order of the work. With `check`, each wait raises the races and memory bugs found so
+    far, of those `kinds` and `kernels` if any are given. A call that fails raises AclError. Any thread may call.
     """
 
     def __init__(
@@ -61,24 +84,62 @@ class Runtime(StreamCalls, MemoryCalls, EventCalls):
         workers: int | None = None,
         timeout: float | None = None,
         seed: int | None = None,
+        check: bool = False,
+        kinds: str | Iterable[str] = (),
+        kernels: str | Iterable[str] = (),
     ) -> None:
-        if timeout is not None and not timeout > 0:
-            raise ValueError(f"timeout is {timeout}, and must be a positive number of seconds")
-        description = profiles.load(device)
-        self._seed = check_seed(seed)
-        count = worker_count(workers, description, self._seed)
-        super().__init__()
+        description, seed = profiles.load(device), check_seed(seed)
+        count, options = worker_count(workers, description, seed), CheckOptions.parse(kinds, kernels)
+        if not check and options != CheckOptions():
+            raise ValueError("kinds and kernels choose among the findings of check=True")
+        _check_timeout(timeout)
         with contextlib.ExitStack() as stack:
             machine = stack.enter_context(contextlib.closing(Machine(description, backend, count)))
             machine.wait_until_ready()
-            self._host = Host(
-                description, machine.memory, machine.pool, self._observer, seed=self._seed, time_limit=timeout
+            observer = PythonObserver()
+            observer.keeps_errors = check
+            host = Host(
+                description,
+                machine.memory,
+                machine.pool,
+                observer,
+                seed=seed,
+                time_limit=timeout,
+                check=options if check else None,
             )
-            stack.callback(self._host.close)
-            self.aclrtSetDevice(0)
-            self._resources = stack.pop_all()
-        self._text = f"<Runtime {description.name}, {len(machine.pool.links)} workers, {backend}>"
+            self._start(host, observer, seed, stack)
+        self._text = f"<Runtime {description.name}, {count} workers, {backend}>"
+
+    def _start(self, host: Host, observer: PythonObserver, seed: int | None, resources: contextlib.ExitStack) -> None:
+        super().__init__(observer)
+        self._host, self._seed = host, seed
+        resources.callback(host.close)
+        self.aclrtSetDevice(0)
+        self._resources = resources.pop_all()
         _open.append(self)
+
+    @classmethod
+    def _for_this_thread(
+        cls, device: Device, memory: Memory, pool: WorkerPool, seed: int, timeout: float | None, copied_back: CopiedBack
+    ) -> Runtime:
+        """One seed of stress(), on a worker that outlives it. This thread's launches go to it."""
+        _check_timeout(timeout)
+        runtime = _own.runtime = cls.__new__(cls)
+        observer = PythonObserver(
+            lambda call, before, address, rows: copied_back.add(call, before, memory, address, rows)
+        )
+        runtime._start(
+            Host(device, memory, pool, observer, seed=seed, time_limit=timeout), observer, seed, contextlib.ExitStack()
+        )
+        runtime._text = f"<Runtime {device.name}, seed {seed}>"
+        return runtime
+
+    @property
+    def findings(self) -> list[Finding]:
+        """With check=True, all that has been found so far."""
+        with self._host.scheduler.lock:
+            self._host.contexts.report_checks()
+            return list(self._observer.findings)
 
     def __repr__(self) -> str:
         return self._text
@@ -96,7 +157,7 @@ class Runtime(StreamCalls, MemoryCalls, EventCalls):
         """Waits for queued work, raises its error if nobody has seen it, and ends the workers."""
         try:
             if self in _open:
-                with self._call() as host:
+                with self._wait() as host:
                     streams = host.contexts.all_streams()
                     host.contexts.wait(streams)
                     unseen = [
@@ -128,7 +189,8 @@ class Runtime(StreamCalls, MemoryCalls, EventCalls):
         for name, pointer in arguments.pointers:
             self._check_owner(pointer, f"the argument '{name}'")
         third_is_stream = len(parts) > 2 and (parts[2] is None or isinstance(parts[2], Stream))
-        with self._call(kernel.name) as host, contextlib.closing(Staging(host)) as staging:
+        call = self._wait if arguments.arrays else self._call
+        with call(kernel.name) as host, contextlib.closing(Staging(host)) as staging:
             config = launch_rules.configure(kernel, list(map(self._part, parts)), third_is_stream, host.device)
             if arguments.arrays:
                 host.contexts.aclrtSynchronizeStream(config.stream)  # earlier work may still be writing a pinned array

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from host_runtime.host import Host
+from host_runtime.memory import Rows
 from spmd_ascend.arguments import Arguments, ArrayArgument
 
 
@@ -43,6 +44,7 @@ class Staging:
     def __init__(self, host: Host) -> None:
         self._host = host
         self._allocations: list[int] = []
+        self._outputs: list[tuple[int, int]] = []
         self._copies: list[tuple[ArrayArgument, NDArray[np.uint8]]] = []
 
     def copy_in(self, arguments: Arguments) -> None:
@@ -53,10 +55,17 @@ class Staging:
                 address = self._allocations[-1] + offset
                 in_gm = np.frombuffer(memory.view(address, argument.array.nbytes), np.uint8)
                 in_gm[:] = as_bytes(argument.array)
+                if (checker := self._host.scheduler.checker) and in_gm.size:
+                    checker.staged(address, in_gm.size)
                 arguments.set_address(argument.offset, address)
                 self._copies.append((argument, in_gm))
+                if not argument.const and in_gm.size:
+                    self._outputs.append((address, in_gm.size))
 
     def copy_back(self, kernel: str) -> None:
+        scheduler, call = self._host.scheduler, self._host.contexts.thread.call
+        for address, size in self._outputs:
+            scheduler.observer.copied_back(call, scheduler.submissions, address, Rows(size))
         outputs = [(argument, in_gm) for argument, in_gm in self._copies if not argument.const]
         for argument, in_gm in outputs:
             if argument.array.flags.writeable:

@@ -55,11 +55,11 @@ class StreamCalls(Calls):
             host.contexts.aclrtDeviceDisablePeerAccess(index(peer))
 
     def aclrtSynchronizeDevice(self) -> None:
-        with self._call() as host:
+        with self._wait() as host:
             host.contexts.aclrtSynchronizeDevice()
 
     def aclrtSynchronizeDeviceWithTimeout(self, milliseconds: int) -> None:
-        with self._call() as host:
+        with self._wait() as host:
             host.contexts.aclrtSynchronizeDeviceWithTimeout(index(milliseconds))
 
     def aclrtSetOpExecuteTimeOut(self, seconds: int) -> None:
@@ -115,9 +115,9 @@ class StreamCalls(Calls):
 
     def aclrtSynchronizeStream(self, stream: Stream | None = None) -> None:
         """Raises the error of a task that failed on it. None is the default stream."""
-        with self._call() as host:
+        with self._wait() as host:
             host.contexts.aclrtSynchronizeStream(self._handle(stream))
 
     def aclrtSynchronizeStreamWithTimeout(self, stream: Stream | None, milliseconds: int) -> None:
-        with self._call() as host:
+        with self._wait() as host:
             host.contexts.aclrtSynchronizeStreamWithTimeout(self._handle(stream), index(milliseconds))

@@ -29,6 +29,7 @@ def test_the_public_names():
         "CompileError",
         "Runtime",
         "compile",
+        "stress",
     ]
 
 

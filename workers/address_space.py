@@ -11,6 +11,9 @@ GM_BASE = 0x1200_0000_0000
 GM_SPAN = (MAX_DEVICES + 1) * DEVICE_SPAN
 """Each device's addresses in turn, and then those of the runtime's own tables."""
 
+STATES_OFFSET = DEVICE_SPAN // 2
+"""A device's allocations lie below this. Under check, the byte that far from each says if that was ever written."""
+
 PINNED_BASE = GM_BASE + GM_SPAN
 PINNED_SPAN = 1 << 40
 

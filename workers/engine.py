@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
 import os
 
 from workers.protocol import LaunchSpec, Slice
@@ -19,6 +20,7 @@ class _NativeSpec(ctypes.Structure):
         ("enter_vector", ctypes.c_void_p),
         ("arguments", ctypes.c_char_p),
         ("static_offsets", ctypes.POINTER(ctypes.c_uint32)),
+        ("static_arrays", ctypes.POINTER(ctypes.c_uint32)),
         ("meeting_place", ctypes.c_void_p),
         ("argument_bytes", ctypes.c_uint64),
         ("seed", ctypes.c_uint64),
@@ -29,11 +31,14 @@ class _NativeSpec(ctypes.Structure):
         ("declared_end", ctypes.c_uint32),
         ("usable_end", ctypes.c_uint32),
         ("device", ctypes.c_uint32),
+        ("static_array_count", ctypes.c_uint32),
         ("per_thread", ctypes.c_bool),
         ("lockstep", ctypes.c_bool),
         ("may_wait", ctypes.c_bool),
         ("draws_blocks", ctypes.c_bool),
         ("seeded", ctypes.c_bool),
+        ("checked", ctypes.c_bool),
+        ("orders_blocks", ctypes.c_bool),
     )
 
 
@@ -63,6 +68,11 @@ class Engine:
         self._libraries: dict[bytes, ctypes.CDLL] = {}
         self._launches: dict[int, tuple[int, _NativeSpec]] = {}
 
+    def reset(self) -> None:
+        for launch_id in list(self._launches):
+            self.destroy(launch_id)
+        self._native.spmd_engine_reset()
+
     def holds(self, launch_id: int) -> bool:
         return launch_id in self._launches
 
@@ -81,6 +91,10 @@ class Engine:
             enter_vector=enter_hook("vector"),
             arguments=spec.arguments,
             static_offsets=(ctypes.c_uint32 * len(spec.static_offsets))(*spec.static_offsets),
+            static_arrays=(ctypes.c_uint32 * (2 * len(spec.static_arrays)))(*itertools.chain(*spec.static_arrays)),
+            static_array_count=len(spec.static_arrays),
+            checked=spec.checked,
+            orders_blocks=spec.orders_blocks,
             meeting_place=spec.meeting_place,
             draws_blocks=spec.draws_blocks,
             argument_bytes=len(spec.arguments),

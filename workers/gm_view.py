@@ -7,11 +7,11 @@ import mmap
 import os
 from collections.abc import Iterable
 
-from workers.address_space import GM_BASE, GM_SPAN
+from workers.address_space import DEVICE_SPAN, GM_BASE, GM_SPAN, STATES_OFFSET
 from workers.protocol import Range
 
 _PROT_NONE = 0
-_MAP_FIXED_NOREPLACE = 0x100000
+_MAP_FIXED, _MAP_FIXED_NOREPLACE = 0x10, 0x100000
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.mmap.restype = ctypes.c_void_p
@@ -20,16 +20,22 @@ _libc.mprotect.argtypes = _libc.madvise.argtypes = [ctypes.c_void_p, ctypes.c_si
 
 
 class GmView:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, replaces: bool) -> None:
         descriptor = os.open(path, os.O_RDWR)
         try:
-            flags = mmap.MAP_SHARED | _MAP_FIXED_NOREPLACE
+            flags = mmap.MAP_SHARED | (_MAP_FIXED if replaces else _MAP_FIXED_NOREPLACE)
             if _libc.mmap(GM_BASE, GM_SPAN, _PROT_NONE, flags, descriptor, 0) != GM_BASE:
                 raise OSError(ctypes.get_errno(), f"cannot map GM at {GM_BASE:#x}: {os.strerror(ctypes.get_errno())}")
         finally:
             os.close(descriptor)
         _libc.madvise(GM_BASE, GM_SPAN, mmap.MADV_DONTDUMP)
-        self._all_open = False
+        self._all_open = self._states_open = False
+
+    def open_states(self) -> None:
+        """For checked kernels. Their wild pointers there are found by the checker, and not by a fault."""
+        for start in [] if self._states_open else range(GM_BASE + STATES_OFFSET, GM_BASE + GM_SPAN, DEVICE_SPAN):
+            _libc.mprotect(start, DEVICE_SPAN - STATES_OFFSET, mmap.PROT_READ | mmap.PROT_WRITE)
+        self._states_open = True
 
     def update(self, to_close: Iterable[Range], to_open: Iterable[Range]) -> None:
         for ranges, access in ((to_close, _PROT_NONE), (to_open, mmap.PROT_READ | mmap.PROT_WRITE)):

@@ -25,7 +25,7 @@ _LENGTH = struct.Struct("<I")
 
 
 class Setup(NamedTuple):
-    """The first message to a worker, which answers with a Hello."""
+    """Gives a worker its memory, and has it forget any earlier run. It answers with a Hello."""
 
     engine_library: bytes
     memory_path: str
@@ -58,6 +58,9 @@ class LaunchSpec(NamedTuple):
     device: int
     may_wait: bool
     seed: int | None
+    checked: bool
+    orders_blocks: bool
+    static_arrays: Sequence[Range]
     draws_blocks: bool = False
     meeting_place: int = 0
 
@@ -92,7 +95,10 @@ class Record(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """The answer to a Slice. `records` holds the fault if there was one, and otherwise the waits if asked for."""
+    """The answer to a Slice. `records` holds the fault if there was one, and otherwise the waits if asked for.
+
+    `checked` is the checker's packed report, once the worker has run out of blocks or cannot go on with them.
+    """
 
     logical_nanoseconds: int
     started: int
@@ -105,6 +111,7 @@ class Outcome(NamedTuple):
     records: Sequence[Record]
     warnings: Sequence[Record]
     output: Sequence[tuple[int, bytes]]
+    checked: bytes
 
 
 def pack(message: Sequence[object]) -> bytes:
@@ -126,8 +133,11 @@ def is_failure(packed: bytes) -> bool:
     return packed[0] & 0xE0 == 0xA0 or packed[0] in (0xD9, 0xDA, 0xDB)
 
 
-def unpack_slice(packed: bytes) -> Slice:
-    message = Slice(*unpack(packed))
+def unpack_request(packed: bytes) -> Setup | Slice:
+    fields = unpack(packed)
+    if len(fields) == len(Setup._fields):
+        return Setup(*fields)
+    message = Slice(*fields)
     return message._replace(spec=LaunchSpec(*message.spec))
 
 

@@ -21,21 +21,26 @@ class Worker:
         self._parts: tuple[Engine, GmView] | None = None
 
     def handle(self, packed: bytes) -> bytes:
-        if self._parts is None:
-            setup = protocol.Setup(*protocol.unpack(packed))
-            self._parts = Engine(setup.engine_library), GmView(setup.memory_path)
+        work = protocol.unpack_request(packed)
+        if isinstance(work, protocol.Setup):
+            engine = self._parts[0] if self._parts else Engine(work.engine_library)
+            engine.reset()
+            self._parts = engine, GmView(work.memory_path, replaces=self._parts is not None)
             return protocol.pack(protocol.Hello(os.getpid(), threading.get_native_id()))
+        assert self._parts is not None
         engine, gm = self._parts
-        work = protocol.unpack_slice(packed)
         gm.update(work.gm_to_close, work.gm_to_open)
+        if work.spec.checked:
+            gm.open_states()
         for launch_id in work.abandoned:
             engine.destroy(launch_id)
         if not engine.holds(work.launch_id):
             engine.create(work.launch_id, work.spec)
         answer = engine.run(work)
         outcome = protocol.unpack_outcome(answer)
-        has_choices_left = work.spec.seed is not None and outcome.started < len(range(*work.blocks))
-        if outcome.faulted or not (outcome.unfinished or has_choices_left):
+        has_more = outcome.may_draw or outcome.started < len(range(*work.blocks))
+        keeps_state = work.spec.seed is not None or work.spec.checked
+        if outcome.faulted or not (outcome.unfinished or (has_more and keeps_state)):
             engine.destroy(work.launch_id)
         return answer
 

@@ -78,6 +78,7 @@ class _Build:
                 executable=self._link(_EXECUTABLE, [*host, shim], "-pie") if host and shim else None,
                 user_files=frozenset(name for own in contents for name in own),
                 warnings=tuple(warnings),
+                checked=request.checked,
             )
         (self._folder / _DESCRIPTION).write_bytes(pickle.dumps(program))
 

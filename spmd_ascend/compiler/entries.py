@@ -60,7 +60,7 @@ def _header_of(function: ir.Function) -> str:
 
 
 def _work_header(name: str) -> str:
-    return f'define void {name}(ptr {_ARGUMENTS}) nounwind uwtable "frame-pointer"="all"'
+    return f'define void {name}(ptr {_ARGUMENTS}) nounwind uwtable "frame-pointer"="all" "disable-tail-calls"="true"'
 
 
 def make_host_stub(module: ir.Module, kernel: ir.Function, parameters: Sequence[Parameter], key: str) -> None:

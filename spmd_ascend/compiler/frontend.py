@@ -50,6 +50,7 @@ class Request:
     device: Device
     with_main: bool
     seeded: bool = False
+    checked: bool = False
 
 
 def _flags(request: Request) -> list[str | Path]:
@@ -59,6 +60,7 @@ def _flags(request: Request) -> list[str | Path]:
         f"SPMD_UB_BYTES={device.ub_bytes}",
         f"SPMD_UB_RESERVED_BYTES={device.ub_reserved_bytes}",
         f"SPMD_SIMT={int(device.simt)}",
+        f"SPMD_CHECKED={int(request.checked)}",
         *request.defines,
     ]
     return [

@@ -14,11 +14,13 @@ from dataclasses import dataclass, field
 from host_runtime.findings import Finding, Location
 from host_runtime.program import Entry, Kernel
 from spmd_ascend.compiler import (
+    access_checks,
     call_rules,
     declaration_rules,
     device_library,
     entries,
     ir,
+    pinned_checks,
     places,
     polling,
     scalar_cache,
@@ -30,6 +32,8 @@ from spmd_ascend.compiler.frontend import Request
 from spmd_ascend.compiler.qualifiers import DEVICE_SPACES
 from spmd_ascend.compiler.ub_layout import UbLayout
 from spmd_ascend.compiler.unit import Unit
+
+_MEETINGS = ("@spmd_sync_all", "@spmd_cross_core_set", "@spmd_cross_core_wait", "@spmd_ib_exchange")
 
 
 @dataclass
@@ -48,6 +52,8 @@ def lower(unit: Unit, request: Request) -> Lowered:
 class _Lowering:
     def __init__(self, unit: Unit, request: Request) -> None:
         self._unit, self._device, self._seeded = unit, request.device, request.seeded
+        self._locals = access_checks.Locals() if request.checked else None
+        self._poll_lines: set[Location] = set()
         self._layout = UbLayout(unit)
         self._reached = {kernel: unit.first_uses(kernel) for kernel in unit.kernels}
         self._spaces = {kernel: call_rules.spaces_of(unit, kernel, self._device) for kernel in unit.kernels}
@@ -60,7 +66,7 @@ class _Lowering:
         )
         self._names = {symbol: f"{unit.index}_{index}" for index, symbol in enumerate(unit.kernels + self._vfs)}
         self._lockstep: dict[str, bool] = {}  # for each SIMT kernel and VF
-        self._waiting = {"@spmd_sync_all", "@spmd_cross_core_set", "@spmd_cross_core_wait", "@spmd_ib_exchange"}
+        self._waiting = set(_MEETINGS)
 
     def _check(self) -> None:
         findings = list(declaration_rules.check(self._unit, self._device))
@@ -103,6 +109,18 @@ class _Lowering:
             and (function.name in roots or not self._unit.is_vf(function.name))
         ]
 
+    def _instrument_polls(self, module: ir.Module, functions: list[ir.Function]) -> None:
+        debug, polls = self._unit.debug, polling.instrument(module, functions)
+        self._waiting.update(polls)
+        self._poll_lines.update(debug.location(debug.attached(read)) for reads in polls.values() for read in reads)
+
+    def _instrument_accesses(self, module: ir.Module, functions: list[ir.Function], roots: list[str]) -> None:
+        """It comes after the passes that add switches, so that none is between a hook and its access."""
+        if self._locals:
+            access_checks.instrument(self._unit, module, functions, roots, self._locals)
+        for function in functions if self._seeded else ():
+            switch_points.poison_locals(module, function)
+
     def _host_module(self) -> str:
         unit, module = self._unit, self._unit.original
         for kernel in unit.kernels:
@@ -118,17 +136,24 @@ class _Lowering:
             exported = module.linkage(symbol) in ("", "weak", "weak_odr", "appending")
             return exported and not device_only and symbol not in ("@llvm.used", "@llvm.compiler.used")
 
-        return module.text(filter(is_root, [*module.variables, *module.functions]))
+        roots = list(filter(is_root, [*module.variables, *module.functions]))
+        for function in module.definitions(module.reachable(roots)) if self._locals else ():
+            has_source = unit.location(function.name).line and not unit.is_emulators(function.name)
+            if has_source and function.name not in unit.kernels:
+                pinned_checks.instrument(function)
+        return module.text(roots)
 
     def _vector_module(self) -> str:
         unit, module = self._unit, self._unit.module.copy()
         threads = self._kernels_in(Space.THREAD) + [each for each in self._vfs if "__simt_vf__" in unit.tags[each]]
         functions = self._editable(module, threads)
-        self._waiting |= polling.instrument(module, functions)
+        self._instrument_polls(module, functions)
         for function in functions:
             places.converge_at_volatiles(module, function)
+        in_simd_vfs = [each for each in self._editable(module, self._vfs) if each not in functions]
         if self._seeded:
             switch_points.instrument(module, functions)
+        self._instrument_accesses(module, functions + in_simd_vfs, threads + self._vfs)
         self._lockstep = {root: self._seeded or places.needs_lockstep(module, root) for root in threads}
         places.instrument(module, [root for root in threads if self._lockstep[root]], unit.is_emulators)
         exported = [self._add_vector_entry(module, root) for root in dict.fromkeys(threads + self._vfs)]
@@ -159,9 +184,10 @@ class _Lowering:
             entries.replace_vf_by_issue(module, module.functions[vf], f"@{self._symbol(vf, 'vector')}", simt)
         kernels = self._kernels_in(Space.SCALAR)
         functions = self._editable(module, kernels)
-        self._waiting |= polling.instrument(module, functions)
+        self._instrument_polls(module, functions)
         if self._seeded:
             switch_points.instrument(module, functions, is_api=unit.is_emulators)
+        self._instrument_accesses(module, functions, kernels)
         for function in functions:
             scalar_cache.instrument(function)
         exported = [f"@{self._symbol(kernel, 'scalar')}" for kernel in kernels]
@@ -192,6 +218,8 @@ class _Lowering:
             bound_reason=reason,
             static_arrays=self._layout.arrays(reached),
             batch=unit.tags[kernel].get("__schedmode__", (0,))[0] == 1,
+            poll_lines=frozenset(self._poll_lines),
+            local_origins=tuple(self._locals.variables.items()) if self._locals else (),
         )
 
     def _entry(self, kernel: str, reached: dict[str, Location], per_thread: bool) -> Entry:
@@ -202,4 +230,6 @@ class _Lowering:
             uses_simt=per_thread or any("__simt_vf__" in self._unit.tags[symbol] for symbol in reached),
             static_offsets=self._layout.offsets(reached, per_thread),
             may_wait=not reached.keys().isdisjoint(self._waiting),
+            orders_blocks=any(each in _MEETINGS or "orders-blocks" in self._unit.tags[each] for each in reached),
+            static_arrays=self._layout.ranges(reached, per_thread),
         )

@@ -124,8 +124,8 @@ def _escaped(function: ir.Function, known: pointers.Pointers, effects: _Effects)
     return {known.base(value) for value in (*stored, *passed)} & known.variables.keys()
 
 
-def instrument(module: ir.Module, functions: list[ir.Function]) -> set[str]:
-    """Returns the functions that have such loops."""
+def instrument(module: ir.Module, functions: list[ir.Function]) -> dict[str, list[str]]:
+    """Returns the functions that have such loops, each with the reads that decide them."""
     effects = _Effects(module, (function.name for function in functions))
     polls = {function.name: _find_polls(function, effects) for function in functions}
     inside = [
@@ -139,13 +139,13 @@ def instrument(module: ir.Module, functions: list[ir.Function]) -> set[str]:
         in_polls = {block.label for loop, _, _ in polls[function.name] for block in loop.blocks}
         _note_changes(function, [b for b in function.blocks if function.name in called or b.label in in_polls])
         iterations = [loops.count_iterations(function, loop)[1] for loop, _, _ in polls[function.name]]
-        for (loop, variables, line), iteration in zip(polls[function.name], iterations, strict=True):
-            _add_report(function, loop, iteration, variables, line)
-    return {name for name, found in polls.items() if found}
+        for (loop, variables, deciding), iteration in zip(polls[function.name], iterations, strict=True):
+            _add_report(function, loop, iteration, variables, ir.debug_suffix(deciding[0]) or function.any_line())
+    return {name: [each for _, _, deciding in found for each in deciding] for name, found in polls.items() if found}
 
 
-def _find_polls(function: ir.Function, effects: _Effects) -> list[tuple[loops.Loop, dict[str, str], str]]:
-    """Each polling loop, with its variables and their types, and the line of what it polls."""
+def _find_polls(function: ir.Function, effects: _Effects) -> list[tuple[loops.Loop, dict[str, str], list[str]]]:
+    """Each polling loop, with its variables and their types, and the reads that decide it, the likeliest first."""
     all_loops = loops.find(function)
     if not all_loops:
         return []
@@ -163,8 +163,7 @@ def _find_polls(function: ir.Function, effects: _Effects) -> list[tuple[loops.Lo
         if deciding:
             slice_.add((block, each) for block, each in in_order if _WRITE in effects.of(each, known))
             in_exits = [each for each in deciding if any(each in block.instructions for block in slice_.exits)]
-            line = ir.debug_suffix((in_exits or deciding)[0]) or function.any_line()
-            found.append((loop, {name: known.variables[name] for name in slice_.variables}, line))
+            found.append((loop, {name: known.variables[name] for name in slice_.variables}, in_exits + deciding))
     return found
 
 

@@ -16,10 +16,8 @@ def instrument(
 ) -> None:
     """A call of a function that `is_api` picks counts as an access."""
     module.declare("declare void @spmd_may_switch() nounwind nomerge")
-    module.declare(ir.MEMSET_DECLARATION)
     for function in functions:
         _add_points(function, is_api)
-        _poison_locals(function)
 
 
 def _add_points(function: ir.Function, is_api: Callable[[str], bool]) -> None:
@@ -39,8 +37,9 @@ def _add_points(function: ir.Function, is_api: Callable[[str], bool]) -> None:
         loop.header.instructions.insert(-1, point(loop.header.instructions[-1]))
 
 
-def _poison_locals(function: ir.Function) -> None:
+def poison_locals(module: ir.Module, function: ir.Function) -> None:
     """Otherwise they would hold what was on the stack, which has addresses that differ from run to run."""
+    module.declare(ir.MEMSET_DECLARATION)
 
     def fill(instruction: str) -> list[str]:
         name = ir.result(instruction) or ""

@@ -79,6 +79,11 @@ class UbLayout:
     def arrays(self, reached: dict[str, Location]) -> tuple[StaticArray, ...]:
         return tuple(variable.array for variable in self._variables if variable.owner in reached)
 
+    def ranges(self, reached: dict[str, Location], per_thread: bool) -> tuple[tuple[int, int], ...]:
+        """The offset and the size of each of `arrays`."""
+        placed = zip(self._variables, self.offsets(reached, per_thread), strict=False)
+        return tuple((offset, each.array.size) for each, offset in placed if each.owner in reached)
+
     def offsets(self, reached: dict[str, Location], per_thread: bool) -> tuple[int, ...]:
         """One for each of the unit's variables, and then where dynamic UB starts."""
         offsets, end = [], 0

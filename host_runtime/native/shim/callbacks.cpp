@@ -10,8 +10,7 @@ namespace {
 bool run(const Answer& next)
 {
     if (next.values[0] == 0) return false;
-    reinterpret_cast<aclrtCallback>(next.values[0])(reinterpret_cast<void*>(next.values[1]));
-    call("callback_returned");
+    run_callback(reinterpret_cast<aclrtCallback>(next.values[0]), reinterpret_cast<void*>(next.values[1]));
     return true;
 }
 

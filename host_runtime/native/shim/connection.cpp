@@ -82,6 +82,7 @@ void prepare_connections()
 
 Answer call(const std::string& name, const std::vector<Word>& words, std::string_view bytes)
 {
+    if (const std::string touches = take_pinned_touches(); !touches.empty()) call("touched_pinned", {}, touches);
     void* frames[FRAMES];
     const int depth = backtrace(frames, FRAMES);
     spmd::Packer request;

@@ -43,6 +43,10 @@ struct Answer {
 
 Answer call(const std::string& name, const std::vector<Word>& words = {}, std::string_view bytes = {});
 
+// In pinned.cpp.
+std::string take_pinned_touches();
+void run_callback(aclrtCallback function, void* argument);
+
 // For a function that returns its results through pointers.
 template <typename... T>
 aclError call_for(const char* name, const std::vector<Word>& words, T*... results)

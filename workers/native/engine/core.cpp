@@ -17,7 +17,7 @@ constexpr size_t QUEUE_DEPTH = 4096;
 
 Core::Core(size_t ub_bytes) : ub(ub_bytes, UB_GUARD_BYTES) {}
 
-void Core::start(const Launch& launch, uint32_t block)
+void Core::start(Launch& launch, uint32_t block)
 {
     const LaunchSpec& spec = launch.spec;
     const dim3 grid = spec.grid;
@@ -36,6 +36,12 @@ void Core::start(const Launch& launch, uint32_t block)
     scalar = Scalar::Ready;
     scalar_context = Context::starting(scalar_main, stack);
     threads_started = false;
+    if (launch.checker == nullptr) {
+        checker.reset();
+    } else {
+        if (checker == nullptr) checker = std::make_unique<check::Checker>();
+        checker->start(*launch.checker, block, ub.begin());
+    }
     if (!spec.seeded) return;
     draw_odds();
     std::fill_n(reinterpret_cast<uint16_t*>(ub.begin()), (spec.per_thread ? spec.declared_end : spec.usable_end) / 2,
@@ -80,8 +86,14 @@ bool Core::turn()
     pipes.advance();
     run_scalar();
     if (scalar != Scalar::Ended || !pipes.all_idle()) return false;
-    cache.clean_all();
+    end_block();
     return true;
+}
+
+void Core::end_block()
+{
+    cache.clean_all();
+    if (checker) checker->end();
 }
 
 void Core::block_scalar(Cause wait, std::function<bool()> until)
@@ -128,6 +140,7 @@ bool Core::step_threads(Work thread, const void* arguments, dim3 size)
     threads_started = true;
     if (!(running.launch->defers() ? threads.resume_at_random() : threads.resume())) return false;
     threads_started = false;
+    if (checker) checker->barrier(position.thread_count());
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include <functional>
 #include <vector>
 
+#include "../checker/checker.h"
 #include "pipes.h"
 #include "scalar_cache.h"
 #include "simt.h"
@@ -15,7 +16,7 @@ class Core {
 public:
     explicit Core(size_t ub_bytes);
 
-    void start(const Launch& launch, uint32_t block);
+    void start(Launch& launch, uint32_t block);
 
     // Gives the pipes and the scalar unit a turn. True once the block has ended.
     bool turn();
@@ -57,6 +58,7 @@ public:
     ScalarCache cache;
     ThreadBlock threads;
     Activity activity;
+    std::unique_ptr<check::Checker> checker;  // null unless the launch is checked
 
     // How often this block has waited for each cross-core flag; the last is SyncAll's.
     static constexpr uint32_t SYNC_ALL_FLAG = 16;
@@ -67,6 +69,7 @@ private:
 
     static void scalar_main();
     void enter();
+    void end_block();
     bool run_scalar();
     void draw_odds();
     void block_scalar(Cause wait, std::function<bool()> until);

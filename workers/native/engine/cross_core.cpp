@@ -14,7 +14,13 @@ uint32_t* counts_of(uint32_t flag)
 
 void set(Pipe pipe, uint32_t flag)
 {
-    running.core->issue(pipe, {}, [count = counts_of(flag) + running.core->position.block_index] {
+    Core& core = *running.core;
+    const check::Ticket ticket = core.checker ? core.checker->issue(__builtin_frame_address(0)) : check::Ticket{};
+    core.issue(pipe, {}, [&core, pipe, flag, ticket, count = counts_of(flag) + core.position.block_index] {
+        if (core.checker) {
+            core.checker->begin(pipe, ticket);
+            core.checker->arrive(pipe, flag);
+        }
         __atomic_fetch_add(count, 1, __ATOMIC_SEQ_CST);
         spmd_changed = true;
         return true;
@@ -24,9 +30,11 @@ void set(Pipe pipe, uint32_t flag)
 void wait(Pipe pipe, uint32_t flag, int64_t blocks, const char* kind)
 {
     const uint32_t round = ++running.core->cross_core_rounds[flag];
-    const auto all_arrived = [counts = counts_of(flag), round, blocks, seen = int64_t(0)]() mutable {
+    const auto all_arrived = [counts = counts_of(flag), pipe, flag, round, blocks, seen = int64_t(0)]() mutable {
         while (seen < blocks && __atomic_load_n(counts + seen, __ATOMIC_SEQ_CST) >= round) ++seen;
-        return seen == blocks;
+        if (seen < blocks) return false;
+        if (running.core->checker) running.core->checker->depart(pipe, flag, round, running.launch->block_count());
+        return true;
     };
     running.core->issue(pipe, {kind, {flag, blocks}}, all_arrived);
 }
@@ -60,6 +68,7 @@ void spmd_ib_exchange(int32_t* slot, bool setting, int32_t block, int32_t event)
         const bool turned =
             __atomic_compare_exchange_n(slot, &expected, setting, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
         spmd_changed |= turned;
+        if (turned && running.core->checker) running.core->checker->exchange(slot);
         return turned;
     });
 }

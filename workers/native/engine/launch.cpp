@@ -29,6 +29,8 @@ std::map<uint32_t, std::vector<std::unique_ptr<Core>>> spare_cores;
 
 }  // namespace
 
+void reset_cores() { spare_cores.clear(); }
+
 Launch::Launch(const LaunchSpec& spec) : spec(spec), schedule(spec.seed)
 {
     const auto find_code = [](dl_phdr_info* library, size_t, void* self) {
@@ -44,6 +46,7 @@ Launch::Launch(const LaunchSpec& spec) : spec(spec), schedule(spec.seed)
     };
     dl_iterate_phdr(find_code, this);
     if (spec.seeded) draw_block_order();
+    if (spec.checked) checker = std::make_unique<check::LaunchChecker>(this->spec, code_begin, code_end);
 }
 
 std::unique_ptr<Core> Launch::start_block(uint32_t block)
@@ -180,6 +183,15 @@ void Launch::warn(Cause cause)
     warnings.push_back({cause, running.core->position.block_index, {}, running.core->scalar_trace(), {}});
 }
 
+// A launch that is only stuck may go on, so it keeps the shadows in which its blocks can still meet.
+std::string Launch::checker_report(bool ended)
+{
+    if (ended) checker->gm.drain(checker->notes, 0);
+    Packer report;
+    checker->notes.pack(report, library_base);
+    return std::move(report.packed);
+}
+
 void Launch::pack_outcome(Packer& out, const Record* fault, bool with_waits)
 {
     std::vector<Record> records;
@@ -188,7 +200,7 @@ void Launch::pack_outcome(Packer& out, const Record* fault, bool with_waits)
     } else if (with_waits) {
         for (const auto& core : resident) core->describe(records);
     }
-    out.array(11)
+    out.array(12)
         .integer(schedule.now - began_at)
         .integer(started)
         .integer(resident.size())
@@ -201,6 +213,8 @@ void Launch::pack_outcome(Packer& out, const Record* fault, bool with_waits)
     out.array(output.size());
     for (const auto& [block, text] : output) out.array(2).integer(block).bytes(text);
     output.clear();
+    const bool ended = fault == nullptr && resident.empty() && next_block == end_block && !may_draw();
+    out.bytes(checker && (ended || fault != nullptr || with_waits) ? checker_report(ended) : "");
 }
 
 }  // namespace spmd

@@ -17,11 +17,12 @@ struct LaunchSpec {
     void (*enter_vector)(const Position*);
     const void* arguments;
     const uint32_t* static_offsets;
+    const uint32_t* static_arrays;  // the offset and the size of each
     uint32_t* meeting_place;
     uint64_t argument_bytes, seed;
     dim3 grid, threads;
-    uint32_t ub_bytes, dynamic_start, declared_end, usable_end, device;
-    bool per_thread, lockstep, may_wait, draws_blocks, seeded;
+    uint32_t ub_bytes, dynamic_start, declared_end, usable_end, device, static_array_count;
+    bool per_thread, lockstep, may_wait, draws_blocks, seeded, checked, orders_blocks;
 };
 
 // The Slice of workers/protocol.py.
@@ -55,8 +56,10 @@ public:
     const LaunchSpec spec;
     Progress progress;
     Schedule schedule;
+    std::unique_ptr<check::LaunchChecker> checker;  // null unless it is checked
 
 private:
+    std::string checker_report(bool ended);
     bool may_draw() const;
     bool take_block(uint32_t& block);
     std::unique_ptr<Core> start_block(uint32_t block);
@@ -102,6 +105,9 @@ struct Running {
 extern Running running;
 
 uint64_t nanoseconds_now();
+
+// Drops the cores that earlier launches left, with their modes and what their UB holds.
+void reset_cores();
 
 // For a kernel that spends its time in the engine, where the host's signal cannot stop it.
 void stop_if_interrupted();

@@ -142,7 +142,7 @@ void keep_stack_for_vf(const void* closure, size_t bytes)
     for (size_t offset = 0; offset + sizeof(void*) <= bytes; offset += sizeof(void*)) {
         const void* word;
         std::memcpy(&word, static_cast<const char*>(closure) + offset, sizeof word);
-        if (running.core->is_on_scalar_stack(word)) return spmd_wait_mark(Pipe::S, spmd_mark(Pipe::V));
+        if (running.core->is_on_scalar_stack(word)) return spmd_wait_mark(Pipe::S, running.core->pipes.mark(Pipe::V));
     }
 }
 
@@ -160,8 +160,17 @@ void spmd_issue(spmd::Pipe pipe, spmd::Work work, const void* closure, size_t by
     const auto run = is_vf ? run_vector_code : run_in_pipe;
     if (!is_vf) running.launch->schedule.now += operands[0].bytes / 256;
     Core& core = *running.core;
-    if (core.runs_at_once(pipe)) return run(work, closure);
-    const auto step = [run, work, copy = Closure(closure, bytes)] {
+    check::Checker* checker = core.checker.get();
+    check::Ticket ticket;
+    if (checker) ticket = checker->issue(__builtin_frame_address(0), pipe, operands, count);
+    if (checker && is_vf) checker->check_vf_arguments(ticket.site, closure, bytes);
+    if (core.runs_at_once(pipe)) {
+        if (checker) checker->execute(pipe, ticket, operands, count);
+        return run(work, closure);
+    }
+    const auto step = [=, copy = Closure(closure, bytes),
+                       own = std::vector(operands, operands + (checker ? count : 0))] {
+        if (checker) checker->execute(pipe, ticket, own.data(), own.size());
         run(work, copy.get());
         return true;
     };
@@ -179,11 +188,18 @@ void spmd_issue_simt(spmd::Work work, const void* closure, size_t bytes, const d
     if (count == 0 || count > bound) spmd_fault("vf-threads", count > INT64_MAX ? INT64_MAX : int64_t(count), bound);
     Core& core = *running.core;
     spmd_changed = true;
-    const auto run_loop = [&core, work, threads](const void* arguments) {
+    check::Ticket ticket;
+    if (core.checker) {
+        ticket = core.checker->issue(__builtin_frame_address(0));
+        core.checker->check_vf_arguments(ticket.site, closure, bytes);
+    }
+    const auto run_loop = [&core, work, threads, ticket](const void* arguments) {
         core.position.threads = threads;
+        if (core.checker) core.checker->begin(Pipe::V, ticket);
         running.in_thread_loop = true;
         run_vector_code(work, arguments);
         running.in_thread_loop = false;
+        if (core.checker) core.checker->barrier(core.position.thread_count());
         return true;
     };
     if (kind == VfKind::ThreadLoop && core.runs_at_once(Pipe::V)) {
@@ -191,8 +207,10 @@ void spmd_issue_simt(spmd::Work work, const void* closure, size_t bytes, const d
         return;
     }
     const auto copy = std::make_shared<Closure>(closure, bytes);
-    const auto step = [&core, work, threads, copy, kind, run_loop] {
-        return kind == VfKind::ThreadLoop ? run_loop(copy->get()) : core.step_threads(work, copy->get(), threads);
+    const auto step = [&core, work, threads, copy, kind, run_loop, ticket, begun = false]() mutable {
+        if (kind == VfKind::ThreadLoop) return run_loop(copy->get());
+        if (core.checker && !std::exchange(begun, true)) core.checker->begin(Pipe::V, ticket);
+        return core.step_threads(work, copy->get(), threads);
     };
     core.store(Pipe::V, {step, {}, {}, std::vector<Operand>(kind != VfKind::Polling, ANYTHING)});
     core.pipes.advance();
@@ -202,8 +220,12 @@ void spmd_issue_simt(spmd::Work work, const void* closure, size_t bytes, const d
 void spmd_set_flag(spmd::Pipe from, spmd::Pipe to, int32_t id) noexcept
 {
     spmd::check_event(id);
-    running.core->issue(from, {}, [&flag = running.core->pipes.flag(from, to, id)] {
-        if (flag.sets <= flag.waiters) ++flag.sets;
+    spmd::Core& core = *running.core;
+    if (core.checker) core.checker->flag_issued(__builtin_frame_address(0), from, to, id);
+    core.issue(from, {}, [&core, &flag = core.pipes.flag(from, to, id), from, to, id] {
+        if (flag.sets > flag.waiters) return true;
+        ++flag.sets;
+        if (core.checker) core.checker->flag_set(from, to, id);
         return true;
     });
 }
@@ -213,26 +235,42 @@ void spmd_wait_flag(spmd::Pipe from, spmd::Pipe to, int32_t id) noexcept
     spmd::check_event(id);
     spmd::Pipes::Flag& flag = running.core->pipes.flag(from, to, id);
     ++flag.waiters;
-    running.core->issue(to, {"flag", {int(from), int(to), id}}, [&flag] {
+    running.core->issue(to, {"flag", {int(from), int(to), id}}, [&flag, from, to, id] {
         if (flag.sets == 0) return false;
         --flag.sets;
         --flag.waiters;
+        if (running.core->checker) running.core->checker->flag_taken(from, to, id);
         return true;
     });
 }
 
-spmd::Mark spmd_mark(spmd::Pipe pipe) noexcept { return running.core->pipes.mark(pipe); }
+spmd::Mark spmd_mark(spmd::Pipe pipe) noexcept
+{
+    spmd::Core& core = *running.core;
+    if (!core.checker) return core.pipes.mark(pipe);
+    const uint64_t token = core.checker->new_mark();
+    core.issue(pipe, {}, [&core, pipe, token] {
+        core.checker->mark_reached(pipe, token);
+        return true;
+    });
+    return {pipe, core.pipes.mark(pipe).count, token};
+}
 
 void spmd_wait_mark(spmd::Pipe pipe, spmd::Mark mark) noexcept
 {
     spmd::Pipes& pipes = running.core->pipes;
-    if (pipe == mark.pipe || pipes.reached(mark)) return;
-    running.core->issue(pipe, {}, [&pipes, mark] { return pipes.reached(mark); });
+    if (mark.token == 0 && (pipe == mark.pipe || pipes.reached(mark))) return;
+    running.core->issue(pipe, {}, [&pipes, pipe, mark] {
+        if (!pipes.reached(mark)) return false;
+        if (mark.token != 0) running.core->checker->mark_awaited(pipe, mark.token);
+        return true;
+    });
 }
 
 void spmd_drain_pipes() noexcept
 {
     running.core->issue(spmd::Pipe::S, {}, [&pipes = running.core->pipes] { return pipes.all_idle(); });
+    if (running.core->checker) running.core->checker->acquire_all();
 }
 
 // A mutex passes from pipe to pipe in the order in which the scalar unit issued the locks.
@@ -242,6 +280,8 @@ void spmd_lock(spmd::Pipe pipe, uint32_t id) noexcept
     if (mutex.locked) spmd_fault("mutex-locked", id);
     mutex.locked = true;
     mutex.holder = pipe;
+    if (auto& checker = running.core->checker)
+        checker->set_pending(__builtin_frame_address(0), {"mutex-left-locked", {id}}, true);
     spmd_wait_mark(pipe, mutex.released);
 }
 
@@ -250,6 +290,7 @@ void spmd_unlock(spmd::Pipe pipe, uint32_t id) noexcept
     spmd::Pipes::Mutex& mutex = spmd::checked_mutex(id);
     if (!mutex.locked || mutex.holder != pipe) spmd_fault("mutex-not-held", id);
     mutex = {false, pipe, spmd_mark(pipe)};
+    if (auto& checker = running.core->checker) checker->set_pending(nullptr, {"mutex-left-locked", {id}}, false);
 }
 
 // The vendor's compiler orders a tensor's element accessors after the tensor operations that they depend on.
@@ -257,6 +298,7 @@ void spmd_auto_sync(const spmd::Operand* access) noexcept
 {
     using namespace spmd;
     check_operand(*access, 1);
+    if (running.core->checker) running.core->checker->element_accessor(__builtin_frame_address(0), *access);
     Pipes& pipes = running.core->pipes;
     if (pipes.all_idle()) return;
     for (Pipe pipe : {Pipe::V, Pipe::MTE2, Pipe::MTE3}) spmd_wait_mark(Pipe::S, pipes.last_conflict(pipe, *access));

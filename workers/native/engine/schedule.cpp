@@ -44,7 +44,7 @@ Core::Step Core::step_at_random()
     Schedule& schedule = running.launch->schedule;
     enter();
     if (scalar == Scalar::Ended && pipes.all_idle()) {
-        cache.clean_all();
+        end_block();
         return Step::Ended;
     }
     if (schedule.writes_back_early && schedule.one_in(8)) cache.write_back_a_set(schedule.below(UINT16_MAX));

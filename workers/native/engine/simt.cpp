@@ -186,6 +186,7 @@ bool ThreadBlock::barrier_is_complete() const
 
 void ThreadBlock::release_barrier()
 {
+    if (running.core->checker) running.core->checker->barrier(count);
     for (uint32_t warp = 0; warp < warps.size(); ++warp) {
         warps[warp].state = Warp::Ready;
         lanes[warp * WARP_SIZE].stop = Stop::Converge;  // the first active lane speaks for all

@@ -135,6 +135,8 @@ void spmd_engine_start()
     backtrace(&frame, 1);  // loads the unwinder now, which a handler could not
 }
 
+void spmd_engine_reset() { spmd::reset_cores(); }
+
 // Stands in for the hook of a module that a program does not have.
 void spmd_enter_nothing(const spmd::Position*) {}
 

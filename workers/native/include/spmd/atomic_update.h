@@ -1,13 +1,14 @@
 // The one read-modify-write behind SIMT, scalar and DMA atomics. GM is shared between worker processes, so the
 // host's own atomic instructions make it exact across actors.
 #pragma once
+#include "spmd/checks.h"
 #include "spmd/element_rules.h"
 
 namespace spmd {
 
 // Stores update(old) and returns old.
 template <typename T, typename Update>
-inline T atomic_update(T* address, Update update)
+inline T atomic_update(T* address, Update update, Access access = Access::Atomic, uint32_t flags = 0)
 {
     if (uintptr_t(address) % sizeof(T) != 0) spmd_fault("misaligned-atomic", uintptr_t(address) % sizeof(T), sizeof(T));
     auto* word = reinterpret_cast<BitsOf<T>*>(address);
@@ -21,6 +22,7 @@ inline T atomic_update(T* address, Update update)
     } while (wanted != old &&
              !__atomic_compare_exchange_n(word, &old, wanted, true, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST));
     spmd_changed |= wanted != old;
+    check_access(address, access, flags | UNCACHED | (wanted == old ? UNCHANGED : 0u));
     return bits_as<T>(old);
 }
 
@@ -31,9 +33,9 @@ inline T atomic_apply(T* address, T value)
 }
 
 template <typename T>
-inline T atomic_exchange(T* address, T value)
+inline T atomic_exchange(T* address, T value, Access access = Access::Atomic)
 {
-    return atomic_update(address, [value](T) { return value; });
+    return atomic_update(address, [value](T) { return value; }, access, EXCHANGE);
 }
 
 // Compares bits, as hardware does: a NaN can match, and -0 does not match +0.

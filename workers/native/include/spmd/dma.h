@@ -58,7 +58,17 @@ namespace spmd {
 struct Rows {
     uint64_t count, bytes, source_pitch, target_pitch;
 
-    uint64_t extent(uint64_t pitch) const { return count == 0 || bytes == 0 ? 0 : (count - 1) * pitch + bytes; }
+    template <typename Tensor>
+    Operand target(const Tensor& tensor) const
+    {
+        return tensor.operand(WRITTEN, bytes, count, target_pitch);
+    }
+
+    template <typename Tensor>
+    Operand source(const Tensor& tensor) const
+    {
+        return tensor.operand(READ, bytes, count, source_pitch);
+    }
 
     template <typename Move>
     void each(void* target, const void* source, Move move) const
@@ -76,7 +86,13 @@ struct Rows {
 };
 
 // The hardware drops what does not fill a 32-byte block, and says nothing.
-inline Rows whole_blocks(uint64_t bytes) { return {1, bytes / UB_ALIGNMENT * UB_ALIGNMENT, 0, 0}; }
+template <typename T>
+inline Rows whole_blocks(uint64_t count)
+{
+    const uint64_t bytes = count * sizeof(T);
+    if (CHECKED && bytes % UB_ALIGNMENT != 0) spmd_check_truncated(bytes, sizeof(T));
+    return {1, bytes / UB_ALIGNMENT * UB_ALIGNMENT, 0, 0};
+}
 
 inline Rows rows_of(const AscendC::DataCopyParams& params)
 {
@@ -110,33 +126,41 @@ inline AscendC::DataCopyExtParams widened(const AscendC::DataCopyParams& params)
     return {params.blockCount, params.blockLen, params.srcStride, params.dstStride, 0};
 }
 
-inline void load_rows(void* ub, const void* gm, Rows rows)
+template <typename T>
+inline void load_rows(const AscendC::LocalTensor<T>& to, const AscendC::GlobalTensor<T>& from, Rows rows)
 {
-    issue(Pipe::MTE2, {writes_ub(ub, rows.extent(rows.target_pitch)), reads_gm(gm, rows.extent(rows.source_pitch))},
-          [=] { rows.copy(ub, gm); });
+    issue(Pipe::MTE2, {rows.target(to), rows.source(from)},
+          [rows, ub = to.data(), gm = from.data()] { rows.copy(ub, gm); });
 }
 
-inline void store_rows(void* gm, const void* ub, Rows rows)
+inline void store_rows(Operand target, const Operand& source, Rows rows)
 {
     const Modes modes = *spmd_modes();
-    issue(Pipe::MTE3, {writes_gm(gm, rows.extent(rows.target_pitch)), reads_ub(ub, rows.extent(rows.source_pitch))},
-          [=] {
-              spmd_changed = true;
-              if (modes.atomic_op == AtomicOp::None) return rows.copy(gm, ub);
-              rows.each(gm, ub, [&](char* to, const char* from) { spmd_accumulate(modes, to, from, rows.bytes); });
-          });
-}
-
-inline void move_rows(void* to, const void* from, Rows rows)
-{
-    issue(Pipe::V, {writes_ub(to, rows.extent(rows.target_pitch)), reads_ub(from, rows.extent(rows.source_pitch))},
-          [=] { rows.copy(to, from); });
+    target.atomic = modes.atomic_op != AtomicOp::None;
+    issue(Pipe::MTE3, {target, source}, [rows, modes, gm = const_cast<void*>(target.start), ub = source.start] {
+        spmd_changed = true;
+        if (modes.atomic_op == AtomicOp::None) return rows.copy(gm, ub);
+        rows.each(gm, ub, [&](char* to, const char* from) { spmd_accumulate(modes, to, from, rows.bytes); });
+    });
 }
 
 template <typename T>
-inline T* element_aligned(T* gm)
+inline void store_rows(const AscendC::GlobalTensor<T>& to, const AscendC::LocalTensor<T>& from, Rows rows)
 {
-    if (uintptr_t(gm) % sizeof(T) != 0) spmd_fault("misaligned-gm", uintptr_t(gm) % sizeof(T), sizeof(T));
+    store_rows(rows.target(to), rows.source(from), rows);
+}
+
+template <typename T>
+inline void move_rows(const AscendC::LocalTensor<T>& to, const AscendC::LocalTensor<T>& from, Rows rows)
+{
+    issue(Pipe::V, {rows.target(to), rows.source(from)}, [rows, a = to.data(), b = from.data()] { rows.copy(a, b); });
+}
+
+template <typename T>
+inline const AscendC::GlobalTensor<T>& element_aligned(const AscendC::GlobalTensor<T>& gm)
+{
+    const uintptr_t excess = uintptr_t(gm.data()) % sizeof(T);
+    if (excess != 0) spmd_fault("misaligned-gm", excess, sizeof(T));
     return gm;
 }
 
@@ -158,6 +182,7 @@ inline void set_atomic(AtomicOp op)
 {
     set_atomic_type<T>();
     spmd_modes()->atomic_op = op;
+    if constexpr (CHECKED) spmd_check_atomic_mode(true);
 }
 
 }  // namespace spmd
@@ -167,37 +192,37 @@ namespace AscendC {
 template <typename T>
 __aicore__ inline void DataCopy(const LocalTensor<T>& to, const GlobalTensor<T>& from, uint32_t count)
 {
-    spmd::load_rows(to.data(), spmd::element_aligned(from.data()), spmd::whole_blocks(count * sizeof(T)));
+    spmd::load_rows(to, spmd::element_aligned(from), spmd::whole_blocks<T>(count));
 }
 
 template <typename T>
 __aicore__ inline void DataCopy(const GlobalTensor<T>& to, const LocalTensor<T>& from, uint32_t count)
 {
-    spmd::store_rows(spmd::element_aligned(to.data()), from.data(), spmd::whole_blocks(count * sizeof(T)));
+    spmd::store_rows(spmd::element_aligned(to), from, spmd::whole_blocks<T>(count));
 }
 
 template <typename T>
 __aicore__ inline void DataCopy(const LocalTensor<T>& to, const LocalTensor<T>& from, uint32_t count)
 {
-    spmd::move_rows(to.data(), from.data(), spmd::whole_blocks(count * sizeof(T)));
+    spmd::move_rows(to, from, spmd::whole_blocks<T>(count));
 }
 
 template <typename T>
 __aicore__ inline void DataCopy(const LocalTensor<T>& to, const GlobalTensor<T>& from, const DataCopyParams& params)
 {
-    spmd::load_rows(to.data(), spmd::element_aligned(from.data()), spmd::rows_of(params));
+    spmd::load_rows(to, spmd::element_aligned(from), spmd::rows_of(params));
 }
 
 template <typename T>
 __aicore__ inline void DataCopy(const GlobalTensor<T>& to, const LocalTensor<T>& from, const DataCopyParams& params)
 {
-    spmd::store_rows(spmd::element_aligned(to.data()), from.data(), spmd::rows_of(params));
+    spmd::store_rows(spmd::element_aligned(to), from, spmd::rows_of(params));
 }
 
 template <typename T>
 __aicore__ inline void DataCopy(const LocalTensor<T>& to, const LocalTensor<T>& from, const DataCopyParams& params)
 {
-    spmd::move_rows(to.data(), from.data(), spmd::rows_of(params));
+    spmd::move_rows(to, from, spmd::rows_of(params));
 }
 
 // Each row lands between its paddings and is filled up to 32 bytes. With no padding asked for, the filling repeats
@@ -217,12 +242,14 @@ __aicore__ inline void DataCopyPad(const LocalTensor<T>& to, const GlobalTensor<
                     padded + ub_gap(params.dstStride)};
     T* ub = to.data();
     const T* gm = from.data();
-    const uint64_t written = Rows{rows.count, bytes ? padded : 0, 0, 0}.extent(rows.target_pitch);
-    issue(Pipe::MTE2, {writes_ub(ub, written), reads_gm(gm, rows.extent(rows.source_pitch))}, [=] {
+    const bool asked = pad.leftPadding != 0 || pad.rightPadding != 0;
+    Operand target = to.operand(WRITTEN, bytes ? padded : 0, rows.count, rows.target_pitch);
+    target.left_padding = pad.leftPadding * sizeof(T);
+    target.padding_is_undefined = asked && !pad.isPad;
+    issue(Pipe::MTE2, {target, rows.source(from)}, [=] {
         rows.each(ub, gm, [&](char* target, const char* source) {
             T* row = reinterpret_cast<T*>(target);
             __builtin_memcpy(row + pad.leftPadding, source, bytes);
-            const bool asked = pad.leftPadding != 0 || pad.rightPadding != 0;
             if (asked && !pad.isPad) return;
             const T filling = asked ? pad.paddingValue : row[0];
             for (uint64_t i = 0; i < pad.leftPadding; ++i) row[i] = filling;
@@ -238,7 +265,7 @@ __aicore__ inline void DataCopyPad(const GlobalTensor<T>& to, const LocalTensor<
     using namespace spmd;
     check_padded_copy<T>(params);
     const uint64_t bytes = params.blockLen;
-    store_rows(to.data(), from.data(),
+    store_rows(to, from,
                {params.blockCount, bytes, round_up(bytes, UB_ALIGNMENT) + ub_gap(params.srcStride),
                 bytes + gm_gap(params.dstStride, 0)});
 }
@@ -281,7 +308,11 @@ __aicore__ inline void SetAtomicType()
     spmd::set_atomic_type<T>();
 }
 
-__aicore__ inline void DisableDmaAtomic() { spmd_modes()->atomic_op = spmd::AtomicOp::None; }
+__aicore__ inline void DisableDmaAtomic()
+{
+    spmd_modes()->atomic_op = spmd::AtomicOp::None;
+    if constexpr (spmd::CHECKED) spmd_check_atomic_mode(false);
+}
 __aicore__ inline void SetAtomicNone() { DisableDmaAtomic(); }
 
 }  // namespace AscendC

@@ -38,7 +38,10 @@ public:
     template <TPosition position, typename T>
     __aicore__ SPMD_TAG("dynamic-ub LocalMemAllocator") LocalTensor<T> Alloc(uint32_t count)
     {
-        return LocalTensor<T>::view(ub.take(uint64_t(count) * sizeof(T)), count, position);
+        const uint64_t bytes = uint64_t(count) * sizeof(T);
+        char* start = ub.take(bytes);
+        spmd::check_buffer(start, spmd::round_up(bytes, spmd::UB_ALIGNMENT), spmd::BufferKind::Plain);
+        return LocalTensor<T>::view(start, count, position);
     }
 
     template <typename T>

@@ -27,21 +27,57 @@ struct Position {
     int64_t block_index, block_count;
     char* ub;
     const uint32_t* static_offsets;  // of this kernel's static UB arrays; the last one is where dynamic UB starts
+
+    uint32_t thread_count() const { return threads.x * threads.y * threads.z; }
 };
 
-// The extent of the bytes that one instruction reads or writes.
+// The bytes that one instruction reads or writes: rows that are evenly spaced over an extent of `bytes`.
 struct Operand {
     enum Space : uint8_t { UB, GM };
     Space space;
     bool written;
     const void* start;
     uint64_t bytes;
+
+    // Only the checker reads the rest.
+    uint32_t element = 1;
+    uint64_t rows = 1, row_bytes = 0, pitch = 0;
+    const void *buffer_start = nullptr, *buffer_end = nullptr;
+    bool atomic = false, padding_is_undefined = false;
+    uint8_t origin = 0;  // of the scalars that go into a result
+    uint32_t left_padding = 0;
 };
+
+constexpr size_t MAX_OPERANDS = 4;
 
 // A place in a pipe's order: reached once the pipe has finished its first `count` instructions.
 struct Mark {
     Pipe pipe;
     uint64_t count;
+    uint64_t token = 0;  // the checker's
+};
+
+// The last three are what the scalar cache does. host_runtime/checks/notes.py has the same values, as of BufferKind.
+enum class Access : uint8_t {
+    None,
+    Read,
+    VolatileRead,
+    Write,
+    VolatileWrite,
+    Atomic,
+    WriteBack,
+    CachedLine,
+    StaleRead
+};
+enum class BufferKind : uint8_t { Static, Plain, Queue, View };
+
+// Bits beside an Access.
+enum AccessFlags : uint32_t {
+    EXACT_BASE = 0x100,    // the pointer that it indexes is the start of an array
+    WHOLE_OBJECT = 0x200,  // a copy of any length, and not an element
+    UNCACHED = 0x400,
+    UNCHANGED = 0x800,  // an atomic that left the value as it was
+    EXCHANGE = 0x1000,  // an atomic whose new value does not depend on the old
 };
 
 // What the active lanes of a warp brought to one warp operation.
@@ -132,6 +168,17 @@ void spmd_poll(spmd::Watch* watch, uint64_t iteration, const void* state, size_t
 uint64_t spmd_clock() noexcept;
 int spmd_printf(const char* format, ...) noexcept;
 [[noreturn]] void spmd_assert_fail(const char* text, uint32_t thread) noexcept;
+
+// For a checked build (checks.h). An access returns the origin of the value that it reads.
+uint8_t spmd_check_access(const void* address, const void* base, uint64_t bytes, uint32_t flags, uint32_t thread,
+                          uint8_t origin) noexcept;
+void spmd_check_register(const void* address, uint8_t* origins, const uint8_t* store_mask, uint32_t element) noexcept;
+void spmd_check_use(bool is_address, uint32_t thread, uint8_t origin) noexcept;
+void spmd_check_fence(uint32_t thread, bool reaches_other_blocks) noexcept;
+void spmd_check_buffer(const void* start, uint64_t bytes, spmd::BufferKind kind) noexcept;
+void spmd_check_buffer_held(const void* start, bool held) noexcept;
+void spmd_check_truncated(uint64_t bytes, uint64_t element) noexcept;
+void spmd_check_atomic_mode(bool on) noexcept;
 #pragma clang attribute pop
 
 // Set by code that changes memory which a polling loop might read.

@@ -1,19 +1,28 @@
 // How the API puts work on a pipe.
 #pragma once
+#include "spmd/checks.h"
 #include "spmd/types.h"
 
 namespace spmd {
 
-inline Operand reads_ub(const void* start, uint64_t bytes) { return {Operand::UB, false, start, bytes}; }
-inline Operand writes_ub(const void* start, uint64_t bytes) { return {Operand::UB, true, start, bytes}; }
-inline Operand reads_gm(const void* start, uint64_t bytes) { return {Operand::GM, false, start, bytes}; }
-inline Operand writes_gm(const void* start, uint64_t bytes) { return {Operand::GM, true, start, bytes}; }
+constexpr bool READ = false, WRITTEN = true;
+
+template <typename T>
+inline Operand rows_at(Operand::Space space, const T* start, bool written, uint64_t bytes, uint64_t rows,
+                       uint64_t pitch)
+{
+    Operand operand{space,     written, start, rows == 0 || bytes == 0 ? 0 : (rows - 1) * pitch + bytes,
+                    sizeof(T), rows,    bytes, pitch};
+    if constexpr (CHECKED) operand.origin = spmd_result_origin;
+    return operand;
+}
 
 // The engine checks the operands now, and runs `work` when the pipe gets to it: so it captures by value.
+// The first operand is the result.
 template <size_t count, typename Closure>
 inline void issue(Pipe pipe, const Operand (&operands)[count], const Closure& work)
 {
-    static_assert(std::is_trivially_copyable_v<Closure>);
+    static_assert(std::is_trivially_copyable_v<Closure> && count <= MAX_OPERANDS);
     const Work run = [](const void* closure) {
         const Closure local = *static_cast<const Closure*>(closure);  // so that its stores cannot alias its captures
         local();

@@ -8,6 +8,7 @@
 #include "spmd/qualifiers.h"
 
 #include "spmd/builtins.h"
+#include "spmd/checks.h"
 #include "spmd/hooks.h"
 #include "spmd/launch.h"
 #include "spmd/vf_call.h"

@@ -41,7 +41,9 @@ public:
         for (uint32_t tried = 0; tried < count; ++tried) {
             Buffer& buffer = buffers[turn];
             turn = turn + 1 == count ? 0 : turn + 1;
-            if (buffer.state == Buffer::Free) return take(buffer, producer);
+            if (buffer.state != Buffer::Free) continue;
+            if constexpr (CHECKED) spmd_check_buffer_held(buffer.start, true);
+            return take(buffer, producer);
         }
         spmd_fault("no-free-buffer", count);
     }
@@ -68,6 +70,7 @@ public:
     {
         Buffer& buffer = held(tensor);
         buffer = {buffer.start, spmd_mark(consumer), Buffer::Free, nullptr};
+        if constexpr (CHECKED) spmd_check_buffer_held(buffer.start, false);
     }
 
     bool has_free_buffer() const
@@ -175,7 +178,9 @@ public:
         const uint64_t end = offset + uint64_t(count) * sizeof(T);
         if (start == nullptr) spmd_fault("no-init-buffer");
         if (end > bytes) spmd_fault("past-tbuf", end, bytes);
-        return LocalTensor<T>::view(start + offset, count, position);
+        auto part = LocalTensor<uint8_t>::view(start, bytes, position)[offset].template ReinterpretCast<T>();
+        part.SetSize(count);
+        return part;
     }
 
     template <typename T>
@@ -210,7 +215,7 @@ public:
         void*& current = spmd_resources()->pipe;
         if (current != nullptr && current != this) spmd_fault("second-tpipe");
         current = this;
-        *spmd_modes() = {};
+        spmd::reset_modes();
     }
 
     __aicore__ void Reset()
@@ -277,7 +282,10 @@ private:
         const uint64_t stride = spmd::round_up(bytes, spmd::UB_ALIGNMENT);
         char* start = ub.take(number * stride);
         spmd::Buffer* first = buffers + buffers_used;
-        for (uint32_t i = 0; i < number; ++i) first[i] = {start + i * stride, {}, spmd::Buffer::Free, nullptr};
+        for (uint32_t i = 0; i < number; ++i) {
+            first[i] = {start + i * stride, {}, spmd::Buffer::Free, nullptr};
+            spmd::check_buffer(first[i].start, stride, spmd::BufferKind::Plain);
+        }
         buffers_used += number;
         return first;
     }

@@ -18,6 +18,9 @@ template <typename T>
 struct RegTensor {
     static constexpr uint32_t LANES = VECTOR_REG_WIDTH / sizeof(T);
     alignas(32) T lanes[LANES];
+#if SPMD_CHECKED
+    uint8_t origins[VECTOR_REG_WIDTH] = {};
+#endif
 };
 
 // The hardware keeps a bit for each byte of a vector, and an element's lowest decides. Here each bit is a byte, so
@@ -45,6 +48,21 @@ inline AscendC::Reg::MaskReg mask_where(On on)
     AscendC::Reg::MaskReg mask;
     for (uint32_t lane = 0; lane < Register<T>::LANES; ++lane) reinterpret_cast<BitsOf<T>*>(mask.bits)[lane] = on(lane);
     return mask;
+}
+
+// Each lane of the result is as undefined as that lane of any source.
+template <AscendC::Reg::MaskMergeMode mode, typename T, typename... Sources>
+inline void merge_origins([[maybe_unused]] Register<T>& to, [[maybe_unused]] const AscendC::Reg::MaskReg& mask,
+                          [[maybe_unused]] const Sources&... sources)
+{
+#if SPMD_CHECKED
+    for (uint32_t byte = 0; byte < AscendC::VECTOR_REG_WIDTH; ++byte) {
+        uint8_t origin = 0;
+        (..., (origin = sources.origins[byte] > origin ? sources.origins[byte] : origin));
+        const uint8_t kept = mode == AscendC::Reg::MaskMergeMode::MERGING ? to.origins[byte] : 0;
+        to.origins[byte] = mask.bits[byte / sizeof(T) * sizeof(T)] & 1 ? origin : kept;
+    }
+#endif
 }
 
 template <AscendC::Reg::MaskMergeMode mode, typename T, typename Value>
@@ -98,6 +116,9 @@ template <typename T = DefaultType, LoadDist = LoadDist::DIST_NORM, typename U>
 __simd_callee__ inline void LoadAlign(RegTensor<U>& to, const T* from)
 {
     __builtin_memcpy(to.lanes, spmd::vector_address(from), VECTOR_REG_WIDTH);
+#if SPMD_CHECKED
+    spmd_check_register(from, to.origins, nullptr, sizeof(U));
+#endif
 }
 
 template <typename T = DefaultType, StoreDist = StoreDist::DIST_NORM, typename U>
@@ -107,6 +128,9 @@ __simd_callee__ inline void StoreAlign(T* to, const RegTensor<U>& from, const Ma
     for (uint32_t lane = 0; lane < RegTensor<U>::LANES; ++lane) {
         if (spmd::is_on<U>(mask, lane)) target[lane] = from.lanes[lane];
     }
+#if SPMD_CHECKED
+    spmd_check_register(to, const_cast<uint8_t*>(from.origins), mask.bits, sizeof(U));
+#endif
 }
 
 template <typename T = DefaultType, PostLiteral post, LoadDist = LoadDist::DIST_NORM, typename U>
@@ -129,6 +153,7 @@ template <typename = DefaultType, typename Scalar, typename U>
 __simd_callee__ inline void Duplicate(RegTensor<U>& to, Scalar scalar)
 {
     for (U& lane : to.lanes) lane = static_cast<U>(scalar);
+    spmd::merge_origins<MaskMergeMode::ZEROING>(to, MaskReg{});
 }
 
 template <typename = DefaultType, MaskMergeMode mode = MaskMergeMode::ZEROING, typename Scalar, typename U,
@@ -136,6 +161,7 @@ template <typename = DefaultType, MaskMergeMode mode = MaskMergeMode::ZEROING, t
 __simd_callee__ inline void Duplicate(RegTensor<U>& to, Scalar scalar, const MaskReg& mask)
 {
     spmd::fill_lanes<mode>(to, mask, [scalar](uint32_t) { return static_cast<U>(scalar); });
+    spmd::merge_origins<mode>(to, mask);
 }
 
 #define SPMD_SPELL(Name)                                                                                       \
@@ -144,6 +170,7 @@ __simd_callee__ inline void Duplicate(RegTensor<U>& to, Scalar scalar, const Mas
                                      const MaskReg& mask)                                                      \
     {                                                                                                          \
         spmd::register_operation<spmd::rule::Name, mode>(to, a, mask, [&](uint32_t i) { return b.lanes[i]; }); \
+        spmd::merge_origins<mode>(to, mask, a, b);                                                             \
     }
 SPMD_VECTOR_VECTOR_OPERATIONS(SPMD_SPELL)
 #undef SPMD_SPELL
@@ -153,6 +180,7 @@ SPMD_VECTOR_VECTOR_OPERATIONS(SPMD_SPELL)
     __simd_callee__ inline void Name(RegTensor<U>& to, const RegTensor<U>& a, Scalar scalar, const MaskReg& mask) \
     {                                                                                                             \
         spmd::register_operation<spmd::rule::Rule, mode>(to, a, mask, [=](uint32_t) { return U(scalar); });       \
+        spmd::merge_origins<mode>(to, mask, a);                                                                   \
     }
 SPMD_VECTOR_SCALAR_OPERATIONS(SPMD_SPELL)
 #undef SPMD_SPELL

@@ -6,6 +6,7 @@
 namespace spmd {
 
 template <typename T>
+SPMD_TAG("orders-blocks")
 inline T* scalar_atomic_address(T* address)
 {
     static_assert(needs_3510<T>, "scalar atomics need architecture 3510");
@@ -39,18 +40,21 @@ template <MemDsbT>
 __aicore__ inline void DataSyncBarrier()
 {
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    spmd::check_fence(0, true);
 }
 
 template <typename T>
 __aicore__ inline std::remove_cv_t<T> ReadGmByPassDCache(T* address)
 {
-    return *static_cast<volatile T*>(address);
+    const std::remove_cv_t<T> value = *static_cast<volatile T*>(address);
+    spmd::check_access(address, spmd::Access::VolatileRead, spmd::UNCACHED);
+    return value;
 }
 
 template <typename T>
-__aicore__ inline void WriteGmByPassDCache(T* address, spmd::Element<T> value)
+__aicore__ SPMD_TAG("orders-blocks") inline void WriteGmByPassDCache(T* address, spmd::Element<T> value)
 {
-    spmd::atomic_exchange(address, value);
+    spmd::atomic_exchange(address, value, spmd::Access::VolatileWrite);
 }
 
 template <typename T>

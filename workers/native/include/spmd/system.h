@@ -1,5 +1,6 @@
 // What a block can ask about itself and its core.
 #pragma once
+#include "spmd/checks.h"
 #include "spmd/types.h"
 #include "spmd/vf_call.h"
 
@@ -20,7 +21,7 @@ __aicore__ inline int64_t GetSubBlockIdx() { return 0; }
 __aicore__ inline int64_t GetSubBlockNum() { return 1; }
 __aicore__ inline int64_t GetTaskRatio() { return 1; }
 __aicore__ inline int64_t GetSystemCycle() { return spmd_clock(); }
-__aicore__ inline void InitSocState() { *spmd_modes() = {}; }
+__aicore__ inline void InitSocState() { spmd::reset_modes(); }
 [[noreturn]] __aicore__ inline void Trap() { spmd_fault("trap"); }
 
 constexpr uint32_t GetVecLen() { return VECTOR_REG_WIDTH; }

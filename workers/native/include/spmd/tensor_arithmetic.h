@@ -6,6 +6,9 @@
 namespace spmd {
 
 template <typename T>
+using Tensor = AscendC::LocalTensor<T>;
+
+template <typename T>
 inline uint64_t bytes_of(int32_t count)
 {
     require_range("element-count", count, 0, INT32_MAX);
@@ -13,21 +16,23 @@ inline uint64_t bytes_of(int32_t count)
 }
 
 template <typename Rule, typename T>
-inline void tensor_with_tensor(T* to, const T* a, const T* b, int32_t count)
+inline void tensor_with_tensor(const Tensor<T>& result, const Tensor<T>& left, const Tensor<T>& right, int32_t count)
 {
     static_assert(Rule::template takes<T>, "this operation does not take this element type on the chosen chip");
     const uint64_t bytes = bytes_of<T>(count);
-    issue(Pipe::V, {writes_ub(to, bytes), reads_ub(a, bytes), reads_ub(b, bytes)}, [=] {
+    T *to = result.data(), *a = left.data(), *b = right.data();
+    issue(Pipe::V, {result.operand(WRITTEN, bytes), left.operand(READ, bytes), right.operand(READ, bytes)}, [=] {
         for (int32_t i = 0; i < count; ++i) to[i] = Rule::apply(a[i], b[i]);
     });
 }
 
 template <typename Rule, typename T>
-inline void tensor_with_scalar(T* to, const T* a, T scalar, int32_t count)
+inline void tensor_with_scalar(const Tensor<T>& result, const Tensor<T>& left, T scalar, int32_t count)
 {
     static_assert(Rule::template takes<T>, "this operation does not take this element type on the chosen chip");
     const uint64_t bytes = bytes_of<T>(count);
-    issue(Pipe::V, {writes_ub(to, bytes), reads_ub(a, bytes)}, [=] {
+    T *to = result.data(), *a = left.data();
+    issue(Pipe::V, {result.operand(WRITTEN, bytes), left.operand(READ, bytes)}, [=] {
         for (int32_t i = 0; i < count; ++i) to[i] = Rule::apply(a[i], scalar);
     });
 }
@@ -41,7 +46,7 @@ namespace AscendC {
     __aicore__ inline void Name(const LocalTensor<T>& to, const LocalTensor<T>& a, const LocalTensor<T>& b, \
                                 int32_t count)                                                              \
     {                                                                                                       \
-        spmd::tensor_with_tensor<spmd::rule::Name>(to.data(), a.data(), b.data(), count);                   \
+        spmd::tensor_with_tensor<spmd::rule::Name>(to, a, b, count);                                        \
     }
 SPMD_VECTOR_VECTOR_OPERATIONS(SPMD_SPELL)
 #undef SPMD_SPELL
@@ -51,7 +56,7 @@ SPMD_VECTOR_VECTOR_OPERATIONS(SPMD_SPELL)
     __aicore__ inline void Name(const LocalTensor<T>& to, const LocalTensor<T>& a, spmd::Element<T> scalar, \
                                 int32_t count)                                                              \
     {                                                                                                       \
-        spmd::tensor_with_scalar<spmd::rule::Rule>(to.data(), a.data(), scalar, count);                     \
+        spmd::tensor_with_scalar<spmd::rule::Rule>(to, a, scalar, count);                                   \
     }
 SPMD_VECTOR_SCALAR_OPERATIONS(SPMD_SPELL)
 #undef SPMD_SPELL
@@ -62,7 +67,7 @@ __aicore__ inline void Duplicate(const LocalTensor<T>& to, spmd::Element<T> scal
     static_assert(spmd::ARCH_3510 || sizeof(T) == 2 || sizeof(T) == 4,
                   "this operation does not take this element type on the chosen chip");
     T* start = to.data();
-    spmd::issue(spmd::Pipe::V, {spmd::writes_ub(start, spmd::bytes_of<T>(count))}, [=] {
+    spmd::issue(spmd::Pipe::V, {to.operand(spmd::WRITTEN, spmd::bytes_of<T>(count))}, [=] {
         for (int32_t i = 0; i < count; ++i) start[i] = scalar;
     });
 }

@@ -19,8 +19,9 @@ public:
 
     LocalTensor() = default;
     __aicore__ LocalTensor(TPosition position, uint32_t offset, uint32_t count)
-        : start(reinterpret_cast<T*>(spmd_ub + offset)), count(count), position(position)
+        : LocalTensor(view(spmd_ub + offset, count, position))
     {
+        spmd::check_buffer(start, buffer_end - buffer_start, spmd::BufferKind::View);
     }
 
     uint64_t GetPhyAddr(uint32_t offset = 0) const { return reinterpret_cast<uint64_t>(start + offset); }
@@ -28,41 +29,65 @@ public:
     void SetSize(uint32_t size) { count = size; }
     int32_t GetPosition() const { return int32_t(position); }
 
-    __aicore__ T GetValue(uint32_t index) const { return *element(index, false); }
+    __aicore__ T GetValue(uint32_t index) const
+    {
+        spmd::check_access(element(index, false), spmd::Access::Read);
+        return start[index];
+    }
     __aicore__ T& operator()(uint32_t index) const { return *element(index, true); }
     template <typename Value>
     __aicore__ void SetValue(uint32_t index, Value value) const
     {
-        *element(index, true) = static_cast<T>(value);
+        spmd::check_access(element(index, true), spmd::Access::Write);
+        start[index] = static_cast<T>(value);
     }
 
     LocalTensor operator[](uint32_t offset) const
     {
-        return view(start + offset, offset < count ? count - offset : 0, position);
+        LocalTensor rest = *this;
+        rest.start += offset;
+        rest.count = offset < count ? count - offset : 0;
+        return rest;
     }
 
     template <typename To>
     LocalTensor<To> ReinterpretCast() const
     {
-        return LocalTensor<To>::view(start, count * sizeof(T) / sizeof(To), position);
+        auto cast = LocalTensor<To>::view(start, count * sizeof(T) / sizeof(To), position);
+        cast.buffer_start = buffer_start;
+        cast.buffer_end = buffer_end;
+        return cast;
     }
 
-    // The rest is the emulator's own.
+    // The rest is the emulator's own. A view is a whole buffer, which takes whole blocks of 32 bytes.
     static LocalTensor view(void* start, uint32_t count, TPosition position)
     {
         LocalTensor tensor;
         tensor.start = static_cast<T*>(start);
         tensor.count = count;
         tensor.position = position;
+        tensor.buffer_start = static_cast<const char*>(start);
+        tensor.buffer_end = tensor.buffer_start + spmd::round_up(uint64_t(count) * sizeof(T), spmd::UB_ALIGNMENT);
         return tensor;
     }
 
     T* data() const { return start; }
 
+    spmd::Operand operand(bool written, uint64_t bytes, uint64_t rows = 1, uint64_t pitch = 0) const
+    {
+        spmd::Operand rest = spmd::rows_at(spmd::Operand::UB, start, written, bytes, rows, pitch);
+        rest.buffer_start = buffer_start;
+        rest.buffer_end = buffer_end;
+        return rest;
+    }
+
 private:
+    template <typename>
+    friend class LocalTensor;
+
     T* element(uint32_t index, bool written) const
     {
-        const spmd::Operand access{spmd::Operand::UB, written, start + index, sizeof(T)};
+        const spmd::Operand access = (*this)[index].operand(written, sizeof(T));
         spmd_auto_sync(&access);
         return start + index;
     }
@@ -70,6 +95,7 @@ private:
     T* start = nullptr;
     uint32_t count = 0;
     TPosition position = TPosition::MAX;
+    const char *buffer_start = nullptr, *buffer_end = nullptr;
 };
 
 template <typename T>
@@ -97,13 +123,18 @@ public:
     {
         std::remove_const_t<T> value;
         spmd_cache_read(&value, element(index, false), sizeof value);
+        spmd::check_access(start + index, spmd::Access::Read);
         return value;
     }
 
     __aicore__ T& operator()(uint64_t index) const { return *element(index, true); }
 
     // Alone among the element accessors, this one gets no automatic synchronisation.
-    __aicore__ void SetValue(uint64_t index, T value) const { spmd_cache_write(start + index, &value, sizeof value); }
+    __aicore__ void SetValue(uint64_t index, T value) const
+    {
+        spmd_cache_write(start + index, &value, sizeof value);
+        spmd::check_access(start + index, spmd::Access::Write);
+    }
 
     GlobalTensor operator[](uint64_t offset) const
     {
@@ -122,10 +153,15 @@ public:
 
     T* data() const { return start; }
 
+    spmd::Operand operand(bool written, uint64_t bytes, uint64_t rows = 1, uint64_t pitch = 0) const
+    {
+        return spmd::rows_at(spmd::Operand::GM, start, written, bytes, rows, pitch);
+    }
+
 private:
     T* element(uint64_t index, bool written) const
     {
-        const spmd::Operand access{spmd::Operand::GM, written, start + index, sizeof(T)};
+        const spmd::Operand access = (*this)[index].operand(written, sizeof(T));
         spmd_auto_sync(&access);
         return start + index;
     }

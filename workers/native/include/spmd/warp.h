@@ -10,6 +10,14 @@ inline uint32_t lane_id() { return thread_id() % WARP_SIZE; }
 // What a shuffle reads from an inactive lane is undefined. This is a NaN in every float type, so that it shows.
 constexpr uint64_t INACTIVE_LANE = 0x7FFF7FFF7FFF7FFF;
 
+// What comes from other lanes counts as defined.
+inline const Exchange& exchange(uint64_t value)
+{
+    const Exchange& all = *spmd_warp_exchange(value);
+    if constexpr (CHECKED) spmd_result_origin = 0;
+    return all;
+}
+
 // `source` maps the first lane of the caller's group, and the caller's place in it, to the lane that it reads.
 template <typename T, typename Source>
 inline T shuffle(T value, int32_t width, Source source)
@@ -17,7 +25,7 @@ inline T shuffle(T value, int32_t width, Source source)
     static_assert(is_one_of<T, half2, bfloat16x2_t> || is_float<T> || (std::is_integral_v<T> && sizeof(T) >= 4),
                   "shuffles take 32-bit and 64-bit integers, float, half, bfloat16_t and the pairs of the last two");
     if (width < 1 || width > int32_t(WARP_SIZE) || (width & (width - 1)) != 0) spmd_fault("shuffle-width", width);
-    const Exchange& all = *spmd_warp_exchange(bits_as<uint64_t>(value));
+    const Exchange& all = exchange(bits_as<uint64_t>(value));
     const uint32_t place = lane_id() & (width - 1), lane = source(lane_id() - place, place);
     return bits_as<T>(all.active >> lane & 1 ? all.values[lane] : INACTIVE_LANE);
 }
@@ -28,7 +36,7 @@ inline T reduce(T value)
 {
     static_assert(is_one_of<T, int32_t, uint32_t, float, half>,
                   "warp reductions take int32_t, uint32_t, float or half");
-    const Exchange& all = *spmd_warp_exchange(bits_as<uint64_t>(value));
+    const Exchange& all = exchange(bits_as<uint64_t>(value));
     T parts[WARP_SIZE];
     uint32_t present = all.active;
     for (uint32_t lane = 0; lane < WARP_SIZE; ++lane) parts[lane] = bits_as<T>(all.values[lane]);
@@ -51,12 +59,17 @@ using Promoted = std::conditional_t<std::is_integral_v<T> && sizeof(T) < 4, int3
 __simt_callee__ inline void asc_syncthreads() { spmd_barrier(); }
 
 // With one program counter, a lane's fence comes after the earlier accesses of every active lane.
-__simt_callee__ inline void asc_threadfence_block() { spmd_converge(); }
+__simt_callee__ inline void asc_threadfence_block()
+{
+    spmd_converge();
+    spmd::check_fence(spmd::thread_id(), false);
+}
 
-__simt_callee__ inline void asc_threadfence()
+__simt_callee__ SPMD_TAG("orders-blocks") inline void asc_threadfence()
 {
     spmd_converge();
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    spmd::check_fence(spmd::thread_id(), true);
 }
 
 __simt_callee__ inline int32_t laneid() { return spmd::lane_id(); }
@@ -66,8 +79,8 @@ __simt_callee__ inline int32_t lanemask_le() { return lanemask_lt() | lanemask_e
 __simt_callee__ inline int32_t lanemask_gt() { return ~lanemask_le(); }
 __simt_callee__ inline int32_t lanemask_ge() { return ~lanemask_lt(); }
 
-__simt_callee__ inline uint32_t asc_activemask() { return spmd_warp_exchange(0)->active; }
-__simt_callee__ inline uint32_t asc_ballot(int32_t predicate) { return spmd_warp_exchange(predicate != 0)->nonzero; }
+__simt_callee__ inline uint32_t asc_activemask() { return spmd::exchange(0).active; }
+__simt_callee__ inline uint32_t asc_ballot(int32_t predicate) { return spmd::exchange(predicate != 0).nonzero; }
 __simt_callee__ inline int32_t asc_any(int32_t predicate) { return asc_ballot(predicate) != 0; }
 __simt_callee__ inline int32_t asc_all(int32_t predicate) { return asc_ballot(!predicate) == 0; }
 

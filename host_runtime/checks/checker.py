@@ -1,0 +1,162 @@
+"""The host's checker. The runtime tells it what happens, and it changes nothing but when freed pages go."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from host_runtime.checks import stream_races
+from host_runtime.checks.allocations import Allocations, Tracked
+from host_runtime.checks.footprints import Ranges
+from host_runtime.checks.launch_checks import LaunchChecks
+from host_runtime.checks.log import Log
+from host_runtime.checks.notes import Access
+from host_runtime.checks.options import CheckOptions
+from host_runtime.checks.pinned_sources import PinnedSources
+from host_runtime.checks.stream_order import Race, StreamOrder, Use
+from host_runtime.copies import MemoryTask, Operand
+from host_runtime.faults import pointer_arguments
+from host_runtime.findings import Location
+from host_runtime.launch import Launch
+from host_runtime.memory import Allocation, Heap, Rows, Site
+from host_runtime.streams import Call, Clock, Stream, Task
+from workers.address_space import PINNED_BASE
+
+if TYPE_CHECKING:
+    from host_runtime.scheduler import Scheduler
+
+
+class Checker:
+    def __init__(self, scheduler: Scheduler, options: CheckOptions, sees_host_code: bool) -> None:
+        """Unless it `sees_host_code`, it notices the host's writes to a pinned source by the source's checksum."""
+        self._scheduler, self._memory = scheduler, scheduler.memory
+        self.log = Log(options)
+        self._allocations = Allocations(self._memory)
+        self._order = StreamOrder(scheduler.active)
+        self._of_callbacks: dict[Task, list[Use]] = defaultdict(list)
+        self._sources = None if sees_host_code else PinnedSources(self._memory)
+        self._copy_is_pending = self._memory.view(PINNED_BASE, 1)
+
+    def allocated(self, heap: Heap, allocation: Allocation) -> None:
+        self._allocations.add(heap, allocation)
+
+    def freed(self, allocation: Allocation, call: Call) -> None:
+        tracked = self._allocations[allocation]
+        tracked.freed, tracked.freed_at = call, self._order.host_time
+        for use in self._order.unordered(tracked):
+            self.log.add(stream_races.use_after_free(use, call, in_flight=True))
+        if self._sources:
+            self._sources.forget(allocation)
+        self._allocations.hold(tracked, self._scheduler.active)
+
+    def program_ended(self) -> None:
+        leaks: dict[tuple[Location, ...], list[Tracked]] = defaultdict(list)
+        for tracked in self._allocations.live():
+            if tracked.in_gm:
+                leaks[tuple(tracked.allocation.site())].append(tracked)
+        for leaked in leaks.values():
+            self.log.add(stream_races.leak(leaked))
+
+    # Tasks
+
+    def queued(self, task: Task) -> None:
+        self._order.queued(task)
+        if isinstance(task, MemoryTask) and any(each.heap.device is None for each in task.operands):
+            self._copy_is_pending[0] = True
+        if self._sources:
+            self._sources.queued(task)
+
+    def finished(self, task: Task, succeeded: bool) -> None:
+        uses = self._of_callbacks.pop(task, [])
+        after: Iterable[Clock] = [each.clock for each in task.waited_for()]
+        if isinstance(task, Launch):
+            uses = self._judge(task)
+        elif isinstance(task, MemoryTask) and task.rows is None:
+            after = self._writers_of(task.operands[0])
+        elif isinstance(task, MemoryTask) and task.rows is not None and succeeded:
+            uses = self._copied(task.call, task.rows, *task.operands)
+        self._note(self._order.finished(task, uses, after))
+        for use in uses:
+            if use.tracked.freed:
+                in_flight = task.queued_at <= use.tracked.freed_at
+                self.log.add(stream_races.use_after_free(use, use.tracked.freed, in_flight))
+
+    def _judge(self, launch: Launch) -> list[Use]:
+        checks = LaunchChecks(launch, self._allocations)
+        for suspicion in checks.suspicions():
+            self.log.add(suspicion)
+        return [
+            Use(tracked, place.access, footprint.ranges(), launch.call, place, place.element)
+            for tracked, touched in checks.touched.items()
+            for place, footprint in touched.items()
+            if not place.access.is_of_cache
+        ]
+
+    def _copied(self, call: Call, rows: Rows, into: Operand | None, out_of: Operand | None = None) -> list[Use]:
+        if into:
+            self._allocations.mark_written(into.address, out_of.address if out_of else None, rows)
+        ends = (into, Access.WRITE, rows.target_pitch), (out_of, Access.READ, rows.source_pitch)
+        # A value that a stream writes is a signal, as an atomic's is.
+        return [
+            Use(
+                self._allocations[operand.allocation],
+                Access.ATOMIC if call.name == "aclrtValueWrite" else access,
+                Ranges.rows(operand.address, rows.width, rows.height, pitch),
+                call,
+            )
+            for operand, access, pitch in ends
+            if operand
+        ]
+
+    def _writers_of(self, word: Operand) -> list[Clock]:
+        """A wait for a value comes after whatever wrote it. A kernel that is still running is taken whole."""
+        ranges, allocation = Ranges.rows(word.address, 8), word.allocation
+        uses = self._order.unordered(self._allocations[allocation], {})
+        clocks = [use.clock for use in uses if use.access.stores and use.ranges.first_overlap(ranges)]
+        for launch in self._scheduler.dispatcher.running:
+            arguments = pointer_arguments(launch.kernel.parameters, launch.spec.arguments)
+            if any(allocation.start <= each.address < allocation.end for each in arguments):
+                clocks += [self._order.clock_of(launch.stream), launch.clock, {launch.stream: launch.number}]
+        return clocks
+
+    def _note(self, races: Iterator[Race]) -> None:
+        for race in races:
+            self.log.add(stream_races.race(*race))
+
+    # The host
+
+    def host_copied(self, call: Call, rows: Rows, into: Operand | None, out_of: Operand | None = None) -> None:
+        if into and self._sources:
+            self._sources.forget(into.allocation)
+        self._note(self._order.host_did(self._copied(call, rows, into, out_of)))
+
+    def staged(self, address: int, size: int) -> None:
+        """An array has been copied into an allocation that nothing else knows of yet."""
+        self._allocations.mark_written(address, None, Rows(size))
+
+    def host_touched(self, writes: bool, site: Site, edges: Sequence[int], callback: Task | None) -> None:
+        """`edges` are the starts and ends of ranges of pinned memory. A `callback` holds its stream up meanwhile."""
+        starts, ends = np.array(edges).reshape(-1, 2).T
+        uses = []
+        while len(starts) and (nearest := self._allocations.nearest(int(starts[0]))):
+            own = int(np.searchsorted(starts, nearest[1]))
+            access, call = Access.WRITE if writes else Access.READ, Call(stream_races.HOST_CODE, site)
+            uses.append(Use(nearest[0], access, Ranges(starts[:own], ends[:own]), call))
+            starts, ends = starts[own:], ends[own:]
+        if callback:
+            self._of_callbacks[callback] += uses
+        else:
+            self._note(self._order.host_did(uses))
+
+    def host_learned(self, call: Call, streams: Iterable[Stream] = (), tasks: Iterable[Task] = ()) -> None:
+        """Of all that those streams have finished, and of those tasks."""
+        clocks = [*map(self._order.clock_of, streams), *(task.clock for task in tasks)]
+        for task in self._sources.changed(clocks) if self._sources else ():
+            self.log.add(stream_races.changed_source(task, self._allocations[task.operands[1].allocation], call))
+        self._order.host_learned(clocks)
+        self._allocations.release_unused()
+        if self._order.is_settled:
+            self._copy_is_pending[0] = False

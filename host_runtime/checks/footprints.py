@@ -1,0 +1,146 @@
+"""Sets of bytes, and of bytes with the blocks that touched them (workers/native/checker/footprint.h)."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Numbers = NDArray[np.int64]
+
+_RUN = np.dtype([("start", "<i8"), ("bytes", "<u4"), ("first", "<u2"), ("second", "<u2")])
+_WINDOW = 1 << 18
+"""Runs are compared this many at a time, so that the memory for that stays small."""
+
+
+@dataclass(frozen=True, eq=False)
+class Ranges:
+    """Sorted, apart, and never empty."""
+
+    starts: Numbers
+    ends: Numbers
+
+    @classmethod
+    def rows(cls, start: int, width: int, height: int = 1, pitch: int = 0) -> Ranges:
+        if height == 1 or pitch <= width:
+            return cls(np.array([start]), np.array([start + (height - 1) * pitch + width]))
+        starts = start + pitch * np.arange(height)
+        return cls(starts, starts + width)
+
+    @classmethod
+    def union(cls, starts: Numbers, ends: Numbers) -> Ranges:
+        """`starts` is sorted."""
+        reach = np.maximum.accumulate(ends)
+        gaps = np.flatnonzero(starts[1:] > reach[:-1])
+        return cls(starts[np.append(0, gaps + 1)], reach[np.append(gaps, len(starts) - 1)])
+
+    @property
+    def low(self) -> int:
+        return int(self.starts[0])
+
+    @property
+    def high(self) -> int:
+        return int(self.ends[-1])
+
+    def key(self) -> tuple[int, int, int]:
+        return self.low, self.high, hash((self.starts.tobytes(), self.ends.tobytes()))
+
+    def first_overlap(self, other: Ranges) -> tuple[int, int] | None:
+        if self.low >= other.high or other.low >= self.high:
+            return None
+        index = np.minimum(np.searchsorted(other.ends, self.starts, side="right"), len(other.ends) - 1)
+        starts, ends = np.maximum(self.starts, other.starts[index]), np.minimum(self.ends, other.ends[index])
+        hits = np.flatnonzero(starts < ends)
+        return (int(starts[hits[0]]), int(ends[hits[0]])) if len(hits) else None
+
+    def around(self, address: int) -> tuple[int, int]:
+        """The range that holds it."""
+        index = np.searchsorted(self.ends, address, side="right")
+        return int(self.starts[index]), int(self.ends[index])
+
+
+@dataclass(frozen=True, eq=False)
+class Footprint:
+    """Ranges in the order of their starts, each with one block. They may overlap."""
+
+    starts: Numbers
+    ends: Numbers
+    blocks: NDArray[np.uint16]
+
+    @classmethod
+    def unpack(cls, parts: Sequence[bytes]) -> Footprint:
+        runs = np.frombuffer(b"".join(parts), _RUN)
+        shared = runs[runs["first"] != runs["second"]]
+        starts, sizes = (np.concatenate([runs[name], shared[name]]) for name in ("start", "bytes"))
+        order = np.argsort(starts, kind="stable")
+        starts = starts[order]
+        return cls(starts, starts + sizes[order], np.concatenate([runs["first"], shared["second"]])[order])
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, which: slice | NDArray[np.bool_]) -> Footprint:
+        return Footprint(self.starts[which], self.ends[which], self.blocks[which])
+
+    def clipped(self, start: int, end: int) -> Footprint:
+        part = self[: int(np.searchsorted(self.starts, end))]
+        if len(part) and part.starts[0] >= start and part.ends.max() <= end:
+            return part
+        part = part[part.ends > start]
+        return Footprint(np.maximum(part.starts, start), np.minimum(part.ends, end), part.blocks)
+
+    def ranges(self) -> Ranges:
+        return Ranges.union(self.starts, self.ends)
+
+    def blocks_at(self, address: int) -> list[int]:
+        return sorted(set(self.blocks[(self.starts <= address) & (address < self.ends)].tolist()))
+
+    def extent(self, block: int, address: int) -> tuple[int, int]:
+        """The range of that block's which holds the address."""
+        return self[self.blocks == block].ranges().around(address)
+
+    def cover(self, points: Numbers) -> Numbers:
+        """At each point: how many ranges hold it, and the sums of their blocks and of the blocks' squares."""
+        totals = np.zeros((3, len(points)), np.int64)
+        order = np.argsort(self.ends, kind="stable")
+        for sign, edges, blocks in ((1, self.starts, self.blocks), (-1, self.ends[order], self.blocks[order])):
+            passed, wide = np.searchsorted(edges, points, side="right"), blocks.astype(np.int64)
+            totals += sign * np.stack(
+                [passed, *(np.append(0, np.cumsum(each))[passed] for each in (wide, wide * wide))]
+            )
+        return totals
+
+
+def meetings(first: Footprint, second: Footprint) -> Ranges | None:
+    """The bytes that both touch, in different blocks. The two may be the same."""
+    found = [part for pair in _windows(first, second) if (part := _meetings_in(*pair))]
+    if not found:
+        return None
+    return Ranges.union(np.concatenate([each.starts for each in found]), np.concatenate([each.ends for each in found]))
+
+
+def _windows(first: Footprint, second: Footprint) -> Iterator[tuple[Footprint, Footprint]]:
+    cuts = np.unique(np.concatenate([first.starts[::_WINDOW], second.starts[::_WINDOW], [1 << 62]])).tolist()
+    if max(len(first), len(second)) <= _WINDOW:
+        yield first, second
+        return
+    reaches = [np.maximum.accumulate(each.ends) for each in (first, second)]
+    for start, end in itertools.pairwise(cuts):
+        one, other = (
+            each[int(np.searchsorted(reach, start, side="right")) :].clipped(start, end)
+            for each, reach in zip((first, second), reaches, strict=True)
+        )
+        yield one, other
+
+
+def _meetings_in(first: Footprint, second: Footprint) -> Ranges | None:
+    """Numbers are all equal exactly if their count times the sum of their squares is the square of their sum."""
+    points = np.sort(np.concatenate([first.starts, first.ends, second.starts, second.ends]), kind="stable")
+    points = points[np.append(True, points[1:] != points[:-1])[: len(points)]]
+    one, other = first.cover(points), second.cover(points)
+    count, total, squares = one + other
+    hits = np.flatnonzero((one[0] > 0) & (other[0] > 0) & (count * squares != total * total))
+    return Ranges.union(points[hits], points[hits + 1]) if len(hits) else None

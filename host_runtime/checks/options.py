@@ -1,0 +1,43 @@
+"""What a checked run looks for."""
+
+from __future__ import annotations
+
+import difflib
+import fnmatch
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+KINDS = (
+    *("gm-race", "ub-race", "pipe-race", "stream-race", "cache-line", "out-of-bounds", "use-after-free"),
+    *("uninitialized", "misaligned", "truncated-copy", "deadlock", "leftover-state"),
+)
+
+
+def matches(kernel: str, pattern: str) -> bool:
+    plain = kernel.partition("<")[0]
+    return any(fnmatch.fnmatchcase(name, pattern) for name in (kernel, plain, plain.rpartition("::")[2]))
+
+
+@dataclass(frozen=True)
+class CheckOptions:
+    """Empty means all. `kernels` are shell patterns."""
+
+    kinds: frozenset[str] = frozenset()
+    kernels: tuple[str, ...] = ()
+
+    @classmethod
+    def parse(cls, kinds: str | Iterable[str], kernels: str | Iterable[str]) -> CheckOptions:
+        chosen = [kind.strip() for each in ([kinds] if isinstance(kinds, str) else kinds) for kind in each.split(",")]
+        for kind in chosen:
+            if kind not in KINDS:
+                close = difflib.get_close_matches(kind, KINDS, n=1)
+                advice = f"did you mean {close[0]}?" if close else f"the kinds are {', '.join(KINDS)}"
+                raise ValueError(f"there is no kind of finding named {kind!r}: {advice}")
+        return cls(frozenset(chosen), (kernels,) if isinstance(kernels, str) else tuple(kernels))
+
+    def unmatched(self, kernels: Sequence[str]) -> str | None:
+        """A pattern with a typo would make every run look clean."""
+        for pattern in self.kernels:
+            if not any(matches(kernel, pattern) for kernel in kernels):
+                return f"no kernel matches {pattern!r} (there are: {', '.join(kernels) or 'none'})"
+        return None

@@ -1,0 +1,156 @@
+"""Finds races between streams, and between a stream and the host.
+
+Each stream is an agent whose time is the number of its task. The host is one more, whatever its threads: their
+locks cannot be seen from here. A task comes after what the host knew when it queued it, its stream's earlier tasks,
+and the records that it waited for. What a task touched is kept until the host and all queued tasks know of it.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from host_runtime.checks.allocations import Tracked
+from host_runtime.checks.footprints import Ranges
+from host_runtime.checks.notes import Access, Place
+from host_runtime.findings import Location
+from host_runtime.streams import Call, Clock, Stream, Task
+
+HOST = None
+
+
+@dataclass(eq=False)
+class Use:
+    """What one task, or one piece of host code, did to one allocation. A kernel's has a `place`."""
+
+    tracked: Tracked
+    access: Access
+    ranges: Ranges
+    call: Call
+    place: Place | None = None
+    element: int = 1
+
+    stream: Stream | None = HOST
+    number: int = 0
+    queued_at: int = 0
+    clock: Clock = field(default_factory=dict)
+
+    @property
+    def stack(self) -> Sequence[Location]:
+        return self.place.stack if self.place else self.call.site()
+
+    def key(self) -> Hashable:
+        """A later use with the same key races with all that this one would."""
+        return self.access, self.ranges.key(), self.place.frames if self.place else self.call.name
+
+
+Race = tuple[Use, Use, tuple[int, int]]
+
+
+def join(clock: Clock, other: Clock) -> None:
+    for agent, time in other.items():
+        if time > clock.get(agent, 0):
+            clock[agent] = time
+
+
+class StreamOrder:
+    def __init__(self, active: Iterable[Stream]) -> None:
+        """`active` is kept up to date by the scheduler."""
+        self._active = active
+        self.host_time = 0
+        self._host: Clock = {}
+        """Replaced and never changed, as queued tasks share it."""
+        self._clocks: dict[Stream, Clock] = {}
+        self._uses: dict[Tracked, dict[Stream | None, dict[Hashable, Use]]] = defaultdict(lambda: defaultdict(dict))
+        self._kept, self._kept_after_pruning = 0, 0
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether nothing is queued, and the host knows of all that has run."""
+        return not self._clocks and not any(self._active)
+
+    def queued(self, task: Task) -> None:
+        self.host_time += 1
+        task.clock, task.queued_at = self._host, self.host_time
+
+    def finished(self, task: Task, uses: Sequence[Use], after: Iterable[Clock]) -> Iterator[Race]:
+        clock = {**self._clocks.get(task.stream, {}), task.stream: task.number}
+        queuing: Clock = {HOST: task.queued_at}
+        for earlier in (task.clock, queuing, *after):
+            join(clock, earlier)
+        task.clock = self._clocks[task.stream] = clock
+        for use in uses:
+            use.stream, use.number, use.queued_at, use.clock = task.stream, task.number, task.queued_at, clock
+        # A kernel that polls what another writes is ordered with it in a way that cannot be followed. It is trusted.
+        for own, other, _ in [race for use in uses for race in self._conflicts(use, clock)]:
+            if any(each.place and each.place.polls for each in (own, other)):
+                join(clock, other.clock)
+        yield from self._add(uses, clock)
+
+    def host_did(self, uses: Sequence[Use]) -> Iterator[Race]:
+        if self.is_settled:
+            return
+        self.host_time += 1
+        clock = {**self._host, HOST: self.host_time}
+        for use in uses:
+            use.number, use.queued_at, use.clock = self.host_time, self.host_time, clock
+        yield from self._add(uses, clock)
+
+    def _add(self, uses: Sequence[Use], clock: Clock) -> Iterator[Race]:
+        for use in uses:
+            yield from self._conflicts(use, clock)
+            kept = self._uses[use.tracked][use.stream]
+            self._kept += kept.pop(use.key(), None) is None
+            kept[use.key()] = use
+
+    def unordered(self, tracked: Tracked, clock: Clock | None = None) -> Iterator[Use]:
+        """Those that the clock does not know of, or else the host."""
+        clock = {**self._host, HOST: self.host_time} if clock is None else clock
+        for agent, uses in self._uses.get(tracked, {}).items():
+            for use in reversed(uses.values()):
+                if use.number <= clock.get(agent, 0):
+                    break
+                yield use
+
+    def _conflicts(self, use: Use, clock: Clock) -> Iterator[Race]:
+        for other in self.unordered(use.tracked, clock):
+            may_signal = Access.VOLATILE_READ in (use.access, other.access) and use.access.stores != other.access.stores
+            polled = may_signal and any(each.place and each.place.polls for each in (use, other))
+            if (polled or use.access.conflicts_with(other.access)) and (
+                overlap := use.ranges.first_overlap(other.ranges)
+            ):
+                yield use, other, overlap
+
+    def clock_of(self, stream: Stream) -> Clock:
+        """As of its last task that has ended."""
+        return self._clocks.get(stream, {})
+
+    def host_learned(self, clocks: Iterable[Clock]) -> None:
+        self._host = dict(self._host)
+        for clock in clocks:
+            join(self._host, clock)
+        if not any(self._active) and all(self._host.get(each, 0) >= own[each] for each, own in self._clocks.items()):
+            self._host, self._clocks, self._kept, self._kept_after_pruning = {}, {}, 0, 0
+            self._uses.clear()
+        elif self._kept > 2 * self._kept_after_pruning + 64:
+            self._prune()
+
+    def _prune(self) -> None:
+        heads = [stream.tasks[0] for stream in self._active]
+        self._kept = 0
+        for tracked, by_agent in list(self._uses.items()):
+            for agent, uses in list(by_agent.items()):
+                times = [
+                    head.queued_at if agent is HOST else head.clock.get(agent, 0)
+                    for head in heads
+                    if head.stream is not agent
+                ]
+                known = min([self.host_time if agent is HOST else self._host.get(agent, 0), *times])
+                by_agent[agent] = {key: use for key, use in uses.items() if use.number > known}
+                self._kept += len(by_agent[agent])
+                if not by_agent[agent]:
+                    del by_agent[agent]
+            if not by_agent:
+                del self._uses[tracked]
+        self._kept_after_pruning = self._kept

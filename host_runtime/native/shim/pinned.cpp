@@ -1,0 +1,106 @@
+// Collects a checked program's own accesses to pinned memory, for the next call to take to the host runtime.
+//
+// The host learns of finished work only in calls, so all accesses between two calls stand alike to every stream.
+#include <execinfo.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "connection.h"
+#include "spmd/msgpack.h"
+
+namespace spmd::shim {
+namespace {
+
+class Touches {
+public:
+    void add(const void* caller, uintptr_t start, uintptr_t end, bool writes)
+    {
+        const std::lock_guard lock(mutex);
+        const auto [entry, is_new] = sites.try_emplace({caller, writes});
+        Site& site = entry->second;
+        if (is_new) site.depth = backtrace(site.frames, FRAMES);
+        site.add(start, end);
+        if (site.ranges.size() >= 2 * site.merged + 4096) site.merge();
+    }
+
+    // Each site is [writes, [return addresses], [start, end, start, end...]].
+    std::string take()
+    {
+        const std::lock_guard lock(mutex);
+        if (sites.empty()) return {};
+        Packer out;
+        out.array(sites.size());
+        for (auto& [key, site] : sites) {
+            site.merge();
+            out.array(3).integer(key.second).array(site.depth);
+            for (int i = 0; i < site.depth; ++i) out.integer(uintptr_t(site.frames[i]) - 1 - executable_base);
+            out.array(2 * site.ranges.size());
+            for (const auto& [start, end] : site.ranges) out.integer(start).integer(end);
+        }
+        sites.clear();
+        return out.packed;
+    }
+
+private:
+    struct Site {
+        void* frames[FRAMES];
+        int depth;
+        std::vector<std::pair<uintptr_t, uintptr_t>> ranges;
+        size_t merged;
+
+        void add(uintptr_t start, uintptr_t end)
+        {
+            if (ranges.empty() || start > ranges.back().second || end < ranges.back().first) {
+                ranges.emplace_back(start, end);
+            } else {
+                ranges.back() = {std::min(start, ranges.back().first), std::max(end, ranges.back().second)};
+            }
+        }
+
+        void merge()
+        {
+            auto all = std::move(ranges);
+            ranges.clear();
+            std::sort(all.begin(), all.end());
+            for (const auto& [start, end] : all) add(start, end);
+            merged = ranges.size();
+        }
+    };
+
+    std::mutex mutex;
+    std::map<std::pair<const void*, bool>, Site> sites;
+};
+
+// What a host function touches is its stream's. The program's threads count as one.
+thread_local Touches* of_callback;
+
+Touches& touches()
+{
+    static Touches& of_program = *new Touches;
+    return of_callback != nullptr ? *of_callback : of_program;
+}
+
+}  // namespace
+
+std::string take_pinned_touches() { return touches().take(); }
+
+void run_callback(aclrtCallback function, void* argument)
+{
+    call("callback_started");
+    Touches own;
+    Touches* const outer = std::exchange(of_callback, &own);
+    function(argument);
+    call("callback_returned");
+    of_callback = outer;
+}
+
+}  // namespace spmd::shim
+
+extern "C" void spmd_touch_pinned(const void* address, uint64_t bytes, bool writes) noexcept
+{
+    const uintptr_t start = uintptr_t(address);
+    if (bytes != 0) spmd::shim::touches().add(__builtin_return_address(0), start, start + bytes, writes);
+}

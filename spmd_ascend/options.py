@@ -1,0 +1,107 @@
+"""The command line's options."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import math
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from host_runtime.worker_pool import BACKENDS
+from spmd_ascend import profiles
+
+_COMMANDS = {
+    "run": (
+        "Compile an Ascend C program and run it on emulated vector cores.",
+        "The exit status is the program's own; 2 for a usage or compile error; 124 after --timeout.",
+    ),
+    "check": (
+        "Run it once, and report its races and memory bugs, whether or not they struck.",
+        "The exit status is 66 if there is a finding, and otherwise as for run.",
+    ),
+    "stress": (
+        "Run it under many seeds, and compare their outcomes.",
+        "The exit status is 66 if a seed fails or there is more than one outcome; 2 for a usage or compile error.",
+    ),
+}
+
+
+def _seconds(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return min(float(text), 1e9)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) <= 1_000_000_000:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 1000000000")
+    return int(text)
+
+
+def _define(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*(\([^)]*\))?(=.*)?", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME or NAME=VALUE")
+    return text
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib import metadata  # slow to import
+
+        print(f"spmd-ascend {metadata.version('spmd-ascend')}")
+        parser.exit()
+
+
+def _parser(command: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog=f"spmd-ascend {command}",
+        usage="%(prog)s FILE... [options] [-- program arguments]",
+        description=_COMMANDS[command][0],
+        epilog=_COMMANDS[command][1],
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("files", metavar="FILE", nargs="+", type=Path, help="source files, one of which has main()")
+    add("-D", dest="defines", metavar="NAME[=V]", action="append", default=[], type=_define, help="define a macro")
+    add("-I", dest="include_dirs", metavar="DIR", action="append", default=[], type=Path, help="search DIR for headers")
+    add("--device", default=profiles.DEFAULT, help="ascend950 (the default), ascend910b, or a TOML file")
+    add("--backend", choices=list(BACKENDS), default="ray", help="ray (the default) starts a private local Ray")
+    add("--workers", metavar="N", type=int, help="actors that host the cores; by default one for each CPU")
+    add("--timeout", metavar="SECONDS", type=_seconds, help="stop the program this long after main() starts")
+    add("--json", metavar="OUT", type=Path, help="write a report of the launches and findings")
+    if command == "stress":
+        add("--seeds", metavar="N", type=_count, default=32, help="how many seeds to run; by default 32")
+        add("--seed", metavar="N", type=int, default=1, help="the first of them; by default 1")
+    else:
+        add("--seed", metavar="N", type=int, help="run one repeatable, adversarial order of the work, on one worker")
+    if command == "check":
+        add("--kinds", metavar="KIND,...", action="append", default=[], help="report only these kinds of finding")
+        add("--kernel", metavar="PATTERN", action="append", default=[], help="report only on kernels that match")
+    return parser
+
+
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="spmd-ascend", description="An emulator of Ascend vector cores.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    summary = " ".join(f"{name}: {description}" for name, (description, _) in _COMMANDS.items())
+    parser.add_argument("command", choices=list(_COMMANDS), help=summary)
+    command = parser.parse_args(words[:1]).command
+    cut = words.index("--") if "--" in words else len(words)
+    options = _parser(command).parse_intermixed_args(words[1:cut])
+    options.command, options.arguments = command, words[cut + 1 :]
+    return options
+
+
+def replay_command(options: argparse.Namespace, seed: int) -> str:
+    """The shell command that repeats one seed of `stress`."""
+    files = [f"./{file}" if str(file).startswith("-") else str(file) for file in options.files]
+    words = [*files, *(f"-D{each}" for each in options.defines), *(f"-I{each}" for each in options.include_dirs)]
+    words += [f"--device={options.device}"] * (options.device != profiles.DEFAULT)
+    words += ["--backend", options.backend] * (options.backend != "ray")
+    words += ["--timeout", f"{options.timeout:g}"] if options.timeout else []
+    arguments = ["--", *options.arguments] if options.arguments else []
+    return shlex.join(["spmd-ascend", "run", *words, "--seed", str(seed), *arguments])

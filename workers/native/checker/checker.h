@@ -1,0 +1,191 @@
+// The checker of a launch on one worker, and of each of its blocks. It only watches: no result depends on it.
+//
+// Races inside a block are found here. If nothing in the kernel can order one block after another, every conflict
+// between blocks is a race, and the host finds those in the footprints, so blocks can be anywhere. Otherwise the launch
+// has one worker, and all its blocks share one shadow of GM.
+#pragma once
+#include <deque>
+#include <map>
+#include <unordered_map>
+
+#include "shadow.h"
+
+namespace spmd {
+struct LaunchSpec;
+}
+
+namespace spmd::check {
+
+// An origin says why a value is undefined; 0 is for one that is defined. The compiler has those from LOCAL_ORIGINS on.
+constexpr uint8_t NEVER_WRITTEN = 1, REUSED = 2, PAST_BUFFER = 3, FIRST_READ_ORIGIN = 4, LOCAL_ORIGINS = 128;
+
+struct LaunchChecker {
+    LaunchChecker(const LaunchSpec& spec, uintptr_t code_begin, uintptr_t code_end)
+        : spec(spec), notes(code_begin, code_end)
+    {
+    }
+
+    // The read that brought an undefined value out of memory.
+    struct Origin {
+        Side read;
+        uint8_t state;
+    };
+
+    struct Meeting {
+        Known known;
+        int64_t waits = 0;
+    };
+
+    const LaunchSpec& spec;
+    Notes notes;
+    Shadow gm{true};
+    std::unordered_map<uint64_t, Known> released_at;            // by address
+    std::map<std::pair<uint32_t, uint32_t>, Meeting> meetings;  // by flag and round
+    Origin origins[LOCAL_ORIGINS] = {};
+    uint8_t next_origin = FIRST_READ_ORIGIN;
+};
+
+// What an instruction takes along from the moment of its issue.
+struct Ticket {
+    Clock known;
+    uint64_t serial = 0;
+    uint32_t site = 0;
+    uint32_t operand_sites[MAX_OPERANDS] = {};
+};
+
+class Checker {
+public:
+    void start(LaunchChecker& launch, uint32_t block, char* ub);
+    void end();
+
+    // order.cpp. A `frame` is that of an engine function which the kernel called.
+    Ticket issue(const void* frame);
+    void begin(Pipe pipe, const Ticket& ticket);
+    Clock release(Pipe pipe);
+    void acquire(Pipe pipe, const Clock& clock);
+    void acquire_all();
+    void flag_issued(const void* frame, Pipe from, Pipe to, int id);
+    void flag_set(Pipe from, Pipe to, int id);
+    void flag_taken(Pipe from, Pipe to, int id);
+    uint64_t new_mark() { return ++serial; }
+    void mark_reached(Pipe pipe, uint64_t mark) { marks[mark] = release(pipe); }
+    void mark_awaited(Pipe pipe, uint64_t mark);
+    void arrive(Pipe pipe, uint32_t flag);
+    void depart(Pipe pipe, uint32_t flag, uint32_t round, int64_t blocks);
+    void exchange(const void* slot);
+    void barrier(uint32_t threads);
+    void fence(uint32_t thread, bool reaches_other_blocks);
+
+    // accesses.cpp
+    uint8_t access(const void* frame, const void* address, const void* base, uint64_t bytes, Access access,
+                   uint32_t flags, uint32_t thread, uint8_t origin);
+    void register_access(const void* frame, const void* address, uint8_t* origins, const uint8_t* mask,
+                         uint32_t element);
+    Ticket issue(const void* frame, Pipe pipe, const Operand* operands, size_t count);
+    void execute(Pipe pipe, const Ticket& ticket, const Operand* operands, size_t count);
+    void element_accessor(const void* frame, const Operand& element);
+
+    // cached_lines.cpp
+    void clean_line(const void* gm);
+    void clean_all();
+
+    // ub_objects.cpp
+    void add_buffer(const void* frame, const void* start, uint64_t bytes, BufferKind kind);
+    void set_buffer_state(const void* frame, const void* start, bool held);
+    void check_vf_arguments(uint32_t site, const void* closure, size_t bytes);
+
+    // origins.cpp
+    void use(const void* frame, const char* kind, uint32_t thread, uint8_t origin);
+
+    // A mistake that needs only its place, and one that is noted at the block's end if it is still `pending` then.
+    void note(const void* frame, Cause cause);
+    void set_pending(const void* frame, Cause cause, bool pending);
+
+private:
+    struct Release {
+        Clock clock;
+        uint32_t own_time = 0;
+    };
+
+    struct Thread {
+        Known known;
+        Release to_block, to_all;
+        bool just_fenced = false;  // with no store since
+    };
+
+    struct CachedLine {
+        Clock at_fetch, at_store;
+        uint64_t fetch_version, store_version, dirty = 0;
+        uint32_t store_site = 0;
+    };
+
+    struct Buffer : UbObject {
+        bool held = false;
+        uint32_t state_site = 0;
+        std::vector<uint64_t> reused_at;  // serials of the AllocTensor calls that no access has followed yet
+    };
+
+    struct Flag {
+        std::deque<Clock> sets;
+        uint32_t site = 0;
+    };
+
+    Site& site_at(const void* frame, Access access = Access::None, uint32_t element = 1);
+    Note* add_note(const char* kind, std::vector<Side> sides);
+    uint32_t tick();
+    uint32_t running_agent(uint32_t thread) const;
+    View view_of(uint32_t agent) const;
+    void synchronize_at(uint64_t address, uint32_t agent, bool acquires, bool releases);
+    void add_release(Known& known, const Release& release, uint32_t thread) const;
+
+    enum Steps { COMPARE = 1, RECORD = 2 };
+    void shadow_access(Site& site, uint64_t address, uint64_t bytes, const View& view, int steps = COMPARE | RECORD);
+    void note_race(Site& site, const View& view, Stamp earlier, uint64_t address, uint32_t bytes);
+    void wait_for_pipes(Site& site, uint64_t address, uint64_t bytes);
+    uint64_t local(const void* address) const { return in_gm(address) ? uintptr_t(address) : uintptr_t(address) - ub; }
+
+    void cached_access(Site& site, uint64_t address, uint64_t bytes, bool stores);
+    void check_unflushed(uint64_t address, const CachedLine& line);
+    void write_back(uint64_t address, const CachedLine& line);
+
+    Buffer* buffer_at(uint64_t offset, Site& site);
+    bool check_bounds(Site& site, uint32_t agent, uint64_t offset, uint64_t base, uint64_t bytes, bool base_is_exact);
+    void check_tensor(Site& site, uint32_t agent, const Operand& operand);
+    void note_if_freed(uint32_t site, uint32_t agent, const Buffer* buffer, uint64_t offset, uint64_t bytes);
+    void forget_if_reused(Buffer* buffer, uint32_t agent);
+
+    bool read_origins(Site& site, uint32_t agent, uint64_t address, uint64_t bytes, uint8_t* merged);
+    uint8_t read_origin(Site& site, uint32_t agent, uint64_t address);
+    uint8_t origin_of_read(Site& site, uint32_t agent, uint64_t address, uint8_t state);
+    void write_origins(Site& site, uint32_t agent, uint64_t address, uint64_t bytes, const uint8_t* origins);
+    void write_origin(Site& site, uint32_t agent, uint64_t address, uint64_t bytes, uint8_t origin);
+    void note_undefined(const char* kind, Side use, uint8_t origin);
+
+    LaunchChecker* launch;
+    uint32_t block, now;
+    uintptr_t ub;
+    bool accessed;  // since the last tick
+    uint64_t serial, scalar_version;
+    uint64_t running_serial[4];
+    uint32_t vf_site;
+
+    Clock clocks[4];
+    uint32_t scalar_fenced_at;
+    std::vector<Thread> threads;  // empty until one of them synchronises
+    Known fenced_before_barrier;
+    std::unordered_map<uint64_t, Known> released_in_block;
+    std::unordered_map<uint64_t, Clock> marks;
+    std::map<std::tuple<Pipe, Pipe, int>, Flag> flags;
+    std::map<uint32_t, uint32_t> arrivals;
+    std::map<std::pair<std::string_view, int64_t>, std::pair<Cause, uint32_t>> pending;
+
+    Shadow own_gm{true}, ub_shadow{false};
+    Shadow* gm;
+    Note* growing;  // the race that the running access has just found, which its next cell may extend
+    uint64_t accessor_addresses[4];
+    std::unordered_map<uint64_t, CachedLine> cached_lines;
+    std::vector<Buffer> buffers;
+    std::vector<uint8_t> ub_origins, row_origins;
+};
+
+}  // namespace spmd::check

@@ -1,0 +1,77 @@
+#include "footprint.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace spmd::check {
+namespace {
+
+using Run = Footprint::Run;
+
+void append(std::vector<Run>& runs, Run run)
+{
+    Run* last = runs.empty() ? nullptr : &runs.back();
+    const bool continues = last != nullptr && last->end() == run.start && last->first == run.first &&
+                           last->second == run.second && uint64_t(last->bytes) + run.bytes < UINT32_MAX;
+    if (continues) {
+        last->bytes += run.bytes;
+    } else if (run.bytes != 0) {
+        runs.push_back(run);
+    }
+}
+
+Run part_of(Run run, uint64_t start, uint64_t end)
+{
+    return {start, uint32_t(end > start ? end - start : 0), run.first, run.second};
+}
+
+Run overlap_of(Run a, Run b)
+{
+    Run both = part_of(a, std::max(a.start, b.start), std::min(a.end(), b.end()));
+    both.first = both.second = std::min(a.first, b.first);
+    for (uint16_t block : {a.first, a.second, b.first, b.second}) {
+        if (block != both.first && (both.second == both.first || block < both.second)) both.second = block;
+    }
+    return both;
+}
+
+}  // namespace
+
+void Footprint::add(uint64_t start, uint32_t bytes, uint16_t block)
+{
+    append(runs, {start, bytes, block, block});
+    if (runs.size() > sorted + sorted / 2 + (1 << 16)) compact();
+}
+
+// In the order of their starts, a run overlaps only the last few of the pieces so far, and those leave no gap in it.
+void Footprint::compact()
+{
+    const auto by_start = [](const Run& a, const Run& b) { return a.start < b.start; };
+    std::sort(runs.begin() + sorted, runs.end(), by_start);
+    std::inplace_merge(runs.begin(), runs.begin() + sorted, runs.end(), by_start);
+    std::vector<Run> pieces, overlapped;
+    for (const Run& run : runs) {
+        for (; !pieces.empty() && pieces.back().end() > run.start; pieces.pop_back())
+            overlapped.push_back(pieces.back());
+        uint64_t done = run.start;
+        for (; !overlapped.empty(); overlapped.pop_back()) {
+            const Run old = overlapped.back();
+            append(pieces, part_of(old, old.start, run.start));
+            append(pieces, overlap_of(old, run));
+            append(pieces, part_of(old, std::max(old.start, run.end()), old.end()));
+            done = old.end();
+        }
+        append(pieces, part_of(run, done, run.end()));
+    }
+    runs = std::move(pieces);
+    sorted = runs.size();
+}
+
+std::vector<Footprint::Run> Footprint::take()
+{
+    compact();
+    sorted = 0;
+    return std::exchange(runs, {});
+}
+
+}  // namespace spmd::check

@@ -1,0 +1,118 @@
+#include "shadow.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace spmd::check {
+
+template <typename T>
+T* Shadow::allocate(size_t count)
+{
+    const size_t words = count * sizeof(T) / sizeof(uint64_t);
+    if (words_used % CHUNK_WORDS + words > CHUNK_WORDS) words_used += CHUNK_WORDS - words_used % CHUNK_WORDS;
+    if (words_used / CHUNK_WORDS == chunks.size()) chunks.emplace_back(new uint64_t[CHUNK_WORDS]);
+    void* start = chunks[words_used / CHUNK_WORDS].get() + words_used % CHUNK_WORDS;
+    words_used += words;
+    return static_cast<T*>(std::memset(start, 0, words * sizeof(uint64_t)));
+}
+
+// The next block will probably need a table as large.
+void Shadow::clear()
+{
+    static uint64_t serials = 0;
+    serial = ++serials;
+    size_t size = 64;
+    while (size < 2 * lines.size()) size *= 2;
+    table.assign(size, nullptr);
+    lines.clear();
+    words_used = 0;
+}
+
+// Neighbouring lines get neighbouring slots, eight at a time, for the CPU's cache.
+Line** Shadow::slot_of(uint64_t address)
+{
+    const uint64_t number = address / LINE_BYTES;
+    for (uint64_t slot = (number / 8 * 0x9E3779B97F4A7C15 >> 32) * 8 + number % 8;; slot += 9) {
+        Line*& line = table[slot & (table.size() - 1)];
+        if (line == nullptr || line->address == address) return &line;
+    }
+}
+
+Line& Shadow::find(uint64_t address)
+{
+    Line** slot = slot_of(address);
+    if (*slot != nullptr) return **slot;
+    Line* line = *slot = lines.emplace_back(allocate<Line>(1));
+    line->address = address;
+    line->shift = __builtin_ctz(LINE_BYTES);
+    if (2 * lines.size() > table.size()) {
+        table.assign(2 * table.size(), nullptr);
+        for (Line* each : lines) *slot_of(each->address) = each;
+    }
+    return *line;
+}
+
+void Shadow::narrow(Line& line, uint32_t shift)
+{
+    for (Stamp*& plane : line.planes) {
+        if (plane == nullptr) continue;
+        const Stamp* wide = std::exchange(plane, allocate<Stamp>(LINE_BYTES >> shift));
+        for (uint32_t cell = 0; cell < LINE_BYTES >> shift; ++cell) plane[cell] = wide[cell >> (line.shift - shift)];
+    }
+    line.shift = shift;
+}
+
+Stamp* Shadow::plane(Line& line, int index)
+{
+    if (line.planes[index] == nullptr) line.planes[index] = allocate<Stamp>(LINE_BYTES >> line.shift);
+    return line.planes[index];
+}
+
+void Shadow::record(Line& line, uint32_t offset, uint32_t bytes, Site& site, Stamp stamp, const View& view,
+                    const std::vector<Access>& accesses)
+{
+    if (const uint32_t shift = __builtin_ctz(offset | bytes); shift < line.shift) narrow(line, shift);
+    const auto is_outdated = [&](Stamp old) { return !old || (accesses[old.site] == site.access && view.knows(old)); };
+    for (uint32_t cell = offset >> line.shift; cell < (offset + bytes) >> line.shift; ++cell) {
+        if (writes(site.access)) {
+            plane(line, 0)[cell] = stamp;
+            if (line.planes[1] != nullptr) line.planes[1][cell] = {};
+            if (line.planes[2] != nullptr) line.planes[2][cell] = {};
+        } else if (Stamp& first = plane(line, 1)[cell]; is_outdated(first)) {
+            first = stamp;
+        } else if (Stamp& second = plane(line, 2)[cell]; is_outdated(second) || view.knows(second)) {
+            second = stamp;
+        } else if (view.knows(first) || first.unit() == second.unit()) {
+            first = std::exchange(second, stamp);
+        } else {
+            (first.unit() == stamp.unit() ? first : second) = stamp;
+        }
+    }
+    if (!in_gm || site.access == Access::WriteBack) return;
+    if (site.touch == nullptr) {
+        for (site.touch = line.touches; site.touch != nullptr && site.touch->site != site.index;) {
+            site.touch = site.touch->next;
+        }
+        if (site.touch == nullptr) {
+            site.agent = stamp.agent;
+            site.touch = allocate<Touch>(1);
+            *site.touch = {std::exchange(line.touches, site.touch), 0, site.index};
+        }
+    }
+    site.touch->mask |= byte_mask(offset, bytes);
+}
+
+void Shadow::drain(Notes& notes, uint32_t block)
+{
+    std::sort(lines.begin(), lines.end(), [](const Line* a, const Line* b) { return a->address < b->address; });
+    for (const Line* line : lines) {
+        for (const Touch* touch = line->touches; touch != nullptr; touch = touch->next) {
+            Footprint& footprint = notes.sites[touch->site].footprint;
+            for_each_run(touch->mask,
+                         [&](uint32_t offset, uint32_t bytes) { footprint.add(line->address + offset, bytes, block); });
+        }
+    }
+    clear();
+}
+
+}  // namespace spmd::check

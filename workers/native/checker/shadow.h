@@ -1,0 +1,123 @@
+// Finds races. Two accesses race if they share a byte, conflict, and neither happens before the other (clocks.h).
+//
+// The method is FastTrack's (Flanagan and Freund, PLDI 2009): each cell keeps its last write, and a new access is
+// compared with what is kept. Of the reads and atomics since that write, two are kept, and not all. That loses nothing
+// where barriers give the order. Where a chain of atomics orders a write after only some of three or more readers, the
+// race with another can be missed. No race is reported that is not one.
+//
+// Memory is shadowed in lines of 64 bytes. A line's cells are as wide as all accesses to it allow.
+#pragma once
+#include <memory>
+#include <vector>
+
+#include "notes.h"
+
+namespace spmd::check {
+
+constexpr uint32_t LINE_BYTES = 64;
+
+inline uint64_t byte_mask(uint32_t offset, uint32_t bytes) { return UINT64_MAX >> (LINE_BYTES - bytes) << offset; }
+
+// Calls visit(offset, bytes) for each run of ones.
+template <typename Visit>
+void for_each_run(uint64_t mask, Visit visit)
+{
+    while (mask != 0) {
+        const uint32_t offset = __builtin_ctzll(mask);
+        const uint32_t bytes = ~(mask >> offset) == 0 ? LINE_BYTES : __builtin_ctzll(~(mask >> offset));
+        visit(offset, bytes);
+        mask &= ~byte_mask(offset, bytes);
+    }
+}
+
+// Calls visit(line, offset, bytes) for each line that a range covers.
+template <typename Visit>
+__attribute__((always_inline)) inline void for_each_line(uint64_t address, uint64_t bytes, Visit visit)
+{
+    for (const uint64_t end = address + bytes; address < end;) {
+        const uint32_t offset = address % LINE_BYTES, part = std::min<uint64_t>(end - address, LINE_BYTES - offset);
+        visit(address - offset, offset, part);
+        address += part;
+    }
+}
+
+inline bool writes(Access access) { return access == Access::Write || access == Access::VolatileWrite; }
+
+// A volatile read of what an atomic writes is how threads are meant to wait for each other.
+inline bool conflict(Access a, Access b)
+{
+    if (writes(a) || writes(b) || a == Access::WriteBack || b == Access::WriteBack) return true;
+    const Access other = a == Access::Atomic ? b : b == Access::Atomic ? a : Access::None;
+    return other == Access::Read || other == Access::CachedLine || other == Access::StaleRead;
+}
+
+struct Touch {
+    Touch* next;
+    uint64_t mask;
+    uint32_t site;
+};
+
+struct Line {
+    uint64_t address;
+    Stamp* planes[3];  // the write, and two others; each is made when first needed
+    Touch* touches;
+    uint32_t shift;
+};
+
+class Shadow {
+public:
+    // Only GM has footprints.
+    explicit Shadow(bool in_gm) : in_gm(in_gm) { clear(); }
+
+    // Calls unordered(earlier, address, bytes) for each cell that has an access which conflicts and is not known.
+    template <typename Unordered>
+    void compare(Line& line, uint32_t offset, uint32_t bytes, Access access, const View& view,
+                 const std::vector<Access>& accesses, Unordered unordered) const
+    {
+        const uint32_t first = offset >> line.shift, last = (offset + bytes - 1) >> line.shift;
+        for (const Stamp* plane : line.planes) {
+            for (uint32_t cell = first; plane != nullptr && cell <= last; ++cell) {
+                const Stamp earlier = plane[cell];
+                if (!earlier || !conflict(accesses[earlier.site], access) || view.knows(earlier)) continue;
+                const uint32_t start = std::max(cell << line.shift, offset);
+                unordered(earlier, line.address + start, std::min((cell + 1) << line.shift, offset + bytes) - start);
+            }
+        }
+    }
+
+    void record(Line& line, uint32_t offset, uint32_t bytes, Site& site, Stamp stamp, const View& view,
+                const std::vector<Access>& accesses);
+
+    Line& line_of(uint64_t address, Site& site)
+    {
+        if (site.shadow_serial != serial || site.line->address != address) {
+            site.shadow_serial = serial;
+            site.line = &find(address);
+            site.touch = nullptr;
+        }
+        return *site.line;
+    }
+
+    // Adds what has been touched to the sites' footprints, and forgets everything.
+    void drain(Notes& notes, uint32_t block);
+    void clear();
+
+private:
+    Line& find(uint64_t address);
+    Line** slot_of(uint64_t address);
+    void narrow(Line& line, uint32_t shift);
+    Stamp* plane(Line& line, int index);
+
+    template <typename T>
+    T* allocate(size_t count);
+
+    static constexpr size_t CHUNK_WORDS = 1 << 13;
+
+    bool in_gm;
+    uint64_t serial;
+    std::vector<Line*> lines, table;
+    std::vector<std::unique_ptr<uint64_t[]>> chunks;
+    size_t words_used;
+};
+
+}  // namespace spmd::check
