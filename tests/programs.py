@@ -83,10 +83,10 @@ class Run:
         return {at["line"] for each in found for at in each["locations"]}
 
 
-def run_files(folder, *words, backend="local", **options):
+def run_files(folder, *words, command="run", backend="local", **options):
     report = Path(folder, "report.json")
-    command = [*COMMAND, "run", "--backend", backend, "--json", report, *words]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", timeout=600, **options)
+    words = [*COMMAND, command, "--backend", backend, "--json", report, *words]
+    done = subprocess.run(words, cwd=folder, capture_output=True, text=True, errors="replace", timeout=600, **options)
     assert "Traceback" not in done.stderr, done.stderr
     return Run(done.returncode, done.stdout, done.stderr, json.loads(report.read_text()) if report.exists() else {})
 

@@ -1,4 +1,4 @@
-// The checker of a launch on one worker, and of each of its blocks. It only watches: no result depends on it.
+// The checker of a launch on one worker, and of each of its blocks.
 //
 // Races inside a block are found here. If nothing in the kernel can order one block after another, every conflict
 // between blocks is a race, and the host finds those in the footprints, so blocks can be anywhere. Otherwise the launch

@@ -93,7 +93,9 @@ bool Core::turn()
 void Core::end_block()
 {
     cache.clean_all();
-    if (checker) checker->end();
+    if (!checker) return;
+    checker->end();
+    modes = {};  // that has been reported, and which blocks would inherit it is a matter of timing
 }
 
 void Core::block_scalar(Cause wait, std::function<bool()> until)

@@ -1,0 +1,128 @@
+"""Generated kernels, against a model that builds their whole happens-before graph and tries every pair of accesses."""
+
+import itertools
+import random
+from collections import defaultdict
+
+import numpy as np
+import pytest
+from programs import HEADERS, kernels
+
+import spmd_ascend
+
+COUNT = 60
+TYPES = {1: "char", 2: "short", 4: "int"}
+PIPES = ("V", "MTE2", "MTE3")
+
+
+class Model:
+    """Events are made in an order in which they could run, so each one's past is known when it is made."""
+
+    def __init__(self):
+        self.lines, self.accesses, self.past = [], [], defaultdict(frozenset)
+
+    def access(self, agent, cells, kind, knows_itself=True):
+        """It is on the last line."""
+        event = len(self.accesses)
+        self.accesses.append((len(self.lines) - 1, cells, kind, self.past[agent]))
+        self.past[agent if knows_itself else (agent, "issued")] |= {event}
+
+    def races(self):
+        pairs = itertools.combinations(enumerate(self.accesses), 2)
+        return {
+            frozenset([line, other_line])
+            for (event, (line, cells, kind, _)), (_, (other_line, other_cells, other_kind, past)) in pairs
+            if cells & other_cells and event not in past and (kind != other_kind or kind == "write")
+        }
+
+
+def threads(seed):
+    """One lane of each of two warps in two blocks: accesses, barriers, and signals through atomics, fenced or not."""
+    dice, model = random.Random(seed), Model()
+    model.lines.append("__global__ void k(int* gm) { __ubuf__ int ub[4]; int sum = 0; char* g = (char*)gm;")
+    model.lines.append("if (threadIdx.x < 4) ub[threadIdx.x] = 0; asc_syncthreads(); char* u = (char*)ub;")
+    agents, fenced, signals = list(itertools.product(range(2), (0, 32))), defaultdict(frozenset), []
+
+    def step(agent, text):
+        model.lines.append(f"if (blockIdx.x == {agent[0]} && threadIdx.x == {agent[1]}) {{ {text} }}")
+
+    agent = agents[0]
+    for _ in range(dice.randrange(3, 9)):
+        previous, agent, link = agent, dice.choice(agents), dice.choices(["none", "barrier", "signal"], [1, 2, 6])[0]
+        if link == "barrier":
+            block = [each for each in agents if each[0] == agent[0]]
+            model.lines.append(f"if (blockIdx.x == {agent[0]}) asc_syncthreads();")
+            for table in (model.past, fenced):
+                table.update(dict.fromkeys(block, table[block[0]] | table[block[1]]))
+        elif link == "signal":
+            if dice.random() < 0.85:
+                step(previous, "asc_threadfence();")
+                fenced[previous] = model.past[previous]
+            flag = f"gm + {16 + len(signals)}"
+            signals.append(fenced[previous])
+            step(previous, f"asc_atomic_exch({flag}, 1);")
+            step(agent, f"while ({dice.choice([f'asc_atomic_add({flag}, 0)', f'*(volatile int*)({flag})'])} == 0) {{}}")
+            model.past[agent] |= signals[-1]
+        kind, space = dice.choice(["read", "write", "atomic"]), dice.choice("ggu")
+        size = 4 if kind == "atomic" else dice.choice([1, 2, 4])
+        offset = dice.randrange(0, 8, size)
+        cell = f"({TYPES[size]}*)({space} + {offset})"
+        step(
+            agent, {"read": f"sum += *{cell};", "write": f"*{cell} = 1;", "atomic": f"asc_atomic_add({cell}, 1);"}[kind]
+        )
+        model.access(agent, {(space, space == "u" and agent[0], offset + byte) for byte in range(size)}, kind)
+    model.lines.append("}")
+    return model, (2, 64)
+
+
+def pipes(seed):
+    """One core: copies and vector operations on overlapping ranges, with flags and barriers."""
+    dice, model = random.Random(seed), Model()
+    model.lines.append(
+        "__global__ __vector__ void k(__gm__ int* gm) { Duplicate(Ub<int>(0), 0, 64); PipeBarrier<PIPE_ALL>();"
+    )
+    pipe = "V"
+    for _ in range(dice.randrange(3, 8)):
+        previous, pipe, link = pipe, dice.choice(PIPES), dice.choices(["none", "all", "right", "any"], [1, 1, 8, 1])[0]
+        source, target = (previous, pipe) if link == "right" else (dice.choice(PIPES), dice.choice(PIPES))
+        if link == "all":
+            model.lines.append("PipeBarrier<PIPE_ALL>();")
+            model.past.update(dict.fromkeys(PIPES, frozenset(range(len(model.accesses)))))
+        elif link != "none":
+            model.lines.append(
+                f"PipeBarrier<PIPE_{source}>();" if source == target else f"Order<HardEvent::{source}_{target}>();"
+            )
+            model.past[target] |= model.past[source] | model.past[source, "issued"]
+        ub, gm, length = dice.randrange(4), dice.randrange(4), dice.randrange(1, 3)
+        local, far = f"Ub<int>({32 * ub})", f"Gm(gm + {8 * gm})"
+        operands = {"V": f"{local}, 1", "MTE2": f"{local}, {far}", "MTE3": f"{far}, {local}"}[pipe]
+        model.lines.append(f"{'Duplicate' if pipe == 'V' else 'DataCopy'}({operands}, {8 * length});")
+        in_ub, in_gm = ({(space, start + block) for block in range(length)} for space, start in (("u", ub), ("g", gm)))
+        model.access(pipe, in_ub, "read" if pipe == "MTE3" else "write", knows_itself=pipe == "V")
+        if pipe != "V":
+            model.access(pipe, in_gm, "write" if pipe == "MTE3" else "read", knows_itself=False)
+    model.lines.append("}")
+    return model, (1,)
+
+
+@pytest.mark.parametrize("generate", [threads, pipes])
+def test_the_verdict_is_the_models(generate):
+    cases, lines = [], HEADERS.splitlines()
+    for seed in range(COUNT):
+        model, parts = generate(seed)
+        cases.append((len(lines) + 2, model, parts))
+        lines += [f"namespace case{seed} {{", *model.lines, "}"]
+    ops = kernels("\n".join(lines[len(HEADERS.splitlines()) :]))
+    assert COUNT / 5 < sum(bool(model.races()) for _, model, _ in cases) < COUNT * 4 / 5
+    for options in ({"workers": 2}, {"seed": 3}):
+        with spmd_ascend.Runtime(backend="local", check=True, timeout=60, **options):
+            for seed, (first_line, model, parts) in enumerate(cases):
+                try:
+                    found = ops[f"case{seed}::k"][parts](np.zeros(64, np.int32)) or []
+                except spmd_ascend.AclError as error:
+                    found = error.findings
+                shown = "\n".join([*model.lines, *map(str, found)])
+                assert bool(found) == bool(model.races()), shown
+                for finding in found:
+                    pair = frozenset(detail.stack[0].line - first_line for detail in finding.details[:2])
+                    assert finding.kind.endswith("race") and pair in model.races(), shown

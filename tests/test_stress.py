@@ -1,0 +1,124 @@
+import os
+import pty
+import shlex
+import subprocess
+
+import numpy as np
+import pytest
+from programs import COMMAND, HEADERS, kernels, marked, run
+
+import spmd_ascend
+
+COUNT = "__global__ void count(int* total) { if (FIXED) asc_atomic_add(total + 2, 1); else total[2] += 1; }"
+PROGRAM = f"""{COUNT}
+int main(int argc, char** argv) {{
+    aclrtSetDevice(0);
+    int *gm = Device<int>(4), seen[4];
+    aclrtMemset(gm, 12, 0, 12);
+    count<<<8, 1>>>(gm);
+    do aclrtMemcpy(seen, 16, gm, 16, ACL_MEMCPY_DEVICE_TO_HOST); while (FIXED && seen[2] < 8);
+    aclrtSynchronizeDevice();
+    aclrtMemcpy(seen, 16, gm, 16, ACL_MEMCPY_DEVICE_TO_HOST);  // HERE
+    if (argc > 1) printf("%s\\ntotal %d\\n", argv[1], seen[2]);
+    return argc > 1 && seen[2] != 8;
+}}"""
+
+
+def test_a_sound_program_has_one_outcome_though_it_polls_and_copies_padding(tmp_path):
+    result = run(tmp_path, PROGRAM, "-DFIXED=1", "--seeds", "12", "--seed", "100", command="stress", backend="ray")
+    assert (result.status, result.stdout) == (0, "") and "12 seeds give 1 outcome; none fails" in result.stderr
+    assert result.report["outcomes"] == [{"exit_code": 0, "stdout": "", "seeds": list(range(100, 112)), "findings": []}]
+
+
+def test_outcomes_differ_by_their_copies_alone(tmp_path):
+    result = run(tmp_path, PROGRAM, "-DFIXED=0", command="stress")
+    assert result.status == 66 and "none fails" in result.stderr and "first differ at byte 8" in result.stderr
+    assert f"op.asc:{min(marked(PROGRAM))} |" in result.stderr
+
+
+def test_each_replay_command_repeats_its_outcome_and_workers_do_not_matter(tmp_path):
+    words = ["-DFIXED=0", "--seeds", "10", "--", "it's $HOME"]
+    result, alone = (run(tmp_path, PROGRAM, "--workers", workers, *words, command="stress") for workers in "21")
+    assert result.report["outcomes"] == alone.report["outcomes"] and "differs in line 2" in result.stderr
+    replays = [shlex.split(line)[2:] for line in result.stderr.splitlines() if line.startswith("  replay:")]
+    for replay in replays[:3]:
+        again = subprocess.run([*COMMAND, *replay], cwd=tmp_path, capture_output=True, text=True)
+        seed = int(replay[replay.index("--seed") + 1])
+        (outcome,) = (each for each in result.report["outcomes"] if seed in each["seeds"])
+        assert (again.returncode, again.stdout) == (outcome["exit_code"], outcome["stdout"])
+    assert len(replays) > 1
+
+
+FILES = """
+#include <unistd.h>
+#include <fstream>
+#include <iostream>
+int main(int argc, char** argv) {
+    int input = 0, typed = 0, own = 0;
+    std::ifstream("data/in.txt") >> input;
+    std::cin >> typed;
+    std::ofstream(argv[1]) << getpid();
+    usleep(100000);
+    std::ifstream(argv[1]) >> own;
+    printf("%d %d %d in %s", input, typed, own == getpid(), getcwd(nullptr, 0));
+}"""
+
+
+@pytest.mark.parametrize("outside", [False, True])
+def test_seeds_keep_their_files_apart_and_get_the_same_input(tmp_path, outside):
+    folder = tmp_path / "work"
+    (folder / "data").mkdir(parents=True)
+    (folder / "data/in.txt").write_text("7")
+    (folder / "data/out.txt").write_text("kept")
+    words = ["--seeds", "6", "--workers", "3", "--", "../out.txt" if outside else "data/out.txt"]
+    result = run(folder, FILES, *words, command="stress", input="5")
+    assert [each["stdout"] for each in result.report["outcomes"]] == [f"7 5 1 in {folder}"]
+    assert ("one at a time" in result.stderr) == outside and (folder / "data/out.txt").read_text() == "kept"
+
+
+def test_a_seed_that_hangs_or_faults_fails_and_its_worker_goes_on(tmp_path):
+    text = """
+__global__ void set(int* flag) { *flag = 1; }
+__global__ __vector__ void late(__gm__ int* flag) { if (*flag == 0) for (;;) {} }
+int main() {
+    aclrtSetDevice(0);
+    aclrtStream stream;
+    int* flag = Device<int>(1);
+    aclrtCreateStream(&stream), aclrtMemset(flag, 4, 0, 4);
+    set<<<1, 1>>>(flag), late<<<1, 0, stream>>>(flag);
+    aclrtSynchronizeDevice();
+}"""
+    result = run(tmp_path, text, "--seeds", "6", "--timeout", "1", command="stress")
+    assert result.status == 66 and {each["exit_code"] for each in result.report["outcomes"]} == {0, 124}
+    assert "late was stopped at the time limit" in result.stderr
+
+
+def test_a_terminal_gets_a_progress_bar(tmp_path):
+    (tmp_path / "op.asc").write_text(HEADERS + PROGRAM)
+    screen, terminal = pty.openpty()
+    command = [*COMMAND, "stress", "op.asc", "-DFIXED=1", "--backend", "local", "--seeds", "3"]
+    subprocess.run(command, cwd=tmp_path, stderr=terminal, env=os.environ | {"TERM": "xterm"}, check=True)
+    assert b"3/3" in os.read(screen, 1 << 16)
+    os.close(screen)
+    os.close(terminal)
+
+
+@pytest.mark.parametrize("fixed", [0, 1])
+def test_from_python(fixed):
+    ops = kernels(COUNT, defines={"FIXED": fixed})
+
+    def total(rt):
+        values = np.zeros(4, np.int32)
+        ops.count[8, 1](values)
+        assert values[2] == 8
+        return values
+
+    outcomes = spmd_ascend.stress(total, 12, backend="local", workers=2)
+    assert sorted(seed for each in outcomes for seed in each.seeds) == list(range(1, 13))
+    if fixed:
+        assert [(each.result.tolist(), each.error) for each in outcomes] == [([0, 0, 8, 0], None)]
+        return
+    failing = next(each for each in outcomes if each.error)
+    assert "first differ at byte 8" in outcomes[1].difference
+    with pytest.raises(AssertionError), spmd_ascend.Runtime(backend="local", seed=failing.seeds[-1]) as rt:
+        total(rt)
