@@ -139,9 +139,10 @@ class Callbacks:
         self._scheduler.judge.callbacks[callback] = threading.get_ident()
         return callback.code
 
-    def callback_started(self) -> None:
-        """The program may signal from here to its other threads, in ways that the checker cannot see."""
-        self._contexts.learn([self._taken.callbacks[-1].stream])
+    def callback_signals(self) -> None:
+        """It may tell the program's other threads that its stream has got this far."""
+        callback = self._taken.callbacks[-1]
+        self._contexts.learn([callback.stream], [callback])
 
     def holding_callback(self) -> Task | None:
         """The one that this thread is running, if its stream waits for it."""

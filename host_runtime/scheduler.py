@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
@@ -137,7 +138,8 @@ class Scheduler(ABC):
         if waiter.reached():
             return True
         waiter.signal = threading.Condition(self.lock)
-        waiter.deadline = None if timeout_ns is None else self.now() + timeout_ns
+        if timeout_ns is not None:
+            waiter.deadline, waiter.real_deadline = self.now() + timeout_ns, time.monotonic_ns() + timeout_ns
         self.waiters.append(waiter)
         self.nudge()
         try:
@@ -311,8 +313,14 @@ class Scheduler(ABC):
 
     def _release_waiters(self) -> None:
         for waiter in list(self.waiters):
-            if waiter.reached() or (waiter.deadline is not None and waiter.deadline <= self.now()):
+            if waiter.reached() or self._has_expired(waiter):
                 self.release(waiter)
+
+    def _has_expired(self, waiter: Waiter) -> bool:
+        """One that waits for no queued work moves no clock but the real one."""
+        if waiter.deadline is None or waiter.real_deadline is None:
+            return False
+        return waiter.deadline <= self.now() if waiter.streams() else waiter.real_deadline <= time.monotonic_ns()
 
     def _release_all(self) -> None:
         for waiter in list(self.waiters):

@@ -165,7 +165,10 @@ class SeededScheduler(Scheduler):
 
     def _count_idle_time(self) -> None:
         if self._idle_since is not None:
-            deadlines = [*self.deadlines.values(), *(each.deadline for each in self.waiters if each.deadline)]
+            deadlines = [
+                *self.deadlines.values(),
+                *(each.deadline for each in self.waiters if each.deadline and each.streams()),
+            ]
             self._idle_ns += max(
                 min([time.monotonic_ns() - self._idle_since, *(each - self.now() for each in deadlines)]), 0
             )
@@ -182,7 +185,7 @@ class SeededScheduler(Scheduler):
             self._silent, self._silence_patience = True, max(self._silence_patience / 2, _LEAST_PATIENCE_S)
         if self._seen_by_host and self._silent:
             return [next(iter(self._seen_by_host)).stream]
-        return () if self.waiters and not self._ready else None
+        return None
 
     def _pick(self, goals: Sequence[Stream]) -> Stream:
         if self._last is not None and self._last in self._ready and self._random() < self._stickiness:

@@ -18,6 +18,7 @@ class Waiter:
         self.call = call
         self.thread = threading.get_ident()
         self.deadline: int | None = None
+        self.real_deadline: int | None = None
         self.released = False
         self.failure: AclError | None = None
 

@@ -132,7 +132,7 @@ class EventCalls(Calls):
     def _run(self, function: object) -> None:
         raised = None
         with self._host.call("", tuple):
-            self._host.callbacks.callback_started()
+            self._host.callbacks.callback_signals()  # or it may, for all that can be seen of Python code
         try:
             cast(Function, function)()
         except BaseException as error:

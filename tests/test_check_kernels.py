@@ -420,6 +420,11 @@ SOUND = {
         (5, 1),
         SIMT + "while (asc_atomic_cas(gm, 0, 1) != 0) {} gm[1] += 1; asc_threadfence(); *(volatile int*)gm = 0; }",
     ),
+    "a plain store after a fence, which a loop polls": (
+        (2, 1),
+        SIMT + "if (b == 1) { gm[1] = 4; asc_threadfence(); gm[0] = 1; return; }"
+        "while (*(volatile int*)gm == 0) {} gm[2] = gm[1]; }",
+    ),
     "a lock in UB": (
         (2, 128),
         SIMT + "__ubuf__ int lock, sum; if (t == 0) lock = sum = 0; asc_syncthreads();"
@@ -564,3 +569,31 @@ def test_a_bug_is_one_finding_and_its_mended_twin_is_none(checked, ops, bug):
 @pytest.mark.parametrize("pattern", SOUND)
 def test_sound_code_is_quiet(checked, ops, pattern):
     assert "\n".join(map(str, findings_of(checked[0], ops, space(pattern, True), SOUND[pattern][0]))) == ""
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_scattered_accesses_lose_no_race_and_gain_none(workers):
+    """Their footprints are too large to keep the number of each block."""
+    ops = kernels("""
+__global__ void move(int* data, const int* from, const int* to) {
+    const int i = blockIdx.x * blockDim.x + threadIdx.x;
+    data[to[i]] = data[from[i]] + data[to[i]];
+}
+__global__ void put(int* data, const int* to) { data[to[blockIdx.x * blockDim.x + threadIdx.x]] = 1; }
+__global__ void take(int* data, const int* from, const int* to) {
+    const int i = blockIdx.x * blockDim.x + threadIdx.x;
+    data[to[i]] = data[from[i]];
+}""")
+    count = 1 << 19
+    source, target = np.random.default_rng(0).permutation(2 * count).astype(np.int32).reshape(2, -1)
+    data = np.zeros(2 * count, np.int32)
+    with spmd_ascend.Runtime(backend="local", check=True, workers=workers):
+        ops.move[count // 256, 256](data, source, target)
+        ops.put[count // 256, 256](data, target)
+        ops.take[count // 256, 256](data, source, target)
+        source[-1] = target[count // 2 - 1]
+        with pytest.raises(spmd_ascend.AclError, match=rf"two blocks of take .* data\[{source[-1]}\], in no"):
+            ops.take[count // 256, 256](data, source, target)
+        target[-2] = target[count // 2 - 2]
+        with pytest.raises(spmd_ascend.AclError, match=rf"of put both write data\[{target[-2]}\], in no"):
+            ops.put[count // 256, 256](data, target)

@@ -187,9 +187,12 @@ def test_a_launch_with_arrays_raises_after_copying_them_back(scene, ops):
 
 HOST_CODE = """
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <vector>
 void Refill(void* pinned) { static_cast<int*>(pinned)[0] = 3; }
+std::atomic<bool> arrived;
+void Tell(void* pinned) { static_cast<int*>(pinned)[2] += 1, arrived = true; }
 int main() {
     aclrtSetDevice(0);
     int *gm = Device<int>(64), *sources[4], *target, seen = 0;
@@ -206,6 +209,11 @@ int main() {
     aclrtMemcpyAsync(target, 128, gm, 128, ACL_MEMCPY_DEVICE_TO_HOST, nullptr);
     if (FIXED) aclrtSynchronizeDevice();
     std::vector<int> copy(target, target + 32);  // HERE
+    aclrtSynchronizeDevice();
+    aclrtMemcpyAsync(target, 128, gm, 128, ACL_MEMCPY_DEVICE_TO_HOST, nullptr);
+    aclrtLaunchHostFunc(nullptr, Tell, target);
+    while (!arrived) {}
+    seen += target[2];
     aclrtSynchronizeDevice();
     if (FIXED) aclrtFree(gm);
     return seen + copy[1] == 12345;

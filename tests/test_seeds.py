@@ -189,6 +189,14 @@ def test_a_host_that_waits_with_no_call_is_served_in_the_end(runtimes):
     assert done.wait(60) and pinned[0] == 19
 
 
+def test_a_wait_for_a_callback_times_out_while_other_work_is_left_for_later(runtimes):
+    for rt in runtimes:
+        rt.aclrtSubscribeReport(threading.get_ident())
+        rt.aclrtMemsetAsync(rt.aclrtMalloc(1), 0)
+        assert code_of(rt.aclrtProcessReport, 1) == 507012
+        rt.aclrtUnSubscribeReport(threading.get_ident())
+
+
 def test_two_barriers_can_split_the_cores_unless_they_are_batch_launches(runtimes):
     ops = kernels("""
 __global__ __mix__(0, 1) void plain() { SyncAll(); }

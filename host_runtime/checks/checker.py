@@ -144,7 +144,7 @@ class Checker:
         while len(starts) and (nearest := self._allocations.nearest(int(starts[0]))):
             own = int(np.searchsorted(starts, nearest[1]))
             access, call = Access.WRITE if writes else Access.READ, Call(stream_races.HOST_CODE, site)
-            uses.append(Use(nearest[0], access, Ranges(starts[:own], ends[:own]), call))
+            uses.append(Use(nearest[0], access, Ranges(starts[:own].copy(), ends[:own].copy()), call))
             starts, ends = starts[own:], ends[own:]
         if callback:
             self._of_callbacks[callback] += uses
@@ -153,7 +153,7 @@ class Checker:
 
     def host_learned(self, call: Call, streams: Iterable[Stream] = (), tasks: Iterable[Task] = ()) -> None:
         """Of all that those streams have finished, and of those tasks."""
-        clocks = [*map(self._order.clock_of, streams), *(task.clock for task in tasks)]
+        clocks = [*map(self._order.clock_of, streams), *({**task.clock, task.stream: task.number} for task in tasks)]
         for task in self._sources.changed(clocks) if self._sources else ():
             self.log.add(stream_races.changed_source(task, self._allocations[task.operands[1].allocation], call))
         self._order.host_learned(clocks)

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+
+from host_runtime.device import MAX_BLOCKS
 
 Numbers = NDArray[np.int64]
 
@@ -45,8 +48,8 @@ class Ranges:
     def high(self) -> int:
         return int(self.ends[-1])
 
-    def key(self) -> tuple[int, int, int]:
-        return self.low, self.high, hash((self.starts.tobytes(), self.ends.tobytes()))
+    def key(self) -> tuple[int, ...]:
+        return self.low, self.high, len(self.starts), zlib.crc32(self.ends.data, zlib.crc32(self.starts.data))
 
     def first_overlap(self, other: Ranges) -> tuple[int, int] | None:
         if self.low >= other.high or other.low >= self.high:
@@ -68,16 +71,21 @@ class Footprint:
 
     starts: Numbers
     ends: Numbers
-    blocks: NDArray[np.uint16]
+    blocks: NDArray[np.int32]
 
     @classmethod
-    def unpack(cls, parts: Sequence[bytes]) -> Footprint:
-        runs = np.frombuffer(b"".join(parts), _RUN)
-        shared = runs[runs["first"] != runs["second"]]
-        starts, sizes = (np.concatenate([runs[name], shared[name]]) for name in ("start", "bytes"))
+    def unpack(cls, parts: Sequence[bytes], new_number: Callable[[], int]) -> Footprint:
+        """In each part, the runs that have lost their blocks get a number past all blocks', which no others have."""
+        tables = [np.frombuffer(part, _RUN) for part in parts]
+        shared = [table[table["first"] != table["second"]] for table in tables]
+        starts = np.concatenate([table["start"] for table in tables + shared])
+        ends = starts + np.concatenate([table["bytes"] for table in tables + shared])
+        numbered = [np.where(table["first"] == MAX_BLOCKS, np.int32(new_number()), table["first"]) for table in tables]
+        blocks = np.concatenate([*numbered, *(table["second"] for table in shared)], dtype=np.int32)
         order = np.argsort(starts, kind="stable")
-        starts = starts[order]
-        return cls(starts, starts + sizes[order], np.concatenate([runs["first"], shared["second"]])[order])
+        for each in (starts, ends, blocks):
+            each[:] = each[order]
+        return cls(starts, ends, blocks)
 
     def __len__(self) -> int:
         return len(self.starts)

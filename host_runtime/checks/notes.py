@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from typing import NamedTuple
 
 from host_runtime import symbols
 from host_runtime.checks.footprints import Footprint
+from host_runtime.device import MAX_BLOCKS
 from host_runtime.findings import Location
 from host_runtime.launch import Launch
 from workers import protocol
@@ -28,13 +30,14 @@ class Access(IntEnum):
     WRITE = 3
     VOLATILE_WRITE = 4
     ATOMIC = 5
-    WRITE_BACK = 6
-    CACHED_LINE = 7
-    STALE_READ = 8
+    SIGNAL = 6
+    WRITE_BACK = 7
+    CACHED_LINE = 8
+    STALE_READ = 9
 
     @property
     def stores(self) -> bool:
-        return self in (Access.WRITE, Access.VOLATILE_WRITE, Access.ATOMIC, Access.WRITE_BACK)
+        return Access.WRITE <= self <= Access.WRITE_BACK
 
     @property
     def is_of_cache(self) -> bool:
@@ -106,6 +109,8 @@ class Side(NamedTuple):
 
     @property
     def who(self) -> str:
+        if self.block >= MAX_BLOCKS:
+            return "some block"
         return f"thread {self.agent} of " * (self.is_thread and self.agent is not None) + f"block {self.block}"
 
     @property
@@ -146,4 +151,5 @@ def read(launch: Launch) -> tuple[list[Note], dict[Place, Footprint]]:
         for kind, numbers, sides, objects in noted:
             named = [UbObject(BufferKind(what), start, end, places[site]) for what, start, end, site in objects]
             notes.append(Note(kind, numbers, [Side(places[site], *rest) for site, *rest in sides], named))
-    return notes, {place: Footprint.unpack(parts) for place, parts in runs.items()}
+    new_number = itertools.count(MAX_BLOCKS).__next__
+    return notes, {place: Footprint.unpack(runs.pop(place), new_number) for place in list(runs)}

@@ -10,6 +10,7 @@ from host_runtime.checks.footprints import Footprint
 from host_runtime.checks.log import Suspicion
 from host_runtime.checks.notes import Access, Place, Side
 from host_runtime.checks.regions import Region
+from host_runtime.device import MAX_BLOCKS
 from host_runtime.findings import Detail, Finding, count
 
 _WARP_SIZE = 32
@@ -45,8 +46,8 @@ def between_blocks(touched: Mapping[Place, Footprint]) -> Iterator[tuple[Side, S
 
 
 def is_handshake(one: Place, other: Place) -> bool:
-    """A loop that polls a volatile flag, and the volatile store that ends it. The flag is no data."""
-    return any(a.access is Access.VOLATILE_WRITE and b.polls for a, b in ((one, other), (other, one)))
+    """A loop that polls a volatile flag, and the volatile or fenced store that ends it. The flag is no data."""
+    return any(a.access in (Access.VOLATILE_WRITE, Access.SIGNAL) and b.polls for a, b in ((one, other), (other, one)))
 
 
 def describe(
@@ -94,6 +95,8 @@ def describe(
 
 
 def _parties(first: Side, second: Side, in_gm: bool) -> tuple[str, str]:
+    if second.block >= MAX_BLOCKS:
+        return "two blocks", "gm-race"
     if first.block != second.block:
         return f"blocks {first.block} and {second.block}", "gm-race"
     if first.is_thread and second.is_thread:
@@ -130,19 +133,17 @@ def _hints(first: Side, second: Side, region: Region) -> Iterator[str]:
 def _cache_line(first: Side, second: Side, part: str, region: Region) -> Finding:
     cached, other = sorted((first, second), key=lambda side: -side.place.access)
     name, access = cached.place.launch.kernel.name, cached.place.access
-    rival = f"block {other.block}" if other.block != cached.block else f"its pipe {other.pipe}"
+    rival = other.who if other.block != cached.block else f"its pipe {other.pipe}"
     flush = "DataCacheCleanAndInvalid"
     if access is Access.STALE_READ:
-        message = (
-            f"block {cached.block} of {name} may read {part} from its scalar cache, as it was before {rival} wrote it"
-        )
+        message = f"{cached.who} of {name} may read {part} from its scalar cache, as it was before {rival} wrote it"
         what, hint = "reads it from a line that it had fetched earlier", f"{flush} before (1) drops the old line"
     elif access is Access.WRITE_BACK:
-        store = f"the store of block {cached.block} of {name} to {part}"
+        store = f"the store of {cached.who} of {name} to {part}"
         message = f"{store} may still be in its scalar cache when {rival} needs it"
         what, hint = "stores it into its cache", f"{flush} after (1), and before what orders the two, writes it back"
     else:
-        message = f"block {cached.block} of {name} may write back a whole cache line over {part}, which {rival} writes"
+        message = f"{cached.who} of {name} may write back a whole cache line over {part}, which {rival} writes"
         what = f"stores to other bytes of that {_LINE_BYTES}-byte line"
         hint = "give each core lines of its own, or store with WriteGmByPassDCache"
         hint = hint if other.block != cached.block else f"{flush} between the two keeps them apart"

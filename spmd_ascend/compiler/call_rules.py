@@ -49,6 +49,10 @@ def spaces_of(unit: Unit, kernel: str, device: Device) -> list[Space]:
         return [Space.SCALAR]
     if (
         "__simt_callee__" in api
+        or (
+            "__aicore__" not in tags
+            and any(DEVICE_SPACES & set(unit.tags[each]) == {"__simt_callee__"} for each in reached)
+        )
         or _THREAD_VARIABLES.keys() & reached
         or {"__launch_bounds__", "__maxnreg__"} & set(tags)
     ):

@@ -140,7 +140,7 @@ class _Lowering:
         for function in module.definitions(module.reachable(roots)) if self._locals else ():
             has_source = unit.location(function.name).line and not unit.is_emulators(function.name)
             if has_source and function.name not in unit.kernels:
-                pinned_checks.instrument(function)
+                pinned_checks.instrument(module, function)
         return module.text(roots)
 
     def _vector_module(self) -> str:

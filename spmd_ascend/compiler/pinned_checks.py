@@ -1,6 +1,7 @@
 """Makes host code report its accesses to pinned memory while a copy is pending (host_runtime/native/shim/pinned.cpp).
 
 The program's own code and the headers that it includes are covered, and of compiled libraries the calls below.
+Whatever could signal to another thread is reported too, as a host function may tell the program that a copy is done.
 """
 
 from __future__ import annotations
@@ -19,11 +20,18 @@ _LIBRARY = {
 }
 
 
-def instrument(function: ir.Function) -> None:
+_SIGNALS = re.compile(
+    r"atomicrmw |cmpxchg |store (atomic|volatile) |(call|invoke) .*@(pthread_(mutex_unlock|cond_|rwlock_unlock)"
+    r"|sem_post|write\(|eventfd_write|_ZNSt(3__1)?(18condition_variable|5mutex6unlock|17__assoc_sub_state))"
+)
+
+
+def instrument(module: ir.Module, function: ir.Function) -> None:
+    module.declare("declare void @spmd_may_signal() nounwind")
     known, any_line = pointers.Pointers(function), function.any_line()
 
     def report(instruction: str) -> list[str]:
-        before: list[str] = []
+        before = ["call void @spmd_may_signal()"] if _SIGNALS.match(ir.operation(instruction)) else []
         for address, factors, writes in _buffers(instruction):
             if known.is_shared(address) and ir.value_of(address).startswith("%"):
                 size = factors[0]

@@ -76,6 +76,7 @@ private:
 
 // What a host function touches is its stream's. The program's threads count as one.
 thread_local Touches* of_callback;
+thread_local bool has_signalled;
 
 Touches& touches()
 {
@@ -89,8 +90,8 @@ std::string take_pinned_touches() { return touches().take(); }
 
 void run_callback(aclrtCallback function, void* argument)
 {
-    call("callback_started");
     Touches own;
+    has_signalled = false;
     Touches* const outer = std::exchange(of_callback, &own);
     function(argument);
     call("callback_returned");
@@ -98,6 +99,16 @@ void run_callback(aclrtCallback function, void* argument)
 }
 
 }  // namespace spmd::shim
+
+// What the program's threads have touched so far goes with the call: they did that before they could know.
+extern "C" void spmd_may_signal() noexcept
+{
+    using namespace spmd::shim;
+    if (of_callback == nullptr || std::exchange(has_signalled, true)) return;
+    Touches* const own = std::exchange(of_callback, nullptr);
+    call("callback_signals");
+    of_callback = own;
+}
 
 extern "C" void spmd_touch_pinned(const void* address, uint64_t bytes, bool writes) noexcept
 {

@@ -64,9 +64,9 @@ uint8_t Checker::access(const void* frame, const void* pointer, const void* base
     uint32_t agent = running_agent(thread);
     const Access asked = access;
     if (agent < threads.size() && (writes(access) || access == Access::Atomic)) {
-        // The store that follows a fence is a signal, if it is volatile.
-        if (std::exchange(threads[agent].just_fenced, false) && access == Access::VolatileWrite)
-            access = Access::Atomic;
+        // The store that follows a fence may be a signal. A volatile one is as good as an atomic.
+        if (std::exchange(threads[agent].just_fenced, false))
+            access = access == Access::Write ? Access::Signal : Access::Atomic;
     }
     Site& site = site_at(frame, access, flags & WHOLE_OBJECT ? 1 : bytes);
     const bool is_scalar = agent == FIRST_UNIT + SCALAR, is_cached = is_scalar && is_gm && !(flags & UNCACHED);
@@ -76,7 +76,7 @@ uint8_t Checker::access(const void* frame, const void* pointer, const void* base
     if (!is_gm && !check_bounds(site, agent, address, is_accessor ? address : local(base), bytes, flags & EXACT_BASE)) {
         return 0;
     }
-    const bool reads = !writes(asked), synchronizes = asked != Access::Read && asked != Access::Write;
+    const bool reads = !writes(asked), synchronizes = access != Access::Read && access != Access::Write;
     if (synchronizes && reads) synchronize_at(address, agent, true, false);
     shadow_access(site, address, bytes, view_of(agent));
     if (synchronizes && asked != Access::VolatileRead && !(flags & UNCHANGED))

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "lines.h"
+
 namespace spmd::check {
 namespace {
 
@@ -40,7 +42,13 @@ Run overlap_of(Run a, Run b)
 void Footprint::add(uint64_t start, uint32_t bytes, uint16_t block)
 {
     append(runs, {start, bytes, block, block});
-    if (runs.size() > sorted + sorted / 2 + (1 << 16)) compact();
+    if (runs.size() > sorted + sorted / 2 + MANY_RUNS) compact();
+}
+
+uint64_t Footprint::add_unnumbered(uint64_t line, uint64_t mask)
+{
+    uint64_t& bits = pages[line / LINE_BYTES / PAGE_LINES][line / LINE_BYTES % PAGE_LINES];
+    return std::exchange(bits, bits | mask) & mask;
 }
 
 // In the order of their starts, a run overlaps only the last few of the pieces so far, and those leave no gap in it.
@@ -71,6 +79,18 @@ std::vector<Footprint::Run> Footprint::take()
 {
     compact();
     sorted = 0;
+    std::vector<uint64_t> numbers;
+    for (const auto& [number, page] : pages) numbers.push_back(number);
+    std::sort(numbers.begin(), numbers.end());
+    for (uint64_t number : numbers) {
+        uint64_t line = number * PAGE_LINES * LINE_BYTES;
+        for (uint64_t mask : pages[number]) {
+            for_each_run(
+                mask, [&](uint32_t at, uint32_t bytes) { append(runs, {line + at, bytes, SOME_BLOCK, SOME_BLOCK}); });
+            line += LINE_BYTES;
+        }
+    }
+    pages = {};
     return std::exchange(runs, {});
 }
 

@@ -1,8 +1,14 @@
 // The bytes of GM that one site has touched, and in which blocks. The host finds races between workers, and between
 // streams, by comparing these. Of the blocks that touched a byte only the lowest two are kept: that is enough to tell
 // whether two sites met in different blocks, and gives the same answer however the blocks were shared out.
+//
+// A scattered site would need a run for each access. So once it has many, the lines that it had to itself in their
+// block go into a bitmap. Whatever else touches those bytes is in another block, and all that is lost is the block's
+// number.
 #pragma once
+#include <array>
 #include <cstdint>
+#include <unordered_map>
 #include <vector>
 
 namespace spmd::check {
@@ -18,16 +24,26 @@ public:
         uint64_t end() const { return start + bytes; }
     };
 
+    static constexpr uint16_t SOME_BLOCK = UINT16_MAX;
+
     void add(uint64_t start, uint32_t bytes, uint16_t block);
 
-    // Sorted, and without overlaps.
+    bool is_scattered() const { return sorted >= MANY_RUNS; }
+
+    // Returns those of the line's bytes that were there already.
+    uint64_t add_unnumbered(uint64_t line, uint64_t mask);
+
+    // Those with numbers, and then those of SOME_BLOCK. Each part is sorted, and without overlaps.
     std::vector<Run> take();
 
 private:
+    static constexpr size_t MANY_RUNS = 1 << 16, PAGE_LINES = 64;
+
     void compact();
 
     std::vector<Run> runs;
     size_t sorted = 0;
+    std::unordered_map<uint64_t, std::array<uint64_t, PAGE_LINES>> pages;
 };
 
 }  // namespace spmd::check

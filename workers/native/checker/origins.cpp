@@ -10,7 +10,7 @@
 namespace spmd::check {
 namespace {
 
-// host_runtime/checks/written.py has the same values.
+// host_runtime/checks/allocations.py has the same values.
 constexpr uint8_t GM_WRITTEN = 1, GM_PADDING = 2;
 
 // Null for an address that no checked allocation has, on which the access itself is about to fault.

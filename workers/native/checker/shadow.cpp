@@ -107,8 +107,14 @@ void Shadow::drain(Notes& notes, uint32_t block)
     std::sort(lines.begin(), lines.end(), [](const Line* a, const Line* b) { return a->address < b->address; });
     for (const Line* line : lines) {
         for (const Touch* touch = line->touches; touch != nullptr; touch = touch->next) {
-            Footprint& footprint = notes.sites[touch->site].footprint;
-            for_each_run(touch->mask,
+            Site& site = notes.sites[touch->site];
+            Footprint& footprint = site.footprint;
+            uint64_t mask = touch->mask;
+            if (footprint.is_scattered() && line->touches->next == nullptr) {
+                // What it writes twice is a race, which shows as a run that overlaps the bitmap.
+                mask = footprint.add_unnumbered(line->address, mask) * writes(site.access);
+            }
+            for_each_run(mask,
                          [&](uint32_t offset, uint32_t bytes) { footprint.add(line->address + offset, bytes, block); });
         }
     }

@@ -47,7 +47,7 @@ inline void reset_modes()
     if constexpr (CHECKED) spmd_check_atomic_mode(false);
 }
 
-// Around a call in which other threads run.
+// Around a call in which other threads or cores run.
 struct KeptOrigin {
     const uint8_t origin = CHECKED ? spmd_result_origin : 0;
 

@@ -57,7 +57,8 @@ struct Mark {
     uint64_t token = 0;  // the checker's
 };
 
-// The last three are what the scalar cache does. host_runtime/checks/notes.py has the same values, as of BufferKind.
+// A Signal is the plain store that follows a fence, and the last three are what the scalar cache does.
+// host_runtime/checks/notes.py has the same values, as of BufferKind.
 enum class Access : uint8_t {
     None,
     Read,
@@ -65,6 +66,7 @@ enum class Access : uint8_t {
     Write,
     VolatileWrite,
     Atomic,
+    Signal,
     WriteBack,
     CachedLine,
     StaleRead

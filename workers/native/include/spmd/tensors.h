@@ -88,6 +88,7 @@ private:
     T* element(uint32_t index, bool written) const
     {
         const spmd::Operand access = (*this)[index].operand(written, sizeof(T));
+        const spmd::KeptOrigin kept;
         spmd_auto_sync(&access);
         return start + index;
     }
@@ -162,6 +163,7 @@ private:
     T* element(uint64_t index, bool written) const
     {
         const spmd::Operand access = (*this)[index].operand(written, sizeof(T));
+        const spmd::KeptOrigin kept;
         spmd_auto_sync(&access);
         return start + index;
     }
