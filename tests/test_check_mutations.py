@@ -23,6 +23,8 @@ SYNCHRONISATIONS = [
 # With the reason, which a stress run must bear out.
 HARMLESS = {
     ("stream_pipeline.asc", "MUST(aclrtSynchronizeDevice());"): "the wait for the last stream has covered the others",
+    ("tiled_half_mul.asc", "lefts.EnQue(a); a = lefts.DeQue<half>();"): "the other queue comes after both loads",
+    ("tiled_half_mul.asc", "rights.EnQue(b); b = rights.DeQue<half>();"): "the other queue comes after both loads",
 }
 
 
@@ -35,7 +37,8 @@ def mutants():
                 if text[start - 2 : start] != "::":
                     kept = match.groupdict().get("kept") or "0" * match[0].startswith("aclrt")
                     name = f"{program.name}:{text.count(chr(10), 0, start) + 1}:{len(match[0])}"
-                    yield pytest.param(program, match[0], text[:start] + kept + text[match.end() :], id=name)
+                    deleted = match[0].replace(kept, " ") if "kept" in match.groupdict() else match[0]
+                    yield pytest.param(program, deleted, text[:start] + kept + text[match.end() :], id=name)
 
 
 @pytest.fixture(scope="module")

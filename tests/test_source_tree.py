@@ -40,8 +40,9 @@ def test_native_code_has_no_warnings():
     headers = [
         word for name in ("spmd/prelude.h", "kernel_operator.h", "simt_api/asc_simt.h") for word in ("-include", name)
     ]
-    sources = [file for folder in folders for file in folder.rglob("*.cpp")]
-    for arguments in (sources, [*headers, ROOT / "benchmarks/kernels.asc", "-USPMD_SIMT", "-DSPMD_SIMT=1"]):
+    units = [[word for file in sorted(folder.rglob("*.cpp")) for word in ("-include", file)] for folder in folders]
+    program = [*headers, ROOT / "benchmarks/kernels.asc", "-USPMD_SIMT", "-DSPMD_SIMT=1"]
+    for arguments in (*([*unit, "/dev/null"] for unit in units), program, [*program, "-DSPMD_CHECKED=1"]):
         done = toolchain.find().cxx(*flags, *arguments)
         assert done.returncode == 0, done.stderr.decode()
 

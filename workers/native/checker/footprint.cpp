@@ -54,9 +54,7 @@ uint64_t Footprint::add_unnumbered(uint64_t line, uint64_t mask)
 // In the order of their starts, a run overlaps only the last few of the pieces so far, and those leave no gap in it.
 void Footprint::compact()
 {
-    const auto by_start = [](const Run& a, const Run& b) { return a.start < b.start; };
-    std::sort(runs.begin() + sorted, runs.end(), by_start);
-    std::inplace_merge(runs.begin(), runs.begin() + sorted, runs.end(), by_start);
+    std::sort(runs.begin(), runs.end(), [](const Run& a, const Run& b) { return a.start < b.start; });
     std::vector<Run> pieces, overlapped;
     for (const Run& run : runs) {
         for (; !pieces.empty() && pieces.back().end() > run.start; pieces.pop_back())

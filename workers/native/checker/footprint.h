@@ -6,6 +6,8 @@
 // block go into a bitmap. Whatever else touches those bytes is in another block, and all that is lost is the block's
 // number.
 #pragma once
+#include <stddef.h>
+
 #include <array>
 #include <cstdint>
 #include <unordered_map>

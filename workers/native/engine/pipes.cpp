@@ -55,7 +55,7 @@ Mark Pipes::last_conflict(Pipe pipe, const Operand& access) const
     };
     for (size_t count = length(pipe); count > 0; --count) {
         const std::vector<Operand>& operands = queue(pipe)[count - 1].operands;
-        if (std::any_of(operands.begin(), operands.end(), conflicts)) return {pipe, done[int(pipe)] + count};
+        if (std::any_of(operands.begin(), operands.end(), conflicts)) return {pipe, done[int(pipe)] + count, 0};
     }
     return {};
 }

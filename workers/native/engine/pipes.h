@@ -39,7 +39,7 @@ public:
     bool idle(Pipe pipe) const { return queue(pipe).empty(); }
     bool all_idle() const { return stored == 0; }
     size_t length(Pipe pipe) const { return queue(pipe).size(); }
-    Mark mark(Pipe pipe) const { return {pipe, done[int(pipe)] + length(pipe)}; }
+    Mark mark(Pipe pipe) const { return {pipe, done[int(pipe)] + length(pipe), 0}; }
     bool reached(Mark mark) const { return done[int(mark.pipe)] >= mark.count; }
 
     void store(Pipe pipe, Instruction instruction);

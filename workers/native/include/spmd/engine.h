@@ -54,7 +54,7 @@ constexpr size_t MAX_OPERANDS = 4;
 struct Mark {
     Pipe pipe;
     uint64_t count;
-    uint64_t token = 0;  // the checker's
+    uint64_t token;  // the checker's, or 0
 };
 
 // A Signal is the plain store that follows a fence, and the last three are what the scalar cache does.
