@@ -275,7 +275,7 @@ class Scheduler(ABC):
     def _finish(self, launch: Launch) -> None:
         launch.stream.output += launch.output()
         self.observer.launch_finished(launch.summary())
-        for warning in launch.warnings():
+        for warning in () if self.checker else launch.warnings():
             self.observer.report(warning)
         if error := launch.error():
             self.fail(launch, error)

@@ -248,6 +248,20 @@ BUGS = {
         SIMT + "__ubuf__ int first[8 + FIXED], second[16]; second[t] = 0;\nfirst[t] = 1;  // HERE\n}",
         ["thread 8 of block 0", "first[8], past the end of its 8 elements"],
     ),
+    "a pointer that is moved into the next array": (
+        "out-of-bounds",
+        (1, 3),
+        SIMT + "__ubuf__ int rows[2 + FIXED][8], second[16]; second[t] = 0; int* row = rows[0]; row += 8 * t;\n"
+        "row[1] = 1;  // HERE\n}",
+        ["rows[17], past the end of its 16 elements"],
+    ),
+    "a buffer past dynUBufSize, beside SIMT": (
+        "out-of-bounds",
+        (1, 64),
+        "__simt_vf__ void vf() {}" + SIMD + "asc_vf_call<vf>(dim3(1)); LocalMemAllocator<> ub;\n"
+        "ub.Alloc<int>(17 - FIXED);  // HERE\n}",
+        ["dynUBufSize is 64"],
+    ),
     "before a static array": (
         "out-of-bounds",
         (1, 1),

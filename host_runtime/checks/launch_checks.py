@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -64,6 +65,8 @@ class LaunchChecks:
                 yield from self._sort_out(*self._footprints.popitem())
         if not self._launch.spec.orders_blocks and self._launch.blocks > 1:
             yield from self._races_between_blocks()
+        for warning in self._launch.warnings():
+            yield Suspicion(replace(warning, severity="error"), [warning.details[0].stack], kernels=[self._name])
         for note in self._notes:
             if last_block is None or note.sides[0].block <= last_block:
                 yield from self._describe(note)

@@ -58,6 +58,11 @@ class _Function:
         self._declared = {address: node for address, node, _ in unit.debug.variables(function) if "arg" not in node}
         self._twins = {name: function.temporary("twin") for name in self._followed_variables()}
         """For each pointer into a variable that is followed, the same place in its twin."""
+        self._base_twins = {
+            name: function.temporary("base") for name in self._twins if self._known.variables[name] == "ptr"
+        }
+        """A pointer variable that is followed also keeps the pointer that its value was derived from."""
+        self._bases: dict[str, str] = {}
         self._origins: dict[str, str] = {}
         self._any_line = self._line = function.any_line()
         self._out: list[str] = []
@@ -117,6 +122,7 @@ class _Function:
         if access := ir.access(instruction):
             stored = self._origin(ir.split(operation)[0]) if access.is_store else None
             origin = self._access(access.address, ir.size_of(access.type), _VOLATILE * access.volatile, stored)
+            self._follow_base(instruction, access)
         elif pointers.is_copy(instruction) or pointers.is_fill(instruction):
             origin = self._copy(instruction)
         elif opcode == "call":
@@ -135,6 +141,19 @@ class _Function:
         self._out.append(instruction)
         return origin
 
+    def _base_of(self, pointer: str) -> str:
+        base = self._known.base(pointer)
+        return self._bases.get(base, base)
+
+    def _follow_base(self, instruction: str, access: ir.Access) -> None:
+        twin = self._base_twins.get(ir.value_of(access.address))
+        if twin and access.type == "ptr" and access.is_store:
+            base = self._base_of(ir.split(instruction)[0])
+            is_known = base.startswith("%") and base not in self._known.variables
+            self._out.append(f"store ptr {base if is_known else 'null'}, ptr {twin}")
+        elif twin and access.type == "ptr":
+            self._bases[ir.result(instruction) or ""] = self._value(f"load ptr, ptr {twin}")
+
     def _allocate(self, instruction: str) -> str:
         name = ir.result(instruction) or ""
         if name in self._twins:
@@ -144,6 +163,8 @@ class _Function:
                 origin = self._locals.origin_of(Variable(text_of(node, "name"), debug.location(node)))
             self._out.append(f"{self._twins[name]} = {ir.operation(instruction)}")
             self._out.append(ir.memset(self._twins[name], origin, self._size_of(name) or 0))
+        if twin := self._base_twins.get(name):
+            self._out += [f"{twin} = alloca ptr", f"store ptr null, ptr {twin}"]
         return _DEFINED
 
     def _step_in_twin(self, instruction: str) -> None:
@@ -201,7 +222,7 @@ class _Function:
         if self._known.is_shared(address) and base.startswith("%"):
             flags |= _EXACT_BASE * (ir.callee(self._known.definitions.get(base, "")) == "@spmd_ub_variable")
             flags += _READ if stored is None else _WRITE
-            operands = f"ptr {pointer}, ptr {base}, i64 {size}, i32 {flags}, i8 {stored or _DEFINED}"
+            operands = f"ptr {pointer}, ptr {self._base_of(address)}, i64 {size}, i32 {flags}, i8 {stored or _DEFINED}"
             return self._value(f"call i8 @spmd_on_access({operands}){self._line}")
         if pointer != base and base in self._declared and (whole := self._size_of(base)):
             self._out.append(

@@ -118,7 +118,7 @@ class _Lowering:
         """It comes after the passes that add switches, so that none is between a hook and its access."""
         if self._locals:
             access_checks.instrument(self._unit, module, functions, roots, self._locals)
-        for function in functions if self._seeded else ():
+        for function in functions if self._seeded or self._locals else ():
             switch_points.poison_locals(module, function)
 
     def _host_module(self) -> str:

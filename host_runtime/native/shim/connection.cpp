@@ -82,7 +82,12 @@ void prepare_connections()
 
 Answer call(const std::string& name, const std::vector<Word>& words, std::string_view bytes)
 {
-    if (const std::string touches = take_pinned_touches(); !touches.empty()) call("touched_pinned", {}, touches);
+    send_pinned_touches();
+    return exchange(name, words, bytes);
+}
+
+Answer exchange(const std::string& name, const std::vector<Word>& words, std::string_view bytes)
+{
     void* frames[FRAMES];
     const int depth = backtrace(frames, FRAMES);
     spmd::Packer request;

@@ -43,8 +43,11 @@ struct Answer {
 
 Answer call(const std::string& name, const std::vector<Word>& words = {}, std::string_view bytes = {});
 
+// The same, without first sending what send_pinned_touches() would.
+Answer exchange(const std::string& name, const std::vector<Word>& words, std::string_view bytes);
+
 // In pinned.cpp.
-std::string take_pinned_touches();
+void send_pinned_touches();
 void run_callback(aclrtCallback function, void* argument);
 
 // For a function that returns its results through pointers.

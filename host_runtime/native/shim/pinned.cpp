@@ -26,11 +26,12 @@ public:
         if (site.ranges.size() >= 2 * site.merged + 4096) site.merge();
     }
 
-    // Each site is [writes, [return addresses], [start, end, start, end...]].
-    std::string take()
+    // Each site is [writes, [return addresses], [start, end, start, end...]]. The lock is held until they have arrived,
+    // or another thread's next copy could get there before the writes that prepared it.
+    void send()
     {
         const std::lock_guard lock(mutex);
-        if (sites.empty()) return {};
+        if (sites.empty()) return;
         Packer out;
         out.array(sites.size());
         for (auto& [key, site] : sites) {
@@ -41,7 +42,7 @@ public:
             for (const auto& [start, end] : site.ranges) out.integer(start).integer(end);
         }
         sites.clear();
-        return out.packed;
+        exchange("touched_pinned", {}, out.packed);
     }
 
 private:
@@ -86,7 +87,7 @@ Touches& touches()
 
 }  // namespace
 
-std::string take_pinned_touches() { return touches().take(); }
+void send_pinned_touches() { touches().send(); }
 
 void run_callback(aclrtCallback function, void* argument)
 {

@@ -81,9 +81,7 @@ __attribute__((constructor(101))) void start()
         nullptr);
     map_memory();
     watch_signals();
-    std::atexit([] {
-        if (const std::string touches = take_pinned_touches(); !touches.empty()) call("touched_pinned", {}, touches);
-    });
+    std::atexit(send_pinned_touches);
 }
 
 }  // namespace

@@ -73,7 +73,8 @@ uint8_t Checker::access(const void* frame, const void* pointer, const void* base
     const bool is_accessor = is_scalar && std::count(accessor_addresses, accessor_addresses + 4, address) > 0;
     if (is_accessor) wait_for_pipes(site, address, bytes);
     if (is_accessor || is_cached) agent = FIRST_UNIT + IN_ORDER;
-    if (!is_gm && !check_bounds(site, agent, address, is_accessor ? address : local(base), bytes, flags & EXACT_BASE)) {
+    if (!is_gm && !check_bounds(site, agent, address, is_accessor || base == nullptr ? address : local(base), bytes,
+                                flags & EXACT_BASE)) {
         return 0;
     }
     const bool reads = !writes(asked), synchronizes = access != Access::Read && access != Access::Write;

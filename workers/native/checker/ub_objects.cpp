@@ -1,7 +1,7 @@
 // Bounds and lifetimes in UB, where buffers lie side by side.
 //
 // A tensor carries the bounds of its buffer. A raw access must stay inside a buffer that holds the pointer which it
-// indexes, so a pointer that was itself moved into the next buffer goes unnoticed.
+// indexes, or the one that this was derived from in the same function.
 #include <cstring>
 
 #include "../engine/launch.h"
@@ -90,7 +90,10 @@ bool Checker::check_bounds(Site& site, uint32_t agent, uint64_t offset, uint64_t
     const bool is_free = home == nullptr || home->kind == BufferKind::View;
     const LaunchSpec& spec = launch->spec;
     const bool from_dynamic = base >= spec.dynamic_start && base < ub_origins.size();
-    const uint64_t start = !is_free ? home->start : from_dynamic && base_is_exact ? spec.dynamic_start : 0;
+    const bool between_arrays = home == nullptr && base < spec.dynamic_start;
+    const uint64_t start = !is_free                                            ? home->start
+                           : (from_dynamic && base_is_exact) || between_arrays ? spec.dynamic_start
+                                                                               : 0;
     const uint64_t end = is_free ? spec.declared_end : home->end;
     if (start <= offset && offset + bytes <= end) return true;
     if (Note* note = add_note("past-buffer", {{site.index, block, agent, offset, bytes}})) {

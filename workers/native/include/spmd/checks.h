@@ -65,7 +65,7 @@ struct KeptOrigin {
 SPMD_HOOK uint8_t spmd_on_access(const void* address, const void* base, uint64_t bytes, uint32_t flags,
                                  uint8_t origin) noexcept
 {
-    if (__builtin_object_size(base, 0) != size_t(-1)) return 0;
+    if (__builtin_object_size(address, 0) != size_t(-1)) return 0;
     return spmd_check_access(address, base, bytes, flags, spmd::thread_id(), origin);
 }
 
