@@ -503,6 +503,12 @@ SOUND = {
         "for (int i = 0; i < 30; ++i) { auto x = q.AllocTensor<int>(); DataCopy(x, Gm(gm + 8 * i), 8); q.EnQue(x);"
         "x = q.DeQue<int>(); DataCopy(Gm(fresh + 240 * b + 8 * i), x, 8); q.FreeTensor(x); } }",
     ),
+    "rounds with cross-core flags": (
+        (4,),
+        UB + "for (int i = 0; i < 6; ++i) { if (i % 2) DataCopy(Gm(gm + 8 * b), x, 8);"
+        "else DataCopy(x, Gm(gm + (b + 1) % 4 * 8), 8), Order<HardEvent::MTE2_MTE3>();"
+        "CrossCoreSetFlag<0, PIPE_MTE3>(2); CrossCoreWaitFlag(2); } }",
+    ),
     "IBSet and IBWait": (
         (2,),
         FILLED + "if (b == 0) { DataCopy(Gm(fresh), x, 64); IBSet(Gm(gm), y, 0, 0); }"

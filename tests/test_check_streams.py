@@ -12,7 +12,8 @@ SOURCE = """
 __global__ void produce(int* data) { data[threadIdx.x] = 1; }
 __global__ void consume(int* data, int* out) { out[threadIdx.x] = data[threadIdx.x]; }
 __global__ void count(int* data) { asc_atomic_add(data, 1); }
-__global__ void publish(int* data, volatile int* flag) { *data = 1; asc_threadfence(); *flag = 1; }
+__global__ void publish(int* data, volatile int* flag) { *data = 1; asc_threadfence(); *flag = 1;
+    for (uint64_t start = clock(); clock() - start < 200'000'000;) {} }
 __global__ void await(int* data, volatile int* flag) { while (*flag == 0) {} data[1] = *data; }
 """
 
@@ -135,6 +136,8 @@ def test_sound_sharing_is_quiet(scene, ops):
     rt.aclrtSynchronizeDevice()
     ops["await"][1, 1, 0, scene.b](scene.data, flag)
     ops.publish[1, 1, 0, scene.a](scene.data, flag)
+    rt.aclrtSynchronizeStream(scene.b)
+    rt.aclrtMemcpy(np.empty(1), scene.data)
     assert scene.kinds() == []
 
 

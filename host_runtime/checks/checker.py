@@ -74,6 +74,7 @@ class Checker:
         after: Iterable[Clock] = [each.clock for each in task.waited_for()]
         if isinstance(task, Launch):
             uses = self._judge(task)
+            after = [clock for use in uses if use.polls for clock in self._running_users_of(use.tracked.allocation)]
         elif isinstance(task, MemoryTask) and task.rows is None:
             after = self._writers_of(task.operands[0])
         elif isinstance(task, MemoryTask) and task.rows is not None and succeeded:
@@ -112,10 +113,15 @@ class Checker:
         ]
 
     def _writers_of(self, word: Operand) -> list[Clock]:
-        """A wait for a value comes after whatever wrote it. A kernel that is still running is taken whole."""
+        """A wait for a value comes after whatever wrote it."""
         ranges, allocation = Ranges.rows(word.address, 8), word.allocation
         uses = self._order.unordered(self._allocations[allocation], {})
         clocks = [use.clock for use in uses if use.access.stores and use.ranges.first_overlap(ranges)]
+        return clocks + self._running_users_of(allocation)
+
+    def _running_users_of(self, allocation: Allocation) -> list[Clock]:
+        """What such a kernel writes is not known until it ends, so whoever waits for that comes after all of it."""
+        clocks: list[Clock] = []
         for launch in self._scheduler.dispatcher.running:
             arguments = pointer_arguments(launch.kernel.parameters, launch.spec.arguments)
             if any(allocation.start <= each.address < allocation.end for each in arguments):

@@ -14,7 +14,7 @@ from host_runtime.launch import Launch
 
 _ALLOCATED = re.compile(r"Malloc\w*\s*\([^,&]*&\s*([\w.]+)\s*\)*\s*,|([\w.]+)\s*=\s*[\w.]*aclrtMalloc")
 _BUFFER = re.compile(
-    r"InitBuffer\s*\(\s*(?:this->)?([\w.]+)|(\w+)\s*=[^=,;]*?\bAlloc\s*<|LocalTensor\s*<[^;=]*?>\s*(\w+)\s*[({]"
+    r"InitBuffer\s*\(\s*(?:this->)?([\w.]+)|(\w+)\s*=[^=,;]*?\bAlloc\s*<|>\s*(\w+)\s*[({]\s*(?:\w+::)?TPosition::"
 )
 
 

@@ -40,6 +40,10 @@ class Use:
     def stack(self) -> Sequence[Location]:
         return self.place.stack if self.place else self.call.site()
 
+    @property
+    def polls(self) -> bool:
+        return self.place is not None and self.place.polls
+
     def key(self) -> Hashable:
         """A later use with the same key races with all that this one would."""
         return self.access, self.ranges.key(), self.place.frames if self.place else self.call.name
@@ -84,7 +88,7 @@ class StreamOrder:
             use.stream, use.number, use.queued_at, use.clock = task.stream, task.number, task.queued_at, clock
         # A kernel that polls what another writes is ordered with it in a way that cannot be followed. It is trusted.
         for own, other, _ in [race for use in uses for race in self._conflicts(use, clock)]:
-            if any(each.place and each.place.polls for each in (own, other)):
+            if own.polls or other.polls:
                 join(clock, other.clock)
         yield from self._add(uses, clock)
 
@@ -115,8 +119,10 @@ class StreamOrder:
 
     def _conflicts(self, use: Use, clock: Clock) -> Iterator[Race]:
         for other in self.unordered(use.tracked, clock):
+            if use.stream is not HOST and other.clock.get(use.stream, 0) >= use.number:
+                continue  # it waited for this kernel while that was still running
             may_signal = Access.VOLATILE_READ in (use.access, other.access) and use.access.stores != other.access.stores
-            polled = may_signal and any(each.place and each.place.polls for each in (use, other))
+            polled = may_signal and (use.polls or other.polls)
             if (polled or use.access.conflicts_with(other.access)) and (
                 overlap := use.ranges.first_overlap(other.ranges)
             ):

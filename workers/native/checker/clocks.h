@@ -80,7 +80,7 @@ struct View {
         if (earlier.block == block) {
             const Unit unit = earlier.unit();
             if (earlier.time <= clock->units[unit]) return true;
-            if (earlier.agent == agent) return unit != LOADER && unit != STORER;
+            if (earlier.agent == agent && unit != LOADER && unit != STORER) return true;
             if (agent == FIRST_UNIT + VECTOR && unit == VECTOR) return true;
             if (is_scalar(agent) && is_scalar(earlier.agent)) return true;
         }
