@@ -30,7 +30,7 @@ class CopiedBack:
         self._kept = 0
 
     def add(self, call: Call, tasks_before: int, memory: Memory, address: int, rows: Rows) -> None:
-        data = memory.view(address, rows.extent(rows.source_pitch))
+        data = memory.read(address, rows.extent(rows.source_pitch))
         if rows.height > 1:
             starts = (row * rows.source_pitch for row in range(rows.height))
             data = memoryview(b"".join(data[start : start + rows.width] for start in starts))

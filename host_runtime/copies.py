@@ -20,12 +20,17 @@ _MAX_WIDTH, _MAX_HEIGHT = 5_000_000, 5 << 20
 
 
 class Transfer(IntEnum):
-    """What is left of a copy for the caller to do, as only it can reach its pageable memory."""
+    """What is left of a copy for the caller to do, as only it can reach its pageable memory.
+
+    GM on a cluster is not in the memory file, and passes through it in parts.
+    """
 
     NOTHING = 0
     WRITE_TARGET = 1
     READ_SOURCE = 2
     BOTH_PAGEABLE = 3
+    WRITE_IN_PARTS = 4
+    READ_IN_PARTS = 5
 
 
 class Operand(NamedTuple):
@@ -210,6 +215,8 @@ class Copies:
             self._scheduler.checker.host_copied(call, rows, into, out_of)
         if out_of in in_gm and into not in in_gm:
             self._scheduler.observer.copied_back(call, self._scheduler.submissions, source, rows)
+        if in_gm and not (into and out_of) and not self._memory.gm_is_here:
+            return Transfer.WRITE_IN_PARTS if into else Transfer.READ_IN_PARTS
         if not (into and out_of):
             return Transfer.WRITE_TARGET if into else Transfer.READ_SOURCE if out_of else Transfer.BOTH_PAGEABLE
         with self._scheduler.unlocked():

@@ -16,9 +16,6 @@ from host_runtime.memory import Heap, Memory
 from host_runtime.worker_pool import WorkerLink, WorkerPool
 from workers import protocol
 
-SLICE_NS = 50_000_000
-"""Long beside the 1 ms of a call to an actor, and short enough for streams to share workers."""
-
 _POLLING_SLICE_NS = 2_000_000
 """For blocks that poll while another launch, which may be what they wait for, wants their worker."""
 
@@ -82,7 +79,7 @@ class Dispatcher:
             if waiting:
                 launch = min(waiting, key=lambda each: each.shares.each[worker.index].served_at)
                 brief = len(waiting) > 1 and launch.shares.each[worker.index].polling
-                self.serve(launch, worker.index, _POLLING_SLICE_NS if brief else SLICE_NS)
+                self.serve(launch, worker.index, _POLLING_SLICE_NS if brief else self._pool.slice_ns)
 
     def _is_occupied(self, worker: int) -> bool:
         return self._workers[worker].launch is not None
@@ -179,7 +176,7 @@ class Dispatcher:
         for worker in self._workers:
             if worker.launch is launch and waited > _INTERRUPT_PATIENCE_S:
                 worker.link.kill()
-            elif worker.launch is launch and (waited > SLICE_NS / 1e9 or not launch.failed):
+            elif worker.launch is launch and (waited > self._pool.slice_ns / 1e9 or not launch.failed):
                 worker.link.interrupt()
         if waited > _INTERRUPT_PATIENCE_S / 2 and not launch.failed:
             launch.fail(Code.ACL_ERROR_RT_VECTOR_CORE_TIMEOUT, launch.timeout_finding())

@@ -53,6 +53,7 @@ class EagerScheduler(Scheduler):
             del self._ready[stream]
             if not task.prepared:
                 task.prepare(self.dispatcher.worker_count)
+            if not task.begun:
                 self._wanting_cores[task.chip][task] = None
         self._share_cores()
         self.dispatcher.serve_all()

@@ -11,6 +11,8 @@ from collections.abc import Iterator
 
 from host_runtime.callbacks import Callbacks
 from host_runtime.checks.options import CheckOptions
+from host_runtime.cluster.launch import ClusterLaunch
+from host_runtime.cluster.memory import ClusterMemory
 from host_runtime.contexts import Contexts
 from host_runtime.copies import Copies
 from host_runtime.device import Device
@@ -105,7 +107,8 @@ class Host:
     def launch(self, program: Program, kernel: Kernel, config: LaunchConfig, arguments: bytes) -> None:
         """Returns once the launch is queued."""
         stream = self.contexts.stream(config.stream)
-        launch = Launch(program, kernel, config, arguments, stream.context.chip, self.device, self.memory)
+        kind = ClusterLaunch if isinstance(self.memory, ClusterMemory) else Launch
+        launch = kind(program, kernel, config, arguments, stream.context.chip, self.device, self.memory)
         launch.time_limit = min(filter(None, (self._time_limit, self._op_time_limit)), default=None)
         self.contexts.submit(stream, launch)
 

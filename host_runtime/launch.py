@@ -30,6 +30,10 @@ class LaunchSummary:
     kernel: str
     blocks: int
     blocks_per_worker: list[int]
+    blocks_per_node: list[int]
+    fetched_bytes_per_node: list[int]
+    copied_bytes_per_node: list[int]
+    replays: int
 
 
 class Launch(Task):
@@ -49,7 +53,7 @@ class Launch(Task):
         memory: Memory,
     ) -> None:
         assert program.library is not None
-        self.id = next(_ids)
+        self.entry = config.entry
         self.kernel, self.chip, self.device, self.memory = kernel, chip, device, memory
         self.blocks = config.blocks
         self.reachable_gm = chip.reachable_gm()
@@ -74,13 +78,19 @@ class Launch(Task):
             checked=program.checked,
             orders_blocks=program.checked and config.entry.orders_blocks,
             static_arrays=config.entry.static_arrays if program.checked else (),
+            has_atomics=config.entry.has_atomics,
         )
-        self.prepared = self.begun = self.cancelled = False
-        self.began_at = 0.0
+        self.prepared = self.cancelled = False
         self.time_limit: float | None = None
+        self._program = program
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self.id = next(_ids)
+        self.begun = False
+        self.began_at = 0.0
         self.stopped_at: float | None = None
         self.checker_reports: list[bytes] = []
-        self._program = program
         self._fault: Record | None = None
         self._warnings: list[Record] = []
         self._failure: AclError | None = None
@@ -89,20 +99,31 @@ class Launch(Task):
 
     def prepare(self, workers: int) -> None:
         self.prepared, self.stall = True, deadlock.Stall()
-        seeded = self.spec.seed is not None
-        has_one_worker = seeded or self.spec.orders_blocks
         if self.spec.may_wait:
             # Pages of its own are zero to begin with.
             size = max(4 + 4 * CROSS_CORE_FLAGS * self.blocks, PAGE_BYTES)
             place = self.memory.tables.allocate(size, size, tuple)
             assert place is not None, "there is room for a table for each stream of each device"
-            self.spec = self.spec._replace(meeting_place=place.start, draws_blocks=not has_one_worker)
-        if has_one_worker:
-            self.shares = Single(self.blocks, self.device.cores, workers, keeps_cores=self.kernel.batch or not seeded)
-        elif self.spec.may_wait:
-            self.shares = Waves(self.blocks, self.device.cores, workers, self._next_to_draw)
-        else:
-            self.shares = Spread(self.blocks, self.device.cores, workers, may_strand=not self.spec.checked)
+            self.spec = self.spec._replace(meeting_place=place.start)
+        self.shares = self._share_out(workers)
+
+    def _share_out(self, workers: int) -> Shares:
+        seeded = self.spec.seed is not None
+        if seeded or self.spec.orders_blocks:
+            return Single(self.blocks, self.device.cores, workers, keeps_cores=self.kernel.batch or not seeded)
+        if self.spec.may_wait:
+            self.spec = self.spec._replace(draws_blocks=True)
+            return Waves(self.blocks, self.device.cores, workers, self._next_to_draw)
+        return Spread(self.blocks, self.device.cores, workers, may_strand=not self.spec.checked)
+
+    def settle(self) -> bool:
+        """Call it once it is over. It returns False if the launch has to start again, and is ready to."""
+        return True
+
+    def start_again(self) -> None:
+        self.leave(finished=False)
+        self._start_afresh()
+        self.prepare(len(self.shares.each))
 
     def _next_to_draw(self) -> memoryview:
         return self.memory.view(self.spec.meeting_place, 4).cast("I")
@@ -221,6 +242,10 @@ class Launch(Task):
             return AclError(Code.ACL_ERROR_RT_VECTOR_CORE_TIMEOUT, [self.timeout_finding()])
         return AclError(Code.ACL_ERROR_RT_VECTOR_CORE_EXCEPTION, [faults.describe(self._fault, self)])
 
+    def notices(self) -> list[Finding]:
+        """Warnings that are about where it ran, and not about its code."""
+        return []
+
     def warnings(self) -> list[Finding]:
         return [replace(faults.describe(record, self), severity="warning") for record in self._warnings]
 
@@ -229,7 +254,8 @@ class Launch(Task):
         return b"".join(text for block in sorted(self._output) for text in self._output[block])
 
     def summary(self) -> LaunchSummary:
-        return LaunchSummary(self.kernel.name, self.blocks, [share.started for share in self.shares.each])
+        started = [share.started for share in self.shares.each]
+        return LaunchSummary(self.kernel.name, self.blocks, started, [sum(started)], [0], [0], 0)
 
     def stack(self, frames: Iterable[int]) -> symbols.Stack:
         return symbols.user_stack(Path(os.fsdecode(self.spec.library)), frames, self._program.user_files)

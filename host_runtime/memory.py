@@ -163,6 +163,10 @@ class Heap:
         allocation = self.at_or_before(address)
         return allocation if allocation and address < allocation.start + allocation.extent else None
 
+    def overlapping(self, start: int, end: int) -> list[Allocation]:
+        starts = self._starts[max(bisect.bisect(self._starts, start) - 1, 0) : bisect.bisect_left(self._starts, end)]
+        return [self._live[each] for each in starts if self._live[each].end > start]
+
     def freed_at(self, address: int) -> tuple[Allocation, Site] | None:
         return next((entry for entry in reversed(list(self._freed)) if entry[0].start <= address < entry[0].end), None)
 
@@ -177,7 +181,10 @@ class Memory:
     """The file has no name, so it goes with the last process that has it open, however that ends.
 
     `gms` has a heap for each device, and `tables` is for the runtime's own use, where kernels reach it too.
+    Only pinned memory may be viewed, unless `gm_is_here`.
     """
+
+    gm_is_here = True
 
     def __init__(self, device: Device) -> None:
         self._device = device
@@ -215,13 +222,14 @@ class Memory:
 
     @property
     def gm_capacity(self) -> int:
-        return min(self._device.gm_bytes, self._machine_bytes)
+        return min(self._device.gm_bytes, self._machine_bytes) if self.gm_is_here else self._device.gm_bytes
 
     def _used(self) -> int:
-        return self.pinned.used + sum(gm.used for gm in self.gms)
+        return self.pinned.used + sum(gm.used for gm in self.gms) * self.gm_is_here
 
     def free_bytes(self, gm: Heap) -> int:
-        return min(self._device.gm_bytes - gm.used, self._machine_bytes - self._used())
+        free = self._device.gm_bytes - gm.used
+        return min(free, self._machine_bytes - self._used()) if self.gm_is_here else free
 
     def allocate(self, heap: Heap, size: int, padding: int, site: Site) -> Allocation:
         in_gm, used = heap is not self.pinned, self._used()
@@ -229,7 +237,7 @@ class Memory:
         self._map(heap)
         if in_gm and heap.used + extent > self._device.gm_bytes:
             why = f"{self._device.name} has {size_text(self._device.gm_bytes)}, and {size_text(heap.used)} are in use"
-        elif used + extent > self._machine_bytes:
+        elif used + extent > self._machine_bytes and (self.gm_is_here or not in_gm):
             why = f"this machine has room for {size_text(self._machine_bytes)}, and {size_text(used)} are in use"
         elif allocation := heap.allocate(size, extent, site):
             return allocation
@@ -253,6 +261,20 @@ class Memory:
     def view(self, address: int, size: int) -> memoryview:
         mapping, offset = self._mapped(address)
         return memoryview(mapping)[offset : offset + size]
+
+    def read(self, address: int, size: int) -> memoryview:
+        """It may or may not follow later writes."""
+        return self.view(address, size)
+
+    def write_word(self, address: int, value: int) -> None:
+        """In one store, as a kernel may be reading it."""
+        self.view(address, 8).cast("Q")[0] = value
+
+    def upload(self, target: int, source: memoryview, rows: Rows) -> None:
+        copy_rows(self.view(target, rows.extent(rows.target_pitch)), source, rows)
+
+    def download(self, target: memoryview, source: int, rows: Rows) -> None:
+        copy_rows(target, self.view(source, rows.extent(rows.source_pitch)), rows)
 
     def _pointer(self, address: int) -> ctypes.Array[ctypes.c_char]:
         """While it lives, close() in another thread leaves the mapping alone."""
@@ -294,6 +316,9 @@ class Memory:
 
 
 def copy_rows(target: memoryview, source: memoryview, rows: Rows) -> None:
+    if rows.height == 1 and rows.width <= mmap.PAGESIZE:
+        target[: rows.width] = source[: rows.width]
+        return
     import numpy as np  # slow to import, and few programs get here
 
     shape = rows.height, rows.width

@@ -1,41 +1,28 @@
 """A private Ray that stays on this machine, run as `python -m host_runtime.private_ray LIFELINE WORKER...`.
 
-The arguments are descriptors of sockets. Ray changes its driver's process group, signal handlers and environment,
-so the driver is not the user's process but a child of this one, which relays each worker's socket to an actor.
-This process only keeps it: when the lifeline closes, however the host ended, it ends every process below it and
-removes Ray's files.
+It runs under a keeper, and relays each worker's socket to an actor.
 """
 
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import logging
 import os
-import re
-import select
-import shutil
-import signal
 import socket
-import sys
-import tempfile
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from types import FrameType
-from typing import Any, NoReturn
+from typing import Any
 
+from host_runtime import keeper
+from host_runtime.errors import SetupError
 from workers import protocol
 from workers.worker import Worker
 
-_PR_SET_CHILD_SUBREAPER = 36
-_OBJECT_STORE_BYTES = 100 << 20
-
-_LONGEST_FOLDER = 30
-"""Ray adds about 70 characters for its sockets, whose paths may have 107."""
+OBJECT_STORE_BYTES = 100 << 20
 
 
-def start_ray(folder: Path, cpus: int) -> None:
+def start_ray(folder: Path, cpus: int, store_bytes: int = OBJECT_STORE_BYTES) -> None:
     """Must be the first to import Ray. `folder` is private, and has a short path.
 
     By default Ray asks cloud metadata services about its host, even with usage statistics and the dashboard off,
@@ -63,11 +50,15 @@ def start_ray(folder: Path, cpus: int) -> None:
         resources={"TPU": 0},  # or Ray asks Google's metadata service for some
         num_cpus=cpus,
         num_gpus=0,
-        object_store_memory=_OBJECT_STORE_BYTES,
+        object_store_memory=store_bytes,
         log_to_driver=False,
         logging_level=logging.ERROR,
         _temp_dir=str(folder),
     )
+
+
+def failure_text(error: Exception) -> str:
+    return str(error) if isinstance(error, SetupError) else f"Ray failed ({type(error).__name__}: {error})"
 
 
 def _relay(connection: socket.socket) -> None:
@@ -87,10 +78,8 @@ def _relay(connection: socket.socket) -> None:
             protocol.send(connection, answer)
 
 
-def _drive(folder: Path, connections: Sequence[socket.socket]) -> NoReturn:
+def _drive(folder: Path, connections: Sequence[socket.socket]) -> None:
     try:
-        with (folder / "driver.log").open("w") as log:
-            os.dup2(log.fileno(), sys.stderr.fileno())
         start_ray(folder, cpus=len(connections))
         relays = [threading.Thread(target=_relay, args=(connection,)) for connection in connections]
         for relay in relays:
@@ -98,55 +87,10 @@ def _drive(folder: Path, connections: Sequence[socket.socket]) -> NoReturn:
         for relay in relays:
             relay.join()
     except Exception as error:
-        cause = f"Ray failed ({type(error).__name__}: {error}); `--backend local` runs without it"
+        cause = f"{failure_text(error)}; `--backend local` runs without it"
         for connection in connections:
             protocol.send(connection, protocol.pack_failure(cause))
-    finally:
-        os._exit(0)
-
-
-def _children() -> list[int]:
-    children = []
-    for status in Path("/proc").glob("[0-9]*/stat"):
-        with contextlib.suppress(OSError):
-            if int(status.read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
-                children.append(int(status.parent.name))
-    return children
-
-
-def _end_descendants() -> None:
-    """Orphans come to this process, so ending its children until there are none leaves nothing behind."""
-    while children := _children():
-        for child in children:
-            os.kill(child, signal.SIGKILL)
-        for child in children:
-            os.waitpid(child, 0)
-
-
-def main() -> None:
-    lifeline, *connections = (socket.socket(fileno=int(word)) for word in sys.argv[1:])
-    for connection in (lifeline, *connections):
-        connection.set_inheritable(False)
-    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    parent = tempfile.gettempdir()
-    usable = len(parent) + len("/spmd-12345678") <= _LONGEST_FOLDER and re.fullmatch(r"[-\w./]+", parent, re.ASCII)
-    folder = Path(tempfile.mkdtemp(prefix="spmd-", dir=parent if usable else "/tmp"))
-    if os.fork() == 0:
-        lifeline.close()
-        _drive(folder, connections)
-
-    def stop(number: int, frame: FrameType | None) -> None:
-        lifeline.shutdown(socket.SHUT_RDWR)
-
-    signal.signal(signal.SIGTERM, stop)
-    for connection in connections:
-        connection.close()
-    watcher = select.poll()
-    watcher.register(lifeline, select.POLLIN)
-    watcher.poll()
-    _end_descendants()
-    shutil.rmtree(folder, ignore_errors=True)
 
 
 if __name__ == "__main__":
-    main()
+    keeper.keep(_drive)

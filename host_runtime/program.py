@@ -50,8 +50,8 @@ class Entry:
     """One way to run a kernel: once for each block, or once for each thread (pure SIMT).
 
     With `may_wait`, it has code in which one block could wait for another. With `orders_blocks`, it has a fence
-    or a call that could order one block's accesses after another's. `static_arrays` has the offset and the size of each
-    of the kernel's.
+    or a call that could order one block's accesses after another's. With `meets`, it has cross-core calls.
+    `static_arrays` has the offset and the size of each of the kernel's.
     """
 
     symbol: str
@@ -61,6 +61,8 @@ class Entry:
     static_offsets: tuple[int, ...]
     may_wait: bool
     orders_blocks: bool
+    meets: bool
+    has_atomics: bool
     static_arrays: tuple[tuple[int, int], ...]
 
     @property

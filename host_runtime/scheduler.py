@@ -240,7 +240,7 @@ class Scheduler(ABC):
     def _settle(self) -> None:
         for launch in list(self.dispatcher.running):
             if self.dispatcher.supervise(launch, self._seconds_run(launch)):
-                self._finish(launch)
+                self._finish(launch) if launch.settle() else self.wake(launch.stream)
         for task in [task for task, deadline in self.deadlines.items() if deadline <= self.now()]:
             if task in self.deadlines and task.stream not in self._ready:
                 self.time_out(task)
@@ -275,7 +275,7 @@ class Scheduler(ABC):
     def _finish(self, launch: Launch) -> None:
         launch.stream.output += launch.output()
         self.observer.launch_finished(launch.summary())
-        for warning in () if self.checker else launch.warnings():
+        for warning in launch.notices() + ([] if self.checker else launch.warnings()):
             self.observer.report(warning)
         if error := launch.error():
             self.fail(launch, error)

@@ -8,13 +8,15 @@ import functools
 import os
 import socket
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from host_runtime import launch_rules, symbols
+from host_runtime.cluster.memory import ClusterMemory, Part
 from host_runtime.errors import AclError, CallError, Code, SetupError, refusal
 from host_runtime.findings import Finding, Location
 from host_runtime.host import Host
+from host_runtime.memory import Rows
 from host_runtime.program import Program
 from workers import protocol
 
@@ -57,6 +59,7 @@ class ThreadServer:
         self._last_message = ""
         self._unseen_refusal: AclError | None = None
         self._payload = b""
+        self._parts: Iterator[Part] = iter(())
 
     def serve(self, connection: socket.socket) -> None:
         with connection, contextlib.suppress(ConnectionError):
@@ -121,7 +124,19 @@ class ThreadServer:
     def launched_host_function(self) -> None:
         raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, "<<<...>>> is used on a host function", kind="launch")
 
+    def first_part(self, address: int, writes: int, *rows: int) -> tuple[int, ...]:
+        assert isinstance(self._host.memory, ClusterMemory)
+        self._parts = self._host.memory.parts(address, Rows(*rows), bool(writes))
+        return self.next_part()
+
+    def next_part(self) -> tuple[int, ...]:
+        """All zeros after the last."""
+        with self._host.scheduler.unlocked():
+            part = next(self._parts, None)
+        return part[:4] if part else (0, 0, 0, 0)
+
     def transfer_failed(self, number: int, count: int) -> None:
+        self._parts = iter(())
         if number == errno.EFAULT:
             message = f"the host pointer does not lead to {count} bytes of memory that the copy may use"
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, message, kind="out-of-bounds")

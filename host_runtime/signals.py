@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from host_runtime.contexts import Contexts, look_up
 from host_runtime.copies import MemoryTask, Operand, check_reach, find_operand
-from host_runtime.errors import Code, refusal
+from host_runtime.errors import AclError, Code, refusal
 from host_runtime.findings import Detail
 from host_runtime.memory import Memory, Rows
 from host_runtime.scheduler import Scheduler
@@ -90,10 +90,6 @@ class _WaitNotify(Task):
         return details
 
 
-def _word_at(memory: Memory, operand: Operand) -> memoryview:
-    return memory.view(operand.address, 8).cast("Q")
-
-
 class _WriteValue(MemoryTask):
     def __init__(self, word: Operand, value: int, queued: dict[int, dict[Task, None]]) -> None:
         super().__init__(Rows(8), word)
@@ -102,7 +98,7 @@ class _WriteValue(MemoryTask):
 
     def advance(self, scheduler: Scheduler, size: int) -> Step:
         self.check_operands(scheduler.memory)
-        _word_at(scheduler.memory, self.operands[0])[0] = self._value
+        scheduler.memory.write_word(self.operands[0].address, self._value)
         scheduler.gm_written()
         return Step.DONE
 
@@ -122,7 +118,7 @@ class _WaitValue(MemoryTask):
         self._satisfied = False
 
     def _read(self) -> int:
-        return _word_at(self._memory, self.operands[0])[0]
+        return self._memory.read(self.operands[0].address, 8).cast("Q")[0]
 
     def _may_end(self) -> bool:
         """It remembers a value that satisfied it, which the next write may replace before its stream goes on."""
@@ -131,11 +127,17 @@ class _WaitValue(MemoryTask):
         self._satisfied = self._satisfied or _COMPARISONS[self._flag][1](self._read(), self._value)
         return self._satisfied
 
+    def _should_wake(self) -> bool:
+        try:
+            return self._may_end()
+        except AclError:  # the word is lost, which `advance` reports
+            return True
+
     def advance(self, scheduler: Scheduler, size: int) -> Step:
         self.check_operands(self._memory)
         if self._may_end():
             return Step.DONE
-        scheduler.watch_gm(self, self._may_end)
+        scheduler.watch_gm(self, self._should_wake)
         return Step.BLOCKED
 
     def _writes(self) -> Iterable[Task]:

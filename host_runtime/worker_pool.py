@@ -54,7 +54,7 @@ class WorkerLink:
             os.kill(self._hello.process_id, signal.SIGKILL)
 
 
-def _start_module(module: str, ends: Sequence[socket.socket]) -> subprocess.Popen[bytes]:
+def start_module(module: str, ends: Sequence[socket.socket]) -> subprocess.Popen[bytes]:
     """Runs it in a session of its own, where Ctrl-C does not reach, and with no user's module ahead of ours."""
     environment = dict(os.environ)
     root = str(Path(__file__).parents[1])
@@ -79,6 +79,9 @@ class WorkerPool(ABC):
 
     links: list[WorkerLink]
     _setup: protocol.Setup
+
+    slice_ns = 50_000_000
+    """Long beside the 1 ms of a call to an actor, and short enough for streams to share workers."""
 
     def connect(self, setup: protocol.Setup) -> None:
         self._setup = setup
@@ -109,7 +112,7 @@ class LocalPool(WorkerPool):
 
     def _start(self) -> WorkerLink:
         ours, theirs = socket.socketpair()
-        self._processes.append(_start_module("workers.worker", [theirs]))
+        self._processes.append(start_module("workers.worker", [theirs]))
         return WorkerLink(ours)
 
     def _restart(self, index: int) -> WorkerLink:
@@ -128,7 +131,7 @@ class LocalPool(WorkerPool):
 class RayPool(WorkerPool):
     def __init__(self, count: int) -> None:
         ours, theirs = zip(*(socket.socketpair() for _ in range(count + 1)), strict=True)
-        self._keeper = _start_module("host_runtime.private_ray", theirs)
+        self._keeper = start_module("host_runtime.private_ray", theirs)
         self._lifeline = ours[0]
         self.links = [WorkerLink(connection) for connection in ours[1:]]
 
@@ -148,7 +151,7 @@ class OneWorker(WorkerPool):
 
     def __init__(self, pool: WorkerPool, index: int) -> None:
         self._pool, self._index = pool, index
-        self.links = [pool.links[index]]
+        self.links, self.slice_ns = [pool.links[index]], pool.slice_ns
 
     def connect(self, setup: protocol.Setup) -> None:
         """The last run may have ended in the middle of a slice. That was seeded, so it does end."""

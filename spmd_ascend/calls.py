@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from host_runtime.cluster import pool
 from host_runtime.errors import AclError, CallError, Code
 from host_runtime.findings import Finding
 from host_runtime.host import Host
@@ -29,12 +30,14 @@ class PythonObserver:
         self.warnings: deque[Finding] = deque()
         self.findings: list[Finding] = []
         self.unraised: list[Finding] = []
+        self.launches: deque[LaunchSummary] = deque(maxlen=1000)
         self.keeps_errors = False
         self._copied = copied
 
     def threads(self) -> Sequence[Path]:
         """Under stress(), the others run other seeds, or wait for those."""
-        own = [each for each in threading.enumerate() if each.name not in (THREAD_NAME, seed_sweep.THREAD_NAME)]
+        ours = (THREAD_NAME, seed_sweep.THREAD_NAME, pool.THREAD_NAME)
+        own = [each for each in threading.enumerate() if each.name not in ours]
         return [Path(f"/proc/self/task/{each.native_id}") for each in own]
 
     def report(self, finding: Finding) -> None:
@@ -48,7 +51,7 @@ class PythonObserver:
         self.unraised += [finding] * (finding.severity == "error")
 
     def launch_finished(self, summary: LaunchSummary) -> None:
-        """Only the command line lists launches."""
+        self.launches.append(summary)
 
     def copied_back(self, call: Call, tasks_before: int, address: int, rows: Rows) -> None:
         if self._copied:

@@ -23,7 +23,7 @@ from host_runtime.program import Program
 from spmd_ascend import profiles
 from spmd_ascend.compiler import build, frontend
 from spmd_ascend.compiler.errors import CompileError
-from spmd_ascend.machine import Machine, check_seed, worker_count
+from spmd_ascend.machine import Machine, Site, check_seed
 from spmd_ascend.options import parse, replay_command
 from spmd_ascend.seed_sweep import MAX_PARALLEL
 
@@ -66,9 +66,9 @@ def _run(options: argparse.Namespace, record: _Record) -> int:
         check = CheckOptions.parse(options.kinds, options.kernel) if options.command == "check" else None
         if options.command == "stress":
             check_seed(options.seed + options.seeds - 1)
-            workers = min(worker_count(options.workers, device, None), options.seeds, MAX_PARALLEL)
-        else:
-            workers = worker_count(options.workers, device, seed)
+        at_most = min(options.seeds, MAX_PARALLEL) if options.command == "stress" else None if seed is None else 1
+        cluster = options.address, options.nodes, options.node_cache, options.copies
+        site = Site.choose(device, options.backend, options.workers, *cluster, at_most=at_most)
     except ValueError as error:
         record.report(Finding("usage", str(error)))
         return USAGE_ERROR
@@ -76,10 +76,17 @@ def _run(options: argparse.Namespace, record: _Record) -> int:
     frontend.read(files)
     folders = tuple(folder.absolute() for folder in options.include_dirs)
     request = frontend.Request(
-        files, tuple(options.defines), folders, device, True, seed is not None, check is not None
+        files,
+        tuple(options.defines),
+        folders,
+        device,
+        True,
+        seed is not None,
+        check is not None,
+        site.cluster is not None,
     )
     command = Command(str(options.files[0].with_suffix("")), options.arguments, options.timeout)
-    with contextlib.closing(Machine(device, options.backend, workers)) as machine:
+    with contextlib.closing(Machine(device, site)) as machine:
         program = build.build(request)
         for warning in program.warnings:
             record.report(warning)
@@ -91,8 +98,8 @@ def _run(options: argparse.Namespace, record: _Record) -> int:
             return USAGE_ERROR
         if options.command == "stress":
             return _stress(options, program, device, command, machine, record)
-        machine.wait_until_ready()
-        status = MainProcess(program, device, machine.memory, machine.pool, record, seed, check).run(command)
+        memory, pool = machine.open(seeded=seed is not None)
+        status = MainProcess(program, device, memory, pool, record, seed, check).run(command)
     errors = sum(finding.severity == "error" for finding in record.findings)
     if status and (check or not errors):
         _say(f"spmd-ascend: the program exited with status {status}")
@@ -145,11 +152,10 @@ def _run_to_the_end(options: argparse.Namespace, record: _Record) -> int:
 
 
 def _report(status: int, record: _Record) -> str:
-    launches = [{**vars(launch), "blocks_per_node": [sum(launch.blocks_per_worker)]} for launch in record.launches]
     report = {
         "format": REPORT_FORMAT,
         "exit_code": status,
-        "launches": launches,
+        "launches": [vars(launch) for launch in record.launches],
         "findings": [finding.to_json() for finding in record.findings if finding.severity == "error"],
         "warnings": [finding.to_json() for finding in record.findings if finding.severity == "warning"],
         "outcomes": record.outcomes,

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from host_runtime import program
 from host_runtime.device import Device
+from host_runtime.host import Host
 from spmd_ascend import profiles, runtime
 from spmd_ascend.arguments import Arguments
 from spmd_ascend.compiler import build, cache
@@ -28,7 +29,7 @@ def compile(
     """Compiles Ascend C files, or `source`, and returns their kernels. A main() is not needed, and is not run.
 
     A define whose value is None has no value. Errors for `device` are raised now; a Runtime of another device,
-    or with a seed or checks, compiles the kernels again for its own use.
+    or with a seed, checks or a cluster, compiles the kernels again for its own use.
     """
     if bool(files) == (source is not None):
         raise TypeError("compile() takes either files or source=")
@@ -67,14 +68,19 @@ class Module:
 
     def __init__(self, request: Request) -> None:
         self._request = request
-        self._programs = {(request.device, False, False): build.build(request)}
+        self._programs = {(request.device, False, False, False): build.build(request)}
         for warning in self._program(request.device).warnings:
             warnings.warn(str(warning), RuntimeWarning, stacklevel=3)
 
-    def _program(self, device: Device, seeded: bool = False, checked: bool = False) -> program.Program:
-        key = device, seeded, checked
+    def _program(self, device: Device, host: Host | None = None, seeded: bool = False) -> program.Program:
+        checked, on_cluster = (
+            (host.scheduler.checker is not None, not host.memory.gm_is_here) if host else (False, False)
+        )
+        key = device, seeded, checked, on_cluster
         if key not in self._programs:
-            request = dataclasses.replace(self._request, device=device, seeded=seeded, checked=checked)
+            request = dataclasses.replace(
+                self._request, device=device, seeded=seeded, checked=checked, on_cluster=on_cluster
+            )
             self._programs[key] = build.build(request)
         return self._programs[key]
 
@@ -129,9 +135,7 @@ class Kernel:
         def launch(*values: object) -> None:
             listed = parts if isinstance(parts, tuple) else (parts,)
             target = runtime.runtime_for([*listed, *values])
-            built = self._module._program(
-                target._host.device, target._seed is not None, target._host.scheduler.checker is not None
-            )
+            built = self._module._program(target._host.device, target._host, target._seed is not None)
             if id(built) not in self._found:
                 self._found[id(built)] = self._module._find(self._name, built)
             kernel = self._found[id(built)]

@@ -6,8 +6,12 @@ import contextlib
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from numbers import Integral
 
+from host_runtime.cluster.memory import ClusterMemory
+from host_runtime.cluster.options import ClusterOptions, check_nodes, parse_cache, split_address
+from host_runtime.cluster.pool import ClusterPool, has_joined_cluster
 from host_runtime.device import Device
 from host_runtime.memory import Memory
 from host_runtime.seeded_scheduler import MAX_SEED
@@ -22,41 +26,89 @@ def check_seed(seed: int | None) -> int | None:
     return None if seed is None else int(seed)
 
 
-def worker_count(workers: int | None, device: Device, seed: int | None) -> int:
-    """A seeded run has one, so that nothing depends on their timing."""
-    if workers is None:
-        workers = min(len(os.sched_getaffinity(0)), device.cores)
-    if isinstance(workers, bool) or not isinstance(workers, int) or not 1 <= workers <= device.cores:
-        raise ValueError(f"workers is {workers!r}, and must be 1 to {device.cores}, the cores of {device.name}")
-    return workers if seed is None else 1
+@dataclass(frozen=True)
+class Site:
+    """Where to run. `workers` is for each node, and is None only on a cluster whose nodes decide."""
+
+    backend: str
+    workers: int | None
+    cluster: ClusterOptions | None
+
+    @classmethod
+    def choose(
+        cls,
+        device: Device,
+        backend: str,
+        workers: int | None,
+        address: str | None = None,
+        nodes: int | None = None,
+        node_cache: int | str | None = None,
+        copies: bool = True,
+        at_most: int | None = None,
+    ) -> Site:
+        """The run can use `at_most` workers."""
+        if backend not in BACKENDS:
+            raise ValueError(f"backend is {backend!r}, and must be {' or '.join(map(repr, BACKENDS))}")
+        if workers is not None and (
+            isinstance(workers, bool) or not isinstance(workers, int) or not 1 <= workers <= device.cores
+        ):
+            raise ValueError(f"workers is {workers!r}, and must be 1 to {device.cores}, the cores of {device.name}")
+        if address is not None:
+            split_address(str(address))
+        if check_nodes(nodes) and address:
+            raise ValueError("nodes starts a cluster and address joins one: give only one of them")
+        if (nodes or address) and backend != "ray":
+            raise ValueError(f"a cluster needs the backend 'ray', and backend is {backend!r}")
+        on_cluster = bool(nodes or address) or (backend == "ray" and has_joined_cluster())
+        if not on_cluster and (node_cache is not None or not copies):
+            raise ValueError("the node cache and copies are settings of a cluster: give nodes or address too")
+        if workers is None and (nodes or not on_cluster):
+            workers = min(max(len(os.sched_getaffinity(0)) // (nodes or 1), 1), device.cores)
+        if at_most:
+            workers = min(workers, at_most) if workers else None if at_most > 1 else 1
+        cluster = ClusterOptions(address, nodes, workers, parse_cache(node_cache), copies) if on_cluster else None
+        return cls(backend, workers, cluster)
 
 
 class Machine:
     """Making one only begins its start-up, which goes on while the caller compiles."""
 
-    def __init__(self, device: Device, backend: str, workers: int) -> None:
-        if backend not in BACKENDS:
-            raise ValueError(f"backend is {backend!r}, and must be {' or '.join(map(repr, BACKENDS))}")
+    def __init__(self, device: Device, site: Site) -> None:
         toolchain.find()
         self._device = device
         with contextlib.ExitStack() as stack:
-            self.memory = stack.enter_context(contextlib.closing(Memory(device)))
             builder = stack.enter_context(ThreadPoolExecutor(1))
             self._engine = builder.submit(support.engine)
             builder.shutdown(wait=False)  # an idle thread would count as one that may yet end a kernel's wait
-            self.pool = stack.enter_context(contextlib.closing(BACKENDS[backend](workers)))
+            pool = (
+                ClusterPool(site.cluster, device.cores) if site.cluster else BACKENDS[site.backend](site.workers or 1)
+            )
+            self._running = stack.enter_context(contextlib.ExitStack())
+            self._pool: WorkerPool = self._running.enter_context(contextlib.closing(pool))
             self._resources = stack.pop_all()
 
-    def wait_until_ready(self) -> None:
-        self.pool.connect(Setup(os.fsencode(self._engine.result()), self.memory.path))
+    def count_workers(self) -> int:
+        """On a cluster, it waits for them."""
+        if isinstance(self._pool, ClusterPool) and not self._pool.links:
+            self._pool.start(os.fsencode(self._engine.result()))
+        return len(self._pool.links)
+
+    def open(self, seeded: bool) -> tuple[Memory, WorkerPool]:
+        """For one run. A seeded run has one worker, so that nothing depends on their timing."""
+        self.count_workers()
+        opened = self._resources.enter_context(self.one_worker(0) if seeded else self._connected(self._pool))
+        self._resources.push(self._running)  # kernels must not outlive their memory
+        return opened
+
+    def one_worker(self, index: int) -> contextlib.AbstractContextManager[tuple[Memory, WorkerPool]]:
+        """That worker alone, as good as new, with a memory of its own."""
+        return self._connected(OneWorker(self._pool, index))
 
     @contextlib.contextmanager
-    def one_worker(self, index: int) -> Iterator[tuple[Memory, WorkerPool]]:
-        """That worker alone, as good as new, with a memory of its own."""
-        with (
-            contextlib.closing(Memory(self._device)) as memory,
-            contextlib.closing(OneWorker(self.pool, index)) as pool,
-        ):
+    def _connected(self, pool: WorkerPool) -> Iterator[tuple[Memory, WorkerPool]]:
+        own = self._pool
+        memory = ClusterMemory(self._device, own) if isinstance(own, ClusterPool) else Memory(self._device)
+        with contextlib.closing(memory):
             pool.connect(Setup(os.fsencode(self._engine.result()), memory.path))
             yield memory, pool
 

@@ -119,19 +119,17 @@ class MemoryCalls(Calls):
     def _transfer(self, transfer: Transfer, dst: Buffer, src: Buffer, rows: Rows) -> None:
         if transfer is Transfer.NOTHING:
             return
-        into, out_of = (
-            self._bytes(dst, rows.extent(rows.target_pitch)),
-            self._bytes(src, rows.extent(rows.source_pitch)),
-        )
+        memory, writes = self._host.memory, transfer in (Transfer.WRITE_TARGET, Transfer.WRITE_IN_PARTS)
         with self._host.scheduler.unlocked():
-            copy_rows(into, out_of, rows)
-        if transfer is Transfer.WRITE_TARGET:
+            if isinstance(dst, DevicePointer):
+                assert isinstance(src, np.ndarray)
+                memory.upload(dst.address, as_bytes(src).data, rows)
+            elif isinstance(src, DevicePointer):
+                memory.download(as_bytes(dst).data, src.address, rows)
+            else:
+                copy_rows(as_bytes(dst).data, as_bytes(src).data, rows)
+        if writes:
             self._host.copies.target_written()
-
-    def _bytes(self, buffer: Buffer, count: int) -> memoryview:
-        if isinstance(buffer, DevicePointer):
-            return self._host.memory.view(buffer.address, count)
-        return as_bytes(buffer).data[:count]
 
     def _target(self, dst: Buffer) -> tuple[int, int]:
         if isinstance(dst, np.ndarray) and not dst.flags.writeable:

@@ -70,7 +70,15 @@ def _parser(command: str) -> argparse.ArgumentParser:
     add("-I", dest="include_dirs", metavar="DIR", action="append", default=[], type=Path, help="search DIR for headers")
     add("--device", default=profiles.DEFAULT, help="ascend950 (the default), ascend910b, or a TOML file")
     add("--backend", choices=list(BACKENDS), default="ray", help="ray (the default) starts a private local Ray")
-    add("--workers", metavar="N", type=int, help="actors that host the cores; by default one for each CPU")
+    add("--workers", metavar="N", type=int, help="actors on each node; by default one for each CPU")
+    add("--address", metavar="HOST:PORT", help="run on this Ray cluster, of which this machine is a node")
+    add("--nodes", metavar="N", type=int, help="run on a throw-away cluster of N nodes on this machine")
+    add(
+        "--node-cache",
+        metavar="SIZE",
+        help="how much of GM a node keeps at hand, such as 8G; by default half its memory",
+    )
+    add("--no-copies", dest="copies", action="store_false", help="keep no second copy of GM against the loss of a node")
     add("--timeout", metavar="SECONDS", type=_seconds, help="stop the program this long after main() starts")
     add("--json", metavar="OUT", type=Path, help="write a report of the launches and findings")
     if command == "stress":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import dataclasses
 import numbers
 import os
 import threading
@@ -25,7 +26,7 @@ from spmd_ascend.arguments import Arguments
 from spmd_ascend.calls import PythonObserver
 from spmd_ascend.event_calls import EventCalls
 from spmd_ascend.handles import DevicePointer, Stream
-from spmd_ascend.machine import Machine, check_seed, worker_count
+from spmd_ascend.machine import Machine, Site, check_seed
 from spmd_ascend.memory_calls import MemoryCalls
 from spmd_ascend.staging import Staging
 from spmd_ascend.stream_calls import StreamCalls
@@ -74,6 +75,8 @@ class Runtime(StreamCalls, MemoryCalls, EventCalls):
     `backend` is "ray", for a private local Ray, or "local". `timeout` limits each launch, in seconds. A `seed` picks
     one repeatable, adversarial order of the work. With `check`, each wait raises the races and memory bugs found so
     far, of those `kinds` and `kernels` if any are given. A call that fails raises AclError. Any thread may call.
+
+    It runs on a cluster if given an `address` or throw-away `nodes`, or if this process has called ray.init.
     """
 
     def __init__(
@@ -87,28 +90,34 @@ class Runtime(StreamCalls, MemoryCalls, EventCalls):
         check: bool = False,
         kinds: str | Iterable[str] = (),
         kernels: str | Iterable[str] = (),
+        address: str | None = None,
+        nodes: int | None = None,
+        node_cache: int | str | None = None,
+        copies: bool = True,
     ) -> None:
         description, seed = profiles.load(device), check_seed(seed)
-        count, options = worker_count(workers, description, seed), CheckOptions.parse(kinds, kernels)
+        at_most = None if seed is None else 1
+        site = Site.choose(description, backend, workers, address, nodes, node_cache, copies, at_most)
+        options = CheckOptions.parse(kinds, kernels)
         if not check and options != CheckOptions():
             raise ValueError("kinds and kernels choose among the findings of check=True")
         _check_timeout(timeout)
         with contextlib.ExitStack() as stack:
-            machine = stack.enter_context(contextlib.closing(Machine(description, backend, count)))
-            machine.wait_until_ready()
+            machine = stack.enter_context(contextlib.closing(Machine(description, site)))
+            memory, pool = machine.open(seeded=seed is not None)
             observer = PythonObserver()
             observer.keeps_errors = check
             host = Host(
                 description,
-                machine.memory,
-                machine.pool,
+                memory,
+                pool,
                 observer,
                 seed=seed,
                 time_limit=timeout,
                 check=options if check else None,
             )
             self._start(host, observer, seed, stack)
-        self._text = f"<Runtime {description.name}, {count} workers, {backend}>"
+        self._text = f"<Runtime {description.name}, {len(pool.links)} workers, {backend}>"
 
     def _start(self, host: Host, observer: PythonObserver, seed: int | None, resources: contextlib.ExitStack) -> None:
         super().__init__(observer)
@@ -140,6 +149,12 @@ class Runtime(StreamCalls, MemoryCalls, EventCalls):
         with self._host.scheduler.lock:
             self._host.contexts.report_checks()
             return list(self._observer.findings)
+
+    @property
+    def launches(self) -> list[dict[str, Any]]:
+        """The last thousand that have ended, as `--json` lists them."""
+        with self._host.scheduler.lock:
+            return [dataclasses.asdict(each) for each in self._observer.launches]
 
     def __repr__(self) -> str:
         return self._text

@@ -36,7 +36,7 @@ class Sweep(Generic[T]):
         with _progress(len(seeds)) as advance:
             threads = [
                 threading.Thread(target=self._work, args=(slot, waiting, advance), name=THREAD_NAME, daemon=True)
-                for slot in range(parallel)
+                for slot in self._slots(min(parallel, MAX_PARALLEL))
             ]
             for thread in threads:
                 thread.start()
@@ -54,6 +54,10 @@ class Sweep(Generic[T]):
         return sorted(
             ((sorted(seeds), outcome) for seeds, outcome in self._groups.values()), key=lambda group: group[0]
         )
+
+    def _slots(self, count: int) -> list[int]:
+        """A node's workers are numbered in a row, so even steps reach every node."""
+        return [index * self._machine.count_workers() // count for index in range(count)]
 
     def _work(self, slot: int, waiting: Iterator[int], advance: Callable[[int], None]) -> None:
         try:

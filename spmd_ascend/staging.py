@@ -44,8 +44,7 @@ class Staging:
     def __init__(self, host: Host) -> None:
         self._host = host
         self._allocations: list[int] = []
-        self._outputs: list[tuple[int, int]] = []
-        self._copies: list[tuple[ArrayArgument, NDArray[np.uint8]]] = []
+        self._outputs: list[tuple[ArrayArgument, int]] = []
 
     def copy_in(self, arguments: Arguments) -> None:
         memory = self._host.memory
@@ -53,28 +52,25 @@ class Staging:
             self._allocations.append(self._host.heaps.aclrtMalloc(max(span.end - span.start, 1)))
             for offset, argument in span.members:
                 address = self._allocations[-1] + offset
-                in_gm = np.frombuffer(memory.view(address, argument.array.nbytes), np.uint8)
-                in_gm[:] = as_bytes(argument.array)
-                if (checker := self._host.scheduler.checker) and in_gm.size:
-                    checker.staged(address, in_gm.size)
+                size = argument.array.nbytes
+                memory.upload(address, as_bytes(argument.array).data, Rows(size))
+                if (checker := self._host.scheduler.checker) and size:
+                    checker.staged(address, size)
                 arguments.set_address(argument.offset, address)
-                self._copies.append((argument, in_gm))
-                if not argument.const and in_gm.size:
-                    self._outputs.append((address, in_gm.size))
+                if not argument.const and size:
+                    self._outputs.append((argument, address))
 
     def copy_back(self, kernel: str) -> None:
-        scheduler, call = self._host.scheduler, self._host.contexts.thread.call
-        for address, size in self._outputs:
-            scheduler.observer.copied_back(call, scheduler.submissions, address, Rows(size))
-        outputs = [(argument, in_gm) for argument, in_gm in self._copies if not argument.const]
-        for argument, in_gm in outputs:
+        scheduler, memory, call = self._host.scheduler, self._host.memory, self._host.contexts.thread.call
+        for argument, address in self._outputs:
+            scheduler.observer.copied_back(call, scheduler.submissions, address, Rows(argument.array.nbytes))
             if argument.array.flags.writeable:
-                as_bytes(argument.array)[:] = in_gm
-        for argument, in_gm in outputs:
-            if not argument.array.flags.writeable and not np.array_equal(as_bytes(argument.array), in_gm):
+                memory.download(as_bytes(argument.array).data, address, Rows(argument.array.nbytes))
+        for argument, address in self._outputs:
+            array = argument.array
+            if not array.flags.writeable and not np.array_equal(as_bytes(array), memory.read(address, array.nbytes)):
                 raise ValueError(f"{kernel} wrote to '{argument.name}', and the array for it is read-only")
 
     def close(self) -> None:
-        self._copies.clear()
         for address in [] if self._host.closed else self._allocations:
             self._host.heaps.aclrtFree(address)

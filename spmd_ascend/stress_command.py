@@ -56,7 +56,7 @@ class Stress:
         self._running: dict[int, MainProcess] = {}
 
     def over(self, seeds: Sequence[int], machine: Machine, say: Callable[[object], None]) -> list[Outcome]:
-        parallel = len(machine.pool.links)
+        parallel = min(machine.count_workers(), len(seeds))
         if self._sandboxes.why_serial and parallel > 1:
             say(f"spmd-ascend: the seeds run one at a time, as {self._sandboxes.why_serial}")
             parallel = 1

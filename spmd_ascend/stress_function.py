@@ -13,7 +13,7 @@ from host_runtime.errors import AclError
 from host_runtime.memory import Memory
 from host_runtime.worker_pool import WorkerPool
 from spmd_ascend import profiles
-from spmd_ascend.machine import Machine, check_seed, worker_count
+from spmd_ascend.machine import Machine, Site, check_seed
 from spmd_ascend.runtime import Runtime
 from spmd_ascend.seed_sweep import MAX_PARALLEL, Sweep
 
@@ -43,11 +43,13 @@ def stress(
     backend: str = "ray",
     workers: int | None = None,
     timeout: float | None = None,
+    address: str | None = None,
+    nodes: int | None = None,
 ) -> list[Outcome]:
     """Calls `function` with a Runtime of each seed, from 1 on, and groups the seeds by outcome.
 
     Two outcomes are the same if the function returns or raises the same, and copies the same bytes back from GM. It
-    runs on several threads at once, unless `workers` is 1. `Runtime(seed=...)` repeats a run.
+    runs on several threads at once, unless there is one worker. `Runtime(seed=...)` repeats a run.
     """
     chosen = [check_seed(seed) or 0 for seed in (range(1, seeds + 1) if isinstance(seeds, int) else seeds)]
     if not chosen:
@@ -72,9 +74,9 @@ def stress(
         for runtime in list(running.values()):
             runtime._host.scheduler.end_waits()
 
-    parallel = min(worker_count(workers, description, None), len(chosen), MAX_PARALLEL)
-    with contextlib.closing(Machine(description, backend, parallel)) as machine:
-        groups = Sweep(machine, run).over(chosen, parallel, stop)
+    site = Site.choose(description, backend, workers, address, nodes, at_most=min(len(chosen), MAX_PARALLEL))
+    with contextlib.closing(Machine(description, site)) as machine:
+        groups = Sweep(machine, run).over(chosen, min(machine.count_workers(), len(chosen)), stop)
     outcomes = []
     for own, (outcome, copied_back) in groups:
         detail = copied_back.first_difference(groups[0][1][1])

@@ -42,7 +42,11 @@ def test_native_code_has_no_warnings():
     ]
     units = [[word for file in sorted(folder.rglob("*.cpp")) for word in ("-include", file)] for folder in folders]
     program = [*headers, ROOT / "benchmarks/kernels.asc", "-USPMD_SIMT", "-DSPMD_SIMT=1"]
-    for arguments in (*([*unit, "/dev/null"] for unit in units), program, [*program, "-DSPMD_CHECKED=1"]):
+    for arguments in (
+        *([*unit, "/dev/null"] for unit in units),
+        program,
+        [*program, "-DSPMD_CHECKED=1", "-DSPMD_CLUSTER=1"],
+    ):
         done = toolchain.find().cxx(*flags, *arguments)
         assert done.returncode == 0, done.stderr.decode()
 

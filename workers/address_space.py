@@ -17,5 +17,8 @@ STATES_OFFSET = DEVICE_SPAN // 2
 PINNED_BASE = GM_BASE + GM_SPAN
 PINNED_SPAN = 1 << 40
 
+MARKS_BASE = 0x3200_0000_0000
+"""A worker on a cluster keeps a bit here for each byte of GM that it has stored, and then a flag for each page."""
+
 PAGE_BYTES = 2 << 20
 """Kernels can reach GM in pages of this size, like the huge pages of the hardware."""

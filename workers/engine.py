@@ -6,7 +6,7 @@ import ctypes
 import itertools
 import os
 
-from workers.protocol import LaunchSpec, Slice
+from workers.protocol import LaunchSpec, Slice, unpack_outcome
 
 _Dim3 = ctypes.c_uint32 * 3
 
@@ -39,6 +39,7 @@ class _NativeSpec(ctypes.Structure):
         ("seeded", ctypes.c_bool),
         ("checked", ctypes.c_bool),
         ("orders_blocks", ctypes.c_bool),
+        ("defers_atomics", ctypes.c_bool),
     )
 
 
@@ -59,30 +60,30 @@ class Engine:
     """Runs launches on the thread that made it."""
 
     def __init__(self, library: bytes) -> None:
-        self._native = ctypes.CDLL(os.fsdecode(library), ctypes.RTLD_GLOBAL)
-        self._native.spmd_launch_create.restype = ctypes.c_void_p
-        self._native.spmd_launch_destroy.argtypes = [ctypes.c_void_p]
-        self._native.spmd_launch_run.restype = ctypes.c_void_p
-        self._native.spmd_launch_run.argtypes = [ctypes.c_void_p] * 3
-        self._native.spmd_engine_start()
+        self.native = ctypes.CDLL(os.fsdecode(library), ctypes.RTLD_GLOBAL)
+        self.native.spmd_launch_create.restype = ctypes.c_void_p
+        self.native.spmd_launch_destroy.argtypes = [ctypes.c_void_p]
+        self.native.spmd_launch_run.restype = ctypes.c_void_p
+        self.native.spmd_launch_run.argtypes = [ctypes.c_void_p] * 3
+        self.native.spmd_engine_start()
         self._libraries: dict[bytes, ctypes.CDLL] = {}
         self._launches: dict[int, tuple[int, _NativeSpec]] = {}
 
     def reset(self) -> None:
         for launch_id in list(self._launches):
-            self.destroy(launch_id)
-        self._native.spmd_engine_reset()
+            self._destroy(launch_id)
+        self.native.spmd_engine_reset()
 
-    def holds(self, launch_id: int) -> bool:
+    def _holds(self, launch_id: int) -> bool:
         return launch_id in self._launches
 
-    def create(self, launch_id: int, spec: LaunchSpec) -> None:
+    def _create(self, launch_id: int, spec: LaunchSpec) -> None:
         if spec.library not in self._libraries:
             self._libraries[spec.library] = ctypes.CDLL(os.fsdecode(spec.library))
         library = self._libraries[spec.library]
 
         def enter_hook(module: str) -> ctypes.c_void_p:
-            hook = getattr(library, f"spmd_enter_{module}_{spec.unit}", self._native.spmd_enter_nothing)
+            hook = getattr(library, f"spmd_enter_{module}_{spec.unit}", self.native.spmd_enter_nothing)
             return ctypes.cast(hook, ctypes.c_void_p)
 
         native = _NativeSpec(
@@ -95,6 +96,7 @@ class Engine:
             static_array_count=len(spec.static_arrays),
             checked=spec.checked,
             orders_blocks=spec.orders_blocks,
+            defers_atomics=spec.defers_atomics,
             meeting_place=spec.meeting_place,
             draws_blocks=spec.draws_blocks,
             argument_bytes=len(spec.arguments),
@@ -111,16 +113,26 @@ class Engine:
             per_thread=spec.per_thread,
             lockstep=spec.lockstep,
         )
-        self._launches[launch_id] = (self._native.spmd_launch_create(ctypes.byref(native)), native)
+        self._launches[launch_id] = (self.native.spmd_launch_create(ctypes.byref(native)), native)
 
     def run(self, work: Slice) -> bytes:
-        """Returns a packed Outcome."""
+        """Returns a packed Outcome. A launch is kept only while a later slice needs its state."""
+        for launch_id in work.abandoned:
+            self._destroy(launch_id)
+        if not self._holds(work.launch_id):
+            self._create(work.launch_id, work.spec)
         length = ctypes.c_size_t()
         handle, _ = self._launches[work.launch_id]
         native = _NativeSlice(work.nanoseconds, work.clock, *work.blocks, work.cores, work.with_waits)
-        start = self._native.spmd_launch_run(handle, ctypes.byref(native), ctypes.byref(length))
-        return ctypes.string_at(start, length.value)
+        start = self.native.spmd_launch_run(handle, ctypes.byref(native), ctypes.byref(length))
+        answer = ctypes.string_at(start, length.value)
+        outcome = unpack_outcome(answer)
+        has_more = outcome.may_draw or outcome.started < len(range(*work.blocks))
+        keeps_state = work.spec.seed is not None or work.spec.checked
+        if outcome.faulted or not (outcome.unfinished or (has_more and keeps_state)):
+            self._destroy(work.launch_id)
+        return answer
 
-    def destroy(self, launch_id: int) -> None:
-        if self.holds(launch_id):
-            self._native.spmd_launch_destroy(self._launches.pop(launch_id)[0])
+    def _destroy(self, launch_id: int) -> None:
+        if self._holds(launch_id):
+            self.native.spmd_launch_destroy(self._launches.pop(launch_id)[0])

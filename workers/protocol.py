@@ -18,6 +18,9 @@ CROSS_CORE_FLAGS = 17
 POISON = 0x7FF5
 """What a seeded run fills fresh memory with, 16 bits at a time. It is a NaN in half, bfloat16, float and double."""
 
+NEEDS_ONE_WORKER = "needs-one-worker"
+"""The fault of a launch that defers its atomics, and turns out to need their results."""
+
 Dim3 = tuple[int, int, int]
 Range = tuple[int, int]
 
@@ -40,6 +43,7 @@ class LaunchSpec(NamedTuple):
     """`meeting_place` is in GM, and holds 32-bit words: the next block to draw, then a count for each flag and block.
 
     With `draws_blocks`, a free core that has been given no block draws the next. `seed` is None for a free schedule.
+    With `defers_atomics`, the launch is spread over workers that share no memory.
     """
 
     library: bytes
@@ -61,6 +65,8 @@ class LaunchSpec(NamedTuple):
     checked: bool
     orders_blocks: bool
     static_arrays: Sequence[Range]
+    has_atomics: bool
+    defers_atomics: bool = False
     draws_blocks: bool = False
     meeting_place: int = 0
 
@@ -94,6 +100,16 @@ class Record(NamedTuple):
     text: bytes
 
 
+class Traffic(NamedTuple):
+    """What a slice moved on a cluster. `lost` says why it does not count, and `lost_address` what it could not get."""
+
+    node: int
+    fetched_bytes: int
+    copied_bytes: int
+    lost: str
+    lost_address: int
+
+
 class Outcome(NamedTuple):
     """The answer to a Slice. `records` holds the fault if there was one, and otherwise the waits if asked for.
 
@@ -112,6 +128,7 @@ class Outcome(NamedTuple):
     warnings: Sequence[Record]
     output: Sequence[tuple[int, bytes]]
     checked: bytes
+    traffic: Traffic | None = None
 
 
 def pack(message: Sequence[object]) -> bytes:
@@ -144,7 +161,7 @@ def unpack_request(packed: bytes) -> Setup | Slice:
 def unpack_outcome(packed: bytes) -> Outcome:
     message = Outcome(*unpack(packed))
     records, warnings = ([Record(*each) for each in listed] for listed in (message.records, message.warnings))
-    return message._replace(records=records, warnings=warnings)
+    return message._replace(records=records, warnings=warnings, traffic=message.traffic and Traffic(*message.traffic))
 
 
 def send(connection: socket.socket, packed: bytes) -> None:

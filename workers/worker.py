@@ -32,17 +32,7 @@ class Worker:
         gm.update(work.gm_to_close, work.gm_to_open)
         if work.spec.checked:
             gm.open_states()
-        for launch_id in work.abandoned:
-            engine.destroy(launch_id)
-        if not engine.holds(work.launch_id):
-            engine.create(work.launch_id, work.spec)
-        answer = engine.run(work)
-        outcome = protocol.unpack_outcome(answer)
-        has_more = outcome.may_draw or outcome.started < len(range(*work.blocks))
-        keeps_state = work.spec.seed is not None or work.spec.checked
-        if outcome.faulted or not (outcome.unfinished or (has_more and keeps_state)):
-            engine.destroy(work.launch_id)
-        return answer
+        return engine.run(work)
 
 
 def _end_with_host(connection: socket.socket) -> None:

@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from host_runtime.memory import Allocation, Heap, Memory, Rows, copy_rows
+from host_runtime.memory import Allocation, Heap, Memory, Rows
 from host_runtime.streams import Call, Stream
 from workers.address_space import STATES_OFFSET
 
@@ -100,5 +100,4 @@ class Allocations:
         elif rows.height == 1:
             memory.fill(target + STATES_OFFSET, _WRITTEN, rows.width)
         else:
-            states = memory.view(target + STATES_OFFSET, rows.extent(rows.target_pitch))
-            copy_rows(states, memoryview(_WRITTEN * rows.width), rows._replace(source_pitch=0))
+            memory.upload(target + STATES_OFFSET, memoryview(_WRITTEN * rows.width), rows._replace(source_pitch=0))

@@ -84,7 +84,7 @@ class _Build:
 
     def _optimise(self, text: str, file: Path) -> Path:
         file.write_bytes(encode(text))
-        flags = (*toolchain.CODE_FLAGS, "-march=native", "-gdwarf-4", "-w", "-mllvm", "-trap-unreachable")
+        flags = (*toolchain.CODE_FLAGS, self._request.cpu_flag, "-gdwarf-4", "-w", "-mllvm", "-trap-unreachable")
         done = self._tools.clang(*flags, "-c", file, "-o", file.with_suffix(".o"))
         toolchain.must(done, f"compile the code that was generated for {self._request.files[0].name}")
         return file.with_suffix(".o")

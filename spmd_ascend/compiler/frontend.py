@@ -14,10 +14,11 @@ from spmd_ascend.compiler import diagnostics, toolchain
 from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.compiler.rewrite import rewrite
 from spmd_ascend.compiler.tokens import decode
+from workers import compatibility
 
 _LANGUAGE_FLAGS = (
     *toolchain.CODE_FLAGS,
-    *("-march=native", "-fno-math-errno", "-fno-caret-diagnostics", "-fno-color-diagnostics", "-ferror-limit=10"),
+    *("-fno-math-errno", "-fno-caret-diagnostics", "-fno-color-diagnostics", "-ferror-limit=10"),
     # Qualifiers become attributes, and appear where clang would say that it ignores them.
     *("-Wno-ignored-attributes", "-Wno-c++11-narrowing", "-Wno-format", "-Wno-pass-failed", "-Wno-vla-cxx-extension"),
     # Bugs must stay bugs that can be named, and not become licence for the optimiser.
@@ -51,6 +52,11 @@ class Request:
     with_main: bool
     seeded: bool = False
     checked: bool = False
+    on_cluster: bool = False
+
+    @property
+    def cpu_flag(self) -> str:
+        return f"-march={compatibility.portable_cpu() if self.on_cluster else 'native'}"
 
 
 def _flags(request: Request) -> list[str | Path]:
@@ -61,10 +67,12 @@ def _flags(request: Request) -> list[str | Path]:
         f"SPMD_UB_RESERVED_BYTES={device.ub_reserved_bytes}",
         f"SPMD_SIMT={int(device.simt)}",
         f"SPMD_CHECKED={int(request.checked)}",
+        f"SPMD_CLUSTER={int(request.on_cluster)}",
         *request.defines,
     ]
     return [
         *_LANGUAGE_FLAGS,
+        request.cpu_flag,
         *(f"-D{macro}" for macro in macros),
         *(f"-I{folder}" for folder in request.include_dirs),
         *("-include", "spmd/prelude.h"),

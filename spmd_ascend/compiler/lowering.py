@@ -24,6 +24,7 @@ from spmd_ascend.compiler import (
     places,
     polling,
     scalar_cache,
+    store_marks,
     switch_points,
 )
 from spmd_ascend.compiler.call_rules import Space
@@ -33,6 +34,7 @@ from spmd_ascend.compiler.qualifiers import DEVICE_SPACES
 from spmd_ascend.compiler.ub_layout import UbLayout
 from spmd_ascend.compiler.unit import Unit
 
+_INTERNAL = ("@spmd_", "@_ZN4spmd", "@_ZZN4spmd", "@_ZNK4spmd")
 _MEETINGS = ("@spmd_sync_all", "@spmd_cross_core_set", "@spmd_cross_core_wait", "@spmd_ib_exchange")
 
 
@@ -53,6 +55,7 @@ class _Lowering:
     def __init__(self, unit: Unit, request: Request) -> None:
         self._unit, self._device, self._seeded = unit, request.device, request.seeded
         self._locals = access_checks.Locals() if request.checked else None
+        self._on_cluster = request.on_cluster
         self._poll_lines: set[Location] = set()
         self._layout = UbLayout(unit)
         self._reached = {kernel: unit.first_uses(kernel) for kernel in unit.kernels}
@@ -121,6 +124,12 @@ class _Lowering:
         for function in functions if self._seeded or self._locals else ():
             switch_points.poison_locals(module, function)
 
+    def _mark_stores(self, module: ir.Module, roots: list[str], plain_stores: bool) -> None:
+        """The API's functions may store through their arguments too. What is in spmd:: marks its own stores."""
+        for function in module.definitions(module.reachable(roots)) if self._on_cluster else ():
+            if not function.name.startswith(_INTERNAL):
+                store_marks.instrument(function, plain_stores)
+
     def _host_module(self) -> str:
         unit, module = self._unit, self._unit.original
         for kernel in unit.kernels:
@@ -155,6 +164,7 @@ class _Lowering:
             switch_points.instrument(module, functions)
         self._instrument_accesses(module, functions + in_simd_vfs, threads + self._vfs)
         self._lockstep = {root: self._seeded or places.needs_lockstep(module, root) for root in threads}
+        self._mark_stores(module, threads, plain_stores=True)
         places.instrument(module, [root for root in threads if self._lockstep[root]], unit.is_emulators)
         exported = [self._add_vector_entry(module, root) for root in dict.fromkeys(threads + self._vfs)]
         return self._finish(module, "vector", exported)
@@ -190,6 +200,7 @@ class _Lowering:
         self._instrument_accesses(module, functions, kernels)
         for function in functions:
             scalar_cache.instrument(function)
+        self._mark_stores(module, kernels, plain_stores=False)
         exported = [f"@{self._symbol(kernel, 'scalar')}" for kernel in kernels]
         for name, kernel in zip(exported, kernels, strict=True):
             entries.add_entry(module, name, kernel)
@@ -231,5 +242,7 @@ class _Lowering:
             static_offsets=self._layout.offsets(reached, per_thread),
             may_wait=not reached.keys().isdisjoint(self._waiting),
             orders_blocks=any(each in _MEETINGS or "orders-blocks" in self._unit.tags[each] for each in reached),
+            meets=not reached.keys().isdisjoint(_MEETINGS),
+            has_atomics=any("atomic" in self._unit.tags[each] for each in reached),
             static_arrays=self._layout.ranges(reached, per_thread),
         )

@@ -55,6 +55,8 @@ class Toolchain:
             "GM_SPAN": address_space.GM_SPAN,
             "STATES_OFFSET": address_space.STATES_OFFSET,
             "PINNED_SPAN": address_space.PINNED_SPAN,
+            "MARKS_BASE": address_space.MARKS_BASE,
+            "PAGE_BYTES": address_space.PAGE_BYTES,
             "OUTPUT_LIMIT": protocol.OUTPUT_LIMIT,
             "POISON": protocol.POISON,
         }

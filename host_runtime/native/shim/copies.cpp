@@ -10,7 +10,7 @@ using namespace spmd::shim;
 
 namespace {
 
-enum Transfer { NOTHING, WRITE_TARGET, READ_SOURCE, BOTH_PAGEABLE };
+enum Transfer { NOTHING, WRITE_TARGET, READ_SOURCE, BOTH_PAGEABLE, WRITE_IN_PARTS, READ_IN_PARTS };
 
 ssize_t write_some(int file, char* bytes, size_t count, off_t at) { return pwrite(file, bytes, count, at); }
 ssize_t read_some(int file, char* bytes, size_t count, off_t at) { return pread(file, bytes, count, at); }
@@ -19,25 +19,49 @@ struct Rows {
     size_t width, height = 1, target_pitch = 0, source_pitch = 0;
 };
 
-aclError copy(const char* name, const std::vector<Word>& words, void* target, const void* source, Rows rows)
+// Between pageable memory and the file. `rows` gives the pitch in each as target and source.
+aclError move_rows(const std::string& name, bool writes, char* pageable, off_t offset, Rows rows)
+{
+    const size_t own_pitch = writes ? rows.source_pitch : rows.target_pitch;
+    const size_t file_pitch = writes ? rows.target_pitch : rows.source_pitch;
+    for (size_t row = 0; row < rows.height; ++row, pageable += own_pitch, offset += file_pitch) {
+        if (transfer_all(writes ? write_some : read_some, memory_file, pageable, rows.width, offset)) continue;
+        const int error = errno;
+        return call(name + ":transfer_failed", {error, rows.width * rows.height}).code;
+    }
+    return ACL_SUCCESS;
+}
+
+aclError move_in_parts(const std::string& name, bool writes, char* pageable, const void* gm, Rows rows)
+{
+    Answer part =
+        call(name + ":first_part", {gm, writes, rows.width, rows.height, rows.target_pitch, rows.source_pitch});
+    for (; part.code == ACL_SUCCESS && part.values[2] != 0; part = call(name + ":next_part")) {
+        const auto [start, offset, width, height] = part.values;
+        const Rows packed{width, height, writes ? width : rows.target_pitch, writes ? rows.source_pitch : width};
+        if (const aclError code = move_rows(name, writes, pageable + start, offset, packed)) return code;
+    }
+    return part.code;
+}
+
+aclError copy(const std::string& name, const std::vector<Word>& words, void* target, const void* source, Rows rows)
 {
     const Answer answer = call(name, words);
     const uint64_t transfer = answer.values[0];
     if (transfer == NOTHING) return answer.code;
     char *to = static_cast<char*>(target), *from = static_cast<char*>(const_cast<void*>(source));
-    bool done = true;
-    for (size_t row = 0; row < rows.height && done; ++row, to += rows.target_pitch, from += rows.source_pitch) {
-        if (transfer == WRITE_TARGET) {
-            done = transfer_all(write_some, memory_file, from, rows.width, uintptr_t(to) - SPMD_GM_BASE);
-        } else if (transfer == READ_SOURCE) {
-            done = transfer_all(read_some, memory_file, to, rows.width, uintptr_t(from) - SPMD_GM_BASE);
-        } else {
-            std::memmove(to, from, rows.width);
+    if (transfer == BOTH_PAGEABLE) {
+        for (size_t row = 0; row < rows.height; ++row) {
+            std::memmove(to + row * rows.target_pitch, from + row * rows.source_pitch, rows.width);
         }
+        return ACL_SUCCESS;
     }
-    const int error = errno;
-    if (!done) return call(std::string(name) + ":transfer_failed", {error, rows.width * rows.height}).code;
-    return transfer == WRITE_TARGET ? call(std::string(name) + ":target_written").code : ACL_SUCCESS;
+    const bool writes = transfer == WRITE_TARGET || transfer == WRITE_IN_PARTS;
+    char *pageable = writes ? from : to, *shared = writes ? to : from;
+    const aclError code = transfer >= WRITE_IN_PARTS
+                              ? move_in_parts(name, writes, pageable, shared, rows)
+                              : move_rows(name, writes, pageable, uintptr_t(shared) - SPMD_GM_BASE, rows);
+    return writes && code == ACL_SUCCESS ? call(name + ":target_written").code : code;
 }
 
 }  // namespace

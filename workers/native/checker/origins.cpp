@@ -5,6 +5,7 @@
 // state for each of its own, in the memory file, so that the host's copies and all workers share it.
 #include <cstring>
 
+#include "../cluster/changes.h"
 #include "../engine/launch.h"
 
 namespace spmd::check {
@@ -78,7 +79,12 @@ void Checker::write_origins(Site& site, uint32_t agent, uint64_t address, uint64
         note_undefined("undefined-store", {site.index, block, agent, address + first, end - first}, origins[first]);
         break;
     }
-    for (uint64_t i = 0; i < bytes; ++i) states[i] = std::max(states[i], GM_WRITTEN);
+    if (all_are(states, bytes, GM_WRITTEN)) return;
+    for (uint64_t done = 0, part; done < bytes; done += part) {
+        part = std::min<uint64_t>(bytes - done, SPMD_PAGE_BYTES);
+        for (uint64_t i = done; i < done + part; ++i) states[i] = std::max(states[i], GM_WRITTEN);
+        cluster::stored(states + done, part);
+    }
 }
 
 void Checker::write_origin(Site& site, uint32_t agent, uint64_t address, uint64_t bytes, uint8_t origin)

@@ -2,6 +2,7 @@
 //
 // The host gives the launch a zeroed table in GM: for each flag and each block, how often that block has set it.
 // A block's n-th wait for a flag ends when every block has set it n times.
+#include "../cluster/changes.h"
 #include "launch.h"
 
 namespace spmd {
@@ -22,6 +23,7 @@ void set(Pipe pipe, uint32_t flag)
             core.checker->arrive(pipe, flag);
         }
         __atomic_fetch_add(count, 1, __ATOMIC_SEQ_CST);
+        cluster::stored(count, sizeof *count);
         spmd_changed = true;
         return true;
     });
@@ -62,11 +64,13 @@ void spmd_ib_exchange(int32_t* slot, bool setting, int32_t block, int32_t event)
 {
     using namespace spmd;
     if (!in_gm(slot)) fault_at("not-gm", slot);
+    spmd_need_one_worker();
     spmd_drain_pipes();
     running.core->issue(Pipe::S, {setting ? "ib-set" : "ib-wait", {block, event}}, [slot, setting] {
         int32_t expected = !setting;
         const bool turned =
             __atomic_compare_exchange_n(slot, &expected, setting, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+        if (turned) cluster::stored(slot, sizeof *slot);
         spmd_changed |= turned;
         if (turned && running.core->checker) running.core->checker->exchange(slot);
         return turned;

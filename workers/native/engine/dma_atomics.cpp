@@ -1,17 +1,24 @@
 // A store to GM in atomic mode. Any copy may need it, so it is compiled once, here, and not into each program.
+#include "../cluster/changes.h"
 #include "spmd/atomic_update.h"
 
 namespace spmd {
 namespace {
+
+template <typename Rule, typename T>
+void accumulate_one(T* target, T value)
+{
+    cluster::enabled ? (void)atomic_apply<Rule, true>(target, value) : (void)atomic_apply<Rule>(target, value);
+}
 
 template <typename T>
 void accumulate(AtomicOp op, char* to, const char* from, uint64_t bytes)
 {
     for (uint64_t i = 0; i < bytes / sizeof(T); ++i) {
         T *target = reinterpret_cast<T*>(to) + i, value = reinterpret_cast<const T*>(from)[i];
-        if (op == AtomicOp::Add) atomic_apply<rule::Add>(target, value);
-        if (op == AtomicOp::Max) atomic_apply<rule::Max>(target, value);
-        if (op == AtomicOp::Min) atomic_apply<rule::Min>(target, value);
+        if (op == AtomicOp::Add) accumulate_one<rule::Add>(target, value);
+        if (op == AtomicOp::Max) accumulate_one<rule::Max>(target, value);
+        if (op == AtomicOp::Min) accumulate_one<rule::Min>(target, value);
     }
 }
 

@@ -8,6 +8,8 @@
 #include <ctime>
 #include <map>
 
+#include "../cluster/changes.h"
+
 namespace spmd {
 
 Running running;
@@ -23,6 +25,9 @@ namespace {
 
 // The host applies the same limit to the whole launch; this one stops a block that never ends.
 constexpr size_t OUTPUT_LIMIT = SPMD_OUTPUT_LIMIT;
+
+// As many as the host wants from a worker in each round (host_runtime/deadlock.py).
+constexpr uint32_t QUIET_WINDOWS = 3;
 
 // Each device's cores between blocks. The last in is the first out, so blocks that never wait all reuse one warm core.
 std::map<uint32_t, std::vector<std::unique_ptr<Core>>> spare_cores;
@@ -119,16 +124,17 @@ bool Launch::ub_changed()
 }
 
 // Most waits are for another worker and end soon, provided that it gets a CPU. Only longer ones are worth proving.
+// On a cluster, nothing changes GM within a slice.
 void Launch::after_quiet_window()
 {
     constexpr uint64_t SHORT_WAIT_NS = 5'000'000;
-    if (nanoseconds_now() - eventful_at < SHORT_WAIT_NS) {
+    if (!cluster::enabled && nanoseconds_now() - eventful_at < SHORT_WAIT_NS) {
         sched_yield();
     } else if (polling() && ub_changed()) {
         progressed = true;
     } else {
         ++quiet_windows;
-        usleep(100);
+        if (!cluster::enabled) usleep(100);
     }
 }
 
@@ -160,6 +166,7 @@ void Launch::run_freely(uint64_t nanoseconds)
         start_blocks(deadline);
         const Progress::Pass pass = progress.end_pass();
         if (pass == Progress::Pass::Quiet) after_quiet_window();
+        if (cluster::enabled && quiet_windows >= QUIET_WINDOWS) return;
         if (pass == Progress::Pass::Eventful || pass == Progress::Pass::Expired) {
             progressed = true;
             eventful_at = nanoseconds_now();

@@ -22,7 +22,7 @@ struct LaunchSpec {
     uint64_t argument_bytes, seed;
     dim3 grid, threads;
     uint32_t ub_bytes, dynamic_start, declared_end, usable_end, device, static_array_count;
-    bool per_thread, lockstep, may_wait, draws_blocks, seeded, checked, orders_blocks;
+    bool per_thread, lockstep, may_wait, draws_blocks, seeded, checked, orders_blocks, defers_atomics;
 };
 
 // The Slice of workers/protocol.py.

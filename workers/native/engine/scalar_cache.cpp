@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "../cluster/changes.h"
 #include "launch.h"
 
 namespace spmd {
@@ -12,6 +13,7 @@ void ScalarCache::Line::write_back()
 {
     if (dirty && std::memcmp(home, bytes, LINE) != 0) {
         std::memcpy(home, bytes, LINE);
+        cluster::stored(home, LINE);
         spmd_changed = true;
     }
     dirty = false;

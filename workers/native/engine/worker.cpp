@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 
+#include "../cluster/changes.h"
 #include "launch.h"
 
 namespace spmd {
@@ -69,6 +70,7 @@ void on_signal(int number, siginfo_t* info, void* raw_context)
         return;
     }
     const int64_t address = int64_t(info->si_addr);
+    if (number == SIGSEGV && cluster::enabled && in_gm(info->si_addr) && cluster::request_page(address)) return;
     if (number == SIGFPE) leave({"division"}, at);
     if (number == SIGILL || number == SIGTRAP) leave({"unreachable"}, number == SIGILL ? at : 0);
     if (info->si_code == SI_KERNEL) leave({"invalid-address"}, at);

@@ -1,5 +1,6 @@
 // DataCopy and DataCopyPad: MTE2 moves GM to UB, MTE3 moves UB to GM, and V moves UB to UB.
 #pragma once
+#include "spmd/cluster.h"
 #include "spmd/tensors.h"
 
 namespace AscendC {
@@ -139,8 +140,11 @@ inline void store_rows(Operand target, const Operand& source, Rows rows)
     target.atomic = modes.atomic_op != AtomicOp::None;
     issue(Pipe::MTE3, {target, source}, [rows, modes, gm = const_cast<void*>(target.start), ub = source.start] {
         spmd_changed = true;
-        if (modes.atomic_op == AtomicOp::None) return rows.copy(gm, ub);
-        rows.each(gm, ub, [&](char* to, const char* from) { spmd_accumulate(modes, to, from, rows.bytes); });
+        rows.each(gm, ub, [&](char* to, const char* from) {
+            if (modes.atomic_op != AtomicOp::None) return spmd_accumulate(modes, to, from, rows.bytes);
+            __builtin_memmove(to, from, rows.bytes);
+            if constexpr (CLUSTER) mark_stored(to, rows.bytes);
+        });
     });
 }
 
@@ -178,6 +182,7 @@ inline void set_atomic_type()
 }
 
 template <typename T>
+SPMD_TAG("atomic")
 inline void set_atomic(AtomicOp op)
 {
     set_atomic_type<T>();

@@ -90,6 +90,62 @@ struct Min {
     }
 };
 
+struct Exchange {
+    template <typename T>
+    static constexpr bool takes = true;
+    template <typename T>
+    static constexpr T apply(T, T b)
+    {
+        return b;
+    }
+};
+
+struct OnIntegers {
+    template <typename T>
+    static constexpr bool takes = std::is_integral_v<T>;
+};
+
+struct And : OnIntegers {
+    template <typename T>
+    static constexpr T apply(T a, T b)
+    {
+        return a & b;
+    }
+};
+
+struct Or : OnIntegers {
+    template <typename T>
+    static constexpr T apply(T a, T b)
+    {
+        return a | b;
+    }
+};
+
+struct Xor : OnIntegers {
+    template <typename T>
+    static constexpr T apply(T a, T b)
+    {
+        return a ^ b;
+    }
+};
+
+// Both count around from 0 to a limit.
+struct Increment : OnIntegers {
+    template <typename T>
+    static constexpr T apply(T a, T limit)
+    {
+        return a >= limit ? 0 : a + 1;
+    }
+};
+
+struct Decrement : OnIntegers {
+    template <typename T>
+    static constexpr T apply(T a, T limit)
+    {
+        return a == 0 || a > limit ? limit : a - 1;
+    }
+};
+
 // The rule for both halves of a half2 or a bfloat16x2_t, and for a plain element otherwise.
 template <typename Rule, typename T>
 inline T apply(T a, T b)

@@ -13,7 +13,7 @@ namespace spmd {
 constexpr uint32_t WARP_SIZE = 32;
 constexpr uint32_t UB_ALIGNMENT = 32;
 
-// The build defines both from workers/address_space.py.
+// The build defines these from workers/address_space.py.
 inline bool in_gm(const volatile void* address)
 {
     return reinterpret_cast<uintptr_t>(address) - SPMD_GM_BASE < SPMD_GM_SPAN;
@@ -170,6 +170,16 @@ void spmd_poll(spmd::Watch* watch, uint64_t iteration, const void* state, size_t
 uint64_t spmd_clock() noexcept;
 int spmd_printf(const char* format, ...) noexcept;
 [[noreturn]] void spmd_assert_fail(const char* text, uint32_t thread) noexcept;
+
+// For a cluster (cluster.h).
+void spmd_mark_stored(const void* gm, uint64_t bytes) noexcept;
+void spmd_copy_to_gm(void* gm, const void* from, uint64_t bytes) noexcept;
+void spmd_fill_gm(void* gm, uint8_t value, uint64_t bytes) noexcept;
+void spmd_atomic_done(const void* gm, uint32_t bytes, uint32_t code, uint64_t operand, bool changed) noexcept;
+void spmd_need_one_worker() noexcept;
+
+// The same, and it returns its argument. It claims to have no effect, so it goes wherever the result is unused.
+__attribute__((const)) uint64_t spmd_atomic_result(uint64_t bits) noexcept;
 
 // For a checked build (checks.h). An access returns the origin of the value that it reads.
 uint8_t spmd_check_access(const void* address, const void* base, uint64_t bytes, uint32_t flags, uint32_t thread,

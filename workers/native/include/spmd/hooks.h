@@ -1,6 +1,7 @@
 // Small functions that the compiler passes insert into device code.
 #pragma once
 #include "spmd/builtins.h"
+#include "spmd/cluster.h"
 
 // Runs every thread of a block to its end, in turn: right only where no thread waits for another.
 SPMD_HOOK void spmd_thread_loop(spmd::Work thread, const void* arguments) noexcept
@@ -26,19 +27,10 @@ SPMD_HOOK void spmd_assert(const char* text, const char*, unsigned, const char*)
 
 SPMD_HOOK char* spmd_ub_variable(uint32_t index) noexcept { return spmd_ub + spmd_static_offsets[index]; }
 
-namespace spmd {
-// A pointer to an object that the optimiser can see is to the stack. Folding the test away for those lets it keep
-// such objects in registers.
-__attribute__((always_inline)) inline bool cached(const void* address) noexcept
-{
-    return __builtin_object_size(address, 0) == size_t(-1) && in_gm(address);
-}
-}  // namespace spmd
-
 // A scalar load reads from what this returns; `spare` has room for the value.
 SPMD_HOOK const void* spmd_scalar_source(const void* address, void* spare, size_t bytes) noexcept
 {
-    if (!spmd::cached(address)) return address;
+    if (!spmd::may_be_gm(address)) return address;
     spmd_cache_read(spare, address, bytes);
     return spare;
 }
@@ -46,19 +38,19 @@ SPMD_HOOK const void* spmd_scalar_source(const void* address, void* spare, size_
 // A scalar store writes to what the first returns, and then calls the second.
 SPMD_HOOK void* spmd_scalar_target(void* address, void* spare) noexcept
 {
-    return spmd::cached(address) ? spare : address;
+    return spmd::may_be_gm(address) ? spare : address;
 }
 
 SPMD_HOOK void spmd_scalar_stored(void* address, const void* spare, size_t bytes) noexcept
 {
-    if (spmd::cached(address)) spmd_cache_write(address, spare, bytes);
+    if (spmd::may_be_gm(address)) spmd_cache_write(address, spare, bytes);
 }
 
 SPMD_HOOK void spmd_scalar_copy(void* to, const void* from, size_t bytes) noexcept
 {
-    if (spmd::cached(to)) {
+    if (spmd::may_be_gm(to)) {
         spmd_cache_write(to, from, bytes);
-    } else if (spmd::cached(from)) {
+    } else if (spmd::may_be_gm(from)) {
         spmd_cache_read(to, from, bytes);
     } else {
         __builtin_memmove(to, from, bytes);
@@ -67,7 +59,7 @@ SPMD_HOOK void spmd_scalar_copy(void* to, const void* from, size_t bytes) noexce
 
 SPMD_HOOK void spmd_scalar_fill(void* to, uint8_t value, size_t bytes) noexcept
 {
-    if (spmd::cached(to)) {
+    if (spmd::may_be_gm(to)) {
         for (size_t i = 0; i < bytes; ++i) spmd_cache_write(static_cast<char*>(to) + i, &value, 1);
     } else {
         __builtin_memset(to, value, bytes);

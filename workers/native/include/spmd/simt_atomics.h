@@ -68,34 +68,31 @@ __simt_callee__ inline T asc_atomic_cas(T* address, spmd::Element<T> expected, s
 template <typename T>
 __simt_callee__ inline T asc_atomic_and(T* address, spmd::Element<T> value)
 {
-    return spmd::atomic_update(spmd::simt_atomic_address<spmd::atomic_integer<T>>(address),
-                               [value](T old) { return old & value; });
+    return spmd::atomic_apply<spmd::rule::And>(spmd::simt_atomic_address<spmd::atomic_integer<T>>(address), value);
 }
 
 template <typename T>
 __simt_callee__ inline T asc_atomic_or(T* address, spmd::Element<T> value)
 {
-    return spmd::atomic_update(spmd::simt_atomic_address<spmd::atomic_integer<T>>(address),
-                               [value](T old) { return old | value; });
+    return spmd::atomic_apply<spmd::rule::Or>(spmd::simt_atomic_address<spmd::atomic_integer<T>>(address), value);
 }
 
 template <typename T>
 __simt_callee__ inline T asc_atomic_xor(T* address, spmd::Element<T> value)
 {
-    return spmd::atomic_update(spmd::simt_atomic_address<spmd::atomic_integer<T>>(address),
-                               [value](T old) { return old ^ value; });
+    return spmd::atomic_apply<spmd::rule::Xor>(spmd::simt_atomic_address<spmd::atomic_integer<T>>(address), value);
 }
 
 template <typename T>
 __simt_callee__ inline T asc_atomic_inc(T* address, spmd::Element<T> limit)
 {
-    return spmd::atomic_update(spmd::simt_atomic_address<spmd::is_one_of<T, uint32_t, uint64_t>>(address),
-                               [limit](T old) { return old >= limit ? 0 : old + 1; });
+    return spmd::atomic_apply<spmd::rule::Increment>(
+        spmd::simt_atomic_address<spmd::is_one_of<T, uint32_t, uint64_t>>(address), limit);
 }
 
 template <typename T>
 __simt_callee__ inline T asc_atomic_dec(T* address, spmd::Element<T> limit)
 {
-    return spmd::atomic_update(spmd::simt_atomic_address<spmd::is_one_of<T, uint32_t, uint64_t>>(address),
-                               [limit](T old) { return old == 0 || old > limit ? limit : old - 1; });
+    return spmd::atomic_apply<spmd::rule::Decrement>(
+        spmd::simt_atomic_address<spmd::is_one_of<T, uint32_t, uint64_t>>(address), limit);
 }

@@ -12,6 +12,18 @@ constexpr bool is_one_of = (std::is_same_v<T, Listed> || ...);
 template <typename T>
 constexpr bool is_float = is_one_of<T, half, bfloat16_t, float>;
 
+template <typename...>
+struct List {};
+
+template <typename T, typename... Listed>
+constexpr uint32_t index_in(List<Listed...>)
+{
+    static_assert(is_one_of<T, Listed...>);
+    uint32_t index = 0;
+    (void)(... || (std::is_same_v<T, Listed> || (++index, false)));
+    return index;
+}
+
 template <typename T>
 struct Identity {
     using Type = T;

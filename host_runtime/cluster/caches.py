@@ -1,0 +1,94 @@
+"""The driver's record of the pages that one worker holds, from which it decides what that worker gets and drops."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from workers.address_space import DEVICE_SPAN, GM_BASE, PAGE_BYTES, STATES_OFFSET
+from workers.protocol import Range
+
+_MOST_EVICTED = 32
+_MOST_READ_AHEAD = 8
+
+
+@dataclass
+class Held:
+    """It has the commits up to `through`, and the worker's own later ones.
+
+    Those do no harm when the chain is applied over them, unless they hold atomics: then the copy is `tainted`.
+    `run` counts the pages before it that the worker asked for in a row.
+    """
+
+    through: int
+    run: int
+    tainted: bool = False
+
+
+class Cache:
+    """`stale` has the pages that the worker can reach and that lack a commit, each with the first such serial."""
+
+    def __init__(self) -> None:
+        self.held: dict[int, Held] = {}
+        """The oldest first."""
+        self.reachable: set[int] = set()
+        self.stale: dict[int, int] = {}
+        self.to_drop: set[int] = set()
+
+    def forget(self, page: int) -> None:
+        del self.held[page]
+        self.reachable.discard(page)
+        self.stale.pop(page, None)
+        self.to_drop.add(page)
+
+    def take_drops(self, spared: Sequence[int]) -> list[int]:
+        drops = [page for page in self.to_drop if page not in spared]
+        self.to_drop.difference_update(drops)
+        return drops
+
+    def close(self, pages: Iterable[int]) -> list[int]:
+        closed = [page for page in pages if page in self.reachable]
+        self.reachable.difference_update(closed)
+        for page in closed:
+            self.stale.pop(page, None)
+        return closed
+
+    def outdated(self, serial: int, spared: Sequence[int]) -> list[int]:
+        return [page for page, lacks in self.stale.items() if lacks <= serial and page not in spared]
+
+    def victims(self, room: int, limit: int, spared: Sequence[int]) -> list[int]:
+        """Several go at once, as each eviction may cost a commit."""
+        excess = len(self.held) + room - limit
+        count = max(excess, min(limit // 8, _MOST_EVICTED)) if excess > 0 else 0
+        return list(itertools.islice((page for page in self.held if page not in spared), count))
+
+    def run_before(self, page: int) -> int:
+        before = self.held.get(page - PAGE_BYTES)
+        return before.run + 1 if before else 0
+
+    def read_ahead(self, page: int, limit: int) -> range:
+        """No more than an eighth of what the worker has really used."""
+        count = min(self.run_before(page) // 8, limit // 16, _MOST_READ_AHEAD)
+        return range(page + PAGE_BYTES, page + (1 + count) * PAGE_BYTES, PAGE_BYTES)
+
+
+class Permissions:
+    """The pages that a worker's kernels may reach, as its slices open and close them."""
+
+    def __init__(self) -> None:
+        self._ranges: list[Range] = []
+        self.with_states = False
+
+    def update(self, to_close: Iterable[Range], to_open: Iterable[Range]) -> None:
+        for each in to_close:
+            del self._ranges[bisect.bisect_left(self._ranges, each)]
+        for each in to_open:
+            bisect.insort(self._ranges, each)
+
+    def allow(self, page: int) -> bool:
+        if (page - GM_BASE) % DEVICE_SPAN >= STATES_OFFSET:
+            return self.with_states
+        place = bisect.bisect(self._ranges, page, key=lambda each: each[0])
+        return place > 0 and page < self._ranges[place - 1][1]

@@ -1,0 +1,166 @@
+"""A launch on a cluster. It may take several attempts: the writes of all but the last are undone."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+from host_runtime import faults
+from host_runtime.cluster.memory import ClusterMemory
+from host_runtime.cluster.placement import Scatter, Wave
+from host_runtime.errors import Code
+from host_runtime.findings import Detail, Finding, count
+from host_runtime.launch import Launch, LaunchSummary
+from host_runtime.memory import Allocation
+from host_runtime.shares import Shares, Single
+from workers.protocol import NEEDS_ONE_WORKER, Outcome
+
+MAX_REPLAYS = 3
+"""After losses. A kernel that itself kills its worker would do so each time."""
+
+_PROGRESS_AFTER_S = 2.0
+_TERMINAL_PROGRESS_S, _LOGGED_PROGRESS_S = 0.25, 10.0
+
+
+class ClusterLaunch(Launch):
+    memory: ClusterMemory
+
+    def _start_afresh(self) -> None:
+        """What earlier attempts moved still counts."""
+        if not hasattr(self, "_replays"):
+            self._replays = 0
+            self._notices: list[Finding] = []
+            self._fetched, self._copied = [0] * self.memory.node_count, [0] * self.memory.node_count
+        super()._start_afresh()
+        self._blocks_per_node = [0] * self.memory.node_count
+        self._lost = ""
+        self._lost_address = 0
+        self._must_gather = False
+        self._shown_at = 0.0
+
+    @property
+    def _key(self) -> tuple[object, ...]:
+        """Of this kernel, among those that have been found to need one worker."""
+        return self.spec.library, self.spec.entry
+
+    def _arguments(self) -> set[Allocation]:
+        pointers = [each.address for each in faults.pointer_arguments(self.kernel.parameters, self.spec.arguments)]
+        return {found for each in pointers if (gm := self.memory.gm_of(each)) and (found := gm.holding(each))}
+
+    def _gather(self, reason: str, *details: Detail) -> None:
+        """Says so once."""
+        if (self._key, reason) not in self.memory.noted and self.blocks > 1:
+            self.memory.noted.add((self._key, reason))
+            message = f"{self.kernel.name} runs on one worker of one node, as {reason}"
+            where = details or [Detail("defined at", [self.kernel.location])]
+            self._notices.append(Finding("one-node", message, where, "warning"))
+
+    def _share_out(self, workers: int) -> Shares:
+        exceeds_wave, cores = self.blocks > self.device.cores, self.device.cores
+        is_gathered = self._key in self.memory.noted or (exceeds_wave and (self._key, self.blocks) in self.memory.noted)
+        is_single = self.spec.seed is not None or workers == 1 or self.blocks == 1 or is_gathered
+        if not is_single and self.spec.orders_blocks:
+            self._gather("check must follow the order between its blocks")
+        elif not is_single and self.entry.meets and exceeds_wave:
+            self._gather(f"its blocks meet, and outnumber the device's {count(cores, 'core')}")
+        elif not is_single:
+            self.spec = self.spec._replace(defers_atomics=True)
+            if self.entry.meets:
+                return Wave(self.blocks, cores, workers)
+            arguments = self._arguments()
+            layout = self.memory.history.find(arguments)
+            return Scatter(self.blocks, cores, workers, layout, sum(each.size for each in arguments))
+        self.spec = self.spec._replace(defers_atomics=False)
+        keeps_cores = self.kernel.batch or (self.spec.seed is None and self.spec.orders_blocks)
+        if self.spec.seed is None and not self.spec.may_wait and not self.spec.checked:
+            return Single(self.blocks, 1, workers, keeps_cores=True)  # its blocks run one at a time
+        return Single(self.blocks, cores, workers, keeps_cores)
+
+    @property
+    def failed(self) -> bool:
+        return super().failed or bool(self._lost) or self._must_gather
+
+    def record(self, worker: int, outcome: Outcome) -> None:
+        assert outcome.traffic is not None
+        node, fetched, copied, lost, lost_address = outcome.traffic
+        self._fetched[node] += fetched
+        self._copied[node] += copied
+        self._lost, self._lost_address = self._lost or lost, self._lost_address or lost_address
+        if lost:
+            return
+        self._blocks_per_node[node] += outcome.started
+        if outcome.faulted and outcome.records[0].kind == NEEDS_ONE_WORKER:
+            finding = faults.describe(outcome.records[0], self)
+            self._gather(finding.message, finding.details[0]._replace(text="at"))
+            self.memory.noted.add(self._key)
+            self._must_gather = True
+        elif outcome.polling and outcome.quiet_windows and self.spec.defers_atomics and self.blocks > self.device.cores:
+            self._gather(f"its blocks poll memory, and outnumber the device's {count(self.device.cores, 'core')}")
+            self.memory.noted.add((self._key, self.blocks))
+            self._must_gather = True
+        super().record(worker, outcome)
+        self._show_progress()
+
+    def _show_progress(self) -> None:
+        now, on_terminal = time.monotonic(), sys.stderr.isatty()
+        if on_terminal:
+            is_due = now - self.began_at > _PROGRESS_AFTER_S and now - self._shown_at > _TERMINAL_PROGRESS_S
+        else:
+            is_due = now - max(self.began_at, self._shown_at) > _LOGGED_PROGRESS_S
+        if is_due and self.spec.seed is None:
+            self._shown_at = now
+            done = sum(share.started - share.unfinished for share in self.shares.each)
+            text = f"spmd-ascend: {self.kernel.name}: {done} of {self.blocks} blocks after {now - self.began_at:.0f} s"
+            print(
+                f"{text}\033[K" if on_terminal else text, end="\r" if on_terminal else "\n", file=sys.stderr, flush=True
+            )
+
+    def settle(self) -> bool:
+        if self._shown_at and sys.stderr.isatty():
+            print("\033[K", end="", file=sys.stderr, flush=True)
+        undone, entangled, losses = self.memory.request("end_launch", self.id, bool(self._lost) or self._must_gather)
+        self._notices += self._new_losses(losses)
+        lost = self._lost or (undone if not self._must_gather else "")
+        if self.cancelled or self._failure:
+            return True
+        if self._lost_address and not lost:
+            code = Code.ACL_ERROR_RT_VECTOR_CORE_EXCEPTION
+            self._failure = self.memory.loss_error(self._lost_address, code, *self.launched_at())
+        elif entangled and (lost or self._must_gather):
+            self._give_up(f"it must start again ({lost or 'on one worker'}), and other work may have used its writes")
+        elif lost and self._replays == MAX_REPLAYS:
+            hint = Detail("help: a wild store may hit the worker itself, or the node may run out of memory")
+            self._give_up(f"it lost a worker {MAX_REPLAYS + 1} times: {lost}", hint)
+        elif lost or self._must_gather:
+            self._replays += bool(lost)
+            self.start_again()
+            return False
+        elif isinstance(self.shares, Scatter) and not self.failed and (layout := self.shares.layout()):
+            self.memory.history.note(self._arguments(), layout)
+        return True
+
+    def _new_losses(self, losses: list[str]) -> Iterator[Finding]:
+        for loss in losses:
+            if loss not in self.memory.noted:
+                self.memory.noted.add(loss)
+                yield Finding(
+                    "node-lost", loss, [Detail("noticed at", self.call.site()[:1] or [self.kernel.location])], "warning"
+                )
+
+    def _give_up(self, why: str, *details: Detail) -> None:
+        finding = Finding("worker-lost", f"{self.kernel.name} was undone, as {why}", [*self.launched_at(), *details])
+        self.fail(Code.ACL_ERROR_RT_VECTOR_CORE_EXCEPTION, finding)
+
+    def notices(self) -> list[Finding]:
+        return self._notices
+
+    def summary(self) -> LaunchSummary:
+        return replace(
+            super().summary(),
+            blocks_per_node=self._blocks_per_node,
+            fetched_bytes_per_node=self._fetched,
+            copied_bytes_per_node=self._copied,
+            replays=self._replays,
+        )

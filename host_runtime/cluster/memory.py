@@ -1,0 +1,182 @@
+"""GM on a cluster, as the host sees it. The allocations are here, and the bytes are with the driver (see `store`).
+
+Pinned memory stays in this machine's file. Other bytes pass through windows in that file, a part at a time, so the
+host never holds GM whole.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import mmap
+import threading
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from host_runtime import addresses
+from host_runtime.cluster.placement import History
+from host_runtime.cluster.pool import ClusterPool
+from host_runtime.device import Device
+from host_runtime.errors import AclError, Code, SetupError
+from host_runtime.findings import Detail, Finding
+from host_runtime.memory import Memory, Rows, copy_rows
+from workers import protocol
+from workers.address_space import DEVICE_SPAN, GM_BASE, GM_SPAN, PAGE_BYTES, STATES_OFFSET
+
+_WINDOW_BYTES = 32 << 20
+_WINDOW_ROWS = 1 << 16
+_FIRST_WINDOW = GM_SPAN - DEVICE_SPAN // 2
+_MAX_NAMED = 8
+
+
+class Part(NamedTuple):
+    """Rows of a copy, packed in `window`, which lies at `file_offset`. In the host's buffer, `start` is theirs."""
+
+    start: int
+    file_offset: int
+    width: int
+    height: int
+    window: memoryview
+
+
+def _pieces_of(rows: Rows) -> Iterator[tuple[int, int, int, int]]:
+    """Parts that fit a window: the first row and column of each, its width and its height."""
+    step = max(min(_WINDOW_BYTES // rows.width, _WINDOW_ROWS), 1)
+    for row, column in itertools.product(range(0, rows.height, step), range(0, rows.width, _WINDOW_BYTES)):
+        yield row, column, min(rows.width - column, _WINDOW_BYTES), min(rows.height - row, step)
+
+
+class ClusterMemory(Memory):
+    """`history` says where launches ran, and `noted` what the user has been told."""
+
+    gm_is_here = False
+
+    def __init__(self, device: Device, pool: ClusterPool) -> None:
+        super().__init__(device)
+        self.node_count, self.history = pool.node_count, History()
+        self.noted: set[object] = set()
+        self._lock = threading.Lock()
+        self._window_offsets = itertools.count(_FIRST_WINDOW, _WINDOW_BYTES)
+        self._spare_windows: list[tuple[int, memoryview]] = []
+        self._connection = pool.open("add_memory", self.path)
+        self._answers_owed = 1
+        self._answer()
+
+    def _answer(self) -> Any:
+        """A wait that Ctrl-C cut short has left its answer to come first."""
+        try:
+            while self._answers_owed:
+                answer = protocol.receive(self._connection)
+                self._answers_owed -= 1
+        except ConnectionError:
+            raise SetupError("Ray's driver has ended, and the cluster's GM with it") from None
+        if protocol.is_failure(answer):
+            finding = Finding("node-lost", f"the cluster's GM cannot be reached: {protocol.unpack(answer)}")
+            raise AclError(Code.ACL_ERROR_RT_SYS_DMA, [finding])
+        return protocol.unpack(answer)[0]
+
+    def request(self, *message: object) -> Any:
+        with self._lock:
+            self._answers_owed += 1
+            with contextlib.suppress(OSError):
+                protocol.send(self._connection, protocol.pack(message))
+            return self._answer()
+
+    def close(self) -> None:
+        """The driver closes the connection once it has forgotten this memory, whose path the next may have."""
+        with contextlib.suppress(SetupError, AclError):
+            self.request("close")
+        self._connection.close()
+        self._spare_windows.clear()
+        super().close()
+
+    @staticmethod
+    def is_remote(address: int) -> bool:
+        return address < GM_BASE + GM_SPAN
+
+    @contextlib.contextmanager
+    def _window(self) -> Iterator[tuple[int, memoryview]]:
+        try:
+            window = self._spare_windows.pop()
+        except IndexError:
+            offset = next(self._window_offsets)
+            window = offset, memoryview(mmap.mmap(self.descriptor, _WINDOW_BYTES, offset=offset))
+        try:
+            yield window
+        finally:
+            self._spare_windows.append(window)
+
+    def _get(self, address: int, width: int, height: int, pitch: int, file_offset: int) -> None:
+        if lost := self.request("get", address, width, height, pitch, file_offset):
+            raise self.loss_error(lost, Code.ACL_ERROR_RT_SYS_DMA)
+
+    def parts(self, address: int, rows: Rows, writes: bool) -> Iterator[Part]:
+        gm_pitch, own_pitch = (rows.target_pitch, rows.source_pitch)[:: 1 if writes else -1]
+        with self._window() as (offset, window):
+            for row, column, width, height in _pieces_of(rows):
+                place = address + row * gm_pitch + column, width, height, gm_pitch, offset
+                if not writes:
+                    self._get(*place)
+                yield Part(row * own_pitch + column, offset, width, height, window[: width * height])
+                if writes:
+                    self.request("put", *place)
+
+    def upload(self, target: int, source: memoryview, rows: Rows) -> None:
+        if not self.is_remote(target) or not rows.width:
+            return super().upload(target, source, rows)
+        for start, _, width, height, window in self.parts(target, rows, writes=True):
+            copy_rows(window, source[start:], Rows(width, height, width, rows.source_pitch))
+
+    def download(self, target: memoryview, source: int, rows: Rows) -> None:
+        if not self.is_remote(source) or not rows.width:
+            return super().download(target, source, rows)
+        for start, _, width, height, window in self.parts(source, rows, writes=False):
+            copy_rows(target[start:], window, Rows(width, height, rows.target_pitch, width))
+
+    def read(self, address: int, size: int) -> memoryview:
+        data = memoryview(bytearray(size))
+        self.download(data, address, Rows(size))
+        return data
+
+    def write_word(self, address: int, value: int) -> None:
+        self.fill(address, value.to_bytes(8, "little"), 8)
+
+    def copy(self, target: int, source: int, rows: Rows) -> None:
+        if not self.is_remote(source):
+            self.upload(target, self.view(source, rows.extent(rows.source_pitch)), rows)
+        elif not self.is_remote(target):
+            self.download(self.view(target, rows.extent(rows.target_pitch)), source, rows)
+        elif source < target + rows.extent(rows.target_pitch) and target < source + rows.extent(rows.source_pitch):
+            self.upload(target, self.read(source, rows.extent(rows.source_pitch)), rows)
+        else:
+            whole = (
+                rows.width // PAGE_BYTES * PAGE_BYTES if rows.height == 1 and not (target | source) % PAGE_BYTES else 0
+            )
+            shared = whole if whole and self.request("share", target, source, whole) else 0
+            self._copy_through_window(target + shared, source + shared, rows._replace(width=rows.width - shared))
+
+    def _copy_through_window(self, target: int, source: int, rows: Rows) -> None:
+        with self._window() as (offset, _):
+            for row, column, width, height in _pieces_of(rows) if rows.width else ():
+                self._get(source + row * rows.source_pitch + column, width, height, rows.source_pitch, offset)
+                self.request("put", target + row * rows.target_pitch + column, width, height, rows.target_pitch, offset)
+
+    def fill(self, target: int, pattern: bytes, size: int) -> None:
+        self.request("fill", target, size, pattern) if self.is_remote(target) else super().fill(target, pattern, size)
+
+    def release(self, start: int, size: int) -> None:
+        self.request("release", start, size) if self.is_remote(start) else super().release(start, size)
+
+    def loss_error(self, address: int, code: Code, *details: Detail) -> AclError:
+        """It names the allocation with that address first, and then the others that have lost bytes."""
+        spans = [(address, address + 1), *self.request("lost_spans")]
+        lost = {}
+        for start, end in spans:
+            shift = STATES_OFFSET * ((start - GM_BASE) % DEVICE_SPAN >= STATES_OFFSET)
+            gm = self.gm_of(start)
+            lost.update(dict.fromkeys(gm.overlapping(start - shift, end - shift) if gm else ()))
+        named = [detail for each in list(lost)[:_MAX_NAMED] for detail in addresses.allocated_at(each)]
+        named += [Detail(f"and {len(lost) - _MAX_NAMED} more")] * (len(lost) > _MAX_NAMED)
+        causes = [Detail(cause) for cause in self.request("losses")]
+        message = f"bytes of {len(lost) or 'some'} of the allocations in GM were lost with every node that held them"
+        return AclError(code, [Finding("data-lost", message, [*named, *causes, *details])])

@@ -1,0 +1,55 @@
+"""Which cluster to use, and how."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from host_runtime.findings import size_text
+
+MAX_NODES = 16
+"""Of a throw-away cluster, as each costs this machine several processes."""
+
+LEAST_CACHE_BYTES = 16 << 20
+"""For each worker."""
+
+_UNITS = {"": 0, "K": 10, "M": 20, "G": 30, "T": 40}
+
+
+class ClusterOptions(NamedTuple):
+    """With neither `address` nor `nodes`, it is the cluster that this process has joined.
+
+    `workers` and `cache_bytes` are for each node, and None leaves them to what the node has.
+    """
+
+    address: str | None
+    nodes: int | None
+    workers: int | None
+    cache_bytes: int | None
+    copies: bool
+
+
+def check_nodes(nodes: int | None) -> int | None:
+    if nodes is not None and (isinstance(nodes, bool) or not isinstance(nodes, int) or not 1 <= nodes <= MAX_NODES):
+        raise ValueError(f"nodes is {nodes!r}, and must be 1 to {MAX_NODES}")
+    return nodes
+
+
+def split_address(address: str) -> tuple[str, int]:
+    match = re.fullmatch(r"(?:\[([\da-fA-F:.]+)\]|([-\w.]+)):(\d{1,5})", address, re.ASCII)
+    if not match or not 0 < int(match[3]) < 1 << 16:
+        advice = "; a Ray Client cannot reach the object store" * address.startswith("ray://")
+        raise ValueError(f"address is {address!r}, and must be the HOST:PORT that `ray start --head` printed{advice}")
+    return match[1] or match[2], int(match[3])
+
+
+def parse_cache(size: int | str | None) -> int | None:
+    if size is None:
+        return None
+    match = re.fullmatch(r"(\d{1,20}(?:\.\d+)?) ?(?:([KMGT])(?:i?B)?|B?)", str(size), re.IGNORECASE | re.ASCII)
+    if not match:
+        raise ValueError(f"the node cache is {size!r}, and must be a size such as 512M or 8GiB")
+    parsed = int(float(match[1]) * (1 << _UNITS[(match[2] or "").upper()]))
+    if parsed < LEAST_CACHE_BYTES:
+        raise ValueError(f"the node cache is {size_text(parsed)}, and must be at least {size_text(LEAST_CACHE_BYTES)}")
+    return parsed

@@ -1,0 +1,165 @@
+"""Which worker of a cluster runs which blocks. Moving blocks there means moving their data."""
+
+from __future__ import annotations
+
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+
+from host_runtime.memory import Allocation
+from host_runtime.shares import Shares, split
+from workers.protocol import Outcome
+
+_MOVED_BYTES_PER_S = 200e6
+_LEAST_GAIN_S = 0.02
+_LEAST_GAIN_OF_A_MOVE = 0.3
+"""As a part of the launch's time so far. Less is put down to noise, and is not worth moving data for."""
+
+Layout = Sequence[tuple[float, int]]
+"""Where in a launch each run of blocks ends, from 0 to 1, and the worker that ran it."""
+
+
+class History:
+    """The layout of the last launch that was given each allocation."""
+
+    def __init__(self) -> None:
+        self._layouts: weakref.WeakKeyDictionary[Allocation, Layout] = weakref.WeakKeyDictionary()
+
+    def find(self, allocations: Iterable[Allocation]) -> Layout | None:
+        known = [each for each in allocations if each in self._layouts]
+        return self._layouts[max(known, key=lambda each: each.size)] if known else None
+
+    def note(self, allocations: Iterable[Allocation], layout: Layout) -> None:
+        self._layouts.update(dict.fromkeys(allocations, layout))
+
+
+class _Queued(Shares):
+    """Each worker has a queue of ranges, of which its share holds the first."""
+
+    def __init__(self, blocks: int, device_cores: int, workers: int) -> None:
+        super().__init__(blocks, device_cores, workers)
+        self._later: list[deque[range]] = [deque() for _ in range(workers)]
+
+    def _give(self, worker: int, blocks: range) -> None:
+        if self.each[worker].unstarted or self.each[worker].busy:
+            self._later[worker] += filter(None, [blocks])
+        else:
+            self.each[worker].unstarted = blocks
+
+    def record(self, worker: int, outcome: Outcome) -> None:
+        super().record(worker, outcome)
+        if not self.each[worker].unstarted and self._later[worker]:
+            self.each[worker].unstarted = self._later[worker].popleft()
+
+    def unstarted(self) -> list[int]:
+        return [*super().unstarted(), *(block for later in self._later for blocks in later for block in blocks)]
+
+
+class Scatter(_Queued):
+    """For blocks with no cross-core calls. They go where `layout` says, and on to idle workers if that pays."""
+
+    def __init__(self, blocks: int, device_cores: int, workers: int, layout: Layout | None, data_bytes: int) -> None:
+        super().__init__(blocks, device_cores, workers)
+        self._layout, self._move_s = layout, data_bytes / blocks / _MOVED_BYTES_PER_S
+        self._seconds = [0.0] * workers
+        self._ran: list[tuple[int, int]] = []
+        self._began_at = 0.0
+
+    def wanted(self) -> int:
+        return min(self._blocks, len(self.each), self._device_cores) - self.held
+
+    def grant(self, cores: int, workers: Sequence[int]) -> None:
+        if not self.held:
+            self._began_at = time.monotonic()
+            # Blocks that would all hold a core together do so here too, however they are shared out.
+            room = self._blocks if self._blocks <= self._device_cores else max(self._device_cores // len(workers), 1)
+            for share in self.each:
+                share.cores = room
+            for worker, blocks in self._first_ranges(workers):
+                self._give(worker, blocks)
+        self.held += cores
+
+    def _first_ranges(self, workers: Sequence[int]) -> Iterable[tuple[int, range]]:
+        if self._blocks < len(workers):
+            return zip(workers, split(range(self._blocks), len(workers)), strict=True)
+        if self._layout is None:
+            return enumerate(split(range(self._blocks), len(workers)))
+        cuts = [0, *(round(end * self._blocks) for end, _ in self._layout)]
+        return [(worker, range(cuts[i], cuts[i + 1])) for i, (_, worker) in enumerate(self._layout)]
+
+    def claim(self, worker: int, is_occupied: Callable[[int], bool]) -> bool:
+        """A launch that holds the whole device may use more workers than the device has cores."""
+        has_core = self.held == self._device_cores or sum(share.busy for share in self.each) < self.held
+        return self.each[worker].has_work and has_core
+
+    def record(self, worker: int, outcome: Outcome) -> None:
+        giver, now = self.each[worker], time.monotonic()
+        self._seconds[worker] += now - giver.served_at
+        if outcome.started:
+            self._ran.append((giver.unstarted.start + outcome.started, worker))
+        super().record(worker, outcome)
+        idle = [index for index, share in enumerate(self.each) if not share.has_work and not share.busy]
+        if idle and giver.started and giver.unstarted:
+            self._rebalance(worker, idle, now - self._began_at)
+
+    def _rebalance(self, giver: int, idle: Sequence[int], elapsed: float) -> None:
+        """So that all would end together. The giver keeps a block, as its checker reports at the end of a range."""
+
+        def pace(worker: int) -> float:
+            return self._seconds[worker] / self.each[worker].started if self.each[worker].started else pace(giver)
+
+        left = len(self.each[giver].unstarted) + sum(map(len, self._later[giver]))
+        speeds = {worker: 1 / (pace(worker) + self._move_s) for worker in idle}
+        total = 1 / pace(giver) + sum(speeds.values())
+        least_gain = _LEAST_GAIN_OF_A_MOVE * elapsed * (self._move_s > pace(giver) / 10)
+        if left * (pace(giver) - 1 / total) < max(least_gain, _LEAST_GAIN_S):
+            return
+        for worker, speed in speeds.items():
+            count = round(left * speed / total)
+            while count and (taken := self._take_last(giver, count)):
+                self._give(worker, taken)
+                count -= len(taken)
+
+    def _take_last(self, worker: int, count: int) -> range:
+        later, share = self._later[worker], self.each[worker]
+        if later:
+            blocks = later.pop()
+            later += filter(None, [blocks[:-count]])
+            return blocks[-count:]
+        cut = max(len(share.unstarted) - count, 1)
+        share.unstarted, taken = share.unstarted[:cut], share.unstarted[cut:]
+        return taken
+
+    def layout(self) -> Layout | None:
+        """Of a launch that has ended, unless it is no guide to the next."""
+        ran = sorted(self._ran)
+        ends = [(end, worker) for i, (end, worker) in enumerate(ran) if i + 1 == len(ran) or ran[i + 1][1] != worker]
+        is_guide = self._blocks >= len(self.each) and len(ends) <= 8 * len(self.each)
+        return [(end / self._blocks, worker) for end, worker in ends] if is_guide else None
+
+
+class Wave(_Queued):
+    """For blocks that meet. As on hardware, they start in order, each when it has a core."""
+
+    def __init__(self, blocks: int, device_cores: int, workers: int) -> None:
+        super().__init__(blocks, device_cores, workers)
+        self._coreless = range(blocks)
+
+    def wanted(self) -> int:
+        return min(len(self._coreless), self._device_cores - self.held)
+
+    def grant(self, cores: int, workers: Sequence[int]) -> None:
+        for worker, blocks in enumerate(split(self._coreless[:cores], len(workers))):
+            self.each[worker].cores += len(blocks)
+            self._give(worker, blocks)
+        self._coreless = self._coreless[cores:]
+        self.held += cores
+
+    def record(self, worker: int, outcome: Outcome) -> None:
+        super().record(worker, outcome)
+        if not self.each[worker].unstarted:
+            self._release_idle_cores(self.each[worker])
+
+    def unstarted(self) -> list[int]:
+        return [*super().unstarted(), *self._coreless]

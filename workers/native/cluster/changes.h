@@ -1,0 +1,21 @@
+// What a worker on a cluster has changed in its own copy of GM, and how it gets the pages that it lacks.
+#pragma once
+#include <cstdint>
+
+#include "spmd/cluster.h"
+
+namespace spmd::cluster {
+
+// False in every other worker.
+extern bool enabled;
+
+// For the engine's own stores.
+inline void stored(const void* gm, uint64_t bytes)
+{
+    if (enabled) mark_stored(gm, bytes);
+}
+
+// Waits for Python to bring that page in, and returns whether it did. It is safe in a signal handler.
+bool request_page(uint64_t address);
+
+}  // namespace spmd::cluster

@@ -1,0 +1,57 @@
+#include "pieces.h"
+
+#include <cstring>
+
+namespace spmd::cluster {
+namespace {
+
+template <typename T>
+T take(const char*& from)
+{
+    T value;
+    std::memcpy(&value, from, sizeof value);
+    from += sizeof value;
+    return value;
+}
+
+void fill(char* to, uint64_t pattern, uint32_t bytes)
+{
+    uint32_t done = 0;
+    for (; done + sizeof pattern <= bytes; done += sizeof pattern) std::memcpy(to + done, &pattern, sizeof pattern);
+    std::memcpy(to + done, &pattern, bytes - done);
+}
+
+void apply_atomic(char* to, uint32_t code, uint64_t operand)
+{
+    const auto update = [=](auto rule, auto value) {
+        std::memcpy(&value, to, sizeof value);
+        value = rule::apply<decltype(rule)>(value, bits_as<decltype(value)>(operand));
+        std::memcpy(to, &value, sizeof value);
+    };
+    decode_atomic(code, update, AtomicRules{}, AtomicTypes{});
+}
+
+}  // namespace
+}  // namespace spmd::cluster
+
+extern "C" void spmd_apply_piece(char* page, const char* piece, size_t bytes)
+{
+    using namespace spmd::cluster;
+    for (const char* end = piece + bytes; piece < end;) {
+        const Head head = take<Head>(piece);
+        char* to = page + head.offset;
+        switch (head.form) {
+            case Form::Run:
+                std::memcpy(to, piece, head.length);
+                piece += head.length;
+                break;
+            case Form::Fill: fill(to, take<uint64_t>(piece), head.length); break;
+            case Form::Line:
+                for (uint64_t mask = take<uint64_t>(piece); mask != 0; mask &= mask - 1) {
+                    to[__builtin_ctzll(mask)] = *piece++;
+                }
+                break;
+            case Form::Atomic: apply_atomic(to, head.length, take<uint64_t>(piece)); break;
+        }
+    }
+}
