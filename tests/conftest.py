@@ -5,6 +5,10 @@ import pytest
 import spmd_ascend
 
 
+def pytest_addoption(parser):
+    parser.addoption("--node-kills", type=int, default=2, help="seeded moments at which a node of a cluster is killed")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """Every run of the tests builds from nothing, and leaves the user's cache alone."""

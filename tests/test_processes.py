@@ -1,46 +1,20 @@
 """However a run ends, it leaves nothing behind, and Ray never tries to leave the machine."""
 
-import contextlib
 import json
 import os
 import signal
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
+from processes import descendants, eventually, is_alive
 from programs import COMMAND, HEADERS, ROOT
 
 ENDLESS = """
 __global__ void k() { for (;;) {} }
 int main() { aclrtSetDevice(0); k<<<2, 1>>>(); puts("running"); fflush(stdout); aclrtSynchronizeDevice(); }"""
-
-
-def descendants(root):
-    parents = {}
-    for status in Path("/proc").glob("[0-9]*/stat"):
-        with contextlib.suppress(OSError):
-            parents[int(status.parent.name)] = int(status.read_bytes().rpartition(b")")[2].split()[1])
-    found = [root]
-    for process in found:
-        found += [child for child, parent in parents.items() if parent == process]
-    return found[1:]
-
-
-def is_alive(process):
-    try:
-        return Path(f"/proc/{process}/stat").read_bytes().rpartition(b")")[2].split()[0] != b"Z"
-    except OSError:
-        return False
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.02)
-    return condition()
 
 
 @pytest.mark.parametrize(
@@ -107,11 +81,12 @@ print(json.dumps([done.returncode, done.stdout, done.stderr, by_the_run, tries()
 """
 
 
-def test_a_run_on_ray_tries_nothing_beyond_loopback(tmp_path):
+@pytest.mark.parametrize("where", [["--workers", "2"], ["--nodes", "2", "--workers", "1"]], ids=["private", "nodes"])
+def test_a_run_on_ray_tries_nothing_beyond_loopback(tmp_path, where):
     isolated = ["unshare", "--net", *([] if os.geteuid() == 0 else ["--map-root-user"])]
     if subprocess.run(["env", *isolated, "true"], capture_output=True).returncode != 0:
         pytest.skip("this user cannot make a network namespace")
-    command = [*COMMAND, "run", ROOT / "examples/vector_add.asc", "--workers", "2", "--json", tmp_path / "report.json"]
+    command = [*COMMAND, "run", ROOT / "examples/vector_add.asc", *where, "--json", tmp_path / "report.json"]
     home = tmp_path / "home"
     home.mkdir()
     environment = {**os.environ, "HOME": str(home), "RAY_ADDRESS": "127.0.0.1:1", "RAY_USAGE_STATS_ENABLED": "1"}

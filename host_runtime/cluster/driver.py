@@ -7,7 +7,6 @@ import os
 import socket
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from host_runtime import keeper, private_ray
@@ -33,7 +32,7 @@ def _start_nodes(folder: Path, count: int, workers: int) -> None:
     from ray._private.node import Node  # `ray start` refuses to add a node on loopback
     from ray._private.parameter import RayParams
 
-    def start(index: int) -> Node:
+    for index in range(count):  # in turn, as they would race for ports and file names
         parameters = RayParams(
             gcs_address=ray.get_runtime_context().gcs_address,
             node_ip_address="127.0.0.1",
@@ -47,14 +46,9 @@ def _start_nodes(folder: Path, count: int, workers: int) -> None:
             max_worker_port=0,
             node_manager_port=0,
             dashboard_agent_listen_port=None,
-            plasma_store_socket_name=str(folder / f"store{index}"),
-            raylet_socket_name=str(folder / f"raylet{index}"),
             include_log_monitor=False,  # type: ignore[arg-type]
         )
-        return Node(parameters, head=False, shutdown_at_exit=False, spawn_reaper=False)
-
-    with ThreadPoolExecutor(count) as starters:
-        list(starters.map(start, range(count)))
+        Node(parameters, head=False, shutdown_at_exit=False, spawn_reaper=False)
 
 
 def _join(address: str, give_up: Callable[[str], None]) -> None:

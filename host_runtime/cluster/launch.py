@@ -67,11 +67,11 @@ class ClusterLaunch(Launch):
             self._gather(f"its blocks meet, and outnumber the device's {count(cores, 'core')}")
         elif not is_single:
             self.spec = self.spec._replace(defers_atomics=True)
-            if self.entry.meets:
-                return Wave(self.blocks, cores, workers)
-            arguments = self._arguments()
+            arguments, kind = self._arguments(), Wave if self.spec.may_wait and not exceeds_wave else Scatter
             layout = self.memory.history.find(arguments)
-            return Scatter(self.blocks, cores, workers, layout, sum(each.size for each in arguments))
+            return kind(
+                self.blocks, cores, workers, layout, sum(each.size for each in arguments), not self.spec.checked
+            )
         self.spec = self.spec._replace(defers_atomics=False)
         keeps_cores = self.kernel.batch or (self.spec.seed is None and self.spec.orders_blocks)
         if self.spec.seed is None and not self.spec.may_wait and not self.spec.checked:

@@ -12,6 +12,7 @@ from host_runtime.shares import Shares, split
 from workers.protocol import Outcome
 
 _MOVED_BYTES_PER_S = 200e6
+_OCCUPIED_PATIENCE_S = 1.0
 _LEAST_GAIN_S = 0.02
 _LEAST_GAIN_OF_A_MOVE = 0.3
 """As a part of the launch's time so far. Less is put down to noise, and is not worth moving data for."""
@@ -34,34 +35,20 @@ class History:
         self._layouts.update(dict.fromkeys(allocations, layout))
 
 
-class _Queued(Shares):
-    """Each worker has a queue of ranges, of which its share holds the first."""
+class Scatter(Shares):
+    """Blocks go where `layout` says, and on to idle workers if that pays.
 
-    def __init__(self, blocks: int, device_cores: int, workers: int) -> None:
+    Each worker has a queue of ranges, of which its share holds the first. Unless the launch `may_strand` a worker,
+    each gets to see the end of a range that it has begun, which is when its checker reports.
+    """
+
+    def __init__(
+        self, blocks: int, device_cores: int, workers: int, layout: Layout | None, data_bytes: int, may_strand: bool
+    ) -> None:
         super().__init__(blocks, device_cores, workers)
+        self._layout, self._may_strand = layout, may_strand
+        self._move_s = data_bytes / blocks / _MOVED_BYTES_PER_S
         self._later: list[deque[range]] = [deque() for _ in range(workers)]
-
-    def _give(self, worker: int, blocks: range) -> None:
-        if self.each[worker].unstarted or self.each[worker].busy:
-            self._later[worker] += filter(None, [blocks])
-        else:
-            self.each[worker].unstarted = blocks
-
-    def record(self, worker: int, outcome: Outcome) -> None:
-        super().record(worker, outcome)
-        if not self.each[worker].unstarted and self._later[worker]:
-            self.each[worker].unstarted = self._later[worker].popleft()
-
-    def unstarted(self) -> list[int]:
-        return [*super().unstarted(), *(block for later in self._later for blocks in later for block in blocks)]
-
-
-class Scatter(_Queued):
-    """For blocks with no cross-core calls. They go where `layout` says, and on to idle workers if that pays."""
-
-    def __init__(self, blocks: int, device_cores: int, workers: int, layout: Layout | None, data_bytes: int) -> None:
-        super().__init__(blocks, device_cores, workers)
-        self._layout, self._move_s = layout, data_bytes / blocks / _MOVED_BYTES_PER_S
         self._seconds = [0.0] * workers
         self._ran: list[tuple[int, int]] = []
         self._began_at = 0.0
@@ -72,10 +59,8 @@ class Scatter(_Queued):
     def grant(self, cores: int, workers: Sequence[int]) -> None:
         if not self.held:
             self._began_at = time.monotonic()
-            # Blocks that would all hold a core together do so here too, however they are shared out.
-            room = self._blocks if self._blocks <= self._device_cores else max(self._device_cores // len(workers), 1)
             for share in self.each:
-                share.cores = room
+                share.cores = max(self._device_cores // len(workers), 1)
             for worker, blocks in self._first_ranges(workers):
                 self._give(worker, blocks)
         self.held += cores
@@ -88,10 +73,28 @@ class Scatter(_Queued):
         cuts = [0, *(round(end * self._blocks) for end, _ in self._layout)]
         return [(worker, range(cuts[i], cuts[i + 1])) for i, (_, worker) in enumerate(self._layout)]
 
-    def claim(self, worker: int, is_occupied: Callable[[int], bool]) -> bool:
+    def _give(self, worker: int, blocks: range, giver: int | None = None) -> None:
+        if self.each[worker].unstarted or self.each[worker].busy:
+            self._later[worker] += filter(None, [blocks])
+        else:
+            self.each[worker].unstarted = blocks
+
+    def _has_free_core(self) -> bool:
         """A launch that holds the whole device may use more workers than the device has cores."""
-        has_core = self.held == self._device_cores or sum(share.busy for share in self.each) < self.held
-        return self.each[worker].has_work and has_core
+        return self.held == self._device_cores or sum(share.busy for share in self.each) < self.held
+
+    def claim(self, worker: int, is_occupied: Callable[[int], bool]) -> bool:
+        """It also takes the blocks of a worker that another launch has kept for long."""
+        now = time.monotonic()
+        for index, other in enumerate(self.each) if now - self._began_at > _OCCUPIED_PATIENCE_S else ():
+            if self.each[worker].has_work:
+                break
+            is_free = not other.busy and (self._may_strand or not other.started)
+            if other.unstarted and is_free and is_occupied(index) and now - other.served_at > _OCCUPIED_PATIENCE_S:
+                for blocks in (other.unstarted, *self._later[index]):
+                    self._give(worker, blocks, index)
+                other.unstarted, self._later[index] = range(0), deque()
+        return self.each[worker].has_work and self._has_free_core()
 
     def record(self, worker: int, outcome: Outcome) -> None:
         giver, now = self.each[worker], time.monotonic()
@@ -99,12 +102,14 @@ class Scatter(_Queued):
         if outcome.started:
             self._ran.append((giver.unstarted.start + outcome.started, worker))
         super().record(worker, outcome)
+        if not giver.unstarted and self._later[worker]:
+            giver.unstarted = self._later[worker].popleft()
         idle = [index for index, share in enumerate(self.each) if not share.has_work and not share.busy]
         if idle and giver.started and giver.unstarted:
             self._rebalance(worker, idle, now - self._began_at)
 
     def _rebalance(self, giver: int, idle: Sequence[int], elapsed: float) -> None:
-        """So that all would end together. The giver keeps a block, as its checker reports at the end of a range."""
+        """So that all would end together. The giver keeps at least a block."""
 
         def pace(worker: int) -> float:
             return self._seconds[worker] / self.each[worker].started if self.each[worker].started else pace(giver)
@@ -118,7 +123,7 @@ class Scatter(_Queued):
         for worker, speed in speeds.items():
             count = round(left * speed / total)
             while count and (taken := self._take_last(giver, count)):
-                self._give(worker, taken)
+                self._give(worker, taken, giver)
                 count -= len(taken)
 
     def _take_last(self, worker: int, count: int) -> range:
@@ -131,6 +136,9 @@ class Scatter(_Queued):
         share.unstarted, taken = share.unstarted[:cut], share.unstarted[cut:]
         return taken
 
+    def unstarted(self) -> list[int]:
+        return [*super().unstarted(), *(block for later in self._later for blocks in later for block in blocks)]
+
     def layout(self) -> Layout | None:
         """Of a launch that has ended, unless it is no guide to the next."""
         ran = sorted(self._ran)
@@ -139,22 +147,31 @@ class Scatter(_Queued):
         return [(end / self._blocks, worker) for end, worker in ends] if is_guide else None
 
 
-class Wave(_Queued):
-    """For blocks that meet. As on hardware, they start in order, each when it has a core."""
+class Wave(Scatter):
+    """For blocks that can wait for each other, and all fit the device. As on hardware, each holds a core of its own."""
 
-    def __init__(self, blocks: int, device_cores: int, workers: int) -> None:
-        super().__init__(blocks, device_cores, workers)
-        self._coreless = range(blocks)
+    _granted = 0
 
     def wanted(self) -> int:
-        return min(len(self._coreless), self._device_cores - self.held)
+        return self._blocks - self._granted
 
     def grant(self, cores: int, workers: Sequence[int]) -> None:
-        for worker, blocks in enumerate(split(self._coreless[:cores], len(workers))):
-            self.each[worker].cores += len(blocks)
+        self._began_at = self._began_at or time.monotonic()
+        granted = range(self._granted, self._granted + cores)
+        parts = zip(workers, split(granted, len(workers)), strict=True)
+        for worker, blocks in self._first_ranges(workers) if cores == self._blocks else parts:
             self._give(worker, blocks)
-        self._coreless = self._coreless[cores:]
+        self._granted += cores
         self.held += cores
+
+    def _give(self, worker: int, blocks: range, giver: int | None = None) -> None:
+        super()._give(worker, blocks)
+        self.each[worker].cores += len(blocks)
+        if giver is not None:
+            self.each[giver].cores -= len(blocks)
+
+    def _has_free_core(self) -> bool:
+        return True
 
     def record(self, worker: int, outcome: Outcome) -> None:
         super().record(worker, outcome)
@@ -162,4 +179,4 @@ class Wave(_Queued):
             self._release_idle_cores(self.each[worker])
 
     def unstarted(self) -> list[int]:
-        return [*super().unstarted(), *self._coreless]
+        return [*super().unstarted(), *range(self._granted, self._blocks)]

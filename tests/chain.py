@@ -1,0 +1,56 @@
+"""A chain of launches whose result changes if any block, atomic or print counts twice or not at all."""
+
+import contextlib
+import io
+
+import numpy as np
+from programs import kernels
+
+BLOCKS, THREADS, STEPS, BINS = 4096, 1024, 6, 1024
+COUNT = BLOCKS * THREADS
+
+SOURCE = r"""
+__global__ void step(uint32_t* x, uint32_t* bins, uint32_t number) {
+    const uint32_t i = blockIdx.x * blockDim.x + threadIdx.x;
+    x[i] = x[i] * 1664525 + i + number;
+    asc_atomic_add(bins + (x[i] >> 22), 1);
+    if (i % (1 << 20) == 0) printf("%u:%u\n", number, i >> 20);
+}
+__global__ __mix__(0, 1) void rotate(__gm__ uint32_t* x, int stride) {
+    for (int round = 0; round < 3; ++round) {
+        DataCopy(Ub<uint32_t>(0), Gm(x + (GetBlockIdx() + 1) % GetBlockNum() * stride), 1024);
+        SyncAll();
+        DataCopy(Gm(x + GetBlockIdx() * stride), Ub<uint32_t>(0), 1024);
+        SyncAll();
+    }
+}"""
+
+
+class Chain:
+    def __init__(self):
+        self._ops = kernels(SOURCE)
+        self._x = np.zeros(COUNT, np.uint32)
+        self._bins = np.zeros(BINS, np.int64)
+        for number in range(STEPS):
+            self._x = self._x * np.uint32(1664525) + np.arange(number, COUNT + number, dtype=np.uint32)
+            self._bins += np.bincount(self._x >> 22, minlength=BINS)
+            rows = self._x.reshape(32, -1)
+            rows[:, :1024] = np.roll(rows[:, :1024], -3, axis=0)
+
+    def run(self, rt):
+        """Returns how many launches were replayed."""
+        x, bins = np.empty(COUNT, np.uint32), np.empty(BINS, np.uint32)
+        dx, dbins = rt.aclrtMalloc(x.nbytes), rt.aclrtMalloc(bins.nbytes)
+        rt.aclrtMemset(dx, 0)
+        rt.aclrtMemset(dbins, 0)
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            for number in range(STEPS):
+                self._ops.step[BLOCKS, THREADS](dx, dbins, number)
+                self._ops.rotate[32](dx, COUNT // 32)
+            rt.aclrtSynchronizeDevice()
+        for array, pointer in ((x, dx), (bins, dbins)):
+            rt.aclrtMemcpy(array, pointer)
+            rt.aclrtFree(pointer)
+        assert np.array_equal(x, self._x) and np.array_equal(bins, self._bins)
+        assert printed.getvalue().split() == [f"{number}:{part}" for number in range(STEPS) for part in range(4)]
+        return sum(launch["replays"] for launch in rt.launches[-2 * STEPS :])

@@ -1,0 +1,39 @@
+"""Watching the processes that a test has started."""
+
+import contextlib
+import time
+from pathlib import Path
+
+
+def descendants(root):
+    parents = {}
+    for status in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            parents[int(status.parent.name)] = int(status.read_bytes().rpartition(b")")[2].split()[1])
+    found = [root]
+    for process in found:
+        found += [child for child, parent in parents.items() if parent == process]
+    return found[1:]
+
+
+def is_alive(process):
+    try:
+        return Path(f"/proc/{process}/stat").read_bytes().rpartition(b")")[2].split()[0] != b"Z"
+    except OSError:
+        return False
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return condition()
+
+
+def named(root, text):
+    """The descendants whose command line has that text."""
+    found = []
+    for process in descendants(root):
+        with contextlib.suppress(OSError):
+            found += [process] * (text.encode() in Path(f"/proc/{process}/cmdline").read_bytes())
+    return found
