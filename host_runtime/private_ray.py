@@ -37,6 +37,7 @@ def start_ray(folder: Path, cpus: int, store_bytes: int = OBJECT_STORE_BYTES) ->
         RAY_USAGE_STATS_ENABLED="0",
         RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # despite its name, it acts on Linux too
         RAY_worker_niceness="0",
+        RAY_health_check_period_ms="1000",  # so that a node which has ended is known to within seconds
         # Pages of GM count as the workers' memory, and killing an actor would not free them.
         RAY_memory_monitor_refresh_ms="0",
     )
