@@ -133,12 +133,14 @@ def parts() -> None:
         print(f"empty launch: {launch * 1e3:.1f} ms, and {driver * 1e3:.2f} ms of the driver's CPU for each slice")
         print(f"SyncAll: {barrier * 1e3:.1f} ms")
 
-        operands, spent = _operands(rt, blocks), [_driver_seconds()]
-        seconds = []
-        for _ in range(2):
-            seconds.append(_add(rt, operands, blocks))
-            spent.append(_driver_seconds())
-        _verify(rt, operands[2], blocks)
+        for _ in range(3):  # the last finds the object stores' memory already faulted in
+            operands, spent, seconds = _operands(rt, blocks), [_driver_seconds()], []
+            for _ in range(2):
+                seconds.append(_add(rt, operands, blocks))
+                spent.append(_driver_seconds())
+            _verify(rt, operands[2], blocks)
+            for each in operands:
+                rt.aclrtFree(each)
     write, write_driver = 2 * seconds[1] / pages, (spent[2] - spent[1]) / pages
     fetch, fetch_driver = (seconds[0] - seconds[1]) / pages, (2 * spent[1] - spent[0] - spent[2]) / pages / 2
     print(

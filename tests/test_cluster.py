@@ -20,6 +20,7 @@ KERNELS = r"""
 struct Cell { Cell* next; long value; char padding[48]; };
 __global__ void add(const int* x, const int* y, int* z) { z[I] = x[I] + y[I]; }
 __global__ void stripe(uint8_t* out) { out[threadIdx.x * gridDim.x + blockIdx.x] = blockIdx.x; }
+__global__ __vector__ void note(__gm__ uint8_t* out) { out[GetBlockIdx()] = GetBlockIdx(); }
 __global__ void scatter(const int* to, uint32_t* out) { out[to[I]] = 1u << blockIdx.x % 32; }
 __global__ void link(Cell* cells, int n) { cells[I] = {&cells[(I * 7919l + 1) % n], long(I), {}}; }
 __global__ void follow(const Cell* cells, long* out) { out[I] = cells[I].next->next->value; }
@@ -145,6 +146,9 @@ def test_neighbouring_bytes_from_different_nodes(cluster, ops):
     out = np.full((1024, 99), 7, np.uint8)
     ops.stripe[99, 1024](out)
     assert is_spread(cluster) and (out == np.arange(99)).all()
+    line = np.full(99, 7, np.uint8)
+    ops.note[99](line)
+    assert is_spread(cluster) and (line == np.arange(99)).all()
 
 
 def test_a_word_that_several_nodes_store_has_one_of_their_values(cluster, ops):

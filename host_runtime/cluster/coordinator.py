@@ -56,7 +56,7 @@ class Coordinator:
         self._relays[index].interrupt()
 
     def kill(self, index: int) -> None:
-        self.nodes.lose(self._relays[index].generation, "a kernel that would not stop was killed with its worker")
+        self._relays[index].kill()
 
 
 def _start(work: Callable[[], None]) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,6 +9,7 @@ from dataclasses import replace
 from host_runtime import faults
 from host_runtime.cluster.memory import ClusterMemory
 from host_runtime.cluster.placement import Scatter, Wave
+from host_runtime.cluster.progress import Progress
 from host_runtime.errors import Code
 from host_runtime.findings import Detail, Finding, count
 from host_runtime.launch import Launch, LaunchSummary
@@ -19,9 +19,6 @@ from workers.protocol import NEEDS_ONE_WORKER, Outcome
 
 MAX_REPLAYS = 3
 """After losses. A kernel that itself kills its worker would do so each time."""
-
-_PROGRESS_AFTER_S = 2.0
-_TERMINAL_PROGRESS_S, _LOGGED_PROGRESS_S = 0.25, 10.0
 
 
 class ClusterLaunch(Launch):
@@ -38,7 +35,7 @@ class ClusterLaunch(Launch):
         self._lost = ""
         self._lost_address = 0
         self._must_gather = False
-        self._shown_at = 0.0
+        self._progress = Progress(self.kernel.name, self.blocks)
 
     @property
     def _key(self) -> tuple[object, ...]:
@@ -101,25 +98,12 @@ class ClusterLaunch(Launch):
             self.memory.noted.add((self._key, self.blocks))
             self._must_gather = True
         super().record(worker, outcome)
-        self._show_progress()
-
-    def _show_progress(self) -> None:
-        now, on_terminal = time.monotonic(), sys.stderr.isatty()
-        if on_terminal:
-            is_due = now - self.began_at > _PROGRESS_AFTER_S and now - self._shown_at > _TERMINAL_PROGRESS_S
-        else:
-            is_due = now - max(self.began_at, self._shown_at) > _LOGGED_PROGRESS_S
-        if is_due and self.spec.seed is None:
-            self._shown_at = now
+        if self.spec.seed is None:
             done = sum(share.started - share.unfinished for share in self.shares.each)
-            text = f"spmd-ascend: {self.kernel.name}: {done} of {self.blocks} blocks after {now - self.began_at:.0f} s"
-            print(
-                f"{text}\033[K" if on_terminal else text, end="\r" if on_terminal else "\n", file=sys.stderr, flush=True
-            )
+            self._progress.show(done, time.monotonic() - self.began_at)
 
     def settle(self) -> bool:
-        if self._shown_at and sys.stderr.isatty():
-            print("\033[K", end="", file=sys.stderr, flush=True)
+        self._progress.clear()
         undone, entangled, losses = self.memory.request("end_launch", self.id, bool(self._lost) or self._must_gather)
         self._notices += self._new_losses(losses)
         lost = self._lost or (undone if not self._must_gather else "")

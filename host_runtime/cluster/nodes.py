@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import threading
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -33,6 +32,7 @@ BATCH = 16
 """Pieces in one call."""
 
 _FIRST_START_S, _RESTART_S = 120, 30
+_SILENT = "it did not answer for"
 _LOOK_S = 0.1
 _PING_S = 1
 _ACTOR_THREADS = 32
@@ -76,7 +76,7 @@ class Nodes:
         self.on_loss: list[Callable[[str], None]] = []
         self.pieces: Callable[[], Iterable[Piece]] = tuple
         self._makes_copies, self._engine = options.copies, engine
-        self._recovering = self._closed = False
+        self.recovering = self._closed = False
         self._cause = ""
         self._actor_class: Any = ray.remote(NodeWorker)
         self.nodes: list[Node] = []
@@ -142,7 +142,7 @@ class Nodes:
                     answers.append((seat, ray.get(reference)))
                 except ray.exceptions.RayError as error:
                     failures[seat.node] = _cause(error) + advice * (patience == _FIRST_START_S)
-        failures.update({seat.node: f"it did not answer for {patience:g} s" for seat in waiting.values()})
+        failures.update({seat.node: f"{_SILENT} {patience:g} s" for seat in waiting.values()})
         return answers
 
     def close(self) -> None:
@@ -163,7 +163,7 @@ class Nodes:
     def ready(self) -> int:
         """Waits out a recovery, and returns the generation."""
         with self.changed:
-            self.changed.wait_for(lambda: not self._recovering or self._closed)
+            self.changed.wait_for(lambda: not self.recovering or self._closed)
             if self._closed:
                 raise Lost(self._cause)
             return self.generation
@@ -190,7 +190,7 @@ class Nodes:
         with self.changed:
             if generation == self.generation:
                 self.generation += 1
-                self._recovering, self._cause = True, cause
+                self.recovering, self._cause = True, cause
                 for listener in self.on_loss:
                     listener(cause)
                 self.changed.notify_all()
@@ -238,18 +238,16 @@ class Nodes:
         while not self._closed:
             generation = self.generation
             with contextlib.suppress(Lost):
-                self._recover(generation) if self._recovering else self._ping(generation)
+                self._recover(generation) if self.recovering else self._ping(generation)
             with self.changed:
-                self.changed.wait_for(lambda: self._closed or self._recovering, _PING_S)
+                self.changed.wait_for(lambda: self._closed or self.recovering, _PING_S)
 
     def _ping(self, generation: int) -> None:
         failures: dict[int, str] = {}
         live = [seat for seat in self.seats if not self.nodes[seat.node].given_up]
-        began = time.monotonic()
         self._gather(live, lambda actor: actor.ping.remote(), SILENCE_S, failures)
         if failures and generation == self.generation:
-            if time.monotonic() - began >= SILENCE_S:
-                self._give_up(failures)
+            self._give_up({node: why for node, why in failures.items() if why.startswith(_SILENT)})
             node, why = next(iter(failures.items()))
             self.lose(generation, f"{self.nodes[node].name}: {why}")
 
@@ -274,7 +272,7 @@ class Nodes:
             return
         self._restore_copies(generation)
         with self.changed:
-            self._recovering = generation != self.generation
+            self.recovering = generation != self.generation
             self.changed.notify_all()
 
     def _restore_copies(self, generation: int) -> None:

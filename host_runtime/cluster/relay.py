@@ -11,15 +11,19 @@ import functools
 import hashlib
 import os
 import socket
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
+
+import ray
 
 from host_runtime.cluster.caches import Cache, Permissions
 from host_runtime.cluster.nodes import BATCH, Lost, Nodes
 from host_runtime.cluster.pages import WHOLE_PAGE, Piece, lost_span
 from host_runtime.cluster.space import Attempt
 from host_runtime.cluster.store import Store
+from host_runtime.private_ray import failure_text
 from workers import protocol
 from workers.address_space import PAGE_BYTES
 from workers.node_worker import FLUSH, Orders, Stop
@@ -28,6 +32,8 @@ from workers.protocol import NEEDS_ONE_WORKER, Outcome, Slice, Traffic
 
 _BLOCKED_WAIT_S = 0.02
 """How long blocks that wait for others are left alone, unless something is committed."""
+
+_STOP_PATIENCE_S = 2.0
 
 _NOTHING_RAN = Outcome(0, 0, 0, False, False, 0, False, False, (), (), (), b"")
 
@@ -44,9 +50,10 @@ class Relay:
     def __init__(self, nodes: Nodes, index: int, find_store: Callable[[str], Store]) -> None:
         self._nodes, self._index, self._seat, self._find_store = nodes, index, nodes.seats[index], find_store
         self._cache, self._permissions = Cache(), Permissions()
-        self.generation = 0
+        self._generation = 0
         self._is_used = self._needs_reset = False
         self._blocked: tuple[int, int] | None = None
+        self._running_since: float | None = None
         self._fetched = self._copied = self._lost_address = 0
 
     def serve(self, connection: socket.socket) -> None:
@@ -61,6 +68,12 @@ class Relay:
 
     def interrupt(self) -> None:
         self._seat.actor.interrupt.remote()
+
+    def kill(self) -> None:
+        """Only for a kernel that does not stop: the host cannot tell that from a wait for a recovery or a commit."""
+        since = self._running_since
+        if since is not None and time.monotonic() - since > _STOP_PATIENCE_S:
+            self._nodes.lose(self._generation, "a kernel that would not stop was killed with its worker")
 
     def _attach(self, memory_path: str) -> None:
         self._store = self._find_store(memory_path)
@@ -78,12 +91,15 @@ class Relay:
                 outcome, lost = self._run(work), ""
         except Lost as error:
             outcome, lost = _NOTHING_RAN, str(error)
+        except (OSError, ray.exceptions.RayError) as error:
+            outcome, lost = _NOTHING_RAN, failure_text(error)
+            self._nodes.lose(self._generation, lost)
         traffic = Traffic(self._seat.node, self._fetched, self._copied, lost, self._lost_address)
         return outcome._replace(traffic=traffic)
 
     def _call(self, method: str, *arguments: object) -> Any:
-        self._nodes.check(self.generation)
-        return self._nodes.get(getattr(self._seat.actor, method).remote(*arguments), self.generation)
+        self._nodes.check(self._generation)
+        return self._nodes.get(getattr(self._seat.actor, method).remote(*arguments), self._generation)
 
     def _forget_pages(self) -> None:
         with self._nodes.changed:
@@ -95,8 +111,8 @@ class Relay:
         generation = self._nodes.ready()
         if self._nodes.all_given_up:
             raise Lost("no node is left")
-        if generation != self.generation:
-            self.generation = generation
+        if generation != self._generation:
+            self._generation = generation
             self._forget_pages()
         if self._needs_reset:
             self._call("clear", True)
@@ -112,7 +128,7 @@ class Relay:
         with self._nodes.changed:
             if self._blocked == (work.launch_id, space.serial):
                 self._nodes.changed.wait(min(_BLOCKED_WAIT_S, work.nanoseconds / 1e9))
-            self._nodes.check(self.generation)
+            self._nodes.check(self._generation)
             attempt = self._attempt = space.attempt(work.launch_id, work.spec)
             if attempt.void:
                 raise Lost(attempt.void)
@@ -122,9 +138,13 @@ class Relay:
             )
             outdated = cache.outdated(seen if self._follows_others else attempt.since, ())
             orders = Orders(cache.take_drops(()), cache.close(forbidden + outdated))
-        stop: Stop = self._call("begin", packed, orders)
-        while stop.answer is None:
-            stop = self._serve_miss(stop)
+        self._running_since = time.monotonic()
+        try:
+            stop: Stop = self._call("begin", packed, orders)
+            while stop.answer is None:
+                stop = self._serve_miss(stop)
+        finally:
+            self._running_since = None
         outcome = protocol.unpack_outcome(stop.answer)
         if outcome.faulted and outcome.records[0].kind == NEEDS_ONE_WORKER:
             # The launch will be undone, and meanwhile nobody must see the atomic that it stopped at.
@@ -146,7 +166,7 @@ class Relay:
             self._commit(stop)
             return self._call("resume", Orders())  # type: ignore[no-any-return]
         with self._nodes.changed:
-            self._nodes.check(self.generation)
+            self._nodes.check(self._generation)
             orders = self._orders_for(stop.address - stop.address % PAGE_BYTES)
         following: Stop | None = self._call("resume", orders)
         if following is None:
@@ -187,35 +207,35 @@ class Relay:
             changes += self._export(min(BATCH, stop.changed - start))
         changes = [(change, piece) for change, piece in changes if change.size]
         with self._nodes.changed:
-            self._nodes.check(self.generation)
+            self._nodes.check(self._generation)
             self._store.space.commit(changes, self._attempt, self._cache)
             self._attempt.has_polled |= waits_for_others
             if changes:
                 self._nodes.changed.notify_all()
         for change, _ in changes:
-            self._store.shorten(change.page, self._flatten, self.generation)
+            self._store.shorten(change.page, self._flatten, self._generation)
 
     def _export(self, count: int) -> list[tuple[Change, Piece]]:
-        self._nodes.check(self.generation)
+        self._nodes.check(self._generation)
         listed, *references = self._seat.actor.export.options(num_returns=count + 1).remote(count)
         changes = []
-        for (change, data), reference in zip(self._nodes.get(listed, self.generation), references, strict=True):
+        for (change, data), reference in zip(self._nodes.get(listed, self._generation), references, strict=True):
             held = {self._seat.node: reference} if data is None else {}
             changes.append((change, Piece(change.size, change.span, change.dense, data, held)))
         self._copy([piece for _, piece in changes if piece.data is None])
         return changes
 
     def _copy(self, pieces: Sequence[Piece]) -> None:
-        self._copied += self._nodes.copy(pieces, self._index, self.generation)
+        self._copied += self._nodes.copy(pieces, self._index, self._generation)
 
     def _flatten(self, pieces: Sequence[Piece]) -> Piece:
         node = self._seat.node
         with self._nodes.changed:
-            self._nodes.check(self.generation)
+            self._nodes.check(self._generation)
             sources = [piece.source_for(node) for piece in pieces]
             self._fetched += sum(piece.size for piece in pieces if node not in piece.references)
         done, reference = self._seat.actor.flatten.options(num_returns=2).remote(sources)
-        self._nodes.get(done, self.generation)
+        self._nodes.get(done, self._generation)
         flat = Piece(PAGE_BYTES, WHOLE_PAGE, True, None, {node: reference})
         self._copy([flat])
         return flat

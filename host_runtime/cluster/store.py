@@ -88,6 +88,8 @@ class Store:
             self.space.commit([(Change(page, piece.size, piece.span), piece) for page, piece in changed])
             self._nodes.changed.notify_all()
             generation = self._nodes.generation
+            if self._nodes.recovering:
+                return
 
         def flatten(chain: Sequence[Piece]) -> Piece:
             page = self._applier.page_of(self._nodes.fetch(chain, generation))
@@ -189,9 +191,6 @@ class Store:
 
     def end_launch(self, launch: int, undo: bool) -> tuple[str, bool, Sequence[str]]:
         """Why its writes were undone, if they were; whether it is entangled; and the nodes lost so far."""
-        if undo:
-            with contextlib.suppress(Lost):
-                self._nodes.ready()
         with self._nodes.changed:
             if undo and launch in self.space.attempts:
                 self.space.undo(self.space.attempts[launch], "it was undone")

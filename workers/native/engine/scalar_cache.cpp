@@ -11,12 +11,14 @@ namespace spmd {
 // The whole line goes back, over whatever others have written to it since it was fetched.
 void ScalarCache::Line::write_back()
 {
-    if (dirty && std::memcmp(home, bytes, LINE) != 0) {
+    if (dirty != 0 && std::memcmp(home, bytes, LINE) != 0) {
+        // What this worker has not seen of other nodes' writes counts as coming after the write-back.
+        for (size_t i = 0; cluster::enabled && i < LINE; ++i) dirty |= uint64_t(home[i] != bytes[i]) << i;
         std::memcpy(home, bytes, LINE);
-        cluster::stored(home, LINE);
+        cluster::stored_in_line(home, dirty);
         spmd_changed = true;
     }
-    dirty = false;
+    dirty = 0;
 }
 
 void ScalarCache::Line::clean()
@@ -77,7 +79,7 @@ void ScalarCache::write(void* gm, const void* from, size_t bytes)
         char* target = line.bytes + uintptr_t(at) % LINE;
         spmd_changed |= std::memcmp(target, source, part) != 0;
         std::memcpy(target, source, part);
-        line.dirty = true;
+        line.dirty |= UINT64_MAX >> (LINE - part) << uintptr_t(at) % LINE;
     }
 }
 

@@ -25,7 +25,7 @@ private:
 
     struct Line {
         char* home = nullptr;
-        bool dirty = false;
+        uint64_t dirty = 0;  // a bit for each byte
         char bytes[LINE];
 
         void write_back();
