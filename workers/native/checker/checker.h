@@ -74,6 +74,7 @@ public:
     void depart(Pipe pipe, uint32_t flag, uint32_t round, int64_t blocks);
     void exchange(const void* slot);
     void barrier(uint32_t threads);
+    void end_threads(uint32_t threads);
     void fence(uint32_t thread, bool reaches_other_blocks);
 
     // accesses.cpp

@@ -132,6 +132,13 @@ void Checker::barrier(uint32_t count)
     threads.clear();
 }
 
+// Nothing follows the threads of a pure SIMT kernel, and joining all that they have learned can cost the most.
+void Checker::end_threads(uint32_t count)
+{
+    if (running.launch->spec.per_thread) threads.clear();
+    barrier(count);
+}
+
 // An atomic or volatile access takes what was released at its address. A write adds what its agent had fenced.
 void Checker::synchronize_at(uint64_t address, uint32_t agent, bool acquires, bool releases)
 {

@@ -142,7 +142,7 @@ bool Core::step_threads(Work thread, const void* arguments, dim3 size)
     threads_started = true;
     if (!(running.launch->defers() ? threads.resume_at_random() : threads.resume())) return false;
     threads_started = false;
-    if (checker) checker->barrier(position.thread_count());
+    if (checker) checker->end_threads(position.thread_count());
     return true;
 }
 

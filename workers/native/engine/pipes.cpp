@@ -199,7 +199,7 @@ void spmd_issue_simt(spmd::Work work, const void* closure, size_t bytes, const d
         running.in_thread_loop = true;
         run_vector_code(work, arguments);
         running.in_thread_loop = false;
-        if (core.checker) core.checker->barrier(core.position.thread_count());
+        if (core.checker) core.checker->end_threads(core.position.thread_count());
         return true;
     };
     if (kind == VfKind::ThreadLoop && core.runs_at_once(Pipe::V)) {
