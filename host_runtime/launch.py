@@ -108,13 +108,15 @@ class Launch(Task):
         self.shares = self._share_out(workers)
 
     def _share_out(self, workers: int) -> Shares:
-        seeded = self.spec.seed is not None
-        if seeded or self.spec.orders_blocks:
-            return Single(self.blocks, self.device.cores, workers, keeps_cores=self.kernel.batch or not seeded)
+        if self.spec.seed is not None or self.spec.orders_blocks:
+            return self._on_one_worker(workers)
         if self.spec.may_wait:
             self.spec = self.spec._replace(draws_blocks=True)
             return Waves(self.blocks, self.device.cores, workers, self._next_to_draw)
         return Spread(self.blocks, self.device.cores, workers, may_strand=not self.spec.checked)
+
+    def _on_one_worker(self, workers: int) -> Shares:
+        return Single(self.blocks, self.device.cores, workers, keeps_cores=self.kernel.batch or self.spec.seed is None)
 
     def settle(self) -> bool:
         """Call it once it is over. It returns False if the launch has to start again, and is ready to."""

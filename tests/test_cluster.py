@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 import pytest
-from programs import COMMAND, ROOT, kernels, marked, run
+from programs import COMMAND, ROOT, kernels, marked, read, run
 
 import spmd_ascend
 
@@ -80,6 +80,12 @@ __global__ void relay(volatile int* flags, int* x) {
     x[own << 16] = own > 0 ? x[(own - 1) << 16] + 1 : 1;
     asc_threadfence();
     flags[own] = 1;
+}
+__global__ void undefined(int* x) { int nothing[2]; x[I] = nothing[1]; }
+__global__ void occupy(int* resident, volatile int* flag) {
+    asc_atomic_max(resident + 1, asc_atomic_add(resident, 1) + 1);
+    while (*flag == 0) {}
+    asc_atomic_sub(resident, 1);
 }
 __global__ void wild(int* x) { x[I * (1l << 22)] = 1; }
 __global__ void endless() { for (;;) {} }
@@ -236,6 +242,23 @@ def test_blocks_that_poll_see_the_data_behind_the_flag(cluster, ops):
     with pytest.warns(RuntimeWarning, match="poll memory, and outnumber the device's 64 cores"):
         ops.relay[100, 1](np.zeros(100, np.int32), x)
     assert x[:, 0].tolist() == list(range(1, 101))
+
+
+@pytest.mark.filterwarnings("ignore:.*one-node:RuntimeWarning")
+def test_streams_share_the_devices_cores(cluster, ops):
+    resident, flag = upload(cluster, np.zeros(2, np.int32)), upload(cluster, np.zeros(1, np.int32))
+    for _ in range(3):
+        ops.occupy[40, 1, 0, cluster.aclrtCreateStream()](resident, flag)
+    while read(cluster, resident, 1)[0] < 64:
+        pass
+    cluster.aclrtMemset(flag, 1)
+    assert download(cluster, resident, 2).tolist() == [0, 64]
+
+
+def test_a_store_that_the_optimiser_drops_harms_nothing_else(cluster, ops):
+    x = np.arange(200, dtype=np.int32)
+    ops.undefined[3, 32](x)
+    assert is_spread(cluster) and np.array_equal(x[96:], np.arange(96, 200))
 
 
 def test_faults_and_deadlocks_are_reported_as_on_one_machine(cluster, ops):

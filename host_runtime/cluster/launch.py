@@ -70,10 +70,9 @@ class ClusterLaunch(Launch):
                 self.blocks, cores, workers, layout, sum(each.size for each in arguments), not self.spec.checked
             )
         self.spec = self.spec._replace(defers_atomics=False)
-        keeps_cores = self.kernel.batch or (self.spec.seed is None and self.spec.orders_blocks)
         if self.spec.seed is None and not self.spec.may_wait and not self.spec.checked:
             return Single(self.blocks, 1, workers, keeps_cores=True)  # its blocks run one at a time
-        return Single(self.blocks, cores, workers, keeps_cores)
+        return self._on_one_worker(workers)
 
     @property
     def failed(self) -> bool:

@@ -185,6 +185,8 @@ void spmd_mark_stored(const void* gm, uint64_t bytes) noexcept
     using namespace spmd::cluster;
     for (uint64_t at = uintptr_t(gm) - SPMD_GM_BASE, end = at + bytes, part; at < end; at += part) {
         part = std::min(end - at, LINE - at % LINE);
+        // The optimiser drops the store of an undefined value, and then nothing has brought the page in.
+        if (!spmd::stored_pages()[at / PAGE]) (void)*reinterpret_cast<const volatile char*>(SPMD_GM_BASE + at);
         note_page(at / PAGE);
         spmd::stored_bits()[at / LINE] |= UINT64_MAX >> (LINE - part) << at % LINE;
     }

@@ -1,0 +1,79 @@
+"""The parts of a cluster that need no Ray: the table of pages, progress, and which nodes are fit."""
+
+import ctypes
+import random
+from types import SimpleNamespace
+
+import pytest
+
+from host_runtime.cluster import progress
+from host_runtime.cluster.caches import Cache
+from host_runtime.cluster.pages import WHOLE_PAGE, Piece
+from host_runtime.cluster.space import Space
+from spmd_ascend.compiler import support
+from workers import compatibility, pieces
+from workers.address_space import GM_BASE, PAGE_BYTES
+
+SIZE = 24
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_page_and_its_copies_match_a_plain_log_of_writes(seed):
+    """The table forgets what is covered, and flattens. That must not show, whichever launches are undone later."""
+    choose, space, applier = random.Random(seed), Space(), pieces.Applier(ctypes.CDLL(str(support.engine())))
+    log, running, copies = [], [], {Cache(): [] for _ in range(3)}
+
+    def bytes_of(chain):
+        return bytes(applier.page_of(chain)[:SIZE])
+
+    for number in range(1, 200):
+        page, action = space.pages.get(GM_BASE), choose.random()
+        if action < 0.15:
+            running.append(space.attempt(number, SimpleNamespace(defers_atomics=True)))
+        elif action < 0.3 and running:
+            attempt = running.pop(choose.randrange(len(running)))
+            if choose.random() < 0.5:
+                space.undo(attempt, "lost")
+                log = [each for each in log if each[0] is not attempt]
+            space.settle(attempt.id)
+        elif action < 0.4 and page and (entries := page.needed()):
+            data = pieces.run(0, applier.page_of(entry.piece.data for entry in entries))
+            space.add_flattened(GM_BASE, page, page.undoings, entries, Piece(PAGE_BYTES, WHOLE_PAGE, True, data))
+        else:
+            attempt, start = choose.choice([None, *running]), choose.randrange(SIZE)
+            end = choose.randint(start + 1, SIZE)
+            data = pieces.run(start, choose.randbytes(end - start))
+            change = pieces.Change(GM_BASE, len(data), (start, end))
+            space.commit([(change, Piece(len(data), (start, end), choose.random() < 0.8, data))], attempt)
+            log.append((attempt, data))
+        cache = choose.choice(list(copies))
+        supply, _ = space.supply(cache, GM_BASE, 0)
+        copies[cache] = ([] if supply.from_zeros else copies[cache]) + supply.sources
+        copies[cache] = [pieces.run(0, bytes_of(copies[cache]))]
+        assert bytes_of(copies[cache]) == bytes_of(data for _, data in log)
+
+    for attempt in running:
+        space.settle(attempt.id)
+    space.commit([(pieces.Change(GM_BASE, 16, WHOLE_PAGE), Piece(16, WHOLE_PAGE, True, b""))])
+    assert len(list(space.pieces())) == 1
+
+
+def test_only_a_long_launch_shows_progress(capsys):
+    shown = progress.Progress("add", 100)
+    for done, seconds in ((1, 0.5), (40, 10.2), (50, 14), (90, 21)):
+        shown.show(done, seconds)
+    shown.clear()
+    assert capsys.readouterr().err.splitlines() == [
+        "spmd-ascend: add: 40 of 100 blocks after 10 s",
+        "spmd-ascend: add: 90 of 100 blocks after 21 s",
+    ]
+
+
+def test_a_node_is_refused_for_what_it_lacks(monkeypatch):
+    flags = frozenset(compatibility._TARGETS["x86-64-v3"].split())
+    own = compatibility.facts()._replace(cpu_flags=flags | {"avx512f"})
+    monkeypatch.setattr(compatibility, "facts", lambda: own)
+    assert compatibility.mismatch(own._replace(cpu_flags=flags)) is None
+    assert compatibility.mismatch(own._replace(cpu_flags=flags - {"avx2"})).endswith("its CPU lacks avx2")
+    assert "its CPU is aarch64" in compatibility.mismatch(own._replace(machine="aarch64"))
+    assert "it has spmd-ascend 9.9" in compatibility.mismatch(own._replace(version="9.9", code="other"))
