@@ -166,6 +166,7 @@ class Dispatcher:
             return True
         if launch.failed or (launch.time_limit is not None and seconds_run >= launch.time_limit):
             self._stop(launch)
+        launch.show_progress(seconds_run)
         return False
 
     def _stop(self, launch: Launch) -> None:

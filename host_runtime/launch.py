@@ -118,6 +118,9 @@ class Launch(Task):
     def _on_one_worker(self, workers: int) -> Shares:
         return Single(self.blocks, self.device.cores, workers, keeps_cores=self.kernel.batch or self.spec.seed is None)
 
+    def show_progress(self, seconds_run: float) -> None:
+        """Only a launch on a cluster does."""
+
     def settle(self) -> bool:
         """Call it once it is over. It returns False if the launch has to start again, and is ready to."""
         return True

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from numbers import Integral
 
 from host_runtime.cluster.memory import ClusterMemory
-from host_runtime.cluster.options import ClusterOptions, check_nodes, parse_cache, split_address
+from host_runtime.cluster.options import AUTO, ClusterOptions, check_nodes, parse_cache, split_address
 from host_runtime.cluster.pool import ClusterPool, has_joined_cluster
 from host_runtime.device import Device
 from host_runtime.memory import Memory
@@ -53,7 +53,7 @@ class Site:
             isinstance(workers, bool) or not isinstance(workers, int) or not 1 <= workers <= device.cores
         ):
             raise ValueError(f"workers is {workers!r}, and must be 1 to {device.cores}, the cores of {device.name}")
-        if address is not None:
+        if address not in (None, AUTO):
             split_address(str(address))
         if check_nodes(nodes) and address:
             raise ValueError("nodes starts a cluster and address joins one: give only one of them")

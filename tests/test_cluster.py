@@ -87,6 +87,7 @@ __global__ void occupy(int* resident, volatile int* flag) {
     while (*flag == 0) {}
     asc_atomic_sub(resident, 1);
 }
+__global__ void stride(int* x, int pages) { for (int i = 0; i < pages; ++i) x[(i << 19) + I] = i; }
 __global__ void wild(int* x) { x[I * (1l << 22)] = 1; }
 __global__ void endless() { for (;;) {} }
 """
@@ -145,6 +146,15 @@ def test_more_than_the_caches_hold(cluster, ops):
     assert np.array_equal(
         download(cluster, x, (3, 4 * each), np.uint8), np.broadcast_to([[1], [2], [3]], (3, 4 * each))
     )
+    cluster.aclrtFree(x)
+
+
+def test_a_launch_that_thrashes_says_so(cluster, ops, capsys, monkeypatch):
+    monkeypatch.setattr("host_runtime.cluster.progress._IN_LOG", (0, 0))
+    x = cluster.aclrtMalloc(80 * MIB)
+    ops.stride[1, 8](x, 40)
+    assert download(cluster, x + 78 * MIB, 9).tolist() == [39] * 8 + [0]
+    assert capsys.readouterr().err.count("stride keeps fetching pages that it has evicted") == 1
     cluster.aclrtFree(x)
 
 

@@ -61,7 +61,8 @@ def test_a_page_and_its_copies_match_a_plain_log_of_writes(seed):
 def test_only_a_long_launch_shows_progress(capsys):
     shown = progress.Progress("add", 100)
     for done, seconds in ((1, 0.5), (40, 10.2), (50, 14), (90, 21)):
-        shown.show(done, seconds)
+        if shown.is_due(seconds):
+            shown.show(done, seconds, thrashes=False)
     shown.clear()
     assert capsys.readouterr().err.splitlines() == [
         "spmd-ascend: add: 40 of 100 blocks after 10 s",

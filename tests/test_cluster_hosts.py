@@ -124,10 +124,17 @@ def test_an_address_where_nothing_answers(hosts):
     assert done.returncode == 2 and "cannot reach a Ray cluster at 10.77.0.99:6379" in done.stderr
 
 
+def test_a_wrong_token_is_refused(hosts):
+    words = ["run", ROOT / "examples/vector_add.asc", "--address", ADDRESS]
+    done = hosts.run(0, *COMMAND, *words, RAY_AUTH_TOKEN="another")
+    assert done.returncode == 2 and f"cannot join the Ray cluster at {ADDRESS}" in done.stderr
+    assert "token" in done.stderr.lower()
+
+
 def test_killing_the_driver_leaves_no_actor(hosts, tmp_path):
     main = 'int main() { aclrtSetDevice(0); k<<<2, 1>>>(); puts("running"); fflush(stdout); aclrtSynchronizeDevice(); }'
     (tmp_path / "op.asc").write_text(HEADERS + "__global__ void k() { for (;;) {} }" + main)
-    with hosts.start(0, *COMMAND, "run", tmp_path / "op.asc", "--address", ADDRESS) as tool:
+    with hosts.start(0, *COMMAND, "run", tmp_path / "op.asc", "--address", "auto") as tool:
         assert tool.stdout.readline() == "running\n" and eventually(lambda: len(hosts.actors()) == 2)
         os.kill(descendants(tool.pid)[0], signal.SIGKILL)
     assert eventually(lambda: not hosts.actors())

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from host_runtime import keeper, private_ray
-from host_runtime.cluster.options import ClusterOptions, split_address
+from host_runtime.cluster.options import AUTO, ClusterOptions, split_address
 from host_runtime.cluster.pool import MESSAGE_BYTES
 from host_runtime.errors import SetupError
 from host_runtime.memory import machine_memory
@@ -53,7 +53,8 @@ def _start_nodes(folder: Path, count: int, workers: int) -> None:
 
 def _join(address: str, give_up: Callable[[str], None]) -> None:
     try:
-        socket.create_connection(split_address(address), CONNECT_S).close()
+        if address != AUTO:
+            socket.create_connection(split_address(address), CONNECT_S).close()
     except OSError as error:
         why = error.strerror or f"no answer in {CONNECT_S} s"
         raise SetupError(f"cannot reach a Ray cluster at {address}: {why}") from None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -97,9 +96,11 @@ class ClusterLaunch(Launch):
             self.memory.noted.add((self._key, self.blocks))
             self._must_gather = True
         super().record(worker, outcome)
-        if self.spec.seed is None:
+
+    def show_progress(self, seconds_run: float) -> None:
+        if self.spec.seed is None and self._progress.is_due(seconds_run):
             done = sum(share.started - share.unfinished for share in self.shares.each)
-            self._progress.show(done, time.monotonic() - self.began_at)
+            self._progress.show(done, seconds_run, self.memory.request("thrashes", self.id))
 
     def settle(self) -> bool:
         self._progress.clear()

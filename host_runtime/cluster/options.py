@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from host_runtime.findings import size_text
 
+AUTO = "auto"
+"""The address of the cluster that `ray start` last joined this machine to."""
+
 MAX_NODES = 16
 """Of a throw-away cluster, as each costs this machine several processes."""
 

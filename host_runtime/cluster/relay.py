@@ -12,6 +12,7 @@ import hashlib
 import os
 import socket
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,9 @@ _BLOCKED_WAIT_S = 0.02
 
 _STOP_PATIENCE_S = 2.0
 
+_THRASHING_LOADS = 4
+"""Of one page in one slice. A few passes over more than the cache holds are normal."""
+
 _NOTHING_RAN = Outcome(0, 0, 0, False, False, 0, False, False, (), (), (), b"")
 
 
@@ -53,6 +57,7 @@ class Relay:
         self._generation = 0
         self._is_used = self._needs_reset = False
         self._blocked: tuple[int, int] | None = None
+        self._loads = Counter[int]()
         self._running_since: float | None = None
         self._fetched = self._copied = self._lost_address = 0
 
@@ -81,6 +86,7 @@ class Relay:
 
     def _answer(self, work: Slice) -> Outcome:
         self._fetched = self._copied = self._lost_address = 0
+        self._loads.clear()
         self._permissions.update(work.gm_to_close, work.gm_to_open)
         self._permissions.with_states = work.spec.checked
         spec = work.spec
@@ -180,6 +186,8 @@ class Relay:
         if lost := self._lost_in(missed):
             self._lost_address = missed + lost[0]
             return None
+        self._loads[missed] += missed not in cache.held
+        self._attempt.thrashes |= self._loads[missed] >= _THRASHING_LOADS
         limit = self._nodes.cache_pages(self._seat)
         wanted = [missed]
         for page in cache.read_ahead(missed, limit):

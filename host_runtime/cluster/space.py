@@ -29,6 +29,7 @@ class Attempt:
     pages: set[int] = field(default_factory=set)
     atomic_spans: dict[int, Range] = field(default_factory=dict)
     has_polled: bool = False
+    thrashes: bool = False
     entangled: bool = False
     void: str = ""
 

@@ -186,6 +186,10 @@ class Store:
                 if entry.piece.is_lost
             ]
 
+    def thrashes(self, launch: int) -> bool:
+        with self._nodes.changed:
+            return launch in self.space.attempts and self.space.attempts[launch].thrashes
+
     def losses(self) -> Sequence[str]:
         return self._nodes.losses
 
