@@ -17,6 +17,9 @@ def test_the_report(tmp_path):
         "blocks": 16,
         "blocks_per_worker": [6, 5, 5],
         "blocks_per_node": [16],
+        "fetched_bytes_per_node": [0],
+        "copied_bytes_per_node": [0],
+        "replays": 0,
     }
     assert (result.report["format"], result.report["exit_code"], result.report["findings"]) == (1, 0, [])
 
