@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 MAX_BLOCKS = 65535
 MAX_THREADS = 2048
@@ -24,3 +24,7 @@ class Device:
     simt: bool
     min_dcache_bytes: int
     devices: int
+
+    def releasing(self, ub_bytes: int) -> Device:
+        """With that much less of UB reserved."""
+        return replace(self, ub_reserved_bytes=max(self.ub_reserved_bytes - ub_bytes, 0)) if ub_bytes else self

@@ -79,6 +79,7 @@ WORDING = {
     "block-length": ("fault", f"blockLen of {{api}} {_RANGE}"),
     "stride": ("fault", f"a stride of {{api}} {_RANGE}"),
     "padding": ("fault", f"a padding of {{api}} {_RANGE} elements"),
+    "dimensions": ("fault", f"the number of dimensions of {{api}} {_RANGE}"),
     "element-count": ("fault", f"the count of {{api}} {_RANGE}"),
 }
 

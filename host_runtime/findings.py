@@ -43,6 +43,10 @@ class Finding:
             "locations": [location._asdict() for location in self.locations],
         }
 
+    def __repr__(self) -> str:
+        where = "".join(f" at {short_name(at.file)}:{at.line}" for at in self.locations[:1])
+        return f"<{self.severity}[{self.kind}]{where}: {self.message}>"
+
     def __str__(self) -> str:
         return "\n".join([f"{self.severity}[{self.kind}]: {self.message}", *self.lines()])
 

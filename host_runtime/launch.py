@@ -57,7 +57,7 @@ class Launch(Task):
         self.kernel, self.chip, self.device, self.memory = kernel, chip, device, memory
         self.blocks = config.blocks
         self.reachable_gm = chip.reachable_gm()
-        declared_end, usable_end = launch_rules.ub_ends(config, device)
+        declared_end, usable_end = launch_rules.ub_ends(config, device.releasing(kernel.released_ub_bytes))
         self.spec = LaunchSpec(
             library=os.fsencode(program.library),
             entry=config.entry.symbol,
@@ -79,6 +79,7 @@ class Launch(Task):
             orders_blocks=program.checked and config.entry.orders_blocks,
             static_arrays=config.entry.static_arrays if program.checked else (),
             has_atomics=config.entry.has_atomics,
+            tiling_key=config.tiling_key,
         )
         self.prepared = self.cancelled = False
         self.time_limit: float | None = None

@@ -23,24 +23,27 @@ class LaunchConfig:
     threads: Dim3
     dynamic_bytes: int
     stream: int
+    tiling_key: int
 
     @property
     def blocks(self) -> int:
         return math.prod(self.grid)
 
 
-def configure(kernel: Kernel, parts: Sequence[Dim3], third_is_stream: bool, device: Device) -> LaunchConfig:
+def configure(
+    kernel: Kernel, parts: Sequence[Dim3], third_is_stream: bool, device: Device, tiling_key: int = 0
+) -> LaunchConfig:
     """A stream is given as its handle, and a plain number n as (n, 1, 1)."""
     entry = _choose_entry(kernel, parts, third_is_stream)
     rest = [*parts[1:], (0, 1, 1), (0, 1, 1), (0, 1, 1)]
     threads = rest.pop(0) if entry.per_thread else (1, 1, 1)
     if rest[0][1:] != (1, 1):
         raise _refused(kernel, f"dynUBufSize must be a number of bytes, not dim3{rest[0]}")
-    config = LaunchConfig(entry, parts[0], threads, rest[0][0], rest[1][0])
+    config = LaunchConfig(entry, parts[0], threads, rest[0][0], rest[1][0], tiling_key)
     _check_grid(kernel, config)
     if entry.per_thread:
         _check_threads(kernel, threads)
-    _check_ub(kernel, config, device)
+    _check_ub(kernel, config, device.releasing(kernel.released_ub_bytes))
     return config
 
 

@@ -42,7 +42,7 @@ class Command(NamedTuple):
     arguments: Sequence[str]
     timeout: float | None
     folder: Path | None = None
-    stdin: IO[bytes] | None = None
+    stdin: IO[bytes] | int | None = None
     stdout: IO[bytes] | None = None
     stderr: IO[bytes] | None = None
 
@@ -82,7 +82,7 @@ class MainProcess:
         check: CheckOptions | None = None,
     ) -> None:
         self._program, self._memory, self._record = program, memory, record
-        self._host = Host(device, memory, pool, self, seed=seed, check=check, sees_host_code=True)
+        self._host = Host(device, memory, pool, self, seed=seed, check=check, sees_host_code=not program.prebuilt)
         self._state = ProcessState(self._host, program, self.report)
         self._child: subprocess.Popen[bytes] | None = None
         self._signal_report: Sequence[int] = ()
@@ -124,7 +124,10 @@ class MainProcess:
 
     def _start(self, command: Command, control: socket.socket) -> subprocess.Popen[bytes]:
         descriptors = (control.fileno(), self._memory.descriptor)
-        environment = {**os.environ, "SPMD_ASCEND_DESCRIPTORS": " ".join(map(str, descriptors))}
+        environment = {
+            **os.environ,
+            "SPMD_ASCEND_DESCRIPTORS": " ".join(map(str, [*descriptors, int(not self._program.prebuilt)])),
+        }
         try:
             return subprocess.Popen(
                 [command.name, *command.arguments],

@@ -90,13 +90,17 @@ class Kernel:
     bound_reason: str
     static_arrays: tuple[StaticArray, ...]
     batch: bool
+    released_ub_bytes: int
     poll_lines: frozenset[Location]
     local_origins: tuple[tuple[Variable, int], ...]
 
 
 @dataclass(frozen=True)
 class Program:
-    """`executable` is None without a main(), and `library` is None without kernels."""
+    """`executable` is None without a main(), and `library` is None without kernels.
+
+    A `prebuilt` executable comes from `cc`. Its host code is not instrumented, and may come from other files too.
+    """
 
     kernels: tuple[Kernel, ...]
     library: Path | None
@@ -104,3 +108,4 @@ class Program:
     user_files: frozenset[str]
     warnings: tuple[Finding, ...]
     checked: bool
+    prebuilt: bool = False

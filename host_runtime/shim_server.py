@@ -11,7 +11,7 @@ import struct
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from host_runtime import launch_rules, symbols
+from host_runtime import launch_rules, named_launches, symbols
 from host_runtime.cluster.memory import ClusterMemory, Part
 from host_runtime.errors import AclError, CallError, Code, SetupError, refusal
 from host_runtime.findings import Finding, Location
@@ -33,7 +33,8 @@ class ProcessState:
 
     def stack(self, frames: Sequence[int]) -> Sequence[Location]:
         assert self.program.executable is not None
-        return symbols.user_stack(self.program.executable, frames, self.program.user_files).locations
+        files = symbols.NotOfLibraries() if self.program.prebuilt else self.program.user_files
+        return symbols.user_stack(self.program.executable, frames, files).locations
 
 
 def _as_words(result: object) -> tuple[list[int], bytes]:
@@ -55,7 +56,7 @@ class ThreadServer:
     def __init__(self, process: ProcessState) -> None:
         self._process, self._host = process, process.host
         self._kernels = {kernel.key: kernel for kernel in process.program.kernels}
-        self._last_error = 0
+        self._last_error = self._tiling_key = 0
         self._last_message = ""
         self._unseen_refusal: AclError | None = None
         self._payload = b""
@@ -114,12 +115,24 @@ class ThreadServer:
 
     def launch(self, third_is_stream: int | None = None, *values: int) -> None:
         key, _, arguments = self._payload.partition(b"\0")
-        kernel = self._kernels[key.decode()]
+        if (kernel := self._kernels.get(key.decode())) is None:
+            message = "the kernel is in a library that the program loaded itself: name it after the program, as a FILE"
+            raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, message, kind="launch")
         if third_is_stream is None:
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, f"{kernel.name} is called without <<<...>>>", kind="launch")
         parts = list(zip(values[0::3], values[1::3], values[2::3], strict=True))
-        config = launch_rules.configure(kernel, parts, bool(third_is_stream), self._host.device)
+        config = launch_rules.configure(kernel, parts, bool(third_is_stream), self._host.device, self._tiling_key)
         self._host.launch(self._process.program, kernel, config, arguments)
+
+    def launch_by_name(self, blocks: int, stream: int) -> None:
+        name, given = protocol.unpack(self._payload)
+        kernel = named_launches.find(name, self._kernels.values())
+        arguments = named_launches.pack(kernel, [named_launches.Given(*each) for each in given])
+        config = launch_rules.configure(kernel, [(blocks, 1, 1), (0, 1, 1), (stream, 1, 1)], True, self._host.device)
+        self._host.launch(self._process.program, kernel, config, arguments)
+
+    def set_tiling_key(self, key: int) -> None:
+        self._tiling_key = key
 
     def launched_host_function(self) -> None:
         raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, "<<<...>>> is used on a host function", kind="launch")

@@ -1,4 +1,4 @@
-"""From code addresses to the user's source lines, through the line tables of a binary that the compiler built."""
+"""From code addresses to the user's source lines, through the line tables of a binary."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import functools
 import io
 import os
 import threading
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +21,14 @@ class Stack(NamedTuple):
 
     locations: tuple[Location, ...]
     api: str
+
+
+class NotOfLibraries:
+    """The user's files, where there is no list of them: all but the system's headers and the emulator's."""
+
+    def __contains__(self, file: object) -> bool:
+        parts = ("/ziglang/lib/", "/workers/native/", "/host_runtime/native/", "/include/acl/", "/aclrtlaunch_")
+        return not str(file).startswith(("/usr/include/", "/usr/lib/")) and not any(each in str(file) for each in parts)
 
 
 class _Frame(NamedTuple):
@@ -42,9 +50,11 @@ class _Unit:
         self._dwarf = dwarf
         self._base = _attribute(unit.get_top_DIE(), "low_pc", 0)
         program = dwarf.line_program_for_CU(unit)
-        folders = [_attribute(unit.get_top_DIE(), "comp_dir", b""), *program["include_directory"]]
-        root = Path(os.fsdecode(folders[0]))
-        self._files = [""] + [
+        root = Path(os.fsdecode(_attribute(unit.get_top_DIE(), "comp_dir", b"")))
+        # Before DWARF 5, both tables leave out their first entry.
+        is_older = program["version"] < 5
+        folders = [b""] * is_older + list(program["include_directory"])
+        self._files = [""] * is_older + [
             os.path.normpath(root / os.fsdecode(folders[file.dir_index]) / os.fsdecode(file.name))
             for file in program["file_entry"]
         ]
@@ -67,7 +77,14 @@ class _Unit:
     def _ranges(self, die: Any) -> list[tuple[int, int]]:
         if "DW_AT_ranges" in die.attributes:
             entries = self._dwarf.range_lists().get_range_list_at_offset(_attribute(die, "ranges", 0), die.cu)
-            return [(self._base + entry.begin_offset, self._base + entry.end_offset) for entry in entries]
+            ranges, base = [], self._base
+            for entry in entries:
+                if hasattr(entry, "base_address"):
+                    base = entry.base_address
+                else:
+                    start = 0 if entry.is_absolute else base
+                    ranges.append((start + entry.begin_offset, start + entry.end_offset))
+            return ranges
         low = _attribute(die, "low_pc", 0)
         return [(low, low + _attribute(die, "high_pc", 0))]
 
@@ -98,7 +115,8 @@ def _units(binary: Path) -> list[_Unit]:
     from elftools.elf.elffile import ELFFile  # slow to import, and needed only for a report
 
     dwarf = ELFFile(io.BytesIO(binary.read_bytes())).get_dwarf_info()
-    return [_Unit(dwarf, unit) for unit in dwarf.iter_CUs()]
+    units = dwarf.iter_CUs() if dwarf.has_debug_info else ()
+    return [_Unit(dwarf, unit) for unit in units if "DW_AT_stmt_list" in unit.get_top_DIE().attributes]
 
 
 @functools.lru_cache(maxsize=4096)
@@ -112,7 +130,7 @@ def _only_forwards(function: str, callee: str, location: Location) -> bool:
     return function == callee and function.partition("<")[0].encode() not in source_line(location)
 
 
-def user_stack(binary: Path, addresses: Iterable[int], user_files: Collection[str]) -> Stack:
+def user_stack(binary: Path, addresses: Iterable[int], user_files: Container[str]) -> Stack:
     """`addresses` are offsets into the binary, innermost first. Those that lie elsewhere are passed over."""
     locations: list[Location] = []
     api = callee = ""

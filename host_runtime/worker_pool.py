@@ -54,18 +54,23 @@ class WorkerLink:
             os.kill(self._hello.process_id, signal.SIGKILL)
 
 
-def start_module(module: str, ends: Sequence[socket.socket]) -> subprocess.Popen[bytes]:
-    """Runs it in a session of its own, where Ctrl-C does not reach, and with no user's module ahead of ours."""
+def module_command(module: str, ends: Sequence[socket.socket]) -> tuple[list[str], dict[str, str]]:
+    """The words and the environment that run it, with no user's module ahead of ours."""
     environment = dict(os.environ)
     root = str(Path(__file__).parents[1])
     if root not in site.getsitepackages():
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, [root, environment.get("PYTHONPATH")]))
-    descriptors = [end.fileno() for end in ends]
+    return [sys.executable, "-P", "-m", module, *(str(end.fileno()) for end in ends)], environment
+
+
+def start_module(module: str, ends: Sequence[socket.socket]) -> subprocess.Popen[bytes]:
+    """Runs it in a session of its own, where Ctrl-C does not reach."""
+    words, environment = module_command(module, ends)
     process = subprocess.Popen(
-        [sys.executable, "-P", "-m", module, *map(str, descriptors)],
+        words,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
-        pass_fds=descriptors,
+        pass_fds=[end.fileno() for end in ends],
         env=environment,
         start_new_session=True,
     )
@@ -84,7 +89,15 @@ class WorkerPool(ABC):
     """Long beside the 1 ms of a call to an actor, and short enough for streams to share workers."""
 
     def connect(self, setup: protocol.Setup) -> None:
+        """An earlier run may have ended in the middle of a slice, which was seeded or has been stopped."""
         self._setup = setup
+        for index, link in enumerate(self.links):
+            if link.owes_answer:
+                link.owes_answer = False
+                try:
+                    link.receive()
+                except ConnectionError:
+                    self.links[index] = self._restart(index)
         for link in self.links:
             link.greet(setup)
         for link in self.links:
@@ -152,16 +165,6 @@ class OneWorker(WorkerPool):
     def __init__(self, pool: WorkerPool, index: int) -> None:
         self._pool, self._index = pool, index
         self.links, self.slice_ns = [pool.links[index]], pool.slice_ns
-
-    def connect(self, setup: protocol.Setup) -> None:
-        """The last run may have ended in the middle of a slice. That was seeded, so it does end."""
-        if self.links[0].owes_answer:
-            self.links[0].owes_answer = False
-            try:
-                self.links[0].receive()
-            except ConnectionError:
-                self.links[0] = self._restart(0)
-        super().connect(setup)
 
     def _restart(self, index: int) -> WorkerLink:
         link = self._pool.links[self._index] = self._pool._restart(self._index)

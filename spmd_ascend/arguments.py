@@ -13,9 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from host_runtime.program import Field, Kernel, Type
+from spmd_ascend.arrays import as_array
 from spmd_ascend.handles import DevicePointer
 
 _DTYPE_KINDS = {"int": "i", "uint": "u", "float": "f", "bool": "b"}
+_BYTE_FLOATS = {
+    **dict.fromkeys(("fp8_e4m3fn_t", "float8_e4m3_t"), "float8_e4m3fn"),
+    **dict.fromkeys(("fp8_e5m2_t", "float8_e5m2_t"), "float8_e5m2"),
+    "fp8_e8m0_t": "float8_e8m0fnu",
+    "hifloat8_t": "hifloat8",
+}
 
 
 @dataclass(frozen=True)
@@ -56,6 +63,10 @@ class Arguments:
         kind = field.type.kind
         if kind == "pointer":
             self._pack_pointer(field, value)
+        elif name := _byte_float(field.type):
+            if not isinstance(value, np.generic) or value.dtype.name != name:
+                raise self._wrong_type(field, f"a scalar of {name}", value)
+            self.packed[field.offset] = value.tobytes()[0]
         elif kind in ("struct", "array") and not isinstance(value, bytes | bytearray):
             for member, part in self._members(field, value):
                 self._pack(member, part)
@@ -74,7 +85,9 @@ class Arguments:
         kind, size = field.type.kind, field.type.size
         value = value[()] if isinstance(value, np.ndarray) and value.ndim == 0 else value
         if kind in ("float", "bfloat"):
-            if not isinstance(value, numbers.Real) and not (isinstance(value, np.generic) and _is_bfloat(value.dtype)):
+            if not isinstance(value, numbers.Real) and not (
+                isinstance(value, np.generic) and "float" in value.dtype.name
+            ):
                 raise self._wrong_type(field, "a number", value)
             with np.errstate(over="ignore"):
                 return _bfloat_bytes(float(value)) if kind == "bfloat" else np.dtype(f"f{size}").type(value).tobytes()
@@ -109,21 +122,23 @@ class Arguments:
             for member, part in zip(members, value, strict=True)
         ]
 
-    def _pack_pointer(self, field: Field, value: object) -> None:
+    def _pack_pointer(self, field: Field, given: object) -> None:
+        value = as_array(given)
         if isinstance(value, DevicePointer):
             self.pointers.append((field.name, value))
             self.set_address(field.offset, value.address % (1 << 64))
         elif isinstance(value, np.ndarray):
             target = field.type.element
             assert target is not None
-            if value.dtype.hasobject or not _holds(value.dtype, target):
+            is_its_struct = isinstance(given, ctypes.Structure | ctypes.Union) and value.nbytes == target.size
+            if value.dtype.hasobject or not (is_its_struct or _holds(value.dtype, target)):
                 wanted = target.name if (plain := _dtype(target)) is None else plain
                 raise TypeError(self._mismatch(field, f"takes an array of {wanted}, not of {value.dtype}"))
             if not value.flags.c_contiguous:
                 raise ValueError(self._mismatch(field, "takes a C-contiguous array: see numpy.ascontiguousarray"))
             self.arrays.append(ArrayArgument(field.name, field.offset, value, target.const))
         elif value is not None:
-            raise self._wrong_type(field, "a NumPy array, a pointer from aclrtMalloc, or None", value)
+            raise self._wrong_type(field, "an array, a pointer from aclrtMalloc, or None", value)
 
 
 def _by_name(value: Any) -> Mapping[str, object] | None:
@@ -140,6 +155,11 @@ def _by_name(value: Any) -> Mapping[str, object] | None:
     else:
         return None
     return {name: getattr(value, name) for name in names}
+
+
+def _byte_float(type_: Type) -> str | None:
+    """For an 8-bit float, the name of its dtype."""
+    return _BYTE_FLOATS.get(type_.name) if [each.name for each in type_.fields] == ["spmd_bits"] else None
 
 
 def _is_bfloat(dtype: np.dtype[Any]) -> bool:
@@ -166,6 +186,8 @@ def _holds(dtype: np.dtype[Any], target: Type) -> bool:
 
 
 def _lays_out(dtype: np.dtype[Any], type_: Type) -> bool:
+    if name := _byte_float(type_):
+        return dtype.name in (name, "uint8")
     if type_.kind == "bfloat":
         return _is_bfloat(dtype)
     if type_.kind == "pointer":

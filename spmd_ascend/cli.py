@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import functools
 import json
 import os
 import re
 import signal
+import subprocess
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -21,11 +23,12 @@ from host_runtime.findings import Finding, count
 from host_runtime.main_process import SIGNALLED, Command, MainProcess, RunRecord
 from host_runtime.program import Program
 from spmd_ascend import profiles
-from spmd_ascend.compiler import build, frontend
+from spmd_ascend.compiler import build, frontend, objects
 from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.machine import Machine, Site, check_seed
 from spmd_ascend.options import parse, replay_command
 from spmd_ascend.seed_sweep import MAX_PARALLEL
+from spmd_ascend.toolkit import home
 
 USAGE_ERROR = 2
 FOUND = 66
@@ -60,34 +63,58 @@ def _say(what: object) -> None:
         print(text, file=sys.stderr, flush=True)
 
 
+def _linked(options: argparse.Namespace, files: Sequence[Path]) -> objects.Linked | None:
+    binaries = [file for file in files if objects.is_binary(file)]
+    if binaries and (len(binaries) < len(files) or options.defines or options.include_dirs):
+        raise ValueError(
+            f"{binaries[0].name} is already built, so it takes no source files, -D or -I: see spmd-ascend cc"
+        )
+    return objects.Linked(binaries) if binaries else None
+
+
+def _site(options: argparse.Namespace, device: Device) -> Site:
+    if options.gdb and (options.address or options.nodes):
+        raise ValueError("--gdb runs on one local worker, and not on a cluster")
+    is_stress, is_single = options.command == "stress", options.seed is not None
+    at_most = min(options.seeds, MAX_PARALLEL) if is_stress else 1 if is_single else None
+    cluster = options.address, options.nodes, options.node_cache, options.copies
+    return Site.choose(device, options.backend, options.workers, *cluster, at_most=at_most)
+
+
 def _run(options: argparse.Namespace, record: _Record) -> int:
+    files = tuple(dict.fromkeys(file.absolute() for file in options.files))
     try:
-        device, seed = profiles.load(options.device), check_seed(options.seed)
+        linked = _linked(options, files)
+        device = profiles.load(options.device or profiles.of_architecture(linked.arch if linked else None))
+        seed = check_seed(options.seed)
         check = CheckOptions.parse(options.kinds, options.kernel) if options.command == "check" else None
         if options.command == "stress":
             check_seed(options.seed + options.seeds - 1)
-        at_most = min(options.seeds, MAX_PARALLEL) if options.command == "stress" else None if seed is None else 1
-        cluster = options.address, options.nodes, options.node_cache, options.copies
-        site = Site.choose(device, options.backend, options.workers, *cluster, at_most=at_most)
+        site = _site(options, device)
     except ValueError as error:
         record.report(Finding("usage", str(error)))
         return USAGE_ERROR
-    files = tuple(dict.fromkeys(file.absolute() for file in options.files))
-    frontend.read(files)
-    folders = tuple(folder.absolute() for folder in options.include_dirs)
+    frontend.read(() if linked else files)
     request = frontend.Request(
-        files,
-        tuple(options.defines),
-        folders,
-        device,
-        True,
-        seed is not None,
-        check is not None,
-        site.cluster is not None,
+        files=files,
+        defines=tuple(options.defines),
+        include_dirs=tuple(folder.absolute() for folder in options.include_dirs),
+        device=device,
+        with_main=True,
+        seeded=seed is not None,
+        checked=check is not None,
+        on_cluster=site.cluster is not None,
+        debug=options.gdb,
     )
-    command = Command(str(options.files[0].with_suffix("")), options.arguments, options.timeout)
-    with contextlib.closing(Machine(device, site)) as machine:
-        program = build.build(request)
+    name = options.name or str(options.files[0] if linked else options.files[0].with_suffix(""))
+    command = Command(name, options.arguments, options.timeout, stdin=subprocess.DEVNULL if options.gdb else None)
+    make = functools.cache(lambda: linked.program(request) if linked else build.build(request))
+    if linked:
+        home.ensure()  # its runtime must be of this release
+    if options.gdb:
+        make()  # before gdb takes the terminal
+    with contextlib.closing(Machine(device, site, options.gdb)) as machine:
+        program = make()
         for warning in program.warnings:
             record.report(warning)
         if program.executable is None:
@@ -174,8 +201,34 @@ def _unwritable(report: Path, files: Sequence[Path]) -> str | None:
     return None
 
 
+def _run_tool(command: str, words: Sequence[str]) -> int:
+    from spmd_ascend import doctor
+    from spmd_ascend.toolkit import cc, flags
+
+    try:
+        if command == "doctor":
+            return 0 if doctor.examine() else USAGE_ERROR
+        if command == "env":
+            print(home.shell_lines(home.ensure()), end="")
+        elif {"--help", "-h"} & set(words):
+            print(cc.USAGE)
+        elif "--version" in words:
+            parse(["--version"])
+        else:
+            cc.run(words, _say)
+    except CompileError as error:
+        _say(error)
+    except (flags.UsageError, SetupError, OSError) as error:
+        _say(Finding("usage" if isinstance(error, flags.UsageError) else "setup", str(error)))
+    else:
+        return 0
+    return USAGE_ERROR
+
+
 def main(words: Sequence[str]) -> int:
     options = parse(words)
+    if "files" not in options:
+        return _run_tool(options.command, options.arguments)
     if options.json and (why := _unwritable(options.json, options.files)):
         _say(Finding("usage", f"cannot write the report to {options.json}: {why}"))
         return USAGE_ERROR

@@ -29,13 +29,20 @@ class DevicePointer:
         return self.address
 
     def __repr__(self) -> str:
-        return f"DevicePointer({self.address:#x})"
+        gm = self.runtime._host.memory.gm_of(self.address)
+        if gm is None or (allocation := gm.holding(self.address)) is None:
+            return f"<DevicePointer {self.address:#x}, in no allocation>"
+        place = f"byte {self.address - allocation.start} of {allocation.size} on device {gm.device}"
+        return f"<DevicePointer {self.address:#x}, {place}>"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Handle:
     handle: int
     runtime: Calls = field(repr=False)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.handle:#x}>"
 
 
 class Context(Handle):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import operator
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
@@ -13,8 +14,9 @@ from host_runtime.device import Device
 from host_runtime.host import Host
 from spmd_ascend import profiles, runtime
 from spmd_ascend.arguments import Arguments
-from spmd_ascend.compiler import build, cache
+from spmd_ascend.compiler import build, cache, objects
 from spmd_ascend.compiler.frontend import Request
+from spmd_ascend.tiling import header_for
 
 PathLike = str | os.PathLike[str]
 
@@ -24,12 +26,14 @@ def compile(
     source: str | None = None,
     defines: Mapping[str, object] | None = None,
     include_dirs: Iterable[PathLike] = (),
-    device: PathLike = profiles.DEFAULT,
+    device: PathLike | None = None,
+    tiling: object = None,
 ) -> Module:
     """Compiles Ascend C files, or `source`, and returns their kernels. A main() is not needed, and is not run.
 
     A define whose value is None has no value. Errors for `device` are raised now; a Runtime of another device,
-    or with a seed, checks or a cluster, compiles the kernels again for its own use.
+    or with a seed, checks or a cluster, compiles the kernels again for its own use. The files may
+    instead be shared libraries from `spmd-ascend cc`. `tiling` is the dtype of the record that GET_TILING_DATA reads.
     """
     if bool(files) == (source is not None):
         raise TypeError("compile() takes either files or source=")
@@ -41,7 +45,13 @@ def compile(
         paths.append(_saved(source.encode(errors="surrogateescape")))
         folders.append(Path.cwd())
     macros = tuple(_macro(name, value) for name, value in (defines or {}).items())
-    return Module(Request(tuple(paths), macros, tuple(folders), profiles.load(device), with_main=False))
+    linked = objects.Linked(paths) if all(map(objects.is_binary, paths)) else None
+    if linked and (macros or folders or tiling is not None):
+        raise TypeError(f"{paths[0].name} is already built, so it takes no defines, include_dirs or tiling")
+    description = profiles.load(device or profiles.of_architecture(linked.arch if linked else None))
+    flags = () if tiling is None else ("-include", str(header_for(tiling)))
+    request = Request(tuple(paths), macros, tuple(folders), description, with_main=False, flags=flags)
+    return Module(request, linked.program if linked else build.build)
 
 
 def _saved(text: bytes) -> Path:
@@ -66,9 +76,10 @@ def _squeezed(name: str) -> str:
 class Module:
     """Kernels by name: `module.add`, or `module["axpy<float>"]` where that alone tells them apart."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, make: Callable[[Request], program.Program]) -> None:
+        self._make = make
         self._request = request
-        self._programs = {(request.device, False, False, False): build.build(request)}
+        self._programs = {(request.device, False, False, False): make(request)}
         for warning in self._program(request.device).warnings:
             warnings.warn(str(warning), RuntimeWarning, stacklevel=3)
 
@@ -81,7 +92,7 @@ class Module:
             request = dataclasses.replace(
                 self._request, device=device, seeded=seeded, checked=checked, on_cluster=on_cluster
             )
-            self._programs[key] = build.build(request)
+            self._programs[key] = self._make(request)
         return self._programs[key]
 
     def _find(self, name: str, built: program.Program) -> program.Kernel:
@@ -100,7 +111,7 @@ class Module:
         return Kernel(self, name)
 
     def __getattr__(self, name: str) -> Kernel:
-        if name.startswith("__") or name in ("_request", "_programs"):
+        if name.startswith("__") or name in ("_request", "_programs", "_make"):
             raise AttributeError(name)
         try:
             kernel = self.__dict__[name] = self[name]
@@ -132,14 +143,16 @@ class Kernel:
         self._found: dict[int, program.Kernel] = {}
 
     def __getitem__(self, parts: object) -> Callable[..., None]:
-        def launch(*values: object) -> None:
+        def launch(*values: object, tiling_key: int = 0) -> None:
+            if not 0 <= operator.index(tiling_key) < 1 << 64:
+                raise ValueError(f"tiling_key is {tiling_key}, and must be 0 to {(1 << 64) - 1}")
             listed = parts if isinstance(parts, tuple) else (parts,)
             target = runtime.runtime_for([*listed, *values])
             built = self._module._program(target._host.device, target._host, target._seed is not None)
             if id(built) not in self._found:
                 self._found[id(built)] = self._module._find(self._name, built)
             kernel = self._found[id(built)]
-            target._launch(built, kernel, listed, Arguments(kernel, values))
+            target._launch(built, kernel, listed, Arguments(kernel, values), int(tiling_key))
 
         return launch
 

@@ -12,6 +12,7 @@ from numbers import Integral
 from host_runtime.cluster.memory import ClusterMemory
 from host_runtime.cluster.options import AUTO, ClusterOptions, check_nodes, parse_cache, split_address
 from host_runtime.cluster.pool import ClusterPool, has_joined_cluster
+from host_runtime.debugger import DebuggedPool
 from host_runtime.device import Device
 from host_runtime.memory import Memory
 from host_runtime.seeded_scheduler import MAX_SEED
@@ -73,16 +74,18 @@ class Site:
 class Machine:
     """Making one only begins its start-up, which goes on while the caller compiles."""
 
-    def __init__(self, device: Device, site: Site) -> None:
+    def __init__(self, device: Device, site: Site, under_gdb: bool = False) -> None:
         toolchain.find()
         self._device = device
         with contextlib.ExitStack() as stack:
             builder = stack.enter_context(ThreadPoolExecutor(1))
             self._engine = builder.submit(support.engine)
             builder.shutdown(wait=False)  # an idle thread would count as one that may yet end a kernel's wait
-            pool = (
-                ClusterPool(site.cluster, device.cores) if site.cluster else BACKENDS[site.backend](site.workers or 1)
-            )
+            pool: WorkerPool
+            if site.cluster:
+                pool = ClusterPool(site.cluster, device.cores)
+            else:
+                pool = DebuggedPool() if under_gdb else BACKENDS[site.backend](site.workers or 1)
             self._running = stack.enter_context(contextlib.ExitStack())
             self._pool: WorkerPool = self._running.enter_context(contextlib.closing(pool))
             self._resources = stack.pop_all()
@@ -96,9 +99,13 @@ class Machine:
     def open(self, seeded: bool) -> tuple[Memory, WorkerPool]:
         """For one run. A seeded run has one worker, so that nothing depends on their timing."""
         self.count_workers()
-        opened = self._resources.enter_context(self.one_worker(0) if seeded else self._connected(self._pool))
+        opened = self._resources.enter_context(self.one_worker(0) if seeded else self.all_workers())
         self._resources.push(self._running)  # kernels must not outlive their memory
         return opened
+
+    def all_workers(self) -> contextlib.AbstractContextManager[tuple[Memory, WorkerPool]]:
+        """As good as new, with a memory of their own."""
+        return self._connected(self._pool)
 
     def one_worker(self, index: int) -> contextlib.AbstractContextManager[tuple[Memory, WorkerPool]]:
         """That worker alone, as good as new, with a memory of its own."""

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from host_runtime import copies
 from host_runtime.copies import Transfer
 from host_runtime.memory import Rows, copy_rows
+from spmd_ascend.arrays import as_array
 from spmd_ascend.calls import Calls
 from spmd_ascend.handles import DevicePointer, Stream
 from spmd_ascend.staging import as_bytes
@@ -97,6 +98,7 @@ class MemoryCalls(Calls):
         return address, _room(dst), index(value), size if count is None else index(count)
 
     def _copy(self, dst: Buffer, src: Buffer, count: int | None, stream: int | None) -> None:
+        dst, src = as_array(dst), as_array(src)
         (target, room), (source, size) = self._target(dst), self._extent(src, "src")
         downloads = isinstance(dst, np.ndarray) and isinstance(src, DevicePointer)
         count = (room if downloads else size) if count is None else index(count)
@@ -106,6 +108,7 @@ class MemoryCalls(Calls):
         self._transfer(transfer, dst, src, Rows(count, 1, count, count))
 
     def _copy_rows(self, dst: Buffer, src: Buffer, rows: Rows, stream: int | None) -> None:
+        dst, src = as_array(dst), as_array(src)
         (target, _), (source, _) = self._target(dst), self._extent(src, "src")
         for name, buffer, pitch in (("dst", dst, rows.target_pitch), ("src", src, rows.source_pitch)):
             if rows.height > 0 and rows.extent(pitch) > _room(buffer):

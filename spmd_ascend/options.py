@@ -5,13 +5,13 @@ from __future__ import annotations
 import argparse
 import contextlib
 import math
+import os
 import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from host_runtime.worker_pool import BACKENDS
-from spmd_ascend import profiles
 
 _COMMANDS = {
     "run": (
@@ -27,6 +27,18 @@ _COMMANDS = {
         "The exit status is 66 if a seed fails or there is more than one outcome; 2 for a usage or compile error.",
     ),
 }
+
+
+_OTHERS = {
+    "cc": "Compile and link, with the vendor compiler's flags.",
+    "env": 'Print the shell lines that point CMake and PATH at the emulator: eval "$(spmd-ascend env)".',
+    "doctor": "Check the set-up, and warm the caches.",
+}
+
+STARTED_AS = "--started-as"
+"""What an executable from cc that is run by itself passes, before its path and its own argv."""
+
+COMMAND_VARIABLE = "SPMD_ASCEND"
 
 
 def _seconds(text: str) -> float:
@@ -65,10 +77,16 @@ def _parser(command: str) -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("files", metavar="FILE", nargs="+", type=Path, help="source files, one of which has main()")
+    add(
+        "files",
+        metavar="FILE",
+        nargs="+",
+        type=Path,
+        help="source files, one of which has main(); or an executable from cc",
+    )
     add("-D", dest="defines", metavar="NAME[=V]", action="append", default=[], type=_define, help="define a macro")
     add("-I", dest="include_dirs", metavar="DIR", action="append", default=[], type=Path, help="search DIR for headers")
-    add("--device", default=profiles.DEFAULT, help="ascend950 (the default), ascend910b, or a TOML file")
+    add("--device", help="ascend950 (the default for source files), ascend910b, or a TOML file")
     add("--backend", choices=list(BACKENDS), default="ray", help="ray (the default) starts a private local Ray")
     add("--workers", metavar="N", type=int, help="actors on each node; by default one for each CPU")
     add("--address", metavar="HOST:PORT", help="run on this Ray cluster, of which this machine is a node")
@@ -86,20 +104,44 @@ def _parser(command: str) -> argparse.ArgumentParser:
         add("--seed", metavar="N", type=int, default=1, help="the first of them; by default 1")
     else:
         add("--seed", metavar="N", type=int, help="run one repeatable, adversarial order of the work, on one worker")
+    if command == "run":
+        add("--gdb", action="store_true", help="run the kernels unoptimised, on one local worker under gdb")
     if command == "check":
         add("--kinds", metavar="KIND,...", action="append", default=[], help="report only these kinds of finding")
         add("--kernel", metavar="PATTERN", action="append", default=[], help="report only on kernels that match")
     return parser
 
 
+def _parse_started(path: str, name: str, *arguments: str) -> argparse.Namespace:
+    try:
+        command, *words = shlex.split(os.environ.get(COMMAND_VARIABLE, "")) or ["run"]
+    except ValueError:
+        command = ""
+    if command not in _COMMANDS:
+        message = (
+            f"{COMMAND_VARIABLE} is {os.environ[COMMAND_VARIABLE]!r}, and must be run, check or stress with options"
+        )
+        argparse.ArgumentParser(prog="spmd-ascend", usage=argparse.SUPPRESS).error(message)
+    options = parse([command, path, *words, "--", *arguments])
+    options.name = name
+    return options
+
+
 def parse(words: Sequence[str]) -> argparse.Namespace:
+    if len(words) > 2 and words[0] == STARTED_AS:
+        return _parse_started(*words[1:])
     parser = argparse.ArgumentParser(prog="spmd-ascend", description="An emulator of Ascend vector cores.")
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     summary = " ".join(f"{name}: {description}" for name, (description, _) in _COMMANDS.items())
-    parser.add_argument("command", choices=list(_COMMANDS), help=summary)
+    summary += "".join(f" {name}: {description}" for name, description in _OTHERS.items())
+    parser.add_argument("command", choices=[*_COMMANDS, *_OTHERS], help=summary)
     command = parser.parse_args(words[:1]).command
+    if command in _OTHERS:
+        other = argparse.ArgumentParser(prog=f"spmd-ascend {command}", description=_OTHERS[command])
+        other.parse_args([] if command == "cc" else words[1:])
+        return argparse.Namespace(command=command, arguments=words[1:])
     cut = words.index("--") if "--" in words else len(words)
-    options = _parser(command).parse_intermixed_args(words[1:cut])
+    options = _parser(command).parse_intermixed_args(words[1:cut], argparse.Namespace(name=None, gdb=False))
     options.command, options.arguments = command, words[cut + 1 :]
     return options
 
@@ -108,7 +150,7 @@ def replay_command(options: argparse.Namespace, seed: int) -> str:
     """The shell command that repeats one seed of `stress`."""
     files = [f"./{file}" if str(file).startswith("-") else str(file) for file in options.files]
     words = [*files, *(f"-D{each}" for each in options.defines), *(f"-I{each}" for each in options.include_dirs)]
-    words += [f"--device={options.device}"] * (options.device != profiles.DEFAULT)
+    words += [f"--device={options.device}"] * (options.device is not None)
     words += ["--backend", options.backend] * (options.backend != "ray")
     words += ["--timeout", f"{options.timeout:g}"] if options.timeout else []
     arguments = ["--", *options.arguments] if options.arguments else []

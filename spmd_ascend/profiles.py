@@ -38,6 +38,11 @@ def _built_in() -> dict[str, str]:
     return {file.name.removesuffix(".toml"): file.read_text() for file in files if file.name.endswith(".toml")}
 
 
+def of_architecture(arch: int | None) -> str:
+    """The built-in profile."""
+    return "ascend910b" if arch == 2201 else DEFAULT
+
+
 def load(device: str | os.PathLike[str]) -> Device:
     """`device` is the name of a built-in profile, or a TOML file."""
     name, known = os.fspath(device), _built_in()

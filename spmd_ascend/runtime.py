@@ -13,10 +13,11 @@ from typing import Any, Self
 
 from host_runtime import launch_rules
 from host_runtime.checks.options import CheckOptions
+from host_runtime.cluster.memory import ClusterMemory
 from host_runtime.copied_back import CopiedBack
 from host_runtime.device import Device
 from host_runtime.errors import Code
-from host_runtime.findings import Finding
+from host_runtime.findings import Finding, count
 from host_runtime.host import Host
 from host_runtime.memory import Memory
 from host_runtime.program import Kernel, Program
@@ -117,7 +118,6 @@ class Runtime(StreamCalls, MemoryCalls, EventCalls):
                 check=options if check else None,
             )
             self._start(host, observer, seed, stack)
-        self._text = f"<Runtime {description.name}, {len(pool.links)} workers, {backend}>"
 
     def _start(self, host: Host, observer: PythonObserver, seed: int | None, resources: contextlib.ExitStack) -> None:
         super().__init__(observer)
@@ -128,20 +128,22 @@ class Runtime(StreamCalls, MemoryCalls, EventCalls):
         _open.append(self)
 
     @classmethod
+    def _on(cls, host: Host, observer: PythonObserver, seed: int | None) -> Runtime:
+        """On workers that outlive it. This thread's launches go to it."""
+        runtime = _own.runtime = cls.__new__(cls)
+        runtime._start(host, observer, seed, contextlib.ExitStack())
+        return runtime
+
+    @classmethod
     def _for_this_thread(
         cls, device: Device, memory: Memory, pool: WorkerPool, seed: int, timeout: float | None, copied_back: CopiedBack
     ) -> Runtime:
-        """One seed of stress(), on a worker that outlives it. This thread's launches go to it."""
+        """One seed of stress()."""
         _check_timeout(timeout)
-        runtime = _own.runtime = cls.__new__(cls)
         observer = PythonObserver(
             lambda call, before, address, rows: copied_back.add(call, before, memory, address, rows)
         )
-        runtime._start(
-            Host(device, memory, pool, observer, seed=seed, time_limit=timeout), observer, seed, contextlib.ExitStack()
-        )
-        runtime._text = f"<Runtime {device.name}, seed {seed}>"
-        return runtime
+        return cls._on(Host(device, memory, pool, observer, seed=seed, time_limit=timeout), observer, seed)
 
     @property
     def findings(self) -> list[Finding]:
@@ -157,7 +159,11 @@ class Runtime(StreamCalls, MemoryCalls, EventCalls):
             return [dataclasses.asdict(each) for each in self._observer.launches]
 
     def __repr__(self) -> str:
-        return self._text
+        host = self._host
+        parts = [host.device.name, count(host.scheduler.dispatcher.worker_count, "worker")]
+        parts += [count(host.memory.node_count, "node")] if isinstance(host.memory, ClusterMemory) else []
+        parts += [f"seed {self._seed}"] * (self._seed is not None) + ["checked"] * (host.scheduler.checker is not None)
+        return f"<Runtime {', '.join(parts + ['closed'] * host.closed)}>"
 
     def __enter__(self) -> Self:
         return self
@@ -171,16 +177,17 @@ class Runtime(StreamCalls, MemoryCalls, EventCalls):
     def close(self) -> None:
         """Waits for queued work, raises its error if nobody has seen it, and ends the workers."""
         try:
-            if self in _open:
-                with self._wait() as host:
-                    streams = host.contexts.all_streams()
-                    host.contexts.wait(streams)
-                    unseen = [
-                        each for each in streams if each.error and each.error.code != Code.ACL_ERROR_RT_STREAM_ABORT
-                    ]
-                    host.contexts.raise_errors(unseen)
+            self._finish()
         finally:
             self._shut_down()
+
+    def _finish(self) -> None:
+        if self in _open:
+            with self._wait("close") as host:
+                streams = host.contexts.all_streams()
+                host.contexts.wait(streams)
+                unseen = [each for each in streams if each.error and each.error.code != Code.ACL_ERROR_RT_STREAM_ABORT]
+                host.contexts.raise_errors(unseen)
 
     def _shut_down(self) -> None:
         if self in _open:
@@ -196,7 +203,9 @@ class Runtime(StreamCalls, MemoryCalls, EventCalls):
         x, y, z, *_ = (*map(int, sizes), 1, 1)
         return x, y, z
 
-    def _launch(self, program: Program, kernel: Kernel, parts: Sequence[object], arguments: Arguments) -> None:
+    def _launch(
+        self, program: Program, kernel: Kernel, parts: Sequence[object], arguments: Arguments, tiling_key: int
+    ) -> None:
         if not 1 <= len(parts) <= 4:
             raise TypeError(f"a launch has 1 to 4 parts, not {len(parts)}")
         if any(isinstance(part, Stream) for part in (*parts[:2], *parts[2:-1])):
@@ -206,7 +215,9 @@ class Runtime(StreamCalls, MemoryCalls, EventCalls):
         third_is_stream = len(parts) > 2 and (parts[2] is None or isinstance(parts[2], Stream))
         call = self._wait if arguments.arrays else self._call
         with call(kernel.name) as host, contextlib.closing(Staging(host)) as staging:
-            config = launch_rules.configure(kernel, list(map(self._part, parts)), third_is_stream, host.device)
+            config = launch_rules.configure(
+                kernel, list(map(self._part, parts)), third_is_stream, host.device, tiling_key
+            )
             if arguments.arrays:
                 host.contexts.aclrtSynchronizeStream(config.stream)  # earlier work may still be writing a pinned array
                 staging.copy_in(arguments)

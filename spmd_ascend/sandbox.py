@@ -31,7 +31,8 @@ def _symbols(program: Program) -> list[str]:
     from elftools.elf.elffile import ELFFile  # slow to import
 
     assert program.executable is not None
-    table = ELFFile(io.BytesIO(program.executable.read_bytes())).get_section_by_name(".symtab")
+    binary = ELFFile(io.BytesIO(program.executable.read_bytes()))
+    table = binary.get_section_by_name(".symtab") or binary.get_section_by_name(".dynsym")
     return [symbol.name.partition("@")[0] for symbol in table.iter_symbols()]  # type: ignore[union-attr]
 
 
@@ -51,10 +52,11 @@ class Sandboxes:
 
     def __init__(self, program: Program, arguments: Sequence[str]) -> None:
         symbols = _symbols(program)
-        opens_files = any(map(_OPENS_FILES.fullmatch, symbols))
+        opens_files = program.prebuilt or any(map(_OPENS_FILES.fullmatch, symbols))
         self._copies = opens_files and _is_small(Path.cwd())
         self.input = _standard_input() if any(map(_READS_INPUT.fullmatch, symbols)) else b""
-        code = (line for file in program.user_files for line in Path(file).read_bytes().splitlines())
+        files = [Path(each) for each in program.user_files if Path(each).is_file()]
+        code = (line for file in files for line in file.read_bytes().splitlines())
         texts = [
             text for line in code if not line.lstrip().startswith(b"#include") for text in re.findall(rb'"[^"]*"', line)
         ]

@@ -40,7 +40,7 @@ RULES = {
         "struct S { __aicore__ virtual void f() {} };  // HERE\n__global__ void k() { S s; }"
     ),
     "differ only in their qualifiers": "void f() {}\n__aicore__ void f() {}  // HERE",
-    "across files is not emulated": "__aicore__ void f();\n__global__ void k() { f(); }  // HERE",
+    "none of the files defines it": "__aicore__ void f();\n__global__ void k() { f(); }  // HERE",
     "a SIMT vector function calls the __aicore__ function f": (
         f"__aicore__ void f() {{}}\n__simt_vf__ void vf() {{ f(); }}  // HERE\n{SIMT_CALL}"
     ),

@@ -1,7 +1,10 @@
 import ast
+import os
 import re
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from programs import ROOT
@@ -49,6 +52,30 @@ def test_native_code_has_no_warnings():
     ):
         done = toolchain.find().cxx(*flags, *arguments)
         assert done.returncode == 0, done.stderr.decode()
+
+
+@pytest.mark.parametrize("page", ["tutorial", "builds", "python", "clusters"])
+def test_the_commands_in_the_docs_do_what_they_say(page, tmp_path):
+    """A comment says what a command prints, and its status unless that is 0."""
+    text = (ROOT / f"docs/{page}.md").read_text()
+    if missing := [tool for tool in ("gdb", "cmake") if tool in text and not shutil.which(tool)]:
+        pytest.skip(f"{missing[0]} is not installed")
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    script, claims = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)), []
+
+    def checked(match):
+        claims.append(match[3])
+        saved = f"{len(claims)}.txt"
+        return f"{match[1]} >{saved} 2>&1 && status=0 || status=$?; cat {saved}; [ $status = {match[2] or 0} ]"
+
+    script = re.sub(r"(.*?) +# (?:exits with (\d+), and )?prints: (.*)", checked, script)
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    done = subprocess.run(
+        ["bash", "-ec", script], cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True, text=True
+    )
+    assert claims and done.returncode == 0, done.stdout + done.stderr
+    for number, claim in enumerate(claims, 1):
+        assert claim in (tmp_path / f"{number}.txt").read_text()
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])

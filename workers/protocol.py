@@ -66,6 +66,7 @@ class LaunchSpec(NamedTuple):
     orders_blocks: bool
     static_arrays: Sequence[Range]
     has_atomics: bool
+    tiling_key: int
     defers_atomics: bool = False
     draws_blocks: bool = False
     meeting_place: int = 0

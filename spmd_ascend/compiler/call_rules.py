@@ -62,13 +62,14 @@ def spaces_of(unit: Unit, kernel: str, device: Device) -> list[Space]:
     return [Space.SCALAR, Space.THREAD] if "__aicore__" in tags else [Space.THREAD, Space.SCALAR]
 
 
-def check(unit: Unit, device: Device) -> Iterator[Finding]:
+def check(unit: Unit, device: Device, is_whole: bool) -> Iterator[Finding]:
+    """Unless it `is_whole`, other files may define its device functions."""
     for kernel in unit.kernels:
         for space in spaces_of(unit, kernel, device):
-            yield from _Walk(unit, kernel, space).findings()
+            yield from _Walk(unit, kernel, space, is_whole).findings()
     for tag, space in (("__simt_vf__", Space.SIMT_VF), ("__simd_vf__", Space.SIMD_VF)):
         for function in unit.defined_with({tag}):
-            yield from _Walk(unit, function, space).findings()
+            yield from _Walk(unit, function, space, is_whole).findings()
     yield from _check_host(unit)
 
 
@@ -94,8 +95,8 @@ def _declared(unit: Unit, symbol: str) -> list[Detail]:
 
 
 class _Walk:
-    def __init__(self, unit: Unit, root: str, space: Space) -> None:
-        self._unit, self._root, self._space = unit, root, space
+    def __init__(self, unit: Unit, root: str, space: Space, is_whole: bool) -> None:
+        self._unit, self._root, self._space, self._is_whole = unit, root, space, is_whole
 
     def findings(self) -> Iterator[Finding]:
         unit = self._unit
@@ -136,7 +137,7 @@ class _Walk:
             return f"the kernel {name} is {fault}: only the host can launch a __global__ function"
         if not unit.module.functions[callee].defined:
             if DEVICE_SPACES & set(tags):
-                return f"{name} is not defined in this file, and linking device code across files is not emulated"
+                return f"{name} is used in device code, but none of the files defines it" if self._is_whole else None
             if device_library.provides(callee):
                 return None
             if unit.is_users(caller) and not name.startswith("_Z"):

@@ -25,12 +25,13 @@ def provides(symbol: str) -> bool:
     return symbol in _AS_THEY_ARE or symbol in _REDIRECTED or symbol.startswith(("@spmd_", "@llvm."))
 
 
-def redirect(module: ir.Module, functions: list[ir.Function]) -> None:
-    for name, engines in _REDIRECTED.items():
+def redirect(module: ir.Module, functions: list[ir.Function], prints: bool) -> None:
+    redirected = _REDIRECTED if prints else _REDIRECTED | {"@printf": "@spmd_print_nothing"}
+    for name, engines in redirected.items():
         if name in module.functions:
             module.declare(re.sub(r"!dbg !\d+ ", "", module.functions[name].header).replace(name, engines))
     for function in functions:
-        function.expand(lambda instruction: [ir.replace_globals(instruction, _REDIRECTED)])
+        function.expand(lambda instruction: [ir.replace_globals(instruction, redirected)])
         _widen_printed_floats(function)
 
 

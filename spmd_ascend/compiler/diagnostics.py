@@ -129,5 +129,7 @@ def _refusal(message: str) -> str | None:
 
 def link_errors(output: bytes) -> list[Finding]:
     missing = dict.fromkeys(re.findall(rb"undefined (?:reference to `|symbol: )([^'\n]*)", output))
-    findings = [Finding("link", f"{printable(name)} is used, but none of the files defines it") for name in missing]
+    names = (re.sub(r"^spmd_device\.", "the device function ", printable(name)) for name in missing)
+    names = (re.sub(r"^spmd_kernel_", "the kernel ", name) for name in names)
+    findings = [Finding("link", f"{name} is used, but none of the files defines it") for name in names]
     return findings or [Finding("link", _lines(output))]

@@ -43,7 +43,7 @@ def packed_size(parameters: Sequence[Parameter]) -> int:
 def _generate(module: ir.Module, header: str, instructions: Sequence[str]) -> None:
     """What is inlined into a function keeps its lines only if that function has some. Reports skip it by its name."""
     module.declare(ir.MEMCPY_DECLARATION)
-    unit = module.metadata["!llvm.dbg.cu"][2:-1]
+    unit = ir.split(module.metadata["!llvm.dbg.cu"][2:])[0]
     file = re.findall(r"file: (!\d+)", module.metadata[unit])[0]
     type_ = module.add_metadata("!DISubroutineType(types: !{})")
     scope = module.add_metadata(

@@ -43,7 +43,10 @@ _IR_FLAGS = (
 
 @dataclass(frozen=True)
 class Request:
-    """Paths are absolute."""
+    """Paths are absolute. `flags` are clang's, and `debug` builds for a debugger.
+
+    `released_ub_bytes` are taken from the device's reserve, as some of the vendor's flags do.
+    """
 
     files: tuple[Path, ...]
     defines: tuple[str, ...]
@@ -53,6 +56,13 @@ class Request:
     seeded: bool = False
     checked: bool = False
     on_cluster: bool = False
+    debug: bool = False
+    flags: tuple[str, ...] = ()
+    released_ub_bytes: int = 0
+
+    @property
+    def chip(self) -> Device:
+        return self.device.releasing(self.released_ub_bytes)
 
     @property
     def cpu_flag(self) -> str:
@@ -60,7 +70,7 @@ class Request:
 
 
 def _flags(request: Request) -> list[str | Path]:
-    device = request.device
+    device = request.chip
     macros = [
         f"__NPU_ARCH__={device.arch}",
         f"SPMD_UB_BYTES={device.ub_bytes}",
@@ -76,6 +86,7 @@ def _flags(request: Request) -> list[str | Path]:
         *(f"-D{macro}" for macro in macros),
         *(f"-I{folder}" for folder in request.include_dirs),
         *("-include", "spmd/prelude.h"),
+        *request.flags,
     ]
 
 
@@ -109,7 +120,8 @@ def to_ir(request: Request, file: Path, contents: dict[str, bytes], scratch: Pat
         link.symlink_to(name)
         copy.write_bytes(rewrite(content))
         remaps += ["-Xclang", "-remap-file", "-Xclang", f"{link if ';' in name else name};{copy}"]
-    done = toolchain.find().cxx(*_flags(request), *_IR_FLAGS, *remaps, file, "-o", "-")
+    main = [file] if file.is_file() else ["-include", file, os.devnull]  # clang looks for it before it remaps
+    done = toolchain.find().cxx(*_flags(request), *_IR_FLAGS, *remaps, *main, "-o", "-")
     if done.returncode != 0:
         raise CompileError(diagnostics.errors(done.stderr))
     return decode(done.stdout), diagnostics.warnings(done.stderr)

@@ -345,11 +345,15 @@ class Module:
             else:
                 self.functions[name].header = internal(self.functions[name].header, "define ")
 
-    def text(self, roots: Iterable[str]) -> str:
-        """The part of the module that the roots need, with debug information for source lines alone."""
+    def text(self, roots: Iterable[str], for_debugger: bool = False) -> str:
+        """The part of the module that the roots need. Only a debugger gets more debug information than lines."""
         needed = set(self.reachable(roots))
         lines = [*self._other_lines, *(line for name, line in self.variables.items() if name in needed)]
         lines += [function.text() for name, function in self.functions.items() if name in needed]
+        if for_debugger:
+            return "\n".join(
+                [*lines, *(f"{name} = {_self_contained(value)}" for name, value in self.metadata.items()), ""]
+            )
         code = re.sub(r"^ +#dbg_.*\n", "", "\n".join(lines), flags=re.MULTILINE)
         return "\n".join([code, *(f"{name} = {_lines_only(value)}" for name, value in self.metadata.items()), ""])
 
@@ -363,6 +367,10 @@ def _lines_only(node: str) -> str:
         # debugInfoForProfiling keeps the names of functions that have nothing inlined into them.
         node = node.replace("emissionKind: FullDebug", "emissionKind: LineTablesOnly, debugInfoForProfiling: true")
         return re.sub(r", (enums|retainedTypes|globals|imports): !\d+", "", node)
+    return _self_contained(node)
+
+
+def _self_contained(node: str) -> str:
     if node.startswith("!DITemplateValueParameter"):
         return re.sub(r"value: .*@.*", "value: i8 0)", node)  # what it names may have been left out
     return node

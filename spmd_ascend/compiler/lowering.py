@@ -47,15 +47,16 @@ class Lowered:
     warnings: list[Finding] = field(default_factory=list)
 
 
-def lower(unit: Unit, request: Request) -> Lowered:
-    return _Lowering(unit, request).run(request.with_main)
+def lower(unit: Unit, request: Request, with_host: bool = True, with_device: bool = True) -> Lowered:
+    """Without the device's modules, it may call device functions that other files define."""
+    return _Lowering(unit, request, with_device).run(with_host and request.with_main)
 
 
 class _Lowering:
-    def __init__(self, unit: Unit, request: Request) -> None:
-        self._unit, self._device, self._seeded = unit, request.device, request.seeded
+    def __init__(self, unit: Unit, request: Request, with_device: bool) -> None:
+        self._request, self._with_device = request, with_device
+        self._unit, self._device, self._seeded = unit, request.chip, request.seeded
         self._locals = access_checks.Locals() if request.checked else None
-        self._on_cluster = request.on_cluster
         self._poll_lines: set[Location] = set()
         self._layout = UbLayout(unit)
         self._reached = {kernel: unit.first_uses(kernel) for kernel in unit.kernels}
@@ -67,13 +68,13 @@ class _Lowering:
         self._vfs = list(
             dict.fromkeys(symbol for each in self._reached.values() for symbol in each if unit.is_vf(symbol))
         )
-        self._names = {symbol: f"{unit.index}_{index}" for index, symbol in enumerate(unit.kernels + self._vfs)}
+        self._names = {symbol: f"{unit.index}_{index}" for index, symbol in enumerate(sorted(unit.kernels) + self._vfs)}
         self._lockstep: dict[str, bool] = {}  # for each SIMT kernel and VF
         self._waiting = set(_MEETINGS)
 
     def _check(self) -> None:
         findings = list(declaration_rules.check(self._unit, self._device))
-        findings = findings or list(call_rules.check(self._unit, self._device))
+        findings = findings or list(call_rules.check(self._unit, self._device, self._with_device))
         for kernel, reached in self._reached.items():
             findings += self._layout.check(kernel, reached, per_thread=self._spaces[kernel][0] is Space.THREAD)
         if findings:
@@ -87,8 +88,11 @@ class _Lowering:
             lowered.host_module, lowered.has_main = self._host_module(), bool(unit.original.definitions(["@main"]))
         for kernel, reached in self._reached.items():
             lowered.warnings += declaration_rules.advise(unit, kernel, reached)
+        if not self._with_device:
+            return lowered
         functions = unit.module.definitions(unit.device_code)
-        device_library.redirect(unit.module, functions)
+        dump = [each.partition("=")[2].strip() for each in self._request.defines if each.startswith("ASCENDC_DUMP=")]
+        device_library.redirect(unit.module, functions, prints=dump[-1:] != ["0"])
         for function in functions:
             self._layout.apply(function)
         for kernel in unit.kernels:
@@ -126,7 +130,7 @@ class _Lowering:
 
     def _mark_stores(self, module: ir.Module, roots: list[str], plain_stores: bool) -> None:
         """The API's functions may store through their arguments too. What is in spmd:: marks its own stores."""
-        for function in module.definitions(module.reachable(roots)) if self._on_cluster else ():
+        for function in module.definitions(module.reachable(roots)) if self._request.on_cluster else ():
             if not function.name.startswith(_INTERNAL):
                 store_marks.instrument(function, plain_stores)
 
@@ -150,7 +154,7 @@ class _Lowering:
             has_source = unit.location(function.name).line and not unit.is_emulators(function.name)
             if has_source and function.name not in unit.kernels:
                 pinned_checks.instrument(module, function)
-        return module.text(roots)
+        return module.text(roots, self._request.debug)
 
     def _vector_module(self) -> str:
         unit, module = self._unit, self._unit.module.copy()
@@ -212,7 +216,7 @@ class _Lowering:
         exported.append(f"@spmd_enter_{name}_{self._unit.index}")
         entries.add_enter_hook(module, exported[-1])
         module.internalize(symbol for symbol in module.reachable(exported) if symbol not in exported)
-        return module.text(exported)
+        return module.text(exported, self._request.debug)
 
     def _describe(self, kernel: str) -> Kernel:
         unit, reached = self._unit, self._reached[kernel]
@@ -229,6 +233,7 @@ class _Lowering:
             bound_reason=reason,
             static_arrays=self._layout.arrays(reached),
             batch=unit.tags[kernel].get("__schedmode__", (0,))[0] == 1,
+            released_ub_bytes=self._request.released_ub_bytes,
             poll_lines=frozenset(self._poll_lines),
             local_origins=tuple(self._locals.variables.items()) if self._locals else (),
         )

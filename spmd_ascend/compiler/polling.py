@@ -17,7 +17,7 @@ from spmd_ascend.compiler import ir, loops, pointers
 POLL_PERIOD = 16
 
 _ATOMICS = ("atomicrmw ", "cmpxchg ", "load atomic ", "store atomic ")
-_SILENT = {"@spmd_fault", "@spmd_assert_fail", "@spmd_printf"}
+_SILENT = {"@spmd_fault", "@spmd_assert_fail", "@spmd_printf", "@spmd_print_nothing", "@spmd_tiling_key"}
 
 
 _READ, _WRITE, _CAPTURE = "read", "write", "store an address"

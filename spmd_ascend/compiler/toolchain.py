@@ -69,7 +69,8 @@ class Toolchain:
 
     def link(self, output: Path, *arguments: str | Path) -> subprocess.CompletedProcess[bytes]:
         """An interrupted g++ leaves its temporary files, so they go beside the output and are removed with it."""
-        return _run([*self.linker, *arguments, "-o", output, "-pthread", "-ldl", "-lm"], TMPDIR=str(output.parent))
+        command = [*self.linker, *arguments, "-o", output, "-pthread", "-ldl", "-lm"]
+        return _run(command, TMPDIR=str(output.absolute().parent))
 
 
 def _run(command: Sequence[str | Path], **variables: str) -> subprocess.CompletedProcess[bytes]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from host_runtime.findings import Location
 from spmd_ascend.compiler import ir, qualifiers
@@ -16,13 +16,14 @@ from spmd_ascend.compiler.toolchain import DEVICE_HEADERS
 class Unit:
     """`original` is what clang wrote. In `module`, all that device code reaches has no exceptions or annotations."""
 
-    def __init__(self, index: int, text: str, sources: Sources) -> None:
+    def __init__(self, index: int, text: str, sources: Sources, kernels: Sequence[str] | None = None) -> None:
+        """`kernels` leaves out those that came with other files' device functions."""
         self.index, self.sources = index, sources
         self.original = ir.Module(text)
         self.tags = qualifiers.read(self.original)
         self.module = self.original.copy()
         self.debug = DebugInfo(self.module)
-        self.kernels = self.defined_with({"__global__"})
+        self.kernels = list(kernels or self.defined_with({"__global__"}))
         self.ubuf_locals: dict[str, set[str]] = {}
         hooks = [name for name in self.module.functions if name.startswith("@spmd_")]
         self.device_code = self._prepare(hooks + self.defined_with({"__global__", *qualifiers.DEVICE_SPACES}))

@@ -36,6 +36,8 @@ ssize_t receive_some(int socket, char* bytes, size_t count, off_t) { return recv
 
 int open_connection()
 {
+    if (control_socket < 0)
+        give_up("this program loads its kernels itself: start it with `spmd-ascend run PROGRAM LIBRARY`");
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) give_up("cannot open a socket to the runtime");
     char byte = 0;

@@ -19,6 +19,9 @@ constexpr int FRAMES = 32;
 inline int control_socket = -1, memory_file = -1;
 inline uintptr_t executable_base = 0;
 
+// Whether a checked build of host code would tell what it does. One from `cc` does not.
+inline int host_code_reports = 1;
+
 [[noreturn]] void give_up(const char* why);
 bool transfer_all(ssize_t (*move)(int, char*, size_t, off_t), int file, char* bytes, size_t count, off_t offset);
 void prepare_connections();

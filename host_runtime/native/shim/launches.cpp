@@ -1,8 +1,10 @@
 // The host's side of <<<...>>> (spmd/launch.h).
 #include <cstring>
 
+#include "acl/launch_by_name.h"
 #include "connection.h"
 #include "spmd/launch.h"
+#include "spmd/msgpack.h"
 
 using namespace spmd::shim;
 
@@ -35,6 +37,21 @@ void spmd_launch(const char* kernel, const void* arguments, size_t bytes) noexce
     std::string payload(kernel, std::strlen(kernel) + 1);
     call("launch", integers, payload.append(static_cast<const char*>(arguments), bytes));
     state.launched = true;
+}
+
+aclError spmd_launch_by_name(const char* kernel, uint32_t blocks, aclrtStream stream,
+                             const spmd::NamedArgument* arguments, size_t count)
+{
+    spmd::Packer out;
+    out.array(2).text(kernel).array(count);
+    for (const spmd::NamedArgument* each = arguments; each < arguments + count; ++each) {
+        uint64_t real;
+        std::memcpy(&real, &each->real, sizeof real);
+        const bool is_readable = each->object != nullptr && !spmd::in_gm(each->object);
+        out.array(3).unsigned_integer(each->word).unsigned_integer(real);
+        out.bytes({static_cast<const char*>(each->object), is_readable ? each->bytes : 0});
+    }
+    return call("launch_by_name", {blocks, stream}, out.packed).code;
 }
 
 void spmd_launched() noexcept

@@ -11,6 +11,8 @@
 #include "connection.h"
 #include "spmd/msgpack.h"
 
+extern "C" void spmd_may_signal() noexcept;
+
 namespace spmd::shim {
 namespace {
 
@@ -94,6 +96,7 @@ void run_callback(aclrtCallback function, void* argument)
     Touches own;
     has_signalled = false;
     Touches* const outer = std::exchange(of_callback, &own);
+    if (!host_code_reports) spmd_may_signal();
     function(argument);
     call("callback_returned");
     of_callback = outer;

@@ -1,4 +1,5 @@
 // Sets the program up before its own code runs, and reports the signal that ends it.
+#include <dlfcn.h>
 #include <execinfo.h>
 #include <fcntl.h>
 #include <link.h>
@@ -6,7 +7,9 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 
@@ -61,13 +64,38 @@ void watch_signals()
     backtrace(&frame, 1);  // loads the unwinder now, which a handler could not
 }
 
+// At the start of a program, only the loader has called the constructor.
+bool is_program_start(const Dl_info& own)
+{
+    void* frames[FRAMES];
+    const int depth = backtrace(frames, FRAMES);
+    return std::all_of(frames, frames + depth, [&](void* frame) {
+        Dl_info caller;
+        return dladdr(frame, &caller) == 0 || caller.dli_fbase == own.dli_fbase ||
+               uintptr_t(caller.dli_fbase) == _r_debug.r_ldbase;
+    });
+}
+
+// A program from `cc` that is run by itself starts again below the tool, which lies beside this library.
+void start_tool(int count, char** arguments)
+{
+    Dl_info own;
+    if (dladdr(reinterpret_cast<void*>(&start_tool), &own) == 0 || !is_program_start(own)) return;
+    const std::string library = own.dli_fname;
+    const std::string tool = library.substr(0, library.rfind('/')) + "/../bin/spmd-ascend";
+    std::vector<const char*> words = {tool.c_str(), "--started-as", realpath("/proc/self/exe", nullptr)};
+    words.insert(words.end(), arguments, arguments + count);
+    words.push_back(nullptr);
+    execv(tool.c_str(), const_cast<char**>(words.data()));
+    give_up("this program runs only under `spmd-ascend run`");
+}
+
 // Before the constructors of the program's globals, which may call the runtime.
-__attribute__((constructor(101))) void start()
+__attribute__((constructor(101))) void start(int count, char** arguments)
 {
     const char* descriptors = std::getenv("SPMD_ASCEND_DESCRIPTORS");
-    if (descriptors == nullptr || std::sscanf(descriptors, "%d %d", &control_socket, &memory_file) != 2) {
-        give_up("this program runs only under `spmd-ascend run`");
-    }
+    if (descriptors == nullptr) return start_tool(count, arguments);
+    std::sscanf(descriptors, "%d %d %d", &control_socket, &memory_file, &host_code_reports);
     unsetenv("SPMD_ASCEND_DESCRIPTORS");
     fcntl(control_socket, F_SETFD, FD_CLOEXEC);
     fcntl(memory_file, F_SETFD, FD_CLOEXEC);

@@ -48,9 +48,10 @@ void Checker::wait_for_pipes(Site& site, uint64_t address, uint64_t bytes)
 }
 
 // The access itself comes later, perhaps through a reference.
-void Checker::element_accessor(const void* frame, const Operand& element)
+void Checker::element_accessor(const void* frame, const Operand& element, bool synchronises)
 {
     check_tensor(site_at(frame, element.written ? Access::Write : Access::Read, element.element), FIRST_UNIT, element);
+    if (!synchronises) return;
     std::rotate(accessor_addresses, accessor_addresses + 3, accessor_addresses + 4);
     accessor_addresses[0] = local(element.start);
 }

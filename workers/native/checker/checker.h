@@ -84,7 +84,7 @@ public:
                          uint32_t element);
     Ticket issue(const void* frame, Pipe pipe, const Operand* operands, size_t count);
     void execute(Pipe pipe, const Ticket& ticket, const Operand* operands, size_t count);
-    void element_accessor(const void* frame, const Operand& element);
+    void element_accessor(const void* frame, const Operand& element, bool synchronises);
 
     // cached_lines.cpp
     void clean_line(const void* gm);

@@ -160,5 +160,6 @@ void Core::describe(std::vector<Record>& waits)
 
 }  // namespace spmd
 
+uint64_t spmd_tiling_key() noexcept { return spmd::running.launch->spec.tiling_key; }
 spmd::Modes* spmd_modes() noexcept { return &spmd::running.core->modes; }
 spmd::Resources* spmd_resources() noexcept { return &spmd::running.core->resources; }

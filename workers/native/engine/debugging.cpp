@@ -20,6 +20,9 @@ int spmd_printf(const char* format, ...) noexcept
     return length;
 }
 
+// For a build with ASCENDC_DUMP=0.
+int spmd_print_nothing(const char*, ...) noexcept { return 0; }
+
 // Nanoseconds, the machine's or logical ones, and not cycles of any chip. A loop that watches them is not stuck.
 uint64_t spmd_clock() noexcept
 {

@@ -19,7 +19,7 @@ struct LaunchSpec {
     const uint32_t* static_offsets;
     const uint32_t* static_arrays;  // the offset and the size of each
     uint32_t* meeting_place;
-    uint64_t argument_bytes, seed;
+    uint64_t argument_bytes, seed, tiling_key;
     dim3 grid, threads;
     uint32_t ub_bytes, dynamic_start, declared_end, usable_end, device, static_array_count;
     bool per_thread, lockstep, may_wait, draws_blocks, seeded, checked, orders_blocks, defers_atomics;

@@ -294,12 +294,13 @@ void spmd_unlock(spmd::Pipe pipe, uint32_t id) noexcept
 }
 
 // The vendor's compiler orders a tensor's element accessors after the tensor operations that they depend on.
-void spmd_auto_sync(const spmd::Operand* access) noexcept
+void spmd_auto_sync(const spmd::Operand* access, bool synchronises) noexcept
 {
     using namespace spmd;
     check_operand(*access, 1);
-    if (running.core->checker) running.core->checker->element_accessor(__builtin_frame_address(0), *access);
+    if (running.core->checker)
+        running.core->checker->element_accessor(__builtin_frame_address(0), *access, synchronises);
     Pipes& pipes = running.core->pipes;
-    if (pipes.all_idle()) return;
+    if (!synchronises || pipes.all_idle()) return;
     for (Pipe pipe : {Pipe::V, Pipe::MTE2, Pipe::MTE3}) spmd_wait_mark(Pipe::S, pipes.last_conflict(pipe, *access));
 }

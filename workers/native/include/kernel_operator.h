@@ -2,6 +2,7 @@
 #pragma once
 #include "spmd/cross_core.h"
 #include "spmd/dma.h"
+#include "spmd/dump.h"
 #include "spmd/dynamic_ub.h"
 #include "spmd/queues.h"
 #include "spmd/registers.h"
@@ -10,3 +11,4 @@
 #include "spmd/system.h"
 #include "spmd/tensor_arithmetic.h"
 #include "spmd/tensors.h"
+#include "spmd/tiling.h"

@@ -6,6 +6,22 @@
 using half = _Float16;
 using bfloat16_t = __bf16;
 
+// These can be stored and copied. Arithmetic and conversions are not emulated.
+struct fp8_e4m3fn_t {
+    uint8_t spmd_bits;
+};
+struct fp8_e5m2_t {
+    uint8_t spmd_bits;
+};
+struct fp8_e8m0_t {
+    uint8_t spmd_bits;
+};
+struct hifloat8_t {
+    uint8_t spmd_bits;
+};
+using float8_e4m3_t = fp8_e4m3fn_t;
+using float8_e5m2_t = fp8_e5m2_t;
+
 constexpr uint64_t ASC_UB_SIZE = SPMD_UB_BYTES - SPMD_UB_RESERVED_BYTES;
 
 // A module's copy of spmd::Position. As separate variables that nothing outside the module can reach, they stay in
@@ -30,6 +46,18 @@ SPMD_HOOK void spmd_enter(const spmd::Position* position) noexcept
 }
 
 namespace spmd {
+#ifdef ASCENDC_DUMP
+constexpr bool DUMPS = ASCENDC_DUMP + 0 != 0;
+#else
+constexpr bool DUMPS = true;
+#endif
+
+#ifdef SPMD_NO_AUTO_SYNC
+constexpr bool SYNCHRONISES = false;
+#else
+constexpr bool SYNCHRONISES = true;
+#endif
+
 inline uint32_t thread_id()
 {
     return spmd_threadIdx.x + spmd_blockDim.x * (spmd_threadIdx.y + spmd_blockDim.y * spmd_threadIdx.z);

@@ -144,7 +144,7 @@ void spmd_wait_mark(spmd::Pipe pipe, spmd::Mark mark) noexcept;
 void spmd_drain_pipes() noexcept;
 void spmd_lock(spmd::Pipe pipe, uint32_t id) noexcept;
 void spmd_unlock(spmd::Pipe pipe, uint32_t id) noexcept;
-void spmd_auto_sync(const spmd::Operand* access) noexcept;
+void spmd_auto_sync(const spmd::Operand* access, bool synchronises) noexcept;
 void spmd_accumulate(spmd::Modes modes, char* gm, const char* ub, uint64_t bytes) noexcept;
 
 // Between cores.
@@ -169,6 +169,8 @@ void spmd_may_switch() noexcept;
 void spmd_poll(spmd::Watch* watch, uint64_t iteration, const void* state, size_t bytes) noexcept;
 uint64_t spmd_clock() noexcept;
 int spmd_printf(const char* format, ...) noexcept;
+int spmd_print_nothing(const char* format, ...) noexcept;
+uint64_t spmd_tiling_key() noexcept;
 [[noreturn]] void spmd_assert_fail(const char* text, uint32_t thread) noexcept;
 
 // For a cluster (cluster.h).

@@ -89,7 +89,7 @@ private:
     {
         const spmd::Operand access = (*this)[index].operand(written, sizeof(T));
         const spmd::KeptOrigin kept;
-        spmd_auto_sync(&access);
+        spmd_auto_sync(&access, spmd::SYNCHRONISES);
         return start + index;
     }
 
@@ -164,7 +164,7 @@ private:
     {
         const spmd::Operand access = (*this)[index].operand(written, sizeof(T));
         const spmd::KeptOrigin kept;
-        spmd_auto_sync(&access);
+        spmd_auto_sync(&access, spmd::SYNCHRONISES);
         return start + index;
     }
 

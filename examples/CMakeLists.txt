@@ -1,0 +1,10 @@
+cmake_minimum_required(VERSION 3.16)
+set(CMAKE_ASC_ARCHITECTURES dav-3510)
+find_package(ASC REQUIRED)
+project(examples LANGUAGES ASC)
+enable_testing()
+
+foreach(name softmax rms_norm embedding_gather histogram)
+  add_executable(${name} ${name}.asc)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()

@@ -1,0 +1,78 @@
+// The vendor's CPU mode (tikicpulib.h), in which host code and kernels use the same pointers. The host has its own
+// bytes at those addresses, and each run copies them in and out.
+#include <sys/mman.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <map>
+#include <mutex>
+
+#include "connection.h"
+
+namespace {
+
+std::mutex buffers_mutex;
+
+std::map<char*, size_t>& buffers()
+{
+    static auto& all = *new std::map<char*, size_t>;
+    return all;
+}
+
+// The runtime has said why.
+void require(aclError code)
+{
+    if (code != ACL_SUCCESS) std::exit(1);
+}
+
+}  // namespace
+
+extern "C" {
+
+void* spmd_gm_alloc(size_t bytes) noexcept
+{
+    const std::lock_guard<std::mutex> lock(buffers_mutex);
+    void* start = nullptr;
+    if (buffers().empty()) require(aclrtSetDevice(0));
+    require(aclrtMalloc(&start, std::max<size_t>(bytes, 1), ACL_MEM_MALLOC_HUGE_FIRST));
+    const uintptr_t first = uintptr_t(start) / 4096 * 4096;
+    if (mprotect(reinterpret_cast<void*>(first), uintptr_t(start) + bytes - first, PROT_READ | PROT_WRITE) != 0) {
+        spmd::shim::give_up("GmAlloc cannot map its memory");
+    }
+    buffers()[static_cast<char*>(start)] = bytes;
+    return start;
+}
+
+void spmd_gm_free(void* start) noexcept
+{
+    const std::lock_guard<std::mutex> lock(buffers_mutex);
+    require(aclrtFree(start));
+    const auto buffer = buffers().extract(static_cast<char*>(start));
+    const uintptr_t first = (uintptr_t(start) + 4095) / 4096 * 4096;
+    const uintptr_t end = (uintptr_t(start) + (buffer ? buffer.mapped() : 0)) / 4096 * 4096;
+    if (first < end) madvise(reinterpret_cast<void*>(first), end - first, MADV_DONTNEED);
+}
+
+void spmd_set_tiling_key(uint64_t key) noexcept { spmd::shim::call("set_tiling_key", {key}); }
+
+void spmd_cpu_run_begins() noexcept
+{
+    const std::lock_guard<std::mutex> lock(buffers_mutex);
+    require(aclrtSetDevice(0));
+    for (const auto& [start, bytes] : buffers()) {
+        const std::string own(start, bytes);
+        require(aclrtMemcpy(start, bytes, own.data(), bytes, ACL_MEMCPY_HOST_TO_DEVICE));
+    }
+}
+
+void spmd_cpu_run_ends() noexcept
+{
+    const std::lock_guard<std::mutex> lock(buffers_mutex);
+    require(aclrtSynchronizeStream(nullptr));
+    for (const auto& [start, bytes] : buffers()) {
+        std::string own(bytes, '\0');
+        require(aclrtMemcpy(own.data(), bytes, start, bytes, ACL_MEMCPY_DEVICE_TO_HOST));
+        std::memcpy(start, own.data(), bytes);
+    }
+}
+}

@@ -1,0 +1,75 @@
+"""Views other libraries' arrays as NumPy's, through DLPack or the buffer protocol."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_DLPACK_CPU, _DLPACK_PINNED = 1, 3
+_DLPACK_UNSIGNED = 1
+
+# The types that DLPack has and NumPy lacks, by code, with their names in ml_dtypes.
+_NARROW_FLOATS = {4: "bfloat16", 10: "float8_e4m3fn", 12: "float8_e5m2", 14: "float8_e8m0fnu"}
+
+_TYPE_CODE_OFFSET = 20
+"""In a DLTensor: after its data, its device and its number of dimensions."""
+
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+class _Exported:
+    """A capsule that has already been asked for."""
+
+    def __init__(self, capsule: object) -> None:
+        self._capsule = capsule
+
+    def __dlpack__(self, **_: object) -> object:
+        return self._capsule
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DLPACK_CPU, 0
+
+
+class _Writable:
+    """NumPy makes an array from the older DLPack read-only, as that cannot say. This one shares its memory."""
+
+    def __init__(self, array: NDArray[Any]) -> None:
+        self._array = array
+        self.__array_interface__ = {**array.__array_interface__, "data": (array.ctypes.data, False)}
+
+
+def _from_dlpack(value: Any) -> NDArray[Any]:
+    if value.__dlpack_device__()[0] not in (_DLPACK_CPU, _DLPACK_PINNED):
+        raise TypeError(f"the {type(value).__name__} is not in the CPU's memory: move it there")
+    try:
+        return np.from_dlpack(value)
+    except (RuntimeError, BufferError):
+        capsule = value.__dlpack__()
+    code = ctypes.c_uint8.from_address(_capsule_pointer(capsule, b"dltensor") + _TYPE_CODE_OFFSET)
+    if (name := _NARROW_FLOATS.get(code.value)) is None:
+        raise TypeError(f"the {type(value).__name__} has a type that is not emulated (DLPack's code {code.value})")
+    import ml_dtypes
+
+    code.value = _DLPACK_UNSIGNED
+    exported: Any = _Exported(capsule)
+    array: NDArray[Any] = np.asarray(_Writable(np.from_dlpack(exported))).view(getattr(ml_dtypes, name))
+    return array
+
+
+def as_array(value: Any) -> Any:
+    """An array that shares the memory of `value`, or else `value` itself."""
+    if isinstance(value, np.ndarray | np.generic):
+        return np.asarray(value) if isinstance(value, np.void) else value
+    if hasattr(value, "__dlpack__"):
+        return _from_dlpack(value)
+    if isinstance(value, ctypes.Structure | ctypes.Union):
+        return np.frombuffer(memoryview(value), np.uint8)  # its format string leaves out the padding
+    try:
+        return np.asarray(memoryview(value))
+    except TypeError:
+        return value

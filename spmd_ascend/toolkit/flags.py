@@ -1,0 +1,178 @@
+"""Reads the command line of the vendor's compiler. Each flag is honoured, known to be harmless, or refused by name."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from spmd_ascend import profiles
+
+_PROFILES = {"dav-3510": "ascend950", "dav-2201": "ascend910b"}
+_SOCS = {r"ascend(950|350).*": "dav-3510", r"ascend910(b|_93).*": "dav-2201"}
+_RELEASED_UB = {"--cce-disable-asc-reserved-ubuf": "api", "--cce-disable-vf-stack-reserved-ubuf": "stack"}
+
+_WITH_VALUE = (
+    "-isystem",
+    "-iquote",
+    "-idirafter",
+    "-include",
+    "-Xlinker",
+    "-MF",
+    "-MT",
+    "-MQ",
+    "-o",
+    "-x",
+    *("-I", "-L", "-l", "-D", "-U", "-z"),
+)
+_LONG_WITH_VALUE = ("--npu-arch", "--npu-soc", "--run-mode", "--gcc-toolchain")
+
+# They change how the vendor's code is made or reported, and not what a program does.
+_HARMLESS = re.compile(
+    r"--enable-simt|--run-mode=(npu|cpu|sim)|--gcc-toolchain=.*|--sanitizer|--cce-(simd-vf-fusion(=\w+)?|res-usage)"
+    r"|--cce-auto-sync(=on)?|-dc|-pipe|-m64|-forward-options-to-host-compiler|-MP"
+)
+# For other files than Ascend C, these go to g++.
+_OF_CODE = re.compile(
+    r"-O[0-3sgz]?|-g(gdb)?[0-3]?|-gdwarf(-\d)?|-w|-pedantic|-W(?!l,|a,|p,)\S*|-pthread|-m(arch|tune)=\S+"
+    r"|-f(no-)?(PIC|pic|PIE|pie|common|omit-frame-pointer|strict-aliasing|stack-protector\S*|color-diagnostics"
+    r"|diagnostics-\S+|visibility\S*|function-sections|data-sections|inline|unroll-loops)|-ffp-contract=off"
+)
+_OF_LANGUAGE = re.compile(
+    r"-std=(c|gnu)\+\+(17|1z|20|2a|23|2b)|-f(no-)?(exceptions|rtti|signed-char|wrapv)|-funsigned-char"
+)
+_OLDER_STANDARD = re.compile(r"-std=(c|gnu)\+\+(11|14)")
+_OF_LINK = re.compile(r"-Wl,.*|-rdynamic|-s|-pie|-no-pie|-static-lib(stdc\+\+|gcc)")
+
+
+class UsageError(ValueError):
+    """The command line cannot be followed."""
+
+
+@dataclass
+class Input:
+    """A source file has a `language`. Anything else is a word for the linker."""
+
+    word: str
+    language: str = ""
+
+
+@dataclass
+class Flags:
+    inputs: list[Input] = field(default_factory=list)
+    output: Path | None = None
+    makes: str = "executable"
+    profile: str = profiles.DEFAULT
+    released_ub: set[str] = field(default_factory=set)
+    auto_sync: bool = True
+    defines: list[str] = field(default_factory=list)
+    include_dirs: list[Path] = field(default_factory=list)
+    language: list[str] = field(default_factory=list)
+    of_code: list[str] = field(default_factory=list)
+    lists_headers: bool = False
+    headers_file: Path | None = None
+    headers_target: str | None = None
+
+    @property
+    def debug(self) -> bool:
+        """Whether it asks for debug information, and for no optimisation."""
+        levels = [each for each in self.of_code if each.startswith("-O")]
+        return any(each.startswith("-g") and each != "-g0" for each in self.of_code) and levels[-1:] in ([], ["-O0"])
+
+
+def _expanded(words: Sequence[str]) -> Iterator[str]:
+    for word in words:
+        try:
+            yield from shlex.split(Path(word[1:]).read_text()) if word.startswith("@") else [word]
+        except (OSError, ValueError) as error:
+            raise UsageError(f"cannot read the flags in {word[1:]}: {error}") from None
+
+
+def _pairs(words: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each flag with its value, and each file as a value with no flag."""
+    rest = _expanded(words)
+    for word in rest:
+        if word in (*_WITH_VALUE, *_LONG_WITH_VALUE):
+            if (value := next(rest, None)) is None:
+                raise UsageError(f"{word} needs a value")
+            yield (f"{word}={value}", "") if word in _LONG_WITH_VALUE else (word, value)
+        elif word != "-lib" and (flag := next((each for each in _WITH_VALUE if word.startswith(each)), None)):
+            yield flag, word.removeprefix(flag)
+        else:
+            yield (word, "") if word.startswith("-") else ("", word)
+
+
+def _profile(flag: str) -> str:
+    name, _, value = flag.partition("=")
+    soc = next((arch for pattern, arch in _SOCS.items() if re.fullmatch(pattern, value, re.IGNORECASE)), "")
+    if (arch := value if name == "--npu-arch" else soc) not in _PROFILES:
+        raise UsageError(f"{flag} is not emulated: only dav-3510 (Ascend 950) and dav-2201 (Ascend 910B) are")
+    return _PROFILES[arch]
+
+
+def _language_of(file: str) -> str:
+    suffix = Path(file).suffix
+    if suffix in (".aicpu", ".cce", ".cu"):
+        raise UsageError(f"{file} is not emulated: only Ascend C for vector cores is")
+    return {".asc": "asc", ".c": "c"}.get(suffix, "c++" if suffix in (".cpp", ".cc", ".cxx", ".C") else "")
+
+
+def parse(words: Sequence[str]) -> Flags:
+    flags, language = Flags(), "none"
+    for flag, value in _pairs(words):
+        if not flag:
+            own = _language_of(value)
+            is_binary = bool(re.search(r"\.(o|a|so[.\d]*)$", value))
+            flags.inputs.append(Input(value, own if language == "none" or is_binary else language))
+        elif flag == "-x":
+            if (language := value) not in ("asc", "c++", "c", "none"):
+                raise UsageError(f"-x {value} is not emulated: only asc, c++ and c are")
+        elif flag in ("-l", "-L"):
+            flags.inputs.append(Input(flag + value))
+        elif flag in ("-Xlinker", "-z") or _OF_LINK.fullmatch(flag):
+            flags.inputs += map(Input, filter(None, (flag, value)))
+        else:
+            _set(flags, flag, value)
+    return flags
+
+
+def _set(flags: Flags, flag: str, value: str) -> None:
+    match flag:
+        case "-o":
+            flags.output = Path(value)
+        case "-c" | "-dc":
+            flags.makes = "object"
+        case "-shared" | "--shared" | "-lib" if flags.makes != "object":
+            flags.makes = "archive" if flag == "-lib" else "shared"
+        case "-shared" | "--shared" | "-lib":
+            pass
+        case "-D":
+            flags.defines.append(value)
+        case "-U":
+            flags.defines = [each for each in flags.defines if re.split(r"[=(]", each)[0] != value]
+        case "-I":
+            flags.include_dirs.append(Path(value).absolute())
+        case "-isystem" | "-iquote" | "-idirafter":
+            flags.language += [flag, str(Path(value).absolute())]
+        case "-include":
+            flags.language += [flag, str(Path(value).absolute()) if Path(value).exists() else value]
+        case "-MD" | "-MMD":
+            flags.lists_headers = True
+        case "-MF":
+            flags.headers_file = Path(value)
+        case "-MT" | "-MQ":
+            flags.headers_target = value
+        case "--cce-auto-sync=off":
+            flags.auto_sync = False
+        case _ if flag in _RELEASED_UB:
+            flags.released_ub.add(_RELEASED_UB[flag])
+        case _ if flag.startswith(("--npu-arch=", "--npu-soc=")):
+            flags.profile = _profile(flag)
+        case _ if _OF_LANGUAGE.fullmatch(flag):
+            flags.language.append(flag)
+        case _ if _OF_CODE.fullmatch(flag) or _OLDER_STANDARD.fullmatch(flag):
+            flags.of_code.append(flag)
+        case _ if not _HARMLESS.fullmatch(flag):
+            raise UsageError(f"the flag {flag} is not emulated")

@@ -1,0 +1,108 @@
+"""The folder that ASCEND_HOME_PATH names, laid out as projects expect.
+
+Executables load their runtime from it by its full path, so it is not in the cache, which may be deleted. Each
+installation has its own, which is renewed in place when the package changes.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import shlex
+import sys
+import tempfile
+from pathlib import Path
+
+import platformdirs
+
+from host_runtime.errors import SetupError
+from spmd_ascend.compiler import cache, support, toolchain
+
+RUNTIME = "libspmd_ascend.so"
+
+_CMAKE = Path(__file__).with_name("cmake")
+_ALIASES = ("ascendcl", "acl_rt", "runtime", "ascendc_runtime", "tiling_api", "platform")
+_EMPTY = ("register", "graph_base", "unified_dlog", "msprofiler", "profapi", "ascend_dump", "ascendalog", "c_sec")
+
+# Where the older projects look for these.
+_FORWARDED = {
+    "compiler/tikcpp/ascendc_kernel_cmake/ascendc.cmake": "ascendc.cmake",
+    "tools/tikcpp/ascendc_kernel_cmake/ascendc.cmake": "ascendc.cmake",
+    "tools/tikicpulib/lib/cmake/tikicpulibConfig.cmake": "tikicpulibConfig.cmake",
+}
+
+# A project for the vendor's CPU mode has its C++ compiler build kernels. Those files are the ones with --npu-soc.
+_CHOOSER = """#!/bin/sh
+for word; do
+    case $word in --npu-soc=*) shift; exec "$(dirname "$0")/bisheng" -x asc "$@" ;; esac
+done
+exec "$@"
+"""
+
+
+def path() -> Path:
+    return platformdirs.user_data_path("spmd-ascend") / cache.digest([sys.prefix, Path(__file__).parents[2]])[:12]
+
+
+def shell_lines(home: Path) -> str:
+    lists = {"PATH": "bin", "CMAKE_PREFIX_PATH": "cmake", "CPLUS_INCLUDE_PATH": "include", "LIBRARY_PATH": "lib64"}
+    lines = [f"export ASCEND_{name}={shlex.quote(str(home))}" for name in ("HOME_PATH", "INSTALL_PATH", "TOOLKIT_HOME")]
+    lines += [f'export {name}={shlex.quote(str(home / part))}"${{{name}:+:${name}}}"' for name, part in lists.items()]
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _texts(home: Path) -> dict[str, str]:
+    command = f"#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m spmd_ascend"
+    texts = {
+        "bin/spmd-ascend": f'{command} "$@"\n',
+        "bin/bisheng": f'{command} cc "$@"\n',
+        "bin/cxx-or-asc": _CHOOSER,
+        **dict.fromkeys(("set_env.sh", "bin/setenv.bash"), shell_lines(home)),
+        **{f"lib64/lib{name}.a": "!<arch>\n" for name in _EMPTY},
+        **{f"cmake/{file.name}": file.read_text() for file in sorted(_CMAKE.iterdir())},
+    }
+    for place, name in _FORWARDED.items():
+        texts[place] = f'include("${{CMAKE_CURRENT_LIST_DIR}}/{"../" * place.count("/")}cmake/{name}")\n'
+    return texts
+
+
+def ensure() -> Path:
+    home = path()
+    texts = _texts(home)
+    identity, stamp = cache.digest([support.identity(), toolchain.HOST_HEADERS, texts]), home / "identity"
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+        if not _has(stamp, identity):
+            with (home / "lock").open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                if not _has(stamp, identity):
+                    _fill(home, texts)
+                    stamp.write_text(identity)
+    except OSError as error:
+        raise SetupError(f"cannot write the toolkit at {home} ({error.strerror}): XDG_DATA_HOME moves it") from None
+    return home
+
+
+def _has(stamp: Path, identity: str) -> bool:
+    return stamp.is_file() and stamp.read_text() == identity and (stamp.parent / "lib64" / RUNTIME).is_file()
+
+
+def _fill(home: Path, texts: dict[str, str]) -> None:
+    """Each file is replaced whole, as a build or a program may be using the old one."""
+    with tempfile.TemporaryDirectory(dir=home) as scratch:
+        new = Path(scratch, "new")
+
+        def install(name: str) -> None:
+            (home / name).parent.mkdir(parents=True, exist_ok=True)
+            new.replace(home / name)
+
+        for name, text in texts.items():
+            new.write_text(text)
+            new.chmod(0o755 if name.startswith("bin/") else 0o644)
+            install(name)
+        soname = ("-Xlinker", "-soname", "-Xlinker", home / "lib64" / RUNTIME)
+        toolchain.must(toolchain.find().link(new, "-shared", *soname, support.shim()), "link the runtime library")
+        install(f"lib64/{RUNTIME}")
+        links = {"include": toolchain.HOST_HEADERS, **{f"lib64/lib{each}.so": Path(RUNTIME) for each in _ALIASES}}
+        for link, target in links.items():
+            new.symlink_to(target)
+            install(link)

@@ -1,0 +1,86 @@
+"""The pytest plugin. It is outside the package, so that a suite which does not use it imports nothing more."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Generator, Iterator
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from spmd_ascend import Runtime
+    from spmd_ascend.shared_machine import SharedMachine
+
+_DEFAULTS = {"backend": "ray", "device": "ascend950", "workers": None, "seed": None}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("spmd-ascend").addoption
+    add("--ascend-backend", choices=["ray", "local"], default=_DEFAULTS["backend"], help="for the `ascend` fixture")
+    add("--ascend-device", metavar="NAME", default=_DEFAULTS["device"], help="ascend950, ascend910b or a TOML file")
+    add("--ascend-workers", metavar="N", type=int, help="by default one for each CPU")
+    add("--ascend-seed", metavar="N", type=int, help="run each test that uses `ascend` under this seed alone")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "ascend_seeds(seeds=8): repeat under seeds 1 to N, or under each of those given")
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if marker := metafunc.definition.get_closest_marker("ascend_seeds"):
+        if "ascend" not in metafunc.fixturenames:
+            pytest.fail(f"{metafunc.definition.name} is marked ascend_seeds, and needs the `ascend` fixture", False)
+        given = marker.args[0] if marker.args else marker.kwargs.get("seeds", 8)
+        chosen = metafunc.config.getoption("ascend_seed")
+        seeds = [chosen] if chosen is not None else range(1, given + 1) if isinstance(given, int) else given
+        metafunc.parametrize("ascend_seed", seeds, ids="seed{}".format)
+
+
+@pytest.fixture
+def ascend_seed(pytestconfig: pytest.Config) -> int | None:
+    """The seed of this test's `ascend`, if it has one."""
+    seed: int | None = pytestconfig.getoption("ascend_seed")
+    return seed
+
+
+@pytest.fixture(scope="session")
+def _ascend_machine(pytestconfig: pytest.Config) -> Iterator[SharedMachine]:
+    from spmd_ascend.shared_machine import SharedMachine
+
+    machine = SharedMachine(*(pytestconfig.getoption(f"ascend_{name}") for name in ("device", "backend", "workers")))
+    yield machine
+    machine.close()
+
+
+@pytest.fixture
+def ascend(_ascend_machine: SharedMachine, ascend_seed: int | None) -> Iterator[Runtime]:
+    """A fresh spmd_ascend.Runtime with check=True, on workers that all tests share."""
+    with _ascend_machine.runtime(ascend_seed) as runtime:
+        yield runtime
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    """What the test left running is waited for here, so that its findings fail the test and not the teardown."""
+    __tracebackhide__ = True
+    yield
+    if hasattr(machine := getattr(item, "funcargs", {}).get("_ascend_machine"), "finish_test"):
+        machine.finish_test()  # type: ignore[union-attr]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.failed and call.excinfo and "_ascend_machine" in getattr(item, "fixturenames", ()):
+        error = call.excinfo.value
+        if type(error).__module__.startswith(("host_runtime", "spmd_ascend")) and hasattr(error, "findings"):
+            report.longrepr = f"{call.excinfo.traceback.cut(path=item.path)[0]}\n\n{error}"
+        options = {name: item.config.getoption(f"ascend_{name}") for name in _DEFAULTS}
+        words = [f"--ascend-{name}={value}" for name, value in options.items() if value != _DEFAULTS[name]]
+        test = f"{os.path.relpath(item.path, item.config.invocation_params.dir)}::{item.nodeid.partition('::')[2]}"
+        report.sections.append(("replay", shlex.join(["pytest", test, *words])))
+    return report

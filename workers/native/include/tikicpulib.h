@@ -1,0 +1,30 @@
+// The vendor's CPU mode, for host code (host_runtime/native/shim/cpu_mode.cpp).
+#pragma once
+#include "kernel_operator.h"
+
+extern "C" {
+void* spmd_gm_alloc(size_t bytes) noexcept;
+void spmd_gm_free(void* start) noexcept;
+void spmd_set_tiling_key(uint64_t key) noexcept;
+void spmd_cpu_run_begins() noexcept;
+void spmd_cpu_run_ends() noexcept;
+}
+
+// The modes that need a cube core are not declared, so naming one is refused.
+enum class KernelMode { MIX_MODE, AIV_MODE };
+
+namespace AscendC {
+
+using ::KernelMode;
+
+inline void* GmAlloc(size_t bytes) { return spmd_gm_alloc(bytes); }
+inline void GmFree(void* start) { spmd_gm_free(start); }
+
+// In either, every block runs on a vector core.
+inline void SetKernelMode(KernelMode) {}
+
+}  // namespace AscendC
+
+#define ICPU_SET_TILING_KEY(key) ::spmd_set_tiling_key(key)
+#define ICPU_RUN_KF(kernel, blocks, ...) \
+    (::spmd_cpu_run_begins(), ::spmd::configure(blocks), kernel(__VA_ARGS__), ::spmd_launched(), ::spmd_cpu_run_ends())
