@@ -18,6 +18,7 @@ _MAX_GROUPS = 8
 # {who} is some blocks, or some of their threads. In order of how much each says about the cause.
 WORDING = {
     "barrier": "{who} at asc_syncthreads, which needs all {0} threads of the block",
+    "tile-barrier": "{who} in a call of their tile, which needs all its {0} threads",
     "flag": "{who}, pipe {to}, in WaitFlag<{source}_{to}>({2})",
     "sync-all": "{who} in SyncAll, which needs {1} blocks",
     "cross-core-flag": "{who} in CrossCoreWaitFlag({0}), which needs all {1} blocks to set that flag",
@@ -79,10 +80,10 @@ def describe(records: Sequence[Record], unstarted: Iterable[int], launch: Launch
     kinds = {record.kind for record in records}
     if "flag" not in kinds:
         records = [record for record in records if record.kind != "flag-set"]
-    if "barrier" not in kinds:
+    if not kinds & {"barrier", "tile-barrier"}:
         records = [record for record in records if record.kind != "ended"]
     details = _waits(records, launch)
-    if kinds - {"barrier", "flag", "flag-set", "held", "ended"}:
+    if kinds - {"barrier", "tile-barrier", "flag", "flag-set", "held", "ended"}:
         details += _absent_blocks({record.block for record in records}, set(unstarted), launch)
     details += [Detail(f"help: {advice}") for signs, advice in _HELP.items() if signs <= kinds]
     return Finding("deadlock", f"{launch.kernel.name} can make no progress", [*details, *launch.launched_at()])

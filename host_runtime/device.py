@@ -24,6 +24,7 @@ class Device:
     simt: bool
     min_dcache_bytes: int
     devices: int
+    saturates: bool
 
     def releasing(self, ub_bytes: int) -> Device:
         """With that much less of UB reserved."""

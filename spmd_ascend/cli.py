@@ -201,11 +201,14 @@ def _unwritable(report: Path, files: Sequence[Path]) -> str | None:
     return None
 
 
-def _run_tool(command: str, words: Sequence[str]) -> int:
-    from spmd_ascend import doctor
+def _run_tool(options: argparse.Namespace) -> int:
+    from spmd_ascend import api_command, doctor
     from spmd_ascend.toolkit import cc, flags
 
+    command, words = options.command, options.arguments
     try:
+        if command == "api":
+            return 0 if api_command.run(options.name, options.json) else 1
         if command == "doctor":
             return 0 if doctor.examine() else USAGE_ERROR
         if command == "env":
@@ -228,7 +231,7 @@ def _run_tool(command: str, words: Sequence[str]) -> int:
 def main(words: Sequence[str]) -> int:
     options = parse(words)
     if "files" not in options:
-        return _run_tool(options.command, options.arguments)
+        return _run_tool(options)
     if options.json and (why := _unwritable(options.json, options.files)):
         _say(Finding("usage", f"cannot write the report to {options.json}: {why}"))
         return USAGE_ERROR

@@ -32,6 +32,7 @@ _COMMANDS = {
 _OTHERS = {
     "cc": "Compile and link, with the vendor compiler's flags.",
     "env": 'Print the shell lines that point CMake and PATH at the emulator: eval "$(spmd-ascend env)".',
+    "api": "List the names of Ascend C that are supported, or look one up. The exit status is 1 if that one is not.",
     "doctor": "Check the set-up, and warm the caches.",
 }
 
@@ -138,8 +139,11 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     command = parser.parse_args(words[:1]).command
     if command in _OTHERS:
         other = argparse.ArgumentParser(prog=f"spmd-ascend {command}", description=_OTHERS[command])
-        other.parse_args([] if command == "cc" else words[1:])
-        return argparse.Namespace(command=command, arguments=words[1:])
+        if command == "api":
+            other.add_argument("name", metavar="NAME", nargs="?")
+            other.add_argument("--json", metavar="OUT", type=Path, help="write the answer there too")
+        given = argparse.Namespace(command=command, arguments=words[1:])
+        return other.parse_args([] if command == "cc" else words[1:], given)
     cut = words.index("--") if "--" in words else len(words)
     options = _parser(command).parse_intermixed_args(words[1:cut], argparse.Namespace(name=None, gdb=False))
     options.command, options.arguments = command, words[cut + 1 :]

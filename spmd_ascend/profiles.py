@@ -24,7 +24,7 @@ _RANGES = {
     "ub_reserved_bytes": (0, 16 << 20),
     "min_dcache_bytes": (0, 16 << 20),
 }
-_TYPES: dict[str, type[Any]] = {"soc": str, "arch": int, "simt": bool} | dict.fromkeys(_RANGES, int)
+_TYPES: dict[str, type[Any]] = {"soc": str, "arch": int, "simt": bool, "saturates": bool} | dict.fromkeys(_RANGES, int)
 _TYPE_NAMES = {str: "a string", int: "a whole number", bool: "true or false"}
 _ARCHITECTURES = (2201, 3510)
 
@@ -70,11 +70,11 @@ def _validated(name: str, values: dict[str, Any]) -> Device:
             close = difflib.get_close_matches(key, _TYPES, n=1)
             advice = f"did you mean {close[0]}?" if close else f"the keys are base, {', '.join(_TYPES)}"
             raise ProfileError(f"unknown key {key!r}: {advice}")
-        if not isinstance(value, _TYPES[key]) or (isinstance(value, bool) and key != "simt"):
+        if not isinstance(value, _TYPES[key]) or (isinstance(value, bool) and _TYPES[key] is int):
             raise ProfileError(f"{key} is {value!r}, and must be {_TYPE_NAMES[_TYPES[key]]}")
         if key in _RANGES and not _RANGES[key][0] <= value <= _RANGES[key][1]:
             raise ProfileError(f"{key} is {value}, and must be {_RANGES[key][0]} to {_RANGES[key][1]}")
-    values.setdefault("devices", 1)
+    values = {"devices": 1, "saturates": False} | values
     if missing := [key for key in _TYPES if key not in values]:
         raise ProfileError(f'it lacks {", ".join(missing)}: give them, or take them from base = "{DEFAULT}"')
     device = Device(name=name, **values)

@@ -7,12 +7,13 @@ import spmd_ascend
 
 def pytest_addoption(parser):
     parser.addoption("--node-kills", type=int, default=2, help="seeded moments at which a node of a cluster is killed")
+    parser.addoption("--build-cache", metavar="DIR", help="keep builds there, so that the next run starts sooner")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
+def private_cache(tmp_path_factory, pytestconfig):
     """Every run of the tests builds from nothing, and leaves the user's folders alone."""
-    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["XDG_CACHE_HOME"] = pytestconfig.getoption("--build-cache") or str(tmp_path_factory.mktemp("cache"))
     os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
 
 

@@ -127,9 +127,10 @@ __global__ void good(int* out) { *out = 3; }""")
 
 def test_every_kind_that_native_code_names_has_wording():
     text = "".join(file.read_text() for file in (ROOT / "workers/native").rglob("*") if file.is_file())
-    text = re.sub(r'//.*|#.*|extern "C"|SPMD_TAG\(.*?\)', "", text)
-    named = set(re.findall(r'"([a-z]+(?:-[a-z]+)*)"', text)) - {"memory", "cc", "rax", "rbx", "rcx", "rdx", "r"}
+    text = re.sub(r"//.*|#.*|SPMD_TAG\(.*?\)", "", text)
+    named = set(re.findall(r'"([a-z]+(?:-[a-z]+)*)"', text))
+    kinds = {each for each in named if "-" in each} | set(re.findall(r'(?:_fault|_warn|require_range)\("(.*?)"', text))
     worded = {*faults.WORDING, *faults.ADDRESS_WORDING, *deadlock.WORDING}
     checks = "".join(file.read_text() for file in (ROOT / "host_runtime/checks").glob("*.py"))
     assert worded <= named
-    assert not [kind for kind in named - worded if f'"{kind}"' not in checks and not kind.startswith("race-")]
+    assert not [kind for kind in kinds - worded if f'"{kind}"' not in checks and not kind.startswith("race-")]

@@ -14,7 +14,7 @@ import re
 from collections.abc import Callable, Collection
 
 from host_runtime.program import Variable
-from spmd_ascend.compiler import ir, pointers
+from spmd_ascend.compiler import device_library, ir, pointers
 from spmd_ascend.compiler.debug_info import text_of
 from spmd_ascend.compiler.unit import Unit
 
@@ -26,6 +26,7 @@ _LOCAL_ORIGINS, _LAST_ORIGIN = 128, 255
 _DEFINED = "0"
 _ARGUMENTS, _RESULT = "@spmd_argument_origins", "@spmd_result_origin"
 _MAX_ARGUMENTS = 16
+_VECTOR_SIZES = ("4", "8", "16", "32")
 
 
 class Locals:
@@ -197,6 +198,9 @@ class _Function:
         elif callee.startswith("@_Z"):
             self._out.append(f"store i8 {self._origin(' '.join(arguments))}, ptr {_RESULT}")
         else:
+            for argument in arguments if callee in device_library.RESULT_BYTES else ():
+                if argument.startswith("ptr "):
+                    self._access(argument, str(device_library.RESULT_BYTES[callee]), 0, _DEFINED)
             self._out.append(instruction)
             return self._origin(" ".join(arguments)) if ir.result(instruction) else _DEFINED
         self._out.append(instruction)
@@ -206,6 +210,9 @@ class _Function:
         target, source, size, *_ = ir.arguments(instruction)
         size = size.removeprefix("i64 ").removeprefix("noundef ")
         twins = [self._twins.get(ir.value_of(each)) for each in (target, source)]
+        for each in (target, source):
+            if size in _VECTOR_SIZES and f" align {size} " in each and self._known.is_shared(each):
+                self._out.append(f"call void @spmd_on_vector(ptr {ir.value_of(each)}, i64 {size}){self._line}")
         origin = self._access(source, size, _WHOLE_OBJECT, None) if pointers.is_copy(instruction) else _DEFINED
         self._access(target, size, _WHOLE_OBJECT, origin)
         if twins[0] and twins[1]:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 
-from spmd_ascend.compiler import ir
+from spmd_ascend.compiler import arithmetic, ir
 
 _MATHS = """
 acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp10 exp2 expm1 fabs fdim floor fma
@@ -21,8 +21,16 @@ _AS_THEY_ARE = {
 _REDIRECTED = {"@printf": "@spmd_printf", "@__assert_fail": "@spmd_assert", "@clock": "@spmd_clock"}
 
 
+# The maths functions that store through their pointers, and how many bytes.
+RESULT_BYTES = {
+    **dict.fromkeys(("@frexp", "@frexpf", "@remquo", "@remquof", "@modff", "@sincosf"), 4),
+    **dict.fromkeys(("@modf", "@sincos"), 8),
+}
+
+
 def provides(symbol: str) -> bool:
-    return symbol in _AS_THEY_ARE or symbol in _REDIRECTED or symbol.startswith(("@spmd_", "@llvm."))
+    is_replaced = symbol in _REDIRECTED or symbol in arithmetic.HOOKS
+    return symbol in _AS_THEY_ARE or is_replaced or symbol.startswith(("@spmd_", "@llvm."))
 
 
 def redirect(module: ir.Module, functions: list[ir.Function], prints: bool) -> None:

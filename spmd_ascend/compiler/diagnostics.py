@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 import os
 import re
-import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from host_runtime.findings import Detail, Finding, Location, printable, source_line
+from spmd_ascend.compiler import api_list
 from spmd_ascend.compiler.toolchain import DEVICE_HEADERS, HOST_HEADERS
 
 _LINE = re.compile(rb"^(.+?):(\d+):(?:\d+:)? (fatal error|error|warning|note): (.*)$", re.MULTILINE)
@@ -78,6 +78,9 @@ def _finding(error: _Diagnostic) -> Finding:
     if (name := _NO_MATCH.match(error.message)) and any(_is_emulators(at) for _, at in error.notes):
         details += [Detail(f"note: {text}") for text, at in error.notes[:_MAX_NOTES] if _is_emulators(at)]
         details.append(Detail(f"help: if the manual has this form of {name[1]}, that form is not emulated"))
+    if (unknown := _UNKNOWN_NAME.search(error.message)) and not unknown[2]:
+        headers = dict.fromkeys(each.header for each in api_list.with_name(unknown[1]) if unknown[1] in each.supported)
+        details += [Detail(f"help: it is in {' or '.join(headers)}, perhaps within a namespace")] * bool(headers)
     quoted = b"".join(source_line(at) for detail in details for at in detail.stack)
     if re.search("redefinition|redeclared", error.message) and re.search(rb"__(aicore|gm|ubuf|callee)__", quoted):
         details.append(Detail("help: functions that differ only in their qualifiers are not emulated: rename one"))
@@ -86,13 +89,6 @@ def _finding(error: _Diagnostic) -> Finding:
 
 def _is_library(location: Location) -> bool:
     return "/include/c++/" in location.file or "/ziglang/lib/" in location.file
-
-
-@functools.cache
-def _parts() -> dict[str, str]:
-    """The part of the API that each name belongs to."""
-    table = tomllib.loads(Path(__file__).with_name("api_names.toml").read_text())
-    return {name: part for part, names in reversed(table.items()) for name in names.split()}
 
 
 @functools.cache
@@ -115,13 +111,12 @@ def _refusal(message: str) -> str | None:
         return None
     if not scope and name in _SIMT_VARIABLES:
         return f"{name} is for SIMT code, and the chosen device has no SIMT"
-    if not scope and name in _declared():
+    shown, families = f"{scope}::{name}" if scope else name, api_list.with_name(name)
+    if not scope and (name in _declared() or any(name in family.supported for family in families)):
         return None  # an include or a namespace is missing
-    shown, part = f"{scope}::{name}" if scope else name, _parts().get(name)
-    if part == "cube":
-        return f"{shown} {_CUBE}"
-    if part:
-        return f"{shown}, of {part}, is not emulated yet"
+    for family in families:
+        if name in family.refused and (family.key == "reg") == scope.endswith(("::Reg", "::MicroAPI")):
+            return f"{shown}, of the {family.part}, is not emulated: {family.refused[name]}"
     if scope or re.match(r"acl[A-Z]|acl(rt|nn|prof|mdl)|ACL_|asc_|vector_(u?int|float|half|bool)", name):
         return f"{shown} is not emulated yet, or is not a name in Ascend C"
     return None

@@ -15,6 +15,7 @@ from host_runtime.findings import Finding, Location
 from host_runtime.program import Entry, Kernel
 from spmd_ascend.compiler import (
     access_checks,
+    arithmetic,
     call_rules,
     declaration_rules,
     device_library,
@@ -95,6 +96,8 @@ class _Lowering:
         device_library.redirect(unit.module, functions, prints=dump[-1:] != ["0"])
         for function in functions:
             self._layout.apply(function)
+            if not unit.is_left_alone(function.name):
+                arithmetic.saturate_casts(unit.module, function)
         for kernel in unit.kernels:
             entries.take_packed_arguments(unit.module, unit.module.functions[kernel], self._parameters[kernel])
         lowered.device_modules = [text for text in (self._vector_module(), self._scalar_module()) if text]
@@ -112,7 +115,7 @@ class _Lowering:
         return [
             function
             for function in module.definitions(reached)
-            if not self._unit.is_emulators(function.name)
+            if not self._unit.is_left_alone(function.name)
             and (function.name in roots or not self._unit.is_vf(function.name))
         ]
 
@@ -131,7 +134,7 @@ class _Lowering:
     def _mark_stores(self, module: ir.Module, roots: list[str], plain_stores: bool) -> None:
         """The API's functions may store through their arguments too. What is in spmd:: marks its own stores."""
         for function in module.definitions(module.reachable(roots)) if self._request.on_cluster else ():
-            if not function.name.startswith(_INTERNAL):
+            if not function.name.startswith(_INTERNAL) or not self._unit.is_left_alone(function.name):
                 store_marks.instrument(function, plain_stores)
 
     def _host_module(self) -> str:
@@ -160,16 +163,20 @@ class _Lowering:
         unit, module = self._unit, self._unit.module.copy()
         threads = self._kernels_in(Space.THREAD) + [each for each in self._vfs if "__simt_vf__" in unit.tags[each]]
         functions = self._editable(module, threads)
+        for function in functions:
+            arithmetic.as_a_thread_does(function)
+            polling.refresh_reads(function, lambda callee: "refreshes-cache" in unit.tags[callee])
         self._instrument_polls(module, functions)
         for function in functions:
-            places.converge_at_volatiles(module, function)
+            if not unit.is_emulators(function.name):
+                places.converge_at_volatiles(module, function)
         in_simd_vfs = [each for each in self._editable(module, self._vfs) if each not in functions]
         if self._seeded:
             switch_points.instrument(module, functions)
         self._instrument_accesses(module, functions + in_simd_vfs, threads + self._vfs)
         self._lockstep = {root: self._seeded or places.needs_lockstep(module, root) for root in threads}
         self._mark_stores(module, threads, plain_stores=True)
-        places.instrument(module, [root for root in threads if self._lockstep[root]], unit.is_emulators)
+        places.instrument(module, [root for root in threads if self._lockstep[root]], unit.is_left_alone)
         exported = [self._add_vector_entry(module, root) for root in dict.fromkeys(threads + self._vfs)]
         return self._finish(module, "vector", exported)
 

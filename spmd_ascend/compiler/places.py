@@ -19,7 +19,8 @@ from collections.abc import Callable
 
 from spmd_ascend.compiler import ir, loops, pointers
 
-_LOCKSTEP = {"@spmd_warp_exchange", "@spmd_barrier", "@spmd_converge", "@spmd_poll"}
+_BARRIERS = {"@spmd_barrier", "@spmd_lanes_barrier", "@spmd_tile_barrier"}
+_LOCKSTEP = _BARRIERS | {"@spmd_warp_exchange", "@spmd_converge", "@spmd_poll"}
 _MEETINGS = _LOCKSTEP | {"@spmd_atomic_turn"}
 _SWITCH = "@spmd_may_switch"
 _CONVERGE = "declare void @spmd_converge() nounwind nomerge"

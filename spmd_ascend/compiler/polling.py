@@ -10,7 +10,7 @@ Loops with other exits stay as they are, and as fast.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from spmd_ascend.compiler import ir, loops, pointers
 
@@ -142,6 +142,22 @@ def instrument(module: ir.Module, functions: list[ir.Function]) -> dict[str, lis
         for (loop, variables, deciding), iteration in zip(polls[function.name], iterations, strict=True):
             _add_report(function, loop, iteration, variables, ir.debug_suffix(deciding[0]) or function.any_line())
     return {name: [each for _, _, deciding in found for each in deciding] for name, found in polls.items() if found}
+
+
+def refresh_reads(function: ir.Function, refreshes: Callable[[str], bool]) -> None:
+    """In the innermost loop around a call that refreshes a thread's cache, reads are as good as volatile."""
+    blocks = [block for block in function.blocks if any(refreshes(ir.callee(i) or "") for i in block.instructions)]
+    if not blocks:
+        return
+    known, around = pointers.Pointers(function), loops.find(function)[::-1]
+
+    def as_volatile(instruction: str) -> list[str]:
+        access = ir.access(instruction)
+        is_plain_read = access and not access.is_store and not access.volatile and known.is_shared(access.address)
+        return [instruction.replace(" = load ", " = load volatile ", 1) if is_plain_read else instruction]
+
+    for block in blocks:
+        function.expand(as_volatile, next((loop.blocks for loop in around if block in loop.blocks), [block]))
 
 
 def _find_polls(function: ir.Function, effects: _Effects) -> list[tuple[loops.Loop, dict[str, str], list[str]]]:

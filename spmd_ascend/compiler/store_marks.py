@@ -7,13 +7,8 @@ from __future__ import annotations
 
 import re
 
-from spmd_ascend.compiler import ir, pointers
+from spmd_ascend.compiler import device_library, ir, pointers
 
-# The maths functions that store through their pointers, and how many bytes.
-_RESULT_BYTES = {
-    **dict.fromkeys(("@frexp", "@frexpf", "@remquo", "@remquof", "@modff", "@sincosf"), 4),
-    **dict.fromkeys(("@modf", "@sincos"), 8),
-}
 _ATOMIC = re.compile(r"(?:atomicrmw (?:volatile )?\w+|cmpxchg(?: weak)?(?: volatile)?|store atomic(?: volatile)?) (.*)")
 
 
@@ -45,7 +40,7 @@ def _stores(instruction: str, plain_stores: bool) -> tuple[str, list[tuple[str, 
         first, second, *_ = ir.split(re.sub(r' syncscope\("\w*"\)', "", atomic[1]))
         value, address = (first, second.rpartition(" ")[0]) if ir.opcode(instruction) == "store" else (second, first)
         return "@spmd_will_update", [(address, ir.size_of(ir.leading_type(value)))]
-    if size := _RESULT_BYTES.get(ir.callee(instruction) or ""):
+    if size := device_library.RESULT_BYTES.get(ir.callee(instruction) or ""):
         return "@spmd_will_store", [(each, size) for each in ir.arguments(instruction) if each.startswith("ptr ")]
     if plain_stores and (access := ir.access(instruction)) and access.is_store:
         return "@spmd_will_store", [(access.address, _stored_bytes(access.type))]

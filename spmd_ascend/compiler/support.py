@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
+import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 from spmd_ascend.compiler import cache, toolchain
-from spmd_ascend.compiler.toolchain import CODE_FLAGS, DEVICE_NATIVE, HOST_NATIVE, must
+from spmd_ascend.compiler.toolchain import CODE_FLAGS, DEVICE_HEADERS, DEVICE_NATIVE, HOST_HEADERS, HOST_NATIVE, must
 
 # The engine takes its sizes at run time. These only let it include the headers that it shares with programs.
 ANY_DEVICE = ("-D__NPU_ARCH__=3510", "-DSPMD_UB_BYTES=0", "-DSPMD_UB_RESERVED_BYTES=0", "-DSPMD_SIMT=0")
@@ -18,8 +19,22 @@ ANY_DEVICE = ("-D__NPU_ARCH__=3510", "-DSPMD_UB_BYTES=0", "-DSPMD_UB_RESERVED_BY
 def identity() -> str:
     """Changes with the toolchain and with any of the emulator's native code."""
     files = sorted(file for folder in (DEVICE_NATIVE, HOST_NATIVE) for file in folder.rglob("*") if file.is_file())
+    return _digest(files)
+
+
+def _digest(files: list[Path]) -> str:
     recipes = [Path(__file__), Path(toolchain.__file__), *DEVICE_NATIVE.parent.glob("*.py")]
     return cache.digest([toolchain.find().identity, *(file.read_bytes() for file in files + sorted(recipes))])
+
+
+def _identity_of(sources: Iterable[Path]) -> str:
+    """Changes only with the toolchain and with what these include, so most edits of a header rebuild nothing."""
+    files = sorted(sources)
+    for file in files:
+        for name in re.findall(r'#include "(.*)"', file.read_text()):
+            places = ((folder / name).resolve() for folder in (file.parent, DEVICE_HEADERS, HOST_HEADERS))
+            files += [place for place in places if place.is_file() and place not in files]
+    return _digest(files)
 
 
 def _as_one_unit(sources: Iterable[Path]) -> list[str | Path]:
@@ -27,12 +42,17 @@ def _as_one_unit(sources: Iterable[Path]) -> list[str | Path]:
     return [*(word for file in sorted(sources) for word in ("-include", str(file))), "-c", "/dev/null"]
 
 
-def _object(name: str, sources: Iterable[Path]) -> Path:
+def _object(name: str, sources: list[Path]) -> Path:
     def build(folder: Path) -> None:
         done = toolchain.find().cxx(*CODE_FLAGS, *_as_one_unit(sources), "-o", folder / f"{name}.o")
         must(done, f"build the emulator's {name}.o")
 
-    return cache.entry(cache.digest([name, identity()]), build) / f"{name}.o"
+    return cache.entry(cache.digest([name, _identity_of(sources)]), build) / f"{name}.o"
+
+
+@functools.cache
+def _engine_identity() -> str:
+    return _identity_of(DEVICE_NATIVE.glob("*/*.cpp"))
 
 
 def narrow_floats() -> Path:
@@ -40,7 +60,7 @@ def narrow_floats() -> Path:
 
 
 def shim() -> Path:
-    return _object("shim", HOST_NATIVE.glob("shim/*.cpp"))
+    return _object("shim", list(HOST_NATIVE.glob("shim/*.cpp")))
 
 
 def engine() -> Path:
@@ -54,4 +74,4 @@ def engine() -> Path:
         must(tools.link(folder / "engine.so", "-shared", folder / "engine.o", narrow_floats()), "link the engine")
         (folder / "engine.o").unlink()
 
-    return cache.entry(cache.digest(["engine", identity()]), build) / "engine.so"
+    return cache.entry(cache.digest(["engine", _engine_identity()]), build) / "engine.so"

@@ -56,10 +56,14 @@ class Unit:
         return self.location(symbol).file in self.sources
 
     def is_emulators(self, symbol: str) -> bool:
-        """Such code models memory itself, so the passes leave it alone. So too with what they add."""
+        """What the passes add counts too."""
         if symbol not in self.module.functions:
             return True
         return self.location(symbol).file.startswith(f"{DEVICE_HEADERS}{os.sep}")
+
+    def is_left_alone(self, symbol: str) -> bool:
+        """Most of the emulator's code models memory itself, so the passes do not edit it."""
+        return self.is_emulators(symbol) and "instrumented" not in self.tags[symbol]
 
     def uses(self, module: ir.Module, symbol: str, site: Location) -> Iterator[tuple[str, Location]]:
         """What `symbol` refers to, each with the user's line: its own, or else `site`, from which it was reached."""

@@ -90,37 +90,6 @@ uint8_t Checker::access(const void* frame, const void* pointer, const void* base
     return found;
 }
 
-// A load takes a whole register, whatever is masked off later. What it takes past its buffer is merely undefined.
-void Checker::register_access(const void* frame, const void* pointer, uint8_t* origins, const uint8_t* mask,
-                              uint32_t element)
-{
-    constexpr uint32_t REGISTER_BYTES = 256, agent = FIRST_UNIT + VECTOR;
-    const uint64_t address = local(pointer);
-    Site& site = site_at(frame, mask == nullptr ? Access::Read : Access::Write, element);
-    if (mask == nullptr) {
-        Buffer* buffer = buffer_at(address, site);
-        forget_if_reused(buffer, agent);
-        const bool is_bounded = buffer != nullptr && buffer->kind != BufferKind::View;
-        const uint64_t bytes = std::min<uint64_t>(REGISTER_BYTES, ub_origins.size() - address);
-        const uint64_t own = buffer == nullptr ? bytes : std::min<uint64_t>(bytes, buffer->end - address);
-        shadow_access(site, address, own, view_of(agent));
-        std::memset(origins, 0, REGISTER_BYTES);
-        read_origins(site, agent, address, is_bounded ? own : bytes, origins);
-        if (is_bounded && own < bytes) {
-            std::memset(origins + own, origin_of_read(site, agent, buffer->end - 1, PAST_BUFFER), bytes - own);
-        }
-        return;
-    }
-    for (uint32_t start = 0, end; start < REGISTER_BYTES; start = end + element) {
-        for (end = start; end < REGISTER_BYTES && mask[end] & 1;) end += element;
-        if (end == start || address + end > ub_origins.size()) continue;
-        if (check_bounds(site, agent, address + start, address, end - start, false)) {
-            shadow_access(site, address + start, end - start, view_of(agent));
-        }
-        write_origins(site, agent, address + start, end - start, origins + start);
-    }
-}
-
 Ticket Checker::issue(const void* frame, Pipe pipe, const Operand* operands, size_t count)
 {
     Ticket ticket = issue(frame);
@@ -138,7 +107,7 @@ Ticket Checker::issue(const void* frame, Pipe pipe, const Operand* operands, siz
 void Checker::execute(Pipe pipe, const Ticket& ticket, const Operand* operands, size_t count)
 {
     begin(pipe, ticket);
-    if (count == 0 || operands[0].bytes == 0) return;
+    if (count == 0 || (operands[0].bytes == 0 && !operands[0].has_flow)) return;
     const uint32_t agent = FIRST_UNIT + int(pipe);
     const auto site_of = [&](size_t i) -> Site& { return launch->notes.sites[ticket.operand_sites[i]]; };
     const auto row_of = [&](size_t i, uint64_t row) { return local(operands[i].start) + row * operands[i].pitch; };
@@ -147,6 +116,7 @@ void Checker::execute(Pipe pipe, const Ticket& ticket, const Operand* operands, 
         const Operand& operand = operands[i];
         const bool in_ub = operand.space == Operand::UB;
         if (in_ub) forget_if_reused(buffer_at(local(operand.start), site_of(i)), agent);
+        if (result.has_flow) continue;
         // What lies past a tensor's buffer has been reported as that, and is no race besides.
         const uint64_t end = in_ub ? local(operand.buffer_end) : UINT64_MAX;
         const bool is_dense = operand.rows == 1 || operand.pitch <= operand.row_bytes;
@@ -155,7 +125,8 @@ void Checker::execute(Pipe pipe, const Ticket& ticket, const Operand* operands, 
             shadow_access(site_of(i), row_of(i, row), bytes, view_of(agent));
         }
     }
-    for (uint64_t row = 0; row < result.rows; ++row) {
+    flow = {agent, &ticket, operands};
+    for (uint64_t row = 0; row < result.rows && !result.has_flow; ++row) {
         bool undefined = result.origin != 0 || result.padding_is_undefined;
         for (size_t i = !result.atomic; i < count && !undefined; ++i) {
             undefined = read_origins(site_of(i), agent, row_of(i, row), operands[i].row_bytes, nullptr);

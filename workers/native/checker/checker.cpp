@@ -93,9 +93,22 @@ uint8_t spmd_check_access(const void* address, const void* base, uint64_t bytes,
     return CHECKER->access(FRAME, address, base, bytes, spmd::Access(flags & 0xFF), flags, thread, origin);
 }
 
-void spmd_check_register(const void* address, uint8_t* origins, const uint8_t* mask, uint32_t element) noexcept
+void spmd_check_touch(uint32_t operand, const void* start, uint64_t bytes) noexcept
 {
-    CHECKER->register_access(FRAME, address, origins, mask, element);
+    CHECKER->touch(operand, start, bytes);
+}
+
+void spmd_check_origins(uint32_t operand, const void* start, uint64_t bytes, uint8_t* origins) noexcept
+{
+    CHECKER->exchange_origins(operand, start, bytes, origins);
+}
+
+uint8_t* spmd_check_ub_origins() noexcept { return CHECKER->origins_of_ub(); }
+
+void spmd_check_register(const void* address, uint32_t bytes, uint8_t* origins, const uint8_t* mask,
+                         uint32_t element) noexcept
+{
+    CHECKER->register_access(FRAME, address, bytes, origins, mask, element);
 }
 
 void spmd_check_use(bool is_address, uint32_t thread, uint8_t origin) noexcept

@@ -16,8 +16,9 @@ struct LaunchSpec;
 
 namespace spmd::check {
 
-// An origin says why a value is undefined; 0 is for one that is defined. The compiler has those from LOCAL_ORIGINS on.
-constexpr uint8_t NEVER_WRITTEN = 1, REUSED = 2, PAST_BUFFER = 3, FIRST_READ_ORIGIN = 4, LOCAL_ORIGINS = 128;
+// An origin says why a value is undefined: 0 if it is not, NEVER_WRITTEN, or these. The compiler has those from
+// LOCAL_ORIGINS on.
+constexpr uint8_t REUSED = 2, PAST_BUFFER = 3, FIRST_READ_ORIGIN = 4, LOCAL_ORIGINS = 128;
 
 struct LaunchChecker {
     LaunchChecker(const LaunchSpec& spec, uintptr_t code_begin, uintptr_t code_end)
@@ -74,17 +75,23 @@ public:
     void depart(Pipe pipe, uint32_t flag, uint32_t round, int64_t blocks);
     void exchange(const void* slot);
     void barrier(uint32_t threads);
+    void group_barrier(const std::vector<uint32_t>& members);
     void end_threads(uint32_t threads);
     void fence(uint32_t thread, bool reaches_other_blocks);
 
     // accesses.cpp
     uint8_t access(const void* frame, const void* address, const void* base, uint64_t bytes, Access access,
                    uint32_t flags, uint32_t thread, uint8_t origin);
-    void register_access(const void* frame, const void* address, uint8_t* origins, const uint8_t* mask,
+    void register_access(const void* frame, const void* address, uint32_t bytes, uint8_t* origins, const uint8_t* mask,
                          uint32_t element);
     Ticket issue(const void* frame, Pipe pipe, const Operand* operands, size_t count);
     void execute(Pipe pipe, const Ticket& ticket, const Operand* operands, size_t count);
     void element_accessor(const void* frame, const Operand& element, bool synchronises);
+
+    // flows.cpp, for the instruction that is running.
+    void touch(uint32_t operand, const void* start, uint64_t bytes);
+    void exchange_origins(uint32_t operand, const void* start, uint64_t bytes, uint8_t* origins);
+    uint8_t* origins_of_ub() { return ub_origins.data(); }
 
     // cached_lines.cpp
     void clean_line(const void* gm);
@@ -110,6 +117,7 @@ private:
 
     struct Thread {
         Known known;
+        Known fenced_in_group;  // what fenced_before_barrier is for a whole block
         Release to_block, to_all;
         bool just_fenced = false;  // with no store since
     };
@@ -169,6 +177,12 @@ private:
     uint64_t serial, scalar_version;
     uint64_t running_serial[4];
     uint32_t vf_site;
+
+    struct {
+        uint32_t agent;
+        const Ticket* ticket;
+        const Operand* operands;
+    } flow;
 
     Clock clocks[4];
     uint32_t scalar_fenced_at;

@@ -132,6 +132,25 @@ void Checker::barrier(uint32_t count)
     threads.clear();
 }
 
+void Checker::group_barrier(const std::vector<uint32_t>& members)
+{
+    threads.resize(std::max<size_t>(threads.size(), running.core->position.thread_count()));
+    const uint32_t time = tick();
+    Known known, fenced;
+    for (uint32_t thread : members) {
+        known.join(threads[thread].known);
+        fenced.join(threads[thread].fenced_in_group);
+    }
+    for (uint32_t thread : members) {
+        known.raise(block, thread, time);
+        if (threads[thread].to_all.own_time != 0) add_release(fenced, threads[thread].to_all, thread);
+    }
+    for (uint32_t thread : members) {
+        threads[thread].known = known;
+        threads[thread].fenced_in_group = fenced;
+    }
+}
+
 // Nothing follows the threads of a pure SIMT kernel, and joining all that they have learned can cost the most.
 void Checker::end_threads(uint32_t count)
 {
@@ -171,6 +190,7 @@ void Checker::synchronize_at(uint64_t address, uint32_t agent, bool acquires, bo
     const Thread& own = threads.empty() ? UNFENCED : threads[agent];
     extend(is_wide ? launch->released_at : released_in_block, [&](Known& known) {
         known.join(fenced_before_barrier);
+        known.join(own.fenced_in_group);
         add_release(known, own.to_all, agent);
     });
     if (own.to_block.own_time != own.to_all.own_time) {

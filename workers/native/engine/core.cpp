@@ -28,7 +28,8 @@ void Core::start(Launch& launch, uint32_t block)
                 block,
                 launch.block_count(),
                 ub.begin(),
-                spec.static_offsets};
+                spec.static_offsets,
+                modes.control};
     resources = {nullptr, spec.dynamic_start, spec.declared_end, spec.usable_end, 0};
     activity = {};
     pipes.reset();
@@ -163,3 +164,14 @@ void Core::describe(std::vector<Record>& waits)
 uint64_t spmd_tiling_key() noexcept { return spmd::running.launch->spec.tiling_key; }
 spmd::Modes* spmd_modes() noexcept { return &spmd::running.core->modes; }
 spmd::Resources* spmd_resources() noexcept { return &spmd::running.core->resources; }
+
+void spmd_set_control(uint64_t bits) noexcept
+{
+    spmd::Core& core = *spmd::running.core;
+    core.modes.control = bits;
+    core.issue(spmd::Pipe::V, {}, [&core, bits] {
+        core.position.control = bits;
+        spmd::running.launch->spec.enter_scalar(&core.position);
+        return true;
+    });
+}

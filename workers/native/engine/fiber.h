@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "spmd/engine.h"
+
 namespace spmd {
 
 // Pages between two regions that no access is allowed to.
@@ -21,7 +23,7 @@ private:
 };
 
 struct Stack : GuardedMemory {
-    static constexpr size_t BYTES = 1 << 20, GUARD_BYTES = 1 << 16;
+    static constexpr size_t BYTES = STACK_BYTES, GUARD_BYTES = 1 << 16;
     Stack() : GuardedMemory(BYTES, GUARD_BYTES) {}
 };
 

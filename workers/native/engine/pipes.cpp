@@ -155,7 +155,7 @@ void spmd_issue(spmd::Pipe pipe, spmd::Work work, const void* closure, size_t by
                 size_t count) noexcept
 {
     using namespace spmd;
-    for (size_t i = 0; i < count; ++i) check_operand(operands[i], UB_ALIGNMENT);
+    for (size_t i = 0; i < count; ++i) check_operand(operands[i], operands[i].alignment);
     const bool is_vf = count == 0;
     const auto run = is_vf ? run_vector_code : run_in_pipe;
     if (!is_vf) running.launch->schedule.now += operands[0].bytes / 256;
@@ -269,6 +269,7 @@ void spmd_wait_mark(spmd::Pipe pipe, spmd::Mark mark) noexcept
 
 void spmd_drain_pipes() noexcept
 {
+    if (running.in_pipe || running.lane != nullptr) return;  // a dump in a VF
     running.core->issue(spmd::Pipe::S, {}, [&pipes = running.core->pipes] { return pipes.all_idle(); });
     if (running.core->checker) running.core->checker->acquire_all();
 }

@@ -22,7 +22,9 @@ bool ThreadBlock::resume_at_random()
     const uint32_t warp = ready[last_pick];
     ++schedule.now;
     run_warp(warp);
-    if (warps[warp].state != Warp::Ready) {
+    if (std::exchange(tile_was_released, false)) {
+        ready.clear();
+    } else if (warps[warp].state != Warp::Ready) {
         ready.erase(ready.begin() + last_pick);
     } else if (yielded) {
         demote(ready, last_pick);

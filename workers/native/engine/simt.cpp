@@ -155,6 +155,10 @@ void ThreadBlock::run_warp(uint32_t warp)
             warps[warp].state = mask == all_lanes(warp) ? Warp::AtBarrier : Warp::Split;
             return;
         }
+        if (stop == Stop::TileBarrier) {
+            warps[warp].state = mask == UINT32_MAX ? Warp::AtTileBarrier : Warp::Split;
+            if (!release_tile(warp)) return;
+        }
         if (stop == Stop::Poll && moved) {
             yielded = true;
             ++running.launch->schedule.polls;
@@ -169,6 +173,7 @@ void ThreadBlock::run_warp(uint32_t warp)
                 exchanged.nonzero |= uint32_t(first[lane].value != 0) << lane;
             });
         }
+        if (stop == Stop::LanesBarrier && running.core->checker) order_groups(warp, mask);
         run_lanes(warp, mask);
         warps[warp].active = earliest(warp);
     }
@@ -207,6 +212,7 @@ bool ThreadBlock::resume()
             if (running.launch->turn_is_over()) return false;
             if (warps[warp].state == Warp::Ready) run_warp(warp);
         }
+        if (std::exchange(tile_was_released, false) && !yielded) continue;
         if (!barrier_is_complete()) return all_ended();
         release_barrier();
     }
@@ -220,12 +226,14 @@ void ThreadBlock::describe(std::vector<Record>& waits, int64_t block)
         for_each_lane(all_lanes(warp), [&](uint32_t index) {
             const Lane& lane = lanes[warp * WARP_SIZE + index];
             const bool ended = lane.stop == Stop::Exit;
-            const char* kind = ended                        ? "ended"
-                               : !(active >> index & 1)     ? "held"
-                               : lane.stop == Stop::Barrier ? "barrier"
-                                                            : "thread-polling";
+            const char* kind = ended                            ? "ended"
+                               : !(active >> index & 1)         ? "held"
+                               : lane.stop == Stop::Barrier     ? "barrier"
+                               : lane.stop == Stop::TileBarrier ? "tile-barrier"
+                                                                : "thread-polling";
             const auto [known, is_new] = record_of.try_emplace({kind, ended ? 0 : lane.site}, waits.size());
-            if (is_new) waits.push_back({{kind, {count}}, block, {}, {}, {}});
+            if (is_new)
+                waits.push_back({{kind, {lane.stop == Stop::TileBarrier ? lane.tile_size : count}}, block, {}, {}, {}});
             if (is_new && !ended) {
                 restore_stack(lane);
                 waits.back().trace = Trace::walk(lane.context.fp, lane_stack());
@@ -245,6 +253,17 @@ const spmd::Exchange* spmd_warp_exchange(uint64_t value) noexcept
 }
 
 void spmd_barrier() noexcept { spmd::running.core->threads.park(spmd::Stop::Barrier); }
+
+void spmd_lanes_barrier(uint32_t lanes) noexcept { spmd::running.core->threads.park(spmd::Stop::LanesBarrier, lanes); }
+
+uint64_t spmd_tile_barrier(uint32_t size, uint64_t value, uint32_t source) noexcept
+{
+    spmd::Lane& lane = *spmd::running.lane;
+    lane.tile_size = size;
+    lane.source = source;
+    spmd::running.core->threads.park(spmd::Stop::TileBarrier, value);
+    return lane.value;
+}
 
 // A SIMD VF, or a thread loop that needs no lockstep, has no lane to park.
 void spmd_converge() noexcept

@@ -23,12 +23,13 @@ struct Frame {
     uint64_t words[1];  // `length` of them: (loop, iteration) for each loop around the site, then the site
 };
 
-enum class Stop : uint8_t { Start, Converge, Exchange, Barrier, Poll, Exit };
+enum class Stop : uint8_t { Start, Converge, Exchange, Barrier, LanesBarrier, TileBarrier, Poll, Exit };
 
 struct Lane {
     Context context;
     Stop stop;
     dim3 index;
+    uint32_t tile_size, source;
     uint64_t value;
     uint64_t site;  // a digest of the place without its iterations
     Activity activity;
@@ -56,7 +57,8 @@ public:
 
 private:
     struct Warp {
-        enum State : uint8_t { Ready, AtBarrier, Split, Ended };  // Split: at a barrier that some lanes cannot reach
+        // Split: at a barrier that some lanes cannot reach.
+        enum State : uint8_t { Ready, AtBarrier, AtTileBarrier, Split, Ended };
         State state;
         uint32_t alive;
         uint32_t active;  // the lanes at the earliest place
@@ -68,13 +70,15 @@ private:
     void run_lanes(uint32_t warp, uint32_t mask);
     bool barrier_is_complete() const;
     void release_barrier();
+    void order_groups(uint32_t warp, uint32_t mask);
+    bool release_tile(uint32_t warp);
     bool all_ended() const;
     uint32_t all_lanes(uint32_t warp) const;
 
     Work thread;
     const void* arguments;
     uint32_t count = 0;
-    bool yielded = false;
+    bool yielded = false, tile_was_released = false;
     std::vector<Lane> lanes;
     std::vector<Warp> warps;
     std::vector<uint32_t> ready;  // under a seed: the warps that can run, in the order of their odds

@@ -105,6 +105,13 @@ void spmd_fault(const char* kind, int64_t a, int64_t b, int64_t c, int64_t d) no
     spmd::leave({kind, {a, b, c, d}});
 }
 
+void spmd_parameter_fault(const char* kind, const char* name, int64_t a, int64_t b, int64_t c) noexcept
+{
+    spmd::fault.text = name;
+    spmd::fault.thread = spmd::running.core->position.thread.x;
+    spmd::leave({kind, {a, b, c}});
+}
+
 void spmd_warn(const char* kind, int64_t a, int64_t b, int64_t c) noexcept
 {
     spmd::running.launch->warn({kind, {a, b, c}});

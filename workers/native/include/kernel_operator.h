@@ -1,14 +1,21 @@
 // The SIMD API of Ascend C, as far as it is emulated.
 #pragma once
+#include "spmd/adv/all.h"
+#include "spmd/control_register.h"
 #include "spmd/cross_core.h"
 #include "spmd/dma.h"
 #include "spmd/dump.h"
 #include "spmd/dynamic_ub.h"
 #include "spmd/queues.h"
-#include "spmd/registers.h"
+#include "spmd/reg/all.h"
 #include "spmd/scalar_memory.h"
+#include "spmd/standard_library.h"
 #include "spmd/sync.h"
 #include "spmd/system.h"
-#include "spmd/tensor_arithmetic.h"
+#include "spmd/tensor/all.h"
 #include "spmd/tensors.h"
 #include "spmd/tiling.h"
+
+#if SPMD_SIMT
+#include "spmd/simt/older_names.h"
+#endif

@@ -6,7 +6,7 @@
 using half = _Float16;
 using bfloat16_t = __bf16;
 
-// These can be stored and copied. Arithmetic and conversions are not emulated.
+// These have no arithmetic. rounding.h converts them.
 struct fp8_e4m3fn_t {
     uint8_t spmd_bits;
 };
@@ -19,6 +19,12 @@ struct fp8_e8m0_t {
 struct hifloat8_t {
     uint8_t spmd_bits;
 };
+struct fp4x2_e2m1_t {
+    uint8_t spmd_bits;
+};
+struct fp4x2_e1m2_t {
+    uint8_t spmd_bits;
+};
 using float8_e4m3_t = fp8_e4m3fn_t;
 using float8_e5m2_t = fp8_e5m2_t;
 
@@ -29,6 +35,7 @@ constexpr uint64_t ASC_UB_SIZE = SPMD_UB_BYTES - SPMD_UB_RESERVED_BYTES;
 extern "C" {
 inline dim3 spmd_threadIdx, spmd_blockDim, spmd_blockIdx, spmd_gridDim;
 inline int64_t spmd_block_idx, spmd_block_num;
+inline uint64_t spmd_control;
 inline char* spmd_ub;
 inline const uint32_t* spmd_static_offsets;
 }
@@ -41,6 +48,7 @@ SPMD_HOOK void spmd_enter(const spmd::Position* position) noexcept
     spmd_gridDim = position->grid;
     spmd_block_idx = position->block_index;
     spmd_block_num = position->block_count;
+    spmd_control = position->control;
     spmd_ub = position->ub;
     spmd_static_offsets = position->static_offsets;
 }
@@ -58,6 +66,8 @@ constexpr bool SYNCHRONISES = false;
 constexpr bool SYNCHRONISES = true;
 #endif
 
+inline uint32_t thread_count() { return spmd_blockDim.x * spmd_blockDim.y * spmd_blockDim.z; }
+
 inline uint32_t thread_id()
 {
     return spmd_threadIdx.x + spmd_blockDim.x * (spmd_threadIdx.y + spmd_blockDim.y * spmd_threadIdx.z);
@@ -71,6 +81,8 @@ static constexpr const dim3& blockDim = spmd_blockDim;
 static constexpr const dim3& blockIdx = spmd_blockIdx;
 static constexpr const dim3& gridDim = spmd_gridDim;
 constexpr int32_t warpSize = spmd::WARP_SIZE;
+
+[[noreturn]] __simt_callee__ inline void __trap() { spmd_fault("trap"); }
 #endif
 static constexpr const int64_t& block_idx = spmd_block_idx;
 static constexpr const int64_t& block_num = spmd_block_num;

@@ -1,6 +1,6 @@
 // What device code tells the checker (native/checker). In a build that is not checked, all of it is empty.
 #pragma once
-#include "spmd/builtins.h"
+#include "spmd/control.h"
 
 #ifndef SPMD_CHECKED
 #define SPMD_CHECKED 0
@@ -43,7 +43,9 @@ inline void check_buffer(const void* start, uint64_t bytes, BufferKind kind)
 
 inline void reset_modes()
 {
+    const uint64_t before = spmd_modes()->control;
     *spmd_modes() = {};
+    if (before != 0) spmd_set_control(before & uint64_t(1) << control::FLOATS_OVERFLOW);
     if constexpr (CHECKED) spmd_check_atomic_mode(false);
 }
 
@@ -78,6 +80,11 @@ SPMD_HOOK void spmd_on_local(const char* address, const char* variable, uint64_t
 {
     const uint64_t offset = address - variable;
     if (bytes > size || offset > size - bytes) spmd_fault("past-local", offset, bytes, size);
+}
+
+SPMD_HOOK void spmd_on_vector(const void* address, uint64_t bytes) noexcept
+{
+    if (uintptr_t(address) % bytes != 0) spmd_fault("misaligned-vector", uintptr_t(address) % bytes, bytes);
 }
 
 // Keeps the two variables in the module.

@@ -44,18 +44,8 @@ inline void print_element(T value)
 
 // With a shape, it prints as many elements as that has, and a dash for each that is beyond `count`.
 template <typename T>
-inline void dump(const T* start, uint32_t label, uint32_t count, const AscendC::ShapeInfo& shape)
+inline void print_elements(const T* start, uint32_t count, const AscendC::ShapeInfo& shape)
 {
-    spmd_drain_pipes();
-    const bool is_gm = in_gm(start);
-    const uint64_t address = uintptr_t(start) - (is_gm ? 0 : uintptr_t(spmd_ub));
-    if (!is_gm && address >= SPMD_UB_BYTES) spmd_fault("not-ub", int64_t(start), int64_t(spmd_ub));
-    if (!is_gm && count * sizeof(T) > SPMD_UB_BYTES - address)
-        spmd_fault("past-ub", address, count * sizeof(T), SPMD_UB_BYTES);
-    printf("DumpTensor: desc=%u, addr=0x%llx, data_type=", label, static_cast<unsigned long long>(address));
-    print_type<T>();
-    printf(", position=%s, dump_size=%u\n", is_gm ? "GM" : "UB", count);
-
     // How many elements the brackets of each depth hold, the innermost first.
     uint64_t spans[AscendC::ShapeInfo::MAX_DIMENSIONS] = {count};
     const uint32_t depths = shape.shapeDim == 0 ? 1 : shape.shapeDim;
@@ -68,6 +58,21 @@ inline void dump(const T* start, uint32_t label, uint32_t count, const AscendC::
         for (uint32_t depth = 0; depth < depths && (i + 1) % spans[depth] == 0; ++depth) printf("]");
         printf("%s", i + 1 == total ? "\n" : (i + 1) % spans[0] == 0 ? ",\n" : shape.shapeDim == 0 ? ", " : ",");
     }
+}
+
+template <typename T>
+inline void dump(const T* start, uint32_t label, uint32_t count, const AscendC::ShapeInfo& shape)
+{
+    spmd_drain_pipes();
+    const bool is_gm = in_gm(start);
+    const uint64_t address = uintptr_t(start) - (is_gm ? 0 : uintptr_t(spmd_ub));
+    if (!is_gm && address >= SPMD_UB_BYTES) spmd_fault("not-ub", int64_t(start), int64_t(spmd_ub));
+    if (!is_gm && count * sizeof(T) > SPMD_UB_BYTES - address)
+        spmd_fault("past-ub", address, count * sizeof(T), SPMD_UB_BYTES);
+    printf("DumpTensor: desc=%u, addr=0x%llx, data_type=", label, static_cast<unsigned long long>(address));
+    print_type<T>();
+    printf(", position=%s, dump_size=%u\n", is_gm ? "GM" : "UB", count);
+    print_elements(start, count, shape);
 }
 
 }  // namespace spmd
@@ -89,3 +94,44 @@ __aicore__ inline void DumpTensor(const GlobalTensor<T>& tensor, uint32_t label,
 }
 
 }  // namespace AscendC
+
+template <typename T>
+__callee__ inline void asc_dump(T* start, uint32_t label, uint32_t count)
+{
+    if constexpr (spmd::DUMPS) spmd::dump<std::remove_cv_t<T>>(start, label, count, {});
+}
+
+template <typename T>
+__aicore__ inline void asc_dump_gm(T* start, uint32_t label, uint32_t count)
+{
+    if (!spmd::in_gm(start)) spmd_fault("not-gm", int64_t(start), int64_t(spmd_ub));
+    asc_dump(start, label, count);
+}
+
+template <typename T>
+__callee__ inline void asc_dump_ubuf(T* start, uint32_t label, uint32_t count)
+{
+    if (spmd::in_gm(start)) spmd_fault("not-ub", int64_t(start), int64_t(spmd_ub));
+    asc_dump(start, label, count);
+}
+
+// A register's elements are its first bytes.
+template <typename T, typename Register>
+__simd_callee__ inline void asc_dump_reg(const Register& source, uint32_t label, uint32_t count)
+{
+    T elements[256 / sizeof(T)];
+    static_assert(sizeof source >= sizeof elements, "asc_dump_reg takes a vector register");
+    spmd::require_range("element-count", count, 0, sizeof elements / sizeof(T));
+    if constexpr (!spmd::DUMPS) return;
+    __builtin_memcpy(elements, &source, sizeof elements);
+    printf("DumpTensor: desc=%u, addr=0x0, data_type=", label);
+    spmd::print_type<T>();
+    printf(", position=REG, dump_size=%u\n", count);
+    spmd::print_elements(elements, count, {});
+}
+
+template <typename T, typename Register, typename = std::enable_if_t<std::is_class_v<Register>>>
+__simd_callee__ inline void asc_dump(const Register& source, uint32_t label, uint32_t count)
+{
+    asc_dump_reg<T>(source, label, count);
+}

@@ -3,6 +3,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "spmd/modes/copy.h"
+#include "spmd/modes/register.h"
+#include "spmd/modes/resources.h"
+#include "spmd/modes/vector.h"
+
 struct dim3 {
     unsigned int x, y, z;
     constexpr dim3(unsigned int x = 1, unsigned int y = 1, unsigned int z = 1) : x(x), y(y), z(z) {}
@@ -12,6 +17,7 @@ namespace spmd {
 
 constexpr uint32_t WARP_SIZE = 32;
 constexpr uint32_t UB_ALIGNMENT = 32;
+constexpr size_t STACK_BYTES = 1 << 20;
 
 // The build defines these from workers/address_space.py.
 inline bool in_gm(const volatile void* address)
@@ -28,6 +34,8 @@ struct Position {
     char* ub;
     const uint32_t* static_offsets;  // of this kernel's static UB arrays; the last one is where dynamic UB starts
 
+    uint64_t control;  // Modes::control, as far as the V pipe has got
+
     uint32_t thread_count() const { return threads.x * threads.y * threads.z; }
 };
 
@@ -39,16 +47,22 @@ struct Operand {
     const void* start;
     uint64_t bytes;
 
-    // Only the checker reads the rest.
     uint32_t element = 1;
     uint64_t rows = 1, row_bytes = 0, pitch = 0;
+    uint32_t alignment = UB_ALIGNMENT;  // in UB
+
+    // Only the checker reads the rest.
     const void *buffer_start = nullptr, *buffer_end = nullptr;
     bool atomic = false, padding_is_undefined = false;
     uint8_t origin = 0;  // of the scalars that go into a result
     uint32_t left_padding = 0;
+    bool has_flow = false;  // of the first operand: the instruction reports its own accesses (flow.h)
 };
 
-constexpr size_t MAX_OPERANDS = 4;
+constexpr size_t MAX_OPERANDS = 8;
+
+// The origin of bytes in UB that nothing has written.
+constexpr uint8_t NEVER_WRITTEN = 1;
 
 // A place in a pipe's order: reached once the pipe has finished its first `count` instructions.
 struct Mark {
@@ -96,15 +110,10 @@ enum class AtomicType : uint8_t { Int8, Int16, Int32, Half, Bfloat16, Float };
 struct Modes {
     AtomicOp atomic_op = AtomicOp::None;
     AtomicType atomic_type = AtomicType::Float;
-};
-
-// What the API's classes keep for each block.
-struct Resources {
-    void* pipe = nullptr;
-    uint32_t dynamic_start = 0;
-    uint32_t declared_end = 0;  // where dynUBufSize ends, if the rest of UB is SIMT's
-    uint32_t usable_end = 0;
-    uint32_t mutex_ids = 0;
+    uint64_t control = 0;  // the bits of the control register that differ from its default
+    VectorModes vector;
+    CopyModes copy;
+    RegisterModes registers;
 };
 
 // One activation of a loop that may poll memory. It lives in the loop's stack frame; only the engine reads it.
@@ -125,11 +134,16 @@ extern "C" {
 [[noreturn]] __attribute__((nomerge, cold)) void spmd_fault(const char* kind, int64_t a = 0, int64_t b = 0,
                                                             int64_t c = 0, int64_t d = 0) noexcept;
 
+// The same, for a kind whose wording names one of the call's parameters.
+[[noreturn]] __attribute__((nomerge, cold)) void spmd_parameter_fault(const char* kind, const char* name, int64_t a = 0,
+                                                                      int64_t b = 0, int64_t c = 0) noexcept;
+
 // The same for a mistake that hardware usually survives. The kernel goes on.
 __attribute__((nomerge, cold)) void spmd_warn(const char* kind, int64_t a, int64_t b, int64_t c) noexcept;
 
 spmd::Modes* spmd_modes() noexcept;
 spmd::Resources* spmd_resources() noexcept;
+void spmd_set_control(uint64_t bits) noexcept;
 
 // Pipes. A closure is copied if its instruction has to wait.
 #pragma clang attribute push(__attribute__((nomerge)), apply_to = function)
@@ -159,9 +173,12 @@ void spmd_cache_write(void* gm, const void* from, size_t bytes) noexcept;
 void spmd_cache_clean_line(const void* gm) noexcept;
 void spmd_cache_clean_all() noexcept;
 
-// SIMT. The first three need warps in lockstep; an atomic only takes its turn if they already are.
+// SIMT. The first five need warps in lockstep; an atomic only takes its turn if they already are.
 const spmd::Exchange* spmd_warp_exchange(uint64_t value) noexcept;
 void spmd_barrier() noexcept;
+void spmd_lanes_barrier(uint32_t lanes) noexcept;
+// Returns the value of the tile's thread of rank `source`, or if that is `size`, the sum of all their values.
+uint64_t spmd_tile_barrier(uint32_t size, uint64_t value, uint32_t source) noexcept;
 void spmd_converge() noexcept;
 void spmd_atomic_turn() noexcept;
 
@@ -186,7 +203,11 @@ __attribute__((const)) uint64_t spmd_atomic_result(uint64_t bits) noexcept;
 // For a checked build (checks.h). An access returns the origin of the value that it reads.
 uint8_t spmd_check_access(const void* address, const void* base, uint64_t bytes, uint32_t flags, uint32_t thread,
                           uint8_t origin) noexcept;
-void spmd_check_register(const void* address, uint8_t* origins, const uint8_t* store_mask, uint32_t element) noexcept;
+void spmd_check_touch(uint32_t operand, const void* start, uint64_t bytes) noexcept;
+void spmd_check_origins(uint32_t operand, const void* start, uint64_t bytes, uint8_t* origins) noexcept;
+uint8_t* spmd_check_ub_origins() noexcept;
+void spmd_check_register(const void* address, uint32_t bytes, uint8_t* origins, const uint8_t* store_mask,
+                         uint32_t element) noexcept;
 void spmd_check_use(bool is_address, uint32_t thread, uint8_t origin) noexcept;
 void spmd_check_fence(uint32_t thread, bool reaches_other_blocks) noexcept;
 void spmd_check_buffer(const void* start, uint64_t bytes, spmd::BufferKind kind) noexcept;

@@ -35,4 +35,25 @@ inline void require_range(const char* kind, int64_t value, int64_t least, int64_
     if (value < least || value > most) spmd_fault(kind, value, least, most);
 }
 
+// `name` is the manual's for the parameter.
+inline void require_within(const char* name, int64_t value, int64_t least, int64_t most)
+{
+    if (value < least || value > most) spmd_parameter_fault("parameter-range", name, value, least, most);
+}
+
+inline void require_multiple(const char* name, int64_t value, int64_t unit)
+{
+    if (value % unit != 0) spmd_parameter_fault("parameter-multiple", name, value, unit);
+}
+
+inline void require_equal(const char* name, int64_t value, int64_t wanted)
+{
+    if (value != wanted) spmd_parameter_fault("parameter-value", name, value, wanted);
+}
+
+inline void require_emulated(const char* name, int64_t value, bool is_emulated)
+{
+    if (!is_emulated) spmd_parameter_fault("parameter-unsupported", name, value);
+}
+
 }  // namespace spmd

@@ -12,3 +12,8 @@
 #include "spmd/hooks.h"
 #include "spmd/launch.h"
 #include "spmd/vf_call.h"
+
+#if SPMD_SIMT
+#include "spmd/short_vectors.h"
+#include "spmd/simt/arithmetic_hooks.h"
+#endif

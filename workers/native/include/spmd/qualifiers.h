@@ -31,5 +31,8 @@
 #define __ubuf__ SPMD_TAG("__ubuf__") __attribute__((weak_import))
 #define GM_ADDR uint8_t*
 
+// The passes treat such a function as they do the program's own, so that its accesses and arithmetic are a thread's.
+#define SPMD_INSTRUMENTED SPMD_TAG("instrumented")
+
 // A function that the compiler passes insert calls to, or that the engine calls.
 #define SPMD_HOOK extern "C" __attribute__((used, always_inline)) inline

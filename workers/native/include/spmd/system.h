@@ -1,6 +1,7 @@
 // What a block can ask about itself and its core.
 #pragma once
 #include "spmd/checks.h"
+#include "spmd/marks.h"
 #include "spmd/types.h"
 #include "spmd/vf_call.h"
 

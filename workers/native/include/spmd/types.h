@@ -56,11 +56,34 @@ template <typename T>
 struct alignas(2 * sizeof(T)) Pair {
     T x, y;
 
-    friend Pair operator+(Pair a, Pair b) { return {a.x + b.x, a.y + b.y}; }
-    friend Pair operator-(Pair a, Pair b) { return {a.x - b.x, a.y - b.y}; }
-    friend Pair operator*(Pair a, Pair b) { return {a.x * b.x, a.y * b.y}; }
-    friend Pair operator/(Pair a, Pair b) { return {a.x / b.x, a.y / b.y}; }
-    friend Pair operator-(Pair a) { return {-a.x, -a.y}; }
+#define SPMD_OPERATOR(sign)                                                                              \
+    SPMD_INSTRUMENTED friend Pair operator sign(Pair a, Pair b) { return {a.x sign b.x, a.y sign b.y}; } \
+    SPMD_INSTRUMENTED friend Pair& operator sign## = (Pair & a, Pair b) { return a = a sign b; }
+    SPMD_OPERATOR(+)
+    SPMD_OPERATOR(-)
+    SPMD_OPERATOR(*) SPMD_OPERATOR(/)
+#undef SPMD_OPERATOR
+
+        SPMD_INSTRUMENTED friend Pair operator-(Pair a)
+    {
+        return {-a.x, -a.y};
+    }
+    SPMD_INSTRUMENTED friend Pair& operator++(Pair& a) { return a += {1, 1}; }
+    SPMD_INSTRUMENTED friend Pair& operator--(Pair& a) { return a -= {1, 1}; }
+
+    SPMD_INSTRUMENTED friend Pair operator++(Pair& a, int)
+    {
+        const Pair old = a;
+        ++a;
+        return old;
+    }
+
+    SPMD_INSTRUMENTED friend Pair operator--(Pair& a, int)
+    {
+        const Pair old = a;
+        --a;
+        return old;
+    }
 };
 
 constexpr uint64_t round_up(uint64_t bytes, uint64_t unit) { return (bytes + unit - 1) / unit * unit; }

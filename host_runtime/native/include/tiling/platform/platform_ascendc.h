@@ -25,8 +25,9 @@ public:
     SocVersion GetSocVersion() const { return arch == 3510 ? SocVersion::ASCEND950 : SocVersion::ASCEND910B; }
     uint32_t GetVecRegLen() const { return arch == 3510 ? 256 : 0; }
 
-    // The manual gives no figure, and nothing that is emulated uses this space.
+    // The manual gives no figures for these two.
     uint32_t GetLibApiWorkSpaceSize() const { return 16 << 20; }
+    uint32_t GetResGroupBarrierWorkSpaceSize() const { return 1 << 20; }
 
     void GetCoreMemSize(const CoreMemType& type, uint64_t& size) const
     {

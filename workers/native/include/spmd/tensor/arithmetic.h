@@ -1,7 +1,8 @@
 // Vector operations on the first `count` elements of tensors.
 #pragma once
-#include "spmd/element_rules.h"
+#include "spmd/flow.h"
 #include "spmd/tensors.h"
+#include "spmd/vector_rules.h"
 
 namespace spmd {
 

@@ -18,11 +18,15 @@ inline const Exchange& exchange(uint64_t value)
     return all;
 }
 
+template <typename T>
+constexpr bool can_shuffle =
+    is_one_of<T, half2, bfloat16x2_t> || is_float<T> || (std::is_integral_v<T> && sizeof(T) >= 4);
+
 // `source` maps the first lane of the caller's group, and the caller's place in it, to the lane that it reads.
 template <typename T, typename Source>
 inline T shuffle(T value, int32_t width, Source source)
 {
-    static_assert(is_one_of<T, half2, bfloat16x2_t> || is_float<T> || (std::is_integral_v<T> && sizeof(T) >= 4),
+    static_assert(can_shuffle<T>,
                   "shuffles take 32-bit and 64-bit integers, float, half, bfloat16_t and the pairs of the last two");
     if (width < 1 || width > int32_t(WARP_SIZE) || (width & (width - 1)) != 0) spmd_fault("shuffle-width", width);
     const Exchange& all = exchange(bits_as<uint64_t>(value));

@@ -117,7 +117,7 @@ __simd_callee__ inline void LoadAlign(RegTensor<U>& to, const T* from)
 {
     __builtin_memcpy(to.lanes, spmd::vector_address(from), VECTOR_REG_WIDTH);
 #if SPMD_CHECKED
-    spmd_check_register(from, to.origins, nullptr, sizeof(U));
+    spmd_check_register(from, VECTOR_REG_WIDTH, to.origins, nullptr, sizeof(U));
 #endif
 }
 
@@ -129,7 +129,7 @@ __simd_callee__ inline void StoreAlign(T* to, const RegTensor<U>& from, const Ma
         if (spmd::is_on<U>(mask, lane)) target[lane] = from.lanes[lane];
     }
 #if SPMD_CHECKED
-    spmd_check_register(to, const_cast<uint8_t*>(from.origins), mask.bits, sizeof(U));
+    spmd_check_register(to, VECTOR_REG_WIDTH, const_cast<uint8_t*>(from.origins), mask.bits, sizeof(U));
 #endif
 }
 

@@ -1,0 +1,3 @@
+// The C API.
+#pragma once
+#include "spmd/c_api/registers.h"

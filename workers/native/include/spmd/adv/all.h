@@ -1,0 +1,2 @@
+// The high-level API.
+#pragma once

@@ -1,0 +1,2 @@
+// The C API's registers.
+#pragma once

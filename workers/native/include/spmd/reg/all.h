@@ -1,0 +1,3 @@
+// AscendC::Reg.
+#pragma once
+#include "spmd/reg/registers.h"

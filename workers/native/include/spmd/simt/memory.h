@@ -1,0 +1,76 @@
+// Loads and stores with cache hints, and the spaces that addresses are in. A thread's reads are never stale here, so a
+// hint matters only to the checker.
+#pragma once
+#include "spmd/types.h"
+
+namespace spmd {
+
+template <typename T>
+inline T* hinted(T* address)
+{
+    if (!in_gm(address)) spmd_fault("not-gm", int64_t(address), int64_t(spmd_ub));
+    return address;
+}
+
+}  // namespace spmd
+
+template <typename T>
+__simt_callee__ SPMD_INSTRUMENTED inline std::remove_cv_t<T> asc_ldca(T* address)
+{
+    return *spmd::hinted(address);
+}
+
+// It passes the core's cache by, so like a volatile read it can poll a flag.
+template <typename T>
+__simt_callee__ SPMD_INSTRUMENTED inline std::remove_cv_t<T> asc_ldcg(T* address)
+{
+    if constexpr (std::is_class_v<T>) {
+        return *spmd::hinted(address);
+    } else {
+        return *static_cast<volatile T*>(spmd::hinted(address));
+    }
+}
+
+template <typename T>
+__simt_callee__ SPMD_INSTRUMENTED inline void asc_stcg(T* address, spmd::Element<T> value)
+{
+    *spmd::hinted(address) = value;
+}
+
+template <typename T>
+__simt_callee__ SPMD_INSTRUMENTED inline void asc_stwt(T* address, spmd::Element<T> value)
+{
+    *spmd::hinted(address) = value;
+}
+
+// spmd_ascend/compiler/polling.py makes the reads of a loop with one of these volatile.
+__simt_callee__ SPMD_TAG("refreshes-cache") inline void asc_dcci_single(const volatile void* gm) { spmd::hinted(gm); }
+__simt_callee__ SPMD_TAG("refreshes-cache") inline void asc_dcci_entire(const volatile void* gm) { spmd::hinted(gm); }
+
+__simt_callee__ inline void asc_nop() {}
+
+__simt_callee__ inline unsigned __isGlobal(const void* pointer) { return spmd::in_gm(pointer); }
+__simt_callee__ inline unsigned __isUbuf(const void* pointer)
+{
+    return uintptr_t(pointer) - uintptr_t(spmd_ub) < SPMD_UB_BYTES;
+}
+
+__simt_callee__ inline unsigned __isLocal(const void* pointer)
+{
+    const uintptr_t lowest = uintptr_t(__builtin_frame_address(0)) - spmd::STACK_BYTES;
+    return uintptr_t(pointer) - lowest < 2 * spmd::STACK_BYTES && !__isUbuf(pointer);
+}
+
+__simt_callee__ inline size_t __cvta_generic_to_global(const void* pointer) { return size_t(pointer); }
+__simt_callee__ inline void* __cvta_global_to_generic(size_t address) { return reinterpret_cast<void*>(address); }
+__simt_callee__ inline size_t __cvta_generic_to_ubuf(const void* pointer) { return size_t(pointer) - size_t(spmd_ub); }
+__simt_callee__ inline void* __cvta_ubuf_to_generic(size_t address) { return spmd_ub + address; }
+
+// A local address is a pointer's low 32 bits. The rest follow from where the stack is.
+__simt_callee__ inline size_t __cvta_generic_to_local(const void* pointer) { return uint32_t(size_t(pointer)); }
+
+__simt_callee__ inline void* __cvta_local_to_generic(size_t address)
+{
+    const size_t frame = size_t(__builtin_frame_address(0));
+    return reinterpret_cast<void*>(frame + int32_t(address - frame));
+}

@@ -1,0 +1,3 @@
+// Vector operations on tensors.
+#pragma once
+#include "spmd/tensor/arithmetic.h"

@@ -1,0 +1,167 @@
+// The element rules that only the vector unit has. Tensors, registers and the C API all spell these, and those of
+// element_rules.h, through on_vector_unit.
+#pragma once
+#include "spmd/element_rules.h"
+#include "spmd/rounding.h"
+
+namespace spmd::rule {
+
+#define SPMD_FLOAT_RULE(Name, value)         \
+    struct Name {                            \
+        template <typename T>                \
+        static T apply(T element)            \
+        {                                    \
+            const float x = element;         \
+            return convert<T>(value, false); \
+        }                                    \
+    };
+SPMD_FLOAT_RULE(Exp, __builtin_expf(x))
+SPMD_FLOAT_RULE(Ln, __builtin_logf(x))
+SPMD_FLOAT_RULE(Log2, __builtin_log2f(x))
+SPMD_FLOAT_RULE(Log10, __builtin_log10f(x))
+SPMD_FLOAT_RULE(Sqrt, __builtin_sqrtf(x))
+SPMD_FLOAT_RULE(Rsqrt, 1 / __builtin_sqrt(x))
+SPMD_FLOAT_RULE(Reciprocal, 1 / x)
+#undef SPMD_FLOAT_RULE
+
+// The rule on hardware that has no subnormals.
+template <typename Rule>
+struct Flushing {
+    template <typename... T>
+    static auto apply(T... operands)
+    {
+        return flushed(Rule::apply(flushed(operands)...));
+    }
+};
+
+struct Neg {
+    template <typename T>
+    static T apply(T x)
+    {
+        return static_cast<T>(-wrapping(x));
+    }
+};
+
+struct Abs {
+    template <typename T>
+    static T apply(T x)
+    {
+        if constexpr (is_float<T>) return bits_as<T>(bits_as<uint32_t>(x) & (Format<T>::SIGN - 1));
+        return x < 0 ? Neg::apply(x) : x;
+    }
+};
+
+struct Not {
+    template <typename T>
+    static T apply(T x)
+    {
+        return bits_as<T>(BitsOf<T>(~bits_as<BitsOf<T>>(x)));
+    }
+};
+
+struct Relu {
+    template <typename T>
+    static T apply(T x)
+    {
+        return Max::apply(x, T(0));
+    }
+};
+
+struct LeakyRelu {
+    template <typename T>
+    static T apply(T x, T slope)
+    {
+        return x > 0 ? x : Mul::apply(x, slope);
+    }
+};
+
+// a * b + c. Floats are rounded once.
+struct MultiplyAdd {
+    template <typename T>
+    static T apply(T a, T b, T c)
+    {
+        if constexpr (std::is_same_v<T, float>) {
+            return __builtin_fmaf(a, b, c);
+        } else if constexpr (is_float<T>) {
+            return convert<T>(exact_multiply_add(float(a), float(b), float(c)), false);
+        } else {
+            return Add::apply(Mul::apply(a, b), c);
+        }
+    }
+};
+
+// A count beyond the width shifts all bits out.
+struct ShiftLeft {
+    template <typename T, typename Count>
+    static T apply(T x, Count count)
+    {
+        return uint64_t(count) < 8 * sizeof(T) ? static_cast<T>(wrapping(x) << count) : 0;
+    }
+};
+
+struct ShiftRight {
+    template <typename T, typename Count>
+    static T apply(T x, Count count)
+    {
+        return uint64_t(count) < 8 * sizeof(T) ? static_cast<T>(x >> count) : x < 0 ? T(-1) : 0;
+    }
+};
+
+template <typename Rule, typename T, typename... Rest>
+inline auto on_vector_unit(T first, Rest... rest)
+{
+    const auto result = Rule::apply(first, rest...);
+    if constexpr (std::is_same_v<decltype(result), const half>) {
+        return narrow_result<half>(result);
+    } else if constexpr (std::is_integral_v<T> && is_one_of<Rule, Add, Sub>) {
+        if (!control::is_set(control::INTEGERS_SATURATE)) return result;
+        // As vectors, so that narrow types are not promoted.
+        using One = T __attribute__((ext_vector_type(1)));
+        const One a = first, b = T((rest, ...));
+        return T(
+            (std::is_same_v<Rule, Add> ? __builtin_elementwise_add_sat(a, b) : __builtin_elementwise_sub_sat(a, b)).x);
+    } else {
+        return result;
+    }
+}
+
+}  // namespace spmd::rule
+
+namespace AscendC {
+
+enum class CMPMODE : uint8_t { LT, GT, EQ, LE, GE, NE };
+enum class RoundMode : uint8_t {
+    CAST_NONE,
+    CAST_RINT,
+    CAST_FLOOR,
+    CAST_CEIL,
+    CAST_ROUND,
+    CAST_TRUNC,
+    CAST_ODD,
+    CAST_HYBRID,
+    UNKNOWN = 0xFF
+};
+
+}  // namespace AscendC
+
+namespace spmd {
+
+template <typename T>
+inline bool compare(AscendC::CMPMODE mode, T a, T b)
+{
+    using M = AscendC::CMPMODE;
+    return mode == M::LT   ? a < b
+           : mode == M::GT ? a > b
+           : mode == M::EQ ? a == b
+           : mode == M::LE ? a <= b
+           : mode == M::GE ? a >= b
+                           : a != b;
+}
+
+constexpr Round rounding_of(AscendC::RoundMode mode)
+{
+    using M = AscendC::RoundMode;
+    return mode == M::CAST_NONE || mode == M::UNKNOWN ? Round::Even : Round(int(mode) - 1);
+}
+
+}  // namespace spmd

@@ -1,0 +1,2 @@
+#pragma once
+#include "spmd/standard_library.h"
