@@ -1,3 +1,6 @@
-// The C API.
+// The C API of the vector core.
 #pragma once
+#include "spmd/c_api/copies.h"
 #include "spmd/c_api/registers.h"
+#include "spmd/c_api/sync.h"
+#include "spmd/c_api/system.h"

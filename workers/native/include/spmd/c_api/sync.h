@@ -1,0 +1,61 @@
+// Ordering pipes and blocks, in the C API. It takes pipes as arguments, so they are checked as the kernel runs.
+#pragma once
+#include "spmd/c_api/pointers.h"
+
+enum ascMutexExecuteMode { ASC_LOCK_BLOCK, ASC_LOCK_NON_BLOCK };
+
+namespace spmd::c_api {
+
+inline Pipe one_pipe(const char* name, pipe_t pipe, pipe_t least = PIPE_S)
+{
+    require_within(name, pipe, least, PIPE_MTE3);
+    return Pipe(pipe);
+}
+
+inline void wait_for(Pipe pipe, int id)
+{
+    require_range("event-id", id, EVENT_ID0, EVENT_ID7);
+    spmd_wait_mark(Pipe::S, spmd_mark(pipe));
+}
+
+}  // namespace spmd::c_api
+
+__aicore__ inline void asc_sync() { spmd_drain_pipes(); }
+__aicore__ inline void asc_sync_vec() { spmd_drain_pipes(); }
+__aicore__ inline void asc_sync_mte2(int id) { spmd::c_api::wait_for(spmd::Pipe::MTE2, id); }
+__aicore__ inline void asc_sync_mte3(int id) { spmd::c_api::wait_for(spmd::Pipe::MTE3, id); }
+
+__aicore__ inline void asc_sync_pipe(pipe_t pipe)
+{
+    if (pipe == PIPE_ALL) return spmd_drain_pipes();
+    const spmd::Pipe one = spmd::c_api::one_pipe("pipe", pipe, PIPE_V);
+    spmd_wait_mark(one, spmd_mark(one));
+}
+
+__aicore__ inline void asc_sync_notify(pipe_t pipe, pipe_t tpipe, int32_t id)
+{
+    spmd_set_flag(spmd::c_api::one_pipe("pipe", pipe), spmd::c_api::one_pipe("tpipe", tpipe), id);
+}
+
+__aicore__ inline void asc_sync_wait(pipe_t pipe, pipe_t tpipe, int32_t id)
+{
+    spmd_wait_flag(spmd::c_api::one_pipe("pipe", pipe), spmd::c_api::one_pipe("tpipe", tpipe), id);
+}
+
+// A pair that does not block waits for the earlier holders at its unlock.
+template <typename Chip = char>
+__aicore__ inline void asc_lock(pipe_t pipe, uint8_t id, ascMutexExecuteMode mode = ASC_LOCK_BLOCK)
+{
+    SPMD_ONLY_ON(3510, asc_lock);
+    const spmd::Pipe one = spmd::c_api::one_pipe("pipe", pipe);
+    if (mode == ASC_LOCK_BLOCK) spmd_lock(one, id);
+}
+
+template <typename Chip = char>
+__aicore__ inline void asc_unlock(pipe_t pipe, uint8_t id, ascMutexExecuteMode mode = ASC_LOCK_BLOCK)
+{
+    SPMD_ONLY_ON(3510, asc_unlock);
+    const spmd::Pipe one = spmd::c_api::one_pipe("pipe", pipe);
+    if (mode != ASC_LOCK_BLOCK) spmd_lock(one, id);
+    spmd_unlock(one, id);
+}
