@@ -67,11 +67,12 @@ struct Relu {
     }
 };
 
+// By the manual's table, +0 passes whatever the slope, and -0 is multiplied.
 struct LeakyRelu {
     template <typename T>
     static T apply(T x, T slope)
     {
-        return x > 0 ? x : Mul::apply(x, slope);
+        return std::make_signed_t<BitsOf<T>>(bits_as<BitsOf<T>>(x)) < 0 ? Mul::apply(x, slope) : x;
     }
 };
 
@@ -90,12 +91,13 @@ struct MultiplyAdd {
     }
 };
 
-// A count beyond the width shifts all bits out.
+// A count beyond the width shifts all bits out. Short of that, a signed value keeps its sign bit.
 struct ShiftLeft {
     template <typename T, typename Count>
     static T apply(T x, Count count)
     {
-        return uint64_t(count) < 8 * sizeof(T) ? static_cast<T>(wrapping(x) << count) : 0;
+        constexpr T sign = least_of<T>;
+        return uint64_t(count) < 8 * sizeof(T) ? static_cast<T>((wrapping(x) << count & ~sign) | (x & sign)) : 0;
     }
 };
 
@@ -107,13 +109,36 @@ struct ShiftRight {
     }
 };
 
+// Towards zero. The manual gives no quotient for a divisor of 0: here it has all bits set.
+struct IntegerDiv {
+    template <typename T>
+    static T apply(T a, T b)
+    {
+        return b == 0 ? T(-1) : std::is_signed_v<T> && b == T(-1) ? Neg::apply(a) : T(a / b);
+    }
+};
+
+inline half saturated_half(half x)
+{
+    const uint16_t bits = bits_as<uint16_t>(x), size = bits & 0x7FFF;
+    return bits_as<half>(uint16_t(size > 0x7C00 ? 0 : bits - (size == 0x7C00)));
+}
+
 template <typename Rule, typename T, typename... Rest>
 inline auto on_vector_unit(T first, Rest... rest)
 {
-    const auto result = Rule::apply(first, rest...);
-    if constexpr (std::is_same_v<decltype(result), const half>) {
-        return narrow_result<half>(result);
-    } else if constexpr (std::is_integral_v<T> && is_one_of<Rule, Add, Sub>) {
+    using Applied = std::conditional_t<std::is_same_v<Rule, Div> && std::is_integral_v<T>, IntegerDiv, Rule>;
+    const auto result = Applied::apply(first, rest...);
+    // 64-bit arithmetic is made of instructions with carries, which never saturate.
+    constexpr bool may_saturate = std::is_integral_v<T> && sizeof(T) < 8;
+    if constexpr (std::is_same_v<decltype(result), const half> && !std::is_same_v<Rule, Not>) {
+        return control::floats_saturate() ? saturated_half(result) : result;
+    } else if constexpr (may_saturate && std::is_same_v<Rule, Mul>) {
+        using Wide = std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>;
+        if (!control::is_set(control::INTEGERS_SATURATE)) return result;
+        const Wide product = Wide(first) * T((rest, ...));
+        return product > most_of<T> ? most_of<T> : product < least_of<T> ? least_of<T> : result;
+    } else if constexpr (may_saturate && is_one_of<Rule, Add, Sub>) {
         if (!control::is_set(control::INTEGERS_SATURATE)) return result;
         // As vectors, so that narrow types are not promoted.
         using One = T __attribute__((ext_vector_type(1)));
