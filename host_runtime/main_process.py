@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import array
 import contextlib
+import math
 import os
 import signal
 import socket
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -97,7 +99,10 @@ class MainProcess:
             threading.Thread(target=self._listen, args=(control,), daemon=True).start()
             ended = threading.Thread(target=child.wait, daemon=True)
             ended.start()
-            ended.join(command.timeout)
+            deadline = time.monotonic() + (command.timeout or math.inf)
+            # Python misses a signal that comes just before a wait, or to another thread, until that wait ends.
+            while ended.is_alive() and (left := deadline - time.monotonic()) > 0:
+                ended.join(min(left, 0.2))
             status = self._time_out(child, command) if ended.is_alive() else self._explain_end(child.returncode)
             self._finish_checks(status)
             return status

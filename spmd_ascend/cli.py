@@ -69,7 +69,14 @@ def _linked(options: argparse.Namespace, files: Sequence[Path]) -> objects.Linke
         raise ValueError(
             f"{binaries[0].name} is already built, so it takes no source files, -D or -I: see spmd-ascend cc"
         )
-    return objects.Linked(binaries) if binaries else None
+    if not binaries:
+        return None
+    linked = objects.Linked(binaries)
+    if linked.arch is None and all(file.name != home.RUNTIME for file in linked.files):
+        raise ValueError(
+            f"{binaries[0].name} has no kernels and does not use the emulator: build it with spmd-ascend cc"
+        )
+    return linked
 
 
 def _site(options: argparse.Namespace, device: Device) -> Site:

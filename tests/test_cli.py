@@ -72,7 +72,8 @@ def test_a_compile_error_quotes_the_users_text(tmp_path):
     [
         (["missing.asc"], "missing.asc: No such file"),
         (["."], "Is a directory"),
-        ([sys.executable], "has null bytes"),
+        ([sys.executable], "does not use the emulator"),
+        (["wide.asc"], "has null bytes"),
         (["empty.asc"], "empty.asc has no main()"),
         (["empty.asc", "--device", "gpu"], "there is no device 'gpu'"),
         (["empty.asc", "--workers", "0"], "workers is 0"),
@@ -84,6 +85,7 @@ def test_a_compile_error_quotes_the_users_text(tmp_path):
 )
 def test_usage_errors(tmp_path, words, message):
     (tmp_path / "empty.asc").touch()
+    (tmp_path / "wide.asc").write_text("int main() {}", "utf-16")
     result = run_files(tmp_path, *words)
     assert result.status == 2 and message in result.stderr
     assert (tmp_path / "empty.asc").read_text() == ""
