@@ -26,15 +26,15 @@ void accumulate(AtomicOp op, char* to, const char* from, uint64_t bytes)
 }  // namespace spmd
 
 // The mode's type, not the tensor's, says how the bytes are read.
-void spmd_accumulate(spmd::Modes modes, char* to, const char* from, uint64_t bytes) noexcept
+void spmd_accumulate(spmd::AtomicOp op, spmd::AtomicType type, char* to, const char* from, uint64_t bytes) noexcept
 {
     using namespace spmd;
-    switch (modes.atomic_type) {
-        case AtomicType::Int8: return accumulate<int8_t>(modes.atomic_op, to, from, bytes);
-        case AtomicType::Int16: return accumulate<int16_t>(modes.atomic_op, to, from, bytes);
-        case AtomicType::Int32: return accumulate<int32_t>(modes.atomic_op, to, from, bytes);
-        case AtomicType::Half: return accumulate<half>(modes.atomic_op, to, from, bytes);
-        case AtomicType::Bfloat16: return accumulate<bfloat16_t>(modes.atomic_op, to, from, bytes);
-        case AtomicType::Float: return accumulate<float>(modes.atomic_op, to, from, bytes);
+    switch (type) {
+        case AtomicType::Int8: return accumulate<int8_t>(op, to, from, bytes);
+        case AtomicType::Int16: return accumulate<int16_t>(op, to, from, bytes);
+        case AtomicType::Int32: return accumulate<int32_t>(op, to, from, bytes);
+        case AtomicType::Half: return accumulate<half>(op, to, from, bytes);
+        case AtomicType::Bfloat16: return accumulate<bfloat16_t>(op, to, from, bytes);
+        case AtomicType::Float: return accumulate<float>(op, to, from, bytes);
     }
 }

@@ -1,6 +1,7 @@
 // The SIMD API of Ascend C, as far as it is emulated.
 #pragma once
 #include "spmd/adv/all.h"
+#include "spmd/basic/scalars.h"
 #include "spmd/control_register.h"
 #include "spmd/cross_core.h"
 #include "spmd/dma.h"

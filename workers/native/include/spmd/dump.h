@@ -2,24 +2,6 @@
 #pragma once
 #include "spmd/tensors.h"
 
-namespace AscendC {
-
-struct ShapeInfo {
-    static constexpr uint32_t MAX_DIMENSIONS = 8;
-
-    ShapeInfo() = default;
-    __aicore__ ShapeInfo(uint8_t dimensions, const uint32_t sizes[]) : shapeDim(dimensions)
-    {
-        spmd::require_range("dimensions", dimensions, 0, MAX_DIMENSIONS);
-        for (uint32_t i = 0; i < dimensions; ++i) shape[i] = sizes[i];
-    }
-
-    uint8_t shapeDim = 0;
-    uint32_t shape[MAX_DIMENSIONS] = {};
-};
-
-}  // namespace AscendC
-
 namespace spmd {
 
 template <typename T>
@@ -47,7 +29,7 @@ template <typename T>
 inline void print_elements(const T* start, uint32_t count, const AscendC::ShapeInfo& shape)
 {
     // How many elements the brackets of each depth hold, the innermost first.
-    uint64_t spans[AscendC::ShapeInfo::MAX_DIMENSIONS] = {count};
+    uint64_t spans[AscendC::K_MAX_DIM] = {count};
     const uint32_t depths = shape.shapeDim == 0 ? 1 : shape.shapeDim;
     for (uint32_t i = 0; i < shape.shapeDim; ++i) spans[i] = shape.shape[depths - 1 - i] * (i == 0 ? 1 : spans[i - 1]);
     const uint64_t total = spans[depths - 1];
@@ -91,6 +73,20 @@ __aicore__ inline void DumpTensor(const GlobalTensor<T>& tensor, uint32_t label,
                                   const ShapeInfo& shape = {})
 {
     if constexpr (spmd::DUMPS) spmd::dump(tensor.data(), label, count, shape);
+}
+
+template <typename T>
+__aicore__ void LocalTensor<T>::Print(uint32_t length) const
+{
+    constexpr uint32_t PER_LINE = spmd::UB_ALIGNMENT / sizeof(PrimType);
+    spmd::require_within("len", length, 0, count);
+    spmd_drain_pipes();
+    for (uint32_t i = 0; i < length; ++i) {
+        if (i % PER_LINE == 0) printf("%04u :", i);
+        printf(" ");
+        spmd::print_element(start[i]);
+        if ((i + 1) % PER_LINE == 0 || i + 1 == length) printf("\n");
+    }
 }
 
 }  // namespace AscendC

@@ -38,7 +38,7 @@ public:
     template <TPosition position, typename T>
     __aicore__ SPMD_TAG("dynamic-ub LocalMemAllocator") LocalTensor<T> Alloc(uint32_t count)
     {
-        const uint64_t bytes = uint64_t(count) * sizeof(T);
+        const uint64_t bytes = spmd::bytes_for<T>(count);
         char* start = ub.take(bytes);
         spmd::check_buffer(start, spmd::round_up(bytes, spmd::UB_ALIGNMENT), spmd::BufferKind::Plain);
         return LocalTensor<T>::view(start, count, position);

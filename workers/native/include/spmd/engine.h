@@ -159,7 +159,7 @@ void spmd_drain_pipes() noexcept;
 void spmd_lock(spmd::Pipe pipe, uint32_t id) noexcept;
 void spmd_unlock(spmd::Pipe pipe, uint32_t id) noexcept;
 void spmd_auto_sync(const spmd::Operand* access, bool synchronises) noexcept;
-void spmd_accumulate(spmd::Modes modes, char* gm, const char* ub, uint64_t bytes) noexcept;
+void spmd_accumulate(spmd::AtomicOp op, spmd::AtomicType type, char* gm, const char* ub, uint64_t bytes) noexcept;
 
 // Between cores.
 void spmd_sync_all(int64_t blocks) noexcept;

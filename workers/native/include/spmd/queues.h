@@ -32,7 +32,7 @@ public:
     template <typename T>
     AscendC::LocalTensor<T> tensor(const Buffer& buffer, AscendC::TPosition position) const
     {
-        return AscendC::LocalTensor<T>::view(buffer.start, bytes / sizeof(T), position);
+        return AscendC::LocalTensor<T>::view(buffer.start, elements_in<T>(bytes), position);
     }
 
     Buffer& allocate(Pipe producer)
@@ -175,7 +175,7 @@ public:
     template <typename T>
     __aicore__ LocalTensor<T> GetWithOffset(uint32_t count, uint32_t offset) const
     {
-        const uint64_t end = offset + uint64_t(count) * sizeof(T);
+        const uint64_t end = offset + spmd::bytes_for<T>(count);
         if (start == nullptr) spmd_fault("no-init-buffer");
         if (end > bytes) spmd_fault("past-tbuf", end, bytes);
         auto part = LocalTensor<uint8_t>::view(start, bytes, position)[offset].template ReinterpretCast<T>();
@@ -192,7 +192,7 @@ public:
     template <typename T>
     __aicore__ LocalTensor<T> Get() const
     {
-        return Get<T>(bytes / sizeof(T));
+        return Get<T>(spmd::elements_in<T>(bytes));
     }
 
 private:

@@ -28,7 +28,6 @@ __aicore__ inline void InitSocState() { spmd::reset_modes(); }
 constexpr uint32_t GetVecLen() { return VECTOR_REG_WIDTH; }
 constexpr uint32_t GetUBSizeInBytes() { return ASC_UB_SIZE; }
 constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }
-constexpr int32_t CeilDivision(int32_t a, int32_t b) { return b == 0 ? 0 : int32_t((int64_t(a) + b - 1) / b); }
 
 template <typename... Args>
 inline void PRINTF(const char* format, Args... args)
