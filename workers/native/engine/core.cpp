@@ -30,7 +30,10 @@ void Core::start(Launch& launch, uint32_t block)
                 ub.begin(),
                 spec.static_offsets,
                 modes.control};
-    resources = {nullptr, spec.dynamic_start, spec.declared_end, spec.usable_end, 0};
+    resources = {};
+    resources.dynamic_start = spec.dynamic_start;
+    resources.declared_end = spec.declared_end;
+    resources.usable_end = spec.usable_end;
     activity = {};
     pipes.reset();
     std::memset(cross_core_rounds, 0, sizeof cross_core_rounds);

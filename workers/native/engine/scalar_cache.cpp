@@ -105,6 +105,13 @@ void ScalarCache::clean_all()
     }
 }
 
+void ScalarCache::forget_stores()
+{
+    for (size_t i = 0; i < used_count; ++i) {
+        for (Line& line : sets[used_sets[i]].lines) line.dirty = 0;
+    }
+}
+
 }  // namespace spmd
 
 void spmd_cache_read(void* to, const void* gm, size_t bytes) noexcept { spmd::running.core->cache.read(to, gm, bytes); }
@@ -124,4 +131,11 @@ void spmd_cache_clean_all() noexcept
 {
     spmd::running.core->cache.clean_all();
     if (spmd::running.core->checker) spmd::running.core->checker->clean_all();
+}
+
+// The checker takes the stores as written back, since an eviction may have done that at any time.
+void spmd_cache_drop_all() noexcept
+{
+    spmd::running.core->cache.forget_stores();
+    spmd_cache_clean_all();
 }

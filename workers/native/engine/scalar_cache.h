@@ -12,6 +12,7 @@ public:
     void write(void* gm, const void* from, size_t bytes);
     void clean_line(const void* gm);
     void clean_all();
+    void forget_stores();
 
     // Writes the dirty lines of one set that is in use back, and keeps them.
     void write_back_a_set(uint32_t choice);

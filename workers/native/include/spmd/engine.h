@@ -172,6 +172,7 @@ void spmd_cache_read(void* to, const void* gm, size_t bytes) noexcept;
 void spmd_cache_write(void* gm, const void* from, size_t bytes) noexcept;
 void spmd_cache_clean_line(const void* gm) noexcept;
 void spmd_cache_clean_all() noexcept;
+void spmd_cache_drop_all() noexcept;
 
 // SIMT. The first five need warps in lockstep; an atomic only takes its turn if they already are.
 const spmd::Exchange* spmd_warp_exchange(uint64_t value) noexcept;

@@ -47,13 +47,13 @@ public:
     __aicore__ PrimType GetValue(uint32_t index) const
     {
         spmd::check_access(element(index, false), spmd::Access::Read);
-        if constexpr (spmd::is_half_byte<T>) return at(index)->spmd_bits >> index % 2 * 4;
+        if constexpr (spmd::is_half_byte<T>) return {uint8_t(at(index)->spmd_bits >> index % 2 * 4 & 0xF)};
         return *at(index);
     }
 
     __aicore__ PrimType& operator()(uint32_t index) const
     {
-        static_assert(!spmd::is_half_byte<T>, "an int4b_t has no address: use GetValue and SetValue");
+        static_assert(!spmd::is_half_byte<T>, "an element of four bits has no address: use GetValue and SetValue");
         return *element(index, true);
     }
 
@@ -63,21 +63,25 @@ public:
         spmd::check_access(element(index, true), spmd::Access::Write);
         if constexpr (spmd::is_half_byte<T>) {
             uint8_t& pair = at(index)->spmd_bits;
-            pair = (pair & 0xF0 >> index % 2 * 4) | (int(value) & 0xF) << index % 2 * 4;
+            pair = (pair & 0xF0 >> index % 2 * 4) | (PrimType(value).spmd_bits & 0xF) << index % 2 * 4;
         } else {
             start[index] = static_cast<PrimType>(value);
         }
     }
 
-    LocalTensor operator[](uint32_t offset) const
-    {
-        return part<T>(at(offset), offset < count ? count - offset : 0);
-    }
+    LocalTensor operator[](uint32_t offset) const { return part<T>(at(offset), offset < count ? count - offset : 0); }
 
     template <typename To>
     LocalTensor<To> ReinterpretCast() const
     {
         return part<To>(start, spmd::elements_in<To>(GetLength()));
+    }
+
+    // For `z = x + y` (tensor/).
+    template <typename Expression, typename = typename Expression::SpmdExpression>
+    __aicore__ void operator=(const Expression& expression) const
+    {
+        expression.store_in(*this);
     }
 
     template <typename From>
@@ -172,20 +176,20 @@ public:
         std::remove_const_t<PrimType> value;
         spmd_cache_read(&value, element(index, false), sizeof value);
         spmd::check_access(GetPhyAddr(index), spmd::Access::Read);
-        if constexpr (spmd::is_half_byte<T>) return value.spmd_bits >> index % 2 * 4;
+        if constexpr (spmd::is_half_byte<T>) return {uint8_t(value.spmd_bits >> index % 2 * 4 & 0xF)};
         return value;
     }
 
     __aicore__ PrimType& operator()(uint64_t index) const
     {
-        static_assert(!spmd::is_half_byte<T>, "an int4b_t has no address: use GetValue");
+        static_assert(!spmd::is_half_byte<T>, "an element of four bits has no address: use GetValue");
         return *element(index, true);
     }
 
     // Alone among the element accessors, this one gets no automatic synchronisation.
     __aicore__ void SetValue(uint64_t index, PrimType value) const
     {
-        static_assert(!spmd::is_half_byte<T>, "SetValue of one int4b_t in GM is not emulated");
+        static_assert(!spmd::is_half_byte<T>, "SetValue of four bits in GM is not emulated");
         spmd_cache_write(start + index, &value, sizeof value);
         spmd::check_access(start + index, spmd::Access::Write);
     }

@@ -17,7 +17,7 @@ struct Complex {
     static_assert(spmd::is_one_of<T, half, float>, "the parts of a complex number are half or float");
     Complex() = default;
     template <typename Real, typename Imaginary = T, typename = std::enable_if_t<!std::is_class_v<Real>>>
-    constexpr Complex(Real real, Imaginary imag = 0) : real(real), imag(imag)
+    SPMD_INSTRUMENTED constexpr Complex(Real real, Imaginary imag = 0) : real(real), imag(imag)
     {
     }
     T real, imag;
@@ -29,10 +29,6 @@ using AscendC::int4b_t;
 using complex32 = AscendC::Complex<half>;
 using complex64 = AscendC::Complex<float>;
 
-struct int4x2_t {
-    uint8_t spmd_bits;
-};
-
 namespace spmd {
 
 // An element, or in a tensor of TensorTrait the one that this names.
@@ -43,7 +39,7 @@ template <typename T>
 struct Primitive<T, std::void_t<typename T::LiteType>> : Identity<typename T::LiteType> {};
 
 template <typename T>
-constexpr bool is_half_byte = std::is_same_v<typename Primitive<T>::Type, int4b_t>;
+constexpr bool is_half_byte = is_one_of<typename Primitive<T>::Type, int4b_t, fp4x2_e2m1_t, fp4x2_e1m2_t>;
 
 template <typename T>
 constexpr uint64_t bytes_for(uint64_t elements)

@@ -55,7 +55,9 @@ __aicore__ inline To Cast(From value)
     static_assert(spmd::ARCH_3510 || sizeof(From) == 2, "floats of 8 and 4 bits need architecture 3510");
     if constexpr (spmd::is_one_of<From, fp4x2_e2m1_t, fp4x2_e1m2_t>) {
         const int bits = value.spmd_bits & 7;
-        const int quarters = std::is_same_v<From, fp4x2_e1m2_t> ? bits : bits < 2 ? 2 * bits : (2 + bits % 2) << bits / 2;
+        const int quarters = std::is_same_v<From, fp4x2_e1m2_t> ? bits
+                             : bits < 2                         ? 2 * bits
+                                                                : (2 + bits % 2) << bits / 2;
         return quarters * (value.spmd_bits & 8 ? -0.25f : 0.25f);
     } else {
         return spmd::as_double(value);

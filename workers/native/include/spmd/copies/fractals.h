@@ -10,8 +10,14 @@ struct Nd2NzParams {
     constexpr Nd2NzParams() = default;
     constexpr Nd2NzParams(uint16_t matrices, uint16_t rows, Wide columns, Widest source_matrix, Widest source_row,
                           uint16_t target_column, uint16_t target_row, Wide target_matrix)
-        : ndNum(matrices), nValue(rows), dValue(columns), srcNdMatrixStride(source_matrix), srcDValue(source_row),
-          dstNzC0Stride(target_column), dstNzNStride(target_row), dstNzMatrixStride(target_matrix)
+        : ndNum(matrices),
+          nValue(rows),
+          dValue(columns),
+          srcNdMatrixStride(source_matrix),
+          srcDValue(source_row),
+          dstNzC0Stride(target_column),
+          dstNzNStride(target_row),
+          dstNzMatrixStride(target_matrix)
     {
     }
     uint16_t ndNum = 0, nValue = 0;
@@ -25,8 +31,13 @@ struct Nz2NdParamsFull {
     constexpr Nz2NdParamsFull() = default;
     constexpr Nz2NdParamsFull(uint16_t matrices, uint16_t rows, uint16_t columns, uint16_t source_matrix,
                               uint16_t source_column, uint16_t target_row, uint16_t target_matrix)
-        : ndNum(matrices), nValue(rows), dValue(columns), srcNdMatrixStride(source_matrix), srcNStride(source_column),
-          dstDStride(target_row), dstNdMatrixStride(target_matrix)
+        : ndNum(matrices),
+          nValue(rows),
+          dValue(columns),
+          srcNdMatrixStride(source_matrix),
+          srcNStride(source_column),
+          dstDStride(target_row),
+          dstNdMatrixStride(target_matrix)
     {
     }
     uint16_t ndNum = 1, nValue = 0, dValue = 0, srcNdMatrixStride = 1, srcNStride = 0, dstDStride = 0,
@@ -87,7 +98,8 @@ __aicore__ inline void DataCopy(const GlobalTensor<T>& to, const LocalTensor<T>&
             Operand source = rows.source(from);
             if (column != 0) source.alignment = SIZE;
             store_rows(shifted(rows.target(to), matrix * params.dstNdMatrixStride * SIZE + column * C0),
-                       shifted(source, (matrix * params.srcNdMatrixStride * 16 + column * params.srcNStride) * C0), rows);
+                       shifted(source, (matrix * params.srcNdMatrixStride * 16 + column * params.srcNStride) * C0),
+                       rows);
         }
     }
 }

@@ -92,16 +92,18 @@ inline void load_elements(Operand target, Operand source, const ElementLoops<Bit
     for (uint32_t i = 0; i < all.count; ++i) {
         const auto& loop = all.loops[i];
         // Loops whose strides ascend must not interleave.
-        if (ascends && loop.length() > 1) require_within("loopDstStride", loop.target_stride, target_reach, (1 << 20) - 1);
+        if (ascends && loop.length() > 1)
+            require_within("loopDstStride", loop.target_stride, target_reach, (1 << 20) - 1);
         target_reach += (loop.length() - 1) * loop.target_stride;
         source_reach += (loop.size - 1) * loop.source_stride;
     }
     require_within("the span in elements of the source", source_reach, 1, (int64_t(1) << 40) / sizeof(Bits));
     target.bytes = target.row_bytes = target_reach * sizeof(Bits);
     source.bytes = source.row_bytes = source_reach * sizeof(Bits);
-    issue_flow(Pipe::MTE2, {target, source}, [all, ub = const_cast<void*>(target.start), gm = source.start](Flow& flow) {
-        all.copy(flow, all.count - 1, static_cast<Bits*>(ub), static_cast<const Bits*>(gm));
-    });
+    issue_flow(Pipe::MTE2, {target, source},
+               [all, ub = const_cast<void*>(target.start), gm = source.start](Flow& flow) {
+                   all.copy(flow, all.count - 1, static_cast<Bits*>(ub), static_cast<const Bits*>(gm));
+               });
 }
 
 }  // namespace spmd
@@ -115,8 +117,9 @@ __aicore__ inline void DataCopy(const LocalTensor<T>& to, const GlobalTensor<T>&
     using namespace spmd;
     constexpr uint16_t UNSET = NdDmaConfig::unsetPad, LEFT = config.loopLpSize, RIGHT = config.loopRpSize;
     static_assert(needs_3510<T>, "an NDDMA copy needs architecture 3510");
-    static_assert(!is_half_byte<T>, "an NDDMA copy does not take int4b_t");
-    static_assert((LEFT < 256 || LEFT == UNSET) && (RIGHT < 256 || RIGHT == UNSET), "an NDDMA copy pads by at most 255");
+    static_assert(!is_half_byte<T>, "an NDDMA copy does not take elements of four bits");
+    static_assert((LEFT < 256 || LEFT == UNSET) && (RIGHT < 256 || RIGHT == UNSET),
+                  "an NDDMA copy pads by at most 255");
     static_assert(sizeof(T) < 8 || !config.isNearestValueMode, "isNearestValueMode does not take 64-bit elements");
     ElementLoops<BitsOf<T>> all{{}, dimensions, config.isNearestValueMode, bits_as<BitsOf<T>>(params.constantValue)};
     const NdDmaLoopInfo<dimensions>& info = params.loopInfo;

@@ -153,7 +153,8 @@ __aicore__ inline void DataCopyPad(const LocalTensor<T>& to, const GlobalTensor<
     } else {
         const Padding padding = padding_of(pad, bytes, false);
         rows.target_pitch = padding.width + ub_gap(params.dstStride);
-        load_padded(to.operand(WRITTEN, padding.width, rows.count, rows.target_pitch), rows.source(from), rows, padding);
+        load_padded(to.operand(WRITTEN, padding.width, rows.count, rows.target_pitch), rows.source(from), rows,
+                    padding);
     }
 }
 
@@ -165,7 +166,8 @@ __aicore__ inline void DataCopyPad(const GlobalTensor<T>& to, const LocalTensor<
     static_assert(ARCH_3510 || mode == PaddingMode::Normal, "PaddingMode::Compact needs architecture 3510");
     check_padded_copy(params, bytes_for<T>(1));
     const uint64_t bytes = params.blockLen;
-    const uint64_t pitch = mode == PaddingMode::Compact ? bytes : round_up(bytes, UB_ALIGNMENT) + ub_gap(params.srcStride);
+    const uint64_t pitch =
+        mode == PaddingMode::Compact ? bytes : round_up(bytes, UB_ALIGNMENT) + ub_gap(params.srcStride);
     store_rows(to, from, {params.blockCount, bytes, pitch, bytes + gm_gap(params.dstStride, 0)});
 }
 

@@ -39,7 +39,7 @@ struct Rows {
 template <typename T>
 constexpr void require_copyable()
 {
-    static_assert(ARCH_3510 || !std::is_class_v<AscendC::PrimT<T>> || is_half_byte<T>,
+    static_assert(ARCH_3510 || !std::is_class_v<AscendC::PrimT<T>> || std::is_same_v<AscendC::PrimT<T>, int4b_t>,
                   "copies of this element type need architecture 3510");
 }
 

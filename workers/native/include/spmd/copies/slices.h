@@ -66,9 +66,10 @@ inline void copy_slices(const Target& to, const Source& from, const AscendC::Sli
     const Slices source(source_slices, dimensions, from.GetShapeInfo(), sizeof(T));
     require_equal("the target's burstLen", target_slices->burstLen, source_slices->burstLen);
     require_equal("the target's number of bursts", target.bursts, source.bursts);
-    const Rows rows{target.counts[0] == source.counts[0] ? source.counts[0] : 1,
-                    source_slices->burstLen * UB_ALIGNMENT, source.pitches[0], target.pitches[0]};
-    if (rows.count > 1) require_multiple("the step in bytes between bursts in UB", (loads ? target : source).pitches[0], UB_ALIGNMENT);
+    const Rows rows{target.counts[0] == source.counts[0] ? source.counts[0] : 1, source_slices->burstLen * UB_ALIGNMENT,
+                    source.pitches[0], target.pitches[0]};
+    if (rows.count > 1)
+        require_multiple("the step in bytes between bursts in UB", (loads ? target : source).pitches[0], UB_ALIGNMENT);
     for (uint64_t burst = 0; burst < source.bursts; burst += rows.count) {
         const Operand a = shifted(rows.target(to), target.offset_of(burst));
         const Operand b = shifted(rows.source(from), source.offset_of(burst));
