@@ -55,6 +55,7 @@ class Request:
     with_main: bool
     seeded: bool = False
     checked: bool = False
+    profiled: bool = False
     on_cluster: bool = False
     debug: bool = False
     flags: tuple[str, ...] = ()
