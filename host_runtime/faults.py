@@ -84,6 +84,23 @@ WORDING = {
     "parameter-multiple": ("fault", "{text} of {api} is {0}, and must be a multiple of {1}"),
     "parameter-value": ("fault", "{text} of {api} is {0}, and must be {1}"),
     "parameter-unsupported": ("unsupported", "{text} of {api} is {0}, which is not emulated"),
+    "parameter-choice": ("fault", "{text} of {api} is {0}, which it does not take with these operands"),
+    "round-mode": ("fault", "{api} between these two types does not take {text} on this chip"),
+    "equality-only": ("fault", "{api} on this element type takes only CMPMODE::EQ on this chip"),
+    "split-byte": ("fault", "bits {0} and {1} of the mask of {api} differ, and their 4-bit elements share a byte"),
+    "partial-repeat": (
+        "fault",
+        "the count of {api} is {0}, and must be a multiple of {1}, which is 256 bytes: the last {2} may be left out",
+    ),
+    "overlap-in-repeat": (
+        "overlap",
+        "in repeat {0} of {api}, the destination overlaps a source at UB offset {1} without being the same as it",
+    ),
+    "overlap-across-repeats": (
+        "overlap",
+        "repeat {0} of {api} reads UB offset {1}, which an earlier repeat writes: it may get the old value or the new",
+    ),
+    "operands-overlap": ("overlap", "the destination of {api} overlaps a source at UB offset {0}, and may not"),
     "lane-mask": ("fault", f"the lane mask of {{api}} {_RANGE}"),
     "control-value": ("fault", f"the value of {{api}} {_RANGE}"),
     "mark": ("fault", f"the id of a mark {_RANGE}"),

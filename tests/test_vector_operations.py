@@ -73,6 +73,9 @@ __global__ __vector__ void run_{name}(__gm__ T* in, __gm__ T* out) {{
             expected[:COUNT] = (OPERATIONS | WITH_SCALAR)[name](data[0], dtype(3) if name in WITH_SCALAR else data[1])[
                 :COUNT
             ]
+            if name == "Div":  # subnormals are flushed, which the tests of the API's names cover
+                tiny = (abs(np.array([*data, expected])) < np.finfo(dtype).smallest_normal).any(0)
+                out[tiny] = expected[tiny]
             exact = np.float64 if type_ == "bfloat16_t" else dtype
             np.testing.assert_array_equal(out.astype(exact), expected.astype(exact), err_msg=name)
 

@@ -1,3 +1,8 @@
 // Vector operations on tensors.
 #pragma once
 #include "spmd/tensor/arithmetic.h"
+#include "spmd/tensor/casts.h"
+#include "spmd/tensor/comparisons.h"
+#include "spmd/tensor/compound.h"
+#include "spmd/tensor/fills.h"
+#include "spmd/tensor/scalar_operands.h"

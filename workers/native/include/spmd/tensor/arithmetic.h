@@ -1,76 +1,223 @@
-// Vector operations on the first `count` elements of tensors.
+// Arithmetic and logic on one tensor or two, element by element.
 #pragma once
-#include "spmd/flow.h"
-#include "spmd/tensors.h"
-#include "spmd/vector_rules.h"
+#include "spmd/tensor/elementwise.h"
+#include "spmd/tensor/rules.h"
 
-namespace spmd {
+namespace spmd::tensor {
 
-template <typename T>
-using Tensor = AscendC::LocalTensor<T>;
+// An operation is its rule and the types that each chip has it for.
+template <typename Rule, uint32_t on_3510, uint32_t on_2201, Sharing sharing = Sharing::Usual>
+struct Operation {
+    template <typename Form, typename T>
+    static void issue(const Form& form, const Tensor<T>& dst, const Tensor<T>& src)
+    {
+        require_type<T, on_3510, on_2201, Form::IS_MASKED>();
+        map(form.selection, Applying<Rule>(), form.template strip<0>(dst), form.template strip<1>(src));
+    }
 
-template <typename T>
-inline uint64_t bytes_of(int32_t count)
-{
-    require_range("element-count", count, 0, INT32_MAX);
-    return uint64_t(count) * sizeof(T);
-}
+    template <typename Form, typename T, typename U>
+    static void issue(const Form& form, const Tensor<T>& dst, const Tensor<T>& src0, const Tensor<U>& src1)
+    {
+        require_type<T, on_3510, on_2201, Form::IS_MASKED>();
+        map<is_in<T>(FLOATS | S32) ? sharing : Sharing::Usual>(
+            form.selection, Applying<Rule>(), form.template strip<0>(dst), form.template strip<1>(src0),
+            form.template strip<2>(src1));
+    }
+};
 
-template <typename Rule, typename T>
-inline void tensor_with_tensor(const Tensor<T>& result, const Tensor<T>& left, const Tensor<T>& right, int32_t count)
-{
-    static_assert(Rule::template takes<T>, "this operation does not take this element type on the chosen chip");
-    const uint64_t bytes = bytes_of<T>(count);
-    T *to = result.data(), *a = left.data(), *b = right.data();
-    issue(Pipe::V, {result.operand(WRITTEN, bytes), left.operand(READ, bytes), right.operand(READ, bytes)}, [=] {
-        for (int32_t i = 0; i < count; ++i) to[i] = Rule::apply(a[i], b[i]);
-    });
-}
+// With a count, arch 2201 accepts 32-bit integers, but still counts 16-bit elements.
+template <typename Rule>
+struct Bitwise {
+    template <typename Form, typename T>
+    static void issue(const Form& form, const Tensor<T>& dst, const Tensor<T>& src0, const Tensor<T>& src1)
+    {
+        if constexpr (!ARCH_3510 && !Form::IS_MASKED && is_in<T>(S32 | U32)) {
+            issue(form, dst.template ReinterpretCast<uint16_t>(), src0.template ReinterpretCast<uint16_t>(),
+                  src1.template ReinterpretCast<uint16_t>());
+        } else {
+            Operation<Rule, INTEGERS, S16 | U16>::issue(form, dst, src0, src1);
+        }
+    }
+};
 
-template <typename Rule, typename T>
-inline void tensor_with_scalar(const Tensor<T>& result, const Tensor<T>& left, T scalar, int32_t count)
-{
-    static_assert(Rule::template takes<T>, "this operation does not take this element type on the chosen chip");
-    const uint64_t bytes = bytes_of<T>(count);
-    T *to = result.data(), *a = left.data();
-    issue(Pipe::V, {result.operand(WRITTEN, bytes), left.operand(READ, bytes)}, [=] {
-        for (int32_t i = 0; i < count; ++i) to[i] = Rule::apply(a[i], scalar);
-    });
-}
+constexpr uint32_t SIGNED = S8 | S16 | S32 | S64 | FLOATS, ON_2201 = S16 | S32 | FLOATS;
 
-}  // namespace spmd
+template <typename Rule, uint32_t on_3510, uint32_t on_2201 = ON_2201>
+using Accumulating = Operation<Rule, on_3510, on_2201, Sharing::SecondAccumulates>;
+
+namespace operation {
+
+using Abs = Operation<rule::Abs, SIGNED, FLOATS>;
+using Neg = Operation<rule::Neg, SIGNED, NO_TYPE>;
+using Not = Operation<rule::Not, INTEGERS | FLOATS, S16 | U16>;
+using Relu = Operation<rule::Relu, FLOATS | S32 | S64, FLOATS | S32>;
+using Add = Accumulating<rule::Add, NUMBERS | COMPLEX>;
+using Sub = Accumulating<rule::Sub, NUMBERS | COMPLEX>;
+using Mul = Accumulating<rule::Mul, (NUMBERS | COMPLEX) & ~INTEGERS_8>;
+using Max = Accumulating<rule::Max, NUMBERS>;
+using Min = Accumulating<rule::Min, NUMBERS>;
+using AddRelu = Accumulating<ThenRelu<rule::Add>, S16 | FLOATS | INTEGERS_64, S16 | FLOATS>;
+using SubRelu = Accumulating<ThenRelu<rule::Sub>, S16 | FLOATS | INTEGERS_64, S16 | FLOATS>;
+using And = Bitwise<rule::And>;
+using Or = Bitwise<rule::Or>;
+using AbsSub = Operation<tensor::AbsSub, FLOATS, NO_TYPE>;
+using Prelu = Operation<rule::LeakyRelu, FLOATS, NO_TYPE>;
+
+template <typename T, bool exact>
+using Exp = Operation<Approximating<rule::Exp, T, exact>, FLOATS, FLOATS>;
+template <typename T, bool exact>
+using Ln = Operation<Approximating<rule::Ln, T, exact>, FLOATS, FLOATS>;
+template <typename T, bool exact>
+using Sqrt = Operation<Approximating<rule::Sqrt, T, exact>, FLOATS, FLOATS>;
+template <typename T, bool exact>
+using Rsqrt = Operation<Approximating<rule::Rsqrt, T, exact>, FLOATS, FLOATS>;
+template <typename T, bool exact>
+using Reciprocal =
+    Operation<std::conditional_t<is_float<T>, Approximating<rule::Reciprocal, T, exact>, WholeReciprocal>,
+              FLOATS | INTEGERS_64, FLOATS>;
+template <typename T, bool exact = false>
+using Div = Operation<Approximating<rule::Div, T, exact>, (INTEGERS & ~INTEGERS_8) | FLOATS | COMPLEX, FLOATS>;
+
+}  // namespace operation
+
+// What `x + y` gives: LocalTensor's assignment computes it over the whole destination.
+template <typename Op, typename T>
+struct Expression {
+    using SpmdExpression = void;
+    Tensor<T> left, right;
+
+    void store_in(const Tensor<T>& dst) const
+    {
+        constexpr bool counts_halves = !ARCH_3510 && is_one_of<Op, operation::And, operation::Or> && sizeof(T) == 4;
+        Op::issue(Counted{first(int64_t(dst.GetSize()) << counts_halves)}, dst, left, right);
+    }
+};
+
+}  // namespace spmd::tensor
+
+// The parameters that end a call with a mask, and the form that they make.
+#define SPMD_REPEATS(Params) spmd::tensor::Mask mask, int64_t repeatTime, const Params &repeatParams
+#define SPMD_REPEATED spmd::tensor::repeated(spmd::tensor::masked<isSetMask>(mask, repeatTime), repeatParams)
 
 namespace AscendC {
 
-#define SPMD_SPELL(Name)                                                                                    \
-    template <typename T>                                                                                   \
-    __aicore__ inline void Name(const LocalTensor<T>& to, const LocalTensor<T>& a, const LocalTensor<T>& b, \
-                                int32_t count)                                                              \
-    {                                                                                                       \
-        spmd::tensor_with_tensor<spmd::rule::Name>(to, a, b, count);                                        \
-    }
-SPMD_VECTOR_VECTOR_OPERATIONS(SPMD_SPELL)
-#undef SPMD_SPELL
+#define SPMD_UNARY const LocalTensor<T>&dst, const LocalTensor<T>&src
+#define SPMD_BINARY const LocalTensor<T>&dst, const LocalTensor<T>&src0, const LocalTensor<T>&src1
 
-#define SPMD_SPELL(Name, Rule)                                                                              \
-    template <typename T>                                                                                   \
-    __aicore__ inline void Name(const LocalTensor<T>& to, const LocalTensor<T>& a, spmd::Element<T> scalar, \
-                                int32_t count)                                                              \
-    {                                                                                                       \
-        spmd::tensor_with_scalar<spmd::rule::Rule>(to, a, scalar, count);                                   \
+#define SPMD_COUNTED(Name, OPERANDS, ...)                                                                     \
+    template <typename T>                                                                                     \
+    __aicore__ inline void Name(OPERANDS, int32_t count)                                                      \
+    {                                                                                                         \
+        spmd::tensor::operation::Name::issue(spmd::tensor::Counted{spmd::tensor::first(count)}, __VA_ARGS__); \
     }
-SPMD_VECTOR_SCALAR_OPERATIONS(SPMD_SPELL)
-#undef SPMD_SPELL
+#define SPMD_MASKED(Name, OPERANDS, Params, ...)                          \
+    template <typename T, bool isSetMask = true>                          \
+    __aicore__ inline void Name(OPERANDS, SPMD_REPEATS(Params))           \
+    {                                                                     \
+        spmd::tensor::operation::Name::issue(SPMD_REPEATED, __VA_ARGS__); \
+    }
+#define SPMD_CONFIGURED(Name, DEFAULT, OPERANDS, Params, ...)                                          \
+    struct Name##Config {                                                                              \
+        Name##Algo algo = Name##Algo::INTRINSIC;                                                       \
+    };                                                                                                 \
+    inline constexpr Name##Config DEFAULT;                                                             \
+    template <typename T, const Name##Config& config = DEFAULT>                                        \
+    __aicore__ inline void Name(OPERANDS, int32_t count)                                               \
+    {                                                                                                  \
+        using Op = spmd::tensor::operation::Name<T, spmd::tensor::keeps_subnormals<T, config.algo>()>; \
+        Op::issue(spmd::tensor::Counted{spmd::tensor::first(count)}, __VA_ARGS__);                     \
+    }                                                                                                  \
+    template <typename T, bool isSetMask = true, const Name##Config& config = DEFAULT>                 \
+    __aicore__ inline void Name(OPERANDS, SPMD_REPEATS(Params))                                        \
+    {                                                                                                  \
+        using Op = spmd::tensor::operation::Name<T, spmd::tensor::keeps_subnormals<T, config.algo>()>; \
+        Op::issue(SPMD_REPEATED, __VA_ARGS__);                                                         \
+    }
+#define SPMD_ON_ONE(Name) \
+    SPMD_COUNTED(Name, SPMD_UNARY, dst, src) SPMD_MASKED(Name, SPMD_UNARY, UnaryRepeatParams, dst, src)
+#define SPMD_ON_TWO(Name) \
+    SPMD_COUNTED(Name, SPMD_BINARY, dst, src0, src1) SPMD_MASKED(Name, SPMD_BINARY, BinaryRepeatParams, dst, src0, src1)
+#define SPMD_OPERATOR(sign, Op)                                                        \
+    template <typename T>                                                              \
+    inline auto operator sign(const LocalTensor<T>& left, const LocalTensor<T>& right) \
+    {                                                                                  \
+        return spmd::tensor::Expression<spmd::tensor::operation::Op, T>{left, right};  \
+    }
 
-template <typename T>
-__aicore__ inline void Duplicate(const LocalTensor<T>& to, spmd::Element<T> scalar, int32_t count)
+// clang-format off
+SPMD_ON_ONE(Abs) SPMD_ON_ONE(Not) SPMD_ON_ONE(Relu)
+SPMD_ON_TWO(Add) SPMD_ON_TWO(Sub) SPMD_ON_TWO(Mul) SPMD_ON_TWO(Max) SPMD_ON_TWO(Min)
+SPMD_ON_TWO(And) SPMD_ON_TWO(Or) SPMD_ON_TWO(AddRelu) SPMD_ON_TWO(SubRelu)
+SPMD_COUNTED(Neg, SPMD_UNARY, dst, src)
+SPMD_COUNTED(AbsSub, SPMD_BINARY, dst, src0, src1)
+SPMD_COUNTED(Prelu, SPMD_BINARY, dst, src0, src1)
+SPMD_CONFIGURED(Exp, DEFAULT_EXP_CONFIG, SPMD_UNARY, UnaryRepeatParams, dst, src)
+SPMD_CONFIGURED(Ln, DEFAULT_LN_CONFIG, SPMD_UNARY, UnaryRepeatParams, dst, src)
+SPMD_CONFIGURED(Sqrt, DEFAULT_SQRT_CONFIG, SPMD_UNARY, UnaryRepeatParams, dst, src)
+SPMD_CONFIGURED(Rsqrt, DEFAULT_RSQRT_CONFIG, SPMD_UNARY, UnaryRepeatParams, dst, src)
+SPMD_CONFIGURED(Reciprocal, DEFAULT_RECIPROCAL_CONFIG, SPMD_UNARY, UnaryRepeatParams, dst, src)
+SPMD_CONFIGURED(Div, DEFAULT_DIV_CONFIG, SPMD_BINARY, BinaryRepeatParams, dst, src0, src1)
+SPMD_OPERATOR(+, Add) SPMD_OPERATOR(-, Sub) SPMD_OPERATOR(*, Mul) SPMD_OPERATOR(/, Div<T>)
+SPMD_OPERATOR(&, And) SPMD_OPERATOR(|, Or)
+    // clang-format on
+
+    template <typename T, typename U>
+    __aicore__ inline void Abs(const LocalTensor<T>& dst, const LocalTensor<Complex<U>>& src, int32_t count)
 {
-    static_assert(spmd::ARCH_3510 || sizeof(T) == 2 || sizeof(T) == 4,
-                  "this operation does not take this element type on the chosen chip");
-    T* start = to.data();
-    spmd::issue(spmd::Pipe::V, {to.operand(spmd::WRITTEN, spmd::bytes_of<T>(count))}, [=] {
-        for (int32_t i = 0; i < count; ++i) start[i] = scalar;
+    using namespace spmd::tensor;
+    require_type<Complex<U>, COMPLEX, NO_TYPE>();
+    static_assert(std::is_same_v<T, U>, "the size of a complex number has the type of its parts");
+    const auto size = [](Complex<U> x) {
+        const double real = float(x.real), imag = float(x.imag);
+        return spmd::convert<T>(__builtin_sqrt(real * real + imag * imag),
+                                sizeof(T) == 2 && spmd::control::floats_saturate());
+    };
+    spmd::tensor::map(first(count), size, dense(dst), dense(src));
+}
+
+#define SPMD_SHIFT(Name)                                                                                           \
+    template <typename T, typename U>                                                                              \
+    __aicore__ inline void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<U>& src1, \
+                                int32_t count)                                                                     \
+    {                                                                                                              \
+        using namespace spmd::tensor;                                                                              \
+        static_assert(is_in<U>(S8 | S16 | S32 | S64) && sizeof(U) == sizeof(T),                                    \
+                      "the shifts must be signed integers as wide as the elements");                               \
+        Operation<spmd::rule::Name, INTEGERS, NO_TYPE>::issue(Counted{first(count)}, dst, src0, src1);             \
+    }
+SPMD_SHIFT(ShiftLeft)
+SPMD_SHIFT(ShiftRight)
+
+// dst0 gets the low half of each product, and dst1 the high.
+template <typename T>
+__aicore__ inline void Mull(const LocalTensor<T>& dst0, const LocalTensor<T>& dst1, const LocalTensor<T>& src0,
+                            const LocalTensor<T>& src1, int32_t count)
+{
+    using namespace spmd;
+    tensor::require_type<T, tensor::S32 | tensor::U32, tensor::NO_TYPE>();
+    require_range("element-count", count, 0, INT32_MAX);
+    const uint64_t bytes = count * sizeof(T);
+    T *low = dst0.data(), *high = dst1.data(), *a = src0.data(), *b = src1.data();
+    const Operand operands[] = {dst0.operand(WRITTEN, bytes), dst1.operand(WRITTEN, bytes), src0.operand(READ, bytes),
+                                src1.operand(READ, bytes)};
+    issue_flow(Pipe::V, operands, [=](Flow& flow) {
+        for (int32_t i = 0; i < count; ++i) {
+            flow.next();
+            const uint64_t product = uint64_t(flow.read(2, a + i)) * uint64_t(flow.read(3, b + i));
+            flow.write(0, low + i, T(product));
+            flow.write(1, high + i, T(product >> 32));
+        }
     });
 }
+
+#undef SPMD_UNARY
+#undef SPMD_BINARY
+#undef SPMD_COUNTED
+#undef SPMD_MASKED
+#undef SPMD_CONFIGURED
+#undef SPMD_ON_ONE
+#undef SPMD_ON_TWO
+#undef SPMD_OPERATOR
+#undef SPMD_SHIFT
 
 }  // namespace AscendC

@@ -1,0 +1,160 @@
+// Operations that fill a tensor: with one value, with indices, with a value for each block, or with another tensor.
+#pragma once
+#include "spmd/tensor/arithmetic.h"
+
+namespace spmd::tensor {
+
+constexpr uint32_t ANY_TYPE = NUMBERS | SMALL_FLOATS | COMPLEX | BOOL;
+
+// A count of 4-bit elements, as one of the bytes that hold them.
+template <typename T>
+inline int64_t stored_count(int64_t count)
+{
+    if (!is_in<T>(S4 | F4)) return count;
+    require_multiple("count", count, 2);
+    return count / 2;
+}
+
+template <typename T>
+inline void fill_with_indices(const Selection& selection, Strip dst, T first_value)
+{
+    const Walk walk = selection.walk(lanes_of<T>);
+    dst.fit(walk);
+    issue_flow(Pipe::V, {dst.operand(WRITTEN, walk)}, [=](Flow& flow) {
+        using Wide = std::conditional_t<is_float<T>, double, uint64_t>;
+        for (uint32_t repeat = 0; repeat < walk.repeats; ++repeat) {
+            for_each_lane<T>(dst, walk, repeat, [&](uint32_t lane, T* at) {
+                flow.write(0, at, T(Wide(first_value) + Wide(repeat * walk.lanes + lane)));
+            });
+        }
+    });
+}
+
+}  // namespace spmd::tensor
+
+namespace AscendC {
+
+struct BrcbRepeatParams {
+    uint32_t blockNumber = DEFAULT_BLK_NUM;
+    uint16_t dstRepStride = DEFAULT_REPEAT_STRIDE, dstBlkStride = DEFAULT_BLK_STRIDE;
+    uint8_t src0BlkStride = DEFAULT_BLK_STRIDE, src1BlkStride = DEFAULT_BLK_STRIDE;
+    uint8_t src0RepStride = DEFAULT_REPEAT_STRIDE, src1RepStride = DEFAULT_REPEAT_STRIDE;
+    bool repeatStrideMode = false, strideSizeMode = false;
+
+    constexpr BrcbRepeatParams() {}
+    constexpr BrcbRepeatParams(uint16_t dstBlk, uint16_t dstRep) : dstRepStride(dstRep), dstBlkStride(dstBlk) {}
+};
+
+struct CopyRepeatParams {
+    uint16_t dstStride = DEFAULT_BLK_STRIDE, srcStride = DEFAULT_BLK_STRIDE;
+    uint16_t dstRepeatSize = DEFAULT_REPEAT_STRIDE, srcRepeatSize = DEFAULT_REPEAT_STRIDE;
+
+    constexpr CopyRepeatParams() {}
+    constexpr CopyRepeatParams(uint16_t dstStride, uint16_t srcStride, uint16_t dstRepeatSize, uint16_t srcRepeatSize)
+        : dstStride(dstStride), srcStride(srcStride), dstRepeatSize(dstRepeatSize), srcRepeatSize(srcRepeatSize)
+    {
+    }
+};
+
+template <typename T>
+__aicore__ inline void Duplicate(const LocalTensor<T>& dst, spmd::Element<T> scalarValue, int32_t count)
+{
+    using namespace spmd::tensor;
+    require_type<T, ANY_TYPE, WORDS>();
+    spmd::tensor::map(first(stored_count<T>(count)), [=] { return scalarValue; }, dense(dst));
+}
+
+template <typename T>
+__aicore__ inline void Duplicate(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t count)
+{
+    using namespace spmd::tensor;
+    require_type<T, ANY_TYPE, NO_TYPE>();
+    // The source may be in the destination, where it is overwritten with itself.
+    spmd::tensor::map<Sharing::LastIsResult>(
+        first(stored_count<T>(count)), [](T x) { return x; }, dense(dst), broadcast(src));
+}
+
+template <typename T, bool isSetMask = true>
+__aicore__ inline void Duplicate(const LocalTensor<T>& dst, spmd::Element<T> scalarValue, spmd::tensor::Mask mask,
+                                 int64_t repeatTime, uint16_t dstBlockStride, uint8_t dstRepeatStride)
+{
+    using namespace spmd::tensor;
+    require_type<T, ANY_TYPE, WORDS, true>();
+    spmd::tensor::map(
+        masked<isSetMask>(mask, repeatTime), [=] { return scalarValue; },
+        strided(dst, dstBlockStride, dstRepeatStride));
+}
+
+template <typename T>
+__aicore__ inline void CreateVecIndex(const LocalTensor<T>& dst, spmd::Element<T> firstValue, uint32_t count)
+{
+    using namespace spmd::tensor;
+    require_type<T, SIGNED, ON_2201>();
+    fill_with_indices(first(count), dense(dst), firstValue);
+}
+
+template <typename T>
+__aicore__ inline void CreateVecIndex(const LocalTensor<T>& dst, spmd::Element<T> firstValue, spmd::tensor::Mask mask,
+                                      int64_t repeatTime, uint16_t dstBlkStride, uint8_t dstRepStride)
+{
+    using namespace spmd::tensor;
+    require_type<T, SIGNED, ON_2201, true>();
+    fill_with_indices(masked(mask, repeatTime), strided(dst, dstBlkStride, dstRepStride), firstValue);
+}
+
+template <typename T>
+__aicore__ inline void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src, int64_t repeatTime,
+                            const BrcbRepeatParams& repeatParams)
+{
+    using namespace spmd;
+    using namespace spmd::tensor;
+    require_type<T, NUMBERS, WORDS>();
+    require_within("repeatTime", repeatTime, 0, MAX_REPEATS);
+    require_within("dstBlkStride", repeatParams.dstBlkStride, 1, UINT16_MAX);
+    const Walk walk = Walk::of_first(lanes_of<T>, repeatTime, lanes_of<T>);
+    const Strip to = strided(dst, repeatParams.dstBlkStride, repeatParams.dstRepStride);
+    const Operand operands[] = {to.operand(WRITTEN, walk), src.operand(READ, repeatTime * DEFAULT_BLK_NUM * sizeof(T))};
+    if (to.is_dense(walk) || to.start == operands[1].start) check_apart(operands[0], operands[1]);
+    issue_flow(Pipe::V, operands, [to, walk, from = src.data()](Flow& flow) {
+        constexpr uint32_t block_lanes = BLOCK_BYTES / sizeof(T);
+        for (uint32_t block = 0; block < walk.repeats * DEFAULT_BLK_NUM; ++block) {
+            flow.next();
+            const T value = flow.read(1, from + block);
+            T* at = reinterpret_cast<T*>(to.start + block / DEFAULT_BLK_NUM * to.repeat_pitch +
+                                         block % DEFAULT_BLK_NUM * to.block_pitch);
+            for (uint32_t i = 0; i < block_lanes; ++i) flow.write(0, at + i, value);
+        }
+    });
+}
+
+template <typename T, bool isSetMask = true>
+__aicore__ inline void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count)
+{
+    using namespace spmd::tensor;
+    require_type<T, NUMBERS | SMALL_FLOATS, NO_TYPE>();
+    spmd::tensor::map(first(stored_count<T>(count)), [](T x) { return x; }, dense(dst), dense(src));
+}
+
+template <typename T, bool isSetMask = true>
+__aicore__ inline void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, SPMD_REPEATS(CopyRepeatParams))
+{
+    using namespace spmd::tensor;
+    require_type<T, NUMBERS | SMALL_FLOATS, WORDS>();
+    spmd::require_within("dstRepeatSize", repeatParams.dstRepeatSize, 0, 4095);
+    spmd::require_within("srcRepeatSize", repeatParams.srcRepeatSize, 0, 4095);
+    spmd::require_within("repeatTime", repeatTime, 0, MAX_REPEATS);
+    const auto same = [](T x) { return x; };
+    const Walk walk = masked<isSetMask>(mask, repeatTime).walk(lanes_of<T>);
+    Strided<T> to = strided(dst, repeatParams.dstStride, repeatParams.dstRepeatSize);
+    Strided<T> from = strided(src, repeatParams.srcStride, repeatParams.srcRepeatSize);
+    if (!walk.is_counted) return map_walk(walk, true, same, to, from);
+    // Here alone, counter mode gives the length of each repeat, which may be more than 8 blocks.
+    to.repeat_pitch = from.repeat_pitch = Strip::DENSE;
+    for (int64_t repeat = 0; repeat < repeatTime; ++repeat) {
+        map_walk(walk, true, same, to, from);
+        to.start += repeatParams.dstRepeatSize * BLOCK_BYTES;
+        from.start += repeatParams.srcRepeatSize * BLOCK_BYTES;
+    }
+}
+
+}  // namespace AscendC

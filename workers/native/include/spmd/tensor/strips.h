@@ -1,0 +1,238 @@
+// Where an operand's lanes are in UB, and how an instruction reads and writes one repeat of them.
+//
+// Like the vector unit, an instruction reads all of a repeat before it writes any of it. Nothing here depends on the
+// element type, so a program compiles it once.
+#pragma once
+#include "spmd/c_api/pointers.h"
+#include "spmd/tensor/masks.h"
+
+namespace spmd::tensor {
+
+// An operand with its strides, in bytes.
+struct Strip {
+    static constexpr uint64_t DENSE = ~uint64_t(0);
+
+    char* start;
+    uint32_t size;         // of an element
+    uint32_t block_lanes;  // how many lie side by side
+    uint64_t block_pitch, repeat_pitch;
+    const void *buffer_start, *buffer_end;
+    uint32_t alignment = BLOCK_BYTES;
+
+    // Must come before the rest, for a strip that was given no strides.
+    void fit(const Walk& walk)
+    {
+        if (repeat_pitch == DENSE) repeat_pitch = walk.lanes / block_lanes * block_pitch;
+    }
+
+    char* at(uint32_t repeat, uint32_t lane) const
+    {
+        return start + repeat * repeat_pitch + lane / block_lanes * block_pitch + lane % block_lanes * size;
+    }
+
+    bool has_dense_repeats(const Walk& walk) const
+    {
+        return block_pitch == block_lanes * size || walk.width <= block_lanes;
+    }
+
+    bool is_dense(const Walk& walk) const
+    {
+        return has_dense_repeats(walk) && (walk.repeats == 1 || repeat_pitch == walk.width * size);
+    }
+
+    uint64_t extent(const Walk& walk) const
+    {
+        const auto end = [&](uint32_t repeat) {
+            const uint32_t width = walk.width_of(repeat);
+            if (block_pitch == block_lanes * size) return repeat * repeat_pitch + width * size;
+            return uint64_t(at(repeat, (block_pitch == 0 && width > block_lanes ? block_lanes : width) - 1) - start) +
+                   size;
+        };
+        if (walk.repeats == 0) return 0;
+        const uint64_t last = end(walk.repeats - 1), before = walk.repeats > 1 ? end(walk.repeats - 2) : 0;
+        return last > before ? last : before;
+    }
+
+    Operand operand(bool written, uint64_t bytes) const
+    {
+        Operand operand = rows_at(Operand::UB, start, written, bytes, 1, 0);
+        operand.element = size;
+        operand.alignment = alignment;
+        operand.buffer_start = buffer_start;
+        operand.buffer_end = buffer_end;
+        return operand;
+    }
+
+    Operand operand(bool written, const Walk& walk) const { return operand(written, extent(walk)); }
+};
+
+template <typename T>
+struct Strided : Strip {};
+
+// The strides are in blocks.
+template <typename T>
+inline Strided<T> strided(const Tensor<T>& tensor, uint32_t block_stride, uint32_t repeat_stride)
+{
+    const Operand whole = tensor.operand(READ, 0);
+    return {{static_cast<char*>(const_cast<void*>(whole.start)), sizeof(T), BLOCK_BYTES / sizeof(T),
+             uint64_t(block_stride) * BLOCK_BYTES, uint64_t(repeat_stride) * BLOCK_BYTES, whole.buffer_start,
+             whole.buffer_end}};
+}
+
+template <typename T>
+inline Strided<T> dense(const Tensor<T>& tensor)
+{
+    Strided<T> strip = strided(tensor, 1, 0);
+    strip.repeat_pitch = Strip::DENSE;
+    return strip;
+}
+
+// The tensor's first element, in every lane.
+template <typename T>
+inline Strided<T> broadcast(const Tensor<T>& tensor)
+{
+    Strided<T> strip = strided(tensor, 0, 0);
+    strip.block_lanes = 1;
+    strip.alignment = sizeof(T);
+    return strip;
+}
+
+// An operand of so many bytes that needs less than the usual alignment.
+template <typename T>
+inline Operand aligned_to(uint32_t alignment, const Tensor<T>& tensor, bool written, uint64_t bytes)
+{
+    Operand operand = tensor.operand(written, bytes);
+    operand.alignment = alignment;
+    return operand;
+}
+
+// For an address that comes without its tensor.
+template <typename T>
+inline Tensor<T> tensor_at(uint64_t address)
+{
+    // On the device an address is an offset, and programs keep only its low bits.
+    const uint32_t low = address, offset = low < SPMD_UB_BYTES ? low : low - uint32_t(uintptr_t(spmd_ub));
+    return c_api::ub(reinterpret_cast<T*>(spmd_ub + offset));
+}
+
+// The origins of a repeat's results, by lane.
+struct LaneOrigins {
+    uint8_t of[CHECKED ? REPEAT_BYTES : 1];
+
+    explicit LaneOrigins(Flow& flow)
+    {
+        flow.next();
+        __builtin_memset(of, flow.origin, sizeof of);
+    }
+
+    uint8_t operator[](uint32_t lane) const { return CHECKED ? of[lane] : 0; }
+    void set(uint32_t lane, uint8_t origin) { of[CHECKED ? lane : 0] = origin; }
+};
+
+inline uint8_t worst(uint8_t a, uint8_t b) { return a > b ? a : b; }
+
+template <typename Work>
+inline void with_size(uint32_t size, const Work& work)
+{
+    size == 4 ? work(uint32_t()) : size == 2 ? work(uint16_t()) : size == 1 ? work(uint8_t()) : work(uint64_t());
+}
+
+// Calls `work(lane, address)` for each lane that is on.
+template <typename T, typename Work>
+inline void for_each_lane(const Strip& strip, const Walk& walk, uint32_t repeat, const Work& work)
+{
+    const uint32_t width = walk.width_of(repeat);
+    char* block = strip.start + repeat * strip.repeat_pitch;
+    for (uint32_t lane = 0; lane < width; block += strip.block_pitch) {
+        for (uint32_t i = 0; i < strip.block_lanes && lane < width; ++i, ++lane) {
+            if (walk.is_on(lane)) work(lane, reinterpret_cast<T*>(block) + i);
+        }
+    }
+}
+
+// Lanes that are off keep what `values` had. `origins` gets the worse of its own and the strip's.
+__attribute__((noinline)) inline void load(Flow& flow, uint32_t operand, const Strip& strip, const Walk& walk,
+                                           uint32_t repeat, void* values, LaneOrigins& origins)
+{
+    if (!CHECKED && !walk.has_gaps && strip.has_dense_repeats(walk)) {
+        __builtin_memcpy(values, strip.start + repeat * strip.repeat_pitch, walk.width_of(repeat) * strip.size);
+        return;
+    }
+    with_size(strip.size, [&](auto bits) {
+        for_each_lane<decltype(bits)>(strip, walk, repeat, [&](uint32_t lane, auto* at) {
+            flow.origin = origins[lane];
+            static_cast<decltype(at)>(values)[lane] = flow.read(operand, at);
+            origins.set(lane, flow.origin);
+        });
+    });
+}
+
+__attribute__((noinline)) inline void store(Flow& flow, uint32_t operand, const Strip& strip, const Walk& walk,
+                                            uint32_t repeat, const void* values, const LaneOrigins& origins)
+{
+    if (!CHECKED && !walk.has_gaps && strip.has_dense_repeats(walk)) {
+        __builtin_memcpy(strip.start + repeat * strip.repeat_pitch, values, walk.width_of(repeat) * strip.size);
+        return;
+    }
+    with_size(strip.size, [&](auto bits) {
+        for_each_lane<decltype(bits)>(strip, walk, repeat, [&](uint32_t lane, auto* at) {
+            flow.origin = origins[lane];
+            flow.write(operand, at, static_cast<const decltype(bits)*>(values)[lane]);
+        });
+    });
+}
+
+inline uint64_t ub_offset(const void* at) { return uintptr_t(at) - uintptr_t(spmd_ub); }
+
+inline bool overlap(const Operand& a, const Operand& b)
+{
+    const uintptr_t first = uintptr_t(a.start), second = uintptr_t(b.start);
+    return a.bytes != 0 && b.bytes != 0 && first < second + b.bytes && second < first + a.bytes;
+}
+
+// For the calls whose operands may not overlap at all. Both must be dense.
+inline void check_apart(const Operand& result, const Operand& source)
+{
+    if (CHECKED && overlap(result, source)) {
+        spmd_warn("operands-overlap", ub_offset(result.start > source.start ? result.start : source.start), 0, 0);
+    }
+}
+
+// The manual's two rules: within a repeat, a source is the destination or is apart from it; and no repeat reads what
+// an earlier one writes. It states the first for calls with a mask, and it cannot hold where the sizes differ.
+__attribute__((noinline)) inline void check_overlap(const Strip& result, const Strip& source, const Walk& walk,
+                                                    bool checks_within, bool checks_across)
+{
+    const uint64_t extent = result.extent(walk);
+    if (extent > SPMD_UB_BYTES) return;
+    uint8_t earlier[SPMD_UB_BYTES / 8], own[SPMD_UB_BYTES / 8];
+    __builtin_memset(earlier, 0, (extent + 7) / 8);
+    __builtin_memset(own, 0, (extent + 7) / 8);
+    const auto has = [&](const uint8_t* bitmap, const char* at) {
+        const uint64_t byte = at - result.start;
+        return byte < extent && bitmap[byte / 8] >> byte % 8 & 1;
+    };
+    for (uint32_t repeat = 0; repeat < walk.repeats; ++repeat) {
+        const auto for_each_written = [&](const auto& work) {
+            for (uint32_t lane = 0; lane < walk.width_of(repeat); ++lane) {
+                const uint64_t byte = result.at(repeat, lane) - result.start;
+                if (walk.is_on(lane)) work(byte / 8, first_bits(result.size) << byte % 8);
+            }
+        };
+        for_each_written([&](uint64_t index, uint8_t bits) { own[index] |= bits; });
+        for (uint32_t lane = 0; lane < walk.width_of(repeat); ++lane) {
+            const char* at = source.at(repeat, lane);
+            if (!walk.is_on(lane)) continue;
+            if (checks_across && has(earlier, at)) return spmd_warn("overlap-across-repeats", repeat, ub_offset(at), 0);
+            if (checks_within && has(own, at) && at != result.at(repeat, lane)) {
+                return spmd_warn("overlap-in-repeat", repeat, ub_offset(at), 0);
+            }
+        }
+        for_each_written([&](uint64_t index, uint8_t bits) {
+            earlier[index] |= bits;
+            own[index] = 0;
+        });
+    }
+}
+
+}  // namespace spmd::tensor
