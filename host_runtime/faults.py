@@ -50,6 +50,28 @@ WORDING = {
     ),
     "past-tbuf": ("out-of-bounds", "{api} reaches byte {0} of a TBuf of {1} bytes"),
     "misaligned-ub": ("misaligned", "an operand of {api} is at UB offset {0}, {1} bytes past a 32-byte boundary"),
+    "misaligned-register": (
+        "misaligned",
+        "the address of {api} is at UB offset {0}, and this form needs a multiple of {1}",
+    ),
+    "misaligned-base": (
+        "misaligned",
+        "the base address of {api} is at UB offset {0}, and the manual asks for a multiple of 32",
+    ),
+    "unprimed-load": (
+        "fault",
+        "{api} starts at UB offset {0}, and its ureg does not hold that block: "
+        "call LoadUnAlignPre with this address first",
+    ),
+    "unposted-store": (
+        "fault",
+        "{api} is given UB offset {0}, and its ureg still holds the bytes before offset {1}: "
+        "StoreUnAlignPost must write those, at that address",
+    ),
+    "unpaired-squeeze": (
+        "fault",
+        "{api} with STORE_REG follows another whose {0} bytes no StoreUnAlign has taken: the two must alternate",
+    ),
     "misaligned-gm": ("misaligned", "the GM address of {api} is {0} bytes past a multiple of its {1}-byte elements"),
     "misaligned-atomic": ("misaligned", "the address of {api} is {0} bytes past a multiple of its {1}-byte type"),
     "wide-atomic-in-ub": ("fault", "{api} on a 64-bit type works only in GM, and this address is in UB"),

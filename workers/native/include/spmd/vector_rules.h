@@ -1,8 +1,19 @@
 // The element rules that only the vector unit has. Tensors, registers and the C API all spell these, and those of
 // element_rules.h, through on_vector_unit.
 #pragma once
+#include "spmd/basic/element_types.h"
 #include "spmd/element_rules.h"
 #include "spmd/rounding.h"
+
+// Two signed 4-bit integers, the first in the low bits.
+struct int4x2_t {
+    uint8_t spmd_bits;
+};
+
+namespace spmd {
+template <typename T>
+constexpr bool is_complex = is_one_of<T, complex32, complex64>;
+}
 
 namespace spmd::rule {
 
@@ -128,7 +139,13 @@ template <typename Rule, typename T, typename... Rest>
 inline auto on_vector_unit(T first, Rest... rest)
 {
     using Applied = std::conditional_t<std::is_same_v<Rule, Div> && std::is_integral_v<T>, IntegerDiv, Rule>;
-    const auto result = Applied::apply(first, rest...);
+    const auto result = [&] {
+        if constexpr (std::is_same_v<T, bfloat16_t> && is_one_of<Rule, Add, Sub, Mul, Max, Min>) {
+            return convert<T>(Rule::apply(float(first), float(rest)...), false);  // the compiler's would be a call
+        } else {
+            return Applied::apply(first, rest...);
+        }
+    }();
     // 64-bit arithmetic is made of instructions with carries, which never saturate.
     constexpr bool may_saturate = std::is_integral_v<T> && sizeof(T) < 8;
     if constexpr (std::is_same_v<decltype(result), const half> && !std::is_same_v<Rule, Not>) {
@@ -148,6 +165,29 @@ inline auto on_vector_unit(T first, Rest... rest)
     } else {
         return result;
     }
+}
+
+// Add, Sub, Mul and Div. Each part of a product or a quotient is computed in double and rounded once.
+template <typename Rule, typename T>
+inline AscendC::Complex<T> on_vector_unit(AscendC::Complex<T> x, AscendC::Complex<T> y)
+{
+    if constexpr (is_one_of<Rule, Add, Sub>) {
+        return {on_vector_unit<Rule>(x.real, y.real), on_vector_unit<Rule>(x.imag, y.imag)};
+    } else {
+        constexpr bool divides = !std::is_same_v<Rule, Mul>;
+        const double a = float(x.real), b = float(x.imag), c = float(y.real), d = float(divides ? -y.imag : y.imag);
+        const double scale = divides ? c * c + d * d : 1;
+        const bool saturates = sizeof(T) == 2 && control::floats_saturate();
+        return {convert<T>((a * c - b * d) / scale, saturates), convert<T>((a * d + b * c) / scale, saturates)};
+    }
+}
+
+template <typename Rule, typename T>
+inline T on_vector_unit(AscendC::Complex<T> x)
+{
+    static_assert(std::is_same_v<Rule, Abs>);
+    const double a = float(x.real), b = float(x.imag);
+    return convert<T>(__builtin_sqrt(a * a + b * b), sizeof(T) == 2 && control::floats_saturate());
 }
 
 }  // namespace spmd::rule

@@ -1,3 +1,12 @@
 // AscendC::Reg.
 #pragma once
-#include "spmd/reg/registers.h"
+#include "spmd/reg/arithmetic.h"
+#include "spmd/reg/casts.h"
+#include "spmd/reg/gathers.h"
+#include "spmd/reg/loads.h"
+#include "spmd/reg/masks.h"
+#include "spmd/reg/older_names.h"
+#include "spmd/reg/permutes.h"
+#include "spmd/reg/reductions.h"
+#include "spmd/reg/stores.h"
+#include "spmd/reg/unaligned.h"

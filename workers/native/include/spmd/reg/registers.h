@@ -1,188 +1,189 @@
-// The vector and mask registers of a SIMD VF, and the operations on them.
+// The registers of a SIMD VF, and the element types that operations take.
 #pragma once
-#include "spmd/element_rules.h"
 #include "spmd/instruction.h"
 #include "spmd/system.h"
+#include "spmd/tensor/types.h"
+#include "spmd/vector_rules.h"
+
+namespace spmd::reg {
+
+constexpr uint32_t VL = AscendC::VECTOR_REG_WIDTH, BLOCKS = VL / UB_ALIGNMENT;
+
+template <uint32_t bytes>
+using Word = BitsOf<char[bytes]>;
+
+// An element's bits, and an origin for each of its bytes (checks.h). The origins are 0 unless the build is checked.
+template <typename W>
+struct Lane {
+    W bits, origins;
+};
+
+template <typename W, uint32_t count>
+struct Lanes {
+    alignas(32) W bits[count];
+#if SPMD_CHECKED
+    W origins[count];
+
+    Lane<W> operator[](uint32_t i) const { return {bits[i], origins[i]}; }
+    void set(uint32_t i, Lane<W> lane) { bits[i] = lane.bits, origins[i] = lane.origins; }
+    uint8_t* origin_bytes() const { return reinterpret_cast<uint8_t*>(const_cast<W*>(origins)); }
+#else
+    Lane<W> operator[](uint32_t i) const { return {bits[i], 0}; }
+    void set(uint32_t i, Lane<W> lane) { bits[i] = lane.bits; }
+    uint8_t* origin_bytes() const { return nullptr; }
+#endif
+};
+
+// Until it is set, it is as undefined as UB that nothing has written.
+struct Vector : Lanes<uint8_t, VL> {
+    Vector()
+    {
+        __builtin_memset(bits, 0xFF, VL);
+        if constexpr (CHECKED) __builtin_memset(origin_bytes(), NEVER_WRITTEN, VL);
+    }
+};
+
+}  // namespace spmd::reg
 
 namespace AscendC::Reg {
 
 struct DefaultType {};
-enum class MaskMergeMode { ZEROING, MERGING };
-enum class MaskPattern { ALL, VL1, VL2, VL3, VL4, VL8, VL16, VL32, VL64, VL128, M3, M4, H, Q, ALLF };
-enum class LoadDist { DIST_NORM };
-enum class StoreDist { DIST_NORM };
-enum class PostLiteral { POST_MODE_NORMAL, POST_MODE_UPDATE };
 
-// Programs cast a register to one of another element type, so all have one size and alignment.
-template <typename T>
+struct RegTrait {
+    int REG_NUM = 1;
+};
+inline constexpr RegTrait RegTraitNumOne = {1}, RegTraitNumTwo = {2};
+
+// Programs cast a register, or one of a pair, to a register of another element type. The first of a pair has the low
+// halves of the elements, or the real parts.
+template <typename T, const RegTrait& regTrait = RegTraitNumOne>
 struct RegTensor {
-    static constexpr uint32_t LANES = VECTOR_REG_WIDTH / sizeof(T);
-    alignas(32) T lanes[LANES];
-#if SPMD_CHECKED
-    uint8_t origins[VECTOR_REG_WIDTH] = {};
-#endif
+    static_assert(spmd::needs_3510<T>, "only architecture 3510 has vector registers");
+    static_assert(regTrait.REG_NUM == 1 || sizeof(T) == 8 || spmd::is_complex<T>,
+                  "RegTraitNumTwo is for complex32 and the 64-bit types");
+
+    using ActualT = T;
+    using RegType = spmd::reg::Vector;
+    static constexpr RegTrait trait = regTrait;
+    static constexpr int REG_NUM = regTrait.REG_NUM;
+    static constexpr uint32_t LANES = REG_NUM * spmd::reg::VL / sizeof(T);
+
+    RegType reg[REG_NUM];
 };
 
-// The hardware keeps a bit for each byte of a vector, and an element's lowest decides. Here each bit is a byte, so
-// that the host's vector instructions can apply the mask.
+// The hardware keeps a bit for each byte of a vector, and an element's lowest decides. Here each bit is the lowest of a
+// byte, so that the host's vector instructions can apply the mask.
 struct MaskReg {
-    alignas(32) uint8_t bits[VECTOR_REG_WIDTH];
+    spmd::reg::Vector reg[1];
+    static constexpr int REG_NUM = 1;
 };
 
-}  // namespace AscendC::Reg
+struct AddrReg {
+    int32_t bytes = 0;
+};
 
-namespace spmd {
-
-template <typename T>
-using Register = AscendC::Reg::RegTensor<T>;
-
-template <typename T>
-inline bool is_on(const AscendC::Reg::MaskReg& mask, uint32_t lane)
-{
-    return reinterpret_cast<const BitsOf<T>*>(mask.bits)[lane] & 1;
-}
-
-template <typename T, typename On>
-inline AscendC::Reg::MaskReg mask_where(On on)
-{
-    AscendC::Reg::MaskReg mask;
-    for (uint32_t lane = 0; lane < Register<T>::LANES; ++lane) reinterpret_cast<BitsOf<T>*>(mask.bits)[lane] = on(lane);
-    return mask;
-}
-
-// Each lane of the result is as undefined as that lane of any source.
-template <AscendC::Reg::MaskMergeMode mode, typename T, typename... Sources>
-inline void merge_origins([[maybe_unused]] Register<T>& to, [[maybe_unused]] const AscendC::Reg::MaskReg& mask,
-                          [[maybe_unused]] const Sources&... sources)
-{
-#if SPMD_CHECKED
-    for (uint32_t byte = 0; byte < AscendC::VECTOR_REG_WIDTH; ++byte) {
-        uint8_t origin = 0;
-        (..., (origin = sources.origins[byte] > origin ? sources.origins[byte] : origin));
-        const uint8_t kept = mode == AscendC::Reg::MaskMergeMode::MERGING ? to.origins[byte] : 0;
-        to.origins[byte] = mask.bits[byte / sizeof(T) * sizeof(T)] & 1 ? origin : kept;
-    }
-#endif
-}
-
-template <AscendC::Reg::MaskMergeMode mode, typename T, typename Value>
-inline void fill_lanes(Register<T>& to, const AscendC::Reg::MaskReg& mask, Value value)
-{
-    for (uint32_t lane = 0; lane < Register<T>::LANES; ++lane) {
-        const T computed = value(lane), kept = mode == AscendC::Reg::MaskMergeMode::MERGING ? to.lanes[lane] : T{};
-        to.lanes[lane] = is_on<T>(mask, lane) ? computed : kept;
-    }
-}
-
-template <typename Rule, AscendC::Reg::MaskMergeMode mode, typename T, typename Right>
-inline void register_operation(Register<T>& to, const Register<T>& a, const AscendC::Reg::MaskReg& mask, Right right)
-{
-    static_assert(Rule::template takes<T>, "this operation does not take this element type on the chosen chip");
-    fill_lanes<mode>(to, mask, [&](uint32_t lane) { return Rule::apply(a.lanes[lane], right(lane)); });
-}
-
-template <typename T>
-inline T* vector_address(T* address)
-{
-    const uintptr_t offset = uintptr_t(address) - uintptr_t(spmd_ub);
-    if (offset >= SPMD_UB_BYTES) spmd_fault("not-ub", int64_t(address), int64_t(spmd_ub));
-    if (offset % UB_ALIGNMENT != 0) spmd_fault("misaligned-ub", offset, offset % UB_ALIGNMENT);
-    return address;
-}
-
-}  // namespace spmd
-
-namespace AscendC::Reg {
-
-template <typename T>
-__simd_callee__ inline MaskReg UpdateMask(uint32_t& remaining)
-{
-    const uint32_t count = remaining < RegTensor<T>::LANES ? remaining : RegTensor<T>::LANES;
-    remaining -= count;
-    return spmd::mask_where<T>([count](uint32_t lane) { return lane < count; });
-}
-
-template <typename T, MaskPattern pattern = MaskPattern::ALL>
-__simd_callee__ inline MaskReg CreateMask()
-{
-    constexpr uint32_t all = RegTensor<T>::LANES;
-    constexpr uint32_t counts[] = {all, 1, 2, 3, 4, 8, 16, 32, 64, 128, all, all, all / 2, all / 4, 0};
-    constexpr uint32_t count = counts[int(pattern)];
-    constexpr uint32_t step = pattern == MaskPattern::M3 ? 3 : pattern == MaskPattern::M4 ? 4 : 1;
-    return spmd::mask_where<T>([](uint32_t lane) { return lane < count && lane % step == 0; });
-}
-
-template <typename T = DefaultType, LoadDist = LoadDist::DIST_NORM, typename U>
-__simd_callee__ inline void LoadAlign(RegTensor<U>& to, const T* from)
-{
-    __builtin_memcpy(to.lanes, spmd::vector_address(from), VECTOR_REG_WIDTH);
-#if SPMD_CHECKED
-    spmd_check_register(from, VECTOR_REG_WIDTH, to.origins, nullptr, sizeof(U));
-#endif
-}
-
-template <typename T = DefaultType, StoreDist = StoreDist::DIST_NORM, typename U>
-__simd_callee__ inline void StoreAlign(T* to, const RegTensor<U>& from, const MaskReg& mask)
-{
-    U* __restrict target = reinterpret_cast<U*>(spmd::vector_address(to));
-    for (uint32_t lane = 0; lane < RegTensor<U>::LANES; ++lane) {
-        if (spmd::is_on<U>(mask, lane)) target[lane] = from.lanes[lane];
-    }
-#if SPMD_CHECKED
-    spmd_check_register(to, VECTOR_REG_WIDTH, const_cast<uint8_t*>(from.origins), mask.bits, sizeof(U));
-#endif
-}
-
-template <typename T = DefaultType, PostLiteral post, LoadDist = LoadDist::DIST_NORM, typename U>
-__simd_callee__ inline void LoadAlign(RegTensor<U>& to, T*& from, int32_t stride)
-{
-    static_assert(post == PostLiteral::POST_MODE_UPDATE, "only POST_MODE_UPDATE is emulated with a stride");
-    LoadAlign(to, from);
-    from += stride;
-}
-
-template <typename T = DefaultType, PostLiteral post, StoreDist = StoreDist::DIST_NORM, typename U>
-__simd_callee__ inline void StoreAlign(T*& to, const RegTensor<U>& from, int32_t stride, const MaskReg& mask)
-{
-    static_assert(post == PostLiteral::POST_MODE_UPDATE, "only POST_MODE_UPDATE is emulated with a stride");
-    StoreAlign(to, from, mask);
-    to += stride;
-}
-
-template <typename = DefaultType, typename Scalar, typename U>
-__simd_callee__ inline void Duplicate(RegTensor<U>& to, Scalar scalar)
-{
-    for (U& lane : to.lanes) lane = static_cast<U>(scalar);
-    spmd::merge_origins<MaskMergeMode::ZEROING>(to, MaskReg{});
-}
-
-template <typename = DefaultType, MaskMergeMode mode = MaskMergeMode::ZEROING, typename Scalar, typename U,
-          typename = std::enable_if_t<!std::is_class_v<Scalar>>>
-__simd_callee__ inline void Duplicate(RegTensor<U>& to, Scalar scalar, const MaskReg& mask)
-{
-    spmd::fill_lanes<mode>(to, mask, [scalar](uint32_t) { return static_cast<U>(scalar); });
-    spmd::merge_origins<mode>(to, mask);
-}
-
-#define SPMD_SPELL(Name)                                                                                       \
-    template <typename = DefaultType, MaskMergeMode mode = MaskMergeMode::ZEROING, typename U>                 \
-    __simd_callee__ inline void Name(RegTensor<U>& to, const RegTensor<U>& a, const RegTensor<U>& b,           \
-                                     const MaskReg& mask)                                                      \
-    {                                                                                                          \
-        spmd::register_operation<spmd::rule::Name, mode>(to, a, mask, [&](uint32_t i) { return b.lanes[i]; }); \
-        spmd::merge_origins<mode>(to, mask, a, b);                                                             \
-    }
-SPMD_VECTOR_VECTOR_OPERATIONS(SPMD_SPELL)
-#undef SPMD_SPELL
-
-#define SPMD_SPELL(Name, Rule)                                                                                    \
-    template <typename = DefaultType, typename Scalar, MaskMergeMode mode = MaskMergeMode::ZEROING, typename U>   \
-    __simd_callee__ inline void Name(RegTensor<U>& to, const RegTensor<U>& a, Scalar scalar, const MaskReg& mask) \
-    {                                                                                                             \
-        spmd::register_operation<spmd::rule::Rule, mode>(to, a, mask, [=](uint32_t) { return U(scalar); });       \
-        spmd::merge_origins<mode>(to, mask, a);                                                                   \
-    }
-SPMD_VECTOR_SCALAR_OPERATIONS(SPMD_SPELL)
-#undef SPMD_SPELL
+enum class MaskMergeMode { UNKNOWN, MERGING, ZEROING };
+enum class HighLowPart { LOWEST, HIGHEST };
+enum class RegLayout { UNKNOWN = -1, ZERO, ONE, TWO, THREE };
 
 }  // namespace AscendC::Reg
+
+namespace spmd::reg {
+
+using AscendC::Reg::AddrReg;
+using AscendC::Reg::DefaultType;
+using AscendC::Reg::MaskMergeMode;
+using AscendC::Reg::MaskReg;
+using AscendC::Reg::RegTensor;
+
+template <typename R>
+constexpr bool is_register = false;
+template <typename T, const AscendC::Reg::RegTrait& trait>
+constexpr bool is_register<RegTensor<T, trait>> = true;
+
+template <typename R>
+using IfRegister = std::enable_if_t<is_register<R>>;
+template <typename R>
+using ElementOf = typename R::ActualT;
+template <typename R>
+using WordOf = BitsOf<ElementOf<R>>;
+
+// Sets of element types.
+enum Types : uint32_t {
+    I8 = 1 << 0,
+    U8 = 1 << 1,
+    I16 = 1 << 2,
+    U16 = 1 << 3,
+    I32 = 1 << 4,
+    U32 = 1 << 5,
+    I64 = 1 << 6,
+    U64 = 1 << 7,
+    F16 = 1 << 8,
+    BF16 = 1 << 9,
+    F32 = 1 << 10,
+    C32 = 1 << 11,
+    C64 = 1 << 12,
+    BOOL = 1 << 13,
+    HIF8 = 1 << 14,
+    E4M3 = 1 << 15,
+    E5M2 = 1 << 16,
+    E8M0 = 1 << 17,
+    E2M1 = 1 << 18,
+    E1M2 = 1 << 19,
+    I4 = 1 << 20,
+    F64 = 1 << 21,
+
+    INT8 = I8 | U8,
+    INT16 = I16 | U16,
+    INT32 = I32 | U32,
+    INT64 = I64 | U64,
+    INTEGERS = INT8 | INT16 | INT32 | INT64,
+    SIGNED = I8 | I16 | I32 | I64,
+    FLOATS = F16 | F32,
+    NUMBERS = INTEGERS | FLOATS | BF16,
+    COMPLEX = C32 | C64,
+    NIBBLES = E2M1 | E1M2 | I4,
+    B8 = INT8 | BOOL | HIF8 | E4M3 | E5M2 | E8M0 | NIBBLES,
+    B16 = INT16 | F16 | BF16,
+    B32 = INT32 | F32 | C32,
+    B64 = INT64 | C64 | F64,
+    ANY = B8 | B16 | B32 | B64,
+};
+
+template <typename T, typename... Listed>
+constexpr uint32_t bit_in()
+{
+    uint32_t bit = 1;
+    return (... || (std::is_same_v<T, Listed> || (bit <<= 1, false))) ? bit : 0;
+}
+
+template <typename T>
+constexpr uint32_t type_bit =
+    bit_in<T, int8_t, uint8_t, int16_t, uint16_t, int32_t, uint32_t, int64_t, uint64_t, half, bfloat16_t, float,
+           AscendC::Complex<half>, AscendC::Complex<float>, bool, hifloat8_t, fp8_e4m3fn_t, fp8_e5m2_t, fp8_e8m0_t,
+           fp4x2_e2m1_t, fp4x2_e1m2_t, int4x2_t, double>();
+
+// `Named` is the element type that the call gives, as a template argument or by a pointer.
+template <typename Named, typename R, uint32_t types = ANY>
+constexpr void require_type()
+{
+    static_assert(is_register<R>, "this operand must be a RegTensor");
+    static_assert(is_one_of<std::remove_cv_t<Named>, DefaultType, ElementOf<R>>,
+                  "the element type of the call or of its pointer is not that of its RegTensor");
+    static_assert((type_bit<ElementOf<R>> & types) != 0,
+                  "this operation does not take this element type on the chosen chip");
+}
+
+template <MaskMergeMode mode>
+constexpr void require_zeroing()
+{
+    static_assert(mode == MaskMergeMode::ZEROING, "this operation takes only MaskMergeMode::ZEROING");
+}
+
+template <typename R>
+constexpr void require_single()
+{
+    static_assert(R::REG_NUM == 1, "this form does not take RegTraitNumTwo");
+}
+
+}  // namespace spmd::reg

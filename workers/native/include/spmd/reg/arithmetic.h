@@ -1,0 +1,290 @@
+// Arithmetic and logic, lane by lane.
+#pragma once
+#include "spmd/reg/masks.h"
+
+namespace AscendC {
+
+enum class LogAlgo { INTRINSIC, PRECISION_1ULP_FTZ_TRUE, PRECISION_1ULP_FTZ_FALSE };
+enum class Log2Algo { INTRINSIC, PRECISION_1ULP_FTZ_TRUE, PRECISION_1ULP_FTZ_FALSE };
+enum class Log10Algo { INTRINSIC, PRECISION_1ULP_FTZ_TRUE, PRECISION_1ULP_FTZ_FALSE };
+
+namespace Reg {
+
+#define SPMD_MODE(Name, ...)                            \
+    using AscendC::Name##Algo;                          \
+    struct Name##SpecificMode {                         \
+        MaskMergeMode mrgMode = MaskMergeMode::ZEROING; \
+        __VA_ARGS__                                     \
+        Name##Algo algo = Name##Algo::INTRINSIC;        \
+    };
+SPMD_MODE(Exp)
+SPMD_MODE(Ln)
+SPMD_MODE(Log)
+SPMD_MODE(Log2)
+SPMD_MODE(Log10)
+SPMD_MODE(Sqrt, bool precisionMode = false;)
+SPMD_MODE(Div, bool precisionMode = false;)
+#undef SPMD_MODE
+
+}  // namespace Reg
+}  // namespace AscendC
+
+namespace spmd::reg {
+
+// A call gives either a merge mode, or the address of its own kind of struct.
+template <typename Specific>
+constexpr Specific specific(MaskMergeMode mode)
+{
+    return {mode};
+}
+
+template <typename Specific>
+constexpr Specific specific(const Element<Specific>* mode)
+{
+    return *mode;
+}
+
+// All algorithms give the same results here, except for subnormals.
+template <typename Mode>
+constexpr bool keeps_subnormals(Mode mode)
+{
+    return mode.algo == decltype(mode.algo)::PRECISION_1ULP_FTZ_FALSE;
+}
+
+constexpr bool keeps_subnormals(AscendC::Reg::SqrtSpecificMode mode)
+{
+    return mode.algo != AscendC::SqrtAlgo::INTRINSIC && mode.algo != AscendC::SqrtAlgo::PRECISION_1ULP_FTZ_TRUE;
+}
+
+constexpr bool keeps_subnormals(AscendC::Reg::DivSpecificMode mode)
+{
+    return mode.algo >= AscendC::DivAlgo::PRECISION_0ULP_FTZ_FALSE;
+}
+
+template <typename Mode>
+constexpr uint32_t types_for(Mode)
+{
+    return FLOATS;
+}
+
+constexpr uint32_t types_for(AscendC::Reg::SqrtSpecificMode mode)
+{
+    using A = AscendC::SqrtAlgo;
+    return mode.algo == A::FAST_INVERSE || mode.algo == A::PRECISION_0ULP_FTZ_FALSE ? F32 : FLOATS;
+}
+
+constexpr uint32_t types_for(AscendC::Reg::DivSpecificMode mode)
+{
+    constexpr uint32_t plain = INT16 | INT32 | INT64 | FLOATS | COMPLEX;
+    constexpr uint32_t by_algorithm[] = {plain, F32 | C64, plain, F32 | C64, F32, FLOATS};
+    return by_algorithm[int(mode.algo)];
+}
+
+template <typename Rule, typename Specific, typename T, auto mode, typename R, typename... Sources>
+inline void approximate(R& to, const MaskReg& mask, const Sources&... sources)
+{
+    constexpr Specific chosen = specific<Specific>(mode);
+    require_type<T, R, types_for(chosen)>();
+    require_zeroing<chosen.mrgMode>();
+    constexpr bool flushes = is_float<ElementOf<R>> && !keeps_subnormals(chosen);
+    apply<std::conditional_t<flushes, rule::Flushing<Rule>, Rule>>(to, mask, sources...);
+}
+
+// A subtraction adds the inverse, so its carry says that it did not borrow.
+template <bool subtracts, typename T, typename R, typename Carries>
+inline void add_with_carry(MaskReg& carry, R& to, const R& left, const R& right, const MaskReg& mask, Carries carry_at)
+{
+    require_type<T, R, INT32>();
+    const auto &a = lanes_of(left), &b = lanes_of(right);
+    const auto sums = build<R::LANES>([&](uint32_t i) {
+        const uint64_t sum = uint64_t(a[i].bits) + (subtracts ? ~b[i].bits : b[i].bits) + carry_at(i).bits;
+        return choose(flag_of<R::LANES>(mask, i), computed(sum, a[i], b[i], carry_at(i)));
+    });
+    fill(to, [&](uint32_t i) { return resized<uint32_t>(sums[i]); });
+    fill_mask<R::LANES>(carry, [&](uint32_t i) { return resized<uint8_t>(sums[i], 4); });
+}
+
+// Bitwise operations do not mix the bytes of a lane, which may be undefined in part.
+template <typename Rule, typename R>
+inline void bitwise(R& to, const R& left, const R& right, const MaskReg& mask)
+{
+    const auto &a = lanes_of(left), &b = lanes_of(right);
+    fill(to, mask, [&](uint32_t i) { return computed(Rule::apply(a[i].bits, b[i].bits), a[i], b[i]); });
+}
+
+struct AbsSub {
+    template <typename T>
+    static T apply(T a, T b)
+    {
+        return rule::Abs::apply(rule::Sub::apply(a, b));
+    }
+};
+
+constexpr uint32_t WIDE_NUMBERS = NUMBERS & ~INT8;
+
+}  // namespace spmd::reg
+
+namespace AscendC::Reg {
+
+// After the types come the operands of the rule.
+#define SPMD_BODY(Rule, merges, R, types, ...)          \
+    {                                                   \
+        using namespace spmd::reg;                      \
+        require_type<T, R, types>();                    \
+        if constexpr (!merges) require_zeroing<mode>(); \
+        apply<spmd::Rule, mode>(to, mask, __VA_ARGS__); \
+    }
+
+#define SPMD_UNARY(Name, types)                                                                  \
+    template <typename T = DefaultType, MaskMergeMode mode = MaskMergeMode::ZEROING, typename U, \
+              typename = spmd::reg::IfRegister<U>>                                               \
+    __simd_callee__ inline void Name(U& to, const U& a, const MaskReg& mask) SPMD_BODY(rule::Name, false, U, types, a)
+
+#define SPMD_BINARY(Name, Rule, merges, types, ...)                                              \
+    template <typename T = DefaultType, MaskMergeMode mode = MaskMergeMode::ZEROING, typename U, \
+              typename = spmd::reg::IfRegister<U>>                                               \
+    __simd_callee__ inline void Name(U& to, const U& a, const U& b, const MaskReg& mask)         \
+        SPMD_BODY(Rule, merges, U, types, __VA_ARGS__)
+
+#define SPMD_WITH_SCALAR(Name, Rule, types, ...)                                                             \
+    template <typename T = DefaultType, typename U, MaskMergeMode mode = MaskMergeMode::ZEROING, typename S> \
+    __simd_callee__ inline void Name(S& to, const S& a, U scalar, const MaskReg& mask)                       \
+        SPMD_BODY(rule::Rule, false, S, types, a, Scalar<ElementOf<S>>(scalar) __VA_OPT__(, ) __VA_ARGS__)
+
+SPMD_UNARY(Abs, SIGNED | FLOATS)
+SPMD_UNARY(Neg, SIGNED | FLOATS)
+SPMD_UNARY(Relu, I32 | I64 | FLOATS)
+SPMD_UNARY(Not, INTEGERS | FLOATS)
+
+SPMD_BINARY(Add, rule::Add, true, NUMBERS | COMPLEX, a, b)
+SPMD_BINARY(Sub, rule::Sub, false, NUMBERS | COMPLEX, a, b)
+SPMD_BINARY(Mul, rule::Mul, false, WIDE_NUMBERS | COMPLEX, a, b)
+SPMD_BINARY(Max, rule::Max, true, NUMBERS, a, b)
+SPMD_BINARY(Min, rule::Min, true, NUMBERS, a, b)
+SPMD_BINARY(Prelu, rule::LeakyRelu, false, FLOATS, a, b)
+SPMD_BINARY(AbsSub, reg::AbsSub, false, I64 | FLOATS, a, b)
+SPMD_BINARY(MulAddDst, rule::MultiplyAdd, false, WIDE_NUMBERS, a, b, to)
+SPMD_BINARY(MulDstAdd, rule::MultiplyAdd, false, FLOATS | BF16, to, a, b)
+
+SPMD_WITH_SCALAR(Adds, Add, NUMBERS | COMPLEX)
+SPMD_WITH_SCALAR(Muls, Mul, (WIDE_NUMBERS & ~BF16) | COMPLEX)
+SPMD_WITH_SCALAR(Maxs, Max, NUMBERS)
+SPMD_WITH_SCALAR(Mins, Min, NUMBERS)
+SPMD_WITH_SCALAR(LeakyRelu, LeakyRelu, FLOATS)
+SPMD_WITH_SCALAR(Axpy, MultiplyAdd, INT64 | FLOATS, to)
+#undef SPMD_UNARY
+#undef SPMD_BINARY
+#undef SPMD_WITH_SCALAR
+#undef SPMD_BODY
+
+#define SPMD_SPELL(Name)                                                                         \
+    template <typename T = DefaultType, MaskMergeMode mode = MaskMergeMode::ZEROING, typename U, \
+              typename = spmd::reg::IfRegister<U>>                                               \
+    __simd_callee__ inline void Name(U& to, const U& a, const U& b, const MaskReg& mask)         \
+    {                                                                                            \
+        spmd::reg::require_type<T, U, spmd::reg::INTEGERS | spmd::reg::BOOL>();                  \
+        spmd::reg::require_zeroing<mode>();                                                      \
+        spmd::reg::bitwise<spmd::rule::Name>(to, a, b, mask);                                    \
+    }
+SPMD_SPELL(And)
+SPMD_SPELL(Or)
+SPMD_SPELL(Xor)
+#undef SPMD_SPELL
+
+#define SPMD_SPELL(Name)                                                                                       \
+    template <typename T = DefaultType, typename U = DefaultType, MaskMergeMode mode = MaskMergeMode::ZEROING, \
+              typename S, typename V, typename = spmd::reg::IfRegister<V>>                                     \
+    __simd_callee__ inline void Name(S& to, const S& a, const V& counts, const MaskReg& mask)                  \
+    {                                                                                                          \
+        using namespace spmd::reg;                                                                             \
+        require_type<T, S, INTEGERS>();                                                                        \
+        require_type<U, V, type_bit<std::make_signed_t<WordOf<S>>>>();                                         \
+        static_assert(S::LANES == V::LANES, "the counts must have the RegTrait of the values");                \
+        require_zeroing<mode>();                                                                               \
+        apply<spmd::rule::Name>(to, mask, a, counts);                                                          \
+    }                                                                                                          \
+    template <typename T = DefaultType, typename U, MaskMergeMode mode = MaskMergeMode::ZEROING, typename S>   \
+    __simd_callee__ inline void Name##s(S& to, const S& a, U count, const MaskReg& mask)                       \
+    {                                                                                                          \
+        using namespace spmd::reg;                                                                             \
+        require_type<T, S, INTEGERS>();                                                                        \
+        require_zeroing<mode>();                                                                               \
+        spmd::require_within("scalarValue", count, 0, INT16_MAX);                                              \
+        apply<spmd::rule::Name>(to, mask, a, Scalar<int16_t>(count));                                          \
+    }
+SPMD_SPELL(ShiftLeft)
+SPMD_SPELL(ShiftRight)
+#undef SPMD_SPELL
+
+#define SPMD_SPELL(Name, Rule)                                                              \
+    template <typename T = DefaultType, auto mode = MaskMergeMode::ZEROING, typename U,     \
+              typename = spmd::reg::IfRegister<U>>                                          \
+    __simd_callee__ inline void Name(U& to, const U& a, const MaskReg& mask)                \
+    {                                                                                       \
+        spmd::reg::approximate<spmd::rule::Rule, Name##SpecificMode, T, mode>(to, mask, a); \
+    }
+SPMD_SPELL(Exp, Exp)
+SPMD_SPELL(Ln, Ln)
+SPMD_SPELL(Log, Ln)
+SPMD_SPELL(Log2, Log2)
+SPMD_SPELL(Log10, Log10)
+SPMD_SPELL(Sqrt, Sqrt)
+#undef SPMD_SPELL
+
+template <typename T = DefaultType, auto mode = MaskMergeMode::ZEROING, typename U, typename = spmd::reg::IfRegister<U>>
+__simd_callee__ inline void Div(U& to, const U& a, const U& b, const MaskReg& mask)
+{
+    spmd::reg::approximate<spmd::rule::Div, DivSpecificMode, T, mode>(to, mask, a, b);
+}
+
+// The moduli lie side by side, from the lowest lane.
+template <typename T = DefaultType, typename U = DefaultType, MaskMergeMode mode = MaskMergeMode::ZEROING, typename S,
+          typename V, typename = std::enable_if_t<spmd::is_complex<typename V::ActualT>>>
+__simd_callee__ inline void Abs(S& to, const V& from, const MaskReg& mask)
+{
+    using namespace spmd::reg;
+    require_type<U, V, COMPLEX>();
+    require_type<T, S, (type_bit<ElementOf<V>> == C32 ? F16 : F32)>();
+    require_zeroing<mode>();
+    const auto& lanes = lanes_of(from);
+    Lanes<WordOf<S>, S::LANES> moduli = {};
+    for (uint32_t i = 0; i < V::LANES; ++i) {
+        const auto modulus = spmd::rule::on_vector_unit<spmd::rule::Abs>(value_of<ElementOf<V>>(lanes[i]));
+        moduli.set(i, choose(flag_of<V::LANES>(mask, i), computed(modulus, lanes[i])));
+    }
+    assign(to, moduli);
+}
+
+#define SPMD_SPELL(Name, subtracts)                                                                                \
+    template <typename T = DefaultType, typename U, typename = spmd::reg::IfRegister<U>>                           \
+    __simd_callee__ inline void Name(MaskReg& carry, U& to, const U& a, const U& b, const MaskReg& mask)           \
+    {                                                                                                              \
+        using namespace spmd::reg;                                                                                 \
+        add_with_carry<subtracts, T>(carry, to, a, b, mask, [](uint32_t) { return Flag{subtracts, 0}; });          \
+    }                                                                                                              \
+    template <typename T = DefaultType, typename U>                                                                \
+    __simd_callee__ inline void Name##C(MaskReg& carry, U& to, const U& a, const U& b, const MaskReg& carry_in,    \
+                                        const MaskReg& mask)                                                       \
+    {                                                                                                              \
+        using namespace spmd::reg;                                                                                 \
+        add_with_carry<subtracts, T>(carry, to, a, b, mask, [&](uint32_t i) { return flag_of<64>(carry_in, i); }); \
+    }
+SPMD_SPELL(Add, false)
+SPMD_SPELL(Sub, true)
+#undef SPMD_SPELL
+
+template <typename T = DefaultType, typename U>
+__simd_callee__ inline void Mull(U& low, U& high, const U& left, const U& right, const MaskReg& mask)
+{
+    using namespace spmd::reg;
+    require_type<T, U, INT32>();
+    const auto &a = lanes_of(left), &b = lanes_of(right);
+    const auto products = build<U::LANES>([&](uint32_t i) {
+        const uint64_t product = uint64_t(value_of<ElementOf<U>>(a[i])) * uint64_t(value_of<ElementOf<U>>(b[i]));
+        return choose(flag_of<U::LANES>(mask, i), computed(product, a[i], b[i]));
+    });
+    fill(low, [&](uint32_t i) { return resized<uint32_t>(products[i]); });
+    fill(high, [&](uint32_t i) { return resized<uint32_t>(products[i], 4); });
+}
+
+}  // namespace AscendC::Reg

@@ -1,0 +1,145 @@
+// Operations that fill lanes, or move them within and between registers.
+#pragma once
+#include "spmd/reg/lanes.h"
+
+namespace AscendC::Reg {
+
+enum class IndexOrder { INCREASE_ORDER, DECREASE_ORDER };
+
+template <typename T = DefaultType, typename U, typename S>
+__simd_callee__ inline void Duplicate(S& to, U scalar)
+{
+    spmd::reg::require_type<T, S>();
+    spmd::reg::fill(to, [lane = spmd::reg::Scalar<typename S::ActualT>(scalar).lane](uint32_t) { return lane; });
+}
+
+template <typename T = DefaultType, MaskMergeMode mode = MaskMergeMode::ZEROING, typename U, typename S,
+          typename = std::enable_if_t<spmd::reg::is_register<S> && !spmd::reg::is_register<U>>>
+__simd_callee__ inline void Duplicate(S& to, U scalar, const MaskReg& mask)
+{
+    spmd::reg::require_type<T, S>();
+    const auto lane = spmd::reg::Scalar<typename S::ActualT>(scalar).lane;
+    spmd::reg::fill<mode>(to, mask, [lane](uint32_t) { return lane; });
+}
+
+template <typename T = DefaultType, HighLowPart part = HighLowPart::LOWEST, MaskMergeMode mode = MaskMergeMode::ZEROING,
+          typename S, typename = spmd::reg::IfRegister<S>>
+__simd_callee__ inline void Duplicate(S& to, const S& from, const MaskReg& mask)
+{
+    spmd::reg::require_type<T, S>();
+    static_assert(part == HighLowPart::LOWEST, "Duplicate takes only HighLowPart::LOWEST");
+    spmd::reg::fill<mode>(to, mask, [lane = spmd::reg::lanes_of(from)[0]](uint32_t) { return lane; });
+}
+
+// A falling sequence ends at the scalar.
+template <typename T = DefaultType, IndexOrder order = IndexOrder::INCREASE_ORDER, typename U, typename S>
+__simd_callee__ inline void Arange(S& to, U scalar)
+{
+    using namespace spmd::reg;
+    using E = ElementOf<S>;
+    require_type<T, S, SIGNED | FLOATS>();
+    fill(to, [least = Scalar<E>(scalar).lane](uint32_t i) {
+        const E step = E(int32_t(order == IndexOrder::INCREASE_ORDER ? i : S::LANES - 1 - i));
+        if constexpr (spmd::is_float<E>) {
+            return computed(spmd::rule::on_vector_unit<spmd::rule::Add>(value_of<E>(least), step), least);
+        } else {
+            return computed(spmd::rule::Add::apply(value_of<E>(least), step), least);
+        }
+    });
+}
+
+template <typename T = DefaultType, typename U, typename = spmd::reg::IfRegister<U>>
+__simd_callee__ inline void Move(U& to, const U& from)
+{
+    spmd::reg::require_type<T, U, spmd::reg::NUMBERS | spmd::reg::BOOL | spmd::reg::C64>();
+    to = from;
+}
+
+template <typename T = DefaultType, typename U, typename = spmd::reg::IfRegister<U>>
+__simd_callee__ inline void Select(U& to, const U& if_on, const U& if_off, const MaskReg& mask)
+{
+    using namespace spmd::reg;
+    require_type<T, U, NUMBERS | BOOL>();
+    const auto &a = lanes_of(if_on), &b = lanes_of(if_off);
+    fill(to, [&](uint32_t i) { return choose(flag_of<U::LANES>(mask, i), a[i], b[i]); });
+}
+
+template <typename T = DefaultType, MaskMergeMode mode = MaskMergeMode::MERGING, typename U,
+          typename = spmd::reg::IfRegister<U>>
+__simd_callee__ inline void Move(U& to, const U& from, const MaskReg& mask)
+{
+    spmd::reg::require_type<T, U, spmd::reg::NUMBERS | spmd::reg::BOOL | spmd::reg::C64>();
+    static_assert(mode == MaskMergeMode::MERGING, "Move takes only MaskMergeMode::MERGING");
+    const auto& lanes = spmd::reg::lanes_of(from);
+    spmd::reg::fill<mode>(to, mask, [&](uint32_t i) { return lanes[i]; });
+}
+
+// Indices wrap around.
+template <typename T = DefaultType, typename U = DefaultType, typename S, typename V,
+          typename = spmd::reg::IfRegister<S>>
+__simd_callee__ inline void Gather(S& to, const S& from, const V& indices)
+{
+    using namespace spmd::reg;
+    require_type<T, S, ANY & ~B64>();
+    require_single<S>();
+    require_type<U, V, (S::LANES == VL ? U8 : S::LANES == VL / 2 ? U16 : U32)>();
+    const auto& lanes = lanes_of(from);
+    fill(to, [&](uint32_t i) {
+        const auto index = lanes_of(indices)[i], lane = lanes[index.bits % S::LANES];
+        return computed(lane.bits, index, lane);
+    });
+}
+
+#define SPMD_SPELL(Name, interleaves)                                                                    \
+    template <typename T = DefaultType, typename U, typename = spmd::reg::IfRegister<U>>                 \
+    __simd_callee__ inline void Name(U& to0, U& to1, const U& a, const U& b)                             \
+    {                                                                                                    \
+        spmd::reg::require_type<T, U, spmd::reg::NUMBERS | spmd::reg::BOOL>();                           \
+        static_assert(U::LANES >= 64, "this operation takes the 64-bit types only with RegTraitNumTwo"); \
+        spmd::reg::shuffle<interleaves, spmd::reg::WordOf<U>>(to0, to1, a, b);                           \
+    }
+SPMD_SPELL(Interleave, true)
+SPMD_SPELL(DeInterleave, false)
+#undef SPMD_SPELL
+
+template <typename T = DefaultType, typename U = DefaultType, HighLowPart part = HighLowPart::LOWEST, typename S,
+          typename V, typename = spmd::reg::IfRegister<S>>
+__simd_callee__ inline void Pack(S& to, const V& from)
+{
+    using namespace spmd::reg;
+    require_type<U, V, INT16 | INT32 | INT64>();
+    require_type<T, S, type_bit<Word<sizeof(ElementOf<V>) / 2>>>();
+    static_assert(V::REG_NUM == 1 || part == HighLowPart::LOWEST, "RegTraitNumTwo takes only HighLowPart::LOWEST");
+    pack<WordOf<S>, part>(to, from);
+}
+
+template <typename T = DefaultType, typename U = DefaultType, HighLowPart part = HighLowPart::LOWEST, typename S,
+          typename V, typename = spmd::reg::IfRegister<S>>
+__simd_callee__ inline void UnPack(S& to, const V& from)
+{
+    using namespace spmd::reg;
+    require_type<U, V, INT8 | INT16 | INT32>();
+    require_type<T, S, (type_bit<ElementOf<V>> << 2)>();  // twice as wide, and of the same sign
+    static_assert(S::REG_NUM == 1 || part == HighLowPart::LOWEST, "RegTraitNumTwo takes only HighLowPart::LOWEST");
+    fill(to, [&](uint32_t i) {
+        const auto lane = lanes_of(from)[i + int(part) * S::LANES];
+        return computed(ElementOf<S>(value_of<ElementOf<V>>(lane)), lane);
+    });
+}
+
+// Each lane gets the number of lanes before it that are on.
+template <typename T = DefaultType, typename U>
+__simd_callee__ inline void Unsqueeze(U& to, const MaskReg& mask)
+{
+    using namespace spmd::reg;
+    require_type<T, U, INT8 | INT16 | INT32>();
+    Lane<WordOf<U>> count = {};
+    fill(to, [&](uint32_t i) {
+        const auto before = count;
+        const Flag flag = flag_of<U::LANES>(mask, i);
+        count = computed(WordOf<U>(count.bits + flag.bits), count, flag);
+        return before;
+    });
+}
+
+}  // namespace AscendC::Reg
