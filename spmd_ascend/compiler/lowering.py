@@ -25,6 +25,7 @@ from spmd_ascend.compiler import (
     places,
     polling,
     scalar_cache,
+    scalar_twins,
     store_marks,
     switch_points,
 )
@@ -55,6 +56,7 @@ def lower(unit: Unit, request: Request, with_host: bool = True, with_device: boo
 
 class _Lowering:
     def __init__(self, unit: Unit, request: Request, with_device: bool) -> None:
+        scalar_twins.resolve(unit, request.chip)
         self._request, self._with_device = request, with_device
         self._unit, self._device, self._seeded = unit, request.chip, request.seeded
         self._locals = access_checks.Locals() if request.checked else None

@@ -127,6 +127,12 @@ void spmd_check_buffer(const void* start, uint64_t bytes, spmd::BufferKind kind)
 }
 
 void spmd_check_buffer_held(const void* start, bool held) noexcept { CHECKER->set_buffer_state(FRAME, start, held); }
+
+void spmd_check_find_buffer(const void* address, uint32_t* start, uint32_t* end) noexcept
+{
+    CHECKER->find_buffer(address, *start, *end);
+}
+
 void spmd_check_truncated(uint64_t bytes, uint64_t element) noexcept
 {
     CHECKER->note(FRAME, {"truncated-copy", {int64_t(bytes), int64_t(element)}});

@@ -99,6 +99,7 @@ public:
 
     // ub_objects.cpp
     void add_buffer(const void* frame, const void* start, uint64_t bytes, BufferKind kind);
+    void find_buffer(const void* address, uint32_t& start, uint32_t& end) const;
     void set_buffer_state(const void* frame, const void* start, bool held);
     void check_vf_arguments(uint32_t site, const void* closure, size_t bytes);
 

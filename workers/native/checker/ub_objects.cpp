@@ -38,6 +38,19 @@ Checker::Buffer* Checker::buffer_at(uint64_t offset, Site& site)
     return best;
 }
 
+// For an operand that is a bare pointer: the offsets between which it must stay, as a raw access through it must.
+void Checker::find_buffer(const void* address, uint32_t& start, uint32_t& end) const
+{
+    const uint64_t offset = local(address);
+    const Buffer* home = nullptr;
+    for (const Buffer& buffer : buffers) {
+        const bool holds = buffer.kind != BufferKind::View && buffer.start <= offset && offset < buffer.end;
+        if (holds && (home == nullptr || buffer.end > home->end)) home = &buffer;
+    }
+    start = home != nullptr ? home->start : offset < launch->spec.dynamic_start ? 0 : launch->spec.dynamic_start;
+    end = home != nullptr ? home->end : launch->spec.declared_end;
+}
+
 void Checker::set_buffer_state(const void* frame, const void* start, bool held)
 {
     for (Buffer& buffer : buffers) {

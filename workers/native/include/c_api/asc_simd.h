@@ -1,6 +1,8 @@
 // The C API of the vector core.
 #pragma once
 #include "spmd/c_api/copies.h"
+#include "spmd/c_api/copy_modes.h"
 #include "spmd/c_api/registers.h"
+#include "spmd/c_api/scalar_unit.h"
 #include "spmd/c_api/sync.h"
 #include "spmd/c_api/system.h"

@@ -213,6 +213,7 @@ void spmd_check_use(bool is_address, uint32_t thread, uint8_t origin) noexcept;
 void spmd_check_fence(uint32_t thread, bool reaches_other_blocks) noexcept;
 void spmd_check_buffer(const void* start, uint64_t bytes, spmd::BufferKind kind) noexcept;
 void spmd_check_buffer_held(const void* start, bool held) noexcept;
+void spmd_check_find_buffer(const void* address, uint32_t* start, uint32_t* end) noexcept;
 void spmd_check_truncated(uint64_t bytes, uint64_t element) noexcept;
 void spmd_check_atomic_mode(bool on) noexcept;
 #pragma clang attribute pop

@@ -1,39 +1,55 @@
-// The C API's pointers as tensors.
+// The C API's pointers as tensors, and what its calls have in common.
 #pragma once
 #include "spmd/tensors.h"
 
 namespace spmd::c_api {
 
-template <typename T>
-inline AscendC::LocalTensor<T> ub(T* start)
+// In a checked build the tensor has the bounds of the array or the buffer that the pointer is in.
+inline AscendC::LocalTensor<uint8_t> ub_bytes(void* address)
 {
-    const uint64_t offset = uintptr_t(start) - uintptr_t(spmd_ub);
-    const uint64_t room = offset < SPMD_UB_BYTES ? SPMD_UB_BYTES - offset : 0;
-    return AscendC::LocalTensor<T>::view(start, room / sizeof(T), AscendC::TPosition::VECCALC);
+    using Bytes = AscendC::LocalTensor<uint8_t>;
+    const uint64_t offset = uintptr_t(address) - uintptr_t(spmd_ub);
+    if (offset >= SPMD_UB_BYTES) return Bytes::view(address, 0, AscendC::TPosition::VECCALC);
+    uint32_t start = 0, end = SPMD_UB_BYTES;
+    if constexpr (CHECKED) spmd_check_find_buffer(address, &start, &end);
+    return Bytes::view(spmd_ub + start, end - start, AscendC::TPosition::VECCALC)[offset - start];
 }
 
 template <typename T>
-inline AscendC::GlobalTensor<T> gm(T* start)
+inline AscendC::LocalTensor<T> ub(T* address)
+{
+    return ub_bytes(address).template ReinterpretCast<T>();
+}
+
+template <typename T>
+inline AscendC::GlobalTensor<T> gm(T* address)
 {
     AscendC::GlobalTensor<T> tensor;
-    tensor.SetGlobalBuffer(start);
+    tensor.SetGlobalBuffer(address);
     return tensor;
 }
 
-inline AscendC::LocalTensor<uint8_t> ub_bytes(void* start) { return ub(static_cast<uint8_t*>(start)); }
-inline AscendC::GlobalTensor<uint8_t> gm_bytes(void* start) { return gm(static_cast<uint8_t*>(start)); }
+inline AscendC::GlobalTensor<uint8_t> gm_bytes(void* address) { return gm(static_cast<uint8_t*>(address)); }
+
+template <typename... Counts>
+constexpr bool is_among(size_t count, Counts... counts)
+{
+    return ((count == size_t(counts)) || ...);
+}
 
 }  // namespace spmd::c_api
 
-// A call that is no template in the manual is one here if only one chip has it, so that the other can refuse it.
-#define SPMD_ONLY_ON(arch, name) \
-    static_assert(sizeof(Chip) != 0 && __NPU_ARCH__ == arch, #name " needs architecture " #arch)
+// A call that only one chip has is a template here, so that the other refuses it only where it is used.
+#define SPMD_ONLY_ON(arch, Parameter, name) \
+    static_assert(sizeof(Parameter) != 0 && __NPU_ARCH__ == arch, #name " needs architecture " #arch)
 
-// The form of a call that waits for all pipes before it returns.
-#define SPMD_WITH_SYNC(name)                              \
-    template <typename... Args>                           \
-    __aicore__ inline void name##_sync(Args... arguments) \
-    {                                                     \
-        name(arguments...);                               \
-        spmd_drain_pipes();                               \
+// The form of a call that waits for all pipes before it returns. The numbers are how many arguments it may have.
+#define SPMD_WITH_SYNC(name, ...)                                          \
+    template <typename... Args>                                            \
+    __aicore__ inline void name##_sync(Args... arguments)                  \
+    {                                                                      \
+        static_assert(spmd::c_api::is_among(sizeof...(Args), __VA_ARGS__), \
+                      #name "_sync does not have this form of " #name);    \
+        name(arguments...);                                                \
+        spmd_drain_pipes();                                                \
     }

@@ -1,7 +1,9 @@
 // Ordering pipes and blocks, in the C API. It takes pipes as arguments, so they are checked as the kernel runs.
 #pragma once
 #include "spmd/c_api/pointers.h"
+#include "spmd/scalar_memory.h"
 
+enum mem_dsb_t { DSB_ALL, DSB_DDR, DSB_UB, DSB_SEQ };
 enum ascMutexExecuteMode { ASC_LOCK_BLOCK, ASC_LOCK_NON_BLOCK };
 
 namespace spmd::c_api {
@@ -43,19 +45,40 @@ __aicore__ inline void asc_sync_wait(pipe_t pipe, pipe_t tpipe, int32_t id)
 }
 
 // A pair that does not block waits for the earlier holders at its unlock.
-template <typename Chip = char>
+template <typename Later = char>
 __aicore__ inline void asc_lock(pipe_t pipe, uint8_t id, ascMutexExecuteMode mode = ASC_LOCK_BLOCK)
 {
-    SPMD_ONLY_ON(3510, asc_lock);
+    SPMD_ONLY_ON(3510, Later, asc_lock);
     const spmd::Pipe one = spmd::c_api::one_pipe("pipe", pipe);
     if (mode == ASC_LOCK_BLOCK) spmd_lock(one, id);
 }
 
-template <typename Chip = char>
+template <typename Later = char>
 __aicore__ inline void asc_unlock(pipe_t pipe, uint8_t id, ascMutexExecuteMode mode = ASC_LOCK_BLOCK)
 {
-    SPMD_ONLY_ON(3510, asc_unlock);
+    SPMD_ONLY_ON(3510, Later, asc_unlock);
     const spmd::Pipe one = spmd::c_api::one_pipe("pipe", pipe);
     if (mode != ASC_LOCK_BLOCK) spmd_lock(one, id);
     spmd_unlock(one, id);
+}
+
+__aicore__ inline void asc_sync_data_barrier(mem_dsb_t arg)
+{
+    spmd::require_emulated("arg", arg, arg != DSB_SEQ);
+    AscendC::DataSyncBarrier<AscendC::MemDsbT::ALL>();
+}
+
+// Among all the blocks of the launch, as mode 0 of CrossCoreSetFlag is.
+__aicore__ SPMD_TAG("needs-mix") inline void asc_sync_inter_arrive(pipe_t pipe, int64_t flag_id)
+{
+    spmd::require_within("flag_id", flag_id, 0, 15);
+    spmd_cross_core_set(spmd::c_api::one_pipe("pipe", pipe), flag_id);
+}
+
+// Architecture 2201 ignores the pipe, and stops issuing to all of them.
+__aicore__ inline void asc_sync_inter_wait(pipe_t pipe, int64_t flag_id)
+{
+    const spmd::Pipe one = spmd::c_api::one_pipe("pipe", pipe);
+    spmd::require_within("flag_id", flag_id, 0, 15);
+    spmd_cross_core_wait(spmd::ARCH_3510 ? one : spmd::Pipe::S, flag_id);
 }

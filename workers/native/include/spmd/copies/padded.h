@@ -75,7 +75,7 @@ struct Padding {
 
     void fill(char* row, uint64_t bytes) const
     {
-        const char* bits = filling == Value ? reinterpret_cast<const char*>(&value) : row;
+        const char* bits = filling == Value ? reinterpret_cast<const char*>(&value) : row + left;
         for (uint64_t i = 0; filling != Undefined && i < left; ++i) row[i] = bits[i & (element - 1)];
         for (uint64_t i = left + bytes; filling != Undefined && i < width; ++i) row[i] = bits[i & (element - 1)];
     }

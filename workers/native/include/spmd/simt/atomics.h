@@ -1,6 +1,7 @@
 // SIMT atomics on GM and UB. Each returns the value that it found.
 #pragma once
 #include "spmd/atomic_update.h"
+#include "spmd/c_api/scalar_twins.h"
 
 namespace spmd {
 
@@ -32,60 +33,70 @@ inline T* simt_atomic_address(T* address)
 template <typename T>
 __simt_callee__ inline T asc_atomic_add(T* address, spmd::Element<T> value)
 {
+    if constexpr (spmd::scalar_unit::has_atomics<T>) SPMD_SCALAR_TWIN(asc_atomic_add<T>);
     return spmd::atomic_apply<spmd::rule::Add>(spmd::simt_atomic_address<spmd::atomic_number<T>>(address), value);
 }
 
 template <typename T>
 __simt_callee__ inline T asc_atomic_sub(T* address, spmd::Element<T> value)
 {
+    if constexpr (spmd::scalar_unit::has_atomics<T>) SPMD_SCALAR_TWIN(asc_atomic_sub<T>);
     return spmd::atomic_apply<spmd::rule::Sub>(spmd::simt_atomic_address<spmd::atomic_word<T>>(address), value);
 }
 
 template <typename T>
 __simt_callee__ inline T asc_atomic_max(T* address, spmd::Element<T> value)
 {
+    if constexpr (spmd::scalar_unit::has_atomics<T>) SPMD_SCALAR_TWIN(asc_atomic_max<T>);
     return spmd::atomic_apply<spmd::rule::Max>(spmd::simt_atomic_address<spmd::atomic_number<T>>(address), value);
 }
 
 template <typename T>
 __simt_callee__ inline T asc_atomic_min(T* address, spmd::Element<T> value)
 {
+    if constexpr (spmd::scalar_unit::has_atomics<T>) SPMD_SCALAR_TWIN(asc_atomic_min<T>);
     return spmd::atomic_apply<spmd::rule::Min>(spmd::simt_atomic_address<spmd::atomic_number<T>>(address), value);
 }
 
 template <typename T>
 __simt_callee__ inline T asc_atomic_exch(T* address, spmd::Element<T> value)
 {
+    if constexpr (spmd::scalar_unit::has_atomics<T>) SPMD_SCALAR_TWIN(asc_atomic_exch<T>);
     return spmd::atomic_exchange(spmd::simt_atomic_address<spmd::atomic_word<T>>(address), value);
 }
 
 template <typename T>
 __simt_callee__ inline T asc_atomic_cas(T* address, spmd::Element<T> expected, spmd::Element<T> value)
 {
+    if constexpr (spmd::scalar_unit::has_atomics<T>) SPMD_SCALAR_TWIN(asc_atomic_cas<T>);
     return spmd::atomic_compare_exchange(spmd::simt_atomic_address<spmd::atomic_word<T>>(address), expected, value);
 }
 
 template <typename T>
 __simt_callee__ inline T asc_atomic_and(T* address, spmd::Element<T> value)
 {
+    if constexpr (spmd::scalar_unit::has_atomics<T>) SPMD_SCALAR_TWIN(asc_atomic_and<T>);
     return spmd::atomic_apply<spmd::rule::And>(spmd::simt_atomic_address<spmd::atomic_integer<T>>(address), value);
 }
 
 template <typename T>
 __simt_callee__ inline T asc_atomic_or(T* address, spmd::Element<T> value)
 {
+    if constexpr (spmd::scalar_unit::has_atomics<T>) SPMD_SCALAR_TWIN(asc_atomic_or<T>);
     return spmd::atomic_apply<spmd::rule::Or>(spmd::simt_atomic_address<spmd::atomic_integer<T>>(address), value);
 }
 
 template <typename T>
 __simt_callee__ inline T asc_atomic_xor(T* address, spmd::Element<T> value)
 {
+    if constexpr (spmd::scalar_unit::has_atomics<T>) SPMD_SCALAR_TWIN(asc_atomic_xor<T>);
     return spmd::atomic_apply<spmd::rule::Xor>(spmd::simt_atomic_address<spmd::atomic_integer<T>>(address), value);
 }
 
 template <typename T>
 __simt_callee__ inline T asc_atomic_inc(T* address, spmd::Element<T> limit)
 {
+    if constexpr (spmd::scalar_unit::has_atomics<T>) SPMD_SCALAR_TWIN(asc_atomic_inc<T>);
     return spmd::atomic_apply<spmd::rule::Increment>(
         spmd::simt_atomic_address<spmd::is_one_of<T, uint32_t, uint64_t>>(address), limit);
 }
@@ -93,6 +104,7 @@ __simt_callee__ inline T asc_atomic_inc(T* address, spmd::Element<T> limit)
 template <typename T>
 __simt_callee__ inline T asc_atomic_dec(T* address, spmd::Element<T> limit)
 {
+    if constexpr (spmd::scalar_unit::has_atomics<T>) SPMD_SCALAR_TWIN(asc_atomic_dec<T>);
     return spmd::atomic_apply<spmd::rule::Decrement>(
         spmd::simt_atomic_address<spmd::is_one_of<T, uint32_t, uint64_t>>(address), limit);
 }

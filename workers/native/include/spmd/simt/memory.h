@@ -1,7 +1,7 @@
 // Loads and stores with cache hints, and the spaces that addresses are in. A thread's reads are never stale here, so a
 // hint matters only to the checker.
 #pragma once
-#include "spmd/types.h"
+#include "spmd/c_api/scalar_twins.h"
 
 namespace spmd {
 
@@ -44,7 +44,12 @@ __simt_callee__ SPMD_INSTRUMENTED inline void asc_stwt(T* address, spmd::Element
 }
 
 // spmd_ascend/compiler/polling.py makes the reads of a loop with one of these volatile.
-__simt_callee__ SPMD_TAG("refreshes-cache") inline void asc_dcci_single(const volatile void* gm) { spmd::hinted(gm); }
+__simt_callee__ SPMD_TAG("refreshes-cache") inline void asc_dcci_single(const volatile void* gm)
+{
+    SPMD_SCALAR_TWIN(asc_dcci_single);
+    spmd::hinted(gm);
+}
+
 __simt_callee__ SPMD_TAG("refreshes-cache") inline void asc_dcci_entire(const volatile void* gm) { spmd::hinted(gm); }
 
 __simt_callee__ inline void asc_nop() {}
