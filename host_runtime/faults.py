@@ -107,6 +107,7 @@ WORDING = {
     "parameter-value": ("fault", "{text} of {api} is {0}, and must be {1}"),
     "parameter-unsupported": ("unsupported", "{text} of {api} is {0}, which is not emulated"),
     "parameter-choice": ("fault", "{text} of {api} is {0}, which it does not take with these operands"),
+    "valid-bits": ("fault", "validBit of {api} is {0}, and must be 3, 7 or 15"),
     "round-mode": ("fault", "{api} between these two types does not take {text} on this chip"),
     "equality-only": ("fault", "{api} on this element type takes only CMPMODE::EQ on this chip"),
     "split-byte": ("fault", "bits {0} and {1} of the mask of {api} differ, and their 4-bit elements share a byte"),

@@ -184,6 +184,24 @@ __attribute__((noinline)) inline void store(Flow& flow, uint32_t operand, const 
 
 inline uint64_t ub_offset(const void* at) { return uintptr_t(at) - uintptr_t(spmd_ub); }
 
+// For accesses that depend on data: the rest of the tensor's buffer, up to `most` bytes. A Flow reports any beyond it.
+template <typename T>
+inline Operand rest_of(const Tensor<T>& tensor, bool written, uint64_t most = SPMD_UB_BYTES)
+{
+    const Operand empty = tensor.operand(written, 0);
+    const uint64_t start = ub_offset(empty.start), end = ub_offset(empty.buffer_end);
+    const uint64_t room = start < end && end <= SPMD_UB_BYTES ? end - start : 1;
+    return tensor.operand(written, room < most ? room : most);
+}
+
+// Such an access must itself be kept inside UB.
+template <typename T>
+inline T* in_ub(T* at, uint64_t bytes = sizeof(T))
+{
+    if (ub_offset(at) > SPMD_UB_BYTES - bytes) spmd_fault("past-ub", ub_offset(at), bytes, SPMD_UB_BYTES);
+    return at;
+}
+
 inline bool overlap(const Operand& a, const Operand& b)
 {
     const uintptr_t first = uintptr_t(a.start), second = uintptr_t(b.start);

@@ -1,0 +1,369 @@
+// Sums, maxima and minima: of pairs, of blocks, of repeats and of whole tensors. Floats add in the manual's order.
+#pragma once
+#include "spmd/tensor/arithmetic.h"
+
+namespace AscendC {
+
+enum class ReduceOrder { ORDER_VALUE_INDEX, ORDER_INDEX_VALUE, ORDER_ONLY_VALUE, ORDER_ONLY_INDEX };
+
+}  // namespace AscendC
+
+namespace spmd::tensor {
+
+using AscendC::ReduceOrder;
+using AscendC::ReduceType;
+
+template <typename T>
+struct Reduced {
+    T value;
+    uint64_t index;
+    uint8_t origin;
+    bool is_empty;
+};
+
+// The first of equal values keeps its index. As in Max and Min, a NaN wins.
+template <ReduceType type, typename T>
+inline Reduced<T> combine(const Reduced<T>& a, const Reduced<T>& b)
+{
+    if (a.is_empty || b.is_empty) return a.is_empty ? b : a;
+    const uint8_t origin = worst(a.origin, b.origin);
+    if constexpr (type == ReduceType::SUM) return {apply<rule::Add>(a.value, b.value), 0, origin, false};
+    const T best = std::conditional_t<type == ReduceType::MAX, rule::Max, rule::Min>::apply(a.value, b.value);
+    const bool stays = a.value != a.value || bits_as<uint64_t>(best) == bits_as<uint64_t>(a.value);
+    return {best, stays ? a.index : b.index, origin, false};
+}
+
+// What a reduction of no elements gives.
+template <ReduceType type, typename T>
+inline Reduced<T> nothing()
+{
+    if constexpr (type == ReduceType::SUM || !is_float<T>) return {T(0), 0, 0, true};
+    return {T(type == ReduceType::MAX ? -__builtin_inff() : __builtin_inff()), 0, 0, true};
+}
+
+// Reduces each `group` lanes of a repeat as a binary tree, and leaves the results at the start of `lanes`.
+template <ReduceType type, typename T>
+inline void fold(Reduced<T>* lanes, uint32_t count, uint32_t group)
+{
+    for (; group > 1; group /= 2) {
+        count /= 2;
+        for (uint32_t i = 0; i < count; ++i) lanes[i] = combine<type>(lanes[2 * i], lanes[2 * i + 1]);
+    }
+}
+
+template <ReduceType type, typename T, typename U>
+inline void load_lanes(Flow& flow, const Strided<U>& src, const Walk& walk, uint32_t repeat, Reduced<T>* lanes)
+{
+    U values[lanes_of<U>];
+    LaneOrigins origins(flow);
+    load(flow, 1, src, walk, repeat, values, origins);
+    for (uint32_t lane = 0; lane < lanes_of<U>; ++lane) {
+        const bool is_on = lane < walk.width_of(repeat) && walk.is_on(lane);
+        lanes[lane] = is_on ? Reduced<T>{T(values[lane]), lane, origins[lane], false} : nothing<type, T>();
+    }
+}
+
+template <typename T>
+inline T as_result(T value)
+{
+    if constexpr (std::is_same_v<T, half>) return narrow_result<half>(value);
+    return value;
+}
+
+template <typename T>
+inline void write_result(Flow& flow, T* at, const Reduced<T>& result, ReduceOrder order)
+{
+    flow.origin = result.origin;
+    if (order == ReduceOrder::ORDER_ONLY_INDEX) return flow.write(0, reinterpret_cast<uint32_t*>(at), result.index);
+    const bool index_first = order == ReduceOrder::ORDER_INDEX_VALUE;
+    flow.write(0, at + index_first, as_result(result.value));
+    if (order != ReduceOrder::ORDER_ONLY_VALUE)
+        flow.write(0, reinterpret_cast<BitsOf<T>*>(at + !index_first), result.index);
+}
+
+template <typename T>
+inline uint32_t result_bytes(ReduceOrder order)
+{
+    return order == ReduceOrder::ORDER_ONLY_INDEX   ? 4
+           : order == ReduceOrder::ORDER_ONLY_VALUE ? sizeof(T)
+                                                    : 2 * sizeof(T);
+}
+
+template <typename T>
+inline void hold_extreme(VectorModes& modes, const Reduced<T>& result)
+{
+    modes.extreme = {bits_as<uint64_t>(as_result(result.value)), result.origin};
+    modes.extreme_index = {result.index, result.origin};
+}
+
+struct ReductionStrides {
+    int32_t result, block, repeat;
+
+    template <typename U>
+    Strided<U> of(const Tensor<U>& src) const
+    {
+        require_within("dstRepStride", result, 0, UINT16_MAX);
+        require_within("srcBlkStride", block, 0, UINT16_MAX);
+        require_within("srcRepStride", repeat, 0, UINT16_MAX);
+        return strided(src, block, repeat);
+    }
+};
+
+// A group whose lanes are all off is skipped on arch 2201, and gives the result of no elements on arch 3510.
+template <ReduceType type, uint32_t group, typename T, typename U>
+inline void reduce_groups(const Tensor<T>& dst, const Tensor<U>& src, const Selection& selection,
+                          ReductionStrides strides)
+{
+    require_type<U, FLOATS, FLOATS>();
+    static_assert(std::is_same_v<T, U>, "the operands must have one element type");
+    static_assert(group != 2 || type == ReduceType::SUM, "pairs can only be summed");
+    constexpr uint32_t lanes = lanes_of<T>, groups = lanes / group;
+    const Strided<T> from = strides.of(src);
+    const Walk walk = selection.walk(lanes);
+    if (walk.repeats == 0) return;
+    const uint64_t pitch = uint64_t(strides.result) * groups;
+    const uint32_t last_width = pitch == 0 && walk.repeats > 1 ? walk.width : walk.last_width;
+    const uint64_t results = (walk.repeats - 1) * pitch + (ARCH_3510 ? groups : (last_width + group - 1) / group);
+    const Operand operands[] = {
+        aligned_to(group == 2 ? BLOCK_BYTES : groups * sizeof(T), dst, WRITTEN, results * sizeof(T)),
+        from.operand(READ, walk)};
+    issue_flow(Pipe::V, operands, [=, to = dst.data()](Flow& flow) {
+        Reduced<T> parts[lanes];
+        for (uint32_t repeat = 0; repeat < walk.repeats; ++repeat) {
+            load_lanes<type>(flow, from, walk, repeat, parts);
+            fold<type>(parts, lanes, group);
+            for (uint32_t i = 0; i < groups; ++i) {
+                if (ARCH_3510 || !parts[i].is_empty)
+                    write_result(flow, to + repeat * pitch + i, parts[i], ReduceOrder::ORDER_ONLY_VALUE);
+            }
+        }
+    });
+}
+
+template <ReduceType type, typename T, typename U>
+inline void reduce_repeats(const Tensor<T>& dst, const Tensor<U>& src, const Selection& selection,
+                           ReductionStrides strides, ReduceOrder order)
+{
+    require_type<U, WORDS & ~BF16, FLOATS>();
+    constexpr bool widens = type == ReduceType::SUM && is_in<U>(S16 | U16);
+    static_assert(widens || std::is_same_v<T, U>, "the operands must have one element type");
+    static_assert(!widens || is_in<T>(is_in<U>(S16) ? S32 : U32),
+                  "a sum of 16-bit integers has 32 bits, and their sign");
+    require_within("order", int64_t(order), 0, int64_t(ReduceOrder::ORDER_ONLY_INDEX));
+    if (type == ReduceType::SUM) order = ReduceOrder::ORDER_ONLY_VALUE;
+    const Strided<U> from = strides.of(src);
+    const Walk walk = selection.walk(lanes_of<U>);
+    if (walk.repeats == 0) return;
+    const uint64_t bytes = result_bytes<T>(order), pitch = strides.result * bytes;
+    const Operand operands[] = {aligned_to(bytes, dst, WRITTEN, (walk.repeats - 1) * pitch + bytes),
+                                from.operand(READ, walk)};
+    issue_flow(Pipe::V, operands, [=, to = dst.data(), modes = &registers()](Flow& flow) {
+        Reduced<T> parts[lanes_of<U>], all = nothing<type, T>();
+        for (uint32_t repeat = 0; repeat < walk.repeats; ++repeat) {
+            load_lanes<type>(flow, from, walk, repeat, parts);
+            fold<type>(parts, walk.lanes, walk.lanes);
+            write_result(flow, to + repeat * pitch / sizeof(T), parts[0], order);
+            parts[0].index += repeat * walk.lanes;
+            if (type != ReduceType::SUM) all = combine<type>(all, parts[0]);
+        }
+        if (type != ReduceType::SUM) hold_extreme(*modes, all);
+    });
+}
+
+// How the repeats of a whole tensor come together.
+enum class Joining : uint8_t { InTurn, AsTree, ByLane };
+
+template <ReduceType type, typename T>
+inline Reduced<T> reduce_all(Flow& flow, const Strided<T>& src, const Walk& walk, Joining joining)
+{
+    constexpr uint32_t lanes = lanes_of<T>;
+    // For a tree, `pending` holds a subtree for each bit of the number of repeats so far.
+    Reduced<T> parts[lanes], pending[lanes];
+    uint32_t depth = 0;
+    for (uint32_t repeat = 0; repeat < walk.repeats; ++repeat) {
+        load_lanes<type>(flow, src, walk, repeat, parts);
+        if (joining == Joining::ByLane) {
+            for (uint32_t i = 0; i < lanes; ++i)
+                pending[i] = repeat == 0 ? parts[i] : combine<type>(pending[i], parts[i]);
+            continue;
+        }
+        fold<type>(parts, lanes, lanes);
+        Reduced<T> part = parts[0];
+        part.index += uint64_t(repeat) * lanes;
+        for (uint32_t joins = joining == Joining::AsTree ? __builtin_ctz(repeat + 1) : depth; joins > 0; --joins) {
+            part = combine<type>(pending[--depth], part);
+        }
+        pending[depth++] = part;
+    }
+    if (joining == Joining::ByLane) fold<type>(pending, lanes, lanes);
+    for (; depth > 1; --depth) pending[depth - 2] = combine<type>(pending[depth - 2], pending[depth - 1]);
+    return pending[0];
+}
+
+// The manual's formulas for the elements of sharedTmpBuffer that a call uses.
+template <ReduceType type, typename T>
+inline uint64_t scratch_elements(const Walk& walk, Joining joining, bool has_index)
+{
+    const uint64_t repeats = walk.repeats - (walk.is_counted && walk.last_width < walk.lanes);
+    if (walk.repeats == 1) return 0;
+    if (type == ReduceType::SUM) return joining == Joining::AsTree ? repeats : 0;
+    if (ARCH_3510) return 0;
+    uint64_t before = 0, round = 2 * repeats;
+    for (; has_index && round > 2; round = (round + walk.lanes - 1) / walk.lanes * 2) {
+        before += round_up(round, BLOCK_BYTES / sizeof(T));
+    }
+    return before + round;
+}
+
+template <ReduceType type, bool is_masked, typename T>
+inline void reduce_tensor(const Tensor<T>& dst, const Tensor<T>& src, const Tensor<T>& scratch, Selection selection,
+                          int32_t repeat_stride, bool has_index)
+{
+    require_type<T, FLOATS | S32 | U32 | INTEGERS_64 | (type == ReduceType::SUM ? NO_TYPE : S16 | U16), FLOATS,
+                 is_masked>();
+    const Strided<T> from = ReductionStrides{1, 1, repeat_stride}.of(src);
+    selection.most_repeats = INT32_MAX;
+    const Walk walk = selection.walk(lanes_of<T>);
+    if (walk.repeats == 0) return;
+    const bool is_short = ARCH_3510 && (sizeof(T) == 8 || (walk.is_counted && walk.repeats <= 4));
+    const Joining joining = type != ReduceType::SUM || (!ARCH_3510 && !is_masked) ? Joining::InTurn
+                            : is_short                                            ? Joining::ByLane
+                                                                                  : Joining::AsTree;
+    const ReduceOrder order = has_index ? ReduceOrder::ORDER_VALUE_INDEX : ReduceOrder::ORDER_ONLY_VALUE;
+    const uint64_t bytes = result_bytes<T>(order),
+                   spoiled = scratch_elements<type, T>(walk, joining, has_index) * sizeof(T);
+    const Operand operands[] = {aligned_to(bytes, dst, WRITTEN, bytes), from.operand(READ, walk),
+                                scratch.operand(WRITTEN, spoiled)};
+    issue_flow(Pipe::V, operands, [=, to = dst.data(), spare = scratch.data(), modes = &registers()](Flow& flow) {
+        const Reduced<T> result = reduce_all<type>(flow, from, walk, joining);
+        if (spoiled != 0) flow.spoiled(2, spare, spoiled);
+        write_result(flow, to, result, order);
+        if (type != ReduceType::SUM) return hold_extreme(*modes, result);
+        modes->sum = {bits_as<uint64_t>(as_result(result.value)), result.origin};
+    });
+}
+
+}  // namespace spmd::tensor
+
+namespace AscendC {
+
+#define SPMD_OPERANDS(U) const LocalTensor<T>&dst, const LocalTensor<U>&src
+#define SPMD_MASK spmd::tensor::Mask mask
+#define SPMD_STRIDES int32_t dstRepStride, int32_t srcBlkStride, int32_t srcRepStride
+#define SPMD_ARGUMENTS \
+    dst, src, spmd::tensor::masked<isSetMask>(mask, repeatTime), { dstRepStride, srcBlkStride, srcRepStride }
+
+template <ReduceType reduceType, typename T, typename U, bool isSetMask = true>
+__aicore__ inline void ReduceDataBlock(SPMD_OPERANDS(U), SPMD_MASK, int32_t repeatTime, SPMD_STRIDES)
+{
+    spmd::tensor::reduce_groups<reduceType, spmd::tensor::BLOCK_BYTES / sizeof(U)>(SPMD_ARGUMENTS);
+}
+
+template <ReduceType reduceType, typename T, typename U, bool isSetMask = true>
+__aicore__ inline void ReducePairElem(SPMD_OPERANDS(U), SPMD_MASK, int32_t repeatTime, SPMD_STRIDES)
+{
+    spmd::tensor::reduce_groups<reduceType, 2>(SPMD_ARGUMENTS);
+}
+
+template <ReduceType reduceType, typename T, typename U, bool isSetMask = true>
+__aicore__ inline void ReduceRepeat(SPMD_OPERANDS(U), SPMD_MASK, int32_t repeatTime, SPMD_STRIDES,
+                                    ReduceOrder order = ReduceOrder::ORDER_VALUE_INDEX)
+{
+    spmd::tensor::reduce_repeats<reduceType>(SPMD_ARGUMENTS, order);
+}
+
+template <typename T, bool isSetMask = true>
+__aicore__ inline void ReduceSum(SPMD_OPERANDS(T), const LocalTensor<T>& sharedTmpBuffer, int32_t count)
+{
+    using namespace spmd::tensor;
+    reduce_tensor<ReduceType::SUM, false>(dst, src, sharedTmpBuffer, first_or_register<isSetMask>(count),
+                                          DEFAULT_REPEAT_STRIDE, false);
+}
+
+template <typename T>
+__aicore__ inline void ReduceSum(SPMD_OPERANDS(T), const LocalTensor<T>& sharedTmpBuffer, SPMD_MASK, int32_t repeatTime,
+                                 int32_t srcRepStride)
+{
+    using namespace spmd::tensor;
+    reduce_tensor<ReduceType::SUM, true>(dst, src, sharedTmpBuffer, masked(mask, repeatTime), srcRepStride, false);
+}
+
+// The older names come with these. Those for blocks and pairs have the repeats before the mask.
+#define SPMD_EXTREME(Name, TYPE)                                                                                    \
+    template <typename T>                                                                                           \
+    __aicore__ inline void Reduce##Name(SPMD_OPERANDS(T), const LocalTensor<T>& sharedTmpBuffer, int32_t count,     \
+                                        bool calIndex = false)                                                      \
+    {                                                                                                               \
+        spmd::tensor::reduce_tensor<ReduceType::TYPE, false>(dst, src, sharedTmpBuffer, spmd::tensor::first(count), \
+                                                             DEFAULT_REPEAT_STRIDE, calIndex);                      \
+    }                                                                                                               \
+    template <typename T>                                                                                           \
+    __aicore__ inline void Reduce##Name(SPMD_OPERANDS(T), const LocalTensor<T>& sharedTmpBuffer, SPMD_MASK,         \
+                                        int32_t repeatTime, int32_t srcRepStride, bool calIndex = false)            \
+    {                                                                                                               \
+        spmd::tensor::reduce_tensor<ReduceType::TYPE, true>(                                                        \
+            dst, src, sharedTmpBuffer, spmd::tensor::masked(mask, repeatTime), srcRepStride, calIndex);             \
+    }                                                                                                               \
+    template <typename T, bool isSetMask = true>                                                                    \
+    __aicore__ inline void WholeReduce##Name(SPMD_OPERANDS(T), SPMD_MASK, int32_t repeatTime, SPMD_STRIDES,         \
+                                             ReduceOrder order = ReduceOrder::ORDER_VALUE_INDEX)                    \
+    {                                                                                                               \
+        spmd::tensor::reduce_repeats<ReduceType::TYPE>(SPMD_ARGUMENTS, order);                                      \
+    }
+#define SPMD_OF_GROUPS(Name, TYPE, group)                                                      \
+    template <typename T, bool isSetMask = true>                                               \
+    __aicore__ inline void Name(SPMD_OPERANDS(T), int32_t repeatTime, SPMD_MASK, SPMD_STRIDES) \
+    {                                                                                          \
+        spmd::tensor::reduce_groups<ReduceType::TYPE, group>(SPMD_ARGUMENTS);                  \
+    }
+SPMD_EXTREME(Max, MAX)
+SPMD_EXTREME(Min, MIN)
+SPMD_OF_GROUPS(BlockReduceSum, SUM, spmd::tensor::BLOCK_BYTES / sizeof(T))
+SPMD_OF_GROUPS(BlockReduceMax, MAX, spmd::tensor::BLOCK_BYTES / sizeof(T))
+SPMD_OF_GROUPS(BlockReduceMin, MIN, spmd::tensor::BLOCK_BYTES / sizeof(T))
+SPMD_OF_GROUPS(PairReduceSum, SUM, 2)
+
+template <typename T, bool isSetMask = true, typename U>
+__aicore__ inline void WholeReduceSum(const LocalTensor<U>& dst, const LocalTensor<T>& src, SPMD_MASK,
+                                      int32_t repeatTime, SPMD_STRIDES)
+{
+    spmd::tensor::reduce_repeats<ReduceType::SUM>(SPMD_ARGUMENTS, ReduceOrder::ORDER_ONLY_VALUE);
+}
+
+// A repeat has one result, so the stride between its blocks has no effect.
+template <typename T, bool isSetMask = true, typename U>
+__aicore__ inline void RepeatReduceSum(const LocalTensor<U>& dst, const LocalTensor<T>& src, int32_t repeatTime,
+                                       int32_t mask, int32_t /* dstBlkStride */, int32_t srcBlkStride,
+                                       int32_t dstRepStride, int32_t srcRepStride)
+{
+    spmd::tensor::reduce_repeats<ReduceType::SUM>(SPMD_ARGUMENTS, ReduceOrder::ORDER_ONLY_VALUE);
+}
+
+#define SPMD_GETTERS(Sum, Extreme)                                          \
+    template <typename T>                                                   \
+    __aicore__ inline T Sum()                                               \
+    {                                                                       \
+        using namespace spmd::tensor;                                       \
+        require_type<T, FLOATS, FLOATS>();                                  \
+        return spmd::bits_as<T>(read_register(registers().sum));            \
+    }                                                                       \
+    template <typename T>                                                   \
+    __aicore__ inline void Extreme(T& maxMinValue, T& maxMinIndex)          \
+    {                                                                       \
+        using namespace spmd::tensor;                                       \
+        require_type<T, NO_TYPE, FLOATS>();                                 \
+        maxMinValue = spmd::bits_as<T>(read_register(registers().extreme)); \
+        maxMinIndex = spmd::bits_as<T>(registers().extreme_index.value);    \
+    }
+SPMD_GETTERS(GetReduceRepeatSumSpr, GetReduceRepeatMaxMinSpr)
+SPMD_GETTERS(GetAccVal, GetReduceMaxMinCount)
+
+#undef SPMD_OPERANDS
+#undef SPMD_MASK
+#undef SPMD_STRIDES
+#undef SPMD_ARGUMENTS
+#undef SPMD_EXTREME
+#undef SPMD_OF_GROUPS
+#undef SPMD_GETTERS
+
+}  // namespace AscendC
