@@ -24,6 +24,8 @@ WORDING = {
     "cross-core-flag": "{who} in CrossCoreWaitFlag({0}), which needs all {1} blocks to set that flag",
     "ib-wait": "{who} in IBWait, for the IBSet with block index {0} and event {1}",
     "ib-set": "{who} in IBSet, for an IBWait to take the last signal with block index {0} and event {1}",
+    "previous-block": "{who} in WaitPreBlock, for call {1} of NotifyNextBlock by the block before",
+    "group-barrier": "{who} in GroupBarrier::Wait, for call {1} of Arrive({0})",
     "thread-polling": "{who} in a loop that polls memory which nothing is going to change",
     "scalar-polling": "{who} in a loop that polls memory which nothing is going to change",
     "cached-polling": "{who} in a loop that polls memory, and reads GM only from the scalar cache",

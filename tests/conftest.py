@@ -47,3 +47,11 @@ def each_rt(each_runtime, monkeypatch):
     monkeypatch.setattr("spmd_ascend.runtime._open", [each_runtime])
     yield each_runtime
     each_runtime.aclrtSynchronizeDevice()
+
+
+@pytest.fixture
+def checked_rt():
+    """A launch on it raises if the checker finds anything."""
+    with spmd_ascend.Runtime(backend="local", workers=2, timeout=60, check=True) as runtime:
+        yield runtime
+        assert not runtime.findings

@@ -37,7 +37,13 @@ from spmd_ascend.compiler.ub_layout import UbLayout
 from spmd_ascend.compiler.unit import Unit
 
 _INTERNAL = ("@spmd_", "@_ZN4spmd", "@_ZZN4spmd", "@_ZNK4spmd")
-_MEETINGS = ("@spmd_sync_all", "@spmd_cross_core_set", "@spmd_cross_core_wait", "@spmd_ib_exchange")
+_MEETINGS = (
+    "@spmd_sync_all",
+    "@spmd_cross_core_set",
+    "@spmd_cross_core_wait",
+    "@spmd_ib_exchange",
+    "@spmd_await_count",
+)
 
 
 @dataclass

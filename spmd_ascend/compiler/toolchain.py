@@ -62,6 +62,7 @@ class Toolchain:
         }
         return self.clang(
             *("-x", "c++", "-std=c++17", "-fexcess-precision=16", "-isystem", DEVICE_HEADERS, "-isystem", HOST_HEADERS),
+            *("-isystem", DEVICE_HEADERS / "basic_api"),
             *self.library_flags,
             *(f"-DSPMD_{name}={value}ull" for name, value in constants.items()),
             *arguments,

@@ -126,7 +126,10 @@ void spmd_check_buffer(const void* start, uint64_t bytes, spmd::BufferKind kind)
     CHECKER->add_buffer(FRAME, start, bytes, kind);
 }
 
-void spmd_check_buffer_held(const void* start, bool held) noexcept { CHECKER->set_buffer_state(FRAME, start, held); }
+void spmd_check_buffer_held(const void* start, uint64_t bytes, bool held) noexcept
+{
+    CHECKER->set_buffer_state(FRAME, start, bytes, held);
+}
 
 void spmd_check_find_buffer(const void* address, uint32_t* start, uint32_t* end) noexcept
 {

@@ -73,7 +73,7 @@ public:
     void mark_awaited(Pipe pipe, uint64_t mark);
     void arrive(Pipe pipe, uint32_t flag);
     void depart(Pipe pipe, uint32_t flag, uint32_t round, int64_t blocks);
-    void exchange(const void* slot);
+    void exchange(const void* slot, bool acquires = true, bool releases = true);
     void barrier(uint32_t threads);
     void group_barrier(const std::vector<uint32_t>& members);
     void end_threads(uint32_t threads);
@@ -100,7 +100,7 @@ public:
     // ub_objects.cpp
     void add_buffer(const void* frame, const void* start, uint64_t bytes, BufferKind kind);
     void find_buffer(const void* address, uint32_t& start, uint32_t& end) const;
-    void set_buffer_state(const void* frame, const void* start, bool held);
+    void set_buffer_state(const void* frame, const void* start, uint64_t bytes, bool held);
     void check_vf_arguments(uint32_t site, const void* closure, size_t bytes);
 
     // origins.cpp

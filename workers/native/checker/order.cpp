@@ -92,7 +92,10 @@ void Checker::depart(Pipe pipe, uint32_t flag, uint32_t round, int64_t blocks)
     if (++meeting.waits == blocks) launch->meetings.erase({flag, round});
 }
 
-void Checker::exchange(const void* slot) { synchronize_at(uintptr_t(slot), FIRST_UNIT + SCALAR, true, true); }
+void Checker::exchange(const void* slot, bool acquires, bool releases)
+{
+    synchronize_at(uintptr_t(slot), FIRST_UNIT + SCALAR, acquires, releases);
+}
 
 // A fence in scalar code completes that code's own accesses.
 void Checker::fence(uint32_t thread, bool reaches_other_blocks)

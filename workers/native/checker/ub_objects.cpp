@@ -51,10 +51,11 @@ void Checker::find_buffer(const void* address, uint32_t& start, uint32_t& end) c
     end = home != nullptr ? home->end : launch->spec.declared_end;
 }
 
-void Checker::set_buffer_state(const void* frame, const void* start, bool held)
+void Checker::set_buffer_state(const void* frame, const void* start, uint64_t bytes, bool held)
 {
     for (Buffer& buffer : buffers) {
-        if (buffer.start != local(start) || buffer.kind == BufferKind::View) continue;
+        if (buffer.start != local(start) || buffer.end - buffer.start != bytes || buffer.kind == BufferKind::View)
+            continue;
         if (held && buffer.state_site != 0) buffer.reused_at.push_back(++serial);
         buffer.kind = BufferKind::Queue;
         buffer.held = held;

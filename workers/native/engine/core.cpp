@@ -97,6 +97,7 @@ bool Core::turn()
 void Core::end_block()
 {
     cache.clean_all();
+    if (resources.overflow_reset) modes.control &= ~(uint64_t(1) << 48);
     if (!checker) return;
     checker->end();
     modes = {};  // that has been reported, and which blocks would inherit it is a matter of timing

@@ -51,12 +51,12 @@ void spmd_cross_core_wait(spmd::Pipe pipe, uint32_t id) noexcept
     spmd::wait(pipe, id, spmd::running.launch->block_count(), "cross-core-flag");
 }
 
-void spmd_sync_all(int64_t blocks) noexcept
+void spmd_sync_all(int64_t blocks, spmd::Pipe trigger, spmd::Pipe waiter) noexcept
 {
     using namespace spmd;
-    spmd_drain_pipes();
-    set(Pipe::S, Core::SYNC_ALL_FLAG);
-    wait(Pipe::S, Core::SYNC_ALL_FLAG, blocks, "sync-all");
+    if (trigger == Pipe::S) spmd_drain_pipes();
+    set(trigger, Core::SYNC_ALL_FLAG);
+    wait(waiter, Core::SYNC_ALL_FLAG, blocks, "sync-all");
 }
 
 // IBSet turns the slot from 0 to 1, and IBWait turns it back. Each waits until it can.
@@ -74,5 +74,30 @@ void spmd_ib_exchange(int32_t* slot, bool setting, int32_t block, int32_t event)
         spmd_changed |= turned;
         if (turned && running.core->checker) running.core->checker->exchange(slot);
         return turned;
+    });
+}
+
+// A counter has one writer, so it needs no read-modify-write.
+int32_t spmd_count_up(int32_t* counter, bool restarts) noexcept
+{
+    using namespace spmd;
+    if (!in_gm(counter)) fault_at("not-gm", counter);
+    spmd_need_one_worker();
+    spmd_drain_pipes();
+    const int32_t count = restarts ? 0 : int32_t(uint32_t(__atomic_load_n(counter, __ATOMIC_SEQ_CST)) + 1);
+    if (running.core->checker) running.core->checker->exchange(counter, false, true);
+    __atomic_store_n(counter, count, __ATOMIC_SEQ_CST);
+    cluster::stored(counter, sizeof *counter);
+    spmd_changed = true;
+    return count;
+}
+
+void spmd_await_count(const int32_t* counter, int32_t count, const char* kind, int64_t member) noexcept
+{
+    using namespace spmd;
+    running.core->issue(Pipe::S, {kind, {member, count}}, [counter, count] {
+        if (__atomic_load_n(counter, __ATOMIC_SEQ_CST) < count) return false;
+        if (running.core->checker) running.core->checker->exchange(counter, true, false);
+        return true;
     });
 }

@@ -1,7 +1,11 @@
 // The SIMD API of Ascend C, as far as it is emulated.
 #pragma once
 #include "spmd/adv/all.h"
+#include "spmd/basic/layouts.h"
+#include "spmd/basic/limits.h"
 #include "spmd/basic/scalars.h"
+#include "spmd/basic/tensor_lists.h"
+#include "spmd/basic/type_traits.h"
 #include "spmd/control_register.h"
 #include "spmd/cross_core.h"
 #include "spmd/dma.h"

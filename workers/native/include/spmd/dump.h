@@ -75,6 +75,12 @@ __aicore__ inline void DumpTensor(const GlobalTensor<T>& tensor, uint32_t label,
     if constexpr (spmd::DUMPS) spmd::dump(tensor.data(), label, count, shape);
 }
 
+template <typename Tensor>
+__aicore__ inline void DumpAccChkPoint(const Tensor& tensor, uint32_t label, uint32_t offset, uint32_t count)
+{
+    DumpTensor(tensor[offset], label, count);
+}
+
 template <typename T>
 __aicore__ void LocalTensor<T>::Print(uint32_t length) const
 {
@@ -82,7 +88,7 @@ __aicore__ void LocalTensor<T>::Print(uint32_t length) const
     spmd::require_within("len", length, 0, count);
     spmd_drain_pipes();
     for (uint32_t i = 0; i < length; ++i) {
-        if (i % PER_LINE == 0) printf("%04u :", i);
+        if (i % PER_LINE == 0) printf("%04u:", i);
         printf(" ");
         spmd::print_element(start[i]);
         if ((i + 1) % PER_LINE == 0 || i + 1 == length) printf("\n");

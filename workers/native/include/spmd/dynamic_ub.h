@@ -62,6 +62,12 @@ public:
         return Alloc<T>(count);
     }
 
+    template <typename Trait>
+    __aicore__ LocalTensor<Trait> Alloc()
+    {
+        return Alloc<Trait::tPos, Trait>(Trait::spmd_extent());
+    }
+
 private:
     spmd::DynamicUb ub;
 };

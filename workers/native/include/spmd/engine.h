@@ -104,7 +104,7 @@ struct Exchange {
 };
 
 enum class AtomicOp : uint8_t { None, Add, Max, Min };
-enum class AtomicType : uint8_t { Int8, Int16, Int32, Half, Bfloat16, Float };
+enum class AtomicType : uint8_t { Float = 1, Half, Int16, Int32, Int8, Bfloat16 };  // as in CTRL[8:6]
 
 // Settings that stay on a core from one block and kernel to the next, until code resets them.
 struct Modes {
@@ -162,7 +162,11 @@ void spmd_auto_sync(const spmd::Operand* access, bool synchronises) noexcept;
 void spmd_accumulate(spmd::AtomicOp op, spmd::AtomicType type, char* gm, const char* ub, uint64_t bytes) noexcept;
 
 // Between cores.
-void spmd_sync_all(int64_t blocks) noexcept;
+// Pipe::S stands for all pipes.
+void spmd_sync_all(int64_t blocks, spmd::Pipe trigger = spmd::Pipe::S, spmd::Pipe waiter = spmd::Pipe::S) noexcept;
+// Counters in a workspace. The first gives the new count; `kind` and `member` say in a deadlock who is waited for.
+int32_t spmd_count_up(int32_t* counter, bool restarts) noexcept;
+void spmd_await_count(const int32_t* counter, int32_t count, const char* kind, int64_t member) noexcept;
 void spmd_cross_core_set(spmd::Pipe pipe, uint32_t id) noexcept;
 void spmd_cross_core_wait(spmd::Pipe pipe, uint32_t id) noexcept;
 void spmd_ib_exchange(int32_t* slot, bool setting, int32_t block, int32_t event) noexcept;
@@ -212,7 +216,7 @@ void spmd_check_register(const void* address, uint32_t bytes, uint8_t* origins, 
 void spmd_check_use(bool is_address, uint32_t thread, uint8_t origin) noexcept;
 void spmd_check_fence(uint32_t thread, bool reaches_other_blocks) noexcept;
 void spmd_check_buffer(const void* start, uint64_t bytes, spmd::BufferKind kind) noexcept;
-void spmd_check_buffer_held(const void* start, bool held) noexcept;
+void spmd_check_buffer_held(const void* start, uint64_t bytes, bool held) noexcept;
 void spmd_check_find_buffer(const void* address, uint32_t* start, uint32_t* end) noexcept;
 void spmd_check_truncated(uint64_t bytes, uint64_t element) noexcept;
 void spmd_check_atomic_mode(bool on) noexcept;

@@ -64,3 +64,24 @@ __aicore__ inline void asc_time_stamp([[maybe_unused]] uint32_t id)
     spmd_printf("descId is %u, rsv is 0, timeStamp is %lu, pcPtr is 0, entry is 0.\n", id, spmd_clock());
 #endif
 }
+
+namespace AscendC {
+
+template <pipe_t pipe>
+__aicore__ inline void MarkStamp(uint16_t id)
+{
+    static_assert(spmd::needs_3510<std::integral_constant<pipe_t, pipe>>, "MarkStamp needs architecture 3510");
+    spmd::require_range("mark", id, 0, 255);
+}
+
+template <pipe_t pipe, uint16_t id>
+__aicore__ inline void MarkStamp()
+{
+    MarkStamp<pipe>(id);
+}
+
+__aicore__ inline void MetricsProfStart() { asc_prof_start(); }
+__aicore__ inline void MetricsProfStop() { asc_prof_stop(); }
+__aicore__ inline void PrintTimeStamp(uint32_t id) { asc_time_stamp(id); }
+
+}  // namespace AscendC

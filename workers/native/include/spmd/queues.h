@@ -1,250 +1,142 @@
-// TPipe, and the queues and buffers that it gives UB to.
-//
-// A queue's buffer passes between a producing and a consuming pipe. EnQue and FreeTensor mark how far the pipe
-// that gives the buffer up has been issued; DeQue and AllocTensor make the other pipe wait for that mark. The
-// scalar pipe never waits.
+// TPipe, which gives UB to queues, buffers and pools, and ids to events.
 #pragma once
+#include <tuple>
+
+#include "spmd/basic/pools.h"
+#include "spmd/copies/blocks.h"
 #include "spmd/dynamic_ub.h"
 #include "spmd/sync.h"
 
-namespace spmd {
-
-constexpr uint32_t MAX_BUFFERS = 64;
-
-struct Buffer {
-    enum State : uint8_t { Free, Held, Queued };
-    char* start;
-    Mark handed_over;
-    State state;
-    Buffer* next_in_queue;
-};
-
-class Queue {
-public:
-    void assign(Buffer* first, uint32_t number, uint32_t bytes_each)
-    {
-        *this = {};
-        buffers = first;
-        count = number;
-        bytes = bytes_each;
-    }
-
-    template <typename T>
-    AscendC::LocalTensor<T> tensor(const Buffer& buffer, AscendC::TPosition position) const
-    {
-        return AscendC::LocalTensor<T>::view(buffer.start, elements_in<T>(bytes), position);
-    }
-
-    Buffer& allocate(Pipe producer)
-    {
-        if (count == 0) spmd_fault("no-init-buffer");
-        for (uint32_t tried = 0; tried < count; ++tried) {
-            Buffer& buffer = buffers[turn];
-            turn = turn + 1 == count ? 0 : turn + 1;
-            if (buffer.state != Buffer::Free) continue;
-            if constexpr (CHECKED) spmd_check_buffer_held(buffer.start, true);
-            return take(buffer, producer);
-        }
-        spmd_fault("no-free-buffer", count);
-    }
-
-    void enqueue(const void* tensor, Pipe producer, uint32_t depth)
-    {
-        Buffer& buffer = held(tensor);
-        if (queued == depth) spmd_fault("queue-full", depth);
-        buffer = {buffer.start, spmd_mark(producer), Buffer::Queued, nullptr};
-        (queued++ == 0 ? head : tail->next_in_queue) = &buffer;
-        tail = &buffer;
-    }
-
-    Buffer& dequeue(Pipe consumer)
-    {
-        if (queued == 0) spmd_fault("queue-empty");
-        Buffer& buffer = *head;
-        head = buffer.next_in_queue;
-        --queued;
-        return take(buffer, consumer);
-    }
-
-    void release(const void* tensor, Pipe consumer)
-    {
-        Buffer& buffer = held(tensor);
-        buffer = {buffer.start, spmd_mark(consumer), Buffer::Free, nullptr};
-        if constexpr (CHECKED) spmd_check_buffer_held(buffer.start, false);
-    }
-
-    bool has_free_buffer() const
-    {
-        for (uint32_t i = 0; i < count; ++i) {
-            if (buffers[i].state == Buffer::Free) return true;
-        }
-        return false;
-    }
-
-    uint32_t length() const { return queued; }
-
-private:
-    static Buffer& take(Buffer& buffer, Pipe pipe)
-    {
-        spmd_wait_mark(pipe, buffer.handed_over);
-        buffer.state = Buffer::Held;
-        return buffer;
-    }
-
-    Buffer& held(const void* tensor) const
-    {
-        for (uint32_t i = 0; i < count; ++i) {
-            const uintptr_t offset = uintptr_t(tensor) - uintptr_t(buffers[i].start);
-            if (offset != 0 && offset >= bytes) continue;
-            if (buffers[i].state == Buffer::Free) spmd_fault("tensor-freed");
-            if (buffers[i].state == Buffer::Queued) spmd_fault("tensor-queued");
-            return buffers[i];
-        }
-        spmd_fault("foreign-tensor");
-    }
-
-    Buffer *buffers = nullptr, *head = nullptr, *tail = nullptr;
-    uint32_t count = 0, bytes = 0, turn = 0, queued = 0;
-};
-
-constexpr Pipe producer_for(AscendC::TPosition from, AscendC::TPosition to)
-{
-    const bool loaded = from == AscendC::TPosition::GM || (from == AscendC::TPosition::VECIN && from != to);
-    return loaded ? Pipe::MTE2 : Pipe::V;
-}
-
-constexpr Pipe consumer_for(AscendC::TPosition from, AscendC::TPosition to)
-{
-    const bool stored = to == AscendC::TPosition::GM || (to == AscendC::TPosition::VECOUT && from != to);
-    return stored ? Pipe::MTE3 : Pipe::V;
-}
-
-}  // namespace spmd
-
 namespace AscendC {
-
-template <TPosition from, TPosition to, int32_t depth, auto mask = 0>
-class TQueBind {
-    static_assert(depth > 0, "a queue of depth 0, for in-place tensors, is not emulated");
-    static constexpr spmd::Pipe producer = spmd::producer_for(from, to), consumer = spmd::consumer_for(from, to);
-    static constexpr TPosition position = from == TPosition::GM ? to : from;
-
-public:
-    template <typename T>
-    __aicore__ LocalTensor<T> AllocTensor()
-    {
-        return queue.tensor<T>(queue.allocate(producer), position);
-    }
-
-    template <typename T>
-    __aicore__ bool EnQue(const LocalTensor<T>& tensor)
-    {
-        queue.enqueue(tensor.data(), producer, depth);
-        return true;
-    }
-
-    template <typename T>
-    __aicore__ LocalTensor<T> DeQue()
-    {
-        return queue.tensor<T>(queue.dequeue(consumer), position);
-    }
-
-    template <typename T>
-    __aicore__ void FreeTensor(const LocalTensor<T>& tensor)
-    {
-        queue.release(tensor.data(), consumer);
-    }
-
-    __aicore__ bool HasIdleBuffer() const { return queue.has_free_buffer(); }
-    __aicore__ bool HasTensorInQue() const { return queue.length() > 0; }
-    __aicore__ bool VacantInQue() const { return queue.length() < uint32_t(depth); }
-    __aicore__ int32_t GetTensorCountInQue() const { return queue.length(); }
-
-private:
-    friend class TPipe;
-    spmd::Queue queue;
-};
-
-template <TPosition position, int32_t depth, auto mask = 0>
-class TQue : public TQueBind<position == TPosition::VECIN ? TPosition::GM : position,
-                             position == TPosition::VECOUT ? TPosition::GM : position, depth, mask> {};
-
-template <TPosition position = TPosition::VECCALC>
-class TBuf {
-public:
-    template <typename T>
-    __aicore__ LocalTensor<T> GetWithOffset(uint32_t count, uint32_t offset) const
-    {
-        const uint64_t end = offset + spmd::bytes_for<T>(count);
-        if (start == nullptr) spmd_fault("no-init-buffer");
-        if (end > bytes) spmd_fault("past-tbuf", end, bytes);
-        auto part = LocalTensor<uint8_t>::view(start, bytes, position)[offset].template ReinterpretCast<T>();
-        part.SetSize(count);
-        return part;
-    }
-
-    template <typename T>
-    __aicore__ LocalTensor<T> Get(uint32_t count) const
-    {
-        return GetWithOffset<T>(count, 0);
-    }
-
-    template <typename T>
-    __aicore__ LocalTensor<T> Get() const
-    {
-        return Get<T>(spmd::elements_in<T>(bytes));
-    }
-
-private:
-    friend class TPipe;
-    char* start = nullptr;
-    uint32_t bytes = 0;
-};
 
 class TPipe {
 public:
     __aicore__ TPipe() { Init(); }
     TPipe(const TPipe&) = delete;
+
+    // The pipes are waited for when it matters: at the next TPipe, or at the end of the block.
     __aicore__ ~TPipe()
     {
-        if (spmd_resources()->pipe == this) spmd_resources()->pipe = nullptr;
+        spmd::Resources& block = *spmd_resources();
+        if (block.pipe != this) return;
+        block.pipe = nullptr;
+        block.pipe_ended = true;
     }
 
     __aicore__ void Init()
     {
-        void*& current = spmd_resources()->pipe;
-        if (current != nullptr && current != this) spmd_fault("second-tpipe");
-        current = this;
+        spmd::Resources& block = *spmd_resources();
+        if (block.pipe != nullptr && block.pipe != this) spmd_fault("second-tpipe");
+        if (block.pipe_ended) spmd_drain_pipes();
+        block.pipe = this;
+        block.pipe_ended = false;
         spmd::reset_modes();
     }
 
     __aicore__ void Reset()
     {
+        using namespace spmd;
         spmd_drain_pipes();
-        ub = {};
-        buffers_used = 0;
-        for (uint8_t& taken : event_ids) taken = 0;
+        forget();
+        if (!(control::get() >> control::GLOBAL_MODES & 1))
+            control::set(control::get() | uint64_t(1) << control::GLOBAL_MODES);
     }
 
     __aicore__ void Destroy()
     {
-        Reset();
+        spmd_drain_pipes();
+        DestroyWithoutPipeAll();
+    }
+
+    __aicore__ void DestroyWithoutPipeAll()
+    {
+        forget();
         spmd_resources()->pipe = nullptr;
     }
 
-    template <TPosition from, TPosition to, int32_t depth, auto mask>
-    __aicore__ bool InitBuffer(TQueBind<from, to, depth, mask>& queue, uint8_t number, uint32_t bytes)
+    template <typename Queue>
+    __aicore__ bool InitBuffer(Queue& queue, uint8_t number, uint32_t bytes)
     {
-        queue.queue.assign(take(number, bytes), number, spmd::round_up(bytes, spmd::UB_ALIGNMENT));
+        queue.InitStartBufHandle(reinterpret_cast<TBufHandle>(take(number, bytes)), number, bytes);
+        return true;
+    }
+
+    // Each tuple is the offset in UB and the length of one buffer.
+    template <typename Queue, typename Offset, typename Length, typename... Places>
+    __aicore__ bool InitBuffer(Queue& queue, const std::tuple<Offset, Length>& place, const Places&... others)
+    {
+        spmd::Buffer *first = reserve(1 + sizeof...(others)), *next = first;
+        *next = spmd::Buffer::placed(std::get<0>(place), std::get<1>(place));
+        ((*++next = spmd::Buffer::placed(std::get<0>(others), std::get<1>(others))), ...);
+        queue.InitStartBufHandle(reinterpret_cast<TBufHandle>(first), 1 + sizeof...(others), first->bytes);
         return true;
     }
 
     template <TPosition position>
     __aicore__ bool InitBuffer(TBuf<position>& buffer, uint32_t bytes)
     {
-        buffer.start = take(1, bytes)->start;
-        buffer.bytes = spmd::round_up(bytes, spmd::UB_ALIGNMENT);
+        buffer.spmd_assign(*take(1, bytes));
         return true;
+    }
+
+    template <typename Pool>
+    __aicore__ bool InitBufPool(Pool& pool, uint32_t bytes)
+    {
+        const spmd::Buffer& whole = *take(1, bytes);
+        pool.spmd_pool.assign(whole.start - spmd_ub, whole.bytes);
+        pool.spmd_pool.rewind();
+        return true;
+    }
+
+    template <typename Pool, typename Shared>
+    __aicore__ bool InitBufPool(Pool& pool, uint32_t bytes, Shared& shared)
+    {
+        pool.spmd_pool.share(shared.spmd_pool, bytes);
+        pool.spmd_pool.rewind();
+        return true;
+    }
+
+    __aicore__ uint8_t* GetBaseAddr(int8_t position) const
+    {
+        spmd::require_within("logicPos", position, int(TPosition::VECIN), int(TPosition::VECCALC));
+        return reinterpret_cast<uint8_t*>(spmd_ub);
+    }
+
+    // The SPM buffer is GM that tensors spill to. A spill is ordered after all before it, and before all after it.
+    template <typename T>
+    __aicore__ void InitSpmBuffer(const GlobalTensor<T>& workspace, int32_t bytes)
+    {
+        spmd::require_within("bufferSize", bytes, 1, INT32_MAX);
+        spm = workspace.data();
+        spm_bytes = bytes;
+    }
+
+    template <typename T>
+    __aicore__ void WriteSpmBuffer(const LocalTensor<T>& from, const DataCopyParams& params, int32_t offset = 0)
+    {
+        const spmd::Rows rows = spmd::rows_of(params);
+        spmd::store_rows(begin_spill(spmd::WRITTEN, rows, rows.target_pitch, offset), rows.source(from), rows);
+        spmd_drain_pipes();
+    }
+
+    template <typename T>
+    __aicore__ void ReadSpmBuffer(const LocalTensor<T>& to, const DataCopyParams& params, int32_t offset = 0)
+    {
+        const spmd::Rows rows = spmd::rows_of(params);
+        spmd::load_rows(rows.target(to), begin_spill(spmd::READ, rows, rows.source_pitch, offset), rows);
+        spmd_drain_pipes();
+    }
+
+    template <typename T>
+    __aicore__ void WriteSpmBuffer(const LocalTensor<T>& from, int32_t count, int32_t offset = 0)
+    {
+        WriteSpmBuffer(from, blocks_for<T>(count), offset);
+    }
+
+    template <typename T>
+    __aicore__ void ReadSpmBuffer(const LocalTensor<T>& to, int32_t count, int32_t offset = 0)
+    {
+        ReadSpmBuffer(to, blocks_for<T>(count), offset);
     }
 
     template <HardEvent event>
@@ -271,29 +163,60 @@ public:
         return FetchEventID(event);
     }
 
+    uint32_t spmd_first_free_byte() const { return ub.offset(); }
+
 private:
-    static constexpr uint32_t EVENT_IDS = 8;
+    static constexpr uint32_t EVENT_IDS = 8, MAX_BUFFERS = 64;
+
+    void forget()
+    {
+        ub = {};
+        buffers_used = 0;
+        for (uint8_t& taken : event_ids) taken = 0;
+    }
+
+    spmd::Buffer* reserve(uint32_t number)
+    {
+        if (buffers_used + number > MAX_BUFFERS) spmd_fault("too-many-buffers", buffers_used + number, MAX_BUFFERS);
+        buffers_used += number;
+        return buffers + buffers_used - number;
+    }
 
     SPMD_TAG("dynamic-ub TPipe") spmd::Buffer* take(uint32_t number, uint32_t bytes)
     {
-        if (buffers_used + number > spmd::MAX_BUFFERS) {
-            spmd_fault("too-many-buffers", buffers_used + number, spmd::MAX_BUFFERS);
-        }
+        spmd::Buffer* first = reserve(number);
         const uint64_t stride = spmd::round_up(bytes, spmd::UB_ALIGNMENT);
         char* start = ub.take(number * stride);
-        spmd::Buffer* first = buffers + buffers_used;
         for (uint32_t i = 0; i < number; ++i) {
-            first[i] = {start + i * stride, {}, spmd::Buffer::Free, nullptr};
+            first[i] = spmd::Buffer::fresh(start + i * stride, stride, true);
             spmd::check_buffer(first[i].start, stride, spmd::BufferKind::Plain);
         }
-        buffers_used += number;
         return first;
     }
 
+    template <typename T>
+    static DataCopyParams blocks_for(int32_t count)
+    {
+        spmd::require_within("the size", count, 0, spmd::elements_in<T>(SPMD_UB_BYTES));
+        return {1, uint16_t(spmd::round_up(spmd::bytes_for<T>(count), spmd::UB_ALIGNMENT) / spmd::UB_ALIGNMENT), 0, 0};
+    }
+
+    spmd::Operand begin_spill(bool written, spmd::Rows rows, uint64_t pitch, int32_t offset) const
+    {
+        const char* start = static_cast<const char*>(spm) + offset;
+        const spmd::Operand gm = spmd::rows_at(spmd::Operand::GM, start, written, rows.bytes, rows.count, pitch);
+        spmd::require_within("the offset", offset, 0, INT32_MAX);
+        if (offset + gm.bytes > spm_bytes) spmd_fault("past-spm", offset + gm.bytes, spm_bytes);
+        spmd_drain_pipes();
+        return gm;
+    }
+
+    void* spm = nullptr;
+    uint32_t spm_bytes = 0;
     spmd::DynamicUb ub;
     uint32_t buffers_used = 0;
     uint8_t event_ids[16] = {};
-    spmd::Buffer buffers[spmd::MAX_BUFFERS];
+    spmd::Buffer buffers[MAX_BUFFERS];
 };
 
 }  // namespace AscendC
@@ -306,5 +229,16 @@ __aicore__ inline AscendC::TPipe* GetTPipePtr()
 }
 
 namespace AscendC {
+
 using ::GetTPipePtr;
+
+// All the UB that the TPipe has not given out. It stays free for the next InitBuffer.
+template <typename T, TPosition position>
+__aicore__ inline bool PopStackBuffer(LocalTensor<T>& tensor)
+{
+    const uint32_t start = GetTPipePtr()->spmd_first_free_byte(), end = spmd_resources()->declared_end;
+    tensor = LocalTensor<T>(position, start, start < end ? spmd::elements_in<T>(end - start) : 0);
+    return start < end;
 }
+
+}  // namespace AscendC

@@ -27,14 +27,28 @@ enum class MemDsbT : uint8_t { ALL, DDR, UB, SEQ };
 template <typename T, CacheLine extent, DcciDst target = DcciDst::CACHELINE_OUT>
 __aicore__ inline void DataCacheCleanAndInvalid(const GlobalTensor<T>& tensor)
 {
-    static_assert(target == DcciDst::CACHELINE_OUT || target == DcciDst::CACHELINE_ALL,
-                  "only DcciDst::CACHELINE_OUT and CACHELINE_ALL are emulated");
-    if constexpr (extent == CacheLine::ENTIRE_DATA_CACHE) {
-        spmd_cache_clean_all();
-    } else {
-        spmd_cache_clean_line(tensor.data());
-    }
+    static_assert(spmd::ARCH_3510 || target != DcciDst::CACHELINE_ATOMIC, "CACHELINE_ATOMIC needs architecture 3510");
+    if constexpr (target == DcciDst::CACHELINE_UB) return;
+    extent == CacheLine::ENTIRE_DATA_CACHE ? spmd_cache_clean_all() : spmd_cache_clean_line(tensor.data());
 }
+
+// UB does not pass through the cache here, so only the lines of GM can be there to drop.
+template <typename T, CacheLine extent, DcciDst target>
+__aicore__ inline void DataCacheCleanAndInvalid(const LocalTensor<T>&)
+{
+    if (extent == CacheLine::ENTIRE_DATA_CACHE) DataCacheCleanAndInvalid<T, extent, target>(GlobalTensor<T>());
+}
+
+// Hardware may ignore a preload too.
+template <typename Offset>
+__aicore__ inline void DataCachePreload(const GlobalTensor<uint64_t>&, Offset)
+{
+    static_assert(spmd::is_one_of<Offset, int16_t, int64_t>, "the offset of DataCachePreload is int16_t or int64_t");
+}
+
+// In units of 2 KiB, of a cache of 16.
+__aicore__ inline void ICachePreLoad(int64_t length) { spmd::require_within("preFetchLen", length, 0, 7); }
+__aicore__ inline int64_t GetICachePreloadStatus() { return 0; }
 
 template <MemDsbT>
 __aicore__ inline void DataSyncBarrier()

@@ -13,6 +13,12 @@ constexpr Pipe one_pipe()
     return Pipe(pipe);
 }
 
+inline Pipe one_pipe(pipe_t pipe)
+{
+    require_within("a pipe", pipe, PIPE_S, PIPE_MTE3);
+    return Pipe(pipe);
+}
+
 // Takes the lowest free bit of `taken`, among `count`.
 template <typename Bits>
 inline uint32_t take_id(Bits& taken, uint32_t count, const char* fault)
@@ -70,6 +76,15 @@ __aicore__ inline void PipeBarrier()
     }
 }
 
+template <pipe_t from, pipe_t to>
+class TQueSync {
+    static_assert(from != to, "a TQueSync is between two different pipes");
+
+public:
+    __aicore__ void SetFlag(TEventID id) { spmd_set_flag(spmd::one_pipe<from>(), spmd::one_pipe<to>(), id); }
+    __aicore__ void WaitFlag(TEventID id) { spmd_wait_flag(spmd::one_pipe<from>(), spmd::one_pipe<to>(), id); }
+};
+
 using MutexID = uint8_t;
 
 struct Mutex {
@@ -92,3 +107,19 @@ __aicore__ inline MutexID AllocMutexID() { return spmd::take_id(spmd_resources()
 __aicore__ inline void ReleaseMutexID(MutexID id) { spmd_resources()->mutex_ids &= ~(uint32_t(1) << id % 32); }
 
 }  // namespace AscendC
+
+// The compiler's own spellings.
+__aicore__ inline void set_flag(pipe_t from, pipe_t to, int32_t id)
+{
+    spmd_set_flag(spmd::one_pipe(from), spmd::one_pipe(to), id);
+}
+__aicore__ inline void wait_flag(pipe_t from, pipe_t to, int32_t id)
+{
+    spmd_wait_flag(spmd::one_pipe(from), spmd::one_pipe(to), id);
+}
+
+__aicore__ inline void pipe_barrier(pipe_t pipe)
+{
+    spmd::require_within("the pipe", pipe, PIPE_V, PIPE_ALL);
+    pipe == PIPE_ALL ? spmd_drain_pipes() : spmd_wait_mark(spmd::Pipe(pipe), spmd_mark(spmd::Pipe(pipe)));
+}

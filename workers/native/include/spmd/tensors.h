@@ -38,7 +38,7 @@ public:
     uint32_t GetSize() const { return count; }
     uint32_t GetLength() const { return spmd::bytes_for<T>(count); }
     void SetSize(uint32_t size) { count = size; }
-    void SetBufferLen(uint32_t size) { count = size; }
+    void SetBufferLen(uint32_t bytes) { count = spmd::elements_in<T>(bytes); }
     TTagType GetUserTag() const { return tag; }
     void SetUserTag(TTagType value) { tag = value; }
     ShapeInfo GetShapeInfo() const { return shape; }

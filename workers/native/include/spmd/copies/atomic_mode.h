@@ -52,7 +52,23 @@ __aicore__ inline void SetAtomicMin()
 template <typename T>
 __aicore__ inline void SetAtomicType()
 {
-    spmd::set_atomic_type<T>();
+    spmd::set_atomic<T>(spmd::AtomicOp(spmd_modes()->copy.atomic_choice + 1));
+}
+
+enum class AtomicDtype { ATOMIC_NONE, ATOMIC_F32, ATOMIC_F16, ATOMIC_S16, ATOMIC_S32, ATOMIC_S8, ATOMIC_BF16 };
+enum class AtomicOp { ATOMIC_SUM };
+
+// This register is apart from the mode of copies.
+template <AtomicDtype type, AtomicOp>
+__aicore__ inline void SetStoreAtomicConfig()
+{
+    spmd_modes()->copy.store_atomic_type = uint8_t(type);
+}
+
+__aicore__ inline void GetStoreAtomicConfig(uint16_t& type, uint16_t& op)
+{
+    type = spmd_modes()->copy.store_atomic_type;
+    op = uint16_t(AtomicOp::ATOMIC_SUM);
 }
 
 __aicore__ inline void DisableDmaAtomic()

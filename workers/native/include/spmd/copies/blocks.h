@@ -102,6 +102,17 @@ __aicore__ inline void DataCopy(const LocalTensor<T>& to, const LocalTensor<T>& 
     spmd::move_rows(to, from, spmd::rows_of(params));
 }
 
+// An older call that fills GM. Hardware stages the value in UB that no buffer holds.
+template <typename T>
+__aicore__ inline void InitOutput(const GlobalTensor<T>& to, uint32_t count, spmd::Element<T> value = 0)
+{
+    spmd::issue(spmd::Pipe::MTE3, {to.operand(spmd::WRITTEN, spmd::bytes_for<T>(count))}, [=, gm = to.data()] {
+        spmd_changed = true;
+        for (uint32_t i = 0; i < count; ++i) gm[i] = value;
+        if constexpr (spmd::CLUSTER) spmd::mark_stored(gm, spmd::bytes_for<T>(count));
+    });
+}
+
 template <typename Later = void>
 __aicore__ inline void SetLoopModePara(const LoopModeParams& loops, DataCopyMVType direction)
 {

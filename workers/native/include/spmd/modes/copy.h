@@ -14,7 +14,8 @@ struct CopyModes {
     CopyLoops loads, stores;
     uint64_t padding = 0;  // the bits of one element
     bool has_padding = false;
-    uint8_t atomic_choice = 0;  // CTRL[10:9], which stays while atomics are off
+    uint8_t atomic_choice = 0;      // CTRL[10:9], which stays while atomics are off
+    uint8_t store_atomic_type = 0;  // of SetStoreAtomicConfig
 };
 
 }  // namespace spmd

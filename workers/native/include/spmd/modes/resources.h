@@ -12,6 +12,9 @@ struct Resources {
     uint32_t declared_end = 0;  // where dynUBufSize ends, if the rest of UB is SIMT's
     uint32_t usable_end = 0;
     uint32_t mutex_ids = 0;
+    bool pipe_ended = false;      // by its destructor, and the pipes have not been waited for since
+    bool overflow_reset = false;  // CTRL[48] was last reset, and so goes back to the profile's value for the next block
+    uint8_t* system_workspace = nullptr;
     CApiRegisters c_api;
 };
 

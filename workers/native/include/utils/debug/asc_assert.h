@@ -1,3 +1,2 @@
-// printf, assert and clock need no header of their own.
 #pragma once
-#include "spmd/system.h"
+#include "spmd/basic/asserts.h"
