@@ -46,8 +46,10 @@ __global__ __vector__ void forms(__gm__ int* x, __gm__ int* y) {
     TQueBind<TPosition::VECIN, TPosition::VECOUT, 1> both;
     pipe.InitBuffer(both, 1, 256);
     for (int i = 3; i < 5; ++i) {
-        both.EnQue<TPosition::GM, TPosition::VECIN>([&] { auto a = both.AllocTensor<int>(); DataCopy(a, Gm(x), 64); return a; }());
-        LocalTensor<int> a = both.DeQue<TPosition::GM, TPosition::VECIN, int>();
+        LocalTensor<int> a = both.AllocTensor<int>();
+        DataCopy(a, Gm(x), 64);
+        both.EnQue<TPosition::GM, TPosition::VECIN>(a);
+        a = both.DeQue<TPosition::GM, TPosition::VECIN, int>();
         Adds(a, a, i, 64);
         both.EnQue<TPosition::VECOUT, TPosition::GM>(a);
         DataCopy(Gm(y + 64 * i), both.DeQue<TPosition::VECOUT, TPosition::GM, int>(), 64);
@@ -122,7 +124,8 @@ __global__ __vector__ void state(__gm__ int64_t* out) {
     TQue<TPosition::VECIN, 2> queue;
     pipe.InitBuffer(queue, 2, 40);
     for (int i = 0; i < 3; ++i) {
-        *out++ = queue.HasIdleBuffer() * 1000 + queue.VacantInQue() * 100 + queue.HasTensorInQue() * 10 + queue.GetTensorCountInQue();
+        *out++ = queue.HasIdleBuffer() * 1000 + queue.VacantInQue() * 100
+            + queue.HasTensorInQue() * 10 + queue.GetTensorCountInQue();
         if (i < 2) queue.EnQue(queue.AllocTensor<half>());
     }
     for (int i = 0; i < 2; ++i) queue.FreeTensor(queue.DeQue<half>());
@@ -141,7 +144,8 @@ __global__ __vector__ void allocator(__gm__ int64_t* out) {
     const auto layout = MakeLayout(MakeShape(Std::Int<4>{}, Std::Int<8>{}), MakeStride(Std::Int<8>{}, Std::Int<1>{}));
     out[0] = ub.Alloc<half, 17>().GetSize(), out[1] = ub.GetCurAddr();
     out[2] = ub.Alloc<TPosition::VECIN, int4b_t>(128).GetSize(), out[3] = ub.GetCurAddr();
-    out[4] = ub.Alloc<decltype(MakeTensorTrait<float, TPosition::VECOUT>(layout))>().GetSize(), out[5] = ub.GetCurAddr();
+    out[4] = ub.Alloc<decltype(MakeTensorTrait<float, TPosition::VECOUT>(layout))>().GetSize();
+    out[5] = ub.GetCurAddr();
 }
 """
 
@@ -205,7 +209,7 @@ def test_what_the_chip_or_the_queue_lacks_does_not_compile():
         "TQue<TPosition::VECIN, 0>().AllocTensor<int>()": "works in place",
         "DataCopyPad<int, PaddingMode::Compact>(Gm(gm), Ub<int>(0), DataCopyExtParams{})": "Compact needs",
         "SetLoopModePara({}, DataCopyMVType::OUT_TO_UB)": "loop mode needs",
-        "DataCopy<int, 1>(Ub<int>(0), Gm(gm), {})": "NDDMA copy needs",
+        "DataCopy<int, 1>(Ub<int>(0), Gm(gm), NdDmaParams<int, 1>())": "NDDMA copy needs",
         "SetCtrlSpr<53, 53>(1)": "bits of CTRL that can be set",
         "NumericLimits<int>::Max()": "NumericLimits needs",
         "Cast<float, half, RoundMode::CAST_RINT>(1)": "a scalar Cast takes",

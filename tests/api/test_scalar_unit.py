@@ -19,10 +19,13 @@ __global__ __vector__ void bits(__gm__ uint64_t* in, __gm__ int64_t* out, int co
         out[8] = AlignUp(i, 8) + 1000 * DivCeil(i, 3) + 1000000 * Ceil(i, 5);
     }
 }
-__global__ __vector__ void narrow(__gm__ float* in, __gm__ int* whole, __gm__ half* odd, __gm__ bfloat16_t* brief, int count) {
+__global__ __vector__ void narrow(__gm__ float* in, __gm__ int* whole, __gm__ half* odd,
+                                  __gm__ bfloat16_t* brief, int count) {
     for (int i = 0; i < count; ++i, whole += 4) {
-        whole[0] = Cast<float, int32_t, RoundMode::CAST_RINT>(in[i]), whole[1] = Cast<float, int32_t, RoundMode::CAST_FLOOR>(in[i]);
-        whole[2] = Cast<float, int32_t, RoundMode::CAST_CEIL>(in[i]), whole[3] = ScalarCast<float, int32_t, RoundMode::CAST_ROUND>(in[i]);
+        whole[0] = Cast<float, int32_t, RoundMode::CAST_RINT>(in[i]);
+        whole[1] = Cast<float, int32_t, RoundMode::CAST_FLOOR>(in[i]);
+        whole[2] = Cast<float, int32_t, RoundMode::CAST_CEIL>(in[i]);
+        whole[3] = ScalarCast<float, int32_t, RoundMode::CAST_ROUND>(in[i]);
         odd[i] = Cast<float, half, RoundMode::CAST_ODD>(in[i]), brief[i] = i % 2 ? Cast(in[i]) : ToBfloat16(in[i]);
     }
 }
@@ -78,8 +81,8 @@ __global__ __vector__ void system_values(__gm__ int64_t* out) {
     GetArchVersion(version);
     const int64_t before = GetSystemCycle(), here = GetProgramCounter();
     const int64_t values[] = {get_block_idx(), GetBlockNum() + get_block_num(), GetSubBlockIdx(), GetSubBlockNum(),
-        GetTaskRatio() + GetTaskRation(), GetVecLen(), GetDataBlockSizeInBytes(), GetUBSizeInBytes(), GetRuntimeUBSize(), version,
-        GetSystemCycle() >= before, likely(GetProgramCounter() != here)};
+        GetTaskRatio() + GetTaskRation(), GetVecLen(), GetDataBlockSizeInBytes(), GetUBSizeInBytes(),
+        GetRuntimeUBSize(), version, GetSystemCycle() >= before, likely(GetProgramCounter() != here)};
     for (int64_t value : values) *out++ = value;
     Async<EngineType::AIV, static_cast<void (*)(int64_t*, int)>(Add)>(out, 1);
     Async<EngineType::AIC, static_cast<void (*)(int64_t*, int)>(Add)>(out, 2);
@@ -96,6 +99,13 @@ template <typename T> __aicore__ void Limits(T* out) {
     Order<HardEvent::V_MTE3>();
     DataCopy(Gm(out + 64), Ub<T>(0), 32);
 }
+__simd_vf__ void KeepFive() {
+    Reg::RegTensor<int> all, kept;
+    uint32_t count = 5;
+    Reg::MaskReg mask = Reg::UpdateMask<int>(count);
+    Reg::Duplicate(all, 1);
+    Reg::Squeeze<int, Reg::GatherMaskMode::STORE_REG>(kept, all, mask);
+}
 __global__ __vector__ void control(__gm__ int64_t* out, __gm__ half* sums) {
     InitSocState();
     Duplicate(Ub<half>(0), half(60000), 16);
@@ -107,6 +117,10 @@ __global__ __vector__ void control(__gm__ int64_t* out, __gm__ half* sums) {
     SetCtrlSpr<59, 60>(1);
     out[2] = GetCtrlSpr<56, 63>();
     ResetCtrlSpr<59, 60>();
+    asc_vf_call<KeepFive>();
+    out[3] = GetSpr<SpecialPurposeReg::AR>();
+    ClearSpr<SpecialPurposeReg::AR>();
+    out[4] = GetSpr<SpecialPurposeReg::AR>();
     Order<HardEvent::V_MTE3>();
     DataCopy(Gm(sums), Ub<half>(4096), 32);
 }
@@ -133,9 +147,9 @@ def test_system_values_limits_and_the_control_register(rt, ops):
         same(out[:6], [info.max, info.min, info.smallest_normal, np.inf, -np.inf, info.smallest_subnormal])
         bits = out.view(f"u{dtype.itemsize}")
         same(bits[6:8], [bits[3] | 1 << info.nmant - 1, bits[3] | 1 << info.nmant - 2])
-    out, sums = np.zeros(3, np.int64), np.zeros((2, 16), np.float16)
+    out, sums = np.zeros(5, np.int64), np.zeros((2, 16), np.float16)
     ops.control[1](out, sums)
-    same(out, [1 << 60 | 1 << 48, 1 << 60, 1 << 3])
+    same(out, [1 << 60 | 1 << 48, 1 << 60, 1 << 3, 20, 0])
     same(sums, [[np.inf], [65504]])
     ops.overflow_bit[1](out)
     same(out[0], 1)
@@ -212,8 +226,10 @@ __global__ __vector__ void facts(__gm__ int64_t* out, __gm__ int64_t* words) {{
     list.Init(words, 80, 2);
     TensorDesc<float> desc;
     desc.SetShapeAddr(shape);
-    const auto layout = MakeLayout(MakeShape(MakeShape(2, 4), MakeShape(3, 5)), MakeStride(MakeStride(3, 6), MakeStride(1, 24)));
-    const auto fixed = MakeLayout(MakeShape(Std::Int<4>{{}}, Std::Int<2>{{}}), MakeStride(Std::Int<16>{{}}, Std::Int<1>{{}}));
+    const auto layout = MakeLayout(MakeShape(MakeShape(2, 4), MakeShape(3, 5)),
+                                   MakeStride(MakeStride(3, 6), MakeStride(1, 24)));
+    const auto fixed = MakeLayout(MakeShape(Std::Int<4>{{}}, Std::Int<2>{{}}),
+                                  MakeStride(Std::Int<16>{{}}, Std::Int<1>{{}}));
     auto trait = MakeTensorTrait<half, TPosition::VECIN>(MakeLayout(MakeShape(1), MakeStride(1)));
     {" ".join(f"out[{index}] = {expression};" for index, expression in enumerate(FACTS))}
     ub[1].Print(2);

@@ -121,7 +121,8 @@ __global__ __vector__ void scalars(__gm__ uint64_t* words, __gm__ float* sum, __
     uint16_t type, op;
     SetStoreAtomicConfig<AtomicDtype::ATOMIC_S16, AtomicOp::ATOMIC_SUM>();
     GetStoreAtomicConfig(type, op);
-    old[16 * own] = AtomicExch(words + 2, own), old[16 * own + 1] = AtomicCas(words + 3, 9, own), old[16 * own + 2] = type + op;
+    old[16 * own] = AtomicExch(words + 2, own), old[16 * own + 1] = AtomicCas(words + 3, 9, own);
+    old[16 * own + 2] = type + op;
 }
 """ + "".join(
     f"__global__ __vector__ void by_{name}(__gm__ {name}* in, __gm__ {name}* out) {{ Accumulate(in, out, {code}); }}\n"

@@ -95,7 +95,6 @@ public:
     __aicore__ GroupBarrier(GM_ADDR workspace, uint32_t arriving, uint32_t waiting)
         : workspace(workspace), arriving(arriving), waiting(waiting)
     {
-        spmd::require_multiple("groupWorkspace", uintptr_t(workspace), SLOT_BYTES);
         spmd::require_within("arriveSizeIn", arriving, 1, spmd_block_num);
         spmd::require_within("waitSizeIn", waiting, 1, spmd_block_num);
     }

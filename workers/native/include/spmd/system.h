@@ -31,7 +31,11 @@ __aicore__ inline int64_t GetTaskRation() { return GetTaskRatio(); }
 __aicore__ inline void GetArchVersion(uint32_t& version) { version = spmd::ARCH_3510 ? 0x3510 : 0x2201; }
 
 // An address in the host's code for the kernel.
-__aicore__ __attribute__((noinline)) inline int64_t GetProgramCounter() { return int64_t(__builtin_return_address(0)); }
+__aicore__ __attribute__((noinline)) inline int64_t GetProgramCounter()
+{
+    void* volatile address = __builtin_return_address(0);  // so that two calls are not made one
+    return int64_t(address);
+}
 
 template <typename Later = void>
 __aicore__ inline uint32_t GetRuntimeUBSize()
