@@ -88,7 +88,8 @@ struct Expression {
 
     void store_in(const Tensor<T>& dst) const
     {
-        constexpr bool counts_halves = !ARCH_3510 && is_one_of<Op, operation::And, operation::Or> && sizeof(T) == 4;
+        constexpr bool counts_halves =
+            !ARCH_3510 && is_one_of<Op, operation::And, operation::Or> && is_in<T>(S32 | U32);
         Op::issue(Counted{first(int64_t(dst.GetSize()) << counts_halves)}, dst, left, right);
     }
 };
@@ -116,22 +117,22 @@ namespace AscendC {
     {                                                                     \
         spmd::tensor::operation::Name::issue(SPMD_REPEATED, __VA_ARGS__); \
     }
-#define SPMD_CONFIGURED(Name, DEFAULT, OPERANDS, Params, ...)                                          \
-    struct Name##Config {                                                                              \
-        Name##Algo algo = Name##Algo::INTRINSIC;                                                       \
-    };                                                                                                 \
-    inline constexpr Name##Config DEFAULT;                                                             \
-    template <typename T, const Name##Config& config = DEFAULT>                                        \
-    __aicore__ inline void Name(OPERANDS, int32_t count)                                               \
-    {                                                                                                  \
-        using Op = spmd::tensor::operation::Name<T, spmd::tensor::keeps_subnormals<T, config.algo>()>; \
-        Op::issue(spmd::tensor::Counted{spmd::tensor::first(count)}, __VA_ARGS__);                     \
-    }                                                                                                  \
-    template <typename T, bool isSetMask = true, const Name##Config& config = DEFAULT>                 \
-    __aicore__ inline void Name(OPERANDS, SPMD_REPEATS(Params))                                        \
-    {                                                                                                  \
-        using Op = spmd::tensor::operation::Name<T, spmd::tensor::keeps_subnormals<T, config.algo>()>; \
-        Op::issue(SPMD_REPEATED, __VA_ARGS__);                                                         \
+#define SPMD_CONFIGURED(Name, DEFAULT, OPERANDS, Params, ...)                                                        \
+    struct Name##Config {                                                                                            \
+        Name##Algo algo = Name##Algo::INTRINSIC;                                                                     \
+    };                                                                                                               \
+    inline constexpr Name##Config DEFAULT;                                                                           \
+    template <typename T, const Name##Config& config = DEFAULT>                                                      \
+    __aicore__ inline void Name(OPERANDS, int32_t count)                                                             \
+    {                                                                                                                \
+        using Op = spmd::tensor::operation::Name<PrimT<T>, spmd::tensor::keeps_subnormals<PrimT<T>, config.algo>()>; \
+        Op::issue(spmd::tensor::Counted{spmd::tensor::first(count)}, __VA_ARGS__);                                   \
+    }                                                                                                                \
+    template <typename T, bool isSetMask = true, const Name##Config& config = DEFAULT>                               \
+    __aicore__ inline void Name(OPERANDS, SPMD_REPEATS(Params))                                                      \
+    {                                                                                                                \
+        using Op = spmd::tensor::operation::Name<PrimT<T>, spmd::tensor::keeps_subnormals<PrimT<T>, config.algo>()>; \
+        Op::issue(SPMD_REPEATED, __VA_ARGS__);                                                                       \
     }
 #define SPMD_ON_ONE(Name) \
     SPMD_COUNTED(Name, SPMD_UNARY, dst, src) SPMD_MASKED(Name, SPMD_UNARY, UnaryRepeatParams, dst, src)
@@ -157,7 +158,7 @@ SPMD_CONFIGURED(Sqrt, DEFAULT_SQRT_CONFIG, SPMD_UNARY, UnaryRepeatParams, dst, s
 SPMD_CONFIGURED(Rsqrt, DEFAULT_RSQRT_CONFIG, SPMD_UNARY, UnaryRepeatParams, dst, src)
 SPMD_CONFIGURED(Reciprocal, DEFAULT_RECIPROCAL_CONFIG, SPMD_UNARY, UnaryRepeatParams, dst, src)
 SPMD_CONFIGURED(Div, DEFAULT_DIV_CONFIG, SPMD_BINARY, BinaryRepeatParams, dst, src0, src1)
-SPMD_OPERATOR(+, Add) SPMD_OPERATOR(-, Sub) SPMD_OPERATOR(*, Mul) SPMD_OPERATOR(/, Div<T>)
+SPMD_OPERATOR(+, Add) SPMD_OPERATOR(-, Sub) SPMD_OPERATOR(*, Mul) SPMD_OPERATOR(/, Div<PrimT<T>>)
 SPMD_OPERATOR(&, And) SPMD_OPERATOR(|, Or)
     // clang-format on
 
@@ -167,12 +168,7 @@ SPMD_OPERATOR(&, And) SPMD_OPERATOR(|, Or)
     using namespace spmd::tensor;
     require_type<Complex<U>, COMPLEX, NO_TYPE>();
     static_assert(std::is_same_v<T, U>, "the size of a complex number has the type of its parts");
-    const auto size = [](Complex<U> x) {
-        const double real = float(x.real), imag = float(x.imag);
-        return spmd::convert<T>(__builtin_sqrt(real * real + imag * imag),
-                                sizeof(T) == 2 && spmd::control::floats_saturate());
-    };
-    spmd::tensor::map(first(count), size, dense(dst), dense(src));
+    spmd::tensor::map(first(count), Applying<spmd::rule::Abs>(), dense(dst), dense(src));
 }
 
 #define SPMD_SHIFT(Name)                                                                                           \
@@ -181,7 +177,7 @@ SPMD_OPERATOR(&, And) SPMD_OPERATOR(|, Or)
                                 int32_t count)                                                                     \
     {                                                                                                              \
         using namespace spmd::tensor;                                                                              \
-        static_assert(is_in<U>(S8 | S16 | S32 | S64) && sizeof(U) == sizeof(T),                                    \
+        static_assert(is_in<U>(S8 | S16 | S32 | S64) && sizeof(PrimT<U>) == sizeof(PrimT<T>),                      \
                       "the shifts must be signed integers as wide as the elements");                               \
         Operation<spmd::rule::Name, INTEGERS, NO_TYPE>::issue(Counted{first(count)}, dst, src0, src1);             \
     }
@@ -189,10 +185,11 @@ SPMD_SHIFT(ShiftLeft)
 SPMD_SHIFT(ShiftRight)
 
 // dst0 gets the low half of each product, and dst1 the high.
-template <typename T>
-__aicore__ inline void Mull(const LocalTensor<T>& dst0, const LocalTensor<T>& dst1, const LocalTensor<T>& src0,
-                            const LocalTensor<T>& src1, int32_t count)
+template <typename Given>
+__aicore__ inline void Mull(const LocalTensor<Given>& dst0, const LocalTensor<Given>& dst1,
+                            const LocalTensor<Given>& src0, const LocalTensor<Given>& src1, int32_t count)
 {
+    using T = PrimT<Given>;
     using namespace spmd;
     tensor::require_type<T, tensor::S32 | tensor::U32, tensor::NO_TYPE>();
     require_range("element-count", count, 0, INT32_MAX);

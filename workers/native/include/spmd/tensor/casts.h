@@ -1,51 +1,11 @@
 // Conversions between the element types of tensors, plain and with the scales of the DEQSCALE register.
 #pragma once
+#include "spmd/reg/cast_rules.h"
 #include "spmd/tensor/arithmetic.h"
 
 namespace spmd::tensor {
 
 using AscendC::RoundMode;
-
-// A tensor operation has no SatMode of its own: where the control register leaves the choice to it, it saturates.
-template <typename To>
-inline bool cast_saturates()
-{
-    if constexpr (is_in<To>(F32 | F64)) return false;
-    if constexpr (!is_in<To>(INTEGERS | S4)) return control::narrowing_saturates(true);
-    return !control::is_set(control::GLOBAL_MODES) || !control::is_set(control::CASTS_WRAP);
-}
-
-template <typename T>
-inline float from_nibble(uint8_t bits)
-{
-    if constexpr (std::is_same_v<T, AscendC::int4b_t>) return (bits ^ 8) - 8;
-    const int code = bits & 7;
-    const float size = std::is_same_v<T, fp4x2_e1m2_t> ? code / 4.0f
-                       : code <= 4                     ? code / 2.0f
-                       : code == 7                     ? 6
-                                                       : code - 2;
-    return bits & 8 ? -size : size;
-}
-
-// The 4-bit floats have no infinity or NaN, so they always saturate.
-template <typename T, Round mode, typename From>
-inline uint8_t to_nibble(From source)
-{
-    if constexpr (std::is_same_v<T, AscendC::int4b_t>) {
-        const int64_t whole = convert<int64_t, mode>(source, true);
-        return (!cast_saturates<T>() ? whole : whole > 7 ? 7 : whole < -8 ? -8 : whole) & 15;
-    } else {
-        const float value = source, size = __builtin_fabsf(value);
-        if (value != value) return 0;
-        // The place of the value among the codes, which is whole where it is exact.
-        const float place = std::is_same_v<T, fp4x2_e1m2_t> ? size * 4
-                            : size <= 2                     ? size * 2
-                            : size <= 4                     ? size + 2
-                                                            : size / 2 + 4;
-        const float code = __builtin_fabsf(round_to_whole<mode>(__builtin_copysignf(place < 7 ? place : 7, value)));
-        return uint8_t(code) | (__builtin_signbit(value) ? 8 : 0);
-    }
-}
 
 template <Round mode>
 inline double int64_to_double(int64_t value)
@@ -57,6 +17,7 @@ inline double int64_to_double(int64_t value)
     return double(value - rest) + round_to_whole<mode>(double(rest) / unit) * unit;
 }
 
+// A tensor operation has no SatMode of its own: where the control register leaves the choice to it, it saturates.
 template <typename To, Round mode, typename From>
 inline To cast_element(From x)
 {
@@ -68,7 +29,7 @@ inline To cast_element(From x)
     } else if constexpr (std::is_same_v<To, double>) {
         return int64_to_double<mode>(x);
     } else {
-        return convert<To, mode>(x, cast_saturates<To>());
+        return vector_cast<To, mode>(x, cast_saturates<To, From>(true));
     }
 }
 
@@ -120,12 +81,7 @@ constexpr uint32_t cast_modes()
     return 0;
 }
 
-template <typename T>
-struct TwoOf {
-    T first, second;
-};
-
-// An instruction on 4-bit elements takes the lanes two at a time: a byte on one side, and a TwoOf on the other.
+// An instruction on 4-bit elements takes the lanes two at a time: a byte on one side, and a Pair on the other.
 inline Walk walk_in_pairs(const Selection& selection, uint32_t lanes)
 {
     Walk walk = selection.walk(lanes);
@@ -143,29 +99,34 @@ inline Walk walk_in_pairs(const Selection& selection, uint32_t lanes)
 }
 
 template <typename T>
-inline Strided<TwoOf<T>> in_pairs(Strip strip)
+inline Strided<Pair<T>> in_pairs(Strip strip)
 {
     strip.size *= 2;
     strip.block_lanes /= 2;
     return {strip};
 }
 
+template <typename T>
+using ByteOf = std::conditional_t<std::is_same_v<T, int4b_t>, int4x2_t, T>;
+
 template <Round mode, typename To, typename From>
 inline void cast_in_mode(const Selection& selection, const Strided<To>& dst, const Strided<From>& src)
 {
     const bool has_mask = selection.kind != Selection::COUNT;
-    if constexpr (is_in<To>(S4 | F4)) {
-        const auto pack = [](TwoOf<From> x) {
-            return bits_as<To>(uint8_t(to_nibble<To, mode>(x.first) | to_nibble<To, mode>(x.second) << 4));
+    if constexpr (is_half_byte<To>) {
+        const auto pack = [](Pair<From> x) {
+            return vector_cast<ByteOf<To>, mode>(x, cast_saturates<ByteOf<To>, From>(true));
         };
-        map_walk(walk_in_pairs(selection, lanes_of<From>), has_mask, pack, dst, in_pairs<From>(src));
-    } else if constexpr (is_in<From>(S4 | F4)) {
-        const auto unpack = [](From x) {
-            return TwoOf<To>{To(from_nibble<From>(x.spmd_bits & 15)), To(from_nibble<From>(x.spmd_bits >> 4))};
-        };
-        map_walk(walk_in_pairs(selection, lanes_of<To>), has_mask, unpack, in_pairs<To>(dst), src);
+        map_walk(walk_in_pairs(selection, lanes_of<From>), has_mask, pack, Strided<ByteOf<To>>{dst},
+                 in_pairs<From>(src));
+    } else if constexpr (is_half_byte<From>) {
+        const auto unpack = [](ByteOf<From> x) { return vector_cast<Pair<To>>(x, false); };
+        map_walk(walk_in_pairs(selection, lanes_of<To>), has_mask, unpack, in_pairs<To>(dst),
+                 Strided<ByteOf<From>>{src});
     } else {
-        map(selection, [](From x) { return cast_element<To, mode>(x); }, dst, src);
+        map(
+            selection, [](From x) { return cast_element<To, mode>(x); }, spmd::tensor::plain(dst),
+            spmd::tensor::plain(src));
     }
 }
 
@@ -173,7 +134,10 @@ inline void cast_in_mode(const Selection& selection, const Strided<To>& dst, con
 struct Dequantise {
     half scale = bits_as<half>(registers().deq_scale);
 
-    half operator()(int32_t x) const { return convert<half>(double(x) * float(scale), cast_saturates<half>()); }
+    half operator()(int32_t x) const
+    {
+        return convert<half>(double(x) * float(scale), control::narrowing_saturates(true));
+    }
 };
 
 [[noreturn]] inline void refuse_mode(RoundMode mode)
@@ -269,19 +233,21 @@ template <typename T, typename U>
 __attribute__((always_inline)) __aicore__ inline void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src,
                                                            RoundMode roundMode, uint32_t count)
 {
-    spmd::tensor::cast(spmd::tensor::Counted{spmd::tensor::first(count)}, dst, src, roundMode);
+    spmd::tensor::cast(spmd::tensor::Counted{spmd::tensor::first(count)}, spmd::tensor::plain(dst),
+                       spmd::tensor::plain(src), roundMode);
 }
 
 template <typename T, typename U, bool isSetMask = true>
 __attribute__((always_inline)) __aicore__ inline void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src,
                                                            RoundMode roundMode, SPMD_REPEATS(UnaryRepeatParams))
 {
-    spmd::tensor::cast(SPMD_REPEATED, dst, src, roundMode);
+    spmd::tensor::cast(SPMD_REPEATED, spmd::tensor::plain(dst), spmd::tensor::plain(src), roundMode);
 }
 
-template <typename T, RoundMode roundMode>
-__aicore__ inline void Truncate(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count)
+template <typename Given, RoundMode roundMode>
+__aicore__ inline void Truncate(const LocalTensor<Given>& dst, const LocalTensor<Given>& src, uint32_t count)
 {
+    using T = PrimT<Given>;
     using namespace spmd::tensor;
     require_type<T, FLOATS | BF16, NO_TYPE>();
     static_assert(roundMode >= RoundMode::CAST_RINT && roundMode <= RoundMode::CAST_TRUNC,
@@ -329,13 +295,14 @@ __aicore__ inline void SetDeqScale(const LocalTensor<T>& vdeq, const VdeqInfo& v
     template <typename T, typename U, bool isVecDeq = true, bool halfBlock = true>                                     \
     __aicore__ inline void Name(const LocalTensor<T>& dst, const LocalTensor<U>& src, uint32_t count)                  \
     {                                                                                                                  \
-        spmd::tensor::cast_dequantising<isVecDeq, halfBlock>(spmd::tensor::Counted{spmd::tensor::first(count)}, dst,   \
-                                                             src);                                                     \
+        spmd::tensor::cast_dequantising<isVecDeq, halfBlock>(spmd::tensor::Counted{spmd::tensor::first(count)},        \
+                                                             spmd::tensor::plain(dst), spmd::tensor::plain(src));      \
     }                                                                                                                  \
     template <typename T, typename U, bool isSetMask = true, bool isVecDeq = true, bool halfBlock = true>              \
     __aicore__ inline void Name(const LocalTensor<T>& dst, const LocalTensor<U>& src, SPMD_REPEATS(UnaryRepeatParams)) \
     {                                                                                                                  \
-        spmd::tensor::cast_dequantising<isVecDeq, halfBlock>(SPMD_REPEATED, dst, src);                                 \
+        spmd::tensor::cast_dequantising<isVecDeq, halfBlock>(SPMD_REPEATED, spmd::tensor::plain(dst),                  \
+                                                             spmd::tensor::plain(src));                                \
     }
 SPMD_SPELL(CastDequant)
 SPMD_SPELL(CastDeq)

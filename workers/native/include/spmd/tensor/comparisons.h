@@ -241,7 +241,7 @@ inline Selecting::Source select_source(const Form& form, const Given& given)
         static_assert(std::is_same_v<Given, Tensor<T>>, "the operands must have one element type");
         return {Selecting::Source::STRIP, is_element ? broadcast(given) : form.template strip<operand>(given), 0};
     } else {
-        return {Selecting::Source::SCALAR, {}, bits_as<uint64_t>(T(given))};
+        return {Selecting::Source::SCALAR, {}, bits_as<uint64_t>(PrimT<T>(given))};
     }
 }
 
@@ -334,7 +334,7 @@ SPMD_SPELL(<, LT) SPMD_SPELL(>, GT) SPMD_SPELL(==, EQ) SPMD_SPELL(<=, LE) SPMD_S
     __aicore__ inline void GetCmpMask(const LocalTensor<T>& dst)
 {
     using namespace spmd;
-    static_assert(sizeof(T) <= 4, "this operation does not take this element type on the chosen chip");
+    static_assert(sizeof(PrimT<T>) <= 4, "this operation does not take this element type on the chosen chip");
     const auto bytes = dst.template ReinterpretCast<uint8_t>();
     const Operand operands[] = {tensor::aligned_to(16, bytes, WRITTEN, tensor::COMPARE_MASK_BYTES)};
     issue_flow(Pipe::V, operands, [to = bytes.data(), held = &tensor::registers().compare_mask](Flow& flow) {

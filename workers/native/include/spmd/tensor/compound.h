@@ -102,13 +102,16 @@ namespace AscendC {
     __aicore__ inline void Name(const LocalTensor<T>& dst, const LocalTensor<U>& src0, const LocalTensor<U>& src1, \
                                 int32_t count)                                                                     \
     {                                                                                                              \
-        spmd::tensor::operation::Name::issue(spmd::tensor::Counted{spmd::tensor::first(count)}, dst, src0, src1);  \
+        spmd::tensor::operation::Name::issue(spmd::tensor::Counted{spmd::tensor::first(count)},                    \
+                                             spmd::tensor::plain(dst), spmd::tensor::plain(src0),                  \
+                                             spmd::tensor::plain(src1));                                           \
     }                                                                                                              \
     template <__VA_ARGS__, bool isSetMask = true>                                                                  \
     __aicore__ inline void Name(const LocalTensor<T>& dst, const LocalTensor<U>& src0, const LocalTensor<U>& src1, \
                                 SPMD_REPEATS(BinaryRepeatParams))                                                  \
     {                                                                                                              \
-        spmd::tensor::operation::Name::issue(SPMD_REPEATED, dst, src0, src1);                                      \
+        spmd::tensor::operation::Name::issue(SPMD_REPEATED, spmd::tensor::plain(dst), spmd::tensor::plain(src0),   \
+                                             spmd::tensor::plain(src1));                                           \
     }
 SPMD_SPELL(FusedMulAdd, T, typename T)
 SPMD_SPELL(MulAddRelu, T, typename T)
@@ -124,7 +127,8 @@ template <bool isSetMask, typename T, typename U>
 __aicore__ inline void AddDeqRelu(const LocalTensor<T>& dst, const LocalTensor<U>& src0, const LocalTensor<U>& src1,
                                   SPMD_REPEATS(BinaryRepeatParams))
 {
-    spmd::tensor::operation::AddDeqRelu::issue(SPMD_REPEATED, dst, src0, src1);
+    spmd::tensor::operation::AddDeqRelu::issue(SPMD_REPEATED, spmd::tensor::plain(dst), spmd::tensor::plain(src0),
+                                               spmd::tensor::plain(src1));
 }
 
 template <typename T, typename U>
@@ -141,16 +145,18 @@ __aicore__ inline void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src
     spmd::tensor::operation::Axpy::issue(SPMD_REPEATED, dst, src, scalarValue);
 }
 
-template <typename T, typename U>
-__aicore__ inline void ExpSub(const LocalTensor<T>& dst, const LocalTensor<U>& src0, const LocalTensor<U>& src1,
+template <typename Dst, typename Src>
+__aicore__ inline void ExpSub(const LocalTensor<Dst>& dst, const LocalTensor<Src>& src0, const LocalTensor<Src>& src1,
                               uint32_t count)
 {
+    using T = PrimT<Dst>;
+    using U = PrimT<Src>;
     using namespace spmd::tensor;
     require_type<T, FLOATS, NO_TYPE>();
     require_type<U, FLOATS, NO_TYPE>();
     const auto power = [](U a, U b) {
         const float wide = Approximating<spmd::rule::Exp, float>::apply(float(a) - float(b));
-        return spmd::convert<T>(wide, cast_saturates<T>());
+        return spmd::convert<T>(wide, spmd::cast_saturates<T, float>(true));
     };
     spmd::tensor::map(first(count), power, dense(dst), dense(src0), dense(src1));
 }

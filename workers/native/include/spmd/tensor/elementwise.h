@@ -102,7 +102,7 @@ inline void element_loop(const void* captured, void* to, const void* const* from
 
 // The widest type sets the number of lanes.
 template <typename... T>
-constexpr uint32_t lanes_of = REPEAT_BYTES >> (31 - __builtin_clz((sizeof(T) | ...)));
+constexpr uint32_t lanes_of = REPEAT_BYTES >> (31 - __builtin_clz((sizeof(PrimT<T>) | ...)));
 
 // Issues `result[lane] = function(sources[lane]...)`. The function runs later, so it captures by value.
 template <Sharing sharing = Sharing::Usual, typename Function, typename To, typename... From>
@@ -129,7 +129,7 @@ struct Counted {
     Selection selection;
 
     template <uint32_t operand, typename T>
-    Strided<T> strip(const Tensor<T>& tensor) const
+    Strided<PrimT<T>> strip(const Tensor<T>& tensor) const
     {
         return dense(tensor);
     }
@@ -141,7 +141,7 @@ struct Repeated {
     uint16_t block_strides[3], repeat_strides[3];
 
     template <uint32_t operand, typename T>
-    Strided<T> strip(const Tensor<T>& tensor) const
+    Strided<PrimT<T>> strip(const Tensor<T>& tensor) const
     {
         return strided(tensor, block_strides[operand], repeat_strides[operand]);
     }

@@ -56,17 +56,19 @@ struct CopyRepeatParams {
     }
 };
 
-template <typename T>
-__aicore__ inline void Duplicate(const LocalTensor<T>& dst, spmd::Element<T> scalarValue, int32_t count)
+template <typename Given>
+__aicore__ inline void Duplicate(const LocalTensor<Given>& dst, PrimT<Given> scalarValue, int32_t count)
 {
+    using T = PrimT<Given>;
     using namespace spmd::tensor;
     require_type<T, ANY_TYPE, WORDS>();
     spmd::tensor::map(first(stored_count<T>(count)), [=] { return scalarValue; }, dense(dst));
 }
 
-template <typename T>
-__aicore__ inline void Duplicate(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t count)
+template <typename Given>
+__aicore__ inline void Duplicate(const LocalTensor<Given>& dst, const LocalTensor<Given>& src, int32_t count)
 {
+    using T = PrimT<Given>;
     using namespace spmd::tensor;
     require_type<T, ANY_TYPE, NO_TYPE>();
     // The source may be in the destination, where it is overwritten with itself.
@@ -74,10 +76,11 @@ __aicore__ inline void Duplicate(const LocalTensor<T>& dst, const LocalTensor<T>
         first(stored_count<T>(count)), [](T x) { return x; }, dense(dst), broadcast(src));
 }
 
-template <typename T, bool isSetMask = true>
-__aicore__ inline void Duplicate(const LocalTensor<T>& dst, spmd::Element<T> scalarValue, spmd::tensor::Mask mask,
+template <typename Given, bool isSetMask = true>
+__aicore__ inline void Duplicate(const LocalTensor<Given>& dst, PrimT<Given> scalarValue, spmd::tensor::Mask mask,
                                  int64_t repeatTime, uint16_t dstBlockStride, uint8_t dstRepeatStride)
 {
+    using T = PrimT<Given>;
     using namespace spmd::tensor;
     require_type<T, ANY_TYPE, WORDS, true>();
     spmd::tensor::map(
@@ -102,10 +105,11 @@ __aicore__ inline void CreateVecIndex(const LocalTensor<T>& dst, spmd::Element<T
     fill_with_indices(masked(mask, repeatTime), strided(dst, dstBlkStride, dstRepStride), firstValue);
 }
 
-template <typename T>
-__aicore__ inline void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src, int64_t repeatTime,
+template <typename Given>
+__aicore__ inline void Brcb(const LocalTensor<Given>& dst, const LocalTensor<Given>& src, int64_t repeatTime,
                             const BrcbRepeatParams& repeatParams)
 {
+    using T = PrimT<Given>;
     using namespace spmd;
     using namespace spmd::tensor;
     require_type<T, NUMBERS, WORDS>();
@@ -127,17 +131,20 @@ __aicore__ inline void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src
     });
 }
 
-template <typename T, bool isSetMask = true>
-__aicore__ inline void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count)
+template <typename Given, bool isSetMask = true>
+__aicore__ inline void Copy(const LocalTensor<Given>& dst, const LocalTensor<Given>& src, uint32_t count)
 {
+    using T = PrimT<Given>;
     using namespace spmd::tensor;
     require_type<T, NUMBERS | SMALL_FLOATS, NO_TYPE>();
     spmd::tensor::map(first(stored_count<T>(count)), [](T x) { return x; }, dense(dst), dense(src));
 }
 
-template <typename T, bool isSetMask = true>
-__aicore__ inline void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, SPMD_REPEATS(CopyRepeatParams))
+template <typename Given, bool isSetMask = true>
+__aicore__ inline void Copy(const LocalTensor<Given>& dst, const LocalTensor<Given>& src,
+                            SPMD_REPEATS(CopyRepeatParams))
 {
+    using T = PrimT<Given>;
     using namespace spmd::tensor;
     require_type<T, NUMBERS | SMALL_FLOATS, WORDS>();
     spmd::require_within("dstRepeatSize", repeatParams.dstRepeatSize, 0, 4095);

@@ -43,10 +43,11 @@ inline T* at_offset(T* start, uint32_t base, uint32_t offset, uint32_t bytes)
     return in_ub(reinterpret_cast<T*>(spmd_ub + uint32_t(ub_offset(start) + base + offset)), bytes);
 }
 
-template <typename T>
-inline void gather(const Selection& selection, Strip dst, const Tensor<T>& src, const Tensor<uint32_t>& offsets,
+template <typename Given>
+inline void gather(const Selection& selection, Strip dst, const Tensor<Given>& src, const Tensor<uint32_t>& offsets,
                    uint32_t base)
 {
+    using T = PrimT<Given>;
     require_multiple("srcBaseAddr", base, sizeof(T));
     const Walk walk = selection.walk(lanes_of<T>);
     if (walk.repeats == 0) return;
@@ -69,10 +70,11 @@ inline void gather(const Selection& selection, Strip dst, const Tensor<T>& src, 
 }
 
 // Of two different values for one place, the device may leave either: so to the checker the place is undefined.
-template <typename T>
-inline void scatter(const Selection& selection, const Tensor<T>& dst, Strip src, const Tensor<uint32_t>& offsets,
+template <typename Given>
+inline void scatter(const Selection& selection, const Tensor<Given>& dst, Strip src, const Tensor<uint32_t>& offsets,
                     uint32_t base)
 {
+    using T = PrimT<Given>;
     require_multiple("dstBaseAddr", base, sizeof(T));
     const Walk walk = selection.walk(lanes_of<T>);
     if (walk.repeats == 0) return;
@@ -101,10 +103,11 @@ inline void scatter(const Selection& selection, const Tensor<T>& dst, Strip src,
 }
 
 // The bits are `fixed`, over and over, or if that is 0 they come from `patterns`.
-template <typename T>
-inline uint64_t gather_by_bits(const Tensor<T>& dst, const Tensor<T>& src, const Tensor<uint8_t>& patterns,
+template <typename Given>
+inline uint64_t gather_by_bits(const Tensor<Given>& dst, const Tensor<Given>& src, const Tensor<uint8_t>& patterns,
                                uint8_t fixed, bool is_counted, uint32_t count, const AscendC::GatherMaskParams& params)
 {
+    using T = PrimT<Given>;
     require_type<T, WORDS | INTEGERS_8, WORDS>();
     if (is_counted) require_within("mask", count, 1, UINT32_MAX);
     reset_mask_and_mode();
@@ -172,9 +175,14 @@ __aicore__ inline void Scatter(SPMD_OPERANDS, uint32_t dstBaseAddr, spmd::tensor
     scatter(masked(mask, repeatTime), dst, strided(src, 1, srcRepStride), offsets, dstBaseAddr);
 }
 
-template <typename T>
-__aicore__ inline void Gatherb(SPMD_OPERANDS, int64_t repeatTime, const GatherRepeatParams& repeatParams)
+#undef SPMD_OPERANDS
+
+template <typename Given>
+__aicore__ inline void Gatherb(const LocalTensor<Given>& dst, const LocalTensor<Given>& src,
+                               const LocalTensor<uint32_t>& offsets, int64_t repeatTime,
+                               const GatherRepeatParams& repeatParams)
 {
+    using T = PrimT<Given>;
     using namespace spmd;
     using namespace spmd::tensor;
     require_type<T, NUMBERS, U16 | U32>();
@@ -201,14 +209,12 @@ __aicore__ inline void Gatherb(SPMD_OPERANDS, int64_t repeatTime, const GatherRe
     });
 }
 
-#undef SPMD_OPERANDS
-
 template <typename T, typename U, GatherMaskMode = defaultGatherMaskMode>
 __aicore__ inline void GatherMask(const LocalTensor<T>& dst, const LocalTensor<T>& src0,
                                   const LocalTensor<U>& src1Pattern, bool reduceMode, uint32_t mask,
                                   const GatherMaskParams& gatherMaskParams, uint64_t& rsvdCnt)
 {
-    static_assert(std::is_same_v<U, spmd::BitsOf<T>>,
+    static_assert(std::is_same_v<PrimT<U>, spmd::BitsOf<PrimT<T>>>,
                   "src1Pattern must be of unsigned integers as wide as the elements");
     rsvdCnt = spmd::tensor::gather_by_bits(dst, src0, src1Pattern.template ReinterpretCast<uint8_t>(), 0, reduceMode,
                                            mask, gatherMaskParams);
@@ -226,13 +232,14 @@ __aicore__ inline void GatherMask(const LocalTensor<T>& dst, const LocalTensor<T
 }
 
 // Each vertical step sums hRepeat repeats of gathered blocks, which are weighted by repeat or by block.
-template <typename T>
-__aicore__ inline void BilinearInterpolation(const LocalTensor<T>& dst, const LocalTensor<T>& src0,
-                                             const LocalTensor<uint32_t>& src0Offset, const LocalTensor<T>& src1,
+template <typename Given>
+__aicore__ inline void BilinearInterpolation(const LocalTensor<Given>& dst, const LocalTensor<Given>& src0,
+                                             const LocalTensor<uint32_t>& src0Offset, const LocalTensor<Given>& src1,
                                              spmd::tensor::Mask mask, uint8_t hRepeat, bool repeatMode,
                                              uint16_t dstBlkStride, uint16_t vROffset, uint8_t vRepeat,
                                              const LocalTensor<uint8_t>& sharedTmpBuffer)
 {
+    using T = PrimT<Given>;
     using namespace spmd;
     using namespace spmd::tensor;
     require_type<T, F16, F16>();

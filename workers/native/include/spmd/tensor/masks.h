@@ -9,6 +9,19 @@ namespace spmd::tensor {
 template <typename T>
 using Tensor = AscendC::LocalTensor<T>;
 
+// An operand without the TensorTrait that it may have.
+template <typename T>
+inline const T& plain(const T& operand)
+{
+    return operand;
+}
+
+template <typename T, typename Lite = typename T::LiteType>
+inline Tensor<Lite> plain(const Tensor<T>& tensor)
+{
+    return tensor.template ReinterpretCast<Lite>();
+}
+
 constexpr uint32_t BLOCK_BYTES = 32, REPEAT_BYTES = 256, MAX_REPEATS = 255;
 constexpr uint64_t ALL_LANES = ~uint64_t(0);
 

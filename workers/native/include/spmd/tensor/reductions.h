@@ -100,7 +100,7 @@ struct ReductionStrides {
     int32_t result, block, repeat;
 
     template <typename U>
-    Strided<U> of(const Tensor<U>& src) const
+    Strided<PrimT<U>> of(const Tensor<U>& src) const
     {
         require_within("dstRepStride", result, 0, UINT16_MAX);
         require_within("srcBlkStride", block, 0, UINT16_MAX);
@@ -110,10 +110,12 @@ struct ReductionStrides {
 };
 
 // A group whose lanes are all off is skipped on arch 2201, and gives the result of no elements on arch 3510.
-template <ReduceType type, uint32_t group, typename T, typename U>
-inline void reduce_groups(const Tensor<T>& dst, const Tensor<U>& src, const Selection& selection,
+template <ReduceType type, uint32_t group, typename Dst, typename Src>
+inline void reduce_groups(const Tensor<Dst>& dst, const Tensor<Src>& src, const Selection& selection,
                           ReductionStrides strides)
 {
+    using T = PrimT<Dst>;
+    using U = PrimT<Src>;
     require_type<U, FLOATS, FLOATS>();
     static_assert(std::is_same_v<T, U>, "the operands must have one element type");
     static_assert(group != 2 || type == ReduceType::SUM, "pairs can only be summed");
@@ -140,10 +142,12 @@ inline void reduce_groups(const Tensor<T>& dst, const Tensor<U>& src, const Sele
     });
 }
 
-template <ReduceType type, typename T, typename U>
-inline void reduce_repeats(const Tensor<T>& dst, const Tensor<U>& src, const Selection& selection,
+template <ReduceType type, typename Dst, typename Src>
+inline void reduce_repeats(const Tensor<Dst>& dst, const Tensor<Src>& src, const Selection& selection,
                            ReductionStrides strides, ReduceOrder order)
 {
+    using T = PrimT<Dst>;
+    using U = PrimT<Src>;
     require_type<U, WORDS & ~BF16, FLOATS>();
     constexpr bool widens = type == ReduceType::SUM && is_in<U>(S16 | U16);
     static_assert(widens || std::is_same_v<T, U>, "the operands must have one element type");
@@ -189,6 +193,7 @@ inline Reduced<T> reduce_all(Flow& flow, const Strided<T>& src, const Walk& walk
         }
         fold<type>(parts, lanes, lanes);
         Reduced<T> part = parts[0];
+        part.value = as_result(part.value);
         part.index += uint64_t(repeat) * lanes;
         for (uint32_t joins = joining == Joining::AsTree ? __builtin_ctz(repeat + 1) : depth; joins > 0; --joins) {
             part = combine<type>(pending[--depth], part);
@@ -215,10 +220,11 @@ inline uint64_t scratch_elements(const Walk& walk, Joining joining, bool has_ind
     return before + round;
 }
 
-template <ReduceType type, bool is_masked, typename T>
-inline void reduce_tensor(const Tensor<T>& dst, const Tensor<T>& src, const Tensor<T>& scratch, Selection selection,
-                          int32_t repeat_stride, bool has_index)
+template <ReduceType type, bool is_masked, typename Given>
+inline void reduce_tensor(const Tensor<Given>& dst, const Tensor<Given>& src, const Tensor<Given>& scratch,
+                          Selection selection, int32_t repeat_stride, bool has_index)
 {
+    using T = PrimT<Given>;
     require_type<T, FLOATS | S32 | U32 | INTEGERS_64 | (type == ReduceType::SUM ? NO_TYPE : S16 | U16), FLOATS,
                  is_masked>();
     const Strided<T> from = ReductionStrides{1, 1, repeat_stride}.of(src);
@@ -256,7 +262,7 @@ namespace AscendC {
 template <ReduceType reduceType, typename T, typename U, bool isSetMask = true>
 __aicore__ inline void ReduceDataBlock(SPMD_OPERANDS(U), SPMD_MASK, int32_t repeatTime, SPMD_STRIDES)
 {
-    spmd::tensor::reduce_groups<reduceType, spmd::tensor::BLOCK_BYTES / sizeof(U)>(SPMD_ARGUMENTS);
+    spmd::tensor::reduce_groups<reduceType, spmd::tensor::BLOCK_BYTES / sizeof(PrimT<U>)>(SPMD_ARGUMENTS);
 }
 
 template <ReduceType reduceType, typename T, typename U, bool isSetMask = true>
@@ -318,9 +324,9 @@ __aicore__ inline void ReduceSum(SPMD_OPERANDS(T), const LocalTensor<T>& sharedT
     }
 SPMD_EXTREME(Max, MAX)
 SPMD_EXTREME(Min, MIN)
-SPMD_OF_GROUPS(BlockReduceSum, SUM, spmd::tensor::BLOCK_BYTES / sizeof(T))
-SPMD_OF_GROUPS(BlockReduceMax, MAX, spmd::tensor::BLOCK_BYTES / sizeof(T))
-SPMD_OF_GROUPS(BlockReduceMin, MIN, spmd::tensor::BLOCK_BYTES / sizeof(T))
+SPMD_OF_GROUPS(BlockReduceSum, SUM, spmd::tensor::BLOCK_BYTES / sizeof(PrimT<T>))
+SPMD_OF_GROUPS(BlockReduceMax, MAX, spmd::tensor::BLOCK_BYTES / sizeof(PrimT<T>))
+SPMD_OF_GROUPS(BlockReduceMin, MIN, spmd::tensor::BLOCK_BYTES / sizeof(PrimT<T>))
 SPMD_OF_GROUPS(PairReduceSum, SUM, 2)
 
 template <typename T, bool isSetMask = true, typename U>

@@ -11,22 +11,6 @@ inline auto apply(T first, Rest... rest)
     return rule::on_vector_unit<Rule>(first, rest...);
 }
 
-// The parts of a product or a quotient are computed in float.
-template <typename Rule, typename T>
-inline AscendC::Complex<T> apply(AscendC::Complex<T> x, AscendC::Complex<T> y)
-{
-    const auto narrow = [](float part) { return convert<T>(part, sizeof(T) == 2 && control::floats_saturate()); };
-    const float a = x.real, b = x.imag, c = y.real, d = y.imag;
-    if constexpr (std::is_same_v<Rule, rule::Mul>) {
-        return {narrow(a * c - b * d), narrow(a * d + b * c)};
-    } else if constexpr (std::is_same_v<Rule, rule::Div>) {
-        const double size = double(c) * c + double(d) * d;
-        return {narrow((double(a) * c + double(b) * d) / size), narrow((double(b) * c - double(a) * d) / size)};
-    } else {
-        return {apply<Rule>(x.real, y.real), apply<Rule>(x.imag, y.imag)};
-    }
-}
-
 // A rule as the function of an instruction.
 template <typename Rule>
 struct Applying {

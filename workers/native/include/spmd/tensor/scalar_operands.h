@@ -25,7 +25,7 @@ struct ElementOf {
 
 template <typename T>
 struct ElementOf<Tensor<T>> {
-    using Type = T;
+    using Type = PrimT<T>;
 };
 
 template <typename T>
@@ -65,7 +65,7 @@ struct WithScalar {
     static void issue(const Form& form, const Tensor<T>& dst, const Left& left, const Right& right)
     {
         require_type<T, on_3510, on_2201, Form::IS_MASKED>();
-        static_assert(names<Named, T> && is_one_of<SourceOf<Left, Right>, T, void>,
+        static_assert(names<Named, T> && is_one_of<SourceOf<Left, Right>, PrimT<T>, void>,
                       "the operands must have one element type");
         bind_scalar<scalar_index>(form, Applying<Rule>(), left, right,
                                   [&](const auto& function, const auto&... sources) {
@@ -76,8 +76,8 @@ struct WithScalar {
 
 template <typename Rule>
 struct Shift {
-    template <typename Named, typename Form, typename T>
-    static void issue(const Form& form, const Tensor<T>& dst, const Tensor<T>& src, T bits, bool rounds = false)
+    template <typename Named, typename Form, typename T = PrimT<Named>>
+    static void issue(const Form& form, const Tensor<Named>& dst, const Tensor<Named>& src, T bits, bool rounds = false)
     {
         if constexpr (std::is_signed_v<T> || !ARCH_3510) {
             require_within("scalarValue", bits, 0, ARCH_3510 ? most_of<T> : 8 * sizeof(T));
@@ -120,7 +120,7 @@ using ShiftRight = Shift<rule::ShiftRight>;
 
 namespace AscendC {
 
-#define SPMD_OPERANDS const LocalTensor<T>&dst, const LocalTensor<T>&src, spmd::Element<T> scalarValue
+#define SPMD_OPERANDS const LocalTensor<T>&dst, const LocalTensor<T>&src, PrimT<T> scalarValue
 #define SPMD_COUNTED \
     spmd::tensor::Counted { spmd::tensor::first_or_register<isSetMask>(count) }
 
@@ -129,31 +129,31 @@ namespace AscendC {
     template <typename T, typename U, bool isSetMask = true>                                     \
     __aicore__ inline void Name(SPMD_OPERANDS, int32_t count)                                    \
     {                                                                                            \
-        static_assert(std::is_same_v<T, U>, "the operands must have one element type");          \
+        static_assert(std::is_same_v<PrimT<T>, U>, "the operands must have one element type");   \
         Name<T, isSetMask>(dst, src, scalarValue, count);                                        \
     }                                                                                            \
     template <typename T, typename U, bool isSetMask = true, typename... Flag>                   \
     __aicore__ inline void Name(SPMD_OPERANDS, SPMD_REPEATS(UnaryRepeatParams), Flag... roundEn) \
     {                                                                                            \
-        static_assert(std::is_same_v<T, U>, "the operands must have one element type");          \
+        static_assert(std::is_same_v<PrimT<T>, U>, "the operands must have one element type");   \
         Name<T, isSetMask>(dst, src, scalarValue, mask, repeatTime, repeatParams, roundEn...);   \
     }
 
-#define SPMD_EITHER_SIDE(Name)                                                                                      \
-    template <typename Named = BinaryDefaultType, bool isSetMask = true,                                            \
-              const BinaryConfig& config = DEFAULT_BINARY_CONFIG, typename T, typename Left, typename Right>        \
-    __aicore__ inline void Name(const LocalTensor<T>& dst, const Left& src0, const Right& src1, int32_t count)      \
-    {                                                                                                               \
-        spmd::tensor::operation::Name<T>::template issue<Named, config.scalarTensorIndex>(SPMD_COUNTED, dst, src0,  \
-                                                                                          src1);                    \
-    }                                                                                                               \
-    template <typename Named = BinaryDefaultType, bool isSetMask = true,                                            \
-              const BinaryConfig& config = DEFAULT_BINARY_CONFIG, typename T, typename Left, typename Right>        \
-    __aicore__ inline void Name(const LocalTensor<T>& dst, const Left& src0, const Right& src1,                     \
-                                SPMD_REPEATS(UnaryRepeatParams))                                                    \
-    {                                                                                                               \
-        spmd::tensor::operation::Name<T>::template issue<Named, config.scalarTensorIndex>(SPMD_REPEATED, dst, src0, \
-                                                                                          src1);                    \
+#define SPMD_EITHER_SIDE(Name)                                                                                       \
+    template <typename Named = BinaryDefaultType, bool isSetMask = true,                                             \
+              const BinaryConfig& config = DEFAULT_BINARY_CONFIG, typename T, typename Left, typename Right>         \
+    __aicore__ inline void Name(const LocalTensor<T>& dst, const Left& src0, const Right& src1, int32_t count)       \
+    {                                                                                                                \
+        spmd::tensor::operation::Name<PrimT<T>>::template issue<Named, config.scalarTensorIndex>(SPMD_COUNTED, dst,  \
+                                                                                                 src0, src1);        \
+    }                                                                                                                \
+    template <typename Named = BinaryDefaultType, bool isSetMask = true,                                             \
+              const BinaryConfig& config = DEFAULT_BINARY_CONFIG, typename T, typename Left, typename Right>         \
+    __aicore__ inline void Name(const LocalTensor<T>& dst, const Left& src0, const Right& src1,                      \
+                                SPMD_REPEATS(UnaryRepeatParams))                                                     \
+    {                                                                                                                \
+        spmd::tensor::operation::Name<PrimT<T>>::template issue<Named, config.scalarTensorIndex>(SPMD_REPEATED, dst, \
+                                                                                                 src0, src1);        \
     }
 
 #define SPMD_SCALAR_LAST(Name)                                                         \

@@ -86,10 +86,11 @@ inline void merge(Flow& flow, Scored<T>* to, const Scored<T>* const* queues, con
 
 namespace AscendC {
 
-template <typename T>
-__aicore__ inline void Sort32(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<uint32_t>& src1,
-                              int32_t repeatTime)
+template <typename Given>
+__aicore__ inline void Sort32(const LocalTensor<Given>& dst, const LocalTensor<Given>& src0,
+                              const LocalTensor<uint32_t>& src1, int32_t repeatTime)
 {
+    using T = PrimT<Given>;
     using namespace spmd;
     using namespace spmd::tensor;
     require_type<T, FLOATS, FLOATS>();

@@ -70,8 +70,8 @@ template <typename T>
 struct Strided : Strip {};
 
 // The strides are in blocks.
-template <typename T>
-inline Strided<T> strided(const Tensor<T>& tensor, uint32_t block_stride, uint32_t repeat_stride)
+template <typename Given, typename T = PrimT<Given>>
+inline Strided<T> strided(const Tensor<Given>& tensor, uint32_t block_stride, uint32_t repeat_stride)
 {
     const Operand whole = tensor.operand(READ, 0);
     return {{static_cast<char*>(const_cast<void*>(whole.start)), sizeof(T), BLOCK_BYTES / sizeof(T),
@@ -79,8 +79,8 @@ inline Strided<T> strided(const Tensor<T>& tensor, uint32_t block_stride, uint32
              whole.buffer_end}};
 }
 
-template <typename T>
-inline Strided<T> dense(const Tensor<T>& tensor)
+template <typename Given, typename T = PrimT<Given>>
+inline Strided<T> dense(const Tensor<Given>& tensor)
 {
     Strided<T> strip = strided(tensor, 1, 0);
     strip.repeat_pitch = Strip::DENSE;
@@ -88,8 +88,8 @@ inline Strided<T> dense(const Tensor<T>& tensor)
 }
 
 // The tensor's first element, in every lane.
-template <typename T>
-inline Strided<T> broadcast(const Tensor<T>& tensor)
+template <typename Given, typename T = PrimT<Given>>
+inline Strided<T> broadcast(const Tensor<Given>& tensor)
 {
     Strided<T> strip = strided(tensor, 0, 0);
     strip.block_lanes = 1;

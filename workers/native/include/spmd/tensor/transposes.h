@@ -150,9 +150,10 @@ inline void transpose_square(const Tensor<T>& dst, const Tensor<T>& src)
 }
 
 // Element i of the results comes from element `source_of(i)` of the sources. Each of those is two tensors, end to end.
-template <typename T, typename Source>
-inline void rearrange(const Tensor<T> (&tensors)[4], uint32_t length, uint32_t sources, const Source& source_of)
+template <typename Given, typename Source>
+inline void rearrange(const Tensor<Given> (&tensors)[4], uint32_t length, uint32_t sources, const Source& source_of)
 {
+    using T = PrimT<Given>;
     const uint64_t bytes = uint64_t(length) * sizeof(T);
     const Operand operands[] = {tensors[0].operand(WRITTEN, bytes), tensors[1].operand(WRITTEN, bytes),
                                 tensors[2].operand(READ, sources == 1 ? 2 * bytes : bytes),
@@ -191,7 +192,7 @@ __aicore__ inline void TransDataTo5HD(const LocalTensor<T> (&dstList)[NCHW_CONV_
                                       const TransDataTo5HDParams& nchwconvParams)
 {
     spmd::tensor::require_listed_type<T>();
-    spmd::tensor::BlockTranspose<spmd::BitsOf<T>>::issue(
+    spmd::tensor::BlockTranspose<spmd::BitsOf<PrimT<T>>>::issue(
         nchwconvParams, [&](uint32_t side, uint32_t i) { return (side == 0 ? dstList : srcList)[i]; });
 }
 
@@ -201,8 +202,9 @@ __aicore__ inline void TransDataTo5HD(const uint64_t* dstList, const uint64_t* s
 {
     using namespace spmd::tensor;
     require_listed_type<T>();
-    BlockTranspose<spmd::BitsOf<T>>::issue(
-        nchwconvParams, [&](uint32_t side, uint32_t i) { return tensor_at<T>((side == 0 ? dstList : srcList)[i]); });
+    BlockTranspose<spmd::BitsOf<PrimT<T>>>::issue(nchwconvParams, [&](uint32_t side, uint32_t i) {
+        return tensor_at<PrimT<T>>((side == 0 ? dstList : srcList)[i]);
+    });
 }
 
 template <typename T>
@@ -215,9 +217,9 @@ __aicore__ inline void TransDataTo5HD(const LocalTensor<uint64_t>& dst, const Lo
     const spmd::Operand lists[] = {dst.operand(spmd::READ, LISTED * sizeof(uint64_t)),
                                    src.operand(spmd::READ, LISTED * sizeof(uint64_t))};
     const auto block = [&](uint32_t side, uint32_t i) {
-        return tensor_at<T>(*in_ub((side == 0 ? dst : src).data() + i));
+        return tensor_at<PrimT<T>>(*in_ub((side == 0 ? dst : src).data() + i));
     };
-    BlockTranspose<spmd::BitsOf<T>>::issue(nchwconvParams, block, lists);
+    BlockTranspose<spmd::BitsOf<PrimT<T>>>::issue(nchwconvParams, block, lists);
 }
 
 template <typename T>
@@ -249,12 +251,13 @@ __aicore__ inline void Transpose(const LocalTensor<T>& dst, const LocalTensor<T>
                    columns = to_nhwc ? plane : channels;
     require_within("cSize", channels, 0, 4095);
     require_within("hSize * wSize", plane, 0, 4095);
-    require_multiple("hSize * wSize", plane, BLOCK_BYTES / sizeof(T));
+    require_multiple("hSize * wSize", plane, BLOCK_BYTES / sizeof(PrimT<T>));
     const uint64_t size = uint64_t(images) * rows * columns;
     if (size == 0) return;
-    const uint64_t spoiled = (to_nhwc ? channels + 2 : 2 * channels + 1) * (sizeof(T) == 1 ? 32 : 16) * BLOCK_BYTES;
-    const Operand operands[] = {dst.operand(WRITTEN, size * sizeof(T)), src.operand(READ, size * sizeof(T)),
-                                sharedTmpBuffer.operand(WRITTEN, spoiled)};
+    const uint64_t spoiled =
+        (to_nhwc ? channels + 2 : 2 * channels + 1) * (sizeof(PrimT<T>) == 1 ? 32 : 16) * BLOCK_BYTES;
+    const Operand operands[] = {dst.operand(WRITTEN, size * sizeof(PrimT<T>)),
+                                src.operand(READ, size * sizeof(PrimT<T>)), sharedTmpBuffer.operand(WRITTEN, spoiled)};
     check_apart(operands[0], operands[1]);
     issue_flow(Pipe::V, operands, [=, to = dst.data(), from = src.data(), spare = sharedTmpBuffer.data()](Flow& flow) {
         flow.spoiled(2, spare, spoiled);

@@ -70,9 +70,12 @@ enum Types : uint32_t {
     WORDS = NUMBERS & ~(INTEGERS_8 | INTEGERS_64),
 };
 
-template <typename T>
+using AscendC::PrimT;
+
+template <typename Given>
 constexpr uint32_t type_bit()
 {
+    using T = PrimT<Given>;
     if constexpr (std::is_same_v<T, bool>) return BOOL;
     if constexpr (std::is_integral_v<T>) return 1u << (2 * __builtin_ctz(sizeof(T)) + std::is_unsigned_v<T>);
     return __is_same(T, half) * F16 | __is_same(T, bfloat16_t) * BF16 | __is_same(T, float) * F32 |
