@@ -21,6 +21,7 @@ from spmd_ascend.compiler import (
     device_library,
     entries,
     ir,
+    loop_indices,
     pinned_checks,
     places,
     polling,
@@ -182,6 +183,7 @@ class _Lowering:
         if self._seeded:
             switch_points.instrument(module, functions)
         self._instrument_accesses(module, functions + in_simd_vfs, threads + self._vfs)
+        loop_indices.instrument(module, self._vfs)
         self._lockstep = {root: self._seeded or places.needs_lockstep(module, root) for root in threads}
         self._mark_stores(module, threads, plain_stores=True)
         places.instrument(module, [root for root in threads if self._lockstep[root]], unit.is_left_alone)

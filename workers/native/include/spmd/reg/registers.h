@@ -69,6 +69,12 @@ struct RegTensor {
     static constexpr uint32_t LANES = REG_NUM * spmd::reg::VL / sizeof(T);
 
     RegType reg[REG_NUM];
+
+    template <typename U>
+    explicit operator RegTensor<U, regTrait>() const
+    {
+        return reinterpret_cast<const RegTensor<U, regTrait>&>(*this);
+    }
 };
 
 // The hardware keeps a bit for each byte of a vector, and an element's lowest decides. Here each bit is the lowest of a

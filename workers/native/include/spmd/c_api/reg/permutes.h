@@ -1,0 +1,103 @@
+// The C API's calls that fill lanes, or move them within and between registers.
+#pragma once
+#include "spmd/c_api/reg/types.h"
+#include "spmd/reg/permutes.h"
+
+template <typename T>
+__simd_callee__ inline void asc_duplicate_scalar(spmd::reg::RegTensor<T>& dst, spmd::Element<T> value)
+{
+    SPMD_TAKES(ARITHMETIC | FP8 | E8M0);
+    AscendC::Reg::Duplicate(dst, value);
+}
+
+template <typename T>
+__simd_callee__ inline void asc_duplicate_scalar(spmd::reg::RegTensor<T>& dst, spmd::Element<T> value,
+                                                 const vector_bool& mask)
+{
+    SPMD_TAKES(ARITHMETIC | FP8);
+    AscendC::Reg::Duplicate(dst, value, mask);
+}
+
+template <typename T>
+__simd_callee__ inline void asc_duplicate(spmd::reg::RegTensor<T>& dst, const spmd::reg::RegTensor<T>& src,
+                                          const vector_bool& mask)
+{
+    SPMD_TAKES(ARITHMETIC | FP8);
+    AscendC::Reg::Duplicate(dst, src, mask);
+}
+
+template <typename T>
+__simd_callee__ inline void asc_copy(spmd::reg::RegTensor<T>& dst, const spmd::reg::RegTensor<T>& src,
+                                     const vector_bool& mask)
+{
+    SPMD_TAKES(ARITHMETIC);
+    Move(dst, src, mask);
+}
+
+template <typename T>
+__simd_callee__ inline void asc_unsqueeze(spmd::reg::RegTensor<T>& dst, const vector_bool& mask)
+{
+    SPMD_TAKES(UP_TO_32);
+    Unsqueeze(dst, mask);
+}
+
+template <typename T, typename U>
+__simd_callee__ inline void asc_gather(spmd::reg::RegTensor<T>& dst, const spmd::reg::RegTensor<T>& src,
+                                       const spmd::reg::RegTensor<U>& index)
+{
+    SPMD_TAKES((ARITHMETIC | SMALL_FLOATS) & ~F32);
+    AscendC::Reg::Gather(dst, src, index);
+}
+
+#define SPMD_SPELL(name, order)                                                            \
+    template <typename T>                                                                  \
+    __simd_callee__ inline void name(spmd::reg::RegTensor<T>& dst, spmd::Element<T> value) \
+    {                                                                                      \
+        SPMD_TAKES(I8 | I16 | I32 | FLOATS);                                               \
+        AscendC::Reg::Arange<T, IndexOrder::order>(dst, value);                            \
+    }
+SPMD_SPELL(asc_arange, INCREASE_ORDER)
+SPMD_SPELL(asc_arange_descend, DECREASE_ORDER)
+#undef SPMD_SPELL
+
+#define SPMD_SPELL(name, Name)                                                                                 \
+    template <typename T>                                                                                      \
+    __simd_callee__ inline void name(spmd::reg::RegTensor<T>& dst0, spmd::reg::RegTensor<T>& dst1,             \
+                                     const spmd::reg::RegTensor<T>& src0, const spmd::reg::RegTensor<T>& src1) \
+    {                                                                                                          \
+        SPMD_TAKES(ARITHMETIC | SMALL_FLOATS);                                                                 \
+        AscendC::Reg::Name(bits(dst0), bits(dst1), bits(src0), bits(src1));                                    \
+    }
+SPMD_SPELL(asc_intlv, Interleave)
+SPMD_SPELL(asc_deintlv, DeInterleave)
+#undef SPMD_SPELL
+
+#define SPMD_SPELL(name, types, Name, part)                                                            \
+    template <typename U, typename T>                                                                  \
+    __simd_callee__ inline void name(spmd::reg::RegTensor<U>& dst, const spmd::reg::RegTensor<T>& src) \
+    {                                                                                                  \
+        SPMD_TAKES(types);                                                                             \
+        AscendC::Reg::Name<U, T, HighLowPart::part>(dst, src);                                         \
+    }
+SPMD_SPELL(asc_pack_to_low, U16 | U32, Pack, LOWEST)
+SPMD_SPELL(asc_pack_to_high, U16 | U32, Pack, HIGHEST)
+SPMD_SPELL(asc_pack, INT16 | INT32, Pack, LOWEST)
+SPMD_SPELL(asc_pack_v2, INT16 | INT32, Pack, HIGHEST)
+SPMD_SPELL(asc_unpack_lower, INT8 | INT16, UnPack, LOWEST)
+SPMD_SPELL(asc_unpack_upper, INT8 | INT16, UnPack, HIGHEST)
+#undef SPMD_SPELL
+
+#define SPMD_SPELL(name, mode)                                                                         \
+    template <typename T>                                                                              \
+    __simd_callee__ inline void name(spmd::reg::RegTensor<T>& dst, const spmd::reg::RegTensor<T>& src, \
+                                     const vector_bool& mask)                                          \
+    {                                                                                                  \
+        SPMD_TAKES(ARITHMETIC | SMALL_FLOATS);                                                         \
+        Squeeze<DefaultType, GatherMaskMode::mode>(bits(dst), bits(src), mask);                        \
+    }
+SPMD_SPELL(asc_squeeze, NO_STORE_REG)
+SPMD_SPELL(asc_squeeze_with_status, STORE_REG)
+SPMD_SPELL(asc_squeeze_v2, STORE_REG)
+#undef SPMD_SPELL
+
+__simd_callee__ inline void asc_clear_ar_spr() { AscendC::Reg::ClearSpr<AscendC::SpecialPurposeReg::AR>(); }
