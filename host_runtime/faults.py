@@ -127,6 +127,7 @@ WORDING = {
         "overlap",
         "repeat {0} of {api} reads UB offset {1}, which an earlier repeat writes: it may get the old value or the new",
     ),
+    "scratch-overlap": ("overlap", "sharedTmpBuffer of {api} overlaps an operand at UB offset {0}: they must be apart"),
     "operands-overlap": ("overlap", "the destination of {api} overlaps a source at UB offset {0}, and may not"),
     "lane-mask": ("fault", f"the lane mask of {{api}} {_RANGE}"),
     "control-value": ("fault", f"the value of {{api}} {_RANGE}"),

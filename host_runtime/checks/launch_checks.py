@@ -46,6 +46,7 @@ _STATES = {
     1: "which nothing had written",
     2: "which nothing had written since AllocTensor handed its buffer out again",
     3: "and on past the end of that buffer",
+    4: "which nothing had written since a call was given it as sharedTmpBuffer or with isReuseSource",
 }
 
 

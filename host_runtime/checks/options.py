@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 KINDS = (
     *("gm-race", "ub-race", "pipe-race", "stream-race", "cache-line", "out-of-bounds", "use-after-free"),
-    *("uninitialized", "misaligned", "truncated-copy", "deadlock", "leftover-state"),
+    *("uninitialized", "misaligned", "truncated-copy", "deadlock", "leftover-state", "overlap"),
 )
 
 

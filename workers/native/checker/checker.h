@@ -18,7 +18,7 @@ namespace spmd::check {
 
 // An origin says why a value is undefined: 0 if it is not, NEVER_WRITTEN, or these. The compiler has those from
 // LOCAL_ORIGINS on.
-constexpr uint8_t REUSED = 2, PAST_BUFFER = 3, FIRST_READ_ORIGIN = 4, LOCAL_ORIGINS = 128;
+constexpr uint8_t REUSED = 2, PAST_BUFFER = 3, FIRST_READ_ORIGIN = 5, LOCAL_ORIGINS = 128;
 
 struct LaunchChecker {
     LaunchChecker(const LaunchSpec& spec, uintptr_t code_begin, uintptr_t code_end)

@@ -1,2 +1,6 @@
-// Of the host tiling API, only the platform is emulated.
+// The host's side of the high-level API, as far as it is emulated. Any C++ compiler can build this.
+#pragma once
 #include "tiling/platform/platform_ascendc.h"
+#include "tiling/scratch_queries.h"
+#include "tiling/softmax_tiling.h"
+#include "tiling/tiling_data.h"

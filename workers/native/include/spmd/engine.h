@@ -61,8 +61,8 @@ struct Operand {
 
 constexpr size_t MAX_OPERANDS = 8;
 
-// The origin of bytes in UB that nothing has written.
-constexpr uint8_t NEVER_WRITTEN = 1;
+// The origin of bytes in UB that nothing has written, and of those that a call has had as scratch space.
+constexpr uint8_t NEVER_WRITTEN = 1, USED_AS_SCRATCH = 4;
 
 // A place in a pipe's order: reached once the pipe has finished its first `count` instructions.
 struct Mark {

@@ -65,11 +65,11 @@ public:
     }
 
     // Says that the device would have left anything in these bytes of UB: they are padding, or scratch space.
-    void spoiled(uint32_t operand, const void* at, uint64_t bytes)
+    void spoiled(uint32_t operand, const void* at, uint64_t bytes, uint8_t state = NEVER_WRITTEN)
     {
         if (!CHECKED || !in_ub(at, bytes)) return;
         touch(operand, at, bytes);
-        __builtin_memset(ub_origins + offset_of(at), NEVER_WRITTEN, bytes);
+        __builtin_memset(ub_origins + offset_of(at), state, bytes);
     }
 
 private:

@@ -1,2 +1,10 @@
 // The high-level API.
 #pragma once
+#include "spmd/adv/activations.h"
+#include "spmd/adv/broadcast.h"
+#include "spmd/adv/logic.h"
+#include "spmd/adv/maths.h"
+#include "spmd/adv/reductions.h"
+#include "spmd/adv/sequences.h"
+#include "spmd/adv/softmax.h"
+#include "spmd/adv/softmax_flash.h"

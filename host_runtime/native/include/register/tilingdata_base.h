@@ -1,0 +1,1 @@
+#include "tiling/tiling_data.h"

@@ -1,0 +1,34 @@
+// The macros with which host code defines its tiling data. A class has the layout of the plain struct with the same
+// fields, which is what the kernel reads it as.
+#pragma once
+#include <assert.h>
+#include <stdint.h>
+#include <string.h>
+
+#define BEGIN_TILING_DATA_DEF(Name)                                                  \
+    struct Name {                                                                    \
+        size_t GetDataSize() const { return sizeof(Name); }                          \
+        void SaveToBuffer(void* buffer, size_t capacity) const                       \
+        {                                                                            \
+            assert(capacity >= GetDataSize());                                       \
+            memcpy(buffer, this, capacity < sizeof(Name) ? capacity : sizeof(Name)); \
+        }
+
+#define TILING_DATA_FIELD_DEF(Type, name)           \
+    Type spmd_##name{};                             \
+    Type get_##name() const { return spmd_##name; } \
+    void set_##name(Type value) { spmd_##name = value; }
+
+#define TILING_DATA_FIELD_DEF_ARR(Type, length, name) \
+    Type spmd_##name[length]{};                       \
+    Type* get_##name() { return spmd_##name; }        \
+    void set_##name(const Type* values) { memmove(spmd_##name, values, sizeof spmd_##name); }
+
+#define TILING_DATA_FIELD_DEF_STRUCT(Type, name) Type name;
+
+// clang-format off
+#define END_TILING_DATA_DEF };
+// clang-format on
+
+// This tells an operator project's framework which class to allocate. Here the program makes the object itself.
+#define REGISTER_TILING_DATA_CLASS(Operator, Name) static_assert(sizeof(Name) > 0, "the class must be complete");

@@ -1,0 +1,106 @@
+// How a high-level call goes on the V pipe.
+//
+// On the NPU it is many instructions, which keep what they need in a temporary buffer and sometimes in a source. Here
+// the result is computed in one step, and the checker is told that those bytes now hold anything.
+#pragma once
+#include "spmd/flow.h"
+#include "spmd/tensors.h"
+#include "spmd/vector_rules.h"
+#include "tiling/scratch_sizes.h"
+
+#define SPMD_TAKES(...) static_assert(__VA_ARGS__, "this call does not take this element type on the chosen chip")
+#define SPMD_ONLY_3510(T) static_assert(spmd::needs_3510<T>, "the chosen chip does not have this call")
+
+namespace spmd::adv {
+
+template <typename T>
+using Tensor = AscendC::LocalTensor<T>;
+
+// An empty one stands for the space that the NPU's library would find for itself.
+using Scratch = Tensor<uint8_t>;
+
+template <typename T>
+constexpr bool half_or_float = is_one_of<T, half, float>;
+
+template <typename T>
+constexpr uint32_t PER_BLOCK = UB_ALIGNMENT / sizeof(T);
+
+// Whether the manual lets a destination be a source too.
+enum class Overlap : bool { Refused, Allowed };
+
+template <typename T>
+inline Operand reads(const Tensor<T>& tensor, uint64_t count)
+{
+    return tensor.operand(READ, count * sizeof(T));
+}
+
+template <typename T>
+inline Operand writes(const Tensor<T>& tensor, uint64_t count)
+{
+    return tensor.operand(WRITTEN, count * sizeof(T));
+}
+
+// The UB offset of the first byte that both cover, or -1. What lies past a buffer is reported as that alone.
+inline int64_t first_shared(const Operand& a, const Operand& b)
+{
+    const uintptr_t first = uintptr_t(a.start > b.start ? a.start : b.start);
+    const auto covers = [first](const Operand& each) {
+        return first - uintptr_t(each.start) < each.bytes && first < uintptr_t(each.buffer_end);
+    };
+    return covers(a) && covers(b) ? int64_t(first - uintptr_t(spmd_ub)) : -1;
+}
+
+inline void spoil(Operand bytes)
+{
+    bytes.written = true;
+    issue_flow(Pipe::V, {bytes}, [start = bytes.start, size = bytes.bytes](Flow& flow) {
+        flow.spoiled(0, start, size, USED_AS_SCRATCH);
+    });
+}
+
+// For isReuseSource, after the call. A source that is also the destination keeps the result.
+inline void spoil_source(const Operand& source, const Operand& result)
+{
+    if (first_shared(source, result) < 0) spoil(source);
+}
+
+// The call uses no more than `wanted` bytes of the buffer.
+inline void use_scratch(const Scratch& scratch, uint32_t wanted, const Operand* operands, size_t count)
+{
+    const Operand used = writes(scratch, scratch.GetSize() < wanted ? scratch.GetSize() : wanted);
+    if (used.bytes == 0) return;
+    for (size_t i = 0; i < count; ++i) {
+        const int64_t at = first_shared(used, operands[i]);
+        if (at >= 0) return spmd_warn("scratch-overlap", at, 0, 0);
+    }
+    spoil(used);
+}
+
+inline void require_apart(const Operand* operands, size_t count)
+{
+    for (size_t result = 0; result < count && operands[result].written; ++result) {
+        for (size_t source = result + 1; source < count; ++source) {
+            const int64_t at = operands[source].written ? -1 : first_shared(operands[result], operands[source]);
+            if (at >= 0) return spmd_warn("operands-overlap", at, 0, 0);
+        }
+    }
+}
+
+// The operands that are written come first.
+template <size_t count, typename Closure>
+inline void call(const Scratch& scratch, uint32_t wanted, Overlap overlap, const Operand (&operands)[count],
+                 const Closure& work)
+{
+    use_scratch(scratch, wanted, operands, count);
+    if (overlap == Overlap::Refused) require_apart(operands, count);
+    issue_flow(Pipe::V, operands, work);
+}
+
+// The result of a computation in float or double, as the vector unit would round it.
+template <typename T>
+inline T rounded(float value)
+{
+    return std::is_same_v<T, half> ? narrow_result<T>(value) : convert<T>(value, false);
+}
+
+}  // namespace spmd::adv

@@ -1,0 +1,128 @@
+// High-level calls that work element for element.
+#pragma once
+#include "spmd/adv/call.h"
+
+namespace spmd::adv {
+
+// A source is a tensor, a scalar, or the first element of a tensor as a scalar.
+template <typename T>
+struct Each {
+    Tensor<T> tensor;
+    Operand operand(uint32_t count) const { return reads(tensor, count); }
+    T read(Flow& flow, uint32_t operand, uint32_t i) const { return flow.read(operand, tensor.data() + i); }
+};
+
+template <typename T>
+struct Scalar {
+    T value;
+    Operand operand(uint32_t) const { return reads(Tensor<T>(), 0); }
+    T read(Flow&, uint32_t, uint32_t) const { return value; }
+};
+
+template <typename T>
+struct First {
+    Tensor<T> tensor;
+    T read(Flow& flow, uint32_t operand, uint32_t) const { return flow.read(operand, tensor.data()); }
+
+    Operand operand(uint32_t count) const
+    {
+        Operand element = reads(tensor, count != 0);
+        element.alignment = sizeof(T);
+        return element;
+    }
+};
+
+template <typename T>
+inline Each<T> source(const Tensor<T>& tensor)
+{
+    return {tensor};
+}
+
+template <typename T>
+inline Scalar<T> source(const T& value)
+{
+    return {value};
+}
+
+template <typename T>
+constexpr bool is_tensor = false;
+template <typename T>
+constexpr bool is_tensor<Tensor<T>> = true;
+
+template <typename Given, typename T>
+constexpr bool is_tensor_or_scalar_of = is_one_of<Given, T, Tensor<T>>;
+
+// `element(flow, i)` reads the sources, which are operands 1 and up, and gives a result.
+template <Overlap overlap, typename T, typename Function, typename... Operands>
+inline void fill(const Tensor<T>& dst, const Scratch& scratch, uint32_t count, Function element,
+                 const Operands&... sources)
+{
+    call(scratch, scratch::for_elements(uint64_t(count) * sizeof(T)), overlap, {writes(dst, count), sources...},
+         [to = dst.data(), count, element](Flow& flow) {
+             for (uint32_t i = 0; i < count; ++i) {
+                 flow.next();
+                 flow.write(0, to + i, element(flow, i));
+             }
+         });
+}
+
+template <typename Rule, Overlap overlap = Overlap::Refused, typename T, typename A>
+inline void map(const Tensor<T>& dst, const Scratch& scratch, uint32_t count, A a)
+{
+    const auto element = [=](Flow& flow, uint32_t i) { return T(rule::on_vector_unit<Rule>(a.read(flow, 1, i))); };
+    fill<overlap>(dst, scratch, count, element, a.operand(count));
+}
+
+template <typename Rule, Overlap overlap = Overlap::Refused, typename T, typename A, typename B>
+inline void map(const Tensor<T>& dst, const Scratch& scratch, uint32_t count, A a, B b)
+{
+    const auto element = [=](Flow& flow, uint32_t i) {
+        return T(rule::on_vector_unit<Rule>(a.read(flow, 1, i), b.read(flow, 2, i)));
+    };
+    fill<overlap>(dst, scratch, count, element, a.operand(count), b.operand(count));
+}
+
+template <typename Rule, Overlap overlap = Overlap::Refused, typename T, typename A, typename B, typename C>
+inline void map(const Tensor<T>& dst, const Scratch& scratch, uint32_t count, A a, B b, C c)
+{
+    const auto element = [=](Flow& flow, uint32_t i) {
+        return T(rule::on_vector_unit<Rule>(a.read(flow, 1, i), b.read(flow, 2, i), c.read(flow, 3, i)));
+    };
+    fill<overlap>(dst, scratch, count, element, a.operand(count), b.operand(count), c.operand(count));
+}
+
+// The usual call on half or float. Those that can reuse their source do so only for float.
+template <typename Rule, Overlap overlap = Overlap::Refused, bool reuses_source = false, typename T>
+inline void map_floats(const Tensor<T>& dst, const Tensor<T>& src, const Scratch& scratch, uint32_t count)
+{
+    SPMD_TAKES(half_or_float<T>);
+    map<Rule, overlap>(dst, scratch, count, source(src));
+    if constexpr (reuses_source && sizeof(T) == 4) spoil_source(reads(src, count), writes(dst, count));
+}
+
+}  // namespace spmd::adv
+
+// The overloads of a call. The parameters of its template, and its own, are each given in parentheses, and the body
+// finds `scratch` and `count` after the latter. A call without a count takes that of the tensor `whole`.
+#define SPMD_UNWRAP(...) __VA_ARGS__
+#define SPMD_SHARED_TMP const LocalTensor<uint8_t>& scratch
+#define SPMD_OVERLOAD(Name, Template, Parameters, ...) \
+    template <SPMD_UNWRAP Template>                    \
+    __aicore__ inline void Name Parameters             \
+    {                                                  \
+        namespace adv = spmd::adv;                     \
+        __VA_ARGS__;                                   \
+    }
+#define SPMD_COUNTED(Name, Template, Parameters, ...)                                                     \
+    SPMD_OVERLOAD(Name, Template, (SPMD_UNWRAP Parameters, SPMD_SHARED_TMP, uint32_t count), __VA_ARGS__) \
+    SPMD_OVERLOAD(Name, Template, (SPMD_UNWRAP Parameters, uint32_t count), const adv::Scratch scratch{}; __VA_ARGS__)
+#define SPMD_COUNTED_OR_WHOLE(Name, Template, Parameters, whole, ...)                                                \
+    SPMD_COUNTED(Name, Template, Parameters, __VA_ARGS__)                                                            \
+    SPMD_OVERLOAD(Name, Template, (SPMD_UNWRAP Parameters, SPMD_SHARED_TMP), const uint32_t count = whole.GetSize(); \
+                  __VA_ARGS__)                                                                                       \
+    SPMD_OVERLOAD(Name, Template, Parameters, const adv::Scratch scratch{}; const uint32_t count = whole.GetSize();  \
+                  __VA_ARGS__)
+
+#define SPMD_REUSE (typename T, bool isReuseSource = false)
+#define SPMD_ONE_SOURCE (const LocalTensor<T>& dst, const LocalTensor<T>& src)
+#define SPMD_TWO_SOURCES (const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1)
