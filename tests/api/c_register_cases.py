@@ -86,7 +86,7 @@ class Case:
 
 def source(cases):
     lines = [
-        f"CASE({number}, {', '.join('vector_' + case.type_of(name) for name in 'abd')}, {case.type_of('s')}, {case.code})"
+        "CASE({}, vector_{}, vector_{}, vector_{}, {}, {})".format(number, *map(case.type_of, "abds"), case.code)
         for number, case in enumerate(cases)
     ]
     calls = " ".join(f"case {number}: Case{number}(all, page); break;" for number in range(len(cases)))

@@ -8,7 +8,7 @@ import rounding
 from c_register_cases import DTYPES, Case, any_values, check, lanes_of, source, zeroed
 from device import on_device
 
-TYPES = {name: f"{name}_t" for name in "bfloat16 int8 uint8 int16 uint16 int32 uint32 int64 int4x2".split()}
+TYPES = {name.removesuffix("_t"): name for name in DTYPES if "16" in name or "int" in name}
 TYPES |= {"half": "half", "float": "float", "hif8": "hifloat8_t", "e4m3": "fp8_e4m3fn_t", "e5m2": "fp8_e5m2_t"}
 TYPES |= {"e1m2x2": "fp4x2_e1m2_t", "e2m1x2": "fp4x2_e2m1_t"}
 NIBBLES = {

@@ -47,8 +47,9 @@ lanewise("sub", "ab", NUMBERS, operator.sub)
 lanewise("div", "ab", FLOATS, operator.truediv, {"a": EXACT["a"], "b": POSITIVE["a"]}, 1)
 lanewise("div", "ab", WIDER, lambda a, b: np.trunc(a / b).astype(np.int64), {"b": between(1, 300)})
 lanewise("abs_sub", "ab", FLOATS, lambda a, b: abs(a - b))
-lanewise("prelu", "ab", FLOATS, lambda a, b: np.where(a > 0, a, a * b), EXACT)
-lanewise("leakyrelu", "as", FLOATS, lambda a, s: np.where(a > 0, a, a * s), EXACT)
+# By the manual's table of special values, +0 passes whatever the slope.
+lanewise("prelu", "ab", FLOATS, lambda a, b: np.where(np.signbit(a), a * b, a), EXACT)
+lanewise("leakyrelu", "as", FLOATS, lambda a, s: np.where(np.signbit(a), a * s, a), EXACT)
 lanewise("axpy", "das", FLOATS, lambda d, a, s: a * s + d, EXACT)
 lanewise("madd", "dab", FLOATS, lambda d, a, b: d * a + b, EXACT)
 for name, types, rule in [

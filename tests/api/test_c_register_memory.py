@@ -83,7 +83,7 @@ for name, sizes, layout in [
         step = 3 * size if layout is first else 64
         addressed(name, pattern, BY_SIZE[size], functools.partial(loaded, layout), step)
 
-for type_ in "int4x2_t fp4x2_e2m1_t fp4x2_e1m2_t hifloat8_t fp8_e8m0_t fp8_e5m2_t uint64_t".split():
+for type_ in ("int4x2_t", "fp4x2_e2m1_t", "fp4x2_e1m2_t", "hifloat8_t", "fp8_e8m0_t", "fp8_e5m2_t", "uint64_t"):
     addressed("asc_loadalign", "d, p{}", type_, functools.partial(loaded, lambda row, n: row[:, :n]), forms="offset")
 
 for name, layout in {
@@ -251,7 +251,8 @@ for size, type_ in BY_SIZE.items():
 
 def compacted(given):
     memory = given.memory.copy()
-    for row, a, b, m, x in zip(memory, given.a, given.b, *(lanes_of(each, given.a) for each in (given.m, given.x))):
+    masks = (lanes_of(each, given.a) for each in (given.m, given.x))
+    for row, a, b, m, x in zip(memory, given.a, given.b, *masks, strict=True):
         values = np.concatenate([a[m], b[x]])
         row.view(a.dtype)[3:][: len(values)] = values
     return {"memory": memory}

@@ -10,8 +10,8 @@ from programs import cited, kernels, marked
 import spmd_ascend
 
 INCLUDE = '#include "c_api/asc_simd.h"\n'
-BARRIERS = """VV_ALL VST_VLD VLD_VST VST_VST VS_ALL VST_LD VLD_ST VST_ST SV_ALL ST_VLD LD_VST ST_VST SS_ALL ST_LD LD_ST
-ST_ST""".split()
+BARRIERS = ["VV_ALL", "VS_ALL", "SV_ALL", "SS_ALL"]
+BARRIERS += [f"{a}_{b}" for a, b in itertools.product(["VST", "VLD", "ST", "LD"], repeat=2) if "ST" in a + b]
 
 
 def program(name, body, before=""):
