@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from c_api import A2, INCLUDE, checked, launch  # noqa: F401
+from c_api import A2, INCLUDE, checked, checked_a2, launch  # noqa: F401
 from device import on_device, same
 from programs import kernels
 
@@ -92,17 +92,53 @@ def test_each_order_is_quiet_and_each_mistake_is_named(ops, checked):  # noqa: F
     assert {each.kind for each in findings_of(checked, ops.rotate[4], cells, False)} == {"gm-race"}
 
 
+SUM = "asc_add(z, x, x, 64)"
+# After x is loaded and before z is stored.
+VECTOR_PROGRAMS = {
+    f"{SUM}; asc_sync()": None,
+    SUM: "pipe-race",
+    "asc_add_sync(z, x, x, 64)": None,
+    "asc_duplicate_sync(z, 1, 65)": "out-of-bounds",
+    f"{SUM}; asc_set_vector_mask(0, 0xFF); asc_add(z + 56, x + 56, x + 56, 1, 1, 1, 1, 8, 8, 8); asc_sync()": None,
+    f"{SUM}; asc_set_vector_mask(0, 0x1FF); asc_add(z + 56, x, x, 1, 1, 1, 1, 8, 8, 8); asc_sync()": "out-of-bounds",
+    "asc_add_sync(z, x, x, 63)": "uninitialized",
+    f"{SUM}; asc_sync(); asc_reduce((uint32_t*)z, (uint32_t*)x, nullptr, 1, 1, 7, 8, 0)": "pipe-race",
+}
+VECTORS = f"""{INCLUDE}
+__global__ __vector__ void doubled(int which, __gm__ int* in, __gm__ int* out) {{
+    __ubuf__ int x[64], z[64];
+    asc_copy_gm2ub_sync(x, in, 256);
+    switch (which) {{ {"".join(f"case {i}: {each}; break;" + chr(10) for i, each in enumerate(VECTOR_PROGRAMS))} }}
+    asc_copy_ub2gm(out, z, 256);
+}}"""
+
+
+@on_device("capi.vector_compute", VECTORS, device=A2)
+def test_the_checker_follows_vector_calls_through_pointers(ops, checked_a2):  # noqa: F811
+    for which, (program, kind) in enumerate(VECTOR_PROGRAMS.items()):
+        values, out = np.arange(64, dtype=np.int32), np.zeros(64, np.int32)
+        found = findings_of(checked_a2, ops.doubled[1], which, values, out)
+        assert {each.kind for each in found} == {kind} - {None}, "\n".join([program, *map(str, found)])
+        if not kind:
+            same(out, 2 * values, program)
+
+
 REFUSED = {
     None: {
         "asc_copy_gm2ub_align(f, f, 1, 4, 0, 0, 0, 0)": "asc_copy_gm2ub_align with gaps needs architecture 2201",
         "asc_copy_ub2gm_align((double*)f, (double*)f, 8)": "does not take this element type",
         "asc_copy_gm2ub_sync(f, f, 1, 1, 0, 0)": "asc_copy_gm2ub_sync does not have this form",
         "asc_copy_ub2gm_align(f, f, 1, 4, asc_load_l2_cache_mode::NOTALLOC_KEEP, 0, 0)": "a store an asc_store_l2",
+        "asc_add(f, f, f, 8)": "asc_add on pointers needs architecture 2201",
         "asc_set_copy_pad_val(1.0)": "a padding value is",
     },
     A2: {
         "asc_lock(PIPE_V, 0)": "asc_lock needs architecture 3510",
         "asc_atomic_add(f, 1)": "atomics in scalar code or threads need architecture 3510",
+        "asc_and(f, f, f, 8)": "does not take this element type",
+        "asc_add(f, f, (half*)f, 8)": "the operands must have one element type",
+        "asc_abs(f, f, 1, 1, 1)": "two strides for each operand",
+        "asc_half2float(f, f, 8)": "the types in the name",
         "asc_get_vf_len()": "asc_get_vf_len needs architecture 3510",
         "asc_set_gm2ub_loop_size(1, 1)": "asc_set_gm2ub_loop_size needs architecture 3510",
     },

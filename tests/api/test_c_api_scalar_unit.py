@@ -118,8 +118,10 @@ FLUSHES = {
     "asc_dcci_single(cells)": [1, 0, 1, 2],
     "asc_dcci_entire_all()": [1, 2, 1, 2],
     "asc_dcci_entire_out()": [1, 2, 1, 2],
+    "asc_dcci_entire_atomic()": [1, 2, 1, 2],
+    "asc_ub_dcci_single(copy)": [0, 0, 1, 2],
     "asc_sync_data_barrier(DSB_ALL); asc_dci()": [0, 0, 0, 0],
-    "asc_datacache_preload((uint64_t*)cells, 0); asc_icache_preload(cells, 2)": [0, 0, 1, 2],
+    "asc_datacache_preload((uint64_t*)cells, 0); asc_icache_preload((void*)asc_get_program_counter(), 2)": [0, 0, 1, 2],
 }
 CACHE = f"""{INCLUDE}
 __global__ __vector__ void flush(int which, int* cells, int* seen) {{
@@ -141,6 +143,16 @@ def test_what_a_copy_sees_of_scalar_stores(ops, rt):
 
 
 SYSTEM = f"""{INCLUDE}
+#if __NPU_ARCH__ == 3510
+__simd_vf__ void squeeze(__ubuf__ int* to) {{
+    Reg::RegTensor<int> all, kept; Reg::UnalignRegForStore rest; uint32_t count = 5;
+    Reg::MaskReg mask = Reg::UpdateMask<int>(count);
+    Reg::Duplicate(all, 1);
+    Reg::Squeeze<int, Reg::GatherMaskMode::STORE_REG>(kept, all, mask);
+    Reg::StoreUnAlign<int, Reg::PostLiteral::POST_MODE_UPDATE>(to, kept, rest);
+    Reg::StoreUnAlignPost(to, rest);
+}}
+#endif
 __global__ __vector__ void ask(int64_t* out) {{
     asc_init();
     out += 16 * asc_get_block_idx();
@@ -150,28 +162,38 @@ __global__ __vector__ void ask(int64_t* out) {{
     LocalTensor<int> tensor(TPosition::VECCALC, 64, 8);
     tensor.SetValue(1, 77);
     out[4] = *(__ubuf__ int*)asc_get_phy_buf_addr(68);
-    out[5] = asc_get_system_cycle() >= before;
+    out[5] = asc_get_system_cycle() >= before && asc_get_program_counter() != asc_get_program_counter();
+    uint32_t version;
+    asc_get_arch_ver(version);
+    out[7] = version;
 #if __NPU_ARCH__ == 3510
     constexpr int64_t length = asc_get_vf_len();
     out[6] = length;
+    asc_vf_call<squeeze>((__ubuf__ int*)asc_get_phy_buf_addr(256));
+    out[8] = asc_get_squeeze_status(); out[9] = asc_get_ar_spr();
 #else
     asc_set_ffts_base_addr(4096);
     out[6] = asc_get_ffts_base_addr();
+    asc_store_atomic_config config;
+    asc_set_store_atomic_config_v1(4, 0);
+    asc_get_store_atomic_config(config);
+    out[8] = config.atomic_type; out[9] = config.atomic_op;
+    asc_dcci_entire_ub();
 #endif
 }}"""
 
 
-def check_system_values(ops, runtime, last):
+def check_system_values(ops, runtime, *own):
     found = np.zeros((3, 16), np.int64)
     launch(runtime, ops.ask[3], found)
-    same(found[:, :7], [[block, 3, 0, 1, 77, 1, last] for block in range(3)])
+    same(found[:, :10], [[block, 3, 0, 1, 77, 1, *own] for block in range(3)])
 
 
 @on_device("capi.sys_var capi.misc", SYSTEM)
 def test_system_values_on_3510(ops, rt):
-    check_system_values(ops, rt, 256)
+    check_system_values(ops, rt, 256, 0x3510, 20, 20)
 
 
-@on_device("capi.sys_var", SYSTEM, device=A2)
+@on_device("capi.sys_var capi.simd_atomic capi.struct capi.cache_ctrl", SYSTEM, device=A2)
 def test_system_values_on_2201(ops, a2):  # noqa: F811
-    check_system_values(ops, a2, 4096)
+    check_system_values(ops, a2, 4096, 0x2201, 4, 0)

@@ -14,6 +14,15 @@ union asc_ndim_pad_count_config {
     };
 };
 
+constexpr uint64_t ASC_STORE_ATOMIC_DEFAULT_VALUE = 0;
+
+union asc_store_atomic_config {
+    uint64_t config = ASC_STORE_ATOMIC_DEFAULT_VALUE;
+    struct {
+        uint64_t atomic_type : 3, atomic_op : 2, reserved1 : 59;
+    };
+};
+
 namespace spmd::c_api {
 
 inline void set_loop_sizes(CopyLoops& loops, uint64_t inner, uint64_t outer)
@@ -48,24 +57,17 @@ constexpr void require_pad_value()
 
 }  // namespace spmd::c_api
 
-#define SPMD_SETTER(name, parameters, ...) \
-    template <typename Later = char>       \
-    __aicore__ inline void name parameters \
-    {                                      \
-        SPMD_ONLY_ON(3510, Later, name);   \
-        __VA_ARGS__;                       \
-    }
-#define SPMD_LOOP_STRIDE(name, loads, loop)                       \
-    SPMD_SETTER(name, (uint64_t src_stride, uint64_t dst_stride), \
-                spmd::c_api::set_loop_strides(loads, loop, src_stride, dst_stride))
-#define SPMD_DIMENSION_STRIDE(name, dimension)                    \
-    SPMD_SETTER(name, (uint64_t dst_stride, uint64_t src_stride), \
-                spmd::c_api::set_dimension_strides(dimension, dst_stride, src_stride))
+#define SPMD_LOOP_STRIDE(name, loads, loop)                              \
+    SPMD_CALL_ON(3510, name, (uint64_t src_stride, uint64_t dst_stride), \
+                 spmd::c_api::set_loop_strides(loads, loop, src_stride, dst_stride))
+#define SPMD_DIMENSION_STRIDE(name, dimension)                           \
+    SPMD_CALL_ON(3510, name, (uint64_t dst_stride, uint64_t src_stride), \
+                 spmd::c_api::set_dimension_strides(dimension, dst_stride, src_stride))
 
-SPMD_SETTER(asc_set_gm2ub_loop_size, (uint64_t loop1_size, uint64_t loop2_size),
-            spmd::c_api::set_loop_sizes(spmd_modes()->copy.loads, loop1_size, loop2_size))
-SPMD_SETTER(asc_set_ub2gm_loop_size, (uint32_t loop1_size, uint32_t loop2_size),
-            spmd::c_api::set_loop_sizes(spmd_modes()->copy.stores, loop1_size, loop2_size))
+SPMD_CALL_ON(3510, asc_set_gm2ub_loop_size, (uint64_t loop1_size, uint64_t loop2_size),
+             spmd::c_api::set_loop_sizes(spmd_modes()->copy.loads, loop1_size, loop2_size))
+SPMD_CALL_ON(3510, asc_set_ub2gm_loop_size, (uint32_t loop1_size, uint32_t loop2_size),
+             spmd::c_api::set_loop_sizes(spmd_modes()->copy.stores, loop1_size, loop2_size))
 SPMD_LOOP_STRIDE(asc_set_gm2ub_loop1_stride, true, 1)
 SPMD_LOOP_STRIDE(asc_set_gm2ub_loop2_stride, true, 2)
 SPMD_LOOP_STRIDE(asc_set_ub2gm_loop1_stride, false, 1)
@@ -75,12 +77,11 @@ SPMD_DIMENSION_STRIDE(asc_set_ndim_loop1_stride, 1)
 SPMD_DIMENSION_STRIDE(asc_set_ndim_loop2_stride, 2)
 SPMD_DIMENSION_STRIDE(asc_set_ndim_loop3_stride, 3)
 SPMD_DIMENSION_STRIDE(asc_set_ndim_loop4_stride, 4)
-SPMD_SETTER(asc_set_ndim_pad_count, (asc_ndim_pad_count_config & config),
-            spmd_resources()->c_api.pad_counts = config.config)
-SPMD_SETTER(asc_set_gm2ub_pad, (uint32_t pad_val), AscendC::SetPadValue(pad_val))
+SPMD_CALL_ON(3510, asc_set_ndim_pad_count, (asc_ndim_pad_count_config & config),
+             spmd_resources()->c_api.pad_counts = config.config)
+SPMD_CALL_ON(3510, asc_set_gm2ub_pad, (uint32_t pad_val), AscendC::SetPadValue(pad_val))
 #undef SPMD_DIMENSION_STRIDE
 #undef SPMD_LOOP_STRIDE
-#undef SPMD_SETTER
 
 template <typename T>
 __aicore__ inline void asc_set_copy_pad_val(T pad_value)
@@ -110,3 +111,18 @@ SPMD_ATOMIC_MODES(float, float)
 #undef SPMD_ATOMIC_MODES
 
 __aicore__ inline void asc_set_atomic_none() { AscendC::DisableDmaAtomic(); }
+
+// The register of SetStoreAtomicConfig. The only operation is 0, a sum.
+template <typename Later = char>
+__aicore__ inline void asc_set_store_atomic_config_v1(uint16_t type, uint16_t op)
+{
+    SPMD_ONLY_ON(2201, Later, asc_set_store_atomic_config_v1);
+    spmd::require_within("type", type, 0, 6);
+    spmd::require_equal("op", op, 0);
+    spmd_modes()->copy.store_atomic_type = type;
+}
+
+__aicore__ inline void asc_get_store_atomic_config(asc_store_atomic_config& config)
+{
+    config.config = spmd_modes()->copy.store_atomic_type;
+}

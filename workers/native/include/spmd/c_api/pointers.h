@@ -43,6 +43,14 @@ constexpr bool is_among(size_t count, Counts... counts)
 #define SPMD_ONLY_ON(arch, Parameter, name) \
     static_assert(sizeof(Parameter) != 0 && __NPU_ARCH__ == arch, #name " needs architecture " #arch)
 
+#define SPMD_CALL_ON(arch, name, parameters, ...) \
+    template <typename Later = char>              \
+    __aicore__ inline void name parameters        \
+    {                                             \
+        SPMD_ONLY_ON(arch, Later, name);          \
+        __VA_ARGS__;                              \
+    }
+
 // The form of a call that waits for all pipes before it returns. The numbers are how many arguments it may have.
 #define SPMD_WITH_SYNC(name, ...)                                          \
     template <typename... Args>                                            \

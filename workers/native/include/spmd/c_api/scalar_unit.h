@@ -39,6 +39,15 @@ __aicore__ inline void asc_store_dev(T* addr, spmd::Element<T> value)
 
 __aicore__ inline void asc_dcci_entire_all() { spmd_cache_clean_all(); }
 __aicore__ inline void asc_dcci_entire_out() { spmd_cache_clean_all(); }
+__aicore__ inline void asc_dcci_entire_atomic() { spmd_cache_clean_all(); }
+
+// UB passes through the cache only under CTRL[49], which asc_set_ctrl refuses: so the cache has none of its lines.
+SPMD_CALL_ON(2201, asc_dcci_entire_ub, (), )
+
+__aicore__ inline void asc_ub_dcci_single(void* dst)
+{
+    if (uintptr_t(dst) - uintptr_t(spmd_ub) >= SPMD_UB_BYTES) spmd_fault("not-ub", int64_t(dst), int64_t(spmd_ub));
+}
 
 template <typename Later = char>
 __aicore__ inline void asc_dci()

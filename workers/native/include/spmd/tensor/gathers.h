@@ -102,10 +102,18 @@ inline void scatter(const Selection& selection, const Tensor<Given>& dst, Strip 
     });
 }
 
+inline uint8_t fixed_pattern(uint8_t number)
+{
+    constexpr uint8_t patterns[] = {0x55, 0xAA, 0x11, 0x22, 0x44, 0x88, 0xFF};
+    require_within("src1Pattern", number, 1, sizeof patterns);
+    return patterns[number - 1];
+}
+
 // The bits are `fixed`, over and over, or if that is 0 they come from `patterns`.
 template <typename Given>
 inline uint64_t gather_by_bits(const Tensor<Given>& dst, const Tensor<Given>& src, const Tensor<uint8_t>& patterns,
-                               uint8_t fixed, bool is_counted, uint32_t count, const AscendC::GatherMaskParams& params)
+                               uint8_t fixed, bool is_counted, uint32_t count, const AscendC::GatherMaskParams& params,
+                               bool waits = true)
 {
     using T = PrimT<Given>;
     require_type<T, WORDS | INTEGERS_8, WORDS>();
@@ -131,7 +139,7 @@ inline uint64_t gather_by_bits(const Tensor<Given>& dst, const Tensor<Given>& sr
             });
         }
     });
-    wait_for_vector_pipe();
+    if (waits) wait_for_vector_pipe();
     return kept->value;
 }
 
@@ -225,10 +233,9 @@ __aicore__ inline void GatherMask(const LocalTensor<T>& dst, const LocalTensor<T
                                   bool reduceMode, uint32_t mask, const GatherMaskParams& gatherMaskParams,
                                   uint64_t& rsvdCnt)
 {
-    constexpr uint8_t patterns[] = {0x55, 0xAA, 0x11, 0x22, 0x44, 0x88, 0xFF};
-    spmd::require_within("src1Pattern", src1Pattern, 1, sizeof patterns);
-    rsvdCnt = spmd::tensor::gather_by_bits(dst, src0, src0.template ReinterpretCast<uint8_t>(),
-                                           patterns[src1Pattern - 1], reduceMode, mask, gatherMaskParams);
+    rsvdCnt =
+        spmd::tensor::gather_by_bits(dst, src0, src0.template ReinterpretCast<uint8_t>(),
+                                     spmd::tensor::fixed_pattern(src1Pattern), reduceMode, mask, gatherMaskParams);
 }
 
 // Each vertical step sums hRepeat repeats of gathered blocks, which are weighted by repeat or by block.

@@ -93,7 +93,7 @@ SPMD_SPELL(asc_unpack_upper, INT8 | INT16, UnPack, HIGHEST)
                                      const vector_bool& mask)                                          \
     {                                                                                                  \
         SPMD_TAKES(ARITHMETIC | SMALL_FLOATS);                                                         \
-        Squeeze<DefaultType, GatherMaskMode::mode>(bits(dst), bits(src), mask);                        \
+        Squeeze<DefaultType, AscendC::Reg::GatherMaskMode::mode>(bits(dst), bits(src), mask);          \
     }
 SPMD_SPELL(asc_squeeze, NO_STORE_REG)
 SPMD_SPELL(asc_squeeze_with_status, STORE_REG)
