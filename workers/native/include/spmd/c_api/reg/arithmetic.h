@@ -114,7 +114,7 @@ SPMD_SPELL(asc_shiftright, ShiftRight)
                                         const vector_bool& carry_src, const vector_bool& mask)                    \
     {                                                                                                             \
         SPMD_TAKES(U32);                                                                                          \
-        Name##C(carry, dst, src0, src1, carry_src, mask);                                                         \
+        AscendC::Reg::Name##C(carry, dst, src0, src1, carry_src, mask);                                           \
     }
 SPMD_SPELL(asc_add, Add)
 SPMD_SPELL(asc_sub, Sub)
@@ -134,14 +134,14 @@ __simd_callee__ inline void asc_mull(spmd::reg::RegTensor<T>& dst0, spmd::reg::R
                                                  float value, const vector_bool& mask)                                 \
     {                                                                                                                  \
         SPMD_TAKES(F16);                                                                                               \
-        MulsCast<T, U, float, RegLayout::layout>(dst, src, value, mask);                                               \
+        AscendC::Reg::MulsCast<T, U, float, RegLayout::layout>(dst, src, value, mask);                                 \
     }                                                                                                                  \
     template <typename T, typename U>                                                                                  \
     __simd_callee__ inline void asc_exp_sub##suffix(spmd::reg::RegTensor<T>& dst, const spmd::reg::RegTensor<U>& src0, \
                                                     const spmd::reg::RegTensor<U>& src1, const vector_bool& mask)      \
     {                                                                                                                  \
         SPMD_TAKES(F32);                                                                                               \
-        ExpSub<T, U, RegLayout::layout>(dst, src0, src1, mask);                                                        \
+        AscendC::Reg::ExpSub<T, U, RegLayout::layout>(dst, src0, src1, mask);                                          \
     }
 SPMD_SPELL(, ZERO)
 SPMD_SPELL(_v2, ONE)
@@ -170,19 +170,29 @@ SPMD_SPELL(asc_gt, GT, ARITHMETIC)
 SPMD_SPELL(asc_ge, GE, ARITHMETIC)
 #undef SPMD_SPELL
 
-// The result has a type of its own.
-#define SPMD_SPELL(name, types, ...)                                                                   \
+// Sums of 16-bit integers have 32 bits.
+#define SPMD_SPELL(name, Name)                                                                         \
     template <typename U, typename T>                                                                  \
     __simd_callee__ inline void name(spmd::reg::RegTensor<U>& dst, const spmd::reg::RegTensor<T>& src, \
                                      const vector_bool& mask)                                          \
     {                                                                                                  \
-        SPMD_TAKES(types);                                                                             \
-        AscendC::Reg::__VA_ARGS__(dst, src, mask);                                                     \
+        SPMD_TAKES(INT16 | INT32 | FLOATS);                                                            \
+        AscendC::Reg::Name<ReduceType::SUM>(dst, src, mask);                                           \
     }
-SPMD_SPELL(asc_reduce_sum, INT16 | INT32 | FLOATS, Reduce<ReduceType::SUM>)
-SPMD_SPELL(asc_reduce_sum_datablock, INT16 | INT32 | FLOATS, ReduceDataBlock<ReduceType::SUM>)
-SPMD_SPELL(asc_frequency_histogram_bin0, U8, Histograms<T, U, HistogramsBinType::BIN0, HistogramsType::FREQUENCY>)
-SPMD_SPELL(asc_frequency_histogram_bin1, U8, Histograms<T, U, HistogramsBinType::BIN1, HistogramsType::FREQUENCY>)
-SPMD_SPELL(asc_cumulative_histogram_bin0, U8, Histograms<T, U, HistogramsBinType::BIN0, HistogramsType::ACCUMULATE>)
-SPMD_SPELL(asc_cumulative_histogram_bin1, U8, Histograms<T, U, HistogramsBinType::BIN1, HistogramsType::ACCUMULATE>)
+SPMD_SPELL(asc_reduce_sum, Reduce)
+SPMD_SPELL(asc_reduce_sum_datablock, ReduceDataBlock)
+#undef SPMD_SPELL
+
+#define SPMD_SPELL(name, bin, type)                                                                    \
+    template <typename U, typename T>                                                                  \
+    __simd_callee__ inline void name(spmd::reg::RegTensor<U>& dst, const spmd::reg::RegTensor<T>& src, \
+                                     const vector_bool& mask)                                          \
+    {                                                                                                  \
+        namespace Reg = AscendC::Reg;                                                                  \
+        Reg::Histograms<T, U, Reg::HistogramsBinType::bin, Reg::HistogramsType::type>(dst, src, mask); \
+    }
+SPMD_SPELL(asc_frequency_histogram_bin0, BIN0, FREQUENCY)
+SPMD_SPELL(asc_frequency_histogram_bin1, BIN1, FREQUENCY)
+SPMD_SPELL(asc_cumulative_histogram_bin0, BIN0, ACCUMULATE)
+SPMD_SPELL(asc_cumulative_histogram_bin1, BIN1, ACCUMULATE)
 #undef SPMD_SPELL

@@ -41,7 +41,7 @@ SPMD_WITH_OLDER(brc_elem2datablock, brc, _v3, B16 | OF_32, D::DIST_E2B_B16, D::D
     {                                                                                        \
         using T = std::remove_cv_t<P>;                                                       \
         SPMD_TAKES(U32);                                                                     \
-        LoadAlign<T, MaskDist::mode>(dst, mask_at(src, offset));                             \
+        AscendC::Reg::LoadAlign<T, AscendC::Reg::MaskDist::mode>(dst, mask_at(src, offset)); \
     }                                                                                        \
     template <typename P>                                                                    \
     __simd_callee__ inline void name##_postupdate(vector_bool& dst, P*& src, int32_t offset) \
@@ -158,5 +158,5 @@ __simd_callee__ inline void asc_gather_datablock(spmd::reg::RegTensor<T>& dst, P
                                                  const vector_bool& mask = AscendC::Reg::CreateMask<U>())
 {
     SPMD_TAKES(MOVABLE | INT64);
-    GatherB(dst, elements<ANY, T>(src), index, mask);
+    AscendC::Reg::GatherB(dst, elements<ANY, T>(src), index, mask);
 }

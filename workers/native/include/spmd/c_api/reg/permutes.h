@@ -31,14 +31,14 @@ __simd_callee__ inline void asc_copy(spmd::reg::RegTensor<T>& dst, const spmd::r
                                      const vector_bool& mask)
 {
     SPMD_TAKES(ARITHMETIC);
-    Move(dst, src, mask);
+    AscendC::Reg::Move(dst, src, mask);
 }
 
 template <typename T>
 __simd_callee__ inline void asc_unsqueeze(spmd::reg::RegTensor<T>& dst, const vector_bool& mask)
 {
     SPMD_TAKES(UP_TO_32);
-    Unsqueeze(dst, mask);
+    AscendC::Reg::Unsqueeze(dst, mask);
 }
 
 template <typename T, typename U>
@@ -54,7 +54,7 @@ __simd_callee__ inline void asc_gather(spmd::reg::RegTensor<T>& dst, const spmd:
     __simd_callee__ inline void name(spmd::reg::RegTensor<T>& dst, spmd::Element<T> value) \
     {                                                                                      \
         SPMD_TAKES(I8 | I16 | I32 | FLOATS);                                               \
-        AscendC::Reg::Arange<T, IndexOrder::order>(dst, value);                            \
+        AscendC::Reg::Arange<T, AscendC::Reg::IndexOrder::order>(dst, value);              \
     }
 SPMD_SPELL(asc_arange, INCREASE_ORDER)
 SPMD_SPELL(asc_arange_descend, DECREASE_ORDER)
@@ -77,7 +77,7 @@ SPMD_SPELL(asc_deintlv, DeInterleave)
     __simd_callee__ inline void name(spmd::reg::RegTensor<U>& dst, const spmd::reg::RegTensor<T>& src) \
     {                                                                                                  \
         SPMD_TAKES(types);                                                                             \
-        AscendC::Reg::Name<U, T, HighLowPart::part>(dst, src);                                         \
+        AscendC::Reg::Name<U, T, AscendC::Reg::HighLowPart::part>(dst, src);                           \
     }
 SPMD_SPELL(asc_pack_to_low, U16 | U32, Pack, LOWEST)
 SPMD_SPELL(asc_pack_to_high, U16 | U32, Pack, HIGHEST)
@@ -87,13 +87,13 @@ SPMD_SPELL(asc_unpack_lower, INT8 | INT16, UnPack, LOWEST)
 SPMD_SPELL(asc_unpack_upper, INT8 | INT16, UnPack, HIGHEST)
 #undef SPMD_SPELL
 
-#define SPMD_SPELL(name, mode)                                                                         \
-    template <typename T>                                                                              \
-    __simd_callee__ inline void name(spmd::reg::RegTensor<T>& dst, const spmd::reg::RegTensor<T>& src, \
-                                     const vector_bool& mask)                                          \
-    {                                                                                                  \
-        SPMD_TAKES(ARITHMETIC | SMALL_FLOATS);                                                         \
-        Squeeze<DefaultType, AscendC::Reg::GatherMaskMode::mode>(bits(dst), bits(src), mask);          \
+#define SPMD_SPELL(name, mode)                                                                                  \
+    template <typename T>                                                                                       \
+    __simd_callee__ inline void name(spmd::reg::RegTensor<T>& dst, const spmd::reg::RegTensor<T>& src,          \
+                                     const vector_bool& mask)                                                   \
+    {                                                                                                           \
+        SPMD_TAKES(ARITHMETIC | SMALL_FLOATS);                                                                  \
+        AscendC::Reg::Squeeze<spmd::BitsOf<T>, AscendC::Reg::GatherMaskMode::mode>(bits(dst), bits(src), mask); \
     }
 SPMD_SPELL(asc_squeeze, NO_STORE_REG)
 SPMD_SPELL(asc_squeeze_with_status, STORE_REG)

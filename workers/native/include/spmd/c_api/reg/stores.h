@@ -40,7 +40,7 @@ SPMD_SPELL(asc_storealign_pack_v2, asc_storealign_pack_postupdate_v2, OF_32, ANY
     __simd_callee__ inline void name(T* dst, const vector_bool& src, Offset offset = 0)            \
     {                                                                                              \
         SPMD_TAKES(U8 | U16 | U32);                                                                \
-        StoreAlign<T, MaskDist::mode>(mask_at(dst, offset), src);                                  \
+        AscendC::Reg::StoreAlign<T, AscendC::Reg::MaskDist::mode>(mask_at(dst, offset), src);      \
     }                                                                                              \
     template <typename T>                                                                          \
     __simd_callee__ inline void name##_postupdate(T*& dst, const vector_bool& src, int32_t offset) \

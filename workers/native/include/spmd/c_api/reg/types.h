@@ -100,7 +100,6 @@ constexpr Mode by_width(Mode first, More... more)
 
 // Opens the body of a call on elements of type T.
 #define SPMD_TAKES(types)             \
-    using namespace AscendC::Reg;     \
     using namespace spmd::reg;        \
     using namespace spmd::reg::c_api; \
     require<types, T>()
