@@ -7,6 +7,7 @@ import spmd_ascend
 
 def pytest_addoption(parser):
     parser.addoption("--node-kills", type=int, default=2, help="seeded moments at which a node of a cluster is killed")
+    parser.addoption("--generated-kernels", type=int, default=6, help="of each kind, held to the reference engine")
     parser.addoption("--build-cache", metavar="DIR", help="keep builds there, so that the next run starts sooner")
 
 

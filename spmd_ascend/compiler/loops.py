@@ -6,6 +6,7 @@ such branch. Unlike a natural loop, that includes the code before a `break`.
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -26,9 +27,13 @@ class Loop:
 
 
 def find(function: ir.Function) -> list[Loop]:
+    return among(function.blocks)
+
+
+def among(blocks: list[ir.Block]) -> list[Loop]:
     """Outer loops come before those within them. Loops that `goto` makes overlap are made to nest."""
-    position = {block.label: index for index, block in enumerate(function.blocks)}
-    edges = [(index, position[target]) for index, block in enumerate(function.blocks) for target in block.successors()]
+    position = {block.label: index for index, block in enumerate(blocks)}
+    edges = [(index, position[target]) for index, block in enumerate(blocks) for target in block.successors()]
     last = {target: source for source, target in edges if target <= source}
     sources: dict[int, list[int]] = defaultdict(list)
     for source, target in edges:
@@ -38,8 +43,22 @@ def find(function: ir.Function) -> list[Loop]:
         last[first] = max(last.get(index, 0) for index in range(first, last[first] + 1))
         inside = range(first, last[first] + 1)
         entries = sorted({source for index in inside for source in sources[index] if source not in inside})
-        found.append(Loop(function.blocks[first : inside.stop], first, [function.blocks[index] for index in entries]))
+        found.append(Loop(blocks[first : inside.stop], first, [blocks[index] for index in entries]))
     return found[::-1]
+
+
+def steps(block: ir.Block) -> dict[str, str]:
+    """The integer variables that the block adds to or subtracts from, each with that operand."""
+    operations = {name: ir.operation(each) for each in block.instructions if (name := ir.result(each))}
+    found = {}
+    for each in block.instructions:
+        if (store := ir.access(each)) and store.is_store:
+            step = re.match(
+                r"(?:add|sub) (?:n.w )*i\d+ (\S+), ([^\s,]+)", operations.get(ir.value_of(ir.split(each)[0]), "")
+            )
+            if step and (old := ir.access(operations.get(step[1], ""))) and old.address == store.address:
+                found[ir.value_of(store.address)] = step[2]
+    return found
 
 
 def count_iterations(function: ir.Function, loop: Loop) -> tuple[str, str]:

@@ -16,10 +16,12 @@ from host_runtime.program import Entry, Kernel
 from spmd_ascend.compiler import (
     access_checks,
     arithmetic,
+    bfloat,
     call_rules,
     declaration_rules,
     device_library,
     entries,
+    fission,
     ir,
     loop_indices,
     pinned_checks,
@@ -38,6 +40,7 @@ from spmd_ascend.compiler.ub_layout import UbLayout
 from spmd_ascend.compiler.unit import Unit
 
 _INTERNAL = ("@spmd_", "@_ZN4spmd", "@_ZZN4spmd", "@_ZNK4spmd")
+_REFERENCE = "SPMD_REFERENCE_ENGINE"
 _MEETINGS = (
     "@spmd_sync_all",
     "@spmd_cross_core_set",
@@ -79,7 +82,7 @@ class _Lowering:
             dict.fromkeys(symbol for each in self._reached.values() for symbol in each if unit.is_vf(symbol))
         )
         self._names = {symbol: f"{unit.index}_{index}" for index, symbol in enumerate(sorted(unit.kernels) + self._vfs)}
-        self._lockstep: dict[str, bool] = {}  # for each SIMT kernel and VF
+        self._lockstep: dict[str, bool] = {}  # for each SIMT kernel and VF, whether its threads are fibers
         self._waiting = set(_MEETINGS)
 
     def _check(self) -> None:
@@ -184,25 +187,41 @@ class _Lowering:
             switch_points.instrument(module, functions)
         self._instrument_accesses(module, functions + in_simd_vfs, threads + self._vfs)
         loop_indices.instrument(module, self._vfs)
-        self._lockstep = {root: self._seeded or places.needs_lockstep(module, root) for root in threads}
         self._mark_stores(module, threads, plain_stores=True)
+        exported = [
+            self._add_vector_entry(module, root, root in threads) for root in dict.fromkeys(threads + self._vfs)
+        ]
         places.instrument(module, [root for root in threads if self._lockstep[root]], unit.is_left_alone)
-        exported = [self._add_vector_entry(module, root) for root in dict.fromkeys(threads + self._vfs)]
         return self._finish(module, "vector", exported)
 
-    def _add_vector_entry(self, module: ir.Module, root: str) -> str:
-        """The engine calls it for each thread of lockstep code, and otherwise once."""
+    def _add_vector_entry(self, module: ir.Module, root: str, has_threads: bool) -> str:
+        """The engine calls it for each thread if they are fibers, and otherwise once."""
         size: int | str
+        name, request = f"@{self._symbol(root, 'vector')}", self._request
         if self._unit.is_vf(root):
             body = f"@{self._symbol(root, 'body')}"
             size = entries.add_vf_body(module, body, module.functions[root])
         else:
             body, size = root, entries.packed_size(self._parameters[root])
-        is_loop = root in self._lockstep and not self._lockstep[root]
+        if has_threads:
+            in_step = places.needs_lockstep(module, root)
+            as_reference = (
+                self._seeded
+                or request.profiled
+                or any(each.partition("=")[0] == _REFERENCE for each in request.defines)
+            )
+            is_split = (
+                not as_reference
+                and not request.debug
+                and fission.add_entry(module, name, body, size, in_step, request.checked)
+            )
+            self._lockstep[root] = as_reference or (in_step and not is_split)
+            if is_split:
+                return name
+        is_loop = has_threads and not self._lockstep[root]
         if is_loop and "@spmd_threadIdx" not in module.reachable([root]):
             # Its stores are the same in every thread. Moved out of the loop, they would lose their lines.
             body = entries.add_barrier_to_inlining(module, f"@{self._symbol(root, 'thread')}", body)
-        name = f"@{self._symbol(root, 'vector')}"
         entries.add_entry(module, name, body, loop_over=size if is_loop else None)
         return name
 
@@ -233,7 +252,7 @@ class _Lowering:
         exported.append(f"@spmd_enter_{name}_{self._unit.index}")
         entries.add_enter_hook(module, exported[-1])
         module.internalize(symbol for symbol in module.reachable(exported) if symbol not in exported)
-        return module.text(exported, self._request.debug)
+        return bfloat.as_integers(module.text(exported, self._request.debug))
 
     def _describe(self, kernel: str) -> Kernel:
         unit, reached = self._unit, self._reached[kernel]

@@ -67,11 +67,11 @@ def _is_indirect(instruction: str) -> bool:
     return (ir.callee(instruction) or "").startswith("%")
 
 
-def _converge_after_skips(function: ir.Function, is_site: Callable[[str], bool], ends_thread: bool) -> None:
-    blocks, known = function.blocks, pointers.Pointers(function)
+def after_skips(blocks: list[ir.Block], has_site: list[bool]) -> list[ir.Block]:
+    """The blocks at which control can arrive by passing a site over."""
     position = {block.label: index for index, block in enumerate(blocks)}
-    sites_before = [0, *itertools.accumulate(any(map(is_site, block.instructions)) for block in blocks)]
-    spans = {loop.first: loop.first + len(loop.blocks) for loop in loops.find(function)}
+    sites_before = [0, *itertools.accumulate(has_site)]
+    spans = {loop.first: loop.first + len(loop.blocks) for loop in loops.among(blocks)}
 
     def skips(source: int, target: int) -> bool:
         """Forwards it passes the blocks between, and all of any loop that it leaves; backwards, the loop's rest."""
@@ -81,14 +81,19 @@ def _converge_after_skips(function: ir.Function, is_site: Callable[[str], bool],
         only_a_report = end == start + 1 and "@spmd_poll" in map(ir.callee, blocks[start].instructions)
         return sites_before[end] > sites_before[start] and not only_a_report
 
+    edges = [(source, position[label]) for source, block in enumerate(blocks) for label in block.successors()]
+    return [blocks[target] for target in sorted({target for source, target in edges if skips(source, target)})]
+
+
+def _converge_after_skips(function: ir.Function, is_site: Callable[[str], bool], ends_thread: bool) -> None:
+    known = pointers.Pointers(function)
+
     def may_be_seen(instruction: str) -> bool:
         addresses = pointers.read_addresses(instruction) + pointers.written_addresses(instruction)
         leaves = ir.opcode(instruction) in ("br", "switch") or (ir.opcode(instruction) == "ret" and not ends_thread)
         return leaves or ir.callee(instruction) is not None or any(map(known.is_shared, addresses))
 
-    edges = [(source, position[label]) for source, block in enumerate(blocks) for label in block.successors()]
-    for target in sorted({target for source, target in edges if skips(source, target)}):
-        block = blocks[target]
+    for block in after_skips(function.blocks, [any(map(is_site, each.instructions)) for each in function.blocks]):
         first = next(filter(may_be_seen, block.instructions), None)
         if first is not None and not is_site(first):
             line = ir.debug_suffix(first) or function.any_line()

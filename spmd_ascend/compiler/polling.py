@@ -9,6 +9,7 @@ Loops with other exits stay as they are, and as fast.
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
@@ -176,11 +177,38 @@ def _find_polls(function: ir.Function, effects: _Effects) -> list[tuple[loops.Lo
         reads = [(block.label, each) for block, each in in_order if _READ in effects.of(each, known)]
         changes_unseen = not escaped.isdisjoint(slice_.variables)
         deciding = [each for label, each in reads if changes_unseen or (label, each) in slice_.instructions]
-        if deciding:
+        if deciding and not _counts_to_a_bound(loop, deciding, known):
             slice_.add((block, each) for block, each in in_order if _WRITE in effects.of(each, known))
             in_exits = [each for each in deciding if any(each in block.instructions for block in slice_.exits)]
             found.append((loop, {name: known.variables[name] for name in slice_.variables}, in_exits + deciding))
     return found
+
+
+def _counts_to_a_bound(loop: loops.Loop, deciding: list[str], known: pointers.Pointers) -> bool:
+    """As in `for (j = ...; j < ends[row]; ++j)`, which ends whatever others do."""
+    header = loop.header.instructions
+    if not all(each in header and (access := ir.access(each)) and not access.volatile for each in deciding):
+        return False
+    condition = known.definitions.get(ir.value_of(ir.split(header[-1])[0]), "")
+    if not re.match(r"icmp [su][lg][te] ", ir.operation(condition)):
+        return False
+    written = [
+        known.base(address)
+        for block in loop.blocks
+        for each in block.instructions
+        for address in pointers.written_addresses(each)
+    ]
+    for value in ir.locals_in(ir.operation(condition)):
+        if ir.opcode(known.definitions.get(value, "")) in ("sext", "zext"):
+            value = ir.locals_in(known.definitions[value])[1]
+        load = ir.access(known.definitions.get(value, ""))
+        counter = ir.value_of(load.address) if load else ""
+        if counter in known.variables and counter in loops.steps(loop.blocks[-1]) and written.count(counter) == 1:
+            return (
+                sum(loop.header.label in block.successors() for block in loop.blocks) == 1
+                and ir.opcode(loop.blocks[-1].instructions[-1]) == "br"
+            )
+    return False
 
 
 def _note_changes(function: ir.Function, blocks: list[ir.Block]) -> None:

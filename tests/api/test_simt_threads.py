@@ -176,7 +176,8 @@ def test_what_check_sees_of_groups_and_hints(seed):
         assert kinds(ops.pairs, (1, 2), np.zeros(2, np.float16))[0] == {"gm-race"}
         assert kinds(ops.hinted, (1, 3), floats, 1)[0] == {"out-of-bounds"}
         assert kinds(ops.skewed, (1, 1), floats)[0] == {"misaligned"}
-        for kernel, size in ((ops.narrow, 16), (ops.wide, 128)):
+    for kernel, size in ((ops.narrow, 16), (ops.wide, 128)):
+        with spmd_ascend.Runtime(backend="local", workers=1, check=True, seed=seed):
             found, lines = kinds(kernel, (1, 256), T.astype(np.int32), size)
             assert "ub-race" in found and marked(SYNCS) <= lines
 
@@ -313,7 +314,8 @@ def test_short_vectors_through_each_hint(rt, ops):
         int own[2] = {0, 7};
         shared[2] = 8;
         const void* pointers[] = {x, shared, own, nullptr};
-        for (int i = 0; i < 4; ++i) x[i] = 100 * __isGlobal(pointers[i]) + 10 * __isUbuf(pointers[i]) + __isLocal(pointers[i]);
+        int* out = x;
+        for (const void* each : pointers) *out++ = 100 * __isGlobal(each) + 10 * __isUbuf(each) + __isLocal(each);
         x[4] = *(int*)__cvta_global_to_generic(__cvta_generic_to_global(x) + 4);
         x[5] = *(int*)__cvta_ubuf_to_generic(unsigned(__cvta_generic_to_ubuf(shared)) + 8);
         x[6] = *(int*)__cvta_local_to_generic(unsigned(__cvta_generic_to_local(own)) + 4);

@@ -35,6 +35,7 @@ void Core::start(Launch& launch, uint32_t block)
     resources.declared_end = spec.declared_end;
     resources.usable_end = spec.usable_end;
     activity = {};
+    stuck_threads.clear();
     pipes.reset();
     std::memset(cross_core_rounds, 0, sizeof cross_core_rounds);
     scalar = Scalar::Ready;
@@ -156,6 +157,7 @@ bool Core::polling() const { return scalar == Scalar::Polling || (threads_starte
 void Core::describe(std::vector<Record>& waits)
 {
     const int64_t block = position.block_index;
+    waits.insert(waits.end(), stuck_threads.begin(), stuck_threads.end());
     if (scalar != Scalar::Ended && scalar_wait.kind != nullptr) {
         waits.push_back({scalar_wait, block, {}, Trace::walk(scalar_context.fp, stack), {}});
     }

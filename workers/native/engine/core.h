@@ -51,6 +51,7 @@ public:
     bool step_threads(Work thread, const void* arguments, dim3 size);
 
     GuardedMemory ub;
+    std::vector<Record> stuck_threads;  // of a block that ran as loops, and can never go on
     Position position;
     Modes modes;
     Resources resources;

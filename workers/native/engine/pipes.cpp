@@ -194,18 +194,17 @@ void spmd_issue_simt(spmd::Work work, const void* closure, size_t bytes, const d
         core.checker->check_vf_arguments(ticket.site, closure, bytes);
     }
     const auto run_loop = [&core, work, threads, ticket](const void* arguments) {
+        if (!core.stuck_threads.empty()) return false;
         core.position.threads = threads;
         if (core.checker) core.checker->begin(Pipe::V, ticket);
         running.in_thread_loop = true;
         run_vector_code(work, arguments);
         running.in_thread_loop = false;
+        if (!core.stuck_threads.empty()) return false;
         if (core.checker) core.checker->end_threads(core.position.thread_count());
         return true;
     };
-    if (kind == VfKind::ThreadLoop && core.runs_at_once(Pipe::V)) {
-        run_loop(closure);
-        return;
-    }
+    if (kind == VfKind::ThreadLoop && core.runs_at_once(Pipe::V) && run_loop(closure)) return;
     const auto copy = std::make_shared<Closure>(closure, bytes);
     const auto step = [&core, work, threads, copy, kind, run_loop, ticket, begun = false]() mutable {
         if (kind == VfKind::ThreadLoop) return run_loop(copy->get());

@@ -168,6 +168,7 @@ void ThreadBlock::run_warp(uint32_t warp)
         if (stop == Stop::Exchange) {
             exchanged.active = mask;
             exchanged.nonzero = 0;
+            exchanged.is_reduced = false;
             for_each_lane(mask, [&](uint32_t lane) {
                 exchanged.values[lane] = first[lane].value;
                 exchanged.nonzero |= uint32_t(first[lane].value != 0) << lane;

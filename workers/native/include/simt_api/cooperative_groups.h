@@ -49,8 +49,7 @@ public:
     template <typename T>
     T shuffle(T value, uint64_t source) const
     {
-        const uint32_t lane = source < size() ? lane_of(source) : lane_id();
-        return spmd::shuffle(value, WARP_SIZE, [lane](uint32_t, uint32_t) { return lane; });
+        return spmd::shuffle(value, source < size() ? lane_of(source) : lane_id());
     }
 
 private:

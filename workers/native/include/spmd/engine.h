@@ -101,6 +101,8 @@ struct Exchange {
     uint32_t active;
     uint32_t nonzero;
     uint64_t values[WARP_SIZE];
+    mutable uint64_t reduced;  // by the first lane, for the others
+    mutable bool is_reduced;
 };
 
 enum class AtomicOp : uint8_t { None, Add, Max, Min };
@@ -123,6 +125,9 @@ struct Watch {
 
 // How a SIMT VF runs: as a loop over its threads, or as warps in lockstep, which may also poll memory.
 enum class VfKind : uint32_t { ThreadLoop, Lockstep, Polling };
+
+// What threads that run as loops do between two regions (simt/regions.h).
+enum class StopKind : uint8_t { Converge, Exchange, Barrier, Stride };
 
 using Work = void (*)(const void* closure);
 
@@ -186,6 +191,13 @@ void spmd_lanes_barrier(uint32_t lanes) noexcept;
 uint64_t spmd_tile_barrier(uint32_t size, uint64_t value, uint32_t source) noexcept;
 void spmd_converge() noexcept;
 void spmd_atomic_turn() noexcept;
+
+// For threads that run as loops. Array 0 is for the block, and each other has an element for each thread.
+void* spmd_thread_array(uint32_t index, uint64_t element_bytes) noexcept __attribute__((malloc));
+const dim3* spmd_thread_indices() noexcept;
+void spmd_note_stop() noexcept;
+void spmd_threads_stuck(const uint8_t* states, const spmd::StopKind* kinds) noexcept;
+void spmd_check_barrier() noexcept;
 
 void spmd_may_switch() noexcept;
 void spmd_poll(spmd::Watch* watch, uint64_t iteration, const void* state, size_t bytes) noexcept;

@@ -7,6 +7,7 @@
 SPMD_HOOK void spmd_thread_loop(spmd::Work thread, const void* arguments) noexcept
 {
     const dim3 threads = spmd_blockDim;
+    spmd_has_lanes = false;
     for (unsigned z = 0; z < threads.z; ++z) {
         for (unsigned y = 0; y < threads.y; ++y) {
             for (unsigned x = 0; x < threads.x; ++x) {

@@ -16,4 +16,5 @@
 #if SPMD_SIMT
 #include "spmd/short_vectors.h"
 #include "spmd/simt/arithmetic_hooks.h"
+#include "spmd/simt/regions.h"
 #endif

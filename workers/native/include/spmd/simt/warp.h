@@ -22,25 +22,31 @@ template <typename T>
 constexpr bool can_shuffle =
     is_one_of<T, half2, bfloat16x2_t> || is_float<T> || (std::is_integral_v<T> && sizeof(T) >= 4);
 
-// `source` maps the first lane of the caller's group, and the caller's place in it, to the lane that it reads.
-template <typename T, typename Source>
-inline T shuffle(T value, int32_t width, Source source)
+template <typename T>
+inline T from_lane(const Exchange& all, uint32_t lane)
 {
-    static_assert(can_shuffle<T>,
-                  "shuffles take 32-bit and 64-bit integers, float, half, bfloat16_t and the pairs of the last two");
-    if (width < 1 || width > int32_t(WARP_SIZE) || (width & (width - 1)) != 0) spmd_fault("shuffle-width", width);
-    const Exchange& all = exchange(bits_as<uint64_t>(value));
-    const uint32_t place = lane_id() & (width - 1), lane = source(lane_id() - place, place);
     return bits_as<T>(all.active >> lane & 1 ? all.values[lane] : INACTIVE_LANE);
+}
+
+// What waits for other lanes has only scalars, which loop fission can keep in registers.
+template <typename T>
+inline T shuffle(T value, uint32_t lane)
+{
+    static_assert(can_shuffle<T>, "shuffles take 32-bit and 64-bit integers, float, half, bfloat16_t and their pairs");
+    return from_lane<T>(exchange(bits_as<uint64_t>(value)), lane);
+}
+
+// The caller's place in its group of `width` lanes.
+inline uint32_t place_in(int32_t width)
+{
+    if (width < 1 || width > int32_t(WARP_SIZE) || (width & (width - 1)) != 0) spmd_fault("shuffle-width", width);
+    return lane_id() & (width - 1);
 }
 
 // A binary tree over neighbouring lanes, in which an inactive lane's place is left out.
 template <typename Rule, typename T>
-inline T reduce(T value)
+__attribute__((noinline)) inline void reduce_lanes(const Exchange& all)
 {
-    static_assert(is_one_of<T, int32_t, uint32_t, float, half>,
-                  "warp reductions take int32_t, uint32_t, float or half");
-    const Exchange& all = exchange(bits_as<uint64_t>(value));
     T parts[WARP_SIZE];
     uint32_t present = all.active;
     for (uint32_t lane = 0; lane < WARP_SIZE; ++lane) parts[lane] = bits_as<T>(all.values[lane]);
@@ -51,7 +57,18 @@ inline T reduce(T value)
             present |= 1u << left;
         }
     }
-    return parts[0];
+    all.reduced = bits_as<uint64_t>(parts[0]);
+    all.is_reduced = true;
+}
+
+template <typename Rule, typename T>
+inline T reduce(T value)
+{
+    static_assert(is_one_of<T, int32_t, uint32_t, float, half>,
+                  "warp reductions take int32_t, uint32_t, float or half");
+    const Exchange& all = exchange(bits_as<uint64_t>(value));
+    if (!all.is_reduced) reduce_lanes<Rule, T>(all);
+    return bits_as<T>(all.reduced);
 }
 
 // Narrow integers reach the 32-bit forms by promotion, as they do in the manual's overloads.
@@ -91,33 +108,28 @@ __simt_callee__ inline int32_t asc_all(int32_t predicate) { return asc_ballot(!p
 template <typename T>
 __simt_callee__ inline spmd::Promoted<T> asc_shfl(T value, int32_t lane, int32_t width = spmd::WARP_SIZE)
 {
-    return spmd::shuffle<spmd::Promoted<T>>(value, width,
-                                            [=](uint32_t first, uint32_t) { return first + (lane & (width - 1)); });
+    return spmd::shuffle<spmd::Promoted<T>>(value, spmd::lane_id() - spmd::place_in(width) + (lane & (width - 1)));
 }
 
 template <typename T>
 __simt_callee__ inline spmd::Promoted<T> asc_shfl_up(T value, uint32_t delta, int32_t width = spmd::WARP_SIZE)
 {
-    return spmd::shuffle<spmd::Promoted<T>>(
-        value, width, [=](uint32_t first, uint32_t place) { return first + (delta <= place ? place - delta : place); });
+    return spmd::shuffle<spmd::Promoted<T>>(value, spmd::lane_id() - (delta <= spmd::place_in(width) ? delta : 0));
 }
 
 template <typename T>
 __simt_callee__ inline spmd::Promoted<T> asc_shfl_down(T value, uint32_t delta, int32_t width = spmd::WARP_SIZE)
 {
-    return spmd::shuffle<spmd::Promoted<T>>(value, width, [=](uint32_t first, uint32_t place) {
-        return first + (delta < width - place ? place + delta : place);
-    });
+    return spmd::shuffle<spmd::Promoted<T>>(value,
+                                            spmd::lane_id() + (delta < width - spmd::place_in(width) ? delta : 0));
 }
 
 // A lane may read from an earlier group, but not from a later one.
 template <typename T>
 __simt_callee__ inline spmd::Promoted<T> asc_shfl_xor(T value, int32_t mask, int32_t width = spmd::WARP_SIZE)
 {
-    return spmd::shuffle<spmd::Promoted<T>>(value, width, [=](uint32_t first, uint32_t place) {
-        const uint32_t other = (first + place) ^ uint32_t(mask);
-        return other < first + width ? other : first + place;
-    });
+    const uint32_t own = spmd::lane_id(), other = own ^ uint32_t(mask);
+    return spmd::shuffle<spmd::Promoted<T>>(value, other < own - spmd::place_in(width) + width ? other : own);
 }
 
 template <typename T>
