@@ -38,7 +38,8 @@ class Pointers:
             if ir.opcode(each) == "alloca"
         }
         for parameter in function.parameters:
-            if struct := ir.by_value(parameter):
+            # A struct is returned into a local variable of the caller's.
+            if struct := ir.by_value(parameter.replace(" sret(", " byval(")):
                 self.variables[ir.value_of(parameter)] = struct
 
     def base(self, operand: str) -> str:

@@ -180,8 +180,16 @@ def _find_polls(function: ir.Function, effects: _Effects) -> list[tuple[loops.Lo
         if deciding and not _counts_to_a_bound(loop, deciding, known):
             slice_.add((block, each) for block, each in in_order if _WRITE in effects.of(each, known))
             in_exits = [each for each in deciding if any(each in block.instructions for block in slice_.exits)]
-            found.append((loop, {name: known.variables[name] for name in slice_.variables}, in_exits + deciding))
+            state = {name: known.variables[name] for name in slice_.variables if not _is_made_anew(name, loop)}
+            found.append((loop, state, in_exits + deciding))
     return found
+
+
+def _is_made_anew(variable: str, loop: loops.Loop) -> bool:
+    """A struct that a call returns in each iteration is no state, and its padding may differ every time."""
+    uses = (each for block in loop.blocks for each in block.instructions if not each.startswith("#"))
+    first = next((each for each in uses if variable in ir.locals_in(each)), "")
+    return any(" sret(" in argument and ir.value_of(argument) == variable for argument in ir.arguments(first))
 
 
 def _counts_to_a_bound(loop: loops.Loop, deciding: list[str], known: pointers.Pointers) -> bool:

@@ -192,8 +192,8 @@ def test_what_check_sees_of_groups_and_hints(seed):
     ],
 )
 def test_a_group_that_is_misused(rt, code, message):
-    text = GROUPS + f"__global__ void k() {{ __ubuf__ block_tile_memory<128> memory;\n{code}  // HERE\n}}"
-    assert message in str(failure(text, lambda ops: (ops.k[1, 128](), rt.aclrtSynchronizeDevice()))[1])
+    text = GROUPS + f"__global__ void k(int*) {{ __ubuf__ block_tile_memory<128> memory;\n{code}  // HERE\n}}"
+    assert message in str(failure(text, lambda ops: ops.k[1, 128](np.zeros(1, np.int32)))[1])
 
 
 _WARP = VALUE.reshape(8, 32)
