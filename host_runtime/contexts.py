@@ -98,6 +98,8 @@ class Contexts:
 
     def learn(self, streams: Iterable[Stream] = (), tasks: Iterable[Task] = ()) -> None:
         """The host now knows that those tasks are done, and those that the streams have finished."""
+        if self.scheduler.timeline:
+            self.scheduler.timeline.host_learned(streams, tasks)
         if checker := self.scheduler.checker:
             checker.host_learned(self.thread.call, streams, tasks)
             if not self.scheduler.active:

@@ -211,6 +211,8 @@ class Copies:
             self._contexts.synchronize([stream])  # pageable memory makes the copy a blocking one
         into, out_of = find()  # another thread may have freed one meanwhile
         call = self._contexts.thread.call
+        if self._scheduler.timeline:
+            self._scheduler.timeline.host_copied(rows.width * rows.height)
         if self._scheduler.checker:
             self._scheduler.checker.host_copied(call, rows, into, out_of)
         if out_of in in_gm and into not in in_gm:
@@ -265,6 +267,8 @@ class Copies:
             check_reach(stream, into)
             self._contexts.submit(stream, _Fill(into, pattern, size))
             return
+        if self._scheduler.timeline:
+            self._scheduler.timeline.host_copied(size)
         if self._scheduler.checker:
             self._scheduler.checker.host_copied(self._contexts.thread.call, Rows(size), into)
         with self._scheduler.unlocked():

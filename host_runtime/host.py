@@ -90,6 +90,8 @@ class Host:
     def call(self, name: str, site: Site) -> Iterator[None]:
         with self.scheduler.lock:
             self.contexts.thread.call = Call(name, site)
+            if self.scheduler.timeline:
+                self.scheduler.timeline.called(self.contexts.thread.call)
             yield
 
     def take_output(self) -> bytes:

@@ -55,7 +55,7 @@ class Launch(Task):
         assert program.library is not None
         self.entry = config.entry
         self.kernel, self.chip, self.device, self.memory = kernel, chip, device, memory
-        self.blocks = config.blocks
+        self.blocks, self.dynamic_bytes = config.blocks, config.dynamic_bytes
         self.reachable_gm = chip.reachable_gm()
         declared_end, usable_end = launch_rules.ub_ends(config, device.releasing(kernel.released_ub_bytes))
         self.spec = LaunchSpec(
@@ -109,7 +109,7 @@ class Launch(Task):
         self.shares = self._share_out(workers)
 
     def _share_out(self, workers: int) -> Shares:
-        if self.spec.seed is not None or self.spec.orders_blocks:
+        if self.spec.seed is not None or self.spec.orders_blocks or self.spec.profile:
             return self._on_one_worker(workers)
         if self.spec.may_wait:
             self.spec = self.spec._replace(draws_blocks=True)

@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 from host_runtime import addresses
 from host_runtime.checks.options import CheckOptions
@@ -30,6 +30,9 @@ from host_runtime.program import Program
 from host_runtime.shim_server import ProcessState, ThreadServer
 from host_runtime.streams import Call
 from host_runtime.worker_pool import WorkerPool
+
+if TYPE_CHECKING:
+    from host_runtime.profiling.profiler import Profiler
 
 TIMED_OUT = 124
 SIGNALLED = 128
@@ -82,9 +85,12 @@ class MainProcess:
         record: RunRecord,
         seed: int | None,
         check: CheckOptions | None = None,
+        profiler: Profiler | None = None,
     ) -> None:
         self._program, self._memory, self._record = program, memory, record
         self._host = Host(device, memory, pool, self, seed=seed, check=check, sees_host_code=not program.prebuilt)
+        if profiler:
+            self._host.scheduler.profiler, self._host.scheduler.timeline = profiler, profiler.timeline
         self._state = ProcessState(self._host, program, self.report)
         self._child: subprocess.Popen[bytes] | None = None
         self._signal_report: Sequence[int] = ()

@@ -46,6 +46,27 @@ class Variable:
 
 
 @dataclass(frozen=True)
+class ThreadNeeds:
+    """The last three are estimates, and `peak` is where the most registers are live."""
+
+    bound: int
+    bound_reason: str
+    registers: int
+    peak: Location
+    stack_bytes: int
+
+
+@dataclass(frozen=True)
+class VectorFunction:
+    """A VF or a pure SIMT kernel. Only SIMT code has `needs`."""
+
+    name: str
+    symbol: str
+    location: Location
+    needs: ThreadNeeds | None
+
+
+@dataclass(frozen=True)
 class Entry:
     """One way to run a kernel: once for each block, or once for each thread (pure SIMT).
 
@@ -93,6 +114,8 @@ class Kernel:
     released_ub_bytes: int
     poll_lines: frozenset[Location]
     local_origins: tuple[tuple[Variable, int], ...]
+    vector_functions: tuple[VectorFunction, ...] = ()
+    """For a profiled build."""
 
 
 @dataclass(frozen=True)

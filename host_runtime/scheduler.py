@@ -27,6 +27,8 @@ from workers.protocol import Outcome
 
 if TYPE_CHECKING:
     from host_runtime.checks.checker import Checker
+    from host_runtime.profiling.profiler import Profiler
+    from host_runtime.profiling.timeline import Timeline
 
 THREAD_NAME = "spmd-ascend scheduler"
 TICK_S = 0.01
@@ -63,6 +65,8 @@ class Scheduler(ABC):
         self.waiters: list[Waiter] = []
         self.judge = Judge(self)
         self.checker: Checker | None = None
+        self.profiler: Profiler | None = None
+        self.timeline: Timeline | None = None
         self.submissions = 0
         self.closed = False
         self._ready: OrderedDict[Stream, None] = OrderedDict()
@@ -127,6 +131,8 @@ class Scheduler(ABC):
         stream.tasks.append(task)
         if self.checker:
             self.checker.queued(task)
+        if self.profiler:
+            self.profiler.queued(task)
         self.judge.stir()
         if len(stream.tasks) == 1:
             self.active[stream] = None
@@ -287,6 +293,8 @@ class Scheduler(ABC):
         stream = task.stream
         if self.checker:
             self.checker.finished(task, finished)
+        if self.profiler:
+            self.profiler.finished(task)
         stream.tasks.popleft()
         if stream.tasks:
             self.wake(stream)

@@ -119,6 +119,15 @@ def _units(binary: Path) -> list[_Unit]:
     return [_Unit(dwarf, unit) for unit in units if "DW_AT_stmt_list" in unit.get_top_DIE().attributes]
 
 
+@functools.lru_cache(maxsize=8)
+def exported(library: Path) -> dict[str, int]:
+    """The offset of each of its symbols."""
+    from elftools.elf.elffile import ELFFile
+
+    table: Any = ELFFile(io.BytesIO(library.read_bytes())).get_section_by_name(".dynsym")
+    return {symbol.name: symbol["st_value"] for symbol in table.iter_symbols()}
+
+
 @functools.lru_cache(maxsize=4096)
 def _frames(binary: Path, address: int) -> list[_Frame]:
     with _lock:

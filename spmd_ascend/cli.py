@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import FrameType
+from typing import TYPE_CHECKING
 
 from host_runtime.checks.options import CheckOptions
 from host_runtime.device import Device
@@ -29,6 +30,9 @@ from spmd_ascend.machine import Machine, Site, check_seed
 from spmd_ascend.options import parse, replay_command
 from spmd_ascend.seed_sweep import MAX_PARALLEL
 from spmd_ascend.toolkit import home
+
+if TYPE_CHECKING:
+    from host_runtime.profiling.profiler import Profiler
 
 USAGE_ERROR = 2
 FOUND = 66
@@ -52,6 +56,7 @@ class _Signalled(BaseException):
 @dataclass
 class _Record(RunRecord):
     outcomes: list[dict[str, object]] = field(default_factory=list)
+    profiler: Profiler | None = None
 
 
 def _say(what: object) -> None:
@@ -82,7 +87,7 @@ def _linked(options: argparse.Namespace, files: Sequence[Path]) -> objects.Linke
 def _site(options: argparse.Namespace, device: Device) -> Site:
     if options.gdb and (options.address or options.nodes):
         raise ValueError("--gdb runs on one local worker, and not on a cluster")
-    is_stress, is_single = options.command == "stress", options.seed is not None
+    is_stress, is_single = options.command == "stress", options.seed is not None or options.command == "profile"
     at_most = min(options.seeds, MAX_PARALLEL) if is_stress else 1 if is_single else None
     cluster = options.address, options.nodes, options.node_cache, options.copies
     return Site.choose(device, options.backend, options.workers, *cluster, at_most=at_most)
@@ -110,6 +115,7 @@ def _run(options: argparse.Namespace, record: _Record) -> int:
         with_main=True,
         seeded=seed is not None,
         checked=check is not None,
+        profiled=options.command == "profile",
         on_cluster=site.cluster is not None,
         debug=options.gdb,
     )
@@ -133,7 +139,13 @@ def _run(options: argparse.Namespace, record: _Record) -> int:
         if options.command == "stress":
             return _stress(options, program, device, command, machine, record)
         memory, pool = machine.open(seeded=seed is not None)
-        status = MainProcess(program, device, memory, pool, record, seed, check).run(command)
+        if request.profiled:
+            from spmd_ascend import profile_command  # only this command needs what it imports
+
+            record.profiler = profile_command.begin(options.trace)
+        status = MainProcess(program, device, memory, pool, record, seed, check, record.profiler).run(command)
+    if record.profiler and not profile_command.conclude(record.profiler, options.trace, record, _say):
+        return USAGE_ERROR
     errors = sum(finding.severity == "error" for finding in record.findings)
     if status and (check or not errors):
         _say(f"spmd-ascend: the program exited with status {status}")
@@ -193,6 +205,7 @@ def _report(status: int, record: _Record) -> str:
         "findings": [finding.to_json() for finding in record.findings if finding.severity == "error"],
         "warnings": [finding.to_json() for finding in record.findings if finding.severity == "warning"],
         "outcomes": record.outcomes,
+        **({"profile": [kernel.to_json() for kernel in record.profiler.kernels]} if record.profiler else {}),
     }
     return json.dumps(report, indent=1) + "\n"
 
@@ -239,9 +252,11 @@ def main(words: Sequence[str]) -> int:
     options = parse(words)
     if "files" not in options:
         return _run_tool(options)
-    if options.json and (why := _unwritable(options.json, options.files)):
-        _say(Finding("usage", f"cannot write the report to {options.json}: {why}"))
-        return USAGE_ERROR
+    for what, file in (("report", options.json), ("trace", options.trace)):
+        is_taken = what == "trace" and file and options.json and file.resolve() == options.json.resolve()
+        if why := "--json names it too" if is_taken else file and _unwritable(file, options.files):
+            _say(Finding("usage", f"cannot write the {what} to {file}: {why}"))
+            return USAGE_ERROR
     record = _Record(announce=_say)
     status = _run_to_the_end(options, record)
     if options.json:

@@ -26,6 +26,10 @@ _COMMANDS = {
         "Run it under many seeds, and compare their outcomes.",
         "The exit status is 66 if a seed fails or there is more than one outcome; 2 for a usage or compile error.",
     ),
+    "profile": (
+        "Run it once, and count what each kernel does with UB, the pipes, the warps and the registers.",
+        "The exit status is as for run.",
+    ),
 }
 
 
@@ -107,6 +111,8 @@ def _parser(command: str) -> argparse.ArgumentParser:
         add("--seed", metavar="N", type=int, help="run one repeatable, adversarial order of the work, on one worker")
     if command == "run":
         add("--gdb", action="store_true", help="run the kernels unoptimised, on one local worker under gdb")
+    if command == "profile":
+        add("--trace", metavar="OUT", type=Path, help="write a timeline in logical time, which Perfetto opens")
     if command == "check":
         add("--kinds", metavar="KIND,...", action="append", default=[], help="report only these kinds of finding")
         add("--kernel", metavar="PATTERN", action="append", default=[], help="report only on kernels that match")
@@ -119,9 +125,8 @@ def _parse_started(path: str, name: str, *arguments: str) -> argparse.Namespace:
     except ValueError:
         command = ""
     if command not in _COMMANDS:
-        message = (
-            f"{COMMAND_VARIABLE} is {os.environ[COMMAND_VARIABLE]!r}, and must be run, check or stress with options"
-        )
+        message = f"{COMMAND_VARIABLE} is {os.environ[COMMAND_VARIABLE]!r}"
+        message += ", and must be run, check, stress or profile with options"
         argparse.ArgumentParser(prog="spmd-ascend", usage=argparse.SUPPRESS).error(message)
     options = parse([command, path, *words, "--", *arguments])
     options.name = name
@@ -145,7 +150,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         given = argparse.Namespace(command=command, arguments=words[1:])
         return other.parse_args([] if command == "cc" else words[1:], given)
     cut = words.index("--") if "--" in words else len(words)
-    options = _parser(command).parse_intermixed_args(words[1:cut], argparse.Namespace(name=None, gdb=False))
+    options = _parser(command).parse_intermixed_args(words[1:cut], argparse.Namespace(name=None, gdb=False, trace=None))
     options.command, options.arguments = command, words[cut + 1 :]
     return options
 

@@ -80,7 +80,7 @@ def test_objects_and_libraries_with_device_functions_across_files(tmp_path):
     assert "is built for dav-3510, and ascend910b" in project.run(
         "spmd-ascend run demo --device ascend910b --backend local", 2
     )
-    assert "must be run, check or stress" in project.run("SPMD_ASCEND=frolic ./demo", 2)
+    assert "must be run, check, stress or profile" in project.run("SPMD_ASCEND=frolic ./demo", 2)
     x = np.zeros(4, np.int32)
     with spmd_ascend.Runtime(backend="local"):
         spmd_ascend.compile(project.folder / "libfill.so").fill[1, 4](x)

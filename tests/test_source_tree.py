@@ -48,13 +48,13 @@ def test_native_code_has_no_warnings():
     for arguments in (
         *([*unit, "/dev/null"] for unit in units),
         program,
-        [*program, "-DSPMD_CHECKED=1", "-DSPMD_CLUSTER=1"],
+        [*program, "-DSPMD_CHECKED=1", "-DSPMD_CLUSTER=1", "-DSPMD_PROFILED=1"],
     ):
         done = toolchain.find().cxx(*flags, *arguments)
         assert done.returncode == 0, done.stderr.decode()
 
 
-@pytest.mark.parametrize("page", ["tutorial", "builds", "python", "clusters"])
+@pytest.mark.parametrize("page", ["tutorial", "builds", "python", "clusters", "profile"])
 def test_the_commands_in_the_docs_do_what_they_say(page, tmp_path):
     """A comment says what a command prints, and its status unless that is 0."""
     text = (ROOT / f"docs/{page}.md").read_text()

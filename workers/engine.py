@@ -22,6 +22,7 @@ class _NativeSpec(ctypes.Structure):
         ("static_offsets", ctypes.POINTER(ctypes.c_uint32)),
         ("static_arrays", ctypes.POINTER(ctypes.c_uint32)),
         ("meeting_place", ctypes.c_void_p),
+        ("profile", ctypes.POINTER(ctypes.c_uint32)),
         ("argument_bytes", ctypes.c_uint64),
         ("seed", ctypes.c_uint64),
         ("tiling_key", ctypes.c_uint64),
@@ -99,6 +100,7 @@ class Engine:
             orders_blocks=spec.orders_blocks,
             defers_atomics=spec.defers_atomics,
             meeting_place=spec.meeting_place,
+            profile=(ctypes.c_uint32 * len(spec.profile))(*spec.profile) if spec.profile else None,
             draws_blocks=spec.draws_blocks,
             argument_bytes=len(spec.arguments),
             grid=_Dim3(*spec.grid),
@@ -130,7 +132,7 @@ class Engine:
         answer = ctypes.string_at(start, length.value)
         outcome = unpack_outcome(answer)
         has_more = outcome.may_draw or outcome.started < len(range(*work.blocks))
-        keeps_state = work.spec.seed is not None or work.spec.checked
+        keeps_state = work.spec.seed is not None or work.spec.checked or work.spec.profile
         if outcome.faulted or not (outcome.unfinished or (has_more and keeps_state)):
             self._destroy(work.launch_id)
         return answer

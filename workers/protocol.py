@@ -39,11 +39,26 @@ class Hello(NamedTuple):
     thread_id: int
 
 
+class ProfileSpec(NamedTuple):
+    """Reads, or writes, of UB blocks conflict where their numbers are equal modulo those banks.
+
+    The last three limit the events of the timeline: to the first blocks, in each of those, and in all.
+    """
+
+    cores: int
+    dcache_lines: int
+    read_banks: int
+    write_banks: int
+    traced_blocks: int
+    block_events: int
+    launch_events: int
+
+
 class LaunchSpec(NamedTuple):
     """`meeting_place` is in GM, and holds 32-bit words: the next block to draw, then a count for each flag and block.
 
     With `draws_blocks`, a free core that has been given no block draws the next. `seed` is None for a free schedule.
-    With `defers_atomics`, the launch is spread over workers that share no memory.
+    With `defers_atomics`, the launch is spread over workers that share no memory. `profile` is a ProfileSpec.
     """
 
     library: bytes
@@ -70,6 +85,7 @@ class LaunchSpec(NamedTuple):
     defers_atomics: bool = False
     draws_blocks: bool = False
     meeting_place: int = 0
+    profile: Sequence[int] = ()
 
 
 class Slice(NamedTuple):
@@ -114,7 +130,7 @@ class Traffic(NamedTuple):
 class Outcome(NamedTuple):
     """The answer to a Slice. `records` holds the fault if there was one, and otherwise the waits if asked for.
 
-    `checked` is the checker's packed report, once the worker has run out of blocks or cannot go on with them.
+    `checked` is the checker's or the profiler's packed report, once the worker has run out of blocks or cannot go on.
     """
 
     logical_nanoseconds: int

@@ -57,6 +57,7 @@ class ClusterLaunch(Launch):
         exceeds_wave, cores = self.blocks > self.device.cores, self.device.cores
         is_gathered = self._key in self.memory.noted or (exceeds_wave and (self._key, self.blocks) in self.memory.noted)
         is_single = self.spec.seed is not None or workers == 1 or self.blocks == 1 or is_gathered
+        is_single |= bool(self.spec.profile)
         if not is_single and self.spec.orders_blocks:
             self._gather("check must follow the order between its blocks")
         elif not is_single and self.entry.meets and exceeds_wave:

@@ -78,7 +78,8 @@ def _flags(request: Request) -> list[str | Path]:
         f"SPMD_UB_RESERVED_BYTES={device.ub_reserved_bytes}",
         f"SPMD_SIMT={int(device.simt)}",
         f"SPMD_SATURATES={int(device.saturates)}",
-        f"SPMD_CHECKED={int(request.checked)}",
+        f"SPMD_CHECKED={int(request.checked or request.profiled)}",
+        f"SPMD_PROFILED={int(request.profiled)}",
         f"SPMD_CLUSTER={int(request.on_cluster)}",
         *request.defines,
     ]

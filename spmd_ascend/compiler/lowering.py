@@ -9,10 +9,10 @@ A function that runs in several places is in each of those modules, instrumented
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from host_runtime.findings import Finding, Location
-from host_runtime.program import Entry, Kernel
+from host_runtime.program import Entry, Kernel, VectorFunction
 from spmd_ascend.compiler import (
     access_checks,
     arithmetic,
@@ -27,6 +27,8 @@ from spmd_ascend.compiler import (
     pinned_checks,
     places,
     polling,
+    profile_hooks,
+    registers,
     scalar_cache,
     scalar_twins,
     store_marks,
@@ -114,7 +116,22 @@ class _Lowering:
             entries.take_packed_arguments(unit.module, unit.module.functions[kernel], self._parameters[kernel])
         lowered.device_modules = [text for text in (self._vector_module(), self._scalar_module()) if text]
         lowered.kernels = [self._describe(kernel) for kernel in unit.kernels]
+        if self._request.profiled:
+            lowered.kernels = self._with_vector_functions(lowered.kernels)
         return lowered
+
+    def _with_vector_functions(self, described: list[Kernel]) -> list[Kernel]:
+        unit, needs = self._unit, registers.estimate(self._unit, list(self._lockstep))
+        functions = {
+            each: VectorFunction(
+                unit.debug.name(each), self._symbol(each, "vector"), unit.location(each), needs.get(each)
+            )
+            for each in [*needs, *self._vfs]
+        }
+        return [
+            replace(kernel, vector_functions=tuple(functions[each] for each in reached if each in functions))
+            for kernel, reached in zip(described, self._reached.values(), strict=True)
+        ]
 
     def _kernels_in(self, space: Space) -> list[str]:
         return [kernel for kernel, spaces in self._spaces.items() if space in spaces]
@@ -183,6 +200,8 @@ class _Lowering:
             if not unit.is_emulators(function.name):
                 places.converge_at_volatiles(module, function)
         in_simd_vfs = [each for each in self._editable(module, self._vfs) if each not in functions]
+        if self._request.profiled:
+            profile_hooks.instrument(unit, module, functions + in_simd_vfs, threads)
         if self._seeded:
             switch_points.instrument(module, functions)
         self._instrument_accesses(module, functions + in_simd_vfs, threads + self._vfs)
@@ -238,6 +257,8 @@ class _Lowering:
         if self._seeded:
             switch_points.instrument(module, functions, is_api=unit.is_emulators)
         self._instrument_accesses(module, functions, kernels)
+        if self._request.profiled:
+            profile_hooks.instrument(unit, module, functions, threads=())
         for function in functions:
             scalar_cache.instrument(function)
         self._mark_stores(module, kernels, plain_stores=False)
@@ -252,7 +273,9 @@ class _Lowering:
         exported.append(f"@spmd_enter_{name}_{self._unit.index}")
         entries.add_enter_hook(module, exported[-1])
         module.internalize(symbol for symbol in module.reachable(exported) if symbol not in exported)
-        return bfloat.as_integers(module.text(exported, self._request.debug))
+        request = self._request
+        text = profile_hooks.text(module, exported) if request.profiled else module.text(exported, request.debug)
+        return bfloat.as_integers(text)
 
     def _describe(self, kernel: str) -> Kernel:
         unit, reached = self._unit, self._reached[kernel]

@@ -21,7 +21,7 @@ from spmd_ascend.compiler import ir, loops, pointers
 
 _BARRIERS = {"@spmd_barrier", "@spmd_lanes_barrier", "@spmd_tile_barrier"}
 _LOCKSTEP = _BARRIERS | {"@spmd_warp_exchange", "@spmd_converge", "@spmd_poll"}
-_MEETINGS = _LOCKSTEP | {"@spmd_atomic_turn"}
+_MEETINGS = _LOCKSTEP | {"@spmd_atomic_turn", "@spmd_profile_touch_memory", "@spmd_profile_branch"}
 _SWITCH = "@spmd_may_switch"
 _CONVERGE = "declare void @spmd_converge() nounwind nomerge"
 

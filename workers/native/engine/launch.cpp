@@ -52,6 +52,7 @@ Launch::Launch(const LaunchSpec& spec) : spec(spec), schedule(spec.seed)
     dl_iterate_phdr(find_code, this);
     if (spec.seeded) draw_block_order();
     if (spec.checked) checker = std::make_unique<check::LaunchChecker>(this->spec, code_begin, code_end);
+    if (spec.profile) profiler = std::make_unique<profile::Profiler>(*spec.profile, code_begin, code_end);
 }
 
 std::unique_ptr<Core> Launch::start_block(uint32_t block)
@@ -61,6 +62,7 @@ std::unique_ptr<Core> Launch::start_block(uint32_t block)
     std::unique_ptr<Core> core = std::move(spare.back());
     spare.pop_back();
     core->start(*this, block);
+    if (profiler) profiler->start(*core, block);
     ++started;
     progress.happened();
     return core;
@@ -68,6 +70,7 @@ std::unique_ptr<Core> Launch::start_block(uint32_t block)
 
 void Launch::retire(size_t index)
 {
+    if (profiler) profiler->end(*resident[index]);
     spare_cores[spec.device].push_back(std::move(resident[index]));
     resident.erase(resident.begin() + index);
     progress.happened();
@@ -106,7 +109,8 @@ void Launch::start_blocks(uint64_t deadline)
     for (uint32_t wave = 0; wave < cores && resident.size() < cores && take_block(block); ++wave) {
         resident.push_back(start_block(block));
         if (resident.back()->turn()) retire(resident.size() - 1);
-        if (nanoseconds_now() > deadline) return;
+        // How often blocks poll each other must not depend on timing where it is counted.
+        if (nanoseconds_now() > deadline && !(profiler && spec.may_wait)) return;
     }
 }
 
@@ -221,7 +225,8 @@ void Launch::pack_outcome(Packer& out, const Record* fault, bool with_waits)
     for (const auto& [block, text] : output) out.array(2).integer(block).bytes(text);
     output.clear();
     const bool ended = fault == nullptr && resident.empty() && next_block == end_block && !may_draw();
-    out.bytes(checker && (ended || fault != nullptr || with_waits) ? checker_report(ended) : "");
+    const bool reports = ended || fault != nullptr || with_waits;
+    out.bytes(!reports ? "" : checker ? checker_report(ended) : profiler ? profiler->report(library_base) : "");
 }
 
 }  // namespace spmd

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "../profiler/profiler.h"
 #include "core.h"
 #include "schedule.h"
 
@@ -19,6 +20,7 @@ struct LaunchSpec {
     const uint32_t* static_offsets;
     const uint32_t* static_arrays;  // the offset and the size of each
     uint32_t* meeting_place;
+    const profile::Spec* profile;  // null unless it is profiled
     uint64_t argument_bytes, seed, tiling_key;
     dim3 grid, threads;
     uint32_t ub_bytes, dynamic_start, declared_end, usable_end, device, static_array_count;
@@ -57,6 +59,7 @@ public:
     Progress progress;
     Schedule schedule;
     std::unique_ptr<check::LaunchChecker> checker;  // null unless it is checked
+    std::unique_ptr<profile::Profiler> profiler;
 
 private:
     std::string checker_report(bool ended);

@@ -165,6 +165,10 @@ void ThreadBlock::run_warp(uint32_t warp)
             return;
         }
         if (moved && running.launch->turn_is_over()) return;
+        if (moved && stop == Stop::Exchange && running.launch->profiler) {
+            stepped_aside = true;  // warps take turns at each access, as what the DCache holds depends on it
+            return;
+        }
         if (stop == Stop::Exchange) {
             exchanged.active = mask;
             exchanged.nonzero = 0;
@@ -213,6 +217,7 @@ bool ThreadBlock::resume()
             if (running.launch->turn_is_over()) return false;
             if (warps[warp].state == Warp::Ready) run_warp(warp);
         }
+        if (std::exchange(stepped_aside, false) && !yielded) continue;
         if (std::exchange(tile_was_released, false) && !yielded) continue;
         if (!barrier_is_complete()) return all_ended();
         release_barrier();

@@ -78,7 +78,7 @@ private:
     Work thread;
     const void* arguments;
     uint32_t count = 0;
-    bool yielded = false, tile_was_released = false;
+    bool yielded = false, tile_was_released = false, stepped_aside = false;
     std::vector<Lane> lanes;
     std::vector<Warp> warps;
     std::vector<uint32_t> ready;  // under a seed: the warps that can run, in the order of their odds

@@ -1,6 +1,7 @@
 // What device code tells the checker (native/checker). In a build that is not checked, all of it is empty.
 #pragma once
 #include "spmd/control.h"
+#include "spmd/profile.h"
 
 #ifndef SPMD_CHECKED
 #define SPMD_CHECKED 0

@@ -1,4 +1,4 @@
-// Time stamps, and marks for the vendor's profiler. A mark changes no result, and is only checked.
+// Time stamps, and marks for a profiler. A mark changes no result, and appears in the trace of a profiled run.
 #pragma once
 #include "spmd/instruction.h"
 
@@ -21,31 +21,41 @@ using ::TraceId;
 
 namespace spmd {
 
-template <typename Id>
-inline void trace_mark(Id id)
+inline void stamp(EventKind kind, pipe_t pipe = PIPE_S, uint32_t id = 0)
 {
-    require_range("mark", int64_t(id), 0, int64_t(TraceId::USER_DEFINE_9));
+    if constexpr (PROFILED) spmd_profile_stamp(kind, pipe == PIPE_ALL ? Pipe::S : Pipe(pipe), id);
 }
 
-template <typename Id>
-inline void trace_mark(pipe_t, Id id)
+template <EventKind kind, typename Id>
+inline void trace_mark(pipe_t pipe, Id id)
 {
-    trace_mark(id);
+#ifdef ASCENDC_TRACE_ON
+    require_range("mark", int64_t(id), 0, int64_t(TraceId::USER_DEFINE_9));
+#endif
+    stamp(kind, pipe, uint32_t(id));
+}
+
+template <EventKind kind, typename Id>
+inline void trace_mark(Id id)
+{
+    trace_mark<kind>(PIPE_S, id);
 }
 
 }  // namespace spmd
 
-#ifdef ASCENDC_TRACE_ON
-#define TRACE_START(...) ::spmd::trace_mark(__VA_ARGS__)
+#if defined(ASCENDC_TRACE_ON) || SPMD_PROFILED
+#define TRACE_START(...) ::spmd::trace_mark<::spmd::EventKind::TraceStart>(__VA_ARGS__)
+#define TRACE_STOP(...) ::spmd::trace_mark<::spmd::EventKind::TraceStop>(__VA_ARGS__)
 #else
 #define TRACE_START(...) void()
+#define TRACE_STOP(...) void()
 #endif
-#define TRACE_STOP(...) TRACE_START(__VA_ARGS__)
 
 template <pipe_t pipe = PIPE_S>
 __aicore__ inline void asc_mark_stamp(uint16_t id)
 {
     spmd::require_range("mark", id, 0, 4095);
+    spmd::stamp(spmd::EventKind::Stamp, pipe, id);
 }
 
 template <pipe_t pipe, uint16_t id>
@@ -54,8 +64,8 @@ __aicore__ inline void asc_mark_stamp()
     asc_mark_stamp<pipe>(id);
 }
 
-__aicore__ inline void asc_prof_start() {}
-__aicore__ inline void asc_prof_stop() {}
+__aicore__ inline void asc_prof_start() { spmd::stamp(spmd::EventKind::ProfStart); }
+__aicore__ inline void asc_prof_stop() { spmd::stamp(spmd::EventKind::ProfStop); }
 
 // There is no program counter to show, and the clock is that of clock().
 __aicore__ inline void asc_time_stamp([[maybe_unused]] uint32_t id)

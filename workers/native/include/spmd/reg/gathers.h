@@ -12,12 +12,14 @@ inline void for_each_index(T* base, const Indices& indices, uint32_t unit, const
     require_ub(base, 0, 1);
     if (ub_offset(base) % UB_ALIGNMENT != 0) spmd_warn("misaligned-base", ub_offset(base), 0, 0);
     const auto& lanes = lanes_of(indices);
+    if constexpr (PROFILED) spmd_profile_begin_indexed();
 #pragma clang loop unroll(disable)
     for (uint32_t i = 0; i < count; ++i) {
         if (!flag_of<mask_lanes>(mask, i).bits) continue;
         if (CHECKED && lanes[i].origins != 0) spmd_check_use(true, 0, any_origin(lanes[i].origins));
         access(i, advanced(base, uint64_t(lanes[i].bits) * unit));
     }
+    if constexpr (PROFILED) spmd_profile_end_indexed(count);
 }
 
 template <typename T>

@@ -1,5 +1,5 @@
 // Loads and stores with cache hints, and the spaces that addresses are in. A thread's reads are never stale here, so a
-// hint matters only to the checker.
+// hint matters only to the checker and the profiler.
 #pragma once
 #include "spmd/c_api/scalar_twins.h"
 
@@ -22,7 +22,7 @@ __simt_callee__ SPMD_INSTRUMENTED inline std::remove_cv_t<T> asc_ldca(T* address
 
 // It passes the core's cache by, so like a volatile read it can poll a flag.
 template <typename T>
-__simt_callee__ SPMD_INSTRUMENTED inline std::remove_cv_t<T> asc_ldcg(T* address)
+__simt_callee__ SPMD_INSTRUMENTED SPMD_TAG("passes-cache") inline std::remove_cv_t<T> asc_ldcg(T* address)
 {
     if constexpr (std::is_class_v<T>) {
         return *spmd::hinted(address);
@@ -32,7 +32,7 @@ __simt_callee__ SPMD_INSTRUMENTED inline std::remove_cv_t<T> asc_ldcg(T* address
 }
 
 template <typename T>
-__simt_callee__ SPMD_INSTRUMENTED inline void asc_stcg(T* address, spmd::Element<T> value)
+__simt_callee__ SPMD_INSTRUMENTED SPMD_TAG("passes-cache") inline void asc_stcg(T* address, spmd::Element<T> value)
 {
     *spmd::hinted(address) = value;
 }

@@ -63,7 +63,14 @@ struct Strip {
         return operand;
     }
 
-    Operand operand(bool written, const Walk& walk) const { return operand(written, extent(walk)); }
+    Operand operand(bool written, const Walk& walk) const
+    {
+        if constexpr (PROFILED) {
+            spmd_profile_repeats({walk.repeats, walk.lanes, walk.width, walk.last_width,
+                                  walk.has_gaps ? walk.bits : nullptr, block_lanes, block_pitch, written});
+        }
+        return operand(written, extent(walk));
+    }
 };
 
 template <typename T>

@@ -1,0 +1,1 @@
+"""Counts and the timeline of `spmd-ascend profile`. The native half is workers/native/profiler."""

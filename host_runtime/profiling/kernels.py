@@ -1,0 +1,195 @@
+"""The counts of a kernel, summed over its launches of one shape."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from host_runtime.findings import Detail, Finding, Location, count
+from host_runtime.launch import Launch
+from host_runtime.profiling.records import PIPES, Counts, Report, Site, Use
+from host_runtime.program import ThreadNeeds, VectorFunction
+
+MAX_DCACHE_BYTES = 128 << 10
+STACK_BYTES = 1152
+"""Of a thread, unless the file that aclInit is given says otherwise."""
+
+REGISTERS = {256: 127, 512: 64, 1024: 32, 2048: 16}
+"""What a thread has, up to each launch bound."""
+
+_SIMD = {"bytes_read": "bytes_read", "bytes_written": "bytes_written", "lanes": "lanes", "lane_slots": "lane_slots"}
+_WARP = {"requests": "times", "lanes": "lanes"}
+_LINES = {"lines": "steps", "extra_lines": "excess"}
+_PASSES = {"passes": "steps", "bank_conflicts": "excess"}
+_ATOMIC = {"requests": "times", "updates": "lanes", "turns": "steps"}
+_SCALAR = {"accesses": "times", "bytes_read": "bytes_read", "bytes_written": "bytes_written"}
+
+FIELDS = {
+    Use.VECTOR: {"instructions": "times", **_SIMD, "bank_conflicts": "excess"},
+    Use.COPY_IN: {"instructions": "times", "bytes": "bytes_read"},
+    Use.COPY_OUT: {"instructions": "times", "bytes": "bytes_written"},
+    Use.BRANCH: {"executions": "times", "lanes": "lanes", "divergent": "excess"},
+    Use.GM_LOAD: {**_WARP, "bytes": "bytes_read", **_LINES, "dcache_hits": "hits", "dcache_misses": "misses"},
+    Use.GM_STORE: {**_WARP, "bytes": "bytes_written", **_LINES},
+    Use.GM_ATOMIC: _ATOMIC,
+    Use.UB_LOAD: {**_WARP, "bytes": "bytes_read", **_PASSES},
+    Use.UB_STORE: {**_WARP, "bytes": "bytes_written", **_PASSES},
+    Use.UB_ATOMIC: _ATOMIC,
+    Use.REGISTER_LOAD: {"transfers": "times", "bytes": "bytes_read"},
+    Use.REGISTER_STORE: {"transfers": "times", "bytes": "bytes_written", "lanes": "lanes", "lane_slots": "lane_slots"},
+    Use.REGISTER_INDEXED: {"transfers": "times", **_SIMD, "bank_conflicts": "excess"},
+    Use.SCALAR_GM: _SCALAR,
+    Use.SCALAR_UB: _SCALAR,
+}
+"""For each use, the names that reports give to the counts which mean something for it."""
+
+
+class UbMap(NamedTuple):
+    """In bytes. `dynamic` is dynUBufSize, or without SIMT the reach of the tensors' buffers if that is more."""
+
+    static: int
+    dynamic: int
+    reserved: int
+    dcache: int
+    unused: int
+
+
+def ub_map(launch: Launch, buffers_end: int = 0) -> UbMap:
+    device, static = launch.device.releasing(launch.kernel.released_ub_bytes), launch.entry.static_bytes
+    dynamic = max(launch.dynamic_bytes, 0 if launch.entry.uses_simt else buffers_end - static)
+    left = device.ub_bytes - static - dynamic - device.ub_reserved_bytes
+    dcache = min(left, MAX_DCACHE_BYTES) * launch.entry.uses_simt
+    return UbMap(static, dynamic, device.ub_reserved_bytes, dcache, left - dcache)
+
+
+def registers_for(bound: int) -> int:
+    return next(registers for most, registers in REGISTERS.items() if bound <= most)
+
+
+class Line(NamedTuple):
+    """`api` is the function that the line calls, if that does the work."""
+
+    location: Location
+    use: Use
+    api: str
+
+
+def line_of(launch: Launch, site: Site) -> Line:
+    locations, api = launch.stack(site.frames)
+    return Line(locations[0] if locations else launch.kernel.location, site.use, api)
+
+
+def _named(use: Use, counts: Counts) -> dict[str, int]:
+    return {name: getattr(counts, field) for name, field in FIELDS[use].items()}
+
+
+def _key(use: Use) -> str:
+    return use.name.lower()
+
+
+class KernelProfile:
+    """`busy` has the ticks of work of each core's pipes. `hottest` is the most atomics on one sector in one launch."""
+
+    def __init__(self, launch: Launch) -> None:
+        self.first, self.kernel, self.serial = launch, launch.kernel, launch.serial
+        self.launches = self.failed = self.ticks = self._buffers_end = 0
+        self.busy = [[0] * len(PIPES) for _ in range(launch.device.cores)]
+        self.lines: dict[Line, Counts] = defaultdict(Counts)
+        self.hottest = 0, launch.kernel.location
+
+    def add(self, launch: Launch, report: Report) -> None:
+        self.serial = min(self.serial, launch.serial)
+        self.launches += 1
+        self.failed += launch.failed
+        self.ticks += report.ticks
+        self._buffers_end = max(self._buffers_end, report.buffers_end)
+        for total, core in zip(self.busy, report.cores, strict=True):
+            total[:] = map(sum, zip(total, core.busy, strict=True))
+        for site in report.sites:
+            if any(site.counts):
+                line = line_of(launch, site)
+                self.lines[line] = self.lines[line].plus(site.counts)
+        if report.most_updates:
+            at = line_of(launch, report.sites[report.most_updated_at]).location
+            self.hottest = max(self.hottest, (report.most_updates, at))
+
+    @property
+    def ub(self) -> UbMap:
+        return ub_map(self.first, self._buffers_end)
+
+    @property
+    def waves(self) -> int:
+        return -(-self.first.blocks // len(self.busy))
+
+    @property
+    def work_per_core(self) -> list[int]:
+        """Of the cores that get a block."""
+        return [sum(pipes) for pipes in self.busy[: self.first.blocks]]
+
+    @property
+    def threads(self) -> list[tuple[VectorFunction, ThreadNeeds]]:
+        """A pure SIMT kernel, or else the kernel's SIMT VFs."""
+        entry = self.first.entry
+        functions = [each for each in self.kernel.vector_functions if (each.symbol == entry.symbol) == entry.per_thread]
+        return [(each, each.needs) for each in functions if each.needs and entry.uses_simt]
+
+    def total(self, *uses: Use) -> Counts:
+        total = Counts()
+        for line, counts in self.lines.items():
+            total = total.plus(counts) if line.use in uses else total
+        return total
+
+    def warnings(self) -> Iterator[Finding]:
+        for function, needs in self.threads:
+            defined = Detail("defined at", [function.location])
+            if needs.registers > (allowed := registers_for(needs.bound)):
+                message = f"{function.name} is likely to spill: it needs an estimated {needs.registers} registers"
+                message += f", and {needs.bound_reason} allows {allowed}"
+                peak = Detail("the most values are live at", [needs.peak])
+                yield Finding("register-spill", message, [peak, defined, _advice(needs.registers)], "warning")
+            if needs.stack_bytes > STACK_BYTES:
+                message = f"the local arrays of {function.name} take an estimated {count(needs.stack_bytes, 'byte')}"
+                message += f", and a thread's stack has {STACK_BYTES} by default"
+                advice = Detail("help: shrink them, keep them in UB, or raise the stack size in aclInit's file")
+                yield Finding("simt-stack", message, [defined, advice], "warning")
+
+    def to_json(self) -> dict[str, object]:
+        spec, uses = self.first.spec, sorted({line.use for line in self.lines})
+        return {
+            "kernel": self.kernel.name,
+            "location": self.kernel.location._asdict(),
+            "launches": self.launches,
+            "failed_launches": self.failed,
+            "blocks": self.first.blocks,
+            "threads": list(spec.threads) if spec.per_thread else None,
+            "cores": len(self.busy),
+            "waves": self.waves,
+            "ub": self.ub._asdict(),
+            "ticks": self.ticks,
+            "work_per_core": self.work_per_core,
+            "work_per_pipe": dict(zip(PIPES, map(sum, zip(*self.busy, strict=True)), strict=True)),
+            "hottest_sector_updates": self.hottest[0],
+            "registers": [
+                {
+                    "function": function.name,
+                    "launch_bound": needs.bound,
+                    "allowed": registers_for(needs.bound),
+                    "estimated": needs.registers,
+                    "estimated_stack_bytes": needs.stack_bytes,
+                }
+                for function, needs in self.threads
+            ],
+            "totals": {_key(use): _named(use, self.total(use)) for use in uses},
+            "lines": [
+                {**line.location._asdict(), "kind": _key(line.use), "api": line.api, **_named(line.use, counts)}
+                for line, counts in sorted(self.lines.items())
+            ],
+        }
+
+
+def _advice(needed: int) -> Detail:
+    bound = max((most for most, registers in REGISTERS.items() if registers >= needed), default=None)
+    if bound is None:
+        return Detail("help: no launch bound allows that many, so keep fewer values at once")
+    return Detail(f"help: __launch_bounds__({bound}) allows {REGISTERS[bound]}, for blocks of up to {bound} threads")

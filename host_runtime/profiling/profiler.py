@@ -1,0 +1,44 @@
+"""The host's profiler. The runtime tells it what happens, and it changes nothing but where launches run."""
+
+from __future__ import annotations
+
+from host_runtime.launch import Launch
+from host_runtime.profiling import records
+from host_runtime.profiling.kernels import KernelProfile, ub_map
+from host_runtime.profiling.timeline import LAUNCH_EVENTS, TRACED_BLOCKS, Timeline
+from host_runtime.streams import Task
+from workers.protocol import ProfileSpec
+
+_BANKS = {2201: (16, 16), 3510: (16, 8)}
+"""Consecutive blocks of UB that can be read at once, and that can be written at once."""
+
+
+class Profiler:
+    def __init__(self, traces: bool) -> None:
+        self.timeline = Timeline() if traces else None
+        self._kernels: dict[object, KernelProfile] = {}
+
+    @property
+    def kernels(self) -> list[KernelProfile]:
+        """In the order of their first launches."""
+        return sorted(self._kernels.values(), key=lambda each: each.serial)
+
+    def queued(self, task: Task) -> None:
+        if self.timeline:
+            self.timeline.queued(task)
+        if isinstance(task, Launch):
+            cores, lines = task.device.cores, ub_map(task).dcache // records.LINE_BYTES
+            blocks = TRACED_BLOCKS if self.timeline and self.timeline.has_room_for(task) else 0
+            limits = blocks, LAUNCH_EVENTS // min(task.blocks, cores), LAUNCH_EVENTS
+            task.spec = task.spec._replace(profile=ProfileSpec(cores, lines, *_BANKS[task.device.arch], *limits))
+
+    def finished(self, task: Task) -> None:
+        report = None
+        if isinstance(task, Launch) and task.checker_reports:
+            report, spec = records.unpack(task.checker_reports.pop()), task.spec
+            shape = spec.entry, spec.grid, spec.threads, task.dynamic_bytes
+            if shape not in self._kernels:
+                self._kernels[shape] = KernelProfile(task)
+            self._kernels[shape].add(task, report)
+        if self.timeline:
+            self.timeline.finished(task, report)

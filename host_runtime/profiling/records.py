@@ -1,0 +1,117 @@
+"""What the native profiler reports about one launch (workers/native/profiler/profiler.h)."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+from workers import protocol
+
+PIPES = ("S", "V", "MTE2", "MTE3")
+LINE_BYTES = 128
+TICK_BYTES = 256
+
+
+class Use(IntEnum):
+    ORDER = 0
+    VECTOR = 1
+    COPY_IN = 2
+    COPY_OUT = 3
+    BRANCH = 4
+    GM_LOAD = 5
+    GM_STORE = 6
+    GM_ATOMIC = 7
+    UB_LOAD = 8
+    UB_STORE = 9
+    UB_ATOMIC = 10
+    REGISTER_LOAD = 11
+    REGISTER_STORE = 12
+    REGISTER_INDEXED = 13
+    SCALAR_GM = 14
+    SCALAR_UB = 15
+
+
+class EventKind(IntEnum):
+    BLOCK = 0
+    WORK = 1
+    VF = 2
+    SET = 3
+    WAIT = 4
+    TRACE_START = 5
+    TRACE_STOP = 6
+    STAMP = 7
+    PROF_START = 8
+    PROF_STOP = 9
+
+
+class Counts(NamedTuple):
+    """A step is a line of GM, a pass over UB's banks, a turn of an atomic or a repeat.
+
+    `excess` counts those that the best arrangement would not need, and for a branch the times that it split its warp.
+    """
+
+    times: int = 0
+    lanes: int = 0
+    lane_slots: int = 0
+    bytes_read: int = 0
+    bytes_written: int = 0
+    steps: int = 0
+    excess: int = 0
+    hits: int = 0
+    misses: int = 0
+
+    def plus(self, other: Counts) -> Counts:
+        return Counts(*map(operator.add, self, other))
+
+
+class Site(NamedTuple):
+    use: Use
+    frames: Sequence[int]
+    counts: Counts
+
+
+class Core(NamedTuple):
+    end: int
+    busy: Sequence[int]
+
+
+class Event(NamedTuple):
+    """`value` is a mark's id, a VF's address or a number of bytes. A wait has the end of the event that let it go."""
+
+    kind: int
+    pipe: int
+    block: int
+    site: int
+    start: int
+    end: int
+    value: int
+    after_time: int
+    after_block: int
+    after_pipe: int
+
+
+class Report(NamedTuple):
+    """`buffers_end` is the highest end of a tensor's buffer in UB, and `left_out` counts the events past the limits."""
+
+    buffers_end: int
+    most_updates: int
+    most_updated_at: int
+    left_out: int
+    sites: Sequence[Site]
+    cores: Sequence[Core]
+    events: Sequence[Event]
+
+    @property
+    def ticks(self) -> int:
+        return max(core.end for core in self.cores)
+
+
+def unpack(packed: bytes) -> Report:
+    report = Report(*protocol.unpack(packed))
+    return report._replace(
+        sites=[Site(Use(use), frames, Counts(*counts)) for use, frames, counts in report.sites],
+        cores=[Core(*each) for each in report.cores],
+        events=[Event(*each) for each in report.events],
+    )

@@ -1,0 +1,180 @@
+"""Writes a timeline in the Trace Event format, which Perfetto opens. It shows a tick as a microsecond.
+
+The host is a process with a track for each thread, and the streams are another. Each core is a process, once for each
+stream that uses it, with tracks for its blocks, its pipes and the program's marks.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from host_runtime import symbols
+from host_runtime.findings import Location, short_name
+from host_runtime.launch import Launch
+from host_runtime.profiling.kernels import line_of
+from host_runtime.profiling.records import PIPES, Event, EventKind, Report
+from host_runtime.profiling.timeline import Span, Timeline
+from host_runtime.streams import Stream
+
+Track = tuple[int, int]
+Slice = tuple[Track, int, int]
+
+_OPENS = {EventKind.TRACE_START: EventKind.TRACE_STOP, EventKind.PROF_START: EventKind.PROF_STOP}
+_CATEGORIES = {EventKind.WORK: "instruction", EventKind.SET: "set", EventKind.WAIT: "wait", EventKind.VF: "vf"}
+
+
+@functools.cache
+def _line(location: Location) -> str:
+    return f"{short_name(location.file)}:{location.line}"
+
+
+def _at(stack: Sequence[Location]) -> dict[str, object]:
+    return {"line": _line(stack[0])} if stack else {}
+
+
+class _Trace:
+    def __init__(self) -> None:
+        self.events: list[dict[str, object]] = []
+        self._processes: dict[str, int] = {}
+        self._tracks: dict[tuple[str, str], Track] = {}
+        self._arrows = itertools.count(1)
+
+    def track(self, process: str, name: str) -> Track:
+        """They are shown in the order in which they are first asked for."""
+        if process not in self._processes:
+            pid = self._processes[process] = len(self._processes) + 1
+            self._describe("process", (pid, 0), process, pid)
+        if (process, name) not in self._tracks:
+            # Perfetto takes a thread with its process's number for the main one, and ids must not repeat.
+            track = self._tracks[process, name] = self._processes[process], 1_000_000 + len(self._tracks)
+            self._describe("thread", track, name, len(self._tracks))
+        return self._tracks[process, name]
+
+    def _describe(self, kind: str, track: Track, name: str, rank: int) -> None:
+        self._add("M", f"{kind}_name", track, args={"name": name})
+        self._add("M", f"{kind}_sort_index", track, args={"sort_index": rank})
+
+    def _add(self, phase: str, name: str, track: Track, **fields: object) -> None:
+        self.events.append({"ph": phase, "name": name, "pid": track[0], "tid": track[1], **fields})
+
+    def slice(self, where: Slice, category: str, name: str, details: dict[str, object]) -> None:
+        track, start, end = where
+        self._add("X", name, track, cat=category, ts=start, dur=end - start, args=details)
+
+    def instant(self, track: Track, time: int, name: str, details: dict[str, object]) -> None:
+        self._add("i", name, track, cat="mark", ts=time, s="t", args=details)
+
+    def arrow(self, name: str, source: Slice, target: Slice, to_start: bool = False) -> None:
+        """An end belongs to the slice that is around it, so it lies within that slice's last or first tick."""
+        common = {"cat": name, "id": next(self._arrows)}
+        self._add("s", name, source[0], ts=min(source[2], target[2] - 1) - 0.5, **common)
+        self._add("f", name, target[0], ts=target[1] + 0.5 if to_start else target[2] - 0.5, bp="e", **common)
+
+
+def _add_span(trace: _Trace, span: Span) -> None:
+    def place(each: Span) -> Slice:
+        if isinstance(each.track, Stream):
+            return trace.track("streams", str(each.track)), each.start, each.end
+        return trace.track("host", f"thread {each.track}"), each.start, each.end
+
+    is_task = isinstance(span.track, Stream)
+    details = _at(span.call.site()) | ({"bytes": span.size} if span.size else {})
+    details |= {"blocks": span.launch.blocks} if span.launch else {}
+    name = span.launch.kernel.name if span.launch else span.call.name
+    trace.slice(place(span), "task" if is_task else "call", name, details)
+    for other in span.after:
+        was_queued = not isinstance(other.track, Stream)
+        if other.is_kept and other.start < other.end:
+            kind = "queue" if was_queued else "event" if is_task else "synchronise"
+            trace.arrow(kind, place(other), place(span), to_start=was_queued)
+
+
+class _Cores:
+    """The events of one launch."""
+
+    def __init__(self, trace: _Trace, span: Span, launch: Launch, report: Report) -> None:
+        self._trace, self._origin, self._launch, self._report = trace, span.start, launch, report
+        self._lines = [line_of(launch, site) for site in report.sites]
+        addresses = symbols.exported(Path(os.fsdecode(launch.spec.library)))
+        self._functions = {addresses.get(each.symbol): each.name for each in launch.kernel.vector_functions}
+
+    def _track(self, block: int, name: str) -> Track:
+        return self._trace.track(f"core {block % self._launch.device.cores} for {self._launch.stream}", name)
+
+    def _place(self, event: Event, track: str = "") -> Slice:
+        return (
+            self._track(event.block, track or PIPES[event.pipe]),
+            self._origin + event.start,
+            self._origin + event.end,
+        )
+
+    def add(self) -> None:
+        events = self._report.events
+        for block, pipe in sorted({(each.block, -1 if each.kind == EventKind.BLOCK else each.pipe) for each in events}):
+            self._track(block, PIPES[pipe] if pipe >= 0 else "blocks")
+        on_pipes = {(each.end, each.block, each.pipe): each for each in events if each.kind in _CATEGORIES}
+        for event in events:
+            if event.kind == EventKind.BLOCK:
+                details: dict[str, object] = {"kernel": self._launch.kernel.name}
+                self._trace.slice(self._place(event, "blocks"), "block", f"block {event.block}", details)
+            elif event.kind in _CATEGORIES:
+                self._add_to_pipe(event, on_pipes.get((event.after_time, event.after_block, event.after_pipe)))
+        self._add_marks([each for each in events if each.kind >= EventKind.TRACE_START])
+
+    def _add_to_pipe(self, event: Event, cause: Event | None) -> None:
+        location, _, name = self._lines[event.site]
+        details = _at([location])
+        if event.kind == EventKind.VF:
+            name = self._functions.get(event.value, "VF")
+        elif event.kind == EventKind.WORK:
+            name, details = name if event.pipe else "scalar accesses", details | {"bytes": event.value}
+        category = _CATEGORIES[EventKind(event.kind)]
+        self._trace.slice(self._place(event), category, name or category, details)
+        if cause:
+            self._trace.arrow("flag", self._place(cause), self._place(event))
+
+    def _add_marks(self, marks: Sequence[Event]) -> None:
+        """Ranges may cross, so each id of each pipe has a track. One that has no other end is an instant."""
+        opened: dict[tuple[int, ...], list[Event]] = {}
+
+        def add_instant(mark: Event, name: str, track: str) -> None:
+            where, time, _ = self._place(mark, track)
+            self._trace.instant(where, time, name, _at([self._lines[mark.site].location]))
+
+        for mark in marks:
+            key = mark.block, mark.pipe, mark.value
+            if mark.kind == EventKind.STAMP:
+                add_instant(mark, f"stamp {mark.value}", f"stamps on {PIPES[mark.pipe]}")
+            elif mark.kind in _OPENS:
+                opened.setdefault((_OPENS[EventKind(mark.kind)], *key), []).append(mark)
+            elif starts := opened.get((mark.kind, *key)):
+                start, name = starts.pop(), _range_name(mark)
+                details = _at([self._lines[start.site].location])
+                self._trace.slice(self._place(start._replace(end=mark.end), name), "mark", name, details)
+            else:
+                add_instant(mark, "stop, with no start", _range_name(mark))
+        for mark in itertools.chain(*opened.values()):
+            add_instant(mark, "start, with no stop", _range_name(mark))
+
+
+def _range_name(mark: Event) -> str:
+    return "asc_prof" if mark.kind >= EventKind.PROF_START else f"trace {mark.value} on {PIPES[mark.pipe]}"
+
+
+def write(timeline: Timeline, file: Path) -> None:
+    """A task that never ran is left out."""
+    trace = _Trace()
+    for span in timeline.spans:
+        if span.start < span.end:
+            _add_span(trace, span)
+    for span in timeline.spans:
+        if span.launch and span.report:
+            _Cores(trace, span, span.launch, span.report).add()
+    about = {"time": "logical: a microsecond stands for a tick, and is no hardware time", "left_out": timeline.left_out}
+    events = ",\n".join(json.dumps(each, separators=(",", ":")) for each in trace.events)
+    file.write_text(f'{{"otherData":{json.dumps(about)},"traceEvents":[\n{events}\n]}}\n')

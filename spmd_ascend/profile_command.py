@@ -1,0 +1,34 @@
+"""What `spmd-ascend profile` adds to a run: its report, its warnings and its trace."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+
+from host_runtime.findings import Finding, count
+from host_runtime.main_process import RunRecord
+from host_runtime.profiling import report, trace
+from host_runtime.profiling.profiler import Profiler
+
+
+def begin(trace_file: Path | None) -> Profiler:
+    return Profiler(traces=trace_file is not None)
+
+
+def conclude(profiler: Profiler, trace_file: Path | None, record: RunRecord, say: Callable[[object], None]) -> bool:
+    """Whether all was written."""
+    say(report.describe(profiler.kernels))
+    for kernel in profiler.kernels:
+        for warning in kernel.warnings():
+            record.report(warning)
+    if profiler.timeline is None or trace_file is None:
+        return True
+    try:
+        trace.write(profiler.timeline, trace_file)
+    except OSError as error:
+        record.report(Finding("usage", f"cannot write the trace to {trace_file}: {error.strerror}"))
+        return False
+    left_out = profiler.timeline.left_out
+    limits = f"; it is at its limits, and leaves out {count(left_out, 'later event')}" * bool(left_out)
+    say(f"spmd-ascend: {trace_file} has the timeline, for ui.perfetto.dev{limits}")
+    return True

@@ -1,0 +1,167 @@
+// The profiler of a launch, which has one worker. It counts by call stack, and keeps a logical clock for each pipe.
+//
+// A profiled build calls spmd_profile_NAME in place of the engine's spmd_NAME and the checker's spmd_check_NAME
+// (spmd_ascend/compiler/profile_hooks.py), so other builds pay nothing. host_runtime/profiling reads the result.
+#pragma once
+#include <deque>
+#include <map>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "../checker/notes.h"
+#include "dcache.h"
+#include "spmd/profile.h"
+
+namespace spmd {
+class Core;
+}
+
+namespace spmd::profile {
+
+// A thread's widest load or store, which is also the width of a subbank.
+constexpr uint64_t WORD_BYTES = 8;
+constexpr uint32_t SUBBANKS = 32;
+
+// The ProfileSpec of workers/protocol.py.
+struct Spec {
+    uint32_t cores, dcache_lines, read_banks, write_banks, traced_blocks, block_events, launch_events;
+};
+
+// What is done at a site. records.py has the same values.
+enum class Use : uint8_t {
+    Order,
+    Vector,
+    CopyIn,
+    CopyOut,
+    Branch,
+    GmLoad,
+    GmStore,
+    GmAtomic,
+    UbLoad,
+    UbStore,
+    UbAtomic,
+    RegisterLoad,
+    RegisterStore,
+    RegisterIndexed,
+    ScalarGm,
+    ScalarUb,
+};
+
+// A step is a line of GM, a pass over UB's banks, a turn of an atomic or a repeat. `excess` counts those that the best
+// arrangement would not need, and for a branch the times that it split its warp.
+struct Counts {
+    uint64_t times, lanes, lane_slots, bytes_read, bytes_written, steps, excess, hits, misses;
+};
+
+// The moment at which a pipe had finished something.
+struct Point {
+    uint64_t time = 0;
+    uint32_t block = 0;
+    Pipe pipe = Pipe::S;
+};
+
+// `value` is a mark's id, a VF's address, or the bytes that an instruction moved. A wait ends `after` a point.
+struct Event {
+    EventKind kind;
+    Pipe pipe;
+    uint32_t block, site;
+    uint64_t start, end, value;
+    Point after;
+};
+
+// What the vector instruction that is issued next does, if its operands have said.
+struct Lanes {
+    uint64_t repeats = 0, used = 0, slots = 0, conflicts = 0;
+};
+
+// An instruction that an element accessor may have to wait for.
+struct Recent {
+    uintptr_t start;
+    uint64_t bytes;
+    bool written;
+    Point done;
+};
+
+struct Block {
+    uint32_t index, events = 0;
+    uint64_t began, clock[4], busy[4] = {};
+    uint64_t vf_began = 0;
+    Lanes next;
+    std::vector<uint64_t> access_bytes;  // by thread, of the access at which it is parked
+    std::map<uint32_t, std::deque<Point>> flags;
+    std::vector<Point> late_marks;
+    std::map<uint32_t, Mark> mutexes;
+    std::map<uint32_t, uint32_t> rounds_set, rounds_awaited;
+    std::deque<Recent> recents;
+
+    uint64_t& clock_of(Pipe pipe) { return clock[int(pipe)]; }
+    Point now(Pipe pipe) { return {clock_of(pipe), index, pipe}; }
+    void reach(Pipe pipe, uint64_t time) { clock_of(pipe) = std::max(clock_of(pipe), time); }
+
+    void work(Pipe pipe, uint64_t ticks)
+    {
+        clock_of(pipe) += ticks;
+        busy[int(pipe)] += ticks;
+    }
+
+    void remember(const void* start, uint64_t bytes, bool written, Pipe pipe);
+};
+
+struct Running;
+
+class Profiler {
+public:
+    Profiler(const Spec& spec, uintptr_t code_begin, uintptr_t code_end);
+
+    void start(const Core& core, uint32_t block);
+    void end(const Core& core);
+    std::string report(uintptr_t library_base);
+
+    // Of the running core.
+    Block& block();
+    DCache& dcache() { return cores[block().index % spec.cores].dcache; }
+
+    // `frame` is that of a function which the kernel called.
+    uint32_t site(const void* frame, Use use);
+    Counts& counts(const void* frame, Use use) { return by_site[site(frame, use)]; }
+
+    void add(Block& block, const Event& event);
+    void update_sector(uint64_t sector, uint32_t site);
+
+    const Spec spec;
+    std::deque<Counts> by_site;
+    uint64_t buffers_end = 0;
+    std::map<std::pair<uint32_t, uint32_t>, Point> meetings;  // by flag and round
+    std::map<const void*, Point> slots;                       // of IBSet and IBWait
+    Running* instruction = nullptr;
+
+    // Of the gather or scatter that is running: what it has moved, and the words of UB that it has touched.
+    std::optional<Counts> indexed;
+    std::vector<uint64_t> indexed_words;
+
+    // Of the warp that is running: the lanes that have yet to leave a meeting point, and the atomics of those that
+    // have.
+    uint32_t lanes_to_leave = 0, atomic_lanes = 0;
+    std::vector<uint64_t> atomics;
+
+private:
+    struct LogicalCore {
+        uint64_t free_at = 0, busy[4] = {};
+        DCache dcache;
+    };
+
+    check::Notes sites;
+    std::vector<Use> uses;  // by site
+    std::vector<LogicalCore> cores;
+    std::unordered_map<const Core*, Block> blocks;
+    std::vector<Event> events;
+    uint64_t pipe_events = 0, left_out = 0;
+    std::unordered_map<uint64_t, uint64_t> sector_updates;
+    uint64_t most_updates = 0, most_updated_at = 0;
+};
+
+// Of the running launch.
+Profiler& current();
+
+}  // namespace spmd::profile
