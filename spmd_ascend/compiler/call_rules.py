@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from enum import Enum
 
 from host_runtime.device import Device
-from host_runtime.findings import Detail, Finding
+from host_runtime.findings import Detail, Finding, Location
 from spmd_ascend.compiler import device_library, ir
 from spmd_ascend.compiler.debug_info import text_of
 from spmd_ascend.compiler.errors import broken_rule
@@ -27,12 +27,14 @@ class Space(Enum):
     THREAD = ("a pure SIMT kernel", "__aicore__", "__simt_callee__", "__callee__")
     SIMT_VF = ("a SIMT vector function", "__simt_callee__", "__callee__")
     SIMD_VF = ("a SIMD vector function", "__simd_callee__", "__callee__")
+    VECTOR_SCOPE = ("a __VEC_SCOPE__ block", "__aicore__", "__simd_callee__", "__callee__")
 
     def __init__(self, text: str, *callees: str) -> None:
         self.text, self.callees = text, callees
 
 
 _THREAD_VARIABLES = {f"@spmd_{name}": name for name in ("threadIdx", "blockIdx", "blockDim", "gridDim")}
+_PIPE_CALLS = re.compile(r"@spmd_(issue|set_|wait_|mark$|drain|lock|unlock|auto_sync|sync_all|cross_core|ib_|cache_)")
 _BLOCK_VARIABLES = {f"@spmd_{name}": name for name in ("block_idx", "block_num")}
 
 
@@ -69,7 +71,8 @@ def check(unit: Unit, device: Device, is_whole: bool) -> Iterator[Finding]:
             yield from _Walk(unit, kernel, space, is_whole).findings()
     for tag, space in (("__simt_vf__", Space.SIMT_VF), ("__simd_vf__", Space.SIMD_VF)):
         for function in unit.defined_with({tag}):
-            yield from _Walk(unit, function, space, is_whole).findings()
+            if "vector-scope" not in unit.tags[function]:
+                yield from _Walk(unit, function, space, is_whole).findings()
     yield from _check_host(unit)
 
 
@@ -98,9 +101,9 @@ class _Walk:
     def __init__(self, unit: Unit, root: str, space: Space, is_whole: bool) -> None:
         self._unit, self._root, self._space, self._is_whole = unit, root, space, is_whole
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self, start: Location | None = None) -> Iterator[Finding]:
         unit = self._unit
-        sites, waiting = {self._root: unit.location(self._root)}, [self._root]
+        sites, waiting = {self._root: start or unit.location(self._root)}, [self._root]
         for user in waiting:
             if problem := self._check_vf_call(user):
                 yield broken_rule(problem, sites[user])
@@ -109,6 +112,8 @@ class _Walk:
                 is_function = symbol in unit.module.functions
                 if problem := self._check_call(user, symbol) if is_function else self._check_variable(symbol):
                     yield broken_rule(problem, site, *_declared(unit, symbol))
+                elif "vector-scope" in unit.tags[symbol]:
+                    yield from _Walk(unit, symbol, Space.VECTOR_SCOPE, self._is_whole).findings(site)
                 elif symbol not in sites and not unit.is_vf(symbol):
                     sites[symbol] = site
                     waiting.append(symbol)
@@ -145,6 +150,8 @@ class _Walk:
             return f"{space.text} uses a part of the C++ library that runs only on the host, such as its allocator"
         if unit.is_emulators(caller):
             return None
+        if space is Space.VECTOR_SCOPE and self._needs_scalar_unit(callee):
+            return f"{space.text} runs on the vector unit, and calls {name}, which only a kernel's scalar code can"
         if unit.is_vf(callee):
             if space is not Space.SCALAR:
                 return f"{space.text} calls the vector function {name}: only a kernel's scalar code can start one"
@@ -155,9 +162,15 @@ class _Walk:
         allowed = f"{', '.join(space.callees)} and constexpr functions"
         return f"{space.text} calls the {kind} function {name}, and may call only {allowed}"
 
+    def _needs_scalar_unit(self, callee: str) -> bool:
+        """Of the API's scalar calls, a vector scope may make those that only compute, such as GetPhyAddr."""
+        unit = self._unit
+        is_api = unit.is_emulators(callee) and "__aicore__" in unit.tags[callee]
+        return is_api and any(_PIPE_CALLS.match(each) for each in unit.module.reachable([callee], unit.is_users))
+
     def _check_variable(self, variable: str) -> str | None:
         unit = self._unit
-        if variable in _THREAD_VARIABLES and self._space in (Space.SCALAR, Space.SIMD_VF):
+        if variable in _THREAD_VARIABLES and self._space in (Space.SCALAR, Space.SIMD_VF, Space.VECTOR_SCOPE):
             return f"{self._space.text} uses {_THREAD_VARIABLES[variable]}, which only SIMT threads have"
         if variable.startswith("@_ZTV"):
             return "device code uses a class with virtual functions, which Ascend C does not have"

@@ -1,7 +1,8 @@
 """Makes a source file acceptable to stock clang, keeping every line where it is.
 
 `kernel<T><<<parts>>>(args)` becomes `(::spmd::configure(parts), kernel<T>(args), ::spmd_launched())`: a real call,
-so that overloads, deduction and conversions work as usual.
+so that overloads, deduction and conversions work as usual. The block after `__VEC_SCOPE__` gets a semicolon, as that
+macro makes it the end of an expression.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ from collections.abc import Sequence
 from spmd_ascend.compiler.tokens import Token, decode, encode, tokenize
 
 _OPENER = {")": "(", "]": "[", "}": "{"}
+_SCOPE = "__VEC_SCOPE__"
 _JOINERS = {"::", ".", "->", "##"}
 _NOT_NAMES = {"if", "else", "while", "for", "do", "switch", "return", "constexpr", "operator"}
 
@@ -21,13 +23,19 @@ _FALSE_CONTINUATION = re.compile(r"(//.*[\udc81-\udcfe])\\(?=\r?$)", re.MULTILIN
 
 def rewrite(source: bytes) -> bytes:
     text = _FALSE_CONTINUATION.sub(r"\1?", decode(source))
-    if "<<<" not in text:
+    if "<<<" not in text and _SCOPE not in text:
         return encode(text)
     tokens = tokenize(text)
     edits = [edit for index, token in enumerate(tokens) if token.text == "<<<" for edit in _edits(text, tokens, index)]
+    edits += [(end, end, ";") for end in _scope_ends(tokens)]
     for start, end, replacement in sorted(edits, reverse=True):
         text = text[:start] + replacement + text[end:]
     return encode(text)
+
+
+def _scope_ends(tokens: Sequence[Token]) -> list[int]:
+    blocks = [index for index in range(1, len(tokens)) if (tokens[index - 1].text, tokens[index].text) == (_SCOPE, "{")]
+    return [tokens[last].end for index in blocks if (last := _closing(tokens, index))]
 
 
 def _edits(text: str, tokens: Sequence[Token], opening: int) -> list[tuple[int, int, str]]:

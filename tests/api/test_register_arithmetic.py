@@ -38,7 +38,8 @@ def fused(a, b, c):
     total = product + c
     # What the sum lost, which decides a tie.
     lost = np.where(abs(product) > abs(c), (product - total) + c, (c - total) + product)
-    return rounding.to_float(np.where(abs(lost) > 0, np.nextafter(total, lost * np.inf), total), a.dtype, "rn")
+    total = np.where(abs(lost) > 0, np.nextafter(total, lost * np.inf), total)
+    return total if a.dtype == np.float32 else rounding.to_float(total, a.dtype, "rn")
 
 
 def leaky(a, slope):

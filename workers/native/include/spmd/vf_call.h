@@ -15,6 +15,17 @@ constexpr size_t arity(Result (*)(Parameters...))
 {
     return sizeof...(Parameters);
 }
+
+// Reg::MoveMask reads the mask of tensor operations as it was when the VF was started, however much later that runs.
+inline void send_mask_to_vfs()
+{
+    Modes& modes = *spmd_modes();
+    uint64_t(&sent)[2] = modes.registers.sent_mask;
+    if (sent[0] == modes.vector.mask[0] && sent[1] == modes.vector.mask[1]) return;
+    __builtin_memcpy(sent, modes.vector.mask, sizeof sent);
+    const Work take = [](const void* mask) { __builtin_memcpy(spmd_modes()->registers.mask, mask, sizeof sent); };
+    spmd_issue(Pipe::V, take, sent, sizeof sent, nullptr, 0);
+}
 }  // namespace spmd
 
 // One argument more than the function takes is a count of threads.
@@ -34,6 +45,7 @@ __aicore__ inline auto asc_vf_call(Args&&... args) -> std::enable_if_t<sizeof...
 
 SPMD_HOOK void spmd_issue_simd_vf(spmd::Work work, const void* arguments, size_t bytes) noexcept
 {
+    spmd::send_mask_to_vfs();
     spmd_issue(spmd::Pipe::V, work, arguments, bytes, nullptr, 0);
 }
 

@@ -14,6 +14,8 @@ struct RegisterModes {
     uint32_t squeezed = 0;                            // the last of them, which no StoreUnAlign has taken yet
     uint64_t mask[2] = {~uint64_t(0), ~uint64_t(0)};  // that of SetVectorMask, when the running VF was started
 
+    uint64_t sent_mask[2] = {~uint64_t(0), ~uint64_t(0)};  // the scalar unit's: what `mask` is about to become
+
     void clear_ar() { ar = squeezed = 0; }
 };
 

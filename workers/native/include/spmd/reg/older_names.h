@@ -6,6 +6,7 @@
 #include "spmd/reg/loads.h"
 #include "spmd/reg/permutes.h"
 #include "spmd/reg/reductions.h"
+#include "spmd/reg/scopes.h"
 #include "spmd/reg/stores.h"
 #include "spmd/reg/unaligned.h"
 

@@ -34,12 +34,15 @@ struct Lanes {
 #endif
 };
 
-// Until it is set, it is as undefined as UB that nothing has written.
+// The last of the compiler's origins, which the checker words as some local variable that was given no value.
+constexpr uint8_t NEVER_SET = 255;
+
+// Until it is set, its floats are NaN.
 struct Vector : Lanes<uint8_t, VL> {
     Vector()
     {
         __builtin_memset(bits, 0xFF, VL);
-        if constexpr (CHECKED) __builtin_memset(origin_bytes(), NEVER_WRITTEN, VL);
+        if constexpr (CHECKED) __builtin_memset(origin_bytes(), NEVER_SET, VL);
     }
 };
 
