@@ -42,11 +42,13 @@ _USES = {
 }
 
 # By the checker's state of the bytes, when they were read.
+_UNFENCED = 64
 _STATES = {
     1: "which nothing had written",
     2: "which nothing had written since AllocTensor handed its buffer out again",
     3: "and on past the end of that buffer",
     4: "which nothing had written since a call was given it as sharedTmpBuffer or with isReuseSource",
+    _UNFENCED: "which the same VF had stored from another register, with no LocalMemBar<VEC_STORE, VEC_LOAD> since",
 }
 
 
@@ -200,9 +202,8 @@ class LaunchChecks:
                 source.detail,
             ]
             subjects = [source.identity, origin.place.frames, *subjects]
-        finding = Finding(
-            "uninitialized", f"{use.who} of {self._name} {action} a value that was never written", details
-        )
+        flaw = "may not have been written yet" if read and note.numbers[0] == _UNFENCED else "was never written"
+        finding = Finding("uninitialized", f"{use.who} of {self._name} {action} a value that {flaw}", details)
         return Suspicion(finding, stacks, subjects, [self._name], (self._launch.id, use.block, use.address))
 
     def _leftover(self, note: Note, region: Region) -> Suspicion:

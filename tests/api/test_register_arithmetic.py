@@ -36,9 +36,10 @@ def fused(a, b, c):
         return a * b + c
     product, c = rounding.wide(a) * rounding.wide(b), rounding.wide(c)
     total = product + c
-    # What the sum lost, which decides a tie.
+    # Rounded to odd, so that what the sum lost decides a tie.
     lost = np.where(abs(product) > abs(c), (product - total) + c, (c - total) + product)
-    total = np.where(abs(lost) > 0, np.nextafter(total, lost * np.inf), total)
+    is_even = np.frexp(total)[0] * 2.0 ** (np.finfo(total.dtype).nmant + 1) % 2 == 0
+    total = np.where((abs(lost) > 0) & is_even, np.nextafter(total, lost * np.inf), total)
     return total if a.dtype == np.float32 else rounding.to_float(total, a.dtype, "rn")
 
 
@@ -114,7 +115,11 @@ COMPARISONS = {
     f"{call.format(mode.upper())}; StoreAlign(out, m); return": (types, getattr(operator, mode))
     for call, modes, types in (
         ("Compare<T, CMPMODE::{}>(m, a, b, m)", ("lt", "gt", "eq", "le", "ge", "ne"), ["float"]),
-        ("Compare<T, CMPMODE::{}>(m, a, b, m) ", ("le",), ["int8_t", "uint16_t", "half", "bfloat16_t", "uint64_t", PAIR]),
+        (
+            "Compare<T, CMPMODE::{}>(m, a, b, m) ",
+            ("le",),
+            ["int8_t", "uint16_t", "half", "bfloat16_t", "uint64_t", PAIR],
+        ),
         ("Compares<T, CMPMODE::{}>(m, a, 3, m)", ("gt",), ["int32_t", "half"]),
         ("CompareScalar<T, CMPMODE::{}>(m, a, 3, m)", ("ne",), ["uint8_t"]),
     )
@@ -279,12 +284,18 @@ REDUCTIONS = {
     "PairReduceElem<PairReduce::SUM>": ("sum", None, FLOATS),
 }
 REDUCING = {
-    (register, f"{call}({f'AS({SUMS[register]}, d)' if kind == 'sum' and register in SUMS else 'd'}, a, m)"): (kind, count)
+    (register, f"{call}({f'AS({SUMS[register]}, d)' if kind == 'sum' and register in SUMS else 'd'}, a, m)"): (
+        kind,
+        count,
+    )
     for call, (kind, count, registers) in REDUCTIONS.items()
     for register in registers
 }
 HISTOGRAMS = {
-    f"Histograms<T, uint16_t, HistogramsBinType::BIN{half}, HistogramsType::{kind}>(AS(uint16_t, d), a, m)": (half, kind)
+    f"Histograms<T, uint16_t, HistogramsBinType::BIN{half}, HistogramsType::{kind}>(AS(uint16_t, d), a, m)": (
+        half,
+        kind,
+    )
     for half in (0, 1)
     for kind in ("FREQUENCY", "ACCUMULATE")
 }

@@ -86,7 +86,10 @@ WHOLES = {
 POWERS = {
     "ExpSub(AS(float, d), AS(float, a), AS(float, b), m)": (np.float32, slice(None)),
     "ExpSub(AS(float, d), AS(half, a), AS(half, b), m)": (np.float16, slice(0, None, 2)),
-    "FusedExpSub<float, half, RegLayout::ONE>(AS(float, d), AS(half, a), AS(half, b), m)": (np.float16, slice(1, None, 2)),
+    "FusedExpSub<float, half, RegLayout::ONE>(AS(float, d), AS(half, a), AS(half, b), m)": (
+        np.float16,
+        slice(1, None, 2),
+    ),
 }
 SCALINGS = [
     "MulsCast(AS(half, d), AS(float, a), 0.75f, m)",
@@ -133,7 +136,9 @@ def converted(values, source, target, mode, floats_saturate, integers_saturate):
     if target == "fp8_e8m0_t":
         size = abs(values.astype(np.float64))
         return 2.0 ** np.clip(np.floor(np.log2(size)), -127, 127)
-    narrows = source in ("half", "bfloat16_t", "float") and target != "float" and (source, target) != ("half", "bfloat16_t")
+    narrows = (
+        source in ("half", "bfloat16_t", "float") and target != "float" and (source, target) != ("half", "bfloat16_t")
+    )
     kind = "hifloat8" if target == "hifloat8_t" else np.dtype(EIGHTS.get(target) or NAMES[target])
     return rounding.to_float(values, kind, mode, floats_saturate and narrows)
 

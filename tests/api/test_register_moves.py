@@ -75,7 +75,11 @@ for bits, register in ((8, U8), (16, U16), (32, U32)):
     )
     case([register], store.format("FIRST_ELEMENT") + "(out + 3, a, m); return", lambda x: x.placed(3, x.a[0]))
     case([register], store.format("INTLV") + "(out, a, b, m); return", lambda x: woven(x.a, x.b))
-    case([U16], store.format("NORM") + "(out, a, m); return", lambda x, n=bits // 8: x.stored(x.a.view(f"u{n}"), x.bits[::n]))
+    case(
+        [U16],
+        store.format("NORM") + "(out, a, m); return",
+        lambda x, n=bits // 8: x.stored(x.a.view(f"u{n}"), x.bits[::n]),
+    )
     if bits < 32:
         case([register], load.format("US") + "(d, in)", lambda x: np.repeat(x.a, 2)[: x.lanes])
         case([register], load.format("DS") + "(d, in)", lambda x: x.ub[: 2 * x.lanes : 2])
@@ -91,7 +95,9 @@ case([U8, U32, U64, PAIR], "StoreAlign(out, a, m); return", lambda x: x.stored(x
 case([PAIR], "StoreAlign(AT(uint32_t, out), AS(uint32_t, a.reg[1]), all); return", lambda x: x.a.view(np.uint32)[1::2])
 
 # Addresses that advance.
-case([U32, PAIR], f"LoadAlign<T, {UPDATE}>(d, in, 16); DataCopy<T, {UPDATE}>(d, in, -8)", lambda x: x.ub[16:][: x.lanes])
+case(
+    [U32, PAIR], f"LoadAlign<T, {UPDATE}>(d, in, 16); DataCopy<T, {UPDATE}>(d, in, -8)", lambda x: x.ub[16:][: x.lanes]
+)
 case([U32], f"LoadAlign<T, {UPDATE}, LoadDist::DIST_DINTLV_B32>(a, b, in, 8); LoadAlign(d, in)", lambda x: x.ub[8:72])
 case([U32], f"StoreAlign<T, {UPDATE}>(out, a, 8, all); DataCopy(out, b, all); return", lambda x: np.r_[x.a[:8], x.b])
 case([U16], "AddrReg at = CreateAddrReg<T>(2, 16); LoadAlign(d, in, at)", lambda x: x.ub[32:160])
@@ -117,7 +123,9 @@ case([U8, U32], f"{SPARSE} LoadAlign<{BLOCKS}>(d, in, 3, m)", lambda x: x.ub[x.b
 case([U32], f"{SPARSE} LoadAlign<{BLOCKS}, {NORMAL}>(d, in, 0, 2, m)", lambda x: x.ub[x.blocks(0, 2)] * live_blocks(x))
 case([U32], f"for (int i : {{0, 1}}) LoadAlign<{BLOCKS}, {UPDATE}>(d, in, 2, 5, all)", lambda x: x.ub[x.blocks(2, 5)])
 case([U16], f"StoreAlign<{BLOCKS}>(out, a, 3, m); return", lambda x: x.placed(x.blocks(3).ravel()[x.on], x.a[x.on]))
-case([U32], f"StoreAlign<{BLOCKS}, {NORMAL}>(out, a, 2, 1, all); return", lambda x: x.placed(x.blocks(2, 1).ravel(), x.a))
+case(
+    [U32], f"StoreAlign<{BLOCKS}, {NORMAL}>(out, a, 2, 1, all); return", lambda x: x.placed(x.blocks(2, 1).ravel(), x.a)
+)
 case(
     [U32],
     f"DataCopy<{BLOCKS}, {UPDATE}>(out, a, 2, 1, all); DataCopy<{BLOCKS}>(out, b, 2, all); return",
@@ -144,7 +152,8 @@ case(
     [U32],
     """UnalignReg u, v; AddrReg at; in += 3; out += 1;
     for (int i : {0, 1}) {
-        at = CreateAddrReg<T>(i, 64); LoadUnAlignPre(u, in, at); LoadUnAlign(d, u, in, at, 0); StoreUnAlign(out, d, v, at);
+        at = CreateAddrReg<T>(i, 64); LoadUnAlignPre(u, in, at); LoadUnAlign(d, u, in, at, 0);
+        StoreUnAlign(out, d, v, at);
     }
     StoreUnAlignPost(out, v, at); return""",
     lambda x: np.r_[x.blank(1), x.ub[3:131]],
@@ -167,11 +176,20 @@ case(
     WITHIN.format(1023) + "DataCopyGather(AS(int16_t, d), AT(int8_t, in), b, m)",
     lambda x: (x.ub.view(np.uint8)[x.b & 1023] * x.on).astype(np.uint16),
 )
-case([U64, PAIR], "RegTensor<uint32_t> i; Arange(AS(int, i), 5); Gather(d, in, i, m)", lambda x: x.ub[5:][: x.lanes] * x.on)
+case(
+    [U64, PAIR],
+    "RegTensor<uint32_t> i; Arange(AS(int, i), 5); Gather(d, in, i, m)",
+    lambda x: x.ub[5:][: x.lanes] * x.on,
+)
 for name in ("GatherB", "DataCopyGatherB"):
     model = lambda x: x.ub.reshape(-1, 8)[(x.b[:8] & 992) // 32] * x.on[:8, None]  # noqa: E731
     case([U32], WITHIN.format(992) + f"{name}(d, in, b, m)", model)
-for register, index, name in ((U8, 16, "Scatter"), (U16, 16, "Scatter"), (U32, 32, "DataCopyScatter"), (PAIR, 32, "Scatter")):
+for register, index, name in (
+    (U8, 16, "Scatter"),
+    (U16, 16, "Scatter"),
+    (U32, 32, "DataCopyScatter"),
+    (PAIR, 32, "Scatter"),
+):
     case(
         [register],
         f"RegTensor<uint{index}_t> i; Arange<int{index}_t, IndexOrder::DECREASE_ORDER>(AS(int{index}_t, i), 7);"
@@ -199,7 +217,23 @@ case([U8], "Duplicate(AS(fp8_e5m2_t, d), fp8_e5m2_t{9})", lambda x: np.full(256,
 case([PAIR], "Move(d, a)", lambda x: x.a)
 
 # Masks. `k` is a second one, with the bits that `in` starts with.
-for pattern in "ALL VL1 VL2 VL3 VL4 VL8 VL16 VL32 VL64 VL128 M3 M4 H Q ALLF".split():
+for pattern in (
+    "ALL",
+    "VL1",
+    "VL2",
+    "VL3",
+    "VL4",
+    "VL8",
+    "VL16",
+    "VL32",
+    "VL64",
+    "VL128",
+    "M3",
+    "M4",
+    "H",
+    "Q",
+    "ALLF",
+):
     lane = np.arange(128)
     count = int(pattern[2:]) if "V" in pattern else {"H": 64, "Q": 32, "ALLF": 0}.get(pattern, 128)
     on = lane % int(pattern[1]) == 0 if "M" in pattern else lane < count
@@ -222,14 +256,22 @@ for names, operands, model in (
     ("MaskUnPack<HighLowPart::HIGHEST>", "m, m", lambda m, k: spread(m[128:])),
     ("Interleave<half>", "m, k, m, k", lambda m, k: woven(m.reshape(-1, 2), k.reshape(-1, 2))[:256]),
     ("MaskInterleave<int8_t>", "k, m, m, k", lambda m, k: woven(m, k)[256:]),
-    ("DeInterleave<float> MaskDeInterleave<float>", "k, m, m, k", lambda m, k: np.r_[m, k].reshape(-1, 4)[1::2].ravel()),
+    (
+        "DeInterleave<float> MaskDeInterleave<float>",
+        "k, m, m, k",
+        lambda m, k: np.r_[m, k].reshape(-1, 4)[1::2].ravel(),
+    ),
 ):
     for name in names.split():
         code = f"MaskReg k; LoadAlign(k, in); {name}({operands})"
         mask_case([U8], code, lambda x, model=model: model(x.bits, unpacked(x.ub[:32]).astype(bool)))
 mask_case([U8], "LoadAlign<T, MaskDist::DIST_US>(m, in + 16)", lambda x: np.repeat(unpacked(x.ub[16:32]), 2))
 mask_case([U8], "LoadAlign<T, MaskDist::DIST_DS>(m, in)", lambda x: unpacked(x.ub[:64])[::2])
-mask_case([U32], f"LoadAlign<T, {UPDATE}>(m, in, 32); LoadAlign(m, in, CreateAddrReg<T>(1, 8))", lambda x: unpacked(x.ub[16:24]))
+mask_case(
+    [U32],
+    f"LoadAlign<T, {UPDATE}>(m, in, 32); LoadAlign(m, in, CreateAddrReg<T>(1, 8))",
+    lambda x: unpacked(x.ub[16:24]),
+)
 mask_case([U16], "MaskGenWithRegTensor<T, 15>(m, a)", lambda x: np.repeat(unpacked(x.a[120:]), 2))
 mask_case([U32], "MaskGenWithRegTensor<T, 3>(m, a)", lambda x: np.repeat(unpacked(x.a[6:8]), 4))
 case(
@@ -242,7 +284,11 @@ case(
     "UnalignReg u; for (int i : {0, 1, 2}) StoreUnAlign(out, m, u); StoreUnAlignPost(out, u, 0); return",
     lambda x: np.tile(packed(x.on), 3),
 )
-case([U32], "StoreAlign(out, a, all); LocalMemBar<MemType::VEC_STORE, MemType::VEC_LOAD>(); LoadAlign(d, out)", lambda x: x.a)
+case(
+    [U32],
+    "StoreAlign(out, a, all); LocalMemBar<MemType::VEC_STORE, MemType::VEC_LOAD>(); LoadAlign(d, out)",
+    lambda x: x.a,
+)
 
 MOVES = Snippets(CASES, "#include <initializer_list>\n")
 

@@ -13,10 +13,14 @@ PRELUDE = """using namespace Reg;
 
 # `x` has 100 defined elements of its 128, and `y`, which goes to GM, has 64. A fault has what its report must say.
 QUIET = {
+    "a load after a barrier": """Duplicate(a, 1); StoreAlign(x, a, all);
+        LocalMemBar<MemType::VEC_STORE, MemType::VEC_LOAD>(); LoadAlign(b, x); StoreAlign(y, b, all);""",
+    "a load into the register that was stored": "Duplicate(a, 1); StoreAlign(x, a, all); Load(a, x); Store(y, a);",
+    "stored bytes in lanes that are dropped": "Duplicate(a, 1); Store(x + 36, a); Load(b, x); StoreAlign(y, b, tail);",
     "a tail that is masked at the store": "LoadAlign(a, x + 64); Exp(a, a, all); StoreAlign(y, a, tail);",
     "a tail that is masked in a sum": "LoadAlign(a, x + 64); ReduceSum(a, a, tail); StoreAlign(y, a, all);",
     "a load that runs past its buffer": "LoadAlign(a, x + 96); n = 4; StoreAlign(y, a, UpdateMask<float>(n));",
-    "a tail that is selected away": "LoadAlign(a, x + 64); Duplicate(b, 0); Select(a, a, b, tail); StoreAlign(y, a, all);",
+    "a tail selected away": "LoadAlign(a, x + 64); Duplicate(b, 0); Select(a, a, b, tail); StoreAlign(y, a, all);",
     "a comparison that a mask settles": """LoadAlign(a, x + 64); Compares<float, CMPMODE::NE>(m, a, 7, all);
         And(m, m, tail, all); Duplicate(b, 1, m); StoreAlign(y, b, all);""",
     "halves that are defined apart": """LoadAlign(a, x + 64); DeInterleave(a, b, a, a); n = 18;
@@ -26,7 +30,32 @@ QUIET = {
     "a gather of defined elements": "Arange((RegTensor<int>&)i, 64); Gather(a, x, i, tail); StoreAlign(y, a, all);",
 }
 LOUD = {
-    "a tail that is stored": ("uninitialized", "x[100]", "LoadAlign(a, x + 64); Abs(a, a, all); StoreAlign(y, a, all);"),
+    "a sum that was never zeroed": (
+        "uninitialized",
+        "declared with no value",
+        "LoadAlign(a, x); Add(b, b, a, all); StoreAlign(y, b, all);",
+    ),
+    "no LocalMemBar": (
+        "uninitialized",
+        "no LocalMemBar<VEC_STORE, VEC_LOAD> since",
+        "Duplicate(a, 1); Store(x + 70, a, 1); LoadAlign(b, x + 64); StoreAlign(y, b, tail);",
+    ),
+    "the wrong LocalMemBar": (
+        "uninitialized",
+        "x[8]",
+        "Duplicate(a, 1); StoreUnAlign(x, a, u, 9); StoreUnAlignPost(x, u, 0); "
+        "LocalMemBar<MemType::VEC_LOAD, MemType::VEC_STORE>(); Load(b, x - 1); Store(y, b, 1);",
+    ),
+    "a gather past its buffer": (
+        "uninitialized",
+        "past the end of that buffer",
+        "Duplicate(i, 130); Gather(a, x, i, all); StoreAlign(y, a, all);",
+    ),
+    "a tail that is stored": (
+        "uninitialized",
+        "x[100]",
+        "LoadAlign(a, x + 64); Abs(a, a, all); StoreAlign(y, a, all);",
+    ),
     "a tail in a sum": ("uninitialized", "x[100]", "LoadAlign(a, x + 64); ReduceSum(a, a, all); Store(y, a, 1);"),
     "a tail that decides a mask": (
         "uninitialized",
@@ -43,11 +72,6 @@ LOUD = {
         "computes an address",
         "LoadAlign(i, (UB(uint32_t))x + 64); ShiftRights(i, i, 28, all); Gather(a, x, i, all);",
     ),
-    "a sum that was never zeroed": (
-        "uninitialized",
-        "declared with no value",
-        "LoadAlign(a, x); Add(b, b, a, all); StoreAlign(y, b, all);",
-    ),
     "a store past its buffer": ("out-of-bounds", "y[8:72]", "LoadAlign(a, x); StoreAlign(y + 8, a, all);"),
     "a scatter past its buffer": (
         "out-of-bounds",
@@ -56,7 +80,11 @@ LOUD = {
     ),
     "a base that is not aligned": ("misaligned", "multiple of 32", "Duplicate(i, 0); Gather(a, x + 1, i, all);"),
     "a load that is not aligned": ("misaligned", "4 bytes past", "LoadAlign(a, x + 1);"),
-    "a broadcast that is not aligned": ("misaligned", "multiple of 16", "LoadAlign<float, LoadDist::DIST_E2B_B16>(a, x + 1);"),
+    "a broadcast that is not aligned": (
+        "misaligned",
+        "multiple of 16",
+        "LoadAlign<float, LoadDist::DIST_E2B_B16>(a, x + 1);",
+    ),
     "a gather outside UB": ("out-of-bounds", "outside", "Duplicate(i, 70000); Gather(a, x, i, all);"),
     "no LoadUnAlignPre": ("fault", "call LoadUnAlignPre", "LoadUnAlignPre(u, x + 1); LoadUnAlign(a, u, x + 9);"),
     "no StoreUnAlignPost": (
@@ -232,7 +260,7 @@ REFUSED = {
     "not that of its RegTensor": "LoadAlign(a, (UB(half))at);",
     "only MaskMergeMode::ZEROING": "Sub<float, MaskMergeMode::MERGING>(a, a, a, m);",
     "does not convert between": "RegTensor<uint8_t> x; Cast(x, a, m);",
-    "does not take this RoundMode": "RegTensor<int> x; static constexpr CastTrait t = {}; Cast<int, float, t>(x, a, m);",
+    "does not take this RoundMode": "RegTensor<int> x; static constexpr CastTrait t{}; Cast<int, float, t>(x, a, m);",
     "RegLayout is ZERO or ONE": "RegTensor<half> x; ExpSub<float, half, RegLayout::TWO>(a, x, x, m);",
     "RegTraitNumTwo is for": "RegTensor<float, RegTraitNumTwo> x;",
     "only PostLiteral::POST_MODE_UPDATE": "LoadAlign<float, PostLiteral::POST_MODE_NORMAL>(a, at, 64);",

@@ -82,11 +82,14 @@ public:
     // accesses.cpp
     uint8_t access(const void* frame, const void* address, const void* base, uint64_t bytes, Access access,
                    uint32_t flags, uint32_t thread, uint8_t origin);
-    void register_access(const void* frame, const void* address, uint32_t bytes, uint8_t* origins, const uint8_t* mask,
-                         uint32_t element);
     Ticket issue(const void* frame, Pipe pipe, const Operand* operands, size_t count);
     void execute(Pipe pipe, const Ticket& ticket, const Operand* operands, size_t count);
     void element_accessor(const void* frame, const Operand& element, bool synchronises);
+
+    // registers.cpp
+    void register_access(const void* frame, const void* address, uint32_t bytes, uint8_t* origins, const uint8_t* mask,
+                         uint32_t element, Via via);
+    void fence_stores() { ++store_round; }
 
     // flows.cpp, for the instruction that is running.
     void touch(uint32_t operand, const void* start, uint64_t bytes);
@@ -139,6 +142,17 @@ private:
         std::deque<Clock> sets;
         uint32_t site = 0;
     };
+
+    // The bytes of a 32-byte block that a SIMD VF has stored with no barrier since, if the round is the current one.
+    struct Unfenced {
+        uint64_t round = 0;
+        const void* variable = nullptr;
+        uint32_t bytes = 0;
+    };
+
+    void load_register(Site& site, uint64_t address, uint32_t bytes, uint8_t* origins, uint64_t base);
+    void note_unfenced(uint64_t address, uint32_t bytes, const void* variable);
+    void spoil_unfenced(Site& site, uint64_t address, uint32_t bytes, uint8_t* origins, const void* variable);
 
     Site& site_at(const void* frame, Access access = Access::None, uint32_t element = 1);
     Note* add_note(const char* kind, std::vector<Side> sides);
@@ -201,6 +215,8 @@ private:
     uint64_t accessor_addresses[4];
     std::unordered_map<uint64_t, CachedLine> cached_lines;
     std::vector<Buffer> buffers;
+    std::vector<Unfenced> unfenced;
+    uint64_t store_round = 1;
     std::vector<uint8_t> ub_origins, row_origins;
 };
 

@@ -37,6 +37,7 @@ void Checker::begin(Pipe pipe, const Ticket& ticket)
     running_serial[int(pipe)] = ticket.serial;
     if (pipe != Pipe::V) return;
     vf_site = ticket.site;
+    fence_stores();
     clocks[VECTOR].units[VECTOR] = tick();
 }
 

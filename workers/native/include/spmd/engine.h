@@ -96,6 +96,12 @@ enum AccessFlags : uint32_t {
     EXCHANGE = 0x1000,  // an atomic whose new value does not depend on the old
 };
 
+// For a load or store of a SIMD VF: the variable that is its register, and the pointer that it indexes. Null if
+// unknown.
+struct Via {
+    const void *variable = nullptr, *base = nullptr;
+};
+
 // What the active lanes of a warp brought to one warp operation.
 struct Exchange {
     uint32_t active;
@@ -224,7 +230,8 @@ void spmd_check_touch(uint32_t operand, const void* start, uint64_t bytes) noexc
 void spmd_check_origins(uint32_t operand, const void* start, uint64_t bytes, uint8_t* origins) noexcept;
 uint8_t* spmd_check_ub_origins() noexcept;
 void spmd_check_register(const void* address, uint32_t bytes, uint8_t* origins, const uint8_t* store_mask,
-                         uint32_t element) noexcept;
+                         uint32_t element, spmd::Via via) noexcept;
+void spmd_check_stores_fenced() noexcept;
 void spmd_check_use(bool is_address, uint32_t thread, uint8_t origin) noexcept;
 void spmd_check_fence(uint32_t thread, bool reaches_other_blocks) noexcept;
 void spmd_check_buffer(const void* start, uint64_t bytes, spmd::BufferKind kind) noexcept;

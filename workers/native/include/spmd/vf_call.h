@@ -20,7 +20,7 @@ constexpr size_t arity(Result (*)(Parameters...))
 inline void send_mask_to_vfs()
 {
     Modes& modes = *spmd_modes();
-    uint64_t(&sent)[2] = modes.registers.sent_mask;
+    uint64_t (&sent)[2] = modes.registers.sent_mask;
     if (sent[0] == modes.vector.mask[0] && sent[1] == modes.vector.mask[1]) return;
     __builtin_memcpy(sent, modes.vector.mask, sizeof sent);
     const Work take = [](const void* mask) { __builtin_memcpy(spmd_modes()->registers.mask, mask, sizeof sent); };

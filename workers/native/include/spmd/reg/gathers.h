@@ -39,7 +39,7 @@ __simd_callee__ inline void Gather(T3& to, const T1* base, const T4& indices, co
     require_type<T2, T4, indices_for<T1>>();
     Lanes<WordOf<T3>, T3::LANES> lanes = {};
     for_each_index<T3::LANES>(base, indices, sizeof(T1), mask, [&](uint32_t i, const void* from) {
-        const auto lane = resized<WordOf<T3>>(read_ub<spmd::BitsOf<T1>, 1>(from, unit_of<T1>)[0]);
+        const auto lane = resized<WordOf<T3>>(read_ub<spmd::BitsOf<T1>, 1>(from, unit_of<T1>, {&to, base})[0]);
         lanes.set(i, choose(flag_of<T3::LANES>(mask, i), lane));
     });
     assign(to, lanes);
@@ -56,7 +56,7 @@ __simd_callee__ inline void GatherB(U& to, const T* base, const S& indices, cons
     constexpr uint32_t count = U::LANES / BLOCKS;
     Lanes<WordOf<U>, U::LANES> lanes = {};
     for_each_index<BLOCKS, S::LANES>(base, indices, 1, mask, [&](uint32_t block, const void* from) {
-        const auto part = read_ub<WordOf<U>, count>(from, spmd::UB_ALIGNMENT);
+        const auto part = read_ub<WordOf<U>, count>(from, spmd::UB_ALIGNMENT, {&to, base});
         for (uint32_t i = 0; i < count; ++i) lanes.set(block * count + i, part[i]);
     });
     assign(to, lanes);
@@ -72,7 +72,8 @@ __simd_callee__ inline void Scatter(T* base, const S& from, const V& indices, co
     constexpr uint32_t step = sizeof(T) == 1 ? 2 : 1, count = S::LANES / step;
     const auto& lanes = lanes_of(from);
     for_each_index<count>(base, indices, sizeof(T), mask, [&](uint32_t i, void* to) {
-        write_ub(to, unit_of<T>, build<1>([&](uint32_t) { return choose(flag_of<count>(mask, i), lanes[i * step]); }));
+        write_ub(to, unit_of<T>, build<1>([&](uint32_t) { return choose(flag_of<count>(mask, i), lanes[i * step]); }),
+                 {&from, base});
     });
 }
 

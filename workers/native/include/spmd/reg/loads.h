@@ -46,25 +46,25 @@ inline void load(R& to, const void* from)
     using Double = Word<2 * sizeof(W)>;
     constexpr uint32_t count = VL / sizeof(W), in_block = count / BLOCKS;
     if constexpr (dist == D::DIST_NORM) {
-        assign(to, read_ub<W, R::LANES>(from, UB_ALIGNMENT));
+        assign(to, read_ub<W, R::LANES>(from, UB_ALIGNMENT, {&to}));
     } else if constexpr (dist <= D::DIST_BRC_B32) {
-        fill(to, [one = read_ub<W, 1>(from, sizeof(W))[0]](uint32_t) { return one; });
+        fill(to, [one = read_ub<W, 1>(from, sizeof(W), {&to})[0]](uint32_t) { return one; });
     } else if constexpr (dist <= D::DIST_US_B16) {
-        const auto lanes = read_ub<W, count / 2>(from, UB_ALIGNMENT);
+        const auto lanes = read_ub<W, count / 2>(from, UB_ALIGNMENT, {&to});
         fill(to, [&](uint32_t i) { return joined(lanes[i], lanes[i]); });
     } else if constexpr (dist <= D::DIST_DS_B16) {
-        const auto pairs = read_ub<Double, count>(from, UB_ALIGNMENT);
+        const auto pairs = read_ub<Double, count>(from, UB_ALIGNMENT, {&to});
         fill(to, [&](uint32_t i) { return resized<W>(pairs[i]); });
     } else if constexpr (dist <= D::DIST_UNPACK4_B8) {
         static_assert(dist >= D::DIST_UNPACK_B8, "the DIST_DINTLV modes load two registers");
         using Wide = std::conditional_t<dist == D::DIST_UNPACK4_B8, uint32_t, Double>;
-        const auto lanes = read_ub<W, VL / sizeof(Wide)>(from, UB_ALIGNMENT);
+        const auto lanes = read_ub<W, VL / sizeof(Wide)>(from, UB_ALIGNMENT, {&to});
         fill(to, [&](uint32_t i) { return resized<Wide>(lanes[i]); });
     } else if constexpr (dist == D::DIST_BLK) {
-        const auto block = read_ub<W, in_block>(from, UB_ALIGNMENT);
+        const auto block = read_ub<W, in_block>(from, UB_ALIGNMENT, {&to});
         fill(to, [&](uint32_t i) { return block[i % in_block]; });
     } else {
-        const auto lanes = read_ub<W, BLOCKS>(from, BLOCKS * sizeof(W));
+        const auto lanes = read_ub<W, BLOCKS>(from, BLOCKS * sizeof(W), {&to});
         fill(to, [&](uint32_t i) { return lanes[i / in_block]; });
     }
 }
@@ -109,7 +109,7 @@ __simd_callee__ inline void LoadAlign(U& even, U& odd, const T* from)
     static_assert(dist >= LoadDist::DIST_DINTLV_B8 && dist <= LoadDist::DIST_DINTLV_B32,
                   "a load of two registers takes only the DIST_DINTLV modes");
     using W = Word<width_of(dist)>;
-    const auto pairs = read_ub<Word<2 * sizeof(W)>, VL / sizeof(W)>(from, spmd::UB_ALIGNMENT);
+    const auto pairs = read_ub<Word<2 * sizeof(W)>, VL / sizeof(W)>(from, spmd::UB_ALIGNMENT, {&even});
     fill(even, [&](uint32_t i) { return resized<W>(pairs[i]); });
     fill(odd, [&](uint32_t i) { return resized<W>(pairs[i], sizeof(W)); });
 }
@@ -139,7 +139,8 @@ __simd_callee__ inline void LoadAlign(U& to, const T* from, uint32_t block_strid
     Lanes<WordOf<U>, U::LANES> lanes = {};
     for (uint32_t block = 0; block < BLOCKS; ++block) {
         if (!is_block_on<U>(mask, block)) continue;
-        const auto part = read_ub<WordOf<U>, count>(from + uint64_t(block) * block_stride * count, spmd::UB_ALIGNMENT);
+        const auto part =
+            read_ub<WordOf<U>, count>(from + uint64_t(block) * block_stride * count, spmd::UB_ALIGNMENT, {&to, from});
         for (uint32_t i = 0; i < count; ++i) lanes.set(block * count + i, part[i]);
     }
     assign(to, lanes);
@@ -160,7 +161,7 @@ __simd_callee__ inline void LoadAlign(MaskReg& to, const T* from)
     using namespace spmd::reg;
     static_assert(dist != MaskDist::DIST_PACK, "MaskDist::DIST_PACK is for stores");
     constexpr uint32_t bits = dist == MaskDist::DIST_US ? VL / 2 : dist == MaskDist::DIST_DS ? 2 * VL : VL;
-    const auto bytes = read_ub<uint8_t, bits / 8>(from, bits < VL ? bits / 8 : spmd::UB_ALIGNMENT);
+    const auto bytes = read_ub<uint8_t, bits / 8>(from, bits < VL ? bits / 8 : spmd::UB_ALIGNMENT, {&to});
     fill(to, [&](uint32_t i) { return bit_of(bytes, i * bits / VL); });
 }
 

@@ -27,7 +27,7 @@ struct Scope {
 
 }  // namespace spmd::reg
 
-#define __VEC_SCOPE__ ::spmd::reg::Scope{} << [&]() -> void
+#define __VEC_SCOPE__ ::spmd::reg::Scope{} << [&]()->void
 
 namespace AscendC {
 

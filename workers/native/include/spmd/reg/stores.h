@@ -48,14 +48,14 @@ inline void store(void* to, const R& from, const MaskReg& mask)
     using W = Word<width_of(dist) != 0 ? width_of(dist) : sizeof(ElementOf<R>)>;
     const auto& lanes = lanes_as<W>(from);
     if constexpr (dist >= D::DIST_FIRST_ELEMENT_B8 && dist <= D::DIST_FIRST_ELEMENT_B32) {
-        write_ub(to, sizeof(W), build<1>([&](uint32_t) { return lanes[0]; }));
+        write_ub(to, sizeof(W), build<1>([&](uint32_t) { return lanes[0]; }), {&from});
     } else {
         constexpr uint32_t count = R::REG_NUM * VL / sizeof(W);
         constexpr bool packs = dist >= D::DIST_PACK_B16 && dist != D::DIST_NORM;
         using Stored = Word<dist == D::DIST_PACK4_B32 ? 1 : sizeof(W) / (1 + packs)>;
         write_ub<count>(
             to, UB_ALIGNMENT, [&](uint32_t i) { return resized<Stored>(lanes[i]); },
-            [&](uint32_t i) { return flag_of<count>(mask, i); });
+            [&](uint32_t i) { return flag_of<count>(mask, i); }, {&from});
     }
 }
 
@@ -98,7 +98,7 @@ __simd_callee__ inline void StoreAlign(T* to, const U& even, const U& odd, const
     static_assert(is_interleaving(dist), "a store of two registers takes only the DIST_INTLV modes");
     using W = Word<width_of(dist)>;
     const auto &a = lanes_as<W>(even), &b = lanes_as<W>(odd);
-    write_ub(to, spmd::UB_ALIGNMENT, build<VL / sizeof(W)>([&](uint32_t i) { return joined(a[i], b[i]); }));
+    write_ub(to, spmd::UB_ALIGNMENT, build<VL / sizeof(W)>([&](uint32_t i) { return joined(a[i], b[i]); }), {&even});
 }
 
 template <typename T = DefaultType, StoreDist dist, typename U>
@@ -120,7 +120,7 @@ __simd_callee__ inline void StoreAlign(T* to, const U& from, uint32_t block_stri
         write_ub<count>(
             to + uint64_t(block) * block_stride * count, spmd::UB_ALIGNMENT,
             [&](uint32_t i) { return lanes[block * count + i]; },
-            [&](uint32_t i) { return flag_of<U::LANES>(mask, block * count + i); });
+            [&](uint32_t i) { return flag_of<U::LANES>(mask, block * count + i); }, {&from, to});
     }
 }
 
@@ -138,7 +138,7 @@ __simd_callee__ inline void StoreAlign(T* to, const MaskReg& from)
 {
     static_assert(dist == MaskDist::DIST_NORM || dist == MaskDist::DIST_PACK, "DIST_US and DIST_DS are for loads");
     constexpr uint32_t bits = dist == MaskDist::DIST_PACK ? spmd::reg::VL / 2 : spmd::reg::VL;
-    spmd::reg::write_ub(to, bits / 8, spmd::reg::packed_flags<bits>(from));
+    spmd::reg::write_ub(to, bits / 8, spmd::reg::packed_flags<bits>(from), {&from});
 }
 
 // This stride is in bytes.

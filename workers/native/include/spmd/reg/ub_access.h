@@ -23,7 +23,7 @@ __simd_callee__ inline AddrReg CreateAddrReg(uint16_t index0, uint32_t stride0, 
     return {int32_t(index0 * stride0 * sizeof(T) + CreateAddrReg<T>(index1, stride1, inner...).bytes)};
 }
 
-// A VF's accesses run in program order here, which is all that a barrier can ask for.
+// A VF's accesses run in program order here, so only the checker has a use for a barrier.
 template <MemType from, MemType to>
 __simd_callee__ inline void LocalMemBar()
 {
@@ -32,6 +32,9 @@ __simd_callee__ inline void LocalMemBar()
     static_assert((from >= MemType::VEC_ALL) == (to >= MemType::VEC_ALL) && !(is_scalar(from) && is_scalar(to)) &&
                       !(is_load(from) && is_load(to)),
                   "LocalMemBar does not take this pair of MemType");
+    if constexpr (spmd::CHECKED && (from == MemType::VEC_STORE ? to == MemType::VEC_LOAD : from == to)) {
+        spmd_check_stores_fenced();
+    }
 }
 
 }  // namespace AscendC::Reg
@@ -70,30 +73,30 @@ inline void require_ub(const void* address, uint32_t bytes, uint32_t alignment)
 }
 
 template <typename W, uint32_t count>
-inline Lanes<W, count> read_ub(const void* from, uint32_t alignment)
+inline Lanes<W, count> read_ub(const void* from, uint32_t alignment, Via via = {})
 {
     Lanes<W, count> lanes;
     require_ub(from, sizeof lanes.bits, alignment);
     __builtin_memcpy(lanes.bits, from, sizeof lanes.bits);
-    if constexpr (CHECKED) spmd_check_register(from, sizeof lanes.bits, lanes.origin_bytes(), nullptr, sizeof(W));
+    if constexpr (CHECKED) spmd_check_register(from, sizeof lanes.bits, lanes.origin_bytes(), nullptr, sizeof(W), via);
     return lanes;
 }
 
-inline void write_bytes(void* to, const void* bits, uint8_t* origins, uint32_t bytes, uint32_t element)
+inline void write_bytes(void* to, const void* bits, uint8_t* origins, uint32_t bytes, uint32_t element, Via via)
 {
     __builtin_memcpy(to, bits, bytes);
     if constexpr (CHECKED) {
         uint8_t all[2 * VL + UB_ALIGNMENT];
         __builtin_memset(all, 1, bytes);
-        spmd_check_register(to, bytes, origins, all, element);
+        spmd_check_register(to, bytes, origins, all, element, via);
     }
 }
 
 template <typename W, uint32_t count>
-inline void write_ub(void* to, uint32_t alignment, const Lanes<W, count>& lanes)
+inline void write_ub(void* to, uint32_t alignment, const Lanes<W, count>& lanes, Via via)
 {
     require_ub(to, sizeof lanes.bits, alignment);
-    write_bytes(to, lanes.bits, lanes.origin_bytes(), sizeof lanes.bits, sizeof(W));
+    write_bytes(to, lanes.bits, lanes.origin_bytes(), sizeof lanes.bits, sizeof(W), via);
 }
 
 // Lanes that are masked off may lie past the end of UB.
@@ -106,7 +109,7 @@ __attribute__((cold, noinline)) inline void write_at_end(char* to, const char* b
 
 // Bytes that are masked off are written back as they were: nothing else runs on the core meanwhile.
 template <uint32_t count, typename Values, typename Flags>
-inline void write_ub(void* to, uint32_t alignment, Values lane_at, Flags flag_at)
+inline void write_ub(void* to, uint32_t alignment, Values lane_at, Flags flag_at, Via via)
 {
     using W = decltype(lane_at(0).bits);
     require_ub(to, 0, alignment);
@@ -122,7 +125,7 @@ inline void write_ub(void* to, uint32_t alignment, Values lane_at, Flags flag_at
         for (uint32_t i = 0; i < count; ++i) target[i] = (lanes.bits[i] & on[i]) | (target[i] & ~on[i]);
     }
     if constexpr (CHECKED) {
-        spmd_check_register(to, sizeof on, lanes.origin_bytes(), reinterpret_cast<uint8_t*>(on), sizeof(W));
+        spmd_check_register(to, sizeof on, lanes.origin_bytes(), reinterpret_cast<uint8_t*>(on), sizeof(W), via);
     }
 }
 

@@ -12,6 +12,7 @@ struct UnalignReg {
     uintptr_t loaded_block = UINTPTR_MAX;
     uintptr_t end = 0;  // the UB offset after the bytes that wait to be stored
     uint32_t waiting = 0;
+    const void* source = nullptr;  // the register that they came from
     uint8_t bits[spmd::UB_ALIGNMENT] = {}, origins[spmd::UB_ALIGNMENT] = {};
 };
 using UnalignRegForLoad = UnalignReg;
@@ -30,7 +31,7 @@ inline void prime(UnalignReg& ureg, const void* address) { ureg.loaded_block = u
 template <typename R>
 inline void load_unaligned(R& to, UnalignReg& ureg, const void* from, int64_t step)
 {
-    assign(to, read_ub<WordOf<R>, R::LANES>(from, unit_of<ElementOf<R>>));
+    assign(to, read_ub<WordOf<R>, R::LANES>(from, unit_of<ElementOf<R>>, {&to}));
     const uintptr_t offset = ub_offset(from);
     if (offset % UB_ALIGNMENT != 0 && offset / UB_ALIGNMENT != ureg.loaded_block) spmd_fault("unprimed-load", offset);
     prime(ureg, advanced(from, step));
@@ -58,19 +59,20 @@ inline void store_unaligned(UnalignReg& ureg, void* to, const void* new_bits, co
     };
     splice(bits, ureg.bits, new_bits);
     if constexpr (CHECKED) splice(origins, ureg.origins, new_origins);
-    write_bytes(advanced(to, -int64_t(before)), bits, origins, total - ureg.waiting, unit);
+    write_bytes(advanced(to, -int64_t(before)), bits, origins, total - ureg.waiting, unit, {ureg.source});
 }
 
 template <typename R>
 inline void store_unaligned(UnalignReg& ureg, void* to, const R& from, uint32_t bytes)
 {
     const auto& lanes = lanes_of(from);
+    ureg.source = &from;
     store_unaligned(ureg, to, lanes.bits, lanes.origin_bytes(), bytes, unit_of<ElementOf<R>>);
 }
 
 inline void flush(UnalignReg& ureg)
 {
-    write_bytes(spmd_ub + ureg.end - ureg.waiting, ureg.bits, ureg.origins, ureg.waiting, 1);
+    write_bytes(spmd_ub + ureg.end - ureg.waiting, ureg.bits, ureg.origins, ureg.waiting, 1, {ureg.source});
     ureg.waiting = 0;
 }
 
@@ -124,7 +126,7 @@ __simd_callee__ inline void Store(T* to, const U& from, uint32_t count = U::LANE
     spmd::require_within("count", count, 0, U::LANES);
     require_ub(to, count * sizeof(T), unit_of<T>);
     const auto& lanes = lanes_of(from);
-    write_bytes(to, lanes.bits, lanes.origin_bytes(), count * sizeof(T), sizeof(T));
+    write_bytes(to, lanes.bits, lanes.origin_bytes(), count * sizeof(T), sizeof(T), {&from});
 }
 
 template <typename T = DefaultType, PostLiteral post = PostLiteral::POST_MODE_UPDATE, typename U>
@@ -166,6 +168,7 @@ __simd_callee__ inline void StoreUnAlign(T*& to, const MaskReg& from, UnalignReg
     using namespace spmd::reg;
     require_type<T, RegTensor<T>, B16 | B32>();
     const auto bytes = packed_flags<VL / sizeof(T)>(from);
+    ureg.source = &from;
     store_unaligned(ureg, to, bytes.bits, bytes.origin_bytes(), sizeof bytes.bits, sizeof bytes.bits);
     to = advanced(to, sizeof bytes.bits);
 }

@@ -209,4 +209,5 @@ enum MEM_TYPE {
 __simd_callee__ inline void asc_mem_bar(MEM_TYPE mem_type)
 {
     spmd::require_within("mem_type", mem_type, VV_ALL, ST_ST);
+    if (spmd::CHECKED && (mem_type == VV_ALL || mem_type == VST_VLD)) spmd_check_stores_fenced();
 }
