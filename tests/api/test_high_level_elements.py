@@ -133,6 +133,9 @@ MATHS = [
     in_double(F16, f"ClampMax(a, b, tmp, T(-1), {COUNT})", lambda x: np.minimum(x, -1), ulps=0),
     in_double(F16, f"ClampMin(a, b, T(2), {COUNT})", lambda x: np.maximum(x, 2), ulps=0),
     in_double(F32, f"ClampMin(a, b, tmp, T(-1), {COUNT})", lambda x: np.maximum(x, -1), ulps=0),
+    # The basic API has calls of the same names.
+    Case(F32, "Exp(a, b, 8); Exp<T>(a[8], b, 1)", {"b": np.zeros(8, F32)}, lambda b: {"a": np.ones(9, F32)}),
+    Case(F32, "Axpy(a, b, 2.f, Ceil(3, 2))", {"a": F32([1, 2]), "b": F32([3, 4])}, lambda a, b: {"a": a + 2 * b}),
     exactly(np.int32, f"Power(a, b, c, {COUNT})", integer_power, 2, False),
     exactly(np.int16, f"Xor(a, b, c, {COUNT})", np.bitwise_xor, 2, False),
     exactly(np.uint16, f"Xor(a, b, c, tmp, {COUNT})", np.bitwise_xor, 2, False),
@@ -227,6 +230,12 @@ ACTIVATIONS = [
     in_double(BF16, f"ReGlu(a, b, c, {COUNT})", lambda x, y: x * np.maximum(y, 0), 2),
     *(in_double(dtype, f"Silu(a, b, {COUNT})", lambda x: x * sigmoid(x)) for dtype in (F16, F32)),
     *(in_double(dtype, f"Swish(a, b, {COUNT}, T(1.5))", lambda x: x * sigmoid(1.5 * x)) for dtype in (F16, F32)),
+    Case(
+        F16,
+        "AscendCUtils::SetOverflow(0); ReGlu(a, b, b, 1); AscendCUtils::SetOverflow(1); ReGlu(c, b, b, 1)",
+        {"b": F16([300])},
+        lambda b: {"a": F16([65504]), "c": F16([np.inf])},
+    ),
     Case(F32, f"Gelu(b, b, {COUNT})", inputs(F32), lambda b: {"b": gelu(b.astype(F64)).astype(F32)}, 1),
 ]
 
@@ -239,7 +248,7 @@ def test_maths(rt, ops):
     high_level.check(ops, MATHS + LOGIC)
 
 
-@on_device("adv.activation", high_level.source(ACTIVATIONS))
+@on_device("adv.activation basic.spr", high_level.source(ACTIVATIONS))
 def test_activations(rt, ops):
     high_level.check(ops, ACTIVATIONS)
 

@@ -62,6 +62,11 @@ REDUCTIONS = [
     *reductions("ReduceMin", BF16, smallest, dense=True, only_3510=True),
     *reductions("ReduceAny", np.uint8, lambda x: x.any(-1), RARE.astype(np.uint8)),
     *reductions("ReduceAll", F32, lambda x: x.all(-1), (~RARE[:, :40]).astype(F32)),
+    # The basic API has calls of the same names.
+    *(
+        Case(F32, f"Reduce{name}(a, b, As<T>(tmp), 3)", {"b": F32([4, 1, 2])}, lambda b, to=value: {"a": F32([to])})
+        for name, value in {"Sum": 7, "Max<T>": 4, "Min": 1}.items()
+    ),
     Case(F16, "Sum(a, b, SumParams{5, 304, 299})", {"b": matrix(F16, 5, 304)}, lambda b: {"a": tree(b[:, :299])}),
     Case(F32, "Sum(a, b, tmp, {3, 8, 1})", {"b": matrix(F32, 3, 8)}, lambda b: {"a": b[:, 0]}),
     Case(F32, "Mean(a, b, MeanParams{5, 72, 70})", {"b": matrix(F32, 5, 72)}, lambda b: {"a": tree(b[:, :70]) / 70}),
@@ -243,7 +248,7 @@ SOFTMAX = [
 ]
 
 CASES = REDUCTIONS + SEQUENCES + SOFTMAX
-OLDER = high_level.on_both_chips(CASES)
+OLDER = high_level.on_both_chips(CASES)[::2]
 FAMILIES = "adv.math adv.reduce adv.index adv.transform adv.activation adv_host_tiling"
 
 

@@ -64,18 +64,6 @@ inline void spoil_source(const Operand& source, const Operand& result)
     if (first_shared(source, result) < 0) spoil(source);
 }
 
-// The call uses no more than `wanted` bytes of the buffer.
-inline void use_scratch(const Scratch& scratch, uint32_t wanted, const Operand* operands, size_t count)
-{
-    const Operand used = writes(scratch, scratch.GetSize() < wanted ? scratch.GetSize() : wanted);
-    if (used.bytes == 0) return;
-    for (size_t i = 0; i < count; ++i) {
-        const int64_t at = first_shared(used, operands[i]);
-        if (at >= 0) return spmd_warn("scratch-overlap", at, 0, 0);
-    }
-    spoil(used);
-}
-
 inline void require_apart(const Operand* operands, size_t count)
 {
     for (size_t result = 0; result < count && operands[result].written; ++result) {
@@ -86,13 +74,26 @@ inline void require_apart(const Operand* operands, size_t count)
     }
 }
 
+// The call uses no more than `wanted` bytes of the buffer. One copy of this serves all calls.
+__attribute__((noinline, nomerge)) inline void prepare(const Scratch& scratch, uint32_t wanted, Overlap overlap,
+                                                       const Operand* operands, size_t count)
+{
+    if (overlap == Overlap::Refused) require_apart(operands, count);
+    const Operand used = writes(scratch, scratch.GetSize() < wanted ? scratch.GetSize() : wanted);
+    if (used.bytes == 0) return;
+    for (size_t i = 0; i < count; ++i) {
+        const int64_t at = first_shared(used, operands[i]);
+        if (at >= 0) return spmd_warn("scratch-overlap", at, 0, 0);
+    }
+    spoil(used);
+}
+
 // The operands that are written come first.
 template <size_t count, typename Closure>
 inline void call(const Scratch& scratch, uint32_t wanted, Overlap overlap, const Operand (&operands)[count],
                  const Closure& work)
 {
-    use_scratch(scratch, wanted, operands, count);
-    if (overlap == Overlap::Refused) require_apart(operands, count);
+    prepare(scratch, wanted, overlap, operands, count);
     issue_flow(Pipe::V, operands, work);
 }
 

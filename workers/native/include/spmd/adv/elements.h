@@ -52,6 +52,15 @@ constexpr bool is_tensor<Tensor<T>> = true;
 template <typename Given, typename T>
 constexpr bool is_tensor_or_scalar_of = is_one_of<Given, T, Tensor<T>>;
 
+// No count of 32 bits converts to this. As a default it halves the overloads that every program must parse.
+constexpr uint64_t WHOLE = uint64_t(1) << 40;
+
+template <typename T>
+inline uint32_t count_of(const Tensor<T>& whole, uint64_t given)
+{
+    return given == WHOLE ? whole.GetSize() : uint32_t(given);
+}
+
 // `element(flow, i)` reads the sources, which are operands 1 and up, and gives a result.
 template <Overlap overlap, typename T, typename Function, typename... Operands>
 inline void fill(const Tensor<T>& dst, const Scratch& scratch, uint32_t count, Function element,
@@ -116,12 +125,13 @@ inline void map_floats(const Tensor<T>& dst, const Tensor<T>& src, const Scratch
 #define SPMD_COUNTED(Name, Template, Parameters, ...)                                                     \
     SPMD_OVERLOAD(Name, Template, (SPMD_UNWRAP Parameters, SPMD_SHARED_TMP, uint32_t count), __VA_ARGS__) \
     SPMD_OVERLOAD(Name, Template, (SPMD_UNWRAP Parameters, uint32_t count), const adv::Scratch scratch{}; __VA_ARGS__)
-#define SPMD_COUNTED_OR_WHOLE(Name, Template, Parameters, whole, ...)                                                \
-    SPMD_COUNTED(Name, Template, Parameters, __VA_ARGS__)                                                            \
-    SPMD_OVERLOAD(Name, Template, (SPMD_UNWRAP Parameters, SPMD_SHARED_TMP), const uint32_t count = whole.GetSize(); \
-                  __VA_ARGS__)                                                                                       \
-    SPMD_OVERLOAD(Name, Template, Parameters, const adv::Scratch scratch{}; const uint32_t count = whole.GetSize();  \
-                  __VA_ARGS__)
+#define SPMD_COUNTED_OR_WHOLE(Name, Template, Parameters, whole, ...)                                              \
+    SPMD_OVERLOAD(Name, Template, (SPMD_UNWRAP Parameters, SPMD_SHARED_TMP, uint64_t calCount = spmd::adv::WHOLE), \
+                  const uint32_t count = adv::count_of(whole, calCount);                                           \
+                  __VA_ARGS__)                                                                                     \
+    SPMD_OVERLOAD(Name, Template, (SPMD_UNWRAP Parameters, uint64_t calCount = spmd::adv::WHOLE),                  \
+                  const adv::Scratch scratch{};                                                                    \
+                  const uint32_t count = adv::count_of(whole, calCount); __VA_ARGS__)
 
 #define SPMD_REUSE (typename T, bool isReuseSource = false)
 #define SPMD_ONE_SOURCE (const LocalTensor<T>& dst, const LocalTensor<T>& src)
