@@ -38,8 +38,8 @@ inline void compare_repeats(Flow& flow, uint32_t first_operand, const Walk& walk
     const void* const from[] = {a, b, nullptr};
     for (uint32_t repeat = 0; repeat < walk.repeats; ++repeat) {
         LaneOrigins origins(flow);
-        load(flow, first_operand, first, walk, repeat, a, origins);
-        (load(flow, first_operand + 1, second, walk, repeat, b, origins), ...);
+        load(first_operand, first, walk, repeat, a, origins);
+        (load(first_operand + 1, second, walk, repeat, b, origins), ...);
         const uint32_t width = walk.width_of(repeat);
         element_loop<Function, uint8_t, T, Second...>(&function, truths, from, width);
         for (uint32_t byte = 0; byte * 8 < (walk.is_counted ? width : walk.lanes); ++byte) {
@@ -197,26 +197,23 @@ private:
             LaneOrigins origins[] = {LaneOrigins(flow), LaneOrigins(flow)};
             for (uint32_t i = 0; i < 2; ++i) {
                 const Source& source = sources[i];
-                if (source.kind == Source::STRIP) load(flow, 1 + i, source.strip, walk, repeat, values[i], origins[i]);
+                if (source.kind == Source::STRIP) load(1 + i, source.strip, walk, repeat, values[i], origins[i]);
             }
             const uint8_t* choices = first_choices + (reuses_bits ? 0 : repeat * walk.lanes / 8);
-            with_size(size, [&](auto zero) {
-                using Bits = decltype(zero);
-                for (uint32_t lane = 0; lane < walk.width_of(repeat); ++lane) {
-                    if (!walk.is_on(lane)) continue;
-                    flow.origin = bits_are_held ? held->origin : 0;
-                    const uint8_t byte = bits_are_held ? held->value[lane / 8] : flow.read(3, choices + lane / 8);
-                    const uint32_t chosen = ~byte >> lane % 8 & 1;
-                    const Source& source = sources[chosen];
-                    const void* from = source.kind == Source::STRIP    ? values[chosen] + lane * size
-                                       : source.kind == Source::SCALAR ? static_cast<const void*>(&source.scalar)
-                                                                       : held->value;
-                    reinterpret_cast<Bits*>(values[0])[lane] = *static_cast<const Bits*>(from);
-                    origins[0].set(lane, worst(flow.origin,
-                                               source.kind == Source::REGISTER ? held->origin : origins[chosen][lane]));
-                }
-            });
-            store(flow, 0, result, walk, repeat, values[0], origins[0]);
+            for (uint32_t lane = 0; lane < walk.width_of(repeat); ++lane) {
+                if (!walk.is_on(lane)) continue;
+                flow.origin = bits_are_held ? held->origin : 0;
+                const uint8_t byte = bits_are_held ? held->value[lane / 8] : flow.read(3, choices + lane / 8);
+                const uint32_t chosen = ~byte >> lane % 8 & 1;
+                const Source& source = sources[chosen];
+                const void* from = source.kind == Source::STRIP    ? values[chosen] + lane * size
+                                   : source.kind == Source::SCALAR ? static_cast<const void*>(&source.scalar)
+                                                                   : held->value;
+                if (from != values[0] + lane * size) __builtin_memcpy(values[0] + lane * size, from, size);
+                origins[0].set(
+                    lane, worst(flow.origin, source.kind == Source::REGISTER ? held->origin : origins[chosen][lane]));
+            }
+            store(0, result, walk, repeat, values[0], origins[0]);
         }
     }
 };

@@ -17,12 +17,26 @@ struct Elementwise {
 
     Loop loop;
     uint32_t source_count;
-    Sharing sharing;
     Walk walk;
     Strip result, sources[MAX_SOURCES];
     alignas(8) char function[32];
+    uint8_t of_scalars;
 
-    __attribute__((noinline)) void issue(bool has_mask)
+    __attribute__((noinline)) static void issue(const Walk& walk, bool has_mask, Sharing sharing, Loop loop,
+                                                const void* function, uint32_t function_bytes, const Strip& result,
+                                                const Strip* a = nullptr, const Strip* b = nullptr,
+                                                const Strip* c = nullptr)
+    {
+        Elementwise work{loop, 0, walk, result, {}, {}, 0};
+        __builtin_memcpy(work.function, function, function_bytes);
+        if (a) work.sources[work.source_count++] = *a;
+        if (b) work.sources[work.source_count++] = *b;
+        if (c) work.sources[work.source_count++] = *c;
+        work.put_on_pipe(has_mask, sharing);
+    }
+
+private:
+    void put_on_pipe(bool has_mask, Sharing sharing)
     {
         if (walk.repeats == 0) return;
         Operand operands[1 + MAX_SOURCES];
@@ -51,9 +65,6 @@ struct Elementwise {
                    1 + source_count);
     }
 
-    uint8_t of_scalars;
-
-private:
     static void run_as_one_loop(const void* closure)
     {
         const Elementwise& self = *static_cast<const Elementwise*>(closure);
@@ -72,10 +83,10 @@ private:
         for (uint32_t repeat = 0; repeat < self.walk.repeats; ++repeat) {
             LaneOrigins origins(flow);
             for (uint32_t i = 1; i <= self.source_count; ++i) {
-                load(flow, i, self.sources[i - 1], self.walk, repeat, values[i], origins);
+                load(i, self.sources[i - 1], self.walk, repeat, values[i], origins);
             }
             self.loop(self.function, values[0], from, self.walk.width_of(repeat));
-            store(flow, 0, self.result, self.walk, repeat, values[0], origins);
+            store(0, self.result, self.walk, repeat, values[0], origins);
         }
     }
 };
@@ -87,6 +98,7 @@ inline void element_loop(const void* captured, void* to, const void* const* from
     [[maybe_unused]] const auto* a = static_cast<const A*>(from[0]);
     [[maybe_unused]] const auto* b = static_cast<const B*>(from[1]);
     [[maybe_unused]] const auto* c = static_cast<const C*>(from[2]);
+#pragma clang loop interleave_count(1) unroll(disable)
     for (uint64_t i = 0; i < count; ++i) {
         if constexpr (std::is_void_v<A>) {
             static_cast<To*>(to)[i] = function();
@@ -109,10 +121,9 @@ template <Sharing sharing = Sharing::Usual, typename Function, typename To, type
 inline void map_walk(const Walk& walk, bool has_mask, const Function& function, const Strided<To>& result,
                      const Strided<From>&... sources)
 {
-    Elementwise work{element_loop<Function, To, From...>, sizeof...(From), sharing, walk, result, {sources...}, {}, 0};
-    static_assert(std::is_trivially_copyable_v<Function> && sizeof function <= sizeof work.function);
-    __builtin_memcpy(work.function, &function, sizeof function);
-    work.issue(has_mask);
+    static_assert(std::is_trivially_copyable_v<Function> && sizeof function <= sizeof Elementwise::function);
+    Elementwise::issue(walk, has_mask, sharing, element_loop<Function, To, From...>, &function, sizeof function, result,
+                       &sources...);
 }
 
 template <Sharing sharing = Sharing::Usual, typename Function, typename To, typename... From>

@@ -64,7 +64,7 @@ inline void gather(const Selection& selection, Strip dst, const Tensor<Given>& s
                 values[lane] = flow.read(2, at_offset(from, base, flow.read(1, offset), sizeof(T)));
                 origins.set(lane, flow.origin);
             });
-            store(flow, 0, dst, walk, repeat, values, origins);
+            store(0, dst, walk, repeat, values, origins);
         }
     });
 }
@@ -88,7 +88,7 @@ inline void scatter(const Selection& selection, const Tensor<Given>& dst, Strip 
         T values[lanes_of<T>];
         for (uint32_t repeat = 0; repeat < walk.repeats; ++repeat) {
             LaneOrigins origins(flow);
-            load(flow, 2, src, walk, repeat, values, origins);
+            load(2, src, walk, repeat, values, origins);
             for_each_lane<uint32_t>(places, walk, repeat, [&](uint32_t lane, const uint32_t* offset) {
                 flow.origin = origins[lane];
                 T* at = at_offset(to, base, flow.read(1, offset), sizeof(T));
@@ -212,7 +212,7 @@ __aicore__ inline void Gatherb(const LocalTensor<Given>& dst, const LocalTensor<
                 values[lane] = flow.read(2, at_offset(from, 0, offset, BLOCK_BYTES) + lane % block_lanes);
                 origins.set(lane, flow.origin);
             }
-            store(flow, 0, to, walk, repeat, values, origins);
+            store(0, to, walk, repeat, values, origins);
         }
     });
 }

@@ -56,7 +56,7 @@ inline void load_lanes(Flow& flow, const Strided<U>& src, const Walk& walk, uint
 {
     U values[lanes_of<U>];
     LaneOrigins origins(flow);
-    load(flow, 1, src, walk, repeat, values, origins);
+    load(1, src, walk, repeat, values, origins);
     for (uint32_t lane = 0; lane < lanes_of<U>; ++lane) {
         const bool is_on = lane < walk.width_of(repeat) && walk.is_on(lane);
         lanes[lane] = is_on ? Reduced<T>{T(values[lane]), lane, origins[lane], false} : nothing<type, T>();

@@ -138,12 +138,6 @@ struct LaneOrigins {
 
 inline uint8_t worst(uint8_t a, uint8_t b) { return a > b ? a : b; }
 
-template <typename Work>
-inline void with_size(uint32_t size, const Work& work)
-{
-    size == 4 ? work(uint32_t()) : size == 2 ? work(uint16_t()) : size == 1 ? work(uint8_t()) : work(uint64_t());
-}
-
 // Calls `work(lane, address)` for each lane that is on.
 template <typename T, typename Work>
 inline void for_each_lane(const Strip& strip, const Walk& walk, uint32_t repeat, const Work& work)
@@ -157,36 +151,46 @@ inline void for_each_lane(const Strip& strip, const Walk& walk, uint32_t repeat,
     }
 }
 
-// Lanes that are off keep what `values` had. `origins` gets the worse of its own and the strip's.
-__attribute__((noinline)) inline void load(Flow& flow, uint32_t operand, const Strip& strip, const Walk& walk,
-                                           uint32_t repeat, void* values, LaneOrigins& origins)
+// Copies a repeat between UB and `values`, by runs of lanes that are on and lie side by side.
+__attribute__((noinline)) inline void transfer(bool stores, uint32_t operand, const Strip& strip, const Walk& walk,
+                                               uint32_t repeat, char* values, uint8_t* origins)
 {
-    if (!CHECKED && !walk.has_gaps && strip.has_dense_repeats(walk)) {
-        __builtin_memcpy(values, strip.start + repeat * strip.repeat_pitch, walk.width_of(repeat) * strip.size);
-        return;
+    const uint32_t width = walk.width_of(repeat), size = strip.size;
+    const uint32_t side_by_side = strip.has_dense_repeats(walk) ? width : strip.block_lanes;
+    char* block = strip.start + repeat * strip.repeat_pitch;
+    for (uint32_t first = 0; first < width; first += side_by_side, block += strip.block_pitch) {
+        const uint32_t last = first + side_by_side < width ? first + side_by_side : width;
+        for (uint32_t lane = first, end; lane < last; lane = end + 1) {
+            for (end = walk.has_gaps ? lane : last; end < last && walk.is_on(end);) ++end;
+            char *at = block + (lane - first) * size, *value = values + lane * size;
+            const uint32_t bytes = (end - lane) * size;
+            if (bytes == 0) continue;
+            __builtin_memcpy(stores ? at : value, stores ? value : at, bytes);
+            if constexpr (CHECKED) {
+                uint8_t of_bytes[2 * REPEAT_BYTES] = {};
+                for (uint32_t i = 0; stores && i < bytes; ++i) of_bytes[i] = origins[lane + (i >> __builtin_ctz(size))];
+                spmd_check_touch(operand, at, bytes);
+                spmd_check_origins(operand, at, bytes, of_bytes);
+                for (uint32_t i = 0; !stores && i < bytes; ++i) {
+                    uint8_t& origin = origins[lane + (i >> __builtin_ctz(size))];
+                    origin = worst(origin, of_bytes[i]);
+                }
+            }
+        }
     }
-    with_size(strip.size, [&](auto bits) {
-        for_each_lane<decltype(bits)>(strip, walk, repeat, [&](uint32_t lane, auto* at) {
-            flow.origin = origins[lane];
-            static_cast<decltype(at)>(values)[lane] = flow.read(operand, at);
-            origins.set(lane, flow.origin);
-        });
-    });
 }
 
-__attribute__((noinline)) inline void store(Flow& flow, uint32_t operand, const Strip& strip, const Walk& walk,
-                                            uint32_t repeat, const void* values, const LaneOrigins& origins)
+// Lanes that are off keep what `values` had. `origins` gets the worse of its own and the strip's.
+inline void load(uint32_t operand, const Strip& strip, const Walk& walk, uint32_t repeat, void* values,
+                 LaneOrigins& origins)
 {
-    if (!CHECKED && !walk.has_gaps && strip.has_dense_repeats(walk)) {
-        __builtin_memcpy(strip.start + repeat * strip.repeat_pitch, values, walk.width_of(repeat) * strip.size);
-        return;
-    }
-    with_size(strip.size, [&](auto bits) {
-        for_each_lane<decltype(bits)>(strip, walk, repeat, [&](uint32_t lane, auto* at) {
-            flow.origin = origins[lane];
-            flow.write(operand, at, static_cast<const decltype(bits)*>(values)[lane]);
-        });
-    });
+    transfer(false, operand, strip, walk, repeat, static_cast<char*>(values), origins.of);
+}
+
+inline void store(uint32_t operand, const Strip& strip, const Walk& walk, uint32_t repeat, void* values,
+                  LaneOrigins& origins)
+{
+    transfer(true, operand, strip, walk, repeat, static_cast<char*>(values), origins.of);
 }
 
 inline uint64_t ub_offset(const void* at) { return uintptr_t(at) - uintptr_t(spmd_ub); }
