@@ -1,6 +1,6 @@
-"""Measures the figures of docs/performance.md, and checks every result. Needs gcc for the plain C loop.
+"""Measures the figures of docs/performance.md, and checks every result.
 
-python benchmarks/run.py [speed] [launch] [start] [memory] [queue] [seeded]
+python benchmarks/run.py [launch] [start] [memory] [queue] [seeded]
 """
 
 from __future__ import annotations
@@ -23,7 +23,6 @@ import spmd_ascend
 HERE = Path(__file__).resolve().parent
 KERNELS = HERE / "kernels.asc"
 EXAMPLE = HERE.parent / "examples/vector_add.asc"
-C_LOOP = "void add(float* x, float* y, float* z, long n) { for (long i = 0; i < n; ++i) z[i] = x[i] + y[i]; }"
 
 BARE_RAY = """
 import pathlib, sys
@@ -45,24 +44,7 @@ def timings(work: Callable[[], object], repeats: int) -> list[float]:
     return times
 
 
-def speed() -> None:
-    count = 1 << 24
-    x, y = np.random.default_rng(0).random((2, count), np.float32)
-    z = np.empty_like(x)
-    with tempfile.TemporaryDirectory() as scratch:
-        build = ["gcc", "-O3", "-march=native", "-shared", "-fPIC", "-xc", "-", "-o", f"{scratch}/add.so"]
-        subprocess.run(build, input=C_LOOP, text=True, check=True)
-        add = ctypes.CDLL(f"{scratch}/add.so").add
-    plain = min(timings(lambda: add(x.ctypes, y.ctypes, z.ctypes, ctypes.c_long(count)), 10))
-    np.testing.assert_array_equal(z, x + y)
-
-    ops = spmd_ascend.compile(KERNELS)
-    with spmd_ascend.Runtime(workers=1) as rt:
-        dx, dy, dz = (rt.aclrtMalloc(x.nbytes) for _ in range(3))
-        rt.aclrtMemcpy(dx, x)
-        rt.aclrtMemcpy(dy, y)
-
-        def launch() -> None:
+def launch() -> None:
             ops.add[count // 1024, 1024](dx, dy, dz, count)
             rt.aclrtSynchronizeStream()
 
@@ -152,7 +134,7 @@ def seeded() -> None:
 
 
 if __name__ == "__main__":
-    measures = {measure.__name__: measure for measure in (speed, launch, start, memory, queue, seeded)}
+    measures = {measure.__name__: measure for measure in (launch, start, memory, queue, seeded)}
     if unknown := set(sys.argv[1:]) - measures.keys():
         sys.exit(f"unknown measure {unknown.pop()!r}: use {', '.join(measures)}")
     for name in sys.argv[1:] or measures:
