@@ -28,7 +28,9 @@ PEERS = {name: name for name in NAMES} | {"shuffle": "tree", "tiled": "c", "regi
 def peers(names: Sequence[str], count: int, *under: str) -> dict[str, float]:
     command = [*under, sys.executable, str(HERE / "peers.py"), str(count), *names]
     environment = os.environ | {"POCL_MAX_PTHREAD_COUNT": "1"}
-    times: dict[str, float] = json.loads(subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout)
+    times: dict[str, float] = json.loads(
+        subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout
+    )
     return times
 
 
@@ -71,7 +73,9 @@ def main(names: Sequence[str]) -> None:
     with spmd_ascend.Runtime(workers=1) as rt:
         small, before = {name: emulated(rt, name, SMALL_COUNT, 7) for name in names}, _private_bytes()
         run, after = {name: emulated(rt, name, COUNT, 7) for name in names}, _private_bytes()
-    print("| kernel | ns an element | against its peer | 16M against 1.6M | `check` against `run` | Oclgrind against `check` |")
+    print(
+        "| kernel | ns an element | against its peer | 16M against 1.6M | `check` against `run` | Oclgrind against `check` |"
+    )
     print("|---|---|---|---|---|---|")
     with spmd_ascend.Runtime(workers=1, check=True) as rt:
         for name in names:

@@ -33,6 +33,7 @@ from spmd_ascend.compiler import (
     scalar_twins,
     store_marks,
     switch_points,
+    ub_layout,
 )
 from spmd_ascend.compiler.call_rules import Space
 from spmd_ascend.compiler.errors import CompileError
@@ -211,6 +212,8 @@ class _Lowering:
             self._add_vector_entry(module, root, root in threads) for root in dict.fromkeys(threads + self._vfs)
         ]
         places.instrument(module, [root for root in threads if self._lockstep[root]], unit.is_left_alone)
+        if not any(self._lockstep.values()):
+            places.drop_atomic_turns(module, exported)
         return self._finish(module, "vector", exported)
 
     def _add_vector_entry(self, module: ir.Module, root: str, has_threads: bool) -> str:
@@ -272,6 +275,7 @@ class _Lowering:
             return ""
         exported.append(f"@spmd_enter_{name}_{self._unit.index}")
         entries.add_enter_hook(module, exported[-1])
+        ub_layout.mark_offsets_constant(module)
         module.internalize(symbol for symbol in module.reachable(exported) if symbol not in exported)
         request = self._request
         text = profile_hooks.text(module, exported) if request.profiled else module.text(exported, request.debug)

@@ -63,6 +63,13 @@ def instrument(module: ir.Module, roots: list[str], is_exempt: Callable[[str], b
             _keep_place(function, calls(parking))
 
 
+def drop_atomic_turns(module: ir.Module, roots: list[str]) -> None:
+    """Where no thread is a fiber they do nothing, but the optimiser must take each for a change of all memory."""
+    for function in module.definitions(module.reachable(roots)):
+        if "@spmd_atomic_turn" in module.references(function.name):
+            function.expand(lambda each: [] if ir.callee(each) == "@spmd_atomic_turn" else [each])
+
+
 def _is_indirect(instruction: str) -> bool:
     return (ir.callee(instruction) or "").startswith("%")
 

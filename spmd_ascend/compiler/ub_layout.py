@@ -135,7 +135,7 @@ class UbLayout:
             return
         names = {name: function.temporary("ub") for name in used}
         line = function.any_line()
-        hoisted = [f"{names[name]} = call ptr @spmd_ub_variable(i32 {index}){line}" for name, index in used.items()]
+        hoisted = [f"{names[name]} = call ptr @spmd_ub_variable(i64 {index}){line}" for name, index in used.items()]
 
         def hoist(match: re.Match[str]) -> str:
             """A constant expression on a variable's address is constant no longer."""
@@ -148,7 +148,7 @@ class UbLayout:
 
         def place(instruction: str) -> list[str]:
             if (name := ir.result(instruction)) in own:
-                return [f"{name} = call ptr @spmd_ub_variable(i32 {own[name]}){line}"]
+                return [f"{name} = call ptr @spmd_ub_variable(i64 {own[name]}){line}"]
             instruction, changes = ir.replace_globals(instruction, names), 1
             while changes:
                 instruction, changes = _EXPRESSION.subn(hoist, instruction)
@@ -156,3 +156,11 @@ class UbLayout:
 
         function.expand(place)
         function.at_entry(*hoisted)
+
+
+def mark_offsets_constant(module: ir.Module) -> None:
+    """Or after each store, a loop would have to look again where its arrays are."""
+    mark = f", !invariant.load {module.add_metadata('!{}')}"
+    module.functions["@spmd_ub_variable"].expand(
+        lambda each: [each + mark * each.partition(" = ")[2].startswith("load i32")]
+    )

@@ -28,18 +28,21 @@ inline T atomic_update(T* address, Update update, uint32_t code, T operand, Acce
 {
     if (uintptr_t(address) % sizeof(T) != 0) spmd_fault("misaligned-atomic", uintptr_t(address) % sizeof(T), sizeof(T));
     auto* word = reinterpret_cast<BitsOf<T>*>(address);
-    BitsOf<T> old = __atomic_load_n(word, __ATOMIC_SEQ_CST), wanted;
-    do {
-        wanted = bits_as<BitsOf<T>>(T(update(bits_as<T>(old))));
-        if (!in_gm(address)) {
-            *word = wanted;  // one core's UB, where threads never switch within this function
-            break;
-        }
-    } while (wanted != old &&
-             !__atomic_compare_exchange_n(word, &old, wanted, true, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST));
+    BitsOf<T> old, wanted;
+    if (in_gm(address)) {
+        old = __atomic_load_n(word, __ATOMIC_SEQ_CST);
+        do {
+            wanted = bits_as<BitsOf<T>>(T(update(bits_as<T>(old))));
+        } while (wanted != old &&
+                 !__atomic_compare_exchange_n(word, &old, wanted, true, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST));
+    } else {
+        // One core's UB, where threads never switch within this function.
+        old = *word;
+        *word = wanted = bits_as<BitsOf<T>>(T(update(bits_as<T>(old))));
+    }
     if (on_cluster && in_gm(address))
         spmd_atomic_done(address, sizeof(T), code, bits_as<uint64_t>(operand), wanted != old);
-    spmd_changed |= wanted != old;
+    if (wanted != old) spmd_changed = true;
     check_access(address, access, flags | UNCACHED | (wanted == old ? UNCHANGED : 0u));
     return bits_as<T>(CLUSTER && in_gm(address) ? BitsOf<T>(spmd_atomic_result(old)) : old);
 }

@@ -36,7 +36,6 @@ extern "C" {
 inline dim3 spmd_threadIdx, spmd_blockDim, spmd_blockIdx, spmd_gridDim;
 inline int64_t spmd_block_idx, spmd_block_num;
 inline uint64_t spmd_control;
-inline bool spmd_has_lanes;  // false while threads run as loops
 inline char* spmd_ub;
 inline const uint32_t* spmd_static_offsets;
 }
@@ -50,7 +49,6 @@ SPMD_HOOK void spmd_enter(const spmd::Position* position) noexcept
     spmd_block_idx = position->block_index;
     spmd_block_num = position->block_count;
     spmd_control = position->control;
-    spmd_has_lanes = true;
     spmd_ub = position->ub;
     spmd_static_offsets = position->static_offsets;
 }

@@ -7,7 +7,7 @@
 SPMD_HOOK void spmd_thread_loop(spmd::Work thread, const void* arguments) noexcept
 {
     const dim3 threads = spmd_blockDim;
-    spmd_has_lanes = false;
+
     for (unsigned z = 0; z < threads.z; ++z) {
         for (unsigned y = 0; y < threads.y; ++y) {
             for (unsigned x = 0; x < threads.x; ++x) {
@@ -26,7 +26,7 @@ SPMD_HOOK void spmd_assert(const char* text, const char*, unsigned, const char*)
     spmd_assert_fail(text, spmd::thread_id());
 }
 
-SPMD_HOOK char* spmd_ub_variable(uint32_t index) noexcept { return spmd_ub + spmd_static_offsets[index]; }
+SPMD_HOOK char* spmd_ub_variable(uint64_t index) noexcept { return spmd_ub + spmd_static_offsets[index]; }
 
 // A scalar load reads from what this returns; `spare` has room for the value.
 SPMD_HOOK const void* spmd_scalar_source(const void* address, void* spare, size_t bytes) noexcept

@@ -17,7 +17,7 @@ inline T* simt_atomic_address(T* address)
 {
     static_assert(takes, "the manual does not list this type for this atomic");
     const KeptOrigin kept;
-    if (spmd_has_lanes) spmd_atomic_turn();
+    spmd_atomic_turn();
     if constexpr (CHECKED) spmd_atomic_thread = thread_id();
     if (!in_gm(address)) {
         if (uintptr_t(address) - uintptr_t(spmd_ub) >= SPMD_UB_BYTES) {

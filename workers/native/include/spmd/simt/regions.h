@@ -75,7 +75,6 @@ SPMD_HOOK spmd::Regions* spmd_regions_start(bool together) noexcept
 {
     auto& regions = *static_cast<spmd::Regions*>(spmd_thread_array(0, sizeof(spmd::Regions)));
     regions.count = spmd::thread_count();
-    spmd_has_lanes = false;
     if (together) return &regions;
     __builtin_memset(regions.states, 0, regions.count);
     __builtin_memset(regions.states + regions.count, regions.ENDED, -regions.count % spmd::WARP_SIZE);
