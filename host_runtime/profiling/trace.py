@@ -24,6 +24,7 @@ from host_runtime.streams import Stream
 Track = tuple[int, int]
 Slice = tuple[Track, int, int]
 
+_TOOLS_OWN = ("exit", "--timeout")
 _OPENS = {EventKind.TRACE_START: EventKind.TRACE_STOP, EventKind.PROF_START: EventKind.PROF_STOP}
 _CATEGORIES = {EventKind.WORK: "instruction", EventKind.SET: "set", EventKind.WAIT: "wait", EventKind.VF: "vf"}
 
@@ -170,7 +171,7 @@ def write(timeline: Timeline, file: Path) -> None:
     """A task that never ran is left out."""
     trace = _Trace()
     for span in timeline.spans:
-        if span.start < span.end:
+        if span.start < span.end and span.call.name not in _TOOLS_OWN:
             _add_span(trace, span)
     for span in timeline.spans:
         if span.launch and span.report:

@@ -1,8 +1,9 @@
 """Estimates the registers and the stack that a SIMT thread needs. The vendor's compiler alone knows the real figures.
 
 The thread's code is optimised as one function, with no vector instructions. The estimate is the most 32-bit words that
-are live at any point in it. Predicates are left out, and so are values that are the same in all threads and can be
-worked out again from the arguments. Variables that the optimiser has left in memory are on the stack.
+are live at any point in it. Predicates and the addresses of static arrays are left out. So is a value that can be
+worked out from the arguments where it is needed, unless a loop needs it. Variables that the optimiser has left in
+memory are on the stack.
 """
 
 from __future__ import annotations
@@ -29,8 +30,9 @@ _ALWAYS_TAKEN = 2
 
 # A call of the maths library stands for code with registers of its own. The manual's loop around sincosf takes 48.
 _TRIGONOMETRY = re.compile(r"@(llvm\.)?(sin|cos|tan|sincos)(f|\.\w+)?$")
-_TRIGONOMETRY_REGISTERS = 40
+_TRIGONOMETRY_REGISTERS = 38
 
+_LAYOUT = ["@spmd_ub", "@spmd_static_offsets"]
 _TYPE = re.compile(r"<\d+ x \w+>|\{[^}]*\}|\b(?:i\d+|half|bfloat|float|double|ptr|void)\b(?![.\w])")
 _BYTES = {"half": 2, "bfloat": 2, "float": 4, "double": 8, "ptr": 8, "void": 0}
 
@@ -64,9 +66,11 @@ class _Optimised:
 
     def needs(self, unit: Unit, root: str, name: str) -> ThreadNeeds:
         functions = self._module.definitions(self._module.reachable([name]))
-        registers, at = max((each for one in functions for each in self._pressures(one)), key=lambda each: each[0])
+        pressures = [each for function in functions for each in self._pressures(function)]
+        registers = max(words for words, _ in pressures)
+        lines = (self._users_line(unit, at) for words, at in pressures if words == registers)
         bound, reason = declaration_rules.thread_bound(unit.tags[root])
-        peak = self._users_line(unit, at) or unit.location(root)
+        peak = next(filter(None, lines), unit.location(root))
         return ThreadNeeds(bound, reason, registers + _ALWAYS_TAKEN, peak, sum(map(self._stack_bytes, functions)))
 
     def _users_line(self, unit: Unit, instruction: str) -> Location | None:
@@ -122,18 +126,21 @@ class _Optimised:
 
     def _weights(self, function: ir.Function) -> dict[str, int]:
         known = pointers.Pointers(function)
-        uniform = {ir.value_of(each) for each in function.parameters if "%spmd.arguments" in each}
-        tables = set(uniform)
-        weights = {ir.value_of(each): 2 for each in function.parameters if ir.value_of(each) not in uniform}
+        in_loops = {name for block in _looping(function) for each in block.instructions for name in ir.locals_in(each)}
+        weights = {name: 2 for name in map(ir.value_of, function.parameters) if name != entries.ARGUMENTS}
+        constant, uniform = set[str](), {entries.ARGUMENTS}
         for name, instruction in known.definitions.items():
-            operands = [each for each in ir.locals_in(ir.operation(instruction)) if each not in self._structs]
-            is_uniform = uniform.issuperset(operands) and ir.opcode(instruction) not in ("phi", "call", "tail")
+            operands = {each for each in ir.locals_in(ir.operation(instruction)) if each not in self._structs}
+            is_constant, is_uniform = operands <= constant, operands <= uniform
             if access := ir.access(instruction):
                 base = known.base(access.address)
-                is_uniform &= base in tables or (base.startswith("@") and base != "@spmd_threadIdx")
-                tables.update([name] * (base == "@spmd_static_offsets"))
+                is_constant &= base in _LAYOUT or ir.globals_in(known.definitions.get(base, "")) == _LAYOUT[1:]
+                is_uniform &= is_constant or base == entries.ARGUMENTS or (base[0] == "@" and base != "@spmd_threadIdx")
+            elif ir.opcode(instruction) == "phi" or ir.callee(instruction):
+                is_constant = is_uniform = False
+            constant.update([name] * is_constant)
             uniform.update([name] * is_uniform)
-            weights[name] = 0 if is_uniform else self._words(instruction)
+            weights[name] = 0 if is_constant or (is_uniform and name not in in_loops) else self._words(instruction)
         return {name: words for name, words in weights.items() if words}
 
     def _pressures(self, function: ir.Function) -> Iterator[tuple[int, str]]:
@@ -165,3 +172,13 @@ class _Optimised:
             for live, instruction in backwards(block):
                 inside = _TRIGONOMETRY_REGISTERS if _TRIGONOMETRY.match(ir.callee(instruction) or "") else 0
                 yield sum(weights[each] for each in live) + inside, instruction
+
+
+def _looping(function: ir.Function) -> list[ir.Block]:
+    """The blocks of its loops, and those between two loops."""
+    blocks, before = function.blocks, 0
+    while len(blocks) != before:
+        before, labels = len(blocks), {block.label for block in blocks}
+        targets = {label for block in blocks for label in block.successors()}
+        blocks = [each for each in blocks if each.label in targets and not labels.isdisjoint(each.successors())]
+    return blocks

@@ -119,10 +119,10 @@ extern "C" {
 void spmd_profile_issue(Pipe pipe, Work work, const void* closure, size_t bytes, const Operand* operands,
                         size_t count) noexcept
 {
+    if (count == 0) return spmd_issue(pipe, work, closure, bytes, operands, count);
     const void* frame = __builtin_frame_address(0);
     Block& block = current().block();
     Lanes lanes = std::exchange(block.next, {});
-    if (count == 0) return issue_vf(frame, work, [&] { spmd_issue(pipe, work, closure, bytes, operands, count); });
     if (pipe == Pipe::V && lanes.repeats == 0 && !operands[0].has_flow) lanes = lanes_of_rows(operands, count);
     const Use use = pipe == Pipe::MTE2 ? Use::CopyIn : pipe == Pipe::MTE3 ? Use::CopyOut : Use::Vector;
     auto* both = static_cast<Running*>(__builtin_alloca_with_align(sizeof(Running) + bytes, 8 * alignof(Running)));
@@ -130,6 +130,11 @@ void spmd_profile_issue(Pipe pipe, Work work, const void* closure, size_t bytes,
     std::copy_n(operands, count, both->operands);
     std::memcpy(static_cast<void*>(both + 1), closure, bytes);
     spmd_issue(pipe, run_instruction, both, sizeof(Running) + bytes, operands, count);
+}
+
+void spmd_profile_issue_simd(Work work, const void* arguments, size_t bytes) noexcept
+{
+    issue_vf(__builtin_frame_address(0), work, [&] { spmd_issue(Pipe::V, work, arguments, bytes, nullptr, 0); });
 }
 
 void spmd_profile_issue_simt(Work work, const void* closure, size_t bytes, const dim3* threads, uint32_t bound,
@@ -157,9 +162,9 @@ void spmd_profile_touch(uint32_t operand, const void* start, uint64_t bytes) noe
 }
 
 // A view of all of UB is only a way to address it.
-void spmd_profile_buffer(const char* start, uint64_t bytes, BufferKind) noexcept
+void spmd_profile_buffer(const void* start, uint64_t bytes, BufferKind) noexcept
 {
-    const uint64_t end = start - running.core->position.ub + bytes;
+    const uint64_t end = static_cast<const char*>(start) - running.core->position.ub + bytes;
     if (end <= running.launch->spec.usable_end) current().buffers_end = std::max(current().buffers_end, end);
 }
 
@@ -171,5 +176,11 @@ uint8_t* spmd_profile_ub_origins() noexcept
     return origins.data();
 }
 }
+
+SPMD_STANDS_FOR(, issue);
+SPMD_STANDS_FOR(, issue_simt);
+SPMD_STANDS_FOR(check_, touch);
+SPMD_STANDS_FOR(check_, buffer);
+SPMD_STANDS_FOR(check_, ub_origins);
 
 }  // namespace spmd::profile

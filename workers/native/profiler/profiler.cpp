@@ -28,13 +28,16 @@ void Profiler::end(const Core& core)
     const LaunchSpec& launch = running.launch->spec;
     const uint64_t end = std::max(block.began + 1, *std::max_element(std::begin(block.clock), std::end(block.clock)));
     if (launch.per_thread) add(block, {EventKind::Vf, Pipe::V, 0, 0, block.began, end, uintptr_t(launch.entry), {}});
+    // A block that ran beside another of its core is moved behind that one.
+    LogicalCore& own = cores[block.index % spec.cores];
+    const uint64_t delay = own.free_at - block.began;
+    own.free_at = end + delay;
     if (block.index < spec.traced_blocks) {
+        delays[block.index] = delay;
         events.push_back({EventKind::Block, Pipe::S, block.index, 0, block.began, end, 0, {}});
     } else {
         ++left_out;
     }
-    LogicalCore& own = cores[block.index % spec.cores];
-    own.free_at = std::max(own.free_at, end);
     for (int pipe = 0; pipe < Pipes::COUNT; ++pipe) own.busy[pipe] += block.busy[pipe];
 }
 
@@ -101,9 +104,11 @@ std::string Profiler::report(uintptr_t library_base)
     out.array(events.size());
     for (const Event& event : events) {
         out.array(10).integer(int(event.kind)).integer(int(event.pipe)).integer(event.block).integer(event.site);
-        out.integer(event.start).integer(event.end);
+        out.integer(event.start + delays[event.block]).integer(event.end + delays[event.block]);
         out.integer(event.value - (event.kind == EventKind::Vf ? library_base : 0));
-        out.integer(event.after.time).integer(event.after.block).integer(int(event.after.pipe));
+        out.integer(event.after.time + delays[event.after.block])
+            .integer(event.after.block)
+            .integer(int(event.after.pipe));
     }
     return std::move(out.packed);
 }

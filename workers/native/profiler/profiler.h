@@ -13,6 +13,10 @@
 #include "dcache.h"
 #include "spmd/profile.h"
 
+// Calls are redirected by name, so nothing else would notice a parameter that only one of the two has.
+#define SPMD_STANDS_FOR(prefix, name) \
+    static_assert(std::is_same_v<decltype(spmd_profile_##name), decltype(spmd_##prefix##name)>)
+
 namespace spmd {
 class Core;
 }
@@ -156,6 +160,7 @@ private:
     std::vector<LogicalCore> cores;
     std::unordered_map<const Core*, Block> blocks;
     std::vector<Event> events;
+    std::map<uint32_t, uint64_t> delays;  // of the events of each block
     uint64_t pipe_events = 0, left_out = 0;
     std::unordered_map<uint64_t, uint64_t> sector_updates;
     uint64_t most_updates = 0, most_updated_at = 0;

@@ -7,14 +7,14 @@ namespace spmd::profile {
 
 extern "C" {
 
-void spmd_profile_register(const char* address, uint32_t bytes, uint8_t*, const uint8_t* mask,
-                           uint32_t element) noexcept
+void spmd_profile_register(const void* address, uint32_t bytes, uint8_t*, const uint8_t* mask, uint32_t element,
+                           Via) noexcept
 {
     Profiler& profiler = current();
     if (profiler.indexed) {
         ++profiler.indexed->lanes;
         (mask ? profiler.indexed->bytes_written : profiler.indexed->bytes_read) += bytes;
-        const uint64_t offset = address - running.core->position.ub;
+        const uint64_t offset = static_cast<const char*>(address) - running.core->position.ub;
         for (uint64_t word = offset / WORD_BYTES; word * WORD_BYTES < offset + bytes; ++word) {
             profiler.indexed_words.push_back(word);
         }
@@ -58,5 +58,7 @@ void spmd_profile_end_indexed(uint32_t lanes) noexcept
     profiler.block().work(Pipe::V, std::max(passes, 1u));
 }
 }
+
+SPMD_STANDS_FOR(check_, register);
 
 }  // namespace spmd::profile

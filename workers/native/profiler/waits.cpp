@@ -153,12 +153,12 @@ void spmd_profile_auto_sync(const Operand* access, bool synchronises) noexcept
     hold_scalar(FRAME, last);
 }
 
-void spmd_profile_sync_all(int64_t blocks) noexcept
+void spmd_profile_sync_all(int64_t blocks, Pipe trigger, Pipe waiter) noexcept
 {
-    drain(FRAME);
-    arrive(FRAME, Pipe::S, Core::SYNC_ALL_FLAG);
-    spmd_sync_all(blocks);
-    depart(FRAME, Pipe::S, Core::SYNC_ALL_FLAG);
+    if (trigger == Pipe::S) drain(FRAME);
+    arrive(FRAME, trigger, Core::SYNC_ALL_FLAG);
+    spmd_sync_all(blocks, trigger, waiter);
+    depart(FRAME, waiter, Core::SYNC_ALL_FLAG);
 }
 
 void spmd_profile_cross_core_set(Pipe pipe, uint32_t id) noexcept
@@ -192,5 +192,18 @@ void spmd_profile_stamp(EventKind kind, Pipe pipe, uint32_t id) noexcept
 }
 
 #undef FRAME
+
+SPMD_STANDS_FOR(, set_flag);
+SPMD_STANDS_FOR(, wait_flag);
+SPMD_STANDS_FOR(, mark);
+SPMD_STANDS_FOR(, wait_mark);
+SPMD_STANDS_FOR(, drain_pipes);
+SPMD_STANDS_FOR(, lock);
+SPMD_STANDS_FOR(, unlock);
+SPMD_STANDS_FOR(, auto_sync);
+SPMD_STANDS_FOR(, sync_all);
+SPMD_STANDS_FOR(, cross_core_set);
+SPMD_STANDS_FOR(, cross_core_wait);
+SPMD_STANDS_FOR(, ib_exchange);
 
 }  // namespace spmd::profile

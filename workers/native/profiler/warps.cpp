@@ -203,8 +203,10 @@ void spmd_profile_atomic_turn() noexcept
 }
 
 // What the emulator's own code does on the program's behalf.
-uint8_t spmd_profile_access(uint64_t address, const void*, uint64_t bytes, uint32_t flags, uint32_t, uint8_t) noexcept
+uint8_t spmd_profile_access(const void* pointer, const void*, uint64_t bytes, uint32_t flags, uint32_t,
+                            uint8_t) noexcept
 {
+    const uint64_t address = uintptr_t(pointer);
     if (!is_shared(address)) return 0;
     const void* frame = __builtin_frame_address(0);
     const Access access = Access(flags & 0xFF);
@@ -216,5 +218,8 @@ uint8_t spmd_profile_access(uint64_t address, const void*, uint64_t bytes, uint3
     return 0;
 }
 }
+
+SPMD_STANDS_FOR(, atomic_turn);
+SPMD_STANDS_FOR(check_, access);
 
 }  // namespace spmd::profile

@@ -27,6 +27,9 @@ struct Repeats {
 extern "C" {
 __attribute__((nomerge)) void spmd_profile_stamp(spmd::EventKind kind, spmd::Pipe pipe, uint32_t id) noexcept;
 
+// Other instructions with no operands are the emulator's own, and are not counted.
+__attribute__((nomerge)) void spmd_profile_issue_simd(spmd::Work work, const void* arguments, size_t bytes) noexcept;
+
 // About the instruction that is issued next.
 void spmd_profile_repeats(const spmd::Repeats& repeats) noexcept;
 

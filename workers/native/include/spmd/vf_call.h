@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "spmd/builtins.h"
+#include "spmd/profile.h"
 
 extern "C" {
 inline dim3 spmd_vf_threads;
@@ -46,6 +47,7 @@ __aicore__ inline auto asc_vf_call(Args&&... args) -> std::enable_if_t<sizeof...
 SPMD_HOOK void spmd_issue_simd_vf(spmd::Work work, const void* arguments, size_t bytes) noexcept
 {
     spmd::send_mask_to_vfs();
+    if constexpr (spmd::PROFILED) return spmd_profile_issue_simd(work, arguments, bytes);
     spmd_issue(spmd::Pipe::V, work, arguments, bytes, nullptr, 0);
 }
 
