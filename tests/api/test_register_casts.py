@@ -76,6 +76,8 @@ CASTS = {
     f"{trait(*rest)} Cast<{target}, {source}, trait>(AS({target}, d), AS({source}, a), m)": (source, target, *rest)
     for source, target, *rest in casts()
 }
+CASTS["Cast<float, half, layoutZMrgZ>(AS(float, d), AS(half, a), m)"] = "half", "float", "RINT", 0, False
+CASTS["Cast<half, float, LayoutZMrgZRndRSatNS>(AS(half, d), AS(float, a), m)"] = "float", "half", "RINT", 0, False
 TO_PAIR = trait("FLOOR", 0, True) + "Cast<T, float, trait>(d, AS(float, b.reg[0]), m)"
 FROM_PAIR = trait("RINT", 0, True) + "Cast<int32_t, T, trait>(AS(int32_t, d.reg[0]), a, m); d.reg[1] = d.reg[0]"
 PAIR = "int64_t, RegTraitNumTwo"

@@ -33,6 +33,20 @@ inline To wrapped_integer(float value)
     return size < 0x1p87f ? To(uint64_t(int64_t(value * 0x1p-32f)) << 32) : 0;
 }
 
+// The same, or with saturation, for types that int32_t holds: with no branch or 64-bit step, so that it vectorises.
+template <typename To, Round mode>
+inline To narrow_integer(float value, bool saturates)
+{
+    const float whole = round_to_whole<mode>(value);
+    const float low = whole - 0x1p32f * __builtin_elementwise_roundeven(whole * 0x1p-32f);
+    const To wrapped = To(int32_t(low < 0x1p31f ? low : -0x1p31f));
+    const bool clamps = saturates | (__builtin_fabsf(whole) == __builtin_inff());
+    const To result = clamps & (whole >= float(most_of<To>))    ? most_of<To>
+                      : clamps & (whole <= float(least_of<To>)) ? least_of<To>
+                                                                : wrapped;
+    return whole == whole ? result : 0;
+}
+
 template <typename To, Round mode, typename From>
 inline uint8_t to_nibble(From source, bool saturates)
 {
@@ -81,6 +95,11 @@ inline To vector_cast(From source, bool saturates)
         return {uint8_t(size == 0x7F80 ? 0xFE : size >> 7)};
     } else if constexpr (std::is_same_v<From, fp8_e8m0_t>) {
         return bits_as<To>(uint16_t(source.spmd_bits << 7 | (source.spmd_bits % 0xFF == 0 ? 0x40 : 0)));
+    } else if constexpr (is_one_of<To, int8_t, uint8_t, int16_t, uint16_t, int32_t> && is_float<From>) {
+        return narrow_integer<To, mode>(source, saturates);
+    } else if constexpr (is_float<To> && std::is_integral_v<From> && (sizeof(From) <= 2 || is_one_of<To, float>) &&
+                         mode == Round::Even) {
+        return convert<To>(float(source), saturates);  // only one of the two steps can round
     } else if constexpr (std::is_integral_v<To> && is_float<From>) {
         return saturates ? convert<To, mode>(source, true) : wrapped_integer<To, mode>(source);
     } else {

@@ -42,7 +42,6 @@ SPMD_RENAMED(DataCopyUnAlign, StoreUnAlign, std::is_pointer_v<std::decay_t<First
 SPMD_RENAMED(DataCopyUnAlignPre, LoadUnAlignPre, true)
 SPMD_RENAMED(DataCopyUnAlignPost, StoreUnAlignPost, true)
 SPMD_RENAMED(DataCopyGatherB, GatherB, true)
-SPMD_RENAMED(CompareScalar, Compares, true)
 SPMD_RENAMED(Mula, MulAddDst, true)
 SPMD_RENAMED(FusedMulDstAdd, MulDstAdd, true)
 SPMD_RENAMED(FusedAbsSub, AbsSub, true)
@@ -62,6 +61,12 @@ SPMD_RENAMED(MaskSel, Select, true)
 SPMD_RENAMED(MaskInterleave, Interleave, true)
 SPMD_RENAMED(MaskDeInterleave, DeInterleave, true)
 #undef SPMD_RENAMED
+
+template <typename T = DefaultType, CMPMODE mode = CMPMODE::EQ, typename U, typename S>
+__simd_callee__ inline void CompareScalar(MaskReg& to, const U& a, S scalar, const MaskReg& mask)
+{
+    Reg::Compares<T, mode>(to, a, scalar, mask);
+}
 
 template <HighLowPart part = HighLowPart::LOWEST>
 __simd_callee__ inline void MaskPack(MaskReg& to, const MaskReg& from)
@@ -123,6 +128,14 @@ SPMD_SPELL(ReduceMinWithDataBlock, (Reg::ReduceDataBlock<ReduceType::MIN, T, mod
 #undef SPMD_SPELL
 
 }  // namespace AscendC::Reg
+
+namespace AscendC {
+
+// The manual has no page for these traits, but the vendor's examples use them. Their names spell their values.
+inline constexpr Reg::CastTrait layoutZMrgZ = {Reg::RegLayout::ZERO, Reg::SatMode::UNKNOWN, Reg::MaskMergeMode::ZEROING, RoundMode::UNKNOWN};
+inline constexpr Reg::CastTrait LayoutZMrgZRndRSatNS = {Reg::RegLayout::ZERO, Reg::SatMode::NO_SAT, Reg::MaskMergeMode::ZEROING, RoundMode::CAST_RINT};
+
+}  // namespace AscendC
 
 namespace AscendC::MicroAPI {
 using namespace Reg;

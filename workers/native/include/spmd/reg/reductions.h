@@ -75,6 +75,7 @@ inline void reduce(To& to, const From& from, const MaskReg& mask)
         return choose(flag_of<From::LANES>(mask, i), lane, computed(neutral<type, T>()));
     }));
     Lanes<WordOf<To>, To::LANES> result = {};
+    // The rule changes nothing, but an extreme of half saturates as any other result does.
     for (uint32_t i = 0; i < results; ++i) {
         result.set(i, computed(rule::on_vector_unit<rule::Exchange>(T(), value_of<T>(folded[i])), folded[i]));
     }
