@@ -127,12 +127,12 @@ constexpr uint32_t WIDE_NUMBERS = NUMBERS & ~INT8;
 namespace AscendC::Reg {
 
 // After the types come the operands of the rule.
-#define SPMD_BODY(Rule, merges, R, types, ...)          \
-    {                                                   \
-        using namespace spmd::reg;                      \
-        require_type<T, R, types>();                    \
-        if constexpr (!merges) require_zeroing<mode>(); \
-        apply<spmd::Rule, mode>(to, mask, __VA_ARGS__); \
+#define SPMD_BODY(Rule, merges, R, types, ...)             \
+    {                                                      \
+        namespace r = spmd::reg;                           \
+        r::require_type<T, R, types>();                    \
+        if constexpr (!merges) r::require_zeroing<mode>(); \
+        r::apply<spmd::Rule, mode>(to, mask, __VA_ARGS__); \
     }
 
 #define SPMD_UNARY(Name, types)                                                                  \
@@ -149,29 +149,29 @@ namespace AscendC::Reg {
 #define SPMD_WITH_SCALAR(Name, Rule, types, ...)                                                             \
     template <typename T = DefaultType, typename U, MaskMergeMode mode = MaskMergeMode::ZEROING, typename S> \
     __simd_callee__ inline void Name(S& to, const S& a, U scalar, const MaskReg& mask)                       \
-        SPMD_BODY(rule::Rule, false, S, types, a, Scalar<ElementOf<S>>(scalar) __VA_OPT__(, ) __VA_ARGS__)
+        SPMD_BODY(rule::Rule, false, S, types, a, r::Scalar<r::ElementOf<S>>(scalar) __VA_OPT__(, ) __VA_ARGS__)
 
-SPMD_UNARY(Abs, SIGNED | FLOATS)
-SPMD_UNARY(Neg, SIGNED | FLOATS)
-SPMD_UNARY(Relu, I32 | I64 | FLOATS)
-SPMD_UNARY(Not, INTEGERS | FLOATS)
+SPMD_UNARY(Abs, r::SIGNED | r::FLOATS)
+SPMD_UNARY(Neg, r::SIGNED | r::FLOATS)
+SPMD_UNARY(Relu, r::I32 | r::I64 | r::FLOATS)
+SPMD_UNARY(Not, r::INTEGERS | r::FLOATS)
 
-SPMD_BINARY(Add, rule::Add, true, NUMBERS | COMPLEX, a, b)
-SPMD_BINARY(Sub, rule::Sub, false, NUMBERS | COMPLEX, a, b)
-SPMD_BINARY(Mul, rule::Mul, false, WIDE_NUMBERS | COMPLEX, a, b)
-SPMD_BINARY(Max, rule::Max, true, NUMBERS, a, b)
-SPMD_BINARY(Min, rule::Min, true, NUMBERS, a, b)
-SPMD_BINARY(Prelu, rule::LeakyRelu, false, FLOATS, a, b)
-SPMD_BINARY(AbsSub, reg::AbsSub, false, I64 | FLOATS, a, b)
-SPMD_BINARY(MulAddDst, rule::MultiplyAdd, false, WIDE_NUMBERS, a, b, to)
-SPMD_BINARY(MulDstAdd, rule::MultiplyAdd, false, FLOATS | BF16, to, a, b)
+SPMD_BINARY(Add, rule::Add, true, r::NUMBERS | r::COMPLEX, a, b)
+SPMD_BINARY(Sub, rule::Sub, false, r::NUMBERS | r::COMPLEX, a, b)
+SPMD_BINARY(Mul, rule::Mul, false, r::WIDE_NUMBERS | r::COMPLEX, a, b)
+SPMD_BINARY(Max, rule::Max, true, r::NUMBERS, a, b)
+SPMD_BINARY(Min, rule::Min, true, r::NUMBERS, a, b)
+SPMD_BINARY(Prelu, rule::LeakyRelu, false, r::FLOATS, a, b)
+SPMD_BINARY(AbsSub, reg::AbsSub, false, r::I64 | r::FLOATS, a, b)
+SPMD_BINARY(MulAddDst, rule::MultiplyAdd, false, r::WIDE_NUMBERS, a, b, to)
+SPMD_BINARY(MulDstAdd, rule::MultiplyAdd, false, r::FLOATS | r::BF16, to, a, b)
 
-SPMD_WITH_SCALAR(Adds, Add, NUMBERS | COMPLEX)
-SPMD_WITH_SCALAR(Muls, Mul, (WIDE_NUMBERS & ~BF16) | COMPLEX)
-SPMD_WITH_SCALAR(Maxs, Max, NUMBERS)
-SPMD_WITH_SCALAR(Mins, Min, NUMBERS)
-SPMD_WITH_SCALAR(LeakyRelu, LeakyRelu, FLOATS)
-SPMD_WITH_SCALAR(Axpy, MultiplyAdd, INT64 | FLOATS, to)
+SPMD_WITH_SCALAR(Adds, Add, r::NUMBERS | r::COMPLEX)
+SPMD_WITH_SCALAR(Muls, Mul, (r::WIDE_NUMBERS & ~r::BF16) | r::COMPLEX)
+SPMD_WITH_SCALAR(Maxs, Max, r::NUMBERS)
+SPMD_WITH_SCALAR(Mins, Min, r::NUMBERS)
+SPMD_WITH_SCALAR(LeakyRelu, LeakyRelu, r::FLOATS)
+SPMD_WITH_SCALAR(Axpy, MultiplyAdd, r::INT64 | r::FLOATS, to)
 #undef SPMD_UNARY
 #undef SPMD_BINARY
 #undef SPMD_WITH_SCALAR
@@ -196,21 +196,21 @@ SPMD_SPELL(Xor)
               typename S, typename V, typename = spmd::reg::IfRegister<V>>                                     \
     __simd_callee__ inline void Name(S& to, const S& a, const V& counts, const MaskReg& mask)                  \
     {                                                                                                          \
-        using namespace spmd::reg;                                                                             \
-        require_type<T, S, INTEGERS>();                                                                        \
-        require_type<U, V, type_bit<std::make_signed_t<WordOf<S>>>>();                                         \
+        namespace r = spmd::reg;                                                                               \
+        r::require_type<T, S, r::INTEGERS>();                                                                  \
+        r::require_type<U, V, r::type_bit<std::make_signed_t<r::WordOf<S>>>>();                                \
         static_assert(S::LANES == V::LANES, "the counts must have the RegTrait of the values");                \
-        require_zeroing<mode>();                                                                               \
-        apply<spmd::rule::Name>(to, mask, a, counts);                                                          \
+        r::require_zeroing<mode>();                                                                            \
+        r::apply<spmd::rule::Name>(to, mask, a, counts);                                                       \
     }                                                                                                          \
     template <typename T = DefaultType, typename U, MaskMergeMode mode = MaskMergeMode::ZEROING, typename S>   \
     __simd_callee__ inline void Name##s(S& to, const S& a, U count, const MaskReg& mask)                       \
     {                                                                                                          \
-        using namespace spmd::reg;                                                                             \
-        require_type<T, S, INTEGERS>();                                                                        \
-        require_zeroing<mode>();                                                                               \
+        namespace r = spmd::reg;                                                                               \
+        r::require_type<T, S, r::INTEGERS>();                                                                  \
+        r::require_zeroing<mode>();                                                                            \
         spmd::require_within("scalarValue", count, 0, INT16_MAX);                                              \
-        apply<spmd::rule::Name>(to, mask, a, Scalar<int16_t>(count));                                          \
+        r::apply<spmd::rule::Name>(to, mask, a, r::Scalar<int16_t>(count));                                    \
     }
 SPMD_SPELL(ShiftLeft)
 SPMD_SPELL(ShiftRight)
@@ -242,32 +242,33 @@ template <typename T = DefaultType, typename U = DefaultType, MaskMergeMode mode
           typename V, typename = std::enable_if_t<spmd::is_complex<typename V::ActualT>>>
 __simd_callee__ inline void Abs(S& to, const V& from, const MaskReg& mask)
 {
-    using namespace spmd::reg;
-    require_type<U, V, COMPLEX>();
-    require_type<T, S, (type_bit<ElementOf<V>> == C32 ? F16 : F32)>();
-    require_zeroing<mode>();
-    const auto& lanes = lanes_of(from);
-    Lanes<WordOf<S>, S::LANES> moduli = {};
+    namespace r = spmd::reg;
+    r::require_type<U, V, r::COMPLEX>();
+    r::require_type<T, S, (r::type_bit<r::ElementOf<V>> == r::C32 ? r::F16 : r::F32)>();
+    r::require_zeroing<mode>();
+    const auto& lanes = r::lanes_of(from);
+    r::Lanes<r::WordOf<S>, S::LANES> moduli = {};
     for (uint32_t i = 0; i < V::LANES; ++i) {
-        const auto modulus = spmd::rule::on_vector_unit<spmd::rule::Abs>(value_of<ElementOf<V>>(lanes[i]));
-        moduli.set(i, choose(flag_of<V::LANES>(mask, i), computed(modulus, lanes[i])));
+        const auto modulus = spmd::rule::on_vector_unit<spmd::rule::Abs>(r::value_of<r::ElementOf<V>>(lanes[i]));
+        moduli.set(i, r::choose(r::flag_of<V::LANES>(mask, i), r::computed(modulus, lanes[i])));
     }
-    assign(to, moduli);
+    r::assign(to, moduli);
 }
 
-#define SPMD_SPELL(Name, subtracts)                                                                                \
-    template <typename T = DefaultType, typename U, typename = spmd::reg::IfRegister<U>>                           \
-    __simd_callee__ inline void Name(MaskReg& carry, U& to, const U& a, const U& b, const MaskReg& mask)           \
-    {                                                                                                              \
-        using namespace spmd::reg;                                                                                 \
-        add_with_carry<subtracts, T>(carry, to, a, b, mask, [](uint32_t) { return Flag{subtracts, 0}; });          \
-    }                                                                                                              \
-    template <typename T = DefaultType, typename U>                                                                \
-    __simd_callee__ inline void Name##C(MaskReg& carry, U& to, const U& a, const U& b, const MaskReg& carry_in,    \
-                                        const MaskReg& mask)                                                       \
-    {                                                                                                              \
-        using namespace spmd::reg;                                                                                 \
-        add_with_carry<subtracts, T>(carry, to, a, b, mask, [&](uint32_t i) { return flag_of<64>(carry_in, i); }); \
+#define SPMD_SPELL(Name, subtracts)                                                                             \
+    template <typename T = DefaultType, typename U, typename = spmd::reg::IfRegister<U>>                        \
+    __simd_callee__ inline void Name(MaskReg& carry, U& to, const U& a, const U& b, const MaskReg& mask)        \
+    {                                                                                                           \
+        namespace r = spmd::reg;                                                                                \
+        r::add_with_carry<subtracts, T>(carry, to, a, b, mask, [](uint32_t) { return r::Flag{subtracts, 0}; }); \
+    }                                                                                                           \
+    template <typename T = DefaultType, typename U>                                                             \
+    __simd_callee__ inline void Name##C(MaskReg& carry, U& to, const U& a, const U& b, const MaskReg& carry_in, \
+                                        const MaskReg& mask)                                                    \
+    {                                                                                                           \
+        namespace r = spmd::reg;                                                                                \
+        r::add_with_carry<subtracts, T>(carry, to, a, b, mask,                                                  \
+                                        [&](uint32_t i) { return r::flag_of<64>(carry_in, i); });               \
     }
 SPMD_SPELL(Add, false)
 SPMD_SPELL(Sub, true)
@@ -276,15 +277,16 @@ SPMD_SPELL(Sub, true)
 template <typename T = DefaultType, typename U>
 __simd_callee__ inline void Mull(U& low, U& high, const U& left, const U& right, const MaskReg& mask)
 {
-    using namespace spmd::reg;
-    require_type<T, U, INT32>();
-    const auto &a = lanes_of(left), &b = lanes_of(right);
-    const auto products = build<U::LANES>([&](uint32_t i) {
-        const uint64_t product = uint64_t(value_of<ElementOf<U>>(a[i])) * uint64_t(value_of<ElementOf<U>>(b[i]));
-        return choose(flag_of<U::LANES>(mask, i), computed(product, a[i], b[i]));
+    namespace r = spmd::reg;
+    r::require_type<T, U, r::INT32>();
+    const auto &a = r::lanes_of(left), &b = r::lanes_of(right);
+    const auto products = r::build<U::LANES>([&](uint32_t i) {
+        const uint64_t product =
+            uint64_t(r::value_of<r::ElementOf<U>>(a[i])) * uint64_t(r::value_of<r::ElementOf<U>>(b[i]));
+        return r::choose(r::flag_of<U::LANES>(mask, i), r::computed(product, a[i], b[i]));
     });
-    fill(low, [&](uint32_t i) { return resized<uint32_t>(products[i]); });
-    fill(high, [&](uint32_t i) { return resized<uint32_t>(products[i], 4); });
+    r::fill(low, [&](uint32_t i) { return r::resized<uint32_t>(products[i]); });
+    r::fill(high, [&](uint32_t i) { return r::resized<uint32_t>(products[i], 4); });
 }
 
 }  // namespace AscendC::Reg

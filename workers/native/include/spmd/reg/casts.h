@@ -107,31 +107,31 @@ template <typename T = DefaultType, typename U = DefaultType, const CastTrait& t
           typename S, typename V, typename = spmd::reg::IfRegister<S>>
 __simd_callee__ inline void Cast(S& to, const V& from, const MaskReg& mask)
 {
-    using namespace spmd::reg;
-    require_type<T, S>();
-    require_type<U, V>();
-    constexpr uint32_t target = type_bit<ElementOf<S>>, source = type_bit<ElementOf<V>>;
-    static_assert((targets_of(source) & target) != 0, "Cast does not convert between these two types");
-    static_assert(takes_rounding(target, source, trait.roundMode),
+    namespace r = spmd::reg;
+    r::require_type<T, S>();
+    r::require_type<U, V>();
+    constexpr uint32_t target = r::type_bit<r::ElementOf<S>>, source = r::type_bit<r::ElementOf<V>>;
+    static_assert((r::targets_of(source) & target) != 0, "Cast does not convert between these two types");
+    static_assert(r::takes_rounding(target, source, trait.roundMode),
                   "Cast does not take this RoundMode between these two types");
     static_assert(trait.mrgMode != MaskMergeMode::MERGING, "this operation takes only MaskMergeMode::ZEROING");
-    constexpr bool rounds = !takes_rounding(target, source, RoundMode::UNKNOWN);
+    constexpr bool rounds = !r::takes_rounding(target, source, RoundMode::UNKNOWN);
     constexpr spmd::Round mode = spmd::rounding_of(rounds ? trait.roundMode : RoundMode::CAST_NONE);
-    cast<trait.layoutMode, mode>(to, from, mask, trait.satMode == SatMode::SAT);
+    r::cast<trait.layoutMode, mode>(to, from, mask, trait.satMode == SatMode::SAT);
 }
 
 template <typename T = DefaultType, RoundMode round = RoundMode::CAST_NONE, MaskMergeMode mode = MaskMergeMode::ZEROING,
           typename S>
 __simd_callee__ inline void Truncate(S& to, const S& from, const MaskReg& mask)
 {
-    using namespace spmd::reg;
-    require_type<T, S, FLOATS | BF16>();
-    require_zeroing<mode>();
+    namespace r = spmd::reg;
+    r::require_type<T, S, r::FLOATS | r::BF16>();
+    r::require_zeroing<mode>();
     static_assert(round <= RoundMode::CAST_TRUNC, "Truncate does not take this RoundMode");
-    fill(to, mask, [&](uint32_t i) {
-        const auto lane = lanes_of(from)[i];
-        const float whole = spmd::round_to_whole<spmd::rounding_of(round)>(float(value_of<ElementOf<S>>(lane)));
-        return computed(spmd::convert<ElementOf<S>>(whole, false), lane);
+    r::fill(to, mask, [&](uint32_t i) {
+        const auto lane = r::lanes_of(from)[i];
+        const float whole = spmd::round_to_whole<spmd::rounding_of(round)>(float(r::value_of<r::ElementOf<S>>(lane)));
+        return r::computed(spmd::convert<r::ElementOf<S>>(whole, false), lane);
     });
 }
 
@@ -139,29 +139,29 @@ template <typename T = DefaultType, typename U = DefaultType, RegLayout layout =
           MaskMergeMode mode = MaskMergeMode::ZEROING, typename S, typename V>
 __simd_callee__ inline void ExpSub(S& to, const V& a, const V& b, const MaskReg& mask)
 {
-    using namespace spmd::reg;
-    require_type<T, S, F32>();
-    require_type<U, V, FLOATS>();
-    require_zeroing<mode>();
+    namespace r = spmd::reg;
+    r::require_type<T, S, r::F32>();
+    r::require_type<U, V, r::FLOATS>();
+    r::require_zeroing<mode>();
     const auto power = [](auto x, auto y) {
-        const float difference = float(value_of<ElementOf<V>>(x)) - float(value_of<ElementOf<V>>(y));
-        return computed(spmd::rule::Flushing<spmd::rule::Exp>::apply(difference), x, y);
+        const float difference = float(r::value_of<r::ElementOf<V>>(x)) - float(r::value_of<r::ElementOf<V>>(y));
+        return r::computed(spmd::rule::Flushing<spmd::rule::Exp>::apply(difference), x, y);
     };
-    convert_lanes<WordOf<V>, layout>(to, mask, power, a, b);
+    r::convert_lanes<r::WordOf<V>, layout>(to, mask, power, a, b);
 }
 
 template <typename T0 = DefaultType, typename T1 = DefaultType, typename T2, RegLayout layout = RegLayout::ZERO,
           typename T3, typename T4>
 __simd_callee__ inline void MulsCast(T3& to, const T4& from, T2 scalar, const MaskReg& mask)
 {
-    using namespace spmd::reg;
-    require_type<T0, T3, F16>();
-    require_type<T1, T4, F32>();
-    const auto scaled = [factor = Scalar<float>(scalar).lane, saturates = spmd::control::floats_saturate()](auto x) {
-        const float product = value_of<float>(x) * value_of<float>(factor);
-        return computed(spmd::convert<half, spmd::Round::Away>(product, saturates), x, factor);
+    namespace r = spmd::reg;
+    r::require_type<T0, T3, r::F16>();
+    r::require_type<T1, T4, r::F32>();
+    const auto scaled = [factor = r::Scalar<float>(scalar).lane, saturates = spmd::control::floats_saturate()](auto x) {
+        const float product = r::value_of<float>(x) * r::value_of<float>(factor);
+        return r::computed(spmd::convert<half, spmd::Round::Away>(product, saturates), x, factor);
     };
-    convert_lanes<uint32_t, layout>(to, mask, scaled, from);
+    r::convert_lanes<uint32_t, layout>(to, mask, scaled, from);
 }
 
 }  // namespace AscendC::Reg

@@ -34,46 +34,51 @@ namespace AscendC::Reg {
 template <typename T0 = DefaultType, typename T1, typename T2 = DefaultType, typename T3, typename T4>
 __simd_callee__ inline void Gather(T3& to, const T1* base, const T4& indices, const MaskReg& mask)
 {
-    using namespace spmd::reg;
-    require_type<T0, T3, (type_bit<T1> == I8 ? I16 : type_bit<T1> == U8 ? U16 : type_bit<T1> & NUMBERS)>();
-    require_type<T2, T4, indices_for<T1>>();
-    Lanes<WordOf<T3>, T3::LANES> lanes = {};
-    for_each_index<T3::LANES>(base, indices, sizeof(T1), mask, [&](uint32_t i, const void* from) {
-        const auto lane = resized<WordOf<T3>>(read_ub<spmd::BitsOf<T1>, 1>(from, unit_of<T1>, {&to, base})[0]);
-        lanes.set(i, choose(flag_of<T3::LANES>(mask, i), lane));
+    namespace r = spmd::reg;
+    r::require_type<T0, T3,
+                    (r::type_bit<T1> == r::I8   ? r::I16
+                     : r::type_bit<T1> == r::U8 ? r::U16
+                                                : r::type_bit<T1> & r::NUMBERS)>();
+    r::require_type<T2, T4, r::indices_for<T1>>();
+    r::Lanes<r::WordOf<T3>, T3::LANES> lanes = {};
+    r::for_each_index<T3::LANES>(base, indices, sizeof(T1), mask, [&](uint32_t i, const void* from) {
+        const auto lane =
+            r::resized<r::WordOf<T3>>(r::read_ub<spmd::BitsOf<T1>, 1>(from, r::unit_of<T1>, {&to, base})[0]);
+        lanes.set(i, r::choose(r::flag_of<T3::LANES>(mask, i), lane));
     });
-    assign(to, lanes);
+    r::assign(to, lanes);
 }
 
 // The mask is read as for the eight indices, which are in bytes.
 template <typename T = DefaultType, typename U, typename S>
 __simd_callee__ inline void GatherB(U& to, const T* base, const S& indices, const MaskReg& mask)
 {
-    using namespace spmd::reg;
-    require_type<T, U>();
-    require_single<U>();
-    require_type<DefaultType, S, U32>();
-    constexpr uint32_t count = U::LANES / BLOCKS;
-    Lanes<WordOf<U>, U::LANES> lanes = {};
-    for_each_index<BLOCKS, S::LANES>(base, indices, 1, mask, [&](uint32_t block, const void* from) {
-        const auto part = read_ub<WordOf<U>, count>(from, spmd::UB_ALIGNMENT, {&to, base});
+    namespace r = spmd::reg;
+    r::require_type<T, U>();
+    r::require_single<U>();
+    r::require_type<DefaultType, S, r::U32>();
+    constexpr uint32_t count = U::LANES / r::BLOCKS;
+    r::Lanes<r::WordOf<U>, U::LANES> lanes = {};
+    r::for_each_index<r::BLOCKS, S::LANES>(base, indices, 1, mask, [&](uint32_t block, const void* from) {
+        const auto part = r::read_ub<r::WordOf<U>, count>(from, spmd::UB_ALIGNMENT, {&to, base});
         for (uint32_t i = 0; i < count; ++i) lanes.set(block * count + i, part[i]);
     });
-    assign(to, lanes);
+    r::assign(to, lanes);
 }
 
 // Of 8-bit elements, the even ones are stored. Where indices repeat, the last stays.
 template <typename T = DefaultType, typename U = DefaultType, typename S, typename V>
 __simd_callee__ inline void Scatter(T* base, const S& from, const V& indices, const MaskReg& mask)
 {
-    using namespace spmd::reg;
-    require_type<T, S, NUMBERS>();
-    require_type<U, V, indices_for<T>>();
+    namespace r = spmd::reg;
+    r::require_type<T, S, r::NUMBERS>();
+    r::require_type<U, V, r::indices_for<T>>();
     constexpr uint32_t step = sizeof(T) == 1 ? 2 : 1, count = S::LANES / step;
-    const auto& lanes = lanes_of(from);
-    for_each_index<count>(base, indices, sizeof(T), mask, [&](uint32_t i, void* to) {
-        write_ub(to, unit_of<T>, build<1>([&](uint32_t) { return choose(flag_of<count>(mask, i), lanes[i * step]); }),
-                 {&from, base});
+    const auto& lanes = r::lanes_of(from);
+    r::for_each_index<count>(base, indices, sizeof(T), mask, [&](uint32_t i, void* to) {
+        r::write_ub(to, r::unit_of<T>,
+                    r::build<1>([&](uint32_t) { return r::choose(r::flag_of<count>(mask, i), lanes[i * step]); }),
+                    {&from, base});
     });
 }
 

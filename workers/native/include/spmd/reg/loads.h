@@ -103,15 +103,15 @@ __simd_callee__ inline void LoadAlign(U& to, const T* from, AddrReg offset)
 template <typename T = DefaultType, LoadDist dist, typename U>
 __simd_callee__ inline void LoadAlign(U& even, U& odd, const T* from)
 {
-    using namespace spmd::reg;
-    require_type<T, U>();
-    require_single<U>();
+    namespace r = spmd::reg;
+    r::require_type<T, U>();
+    r::require_single<U>();
     static_assert(dist >= LoadDist::DIST_DINTLV_B8 && dist <= LoadDist::DIST_DINTLV_B32,
                   "a load of two registers takes only the DIST_DINTLV modes");
-    using W = Word<width_of(dist)>;
-    const auto pairs = read_ub<Word<2 * sizeof(W)>, VL / sizeof(W)>(from, spmd::UB_ALIGNMENT, {&even});
-    fill(even, [&](uint32_t i) { return resized<W>(pairs[i]); });
-    fill(odd, [&](uint32_t i) { return resized<W>(pairs[i], sizeof(W)); });
+    using W = r::Word<r::width_of(dist)>;
+    const auto pairs = r::read_ub<r::Word<2 * sizeof(W)>, r::VL / sizeof(W)>(from, spmd::UB_ALIGNMENT, {&even});
+    r::fill(even, [&](uint32_t i) { return r::resized<W>(pairs[i]); });
+    r::fill(odd, [&](uint32_t i) { return r::resized<W>(pairs[i], sizeof(W)); });
 }
 
 template <typename T = DefaultType, PostLiteral post, LoadDist dist, typename U>
@@ -132,18 +132,18 @@ __simd_callee__ inline void LoadAlign(U& even, U& odd, const T* from, AddrReg of
 template <typename T = DefaultType, DataCopyMode, typename U>
 __simd_callee__ inline void LoadAlign(U& to, const T* from, uint32_t block_stride, const MaskReg& mask)
 {
-    using namespace spmd::reg;
-    require_type<T, U, ANY & ~B64>();
-    require_single<U>();
-    constexpr uint32_t count = U::LANES / BLOCKS;
-    Lanes<WordOf<U>, U::LANES> lanes = {};
-    for (uint32_t block = 0; block < BLOCKS; ++block) {
-        if (!is_block_on<U>(mask, block)) continue;
-        const auto part =
-            read_ub<WordOf<U>, count>(from + uint64_t(block) * block_stride * count, spmd::UB_ALIGNMENT, {&to, from});
+    namespace r = spmd::reg;
+    r::require_type<T, U, r::ANY & ~r::B64>();
+    r::require_single<U>();
+    constexpr uint32_t count = U::LANES / r::BLOCKS;
+    r::Lanes<r::WordOf<U>, U::LANES> lanes = {};
+    for (uint32_t block = 0; block < r::BLOCKS; ++block) {
+        if (!r::is_block_on<U>(mask, block)) continue;
+        const auto part = r::read_ub<r::WordOf<U>, count>(from + uint64_t(block) * block_stride * count,
+                                                          spmd::UB_ALIGNMENT, {&to, from});
         for (uint32_t i = 0; i < count; ++i) lanes.set(block * count + i, part[i]);
     }
-    assign(to, lanes);
+    r::assign(to, lanes);
 }
 
 template <typename T = DefaultType, DataCopyMode mode, PostLiteral post, typename U>
@@ -158,11 +158,11 @@ __simd_callee__ inline void LoadAlign(U& to, T*& from, uint32_t block_stride, ui
 template <typename T, MaskDist dist = MaskDist::DIST_NORM>
 __simd_callee__ inline void LoadAlign(MaskReg& to, const T* from)
 {
-    using namespace spmd::reg;
+    namespace r = spmd::reg;
     static_assert(dist != MaskDist::DIST_PACK, "MaskDist::DIST_PACK is for stores");
-    constexpr uint32_t bits = dist == MaskDist::DIST_US ? VL / 2 : dist == MaskDist::DIST_DS ? 2 * VL : VL;
-    const auto bytes = read_ub<uint8_t, bits / 8>(from, bits < VL ? bits / 8 : spmd::UB_ALIGNMENT, {&to});
-    fill(to, [&](uint32_t i) { return bit_of(bytes, i * bits / VL); });
+    constexpr uint32_t bits = dist == MaskDist::DIST_US ? r::VL / 2 : dist == MaskDist::DIST_DS ? 2 * r::VL : r::VL;
+    const auto bytes = r::read_ub<uint8_t, bits / 8>(from, bits < r::VL ? bits / 8 : spmd::UB_ALIGNMENT, {&to});
+    r::fill(to, [&](uint32_t i) { return r::bit_of(bytes, i * bits / r::VL); });
 }
 
 // This stride is in bytes.

@@ -98,10 +98,10 @@ __simd_callee__ inline MaskReg MoveMask()
 template <typename T = DefaultType, int16_t offset, typename U>
 __simd_callee__ inline void MaskGenWithRegTensor(MaskReg& to, const U& from)
 {
-    using namespace spmd::reg;
-    require_type<T, U, B16 | B32>();
-    static_assert(offset >= 0 && offset < int(8 * VL / U::LANES), "offset is 0 to 15 for b16, and 0 to 31 for b32");
-    fill(to, [&](uint32_t i) { return bit_of(from.reg[0], offset * U::LANES + i / (VL / U::LANES)); });
+    namespace r = spmd::reg;
+    r::require_type<T, U, r::B16 | r::B32>();
+    static_assert(offset >= 0 && offset < int(8 * r::VL / U::LANES), "offset is 0 to 15 for b16, and 0 to 31 for b32");
+    r::fill(to, [&](uint32_t i) { return r::bit_of(from.reg[0], offset * U::LANES + i / (r::VL / U::LANES)); });
 }
 
 template <typename T = DefaultType, CMPMODE mode = CMPMODE::EQ, typename U>
@@ -147,8 +147,8 @@ __simd_callee__ inline void Move(MaskReg& to, const MaskReg& from) { to = from; 
 template <int = 0>
 __simd_callee__ inline void Select(MaskReg& to, const MaskReg& a, const MaskReg& b, const MaskReg& mask)
 {
-    using namespace spmd::reg;
-    fill(to, [&](uint32_t i) { return choose(flag_of<VL>(mask, i), a.reg[0][i], b.reg[0][i]); });
+    namespace r = spmd::reg;
+    r::fill(to, [&](uint32_t i) { return r::choose(r::flag_of<r::VL>(mask, i), a.reg[0][i], b.reg[0][i]); });
 }
 
 template <typename T>
@@ -174,8 +174,8 @@ __simd_callee__ inline void Pack(MaskReg& to, const MaskReg& from)
 template <HighLowPart part = HighLowPart::LOWEST>
 __simd_callee__ inline void UnPack(MaskReg& to, const MaskReg& from)
 {
-    using namespace spmd::reg;
-    fill_mask<VL / 2>(to, [&](uint32_t i) { return from.reg[0][i + int(part) * VL / 2]; });
+    namespace r = spmd::reg;
+    r::fill_mask<r::VL / 2>(to, [&](uint32_t i) { return from.reg[0][i + int(part) * r::VL / 2]; });
 }
 
 }  // namespace AscendC::Reg

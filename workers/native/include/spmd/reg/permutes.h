@@ -35,15 +35,15 @@ __simd_callee__ inline void Duplicate(S& to, const S& from, const MaskReg& mask)
 template <typename T = DefaultType, IndexOrder order = IndexOrder::INCREASE_ORDER, typename U, typename S>
 __simd_callee__ inline void Arange(S& to, U scalar)
 {
-    using namespace spmd::reg;
-    using E = ElementOf<S>;
-    require_type<T, S, SIGNED | FLOATS>();
-    fill(to, [least = Scalar<E>(scalar).lane](uint32_t i) {
+    namespace r = spmd::reg;
+    using E = r::ElementOf<S>;
+    r::require_type<T, S, r::SIGNED | r::FLOATS>();
+    r::fill(to, [least = r::Scalar<E>(scalar).lane](uint32_t i) {
         const E step = E(int32_t(order == IndexOrder::INCREASE_ORDER ? i : S::LANES - 1 - i));
         if constexpr (spmd::is_float<E>) {
-            return computed(spmd::rule::on_vector_unit<spmd::rule::Add>(value_of<E>(least), step), least);
+            return r::computed(spmd::rule::on_vector_unit<spmd::rule::Add>(r::value_of<E>(least), step), least);
         } else {
-            return computed(spmd::rule::Add::apply(value_of<E>(least), step), least);
+            return r::computed(spmd::rule::Add::apply(r::value_of<E>(least), step), least);
         }
     });
 }
@@ -58,10 +58,10 @@ __simd_callee__ inline void Move(U& to, const U& from)
 template <typename T = DefaultType, typename U, typename = spmd::reg::IfRegister<U>>
 __simd_callee__ inline void Select(U& to, const U& if_on, const U& if_off, const MaskReg& mask)
 {
-    using namespace spmd::reg;
-    require_type<T, U, NUMBERS | BOOL>();
-    const auto &a = lanes_of(if_on), &b = lanes_of(if_off);
-    fill(to, [&](uint32_t i) { return choose(flag_of<U::LANES>(mask, i), a[i], b[i]); });
+    namespace r = spmd::reg;
+    r::require_type<T, U, r::NUMBERS | r::BOOL>();
+    const auto &a = r::lanes_of(if_on), &b = r::lanes_of(if_off);
+    r::fill(to, [&](uint32_t i) { return r::choose(r::flag_of<U::LANES>(mask, i), a[i], b[i]); });
 }
 
 template <typename T = DefaultType, MaskMergeMode mode = MaskMergeMode::MERGING, typename U,
@@ -79,14 +79,14 @@ template <typename T = DefaultType, typename U = DefaultType, typename S, typena
           typename = spmd::reg::IfRegister<S>>
 __simd_callee__ inline void Gather(S& to, const S& from, const V& indices)
 {
-    using namespace spmd::reg;
-    require_type<T, S, ANY & ~B64>();
-    require_single<S>();
-    require_type<U, V, (S::LANES == VL ? U8 : S::LANES == VL / 2 ? U16 : U32)>();
-    const auto& lanes = lanes_of(from);
-    fill(to, [&](uint32_t i) {
-        const auto index = lanes_of(indices)[i], lane = lanes[index.bits % S::LANES];
-        return computed(lane.bits, index, lane);
+    namespace r = spmd::reg;
+    r::require_type<T, S, r::ANY & ~r::B64>();
+    r::require_single<S>();
+    r::require_type<U, V, (S::LANES == r::VL ? r::U8 : S::LANES == r::VL / 2 ? r::U16 : r::U32)>();
+    const auto& lanes = r::lanes_of(from);
+    r::fill(to, [&](uint32_t i) {
+        const auto index = r::lanes_of(indices)[i], lane = lanes[index.bits % S::LANES];
+        return r::computed(lane.bits, index, lane);
     });
 }
 
@@ -106,24 +106,24 @@ template <typename T = DefaultType, typename U = DefaultType, HighLowPart part =
           typename V, typename = spmd::reg::IfRegister<S>>
 __simd_callee__ inline void Pack(S& to, const V& from)
 {
-    using namespace spmd::reg;
-    require_type<U, V, INT16 | INT32 | INT64>();
-    require_type<T, S, type_bit<Word<sizeof(ElementOf<V>) / 2>>>();
+    namespace r = spmd::reg;
+    r::require_type<U, V, r::INT16 | r::INT32 | r::INT64>();
+    r::require_type<T, S, r::type_bit<r::Word<sizeof(r::ElementOf<V>) / 2>>>();
     static_assert(V::REG_NUM == 1 || part == HighLowPart::LOWEST, "RegTraitNumTwo takes only HighLowPart::LOWEST");
-    pack<WordOf<S>, part>(to, from);
+    r::pack<r::WordOf<S>, part>(to, from);
 }
 
 template <typename T = DefaultType, typename U = DefaultType, HighLowPart part = HighLowPart::LOWEST, typename S,
           typename V, typename = spmd::reg::IfRegister<S>>
 __simd_callee__ inline void UnPack(S& to, const V& from)
 {
-    using namespace spmd::reg;
-    require_type<U, V, INT8 | INT16 | INT32>();
-    require_type<T, S, (type_bit<ElementOf<V>> << 2)>();  // twice as wide, and of the same sign
+    namespace r = spmd::reg;
+    r::require_type<U, V, r::INT8 | r::INT16 | r::INT32>();
+    r::require_type<T, S, (r::type_bit<r::ElementOf<V>> << 2)>();  // twice as wide, and of the same sign
     static_assert(S::REG_NUM == 1 || part == HighLowPart::LOWEST, "RegTraitNumTwo takes only HighLowPart::LOWEST");
-    fill(to, [&](uint32_t i) {
-        const auto lane = lanes_of(from)[i + int(part) * S::LANES];
-        return computed(ElementOf<S>(value_of<ElementOf<V>>(lane)), lane);
+    r::fill(to, [&](uint32_t i) {
+        const auto lane = r::lanes_of(from)[i + int(part) * S::LANES];
+        return r::computed(r::ElementOf<S>(r::value_of<r::ElementOf<V>>(lane)), lane);
     });
 }
 
@@ -131,13 +131,13 @@ __simd_callee__ inline void UnPack(S& to, const V& from)
 template <typename T = DefaultType, typename U>
 __simd_callee__ inline void Unsqueeze(U& to, const MaskReg& mask)
 {
-    using namespace spmd::reg;
-    require_type<T, U, INT8 | INT16 | INT32>();
-    Lane<WordOf<U>> count = {};
-    fill(to, [&](uint32_t i) {
+    namespace r = spmd::reg;
+    r::require_type<T, U, r::INT8 | r::INT16 | r::INT32>();
+    r::Lane<r::WordOf<U>> count = {};
+    r::fill(to, [&](uint32_t i) {
         const auto before = count;
-        const Flag flag = flag_of<U::LANES>(mask, i);
-        count = computed(WordOf<U>(count.bits + flag.bits), count, flag);
+        const r::Flag flag = r::flag_of<U::LANES>(mask, i);
+        count = r::computed(r::WordOf<U>(count.bits + flag.bits), count, flag);
         return before;
     });
 }

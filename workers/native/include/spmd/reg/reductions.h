@@ -98,22 +98,22 @@ template <ReduceType type = ReduceType::SUM, typename T = DefaultType, typename 
           MaskMergeMode mode = MaskMergeMode::ZEROING, typename S, typename V, typename = spmd::reg::IfRegister<S>>
 __simd_callee__ inline void Reduce(S& to, const V& from, const MaskReg& mask)
 {
-    using namespace spmd::reg;
-    require_type<U, V, INT16 | INT32 | INT64 | FLOATS>();
-    require_type<T, S, result_of<type, V>>();
-    require_zeroing<mode>();
-    reduce<type, 1>(to, from, mask);
+    namespace r = spmd::reg;
+    r::require_type<U, V, r::INT16 | r::INT32 | r::INT64 | r::FLOATS>();
+    r::require_type<T, S, r::result_of<type, V>>();
+    r::require_zeroing<mode>();
+    r::reduce<type, 1>(to, from, mask);
 }
 
 template <ReduceType type = ReduceType::SUM, typename T = DefaultType, MaskMergeMode mode = MaskMergeMode::ZEROING,
           typename U, typename V, typename = spmd::reg::IfRegister<U>>
 __simd_callee__ inline void ReduceDataBlock(U& to, const V& from, const MaskReg& mask)
 {
-    using namespace spmd::reg;
-    require_type<DefaultType, V, INT16 | INT32 | FLOATS>();
-    require_type<std::conditional_t<std::is_same_v<T, ElementOf<V>>, DefaultType, T>, U, result_of<type, V>>();
-    require_zeroing<mode>();
-    reduce<type, BLOCKS>(to, from, mask);
+    namespace r = spmd::reg;
+    r::require_type<DefaultType, V, r::INT16 | r::INT32 | r::FLOATS>();
+    r::require_type<std::conditional_t<std::is_same_v<T, r::ElementOf<V>>, DefaultType, T>, U, r::result_of<type, V>>();
+    r::require_zeroing<mode>();
+    r::reduce<type, r::BLOCKS>(to, from, mask);
 }
 
 template <PairReduce = PairReduce::SUM, typename T = DefaultType, MaskMergeMode mode = MaskMergeMode::ZEROING,
@@ -130,19 +130,20 @@ template <typename T = DefaultType, typename U = DefaultType, HistogramsBinType 
           typename V>
 __simd_callee__ inline void Histograms(V& to, const S& from, const MaskReg& mask)
 {
-    using namespace spmd::reg;
-    require_type<T, S, U8>();
-    require_type<U, V, U16>();
+    namespace r = spmd::reg;
+    r::require_type<T, S, r::U8>();
+    r::require_type<U, V, r::U16>();
     uint16_t counts[256] = {};
-    Flag doubt = {};
-    for (uint32_t i = 0; i < VL; ++i) {
-        const Flag flag = flag_of<VL>(mask, i);
+    r::Flag doubt = {};
+    for (uint32_t i = 0; i < r::VL; ++i) {
+        const r::Flag flag = r::flag_of<r::VL>(mask, i);
         counts[from.reg[0].bits[i]] += flag.bits;
-        doubt = computed(doubt.bits, doubt, choose(flag, from.reg[0][i]));
+        doubt = r::computed(doubt.bits, doubt, r::choose(flag, from.reg[0][i]));
     }
     for (uint32_t i = 1; type == HistogramsType::ACCUMULATE && i < 256; ++i) counts[i] += counts[i - 1];
-    const auto& old = lanes_of(to);
-    fill(to, [&](uint32_t i) { return computed(uint16_t(old[i].bits + counts[int(bin) * 128 + i]), old[i], doubt); });
+    const auto& old = r::lanes_of(to);
+    r::fill(to,
+            [&](uint32_t i) { return r::computed(uint16_t(old[i].bits + counts[int(bin) * 128 + i]), old[i], doubt); });
 }
 
 }  // namespace AscendC::Reg

@@ -97,6 +97,8 @@ enum class RegLayout { UNKNOWN = -1, ZERO, ONE, TWO, THREE };
 
 }  // namespace AscendC::Reg
 
+// The public calls name these in full or through an alias. After a using-directive there, they would clash with any
+// global of the same name that the program has declared before the include.
 namespace spmd::reg {
 
 using AscendC::Reg::AddrReg;

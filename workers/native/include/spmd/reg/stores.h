@@ -92,13 +92,14 @@ __simd_callee__ inline void StoreAlign(T* to, const U& from, AddrReg offset, con
 template <typename T = DefaultType, StoreDist dist, typename U>
 __simd_callee__ inline void StoreAlign(T* to, const U& even, const U& odd, const MaskReg&)
 {
-    using namespace spmd::reg;
-    require_type<T, U>();
-    require_single<U>();
-    static_assert(is_interleaving(dist), "a store of two registers takes only the DIST_INTLV modes");
-    using W = Word<width_of(dist)>;
-    const auto &a = lanes_as<W>(even), &b = lanes_as<W>(odd);
-    write_ub(to, spmd::UB_ALIGNMENT, build<VL / sizeof(W)>([&](uint32_t i) { return joined(a[i], b[i]); }), {&even});
+    namespace r = spmd::reg;
+    r::require_type<T, U>();
+    r::require_single<U>();
+    static_assert(r::is_interleaving(dist), "a store of two registers takes only the DIST_INTLV modes");
+    using W = r::Word<r::width_of(dist)>;
+    const auto &a = r::lanes_as<W>(even), &b = r::lanes_as<W>(odd);
+    r::write_ub(to, spmd::UB_ALIGNMENT, r::build<r::VL / sizeof(W)>([&](uint32_t i) { return r::joined(a[i], b[i]); }),
+                {&even});
 }
 
 template <typename T = DefaultType, StoreDist dist, typename U>
@@ -110,17 +111,17 @@ __simd_callee__ inline void StoreAlign(T* to, const U& even, const U& odd, AddrR
 template <typename T = DefaultType, DataCopyMode, typename U>
 __simd_callee__ inline void StoreAlign(T* to, const U& from, uint32_t block_stride, const MaskReg& mask)
 {
-    using namespace spmd::reg;
-    require_type<T, U, ANY & ~B64>();
-    require_single<U>();
-    constexpr uint32_t count = U::LANES / BLOCKS;
-    const auto& lanes = lanes_of(from);
-    for (uint32_t block = 0; block < BLOCKS; ++block) {
-        if (!is_block_on<U>(mask, block)) continue;
-        write_ub<count>(
+    namespace r = spmd::reg;
+    r::require_type<T, U, r::ANY & ~r::B64>();
+    r::require_single<U>();
+    constexpr uint32_t count = U::LANES / r::BLOCKS;
+    const auto& lanes = r::lanes_of(from);
+    for (uint32_t block = 0; block < r::BLOCKS; ++block) {
+        if (!r::is_block_on<U>(mask, block)) continue;
+        r::write_ub<count>(
             to + uint64_t(block) * block_stride * count, spmd::UB_ALIGNMENT,
             [&](uint32_t i) { return lanes[block * count + i]; },
-            [&](uint32_t i) { return flag_of<U::LANES>(mask, block * count + i); }, {&from, to});
+            [&](uint32_t i) { return r::flag_of<U::LANES>(mask, block * count + i); }, {&from, to});
     }
 }
 

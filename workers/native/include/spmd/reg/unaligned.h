@@ -121,12 +121,12 @@ __simd_callee__ inline void Load(U& to, const T* from)
 template <typename T = DefaultType, typename U>
 __simd_callee__ inline void Store(T* to, const U& from, uint32_t count = U::LANES)
 {
-    using namespace spmd::reg;
-    require_type<T, U>();
+    namespace r = spmd::reg;
+    r::require_type<T, U>();
     spmd::require_within("count", count, 0, U::LANES);
-    require_ub(to, count * sizeof(T), unit_of<T>);
-    const auto& lanes = lanes_of(from);
-    write_bytes(to, lanes.bits, lanes.origin_bytes(), count * sizeof(T), sizeof(T), {&from});
+    r::require_ub(to, count * sizeof(T), r::unit_of<T>);
+    const auto& lanes = r::lanes_of(from);
+    r::write_bytes(to, lanes.bits, lanes.origin_bytes(), count * sizeof(T), sizeof(T), {&from});
 }
 
 template <typename T = DefaultType, PostLiteral post = PostLiteral::POST_MODE_UPDATE, typename U>
@@ -165,12 +165,12 @@ __simd_callee__ inline void StoreUnAlignPost(T*, UnalignReg& ureg, AddrReg)
 template <typename T>
 __simd_callee__ inline void StoreUnAlign(T*& to, const MaskReg& from, UnalignReg& ureg)
 {
-    using namespace spmd::reg;
-    require_type<T, RegTensor<T>, B16 | B32>();
-    const auto bytes = packed_flags<VL / sizeof(T)>(from);
+    namespace r = spmd::reg;
+    r::require_type<T, RegTensor<T>, r::B16 | r::B32>();
+    const auto bytes = r::packed_flags<r::VL / sizeof(T)>(from);
     ureg.source = &from;
-    store_unaligned(ureg, to, bytes.bits, bytes.origin_bytes(), sizeof bytes.bits, sizeof bytes.bits);
-    to = advanced(to, sizeof bytes.bits);
+    r::store_unaligned(ureg, to, bytes.bits, bytes.origin_bytes(), sizeof bytes.bits, sizeof bytes.bits);
+    to = r::advanced(to, sizeof bytes.bits);
 }
 
 template <SpecialPurposeReg>
@@ -183,23 +183,23 @@ __simd_callee__ inline void ClearSpr()
 template <typename T = DefaultType, GatherMaskMode store = GatherMaskMode::NO_STORE_REG, typename U>
 __simd_callee__ inline void Squeeze(U& to, const U& from, const MaskReg& mask)
 {
-    using namespace spmd::reg;
-    require_type<T, U, INT8 | INT16 | INT32 | FLOATS>();
-    const auto& lanes = lanes_of(from);
-    Lanes<WordOf<U>, U::LANES> kept = {};
-    Flag doubt = {};
+    namespace r = spmd::reg;
+    r::require_type<T, U, r::INT8 | r::INT16 | r::INT32 | r::FLOATS>();
+    const auto& lanes = r::lanes_of(from);
+    r::Lanes<r::WordOf<U>, U::LANES> kept = {};
+    r::Flag doubt = {};
     uint32_t count = 0;
     for (uint32_t i = 0; i < U::LANES; ++i) {
-        const Flag flag = flag_of<U::LANES>(mask, i);
-        doubt = computed(flag.bits, doubt, flag);
-        kept.set(count, choose(doubt, lanes[i]));
+        const r::Flag flag = r::flag_of<U::LANES>(mask, i);
+        doubt = r::computed(flag.bits, doubt, flag);
+        kept.set(count, r::choose(doubt, lanes[i]));
         count += flag.bits;
     }
-    assign(to, kept);
+    r::assign(to, kept);
     if constexpr (store == GatherMaskMode::STORE_REG) {
         spmd::RegisterModes& registers = spmd_modes()->registers;
         if (registers.squeezed != 0) spmd_fault("unpaired-squeeze", registers.squeezed);
-        registers.ar += registers.squeezed = count * sizeof(WordOf<U>);
+        registers.ar += registers.squeezed = count * sizeof(r::WordOf<U>);
     }
 }
 
