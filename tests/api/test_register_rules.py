@@ -289,3 +289,10 @@ def test_the_limits_of_a_scope(body, device, words):
     with pytest.raises(spmd_ascend.CompileError, match=words) as caught:
         kernels(source, device=device)
     assert marked(source) <= cited(caught.value.findings)
+
+
+def test_a_program_may_declare_common_names_before_the_include():
+    kernel = "__global__ __vector__ void k() {}"
+    assert spmd_ascend.compile(
+        source="enum { BOOL, BF16, VL, Lane, Flag, r };\n#include <kernel_operator.h>\n" + kernel
+    ).k

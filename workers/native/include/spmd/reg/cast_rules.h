@@ -41,9 +41,9 @@ inline To narrow_integer(float value, bool saturates)
     const float low = whole - 0x1p32f * __builtin_elementwise_roundeven(whole * 0x1p-32f);
     const To wrapped = To(int32_t(low < 0x1p31f ? low : -0x1p31f));
     const bool clamps = saturates | (__builtin_fabsf(whole) == __builtin_inff());
-    const To result = clamps & (whole >= float(most_of<To>))    ? most_of<To>
-                      : clamps & (whole <= float(least_of<To>)) ? least_of<To>
-                                                                : wrapped;
+    const To result = (clamps & (whole >= float(most_of<To>)))    ? most_of<To>
+                      : (clamps & (whole <= float(least_of<To>))) ? least_of<To>
+                                                                  : wrapped;
     return whole == whole ? result : 0;
 }
 

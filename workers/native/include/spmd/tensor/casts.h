@@ -249,7 +249,7 @@ __aicore__ inline void Truncate(const LocalTensor<Given>& dst, const LocalTensor
 {
     using T = PrimT<Given>;
     using namespace spmd::tensor;
-    require_type<T, FLOATS | BF16, NO_TYPE>();
+    require_type<T, FLOATS | spmd::tensor::BF16, NO_TYPE>();
     static_assert(roundMode >= RoundMode::CAST_RINT && roundMode <= RoundMode::CAST_TRUNC,
                   "Truncate takes CAST_RINT, CAST_FLOOR, CAST_CEIL, CAST_ROUND or CAST_TRUNC");
     const auto whole = [](T x) { return T(spmd::round_to_whole<spmd::rounding_of(roundMode)>(float(x))); };

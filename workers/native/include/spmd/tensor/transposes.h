@@ -236,7 +236,7 @@ __aicore__ inline void Transpose(const LocalTensor<T>& dst, const LocalTensor<T>
 {
     using namespace spmd;
     using namespace spmd::tensor;
-    require_type<T, WORDS | INTEGERS_8 | SMALL_FLOATS | C32, (WORDS & ~BF16) | INTEGERS_8>();
+    require_type<T, WORDS | INTEGERS_8 | SMALL_FLOATS | C32, (WORDS & ~spmd::tensor::BF16) | INTEGERS_8>();
     const auto [images, channels, height, width, type] = transposeParams;
     const bool to_nhwc = type == TransposeType::TRANSPOSE_NCHW2NHWC;
     if (type == TransposeType::TRANSPOSE_TYPE_NONE) return;
