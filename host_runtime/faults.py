@@ -116,7 +116,7 @@ WORDING = {
     "equality-only": ("fault", "{api} on this element type takes only CMPMODE::EQ on this chip"),
     "split-byte": ("fault", "bits {0} and {1} of the mask of {api} differ, and their 4-bit elements share a byte"),
     "partial-repeat": (
-        "fault",
+        "misaligned",
         "the count of {api} is {0}, and must be a multiple of {1}, which is 256 bytes: the last {2} may be left out",
     ),
     "overlap-in-repeat": (

@@ -9,13 +9,17 @@ import spmd_ascend
 
 # x has 256 defined floats; y as many that nothing wrote; small has 8. SEND(t, n) makes n elements matter.
 SCATTER = "Duplicate(at, 0, 8); CreateVecIndex(x, 0, 8 * BUG); Scatter(y, x, at, 0, 8); SEND(y, 1)"
-LISTS = "LocalTensor<float> to[16], from[16]; for (int i = 0; i < 16; ++i) to[i] = y[8 * i], from[i] = i < 15 + !BUG ? x : small;"
+LISTS = (
+    "LocalTensor<float> to[16], from[16]; "
+    "for (int i = 0; i < 16; ++i) to[i] = y[8 * i], from[i] = i < 16 - BUG ? x : small;"
+)
+PACK = "Cast(bits.ReinterpretCast<int4b_t>(), x.ReinterpretCast<half>(), RoundMode::CAST_RINT"
 
 # Each has the finding if BUG is 1, and none if it is 0.
 FINDINGS = {
     "a lane past the buffer": ("out-of-bounds", "Adds(small, x, 1, 8 + BUG, 1, {})"),
     "a masked bit past the buffer": ("out-of-bounds", "uint64_t m[] = {0x81ul << BUG}; Adds(y, small, 1, m, 1, {})"),
-    "a repeat past the buffer": ("out-of-bounds", "Adds(y, x, 1, 8, 2, {1, 1, 8, 31 + BUG})"),
+    "a repeat past the buffer": ("out-of-bounds", "Adds(small, x, 1, 8, 2, {1, 1, 0, 31 + BUG})"),
     "a gap in the mask stays undefined": (
         "uninitialized",
         "uint64_t m[] = {0xFF - 4ul * BUG}; Adds(y, x, 1, m, 1, {}); SEND(y, 8)",
@@ -28,7 +32,8 @@ FINDINGS = {
     "scratch space is spoiled": ("uninitialized", "ReduceSum(small, x, BUG ? x : y, 64, 4, 8); SEND(x, 1)"),
     "a comparison of padding": (
         "uninitialized",
-        "Adds(y, x, 1, 13); Compares(bits, y, 0, CMPMODE::LT, 64); Select(x, bits, x, 2, SELMODE(1), 13 + 4 * BUG); SEND(x, 17)",
+        "Adds(y, x, 1, 13); Compares(bits, y, 0, CMPMODE::LT, 64); "
+        "Select(x, bits, x, 2, SELMODE(1), 13 + 4 * BUG); SEND(x, 17)",
     ),
     "what Select does not choose": (
         "uninitialized",
@@ -50,7 +55,7 @@ FINDINGS = {
     ),
     "widening in place": ("overlap", "Cast(x, x.ReinterpretCast<half>()[256 - 256 * BUG], RoundMode::CAST_NONE, 256)"),
     "Brcb in place": ("overlap", "Brcb(x, x[64 - 8 * BUG], 1, {1, 8})"),
-    "a count of part of a repeat": ("fault", "Compares(bits, x, 0, CMPMODE::LT, 64 + BUG)"),
+    "a count of part of a repeat": ("misaligned", "Compares(bits, x, 0, CMPMODE::LT, 64 + BUG)"),
 }
 
 FAULTS = {
@@ -59,8 +64,8 @@ FAULTS = {
     "Adds(y[1], x, 1, 8)": "4 bytes past a 32-byte boundary",
     "Adds(y, x, 1, 64, 255, {1, 1, 255, 0})": "past the end of UB",
     "Cast(x, y.ReinterpretCast<half>(), RoundMode::CAST_RINT, 8)": "does not take CAST_RINT",
-    "Cast(bits.ReinterpretCast<int4b_t>(), x.ReinterpretCast<half>(), RoundMode::CAST_RINT, 7)": "count of Cast is 7, and must be a multiple of 2",
-    "uint64_t m[] = {7, 0}; Cast(bits.ReinterpretCast<int4b_t>(), x.ReinterpretCast<half>(), RoundMode::CAST_RINT, m, 1, {})": "bits 2 and 3 of the mask",
+    f"{PACK}, 7)": "count of Cast is 7, and must be a multiple of 2",
+    f"uint64_t m[] = {{0b11110111, 0}}; {PACK}, m, 1, {{}})": "bits 2 and 3 of the mask",
     "Select(y, bits, x, x, SELMODE(1), 8)": "selMode of Select is 1",
     "Duplicate(at, 2, 8); Gather(y, x, at, 0, 8)": "an offset of Gather is 2, and must be a multiple of 4",
     "Duplicate(at, 1 << 20, 8); Gather(y, x, at, 0, 8)": "past the end of UB",
@@ -69,19 +74,24 @@ FAULTS = {
 
 STATEMENTS = [*(statement for _, statement in FINDINGS.values()), *FAULTS]
 SOURCE = """
-#define SEND(t, n) Order<HardEvent::V_MTE3>(); DataCopyPad(Gm(gm), t, DataCopyExtParams(1, 4 * n, 0, 0, 0))
+#define SEND(t, n) sent = t, count = n
 __global__ __vector__ void k(__gm__ float* gm, int which, int BUG) {
     InitSocState();
     LocalMemAllocator<> ub;
     auto x = ub.Alloc<float>(256), y = ub.Alloc<float>(256), small = ub.Alloc<float>(8);
     auto at = ub.Alloc<uint32_t>(8);
     auto bits = ub.Alloc<uint8_t>(32);
+    auto sent = x;
+    uint32_t count = 0;
     Duplicate(x, 1, 256);
     switch (which) {
 """
 FIRST_LINE = (HEADERS + SOURCE).count("\n") + 1
 SOURCE += "".join(f"case {index}: {{ {each}; break; }}\n" for index, each in enumerate(STATEMENTS))
-SOURCE += "} PipeBarrier<PIPE_ALL>(); }"
+SOURCE += """}
+    PipeBarrier<PIPE_ALL>();
+    if (count != 0) DataCopyPad(Gm(gm), sent, DataCopyExtParams(1, 4 * count, 0, 0, 0));
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +114,8 @@ def test_a_bug_is_found_and_its_twin_is_quiet(findings_of, name):
     kind, statement = FINDINGS[name]
     assert findings_of(statement, 0) == []
     (finding,) = findings_of(statement)
-    assert finding.kind == kind and FIRST_LINE + STATEMENTS.index(statement) in cited([finding]), str(finding)
+    assert finding.kind == kind, str(finding)
+    assert "SEND" in statement or FIRST_LINE + STATEMENTS.index(statement) in cited([finding]), str(finding)
 
 
 @pytest.mark.parametrize("statement", FAULTS)

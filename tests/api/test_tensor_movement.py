@@ -30,29 +30,18 @@ LAYOUTS = [
 ]
 STEP, PARAMS = "32 / sizeof(T) * i", "TransDataTo5HDParams(p[0], p[1], p[2], 16, 1)"
 EACH = "for (int i = 0; i < NCHW_CONV_ADDR_LIST_SIZE; ++i)"
+TO, FROM = f"d[{STEP}]", f"(i % 2 ? b : a)[3 * {STEP}]"
 LISTS = [
-    (
-        CASES.add(
-            f"LocalTensor<T> to[16], from[16]; {EACH} to[i] = d[{STEP}], from[i] = (i % 2 ? b : a)[3 * {STEP}]; TransDataTo5HD(to, from, {PARAMS})",
-            S8,
-        ),
-        S8,
-    ),
-    (
-        CASES.add(
-            f"uint64_t to[16], from[16]; {EACH} to[i] = d.GetPhyAddr({STEP}), from[i] = (i % 2 ? b : a).GetPhyAddr(3 * {STEP}); TransDataTo5HD<T>(to, from, {PARAMS})",
+    (CASES.add(f"{fill}; TransDataTo5HD<T>({lists}, {PARAMS})", T, e=U64), T)
+    for fill, lists, T in [
+        (f"LocalTensor<T> to[16], from[16]; {EACH} to[i] = {TO}, from[i] = {FROM}", "to, from", S8),
+        (
+            f"uint64_t to[16], from[16]; {EACH} to[i] = {TO}.GetPhyAddr(), from[i] = {FROM}.GetPhyAddr()",
+            "to, from",
             F16,
         ),
-        F16,
-    ),
-    (
-        CASES.add(
-            f"{EACH} e.SetValue(i, d.GetPhyAddr({STEP})), e.SetValue(16 + i, (i % 2 ? b : a).GetPhyAddr(3 * {STEP})); TransDataTo5HD<T>(e, e[16], {PARAMS})",
-            F32,
-            e=U64,
-        ),
-        F32,
-    ),
+        (f"{EACH} e(i) = {TO}.GetPhyAddr(), e(16 + i) = {FROM}.GetPhyAddr()", "e, e[16]", F32),
+    ]
 ]
 WEAVES = [
     (CASES.add("Interleave(d, e, a, b, 302)", U8), U8, lambda a, b: np.stack([a, b], 1).reshape(2, -1)),
@@ -151,7 +140,7 @@ def records(scores, indices):
 def test_sorting(ops):
     for case, T in SORTS:
         scores, indices = np.round(ordinary(T, 1, 96)) + 0.0, shuffled(96)
-        order = np.argsort(-scores.reshape(3, 32), kind="stable") + [[0], [32], [64]]
+        order = np.argsort(-scores.reshape(3, 32), kind="stable") + 32 * np.arange(3)[:, None]
         out = CASES.run(ops, case, a=scores, b=indices)
         same(out.d.view(U64), after(out.old.d.view(U64), records(scores[order], indices[order])), out.what)
     for case, T in MERGES:

@@ -80,7 +80,8 @@ def chip_test(device):
     sum_register = cases.add("ReduceSum(d, a, c, 100); e(0) = GetAccVal<T>(); e(1) = GetReduceRepeatSumSpr<T>()", F16)
     if not new:
         extreme_register = cases.add(
-            """WholeReduceMax(d, a, 64, 5, 1, 1, 8); T value, index; GetReduceMaxMinCount(value, index); e(0) = value, e(1) = index;
+            """WholeReduceMax(d, a, 64, 5, 1, 1, 8); T value, index;
+            GetReduceMaxMinCount(value, index); e(0) = value, e(1) = index;
             ReduceMin(d, a, c, 64, 5, 8); GetReduceRepeatMaxMinSpr(value, index); e(2) = value""",
             F32,
         )

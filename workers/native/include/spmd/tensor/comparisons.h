@@ -5,6 +5,8 @@
 #pragma once
 #include "spmd/tensor/scalar_operands.h"
 
+SPMD_BEGIN_CALLS
+
 namespace AscendC {
 
 enum class SELMODE : uint8_t { VSEL_CMPMASK_SPR, VSEL_TENSOR_SCALAR_MODE, VSEL_TENSOR_TENSOR_MODE };
@@ -416,3 +418,5 @@ __aicore__ inline void Select(const LocalTensor<T>& dst, const LocalTensor<T>& s
 }
 
 }  // namespace AscendC
+
+SPMD_END_CALLS

@@ -2,6 +2,8 @@
 #pragma once
 #include "spmd/tensor/strips.h"
 
+SPMD_BEGIN_CALLS
+
 namespace spmd::tensor {
 
 // What a source may share with the destination, beyond the manual's general rules.
@@ -171,3 +173,5 @@ inline Repeated repeated(const Selection& selection, const AscendC::BinaryRepeat
 }
 
 }  // namespace spmd::tensor
+
+SPMD_END_CALLS

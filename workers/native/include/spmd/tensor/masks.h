@@ -4,6 +4,8 @@
 #include "spmd/tensor/types.h"
 #include "spmd/tensors.h"
 
+SPMD_BEGIN_CALLS
+
 namespace spmd::tensor {
 
 template <typename T>
@@ -234,3 +236,5 @@ __aicore__ inline void SetVectorMask(int32_t len)
 }
 
 }  // namespace AscendC
+
+SPMD_END_CALLS

@@ -2,6 +2,8 @@
 #pragma once
 #include "spmd/tensor/arithmetic.h"
 
+SPMD_BEGIN_CALLS
+
 namespace AscendC {
 
 enum class ReduceOrder { ORDER_VALUE_INDEX, ORDER_INDEX_VALUE, ORDER_ONLY_VALUE, ORDER_ONLY_INDEX };
@@ -18,50 +20,87 @@ struct Reduced {
     T value;
     uint64_t index;
     uint8_t origin;
-    bool is_empty;
 };
 
-// The first of equal values keeps its index. As in Max and Min, a NaN wins.
+template <ReduceType type, typename T>
+inline T join(T a, T b)
+{
+    if constexpr (type == ReduceType::SUM) return tensor::apply<rule::Add>(a, b);
+    return std::conditional_t<type == ReduceType::MAX, rule::Max, rule::Min>::apply(a, b);
+}
+
+// As in Max and Min, a NaN wins.
+template <typename T>
+inline bool gives(T candidate, T extreme)
+{
+    return candidate != candidate || bits_as<uint64_t>(candidate) == bits_as<uint64_t>(extreme);
+}
+
+// The first of equal values keeps its index.
 template <ReduceType type, typename T>
 inline Reduced<T> combine(const Reduced<T>& a, const Reduced<T>& b)
 {
-    if (a.is_empty || b.is_empty) return a.is_empty ? b : a;
-    const uint8_t origin = worst(a.origin, b.origin);
-    if constexpr (type == ReduceType::SUM) return {apply<rule::Add>(a.value, b.value), 0, origin, false};
-    const T best = std::conditional_t<type == ReduceType::MAX, rule::Max, rule::Min>::apply(a.value, b.value);
-    const bool stays = a.value != a.value || bits_as<uint64_t>(best) == bits_as<uint64_t>(a.value);
-    return {best, stays ? a.index : b.index, origin, false};
+    const T value = join<type>(a.value, b.value);
+    return {value, gives(a.value, value) ? a.index : b.index, worst(a.origin, b.origin)};
 }
 
-// What a reduction of no elements gives.
+// The value that changes no result.
 template <ReduceType type, typename T>
-inline Reduced<T> nothing()
+inline T neutral()
 {
-    if constexpr (type == ReduceType::SUM || !is_float<T>) return {T(0), 0, 0, true};
-    return {T(type == ReduceType::MAX ? -__builtin_inff() : __builtin_inff()), 0, 0, true};
-}
-
-// Reduces each `group` lanes of a repeat as a binary tree, and leaves the results at the start of `lanes`.
-template <ReduceType type, typename T>
-inline void fold(Reduced<T>* lanes, uint32_t count, uint32_t group)
-{
-    for (; group > 1; group /= 2) {
-        count /= 2;
-        for (uint32_t i = 0; i < count; ++i) lanes[i] = combine<type>(lanes[2 * i], lanes[2 * i + 1]);
+    if constexpr (is_float<T>) {
+        return type == ReduceType::SUM ? -0.0f : type == ReduceType::MAX ? -__builtin_inff() : __builtin_inff();
+    } else {
+        return type == ReduceType::SUM ? 0 : type == ReduceType::MAX ? least_of<T> : most_of<T>;
     }
 }
 
-template <ReduceType type, typename T, typename U>
-inline void load_lanes(Flow& flow, const Strided<U>& src, const Walk& walk, uint32_t repeat, Reduced<T>* lanes)
+// Joins neighbours until `wanted` values are left: the manual's binary tree.
+template <ReduceType type, uint32_t count, uint32_t wanted, typename T>
+inline void fold(const T* values, T* results)
 {
-    U values[lanes_of<U>];
-    LaneOrigins origins(flow);
-    load(1, src, walk, repeat, values, origins);
-    for (uint32_t lane = 0; lane < lanes_of<U>; ++lane) {
-        const bool is_on = lane < walk.width_of(repeat) && walk.is_on(lane);
-        lanes[lane] = is_on ? Reduced<T>{T(values[lane]), lane, origins[lane], false} : nothing<type, T>();
-    }
+    T joined[count / 2];
+    T* to = count / 2 == wanted ? results : joined;
+#pragma clang loop unroll(disable)
+    for (uint32_t i = 0; i < count / 2; ++i) to[i] = join<type>(values[2 * i], values[2 * i + 1]);
+    if constexpr (count / 2 > wanted) fold<type, count / 2, wanted>(joined, results);
 }
+
+// One repeat of a source, with the neutral value in the lanes that are off.
+template <ReduceType type, typename U>
+struct Lanes {
+    static constexpr uint32_t COUNT = lanes_of<U>;
+    U values[COUNT];
+    LaneOrigins origins;
+
+    Lanes(Flow& flow, const Strip& src, const Walk& walk, uint32_t repeat) : origins(flow)
+    {
+        if (walk.has_gaps || walk.width_of(repeat) < COUNT) {
+            for (U& value : values) value = neutral<type, U>();
+        }
+        load(1, src, walk, repeat, values, origins);
+    }
+
+    uint8_t origin(uint32_t first = 0, uint32_t count = COUNT) const
+    {
+        uint8_t found = 0;
+        for (uint32_t lane = first; CHECKED && lane < first + count; ++lane) found = worst(found, origins[lane]);
+        return found;
+    }
+
+    template <typename T>
+    Reduced<T> reduced(const Walk& walk, bool has_index) const
+    {
+        Reduced<T> result{T(0), 0, origin()};
+        if constexpr (std::is_same_v<T, U>) {
+            fold<type, COUNT, 1>(values, &result.value);
+        } else {
+            for (U value : values) result.value += value;
+        }
+        while (has_index && !(walk.is_on(result.index) && gives<T>(values[result.index], result.value))) ++result.index;
+        return result;
+    }
+};
 
 template <typename T>
 inline T as_result(T value)
@@ -130,13 +169,16 @@ inline void reduce_groups(const Tensor<Dst>& dst, const Tensor<Src>& src, const 
         aligned_to(group == 2 ? BLOCK_BYTES : groups * sizeof(T), dst, WRITTEN, results * sizeof(T)),
         from.operand(READ, walk)};
     issue_flow(Pipe::V, operands, [=, to = dst.data()](Flow& flow) {
-        Reduced<T> parts[lanes];
+        T joined[groups];
         for (uint32_t repeat = 0; repeat < walk.repeats; ++repeat) {
-            load_lanes<type>(flow, from, walk, repeat, parts);
-            fold<type>(parts, lanes, group);
-            for (uint32_t i = 0; i < groups; ++i) {
-                if (ARCH_3510 || !parts[i].is_empty)
-                    write_result(flow, to + repeat * pitch + i, parts[i], ReduceOrder::ORDER_ONLY_VALUE);
+            const Lanes<type, T> source(flow, from, walk, repeat);
+            fold<type, lanes, groups>(source.values, joined);
+            for (uint32_t i = 0, lane = 0; i < groups; ++i, lane += group) {
+                const bool is_on = walk.has_gaps ? walk.bits[lane / 64] >> lane % 64 & first_bits(group)
+                                                 : lane < walk.width_of(repeat);
+                if (!is_on && !ARCH_3510) continue;
+                flow.origin = source.origin(lane, group);
+                flow.write(0, to + repeat * pitch + i, is_on || type != ReduceType::SUM ? as_result(joined[i]) : T(0));
             }
         }
     });
@@ -162,15 +204,17 @@ inline void reduce_repeats(const Tensor<Dst>& dst, const Tensor<Src>& src, const
     const Operand operands[] = {aligned_to(bytes, dst, WRITTEN, (walk.repeats - 1) * pitch + bytes),
                                 from.operand(READ, walk)};
     issue_flow(Pipe::V, operands, [=, to = dst.data(), modes = &registers()](Flow& flow) {
-        Reduced<T> parts[lanes_of<U>], all = nothing<type, T>();
+        // Only arch 2201 can read the register of extremes.
+        constexpr bool holds = type != ReduceType::SUM && !ARCH_3510;
+        Reduced<T> all{};
         for (uint32_t repeat = 0; repeat < walk.repeats; ++repeat) {
-            load_lanes<type>(flow, from, walk, repeat, parts);
-            fold<type>(parts, walk.lanes, walk.lanes);
-            write_result(flow, to + repeat * pitch / sizeof(T), parts[0], order);
-            parts[0].index += repeat * walk.lanes;
-            if (type != ReduceType::SUM) all = combine<type>(all, parts[0]);
+            Reduced<T> part = Lanes<type, U>(flow, from, walk, repeat)
+                                  .template reduced<T>(walk, holds || order != ReduceOrder::ORDER_ONLY_VALUE);
+            write_result(flow, to + repeat * pitch / sizeof(T), part, order);
+            part.index += repeat * walk.lanes;
+            if (holds) all = repeat == 0 ? part : combine<type>(all, part);
         }
-        if (type != ReduceType::SUM) hold_extreme(*modes, all);
+        if (holds) hold_extreme(*modes, all);
     });
 }
 
@@ -178,29 +222,26 @@ inline void reduce_repeats(const Tensor<Dst>& dst, const Tensor<Src>& src, const
 enum class Joining : uint8_t { InTurn, AsTree, ByLane };
 
 template <ReduceType type, typename T>
-inline Reduced<T> reduce_all(Flow& flow, const Strided<T>& src, const Walk& walk, Joining joining)
+inline Reduced<T> reduce_all(Flow& flow, const Strided<T>& src, const Walk& walk, Joining joining, bool has_index)
 {
-    constexpr uint32_t lanes = lanes_of<T>;
     // For a tree, `pending` holds a subtree for each bit of the number of repeats so far.
-    Reduced<T> parts[lanes], pending[lanes];
+    Reduced<T> pending[32];
     uint32_t depth = 0;
     for (uint32_t repeat = 0; repeat < walk.repeats; ++repeat) {
-        load_lanes<type>(flow, src, walk, repeat, parts);
-        if (joining == Joining::ByLane) {
-            for (uint32_t i = 0; i < lanes; ++i)
-                pending[i] = repeat == 0 ? parts[i] : combine<type>(pending[i], parts[i]);
-            continue;
+        Lanes<type, T> lanes(flow, src, walk, repeat);
+        while (type == ReduceType::SUM && joining == Joining::ByLane && repeat + 1 < walk.repeats) {
+            const Lanes<type, T> next(flow, src, walk, ++repeat);
+            for (uint32_t i = 0; i < next.COUNT; ++i) lanes.values[i] = join<type>(lanes.values[i], next.values[i]);
+            lanes.origins.set(0, worst(lanes.origins[0], next.origin()));
         }
-        fold<type>(parts, lanes, lanes);
-        Reduced<T> part = parts[0];
+        Reduced<T> part = lanes.template reduced<T>(walk, has_index);
         part.value = as_result(part.value);
-        part.index += uint64_t(repeat) * lanes;
+        part.index += uint64_t(repeat) * walk.lanes;
         for (uint32_t joins = joining == Joining::AsTree ? __builtin_ctz(repeat + 1) : depth; joins > 0; --joins) {
             part = combine<type>(pending[--depth], part);
         }
         pending[depth++] = part;
     }
-    if (joining == Joining::ByLane) fold<type>(pending, lanes, lanes);
     for (; depth > 1; --depth) pending[depth - 2] = combine<type>(pending[depth - 2], pending[depth - 1]);
     return pending[0];
 }
@@ -241,7 +282,7 @@ inline void reduce_tensor(const Tensor<Given>& dst, const Tensor<Given>& src, co
     const Operand operands[] = {aligned_to(bytes, dst, WRITTEN, bytes), from.operand(READ, walk),
                                 scratch.operand(WRITTEN, spoiled)};
     issue_flow(Pipe::V, operands, [=, to = dst.data(), spare = scratch.data(), modes = &registers()](Flow& flow) {
-        const Reduced<T> result = reduce_all<type>(flow, from, walk, joining);
+        const Reduced<T> result = reduce_all<type>(flow, from, walk, joining, has_index);
         if (spoiled != 0) flow.spoiled(2, spare, spoiled);
         write_result(flow, to, result, order);
         if (type != ReduceType::SUM) return hold_extreme(*modes, result);
@@ -373,3 +414,5 @@ SPMD_GETTERS(GetAccVal, GetReduceMaxMinCount)
 #undef SPMD_GETTERS
 
 }  // namespace AscendC
+
+SPMD_END_CALLS

@@ -2,6 +2,8 @@
 #pragma once
 #include "spmd/tensor/fills.h"
 
+SPMD_BEGIN_CALLS
+
 namespace AscendC {
 
 constexpr int32_t NCHW_CONV_ADDR_LIST_SIZE = 16;
@@ -298,3 +300,5 @@ __aicore__ inline void DeInterleave(const LocalTensor<T>& dst0, const LocalTenso
 }
 
 }  // namespace AscendC
+
+SPMD_END_CALLS
