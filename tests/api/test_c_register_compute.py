@@ -17,8 +17,15 @@ CASES = []
 
 
 def add(code, types, model, values=None, ulps=0):
-    """One case for each word of `types`, in which colons part the types of a, d, b and s."""
-    CASES.extend(Case(code, each.replace(":", " "), model, values or {}, ulps) for each in types.split())
+    """In a word of `types`, colons part the types of a, d, b and s.
+
+    The rules are the register API's, and are tested there. To save compile time, calls take turns at a long list.
+    """
+    words = types.split()
+    step = (len(words) + 2) // 3
+    CASES.extend(
+        Case(code, each.replace(":", " "), model, values or {}, ulps) for each in words[len(CASES) % step :: step]
+    )
 
 
 def lanewise(name, operands, types, rule, values=None, ulps=0):

@@ -28,7 +28,7 @@ __global__ __vector__ void {name}(__gm__ uint32_t* data, uint32_t count, uint16_
     {before};
     asc_vf_call<{name}_vf>(out, in, n);
     asc_sync();
-    asc_copy_ub2gm_sync(data, out, 4 * count);
+    asc_copy_ub2gm_align_sync(data, out, 4 * count);
 }}
 """
 
@@ -163,6 +163,11 @@ BUGGY += program(
     asc_select(v, v, unset, n ? {FIRST} : all); asc_uint322uint16(narrow, v, all); asc_uint162uint32(v, narrow, all);
     asc_storealign(out, v, all);""",
 )
+BUGGY += program(
+    "unfenced",
+    """vector_uint32_t other; asc_storealign(out, v, all); asc_mem_bar(n ? VLD_VST : VST_VLD);
+    asc_loadalign(other, out); asc_storealign(out, other, all);""",
+)
 
 
 def findings_of(rt, kernel, n):
@@ -179,18 +184,18 @@ def buggy():
 
 
 @pytest.mark.parametrize("name", BUGS)
-def test_a_bug_is_named_by_its_call_and_line(buggy, name):
+def test_a_bug_is_named_by_its_call_and_line(checked, buggy, name):
     _, sound, unsound, words = BUGS[name]
-    with spmd_ascend.Runtime(backend="local", check=True, workers=1, timeout=60) as rt:
-        assert findings_of(rt, buggy[name], sound) == []
-        found = findings_of(rt, buggy[name], unsound)
+    assert findings_of(checked, buggy[name], sound) == []
+    found = findings_of(checked, buggy[name], unsound)
     assert len(found) == 1 and words in str(found[0]), "\n".join(map(str, found))
     assert sorted(marked(BUGGY))[list(BUGS).index(name)] in cited(found)
 
 
-def test_undefined_lanes_are_followed_through_registers(checked, buggy):
-    assert findings_of(checked, buggy.undefined, 0) == []
-    assert [each.kind for each in findings_of(checked, buggy.undefined, 1)] == ["uninitialized"]
+@pytest.mark.parametrize("name", ["undefined", "unfenced"])
+def test_undefined_lanes_are_followed_through_registers(checked, buggy, name):
+    assert findings_of(checked, buggy[name], 0) == []
+    assert [each.kind for each in findings_of(checked, buggy[name], 1)] == ["uninitialized"]
 
 
 def test_types_that_the_manual_does_not_list_are_refused():

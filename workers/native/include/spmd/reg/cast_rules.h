@@ -62,9 +62,7 @@ inline uint8_t to_nibble(From source, bool saturates)
         const int doublings = is_even ? 0 : (size >= 2) + (size >= 4);
         const float steps = __builtin_fabsf(round_to_whole<mode>(value * (is_even ? 4 : 2) / (1 << doublings)));
         const float code = steps + 2 * doublings;
-        // Not signbit: clang 22 for x86 can take the sign bit of a bfloat16_t from another basic block to be 0.
-        const bool is_negative = value < 0 || 1 / value < 0;
-        return value != value ? 0 : (code < 7 ? uint8_t(code) : 7) | (is_negative ? 8 : 0);
+        return value != value ? 0 : (code < 7 ? uint8_t(code) : 7) | (__builtin_signbit(value) ? 8 : 0);
     }
 }
 

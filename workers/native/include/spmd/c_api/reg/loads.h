@@ -146,7 +146,7 @@ __simd_callee__ inline void asc_gather(spmd::reg::RegTensor<D>& dst, P* src, con
                   "the index is uint16_t for elements of 8 or 16 bits, and uint32_t for those of 16 or 32");
     Lanes<U, VL / sizeof(U)> lanes = {};
     for_each_index<VL / sizeof(U)>(src, index, sizeof(T), mask, [&](uint32_t i, const void* from) {
-        const auto lane = resized<U>(read_ub<spmd::BitsOf<T>, 1>(from, sizeof(T))[0]);
+        const auto lane = resized<U>(read_ub<spmd::BitsOf<T>, 1>(from, sizeof(T), {&dst, src})[0]);
         lanes.set(i, choose(flag_of<VL / sizeof(U)>(mask, i), lane));
     });
     assign(dst, lanes);

@@ -147,6 +147,7 @@ __simd_callee__ inline void asc_storeunalign_postupdate(T*& dst, vector_store_un
     c_api::require<U8 | U16 | U32, T>();
     if constexpr (sizeof(T) == 1) {
         const auto bytes = packed_flags<VL / sizeof(T)>(src1);
+        src0.source = &src1;
         store_unaligned(src0, dst, bytes.bits, bytes.origin_bytes(), sizeof bytes.bits, 1);
         dst += sizeof bytes.bits;
     } else {
