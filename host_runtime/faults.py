@@ -38,6 +38,11 @@ WORDING = {
         "{api} needs {0} bytes of dynamic UB after the {1} in use, and the launch's dynUBufSize is {2}; "
         "beside SIMT the rest of UB is the DCache, which this can corrupt on hardware",
     ),
+    "reserved-ub": (
+        "out-of-bounds",
+        "{api} needs {0} bytes of dynamic UB after the {1} in use, and the program has {2}; "
+        "the rest is reserved for calls such as Select, which can overwrite it on hardware",
+    ),
     "ub-full": (
         "out-of-bounds",
         "{api} needs {0} bytes of dynamic UB after the {1} in use, and there are {2} beside the {3} static ones",

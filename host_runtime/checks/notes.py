@@ -85,6 +85,12 @@ class Place:
         return "" if self._stack.api.startswith("spmd_") else self._stack.api
 
     @property
+    def may_signal(self) -> bool:
+        if self.access is Access.WRITE:
+            return self.agent >= FIRST_UNIT and PIPES[self.agent - FIRST_UNIT] == "S"
+        return self.access in (Access.VOLATILE_WRITE, Access.SIGNAL, Access.WRITE_BACK)
+
+    @property
     def polls(self) -> bool:
         """Whether it is a volatile read that decides when a loop ends."""
         return self.access is Access.VOLATILE_READ and not self.launch.kernel.poll_lines.isdisjoint(self.stack)

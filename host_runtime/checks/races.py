@@ -46,8 +46,8 @@ def between_blocks(touched: Mapping[Place, Footprint]) -> Iterator[tuple[Side, S
 
 
 def is_handshake(one: Place, other: Place) -> bool:
-    """A loop that polls a volatile flag, and the volatile or fenced store that ends it. The flag is no data."""
-    return any(a.access in (Access.VOLATILE_WRITE, Access.SIGNAL) and b.polls for a, b in ((one, other), (other, one)))
+    """A loop that polls a volatile flag, and the volatile, fenced or scalar store that ends it. The flag is no data."""
+    return any(a.may_signal and b.polls for a, b in ((one, other), (other, one)))
 
 
 def describe(

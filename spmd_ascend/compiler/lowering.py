@@ -44,6 +44,7 @@ from spmd_ascend.compiler.unit import Unit
 
 _INTERNAL = ("@spmd_", "@_ZN4spmd", "@_ZZN4spmd", "@_ZNK4spmd")
 _REFERENCE = "SPMD_REFERENCE_ENGINE"
+_FLUSHES = ("@spmd_cache_clean_line", "@spmd_cache_clean_all")  # with a polling loop, these can pass a flag
 _MEETINGS = (
     "@spmd_sync_all",
     "@spmd_cross_core_set",
@@ -309,7 +310,8 @@ class _Lowering:
             uses_simt=per_thread or any("__simt_vf__" in self._unit.tags[symbol] for symbol in reached),
             static_offsets=self._layout.offsets(reached, per_thread),
             may_wait=not reached.keys().isdisjoint(self._waiting),
-            orders_blocks=any(each in _MEETINGS or "orders-blocks" in self._unit.tags[each] for each in reached),
+            orders_blocks=any(each in _MEETINGS or "orders-blocks" in self._unit.tags[each] for each in reached)
+            or not (reached.keys().isdisjoint(self._waiting) or reached.keys().isdisjoint(_FLUSHES)),
             meets=not reached.keys().isdisjoint(_MEETINGS),
             has_atomics=any("atomic" in self._unit.tags[each] for each in reached),
             static_arrays=self._layout.ranges(reached, per_thread),

@@ -217,3 +217,24 @@ def test_what_the_chip_or_the_queue_lacks_does_not_compile():
     with pytest.raises(spmd_ascend.CompileError) as caught:
         kernels(f"__global__ __vector__ void k(__gm__ int* gm) {{ {';'.join(calls)}; }}", device="ascend910b")
     assert [words for words in calls.values() if words not in str(caught.value)] == []
+
+
+def test_the_older_chip_lends_its_reserved_ub_with_a_warning():
+    ops = kernels(
+        """
+__inout_pipe__(V) __aicore__ __forceinline__ void Fill(LocalTensor<int> ub) { Duplicate(ub, 3, 8); }
+__global__ __vector__ void k(__gm__ int* out, uint32_t count) {
+    const LocalTensor<int> last = LocalMemAllocator<>().Alloc<int>(count)[count - 8];
+    Fill(last);
+    Order<HardEvent::V_MTE3>();
+    DataCopy(Gm(out), last, 8);
+}""",
+        device="ascend910b",
+    )
+    out = np.zeros(8, np.int32)
+    with spmd_ascend.Runtime(backend="local", workers=1, device="ascend910b"):
+        with pytest.warns(RuntimeWarning, match="the program has 188160; the rest is reserved"):
+            ops.k[1](out, 48 * 1024)
+        assert (out == 3).all()
+        with pytest.raises(spmd_ascend.AclError, match="there are 196608"):
+            ops.k[1](out, 48 * 1024 + 8)

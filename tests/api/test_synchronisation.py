@@ -1,7 +1,11 @@
 """Each kernel passes values along an order that one call makes, so the checker is quiet only if that call works."""
 
 import numpy as np
+import pytest
 from device import BF16, C_TYPES, on_device, same
+from programs import kernels
+
+import spmd_ascend
 
 SYNC = """
 constexpr SyncAllConfig STORES_THEN_LOADS{PIPE_MTE3, PIPE_MTE2};
@@ -97,6 +101,32 @@ def test_pipes_and_blocks_are_ordered(checked_rt, ops):
     words = np.zeros(48, np.int32)
     ops.through_the_cache[2](words)
     same(words[::16], [41, 1, 42])
+
+
+def test_a_flag_that_is_polled_through_the_cache_orders_what_its_writer_waited_for():
+    ops = kernels("""
+__aicore__ void Flush(int* at) { DataCacheCleanAndInvalid<int, CacheLine::SINGLE_CACHE_LINE>(Gm(at)); }
+__global__ __vector__ void k(__gm__ int* flag, __gm__ int* data, int writer, bool waits, bool polls) {
+    if (GetBlockIdx() == writer) {
+        InitOutput(Gm(data), 8, 5);
+        if (waits) Order<HardEvent::MTE3_S>();
+        Gm(flag).SetValue(0, 1);
+        return Flush(flag);
+    }
+    if (polls) do Flush(flag);
+        while (Gm(flag).GetValue(0) == 0);
+    Flush(flag);
+    data[32] = Gm(flag).GetValue(0);
+    if (polls) data[33] = data[0];
+}""")
+    with spmd_ascend.Runtime(backend="local", workers=2, check=True):
+        for writer in range(2):
+            data = np.zeros(48, np.int32)
+            ops.k[2](np.zeros(16, np.int32), data, writer, True, True)
+            assert data[32:34].tolist() == [1, 5]
+        for waits, polls, raced in (False, True, "data"), (True, False, "flag"):
+            with pytest.raises(spmd_ascend.AclError, match=rf"write and read {raced}\[0"):
+                ops.k[2](np.zeros(16, np.int32), data, 0, waits, polls)
 
 
 STORED = [np.dtype(each) for each in (np.float32, np.float16, np.int16, np.int32, np.int8, BF16)]

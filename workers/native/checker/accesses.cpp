@@ -69,6 +69,11 @@ uint8_t Checker::access(const void* frame, const void* pointer, const void* base
         if (std::exchange(threads[agent].just_fenced, false))
             access = access == Access::Write ? Access::Signal : Access::Atomic;
     }
+    // The first scalar load after a flush goes to GM if it misses, which is how a flag is polled through the cache.
+    if (is_gm && agent == FIRST_UNIT + SCALAR && access == Access::Read && std::exchange(has_flushed, false) &&
+        cached_lines.count(address / LINE_BYTES * LINE_BYTES) == 0) {
+        access = Access::VolatileRead;
+    }
     Site& site = site_at(frame, access, flags & WHOLE_OBJECT ? 1 : bytes);
     const bool is_scalar = agent == FIRST_UNIT + SCALAR, is_cached = is_scalar && is_gm && !(flags & UNCACHED);
     const bool is_accessor = is_scalar && std::count(accessor_addresses, accessor_addresses + 4, address) > 0;
@@ -81,7 +86,7 @@ uint8_t Checker::access(const void* frame, const void* pointer, const void* base
     const bool reads = !writes(asked), synchronizes = access != Access::Read && access != Access::Write;
     if (synchronizes && reads) synchronize_at(address, agent, true, false);
     shadow_access(site, address, bytes, view_of(agent));
-    if (synchronizes && asked != Access::VolatileRead && !(flags & UNCHANGED))
+    if (synchronizes && access != Access::VolatileRead && !(flags & UNCHANGED))
         synchronize_at(address, agent, false, true);
     if (is_cached) cached_access(site, address, bytes, writes(asked));
     const uint8_t found = reads && !(flags & EXCHANGE) ? read_origin(site, agent, address) : 0;

@@ -24,6 +24,7 @@ void Checker::cached_access(Site& site, uint64_t address, uint64_t bytes, bool s
             }
             line.dirty |= byte_mask(offset, part);
             line.store_site = site.index;
+            line.last_store = start + offset;
         } else if (line.fetch_version != scalar_version) {
             for_each_run(byte_mask(offset, part) & ~line.dirty, [&](uint32_t first, uint32_t count) {
                 const View at_fetch{block, FIRST_UNIT + IN_ORDER, &line.at_fetch};
@@ -41,7 +42,7 @@ void Checker::check_unflushed(uint64_t address, const CachedLine& line)
     });
 }
 
-void Checker::write_back(uint64_t address, const CachedLine& line)
+void Checker::write_back(uint64_t address, const CachedLine& line, bool is_alone)
 {
     if (line.dirty == 0) return;
     check_unflushed(address, line);
@@ -53,6 +54,11 @@ void Checker::write_back(uint64_t address, const CachedLine& line)
     for_each_run(line.dirty, [&](uint32_t offset, uint32_t bytes) {
         shadow_access(launch->notes.variant(store, Access::WriteBack), address + offset, bytes, at_fetch, RECORD);
     });
+    // The last store may be a flag. It passes on only what was known when it was made, as it could have left then.
+    // Lines that are flushed together arrive in any order.
+    if (is_alone) scalar_fenced_at = tick();
+    if (launch->spec.orders_blocks && line.store_version == scalar_version)
+        exchange(reinterpret_cast<void*>(line.last_store), false, true);
 }
 
 // A flush is complete before a later atomic, as if a fence followed it.
@@ -60,8 +66,9 @@ void Checker::clean_line(const void* gm)
 {
     tick();
     if (const auto line = cached_lines.extract(uintptr_t(gm) / LINE_BYTES * LINE_BYTES))
-        write_back(line.key(), line.mapped());
+        write_back(line.key(), line.mapped(), true);
     scalar_fenced_at = tick();
+    has_flushed = true;
 }
 
 void Checker::clean_all()
@@ -72,9 +79,10 @@ void Checker::clean_all()
         if (line.dirty != 0) dirty.push_back(address);
     }
     std::sort(dirty.begin(), dirty.end());
-    for (uint64_t address : dirty) write_back(address, cached_lines[address]);
+    for (uint64_t address : dirty) write_back(address, cached_lines[address], dirty.size() == 1);
     if (!cached_lines.empty()) cached_lines = {};
     scalar_fenced_at = tick();
+    has_flushed = true;
 }
 
 }  // namespace spmd::check

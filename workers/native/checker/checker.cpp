@@ -13,6 +13,7 @@ void Checker::start(LaunchChecker& launch, uint32_t block, char* ub)
     now = 1;
     accessed = false;
     serial = scalar_version = scalar_fenced_at = vf_site = 0;
+    has_flushed = false;
     std::fill(std::begin(running_serial), std::end(running_serial), 0);
     std::fill(std::begin(accessor_addresses), std::end(accessor_addresses), UINT64_MAX);
     std::fill(std::begin(clocks), std::end(clocks), Clock{});

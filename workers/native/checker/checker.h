@@ -130,6 +130,7 @@ private:
         Clock at_fetch, at_store;
         uint64_t fetch_version, store_version, dirty = 0;
         uint32_t store_site = 0;
+        uint64_t last_store = 0;
     };
 
     struct Buffer : UbObject {
@@ -170,7 +171,7 @@ private:
 
     void cached_access(Site& site, uint64_t address, uint64_t bytes, bool stores);
     void check_unflushed(uint64_t address, const CachedLine& line);
-    void write_back(uint64_t address, const CachedLine& line);
+    void write_back(uint64_t address, const CachedLine& line, bool is_alone);
 
     Buffer* buffer_at(uint64_t offset, Site& site);
     bool check_bounds(Site& site, uint32_t agent, uint64_t offset, uint64_t base, uint64_t bytes, bool base_is_exact);
@@ -214,6 +215,7 @@ private:
     Note* growing;  // the race that the running access has just found, which its next cell may extend
     uint64_t accessor_addresses[4];
     std::unordered_map<uint64_t, CachedLine> cached_lines;
+    bool has_flushed;
     std::vector<Buffer> buffers;
     std::vector<Unfenced> unfenced;
     uint64_t store_round = 1;

@@ -13,8 +13,11 @@ public:
         const Resources& block = *spmd_resources();
         const uint64_t room = block.usable_end - block.dynamic_start;
         const uint64_t declared = block.declared_end - block.dynamic_start;
-        if (used + bytes > room) spmd_fault("ub-full", bytes, used, room, block.dynamic_start);
-        if (used + bytes > declared && used <= declared) spmd_warn("past-dynamic-ub", bytes, used, declared);
+        // Architecture 2201 reserves the end of UB only for some calls, and programs without them do take it.
+        const uint64_t most = ARCH_3510 ? room : SPMD_UB_BYTES - block.dynamic_start;
+        if (used + bytes > most) spmd_fault("ub-full", bytes, used, most, block.dynamic_start);
+        if (used + bytes > declared && used <= declared)
+            spmd_warn(ARCH_3510 ? "past-dynamic-ub" : "reserved-ub", bytes, used, declared);
         char* start = spmd_ub + offset();
         used += round_up(bytes, UB_ALIGNMENT);
         return start;

@@ -72,6 +72,14 @@ __aicore__ inline int64_t get_block_num() { return spmd_block_num; }
 __aicore__ inline int64_t get_subblockid() { return AscendC::GetSubBlockIdx(); }
 __aicore__ inline int64_t get_subblockdim() { return AscendC::GetSubBlockNum(); }
 
+// These tell the vendor's compiler which pipes a function uses, and what to inline.
+#define __inout_pipe__(...)
+#define __in_pipe__(...)
+#define __out_pipe__(...)
+#ifndef __forceinline__
+#define __forceinline__ inline
+#endif
+
 #ifndef likely
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #endif
