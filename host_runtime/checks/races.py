@@ -110,8 +110,13 @@ def _hints(first: Side, second: Side, region: Region) -> Iterator[str]:
     both_store = one.access.stores and other.access.stores
     same_line = one.stack[0] == other.stack[0]
     if first.block == second.block and not (first.is_thread and second.is_thread):
+        in_c_api = any(each.api.startswith(("asc_copy_", "asc_ndim_")) for each in (one, other))
         if first.pipe == second.pipe:
-            yield f"copies on one pipe may overlap, unless PipeBarrier<PIPE_{first.pipe}> comes between them"
+            barrier = f"asc_sync_pipe(PIPE_{first.pipe})" if in_c_api else f"PipeBarrier<PIPE_{first.pipe}>"
+            yield f"copies on one pipe may overlap, unless {barrier} comes between them"
+        elif spec.seed is None and in_c_api:
+            pipes = f"PIPE_{first.pipe}, PIPE_{second.pipe}"
+            yield f"asc_sync_notify({pipes}, id) after (1), with its asc_sync_wait before (2), would order them"
         elif spec.seed is None:  # under a seed, the one that ran first need not be the one that was issued first
             event = f"HardEvent::{first.pipe}_{second.pipe}"
             yield f"SetFlag<{event}> after (1), with its WaitFlag before (2), would order them"

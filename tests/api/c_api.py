@@ -36,12 +36,16 @@ class Cases:
         return statement
 
     def source(self):
-        cases = "\n".join(f"case {index}: {{ {each}; break; }}" for index, each in enumerate(self.statements))
+        """A function for each case compiles faster than one that has them all."""
+        head = "__aicore__ __attribute__((noinline)) void case{}(__ubuf__ uint8_t* ub, GM_ADDR gm, __gm__ int64_t* p)"
+        functions = "".join(f"{head.format(index)} {{ {each}; }}\n" for index, each in enumerate(self.statements))
+        cases = "".join(f"case {index}: case{index}(ub, gm, p); break;" for index in range(len(self.statements)))
         return f"""{INCLUDE}
         #define D(T) ((__ubuf__ T*)ub)
         #define A(T) ((__ubuf__ T*)(ub + {REGION}))
         #define B(T) ((__ubuf__ T*)(ub + {2 * REGION}))
         #define G(T) ((__gm__ T*)gm)
+        {functions}
         __global__ __vector__ void on_ub(int which, __gm__ uint8_t* image, __gm__ uint8_t* gm, __gm__ int64_t* p) {{
             asc_init();
             __ubuf__ uint8_t ub[{3 * REGION}];

@@ -21,7 +21,7 @@ LOAD, STORE = "asc_copy_gm2ub(x, in, 256)", "asc_copy_ub2gm(out, x, 256)"
 FREE = ", ASC_LOCK_NON_BLOCK"
 # Each copies `in` to `out`, or else has a finding of this kind, with these words.
 PROGRAMS = {
-    f"{LOAD}; {STORE}": ("pipe-race", "asc_copy_ub2gm"),
+    f"{LOAD}; {STORE}": ("pipe-race", "asc_sync_notify(PIPE_MTE2, PIPE_MTE3, id) after (1)"),
     f"{LOAD}; asc_sync(); {STORE}": None,
     f"{LOAD}; asc_sync_vec(); {STORE}": None,
     f"{LOAD}; asc_sync_pipe(PIPE_ALL); {STORE}": None,
@@ -33,7 +33,7 @@ PROGRAMS = {
     f"asc_copy_gm2ub_sync(x, in, 256); {STORE}": None,
     f"{LOAD}; asc_sync(); {STORE}; {LOAD}": ("pipe-race", ""),
     f"{LOAD}; asc_sync(); {STORE}; asc_sync_mte3(1); {LOAD}": None,
-    f"{LOAD}; {LOAD}; asc_sync(); {STORE}": ("pipe-race", ""),
+    f"{LOAD}; {LOAD}; asc_sync(); {STORE}": ("pipe-race", "unless asc_sync_pipe(PIPE_MTE2)"),
     f"{LOAD}; asc_sync_pipe(PIPE_MTE2); {LOAD}; asc_sync(); {STORE}": None,
     f"{locked('PIPE_MTE2', LOAD)}; {locked('PIPE_MTE3', STORE)}": None,
     f"{locked('PIPE_MTE2', LOAD, FREE)}; {locked('PIPE_V', '', FREE)}; {locked('PIPE_MTE3', STORE)}": None,
@@ -93,15 +93,17 @@ def test_each_order_is_quiet_and_each_mistake_is_named(ops, checked):  # noqa: F
 
 
 SUM = "asc_add(z, x, x, 64)"
-# After x is loaded and before z is stored.
+# After x is loaded and before z is stored. The first is first because, once z has had a bug, its undefined values are
+# put down to that.
 VECTOR_PROGRAMS = {
+    "asc_add_sync(z, x, x, 63); if (z[63] > 0) asc_sync()": "uninitialized",
     f"{SUM}; asc_sync()": None,
     SUM: "pipe-race",
     "asc_add_sync(z, x, x, 64)": None,
     "asc_duplicate_sync(z, 1, 65)": "out-of-bounds",
     f"{SUM}; asc_set_vector_mask(0, 0xFF); asc_add(z + 56, x + 56, x + 56, 1, 1, 1, 1, 8, 8, 8); asc_sync()": None,
     f"{SUM}; asc_set_vector_mask(0, 0x1FF); asc_add(z + 56, x, x, 1, 1, 1, 1, 8, 8, 8); asc_sync()": "out-of-bounds",
-    "asc_add_sync(z, x, x, 63)": "uninitialized",
+    "asc_add_sync(z, x, x, 64); if (z[63] > 0) asc_sync()": None,
     f"{SUM}; asc_sync(); asc_reduce((uint32_t*)z, (uint32_t*)x, nullptr, 1, 1, 7, 8, 0)": "pipe-race",
 }
 VECTORS = f"""{INCLUDE}

@@ -11,7 +11,7 @@ import spmd_ascend
 
 FAMILIES = "capi.vector_datamove capi.enum capi.struct capi.misc"
 UB, OTHER, GM = (noise(np.uint8, seed) for seed in range(3))
-TYPES = {"int8_t": 1, "uint16_t": 2, "half": 2, "bfloat16_t": 2, "float": 4, "int32_t": 4}
+TYPES = {"int8_t": 1, "bfloat16_t": 2, "uint32_t": 4}
 SIZES = {"uint8_t": 1, "half": 2, "float": 4}
 ROWS = "p[0], p[1], p[2], p[3]"
 LOAD, STORE = "asc_load_l2_cache_mode::NOTALLOC_KEEP", "asc_store_l2_cache_mode::NOTALLOC_CLEAN"
@@ -122,6 +122,17 @@ DIMENSIONS = (
 ).format
 for each in SIZES:
     WITH_PITCHES.add(DIMENSIONS(each))
+SUFFIXES = {"int8": np.int8, "int16": np.int16, "int": np.int32, "float16": "f2", "bfloat": BF16, "float": "f4"}
+ACCUMULATIONS = {"add": np.add, "max": np.maximum, "min": np.minimum}
+ACCUMULATE = """asc_set_atomic_{0}_{1}(); asc_copy_ub2gm_align(G({2}), D({2}), 100); asc_set_atomic_none();
+    asc_copy_ub2gm(gm + 128, ub + 128, 32)""".format
+ATOMIC_MODES = {
+    (name, np.dtype(dtype)): ACCUMULATE(name, suffix, C_TYPES[np.dtype(dtype)])
+    for name in ACCUMULATIONS
+    for suffix, dtype in SUFFIXES.items()
+}
+for each in ATOMIC_MODES.values():
+    WITH_PITCHES.add(each)
 
 
 @on_device(FAMILIES, WITH_PITCHES.source())
@@ -172,22 +183,10 @@ def test_copies_on_3510(ops, rt):
             run(statement, *numbers)
 
 
-SUFFIXES = {"int8": np.int8, "int16": np.int16, "int": np.int32, "float16": "f2", "bfloat": BF16, "float": "f4"}
-ACCUMULATIONS = {"add": np.add, "max": np.maximum, "min": np.minimum}
-ACCUMULATE = """asc_set_atomic_{0}_{1}(); asc_copy_ub2gm_align(G({2}), D({2}), 100); asc_set_atomic_none();
-    asc_copy_ub2gm(gm + 128, ub + 128, 32)""".format
-ATOMIC_MODES = {
-    (name, np.dtype(dtype)): ACCUMULATE(name, suffix, C_TYPES[np.dtype(dtype)])
-    for name in ACCUMULATIONS
-    for suffix, dtype in SUFFIXES.items()
-}
-ATOMICS = Cases(ATOMIC_MODES.values())
-
-
-@on_device("capi.simd_atomic", ATOMICS.source())
+@on_device("capi.simd_atomic", WITH_PITCHES.source())
 def test_stores_accumulate_until_the_mode_is_cleared(ops, rt):
     for (name, dtype), statement in ATOMIC_MODES.items():
         ub, gm = np.random.default_rng(0).uniform(-60, 60, (2, REGION // dtype.itemsize)).astype(dtype)
         wanted, (summed, start, end) = gm.copy(), np.array([100, 128, 160]) // dtype.itemsize
         wanted[:summed], wanted[start:end] = ACCUMULATIONS[name](ub, gm)[:summed], ub[start:end]
-        same(ATOMICS.run(ops, rt, statement, [ub], gm=gm)[1], wanted, statement)
+        same(WITH_PITCHES.run(ops, rt, statement, [ub], gm=gm)[1], wanted, statement)

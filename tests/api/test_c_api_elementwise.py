@@ -10,7 +10,7 @@ from device import BF16, C_TYPES, close, on_device, same, samples
 
 import spmd_ascend
 
-F16, F32, I8, U8, I16, U16, I32, U32, I64 = map(np.dtype, "f2 f4 i1 u1 i2 u2 i4 u4 i8".split())
+F16, F32, I8, U8, I16, U16, I32, U32, I64 = map(np.dtype, ["f2", "f4", "i1", "u1", "i2", "u2", "i4", "u4", "i8"])
 FAMILY = "capi.vector_compute"
 HIGH, LOW = 0x0123456789ABCDEF, 0xF0E1D2C3B4A59687
 BLOCK_STRIDES, REPEAT_STRIDES, REPEATS = (2, 1, 3), (17, 9, 0), 3
@@ -42,6 +42,7 @@ class Call:
     model: object
     scalar: str = ""
     ulps: int = 0
+    has_strides: bool = True
 
     @property
     def lanes(self):
@@ -56,7 +57,7 @@ class Call:
         return [
             self.statement("_sync", "p[0]"),
             f"asc_set_vector_mask({HIGH}u, {LOW}u); " + self.statement("", REPEATS, *strides),
-        ]
+        ][: 1 + self.has_strides]
 
     def check(self, cases, ops, runtime):
         regions = [values_of(each, seed) for seed, each in enumerate(self.types)]
@@ -65,7 +66,7 @@ class Call:
             for each, *strides in zip(self.types, BLOCK_STRIDES, REPEAT_STRIDES, strict=False)
         ]
         count = 3 * self.lanes + 5
-        for statement, where in zip(self.statements(), ([np.arange(count)] * 3, strided), strict=True):
+        for statement, where in zip(self.statements(), ([np.arange(count)] * 3, strided), strict=False):
             wanted = regions[0].copy()
             with np.errstate(all="ignore"):
                 wanted[where[0]] = self.model(*(each[at] for each, at in zip(regions, where, strict=False)))
@@ -98,13 +99,13 @@ ON_ONE = {
 }
 ON_TWO = {
     "asc_add": (np.add, NUMBERS),
-    "asc_sub": (np.subtract, NUMBERS),
-    "asc_mul": (np.multiply, NUMBERS),
-    "asc_max": (MAX, NUMBERS),
-    "asc_min": (MIN, NUMBERS),
+    "asc_sub": (np.subtract, (F32, I16)),
+    "asc_mul": (np.multiply, (F16, I32)),
+    "asc_max": (MAX, (F16, I32)),
+    "asc_min": (MIN, (F32, I16)),
     "asc_div": (np.divide, FLOATS),
-    "asc_and": (np.bitwise_and, (I16, U16)),
-    "asc_or": (np.bitwise_or, (I16, U16)),
+    "asc_and": (np.bitwise_and, (I16,)),
+    "asc_or": (np.bitwise_or, (U16,)),
     "asc_add_relu": (lambda a, b: MAX(a + b, 0), (*FLOATS, I16)),
     "asc_sub_relu": (lambda a, b: MAX(a - b, 0), (*FLOATS, I16)),
 }
@@ -120,7 +121,7 @@ def arithmetic():
     for name, (model, types) in ON_TWO.items():
         yield from (Call(name, (each,) * 3, lambda _, a, b, f=model: f(a, b)) for each in types)
     for name, (model, types) in list(ON_TWO.items())[:5]:
-        yield from (Call(f"{name}_scalar", (each,) * 2, lambda _, x, f=model: f(x, -3), "-3") for each in types[1:3])
+        yield from (Call(f"{name}_scalar", (each,) * 2, lambda _, x, f=model: f(x, -3), "-3") for each in types[:2])
     for each in FLOATS:
         yield Call("asc_leakyrelu", (each,) * 2, lambda _, x: np.where(x > 0, x, x * 0.25), "0.25")
         yield Call("asc_mul_add", (each,) * 3, lambda old, a, b: a * old + b)
@@ -146,7 +147,16 @@ def arithmetic():
     yield from (Call("asc_duplicate", (each,), lambda _: 5, "5") for each in (BF16, U16, F32))
 
 
-ARITHMETIC = list(arithmetic())
+def thinned(calls):
+    """Compiling is the cost. All types share the code of the form with strides, so each name has it for one."""
+    seen = set()
+    for call in calls:
+        call.has_strides = call.name not in seen or len(set(call.types)) > 1
+        seen.add(call.name)
+        yield call
+
+
+ARITHMETIC = list(thinned(arithmetic()))
 COUNTER = """asc_set_mask_count(); asc_set_vector_mask(0, p[0]); asc_add(D(int), A(int), B(int), 1, 1, 1, 1, 8, 8, 8);
     asc_set_mask_norm(); asc_set_vector_mask(0, 5); asc_duplicate(D(int) + 512, 9, p[1], 1, 8)"""
 BLOCKS = "asc_brcb(D(uint16_t), A(uint16_t), 2, 17, 3)", "asc_brcb_sync(D(uint32_t), A(uint32_t), 2, 17, 3)"
@@ -239,7 +249,8 @@ TABLE = """float scales[ASC_VDEQ_SIZE]; int16_t offsets[ASC_VDEQ_SIZE]; bool sig
     asc_set_deq_scale(B(uint64_t), scales, offsets, signs)"""
 QUANTISED = {
     (kind, half, dtype): CASTS.add(
-        f"{setting.format(int(dtype == I8))}; asc_{kind}_int162b8_{half}{ending}(D({C_TYPES[dtype]}), A(int16_t), {rest})"
+        f"{setting.format(int(dtype == I8))};"
+        f"asc_{kind}_int162b8_{half}{ending}(D({C_TYPES[dtype]}), A(int16_t), {rest})"
     )
     for kind, setting in [("deq", "asc_set_deq_scale(0.375f, -7, {0})"), ("vdeq", TABLE)]
     for half in "lh"

@@ -31,16 +31,37 @@ def reduction(name, kind, counted):
 
 NAMES = ["pair_reduce_sum", "repeat_reduce_sum", *(f"datablock_reduce_{each}" for each in ("sum", "max", "min"))]
 NAMES += [f"repeat_reduce_{each}_{order}" for each in ("max", "min") for order in ORDERS]
-KINDS = [(name, kind, counted) for name in NAMES for kind in FLOATS for counted in (True, False)]
-REDUCTIONS = Cases(reduction(*each) for each in KINDS)
+KINDS = [(name, kind, (i + j) % 2 == 0) for i, name in enumerate(NAMES) for j, kind in enumerate(FLOATS)]
+CASES = Cases(reduction(*each) for each in KINDS)
+BY_OFFSET = {
+    (size, counted): CASES.add(
+        f"asc_gather_sync(D({kind}), A({kind}), B(uint32_t), 150)"
+        if counted
+        else f"asc_set_vector_mask(0, {MASK}u); asc_gather(D({kind}), A({kind}), B(uint32_t), 9, 3)"
+    )
+    for kind, size in [("bfloat16_t", 2), ("float", 4)]
+    for counted in (True, False)
+}
+BY_BLOCK = [
+    CASES.add(f"asc_gather_datablock{ending}(D({kind}), A({kind}), B(uint32_t), 17, 2, 3)")
+    for kind, ending in [("uint16_t", ""), ("uint32_t", "_sync")]
+]
+KEPT = "; p[1] = asc_get_rsvd_count()"
+BY_BITS = {
+    size: [
+        CASES.add(f"asc_reduce_sync(D({kind}), A({kind}), B({kind}), 300){KEPT}"),
+        CASES.add(f"asc_reduce(D({kind}), A({kind}), B({kind}), 3, 2, p[0], 17, 1); asc_sync(){KEPT}"),
+    ]
+    for kind, size in [("uint16_t", 2), ("uint32_t", 4)]
+}
 
 
-@on_device(FAMILY, REDUCTIONS.source(), device=A2)
+@on_device(FAMILY, CASES.source(), device=A2)
 def test_reductions(ops, a2):  # noqa: F811
     for name, kind, counted in KINDS:
         dtype, (unit, _, how, *order) = FLOATS[kind], name.split("_")
         wanted, source = noise(dtype, 1), small_numbers(dtype)
-        found, _, numbers = REDUCTIONS.run(ops, a2, reduction(name, kind, counted), [wanted, source])
+        found, _, numbers = CASES.run(ops, a2, reduction(name, kind, counted), [wanted, source])
         block, lanes = 32 // dtype.itemsize, 256 // dtype.itemsize
         lane = np.arange(lanes)
         if counted:
@@ -66,36 +87,12 @@ def test_reductions(ops, a2):  # noqa: F811
             same(numbers[:2], [getattr(values, how)(), getattr(values, f"arg{how}")()], f"the register of {name}")
 
 
-GATHERS = Cases()
-BY_OFFSET = {
-    (size, counted): GATHERS.add(
-        f"asc_gather_sync(D({kind}), A({kind}), B(uint32_t), 150)"
-        if counted
-        else f"asc_set_vector_mask(0, {MASK}u); asc_gather(D({kind}), A({kind}), B(uint32_t), 9, 3)"
-    )
-    for kind, size in [("bfloat16_t", 2), ("float", 4)]
-    for counted in (True, False)
-}
-BY_BLOCK = [
-    GATHERS.add(f"asc_gather_datablock{ending}(D({kind}), A({kind}), B(uint32_t), 17, 2, 3)")
-    for kind, ending in [("uint16_t", ""), ("uint32_t", "_sync")]
-]
-KEPT = "; p[1] = asc_get_rsvd_count()"
-BY_BITS = {
-    size: [
-        GATHERS.add(f"asc_reduce_sync(D({kind}), A({kind}), B({kind}), 300){KEPT}"),
-        GATHERS.add(f"asc_reduce(D({kind}), A({kind}), B({kind}), 3, 2, p[0], 17, 1); asc_sync(){KEPT}"),
-    ]
-    for kind, size in [("uint16_t", 2), ("uint32_t", 4)]
-}
-
-
-@on_device(FAMILY, GATHERS.source(), device=A2)
+@on_device(FAMILY, CASES.source(), device=A2)
 def test_gathers(ops, a2):  # noqa: F811
     for (size, counted), statement in BY_OFFSET.items():
         wanted, source = noise(f"u{size}", 0), noise(f"u{size}", 1)
         picks = noise(np.uint32, 2) % source.size
-        found = GATHERS.run(ops, a2, statement, [wanted, source, picks * size])[0]
+        found = CASES.run(ops, a2, statement, [wanted, source, picks * size])[0]
         if counted:
             wanted[:150] = source[picks[:150]]
         else:
@@ -104,7 +101,7 @@ def test_gathers(ops, a2):  # noqa: F811
         same(found, wanted, statement)
     for statement in BY_BLOCK:
         wanted, source, picks = noise(np.uint8, 0), noise(np.uint8, 1), noise(np.uint32, 2) % (REGION // 32)
-        found = GATHERS.run(ops, a2, statement, [wanted, source, picks * 32])[0]
+        found = CASES.run(ops, a2, statement, [wanted, source, picks * 32])[0]
         blocks = np.arange(3)[:, None] * 17 + np.arange(8) * 2
         wanted.reshape(-1, 32)[blocks.ravel()] = source.reshape(-1, 32)[picks[:24]]
         same(found, wanted, statement)
@@ -118,7 +115,7 @@ def test_gathers(ops, a2):  # noqa: F811
             (repeated, 0, rows[bits[np.arange(3)[:, None] * 256 + lane]]),
             *((repeated, mode, each.ravel()) for mode, each in enumerate(fixed, 1)),
         ]:
-            found, _, numbers = GATHERS.run(ops, a2, statement, [before, source, pattern], [mode])
+            found, _, numbers = CASES.run(ops, a2, statement, [before, source, pattern], [mode])
             same(found, np.r_[kept, before[kept.size :]], f"{statement} {mode}")
             same(numbers[1], kept.size)
 

@@ -29,8 +29,7 @@ __global__ __vector__ void whole(int32_t* out, float* in, int count) {{
 }}"""
 
 
-@on_device("capi.scalar_compute", SCALARS)
-def test_bit_counts_and_conversions(ops, rt):
+def check_bit_counts_and_conversions(ops, rt):
     (values,) = samples(np.uint64, count=400)
     found = np.zeros((values.size, len(BITS)), np.uint64)
     launch(rt, ops.bits[1], found, values, values.size)
@@ -67,8 +66,7 @@ __global__ __vector__ void update(int which, uint8_t* cells, uint8_t* values, in
 }}"""
 
 
-@on_device("capi.scalar_compute", ATOMIC_SOURCE)
-def test_scalar_atomics(ops, rt):
+def check_atomics(ops, rt):
     for which, (name, dtype) in enumerate(UPDATES):
         old, values = samples(dtype, 2, count=16)
         cells, returned = old.copy(), values.copy()
@@ -134,12 +132,18 @@ __global__ __vector__ void flush(int which, int* cells, int* seen) {{
 }}"""
 
 
-@on_device("capi.cache_ctrl", CACHE)
-def test_what_a_copy_sees_of_scalar_stores(ops, rt):
+def check_what_a_copy_sees_of_scalar_stores(ops, rt):
     for which, (statement, wanted) in enumerate(FLUSHES.items()):
         cells, seen = np.zeros((2, 32), np.int32)
         launch(rt, ops.flush[1], which, cells, seen)
         same(np.r_[seen[::16], cells[::16]], wanted, statement)
+
+
+@on_device("capi.scalar_compute capi.cache_ctrl", SCALARS + "\n" + ATOMIC_SOURCE + "\n" + CACHE)
+def test_bit_counts_conversions_atomics_and_the_cache(ops, rt):
+    check_bit_counts_and_conversions(ops, rt)
+    check_atomics(ops, rt)
+    check_what_a_copy_sees_of_scalar_stores(ops, rt)
 
 
 SYSTEM = f"""{INCLUDE}
