@@ -162,8 +162,8 @@ case([U8, U32], "Squeeze(d, a, m)", lambda x: padded(x.a[x.on], x.lanes))
 case(
     [U16, U32],
     """UnalignReg u; Reg::ClearSpr<SpecialPurposeReg::AR>();
-    Squeeze<T, GatherMaskMode::STORE_REG>(d, a, m); StoreUnAlign(out + 1, d, u);
-    GatherMask<T, GatherMaskMode::STORE_REG>(d, b, m); StoreUnAlign(out + 1, d, u);
+    Squeeze<T, Reg::GatherMaskMode::STORE_REG>(d, a, m); StoreUnAlign(out + 1, d, u);
+    GatherMask<T, Reg::GatherMaskMode::STORE_REG>(d, b, m); StoreUnAlign(out + 1, d, u);
     StoreUnAlignPost(out + 1, u); return""",
     lambda x: np.r_[x.blank(1), x.a[x.on], x.b[x.on]],
 )
