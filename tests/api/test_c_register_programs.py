@@ -9,7 +9,8 @@ from programs import cited, kernels, marked
 
 import spmd_ascend
 
-INCLUDE = '#include "c_api/asc_simd.h"\n'
+# A program's own globals may come before the header.
+INCLUDE = 'enum Own { BF16, F32, U32, INT8, VL, bits, elements };\n#include "c_api/asc_simd.h"\n'
 BARRIERS = ["VV_ALL", "VS_ALL", "SV_ALL", "SS_ALL"]
 BARRIERS += [f"{a}_{b}" for a, b in itertools.product(["VST", "VLD", "ST", "LD"], repeat=2) if "ST" in a + b]
 

@@ -33,42 +33,42 @@
         AscendC::Reg::Name(dst, src, value, mask);                                                     \
     }
 
-SPMD_UNARY(asc_abs, I8 | I16 | I32 | FLOATS, Abs)
-SPMD_UNARY(asc_neg, I8 | I16 | I32 | FLOATS, Neg)
-SPMD_UNARY(asc_relu, I32 | FLOATS, Relu)
-SPMD_UNARY(asc_not, UP_TO_32 | FLOATS, Not)
-SPMD_UNARY(asc_exp, FLOATS, Exp)
-SPMD_UNARY(asc_ln, FLOATS, Ln)
-SPMD_UNARY(asc_sqrt, FLOATS, Sqrt)
-SPMD_UNARY(asc_ceil, FLOATS | BF16, Truncate<T, RoundMode::CAST_CEIL>)
-SPMD_UNARY(asc_floor, FLOATS | BF16, Truncate<T, RoundMode::CAST_FLOOR>)
-SPMD_UNARY(asc_rint, FLOATS | BF16, Truncate<T, RoundMode::CAST_RINT>)
-SPMD_UNARY(asc_round, FLOATS | BF16, Truncate<T, RoundMode::CAST_ROUND>)
-SPMD_UNARY(asc_trunc, FLOATS | BF16, Truncate<T, RoundMode::CAST_TRUNC>)
-SPMD_UNARY(asc_pair_reduce_sum, FLOATS, PairReduceElem)
-SPMD_UNARY(asc_reduce_max, INT16 | INT32 | FLOATS, Reduce<ReduceType::MAX>)
-SPMD_UNARY(asc_reduce_min, INT16 | INT32 | FLOATS, Reduce<ReduceType::MIN>)
-SPMD_UNARY(asc_reduce_max_datablock, INT16 | INT32 | FLOATS, ReduceDataBlock<ReduceType::MAX>)
-SPMD_UNARY(asc_reduce_min_datablock, INT16 | INT32 | FLOATS, ReduceDataBlock<ReduceType::MIN>)
+SPMD_UNARY(asc_abs, r::I8 | r::I16 | r::I32 | r::FLOATS, Abs)
+SPMD_UNARY(asc_neg, r::I8 | r::I16 | r::I32 | r::FLOATS, Neg)
+SPMD_UNARY(asc_relu, r::I32 | r::FLOATS, Relu)
+SPMD_UNARY(asc_not, r::UP_TO_32 | r::FLOATS, Not)
+SPMD_UNARY(asc_exp, r::FLOATS, Exp)
+SPMD_UNARY(asc_ln, r::FLOATS, Ln)
+SPMD_UNARY(asc_sqrt, r::FLOATS, Sqrt)
+SPMD_UNARY(asc_ceil, r::FLOATS | r::BF16, Truncate<T, r::RoundMode::CAST_CEIL>)
+SPMD_UNARY(asc_floor, r::FLOATS | r::BF16, Truncate<T, r::RoundMode::CAST_FLOOR>)
+SPMD_UNARY(asc_rint, r::FLOATS | r::BF16, Truncate<T, r::RoundMode::CAST_RINT>)
+SPMD_UNARY(asc_round, r::FLOATS | r::BF16, Truncate<T, r::RoundMode::CAST_ROUND>)
+SPMD_UNARY(asc_trunc, r::FLOATS | r::BF16, Truncate<T, r::RoundMode::CAST_TRUNC>)
+SPMD_UNARY(asc_pair_reduce_sum, r::FLOATS, PairReduceElem)
+SPMD_UNARY(asc_reduce_max, r::INT16 | r::INT32 | r::FLOATS, Reduce<r::ReduceType::MAX>)
+SPMD_UNARY(asc_reduce_min, r::INT16 | r::INT32 | r::FLOATS, Reduce<r::ReduceType::MIN>)
+SPMD_UNARY(asc_reduce_max_datablock, r::INT16 | r::INT32 | r::FLOATS, ReduceDataBlock<r::ReduceType::MAX>)
+SPMD_UNARY(asc_reduce_min_datablock, r::INT16 | r::INT32 | r::FLOATS, ReduceDataBlock<r::ReduceType::MIN>)
 
-SPMD_BINARY(asc_add, ARITHMETIC, Add)
-SPMD_BINARY(asc_sub, ARITHMETIC, Sub)
-SPMD_BINARY(asc_mul, ARITHMETIC & ~INT8, Mul)
-SPMD_BINARY(asc_div, INT16 | INT32 | FLOATS, Div)
-SPMD_BINARY(asc_max, ARITHMETIC, Max)
-SPMD_BINARY(asc_min, ARITHMETIC, Min)
-SPMD_BINARY(asc_prelu, FLOATS, Prelu)
-SPMD_BINARY(asc_abs_sub, FLOATS, AbsSub)
-SPMD_BINARY(asc_madd, FLOATS, MulDstAdd)
+SPMD_BINARY(asc_add, r::ARITHMETIC, Add)
+SPMD_BINARY(asc_sub, r::ARITHMETIC, Sub)
+SPMD_BINARY(asc_mul, r::ARITHMETIC & ~r::INT8, Mul)
+SPMD_BINARY(asc_div, r::INT16 | r::INT32 | r::FLOATS, Div)
+SPMD_BINARY(asc_max, r::ARITHMETIC, Max)
+SPMD_BINARY(asc_min, r::ARITHMETIC, Min)
+SPMD_BINARY(asc_prelu, r::FLOATS, Prelu)
+SPMD_BINARY(asc_abs_sub, r::FLOATS, AbsSub)
+SPMD_BINARY(asc_madd, r::FLOATS, MulDstAdd)
 
-SPMD_WITH_SCALAR(asc_add_scalar, ARITHMETIC, Adds, T)
-SPMD_WITH_SCALAR(asc_mul_scalar, INT16 | INT32 | FLOATS, Muls, T)
-SPMD_WITH_SCALAR(asc_max_scalar, ARITHMETIC, Maxs, T)
-SPMD_WITH_SCALAR(asc_min_scalar, ARITHMETIC & ~BF16, Mins, T)
-SPMD_WITH_SCALAR(asc_leakyrelu, FLOATS, LeakyRelu, T)
-SPMD_WITH_SCALAR(asc_axpy, FLOATS, Axpy, T)
-SPMD_WITH_SCALAR(asc_shiftleft_scalar, UP_TO_32, ShiftLefts, int16_t)
-SPMD_WITH_SCALAR(asc_shiftright_scalar, UP_TO_32, ShiftRights, int16_t)
+SPMD_WITH_SCALAR(asc_add_scalar, r::ARITHMETIC, Adds, T)
+SPMD_WITH_SCALAR(asc_mul_scalar, r::INT16 | r::INT32 | r::FLOATS, Muls, T)
+SPMD_WITH_SCALAR(asc_max_scalar, r::ARITHMETIC, Maxs, T)
+SPMD_WITH_SCALAR(asc_min_scalar, r::ARITHMETIC & ~r::BF16, Mins, T)
+SPMD_WITH_SCALAR(asc_leakyrelu, r::FLOATS, LeakyRelu, T)
+SPMD_WITH_SCALAR(asc_axpy, r::FLOATS, Axpy, T)
+SPMD_WITH_SCALAR(asc_shiftleft_scalar, r::UP_TO_32, ShiftLefts, int16_t)
+SPMD_WITH_SCALAR(asc_shiftright_scalar, r::UP_TO_32, ShiftRights, int16_t)
 #undef SPMD_UNARY
 #undef SPMD_BINARY
 #undef SPMD_WITH_SCALAR
@@ -79,12 +79,12 @@ SPMD_WITH_SCALAR(asc_shiftright_scalar, UP_TO_32, ShiftRights, int16_t)
                                      const spmd::reg::RegTensor<T>& src1, const vector_bool& mask)      \
     {                                                                                                   \
         SPMD_TAKES(types);                                                                              \
-        AscendC::Reg::Name(bits(dst), bits(src0), bits(src1), mask);                                    \
+        AscendC::Reg::Name(r::bits(dst), r::bits(src0), r::bits(src1), mask);                           \
     }
-SPMD_SPELL(asc_and, ARITHMETIC | FP8, And)
-SPMD_SPELL(asc_or, UP_TO_32 | FLOATS, Or)
-SPMD_SPELL(asc_xor, UP_TO_32, Xor)
-SPMD_SPELL(asc_select, ARITHMETIC | FP8 | HIF8, Select)
+SPMD_SPELL(asc_and, r::ARITHMETIC | r::FP8, And)
+SPMD_SPELL(asc_or, r::UP_TO_32 | r::FLOATS, Or)
+SPMD_SPELL(asc_xor, r::UP_TO_32, Xor)
+SPMD_SPELL(asc_select, r::ARITHMETIC | r::FP8 | r::HIF8, Select)
 #undef SPMD_SPELL
 
 #define SPMD_SPELL(name, Name)                                                                          \
@@ -92,7 +92,7 @@ SPMD_SPELL(asc_select, ARITHMETIC | FP8 | HIF8, Select)
     __simd_callee__ inline void name(spmd::reg::RegTensor<T>& dst, const spmd::reg::RegTensor<T>& src0, \
                                      const spmd::reg::RegTensor<U>& src1, const vector_bool& mask)      \
     {                                                                                                   \
-        SPMD_TAKES(UP_TO_32);                                                                           \
+        SPMD_TAKES(r::UP_TO_32);                                                                        \
         AscendC::Reg::Name(dst, src0, src1, mask);                                                      \
     }
 SPMD_SPELL(asc_shiftleft, ShiftLeft)
@@ -105,7 +105,7 @@ SPMD_SPELL(asc_shiftright, ShiftRight)
                                      const spmd::reg::RegTensor<T>& src0, const spmd::reg::RegTensor<T>& src1,    \
                                      const vector_bool& mask)                                                     \
     {                                                                                                             \
-        SPMD_TAKES(U32);                                                                                          \
+        SPMD_TAKES(r::U32);                                                                                       \
         AscendC::Reg::Name(carry, dst, src0, src1, mask);                                                         \
     }                                                                                                             \
     template <typename T>                                                                                         \
@@ -113,7 +113,7 @@ SPMD_SPELL(asc_shiftright, ShiftRight)
                                         const spmd::reg::RegTensor<T>& src0, const spmd::reg::RegTensor<T>& src1, \
                                         const vector_bool& carry_src, const vector_bool& mask)                    \
     {                                                                                                             \
-        SPMD_TAKES(U32);                                                                                          \
+        SPMD_TAKES(r::U32);                                                                                       \
         AscendC::Reg::Name##C(carry, dst, src0, src1, carry_src, mask);                                           \
     }
 SPMD_SPELL(asc_add, Add)
@@ -133,15 +133,15 @@ __simd_callee__ inline void asc_mull(spmd::reg::RegTensor<T>& dst0, spmd::reg::R
     __simd_callee__ inline void asc_muls##suffix(spmd::reg::RegTensor<T>& dst, const spmd::reg::RegTensor<U>& src,     \
                                                  float value, const vector_bool& mask)                                 \
     {                                                                                                                  \
-        SPMD_TAKES(F16);                                                                                               \
-        AscendC::Reg::MulsCast<T, U, float, RegLayout::layout>(dst, src, value, mask);                                 \
+        SPMD_TAKES(r::F16);                                                                                            \
+        AscendC::Reg::MulsCast<T, U, float, r::RegLayout::layout>(dst, src, value, mask);                              \
     }                                                                                                                  \
     template <typename T, typename U>                                                                                  \
     __simd_callee__ inline void asc_exp_sub##suffix(spmd::reg::RegTensor<T>& dst, const spmd::reg::RegTensor<U>& src0, \
                                                     const spmd::reg::RegTensor<U>& src1, const vector_bool& mask)      \
     {                                                                                                                  \
-        SPMD_TAKES(F32);                                                                                               \
-        AscendC::Reg::ExpSub<T, U, RegLayout::layout>(dst, src0, src1, mask);                                          \
+        SPMD_TAKES(r::F32);                                                                                            \
+        AscendC::Reg::ExpSub<T, U, r::RegLayout::layout>(dst, src0, src1, mask);                                       \
     }
 SPMD_SPELL(, ZERO)
 SPMD_SPELL(_v2, ONE)
@@ -159,15 +159,15 @@ SPMD_SPELL(_v2, ONE)
     __simd_callee__ inline void name##_scalar(vector_bool& dst, const spmd::reg::RegTensor<T>& src, \
                                               spmd::Element<T> value, const vector_bool& mask)      \
     {                                                                                               \
-        SPMD_TAKES(ARITHMETIC);                                                                     \
+        SPMD_TAKES(r::ARITHMETIC);                                                                  \
         AscendC::Reg::Compares<T, AscendC::CMPMODE::mode>(dst, src, value, mask);                   \
     }
-SPMD_SPELL(asc_eq, EQ, ARITHMETIC)
-SPMD_SPELL(asc_ne, NE, ARITHMETIC & ~BF16)
-SPMD_SPELL(asc_lt, LT, ARITHMETIC)
-SPMD_SPELL(asc_le, LE, ARITHMETIC)
-SPMD_SPELL(asc_gt, GT, ARITHMETIC)
-SPMD_SPELL(asc_ge, GE, ARITHMETIC)
+SPMD_SPELL(asc_eq, EQ, r::ARITHMETIC)
+SPMD_SPELL(asc_ne, NE, r::ARITHMETIC & ~r::BF16)
+SPMD_SPELL(asc_lt, LT, r::ARITHMETIC)
+SPMD_SPELL(asc_le, LE, r::ARITHMETIC)
+SPMD_SPELL(asc_gt, GT, r::ARITHMETIC)
+SPMD_SPELL(asc_ge, GE, r::ARITHMETIC)
 #undef SPMD_SPELL
 
 // Sums of 16-bit integers have 32 bits.
@@ -176,8 +176,8 @@ SPMD_SPELL(asc_ge, GE, ARITHMETIC)
     __simd_callee__ inline void name(spmd::reg::RegTensor<U>& dst, const spmd::reg::RegTensor<T>& src, \
                                      const vector_bool& mask)                                          \
     {                                                                                                  \
-        SPMD_TAKES(INT16 | INT32 | FLOATS);                                                            \
-        AscendC::Reg::Name<ReduceType::SUM>(dst, src, mask);                                           \
+        SPMD_TAKES(r::INT16 | r::INT32 | r::FLOATS);                                                   \
+        AscendC::Reg::Name<r::ReduceType::SUM>(dst, src, mask);                                        \
     }
 SPMD_SPELL(asc_reduce_sum, Reduce)
 SPMD_SPELL(asc_reduce_sum_datablock, ReduceDataBlock)

@@ -5,49 +5,49 @@
 #include "spmd/reg/loads.h"
 
 // The modes are those for each width of element.
-#define SPMD_SPELL(name, updating_name, types, ...)                                                     \
-    template <typename T, typename P, typename Offset = int32_t>                                        \
-    __simd_callee__ inline void name(spmd::reg::RegTensor<T>& dst, P* src, Offset offset = 0)           \
-    {                                                                                                   \
-        using namespace spmd::reg;                                                                      \
-        using namespace spmd::reg::c_api;                                                               \
-        using D = LoadDist;                                                                             \
-        AscendC::Reg::LoadAlign<T, by_width<T>(__VA_ARGS__)>(dst, at(elements<types, T>(src), offset)); \
-    }                                                                                                   \
-    template <typename T, typename P>                                                                   \
-    __simd_callee__ inline void updating_name(spmd::reg::RegTensor<T>& dst, P*& src, int32_t offset)    \
-    {                                                                                                   \
-        name(dst, src);                                                                                 \
-        src += offset;                                                                                  \
+#define SPMD_SPELL(name, updating_name, types, ...)                                                              \
+    template <typename T, typename P, typename Offset = int32_t>                                                 \
+    __simd_callee__ inline void name(spmd::reg::RegTensor<T>& dst, P* src, Offset offset = 0)                    \
+    {                                                                                                            \
+        namespace r = spmd::reg::c_api;                                                                          \
+        using D = r::LoadDist;                                                                                   \
+        AscendC::Reg::LoadAlign<T, r::by_width<T>(__VA_ARGS__)>(dst, r::at(r::elements<types, T>(src), offset)); \
+    }                                                                                                            \
+    template <typename T, typename P>                                                                            \
+    __simd_callee__ inline void updating_name(spmd::reg::RegTensor<T>& dst, P*& src, int32_t offset)             \
+    {                                                                                                            \
+        name(dst, src);                                                                                          \
+        src += offset;                                                                                           \
     }
 #define SPMD_WITH_OLDER(stem, older, version, ...)                                   \
     SPMD_SPELL(asc_loadalign_##stem, asc_loadalign_##stem##_postupdate, __VA_ARGS__) \
     SPMD_SPELL(asc_loadalign_##older##version, asc_loadalign_##older##_postupdate##version, __VA_ARGS__)
-SPMD_SPELL(asc_loadalign, asc_loadalign_postupdate, MOVABLE | INT64, D::DIST_NORM)
-SPMD_SPELL(asc_loadalign_upsample, asc_loadalign_upsample_postupdate, OF_8 | B16, D::DIST_US_B8, D::DIST_US_B16)
-SPMD_SPELL(asc_loadalign_downsample, asc_loadalign_downsample_postupdate, OF_8 | B16, D::DIST_DS_B8, D::DIST_DS_B16)
-SPMD_SPELL(asc_loadalign_unpack, asc_loadalign_unpack_postupdate, MOVABLE, D::DIST_UNPACK_B8, D::DIST_UNPACK_B16,
+SPMD_SPELL(asc_loadalign, asc_loadalign_postupdate, r::MOVABLE | r::INT64, D::DIST_NORM)
+SPMD_SPELL(asc_loadalign_upsample, asc_loadalign_upsample_postupdate, r::OF_8 | r::B16, D::DIST_US_B8, D::DIST_US_B16)
+SPMD_SPELL(asc_loadalign_downsample, asc_loadalign_downsample_postupdate, r::OF_8 | r::B16, D::DIST_DS_B8,
+           D::DIST_DS_B16)
+SPMD_SPELL(asc_loadalign_unpack, asc_loadalign_unpack_postupdate, r::MOVABLE, D::DIST_UNPACK_B8, D::DIST_UNPACK_B16,
            D::DIST_UNPACK_B32)
-SPMD_WITH_OLDER(unpack4, unpack, _v2, OF_8, D::DIST_UNPACK4_B8)
-SPMD_WITH_OLDER(brc_elem, brc, , MOVABLE, D::DIST_BRC_B8, D::DIST_BRC_B16, D::DIST_BRC_B32)
-SPMD_WITH_OLDER(brc_datablock, brc, _v2, MOVABLE, D::DIST_BLK)
-SPMD_WITH_OLDER(brc_elem2datablock, brc, _v3, B16 | OF_32, D::DIST_E2B_B16, D::DIST_E2B_B16, D::DIST_E2B_B32)
+SPMD_WITH_OLDER(unpack4, unpack, _v2, r::OF_8, D::DIST_UNPACK4_B8)
+SPMD_WITH_OLDER(brc_elem, brc, , r::MOVABLE, D::DIST_BRC_B8, D::DIST_BRC_B16, D::DIST_BRC_B32)
+SPMD_WITH_OLDER(brc_datablock, brc, _v2, r::MOVABLE, D::DIST_BLK)
+SPMD_WITH_OLDER(brc_elem2datablock, brc, _v3, r::B16 | r::OF_32, D::DIST_E2B_B16, D::DIST_E2B_B16, D::DIST_E2B_B32)
 #undef SPMD_WITH_OLDER
 #undef SPMD_SPELL
 
-#define SPMD_SPELL(name, mode)                                                               \
-    template <typename P, typename Offset = int32_t>                                         \
-    __simd_callee__ inline void name(vector_bool& dst, P* src, Offset offset = 0)            \
-    {                                                                                        \
-        using T = std::remove_cv_t<P>;                                                       \
-        SPMD_TAKES(U32);                                                                     \
-        AscendC::Reg::LoadAlign<T, AscendC::Reg::MaskDist::mode>(dst, mask_at(src, offset)); \
-    }                                                                                        \
-    template <typename P>                                                                    \
-    __simd_callee__ inline void name##_postupdate(vector_bool& dst, P*& src, int32_t offset) \
-    {                                                                                        \
-        name(dst, src);                                                                      \
-        src = spmd::reg::advanced(src, offset);                                              \
+#define SPMD_SPELL(name, mode)                                                                  \
+    template <typename P, typename Offset = int32_t>                                            \
+    __simd_callee__ inline void name(vector_bool& dst, P* src, Offset offset = 0)               \
+    {                                                                                           \
+        using T = std::remove_cv_t<P>;                                                          \
+        SPMD_TAKES(r::U32);                                                                     \
+        AscendC::Reg::LoadAlign<T, AscendC::Reg::MaskDist::mode>(dst, r::mask_at(src, offset)); \
+    }                                                                                           \
+    template <typename P>                                                                       \
+    __simd_callee__ inline void name##_postupdate(vector_bool& dst, P*& src, int32_t offset)    \
+    {                                                                                           \
+        name(dst, src);                                                                         \
+        src = spmd::reg::advanced(src, offset);                                                 \
     }
 SPMD_SPELL(asc_loadalign, DIST_NORM)
 SPMD_SPELL(asc_loadalign_upsample, DIST_US)
@@ -58,10 +58,10 @@ template <typename T, typename P, typename Offset = int32_t>
 __simd_callee__ inline void asc_loadalign_deintlv(spmd::reg::RegTensor<T>& dst0, spmd::reg::RegTensor<T>& dst1, P* src,
                                                   Offset offset = 0)
 {
-    using namespace spmd::reg::c_api;
+    namespace r = spmd::reg::c_api;
     using D = AscendC::Reg::LoadDist;
-    constexpr D mode = by_width<T>(D::DIST_DINTLV_B8, D::DIST_DINTLV_B16, D::DIST_DINTLV_B32);
-    AscendC::Reg::LoadAlign<T, mode>(dst0, dst1, at(elements<MOVABLE, T>(src), offset));
+    constexpr D mode = r::by_width<T>(D::DIST_DINTLV_B8, D::DIST_DINTLV_B16, D::DIST_DINTLV_B32);
+    AscendC::Reg::LoadAlign<T, mode>(dst0, dst1, r::at(r::elements<r::MOVABLE, T>(src), offset));
 }
 
 template <typename T, typename P>
@@ -77,11 +77,11 @@ template <typename T, typename P>
 __simd_callee__ inline void asc_loadalign(spmd::reg::RegTensor<T>& dst, P* src, uint16_t block_stride,
                                           uint16_t repeat_stride, const vector_bool& mask)
 {
-    using namespace spmd::reg;
-    const T* first = advanced(c_api::elements<c_api::MOVABLE | I64, T>(src), repeat_stride * spmd::UB_ALIGNMENT);
-    using Unit = Word<unit_of<T>>;
+    namespace r = spmd::reg::c_api;
+    const T* first = r::advanced(r::elements<r::MOVABLE | r::I64, T>(src), repeat_stride * spmd::UB_ALIGNMENT);
+    using Unit = r::Word<r::unit_of<T>>;
     AscendC::Reg::LoadAlign<Unit, AscendC::Reg::DataCopyMode::DATA_BLOCK_COPY>(
-        reinterpret_cast<RegTensor<Unit>&>(dst), reinterpret_cast<const Unit*>(first), block_stride, mask);
+        reinterpret_cast<r::RegTensor<Unit>&>(dst), reinterpret_cast<const Unit*>(first), block_stride, mask);
 }
 
 template <typename T, typename P>
@@ -133,23 +133,23 @@ template <typename D, typename P, typename U>
 __simd_callee__ inline void asc_gather(spmd::reg::RegTensor<D>& dst, P* src, const spmd::reg::RegTensor<U>& index,
                                        const vector_bool& mask)
 {
-    using namespace spmd::reg;
+    namespace r = spmd::reg::c_api;
     using T = std::remove_cv_t<P>;
-    c_api::require<c_api::ARITHMETIC | c_api::SMALL_FLOATS, T>();
-    static_assert(type_bit<D> == (type_bit<T> == I8   ? I16
-                                  : type_bit<T> == U8 ? U16
-                                                      : type_bit<T>),
+    r::require<r::ARITHMETIC | r::SMALL_FLOATS, T>();
+    static_assert(r::type_bit<D> == (r::type_bit<T> == r::I8   ? r::I16
+                                     : r::type_bit<T> == r::U8 ? r::U16
+                                                               : r::type_bit<T>),
                   "the register must have the pointer's element type, or 16 bits for an integer of 8");
-    static_assert((type_bit<U> & (sizeof(T) == 1   ? U16
-                                  : sizeof(T) == 2 ? U16 | U32
-                                                   : U32)) != 0,
+    static_assert((r::type_bit<U> & (sizeof(T) == 1   ? r::U16
+                                     : sizeof(T) == 2 ? r::U16 | r::U32
+                                                      : r::U32)) != 0,
                   "the index is uint16_t for elements of 8 or 16 bits, and uint32_t for those of 16 or 32");
-    Lanes<U, VL / sizeof(U)> lanes = {};
-    for_each_index<VL / sizeof(U)>(src, index, sizeof(T), mask, [&](uint32_t i, const void* from) {
-        const auto lane = resized<U>(read_ub<spmd::BitsOf<T>, 1>(from, sizeof(T), {&dst, src})[0]);
-        lanes.set(i, choose(flag_of<VL / sizeof(U)>(mask, i), lane));
+    r::Lanes<U, r::VL / sizeof(U)> lanes = {};
+    r::for_each_index<r::VL / sizeof(U)>(src, index, sizeof(T), mask, [&](uint32_t i, const void* from) {
+        const auto lane = r::resized<U>(r::read_ub<spmd::BitsOf<T>, 1>(from, sizeof(T), {&dst, src})[0]);
+        lanes.set(i, r::choose(r::flag_of<r::VL / sizeof(U)>(mask, i), lane));
     });
-    assign(dst, lanes);
+    r::assign(dst, lanes);
 }
 
 template <typename T, typename P, typename U>
@@ -157,6 +157,6 @@ __simd_callee__ inline void asc_gather_datablock(spmd::reg::RegTensor<T>& dst, P
                                                  const spmd::reg::RegTensor<U>& index,
                                                  const vector_bool& mask = AscendC::Reg::CreateMask<U>())
 {
-    SPMD_TAKES(MOVABLE | INT64);
-    AscendC::Reg::GatherB(dst, elements<ANY, T>(src), index, mask);
+    SPMD_TAKES(r::MOVABLE | r::INT64);
+    AscendC::Reg::GatherB(dst, r::elements<r::ANY, T>(src), index, mask);
 }

@@ -108,8 +108,8 @@ SPMD_OF_HALVES(asc_unpack_upper, UnPack, HIGHEST)
 template <typename T>
 __simd_callee__ inline void asc_copy(vector_bool& dst, const spmd::reg::RegTensor<T>& src, int16_t part)
 {
-    using namespace spmd::reg;
-    c_api::require<U16 | U32, T>();
+    namespace r = spmd::reg::c_api;
+    r::require<r::U16 | r::U32, T>();
     spmd::require_within("part", part, 0, 8 * sizeof(T) - 1);
-    fill(dst, [&](uint32_t i) { return bit_of(src.reg[0], (part * VL + i) / sizeof(T)); });
+    r::fill(dst, [&](uint32_t i) { return r::bit_of(src.reg[0], (part * r::VL + i) / sizeof(T)); });
 }

@@ -5,42 +5,42 @@
 #include "spmd/reg/stores.h"
 
 // The modes are those for each width of element.
-#define SPMD_SPELL(name, updating_name, types, updating_types, ...)                                            \
-    template <typename P, typename T, typename Offset>                                                         \
-    __simd_callee__ inline void name(P* dst, const spmd::reg::RegTensor<T>& src, Offset offset,                \
-                                     const vector_bool& mask)                                                  \
-    {                                                                                                          \
-        using namespace spmd::reg;                                                                             \
-        using namespace spmd::reg::c_api;                                                                      \
-        using D = StoreDist;                                                                                   \
-        AscendC::Reg::StoreAlign<T, by_width<T>(__VA_ARGS__)>(at(elements<types, T>(dst), offset), src, mask); \
-    }                                                                                                          \
-    template <typename P, typename T>                                                                          \
-    __simd_callee__ inline void name(P* dst, const spmd::reg::RegTensor<T>& src, const vector_bool& mask)      \
-    {                                                                                                          \
-        name(dst, src, 0, mask);                                                                               \
-    }                                                                                                          \
-    template <typename P, typename T>                                                                          \
-    __simd_callee__ inline void updating_name(P*& dst, const spmd::reg::RegTensor<T>& src, int32_t offset,     \
-                                              const vector_bool& mask)                                         \
-    {                                                                                                          \
-        SPMD_TAKES(updating_types);                                                                            \
-        name(dst, src, 0, mask);                                                                               \
-        dst += offset;                                                                                         \
+#define SPMD_SPELL(name, updating_name, types, updating_types, ...)                                              \
+    template <typename P, typename T, typename Offset>                                                           \
+    __simd_callee__ inline void name(P* dst, const spmd::reg::RegTensor<T>& src, Offset offset,                  \
+                                     const vector_bool& mask)                                                    \
+    {                                                                                                            \
+        namespace r = spmd::reg::c_api;                                                                          \
+        using D = r::StoreDist;                                                                                  \
+        AscendC::Reg::StoreAlign<T, r::by_width<T>(__VA_ARGS__)>(r::at(r::elements<types, T>(dst), offset), src, \
+                                                                 mask);                                          \
+    }                                                                                                            \
+    template <typename P, typename T>                                                                            \
+    __simd_callee__ inline void name(P* dst, const spmd::reg::RegTensor<T>& src, const vector_bool& mask)        \
+    {                                                                                                            \
+        name(dst, src, 0, mask);                                                                                 \
+    }                                                                                                            \
+    template <typename P, typename T>                                                                            \
+    __simd_callee__ inline void updating_name(P*& dst, const spmd::reg::RegTensor<T>& src, int32_t offset,       \
+                                              const vector_bool& mask)                                           \
+    {                                                                                                            \
+        SPMD_TAKES(updating_types);                                                                              \
+        name(dst, src, 0, mask);                                                                                 \
+        dst += offset;                                                                                           \
     }
-SPMD_SPELL(asc_storealign, asc_storealign_postupdate, MOVABLE, ARITHMETIC, D::DIST_NORM)
-SPMD_SPELL(asc_storealign_pack, asc_storealign_pack_postupdate, B16 | OF_32 | INT64, ANY, D::DIST_PACK_B16,
+SPMD_SPELL(asc_storealign, asc_storealign_postupdate, r::MOVABLE, r::ARITHMETIC, D::DIST_NORM)
+SPMD_SPELL(asc_storealign_pack, asc_storealign_pack_postupdate, r::B16 | r::OF_32 | r::INT64, r::ANY, D::DIST_PACK_B16,
            D::DIST_PACK_B16, D::DIST_PACK_B32, D::DIST_PACK_B64)
-SPMD_SPELL(asc_storealign_pack_quarter, asc_storealign_pack_quarter_postupdate, OF_32, ANY, D::DIST_PACK4_B32)
-SPMD_SPELL(asc_storealign_pack_v2, asc_storealign_pack_postupdate_v2, OF_32, ANY, D::DIST_PACK4_B32)
+SPMD_SPELL(asc_storealign_pack_quarter, asc_storealign_pack_quarter_postupdate, r::OF_32, r::ANY, D::DIST_PACK4_B32)
+SPMD_SPELL(asc_storealign_pack_v2, asc_storealign_pack_postupdate_v2, r::OF_32, r::ANY, D::DIST_PACK4_B32)
 #undef SPMD_SPELL
 
 #define SPMD_SPELL(name, mode)                                                                     \
     template <typename T, typename Offset = int32_t>                                               \
     __simd_callee__ inline void name(T* dst, const vector_bool& src, Offset offset = 0)            \
     {                                                                                              \
-        SPMD_TAKES(U8 | U16 | U32);                                                                \
-        AscendC::Reg::StoreAlign<T, AscendC::Reg::MaskDist::mode>(mask_at(dst, offset), src);      \
+        SPMD_TAKES(r::U8 | r::U16 | r::U32);                                                       \
+        AscendC::Reg::StoreAlign<T, AscendC::Reg::MaskDist::mode>(r::mask_at(dst, offset), src);   \
     }                                                                                              \
     template <typename T>                                                                          \
     __simd_callee__ inline void name##_postupdate(T*& dst, const vector_bool& src, int32_t offset) \
@@ -55,16 +55,17 @@ SPMD_SPELL(asc_storealign_pack, DIST_PACK)
 template <typename P, typename T, typename Offset = int32_t>
 __simd_callee__ inline void asc_storealign_1st(P* dst, const spmd::reg::RegTensor<T>& src, Offset offset = 0)
 {
-    using namespace spmd::reg::c_api;
+    namespace r = spmd::reg::c_api;
     using D = AscendC::Reg::StoreDist;
-    constexpr D mode = by_width<T>(D::DIST_FIRST_ELEMENT_B8, D::DIST_FIRST_ELEMENT_B16, D::DIST_FIRST_ELEMENT_B32);
-    AscendC::Reg::StoreAlign<T, mode>(at(elements<MOVABLE, T>(dst), offset), src, AscendC::Reg::CreateMask<T>());
+    constexpr D mode = r::by_width<T>(D::DIST_FIRST_ELEMENT_B8, D::DIST_FIRST_ELEMENT_B16, D::DIST_FIRST_ELEMENT_B32);
+    AscendC::Reg::StoreAlign<T, mode>(r::at(r::elements<r::MOVABLE, T>(dst), offset), src,
+                                      AscendC::Reg::CreateMask<T>());
 }
 
 template <typename P, typename T>
 __simd_callee__ inline void asc_storealign_1st_postupdate(P*& dst, const spmd::reg::RegTensor<T>& src, int32_t offset)
 {
-    SPMD_TAKES(ARITHMETIC);
+    SPMD_TAKES(r::ARITHMETIC);
     asc_storealign_1st(dst, src);
     dst += offset;
 }
@@ -73,10 +74,10 @@ template <typename P, typename T, typename Offset = int32_t>
 __simd_callee__ inline void asc_storealign_intlv(P* dst, const spmd::reg::RegTensor<T>& src0,
                                                  const spmd::reg::RegTensor<T>& src1, Offset offset = 0)
 {
-    using namespace spmd::reg::c_api;
+    namespace r = spmd::reg::c_api;
     using D = AscendC::Reg::StoreDist;
-    constexpr D mode = by_width<T>(D::DIST_INTLV_B8, D::DIST_INTLV_B16, D::DIST_INTLV_B32);
-    T* to = at(elements<MOVABLE & ~spmd::reg::F32, T>(dst), offset);
+    constexpr D mode = r::by_width<T>(D::DIST_INTLV_B8, D::DIST_INTLV_B16, D::DIST_INTLV_B32);
+    T* to = r::at(r::elements<r::MOVABLE & ~r::F32, T>(dst), offset);
     AscendC::Reg::StoreAlign<T, mode>(to, src0, src1, AscendC::Reg::CreateMask<T>());
 }
 
@@ -85,8 +86,9 @@ template <typename P, typename T>
 __simd_callee__ inline void asc_storealign(P* dst, const spmd::reg::RegTensor<T>& src, uint16_t block_stride,
                                            uint16_t repeat_stride, const vector_bool& mask)
 {
-    using namespace spmd::reg::c_api;
-    T* first = spmd::reg::advanced(elements<ARITHMETIC | SMALL_FLOATS, T>(dst), repeat_stride * spmd::UB_ALIGNMENT);
+    namespace r = spmd::reg::c_api;
+    T* first =
+        spmd::reg::advanced(r::elements<r::ARITHMETIC | r::SMALL_FLOATS, T>(dst), repeat_stride * spmd::UB_ALIGNMENT);
     AscendC::Reg::StoreAlign<T, AscendC::Reg::DataCopyMode::DATA_BLOCK_COPY>(first, src, block_stride, mask);
 }
 
@@ -143,12 +145,12 @@ __simd_callee__ inline void asc_storeunalign_postupdate(P* dst, vector_store_una
 template <typename T>
 __simd_callee__ inline void asc_storeunalign_postupdate(T*& dst, vector_store_unalign& src0, const vector_bool& src1)
 {
-    using namespace spmd::reg;
-    c_api::require<U8 | U16 | U32, T>();
+    namespace r = spmd::reg::c_api;
+    r::require<r::U8 | r::U16 | r::U32, T>();
     if constexpr (sizeof(T) == 1) {
-        const auto bytes = packed_flags<VL / sizeof(T)>(src1);
+        const auto bytes = r::packed_flags<r::VL / sizeof(T)>(src1);
         src0.source = &src1;
-        store_unaligned(src0, dst, bytes.bits, bytes.origin_bytes(), sizeof bytes.bits, 1);
+        r::store_unaligned(src0, dst, bytes.bits, bytes.origin_bytes(), sizeof bytes.bits, 1);
         dst += sizeof bytes.bits;
     } else {
         AscendC::Reg::StoreUnAlign(dst, src1, src0);
@@ -185,8 +187,8 @@ template <typename P, typename T, typename U>
 __simd_callee__ inline void asc_scatter(P* dst, const spmd::reg::RegTensor<T>& src,
                                         const spmd::reg::RegTensor<U>& index, const vector_bool& mask)
 {
-    SPMD_TAKES(ARITHMETIC);
-    AscendC::Reg::Scatter(elements<ANY, T>(dst), src, index, mask);
+    SPMD_TAKES(r::ARITHMETIC);
+    AscendC::Reg::Scatter(r::elements<r::ANY, T>(dst), src, index, mask);
 }
 
 // The older order.

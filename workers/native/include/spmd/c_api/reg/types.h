@@ -27,6 +27,8 @@ using vector_f4e1m2x2 = vector_fp4x2_e1m2_t;
 
 namespace spmd::reg::c_api {
 
+using namespace spmd::reg;
+
 constexpr uint32_t UP_TO_32 = INT8 | INT16 | INT32, ARITHMETIC = UP_TO_32 | FLOATS | BF16;
 constexpr uint32_t FP8 = E4M3 | E5M2, SMALL_FLOATS = FP8 | HIF8 | E8M0;
 constexpr uint32_t OF_8 = B8 & ~BOOL, OF_32 = INT32 | F32, MOVABLE = OF_8 | B16 | OF_32;
@@ -98,8 +100,7 @@ constexpr Mode by_width(Mode first, More... more)
 
 }  // namespace spmd::reg::c_api
 
-// Opens the body of a call on elements of type T.
-#define SPMD_TAKES(types)             \
-    using namespace spmd::reg;        \
-    using namespace spmd::reg::c_api; \
-    require<types, T>()
+// Opens the body of a call on elements of type T. A using-directive would clash with globals such as a program's BF16.
+#define SPMD_TAKES(types)           \
+    namespace r = spmd::reg::c_api; \
+    r::require<types, T>()
