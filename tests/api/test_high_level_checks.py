@@ -44,7 +44,6 @@ CASES = {
     "Where(y, fresh, x, kept.ReinterpretCast<bool>(), 128); out(gm, y, 128)": None,
     "Where(y, x, x, fresh.ReinterpretCast<bool>(), 128); out(gm, y, 128)": ("uninitialized", ""),
     "Tanh(y, x, 129)": ("out-of-bounds", "Tanh"),
-    "Broadcast<float, 2, 1>(y[96], x, rows, column)": ("out-of-bounds", "Broadcast"),
     "DataCopy(kept, Gm(gm), 64); Erf(y, x, tmp, 64)": ("pipe-race", "Erf"),
     "Sigmoid(x, x, 64)": ("overlap", "the destination of Sigmoid overlaps a source"),
     "Gelu(x, x, 64); Trunc(x, x); Axpy(x, kept, 2.f, fresh.ReinterpretCast<uint8_t>(), 64); out(gm, x, 128)": None,
@@ -57,6 +56,14 @@ CASES = {
     "Broadcast<float, 2, 0>(y, x, rows, column)": ("fault", "dstShape[1] of Broadcast is 5, and must be 1"),
     "Arange(y, 0.f, -2.f, 8)": ("fault", "diffValue of Arange is -2"),
     "CumSum(y, kept, x, CumSumInfo{2, 4})": ("fault", "inner of CumSum is 4"),
+    "if (*gm) SoftMax(y, x, plan, {1, 8, 1, 8}); else SoftMax(x, y, plan, {1, 8, 1, 9})": (
+        "fault",
+        "oriSrcK of SoftMax is 9",
+    ),
+    "if (*gm) BroadCast<float, 2, 1>(x, y, rows, column); else Broadcast<float, 2, 1>(y[96], x, rows, column)": (
+        "out-of-bounds",
+        "Broadcast",
+    ),
     "SoftMax(y, x, plan)": ("fault", "srcM of SoftMax is 0"),
     "SoftMax<float, false, true>(y, x, plan, {2, 64, 2, 64})": ("fault", "with isBasicBlock, srcM of SoftMax is 2"),
 }

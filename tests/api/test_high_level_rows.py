@@ -107,7 +107,7 @@ SEQUENCES = [
     running_sums(F16, "CumSum<T, DOWN>(a, c, b, tmp, {7, 48})", 0, True),
     running_sums(F16, "CumSum<T, ALONG>(a, c, b, {7, 48})", 1, False, only_3510=True),
     Case(F32, "Arange(a, 0.5f, 0.25f, 77)", {}, lambda: {"a": F32(0.5 + 0.25 * np.arange(77))}),
-    Case(F16, "Arange<T>(a, -3, 1, 3000)", {}, lambda: {"a": F16(np.arange(3000) - 3)}),
+    Case(F16, "Arange<T>(a, -3, 1, min(3000, max(which, 4000)))", {}, lambda: {"a": F16(np.arange(3000) - 3)}),
     Case(np.int16, "ArithProgression<T>(a, 9, 700, 99)", {}, lambda: {"a": (9 + 700 * np.arange(99)).astype(np.int16)}),
     Case(np.int64, "Arange<T>(a, -1, 1ll << 40, 9)", {}, lambda: {"a": (np.arange(9) << 40) - 1}, only_3510=True),
     broadcast(F32, "Broadcast<T, 2, 1>(a, b, to, from)", (5, 13), (5, 1)),

@@ -1,5 +1,11 @@
 // The high-level API.
 #pragma once
+#include "spmd/flow.h"
+#include "spmd/tensors.h"
+#include "spmd/vector_rules.h"
+
+// Or calls of one function from two branches would become one, and a finding would have no line.
+#pragma clang attribute push(__attribute__((nomerge)), apply_to = function)
 #include "spmd/adv/activations.h"
 #include "spmd/adv/broadcast.h"
 #include "spmd/adv/logic.h"
@@ -8,3 +14,4 @@
 #include "spmd/adv/sequences.h"
 #include "spmd/adv/softmax.h"
 #include "spmd/adv/softmax_flash.h"
+#pragma clang attribute pop

@@ -75,8 +75,8 @@ inline void require_apart(const Operand* operands, size_t count)
 }
 
 // The call uses no more than `wanted` bytes of the buffer. One copy of this serves all calls.
-__attribute__((noinline, nomerge)) inline void prepare(const Scratch& scratch, uint32_t wanted, Overlap overlap,
-                                                       const Operand* operands, size_t count)
+__attribute__((noinline)) inline void prepare(const Scratch& scratch, uint32_t wanted, Overlap overlap,
+                                              const Operand* operands, size_t count)
 {
     if (overlap == Overlap::Refused) require_apart(operands, count);
     const Operand used = writes(scratch, scratch.GetSize() < wanted ? scratch.GetSize() : wanted);
