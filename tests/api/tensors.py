@@ -10,7 +10,7 @@ import spmd_ascend
 
 NEW, OLD = "ascend950", "ascend910b"
 REGION, NAMES = 8192, "deabc"
-S8, U8, S16, U16, S32, U32, S64, U64, F16, F32, F64 = map(np.dtype, "i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8".split())
+S8, U8, S16, U16, S32, U32, S64, U64, F16, F32, F64 = map(np.dtype, "bBhHiIlLefd")
 E4M3, E5M2 = np.dtype(ml_dtypes.float8_e4m3fn), np.dtype(ml_dtypes.float8_e5m2)
 SPELLED = C_TYPES | {F64: "double", E4M3: "fp8_e4m3fn_t", E5M2: "fp8_e5m2_t"}
 
@@ -58,7 +58,8 @@ class Cases:
             LocalTensor<uint8_t> at[5];
             uint64_t p[16];
             for (int i = 0; i < 16; ++i) p[i] = numbers[i];
-            for (int i = 0; i < 5; ++i) DataCopy(at[i] = ub.Alloc<uint8_t>({REGION}), Gm(image + i * {REGION}), {REGION});
+            for (int i = 0; i < 5; ++i) at[i] = ub.Alloc<uint8_t>({REGION});
+            for (int i = 0; i < 5; ++i) DataCopy(at[i], Gm(image + i * {REGION}), {REGION});
             PipeBarrier<PIPE_ALL>();
             switch (which) {{ {text} }}
             PipeBarrier<PIPE_ALL>();

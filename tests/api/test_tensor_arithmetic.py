@@ -83,7 +83,7 @@ def table(device):
         # An addend that is too small to show still breaks a tie.
         lost = (exact == product) & (c != 0) & np.isfinite(exact)
         exact = np.where(lost, np.nextafter(exact, rounding.wide(c) * np.inf), exact)
-        return rounding.to_float(exact, c.dtype, "rn").astype(c.dtype)
+        return (exact if c.dtype == F32 else rounding.to_float(exact, c.dtype, "rn")).astype(c.dtype)
 
     def three(a):
         return np.full_like(a, 3)

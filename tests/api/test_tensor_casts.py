@@ -47,10 +47,11 @@ PAIRS = [
     (S16, F16, "NONE CEIL"), (F16, "int4b_t", "NONE FLOOR"), (F16, S8, "NONE ROUND"), (F16, U8, "CEIL"),
     (F16, "hifloat8_t", "ROUND"), (F16, S16, "TRUNC"), (F16, BF16, "FLOOR"), (F16, S32, "RINT"),
     (BF16, "fp4x2_e2m1_t", FIVE), (BF16, "fp4x2_e1m2_t", "RINT CEIL"), (BF16, F16, "ROUND"), (BF16, S32, "FLOOR"),
-    (S32, F32, "NONE TRUNC"), (F32, "hifloat8_t", "ROUND"), (F32, E5M2, "RINT"), (F32, E4M3, "RINT"), (F32, S16, "CEIL"),
-    (F32, F16, f"NONE ODD {FIVE}"), (F32, BF16, "RINT TRUNC"), (F32, S32, FIVE), (F32, F32, "RINT FLOOR"), (F32, S64, "ROUND"),
-    (S64, F32, "RINT CEIL"), (S64, F64, FIVE), (F64, BF16, "RINT"), (F64, S32, "TRUNC"), (F64, F32, "FLOOR"), (F64, S64, "TRUNC"),
-    ("complex64", "complex32", "ODD"), ("complex64", "complex64", "CEIL"),
+    (S32, F32, "NONE TRUNC"), (F32, "hifloat8_t", "ROUND"), (F32, E5M2, "RINT"), (F32, E4M3, "RINT"),
+    (F32, S16, "CEIL"), (F32, F16, f"NONE ODD {FIVE}"), (F32, BF16, "RINT TRUNC"), (F32, S32, FIVE),
+    (F32, F32, "RINT FLOOR"), (F32, S64, "ROUND"), (S64, F32, "RINT CEIL"), (S64, F64, FIVE), (F64, BF16, "RINT"),
+    (F64, S32, "TRUNC"), (F64, F32, "FLOOR"), (F64, S64, "TRUNC"), ("complex64", "complex32", "ODD"),
+    ("complex64", "complex64", "CEIL"),
 ]  # fmt: skip
 PARTS = {"complex32": F16, "complex64": F32}
 
@@ -71,7 +72,7 @@ def neighbour(x, low, high, low_is_even, mode):
         "ru": True,
         "rz": x < 0,
     }
-    return np.where(up[mode] & (x != low), high, low)
+    return np.where(up[mode] & (x != low) | (x == high), high, low)
 
 
 def converted(values, source, result, mode):
@@ -85,6 +86,8 @@ def converted(values, source, result, mode):
         return np.copysign(neighbour(x, grid[index], grid[index + 1], index % 2 == 1, mode), x)
     if result == "hifloat8_t":
         return rounding.to_float(values, "hifloat8", mode)
+    if source == F64 and result == F32:  # beyond the range, every mode overflows
+        values = np.where(abs(values) >= 2.0**128, values * np.inf, values)
     if result == F64:
         near = values.astype(F64)
         low = np.where(rounding.wide(near) > rounding.wide(values), np.nextafter(near, -np.inf), near)
