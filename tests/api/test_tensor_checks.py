@@ -149,3 +149,9 @@ def test_what_a_chip_lacks_does_not_compile(device):
             f"__global__ __vector__ void k() {{ auto x = Ub<float>(0); {';'.join(REFUSED[device])}; }}", device=device
         )
     assert [words for words in REFUSED[device].values() if words not in str(caught.value)] == []
+
+
+def test_a_programs_own_names_may_come_before_the_header():
+    names = "BOOL, BF16, F16, U32, S16, FLOATS, first, dense, masked, gather, merge, Walk"
+    ops = spmd_ascend.compile(source=f"enum {{ {names} }};\n{HEADERS}__global__ __vector__ void k() {{}}")
+    assert ops.k

@@ -167,21 +167,21 @@ SPMD_OPERATOR(&, And) SPMD_OPERATOR(|, Or)
     template <typename T, typename U>
     __aicore__ inline void Abs(const LocalTensor<T>& dst, const LocalTensor<Complex<U>>& src, int32_t count)
 {
-    using namespace spmd::tensor;
-    require_type<Complex<U>, COMPLEX, NO_TYPE>();
+    namespace t = spmd::tensor;
+    t::require_type<Complex<U>, t::COMPLEX, t::NO_TYPE>();
     static_assert(std::is_same_v<T, U>, "the size of a complex number has the type of its parts");
-    spmd::tensor::map(first(count), Applying<spmd::rule::Abs>(), dense(dst), dense(src));
+    t::map(t::first(count), t::Applying<spmd::rule::Abs>(), t::dense(dst), t::dense(src));
 }
 
-#define SPMD_SHIFT(Name)                                                                                           \
-    template <typename T, typename U>                                                                              \
-    __aicore__ inline void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<U>& src1, \
-                                int32_t count)                                                                     \
-    {                                                                                                              \
-        using namespace spmd::tensor;                                                                              \
-        static_assert(is_in<U>(S8 | S16 | S32 | S64) && sizeof(PrimT<U>) == sizeof(PrimT<T>),                      \
-                      "the shifts must be signed integers as wide as the elements");                               \
-        Operation<spmd::rule::Name, INTEGERS, NO_TYPE>::issue(Counted{first(count)}, dst, src0, src1);             \
+#define SPMD_SHIFT(Name)                                                                                              \
+    template <typename T, typename U>                                                                                 \
+    __aicore__ inline void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<U>& src1,    \
+                                int32_t count)                                                                        \
+    {                                                                                                                 \
+        namespace t = spmd::tensor;                                                                                   \
+        static_assert(t::is_in<U>(t::S8 | t::S16 | t::S32 | t::S64) && sizeof(PrimT<U>) == sizeof(PrimT<T>),          \
+                      "the shifts must be signed integers as wide as the elements");                                  \
+        t::Operation<spmd::rule::Name, t::INTEGERS, t::NO_TYPE>::issue(t::Counted{t::first(count)}, dst, src0, src1); \
     }
 SPMD_SHIFT(ShiftLeft)
 SPMD_SHIFT(ShiftRight)
@@ -192,14 +192,14 @@ __aicore__ inline void Mull(const LocalTensor<Given>& dst0, const LocalTensor<Gi
                             const LocalTensor<Given>& src0, const LocalTensor<Given>& src1, int32_t count)
 {
     using T = PrimT<Given>;
-    using namespace spmd;
-    tensor::require_type<T, tensor::S32 | tensor::U32, tensor::NO_TYPE>();
-    require_range("element-count", count, 0, INT32_MAX);
+    namespace t = spmd::tensor;
+    t::require_type<T, t::S32 | t::U32, t::NO_TYPE>();
+    spmd::require_range("element-count", count, 0, INT32_MAX);
     const uint64_t bytes = count * sizeof(T);
     T *low = dst0.data(), *high = dst1.data(), *a = src0.data(), *b = src1.data();
-    const Operand operands[] = {dst0.operand(WRITTEN, bytes), dst1.operand(WRITTEN, bytes), src0.operand(READ, bytes),
-                                src1.operand(READ, bytes)};
-    issue_flow(Pipe::V, operands, [=](Flow& flow) {
+    const spmd::Operand operands[] = {dst0.operand(spmd::WRITTEN, bytes), dst1.operand(spmd::WRITTEN, bytes),
+                                      src0.operand(spmd::READ, bytes), src1.operand(spmd::READ, bytes)};
+    spmd::issue_flow(spmd::Pipe::V, operands, [=](spmd::Flow& flow) {
         for (int32_t i = 0; i < count; ++i) {
             flow.next();
             const uint64_t product = uint64_t(flow.read(2, a + i)) * uint64_t(flow.read(3, b + i));

@@ -250,12 +250,12 @@ template <typename Given, RoundMode roundMode>
 __aicore__ inline void Truncate(const LocalTensor<Given>& dst, const LocalTensor<Given>& src, uint32_t count)
 {
     using T = PrimT<Given>;
-    using namespace spmd::tensor;
-    require_type<T, FLOATS | spmd::tensor::BF16, NO_TYPE>();
+    namespace t = spmd::tensor;
+    t::require_type<T, t::FLOATS | t::BF16, t::NO_TYPE>();
     static_assert(roundMode >= RoundMode::CAST_RINT && roundMode <= RoundMode::CAST_TRUNC,
                   "Truncate takes CAST_RINT, CAST_FLOOR, CAST_CEIL, CAST_ROUND or CAST_TRUNC");
     const auto whole = [](T x) { return T(spmd::round_to_whole<spmd::rounding_of(roundMode)>(float(x))); };
-    spmd::tensor::map(first(count), whole, dense(dst), dense(src));
+    t::map(t::first(count), whole, t::dense(dst), t::dense(src));
 }
 
 struct VdeqInfo {
@@ -282,13 +282,13 @@ __aicore__ inline void SetDeqScale(float scale, int16_t offset, bool signMode)
 template <typename T>
 __aicore__ inline void SetDeqScale(const LocalTensor<T>& vdeq, const VdeqInfo& vdeqInfo)
 {
-    using namespace spmd::tensor;
-    require_type<T, U64, U64>();
+    namespace t = spmd::tensor;
+    t::require_type<T, t::U64, t::U64>();
     T* table = vdeq.data();
-    registers().deq_scale = ub_offset(table) / BLOCK_BYTES;
-    spmd::issue(spmd::Pipe::V, {vdeq.operand(spmd::WRITTEN, QUANTISERS * sizeof(T))}, [table, info = vdeqInfo] {
-        for (uint32_t i = 0; i < QUANTISERS; ++i) {
-            table[i] = quantiser(info.vdeqScale[i], info.vdeqOffset[i], info.vdeqSignMode[i]);
+    t::registers().deq_scale = t::ub_offset(table) / t::BLOCK_BYTES;
+    spmd::issue(spmd::Pipe::V, {vdeq.operand(spmd::WRITTEN, t::QUANTISERS * sizeof(T))}, [table, info = vdeqInfo] {
+        for (uint32_t i = 0; i < t::QUANTISERS; ++i) {
+            table[i] = t::quantiser(info.vdeqScale[i], info.vdeqOffset[i], info.vdeqSignMode[i]);
         }
     });
 }

@@ -292,10 +292,10 @@ template <typename T, bool isSetMask = true>
 __aicore__ inline void Compare(const LocalTensor<T>& src0, const LocalTensor<T>& src1, CMPMODE cmpMode,
                                spmd::tensor::Mask mask, const BinaryRepeatParams& repeatParams)
 {
-    using namespace spmd::tensor;
-    require_type<T, FLOATS, FLOATS>();
-    const Repeated form = repeated(masked<isSetMask>(mask, 1), repeatParams);
-    compare_into_register(form.selection.walk(lanes_of<T>), cmpMode, form.strip<1>(src0), form.strip<2>(src1));
+    namespace t = spmd::tensor;
+    t::require_type<T, t::FLOATS, t::FLOATS>();
+    const t::Repeated form = t::repeated(t::masked<isSetMask>(mask, 1), repeatParams);
+    t::compare_into_register(form.selection.walk(t::lanes_of<T>), cmpMode, form.strip<1>(src0), form.strip<2>(src1));
 }
 
 #define SPMD_TEMPLATE                                                                                  \
@@ -332,29 +332,31 @@ SPMD_SPELL(<, LT) SPMD_SPELL(>, GT) SPMD_SPELL(==, EQ) SPMD_SPELL(<=, LE) SPMD_S
     template <typename T>
     __aicore__ inline void GetCmpMask(const LocalTensor<T>& dst)
 {
-    using namespace spmd;
+    namespace t = spmd::tensor;
     static_assert(sizeof(PrimT<T>) <= 4, "this operation does not take this element type on the chosen chip");
     const auto bytes = dst.template ReinterpretCast<uint8_t>();
-    const Operand operands[] = {tensor::aligned_to(16, bytes, WRITTEN, tensor::COMPARE_MASK_BYTES)};
-    issue_flow(Pipe::V, operands, [to = bytes.data(), held = &tensor::registers().compare_mask](Flow& flow) {
-        flow.origin = held->origin;
-        for (uint32_t i = 0; i < tensor::COMPARE_MASK_BYTES; ++i) flow.write(0, to + i, held->value[i]);
-    });
+    const spmd::Operand operands[] = {t::aligned_to(16, bytes, spmd::WRITTEN, t::COMPARE_MASK_BYTES)};
+    spmd::issue_flow(spmd::Pipe::V, operands,
+                     [to = bytes.data(), held = &t::registers().compare_mask](spmd::Flow& flow) {
+                         flow.origin = held->origin;
+                         for (uint32_t i = 0; i < t::COMPARE_MASK_BYTES; ++i) flow.write(0, to + i, held->value[i]);
+                     });
 }
 
 // Select may use only the first of the bytes, so the register takes the origin of that.
 template <typename T>
 __aicore__ inline void SetCmpMask(const LocalTensor<T>& src)
 {
-    using namespace spmd;
+    namespace t = spmd::tensor;
     const auto bytes = src.template ReinterpretCast<uint8_t>();
-    const Operand operands[] = {tensor::aligned_to(16, bytes, READ, tensor::COMPARE_MASK_BYTES)};
-    issue_flow(Pipe::V, operands, [from = bytes.data(), held = &tensor::registers().compare_mask](Flow& flow) {
-        for (uint32_t i = 0; i < tensor::COMPARE_MASK_BYTES; ++i) {
-            held->value[i] = flow.read(0, from + i);
-            if (i == 0) held->origin = flow.origin;
-        }
-    });
+    const spmd::Operand operands[] = {t::aligned_to(16, bytes, spmd::READ, t::COMPARE_MASK_BYTES)};
+    spmd::issue_flow(spmd::Pipe::V, operands,
+                     [from = bytes.data(), held = &t::registers().compare_mask](spmd::Flow& flow) {
+                         for (uint32_t i = 0; i < t::COMPARE_MASK_BYTES; ++i) {
+                             held->value[i] = flow.read(0, from + i);
+                             if (i == 0) held->origin = flow.origin;
+                         }
+                     });
 }
 
 template <typename T0 = BinaryDefaultType, typename T1 = BinaryDefaultType,
@@ -372,9 +374,9 @@ template <typename T0 = BinaryDefaultType, typename T1 = BinaryDefaultType, bool
 __aicore__ inline void Select(const LocalTensor<T>& dst, const LocalTensor<U>& selMask, const Left& src0,
                               const Right& src1, SELMODE selMode, SPMD_REPEATS(BinaryRepeatParams))
 {
-    using namespace spmd::tensor;
-    spmd::tensor::select<config.scalarTensorIndex>(repeated(masked(mask, repeatTime), repeatParams), dst, selMask, src0,
-                                                   src1, selMode);
+    namespace t = spmd::tensor;
+    t::select<config.scalarTensorIndex>(t::repeated(t::masked(mask, repeatTime), repeatParams), dst, selMask, src0,
+                                        src1, selMode);
 }
 
 // The scalar is in the CmpMask register.
@@ -382,15 +384,15 @@ template <typename T, typename U>
 __aicore__ inline void Select(const LocalTensor<T>& dst, const LocalTensor<U>& selMask, const LocalTensor<T>& src0,
                               int64_t repeatTime, const BinaryRepeatParams& repeatParams)
 {
-    using namespace spmd::tensor;
-    using Source = Selecting::Source;
-    require_selectable<Repeated, T>();
-    const Repeated form = repeated(by_register(repeatTime), repeatParams);
-    Selecting{form.selection.walk(lanes_of<T>),
-              form.strip<0>(dst),
-              {{Source::STRIP, form.strip<1>(src0), 0}, {Source::REGISTER, {}, 0}},
-              false,
-              choices_in(selMask)}
+    namespace t = spmd::tensor;
+    using Source = t::Selecting::Source;
+    t::require_selectable<t::Repeated, T>();
+    const t::Repeated form = t::repeated(t::by_register(repeatTime), repeatParams);
+    t::Selecting{form.selection.walk(t::lanes_of<T>),
+                 form.strip<0>(dst),
+                 {{Source::STRIP, form.strip<1>(src0), 0}, {Source::REGISTER, {}, 0}},
+                 false,
+                 t::choices_in(selMask)}
         .issue();
 }
 
@@ -399,20 +401,20 @@ template <typename T, SELMODE selMode>
 __aicore__ inline void Select(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,
                               int64_t repeatTime, const BinaryRepeatParams& repeatParams)
 {
-    using namespace spmd::tensor;
-    using Source = Selecting::Source;
-    require_selectable<Repeated, T>();
+    namespace t = spmd::tensor;
+    using Source = t::Selecting::Source;
+    t::require_selectable<t::Repeated, T>();
     static_assert(selMode != SELMODE::VSEL_TENSOR_SCALAR_MODE, "this form of Select takes two tensors: mode 0 or 2");
     constexpr bool has_address = selMode == SELMODE::VSEL_TENSOR_TENSOR_MODE;
-    const Repeated form = repeated(by_register(repeatTime), repeatParams);
-    Selecting work{form.selection.walk(lanes_of<T>),
-                   form.strip<0>(dst),
-                   {{Source::STRIP, form.strip<1>(src0), 0}, {Source::STRIP, form.strip<2>(src1), 0}},
-                   !has_address,
-                   {Source::REGISTER, {}, 0}};
+    const t::Repeated form = t::repeated(t::by_register(repeatTime), repeatParams);
+    t::Selecting work{form.selection.walk(t::lanes_of<T>),
+                      form.strip<0>(dst),
+                      {{Source::STRIP, form.strip<1>(src0), 0}, {Source::STRIP, form.strip<2>(src1), 0}},
+                      !has_address,
+                      {Source::REGISTER, {}, 0}};
     if (has_address) {
-        wait_for_vector_pipe();  // an instruction's operands must be known when it is issued
-        work.bits = choices_in(tensor_at<uint8_t>(*reinterpret_cast<const uint32_t*>(work.held->value)));
+        t::wait_for_vector_pipe();  // an instruction's operands must be known when it is issued
+        work.bits = t::choices_in(t::tensor_at<uint8_t>(*reinterpret_cast<const uint32_t*>(work.held->value)));
     }
     work.issue();
 }

@@ -153,28 +153,29 @@ __aicore__ inline void ExpSub(const LocalTensor<Dst>& dst, const LocalTensor<Src
 {
     using T = PrimT<Dst>;
     using U = PrimT<Src>;
-    using namespace spmd::tensor;
-    require_type<T, FLOATS, NO_TYPE>();
-    require_type<U, FLOATS, NO_TYPE>();
+    namespace t = spmd::tensor;
+    t::require_type<T, t::FLOATS, t::NO_TYPE>();
+    t::require_type<U, t::FLOATS, t::NO_TYPE>();
     const auto power = [](U a, U b) {
-        const float wide = Approximating<spmd::rule::Exp, float>::apply(float(a) - float(b));
+        const float wide = t::Approximating<spmd::rule::Exp, float>::apply(float(a) - float(b));
         return spmd::convert<T>(wide, spmd::cast_saturates<T, float>(true));
     };
-    spmd::tensor::map(first(count), power, dense(dst), dense(src0), dense(src1));
+    t::map(t::first(count), power, t::dense(dst), t::dense(src0), t::dense(src1));
 }
 
 template <typename T0 = BinaryDefaultType, typename T1 = BinaryDefaultType,
           const BinaryConfig& config = DEFAULT_BINARY_CONFIG, typename T, typename Left, typename Right>
 __aicore__ inline void MulsCast(const LocalTensor<T>& dst, const Left& src0, const Right& src1, uint32_t count)
 {
-    using namespace spmd::tensor;
-    require_type<T, F16, NO_TYPE>();
-    require_type<SourceOf<Left, Right>, F32, NO_TYPE>();
-    const Counted form{first(count)};
-    const auto product = [](float a, float b) { return cast_element<T, spmd::Round::Away>(a * b); };
-    bind_scalar<config.scalarTensorIndex>(form, product, src0, src1, [&](const auto& function, const auto&... sources) {
-        spmd::tensor::map(form.selection, function, dense(dst), sources...);
-    });
+    namespace t = spmd::tensor;
+    t::require_type<T, t::F16, t::NO_TYPE>();
+    t::require_type<t::SourceOf<Left, Right>, t::F32, t::NO_TYPE>();
+    const t::Counted form{t::first(count)};
+    const auto product = [](float a, float b) { return t::cast_element<T, spmd::Round::Away>(a * b); };
+    t::bind_scalar<config.scalarTensorIndex>(form, product, src0, src1,
+                                             [&](const auto& function, const auto&... sources) {
+                                                 t::map(form.selection, function, t::dense(dst), sources...);
+                                             });
 }
 
 }  // namespace AscendC

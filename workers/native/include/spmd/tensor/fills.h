@@ -62,20 +62,20 @@ template <typename Given>
 __aicore__ inline void Duplicate(const LocalTensor<Given>& dst, PrimT<Given> scalarValue, int32_t count)
 {
     using T = PrimT<Given>;
-    using namespace spmd::tensor;
-    require_type<T, ANY_TYPE, WORDS>();
-    spmd::tensor::map(first(stored_count<T>(count)), [=] { return scalarValue; }, dense(dst));
+    namespace t = spmd::tensor;
+    t::require_type<T, t::ANY_TYPE, t::WORDS>();
+    t::map(t::first(t::stored_count<T>(count)), [=] { return scalarValue; }, t::dense(dst));
 }
 
 template <typename Given>
 __aicore__ inline void Duplicate(const LocalTensor<Given>& dst, const LocalTensor<Given>& src, int32_t count)
 {
     using T = PrimT<Given>;
-    using namespace spmd::tensor;
-    require_type<T, ANY_TYPE, NO_TYPE>();
+    namespace t = spmd::tensor;
+    t::require_type<T, t::ANY_TYPE, t::NO_TYPE>();
     // The source may be in the destination, where it is overwritten with itself.
-    spmd::tensor::map<Sharing::LastIsResult>(
-        first(stored_count<T>(count)), [](T x) { return x; }, dense(dst), broadcast(src));
+    t::map<t::Sharing::LastIsResult>(
+        t::first(t::stored_count<T>(count)), [](T x) { return x; }, t::dense(dst), t::broadcast(src));
 }
 
 template <typename Given, bool isSetMask = true>
@@ -83,28 +83,28 @@ __aicore__ inline void Duplicate(const LocalTensor<Given>& dst, PrimT<Given> sca
                                  int64_t repeatTime, uint16_t dstBlockStride, uint8_t dstRepeatStride)
 {
     using T = PrimT<Given>;
-    using namespace spmd::tensor;
-    require_type<T, ANY_TYPE, WORDS, true>();
-    spmd::tensor::map(
-        masked<isSetMask>(mask, repeatTime), [=] { return scalarValue; },
-        strided(dst, dstBlockStride, dstRepeatStride));
+    namespace t = spmd::tensor;
+    t::require_type<T, t::ANY_TYPE, t::WORDS, true>();
+    t::map(
+        t::masked<isSetMask>(mask, repeatTime), [=] { return scalarValue; },
+        t::strided(dst, dstBlockStride, dstRepeatStride));
 }
 
 template <typename T>
 __aicore__ inline void CreateVecIndex(const LocalTensor<T>& dst, spmd::Element<T> firstValue, uint32_t count)
 {
-    using namespace spmd::tensor;
-    require_type<T, SIGNED, ON_2201>();
-    fill_with_indices(first(count), dense(dst), firstValue);
+    namespace t = spmd::tensor;
+    t::require_type<T, t::SIGNED, t::ON_2201>();
+    t::fill_with_indices(t::first(count), t::dense(dst), firstValue);
 }
 
 template <typename T>
 __aicore__ inline void CreateVecIndex(const LocalTensor<T>& dst, spmd::Element<T> firstValue, spmd::tensor::Mask mask,
                                       int64_t repeatTime, uint16_t dstBlkStride, uint8_t dstRepStride)
 {
-    using namespace spmd::tensor;
-    require_type<T, SIGNED, ON_2201, true>();
-    fill_with_indices(masked(mask, repeatTime), strided(dst, dstBlkStride, dstRepStride), firstValue);
+    namespace t = spmd::tensor;
+    t::require_type<T, t::SIGNED, t::ON_2201, true>();
+    t::fill_with_indices(t::masked(mask, repeatTime), t::strided(dst, dstBlkStride, dstRepStride), firstValue);
 }
 
 template <typename Given>
@@ -112,17 +112,17 @@ __aicore__ inline void Brcb(const LocalTensor<Given>& dst, const LocalTensor<Giv
                             const BrcbRepeatParams& repeatParams)
 {
     using T = PrimT<Given>;
-    using namespace spmd;
-    using namespace spmd::tensor;
-    require_type<T, NUMBERS, WORDS>();
-    require_within("repeatTime", repeatTime, 0, MAX_REPEATS);
-    require_within("dstBlkStride", repeatParams.dstBlkStride, 1, UINT16_MAX);
-    const Walk walk = Walk::of_first(lanes_of<T>, repeatTime, lanes_of<T>);
-    const Strip to = strided(dst, repeatParams.dstBlkStride, repeatParams.dstRepStride);
-    const Operand operands[] = {to.operand(WRITTEN, walk), src.operand(READ, repeatTime * DEFAULT_BLK_NUM * sizeof(T))};
-    if (to.is_dense(walk) || to.start == operands[1].start) check_apart(operands[0], operands[1]);
-    issue_flow(Pipe::V, operands, [to, walk, from = src.data()](Flow& flow) {
-        constexpr uint32_t block_lanes = BLOCK_BYTES / sizeof(T);
+    namespace t = spmd::tensor;
+    t::require_type<T, t::NUMBERS, t::WORDS>();
+    spmd::require_within("repeatTime", repeatTime, 0, t::MAX_REPEATS);
+    spmd::require_within("dstBlkStride", repeatParams.dstBlkStride, 1, UINT16_MAX);
+    const t::Walk walk = t::Walk::of_first(t::lanes_of<T>, repeatTime, t::lanes_of<T>);
+    const t::Strip to = t::strided(dst, repeatParams.dstBlkStride, repeatParams.dstRepStride);
+    const spmd::Operand operands[] = {to.operand(spmd::WRITTEN, walk),
+                                      src.operand(spmd::READ, repeatTime * DEFAULT_BLK_NUM * sizeof(T))};
+    if (to.is_dense(walk) || to.start == operands[1].start) t::check_apart(operands[0], operands[1]);
+    spmd::issue_flow(spmd::Pipe::V, operands, [to, walk, from = src.data()](spmd::Flow& flow) {
+        constexpr uint32_t block_lanes = t::BLOCK_BYTES / sizeof(T);
         for (uint32_t block = 0; block < walk.repeats * DEFAULT_BLK_NUM; ++block) {
             flow.next();
             const T value = flow.read(1, from + block);
@@ -137,9 +137,9 @@ template <typename Given, bool isSetMask = true>
 __aicore__ inline void Copy(const LocalTensor<Given>& dst, const LocalTensor<Given>& src, uint32_t count)
 {
     using T = PrimT<Given>;
-    using namespace spmd::tensor;
-    require_type<T, NUMBERS | SMALL_FLOATS, NO_TYPE>();
-    spmd::tensor::map(first(stored_count<T>(count)), [](T x) { return x; }, dense(dst), dense(src));
+    namespace t = spmd::tensor;
+    t::require_type<T, t::NUMBERS | t::SMALL_FLOATS, t::NO_TYPE>();
+    t::map(t::first(t::stored_count<T>(count)), [](T x) { return x; }, t::dense(dst), t::dense(src));
 }
 
 template <typename Given, bool isSetMask = true>
@@ -147,22 +147,22 @@ __aicore__ inline void Copy(const LocalTensor<Given>& dst, const LocalTensor<Giv
                             SPMD_REPEATS(CopyRepeatParams))
 {
     using T = PrimT<Given>;
-    using namespace spmd::tensor;
-    require_type<T, NUMBERS | SMALL_FLOATS, WORDS>();
+    namespace t = spmd::tensor;
+    t::require_type<T, t::NUMBERS | t::SMALL_FLOATS, t::WORDS>();
     spmd::require_within("dstRepeatSize", repeatParams.dstRepeatSize, 0, 4095);
     spmd::require_within("srcRepeatSize", repeatParams.srcRepeatSize, 0, 4095);
-    spmd::require_within("repeatTime", repeatTime, 0, MAX_REPEATS);
+    spmd::require_within("repeatTime", repeatTime, 0, t::MAX_REPEATS);
     const auto same = [](T x) { return x; };
-    const Walk walk = masked<isSetMask>(mask, repeatTime).walk(lanes_of<T>);
-    Strided<T> to = strided(dst, repeatParams.dstStride, repeatParams.dstRepeatSize);
-    Strided<T> from = strided(src, repeatParams.srcStride, repeatParams.srcRepeatSize);
-    if (!walk.is_counted) return map_walk(walk, true, same, to, from);
+    const t::Walk walk = t::masked<isSetMask>(mask, repeatTime).walk(t::lanes_of<T>);
+    t::Strided<T> to = t::strided(dst, repeatParams.dstStride, repeatParams.dstRepeatSize);
+    t::Strided<T> from = t::strided(src, repeatParams.srcStride, repeatParams.srcRepeatSize);
+    if (!walk.is_counted) return t::map_walk(walk, true, same, to, from);
     // Here alone, counter mode gives the length of each repeat, which may be more than 8 blocks.
-    to.repeat_pitch = from.repeat_pitch = Strip::DENSE;
+    to.repeat_pitch = from.repeat_pitch = t::Strip::DENSE;
     for (int64_t repeat = 0; repeat < repeatTime; ++repeat) {
-        map_walk(walk, true, same, to, from);
-        to.start += repeatParams.dstRepeatSize * BLOCK_BYTES;
-        from.start += repeatParams.srcRepeatSize * BLOCK_BYTES;
+        t::map_walk(walk, true, same, to, from);
+        to.start += repeatParams.dstRepeatSize * t::BLOCK_BYTES;
+        from.start += repeatParams.srcRepeatSize * t::BLOCK_BYTES;
     }
 }
 

@@ -154,35 +154,35 @@ namespace AscendC {
 template <typename T>
 __aicore__ inline void Gather(SPMD_OPERANDS, uint32_t srcBaseAddr, uint32_t count)
 {
-    using namespace spmd::tensor;
-    require_type<T, NUMBERS, WORDS>();
-    gather(first(count), dense(dst), src, offsets, srcBaseAddr);
+    namespace t = spmd::tensor;
+    t::require_type<T, t::NUMBERS, t::WORDS>();
+    t::gather(t::first(count), t::dense(dst), src, offsets, srcBaseAddr);
 }
 
 template <typename T>
 __aicore__ inline void Gather(SPMD_OPERANDS, uint32_t srcBaseAddr, spmd::tensor::Mask mask, int64_t repeatTime,
                               uint16_t dstRepStride)
 {
-    using namespace spmd::tensor;
-    require_type<T, NUMBERS & ~INTEGERS_8, WORDS>();
-    gather(masked(mask, repeatTime), strided(dst, 1, dstRepStride), src, offsets, srcBaseAddr);
+    namespace t = spmd::tensor;
+    t::require_type<T, t::NUMBERS & ~t::INTEGERS_8, t::WORDS>();
+    t::gather(t::masked(mask, repeatTime), t::strided(dst, 1, dstRepStride), src, offsets, srcBaseAddr);
 }
 
 template <typename T>
 __aicore__ inline void Scatter(SPMD_OPERANDS, uint32_t dstBaseAddr, uint32_t count)
 {
-    using namespace spmd::tensor;
-    require_type<T, NUMBERS, NO_TYPE>();
-    scatter(first(count), dst, dense(src), offsets, dstBaseAddr);
+    namespace t = spmd::tensor;
+    t::require_type<T, t::NUMBERS, t::NO_TYPE>();
+    t::scatter(t::first(count), dst, t::dense(src), offsets, dstBaseAddr);
 }
 
 template <typename T>
 __aicore__ inline void Scatter(SPMD_OPERANDS, uint32_t dstBaseAddr, spmd::tensor::Mask mask, int64_t repeatTime,
                                uint8_t srcRepStride)
 {
-    using namespace spmd::tensor;
-    require_type<T, NUMBERS & ~INTEGERS_8, NO_TYPE>();
-    scatter(masked(mask, repeatTime), dst, strided(src, 1, srcRepStride), offsets, dstBaseAddr);
+    namespace t = spmd::tensor;
+    t::require_type<T, t::NUMBERS & ~t::INTEGERS_8, t::NO_TYPE>();
+    t::scatter(t::masked(mask, repeatTime), dst, t::strided(src, 1, srcRepStride), offsets, dstBaseAddr);
 }
 
 #undef SPMD_OPERANDS
@@ -193,28 +193,28 @@ __aicore__ inline void Gatherb(const LocalTensor<Given>& dst, const LocalTensor<
                                const GatherRepeatParams& repeatParams)
 {
     using T = PrimT<Given>;
-    using namespace spmd;
-    using namespace spmd::tensor;
-    require_type<T, NUMBERS, U16 | U32>();
-    require_within("repeatTime", repeatTime, 0, MAX_REPEATS);
+    namespace t = spmd::tensor;
+    t::require_type<T, t::NUMBERS, t::U16 | t::U32>();
+    spmd::require_within("repeatTime", repeatTime, 0, t::MAX_REPEATS);
     if (repeatTime == 0) return;
-    constexpr uint32_t lanes = lanes_of<T>, block_lanes = BLOCK_BYTES / sizeof(T);
-    const Walk walk = Walk::of_first(lanes, repeatTime, lanes);
-    const Strip to = strided(dst, repeatParams.dstBlkStride ? repeatParams.dstBlkStride : 1, repeatParams.dstRepStride);
-    const Operand operands[] = {to.operand(WRITTEN, walk),
-                                offsets.operand(READ, repeatTime * DEFAULT_BLK_NUM * sizeof(uint32_t)),
-                                rest_of(src, READ)};
-    issue_flow(Pipe::V, operands, [=, from = src.data(), places = offsets.data()](Flow& flow) {
+    constexpr uint32_t lanes = t::lanes_of<T>, block_lanes = t::BLOCK_BYTES / sizeof(T);
+    const t::Walk walk = t::Walk::of_first(lanes, repeatTime, lanes);
+    const t::Strip to =
+        t::strided(dst, repeatParams.dstBlkStride ? repeatParams.dstBlkStride : 1, repeatParams.dstRepStride);
+    const spmd::Operand operands[] = {to.operand(spmd::WRITTEN, walk),
+                                      offsets.operand(spmd::READ, repeatTime * DEFAULT_BLK_NUM * sizeof(uint32_t)),
+                                      t::rest_of(src, spmd::READ)};
+    spmd::issue_flow(spmd::Pipe::V, operands, [=, from = src.data(), places = offsets.data()](spmd::Flow& flow) {
         T values[lanes];
         for (uint32_t repeat = 0; repeat < walk.repeats; ++repeat) {
-            LaneOrigins origins(flow);
+            t::LaneOrigins origins(flow);
             for (uint32_t lane = 0; lane < lanes; ++lane) {
                 flow.next();
                 const uint32_t offset = flow.read(1, places + (repeat * lanes + lane) / block_lanes);
-                values[lane] = flow.read(2, at_offset(from, 0, offset, BLOCK_BYTES) + lane % block_lanes);
+                values[lane] = flow.read(2, t::at_offset(from, 0, offset, t::BLOCK_BYTES) + lane % block_lanes);
                 origins.set(lane, flow.origin);
             }
-            store(0, to, walk, repeat, values, origins);
+            t::store(0, to, walk, repeat, values, origins);
         }
     });
 }
@@ -249,37 +249,37 @@ __aicore__ inline void BilinearInterpolation(const LocalTensor<Given>& dst, cons
                                              const LocalTensor<uint8_t>& sharedTmpBuffer)
 {
     using T = PrimT<Given>;
-    using namespace spmd;
-    using namespace spmd::tensor;
-    require_type<T, F16, F16>();
-    constexpr uint32_t lanes = lanes_of<T>, block_lanes = BLOCK_BYTES / sizeof(T);
-    require_within("hRepeat", hRepeat, 1, MAX_REPEATS);
-    require_within("vRepeat", vRepeat, 1, MAX_REPEATS);
-    require_within("vROffset", vROffset, lanes, UINT16_MAX - 1);
-    require_multiple("vROffset", vROffset, block_lanes);
-    registers().mask_counts = false;
-    const Walk walk = masked(mask, vRepeat).walk(lanes);
-    const Strip to = strided(dst, dstBlkStride, vROffset / block_lanes);
+    namespace t = spmd::tensor;
+    t::require_type<T, t::F16, t::F16>();
+    constexpr uint32_t lanes = t::lanes_of<T>, block_lanes = t::BLOCK_BYTES / sizeof(T);
+    spmd::require_within("hRepeat", hRepeat, 1, t::MAX_REPEATS);
+    spmd::require_within("vRepeat", vRepeat, 1, t::MAX_REPEATS);
+    spmd::require_within("vROffset", vROffset, lanes, UINT16_MAX - 1);
+    spmd::require_multiple("vROffset", vROffset, block_lanes);
+    t::registers().mask_counts = false;
+    const t::Walk walk = t::masked(mask, vRepeat).walk(lanes);
+    const t::Strip to = t::strided(dst, dstBlkStride, vROffset / block_lanes);
     const uint32_t steps = hRepeat * walk.repeats, blocks = steps * DEFAULT_BLK_NUM,
                    weights = repeatMode ? blocks : steps;
-    const uint64_t spoiled = ARCH_3510 ? 0 : (blocks + weights) * BLOCK_BYTES;
-    const Operand operands[] = {to.operand(WRITTEN, walk), src0Offset.operand(READ, blocks * sizeof(uint32_t)),
-                                rest_of(src0, READ), src1.operand(READ, weights * sizeof(T)),
-                                sharedTmpBuffer.operand(WRITTEN, spoiled)};
-    issue_flow(
-        Pipe::V, operands,
+    const uint64_t spoiled = spmd::ARCH_3510 ? 0 : (blocks + weights) * t::BLOCK_BYTES;
+    const spmd::Operand operands[] = {to.operand(spmd::WRITTEN, walk),
+                                      src0Offset.operand(spmd::READ, blocks * sizeof(uint32_t)),
+                                      t::rest_of(src0, spmd::READ), src1.operand(spmd::READ, weights * sizeof(T)),
+                                      sharedTmpBuffer.operand(spmd::WRITTEN, spoiled)};
+    spmd::issue_flow(
+        spmd::Pipe::V, operands,
         [=, from = src0.data(), places = src0Offset.data(), weight = src1.data(),
-         spare = sharedTmpBuffer.data()](Flow& flow) {
+         spare = sharedTmpBuffer.data()](spmd::Flow& flow) {
             for (uint32_t repeat = 0; repeat < walk.repeats; ++repeat) {
-                for_each_lane<T>(to, walk, repeat, [&](uint32_t lane, T* at) {
+                t::for_each_lane<T>(to, walk, repeat, [&](uint32_t lane, T* at) {
                     flow.next();
                     T sum = -T(0);
                     for (uint32_t step = repeat * hRepeat; step < (repeat + 1) * hRepeat; ++step) {
                         const uint32_t block = step * DEFAULT_BLK_NUM + lane / block_lanes;
-                        const T x = flow.read(
-                            2, at_offset(from, 0, flow.read(1, places + block), BLOCK_BYTES) + lane % block_lanes);
-                        sum = tensor::apply<rule::Add>(
-                            sum, tensor::apply<rule::Mul>(x, flow.read(3, weight + (repeatMode ? block : step))));
+                        const T x = flow.read(2, t::at_offset(from, 0, flow.read(1, places + block), t::BLOCK_BYTES) +
+                                                     lane % block_lanes);
+                        sum = t::apply<spmd::rule::Add>(
+                            sum, t::apply<spmd::rule::Mul>(x, flow.read(3, weight + (repeatMode ? block : step))));
                     }
                     flow.write(0, at, sum);
                 });

@@ -322,17 +322,18 @@ __aicore__ inline void ReduceRepeat(SPMD_OPERANDS(U), SPMD_MASK, int32_t repeatT
 template <typename T, bool isSetMask = true>
 __aicore__ inline void ReduceSum(SPMD_OPERANDS(T), const LocalTensor<T>& sharedTmpBuffer, int32_t count)
 {
-    using namespace spmd::tensor;
-    reduce_tensor<ReduceType::SUM, false>(dst, src, sharedTmpBuffer, first_or_register<isSetMask>(count),
-                                          DEFAULT_REPEAT_STRIDE, false);
+    namespace t = spmd::tensor;
+    t::reduce_tensor<ReduceType::SUM, false>(dst, src, sharedTmpBuffer, t::first_or_register<isSetMask>(count),
+                                             DEFAULT_REPEAT_STRIDE, false);
 }
 
 template <typename T>
 __aicore__ inline void ReduceSum(SPMD_OPERANDS(T), const LocalTensor<T>& sharedTmpBuffer, SPMD_MASK, int32_t repeatTime,
                                  int32_t srcRepStride)
 {
-    using namespace spmd::tensor;
-    reduce_tensor<ReduceType::SUM, true>(dst, src, sharedTmpBuffer, masked(mask, repeatTime), srcRepStride, false);
+    namespace t = spmd::tensor;
+    t::reduce_tensor<ReduceType::SUM, true>(dst, src, sharedTmpBuffer, t::masked(mask, repeatTime), srcRepStride,
+                                            false);
 }
 
 // The older names come with these. Those for blocks and pairs have the repeats before the mask.
@@ -386,21 +387,21 @@ __aicore__ inline void RepeatReduceSum(const LocalTensor<U>& dst, const LocalTen
     spmd::tensor::reduce_repeats<ReduceType::SUM>(SPMD_ARGUMENTS, ReduceOrder::ORDER_ONLY_VALUE);
 }
 
-#define SPMD_GETTERS(Sum, Extreme)                                          \
-    template <typename T>                                                   \
-    __aicore__ inline T Sum()                                               \
-    {                                                                       \
-        using namespace spmd::tensor;                                       \
-        require_type<T, FLOATS, FLOATS>();                                  \
-        return spmd::bits_as<T>(read_register(registers().sum));            \
-    }                                                                       \
-    template <typename T>                                                   \
-    __aicore__ inline void Extreme(T& maxMinValue, T& maxMinIndex)          \
-    {                                                                       \
-        using namespace spmd::tensor;                                       \
-        require_type<T, NO_TYPE, FLOATS>();                                 \
-        maxMinValue = spmd::bits_as<T>(read_register(registers().extreme)); \
-        maxMinIndex = spmd::bits_as<T>(registers().extreme_index.value);    \
+#define SPMD_GETTERS(Sum, Extreme)                                                \
+    template <typename T>                                                         \
+    __aicore__ inline T Sum()                                                     \
+    {                                                                             \
+        namespace t = spmd::tensor;                                               \
+        t::require_type<T, t::FLOATS, t::FLOATS>();                               \
+        return spmd::bits_as<T>(t::read_register(t::registers().sum));            \
+    }                                                                             \
+    template <typename T>                                                         \
+    __aicore__ inline void Extreme(T& maxMinValue, T& maxMinIndex)                \
+    {                                                                             \
+        namespace t = spmd::tensor;                                               \
+        t::require_type<T, t::NO_TYPE, t::FLOATS>();                              \
+        maxMinValue = spmd::bits_as<T>(t::read_register(t::registers().extreme)); \
+        maxMinIndex = spmd::bits_as<T>(t::registers().extreme_index.value);       \
     }
 SPMD_GETTERS(GetReduceRepeatSumSpr, GetReduceRepeatMaxMinSpr)
 SPMD_GETTERS(GetAccVal, GetReduceMaxMinCount)

@@ -93,35 +93,36 @@ __aicore__ inline void Sort32(const LocalTensor<Given>& dst, const LocalTensor<G
                               const LocalTensor<uint32_t>& src1, int32_t repeatTime)
 {
     using T = PrimT<Given>;
-    using namespace spmd;
-    using namespace spmd::tensor;
-    require_type<T, FLOATS, FLOATS>();
-    require_within("repeatTime", repeatTime, 0, MAX_REPEATS);
-    const uint32_t count = repeatTime * SORTED_AT_ONCE;
-    const Operand operands[] = {dst.operand(WRITTEN, count * sizeof(Scored<T>)), src0.operand(READ, count * sizeof(T)),
-                                src1.operand(READ, count * sizeof(uint32_t))};
-    issue_flow(
-        Pipe::V, operands,
-        [=, to = reinterpret_cast<uint32_t*>(dst.data()), scores = src0.data(), indices = src1.data()](Flow& flow) {
+    namespace t = spmd::tensor;
+    t::require_type<T, t::FLOATS, t::FLOATS>();
+    spmd::require_within("repeatTime", repeatTime, 0, t::MAX_REPEATS);
+    const uint32_t count = repeatTime * t::SORTED_AT_ONCE;
+    const spmd::Operand operands[] = {dst.operand(spmd::WRITTEN, count * sizeof(t::Scored<T>)),
+                                      src0.operand(spmd::READ, count * sizeof(T)),
+                                      src1.operand(spmd::READ, count * sizeof(uint32_t))};
+    spmd::issue_flow(
+        spmd::Pipe::V, operands,
+        [=, to = reinterpret_cast<uint32_t*>(dst.data()), scores = src0.data(),
+         indices = src1.data()](spmd::Flow& flow) {
             struct Entry {
-                Held<T> score;
-                Held<uint32_t> index;
-            } sorted[SORTED_AT_ONCE];
+                spmd::Held<T> score;
+                spmd::Held<uint32_t> index;
+            } sorted[t::SORTED_AT_ONCE];
             const auto take = [&](uint32_t operand, auto* at) {
                 flow.next();
-                return Held<std::remove_pointer_t<decltype(at)>>{flow.read(operand, at), flow.origin};
+                return spmd::Held<std::remove_pointer_t<decltype(at)>>{flow.read(operand, at), flow.origin};
             };
-            for (uint32_t start = 0; start < count; start += SORTED_AT_ONCE) {
-                for (uint32_t i = 0; i < SORTED_AT_ONCE; ++i) {
+            for (uint32_t start = 0; start < count; start += t::SORTED_AT_ONCE) {
+                for (uint32_t i = 0; i < t::SORTED_AT_ONCE; ++i) {
                     const Entry entry{take(1, scores + start + i), take(2, indices + start + i)};
                     uint32_t place = i;
-                    for (; place > 0 && outranks(entry.score.value, sorted[place - 1].score.value); --place)
+                    for (; place > 0 && t::outranks(entry.score.value, sorted[place - 1].score.value); --place)
                         sorted[place] = sorted[place - 1];
                     sorted[place] = entry;
                 }
-                for (uint32_t i = 0; i < SORTED_AT_ONCE; ++i) {
+                for (uint32_t i = 0; i < t::SORTED_AT_ONCE; ++i) {
                     flow.origin = sorted[i].score.origin;
-                    flow.write(0, to + 2 * (start + i), bits_as<uint32_t>(sorted[i].score.value));
+                    flow.write(0, to + 2 * (start + i), spmd::bits_as<uint32_t>(sorted[i].score.value));
                     flow.origin = sorted[i].index.origin;
                     flow.write(0, to + 2 * (start + i) + 1, sorted[i].index.value);
                 }
@@ -132,44 +133,45 @@ __aicore__ inline void Sort32(const LocalTensor<Given>& dst, const LocalTensor<G
 template <typename T>
 __aicore__ inline void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& src, const MrgSort4Info& params)
 {
-    using namespace spmd;
-    using namespace spmd::tensor;
-    using Record = Scored<T>;
-    require_type<T, FLOATS, FLOATS>();
+    namespace t = spmd::tensor;
+    using Record = t::Scored<T>;
+    t::require_type<T, t::FLOATS, t::FLOATS>();
     if (params.validBit != 3 && params.validBit != 7 && params.validBit != 15)
         spmd_fault("valid-bits", params.validBit);
-    require_within("repeatTimes", params.repeatTimes, 0, MAX_REPEATS);
+    spmd::require_within("repeatTimes", params.repeatTimes, 0, t::MAX_REPEATS);
     if (params.repeatTimes == 0) return;
     const uint32_t count = __builtin_popcount(params.validBit);
     const LocalTensor<T>* const tensors[] = {&src.src1, &src.src2, &src.src3, &src.src4};
-    const Record* queues[QUEUES] = {};
+    const Record* queues[t::QUEUES] = {};
     uint32_t total = 0;
     // Only four queues of one length that lie end to end can be repeated.
-    bool can_repeat = count == QUEUES && !params.ifExhaustedSuspension;
+    bool can_repeat = count == t::QUEUES && !params.ifExhaustedSuspension;
     for (uint32_t i = 0; i < count; ++i) {
-        require_within("an entry of elementLengths", params.elementLengths[i], 0, 4095);
+        spmd::require_within("an entry of elementLengths", params.elementLengths[i], 0, 4095);
         queues[i] = reinterpret_cast<const Record*>(tensors[i]->data());
         can_repeat &= params.elementLengths[i] == params.elementLengths[0] && queues[i] == queues[0] + total;
         total += params.elementLengths[i];
     }
     const uint32_t repeats = can_repeat ? params.repeatTimes : 1;
     const uint64_t bytes = repeats * total * sizeof(Record);
-    Operand operands[1 + QUEUES] = {params.ifExhaustedSuspension ? rest_of(dst, WRITTEN, bytes)
-                                                                 : dst.operand(WRITTEN, bytes)};
-    for (uint32_t i = 0; i < QUEUES; ++i) {
+    spmd::Operand operands[1 + t::QUEUES] = {params.ifExhaustedSuspension ? t::rest_of(dst, spmd::WRITTEN, bytes)
+                                                                          : dst.operand(spmd::WRITTEN, bytes)};
+    for (uint32_t i = 0; i < t::QUEUES; ++i) {
         const uint64_t length = i < count ? (repeats - 1) * total + params.elementLengths[i] : 0;
-        operands[1 + i] = aligned_to(sizeof(Record), *tensors[i < count ? i : 0], READ, length * sizeof(Record));
-        if (!params.ifExhaustedSuspension) check_apart(operands[0], operands[1 + i]);
+        operands[1 + i] =
+            t::aligned_to(sizeof(Record), *tensors[i < count ? i : 0], spmd::READ, length * sizeof(Record));
+        if (!params.ifExhaustedSuspension) t::check_apart(operands[0], operands[1 + i]);
     }
-    issue_flow(Pipe::V, operands,
-               [=, to = reinterpret_cast<Record*>(dst.data()), merged = &registers().merged](Flow& flow) {
-                   for (uint32_t repeat = 0; repeat < repeats; ++repeat) {
-                       const Record* own[QUEUES];
-                       for (uint32_t i = 0; i < count; ++i) own[i] = queues[i] + repeat * total;
-                       merge(flow, to + repeat * total, own, params.elementLengths, count, params.ifExhaustedSuspension,
-                             *merged);
-                   }
-               });
+    spmd::issue_flow(
+        spmd::Pipe::V, operands,
+        [=, to = reinterpret_cast<Record*>(dst.data()), merged = &t::registers().merged](spmd::Flow& flow) {
+            for (uint32_t repeat = 0; repeat < repeats; ++repeat) {
+                const Record* own[t::QUEUES];
+                for (uint32_t i = 0; i < count; ++i) own[i] = queues[i] + repeat * total;
+                t::merge(flow, to + repeat * total, own, params.elementLengths, count, params.ifExhaustedSuspension,
+                         *merged);
+            }
+        });
 }
 
 __aicore__ inline void GetMrgSortResult(uint16_t& mrgSortList1, uint16_t& mrgSortList2, uint16_t& mrgSortList3,

@@ -202,10 +202,10 @@ template <typename T>
 __aicore__ inline void TransDataTo5HD(const uint64_t* dstList, const uint64_t* srcList,
                                       const TransDataTo5HDParams& nchwconvParams)
 {
-    using namespace spmd::tensor;
-    require_listed_type<T>();
-    BlockTranspose<spmd::BitsOf<PrimT<T>>>::issue(nchwconvParams, [&](uint32_t side, uint32_t i) {
-        return tensor_at<PrimT<T>>((side == 0 ? dstList : srcList)[i]);
+    namespace t = spmd::tensor;
+    t::require_listed_type<T>();
+    t::BlockTranspose<spmd::BitsOf<PrimT<T>>>::issue(nchwconvParams, [&](uint32_t side, uint32_t i) {
+        return t::tensor_at<PrimT<T>>((side == 0 ? dstList : srcList)[i]);
     });
 }
 
@@ -213,66 +213,68 @@ template <typename T>
 __aicore__ inline void TransDataTo5HD(const LocalTensor<uint64_t>& dst, const LocalTensor<uint64_t>& src,
                                       const TransDataTo5HDParams& nchwconvParams)
 {
-    using namespace spmd::tensor;
-    require_listed_type<T>();
-    wait_for_vector_pipe();  // an instruction's operands must be known when it is issued
-    const spmd::Operand lists[] = {dst.operand(spmd::READ, LISTED * sizeof(uint64_t)),
-                                   src.operand(spmd::READ, LISTED * sizeof(uint64_t))};
+    namespace t = spmd::tensor;
+    t::require_listed_type<T>();
+    t::wait_for_vector_pipe();  // an instruction's operands must be known when it is issued
+    const spmd::Operand lists[] = {dst.operand(spmd::READ, t::LISTED * sizeof(uint64_t)),
+                                   src.operand(spmd::READ, t::LISTED * sizeof(uint64_t))};
     const auto block = [&](uint32_t side, uint32_t i) {
-        return tensor_at<PrimT<T>>(*in_ub((side == 0 ? dst : src).data() + i));
+        return t::tensor_at<PrimT<T>>(*t::in_ub((side == 0 ? dst : src).data() + i));
     };
-    BlockTranspose<spmd::BitsOf<PrimT<T>>>::issue(nchwconvParams, block, lists);
+    t::BlockTranspose<spmd::BitsOf<PrimT<T>>>::issue(nchwconvParams, block, lists);
 }
 
 template <typename T>
 __aicore__ inline void Transpose(const LocalTensor<T>& dst, const LocalTensor<T>& src)
 {
-    using namespace spmd::tensor;
-    require_type<T, S16 | U16 | F16, S16 | U16 | F16>();
-    transpose_square(dst, src);
+    namespace t = spmd::tensor;
+    t::require_type<T, t::S16 | t::U16 | t::F16, t::S16 | t::U16 | t::F16>();
+    t::transpose_square(dst, src);
 }
 
 template <typename T>
 __aicore__ inline void Transpose(const LocalTensor<T>& dst, const LocalTensor<T>& src,
                                  const LocalTensor<uint8_t>& sharedTmpBuffer, const TransposeParamsExt& transposeParams)
 {
-    using namespace spmd;
-    using namespace spmd::tensor;
-    require_type<T, WORDS | INTEGERS_8 | SMALL_FLOATS | C32, (WORDS & ~spmd::tensor::BF16) | INTEGERS_8>();
+    namespace t = spmd::tensor;
+    t::require_type<T, t::WORDS | t::INTEGERS_8 | t::SMALL_FLOATS | t::C32, (t::WORDS & ~t::BF16) | t::INTEGERS_8>();
     const auto [images, channels, height, width, type] = transposeParams;
     const bool to_nhwc = type == TransposeType::TRANSPOSE_NCHW2NHWC;
     if (type == TransposeType::TRANSPOSE_TYPE_NONE) return;
-    if (type == TransposeType::TRANSPOSE_ND2ND_B16 && is_in<T>(ARCH_3510 ? S16 | U16 | F16 : U16)) {
-        require_equal("hSize", height, LISTED);
-        require_equal("wSize", width, LISTED);
-        return transpose_square(dst, src);
+    if (type == TransposeType::TRANSPOSE_ND2ND_B16 &&
+        t::is_in<T>(spmd::ARCH_3510 ? t::S16 | t::U16 | t::F16 : t::U16)) {
+        spmd::require_equal("hSize", height, t::LISTED);
+        spmd::require_equal("wSize", width, t::LISTED);
+        return t::transpose_square(dst, src);
     }
     if (!to_nhwc && type != TransposeType::TRANSPOSE_NHWC2NCHW)
         spmd_parameter_fault("parameter-choice", "transposeType", int64_t(type));
     const uint32_t plane = uint32_t(height) * width, rows = to_nhwc ? channels : plane,
                    columns = to_nhwc ? plane : channels;
-    require_within("cSize", channels, 0, 4095);
-    require_within("hSize * wSize", plane, 0, 4095);
-    require_multiple("hSize * wSize", plane, BLOCK_BYTES / sizeof(PrimT<T>));
+    spmd::require_within("cSize", channels, 0, 4095);
+    spmd::require_within("hSize * wSize", plane, 0, 4095);
+    spmd::require_multiple("hSize * wSize", plane, t::BLOCK_BYTES / sizeof(PrimT<T>));
     const uint64_t size = uint64_t(images) * rows * columns;
     if (size == 0) return;
     const uint64_t spoiled =
-        (to_nhwc ? channels + 2 : 2 * channels + 1) * (sizeof(PrimT<T>) == 1 ? 32 : 16) * BLOCK_BYTES;
-    const Operand operands[] = {dst.operand(WRITTEN, size * sizeof(PrimT<T>)),
-                                src.operand(READ, size * sizeof(PrimT<T>)), sharedTmpBuffer.operand(WRITTEN, spoiled)};
-    check_apart(operands[0], operands[1]);
-    issue_flow(Pipe::V, operands, [=, to = dst.data(), from = src.data(), spare = sharedTmpBuffer.data()](Flow& flow) {
-        flow.spoiled(2, spare, spoiled);
-        for (uint64_t image = 0; image < size; image += rows * columns) {
-            for (uint32_t column = 0; column < columns; ++column) {
-                for (uint32_t row = 0; row < rows; ++row) {
-                    flow.next();
-                    flow.write(0, to + image + column * rows + row,
-                               flow.read(1, from + image + row * columns + column));
-                }
-            }
-        }
-    });
+        (to_nhwc ? channels + 2 : 2 * channels + 1) * (sizeof(PrimT<T>) == 1 ? 32 : 16) * t::BLOCK_BYTES;
+    const spmd::Operand operands[] = {dst.operand(spmd::WRITTEN, size * sizeof(PrimT<T>)),
+                                      src.operand(spmd::READ, size * sizeof(PrimT<T>)),
+                                      sharedTmpBuffer.operand(spmd::WRITTEN, spoiled)};
+    t::check_apart(operands[0], operands[1]);
+    spmd::issue_flow(spmd::Pipe::V, operands,
+                     [=, to = dst.data(), from = src.data(), spare = sharedTmpBuffer.data()](spmd::Flow& flow) {
+                         flow.spoiled(2, spare, spoiled);
+                         for (uint64_t image = 0; image < size; image += rows * columns) {
+                             for (uint32_t column = 0; column < columns; ++column) {
+                                 for (uint32_t row = 0; row < rows; ++row) {
+                                     flow.next();
+                                     flow.write(0, to + image + column * rows + row,
+                                                flow.read(1, from + image + row * columns + column));
+                                 }
+                             }
+                         }
+                     });
 }
 
 template <typename T>
