@@ -484,6 +484,7 @@ def test_polling_ends_and_deadlocks_are_still_found(tmp_path_factory):
     stuck = Profile(folder, ENDLESS, "--", "a")
     assert stuck.numbers["STUCK"] in stuck.run.lines_of("deadlock")
     assert stuck.of("stuck")["failed_launches"] == 1 and "1 did not finish" in stuck.run.stderr
+    assert stuck.of("stuck")["ticks"] >= stuck.at("STUCK", "gm_load", "lines")[0] > 0
 
 
 def test_an_executable_that_is_run_by_itself(pipes, tmp_path):

@@ -40,7 +40,7 @@ class _Table(NamedTuple):
 _BYTES: dict[str, Column] = {"bytes read": lambda c: c.bytes_read, "written": lambda c: c.bytes_written}
 _LANES: dict[str, Column] = {
     "lanes used": lambda c: _share(c.lanes, c.lane_slots),
-    "bank conflicts": lambda c: c.excess if c.steps else "-",
+    "bank conflicts": lambda c: c.excess if c.steps and c.lane_slots else "-",
 }
 _TABLES = (
     _Table("MTE2, GM to UB", {Use.COPY_IN: "copy"}, {"copies": lambda c: c.times, "bytes": lambda c: c.bytes_read}),
@@ -132,7 +132,8 @@ def _summary(profile: KernelProfile) -> Iterator[tuple[str, str]]:
     )
     if any(work):
         balance = _share(sum(work), cores * max(work))
-        yield "balance", f"{balance}: a core that has blocks works for {min(work):,} to {max(work):,} ticks"
+        least = f"{min(work):,} to " * (min(work) < max(work))
+        yield "balance", f"{balance}: each core that has blocks works for {least}{max(work):,} ticks"
     pipes = zip(PIPES, map(sum, zip(*profile.busy, strict=True)), strict=True)
     of_pipes = ", ".join(f"{name} {ticks:,}" for name, ticks in pipes if ticks) or "none"
     yield "logical ticks", f"{profile.ticks:,} from start to end; work on all cores: {of_pipes}"

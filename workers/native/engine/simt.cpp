@@ -166,7 +166,7 @@ void ThreadBlock::run_warp(uint32_t warp)
         }
         if (moved && running.launch->turn_is_over()) return;
         if (moved && stop == Stop::Exchange && running.launch->profiler) {
-            stepped_aside = true;  // warps take turns at each access, as what the DCache holds depends on it
+            stepped_aside |= uint64_t(1) << warp;  // at each access, as what the DCache holds depends on their order
             return;
         }
         if (stop == Stop::Exchange) {
@@ -211,13 +211,18 @@ bool ThreadBlock::all_ended() const
 bool ThreadBlock::resume()
 {
     yielded = false;
+    stepped_aside = 0;
     ready.clear();
     while (true) {
         for (uint32_t warp = 0; warp < warps.size(); ++warp) {
             if (running.launch->turn_is_over()) return false;
             if (warps[warp].state == Warp::Ready) run_warp(warp);
         }
-        if (std::exchange(stepped_aside, false) && !yielded) continue;
+        while (stepped_aside != 0) {
+            for (uint64_t rest = std::exchange(stepped_aside, 0); rest != 0; rest &= rest - 1) {
+                run_warp(__builtin_ctzll(rest));
+            }
+        }
         if (std::exchange(tile_was_released, false) && !yielded) continue;
         if (!barrier_is_complete()) return all_ended();
         release_barrier();

@@ -78,7 +78,8 @@ private:
     Work thread;
     const void* arguments;
     uint32_t count = 0;
-    bool yielded = false, tile_was_released = false, stepped_aside = false;
+    bool yielded = false, tile_was_released = false;
+    uint64_t stepped_aside = 0;  // in a profiled launch: the warps that have let the others have a turn
     std::vector<Lane> lanes;
     std::vector<Warp> warps;
     std::vector<uint32_t> ready;  // under a seed: the warps that can run, in the order of their odds

@@ -26,7 +26,7 @@ void Profiler::end(const Core& core)
 {
     Block& block = blocks[&core];
     const LaunchSpec& launch = running.launch->spec;
-    const uint64_t end = std::max(block.began + 1, *std::max_element(std::begin(block.clock), std::end(block.clock)));
+    const uint64_t end = block.end();
     if (launch.per_thread) add(block, {EventKind::Vf, Pipe::V, 0, 0, block.began, end, uintptr_t(launch.entry), {}});
     // A block that ran beside another of its core is moved behind that one.
     LogicalCore& own = cores[block.index % spec.cores];
@@ -39,6 +39,7 @@ void Profiler::end(const Core& core)
         ++left_out;
     }
     for (int pipe = 0; pipe < Pipes::COUNT; ++pipe) own.busy[pipe] += block.busy[pipe];
+    blocks.erase(&core);
 }
 
 uint32_t Profiler::site(const void* frame, Use use)
@@ -100,7 +101,16 @@ std::string Profiler::report(uintptr_t library_base)
         out.integers(fields);
     }
     out.array(cores.size());
-    for (const LogicalCore& core : cores) out.array(2).integer(core.free_at).integers(core.busy);
+    for (uint32_t index = 0; index < spec.cores; ++index) {
+        uint64_t end = cores[index].free_at;
+        std::vector<uint64_t> busy(std::begin(cores[index].busy), std::end(cores[index].busy));
+        for (const auto& [_, unfinished] : blocks) {
+            if (unfinished.index % spec.cores != index) continue;
+            end = std::max(end, unfinished.end());
+            for (int pipe = 0; pipe < Pipes::COUNT; ++pipe) busy[pipe] += unfinished.busy[pipe];
+        }
+        out.array(2).integer(end).integers(busy);
+    }
     out.array(events.size());
     for (const Event& event : events) {
         out.array(10).integer(int(event.kind)).integer(int(event.pipe)).integer(event.block).integer(event.site);

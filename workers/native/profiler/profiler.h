@@ -3,6 +3,7 @@
 // A profiled build calls spmd_profile_NAME in place of the engine's spmd_NAME and the checker's spmd_check_NAME
 // (spmd_ascend/compiler/profile_hooks.py), so other builds pay nothing. host_runtime/profiling reads the result.
 #pragma once
+#include <algorithm>
 #include <deque>
 #include <map>
 #include <optional>
@@ -99,6 +100,7 @@ struct Block {
     std::map<uint32_t, uint32_t> rounds_set, rounds_awaited;
     std::deque<Recent> recents;
 
+    uint64_t end() const { return std::max(began + 1, *std::max_element(std::begin(clock), std::end(clock))); }
     uint64_t& clock_of(Pipe pipe) { return clock[int(pipe)]; }
     Point now(Pipe pipe) { return {clock_of(pipe), index, pipe}; }
     void reach(Pipe pipe, uint64_t time) { clock_of(pipe) = std::max(clock_of(pipe), time); }
