@@ -84,6 +84,7 @@ def test_each_order_is_quiet_and_each_mistake_is_named(ops, checked):  # noqa: F
         assert {each.kind for each in found} == set(wanted[:1] if wanted else ()), report
         if wanted:
             assert wanted[1] in str(found[0]), report
+            assert "void ordered(" not in report, "equal calls in other cases must not cost a call its line"
         else:
             same(out, values[:64], program)
     cells = np.arange(64, dtype=np.int32)

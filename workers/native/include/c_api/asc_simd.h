@@ -1,5 +1,9 @@
 // The C API of the vector core.
 #pragma once
+#include "spmd/c_api/registers.h"
+#include "spmd/tensor/types.h"
+
+SPMD_BEGIN_CALLS
 #include "spmd/c_api/arithmetic.h"
 #include "spmd/c_api/casts.h"
 #include "spmd/c_api/comparisons.h"
@@ -7,7 +11,7 @@
 #include "spmd/c_api/copy_modes.h"
 #include "spmd/c_api/permutations.h"
 #include "spmd/c_api/reductions.h"
-#include "spmd/c_api/registers.h"
 #include "spmd/c_api/scalar_unit.h"
 #include "spmd/c_api/sync.h"
 #include "spmd/c_api/system.h"
+SPMD_END_CALLS

@@ -89,76 +89,77 @@ inline void load_pitched(T* dst, T* src, Rows rows, uint32_t left, uint32_t righ
 
 __aicore__ inline void asc_copy_gm2ub(void* dst, void* src, uint32_t size)
 {
-    using namespace spmd::c_api;
-    spmd::load_rows(ub_bytes(dst), gm_bytes(src), first_bytes(size));
+    namespace c = spmd::c_api;
+    spmd::load_rows(c::ub_bytes(dst), c::gm_bytes(src), c::first_bytes(size));
 }
 
 __aicore__ inline void asc_copy_ub2gm(void* dst, void* src, uint32_t size)
 {
-    using namespace spmd::c_api;
-    spmd::store_rows(gm_bytes(dst), ub_bytes(src), first_bytes(size));
+    namespace c = spmd::c_api;
+    spmd::store_rows(c::gm_bytes(dst), c::ub_bytes(src), c::first_bytes(size));
 }
 
 __aicore__ inline void asc_copy_ub2ub(void* dst, void* src, uint32_t size)
 {
-    using namespace spmd::c_api;
-    spmd::move_rows(ub_bytes(dst), ub_bytes(src), spmd::whole_blocks<uint8_t>(size));
+    namespace c = spmd::c_api;
+    spmd::move_rows(c::ub_bytes(dst), c::ub_bytes(src), spmd::whole_blocks<uint8_t>(size));
 }
 
 __aicore__ inline void asc_copy_ub2ub(void* dst, void* src, uint16_t n_burst, uint16_t len_burst, uint16_t src_gap,
                                       uint16_t dst_gap)
 {
-    using namespace spmd::c_api;
-    spmd::move_rows(ub_bytes(dst), ub_bytes(src), block_rows(n_burst, len_burst, src_gap, dst_gap));
+    namespace c = spmd::c_api;
+    spmd::move_rows(c::ub_bytes(dst), c::ub_bytes(src), c::block_rows(n_burst, len_burst, src_gap, dst_gap));
 }
 
 #if __NPU_ARCH__ == 3510
 __aicore__ inline void asc_copy_gm2ub(void* dst, void* src, uint16_t n_burst, uint16_t len_burst, uint16_t src_stride,
                                       uint16_t dst_stride)
 {
-    using namespace spmd::c_api;
-    load_pitched(static_cast<uint8_t*>(dst), static_cast<uint8_t*>(src),
-                 pitched_rows(true, n_burst, len_burst, src_stride, dst_stride), 0, 0, false);
+    namespace c = spmd::c_api;
+    c::load_pitched(static_cast<uint8_t*>(dst), static_cast<uint8_t*>(src),
+                    c::pitched_rows(true, n_burst, len_burst, src_stride, dst_stride), 0, 0, false);
 }
 
 __aicore__ inline void asc_copy_ub2gm(void* dst, void* src, uint16_t n_burst, uint16_t len_burst, uint16_t dst_stride,
                                       uint16_t src_stride)
 {
-    using namespace spmd::c_api;
-    spmd::store_rows(gm_bytes(dst), ub_bytes(src), pitched_rows(false, n_burst, len_burst, src_stride, dst_stride));
+    namespace c = spmd::c_api;
+    spmd::store_rows(c::gm_bytes(dst), c::ub_bytes(src),
+                     c::pitched_rows(false, n_burst, len_burst, src_stride, dst_stride));
 }
 #else
 __aicore__ inline void asc_copy_gm2ub(void* dst, void* src, uint16_t n_burst, uint16_t len_burst, uint16_t src_gap,
                                       uint16_t dst_gap)
 {
-    using namespace spmd::c_api;
-    spmd::load_rows(ub_bytes(dst), gm_bytes(src), block_rows(n_burst, len_burst, src_gap, dst_gap));
+    namespace c = spmd::c_api;
+    spmd::load_rows(c::ub_bytes(dst), c::gm_bytes(src), c::block_rows(n_burst, len_burst, src_gap, dst_gap));
 }
 
 __aicore__ inline void asc_copy_ub2gm(void* dst, void* src, uint16_t n_burst, uint16_t len_burst, uint16_t src_gap,
                                       uint16_t dst_gap)
 {
-    using namespace spmd::c_api;
-    spmd::store_rows(gm_bytes(dst), ub_bytes(src), block_rows(n_burst, len_burst, src_gap, dst_gap));
+    namespace c = spmd::c_api;
+    spmd::store_rows(c::gm_bytes(dst), c::ub_bytes(src), c::block_rows(n_burst, len_burst, src_gap, dst_gap));
 }
 #endif
 
 template <typename T>
 __aicore__ inline void asc_copy_gm2ub_align(T* dst, T* src, uint32_t size)
 {
-    using namespace spmd::c_api;
-    require_aligned_copy<T>();
+    namespace c = spmd::c_api;
+    c::require_aligned_copy<T>();
     spmd::require_multiple("size", size, sizeof(T));
-    AscendC::DataCopyPad(ub(dst), gm(src), {1, size, 0, 0, 0}, {});
+    AscendC::DataCopyPad(c::ub(dst), c::gm(src), {1, size, 0, 0, 0}, {});
 }
 
 template <typename T>
 __aicore__ inline void asc_copy_ub2gm_align(T* dst, T* src, uint32_t size)
 {
-    using namespace spmd::c_api;
-    require_aligned_copy<T, true>();
+    namespace c = spmd::c_api;
+    c::require_aligned_copy<T, true>();
     spmd::require_multiple("size", size, sizeof(T));
-    spmd::store_rows(gm(dst), ub(src), {1, size, 0, 0});
+    spmd::store_rows(c::gm(dst), c::ub(src), {1, size, 0, 0});
 }
 
 // As in DataCopyPad, which is the same instruction, a gap in GM counts bytes and one in UB counts blocks.
@@ -167,12 +168,12 @@ __aicore__ inline void asc_copy_gm2ub_align(T* dst, T* src, uint16_t n_burst, ui
                                             uint8_t left_padding_num, uint8_t right_padding_num, uint32_t src_gap,
                                             uint32_t dst_gap)
 {
-    using namespace spmd::c_api;
+    namespace c = spmd::c_api;
     SPMD_ONLY_ON(2201, T, asc_copy_gm2ub_align with gaps);
-    require_aligned_copy<T>();
-    check_bursts(n_burst, len_burst);
+    c::require_aligned_copy<T>();
+    c::check_bursts(n_burst, len_burst);
     spmd::require_multiple("len_burst", len_burst, sizeof(T));
-    AscendC::DataCopyPad(ub(dst), gm(src), {n_burst, len_burst, src_gap, dst_gap, 0},
+    AscendC::DataCopyPad(c::ub(dst), c::gm(src), {n_burst, len_burst, src_gap, dst_gap, 0},
                          {false, left_padding_num, right_padding_num, T()});
 }
 
@@ -181,14 +182,14 @@ __aicore__ inline void asc_copy_ub2gm_align(T* dst, T* src, uint16_t n_burst, ui
                                             uint8_t left_padding_num, uint8_t right_padding_num, uint32_t src_gap,
                                             uint32_t dst_gap)
 {
-    using namespace spmd::c_api;
+    namespace c = spmd::c_api;
     SPMD_ONLY_ON(2201, T, asc_copy_ub2gm_align with gaps);
-    require_aligned_copy<T, true>();
-    check_bursts(n_burst, len_burst);
+    c::require_aligned_copy<T, true>();
+    c::check_bursts(n_burst, len_burst);
     spmd::require_multiple("len_burst", len_burst, sizeof(T));
     spmd::require_emulated("left_padding_num", left_padding_num, left_padding_num == 0);
     spmd::require_emulated("right_padding_num", right_padding_num, right_padding_num == 0);
-    AscendC::DataCopyPad(gm(dst), ub(src), AscendC::DataCopyExtParams{n_burst, len_burst, src_gap, dst_gap, 0});
+    AscendC::DataCopyPad(c::gm(dst), c::ub(src), AscendC::DataCopyExtParams{n_burst, len_burst, src_gap, dst_gap, 0});
 }
 
 template <typename T, typename Mode>
@@ -197,24 +198,24 @@ __aicore__ inline void asc_copy_gm2ub_align(T* dst, T* src, uint16_t n_burst, ui
                                             bool enable_constant_pad, Mode l2_cache_mode, uint64_t src_stride,
                                             uint32_t dst_stride)
 {
-    using namespace spmd::c_api;
+    namespace c = spmd::c_api;
     SPMD_ONLY_ON(3510, T, asc_copy_gm2ub_align with a cache mode);
-    require_aligned_copy<T>();
-    check_l2_mode<asc_load_l2_cache_mode>(l2_cache_mode);
-    load_pitched(dst, src, pitched_rows(true, n_burst, len_burst, src_stride, dst_stride), left_padding_num,
-                 right_padding_num, enable_constant_pad);
+    c::require_aligned_copy<T>();
+    c::check_l2_mode<asc_load_l2_cache_mode>(l2_cache_mode);
+    c::load_pitched(dst, src, c::pitched_rows(true, n_burst, len_burst, src_stride, dst_stride), left_padding_num,
+                    right_padding_num, enable_constant_pad);
 }
 
 template <typename T, typename Mode>
 __aicore__ inline void asc_copy_ub2gm_align(T* dst, T* src, uint16_t n_burst, uint32_t len_burst, Mode l2_cache_mode,
                                             uint64_t dst_stride, uint32_t src_stride)
 {
-    using namespace spmd::c_api;
+    namespace c = spmd::c_api;
     SPMD_ONLY_ON(3510, T, asc_copy_ub2gm_align with a cache mode);
-    require_aligned_copy<T>();
-    check_l2_mode<asc_store_l2_cache_mode>(l2_cache_mode);
+    c::require_aligned_copy<T>();
+    c::check_l2_mode<asc_store_l2_cache_mode>(l2_cache_mode);
     spmd::require_multiple("len_burst", len_burst, sizeof(T));
-    spmd::store_rows(gm(dst), ub(src), pitched_rows(false, n_burst, len_burst, src_stride, dst_stride));
+    spmd::store_rows(c::gm(dst), c::ub(src), c::pitched_rows(false, n_burst, len_burst, src_stride, dst_stride));
 }
 
 SPMD_WITH_SYNC(asc_copy_gm2ub, 3)
@@ -230,19 +231,18 @@ __aicore__ inline void asc_ndim_copy_gm2ub(T* dst, T* src, uint32_t loop0_size, 
                                            uint8_t loop0_lp_count, uint8_t loop0_rp_count, bool padding_mode,
                                            Mode l2_cache_mode)
 {
-    using namespace spmd;
-    using Bits = BitsOf<T>;
+    using Bits = spmd::BitsOf<T>;
     SPMD_ONLY_ON(3510, T, asc_ndim_copy_gm2ub);
-    if constexpr (!is_one_of<T, fp4x2_e2m1_t, fp4x2_e1m2_t, fp8_e8m0_t>) c_api::require_aligned_copy<T>();
+    if constexpr (!spmd::is_one_of<T, fp4x2_e2m1_t, fp4x2_e1m2_t, fp8_e8m0_t>) spmd::c_api::require_aligned_copy<T>();
     static_assert(!std::is_same_v<T, hifloat8_t>, "asc_ndim_copy_gm2ub does not take hifloat8_t");
-    c_api::check_l2_mode<asc_load_l2_cache_mode>(l2_cache_mode);
-    const CApiRegisters& set = spmd_resources()->c_api;
+    spmd::c_api::check_l2_mode<asc_load_l2_cache_mode>(l2_cache_mode);
+    const spmd::CApiRegisters& set = spmd_resources()->c_api;
     const uint32_t sizes[] = {loop0_size, loop1_size, loop2_size, loop3_size, loop4_size};
-    ElementLoops<Bits> all{{}, CApiRegisters::DIMENSIONS, !padding_mode, Bits(set.pad_value)};
+    spmd::ElementLoops<Bits> all{{}, spmd::CApiRegisters::DIMENSIONS, !padding_mode, Bits(set.pad_value)};
     for (uint32_t i = 0; i < all.count; ++i) {
         const uint64_t counts = i == 0 ? loop0_lp_count | loop0_rp_count << 8 : set.pad_counts >> 16 * (i - 1);
         all.loops[i] = {set.source_strides[i], set.target_strides[i], sizes[i], counts & 0xFF, counts >> 8 & 0xFF};
     }
-    load_elements(c_api::ub(reinterpret_cast<Bits*>(dst)).operand(WRITTEN, 0),
-                  c_api::gm(reinterpret_cast<Bits*>(src)).operand(READ, 0), all);
+    spmd::load_elements(spmd::c_api::ub(reinterpret_cast<Bits*>(dst)).operand(spmd::WRITTEN, 0),
+                        spmd::c_api::gm(reinterpret_cast<Bits*>(src)).operand(spmd::READ, 0), all);
 }

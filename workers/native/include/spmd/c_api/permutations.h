@@ -88,18 +88,17 @@ __aicore__ inline int64_t asc_get_rsvd_count()
 template <typename T>
 __aicore__ inline void asc_transpose(T* dst, T* src)
 {
-    using namespace spmd;
-    c_api::require_listed<T, tensor::S16 | tensor::U16>();
-    AscendC::Transpose(c_api::ub(dst), c_api::ub(src));
+    spmd::c_api::require_listed<T, spmd::tensor::S16 | spmd::tensor::U16>();
+    AscendC::Transpose(spmd::c_api::ub(dst), spmd::c_api::ub(src));
 }
 
 template <typename T>
 __aicore__ inline void asc_set_va_reg(ub_addr8_t addr, T** src_array)
 {
-    using namespace spmd;
-    c_api::require_listed<T, (tensor::WORDS & ~tensor::BF16) | tensor::INTEGERS_8>();
-    require_within("addr", addr, VA0, VA7);
-    for (int i = 0; i < CApiRegisters::LIST_LENGTH; ++i) spmd_resources()->c_api.address_lists[addr][i] = src_array[i];
+    spmd::c_api::require_listed<T, (spmd::tensor::WORDS & ~spmd::tensor::BF16) | spmd::tensor::INTEGERS_8>();
+    spmd::require_within("addr", addr, VA0, VA7);
+    for (int i = 0; i < spmd::CApiRegisters::LIST_LENGTH; ++i)
+        spmd_resources()->c_api.address_lists[addr][i] = src_array[i];
 }
 
 template <typename Bits = uint8_t>

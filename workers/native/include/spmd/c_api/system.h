@@ -71,9 +71,9 @@ __aicore__ inline int64_t asc_get_ctrl()
 
 __aicore__ inline void asc_set_ctrl(uint64_t config)
 {
-    using namespace spmd::c_api;
-    const uint64_t others = (config ^ asc_get_ctrl()) & ~CONTROL_BITS & ~(uint64_t(1) << MASK_COUNTS);
+    namespace c = spmd::c_api;
+    const uint64_t others = (config ^ asc_get_ctrl()) & ~c::CONTROL_BITS & ~(uint64_t(1) << c::MASK_COUNTS);
     spmd::require_emulated("a changed bit of config", __builtin_ffsll(others) - 1, others == 0);
-    spmd::control::write<CONTROL_BITS>(config & CONTROL_BITS);
-    spmd_modes()->vector.mask_counts = config >> MASK_COUNTS & 1;
+    spmd::control::write<c::CONTROL_BITS>(config & c::CONTROL_BITS);
+    spmd_modes()->vector.mask_counts = config >> c::MASK_COUNTS & 1;
 }
