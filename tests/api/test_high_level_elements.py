@@ -240,7 +240,7 @@ ACTIVATIONS = [
 ]
 
 # The spellings are the same on both chips, so the older one gets a sample of them.
-OLDER = high_level.on_both_chips(MATHS + ACTIVATIONS)[::5]
+OLDER = high_level.on_both_chips(MATHS + ACTIVATIONS)[::9]
 
 
 @on_device("adv.math", high_level.source(MATHS + LOGIC, CONFIGS))

@@ -95,6 +95,8 @@ QUERIES
 }
 """.replace("QUERIES", "\n".join(f'{{ uint32_t x = 7, y = 7; {call}; printf("%u %u\\n", x, y); }}' for call in QUERIES))
 KERNEL = """
+// A program's own names must not clash with those inside the headers.
+struct scratch; struct formula; int source, map, call;
 #include "acl/acl.h"
 #include "adv_api/activation/softmax.h"
 #include "kernel_tiling/kernel_tiling.h"

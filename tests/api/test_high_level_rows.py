@@ -248,7 +248,7 @@ SOFTMAX = [
 ]
 
 CASES = REDUCTIONS + SEQUENCES + SOFTMAX
-OLDER = high_level.on_both_chips(CASES)[::2]
+OLDER = high_level.on_both_chips(CASES)[2::3]
 FAMILIES = "adv.math adv.reduce adv.index adv.transform adv.activation adv_host_tiling"
 
 

@@ -99,10 +99,10 @@ namespace AscendC {
     __aicore__ inline void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src,                             \
                                 const LocalTensor<uint8_t>& scratch, const uint32_t srcShape[], bool srcInnerPad) \
     {                                                                                                             \
-        using namespace spmd;                                                                                     \
+        namespace adv = spmd::adv;                                                                                \
         SPMD_TAKES(__VA_ARGS__);                                                                                  \
         const adv::Axes axes = adv::axes_of<T, Pattern>(srcShape, srcInnerPad, takes_dense_rows);                 \
-        adv::reduce<rule::Rule, is_mean, isReuseSource, T>(dst, src, scratch, axes);                              \
+        adv::reduce<spmd::rule::Rule, is_mean, isReuseSource, T>(dst, src, scratch, axes);                        \
     }                                                                                                             \
     template <typename T, typename Pattern, bool isReuseSource = false>                                           \
     __aicore__ inline void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint32_t srcShape[],  \
@@ -110,14 +110,14 @@ namespace AscendC {
     {                                                                                                             \
         Name<T, Pattern, isReuseSource>(dst, src, LocalTensor<uint8_t>(), srcShape, srcInnerPad);                 \
     }
-SPMD_SPELL(ReduceSum, Add, false, ARCH_3510,
-           is_one_of<T, float> || (ARCH_3510 && std::is_integral_v<T> && sizeof(T) >= 4))
-SPMD_SPELL(ReduceMax, Max, false, ARCH_3510, ARCH_3510 ? rule::any_number<T> : adv::half_or_float<T>)
-SPMD_SPELL(ReduceMin, Min, false, ARCH_3510, ARCH_3510 ? rule::any_number<T> : adv::half_or_float<T>)
-SPMD_SPELL(ReduceMean, Add, true, false, is_one_of<T, float>)
-SPMD_SPELL(ReduceProd, Mul, false, false, is_one_of<T, float>)
-SPMD_SPELL(ReduceAll, Min, false, false, is_one_of<T, uint8_t, float>)
-SPMD_SPELL(ReduceAny, Max, false, false, is_one_of<T, uint8_t, float>)
+SPMD_SPELL(ReduceSum, Add, false, spmd::ARCH_3510,
+           spmd::is_one_of<T, float> || (spmd::ARCH_3510 && std::is_integral_v<T> && sizeof(T) >= 4))
+SPMD_SPELL(ReduceMax, Max, false, spmd::ARCH_3510, spmd::ARCH_3510 ? spmd::rule::any_number<T> : adv::half_or_float<T>)
+SPMD_SPELL(ReduceMin, Min, false, spmd::ARCH_3510, spmd::ARCH_3510 ? spmd::rule::any_number<T> : adv::half_or_float<T>)
+SPMD_SPELL(ReduceMean, Add, true, false, spmd::is_one_of<T, float>)
+SPMD_SPELL(ReduceProd, Mul, false, false, spmd::is_one_of<T, float>)
+SPMD_SPELL(ReduceAll, Min, false, false, spmd::is_one_of<T, uint8_t, float>)
+SPMD_SPELL(ReduceAny, Max, false, false, spmd::is_one_of<T, uint8_t, float>)
 #undef SPMD_SPELL
 
 template <typename T, int32_t reduceDim = -1, bool isReuseSource = false, bool isBasicBlock = false>

@@ -7,15 +7,16 @@ namespace AscendC {
 template <typename T>
 __aicore__ inline void Arange(const LocalTensor<T>& dst, T firstValue, T diffValue, int32_t count)
 {
-    using namespace spmd;
-    SPMD_TAKES(rule::on_2201<T> || (ARCH_3510 && std::is_same_v<T, int64_t>));
-    require_within("count", count, 1, INT32_MAX);
-    if (diffValue < 0) require_within("diffValue", convert<int64_t, Round::Floor>(diffValue, true), 0, INT64_MAX);
-    adv::fill<adv::Overlap::Allowed>(dst, {}, count, [=](Flow&, uint32_t i) {
-        if constexpr (is_float<T>) {
+    namespace adv = spmd::adv;
+    SPMD_TAKES(spmd::rule::on_2201<T> || (spmd::ARCH_3510 && std::is_same_v<T, int64_t>));
+    spmd::require_within("count", count, 1, INT32_MAX);
+    if (diffValue < 0)
+        spmd::require_within("diffValue", spmd::convert<int64_t, spmd::Round::Floor>(diffValue, true), 0, INT64_MAX);
+    adv::fill<adv::Overlap::Allowed>(dst, {}, count, [=](spmd::Flow&, uint32_t i) {
+        if constexpr (spmd::is_float<T>) {
             return adv::rounded<T>(double(firstValue) + double(diffValue) * i);
         } else {
-            return T(rule::wrapping(firstValue) + rule::wrapping(diffValue) * i);
+            return T(spmd::rule::wrapping(firstValue) + spmd::rule::wrapping(diffValue) * i);
         }
     });
 }
@@ -43,18 +44,18 @@ template <typename T, const CumSumConfig& config = defaultCumSumConfig>
 __aicore__ inline void CumSum(const LocalTensor<T>& dst, const LocalTensor<T>& lastRow, const LocalTensor<T>& src,
                               const LocalTensor<uint8_t>& sharedTmpBuffer, const CumSumInfo& info)
 {
-    using namespace spmd;
+    namespace adv = spmd::adv;
     SPMD_TAKES(adv::half_or_float<T>);
-    static_assert(ARCH_3510 || config.algorithm == CumSumAlgorithm::CUMSUM_ALGORITHM_LINEBYLINE,
+    static_assert(spmd::ARCH_3510 || config.algorithm == CumSumAlgorithm::CUMSUM_ALGORITHM_LINEBYLINE,
                   "the chosen chip has no choice of algorithm for this call");
-    require_within("outter", info.outter, 1, INT32_MAX);
-    require_within("inner", info.inner, 1, INT32_MAX);
-    require_multiple("inner", info.inner, adv::PER_BLOCK<T>);
+    spmd::require_within("outter", info.outter, 1, INT32_MAX);
+    spmd::require_within("inner", info.inner, 1, INT32_MAX);
+    spmd::require_multiple("inner", info.inner, adv::PER_BLOCK<T>);
     const uint64_t inner = info.inner, size = info.outter * inner;
     const uint64_t lines = config.isLastAxis ? info.outter : inner, length = size / lines;
-    adv::call(sharedTmpBuffer, scratch::ONE_BLOCK, adv::Overlap::Allowed,
+    adv::call(sharedTmpBuffer, spmd::scratch::ONE_BLOCK, adv::Overlap::Allowed,
               {adv::writes(dst, size), adv::writes(lastRow, config.outputLastRow ? inner : 0), adv::reads(src, size)},
-              [=, to = dst.data(), last = lastRow.data(), from = src.data()](Flow& flow) {
+              [=, to = dst.data(), last = lastRow.data(), from = src.data()](spmd::Flow& flow) {
                   for (uint64_t line = 0; line < lines; ++line) {
                       flow.next();
                       float total = -0.0f;

@@ -177,22 +177,24 @@ template <typename T1, typename T2, bool isDataFormatNZ = false, uint8_t stepSiz
 __aicore__ inline bool AdjustSoftMaxRes(const LocalTensor<T1>& softMaxRes, const LocalTensor<T2>& maxTensor,
                                         uint32_t from, T1 to, const SoftMaxShapeInfo& shape)
 {
-    using namespace spmd;
+    namespace adv = spmd::adv;
     SPMD_TAKES(adv::half_or_float<T2>);
     static_assert(stepSizeMode == 0 || !isDataFormatNZ, "NZ takes no stepSizeMode but 0");
     const adv::Rows rows = adv::checked_rows<T1>(shape, isDataFormatNZ, false);
     const uint64_t lanes = stepSizeMode == 0 ? adv::PER_BLOCK<T2> : 1;
     bool found = false;
-    issue_flow(Pipe::V, {adv::writes(softMaxRes, rows.size()), adv::reads(maxTensor, rows.count * lanes)},
-               [=, &found, results = softMaxRes.data(), maxima = maxTensor.data()](Flow& flow) {
-                   for (uint32_t row = 0; row < rows.count; ++row) {
-                       flow.next();
-                       if (bits_as<BitsOf<T2>>(flow.read(1, maxima + row * lanes)) != BitsOf<T2>(from)) continue;
-                       found = true;
-                       for (uint32_t k = 0; k < rows.columns; ++k) flow.write(0, results + rows.at(row, k), to);
-                   }
-               });
-    spmd_wait_mark(Pipe::S, spmd_mark(Pipe::V));
+    spmd::issue_flow(
+        spmd::Pipe::V, {adv::writes(softMaxRes, rows.size()), adv::reads(maxTensor, rows.count * lanes)},
+        [=, &found, results = softMaxRes.data(), maxima = maxTensor.data()](spmd::Flow& flow) {
+            for (uint32_t row = 0; row < rows.count; ++row) {
+                flow.next();
+                if (spmd::bits_as<spmd::BitsOf<T2>>(flow.read(1, maxima + row * lanes)) != spmd::BitsOf<T2>(from))
+                    continue;
+                found = true;
+                for (uint32_t k = 0; k < rows.columns; ++k) flow.write(0, results + rows.at(row, k), to);
+            }
+        });
+    spmd_wait_mark(spmd::Pipe::S, spmd_mark(spmd::Pipe::V));
     return found;
 }
 
