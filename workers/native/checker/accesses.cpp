@@ -84,8 +84,11 @@ uint8_t Checker::access(const void* frame, const void* pointer, const void* base
         return 0;
     }
     const bool reads = !writes(asked), synchronizes = access != Access::Read && access != Access::Write;
-    if (synchronizes && reads) synchronize_at(address, agent, true, false);
+    // A load after a flush is compared first: unless a loop polls it, it races with a store that came before.
+    const bool is_refetch = asked == Access::Read && synchronizes;
+    if (synchronizes && reads && !is_refetch) synchronize_at(address, agent, true, false);
     shadow_access(site, address, bytes, view_of(agent));
+    if (is_refetch) synchronize_at(address, agent, true, false);
     if (synchronizes && access != Access::VolatileRead && !(flags & UNCHANGED))
         synchronize_at(address, agent, false, true);
     if (is_cached) cached_access(site, address, bytes, writes(asked));
