@@ -28,6 +28,10 @@ SIZE, COUNT = 512, 301
 
 
 def takes(name, type_):
+    if (name, type_) == ("Muls", "bfloat16_t"):
+        return False  # only tensors have it
+    if name in WITH_SCALAR and type_ == "uint16_t":
+        return False  # only registers have these
     return type_ in ("half", "float") if name == "Div" else not (name.startswith("Mul") and type_ == "int8_t")
 
 
