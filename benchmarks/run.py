@@ -45,17 +45,6 @@ def timings(work: Callable[[], object], repeats: int) -> list[float]:
 
 
 def launch() -> None:
-            ops.add[count // 1024, 1024](dx, dy, dz, count)
-            rt.aclrtSynchronizeStream()
-
-        emulated = min(timings(launch, 10))
-        z.fill(0)
-        rt.aclrtMemcpy(z, dz)
-    np.testing.assert_array_equal(z, x + y)
-    print(f"SIMT add of 16M floats, one actor: {emulated * 1e3:.1f} ms, {emulated / plain:.2f}x the plain C loop")
-
-
-def launch() -> None:
     ops = spmd_ascend.compile(KERNELS)
     x = np.arange(8 * 256, dtype=np.float32)
     for backend in ("ray", "local"):

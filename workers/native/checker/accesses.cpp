@@ -26,11 +26,24 @@ void Checker::shadow_access(Site& site, uint64_t address, uint64_t bytes, const 
     const auto unordered = [&](Stamp earlier, uint64_t at, uint32_t part) { note_race(site, view, earlier, at, part); };
     accessed = true;
     growing = nullptr;
+    if (steps == (COMPARE | RECORD) && shadow.replace_known(site, address, bytes, stamp, view)) return;
     for_each_line(address, bytes, [&](uint64_t start, uint32_t offset, uint32_t part) {
         Line& line = shadow.line_of(start, site);
         if (steps & COMPARE) shadow.compare(line, offset, part, site.access, view, accesses, unordered);
         if (steps & RECORD) shadow.record(line, offset, part, site, stamp, view, accesses);
     });
+}
+
+inline bool Checker::is_logged(Site& site, uint32_t agent, uint64_t address, uint64_t bytes)
+{
+    const bool is_plain = threads.empty() && (site.access == Access::Read || site.access == Access::Write);
+    const auto record = [this](Site& own, uint64_t start, Stamp stamp) {
+        for_each_line(start, own.element, [&](uint64_t line, uint32_t offset, uint32_t part) {
+            gm->record(gm->line_of(line, own), offset, part, own, stamp, view_of(stamp.agent), launch->notes.accesses);
+        });
+    };
+    accessed = true;
+    return lone_sites.take(site, address, bytes, {now, agent, block, site.index}, is_plain, record);
 }
 
 // The vendor's compiler makes an element accessor wait for each pipe that it depends on.
@@ -87,7 +100,7 @@ uint8_t Checker::access(const void* frame, const void* pointer, const void* base
     // A load after a flush is compared first: unless a loop polls it, it races with a store that came before.
     const bool is_refetch = asked == Access::Read && synchronizes;
     if (synchronizes && reads && !is_refetch) synchronize_at(address, agent, true, false);
-    shadow_access(site, address, bytes, view_of(agent));
+    if (!is_gm || !is_logged(site, agent, address, bytes)) shadow_access(site, address, bytes, view_of(agent));
     if (is_refetch) synchronize_at(address, agent, true, false);
     if (synchronizes && access != Access::VolatileRead && !(flags & UNCHANGED))
         synchronize_at(address, agent, false, true);

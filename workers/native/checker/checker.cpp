@@ -19,6 +19,7 @@ void Checker::start(LaunchChecker& launch, uint32_t block, char* ub)
     std::fill(std::begin(clocks), std::end(clocks), Clock{});
     fenced_before_barrier = {};
     gm = spec.orders_blocks ? &launch.gm : &own_gm;
+    lone_sites.start(spec.per_thread && !spec.orders_blocks);
     buffers.clear();
     for (uint32_t i = 0; i < spec.static_array_count; ++i) {
         const uint32_t start = spec.static_arrays[2 * i], bytes = spec.static_arrays[2 * i + 1];
@@ -43,6 +44,7 @@ void Checker::end()
         if (buffer.held) leftover({"tensor-not-freed"}, buffer.state_site, buffer.start);
     }
     if (now == LAST_TIME) leftover({"too-many-releases", {LAST_TIME}}, 0);
+    lone_sites.drain(block);
     own_gm.drain(launch->notes, block);
     ub_shadow.clear();
     threads.clear();

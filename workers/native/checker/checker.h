@@ -8,6 +8,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "lone_sites.h"
 #include "shadow.h"
 
 namespace spmd {
@@ -165,6 +166,7 @@ private:
 
     enum Steps { COMPARE = 1, RECORD = 2 };
     void shadow_access(Site& site, uint64_t address, uint64_t bytes, const View& view, int steps = COMPARE | RECORD);
+    bool is_logged(Site& site, uint32_t agent, uint64_t address, uint64_t bytes);
     void note_race(Site& site, const View& view, Stamp earlier, uint64_t address, uint32_t bytes);
     void wait_for_pipes(Site& site, uint64_t address, uint64_t bytes);
     uint64_t local(const void* address) const { return in_gm(address) ? uintptr_t(address) : uintptr_t(address) - ub; }
@@ -212,6 +214,7 @@ private:
 
     Shadow own_gm{true}, ub_shadow{false};
     Shadow* gm;
+    LoneSites lone_sites;
     Note* growing;  // the race that the running access has just found, which its next cell may extend
     uint64_t accessor_addresses[4];
     std::unordered_map<uint64_t, CachedLine> cached_lines;

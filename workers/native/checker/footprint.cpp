@@ -51,6 +51,18 @@ uint64_t Footprint::add_unnumbered(uint64_t line, uint64_t mask)
     return std::exchange(bits, bits | mask) & mask;
 }
 
+void Footprint::add_lone_read(uint64_t start, uint32_t bytes, uint16_t block)
+{
+    if (block < last_lone_block) return add(start, bytes, block);
+    last_lone_block = block;
+    for_each_line(start, bytes, [&](uint64_t line, uint32_t offset, uint32_t part) {
+        const uint64_t mask = byte_mask(offset, part);
+        if (is_scattered()) return void(add_unnumbered(line, mask));
+        uint64_t& seen = lone_reads[line / LINE_BYTES / PAGE_LINES][line / LINE_BYTES % PAGE_LINES];
+        if (~std::exchange(seen, seen | mask) & mask) add(line + offset, part, block);
+    });
+}
+
 // In the order of their starts, a run overlaps only the last few of the pieces so far, and those leave no gap in it.
 void Footprint::compact()
 {
@@ -89,6 +101,8 @@ std::vector<Footprint::Run> Footprint::take()
         }
     }
     pages = {};
+ lone_reads = {};
+ last_lone_block = 0;
     return std::exchange(runs, {});
 }
 

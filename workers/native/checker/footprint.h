@@ -30,6 +30,9 @@ public:
 
     void add(uint64_t start, uint32_t bytes, uint16_t block);
 
+    // For bytes that the block does not write. Whatever does is in another block, so one reader is enough to know of.
+    void add_lone_read(uint64_t start, uint32_t bytes, uint16_t block);
+
     bool is_scattered() const { return sorted >= MANY_RUNS; }
 
     // Returns those of the line's bytes that were there already.
@@ -45,7 +48,8 @@ private:
 
     std::vector<Run> runs;
     size_t sorted = 0;
-    std::unordered_map<uint64_t, std::array<uint64_t, PAGE_LINES>> pages;
+    std::unordered_map<uint64_t, std::array<uint64_t, PAGE_LINES>> pages, lone_reads;
+    uint16_t last_lone_block = 0;
 };
 
 }  // namespace spmd::check

@@ -29,7 +29,7 @@ struct Site {
     uint64_t shadow_serial = 0;
     Line* line = nullptr;
     Touch* touch = nullptr;
-    uint32_t object = 0, raced_with = 0;
+    uint32_t log = 0, object = 0, raced_with = 0;
     uint8_t origin = 0;
 };
 

@@ -57,6 +57,8 @@ bool Checker::read_origins(Site& site, uint32_t agent, uint64_t address, uint64_
 // A wide load may take a struct with its padding, so the first byte speaks for all.
 uint8_t Checker::read_origin(Site& site, uint32_t agent, uint64_t address)
 {
+    const uint8_t* state = address >= SPMD_GM_BASE ? gm_states(address, 1) : &ub_origins[address];
+    if (state == nullptr || *state == (address >= SPMD_GM_BASE ? GM_WRITTEN : 0)) return 0;
     uint8_t origin = 0;
     read_origins(site, agent, address, 1, &origin);
     return origin;
@@ -89,6 +91,10 @@ void Checker::write_origins(Site& site, uint32_t agent, uint64_t address, uint64
 
 void Checker::write_origin(Site& site, uint32_t agent, uint64_t address, uint64_t bytes, uint8_t origin)
 {
+    if (origin == 0 && bytes == sizeof(uint32_t)) {
+        const uint8_t* states = address >= SPMD_GM_BASE ? gm_states(address, bytes) : &ub_origins[address];
+        if (states == nullptr || all_are(states, sizeof(uint32_t), address >= SPMD_GM_BASE ? GM_WRITTEN : 0)) return;
+    }
     if (origin != 0) row_origins.assign(bytes, origin);
     write_origins(site, agent, address, bytes, origin == 0 ? nullptr : row_origins.data());
 }

@@ -65,6 +65,27 @@ public:
     void record(Line& line, uint32_t offset, uint32_t bytes, Site& site, Stamp stamp, const View& view,
                 const std::vector<Access>& accesses);
 
+    // The common case in UB, without the loops: one whole cell, all of whose past is known. Returns whether it was that.
+    bool replace_known(Site& site, uint64_t address, uint64_t bytes, Stamp stamp, const View& view)
+    {
+        if (in_gm || (site.access != Access::Read && site.access != Access::Write)) return false;
+        Line& line = line_of(address - address % LINE_BYTES, site);
+        if (bytes != 1u << line.shift || address & (bytes - 1) || line.planes[0] == nullptr) return false;
+        const uint32_t cell = address % LINE_BYTES >> line.shift;
+        if (line.planes[2] != nullptr && line.planes[2][cell]) return false;
+        Stamp &write = line.planes[0][cell], *read = line.planes[1] == nullptr ? nullptr : line.planes[1] + cell;
+        if (write && !view.knows(write)) return false;
+        if (site.access == Access::Read) {
+            if (read == nullptr || (*read && (read->site != stamp.site || !view.knows(*read)))) return false;
+            *read = stamp;
+            return true;
+        }
+        if (read != nullptr && *read && !view.knows(*read)) return false;
+        if (read != nullptr) *read = {};
+        write = stamp;
+        return true;
+    }
+
     Line& line_of(uint64_t address, Site& site)
     {
         if (site.shadow_serial != serial || site.line->address != address) {
