@@ -5,7 +5,6 @@ python benchmarks/run.py [launch] [start] [memory] [queue] [seeded]
 
 from __future__ import annotations
 
-import ctypes
 import functools
 import os
 import statistics

@@ -191,7 +191,8 @@ class Launch(Task):
         self.chip.free_cores += held - self.shares.held
         self._collect_output(outcome)
         self.checker_reports += filter(None, [outcome.checked])
-        self._warnings = sorted([*self._warnings, *outcome.warnings], key=lambda record: record.block)[:1]
+        last_first = sorted([*outcome.warnings, *self._warnings], key=lambda record: -record.block)
+        self._warnings = sorted({each.kind: each for each in last_first}.values(), key=lambda record: record.kind)
         if outcome.faulted:
             self._record_fault(outcome.records[0])
         elif outcome.progressed:

@@ -11,14 +11,17 @@ GM_BASE = 0x1200_0000_0000
 GM_SPAN = (MAX_DEVICES + 1) * DEVICE_SPAN
 """Each device's addresses in turn, and then those of the runtime's own tables."""
 
-STATES_OFFSET = DEVICE_SPAN // 2
-"""A device's allocations lie below this. Under check, the byte that far from each says if that was ever written."""
+PAGE_BYTES = 2 << 20
+"""Kernels can reach GM in pages of this size, like the huge pages of the hardware."""
+
+STATES_OFFSET = DEVICE_SPAN // 2 - PAGE_BYTES
+"""A device's allocations lie below this. Under check, the byte that far from each says if that was ever written.
+
+At a round distance, the two would keep evicting each other from the first cache of AMD's processors.
+"""
 
 PINNED_BASE = GM_BASE + GM_SPAN
 PINNED_SPAN = 1 << 40
 
 MARKS_BASE = 0x3200_0000_0000
 """A worker on a cluster keeps a bit here for each byte of GM that it has stored, and then a flag for each page."""
-
-PAGE_BYTES = 2 << 20
-"""Kernels can reach GM in pages of this size, like the huge pages of the hardware."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -52,7 +53,7 @@ class Log:
     def __init__(self, options: CheckOptions) -> None:
         self._options = options
         self._pending: dict[Hashable, Suspicion] = {}
-        self._shown: dict[str, list[frozenset[Location]]] = {kind: [] for kind in KINDS}
+        self._shown: dict[str, list[frozenset[Location]]] = defaultdict(list)
         self._spoilt: set[Hashable] = set()
         """Memory that some bug has touched. Its undefined values are that bug's doing."""
 

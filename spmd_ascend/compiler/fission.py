@@ -45,9 +45,7 @@ def add_entry(module: ir.Module, name: str, body: str, argument_bytes: int | str
         cuts.add_at_strides(variables)
         if not in_step and not any(stop.kind is Kind.STRIDE for stop in cuts.at.values()):
             return False
-        together = not checked and not any(
-            label in variables.divergent or stop.kind is Kind.STRIDE for label, stop in cuts.at.items()
-        )
+        together = not any(label in variables.divergent or stop.kind is Kind.STRIDE for label, stop in cuts.at.items())
         cuts.add_at_uniform_branches(variables) if together else cuts.add_for_divergence()
         flat.confine_values()
         writer = _Writer(flat, cuts, Variables(module, flat, _ARGUMENTS), together, line)
@@ -191,6 +189,8 @@ class _Writer:
     def _for_the_block(self, start: ir.Block, kind: Kind) -> None:
         if kind is Kind.EXCHANGE:
             self._do(f"call void @spmd_regions_exchange(ptr {STATE})")
+        elif kind is Kind.BARRIER:
+            self._do("call void @spmd_regions_barrier()")
         rows, lanes, lane_done, row_done, end, row, x, next_row, next_x = (self._flat.name("w") for _ in range(9))
         width = self._value("load i32, ptr @spmd_blockDim")
         height = self._value("call i32 @spmd_regions_rows()")

@@ -209,6 +209,12 @@ class Function:
         before, _, after = self._around_parameters()
         self.header = f"{before}{self.name}({', '.join(parameters)}){after}"
 
+    def add_attribute(self, attribute: str) -> None:
+        """Of a definition."""
+        before, _, after = self._around_parameters()
+        after = re.sub(r"^( (?:local_)?unnamed_addr)?", rf"\g<0> {attribute}", after)
+        self.header = f"{before}{self.name}({', '.join(self.parameters)}){after}"
+
     def temporary(self, hint: str) -> str:
         self._temporaries += 1
         return f"%spmd.{hint}.{self._temporaries}"

@@ -277,7 +277,18 @@ class _Lowering:
         exported.append(f"@spmd_enter_{name}_{self._unit.index}")
         entries.add_enter_hook(module, exported[-1])
         ub_layout.mark_offsets_constant(module)
-        module.internalize(symbol for symbol in module.reachable(exported) if symbol not in exported)
+        reached = module.reachable(exported)
+        module.internalize(symbol for symbol in reached if symbol not in exported)
+        reporting = module.leading_to(
+            (
+                each
+                for each in reached
+                if each.startswith("@spmd_") and each in module.functions and not module.functions[each].defined
+            ),
+            reached,
+        )
+        for function in module.definitions(reporting):
+            function.add_attribute("nomerge")  # or equal calls in two branches would become one, with one line
         request = self._request
         text = profile_hooks.text(module, exported) if request.profiled else module.text(exported, request.debug)
         return bfloat.as_integers(text)

@@ -53,6 +53,7 @@ class Toolchain:
         constants = {
             "GM_BASE": address_space.GM_BASE,
             "GM_SPAN": address_space.GM_SPAN,
+            "DEVICE_SPAN": address_space.DEVICE_SPAN,
             "STATES_OFFSET": address_space.STATES_OFFSET,
             "PINNED_SPAN": address_space.PINNED_SPAN,
             "MARKS_BASE": address_space.MARKS_BASE,

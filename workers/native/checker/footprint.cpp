@@ -101,8 +101,8 @@ std::vector<Footprint::Run> Footprint::take()
         }
     }
     pages = {};
- lone_reads = {};
- last_lone_block = 0;
+    lone_reads = {};
+    last_lone_block = 0;
     return std::exchange(runs, {});
 }
 

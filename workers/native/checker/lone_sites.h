@@ -1,8 +1,8 @@
 // Spares most accesses of a pure SIMT kernel to GM the shadow.
 //
-// In most blocks each site has a range of GM to itself, or shares one only with other reads, and a site that writes goes
-// upwards. Such accesses cannot race within the block, so they are only logged, and go straight to the footprints. If
-// two ranges do meet, the logs are played into the shadow, and the rest of the block is checked there.
+// In most blocks each site has a range of GM to itself, or shares one only with other reads, and a site that writes
+// goes upwards. Such accesses cannot race within the block, so they are only logged, and go straight to the footprints.
+// If two ranges do meet, the logs are played into the shadow, and the rest of the block is checked there.
 #pragma once
 #include "shadow.h"
 
@@ -36,8 +36,8 @@ public:
         }
         if (log->is_in_shadow) return false;
         Run* last = log->runs.empty() ? nullptr : &log->runs.back();
-        if (last != nullptr && last->count < LONGEST_RUN && address == last->start + last->count * bytes && stamp.time == last->first.time &&
-            stamp.agent == last->first.agent + last->count * last->agent_step) {
+        if (last != nullptr && last->count < LONGEST_RUN && address == last->start + last->count * bytes &&
+            stamp.time == last->first.time && stamp.agent == last->first.agent + last->count * last->agent_step) {
             ++last->count;
         } else if (last != nullptr && last->count == 1 && address == last->start + bytes && stamp == last->first) {
             last->count = 2;
@@ -57,8 +57,8 @@ public:
             if (!log->runs.empty()) site.agent = log->runs[0].first.agent;
             for (const Run& run : log->runs) {
                 const uint64_t bytes = uint64_t(run.count) * site.element;
-                is_scattered && bytes < LINE_BYTES ? site.footprint.add_lone_read(run.start, bytes, block)
-                                                   : site.footprint.add(run.start, bytes, block);
+                is_scattered&& bytes < LINE_BYTES ? site.footprint.add_lone_read(run.start, bytes, block)
+                                                  : site.footprint.add(run.start, bytes, block);
             }
         }
     }
@@ -118,7 +118,8 @@ private:
             for (const Run& run : log->runs) all.push_back({run, log->site});
             log->runs.clear();
         }
-        std::stable_sort(all.begin(), all.end(), [](auto& a, auto& b) { return a.first.first.time < b.first.first.time; });
+        std::stable_sort(all.begin(), all.end(),
+                         [](auto& a, auto& b) { return a.first.first.time < b.first.first.time; });
         for (auto [run, site] : all) {
             for (uint64_t i = 0; i < run.count; ++i, run.first.agent += run.agent_step) {
                 record(*site, run.start + i * site->element, run.first);

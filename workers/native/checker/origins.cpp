@@ -17,7 +17,7 @@ constexpr uint8_t GM_WRITTEN = 1, GM_PADDING = 2;
 // Null for an address that no checked allocation has, on which the access itself is about to fault.
 uint8_t* gm_states(uint64_t address, uint64_t bytes)
 {
-    const bool is_shadowed = (address - SPMD_GM_BASE) % (2 * SPMD_STATES_OFFSET) + bytes <= SPMD_STATES_OFFSET;
+    const bool is_shadowed = (address - SPMD_GM_BASE) % SPMD_DEVICE_SPAN + bytes <= SPMD_STATES_OFFSET;
     return is_shadowed ? reinterpret_cast<uint8_t*>(address + SPMD_STATES_OFFSET) : nullptr;
 }
 

@@ -65,7 +65,8 @@ public:
     void record(Line& line, uint32_t offset, uint32_t bytes, Site& site, Stamp stamp, const View& view,
                 const std::vector<Access>& accesses);
 
-    // The common case in UB, without the loops: one whole cell, all of whose past is known. Returns whether it was that.
+    // The common case in UB, without the loops: one whole cell, all of whose past is known. Returns whether it was
+    // that.
     bool replace_known(Site& site, uint64_t address, uint64_t bytes, Stamp stamp, const View& view)
     {
         if (in_gm || (site.access != Access::Read && site.access != Access::Write)) return false;

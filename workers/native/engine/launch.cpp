@@ -188,9 +188,11 @@ void Launch::print(std::string_view text)
 }
 
 // Every block would say the same.
+// The first of each kind stands for all.
 void Launch::warn(Cause cause)
 {
-    if (!warnings.empty()) return;
+    const auto is_alike = [&](const Record& other) { return std::string_view(other.cause.kind) == cause.kind; };
+    if (std::any_of(warnings.begin(), warnings.end(), is_alike)) return;
     warnings.push_back({cause, running.core->position.block_index, {}, running.core->scalar_trace(), {}});
 }
 

@@ -103,6 +103,11 @@ SPMD_HOOK void spmd_regions_enter_row(uint32_t row) noexcept
     spmd_threadIdx.z = row == 0 ? 0 : row / spmd_blockDim.y;
 }
 
+SPMD_HOOK void spmd_regions_barrier() noexcept
+{
+    if constexpr (spmd::CHECKED) spmd_check_barrier();
+}
+
 SPMD_HOOK void spmd_regions_exchange(spmd::Regions* regions) noexcept
 {
     for (uint32_t first = 0; first < regions->count; first += spmd::WARP_SIZE) {
