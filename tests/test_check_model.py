@@ -126,3 +126,38 @@ def test_the_verdict_is_the_models(generate):
                 for finding in found:
                     pair = frozenset(detail.stack[0].line - first_line for detail in finding.details[:2])
                     assert finding.kind.endswith("race") and pair in model.races(), shown
+
+
+def ranges(seed):
+    """Threads of two blocks go through runs of GM, upwards, downwards or on one spot, with barriers between some."""
+    dice, lines, accesses, epoch = random.Random(seed), ["{ int sum = 0; const int t = threadIdx.x, b = blockIdx.x;"], [], 0
+    for _ in range(dice.randrange(2, 5)):
+        if dice.random() < 0.3:
+            lines[-1] += " asc_syncthreads();"
+            epoch += 1
+        kind, first = dice.choice(["read", "read", "write", "write", "atomic"]), 40 * dice.randrange(1, 6)
+        step, each, apart = dice.choice([(2, 1), (2, 1), (2, 1), (-2, 1), (2, 0), (0, 0), (1, 1)]), dice.choice([1, 2]), dice.choice([256, 256, 256, 0])
+        cell = f"gm[{first} + b * {apart} + t * {step[0]} + i * {step[1]}]"
+        text = {"read": f"sum += {cell};", "write": f"{cell} = 1;", "atomic": f"asc_atomic_add(&{cell}, 1);"}[kind]
+        lines.append(f"for (int i = 0; i < {each}; ++i) {text}")
+        for b, t, i in itertools.product(range(2), range(16), range(each)):
+            accesses.append((first + b * apart + t * step[0] + i * step[1], b, t, epoch, kind))
+    races = any(
+        one[0] == other[0] and (one[4] != other[4] or one[4] == "write") and (one[1] != other[1] or (one[2] != other[2] and one[3] == other[3]))
+        for one, other in itertools.combinations(accesses, 2)
+    )
+    return f"__global__ void k{seed}(int* gm) " + "\n".join(lines) + "}\n", races
+
+
+def test_sites_with_ranges_of_their_own():
+    cases = [ranges(seed) for seed in range(COUNT)]
+    ops = kernels("".join(text for text, _ in cases))
+    assert COUNT / 4 < sum(races for _, races in cases) < COUNT * 3 / 4
+    with spmd_ascend.Runtime(backend="local", workers=1, check=True):
+        for seed, (text, races) in enumerate(cases):
+            try:
+                ops[f"k{seed}"][2, 16](np.zeros(512, np.int32))
+                kinds = set()
+            except spmd_ascend.AclError as error:
+                kinds = {each.kind for each in error.findings}
+            assert kinds == ({"gm-race"} if races else set()), text
