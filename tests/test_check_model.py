@@ -130,20 +130,31 @@ def test_the_verdict_is_the_models(generate):
 
 def ranges(seed):
     """Threads of two blocks go through runs of GM, upwards, downwards or on one spot, with barriers between some."""
-    dice, lines, accesses, epoch = random.Random(seed), ["{ int sum = 0; const int t = threadIdx.x, b = blockIdx.x;"], [], 0
+    dice, lines, accesses, epoch = (
+        random.Random(seed),
+        ["{ int sum = 0; const int t = threadIdx.x, b = blockIdx.x;"],
+        [],
+        0,
+    )
     for _ in range(dice.randrange(2, 5)):
         if dice.random() < 0.3:
             lines[-1] += " asc_syncthreads();"
             epoch += 1
         kind, first = dice.choice(["read", "read", "write", "write", "atomic"]), 40 * dice.randrange(1, 6)
-        step, each, apart = dice.choice([(2, 1), (2, 1), (2, 1), (-2, 1), (2, 0), (0, 0), (1, 1)]), dice.choice([1, 2]), dice.choice([256, 256, 256, 0])
+        step, each, apart = (
+            dice.choice([(2, 1), (2, 1), (2, 1), (-2, 1), (2, 0), (0, 0), (1, 1)]),
+            dice.choice([1, 2]),
+            dice.choice([256, 256, 256, 0]),
+        )
         cell = f"gm[{first} + b * {apart} + t * {step[0]} + i * {step[1]}]"
         text = {"read": f"sum += {cell};", "write": f"{cell} = 1;", "atomic": f"asc_atomic_add(&{cell}, 1);"}[kind]
         lines.append(f"for (int i = 0; i < {each}; ++i) {text}")
         for b, t, i in itertools.product(range(2), range(16), range(each)):
             accesses.append((first + b * apart + t * step[0] + i * step[1], b, t, epoch, kind))
     races = any(
-        one[0] == other[0] and (one[4] != other[4] or one[4] == "write") and (one[1] != other[1] or (one[2] != other[2] and one[3] == other[3]))
+        one[0] == other[0]
+        and (one[4] != other[4] or one[4] == "write")
+        and (one[1] != other[1] or (one[2] != other[2] and one[3] == other[3]))
         for one, other in itertools.combinations(accesses, 2)
     )
     return f"__global__ void k{seed}(int* gm) " + "\n".join(lines) + "}\n", races

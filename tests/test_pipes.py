@@ -107,7 +107,7 @@ def test_order(rt, case):
 def test_accessors_wait_for_the_operations_on_their_tensor(rt):
     """The VF's polling loop gives way to the scalar unit, which would otherwise overtake the queued Duplicate."""
     ops = kernels("""
-__simt_vf__ void slow(__ubuf__ int* turns) { for (int i = 0; i < *turns; ++i) {} }
+__simt_vf__ void slow(__ubuf__ int* turns) { for (int i = 0; i != *turns; ++i) {} }
 __global__ __vector__ void k(__gm__ int* out) {
     LocalTensor<int> x = Ub<int>(0), turns = Ub<int>(64);
     x.SetValue(0, 1), turns.SetValue(0, 100000);

@@ -203,7 +203,9 @@ class LaunchChecks:
             ]
             subjects = [source.identity, origin.place.frames, *subjects]
         flaw = "may not have been written yet" if read and note.numbers[0] == _UNFENCED else "was never written"
-        finding = Finding("uninitialized", f"{use.who} of {self._name} {action} a value that {flaw}", details)
+        # Which block's atomic comes first is a matter of timing.
+        who = "an atomic" if use.place.access is Access.ATOMIC and use.address >= GM_BASE else use.who
+        finding = Finding("uninitialized", f"{who} of {self._name} {action} a value that {flaw}", details)
         return Suspicion(finding, stacks, subjects, [self._name], (self._launch.id, use.block, use.address))
 
     def _leftover(self, note: Note, region: Region) -> Suspicion:

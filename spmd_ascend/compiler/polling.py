@@ -68,7 +68,7 @@ class _Slice:
         self.exits: list[ir.Block] = []
         for block in loop.blocks:
             targets = set(block.successors()) - aborts
-            if targets - self._blocks.keys():
+            if targets - self._blocks.keys() or ir.opcode(block.instructions[-1]) == "ret":
                 self.exits.append(block)
             for target in targets:
                 ends_iteration = target == loop.header.label or target not in self._blocks
