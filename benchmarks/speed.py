@@ -73,9 +73,7 @@ def main(names: Sequence[str]) -> None:
     with spmd_ascend.Runtime(workers=1) as rt:
         small, before = {name: emulated(rt, name, SMALL_COUNT, 7) for name in names}, _private_bytes()
         run, after = {name: emulated(rt, name, COUNT, 7) for name in names}, _private_bytes()
-    print(
-        "| kernel | ns an element | against its peer | 16M against 1.6M | `check` against `run` | Oclgrind against `check` |"
-    )
+    print("| kernel | ns an element | against its peer | 16M to 1.6M | `check` to `run` | Oclgrind to `check` |")
     print("|---|---|---|---|---|---|")
     with spmd_ascend.Runtime(workers=1, check=True) as rt:
         for name in names:

@@ -66,12 +66,12 @@ WORDING = {
     "unprimed-load": (
         "fault",
         "{api} starts at UB offset {0}, and its ureg does not hold that block: "
-        "call LoadUnAlignPre with this address first",
+        "call LoadUnAlignPre (asc_loadunalign_pre) with this address first",
     ),
     "unposted-store": (
         "fault",
         "{api} is given UB offset {0}, and its ureg still holds the bytes before offset {1}: "
-        "StoreUnAlignPost must write those, at that address",
+        "StoreUnAlignPost (asc_storeunalign_post) must write those, at that address",
     ),
     "unpaired-squeeze": (
         "fault",

@@ -129,46 +129,47 @@ def test_the_verdict_is_the_models(generate):
 
 
 def ranges(seed):
-    """Threads of two blocks go through runs of GM, upwards, downwards or on one spot, with barriers between some."""
-    dice, lines, accesses, epoch = (
-        random.Random(seed),
-        ["{ int sum = 0; const int t = threadIdx.x, b = blockIdx.x;"],
-        [],
-        0,
-    )
-    for _ in range(dice.randrange(2, 5)):
-        if dice.random() < 0.3:
-            lines[-1] += " asc_syncthreads();"
-            epoch += 1
-        kind, first = dice.choice(["read", "read", "write", "write", "atomic"]), 40 * dice.randrange(1, 6)
-        step, each, apart = (
-            dice.choice([(2, 1), (2, 1), (2, 1), (-2, 1), (2, 0), (0, 0), (1, 1)]),
-            dice.choice([1, 2]),
-            dice.choice([256, 256, 256, 0]),
-        )
-        cell = f"gm[{first} + b * {apart} + t * {step[0]} + i * {step[1]}]"
+    """Threads of two blocks go through runs of GM or UB, upwards, downwards or on one spot, some after a barrier."""
+    dice, accesses, epoch = random.Random(seed), [], 0
+    space = dice.choice(["gm", "ub"])
+    lines = ["{ int sum = 0; const int t = threadIdx.x, b = blockIdx.x; __ubuf__ int ub[2048];"]
+    lines.append("for (int i = 0; i < 32; ++i) ub[32 * t + i] = 0; asc_syncthreads();")
+    for line in range(3, dice.randrange(5, 8)):
+        lines.append("asc_syncthreads();" * (barrier := dice.random() < 0.3))
+        epoch += barrier
+        kind = dice.choice(["read", "read", "write", "write", "atomic"])
+        first = dice.choice([130, 130, 193, 194, 400, 700]) + dice.choice([0, 0, 0, 1])
+        across, along, each = dice.choice([(1, 0, 1)] * 6 + [(2, 1, 2), (-2, 1, 2), (2, 0, 2), (0, 0, 1), (0, 1, 40)])
+        apart = dice.choice([1024] * 5 + [0])
+        cell = f"{space}[{first} + b * {apart} + t * {across} + i * {along}]"
         text = {"read": f"sum += {cell};", "write": f"{cell} = 1;", "atomic": f"asc_atomic_add(&{cell}, 1);"}[kind]
-        lines.append(f"for (int i = 0; i < {each}; ++i) {text}")
-        for b, t, i in itertools.product(range(2), range(16), range(each)):
-            accesses.append((first + b * apart + t * step[0] + i * step[1], b, t, epoch, kind))
-    races = any(
-        one[0] == other[0]
-        and (one[4] != other[4] or one[4] == "write")
+        lines[-1] += f"for (int i = 0; i < {each}; ++i) {text}"
+        for b, t, i in itertools.product(range(2), range(64), range(each)):
+            accesses.append(
+                ((first + b * apart + t * across + i * along, space == "ub" and b), b, t, epoch, kind, line)
+            )
+    races = {
+        frozenset([one[5], other[5]])
+        for _, at_cell in itertools.groupby(sorted(set(accesses)), lambda access: access[0])
+        for one, other in itertools.combinations(at_cell, 2)
+        if (one[4] != other[4] or one[4] == "write")
         and (one[1] != other[1] or (one[2] != other[2] and one[3] == other[3]))
-        for one, other in itertools.combinations(accesses, 2)
-    )
-    return f"__global__ void k{seed}(int* gm) " + "\n".join(lines) + "}\n", races
+    }
+    return f"__global__ void k{seed}(int* gm) " + "\n".join(lines) + "}\n", space, races
 
 
-def test_sites_with_ranges_of_their_own():
+def test_runs_of_elements_which_take_the_short_paths():
     cases = [ranges(seed) for seed in range(COUNT)]
-    ops = kernels("".join(text for text, _ in cases))
-    assert COUNT / 4 < sum(races for _, races in cases) < COUNT * 3 / 4
+    ops, first_line = kernels("".join(text for text, _, _ in cases)), len(HEADERS.splitlines())
+    assert COUNT / 4 < sum(bool(races) for _, _, races in cases) < COUNT * 3 / 4
     with spmd_ascend.Runtime(backend="local", workers=1, check=True):
-        for seed, (text, races) in enumerate(cases):
+        for seed, (text, space, races) in enumerate(cases):
             try:
-                ops[f"k{seed}"][2, 16](np.zeros(512, np.int32))
-                kinds = set()
+                found = ops[f"k{seed}"][2, 64](np.zeros(2048, np.int32)) or []
             except spmd_ascend.AclError as error:
-                kinds = {each.kind for each in error.findings}
-            assert kinds == ({"gm-race"} if races else set()), text
+                found = error.findings
+            assert bool(found) == bool(races), text
+            for finding in found:
+                pair = frozenset(detail.stack[0].line - first_line for detail in finding.details[:2])
+                assert finding.kind == f"{space}-race" and pair in races, f"{text}{finding}"
+            first_line += text.count("\n")

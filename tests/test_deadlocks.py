@@ -37,6 +37,14 @@ STUCK = {
         (3, 64),
         ["threads 0-63 of blocks 0-2"],
     ),
+    "a poll that only a return leaves": (
+        (
+            "__aicore__ void wait(volatile int* flag) { while (true) {\n if (*flag == 1) return;  // HERE\n} }\n"
+            "__global__ __vector__ void k(int* gm) { __ubuf__ int flag[8]; flag[0] = 0; wait(flag); }"
+        ),
+        (1,),
+        ["polls memory"],
+    ),
     "a poll with an inner loop": (
         (
             "__global__ void k(int* gm) { for (int sum = 0; sum == 0;)\n"

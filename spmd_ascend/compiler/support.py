@@ -69,7 +69,14 @@ def engine() -> Path:
         if tools.bundled:
             print("spmd-ascend: there is no g++, so zig builds its C++ library, once: about 2 minutes", file=sys.stderr)
         sources = _as_one_unit(DEVICE_NATIVE.glob("*/*.cpp"))
-        flags = (*CODE_FLAGS, *ANY_DEVICE, "-mno-red-zone", "-fno-semantic-interposition", "-fno-exceptions")
+        flags: tuple[str, ...] = (
+            *CODE_FLAGS,
+            *ANY_DEVICE,
+            "-mno-red-zone",
+            "-fno-semantic-interposition",
+            "-fno-exceptions",
+        )
+        flags += ("-fvisibility-inlines-hidden",)
         must(tools.cxx(*flags, *sources, "-o", folder / "engine.o"), "build the engine")
         must(tools.link(folder / "engine.so", "-shared", folder / "engine.o", narrow_floats()), "link the engine")
         (folder / "engine.o").unlink()

@@ -89,7 +89,7 @@ LOUD = {
     "no LoadUnAlignPre": ("fault", "call LoadUnAlignPre", "LoadUnAlignPre(u, x + 1); LoadUnAlign(a, u, x + 9);"),
     "no StoreUnAlignPost": (
         "fault",
-        "StoreUnAlignPost must",
+        "StoreUnAlignPost (",
         "LoadAlign(a, x); StoreUnAlign(y, a, u, 3); y += 8; StoreUnAlign(y, a, u, 3);",
     ),
     "two squeezes": (

@@ -11,12 +11,15 @@ import spmd_ascend
 
 SCALARS = """
 __global__ __vector__ void bits(__gm__ uint64_t* in, __gm__ int64_t* out, int count) {
-    for (int i = 0; i < count; ++i, out += 9) {
+    for (int i = 0; i < count; ++i, out += 15) {
         const uint64_t x = in[i];
         out[0] = GetBitCount<1>(x), out[1] = ScalarGetCountOfValue<0>(x), out[2] = GetSFFValue<1>(x);
         out[3] = ScalarGetSFFValue<0>(x), out[4] = CountLeadingZero(x), out[5] = ScalarCountLeadingZero(~x);
         out[6] = CountBitsCntSameAsSignBit(x), out[7] = CeilDivision(i, 7) + CeilDivision(i, 0);
         out[8] = AlignUp(i, 8) + 1000 * DivCeil(i, 3) + 1000000 * Ceil(i, 5);
+        if ASC_IS_AIC { continue; }
+        if ASC_IS_AIV { out[9] = bcnt1(x), out[10] = bcnt0(x), out[11] = sff1(x), out[12] = sff0(x); }
+        out[13] = clz(x), out[14] = sflbits(x);
     }
 }
 __global__ __vector__ void narrow(__gm__ float* in, __gm__ int* whole, __gm__ half* odd,
@@ -42,13 +45,14 @@ __global__ __vector__ void widen(__gm__ uint8_t* in, __gm__ float* out) {
 @on_device("basic.scalar", SCALARS)
 def test_bit_counts_and_casts(rt, ops):
     words = np.concatenate([samples(np.uint64, count=200)[0], ~samples(np.uint64, count=200)[0]])
-    out = np.zeros((len(words), 9), np.int64)
+    out = np.zeros((len(words), 15), np.int64)
     ops.bits[1](words, out, len(words))
     for i, text in enumerate(f"{word:064b}" for word in words):
         run_of = {bit: len(text) - len(text.lstrip(bit)) for bit in "01"}
         counts = [text.count("1"), text.count("0"), text[::-1].find("1"), text[::-1].find("0"), *run_of.values()]
         rounded = -(i // -8) * 8 - 1000 * (i // -3) - 1000000 * (i // -5)
-        same(out[i], [*counts, run_of[text[0]] % 64 - 1, -(i // -7), rounded], text)
+        like_sign = run_of[text[0]] % 64 - 1
+        same(out[i], [*counts, like_sign, -(i // -7), rounded, *counts[:5], like_sign], text)
 
     (x,) = samples(np.float32, count=2000)
     whole, odd, brief = np.zeros((len(x), 4), np.int32), np.zeros(len(x), np.float16), np.zeros(len(x), BF16)

@@ -18,6 +18,22 @@ void Checker::note_race(Site& site, const View& view, Stamp earlier, uint64_t ad
     if (Note* note = add_note(kind, {{site.index, block, view.agent, address, bytes}, before})) growing = note;
 }
 
+// What is played into the shadow comes late, so it may not count on anything that its agent has learnt since.
+bool Checker::is_logged(Site& site, uint32_t agent, uint64_t address, uint64_t bytes, bool may_log)
+{
+    const auto record = [this](Site& own, uint64_t start, uint64_t length, Stamp stamp) {
+        const Clock none;
+        const View view{block, uint32_t(stamp.agent), &none};
+        for_each_line(start, length, [&](uint64_t line, uint32_t offset, uint32_t part) {
+            gm->record(gm->line_of(line, own), offset, part, own, stamp, view, launch->notes.accesses);
+        });
+    };
+    may_log &=
+        threads.empty() && !View::is_scalar(agent) && (site.access == Access::Read || site.access == Access::Write);
+    return address >= SPMD_GM_BASE && bytes != 0 &&
+           lone_sites.take(site, address, bytes, {now, agent, block, site.index}, may_log, record);
+}
+
 void Checker::shadow_access(Site& site, uint64_t address, uint64_t bytes, const View& view, int steps)
 {
     Shadow& shadow = address >= SPMD_GM_BASE ? *gm : ub_shadow;
@@ -26,24 +42,12 @@ void Checker::shadow_access(Site& site, uint64_t address, uint64_t bytes, const 
     const auto unordered = [&](Stamp earlier, uint64_t at, uint32_t part) { note_race(site, view, earlier, at, part); };
     accessed = true;
     growing = nullptr;
-    if (steps == (COMPARE | RECORD) && shadow.replace_known(site, address, bytes, stamp, view)) return;
+    if (is_logged(site, view.agent, address, bytes, steps == (COMPARE | RECORD))) return;
     for_each_line(address, bytes, [&](uint64_t start, uint32_t offset, uint32_t part) {
         Line& line = shadow.line_of(start, site);
         if (steps & COMPARE) shadow.compare(line, offset, part, site.access, view, accesses, unordered);
         if (steps & RECORD) shadow.record(line, offset, part, site, stamp, view, accesses);
     });
-}
-
-inline bool Checker::is_logged(Site& site, uint32_t agent, uint64_t address, uint64_t bytes)
-{
-    const bool is_plain = threads.empty() && (site.access == Access::Read || site.access == Access::Write);
-    const auto record = [this](Site& own, uint64_t start, Stamp stamp) {
-        for_each_line(start, own.element, [&](uint64_t line, uint32_t offset, uint32_t part) {
-            gm->record(gm->line_of(line, own), offset, part, own, stamp, view_of(stamp.agent), launch->notes.accesses);
-        });
-    };
-    accessed = true;
-    return lone_sites.take(site, address, bytes, {now, agent, block, site.index}, is_plain, record);
 }
 
 // The vendor's compiler makes an element accessor wait for each pipe that it depends on.
@@ -54,6 +58,7 @@ void Checker::wait_for_pipes(Site& site, uint64_t address, uint64_t bytes)
         const bool still_runs = earlier.agent < FIRST_UNIT && earlier.time > clocks[VECTOR].units[VECTOR];
         if (earlier.block == block && !still_runs) acquire(Pipe::S, release(Pipe(earlier.unit())));
     };
+    is_logged(site, FIRST_UNIT + IN_ORDER, address, bytes, false);  // so that the shadow has all of these bytes' past
     for_each_line(address, bytes, [&](uint64_t start, uint32_t offset, uint32_t part) {
         const View view = view_of(FIRST_UNIT + IN_ORDER);
         shadow.compare(shadow.line_of(start, site), offset, part, site.access, view, launch->notes.accesses, wait);
@@ -69,12 +74,14 @@ void Checker::element_accessor(const void* frame, const Operand& element, bool s
     accessor_addresses[0] = local(element.start);
 }
 
-uint8_t Checker::access(const void* frame, const void* pointer, const void* base, uint64_t bytes, Access access,
-                        uint32_t flags, uint32_t thread, uint8_t origin)
+__attribute__((noinline)) uint8_t Checker::access(const void* frame, const void* pointer, const void* base,
+                                                  uint64_t bytes, Access access, uint32_t flags, uint32_t thread,
+                                                  uint8_t origin)
 {
     const uint64_t address = local(pointer);
     const bool is_gm = in_gm(pointer);
     if ((!is_gm && (address >= ub_origins.size() || bytes > ub_origins.size() - address)) || bytes == 0) return 0;
+    settle_streaks();
     uint32_t agent = running_agent(thread);
     const Access asked = access;
     if (agent < threads.size() && (writes(access) || access == Access::Atomic)) {
@@ -100,7 +107,7 @@ uint8_t Checker::access(const void* frame, const void* pointer, const void* base
     // A load after a flush is compared first: unless a loop polls it, it races with a store that came before.
     const bool is_refetch = asked == Access::Read && synchronizes;
     if (synchronizes && reads && !is_refetch) synchronize_at(address, agent, true, false);
-    if (!is_gm || !is_logged(site, agent, address, bytes)) shadow_access(site, address, bytes, view_of(agent));
+    shadow_access(site, address, bytes, view_of(agent));
     if (is_refetch) synchronize_at(address, agent, true, false);
     if (synchronizes && access != Access::VolatileRead && !(flags & UNCHANGED))
         synchronize_at(address, agent, false, true);

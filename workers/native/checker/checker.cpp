@@ -19,7 +19,7 @@ void Checker::start(LaunchChecker& launch, uint32_t block, char* ub)
     std::fill(std::begin(clocks), std::end(clocks), Clock{});
     fenced_before_barrier = {};
     gm = spec.orders_blocks ? &launch.gm : &own_gm;
-    lone_sites.start(spec.per_thread && !spec.orders_blocks);
+    lone_sites.start(!spec.orders_blocks);
     buffers.clear();
     for (uint32_t i = 0; i < spec.static_array_count; ++i) {
         const uint32_t start = spec.static_arrays[2 * i], bytes = spec.static_arrays[2 * i + 1];
@@ -89,12 +89,6 @@ void Checker::set_pending(const void* frame, Cause cause, bool is_pending)
 
 #define CHECKER spmd::running.core->checker
 #define FRAME __builtin_frame_address(0)
-
-uint8_t spmd_check_access(const void* address, const void* base, uint64_t bytes, uint32_t flags, uint32_t thread,
-                          uint8_t origin) noexcept
-{
-    return CHECKER->access(FRAME, address, base, bytes, spmd::Access(flags & 0xFF), flags, thread, origin);
-}
 
 void spmd_check_touch(uint32_t operand, const void* start, uint64_t bytes) noexcept
 {

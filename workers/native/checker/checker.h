@@ -21,6 +21,23 @@ namespace spmd::check {
 // LOCAL_ORIGINS on.
 constexpr uint8_t REUSED = 2, PAST_BUFFER = 3, FIRST_READ_ORIGIN = 5, LOCAL_ORIGINS = 128;
 
+// host_runtime/checks/allocations.py has the same values.
+constexpr uint8_t GM_WRITTEN = 1, GM_PADDING = 2;
+
+// Null for an address that no checked allocation has, on which the access itself is about to fault.
+inline uint8_t* gm_states(uint64_t address, uint64_t bytes)
+{
+    const bool is_shadowed = (address - SPMD_GM_BASE) % SPMD_DEVICE_SPAN + bytes <= SPMD_STATES_OFFSET;
+    return is_shadowed ? reinterpret_cast<uint8_t*>(address + SPMD_STATES_OFFSET) : nullptr;
+}
+
+inline bool all_are(const uint8_t* states, uint64_t bytes, uint8_t value)
+{
+    uint8_t differences = 0;
+    for (uint64_t i = 0; i < bytes; ++i) differences |= states[i] ^ value;
+    return differences == 0;
+}
+
 struct LaunchChecker {
     LaunchChecker(const LaunchSpec& spec, uintptr_t code_begin, uintptr_t code_end)
         : spec(spec), notes(code_begin, code_end)
@@ -86,6 +103,13 @@ public:
     Ticket issue(const void* frame, Pipe pipe, const Operand* operands, size_t count);
     void execute(Pipe pipe, const Ticket& ticket, const Operand* operands, size_t count);
     void element_accessor(const void* frame, const Operand& element, bool synchronises);
+
+    // common_accesses.cpp
+    Site* take_common(const void* frame, const void* address, const void* base, uint32_t bytes, uint32_t flags,
+                      uint32_t thread, uint64_t& limit);
+    bool take_element(const void* frame, const void* address, const void* base, uint32_t bytes, uint32_t flags,
+                      uint32_t thread, Streak& streak);
+    void end_streaks();  // when a thread loop ends, also by a fault
 
     // registers.cpp
     void register_access(const void* frame, const void* address, uint32_t bytes, uint8_t* origins, const uint8_t* mask,
@@ -156,6 +180,10 @@ private:
     void note_unfenced(uint64_t address, uint32_t bytes, const void* variable);
     void spoil_unfenced(Site& site, uint64_t address, uint32_t bytes, uint8_t* origins, const void* variable);
 
+    void record_element(Site& site, uint64_t address, uint32_t bytes, uint32_t thread);
+    void settle(Streak& streak);
+    void settle_streaks();
+
     Site& site_at(const void* frame, Access access = Access::None, uint32_t element = 1);
     Note* add_note(const char* kind, std::vector<Side> sides);
     uint32_t tick();
@@ -166,7 +194,7 @@ private:
 
     enum Steps { COMPARE = 1, RECORD = 2 };
     void shadow_access(Site& site, uint64_t address, uint64_t bytes, const View& view, int steps = COMPARE | RECORD);
-    bool is_logged(Site& site, uint32_t agent, uint64_t address, uint64_t bytes);
+    bool is_logged(Site& site, uint32_t agent, uint64_t address, uint64_t bytes, bool may_log);
     void note_race(Site& site, const View& view, Stamp earlier, uint64_t address, uint32_t bytes);
     void wait_for_pipes(Site& site, uint64_t address, uint64_t bytes);
     uint64_t local(const void* address) const { return in_gm(address) ? uintptr_t(address) : uintptr_t(address) - ub; }
@@ -215,7 +243,9 @@ private:
     Shadow own_gm{true}, ub_shadow{false};
     Shadow* gm;
     LoneSites lone_sites;
-    Note* growing;  // the race that the running access has just found, which its next cell may extend
+    std::vector<Streak*> streaks;  // all that the running thread loop has used
+    bool has_streaks = false;      // that are not settled
+    Note* growing;                 // the race that the running access has just found, which its next cell may extend
     uint64_t accessor_addresses[4];
     std::unordered_map<uint64_t, CachedLine> cached_lines;
     bool has_flushed;

@@ -75,7 +75,7 @@ struct View {
     const Known* own = nullptr;  // what a thread knows beyond its pipe
 
     // Two copies on one MTE pipe may overlap, so those pipes do not even know their own past.
-    bool knows(Stamp earlier) const
+    __attribute__((always_inline)) bool knows(Stamp earlier) const
     {
         if (earlier.block == block) {
             const Unit unit = earlier.unit();

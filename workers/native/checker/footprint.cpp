@@ -45,10 +45,24 @@ void Footprint::add(uint64_t start, uint32_t bytes, uint16_t block)
     if (runs.size() > sorted + sorted / 2 + MANY_RUNS) compact();
 }
 
-uint64_t Footprint::add_unnumbered(uint64_t line, uint64_t mask)
+inline uint64_t Footprint::Bitmap::add(uint64_t line, uint64_t mask)
 {
-    uint64_t& bits = pages[line / LINE_BYTES / PAGE_LINES][line / LINE_BYTES % PAGE_LINES];
+    if (recent.empty()) recent.resize(RECENT_PAGES);
+    const uint64_t number = line / LINE_BYTES / PAGE_LINES;
+    auto*& page = recent[number % RECENT_PAGES];
+    if (page == nullptr || page->first != number) page = &*pages.try_emplace(number).first;
+    uint64_t& bits = page->second[line / LINE_BYTES % PAGE_LINES];
     return std::exchange(bits, bits | mask) & mask;
+}
+
+uint64_t Footprint::add_unnumbered(uint64_t line, uint64_t mask) { return unnumbered.add(line, mask); }
+
+// What the site writes twice is a race, which shows as a run that overlaps the bitmap.
+void Footprint::add_lone_write(uint64_t start, uint32_t bytes, uint16_t block)
+{
+    for_each_line(start, bytes, [&](uint64_t line, uint32_t offset, uint32_t part) {
+        if (!is_scattered() || add_unnumbered(line, byte_mask(offset, part))) add(line + offset, part, block);
+    });
 }
 
 void Footprint::add_lone_read(uint64_t start, uint32_t bytes, uint16_t block)
@@ -58,8 +72,7 @@ void Footprint::add_lone_read(uint64_t start, uint32_t bytes, uint16_t block)
     for_each_line(start, bytes, [&](uint64_t line, uint32_t offset, uint32_t part) {
         const uint64_t mask = byte_mask(offset, part);
         if (is_scattered()) return void(add_unnumbered(line, mask));
-        uint64_t& seen = lone_reads[line / LINE_BYTES / PAGE_LINES][line / LINE_BYTES % PAGE_LINES];
-        if (~std::exchange(seen, seen | mask) & mask) add(line + offset, part, block);
+        if (lone_reads.add(line, mask) != mask) add(line + offset, part, block);
     });
 }
 
@@ -90,17 +103,17 @@ std::vector<Footprint::Run> Footprint::take()
     compact();
     sorted = 0;
     std::vector<uint64_t> numbers;
-    for (const auto& [number, page] : pages) numbers.push_back(number);
+    for (const auto& [number, page] : unnumbered.pages) numbers.push_back(number);
     std::sort(numbers.begin(), numbers.end());
     for (uint64_t number : numbers) {
         uint64_t line = number * PAGE_LINES * LINE_BYTES;
-        for (uint64_t mask : pages[number]) {
+        for (uint64_t mask : unnumbered.pages[number]) {
             for_each_run(
                 mask, [&](uint32_t at, uint32_t bytes) { append(runs, {line + at, bytes, SOME_BLOCK, SOME_BLOCK}); });
             line += LINE_BYTES;
         }
     }
-    pages = {};
+    unnumbered = {};
     lone_reads = {};
     last_lone_block = 0;
     return std::exchange(runs, {});

@@ -33,6 +33,9 @@ public:
     // For bytes that the block does not write. Whatever does is in another block, so one reader is enough to know of.
     void add_lone_read(uint64_t start, uint32_t bytes, uint16_t block);
 
+    // For bytes that nothing else in the block touches.
+    void add_lone_write(uint64_t start, uint32_t bytes, uint16_t block);
+
     bool is_scattered() const { return sorted >= MANY_RUNS; }
 
     // Returns those of the line's bytes that were there already.
@@ -42,13 +45,23 @@ public:
     std::vector<Run> take();
 
 private:
-    static constexpr size_t MANY_RUNS = 1 << 16, PAGE_LINES = 64;
+    static constexpr size_t MANY_RUNS = 1 << 16, PAGE_LINES = 64, RECENT_PAGES = 1024;
+
+    struct Bitmap {
+        using Page = std::array<uint64_t, PAGE_LINES>;
+
+        // Returns those of the line's bytes that were there already.
+        uint64_t add(uint64_t line, uint64_t mask);
+
+        std::unordered_map<uint64_t, Page> pages;
+        std::vector<std::pair<const uint64_t, Page>*> recent;
+    };
 
     void compact();
 
     std::vector<Run> runs;
     size_t sorted = 0;
-    std::unordered_map<uint64_t, std::array<uint64_t, PAGE_LINES>> pages, lone_reads;
+    Bitmap unnumbered, lone_reads;
     uint16_t last_lone_block = 0;
 };
 

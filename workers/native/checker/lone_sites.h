@@ -1,4 +1,4 @@
-// Spares most accesses of a pure SIMT kernel to GM the shadow.
+// Spares most accesses to GM the shadow.
 //
 // In most blocks each site has a range of GM to itself, or shares one only with other reads, and a site that writes
 // goes upwards. Such accesses cannot race within the block, so they are only logged, and go straight to the footprints.
@@ -13,73 +13,125 @@ public:
     void start(bool applies)
     {
         is_on = applies;
-        count = logged = 0;
+        count = 0;
     }
 
-    // Whether the access has been logged. `record(site, address, stamp)` puts one into the shadow.
+    // Logs an access that only carries on what its site has been doing, and returns whether it was one.
+    __attribute__((always_inline)) bool carry_on(const Site& site, uint64_t address, uint32_t bytes, Stamp stamp)
+    {
+        Log& log = logs[site.log];
+        if (site.log >= count || log.site != &site || address + bytes > log.ceiling) return false;
+        if (address < (site.access == Access::Read ? log.start : log.end)) return false;
+        if (!log.runs.back().grow(address, bytes, stamp)) {
+            if (log.runs.size() >= MOST_RUNS) return false;
+            log.runs.push_back({address, stamp, bytes});
+        }
+        log.end = std::max(log.end, address + bytes);
+        return true;
+    }
+
+    // The same for elements that follow the site's last, by threads that are `step` apart.
+    bool lengthen(const Site& site, uint64_t address, uint32_t elements, Stamp first, uint32_t step)
+    {
+        Log& log = logs[site.log];
+        const uint64_t bytes = uint64_t(elements) * site.element;
+        if (step == 0) return carry_on(site, address, bytes, first);
+        if (site.log >= count || log.site != &site || address + bytes > log.ceiling) return false;
+        Run& last = log.runs.back();
+        if (last.first.time != first.time || uint32_t(first.agent - last.first.agent) != last.count || !last.moves ||
+            last.bytes != site.element || last.start_of(last.count) != address)
+            return false;
+        last.count += elements;
+        log.end = std::max(log.end, address + bytes);
+        return true;
+    }
+
+    // Whether the access has been logged. `record(site, address, bytes, stamp)` puts one into the shadow.
     template <typename Record>
     bool take(Site& site, uint64_t address, uint64_t bytes, Stamp stamp, bool may_log, Record record)
     {
         if (!is_on) return false;
         Log* log = site.log < count && logs[site.log].site == &site ? &logs[site.log] : add(site, address);
-        if (log == nullptr || logged > MOST_RUNS) return stop(record);
+        if (log == nullptr) return stop(record);
         const bool goes_up = address >= log->end;
-        if (!log->is_in_shadow && (!may_log || bytes != site.element || (!goes_up && site.access != Access::Read))) {
+        if (!log->is_in_shadow && (!may_log || bytes > LONGEST_RUN || (!goes_up && site.access != Access::Read))) {
             log->is_in_shadow = true;
+            forget_ceilings();
             if (meets_another(*log)) return stop(record);
             play(log, log + 1, record);
         }
         if (address < log->start || address + bytes > log->end) {
+            if (address < log->start) forget_ceilings();
             log->start = std::min(log->start, address);
             log->end = std::max(log->end, address + bytes);
             if (meets_another(*log)) return stop(record);
         }
         if (log->is_in_shadow) return false;
-        Run* last = log->runs.empty() ? nullptr : &log->runs.back();
-        if (last != nullptr && last->count < LONGEST_RUN && address == last->start + last->count * bytes &&
-            stamp.time == last->first.time && stamp.agent == last->first.agent + last->count * last->agent_step) {
-            ++last->count;
-        } else if (last != nullptr && last->count == 1 && address == last->start + bytes && stamp == last->first) {
-            last->count = 2;
-            last->agent_step = 0;
-        } else {
-            log->runs.push_back({address, stamp, 1, 1});
-            ++logged;
+        if (log->runs.empty() || !log->runs.back().grow(address, bytes, stamp)) {
+            if (log->runs.size() >= MOST_RUNS) return stop(record);
+            log->runs.push_back({address, stamp, uint32_t(bytes)});
         }
+        if (log->ceiling == 0) log->ceiling = ceiling_of(*log);
         return true;
     }
 
     void drain(uint32_t block)
     {
-        for (const Log* log = logs; is_on && log != logs + count; ++log) {
+        for (Log* log = logs; log != logs + count; ++log) {
             Site& site = *log->site;
-            const bool is_scattered = site.access == Access::Read && log->runs.size() > FEW_RUNS;
             if (!log->runs.empty()) site.agent = log->runs[0].first.agent;
             for (const Run& run : log->runs) {
-                const uint64_t bytes = uint64_t(run.count) * site.element;
-                is_scattered&& bytes < LINE_BYTES ? site.footprint.add_lone_read(run.start, bytes, block)
-                                                  : site.footprint.add(run.start, bytes, block);
+                if (run.extent() >= LINE_BYTES || log->runs.size() <= FEW_RUNS) {
+                    site.footprint.add(run.start, run.extent(), block);
+                } else if (site.access == Access::Read) {
+                    site.footprint.add_lone_read(run.start, run.extent(), block);
+                } else {
+                    site.footprint.add_lone_write(run.start, run.extent(), block);
+                }
             }
         }
     }
 
 private:
-    static constexpr uint32_t MOST_SITES = 24, MOST_RUNS = 1 << 18, FEW_RUNS = 64, LONGEST_RUN = 1 << 20;
+    static constexpr uint32_t MOST_SITES = 24, MOST_RUNS = 1 << 17, FEW_RUNS = 64, LONGEST_RUN = 1 << 20;
 
-    // Neighbouring elements, of one thread or of neighbouring threads.
+    // The bytes of one agent, or as many for each of some neighbouring threads: the next ones, or the same.
     struct Run {
         uint64_t start;
         Stamp first;
-        uint32_t count, agent_step;
+        uint32_t bytes;
+        uint16_t count = 1;
+        bool moves = true;
+
+        uint64_t start_of(uint32_t index) const { return start + uint64_t(index) * bytes * moves; }
+        uint64_t extent() const { return start_of(count - 1) + bytes - start; }
+
+        __attribute__((always_inline)) bool grow(uint64_t address, uint32_t more, Stamp stamp)
+        {
+            if (stamp.time != first.time) return false;
+            const uint32_t index = stamp.agent - first.agent;
+            if (index == count && more == bytes && stamp.agent < FIRST_UNIT) {
+                if (count == 1 && address == start) moves = false;
+                return address == start_of(index) && ++count;
+            }
+            if (index + 1 != count || address < start_of(index)) return false;
+            if (address + more <= start_of(index) + bytes) return true;
+            return count == 1 && address == start + bytes && bytes < LONGEST_RUN && (bytes += more);
+        }
     };
 
+    // With a ceiling it has runs, and can grow up to there without meeting another.
     struct Log {
         Site* site;
-        uint64_t start, end;
+        uint64_t start, end, ceiling;
         bool is_in_shadow;
         std::vector<Run> runs;
 
         bool is_of_reads() const { return site->access == Access::Read && !is_in_shadow; }
+        bool may_meet(const Log& other) const
+        {
+            return this == &other || (is_of_reads() && other.is_of_reads()) || (is_in_shadow && other.is_in_shadow);
+        }
     };
 
     Log* add(Site& site, uint64_t address)
@@ -90,22 +142,36 @@ private:
         log.start = log.end = address;
         log.is_in_shadow = false;
         log.runs.clear();
+        forget_ceilings();
         return &log;
+    }
+
+    void forget_ceilings()
+    {
+        for (Log* log = logs; log != logs + count; ++log) log->ceiling = 0;
+    }
+
+    uint64_t ceiling_of(const Log& own) const
+    {
+        uint64_t ceiling = UINT64_MAX;
+        for (const Log* other = logs; other != logs + count; ++other) {
+            if (other->start >= own.end && !own.may_meet(*other)) ceiling = std::min(ceiling, other->start);
+        }
+        return ceiling;
     }
 
     bool meets_another(const Log& own) const
     {
-        for (const Log* other = logs; other != logs + count; ++other) {
-            if (other->start >= own.end || own.start >= other->end || other == &own) continue;
-            if (!(own.is_of_reads() && other->is_of_reads()) && !(own.is_in_shadow && other->is_in_shadow)) return true;
-        }
-        return false;
+        return std::any_of(logs, logs + count, [&](const Log& other) {
+            return other.start < own.end && own.start < other.end && !own.may_meet(other);
+        });
     }
 
     template <typename Record>
     bool stop(Record record)
     {
         play(logs, logs + count, record);
+        count = 0;
         return is_on = false;
     }
 
@@ -118,17 +184,18 @@ private:
             for (const Run& run : log->runs) all.push_back({run, log->site});
             log->runs.clear();
         }
-        std::stable_sort(all.begin(), all.end(),
-                         [](auto& a, auto& b) { return a.first.first.time < b.first.first.time; });
+        const auto key = [](const Run& run) {
+            return std::tuple(uint32_t(run.first.time), uint32_t(run.first.agent), uint32_t(run.first.site), run.start);
+        };
+        std::sort(all.begin(), all.end(), [&](auto& a, auto& b) { return key(a.first) < key(b.first); });
         for (auto [run, site] : all) {
-            for (uint64_t i = 0; i < run.count; ++i, run.first.agent += run.agent_step) {
-                record(*site, run.start + i * site->element, run.first);
-            }
+            for (uint32_t i = 0; i < run.count; ++i, ++run.first.agent)
+                record(*site, run.start_of(i), run.bytes, run.first);
         }
     }
 
     bool is_on = false;
-    uint32_t count = 0, logged = 0;
+    uint32_t count = 0;
     Log logs[MOST_SITES];
 };
 

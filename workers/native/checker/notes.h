@@ -56,7 +56,7 @@ public:
     Notes(uintptr_t code_begin, uintptr_t code_end);
 
     // `frame` is that of a function which the kernel's code called, and `issuer` is the site that issued its VF.
-    Site& site(const void* frame, uint32_t issuer, Access access, uint32_t element)
+    __attribute__((always_inline)) Site& site(const void* frame, uint32_t issuer, Access access, uint32_t element)
     {
         uint64_t key = uint64_t(issuer) << 40 | uint64_t(element) << 8 | uint8_t(access);
         for (auto link = static_cast<const uintptr_t*>(frame); is_code(link[1]); link = next(link)) {
@@ -66,6 +66,9 @@ public:
         if (recent.key != key || recent.site == nullptr) recent = {key, &find(key, frame, issuer, access, element)};
         return *recent.site;
     }
+
+    // Whether that frame's caller was itself called by the engine.
+    bool is_outermost(const void* frame) const { return !is_code(next(static_cast<const uintptr_t*>(frame))[1]); }
 
     // The same place, doing something else.
     Site& variant(const Site& of, Access access);
@@ -87,7 +90,8 @@ private:
 
     bool is_code(uintptr_t address) const { return address - code_begin < code_bytes; }
     static const uintptr_t* next(const uintptr_t* link) { return reinterpret_cast<const uintptr_t*>(link[0]); }
-    Site& find(uint64_t key, const void* frame, uint32_t issuer, Access access, uint32_t element);
+    __attribute__((noinline)) Site& find(uint64_t key, const void* frame, uint32_t issuer, Access access,
+                                         uint32_t element);
     Site& create(uint64_t key, const Trace& trace, Access access, uint32_t element);
 
     uintptr_t code_begin, code_bytes;

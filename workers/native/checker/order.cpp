@@ -6,6 +6,7 @@ namespace spmd::check {
 // Returns a time that covers every access so far, and none to come.
 uint32_t Checker::tick()
 {
+    settle_streaks();
     if (now == LAST_TIME) return now;
     now += std::exchange(accessed, false);
     return now - 1;
@@ -101,6 +102,7 @@ void Checker::exchange(const void* slot, bool acquires, bool releases)
 // A fence in scalar code completes that code's own accesses.
 void Checker::fence(uint32_t thread, bool reaches_other_blocks)
 {
+    settle_streaks();
     if (running_agent(thread) >= FIRST_UNIT) {
         clocks[SCALAR].units[SCALAR] = scalar_fenced_at = tick();
         return;
@@ -138,6 +140,7 @@ void Checker::barrier(uint32_t count)
 
 void Checker::group_barrier(const std::vector<uint32_t>& members)
 {
+    settle_streaks();
     threads.resize(std::max<size_t>(threads.size(), running.core->position.thread_count()));
     const uint32_t time = tick();
     Known known, fenced;

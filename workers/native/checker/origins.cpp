@@ -9,26 +9,6 @@
 #include "../engine/launch.h"
 
 namespace spmd::check {
-namespace {
-
-// host_runtime/checks/allocations.py has the same values.
-constexpr uint8_t GM_WRITTEN = 1, GM_PADDING = 2;
-
-// Null for an address that no checked allocation has, on which the access itself is about to fault.
-uint8_t* gm_states(uint64_t address, uint64_t bytes)
-{
-    const bool is_shadowed = (address - SPMD_GM_BASE) % SPMD_DEVICE_SPAN + bytes <= SPMD_STATES_OFFSET;
-    return is_shadowed ? reinterpret_cast<uint8_t*>(address + SPMD_STATES_OFFSET) : nullptr;
-}
-
-inline bool all_are(const uint8_t* states, uint64_t bytes, uint8_t value)
-{
-    uint8_t differences = 0;
-    for (uint64_t i = 0; i < bytes; ++i) differences |= states[i] ^ value;
-    return differences == 0;
-}
-
-}  // namespace
 
 uint8_t Checker::origin_of_read(Site& site, uint32_t agent, uint64_t address, uint8_t state)
 {

@@ -62,31 +62,14 @@ void Shadow::narrow(Line& line, uint32_t shift)
     line.shift = shift;
 }
 
-Stamp* Shadow::plane(Line& line, int index)
-{
-    if (line.planes[index] == nullptr) line.planes[index] = allocate<Stamp>(LINE_BYTES >> line.shift);
-    return line.planes[index];
-}
+Stamp* Shadow::new_plane(uint32_t shift) { return allocate<Stamp>(LINE_BYTES >> shift); }
 
 void Shadow::record(Line& line, uint32_t offset, uint32_t bytes, Site& site, Stamp stamp, const View& view,
                     const std::vector<Access>& accesses)
 {
     if (const uint32_t shift = __builtin_ctz(offset | bytes); shift < line.shift) narrow(line, shift);
-    const auto is_outdated = [&](Stamp old) { return !old || (accesses[old.site] == site.access && view.knows(old)); };
     for (uint32_t cell = offset >> line.shift; cell < (offset + bytes) >> line.shift; ++cell) {
-        if (writes(site.access)) {
-            plane(line, 0)[cell] = stamp;
-            if (line.planes[1] != nullptr) line.planes[1][cell] = {};
-            if (line.planes[2] != nullptr) line.planes[2][cell] = {};
-        } else if (Stamp& first = plane(line, 1)[cell]; is_outdated(first)) {
-            first = stamp;
-        } else if (Stamp& second = plane(line, 2)[cell]; is_outdated(second) || view.knows(second)) {
-            second = stamp;
-        } else if (view.knows(first) || first.unit() == second.unit()) {
-            first = std::exchange(second, stamp);
-        } else {
-            (first.unit() == stamp.unit() ? first : second) = stamp;
-        }
+        record_cell(line, cell, site.access, stamp, view, accesses);
     }
     if (!in_gm || site.access == Access::WriteBack) return;
     if (site.touch == nullptr) {
@@ -100,6 +83,25 @@ void Shadow::record(Line& line, uint32_t offset, uint32_t bytes, Site& site, Sta
         }
     }
     site.touch->mask |= byte_mask(offset, bytes);
+}
+
+uint32_t Shadow::record_after_barrier(Site& site, uint64_t offset, uint32_t count, Stamp stamp, uint32_t step,
+                                      uint32_t barrier)
+{
+    Line& line = line_of(offset - offset % LINE_BYTES, site);
+    if (const uint32_t shift = __builtin_ctz(site.element); shift < line.shift) narrow(line, shift);
+    if (site.element != 1u << line.shift || line.planes[2] != nullptr) return 0;
+    const uint32_t first = offset % LINE_BYTES >> line.shift;
+    Stamp *written = plane(line, 0) + first, *read = plane(line, 1) + first;
+    const auto is_past = [barrier](Stamp old) { return old.time <= barrier && old.agent < FIRST_UNIT; };
+    const bool is_write = site.access == Access::Write;
+    for (uint32_t i = 0; i < count; ++i, stamp.agent += step) {
+        if (!is_past(written[i]) && written[i].agent != stamp.agent) return i;
+        if (!is_past(read[i]) && !(is_write && read[i].agent == stamp.agent)) return i;
+        if (is_write) written[i] = stamp;
+        read[i] = is_write ? Stamp{} : stamp;
+    }
+    return count;
 }
 
 void Shadow::drain(Notes& notes, uint32_t block)

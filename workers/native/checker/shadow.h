@@ -65,27 +65,26 @@ public:
     void record(Line& line, uint32_t offset, uint32_t bytes, Site& site, Stamp stamp, const View& view,
                 const std::vector<Access>& accesses);
 
-    // The common case in UB, without the loops: one whole cell, all of whose past is known. Returns whether it was
-    // that.
-    bool replace_known(Site& site, uint64_t address, uint64_t bytes, Stamp stamp, const View& view)
+    // For an aligned element of UB: records it if it is one cell and in no race, and returns whether it was.
+    __attribute__((always_inline)) bool record_if_ordered(Site& site, uint64_t offset, uint32_t bytes, Stamp stamp,
+                                                          const View& view, const std::vector<Access>& accesses)
     {
-        if (in_gm || (site.access != Access::Read && site.access != Access::Write)) return false;
-        Line& line = line_of(address - address % LINE_BYTES, site);
-        if (bytes != 1u << line.shift || address & (bytes - 1) || line.planes[0] == nullptr) return false;
-        const uint32_t cell = address % LINE_BYTES >> line.shift;
-        if (line.planes[2] != nullptr && line.planes[2][cell]) return false;
-        Stamp &write = line.planes[0][cell], *read = line.planes[1] == nullptr ? nullptr : line.planes[1] + cell;
-        if (write && !view.knows(write)) return false;
-        if (site.access == Access::Read) {
-            if (read == nullptr || (*read && (read->site != stamp.site || !view.knows(*read)))) return false;
-            *read = stamp;
-            return true;
+        Line& line = line_of(offset - offset % LINE_BYTES, site);
+        if (bytes != 1u << line.shift) return false;
+        const uint32_t cell = offset % LINE_BYTES >> line.shift;
+        for (const Stamp* plane : line.planes) {
+            if (plane != nullptr && plane[cell] && !view.knows(plane[cell]) &&
+                conflict(accesses[plane[cell].site], site.access))
+                return false;
         }
-        if (read != nullptr && *read && !view.knows(*read)) return false;
-        if (read != nullptr) *read = {};
-        write = stamp;
+        record_cell(line, cell, site.access, stamp, view, accesses);
         return true;
     }
+
+    // For reads or writes of neighbouring elements in a line of UB, by threads that are `step` apart. It records them
+    // while their past is that of their own thread, or of any up to the time of the last `barrier`. Returns how many.
+    uint32_t record_after_barrier(Site& site, uint64_t offset, uint32_t count, Stamp stamp, uint32_t step,
+                                  uint32_t barrier);
 
     Line& line_of(uint64_t address, Site& site)
     {
@@ -105,7 +104,31 @@ private:
     Line& find(uint64_t address);
     Line** slot_of(uint64_t address);
     void narrow(Line& line, uint32_t shift);
-    Stamp* plane(Line& line, int index);
+    Stamp* new_plane(uint32_t shift);
+
+    Stamp* plane(Line& line, int index)
+    {
+        return line.planes[index] != nullptr ? line.planes[index] : line.planes[index] = new_plane(line.shift);
+    }
+
+    __attribute__((always_inline)) void record_cell(Line& line, uint32_t cell, Access access, Stamp stamp,
+                                                    const View& view, const std::vector<Access>& accesses)
+    {
+        const auto is_outdated = [&](Stamp old) { return !old || (accesses[old.site] == access && view.knows(old)); };
+        if (writes(access)) {
+            plane(line, 0)[cell] = stamp;
+            if (line.planes[1] != nullptr) line.planes[1][cell] = {};
+            if (line.planes[2] != nullptr) line.planes[2][cell] = {};
+        } else if (Stamp& first = plane(line, 1)[cell]; is_outdated(first)) {
+            first = stamp;
+        } else if (Stamp& second = plane(line, 2)[cell]; is_outdated(second) || view.knows(second)) {
+            second = stamp;
+        } else if (view.knows(first) || first.unit() == second.unit()) {
+            first = std::exchange(second, stamp);
+        } else {
+            (first.unit() == stamp.unit() ? first : second) = stamp;
+        }
+    }
 
     template <typename T>
     T* allocate(size_t count);

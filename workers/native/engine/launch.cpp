@@ -199,6 +199,7 @@ void Launch::warn(Cause cause)
 // A launch that is only stuck may go on, so it keeps the shadows in which its blocks can still meet.
 std::string Launch::checker_report(bool ended)
 {
+    for (const auto& core : resident) core->checker->end_streaks();
     if (ended) checker->gm.drain(checker->notes, check::Footprint::SOME_BLOCK);
     Packer report;
     checker->notes.pack(report, library_base);

@@ -3,7 +3,6 @@
 #include "spmd/c_api/registers.h"
 #include "spmd/tensor/types.h"
 
-SPMD_BEGIN_CALLS
 #include "spmd/c_api/arithmetic.h"
 #include "spmd/c_api/casts.h"
 #include "spmd/c_api/comparisons.h"
@@ -14,4 +13,3 @@ SPMD_BEGIN_CALLS
 #include "spmd/c_api/scalar_unit.h"
 #include "spmd/c_api/sync.h"
 #include "spmd/c_api/system.h"
-SPMD_END_CALLS

@@ -101,3 +101,5 @@ __aicore__ inline void declare_kernel_type(KernelMetaType) {}
 #define KERNEL_TASK_TYPE_DEFAULT(type) ::spmd::declare_kernel_type(type)
 #define ASCEND_IS_AIV constexpr(true)
 #define ASCEND_IS_AIC constexpr(false)
+#define ASC_IS_AIV ASCEND_IS_AIV
+#define ASC_IS_AIC ASCEND_IS_AIC

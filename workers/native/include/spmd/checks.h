@@ -69,7 +69,19 @@ SPMD_HOOK uint8_t spmd_on_access(const void* address, const void* base, uint64_t
                                  uint8_t origin) noexcept
 {
     if (__builtin_object_size(address, 0) != size_t(-1)) return 0;
-    return spmd_check_access(address, base, bytes, flags, spmd::thread_id(), origin);
+    const uint32_t thread = spmd::thread_id();
+    if (spmd::PROFILED || !__builtin_constant_p(bytes) || bytes > 8)
+        return spmd_check_access(address, base, bytes, flags, thread, origin);
+    // Unlike a static variable, this is made anew for each inlined copy.
+    spmd::Streak* streak;
+    asm volatile(".pushsection .bss\n.balign 16\n1: .zero %c1\n.popsection\nlea 1b(%%rip), %0"
+                 : "=r"(streak)
+                 : "i"(sizeof *streak));
+    if (uintptr_t(address) != streak->next || streak->next >= streak->end || thread != streak->thread || origin != 0)
+        return spmd_check_element(address, base, bytes << 16 | flags, thread, origin, streak);
+    streak->next += bytes;
+    streak->thread += streak->thread_step;
+    return 0;
 }
 
 SPMD_HOOK void spmd_on_use(uint32_t is_address, uint8_t origin) noexcept

@@ -96,6 +96,15 @@ enum AccessFlags : uint32_t {
     EXCHANGE = 0x1000,  // an atomic whose new value does not depend on the old
 };
 
+// One place in the code may access the elements from `next` to `end` without a call, the first as `thread`. The rest is
+// the checker's (checker/common_accesses.cpp).
+struct Streak {
+    uintptr_t next, end;
+    uint32_t thread, thread_step;
+    uintptr_t start;
+    uint32_t site, length, steps;
+};
+
 // For a load or store of a SIMD VF: the variable that is its register, and the pointer that it indexes. Null if
 // unknown.
 struct Via {
@@ -226,6 +235,8 @@ __attribute__((const)) uint64_t spmd_atomic_result(uint64_t bits) noexcept;
 // For a checked build (checks.h). An access returns the origin of the value that it reads.
 uint8_t spmd_check_access(const void* address, const void* base, uint64_t bytes, uint32_t flags, uint32_t thread,
                           uint8_t origin) noexcept;
+uint8_t spmd_check_element(const void* address, const void* base, uint32_t bytes_and_flags, uint32_t thread,
+                           uint8_t origin, spmd::Streak* streak) noexcept;
 void spmd_check_touch(uint32_t operand, const void* start, uint64_t bytes) noexcept;
 void spmd_check_origins(uint32_t operand, const void* start, uint64_t bytes, uint8_t* origins) noexcept;
 uint8_t* spmd_check_ub_origins() noexcept;

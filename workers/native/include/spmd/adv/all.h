@@ -4,8 +4,6 @@
 #include "spmd/tensors.h"
 #include "spmd/vector_rules.h"
 
-// Or calls of one function from two branches would become one, and a finding would have no line.
-#pragma clang attribute push(__attribute__((nomerge)), apply_to = function)
 #include "spmd/adv/activations.h"
 #include "spmd/adv/broadcast.h"
 #include "spmd/adv/logic.h"
@@ -14,4 +12,3 @@
 #include "spmd/adv/sequences.h"
 #include "spmd/adv/softmax.h"
 #include "spmd/adv/softmax_flash.h"
-#pragma clang attribute pop

@@ -111,3 +111,18 @@ constexpr uint32_t AlignUp(uint32_t a, uint32_t b) { return DivCeil(a, b) * b; }
 constexpr uint32_t Ceil(uint32_t a, uint32_t b) { return DivCeil(a, b); }
 
 }  // namespace AscendC
+
+// The compiler's own names for the bit counts. They are templates, so that a program's function of such a name wins.
+#define SPMD_BIT_COUNT(name, call)                 \
+    template <int = 0>                             \
+    __aicore__ inline int64_t name(uint64_t value) \
+    {                                              \
+        return AscendC::call(value);               \
+    }
+SPMD_BIT_COUNT(bcnt0, GetBitCount<0>)
+SPMD_BIT_COUNT(bcnt1, GetBitCount<1>)
+SPMD_BIT_COUNT(sff0, GetSFFValue<0>)
+SPMD_BIT_COUNT(sff1, GetSFFValue<1>)
+SPMD_BIT_COUNT(clz, CountLeadingZero)
+SPMD_BIT_COUNT(sflbits, CountBitsCntSameAsSignBit)
+#undef SPMD_BIT_COUNT

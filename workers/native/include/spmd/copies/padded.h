@@ -82,8 +82,7 @@ struct Padding {
 };
 
 // The target's rows include their padding.
-__attribute__((noinline, nomerge)) inline void load_padded(Operand target, const Operand& source, Rows rows,
-                                                           Padding padding)
+__attribute__((noinline)) inline void load_padded(Operand target, const Operand& source, Rows rows, Padding padding)
 {
     target.left_padding = padding.left;
     target.padding_is_undefined = padding.filling == Padding::Undefined;

@@ -63,14 +63,14 @@ inline void in_loops(const CopyLoops& loops, const Operand& target, const Operan
 }
 
 // These are not inlined, so that a program compiles each of them once.
-__attribute__((noinline, nomerge)) inline void load_rows(const Operand& target, const Operand& source, Rows rows)
+__attribute__((noinline)) inline void load_rows(const Operand& target, const Operand& source, Rows rows)
 {
     in_loops(spmd_modes()->copy.loads, target, source, [&](const Operand& to, const Operand& from) {
         issue(Pipe::MTE2, {to, from}, [rows, ub = const_cast<void*>(to.start), gm = from.start] { rows.copy(ub, gm); });
     });
 }
 
-__attribute__((noinline, nomerge)) inline void store_rows(Operand target, const Operand& source, Rows rows)
+__attribute__((noinline)) inline void store_rows(Operand target, const Operand& source, Rows rows)
 {
     const Modes& modes = *spmd_modes();
     const AtomicOp op = modes.atomic_op;

@@ -3,8 +3,6 @@
 #include "spmd/tensor/elementwise.h"
 #include "spmd/tensor/rules.h"
 
-SPMD_BEGIN_CALLS
-
 namespace spmd::tensor {
 
 // An operation is its rule and the types that each chip has it for.
@@ -220,5 +218,3 @@ __aicore__ inline void Mull(const LocalTensor<Given>& dst0, const LocalTensor<Gi
 #undef SPMD_SHIFT
 
 }  // namespace AscendC
-
-SPMD_END_CALLS

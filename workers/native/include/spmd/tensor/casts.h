@@ -3,8 +3,6 @@
 #include "spmd/reg/cast_rules.h"
 #include "spmd/tensor/arithmetic.h"
 
-SPMD_BEGIN_CALLS
-
 namespace spmd::tensor {
 
 using AscendC::RoundMode;
@@ -311,5 +309,3 @@ SPMD_SPELL(CastDeq)
 #undef SPMD_SPELL
 
 }  // namespace AscendC
-
-SPMD_END_CALLS

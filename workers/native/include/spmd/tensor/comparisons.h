@@ -5,8 +5,6 @@
 #pragma once
 #include "spmd/tensor/scalar_operands.h"
 
-SPMD_BEGIN_CALLS
-
 namespace AscendC {
 
 enum class SELMODE : uint8_t { VSEL_CMPMASK_SPR, VSEL_TENSOR_SCALAR_MODE, VSEL_TENSOR_TENSOR_MODE };
@@ -420,5 +418,3 @@ __aicore__ inline void Select(const LocalTensor<T>& dst, const LocalTensor<T>& s
 }
 
 }  // namespace AscendC
-
-SPMD_END_CALLS

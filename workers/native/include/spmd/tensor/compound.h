@@ -3,8 +3,6 @@
 #include "spmd/tensor/casts.h"
 #include "spmd/tensor/scalar_operands.h"
 
-SPMD_BEGIN_CALLS
-
 namespace spmd::tensor::operation {
 
 // The sum may be wider than the factors.
@@ -179,5 +177,3 @@ __aicore__ inline void MulsCast(const LocalTensor<T>& dst, const Left& src0, con
 }
 
 }  // namespace AscendC
-
-SPMD_END_CALLS

@@ -2,8 +2,6 @@
 #pragma once
 #include "spmd/tensor/strips.h"
 
-SPMD_BEGIN_CALLS
-
 namespace spmd::tensor {
 
 // What a source may share with the destination, beyond the manual's general rules.
@@ -173,5 +171,3 @@ inline Repeated repeated(const Selection& selection, const AscendC::BinaryRepeat
 }
 
 }  // namespace spmd::tensor
-
-SPMD_END_CALLS

@@ -2,8 +2,6 @@
 #pragma once
 #include "spmd/tensor/arithmetic.h"
 
-SPMD_BEGIN_CALLS
-
 namespace spmd::tensor {
 
 constexpr uint32_t ANY_TYPE = NUMBERS | SMALL_FLOATS | COMPLEX | BOOL;
@@ -167,5 +165,3 @@ __aicore__ inline void Copy(const LocalTensor<Given>& dst, const LocalTensor<Giv
 }
 
 }  // namespace AscendC
-
-SPMD_END_CALLS

@@ -2,8 +2,6 @@
 #pragma once
 #include "spmd/tensor/arithmetic.h"
 
-SPMD_BEGIN_CALLS
-
 namespace AscendC {
 
 enum class GatherMaskMode : uint8_t { VERSION_V1, VERSION_V2 };
@@ -289,5 +287,3 @@ __aicore__ inline void BilinearInterpolation(const LocalTensor<Given>& dst, cons
 }
 
 }  // namespace AscendC
-
-SPMD_END_CALLS

@@ -4,8 +4,6 @@
 #include "spmd/tensor/types.h"
 #include "spmd/tensors.h"
 
-SPMD_BEGIN_CALLS
-
 namespace spmd::tensor {
 
 template <typename T>
@@ -236,5 +234,3 @@ __aicore__ inline void SetVectorMask(int32_t len)
 }
 
 }  // namespace AscendC
-
-SPMD_END_CALLS

@@ -2,8 +2,6 @@
 #pragma once
 #include "spmd/tensor/arithmetic.h"
 
-SPMD_BEGIN_CALLS
-
 namespace AscendC {
 
 enum class ReduceOrder { ORDER_VALUE_INDEX, ORDER_INDEX_VALUE, ORDER_ONLY_VALUE, ORDER_ONLY_INDEX };
@@ -415,5 +413,3 @@ SPMD_GETTERS(GetAccVal, GetReduceMaxMinCount)
 #undef SPMD_GETTERS
 
 }  // namespace AscendC
-
-SPMD_END_CALLS

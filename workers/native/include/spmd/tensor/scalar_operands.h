@@ -2,8 +2,6 @@
 #pragma once
 #include "spmd/tensor/arithmetic.h"
 
-SPMD_BEGIN_CALLS
-
 // Programs name it with and without the namespace.
 struct BinaryDefaultType;
 
@@ -191,5 +189,3 @@ SPMD_WITH_SCALAR_TYPE(LeakyRelu) SPMD_WITH_SCALAR_TYPE(ShiftLeft) SPMD_WITH_SCAL
 #undef SPMD_SCALAR_LAST
 
 }  // namespace AscendC
-
-SPMD_END_CALLS

@@ -2,8 +2,6 @@
 #pragma once
 #include "spmd/tensor/elementwise.h"
 
-SPMD_BEGIN_CALLS
-
 namespace AscendC {
 
 constexpr int32_t MRG_SORT_ELEMENT_LEN = 4;
@@ -185,5 +183,3 @@ __aicore__ inline void GetMrgSortResult(uint16_t& mrgSortList1, uint16_t& mrgSor
 }
 
 }  // namespace AscendC
-
-SPMD_END_CALLS

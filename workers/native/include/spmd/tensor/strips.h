@@ -6,8 +6,6 @@
 #include "spmd/c_api/pointers.h"
 #include "spmd/tensor/masks.h"
 
-SPMD_BEGIN_CALLS
-
 namespace spmd::tensor {
 
 // An operand with its strides, in bytes.
@@ -267,5 +265,3 @@ __attribute__((noinline)) inline void check_overlap(const Strip& result, const S
 }
 
 }  // namespace spmd::tensor
-
-SPMD_END_CALLS

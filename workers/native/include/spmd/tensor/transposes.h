@@ -2,8 +2,6 @@
 #pragma once
 #include "spmd/tensor/fills.h"
 
-SPMD_BEGIN_CALLS
-
 namespace AscendC {
 
 constexpr int32_t NCHW_CONV_ADDR_LIST_SIZE = 16;
@@ -302,5 +300,3 @@ __aicore__ inline void DeInterleave(const LocalTensor<T>& dst0, const LocalTenso
 }
 
 }  // namespace AscendC
-
-SPMD_END_CALLS

@@ -2,10 +2,6 @@
 #pragma once
 #include "spmd/basic/element_types.h"
 
-// Between these, the optimiser may not make one call of equal calls in two branches, which would lose their lines.
-#define SPMD_BEGIN_CALLS _Pragma("clang attribute push(__attribute__((nomerge)), apply_to = function)")
-#define SPMD_END_CALLS _Pragma("clang attribute pop")
-
 namespace AscendC {
 
 enum class ReduceType : uint8_t { SUM, MAX, MIN };
