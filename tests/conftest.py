@@ -14,7 +14,9 @@ def pytest_addoption(parser):
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory, pytestconfig):
     """Every run of the tests builds from nothing, and leaves the user's folders alone."""
-    os.environ["XDG_CACHE_HOME"] = pytestconfig.getoption("--build-cache") or str(tmp_path_factory.mktemp("cache"))
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    os.environ["XDG_CACHE_HOME"] = pytestconfig.getoption("--build-cache") or str(shared / "cache")
     os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
 
 

@@ -1,23 +1,23 @@
 import os
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from programs import run_files
+from programs import COMMAND, run_files
 
 from host_runtime.errors import SetupError
-from spmd_ascend.compiler import cache
+from spmd_ascend.compiler import cache, precompiled
 
 MAIN = '#include <cstdio>\n#include "value.h"\nint main() { printf("%d", VALUE + EXTRA); }'
-
-
-def executables():
-    return set(cache.root().glob("builds/*/main"))
 
 
 def test_a_build_is_reused_until_anything_that_it_read_changes(tmp_path):
     def output(extra=0):
         return run_files(tmp_path, "op.asc", "-I", "far", f"-DEXTRA={extra}").stdout
+
+    def executables():
+        return {each for each in cache.root().glob("builds/*/main") if os.fsencode(tmp_path) in each.read_bytes()}
 
     (tmp_path / "far").mkdir()
     (tmp_path / "op.asc").write_text(MAIN)
@@ -55,7 +55,7 @@ def test_parallel_runs_share_an_empty_cache(tmp_path):
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(output, range(4))) == ["5"] * 4
     left = [path.name for path in (tmp_path / "cache/spmd-ascend/builds").iterdir()]
-    assert len(left) == 4 and all(len(name) == 32 for name in left), left  # engine, shim, narrow floats, program
+    assert len(left) == 5 and all(len(name) == 32 for name in left), left  # engine, shim, floats, headers, program
 
 
 def test_a_failed_build_leaves_nothing_and_old_builds_go(tmp_path, monkeypatch):
@@ -72,3 +72,38 @@ def test_a_cache_that_cannot_be_written(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
     with pytest.raises(SetupError, match="XDG_CACHE_HOME moves it"):
         cache.entry("key", Path.exists)
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        (
+            '/* a */ // b\n#include <map>\n\n # include "acl/acl.h" // c\nint x;\n#include <set>',
+            ["<map>", '"acl/acl.h"'],
+        ),
+        ('#include <map>\n#include "sub/own.h"\n#include <set>', ["<map>"]),
+        ("#define NDEBUG\n#include <cassert>", []),
+        ("/* a */ int x; /* b */\n#include <map>", []),
+        ("// a \\\n#include <map>", []),
+        ("#if 0\n#include <map>\n#endif", []),
+    ],
+)
+def test_only_the_first_includes_are_precompiled(text, names):
+    assert precompiled.leading_includes(text.encode(), ["/op.asc", "/sub/own.h"]) == names
+
+
+def test_precompiled_headers_follow_their_files(tmp_path):
+    (tmp_path / "system").mkdir()
+    (tmp_path / "system/outer.h").write_text("#pragma once\n#include <inner.h>")
+
+    def value(number, *flags):
+        (tmp_path / "op.asc").write_text(f"#include <outer.h>\nint main() {{ return VALUE; }} // {number}")
+        words = [*COMMAND, "cc", "op.asc", "-isystem", "system", *flags, "-o", "op"]
+        subprocess.run(words, cwd=tmp_path, check=True)
+        return subprocess.run([*COMMAND, "run", "--backend", "local", "./op"], cwd=tmp_path).returncode
+
+    for number in (0, 30):
+        (tmp_path / "system/inner.h").write_text(f"#define VALUE {number}")
+        assert bool(value(number)) == bool(number)
+    (tmp_path / "inner.h").write_text("#define VALUE 0")
+    assert value(1, "-I.") == 0

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from host_runtime.device import Device
 from host_runtime.findings import Finding
-from spmd_ascend.compiler import diagnostics, toolchain
+from spmd_ascend.compiler import diagnostics, precompiled, toolchain
 from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.compiler.rewrite import rewrite
 from spmd_ascend.compiler.tokens import decode
@@ -29,8 +29,6 @@ _LANGUAGE_FLAGS = (
 )
 _IR_FLAGS = (
     *(
-        "-S",
-        "-emit-llvm",
         "-fno-discard-value-names",
         "-gdwarf-4",
         "-gno-key-instructions",
@@ -124,7 +122,10 @@ def to_ir(request: Request, file: Path, contents: dict[str, bytes], scratch: Pat
         copy.write_bytes(rewrite(content))
         remaps += ["-Xclang", "-remap-file", "-Xclang", f"{link if ';' in name else name};{copy}"]
     main = [file] if file.is_file() else ["-include", file, os.devnull]  # clang looks for it before it remaps
-    done = toolchain.find().cxx(*_flags(request), *_IR_FLAGS, *remaps, *main, "-o", "-")
+    flags, rest = [*_flags(request), *_IR_FLAGS], [*remaps, "-S", "-emit-llvm", *main, "-o", "-"]
+    own = os.path.normpath(file)
+    header = precompiled.header(flags, precompiled.leading_includes(contents[own], contents), contents.keys() - {own})
+    done = precompiled.compile_with(header, [*flags, *rest])
     if done.returncode != 0:
         raise CompileError(diagnostics.errors(done.stderr))
     return decode(done.stdout), diagnostics.warnings(done.stderr)
