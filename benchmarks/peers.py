@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 from workloads import workload
 
+REPEATS = 25
 C_LOOP = "void add(float* x, float* y, float* z, long n) { for (long i = 0; i < n; ++i) z[i] = x[i] + y[i]; }"
 
 
@@ -42,7 +43,7 @@ def in_opencl(name: str, count: int) -> float:
     took = best(
         lambda: kernel(queue, (work.blocks * work.threads,), (work.threads,), *buffers, np.uint32(count)).wait(),
         lambda: cl.enqueue_copy(queue, buffers[-1], found[:256]).wait(),
-        7 if count > 1 << 16 else 2,
+        REPEATS if count > 1 << 16 else 2,
     )
     cl.enqueue_copy(queue, found, buffers[-1])
     work.verify(found)
@@ -57,7 +58,7 @@ def in_c(count: int) -> float:
         subprocess.run(build, input=C_LOOP, text=True, check=True)
         add = ctypes.CDLL(f"{scratch}/add.so").add
     arguments = [array.ctypes for array in (*work.inputs, found)]
-    took = best(lambda: add(*arguments, ctypes.c_long(count)), lambda: found[:256].fill(0), 7)
+    took = best(lambda: add(*arguments, ctypes.c_long(count)), lambda: found[:256].fill(0), REPEATS)
     work.verify(found)
     return took
 

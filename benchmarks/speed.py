@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from peers import best
+from peers import REPEATS, best
 from workloads import NAMES, workload
 
 import spmd_ascend
@@ -71,13 +71,13 @@ def main(names: Sequence[str]) -> None:
     peer = peers(others, COUNT)
     oclgrind = peers([each for each in others if each != "c"], OCLGRIND_COUNT, "oclgrind", "--data-races")
     with spmd_ascend.Runtime(workers=1) as rt:
-        small, before = {name: emulated(rt, name, SMALL_COUNT, 7) for name in names}, _private_bytes()
-        run, after = {name: emulated(rt, name, COUNT, 7) for name in names}, _private_bytes()
+        small, before = {name: emulated(rt, name, SMALL_COUNT, REPEATS) for name in names}, _private_bytes()
+        run, after = {name: emulated(rt, name, COUNT, REPEATS) for name in names}, _private_bytes()
     print("| kernel | ns an element | against its peer | 16M to 1.6M | `check` to `run` | Oclgrind to `check` |")
     print("|---|---|---|---|---|---|")
     with spmd_ascend.Runtime(workers=1, check=True) as rt:
         for name in names:
-            checked, other = emulated(rt, name, COUNT, 2), PEERS[name]
+            checked, other = emulated(rt, name, COUNT, 3), PEERS[name]
             label = "the C add" if other == "c" else "PoCL" if other == name else f"PoCL's `{other}`"
             cells = [
                 f"`{name}`",
@@ -91,7 +91,7 @@ def main(names: Sequence[str]) -> None:
     print(f"the actor's own memory: {before >> 20} MiB after 1.6M elements, {after >> 20} MiB after 16M")
     if "tree" in names:
         with spmd_ascend.Runtime(workers=2) as rt:
-            print(f"`tree` on two actors: {run['tree'] / emulated(rt, 'tree', COUNT, 15):.2f}x as fast as on one")
+            print(f"`tree` on two actors: {run['tree'] / emulated(rt, 'tree', COUNT, REPEATS):.2f}x as fast as on one")
 
 
 if __name__ == "__main__":

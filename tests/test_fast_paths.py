@@ -176,3 +176,18 @@ def test_bfloat16_keeps_its_sign_from_block_to_block(rt):
         ops.k[1, 3](x, copies, signs, wide, mode)
         same(copies, wanted)
     same(signs, [1, 0, 1])
+
+
+def test_guarded_accesses_with_all_lanes_on_some_or_none(rt):
+    ops = kernels("""
+        template <typename T> __global__ void k(T* x, T* y, int* on, uint32_t n) {
+            const uint32_t i = blockIdx.x * blockDim.x + threadIdx.x;
+            if (i < n && on[i]) y[i] += x[i];
+        }
+        void use() { k<float><<<1, 1>>>(0, 0, 0, 0); k<int64_t><<<1, 1>>>(0, 0, 0, 0); k<half><<<1, 1>>>(0, 0, 0, 0); }
+    """)
+    on = np.concatenate([np.ones(300), np.zeros(100), np.random.default_rng(0).integers(0, 2, 300), np.ones(301)])
+    for name, dtype in (("float", np.float32), ("long", np.int64), ("half", np.float16)):
+        x, y = np.arange(len(on)).astype(dtype), np.ones(1024, dtype)
+        ops[f"k<{name}>"][4, 256](x, y, on.astype(np.int32), len(on))
+        same(y, np.append(1 + x * on, np.ones(23)).astype(dtype))

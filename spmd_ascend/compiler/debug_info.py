@@ -66,7 +66,8 @@ class DebugInfo:
         )
 
     def name(self, symbol: str) -> str:
-        return text_of(self.of(symbol), "name") or symbol[1:].strip('"')
+        name = text_of(self.of(symbol), "name") or symbol[1:].strip('"')
+        return re.sub(r"\b__bf16\b", "bfloat16_t", re.sub(r"\b_Float16\b", "half", name))
 
     def qualified_name(self, symbol: str) -> str:
         names, scope = [self.name(symbol)], self.node(self.of(symbol).get("scope"))

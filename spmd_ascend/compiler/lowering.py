@@ -10,6 +10,7 @@ A function that runs in several places is in each of those modules, instrumented
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from host_runtime.findings import Finding, Location
 from host_runtime.program import Entry, Kernel, VectorFunction
@@ -54,10 +55,16 @@ _MEETINGS = (
 )
 
 
+class DeviceModule(NamedTuple):
+    text: str
+    may_be_masked: bool = False
+    """Whether the optimiser may vectorise a loop over threads in it."""
+
+
 @dataclass
 class Lowered:
     kernels: list[Kernel] = field(default_factory=list)
-    device_modules: list[str] = field(default_factory=list)
+    device_modules: list[DeviceModule] = field(default_factory=list)
     host_module: str = ""
     has_main: bool = False
     warnings: list[Finding] = field(default_factory=list)
@@ -116,7 +123,10 @@ class _Lowering:
                 arithmetic.saturate_casts(unit.module, function)
         for kernel in unit.kernels:
             entries.take_packed_arguments(unit.module, unit.module.functions[kernel], self._parameters[kernel])
-        lowered.device_modules = [text for text in (self._vector_module(), self._scalar_module()) if text]
+        vector, request = self._vector_module(), self._request
+        has_loops = not all(self._lockstep.values()) and not request.checked and not request.debug
+        modules = DeviceModule(vector, has_loops), DeviceModule(self._scalar_module())
+        lowered.device_modules = [each for each in modules if each.text]
         lowered.kernels = [self._describe(kernel) for kernel in unit.kernels]
         if self._request.profiled:
             lowered.kernels = self._with_vector_functions(lowered.kernels)

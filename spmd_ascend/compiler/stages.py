@@ -9,12 +9,12 @@ from pathlib import Path
 
 from host_runtime.findings import Finding
 from host_runtime.program import Program
-from spmd_ascend.compiler import device_links, diagnostics, frontend, lowering, support, toolchain
+from spmd_ascend.compiler import device_links, diagnostics, frontend, full_masks, lowering, support, toolchain
 from spmd_ascend.compiler.build import Source
 from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.compiler.frontend import Request
 from spmd_ascend.compiler.sources import Sources
-from spmd_ascend.compiler.tokens import encode
+from spmd_ascend.compiler.tokens import decode, encode
 from spmd_ascend.compiler.unit import Unit
 
 _LIBRARY, _EXECUTABLE = "kernels.so", "main"
@@ -24,12 +24,31 @@ def _to_ir(source: Source, scratch: Path) -> tuple[str, list[Finding]]:
     return frontend.to_ir(source.request, source.request.files[0], source.contents, Path(tempfile.mkdtemp(dir=scratch)))
 
 
-def _optimise(text: str, request: Request, scratch: Path, assembly: Sequence[str] = ()) -> Path:
+def _optimise(
+    text: str, request: Request, scratch: Path, assembly: Sequence[str] = (), may_be_masked: bool = False
+) -> Path:
     file = Path(tempfile.mkdtemp(dir=scratch), "module.ll")
     file.write_bytes(encode(text + "".join('module asm "{}"\n'.format(each.replace('"', "\\22")) for each in assembly)))
-    flags = (*toolchain.CODE_FLAGS, request.cpu_flag, "-gdwarf-4", "-w", "-mllvm", "-trap-unreachable")
-    done = toolchain.find().clang(*flags, *["-O0"] * request.debug, "-c", file, "-o", file.with_suffix(".o"))
-    toolchain.must(done, f"compile the code that was generated for {request.files[0].name}")
+    flags = [
+        *toolchain.CODE_FLAGS,
+        request.cpu_flag,
+        "-gdwarf-4",
+        "-w",
+        "-mllvm",
+        "-trap-unreachable",
+        *["-O0"] * request.debug,
+    ]
+
+    def clang(*options: str | Path) -> bytes:
+        done = toolchain.find().clang(*flags, file, *options)
+        toolchain.must(done, f"compile the code that was generated for {request.files[0].name}")
+        return done.stdout
+
+    if may_be_masked:
+        optimised = decode(clang("-S", "-emit-llvm", "-fno-discard-value-names", "-o", "-"))
+        file.write_bytes(encode(full_masks.add_plain_twins(optimised)))
+        flags += ["-Xclang", "-disable-llvm-passes"]
+    clang("-c", "-o", file.with_suffix(".o"))
     return file.with_suffix(".o")
 
 
@@ -78,7 +97,10 @@ def make_program(sources: Sequence[Source], folder: Path) -> Program:
         for (unit, source), part in zip(units.items(), parts, strict=True):
             if any(each.has_main for each in parts):
                 host.append(pool.submit(_optimise, part.host_module, source.request, scratch, assembly[unit]))
-            device += [pool.submit(_optimise, text, source.request, scratch) for text in part.device_modules]
+            device += [
+                pool.submit(_optimise, text, source.request, scratch, (), may_be_masked)
+                for text, may_be_masked in part.device_modules
+            ]
         return Program(
             kernels=tuple(kernel for part in parts for kernel in part.kernels),
             library=_link(folder / _LIBRARY, device, "-shared"),

@@ -89,7 +89,7 @@ class Stops:
     def region(self, start: ir.Block) -> tuple[list[ir.Block], list[str]]:
         """The blocks that run from there, and the stops at which they end."""
         by_label = {block.label: block for block in self._flat.blocks}
-        blocks, ends = [start], {}
+        blocks, ends = [start], dict[str, None]()
         for block in blocks:
             for label in block.successors():
                 if label in self.at:

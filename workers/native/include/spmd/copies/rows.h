@@ -62,6 +62,22 @@ inline void in_loops(const CopyLoops& loops, const Operand& target, const Operan
     }
 }
 
+// A long row passes the CPU's caches by, which saves reading the lines that it replaces.
+inline void store_row(char* gm, const char* ub, uint64_t bytes)
+{
+    using Chunk = char __attribute__((vector_size(32)));
+    constexpr uint64_t LONG_ROW = 4096;
+    uint64_t done = 0;
+    if (bytes >= LONG_ROW && uintptr_t(gm) % sizeof(Chunk) == 0) {
+        for (Chunk chunk; done + sizeof chunk <= bytes; done += sizeof chunk) {
+            __builtin_memcpy(&chunk, ub + done, sizeof chunk);
+            __builtin_nontemporal_store(chunk, reinterpret_cast<Chunk*>(gm + done));
+        }
+        __builtin_ia32_sfence();
+    }
+    __builtin_memmove(gm + done, ub + done, bytes - done);
+}
+
 // These are not inlined, so that a program compiles each of them once.
 __attribute__((noinline)) inline void load_rows(const Operand& target, const Operand& source, Rows rows)
 {
@@ -81,7 +97,7 @@ __attribute__((noinline)) inline void store_rows(Operand target, const Operand& 
             spmd_changed = true;
             rows.each(gm, ub, [&](char* row, const char* values) {
                 if (op != AtomicOp::None) return spmd_accumulate(op, type, row, values, rows.bytes);
-                __builtin_memmove(row, values, rows.bytes);
+                store_row(row, values, rows.bytes);
                 if constexpr (CLUSTER) mark_stored(row, rows.bytes);
             });
         });
