@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 from workloads import workload
 
-REPEATS = 25
+REPEATS = 10
 C_LOOP = "void add(float* x, float* y, float* z, long n) { for (long i = 0; i < n; ++i) z[i] = x[i] + y[i]; }"
 
 

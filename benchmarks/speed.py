@@ -7,7 +7,9 @@ Needs gcc, pyopencl with PoCL, and Oclgrind.
 
 from __future__ import annotations
 
+import itertools
 import json
+import math
 import os
 import subprocess
 import sys
@@ -22,6 +24,7 @@ import spmd_ascend
 
 HERE = Path(__file__).resolve().parent
 COUNT, SMALL_COUNT, OCLGRIND_COUNT = 1 << 24, 100 << 14, 1 << 14
+ROUNDS = 3
 PEERS = {name: name for name in NAMES} | {"shuffle": "tree", "tiled": "c", "registers": "c", "rms_norm": "c"}
 
 
@@ -68,11 +71,14 @@ def emulated(rt: spmd_ascend.Runtime, name: str, count: int, repeats: int) -> fl
 
 def main(names: Sequence[str]) -> None:
     others = list(dict.fromkeys(PEERS[name] for name in names))
-    peer = peers(others, COUNT)
     oclgrind = peers([each for each in others if each != "c"], OCLGRIND_COUNT, "oclgrind", "--data-races")
+    peer, run = dict.fromkeys(others, math.inf), dict.fromkeys(names, math.inf)
     with spmd_ascend.Runtime(workers=1) as rt:
         small, before = {name: emulated(rt, name, SMALL_COUNT, REPEATS) for name in names}, _private_bytes()
-        run, after = {name: emulated(rt, name, COUNT, REPEATS) for name in names}, _private_bytes()
+        for _, name in itertools.product(range(ROUNDS), names):  # in turns, as a shared machine's speed drifts
+            peer[PEERS[name]] = min(peer[PEERS[name]], *peers([PEERS[name]], COUNT).values())
+            run[name] = min(run[name], emulated(rt, name, COUNT, REPEATS))
+        after = _private_bytes()
     print("| kernel | ns an element | against its peer | 16M to 1.6M | `check` to `run` | Oclgrind to `check` |")
     print("|---|---|---|---|---|---|")
     with spmd_ascend.Runtime(workers=1, check=True) as rt:
