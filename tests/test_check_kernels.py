@@ -33,7 +33,7 @@ BUGS = {
         "gm-race",
         (1, 64),
         SIMT + "gm[t] = t;  // HERE\nif (FIXED) asc_syncthreads();\ngm[64 + t] = gm[63 - t];  // HERE\n}",
-        ["threads 31 and 32 in block 0"],
+        ["in block 0 of", "write and read gm[", "asc_syncthreads() between"],
     ),
     "a lost update": (
         "gm-race",

@@ -149,8 +149,9 @@ def test_a_program_may_end_while_its_kernel_runs(tmp_path):
     assert result.status == 3 and "the program ended without waiting for k" in result.stderr
 
 
+@pytest.mark.slow
 def test_without_a_system_compiler(tmp_path):
-    """The slowest test: zig builds its C++ library."""
+    """Zig builds its C++ library, which takes minutes."""
     text = """
 #include <iostream>
 #include <stdexcept>

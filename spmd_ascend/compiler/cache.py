@@ -80,7 +80,8 @@ def _build_aside(folder: Path, build: Callable[[Path], None]) -> None:
 
 
 def _prune(builds: Path) -> None:
-    for folder in builds.iterdir():
-        with contextlib.suppress(OSError):
-            if time.time() - folder.stat().st_mtime > _KEPT_FOR_S:
-                shutil.rmtree(folder)
+    with os.scandir(builds) as folders:
+        for folder in folders:
+            with contextlib.suppress(OSError):
+                if time.time() - folder.stat().st_mtime > _KEPT_FOR_S:
+                    shutil.rmtree(folder)

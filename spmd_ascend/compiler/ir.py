@@ -66,6 +66,11 @@ def globals_in(text: str) -> list[str]:
     return [symbol for symbol in _GLOBAL.findall(text) if symbol]
 
 
+@functools.lru_cache(maxsize=1 << 13)
+def _references_in(definition: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(globals_in(definition)[1:]))
+
+
 def locals_in(text: str) -> list[str]:
     return [symbol for symbol in _LOCAL.findall(text) if symbol]
 
@@ -85,6 +90,7 @@ def operation(instruction: str) -> str:
     return re.sub(rf"^%{NAME} = ", "", instruction)
 
 
+@_remembered
 def opcode(instruction: str) -> str:
     return operation(instruction).partition(" ")[0].rstrip(",")
 
@@ -176,6 +182,11 @@ class Function:
         self._blocks: list[Block] | None = None
         self._temporaries = 0
         self.name = globals_in(header)[0]
+
+    def copy(self) -> Function:
+        other = copy.copy(self)
+        other._blocks = self._blocks and [Block(block.label, list(block.instructions)) for block in self._blocks]
+        return other
 
     @property
     def defined(self) -> bool:
@@ -272,10 +283,7 @@ class Module:
     def copy(self) -> Module:
         """One that can be edited without changing this."""
         other = copy.copy(self)
-        other.functions = {
-            name: copy.copy(function) if function._blocks is None else copy.deepcopy(function)
-            for name, function in self.functions.items()
-        }
+        other.functions = {name: function.copy() for name, function in self.functions.items()}
         other.variables, other.metadata = dict(self.variables), dict(self.metadata)
         return other
 
@@ -295,9 +303,9 @@ class Module:
         self.metadata[f"!{self._next_node}"] = value
         return f"!{self._next_node}"
 
-    def references(self, symbol: str) -> list[str]:
+    def references(self, symbol: str) -> tuple[str, ...]:
         text = self.functions[symbol].text() if symbol in self.functions else self.variables[symbol]
-        return list(dict.fromkeys(globals_in(text)[1:]))
+        return _references_in(text)
 
     def reachable(self, roots: Iterable[str], stop: Callable[[str], bool] = lambda symbol: False) -> list[str]:
         """The roots, and all that they refer to. A symbol that `stop` picks is listed, but not looked into."""

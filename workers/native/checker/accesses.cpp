@@ -11,6 +11,7 @@ void Checker::note_race(Site& site, const View& view, Stamp earlier, uint64_t ad
         growing->sides[0].address + growing->sides[0].bytes == address) {
         growing->sides[1].bytes = growing->sides[0].bytes += bytes;
     }
+    site.races_with_itself |= earlier.site == site.index && earlier.block == block;
     const uint32_t rival = 2 * earlier.site + (earlier.block == block);
     if (std::exchange(site.raced_with, rival) == rival) return;
     const Side before{uint32_t(earlier.site), uint32_t(earlier.block), uint32_t(earlier.agent), address, bytes};

@@ -21,7 +21,7 @@ public:
     {
         Log& log = logs[site.log];
         if (site.log >= count || log.site != &site || address + bytes > log.ceiling) return false;
-        if (address < (site.access == Access::Read ? log.start : log.end)) return false;
+        if (address < (site.may_repeat() ? log.start : log.end)) return false;
         if (!log.runs.back().grow(address, bytes, stamp)) {
             if (log.runs.size() >= MOST_RUNS) return false;
             log.runs.push_back({address, stamp, bytes});
@@ -54,7 +54,7 @@ public:
         Log* log = site.log < count && logs[site.log].site == &site ? &logs[site.log] : add(site, address);
         if (log == nullptr) return stop(record);
         const bool goes_up = address >= log->end;
-        if (!log->is_in_shadow && (!may_log || bytes > LONGEST_RUN || (!goes_up && site.access != Access::Read))) {
+        if (!log->is_in_shadow && (!may_log || bytes > LONGEST_RUN || (!goes_up && !site.may_repeat()))) {
             log->is_in_shadow = true;
             forget_ceilings();
             if (meets_another(*log)) return stop(record);

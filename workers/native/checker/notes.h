@@ -31,6 +31,9 @@ struct Site {
     Touch* touch = nullptr;
     uint32_t log = 0, object = 0, raced_with = 0;
     uint8_t origin = 0;
+    bool races_with_itself = false;  // in a block, which has been noted
+
+    bool may_repeat() const { return access == Access::Read || races_with_itself; }
 };
 
 // An address in UB is an offset.
