@@ -152,3 +152,10 @@ def test_warnings_cite_the_users_line():
     text = "__global__ __vector__ void k() {\n SyncAll();  // HERE\n}"
     with pytest.warns(RuntimeWarning, match=rf"(?s)__mix__\(0, 1\).*<source>:{min(marked(text))} "):
         kernels(text)
+
+
+def test_what_the_vendors_older_clang_takes_is_taken_in_silence():
+    assert kernels("""
+        template <typename T> struct Own { template <typename U> __aicore__ void set(U* at) { *at = 1; } };
+        template <typename T> __aicore__ void set(T* at) { Own<T>().template set(at); }
+        __global__ __vector__ void k(int* at) { set(at); }""").k

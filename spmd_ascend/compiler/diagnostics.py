@@ -19,7 +19,8 @@ _UNKNOWN_NAME = re.compile(
 )
 _NO_MATCH = re.compile(r"no matching (?:member )?(?:function for call to|constructor for initialization of) '(.*?)'")
 _VENDOR_FOLDERS = (
-    "acl aclnn aclnnop adv_api basic_api c_api kernel_tiling lib register simt_api tensor_api tiling torch_npu utils"
+    "acl aclnn aclnnop adv_api ascendc basic_api c_api impl kernel_tiling lib pto register simt_api tensor_api tiling "
+    "toolchain torch_npu utils"
 )
 _CUBE = "is part of Cube and Matmul programming, which is not emulated: only vector cores are"
 _SIMT_VARIABLES = ("threadIdx", "blockIdx", "blockDim", "gridDim", "warpSize")

@@ -21,6 +21,8 @@ _LANGUAGE_FLAGS = (
     *("-fno-math-errno", "-fno-caret-diagnostics", "-fno-color-diagnostics", "-ferror-limit=10"),
     # Qualifiers become attributes, and appear where clang would say that it ignores them.
     *("-Wno-ignored-attributes", "-Wno-c++11-narrowing", "-Wno-format", "-Wno-pass-failed", "-Wno-vla-cxx-extension"),
+    # The vendor's compiler, an older clang, takes these.
+    *("-Wno-c++20-extensions", "-Wno-missing-template-arg-list-after-template-kw"),
     # Bugs must stay bugs that can be named, and not become licence for the optimiser.
     *("-fno-finite-loops", "-fno-strict-return", "-fno-delete-null-pointer-checks", "-fno-optimize-sibling-calls"),
     "-fstack-clash-protection",

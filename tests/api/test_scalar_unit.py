@@ -86,7 +86,8 @@ __global__ __vector__ void system_values(__gm__ int64_t* out) {
     const int64_t before = GetSystemCycle(), here = GetProgramCounter();
     const int64_t values[] = {get_block_idx(), GetBlockNum() + get_block_num(), GetSubBlockIdx(), GetSubBlockNum(),
         GetTaskRatio() + GetTaskRation(), GetVecLen(), GetDataBlockSizeInBytes(), GetUBSizeInBytes(),
-        GetRuntimeUBSize(), version, GetSystemCycle() >= before, likely(GetProgramCounter() != here)};
+        GetRuntimeUBSize(), version, GetSystemCycle() >= before, likely(GetProgramCounter() != here),
+        TOTAL_UB_SIZE, AscendC::g_coreType == AIV && ::g_coreType != AIC};
     for (int64_t value : values) *out++ = value;
     Async<EngineType::AIV, static_cast<void (*)(int64_t*, int)>(Add)>(out, 1);
     Async<EngineType::AIC, static_cast<void (*)(int64_t*, int)>(Add)>(out, 2);
@@ -139,7 +140,8 @@ __global__ __vector__ void overflow_bit(__gm__ int64_t* out) { *out = GetCtrlSpr
 def test_system_values_limits_and_the_control_register(rt, ops):
     out = np.zeros((3, 16), np.int64)
     ops.system_values[3](out)
-    same(out[:, :13], [[block, 6, 0, 1, 2, 256, 32, 248 << 10, 248 << 10, 0x3510, 1, 1, 1] for block in range(3)])
+    ub = 248 << 10
+    same(out[:, :15], [[block, 6, 0, 1, 2, 256, 32, ub, ub, 0x3510, 1, 1, ub, 1, 1] for block in range(3)])
     for dtype in LIMITED:
         out = np.zeros(96, dtype)
         ops[f"limits_{C_TYPES[dtype]}"][1](out)

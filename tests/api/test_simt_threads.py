@@ -218,6 +218,7 @@ NEWER = {newer: wanted for (newer, _), wanted in WARPS.items()} | {
 }
 OLDER = {f"Simt::{older}": wanted for (_, older), wanted in WARPS.items()}
 OLDER |= {
+    "Simt::Popc(uint32_t(v))": np.array([value.bit_count() for value in VALUE.tolist()]),
     "Simt::GetThreadNum() + 1000 * Simt::GetThreadNum<1>() + Simt::GetBlockIdx() + 10000 * Simt::GetBlockNum()": 11256,
     "(staged[t] = v, Simt::ThreadFence(), Simt::ThreadBarrier(), staged[255 - t])": VALUE[::-1],
 }
@@ -226,6 +227,8 @@ OLDER |= {
 @on_device(
     "simt_warp simt_sync simt_older",
     f"""
+    #include "simt_api/cpp/kernel_simt_math_intf.h"
+    #include "simt_api/cpp/kernel_simt_warp_level_intf.h"
     __global__ void newer(long* out) {{
         __ubuf__ int staged[256];
         const int t = threadIdx.x, v = t * 7 + 1;

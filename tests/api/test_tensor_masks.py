@@ -21,6 +21,8 @@ FORMS = {
     "bits": ("", "true", "p"),
     "first, in the register": ("SetVectorMask<T, MaskMode::NORMAL>(p[0]);", "false", "MASK_PLACEHOLDER"),
     "bits, in the register": ("SetVectorMask<T>(p[1], p[0]);", "false", "MASK_PLACEHOLDER_LIST"),
+    "first, by the utilities": ("AscendCUtils::SetMask<T>(p[0]);", "false", "MASK_PLACEHOLDER"),
+    "bits, by the utilities": ("AscendCUtils::SetMask<T>(p[1], p[0]);", "false", "MASK_PLACEHOLDER_LIST"),
     "count": ("SetMaskCount();", "true", "p[0]"),
     "count, in the register": (
         "SetMaskCount(); SetVectorMask<T, MaskMode::COUNTER>(p[0]);",

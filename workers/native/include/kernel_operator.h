@@ -1,6 +1,7 @@
 // The SIMD API of Ascend C, as far as it is emulated.
 #pragma once
 #include "spmd/adv/all.h"
+#include "spmd/basic/ascendc_utils.h"
 #include "spmd/basic/layouts.h"
 #include "spmd/basic/limits.h"
 #include "spmd/basic/scalars.h"

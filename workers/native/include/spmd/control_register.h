@@ -79,14 +79,6 @@ __aicore__ inline void ResetCtrlSpr()
     if (first == FLOATS_OVERFLOW) spmd_resources()->overflow_reset = true;
 }
 
-// It has no page in the manual, whose examples use it to set bit 48.
-struct AscendCUtils {
-    __aicore__ static void SetOverflow(uint64_t overflows)
-    {
-        spmd::control::write<spmd::control::OVERFLOW_BIT>(overflows ? spmd::control::OVERFLOW_BIT : 0);
-    }
-};
-
 enum class SaturationMode : uint8_t { FLOAT, CAST };
 
 template <SaturationMode mode>

@@ -13,7 +13,8 @@ using ::bfloat16_t;
 using ::half;
 using ::printf;
 
-constexpr int32_t AIC = 0, AIV = 1;
+constexpr int32_t AIC = 0, AIV = 1, g_coreType = AIV;
+constexpr uint32_t TOTAL_UB_SIZE = ASC_UB_SIZE;
 constexpr uint32_t VECTOR_REG_WIDTH = 256;
 constexpr uint32_t ONE_BLK_SIZE = spmd::UB_ALIGNMENT;
 constexpr int32_t BLOCK_CUBE = 16, DEFAULT_C0_SIZE = 32, ONE_BLK_HALF_NUM = 16, ONE_BLK_FLOAT_NUM = 8;
@@ -64,7 +65,7 @@ inline void PRINTF(const char* format, Args... args)
 
 }  // namespace AscendC
 
-constexpr int32_t g_coreType = AscendC::AIV;
+using AscendC::g_coreType;
 
 // The compiler's own spellings.
 __aicore__ inline int64_t get_block_idx() { return spmd_block_idx; }

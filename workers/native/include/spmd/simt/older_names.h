@@ -57,6 +57,7 @@ __simt_callee__ inline T UintDiv(T dividend, T magic, T shift)
     {                                               \
         return newer(args...);                      \
     }
+SPMD_OLDER_NAME(Popc, __popc)
 SPMD_OLDER_NAME(ThreadBarrier, asc_syncthreads)
 SPMD_OLDER_NAME(ThreadFence, asc_threadfence)
 SPMD_OLDER_NAME(WarpActiveMask, asc_activemask)

@@ -1,0 +1,27 @@
+// This class has no page in the manual, but its examples and many operators use it.
+#pragma once
+#include "spmd/control_register.h"
+#include "spmd/tensor/masks.h"
+
+namespace AscendC {
+
+struct AscendCUtils {
+    __aicore__ static void SetOverflow(uint64_t overflows)
+    {
+        spmd::control::write<spmd::control::OVERFLOW_BIT>(overflows ? spmd::control::OVERFLOW_BIT : 0);
+    }
+
+    template <typename T>
+    __aicore__ static void SetMask(int32_t len)
+    {
+        SetVectorMask<T>(len);
+    }
+
+    template <typename T>
+    __aicore__ static void SetMask(uint64_t maskHigh, uint64_t maskLow)
+    {
+        SetVectorMask<T>(maskHigh, maskLow);
+    }
+};
+
+}  // namespace AscendC
