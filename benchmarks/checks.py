@@ -17,7 +17,7 @@ import numpy as np
 
 import spmd_ascend
 
-KERNELS = ("add", "racy_add", "tiled_add", "gather", "fenced_add")
+KERNELS = ("add", "swapped_add", "racy_add", "tiled_add", "gather", "fenced_add")
 SIZES = (1 << 20, 10 << 20)
 
 

@@ -41,7 +41,7 @@ WORDING = {
     "reserved-ub": (
         "out-of-bounds",
         "{api} needs {0} bytes of dynamic UB after the {1} in use, and the program has {2}; "
-        "the rest is reserved for calls such as Select, which can overwrite it on hardware",
+        "the rest is reserved for calls such as Select and the stacks of VFs, which can overwrite it on hardware",
     ),
     "ub-full": (
         "out-of-bounds",

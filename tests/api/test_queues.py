@@ -219,7 +219,10 @@ def test_what_the_chip_or_the_queue_lacks_does_not_compile():
     assert [words for words in calls.values() if words not in str(caught.value)] == []
 
 
-def test_the_older_chip_lends_its_reserved_ub_with_a_warning():
+@pytest.mark.parametrize(
+    ("device", "own", "whole"), [("ascend910b", 188160, 192 << 10), ("ascend950", 253952, 256 << 10)]
+)
+def test_reserved_ub_is_lent_with_a_warning(device, own, whole):
     ops = kernels(
         """
 __inout_pipe__(V) __aicore__ __forceinline__ void Fill(LocalTensor<int> ub) { Duplicate(ub, 3, 8); }
@@ -229,12 +232,12 @@ __global__ __vector__ void k(__gm__ int* out, uint32_t count) {
     Order<HardEvent::V_MTE3>();
     DataCopy(Gm(out), last, 8);
 }""",
-        device="ascend910b",
+        device=device,
     )
     out = np.zeros(8, np.int32)
-    with spmd_ascend.Runtime(backend="local", workers=1, device="ascend910b"):
-        with pytest.warns(RuntimeWarning, match="the program has 188160; the rest is reserved"):
-            ops.k[1](out, 48 * 1024)
+    with spmd_ascend.Runtime(backend="local", workers=1, device=device):
+        with pytest.warns(RuntimeWarning, match=f"the program has {own}; the rest is reserved"):
+            ops.k[1](out, whole // 4)
         assert (out == 3).all()
-        with pytest.raises(spmd_ascend.AclError, match="there are 196608"):
-            ops.k[1](out, 48 * 1024 + 8)
+        with pytest.raises(spmd_ascend.AclError, match=f"there are {whole}"):
+            ops.k[1](out, whole // 4 + 8)

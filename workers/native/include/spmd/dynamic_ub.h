@@ -13,11 +13,12 @@ public:
         const Resources& block = *spmd_resources();
         const uint64_t room = block.usable_end - block.dynamic_start;
         const uint64_t declared = block.declared_end - block.dynamic_start;
-        // Architecture 2201 reserves the end of UB only for some calls, and programs without them do take it.
-        const uint64_t most = ARCH_3510 ? room : SPMD_UB_BYTES - block.dynamic_start;
+        // The end of UB is reserved only for some calls and for what VFs spill. Programs without those do take it.
+        const bool has_dcache = block.usable_end < ASC_UB_SIZE;
+        const uint64_t most = has_dcache ? room : SPMD_UB_BYTES - block.dynamic_start;
         if (used + bytes > most) spmd_fault("ub-full", bytes, used, most, block.dynamic_start);
         if (used + bytes > declared && used <= declared)
-            spmd_warn(ARCH_3510 ? "past-dynamic-ub" : "reserved-ub", bytes, used, declared);
+            spmd_warn(has_dcache ? "past-dynamic-ub" : "reserved-ub", bytes, used, declared);
         char* start = spmd_ub + offset();
         used += round_up(bytes, UB_ALIGNMENT);
         return start;
