@@ -133,7 +133,7 @@ def test_dyn_ubuf_size_binds_only_beside_simt(rt):
         rt.aclrtSynchronizeDevice()
 
 
-@pytest.mark.parametrize(("name", "room"), [("k<false>", 248 * KB), ("k<true>", 216 * KB)])
+@pytest.mark.parametrize(("name", "room"), [("k<false>", 256 * KB), ("k<true>", 216 * KB)])
 def test_allocating_more_than_there_is(rt, name, room):
     code, finding = failure(ALLOCATING, lambda ops: (ops[name][1, 2 * KB](room - KB + 1), rt.aclrtSynchronizeDevice()))
     assert code == 507035 and f"there are {room}" in finding.message
