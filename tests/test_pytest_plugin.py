@@ -32,7 +32,9 @@ def test_sound(ascend, turn):
 
 
 def run_pytest(folder, *words):
-    done = subprocess.run([sys.executable, "-m", "pytest", "-q", *words], cwd=folder, capture_output=True, text=True)
+    """With no short summary: where CI is set, that repeats each message in full."""
+    command = [sys.executable, "-m", "pytest", "-q", "-rN", *words]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     return done.stdout + done.stderr
 
 
