@@ -128,6 +128,17 @@ def test_the_verdict_is_the_models(generate):
                     assert finding.kind.endswith("race") and pair in model.races(), shown
 
 
+def races_among(accesses):
+    """Each is a cell, a block, a thread, the barriers before it, its kind and its line."""
+    return {
+        frozenset([one[5], other[5]])
+        for _, at_cell in itertools.groupby(sorted(set(accesses)), lambda access: access[0])
+        for one, other in itertools.combinations(at_cell, 2)
+        if (one[4] != other[4] or one[4] == "write")
+        and (one[1] != other[1] or (one[2] != other[2] and one[3] == other[3]))
+    }
+
+
 def ranges(seed):
     """Threads of two blocks go through runs of GM or UB, upwards, downwards or on one spot, some after a barrier."""
     dice, accesses, epoch = random.Random(seed), [], 0
@@ -148,24 +159,40 @@ def ranges(seed):
             accesses.append(
                 ((first + b * apart + t * across + i * along, space == "ub" and b), b, t, epoch, kind, line)
             )
-    races = {
-        frozenset([one[5], other[5]])
-        for _, at_cell in itertools.groupby(sorted(set(accesses)), lambda access: access[0])
-        for one, other in itertools.combinations(at_cell, 2)
-        if (one[4] != other[4] or one[4] == "write")
-        and (one[1] != other[1] or (one[2] != other[2] and one[3] == other[3]))
-    }
-    return f"__global__ void k{seed}(int* gm) " + "\n".join(lines) + "}\n", space, races
+    return f"__global__ void k{seed}(int* gm) " + "\n".join(lines) + "}\n", space, races_among(accesses), 64
 
 
-def test_runs_of_elements_which_take_the_short_paths():
-    cases = [ranges(seed) for seed in range(COUNT)]
-    ops, first_line = kernels("".join(text for text, _, _ in cases)), len(HEADERS.splitlines())
-    assert COUNT / 4 < sum(bool(races) for _, _, races in cases) < COUNT * 3 / 4
+def scattered(seed):
+    """As `ranges`, but threads jump about in one of a few areas, and some make their access in the other branch."""
+    dice, accesses, epoch = random.Random(seed), [], 0
+    space = dice.choice(["gm", "gm", "ub"])
+    lines = ["{ int sum = 0; const int t = threadIdx.x, b = blockIdx.x; __ubuf__ int ub[4096];"]
+    lines.append("for (int i = 0; i < 32; ++i) ub[32 * t + i] = 0; asc_syncthreads();")
+    texts = {"read": "sum += {};", "write": "{} = 1;", "atomic": "asc_atomic_add(&{}, 1);"}
+    for line in range(3, dice.randrange(5, 8)):
+        lines.append("asc_syncthreads();" * (barrier := dice.random() < 0.3))
+        epoch += barrier
+        kinds = dice.choices(list(texts), [3, 2, 1], k=2)
+        first, apart = dice.choice([0, 0, 511, 512, 1024, 1536]), dice.choice([2048] * 7 + [0])
+        jump, each, split = dice.choice([1, 37, 37, 37, 255]), dice.choice([1, 4]), dice.choice([128, 128, 70])
+        cell = f"{space}[{first} + b * {apart} + (t + 128 * i) * {jump} % 512]"
+        either = " else ".join(texts[kind].format(cell) for kind in kinds)
+        lines[-1] += f"for (int i = 0; i < {each}; ++i) if (t < {split}) {either}"
+        for b, t, i in itertools.product(range(2), range(128), range(each)):
+            place = (first + b * apart + (t + 128 * i) * jump % 512, space == "ub" and b)
+            accesses.append((place, b, t, epoch, kinds[t >= split], line))
+    return f"__global__ void k{seed}(int* gm) " + "\n".join(lines) + "}\n", space, races_among(accesses), 128
+
+
+@pytest.mark.parametrize("generate", [ranges, scattered])
+def test_elements_which_take_the_short_paths(generate):
+    cases = [generate(seed) for seed in range(COUNT)]
+    ops, first_line = kernels("".join(text for text, *_ in cases)), len(HEADERS.splitlines())
+    assert COUNT / 4 < sum(bool(races) for _, _, races, _ in cases) < COUNT * 3 / 4
     with spmd_ascend.Runtime(backend="local", workers=1, check=True):
-        for seed, (text, space, races) in enumerate(cases):
+        for seed, (text, space, races, width) in enumerate(cases):
             try:
-                found = ops[f"k{seed}"][2, 64](np.zeros(2048, np.int32)) or []
+                found = ops[f"k{seed}"][2, width](np.zeros(4096, np.int32)) or []
             except spmd_ascend.AclError as error:
                 found = error.findings
             assert bool(found) == bool(races), text

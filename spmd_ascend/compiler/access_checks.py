@@ -50,6 +50,14 @@ def instrument(
         _Function(unit, function, edited.__contains__, locals_).instrument()
 
 
+def inline_atomics(unit: Unit, module: ir.Module, roots: list[str]) -> None:
+    """The checker's short paths are only for code that ends up in the thread loop itself."""
+    reached = module.reachable(roots)
+    atomic = module.leading_to([each for each in reached if "atomic" in unit.tags[each]], reached)
+    for function in module.definitions(filter(unit.is_emulators, atomic)):
+        function.add_attribute("alwaysinline")
+
+
 class _Function:
     def __init__(
         self, unit: Unit, function: ir.Function, passes_origins: Callable[[str], bool], locals_: Locals

@@ -217,6 +217,8 @@ class _Lowering:
         if self._seeded:
             switch_points.instrument(module, functions)
         self._instrument_accesses(module, functions + in_simd_vfs, threads + self._vfs)
+        if self._locals:
+            access_checks.inline_atomics(unit, module, threads)
         loop_indices.instrument(module, self._vfs)
         self._mark_stores(module, threads, plain_stores=True)
         exported = [

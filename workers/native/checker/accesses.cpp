@@ -22,12 +22,19 @@ void Checker::note_race(Site& site, const View& view, Stamp earlier, uint64_t ad
 // What is played into the shadow comes late, so it may not count on anything that its agent has learnt since.
 bool Checker::is_logged(Site& site, uint32_t agent, uint64_t address, uint64_t bytes, bool may_log)
 {
-    const auto record = [this](Site& own, uint64_t start, uint64_t length, Stamp stamp) {
+    const auto record = [this](Site& own, const LoneSites::Run& run) {
         const Clock none;
-        const View view{block, uint32_t(stamp.agent), &none};
-        for_each_line(start, length, [&](uint64_t line, uint32_t offset, uint32_t part) {
-            gm->record(gm->line_of(line, own), offset, part, own, stamp, view, launch->notes.accesses);
-        });
+        const std::vector<Access>& accesses = launch->notes.accesses;
+        const bool has_elements =
+            run.count > 1 && run.moves && run.bytes == own.element && is_element(run.start, run.bytes);
+        uint32_t i = has_elements ? gm->record_after_barrier(own, run.start, run.count, run.first, 1, 0, accesses) : 0;
+        for (; i < run.count; ++i) {
+            const Stamp stamp = run.first.of_later_thread(i);
+            const View view{block, uint32_t(stamp.agent), &none};
+            for_each_line(run.start_of(i), run.bytes, [&](uint64_t line, uint32_t offset, uint32_t part) {
+                gm->record(gm->line_of(line, own), offset, part, own, stamp, view, accesses);
+            });
+        }
     };
     may_log &=
         threads.empty() && !View::is_scalar(agent) && (site.access == Access::Read || site.access == Access::Write);
@@ -43,8 +50,11 @@ void Checker::shadow_access(Site& site, uint64_t address, uint64_t bytes, const 
     const auto unordered = [&](Stamp earlier, uint64_t at, uint32_t part) { note_race(site, view, earlier, at, part); };
     accessed = true;
     growing = nullptr;
-    if (is_logged(site, view.agent, address, bytes, steps == (COMPARE | RECORD))) return;
+    const bool does_both = steps == (COMPARE | RECORD);
+    if (address >= SPMD_GM_BASE && is_logged(site, view.agent, address, bytes, does_both)) return;
     for_each_line(address, bytes, [&](uint64_t start, uint32_t offset, uint32_t part) {
+        const bool is_whole = does_both && part == LINE_BYTES;
+        if (is_whole && shadow.record_if_ordered(site, start, LINE_BYTES, stamp, view, accesses)) return;
         Line& line = shadow.line_of(start, site);
         if (steps & COMPARE) shadow.compare(line, offset, part, site.access, view, accesses, unordered);
         if (steps & RECORD) shadow.record(line, offset, part, site, stamp, view, accesses);

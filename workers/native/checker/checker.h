@@ -10,6 +10,7 @@
 
 #include "lone_sites.h"
 #include "shadow.h"
+#include "trail.h"
 
 namespace spmd {
 struct LaunchSpec;
@@ -60,6 +61,7 @@ struct LaunchChecker {
     Shadow gm{true};
     std::unordered_map<uint64_t, Known> released_at;            // by address
     std::map<std::pair<uint32_t, uint32_t>, Meeting> meetings;  // by flag and round
+    std::deque<Trail> trails;                                   // for whichever thread loop is running
     Origin origins[LOCAL_ORIGINS] = {};
     uint8_t next_origin = FIRST_READ_ORIGIN;
 };
@@ -106,9 +108,10 @@ public:
 
     // common_accesses.cpp
     Site* take_common(const void* frame, const void* address, const void* base, uint32_t bytes, uint32_t flags,
-                      uint32_t thread, uint64_t& limit);
+                      uint32_t thread, Bounds& bounds);
     bool take_element(const void* frame, const void* address, const void* base, uint32_t bytes, uint32_t flags,
                       uint32_t thread, Streak& streak);
+    void define_element(Site& site, const void* address, uint32_t thread);
     void end_streaks();  // when a thread loop ends, also by a fault
 
     // registers.cpp
@@ -181,6 +184,8 @@ private:
     void spoil_unfenced(Site& site, uint64_t address, uint32_t bytes, uint8_t* origins, const void* variable);
 
     void record_element(Site& site, uint64_t address, uint32_t bytes, uint32_t thread);
+    void follow(Streak& streak, uintptr_t address, uint32_t bytes, uint32_t thread);
+    void settle(Trail& trail);
     void settle(Streak& streak);
     void settle_streaks();
 

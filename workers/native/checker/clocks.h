@@ -23,7 +23,23 @@ struct Stamp {
 
     explicit operator bool() const { return time != 0; }
     Unit unit() const { return agent < FIRST_UNIT ? VECTOR : Unit(agent - FIRST_UNIT); }
-    bool operator==(Stamp other) const { return __builtin_memcmp(this, &other, sizeof other) == 0; }
+    bool operator==(Stamp other) const { return bits() == other.bits(); }
+
+    // These two run for each element, so they work on the whole word.
+    Stamp of_later_thread(uint32_t step) const
+    {
+        return __builtin_bit_cast(Stamp, bits() + Stamp{0, step, 0, 0}.bits());
+    }
+
+    // Whether it is none, or of the thread that `own` is of, or of a thread in its block before the `barrier`.
+    bool is_before(Stamp own, uint32_t barrier) const
+    {
+        const uint64_t differences = bits() ^ own.bits();
+        if (!*this || (differences & Stamp{0, 2 * FIRST_UNIT - 1, UINT16_MAX, 0}.bits()) == 0) return true;
+        return time <= barrier && (differences & Stamp{0, FIRST_UNIT, UINT16_MAX, 0}.bits()) == 0;
+    }
+
+    uint64_t bits() const { return __builtin_bit_cast(uint64_t, *this); }
 };
 
 class Known {

@@ -2,11 +2,10 @@
 // These paths take those, and leave any other untouched for Checker::access, which is the definition.
 //
 // A site that goes through neighbouring elements gets a streak (spmd/engine.h): some elements ahead are vetted, the
-// kernel's own code counts its way through them, and they enter the shadow when the streak is settled. Until a thread
-// synchronises, the order in which accesses enter decides only which of a race's sides is the first. All streaks are
-// settled before that, and before any access that takes the general path. Nothing here depends on earlier blocks.
-#include <cstring>
-
+// kernel's own code counts its way through them, and they enter the shadow when the streak is settled. Its other
+// elements are vetted as they come, and wait on its trail (trail.h). Until a thread synchronises, the order in which
+// accesses enter decides only which of a race's sides is the first. All streaks and trails are settled before that, and
+// before any access that takes the general path. Nothing here depends on earlier blocks.
 #include "../cluster/changes.h"
 #include "../engine/launch.h"
 
@@ -14,15 +13,7 @@ namespace spmd::check {
 namespace {
 
 constexpr uint32_t STEPS_BEFORE_STREAK = 3, SHORTEST_WINDOW = 32, PAGE_BYTES = 4096;
-
-// Whether the states of an aligned element all have that value.
-inline bool element_is(const uint8_t* states, uint64_t bytes, uint8_t value)
-{
-    const uintptr_t offset = uintptr_t(states) % 8;
-    uint64_t word;
-    std::memcpy(&word, states - offset, 8);
-    return (word ^ value * 0x0101010101010101) >> 8 * offset << (64 - 8 * bytes) == 0;
-}
+constexpr uint32_t LONG_TRAIL = 32;
 
 }  // namespace
 
@@ -32,42 +23,44 @@ INLINE void Checker::record_element(Site& site, uint64_t address, uint32_t bytes
 {
     const Stamp stamp{now, thread, block, site.index};
     const View view{block, thread, &clocks[VECTOR]};
-    const bool is_done = address >= SPMD_GM_BASE
-                             ? lone_sites.carry_on(site, address, bytes, stamp)
-                             : ub_shadow.record_if_ordered(site, address, bytes, stamp, view, launch->notes.accesses);
+    const std::vector<Access>& accesses = launch->notes.accesses;
+    const bool is_done = address < SPMD_GM_BASE
+                             ? ub_shadow.record_if_ordered(site, address, bytes, stamp, view, accesses)
+                             : lone_sites.carry_on(site, address, bytes, stamp) ||
+                                   (lone_sites.leaves_to_shadow(site, address, bytes) &&
+                                    gm->record_if_ordered(site, address, bytes, stamp, view, accesses));
     if (!is_done) shadow_access(site, address, bytes, view_of(thread));
 }
 
-// Null if it is not such an access. Otherwise `limit` is where its buffer, or its page of GM, ends.
-INLINE Site* Checker::take_common(const void* frame, const void* pointer, const void* base, uint32_t bytes,
-                                  uint32_t flags, uint32_t thread, uint64_t& limit)
+// Null if it is not such an access.
+Site* Checker::take_common(const void* frame, const void* pointer, const void* base, uint32_t bytes, uint32_t flags,
+                           uint32_t thread, Bounds& bounds)
 {
     const Access access = Access(flags & 0xFF);
     const uint64_t address = local(pointer);
-    if (flags & (WHOLE_OBJECT | EXCHANGE) || bytes - 1 >= 8 || (address | bytes) & (bytes - 1)) return nullptr;
+    if (flags & (WHOLE_OBJECT | EXCHANGE) || !is_element(address, bytes)) return nullptr;
     if (!threads.empty() || running_agent(thread) >= FIRST_UNIT) return nullptr;
     if (access == Access::Atomic
             ? !released_in_block.empty() || !launch->released_at.empty() || !fenced_before_barrier.empty()
             : access != Access::Read && access != Access::Write)
         return nullptr;
-    const bool is_gm = in_gm(pointer);
-    const uint8_t* states = is_gm                         ? gm_states(address, bytes)
-                            : address < ub_origins.size() ? &ub_origins[address]
-                                                          : nullptr;
-    if (states == nullptr) return nullptr;
-    Site& site = launch->notes.site(frame, running.in_pipe || running.lane != nullptr ? vf_site : 0, access, bytes);
-    if (is_gm) {
-        limit = (address | (PAGE_BYTES - 1)) + 1;
+    if (in_gm(pointer)) {
+        if (gm_states(address, bytes) == nullptr) return nullptr;
+        const uint64_t device = address - (address - SPMD_GM_BASE) % SPMD_DEVICE_SPAN;
+        bounds = {device, SPMD_STATES_OFFSET, gm_states(device, 1), GM_WRITTEN, false};
     } else {
         const uint64_t from = base == nullptr ? address : local(base);
         const auto fits = [&](const Buffer& each) {
             return each.start <= std::min(address, from) && from < each.end && address + bytes <= each.end;
         };
+        if (address >= ub_origins.size()) return nullptr;
         const auto buffer = std::find_if(buffers.begin(), buffers.end(), fits);
         if (buffer == buffers.end() || !buffer->reused_at.empty()) return nullptr;
-        limit = buffer->end;
+        const uint64_t end = std::min<uint64_t>(buffer->end, ub_origins.size());
+        bounds = {ub + buffer->start, end - buffer->start, &ub_origins[buffer->start], 0, true};
     }
-    const bool is_defined = element_is(states, bytes, is_gm ? GM_WRITTEN : 0);
+    Site& site = launch->notes.site(frame, running.in_pipe || running.lane != nullptr ? vf_site : 0, access, bytes);
+    const bool is_defined = bounds.is_defined(uintptr_t(pointer), bytes);
     if (!is_defined && access != Access::Write) return nullptr;
     accessed = true;
     record_element(site, address, bytes, thread);
@@ -75,32 +68,60 @@ INLINE Site* Checker::take_common(const void* frame, const void* pointer, const 
     return &site;
 }
 
+void Checker::settle(Trail& trail)
+{
+    const uint32_t count = std::exchange(trail.count, 0);
+    trail.last = 0;
+    Site& site = *trail.site;
+    const uint64_t *steps = trail.steps, origin = trail.bounds.binds_base ? ub : 0;
+    const auto record = [&](uint64_t step) {
+        record_element(site, Trail::pointer_of(step) - origin, site.element, Trail::thread_of(step));
+    };
+    if (origin == 0 && site.access == Access::Read && count >= LONG_TRAIL) {
+        uint64_t lowest = UINT64_MAX, highest = 0;
+        for (uint32_t i = 0; i < count; ++i) lowest = std::min(lowest, steps[i]), highest = std::max(highest, steps[i]);
+        // To read twice is no more than to read once, and these two give the site's log the range of all.
+        for (uint64_t step : {lowest, highest})
+            shadow_access(site, Trail::pointer_of(step), site.element, view_of(Trail::thread_of(step)));
+        if (lone_sites.add_reads(site, steps, count, {now, 0, block, site.index})) return;
+    }
+    for (uint32_t i = 0; i < count; ++i) record(steps[i]);
+}
+
+// Its trail comes first, as it did in time.
 void Checker::settle(Streak& streak)
 {
+    if (streak.trail->count != 0) settle(*streak.trail);
     if (std::exchange(streak.end, 0) == 0) return;
-    Site& site = launch->notes.sites[streak.site];
-    const uint32_t bytes = site.element, count = streak.length = (streak.next - streak.start) / bytes;
-    const uint64_t start = local(reinterpret_cast<const void*>(streak.start));
+    Site& site = *streak.trail->site;
+    const uint32_t bytes = site.element, count = streak.length = (streak.next - streak.start) >> __builtin_ctz(bytes);
+    const uint64_t start = local(reinterpret_cast<const void*>(streak.start)), all_bytes = uint64_t(count) * bytes;
     if (count == 0) return;
     const uint32_t step = streak.thread_step, first = streak.thread - count * step;
     const auto stamp_of = [&](uint32_t i) { return Stamp{now, first + i * step, block, site.index}; };
     const bool is_gm = start >= SPMD_GM_BASE;
-    for (uint32_t done = is_gm && lone_sites.lengthen(site, start, count, stamp_of(0), step) ? count : 0;
-         done < count;) {
+    for (uint32_t done = 0; done < count;) {
         const uint64_t address = start + done * bytes;
-        const uint32_t end = std::min<uint32_t>(count, done + (LINE_BYTES - address % LINE_BYTES) / bytes);
-        if (!is_gm)
-            done += ub_shadow.record_after_barrier(site, address, end - done, stamp_of(done), step,
-                                                   clocks[VECTOR].units[VECTOR]);
+        if (is_gm && lone_sites.lengthen(site, address, count - done, stamp_of(done), step)) break;
+        uint32_t end = done + 1;
+        if (!is_gm || lone_sites.leaves_to_shadow(site, address, start + all_bytes - address)) {
+            Shadow& shadow = is_gm ? *gm : ub_shadow;
+            done += shadow.record_after_barrier(site, address, count - done, stamp_of(done), step,
+                                                clocks[VECTOR].units[VECTOR], launch->notes.accesses);
+            end = std::min<uint32_t>(count, done + (LINE_BYTES - (start + done * bytes) % LINE_BYTES) / bytes);
+        }
         for (; done < end; ++done) record_element(site, start + done * bytes, bytes, first + done * step);
     }
-    if (site.access == Access::Write) write_origins(site, 0, start, uint64_t(count) * bytes, nullptr);
+    if (site.access == Access::Write) write_origins(site, 0, start, all_bytes, nullptr);
 }
 
 void Checker::settle_streaks()
 {
     if (!std::exchange(has_streaks, false)) return;
-    for (Streak* streak : streaks) settle(*streak);
+    for (Streak* streak : streaks) {
+        settle(*streak);
+        streak->trail->bounds = {};
+    }
 }
 
 void Checker::end_streaks()
@@ -110,39 +131,88 @@ void Checker::end_streaks()
     streaks.clear();
 }
 
-INLINE bool Checker::take_element(const void* frame, const void* pointer, const void* base, uint32_t bytes,
-                                  uint32_t flags, uint32_t thread, Streak& streak)
+// After an element that has been recorded: starts a streak if the last few were neighbours.
+void Checker::follow(Streak& streak, uintptr_t pointer, uint32_t bytes, uint32_t thread)
 {
-    if (streak.end != 0) settle(streak);
-    uint64_t limit;
-    Site* site = take_common(frame, pointer, base, bytes, flags, thread, limit);
-    // In a function that was not inlined, one place in the code can be several sites.
-    if (site == nullptr || !running.in_thread_loop || !launch->notes.is_outermost(frame)) return site != nullptr;
-    if (std::exchange(streak.site, site->index) == 0) streaks.push_back(&streak);
     const uint32_t length = std::exchange(streak.length, 0);
     if (length < STEPS_BEFORE_STREAK) {
         const uint32_t step = thread - (streak.thread - streak.thread_step);
-        const bool follows = uintptr_t(pointer) == streak.next && step <= 1;
+        const bool follows = pointer == streak.next && step <= 1;
         streak.steps = follows ? 1 + streak.steps * (step == streak.thread_step) : 0;
         streak.thread_step = follows && step;
     }
-    streak.start = streak.next = uintptr_t(pointer) + bytes;
+    streak.start = streak.next = pointer + bytes;
     streak.thread = thread + streak.thread_step;
-    if (streak.steps < STEPS_BEFORE_STREAK) return true;
-    const uint64_t start = local(pointer) + bytes;
-    const uint64_t window = std::min<uint64_t>((limit - start) / bytes, std::max(SHORTEST_WINDOW, 4 * length)) * bytes;
-    const bool is_gm = in_gm(pointer);
-    if (window == 0 || (site->access == Access::Read && !all_are(is_gm ? gm_states(start, window) : &ub_origins[start],
-                                                                 window, is_gm ? GM_WRITTEN : 0))) {
+    if (streak.steps < STEPS_BEFORE_STREAK) return;
+    // The next page of GM may be one that cannot be read.
+    const Bounds& bounds = streak.trail->bounds;
+    const uintptr_t limit = bounds.binds_base ? bounds.start + bounds.bytes : (pointer | (PAGE_BYTES - 1)) + 1;
+    const uint64_t window =
+        std::min((limit - streak.start) & -uint64_t(bytes), uint64_t(std::max(SHORTEST_WINDOW, 4 * length)) * bytes);
+    const bool needs_values = streak.trail->site->access != Access::Write;
+    if (window == 0 ||
+        (needs_values && !all_are(bounds.states + (streak.start - bounds.start), window, bounds.defined))) {
         streak.steps = 0;
-        return true;
+    } else {
+        streak.end = streak.start + window;
     }
-    streak.end = streak.start + window;
+}
+
+bool Checker::take_element(const void* frame, const void* pointer, const void* base, uint32_t bytes, uint32_t flags,
+                           uint32_t thread, Streak& streak)
+{
+    if (Trail* trail = streak.trail) {
+        settle(streak);
+        const uintptr_t at = uintptr_t(pointer);
+        if (trail->bounds.holds(at, uintptr_t(base), bytes) && trail->bounds.is_defined(at, bytes)) {
+            record_element(*trail->site, local(pointer), bytes, thread);
+            follow(streak, at, bytes, thread);
+            return true;
+        }
+    }
+    Bounds bounds;
+    Site* site = take_common(frame, pointer, base, bytes, flags, thread, bounds);
+    // In a function that was not inlined, one place in the code can be several sites.
+    if (site == nullptr || !running.in_thread_loop || !launch->notes.is_outermost(frame)) return site != nullptr;
+    if (streak.trail == nullptr) {
+        std::deque<Trail>& trails = launch->trails;
+        streak.trail = streaks.size() < trails.size() ? &trails[streaks.size()] : &trails.emplace_back();
+        streaks.push_back(&streak);
+    }
+    streak.trail->site = site;
+    streak.trail->bounds = bounds;
+    follow(streak, uintptr_t(pointer), bytes, thread);
     return has_streaks = true;
+}
+
+void Checker::define_element(Site& site, const void* pointer, uint32_t thread)
+{
+    write_origins(site, thread, local(pointer), site.element, nullptr);
 }
 
 #undef INLINE
 
+namespace {
+
+// Out of line, so that the path to a trail needs few registers. It is a tail call, and so has the kernel for its
+// caller.
+__attribute__((noinline)) uint8_t check_element(const void* address, const void* base, uint32_t bytes_and_flags,
+                                                uint32_t thread, uint8_t origin, Streak* streak) noexcept
+{
+    Checker& checker = *running.core->checker;
+    const void* frame = __builtin_frame_address(0);
+    const uint32_t bytes = bytes_and_flags >> 16, flags = bytes_and_flags & 0xFFFF;
+    if (origin == 0 && checker.take_element(frame, address, base, bytes, flags, thread, *streak)) return 0;
+    return checker.access(frame, address, base, bytes, Access(flags & 0xFF), flags, thread, origin);
+}
+
+__attribute__((noinline)) uint8_t write_first(const void* address, uint32_t thread, Trail& trail) noexcept
+{
+    running.core->checker->define_element(*trail.site, address, thread);
+    return 0;
+}
+
+}  // namespace
 }  // namespace spmd::check
 
 uint8_t spmd_check_access(const void* address, const void* base, uint64_t bytes, uint32_t flags, uint32_t thread,
@@ -150,17 +220,28 @@ uint8_t spmd_check_access(const void* address, const void* base, uint64_t bytes,
 {
     spmd::check::Checker& checker = *spmd::running.core->checker;
     const void* frame = __builtin_frame_address(0);
-    uint64_t limit;
-    if (origin == 0 && bytes <= 8 && checker.take_common(frame, address, base, bytes, flags, thread, limit)) return 0;
+    spmd::check::Bounds bounds;
+    if (origin == 0 && bytes <= 8 && checker.take_common(frame, address, base, bytes, flags, thread, bounds)) return 0;
     return checker.access(frame, address, base, bytes, spmd::Access(flags & 0xFF), flags, thread, origin);
 }
 
 uint8_t spmd_check_element(const void* address, const void* base, uint32_t bytes_and_flags, uint32_t thread,
                            uint8_t origin, spmd::Streak* streak) noexcept
 {
-    spmd::check::Checker& checker = *spmd::running.core->checker;
-    const void* frame = __builtin_frame_address(0);
-    const uint32_t bytes = bytes_and_flags >> 16, flags = bytes_and_flags & 0xFFFF;
-    if (origin == 0 && checker.take_element(frame, address, base, bytes, flags, thread, *streak)) return 0;
-    return checker.access(frame, address, base, bytes, spmd::Access(flags & 0xFF), flags, thread, origin);
+    using namespace spmd::check;
+    const uintptr_t pointer = uintptr_t(address);
+    const uint32_t bytes = bytes_and_flags >> 16;
+    Trail* trail = streak->trail;
+    if (trail != nullptr && origin == 0 && streak->end == 0 && pointer != streak->next &&
+        trail->count < Trail::MOST_STEPS && trail->bounds.holds(pointer, uintptr_t(base), bytes)) {
+        const bool is_defined = trail->bounds.is_defined(pointer, bytes);
+        if (is_defined || spmd::Access(bytes_and_flags & 0xFF) == spmd::Access::Write) {
+            trail->add(pointer, thread);
+            streak->next = pointer + bytes;
+            streak->thread = thread;
+            streak->thread_step = streak->steps = 0;
+            return is_defined ? 0 : write_first(address, thread, *trail);
+        }
+    }
+    [[clang::musttail]] return check_element(address, base, bytes_and_flags, thread, origin, streak);
 }

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "lines.h"
-
 namespace spmd::check {
 namespace {
 

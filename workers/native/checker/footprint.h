@@ -13,6 +13,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "lines.h"
+
 namespace spmd::check {
 
 class Footprint {
@@ -33,6 +35,12 @@ public:
     // For bytes that the block does not write. Whatever does is in another block, so one reader is enough to know of.
     void add_lone_read(uint64_t start, uint32_t bytes, uint16_t block);
 
+    // A quick way to tell, most times, that this would add nothing.
+    bool has_lone_read(uint64_t start, uint32_t bytes, uint16_t block) const
+    {
+        return block == last_lone_block && (is_scattered() ? unnumbered : lone_reads).has_recently(start, bytes);
+    }
+
     // For bytes that nothing else in the block touches.
     void add_lone_write(uint64_t start, uint32_t bytes, uint16_t block);
 
@@ -52,6 +60,15 @@ private:
 
         // Returns those of the line's bytes that were there already.
         uint64_t add(uint64_t line, uint64_t mask);
+
+        bool has_recently(uint64_t start, uint32_t bytes) const
+        {
+            const uint64_t number = start / LINE_BYTES / PAGE_LINES, offset = start % LINE_BYTES;
+            if (recent.empty() || offset + bytes > LINE_BYTES) return false;
+            const auto* page = recent[number % RECENT_PAGES];
+            return page != nullptr && page->first == number &&
+                   (~page->second[start / LINE_BYTES % PAGE_LINES] & byte_mask(offset, bytes)) == 0;
+        }
 
         std::unordered_map<uint64_t, Page> pages;
         std::vector<std::pair<const uint64_t, Page>*> recent;

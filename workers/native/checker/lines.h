@@ -9,6 +9,12 @@ constexpr uint32_t LINE_BYTES = 64;
 
 inline uint64_t byte_mask(uint32_t offset, uint32_t bytes) { return UINT64_MAX >> (LINE_BYTES - bytes) << offset; }
 
+// Whether it is one aligned value of up to 8 bytes.
+inline bool is_element(uint64_t address, uint64_t bytes)
+{
+    return bytes - 1 < 8 && ((address | bytes) & (bytes - 1)) == 0;
+}
+
 // Calls visit(offset, bytes) for each run of ones.
 template <typename Visit>
 void for_each_run(uint64_t mask, Visit visit)

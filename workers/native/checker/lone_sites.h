@@ -2,99 +2,15 @@
 //
 // In most blocks each site has a range of GM to itself, or shares one only with other reads, and a site that writes
 // goes upwards. Such accesses cannot race within the block, so they are only logged, and go straight to the footprints.
-// If two ranges do meet, the logs are played into the shadow, and the rest of the block is checked there.
+// If two ranges do meet, their logs are played into the shadow, and those sites are checked there from then on.
 #pragma once
 #include "shadow.h"
+#include "trail.h"
 
 namespace spmd::check {
 
 class LoneSites {
 public:
-    void start(bool applies)
-    {
-        is_on = applies;
-        count = 0;
-    }
-
-    // Logs an access that only carries on what its site has been doing, and returns whether it was one.
-    __attribute__((always_inline)) bool carry_on(const Site& site, uint64_t address, uint32_t bytes, Stamp stamp)
-    {
-        Log& log = logs[site.log];
-        if (site.log >= count || log.site != &site || address + bytes > log.ceiling) return false;
-        if (address < (site.may_repeat() ? log.start : log.end)) return false;
-        if (!log.runs.back().grow(address, bytes, stamp)) {
-            if (log.runs.size() >= MOST_RUNS) return false;
-            log.runs.push_back({address, stamp, bytes});
-        }
-        log.end = std::max(log.end, address + bytes);
-        return true;
-    }
-
-    // The same for elements that follow the site's last, by threads that are `step` apart.
-    bool lengthen(const Site& site, uint64_t address, uint32_t elements, Stamp first, uint32_t step)
-    {
-        Log& log = logs[site.log];
-        const uint64_t bytes = uint64_t(elements) * site.element;
-        if (step == 0) return carry_on(site, address, bytes, first);
-        if (site.log >= count || log.site != &site || address + bytes > log.ceiling) return false;
-        Run& last = log.runs.back();
-        if (last.first.time != first.time || uint32_t(first.agent - last.first.agent) != last.count || !last.moves ||
-            last.bytes != site.element || last.start_of(last.count) != address)
-            return false;
-        last.count += elements;
-        log.end = std::max(log.end, address + bytes);
-        return true;
-    }
-
-    // Whether the access has been logged. `record(site, address, bytes, stamp)` puts one into the shadow.
-    template <typename Record>
-    bool take(Site& site, uint64_t address, uint64_t bytes, Stamp stamp, bool may_log, Record record)
-    {
-        if (!is_on) return false;
-        Log* log = site.log < count && logs[site.log].site == &site ? &logs[site.log] : add(site, address);
-        if (log == nullptr) return stop(record);
-        const bool goes_up = address >= log->end;
-        if (!log->is_in_shadow && (!may_log || bytes > LONGEST_RUN || (!goes_up && !site.may_repeat()))) {
-            log->is_in_shadow = true;
-            forget_ceilings();
-            if (meets_another(*log)) return stop(record);
-            play(log, log + 1, record);
-        }
-        if (address < log->start || address + bytes > log->end) {
-            if (address < log->start) forget_ceilings();
-            log->start = std::min(log->start, address);
-            log->end = std::max(log->end, address + bytes);
-            if (meets_another(*log)) return stop(record);
-        }
-        if (log->is_in_shadow) return false;
-        if (log->runs.empty() || !log->runs.back().grow(address, bytes, stamp)) {
-            if (log->runs.size() >= MOST_RUNS) return stop(record);
-            log->runs.push_back({address, stamp, uint32_t(bytes)});
-        }
-        if (log->ceiling == 0) log->ceiling = ceiling_of(*log);
-        return true;
-    }
-
-    void drain(uint32_t block)
-    {
-        for (Log* log = logs; log != logs + count; ++log) {
-            Site& site = *log->site;
-            if (!log->runs.empty()) site.agent = log->runs[0].first.agent;
-            for (const Run& run : log->runs) {
-                if (run.extent() >= LINE_BYTES || log->runs.size() <= FEW_RUNS) {
-                    site.footprint.add(run.start, run.extent(), block);
-                } else if (site.access == Access::Read) {
-                    site.footprint.add_lone_read(run.start, run.extent(), block);
-                } else {
-                    site.footprint.add_lone_write(run.start, run.extent(), block);
-                }
-            }
-        }
-    }
-
-private:
-    static constexpr uint32_t MOST_SITES = 24, MOST_RUNS = 1 << 17, FEW_RUNS = 64, LONGEST_RUN = 1 << 20;
-
     // The bytes of one agent, or as many for each of some neighbouring threads: the next ones, or the same.
     struct Run {
         uint64_t start;
@@ -120,7 +36,114 @@ private:
         }
     };
 
-    // With a ceiling it has runs, and can grow up to there without meeting another.
+    void start(bool applies)
+    {
+        is_on = applies;
+        count = 0;
+    }
+
+    // Logs an access that only carries on what its site has been doing, and returns whether it was one.
+    __attribute__((always_inline)) bool carry_on(const Site& site, uint64_t address, uint32_t bytes, Stamp stamp)
+    {
+        Log& log = logs[site.log];
+        if (!has_room(site, address + bytes) || log.is_in_shadow) return false;
+        if (address < (site.may_repeat() ? log.start : log.end)) return false;
+        if (!log.runs.back().grow(address, bytes, stamp)) {
+            if (log.runs.size() >= MOST_RUNS) return false;
+            log.runs.push_back({address, stamp, bytes});
+        }
+        log.end = std::max(log.end, address + bytes);
+        return true;
+    }
+
+    // The same for elements that follow the site's last, by threads that are `step` apart.
+    bool lengthen(const Site& site, uint64_t address, uint32_t elements, Stamp first, uint32_t step)
+    {
+        Log& log = logs[site.log];
+        const uint64_t bytes = uint64_t(elements) * site.element;
+        if (step == 0) return carry_on(site, address, bytes, first);
+        if (!has_room(site, address + bytes) || log.is_in_shadow) return false;
+        Run& last = log.runs.back();
+        if (last.first.time != first.time || uint32_t(first.agent - last.first.agent) != last.count || !last.moves ||
+            last.bytes != site.element || last.start_of(last.count) != address)
+            return false;
+        last.count += elements;
+        log.end = std::max(log.end, address + bytes);
+        return true;
+    }
+
+    // The same for the steps of a trail of reads, which lie in the range that its log has. `stamp` is thread 0's.
+    bool add_reads(const Site& site, const uint64_t* steps, uint32_t length, Stamp stamp)
+    {
+        Log& log = logs[site.log];
+        if (site.log >= count || log.site != &site || log.is_in_shadow || log.runs.size() + length > MOST_RUNS)
+            return false;
+        log.runs.resize(log.runs.size() + length);
+        Run* run = log.runs.data() + log.runs.size() - length;
+        const uint32_t bytes = site.element;
+        for (const uint64_t* step = steps; step != steps + length; ++step, ++run) {
+            run->start = Trail::pointer_of(*step);
+            run->first = stamp.of_later_thread(Trail::thread_of(*step));
+            run->bytes = bytes;
+        }
+        return true;
+    }
+
+    // Whether such an access can go straight to the shadow, as all that it may meet is there.
+    __attribute__((always_inline)) bool leaves_to_shadow(const Site& site, uint64_t address, uint64_t bytes)
+    {
+        if (!is_on) return true;
+        Log& log = logs[site.log];
+        if (!has_room(site, address + bytes) || !log.is_in_shadow || address < log.start) return false;
+        log.end = std::max(log.end, address + bytes);
+        return true;
+    }
+
+    // Whether the access has been logged. `record(site, run)` puts a run into the shadow.
+    template <typename Record>
+    bool take(Site& site, uint64_t address, uint64_t bytes, Stamp stamp, bool may_log, Record record)
+    {
+        if (leaves_to_shadow(site, address, bytes)) return false;
+        Log* log = site.log < count && logs[site.log].site == &site ? &logs[site.log] : add(site, address);
+        if (log == nullptr) return stop(record);
+        may_log &= bytes <= LONGEST_RUN && log->runs.size() < MOST_RUNS && (address >= log->end || site.may_repeat());
+        bool must_move = !log->is_in_shadow && !may_log;
+        if (address < log->start || address + bytes > log->end) {
+            if (address < log->start) forget_ceilings();
+            log->start = std::min(log->start, address);
+            log->end = std::max(log->end, address + bytes);
+            must_move |= meets_another(*log);
+        }
+        if (must_move) move_to_shadow(*log, record);
+        if (log->ceiling == 0) log->ceiling = ceiling_of(*log);
+        if (log->is_in_shadow) return false;
+        if (log->runs.empty() || !log->runs.back().grow(address, bytes, stamp))
+            log->runs.push_back({address, stamp, uint32_t(bytes)});
+        return true;
+    }
+
+    void drain(uint32_t block)
+    {
+        for (Log* log = logs; log != logs + count; ++log) {
+            Site& site = *log->site;
+            if (!log->runs.empty()) site.agent = log->runs[0].first.agent;
+            for (const Run& run : log->runs) {
+                if (run.extent() >= LINE_BYTES || log->runs.size() <= FEW_RUNS) {
+                    site.footprint.add(run.start, run.extent(), block);
+                } else if (site.access == Access::Read) {
+                    if (!site.footprint.has_lone_read(run.start, run.extent(), block))
+                        site.footprint.add_lone_read(run.start, run.extent(), block);
+                } else {
+                    site.footprint.add_lone_write(run.start, run.extent(), block);
+                }
+            }
+        }
+    }
+
+private:
+    static constexpr uint32_t MOST_SITES = 24, MOST_RUNS = 1 << 17, FEW_RUNS = 64, LONGEST_RUN = 1 << 20;
+
+    // With a ceiling it has runs or is in the shadow, and can grow up to there without meeting another.
     struct Log {
         Site* site;
         uint64_t start, end, ceiling;
@@ -133,6 +156,11 @@ private:
             return this == &other || (is_of_reads() && other.is_of_reads()) || (is_in_shadow && other.is_in_shadow);
         }
     };
+
+    bool has_room(const Site& site, uint64_t end) const
+    {
+        return site.log < count && logs[site.log].site == &site && end <= logs[site.log].ceiling;
+    }
 
     Log* add(Site& site, uint64_t address)
     {
@@ -167,20 +195,33 @@ private:
         });
     }
 
+    // With every log that then meets one which is in the shadow.
+    template <typename Record>
+    void move_to_shadow(Log& first, Record record)
+    {
+        const auto must_follow = [this](const Log& log) { return !log.is_in_shadow && meets_another(log); };
+        for (Log* log = &first; log != logs + count; log = std::find_if(logs, logs + count, must_follow))
+            log->is_in_shadow = true;
+        forget_ceilings();
+        play(record);
+    }
+
     template <typename Record>
     bool stop(Record record)
     {
-        play(logs, logs + count, record);
+        for (Log* log = logs; log != logs + count; ++log) log->is_in_shadow = true;
+        play(record);
         count = 0;
         return is_on = false;
     }
 
     // In the order of their times, so that the shadow keeps the latest.
     template <typename Record>
-    __attribute__((noinline)) void play(Log* first, Log* end, Record record)
+    __attribute__((noinline)) void play(Record record)
     {
         std::vector<std::pair<Run, Site*>> all;
-        for (Log* log = first; log != end; ++log) {
+        for (Log* log = logs; log != logs + count; ++log) {
+            if (!log->is_in_shadow) continue;
             for (const Run& run : log->runs) all.push_back({run, log->site});
             log->runs.clear();
         }
@@ -188,10 +229,7 @@ private:
             return std::tuple(uint32_t(run.first.time), uint32_t(run.first.agent), uint32_t(run.first.site), run.start);
         };
         std::sort(all.begin(), all.end(), [&](auto& a, auto& b) { return key(a.first) < key(b.first); });
-        for (auto [run, site] : all) {
-            for (uint32_t i = 0; i < run.count; ++i, ++run.first.agent)
-                record(*site, run.start_of(i), run.bytes, run.first);
-        }
+        for (const auto& [run, site] : all) record(*site, run);
     }
 
     bool is_on = false;

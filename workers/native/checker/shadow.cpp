@@ -16,14 +16,17 @@ T* Shadow::allocate(size_t count)
     return static_cast<T*>(std::memset(start, 0, words * sizeof(uint64_t)));
 }
 
-// The next block will probably need a table as large.
 void Shadow::clear()
 {
     static uint64_t serials = 0;
     serial = ++serials;
-    size_t size = 64;
-    while (size < 2 * lines.size()) size *= 2;
-    table.assign(size, nullptr);
+    if (in_gm) {
+        size_t size = 64;  // the next block will probably need a table as large
+        while (size < 2 * lines.size()) size *= 2;
+        table.assign(size, nullptr);
+    } else {
+        for (const Line* line : lines) table[line->address / LINE_BYTES] = nullptr;
+    }
     lines.clear();
     words_used = 0;
 }
@@ -32,6 +35,10 @@ void Shadow::clear()
 Line** Shadow::slot_of(uint64_t address)
 {
     const uint64_t number = address / LINE_BYTES;
+    if (!in_gm) {
+        if (number >= table.size()) table.resize(number + 1);
+        return &table[number];
+    }
     for (uint64_t slot = (number / 8 * 0x9E3779B97F4A7C15 >> 32) * 8 + number % 8;; slot += 9) {
         Line*& line = table[slot & (table.size() - 1)];
         if (line == nullptr || line->address == address) return &line;
@@ -45,7 +52,7 @@ Line& Shadow::find(uint64_t address)
     Line* line = *slot = lines.emplace_back(allocate<Line>(1));
     line->address = address;
     line->shift = __builtin_ctz(LINE_BYTES);
-    if (2 * lines.size() > table.size()) {
+    if (in_gm && 2 * lines.size() > table.size()) {
         table.assign(2 * table.size(), nullptr);
         for (Line* each : lines) *slot_of(each->address) = each;
     }
@@ -71,35 +78,46 @@ void Shadow::record(Line& line, uint32_t offset, uint32_t bytes, Site& site, Sta
     for (uint32_t cell = offset >> line.shift; cell < (offset + bytes) >> line.shift; ++cell) {
         record_cell(line, cell, site.access, stamp, view, accesses);
     }
-    if (!in_gm || site.access == Access::WriteBack) return;
-    if (site.touch == nullptr) {
-        for (site.touch = line.touches; site.touch != nullptr && site.touch->site != site.index;) {
-            site.touch = site.touch->next;
-        }
-        if (site.touch == nullptr) {
-            site.agent = stamp.agent;
-            site.touch = allocate<Touch>(1);
-            *site.touch = {std::exchange(line.touches, site.touch), 0, site.index};
-        }
-    }
-    site.touch->mask |= byte_mask(offset, bytes);
+    touch(line, offset, bytes, site, stamp.agent);
 }
 
-uint32_t Shadow::record_after_barrier(Site& site, uint64_t offset, uint32_t count, Stamp stamp, uint32_t step,
-                                      uint32_t barrier)
+void Shadow::find_touch(Line& line, Site& site, uint32_t agent)
 {
-    Line& line = line_of(offset - offset % LINE_BYTES, site);
-    if (const uint32_t shift = __builtin_ctz(site.element); shift < line.shift) narrow(line, shift);
-    if (site.element != 1u << line.shift || line.planes[2] != nullptr) return 0;
-    const uint32_t first = offset % LINE_BYTES >> line.shift;
-    Stamp *written = plane(line, 0) + first, *read = plane(line, 1) + first;
-    const auto is_past = [barrier](Stamp old) { return old.time <= barrier && old.agent < FIRST_UNIT; };
-    const bool is_write = site.access == Access::Write;
-    for (uint32_t i = 0; i < count; ++i, stamp.agent += step) {
-        if (!is_past(written[i]) && written[i].agent != stamp.agent) return i;
-        if (!is_past(read[i]) && !(is_write && read[i].agent == stamp.agent)) return i;
-        if (is_write) written[i] = stamp;
-        read[i] = is_write ? Stamp{} : stamp;
+    for (site.touch = line.touches; site.touch != nullptr; site.touch = site.touch->next) {
+        if (site.touch->site == site.index) return;
+    }
+    site.agent = agent;
+    site.touch = allocate<Touch>(1);
+    *site.touch = {std::exchange(line.touches, site.touch), 0, site.index};
+}
+
+uint32_t Shadow::record_after_barrier(Site& site, uint64_t address, uint32_t count, Stamp stamp, uint32_t step,
+                                      uint32_t barrier, const std::vector<Access>& accesses)
+{
+    static constexpr Stamp NONE[LINE_BYTES] = {};
+    const Access access = site.access, *kinds = accesses.data();
+    const uint32_t bytes = site.element, shift = __builtin_ctz(bytes);
+    const bool is_write = access == Access::Write;
+    for (uint32_t done = 0; done < count;) {
+        const uint64_t at = address + (uint64_t(done) << shift);
+        Line& line = line_of(at - at % LINE_BYTES, site);
+        if (!has_cells_of(line, bytes) || line.planes[2] != nullptr) return done;
+        const uint32_t first = at % LINE_BYTES >> shift, cells = std::min(count - done, (LINE_BYTES >> shift) - first);
+        const Stamp* written = line.planes[0] != nullptr ? line.planes[0] + first : NONE;
+        const Stamp* read = line.planes[1] != nullptr ? line.planes[1] + first : NONE;
+        uint32_t ordered = written == NONE && read == NONE ? cells : 0;
+        for (Stamp own = stamp; ordered < cells; ++ordered, own = own.of_later_thread(step)) {
+            const Stamp reader = read[ordered];
+            if (!written[ordered].is_before(own, barrier) || !reader.is_before(own, barrier)) break;
+            if (!is_write && reader && kinds[reader.site] != access) break;
+        }
+        if (ordered == 0) return done;
+        touch(line, first << shift, ordered << shift, site, stamp.agent);
+        Stamp* kept = plane(line, !is_write) + first;
+        for (uint32_t i = 0; i < ordered; ++i, stamp = stamp.of_later_thread(step)) kept[i] = stamp;
+        if (is_write && read != NONE) std::fill_n(line.planes[1] + first, ordered, Stamp{});
+        done += ordered;
+        if (ordered < cells) return done;
     }
     return count;
 }

@@ -65,29 +65,34 @@ public:
     void record(Line& line, uint32_t offset, uint32_t bytes, Site& site, Stamp stamp, const View& view,
                 const std::vector<Access>& accesses);
 
-    // For an aligned element of UB: records it if it is one cell and in no race, and returns whether it was.
-    __attribute__((always_inline)) bool record_if_ordered(Site& site, uint64_t offset, uint32_t bytes, Stamp stamp,
+    // For an aligned element, or a whole line: records it if it is one cell and in no race, and returns whether it was.
+    __attribute__((always_inline)) bool record_if_ordered(Site& site, uint64_t address, uint32_t bytes, Stamp stamp,
                                                           const View& view, const std::vector<Access>& accesses)
     {
-        Line& line = line_of(offset - offset % LINE_BYTES, site);
-        if (bytes != 1u << line.shift) return false;
-        const uint32_t cell = offset % LINE_BYTES >> line.shift;
+        Line& line = line_of(address - address % LINE_BYTES, site);
+        if (!has_cells_of(line, bytes)) return false;
+        const uint32_t cell = address % LINE_BYTES >> line.shift;
         for (const Stamp* plane : line.planes) {
             if (plane != nullptr && plane[cell] && !view.knows(plane[cell]) &&
                 conflict(accesses[plane[cell].site], site.access))
                 return false;
         }
         record_cell(line, cell, site.access, stamp, view, accesses);
+        touch(line, address % LINE_BYTES, bytes, site, stamp.agent);
         return true;
     }
 
-    // For reads or writes of neighbouring elements in a line of UB, by threads that are `step` apart. It records them
-    // while their past is that of their own thread, or of any up to the time of the last `barrier`. Returns how many.
-    uint32_t record_after_barrier(Site& site, uint64_t offset, uint32_t count, Stamp stamp, uint32_t step,
-                                  uint32_t barrier);
+    // For neighbouring elements, by threads that are `step` apart. It records them while their past is that of their
+    // own thread, or of any in its block up to the time of the last `barrier`. Returns how many.
+    uint32_t record_after_barrier(Site& site, uint64_t address, uint32_t count, Stamp stamp, uint32_t step,
+                                  uint32_t barrier, const std::vector<Access>& accesses);
 
-    Line& line_of(uint64_t address, Site& site)
+    __attribute__((always_inline)) Line& line_of(uint64_t address, Site& site)
     {
+        if (!in_gm) {
+            Line* line = address / LINE_BYTES < table.size() ? table[address / LINE_BYTES] : nullptr;
+            return line != nullptr ? *line : find(address);
+        }
         if (site.shadow_serial != serial || site.line->address != address) {
             site.shadow_serial = serial;
             site.line = &find(address);
@@ -103,8 +108,22 @@ public:
 private:
     Line& find(uint64_t address);
     Line** slot_of(uint64_t address);
-    void narrow(Line& line, uint32_t shift);
-    Stamp* new_plane(uint32_t shift);
+    __attribute__((noinline)) void narrow(Line& line, uint32_t shift);
+    __attribute__((noinline)) Stamp* new_plane(uint32_t shift);
+    __attribute__((noinline)) void find_touch(Line& line, Site& site, uint32_t agent);
+
+    bool has_cells_of(Line& line, uint32_t bytes)
+    {
+        if (bytes < 1u << line.shift) narrow(line, __builtin_ctz(bytes));
+        return bytes == 1u << line.shift;
+    }
+
+    void touch(Line& line, uint32_t offset, uint32_t bytes, Site& site, uint32_t agent)
+    {
+        if (!in_gm || site.access == Access::WriteBack) return;
+        if (site.touch == nullptr) find_touch(line, site, agent);
+        site.touch->mask |= byte_mask(offset, bytes);
+    }
 
     Stamp* plane(Line& line, int index)
     {
@@ -137,7 +156,7 @@ private:
 
     bool in_gm;
     uint64_t serial;
-    std::vector<Line*> lines, table;
+    std::vector<Line*> lines, table;  // UB's table has a slot for each line, and GM's is hashed
     std::vector<std::unique_ptr<uint64_t[]>> chunks;
     size_t words_used;
 };

@@ -20,6 +20,29 @@ namespace spmd {
 
 constexpr bool CHECKED = SPMD_CHECKED;
 
+// Unlike a static variable, it is made anew for each inlined copy. Two branches must not come to share one.
+__attribute__((always_inline)) inline Streak* new_streak()
+{
+    Streak* streak;
+    [[clang::nomerge]] asm volatile(
+        ".pushsection .bss\n.balign 16\n1: .zero %c1\n.popsection\nlea 1b(%%rip), %0" : "=r"(streak) : "i"(
+            sizeof *streak));
+    return streak;
+}
+
+__attribute__((always_inline)) inline uint8_t check_in_streak(const void* address, const void* base, uint64_t bytes,
+                                                              uint32_t flags, uint32_t thread, uint8_t origin)
+{
+    if (PROFILED || !__builtin_constant_p(bytes) || bytes > 8)
+        return spmd_check_access(address, base, bytes, flags, thread, origin);
+    Streak* streak = new_streak();
+    if (uintptr_t(address) != streak->next || streak->next >= streak->end || thread != streak->thread || origin != 0)
+        return spmd_check_element(address, base, bytes << 16 | flags, thread, origin, streak);
+    streak->next += bytes;
+    streak->thread += streak->thread_step;
+    return 0;
+}
+
 // For an access that the emulator's own code makes on the program's behalf.
 template <typename T>
 __attribute__((always_inline)) inline void check_access(const volatile T* address, Access access, uint32_t flags = 0)
@@ -27,8 +50,10 @@ __attribute__((always_inline)) inline void check_access(const volatile T* addres
     if constexpr (CHECKED) {
         const void* start = const_cast<const T*>(address);
         const uint8_t stored = access == Access::Read || access == Access::VolatileRead ? 0 : spmd_result_origin;
-        spmd_result_origin =
-            spmd_check_access(start, start, sizeof(T), uint32_t(access) | flags, spmd_atomic_thread, stored);
+        flags |= uint32_t(access);
+        spmd_result_origin = __builtin_constant_p(access) && access == Access::Atomic
+                                 ? check_in_streak(start, start, sizeof(T), flags, spmd_atomic_thread, stored)
+                                 : spmd_check_access(start, start, sizeof(T), flags, spmd_atomic_thread, stored);
     }
 }
 
@@ -69,19 +94,7 @@ SPMD_HOOK uint8_t spmd_on_access(const void* address, const void* base, uint64_t
                                  uint8_t origin) noexcept
 {
     if (__builtin_object_size(address, 0) != size_t(-1)) return 0;
-    const uint32_t thread = spmd::thread_id();
-    if (spmd::PROFILED || !__builtin_constant_p(bytes) || bytes > 8)
-        return spmd_check_access(address, base, bytes, flags, thread, origin);
-    // Unlike a static variable, this is made anew for each inlined copy.
-    spmd::Streak* streak;
-    asm volatile(".pushsection .bss\n.balign 16\n1: .zero %c1\n.popsection\nlea 1b(%%rip), %0"
-                 : "=r"(streak)
-                 : "i"(sizeof *streak));
-    if (uintptr_t(address) != streak->next || streak->next >= streak->end || thread != streak->thread || origin != 0)
-        return spmd_check_element(address, base, bytes << 16 | flags, thread, origin, streak);
-    streak->next += bytes;
-    streak->thread += streak->thread_step;
-    return 0;
+    return spmd::check_in_streak(address, base, bytes, flags, spmd::thread_id(), origin);
 }
 
 SPMD_HOOK void spmd_on_use(uint32_t is_address, uint8_t origin) noexcept

@@ -96,13 +96,18 @@ enum AccessFlags : uint32_t {
     EXCHANGE = 0x1000,  // an atomic whose new value does not depend on the old
 };
 
+namespace check {
+struct Trail;
+}
+
 // One place in the code may access the elements from `next` to `end` without a call, the first as `thread`. The rest is
 // the checker's (checker/common_accesses.cpp).
 struct Streak {
     uintptr_t next, end;
     uint32_t thread, thread_step;
     uintptr_t start;
-    uint32_t site, length, steps;
+    uint32_t length, steps;
+    check::Trail* trail;
 };
 
 // For a load or store of a SIMD VF: the variable that is its register, and the pointer that it indexes. Null if
