@@ -7,7 +7,6 @@ Needs gcc, pyopencl with PoCL, and Oclgrind.
 
 from __future__ import annotations
 
-import itertools
 import json
 import math
 import os
@@ -24,7 +23,7 @@ import spmd_ascend
 
 HERE = Path(__file__).resolve().parent
 COUNT, SMALL_COUNT, OCLGRIND_COUNT = 1 << 24, 100 << 14, 1 << 14
-ROUNDS = 3
+ROUNDS, CHECKED_REPEATS = 3, 3
 PEERS = {name: name for name in NAMES} | {"shuffle": "tree", "tiled": "c", "registers": "c", "rms_norm": "c"}
 
 
@@ -72,32 +71,39 @@ def emulated(rt: spmd_ascend.Runtime, name: str, count: int, repeats: int) -> fl
 def main(names: Sequence[str]) -> None:
     others = list(dict.fromkeys(PEERS[name] for name in names))
     oclgrind = peers([each for each in others if each != "c"], OCLGRIND_COUNT, "oclgrind", "--data-races")
-    peer, run = dict.fromkeys(others, math.inf), dict.fromkeys(names, math.inf)
+    peer, run, small, checked = (dict.fromkeys([*names, *others], math.inf) for _ in range(4))
+    turns = [name for _ in range(ROUNDS) for name in names]  # as a shared machine's speed drifts
     with spmd_ascend.Runtime(workers=1) as rt:
-        small, before = {name: emulated(rt, name, SMALL_COUNT, REPEATS) for name in names}, _private_bytes()
-        for _, name in itertools.product(range(ROUNDS), names):  # in turns, as a shared machine's speed drifts
+        for name in names:
+            emulated(rt, name, SMALL_COUNT, 1)
+        before = _private_bytes()
+        for name in turns:
             peer[PEERS[name]] = min(peer[PEERS[name]], *peers([PEERS[name]], COUNT).values())
             run[name] = min(run[name], emulated(rt, name, COUNT, REPEATS))
+            small[name] = min(small[name], emulated(rt, name, SMALL_COUNT, REPEATS))
         after = _private_bytes()
+    with spmd_ascend.Runtime(workers=1, check=True) as rt:
+        for name in turns:
+            checked[name] = min(checked[name], emulated(rt, name, COUNT, CHECKED_REPEATS))
     print("| kernel | ns an element | against its peer | 16M to 1.6M | `check` to `run` | Oclgrind to `check` |")
     print("|---|---|---|---|---|---|")
-    with spmd_ascend.Runtime(workers=1, check=True) as rt:
-        for name in names:
-            checked, other = emulated(rt, name, COUNT, 3), PEERS[name]
-            label = "the C add" if other == "c" else "PoCL" if other == name else f"PoCL's `{other}`"
-            cells = [
-                f"`{name}`",
-                f"{run[name]:.2f}",
-                f"{run[name] / peer[other]:.2f}x {label}",
-                f"{run[name] * COUNT / (small[name] * SMALL_COUNT):.1f}x",
-                f"{checked / run[name]:.0f}x",
-                f"{oclgrind[name] / checked:.0f}x" if name in oclgrind else "",
-            ]
-            print(f"| {' | '.join(cells)} |", flush=True)
+    for name in names:
+        other = PEERS[name]
+        label = "the C add" if other == "c" else "PoCL" if other == name else f"PoCL's `{other}`"
+        cells = [
+            f"`{name}`",
+            f"{run[name]:.2f}",
+            f"{run[name] / peer[other]:.2f}x {label}",
+            f"{run[name] * COUNT / (small[name] * SMALL_COUNT):.1f}x",
+            f"{checked[name] / run[name]:.0f}x",
+            f"{oclgrind[name] / checked[name]:.0f}x" if name in oclgrind else "",
+        ]
+        print(f"| {' | '.join(cells)} |")
     print(f"the actor's own memory: {before >> 20} MiB after 1.6M elements, {after >> 20} MiB after 16M")
     if "tree" in names:
         with spmd_ascend.Runtime(workers=2) as rt:
-            print(f"`tree` on two actors: {run['tree'] / emulated(rt, 'tree', COUNT, REPEATS):.2f}x as fast as on one")
+            shared = min(emulated(rt, "tree", COUNT, REPEATS) for _ in range(ROUNDS))
+        print(f"`tree` on two actors: {run['tree'] / shared:.2f}x as fast as on one")
 
 
 if __name__ == "__main__":

@@ -59,6 +59,22 @@ def test_copies(copy, call):
     assert copy(call, len(CASES[call])) == CASES[call]
 
 
+@pytest.mark.parametrize("offset", [0, 3])
+@pytest.mark.parametrize("count", [1023, 1024, 1025, 1087, 5001])
+def test_long_rows_of_any_length_and_alignment(shared_runtime, count, offset):
+    ops = kernels("""
+__global__ __vector__ void through(__gm__ int* in, __gm__ int* out, uint32_t count, int offset) {
+    DataCopyPad(Ub<int>(0), Gm(in + offset), {1, 4 * count, 0, 0, 0}, {false, 0, 0, 0});
+    Order<HardEvent::MTE2_MTE3>();
+    DataCopyPad(Gm(out + offset), Ub<int>(0), {1, 4 * count, 0, 0, 0});
+}""")
+    source, target = np.arange(6000, dtype=np.int32) + count, np.full(6000, UNTOUCHED, np.int32)
+    wanted = target.copy()
+    wanted[offset : offset + count] = source[offset : offset + count]
+    ops.through[1](source, target, count, offset)
+    assert np.array_equal(target, wanted)
+
+
 TYPES = {
     "int8_t": np.int8,
     "int16_t": np.int16,

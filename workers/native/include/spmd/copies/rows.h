@@ -62,16 +62,28 @@ inline void in_loops(const CopyLoops& loops, const Operand& target, const Operan
     }
 }
 
+using HostLine = char __attribute__((vector_size(64)));
+constexpr uint64_t LONG_ROW = 4096;
+
+// The quarters of a long row are read side by side, as the CPU fetches ahead for each of them.
+inline void load_row(char* ub, const char* gm, uint64_t bytes)
+{
+    const uint64_t quarter = bytes >= LONG_ROW ? bytes / 4 / sizeof(HostLine) * sizeof(HostLine) : 0;
+    for (uint64_t at = 0; at < quarter; at += sizeof(HostLine)) {
+        for (uint64_t i = 0; i < 4; ++i)
+            __builtin_memcpy(ub + at + i * quarter, gm + at + i * quarter, sizeof(HostLine));
+    }
+    __builtin_memmove(ub + 4 * quarter, gm + 4 * quarter, bytes - 4 * quarter);
+}
+
 // A long row passes the CPU's caches by, which saves reading the lines that it replaces.
 inline void store_row(char* gm, const char* ub, uint64_t bytes)
 {
-    using Chunk = char __attribute__((vector_size(32)));
-    constexpr uint64_t LONG_ROW = 4096;
     uint64_t done = 0;
-    if (bytes >= LONG_ROW && uintptr_t(gm) % sizeof(Chunk) == 0) {
-        for (Chunk chunk; done + sizeof chunk <= bytes; done += sizeof chunk) {
+    if (bytes >= LONG_ROW && uintptr_t(gm) % sizeof(HostLine) == 0) {
+        for (HostLine chunk; done + sizeof chunk <= bytes; done += sizeof chunk) {
             __builtin_memcpy(&chunk, ub + done, sizeof chunk);
-            __builtin_nontemporal_store(chunk, reinterpret_cast<Chunk*>(gm + done));
+            __builtin_nontemporal_store(chunk, reinterpret_cast<HostLine*>(gm + done));
         }
         __builtin_ia32_sfence();
     }
@@ -82,7 +94,9 @@ inline void store_row(char* gm, const char* ub, uint64_t bytes)
 __attribute__((noinline)) inline void load_rows(const Operand& target, const Operand& source, Rows rows)
 {
     in_loops(spmd_modes()->copy.loads, target, source, [&](const Operand& to, const Operand& from) {
-        issue(Pipe::MTE2, {to, from}, [rows, ub = const_cast<void*>(to.start), gm = from.start] { rows.copy(ub, gm); });
+        issue(Pipe::MTE2, {to, from}, [rows, ub = const_cast<void*>(to.start), gm = from.start] {
+            rows.each(ub, gm, [&](char* row, const char* values) { load_row(row, values, rows.bytes); });
+        });
     });
 }
 
