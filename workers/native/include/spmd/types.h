@@ -59,15 +59,13 @@ struct alignas(2 * sizeof(T)) Pair {
 #define SPMD_OPERATOR(sign)                                                                              \
     SPMD_INSTRUMENTED friend Pair operator sign(Pair a, Pair b) { return {a.x sign b.x, a.y sign b.y}; } \
     SPMD_INSTRUMENTED friend Pair& operator sign## = (Pair & a, Pair b) { return a = a sign b; }
-    SPMD_OPERATOR(+)
-    SPMD_OPERATOR(-)
-    SPMD_OPERATOR(*) SPMD_OPERATOR(/)
+    SPMD_OPERATOR(+);
+    SPMD_OPERATOR(-);
+    SPMD_OPERATOR(*);
+    SPMD_OPERATOR(/);
 #undef SPMD_OPERATOR
 
-        SPMD_INSTRUMENTED friend Pair operator-(Pair a)
-    {
-        return {-a.x, -a.y};
-    }
+    SPMD_INSTRUMENTED friend Pair operator-(Pair a) { return {-a.x, -a.y}; }
     SPMD_INSTRUMENTED friend Pair& operator++(Pair& a) { return a += {1, 1}; }
     SPMD_INSTRUMENTED friend Pair& operator--(Pair& a) { return a -= {1, 1}; }
 
