@@ -10,6 +10,7 @@ import re
 
 from spmd_ascend.compiler import ir
 
+_PREFETCH_BYTES = 2048  # the CPU's own prefetcher stops at the end of each page
 _MASKED = re.compile(r"@llvm\.masked\.(load|store)\.v(\d+)")
 _DEFINITION = re.compile(r"^define .*?^\}$", re.MULTILINE | re.DOTALL)
 
@@ -47,6 +48,8 @@ def _with_twin(call: str, is_load: bool, lanes: int, name: str) -> str | None:
             f"%{name}.full = icmp eq i{lanes} %{name}.bits, -1",
             f"br i1 %{name}.full, label %{name}.all, label %{name}.some",
             f"{name}.all:",
+            f"%{name}.ahead = getelementptr i8, ptr {ir.value_of(pointer)}, i64 {_PREFETCH_BYTES}",
+            f"call void @llvm.prefetch.p0(ptr %{name}.ahead, i32 0, i32 3, i32 1)",
             f"%{name}.whole = load {type_}, {place}" if is_load else f"store {value}, {place}",
             f"br label %{name}.after",
             f"{name}.some:",

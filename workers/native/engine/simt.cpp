@@ -173,6 +173,7 @@ void ThreadBlock::run_warp(uint32_t warp)
             exchanged.active = mask;
             exchanged.nonzero = 0;
             exchanged.is_reduced = false;
+            std::fill_n(exchanged.values, WARP_SIZE, INACTIVE_LANE);
             for_each_lane(mask, [&](uint32_t lane) {
                 exchanged.values[lane] = first[lane].value;
                 exchanged.nonzero |= uint32_t(first[lane].value != 0) << lane;

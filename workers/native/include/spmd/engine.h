@@ -116,12 +116,15 @@ struct Via {
     const void *variable = nullptr, *base = nullptr;
 };
 
+// What a shuffle reads from an inactive lane is undefined. This is a NaN in every float type, so that it shows.
+constexpr uint64_t INACTIVE_LANE = 0x7FFF7FFF7FFF7FFF;
+
 // What the active lanes of a warp brought to one warp operation.
 struct Exchange {
     uint32_t active;
     uint32_t nonzero;
-    uint64_t values[WARP_SIZE];
-    mutable uint64_t reduced;  // by the first lane, for the others
+    uint64_t values[WARP_SIZE];  // INACTIVE_LANE for the others, so that a shuffle is one load
+    mutable uint64_t reduced;    // by the first lane, for the others
     mutable bool is_reduced;
 };
 

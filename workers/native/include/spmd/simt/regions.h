@@ -9,6 +9,7 @@ struct Regions {
     static constexpr uint8_t STUCK = 254, ENDED = 255;
     static constexpr uint32_t MOST_THREADS = 2048;
     using WarpStates = uint8_t __attribute__((ext_vector_type(WARP_SIZE)));
+    using Bits = bool __attribute__((ext_vector_type(WARP_SIZE)));
 
     alignas(32) uint8_t states[MOST_THREADS];
     uint64_t posted[MOST_THREADS];
@@ -23,7 +24,7 @@ struct Regions {
         using Values = uint64_t __attribute__((ext_vector_type(WARP_SIZE), aligned(8)));
         const Values values = *reinterpret_cast<const Values*>(posted + warp * WARP_SIZE);
         Exchange& all = exchanges[warp];
-        *reinterpret_cast<Values*>(all.values) = values;
+        *reinterpret_cast<Values*>(all.values) = __builtin_bit_cast(Bits, lanes) ? values : Values(INACTIVE_LANE);
         all.active = lanes;
         all.nonzero = mask_of(values != 0) & lanes;
         all.is_reduced = false;
@@ -32,7 +33,6 @@ struct Regions {
     template <typename Truths>
     static uint32_t mask_of(const Truths& truths)
     {
-        using Bits = bool __attribute__((ext_vector_type(WARP_SIZE)));
         return __builtin_bit_cast(uint32_t, __builtin_convertvector(truths, Bits));
     }
 

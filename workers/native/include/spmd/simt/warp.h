@@ -7,9 +7,6 @@ namespace spmd {
 
 inline uint32_t lane_id() { return thread_id() % WARP_SIZE; }
 
-// What a shuffle reads from an inactive lane is undefined. This is a NaN in every float type, so that it shows.
-constexpr uint64_t INACTIVE_LANE = 0x7FFF7FFF7FFF7FFF;
-
 // What comes from other lanes counts as defined.
 inline const Exchange& exchange(uint64_t value)
 {
@@ -22,18 +19,12 @@ template <typename T>
 constexpr bool can_shuffle =
     is_one_of<T, half2, bfloat16x2_t> || is_float<T> || (std::is_integral_v<T> && sizeof(T) >= 4);
 
-template <typename T>
-inline T from_lane(const Exchange& all, uint32_t lane)
-{
-    return bits_as<T>(all.active >> lane & 1 ? all.values[lane] : INACTIVE_LANE);
-}
-
 // What waits for other lanes has only scalars, which loop fission can keep in registers.
 template <typename T>
 inline T shuffle(T value, uint32_t lane)
 {
     static_assert(can_shuffle<T>, "shuffles take 32-bit and 64-bit integers, float, half, bfloat16_t and their pairs");
-    return from_lane<T>(exchange(bits_as<uint64_t>(value)), lane);
+    return bits_as<T>(exchange(bits_as<uint64_t>(value)).values[lane]);
 }
 
 // The caller's place in its group of `width` lanes.
