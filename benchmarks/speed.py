@@ -23,7 +23,7 @@ import spmd_ascend
 
 HERE = Path(__file__).resolve().parent
 COUNT, SMALL_COUNT, OCLGRIND_COUNT = 1 << 24, 100 << 14, 1 << 14
-ROUNDS, CHECKED_REPEATS = 3, 3
+ROUNDS, CHECKED_REPEATS = 4, 3
 PEERS = {name: name for name in NAMES} | {"shuffle": "tree", "tiled": "c", "registers": "c", "rms_norm": "c"}
 
 
@@ -101,9 +101,11 @@ def main(names: Sequence[str]) -> None:
         print(f"| {' | '.join(cells)} |")
     print(f"the actor's own memory: {before >> 20} MiB after 1.6M elements, {after >> 20} MiB after 16M")
     if "tree" in names:
-        with spmd_ascend.Runtime(workers=2) as rt:
-            shared = min(emulated(rt, "tree", COUNT, REPEATS) for _ in range(ROUNDS))
-        print(f"`tree` on two actors: {run['tree'] / shared:.2f}x as fast as on one")
+        on = {1: run["tree"], 2: math.inf}
+        for workers in [*on] * ROUNDS:
+            with spmd_ascend.Runtime(workers=workers) as rt:
+                on[workers] = min(on[workers], emulated(rt, "tree", COUNT, 2 * REPEATS))
+        print(f"`tree` on two actors: {on[1] / on[2]:.2f}x as fast as on one")
 
 
 if __name__ == "__main__":
