@@ -14,6 +14,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 from peers import REPEATS, best
@@ -23,7 +24,7 @@ import spmd_ascend
 
 HERE = Path(__file__).resolve().parent
 COUNT, SMALL_COUNT, OCLGRIND_COUNT = 1 << 24, 100 << 14, 1 << 14
-ROUNDS, CHECKED_REPEATS = 4, 3
+ROUNDS, CHECKED_REPEATS, PAIRS = 4, 3, 7
 PEERS = {name: name for name in NAMES} | {"shuffle": "tree", "tiled": "c", "registers": "c", "rms_norm": "c"}
 
 
@@ -68,6 +69,12 @@ def emulated(rt: spmd_ascend.Runtime, name: str, count: int, repeats: int) -> fl
     return took / count
 
 
+def _tree_on(actors: int) -> float:
+    """Not the best of many: where cores slow down by turns, that would favour one actor."""
+    with spmd_ascend.Runtime(workers=actors) as rt:
+        return median(emulated(rt, "tree", COUNT, 2) for _ in range(3))
+
+
 def main(names: Sequence[str]) -> None:
     others = list(dict.fromkeys(PEERS[name] for name in names))
     oclgrind = peers([each for each in others if each != "c"], OCLGRIND_COUNT, "oclgrind", "--data-races")
@@ -101,11 +108,8 @@ def main(names: Sequence[str]) -> None:
         print(f"| {' | '.join(cells)} |")
     print(f"the actor's own memory: {before >> 20} MiB after 1.6M elements, {after >> 20} MiB after 16M")
     if "tree" in names:
-        on = {1: run["tree"], 2: math.inf}
-        for workers in [*on] * ROUNDS:
-            with spmd_ascend.Runtime(workers=workers) as rt:
-                on[workers] = min(on[workers], emulated(rt, "tree", COUNT, 2 * REPEATS))
-        print(f"`tree` on two actors: {on[1] / on[2]:.2f}x as fast as on one")
+        gains = sorted(_tree_on(1) / _tree_on(2) for _ in range(PAIRS))
+        print(f"`tree` on two actors: {median(gains):.2f}x as fast as on one ({gains[0]:.2f}x to {gains[-1]:.2f}x)")
 
 
 if __name__ == "__main__":
