@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -9,6 +10,12 @@ def pytest_addoption(parser):
     parser.addoption("--node-kills", type=int, default=2, help="seeded moments at which a node of a cluster is killed")
     parser.addoption("--generated-kernels", type=int, default=6, help="of each kind, held to the reference engine")
     parser.addoption("--build-cache", metavar="DIR", help="keep builds there, so that the next run starts sooner")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def interruptible():
+    """A shell's background job starts with SIGINT ignored, and would pass that on to the programs under test."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)
