@@ -128,6 +128,9 @@ def test_the_verdict_is_the_models(generate):
                     assert finding.kind.endswith("race") and pair in model.races(), shown
 
 
+STATEMENTS = {"read": "sum += {};", "write": "{} = 1;", "atomic": "asc_atomic_add(&{}, 1);"}
+
+
 def races_among(accesses):
     """Each is a cell, a block, a thread, the barriers before it, its kind and its line."""
     return {
@@ -153,8 +156,7 @@ def ranges(seed):
         across, along, each = dice.choice([(1, 0, 1)] * 6 + [(2, 1, 2), (-2, 1, 2), (2, 0, 2), (0, 0, 1), (0, 1, 40)])
         apart = dice.choice([1024] * 5 + [0])
         cell = f"{space}[{first} + b * {apart} + t * {across} + i * {along}]"
-        text = {"read": f"sum += {cell};", "write": f"{cell} = 1;", "atomic": f"asc_atomic_add(&{cell}, 1);"}[kind]
-        lines[-1] += f"for (int i = 0; i < {each}; ++i) {text}"
+        lines[-1] += f"for (int i = 0; i < {each}; ++i) {STATEMENTS[kind].format(cell)}"
         for b, t, i in itertools.product(range(2), range(64), range(each)):
             accesses.append(
                 ((first + b * apart + t * across + i * along, space == "ub" and b), b, t, epoch, kind, line)
@@ -168,15 +170,14 @@ def scattered(seed):
     space = dice.choice(["gm", "gm", "ub"])
     lines = ["{ int sum = 0; const int t = threadIdx.x, b = blockIdx.x; __ubuf__ int ub[4096];"]
     lines.append("for (int i = 0; i < 32; ++i) ub[32 * t + i] = 0; asc_syncthreads();")
-    texts = {"read": "sum += {};", "write": "{} = 1;", "atomic": "asc_atomic_add(&{}, 1);"}
     for line in range(3, dice.randrange(5, 8)):
         lines.append("asc_syncthreads();" * (barrier := dice.random() < 0.3))
         epoch += barrier
-        kinds = dice.choices(list(texts), [3, 2, 1], k=2)
+        kinds = dice.choices(list(STATEMENTS), [3, 2, 1], k=2)
         first, apart = dice.choice([0, 0, 511, 512, 1024, 1536]), dice.choice([2048] * 7 + [0])
         jump, each, split = dice.choice([1, 37, 37, 37, 255]), dice.choice([1, 4]), dice.choice([128, 128, 70])
         cell = f"{space}[{first} + b * {apart} + (t + 128 * i) * {jump} % 512]"
-        either = " else ".join(texts[kind].format(cell) for kind in kinds)
+        either = " else ".join(STATEMENTS[kind].format(cell) for kind in kinds)
         lines[-1] += f"for (int i = 0; i < {each}; ++i) if (t < {split}) {either}"
         for b, t, i in itertools.product(range(2), range(128), range(each)):
             place = (first + b * apart + (t + 128 * i) * jump % 512, space == "ub" and b)

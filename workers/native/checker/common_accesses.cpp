@@ -17,9 +17,8 @@ constexpr uint32_t LONG_TRAIL = 32;
 
 }  // namespace
 
-#define INLINE __attribute__((always_inline)) inline
-
-INLINE void Checker::record_element(Site& site, uint64_t address, uint32_t bytes, uint32_t thread)
+__attribute__((always_inline)) inline void Checker::record_element(Site& site, uint64_t address, uint32_t bytes,
+                                                                   uint32_t thread)
 {
     const Stamp stamp{now, thread, block, site.index};
     const View view{block, thread, &clocks[VECTOR]};
@@ -74,9 +73,6 @@ void Checker::settle(Trail& trail)
     trail.last = 0;
     Site& site = *trail.site;
     const uint64_t *steps = trail.steps, origin = trail.bounds.binds_base ? ub : 0;
-    const auto record = [&](uint64_t step) {
-        record_element(site, Trail::pointer_of(step) - origin, site.element, Trail::thread_of(step));
-    };
     if (origin == 0 && site.access == Access::Read && count >= LONG_TRAIL) {
         uint64_t lowest = UINT64_MAX, highest = 0;
         for (uint32_t i = 0; i < count; ++i) lowest = std::min(lowest, steps[i]), highest = std::max(highest, steps[i]);
@@ -85,7 +81,8 @@ void Checker::settle(Trail& trail)
             shadow_access(site, Trail::pointer_of(step), site.element, view_of(Trail::thread_of(step)));
         if (lone_sites.add_reads(site, steps, count, {now, 0, block, site.index})) return;
     }
-    for (uint32_t i = 0; i < count; ++i) record(steps[i]);
+    for (uint32_t i = 0; i < count; ++i)
+        record_element(site, Trail::pointer_of(steps[i]) - origin, site.element, Trail::thread_of(steps[i]));
 }
 
 // Its trail comes first, as it did in time.
@@ -189,8 +186,6 @@ void Checker::define_element(Site& site, const void* pointer, uint32_t thread)
 {
     write_origins(site, thread, local(pointer), site.element, nullptr);
 }
-
-#undef INLINE
 
 namespace {
 

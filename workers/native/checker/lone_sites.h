@@ -76,8 +76,7 @@ public:
     bool add_reads(const Site& site, const uint64_t* steps, uint32_t length, Stamp stamp)
     {
         Log& log = logs[site.log];
-        if (site.log >= count || log.site != &site || log.is_in_shadow || log.runs.size() + length > MOST_RUNS)
-            return false;
+        if (!has_log(site) || log.is_in_shadow || log.runs.size() + length > MOST_RUNS) return false;
         log.runs.resize(log.runs.size() + length);
         Run* run = log.runs.data() + log.runs.size() - length;
         const uint32_t bytes = site.element;
@@ -104,7 +103,7 @@ public:
     bool take(Site& site, uint64_t address, uint64_t bytes, Stamp stamp, bool may_log, Record record)
     {
         if (leaves_to_shadow(site, address, bytes)) return false;
-        Log* log = site.log < count && logs[site.log].site == &site ? &logs[site.log] : add(site, address);
+        Log* log = has_log(site) ? &logs[site.log] : add(site, address);
         if (log == nullptr) return stop(record);
         may_log &= bytes <= LONGEST_RUN && log->runs.size() < MOST_RUNS && (address >= log->end || site.may_repeat());
         bool must_move = !log->is_in_shadow && !may_log;
@@ -157,10 +156,8 @@ private:
         }
     };
 
-    bool has_room(const Site& site, uint64_t end) const
-    {
-        return site.log < count && logs[site.log].site == &site && end <= logs[site.log].ceiling;
-    }
+    bool has_log(const Site& site) const { return site.log < count && logs[site.log].site == &site; }
+    bool has_room(const Site& site, uint64_t end) const { return has_log(site) && end <= logs[site.log].ceiling; }
 
     Log* add(Site& site, uint64_t address)
     {
