@@ -37,14 +37,16 @@ class Chain:
             rows = self._x.reshape(32, -1)
             rows[:, :1024] = np.roll(rows[:, :1024], -3, axis=0)
 
-    def run(self, rt):
-        """Returns how many launches were replayed."""
+    def run(self, rt, halfway=None):
+        """Returns how many launches were replayed. `halfway` is called while half of them are still to come."""
         x, bins = np.empty(COUNT, np.uint32), np.empty(BINS, np.uint32)
         dx, dbins = rt.aclrtMalloc(x.nbytes), rt.aclrtMalloc(bins.nbytes)
         rt.aclrtMemset(dx, 0)
         rt.aclrtMemset(dbins, 0)
         with contextlib.redirect_stdout(io.StringIO()) as printed:
             for number in range(STEPS):
+                if halfway and number == STEPS // 2:
+                    rt.aclrtLaunchHostFunc(None, halfway)
                 self._ops.step[BLOCKS, THREADS](dx, dbins, number)
                 self._ops.rotate[32](dx, COUNT // 32)
             rt.aclrtSynchronizeDevice()

@@ -1,9 +1,15 @@
 import os
 import signal
 
+import hypothesis
 import pytest
 
 import spmd_ascend
+
+hypothesis.settings.register_profile(
+    "untimed", derandomize=True, database=None, deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]
+)
+hypothesis.settings.load_profile("untimed")
 
 
 def pytest_addoption(parser):

@@ -63,6 +63,12 @@ def read(rt, pointer, count):
     return values.tolist()
 
 
+def sharers(counts, blocks):
+    """How many workers or nodes ran some of the blocks. How many each ran depends on the machine's load."""
+    assert sum(counts) == blocks
+    return np.count_nonzero(counts)
+
+
 def new_gate(rt, stream):
     """Holds the stream up until the function that this returns is called."""
     word = rt.aclrtMalloc(8)

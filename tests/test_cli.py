@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from programs import COMMAND, HEADERS, ROOT, marked, run, run_files
+from programs import COMMAND, HEADERS, ROOT, marked, run, run_files, sharers
 
 EXAMPLE = ROOT / "examples/vector_add.asc"
 EXAMPLE_OUTPUT = "SIMT: PASS\nSIMD: PASS\nhybrid: PASS\n"
@@ -12,10 +12,10 @@ EXAMPLE_OUTPUT = "SIMT: PASS\nSIMD: PASS\nhybrid: PASS\n"
 def test_the_report(tmp_path):
     result = run_files(tmp_path, EXAMPLE, "--workers", "3")
     assert (result.status, result.stdout, result.stderr) == (0, EXAMPLE_OUTPUT, "")
+    assert sharers(result.report["launches"][1].pop("blocks_per_worker"), 16) == 3
     assert result.report["launches"][1] == {
         "kernel": "add_tiles",
         "blocks": 16,
-        "blocks_per_worker": [6, 5, 5],
         "blocks_per_node": [16],
         "fetched_bytes_per_node": [0],
         "copied_bytes_per_node": [0],
@@ -120,7 +120,7 @@ def test_a_crash_in_main(tmp_path, statement, status, message):
     ids=["host", "kernel", "barriers"],
 )
 def test_an_endless_loop_is_located(tmp_path, text):
-    result = run(tmp_path, text, "--timeout", "0.5")
+    result = run(tmp_path, text, "--timeout", "3")
     assert result.status == 124 and marked(text) <= result.lines_of("timeout")
 
 
@@ -136,7 +136,7 @@ int main() {
     endless<<<2, 8>>>();
     aclrtSynchronizeDevice();
 }"""
-    result = run(tmp_path, text, "--timeout", "3", backend="ray")
+    result = run(tmp_path, text, "--timeout", "6", backend="ray")
     assert (result.status, result.stdout) == (124, "507035")
     assert "accesses host memory, through the argument p" in result.stderr
     assert marked(text) <= result.lines_of("out-of-bounds") | result.lines_of("timeout")

@@ -1,12 +1,13 @@
 """Programs give the same bytes on nodes that share no memory, and move no more data than they must."""
 
 import json
+import math
 import subprocess
 import time
 
 import numpy as np
 import pytest
-from programs import COMMAND, ROOT, kernels, marked, read, run
+from programs import COMMAND, ROOT, kernels, marked, read, run, sharers
 
 import spmd_ascend
 
@@ -121,17 +122,19 @@ def is_spread(rt):
     return all(rt.launches[-1]["blocks_per_node"]) and not rt.launches[-1]["replays"]
 
 
-def test_a_node_fetches_its_share_once(cluster, ops):
+def test_a_node_fetches_its_share_once(cluster, ops, monkeypatch):
+    """A node that the machine holds up would hand blocks on, and their data with them. That is turned off."""
+    monkeypatch.setattr("host_runtime.cluster.placement._LEAST_GAIN_S", math.inf)
     x = np.arange(12 * MIB, dtype=np.int32)
     dx, dy, dz = upload(cluster, x), upload(cluster, 2 * x), cluster.aclrtMalloc(x.nbytes)
     ops.add[len(x) // 1024, 1024](dx, dy, dz)
     ops.add[len(x) // 512, 512](dz, dy, dx)
     assert np.array_equal(download(cluster, dx, len(x)), 5 * x)
     first, second = cluster.launches[-2:]
-    for blocks, fetched in zip(first["blocks_per_node"], first["fetched_bytes_per_node"], strict=True):
-        assert 0 <= fetched - blocks * 1024 * 8 <= 4 * 2 * 2 * MIB
+    assert (first["blocks_per_node"], second["blocks_per_node"]) == ([4096] * NODES, [8192] * NODES)
+    assert first["fetched_bytes_per_node"] == pytest.approx([2 * x.nbytes / NODES] * NODES, rel=0.02)
     assert sum(first["copied_bytes_per_node"]) == pytest.approx(x.nbytes, rel=0.02)
-    assert sum(second["fetched_bytes_per_node"]) < x.nbytes / 2
+    assert sum(second["fetched_bytes_per_node"]) < x.nbytes / 50
 
 
 def test_more_than_the_caches_hold(cluster, ops):
@@ -356,7 +359,7 @@ def test_check_finds_a_race_between_nodes(tmp_path):
     assert [each["kind"] for each in done.report["findings"]] == ["gm-race"] and done.lines_of("gm-race") >= marked(
         RACY
     )
-    assert done.report["launches"][-1]["blocks_per_node"] == [32, 32]
+    assert sharers(done.report["launches"][-1]["blocks_per_node"], 64) == 2
 
 
 def test_stress_uses_every_node_and_gives_the_same_outcomes():

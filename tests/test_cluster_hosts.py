@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 from processes import descendants, eventually, named
-from programs import COMMAND, HEADERS, ROOT
+from programs import COMMAND, HEADERS, ROOT, sharers
 
 ADDRESS = "10.77.0.1:6379"
 HOLD = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc", "sleep", "infinity"]
@@ -116,7 +116,7 @@ def hosts():
 def test_an_operator_runs_through_address(hosts, tmp_path):
     words = ["run", ROOT / "examples/vector_add.asc", "--address", ADDRESS, "--json", tmp_path / "out.json"]
     assert hosts.must(0, *COMMAND, *words) == "SIMT: PASS\nSIMD: PASS\nhybrid: PASS\n"
-    assert json.loads((tmp_path / "out.json").read_text())["launches"][0]["blocks_per_node"] == [128, 128]
+    assert sharers(json.loads((tmp_path / "out.json").read_text())["launches"][0]["blocks_per_node"], 256) == 2
 
 
 def test_an_address_where_nothing_answers(hosts):
@@ -141,7 +141,7 @@ def test_killing_the_driver_leaves_no_actor(hosts, tmp_path):
 
 
 IN_A_RAY_PROGRAM = f"""
-import subprocess, threading, numpy, ray, spmd_ascend
+import subprocess, numpy, ray, spmd_ascend
 from chain import Chain
 from processes import eventually
 
@@ -161,8 +161,7 @@ with spmd_ascend.Runtime() as rt:
     assert chain.run(rt) == 0 and all(rt.launches[-1]["blocks_per_node"])
     assert eventually(lambda: stored_objects() == 0)
 
-    threading.Timer(0.2, subprocess.run, ["ip link set port2 down".split()]).start()
-    assert chain.run(rt) == 1
+    assert chain.run(rt, halfway=lambda: subprocess.run("ip link set port2 down".split(), check=True)) == 1
     subprocess.run("ip link set port2 up".split(), check=True)
     assert chain.run(rt) == 0 and rt.launches[-1]["blocks_per_node"][1] == 0
 assert ray.get(ray.put(1)) == 1

@@ -9,7 +9,7 @@ from workers.address_space import PAGE_BYTES
 SIZES = st.sampled_from([32, 4128, PAGE_BYTES // 2 + 32, PAGE_BYTES, 3 * PAGE_BYTES + 32])
 
 
-@settings(derandomize=True, max_examples=200, database=None)
+@settings(max_examples=200)
 @given(st.lists(SIZES | st.integers(-20, -1), min_size=30, max_size=80))
 def test_live_allocations_are_apart_reachable_and_never_released(steps):
     """A negative step frees one. The span is small, so that addresses wrap around and run out."""

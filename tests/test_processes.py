@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from processes import descendants, eventually, is_alive
-from programs import COMMAND, HEADERS, ROOT
+from programs import COMMAND, HEADERS, ROOT, sharers
 
 ENDLESS = """
 __global__ void k() { for (;;) {} }
@@ -57,7 +57,7 @@ def test_nothing_is_left(tmp_path, backend, moment, ending):
             assert (tool.returncode, errors) == (128 + ending, f"spmd-ascend: interrupted by {ending.name}\n")
         assert len(started) >= 2 and not any(map(is_alive, started))
         assert not list(Path(scratch).iterdir())
-    assert set(Path("/dev/shm").iterdir()) <= shared_before
+    assert eventually(lambda: set(Path("/dev/shm").iterdir()) <= shared_before)
 
 
 # Runs in a new network namespace. It has only loopback, so the kernel counts every try at another address as one with
@@ -92,5 +92,5 @@ def test_a_run_on_ray_tries_nothing_beyond_loopback(tmp_path, where):
     environment = {**os.environ, "HOME": str(home), "RAY_ADDRESS": "127.0.0.1:1", "RAY_USAGE_STATS_ENABLED": "1"}
     done = subprocess.run([*isolated, sys.executable, "-c", WATCHER, *command], capture_output=True, env=environment)
     assert json.loads(done.stdout) == [0, "SIMT: PASS\nSIMD: PASS\nhybrid: PASS\n", "", 0, 1]
-    assert json.loads((tmp_path / "report.json").read_text())["launches"][0]["blocks_per_worker"] == [128, 128]
+    assert sharers(json.loads((tmp_path / "report.json").read_text())["launches"][0]["blocks_per_worker"], 256) == 2
     assert not list(home.iterdir())

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from spmd_ascend.compiler.rewrite import rewrite
@@ -66,7 +66,6 @@ def test_a_gbk_character_that_ends_in_a_backslash_continues_nothing():
     assert b"\\\n" not in result and result.endswith(b"spmd_launched());")
 
 
-@settings(derandomize=True, max_examples=100, database=None)
 @given(st.lists(st.sampled_from(["", " ", "\n", "\r\n", " \\\n", "/* \n */", "// c\n"]), min_size=12, max_size=12))
 def test_lines_stay_where_they_are(gaps):
     tokens = ["ns", "::", "k", "<", "int", ">", "<<<", "1", ">>>", "(", "argument", ")"]

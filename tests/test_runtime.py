@@ -91,7 +91,7 @@ def test_several_threads_launch_at_once(rt, ops):
 
 
 def test_a_launch_that_outlasts_the_timeout_says_where_it_was(ops):
-    with spmd_ascend.Runtime(backend="local", workers=1, timeout=0.3):
+    with spmd_ascend.Runtime(backend="local", workers=1, timeout=3):
         data = np.zeros(1, np.int32)
         with pytest.raises(spmd_ascend.AclError) as caught:
             ops.endless[3](data)

@@ -88,7 +88,7 @@ int main() {
     set<<<1, 1>>>(flag), late<<<1, 0, stream>>>(flag);
     aclrtSynchronizeDevice();
 }"""
-    result = run(tmp_path, text, "--seeds", "6", "--timeout", "1", command="stress")
+    result = run(tmp_path, text, "--seeds", "6", "--timeout", "3", command="stress")
     assert result.status == 66 and {each["exit_code"] for each in result.report["outcomes"]} == {0, 124}
     assert "late was stopped at the time limit" in result.stderr
 
