@@ -138,6 +138,8 @@ class LaunchChecks:
             earlier, overlap = note.sides[1], (side.address, side.address + side.size)
             if not races.is_handshake(earlier.place, side.place):
                 yield races.describe(earlier, side, overlap, region, side.address >= GM_BASE)
+        elif note.kind == "unawaited-register":
+            yield self._suspect(races.of_special_register(*note.sides), list(note.sides))
         elif note.kind == "past-buffer":
             start, end = note.numbers[:2]
             if (region.origin, region.end) != (start, end):

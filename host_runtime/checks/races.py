@@ -94,6 +94,24 @@ def describe(
     )
 
 
+def of_special_register(write: Side, read: Side) -> Finding:
+    name = write.place.launch.kernel.name
+    message = f"pipes V and S in block {write.block} of {name} write and read a special register, in no defined order"
+    hint = _flag_between("V", "S", read.place.api.startswith("asc_"))
+    details = [
+        Detail(f"(1) {write.who} leaves a result there{write.how}", write.place.stack),
+        Detail(f"(2) {read.who} reads it{read.how}", read.place.stack),
+    ]
+    return Finding("pipe-race", message, [*details, Detail(f"help: {hint}")])
+
+
+def _flag_between(first: str, second: str, in_c_api: bool) -> str:
+    if in_c_api:
+        pipes = f"PIPE_{first}, PIPE_{second}"
+        return f"asc_sync_notify({pipes}, id) after (1), with its asc_sync_wait before (2), would order them"
+    return f"SetFlag<HardEvent::{first}_{second}> after (1), with its WaitFlag before (2), would order them"
+
+
 def _parties(first: Side, second: Side, in_gm: bool) -> tuple[str, str]:
     if second.block >= MAX_BLOCKS:
         return "two blocks", "gm-race"
@@ -114,12 +132,8 @@ def _hints(first: Side, second: Side, region: Region) -> Iterator[str]:
         if first.pipe == second.pipe:
             barrier = f"asc_sync_pipe(PIPE_{first.pipe})" if in_c_api else f"PipeBarrier<PIPE_{first.pipe}>"
             yield f"copies on one pipe may overlap, unless {barrier} comes between them"
-        elif spec.seed is None and in_c_api:
-            pipes = f"PIPE_{first.pipe}, PIPE_{second.pipe}"
-            yield f"asc_sync_notify({pipes}, id) after (1), with its asc_sync_wait before (2), would order them"
         elif spec.seed is None:  # under a seed, the one that ran first need not be the one that was issued first
-            event = f"HardEvent::{first.pipe}_{second.pipe}"
-            yield f"SetFlag<{event}> after (1), with its WaitFlag before (2), would order them"
+            yield _flag_between(first.pipe, second.pipe, in_c_api)
     elif Access.ATOMIC in (one.access, other.access):
         yield "an atomic is safe only against other atomics and volatile reads"
     elif same_line and both_store and 0 < (step := abs(second.address - first.address)) < first.size == second.size:

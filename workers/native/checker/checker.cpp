@@ -52,6 +52,7 @@ void Checker::end()
     marks = {};
     flags.clear();
     arrivals.clear();
+    specials.clear();
     pending.clear();
 }
 
@@ -109,6 +110,8 @@ void spmd_check_register(const void* address, uint32_t bytes, uint8_t* origins, 
 }
 
 void spmd_check_stores_fenced() noexcept { CHECKER->fence_stores(); }
+
+void spmd_check_special(const void* special, bool writes) noexcept { CHECKER->special_access(FRAME, special, writes); }
 
 void spmd_check_use(bool is_address, uint32_t thread, uint8_t origin) noexcept
 {

@@ -119,6 +119,9 @@ public:
                          uint32_t element, Via via);
     void fence_stores() { ++store_round; }
 
+    // special_registers.cpp
+    void special_access(const void* frame, const void* special, bool writes);
+
     // flows.cpp, for the instruction that is running.
     void touch(uint32_t operand, const void* start, uint64_t bytes);
     void exchange_origins(uint32_t operand, const void* start, uint64_t bytes, uint8_t* origins);
@@ -170,6 +173,10 @@ private:
     struct Flag {
         std::deque<Clock> sets;
         uint32_t site = 0;
+    };
+
+    struct Special {
+        Stamp write, read;
     };
 
     // The bytes of a 32-byte block that a SIMD VF has stored with no barrier since, if the round is the current one.
@@ -243,6 +250,7 @@ private:
     std::unordered_map<uint64_t, Clock> marks;
     std::map<std::tuple<Pipe, Pipe, int>, Flag> flags;
     std::map<uint32_t, uint32_t> arrivals;
+    std::map<const void*, Special> specials;
     std::map<std::pair<std::string_view, int64_t>, std::pair<Cause, uint32_t>> pending;
 
     Shadow own_gm{true}, ub_shadow{false};

@@ -67,6 +67,21 @@ inline void check_buffer(const void* start, uint64_t bytes, BufferKind kind)
     if constexpr (CHECKED) spmd_check_buffer(start, bytes, kind);
 }
 
+// A special register, as the V pipe sets it and as the scalar unit reads it.
+template <typename T>
+inline T& written_special(T& special)
+{
+    if constexpr (CHECKED) spmd_check_special(&special, true);
+    return special;
+}
+
+template <typename T>
+inline const T& read_special(const T& special)
+{
+    if constexpr (CHECKED) spmd_check_special(&special, false);
+    return special;
+}
+
 inline void reset_modes()
 {
     const uint64_t before = spmd_modes()->control;

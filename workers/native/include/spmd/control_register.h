@@ -106,7 +106,7 @@ __aicore__ inline int64_t GetSpr()
 {
     static_assert(spmd::needs_3510<std::integral_constant<SpecialPurposeReg, name>>, "GetSpr needs architecture 3510");
     if constexpr (spmd::SYNCHRONISES) spmd_wait_mark(spmd::Pipe::S, spmd_mark(spmd::Pipe::V));
-    return spmd_modes()->registers.ar;
+    return spmd::read_special(spmd_modes()->registers).ar;
 }
 
 template <SpecialPurposeReg name>
@@ -114,7 +114,7 @@ __aicore__ inline void ClearSpr()
 {
     using namespace spmd;
     static_assert(needs_3510<std::integral_constant<SpecialPurposeReg, name>>, "ClearSpr needs architecture 3510");
-    issue(Pipe::V, {Operand{Operand::UB, WRITTEN, spmd_ub, 0}}, [] { spmd_modes()->registers.clear_ar(); });
+    issue(Pipe::V, {Operand{Operand::UB, WRITTEN, spmd_ub, 0}}, [] { written_special(spmd_modes()->registers).clear_ar(); });
 }
 
 }  // namespace AscendC

@@ -36,14 +36,6 @@ inline auto form(Numbers... given)
     }
 }
 
-// A register that the V pipe writes. In this API the program must wait for the pipe, or it may read an old value.
-template <typename T>
-inline const T& held_now(const Held<T>& held)
-{
-    if constexpr (CHECKED) spmd_result_origin = held.origin;
-    return held.value;
-}
-
 template <typename T, typename... Others>
 constexpr void require_one_type()
 {

@@ -82,7 +82,7 @@ template <typename Later = char>
 __aicore__ inline int64_t asc_get_rsvd_count()
 {
     SPMD_ONLY_ON(2201, Later, asc_get_rsvd_count);
-    return spmd::c_api::held_now(spmd::tensor::registers().gathered);
+    return spmd::tensor::held_now(spmd::tensor::registers().gathered);
 }
 
 template <typename T>
@@ -158,5 +158,5 @@ SPMD_WITH_SYNC(asc_bitsort, 4)
 SPMD_WITH_SYNC(asc_mrgsort4, 9)
 
 SPMD_CALL_ON(2201, asc_get_vms4_sr, (uint16_t sorted_num[ASC_C_API_MRGSORT_ELEMENT_LEN]),
-             __builtin_memcpy(sorted_num, spmd::c_api::held_now(spmd::tensor::registers().merged),
+             __builtin_memcpy(sorted_num, spmd::tensor::held_now(spmd::tensor::registers().merged),
                               sizeof(uint16_t[ASC_C_API_MRGSORT_ELEMENT_LEN])))

@@ -41,7 +41,7 @@ inline void get_extreme(T* value, uint32_t* index)
 {
     require_listed<T, tensor::FLOATS>();
     *index = tensor::registers().extreme_index.value;
-    *value = bits_as<T>(held_now(tensor::registers().extreme));
+    *value = bits_as<T>(tensor::held_now(tensor::registers().extreme));
 }
 
 }  // namespace spmd::c_api

@@ -176,7 +176,7 @@ __simd_callee__ inline void StoreUnAlign(T*& to, const MaskReg& from, UnalignReg
 template <SpecialPurposeReg>
 __simd_callee__ inline void ClearSpr()
 {
-    spmd_modes()->registers.clear_ar();
+    spmd::written_special(spmd_modes()->registers).clear_ar();
 }
 
 // Once a bit of the mask is undefined, so is the place of each later element.
@@ -197,7 +197,7 @@ __simd_callee__ inline void Squeeze(U& to, const U& from, const MaskReg& mask)
     }
     r::assign(to, kept);
     if constexpr (store == GatherMaskMode::STORE_REG) {
-        spmd::RegisterModes& registers = spmd_modes()->registers;
+        spmd::RegisterModes& registers = spmd::written_special(spmd_modes()->registers);
         if (registers.squeezed != 0) spmd_fault("unpaired-squeeze", registers.squeezed);
         registers.ar += registers.squeezed = count * sizeof(r::WordOf<U>);
     }
@@ -214,7 +214,7 @@ __simd_callee__ inline void StoreUnAlign(T* to, const U& from, UnalignReg& ureg)
     const int64_t before = registers.ar - registers.squeezed;
     spmd::reg::store_unaligned(ureg, spmd::reg::advanced(to, before), from, registers.squeezed);
     registers.squeezed = 0;
-    if (post == PostLiteral::POST_MODE_NORMAL) registers.ar = before;
+    if (post == PostLiteral::POST_MODE_NORMAL) spmd::written_special(registers).ar = before;
 }
 
 template <typename T>

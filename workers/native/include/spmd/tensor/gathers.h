@@ -129,7 +129,7 @@ inline uint64_t gather_by_bits(const Tensor<Given>& dst, const Tensor<Given>& sr
                                 patterns.operand(READ, fixed ? 0 : (walk.repeats - 1) * pitch + (width + 7ull) / 8)};
     Held<uint64_t>* kept = &registers().gathered;
     issue_flow(Pipe::V, operands, [=, to = dst.data(), bits = patterns.data()](Flow& flow) {
-        *kept = {};
+        written_special(*kept) = {};
         for (uint32_t repeat = 0; repeat < walk.repeats; ++repeat) {
             for_each_lane<T>(from, walk, repeat, [&](uint32_t lane, const T* at) {
                 flow.next();

@@ -155,12 +155,20 @@ inline void wait_for_vector_pipe()
     spmd_wait_mark(Pipe::S, spmd_mark(Pipe::V));
 }
 
+// Unless the program has waited for the pipe, it may be an old value.
+template <typename T>
+inline const T& held_now(const Held<T>& held)
+{
+    read_special(held);
+    if constexpr (CHECKED) spmd_result_origin = held.origin;
+    return held.value;
+}
+
 template <typename T>
 inline const T& read_register(const Held<T>& held)
 {
     if (SYNCHRONISES) wait_for_vector_pipe();
-    if constexpr (CHECKED) spmd_result_origin = held.origin;
-    return held.value;
+    return held_now(held);
 }
 
 }  // namespace spmd::tensor

@@ -129,7 +129,7 @@ inline uint32_t result_bytes(ReduceOrder order)
 template <typename T>
 inline void hold_extreme(VectorModes& modes, const Reduced<T>& result)
 {
-    modes.extreme = {bits_as<uint64_t>(as_result(result.value)), result.origin};
+    written_special(modes.extreme) = {bits_as<uint64_t>(as_result(result.value)), result.origin};
     modes.extreme_index = {result.index, result.origin};
 }
 
@@ -284,7 +284,7 @@ inline void reduce_tensor(const Tensor<Given>& dst, const Tensor<Given>& src, co
         if (spoiled != 0) flow.spoiled(2, spare, spoiled);
         write_result(flow, to, result, order);
         if (type != ReduceType::SUM) return hold_extreme(*modes, result);
-        modes->sum = {bits_as<uint64_t>(as_result(result.value)), result.origin};
+        written_special(modes->sum) = {bits_as<uint64_t>(as_result(result.value)), result.origin};
     });
 }
 

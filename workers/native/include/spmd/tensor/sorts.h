@@ -63,7 +63,7 @@ template <typename T>
 inline void merge(Flow& flow, Scored<T>* to, const Scored<T>* const* queues, const uint16_t* lengths, uint32_t count,
                   bool suspends, Held<uint16_t[QUEUES]>& merged)
 {
-    merged = {};
+    written_special(merged) = {};
     for (uint16_t* taken = merged.value;;) {
         const Scored<T>* best = nullptr;
         uint32_t chosen = 0;
