@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,6 +19,7 @@ _UNKNOWN_NAME = re.compile(
     r"(?: in (?:namespace )?'(.*?)')?"
 )
 _NO_MATCH = re.compile(r"no matching (?:member )?(?:function for call to|constructor for initialization of) '(.*?)'")
+_ASSERTION = re.compile(r"^static assertion failed(?: due to requirement '.*')?: ")
 _VENDOR_FOLDERS = (
     "acl aclnn aclnnop adv_api ascendc basic_api c_api impl kernel_tiling lib pto register simt_api tensor_api tiling "
     "toolchain torch_npu utils"
@@ -57,12 +59,22 @@ def warnings(output: bytes) -> list[Finding]:
 
 def errors(output: bytes) -> list[Finding]:
     """An unknown name sets off more errors, so if there are refusals, only they are given."""
-    found = [each for each in _parse(output) if each.is_error]
+    found = list(_without_aftermath(each for each in _parse(output) if each.is_error))
     refusals: dict[str, Finding] = {}
     for each in found:
-        if message := _refusal(each.message):
+        if not _is_emulators(each.location) and (message := _refusal(each.message)):
             refusals.setdefault(message, Finding("unsupported", message, [Detail("", [each.location])]))
     return list(refusals.values()) or [_finding(each) for each in found] or [Finding("compile", _lines(output))]
+
+
+def _without_aftermath(found: Iterable[_Diagnostic]) -> Iterator[_Diagnostic]:
+    """Once a template of the emulator's has rejected its use, the others that build on it break as well."""
+    has_rejected = False
+    for error in found:
+        is_inside, rejects = _is_emulators(error.location), _ASSERTION.match(error.message) is not None
+        if rejects or not (is_inside and has_rejected):
+            yield error
+        has_rejected |= is_inside and rejects
 
 
 def _lines(output: bytes) -> str:
@@ -70,7 +82,7 @@ def _lines(output: bytes) -> str:
 
 
 def _finding(error: _Diagnostic) -> Finding:
-    message = re.sub(r"^static assertion failed(?: due to requirement '.*')?: ", "", error.message)
+    message = _ASSERTION.sub("", error.message)
     users = [(text, at) for text, at in error.notes if not _is_emulators(at) and not _is_library(at)]
     if users and (_is_emulators(error.location) or _is_library(error.location)):
         # The error is in a template that the user's line instantiated.

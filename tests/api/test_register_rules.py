@@ -291,6 +291,17 @@ def test_the_limits_of_a_scope(body, device, words):
     assert marked(source) <= cited(caught.value.findings)
 
 
+def test_registers_on_a_chip_with_none_give_that_error_alone():
+    source = f"""{PRELUDE}__simd_vf__ void vf(UB(half) at) {{
+        RegTensor<half> a;  // HERE
+        StoreAlign(at, a, CreateMask<half>());
+    }}"""
+    with pytest.raises(spmd_ascend.CompileError) as caught:
+        kernels(source, device="ascend910b")
+    (finding,) = caught.value.findings
+    assert (finding.message, cited([finding])) == ("only architecture 3510 has vector registers", marked(source))
+
+
 def test_a_program_may_declare_common_names_before_the_include():
     kernel = "__global__ __vector__ void k() {}"
     assert spmd_ascend.compile(
