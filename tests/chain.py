@@ -56,3 +56,8 @@ class Chain:
         assert np.array_equal(x, self._x) and np.array_equal(bins, self._bins)
         assert printed.getvalue().split() == [f"{number}:{part}" for number in range(STEPS) for part in range(4)]
         return sum(launch["replays"] for launch in rt.launches[-2 * STEPS :])
+
+    @staticmethod
+    def nodes_used(rt):
+        """By the last run. Its first launch gives each node blocks; a later one may pass over a node that was slow."""
+        return np.flatnonzero(np.sum([each["blocks_per_node"] for each in rt.launches[-2 * STEPS :]], 0)).tolist()

@@ -91,7 +91,7 @@ def test_a_node_is_killed_at_a_seeded_moment(chain, ops, seeds):
             chain.run(rt)
             killer.join()
             chain.run(rt)
-            assert np.flatnonzero(rt.launches[-1]["blocks_per_node"]).tolist() == alive
+            assert chain.nodes_used(rt) == alive
         assert np.array_equal(read(rt, bystander), np.arange(COUNT))
 
 
@@ -130,7 +130,7 @@ def test_a_slow_node_a_lost_actor_and_then_no_node(chain, ops):
         chain.run(rt)
         send(actors(1), signal.SIGKILL)
         chain.run(rt)
-        assert all(rt.launches[-1]["blocks_per_node"])
+        assert chain.nodes_used(rt) == [0, 1]
 
         send(all_of(0) + all_of(1), signal.SIGKILL)
         with pytest.raises(spmd_ascend.AclError, match="no node is left"):

@@ -158,12 +158,12 @@ with spmd_ascend.Runtime() as rt:
         rt.aclrtMemcpy(x, numpy.arange(1 << 20))
     assert eventually(lambda: stored_objects() == 4)
     rt.aclrtFree(x)
-    assert chain.run(rt) == 0 and all(rt.launches[-1]["blocks_per_node"])
+    assert chain.run(rt) == 0 and chain.nodes_used(rt) == [0, 1]
     assert eventually(lambda: stored_objects() == 0)
 
     assert chain.run(rt, halfway=lambda: subprocess.run("ip link set port2 down".split(), check=True)) == 1
     subprocess.run("ip link set port2 up".split(), check=True)
-    assert chain.run(rt) == 0 and rt.launches[-1]["blocks_per_node"][1] == 0
+    assert chain.run(rt) == 0 and chain.nodes_used(rt) == [0]
 assert ray.get(ray.put(1)) == 1
 """
 
