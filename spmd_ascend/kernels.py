@@ -5,8 +5,9 @@ from __future__ import annotations
 import dataclasses
 import operator
 import os
+import re
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from pathlib import Path
 
 from host_runtime import program
@@ -19,6 +20,8 @@ from spmd_ascend.compiler.frontend import Request
 from spmd_ascend.tiling import header_for
 
 PathLike = str | os.PathLike[str]
+
+_INSTANCE = re.compile(r"[\w:]+ *<[\w:<>,*&+\-() ]*>")
 
 
 def compile(
@@ -33,7 +36,8 @@ def compile(
 
     A define whose value is None has no value. Errors for `device` are raised now; a Runtime of another device,
     or with a seed, checks or a cluster, compiles the kernels again for its own use. The files may
-    instead be shared libraries from `spmd-ascend cc`. `tiling` is the dtype of the record that GET_TILING_DATA reads.
+    instead be shared libraries from `spmd-ascend cc`. `tiling` is the dtype of the record that GET_TILING_DATA reads,
+    or a dict from the names of structs to their dtypes, of which it reads the first.
     """
     if bool(files) == (source is not None):
         raise TypeError("compile() takes either files or source=")
@@ -70,18 +74,23 @@ def _macro(name: str, value: object) -> str:
 
 
 def _squeezed(name: str) -> str:
-    return "".join(name.split())
+    """Also without the suffixes of integers, which a template's arguments have."""
+    return re.sub(r"\b(\d+)[UL]+\b", r"\1", "".join(name.split()))
 
 
 class Module:
     """Kernels by name: `module.add`, or `module["axpy<float>"]` where that alone tells them apart."""
 
-    def __init__(self, request: Request, make: Callable[[Request], program.Program]) -> None:
+    def __init__(
+        self, request: Request, make: Callable[[Request], program.Program], warned: Container[str] = ()
+    ) -> None:
         self._make = make
+        self._instances: dict[str, Kernel] = {}
         self._request = request
         self._programs = {(request.device, False, False, False): make(request)}
-        for warning in self._program(request.device).warnings:
-            warnings.warn(str(warning), RuntimeWarning, stacklevel=3)
+        for warning in self._warnings():
+            if warning not in warned:
+                warnings.warn(warning, RuntimeWarning, stacklevel=3)
 
     def _program(self, device: Device, host: Host | None = None, seeded: bool = False) -> program.Program:
         checked, on_cluster = (
@@ -96,22 +105,33 @@ class Module:
         return self._programs[key]
 
     def _find(self, name: str, built: program.Program) -> program.Kernel:
-        kernels = built.kernels
-        for spell in (_signature, lambda each: each.name, _unqualified):
-            found = [kernel for kernel in kernels if _squeezed(spell(kernel)) == _squeezed(name)]
-            # Several files may each hold the same instance of a template.
-            if len({(_signature(kernel), kernel.location) for kernel in found}) == 1:
-                return found[0]
-            if found:
-                raise KeyError(f"{name} could be any of {[_signature(each) for each in found]}: index by one of those")
-        listed = ", ".join(kernel.name for kernel in kernels) or "none"
-        raise KeyError(f"no kernel is named {name} (there are: {listed}); a template needs an explicit instantiation")
+        found = _named(name, built)
+        # Several files may each hold the same instance of a template.
+        if len({(_signature(kernel), kernel.location) for kernel in found}) == 1:
+            return found[0]
+        if found:
+            raise KeyError(f"{name} could be any of {[_signature(each) for each in found]}: index by one of those")
+        listed = ", ".join(kernel.name for kernel in built.kernels) or "none"
+        raise KeyError(f"no kernel is named {name} (there are: {listed}); a template needs all its arguments in <>")
 
     def __getitem__(self, name: str) -> Kernel:
-        return Kernel(self, name)
+        has_source = self._make is build.build
+        if not (has_source and _INSTANCE.fullmatch(name)) or _named(name, self._program(self._request.device)):
+            return Kernel(self, name)
+        if name not in self._instances:
+            module = Module(dataclasses.replace(self._request, instance=name), self._make, warned=self._warnings())
+            new = module._signatures() - self._signatures()  # none if the files have it under another spelling
+            self._instances[name] = Kernel(module, new.pop()) if new else Kernel(self, name)
+        return self._instances[name]
+
+    def _signatures(self) -> set[str]:
+        return set(map(_signature, self._program(self._request.device).kernels))
+
+    def _warnings(self) -> list[str]:
+        return list(map(str, self._program(self._request.device).warnings))
 
     def __getattr__(self, name: str) -> Kernel:
-        if name.startswith("__") or name in ("_request", "_programs", "_make"):
+        if name.startswith("__") or name in ("_request", "_programs", "_make", "_instances"):
             raise AttributeError(name)
         try:
             kernel = self.__dict__[name] = self[name]
@@ -124,6 +144,13 @@ class Module:
 
     def __repr__(self) -> str:
         return f"<kernels {', '.join(kernel.name for kernel in self._program(self._request.device).kernels)}>"
+
+
+def _named(name: str, built: program.Program) -> list[program.Kernel]:
+    for spell in (_signature, lambda each: each.name, _unqualified):
+        if found := [kernel for kernel in built.kernels if _squeezed(spell(kernel)) == _squeezed(name)]:
+            return found
+    return []
 
 
 def _signature(kernel: program.Kernel) -> str:

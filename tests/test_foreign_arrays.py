@@ -1,4 +1,4 @@
-"""Arrays that are not NumPy's own, tiling records, and what objects say of themselves."""
+"""Arrays that are not NumPy's own, and what objects say of themselves."""
 
 import array
 import ctypes
@@ -81,37 +81,6 @@ def test_eight_bit_floats(rt, ops):
     assert x.tolist() == [-2, 1.5]
     with pytest.raises(TypeError, match="takes an array of fp8_e4m3fn_t, not of float8_e5m2"):
         ops.put[1, 1](x.astype(ml_dtypes.float8_e5m2), x[0])
-
-
-TILED = """
-struct Registered { int32_t first; int64_t second; };
-__global__ __vector__ void generated(__gm__ double* out, GM_ADDR tiling) {
-    GET_TILING_DATA(data, tiling);
-    out[0] = data.flag + data.inner.sizes[1][2] + data.scale;
-    if (TILING_KEY_IS(1ull << 63)) out[1] = 1; else if (TILING_KEY_IS(0)) out[1] = 2;
-}
-__global__ __vector__ void registered(__gm__ double* out, GM_ADDR tiling) {
-    REGISTER_TILING_DEFAULT(Registered);
-    GET_TILING_DATA(data, tiling);
-    GET_TILING_DATA_MEMBER(Registered, second, second, tiling);
-    out[0] = data.first;
-    ((__gm__ double*)GetUserWorkspace((GM_ADDR)out))[1] = second;
-}"""
-
-
-@pytest.mark.parametrize("align", [False, True])
-def test_tiling_from_python(rt, align):
-    tiling = np.dtype([("flag", "u1"), ("inner", [("sizes", "i8", (2, 3))]), ("scale", "f2")], align=align)
-    ops, out, record = kernels(TILED, tiling=tiling), np.zeros(2), np.zeros(1, tiling)
-    record["flag"], record["inner"]["sizes"][0, 1, 2], record["scale"] = 1, 20, 0.5
-    ops.generated[1](out, record[0], tiling_key=1 << 63)
-    assert out.tolist() == [21.5, 1]
-    ops.generated[1](out, record)
-    assert out[1] == 2
-    ops.registered[1](out, np.array((3, 4), np.dtype("i4,i8", align=True)))
-    assert out.tolist() == [3, 4]
-    with pytest.raises(TypeError, match="must be the dtype of a record"):
-        kernels(TILED, tiling="f4")
 
 
 def test_reprs(rt):

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import os
 import pickle
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -35,7 +37,19 @@ def build(request: Request) -> Program:
     """The preprocessor runs every time. It is quick, and nothing less notices a new header that hides an old one."""
     folders = (*request.include_dirs, *launch_headers.folders_for(request.files))
     requests = [dataclasses.replace(request, files=(file,), include_dirs=folders) for file in request.files]
-    return from_sources([Source(each, frontend.user_files(each, each.files[0]), i) for i, each in enumerate(requests)])
+    sources = [Source(each, frontend.user_files(each, each.files[0]), i) for i, each in enumerate(requests)]
+    if request.instance:
+        _add_instance(sources, request.instance)
+    return from_sources(sources)
+
+
+def _add_instance(sources: Sequence[Source], instance: str) -> None:
+    """To the end of the first file that has a kernel of that name."""
+    name = re.escape(instance.partition("<")[0].rpartition("::")[2].strip().encode())
+    declaration = re.compile(rb"\bvoid\s+" + name + rb"\s*\(")
+    source = next((each for each in sources if any(map(declaration.search, each.contents.values()))), sources[0])
+    use = f'\n\n#line 1 "<instance>"\n__attribute__((used)) static auto* const spmd_instance = &{instance};\n'
+    source.contents[os.path.normpath(source.request.files[0])] += use.encode()
 
 
 def from_sources(sources: Sequence[Source]) -> Program:

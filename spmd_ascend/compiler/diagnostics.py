@@ -20,6 +20,10 @@ _UNKNOWN_NAME = re.compile(
 )
 _NO_MATCH = re.compile(r"no matching (?:member )?(?:function for call to|constructor for initialization of) '(.*?)'")
 _ASSERTION = re.compile(r"^static assertion failed(?: due to requirement '.*')?: ")
+PROJECT_MACRO = re.compile(r"(ORIG_DTYPE|FORMAT)_\w+")
+"""An operator project's framework defines these for each argument of the kernel."""
+
+_UNDEFINED = re.compile(r"'(\w+)' is not defined, evaluates to 0")
 _VENDOR_FOLDERS = (
     "acl aclnn aclnnop adv_api ascendc basic_api c_api impl kernel_tiling lib pto register simt_api tensor_api tiling "
     "toolchain torch_npu utils"
@@ -54,7 +58,15 @@ def _parse(output: bytes) -> list[_Diagnostic]:
 
 def warnings(output: bytes) -> list[Finding]:
     found = (each for each in _parse(output) if not each.is_error and not _is_emulators(each.location))
-    return [Finding("compile", each.message, [Detail("", [each.location])], "warning") for each in found]
+    findings: dict[object, Finding] = {}
+    for index, each in enumerate(found):
+        where = Detail("", [each.location])
+        if not (macro := _UNDEFINED.match(each.message)):
+            findings[index] = Finding("compile", each.message, [where], "warning")
+        elif PROJECT_MACRO.match(macro[1]):
+            hint = Detail("help: an operator project's framework defines it, as DT_FLOAT16 or FORMAT_ND for example")
+            findings.setdefault(macro[1], Finding("compile", macro[0], [where, hint], "warning"))
+    return list(findings.values())
 
 
 def errors(output: bytes) -> list[Finding]:

@@ -26,6 +26,7 @@ _LANGUAGE_FLAGS = (
     # Bugs must stay bugs that can be named, and not become licence for the optimiser.
     *("-fno-finite-loops", "-fno-strict-return", "-fno-delete-null-pointer-checks", "-fno-optimize-sibling-calls"),
     "-fstack-clash-protection",
+    "-Wundef",  # of which diagnostics.py keeps what is about an operator project's macros
     # Neither is true here: a __ubuf__ array outlives its function, and a null pointer does trap.
     *("-Wno-return-stack-address", "-Wno-null-dereference"),
 )
@@ -45,7 +46,8 @@ _IR_FLAGS = (
 class Request:
     """Paths are absolute. `flags` are clang's, and `debug` builds for a debugger.
 
-    `released_ub_bytes` are taken from the device's reserve, as some of the vendor's flags do.
+    `released_ub_bytes` are taken from the device's reserve, as some of the vendor's flags do. `instance` names a kernel
+    template with its arguments, to be built although the files do not use it.
     """
 
     files: tuple[Path, ...]
@@ -60,6 +62,7 @@ class Request:
     debug: bool = False
     flags: tuple[str, ...] = ()
     released_ub_bytes: int = 0
+    instance: str = ""
 
     @property
     def chip(self) -> Device:
@@ -89,6 +92,7 @@ def _flags(request: Request) -> list[str | Path]:
         *(f"-D{macro}" for macro in macros),
         *(f"-I{folder}" for folder in request.include_dirs),
         *("-include", "spmd/prelude.h"),
+        *("-include", "spmd/type_numbers.h") * any(map(diagnostics.PROJECT_MACRO.match, request.defines)),
         *request.flags,
     ]
 

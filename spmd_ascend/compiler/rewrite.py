@@ -2,18 +2,20 @@
 
 `kernel<T><<<parts>>>(args)` becomes `(::spmd::configure(parts), kernel<T>(args), ::spmd_launched())`: a real call,
 so that overloads, deduction and conversions work as usual. The block after `__VEC_SCOPE__` gets a semicolon, as that
-macro makes it the end of an expression.
+macro makes it the end of an expression. `[aicore]` and `[host, aicore]`, the compiler's own spellings of the
+qualifiers, become what their macros stand for.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from spmd_ascend.compiler.tokens import Token, decode, encode, tokenize
 
 _OPENER = {")": "(", "]": "[", "}": "{"}
 _SCOPE = "__VEC_SCOPE__"
+_BRACKETED = re.compile(r"\[ *(host *, *)?aicore *\]")
 _JOINERS = {"::", ".", "->", "##"}
 _NOT_NAMES = {"if", "else", "while", "for", "do", "switch", "return", "constexpr", "operator"}
 
@@ -23,11 +25,12 @@ _FALSE_CONTINUATION = re.compile(r"(//.*[\udc81-\udcfe])\\(?=\r?$)", re.MULTILIN
 
 def rewrite(source: bytes) -> bytes:
     text = _FALSE_CONTINUATION.sub(r"\1?", decode(source))
-    if "<<<" not in text and _SCOPE not in text:
+    if "<<<" not in text and _SCOPE not in text and not _BRACKETED.search(text):
         return encode(text)
     tokens = tokenize(text)
     edits = [edit for index, token in enumerate(tokens) if token.text == "<<<" for edit in _edits(text, tokens, index)]
     edits += [(end, end, ";") for end in _scope_ends(tokens)]
+    edits += _qualifiers(text, tokens)
     for start, end, replacement in sorted(edits, reverse=True):
         text = text[:start] + replacement + text[end:]
     return encode(text)
@@ -36,6 +39,15 @@ def rewrite(source: bytes) -> bytes:
 def _scope_ends(tokens: Sequence[Token]) -> list[int]:
     blocks = [index for index in range(1, len(tokens)) if (tokens[index - 1].text, tokens[index].text) == (_SCOPE, "{")]
     return [tokens[last].end for index in blocks if (last := _closing(tokens, index))]
+
+
+def _qualifiers(text: str, tokens: Sequence[Token]) -> Iterator[tuple[int, int, str]]:
+    """A name or the end of a #define follows one, which tells it from an index or a lambda's capture."""
+    for index, token in enumerate(tokens):
+        if token.text == "[" and (match := _BRACKETED.match(text, token.start)):
+            after = tokens[index + (5 if match[1] else 3) :][:1]
+            if not after or after[0].text.isidentifier() or after[0].text == "#":
+                yield token.start, match.end(), ' SPMD_TAG("__host__")' * bool(match[1]) + ' SPMD_TAG("__aicore__")'
 
 
 def _edits(text: str, tokens: Sequence[Token], opening: int) -> list[tuple[int, int, str]]:

@@ -46,7 +46,7 @@ class Toolchain:
     bundled: bool
 
     def clang(self, *arguments: str | Path) -> subprocess.CompletedProcess[bytes]:
-        return _run([self.zig, "clang", "--target=x86_64-linux-gnu", *arguments])
+        return _run([self.zig, "clang", "--target=x86_64-linux-gnu", "-fno-crash-diagnostics", *arguments])
 
     def cxx(self, *arguments: str | Path) -> subprocess.CompletedProcess[bytes]:
         """Clang, set up for C++ with the emulator's headers."""

@@ -15,7 +15,7 @@
 #include "spmd/queues.h"
 #include "spmd/reg/all.h"
 #include "spmd/scalar_memory.h"
-#include "spmd/simt/integer_maths.h"  // scalar code has its min and max, on both chips
+#include "spmd/simt/integer_maths.h"
 #include "spmd/standard_library.h"
 #include "spmd/sync.h"
 #include "spmd/system.h"

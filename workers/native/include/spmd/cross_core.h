@@ -31,7 +31,8 @@ __aicore__ SPMD_TAG("needs-mix") inline void SyncAll()
     static_assert(only_vector_cores, "SyncAll<false> waits for cube cores, which are not emulated");
     static_assert(config.triggerPipe >= PIPE_MTE2 && config.waitPipe >= PIPE_MTE2,
                   "a SyncAllConfig takes PIPE_MTE2, PIPE_MTE3 or PIPE_ALL");
-    spmd_sync_all(spmd_block_num, spmd::Pipe(config.triggerPipe % PIPE_ALL), spmd::Pipe(config.waitPipe % PIPE_ALL));
+    constexpr auto trigger = spmd::Pipe(config.triggerPipe % PIPE_ALL), waiter = spmd::Pipe(config.waitPipe % PIPE_ALL);
+    spmd_sync_all(spmd_block_num, trigger, waiter);
 }
 
 template <bool only_vector_cores = true>

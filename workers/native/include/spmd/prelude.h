@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "spmd/chip_macros.h"
 #include "spmd/engine.h"
 #include "spmd/qualifiers.h"
 

@@ -52,18 +52,19 @@ __aicore__ inline void CumSum(const LocalTensor<T>& dst, const LocalTensor<T>& l
     spmd::require_within("inner", info.inner, 1, INT32_MAX);
     spmd::require_multiple("inner", info.inner, adv::PER_BLOCK<T>);
     const uint64_t inner = info.inner, size = info.outter * inner;
-    const uint64_t lines = config.isLastAxis ? info.outter : inner, length = size / lines;
+    constexpr bool by_rows = config.isLastAxis, keeps_last = config.outputLastRow;
+    const uint64_t lines = by_rows ? info.outter : inner, length = size / lines;
     adv::call(sharedTmpBuffer, spmd::scratch::ONE_BLOCK, adv::Overlap::Allowed,
-              {adv::writes(dst, size), adv::writes(lastRow, config.outputLastRow ? inner : 0), adv::reads(src, size)},
+              {adv::writes(dst, size), adv::writes(lastRow, keeps_last ? inner : 0), adv::reads(src, size)},
               [=, to = dst.data(), last = lastRow.data(), from = src.data()](spmd::Flow& flow) {
                   for (uint64_t line = 0; line < lines; ++line) {
                       flow.next();
                       float total = -0.0f;
                       for (uint64_t i = 0; i < length; ++i) {
-                          const uint64_t at = config.isLastAxis ? line * inner + i : i * inner + line;
+                          const uint64_t at = by_rows ? line * inner + i : i * inner + line;
                           total += flow.read(2, from + at);
                           flow.write(0, to + at, adv::rounded<T>(total));
-                          if (config.outputLastRow && at + inner >= size) flow.write(1, last + at % inner, to[at]);
+                          if (keeps_last && at + inner >= size) flow.write(1, last + at % inner, to[at]);
                       }
                   }
               });

@@ -78,7 +78,8 @@ template <const AscendC::SoftmaxConfig& config>
 constexpr AscendC::SoftmaxConfig plain_config()
 {
     static_assert(config.mode == AscendC::SoftmaxMode::SOFTMAX_NORMAL, "only SoftmaxFlashV2 takes another mode");
-    return ARCH_3510 ? AscendC::SoftmaxConfig{} : config;
+    constexpr AscendC::SoftmaxConfig given = config;
+    return ARCH_3510 ? AscendC::SoftmaxConfig{} : given;
 }
 
 }  // namespace spmd::adv

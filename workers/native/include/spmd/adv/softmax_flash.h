@@ -186,7 +186,8 @@ __aicore__ inline void SoftmaxFlashV2(const LocalTensor<T>& dst, SPMD_OPERANDS, 
     adv::check_types<Named, T, S>();
     constexpr bool fills_blocks = config.mode == SoftmaxMode::SOFTMAX_NORMAL;
     static_assert(fills_blocks || !isDataFormatNZ, "NZ takes no mode but SOFTMAX_NORMAL");
-    const adv::Rows rows = adv::rows_of(src, tiling, shape, isDataFormatNZ, isBasicBlock, config);
+    constexpr SoftmaxConfig given = config;
+    const adv::Rows rows = adv::rows_of(src, tiling, shape, isDataFormatNZ, isBasicBlock, given);
     adv::flash<false, T, S>(dst, src, {sum, max, expMax, inSum, inMax}, nullptr, scratch, rows, isUpdate, fills_blocks);
 }
 
@@ -206,7 +207,8 @@ __aicore__ inline void SoftmaxFlashV2(const LocalTensor<T>& dst, const LocalTens
     static_assert(std::is_same_v<S, T>, "with outReduceMax, all operands must have one element type");
     static_assert(config.mode == SoftmaxMode::SOFTMAX_OUTPUT_WITHOUT_BRC && !isDataFormatNZ,
                   "with outReduceMax, the mode must be SOFTMAX_OUTPUT_WITHOUT_BRC and the format ND");
-    const spmd::adv::Rows rows = spmd::adv::rows_of(src, tiling, shape, false, isBasicBlock, config);
+    constexpr SoftmaxConfig given = config;
+    const spmd::adv::Rows rows = spmd::adv::rows_of(src, tiling, shape, false, isBasicBlock, given);
     spmd::adv::flash<false, T, S>(dst, src, {sum, max, expMax, inSum, inMax}, &outReduceMax, scratch, rows, isUpdate,
                                   false);
 }

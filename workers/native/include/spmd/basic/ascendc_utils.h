@@ -6,6 +6,8 @@
 namespace AscendC {
 
 struct AscendCUtils {
+    static constexpr int32_t GetBitSize(int32_t bytes) { return 8 * bytes; }
+
     __aicore__ static void SetOverflow(uint64_t overflows)
     {
         spmd::control::write<spmd::control::OVERFLOW_BIT>(overflows ? spmd::control::OVERFLOW_BIT : 0);

@@ -126,3 +126,15 @@ SPMD_BIT_COUNT(sff1, GetSFFValue<1>)
 SPMD_BIT_COUNT(clz, CountLeadingZero)
 SPMD_BIT_COUNT(sflbits, CountBitsCntSameAsSignBit)
 #undef SPMD_BIT_COUNT
+
+template <int = 0>
+__aicore__ inline uint64_t sbitset0(uint64_t bits, int64_t index)
+{
+    return bits & ~(uint64_t(1) << (index & 63));
+}
+
+template <int = 0>
+__aicore__ inline uint64_t sbitset1(uint64_t bits, int64_t index)
+{
+    return bits | uint64_t(1) << (index & 63);
+}

@@ -13,8 +13,8 @@ __aicore__ inline int64_t asc_ffs(uint64_t value) { return AscendC::GetSFFValue<
 __aicore__ inline int64_t asc_ffz(uint64_t value) { return AscendC::GetSFFValue<0>(value); }
 __aicore__ inline int64_t asc_clz(uint64_t value) { return AscendC::CountLeadingZero(value); }
 __aicore__ inline int64_t asc_sflbits(int64_t value) { return AscendC::CountBitsCntSameAsSignBit(value); }
-__aicore__ inline uint64_t asc_set_nthbit(uint64_t bits, int64_t idx) { return bits | uint64_t(1) << (idx & 63); }
-__aicore__ inline uint64_t asc_clear_nthbit(uint64_t bits, int64_t idx) { return bits & ~(uint64_t(1) << (idx & 63)); }
+__aicore__ inline uint64_t asc_set_nthbit(uint64_t bits, int64_t idx) { return sbitset1(bits, idx); }
+__aicore__ inline uint64_t asc_clear_nthbit(uint64_t bits, int64_t idx) { return sbitset0(bits, idx); }
 
 #define SPMD_SCALAR_CAST(name, mode)                                   \
     template <typename Later = char>                                   \

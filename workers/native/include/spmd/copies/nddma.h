@@ -121,7 +121,8 @@ __aicore__ inline void DataCopy(const LocalTensor<T>& to, const GlobalTensor<T>&
     static_assert((LEFT < 256 || LEFT == UNSET) && (RIGHT < 256 || RIGHT == UNSET),
                   "an NDDMA copy pads by at most 255");
     static_assert(sizeof(T) < 8 || !config.isNearestValueMode, "isNearestValueMode does not take 64-bit elements");
-    ElementLoops<BitsOf<T>> all{{}, dimensions, config.isNearestValueMode, bits_as<BitsOf<T>>(params.constantValue)};
+    constexpr bool repeats_edges = config.isNearestValueMode;
+    ElementLoops<BitsOf<T>> all{{}, dimensions, repeats_edges, bits_as<BitsOf<T>>(params.constantValue)};
     const NdDmaLoopInfo<dimensions>& info = params.loopInfo;
     for (uint32_t i = 0; i < dimensions; ++i) {
         auto& loop = all.loops[i] = {info.loopSrcStride[i], info.loopDstStride[i], info.loopSize[i],

@@ -117,7 +117,8 @@ __simd_callee__ inline void Cast(S& to, const V& from, const MaskReg& mask)
     static_assert(trait.mrgMode != MaskMergeMode::MERGING, "this operation takes only MaskMergeMode::ZEROING");
     constexpr bool rounds = !r::takes_rounding(target, source, RoundMode::UNKNOWN);
     constexpr spmd::Round mode = spmd::rounding_of(rounds ? trait.roundMode : RoundMode::CAST_NONE);
-    r::cast<trait.layoutMode, mode>(to, from, mask, trait.satMode == SatMode::SAT);
+    constexpr bool saturates = trait.satMode == SatMode::SAT;
+    r::cast<trait.layoutMode, mode>(to, from, mask, saturates);
 }
 
 template <typename T = DefaultType, RoundMode round = RoundMode::CAST_NONE, MaskMergeMode mode = MaskMergeMode::ZEROING,

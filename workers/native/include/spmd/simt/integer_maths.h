@@ -1,19 +1,6 @@
 // SIMT's integer functions.
 #pragma once
-#include "spmd/element_rules.h"
-
-// Two type parameters make these the last choice beside std::min and a program's own.
-template <typename A, typename B, typename = std::enable_if_t<std::is_integral_v<A> && std::is_integral_v<B>>>
-constexpr std::common_type_t<A, B> min(A a, B b)
-{
-    return spmd::rule::Min::apply<std::common_type_t<A, B>>(a, b);
-}
-
-template <typename A, typename B, typename = std::enable_if_t<std::is_integral_v<A> && std::is_integral_v<B>>>
-constexpr std::common_type_t<A, B> max(A a, B b)
-{
-    return spmd::rule::Max::apply<std::common_type_t<A, B>>(a, b);
-}
+#include "spmd/scalar_maths.h"
 
 // Templates, so that a host function of the same name can be declared beside them.
 #define SPMD_EXTREMES(prefix, T)                   \

@@ -1,0 +1,15 @@
+// The older names for the chip, which most operators still test. The manual has only __NPU_ARCH__. Without these, a
+// kernel's body under #ifdef would vanish with no error.
+#pragma once
+
+#ifndef __CCE_AICORE__
+#if __NPU_ARCH__ == 3510
+#define __CCE_AICORE__ 310
+#define __DAV_C310__ 1
+#define __DAV_C310_VEC__ 1
+#else
+#define __CCE_AICORE__ 220
+#define __DAV_C220_VEC__ 1
+#endif
+#define __DAV_VEC__ 1
+#endif
