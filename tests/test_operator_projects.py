@@ -88,6 +88,19 @@ def test_a_type_that_was_not_given_gets_one_warning():
     ]
 
 
+def test_a_tiling_key_that_the_preprocessor_tests(rt):
+    source = """__global__ __vector__ void k(__gm__ int* out) {
+    #if TILING_KEY_VAR == 7
+        *out = TILING_KEY_IS(7);
+    #endif
+    }"""
+    with pytest.raises(spmd_ascend.CompileError, match="given as a define of TILING_KEY_VAR"):
+        kernels(source)
+    out = np.zeros(1, np.int32)
+    kernels(source, defines={"TILING_KEY_VAR": 7}).k[1](out)
+    assert out[0] == 1
+
+
 TEMPLATE = """#include "kernel_operator.h"
 #include "ascendc/host_api/tiling/template_argument.h"
 ASCENDC_TPL_ARGS_DECL(Fill, ASCENDC_TPL_DATATYPE_DECL(T, C_DT_FLOAT16, C_DT_INT32), ASCENDC_TPL_BOOL_DECL(twice, 0, 1));
@@ -120,8 +133,10 @@ def test_an_instance_of_a_template_is_built_when_it_is_named(tmp_path, each_rt):
 
 OLDER_SPELLINGS = """#define __aicore__ [aicore]
 #include "kernel_operator.h"
+#include "lib/matmul_intf.h"
+using namespace matmul;
 #define EITHER __forceinline__[host, aicore]
-EITHER int twice(int x) { return 2 * x; }
+EITHER int twice(std::int32_t x) { return 2 * x; }
 inline [aicore] int pick(__gm__ int* from, int aicore) { return [aicore](int x) { return x + aicore; }(from[aicore]); }
 __global__ __aicore__ void k(__gm__ int* out) {
 #if defined(__DAV_C220_VEC__) && defined(__DAV_VEC__)

@@ -109,6 +109,8 @@ def _finding(error: _Diagnostic) -> Finding:
     quoted = b"".join(source_line(at) for detail in details for at in detail.stack)
     if re.search("redefinition|redeclared", error.message) and re.search(rb"__(aicore|gm|ubuf|callee)__", quoted):
         details.append(Detail("help: functions that differ only in their qualifiers are not emulated: rename one"))
+    if "preprocessor expression" in error.message and b"TILING_KEY_" in quoted:
+        details.append(Detail("help: for #if, the key must be given as a define of TILING_KEY_VAR"))
     return Finding("compile", error.message, details)
 
 
@@ -132,6 +134,8 @@ def _refusal(message: str) -> str | None:
     if not unknown:
         return None
     name, scope = unknown[1], (unknown[2] or "").partition("<")[0]
+    if scope == "matmul":
+        return f"matmul::{name} {_CUBE}"
     if scope and not scope.startswith("AscendC"):
         return None
     if not scope and name in _SIMT_VARIABLES:

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <time.h>
 
+#include <cstdint>
+
 #include "spmd/chip_macros.h"
 #include "spmd/engine.h"
 #include "spmd/qualifiers.h"

@@ -32,7 +32,10 @@
     __builtin_memcpy(static_cast<void*>(spmd_copy_of_##name), (source), sizeof spmd_copy_of_##name); \
     auto* name = &spmd_copy_of_##name
 
+// The framework builds a kernel once for each key, so some test this in #if. Those must be given it as a define.
+#ifndef TILING_KEY_VAR
 #define TILING_KEY_VAR (::spmd_tiling_key())
+#endif
 #define TILING_KEY_IS(key) (TILING_KEY_VAR == uint64_t(key))
 #define TILING_KEY_LIST(first, second) (TILING_KEY_IS(first) || TILING_KEY_IS(second))
 #define KERNEL_TASK_TYPE(key, type) KERNEL_TASK_TYPE_DEFAULT(type)
