@@ -95,6 +95,11 @@ WORDING = {
     "second-tpipe": ("fault", "a second TPipe is made while the first is alive: Destroy that one first"),
     "no-tpipe": ("fault", "{api} is called while there is no TPipe"),
     "no-event-id": ("fault", "{api} finds all {0} ids of this event in use"),
+    "flag-set-twice": (
+        "deadlock",
+        "{api} needs a set of event {0} that was made while the flag was still set; a flag is one bit, so the NPU may "
+        "lose it and hang here. Two FetchEventID calls give the same id, and AllocEventID does not",
+    ),
     "no-mutex-id": ("fault", "{api} finds all {0} ids in use"),
     "mutex-locked": ("fault", "mutex {0} is locked again before its Unlock"),
     "mutex-not-held": ("fault", "mutex {0} is unlocked by a pipe that has not locked it"),

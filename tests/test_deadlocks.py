@@ -89,8 +89,8 @@ STUCK = {
         (1,),
         ["WaitFlag<V_S>(2)", "never waited for: block 0, SetFlag<V_S>(1)"],
     ),
-    "a flag is one bit": (
-        "__global__ __vector__ void k(int* gm) { for (int i = 0; i < 2; ++i) SetFlag<HardEvent::V_MTE2>(0);\n"
+    "more waits than sets": (
+        "__global__ __vector__ void k(int* gm) { SetFlag<HardEvent::V_MTE2>(0);\n"
         "for (int i = 0; i < 2; ++i) WaitFlag<HardEvent::V_MTE2>(0);  // HERE\n}",
         (1,),
         ["pipe MTE2"],

@@ -5,7 +5,9 @@ The tests hold one pipe back, with a wait for a flag that the scalar unit sets l
 
 import numpy as np
 import pytest
-from programs import kernels
+from programs import cited, code_of, kernels, marked
+
+import spmd_ascend
 
 PROGRAM = """
 __simd_vf__ void double_it(__ubuf__ int* at) {
@@ -171,3 +173,28 @@ __global__ __vector__ void k(__gm__ int* out) {
     out = np.zeros(9, np.int32)
     ops.k[1](out)
     assert out.tolist() == [0, 1, 1, 0, 1100, 1111, 12, 32, 12]
+
+
+SET_TWICE = """
+__global__ __vector__ void k(__gm__ int* gm) {
+    DataCopy(Ub<int>(0), Gm(gm), 8), SetFlag<HardEvent::MTE2_V>(3);
+    DataCopy(Ub<int>(32), Gm(gm + 8), 8), SetFlag<HardEvent::MTE2_V>(3);
+    WaitFlag<HardEvent::MTE2_V>(3);
+    WaitFlag<HardEvent::MTE2_V>(3);  // HERE
+    Add(Ub<int>(0), Ub<int>(0), Ub<int>(32), 8);
+    Order<HardEvent::V_MTE3>(), DataCopy(Gm(gm), Ub<int>(0), 8);
+}"""
+
+
+def test_a_flag_that_is_set_twice_works_with_a_warning_and_can_hang_under_a_seed(rt):
+    ops, x = kernels(SET_TWICE), np.arange(16, dtype=np.int32)
+    with pytest.warns(RuntimeWarning, match="WaitFlag needs a set of event 3 that was made while the flag was still"):
+        ops.k[1](x)
+    assert x[:8].tolist() == list(range(8, 24, 2))
+    with spmd_ascend.Runtime(backend="local", workers=1, check=True), pytest.raises(spmd_ascend.AclError) as caught:
+        ops.k[1](x)
+    (finding,) = caught.value.findings
+    assert (finding.kind, cited([finding])) == ("deadlock", marked(SET_TWICE))
+    drained = kernels(SET_TWICE.replace("    WaitFlag", "    PipeBarrier<PIPE_ALL>(), WaitFlag", 1))
+    with spmd_ascend.Runtime(backend="local", workers=1, seed=1):
+        assert code_of(drained.k[1], x) == 507034

@@ -86,7 +86,8 @@ public:
     void acquire(Pipe pipe, const Clock& clock);
     void acquire_all();
     void flag_issued(const void* frame, Pipe from, Pipe to, int id);
-    void flag_set(Pipe from, Pipe to, int id);
+    void flag_set(Pipe from, Pipe to, int id, bool is_lost);
+    void flag_restored(Pipe from, Pipe to, int id);
     void flag_taken(Pipe from, Pipe to, int id);
     uint64_t new_mark() { return ++serial; }
     void mark_reached(Pipe pipe, uint64_t mark) { marks[mark] = release(pipe); }
@@ -172,6 +173,7 @@ private:
 
     struct Flag {
         std::deque<Clock> sets;
+        Clock last_lost;
         uint32_t site = 0;
     };
 

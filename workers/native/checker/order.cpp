@@ -68,7 +68,17 @@ void Checker::flag_issued(const void* frame, Pipe from, Pipe to, int id)
     flags[{from, to, id}].site = site_at(frame).index;
 }
 
-void Checker::flag_set(Pipe from, Pipe to, int id) { flags[{from, to, id}].sets.push_back(release(from)); }
+void Checker::flag_set(Pipe from, Pipe to, int id, bool is_lost)
+{
+    Flag& flag = flags[{from, to, id}];
+    (is_lost ? flag.last_lost : flag.sets.emplace_back()) = release(from);
+}
+
+void Checker::flag_restored(Pipe from, Pipe to, int id)
+{
+    Flag& flag = flags[{from, to, id}];
+    flag.sets.push_back(flag.last_lost);
+}
 
 void Checker::flag_taken(Pipe from, Pipe to, int id)
 {

@@ -222,10 +222,13 @@ void spmd_set_flag(spmd::Pipe from, spmd::Pipe to, int32_t id) noexcept
     spmd::check_event(id);
     spmd::Core& core = *running.core;
     if (core.checker) core.checker->flag_issued(__builtin_frame_address(0), from, to, id);
-    core.issue(from, {}, [&core, &flag = core.pipes.flag(from, to, id), from, to, id] {
-        if (flag.sets > flag.waiters) return true;
-        ++flag.sets;
-        if (core.checker) core.checker->flag_set(from, to, id);
+    spmd::Pipes::Flag& flag = core.pipes.flag(from, to, id);
+    ++flag.queued;
+    core.issue(from, {}, [&core, &flag, from, to, id] {
+        const bool is_lost = flag.sets > flag.waiters;
+        --flag.queued;
+        ++(is_lost ? flag.lost : flag.sets);
+        if (core.checker) core.checker->flag_set(from, to, id, is_lost);
         return true;
     });
 }
@@ -234,6 +237,13 @@ void spmd_wait_flag(spmd::Pipe from, spmd::Pipe to, int32_t id) noexcept
 {
     spmd::check_event(id);
     spmd::Pipes::Flag& flag = running.core->pipes.flag(from, to, id);
+    // On the NPU a pipe is usually so far behind that the first wait is there in time, and operators rely on that.
+    if (flag.lost > 0 && flag.sets + flag.queued <= flag.waiters && !running.launch->spec.seeded) {
+        --flag.lost;
+        ++flag.sets;
+        if (running.core->checker) running.core->checker->flag_restored(from, to, id);
+        running.launch->warn({"flag-set-twice", {id}});
+    }
     ++flag.waiters;
     running.core->issue(to, {"flag", {int(from), int(to), id}}, [&flag, from, to, id] {
         if (flag.sets == 0) return false;

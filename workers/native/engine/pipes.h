@@ -24,9 +24,10 @@ public:
     static constexpr int COUNT = 4, EVENT_IDS = 8, MUTEX_IDS = 32;
 
     // A flag is one bit. `waiters` counts the waits that are issued and not yet done: a second set is lost only if
-    // none of them is there to take the first, so that running one pipe ahead of another loses nothing.
+    // none of them is there to take the first, so that running one pipe ahead of another loses nothing. `queued` counts
+    // the sets that are issued and not yet done.
     struct Flag {
-        uint32_t sets, waiters;
+        uint32_t sets, waiters, queued, lost;
     };
 
     struct Mutex {
