@@ -9,7 +9,7 @@ from host_runtime import stream_deadlock
 
 PROGRAM = """
 #include <pthread.h>
-__global__ void poll(volatile int* flag) { flag[1] = 1; while (*flag == 0) {} }
+__global__ void poll(volatile int* flag) { asc_atomic_add((int*)flag + 1, 1); while (*flag == 0) {} }
 __global__ void set(int* flag) { *flag = 1; }
 void Nothing(void*) {}
 int main() {
@@ -96,7 +96,7 @@ CASES = {
     "a kernel that has all the cores, and polls for one that has none": (
         [
             "poll<<<64, 1, 0, a>>>(gm);  // HERE",
-            "for (int began = 0; !began;) aclrtMemcpy(&began, 4, gm + 1, 4, ACL_MEMCPY_DEVICE_TO_HOST);",
+            "for (int began = 0; began < 64;) aclrtMemcpy(&began, 4, gm + 1, 4, ACL_MEMCPY_DEVICE_TO_HOST);",
             "set<<<1, 1, 0, b>>>(gm);  // HERE",
             "aclrtSynchronizeDevice();",
         ],
