@@ -150,8 +150,8 @@ extern "C" __global__ __aicore__ void scale(GM_ADDR x, float factor, Tiling tili
 #endif
 int main() {
     Tiling tiling{8, 0.5f};
-#ifdef ASCENDC_CPU_DEBUG
-    uint8_t* x = (uint8_t*)AscendC::GmAlloc(68);
+#ifdef __CCE_KT_TEST__
+    uint8_t* x = (uint8_t*)memset(AscendC::GmAlloc(68), 0, 68);
     float* values = (float*)x;
     values[16] = 9;
     AscendC::SetKernelMode(KernelMode::AIV_MODE);
@@ -207,6 +207,19 @@ def test_an_older_project(tmp_path, mode, expected):
         assert project.run("spmd-ascend run main.cpp scale.cpp -DEXTRA=1 --backend local").startswith(expected)
 
 
+def test_the_older_name_and_flags_of_the_compiler(tmp_path):
+    kernel = """#include "kernel_operator.h"
+        __global__ __aicore__ void fill(__gm__ int* x) { for (int i = 0; i < 4; ++i) x[i] = __CCE_AICORE__ + i; }
+        void fill_do(int* x) { fill<<<1, nullptr, nullptr>>>(x); }"""
+    project = Project(tmp_path, {"main.cpp": MAIN, "fill.cpp": kernel})
+    project.run("""
+        ccec -xcce --cce-aicore-arch=dav-c220-vec --cce-auto-sync -mllvm -cce-aicore-function-stack-size=16000 \\
+            -mllvm -cce-aicore-record-overflow=false -mllvm -api-deps-filter -fPIC -c fill.cpp
+        ccec --cce-fatobj-link --cce-build-static-lib fill.o -o libfill.a
+        ccec --cce-fatobj-link main.cpp -L. -lfill -lstdc++ -lruntime_camodel -o demo""")
+    assert project.run("./demo") == "220 221 222 223\n"
+
+
 FLAGGED = r"""#include "acl/acl.h"
 #include "kernel_operator.h"
 using namespace AscendC;
@@ -236,6 +249,8 @@ def test_flags_that_change_behaviour(tmp_path):
         ("op.asc -ffast-math", "the flag -ffast-math is not emulated"),
         ("op.asc --npu-arch=dav-2002", "--npu-arch=dav-2002 is not emulated"),
         ("op.asc --npu-soc=Ascend310P1", "--npu-soc=Ascend310P1 is not emulated"),
+        ("op.asc --cce-aicore-arch=dav-c220-cube", "--cce-aicore-arch=dav-c220-cube is not emulated"),
+        ("op.asc -mllvm -cce-aicore-fp-ceiling=2", "-cce-aicore-fp-ceiling=2 is not emulated"),
         ("op.aicpu", "op.aicpu is not emulated"),
         ("op.asc -o op.asc", "is one of the source files"),
         ("op.asc -o", "-o needs a value"),

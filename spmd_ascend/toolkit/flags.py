@@ -10,8 +10,12 @@ from pathlib import Path
 
 from spmd_ascend import profiles
 
-_PROFILES = {"dav-3510": "ascend950", "dav-2201": "ascend910b"}
-_SOCS = {r"ascend(950|350).*": "dav-3510", r"ascend910(b|_93).*": "dav-2201"}
+_CHIP_FLAGS = ("--npu-arch=", "--npu-soc=", "--cce-aicore-arch=")
+_CHIPS = {
+    r"--npu-arch=dav-3510|--npu-soc=(?i:ascend(950|350).*)|--cce-aicore-arch=dav-c310(-vec)?": "ascend950",
+    r"--npu-arch=dav-2201|--npu-soc=(?i:ascend910(b|_93).*)|--cce-aicore-arch=dav-c220(-vec)?": "ascend910b",
+}
+_LIBRARIES = {"-shared": "shared", "--shared": "shared", "-lib": "archive", "--cce-build-static-lib": "archive"}
 _RELEASED_UB = {"--cce-disable-asc-reserved-ubuf": "api", "--cce-disable-vf-stack-reserved-ubuf": "stack"}
 
 _WITH_VALUE = (
@@ -27,12 +31,14 @@ _WITH_VALUE = (
     "-x",
     *("-I", "-L", "-l", "-D", "-U", "-z"),
 )
-_LONG_WITH_VALUE = ("--npu-arch", "--npu-soc", "--run-mode", "--gcc-toolchain")
+_LONG_WITH_VALUE = ("--npu-arch", "--npu-soc", "--run-mode", "--gcc-toolchain", "-mllvm")
 
 # They change how the vendor's code is made or reported, and not what a program does.
 _HARMLESS = re.compile(
     r"--enable-simt|--run-mode=(npu|cpu|sim)|--gcc-toolchain=.*|--sanitizer|--cce-(simd-vf-fusion(=\w+)?|res-usage)"
-    r"|--cce-auto-sync(=on)?|-dc|-pipe|-m64|-forward-options-to-host-compiler|-MP"
+    r"|--cce-auto-sync(=on)?|-dc|-pipe|-m64|-forward-options-to-host-compiler|-MP|--cce-fatobj-link"
+    r"|-mllvm=-(api-deps-filter|cce-aicore-(addr-transform|jump-expand|(function-)?stack-size)(=\w+)?)"
+    r"|-mllvm=-cce-aicore-(record-overflow=\w+|dcci-insert-for-scalar=false)"
 )
 # For other files than Ascend C, these go to g++.
 _OF_CODE = re.compile(
@@ -105,11 +111,12 @@ def _pairs(words: Sequence[str]) -> Iterator[tuple[str, str]]:
 
 
 def _profile(flag: str) -> str:
-    name, _, value = flag.partition("=")
-    soc = next((arch for pattern, arch in _SOCS.items() if re.fullmatch(pattern, value, re.IGNORECASE)), "")
-    if (arch := value if name == "--npu-arch" else soc) not in _PROFILES:
-        raise UsageError(f"{flag} is not emulated: only dav-3510 (Ascend 950) and dav-2201 (Ascend 910B) are")
-    return _PROFILES[arch]
+    for pattern, profile in _CHIPS.items():
+        if re.fullmatch(pattern, flag):
+            return profile
+    raise UsageError(
+        f"{flag} is not emulated: only the vector cores of dav-3510 (Ascend 950) and dav-2201 (Ascend 910B) are"
+    )
 
 
 def _language_of(file: str) -> str:
@@ -127,8 +134,8 @@ def parse(words: Sequence[str]) -> Flags:
             is_binary = bool(re.search(r"\.(o|a|so[.\d]*)$", value))
             flags.inputs.append(Input(value, own if language == "none" or is_binary else language))
         elif flag == "-x":
-            if (language := value) not in ("asc", "c++", "c", "none"):
-                raise UsageError(f"-x {value} is not emulated: only asc, c++ and c are")
+            if (language := "asc" if value == "cce" else value) not in ("asc", "c++", "c", "none"):
+                raise UsageError(f"-x {value} is not emulated: only asc, cce, c++ and c are")
         elif flag in ("-l", "-L"):
             flags.inputs.append(Input(flag + value))
         elif flag in ("-Xlinker", "-z") or _OF_LINK.fullmatch(flag):
@@ -144,10 +151,9 @@ def _set(flags: Flags, flag: str, value: str) -> None:
             flags.output = Path(value)
         case "-c" | "-dc":
             flags.makes = "object"
-        case "-shared" | "--shared" | "-lib" if flags.makes != "object":
-            flags.makes = "archive" if flag == "-lib" else "shared"
-        case "-shared" | "--shared" | "-lib":
-            pass
+        case _ if flag in _LIBRARIES:
+            if flags.makes != "object":
+                flags.makes = _LIBRARIES[flag]
         case "-D":
             flags.defines.append(value)
         case "-U":
@@ -168,7 +174,7 @@ def _set(flags: Flags, flag: str, value: str) -> None:
             flags.auto_sync = False
         case _ if flag in _RELEASED_UB:
             flags.released_ub.add(_RELEASED_UB[flag])
-        case _ if flag.startswith(("--npu-arch=", "--npu-soc=")):
+        case _ if flag.startswith(_CHIP_FLAGS):
             flags.profile = _profile(flag)
         case _ if _OF_LANGUAGE.fullmatch(flag):
             flags.language.append(flag)

@@ -20,7 +20,7 @@ from spmd_ascend.compiler import cache, support, toolchain
 RUNTIME = "libspmd_ascend.so"
 
 _CMAKE = Path(__file__).with_name("cmake")
-_ALIASES = ("ascendcl", "acl_rt", "runtime", "ascendc_runtime", "tiling_api", "platform")
+_ALIASES = ("ascendcl", "acl_rt", "runtime", "runtime_camodel", "ascendc_runtime", "tiling_api", "platform")
 _EMPTY = ("register", "graph_base", "unified_dlog", "msprofiler", "profapi", "ascend_dump", "ascendalog", "c_sec")
 
 # Where the older projects look for these.
@@ -54,7 +54,7 @@ def _texts(home: Path) -> dict[str, str]:
     command = f"#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m spmd_ascend"
     texts = {
         "bin/spmd-ascend": f'{command} "$@"\n',
-        "bin/bisheng": f'{command} cc "$@"\n',
+        **dict.fromkeys(("bin/bisheng", "bin/ccec"), f'{command} cc "$@"\n'),
         "bin/cxx-or-asc": _CHOOSER,
         **dict.fromkeys(("set_env.sh", "bin/setenv.bash"), shell_lines(home)),
         **{f"lib64/lib{name}.a": "!<arch>\n" for name in _EMPTY},

@@ -9,7 +9,7 @@ foreach(chip ${SOC_VERSION} ascend910B1 Ascend910B1 Ascend910B2 Ascend910B3 Asce
     add_library(tikicpulib::${chip} INTERFACE IMPORTED GLOBAL)
     set_target_properties(tikicpulib::${chip} PROPERTIES
       INTERFACE_COMPILE_OPTIONS "--npu-soc=${chip}"
-      INTERFACE_COMPILE_DEFINITIONS "ASCENDC_CPU_DEBUG"
+      INTERFACE_COMPILE_DEFINITIONS "ASCENDC_CPU_DEBUG;__CCE_KT_TEST__"
       INTERFACE_LINK_LIBRARIES "${SPMD_ASCEND_HOME}/lib64/libspmd_ascend.so")
   endif()
 endforeach()

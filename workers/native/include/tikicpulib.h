@@ -1,5 +1,11 @@
 // The vendor's CPU mode, for host code (host_runtime/native/shim/cpu_mode.cpp).
 #pragma once
+// Projects lean on the standard headers that the vendor's brings in.
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
 #include "kernel_operator.h"
 
 extern "C" {
