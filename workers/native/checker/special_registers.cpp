@@ -8,7 +8,8 @@ void Checker::special_access(const void* frame, const void* special, bool writes
 {
     const uint32_t agent = FIRST_UNIT + (writes ? VECTOR : IN_ORDER);
     Special& last = specials[special];
-    (writes ? last.write : last.read) = {now, agent, block, site_at(frame, writes ? Access::Write : Access::Read).index};
+    (writes ? last.write : last.read) = {now, agent, block,
+                                         site_at(frame, writes ? Access::Write : Access::Read).index};
     accessed = true;
     const Stamp other = writes ? last.read : last.write;
     if (!other || view_of(agent).knows(other)) return;

@@ -2,4 +2,5 @@
 #pragma once
 #include "kernel_operator.h"
 
-namespace matmul {}
+namespace matmul {
+}

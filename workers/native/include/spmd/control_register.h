@@ -114,7 +114,8 @@ __aicore__ inline void ClearSpr()
 {
     using namespace spmd;
     static_assert(needs_3510<std::integral_constant<SpecialPurposeReg, name>>, "ClearSpr needs architecture 3510");
-    issue(Pipe::V, {Operand{Operand::UB, WRITTEN, spmd_ub, 0}}, [] { written_special(spmd_modes()->registers).clear_ar(); });
+    issue(Pipe::V, {Operand{Operand::UB, WRITTEN, spmd_ub, 0}},
+          [] { written_special(spmd_modes()->registers).clear_ar(); });
 }
 
 }  // namespace AscendC
