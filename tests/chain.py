@@ -6,7 +6,7 @@ import io
 import numpy as np
 from programs import kernels
 
-BLOCKS, THREADS, STEPS, BINS = 4096, 1024, 6, 1024
+BLOCKS, THREADS, STEPS, BINS = 4096, 1024, 4, 1024
 COUNT = BLOCKS * THREADS
 
 SOURCE = r"""

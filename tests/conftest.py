@@ -1,10 +1,13 @@
+import compileall
 import os
 import signal
 
 import hypothesis
 import pytest
 
+import host_runtime
 import spmd_ascend
+import workers
 
 hypothesis.settings.register_profile(
     "untimed", derandomize=True, database=None, deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]
@@ -15,7 +18,16 @@ hypothesis.settings.load_profile("untimed")
 def pytest_addoption(parser):
     parser.addoption("--node-kills", type=int, default=2, help="seeded moments at which a node of a cluster is killed")
     parser.addoption("--generated-kernels", type=int, default=6, help="of each kind, held to the reference engine")
+    parser.addoption("--modelled-kernels", type=int, default=24, help="of each kind, held to the model of races")
     parser.addoption("--build-cache", metavar="DIR", help="keep builds there, so that the next run starts sooner")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_processes():
+    """Tests start Python thousands of times. Under PYTHONDONTWRITEBYTECODE each would compile the packages again."""
+    for package in (host_runtime, spmd_ascend, workers):
+        compileall.compile_dir(package.__path__[0], quiet=2)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads spin for a while after each import of NumPy
 
 
 @pytest.fixture(scope="session", autouse=True)

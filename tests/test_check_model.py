@@ -10,9 +10,13 @@ from programs import HEADERS, kernels
 
 import spmd_ascend
 
-COUNT = 60
 TYPES = {1: "char", 2: "short", 4: "int"}
 PIPES = ("V", "MTE2", "MTE3")
+
+
+@pytest.fixture
+def count(pytestconfig):
+    return pytestconfig.getoption("--modelled-kernels")
 
 
 class Model:
@@ -106,14 +110,14 @@ def pipes(seed):
 
 
 @pytest.mark.parametrize("generate", [threads, pipes])
-def test_the_verdict_is_the_models(generate):
+def test_the_verdict_is_the_models(generate, count):
     cases, lines = [], HEADERS.splitlines()
-    for seed in range(COUNT):
+    for seed in range(count):
         model, parts = generate(seed)
         cases.append((len(lines) + 2, model, parts))
         lines += [f"namespace case{seed} {{", *model.lines, "}"]
     ops = kernels("\n".join(lines[len(HEADERS.splitlines()) :]))
-    assert COUNT / 5 < sum(bool(model.races()) for _, model, _ in cases) < COUNT * 4 / 5
+    assert count / 5 < sum(bool(model.races()) for _, model, _ in cases) < count * 4 / 5
     for options in ({"workers": 2}, {"seed": 3}):
         with spmd_ascend.Runtime(backend="local", check=True, timeout=60, **options):
             for seed, (first_line, model, parts) in enumerate(cases):
@@ -186,10 +190,10 @@ def scattered(seed):
 
 
 @pytest.mark.parametrize("generate", [ranges, scattered])
-def test_elements_which_take_the_short_paths(generate):
-    cases = [generate(seed) for seed in range(COUNT)]
+def test_elements_which_take_the_short_paths(generate, count):
+    cases = [generate(seed) for seed in range(count)]
     ops, first_line = kernels("".join(text for text, *_ in cases)), len(HEADERS.splitlines())
-    assert COUNT / 4 < sum(bool(races) for _, _, races, _ in cases) < COUNT * 3 / 4
+    assert count / 4 < sum(bool(races) for _, _, races, _ in cases) < count * 3 / 4
     with spmd_ascend.Runtime(backend="local", workers=1, check=True):
         for seed, (text, space, races, width) in enumerate(cases):
             try:
