@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import os
 import re
 from collections.abc import Iterator
@@ -33,6 +34,11 @@ _VOID = Type("void", "void", 0)
 
 def text_of(node: Node, field: str) -> str:
     return os.fsdecode(ir.unquote(node.get(field, '""')))
+
+
+@functools.lru_cache(maxsize=1 << 10)
+def _path(folder: str, file: str) -> str:
+    return os.path.normpath(Path(folder, file))
 
 
 class DebugInfo:
@@ -78,7 +84,7 @@ class DebugInfo:
 
     def location(self, node: Node) -> Location:
         file = self.node(node.get("file") or self.node(node.get("scope")).get("file"))
-        path = os.path.normpath(Path(text_of(file, "directory"), text_of(file, "filename"))) if file else ""
+        path = _path(text_of(file, "directory"), text_of(file, "filename")) if file else ""
         return Location(path, int(node.get("line", 0)))
 
     def variables(self, function: ir.Function) -> Iterator[tuple[str, Node, str]]:

@@ -18,6 +18,8 @@ MEMSET_DECLARATION = "declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)"
 _GLOBAL = re.compile(rf'"[^"]*"|(@{NAME})')
 _LOCAL = re.compile(rf'"[^"]*"|(%{NAME})')
 _CALLEE = re.compile(rf"(?:%{NAME} = )?(?:\w*tail )?(?:call|invoke) .*?([@%]{NAME})\(")
+_RESULT = re.compile(rf"(%{NAME}) = ")
+_BLOCK_START = re.compile(rf"({NAME}):")
 _LABEL = re.compile(rf"label %({NAME})")
 _PUNCTUATION = re.compile(r'"[^"]*"|[][(){}<>,]')
 _FUNCTION = re.compile(r"^(define .*) \{\n((?s:.*?))^\}$|^(declare .*)$", re.MULTILINE)
@@ -33,6 +35,11 @@ _remembered = functools.lru_cache(maxsize=1 << 16)
 
 def split(text: str) -> list[str]:
     """At the commas that no bracket encloses, up to the first bracket that closes without having opened."""
+    return list(_split(text))
+
+
+@_remembered
+def _split(text: str) -> list[str]:
     parts, start, depth, end = [], 0, 0, len(text)
     for match in _PUNCTUATION.finditer(text):
         depth += (match[0] in "([{<") - (match[0] in ")]}>")
@@ -45,6 +52,7 @@ def split(text: str) -> list[str]:
     return [*parts, text[start:end].strip()] if text[start:end].strip() else parts
 
 
+@_remembered
 def leading_type(text: str) -> str:
     depth = 0
     for match in re.finditer(r'"[^"]*"|[][{}<> ]', text):
@@ -54,6 +62,7 @@ def leading_type(text: str) -> str:
     return text
 
 
+@_remembered
 def value_of(operand: str) -> str:
     """Of `ptr noundef %p`, `%p`. Of a constant expression, the global that it is made from."""
     if operand.endswith(")"):
@@ -63,7 +72,7 @@ def value_of(operand: str) -> str:
 
 
 def globals_in(text: str) -> list[str]:
-    return [symbol for symbol in _GLOBAL.findall(text) if symbol]
+    return list(filter(None, _GLOBAL.findall(text))) if "@" in text else []
 
 
 @functools.lru_cache(maxsize=1 << 13)
@@ -76,18 +85,20 @@ def locals_in(text: str) -> list[str]:
 
 
 def replace_globals(text: str, replacements: dict[str, str]) -> str:
-    return _GLOBAL.sub(lambda match: replacements.get(match[0], match[0]), text)
+    return _GLOBAL.sub(lambda match: replacements.get(match[0], match[0]), text) if "@" in text else text
 
 
+@_remembered
 def result(instruction: str) -> str | None:
-    match = re.match(rf"(%{NAME}) = ", instruction)
+    match = _RESULT.match(instruction)
     return match[1] if match else None
 
 
 @_remembered
 def operation(instruction: str) -> str:
     """The instruction without the name of its result."""
-    return re.sub(rf"^%{NAME} = ", "", instruction)
+    match = _RESULT.match(instruction)
+    return instruction[match.end() :] if match else instruction
 
 
 @_remembered
@@ -133,6 +144,7 @@ def memset(target: str, byte: int, size: int | str) -> str:
     return f"call void @llvm.memset.p0.i64(ptr {target}, i8 {byte}, i64 {size}, i1 false)"
 
 
+@_remembered
 def unquote(text: str) -> bytes:
     """The bytes of a quoted string."""
     return re.sub(rb"\\(\\|\w\w)", lambda m: b"\\" if m[1] == b"\\" else bytes([int(m[1], 16)]), text[1:-1].encode())
@@ -198,7 +210,7 @@ class Function:
             self._blocks = []
             joined = re.sub(r"\n(?:    +(?!#dbg| )|  (?=\]))", " ", self._body or "")
             for line in filter(None, joined.split("\n")):
-                if label := re.match(rf"({NAME}):", line):
+                if label := _BLOCK_START.match(line):
                     self._blocks.append(Block(label[1], []))
                 else:
                     self._blocks[-1].instructions.append(line.strip())

@@ -12,6 +12,8 @@ from spmd_ascend.compiler.debug_info import DebugInfo
 from spmd_ascend.compiler.sources import Sources
 from spmd_ascend.compiler.toolchain import DEVICE_HEADERS
 
+_EMULATORS_FOLDER = f"{DEVICE_HEADERS}{os.sep}"
+
 
 class Unit:
     """`original` is what clang wrote. In `module`, all that device code reaches has no exceptions or annotations."""
@@ -59,7 +61,7 @@ class Unit:
         """What the passes add counts too."""
         if symbol not in self.module.functions:
             return True
-        return self.location(symbol).file.startswith(f"{DEVICE_HEADERS}{os.sep}")
+        return self.location(symbol).file.startswith(_EMULATORS_FOLDER)
 
     def is_left_alone(self, symbol: str) -> bool:
         """Most of the emulator's code models memory itself, so the passes do not edit it."""
