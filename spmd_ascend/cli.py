@@ -23,7 +23,7 @@ from host_runtime.errors import SetupError
 from host_runtime.findings import Finding, count
 from host_runtime.main_process import SIGNALLED, Command, MainProcess, RunRecord
 from host_runtime.program import Program
-from spmd_ascend import profiles
+from spmd_ascend import outputs, profiles
 from spmd_ascend.compiler import build, frontend, objects
 from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.machine import Machine, Site, check_seed
@@ -241,8 +241,10 @@ def _run_tool(options: argparse.Namespace) -> int:
             cc.run(words, _say)
     except CompileError as error:
         _say(error)
-    except (flags.UsageError, SetupError, OSError) as error:
-        _say(Finding("usage" if isinstance(error, flags.UsageError) else "setup", str(error)))
+    except (flags.UsageError, outputs.OutputError) as error:
+        _say(Finding("usage", str(error)))
+    except (SetupError, OSError) as error:
+        _say(Finding("setup", str(error)))
     else:
         return 0
     return USAGE_ERROR
