@@ -167,9 +167,7 @@ def describe(record: Record, launch: Launch) -> Finding:
     details: list[Detail] = []
     if record.kind in ADDRESS_WORDING:
         kind, target, details = _explain_address(record, launch)
-        # In a plain access, the innermost frames may be the emulator's own hooks.
-        actor = api if api and not api.startswith("spmd_") else "the kernel"
-        message = ADDRESS_WORDING[record.kind].format(actor=actor, target=target)
+        message = ADDRESS_WORDING[record.kind].format(actor=api or "the kernel", target=target)
     else:
         kind, template = WORDING[record.kind]
         message = template.format(*record.numbers, api=api or "this call", text=printable(record.text))

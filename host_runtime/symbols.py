@@ -152,4 +152,5 @@ def user_stack(binary: Path, addresses: Iterable[int], user_files: Container[str
             elif location.line and not _only_forwards(function, callee, location):
                 locations.append(location)
             callee = function
-    return Stack(tuple(locations), api)
+    # `api` is never the user's function. One named so is a hook, which the compiler put in for a plain access.
+    return Stack(tuple(locations), "" if api.startswith("spmd_") else api)

@@ -85,7 +85,7 @@ class Engine:
         library = self._libraries[spec.library]
 
         def enter_hook(module: str) -> ctypes.c_void_p:
-            hook = getattr(library, f"spmd_enter_{module}_{spec.unit}", self.native.spmd_enter_nothing)
+            hook = getattr(library, f"spmd.enter.{module}.{spec.unit}", self.native.spmd_enter_nothing)
             return ctypes.cast(hook, ctypes.c_void_p)
 
         native = _NativeSpec(

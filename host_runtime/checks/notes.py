@@ -82,7 +82,7 @@ class Place:
 
     @property
     def api(self) -> str:
-        return "" if self._stack.api.startswith("spmd_") else self._stack.api
+        return self._stack.api
 
     @property
     def may_signal(self) -> bool:

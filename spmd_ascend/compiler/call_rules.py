@@ -143,7 +143,7 @@ class _Walk:
         if not unit.module.functions[callee].defined:
             if DEVICE_SPACES & set(tags):
                 return f"{name} is used in device code, but none of the files defines it" if self._is_whole else None
-            if device_library.provides(callee):
+            if device_library.provides(unit.module, callee):
                 return None
             if unit.is_users(caller) and not name.startswith("_Z"):
                 return f"{space.text} calls the host function {name}"
@@ -166,7 +166,8 @@ class _Walk:
         """Of the API's scalar calls, a vector scope may make those that only compute, such as GetPhyAddr."""
         unit = self._unit
         is_api = unit.is_emulators(callee) and "__aicore__" in unit.tags[callee]
-        return is_api and any(_PIPE_CALLS.match(each) for each in unit.module.reachable([callee], unit.is_users))
+        reached = unit.module.reachable([callee], unit.is_users) if is_api else []
+        return any(_PIPE_CALLS.match(each) for each in reached if unit.module.is_hook(each))
 
     def _check_variable(self, variable: str) -> str | None:
         unit = self._unit
@@ -175,7 +176,7 @@ class _Walk:
         if variable.startswith("@_ZTV"):
             return "device code uses a class with virtual functions, which Ascend C does not have"
         linkage = unit.module.linkage(variable)
-        if variable.startswith("@spmd_") or "__ubuf__" in unit.tags[variable] or linkage == "extern_weak":
+        if unit.module.is_hook(variable) or "__ubuf__" in unit.tags[variable] or linkage == "extern_weak":
             return None
         if unit.module.is_constant(variable) and linkage != "external":
             return None

@@ -28,9 +28,9 @@ RESULT_BYTES = {
 }
 
 
-def provides(symbol: str) -> bool:
+def provides(module: ir.Module, symbol: str) -> bool:
     is_replaced = symbol in _REDIRECTED or symbol in arithmetic.HOOKS
-    return symbol in _AS_THEY_ARE or is_replaced or symbol.startswith(("@spmd_", "@llvm."))
+    return symbol in _AS_THEY_ARE or is_replaced or module.is_hook(symbol) or symbol.startswith("@llvm.")
 
 
 def redirect(module: ir.Module, functions: list[ir.Function], prints: bool) -> None:

@@ -34,7 +34,8 @@ def add_entry(module: ir.Module, name: str, body: str, argument_bytes: int | str
     }
     if not refused.isdisjoint(reached) or any(callee.startswith("%") for callee in callees):
         return False
-    striding = module.leading_to((each.name for each in module.definitions(reached) if _may_stride(each)), reached)
+    not_internal = module.definitions(each for each in reached if not module.is_internal(each))
+    striding = module.leading_to((each.name for each in not_internal if _may_stride(each)), reached)
     if not in_step and not striding:
         return False
     function, line = entries.start_function(module, name)
@@ -83,9 +84,7 @@ def _flatten(module: ir.Module, line: str, body: str, in_step: bool, striding: s
 
 
 def _may_stride(function: ir.Function) -> bool:
-    return not function.name.startswith(("@spmd_", "@_ZN4spmd")) and any(
-        stops.wide_steps(loop) for loop in loops.find(function)
-    )
+    return any(stops.wide_steps(loop) for loop in loops.find(function))
 
 
 def _unpack_parameters(flat: Flat) -> None:

@@ -28,6 +28,9 @@ _LINKAGE = re.compile(
     r"(?:dso_local )?(?:hidden |protected )?"
 )
 
+HOOK_PREFIX = "@spmd_"
+INTERNAL_PREFIXES = (HOOK_PREFIX, "@_ZN4spmd", "@_ZNK4spmd", "@_ZZN4spmd")
+"""How the symbols of the emulator's own plumbing start. A program's may start so too: ask `Module.is_internal`."""
 
 # The passes ask about each instruction many times.
 _remembered = functools.lru_cache(maxsize=1 << 16)
@@ -279,6 +282,8 @@ class Module:
         self.functions: dict[str, Function] = {}
         self.variables: dict[str, str] = {}
         self.metadata: dict[str, str] = {}
+        self.lookalikes: frozenset[str] = frozenset()
+        """The program's own symbols that are named like the emulator's. `Unit` finds them."""
         self._other_lines: list[str] = []
         for match in _FUNCTION.finditer(code):
             self.add(Function(match[1] or match[3], match[2]))
@@ -309,6 +314,14 @@ class Module:
             self.variables.setdefault(name, declaration)
         elif name not in self.functions:
             self.add(Function(declaration, None))
+
+    def is_internal(self, symbol: str) -> bool:
+        """Whether it is a hook, or in the emulator's namespace `spmd`."""
+        return symbol.startswith(INTERNAL_PREFIXES) and symbol not in self.lookalikes
+
+    def is_hook(self, symbol: str) -> bool:
+        """Whether it is a call of the engine, a function that the passes insert, or a variable of those."""
+        return symbol.startswith(HOOK_PREFIX) and self.is_internal(symbol)
 
     def add_metadata(self, value: str) -> str:
         self._next_node += 1

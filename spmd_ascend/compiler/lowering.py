@@ -43,7 +43,6 @@ from spmd_ascend.compiler.qualifiers import DEVICE_SPACES
 from spmd_ascend.compiler.ub_layout import UbLayout
 from spmd_ascend.compiler.unit import Unit
 
-_INTERNAL = ("@spmd_", "@_ZN4spmd", "@_ZZN4spmd", "@_ZNK4spmd")
 _REFERENCE = "SPMD_REFERENCE_ENGINE"
 _FLUSHES = ("@spmd_cache_clean_line", "@spmd_cache_clean_all")  # with a polling loop, these can pass a flag
 _MEETINGS = (
@@ -149,7 +148,8 @@ class _Lowering:
         return [kernel for kernel, spaces in self._spaces.items() if space in spaces]
 
     def _symbol(self, function: str, module: str) -> str:
-        return f"spmd_{module}_{self._names[function]}"
+        """With its dots, no name in a program can be the same."""
+        return f"spmd.{module}.{self._names[function]}"
 
     def _editable(self, module: ir.Module, roots: list[str]) -> list[ir.Function]:
         reached = module.reachable(roots, self._unit.is_vf)
@@ -175,7 +175,7 @@ class _Lowering:
     def _mark_stores(self, module: ir.Module, roots: list[str], plain_stores: bool) -> None:
         """The API's functions may store through their arguments too. What is in spmd:: marks its own stores."""
         for function in module.definitions(module.reachable(roots)) if self._request.on_cluster else ():
-            if not function.name.startswith(_INTERNAL) or not self._unit.is_left_alone(function.name):
+            if not module.is_internal(function.name) or not self._unit.is_left_alone(function.name):
                 store_marks.instrument(function, plain_stores)
 
     def _host_module(self) -> str:
@@ -184,7 +184,7 @@ class _Lowering:
             entries.make_host_stub(module, unit.module.functions[kernel], self._parameters[kernel], self._names[kernel])
 
         for function in module.functions.values():
-            if not function.defined and function.name.startswith(("@acl", "@spmd_")):
+            if not function.defined and (function.name.startswith("@acl") or module.is_hook(function.name)):
                 function.header += " nomerge"  # or equal calls in two branches would become one, with one line
 
         def is_root(symbol: str) -> bool:
@@ -286,20 +286,13 @@ class _Lowering:
     def _finish(self, module: ir.Module, name: str, exported: list[str]) -> str:
         if not exported:
             return ""
-        exported.append(f"@spmd_enter_{name}_{self._unit.index}")
+        exported.append(f"@spmd.enter.{name}.{self._unit.index}")
         entries.add_enter_hook(module, exported[-1])
         ub_layout.mark_offsets_constant(module)
         reached = module.reachable(exported)
         module.internalize(symbol for symbol in reached if symbol not in exported)
-        reporting = module.leading_to(
-            (
-                each
-                for each in reached
-                if each.startswith("@spmd_") and each in module.functions and not module.functions[each].defined
-            ),
-            reached,
-        )
-        for function in module.definitions(reporting):
+        engine_calls = [name for name, each in module.functions.items() if not each.defined and module.is_hook(name)]
+        for function in module.definitions(module.leading_to(engine_calls, reached)):
             function.add_attribute("nomerge")  # or equal calls in two branches would become one, with one line
         request = self._request
         text = profile_hooks.text(module, exported) if request.profiled else module.text(exported, request.debug)

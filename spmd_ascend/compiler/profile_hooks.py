@@ -40,7 +40,6 @@ def instrument(unit: Unit, module: ir.Module, functions: list[ir.Function], thre
     for declaration in _DECLARATIONS:
         module.declare(declaration)
     of_threads = set(module.reachable(threads))
-    of_threads = set(module.reachable(threads))
     for function in functions:
         _add_hooks(unit, function, with_branches=function.name in of_threads and unit.is_users(function.name))
 
@@ -104,7 +103,7 @@ def _side_taken(function: ir.Function, instruction: str) -> list[str]:
 
 def silence_checker(module: ir.Module, kept: Collection[str] = ()) -> None:
     for name, function in list(module.functions.items()):
-        if name.startswith("@spmd_check_") and not function.defined and name not in kept:
+        if name.startswith("@spmd_check_") and module.is_hook(name) and not function.defined and name not in kept:
             type_ = function.header.partition(name)[0].split()[-1]
             header = f"define internal {type_} {name}({', '.join(function.parameters)}) nounwind alwaysinline"
             module.add(ir.Function(header, f"entry:\n  ret {type_}{' zeroinitializer' * (type_ != 'void')}\n"))
@@ -113,4 +112,5 @@ def silence_checker(module: ir.Module, kept: Collection[str] = ()) -> None:
 def text(module: ir.Module, roots: list[str]) -> str:
     """As `Module.text`, with the calls redirected."""
     silence_checker(module, kept=_REDIRECTED)
-    return re.sub(r"@spmd_\w+", lambda match: _REDIRECTED.get(match[0], match[0]), module.text(roots))
+    redirected = {name: other for name, other in _REDIRECTED.items() if module.is_hook(name)}
+    return re.sub(r"@spmd_\w+", lambda match: redirected.get(match[0], match[0]), module.text(roots))

@@ -112,7 +112,7 @@ class Variables:
             return True
         if callee not in self._is_pure:
             self._is_pure[callee] = not any(
-                each.startswith(("@spmd_", "@llvm.frameaddress")) and each not in _CONSTANTS
+                each.startswith("@llvm.frameaddress") or (self._module.is_hook(each) and each not in _CONSTANTS)
                 for each in self._module.reachable([callee])
             ) and not any(
                 "inttoptr" in each.text() for each in self._module.definitions(self._module.reachable([callee]))

@@ -10,9 +10,11 @@ from host_runtime.findings import Location
 from spmd_ascend.compiler import ir, qualifiers
 from spmd_ascend.compiler.debug_info import DebugInfo
 from spmd_ascend.compiler.sources import Sources
-from spmd_ascend.compiler.toolchain import DEVICE_HEADERS
+from spmd_ascend.compiler.toolchain import DEVICE_HEADERS, HOST_HEADERS
 
 _EMULATORS_FOLDER = f"{DEVICE_HEADERS}{os.sep}"
+_HOST_FOLDER = f"{HOST_HEADERS}{os.sep}"
+_ENGINE_VARIABLES = ("@spmd_changed",)
 
 
 class Unit:
@@ -25,10 +27,26 @@ class Unit:
         self.tags = qualifiers.read(self.original)
         self.module = self.original.copy()
         self.debug = DebugInfo(self.module)
+        self.module.lookalikes = self.original.lookalikes = self._find_lookalikes()
         self.kernels = list(kernels or self.defined_with({"__global__"}))
         self.ubuf_locals: dict[str, set[str]] = {}
-        hooks = [name for name in self.module.functions if name.startswith("@spmd_")]
+        hooks = list(filter(self.module.is_hook, self.module.functions))
         self.device_code = self._prepare(hooks + self.defined_with({"__global__", *qualifiers.DEVICE_SPACES}))
+
+    def _find_lookalikes(self) -> frozenset[str]:
+        """The file that declares a symbol says whose it is, and not its name.
+
+        Clang gives no file for an extern variable, nor for some declarations of functions, such as the engine's that
+        never return.
+        """
+
+        def is_ours(symbol: str) -> bool:
+            if file := self.location(symbol).file:
+                return file.startswith((_EMULATORS_FOLDER, _HOST_FOLDER))
+            return symbol in self.module.functions or symbol in _ENGINE_VARIABLES
+
+        symbols = (*self.module.functions, *self.module.variables)
+        return frozenset(each for each in symbols if each.startswith(ir.INTERNAL_PREFIXES) and not is_ours(each))
 
     def defined_with(self, tags: Iterable[str]) -> list[str]:
         wanted = set(tags)
@@ -37,7 +55,7 @@ class Unit:
         ]
 
     def _prepare(self, roots: list[str]) -> set[str]:
-        seen, waiting = set(roots), list(roots)
+        seen, waiting = set(roots), list(dict.fromkeys(roots))
         while waiting:
             symbol = waiting.pop()
             for function in self.module.definitions([symbol]):
@@ -59,7 +77,7 @@ class Unit:
 
     def is_emulators(self, symbol: str) -> bool:
         """What the passes add counts too."""
-        if symbol not in self.module.functions:
+        if symbol not in self.module.functions and symbol not in self.module.variables:
             return True
         return self.location(symbol).file.startswith(_EMULATORS_FOLDER)
 
