@@ -39,6 +39,8 @@ _IR_FLAGS = (
     ),
     *("-Xclang", "-debug-info-kind=limited", "-Xclang", "-disable-llvm-passes"),
     *("-Xclang", "-disable-lifetime-markers", "-Xclang", "-mno-constructor-aliases"),
+    # Or clang would fold a cast of a constant that does not fit into poison. arithmetic.py decides what casts give.
+    "-fno-strict-float-cast-overflow",
 )
 
 
