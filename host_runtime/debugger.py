@@ -11,6 +11,7 @@ import sys
 
 from host_runtime.errors import SetupError
 from host_runtime.worker_pool import WorkerLink, WorkerPool, module_command
+from workers import memory_files
 
 _SETTINGS = (
     "set auto-load off",
@@ -43,7 +44,7 @@ class DebuggedPool(WorkerPool):
         if (gdb := shutil.which("gdb")) is None:
             raise SetupError("--gdb needs gdb, which is not installed")
         ours, theirs = socket.socketpair()
-        script = os.memfd_create("gdb-commands")
+        script = memory_files.create("gdb-commands")
         os.write(script, _AT_EACH_STOP.encode())
         worker, environment = module_command("workers.worker", [theirs])
         environment.pop("DEBUGINFOD_URLS", None)  # or gdb asks a server about each library

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 _MAX_FRAMES = 6
 _MAX_QUOTE = 200
+_LOSSES = ("worker-lost", "data-lost", "node-lost")
 
 
 class Location(NamedTuple):
@@ -26,10 +27,18 @@ class Detail(NamedTuple):
 
 @dataclass(frozen=True)
 class Finding:
+    """With `blames_machine`, a call failed for a limit or a fault of what runs the emulator."""
+
     kind: str
     message: str
     details: Sequence[Detail] = ()
     severity: Literal["error", "warning"] = "error"
+    blames_machine: bool = False
+
+    @property
+    def is_emulator_failure(self) -> bool:
+        """Hardware would have gone on, so the run's result means nothing, whatever the program made of the code."""
+        return self.severity == "error" and (self.blames_machine or self.kind in _LOSSES)
 
     @property
     def locations(self) -> list[Location]:
@@ -45,17 +54,19 @@ class Finding:
 
     def __repr__(self) -> str:
         where = "".join(f" at {short_name(at.file)}:{at.line}" for at in self.locations[:1])
-        return f"<{self.severity}[{self.kind}]{where}: {self.message}>"
+        return f"<{self.severity}[{self.kind}]{where}: {visible(self.message)}>"
 
     def __str__(self) -> str:
-        return "\n".join([f"{self.severity}[{self.kind}]: {self.message}", *self.lines()])
+        """A message of several lines indents all but the first. Any other line break is part of a name."""
+        message = "\n  ".join(map(visible, self.message.split("\n  ")))
+        return "\n".join([f"{self.severity}[{self.kind}]: {message}", *self.lines()])
 
     def lines(self) -> list[str]:
         """Those of the details."""
         lines = []
         for text, stack in self.details:
             if text:
-                lines.append(f"  {text}")
+                lines.append(f"  {visible(text)}")
             lines += [f"      {quote(location)}" for location in list(dict.fromkeys(stack))[:_MAX_FRAMES]]
         return lines
 
@@ -63,10 +74,26 @@ class Finding:
 def short_name(file: str) -> str:
     """Relative to the working directory, if it lies below it. A name like <source> stands for text with no file."""
     if Path(file).name.startswith("<"):
-        return Path(file).name
+        return visible(Path(file).name)
     with contextlib.suppress(ValueError, OSError):
-        return str(Path(file).relative_to(Path.cwd()))
-    return file
+        file = str(Path(file).relative_to(Path.cwd()))
+    return visible(file)
+
+
+def visible(text: str) -> str:
+    """With an escape like \\x1b for each character that a terminal would act on, and each byte that is not UTF-8."""
+    return text if text.isprintable() else "".join(map(_visible_character, text))
+
+
+def _visible_character(char: str) -> str:
+    if char.isprintable() or char == "\u3000":
+        return char
+    return "".join(f"\\x{byte:02x}" for byte in char.encode(errors="surrogateescape" if _is_byte(char) else "replace"))
+
+
+def _is_byte(char: str) -> bool:
+    """Python keeps the bytes of a name that are not UTF-8 as these."""
+    return "\udc80" <= char <= "\udcff"
 
 
 def source_line(location: Location) -> bytes:

@@ -10,7 +10,6 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import os
-import re
 import select
 import shutil
 import signal
@@ -21,10 +20,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import FrameType
 
-_PR_SET_CHILD_SUBREAPER = 36
+from host_runtime import limits
 
-_LONGEST_FOLDER = 30
-"""Ray adds about 70 characters for its sockets, whose paths may have 107."""
+_PR_SET_CHILD_SUBREAPER = 36
 
 
 def _children() -> list[int]:
@@ -46,14 +44,17 @@ def _end_descendants() -> None:
 
 
 def keep(drive: Callable[[Path, Sequence[socket.socket]], None]) -> None:
-    """`drive` runs in the child. It gets a private folder with a short path, and the other sockets."""
+    """`drive` runs in the child. It gets a short path to a private folder in TMPDIR, and the other sockets.
+
+    The path goes through /proc, because Ray adds about 70 characters for its sockets, whose paths may have 107.
+    """
     lifeline, *connections = (socket.socket(fileno=int(word)) for word in sys.argv[1:])
     for connection in (lifeline, *connections):
         connection.set_inheritable(False)
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    parent = tempfile.gettempdir()
-    usable = len(parent) + len("/spmd-12345678") <= _LONGEST_FOLDER and re.fullmatch(r"[-\w./]+", parent, re.ASCII)
-    folder = Path(tempfile.mkdtemp(prefix="spmd-", dir=parent if usable else "/tmp"))
+    private = Path(tempfile.mkdtemp(prefix="spmd-", dir=limits.temporary_folder()))
+    os.chdir(private)  # Ray has its workers look for modules here
+    folder = Path(f"/proc/{os.getpid()}/cwd")
     if os.fork() == 0:
         lifeline.close()
         try:
@@ -73,4 +74,4 @@ def keep(drive: Callable[[Path, Sequence[socket.socket]], None]) -> None:
     watcher.register(lifeline, select.POLLIN)
     watcher.poll()
     _end_descendants()
-    shutil.rmtree(folder, ignore_errors=True)
+    shutil.rmtree(private, ignore_errors=True)

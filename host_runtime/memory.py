@@ -10,12 +10,13 @@ import os
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 from host_runtime.device import Device
-from host_runtime.errors import Code, SetupError, refusal
-from host_runtime.findings import Location, size_text
+from host_runtime.errors import CallError, Code, SetupError
+from host_runtime.findings import Finding, Location, size_text
+from host_runtime.limits import machine_memory
+from workers import memory_files
 from workers.address_space import DEVICE_SPAN, GM_BASE, GM_SPAN, PAGE_BYTES, PINNED_BASE, PINNED_SPAN, STATES_OFFSET
 from workers.protocol import Range
 
@@ -66,15 +67,6 @@ def _round_up(size: int, unit: int) -> int:
 
 def _footprint(extent: int) -> int:
     return _round_up(extent, ALIGNMENT) if extent < PAGE_BYTES else _round_up(extent, PAGE_BYTES) + PAGE_BYTES
-
-
-def machine_memory() -> int:
-    """Bytes that GM may take before the machine, or its container, would start to kill processes."""
-    limits = [os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE]
-    for file in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
-        with contextlib.suppress(OSError, ValueError):
-            limits.append(int(Path(file).read_text()))
-    return min(limits) * 3 // 4
 
 
 class Heap:
@@ -193,7 +185,7 @@ class Memory:
         self.tables = Heap(GM_BASE + GM_SPAN - DEVICE_SPAN, _TABLES_SPAN, self.release)
         self.pinned = Heap(PINNED_BASE, PINNED_SPAN, self.release)
         self._mappings: dict[int, mmap.mmap] = {}
-        self.descriptor = os.memfd_create("spmd-ascend-gm")
+        self.descriptor = memory_files.create("spmd-ascend-gm")
         try:
             os.ftruncate(self.descriptor, GM_SPAN + PINNED_SPAN)
             for heap in (self.gms[0], self.tables, self.pinned):
@@ -235,16 +227,19 @@ class Memory:
         in_gm, used = heap is not self.pinned, self._used()
         extent = _round_up(size, _SIZE_UNIT) + padding
         self._map(heap)
+        is_the_machines = False
         if in_gm and heap.used + extent > self._device.gm_bytes:
             why = f"{self._device.name} has {size_text(self._device.gm_bytes)}, and {size_text(heap.used)} are in use"
         elif used + extent > self._machine_bytes and (self.gm_is_here or not in_gm):
             why = f"this machine has room for {size_text(self._machine_bytes)}, and {size_text(used)} are in use"
+            is_the_machines = in_gm or extent < PINNED_SPAN  # no real host has more pinned memory either
         elif allocation := heap.allocate(size, extent, site):
             return allocation
         else:
             why = "no free range of addresses is that long"
         message = f"{'GM' if in_gm else 'pinned memory'} is exhausted: cannot allocate {size_text(size)}; {why}"
-        raise refusal(Code.ACL_ERROR_RT_MEMORY_ALLOCATION, message, kind="out-of-memory")
+        finding = Finding("out-of-memory", message, blames_machine=is_the_machines)
+        raise CallError(Code.ACL_ERROR_RT_MEMORY_ALLOCATION, [finding])
 
     def gm_of(self, address: int) -> Heap | None:
         index = (address - GM_BASE) // DEVICE_SPAN

@@ -14,12 +14,21 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from host_runtime import keeper
+from host_runtime import keeper, limits
 from host_runtime.errors import SetupError
 from workers import protocol
 from workers.worker import Worker
 
 OBJECT_STORE_BYTES = 100 << 20
+
+DRIVER_SETTINGS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Or any call after a shutdown starts a new Ray, with the defaults.
+    "RAY_ENABLE_AUTO_CONNECT": "0",
+    # Under `uv run`, Ray would zip the driver's folder, and with it the growing zip, until the disk is full.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+}
+"""For a private Ray and for a cluster that is joined. Ray reads them when it is imported."""
 
 
 def start_ray(folder: Path, cpus: int, store_bytes: int = OBJECT_STORE_BYTES) -> None:
@@ -33,8 +42,9 @@ def start_ray(folder: Path, cpus: int, store_bytes: int = OBJECT_STORE_BYTES) ->
         del os.environ[name]
     os.environ.setdefault("PYTHONUSERBASE", str(Path.home() / ".local"))
     os.environ.update(
+        DRIVER_SETTINGS,
         HOME=str(folder),
-        RAY_USAGE_STATS_ENABLED="0",
+        TMPDIR=str(folder),
         RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # despite its name, it acts on Linux too
         RAY_worker_niceness="0",
         RAY_health_check_period_ms="1000",  # so that a node which has ended is known to within seconds
@@ -42,7 +52,6 @@ def start_ray(folder: Path, cpus: int, store_bytes: int = OBJECT_STORE_BYTES) ->
         RAY_memory_monitor_refresh_ms="0",
     )
     (folder / "ray_bootstrap_config.yaml").write_text("{}\n")  # with this, Ray does not look for a cloud
-    os.chdir(folder)
     import ray
 
     ray.init(
@@ -54,12 +63,15 @@ def start_ray(folder: Path, cpus: int, store_bytes: int = OBJECT_STORE_BYTES) ->
         object_store_memory=store_bytes,
         log_to_driver=False,
         logging_level=logging.ERROR,
-        _temp_dir=str(folder),
+        _temp_dir=str(folder / "ray"),  # Ray opens it to all users, so it lies inside the private one
     )
 
 
 def failure_text(error: Exception) -> str:
-    return str(error) if isinstance(error, SetupError) else f"Ray failed ({type(error).__name__}: {error})"
+    if isinstance(error, SetupError):
+        return str(error)
+    cause = limits.explain(error) if isinstance(error, OSError) and error.errno else f"{type(error).__name__}: {error}"
+    return f"Ray failed ({cause})".replace("\n", "\n  ")
 
 
 def _relay(connection: socket.socket) -> None:

@@ -14,10 +14,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
+from host_runtime import limits
 from host_runtime.errors import SetupError
 from workers import protocol
 
 _SYS_TGKILL = 234
+_RAY_LOG_BYTES = 2 << 20
 
 
 class WorkerLink:
@@ -77,6 +79,12 @@ def start_module(module: str, ends: Sequence[socket.socket]) -> subprocess.Popen
     for end in ends:
         end.close()
     return process
+
+
+def start_keeper(module: str, ends: Sequence[socket.socket]) -> subprocess.Popen[bytes]:
+    """Of a module that drives Ray."""
+    limits.require_temporary_room(_RAY_LOG_BYTES, "Ray's files")
+    return start_module(module, ends)
 
 
 class WorkerPool(ABC):
@@ -144,7 +152,7 @@ class LocalPool(WorkerPool):
 class RayPool(WorkerPool):
     def __init__(self, count: int) -> None:
         ours, theirs = zip(*(socket.socketpair() for _ in range(count + 1)), strict=True)
-        self._keeper = start_module("host_runtime.private_ray", theirs)
+        self._keeper = start_keeper("host_runtime.private_ray", theirs)
         self._lifeline = ours[0]
         self.links = [WorkerLink(connection) for connection in ours[1:]]
 

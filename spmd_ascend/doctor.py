@@ -14,7 +14,8 @@ from pathlib import Path
 
 from host_runtime.errors import SetupError
 from host_runtime.findings import size_text
-from host_runtime.memory import Memory, machine_memory
+from host_runtime.limits import machine_memory
+from host_runtime.memory import Memory
 from spmd_ascend import profiles
 from spmd_ascend.compiler import cache, support, toolchain
 from spmd_ascend.toolkit import home

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from numbers import Integral
 
+from host_runtime import limits
 from host_runtime.cluster.memory import ClusterMemory
 from host_runtime.cluster.options import AUTO, ClusterOptions, check_nodes, parse_cache, split_address
 from host_runtime.cluster.pool import ClusterPool, has_joined_cluster
@@ -19,6 +20,8 @@ from host_runtime.seeded_scheduler import MAX_SEED
 from host_runtime.worker_pool import BACKENDS, OneWorker, WorkerPool
 from spmd_ascend.compiler import support, toolchain
 from workers.protocol import Setup
+
+_OWN_DESCRIPTORS, _RAY_DESCRIPTORS, _WORKER_DESCRIPTORS = 24, 96, 20
 
 
 def check_seed(seed: int | None) -> int | None:
@@ -34,6 +37,13 @@ class Site:
     backend: str
     workers: int | None
     cluster: ClusterOptions | None
+
+    @property
+    def descriptors(self) -> int:
+        """The most that one process of the run opens, if each worker runs a seed of its own."""
+        nodes = self.cluster.nodes if self.cluster else None
+        workers = (self.workers or 1) * (nodes or 1)
+        return (_RAY_DESCRIPTORS if self.backend == "ray" else _OWN_DESCRIPTORS) + _WORKER_DESCRIPTORS * workers
 
     @classmethod
     def choose(
@@ -64,7 +74,7 @@ class Site:
         if not on_cluster and (node_cache is not None or not copies):
             raise ValueError("the node cache and copies are settings of a cluster: give nodes or address too")
         if workers is None and (nodes or not on_cluster):
-            workers = min(max(len(os.sched_getaffinity(0)) // (nodes or 1), 1), device.cores)
+            workers = min(max(limits.cpu_count() // (nodes or 1), 1), device.cores)
         if at_most:
             workers = min(workers, at_most) if workers else None if at_most > 1 else 1
         cluster = ClusterOptions(address, nodes, workers, parse_cache(node_cache), copies) if on_cluster else None
@@ -75,6 +85,8 @@ class Machine:
     """Making one only begins its start-up, which goes on while the caller compiles."""
 
     def __init__(self, device: Device, site: Site, under_gdb: bool = False) -> None:
+        limits.fill_standard_descriptors()
+        limits.require_descriptors(site.descriptors)
         toolchain.find()
         self._device = device
         with contextlib.ExitStack() as stack:

@@ -44,7 +44,7 @@ def test_nothing_is_left(tmp_path, backend, moment, ending):
             if moment == "running":
                 assert tool.stdout.readline() == "running\n"
             else:
-                assert eventually(lambda: any(Path(scratch).glob("*/session_*")))
+                assert eventually(lambda: any(Path(scratch).glob("*/ray/session_*")))
             started = descendants(tool.pid)
             # A terminal sends Ctrl-C to the whole group.
             (os.killpg if ending == signal.SIGINT else os.kill)(tool.pid, ending)

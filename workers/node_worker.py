@@ -17,7 +17,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-from workers import compatibility, pieces, protocol
+from workers import compatibility, memory_files, pieces, protocol
 from workers.engine import Engine
 from workers.page_cache import PageCache
 from workers.pieces import Change
@@ -66,7 +66,7 @@ def fetch(sources: Sequence[Any]) -> list[bytes]:
 
 def _as_file(library: bytes) -> bytes:
     """The file has no name, and lasts as long as the process."""
-    descriptor = os.memfd_create("spmd-ascend-library")
+    descriptor = memory_files.create("spmd-ascend-library")
     with open(descriptor, "wb", closefd=False) as file:
         file.write(library)
     return b"/proc/self/fd/%d" % descriptor

@@ -13,7 +13,7 @@ from host_runtime import keeper, private_ray
 from host_runtime.cluster.options import AUTO, ClusterOptions, split_address
 from host_runtime.cluster.pool import MESSAGE_BYTES
 from host_runtime.errors import SetupError
-from host_runtime.memory import machine_memory
+from host_runtime.limits import machine_memory
 from workers import protocol
 
 CONNECT_S = 3
@@ -58,7 +58,7 @@ def _join(address: str, give_up: Callable[[str], None]) -> None:
     except OSError as error:
         why = error.strerror or f"no answer in {CONNECT_S} s"
         raise SetupError(f"cannot reach a Ray cluster at {address}: {why}") from None
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    os.environ.update(private_ray.DRIVER_SETTINGS)
     import ray
 
     advice = "it must be the head's port, this machine must be one of its nodes, and Ray's token must match"
@@ -81,7 +81,6 @@ def _drive(folder: Path, connections: Sequence[socket.socket]) -> None:
 
     *fields, most_workers = protocol.unpack(control.recv(MESSAGE_BYTES))
     options = ClusterOptions(*fields)
-    os.chdir(folder)  # Ray has its workers look for modules there
     try:
         if options.address:
             _join(options.address, give_up)

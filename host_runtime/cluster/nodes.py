@@ -9,13 +9,14 @@ from __future__ import annotations
 import contextlib
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from host_runtime.cluster import auto_start
 from host_runtime.cluster.options import LEAST_CACHE_BYTES, ClusterOptions
 from host_runtime.cluster.pages import Piece
 from host_runtime.cluster.pool import THREAD_NAME
@@ -70,6 +71,7 @@ class Nodes:
     """`changed` is the one lock of the driver's side. `home` is the driver's node, or -1 if that has no workers."""
 
     def __init__(self, options: ClusterOptions, most_workers: int, engine: bytes) -> None:
+        auto_start.forbid()
         self.changed = threading.Condition()
         self.generation = 0
         self.losses: list[str] = []
@@ -82,6 +84,7 @@ class Nodes:
         self.nodes: list[Node] = []
         self.seats: list[Seat] = []
         self._survey(options, most_workers)
+        self._session = ray.get_runtime_context().get_worker_id()
         here = ray.get_runtime_context().get_node_id()
         self.home = next((index for index, node in enumerate(self.nodes) if node.id == here), -1)
         if failures := self._start_actors(self.seats, _FIRST_START_S):
@@ -145,18 +148,38 @@ class Nodes:
         failures.update({seat.node: f"{_SILENT} {patience:g} s" for seat in waiting.values()})
         return answers
 
-    def close(self) -> None:
+    def close(self, cause: str = "the runtime has been closed") -> None:
         with self.changed:
-            self._closed, self._cause = True, "the runtime has been closed"
+            self._closed, self._cause = True, cause
             self.generation += 1
             self.changed.notify_all()
         self._kill_actors()
 
     def _kill_actors(self) -> None:
         for seat in self.seats:
-            if seat.actor is not None and ray.is_initialized():
-                with contextlib.suppress(ray.exceptions.RayError):
+            if seat.actor is not None and not self._ray_has_ended():
+                with contextlib.suppress(Exception):  # Ray may be ending just now, which ends the actor too
                     ray.kill(seat.actor)
+
+    def _ray_has_ended(self) -> bool:
+        """The program may have started another since, in which our actors and objects do not exist."""
+        try:
+            return not ray.is_initialized() or ray.get_runtime_context().get_worker_id() != self._session
+        except Exception:
+            return True
+
+    @contextlib.contextmanager
+    def using_ray(self) -> Iterator[None]:
+        """A call that meets the program's ray.shutdown() may raise anything. It leaves this block as Lost."""
+        try:
+            if self._ray_has_ended():
+                raise Lost(auto_start.SHUT_DOWN)
+            yield
+        except Exception:
+            if not self._ray_has_ended():
+                raise
+            self.close(auto_start.SHUT_DOWN)
+            raise Lost(auto_start.SHUT_DOWN) from None
 
     # For the threads that use the actors
 
@@ -237,7 +260,7 @@ class Nodes:
     def _watch(self) -> None:
         while not self._closed:
             generation = self.generation
-            with contextlib.suppress(Lost):
+            with contextlib.suppress(Lost), self.using_ray():
                 self._recover(generation) if self.recovering else self._ping(generation)
             with self.changed:
                 self.changed.wait_for(lambda: self._closed or self.recovering, _PING_S)

@@ -16,6 +16,7 @@ MAX_NODES = 16
 LEAST_CACHE_BYTES = 16 << 20
 """For each worker."""
 
+_LARGEST_CACHE_BYTES = 1024 << 40
 _UNITS = {"": 0, "K": 10, "M": 20, "G": 30, "T": 40}
 
 
@@ -55,4 +56,6 @@ def parse_cache(size: int | str | None) -> int | None:
     parsed = int(float(match[1]) * (1 << _UNITS[(match[2] or "").upper()]))
     if parsed < LEAST_CACHE_BYTES:
         raise ValueError(f"the node cache is {size_text(parsed)}, and must be at least {size_text(LEAST_CACHE_BYTES)}")
+    if parsed > _LARGEST_CACHE_BYTES:
+        raise ValueError(f"the node cache is {size!r}, and must be at most {_LARGEST_CACHE_BYTES >> 40}T")
     return parsed

@@ -13,7 +13,7 @@ import threading
 
 from host_runtime.cluster.options import ClusterOptions
 from host_runtime.errors import SetupError
-from host_runtime.worker_pool import WorkerLink, WorkerPool, start_module
+from host_runtime.worker_pool import WorkerLink, WorkerPool, start_keeper
 from workers import protocol
 
 MESSAGE_BYTES = 1 << 16
@@ -50,7 +50,7 @@ class ClusterPool(WorkerPool):
         if options.address or options.nodes:
             self._lifeline, their_lifeline = socket.socketpair()
             self._control.send(protocol.pack([*options, most_workers]))
-            self._keeper = start_module("host_runtime.cluster.driver", [their_lifeline, theirs])
+            self._keeper = start_keeper("host_runtime.cluster.driver", [their_lifeline, theirs])
         else:
             from host_runtime.cluster import coordinator
 

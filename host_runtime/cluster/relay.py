@@ -72,7 +72,8 @@ class Relay:
                     protocol.send(connection, protocol.pack(self._answer(request)))
 
     def interrupt(self) -> None:
-        self._seat.actor.interrupt.remote()
+        with contextlib.suppress(Lost), self._nodes.using_ray():
+            self._seat.actor.interrupt.remote()
 
     def kill(self) -> None:
         """Only for a kernel that does not stop: the host cannot tell that from a wait for a recovery or a commit."""
@@ -92,7 +93,8 @@ class Relay:
         spec = work.spec
         try:
             with (
-                self._store.turns.take(alone=not spec.defers_atomics) if spec.has_atomics else contextlib.nullcontext()
+                self._nodes.using_ray(),
+                self._store.turns.take(alone=not spec.defers_atomics) if spec.has_atomics else contextlib.nullcontext(),
             ):
                 outcome, lost = self._run(work), ""
         except Lost as error:

@@ -55,12 +55,17 @@ class Store:
             try:
                 while (request := protocol.unpack(protocol.receive(connection))) != ("close",):
                     try:
-                        protocol.send(connection, protocol.pack([getattr(self, request[0])(*request[1:])]))
+                        protocol.send(connection, protocol.pack([self._answer(*request)]))
                     except (Lost, ray.exceptions.RayError) as error:
                         protocol.send(connection, protocol.pack_failure(str(error)))
             finally:
                 forget()
                 os.close(self._file)
+
+    def _answer(self, method: str, *arguments: object) -> object:
+        moves_bytes = method in ("put", "fill", "get", "share")
+        with self._nodes.using_ray() if moves_bytes else contextlib.nullcontext():
+            return getattr(self, method)(*arguments)
 
     def undo_all(self, cause: str) -> None:
         for attempt in self.space.attempts.values():
