@@ -1,11 +1,14 @@
-"""The pytest plugin. It is outside the package, so that a suite which does not use it imports nothing more."""
+"""The pytest plugin. It is outside the package, so that a suite which does not use it imports nothing more.
+
+It is loaded into every pytest beside it, however old, so its hooks use nothing that pluggy 1.0 lacks.
+"""
 
 from __future__ import annotations
 
 import os
 import shlex
 from collections.abc import Generator, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -13,13 +16,16 @@ if TYPE_CHECKING:
     from spmd_ascend import Runtime
     from spmd_ascend.shared_machine import SharedMachine
 
-_DEFAULTS = {"backend": "ray", "device": "ascend950", "workers": None, "seed": None}
+_DEFAULTS = {"backend": "ray", "device": None, "workers": None, "seed": None}
+
+_machines: dict[pytest.Config, SharedMachine] = {}
+"""A test's own list of fixtures lacks those that it asks for as it runs, so the hooks look here."""
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("spmd-ascend").addoption
     add("--ascend-backend", choices=["ray", "local"], default=_DEFAULTS["backend"], help="for the `ascend` fixture")
-    add("--ascend-device", metavar="NAME", default=_DEFAULTS["device"], help="ascend950, ascend910b or a TOML file")
+    add("--ascend-device", metavar="NAME", help="ascend950 (the default), ascend910b or a TOML file")
     add("--ascend-workers", metavar="N", type=int, help="by default one for each CPU")
     add("--ascend-seed", metavar="N", type=int, help="run each test that uses `ascend` under this seed alone")
 
@@ -50,8 +56,9 @@ def _ascend_machine(pytestconfig: pytest.Config) -> Iterator[SharedMachine]:
     from spmd_ascend.shared_machine import SharedMachine
 
     machine = SharedMachine(*(pytestconfig.getoption(f"ascend_{name}") for name in ("device", "backend", "workers")))
+    _machines[pytestconfig] = machine
     yield machine
-    machine.close()
+    _machines.pop(pytestconfig).close()
 
 
 @pytest.fixture
@@ -61,21 +68,20 @@ def ascend(_ascend_machine: SharedMachine, ascend_seed: int | None) -> Iterator[
         yield runtime
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
-    """What the test left running is waited for here, so that its findings fail the test and not the teardown."""
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_call(item: pytest.Item) -> None:
+    """Once the test has passed, this waits for what it left running, so that findings fail it and not its teardown."""
     __tracebackhide__ = True
-    yield
-    if hasattr(machine := getattr(item, "funcargs", {}).get("_ascend_machine"), "finish_test"):
-        machine.finish_test()  # type: ignore[union-attr]
+    if machine := _machines.get(item.config):
+        machine.finish_test()
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(
-    item: pytest.Item, call: pytest.CallInfo[None]
-) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    report = yield
-    if report.failed and call.excinfo and "_ascend_machine" in getattr(item, "fixturenames", ()):
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+    report: pytest.TestReport = (yield).get_result()
+    machine = _machines.get(item.config)
+    uses_ascend = "ascend" in getattr(item, "fixturenames", ()) or (machine and machine.is_in_use)
+    if report.failed and call.excinfo and uses_ascend:
         error = call.excinfo.value
         if type(error).__module__.startswith(("host_runtime", "spmd_ascend")) and hasattr(error, "findings"):
             report.longrepr = f"{call.excinfo.traceback.cut(path=item.path)[0]}\n\n{error}"
@@ -83,4 +89,3 @@ def pytest_runtest_makereport(
         words = [f"--ascend-{name}={value}" for name, value in options.items() if value != _DEFAULTS[name]]
         test = f"{os.path.relpath(item.path, item.config.invocation_params.dir)}::{item.nodeid.partition('::')[2]}"
         report.sections.append(("replay", shlex.join(["pytest", test, *words])))
-    return report

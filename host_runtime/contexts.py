@@ -149,10 +149,14 @@ class Contexts:
     def raise_errors(streams: Sequence[Stream]) -> None:
         """Reading a stream's error clears it, but not that of a context which has stopped."""
         found = [*(stream.context.failure for stream in streams), *(stream.error for stream in streams)]
-        errors = list(dict.fromkeys(filter(None, found)))
         for stream in streams:
             stream.error = None
-        if errors:
+        Contexts.raise_together([error for error in found if error])
+
+    @staticmethod
+    def raise_together(errors: Sequence[AclError]) -> None:
+        """With the code of the first, if there is any."""
+        if errors := list(dict.fromkeys(errors)):
             findings = [finding for error in errors for finding in error.findings]
             raise AclError(errors[0].code, findings) from errors[0].__cause__
 

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from collections import OrderedDict, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from host_runtime import interrupts
+from host_runtime.device_clock import parallel_blocks
 from host_runtime.launch import Launch
 from host_runtime.memory import Memory
 from host_runtime.scheduler import Observer, Scheduler
 from host_runtime.streams import Call, Chip, Stream, Task
-from host_runtime.worker_pool import WorkerPool
+from host_runtime.waiters import Waiter
+from host_runtime.worker_pool import WorkerLink, WorkerPool
+from workers.protocol import Outcome
 
 # A copy goes in parts and streams take turns, so that a large one holds up neither the host nor the workers.
 _PART_BYTES = 4 << 20
@@ -24,9 +29,70 @@ class EagerScheduler(Scheduler):
     def __init__(self, pool: WorkerPool, memory: Memory, observer: Observer) -> None:
         super().__init__(pool, memory, observer)
         self._wanting_cores: dict[Chip, OrderedDict[Launch, None]] = defaultdict(OrderedDict)
+        self._pool = pool
+        self._readings: dict[WorkerLink, int] = {}
+        """Of the clocks of the workers that are busy."""
+        self._still_since: int | None = time.monotonic_ns()
+        self._time_stops = 0
 
     def now(self) -> int:
-        return time.monotonic_ns()
+        """It counts real time only while the device can do nothing, as the time is then the host's."""
+        still_for = 0 if self._still_since is None else time.monotonic_ns() - self._still_since
+        return self._clock.nanoseconds + still_for
+
+    def _count_real_time(self, counts: bool) -> None:
+        self._clock.nanoseconds = self.now()
+        self._still_since = time.monotonic_ns() if counts and not self._time_stops else None
+
+    @contextlib.contextmanager
+    def time_stopped(self) -> Iterator[None]:
+        self._add_time_stops(1)
+        try:
+            yield
+        finally:
+            self._add_time_stops(-1)
+
+    def _add_time_stops(self, count: int) -> None:
+        with interrupts.deferred(), self.lock:
+            self._time_stops += count
+            self._count_real_time(self.is_still)
+
+    def _has_expired(self, waiter: Waiter) -> bool:
+        return waiter.deadline is not None and waiter.deadline <= self.now()
+
+    def wake(self, stream: Stream) -> None:
+        super().wake(stream)
+        if self._ready:
+            self._count_real_time(False)
+
+    def _read_clock(self, link: WorkerLink) -> int:
+        """The processor time of another machine's worker cannot be read, so all its time counts."""
+        return link.processor_ns() if self.memory.gm_is_here else time.monotonic_ns()
+
+    def _settle(self) -> None:
+        work = [max(self._read_clock(link) - before, 0) for link, before in self._readings.items()]
+        self._clock.count_work(self._working_launches(), work)
+        super()._settle()
+
+    def _start_clocks(self) -> None:
+        """Workers' clocks are read only while something has a timeout."""
+        running = self.dispatcher.running
+        is_timed = (
+            self.deadlines
+            or any(waiter.deadline is not None for waiter in self.waiters)
+            or any(launch.execution_limit_ns for launch in running)
+        )
+        self._readings = {}
+        if is_timed:
+            for index, link in enumerate(self._pool.links):
+                if any(launch.shares.each[index].busy for launch in running):
+                    self._readings[link] = self._read_clock(link)
+        self._count_real_time(self.is_still)
+
+    def _answered(self, launch: Launch, outcome: Outcome) -> None:
+        """With no seed, the engine counts only what is cheap to: vector instructions, and spinning on the clock."""
+        self._clock.nanoseconds += outcome.logical_nanoseconds // parallel_blocks(launch)
+        super()._answered(launch, outcome)
 
     def timestamp(self) -> int:
         return time.monotonic_ns()
@@ -42,8 +108,8 @@ class EagerScheduler(Scheduler):
 
     def _work(self) -> float | None:
         self._check_watchers()
-        end = self.now() + _TURN_NS
-        while self._ready and self.now() < end:
+        end = time.monotonic_ns() + _TURN_NS
+        while self._ready and time.monotonic_ns() < end:
             stream = next(iter(self._ready))
             task = stream.tasks[0]
             if not isinstance(task, Launch):
@@ -57,6 +123,7 @@ class EagerScheduler(Scheduler):
                 self._wanting_cores[task.chip][task] = None
         self._share_cores()
         self.dispatcher.serve_all()
+        self._start_clocks()
         return 0 if self._ready else _WATCH_S if self._watchers and self.dispatcher.busy else None
 
     def _share_cores(self) -> None:

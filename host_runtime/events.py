@@ -204,6 +204,8 @@ class Events:
         self._contexts.submit(stream, _Reset(event))
 
     def aclrtSetOpWaitTimeout(self, seconds: int) -> None:
+        if seconds < 0:
+            raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, f"the timeout is {seconds} s, and must be at least 0")
         self._wait_timeout_s = seconds
 
     def aclrtStreamWaitEvent(self, stream_handle: int, handle: int) -> None:

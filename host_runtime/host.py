@@ -18,6 +18,7 @@ from host_runtime.copies import Copies
 from host_runtime.device import Device
 from host_runtime.device_queries import DeviceQueries
 from host_runtime.eager_scheduler import EagerScheduler
+from host_runtime.errors import Code, refusal
 from host_runtime.events import Events
 from host_runtime.heaps import Heaps
 from host_runtime.launch import Launch
@@ -49,7 +50,7 @@ class Host:
         """`time_limit` is for each launch. With `sees_host_code`, the program reports its use of pinned memory."""
         self.device, self.memory = device, memory
         self._time_limit = time_limit
-        self._op_time_limit: float | None = None
+        self._execution_limit_ns: int | None = None
         parts = pool, memory, observer
         self.scheduler = EagerScheduler(*parts) if seed is None else SeededScheduler(*parts, seed)
         if check is not None:
@@ -103,7 +104,9 @@ class Host:
         self.aclrtSetOpExecuteTimeOutV2(seconds * 1_000_000)
 
     def aclrtSetOpExecuteTimeOutV2(self, microseconds: int) -> int:
-        self._op_time_limit = microseconds / 1e6 or None
+        if microseconds < 0:
+            raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, "the timeout is negative, and must be at least 0")
+        self._execution_limit_ns = microseconds * 1000 or None
         return microseconds or (1 << 64) - 1
 
     def launch(self, program: Program, kernel: Kernel, config: LaunchConfig, arguments: bytes) -> None:
@@ -111,7 +114,7 @@ class Host:
         stream = self.contexts.stream(config.stream)
         kind = ClusterLaunch if isinstance(self.memory, ClusterMemory) else Launch
         launch = kind(program, kernel, config, arguments, stream.context.chip, self.device, self.memory)
-        launch.time_limit = min(filter(None, (self._time_limit, self._op_time_limit)), default=None)
+        launch.time_limit, launch.execution_limit_ns = self._time_limit, self._execution_limit_ns
         self.contexts.submit(stream, launch)
 
     def unfinished_launches(self) -> list[Launch]:

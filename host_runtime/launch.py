@@ -83,6 +83,9 @@ class Launch(Task):
         )
         self.prepared = self.cancelled = False
         self.time_limit: float | None = None
+        """The user's, in the machine's seconds."""
+        self.execution_limit_ns: int | None = None
+        """The program's own, in the device's time."""
         self._program = program
         self._start_afresh()
 
@@ -90,6 +93,7 @@ class Launch(Task):
         self.id = next(_ids)
         self.begun = False
         self.began_at = 0.0
+        self.executed_ns = 0
         self.stopped_at: float | None = None
         self.checker_reports: list[bytes] = []
         self._fault: Record | None = None
@@ -157,6 +161,10 @@ class Launch(Task):
     @property
     def failed(self) -> bool:
         return self.cancelled or self._fault is not None or self._failure is not None
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.execution_limit_ns is not None and self.executed_ns >= self.execution_limit_ns
 
     @property
     def faulty_block(self) -> int | None:
@@ -237,6 +245,9 @@ class Launch(Task):
 
     def timeout_finding(self) -> Finding:
         where = faults.describe(self._fault, self).details if self._fault else self.launched_at()
+        if self.execution_limit_ns and self.is_overdue:
+            limit = f"the {self.execution_limit_ns / 1e9:g} s that aclrtSetOpExecuteTimeOut allows"
+            return Finding("timeout", f"{self.kernel.name} was stopped after {limit}", where)
         seconds = (self.stopped_at or time.monotonic()) - self.began_at
         return Finding("timeout", f"{self.kernel.name} was stopped at the time limit, after {seconds:.1f} s", where)
 

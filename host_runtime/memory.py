@@ -195,7 +195,6 @@ class Memory:
             raise SetupError(
                 f"cannot reserve address space for GM ({error.strerror}); lift any `ulimit -v` or `ulimit -f`"
             ) from None
-        self._local_pinned = ctypes.addressof(self._pointer(PINNED_BASE))
 
     def _map(self, heap: Heap) -> None:
         """Only the devices that are used take this process's addresses."""
@@ -247,11 +246,6 @@ class Memory:
 
     def heap_of(self, address: int) -> Heap | None:
         return self.pinned if address in self.pinned else self.gm_of(address)
-
-    def from_local(self, address: int) -> int:
-        """Pinned memory as mapped here has another address for everyone else. Any other address stays as it is."""
-        shared = address - self._local_pinned + PINNED_BASE
-        return shared if shared in self.pinned else address
 
     def view(self, address: int, size: int) -> memoryview:
         mapping, offset = self._mapped(address)

@@ -14,6 +14,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from host_runtime import interrupts
+from host_runtime.device_clock import DeviceClock
 from host_runtime.dispatcher import Dispatcher
 from host_runtime.errors import AclError, Code, SetupError, refusal
 from host_runtime.findings import Finding
@@ -71,6 +73,10 @@ class Scheduler(ABC):
         self.closed = False
         self._ready: OrderedDict[Stream, None] = OrderedDict()
         self._watchers: dict[Task, Callable[[], bool]] = {}
+        self._clock = DeviceClock()
+        self._settled_at = 0
+        self._served: set[Launch] = set()
+        """The launches that a worker has answered for since then."""
         self._broken: Exception | None = None
         self._thread = threading.Thread(target=self._serve, name=THREAD_NAME, daemon=True)
 
@@ -93,7 +99,7 @@ class Scheduler(ABC):
 
     @abstractmethod
     def now(self) -> int:
-        """Nanoseconds, for timeouts."""
+        """Nanoseconds of the device's logical time, for timeouts."""
 
     @abstractmethod
     def timestamp(self) -> int:
@@ -116,7 +122,23 @@ class Scheduler(ABC):
     @abstractmethod
     def host_function_started(self, task: Task) -> None: ...
 
+    @abstractmethod
+    def _has_expired(self, waiter: Waiter) -> bool: ...
+
+    @contextlib.contextmanager
+    def time_stopped(self) -> Iterator[None]:
+        """For slow work of the emulator's own in the host, which no timeout may count. It needs no lock."""
+        yield
+
     # For calls
+
+    @property
+    def is_still(self) -> bool:
+        """Whether the device can do nothing until the host helps."""
+        return not self._ready and not self._working_launches()
+
+    def _working_launches(self) -> list[Launch]:
+        return [launch for launch in self.dispatcher.running if not launch.stuck]
 
     @staticmethod
     def check_accepts(stream: Stream) -> None:
@@ -143,13 +165,14 @@ class Scheduler(ABC):
         self._check_alive()
         if waiter.reached():
             return True
-        waiter.signal = threading.Condition(self.lock)
+        waiter.gate.acquire()
         if timeout_ns is not None:
             waiter.deadline, waiter.real_deadline = self.now() + timeout_ns, time.monotonic_ns() + timeout_ns
         self.waiters.append(waiter)
         self.nudge()
         try:
-            waiter.signal.wait_for(lambda: waiter.released)
+            with self.unlocked(), interrupts.allowed():
+                waiter.gate.acquire()
         finally:
             if not waiter.released:
                 self.waiters.remove(waiter)
@@ -244,6 +267,7 @@ class Scheduler(ABC):
         return TICK_S if timeout is None and (self.active or self.waiters) else timeout
 
     def _settle(self) -> None:
+        self._limit_execution()
         for launch in list(self.dispatcher.running):
             if self.dispatcher.supervise(launch, self._seconds_run(launch)):
                 self._finish(launch) if launch.settle() else self.wake(launch.stream)
@@ -252,11 +276,23 @@ class Scheduler(ABC):
                 self.time_out(task)
         self._release_waiters()
 
+    def _limit_execution(self) -> None:
+        """A launch is not charged for the time in which it only waits for a worker."""
+        now = self.now()
+        for launch in self.dispatcher.running:
+            if launch.execution_limit_ns and (launch.busy or launch.stuck or launch in self._served):
+                launch.executed_ns += now - self._settled_at
+                if launch.is_overdue:
+                    launch.time_limit = 0
+        self._settled_at = now
+        self._served.clear()
+
     def time_out(self, task: Task) -> None:
         message = f"{task.call.name} gave up at its timeout of {(task.timeout_ns or 0) / 1e9:g} s"
         self.fail(task, AclError(Code.ACL_ERROR_RT_WAIT_TIMEOUT, [Finding("timeout", message, task.explain())]))
 
     def _answered(self, launch: Launch, outcome: Outcome) -> None:
+        self._served.add(launch)
         if outcome.progressed:
             self.gm_written()
 
@@ -307,6 +343,8 @@ class Scheduler(ABC):
         self.deadlines.pop(task, None)
         self._watchers.pop(task, None)
         self.judge.stir()
+        if isinstance(task, Launch):
+            self._clock.forget(task)
         task.leave(finished)
 
     def _halt(self, context: Context, error: AclError) -> None:
@@ -317,18 +355,12 @@ class Scheduler(ABC):
     def release(self, waiter: Waiter) -> None:
         self.waiters.remove(waiter)
         waiter.released = True
-        waiter.signal.notify()
+        waiter.gate.release()
 
     def _release_waiters(self) -> None:
         for waiter in list(self.waiters):
             if waiter.reached() or self._has_expired(waiter):
                 self.release(waiter)
-
-    def _has_expired(self, waiter: Waiter) -> bool:
-        """One that waits for no queued work moves no clock but the real one."""
-        if waiter.deadline is None or waiter.real_deadline is None:
-            return False
-        return waiter.deadline <= self.now() if waiter.streams() else waiter.real_deadline <= time.monotonic_ns()
 
     def _release_all(self) -> None:
         for waiter in list(self.waiters):

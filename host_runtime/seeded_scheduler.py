@@ -66,7 +66,7 @@ class SeededScheduler(Scheduler):
         self._eagerness, self._stickiness = self._choice(_EAGERNESS), self._choice(_STICKINESS)
         self.steps = self._looks = 0
         self._last: Stream | None = None
-        self._logical_ns = self._idle_ns = 0
+        self._logical_ns = 0
         self._idle_since: int | None = None
         self._seconds: dict[Launch, float] = {}
         self._wanting_cores: dict[Chip, dict[Launch, None]] = defaultdict(dict)
@@ -82,8 +82,20 @@ class SeededScheduler(Scheduler):
         return int(2 ** (self._random() * bits))
 
     def now(self) -> int:
-        """Timeouts count logical time, and real time only while the host waits and the device can do nothing."""
-        return self._logical_ns + self._idle_ns
+        """It counts real time only while the host waits and the device can do nothing."""
+        return self._clock.nanoseconds
+
+    def _has_expired(self, waiter: Waiter) -> bool:
+        """While nobody waits for queued work, no clock moves but the real one."""
+        if waiter.deadline is None or waiter.real_deadline is None:
+            return False
+        if any(each.streams() for each in self.waiters):
+            return waiter.deadline <= self.now()
+        return waiter.real_deadline <= time.monotonic_ns()
+
+    def _pass_time(self, nanoseconds: int) -> None:
+        self._logical_ns += nanoseconds
+        self._clock.nanoseconds += nanoseconds
 
     def timestamp(self) -> int:
         return self._logical_ns
@@ -154,7 +166,7 @@ class SeededScheduler(Scheduler):
             self._idle_since = time.monotonic_ns()
             return None
         self.steps += 1
-        self._logical_ns += _STEP_NS
+        self._pass_time(_STEP_NS)
         self._last = self._pick(goals)
         task = self._last.tasks[0]
         if isinstance(task, Launch):
@@ -169,7 +181,7 @@ class SeededScheduler(Scheduler):
                 *self.deadlines.values(),
                 *(each.deadline for each in self.waiters if each.deadline and each.streams()),
             ]
-            self._idle_ns += max(
+            self._clock.nanoseconds += max(
                 min([time.monotonic_ns() - self._idle_since, *(each - self.now() for each in deadlines)]), 0
             )
             self._idle_since = None
@@ -217,6 +229,7 @@ class SeededScheduler(Scheduler):
 
     def _answered(self, launch: Launch, outcome: Outcome) -> None:
         self._logical_ns += outcome.logical_nanoseconds
+        self._clock.count_work(self._working_launches(), [outcome.logical_nanoseconds])
         self._seconds[launch] = self._seconds.get(launch, 0) + time.monotonic() - launch.shares.each[0].served_at
         super()._answered(launch, outcome)
         self._offer_cores(launch.chip)
@@ -232,7 +245,7 @@ class SeededScheduler(Scheduler):
     def _forget(self, task: Task, finished: bool) -> None:
         super()._forget(task, finished)
         self._seen_by_host.pop(task, None)
-        self._logical_ns += task.size // _BYTES_PER_NS * finished
+        self._pass_time(task.size // _BYTES_PER_NS if finished else 0)
         if isinstance(task, Launch):
             self._seconds.pop(task, None)
             self._wanting_cores[task.chip].pop(task, None)

@@ -12,14 +12,14 @@ from host_runtime.streams import Call, Stream
 class Waiter:
     """The scheduler ends the wait when it is `reached`, at its deadline, or with a `failure`."""
 
-    signal: threading.Condition
-
     def __init__(self, call: Call) -> None:
         self.call = call
         self.thread = threading.get_ident()
         self.deadline: int | None = None
         self.real_deadline: int | None = None
         self.released = False
+        self.gate = threading.Lock()
+        """It is locked while the thread waits. Unlike a Condition, a bare lock is safe to interrupt."""
         self.failure: AclError | None = None
 
     def reached(self) -> bool:

@@ -10,6 +10,7 @@ import site
 import socket
 import subprocess
 import sys
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
@@ -44,6 +45,15 @@ class WorkerLink:
         if protocol.is_failure(packed):
             raise ConnectionError(protocol.unpack(packed))
         return packed
+
+    def processor_ns(self) -> int:
+        """The processor time that a worker on this machine has used, or 0 once it has gone."""
+        assert self._hello is not None
+        clock = ~self._hello.process_id << 3 | 2  # what clock_getcpuclockid() gives on Linux
+        try:
+            return time.clock_gettime_ns(clock)
+        except OSError:
+            return 0
 
     def interrupt(self) -> None:
         """Stops the running kernel, if the signal finds it in its own code. The answer then says where."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 from typing import Any
 
@@ -17,6 +18,14 @@ _NARROW_FLOATS = {4: "bfloat16", 10: "float8_e4m3fn", 12: "float8_e5m2", 14: "fl
 _TYPE_CODE_OFFSET = 20
 """In a DLTensor: after its data, its device and its number of dimensions."""
 
+_VERSIONED_HEADER_BYTES = 32
+"""Before the DLTensor of DLPack 1.0: its version, its owner, its deleter and its flags."""
+
+_READS_VERSIONED = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
+
+_capsule_is_named = ctypes.PYFUNCTYPE(ctypes.c_bool, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_IsValid", ctypes.pythonapi)
+)
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
@@ -44,21 +53,38 @@ class _Writable:
 
 
 def _from_dlpack(value: Any) -> NDArray[Any]:
+    name = type(value).__name__
     if value.__dlpack_device__()[0] not in (_DLPACK_CPU, _DLPACK_PINNED):
-        raise TypeError(f"the {type(value).__name__} is not in the CPU's memory: move it there")
+        raise TypeError(f"the {name} is not in the CPU's memory: move it there")
     try:
-        return np.from_dlpack(value)
-    except (RuntimeError, BufferError):
-        capsule = value.__dlpack__()
-    code = ctypes.c_uint8.from_address(_capsule_pointer(capsule, b"dltensor") + _TYPE_CODE_OFFSET)
-    if (name := _NARROW_FLOATS.get(code.value)) is None:
-        raise TypeError(f"the {type(value).__name__} has a type that is not emulated (DLPack's code {code.value})")
-    import ml_dtypes
-
-    code.value = _DLPACK_UNSIGNED
+        capsule = _export(value)
+    except (BufferError, RuntimeError) as error:
+        raise TypeError(f"the {name} cannot be used as an array: {error}") from None
+    is_versioned = _capsule_is_named(capsule, b"dltensor_versioned")
+    tensor = _capsule_pointer(capsule, b"dltensor_versioned" if is_versioned else b"dltensor")
+    code = ctypes.c_uint8.from_address(tensor + _TYPE_CODE_OFFSET + (_VERSIONED_HEADER_BYTES if is_versioned else 0))
+    if narrow_float := _NARROW_FLOATS.get(code.value):
+        code.value = _DLPACK_UNSIGNED
     exported: Any = _Exported(capsule)
-    array: NDArray[Any] = np.asarray(_Writable(np.from_dlpack(exported))).view(getattr(ml_dtypes, name))
+    try:
+        array: NDArray[Any] = np.from_dlpack(exported)
+    except (BufferError, RuntimeError):
+        raise TypeError(f"the {name} has a type that is not emulated (DLPack's code {code.value})") from None
+    if not is_versioned:
+        array = np.asarray(_Writable(array))
+    if narrow_float:
+        import ml_dtypes
+
+        array = array.view(getattr(ml_dtypes, narrow_float))
     return array
+
+
+def _export(value: Any) -> object:
+    """In the versioned form if both sides know it, as only that can say that an array is read-only."""
+    if _READS_VERSIONED:
+        with contextlib.suppress(TypeError):
+            return value.__dlpack__(max_version=(1, 0))
+    return value.__dlpack__()
 
 
 def as_array(value: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import sys
 import threading
 import warnings
@@ -11,8 +12,10 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from host_runtime import interrupts
+from host_runtime.checks.options import CheckOptions
 from host_runtime.cluster import pool
-from host_runtime.errors import AclError, CallError, Code
+from host_runtime.errors import AclError, CallError, Code, SetupError, refusal
 from host_runtime.findings import Finding
 from host_runtime.host import Host
 from host_runtime.launch import LaunchSummary
@@ -26,13 +29,21 @@ from spmd_ascend.handles import DevicePointer, Handle, Stream, callers_site
 class PythonObserver:
     """The errors of tasks are raised by the waits for them. What the checker finds is raised by the next wait."""
 
-    def __init__(self, copied: Callable[[Call, int, int, Rows], None] | None = None) -> None:
+    def __init__(
+        self, checks: CheckOptions | None = None, copied: Callable[[Call, int, int, Rows], None] | None = None
+    ) -> None:
+        self.checks = checks
         self.warnings: deque[Finding] = deque()
         self.findings: list[Finding] = []
         self.unraised: list[Finding] = []
         self.launches: deque[LaunchSummary] = deque(maxlen=1000)
-        self.keeps_errors = False
+        self.own_failure: AclError | None = None
+        """The first in which the emulator was at fault, and not the program."""
         self._copied = copied
+
+    def note_own_failure(self, error: AclError) -> None:
+        if any(finding.is_emulator_failure for finding in error.findings):
+            self.own_failure = self.own_failure or error
 
     def threads(self) -> Sequence[Path]:
         """Under stress(), the others run other seeds, or wait for those."""
@@ -41,9 +52,10 @@ class PythonObserver:
         return [Path(f"/proc/self/task/{each.native_id}") for each in own]
 
     def report(self, finding: Finding) -> None:
+        self.note_own_failure(AclError(Code.ACL_ERROR_RT_VECTOR_CORE_EXCEPTION, [finding]))
         if finding.severity == "warning":
             self.warnings.append(finding)
-        elif self.keeps_errors and finding not in self.findings:
+        elif self.checks and finding not in self.findings:
             self.findings.append(finding)
 
     def report_checked(self, finding: Finding) -> None:
@@ -62,26 +74,56 @@ class Calls:
     _host: Host
 
     def __init__(self, observer: PythonObserver) -> None:
-        self._observer = observer
+        self._observer, self._process = observer, os.getpid()
         self._warned: dict[Any, Any] = {}
+
+    def _check_process(self) -> None:
+        """It must come before the lock, which a forked child may have inherited as held."""
+        if os.getpid() != self._process:
+            message = "a forked child cannot use its parent's Runtime: open one in the child"
+            raise refusal(Code.ACL_ERROR_RT_CONTEXT_NULL, message)
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[Host]:
+        """For what is no call of the program's."""
+        self._check_process()
+        with interrupts.deferred(), self._host.scheduler.lock:
+            yield self._host
+
+    def _time_stopped(self) -> contextlib.AbstractContextManager[None]:
+        self._check_process()
+        return self._host.scheduler.time_stopped()
 
     @contextlib.contextmanager
     def _call(self, name: str | None = None) -> Iterator[Host]:
         """A thread that has chosen no device gets device 0. Kernels' output and warnings are passed on."""
-        host = self._host
-        try:
-            with host.call(name or sys._getframe(2).f_code.co_name, callers_site()):
-                thread = host.contexts.thread
-                thread.context = thread.context or host.contexts.chips[0].default_context
-                try:
-                    yield host
-                except KeyboardInterrupt:
-                    host.stop_launches()  # or an endless kernel would keep its workers
-                    raise
-        finally:
-            if output := host.take_output():
-                sys.stdout.write(output.decode(errors="replace"))
-            self._warn()
+        self._check_process()
+        host, name = self._host, name or sys._getframe(2).f_code.co_name
+        with interrupts.deferred():
+            try:
+                with host.call(name, callers_site()):
+                    thread = host.contexts.thread
+                    thread.context = thread.context or host.contexts.chips[0].default_context
+                    try:
+                        yield host
+                    except KeyboardInterrupt:
+                        self._stop_launches()  # or an endless kernel would keep its workers
+                        raise
+                    except AclError as error:
+                        self._observer.note_own_failure(error)
+                        raise
+            finally:
+                if output := host.take_output():
+                    print(output.decode(errors="replace"), end="")
+                self._warn()
+
+    def _stop_launches(self) -> None:
+        """Within a call. That they were stopped is no finding."""
+        known = len(self._observer.findings)
+        with interrupts.cleaning_up(), contextlib.suppress(AclError, SetupError):
+            self._host.stop_launches()
+        findings = self._observer.findings
+        findings[known:] = [finding for finding in findings[known:] if finding.kind != "timeout"]
 
     @contextlib.contextmanager
     def _wait(self, name: str | None = None) -> Iterator[Host]:

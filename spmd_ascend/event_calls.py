@@ -7,7 +7,7 @@ from collections.abc import Callable
 from operator import index
 from typing import cast
 
-from host_runtime import callbacks, events
+from host_runtime import callbacks, events, interrupts
 from spmd_ascend.calls import Calls
 from spmd_ascend.handles import DevicePointer, Event, Notify, Stream
 
@@ -134,7 +134,8 @@ class EventCalls(Calls):
         with self._host.call("", tuple):
             self._host.callbacks.callback_signals()  # or it may, for all that can be seen of Python code
         try:
-            cast(Function, function)()
+            with interrupts.allowed():
+                cast(Function, function)()
         except BaseException as error:
             raised = error
         with self._host.call("", tuple):
@@ -158,9 +159,10 @@ class EventCalls(Calls):
 
     def aclrtProcessReport(self, milliseconds: int) -> None:
         """Runs one callback."""
-        with self._call() as host:
-            function = host.callbacks.next_report(threading.get_ident(), index(milliseconds))
-        self._run(function)
+        with interrupts.deferred():
+            with self._call() as host:
+                function = host.callbacks.next_report(threading.get_ident(), index(milliseconds))
+            self._run(function)
 
 
 def _check_callable(function: object) -> None:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import operator
 import os
 import re
 import warnings
+import weakref
 from collections.abc import Callable, Container, Iterable, Mapping
 from pathlib import Path
 
@@ -41,6 +43,7 @@ def compile(
     """
     if bool(files) == (source is not None):
         raise TypeError("compile() takes either files or source=")
+    _check_arguments(files, source, defines, include_dirs)
     paths = [Path(file).absolute() for file in files]
     if isinstance(include_dirs, str | os.PathLike):
         include_dirs = [include_dirs]
@@ -52,10 +55,24 @@ def compile(
     linked = objects.Linked(paths) if all(map(objects.is_binary, paths)) else None
     if linked and (macros or folders or tiling is not None):
         raise TypeError(f"{paths[0].name} is already built, so it takes no defines, include_dirs or tiling")
-    description = profiles.load(device or profiles.of_architecture(linked.arch if linked else None))
+    description = runtime.load_device(profiles.of_architecture(linked.arch) if linked and device is None else device)
     flags = () if tiling is None else ("-include", str(header_for(tiling)))
     request = Request(tuple(paths), macros, tuple(folders), description, with_main=False, flags=flags)
-    return Module(request, linked.program if linked else build.build)
+    return Module(request, linked.program if linked else build.build, device_is_chosen=device is not None)
+
+
+def _check_arguments(files: Iterable[object], source: object, defines: object, include_dirs: object) -> None:
+    for file in files:
+        if not isinstance(file, str | os.PathLike):
+            raise TypeError(f"compile() takes each file as an argument of its own, and {file!r} is no path")
+        if isinstance(file, str) and "\n" in file and "__global__" in file:
+            raise ValueError("compile() takes the paths of files: give a program's text as source=")
+    if not isinstance(source, str | None):
+        raise TypeError(f"source must be the program's text as a str, not {type(source).__name__}")
+    if not isinstance(defines, Mapping | None):
+        raise TypeError(f"defines is {defines!r}, and must be a dict from the names of macros to their values")
+    if not isinstance(include_dirs, Iterable | os.PathLike):
+        raise TypeError(f"include_dirs is {include_dirs!r}, and must be a list of folders")
 
 
 def _saved(text: bytes) -> Path:
@@ -68,7 +85,7 @@ def _saved(text: bytes) -> Path:
 
 
 def _macro(name: str, value: object) -> str:
-    if not name.partition("(")[0].isidentifier() or "\n" in str(value):
+    if not isinstance(name, str) or not name.partition("(")[0].isidentifier() or re.search("[\n\0]", f"{name}{value}"):
         raise ValueError(f"defines: {name!r} must be a macro's name, and its value one line")
     return name if value is None else f"{name}={int(value) if isinstance(value, bool) else value}"
 
@@ -82,8 +99,14 @@ class Module:
     """Kernels by name: `module.add`, or `module["axpy<float>"]` where that alone tells them apart."""
 
     def __init__(
-        self, request: Request, make: Callable[[Request], program.Program], warned: Container[str] = ()
+        self,
+        request: Request,
+        make: Callable[[Request], program.Program],
+        warned: Container[str] = (),
+        *,
+        device_is_chosen: bool,
     ) -> None:
+        self._device_is_chosen = device_is_chosen
         self._make = make
         self._instances: dict[str, Kernel] = {}
         self._request = request
@@ -115,11 +138,14 @@ class Module:
         raise KeyError(f"no kernel is named {name} (there are: {listed}); a template needs all its arguments in <>")
 
     def __getitem__(self, name: str) -> Kernel:
+        if not isinstance(name, str):
+            raise TypeError(f"a module is indexed by a kernel's name, as in ops.add[blocks](...), not by {name!r}")
         has_source = self._make is build.build
         if not (has_source and _INSTANCE.fullmatch(name)) or _named(name, self._program(self._request.device)):
             return Kernel(self, name)
         if name not in self._instances:
-            module = Module(dataclasses.replace(self._request, instance=name), self._make, warned=self._warnings())
+            request = dataclasses.replace(self._request, instance=name)
+            module = Module(request, self._make, self._warnings(), device_is_chosen=self._device_is_chosen)
             new = module._signatures() - self._signatures()  # none if the files have it under another spelling
             self._instances[name] = Kernel(module, new.pop()) if new else Kernel(self, name)
         return self._instances[name]
@@ -153,6 +179,10 @@ def _named(name: str, built: program.Program) -> list[program.Kernel]:
     return []
 
 
+def _same_chip(one: Device, other: Device) -> bool:
+    return dataclasses.replace(one, name=other.name) == other
+
+
 def _signature(kernel: program.Kernel) -> str:
     return f"{kernel.name}({', '.join(parameter.type.name for parameter in kernel.parameters)})"
 
@@ -168,6 +198,7 @@ class Kernel:
         self._module, self._name = module, name
         self._first = module._find(name, module._program(module._request.device))
         self._found: dict[int, program.Kernel] = {}
+        self._runtimes: weakref.WeakSet[runtime.Runtime] = weakref.WeakSet()
 
     def __getitem__(self, parts: object) -> Callable[..., None]:
         def launch(*values: object, tiling_key: int = 0) -> None:
@@ -175,13 +206,27 @@ class Kernel:
                 raise ValueError(f"tiling_key is {tiling_key}, and must be 0 to {(1 << 64) - 1}")
             listed = parts if isinstance(parts, tuple) else (parts,)
             target = runtime.runtime_for([*listed, *values])
-            built = self._module._program(target._host.device, target._host, target._seed is not None)
+            built = self._program_for(target)
             if id(built) not in self._found:
                 self._found[id(built)] = self._module._find(self._name, built)
             kernel = self._found[id(built)]
             target._launch(built, kernel, listed, Arguments(kernel, values), int(tiling_key))
 
         return launch
+
+    def _program_for(self, target: runtime.Runtime) -> program.Program:
+        module, device = self._module, target._host.device
+        own = module._request.device
+        if module._device_is_chosen and not target._device_is_chosen and not _same_chip(own, device):
+            raise ValueError(
+                f"{self._first.name} was compiled for {own.name}, and the Runtime names no device, so is "
+                f"{device.name}: give it the same device= as compile(), or --ascend-device under pytest"
+            )
+        is_first = target not in self._runtimes
+        with target._time_stopped() if is_first else contextlib.nullcontext():  # it may have to be built
+            built = module._program(device, target._host, target._seed is not None)
+        self._runtimes.add(target)
+        return built
 
     def __call__(self, *values: object) -> None:
         raise TypeError(f"a kernel needs its launch configuration, as in {_unqualified(self._first)}[blocks](...)")

@@ -15,12 +15,15 @@ from host_runtime.memory import Rows, copy_rows
 from spmd_ascend.arrays import as_array
 from spmd_ascend.calls import Calls
 from spmd_ascend.handles import DevicePointer, Stream
+from spmd_ascend.pinned_arrays import PinnedArrays
 from spmd_ascend.staging import as_bytes
 
 Buffer = DevicePointer | NDArray[Any]
 
 
 class MemoryCalls(Calls):
+    _pinned: PinnedArrays
+
     def aclrtMalloc(self, size: int) -> DevicePointer:
         with self._call() as host:
             return DevicePointer(host.heaps.aclrtMalloc(index(size)), self)
@@ -37,7 +40,7 @@ class MemoryCalls(Calls):
     def aclrtMallocHost(self, size: int) -> NDArray[np.uint8]:
         """Pinned memory, which view() gives another dtype. Its values are lost with aclrtFreeHost."""
         with self._call() as host:
-            return np.frombuffer(host.memory.view(host.heaps.aclrtMallocHost(index(size)), size), np.uint8)
+            return self._pinned.array(host.heaps.aclrtMallocHost(index(size)), index(size))
 
     def aclrtFreeHost(self, array: NDArray[Any]) -> None:
         with self._call() as host:
@@ -94,7 +97,8 @@ class MemoryCalls(Calls):
             host.copies.aclrtMemsetAsync(*self._fill(dst, value, count), self._handle(stream))
 
     def _fill(self, dst: Buffer, value: int, count: int | None) -> tuple[int, int, int, int]:
-        address, size = self._extent(dst, "dst")
+        dst = as_array(dst)
+        address, size = self._target(dst)
         return address, _room(dst), index(value), size if count is None else index(count)
 
     def _copy(self, dst: Buffer, src: Buffer, count: int | None, stream: int | None) -> None:
@@ -152,7 +156,7 @@ class MemoryCalls(Calls):
             raise TypeError(f"{name} must be a NumPy array of numbers or a pointer from aclrtMalloc")
         if not buffer.flags.c_contiguous:
             raise ValueError(f"{name} must be C-contiguous: see numpy.ascontiguousarray")
-        return self._host.memory.from_local(buffer.ctypes.data), buffer.nbytes
+        return self._pinned.shared_address(buffer.ctypes.data), buffer.nbytes
 
 
 def _room(buffer: Buffer) -> int:

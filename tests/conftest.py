@@ -8,6 +8,7 @@ import pytest
 import host_runtime
 import spmd_ascend
 import workers
+from spmd_ascend import open_runtimes
 
 hypothesis.settings.register_profile(
     "untimed", derandomize=True, database=None, deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]
@@ -70,10 +71,12 @@ def each_runtime(request):
 
 
 @pytest.fixture
-def each_rt(each_runtime, monkeypatch):
+def each_rt(each_runtime):
     """A runtime with no seed, and one with a seed. Launches that name no stream or pointer go to it."""
-    monkeypatch.setattr("spmd_ascend.runtime._open", [each_runtime])
+    before = open_runtimes._own.get()
+    open_runtimes.enter(each_runtime, None)
     yield each_runtime
+    open_runtimes._own.set(before)
     each_runtime.aclrtSynchronizeDevice()
 
 

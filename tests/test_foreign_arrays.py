@@ -65,6 +65,29 @@ def test_dlpack_and_buffers(rt, ops):
         ops.twice[1, 4](Tensor(narrow.view(np.uint16), code=4))
 
 
+def test_the_older_dlpack_gives_outputs(rt, ops):
+    class OlderTensor(Tensor):
+        def __dlpack__(self, stream=None):
+            return super().__dlpack__()
+
+    plain, narrow = np.ones(4, np.float32), np.ones(4, ml_dtypes.bfloat16)
+    ops.twice[1, 4](OlderTensor(plain))
+    ops.twice_narrow[1, 4](OlderTensor(narrow.view(np.uint16), code=4))
+    assert plain.tolist() == narrow.tolist() == [2] * 4
+    pointer = rt.aclrtMalloc(16)
+    rt.aclrtMemset(pointer, 0)
+    rt.aclrtMemcpy(OlderTensor(plain), pointer)
+    assert not plain.any()
+
+
+def test_dlpack_does_not_make_a_read_only_array_writable(rt, ops):
+    values = np.ones(4, np.float32)
+    values.flags.writeable = False
+    with pytest.raises((ValueError, TypeError), match=r"read-?only"):
+        ops.twice[1, 4](Tensor(values))
+    assert values.tolist() == [1] * 4
+
+
 def test_a_ctypes_struct_behind_a_pointer(rt, ops):
     class Pair(ctypes.Structure):
         _fields_ = (("first", ctypes.c_int8), ("second", ctypes.c_double))

@@ -3,6 +3,8 @@ import shlex
 import subprocess
 import sys
 
+import spmd_ascend_pytest
+
 SUITE = """
 import numpy as np, pytest, spmd_ascend
 ops = spmd_ascend.compile(source="__global__ void add(int* x, int step) { x[step * blockIdx.x] += 1; }\\n"
@@ -17,6 +19,21 @@ def test_left_running(ascend):
     x = ascend.aclrtMalloc(8)
     ascend.aclrtMemset(x, 0)
     ops.add[2, 1](x, 0)
+
+def test_asks_late(request):
+    x = request.getfixturevalue("ascend").aclrtMalloc(8)
+    request.getfixturevalue("ascend").aclrtMemset(x, 0)
+    ops.add[2, 1](x, 0)
+
+@pytest.fixture
+def races_at_the_end(ascend):
+    x = ascend.aclrtMalloc(8)
+    ascend.aclrtMemset(x, 0)
+    yield
+    ops.add[2, 1](x, 0)
+
+def test_its_fixture_races(races_at_the_end):
+    pass
 
 def test_gives_up(ascend):
     ops.endless[2, 1]()
@@ -41,11 +58,18 @@ def run_pytest(folder, *words):
 def test_findings_fail_a_test_with_the_command_that_repeats_it(tmp_path):
     (tmp_path / "test_it.py").write_text(SUITE)
     output = run_pytest(tmp_path, "--ascend-workers=2")
-    assert "4 failed, 2 passed in" in output, output
-    assert len(re.findall(r"^error\[gm-race\]: blocks 0 and 1 of add", output, re.MULTILINE)) == 3
-    replay = re.findall(r"^pytest (.*)", output, re.MULTILINE)[1]
+    assert "5 failed, 3 passed, 1 error in" in output, output
+    assert len(re.findall(r"^error\[gm-race\]: blocks 0 and 1 of add", output, re.MULTILINE)) == 5
+    replay = re.findall(r"^pytest (.*)", output, re.MULTILINE)[2]
+    assert "pytest test_it.py::test_asks_late --ascend-workers=2" in output
     assert replay == "'test_it.py::test_racy[seed5]' --ascend-workers=2"
     assert "1 failed in" in run_pytest(tmp_path, *shlex.split(replay), "--ascend-backend=local")
+
+
+def test_the_hooks_use_nothing_that_the_first_pluggy_lacks():
+    hooks = [getattr(each, "pytest_impl", None) for each in vars(spmd_ascend_pytest).values() if callable(each)]
+    used = {option for options in hooks if options for option, value in options.items() if value}
+    assert used and used <= {"hookwrapper", "optionalhook", "tryfirst", "trylast"}
 
 
 def test_a_suite_that_does_not_use_it_pays_nothing(tmp_path):

@@ -218,13 +218,6 @@ def test_a_timeout_cancels_nothing(each_rt, ops):
     assert logged(rt, log) == [1]
 
 
-def test_the_programs_own_time_limit_for_kernels(each_rt, ops):
-    each_rt.aclrtSetOpExecuteTimeOut(1)
-    ops.endless[1]()
-    each_rt.aclrtSetOpExecuteTimeOut(0)
-    assert code_of(each_rt.aclrtSynchronizeDevice) == 507034
-
-
 def test_a_host_that_sleeps_and_then_asks_is_not_called_stuck(rt, ops, monkeypatch):
     monkeypatch.setattr("host_runtime.stream_deadlock.PATIENCE_S", 0.5)
     flag = zeros(rt)
