@@ -285,8 +285,8 @@ def test_conversions(ops, a2):  # noqa: F811
         expect(statement, dtype, whole.astype(I16), np.arange(256) // 16 * 32 + lane + 16 * (half == "h"), values)
 
 
-RELATIONS = {"eq": np.equal, "ne": np.not_equal, "lt": np.less, "le": np.less_equal, "gt": np.greater}
-RELATIONS["ge"] = np.greater_equal
+RELATIONS = {"eq": np.equal, "lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal}
+RELATIONS["ne"] = lambda a, b: (a < b) | (a > b)  # false of a NaN
 MASKED = f"asc_set_vector_mask({HIGH}u, {LOW}u)"
 COMPARISONS = {
     (name, dtype): [

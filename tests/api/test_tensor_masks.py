@@ -118,7 +118,7 @@ def test_which_elements_are_computed(ops, options):
         assert rt.findings == []
 
 
-COMPARISONS = [operator.lt, operator.gt, operator.eq, operator.le, operator.ge, operator.ne]
+COMPARISONS = [operator.lt, operator.gt, operator.eq, operator.le, operator.ge]
 SIGNS = ["<", ">", "==", "<=", ">=", "!="]
 SCALAR, TENSORS, REUSED = (
     f"SELMODE::VSEL_{each}" for each in ("TENSOR_SCALAR_MODE", "TENSOR_TENSOR_MODE", "CMPMASK_SPR")
@@ -138,6 +138,7 @@ def packed(truths):
 
 def chip_test(device):
     cases, new = Cases(), device == NEW
+    unequal = operator.ne if new else lambda a, b: (a < b) | (a > b)  # the older chip finds no NaN unequal
     compared = [
         (cases.add(text, T, d=U8), T, operands)
         for text, types, operands in [
@@ -190,14 +191,14 @@ def chip_test(device):
         on = np.random.default_rng(0).random(128) < 0.6
         with runtime(device), np.errstate(all="ignore"):
             for case, T, operands in compared:
-                for mode, compare in enumerate(COMPARISONS):
+                for mode, compare in enumerate([*COMPARISONS, unequal]):
                     out = cases.run(ops, case, [mode], a=few_values(T, 1), b=few_values(T, 2))
                     same(out.d, after(out.old.d, packed(compare(*operands(out.a[:512], out.b[:512])))), out.what)
             given = {"a": few_values(F16, 1), "b": few_values(F16, 2)}
             out = cases.run(ops, masked, words(on), **given)
             same(out.d, after(out.old.d, packed((out.a[places(2, 128, 3, 2, 16)] <= out.b[:128]) & (on | (not new)))))
             out = cases.run(ops, held, words(on), **given)
-            same(out.d, after(out.old.d, packed((out.a != out.b)[:128] & on), np.arange(16, 32)))
+            same(out.d, after(out.old.d, packed(unequal(out.a, out.b)[:128] & on), np.arange(16, 32)))
             for case, T, is_counted, choices, operands in selected:
                 out = cases.run(ops, case, words(on[:64]), a=ordinary(T, 1), b=ordinary(T, 2), c=ordinary(U8, 3))
                 bits = choices(np.unpackbits(out.c, bitorder="little")[:300])

@@ -24,6 +24,8 @@ struct Comparing {
     template <typename T>
     uint8_t operator()(T a, T b) const
     {
+        // Unlike in IEEE 754, on arch 2201 a NaN is not unequal to anything.
+        if (!ARCH_3510 && mode == CMPMODE::NE) return a < b || a > b;
         return compare(mode, a, b);
     }
 };
