@@ -20,10 +20,19 @@ HOOKS = {
     for spelling in (f"@{name}f", f"@llvm.{name}.f32", f"@llvm.{name}.i64.f32")
 }
 
-_SUFFIXES = {"half": "f16", "bfloat": "bf16", "float": "f32", "double": "f64"}
+_SUFFIXES = {"half": "f16", "bfloat": "bf16", "float": "f32", "double": "f64", "x86_fp80": "f80"}
+_SATURATING_CALL = re.compile(r"= call (?:\w+ )*(i\d+) @llvm\.(fpto[su]i)\.sat\.[\w.]+\(([^()\n]*)\)")
 _CAST = re.compile(rf"(fpto[su]i) ({'|'.join(_SUFFIXES)}) (\S+) to i(\d+)")
 _DIVISION = re.compile(r"fdiv (half|bfloat|float) (\S+), ([^\s,]+)")
 _NARROW_RESULT = re.compile(r"f(?:add|sub|mul|div) (half) |fdiv (bfloat) |fptrunc .* to (half|bfloat)\b")
+
+
+def with_plain_casts(text: str) -> str:
+    """Turns the saturating casts in clang's IR back into plain ones, which host code and the emulator's keep.
+
+    Clang is asked for those only because it would fold a plain cast of a constant that does not fit into poison.
+    """
+    return _SATURATING_CALL.sub(r"= \2 \3 to \1", text) if ".sat." in text else text
 
 
 def saturate_casts(module: ir.Module, function: ir.Function) -> None:

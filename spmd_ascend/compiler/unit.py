@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from host_runtime.findings import Location
-from spmd_ascend.compiler import ir, qualifiers
+from spmd_ascend.compiler import arithmetic, ir, qualifiers
 from spmd_ascend.compiler.debug_info import DebugInfo
 from spmd_ascend.compiler.sources import Sources
 from spmd_ascend.compiler.toolchain import DEVICE_HEADERS, HOST_HEADERS
@@ -23,7 +23,7 @@ class Unit:
     def __init__(self, index: int, text: str, sources: Sources, kernels: Sequence[str] | None = None) -> None:
         """`kernels` leaves out those that came with other files' device functions."""
         self.index, self.sources = index, sources
-        self.original = ir.Module(text)
+        self.original = ir.Module(arithmetic.with_plain_casts(text))
         self.tags = qualifiers.read(self.original)
         self.module = self.original.copy()
         self.debug = DebugInfo(self.module)
