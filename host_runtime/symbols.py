@@ -7,7 +7,7 @@ import functools
 import io
 import os
 import threading
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -60,19 +60,31 @@ class _Unit:
         ]
         states = [entry.state for entry in program.get_entries() if entry.state]
         self._rows = sorted(states, key=lambda state: (state.address, not state.end_sequence))
-        self._functions = list(self._scopes(unit.get_top_DIE()))
+        self._functions = self._read_scopes(unit)
 
-    def _scopes(self, parent: Any) -> Iterator[_Scope]:
-        for die in parent.iter_children():
-            if die.tag not in ("DW_TAG_subprogram", "DW_TAG_inlined_subroutine"):
-                yield from self._scopes(die)
-                continue
-            named = die
-            for link in ("DW_AT_abstract_origin", "DW_AT_specification"):
-                named = named.get_DIE_from_attribute(link) if link in named.attributes else named
-            called_at = Location(self._files[_attribute(die, "call_file", 0)], _attribute(die, "call_line", 0))
-            name = _attribute(named, "name", b"").decode(errors="replace")
-            yield _Scope(self._ranges(die), name, called_at, list(self._scopes(die)))
+    def _read_scopes(self, unit: Any) -> list[_Scope]:
+        """It takes the entries one after another, as they may nest more deeply than Python's calls can."""
+        functions: list[_Scope] = []
+        open_lists, offset = [functions], unit.cu_die_offset
+        while offset < unit.cu_offset + unit.size:
+            die = unit.get_DIE_from_refaddr(offset)
+            offset += die.size
+            children = open_lists[-1]
+            if die.is_null():
+                open_lists.pop()
+            elif die.tag in ("DW_TAG_subprogram", "DW_TAG_inlined_subroutine"):
+                children.append(self._scope(die))
+                children = children[-1].inlined
+            if die.has_children:
+                open_lists.append(children)
+        return functions
+
+    def _scope(self, die: Any) -> _Scope:
+        named = die
+        for link in ("DW_AT_abstract_origin", "DW_AT_specification"):
+            named = named.get_DIE_from_attribute(link) if link in named.attributes else named
+        called_at = Location(self._files[_attribute(die, "call_file", 0)], _attribute(die, "call_line", 0))
+        return _Scope(self._ranges(die), _attribute(named, "name", b"").decode(errors="replace"), called_at, [])
 
     def _ranges(self, die: Any) -> list[tuple[int, int]]:
         if "DW_AT_ranges" in die.attributes:

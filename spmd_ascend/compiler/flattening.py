@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from spmd_ascend.compiler import ir
 
@@ -67,7 +67,13 @@ class Flat:
         self._module, self._inlines, self._count, self._size = module, inlines, itertools.count(), 0
         self.variables: dict[str, tuple[str, int]] = {}
         self.blocks = [ir.Block(self.name("start")[1:], [])]
-        self._inline(f"call void {root}(ptr {argument}){line}", ())
+        # The calls may nest more deeply than Python's can, so they wait here.
+        unfinished = [self._inline(f"call void {root}(ptr {argument}){line}", ())]
+        while unfinished:
+            if inner := next(unfinished[-1], None):
+                unfinished.append(self._inline(*inner))
+            else:
+                unfinished.pop()
         self.blocks[-1].instructions.append("ret void")
 
     def name(self, hint: str) -> str:
@@ -77,7 +83,8 @@ class Flat:
         self.variables[name := self.name("variable")] = type_, alignment
         return name
 
-    def _inline(self, call: str, callers: Sequence[str]) -> None:
+    def _inline(self, call: str, callers: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:
+        """Yields each call in it that must be inlined before it goes on, with that one's callers."""
         function = self._module.functions[ir.callee(call) or ""]
         self._size += sum(len(block.instructions) for block in function.blocks)
         if function.name in callers or "..." in function.parameters or self._size > _MAX_INSTRUCTIONS:
@@ -106,10 +113,8 @@ class Flat:
                     self.blocks[-1].instructions += [f"store {returned}, ptr {slot}"] * bool(slot)
                     self.blocks[-1].instructions.append(f"br label {after}{ir.debug_suffix(instruction)}")
                 elif instruction.partition(", !")[0] in inlined:
-                    self._inline(
-                        instruction + ("" if ir.debug_suffix(instruction) else ir.debug_suffix(call)),
-                        [*callers, function.name],
-                    )
+                    line = "" if ir.debug_suffix(instruction) else ir.debug_suffix(call)
+                    yield instruction + line, [*callers, function.name]
                 else:
                     self.blocks[-1].instructions.append(instruction)
         self.blocks.append(ir.Block(after[1:], [f"{result} = load {_type_of(call)}, ptr {slot}"] if result else []))

@@ -33,9 +33,9 @@ class Variables:
         self._is_pure: dict[str, bool] = {}
         self.registers = self._find_registers()
         self.recipes: dict[str, list[str]] = {}
-        self._recipes_tried: set[str] = set()
-        for name in self.registers:
-            self._find_recipe(name)
+        for name, stores in self._stores.items():
+            if name in self.registers and len(stores) == 1:
+                self._find_recipe(name, stores[0])
         self.varying: set[str] = set()
         self.divergent: set[str] = set()
         """The labels of the blocks that some threads may run without the others."""
@@ -74,36 +74,28 @@ class Variables:
             value = ir.value_of(ir.split(self._definitions[value])[1])
         return value
 
-    def _find_recipe(self, name: str) -> bool:
-        """A recipe is the instructions that end in its store. Those of the variables that it reads come before it."""
-        if name not in self._recipes_tried and len(self._stores[name]) == 1:
-            self._recipes_tried.add(name)
-            steps: dict[str, None] = {}
-            if self._add_steps(self._stores[name][0], steps) and len(steps) <= _MAX_RECIPE:
-                self.recipes[name] = list(steps)
-        return name in self.recipes
+    def _find_recipe(self, name: str, store: str) -> None:
+        """A recipe is the instructions that end in its store. It may read the variables whose recipes came before."""
+        steps: dict[str, None] = {}
+        if self._add_steps(store, steps, depth=0) and len(steps) <= _MAX_RECIPE:
+            self.recipes[name] = list(steps)
 
-    def _add_steps(self, instruction: str, steps: dict[str, None]) -> bool:
-        access = ir.access(instruction)
-        if access and not access.is_store:
-            base = self._base(access.address)
-            if base not in (self._arguments, _THREAD_INDEX, *_CONSTANTS) and not (
-                base in self.registers and self._find_recipe(base)
-            ):
-                return False
-        elif (
-            not access and ir.callee(instruction) != _UB_VARIABLE and not _CANNOT_TRAP.match(ir.operation(instruction))
-        ):
+    def _add_steps(self, instruction: str, steps: dict[str, None], depth: int) -> bool:
+        if depth > _MAX_RECIPE or not self._can_be_repeated(instruction):
             return False
         for value in ir.locals_in(ir.operation(instruction)):
-            if (
-                value in self._definitions
-                and self._definitions[value] not in steps
-                and not self._add_steps(self._definitions[value], steps)
-            ):
+            definition = self._definitions.get(value)
+            if definition and definition not in steps and not self._add_steps(definition, steps, depth + 1):
                 return False
         steps[instruction] = None
         return True
+
+    def _can_be_repeated(self, instruction: str) -> bool:
+        access = ir.access(instruction)
+        if access is None:
+            return ir.callee(instruction) == _UB_VARIABLE or bool(_CANNOT_TRAP.match(ir.operation(instruction)))
+        base = self._base(access.address)
+        return access.is_store or base in self.recipes or base in (self._arguments, _THREAD_INDEX, *_CONSTANTS)
 
     def _is_same_for_all(self, call: str) -> bool:
         """Given the same arguments."""
