@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from host_runtime import addresses
 from host_runtime.device import DEFAULT_LAUNCH_BOUND, MAX_THREADS
-from host_runtime.findings import Detail, Finding, count, numbered, printable
+from host_runtime.findings import Detail, Finding, Location, count, numbered, printable
 from host_runtime.program import Field, Type
 from workers.protocol import Record
 
@@ -174,6 +175,14 @@ def describe(record: Record, launch: Launch) -> Finding:
     who = f"block {record.block}" + (f", {numbered('thread', record.threads)}" if record.threads else "")
     where = Detail(f"in {who} of {launch.kernel.name}", stack or [launch.kernel.location])
     return Finding(kind, message, [where, *details, *launch.launched_at()])
+
+
+def warnings(records: Sequence[Record], launch: Launch) -> list[Finding]:
+    """One for each mistake at each of the user's call stacks, of which the optimiser may have made several copies."""
+    found: dict[tuple[tuple[Location, ...], str], Record] = {}
+    for record in sorted(records, key=lambda record: (record.block, record.frames)):
+        found.setdefault((launch.stack(record.frames).locations, record.kind), record)
+    return [replace(describe(found[key], launch), severity="warning") for key in sorted(found)]
 
 
 class PointerArgument(NamedTuple):

@@ -200,7 +200,7 @@ class Launch(Task):
         self._collect_output(outcome)
         self.checker_reports += filter(None, [outcome.checked])
         last_first = sorted([*outcome.warnings, *self._warnings], key=lambda record: -record.block)
-        self._warnings = sorted({each.kind: each for each in last_first}.values(), key=lambda record: record.kind)
+        self._warnings = list({(each.kind, *each.frames): each for each in last_first}.values())
         if outcome.faulted:
             self._record_fault(outcome.records[0])
         elif outcome.progressed:
@@ -265,7 +265,9 @@ class Launch(Task):
         return []
 
     def warnings(self) -> list[Finding]:
-        return [replace(faults.describe(record, self), severity="warning") for record in self._warnings]
+        return launch_rules.warnings(self.kernel, self.spec.tiling_key, self.launched_at) + faults.warnings(
+            self._warnings, self
+        )
 
     def output(self) -> bytes:
         """What the kernel printed, block by block, so that it does not depend on who ran what when."""

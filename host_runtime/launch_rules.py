@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from host_runtime.device import MAX_BLOCKS, Device
 from host_runtime.errors import CallError, Code, refusal
-from host_runtime.findings import Detail
+from host_runtime.findings import Detail, Finding, numbered
 from host_runtime.program import Entry, Kernel
 from workers.protocol import Dim3
 
@@ -53,6 +53,22 @@ def ub_ends(config: LaunchConfig, device: Device) -> tuple[int, int]:
     if config.entry.uses_simt:
         return config.entry.static_bytes + config.dynamic_bytes, usable - device.min_dcache_bytes
     return usable, usable
+
+
+def warnings(kernel: Kernel, tiling_key: int, launched_at: Callable[[], list[Detail]]) -> list[Finding]:
+    """A key that the kernel never tests has no binary on a device. The vendor's CPU mode runs it, and so does this."""
+    tested = dict(kernel.tiling_keys)
+    if not tested or tiling_key in tested:
+        return []
+    message = f"{kernel.name} is launched with the tiling key {tiling_key}, which none of its TILING_KEY_IS tests"
+    details = [
+        Detail(f"it tests {numbered('key', tested)}, from", [min(tested.values())]),
+        *launched_at(),
+        Detail(
+            "help: give the key as tiling_key= or by ICPU_SET_TILING_KEY; a device has no kernel for an else branch"
+        ),
+    ]
+    return [Finding("launch", message, details, "warning")]
 
 
 def _refused(kernel: Kernel, why: str, *details: Detail) -> CallError:

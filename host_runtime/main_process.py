@@ -91,7 +91,7 @@ class MainProcess:
         self._host = Host(device, memory, pool, self, seed=seed, check=check, sees_host_code=not program.prebuilt)
         if profiler:
             self._host.scheduler.profiler, self._host.scheduler.timeline = profiler, profiler.timeline
-        self._state = ProcessState(self._host, program, self.report)
+        self._state = ProcessState(self._host, program, self._report_refusal)
         self._child: subprocess.Popen[bytes] | None = None
         self._signal_report: Sequence[int] = ()
         self._reported = threading.Event()
@@ -160,6 +160,9 @@ class MainProcess:
             return []
 
     def report(self, finding: Finding) -> None:
+        self._record.report(finding)
+
+    def _report_refusal(self, finding: Finding) -> None:
         checker = self._host.scheduler.checker
         if checker is None or checker.log.allows(finding):
             self._record.report(finding)

@@ -114,6 +114,8 @@ class Kernel:
     released_ub_bytes: int
     poll_lines: frozenset[Location]
     local_origins: tuple[tuple[Variable, int], ...]
+    tiling_keys: tuple[tuple[int, Location], ...]
+    """Those that it tests, or none if any may be meant."""
     vector_functions: tuple[VectorFunction, ...] = ()
     """For a profiled build."""
 

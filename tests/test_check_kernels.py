@@ -35,6 +35,37 @@ BUGS = {
         SIMT + "gm[t] = t;  // HERE\nif (FIXED) asc_syncthreads();\ngm[64 + t] = gm[63 - t];  // HERE\n}",
         ["in block 0 of", "write and read gm[", "asc_syncthreads() between"],
     ),
+    "threads use a freed tensor": (
+        "use-after-free",
+        (1, 256),
+        "__simt_vf__ void fill(uint64_t to) { ((__ubuf__ int*)to)[threadIdx.x] = 1; }  // HERE\n"
+        + QUEUE
+        + "if (!FIXED) q.FreeTensor(x);\nasc_vf_call<fill>(dim3(64), x.GetPhyAddr());  // HERE\n"
+        "if (FIXED) q.FreeTensor(x); }",
+        ["a tensor from q after FreeTensor"],
+    ),
+    "a struct that is returned into GM": (
+        "gm-race",
+        (2, 1),
+        "struct Five { int v[5]; }; __aicore__ Five five() { return {}; }"
+        + SIMT
+        + "new (gm + b * (4 + FIXED)) Five(five());  // HERE\n}",
+        ["both write gm[4]"],
+    ),
+    "the compiler's own atomic": (
+        "gm-race",
+        (2, 1),
+        SIMT + "if (b == 0 && !FIXED) *gm = 0;  // HERE\n__atomic_fetch_add(gm, 1, __ATOMIC_RELAXED);  // HERE\n}",
+        ["atomically updates gm[0]"],
+    ),
+    "an undefined value in the twentieth argument": (
+        "uninitialized",
+        (1, 1),
+        f"__aicore__ int last({'int, ' * 19}int x) {{ return x; }}"
+        + SIMT
+        + f"if (last({'0, ' * 19}FIXED ? *gm : *fresh)) gm[1] = 1;  // HERE\n}}",
+        ["branches on"],
+    ),
     "a lost update": (
         "gm-race",
         (4, 8),
@@ -424,6 +455,18 @@ BUGS = {
 }
 
 SOUND = {
+    "a VF is given numbers and pointers that it does not use, into a tensor that is freed": (
+        (1,),
+        """struct Range { short tag; int* end; };
+        __simd_vf__ void fill(__ubuf__ int* to, uint16_t, uint64_t, Range, __ubuf__ int*) {
+            Reg::RegTensor<int> r; Reg::Duplicate(r, 1); Reg::StoreAlign(to, r, Reg::CreateMask<int>()); }"""
+        + QUEUE
+        + """TQue<TPosition::VECIN, 1> next; pipe.InitBuffer(next, 1, 256); auto y = next.AllocTensor<int>();
+        next.FreeTensor(y); int* to = (int*)x.GetPhyAddr();
+        fill(to, 1, uint64_t(to + 64), {1, to + 64}, to + 64); """
+        + SEND
+        + "q.FreeTensor(x); }",
+    ),
     "neighbouring bytes": ((7, 33), SIMT + "((char*)gm)[t * 7 + b] += 1; }"),
     "a lock across waves of blocks": (
         (70, 64),
@@ -540,7 +583,9 @@ def space(name, fixed):
 
 PARTS = {space(name, fixed): BUGS[name][2] for name in BUGS for fixed in (False, True)}
 PARTS |= {space(name, True): text for name, (_, text) in SOUND.items()}
-SOURCE = "".join(f"namespace {name} {{ enum {{ FIXED = {name[-1]} }};\n{text} }}\n" for name, text in PARTS.items())
+SOURCE = "#include <new>\n" + "".join(
+    f"namespace {name} {{ enum {{ FIXED = {name[-1]} }};\n{text} }}\n" for name, text in PARTS.items()
+)
 
 
 def marked_in(name):

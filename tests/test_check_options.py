@@ -6,7 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from programs import COMMAND, code_of, kernels, marked, run
+from programs import COMMAND, cited, code_of, kernels, marked, run
 
 import spmd_ascend
 
@@ -92,6 +92,76 @@ def test_selecting_from_python():
         assert [code_of(ops[name][2, 4], z) for name in ("other_kind", "known", "clash", "clash")] == [0, 0, 507035, 0]
     with pytest.raises(ValueError, match="check=True"):
         spmd_ascend.Runtime(kinds=["gm-race"])
+
+
+NEIGHBOURS = """
+__global__ void racy_then_unset(int* fresh, int* out) {
+    fresh[0] = 1;  MARK
+    if (fresh[1]) out[blockIdx.x] = 1;  // HERE
+}
+__global__ void overrun_then_unset(int* fresh, int* out) {
+    if (blockIdx.x == 0) fresh[100] = 1;  MARK
+    if (fresh[1]) out[blockIdx.x] = 1;  // HERE
+}
+__global__ __vector__ void truncated_then_unset(__gm__ int* fresh, __gm__ int* out) {
+    DataCopy(Ub<int>(0), Gm(out), 9);  MARK
+    if (fresh[1]) printf("");  // HERE
+}
+__global__ __vector__ void racy_and_sharing_a_line(__gm__ int* fresh, __gm__ int* out) {
+    out[0] = 1, out[16 + GetBlockIdx()] = 1;  MARK
+}
+__global__ __vector__ void two_overlaps(__gm__ int*, __gm__ int*) {
+    auto a = Ub<float>(0), b = Ub<float>(4096);
+    Duplicate(a, 1.0f, 256), Duplicate(b, 1.0f, 256);
+    Adds(a[8], a, 1.0f, 192);  MARK
+    for (int i = 0; i < 2; ++i) Adds(b[8], b, 1.0f, 192);  // HERE
+}
+__global__ void two_unset_variables(int*, int* out) {
+    int first;  MARK
+    int second;  // HERE
+    for (int i = 0; i < 2; ++i) if (i == 0 ? first : second) out[blockIdx.x] = 1;
+}"""
+SILENCED = NEIGHBOURS.replace(
+    "MARK", "// spmd-ascend: ignore[gm-race, out-of-bounds, truncated-copy, overlap, uninitialized]"
+)
+
+
+def found_in(ops, name, **options):
+    """Of two blocks. The second part of the launch is one thread for SIMT, and otherwise no dynamic UB."""
+    with spmd_ascend.Runtime(backend="local", workers=2, check=True, **options) as rt:
+        code_of(ops[name][2, int(f"__global__ void {name}" in NEIGHBOURS)], rt.aclrtMalloc(400), np.zeros(32, np.int32))
+        code_of(rt.aclrtSynchronizeDevice)
+    return rt.findings
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("racy_then_unset", "uninitialized"),
+        ("overrun_then_unset", "uninitialized"),
+        ("truncated_then_unset", "uninitialized"),
+        ("racy_and_sharing_a_line", "cache-line"),
+    ],
+)
+def test_a_finding_that_is_not_wanted_hides_no_other(name, kind):
+    assert [each.kind for each in found_in(kernels(NEIGHBOURS.replace("MARK", "")), name, kinds=kind)] == [kind]
+    assert [each.kind for each in found_in(kernels(SILENCED), name)] == [kind]
+
+
+@pytest.mark.parametrize("seed", [None, 1])
+@pytest.mark.parametrize("name", ["two_overlaps", "two_unset_variables"])
+def test_a_silenced_mistake_hides_no_other_of_its_kind(name, seed):
+    (finding,) = found_in(kernels(SILENCED), name, seed=seed)
+    assert cited([finding]) & marked(SILENCED)
+
+
+def test_what_stops_a_kernel_is_shown_whatever_was_chosen(tmp_path):
+    """The rest of that kernel has not been checked."""
+    text = """
+    __global__ __vector__ void k() { Duplicate(Ub<int>(4), 1, 8); }  // spmd-ascend: ignore
+    int main() { aclrtSetDevice(0); k<<<1>>>(); aclrtSynchronizeDevice(); }"""
+    result = run(tmp_path, text, "--kinds", "gm-race", command="check")
+    assert (result.status, [each["kind"] for each in result.report["findings"]]) == (66, ["misaligned"])
 
 
 def test_a_race_is_found_when_the_program_never_waits(tmp_path):

@@ -17,6 +17,7 @@ NODES = 3
 KERNELS = r"""
 #include <cmath>
 #include <cstring>
+#include <new>
 #define I (blockIdx.x * blockDim.x + threadIdx.x)
 struct Cell { Cell* next; long value; char padding[48]; };
 __global__ void add(const int* x, const int* y, int* z) { z[I] = x[I] + y[I]; }
@@ -25,6 +26,12 @@ __global__ __vector__ void note(__gm__ uint8_t* out) { out[GetBlockIdx()] = GetB
 __global__ void scatter(const int* to, uint32_t* out) { out[to[I]] = 1u << blockIdx.x % 32; }
 __global__ void link(Cell* cells, int n) { cells[I] = {&cells[(I * 7919l + 1) % n], long(I), {}}; }
 __global__ void follow(const Cell* cells, long* out) { out[I] = cells[I].next->next->value; }
+struct Row { long words[4]; };
+__aicore__ inline Row row_of(long i) { return {{i, i + 1, i + 2, i + 3}}; }
+__global__ void build(Row* rows, long4* vectors) {
+    new (rows + I) Row(row_of(4 * I));
+    new (vectors + I) long4(make_long4(I, I, I, I));
+}
 __global__ void split(const float* x, float* sines, int* exponents) {
     float unused;
     sincosf(x[I], &sines[I], &unused);
@@ -185,6 +192,14 @@ def test_pointers_stored_in_gm(cluster, ops):
     ops.link[128, 1024](cells, n)
     ops.follow[128, 1024](cells, out)
     assert is_spread(cluster) and np.array_equal(out, ((np.arange(n) * 7919 + 1) * 7919 + 1) % n)
+
+
+def test_a_struct_that_is_returned_into_gm(cluster, ops):
+    rows, vectors = np.zeros((2, 96 * 4), np.int64)
+    rows, vectors = upload(cluster, rows), upload(cluster, vectors)
+    ops.build[3, 32](rows, vectors)
+    assert download(cluster, rows, 384, np.int64).tolist() == list(range(384))
+    assert download(cluster, vectors, 384, np.int64).tolist() == np.arange(96).repeat(4).tolist()
 
 
 def test_what_the_maths_library_stores(cluster, ops):

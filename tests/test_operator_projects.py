@@ -37,6 +37,29 @@ def test_tiling_from_python(rt, align):
         kernels(TILED, tiling="f4")
 
 
+KEYED = """
+__aicore__ inline void more(__gm__ int* out) { if (TILING_KEY_LIST(2, 5)) *out = 2; }
+__global__ __vector__ void keyed(__gm__ int* out) { if (TILING_KEY_IS(1)) *out = 1; more(out); }
+__global__ __vector__ void ranged(__gm__ int* out) { *out = TILING_KEY_IS(1) ? 1 : TILING_KEY_VAR > 3 ? 2 : 3; }
+__global__ __vector__ void plain(__gm__ int* out) { *out = 2; }"""
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_key_that_the_kernel_never_tests(rt):
+    ops = kernels(KEYED)
+    for kernel in (ops.keyed, ops.ranged, ops.plain):
+        out = np.zeros(1, np.int32)
+        kernel[1](out, tiling_key=5)
+        assert out[0] == 2
+    with pytest.warns(RuntimeWarning, match=r"tiling key 0, which none .*\n.* keys 1-2, 5"):
+        ops.keyed[1](out)
+    with (
+        spmd_ascend.Runtime(backend="local", workers=1, check=True),
+        pytest.raises(spmd_ascend.AclError, match="key 7"),
+    ):
+        ops.keyed[1](out, tiling_key=7)
+
+
 NAMED = """
 __aicore__ inline float area(const BoxTiling& box) { return box.width * *(const float*)&box.height; }
 __aicore__ inline float total(const PoolTiling* all) { return all->count * (area(all->first) + area(all->more[1])); }

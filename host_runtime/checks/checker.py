@@ -38,7 +38,6 @@ class Checker:
         self._order = StreamOrder(scheduler.active)
         self._of_callbacks: dict[Task, list[Use]] = defaultdict(list)
         self._sources = None if sees_host_code else PinnedSources(self._memory)
-        self._copy_is_pending = self._memory.view(PINNED_BASE, 1)
 
     def allocated(self, heap: Heap, allocation: Allocation) -> None:
         self._allocations.add(heap, allocation)
@@ -65,7 +64,7 @@ class Checker:
     def queued(self, task: Task) -> None:
         self._order.queued(task)
         if isinstance(task, MemoryTask) and any(each.heap.device is None for each in task.operands):
-            self._copy_is_pending[0] = True
+            self._set_copy_pending(True)
         if self._sources:
             self._sources.queued(task)
 
@@ -165,4 +164,8 @@ class Checker:
         self._order.host_learned(clocks)
         self._allocations.release_unused()
         if self._order.is_settled:
-            self._copy_is_pending[0] = False
+            self._set_copy_pending(False)
+
+    def _set_copy_pending(self, is_pending: bool) -> None:
+        """The view is not kept, as it would keep all of the memory mapped after the runtime has closed."""
+        self._memory.view(PINNED_BASE, 1)[0] = is_pending

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -55,9 +56,13 @@ class Log:
         self._pending: dict[Hashable, Suspicion] = {}
         self._shown: dict[str, list[frozenset[Location]]] = defaultdict(list)
         self._spoilt: set[Hashable] = set()
-        """Memory that some bug has touched. Its undefined values are that bug's doing."""
+        """Memory that a wanted finding is about. Its undefined values are that bug's doing."""
+        self._is_silenced = functools.cache(_is_silenced)
 
     def add(self, suspicion: Suspicion) -> None:
+        """One that the user does not want leaves no trace, so that it can hide no other."""
+        if not self._is_wanted(suspicion):
+            return
         kind = suspicion.finding.kind
         if kind in _CAUSES:
             self._spoilt.update(suspicion.subjects)
@@ -66,7 +71,7 @@ class Log:
             self._pending[key] = suspicion
 
     def allows(self, finding: Finding) -> bool:
-        """For one that stopped a kernel or a call, and so is not gathered here."""
+        """For one that made a call fail. What stops a kernel or a stream leaves code unchecked, and is always shown."""
         guilty = finding.details[0].stack if finding.details else ()
         return finding.kind not in KINDS or (self._wants(finding.kind) and not _is_silenced(finding.kind, guilty))
 
@@ -77,7 +82,7 @@ class Log:
         kind, patterns = suspicion.finding.kind, self._options.kernels
         if patterns and not any(matches(name, pattern) for name in suspicion.kernels for pattern in patterns):
             return False
-        return self._wants(kind) and not _is_silenced(kind, (each for stack in suspicion.stacks for each in stack))
+        return self._wants(kind) and not self._is_silenced(kind, frozenset().union(*suspicion.stacks))
 
     def _is_consequence(self, suspicion: Suspicion, races: Sequence[frozenset[Location]]) -> bool:
         if suspicion.finding.kind == "uninitialized":
@@ -91,7 +96,7 @@ class Log:
         bugs: list[list[Suspicion]] = []
         for suspicion in pending:
             is_shown = any(suspicion.lines <= lines for lines in self._shown[suspicion.finding.kind])
-            if is_shown or self._is_consequence(suspicion, races) or not self._is_wanted(suspicion):
+            if is_shown or self._is_consequence(suspicion, races):
                 continue
             same = [bug for bug in bugs if any(_is_same_bug(suspicion, other) for other in bug)]
             for other in same[1:]:

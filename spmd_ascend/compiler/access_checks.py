@@ -14,18 +14,19 @@ import re
 from collections.abc import Callable, Collection
 
 from host_runtime.program import Variable
-from spmd_ascend.compiler import device_library, ir, pointers
+from spmd_ascend.compiler import ir, pointers
 from spmd_ascend.compiler.debug_info import text_of
 from spmd_ascend.compiler.unit import Unit
 
 # spmd::Access and spmd::AccessFlags of workers/native/include/spmd/engine.h, and the checker's LOCAL_ORIGINS.
 _READ, _WRITE, _VOLATILE = 1, 3, 1
-_EXACT_BASE, _WHOLE_OBJECT = 0x100, 0x200
+_ATOMIC = 5
+_EXACT_BASE, _WHOLE_OBJECT, _UNCACHED, _EXCHANGE = 0x100, 0x200, 0x400, 0x1000
 _LOCAL_ORIGINS, _LAST_ORIGIN = 128, 255
 
 _DEFINED = "0"
 _ARGUMENTS, _RESULT = "@spmd_argument_origins", "@spmd_result_origin"
-_MAX_ARGUMENTS = 16
+_MAX_ARGUMENTS = 256  # as in spmd/checks.h, and as many as C++ promises
 _VECTOR_SIZES = ("4", "8", "16", "32")
 
 
@@ -134,6 +135,8 @@ class _Function:
             self._follow_base(instruction, access)
         elif pointers.is_copy(instruction) or pointers.is_fill(instruction):
             origin = self._copy(instruction)
+        elif (atomic := pointers.atomic(instruction)) and self._known.is_shared(atomic.address):
+            origin = self._atomic(atomic)
         elif opcode == "call":
             return self._call(instruction)
         elif opcode in ("alloca", "phi", "select"):
@@ -206,9 +209,6 @@ class _Function:
         elif callee.startswith("@_Z"):
             self._out.append(f"store i8 {self._origin(' '.join(arguments))}, ptr {_RESULT}")
         else:
-            for argument in arguments if callee in device_library.RESULT_BYTES else ():
-                if argument.startswith("ptr "):
-                    self._access(argument, str(device_library.RESULT_BYTES[callee]), 0, _DEFINED)
             self._out.append(instruction)
             return self._origin(" ".join(arguments)) if ir.result(instruction) else _DEFINED
         self._out.append(instruction)
@@ -226,6 +226,16 @@ class _Function:
         if twins[0] and twins[1]:
             self._out.append(ir.memcpy(twins[0], twins[1], size))
         return _DEFINED
+
+    def _atomic(self, atomic: pointers.Atomic) -> str:
+        """To the checker a load is a volatile read, and a store is an exchange."""
+        pointer = ir.value_of(atomic.address)
+        if not pointer.startswith("%"):
+            return _DEFINED
+        self._use(pointer, is_address=True)
+        flags = _UNCACHED | (_ATOMIC if atomic.writes else _READ + _VOLATILE) | (0 if atomic.reads else _EXCHANGE)
+        operands = f"ptr {pointer}, ptr {self._base_of(pointer)}, i64 {ir.size_of(atomic.type)}, i32 {flags}, i8 0"
+        return self._value(f"call i8 @spmd_on_access({operands}){self._line}")
 
     def _access(self, address: str, size: str, flags: int, stored: str | None) -> str:
         """Returns the origin of what a load reads. `stored` is that of what a store writes."""

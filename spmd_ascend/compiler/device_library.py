@@ -1,6 +1,6 @@
 """The functions of the C library that device code may call.
 
-Maths and the memory functions are the host's own. printf, assert and clock go to the engine.
+Maths and most memory functions are the host's own. printf, assert, clock and memcmp are the emulator's.
 """
 
 from __future__ import annotations
@@ -16,15 +16,13 @@ nearbyint nextafter pow remainder remquo rint round scalbln scalbn sin sincos si
 """
 _AS_THEY_ARE = {
     *(f"@{name}{suffix}" for name in _MATHS.split() for suffix in ("", "f")),
-    *("@abs", "@labs", "@llabs", "@memcmp", "@memcpy", "@memmove", "@memset", "@strlen"),
+    *("@abs", "@labs", "@llabs", "@memcpy", "@memmove", "@memset", "@strlen"),
 }
-_REDIRECTED = {"@printf": "@spmd_printf", "@__assert_fail": "@spmd_assert", "@clock": "@spmd_clock"}
-
-
-# The maths functions that store through their pointers, and how many bytes.
-RESULT_BYTES = {
-    **dict.fromkeys(("@frexp", "@frexpf", "@remquo", "@remquof", "@modff", "@sincosf"), 4),
-    **dict.fromkeys(("@modf", "@sincos"), 8),
+_REDIRECTED = {
+    "@printf": "@spmd_printf",
+    "@__assert_fail": "@spmd_assert",
+    "@clock": "@spmd_clock",
+    "@memcmp": "@spmd_compare_bytes",
 }
 
 

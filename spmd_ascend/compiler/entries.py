@@ -158,7 +158,8 @@ def add_vf_body(module: ir.Module, name: str, function: ir.Function) -> str:
 def replace_vf_by_issue(module: ir.Module, function: ir.Function, entry: str, simt: tuple[int, int] | None) -> None:
     """In scalar code, calling a vector function queues it. `simt` is its thread bound, and its spmd::VfKind."""
     type_, slots = _closure(function)
-    body = [f"{ARGUMENTS} = alloca {type_}", *slots]
+    # The engine looks in these bytes for addresses on the stack, so their padding must not hold an old one.
+    body = [f"{ARGUMENTS} = alloca {type_}", ir.memset(ARGUMENTS, 0, ir.size_of(type_)), *slots]
     for index, parameter in enumerate(function.parameters):
         value, slot = ir.value_of(parameter), f"%spmd.slot.{index}"
         struct = ir.by_value(parameter)
@@ -169,5 +170,6 @@ def replace_vf_by_issue(module: ir.Module, function: ir.Function, entry: str, si
         body.append(f"call void @spmd_issue_simt_vf({common}, i32 {simt[0]}, i32 {simt[1]})")
     else:
         body.append(f"call void @spmd_issue_simd_vf({common})")
+    module.declare(ir.MEMSET_DECLARATION)
     module.declare(f"declare void {entry}(ptr)")
     _generate(module, _header_of(function), body)

@@ -121,6 +121,11 @@ def arguments(instruction: str) -> list[str]:
     return split(instruction[match.end() :]) if match else []
 
 
+def with_arguments(call: str, new: Iterable[str]) -> str:
+    opening = f"{callee(call)}("
+    return call.replace(opening + ", ".join(arguments(call)), opening + ", ".join(new), 1)
+
+
 def debug_suffix(instruction: str) -> str:
     """What gives a new instruction this one's source line."""
     match = re.search(r", !dbg !\d+", instruction)
@@ -130,6 +135,12 @@ def debug_suffix(instruction: str) -> str:
 def by_value(parameter: str) -> str | None:
     """The type of a struct parameter that the ABI passes in memory."""
     _, found, rest = parameter.partition("byval(")
+    return split(rest)[0] if found else None
+
+
+def returned(parameter: str) -> str | None:
+    """The type of a struct that the ABI returns through this parameter."""
+    _, found, rest = parameter.partition(" sret(")
     return split(rest)[0] if found else None
 
 

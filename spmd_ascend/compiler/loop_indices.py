@@ -42,7 +42,7 @@ def _resolve(function: ir.Function, outer: list[str], users: set[str]) -> None:
         if callee == _INDEX:
             return [*code, f"{ir.result(instruction)} = trunc i64 {indices[int(ir.value_of(given[0]))]} to i32"]
         extended = [*given, *(f"i64 {index}" for index in indices)]
-        return [*code, instruction.replace(f"{callee}({', '.join(given)})", f"{callee}({', '.join(extended)})")]
+        return [*code, ir.with_arguments(instruction, extended)]
 
     for block in function.blocks:
         around = [counter for loop, counter in counters if block in loop.blocks]

@@ -23,6 +23,7 @@ from spmd_ascend.compiler import (
     device_library,
     entries,
     fission,
+    hidden_accesses,
     ir,
     loop_indices,
     pinned_checks,
@@ -34,6 +35,7 @@ from spmd_ascend.compiler import (
     scalar_twins,
     store_marks,
     switch_points,
+    tiling_keys,
     ub_layout,
 )
 from spmd_ascend.compiler.call_rules import Space
@@ -120,6 +122,7 @@ class _Lowering:
             self._layout.apply(function)
             if not unit.is_left_alone(function.name):
                 arithmetic.saturate_casts(unit.module, function)
+        hidden_accesses.expose(unit.module, functions, unit.is_left_alone)
         for kernel in unit.kernels:
             entries.take_packed_arguments(unit.module, unit.module.functions[kernel], self._parameters[kernel])
         vector, request = self._vector_module(), self._request
@@ -316,6 +319,7 @@ class _Lowering:
             released_ub_bytes=self._request.released_ub_bytes,
             poll_lines=frozenset(self._poll_lines),
             local_origins=tuple(self._locals.variables.items()) if self._locals else (),
+            tiling_keys=tuple(tiling_keys.tested_in(unit, reached).items()),
         )
 
     def _entry(self, kernel: str, reached: dict[str, Location], per_thread: bool) -> Entry:

@@ -2,10 +2,34 @@
 
 from __future__ import annotations
 
+import re
+from typing import NamedTuple
+
 from spmd_ascend.compiler import ir
 
 _COPIES = ("@llvm.memcpy.", "@llvm.memmove.")
 _FILL = "@llvm.memset."
+_ATOMIC = re.compile(r"(?:atomicrmw (?:volatile )?\w+|cmpxchg(?: weak)?(?: volatile)?|\w+ atomic(?: volatile)?) (.*)")
+
+
+class Atomic(NamedTuple):
+    """One of the compiler's own atomics. `address` is the whole operand, as in `ptr %p`."""
+
+    reads: bool
+    writes: bool
+    type: str
+    address: str
+
+
+def atomic(instruction: str) -> Atomic | None:
+    match = _ATOMIC.match(ir.operation(instruction))
+    if not match:
+        return None
+    first, second, *_ = ir.split(re.sub(r' syncscope\("\w*"\)', "", match[1]))
+    opcode = ir.opcode(instruction)
+    if opcode in ("load", "store"):
+        return Atomic(opcode == "load", opcode == "store", ir.leading_type(first), second.rpartition(" ")[0])
+    return Atomic(True, True, ir.leading_type(second), first)
 
 
 def is_copy(instruction: str) -> bool:
@@ -38,8 +62,8 @@ class Pointers:
             if ir.opcode(each) == "alloca"
         }
         for parameter in function.parameters:
-            # A struct is returned into a local variable of the caller's.
-            if struct := ir.by_value(parameter.replace(" sret(", " byval(")):
+            # A struct is returned into a local variable of the caller's: hidden_accesses.py sees to that.
+            if struct := ir.by_value(parameter) or ir.returned(parameter):
                 self.variables[ir.value_of(parameter)] = struct
 
     def base(self, operand: str) -> str:

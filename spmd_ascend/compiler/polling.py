@@ -42,8 +42,7 @@ class _Effects:
             function = module.functions[symbol]
             known = pointers.Pointers(function)
             own[symbol] = {effect for each in function.instructions() for effect in _own_effects(each, known)}
-            may_touch_memory = symbol.startswith("@mem") or (module.is_hook(symbol) and symbol not in _SILENT)
-            if may_touch_memory and not function.defined:
+            if not function.defined and module.is_hook(symbol) and symbol not in _SILENT:
                 own[symbol] = {_READ, _WRITE}
         self._callees = {
             effect: module.leading_to((symbol for symbol in own if effect in own[symbol]), reached)

@@ -7,9 +7,7 @@ from __future__ import annotations
 
 import re
 
-from spmd_ascend.compiler import device_library, ir, pointers
-
-_ATOMIC = re.compile(r"(?:atomicrmw (?:volatile )?\w+|cmpxchg(?: weak)?(?: volatile)?|store atomic(?: volatile)?) (.*)")
+from spmd_ascend.compiler import ir, pointers
 
 
 def instrument(function: ir.Function, plain_stores: bool) -> None:
@@ -36,12 +34,8 @@ def instrument(function: ir.Function, plain_stores: bool) -> None:
 
 def _stores(instruction: str, plain_stores: bool) -> tuple[str, list[tuple[str, int | str]]]:
     """The hook that goes before it, and the address and size of each thing that it stores."""
-    if atomic := _ATOMIC.match(ir.operation(instruction)):
-        first, second, *_ = ir.split(re.sub(r' syncscope\("\w*"\)', "", atomic[1]))
-        value, address = (first, second.rpartition(" ")[0]) if ir.opcode(instruction) == "store" else (second, first)
-        return "@spmd_will_update", [(address, ir.size_of(ir.leading_type(value)))]
-    if size := device_library.RESULT_BYTES.get(ir.callee(instruction) or ""):
-        return "@spmd_will_store", [(each, size) for each in ir.arguments(instruction) if each.startswith("ptr ")]
+    if (atomic := pointers.atomic(instruction)) and atomic.writes:
+        return "@spmd_will_update", [(atomic.address, ir.size_of(atomic.type))]
     if plain_stores and (access := ir.access(instruction)) and access.is_store:
         return "@spmd_will_store", [(access.address, _stored_bytes(access.type))]
     return "", []

@@ -21,6 +21,7 @@ void Checker::start(LaunchChecker& launch, uint32_t block, char* ub)
     gm = spec.orders_blocks ? &launch.gm : &own_gm;
     lone_sites.start(!spec.orders_blocks);
     buffers.clear();
+    freed_before_vf.clear();
     for (uint32_t i = 0; i < spec.static_array_count; ++i) {
         const uint32_t start = spec.static_arrays[2 * i], bytes = spec.static_arrays[2 * i + 1];
         buffers.push_back({{BufferKind::Static, start, start + bytes, 0}, false, 0, {}});
@@ -61,9 +62,10 @@ Site& Checker::site_at(const void* frame, Access access, uint32_t element)
     return launch->notes.site(frame, running.in_pipe || running.lane != nullptr ? vf_site : 0, access, element);
 }
 
-Note* Checker::add_note(const char* kind, std::vector<Side> sides)
+// With one side, `subject` tells apart the mistakes that are made at its site.
+Note* Checker::add_note(const char* kind, std::vector<Side> sides, uint32_t subject)
 {
-    Note* note = launch->notes.add(kind, sides[0].site, sides.size() > 1 ? sides[1].site : 0);
+    Note* note = launch->notes.add(kind, sides[0].site, sides.size() > 1 ? sides[1].site : subject);
     if (note == nullptr) return nullptr;
     note->sides = std::move(sides);
     note->objects.assign(buffers.begin(), buffers.end());

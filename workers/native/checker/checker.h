@@ -66,12 +66,19 @@ struct LaunchChecker {
     uint8_t next_origin = FIRST_READ_ORIGIN;
 };
 
+// A queue's buffer that FreeTensor has given back, at `site`.
+struct Freed {
+    uint32_t start, site;
+    bool may_be_given;  // whether a word of the VF's arguments, read as a pointer, is inside it
+};
+
 // What an instruction takes along from the moment of its issue.
 struct Ticket {
     Clock known;
     uint64_t serial = 0;
     uint32_t site = 0;
     uint32_t operand_sites[MAX_OPERANDS] = {};
+    std::vector<Freed> freed = {};  // for a VF, which has no operands
 };
 
 class Checker {
@@ -136,7 +143,7 @@ public:
     void add_buffer(const void* frame, const void* start, uint64_t bytes, BufferKind kind);
     void find_buffer(const void* address, uint32_t& start, uint32_t& end) const;
     void set_buffer_state(const void* frame, const void* start, uint64_t bytes, bool held);
-    void check_vf_arguments(uint32_t site, const void* closure, size_t bytes);
+    std::vector<Freed> freed_buffers(const void* arguments, size_t bytes) const;
 
     // origins.cpp
     void use(const void* frame, const char* kind, uint32_t thread, uint8_t origin);
@@ -199,7 +206,7 @@ private:
     void settle_streaks();
 
     Site& site_at(const void* frame, Access access = Access::None, uint32_t element = 1);
-    Note* add_note(const char* kind, std::vector<Side> sides);
+    Note* add_note(const char* kind, std::vector<Side> sides, uint32_t subject = 0);
     uint32_t tick();
     uint32_t running_agent(uint32_t thread) const;
     View view_of(uint32_t agent) const;
@@ -220,7 +227,10 @@ private:
     Buffer* buffer_at(uint64_t offset, Site& site);
     bool check_bounds(Site& site, uint32_t agent, uint64_t offset, uint64_t base, uint64_t bytes, bool base_is_exact);
     void check_tensor(Site& site, uint32_t agent, const Operand& operand);
-    void note_if_freed(uint32_t site, uint32_t agent, const Buffer* buffer, uint64_t offset, uint64_t bytes);
+    const Freed* freed_for_vf(const Buffer& buffer) const;
+    uint32_t freed_at(const Buffer& buffer, bool in_vf) const;
+    void note_if_freed(uint32_t site, uint32_t agent, const Buffer* buffer, uint64_t offset, uint64_t bytes,
+                       bool in_vf);
     void forget_if_reused(Buffer* buffer, uint32_t agent);
 
     bool read_origins(Site& site, uint32_t agent, uint64_t address, uint64_t bytes, uint8_t* merged);
@@ -237,6 +247,7 @@ private:
     uint64_t serial, scalar_version;
     uint64_t running_serial[4];
     uint32_t vf_site;
+    std::vector<Freed> freed_before_vf;
 
     struct {
         uint32_t agent;

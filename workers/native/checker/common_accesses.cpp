@@ -54,7 +54,7 @@ Site* Checker::take_common(const void* frame, const void* pointer, const void* b
         };
         if (address >= ub_origins.size()) return nullptr;
         const auto buffer = std::find_if(buffers.begin(), buffers.end(), fits);
-        if (buffer == buffers.end() || !buffer->reused_at.empty()) return nullptr;
+        if (buffer == buffers.end() || !buffer->reused_at.empty() || freed_at(*buffer, true) != 0) return nullptr;
         const uint64_t end = std::min<uint64_t>(buffer->end, ub_origins.size());
         bounds = {ub + buffer->start, end - buffer->start, &ub_origins[buffer->start], 0, true};
     }

@@ -38,6 +38,7 @@ void Checker::begin(Pipe pipe, const Ticket& ticket)
     running_serial[int(pipe)] = ticket.serial;
     if (pipe != Pipe::V) return;
     vf_site = ticket.site;
+    freed_before_vf = ticket.freed;
     fence_stores();
     clocks[VECTOR].units[VECTOR] = tick();
 }

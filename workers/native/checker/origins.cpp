@@ -87,7 +87,7 @@ void Checker::use(const void* frame, const char* kind, uint32_t thread, uint8_t 
 void Checker::note_undefined(const char* kind, Side use, uint8_t origin)
 {
     const bool is_local = origin >= LOCAL_ORIGINS;
-    Note* note = add_note(kind, is_local ? std::vector{use} : std::vector{use, launch->origins[origin].read});
+    Note* note = is_local ? add_note(kind, {use}, origin) : add_note(kind, {use, launch->origins[origin].read});
     if (note != nullptr) note->cause.numbers[0] = is_local ? origin - LOCAL_ORIGINS : launch->origins[origin].state;
 }
 

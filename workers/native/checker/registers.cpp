@@ -56,6 +56,9 @@ void Checker::load_register(Site& site, uint64_t address, uint32_t bytes, uint8_
     const bool is_bounded = buffer != nullptr && buffer->kind != BufferKind::View;
     if (!is_bounded && base != address) buffer = buffer_at(address, site);
     forget_if_reused(buffer, AGENT);
+    // A load may run on from its own buffer into a freed one, which the VF was then not given.
+    const Freed* freed = buffer == nullptr ? nullptr : freed_for_vf(*buffer);
+    if (freed != nullptr && freed->may_be_given) note_if_freed(site.index, AGENT, buffer, address, 0, true);
     const uint64_t own = buffer == nullptr ? bytes : std::clamp<int64_t>(int64_t(buffer->end) - address, 0, bytes);
     shadow_access(site, address, own, view_of(AGENT));
     std::memset(origins, 0, bytes);

@@ -75,10 +75,46 @@ void Checker::forget_if_reused(Buffer* buffer, uint32_t agent)
     std::memset(ub_origins.data() + buffer->start, REUSED, buffer->end - buffer->start);
 }
 
-void Checker::note_if_freed(uint32_t site, uint32_t agent, const Buffer* buffer, uint64_t offset, uint64_t bytes)
+// By the time that a VF runs, the scalar unit may rightly have freed its tensors. So what it touches is judged by this
+// list, which is made at its issue.
+std::vector<Freed> Checker::freed_buffers(const void* arguments, size_t bytes) const
 {
-    if (buffer == nullptr || buffer->kind != BufferKind::Queue || buffer->held || buffer->state_site == 0) return;
-    add_note("freed-tensor", {{site, block, agent, offset, bytes}, {buffer->state_site, block, FIRST_UNIT, offset, 0}});
+    std::vector<Freed> freed;
+    for (const Buffer& buffer : buffers) {
+        if (freed_at(buffer, false) == 0) continue;
+        bool may_be_given = false;
+        for (size_t at = 0; at + sizeof(void*) <= bytes; at += sizeof(void*)) {
+            const void* word;
+            std::memcpy(&word, static_cast<const char*>(arguments) + at, sizeof word);
+            may_be_given |= buffer.start <= local(word) && local(word) < buffer.end;
+        }
+        freed.push_back({buffer.start, buffer.state_site, may_be_given});
+    }
+    return freed;
+}
+
+const Freed* Checker::freed_for_vf(const Buffer& buffer) const
+{
+    for (const Freed& freed : freed_before_vf) {
+        if (freed.start == buffer.start) return &freed;
+    }
+    return nullptr;
+}
+
+// The site that freed it, or 0.
+uint32_t Checker::freed_at(const Buffer& buffer, bool in_vf) const
+{
+    if (buffer.kind != BufferKind::Queue) return 0;
+    if (!in_vf) return buffer.held ? 0 : buffer.state_site;
+    const Freed* freed = freed_for_vf(buffer);
+    return freed == nullptr ? 0 : freed->site;
+}
+
+void Checker::note_if_freed(uint32_t site, uint32_t agent, const Buffer* buffer, uint64_t offset, uint64_t bytes,
+                            bool in_vf)
+{
+    if (const uint32_t freeing_site = buffer == nullptr ? 0 : freed_at(*buffer, in_vf))
+        add_note("freed-tensor", {{site, block, agent, offset, bytes}, {freeing_site, block, FIRST_UNIT, offset, 0}});
 }
 
 bool Checker::check_bounds(Site& site, uint32_t agent, uint64_t offset, uint64_t base, uint64_t bytes,
@@ -96,7 +132,7 @@ bool Checker::check_bounds(Site& site, uint32_t agent, uint64_t offset, uint64_t
     }
     if (buffer != nullptr) {
         forget_if_reused(buffer, agent);
-        if (View::is_scalar(agent)) note_if_freed(site.index, agent, buffer, offset, bytes);
+        note_if_freed(site.index, agent, buffer, offset, bytes, !View::is_scalar(agent));
         return true;
     }
     // The size of a tensor that was made from an offset binds that tensor, and not pointers into it.
@@ -121,21 +157,11 @@ void Checker::check_tensor(Site& site, uint32_t agent, const Operand& operand)
 {
     if (operand.space != Operand::UB || operand.bytes == 0) return;
     const uint64_t offset = local(operand.start), start = local(operand.buffer_start), end = local(operand.buffer_end);
-    note_if_freed(site.index, agent, buffer_at(start, site), offset, operand.bytes);
+    note_if_freed(site.index, agent, buffer_at(start, site), offset, operand.bytes, false);
     if (offset + operand.bytes <= end) return;
     if (Note* note = add_note("past-buffer", {{site.index, block, agent, offset, operand.bytes}})) {
         note->cause.numbers[0] = start;
         note->cause.numbers[1] = end;
-    }
-}
-
-// By the time that a VF runs, the scalar unit may rightly have freed its tensors. So they are judged at its issue.
-void Checker::check_vf_arguments(uint32_t site, const void* closure, size_t bytes)
-{
-    for (size_t at = 0; at + sizeof(void*) <= bytes; at += sizeof(void*)) {
-        const void* word;
-        std::memcpy(&word, static_cast<const char*>(closure) + at, sizeof word);
-        note_if_freed(site, FIRST_UNIT, buffer_at(local(word), launch->notes.sites[site]), local(word), 0);
     }
 }
 

@@ -155,11 +155,15 @@ void Launch::run(const Slice& slice)
     spec.seeded ? run_seeded(slice.nanoseconds) : run_freely(slice.nanoseconds);
 }
 
-// A loop that watches the logical clock must get somewhere in few turns.
+// Under a seed, a loop that watches the logical clock must get somewhere in few turns. With none, the time that such a
+// loop sees pass counts as the device's. A longer gap between two readings is emulation's own.
 uint64_t Launch::clock()
 {
-    constexpr uint64_t READING_NS = 1000;
-    return spec.seeded ? clock_at_start + (schedule.now += READING_NS) - began_at : nanoseconds_now();
+    constexpr uint64_t READING_NS = 1000, SPIN_GAP_NS = 20'000;
+    if (spec.seeded) return clock_at_start + (schedule.now += READING_NS) - began_at;
+    const uint64_t now = nanoseconds_now(), gap = now - std::exchange(last_reading, now);
+    if (gap < SPIN_GAP_NS) schedule.now += gap;
+    return now;
 }
 
 void Launch::run_freely(uint64_t nanoseconds)
@@ -187,13 +191,38 @@ void Launch::print(std::string_view text)
     output.back().second += text;
 }
 
-// Every block would say the same.
-// The first of each kind stands for all.
-void Launch::warn(Cause cause)
+// An instruction that had to wait runs on another's stack, so its own frames lead on to those that issued it.
+Trace Launch::trace_from(const void* frame) const
 {
-    const auto is_alike = [&](const Record& other) { return std::string_view(other.cause.kind) == cause.kind; };
+    Trace trace;
+    const auto add = [&](const Trace& frames) {
+        for (int i = 0; i < frames.count; ++i) {
+            if (owns_code(frames.addresses[i])) trace.add(frames.addresses[i]);
+        }
+    };
+    if (running.issued_at == nullptr) {
+        add(running.core->scalar_trace());
+        return trace;
+    }
+    for (auto link = static_cast<const uintptr_t*>(frame); owns_code(link[1]);) {
+        trace.add(link[1] - 1);
+        link = reinterpret_cast<const uintptr_t*>(link[0]);
+    }
+    add(*running.issued_at);
+    return trace;
+}
+
+// Every block would say the same, so the first of each kind at each call stack stands for all.
+void Launch::warn(const void* frame, Cause cause)
+{
+    const Trace trace = trace_from(frame);
+    const auto is_alike = [&](const Record& other) {
+        return std::string_view(other.cause.kind) == cause.kind &&
+               std::equal(trace.addresses, trace.addresses + trace.count, other.trace.addresses,
+                          other.trace.addresses + other.trace.count);
+    };
     if (std::any_of(warnings.begin(), warnings.end(), is_alike)) return;
-    warnings.push_back({cause, running.core->position.block_index, {}, running.core->scalar_trace(), {}});
+    warnings.push_back({cause, running.core->position.block_index, {}, trace, {}});
 }
 
 // A launch that is only stuck may go on, so it keeps the shadows in which its blocks can still meet.

@@ -50,7 +50,7 @@ public:
     uint64_t clock();
 
     void print(std::string_view text);
-    void warn(Cause cause);
+    void warn(const void* frame, Cause cause);  // `frame` is that of the engine's function which the kernel called
 
     // The Outcome of workers/protocol.py.
     void pack_outcome(Packer& out, const Record* fault, bool with_waits);
@@ -62,6 +62,7 @@ public:
     std::unique_ptr<profile::Profiler> profiler;
 
 private:
+    Trace trace_from(const void* frame) const;
     std::string checker_report(bool ended);
     bool may_draw() const;
     bool take_block(uint32_t& block);
@@ -83,7 +84,7 @@ private:
 
     uintptr_t library_base = 0, code_begin = 0, code_end = 0;
     std::vector<std::unique_ptr<Core>> resident;
-    uint64_t eventful_at = 0, ub_digest = 0;
+    uint64_t eventful_at = 0, ub_digest = 0, last_reading = 0;
     std::vector<uint32_t> block_order;
     uint32_t last_pick = 0, eventful_passes = 0;
 

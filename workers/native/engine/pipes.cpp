@@ -163,7 +163,7 @@ void spmd_issue(spmd::Pipe pipe, spmd::Work work, const void* closure, size_t by
     check::Checker* checker = core.checker.get();
     check::Ticket ticket;
     if (checker) ticket = checker->issue(__builtin_frame_address(0), pipe, operands, count);
-    if (checker && is_vf) checker->check_vf_arguments(ticket.site, closure, bytes);
+    if (checker && is_vf) ticket.freed = checker->freed_buffers(closure, bytes);
     if (core.runs_at_once(pipe)) {
         if (checker) checker->execute(pipe, ticket, operands, count);
         return run(work, closure);
@@ -191,7 +191,7 @@ void spmd_issue_simt(spmd::Work work, const void* closure, size_t bytes, const d
     check::Ticket ticket;
     if (core.checker) {
         ticket = core.checker->issue(__builtin_frame_address(0));
-        core.checker->check_vf_arguments(ticket.site, closure, bytes);
+        ticket.freed = core.checker->freed_buffers(closure, bytes);
     }
     const auto run_loop = [&core, work, threads, ticket](const void* arguments) {
         if (!core.stuck_threads.empty()) return false;
@@ -242,7 +242,7 @@ void spmd_wait_flag(spmd::Pipe from, spmd::Pipe to, int32_t id) noexcept
         --flag.lost;
         ++flag.sets;
         if (running.core->checker) running.core->checker->flag_restored(from, to, id);
-        running.launch->warn({"flag-set-twice", {id}});
+        running.launch->warn(__builtin_frame_address(0), {"flag-set-twice", {id}});
     }
     ++flag.waiters;
     running.core->issue(to, {"flag", {int(from), int(to), id}}, [&flag, from, to, id] {

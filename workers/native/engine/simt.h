@@ -89,8 +89,3 @@ private:
 };
 
 }  // namespace spmd
-
-extern "C" {
-// The innermost Frame of the running thread.
-extern const spmd::Frame* spmd_frame;
-}

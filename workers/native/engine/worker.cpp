@@ -114,7 +114,7 @@ void spmd_parameter_fault(const char* kind, const char* name, int64_t a, int64_t
 
 void spmd_warn(const char* kind, int64_t a, int64_t b, int64_t c) noexcept
 {
-    spmd::running.launch->warn({kind, {a, b, c}});
+    spmd::running.launch->warn(__builtin_frame_address(0), {kind, {a, b, c}});
 }
 
 void spmd_assert_fail(const char* text, uint32_t thread) noexcept

@@ -10,7 +10,7 @@
 // The origins of undefined values cross calls through these (spmd_ascend/compiler/access_checks.py). A function of the
 // emulator's finds in the second the worst of its arguments, and leaves there that of its result.
 extern "C" {
-inline uint8_t spmd_argument_origins[16], spmd_result_origin;
+inline uint8_t spmd_argument_origins[256], spmd_result_origin;
 
 // The thread that is in an atomic. Code that scalar units share with threads must not name threadIdx.
 inline uint32_t spmd_atomic_thread;
@@ -132,6 +132,7 @@ SPMD_HOOK void spmd_on_vector(const void* address, uint64_t bytes) noexcept
 SPMD_HOOK void spmd_clear_origins() noexcept { spmd_argument_origins[0] = spmd_result_origin = 0; }
 
 extern "C" void spmd_touch_pinned(const void* address, uint64_t bytes, bool writes) noexcept;
+extern "C" void spmd_may_signal() noexcept;
 
 // In host code. The first byte of pinned memory says whether any copy is pending.
 SPMD_HOOK void spmd_on_host_access(const void* address, uint64_t bytes, uint32_t writes) noexcept

@@ -96,6 +96,8 @@ enum AccessFlags : uint32_t {
     EXCHANGE = 0x1000,  // an atomic whose new value does not depend on the old
 };
 
+struct Frame;
+
 namespace check {
 struct Trail;
 }
@@ -263,4 +265,7 @@ void spmd_check_atomic_mode(bool on) noexcept;
 
 // Set by code that changes memory which a polling loop might read.
 extern bool spmd_changed;
+
+// The innermost Frame of the running thread (engine/simt.h).
+extern const spmd::Frame* spmd_frame;
 }

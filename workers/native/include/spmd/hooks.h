@@ -26,6 +26,14 @@ SPMD_HOOK void spmd_assert(const char* text, const char*, unsigned, const char*)
     spmd_assert_fail(text, spmd::thread_id());
 }
 
+// Takes the place of memcmp, whose reads the passes would not see. With no early exit, it is not taken for a poll.
+SPMD_HOOK SPMD_INSTRUMENTED int spmd_compare_bytes(const uint8_t* a, const uint8_t* b, size_t bytes) noexcept
+{
+    int first_difference = 0;
+    for (size_t i = 0; i < bytes; ++i) first_difference += (first_difference == 0) * (a[i] - b[i]);
+    return first_difference;
+}
+
 SPMD_HOOK char* spmd_ub_variable(uint64_t index) noexcept { return spmd_ub + spmd_static_offsets[index]; }
 
 // A scalar load reads from what this returns; `spare` has room for the value.

@@ -29,7 +29,10 @@ __aicore__ inline void InitSocState() { spmd::reset_modes(); }
 [[noreturn]] __aicore__ inline void Trap() { spmd_fault("trap"); }
 
 __aicore__ inline int64_t GetTaskRation() { return GetTaskRatio(); }
-__aicore__ inline void GetArchVersion(uint32_t& version) { version = spmd::ARCH_3510 ? 0x3510 : 0x2201; }
+__aicore__ SPMD_INSTRUMENTED inline void GetArchVersion(uint32_t& version)
+{
+    version = spmd::ARCH_3510 ? 0x3510 : 0x2201;
+}
 
 // An address in the host's code for the kernel.
 __aicore__ __attribute__((noinline)) inline int64_t GetProgramCounter()

@@ -76,10 +76,13 @@ public:
         desc.dimensions = uint32_t(word(at));
         desc.index = word(at) >> 32;
         if (desc.shape == nullptr && desc.dimensions != 0) spmd_fault("no-shape-address");
-        for (uint32_t i = 0; i < desc.dimensions; ++i) desc.shape[i] = word(at + 1 + i);
+        for (uint32_t i = 0; i < desc.dimensions; ++i) put(desc.shape + i, word(at + 1 + i));
     }
 
 private:
+    // The program may keep a shape in UB or GM.
+    __aicore__ SPMD_INSTRUMENTED static void put(uint64_t* to, uint64_t value) { *to = value; }
+
     __aicore__ uint64_t word(uint64_t index) const
     {
         GlobalTensor<uint64_t> all;
