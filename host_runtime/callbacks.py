@@ -60,6 +60,11 @@ class _Callback(Task):
             self._runner.due.remove(self)
             self._scheduler.judge.callbacks.pop(self, None)
 
+    def skip(self) -> None:
+        self.leave(finished=False)
+        self._scheduler.judge.callbacks.pop(self, None)
+        self._is_due = self.returned = True
+
     def explain(self) -> list[Detail]:
         why = "its thread does not call aclrtProcessReport" if self in self._runner.due else "it has not returned"
         return [self.call.detail(f"waiting: {self.stream} for the callback of {self.call.name}, but {why}")]
@@ -97,6 +102,14 @@ class Callbacks:
     def close(self) -> None:
         for runner in list(self._own_runners.values()):
             self._stream_ended(*runner.streams)
+
+    def program_ended(self) -> None:
+        """No thread is left to run them, so streams go past their host functions and callbacks."""
+        for stream in self._contexts.all_streams():
+            for task in stream.tasks:
+                if isinstance(task, _Callback):
+                    task.skip()
+            self._scheduler.wake(stream)
 
     def _stream_ended(self, stream: Stream) -> None:
         if (runner := self._own_runners.pop(stream.handle, None)) and runner.arrival:

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import array
 import contextlib
+import errno
 import math
 import os
 import signal
 import socket
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, NamedTuple
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
-from host_runtime import addresses
+from host_runtime import addresses, limits
 from host_runtime.checks.options import CheckOptions
+from host_runtime.contexts import FOREVER
 from host_runtime.copied_back import CopiedBack
 from host_runtime.device import Device
 from host_runtime.errors import AclError, SetupError
@@ -28,11 +29,12 @@ from host_runtime.launch import LaunchSummary
 from host_runtime.memory import Memory, Rows
 from host_runtime.program import Program
 from host_runtime.shim_server import ProcessState, ThreadServer
-from host_runtime.streams import Call
+from host_runtime.streams import Call, Stream
 from host_runtime.worker_pool import WorkerPool
 
 if TYPE_CHECKING:
     from host_runtime.profiling.profiler import Profiler
+    from host_runtime.sandbox.launcher import Sandbox
 
 TIMED_OUT = 124
 SIGNALLED = 128
@@ -46,7 +48,7 @@ class Command(NamedTuple):
     name: str
     arguments: Sequence[str]
     timeout: float | None
-    folder: Path | None = None
+    sandbox: Sandbox | None = None
     stdin: IO[bytes] | int | None = None
     stdout: IO[bytes] | None = None
     stderr: IO[bytes] | None = None
@@ -66,11 +68,25 @@ class RunRecord:
 
     def report(self, finding: Finding) -> None:
         """One mistake in a loop is one finding."""
-        identity = (finding.severity, finding.kind, tuple(finding.locations) or finding.message)
+        identity = (finding.severity, finding.kind, finding.blames_machine, tuple(finding.locations) or finding.message)
         if identity not in self._seen:
             self._seen.add(identity)
             self.findings.append(finding)
             self.announce(finding)
+
+
+def _ends_by(wait: Callable[[], object], deadline: float) -> bool:
+    waiter = threading.Thread(target=wait, daemon=True)
+    waiter.start()
+    # Python misses a signal that comes just before a wait, or to another thread, until that wait ends.
+    while waiter.is_alive() and (left := deadline - time.monotonic()) > 0:
+        waiter.join(min(left, 0.2))
+    return not waiter.is_alive()
+
+
+def _signal_name(number: int) -> str:
+    """Real-time signals have none of their own."""
+    return signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
 
 
 class MainProcess:
@@ -92,7 +108,10 @@ class MainProcess:
         if profiler:
             self._host.scheduler.profiler, self._host.scheduler.timeline = profiler, profiler.timeline
         self._state = ProcessState(self._host, program, self._report_refusal)
+        self._is_seeded = seed is not None
         self._child: subprocess.Popen[bytes] | None = None
+        self._process_id = 0
+        """The program's. In a sandbox, the child is its tracer."""
         self._signal_report: Sequence[int] = ()
         self._reported = threading.Event()
 
@@ -103,13 +122,15 @@ class MainProcess:
             with theirs:
                 self._child = child = self._start(command, theirs)
             threading.Thread(target=self._listen, args=(control,), daemon=True).start()
-            ended = threading.Thread(target=child.wait, daemon=True)
-            ended.start()
             deadline = time.monotonic() + (command.timeout or math.inf)
-            # Python misses a signal that comes just before a wait, or to another thread, until that wait ends.
-            while ended.is_alive() and (left := deadline - time.monotonic()) > 0:
-                ended.join(min(left, 0.2))
-            status = self._time_out(child, command) if ended.is_alive() else self._explain_end(child.returncode)
+            if _ends_by(child.wait, deadline):
+                if command.sandbox:
+                    command.sandbox.raise_refusal()
+                status = self._explain_end(child.returncode)
+                if status == 0 and self._is_seeded and not _ends_by(self._run_queued_work, deadline):
+                    status = self._time_out(command, "the work that the program left queued")
+            else:
+                status = self._time_out(command, "the program", self._stop_program(child))
             self._finish_checks(status)
             return status
         finally:
@@ -122,13 +143,28 @@ class MainProcess:
         """From another thread."""
         if self._child:
             self._child.kill()
+        self._host.scheduler.end_waits()
+
+    def _wait_at_exit(self, streams: Sequence[Stream], timeout_ms: int = FOREVER) -> None:
+        """A task that fails is reported when it does. No call is left to learn that the device itself has stopped."""
+        try:
+            self._host.contexts.wait(streams, timeout_ms)
+        except SetupError as error:
+            self._record.report(Finding("setup", limits.explain(error), blames_machine=True))
+        except AclError:
+            pass
+
+    def _run_queued_work(self) -> None:
+        """A seed runs work late, so to drop it would hide the faults that hardware gets to before the program ends."""
+        with self._host.call("exit", tuple):
+            self._wait_at_exit(self._host.contexts.all_streams())
 
     def _finish_checks(self, status: int) -> None:
         """What a queued task touches is known only once it has run. A program that gives up need not tidy up."""
-        if checker := self._host.scheduler.checker:
-            with self._host.call("exit", tuple):
-                with contextlib.suppress(AclError):
-                    self._host.contexts.wait(self._host.contexts.all_streams(), _LAST_WAIT_MS)
+        checker = self._host.scheduler.checker
+        with self._host.call("exit", tuple):
+            self._wait_at_exit(self._host.contexts.all_streams() if checker else (), _LAST_WAIT_MS)
+            if checker:
                 if status == 0:
                     checker.program_ended()
                 self._host.contexts.report_checks()
@@ -139,23 +175,23 @@ class MainProcess:
             **os.environ,
             "SPMD_ASCEND_DESCRIPTORS": " ".join(map(str, [*descriptors, int(not self._program.prebuilt)])),
         }
+        words, executable = [command.name, *command.arguments], self._program.executable
+        assert executable is not None
+        options: dict[str, Any] = {"stdin": command.stdin, "stdout": command.stdout, "stderr": command.stderr}
+        options |= {"pass_fds": descriptors, "env": environment}
         try:
-            return subprocess.Popen(
-                [command.name, *command.arguments],
-                executable=self._program.executable,
-                pass_fds=descriptors,
-                env=environment,
-                cwd=command.folder,
-                stdin=command.stdin,
-                stdout=command.stdout,
-                stderr=command.stderr,
-            )
+            if command.sandbox:
+                child, self._process_id = command.sandbox.start(words, executable, self._memory.descriptor, **options)
+            else:
+                child = subprocess.Popen(words, executable=executable, **options)
+                self._process_id = child.pid
         except OSError as error:
-            raise SetupError(f"cannot start {self._program.executable}: {error.strerror}") from None
+            raise SetupError(f"cannot start the program: {limits.explain(error)}") from None
+        return child
 
     def threads(self) -> Sequence[Path]:
         try:
-            return list(Path(f"/proc/{self._child.pid}/task").iterdir()) if self._child else []
+            return list(Path(f"/proc/{self._process_id}/task").iterdir()) if self._child else []
         except OSError:
             return []
 
@@ -181,6 +217,10 @@ class MainProcess:
         """A message is either the socket of a new thread or the report of a signal."""
         with control, contextlib.suppress(ConnectionError):
             while (message := socket.recv_fds(control, 4096, 1))[0]:
+                if message[2] & socket.MSG_CTRUNC:
+                    shortage = limits.explain(OSError(errno.EMFILE, "each thread of the program takes one"))
+                    self._record.report(Finding("setup", shortage, blames_machine=True))
+                    continue
                 for descriptor in message[1]:
                     connection = socket.socket(fileno=descriptor)
                     threading.Thread(target=ThreadServer(self._state).serve, args=(connection,), daemon=True).start()
@@ -196,23 +236,30 @@ class MainProcess:
             return -1, ()
         return self._signal_report[1], self._state.stack(self._signal_report[2:])
 
-    def _time_out(self, child: subprocess.Popen[bytes], command: Command) -> int:
-        self._record.timed_out = True
+    def _stop_program(self, child: subprocess.Popen[bytes]) -> Sequence[Location]:
+        """Returns where it was."""
         self._reported.clear()
-        child.send_signal(signal.SIGURG)
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(self._process_id, signal.SIGURG)
         _, stack = self._await_signal_report(signal.SIGURG)
         child.kill()
-        message = f"the program was still running after {command.timeout:g} s, and was stopped"
+        return stack
+
+    def _time_out(self, command: Command, what: str, stack: Sequence[Location] = ()) -> int:
+        self._record.timed_out = True
+        message = f"{what} was still running after {command.timeout:g} s, and was stopped"
         self._record.report(Finding("timeout", message, [Detail("the host was at", stack)] if stack else []))
-        with self._host.call("--timeout", tuple):
+        with self._host.call("--timeout", tuple), contextlib.suppress(AclError):
             self._host.stop_launches()
-        (command.stdout or sys.stdout.buffer).write(self._host.take_output())
+        with contextlib.suppress(OSError):
+            os.write(command.stdout.fileno() if command.stdout else 1, self._host.take_output())
         return TIMED_OUT
 
     def _explain_end(self, status: int) -> int:
+        with self._host.call("exit", tuple):
+            self._host.callbacks.program_ended()
+            launches = self._host.unfinished_launches()
         if status >= 0:
-            with self._host.call("exit", tuple):
-                launches = self._host.unfinished_launches()
             for launch in launches[:1]:
                 message = f"the program ended without waiting for {launch.kernel.name}"
                 self._record.report(Finding("unfinished", message, launch.launched_at(), "warning"))
@@ -220,7 +267,7 @@ class MainProcess:
         if -status in (signal.SIGINT, signal.SIGPIPE):
             return SIGNALLED - status
         address, stack = self._await_signal_report(-status)
-        message = f"the host program was ended by {signal.Signals(-status).name} ({signal.strsignal(-status)})"
+        message = f"the host program was ended by {_signal_name(-status)} ({signal.strsignal(-status)})"
         details = [Detail("at", stack)] if stack else []
         if -status == signal.SIGSEGV and (gm := self._memory.gm_of(address)):
             message += ": it touched device memory"

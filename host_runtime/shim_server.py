@@ -9,11 +9,11 @@ import os
 import socket
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from host_runtime import launch_rules, named_launches, symbols
+from host_runtime import launch_rules, limits, named_launches, symbols
 from host_runtime.cluster.memory import ClusterMemory, Part
-from host_runtime.errors import AclError, CallError, Code, SetupError, refusal
+from host_runtime.errors import AclError, CallError, Code, refusal
 from host_runtime.findings import Finding, Location
 from host_runtime.host import Host
 from host_runtime.memory import Rows
@@ -28,8 +28,8 @@ class ProcessState:
     host: Host
     program: Program
     report: Callable[[Finding], None]
-    initialised: bool = False
-    finalised: bool = False
+    is_initialised: dict[int, bool] = field(default_factory=dict)
+    """By process, as children that are forked before any call each start afresh. False after aclFinalize."""
 
     def stack(self, frames: Sequence[int]) -> Sequence[Location]:
         assert self.program.executable is not None
@@ -56,7 +56,7 @@ class ThreadServer:
     def __init__(self, process: ProcessState) -> None:
         self._process, self._host = process, process.host
         self._kernels = {kernel.key: kernel for kernel in process.program.kernels}
-        self._last_error = self._tiling_key = 0
+        self._last_error = self._tiling_key = self._process_id = 0
         self._last_message = ""
         self._unseen_refusal: AclError | None = None
         self._payload = b""
@@ -64,6 +64,8 @@ class ThreadServer:
 
     def serve(self, connection: socket.socket) -> None:
         with connection, contextlib.suppress(ConnectionError):
+            credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("3i"))
+            self._process_id = struct.unpack("3i", credentials)[0]
             while True:
                 answer = self._answer(*protocol.unpack(protocol.receive(connection)))
                 protocol.send(connection, protocol.pack([*answer, self._host.take_output()]))
@@ -77,10 +79,11 @@ class ThreadServer:
                 result = getattr(owner, method)(*integers)
                 if name.startswith("aclrtSynchronize"):
                     self._raise_unseen_refusal()
-            except SetupError as error:
-                return self._failed(refusal(Code.ACL_ERROR_RT_INTERNAL_ERROR, str(error)))
             except AclError as error:
                 return self._failed(error)
+            except Exception as error:
+                finding = Finding("acl", limits.explain(error), blames_machine=True)
+                return self._failed(CallError(Code.ACL_ERROR_RT_INTERNAL_ERROR, [finding]))
         return [0, *_as_words(result)]
 
     def _failed(self, error: AclError) -> list[object]:
@@ -94,6 +97,8 @@ class ThreadServer:
             self._process.report(finding)
             if is_launch:
                 self._unseen_refusal = AclError(error.code, [finding])
+        elif finding.is_emulator_failure and not self._host.closed:
+            self._process.report(finding)  # a copy that the host makes itself is no task, whose failure would be told
         self._last_error, self._last_message = error.code, finding.message
         return [error.code, [], b""]
 
@@ -153,17 +158,18 @@ class ThreadServer:
         if number == errno.EFAULT:
             message = f"the host pointer does not lead to {count} bytes of memory that the copy may use"
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, message, kind="out-of-bounds")
-        raise refusal(Code.ACL_ERROR_RT_MEMORY_ALLOCATION, os.strerror(number), kind="out-of-memory")
+        finding = Finding("out-of-memory", os.strerror(number), blames_machine=True)
+        raise CallError(Code.ACL_ERROR_RT_MEMORY_ALLOCATION, [finding])
 
     def aclInit(self) -> None:
-        if self._process.initialised:
+        if self._process.is_initialised.get(self._process_id):
             raise refusal(Code.ACL_ERROR_REPEAT_INITIALIZE, "it has already been called")
-        self._process.initialised, self._process.finalised = True, False
+        self._process.is_initialised[self._process_id] = True
 
     def aclFinalize(self) -> None:
-        if self._process.finalised:
+        if self._process.is_initialised.get(self._process_id) is False:
             raise refusal(Code.ACL_ERROR_REPEAT_FINALIZE, "it has already been called")
-        self._process.initialised, self._process.finalised = False, True
+        self._process.is_initialised[self._process_id] = False
 
     def aclGetRecentErrMsg(self) -> str:
         message, self._last_message = self._last_message, ""

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import importlib
 
 from spmd_ascend import shadowing
 
 shadowing.check()
 
-from host_runtime.errors import AclError  # noqa: E402
-from spmd_ascend.compiler.errors import CompileError  # noqa: E402
-
+TYPE_CHECKING = False  # typing is slow to import
 if TYPE_CHECKING:
+    from host_runtime.errors import AclError
+    from spmd_ascend.compiler.errors import CompileError
     from spmd_ascend.kernels import compile
     from spmd_ascend.runtime import Runtime
     from spmd_ascend.stress_function import stress
@@ -19,21 +19,20 @@ if TYPE_CHECKING:
 __all__ = ["AclError", "CompileError", "Runtime", "compile", "stress"]
 
 
+_HOMES = {
+    "AclError": "host_runtime.errors",
+    "CompileError": "spmd_ascend.compiler.errors",
+    "Runtime": "spmd_ascend.runtime",
+    "compile": "spmd_ascend.kernels",
+    "stress": "spmd_ascend.stress_function",
+}
+
+
 def __getattr__(name: str) -> object:
-    """These need NumPy, which the command line does not, and should not wait for."""
-    if name == "compile":
-        from spmd_ascend.kernels import compile
-
-        return compile
-    if name == "Runtime":
-        from spmd_ascend.runtime import Runtime
-
-        return Runtime
-    if name == "stress":
-        from spmd_ascend.stress_function import stress
-
-        return stress
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    """The command line imports this package before it can take over Ctrl-C, and must not wait for NumPy."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:

@@ -9,6 +9,8 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from host_runtime.findings import visible
+from spmd_ascend import outputs
 from spmd_ascend.compiler import api_list
 from spmd_ascend.compiler.api_list import Family
 
@@ -56,18 +58,20 @@ def run(name: str | None, report: Path | None) -> bool:
     supported = {each for family in families for each in family.supported}
     refused = {each: why for family in families for each, why in family.refused.items() if each not in supported}
     if report:
+        outputs.check_json_output(report, (), "--json")
         content = {
             "format": 1,
             "supported": sorted(each for each in supported if name in (None, each)),
             "refused": {each: refused[each] for each in sorted(refused) if name in (None, each)},
             "families": {f.key: [each for each in f.supported if name in (None, each)] for f in families},
         }
-        report.write_text(json.dumps(content, indent=1) + "\n")
+        outputs.write(report, json.dumps(content, indent=1) + "\n", "--json")
     if name is None or name in supported or name in refused:
         print(*_answers(name) if name else _listing(), sep="\n")
     else:
         close = difflib.get_close_matches(name, sorted({*supported, *refused}))
-        print(f"{name} is not a known name of Ascend C" + (f": did you mean {' or '.join(close)}?" if close else ""))
+        advice = f": did you mean {' or '.join(close)}?" if close else ""
+        print(f"{visible(name)} is not a known name of Ascend C{advice}")
     return name is None or name in supported
 
 

@@ -11,19 +11,19 @@ import re
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import FrameType
 from typing import TYPE_CHECKING
 
+from host_runtime import limits
 from host_runtime.checks.options import CheckOptions
 from host_runtime.device import Device
-from host_runtime.errors import SetupError
-from host_runtime.findings import Finding, count
+from host_runtime.findings import Finding, count, visible
 from host_runtime.main_process import SIGNALLED, Command, MainProcess, RunRecord
 from host_runtime.program import Program
-from spmd_ascend import outputs, profiles
+from spmd_ascend import interruption, outputs, profiles
 from spmd_ascend.compiler import build, frontend, objects
 from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.machine import Machine, Site, check_seed
@@ -37,7 +37,6 @@ if TYPE_CHECKING:
 USAGE_ERROR = 2
 FOUND = 66
 REPORT_FORMAT = 1
-_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 # What to paint in a finding, and with which ANSI code.
 _COLOURS = {
@@ -48,19 +47,15 @@ _COLOURS = {
 }
 
 
-class _Signalled(BaseException):
-    def __init__(self, number: int) -> None:
-        self.number = number
-
-
 @dataclass
 class _Record(RunRecord):
     outcomes: list[dict[str, object]] = field(default_factory=list)
     profiler: Profiler | None = None
+    may_write_report: bool = False
 
 
 def _say(what: object) -> None:
-    text = str(what)
+    text = "\n".join(map(visible, str(what).split("\n")))
     if isinstance(what, Finding) and sys.stderr.isatty() and not os.environ.get("NO_COLOR"):
         for pattern, colour in _COLOURS.items():
             text = re.sub(pattern, rf"\033[{colour}m\g<0>\033[0m", text, flags=re.MULTILINE)
@@ -128,6 +123,9 @@ def _run(options: argparse.Namespace, record: _Record) -> int:
         make()  # before gdb takes the terminal
     with contextlib.closing(Machine(device, site, options.gdb)) as machine:
         program = make()
+        record.may_write_report = False
+        _check_outputs(options, [*map(Path, program.user_files), *(linked.files if linked else ())])
+        record.may_write_report = True
         for warning in program.warnings:
             record.report(warning)
         if program.executable is None:
@@ -152,6 +150,9 @@ def _run(options: argparse.Namespace, record: _Record) -> int:
     if check and errors:
         _say(f"spmd-ascend: {count(errors, 'finding')}")
         return status if record.timed_out else FOUND
+    if status == 0 and any(finding.is_emulator_failure for finding in record.findings):
+        _say("spmd-ascend: the program exited with status 0, but the emulator failed while it ran")
+        return USAGE_ERROR
     return status
 
 
@@ -161,7 +162,7 @@ def _stress(
     from spmd_ascend import stress_command  # only this command needs what it imports
 
     seeds = range(options.seed, options.seed + options.seeds)
-    outcomes = stress_command.Stress(program, device, command).over(seeds, machine, _say)
+    outcomes = stress_command.Stress(program, device, command).over(seeds, machine)
     for part in stress_command.describe(outcomes, lambda seed: replay_command(options, seed)):
         _say(part)
     record.announce = lambda finding: _say(finding) if finding.severity == "warning" else None
@@ -170,31 +171,9 @@ def _stress(
         for finding in outcome.record.findings:
             record.report(finding)
     record.launches = outcomes[0].record.launches
-    return FOUND if len(outcomes) > 1 or outcomes[0].fails else 0
-
-
-def _on_signal(number: int, frame: FrameType | None) -> None:
-    """The first signal starts the clean-up, and no later one may cut it short."""
-    for each in _ENDING_SIGNALS:
-        signal.signal(each, lambda *_: None)
-    raise _Signalled(number)
-
-
-def _run_to_the_end(options: argparse.Namespace, record: _Record) -> int:
-    try:
-        for number in _ENDING_SIGNALS:
-            if signal.getsignal(number) is not signal.SIG_IGN:
-                signal.signal(number, _on_signal)
-        return _run(options, record)
-    except CompileError as error:
-        record.findings += error.findings
-        _say(error)
-    except SetupError as error:
-        record.report(Finding("setup", str(error)))
-    except _Signalled as signalled:
-        _say(f"spmd-ascend: interrupted by {signal.Signals(signalled.number).name}")
-        return SIGNALLED + signalled.number
-    return USAGE_ERROR
+    if len(outcomes) > 1 or outcomes[0].fails:
+        return FOUND
+    return USAGE_ERROR if any(finding.is_emulator_failure for finding in record.findings) else 0
 
 
 def _report(status: int, record: _Record) -> str:
@@ -210,57 +189,90 @@ def _report(status: int, record: _Record) -> str:
     return json.dumps(report, indent=1) + "\n"
 
 
-def _unwritable(report: Path, files: Sequence[Path]) -> str | None:
-    """Found out before the run, which may be long."""
-    if any(report.resolve() == file.resolve() for file in files):
-        return "it is one of the source files"
-    try:
-        report.open("a").close()
-    except OSError as error:
-        return error.strerror
-    return None
+def _check_outputs(options: argparse.Namespace, inputs: Sequence[Path]) -> None:
+    if options.json and options.trace and outputs.is_same_file(options.json, options.trace):
+        raise outputs.OutputError(f"--trace cannot write to {options.trace}: --json names it too")
+    for option, output in (("--json", options.json), ("--trace", options.trace)):
+        if output:
+            outputs.check_json_output(output, inputs, option)
 
 
-def _run_tool(options: argparse.Namespace) -> int:
+def _run_program(options: argparse.Namespace, record: _Record) -> int:
+    """The headers are known only after the build, and the outputs are checked against them then."""
+    words = [*options.arguments, *(word.partition("=")[2] for word in options.arguments), options.device]
+    named = [Path(word) for word in [*words, "/proc/self/fd/0"] if word and os.path.isfile(word)]  # noqa: PTH113
+    _check_outputs(options, [*options.files, *named])
+    record.may_write_report = True
+    return _run(options, record)
+
+
+def _run_tool(options: argparse.Namespace, record: _Record) -> int:
     from spmd_ascend import api_command, doctor
     from spmd_ascend.toolkit import cc, flags
 
     command, words = options.command, options.arguments
-    try:
-        if command == "api":
-            return 0 if api_command.run(options.name, options.json) else 1
-        if command == "doctor":
-            return 0 if doctor.examine() else USAGE_ERROR
-        if command == "env":
-            print(home.shell_lines(home.ensure()), end="")
-        elif {"--help", "-h"} & set(words):
-            print(cc.USAGE)
-        elif "--version" in words:
-            parse(["--version"])
-        else:
-            cc.run(words, _say)
-    except CompileError as error:
-        _say(error)
-    except (flags.UsageError, outputs.OutputError) as error:
-        _say(Finding("usage", str(error)))
-    except (SetupError, OSError) as error:
-        _say(Finding("setup", str(error)))
+    if command == "api":
+        return 0 if api_command.run(options.name, options.json) else 1
+    if command == "doctor":
+        return 0 if doctor.examine() else USAGE_ERROR
+    if command == "env":
+        sys.stdout.buffer.write(os.fsencode(home.shell_lines(home.ensure())))
+    elif {"--help", "-h"} & set(words):
+        print(cc.USAGE)
+    elif "--version" in words:
+        parse(["--version"])
     else:
-        return 0
+        try:
+            cc.run(words, _say)
+        except flags.UsageError as error:
+            record.report(Finding("usage", str(error)))
+            return USAGE_ERROR
+    return 0
+
+
+def _to_the_end(work: Callable[[], int], record: _Record) -> int:
+    """Its exit status. Whatever stops it is told in a sentence; `python -X dev` shows the traceback instead."""
+    try:
+        status = work()
+        sys.stdout.flush()
+        return status
+    except CompileError as error:
+        record.findings += error.findings
+        _say(error)
+    except outputs.OutputError as error:
+        record.report(Finding("usage", str(error)))
+    except interruption.Signalled as signalled:
+        _say(f"spmd-ascend: interrupted by {signal.Signals(signalled.number).name}")
+        return SIGNALLED + signalled.number
+    except BrokenPipeError:
+        return SIGNALLED + signal.SIGPIPE
+    except Exception as error:
+        if sys.flags.dev_mode:
+            raise
+        record.report(Finding("setup", limits.explain(error)))
     return USAGE_ERROR
 
 
-def main(words: Sequence[str]) -> int:
+def _command(words: Sequence[str], record: _Record) -> int:
     options = parse(words)
     if "files" not in options:
-        return _run_tool(options)
-    for what, file in (("report", options.json), ("trace", options.trace)):
-        is_taken = what == "trace" and file and options.json and file.resolve() == options.json.resolve()
-        if why := "--json names it too" if is_taken else file and _unwritable(file, options.files):
-            _say(Finding("usage", f"cannot write the {what} to {file}: {why}"))
-            return USAGE_ERROR
-    record = _Record(announce=_say)
-    status = _run_to_the_end(options, record)
-    if options.json:
-        options.json.write_text(_report(status, record))
+        return _run_tool(options, record)
+    status = _to_the_end(lambda: _run_program(options, record), record)
+    if options.json and record.may_write_report:
+        outputs.write(options.json, _report(status, record), "--json")
     return status
+
+
+def main(words: Sequence[str]) -> int:
+    record = _Record(announce=_say)
+
+    def on_thread_error(event: threading.ExceptHookArgs) -> None:
+        record.report(Finding("setup", limits.explain(event.exc_value or event.exc_type()), blames_machine=True))
+
+    def interruptible() -> int:
+        with interruption.raising():
+            return _command(words, record)
+
+    if not sys.flags.dev_mode:
+        threading.excepthook = on_thread_error
+    return _to_the_end(interruptible, record)

@@ -12,9 +12,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from host_runtime import limits
 from host_runtime.errors import SetupError
-from host_runtime.findings import size_text
-from host_runtime.limits import machine_memory
+from host_runtime.findings import size_text, visible
 from host_runtime.memory import Memory
 from spmd_ascend import profiles
 from spmd_ascend.compiler import cache, support, toolchain
@@ -35,6 +35,7 @@ int main()
 }
 """
 
+_TEMPORARY_BYTES = 16 << 20
 _OPTIONAL = {"cmake": "to build CMake projects", "gdb": "for `run --gdb`"}
 
 
@@ -51,7 +52,12 @@ def _memory() -> str:
         raise SetupError("the kernel refuses to overcommit, and GM reserves terabytes: `sysctl vm.overcommit_memory=0`")
     if (files := resource.getrlimit(resource.RLIMIT_NOFILE)[0]) < 256:
         raise SetupError(f"a process may open only {files} files: `ulimit -n 1024`")
-    return f"GM may take {size_text(machine_memory())}"
+    return f"GM may take {size_text(limits.machine_memory())}"
+
+
+def _temporary_folder() -> str:
+    limits.require_temporary_room(_TEMPORARY_BYTES, "a run's files")
+    return f"{limits.temporary_folder()} has room"
 
 
 def _cache() -> str:
@@ -75,6 +81,7 @@ def examine() -> bool:
     checks: dict[str, Callable[[], str]] = {
         "compiler": _compiler,
         "memory": _memory,
+        "TMPDIR": _temporary_folder,
         "cache": _cache,
         "toolkit": lambda: f"`spmd-ascend env` points at {home.ensure()}",
         "local": lambda: _run("local"),
@@ -83,11 +90,11 @@ def examine() -> bool:
     for name, check in checks.items():
         began = time.monotonic()
         try:
-            print(f"ok       {name}: {check()} ({time.monotonic() - began:.1f} s)", flush=True)
-        except SetupError as error:
-            print(f"FAILED   {name}: {error}")
+            print(f"ok       {name}: {visible(check())} ({time.monotonic() - began:.1f} s)", flush=True)
+        except (SetupError, OSError) as error:
+            print(f"FAILED   {name}:", "\n".join(map(visible, limits.explain(error).split("\n"))))
             return False
     for name, use in _OPTIONAL.items():
         found = shutil.which(name)
-        print(f"ok       {name}: {found}" if found else f"missing  {name}: install it {use}")
+        print(f"ok       {name}: {visible(found)}" if found else f"missing  {name}: install it {use}")
     return True

@@ -10,7 +10,9 @@ import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NoReturn
 
+from host_runtime.findings import visible
 from host_runtime.worker_pool import BACKENDS
 
 _COMMANDS = {
@@ -65,6 +67,11 @@ def _define(text: str) -> str:
     return text
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(visible(message))
+
+
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
         from importlib import metadata  # slow to import
@@ -74,7 +81,7 @@ class _Version(argparse.Action):
 
 
 def _parser(command: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog=f"spmd-ascend {command}",
         usage="%(prog)s FILE... [options] [-- program arguments]",
         description=_COMMANDS[command][0],
@@ -93,7 +100,7 @@ def _parser(command: str) -> argparse.ArgumentParser:
     add("-I", dest="include_dirs", metavar="DIR", action="append", default=[], type=Path, help="search DIR for headers")
     add("--device", help="ascend950 (the default for source files), ascend910b, or a TOML file")
     add("--backend", choices=list(BACKENDS), default="ray", help="ray (the default) starts a private local Ray")
-    add("--workers", metavar="N", type=int, help="actors on each node; by default one for each CPU")
+    add("--workers", metavar="N", type=int, help="actors on each node; by default one for each CPU that it may use")
     add("--address", metavar="HOST:PORT", help="run on this Ray cluster, of which this machine is a node")
     add("--nodes", metavar="N", type=int, help="run on a throw-away cluster of N nodes on this machine")
     add(
@@ -127,7 +134,7 @@ def _parse_started(path: str, name: str, *arguments: str) -> argparse.Namespace:
     if command not in _COMMANDS:
         message = f"{COMMAND_VARIABLE} is {os.environ[COMMAND_VARIABLE]!r}"
         message += ", and must be run, check, stress or profile with options"
-        argparse.ArgumentParser(prog="spmd-ascend", usage=argparse.SUPPRESS).error(message)
+        _Parser(prog="spmd-ascend", usage=argparse.SUPPRESS).error(message)
     options = parse([command, path, *words, "--", *arguments])
     options.name = name
     return options
@@ -136,14 +143,14 @@ def _parse_started(path: str, name: str, *arguments: str) -> argparse.Namespace:
 def parse(words: Sequence[str]) -> argparse.Namespace:
     if len(words) > 2 and words[0] == STARTED_AS:
         return _parse_started(*words[1:])
-    parser = argparse.ArgumentParser(prog="spmd-ascend", description="An emulator of Ascend vector cores.")
+    parser = _Parser(prog="spmd-ascend", description="An emulator of Ascend vector cores.")
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     summary = " ".join(f"{name}: {description}" for name, (description, _) in _COMMANDS.items())
     summary += "".join(f" {name}: {description}" for name, description in _OTHERS.items())
     parser.add_argument("command", choices=[*_COMMANDS, *_OTHERS], help=summary)
     command = parser.parse_args(words[:1]).command
     if command in _OTHERS:
-        other = argparse.ArgumentParser(prog=f"spmd-ascend {command}", description=_OTHERS[command])
+        other = _Parser(prog=f"spmd-ascend {command}", description=_OTHERS[command])
         if command == "api":
             other.add_argument("name", metavar="NAME", nargs="?")
             other.add_argument("--json", metavar="OUT", type=Path, help="write the answer there too")
@@ -163,4 +170,11 @@ def replay_command(options: argparse.Namespace, seed: int) -> str:
     words += ["--backend", options.backend] * (options.backend != "ray")
     words += ["--timeout", f"{options.timeout:g}"] if options.timeout else []
     arguments = ["--", *options.arguments] if options.arguments else []
-    return shlex.join(["spmd-ascend", "run", *words, "--seed", str(seed), *arguments])
+    return " ".join(map(_quoted, ["spmd-ascend", "run", *words, "--seed", str(seed), *arguments]))
+
+
+def _quoted(word: str) -> str:
+    """For a shell, with any control character as an escape that the shell turns back."""
+    if visible(word) == word:
+        return shlex.quote(word)
+    return "$'" + visible(word.replace("\\", "\\\\").replace("'", "\\'")) + "'"

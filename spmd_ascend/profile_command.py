@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from pathlib import Path
 
-from host_runtime.findings import Finding, count
+from host_runtime.findings import Finding, count, visible
 from host_runtime.main_process import RunRecord
 from host_runtime.profiling import report, trace
 from host_runtime.profiling.profiler import Profiler
+from spmd_ascend import outputs
 
 
 def begin(trace_file: Path | None) -> Profiler:
@@ -24,11 +25,11 @@ def conclude(profiler: Profiler, trace_file: Path | None, record: RunRecord, say
     if profiler.timeline is None or trace_file is None:
         return True
     try:
-        trace.write(profiler.timeline, trace_file)
-    except OSError as error:
-        record.report(Finding("usage", f"cannot write the trace to {trace_file}: {error.strerror}"))
+        outputs.write(trace_file, trace.as_json(profiler.timeline), "--trace")
+    except outputs.OutputError as error:
+        record.report(Finding("usage", str(error)))
         return False
     left_out = profiler.timeline.left_out
     limits = f"; it is at its limits, and leaves out {count(left_out, 'later event')}" * bool(left_out)
-    say(f"spmd-ascend: {trace_file} has the timeline, for ui.perfetto.dev{limits}")
+    say(f"spmd-ascend: {visible(str(trace_file))} has the timeline, for ui.perfetto.dev{limits}")
     return True

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import os
+import re
 import tomllib
 from importlib import resources
 from pathlib import Path
@@ -14,6 +15,9 @@ from workers.address_space import DEVICE_SPAN, MAX_DEVICES
 
 DEFAULT = "ascend950"
 _FORMAT = 1
+_MAX_BYTES, _MAX_DEPTH = 64 << 10, 16
+_KEY_PART = r"""(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')"""
+_LONG_DOTTED_KEY = re.compile(rf"^[ \t\[]*+(?:{_KEY_PART}[ \t]*+\.[ \t]*+){{{_MAX_DEPTH + 1}}}", re.MULTILINE)
 
 _RANGES = {
     "devices": (1, MAX_DEVICES),
@@ -46,10 +50,10 @@ def of_architecture(arch: int | None) -> str:
 def load(device: str | os.PathLike[str]) -> Device:
     """`device` is the name of a built-in profile, or a TOML file."""
     name, known = os.fspath(device), _built_in()
-    if name not in known and not name.endswith(".toml") and not Path(name).is_file():
+    if name not in known and not name.endswith(".toml") and not os.path.isfile(name):  # noqa: PTH113
         raise ProfileError(f"there is no device {name!r}: use {', '.join(sorted(known))} or a .toml file")
     try:
-        values = tomllib.loads(known.get(name) or Path(name).read_text(encoding="utf-8-sig"))
+        values = _parse(known.get(name) or _read(Path(name)))
         base = values.pop("base", None)
         if base is not None and (not isinstance(base, str) or base not in known):
             raise ProfileError(f"base is {base!r}, and must be one of {', '.join(sorted(known))}")
@@ -58,8 +62,36 @@ def load(device: str | os.PathLike[str]) -> Device:
         raise ProfileError(f"cannot read the profile {name}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         raise ProfileError(f"{name}: byte {error.start} is not UTF-8, which TOML must be") from None
-    except (tomllib.TOMLDecodeError, ProfileError) as error:
+    except ValueError as error:
         raise ProfileError(f"{name}: {error}") from None
+
+
+def _read(file: Path) -> str:
+    with file.open("rb") as opened:
+        content = opened.read(_MAX_BYTES + 1)
+    if len(content) > _MAX_BYTES:
+        raise ProfileError(f"it has over {_MAX_BYTES >> 10} KiB, which is the limit for a profile")
+    return content.decode("utf-8-sig")
+
+
+def _parse(text: str) -> dict[str, Any]:
+    too_deep = ProfileError(f"it nests over {_MAX_DEPTH} deep, which is the limit; no key takes a table or a list")
+    if _LONG_DOTTED_KEY.search(text):  # the parser's time and memory grow with the square of its parts
+        raise too_deep
+    try:
+        values = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    if _is_deeper(values, _MAX_DEPTH):
+        raise too_deep
+    return values
+
+
+def _is_deeper(value: object, depth: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    parts = value.values() if isinstance(value, dict) else value
+    return depth == 0 or any(_is_deeper(part, depth - 1) for part in parts)
 
 
 def _validated(name: str, values: dict[str, Any]) -> Device:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import sys
 import threading
+import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Generic, TypeVar
 
@@ -38,17 +39,19 @@ class Sweep(Generic[T]):
                 threading.Thread(target=self._work, args=(slot, waiting, advance), name=THREAD_NAME, daemon=True)
                 for slot in self._slots(min(parallel, MAX_PARALLEL))
             ]
-            for thread in threads:
-                thread.start()
             try:
                 for thread in threads:
-                    thread.join()
+                    thread.start()
+                for thread in threads:
+                    while thread.is_alive():  # Python misses a signal to another thread until this one's wait ends
+                        thread.join(0.2)
+                        if self._error:
+                            raise self._error
             except BaseException as error:
                 self._error = error
                 while any(thread.is_alive() for thread in threads):
                     stop()
-                    for thread in threads:
-                        thread.join(0.05)
+                    time.sleep(0.05)
         if self._error:
             raise self._error
         return sorted(
@@ -75,7 +78,7 @@ class Sweep(Generic[T]):
 @contextlib.contextmanager
 def _progress(total: int) -> Iterator[Callable[[int], None]]:
     """A bar on a terminal, which is told the number of outcomes after each seed."""
-    if not sys.stderr.isatty():
+    if sys.stderr is None or not sys.stderr.isatty():
         yield lambda outcomes: None
         return
     from rich import console, progress  # slow to import

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import importlib.util
-from pathlib import Path
+import os
 
 
 def check() -> None:
     """Looks without importing, which would run the user's file."""
     for name in ("workers", "host_runtime"):
         spec = importlib.util.find_spec(name)
-        ours = Path(__file__).resolve().parents[1] / name / "__init__.py"
-        if spec and spec.origin and Path(spec.origin).resolve() != ours:
+        ours = os.path.realpath(f"{__file__}/../../{name}/__init__.py")  # pathlib is slow to import
+        if spec and spec.origin and os.path.realpath(spec.origin) != ours:
             raise ImportError(f"{spec.origin} hides the package {name!r} that spmd_ascend needs: rename or move it")

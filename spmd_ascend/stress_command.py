@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
-import tempfile
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -14,9 +14,10 @@ from host_runtime.findings import Detail, Finding, count, numbered, printable
 from host_runtime.main_process import Command, MainProcess, RunRecord
 from host_runtime.memory import Memory
 from host_runtime.program import Program
+from host_runtime.sandbox.launcher import Sandboxes
 from host_runtime.worker_pool import WorkerPool
 from spmd_ascend.machine import Machine
-from spmd_ascend.sandbox import Sandboxes
+from spmd_ascend.seed_streams import Capture, SharedInput
 from spmd_ascend.seed_sweep import Sweep
 
 _MAX_SHOWN = 8
@@ -52,15 +53,13 @@ class Outcome:
 class Stress:
     def __init__(self, program: Program, device: Device, command: Command) -> None:
         self._program, self._device, self._command = program, device, command
-        self._sandboxes = Sandboxes(program, command.arguments)
+        self._input = SharedInput()
         self._running: dict[int, MainProcess] = {}
 
-    def over(self, seeds: Sequence[int], machine: Machine, say: Callable[[object], None]) -> list[Outcome]:
+    def over(self, seeds: Sequence[int], machine: Machine) -> list[Outcome]:
         parallel = min(machine.count_workers(), len(seeds))
-        if self._sandboxes.why_serial and parallel > 1:
-            say(f"spmd-ascend: the seeds run one at a time, as {self._sandboxes.why_serial}")
-            parallel = 1
-        groups = Sweep(machine, self._run).over(seeds, parallel, self._stop)
+        with contextlib.closing(Sandboxes()) as sandboxes:
+            groups = Sweep(machine, functools.partial(self._run, sandboxes)).over(seeds, parallel, self._stop)
         for own, outcome in groups:
             outcome.seeds = own
         return [outcome for _, outcome in groups]
@@ -69,21 +68,20 @@ class Stress:
         for process in list(self._running.values()):
             process.kill()
 
-    def _run(self, seed: int, slot: int, memory: Memory, pool: WorkerPool) -> tuple[Hashable, Outcome]:
+    def _run(
+        self, sandboxes: Sandboxes, seed: int, slot: int, memory: Memory, pool: WorkerPool
+    ) -> tuple[Hashable, Outcome]:
         copied_back = CopiedBack()
         record = RunRecord(announce=lambda finding: None, copied_back=copied_back)
         with contextlib.ExitStack() as stack:
-            stdin, stdout, stderr = (stack.enter_context(tempfile.TemporaryFile(buffering=0)) for _ in range(3))
-            stdin.write(self._sandboxes.input)
-            stdin.seek(0)
-            folder, prefix = stack.enter_context(self._sandboxes.fresh())
+            stdin, sandbox = stack.enter_context(self._input.for_seed()), stack.enter_context(sandboxes.fresh())
+            stdout, stderr = (stack.enter_context(contextlib.closing(Capture(name))) for name in ("output", "error"))
             process = self._running[slot] = MainProcess(self._program, self._device, memory, pool, record, seed)
-            status = process.run(self._command._replace(folder=folder, stdin=stdin, stdout=stdout, stderr=stderr))
-            stdout.seek(0)
-            stderr.seek(0)
-            outcome = Outcome(
-                status, stdout.read().replace(prefix, b""), stderr.read().replace(prefix, b""), record, copied_back
-            )
+            command = self._command._replace(sandbox=sandbox, stdin=stdin, stdout=stdout.file, stderr=stderr.file)
+            status = process.run(command)
+            # Only /proc shows a program where its own files lie.
+            output, error_output = (each.result().replace(bytes(sandbox.root), b"") for each in (stdout, stderr))
+        outcome = Outcome(status, output, error_output, record, copied_back)
         errors = frozenset((each.kind, frozenset(each.locations)) for each in outcome.errors)
         return (status, outcome.stdout, copied_back.key(), errors), outcome
 

@@ -1,8 +1,27 @@
 """Watching the processes that a test has started."""
 
 import contextlib
+import subprocess
+import sys
 import time
 from pathlib import Path
+
+import pytest
+
+
+def needs_tracing():
+    trial = "import ctypes, sys; sys.exit(ctypes.CDLL(None).ptrace(0, 0, 0, 0))"  # PTRACE_TRACEME
+    if subprocess.run([sys.executable, "-S", "-c", trial]).returncode:
+        pytest.skip("this system forbids ptrace")
+
+
+def with_small_disk(folder, size):
+    """The words that go before a command, for which that folder is then a disk of that size."""
+    mount = f'mount -t tmpfs -o size={size} none "$0" && exec "$@"'
+    words = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, str(folder)]
+    if subprocess.run(["env", *words, "true"], capture_output=True).returncode:
+        pytest.skip("this user cannot make a mount namespace")
+    return words
 
 
 def descendants(root):

@@ -79,8 +79,8 @@ def test_a_compile_error_quotes_the_users_text(tmp_path):
         (["empty.asc", "--workers", "0"], "workers is 0"),
         (["empty.asc", "--timeout", "-1"], "not a positive number"),
         (["empty.asc", "-D", "1X"], "not NAME or NAME=VALUE"),
-        (["empty.asc", "--json", "no/such.json"], "cannot write the report"),
-        (["empty.asc", "--json", "empty.asc"], "it is one of the source files"),
+        (["empty.asc", "--json", "no/such.json"], "--json cannot write to no/such.json"),
+        (["empty.asc", "--json", "empty.asc"], "which is one of the inputs"),
     ],
 )
 def test_usage_errors(tmp_path, words, message):

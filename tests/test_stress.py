@@ -5,6 +5,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from processes import needs_tracing
 from programs import COMMAND, HEADERS, kernels, marked, run
 
 import spmd_ascend
@@ -64,16 +65,70 @@ int main(int argc, char** argv) {
 }"""
 
 
-@pytest.mark.parametrize("outside", [False, True])
-def test_seeds_keep_their_files_apart_and_get_the_same_input(tmp_path, outside):
+@pytest.mark.parametrize("path", ["data/out.txt", "../work/data/out.txt", "link/out.txt", "{folder}/data/out.txt"])
+def test_seeds_keep_their_files_apart_and_get_the_same_input(tmp_path, path):
+    needs_tracing()
     folder = tmp_path / "work"
     (folder / "data").mkdir(parents=True)
+    (folder / "link").symlink_to(folder / "data")
     (folder / "data/in.txt").write_text("7")
     (folder / "data/out.txt").write_text("kept")
-    words = ["--seeds", "6", "--workers", "3", "--", "../out.txt" if outside else "data/out.txt"]
+    words = ["--seeds", "6", "--workers", "3", "--", path.format(folder=folder)]
     result = run(folder, FILES, *words, command="stress", input="5")
     assert [each["stdout"] for each in result.report["outcomes"]] == [f"7 5 1 in {folder}"]
-    assert ("one at a time" in result.stderr) == outside and (folder / "data/out.txt").read_text() == "kept"
+    assert (folder / "data/out.txt").read_text() == "kept"
+
+
+SUM = """
+int main(int argc, char**) {
+    long sum = 0;
+    for (int c; argc > 1 && (c = getchar()) != EOF;) sum += c;
+    printf("%ld", sum);
+}"""
+
+
+def test_input_that_no_seed_reads_is_neither_awaited_nor_taken(tmp_path):
+    reading, writing = os.pipe()
+    assert run(tmp_path, SUM, "--seeds", "3", command="stress", stdin=reading).status == 0
+    os.write(writing, b"for the next command")
+    assert run(tmp_path, SUM, "--seeds", "3", command="stress", stdin=reading).status == 0
+    os.close(writing)
+    assert os.read(reading, 100) == b"for the next command"
+    os.close(reading)
+
+
+def test_long_input_reaches_every_seed_from_a_pipe_and_from_a_file(tmp_path):
+    text, words = "ab" * 200_000, ["--seeds", "4", "--workers", "2", "--", "read"]
+    (tmp_path / "input").write_text("skipped" + text)
+    with (tmp_path / "input").open() as file:
+        file.seek(7)
+        for source in ({"input": text}, {"stdin": file}):
+            outcomes = run(tmp_path, SUM, *words, command="stress", **source).report["outcomes"]
+            assert [each["stdout"] for each in outcomes] == [str(sum(text.encode()))]
+
+
+UNWAITED = """
+__global__ void wild(int* out) { out[1 << 28] = 1; }  // HERE
+__global__ void endless() { for (;;) {} }
+int main(int argc, char** argv) {
+    aclrtSetDevice(0);
+    int* out = Device<int>(1);
+    if (*argv[1] == 'h') aclrtLaunchHostFunc(nullptr, [](void*) {}, nullptr);
+    if (*argv[1] == 'e') endless<<<1, 1>>>(); else wild<<<1, 1>>>(out);
+}"""
+
+
+@pytest.mark.parametrize("queue", ["kernel", "host function first"])
+def test_work_that_the_program_leaves_queued_is_run(tmp_path, queue):
+    result = run(tmp_path, UNWAITED, "--seeds", "6", "--", queue, command="stress")
+    assert result.status == 66 and "1 outcome; 6 fail" in result.stderr
+    assert marked(UNWAITED) <= result.lines_of("out-of-bounds")
+    assert marked(UNWAITED) <= run(tmp_path, UNWAITED, "--seed", "1", "--", queue).lines_of("out-of-bounds")
+
+
+def test_the_timeout_covers_queued_work(tmp_path):
+    result = run(tmp_path, UNWAITED, "--seeds", "1", "--timeout", "1", "--", "endless", command="stress")
+    assert result.status == 66 and [each["exit_code"] for each in result.report["outcomes"]] == [124]
 
 
 def test_a_seed_that_hangs_or_faults_fails_and_its_worker_goes_on(tmp_path):

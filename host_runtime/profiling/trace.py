@@ -167,7 +167,7 @@ def _range_name(mark: Event) -> str:
     return "asc_prof" if mark.kind >= EventKind.PROF_START else f"trace {mark.value} on {PIPES[mark.pipe]}"
 
 
-def write(timeline: Timeline, file: Path) -> None:
+def as_json(timeline: Timeline) -> str:
     """A task that never ran is left out."""
     trace = _Trace()
     for span in timeline.spans:
@@ -178,4 +178,4 @@ def write(timeline: Timeline, file: Path) -> None:
             _Cores(trace, span, span.launch, span.report).add()
     about = {"time": "logical: a microsecond stands for a tick, and is no hardware time", "left_out": timeline.left_out}
     events = ",\n".join(json.dumps(each, separators=(",", ":")) for each in trace.events)
-    file.write_text(f'{{"otherData":{json.dumps(about)},"traceEvents":[\n{events}\n]}}\n')
+    return f'{{"otherData":{json.dumps(about)},"traceEvents":[\n{events}\n]}}\n'

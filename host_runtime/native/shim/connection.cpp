@@ -1,10 +1,13 @@
 #include "connection.h"
 
 #include <execinfo.h>
+#include <fcntl.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 
@@ -34,12 +37,35 @@ namespace {
 ssize_t send_some(int socket, char* bytes, size_t count, off_t) { return send(socket, bytes, count, MSG_NOSIGNAL); }
 ssize_t receive_some(int socket, char* bytes, size_t count, off_t) { return recv(socket, bytes, count, 0); }
 
+[[noreturn]] void lose_runtime()
+{
+    const bool was_closed = errno == EBADF || errno == ENOTSOCK;
+    give_up(was_closed ? "the program has closed a descriptor that it did not open, and which the runtime needs"
+                       : "the host runtime has gone");
+}
+
+// Never as a standard descriptor that the program has closed, which would get what it prints.
+void open_socket_pair(int (&ends)[2])
+{
+    std::vector<int> stand_ins;  // reads and writes fail on them as on closed ones
+    do stand_ins.push_back(open("/", O_PATH | O_CLOEXEC));
+    while (stand_ins.back() >= 0 && stand_ins.back() <= STDERR_FILENO);
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+        give_up(errno == EMFILE ? "there are too few file descriptors to reach the runtime: raise `ulimit -n`"
+                                : "cannot open a socket to the runtime");
+    }
+    for (const int stand_in : stand_ins) close(stand_in);
+}
+
+std::atomic<bool> has_connected;
+
 int open_connection()
 {
     if (control_socket < 0)
         give_up("this program loads its kernels itself: start it with `spmd-ascend run PROGRAM LIBRARY`");
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) give_up("cannot open a socket to the runtime");
+    has_connected = true;
+    open_socket_pair(ends);
     char byte = 0;
     iovec data{&byte, 1};
     alignas(cmsghdr) char space[CMSG_SPACE(sizeof(int))] = {};
@@ -53,7 +79,7 @@ int open_connection()
     rights->cmsg_level = SOL_SOCKET;
     rights->cmsg_type = SCM_RIGHTS;
     std::memcpy(CMSG_DATA(rights), &ends[1], sizeof(int));
-    if (sendmsg(control_socket, &message, MSG_NOSIGNAL) != 1) give_up("the host runtime has gone");
+    if (sendmsg(control_socket, &message, MSG_NOSIGNAL) != 1) lose_runtime();
     close(ends[1]);
     return ends[0];
 }
@@ -71,6 +97,23 @@ int connection()
     return own_connection;
 }
 
+// As on hardware, a child may start a runtime of its own, but cannot go on with its parent's.
+void after_fork()
+{
+    own_connection = 0;
+    if (!has_connected) return;
+    is_cut_off = true;
+    mmap(reinterpret_cast<char*>(SPMD_GM_BASE) + SPMD_GM_SPAN, SPMD_PINNED_SPAN, PROT_READ | PROT_WRITE,
+         MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, memory_file, SPMD_GM_SPAN);
+}
+
+Answer refuse_in_child()
+{
+    static std::atomic<bool> has_said;
+    if (!has_said.exchange(true)) std::fputs("error: a forked child cannot use its parent's runtime\n", stderr);
+    return {ACL_ERROR_RT_CONTEXT_NULL, {}, {}};
+}
+
 }  // namespace
 
 void prepare_connections()
@@ -79,17 +122,19 @@ void prepare_connections()
         close(own_connection);
         own_connection = 0;
     });
-    pthread_atfork(nullptr, nullptr, [] { own_connection = 0; });
+    pthread_atfork(nullptr, nullptr, after_fork);
 }
 
 Answer call(const std::string& name, const std::vector<Word>& words, std::string_view bytes)
 {
+    if (is_cut_off) return refuse_in_child();
     send_pinned_touches();
     return exchange(name, words, bytes);
 }
 
 Answer exchange(const std::string& name, const std::vector<Word>& words, std::string_view bytes)
 {
+    if (is_cut_off) return refuse_in_child();
     void* frames[FRAMES];
     const int depth = backtrace(frames, FRAMES);
     spmd::Packer request;
@@ -103,12 +148,11 @@ Answer exchange(const std::string& name, const std::vector<Word>& words, std::st
 
     std::string packed;
     const int socket = connection();
+    errno = 0;
     const bool answered = transfer_all(send_some, socket, request.packed.data(), request.packed.size(), 0) &&
                           transfer_all(receive_some, socket, reinterpret_cast<char*>(&length), sizeof length, 0);
     packed.resize(length);
-    if (!answered || !transfer_all(receive_some, socket, packed.data(), length, 0)) {
-        give_up("the host runtime has gone");
-    }
+    if (!answered || !transfer_all(receive_some, socket, packed.data(), length, 0)) lose_runtime();
     spmd::Unpacker fields(packed);
     fields.array();
     Answer answer{aclError(fields.unsigned_integer()), {}, {}};

@@ -19,6 +19,9 @@ constexpr int FRAMES = 32;
 inline int control_socket = -1, memory_file = -1;
 inline uintptr_t executable_base = 0;
 
+// Set in a child that was forked after its parent's first call. Its own calls fail, and reach nobody.
+inline bool is_cut_off = false;
+
 // Whether a checked build of host code would tell what it does. One from `cc` does not.
 inline int host_code_reports = 1;
 

@@ -33,7 +33,7 @@ void on_signal(int number, siginfo_t* info, void* context)
         report[2 + i] = uintptr_t(frames[i]) - (uintptr_t(frames[i]) != at) - executable_base;
     // What the program printed last is the best clue to how far it got.
     if (ftrylockfile(stdout) == 0) std::fflush(stdout);
-    send(control_socket, report, (2 + depth) * sizeof(int64_t), MSG_NOSIGNAL);
+    if (!is_cut_off) send(control_socket, report, (2 + depth) * sizeof(int64_t), MSG_NOSIGNAL);
     if (number != WHERE_ARE_YOU) raise(number);
 }
 
@@ -109,7 +109,9 @@ __attribute__((constructor(101))) void start(int count, char** arguments)
         nullptr);
     map_memory();
     watch_signals();
-    std::atexit(send_pinned_touches);
+    std::atexit([] {
+        if (!is_cut_off) send_pinned_touches();
+    });
 }
 
 }  // namespace
