@@ -24,8 +24,9 @@ from host_runtime.findings import Finding, count, visible
 from host_runtime.main_process import SIGNALLED, Command, MainProcess, RunRecord
 from host_runtime.program import Program
 from spmd_ascend import interruption, outputs, profiles
-from spmd_ascend.compiler import build, frontend, objects
+from spmd_ascend.compiler import build, objects, reading
 from spmd_ascend.compiler.errors import CompileError
+from spmd_ascend.compiler.request import Request
 from spmd_ascend.machine import Machine, Site, check_seed
 from spmd_ascend.options import parse, replay_command
 from spmd_ascend.seed_sweep import MAX_PARALLEL
@@ -101,8 +102,8 @@ def _run(options: argparse.Namespace, record: _Record) -> int:
     except ValueError as error:
         record.report(Finding("usage", str(error)))
         return USAGE_ERROR
-    frontend.read(() if linked else files)
-    request = frontend.Request(
+    reading.contents_of(() if linked else files)
+    request = Request(
         files=files,
         defines=tuple(options.defines),
         include_dirs=tuple(folder.absolute() for folder in options.include_dirs),
@@ -116,7 +117,7 @@ def _run(options: argparse.Namespace, record: _Record) -> int:
     )
     name = options.name or str(options.files[0] if linked else options.files[0].with_suffix(""))
     command = Command(name, options.arguments, options.timeout, stdin=subprocess.DEVNULL if options.gdb else None)
-    make = functools.cache(lambda: linked.program(request) if linked else build.build(request))
+    make = functools.cache(lambda: (linked or build.SourceFiles()).program(request))
     if linked:
         home.ensure()  # its runtime must be of this release
     if options.gdb:

@@ -18,7 +18,7 @@ from host_runtime.host import Host
 from spmd_ascend import profiles, runtime
 from spmd_ascend.arguments import Arguments
 from spmd_ascend.compiler import build, cache, objects
-from spmd_ascend.compiler.frontend import Request
+from spmd_ascend.compiler.request import Request
 from spmd_ascend.tiling import header_for
 
 PathLike = str | os.PathLike[str]
@@ -57,8 +57,8 @@ def compile(
         raise TypeError(f"{paths[0].name} is already built, so it takes no defines, include_dirs or tiling")
     description = runtime.load_device(profiles.of_architecture(linked.arch) if linked and device is None else device)
     flags = () if tiling is None else ("-include", str(header_for(tiling)))
-    request = Request(tuple(paths), macros, tuple(folders), description, with_main=False, flags=flags)
-    return Module(request, linked.program if linked else build.build, device_is_chosen=device is not None)
+    request = Request(tuple(paths), macros, tuple(folders), description, with_main=False, include_flags=flags)
+    return Module(request, (linked or build.SourceFiles()).program, device_is_chosen=device is not None)
 
 
 def _check_arguments(files: Iterable[object], source: object, defines: object, include_dirs: object) -> None:
@@ -120,7 +120,7 @@ class Module:
             (host.scheduler.checker is not None, not host.memory.gm_is_here) if host else (False, False)
         )
         key = device, seeded, checked, on_cluster
-        if key not in self._programs:
+        if key not in self._programs or not _is_on_disk(self._programs[key]):
             request = dataclasses.replace(
                 self._request, device=device, seeded=seeded, checked=checked, on_cluster=on_cluster
             )
@@ -140,7 +140,7 @@ class Module:
     def __getitem__(self, name: str) -> Kernel:
         if not isinstance(name, str):
             raise TypeError(f"a module is indexed by a kernel's name, as in ops.add[blocks](...), not by {name!r}")
-        has_source = self._make is build.build
+        has_source = not self._program(self._request.device).prebuilt
         if not (has_source and _INSTANCE.fullmatch(name)) or _named(name, self._program(self._request.device)):
             return Kernel(self, name)
         if name not in self._instances:
@@ -172,6 +172,11 @@ class Module:
         return f"<kernels {', '.join(kernel.name for kernel in self._program(self._request.device).kernels)}>"
 
 
+def _is_on_disk(built: program.Program) -> bool:
+    """The cache may be deleted at any time."""
+    return built.library is None or built.library.exists()
+
+
 def _named(name: str, built: program.Program) -> list[program.Kernel]:
     for spell in (_signature, lambda each: each.name, _unqualified):
         if found := [kernel for kernel in built.kernels if _squeezed(spell(kernel)) == _squeezed(name)]:
@@ -197,7 +202,7 @@ class Kernel:
     def __init__(self, module: Module, name: str) -> None:
         self._module, self._name = module, name
         self._first = module._find(name, module._program(module._request.device))
-        self._found: dict[int, program.Kernel] = {}
+        self._found: dict[Path | None, program.Kernel] = {}
         self._runtimes: weakref.WeakSet[runtime.Runtime] = weakref.WeakSet()
 
     def __getitem__(self, parts: object) -> Callable[..., None]:
@@ -207,9 +212,9 @@ class Kernel:
             listed = parts if isinstance(parts, tuple) else (parts,)
             target = runtime.runtime_for([*listed, *values])
             built = self._program_for(target)
-            if id(built) not in self._found:
-                self._found[id(built)] = self._module._find(self._name, built)
-            kernel = self._found[id(built)]
+            if built.library not in self._found:
+                self._found[built.library] = self._module._find(self._name, built)
+            kernel = self._found[built.library]
             target._launch(built, kernel, listed, Arguments(kernel, values), int(tiling_key))
 
         return launch

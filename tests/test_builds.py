@@ -252,7 +252,7 @@ def test_flags_that_change_behaviour(tmp_path):
         ("op.asc --cce-aicore-arch=dav-c220-cube", "--cce-aicore-arch=dav-c220-cube is not emulated"),
         ("op.asc -mllvm -cce-aicore-fp-ceiling=2", "-cce-aicore-fp-ceiling=2 is not emulated"),
         ("op.aicpu", "op.aicpu is not emulated"),
-        ("op.asc -o op.asc", "is one of the source files"),
+        ("op.asc -o op.asc", "is one of the inputs"),
         ("op.asc -o", "-o needs a value"),
         ("-c op.asc -o no/op.o", "its folder does not exist"),
         ("missing.asc", "cannot read"),

@@ -1,11 +1,14 @@
 import os
+import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 from programs import COMMAND, run_files
 
+import spmd_ascend
 from host_runtime.errors import SetupError
 from spmd_ascend.compiler import cache, precompiled
 
@@ -74,25 +77,60 @@ def test_a_cache_that_cannot_be_written(tmp_path, monkeypatch):
         cache.entry("key", Path.exists)
 
 
+def test_a_file_with_its_size_and_not_its_bytes_is_built_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    for name in ("made", "listing"):
+        folder = cache.entry("key", lambda into: (into / "made").write_text("whole"))
+        (folder / name).write_bytes(b"\xff" * (folder / name).stat().st_size)
+        assert (cache.entry("key", lambda into: (into / "made").write_text("again")) / "made").read_text() == "again"
+
+
+def test_a_build_starts_again_if_the_cache_is_deleted_under_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    tries = []
+
+    def build(folder):
+        tries.append(folder)
+        if len(tries) == 1:
+            shutil.rmtree(cache.root())
+        (folder / "made").write_text("whole")
+
+    assert (cache.entry("key", build) / "made").read_text() == "whole" and len(tries) == 2
+
+
+def test_a_full_cache_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+
+    def build(folder):
+        (folder / "made").symlink_to("/dev/full")
+        (folder / "made").write_text("too much")
+
+    with pytest.raises(SetupError, match=r"cannot write the cache .*No space left"):
+        cache.entry("key", build)
+
+
+def test_kernels_still_launch_once_their_build_is_deleted(rt):
+    ops, out = spmd_ascend.compile(source="__global__ void deleted(int* out) { *out = 7; }"), np.zeros(1, np.int32)
+    shutil.rmtree(ops._program(ops._request.device).library.parent)
+    ops.deleted[1, 1](out)
+    assert out[0] == 7
+
+
 @pytest.mark.parametrize(
     ("text", "names"),
     [
-        (
-            '/* a */ // b\n#include <map>\n\n # include "acl/acl.h" // c\nint x;\n#include <set>',
-            ["<map>", '"acl/acl.h"'],
-        ),
-        ('#include <map>\n#include "sub/own.h"\n#include <set>', ["<map>"]),
+        ('# 1 "a.asc"\n#include <map>\n\n#include <acl/acl.h>\nint x;\n#include <set>', ["map", "acl/acl.h"]),
         ("#define NDEBUG\n#include <cassert>", []),
-        ("/* a */ int x; /* b */\n#include <map>", []),
-        ("// a \\\n#include <map>", []),
-        ("#if 0\n#include <map>\n#endif", []),
+        ("#pragma pack(1)\n#include <map>", []),
     ],
 )
 def test_only_the_first_includes_are_precompiled(text, names):
-    assert precompiled.leading_includes(text.encode(), ["/op.asc", "/sub/own.h"]) == names
+    includes, rest = precompiled.split(text)
+    assert includes == names and rest.count("\n") == text.count("\n")
+    assert rest.count("#include") == 1
 
 
-def test_precompiled_headers_follow_their_files(tmp_path):
+def test_a_build_follows_the_headers_of_a_library(tmp_path):
     (tmp_path / "system").mkdir()
     (tmp_path / "system/outer.h").write_text("#pragma once\n#include <inner.h>")
 

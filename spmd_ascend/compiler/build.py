@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import os
 import pickle
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import host_runtime
 from host_runtime.program import Program
-from spmd_ascend.compiler import cache, frontend, launch_headers, support
-from spmd_ascend.compiler.frontend import Request
+from spmd_ascend.compiler import cache, launch_headers, support
+from spmd_ascend.compiler.reading import Reader, Reading, Source
+from spmd_ascend.compiler.request import Request
 
 _DESCRIPTION = "program.pickle"
 
@@ -25,36 +24,49 @@ def _compiler_identity() -> str:
     return cache.digest([support.identity(), *(file.read_bytes() for file in files)])
 
 
-class Source(NamedTuple):
-    """One translation unit. Its `request` has one file, and `number` tells its kernels from any other's."""
+class SourceFiles:
+    """Builds one set of files in any way that is asked for, as they were when it first read them.
 
-    request: Request
-    contents: dict[str, bytes]
-    number: int
+    That first reading is never skipped. It is quick, and nothing less notices a new header that hides an old one.
+    """
+
+    def __init__(self) -> None:
+        self._reader = Reader()
+        self._readings: dict[tuple[int, bool], list[Reading]] = {}
+
+    def program(self, request: Request) -> Program:
+        made_headers = launch_headers.folders_for(map(self._reader.content, request.files))
+        folders = (*request.include_dirs, *made_headers)
+        requests = [dataclasses.replace(request, files=(file,), include_dirs=folders) for file in request.files]
+        chip = request.device.arch, request.device.simt
+        if chip not in self._readings:
+            self._readings[chip] = [self._reader.read(each, from_kept_files=bool(self._readings)) for each in requests]
+        readings = list(self._readings[chip])
+        if request.instance:
+            index = _declaring(readings, request.instance)
+            readings[index] = self._reader.read(requests[index], from_kept_files=True, ending=use_of(request.instance))
+        return from_sources([Source(each, readings[number], number) for number, each in enumerate(requests)])
 
 
-def build(request: Request) -> Program:
-    """The preprocessor runs every time. It is quick, and nothing less notices a new header that hides an old one."""
-    folders = (*request.include_dirs, *launch_headers.folders_for(request.files))
-    requests = [dataclasses.replace(request, files=(file,), include_dirs=folders) for file in request.files]
-    sources = [Source(each, frontend.user_files(each, each.files[0]), i) for i, each in enumerate(requests)]
-    if request.instance:
-        _add_instance(sources, request.instance)
-    return from_sources(sources)
+def _declaring(readings: Sequence[Reading], instance: str) -> int:
+    """The first that has a kernel of that name."""
+    name = re.escape(instance.partition("<")[0].rpartition("::")[2].strip())
+    declaration = re.compile(rf"\bvoid\s+{name}\s*\(")
+    return next((index for index, each in enumerate(readings) if declaration.search(each.device.text)), 0)
 
 
-def _add_instance(sources: Sequence[Source], instance: str) -> None:
-    """To the end of the first file that has a kernel of that name."""
-    name = re.escape(instance.partition("<")[0].rpartition("::")[2].strip().encode())
-    declaration = re.compile(rb"\bvoid\s+" + name + rb"\s*\(")
-    source = next((each for each in sources if any(map(declaration.search, each.contents.values()))), sources[0])
-    use = f'\n\n#line 1 "<instance>"\n__attribute__((used)) static auto* const spmd_instance = &{instance};\n'
-    source.contents[os.path.normpath(source.request.files[0])] += use.encode()
+def use_of(*instances: str) -> str:
+    """Text that has the compiler build those instances of templates."""
+    lines = (
+        f"__attribute__((used)) static auto* const spmd_instance_{index} = &{instance};\n"
+        for index, instance in enumerate(instances)
+    )
+    return f'\n\n#line 1 "<instance>"\n{"".join(lines)}'
 
 
 def from_sources(sources: Sequence[Source]) -> Program:
-    parts = (part for each in sources for item in (each[::2], *each.contents.items()) for part in item)
-    folder = cache.entry(cache.digest([_compiler_identity(), *parts]), lambda into: _fill(into, sources))
+    key = cache.digest([_compiler_identity(), *((each.request, each.reading.digest, each.number) for each in sources)])
+    folder = cache.entry(key, lambda into: _fill(into, sources))
     program: Program = pickle.loads((folder / _DESCRIPTION).read_bytes())
     return dataclasses.replace(
         program,

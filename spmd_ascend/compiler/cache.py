@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import fcntl
 import hashlib
 import os
 import shutil
 import tempfile
 import time
+import zlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -33,12 +35,14 @@ def digest(parts: Iterable[object]) -> str:
 
 
 def _listing(folder: Path) -> str:
-    return ascii(sorted((file.name, file.stat().st_size) for file in folder.iterdir() if file.name != _LISTING))
+    """With checksums, as after a power cut a file may have its size and not its bytes."""
+    files = sorted(file for file in folder.iterdir() if file.name != _LISTING)
+    return ascii([(file.name, zlib.crc32(file.read_bytes())) for file in files])
 
 
 def _is_whole(folder: Path) -> bool:
     try:
-        return (folder / _LISTING).read_text() == _listing(folder)
+        return (folder / _LISTING).read_bytes() == _listing(folder).encode()
     except OSError:
         return False
 
@@ -51,32 +55,54 @@ def entry(key: str, build: Callable[[Path], None]) -> Path:
             os.utime(folder)
         return folder
     try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        lock = folder.with_suffix(".lock").open("w")
+        while not _fill(folder, build):
+            pass
     except OSError as error:
+        if error.errno in (errno.EMFILE, errno.ENFILE) or not _lies_in_cache(error):
+            raise
         raise SetupError(f"cannot write the cache at {root()} ({error.strerror}): XDG_CACHE_HOME moves it") from None
-    with lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        try:
-            if not _is_whole(folder):
-                _build_aside(folder, build)
-                _prune(folder.parent)
-        finally:
-            Path(lock.name).unlink(missing_ok=True)
     return folder
 
 
-def _build_aside(folder: Path, build: Callable[[Path], None]) -> None:
-    aside = Path(tempfile.mkdtemp(prefix="building-", dir=folder.parent))
-    try:
-        build(aside)
-        (aside / _LISTING).write_text(_listing(aside))
-        if not _is_whole(folder):
-            shutil.rmtree(folder, ignore_errors=True)
-            with contextlib.suppress(OSError):  # another run got there first, with the same content
-                aside.rename(folder)
-    finally:
-        shutil.rmtree(aside, ignore_errors=True)
+def _lies_in_cache(error: OSError) -> bool:
+    """A failed write names no file."""
+    return error.filename is None or Path(os.fsdecode(error.filename)).is_relative_to(root().parent)
+
+
+def _fill(folder: Path, build: Callable[[Path], None]) -> bool:
+    """False if the cache was deleted meanwhile."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        try:
+            if _is_whole(folder):
+                return True
+            aside = Path(tempfile.mkdtemp(prefix="building-", dir=folder.parent))
+            try:
+                _build_aside(aside, folder, build)
+            except Exception:
+                if aside.exists():
+                    raise
+                return False
+            finally:
+                shutil.rmtree(aside, ignore_errors=True)
+        finally:
+            Path(lock.name).unlink(missing_ok=True)
+    with contextlib.suppress(OSError):
+        _prune(folder.parent)
+    return True
+
+
+def _build_aside(aside: Path, folder: Path, build: Callable[[Path], None]) -> None:
+    build(aside)
+    (aside / _LISTING).write_text(_listing(aside))
+    if not _is_whole(folder):
+        shutil.rmtree(folder, ignore_errors=True)
+        try:
+            aside.rename(folder)
+        except OSError:
+            if not _is_whole(folder):  # or another run got there first, with the same content
+                raise
 
 
 def _prune(builds: Path) -> None:

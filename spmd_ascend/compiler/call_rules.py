@@ -73,7 +73,6 @@ def check(unit: Unit, device: Device, is_whole: bool) -> Iterator[Finding]:
         for function in unit.defined_with({tag}):
             if "vector-scope" not in unit.tags[function]:
                 yield from _Walk(unit, function, space, is_whole).findings()
-    yield from _check_host(unit)
 
 
 def _plain_name(unit: Unit, symbol: str) -> str:
@@ -90,7 +89,8 @@ def _runs_anywhere(unit: Unit, function: str) -> bool:
     if (is_lambda or "Artificial" in node.get("flags", "")) and not DEVICE_SPACES & set(unit.tags[function]):
         return True
     name = re.findall(r"operator|\w+|$", unit.debug.name(function))[0]
-    return any(unit.sources.declared_with(word, name, unit.location(function)) for word in ("constexpr", "default"))
+    declarations = unit.sources.declarations(name, unit.location(function))
+    return any("constexpr" in each.before or "default" in each.after for each in declarations)
 
 
 def _declared(unit: Unit, symbol: str) -> list[Detail]:
@@ -184,7 +184,7 @@ class _Walk:
         return f"device code uses the variable {unit.debug.name(variable)}, which lives on the host: {advice}"
 
 
-def _check_host(unit: Unit) -> Iterator[Finding]:
+def check_host(unit: Unit) -> Iterator[Finding]:
     module = unit.original
     host_functions = [
         function.name

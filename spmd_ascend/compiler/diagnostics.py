@@ -6,7 +6,7 @@ import functools
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from host_runtime.findings import Detail, Finding, Location, printable, source_line
@@ -77,6 +77,12 @@ def errors(output: bytes) -> list[Finding]:
         if not _is_emulators(each.location) and (message := _refusal(each.message)):
             refusals.setdefault(message, Finding("unsupported", message, [Detail("", [each.location])]))
     return list(refusals.values()) or [_finding(each) for each in found] or [Finding("compile", _lines(output))]
+
+
+def on_the_host_side(findings: Iterable[Finding]) -> list[Finding]:
+    """For errors that the file has only without the chip's macros."""
+    hint = Detail("help: this is the file as the host reads it, where __NPU_ARCH__ and its kin are not defined")
+    return [replace(finding, details=[*finding.details, hint]) for finding in findings]
 
 
 def _without_aftermath(found: Iterable[_Diagnostic]) -> Iterator[_Diagnostic]:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
-from spmd_ascend.compiler import cache, frontend, toolchain
+from spmd_ascend.compiler import cache, toolchain
 
-_INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]aclrtlaunch_(\w+)\.h[">]', re.MULTILINE)
+_INCLUDE = re.compile(rb'["<]aclrtlaunch_(\w+)\.h[">]')
 
 
-def folders_for(files: Sequence[Path]) -> list[Path]:
-    kernels = sorted({name.decode() for text in frontend.read(files).values() for name in _INCLUDE.findall(text)})
+def folders_for(contents: Iterable[bytes]) -> list[Path]:
+    kernels = sorted({name.decode() for content in contents for name in _INCLUDE.findall(content)})
     if not kernels:
         return []
     template = (toolchain.HOST_HEADERS / "aclrtlaunch.h.in").read_text()

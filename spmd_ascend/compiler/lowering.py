@@ -9,10 +9,11 @@ A function that runs in several places is in each of those modules, instrumented
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from host_runtime.findings import Finding, Location
+from host_runtime.findings import Detail, Finding, Location
 from host_runtime.program import Entry, Kernel, VectorFunction
 from spmd_ascend.compiler import (
     access_checks,
@@ -39,9 +40,9 @@ from spmd_ascend.compiler import (
     ub_layout,
 )
 from spmd_ascend.compiler.call_rules import Space
-from spmd_ascend.compiler.errors import CompileError
-from spmd_ascend.compiler.frontend import Request
+from spmd_ascend.compiler.errors import CompileError, broken_rule
 from spmd_ascend.compiler.qualifiers import DEVICE_SPACES
+from spmd_ascend.compiler.request import Request
 from spmd_ascend.compiler.ub_layout import UbLayout
 from spmd_ascend.compiler.unit import Unit
 
@@ -71,15 +72,22 @@ class Lowered:
     warnings: list[Finding] = field(default_factory=list)
 
 
-def lower(unit: Unit, request: Request, with_host: bool = True, with_device: bool = True) -> Lowered:
-    """Without the device's modules, it may call device functions that other files define."""
-    return _Lowering(unit, request, with_device).run(with_host and request.with_main)
+def lower(unit: Unit, request: Request, host: Unit | None, with_device: bool = True) -> Lowered:
+    """`host` has the file's host code, and is mostly `unit` itself.
+
+    Without the device's modules, it may call device functions that other files define.
+    """
+    return _Lowering(unit, request, host, with_device).run()
+
+
+def _places(parameters: Sequence[entries.Parameter]) -> list[tuple[int, int]]:
+    return [(each.field.offset, each.field.type.size) for each in parameters]
 
 
 class _Lowering:
-    def __init__(self, unit: Unit, request: Request, with_device: bool) -> None:
+    def __init__(self, unit: Unit, request: Request, host: Unit | None, with_device: bool) -> None:
         scalar_twins.resolve(unit, request.chip)
-        self._request, self._with_device = request, with_device
+        self._request, self._host, self._with_device = request, host, with_device
         self._unit, self._device, self._seeded = unit, request.chip, request.seeded
         self._locals = access_checks.Locals() if request.checked else None
         self._poll_lines: set[Location] = set()
@@ -99,18 +107,21 @@ class _Lowering:
 
     def _check(self) -> None:
         findings = list(declaration_rules.check(self._unit, self._device))
-        findings = findings or list(call_rules.check(self._unit, self._device, self._with_device))
+        if not findings:
+            findings += call_rules.check(self._unit, self._device, self._with_device)
+            findings += call_rules.check_host(self._host) if self._host else ()
         for kernel, reached in self._reached.items():
             findings += self._layout.check(kernel, reached, per_thread=self._spaces[kernel][0] is Space.THREAD)
         if findings:
             # What one line does wrong inside a library is one mistake.
             raise CompileError(list({each.locations[0]: each for each in reversed(findings)}.values())[::-1])
 
-    def run(self, with_host: bool) -> Lowered:
+    def run(self) -> Lowered:
         unit = self._unit
         lowered = Lowered()
-        if with_host:
-            lowered.host_module, lowered.has_main = self._host_module(), bool(unit.original.definitions(["@main"]))
+        if self._host and self._request.with_main:
+            lowered.host_module = self._host_module(self._host)
+            lowered.has_main = bool(self._host.original.definitions(["@main"]))
         for kernel, reached in self._reached.items():
             lowered.warnings += declaration_rules.advise(unit, kernel, reached)
         if not self._with_device:
@@ -181,10 +192,15 @@ class _Lowering:
             if not module.is_internal(function.name) or not self._unit.is_left_alone(function.name):
                 store_marks.instrument(function, plain_stores)
 
-    def _host_module(self) -> str:
-        unit, module = self._unit, self._unit.original
+    def _host_module(self, unit: Unit) -> str:
+        module = unit.original
         for kernel in unit.kernels:
-            entries.make_host_stub(module, unit.module.functions[kernel], self._parameters[kernel], self._names[kernel])
+            parameters = entries.kernel_parameters(unit.debug, unit.module.functions[kernel])
+            if _places(parameters) != _places(self._parameters[kernel]):
+                message = f"the parameters of {unit.debug.name(kernel)} have other sizes on the host than on the device"
+                hint = Detail("help: their types must not depend on __NPU_ARCH__ or its kin")
+                raise CompileError([broken_rule(message, unit.location(kernel), hint)])
+            entries.make_host_stub(module, unit.module.functions[kernel], parameters, self._names[kernel])
 
         for function in module.functions.values():
             if not function.defined and (function.name.startswith("@acl") or module.is_hook(function.name)):

@@ -1,8 +1,8 @@
 """Objects from `spmd-ascend cc`, and the programs that are linked from them.
 
-An object has its host code, and carries its sources in a section. Its kernels are built from those when it runs, so one
-executable serves `run`, `check`, `stress` and a cluster alike. Each object is one line of that section: JSON,
-compressed, in base 64.
+An object has its host code, and carries the user's part of its source's reading in a section: no comments, no inactive
+code and no unused macros. Its kernels are built from that when it runs, so one executable serves `run`, `check`,
+`stress` and a cluster alike. Each object is one line of that section: JSON, compressed, in base 64.
 """
 
 from __future__ import annotations
@@ -12,9 +12,7 @@ import dataclasses
 import json
 import os
 import re
-import shutil
 import subprocess
-import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -22,15 +20,17 @@ from typing import Any
 
 from host_runtime.findings import Finding
 from host_runtime.program import Program
-from spmd_ascend.compiler import build, cache, frontend
-from spmd_ascend.compiler.build import Source
+from spmd_ascend.compiler import build, cache
 from spmd_ascend.compiler.errors import CompileError
-from spmd_ascend.compiler.frontend import Request
+from spmd_ascend.compiler.reading import Reading, Source
+from spmd_ascend.compiler.request import Request
+from spmd_ascend.compiler.users_part import UsersPart
 
-FORMAT = 1
+FORMAT = 2
 SECTION = "spmd_sources"
 
 _LOADER = "/lib64/ld-linux-x86-64.so.2"
+_FOR_THE_HOST_ALONE = "-fvisibility"
 
 
 def is_binary(file: Path) -> bool:
@@ -41,29 +41,45 @@ def is_binary(file: Path) -> bool:
         return False
 
 
-def compile_object(request: Request, output: Path) -> tuple[list[str], Sequence[Finding]]:
-    """Returns the user's files that went into it, and the warnings."""
-    from spmd_ascend.compiler import stages  # to run a program needs no passes
+def compile_object(request: Request, reading: Reading, scratch: Path) -> tuple[Path, Sequence[Finding]]:
+    """Returns the object, which is in `scratch`, and the warnings."""
+    from spmd_ascend.compiler import stages, unused_macros  # to run a program needs no passes
 
-    (file,) = request.files
-    contents = frontend.user_files(request, file)
+    number = int(cache.digest([request, reading.digest])[:12], 16)
+    source = Source(request, reading, number)
+    return stages.make_host_object(source, lambda compiled: _section(unused_macros.remove(compiled)), scratch)
+
+
+def _section(source: Source) -> list[str]:
+    """In assembly."""
+    request, part = source.request, source.reading.device
     record = {
         "format": FORMAT,
-        "file": str(file),
+        "number": source.number,
+        "file": str(request.files[0]),
         "arch": request.device.arch,
         "defines": request.defines,
-        "include_dirs": list(map(str, request.include_dirs)),
-        "flags": request.flags,
+        "flags": [flag for flag in request.flags if not flag.startswith(_FOR_THE_HOST_ALONE)],
         "released_ub_bytes": request.released_ub_bytes,
-        "contents": {name: content.decode("latin-1") for name, content in contents.items()},
+        "text": part.text,
+        "hiding": part.hiding,
+        "named": part.named,
     }
-    record["number"] = number = int(cache.digest([record])[:12], 16)
     line = base64.b64encode(zlib.compress(json.dumps(record).encode())).decode()
-    assembly = [f'.pushsection {SECTION},"aR",@progbits', f'.ascii "{line}"', ".byte 10", ".popsection"]
-    with tempfile.TemporaryDirectory() as scratch:
-        made, warnings = stages.make_host_object(Source(request, contents, number), assembly, Path(scratch))
-        shutil.copyfile(made, output)
-    return list(contents), warnings
+    return [f'.pushsection {SECTION},"aR",@progbits', f'.ascii "{line}"', ".byte 10", ".popsection"]
+
+
+def _source(record: dict[str, Any], how: Request) -> Source:
+    request = dataclasses.replace(
+        how,
+        files=(Path(record["file"]),),
+        defines=tuple(record["defines"]),
+        flags=tuple(record["flags"]),
+        released_ub_bytes=record["released_ub_bytes"],
+        with_main=False,
+    )
+    part = UsersPart(record["text"], record["hiding"], named=record["named"])
+    return Source(request, Reading(part, cache.digest([record]), rules_host_code=False), record["number"])
 
 
 def _libraries_of(binary: Path) -> list[Path]:
@@ -89,8 +105,9 @@ def _records_in(binary: Path) -> Iterator[dict[str, Any]]:
     except (OSError, ELFError, ValueError, zlib.error) as error:
         raise CompileError([Finding("link", f"cannot read the kernels in {binary}: {error}")]) from None
     for record in records:
-        if record["format"] > FORMAT:
-            raise CompileError([Finding("link", f"{binary} was built by a later spmd-ascend: build it again")])
+        if record["format"] != FORMAT:
+            age = "a later" if record["format"] > FORMAT else "an earlier"
+            raise CompileError([Finding("link", f"{binary} was built by {age} spmd-ascend: build it again")])
         yield record
 
 
@@ -113,21 +130,5 @@ class Linked:
         if self.arch not in (None, how.device.arch):
             message = f"{self.binary} is built for dav-{self.arch}, and {how.device.name} is dav-{how.device.arch}"
             raise CompileError([Finding("link", message)])
-        sources = [
-            Source(
-                dataclasses.replace(
-                    how,
-                    files=(Path(record["file"]),),
-                    defines=tuple(record["defines"]),
-                    include_dirs=tuple(map(Path, record["include_dirs"])),
-                    flags=tuple(record["flags"]),
-                    released_ub_bytes=record["released_ub_bytes"],
-                    with_main=False,
-                ),
-                {name: content.encode("latin-1") for name, content in record["contents"].items()},
-                number,
-            )
-            for number, record in self._records.items()
-        ]
-        program = build.from_sources(sources)
+        program = build.from_sources([_source(record, how) for record in self._records.values()])
         return dataclasses.replace(program, executable=self.binary, warnings=(), checked=how.checked, prebuilt=True)

@@ -1,7 +1,7 @@
-"""Precompiles the headers that a file starts with, so that a build after an edit does not parse them again.
+"""Precompiles the toolchain's headers that a text starts with, so that a build after an edit does not parse them again.
 
-Only the run of includes at the very top counts, up to the first of the user's own headers. Nothing of the user's comes
-before those, so they mean the same when they are read first.
+Only the run of includes at the very top counts. Nothing of the user's comes before those, so they mean the same when
+they are read first.
 """
 
 from __future__ import annotations
@@ -9,49 +9,47 @@ from __future__ import annotations
 import os
 import re
 import subprocess
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from spmd_ascend.compiler import cache, support, toolchain
+from spmd_ascend.compiler.tokens import MARKER, encode
 
-_LEADING_INCLUDE = re.compile(
-    rb'(?:\xef\xbb\xbf|\s|//[^\n\\]*+\n|/\*.*?\*/)*+#[ \t]*include[ \t]*(<[\w./+-]+>|"[\w./+-]+")', re.DOTALL
-)
+_INCLUDE = re.compile(r"^#include <(.*)>$", re.MULTILINE)
+_LEADING = re.compile(rf"(?:\s|{MARKER}|{_INCLUDE.pattern})*+", re.MULTILINE)
 _PRECOMPILED = "headers.pch"
 
 
-def leading_includes(content: bytes, user_files: Collection[str]) -> list[str]:
-    found, position = [], 0
-    while match := _LEADING_INCLUDE.match(content, position):
-        name = match[1].decode()
-        if any(Path(file).name == Path(name[1:-1]).name for file in user_files):
-            break
-        found.append(name)
-        position = match.end()
-    return found
+def split(text: str) -> tuple[list[str], str]:
+    """The headers that it starts with, and the text without those includes."""
+    start = _LEADING.match(text)
+    assert start
+    return _INCLUDE.findall(start[0]), _INCLUDE.sub("", start[0]) + text[start.end() :]
 
 
-def header(flags: Sequence[str | Path], includes: Sequence[str], user_headers: Collection[str]) -> Path | None:
-    """None if those headers fail to compile, warn, or include one of the user's."""
+def _header(flags: Sequence[str], includes: Sequence[str]) -> Path | None:
+    """None if those headers fail to compile, or warn."""
 
     def build(folder: Path) -> None:
-        options = [word for name in includes for word in ("-include", name[1:-1])]
-        output, rule = folder / _PRECOMPILED, folder / "rule"
-        options += ["-fpch-instantiate-templates", f"-working-directory={folder}", "-MMD", "-MT", "unit", "-MF"]
-        done = toolchain.find().cxx(*flags, *options, rule, "-x", "c++-header", os.devnull, "-o", output)
-        if done.returncode != 0 or done.stderr or set(rule.read_text().split()) - {"unit:", "\\", os.devnull}:
+        output = folder / _PRECOMPILED
+        options = [word for name in includes for word in ("-include", name)]
+        options += ["-fpch-instantiate-templates", f"-working-directory={folder}"]
+        done = toolchain.find().cxx(*flags, *options, "-x", "c++-header", os.devnull, "-o", output)
+        if done.returncode != 0 or done.stderr:
             output.unlink(missing_ok=True)
 
-    key = cache.digest(["headers", support.identity(), toolchain.DEVICE_HEADERS, flags, includes, sorted(user_headers)])
+    key = cache.digest(["headers", support.identity(), toolchain.DEVICE_HEADERS, flags, includes])
     file = cache.entry(key, build) / _PRECOMPILED
     return file if file.exists() else None
 
 
-def compile_with(header: Path | None, arguments: Sequence[str | Path]) -> subprocess.CompletedProcess[bytes]:
-    """Clang refuses one whose headers have been touched since. It is then removed, for the next build to make anew."""
-    if header:
-        done = toolchain.find().cxx("-include-pch", header, "-Xclang", "-fmodules-validate-system-headers", *arguments)
+def compile_text(text: str, flags: Sequence[str], action: Sequence[str]) -> subprocess.CompletedProcess[bytes]:
+    """Clang refuses a precompiled header whose files have been touched since. It is then removed, to be made anew."""
+    includes, rest = split(text)
+    if header := _header(flags, includes):
+        use = ("-include-pch", header, "-Xclang", "-fmodules-validate-system-headers")
+        done = toolchain.find().cxx(*use, *flags, *action, "-", text=encode(rest))
         if done.returncode == 0 or (done.returncode == 1 and os.fsencode(_PRECOMPILED) not in done.stderr):
             return done
         header.unlink(missing_ok=True)
-    return toolchain.find().cxx(*arguments)
+    return toolchain.find().cxx(*flags, *action, "-", text=encode(text))

@@ -1,4 +1,4 @@
-"""Makes a source file acceptable to stock clang, keeping every line where it is.
+"""Makes the user's text acceptable to stock clang, keeping every line where it is.
 
 `kernel<T><<<parts>>>(args)` becomes `(::spmd::configure(parts), kernel<T>(args), ::spmd_launched())`: a real call,
 so that overloads, deduction and conversions work as usual. The block after `__VEC_SCOPE__` gets a semicolon, as that
@@ -11,41 +11,36 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from spmd_ascend.compiler.tokens import Token, decode, encode, tokenize
+from spmd_ascend.compiler.tokens import MARKER, OPENER, Token, closing, replaced, tokenize
 
-_OPENER = {")": "(", "]": "[", "}": "{"}
 _SCOPE = "__VEC_SCOPE__"
 _BRACKETED = re.compile(r"\[ *(host *, *)?aicore *\]")
 _JOINERS = {"::", ".", "->", "##"}
 _NOT_NAMES = {"if", "else", "while", "for", "do", "switch", "return", "constexpr", "operator"}
-
-# The second byte of some GBK characters is a backslash. At the end of a comment it would swallow the next line.
-_FALSE_CONTINUATION = re.compile(r"(//.*[\udc81-\udcfe])\\(?=\r?$)", re.MULTILINE)
+_LINE_END = re.compile(rf"{MARKER}|\n", re.MULTILINE)
 
 
-def rewrite(source: bytes) -> bytes:
-    text = _FALSE_CONTINUATION.sub(r"\1?", decode(source))
+def rewrite(text: str) -> str:
     if "<<<" not in text and _SCOPE not in text and not _BRACKETED.search(text):
-        return encode(text)
+        return text
     tokens = tokenize(text)
     edits = [edit for index, token in enumerate(tokens) if token.text == "<<<" for edit in _edits(text, tokens, index)]
     edits += [(end, end, ";") for end in _scope_ends(tokens)]
     edits += _qualifiers(text, tokens)
-    for start, end, replacement in sorted(edits, reverse=True):
-        text = text[:start] + replacement + text[end:]
-    return encode(text)
+    return replaced(text, edits)
 
 
 def _scope_ends(tokens: Sequence[Token]) -> list[int]:
     blocks = [index for index in range(1, len(tokens)) if (tokens[index - 1].text, tokens[index].text) == (_SCOPE, "{")]
-    return [tokens[last].end for index in blocks if (last := _closing(tokens, index))]
+    return [tokens[last].end for index in blocks if (last := closing(tokens, index))]
 
 
 def _qualifiers(text: str, tokens: Sequence[Token]) -> Iterator[tuple[int, int, str]]:
     """A name or the end of a #define follows one, which tells it from an index or a lambda's capture."""
     for index, token in enumerate(tokens):
         if token.text == "[" and (match := _BRACKETED.match(text, token.start)):
-            after = tokens[index + (5 if match[1] else 3) :][:1]
+            following = index + (5 if match[1] else 3)
+            after = tokens[following : following + 1]
             if not after or after[0].text.isidentifier() or after[0].text == "#":
                 yield token.start, match.end(), ' SPMD_TAG("__host__")' * bool(match[1]) + ' SPMD_TAG("__aicore__")'
 
@@ -54,11 +49,11 @@ def _edits(text: str, tokens: Sequence[Token], opening: int) -> list[tuple[int, 
     """None for what is not a whole launch: clang has the better words for that."""
     first = _callee_start(tokens, opening - 1)
     arguments = _arguments_start(tokens, opening + 1)
-    last = arguments and _closing(tokens, arguments)
+    last = arguments and closing(tokens, arguments)
     if first is None or not arguments or not last:
         return []
     start, end = tokens[first].start, tokens[opening].end
-    line_ends = "".join(re.findall(r"\\?\r?\n", text[start:end]))
+    line_ends = "".join(match[0] for match in _LINE_END.finditer(text, start, end))
     callee = "".join(
         token.text + (" " if token.end < following.start else "")
         for token, following in zip(tokens[first:opening], tokens[first + 1 :], strict=False)
@@ -75,8 +70,8 @@ def _arguments_start(tokens: Sequence[Token], index: int) -> int | None:
     while index < len(tokens) and tokens[index].text != ";":
         if tokens[index].text == "(" and _ends_parts(tokens[index - 3 : index]):
             return index
-        if tokens[index].text in _OPENER.values():
-            index = _closing(tokens, index) or len(tokens)
+        if tokens[index].text in OPENER.values():
+            index = closing(tokens, index) or len(tokens)
         index += 1
     return None
 
@@ -85,21 +80,12 @@ def _ends_parts(three: Sequence[Token]) -> bool:
     return [token.text for token in three] == [">"] * 3 and three[2].start == three[0].start + 2
 
 
-def _closing(tokens: Sequence[Token], opening: int) -> int | None:
-    depth = 0
-    for index in range(opening, len(tokens)):
-        depth += (tokens[index].text in _OPENER.values()) - (tokens[index].text in _OPENER)
-        if depth == 0:
-            return index
-    return None
-
-
-def _opening(tokens: Sequence[Token], closing: int) -> int:
+def _opening(tokens: Sequence[Token], last: int) -> int:
     """Of a bracket or a template's argument list; -1 if there is none. Within brackets, `<` and `>` compare."""
     brackets = angles = 0
-    for index in range(closing, -1, -1):
+    for index in range(last, -1, -1):
         text = tokens[index].text
-        brackets += (text in _OPENER) - (text in _OPENER.values())
+        brackets += (text in OPENER) - (text in OPENER.values())
         angles += ((text == ">") - (text == "<")) * (brackets == 0)
         if brackets < 0:
             break

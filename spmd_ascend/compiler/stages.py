@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from host_runtime.findings import Finding
 from host_runtime.program import Program
-from spmd_ascend.compiler import device_links, diagnostics, frontend, full_masks, lowering, support, toolchain
-from spmd_ascend.compiler.build import Source
+from spmd_ascend.compiler import device_links, diagnostics, full_masks, lowering, sides, support, toolchain
 from spmd_ascend.compiler.errors import CompileError
-from spmd_ascend.compiler.frontend import Request
+from spmd_ascend.compiler.reading import Source
+from spmd_ascend.compiler.request import Request
 from spmd_ascend.compiler.sources import Sources
 from spmd_ascend.compiler.tokens import decode, encode
 from spmd_ascend.compiler.unit import Unit
 
 _LIBRARY, _EXECUTABLE = "kernels.so", "main"
-
-
-def _to_ir(source: Source, scratch: Path) -> tuple[str, list[Finding]]:
-    return frontend.to_ir(source.request, source.request.files[0], source.contents, Path(tempfile.mkdtemp(dir=scratch)))
 
 
 def _optimise(
@@ -61,12 +57,27 @@ def _link(output: Path, objects: Sequence[Future[Path]], kind: str) -> Path | No
     return Path(output.name)
 
 
-def make_host_object(source: Source, assembly: Sequence[str], scratch: Path) -> tuple[Path, list[Finding]]:
-    text, warnings = _to_ir(source, scratch)
-    unit = Unit(source.number, text, Sources(source.contents))
-    assembly = [*assembly, *device_links.assembly(unit)]
-    lowered = lowering.lower(unit, source.request, with_device=False)
-    return _optimise(lowered.host_module, source.request, scratch, assembly), warnings + lowered.warnings
+def make_host_object(
+    source: Source, carry: Callable[[Source], Sequence[str]], scratch: Path
+) -> tuple[Path, list[Finding]]:
+    """`carry` gives the assembly that holds a source in the object."""
+    compiled = sides.compile_both(source)
+    assembly = [*carry(compiled.source), *device_links.assembly(compiled.device)]
+    lowered = lowering.lower(compiled.device, source.request, compiled.host, with_device=False)
+    return _optimise(lowered.host_module, source.request, scratch, assembly), compiled.warnings + lowered.warnings
+
+
+def _lower(compiled: sides.Compiled, providers: Sequence[sides.Compiled], scratch: Path) -> lowering.Lowered:
+    """`providers` define device functions that it needs."""
+    unit, request = compiled.device, compiled.source.request
+    lowered = lowering.lower(unit, request, compiled.host, with_device=not providers)
+    if providers and unit.kernels:
+        group = [compiled, *providers]
+        text = device_links.link([each.device_ir for each in group], Path(tempfile.mkdtemp(dir=scratch)))
+        sources = Sources.joined([each.device.sources for each in group])
+        whole = lowering.lower(Unit(unit.index, text, sources, unit.kernels), request, host=None)
+        lowered.kernels, lowered.device_modules = whole.kernels, whole.device_modules
+    return lowered
 
 
 def make_program(sources: Sequence[Source], folder: Path) -> Program:
@@ -74,27 +85,14 @@ def make_program(sources: Sequence[Source], folder: Path) -> Program:
     with tempfile.TemporaryDirectory(dir=folder) as name, ThreadPoolExecutor() as pool:
         scratch = Path(name)
         shim = pool.submit(support.shim) if any(each.request.with_main for each in sources) else None
-        compiled = list(pool.map(lambda each: _to_ir(each, scratch), sources))
-        units = {
-            Unit(each.number, text, Sources(each.contents)): each
-            for each, (text, _) in zip(sources, compiled, strict=True)
-        }
-        texts = {unit: text for unit, (text, _) in zip(units, compiled, strict=True)}
+        units = {each.device: each for each in pool.map(sides.compile_both, sources)}
         # Lowering edits a unit, so what they offer each other is read first.
-        needed = {unit: device_links.providers(unit, list(units)) for unit in units}
+        needed = {unit: [units[each] for each in device_links.providers(unit, list(units))] for unit in units}
         assembly = {unit: device_links.assembly(unit) for unit in units}
-        parts: list[lowering.Lowered] = []
-        for unit, source in units.items():
-            parts.append(lowering.lower(unit, source.request, with_device=not needed[unit]))
-            if needed[unit] and unit.kernels:
-                group = [unit, *needed[unit]]
-                text = device_links.link([texts[each] for each in group], Path(tempfile.mkdtemp(dir=scratch)))
-                files = Sources({file: content for each in group for file, content in units[each].contents.items()})
-                whole = lowering.lower(Unit(source.number, text, files, unit.kernels), source.request, with_host=False)
-                parts[-1].kernels, parts[-1].device_modules = whole.kernels, whole.device_modules
+        parts = [_lower(compiled, needed[unit], scratch) for unit, compiled in units.items()]
 
         host, device = [], []
-        for (unit, source), part in zip(units.items(), parts, strict=True):
+        for unit, source, part in zip(units, sources, parts, strict=True):
             if any(each.has_main for each in parts):
                 host.append(pool.submit(_optimise, part.host_module, source.request, scratch, assembly[unit]))
             device += [
@@ -105,9 +103,11 @@ def make_program(sources: Sequence[Source], folder: Path) -> Program:
             kernels=tuple(kernel for part in parts for kernel in part.kernels),
             library=_link(folder / _LIBRARY, device, "-shared"),
             executable=_link(folder / _EXECUTABLE, [*host, shim], "-pie") if host and shim else None,
-            user_files=frozenset(file for each in sources for file in each.contents),
+            user_files=frozenset(file for each in sources for file in each.reading.files),
             warnings=tuple(
-                each for (_, clangs), part in zip(compiled, parts, strict=True) for each in clangs + part.warnings
+                warning
+                for compiled, part in zip(units.values(), parts, strict=True)
+                for warning in compiled.warnings + part.warnings
             ),
             checked=any(each.request.checked for each in sources),
         )

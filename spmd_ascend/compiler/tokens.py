@@ -1,26 +1,30 @@
-"""Splits C++ into tokens, before preprocessing and without regard to its encoding."""
+"""Splits the preprocessor's output into tokens, without regard to its encoding. It has no comments."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
-_TOKEN = re.compile(
-    r"""
-      (?P<skipped>(?:\s|\ufeff|\\\r?\n)+ | //(?:[^\n\\\udc81-\udcfe]|[\udc81-\udcfe]\\?|\\\r?\n?)* | /\*.*?\*/)
-    | (?:u8|[uUL])?R"(?P<fence>[^\s()\\]{0,16})\(.*?\)(?P=fence)"
-    | "(?:[^"\\\n]|\\\r?.)*" | '(?:[^'\\\n]|\\.)*'
-    | \.?\d(?:[eEpP][+-]|'\w|[\w.])*
-    | [\w$]+ | <<< | << | :: | -> | \#\# | .
-    """,
-    re.VERBOSE | re.DOTALL,
+MARKER = r'^\#[ ](?P<line>\d+)[ ]"(?P<file>[^\n]*)"(?P<flags>(?:[ ]\d)*)$'
+"""A line marker, which says where the next line comes from."""
+
+LITERAL = (
+    r'\b(?:u8|[uUL])?R"(?P<fence>[^\s()\\]{0,16})\((?s:.*?)\)(?P=fence)"'
+    r"""|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|\.?\b\d(?:[eEpP][+-]|'\w|[\w.])*+"""
 )
+"""A raw string, a string, a character or a number."""
+
+OPENER = {")": "(", "]": "[", "}": "{"}
+
+_OTHER = r"[\w$]+|<<<|<<|::|->|\#\#|\S"
+_TOKEN = re.compile(rf"{MARKER}|{LITERAL}|{_OTHER}", re.MULTILINE)
+_TOKEN_OR_DIRECTIVE = re.compile(rf"{MARKER}|^\#.*|{LITERAL}|{_OTHER}", re.MULTILINE)
 
 
 class Token(NamedTuple):
     text: str
     start: int
-    line: int
 
     @property
     def end(self) -> int:
@@ -36,11 +40,29 @@ def encode(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
-def tokenize(text: str) -> list[Token]:
-    """Leaves out white space and comments. `>` always stands alone, as it may close a template."""
-    tokens, line = [], 1
-    for match in _TOKEN.finditer(text):
-        if not match["skipped"]:
-            tokens.append(Token(match[0], match.start(), line))
-        line += match[0].count("\n")
-    return tokens
+def tokenize(text: str, whole_directives: bool = False) -> list[Token]:
+    """Leaves out line markers. `>` always stands alone, as it may close a template.
+
+    With `whole_directives`, a line such as a #define is one token.
+    """
+    pattern = _TOKEN_OR_DIRECTIVE if whole_directives else _TOKEN
+    return [Token(match[0], match.start()) for match in pattern.finditer(text) if not match["line"]]
+
+
+def closing(tokens: Sequence[Token], opening: int) -> int | None:
+    """The bracket that ends the one at `opening`."""
+    depth = 0
+    for index in range(opening, len(tokens)):
+        depth += (tokens[index].text in OPENER.values()) - (tokens[index].text in OPENER)
+        if depth == 0:
+            return index
+    return None
+
+
+def replaced(text: str, edits: Sequence[tuple[int, int, str]]) -> str:
+    """Each edit is a start, an end, and what goes between them."""
+    pieces, position = [], 0
+    for start, end, replacement in sorted(edits):
+        pieces += [text[position:start], replacement]
+        position = end
+    return "".join([*pieces, text[position:]])

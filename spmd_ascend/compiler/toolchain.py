@@ -33,23 +33,33 @@ CODE_FLAGS = ("-O2", "-fPIC", "-fno-plt", "-fno-omit-frame-pointer", "-fno-stric
 """For all native code. Programs and engine alike walk frame pointers, and round as the source says."""
 
 _OLDEST_GLIBC = "2.28"
+_OUR_FOLDERS = (DEVICE_HEADERS, HOST_HEADERS, DEVICE_HEADERS / "basic_api")
+_CLANG = ("clang", "--target=x86_64-linux-gnu", "-fno-crash-diagnostics")
+_SEARCH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH")
 
 
 @dataclass(frozen=True)
 class Toolchain:
-    """`identity` changes whenever the same source might give other code."""
+    """`identity` changes whenever the same source might give other code.
+
+    `header_folders` have the emulator's headers, the compiler's, and those of the system's libraries.
+    """
 
     zig: Path
     library_flags: tuple[str, ...]
     linker: tuple[str, ...]
     identity: str
     bundled: bool
+    header_folders: tuple[str, ...]
 
     def clang(self, *arguments: str | Path) -> subprocess.CompletedProcess[bytes]:
-        return _run([self.zig, "clang", "--target=x86_64-linux-gnu", "-fno-crash-diagnostics", *arguments])
+        return _run([self.zig, *_CLANG, *arguments])
 
-    def cxx(self, *arguments: str | Path) -> subprocess.CompletedProcess[bytes]:
-        """Clang, set up for C++ with the emulator's headers."""
+    def cxx(self, *arguments: str | Path, text: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        """Clang, set up for C++ with the emulator's headers. `text` is the file named `-`."""
+        return _run(self.cxx_command(*arguments), text)
+
+    def cxx_command(self, *arguments: str | Path) -> list[str | Path]:
         constants = {
             "GM_BASE": address_space.GM_BASE,
             "GM_SPAN": address_space.GM_SPAN,
@@ -61,13 +71,13 @@ class Toolchain:
             "OUTPUT_LIMIT": protocol.OUTPUT_LIMIT,
             "POISON": protocol.POISON,
         }
-        return self.clang(
-            *("-x", "c++", "-std=c++17", "-fexcess-precision=16", "-isystem", DEVICE_HEADERS, "-isystem", HOST_HEADERS),
-            *("-isystem", DEVICE_HEADERS / "basic_api"),
+        return [
+            *(self.zig, *_CLANG, "-x", "c++", "-std=c++17", "-fexcess-precision=16"),
+            *(f"-isystem{folder}" for folder in _OUR_FOLDERS),
             *self.library_flags,
             *(f"-DSPMD_{name}={value}ull" for name, value in constants.items()),
             *arguments,
-        )
+        ]
 
     def link(self, output: Path, *arguments: str | Path) -> subprocess.CompletedProcess[bytes]:
         """An interrupted g++ leaves its temporary files, so they go beside the output and are removed with it."""
@@ -75,10 +85,15 @@ class Toolchain:
         return _run(command, TMPDIR=str(output.absolute().parent))
 
 
-def _run(command: Sequence[str | Path], **variables: str) -> subprocess.CompletedProcess[bytes]:
-    environment = {**os.environ, "LC_ALL": "C", "ZIG_GLOBAL_CACHE_DIR": str(cache.root() / "zig"), **variables}
+def environment() -> dict[str, str]:
+    return {**os.environ, "LC_ALL": "C", "ZIG_GLOBAL_CACHE_DIR": str(cache.root() / "zig")}
+
+
+def _run(command: Sequence[str | Path], text: bytes = b"", **variables: str) -> subprocess.CompletedProcess[bytes]:
+    """Only the reading of a source looks for headers where the user's variables say."""
+    inherited = {name: value for name, value in environment().items() if name not in _SEARCH_VARIABLES}
     try:
-        return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, check=False)
+        return subprocess.run(command, input=text, capture_output=True, env=inherited | variables, check=False)
     except OSError as error:
         raise SetupError(f"cannot run {command[0]}: {error.strerror}") from None
 
@@ -107,8 +122,18 @@ def find() -> Toolchain:
         flags = _bundled_library_flags(linker)
     cpu = re.findall(r"^(?:model name|flags).*", Path("/proc/cpuinfo").read_text(), re.MULTILINE)[:2]
     tools = [(tool, Path(tool).stat().st_size, Path(tool).stat().st_mtime_ns) for tool in (linker[0],) if system]
-    identity = repr((_run([zig, "version"]).stdout, zig, flags, tools, cpu))
-    return Toolchain(zig, flags, linker, identity, bundled=not system)
+    version, folders = _ask_clang(zig, flags)
+    identity = repr((version, zig, zig.stat().st_size, flags, tools, cpu))
+    return Toolchain(zig, flags, linker, identity, not system, (*map(str, _OUR_FOLDERS), *folders))
+
+
+def _ask_clang(zig: Path, flags: Sequence[str]) -> tuple[str, list[str]]:
+    """Its version, and the folders that it searches, but for the one that holds what the user has installed."""
+    done = _run([zig, *_CLANG, *flags, "-v", "-E", "-x", "c++", os.devnull])
+    must(done, "run the compiler")
+    said = os.fsdecode(done.stderr)
+    folders = re.findall(r"^ (.+)$", said.partition("<...> search starts here:")[2], re.MULTILINE)
+    return said.partition("\n")[0], [folder for folder in folders if folder != "/usr/local/include"]
 
 
 def _bundled_library_flags(driver: Sequence[str]) -> tuple[str, ...]:

@@ -60,15 +60,23 @@ class UbLayout:
         if not layers or layers[-1].get("tag") in REFERENCES:
             return False
         if layers[-1].get("tag") == "DW_TAG_pointer_type":
-            before, _ = self._unit.sources.around(text_of(variable, "name"), debug.location(variable))
-            return marked and next((text for text in before if text in ("*", "auto", "__ubuf__")), "") == "__ubuf__"
+            return marked and self._is_marked_itself(variable)
         typedefs = [
             (text_of(layer, "name"), debug.location(layer)) for layer in layers if "typedef" in layer.get("tag", "")
         ]
         sources = self._unit.sources
         return marked or any(
-            at.file in sources and sources.declared_with("__ubuf__", name, at) for name, at in typedefs
+            each.has("__ubuf__")
+            for name, at in typedefs
+            if at.file in sources
+            for each in sources.declarations(name, at)
         )
+
+    def _is_marked_itself(self, pointer: Node) -> bool:
+        """As in `int* __ubuf__ p`, where the qualifier is not its pointee's."""
+        for each in self._unit.sources.declarations(text_of(pointer, "name"), self._unit.debug.location(pointer))[:1]:
+            return next((text for text in each.before if text in ("*", "auto", "__ubuf__")), "") == "__ubuf__"
+        return False
 
     def _variable(self, owner: str, symbol: str, definition: str, node: Node) -> _Variable:
         debug = self._unit.debug
@@ -116,13 +124,16 @@ class UbLayout:
             yield Finding("compile", f"{message}: all start at the same address, so only one may be used", details)
 
     def _check_declaration(self, array: StaticArray, may_initialise: bool) -> Iterator[Finding]:
-        _, after = self._unit.sources.around(array.name, array.location)
-        if not may_initialise and re.match(r"(\[[^]]*\])*[={]", "".join(after)):
+        if not may_initialise and self._has_initialiser(array):
             message = f"an initialiser for the __ubuf__ variable {array.name} is emulated only in scalar code"
             yield broken_rule(message, array.location, Detail("help: assign it in a statement"), kind="unsupported")
         if array.size == 0:
             message = f"the __ubuf__ array {array.name} needs a constant size, or `extern` to lie in dynamic UB"
             yield broken_rule(message, array.location)
+
+    def _has_initialiser(self, array: StaticArray) -> bool:
+        declarations = self._unit.sources.declarations(array.name, array.location)
+        return bool(declarations) and declarations[0].after[:1] in (["="], ["{"])
 
     def _globals(self) -> dict[str, int]:
         static = {each.symbol: index for index, each in enumerate(self._variables) if each.symbol == each.owner}

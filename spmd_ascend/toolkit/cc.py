@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import dataclasses
+import os
 import re
 import shutil
 import subprocess
@@ -12,12 +12,13 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from host_runtime.errors import SetupError
-from spmd_ascend import profiles
+from spmd_ascend import outputs, profiles
 from spmd_ascend.compiler import diagnostics, launch_headers, objects, toolchain
 from spmd_ascend.compiler.errors import CompileError
-from spmd_ascend.compiler.frontend import Request
+from spmd_ascend.compiler.reading import Reader
+from spmd_ascend.compiler.request import Request
 from spmd_ascend.toolkit import home
-from spmd_ascend.toolkit.flags import Flags, Input, UsageError, parse
+from spmd_ascend.toolkit.flags import Flags, Input, UsageError, escaped_for_make, parse
 
 USAGE = """usage: spmd-ascend cc FILE... [flags]
 
@@ -36,70 +37,107 @@ def run(words: Sequence[str], say: Callable[[object], None]) -> None:
     sources = [each for each in flags.inputs if each.language]
     if not any(not each.word.startswith("-") for each in flags.inputs):
         raise UsageError("there is no input file")
-    output = flags.output or Path("a.out")
-    if any(output.resolve() == Path(each.word).resolve() for each in sources):
-        raise UsageError(f"the output {output} is one of the source files")
     if flags.makes == "object":
         if not sources or (flags.output and len(sources) > 1):
             raise UsageError("-c needs a source file, and with -o only one")
         for source in sources:
-            _compile(source, flags, flags.output or Path(Path(source.word).name).with_suffix(".o"), say)
+            _make_object(source, flags, flags.output or Path(Path(source.word).name).with_suffix(".o"), say)
         return
+    output = flags.output or Path("a.out")
+    _guard(output, "-o", flags)
     with tempfile.TemporaryDirectory() as scratch:
-        linked = []
+        linked, read = [], []
         for index, each in enumerate(flags.inputs):
             linked.append(f"{scratch}/{index}-{Path(each.word).stem}.o" if each.language else each.word)
             if each.language:
-                _compile(each, dataclasses.replace(flags, lists_headers=False), Path(linked[-1]), say)
-        _archive(output, linked) if flags.makes == "archive" else _link(output, linked, flags.makes == "shared")
+                read += _compile(each, flags, Path(linked[-1]), say)
+        _guard(output, "-o", flags, read)
+        if flags.makes == "archive":
+            _archive(output, linked)
+        else:
+            _link(output, linked, flags.makes == "shared")
+        _list_headers(flags, output, read)
 
 
-def _compile(source: Input, flags: Flags, output: Path, say: Callable[[object], None]) -> None:
-    file = Path(source.word).absolute()
+def _guard(output: Path, option: str, flags: Flags, read: Iterable[str] = ()) -> None:
+    """`read` are the sources with their headers."""
     if not output.parent.is_dir():
         raise UsageError(f"cannot write {output}: its folder does not exist")
+    given = [each.word for each in flags.inputs if not each.word.startswith("-")]
+    outputs.refuse_if_source(output, map(Path, [*given, *read]), option)
+
+
+def _make_object(source: Input, flags: Flags, output: Path, say: Callable[[object], None]) -> None:
+    _guard(output, "-o", flags)
+    with tempfile.TemporaryDirectory() as scratch:
+        read = _compile(source, flags, Path(scratch, "new.o"), say)
+        _guard(output, "-o", flags, read)
+        _list_headers(flags, output, read)
+        try:
+            shutil.copyfile(Path(scratch, "new.o"), output)
+        except OSError as error:
+            if output.is_file():
+                output.unlink()  # or make would take half an object for a new one
+            raise UsageError(f"cannot write {output}: {error.strerror}") from None
+
+
+def _list_headers(flags: Flags, output: Path, read: Sequence[str]) -> None:
+    """As a rule for make."""
+    if not flags.lists_headers:
+        return
+    listing, files = flags.headers_file or output.with_suffix(".d"), list(map(escaped_for_make, dict.fromkeys(read)))
+    _guard(listing, "-MF", flags, read)
+    targets = " ".join(flags.headers_targets) or escaped_for_make(str(output))
+    rules = [" \\\n  ".join([f"{targets}:", *files])]
+    if flags.has_phony_headers:
+        rules += [f"{header}:" for header in files[1:]]
+    listing.write_bytes(os.fsencode("".join(f"{rule}\n" for rule in rules)))
+
+
+def _compile(source: Input, flags: Flags, output: Path, say: Callable[[object], None]) -> list[str]:
+    """Into a scratch folder. Returns the files that were read."""
+    file, reader = Path(source.word).absolute(), Reader()
     # The emulator's own headers are found anyway, and must not be taken for the user's.
     ours = (toolchain.HOST_HEADERS.resolve(), home.path().resolve())
     folders = [each for each in flags.include_dirs if not any(map(each.resolve().is_relative_to, ours))]
-    folders += launch_headers.folders_for([file])
-    listing = flags.headers_file or output.with_suffix(".d")
+    folders += launch_headers.folders_for([reader.content(file)])
     if source.language != "asc":
-        dependencies = ["-MD", "-MF", str(listing), "-MT", flags.headers_target or str(output)] * flags.lists_headers
-        options = [*(f"-D{each}" for each in flags.defines), *(f"-I{each}" for each in folders), *flags.language]
-        _compile_for_host(source, [*options, *flags.of_code, *dependencies, "-o", output])
-        return
+        return _compile_for_host(source, flags, folders, output)
     device = profiles.load(flags.profile)
     request = Request(
         files=(file,),
-        defines=(*flags.defines, *["SPMD_NO_AUTO_SYNC"] * (not flags.auto_sync)),
+        defines=tuple(flags.defines) if flags.auto_sync else (*flags.defines, "SPMD_NO_AUTO_SYNC"),
         include_dirs=tuple(folders),
         device=device,
         with_main=True,
         debug=flags.debug,
+        include_flags=tuple(flags.include_flags),
         flags=tuple(flags.language),
+        cpu=flags.cpu or "native",
         released_ub_bytes=sum(_RELEASED_UB_BYTES.get((device.arch, each), 0) for each in flags.released_ub),
     )
-    files, warnings = objects.compile_object(request, output)
-    for warning in () if "-w" in flags.of_code else warnings:
-        say(warning)
-    if flags.lists_headers:
-        listing.write_text(_make_rule(flags.headers_target or _escaped(str(output)), files), errors="surrogateescape")
+    reading = reader.read(request)
+    made, warnings = objects.compile_object(request, reading, output.parent)
+    made.rename(output)
+    if "-w" not in flags.of_code:
+        for warning in warnings:
+            say(warning)
+    return reading.opened
 
 
-def _escaped(name: str) -> str:
-    return re.sub(r"[ #]", r"\\\g<0>", name).replace("$", "$$")
-
-
-def _make_rule(target: str, files: Iterable[str]) -> str:
-    return " \\\n  ".join([f"{target}:", *map(_escaped, files)]) + "\n"
-
-
-def _compile_for_host(source: Input, options: Sequence[str | Path]) -> None:
+def _compile_for_host(source: Input, flags: Flags, folders: Sequence[Path], output: Path) -> list[str]:
     """Line tables let reports name the host's calls."""
+    listing = output.with_suffix(".d")
     command = [*toolchain.find().linker, "-x", source.language, "-g1", "-fPIC", f"-isystem{toolchain.HOST_HEADERS}"]
-    if subprocess.run([*command, *options, "-c", source.word], check=False).returncode != 0:
+    command += [*(f"-D{each}" for each in flags.defines), *(f"-I{each}" for each in folders), *flags.include_flags]
+    command += [*flags.language, *flags.of_code, "-MD", "-MT", "unit", "-MF", str(listing)]
+    if flags.cpu:
+        command.append(f"-march={flags.cpu}")
+    if subprocess.run([*command, "-o", output, "-c", source.word], check=False).returncode != 0:
         advice = "if it has Ascend C, name it *.asc or put `-x asc` before it"
         raise UsageError(f"the host compiler failed on {source.word}: {advice}")
+    rule = os.fsdecode(listing.read_bytes()).removeprefix("unit:").replace("\\\n", " ")
+    return [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in re.findall(r"(?:\\[ #]|[^ \n])+", rule)]
 
 
 def _link(output: Path, words: Sequence[str], shared: bool) -> None:

@@ -36,18 +36,19 @@ _LONG_WITH_VALUE = ("--npu-arch", "--npu-soc", "--run-mode", "--gcc-toolchain", 
 # They change how the vendor's code is made or reported, and not what a program does.
 _HARMLESS = re.compile(
     r"--enable-simt|--run-mode=(npu|cpu|sim)|--gcc-toolchain=.*|--sanitizer|--cce-(simd-vf-fusion(=\w+)?|res-usage)"
-    r"|--cce-auto-sync(=on)?|-dc|-pipe|-m64|-forward-options-to-host-compiler|-MP|--cce-fatobj-link"
+    r"|-pipe|-m64|-forward-options-to-host-compiler|--cce-fatobj-link"
     r"|-mllvm=-(api-deps-filter|cce-aicore-(addr-transform|jump-expand|(function-)?stack-size)(=\w+)?)"
     r"|-mllvm=-cce-aicore-(record-overflow=\w+|dcci-insert-for-scalar=false)"
 )
-# For other files than Ascend C, these go to g++.
+# These change no result of a correct program. For other files than Ascend C, they go to g++.
 _OF_CODE = re.compile(
-    r"-O[0-3sgz]?|-g(gdb)?[0-3]?|-gdwarf(-\d)?|-w|-pedantic|-W(?!l,|a,|p,)\S*|-pthread|-m(arch|tune)=\S+"
+    r"-O[0-3sgz]?|-g(gdb)?[0-3]?|-gdwarf(-\d)?|-w|-pedantic|-W(?!l,|a,|p,)\S*|-mtune=\S+"
     r"|-f(no-)?(PIC|pic|PIE|pie|common|omit-frame-pointer|strict-aliasing|stack-protector\S*|color-diagnostics"
-    r"|diagnostics-\S+|visibility\S*|function-sections|data-sections|inline|unroll-loops)|-ffp-contract=off"
+    r"|diagnostics-\S+|function-sections|data-sections|inline|unroll-loops)|-ffp-contract=off"
 )
 _OF_LANGUAGE = re.compile(
     r"-std=(c|gnu)\+\+(17|1z|20|2a|23|2b)|-f(no-)?(exceptions|rtti|signed-char|wrapv)|-funsigned-char"
+    r"|-fvisibility\S*|-pthread"
 )
 _OLDER_STANDARD = re.compile(r"-std=(c|gnu)\+\+(11|14)")
 _OF_LINK = re.compile(r"-Wl,.*|-rdynamic|-s|-pie|-no-pie|-static-lib(stdc\+\+|gcc)")
@@ -75,11 +76,14 @@ class Flags:
     auto_sync: bool = True
     defines: list[str] = field(default_factory=list)
     include_dirs: list[Path] = field(default_factory=list)
+    include_flags: list[str] = field(default_factory=list)
     language: list[str] = field(default_factory=list)
+    cpu: str | None = None
     of_code: list[str] = field(default_factory=list)
     lists_headers: bool = False
     headers_file: Path | None = None
-    headers_target: str | None = None
+    headers_targets: list[str] = field(default_factory=list)
+    has_phony_headers: bool = False
 
     @property
     def debug(self) -> bool:
@@ -145,6 +149,14 @@ def parse(words: Sequence[str]) -> Flags:
     return flags
 
 
+def _macro_name(define: str) -> str:
+    return re.split(r"[=(]", define)[0]
+
+
+def escaped_for_make(name: str) -> str:
+    return re.sub(r"[ #]", r"\\\g<0>", name).replace("$", "$$")
+
+
 def _set(flags: Flags, flag: str, value: str) -> None:
     match flag:
         case "-o":
@@ -156,22 +168,30 @@ def _set(flags: Flags, flag: str, value: str) -> None:
                 flags.makes = _LIBRARIES[flag]
         case "-D":
             flags.defines.append(value)
+            flags.language = [each for each in flags.language if each != f"-U{_macro_name(value)}"]
         case "-U":
-            flags.defines = [each for each in flags.defines if re.split(r"[=(]", each)[0] != value]
+            flags.defines = [each for each in flags.defines if _macro_name(each) != value]
+            flags.language.append(f"-U{value}")
         case "-I":
             flags.include_dirs.append(Path(value).absolute())
         case "-isystem" | "-iquote" | "-idirafter":
-            flags.language += [flag, str(Path(value).absolute())]
+            flags.include_flags += [flag, str(Path(value).absolute())]
         case "-include":
-            flags.language += [flag, str(Path(value).absolute()) if Path(value).exists() else value]
+            flags.include_flags += [flag, str(Path(value).absolute()) if Path(value).exists() else value]
         case "-MD" | "-MMD":
             flags.lists_headers = True
         case "-MF":
             flags.headers_file = Path(value)
-        case "-MT" | "-MQ":
-            flags.headers_target = value
-        case "--cce-auto-sync=off":
-            flags.auto_sync = False
+        case "-MT":
+            flags.headers_targets.append(value)
+        case "-MQ":
+            flags.headers_targets.append(escaped_for_make(value))
+        case "-MP":
+            flags.has_phony_headers = True
+        case "--cce-auto-sync" | "--cce-auto-sync=on" | "--cce-auto-sync=off":
+            flags.auto_sync = not flag.endswith("=off")
+        case _ if flag.startswith("-march="):
+            flags.cpu = flag.removeprefix("-march=")
         case _ if flag in _RELEASED_UB:
             flags.released_ub.add(_RELEASED_UB[flag])
         case _ if flag.startswith(_CHIP_FLAGS):

@@ -2,7 +2,8 @@
 // kernel's body under #ifdef would vanish with no error.
 #pragma once
 
-#ifndef __CCE_AICORE__
+// Like __NPU_ARCH__, they are not there when a file is read for the host.
+#if defined(__NPU_ARCH__) && !defined(__CCE_AICORE__)
 #if __NPU_ARCH__ == 3510
 #define __CCE_AICORE__ 310
 #define __DAV_C310__ 1

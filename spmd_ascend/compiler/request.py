@@ -1,0 +1,76 @@
+"""What is to be built, and the compiler's flags that follow from it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from host_runtime.device import Device
+from spmd_ascend.compiler import toolchain
+from workers import compatibility
+
+_LANGUAGE_FLAGS = (
+    *toolchain.CODE_FLAGS,
+    *("-fno-math-errno", "-fno-caret-diagnostics", "-fno-color-diagnostics", "-ferror-limit=10"),
+    # Qualifiers become attributes, and appear where clang would say that it ignores them.
+    *("-Wno-ignored-attributes", "-Wno-c++11-narrowing", "-Wno-format", "-Wno-pass-failed", "-Wno-vla-cxx-extension"),
+    # The vendor's compiler, an older clang, takes these.
+    *("-Wno-c++20-extensions", "-Wno-missing-template-arg-list-after-template-kw"),
+    # Bugs must stay bugs that can be named, and not become licence for the optimiser.
+    *("-fno-finite-loops", "-fno-strict-return", "-fno-delete-null-pointer-checks", "-fno-optimize-sibling-calls"),
+    "-fstack-clash-protection",
+    # Neither is true here: a __ubuf__ array outlives its function, and a null pointer does trap.
+    *("-Wno-return-stack-address", "-Wno-null-dereference"),
+    "-Wno-gnu-line-marker",
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    """Paths are absolute. `debug` builds for a debugger, and `cpu` names the host's, if it is not this machine's.
+
+    `include_flags` are those of clang's, other than -I, that find or include headers, and `flags` are its others.
+    `released_ub_bytes` are taken from the device's reserve, as some of the vendor's flags do. `instance` names a kernel
+    template with its arguments, to be built although the files do not use it.
+    """
+
+    files: tuple[Path, ...]
+    defines: tuple[str, ...]
+    include_dirs: tuple[Path, ...]
+    device: Device
+    with_main: bool
+    seeded: bool = False
+    checked: bool = False
+    profiled: bool = False
+    on_cluster: bool = False
+    debug: bool = False
+    include_flags: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()
+    cpu: str = "native"
+    released_ub_bytes: int = 0
+    instance: str = ""
+
+    @property
+    def chip(self) -> Device:
+        return self.device.releasing(self.released_ub_bytes)
+
+    @property
+    def cpu_flag(self) -> str:
+        return f"-march={compatibility.portable_cpu() if self.on_cluster else self.cpu}"
+
+    def language_flags(self, with_chip_macros: bool = True) -> list[str]:
+        """For each run of clang on the user's text. They name no file."""
+        device = self.chip
+        macros = [
+            f"SPMD_UB_BYTES={device.ub_bytes}",
+            f"SPMD_UB_RESERVED_BYTES={device.ub_reserved_bytes}",
+            f"SPMD_SIMT={int(device.simt)}",
+            f"SPMD_SATURATES={int(device.saturates)}",
+            f"SPMD_CHECKED={int(self.checked or self.profiled)}",
+            f"SPMD_PROFILED={int(self.profiled)}",
+            f"SPMD_CLUSTER={int(self.on_cluster)}",
+            *self.defines,
+        ]
+        if with_chip_macros:
+            macros.insert(0, f"__NPU_ARCH__={device.arch}")
+        return [*_LANGUAGE_FLAGS, self.cpu_flag, *(f"-D{macro}" for macro in macros), *self.flags]

@@ -1,0 +1,66 @@
+"""Compiles a source for the device, and again for the host if its host code reads otherwise there."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import NamedTuple
+
+from host_runtime.findings import Detail, Finding
+from spmd_ascend.compiler import build, diagnostics, frontend, host_text
+from spmd_ascend.compiler.errors import CompileError, broken_rule
+from spmd_ascend.compiler.reading import Source
+from spmd_ascend.compiler.sources import Sources
+from spmd_ascend.compiler.unit import Unit
+from spmd_ascend.compiler.users_part import UsersPart
+
+
+class Compiled(NamedTuple):
+    """`host` is None if the host's side was not read. `source` gives all the kernels that the host launches."""
+
+    source: Source
+    device_ir: str
+    device: Unit
+    host: Unit | None
+    warnings: list[Finding]
+
+
+def compile_both(source: Source) -> Compiled:
+    reading = source.reading
+    text, device, warnings = _compile(source, reading.device)
+    host = device if reading.host or reading.rules_host_code else None
+    if part := host_text.host_part(reading):
+        try:
+            _, host, more = _compile(source, part)
+        except CompileError as error:
+            raise CompileError(diagnostics.on_the_host_side(error.findings)) from None
+        warnings += more
+        if missing := [kernel for kernel in host.kernels if kernel not in device.kernels]:
+            source, text, device = _with_instances(source, host, missing)
+    distinct = {(each.message, *each.locations): each for each in [*reading.warnings, *warnings]}
+    return Compiled(source, text, device, host, list(distinct.values()))
+
+
+def _compile(source: Source, part: UsersPart) -> tuple[str, Unit, list[Finding]]:
+    text, warnings = frontend.to_ir(source.request, part)
+    files = {file for file, is_library in part.named.items() if not is_library}
+    return text, Unit(source.number, text, Sources(files, lambda: frontend.expanded(source.request, part))), warnings
+
+
+def _with_instances(source: Source, host: Unit, kernels: list[str]) -> tuple[Source, str, Unit]:
+    """Of kernel templates that only code for the host launches."""
+    uses = build.use_of(*map(host.debug.qualified_name, kernels))
+    part = dataclasses.replace(source.reading.device, text=source.reading.device.text + uses)
+    hint = Detail("help: define and launch it outside any test of __NPU_ARCH__ or its kin")
+
+    def refusal(kernel: str) -> CompileError:
+        message = f"the kernel {host.debug.name(kernel)} exists only where the host reads this file"
+        return CompileError([broken_rule(message, host.location(kernel), hint)])
+
+    try:
+        text, device, _ = _compile(source, part)
+    except CompileError:
+        raise refusal(kernels[0]) from None
+    for kernel in kernels:
+        if kernel not in device.kernels:
+            raise refusal(kernel)
+    return source._replace(reading=dataclasses.replace(source.reading, device=part)), text, device
