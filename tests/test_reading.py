@@ -151,6 +151,12 @@ def test_undefining_reaches_the_compilers_own_macros_on_both_sides(tmp_path):
     assert run_files(tmp_path, "op").stdout == "2 2"
 
 
+def test_a_macro_that_is_forwarded_to_the_host_stays_there(tmp_path):
+    write(tmp_path, {"op.asc": BOTH_SIDES})
+    cc(tmp_path, "op.asc", "-DVALUE=1", "-forward-options-to-host-compiler", "-UVALUE", "-DVALUE=2", "-o", "op")
+    assert run_files(tmp_path, "op").stdout == "2 1"
+
+
 def test_hidden_kernels_of_one_name_stay_apart(tmp_path):
     part = """__global__ void put(int* out) { *out = VALUE; }
         __attribute__((visibility("default"))) void LAUNCH(int* out) { put<<<1, 1, 0, nullptr>>>(out); }"""

@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from spmd_ascend.compiler.qualifiers import DEVICE_SPACES
-from spmd_ascend.compiler.reading import Reading
+from spmd_ascend.compiler.reading import Source
 from spmd_ascend.compiler.tokens import MARKER, Token, closing, replaced, tokenize
 from spmd_ascend.compiler.users_part import UsersPart
 
@@ -22,12 +22,17 @@ _BEFORE_A_BODY = {")", "}", "const", "noexcept", "override", "final", "&"}
 _KEPT_OF_A_BODY = re.compile(rf"{MARKER}|^#(?:define|undef|pragma \w+_macro).*|\n", re.MULTILINE)
 
 
-def host_part(reading: Reading) -> UsersPart | None:
+def host_part(source: Source) -> UsersPart | None:
     """None if the device's part will do."""
+    reading = source.reading
     if reading.host is None:
         return None
     host, device = (_without_device_bodies(part.text) for part in (reading.host, reading.device))
-    if _words(host) == _words(device) and reading.host.hiding == reading.device.hiding:
+    if (
+        _words(host) == _words(device)
+        and reading.host.hiding == reading.device.hiding
+        and not source.request.host_flags
+    ):
         return None
     return dataclasses.replace(reading.host, text=host)
 

@@ -101,11 +101,11 @@ class Reader:
         if ending:
             given[os.path.normpath(file)] = self.content(file) + ending.encode()
         device = self._read_side(request, given, is_device=True)
-        if not self._asks_for_chip(request, device.device):
+        if not request.host_flags and not self._asks_for_chip(request, device.device):
             return device
         if not request.with_main:
             return replace(device, rules_host_code=False)
-        host = self._read_side(request, given, is_device=False)
+        host = self._read_side(request.for_the_host, given, is_device=False)
         digest, warnings = cache.digest([device.digest, host.digest]), device.warnings + host.warnings
         return Reading(device.device, digest, warnings, host.device, rules_host_code=False)
 

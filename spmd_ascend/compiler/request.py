@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from host_runtime.device import Device
@@ -30,6 +30,7 @@ class Request:
     """Paths are absolute. `debug` builds for a debugger, and `cpu` names the host's, if it is not this machine's.
 
     `include_flags` are those of clang's, other than -I, that find or include headers, and `flags` are its others.
+    `host_flags` define and undefine macros for host code alone.
     `released_ub_bytes` are taken from the device's reserve, as some of the vendor's flags do. `instance` names a kernel
     template with its arguments, to be built although the files do not use it.
     """
@@ -46,6 +47,7 @@ class Request:
     debug: bool = False
     include_flags: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
+    host_flags: tuple[str, ...] = ()
     cpu: str = "native"
     released_ub_bytes: int = 0
     instance: str = ""
@@ -53,6 +55,10 @@ class Request:
     @property
     def chip(self) -> Device:
         return self.device.releasing(self.released_ub_bytes)
+
+    @property
+    def for_the_host(self) -> Request:
+        return replace(self, flags=self.flags + self.host_flags)
 
     @property
     def cpu_flag(self) -> str:

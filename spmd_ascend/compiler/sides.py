@@ -28,9 +28,9 @@ def compile_both(source: Source) -> Compiled:
     reading = source.reading
     text, device, warnings = _compile(source, reading.device)
     host = device if reading.host or reading.rules_host_code else None
-    if part := host_text.host_part(reading):
+    if part := host_text.host_part(source):
         try:
-            _, host, more = _compile(source, part)
+            _, host, more = _compile(source._replace(request=source.request.for_the_host), part)
         except CompileError as error:
             raise CompileError(diagnostics.on_the_host_side(error.findings)) from None
         warnings += more

@@ -113,6 +113,7 @@ def _compile(source: Input, flags: Flags, output: Path, say: Callable[[object], 
         debug=flags.debug,
         include_flags=tuple(flags.include_flags),
         flags=tuple(flags.language),
+        host_flags=tuple(flags.host_macros or ()),
         cpu=flags.cpu or "native",
         released_ub_bytes=sum(_RELEASED_UB_BYTES.get((device.arch, each), 0) for each in flags.released_ub),
     )
@@ -130,7 +131,7 @@ def _compile_for_host(source: Input, flags: Flags, folders: Sequence[Path], outp
     listing = output.with_suffix(".d")
     command = [*toolchain.find().linker, "-x", source.language, "-g1", "-fPIC", f"-isystem{toolchain.HOST_HEADERS}"]
     command += [*(f"-D{each}" for each in flags.defines), *(f"-I{each}" for each in folders), *flags.include_flags]
-    command += [*flags.language, *flags.of_code, "-MD", "-MT", "unit", "-MF", str(listing)]
+    command += [*flags.language, *(flags.host_macros or ()), *flags.of_code, "-MD", "-MT", "unit", "-MF", str(listing)]
     if flags.cpu:
         command.append(f"-march={flags.cpu}")
     if subprocess.run([*command, "-o", output, "-c", source.word], check=False).returncode != 0:

@@ -36,7 +36,7 @@ _LONG_WITH_VALUE = ("--npu-arch", "--npu-soc", "--run-mode", "--gcc-toolchain", 
 # They change how the vendor's code is made or reported, and not what a program does.
 _HARMLESS = re.compile(
     r"--enable-simt|--run-mode=(npu|cpu|sim)|--gcc-toolchain=.*|--sanitizer|--cce-(simd-vf-fusion(=\w+)?|res-usage)"
-    r"|-pipe|-m64|-forward-options-to-host-compiler|--cce-fatobj-link"
+    r"|-pipe|-m64|--cce-fatobj-link"
     r"|-mllvm=-(api-deps-filter|cce-aicore-(addr-transform|jump-expand|(function-)?stack-size)(=\w+)?)"
     r"|-mllvm=-cce-aicore-(record-overflow=\w+|dcci-insert-for-scalar=false)"
 )
@@ -78,6 +78,8 @@ class Flags:
     include_dirs: list[Path] = field(default_factory=list)
     include_flags: list[str] = field(default_factory=list)
     language: list[str] = field(default_factory=list)
+    host_macros: list[str] | None = None
+    """The -D and -U after -forward-options-to-host-compiler, if that was given."""
     cpu: str | None = None
     of_code: list[str] = field(default_factory=list)
     lists_headers: bool = False
@@ -166,6 +168,10 @@ def _set(flags: Flags, flag: str, value: str) -> None:
         case _ if flag in _LIBRARIES:
             if flags.makes != "object":
                 flags.makes = _LIBRARIES[flag]
+        case "-forward-options-to-host-compiler":
+            flags.host_macros = flags.host_macros or []
+        case "-D" | "-U" if flags.host_macros is not None:
+            flags.host_macros.append(flag + value)
         case "-D":
             flags.defines.append(value)
             flags.language = [each for each in flags.language if each != f"-U{_macro_name(value)}"]
