@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
-from host_runtime import addresses, limits
+from host_runtime import addresses, built_programs, limits
 from host_runtime.checks.options import CheckOptions
 from host_runtime.contexts import FOREVER
 from host_runtime.copied_back import CopiedBack
@@ -26,7 +26,7 @@ from host_runtime.errors import AclError, SetupError
 from host_runtime.findings import Detail, Finding, Location
 from host_runtime.host import Host
 from host_runtime.launch import LaunchSummary
-from host_runtime.memory import Memory, Rows
+from host_runtime.memory import Memory, Rows, Site
 from host_runtime.program import Program
 from host_runtime.shim_server import ProcessState, ThreadServer
 from host_runtime.streams import Call, Stream
@@ -104,7 +104,9 @@ class MainProcess:
         profiler: Profiler | None = None,
     ) -> None:
         self._program, self._memory, self._record = program, memory, record
-        self._host = Host(device, memory, pool, self, seed=seed, check=check, sees_host_code=not program.prebuilt)
+        self._host = Host(device, memory, pool, self, seed=seed, check=check, sees_host_code=True)
+        if program.watcher and self._host.scheduler.checker:
+            self._host.scheduler.checker.serve_watcher()
         if profiler:
             self._host.scheduler.profiler, self._host.scheduler.timeline = profiler, profiler.timeline
         self._state = ProcessState(self._host, program, self._report_refusal)
@@ -113,6 +115,7 @@ class MainProcess:
         self._process_id = 0
         """The program's. In a sandbox, the child is its tracer."""
         self._signal_report: Sequence[int] = ()
+        self._signal_site: Site = tuple
         self._reported = threading.Event()
 
     def run(self, command: Command) -> int:
@@ -171,10 +174,7 @@ class MainProcess:
 
     def _start(self, command: Command, control: socket.socket) -> subprocess.Popen[bytes]:
         descriptors = (control.fileno(), self._memory.descriptor)
-        environment = {
-            **os.environ,
-            "SPMD_ASCEND_DESCRIPTORS": " ".join(map(str, [*descriptors, int(not self._program.prebuilt)])),
-        }
+        environment = {**os.environ, "SPMD_ASCEND_DESCRIPTORS": " ".join(map(str, descriptors))}
         words, executable = [command.name, *command.arguments], self._program.executable
         assert executable is not None
         options: dict[str, Any] = {"stdin": command.stdin, "stdout": command.stdout, "stderr": command.stderr}
@@ -183,7 +183,9 @@ class MainProcess:
             if command.sandbox:
                 child, self._process_id = command.sandbox.start(words, executable, self._memory.descriptor, **options)
             else:
-                child = subprocess.Popen(words, executable=executable, **options)
+                with built_programs.preloaded(self._program.watcher) as (libraries, variables):
+                    options |= {"pass_fds": (*descriptors, *libraries), "env": environment | variables}
+                    child = subprocess.Popen(words, executable=executable, **options)
                 self._process_id = child.pid
         except OSError as error:
             raise SetupError(f"cannot start the program: {limits.explain(error)}") from None
@@ -214,7 +216,7 @@ class MainProcess:
         self._record.launches.append(summary)
 
     def _listen(self, control: socket.socket) -> None:
-        """A message is either the socket of a new thread or the report of a signal."""
+        """A message is either the socket of a new thread or the report of a signal, which waits for an answer."""
         with control, contextlib.suppress(ConnectionError):
             while (message := socket.recv_fds(control, 4096, 1))[0]:
                 if message[2] & socket.MSG_CTRUNC:
@@ -226,7 +228,9 @@ class MainProcess:
                     threading.Thread(target=ThreadServer(self._state).serve, args=(connection,), daemon=True).start()
                 if not message[1]:
                     self._signal_report = array.array("q", message[0])
+                    self._signal_site = self._state.site(self._process_id, self._signal_report[2:])
                     self._reported.set()
+                    control.send(b"\0")
         self._reported.set()
 
     def _await_signal_report(self, number: int) -> tuple[int, Sequence[Location]]:
@@ -234,7 +238,7 @@ class MainProcess:
         self._reported.wait(_REPORT_PATIENCE_S)
         if not self._signal_report or self._signal_report[0] != number:
             return -1, ()
-        return self._signal_report[1], self._state.stack(self._signal_report[2:])
+        return self._signal_report[1], self._signal_site()
 
     def _stop_program(self, child: subprocess.Popen[bytes]) -> Sequence[Location]:
         """Returns where it was."""

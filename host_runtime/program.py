@@ -125,6 +125,7 @@ class Program:
     """`executable` is None without a main(), and `library` is None without kernels.
 
     A `prebuilt` executable comes from `cc`. Its host code is not instrumented, and may come from other files too.
+    Under `check`, the `watcher` is loaded into it to see that code's accesses to pinned memory.
     """
 
     kernels: tuple[Kernel, ...]
@@ -134,3 +135,4 @@ class Program:
     warnings: tuple[Finding, ...]
     checked: bool
     prebuilt: bool = False
+    watcher: Path | None = None

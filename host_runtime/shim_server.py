@@ -12,11 +12,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from host_runtime import launch_rules, limits, named_launches, symbols
+from host_runtime.built_programs import CallbackDelay, LoadedBinaries
 from host_runtime.cluster.memory import ClusterMemory, Part
 from host_runtime.errors import AclError, CallError, Code, refusal
-from host_runtime.findings import Finding, Location
+from host_runtime.findings import Finding
 from host_runtime.host import Host
-from host_runtime.memory import Rows
+from host_runtime.memory import Rows, Site
 from host_runtime.program import Program
 from workers import protocol
 
@@ -31,13 +32,23 @@ class ProcessState:
     is_initialised: dict[int, bool] = field(default_factory=dict)
     """By process, as children that are forked before any call each start afresh. False after aclFinalize."""
 
-    def stack(self, frames: Sequence[int]) -> Sequence[Location]:
+    def __post_init__(self) -> None:
         assert self.program.executable is not None
-        files = symbols.NotOfLibraries() if self.program.prebuilt else self.program.user_files
-        return symbols.user_stack(self.program.executable, frames, files).locations
+        self._executable = self.program.executable
+        self._binaries = LoadedBinaries(self._executable) if self.program.prebuilt else None
+        self.callback_delay = CallbackDelay(self.host.scheduler)
+
+    def site(self, process: int, frames: Sequence[int]) -> Site:
+        """The process must still be running. The result can be called later."""
+        if self._binaries:
+            self._binaries.note(process, frames)
+            return functools.partial(self._binaries.stack, frames)
+        return lambda: symbols.user_stack(self._executable, frames, self.program.user_files).locations
 
 
 def _as_words(result: object) -> tuple[list[int], bytes]:
+    if isinstance(result, bytes):
+        return [], result
     if isinstance(result, str):
         return [], result.encode(errors="replace")
     if isinstance(result, float):
@@ -74,7 +85,7 @@ class ThreadServer:
         name, method = step.partition(":")[0], step.rpartition(":")[2]
         self._payload = payload
         owner = next(each for each in (self, *self._host.families) if hasattr(each, method))
-        with self._host.call(name, functools.partial(self._process.stack, frames)):
+        with self._host.call(name, self._process.site(self._process_id, frames)):
             try:
                 result = getattr(owner, method)(*integers)
                 if name.startswith("aclrtSynchronize"):
@@ -106,8 +117,19 @@ class ThreadServer:
         checker = self._host.scheduler.checker
         for writes, frames, edges in protocol.unpack(self._payload) if checker else ():
             assert checker is not None
-            site = functools.partial(self._process.stack, frames)
+            site = self._process.site(self._process_id, frames)
             checker.host_touched(bool(writes), site, edges, self._host.callbacks.holding_callback())
+
+    def changes_of_pending_copies(self, already_made: int) -> bytes:
+        checker = self._host.scheduler.checker
+        assert checker and checker.pending_copies
+        return checker.pending_copies.changes_after(already_made)
+
+    def hold_callback(self) -> None:
+        checker, callback = self._host.scheduler.checker, self._host.callbacks.holding_callback()
+        assert checker and checker.pending_copies
+        if callback and not checker.pending_copies.is_empty:
+            self._process.callback_delay.hold(callback)
 
     def null_result(self) -> None:
         raise refusal(Code.ACL_ERROR_INVALID_PARAM, "the pointer for the result is null")

@@ -15,6 +15,7 @@ from host_runtime.checks.launch_checks import LaunchChecks
 from host_runtime.checks.log import Log
 from host_runtime.checks.notes import Access
 from host_runtime.checks.options import CheckOptions
+from host_runtime.checks.pending_copies import PendingCopies
 from host_runtime.checks.pinned_sources import PinnedSources
 from host_runtime.checks.stream_order import Race, StreamOrder, Use
 from host_runtime.copies import MemoryTask, Operand
@@ -38,6 +39,11 @@ class Checker:
         self._order = StreamOrder(scheduler.active)
         self._of_callbacks: dict[Task, list[Use]] = defaultdict(list)
         self._sources = None if sees_host_code else PinnedSources(self._memory)
+        self.pending_copies: PendingCopies | None = None
+
+    def serve_watcher(self) -> None:
+        """For a built program, which must be told which pinned memory to watch."""
+        self.pending_copies = PendingCopies(self._memory)
 
     def allocated(self, heap: Heap, allocation: Allocation) -> None:
         self._allocations.add(heap, allocation)
@@ -67,8 +73,12 @@ class Checker:
             self._set_copy_pending(True)
         if self._sources:
             self._sources.queued(task)
+        if self.pending_copies:
+            self.pending_copies.queued(task)
 
     def finished(self, task: Task, succeeded: bool) -> None:
+        if self.pending_copies:
+            self.pending_copies.finished(task)
         uses = self._of_callbacks.pop(task, [])
         after: Iterable[Clock] = [each.clock for each in task.waited_for()]
         if isinstance(task, Launch):
@@ -161,6 +171,8 @@ class Checker:
         clocks = [*map(self._order.clock_of, streams), *({**task.clock, task.stream: task.number} for task in tasks)]
         for task in self._sources.changed(clocks) if self._sources else ():
             self.log.add(stream_races.changed_source(task, self._allocations[task.operands[1].allocation], call))
+        if self.pending_copies:
+            self.pending_copies.host_learned(clocks)
         self._order.host_learned(clocks)
         self._allocations.release_unused()
         if self._order.is_settled:

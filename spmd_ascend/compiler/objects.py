@@ -20,7 +20,7 @@ from typing import Any
 
 from host_runtime.findings import Finding
 from host_runtime.program import Program
-from spmd_ascend.compiler import build, cache
+from spmd_ascend.compiler import build, cache, support
 from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.compiler.reading import Reading, Source
 from spmd_ascend.compiler.request import Request
@@ -131,4 +131,7 @@ class Linked:
             message = f"{self.binary} is built for dav-{self.arch}, and {how.device.name} is dav-{how.device.arch}"
             raise CompileError([Finding("link", message)])
         program = build.from_sources([_source(record, how) for record in self._records.values()])
-        return dataclasses.replace(program, executable=self.binary, warnings=(), checked=how.checked, prebuilt=True)
+        watcher = support.watcher() if how.checked and how.with_main else None
+        return dataclasses.replace(
+            program, executable=self.binary, warnings=(), checked=how.checked, prebuilt=True, watcher=watcher
+        )

@@ -63,6 +63,19 @@ def shim() -> Path:
     return _object("shim", list(HOST_NATIVE.glob("shim/*.cpp")))
 
 
+def watcher() -> Path:
+    """The library that is preloaded into a built program under `check`."""
+    sources, name = list(HOST_NATIVE.glob("watcher/*.cpp")), "libspmd_watcher.so"
+
+    def build(folder: Path) -> None:
+        tools = toolchain.find()
+        must(tools.cxx(*CODE_FLAGS, *_as_one_unit(sources), "-o", folder / "watcher.o"), "build the watcher")
+        must(tools.link(folder / name, "-shared", folder / "watcher.o"), "link the watcher")
+        (folder / "watcher.o").unlink()
+
+    return cache.entry(cache.digest([name, _identity_of(sources)]), build) / name
+
+
 def engine() -> Path:
     def build(folder: Path) -> None:
         tools = toolchain.find()

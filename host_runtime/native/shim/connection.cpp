@@ -129,7 +129,9 @@ Answer call(const std::string& name, const std::vector<Word>& words, std::string
 {
     if (is_cut_off) return refuse_in_child();
     send_pinned_touches();
-    return exchange(name, words, bytes);
+    Answer answer = exchange(name, words, bytes);
+    update_watcher();
+    return answer;
 }
 
 Answer exchange(const std::string& name, const std::vector<Word>& words, std::string_view bytes)

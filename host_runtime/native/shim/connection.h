@@ -22,9 +22,6 @@ inline uintptr_t executable_base = 0;
 // Set in a child that was forked after its parent's first call. Its own calls fail, and reach nobody.
 inline bool is_cut_off = false;
 
-// Whether a checked build of host code would tell what it does. One from `cc` does not.
-inline int host_code_reports = 1;
-
 [[noreturn]] void give_up(const char* why);
 bool transfer_all(ssize_t (*move)(int, char*, size_t, off_t), int file, char* bytes, size_t count, off_t offset);
 void prepare_connections();
@@ -49,11 +46,12 @@ struct Answer {
 
 Answer call(const std::string& name, const std::vector<Word>& words = {}, std::string_view bytes = {});
 
-// The same, without first sending what send_pinned_touches() would.
+// The same, without send_pinned_touches() before it and update_watcher() after it.
 Answer exchange(const std::string& name, const std::vector<Word>& words, std::string_view bytes);
 
 // In pinned.cpp.
 void send_pinned_touches();
+void update_watcher();
 void run_callback(aclrtCallback function, void* argument);
 
 // For a function that returns its results through pointers.

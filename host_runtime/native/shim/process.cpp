@@ -33,7 +33,10 @@ void on_signal(int number, siginfo_t* info, void* context)
         report[2 + i] = uintptr_t(frames[i]) - (uintptr_t(frames[i]) != at) - executable_base;
     // What the program printed last is the best clue to how far it got.
     if (ftrylockfile(stdout) == 0) std::fflush(stdout);
-    if (!is_cut_off) send(control_socket, report, (2 + depth) * sizeof(int64_t), MSG_NOSIGNAL);
+    if (!is_cut_off && send(control_socket, report, (2 + depth) * sizeof(int64_t), MSG_NOSIGNAL) > 0) {
+        char answer;  // comes once the host runtime has seen which libraries are loaded
+        recv(control_socket, &answer, 1, 0);
+    }
     if (number != WHERE_ARE_YOU) raise(number);
 }
 
@@ -95,7 +98,7 @@ __attribute__((constructor(101))) void start(int count, char** arguments)
 {
     const char* descriptors = std::getenv("SPMD_ASCEND_DESCRIPTORS");
     if (descriptors == nullptr) return start_tool(count, arguments);
-    std::sscanf(descriptors, "%d %d %d", &control_socket, &memory_file, &host_code_reports);
+    std::sscanf(descriptors, "%d %d", &control_socket, &memory_file);
     unsetenv("SPMD_ASCEND_DESCRIPTORS");
     fcntl(control_socket, F_SETFD, FD_CLOEXEC);
     fcntl(memory_file, F_SETFD, FD_CLOEXEC);

@@ -1,0 +1,44 @@
+// What the parts of the watcher (watcher.h) share.
+#pragma once
+#include <dlfcn.h>
+
+#include <atomic>
+
+#include "watcher.h"
+
+#pragma GCC visibility push(hidden)
+namespace spmd::watcher {
+
+constexpr uintptr_t PINNED = SPMD_GM_BASE + SPMD_GM_SPAN, PAGE = 4096;
+
+// From an address in pinned memory to the same byte in the second mapping. It is 0 while nothing is watched.
+inline std::atomic<uintptr_t> distance_to_open;
+
+inline bool is_watched(uintptr_t address) { return address - PINNED < SPMD_PINNED_SPAN && distance_to_open != 0; }
+
+// In pages.cpp.
+void note_buffer(uintptr_t start, size_t bytes, bool writes);
+// Returns whether the page is now open for the rest of a long loop.
+bool note_instruction(uintptr_t instruction, uintptr_t address, bool writes);
+void open_page(uintptr_t page);
+void close_page(uintptr_t page);
+
+// In signals.cpp.
+void take_over_signals();
+
+// In access_width.cpp.
+size_t access_width(const uint8_t* instruction);
+
+// The function that `own` hides. It is looked up with no lock, as the first call may come before any constructor.
+template <auto own>
+auto hidden_by(const char* name)
+{
+    static std::atomic<void*> found;
+    if (found == nullptr) found = dlsym(RTLD_NEXT, name);
+    return reinterpret_cast<decltype(own)>(found.load());
+}
+
+#define SPMD_REAL(name) spmd::watcher::hidden_by<&name>(#name)
+
+}  // namespace spmd::watcher
+#pragma GCC visibility pop

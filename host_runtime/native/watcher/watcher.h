@@ -1,0 +1,34 @@
+// Sees a built program's own accesses to pinned memory, though its host code is not instrumented.
+//
+// This library is preloaded under `check`, and at no other time. The shim tells it which ranges have a copy pending,
+// and it protects their pages: a source against writes, and a destination against any access (pages.cpp). An
+// instruction that faults there is reported if its bytes are in such a range. Then it runs as a single step with the
+// page open, so an innocent access hides no later one (signals.cpp). Functions of the C library that take a buffer
+// report all of it, and then use a second mapping that is never protected (library_calls.cpp). The host runtime decides
+// what is a race.
+#pragma once
+#include <cstddef>
+#include <cstdint>
+
+namespace spmd::watcher {
+
+// As host_runtime/checks/pending_copies.py packs it. `copies` is 1 when a copy is queued, and -1 when it is over.
+struct Change {
+    uint64_t start, end;
+    int32_t is_destination, copies;
+};
+
+// `frames` are return addresses, innermost first.
+using Report = void (*)(void* const* frames, int depth, uintptr_t start, uintptr_t end, bool writes);
+
+}  // namespace spmd::watcher
+
+// For the shim, to which they are null unless the library is there.
+extern "C" {
+
+// Whether there was room for the second mapping.
+[[gnu::weak]] bool spmd_watch_start(spmd::watcher::Report report);
+
+// Also protects the pages again that a long loop had opened. Returns whether the system had enough mappings for it.
+[[gnu::weak]] bool spmd_watch_change(const spmd::watcher::Change* changes, size_t count);
+}
