@@ -108,6 +108,8 @@ def explain(error: BaseException) -> str:
     if not isinstance(error, OSError) or error.errno is None:
         return f"spmd-ascend itself has failed, with {type(error).__name__}: {error}"
     cause = f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror)
+    if error.errno == errno.ENOENT and not error.filename and Path("/proc/self/cwd").stat().st_nlink == 0:
+        return "the working directory has been removed: change to another"
     if error.errno in (errno.EMFILE, errno.ENFILE):
         return f"there are too few file descriptors ({cause}): {_MORE_DESCRIPTORS}"
     if error.errno in (errno.ENOSPC, errno.EDQUOT) or "No usable temporary directory" in cause:

@@ -66,3 +66,21 @@ int main() {
     result = run(tmp_path, "#include <initializer_list>" + text, "--device", "tiny.toml")
     assert result.stdout == "57344 0 0 207001 0 507034"
     assert "GM is exhausted: cannot allocate 2048 bytes (2 KiB); tiny has 4096 bytes" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("cores = " + "[" * 2000 + "]" * 2000, "nests over 16 deep"),
+        ("cores = " + "{a = " * 20 + "1" + "}" * 20, "nests over 16 deep"),
+        ("a." * 30_000 + "a = 1", "nests over 16 deep"),
+        ("#" * 70_000, "over 64 KiB"),
+        ("cores = " + "9" * 5000, "digits"),
+        ("cores = 0x" + "f" * 5000, "digits"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_a_profile_past_the_limits(tmp_path, text, message):
+    (tmp_path / "chip.toml").write_text(text)
+    with pytest.raises(profiles.ProfileError, match=message):
+        profiles.load(tmp_path / "chip.toml")
