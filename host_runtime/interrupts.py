@@ -70,8 +70,10 @@ class _Gate:
             for number, handler in self.handlers.items():
                 if signal.getsignal(number) is self:
                     signal.signal(number, handler)
-        finally:
             self.is_in_use = False
+        except BaseException:  # from a handler that is back in its place
+            self.reset()
+            raise
         self.run_pending()
 
 
