@@ -154,6 +154,45 @@ def test_an_instance_of_a_template_is_built_when_it_is_named(tmp_path, each_rt):
         ops["ops::fill<int, 2, false>; int x = 1 > 2 <3>"]
 
 
+SELECTED = """#include "kernel_operator.h"
+#include "ascendc/host_api/tiling/template_argument.h"
+#define MODE_B 20
+#define FOR_TYPE(type, ...) ASCENDC_TPL_ARGS_SEL(ASCENDC_TPL_DATATYPE_SEL(X, type), __VA_ARGS__)
+ASCENDC_TPL_SEL(
+    FOR_TYPE(C_DT_FLOAT16, ASCENDC_TPL_UINT_SEL(MODE, ASCENDC_TPL_UI_LIST, 1, MODE_B), ),
+    FOR_TYPE(C_DT_FLOAT16, ASCENDC_TPL_TILING_STRUCT_SEL(op::Padded<1>),
+             ASCENDC_TPL_KERNEL_TYPE_SEL(ASCENDC_TPL_AIV_ONLY),
+             ASCENDC_TPL_UINT_SEL(MODE, ASCENDC_TPL_UI_MIX, 2, 2, 4, 8, 9, 30)),
+#if 1
+    FOR_TYPE(ASCENDC_TPL_INPUT(0), ASCENDC_TPL_UINT_SEL(MODE, ASCENDC_TPL_UI_RANGE, 1, 0, 25),
+             ASCENDC_TPL_TILING_STRUCT_SEL(op::Padded<2>)),
+#endif
+);
+namespace op { template <int N> struct Padded { int before[N], value; }; struct Plain { int value; }; }
+REGISTER_TILING_DEFAULT(op::Plain);
+template <typename T, uint32_t mode = (1 > 0)>
+__global__ __aicore__ void read(GM_ADDR out, GM_ADDR tiling) { GET_TILING_DATA(data, tiling); *out = data.value; }
+template <>
+__global__ __aicore__ void read<int, 3>(GM_ADDR out, GM_ADDR tiling) {GET_TILING_DATA(own, tiling); *out = own.value; }
+__global__ __aicore__ void other(GM_ADDR out, GM_ADDR tiling) { GET_TILING_DATA(data, tiling); *out = data.value; }
+"""
+
+
+def test_each_instance_reads_its_own_tiling_struct(rt):
+    fields = {"half, 1": 0, "half, 20": 0, "half, 4": 1, "half, 8": 1, "half, 30": 1, "half, 5": 2, "float, 1": 2}
+    fields["float, 26"] = 0
+    uses = "".join(f"template __global__ __aicore__ void read<{each}>(GM_ADDR, GM_ADDR);" for each in fields)
+    ops = spmd_ascend.compile(source=SELECTED + uses)
+    found = []
+    for name in [*(f"read<{each}>" for each in [*fields, "int, 3"]), "other"]:
+        out = np.full(1, 9, np.uint8)
+        ops[name][1](out, np.arange(3, dtype=np.int32))
+        found.append(out[0])
+    assert found == [*fields.values(), 2, 0]
+    with pytest.raises(spmd_ascend.CompileError, match="only in the body of a __global__ function"):
+        spmd_ascend.compile(source=SELECTED + "__aicore__ void f(GM_ADDR tiling) { GET_TILING_DATA(data, tiling); }")
+
+
 OLDER_SPELLINGS = """#define __aicore__ [aicore]
 #include "kernel_operator.h"
 #include "lib/matmul_intf.h"

@@ -11,6 +11,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from spmd_ascend.compiler import tiling_structs
 from spmd_ascend.compiler.tokens import MARKER, OPENER, Token, closing, replaced, tokenize
 
 _SCOPE = "__VEC_SCOPE__"
@@ -21,6 +22,7 @@ _LINE_END = re.compile(rf"{MARKER}|\n", re.MULTILINE)
 
 
 def rewrite(text: str) -> str:
+    text = tiling_structs.choose_by_instance(text)
     if "<<<" not in text and _SCOPE not in text and not _BRACKETED.search(text):
         return text
     tokens = tokenize(text)
