@@ -10,6 +10,8 @@ from typing import Literal, NamedTuple
 
 _MAX_FRAMES = 6
 _MAX_QUOTE = 200
+
+_compiled: dict[str, bytes] = {}
 _LOSSES = ("worker-lost", "data-lost", "node-lost")
 
 
@@ -96,9 +98,16 @@ def _is_byte(char: str) -> bool:
     return "\udc80" <= char <= "\udcff"
 
 
+def keep_source(file: str, content: bytes) -> None:
+    """So that reports quote, and take their comments from, the text that was compiled, whatever becomes of the file."""
+    _compiled[file] = content
+
+
 def source_line(location: Location) -> bytes:
+    file = Path(location.file)
     try:
-        return Path(location.file).read_bytes().removeprefix(b"\xef\xbb\xbf").splitlines()[location.line - 1]
+        content = _compiled.get(location.file) or (file.read_bytes() if file.is_file() else b"")
+        return content.removeprefix(b"\xef\xbb\xbf").splitlines()[location.line - 1]
     except (OSError, IndexError):
         return b""
 

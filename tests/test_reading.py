@@ -88,6 +88,15 @@ def test_a_module_keeps_its_source_for_every_kind_of_build(tmp_path):
     assert out[0] == 3
 
 
+def test_a_report_quotes_the_text_that_was_compiled(tmp_path):
+    write(tmp_path, {"op.asc": "__global__ void count(int* n) {\n++*n; }"})
+    ops = spmd_ascend.compile(tmp_path / "op.asc")
+    write(tmp_path, {"op.asc": "\nother(); // spmd-ascend: ignore"})
+    with spmd_ascend.Runtime(backend="local", workers=1, check=True), pytest.raises(spmd_ascend.AclError) as caught:
+        ops.count[1, 32](np.zeros(1, np.int32))
+    assert "op.asc:2 | ++*n; }" in str(caught.value)
+
+
 @pytest.mark.parametrize(
     "header",
     [
@@ -277,8 +286,8 @@ int main() {
 
 
 def test_only_device_code_sees_the_chips_macros(tmp_path):
-    for value in (300, 400):
-        write(tmp_path, {"op.asc": SIDES, "host_only.h": f"#define HOST_ONLY {value}"})
+    for value, line_end in ((300, "\n"), (400, "\r")):
+        write(tmp_path, {"op.asc": SIDES.replace("\n", line_end), "host_only.h": f"#define HOST_ONLY {value}"})
         assert run_files(tmp_path, "op.asc").stdout == f"{value + 22} 1111"
     cc(tmp_path, "op.asc", "-o", "op")
     assert run_files(tmp_path, "op", command="check").stdout == "422 1111"

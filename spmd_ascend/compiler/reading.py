@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from host_runtime.findings import Finding
+from host_runtime.findings import Finding, keep_source
 from spmd_ascend.compiler import cache, diagnostics, toolchain, users_part, virtual_files
 from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.compiler.request import Request
@@ -20,7 +20,7 @@ from spmd_ascend.compiler.users_part import UsersPart
 MAX_BYTES = 64 << 20
 """Of one file, and of a source with all its headers. With torch's, that is about 10 MB."""
 
-_CHIP_MACRO = re.compile(rb"^[ \t]*#(?:.|\\\r?\n)*?\b(?:__NPU_ARCH__|__CCE_AICORE__|__DAV_\w+)", re.MULTILINE)
+_CHIP_MACRO = re.compile(rb"__(?:NPU_ARCH__|CCE_AICORE__|DAV_)")
 _CPU_MODE = ("ASCENDC_CPU_DEBUG", "__CCE_KT_TEST__")
 
 # The second byte of some GBK characters is a backslash. At the end of a comment it would swallow the next line.
@@ -88,7 +88,8 @@ class Reader:
     def content(self, file: Path) -> bytes:
         name = os.path.normpath(file)
         if name not in self._contents:
-            self._contents |= contents_of([file])
+            self._contents[name] = re.sub(rb"\r(?!\n)", b"\n", contents_of([file])[name])  # a line ends there too
+            keep_source(name, self._contents[name])
         return self._contents[name]
 
     def read(self, request: Request, from_kept_files: bool = False, ending: str = "") -> Reading:
@@ -113,8 +114,8 @@ class Reader:
         """In the vendor's CPU mode, a file is compiled once, and all of it sees the chip's macros."""
         if any(define.partition("=")[0] in _CPU_MODE for define in request.defines):
             return False
-        texts = [self._contents[name] for name in part.opened] + [os.fsencode(f"#{each}") for each in request.defines]
-        return any(_CHIP_MACRO.search(text) for text in texts if re.search(rb"__(?:NPU|CCE|DAV)_", text))
+        texts = [*(self._contents[name] for name in part.opened), *map(os.fsencode, request.defines)]
+        return any(map(_CHIP_MACRO.search, texts))
 
     def _read_side(self, request: Request, given: Mapping[str, bytes], is_device: bool) -> Reading:
         """Which files need mending is known only once they have been found, so it may take another run."""
