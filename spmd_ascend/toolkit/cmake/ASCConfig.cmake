@@ -6,3 +6,12 @@ list(APPEND CMAKE_MODULE_PATH "${CMAKE_CURRENT_LIST_DIR}")
 # For the targets of other languages, which may be built in a shell that has not run `spmd-ascend env`.
 include_directories(SYSTEM "${SPMD_ASCEND_HOME}/include")
 link_directories("${SPMD_ASCEND_HOME}/lib64")
+
+# Line tables let reports name host code. They come first on the command line, so the project's own -g or -g0 wins.
+foreach(_spmd_ascend_rule CMAKE_C_COMPILE_OBJECT CMAKE_CXX_COMPILE_OBJECT)
+  if(NOT ${_spmd_ascend_rule})
+    string(REPLACE "COMPILE_OBJECT" "COMPILER" _spmd_ascend_compiler ${_spmd_ascend_rule})
+    set(${_spmd_ascend_rule} "<${_spmd_ascend_compiler}> <DEFINES> <INCLUDES> <FLAGS> -o <OBJECT> -c <SOURCE>")
+  endif()
+  string(REGEX REPLACE "(-g1 )?<DEFINES>" "-g1 <DEFINES>" ${_spmd_ascend_rule} "${${_spmd_ascend_rule}}")
+endforeach()

@@ -1,30 +1,13 @@
-# The rules of the language. A target's own flags come later on the command line, and win.
-set(CMAKE_ASC_FLAGS "$ENV{ASCFLAGS}" CACHE STRING "Flags for Ascend C")
-set(CMAKE_ASC_FLAGS_DEBUG "-g" CACHE STRING "")
-set(CMAKE_ASC_FLAGS_RELEASE "-O3 -DNDEBUG" CACHE STRING "")
-set(CMAKE_ASC_FLAGS_RELWITHDEBINFO "-O2 -g -DNDEBUG" CACHE STRING "")
-set(CMAKE_ASC_FLAGS_MINSIZEREL "-Os -DNDEBUG" CACHE STRING "")
+# The rules of the language. What differs between targets is in ASCTargets.cmake.
+include("${CMAKE_CURRENT_LIST_DIR}/ASCTargets.cmake")
 
-function(_spmd_ascend_set_compile_rule)
-  set(settings "--npu-arch=dav-2201")
-  foreach(architecture IN LISTS CMAKE_ASC_ARCHITECTURES)
-    string(APPEND settings " --npu-arch=${architecture}")
-  endforeach()
-  if(CMAKE_ASC_RUN_MODE)
-    string(APPEND settings " --run-mode=${CMAKE_ASC_RUN_MODE}")
-  endif()
-  if(CMAKE_ASC_STANDARD)
-    string(APPEND settings " -std=c++${CMAKE_ASC_STANDARD}")
-  endif()
-  set(CMAKE_ASC_COMPILE_OBJECT
-      "<CMAKE_ASC_COMPILER> ${settings} <DEFINES> <INCLUDES> <FLAGS> -o <OBJECT> -c -x asc <SOURCE>" PARENT_SCOPE)
-endfunction()
-
-# Again at the end of the directory, as those variables may be set after project().
-_spmd_ascend_set_compile_rule()
-if(CMAKE_VERSION VERSION_GREATER_EQUAL 3.19)
-  cmake_language(DEFER CALL _spmd_ascend_set_compile_rule)
-endif()
+set(CMAKE_ASC_FLAGS_INIT "$ENV{ASCFLAGS} ${CMAKE_ASC_FLAGS_INIT}")
+string(APPEND CMAKE_ASC_FLAGS_DEBUG_INIT " -g")
+string(APPEND CMAKE_ASC_FLAGS_RELEASE_INIT " -O3 -DNDEBUG")
+string(APPEND CMAKE_ASC_FLAGS_RELWITHDEBINFO_INIT " -O2 -g -DNDEBUG")
+string(APPEND CMAKE_ASC_FLAGS_MINSIZEREL_INIT " -Os -DNDEBUG")
+include(CMakeInitializeConfigs)
+cmake_initialize_per_config_variable(CMAKE_ASC_FLAGS "Flags for Ascend C")
 
 set(CMAKE_INCLUDE_FLAG_ASC "-I")
 set(CMAKE_INCLUDE_SYSTEM_FLAG_ASC "-isystem ")
@@ -47,9 +30,63 @@ foreach(kind SHARED_LIBRARY SHARED_MODULE EXECUTABLE)
   set(CMAKE_${kind}_RPATH_LINK_ASC_FLAG "-Wl,-rpath-link,")
 endforeach()
 
-set(CMAKE_ASC_LINK_EXECUTABLE "<CMAKE_ASC_COMPILER> <FLAGS> <LINK_FLAGS> <OBJECTS> -o <TARGET> <LINK_LIBRARIES>")
-set(CMAKE_ASC_CREATE_SHARED_LIBRARY
-    "<CMAKE_ASC_COMPILER> -shared <LINK_FLAGS> <SONAME_FLAG><TARGET_SONAME> -o <TARGET> <OBJECTS> <LINK_LIBRARIES>")
-set(CMAKE_ASC_CREATE_SHARED_MODULE "${CMAKE_ASC_CREATE_SHARED_LIBRARY}")
-set(CMAKE_ASC_CREATE_STATIC_LIBRARY "<CMAKE_ASC_COMPILER> -lib -o <TARGET> <OBJECTS>")
+# Before 3.20, Make gets no list of headers from the compiler of a language that is not CMake's own.
+if(CMAKE_VERSION VERSION_LESS 3.20 AND CMAKE_GENERATOR MATCHES "Makefiles" AND NOT TARGET spmd_ascend_stale_objects)
+  add_custom_target(spmd_ascend_stale_objects
+    COMMAND "${CMAKE_COMMAND}" -P "${CMAKE_CURRENT_LIST_DIR}/ASCRemoveStaleObjects.cmake"
+    WORKING_DIRECTORY "${CMAKE_BINARY_DIR}" VERBATIM)
+endif()
+
+function(_spmd_ascend_quote result)
+  set(words "")
+  foreach(word IN LISTS ARGN)
+    string(APPEND words "\"${word}\" ")
+  endforeach()
+  set(${result} "${words}" PARENT_SCOPE)
+endfunction()
+
+function(_spmd_ascend_set_rules)
+  _spmd_ascend_quote(compile ${CMAKE_ASC_COMPILER_LAUNCHER})
+  string(APPEND compile "<CMAKE_ASC_COMPILER> --npu-arch=dav-2201")  # the default: a later option wins
+  if(CMAKE_ASC_RUN_MODE)
+    string(APPEND compile " --run-mode=${CMAKE_ASC_RUN_MODE}")
+  endif()
+  if(TARGET spmd_ascend_stale_objects)
+    string(APPEND compile " -MD -MT object -MF <OBJECT>.headers")
+  endif()
+  set(CMAKE_ASC_COMPILE_OBJECT "${compile} <DEFINES> <INCLUDES> <FLAGS> -o <OBJECT> -c -x asc <SOURCE>" PARENT_SCOPE)
+
+  _spmd_ascend_quote(link ${CMAKE_ASC_LINKER_LAUNCHER} ${CMAKE_ASC_COMPILER_LINKER})
+  set(inputs "<OBJECTS> <LINK_LIBRARIES>")
+  if(CMAKE_ASC_COMPILER_LINKER)
+    string(APPEND inputs " \"${CMAKE_ASC_IMPLICIT_LINK_LIBRARIES}\"")
+  else()
+    string(APPEND link "<CMAKE_ASC_COMPILER>")
+  endif()
+  set(CMAKE_ASC_LINK_EXECUTABLE "${link} <FLAGS> <LINK_FLAGS> -o <TARGET> ${inputs}" PARENT_SCOPE)
+  set(shared "${link} -shared <LANGUAGE_COMPILE_FLAGS> <LINK_FLAGS> <SONAME_FLAG><TARGET_SONAME> -o <TARGET> ${inputs}")
+  set(CMAKE_ASC_CREATE_SHARED_LIBRARY "${shared}" PARENT_SCOPE)
+  set(CMAKE_ASC_CREATE_SHARED_MODULE "${shared}" PARENT_SCOPE)
+
+  if(CMAKE_ASC_COMPILER_AR)
+    set(archive "<CMAKE_COMMAND> -E remove <TARGET>" "\"${CMAKE_ASC_COMPILER_AR}\" qcs <TARGET> <OBJECTS>")
+  else()
+    set(archive "<CMAKE_ASC_COMPILER> -lib -o <TARGET> <OBJECTS>")
+  endif()
+  set(CMAKE_ASC_CREATE_STATIC_LIBRARY "${archive}" PARENT_SCOPE)
+endfunction()
+
+# Again for the folder in which one of those variables is set later.
+macro(_spmd_ascend_variable_used variable access)
+  if("${access}" MATCHES "^MODIFIED_ACCESS$")
+    _spmd_ascend_set_rules()
+  endif()
+endmacro()
+
+_spmd_ascend_set_rules()
+variable_watch(CMAKE_ASC_RUN_MODE _spmd_ascend_variable_used)
+variable_watch(CMAKE_ASC_COMPILER_LAUNCHER _spmd_ascend_variable_used)
+variable_watch(CMAKE_ASC_LINKER_LAUNCHER _spmd_ascend_variable_used)
+variable_watch(CMAKE_ASC_COMPILER_LINKER _spmd_ascend_variable_used)
+variable_watch(CMAKE_ASC_COMPILER_AR _spmd_ascend_variable_used)
 set(CMAKE_ASC_INFORMATION_LOADED 1)

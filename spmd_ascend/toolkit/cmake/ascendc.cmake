@@ -11,9 +11,7 @@ function(ascendc_library target)
     add_library(${target} STATIC ${sources})
   endif()
   set_source_files_properties(${sources} PROPERTIES LANGUAGE ASC)
-  if(SOC_VERSION)
-    target_compile_options(${target} PRIVATE "--npu-soc=${SOC_VERSION}")
-  endif()
+  set_property(TARGET ${target} PROPERTY _spmd_ascend_prefers_soc TRUE)
 
   # The header does not depend on a kernel's parameters, so its name is all that is needed.
   set(headers "${CMAKE_BINARY_DIR}/include/${target}")
@@ -46,7 +44,14 @@ endfunction()
 
 function(ascendc_compile_options target)
   _spmd_ascend_without_scope(items ${ARGN})
-  target_compile_options(${target} PRIVATE ${items})
+  set(property COMPILE_OPTIONS)
+  foreach(item IN LISTS items)
+    if(item STREQUAL "-forward-options-to-host-compiler")
+      set(property _spmd_ascend_host_options)  # ASCTargets.cmake puts them behind those of later calls
+    else()
+      set_property(TARGET ${target} APPEND PROPERTY ${property} "${item}")
+    endif()
+  endforeach()
 endfunction()
 
 function(ascendc_compile_definitions target)
