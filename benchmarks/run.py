@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -60,6 +61,15 @@ def start() -> None:
 
     example = (sys.executable, "-m", "spmd_ascend", "run", EXAMPLE, "--workers", "2", "--backend")
     print(f"cached program, local: {run(*example, 'local'):.2f} s")
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(shutil.copytree(EXAMPLE.parent, Path(folder, "examples")), EXAMPLE.name)
+
+        def edit_and_run() -> None:
+            copy.write_text(f"{EXAMPLE.read_text()}\nlong edited = {time.time_ns()};\n")
+            words = (sys.executable, "-m", "spmd_ascend", "run", copy, "--workers", "2", "--backend", "local")
+            subprocess.run(words, check=True, capture_output=True)
+
+        print(f"program after an edit, local: {statistics.median(timings(edit_and_run, 5)):.2f} s")
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         bare = run(sys.executable, "-c", BARE_RAY, folder)
     whole = run(*example, "ray")

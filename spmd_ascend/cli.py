@@ -102,7 +102,9 @@ def _run(options: argparse.Namespace, record: _Record) -> int:
     except ValueError as error:
         record.report(Finding("usage", str(error)))
         return USAGE_ERROR
-    reading.contents_of(() if linked else files)
+    if not linked:
+        for file in files:
+            reading.content_of(file)  # so that a wrong name is refused before Ray starts
     request = Request(
         files=files,
         defines=tuple(options.defines),

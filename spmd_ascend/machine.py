@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from numbers import Integral
+from typing import BinaryIO
 
 from host_runtime import limits
 from host_runtime.cluster.memory import ClusterMemory
@@ -127,9 +128,14 @@ class Machine:
     def _connected(self, pool: WorkerPool) -> Iterator[tuple[Memory, WorkerPool]]:
         own = self._pool
         memory = ClusterMemory(self._device, own) if isinstance(own, ClusterPool) else Memory(self._device)
-        with contextlib.closing(memory):
-            pool.connect(Setup(os.fsencode(self._engine.result()), memory.path))
+        with contextlib.closing(memory), self._open_engine() as engine:
+            pool.connect(Setup(f"/proc/{os.getpid()}/fd/{engine.fileno()}".encode(), memory.path))
             yield memory, pool
+
+    def _open_engine(self) -> BinaryIO:
+        """The cache may be deleted at any time, and a worker that replaces a lost one must still find the engine."""
+        built = self._engine.result()
+        return (built if built.exists() else support.engine()).open("rb")
 
     def close(self) -> None:
         self._resources.close()

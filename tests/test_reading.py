@@ -58,6 +58,13 @@ def test_a_header_counts_however_it_was_found(tmp_path, monkeypatch, rt, variabl
         assert stored(spmd_ascend.compile(tmp_path / "op.asc")) == value
 
 
+def test_a_header_is_found_through_a_linked_folder(tmp_path, rt):
+    text = '#include "../value.h"\n__global__ void put(int* out) { *out = VALUE; }'
+    write(tmp_path, {"far/src/op.asc": text, "far/value.h": "#define VALUE 4"})
+    (tmp_path / "src").symlink_to("far/src")
+    assert stored(spmd_ascend.compile(tmp_path / "src/op.asc")) == 4
+
+
 def test_a_built_program_needs_none_of_its_headers(tmp_path):
     write(tmp_path, {"op.asc": "#include <value.h>\n" + BOTH_SIDES, "library/value.h": "#define VALUE 5"})
     cc(tmp_path, "op.asc", "-isystem", "library", "-MD", "-MP", "-o", "op")

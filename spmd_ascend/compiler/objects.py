@@ -79,7 +79,7 @@ def _source(record: dict[str, Any], how: Request) -> Source:
         with_main=False,
     )
     part = UsersPart(record["text"], record["hiding"], named=record["named"])
-    return Source(request, Reading(part, cache.digest([record]), rules_host_code=False), record["number"])
+    return Source(request, Reading(part, cache.digest([record]), is_hosts_too=False), record["number"])
 
 
 def _libraries_of(binary: Path) -> list[Path]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import subprocess
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,7 +18,7 @@ from spmd_ascend.compiler.request import Request
 from spmd_ascend.compiler.users_part import UsersPart
 
 MAX_BYTES = 64 << 20
-"""Of one file, and of a source with all its headers. With torch's, that is about 10 MB."""
+"""Of one file, and of a source with all its headers."""
 
 _CHIP_MACRO = re.compile(rb"__(?:NPU_ARCH__|CCE_AICORE__|DAV_)")
 _CPU_MODE = ("ASCENDC_CPU_DEBUG", "__CCE_KT_TEST__")
@@ -33,14 +33,14 @@ _MACRO_STACK = re.compile(rb'#[ \t]*pragma[ \t]+((?:push|pop)_macro)[ \t]*\([ \t
 class Reading:
     """`digest` covers all that went into it. `host` is set where host code may differ for want of the chip's macros.
 
-    Without `rules_host_code`, what looks like host code in `device` may be meant for the device alone.
+    Without `is_hosts_too`, what looks like host code in `device` may be meant for the device alone.
     """
 
     device: UsersPart
     digest: str
     warnings: tuple[Finding, ...] = ()
     host: UsersPart | None = None
-    rules_host_code: bool = True
+    is_hosts_too: bool = True
 
     @property
     def opened(self) -> list[str]:
@@ -61,17 +61,16 @@ class Source(NamedTuple):
     number: int
 
 
-def contents_of(files: Iterable[Path | str]) -> dict[str, bytes]:
-    contents = {}
-    for file in files:
-        try:
-            with Path(file).open("rb") as opened:
-                contents[os.path.normpath(file)] = content = opened.read(MAX_BYTES + 1)
-        except OSError as error:
-            raise CompileError([Finding("compile", f"cannot read {file}: {error.strerror}")]) from None
-        if len(content) > MAX_BYTES:
-            raise _too_large(f"{file} has")
-    return contents
+def content_of(file: Path | str) -> bytes:
+    """For clang a lone carriage return ends a line too."""
+    try:
+        with Path(file).open("rb") as opened:
+            content = opened.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise CompileError([Finding("compile", f"cannot read {file}: {error.strerror}")]) from None
+    if len(content) > MAX_BYTES:
+        raise _too_large(f"{file} has")
+    return re.sub(rb"\r(?!\n)", b"\n", content)
 
 
 def _too_large(subject: str) -> CompileError:
@@ -85,11 +84,11 @@ class Reader:
     def __init__(self) -> None:
         self._contents: dict[str, bytes] = {}
 
-    def content(self, file: Path) -> bytes:
-        name = os.path.normpath(file)
+    def content(self, file: Path | str) -> bytes:
+        name = str(file)
         if name not in self._contents:
-            self._contents[name] = re.sub(rb"\r(?!\n)", b"\n", contents_of([file])[name])  # a line ends there too
-            keep_source(name, self._contents[name])
+            self._contents[name] = content_of(name)
+            keep_source(os.path.normpath(name), self._contents[name])
         return self._contents[name]
 
     def read(self, request: Request, from_kept_files: bool = False, ending: str = "") -> Reading:
@@ -100,15 +99,15 @@ class Reader:
             raise CompileError([Finding("compile", message)])
         given = dict(self._contents) if from_kept_files else {}
         if ending:
-            given[os.path.normpath(file)] = self.content(file) + ending.encode()
+            given[str(file)] = self.content(file) + ending.encode()
         device = self._read_side(request, given, is_device=True)
         if not request.host_flags and not self._asks_for_chip(request, device.device):
             return device
         if not request.with_main:
-            return replace(device, rules_host_code=False)
+            return replace(device, is_hosts_too=False)
         host = self._read_side(request.for_the_host, given, is_device=False)
         digest, warnings = cache.digest([device.digest, host.digest]), device.warnings + host.warnings
-        return Reading(device.device, digest, warnings, host.device, rules_host_code=False)
+        return Reading(device.device, digest, warnings, host.device, is_hosts_too=False)
 
     def _asks_for_chip(self, request: Request, part: UsersPart) -> bool:
         """In the vendor's CPU mode, a file is compiled once, and all of it sees the chip's macros."""
@@ -125,9 +124,9 @@ class Reader:
         while True:
             done = _preprocess(request, virtual | stand_ins, is_device)
             part = users_part.extract(done.stdout)
-            part.opened = list(dict.fromkeys([os.path.normpath(request.files[0]), *part.opened]))
-            part.opened = [name for name in part.opened if name not in stand_ins]
-            contents = {name: given.get(name) or self.content(Path(name)) for name in part.opened if name not in seen}
+            opened = dict.fromkeys([str(request.files[0]), *part.opened])
+            part.opened = [name for name in opened if name not in stand_ins]
+            contents = {name: given.get(name) or self.content(name) for name in part.opened if name not in seen}
             seen.update(contents)
             mended = {name: new for name, old in contents.items() if (new := _mended(old, stand_ins)) != old}
             if not mended:

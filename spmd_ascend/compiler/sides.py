@@ -27,7 +27,7 @@ class Compiled(NamedTuple):
 def compile_both(source: Source) -> Compiled:
     reading = source.reading
     text, device, warnings = _compile(source, reading.device)
-    host = device if reading.host or reading.rules_host_code else None
+    host = device if reading.host or reading.is_hosts_too else None
     if part := host_text.host_part(source):
         try:
             _, host, more = _compile(source._replace(request=source.request.for_the_host), part)

@@ -14,6 +14,7 @@ import functools
 import os
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from spmd_ascend.compiler import toolchain
 from spmd_ascend.compiler.tokens import LITERAL, MARKER, decode, encode
@@ -44,15 +45,22 @@ class UsersPart:
     named: dict[str, bool] = field(default_factory=dict)
 
 
-def path_in(marker: re.Match[str]) -> str:
-    """The file that a line marker names. One like <source> stands for text with no file."""
+def _file_in(marker: re.Match[str]) -> str:
+    """A name like <source> stands for text with no file. `..` stays, as a link may come before it."""
     name = marker["file"]
     if "\\" in name:
         name = os.fsdecode(codecs.decode(encode(name), "unicode_escape").encode("latin-1"))
-    return os.path.abspath(os.sep + name if name.startswith("<") else name)  # noqa: PTH100 (links must stay)
+    if name.startswith(os.sep):
+        return name
+    return os.sep + name if name.startswith("<") else str(Path(name).absolute())
 
 
-def marker_for(path: str, line: int | str, is_library: bool = False) -> str:
+def path_in(marker: re.Match[str]) -> str:
+    """The file that a line marker names, as reports spell it."""
+    return os.path.normpath(_file_in(marker))
+
+
+def _marker_for(path: str, line: int | str, is_library: bool = False) -> str:
     escaped = re.sub(rb'[^ -~]|["\\?]', lambda byte: b"\\%03o" % byte[0][0], os.fsencode(path)).decode()
     return f'# {line} "{escaped}"' + (f" {_IS_LIBRARY}" if is_library else "")
 
@@ -102,11 +110,11 @@ class _Extraction:
         if pieces is not None and not self._is_predefined:
             path, is_library = path_in(marker), _IS_LIBRARY in flags
             self._part.named[path] = is_library and self._part.named.get(path, True)
-            pieces.append(f"\n{marker_for(path, marker['line'], is_library)}")
+            pieces.append(f"\n{_marker_for(path, marker['line'], is_library)}")
 
     def _enter(self, marker: re.Match[str]) -> list[str] | None:
         """Where the text of the file goes."""
-        path, outer = path_in(marker), self._open_files[-1]
+        path, outer = _file_in(marker), self._open_files[-1]
         if outer is None and _real(path).startswith(_toolchain_folders()):
             return None
         include = self._include_before(marker)
