@@ -89,6 +89,8 @@ class Arguments:
                 isinstance(value, np.generic) and "float" in value.dtype.name
             ):
                 raise self._wrong_type(field, "a number", value)
+            if isinstance(value, int) and value.bit_length() > 1023:
+                raise ValueError(self._mismatch(field, "takes a number, and this integer is too large for a double"))
             with np.errstate(over="ignore"):
                 return _bfloat_bytes(float(value)) if kind == "bfloat" else np.dtype(f"f{size}").type(value).tobytes()
         if not isinstance(value, numbers.Integral | np.bool_):

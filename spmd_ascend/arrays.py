@@ -91,7 +91,7 @@ def as_array(value: Any) -> Any:
     """An array that shares the memory of `value`, or else `value` itself."""
     if isinstance(value, np.ndarray | np.generic):
         return np.asarray(value) if isinstance(value, np.void) else value
-    if hasattr(value, "__dlpack__"):
+    if hasattr(value, "__dlpack__") and not isinstance(value, type):
         return _from_dlpack(value)
     if isinstance(value, ctypes.Structure | ctypes.Union):
         return np.frombuffer(memoryview(value), np.uint8)  # its format string leaves out the padding

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from operator import index
 from typing import cast
 
 from host_runtime import callbacks, events, interrupts
 from spmd_ascend.calls import Calls
 from spmd_ascend.handles import DevicePointer, Event, Notify, Stream
+from spmd_ascend.plain_values import integer
 
 Function = Callable[[], object]
 
@@ -28,11 +28,11 @@ class EventCalls(Calls):
 
     def aclrtCreateEventWithFlag(self, flags: int) -> Event:
         with self._call() as host:
-            return Event(host.events.aclrtCreateEventWithFlag(index(flags)), self)
+            return Event(host.events.aclrtCreateEventWithFlag(integer(flags, "flags")), self)
 
     def aclrtCreateEventExWithFlag(self, flags: int) -> Event:
         with self._call() as host:
-            return Event(host.events.aclrtCreateEventExWithFlag(index(flags)), self)
+            return Event(host.events.aclrtCreateEventExWithFlag(integer(flags, "flags")), self)
 
     def aclrtDestroyEvent(self, event: Event) -> None:
         with self._call() as host:
@@ -53,12 +53,12 @@ class EventCalls(Calls):
     def aclrtStreamWaitEventWithTimeout(self, stream: Stream | None, event: Event, seconds: int) -> None:
         with self._call() as host:
             host.events.aclrtStreamWaitEventWithTimeout(
-                self._handle(stream), self._handle(event, Event), index(seconds)
+                self._handle(stream), self._handle(event, Event), integer(seconds, "seconds")
             )
 
     def aclrtSetOpWaitTimeout(self, seconds: int) -> None:
         with self._call() as host:
-            host.events.aclrtSetOpWaitTimeout(index(seconds))
+            host.events.aclrtSetOpWaitTimeout(integer(seconds, "seconds"))
 
     def aclrtQueryEventStatus(self, event: Event) -> int:
         """1 is complete."""
@@ -76,7 +76,9 @@ class EventCalls(Calls):
 
     def aclrtSynchronizeEventWithTimeout(self, event: Event, milliseconds: int) -> None:
         with self._wait() as host:
-            host.events.aclrtSynchronizeEventWithTimeout(self._handle(event, Event), index(milliseconds))
+            host.events.aclrtSynchronizeEventWithTimeout(
+                self._handle(event, Event), integer(milliseconds, "milliseconds")
+            )
 
     def aclrtEventElapsedTime(self, start: Event, end: Event) -> float:
         """In milliseconds."""
@@ -85,7 +87,7 @@ class EventCalls(Calls):
 
     def aclrtCreateNotify(self, flags: int = 0) -> Notify:
         with self._call() as host:
-            return Notify(host.signals.aclrtCreateNotify(index(flags)), self)
+            return Notify(host.signals.aclrtCreateNotify(integer(flags, "flags")), self)
 
     def aclrtDestroyNotify(self, notify: Notify) -> None:
         with self._call() as host:
@@ -97,15 +99,21 @@ class EventCalls(Calls):
 
     def aclrtWaitAndResetNotify(self, notify: Notify, stream: Stream | None = None, seconds: int = 0) -> None:
         with self._call() as host:
-            host.signals.aclrtWaitAndResetNotify(self._handle(notify, Notify), self._handle(stream), index(seconds))
+            host.signals.aclrtWaitAndResetNotify(
+                self._handle(notify, Notify), self._handle(stream), integer(seconds, "seconds")
+            )
 
     def aclrtValueWrite(self, word: DevicePointer, value: int, flag: int = 0, stream: Stream | None = None) -> None:
         with self._call() as host:
-            host.signals.aclrtValueWrite(self._word(word), index(value), index(flag), self._handle(stream))
+            host.signals.aclrtValueWrite(
+                self._word(word), integer(value, "value"), integer(flag, "flag"), self._handle(stream)
+            )
 
     def aclrtValueWait(self, word: DevicePointer, value: int, flag: int = 0, stream: Stream | None = None) -> None:
         with self._call() as host:
-            host.signals.aclrtValueWait(self._word(word), index(value), index(flag), self._handle(stream))
+            host.signals.aclrtValueWait(
+                self._word(word), integer(value, "value"), integer(flag, "flag"), self._handle(stream)
+            )
 
     def _word(self, word: object) -> int:
         if not isinstance(word, DevicePointer):
@@ -146,22 +154,22 @@ class EventCalls(Calls):
     def aclrtSubscribeReport(self, thread: int, stream: Stream | None = None) -> None:
         """`thread` is the `ident` of a threading.Thread."""
         with self._call() as host:
-            host.callbacks.aclrtSubscribeReport(index(thread), self._handle(stream))
+            host.callbacks.aclrtSubscribeReport(integer(thread, "thread"), self._handle(stream))
 
     def aclrtUnSubscribeReport(self, thread: int, stream: Stream | None = None) -> None:
         with self._call() as host:
-            host.callbacks.aclrtUnSubscribeReport(index(thread), self._handle(stream))
+            host.callbacks.aclrtUnSubscribeReport(integer(thread, "thread"), self._handle(stream))
 
     def aclrtLaunchCallback(self, function: Function, block_type: int, stream: Stream | None = None) -> None:
         _check_callable(function)
         with self._call() as host:
-            host.callbacks.launch_callback(function, index(block_type), self._handle(stream))
+            host.callbacks.launch_callback(function, integer(block_type, "block_type"), self._handle(stream))
 
     def aclrtProcessReport(self, milliseconds: int) -> None:
         """Runs one callback."""
         with interrupts.deferred():
             with self._call() as host:
-                function = host.callbacks.next_report(threading.get_ident(), index(milliseconds))
+                function = host.callbacks.next_report(threading.get_ident(), integer(milliseconds, "milliseconds"))
             self._run(function)
 
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import functools
-import operator
 import sys
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, SupportsIndex
 
 from host_runtime.findings import Location
 from host_runtime.memory import Site
+from spmd_ascend.plain_values import integer
 
 if TYPE_CHECKING:
     from spmd_ascend.calls import Calls
@@ -23,7 +23,7 @@ class DevicePointer:
     runtime: Calls = field(repr=False)
 
     def __add__(self, offset: SupportsIndex) -> DevicePointer:
-        return DevicePointer(self.address + operator.index(offset), self.runtime)
+        return DevicePointer(self.address + integer(offset, "a pointer's offset"), self.runtime)
 
     def __int__(self) -> int:
         return self.address

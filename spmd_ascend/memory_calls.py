@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from operator import index
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from spmd_ascend.arrays import as_array
 from spmd_ascend.calls import Calls
 from spmd_ascend.handles import DevicePointer, Stream
 from spmd_ascend.pinned_arrays import PinnedArrays
+from spmd_ascend.plain_values import integer
 from spmd_ascend.staging import as_bytes
 
 Buffer = DevicePointer | NDArray[Any]
@@ -26,7 +26,7 @@ class MemoryCalls(Calls):
 
     def aclrtMalloc(self, size: int) -> DevicePointer:
         with self._call() as host:
-            return DevicePointer(host.heaps.aclrtMalloc(index(size)), self)
+            return DevicePointer(host.heaps.aclrtMalloc(integer(size, "size")), self)
 
     def aclrtFree(self, pointer: DevicePointer) -> None:
         """Waits for no stream."""
@@ -40,7 +40,8 @@ class MemoryCalls(Calls):
     def aclrtMallocHost(self, size: int) -> NDArray[np.uint8]:
         """Pinned memory, which view() gives another dtype. Its values are lost with aclrtFreeHost."""
         with self._call() as host:
-            return self._pinned.array(host.heaps.aclrtMallocHost(index(size)), index(size))
+            size = integer(size, "size")
+            return self._pinned.array(host.heaps.aclrtMallocHost(size), size)
 
     def aclrtFreeHost(self, array: NDArray[Any]) -> None:
         with self._call() as host:
@@ -49,7 +50,7 @@ class MemoryCalls(Calls):
     def aclrtGetMemInfo(self, attribute: int = 1) -> tuple[int, int]:
         """The free and the total bytes of the current device's GM."""
         with self._call() as host:
-            return host.heaps.aclrtGetMemInfo(index(attribute))
+            return host.heaps.aclrtGetMemInfo(integer(attribute, "attribute"))
 
     def aclrtMemcpy(self, dst: Buffer, src: Buffer, count: int | None = None) -> None:
         """Copies now, and waits for no stream.
@@ -69,7 +70,7 @@ class MemoryCalls(Calls):
     def aclrtMemcpy2d(self, dst: Buffer, dpitch: int, src: Buffer, spitch: int, width: int, height: int) -> None:
         """Copies `height` rows of `width` bytes, which start `spitch` and `dpitch` bytes apart."""
         with self._call():
-            self._copy_rows(dst, src, Rows(*map(index, (width, height, dpitch, spitch))), None)
+            self._copy_rows(dst, src, _rows(width, height, dpitch, spitch), None)
 
     def aclrtMemcpy2dAsync(
         self,
@@ -83,7 +84,7 @@ class MemoryCalls(Calls):
         stream: Stream | None = None,
     ) -> None:
         with self._call():
-            self._copy_rows(dst, src, Rows(*map(index, (width, height, dpitch, spitch))), self._handle(stream))
+            self._copy_rows(dst, src, _rows(width, height, dpitch, spitch), self._handle(stream))
 
     def aclrtMemset(self, dst: Buffer, value: int, count: int | None = None) -> None:
         """Sets bytes of GM or pinned memory now: by default, up to the end of the allocation or array."""
@@ -99,13 +100,13 @@ class MemoryCalls(Calls):
     def _fill(self, dst: Buffer, value: int, count: int | None) -> tuple[int, int, int, int]:
         dst = as_array(dst)
         address, size = self._target(dst)
-        return address, _room(dst), index(value), size if count is None else index(count)
+        return address, _room(dst), integer(value, "value"), size if count is None else integer(count, "count")
 
     def _copy(self, dst: Buffer, src: Buffer, count: int | None, stream: int | None) -> None:
         dst, src = as_array(dst), as_array(src)
         (target, room), (source, size) = self._target(dst), self._extent(src, "src")
         downloads = isinstance(dst, np.ndarray) and isinstance(src, DevicePointer)
-        count = (room if downloads else size) if count is None else index(count)
+        count = (room if downloads else size) if count is None else integer(count, "count")
         if count > _room(src):
             raise ValueError(f"count is {count}, and src has {size} bytes")
         transfer = self._host.copies.aclrtMemcpyAsync(target, _room(dst), source, count, copies.DEFAULT, stream)
@@ -157,6 +158,11 @@ class MemoryCalls(Calls):
         if not buffer.flags.c_contiguous:
             raise ValueError(f"{name} must be C-contiguous: see numpy.ascontiguousarray")
         return self._pinned.shared_address(buffer.ctypes.data), buffer.nbytes
+
+
+def _rows(width: int, height: int, dpitch: int, spitch: int) -> Rows:
+    pitches = integer(dpitch, "dpitch"), integer(spitch, "spitch")
+    return Rows(integer(width, "width"), integer(height, "height"), *pitches)
 
 
 def _room(buffer: Buffer) -> int:

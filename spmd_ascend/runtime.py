@@ -29,6 +29,7 @@ from spmd_ascend.handles import DevicePointer, Stream
 from spmd_ascend.machine import Machine, Site, check_seed
 from spmd_ascend.memory_calls import MemoryCalls
 from spmd_ascend.pinned_arrays import PinnedArrays
+from spmd_ascend.plain_values import strings
 from spmd_ascend.staging import Staging
 from spmd_ascend.stream_calls import StreamCalls
 from workers.protocol import Dim3
@@ -52,7 +53,7 @@ def load_device(device: str | os.PathLike[str] | None) -> Device:
 
 
 def check_timeout(timeout: float | None) -> None:
-    if timeout is not None and not (isinstance(timeout, numbers.Real) and float(timeout) > 0):
+    if timeout is not None and not (isinstance(timeout, numbers.Real) and timeout > 0):
         raise ValueError(f"timeout is {timeout!r}, and must be a positive number of seconds")
 
 
@@ -86,7 +87,7 @@ class Runtime(StreamCalls, MemoryCalls, EventCalls):
         description, seed = load_device(device), check_seed(seed)
         at_most = None if seed is None else 1
         site = Site.choose(description, backend, workers, address, nodes, node_cache, copies, at_most)
-        options = CheckOptions.parse(kinds, kernels)
+        options = CheckOptions.parse(strings(kinds, "kinds"), strings(kernels, "kernels"))
         if not check and options != CheckOptions():
             raise ValueError("kinds and kernels choose among the findings of check=True")
         check_timeout(timeout)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from operator import index
-
 from spmd_ascend.calls import Calls
 from spmd_ascend.handles import Context, Stream
+from spmd_ascend.plain_values import integer
 
 
 class StreamCalls(Calls):
@@ -23,12 +22,12 @@ class StreamCalls(Calls):
     def aclrtGetDeviceInfo(self, device: int, attribute: int) -> int:
         """`attribute` is a value of aclrtDevAttr, such as 201 for the vector cores."""
         with self._call() as host:
-            return host.queries.aclrtGetDeviceInfo(index(device), index(attribute))
+            return host.queries.aclrtGetDeviceInfo(integer(device, "device"), integer(attribute, "attribute"))
 
     def aclrtSetDevice(self, device: int) -> None:
         """For this thread."""
         with self._call() as host:
-            host.contexts.aclrtSetDevice(index(device))
+            host.contexts.aclrtSetDevice(integer(device, "device"))
 
     def aclrtGetDevice(self) -> int:
         with self._call() as host:
@@ -36,23 +35,23 @@ class StreamCalls(Calls):
 
     def aclrtResetDevice(self, device: int) -> None:
         with self._call() as host:
-            host.contexts.aclrtResetDevice(index(device))
+            host.contexts.aclrtResetDevice(integer(device, "device"))
 
     def aclrtResetDeviceForce(self, device: int) -> None:
         with self._call() as host:
-            host.contexts.aclrtResetDeviceForce(index(device))
+            host.contexts.aclrtResetDeviceForce(integer(device, "device"))
 
     def aclrtDeviceCanAccessPeer(self, device: int, peer: int) -> int:
         with self._call() as host:
-            return host.contexts.aclrtDeviceCanAccessPeer(index(device), index(peer))
+            return host.contexts.aclrtDeviceCanAccessPeer(integer(device, "device"), integer(peer, "peer"))
 
     def aclrtDeviceEnablePeerAccess(self, peer: int, flags: int = 0) -> None:
         with self._call() as host:
-            host.contexts.aclrtDeviceEnablePeerAccess(index(peer), index(flags))
+            host.contexts.aclrtDeviceEnablePeerAccess(integer(peer, "peer"), integer(flags, "flags"))
 
     def aclrtDeviceDisablePeerAccess(self, peer: int) -> None:
         with self._call() as host:
-            host.contexts.aclrtDeviceDisablePeerAccess(index(peer))
+            host.contexts.aclrtDeviceDisablePeerAccess(integer(peer, "peer"))
 
     def aclrtSynchronizeDevice(self) -> None:
         with self._wait() as host:
@@ -60,16 +59,16 @@ class StreamCalls(Calls):
 
     def aclrtSynchronizeDeviceWithTimeout(self, milliseconds: int) -> None:
         with self._wait() as host:
-            host.contexts.aclrtSynchronizeDeviceWithTimeout(index(milliseconds))
+            host.contexts.aclrtSynchronizeDeviceWithTimeout(integer(milliseconds, "milliseconds"))
 
     def aclrtSetOpExecuteTimeOut(self, seconds: int) -> None:
         with self._call() as host:
-            host.aclrtSetOpExecuteTimeOut(index(seconds))
+            host.aclrtSetOpExecuteTimeOut(integer(seconds, "seconds"))
 
     def aclrtCreateContext(self, device: int) -> Context:
         """It becomes this thread's."""
         with self._call() as host:
-            return Context(host.contexts.aclrtCreateContext(index(device)), self)
+            return Context(host.contexts.aclrtCreateContext(integer(device, "device")), self)
 
     def aclrtDestroyContext(self, context: Context) -> None:
         with self._call() as host:
@@ -89,7 +88,9 @@ class StreamCalls(Calls):
 
     def aclrtCreateStreamWithConfig(self, priority: int, flags: int) -> Stream:
         with self._call() as host:
-            return Stream(host.contexts.aclrtCreateStreamWithConfig(index(priority), index(flags)), self)
+            return Stream(
+                host.contexts.aclrtCreateStreamWithConfig(integer(priority, "priority"), integer(flags, "flags")), self
+            )
 
     def aclrtDestroyStream(self, stream: Stream) -> None:
         """Waits for its work first."""
@@ -106,7 +107,7 @@ class StreamCalls(Calls):
 
     def aclrtSetStreamFailureMode(self, stream: Stream | None, mode: int) -> None:
         with self._call() as host:
-            host.contexts.aclrtSetStreamFailureMode(self._handle(stream), index(mode))
+            host.contexts.aclrtSetStreamFailureMode(self._handle(stream), integer(mode, "mode"))
 
     def aclrtStreamQuery(self, stream: Stream | None = None) -> int:
         """0 is complete."""
@@ -120,4 +121,4 @@ class StreamCalls(Calls):
 
     def aclrtSynchronizeStreamWithTimeout(self, stream: Stream | None, milliseconds: int) -> None:
         with self._wait() as host:
-            host.contexts.aclrtSynchronizeStreamWithTimeout(self._handle(stream), index(milliseconds))
+            host.contexts.aclrtSynchronizeStreamWithTimeout(self._handle(stream), integer(milliseconds, "milliseconds"))
