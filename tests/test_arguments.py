@@ -140,6 +140,7 @@ F = floats(0)
         ("scalars", (OUT, 0, -1, 0, 0, 0, 0, 0, 0), ValueError, "'b' .* not -1"),
         ("scalars", (OUT, 1.5, 0, 0, 0, 0, 0, 0, 0), TypeError, "'a' .* an integer, not float"),
         ("scalars", (OUT, 0, 0, 0, "1", 0, 0, 0, 0), TypeError, "'d' .* a number, not str"),
+        ("scalars", (OUT, 0, 0, 0, 1 << 1024, 0, 0, 0, 0), ValueError, "'d' .* too large for a double"),
         ("tiled", (OUT, {"tag": 1}), TypeError, "'t' .* has the fields"),
         ("tiled", (OUT, (1, 2, ([1, 2**20],))), ValueError, r"'t\.inner\.sizes\[1\]'"),
         ("tiled", (OUT, b"short"), ValueError, "'t' .* 24 bytes, not 5"),

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import pytest
 from programs import cited, kernels, marked, read
 
 import spmd_ascend
+from spmd_ascend.compiler import support
 
 SOURCE = """
 __global__ void increment(int* data) { data[threadIdx.x] += 1; }
@@ -54,6 +56,20 @@ def test_bad_copies_change_nothing(rt):
     with pytest.raises(TypeError, match="src must be a NumPy array"):
         rt.aclrtMemcpy(pointer, [1])
     assert read(rt, pointer, 16) == [0] * 16 and values.all()
+
+
+@pytest.mark.parametrize(
+    ("call", "values", "error", "message"),
+    [
+        ("aclrtMalloc", (1024 / 2,), TypeError, "size is 512.0, and must be an integer"),
+        ("aclrtMallocHost", (1 << 70,), ValueError, "size has 71 bits, and must fit in 64"),
+        ("aclrtSetDevice", ("npu:0",), TypeError, "device is 'npu:0', and must be an integer"),
+        ("aclrtCreateEventWithFlag", (None,), TypeError, "flags is None, and must be an integer"),
+    ],
+)
+def test_a_wrong_number_names_its_parameter(rt, call, values, error, message):
+    with pytest.raises(error, match=message):
+        getattr(rt, call)(*values)
 
 
 def test_launches_and_pinned_copies_are_asynchronous(rt, ops):
@@ -148,6 +164,24 @@ def test_a_worker_that_dies_is_reported_and_replaced(ops, backend):
         ops.increment[1, 1](data)
         runtime.aclrtSynchronizeDevice()
         assert read(runtime, data, 1) == [42]
+
+
+def test_a_worker_is_replaced_after_the_cache_is_deleted(ops, tmp_path, monkeypatch):
+    engine = Path(shutil.copy(support.engine(), tmp_path))  # other tests share the real one
+    monkeypatch.setattr(support, "engine", lambda: engine)
+    with spmd_ascend.Runtime(backend="local", workers=1) as runtime:
+        data = np.array([41], np.int32)
+        engine.unlink()
+        os.kill(runtime._host.scheduler.dispatcher._workers[0].link._hello.process_id, signal.SIGKILL)
+        with pytest.raises(spmd_ascend.AclError, match="a worker died"):
+            ops.increment[1, 1](data)
+        ops.increment[1, 1](data)
+        assert data[0] == 42
+
+
+def test_kinds_that_are_not_strings():
+    with pytest.raises(TypeError, match=r"kinds is \[1\], and must be a string or a list of strings"):
+        spmd_ascend.Runtime(backend="local", check=True, kinds=[1])
 
 
 @pytest.mark.parametrize(
