@@ -134,7 +134,10 @@ void scale(GM_ADDR x, float factor, Tiling tiling) {
     AscendC::LocalTensor<float> own(AscendC::TPosition::VECCALC, 0, tiling.length);
     AscendC::GlobalTensor<float> gm;
     gm.SetGlobalBuffer((__gm__ float*)x + AscendC::GetBlockIdx() * tiling.length);
-    const float value = AscendC::GetBlockIdx() * factor + tiling.offset + EXTRA + 100 * TILING_KEY_IS(7);
+    float value = AscendC::GetBlockIdx() * factor + tiling.offset + EXTRA;
+#ifdef ASCENDC_CPU_DEBUG  // only that mode's launch has a key
+    if (TILING_KEY_IS(7)) value += 100;
+#endif
     AscendC::Duplicate(own, value, tiling.length);
     AscendC::PipeBarrier<PIPE_ALL>();
     AscendC::DataCopy(gm, own, tiling.length);

@@ -144,7 +144,7 @@ __global__ __mix__(0, 1) void meeting(float* in) {
     in[1024 + 16 * GetBlockIdx()] = sum;
 }
 
-#if __NPU_ARCH__ == 3510
+#ifndef OLDER_CHIP
 __simd_vf__ void in_registers(__ubuf__ float* data, uint32_t count) {
     Reg::RegTensor<float> x;
     Reg::RegTensor<int32_t> indices;
@@ -189,7 +189,7 @@ int main() {
     aclrtRecordEvent(event, first);
     aclrtStreamWaitEvent(second, event);
     meeting<<<3, 0, second>>>(in);
-#if __NPU_ARCH__ == 3510
+#ifndef OLDER_CHIP
     hybrid<<<1, 1000, second>>>(out);
 #endif
     aclrtSynchronizeStream(second);
@@ -378,7 +378,7 @@ def test_pipes_and_lanes(pipes):
 
 
 def test_the_older_chip_has_other_banks(tmp_path):
-    older = Profile(tmp_path, PIPES, "--device", "ascend910b")
+    older = Profile(tmp_path, PIPES, "--device", "ascend910b", "-DOLDER_CHIP")
     assert older.at("READ_APART", "vector", "bank_conflicts") == (2 * 7,)
     assert older.at("WRITTEN_APART", "vector", "bank_conflicts") == (2 * 3,)  # of 16 groups, they alternate between two
     assert (older.of("staged")["cores"], sum(older.of("staged")["ub"].values())) == (48, 192 << 10)
