@@ -120,9 +120,9 @@ def _parser(command: str) -> argparse.ArgumentParser:
         add("--gdb", action="store_true", help="run the kernels unoptimised, on one local worker under gdb")
     if command == "profile":
         add("--trace", metavar="OUT", type=Path, help="write a timeline in logical time, which Perfetto opens")
-    if command == "check":
-        add("--kinds", metavar="KIND,...", action="append", default=[], help="report only these kinds of finding")
-        add("--kernel", metavar="PATTERN", action="append", default=[], help="report only on kernels that match")
+    if command in ("run", "check"):
+        add("--kinds", metavar="KIND,...", action="append", default=[], help="check for these kinds of finding only")
+        add("--kernel", metavar="PATTERN", action="append", default=[], help="check only the kernels that match")
     return parser
 
 
@@ -157,7 +157,12 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         given = argparse.Namespace(command=command, arguments=words[1:])
         return other.parse_args([] if command == "cc" else words[1:], given)
     cut = words.index("--") if "--" in words else len(words)
-    options = _parser(command).parse_intermixed_args(words[1:cut], argparse.Namespace(name=None, gdb=False, trace=None))
+    parser = _parser(command)
+    options = parser.parse_intermixed_args(words[1:cut], argparse.Namespace(name=None, gdb=False, trace=None))
+    if command == "run" and (options.kinds or options.kernel):
+        if options.gdb:
+            parser.error("--kinds and --kernel turn on checks, which do not run under --gdb")
+        command = "check"
     options.command, options.arguments = command, words[cut + 1 :]
     return options
 

@@ -65,6 +65,13 @@ def test_selecting(folder, options, found):
     assert (result.status, kernels_of(result)) == (66 * bool(found), found)
 
 
+def test_a_run_that_asks_for_a_kind_is_checked_for_it(folder):
+    result = run(folder, PROGRAM, "--kinds", "out-of-bounds")
+    assert (result.status, kernels_of(result)) == (66, ["ops::overrun<256>"])
+    refused = run(folder, PROGRAM, "--kinds", "out-of-bounds", "--gdb")
+    assert refused.status == 2 and "do not run under --gdb" in refused.stderr
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [(["--kinds", "gm_race"], "did you mean gm-race?"), (["--kernel", "clsh"], "no kernel matches")],
