@@ -80,7 +80,7 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def _parser(command: str) -> argparse.ArgumentParser:
+def _parser(command: str) -> _Parser:
     parser = _Parser(
         prog=f"spmd-ascend {command}",
         usage="%(prog)s FILE... [options] [-- program arguments]",

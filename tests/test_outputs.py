@@ -20,7 +20,7 @@ FILES = {
 
 
 def tool(folder, *words, **options):
-    local = [] if words[0] == "api" else ["--backend", "local", "--workers", "1"]
+    local = [] if words[0] in ("api", "cc") else ["--backend", "local", "--workers", "1"]
     return subprocess.run([*COMMAND, words[0], *local, *words[1:]], cwd=folder, text=True, **options)
 
 
@@ -44,12 +44,20 @@ def folder(tmp_path):
         "run missing.asc --json one.h",
         "profile main.asc --trace term.json",
         "api --json main.asc",
+        "cc main.asc -Wl,-Map=one.h",
+        "cc main.asc -Wl,--as-needed,-o,kernel.txt",
+        "cc main.asc -Xlinker --dependency-file -Xlinker term.json",
     ],
 )
 def test_it_is_refused(folder, words):
     done = tool(folder, *words.split(), capture_output=True)
     assert done.returncode == 2 and "would replace" in done.stderr
     assert {name: (folder / name).read_text() for name in FILES} == FILES
+
+
+def test_the_linker_may_write_a_map(folder):
+    assert tool(folder, "cc", "main.asc", "-Wl,-Map,main.map").returncode == 0
+    assert "main" in (folder / "main.map").read_text()
 
 
 def test_a_report_replaces_an_earlier_one_under_any_name(folder):

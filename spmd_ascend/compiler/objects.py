@@ -107,7 +107,8 @@ def _records_in(binary: Path) -> Iterator[dict[str, Any]]:
     for record in records:
         if record["format"] != FORMAT:
             age = "a later" if record["format"] > FORMAT else "an earlier"
-            raise CompileError([Finding("link", f"{binary} was built by {age} spmd-ascend: build it again")])
+            message = f"{binary} was built by {age} spmd-ascend: build it again, with all its objects and libraries"
+            raise CompileError([Finding("link", message)])
         yield record
 
 

@@ -51,7 +51,8 @@ def run(words: Sequence[str], say: Callable[[object], None]) -> None:
             linked.append(f"{scratch}/{index}-{Path(each.word).stem}.o" if each.language else each.word)
             if each.language:
                 read += _compile(each, flags, Path(linked[-1]), say)
-        _guard(output, "-o", flags, read)
+        for option, file in [("-o", output), *flags.linker_outputs()]:
+            _guard(file, option, flags, read)
         if flags.makes == "archive":
             _archive(output, linked)
         else:

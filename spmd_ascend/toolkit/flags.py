@@ -52,6 +52,7 @@ _OF_LANGUAGE = re.compile(
 )
 _OLDER_STANDARD = re.compile(r"-std=(c|gnu)\+\+(11|14)")
 _OF_LINK = re.compile(r"-Wl,.*|-rdynamic|-s|-pie|-no-pie|-static-lib(stdc\+\+|gcc)")
+_LINKER_OUTPUT = re.compile(r"-o|--output|--?(Map|dependency-file|out-implib)")
 
 
 class UsageError(ValueError):
@@ -92,6 +93,19 @@ class Flags:
         """Whether it asks for debug information, and for no optimisation."""
         levels = [each for each in self.of_code if each.startswith("-O")]
         return any(each.startswith("-g") and each != "-g0" for each in self.of_code) and levels[-1:] in ([], ["-O0"])
+
+    def linker_outputs(self) -> Iterator[tuple[str, Path]]:
+        """Each option after -Wl or -Xlinker that makes the linker write a file, with that file."""
+        words = []
+        for given in self.inputs:
+            if given.word.startswith("-Wl,"):
+                words += given.word.split(",")[1:]
+            elif given.word != "-Xlinker":
+                words.append(given.word)
+        for word, following in zip(words, [*words[1:], ""], strict=True):
+            option, _, file = word.partition("=")
+            if _LINKER_OUTPUT.fullmatch(option):
+                yield option, Path(file or following)
 
 
 def _expanded(words: Sequence[str]) -> Iterator[str]:
