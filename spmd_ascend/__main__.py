@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import sys
@@ -15,6 +16,7 @@ def main() -> int:
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115, PTH123
     from spmd_ascend import cli
 
+    gc.freeze()  # what is imported stays, so no collection need look at it, not even the last one
     try:
         return cli.main(sys.argv[1:])
     finally:

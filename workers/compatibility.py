@@ -6,7 +6,6 @@ import functools
 import hashlib
 import platform
 import re
-from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,6 +27,8 @@ class Facts(NamedTuple):
 
 @functools.cache
 def facts() -> Facts:
+    from importlib import metadata  # slow to import, and only a cluster needs it
+
     code = hashlib.sha256()
     for file in sorted(Path(__file__).parent.glob("*.py")):
         code.update(file.read_bytes())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import subprocess
@@ -87,8 +88,8 @@ class Reader:
     def content(self, file: Path | str) -> bytes:
         name = str(file)
         if name not in self._contents:
-            self._contents[name] = content_of(name)
-            keep_source(os.path.normpath(name), self._contents[name])
+            first = self._contents.setdefault(name, content_of(name))  # both sides may ask at once
+            keep_source(os.path.normpath(name), first)
         return self._contents[name]
 
     def read(self, request: Request, from_kept_files: bool = False, ending: str = "") -> Reading:
@@ -100,20 +101,27 @@ class Reader:
         given = dict(self._contents) if from_kept_files else {}
         if ending:
             given[str(file)] = self.content(file) + ending.encode()
-        device = self._read_side(request, given, is_device=True)
-        if not request.host_flags and not self._asks_for_chip(request, device.device):
+        read_host = functools.partial(self._read_side, request.for_the_host, given, is_device=False)
+        with ThreadPoolExecutor(1) as pool:
+            # Mostly the file itself shows that it has two sides, and then both are read at the same time.
+            is_known = request.with_main and self._sides_may_differ(request, [str(file)])
+            started = pool.submit(read_host) if is_known else None
+            device = self._read_side(request, given, is_device=True)
+        if not self._sides_may_differ(request, device.device.opened):
             return device
         if not request.with_main:
             return replace(device, is_hosts_too=False)
-        host = self._read_side(request.for_the_host, given, is_device=False)
+        host = started.result() if started else read_host()
         digest, warnings = cache.digest([device.digest, host.digest]), device.warnings + host.warnings
         return Reading(device.device, digest, warnings, host.device, is_hosts_too=False)
 
-    def _asks_for_chip(self, request: Request, part: UsersPart) -> bool:
+    def _sides_may_differ(self, request: Request, files: Sequence[str]) -> bool:
         """In the vendor's CPU mode, a file is compiled once, and all of it sees the chip's macros."""
+        if request.host_flags:
+            return True
         if any(define.partition("=")[0] in _CPU_MODE for define in request.defines):
             return False
-        texts = [*(self._contents[name] for name in part.opened), *map(os.fsencode, request.defines)]
+        texts = [*map(self.content, files), *map(os.fsencode, request.defines)]
         return any(map(_CHIP_MACRO.search, texts))
 
     def _read_side(self, request: Request, given: Mapping[str, bytes], is_device: bool) -> Reading:
