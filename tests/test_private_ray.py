@@ -71,7 +71,7 @@ def test_ray_spills_to_a_private_folder_of_a_long_tmpdir(tmp_path):
 
 
 SHUTS_DOWN = """
-import os, pathlib, sys, numpy, spmd_ascend
+import os, pathlib, sys, threading, time, numpy, spmd_ascend
 from host_runtime import private_ray
 
 ops = spmd_ascend.compile(source=sys.argv[1])
@@ -82,7 +82,20 @@ import ray
 ray.init = lambda: print("Ray is started again")
 rt = spmd_ascend.Runtime(workers=1)
 gm = rt.aclrtMalloc(1 << 20)
+get, is_waiting = ray.get, threading.Event()
+
+
+def slow_get(*references, **options):  # so that the shutdown comes while the runtime is within a call of Ray
+    is_waiting.set()
+    time.sleep(0.3)
+    if not ray.is_initialized():
+        print("the shutdown overtook a call")
+    return get(*references, **options)
+
+
 ops.endless[1, 1](gm)
+ray.get = slow_get
+is_waiting.wait()
 ray.shutdown()
 for call in (rt.aclrtSynchronizeDevice, lambda: rt.aclrtMemcpy(gm, numpy.ones(1 << 20, numpy.uint8))):
     try:

@@ -16,7 +16,7 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from host_runtime.cluster import auto_start
+from host_runtime.cluster import ray_shutdown
 from host_runtime.cluster.options import LEAST_CACHE_BYTES, ClusterOptions
 from host_runtime.cluster.pages import Piece
 from host_runtime.cluster.pool import THREAD_NAME
@@ -71,7 +71,7 @@ class Nodes:
     """`changed` is the one lock of the driver's side. `home` is the driver's node, or -1 if that has no workers."""
 
     def __init__(self, options: ClusterOptions, most_workers: int, engine: bytes) -> None:
-        auto_start.forbid()
+        self._connection = ray_shutdown.connection()
         self.changed = threading.Condition()
         self.generation = 0
         self.losses: list[str] = []
@@ -84,13 +84,13 @@ class Nodes:
         self.nodes: list[Node] = []
         self.seats: list[Seat] = []
         self._survey(options, most_workers)
-        self._session = ray.get_runtime_context().get_worker_id()
         here = ray.get_runtime_context().get_node_id()
         self.home = next((index for index, node in enumerate(self.nodes) if node.id == here), -1)
         if failures := self._start_actors(self.seats, _FIRST_START_S):
             self.close()
             node, why = next(iter(failures.items()))
             raise SetupError(f"{self.nodes[node].name} cannot run kernels: {why}")
+        self._connection.on_end.add(self._leave_ray)
         threading.Thread(target=self._watch, name=THREAD_NAME, daemon=True).start()
 
     def _survey(self, options: ClusterOptions, most_workers: int) -> None:
@@ -153,33 +153,25 @@ class Nodes:
             self._closed, self._cause = True, cause
             self.generation += 1
             self.changed.notify_all()
+        self._connection.on_end.discard(self._leave_ray)
         self._kill_actors()
+
+    def _leave_ray(self) -> None:
+        self.close(ray_shutdown.SHUT_DOWN)
 
     def _kill_actors(self) -> None:
         for seat in self.seats:
-            if seat.actor is not None and not self._ray_has_ended():
-                with contextlib.suppress(Exception):  # Ray may be ending just now, which ends the actor too
+            if seat.actor is not None:
+                with contextlib.suppress(Exception), self.using_ray():  # if Ray has gone, so has the actor
                     ray.kill(seat.actor)
-
-    def _ray_has_ended(self) -> bool:
-        """The program may have started another since, in which our actors and objects do not exist."""
-        try:
-            return not ray.is_initialized() or ray.get_runtime_context().get_worker_id() != self._session
-        except Exception:
-            return True
 
     @contextlib.contextmanager
     def using_ray(self) -> Iterator[None]:
-        """A call that meets the program's ray.shutdown() may raise anything. It leaves this block as Lost."""
-        try:
-            if self._ray_has_ended():
-                raise Lost(auto_start.SHUT_DOWN)
+        """The program's ray.shutdown() waits for this block. After that, entering it raises Lost."""
+        with self._connection.held() as is_open:
+            if not is_open:
+                raise Lost(ray_shutdown.SHUT_DOWN)
             yield
-        except Exception:
-            if not self._ray_has_ended():
-                raise
-            self.close(auto_start.SHUT_DOWN)
-            raise Lost(auto_start.SHUT_DOWN) from None
 
     # For the threads that use the actors
 

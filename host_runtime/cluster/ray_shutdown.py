@@ -1,0 +1,83 @@
+"""Keeps the driver's threads safe from a program that calls ray.shutdown(). Ray has no hook for that, so two of its
+own functions are wrapped.
+
+A call of Ray that a shutdown overtakes may never return, or may end the whole process. So a shutdown first tells our
+threads to leave Ray, and waits until they have.
+
+After a shutdown, any call of Ray starts a new one with the defaults, which reach beyond this machine. The setting that
+turns this off is read at import, and would change the program's own calls too. So it fails on our threads alone.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterator
+
+import ray
+from ray._private import auto_init_hook, worker
+
+from host_runtime.cluster.pool import THREAD_NAME
+
+SHUT_DOWN = "Ray was shut down while the runtime was open"
+
+_PATIENCE_S = 30
+
+
+class Connection:
+    """This process's use of one Ray, from ray.init to ray.shutdown. `on_end` tells its users to leave."""
+
+    def __init__(self) -> None:
+        self.on_end: set[Callable[[], None]] = set()
+        self._changed = threading.Condition()
+        self._users = 0
+        self._has_ended = False
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[bool]:
+        """Whether Ray may still be called. If so, a shutdown waits for the end of the block."""
+        with self._changed:
+            self._users += 1
+            is_open = not self._has_ended
+        try:
+            yield is_open
+        finally:
+            with self._changed:
+                self._users -= 1
+                self._changed.notify_all()
+
+    def end(self) -> None:
+        with self._changed:
+            self._has_ended = True
+        for tell in list(self.on_end):
+            tell()
+        with self._changed:
+            self._changed.wait_for(lambda: not self._users, _PATIENCE_S)
+
+
+@functools.cache
+def connection() -> Connection:
+    """The present one."""
+    _wrap_ray()
+    return Connection()
+
+
+@functools.cache
+def _wrap_ray() -> None:
+    start_if_needed, disconnect = auto_init_hook.auto_init_ray, worker.disconnect
+
+    def start_unless_ours() -> None:
+        if threading.current_thread().name != THREAD_NAME:
+            start_if_needed()  # type: ignore[no-untyped-call]
+        elif not ray.is_initialized():
+            raise ray.exceptions.RayError(SHUT_DOWN)
+
+    def disconnect_once_left(exiting_interpreter: bool = False) -> None:
+        connection().end()
+        connection.cache_clear()
+        disconnect(exiting_interpreter)  # type: ignore[no-untyped-call]
+
+    auto_init_hook.auto_init_ray, worker.disconnect = start_unless_ours, disconnect_once_left
+    os.register_at_fork(after_in_child=connection.cache_clear)  # a child has none of the threads
