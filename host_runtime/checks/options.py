@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import fnmatch
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 KINDS = (
@@ -26,14 +26,14 @@ class CheckOptions:
     kernels: tuple[str, ...] = ()
 
     @classmethod
-    def parse(cls, kinds: str | Iterable[str], kernels: str | Iterable[str]) -> CheckOptions:
-        chosen = [kind.strip() for each in ([kinds] if isinstance(kinds, str) else kinds) for kind in each.split(",")]
+    def parse(cls, kinds: list[str], kernels: list[str]) -> CheckOptions:
+        chosen = [kind.strip() for each in kinds for kind in each.split(",")]
         for kind in chosen:
             if kind not in KINDS:
                 close = difflib.get_close_matches(kind, KINDS, n=1)
                 advice = f"did you mean {close[0]}?" if close else f"the kinds are {', '.join(KINDS)}"
                 raise ValueError(f"there is no kind of finding named {kind!r}: {advice}")
-        return cls(frozenset(chosen), (kernels,) if isinstance(kernels, str) else tuple(kernels))
+        return cls(frozenset(chosen), tuple(kernels))
 
     def unmatched(self, kernels: Sequence[str]) -> str | None:
         """A pattern with a typo would make every run look clean."""
