@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from run import timings
 
 import spmd_ascend
-from spmd_ascend.handles import DevicePointer
+from spmd_ascend.bindings.handles import DevicePointer
 
 MIB = 1 << 20
 THREADS, EACH = 256, 64

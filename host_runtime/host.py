@@ -9,27 +9,27 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
-from host_runtime.callbacks import Callbacks
+from host_runtime.aclrt.allocation import Heaps
+from host_runtime.aclrt.callbacks import Callbacks
+from host_runtime.aclrt.contexts import Contexts
+from host_runtime.aclrt.copies import Copies
+from host_runtime.aclrt.devices import DeviceQueries
+from host_runtime.aclrt.events import Events
+from host_runtime.aclrt.notifies import Signals
 from host_runtime.checks.options import CheckOptions
 from host_runtime.cluster.launch import ClusterLaunch
 from host_runtime.cluster.memory import ClusterMemory
-from host_runtime.contexts import Contexts
-from host_runtime.copies import Copies
 from host_runtime.device import Device
-from host_runtime.device_queries import DeviceQueries
-from host_runtime.eager_scheduler import EagerScheduler
 from host_runtime.errors import Code, refusal
-from host_runtime.events import Events
-from host_runtime.heaps import Heaps
-from host_runtime.launch import Launch
-from host_runtime.launch_rules import LaunchConfig
-from host_runtime.memory import Memory, Site
+from host_runtime.gm.memory import Memory, Site
+from host_runtime.launches.launch import Launch
+from host_runtime.launches.rules import LaunchConfig
+from host_runtime.pools.pool import WorkerPool
 from host_runtime.program import Kernel, Program
-from host_runtime.scheduler import Observer
-from host_runtime.seeded_scheduler import SeededScheduler
-from host_runtime.signals import Signals
-from host_runtime.streams import Call
-from host_runtime.worker_pool import WorkerPool
+from host_runtime.scheduling.eager import EagerScheduler
+from host_runtime.scheduling.scheduler import Observer
+from host_runtime.scheduling.seeded import SeededScheduler
+from host_runtime.streams.tasks import Call
 
 
 class Host:

@@ -14,12 +14,12 @@ from host_runtime import limits
 from host_runtime.cluster.memory import ClusterMemory
 from host_runtime.cluster.options import AUTO, ClusterOptions, check_nodes, parse_cache, split_address
 from host_runtime.cluster.pool import ClusterPool, has_joined_cluster
-from host_runtime.debugger import DebuggedPool
 from host_runtime.device import Device
-from host_runtime.memory import Memory
-from host_runtime.seeded_scheduler import MAX_SEED
-from host_runtime.worker_pool import BACKENDS, OneWorker, WorkerPool
-from spmd_ascend.compiler import support, toolchain
+from host_runtime.gm.memory import Memory
+from host_runtime.pools.debugger import DebuggedPool
+from host_runtime.pools.pool import BACKENDS, OneWorker, WorkerPool
+from host_runtime.scheduling.seeded import MAX_SEED
+from spmd_ascend.compiler.toolchain import clang, native_libraries
 from workers.protocol import Setup
 
 _OWN_DESCRIPTORS, _RAY_DESCRIPTORS, _WORKER_DESCRIPTORS = 24, 96, 20
@@ -88,11 +88,11 @@ class Machine:
     def __init__(self, device: Device, site: Site, under_gdb: bool = False) -> None:
         limits.fill_standard_descriptors()
         limits.require_descriptors(site.descriptors)
-        toolchain.find()
+        clang.find()
         self._device = device
         with contextlib.ExitStack() as stack:
             builder = stack.enter_context(ThreadPoolExecutor(1))
-            self._engine = builder.submit(support.engine)
+            self._engine = builder.submit(native_libraries.engine)
             builder.shutdown(wait=False)  # an idle thread would count as one that may yet end a kernel's wait
             pool: WorkerPool
             if site.cluster:
@@ -135,7 +135,7 @@ class Machine:
     def _open_engine(self) -> BinaryIO:
         """The cache may be deleted at any time, and a worker that replaces a lost one must still find the engine."""
         built = self._engine.result()
-        return (built if built.exists() else support.engine()).open("rb")
+        return (built if built.exists() else native_libraries.engine()).open("rb")
 
     def close(self) -> None:
         self._resources.close()

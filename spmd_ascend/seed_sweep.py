@@ -10,8 +10,8 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Generic, TypeVar
 
 from host_runtime.findings import count
-from host_runtime.memory import Memory
-from host_runtime.worker_pool import WorkerPool
+from host_runtime.gm.memory import Memory
+from host_runtime.pools.pool import WorkerPool
 from spmd_ascend.machine import Machine
 
 MAX_PARALLEL = 32

@@ -8,7 +8,7 @@ import pytest
 import host_runtime
 import spmd_ascend
 import workers
-from spmd_ascend import open_runtimes
+from spmd_ascend.bindings import open_runtimes
 
 hypothesis.settings.register_profile(
     "untimed", derandomize=True, database=None, deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from programs import COMMAND, run_files
 
-from spmd_ascend.compiler import toolchain
+from spmd_ascend.compiler.toolchain import clang
 
 pytestmark = pytest.mark.skipif(not shutil.which("g++"), reason="g++ is not installed")
 
@@ -272,7 +272,7 @@ def test_widths_of_accesses_agree_with_the_disassembler(tmp_path):
     padded = "".join(f".balign 16, 0xCC\n{line}\n" for line in lines)
     (tmp_path / "code.s").write_text(f".intel_syntax noprefix\n.globl code\ncode:\n{padded}")
     (tmp_path / "main.cpp").write_text(f"""#include <cstdio>
-        #include "{toolchain.HOST_NATIVE}/watcher/access_width.cpp"
+        #include "{clang.HOST_NATIVE}/watcher/access_width.cpp"
         extern const uint8_t code[][16];
         using spmd::watcher::access_width;
         int main() {{ for (int i = 0; i < {len(lines)}; ++i) printf("%zu ", access_width(code[i])); }}""")

@@ -10,7 +10,8 @@ from programs import COMMAND, run_files
 
 import spmd_ascend
 from host_runtime.errors import SetupError
-from spmd_ascend.compiler import cache, precompiled
+from spmd_ascend.compiler.frontend import precompiled
+from spmd_ascend.compiler.toolchain import cache
 
 MAIN = '#include <cstdio>\n#include "value.h"\nint main() { printf("%d", VALUE + EXTRA); }'
 

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import pytest
 
 from host_runtime.cluster import progress
-from host_runtime.cluster.caches import Cache
-from host_runtime.cluster.pages import WHOLE_PAGE, Piece
-from host_runtime.cluster.space import Space
-from spmd_ascend.compiler import support
+from host_runtime.cluster.driver.caches import Cache
+from host_runtime.cluster.driver.commits import Space
+from host_runtime.cluster.driver.pages import WHOLE_PAGE, Piece
+from spmd_ascend.compiler.toolchain import native_libraries
 from workers import compatibility, pieces
 from workers.address_space import GM_BASE, PAGE_BYTES
 
@@ -20,7 +20,7 @@ SIZE = 24
 @pytest.mark.parametrize("seed", range(12))
 def test_a_page_and_its_copies_match_a_plain_log_of_writes(seed):
     """The table forgets what is covered, and flattens. That must not show, whichever launches are undone later."""
-    choose, space, applier = random.Random(seed), Space(), pieces.Applier(ctypes.CDLL(str(support.engine())))
+    choose, space, applier = random.Random(seed), Space(), pieces.Applier(ctypes.CDLL(str(native_libraries.engine())))
     log, running, copies = [], [], {Cache(): [] for _ in range(3)}
 
     def bytes_of(chain):

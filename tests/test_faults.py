@@ -5,7 +5,7 @@ import pytest
 from programs import ROOT, failure, kernels
 
 import spmd_ascend
-from host_runtime import deadlock, faults
+from host_runtime.launches import deadlock, faults
 
 PIPE = "TPipe pipe; TQue<TPosition::VECIN, 1> q; TBuf<> b; pipe.InitBuffer(q, 2, 64); pipe.InitBuffer(b, 64);"
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from programs import kernels
 
-from spmd_ascend import arrays
+from spmd_ascend.bindings import arrays
 
 SOURCE = """
 __global__ void twice(float* x) { x[threadIdx.x] *= 2; }

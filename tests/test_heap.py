@@ -3,7 +3,7 @@ import itertools
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from host_runtime.memory import Heap
+from host_runtime.gm.memory import Heap
 from workers.address_space import PAGE_BYTES
 
 SIZES = st.sampled_from([32, 4128, PAGE_BYTES // 2 + 32, PAGE_BYTES, 3 * PAGE_BYTES + 32])

@@ -1,4 +1,5 @@
-from spmd_ascend.compiler import ir, loops
+from spmd_ascend.compiler import ir
+from spmd_ascend.compiler.ir import loops
 
 TEXT = r"""
 %"struct.a, b" = type { i32, ptr }

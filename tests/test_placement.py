@@ -9,7 +9,7 @@ import pytest
 
 from host_runtime.cluster import placement
 from host_runtime.cluster.placement import Scatter
-from host_runtime.shares import Spread
+from host_runtime.launches.shares import Spread
 
 CORES, SLICE_S = 64, 0.25
 

@@ -3,11 +3,11 @@ import dataclasses
 import pytest
 from programs import ROOT, run
 
-from spmd_ascend import profiles
+from spmd_ascend import device_profiles
 
 
 def test_the_built_in_profiles():
-    atlas, older = profiles.load("ascend950"), profiles.load("ascend910b")
+    atlas, older = device_profiles.load("ascend950"), device_profiles.load("ascend910b")
     assert (atlas.cores, atlas.ub_bytes - atlas.ub_reserved_bytes, atlas.simt) == (64, 248 * 1024, True)
     assert (older.cores, older.ub_bytes - older.ub_reserved_bytes, older.simt) == (48, 184 * 1024 - 256, False)
 
@@ -15,8 +15,8 @@ def test_the_built_in_profiles():
 def test_a_copy_as_windows_saves_it(tmp_path):
     text = (ROOT / "configs/ascend950.toml").read_text().replace("cores = 64", "cores = 8")
     (tmp_path / "mine.toml").write_text(text, encoding="utf-8-sig", newline="\r\n")
-    assert profiles.load(tmp_path / "mine.toml") == dataclasses.replace(
-        profiles.load("ascend950"), name="mine", cores=8
+    assert device_profiles.load(tmp_path / "mine.toml") == dataclasses.replace(
+        device_profiles.load("ascend950"), name="mine", cores=8
     )
 
 
@@ -38,18 +38,18 @@ def test_a_copy_as_windows_saves_it(tmp_path):
 )
 def test_a_bad_value_is_named(tmp_path, line, message):
     (tmp_path / "bad.toml").write_text(f'base = "ascend950"\n{line}')
-    with pytest.raises(profiles.ProfileError) as caught:
-        profiles.load(tmp_path / "bad.toml")
+    with pytest.raises(device_profiles.ProfileError) as caught:
+        device_profiles.load(tmp_path / "bad.toml")
     assert message in str(caught.value) and "bad.toml" in str(caught.value)
 
 
 def test_what_is_missing_is_named(tmp_path):
     (tmp_path / "short.toml").write_text("cores = 8")
     for device, message in (("short.toml", "it lacks soc, arch"), ("none.toml", "No such file")):
-        with pytest.raises(profiles.ProfileError, match=message):
-            profiles.load(tmp_path / device)
-    with pytest.raises(profiles.ProfileError, match="use ascend910b, ascend950 or"):
-        profiles.load("ascend310")
+        with pytest.raises(device_profiles.ProfileError, match=message):
+            device_profiles.load(tmp_path / device)
+    with pytest.raises(device_profiles.ProfileError, match="use ascend910b, ascend950 or"):
+        device_profiles.load("ascend310")
 
 
 def test_a_profiles_numbers_take_effect(tmp_path):
@@ -82,5 +82,5 @@ int main() {
 )
 def test_a_profile_past_the_limits(tmp_path, text, message):
     (tmp_path / "chip.toml").write_text(text)
-    with pytest.raises(profiles.ProfileError, match=message):
-        profiles.load(tmp_path / "chip.toml")
+    with pytest.raises(device_profiles.ProfileError, match=message):
+        device_profiles.load(tmp_path / "chip.toml")

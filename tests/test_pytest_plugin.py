@@ -3,7 +3,7 @@ import shlex
 import subprocess
 import sys
 
-import spmd_ascend_pytest
+from spmd_ascend import pytest_plugin
 
 SUITE = """
 import numpy as np, pytest, spmd_ascend
@@ -67,7 +67,7 @@ def test_findings_fail_a_test_with_the_command_that_repeats_it(tmp_path):
 
 
 def test_the_hooks_use_nothing_that_the_first_pluggy_lacks():
-    hooks = [getattr(each, "pytest_impl", None) for each in vars(spmd_ascend_pytest).values() if callable(each)]
+    hooks = [getattr(each, "pytest_impl", None) for each in vars(pytest_plugin).values() if callable(each)]
     used = {option for options in hooks if options for option, value in options.items() if value}
     assert used and used <= {"hookwrapper", "optionalhook", "tryfirst", "trylast"}
 
@@ -75,7 +75,7 @@ def test_the_hooks_use_nothing_that_the_first_pluggy_lacks():
 def test_a_suite_that_does_not_use_it_pays_nothing(tmp_path):
     (tmp_path / "workers.py").write_text("")
     (tmp_path / "test_it.py").write_text(
-        "import sys\ndef test_it():\n    assert 'spmd_ascend_pytest' in sys.modules\n"
-        "    assert not {'spmd_ascend', 'host_runtime', 'ray', 'numpy'} & set(sys.modules)"
+        "import sys\ndef test_it():\n    assert 'spmd_ascend.pytest_plugin' in sys.modules\n"
+        "    assert not {'spmd_ascend.bindings', 'host_runtime', 'ray', 'numpy'} & set(sys.modules)"
     )
     assert "1 passed" in run_pytest(tmp_path, "-p", "no:hypothesispytest")

@@ -9,7 +9,8 @@ import pytest
 from programs import COMMAND, cited, failure, kernels, run_files
 
 import spmd_ascend
-from spmd_ascend.compiler import objects, reading
+from spmd_ascend.compiler import objects
+from spmd_ascend.compiler.frontend import reading
 
 HOST = r"""#include <cstdio>
 #include "acl/acl.h"

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spmd_ascend.compiler.rewrite import rewrite
+from spmd_ascend.compiler.frontend.rewrite import rewrite
 
 
 def line_of(word, text):

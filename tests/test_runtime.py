@@ -12,7 +12,7 @@ import pytest
 from programs import cited, kernels, marked, read
 
 import spmd_ascend
-from spmd_ascend.compiler import support
+from spmd_ascend.compiler.toolchain import native_libraries
 
 SOURCE = """
 __global__ void increment(int* data) { data[threadIdx.x] += 1; }
@@ -167,8 +167,8 @@ def test_a_worker_that_dies_is_reported_and_replaced(ops, backend):
 
 
 def test_a_worker_is_replaced_after_the_cache_is_deleted(ops, tmp_path, monkeypatch):
-    engine = Path(shutil.copy(support.engine(), tmp_path))  # other tests share the real one
-    monkeypatch.setattr(support, "engine", lambda: engine)
+    engine = Path(shutil.copy(native_libraries.engine(), tmp_path))  # other tests share the real one
+    monkeypatch.setattr(native_libraries, "engine", lambda: engine)
     with spmd_ascend.Runtime(backend="local", workers=1) as runtime:
         data = np.array([41], np.int32)
         engine.unlink()
@@ -212,5 +212,5 @@ def test_a_launch_with_no_runtime(tmp_path):
 
 def test_a_users_module_that_hides_ours_is_named_and_not_run(tmp_path):
     (tmp_path / "workers.py").write_text("print('ran')")
-    done = script(tmp_path, "import spmd_ascend")
+    done = script(tmp_path, "from spmd_ascend import Runtime")
     assert done.stdout == "" and f"{tmp_path}/workers.py hides the package 'workers'" in done.stderr

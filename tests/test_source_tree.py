@@ -10,7 +10,7 @@ import pytest
 from programs import ROOT
 
 import spmd_ascend
-from spmd_ascend.compiler import support, toolchain
+from spmd_ascend.compiler.toolchain import clang, native_libraries
 
 LAYERS = ["spmd_ascend", "host_runtime", "workers"]
 
@@ -37,8 +37,8 @@ def test_the_public_names():
 
 
 def test_native_code_has_no_warnings():
-    folders = (toolchain.DEVICE_NATIVE, toolchain.HOST_NATIVE)
-    flags = [*support.ANY_DEVICE, "-Wall", "-Wextra", "-Werror", "-Wno-ignored-attributes", "-fsyntax-only"]
+    folders = (clang.DEVICE_NATIVE, clang.HOST_NATIVE)
+    flags = [*native_libraries.ANY_DEVICE, "-Wall", "-Wextra", "-Werror", "-Wno-ignored-attributes", "-fsyntax-only"]
     flags += [f"--no-system-header-prefix={prefix}" for prefix in ("spmd/", "acl/", "simt_api/")]
     headers = [
         word for name in ("spmd/prelude.h", "kernel_operator.h", "simt_api/asc_simt.h") for word in ("-include", name)
@@ -50,7 +50,7 @@ def test_native_code_has_no_warnings():
         program,
         [*program, "-DSPMD_CHECKED=1", "-DSPMD_CLUSTER=1", "-DSPMD_PROFILED=1"],
     ):
-        done = toolchain.find().cxx(*flags, *arguments)
+        done = clang.find().cxx(*flags, *arguments)
         assert done.returncode == 0, done.stderr.decode()
 
 

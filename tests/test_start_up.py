@@ -13,7 +13,7 @@ from programs import COMMAND, HEADERS, run, run_files
 
 from host_runtime import limits
 from host_runtime.findings import Detail, Finding, Location
-from spmd_ascend import options
+from spmd_ascend.cli import options
 
 KEEPS_GM = """
 #include <unistd.h>

@@ -5,7 +5,7 @@ import threading
 import pytest
 from programs import code_of, marked, run
 
-from host_runtime import stream_deadlock
+from host_runtime.scheduling import deadlock
 
 PROGRAM = """
 #include <pthread.h>
@@ -148,7 +148,7 @@ def test_reported(folder, case, options):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(stream_deadlock, "PATIENCE_S", 0.2)
+    monkeypatch.setattr(deadlock, "PATIENCE_S", 0.2)
 
 
 def test_a_thread_that_is_asleep_may_yet_help(each_rt, impatient):

@@ -219,7 +219,7 @@ def test_a_timeout_cancels_nothing(each_rt, ops):
 
 
 def test_a_host_that_sleeps_and_then_asks_is_not_called_stuck(rt, ops, monkeypatch):
-    monkeypatch.setattr("host_runtime.stream_deadlock.PATIENCE_S", 0.5)
+    monkeypatch.setattr("host_runtime.scheduling.deadlock.PATIENCE_S", 0.5)
     flag = zeros(rt)
     ops.wait[1, 1](flag)
     time.sleep(1)

@@ -10,7 +10,7 @@ import pytest
 from programs import cited, code_of, kernels, marked, read
 
 import spmd_ascend
-from host_runtime import device_clock
+from host_runtime.scheduling import device_clock
 
 SOURCE = """
 __global__ void total(const int* x, int* sums, int n) {

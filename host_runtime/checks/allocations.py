@@ -12,8 +12,8 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from host_runtime.memory import Allocation, Heap, Memory, Rows
-from host_runtime.streams import Call, Stream
+from host_runtime.gm.memory import Allocation, Heap, Memory, Rows
+from host_runtime.streams.tasks import Call, Stream
 from workers.address_space import STATES_OFFSET
 
 # The states of a byte of GM, as in workers/native/checker/origins.cpp. It starts as 0.

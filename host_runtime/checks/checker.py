@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from host_runtime.aclrt.copies import MemoryTask, Operand
 from host_runtime.checks import stream_races
 from host_runtime.checks.allocations import Allocations, Tracked
 from host_runtime.checks.footprints import Ranges
@@ -18,16 +19,15 @@ from host_runtime.checks.options import CheckOptions
 from host_runtime.checks.pending_copies import PendingCopies
 from host_runtime.checks.pinned_sources import PinnedSources
 from host_runtime.checks.stream_order import Race, StreamOrder, Use
-from host_runtime.copies import MemoryTask, Operand
-from host_runtime.faults import pointer_arguments
 from host_runtime.findings import Location
-from host_runtime.launch import Launch
-from host_runtime.memory import Allocation, Heap, Rows, Site
-from host_runtime.streams import Call, Clock, Stream, Task
+from host_runtime.gm.memory import Allocation, Heap, Rows, Site
+from host_runtime.launches.faults import pointer_arguments
+from host_runtime.launches.launch import Launch
+from host_runtime.streams.tasks import Call, Clock, Stream, Task
 from workers.address_space import PINNED_BASE
 
 if TYPE_CHECKING:
-    from host_runtime.scheduler import Scheduler
+    from host_runtime.scheduling.scheduler import Scheduler
 
 
 class Checker:

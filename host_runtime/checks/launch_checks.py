@@ -15,7 +15,7 @@ from host_runtime.checks.log import Suspicion
 from host_runtime.checks.notes import PIPES, Access, Note, Place, Side
 from host_runtime.checks.regions import Region
 from host_runtime.findings import Detail, Finding, count
-from host_runtime.launch import Launch
+from host_runtime.launches.launch import Launch
 from workers.address_space import GM_BASE
 
 _BLOCK_BYTES = 32

@@ -14,7 +14,7 @@ from host_runtime import symbols
 from host_runtime.checks.footprints import Footprint
 from host_runtime.device import MAX_BLOCKS
 from host_runtime.findings import Location
-from host_runtime.launch import Launch
+from host_runtime.launches.launch import Launch
 from workers import protocol
 
 FIRST_UNIT = 2048

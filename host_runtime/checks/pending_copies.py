@@ -12,9 +12,9 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from host_runtime.copies import MemoryTask
-from host_runtime.memory import Memory
-from host_runtime.streams import Clock, Stream, Task
+from host_runtime.aclrt.copies import MemoryTask
+from host_runtime.gm.memory import Memory
+from host_runtime.streams.tasks import Clock, Stream, Task
 from workers.address_space import PINNED_BASE
 
 _CHANGE = struct.Struct("QQii")

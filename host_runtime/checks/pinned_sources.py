@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from host_runtime.copies import MemoryTask
-from host_runtime.memory import Allocation, Memory
-from host_runtime.streams import Clock, Task
+from host_runtime.aclrt.copies import MemoryTask
+from host_runtime.gm.memory import Allocation, Memory
+from host_runtime.streams.tasks import Clock, Task
 
 
 class PinnedSources:

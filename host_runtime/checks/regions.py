@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from host_runtime.checks.allocations import Tracked
 from host_runtime.checks.notes import BufferKind, UbObject
-from host_runtime.faults import pointer_arguments
 from host_runtime.findings import Detail, Location, count, printable, source_line
-from host_runtime.launch import Launch
+from host_runtime.launches.faults import pointer_arguments
+from host_runtime.launches.launch import Launch
 
 _ALLOCATED = re.compile(r"Malloc\w*\s*\([^,&]*&\s*([\w.]+)\s*\)*\s*,|([\w.]+)\s*=\s*[\w.]*aclrtMalloc")
 _BUFFER = re.compile(

@@ -15,7 +15,7 @@ from host_runtime.checks.allocations import Tracked
 from host_runtime.checks.footprints import Ranges
 from host_runtime.checks.notes import Access, Place
 from host_runtime.findings import Location
-from host_runtime.streams import Call, Clock, Stream, Task
+from host_runtime.streams.tasks import Call, Clock, Stream, Task
 
 HOST = None
 

@@ -9,8 +9,8 @@ from host_runtime.checks.allocations import Tracked
 from host_runtime.checks.log import Suspicion
 from host_runtime.checks.stream_order import HOST, Use
 from host_runtime.findings import Detail, Finding, count, size_text
-from host_runtime.launch import Launch
-from host_runtime.streams import Call, Task
+from host_runtime.launches.launch import Launch
+from host_runtime.streams.tasks import Call, Task
 
 HOST_CODE = "host code"
 """Stands for the name of a call, in the program's own accesses to pinned memory."""

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from host_runtime import faults
 from host_runtime.cluster.memory import ClusterMemory
 from host_runtime.cluster.placement import Scatter, Wave
 from host_runtime.cluster.progress import Progress
 from host_runtime.errors import Code
 from host_runtime.findings import Detail, Finding, count
-from host_runtime.launch import Launch, LaunchSummary
-from host_runtime.memory import Allocation
-from host_runtime.shares import Shares, Single
+from host_runtime.gm.memory import Allocation
+from host_runtime.launches import faults
+from host_runtime.launches.launch import Launch, LaunchSummary
+from host_runtime.launches.shares import Shares, Single
 from workers.protocol import NEEDS_ONE_WORKER, Outcome
 
 MAX_REPLAYS = 3

@@ -13,13 +13,13 @@ import threading
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from host_runtime import addresses
 from host_runtime.cluster.placement import History
 from host_runtime.cluster.pool import ClusterPool
 from host_runtime.device import Device
 from host_runtime.errors import AclError, Code, SetupError
 from host_runtime.findings import Detail, Finding
-from host_runtime.memory import Memory, Rows, copy_rows
+from host_runtime.gm import addresses
+from host_runtime.gm.memory import Memory, Rows, copy_rows
 from workers import protocol
 from workers.address_space import DEVICE_SPAN, GM_BASE, GM_SPAN, PAGE_BYTES, STATES_OFFSET
 

@@ -7,8 +7,8 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 
-from host_runtime.memory import Allocation
-from host_runtime.shares import Shares, split
+from host_runtime.gm.memory import Allocation
+from host_runtime.launches.shares import Shares, split
 from workers.protocol import Outcome
 
 _MOVED_BYTES_PER_S = 200e6

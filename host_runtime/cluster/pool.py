@@ -13,7 +13,7 @@ import threading
 
 from host_runtime.cluster.options import ClusterOptions
 from host_runtime.errors import SetupError
-from host_runtime.worker_pool import WorkerLink, WorkerPool, start_keeper
+from host_runtime.pools.pool import WorkerLink, WorkerPool, start_keeper
 from workers import protocol
 
 MESSAGE_BYTES = 1 << 16
@@ -52,7 +52,7 @@ class ClusterPool(WorkerPool):
             self._control.send(protocol.pack([*options, most_workers]))
             self._keeper = start_keeper("host_runtime.cluster.driver", [their_lifeline, theirs])
         else:
-            from host_runtime.cluster import coordinator
+            from host_runtime.cluster.driver import coordinator
 
             arguments = theirs, options, most_workers
             self._thread = threading.Thread(target=coordinator.serve, args=arguments, name=THREAD_NAME, daemon=True)

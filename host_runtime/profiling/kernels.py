@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from host_runtime.findings import Detail, Finding, Location, count
-from host_runtime.launch import Launch
+from host_runtime.launches.launch import Launch
 from host_runtime.profiling.records import PIPES, Counts, Report, Site, Use
 from host_runtime.program import ThreadNeeds, VectorFunction
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from host_runtime.launch import Launch
+from host_runtime.launches.launch import Launch
 from host_runtime.profiling import records
 from host_runtime.profiling.kernels import KernelProfile, ub_map
 from host_runtime.profiling.timeline import LAUNCH_EVENTS, TRACED_BLOCKS, Timeline
-from host_runtime.streams import Task
+from host_runtime.streams.tasks import Task
 from workers.protocol import ProfileSpec
 
 _BANKS = {2201: (16, 16), 3510: (16, 8)}

@@ -12,9 +12,9 @@ import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from host_runtime.launch import Launch
+from host_runtime.launches.launch import Launch
 from host_runtime.profiling.records import TICK_BYTES, Report
-from host_runtime.streams import Call, Stream, Task
+from host_runtime.streams.tasks import Call, Stream, Task
 
 CALLS = 20_000
 """The first calls of the host, which are kept with the tasks that they queue."""

@@ -15,11 +15,11 @@ from pathlib import Path
 
 from host_runtime import symbols
 from host_runtime.findings import Location, short_name
-from host_runtime.launch import Launch
+from host_runtime.launches.launch import Launch
 from host_runtime.profiling.kernels import line_of
 from host_runtime.profiling.records import PIPES, Event, EventKind, Report
 from host_runtime.profiling.timeline import Span, Timeline
-from host_runtime.streams import Stream
+from host_runtime.streams.tasks import Stream
 
 Track = tuple[int, int]
 Slice = tuple[Track, int, int]

@@ -11,17 +11,20 @@ from pathlib import Path
 
 import host_runtime
 from host_runtime.program import Program
-from spmd_ascend.compiler import cache, launch_headers, support
-from spmd_ascend.compiler.reading import Reader, Reading, Source
+from spmd_ascend.compiler.frontend import launch_headers
+from spmd_ascend.compiler.frontend.reading import Reader, Reading, Source
 from spmd_ascend.compiler.request import Request
+from spmd_ascend.compiler.toolchain import cache, native_libraries
 
 _DESCRIPTION = "program.pickle"
 
 
 @functools.cache
 def _compiler_identity() -> str:
-    files = [*sorted(Path(__file__).parent.glob("*.py")), *sorted(Path(host_runtime.__file__).parent.glob("*.py"))]
-    return cache.digest([support.identity(), *(file.read_bytes() for file in files)])
+    """Changes with any file of the compiler, and with the classes that a cached `Program` is made of."""
+    files = sorted(Path(__file__).parent.rglob("*.py"))
+    files += [Path(host_runtime.__file__).with_name(name) for name in ("program.py", "findings.py", "device.py")]
+    return cache.digest([native_libraries.identity(), *(file.read_bytes() for file in files)])
 
 
 class SourceFiles:

@@ -11,10 +11,10 @@ import dataclasses
 import re
 from collections.abc import Iterator, Sequence
 
-from spmd_ascend.compiler.qualifiers import DEVICE_SPACES
-from spmd_ascend.compiler.reading import Source
-from spmd_ascend.compiler.tokens import MARKER, Token, closing, replaced, tokenize
-from spmd_ascend.compiler.users_part import UsersPart
+from spmd_ascend.compiler.frontend.reading import Source
+from spmd_ascend.compiler.frontend.tokens import MARKER, Token, closing, replaced, tokenize
+from spmd_ascend.compiler.frontend.users_part import UsersPart
+from spmd_ascend.compiler.ir.qualifiers import DEVICE_SPACES
 
 _QUALIFIERS = DEVICE_SPACES | {"__global__", "aicore"}
 _BODY_MAY_BE_NEEDED = {"__host__", "host", "constexpr", "consteval", "auto"}

@@ -15,36 +15,35 @@ from typing import NamedTuple
 
 from host_runtime.findings import Detail, Finding, Location
 from host_runtime.program import Entry, Kernel, VectorFunction
-from spmd_ascend.compiler import (
+from spmd_ascend.compiler import ir
+from spmd_ascend.compiler.errors import CompileError, broken_rule
+from spmd_ascend.compiler.instrument import (
     access_checks,
-    arithmetic,
-    bfloat,
-    call_rules,
-    declaration_rules,
-    device_library,
-    entries,
-    fission,
-    hidden_accesses,
-    ir,
-    loop_indices,
     pinned_checks,
-    places,
-    polling,
     profile_hooks,
-    registers,
-    scalar_cache,
-    scalar_twins,
+    register_estimate,
     store_marks,
     switch_points,
+)
+from spmd_ascend.compiler.ir.qualifiers import DEVICE_SPACES
+from spmd_ascend.compiler.ir.unit import Unit
+from spmd_ascend.compiler.passes import (
+    arithmetic,
+    bfloat,
+    device_library,
+    entries,
+    hidden_accesses,
+    loop_indices,
+    polling,
+    scalar_cache,
     tiling_keys,
     ub_layout,
 )
-from spmd_ascend.compiler.call_rules import Space
-from spmd_ascend.compiler.errors import CompileError, broken_rule
-from spmd_ascend.compiler.qualifiers import DEVICE_SPACES
+from spmd_ascend.compiler.passes.ub_layout import UbLayout
 from spmd_ascend.compiler.request import Request
-from spmd_ascend.compiler.ub_layout import UbLayout
-from spmd_ascend.compiler.unit import Unit
+from spmd_ascend.compiler.rules import calls, declarations, shared_names
+from spmd_ascend.compiler.rules.calls import Space
+from spmd_ascend.compiler.simt import fission, reconvergence
 
 _REFERENCE = "SPMD_REFERENCE_ENGINE"
 _FLUSHES = ("@spmd_cache_clean_line", "@spmd_cache_clean_all")  # with a polling loop, these can pass a flag
@@ -86,14 +85,14 @@ def _places(parameters: Sequence[entries.Parameter]) -> list[tuple[int, int]]:
 
 class _Lowering:
     def __init__(self, unit: Unit, request: Request, host: Unit | None, with_device: bool) -> None:
-        scalar_twins.resolve(unit, request.chip)
+        shared_names.resolve(unit, request.chip)
         self._request, self._host, self._with_device = request, host, with_device
         self._unit, self._device, self._seeded = unit, request.chip, request.seeded
         self._locals = access_checks.Locals() if request.checked else None
         self._poll_lines: set[Location] = set()
         self._layout = UbLayout(unit)
         self._reached = {kernel: unit.first_uses(kernel) for kernel in unit.kernels}
-        self._spaces = {kernel: call_rules.spaces_of(unit, kernel, self._device) for kernel in unit.kernels}
+        self._spaces = {kernel: calls.spaces_of(unit, kernel, self._device) for kernel in unit.kernels}
         self._check()
         self._parameters = {
             kernel: entries.kernel_parameters(unit.debug, unit.module.functions[kernel]) for kernel in unit.kernels
@@ -106,10 +105,10 @@ class _Lowering:
         self._waiting = set(_MEETINGS)
 
     def _check(self) -> None:
-        findings = list(declaration_rules.check(self._unit, self._device))
+        findings = list(declarations.check(self._unit, self._device))
         if not findings:
-            findings += call_rules.check(self._unit, self._device, self._with_device)
-            findings += call_rules.check_host(self._host) if self._host else ()
+            findings += calls.check(self._unit, self._device, self._with_device)
+            findings += calls.check_host(self._host) if self._host else ()
         for kernel, reached in self._reached.items():
             findings += self._layout.check(kernel, reached, per_thread=self._spaces[kernel][0] is Space.THREAD)
         if findings:
@@ -123,7 +122,7 @@ class _Lowering:
             lowered.host_module = self._host_module(self._host)
             lowered.has_main = bool(self._host.original.definitions(["@main"]))
         for kernel, reached in self._reached.items():
-            lowered.warnings += declaration_rules.advise(unit, kernel, reached)
+            lowered.warnings += declarations.advise(unit, kernel, reached)
         if not self._with_device:
             return lowered
         functions = unit.module.definitions(unit.device_code)
@@ -146,7 +145,7 @@ class _Lowering:
         return lowered
 
     def _with_vector_functions(self, described: list[Kernel]) -> list[Kernel]:
-        unit, needs = self._unit, registers.estimate(self._unit, list(self._lockstep))
+        unit, needs = self._unit, register_estimate.estimate(self._unit, list(self._lockstep))
         functions = {
             each: VectorFunction(
                 unit.debug.name(each), self._symbol(each, "vector"), unit.location(each), needs.get(each)
@@ -229,7 +228,7 @@ class _Lowering:
         self._instrument_polls(module, functions)
         for function in functions:
             if not unit.is_emulators(function.name):
-                places.converge_at_volatiles(module, function)
+                reconvergence.converge_at_volatiles(module, function)
         in_simd_vfs = [each for each in self._editable(module, self._vfs) if each not in functions]
         if self._request.profiled:
             profile_hooks.instrument(unit, module, functions + in_simd_vfs, threads)
@@ -243,9 +242,9 @@ class _Lowering:
         exported = [
             self._add_vector_entry(module, root, root in threads) for root in dict.fromkeys(threads + self._vfs)
         ]
-        places.instrument(module, [root for root in threads if self._lockstep[root]], unit.is_left_alone)
+        reconvergence.instrument(module, [root for root in threads if self._lockstep[root]], unit.is_left_alone)
         if not any(self._lockstep.values()):
-            places.drop_atomic_turns(module, exported)
+            reconvergence.drop_atomic_turns(module, exported)
         return self._finish(module, "vector", exported)
 
     def _add_vector_entry(self, module: ir.Module, root: str, has_threads: bool) -> str:
@@ -258,7 +257,7 @@ class _Lowering:
         else:
             body, size = root, entries.packed_size(self._parameters[root])
         if has_threads:
-            in_step = places.needs_lockstep(module, root)
+            in_step = reconvergence.needs_lockstep(module, root)
             as_reference = (
                 self._seeded
                 or request.profiled
@@ -282,7 +281,7 @@ class _Lowering:
     def _scalar_module(self) -> str:
         unit, module = self._unit, self._unit.module.copy()
         for vf in self._vfs:
-            bound, _ = declaration_rules.thread_bound(unit.tags[vf])
+            bound, _ = declarations.thread_bound(unit.tags[vf])
             polls = not self._waiting.isdisjoint(module.reachable([vf]))
             simt = (bound, self._lockstep[vf] + polls) if vf in self._lockstep else None
             entries.replace_vf_by_issue(module, module.functions[vf], f"@{self._symbol(vf, 'vector')}", simt)
@@ -319,7 +318,7 @@ class _Lowering:
 
     def _describe(self, kernel: str) -> Kernel:
         unit, reached = self._unit, self._reached[kernel]
-        bound, reason = declaration_rules.thread_bound(unit.tags[kernel])
+        bound, reason = declarations.thread_bound(unit.tags[kernel])
         return Kernel(
             key=self._names[kernel],
             name=unit.debug.qualified_name(kernel),

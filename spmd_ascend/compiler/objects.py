@@ -20,11 +20,12 @@ from typing import Any
 
 from host_runtime.findings import Finding
 from host_runtime.program import Program
-from spmd_ascend.compiler import build, cache, support
+from spmd_ascend.compiler import build
 from spmd_ascend.compiler.errors import CompileError
-from spmd_ascend.compiler.reading import Reading, Source
+from spmd_ascend.compiler.frontend.reading import Reading, Source
+from spmd_ascend.compiler.frontend.users_part import UsersPart
 from spmd_ascend.compiler.request import Request
-from spmd_ascend.compiler.users_part import UsersPart
+from spmd_ascend.compiler.toolchain import cache, native_libraries
 
 FORMAT = 2
 SECTION = "spmd_sources"
@@ -43,7 +44,8 @@ def is_binary(file: Path) -> bool:
 
 def compile_object(request: Request, reading: Reading, scratch: Path) -> tuple[Path, Sequence[Finding]]:
     """Returns the object, which is in `scratch`, and the warnings."""
-    from spmd_ascend.compiler import stages, unused_macros  # to run a program needs no passes
+    from spmd_ascend.compiler import stages  # to run a program needs no passes
+    from spmd_ascend.compiler.frontend import unused_macros
 
     number = int(cache.digest([request, reading.digest])[:12], 16)
     source = Source(request, reading, number)
@@ -132,7 +134,7 @@ class Linked:
             message = f"{self.binary} is built for dav-{self.arch}, and {how.device.name} is dav-{how.device.arch}"
             raise CompileError([Finding("link", message)])
         program = build.from_sources([_source(record, how) for record in self._records.values()])
-        watcher = support.watcher() if how.checked and how.with_main else None
+        watcher = native_libraries.watcher() if how.checked and how.with_main else None
         return dataclasses.replace(
             program, executable=self.binary, warnings=(), checked=how.checked, prebuilt=True, watcher=watcher
         )

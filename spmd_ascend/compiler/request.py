@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from host_runtime.device import Device
-from spmd_ascend.compiler import toolchain
+from spmd_ascend.compiler.toolchain import clang
 from workers import compatibility
 
 _LANGUAGE_FLAGS = (
-    *toolchain.CODE_FLAGS,
+    *clang.CODE_FLAGS,
     *("-fno-math-errno", "-fno-caret-diagnostics", "-fno-color-diagnostics", "-ferror-limit=10"),
     # Qualifiers become attributes, and appear where clang would say that it ignores them.
     *("-Wno-ignored-attributes", "-Wno-c++11-narrowing", "-Wno-format", "-Wno-pass-failed", "-Wno-vla-cxx-extension"),

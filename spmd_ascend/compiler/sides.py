@@ -6,12 +6,13 @@ import dataclasses
 from typing import NamedTuple
 
 from host_runtime.findings import Detail, Finding
-from spmd_ascend.compiler import build, diagnostics, frontend, host_text
+from spmd_ascend.compiler import build, host_text
 from spmd_ascend.compiler.errors import CompileError, broken_rule
-from spmd_ascend.compiler.reading import Source
-from spmd_ascend.compiler.sources import Sources
-from spmd_ascend.compiler.unit import Unit
-from spmd_ascend.compiler.users_part import UsersPart
+from spmd_ascend.compiler.frontend import compile_to_ir, diagnostics
+from spmd_ascend.compiler.frontend.reading import Source
+from spmd_ascend.compiler.frontend.sources import Sources
+from spmd_ascend.compiler.frontend.users_part import UsersPart
+from spmd_ascend.compiler.ir.unit import Unit
 
 
 class Compiled(NamedTuple):
@@ -41,9 +42,13 @@ def compile_both(source: Source) -> Compiled:
 
 
 def _compile(source: Source, part: UsersPart) -> tuple[str, Unit, list[Finding]]:
-    text, warnings = frontend.to_ir(source.request, part)
+    text, warnings = compile_to_ir.to_ir(source.request, part)
     files = {file for file, is_library in part.named.items() if not is_library}
-    return text, Unit(source.number, text, Sources(files, lambda: frontend.expanded(source.request, part))), warnings
+    return (
+        text,
+        Unit(source.number, text, Sources(files, lambda: compile_to_ir.expanded(source.request, part))),
+        warnings,
+    )
 
 
 def _with_instances(source: Source, host: Unit, kernels: list[str]) -> tuple[Source, str, Unit]:

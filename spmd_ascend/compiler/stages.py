@@ -9,13 +9,17 @@ from pathlib import Path
 
 from host_runtime.findings import Finding
 from host_runtime.program import Program
-from spmd_ascend.compiler import device_links, diagnostics, full_masks, lowering, sides, support, toolchain
+from spmd_ascend.compiler import lowering, sides
 from spmd_ascend.compiler.errors import CompileError
-from spmd_ascend.compiler.reading import Source
+from spmd_ascend.compiler.frontend import diagnostics
+from spmd_ascend.compiler.frontend.reading import Source
+from spmd_ascend.compiler.frontend.sources import Sources
+from spmd_ascend.compiler.frontend.tokens import decode, encode
+from spmd_ascend.compiler.ir.unit import Unit
+from spmd_ascend.compiler.passes import device_links
 from spmd_ascend.compiler.request import Request
-from spmd_ascend.compiler.sources import Sources
-from spmd_ascend.compiler.tokens import decode, encode
-from spmd_ascend.compiler.unit import Unit
+from spmd_ascend.compiler.simt import full_masks
+from spmd_ascend.compiler.toolchain import clang, native_libraries
 
 _LIBRARY, _EXECUTABLE = "kernels.so", "main"
 
@@ -26,7 +30,7 @@ def _optimise(
     file = Path(tempfile.mkdtemp(dir=scratch), "module.ll")
     file.write_bytes(encode(text + "".join('module asm "{}"\n'.format(each.replace('"', "\\22")) for each in assembly)))
     flags = [
-        *toolchain.CODE_FLAGS,
+        *clang.CODE_FLAGS,
         request.cpu_flag,
         "-gdwarf-4",
         "-w",
@@ -35,23 +39,23 @@ def _optimise(
         *["-O0"] * request.debug,
     ]
 
-    def clang(*options: str | Path) -> bytes:
-        done = toolchain.find().clang(*flags, file, *options)
-        toolchain.must(done, f"compile the code that was generated for {request.files[0].name}")
+    def run_clang(*options: str | Path) -> bytes:
+        done = clang.find().clang(*flags, file, *options)
+        clang.must(done, f"compile the code that was generated for {request.files[0].name}")
         return done.stdout
 
     if may_be_masked:
-        optimised = decode(clang("-S", "-emit-llvm", "-fno-discard-value-names", "-o", "-"))
+        optimised = decode(run_clang("-S", "-emit-llvm", "-fno-discard-value-names", "-o", "-"))
         file.write_bytes(encode(full_masks.add_plain_twins(optimised)))
         flags += ["-Xclang", "-disable-llvm-passes"]
-    clang("-c", "-o", file.with_suffix(".o"))
+    run_clang("-c", "-o", file.with_suffix(".o"))
     return file.with_suffix(".o")
 
 
 def _link(output: Path, objects: Sequence[Future[Path]], kind: str) -> Path | None:
     if not objects:
         return None
-    done = toolchain.find().link(output, kind, *(each.result() for each in objects), support.narrow_floats())
+    done = clang.find().link(output, kind, *(each.result() for each in objects), native_libraries.narrow_floats())
     if done.returncode != 0:
         raise CompileError(diagnostics.link_errors(done.stderr))
     return Path(output.name)
@@ -84,7 +88,7 @@ def make_program(sources: Sequence[Source], folder: Path) -> Program:
     """Its paths are relative to `folder`."""
     with tempfile.TemporaryDirectory(dir=folder) as name, ThreadPoolExecutor() as pool:
         scratch = Path(name)
-        shim = pool.submit(support.shim) if any(each.request.with_main for each in sources) else None
+        shim = pool.submit(native_libraries.shim) if any(each.request.with_main for each in sources) else None
         units = {each.device: each for each in pool.map(sides.compile_both, sources)}
         # Lowering edits a unit, so what they offer each other is read first.
         needed = {unit: [units[each] for each in device_links.providers(unit, list(units))] for unit in units}

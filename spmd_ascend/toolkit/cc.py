@@ -12,11 +12,13 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from host_runtime.errors import SetupError
-from spmd_ascend import outputs, profiles
-from spmd_ascend.compiler import diagnostics, launch_headers, objects, toolchain
+from spmd_ascend import device_profiles, outputs
+from spmd_ascend.compiler import objects
 from spmd_ascend.compiler.errors import CompileError
-from spmd_ascend.compiler.reading import Reader
+from spmd_ascend.compiler.frontend import diagnostics, launch_headers
+from spmd_ascend.compiler.frontend.reading import Reader
 from spmd_ascend.compiler.request import Request
+from spmd_ascend.compiler.toolchain import clang
 from spmd_ascend.toolkit import home
 from spmd_ascend.toolkit.flags import Flags, Input, UsageError, escaped_for_make, parse
 
@@ -99,12 +101,12 @@ def _compile(source: Input, flags: Flags, output: Path, say: Callable[[object], 
     """Into a scratch folder. Returns the files that were read."""
     file, reader = Path(source.word).absolute(), Reader()
     # The emulator's own headers are found anyway, and must not be taken for the user's.
-    ours = (toolchain.HOST_HEADERS.resolve(), home.path().resolve())
+    ours = (clang.HOST_HEADERS.resolve(), home.path().resolve())
     folders = [each for each in flags.include_dirs if not any(map(each.resolve().is_relative_to, ours))]
     folders += launch_headers.folders_for([reader.content(file)])
     if source.language != "asc":
         return _compile_for_host(source, flags, folders, output)
-    device = profiles.load(flags.profile)
+    device = device_profiles.load(flags.profile)
     request = Request(
         files=(file,),
         defines=tuple(flags.defines) if flags.auto_sync else (*flags.defines, "SPMD_NO_AUTO_SYNC"),
@@ -130,7 +132,7 @@ def _compile(source: Input, flags: Flags, output: Path, say: Callable[[object], 
 def _compile_for_host(source: Input, flags: Flags, folders: Sequence[Path], output: Path) -> list[str]:
     """Line tables let reports name the host's calls."""
     listing = output.with_suffix(".d")
-    command = [*toolchain.find().linker, "-x", source.language, "-g1", "-fPIC", f"-isystem{toolchain.HOST_HEADERS}"]
+    command = [*clang.find().linker, "-x", source.language, "-g1", "-fPIC", f"-isystem{clang.HOST_HEADERS}"]
     command += [*(f"-D{each}" for each in flags.defines), *(f"-I{each}" for each in folders), *flags.include_flags]
     command += [*flags.language, *(flags.host_macros or ()), *flags.of_code, "-MD", "-MT", "unit", "-MF", str(listing)]
     if flags.cpu:
@@ -146,7 +148,7 @@ def _link(output: Path, words: Sequence[str], shared: bool) -> None:
     """A program that never calls the runtime does not depend on it."""
     libraries = home.ensure() / "lib64"
     runtime = ["-Wl,--as-needed", f"-L{libraries}", str(libraries / home.RUNTIME)]
-    done = toolchain.find().link(output, *["-shared"] * shared, *words, *runtime)
+    done = clang.find().link(output, *["-shared"] * shared, *words, *runtime)
     if done.returncode != 0:
         raise CompileError(diagnostics.link_errors(done.stderr))
     sys.stderr.buffer.write(done.stderr)
@@ -157,7 +159,7 @@ def _archive(output: Path, words: Sequence[str]) -> None:
         raise UsageError(f"-lib takes source files and objects, and {others[0]} is neither")
     with tempfile.TemporaryDirectory() as scratch:
         members = [word for word in words if not word.startswith("-")]
-        done = subprocess.run([toolchain.find().zig, "ar", "qcs", f"{scratch}/new.a", *members], check=False)
+        done = subprocess.run([clang.find().zig, "ar", "qcs", f"{scratch}/new.a", *members], check=False)
         if done.returncode != 0:
             raise SetupError(f"could not make the archive {output}")
         shutil.move(f"{scratch}/new.a", output)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from spmd_ascend import profiles
+from spmd_ascend import device_profiles
 
 _CHIP_FLAGS = ("--npu-arch=", "--npu-soc=", "--cce-aicore-arch=")
 _CHIPS = {
@@ -72,7 +72,7 @@ class Flags:
     inputs: list[Input] = field(default_factory=list)
     output: Path | None = None
     makes: str = "executable"
-    profile: str = profiles.DEFAULT
+    profile: str = device_profiles.DEFAULT
     released_ub: set[str] = field(default_factory=set)
     auto_sync: bool = True
     defines: list[str] = field(default_factory=list)

@@ -15,7 +15,7 @@ from pathlib import Path
 import platformdirs
 
 from host_runtime.errors import SetupError
-from spmd_ascend.compiler import cache, support, toolchain
+from spmd_ascend.compiler.toolchain import cache, clang, native_libraries
 
 RUNTIME = "libspmd_ascend.so"
 
@@ -68,7 +68,7 @@ def _texts(home: Path) -> dict[str, str]:
 def ensure() -> Path:
     home = path()
     texts = _texts(home)
-    identity, stamp = cache.digest([support.identity(), toolchain.HOST_HEADERS, texts]), home / "identity"
+    identity, stamp = cache.digest([native_libraries.identity(), clang.HOST_HEADERS, texts]), home / "identity"
     try:
         home.mkdir(parents=True, exist_ok=True)
         if not _has(stamp, identity):
@@ -100,9 +100,9 @@ def _fill(home: Path, texts: dict[str, str]) -> None:
             new.chmod(0o755 if name.startswith("bin/") else 0o644)
             install(name)
         soname = ("-Xlinker", "-soname", "-Xlinker", home / "lib64" / RUNTIME)
-        toolchain.must(toolchain.find().link(new, "-shared", *soname, support.shim()), "link the runtime library")
+        clang.must(clang.find().link(new, "-shared", *soname, native_libraries.shim()), "link the runtime library")
         install(f"lib64/{RUNTIME}")
-        links = {"include": toolchain.HOST_HEADERS, **{f"lib64/lib{each}.so": Path(RUNTIME) for each in _ALIASES}}
+        links = {"include": clang.HOST_HEADERS, **{f"lib64/lib{each}.so": Path(RUNTIME) for each in _ALIASES}}
         for link, target in links.items():
             new.symlink_to(target)
             install(link)

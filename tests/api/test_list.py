@@ -7,8 +7,8 @@ import device
 import pytest
 from programs import COMMAND, ROOT
 
-from spmd_ascend import api_command
-from spmd_ascend.compiler import api_list
+from spmd_ascend.cli import api
+from spmd_ascend.compiler.frontend import api_list
 
 
 @pytest.mark.parametrize("family", api_list.families(), ids=lambda family: family.key)
@@ -20,7 +20,7 @@ def test_each_supported_name_is_run_by_a_test(family):
 
 
 def test_the_page_is_current():
-    assert (ROOT / "docs/api.md").read_text() == api_command.page() + "\n", "python -m spmd_ascend.api_command"
+    assert (ROOT / "docs/api.md").read_text() == api.page() + "\n", "python -m spmd_ascend.cli.api"
 
 
 def test_the_command(tmp_path):

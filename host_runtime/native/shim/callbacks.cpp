@@ -1,4 +1,4 @@
-// Runs the program's host functions and callbacks when their streams get to them (host_runtime/callbacks.py).
+// Runs the program's host functions and callbacks when their streams get to them (host_runtime/aclrt/callbacks.py).
 #include <pthread.h>
 
 #include "connection.h"

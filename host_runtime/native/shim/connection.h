@@ -1,4 +1,4 @@
-// Linked into a user's main(): forwards each aclrt call to the Python host runtime (host_runtime/shim_server.py).
+// Linked into a user's main(): forwards each aclrt call to the Python host runtime (host_runtime/user_process/shim_server.py).
 //
 // A call is [name, [integers], bytes, [return addresses]], and its answer is [code, [integers], bytes, output]. A name
 // "a:b" is the step b of the function a. Each thread has a socket of its own, so one that waits holds up no other.

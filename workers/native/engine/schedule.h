@@ -1,7 +1,7 @@
 // The choices of a seeded launch, and its logical time.
 //
 // In a seeded build, the scalar unit and every thread may be switched out before each access and each turn of a loop
-// (spmd_ascend/compiler/switch_points.py), and pipes store every instruction. Each step picks a core, and on it the
+// (spmd_ascend/compiler/instrument/switch_points.py), and pipes store every instruction. Each step picks a core, and on it the
 // scalar unit, a pipe or a warp. The odds are drawn for each launch and block, and are lopsided, as a race often needs
 // one party held back for long.
 //

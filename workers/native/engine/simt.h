@@ -2,7 +2,7 @@
 //
 // Each thread is a fiber that runs alone until it reaches a meeting point: a warp operation, a barrier, a fence, a
 // volatile or atomic access, or a polling loop's report. It parks there with its place in the program, which the
-// compiler keeps up to date (spmd_ascend/compiler/places.py). A warp's program counter is the earliest place among its
+// compiler keeps up to date (spmd_ascend/compiler/simt/reconvergence.py). A warp's program counter is the earliest place among its
 // lanes, and its active mask is the lanes at that place. The later places are its reconvergence stack: lanes wait there
 // until the others catch up.
 //

@@ -1,7 +1,7 @@
 // The profiler of a launch, which has one worker. It counts by call stack, and keeps a logical clock for each pipe.
 //
 // A profiled build calls spmd_profile_NAME in place of the engine's spmd_NAME and the checker's spmd_check_NAME
-// (spmd_ascend/compiler/profile_hooks.py), so other builds pay nothing. host_runtime/profiling reads the result.
+// (spmd_ascend/compiler/instrument/profile_hooks.py), so other builds pay nothing. host_runtime/profiling reads the result.
 #pragma once
 #include <algorithm>
 #include <deque>

@@ -6,7 +6,7 @@
 namespace spmd::profile {
 namespace {
 
-// As in spmd_ascend/compiler/profile_hooks.py.
+// As in spmd_ascend/compiler/instrument/profile_hooks.py.
 constexpr uint32_t STORES = 1, PASSES_CACHE = 2;
 
 uint64_t ub_offset(uint64_t address) { return address - uintptr_t(running.core->position.ub); }

@@ -7,7 +7,7 @@
 #define SPMD_CHECKED 0
 #endif
 
-// The origins of undefined values cross calls through these (spmd_ascend/compiler/access_checks.py). A function of the
+// The origins of undefined values cross calls through these (spmd_ascend/compiler/instrument/access_checks.py). A function of the
 // emulator's finds in the second the worst of its arguments, and leaves there that of its result.
 extern "C" {
 inline uint8_t spmd_argument_origins[256], spmd_result_origin;

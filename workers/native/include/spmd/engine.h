@@ -160,7 +160,7 @@ using Work = void (*)(const void* closure);
 
 extern "C" {
 
-// Ends the launch. `kind` is a key of host_runtime/faults.py, which has the wording.
+// Ends the launch. `kind` is a key of host_runtime/launches/faults.py, which has the wording.
 [[noreturn]] __attribute__((nomerge, cold)) void spmd_fault(const char* kind, int64_t a = 0, int64_t b = 0,
                                                             int64_t c = 0, int64_t d = 0) noexcept;
 

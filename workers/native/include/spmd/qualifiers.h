@@ -1,4 +1,4 @@
-// Ascend C's qualifiers. Each becomes an annotation that spmd_ascend/compiler/qualifiers.py reads from the IR.
+// Ascend C's qualifiers. Each becomes an annotation that spmd_ascend/compiler/ir/qualifiers.py reads from the IR.
 #pragma once
 
 #define SPMD_TAG(...) __attribute__((annotate(__VA_ARGS__)))

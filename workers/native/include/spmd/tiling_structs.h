@@ -1,4 +1,4 @@
-// Chooses the tiling struct of a kernel's instance from an ASCENDC_TPL_SEL. spmd_ascend/compiler/tiling_structs.py puts
+// Chooses the tiling struct of a kernel's instance from an ASCENDC_TPL_SEL. spmd_ascend/compiler/frontend/tiling_structs.py puts
 // that list, and the kernel's template arguments, at the start of the kernel's body.
 //
 // Every part of the list is an empty object whose type says all, because only braces allow its trailing commas.

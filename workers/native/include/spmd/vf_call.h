@@ -1,4 +1,4 @@
-// asc_vf_call. It makes a plain call, so that arguments convert as usual; spmd_ascend/compiler/entries.py turns
+// asc_vf_call. It makes a plain call, so that arguments convert as usual; spmd_ascend/compiler/passes/entries.py turns
 // every call of a vector function into an instruction on the V pipe.
 #pragma once
 #include <type_traits>

@@ -1,5 +1,5 @@
 // The calls of the C API that have the name and the parameters of one of the SIMT API. The SIMT function names its twin
-// here, and spmd_ascend/compiler/scalar_twins.py gives scalar code the twin.
+// here, and spmd_ascend/compiler/rules/shared_names.py gives scalar code the twin.
 #pragma once
 #include "spmd/atomic_update.h"
 

@@ -1,6 +1,6 @@
 // The older ways to write a SIMD VF: a block in scalar code, and a call of any function.
 //
-// The block becomes a lambda (spmd_ascend/compiler/rewrite.py adds its semicolon), which uses the variables around it
+// The block becomes a lambda (spmd_ascend/compiler/frontend/rewrite.py adds its semicolon), which uses the variables around it
 // by reference. So the scalar unit waits until the V pipe has run it. The device does not wait, so the checker is not
 // told of this, and still finds the races between the two.
 #pragma once
@@ -8,7 +8,7 @@
 
 namespace spmd::reg {
 
-// The tag is for spmd_ascend/compiler/call_rules.py.
+// The tag is for spmd_ascend/compiler/rules/calls.py.
 template <typename Block>
 __simd_vf__ SPMD_TAG("vector-scope") inline void run_scope(Block* block)
 {

@@ -1,4 +1,4 @@
-// Where a thread's arithmetic differs from the C library's and the host's. spmd_ascend/compiler/arithmetic.py puts
+// Where a thread's arithmetic differs from the C library's and the host's. spmd_ascend/compiler/passes/arithmetic.py puts
 // these in their place.
 #pragma once
 #include "spmd/rounding.h"

@@ -43,7 +43,7 @@ __simt_callee__ SPMD_INSTRUMENTED inline void asc_stwt(T* address, spmd::Element
     *spmd::hinted(address) = value;
 }
 
-// spmd_ascend/compiler/polling.py makes the reads of a loop with one of these volatile.
+// spmd_ascend/compiler/passes/polling.py makes the reads of a loop with one of these volatile.
 __simt_callee__ SPMD_TAG("refreshes-cache") inline void asc_dcci_single(const volatile void* gm)
 {
     SPMD_SCALAR_TWIN(asc_dcci_single);

@@ -1,4 +1,4 @@
-// What the loops that spmd_ascend/compiler/fission.py makes of a block's threads need at run time.
+// What the loops that spmd_ascend/compiler/simt/fission.py makes of a block's threads need at run time.
 #pragma once
 #include "spmd/checks.h"
 

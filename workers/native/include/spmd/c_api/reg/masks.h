@@ -13,7 +13,7 @@ enum class LoopIndex : uint32_t {};
 
 }  // namespace spmd::reg::c_api
 
-// Of the loops around a call, from the innermost. spmd_ascend/compiler/loop_indices.py replaces each use.
+// Of the loops around a call, from the innermost. spmd_ascend/compiler/passes/loop_indices.py replaces each use.
 extern "C" spmd::reg::c_api::LoopIndex spmd_loop_index(uint32_t depth) noexcept;
 
 #define SPMD_SPELL(name) inline constexpr spmd::reg::c_api::Pattern<AscendC::Reg::MaskPattern::name> PAT_##name;

@@ -1,0 +1,1 @@
+"""The aclrt calls, with one module for each family."""

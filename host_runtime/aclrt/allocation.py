@@ -1,0 +1,95 @@
+"""The calls that allocate, free and ask about memory. None waits for a stream, unless its name says so."""
+
+from __future__ import annotations
+
+import mmap
+
+from host_runtime.aclrt.contexts import Contexts
+from host_runtime.errors import Code, refusal
+from host_runtime.gm import addresses
+from host_runtime.gm.memory import Heap
+from workers.address_space import PAGE_BYTES
+from workers.protocol import POISON
+
+_GIGABYTE_PAGE_POLICIES = (6, 7)
+_MEMORY_ATTRIBUTES = range(18)
+_LOCATION_HOST, _LOCATION_DEVICE, _LOCATION_UNREGISTERED = range(3)
+
+
+class Heaps:
+    def __init__(self, contexts: Contexts, poisons: bool) -> None:
+        self._contexts, self._memory, self._poisons = contexts, contexts.memory, poisons
+
+    def aclrtMalloc(self, size: int, policy: int = 0) -> int:
+        padded = policy & 0xFF not in _GIGABYTE_PAGE_POLICIES
+        return self._allocate(size, in_gm=True, padding=self._contexts.device.malloc_padding_bytes * padded)
+
+    def aclrtMallocAlign32(self, size: int, policy: int = 0) -> int:
+        return self._allocate(size, in_gm=True)
+
+    def aclrtMallocHost(self, size: int) -> int:
+        return self._allocate(size, in_gm=False)
+
+    def _allocate(self, size: int, in_gm: bool, padding: int = 0) -> int:
+        if size <= 0:
+            raise refusal(Code.ACL_ERROR_INVALID_PARAM, f"cannot allocate {size} bytes")
+        chip = self._contexts.current().chip
+        heap = chip.gm if in_gm else self._memory.pinned
+        allocation = self._memory.allocate(heap, size, padding, self._contexts.thread.call.site)
+        if self._poisons:
+            self._memory.fill(allocation.start, POISON.to_bytes(2, "little"), allocation.extent)
+        if checker := self._contexts.scheduler.checker:
+            checker.allocated(heap, allocation)
+        return allocation.start
+
+    def aclrtFree(self, address: int) -> None:
+        self._free(self._memory.gm_of(address), address, "aclrtMalloc")
+
+    def aclrtFreeHost(self, address: int) -> None:
+        self._free(self._memory.pinned, address, "aclrtMallocHost")
+
+    def aclrtFreeWithDevSync(self, address: int) -> None:
+        self._wait_for_device()
+        self.aclrtFree(address)
+
+    def aclrtFreeHostWithDevSync(self, address: int) -> None:
+        self._wait_for_device()
+        self.aclrtFreeHost(address)
+
+    def _wait_for_device(self) -> None:
+        chip = self._contexts.current().chip
+        self._contexts.wait([stream for stream in self._contexts.all_streams() if stream.context.chip is chip])
+
+    def _free(self, heap: Heap | None, address: int, maker: str) -> None:
+        self._contexts.check_caller()
+        if not address:
+            raise refusal(Code.ACL_ERROR_INVALID_PARAM, "the pointer is null")
+        self._contexts.meanwhile()
+        call, checker = self._contexts.thread.call, self._contexts.scheduler.checker
+        if heap and (allocation := heap.free(address, call.site, keeps_pages=checker is not None)):
+            if checker:
+                checker.freed(allocation, call)
+            self._contexts.scheduler.gm_written()
+            return
+        freed = heap and heap.freed_at(address)
+        if freed and freed[0].start == address:
+            _, _, details = addresses.explain_shared(address, self._memory, {})
+            raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, "the memory has already been freed", *details)
+        raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, f"the pointer is not one that {maker} returned")
+
+    def aclrtGetMemInfo(self, attribute: int) -> tuple[int, int]:
+        """Free and total bytes. GM is all of one kind here, so each attribute gives the same."""
+        if attribute not in _MEMORY_ATTRIBUTES:
+            raise refusal(Code.ACL_ERROR_INVALID_PARAM, f"{attribute} is not an aclrtMemAttr")
+        return self._memory.free_bytes(self._contexts.current().chip.gm), self._memory.gm_capacity
+
+    def aclrtPointerGetAttributes(self, address: int) -> tuple[int, int, int]:
+        """The device, the aclrtMemLocationType and the page size."""
+        if not address:
+            raise refusal(Code.ACL_ERROR_INVALID_PARAM, "the pointer is null")
+        heap = self._memory.heap_of(address)
+        if heap is None or heap.holding(address) is None:
+            return 0, _LOCATION_UNREGISTERED, 0
+        return (
+            (0, _LOCATION_HOST, mmap.PAGESIZE) if heap.device is None else (heap.device, _LOCATION_DEVICE, PAGE_BYTES)
+        )

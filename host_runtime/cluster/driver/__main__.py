@@ -1,0 +1,98 @@
+"""Ray's driver for a cluster, run as `python -m host_runtime.cluster.driver LIFELINE CONTROL` under a keeper."""
+
+from __future__ import annotations
+
+import logging
+import os
+import socket
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from host_runtime.cluster.options import AUTO, ClusterOptions, split_address
+from host_runtime.cluster.pool import MESSAGE_BYTES
+from host_runtime.errors import SetupError
+from host_runtime.limits import machine_memory
+from host_runtime.pools import keeper, private_ray
+from workers import protocol
+
+CONNECT_S = 3
+JOIN_S = 20
+"""Ray would try for minutes."""
+
+_LARGEST_STORE_BYTES = 4 << 30
+
+
+def _start_nodes(folder: Path, count: int, workers: int) -> None:
+    """The head has no workers. Each node has its own object store, and what does not fit there goes to disk."""
+    share = machine_memory() // (count + 1)
+    store = max(min(share // 2, _LARGEST_STORE_BYTES), private_ray.OBJECT_STORE_BYTES)
+    private_ray.start_ray(folder, cpus=0, store_bytes=store)
+    import ray
+    from ray._private.node import Node  # `ray start` refuses to add a node on loopback
+    from ray._private.parameter import RayParams
+
+    for index in range(count):  # in turn, as they would race for ports and file names
+        parameters = RayParams(
+            gcs_address=ray.get_runtime_context().gcs_address,
+            node_ip_address="127.0.0.1",
+            node_name=f"{index:02}",
+            num_cpus=workers,
+            num_gpus=0,
+            resources={"TPU": 0},
+            memory=share,
+            object_store_memory=store,
+            min_worker_port=0,
+            max_worker_port=0,
+            node_manager_port=0,
+            dashboard_agent_listen_port=None,
+            include_log_monitor=False,  # type: ignore[arg-type]
+        )
+        Node(parameters, head=False, shutdown_at_exit=False, spawn_reaper=False)
+
+
+def _join(address: str, give_up: Callable[[str], None]) -> None:
+    try:
+        if address != AUTO:
+            socket.create_connection(split_address(address), CONNECT_S).close()
+    except OSError as error:
+        why = error.strerror or f"no answer in {CONNECT_S} s"
+        raise SetupError(f"cannot reach a Ray cluster at {address}: {why}") from None
+    os.environ.update(private_ray.DRIVER_SETTINGS)
+    import ray
+
+    advice = "it must be the head's port, this machine must be one of its nodes, and Ray's token must match"
+    timer = threading.Timer(JOIN_S, give_up, [f"cannot join the Ray cluster at {address} in {JOIN_S} s: {advice}"])
+    timer.start()
+    try:
+        ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
+    except Exception as error:
+        raise SetupError(f"cannot join the Ray cluster at {address}: {str(error).strip()}") from None
+    finally:
+        timer.cancel()
+
+
+def _drive(folder: Path, connections: Sequence[socket.socket]) -> None:
+    (control,) = connections
+
+    def give_up(cause: str) -> None:
+        control.send(protocol.pack_failure(cause[: MESSAGE_BYTES // 8]))
+        os._exit(0)
+
+    *fields, most_workers = protocol.unpack(control.recv(MESSAGE_BYTES))
+    options = ClusterOptions(*fields)
+    try:
+        if options.address:
+            _join(options.address, give_up)
+        else:
+            assert options.nodes and options.workers
+            _start_nodes(folder, options.nodes, options.workers)
+    except Exception as error:
+        give_up(private_ray.failure_text(error))
+    from host_runtime.cluster.driver import coordinator  # it imports Ray, which reads its settings then
+
+    coordinator.serve(control, options, most_workers)
+
+
+if __name__ == "__main__":
+    keeper.keep(_drive)

@@ -1,0 +1,1 @@
+"""Global memory (GM) and pinned host memory."""

@@ -1,0 +1,1 @@
+"""One launch, from the parts of `<<<...>>>` to its result."""

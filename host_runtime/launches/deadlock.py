@@ -1,0 +1,127 @@
+"""Decides that a launch can make no progress, and says who waits for what."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from host_runtime.findings import Detail, Finding, Location, count, numbered
+from workers.protocol import Record
+
+if TYPE_CHECKING:
+    from host_runtime.launches.launch import Launch
+
+_PIPES = ("S", "V", "MTE2", "MTE3")
+_MAX_GROUPS = 8
+
+# {who} is some blocks, or some of their threads. In order of how much each says about the cause.
+WORDING = {
+    "barrier": "{who} at asc_syncthreads, which needs all {0} threads of the block",
+    "tile-barrier": "{who} in a call of their tile, which needs all its {0} threads",
+    "flag": "{who}, pipe {to}, in WaitFlag<{source}_{to}>({2})",
+    "sync-all": "{who} in SyncAll, which needs {1} blocks",
+    "cross-core-flag": "{who} in CrossCoreWaitFlag({0}), which needs all {1} blocks to set that flag",
+    "ib-wait": "{who} in IBWait, for the IBSet with block index {0} and event {1}",
+    "ib-set": "{who} in IBSet, for an IBWait to take the last signal with block index {0} and event {1}",
+    "previous-block": "{who} in WaitPreBlock, for call {1} of NotifyNextBlock by the block before",
+    "group-barrier": "{who} in GroupBarrier::Wait, for call {1} of Arrive({0})",
+    "thread-polling": "{who} in a loop that polls memory which nothing is going to change",
+    "scalar-polling": "{who} in a loop that polls memory which nothing is going to change",
+    "cached-polling": "{who} in a loop that polls memory, and reads GM only from the scalar cache",
+    "held": "{who} here, for the other lanes of the warp to catch up",
+    "ended": "never came: {who}, already returned",
+    "flag-set": "never waited for: {who}, SetFlag<{source}_{to}>({2})",
+}
+
+_HELP = {
+    frozenset({"held", "thread-polling"}): "a warp has one program counter, so its lanes cannot wait for each other",
+    frozenset(
+        {"barrier", "ended"}
+    ): "every thread must reach the barrier, so none may return or leave a loop before it",
+    frozenset({"cached-polling"}): "scalar reads of GM see no new value until DataCacheCleanAndInvalid drops the line",
+}
+
+
+class Stall:
+    """Collects the workers' quiet windows (workers/native/engine/progress.h) since anything last happened.
+
+    One worker's windows say nothing of what the others did meanwhile. So all must report some, and then all must
+    report more: the time between those two rounds was quiet everywhere.
+    """
+
+    _WINDOWS = 3
+    _ROUNDS = 2
+
+    def __init__(self) -> None:
+        self.epoch = 0
+        self._rounds = 0
+        self._windows = Counter[int]()
+
+    @property
+    def certain(self) -> bool:
+        return self._rounds >= self._ROUNDS
+
+    def reset(self) -> None:
+        self._begin_round(0)
+
+    def add(self, worker: int, epoch: int, windows: int, workers: Collection[int]) -> None:
+        """`epoch` is this object's when the slice was sent, and `workers` are all that have blocks left."""
+        if epoch == self.epoch and not self.certain:
+            self._windows[worker] += windows
+            if all(self._windows[other] >= self._WINDOWS for other in workers):
+                self._begin_round(self._rounds + 1)
+
+    def _begin_round(self, rounds: int) -> None:
+        self.epoch += 1
+        self._rounds = rounds
+        self._windows.clear()
+
+
+def describe(records: Sequence[Record], unstarted: Iterable[int], launch: Launch) -> Finding:
+    kinds = {record.kind for record in records}
+    if "flag" not in kinds:
+        records = [record for record in records if record.kind != "flag-set"]
+    if not kinds & {"barrier", "tile-barrier"}:
+        records = [record for record in records if record.kind != "ended"]
+    details = _waits(records, launch)
+    if kinds - {"barrier", "tile-barrier", "flag", "flag-set", "held", "ended"}:
+        details += _absent_blocks({record.block for record in records}, set(unstarted), launch)
+    details += [Detail(f"help: {advice}") for signs, advice in _HELP.items() if signs <= kinds]
+    return Finding("deadlock", f"{launch.kernel.name} can make no progress", [*details, *launch.launched_at()])
+
+
+def _waits(records: Sequence[Record], launch: Launch) -> list[Detail]:
+    """One detail for all the blocks whose same threads wait in the same place."""
+    groups: dict[tuple[str, tuple[int, ...], tuple[int, ...], tuple[Location, ...]], list[int]] = defaultdict(list)
+    for record in sorted(records, key=lambda record: (list(WORDING).index(record.kind), record.block)):
+        stack = launch.stack(record.frames).locations
+        groups[record.kind, tuple(record.numbers), tuple(record.threads), stack].append(record.block)
+    details = []
+    shown = Counter[str]()
+    for (kind, numbers, threads, stack), blocks in groups.items():
+        shown[kind] += 1
+        if shown[kind] > _MAX_GROUPS:
+            continue
+        who = numbered("block", blocks)
+        who = f"{numbered('thread', threads)} of {who}" if threads else who
+        pipes = {"source": _PIPES[numbers[0]], "to": _PIPES[numbers[1]]} if kind.startswith("flag") else {}
+        text = WORDING[kind].format(*numbers, who=who, **pipes)
+        details.append(Detail(text if text.startswith("never") else f"waiting: {text}", stack))
+    if hidden := sum(max(groups_of_kind - _MAX_GROUPS, 0) for groups_of_kind in shown.values()):
+        details.append(Detail(f"and {count(hidden, 'more group')}"))
+    return details
+
+
+def _absent_blocks(waiting: set[int], unstarted: set[int], launch: Launch) -> list[Detail]:
+    details = []
+    if ended := set(range(launch.blocks)) - waiting - unstarted:
+        details.append(Detail(f"never came: {numbered('block', ended)}, already ended"))
+    if unstarted:
+        cores = f"the launch has {launch.blocks} blocks, and the device has {count(launch.device.cores, 'core')}"
+        taken = launch.device.cores - launch.shares.held
+        cores += f", of which other launches hold {taken}" * bool(taken)
+        details.append(Detail(f"never came: {numbered('block', unstarted)}, with no core to start on: {cores}"))
+        if taken and launch.blocks <= launch.device.cores:
+            details.append(Detail("help: with __schedmode__(1), a kernel starts only when all its cores are free"))
+    return details

@@ -1,0 +1,235 @@
+"""The wording of what stops a kernel. The engine and the device headers name a fault by its key here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from host_runtime.device import DEFAULT_LAUNCH_BOUND, MAX_THREADS
+from host_runtime.findings import Detail, Finding, Location, count, numbered, printable
+from host_runtime.gm import addresses
+from host_runtime.program import Field, Type
+from workers.protocol import Record
+
+if TYPE_CHECKING:
+    from host_runtime.launches.launch import Launch
+
+_UB_REACH = 1 << 34
+_RANGE = "is {0}, and must be {1} to {2}"
+
+# Key: the finding's kind, and a message in which {0} to {3} are the record's numbers.
+WORDING = {
+    "assert": ("assert", "assertion failed: {text}"),
+    "trap": ("assert", "{api} was called"),
+    "division": ("fault", "integer division by zero, or one that overflows"),
+    "unreachable": ("fault", "control reached code with undefined behaviour, such as the end of a non-void function"),
+    "invalid-address": ("out-of-bounds", "an access through a wild or misaligned pointer"),
+    "stack-overflow": ("stack-overflow", "the stack overflowed its {0} bytes: runaway recursion, or huge local arrays"),
+    "no-worker-memory": ("out-of-memory", "the worker ran out of memory"),
+    "too-much-output": ("fault", "printf wrote more than the {0} bytes that one launch may"),
+    "interrupted": ("timeout", "still running"),
+    "vf-threads": (
+        "launch",
+        "asc_vf_call asks for {0} threads, and its function takes 1 to {1}; __launch_bounds__ sets that "
+        f"limit, which is {DEFAULT_LAUNCH_BOUND} by default and at most {MAX_THREADS}",
+    ),
+    "past-dynamic-ub": (
+        "out-of-bounds",
+        "{api} needs {0} bytes of dynamic UB after the {1} in use, and the launch's dynUBufSize is {2}; "
+        "beside SIMT the rest of UB is the DCache, which this can corrupt on hardware",
+    ),
+    "reserved-ub": (
+        "out-of-bounds",
+        "{api} needs {0} bytes of dynamic UB after the {1} in use, and the program has {2}; "
+        "the rest is reserved for calls such as Select and the stacks of VFs, which can overwrite it on hardware",
+    ),
+    "ub-full": (
+        "out-of-bounds",
+        "{api} needs {0} bytes of dynamic UB after the {1} in use, and there are {2} beside the {3} static ones",
+    ),
+    "past-ub": ("out-of-bounds", "{api} covers {1} bytes from UB offset {0}, past the end of UB at {2}"),
+    "past-local": ("out-of-bounds", "an access of {1} bytes is at offset {0} of a local array of {2} bytes"),
+    "too-many-sites": (
+        "unsupported",
+        "the kernel accesses memory at more than the {0} call stacks that can be checked",
+    ),
+    "past-tbuf": ("out-of-bounds", "{api} reaches byte {0} of a TBuf of {1} bytes"),
+    "misaligned-ub": ("misaligned", "an operand of {api} is at UB offset {0}, {1} bytes past a 32-byte boundary"),
+    "misaligned-register": (
+        "misaligned",
+        "the address of {api} is at UB offset {0}, and this form needs a multiple of {1}",
+    ),
+    "misaligned-base": (
+        "misaligned",
+        "the base address of {api} is at UB offset {0}, and the manual asks for a multiple of 32",
+    ),
+    "unprimed-load": (
+        "fault",
+        "{api} starts at UB offset {0}, and its ureg does not hold that block: "
+        "call LoadUnAlignPre (asc_loadunalign_pre) with this address first",
+    ),
+    "unposted-store": (
+        "fault",
+        "{api} is given UB offset {0}, and its ureg still holds the bytes before offset {1}: "
+        "StoreUnAlignPost (asc_storeunalign_post) must write those, at that address",
+    ),
+    "unpaired-squeeze": (
+        "fault",
+        "{api} with STORE_REG follows another whose {0} bytes no StoreUnAlign has taken: the two must alternate",
+    ),
+    "misaligned-gm": ("misaligned", "the GM address of {api} is {0} bytes past a multiple of its {1}-byte elements"),
+    "misaligned-atomic": ("misaligned", "the address of {api} is {0} bytes past a multiple of its {1}-byte type"),
+    "wide-atomic-in-ub": ("fault", "{api} on a 64-bit type works only in GM, and this address is in UB"),
+    "no-init-buffer": ("fault", "{api} on a queue or TBuf that InitBuffer has given no memory"),
+    "no-free-buffer": ("fault", "{api} finds all {0} of the queue's buffers in use: FreeTensor gives one back"),
+    "queue-full": ("fault", "{api} on a queue that already holds its depth of {0}"),
+    "queue-empty": ("fault", "{api} on an empty queue"),
+    "tensor-freed": ("use-after-free", "{api} of a tensor that FreeTensor has already given back"),
+    "tensor-queued": ("fault", "{api} of a tensor that is still in the queue: DeQue takes it out"),
+    "foreign-tensor": ("fault", "{api} of a tensor that is not from this queue"),
+    "too-many-buffers": ("fault", "{api} brings the kernel to {0} buffers, and the limit is {1}"),
+    "pool-full": ("out-of-bounds", "{api} needs {0} bytes after the {1} in use, and InitBufPool gave the pool {2}"),
+    "pool-buffers": ("fault", "{api} brings the pool to {0} buffers, and its bufIDSize is {1}"),
+    "past-spm": ("out-of-bounds", "{api} reaches byte {0} of the SPM buffer, to which InitSpmBuffer gave {1}"),
+    "no-shape-address": ("fault", "{api} has nowhere to put the shape: call SetShapeAddr on the TensorDesc first"),
+    "second-tpipe": ("fault", "a second TPipe is made while the first is alive: Destroy that one first"),
+    "no-tpipe": ("fault", "{api} is called while there is no TPipe"),
+    "no-event-id": ("fault", "{api} finds all {0} ids of this event in use"),
+    "flag-set-twice": (
+        "deadlock",
+        "{api} needs a set of event {0} that was made while the flag was still set; a flag is one bit, so the NPU may "
+        "lose it and hang here. Two FetchEventID calls give the same id, and AllocEventID does not",
+    ),
+    "no-mutex-id": ("fault", "{api} finds all {0} ids in use"),
+    "mutex-locked": ("fault", "mutex {0} is locked again before its Unlock"),
+    "mutex-not-held": ("fault", "mutex {0} is unlocked by a pipe that has not locked it"),
+    "dirty-workspace": ("fault", "the GM workspace of {api} must be zeroed, and this block's slot holds {0}"),
+    "partial-element": ("fault", "blockLen of {api} is {0} bytes, which is not a multiple of its {1}-byte elements"),
+    "needs-one-worker": ("one-node", "it depends on what {api} finds in GM"),
+    "shuffle-width": ("fault", "the width of {api} is {0}, and must be a power of two up to 32"),
+    "misaligned-vector": (
+        "misaligned",
+        "a short vector of {1} bytes is accessed {0} bytes past a multiple of its size",
+    ),
+    "tile-size": ("fault", "the size of {api} is {0}, and must be a power of two up to 32"),
+    "uneven-tiles": ("fault", "tiles of {0} threads do not divide the block's {1}"),
+    "no-tile-memory": ("fault", "tiles of {0} threads need a block from this_thread_block(block_tile_memory&)"),
+    "tile-memory-on-stack": ("fault", "a block_tile_memory must be in UB or GM, and this is a local variable"),
+    "tile-memory-too-small": ("fault", "the block_tile_memory is for {0} threads, and the block has {1}"),
+    "parameter-range": ("fault", f"{{text}} of {{api}} {_RANGE}"),
+    "parameter-multiple": ("fault", "{text} of {api} is {0}, and must be a multiple of {1}"),
+    "parameter-value": ("fault", "{text} of {api} is {0}, and must be {1}"),
+    "parameter-unsupported": ("unsupported", "{text} of {api} is {0}, which is not emulated"),
+    "parameter-choice": ("fault", "{text} of {api} is {0}, which it does not take with these operands"),
+    "valid-bits": ("fault", "validBit of {api} is {0}, and must be 3, 7 or 15"),
+    "round-mode": ("fault", "{api} between these two types does not take {text} on this chip"),
+    "equality-only": ("fault", "{api} on this element type takes only CMPMODE::EQ on this chip"),
+    "split-byte": ("fault", "bits {0} and {1} of the mask of {api} differ, and their 4-bit elements share a byte"),
+    "partial-repeat": (
+        "misaligned",
+        "the count of {api} is {0}, and must be a multiple of {1}, which is 256 bytes: the last {2} may be left out",
+    ),
+    "overlap-in-repeat": (
+        "overlap",
+        "in repeat {0} of {api}, the destination overlaps a source at UB offset {1} without being the same as it",
+    ),
+    "overlap-across-repeats": (
+        "overlap",
+        "repeat {0} of {api} reads UB offset {1}, which an earlier repeat writes: it may get the old value or the new",
+    ),
+    "scratch-overlap": ("overlap", "sharedTmpBuffer of {api} overlaps an operand at UB offset {0}: they must be apart"),
+    "operands-overlap": ("overlap", "the destination of {api} overlaps a source at UB offset {0}, and may not"),
+    "lane-mask": ("fault", f"the lane mask of {{api}} {_RANGE}"),
+    "control-value": ("fault", f"the value of {{api}} {_RANGE}"),
+    "mark": ("fault", f"the id of a mark {_RANGE}"),
+    "event-id": ("fault", f"the event id of {{api}} {_RANGE}"),
+    "mutex-id": ("fault", f"the mutex id of {{api}} {_RANGE}"),
+    "block-index": ("fault", f"the block index of {{api}} {_RANGE}"),
+    "used-cores": ("fault", f"usedCores of {{api}} {_RANGE}"),
+    "block-count": ("fault", f"blockCount of {{api}} {_RANGE}"),
+    "block-length": ("fault", f"blockLen of {{api}} {_RANGE}"),
+    "stride": ("fault", f"a stride of {{api}} {_RANGE}"),
+    "padding": ("fault", f"a padding of {{api}} {_RANGE} elements"),
+    "dimensions": ("fault", f"the number of dimensions of {{api}} {_RANGE}"),
+    "element-count": ("fault", f"the count of {{api}} {_RANGE}"),
+}
+
+# For these, the numbers are an address and where the core's UB starts.
+ADDRESS_WORDING = {
+    "bad-access": "{actor} accesses {target}",
+    "not-gm": "{actor} needs an address in GM, and is given {target}",
+    "not-ub": "{actor} needs an address in UB, and is given {target}",
+}
+
+
+def describe(record: Record, launch: Launch) -> Finding:
+    stack, api = launch.stack(record.frames)
+    details: list[Detail] = []
+    if record.kind in ADDRESS_WORDING:
+        kind, target, details = _explain_address(record, launch)
+        message = ADDRESS_WORDING[record.kind].format(actor=api or "the kernel", target=target)
+    else:
+        kind, template = WORDING[record.kind]
+        message = template.format(*record.numbers, api=api or "this call", text=printable(record.text))
+    who = f"block {record.block}" + (f", {numbered('thread', record.threads)}" if record.threads else "")
+    where = Detail(f"in {who} of {launch.kernel.name}", stack or [launch.kernel.location])
+    return Finding(kind, message, [where, *details, *launch.launched_at()])
+
+
+def warnings(records: Sequence[Record], launch: Launch) -> list[Finding]:
+    """One for each mistake at each of the user's call stacks, of which the optimiser may have made several copies."""
+    found: dict[tuple[tuple[Location, ...], str], Record] = {}
+    for record in sorted(records, key=lambda record: (record.block, record.frames)):
+        found.setdefault((launch.stack(record.frames).locations, record.kind), record)
+    return [replace(describe(found[key], launch), severity="warning") for key in sorted(found)]
+
+
+class PointerArgument(NamedTuple):
+    """`number` counts the kernel's parameters from 1, and is the struct's for a member of one."""
+
+    address: int
+    name: str
+    number: int
+    element: Type | None
+
+    @property
+    def is_const(self) -> bool:
+        return self.element is not None and self.element.const
+
+
+def pointer_arguments(
+    fields: Sequence[Field], packed: bytes, prefix: str = "", number: int = 0
+) -> Iterator[PointerArgument]:
+    for own, field in enumerate(fields, 1):
+        value = packed[field.offset : field.offset + field.type.size]
+        if field.type.kind == "pointer":
+            yield PointerArgument(
+                int.from_bytes(value, "little"), prefix + field.name, number or own, field.type.element
+            )
+        yield from pointer_arguments(field.type.fields, value, f"{prefix}{field.name}.", number or own)
+
+
+def _explain_address(record: Record, launch: Launch) -> tuple[str, str, list[Detail]]:
+    address, ub = record.numbers[0] % (1 << 64), record.numbers[1]
+    memory = launch.memory
+    pointers = [each[:2] for each in pointer_arguments(launch.kernel.parameters, launch.spec.arguments)]
+    if gm := memory.gm_of(address):
+        if (allocation := gm.holding(address)) and gm not in launch.reachable_gm:
+            target = f"GM of device {gm.device}, to which device {launch.chip.index} has no peer access"
+            return "out-of-bounds", target, addresses.allocated_at(allocation)
+        if allocation:
+            return "fault", "one in GM", []
+        return addresses.explain_shared(address, memory, dict(reversed(pointers)))
+    if abs(address - ub) < _UB_REACH + launch.spec.ub_bytes:
+        if 0 <= address - ub < launch.spec.ub_bytes:
+            return "fault", "one in UB", []
+        return "out-of-bounds", f"UB at offset {address - ub}, outside its {count(launch.spec.ub_bytes, 'byte')}", []
+    if address < addresses.NULL_REACH:
+        nulls = [Detail(f"the argument {name} is null") for pointer, name in pointers if not pointer]
+        return "out-of-bounds", f"a null pointer{f' plus {address} bytes' if address else ''}", nulls
+    for pointer, name in sorted(pointers, reverse=True):
+        if 0 <= address - pointer < addresses.NULL_REACH and not memory.gm_of(pointer):
+            advice = Detail("help: a kernel reaches only memory from aclrtMalloc; aclrtMemcpy brings data there")
+            return "out-of-bounds", f"host memory, through the argument {name}", [advice]
+    return "out-of-bounds", "a wild pointer, which is neither in GM nor in UB", []

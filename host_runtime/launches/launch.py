@@ -1,0 +1,286 @@
+"""One launch: how far it has got, what it printed, and why it failed."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from host_runtime import symbols
+from host_runtime.device import Device
+from host_runtime.errors import AclError, Code
+from host_runtime.findings import Detail, Finding
+from host_runtime.gm.memory import Memory
+from host_runtime.launches import deadlock, faults, rules
+from host_runtime.launches.rules import LaunchConfig
+from host_runtime.launches.shares import Shares, Single, Spread, Waves
+from host_runtime.program import Kernel, Program
+from host_runtime.streams.tasks import Chip, Task
+from workers.address_space import PAGE_BYTES
+from workers.protocol import CROSS_CORE_FLAGS, OUTPUT_LIMIT, LaunchSpec, Outcome, Record
+
+_ids = itertools.count(1)
+
+
+@dataclass
+class LaunchSummary:
+    kernel: str
+    blocks: int
+    blocks_per_worker: list[int]
+    blocks_per_node: list[int]
+    fetched_bytes_per_node: list[int]
+    copied_bytes_per_node: list[int]
+    replays: int
+
+
+class Launch(Task):
+    """It has `shares` from the moment that it reaches the head of its stream, and has `begun` once it has a core."""
+
+    shares: Shares
+    stall: deadlock.Stall
+
+    def __init__(
+        self,
+        program: Program,
+        kernel: Kernel,
+        config: LaunchConfig,
+        arguments: bytes,
+        chip: Chip,
+        device: Device,
+        memory: Memory,
+    ) -> None:
+        assert program.library is not None
+        self.entry = config.entry
+        self.kernel, self.chip, self.device, self.memory = kernel, chip, device, memory
+        self.blocks, self.dynamic_bytes = config.blocks, config.dynamic_bytes
+        self.reachable_gm = chip.reachable_gm()
+        declared_end, usable_end = rules.ub_ends(config, device.releasing(kernel.released_ub_bytes))
+        self.spec = LaunchSpec(
+            library=os.fsencode(program.library),
+            entry=config.entry.symbol,
+            unit=kernel.unit,
+            per_thread=config.entry.per_thread,
+            lockstep=config.entry.lockstep,
+            grid=config.grid,
+            threads=config.threads,
+            arguments=arguments,
+            static_offsets=config.entry.static_offsets,
+            ub_bytes=device.ub_bytes,
+            dynamic_start=config.entry.static_bytes,
+            declared_end=declared_end,
+            usable_end=usable_end,
+            device=chip.index,
+            may_wait=config.entry.may_wait,
+            seed=None,
+            checked=program.checked,
+            orders_blocks=program.checked and config.entry.orders_blocks,
+            static_arrays=config.entry.static_arrays if program.checked else (),
+            has_atomics=config.entry.has_atomics,
+            tiling_key=config.tiling_key,
+        )
+        self.prepared = self.cancelled = False
+        self.time_limit: float | None = None
+        """The user's, in the machine's seconds."""
+        self.execution_limit_ns: int | None = None
+        """The program's own, in the device's time."""
+        self._program = program
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self.id = next(_ids)
+        self.begun = False
+        self.began_at = 0.0
+        self.executed_ns = 0
+        self.stopped_at: float | None = None
+        self.checker_reports: list[bytes] = []
+        self._fault: Record | None = None
+        self._warnings: list[Record] = []
+        self._failure: AclError | None = None
+        self._output: dict[int, list[bytes]] = defaultdict(list)
+        self._output_bytes = 0
+
+    def prepare(self, workers: int) -> None:
+        self.prepared, self.stall = True, deadlock.Stall()
+        if self.spec.may_wait:
+            # Pages of its own are zero to begin with.
+            size = max(4 + 4 * CROSS_CORE_FLAGS * self.blocks, PAGE_BYTES)
+            place = self.memory.tables.allocate(size, size, tuple)
+            assert place is not None, "there is room for a table for each stream of each device"
+            self.spec = self.spec._replace(meeting_place=place.start)
+        self.shares = self._share_out(workers)
+
+    def _share_out(self, workers: int) -> Shares:
+        if self.spec.seed is not None or self.spec.orders_blocks or self.spec.profile:
+            return self._on_one_worker(workers)
+        if self.spec.may_wait:
+            self.spec = self.spec._replace(draws_blocks=True)
+            return Waves(self.blocks, self.device.cores, workers, self._next_to_draw)
+        return Spread(self.blocks, self.device.cores, workers, may_strand=not self.spec.checked)
+
+    def _on_one_worker(self, workers: int) -> Shares:
+        return Single(self.blocks, self.device.cores, workers, keeps_cores=self.kernel.batch or self.spec.seed is None)
+
+    def show_progress(self, seconds_run: float) -> None:
+        """Only a launch on a cluster does."""
+
+    def settle(self) -> bool:
+        """Call it once it is over. It returns False if the launch has to start again, and is ready to."""
+        return True
+
+    def start_again(self) -> None:
+        self.leave(finished=False)
+        self._start_afresh()
+        self.prepare(len(self.shares.each))
+
+    def _next_to_draw(self) -> memoryview:
+        return self.memory.view(self.spec.meeting_place, 4).cast("I")
+
+    def cores_on_offer(self) -> int:
+        """How many of its device's free cores it would take."""
+        wanted = 0 if self.failed else self.shares.wanted()
+        if self.kernel.batch and not self.begun and wanted > self.chip.free_cores:
+            return 0
+        return min(wanted, self.chip.free_cores)
+
+    def take_cores(self, count: int, workers: Sequence[int]) -> None:
+        if not self.begun:
+            self.begun, self.began_at = True, time.monotonic()
+        self.shares.grant(count, workers)
+        self.chip.free_cores -= count
+        self.disturb()
+
+    def leave(self, finished: bool) -> None:
+        if self.begun:
+            self.chip.free_cores += self.shares.held
+        if self.spec.meeting_place:
+            self.memory.tables.free(self.spec.meeting_place, tuple)
+
+    @property
+    def failed(self) -> bool:
+        return self.cancelled or self._fault is not None or self._failure is not None
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.execution_limit_ns is not None and self.executed_ns >= self.execution_limit_ns
+
+    @property
+    def faulty_block(self) -> int | None:
+        return None if self._fault is None else self._fault.block
+
+    @property
+    def busy(self) -> bool:
+        return any(share.busy for share in self.shares.each)
+
+    @property
+    def over(self) -> bool:
+        return not self.busy and (self.failed or not any(share.has_work for share in self.shares.each))
+
+    @property
+    def polling(self) -> bool:
+        return any(share.polling for share in self.shares.each)
+
+    @property
+    def stuck(self) -> bool:
+        """Whether it can do nothing more by itself, and every worker has said what its blocks wait for."""
+        described = all(share.waits is not None for share in self.shares.each if share.has_work)
+        return self.stall.certain and described and not self.failed and not self.busy
+
+    @property
+    def may_get_help(self) -> bool:
+        """Whether a write to GM, or a core that comes free, might end its waits."""
+        return self.polling or self.shares.wanted() > 0
+
+    def record(self, worker: int, outcome: Outcome) -> None:
+        share, held = self.shares.each[worker], self.shares.held
+        self.shares.record(worker, outcome)
+        self.chip.free_cores += held - self.shares.held
+        self._collect_output(outcome)
+        self.checker_reports += filter(None, [outcome.checked])
+        last_first = sorted([*outcome.warnings, *self._warnings], key=lambda record: -record.block)
+        self._warnings = list({(each.kind, *each.frames): each for each in last_first}.values())
+        if outcome.faulted:
+            self._record_fault(outcome.records[0])
+        elif outcome.progressed:
+            self.disturb()
+        else:
+            working = [index for index, other in enumerate(self.shares.each) if other.has_work]
+            self.stall.add(worker, share.epoch, outcome.quiet_windows, working)
+            share.waits = outcome.records if share.asked_for_waits and share.epoch == self.stall.epoch else None
+
+    def disturb(self) -> None:
+        """Something happened that may end a wait."""
+        self.stall.reset()
+        for share in self.shares.each:
+            share.waits = None
+
+    def _collect_output(self, outcome: Outcome) -> None:
+        for block, text in outcome.output:
+            self._output[block].append(text)
+            self._output_bytes += len(text)
+            if self._output_bytes > OUTPUT_LIMIT:
+                self._record_fault(Record("too-much-output", [OUTPUT_LIMIT], block, [], [], b""))
+
+    def _record_fault(self, fault: Record) -> None:
+        """The lowest block's fault is reported, and an interruption only if nothing else went wrong."""
+        known = [fault] if self._fault is None else [self._fault, fault]
+        self._fault = min(known, key=lambda record: (record.kind == "interrupted", record.block))
+
+    def fail(self, code: Code, finding: Finding) -> None:
+        self._failure = self._failure or AclError(code, [finding])
+
+    def fail_as_deadlocked(self, others: Sequence[Detail] = ()) -> None:
+        """Call it once it is stuck. `others` says what else on the device waits."""
+        records = [record for share in self.shares.each for record in share.waits or ()]
+        finding = deadlock.describe(records, self.shares.unstarted(), self)
+        self.fail(Code.ACL_ERROR_RT_VECTOR_CORE_TIMEOUT, replace(finding, details=[*finding.details, *others]))
+
+    def explain(self) -> list[Detail]:
+        if self.begun:
+            return [self.call.detail(f"waiting: {self.stream} in {self.kernel.name}, which can make no progress")]
+        cores = "all the cores that it needs" if self.kernel.batch else "a core"
+        return [self.call.detail(f"waiting: {self.stream}, for {cores} to start {self.kernel.name} on")]
+
+    def timeout_finding(self) -> Finding:
+        where = faults.describe(self._fault, self).details if self._fault else self.launched_at()
+        if self.execution_limit_ns and self.is_overdue:
+            limit = f"the {self.execution_limit_ns / 1e9:g} s that aclrtSetOpExecuteTimeOut allows"
+            return Finding("timeout", f"{self.kernel.name} was stopped after {limit}", where)
+        seconds = (self.stopped_at or time.monotonic()) - self.began_at
+        return Finding("timeout", f"{self.kernel.name} was stopped at the time limit, after {seconds:.1f} s", where)
+
+    def error(self) -> AclError | None:
+        if self.cancelled:
+            return None
+        if self._fault is None or self._failure is not None:
+            return self._failure
+        if self._fault.kind == "interrupted":
+            return AclError(Code.ACL_ERROR_RT_VECTOR_CORE_TIMEOUT, [self.timeout_finding()])
+        return AclError(Code.ACL_ERROR_RT_VECTOR_CORE_EXCEPTION, [faults.describe(self._fault, self)])
+
+    def notices(self) -> list[Finding]:
+        """Warnings that are about where it ran, and not about its code."""
+        return []
+
+    def warnings(self) -> list[Finding]:
+        return rules.warnings(self.kernel, self.spec.tiling_key, self.launched_at) + faults.warnings(
+            self._warnings, self
+        )
+
+    def output(self) -> bytes:
+        """What the kernel printed, block by block, so that it does not depend on who ran what when."""
+        return b"".join(text for block in sorted(self._output) for text in self._output[block])
+
+    def summary(self) -> LaunchSummary:
+        started = [share.started for share in self.shares.each]
+        return LaunchSummary(self.kernel.name, self.blocks, started, [sum(started)], [0], [0], 0)
+
+    def stack(self, frames: Iterable[int]) -> symbols.Stack:
+        return symbols.user_stack(Path(os.fsdecode(self.spec.library)), frames, self._program.user_files)
+
+    def launched_at(self) -> list[Detail]:
+        stack = self.call.site()
+        return [Detail("launched at", stack[:1])] if stack else []

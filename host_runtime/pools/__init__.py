@@ -1,0 +1,1 @@
+"""Starts and ends worker processes."""

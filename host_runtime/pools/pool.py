@@ -1,0 +1,195 @@
+"""Starts workers, as Ray actors or as plain processes. Either way, each is a socket that speaks the protocol."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import os
+import signal
+import site
+import socket
+import subprocess
+import sys
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+
+from host_runtime import limits
+from host_runtime.errors import SetupError
+from workers import protocol
+
+_SYS_TGKILL = 234
+_RAY_LOG_BYTES = 2 << 20
+
+
+class WorkerLink:
+    def __init__(self, connection: socket.socket) -> None:
+        self.connection = connection
+        self.owes_answer = False
+        self._hello: protocol.Hello | None = None
+
+    def greet(self, setup: protocol.Setup) -> None:
+        with contextlib.suppress(ConnectionError):  # await_hello says why
+            protocol.send(self.connection, protocol.pack(setup))
+
+    def await_hello(self) -> None:
+        try:
+            self._hello = protocol.Hello(*protocol.unpack(self.receive()))
+        except ConnectionError as error:
+            raise SetupError(f"a worker did not start: {error}") from None
+
+    def receive(self) -> bytes:
+        """Raises ConnectionError if the worker is gone."""
+        packed = protocol.receive(self.connection)
+        if protocol.is_failure(packed):
+            raise ConnectionError(protocol.unpack(packed))
+        return packed
+
+    def processor_ns(self) -> int:
+        """The processor time that a worker on this machine has used, or 0 once it has gone."""
+        assert self._hello is not None
+        clock = ~self._hello.process_id << 3 | 2  # what clock_getcpuclockid() gives on Linux
+        try:
+            return time.clock_gettime_ns(clock)
+        except OSError:
+            return 0
+
+    def interrupt(self) -> None:
+        """Stops the running kernel, if the signal finds it in its own code. The answer then says where."""
+        assert self._hello is not None
+        ctypes.CDLL(None).syscall(_SYS_TGKILL, *self._hello, signal.SIGURG)
+
+    def kill(self) -> None:
+        assert self._hello is not None
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(self._hello.process_id, signal.SIGKILL)
+
+
+def module_command(module: str, ends: Sequence[socket.socket]) -> tuple[list[str], dict[str, str]]:
+    """The words and the environment that run it, with no user's module ahead of ours."""
+    environment = dict(os.environ)
+    root = str(Path(__file__).parents[2])
+    if root not in site.getsitepackages():
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, [root, environment.get("PYTHONPATH")]))
+    return [sys.executable, "-P", "-m", module, *(str(end.fileno()) for end in ends)], environment
+
+
+def start_module(module: str, ends: Sequence[socket.socket]) -> subprocess.Popen[bytes]:
+    """Runs it in a session of its own, where Ctrl-C does not reach."""
+    words, environment = module_command(module, ends)
+    process = subprocess.Popen(
+        words,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        pass_fds=[end.fileno() for end in ends],
+        env=environment,
+        start_new_session=True,
+    )
+    for end in ends:
+        end.close()
+    return process
+
+
+def start_keeper(module: str, ends: Sequence[socket.socket]) -> subprocess.Popen[bytes]:
+    """Of a module that drives Ray."""
+    limits.require_temporary_room(_RAY_LOG_BYTES, "Ray's files")
+    return start_module(module, ends)
+
+
+class WorkerPool(ABC):
+    """Making one only begins the start-up, so that it can overlap with compiling."""
+
+    links: list[WorkerLink]
+    _setup: protocol.Setup
+
+    slice_ns = 50_000_000
+    """Long beside the 1 ms of a call to an actor, and short enough for streams to share workers."""
+
+    def connect(self, setup: protocol.Setup) -> None:
+        """An earlier run may have ended in the middle of a slice, which was seeded or has been stopped."""
+        self._setup = setup
+        for index, link in enumerate(self.links):
+            if link.owes_answer:
+                link.owes_answer = False
+                try:
+                    link.receive()
+                except ConnectionError:
+                    self.links[index] = self._restart(index)
+        for link in self.links:
+            link.greet(setup)
+        for link in self.links:
+            link.await_hello()
+
+    def replace(self, index: int) -> WorkerLink:
+        """A new worker in place of one that died."""
+        link = self.links[index] = self._restart(index)
+        link.greet(self._setup)
+        link.await_hello()
+        return link
+
+    @abstractmethod
+    def _restart(self, index: int) -> WorkerLink: ...
+
+    @abstractmethod
+    def close(self) -> None:
+        """Returns once every process that the pool started has ended."""
+
+
+class LocalPool(WorkerPool):
+    def __init__(self, count: int) -> None:
+        self._processes: list[subprocess.Popen[bytes]] = []
+        self.links = [self._start() for _ in range(count)]
+
+    def _start(self) -> WorkerLink:
+        ours, theirs = socket.socketpair()
+        self._processes.append(start_module("workers.worker", [theirs]))
+        return WorkerLink(ours)
+
+    def _restart(self, index: int) -> WorkerLink:
+        self.links[index].connection.close()
+        return self._start()
+
+    def close(self) -> None:
+        for process in self._processes:
+            process.kill()
+        for process in self._processes:
+            process.wait()
+        for link in self.links:
+            link.connection.close()
+
+
+class RayPool(WorkerPool):
+    def __init__(self, count: int) -> None:
+        ours, theirs = zip(*(socket.socketpair() for _ in range(count + 1)), strict=True)
+        self._keeper = start_keeper("host_runtime.pools.private_ray", theirs)
+        self._lifeline = ours[0]
+        self.links = [WorkerLink(connection) for connection in ours[1:]]
+
+    def _restart(self, index: int) -> WorkerLink:
+        return self.links[index]  # its relay has already asked for a new actor
+
+    def close(self) -> None:
+        # A fork of this process may hold the socket too, so closing alone might not be seen.
+        self._lifeline.shutdown(socket.SHUT_RDWR)
+        self._keeper.wait()
+        for connection in [self._lifeline, *(link.connection for link in self.links)]:
+            connection.close()
+
+
+class OneWorker(WorkerPool):
+    """One of another pool's, for one run."""
+
+    def __init__(self, pool: WorkerPool, index: int) -> None:
+        self._pool, self._index = pool, index
+        self.links, self.slice_ns = [pool.links[index]], pool.slice_ns
+
+    def _restart(self, index: int) -> WorkerLink:
+        link = self._pool.links[self._index] = self._pool._restart(self._index)
+        return link
+
+    def close(self) -> None:
+        """The worker stays."""
+
+
+BACKENDS: dict[str, type[LocalPool | RayPool]] = {"ray": RayPool, "local": LocalPool}

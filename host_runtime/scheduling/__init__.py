@@ -1,0 +1,1 @@
+"""Decides which stream goes on, and when none can."""

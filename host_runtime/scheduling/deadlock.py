@@ -1,0 +1,141 @@
+"""Decides that the host waits for something that cannot happen, and says who waits for what.
+
+That needs the device to be still: no task can go on, and every launch is stuck. Then only the host can help, and how
+long it is given depends on what its other threads are doing.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from host_runtime.errors import AclError, Code
+from host_runtime.findings import Detail, Finding, count
+from host_runtime.launches.launch import Launch
+from host_runtime.streams.tasks import Call, Stream, Task
+
+if TYPE_CHECKING:
+    from host_runtime.scheduling.scheduler import Scheduler
+
+PATIENCE_S = 5.0
+"""While the other threads are blocked as well, or the only thread polls."""
+
+LONG_PATIENCE_S = 60.0
+"""While some other thread runs or sleeps."""
+
+_POLL_GAP_S = 2.0
+_MAX_STREAMS_SHOWN = 8
+_NANOSLEEP, _FUTEX, _CLOCK_NANOSLEEP = "35", "202", "230"
+
+
+def _goes_on_by_itself(thread: Path) -> bool:
+    """Whether it is running, or waiting for a time to pass."""
+    with contextlib.suppress(OSError, ValueError):
+        number, *arguments = (thread / "syscall").read_text().split()
+        return number in ("running", _NANOSLEEP, _CLOCK_NANOSLEEP) or (number == _FUTEX and arguments[3] != "0x0")
+    return False
+
+
+class Judge:
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self.callbacks: dict[Task, int | None] = {}
+        """The host functions and callbacks that are running, each with its thread once that has taken it."""
+        self.idle_threads = 0
+        """Those that wait for a host function to run."""
+        self._still_since: float | None = None
+        self._active_at = 0.0
+        self._polled: dict[Stream, tuple[Call, float]] = {}
+        self._condemned: list[object] = []
+
+    def stir(self) -> None:
+        self._still_since = None
+
+    def polled(self, call: Call, streams: Iterable[Stream]) -> None:
+        """The host has asked about these, and found them unfinished."""
+        self._polled.update(dict.fromkeys(streams, (call, time.monotonic())))
+
+    def resolve(self) -> bool:
+        """Call it when no stream is ready. It fails what can never end, and returns whether it did."""
+        scheduler, now = self._scheduler, time.monotonic()
+        waiters = [waiter for waiter in scheduler.waiters if waiter.deadline is None]
+        self._polled = {stream: last for stream, last in self._polled.items() if now - last[1] < _POLL_GAP_S}
+        waiting_threads = {waiter.thread for waiter in waiters}
+        device_works = not all(launch.stuck for launch in scheduler.dispatcher.running)
+        if device_works or not set(self.callbacks.values()) <= waiting_threads or not (waiters or self._polled):
+            self.stir()
+            return False
+        self._still_since = self._still_since or now
+        threads = scheduler.observer.threads()
+        everyone_waits = len(waiters) + self.idle_threads >= len(threads)
+        awaited = [stream for waiter in waiters for stream in waiter.streams()]
+        involved = self._involved([*awaited, *self._polled])
+        timed = [task for task in involved if task in scheduler.deadlines]
+        is_sure = everyone_waits or any(waiter in self._condemned for waiter in waiters)
+        if timed or not is_sure:
+            if len(threads) - self.idle_threads > 1 and any(map(_goes_on_by_itself, threads)):
+                self._active_at = now
+            still = (now if awaited else max((at for _, at in self._polled.values()), default=now)) - self._still_since
+            if not involved or (min(still, now - self._active_at) < PATIENCE_S and still < LONG_PATIENCE_S):
+                return False
+        self._condemned = list(waiters)  # so that one call is not kept waiting again for each of its tasks
+        calls = list(dict.fromkeys([*(each.call for each in waiters), *(call for call, _ in self._polled.values())]))
+        if timed:
+            scheduler.time_out(min(timed, key=scheduler.deadlines.__getitem__))
+        elif involved:
+            self._fail(involved, calls)
+        else:
+            for waiter in waiters:
+                message = f"{waiter.call.name} waits for ever, as no stream has work that would end it"
+                finding = Finding("deadlock", message, [waiter.call.detail("called at")])
+                scheduler.observer.report(finding)
+                waiter.failure = AclError(Code.ACL_ERROR_RT_WAIT_TIMEOUT, [finding])
+                scheduler.release(waiter)
+        return True
+
+    def _involved(self, streams: Iterable[Stream]) -> list[Task]:
+        """The tasks at the heads of those streams, and of all that they are known to need."""
+        found = list(dict.fromkeys(stream for stream in streams if stream.tasks))
+        seen = set(found)
+        for stream in found:
+            for other in self._needs(stream.tasks[0]):
+                if other.tasks and other not in seen:
+                    seen.add(other)
+                    found.append(other)
+        return [stream.tasks[0] for stream in found]
+
+    def _needs(self, task: Task) -> Iterable[Stream]:
+        if isinstance(task, Launch) and task.shares.wanted():
+            return [other.stream for other in self._scheduler.dispatcher.running if other.chip is task.chip]
+        return task.needs()
+
+    def _fail(self, involved: Sequence[Task], calls: Sequence[Call]) -> None:
+        """A stuck kernel is the likelier cause, and what waits behind it may be sound. So that goes first."""
+        heads = list(dict.fromkeys([*involved, *(stream.tasks[0] for stream in self._scheduler.active)]))
+        if launch := next((task for task in involved if isinstance(task, Launch) and task.begun), None):
+            launch.fail_as_deadlocked(_explain([task for task in heads if task is not launch]))
+            return
+        cause = "waits for streams that wait for each other" if self._has_cycle(involved) else "can never finish"
+        details = [*_explain(involved), *(call.detail(f"waiting: the host in {call.name}") for call in calls)]
+        error = AclError(Code.ACL_ERROR_RT_WAIT_TIMEOUT, [Finding("deadlock", f"{calls[0].name} {cause}", details)])
+        for task in involved:
+            if task.stream.tasks and task.stream.tasks[0] is task:
+                self._scheduler.fail(task, error)
+
+    def _has_cycle(self, involved: Sequence[Task]) -> bool:
+        import graphlib  # needed only for a report
+
+        try:
+            graphlib.TopologicalSorter({task.stream: self._needs(task) for task in involved}).prepare()
+        except graphlib.CycleError:
+            return True
+        return False
+
+
+def _explain(tasks: Sequence[Task]) -> list[Detail]:
+    details = [detail for task in tasks[:_MAX_STREAMS_SHOWN] for detail in task.explain()]
+    hidden = len(tasks) - _MAX_STREAMS_SHOWN
+    return details + [Detail(f"and {count(hidden, 'more stream')}")] * (hidden > 0)

@@ -1,0 +1,146 @@
+"""The schedule of a run with no seed: every task as soon as it can, and all streams side by side."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterator, Sequence
+
+from host_runtime import interrupts
+from host_runtime.gm.memory import Memory
+from host_runtime.launches.launch import Launch
+from host_runtime.pools.pool import WorkerLink, WorkerPool
+from host_runtime.scheduling.device_clock import parallel_blocks
+from host_runtime.scheduling.scheduler import Observer, Scheduler
+from host_runtime.streams.tasks import Call, Chip, Stream, Task
+from host_runtime.streams.waiters import Waiter
+from workers.protocol import Outcome
+
+# A copy goes in parts and streams take turns, so that a large one holds up neither the host nor the workers.
+_PART_BYTES = 4 << 20
+_TURN_NS = 2_000_000
+
+_WATCH_S = 0.001
+"""How often to read the words that streams wait for, while a kernel may write them."""
+
+
+class EagerScheduler(Scheduler):
+    def __init__(self, pool: WorkerPool, memory: Memory, observer: Observer) -> None:
+        super().__init__(pool, memory, observer)
+        self._wanting_cores: dict[Chip, OrderedDict[Launch, None]] = defaultdict(OrderedDict)
+        self._pool = pool
+        self._readings: dict[WorkerLink, int] = {}
+        """Of the clocks of the workers that are busy."""
+        self._still_since: int | None = time.monotonic_ns()
+        self._time_stops = 0
+
+    def now(self) -> int:
+        """It counts real time only while the device can do nothing, as the time is then the host's."""
+        still_for = 0 if self._still_since is None else time.monotonic_ns() - self._still_since
+        return self._clock.nanoseconds + still_for
+
+    def _count_real_time(self, counts: bool) -> None:
+        self._clock.nanoseconds = self.now()
+        self._still_since = time.monotonic_ns() if counts and not self._time_stops else None
+
+    @contextlib.contextmanager
+    def time_stopped(self) -> Iterator[None]:
+        self._add_time_stops(1)
+        try:
+            yield
+        finally:
+            self._add_time_stops(-1)
+
+    def _add_time_stops(self, count: int) -> None:
+        with interrupts.deferred(), self.lock:
+            self._time_stops += count
+            self._count_real_time(self.is_still)
+
+    def _has_expired(self, waiter: Waiter) -> bool:
+        return waiter.deadline is not None and waiter.deadline <= self.now()
+
+    def wake(self, stream: Stream) -> None:
+        super().wake(stream)
+        if self._ready:
+            self._count_real_time(False)
+
+    def _read_clock(self, link: WorkerLink) -> int:
+        """The processor time of another machine's worker cannot be read, so all its time counts."""
+        return link.processor_ns() if self.memory.gm_is_here else time.monotonic_ns()
+
+    def _settle(self) -> None:
+        work = [max(self._read_clock(link) - before, 0) for link, before in self._readings.items()]
+        self._clock.count_work(self._working_launches(), work)
+        super()._settle()
+
+    def _start_clocks(self) -> None:
+        """Workers' clocks are read only while something has a timeout."""
+        running = self.dispatcher.running
+        is_timed = (
+            self.deadlines
+            or any(waiter.deadline is not None for waiter in self.waiters)
+            or any(launch.execution_limit_ns for launch in running)
+        )
+        self._readings = {}
+        if is_timed:
+            for index, link in enumerate(self._pool.links):
+                if any(launch.shares.each[index].busy for launch in running):
+                    self._readings[link] = self._read_clock(link)
+        self._count_real_time(self.is_still)
+
+    def _answered(self, launch: Launch, outcome: Outcome) -> None:
+        """With no seed, the engine counts only what is cheap to: vector instructions, and spinning on the clock."""
+        self._clock.nanoseconds += outcome.logical_nanoseconds // parallel_blocks(launch)
+        super()._answered(launch, outcome)
+
+    def timestamp(self) -> int:
+        return time.monotonic_ns()
+
+    def meanwhile(self, call: Call, watching: Sequence[Stream] | None = None) -> None:
+        """The device works all the time."""
+
+    def host_function_started(self, task: Task) -> None:
+        """Other streams go on beside it."""
+
+    def _seconds_run(self, launch: Launch) -> float:
+        return time.monotonic() - launch.began_at
+
+    def _work(self) -> float | None:
+        self._check_watchers()
+        end = time.monotonic_ns() + _TURN_NS
+        while self._ready and time.monotonic_ns() < end:
+            stream = next(iter(self._ready))
+            task = stream.tasks[0]
+            if not isinstance(task, Launch):
+                self._ready.move_to_end(stream)
+                self._advance(task, _PART_BYTES)
+                continue
+            del self._ready[stream]
+            if not task.prepared:
+                task.prepare(self.dispatcher.worker_count)
+            if not task.begun:
+                self._wanting_cores[task.chip][task] = None
+        self._share_cores()
+        self.dispatcher.serve_all()
+        self._start_clocks()
+        return 0 if self._ready else _WATCH_S if self._watchers and self.dispatcher.busy else None
+
+    def _share_cores(self) -> None:
+        """The oldest launch gets all that it wants first, so two that each need the whole device never split it."""
+        for chip, launches in self._wanting_cores.items():
+            content = []
+            for launch in launches:
+                if not chip.free_cores:
+                    break
+                if cores := launch.cores_on_offer():
+                    self.dispatcher.grant(launch, cores)
+                if not launch.shares.wanted():
+                    content.append(launch)
+            for launch in content:
+                del launches[launch]
+
+    def _forget(self, task: Task, finished: bool) -> None:
+        super()._forget(task, finished)
+        if isinstance(task, Launch):
+            self._wanting_cores[task.chip].pop(task, None)

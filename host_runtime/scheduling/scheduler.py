@@ -1,0 +1,367 @@
+"""The devices' one thread of control. It works through the streams, and ends the waits of host threads.
+
+Which of the streams that can go on does so, and when, is left to `EagerScheduler` and `SeededScheduler`.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from host_runtime import interrupts
+from host_runtime.errors import AclError, Code, SetupError, refusal
+from host_runtime.findings import Finding
+from host_runtime.gm.memory import Memory, Rows
+from host_runtime.launches.dispatcher import Dispatcher
+from host_runtime.launches.launch import Launch, LaunchSummary
+from host_runtime.pools.pool import WorkerPool
+from host_runtime.scheduling.deadlock import Judge
+from host_runtime.scheduling.device_clock import DeviceClock
+from host_runtime.streams.tasks import Call, Context, Step, Stream, Task
+from host_runtime.streams.waiters import Waiter
+from workers.protocol import Outcome
+
+if TYPE_CHECKING:
+    from host_runtime.checks.checker import Checker
+    from host_runtime.profiling.profiler import Profiler
+    from host_runtime.profiling.timeline import Timeline
+
+THREAD_NAME = "spmd-ascend scheduler"
+TICK_S = 0.01
+
+
+class Observer(Protocol):
+    """What runs the user's program."""
+
+    def threads(self) -> Sequence[Path]:
+        """The folder in /proc of each of the program's threads."""
+
+    def report(self, finding: Finding) -> None:
+        """A warning, or what made a task fail."""
+
+    def report_checked(self, finding: Finding) -> None:
+        """What the checker found. No task has failed for it."""
+
+    def launch_finished(self, summary: LaunchSummary) -> None: ...
+
+    def copied_back(self, call: Call, tasks_before: int, address: int, rows: Rows) -> None:
+        """The host is getting bytes from GM. They can be read now at that address, as the source of those rows."""
+
+
+class Scheduler(ABC):
+    """`lock` guards all the runtime's state. Every method but `close` and `end_waits` needs it held."""
+
+    def __init__(self, pool: WorkerPool, memory: Memory, observer: Observer) -> None:
+        self.lock = threading.Lock()
+        self.memory, self.observer = memory, observer
+        self.dispatcher = Dispatcher(pool, memory)
+        self.active: dict[Stream, None] = {}
+        """The streams that have tasks."""
+        self.deadlines: dict[Task, int] = {}
+        self.waiters: list[Waiter] = []
+        self.judge = Judge(self)
+        self.checker: Checker | None = None
+        self.profiler: Profiler | None = None
+        self.timeline: Timeline | None = None
+        self.submissions = 0
+        self.closed = False
+        self._ready: OrderedDict[Stream, None] = OrderedDict()
+        self._watchers: dict[Task, Callable[[], bool]] = {}
+        self._clock = DeviceClock()
+        self._settled_at = 0
+        self._served: set[Launch] = set()
+        """The launches that a worker has answered for since then."""
+        self._broken: Exception | None = None
+        self._thread = threading.Thread(target=self._serve, name=THREAD_NAME, daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def end_waits(self) -> None:
+        """They fail, as do all later calls."""
+        with self.lock:
+            self.closed = True
+            self._release_all()
+
+    def close(self) -> None:
+        self.end_waits()
+        self.dispatcher.wake()
+        self._thread.join()
+        self.dispatcher.close()
+
+    # What the two kinds of scheduler decide
+
+    @abstractmethod
+    def now(self) -> int:
+        """Nanoseconds of the device's logical time, for timeouts."""
+
+    @abstractmethod
+    def timestamp(self) -> int:
+        """Nanoseconds, for events."""
+
+    @abstractmethod
+    def _work(self) -> float | None:
+        """Takes some streams further. Returns the seconds until it may have more to do, if it knows of any."""
+
+    @abstractmethod
+    def _seconds_run(self, launch: Launch) -> float: ...
+
+    @abstractmethod
+    def meanwhile(self, call: Call, watching: Sequence[Stream] | None = None) -> None:
+        """A point in a call by which the device may have done some work. The lock is let go.
+
+        `watching` is given by a call that a loop might poll with: the streams that it asks about, if it names any.
+        """
+
+    @abstractmethod
+    def host_function_started(self, task: Task) -> None: ...
+
+    @abstractmethod
+    def _has_expired(self, waiter: Waiter) -> bool: ...
+
+    @contextlib.contextmanager
+    def time_stopped(self) -> Iterator[None]:
+        """For slow work of the emulator's own in the host, which no timeout may count. It needs no lock."""
+        yield
+
+    # For calls
+
+    @property
+    def is_still(self) -> bool:
+        """Whether the device can do nothing until the host helps."""
+        return not self._ready and not self._working_launches()
+
+    def _working_launches(self) -> list[Launch]:
+        return [launch for launch in self.dispatcher.running if not launch.stuck]
+
+    @staticmethod
+    def check_accepts(stream: Stream) -> None:
+        if failure := stream.context.failure:
+            raise refusal(Code(failure.code), "the context stops on failure, and one of its tasks has failed")
+
+    def submit(self, stream: Stream, task: Task, call: Call) -> None:
+        self.check_accepts(stream)
+        stream.submitted += 1
+        self.submissions += 1
+        task.stream, task.number, task.serial, task.call = stream, stream.submitted, self.submissions, call
+        stream.tasks.append(task)
+        if self.checker:
+            self.checker.queued(task)
+        if self.profiler:
+            self.profiler.queued(task)
+        self.judge.stir()
+        if len(stream.tasks) == 1:
+            self.active[stream] = None
+            self.wake(stream)
+
+    def wait(self, waiter: Waiter, timeout_ns: int | None = None) -> bool:
+        """Whether it was reached in time. The lock is let go meanwhile."""
+        self._check_alive()
+        if waiter.reached():
+            return True
+        waiter.gate.acquire()
+        if timeout_ns is not None:
+            waiter.deadline, waiter.real_deadline = self.now() + timeout_ns, time.monotonic_ns() + timeout_ns
+        self.waiters.append(waiter)
+        self.nudge()
+        try:
+            with self.unlocked(), interrupts.allowed():
+                waiter.gate.acquire()
+        finally:
+            if not waiter.released:
+                self.waiters.remove(waiter)
+        self._check_alive()
+        if waiter.failure:
+            raise waiter.failure
+        return waiter.reached()
+
+    def _check_alive(self) -> None:
+        if self._broken:
+            raise SetupError(f"the device has stopped: {self._broken}") from self._broken
+        if self.closed:
+            raise refusal(Code.ACL_ERROR_RT_CONTEXT_NULL, "the runtime has been closed")
+
+    @contextlib.contextmanager
+    def unlocked(self) -> Iterator[None]:
+        self.lock.release()
+        try:
+            yield
+        finally:
+            self.lock.acquire()
+
+    def drop_tasks(self, stream: Stream, stop_running: bool = True) -> None:
+        """A launch that has begun stays until its workers have let go of it."""
+        head = stream.tasks[0] if stream.tasks else None
+        running = head if isinstance(head, Launch) and head.begun else None
+        while stream.tasks and stream.tasks[-1] is not running:
+            self._forget(stream.tasks.pop(), finished=False)
+        if running:
+            running.cancelled |= stop_running
+            self.nudge()
+        else:
+            self.active.pop(stream, None)
+            self._ready.pop(stream, None)
+        self._release_waiters()
+
+    def gm_written(self) -> None:
+        """That can end the wait of a launch that polls, or of a stream."""
+        self.judge.stir()
+        self._check_watchers()
+        for launch in self.dispatcher.running:
+            if launch.polling:
+                launch.disturb()
+                self.wake(launch.stream)
+
+    # For tasks
+
+    def wake(self, stream: Stream) -> None:
+        if stream.tasks and stream not in self._ready:
+            if not self._ready:
+                self.nudge()
+            self._ready[stream] = None
+
+    def nudge(self) -> None:
+        """Has the thread look again."""
+        if not self.closed and threading.current_thread() is not self._thread:
+            self.dispatcher.wake()
+
+    def watch_gm(self, task: Task, satisfied: Callable[[], bool]) -> None:
+        self._watchers[task] = satisfied
+
+    def fail(self, task: Task, error: AclError) -> None:
+        """Ends the task at the head of its stream."""
+        task.stream.error, task.stream.failed_at = error, task.number
+        for finding in error.findings:
+            self.observer.report(finding)
+        self._complete(task, finished=False)
+        if task.stream.context.stops_on_failure:
+            self._halt(task.stream.context, error)
+
+    # The thread
+
+    def _serve(self) -> None:
+        try:
+            timeout: float | None = None
+            while not self.closed:
+                answers = self.dispatcher.collect(timeout)
+                with self.lock:
+                    self.dispatcher.record(answers, self._answered)
+                    timeout = self._step()
+        except Exception as error:  # raised again by whoever waits, who would otherwise hang
+            with self.lock:
+                self._broken = error
+                self._release_all()
+
+    def _step(self) -> float | None:
+        self._settle()
+        timeout = self._work()
+        self._release_waiters()
+        if not self._ready and self.judge.resolve():
+            return 0
+        return TICK_S if timeout is None and (self.active or self.waiters) else timeout
+
+    def _settle(self) -> None:
+        self._limit_execution()
+        for launch in list(self.dispatcher.running):
+            if self.dispatcher.supervise(launch, self._seconds_run(launch)):
+                self._finish(launch) if launch.settle() else self.wake(launch.stream)
+        for task in [task for task, deadline in self.deadlines.items() if deadline <= self.now()]:
+            if task in self.deadlines and task.stream not in self._ready:
+                self.time_out(task)
+        self._release_waiters()
+
+    def _limit_execution(self) -> None:
+        """A launch is not charged for the time in which it only waits for a worker."""
+        now = self.now()
+        for launch in self.dispatcher.running:
+            if launch.execution_limit_ns and (launch.busy or launch.stuck or launch in self._served):
+                launch.executed_ns += now - self._settled_at
+                if launch.is_overdue:
+                    launch.time_limit = 0
+        self._settled_at = now
+        self._served.clear()
+
+    def time_out(self, task: Task) -> None:
+        message = f"{task.call.name} gave up at its timeout of {(task.timeout_ns or 0) / 1e9:g} s"
+        self.fail(task, AclError(Code.ACL_ERROR_RT_WAIT_TIMEOUT, [Finding("timeout", message, task.explain())]))
+
+    def _answered(self, launch: Launch, outcome: Outcome) -> None:
+        self._served.add(launch)
+        if outcome.progressed:
+            self.gm_written()
+
+    def _advance(self, task: Task, size: int) -> None:
+        try:
+            step = task.advance(self, size)
+        except AclError as error:
+            self.fail(task, error)
+            return
+        if step is Step.DONE:
+            self._complete(task, finished=True)
+        elif step is Step.BLOCKED:
+            del self._ready[task.stream]
+            if task.timeout_ns is not None:
+                self.deadlines.setdefault(task, self.now() + task.timeout_ns)
+
+    def _check_watchers(self) -> None:
+        for task in [task for task, satisfied in self._watchers.items() if satisfied()]:
+            del self._watchers[task]
+            self.wake(task.stream)
+
+    def _finish(self, launch: Launch) -> None:
+        launch.stream.output += launch.output()
+        self.observer.launch_finished(launch.summary())
+        for warning in launch.notices() + ([] if self.checker else launch.warnings()):
+            self.observer.report(warning)
+        if error := launch.error():
+            self.fail(launch, error)
+        else:
+            self._complete(launch, finished=True)
+        self.gm_written()
+
+    def _complete(self, task: Task, finished: bool) -> None:
+        stream = task.stream
+        if self.checker:
+            self.checker.finished(task, finished)
+        if self.profiler:
+            self.profiler.finished(task)
+        stream.tasks.popleft()
+        if stream.tasks:
+            self.wake(stream)
+        else:
+            del self.active[stream]
+            self._ready.pop(stream, None)
+        self._forget(task, finished)
+
+    def _forget(self, task: Task, finished: bool) -> None:
+        self.deadlines.pop(task, None)
+        self._watchers.pop(task, None)
+        self.judge.stir()
+        if isinstance(task, Launch):
+            self._clock.forget(task)
+        task.leave(finished)
+
+    def _halt(self, context: Context, error: AclError) -> None:
+        context.failure = context.failure or error
+        for stream in context.streams.values():
+            self.drop_tasks(stream)
+
+    def release(self, waiter: Waiter) -> None:
+        self.waiters.remove(waiter)
+        waiter.released = True
+        waiter.gate.release()
+
+    def _release_waiters(self) -> None:
+        for waiter in list(self.waiters):
+            if waiter.reached() or self._has_expired(waiter):
+                self.release(waiter)
+
+    def _release_all(self) -> None:
+        for waiter in list(self.waiters):
+            self.release(waiter)

@@ -1,0 +1,1 @@
+"""Streams, their tasks, and the host threads that wait for them."""

@@ -1,0 +1,1 @@
+"""Runs a C++ program's main() in a process of its own, and answers its aclrt calls."""

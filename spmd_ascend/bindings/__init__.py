@@ -1,0 +1,1 @@
+"""The Python interface: compile, Runtime and stress."""

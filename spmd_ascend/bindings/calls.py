@@ -1,0 +1,165 @@
+"""What all of a Runtime's methods share: entering the host runtime, and checking the handles that it gave out."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import threading
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from host_runtime import interrupts
+from host_runtime.checks.options import CheckOptions
+from host_runtime.cluster import pool
+from host_runtime.errors import AclError, CallError, Code, SetupError, refusal
+from host_runtime.findings import Finding
+from host_runtime.gm.memory import Rows
+from host_runtime.host import Host
+from host_runtime.launches.launch import LaunchSummary
+from host_runtime.scheduling.scheduler import THREAD_NAME
+from host_runtime.streams.tasks import Call
+from spmd_ascend import seed_sweep
+from spmd_ascend.bindings.handles import DevicePointer, Handle, Stream, callers_site
+
+
+class PythonObserver:
+    """The errors of tasks are raised by the waits for them. What the checker finds is raised by the next wait."""
+
+    def __init__(
+        self, checks: CheckOptions | None = None, copied: Callable[[Call, int, int, Rows], None] | None = None
+    ) -> None:
+        self.checks = checks
+        self.warnings: deque[Finding] = deque()
+        self.findings: list[Finding] = []
+        self.unraised: list[Finding] = []
+        self.launches: deque[LaunchSummary] = deque(maxlen=1000)
+        self.own_failure: AclError | None = None
+        """The first in which the emulator was at fault, and not the program."""
+        self._copied = copied
+
+    def note_own_failure(self, error: AclError) -> None:
+        if any(finding.is_emulator_failure for finding in error.findings):
+            self.own_failure = self.own_failure or error
+
+    def threads(self) -> Sequence[Path]:
+        """Under stress(), the others run other seeds, or wait for those."""
+        ours = (THREAD_NAME, seed_sweep.THREAD_NAME, pool.THREAD_NAME)
+        own = [each for each in threading.enumerate() if each.name not in ours]
+        return [Path(f"/proc/self/task/{each.native_id}") for each in own]
+
+    def report(self, finding: Finding) -> None:
+        self.note_own_failure(AclError(Code.ACL_ERROR_RT_VECTOR_CORE_EXCEPTION, [finding]))
+        if finding.severity == "warning":
+            self.warnings.append(finding)
+        elif self.checks and finding not in self.findings:
+            self.findings.append(finding)
+
+    def report_checked(self, finding: Finding) -> None:
+        self.report(finding)
+        self.unraised += [finding] * (finding.severity == "error")
+
+    def launch_finished(self, summary: LaunchSummary) -> None:
+        self.launches.append(summary)
+
+    def copied_back(self, call: Call, tasks_before: int, address: int, rows: Rows) -> None:
+        if self._copied:
+            self._copied(call, tasks_before, address, rows)
+
+
+class Calls:
+    _host: Host
+
+    def __init__(self, observer: PythonObserver) -> None:
+        self._observer, self._process = observer, os.getpid()
+        self._warned: dict[Any, Any] = {}
+
+    def _check_process(self) -> None:
+        """It must come before the lock, which a forked child may have inherited as held."""
+        if os.getpid() != self._process:
+            message = "a forked child cannot use its parent's Runtime: open one in the child"
+            raise refusal(Code.ACL_ERROR_RT_CONTEXT_NULL, message)
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[Host]:
+        """For what is no call of the program's."""
+        self._check_process()
+        with interrupts.deferred(), self._host.scheduler.lock:
+            yield self._host
+
+    def _time_stopped(self) -> contextlib.AbstractContextManager[None]:
+        self._check_process()
+        return self._host.scheduler.time_stopped()
+
+    @contextlib.contextmanager
+    def _call(self, name: str | None = None) -> Iterator[Host]:
+        """A thread that has chosen no device gets device 0. Kernels' output and warnings are passed on."""
+        self._check_process()
+        host, name = self._host, name or sys._getframe(2).f_code.co_name
+        with interrupts.deferred():
+            try:
+                with host.call(name, callers_site()):
+                    thread = host.contexts.thread
+                    thread.context = thread.context or host.contexts.chips[0].default_context
+                    try:
+                        yield host
+                    except KeyboardInterrupt:
+                        self._stop_launches()  # or an endless kernel would keep its workers
+                        raise
+                    except AclError as error:
+                        self._observer.note_own_failure(error)
+                        raise
+            finally:
+                if output := host.take_output():
+                    print(output.decode(errors="replace"), end="")
+                self._warn()
+
+    def _stop_launches(self) -> None:
+        """Within a call. That they were stopped is no finding."""
+        known = len(self._observer.findings)
+        with interrupts.cleaning_up(), contextlib.suppress(AclError, SetupError):
+            self._host.stop_launches()
+        findings = self._observer.findings
+        findings[known:] = [finding for finding in findings[known:] if finding.kind != "timeout"]
+
+    @contextlib.contextmanager
+    def _wait(self, name: str | None = None) -> Iterator[Host]:
+        """A call that waits for the device. It raises what the checker has found, beside any error of its own."""
+        with self._call(name or sys._getframe(2).f_code.co_name) as host:
+            try:
+                yield host
+            except CallError:
+                raise
+            except AclError as error:
+                error.findings += self._take_unraised()
+                raise
+            if findings := self._take_unraised():
+                raise AclError(Code.ACL_ERROR_RT_VECTOR_CORE_EXCEPTION, findings)
+
+    def _take_unraised(self) -> list[Finding]:
+        self._host.contexts.report_checks()
+        findings, self._observer.unraised = self._observer.unraised, []
+        return findings
+
+    def _warn(self) -> None:
+        with contextlib.suppress(IndexError):  # another thread may take the last
+            while True:
+                finding = self._observer.warnings.popleft()
+                warnings.warn_explicit(str(finding), RuntimeWarning, *finding.locations[-1], registry=self._warned)
+
+    def _check_owner(self, handle: DevicePointer | Handle, name: str) -> None:
+        if handle.runtime is not self:
+            raise ValueError(f"{name} comes from another Runtime")
+
+    def _handle(self, handle: object, kind: type[Handle] = Stream) -> int:
+        noun = kind.__name__.lower()
+        if handle is None and kind is Stream:
+            return 0
+        if not isinstance(handle, kind):
+            alternative = ", or be None" * (kind is Stream)
+            raise TypeError(f"the {noun} must come from aclrtCreate{kind.__name__}{alternative}, and is {handle!r}")
+        self._check_owner(handle, f"the {noun}")
+        return handle.handle

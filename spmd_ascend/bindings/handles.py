@@ -1,0 +1,74 @@
+"""What a Runtime hands out."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, SupportsIndex
+
+from host_runtime.findings import Location
+from host_runtime.gm.memory import Site
+from spmd_ascend.bindings.plain_values import integer
+
+if TYPE_CHECKING:
+    from spmd_ascend.bindings.calls import Calls
+
+
+@dataclass(frozen=True)
+class DevicePointer:
+    """An address in GM. Adding a number moves it by that many bytes, and int() gives the address."""
+
+    address: int
+    runtime: Calls = field(repr=False)
+
+    def __add__(self, offset: SupportsIndex) -> DevicePointer:
+        return DevicePointer(self.address + integer(offset, "a pointer's offset"), self.runtime)
+
+    def __int__(self) -> int:
+        return self.address
+
+    def __repr__(self) -> str:
+        gm = self.runtime._host.memory.gm_of(self.address)
+        if gm is None or (allocation := gm.holding(self.address)) is None:
+            return f"<DevicePointer {self.address:#x}, in no allocation>"
+        place = f"byte {self.address - allocation.start} of {allocation.size} on device {gm.device}"
+        return f"<DevicePointer {self.address:#x}, {place}>"
+
+
+@dataclass(frozen=True, repr=False)
+class Handle:
+    handle: int
+    runtime: Calls = field(repr=False)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.handle:#x}>"
+
+
+class Context(Handle):
+    pass
+
+
+class Stream(Handle):
+    pass
+
+
+class Event(Handle):
+    pass
+
+
+class Notify(Handle):
+    pass
+
+
+def callers_site() -> Site:
+    """The innermost line outside this package that led to the call."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ("spmd_ascend", "contextlib"):
+        frame = frame.f_back
+    return _site(frame.f_code.co_filename, frame.f_lineno)
+
+
+@functools.lru_cache(maxsize=1024)
+def _site(file: str, line: int) -> Site:
+    return lambda: [Location(file, line)]

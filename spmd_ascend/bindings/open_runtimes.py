@@ -1,0 +1,120 @@
+"""The runtimes that are open, and which of them gets a launch that names no stream or pointer.
+
+Each thread and each asyncio task has its own list of those that it has made or entered, and a task starts with its
+parent's. A thread starts with none, so it may borrow a runtime only where no other could be meant.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+from contextvars import ContextVar
+from dataclasses import dataclass
+from types import FrameType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from spmd_ascend.bindings.runtime import Runtime
+
+
+@dataclass(eq=False)
+class _Use:
+    """Both become None once the runtime is closed. `block` is the frame of its `with` statement, if it has one."""
+
+    runtime: Runtime | None
+    block: FrameType | None
+
+
+_own: ContextVar[tuple[_Use, ...]] = ContextVar("spmd_ascend_runtimes", default=())
+
+_open: dict[Runtime, list[_Use]] = {}
+"""The oldest first."""
+
+_made_beside: dict[Runtime, tuple[_Use, ...]] = {}
+"""For each, what its maker had open."""
+
+_inherited: list[Runtime] = []
+"""In a forked child, those of its parent."""
+
+
+def _own_uses() -> tuple[_Use, ...]:
+    return tuple(use for use in _own.get() if use.runtime in _open)
+
+
+def add(runtime: Runtime) -> None:
+    _made_beside[runtime] = _own_uses()
+    _open[runtime] = []
+    enter(runtime, None)
+
+
+def enter(runtime: Runtime, block: FrameType | None) -> None:
+    """It becomes this thread's or task's newest."""
+    if runtime in _open:
+        use = _Use(runtime, block)
+        _open[runtime].append(use)
+        _own.set((*_own_uses(), use))
+
+
+def remove(runtime: Runtime) -> bool:
+    """Whether it was open."""
+    uses = _open.pop(runtime, None)
+    _made_beside.pop(runtime, None)
+    for use in uses or ():
+        use.runtime = use.block = None
+    return uses is not None
+
+
+def is_open(runtime: Runtime) -> bool:
+    return runtime in _open
+
+
+def newest_first() -> list[Runtime]:
+    return list(_open)[::-1]
+
+
+def current() -> Runtime:
+    """That of the innermost `with` block around the caller, or else the caller's newest."""
+    uses = _own_uses()
+    if uses and uses[-1].block is None and any(use.block for use in uses):
+        # The block of a suspended generator, such as a fixture, is not around the caller.
+        running = _running_frames()
+        uses = tuple(use for use in uses if use.block in running) or uses
+    return (uses[-1].runtime if uses else None) or _borrowed()
+
+
+def _running_frames() -> set[FrameType]:
+    frames = set()
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        frames.add(frame)
+        frame = frame.f_back
+    return frames
+
+
+def _borrowed() -> Runtime:
+    """The newest, provided that the same thread or task opened all the others before it."""
+    runtimes = newest_first()
+    if not runtimes:
+        advice = "a forked child cannot use its parent's, so " if _inherited else ""
+        raise RuntimeError(f"a launch needs an open runtime: {advice}put it inside `with spmd_ascend.Runtime():`")
+    newest, *others = runtimes
+    if not set(others) <= {use.runtime for use in _made_beside.get(newest, ())}:
+        raise RuntimeError(
+            f"this thread has opened no runtime, and others have opened {len(runtimes)}: "
+            "give the launch a stream from the one that it is for"
+        )
+    return newest
+
+
+def _disown_all() -> None:
+    """A forked child shares its parent's workers and GM. To close them, even as garbage at exit, would end both."""
+    for runtime in _open:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(runtime))
+        runtime._pinned.make_private()
+    _inherited.extend(_open)
+    _open.clear()
+    _made_beside.clear()
+
+
+os.register_at_fork(after_in_child=_disown_all)

@@ -1,0 +1,103 @@
+"""Pinned memory as NumPy arrays, which may outlive their Runtime.
+
+The runtime's own view of pinned memory takes 1 TiB of addresses and a file descriptor. An array must keep neither, so
+arrays lie in small windows onto the same file, each of which is unmapped when its last array goes.
+"""
+
+from __future__ import annotations
+
+import bisect
+import ctypes
+import mmap
+import os
+import weakref
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from host_runtime.errors import Code, refusal
+from host_runtime.gm.memory import Memory
+from workers.address_space import GM_BASE, PAGE_BYTES
+
+_MAP_FIXED = 0x10
+_MAP_FAILED = ctypes.c_void_p(-1).value
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_libc.mmap.restype = ctypes.c_void_p
+_libc.mmap.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_long
+_libc.munmap.argtypes = ctypes.c_void_p, ctypes.c_size_t
+
+
+class _Window:
+    """Shows the runtime's addresses `shared` from `start` on. Python's own mmap would keep a descriptor for each."""
+
+    def __init__(self, descriptor: int, shared: range) -> None:
+        self.shared = shared
+        self.start = self.map(descriptor, None, mmap.MAP_SHARED)
+        if self.start == _MAP_FAILED:
+            message = f"cannot map {len(shared)} bytes of pinned memory: {os.strerror(ctypes.get_errno())}"
+            raise refusal(Code.ACL_ERROR_RT_MEMORY_ALLOCATION, message, kind="out-of-memory")
+        weakref.finalize(self, _libc.munmap, self.start, len(shared)).atexit = False
+
+    def map(self, descriptor: int, at: int | None, flags: int) -> int:
+        access, offset = mmap.PROT_READ | mmap.PROT_WRITE, self.shared.start - GM_BASE
+        return int(_libc.mmap(at, len(self.shared), access, flags, descriptor, offset))
+
+
+class _Block:
+    """One allocation. It is the base of its array, and so lives as long as any view of that."""
+
+    def __init__(self, window: _Window, address: int, size: int) -> None:
+        self._window = window
+        local = window.start + address - window.shared.start
+        self.__array_interface__ = {"version": 3, "shape": (size,), "typestr": "|u1", "data": (local, False)}
+
+
+class _Place(NamedTuple):
+    start: int
+    window: weakref.ref[_Window]
+
+
+class PinnedArrays:
+    """Its methods need the runtime's lock, or a runtime that has stopped."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self._blocks: weakref.WeakValueDictionary[int, _Block] = weakref.WeakValueDictionary()
+        self._windows: weakref.WeakValueDictionary[range, _Window] = weakref.WeakValueDictionary()
+        self._places: list[_Place] = []
+        """In the order of their addresses here."""
+
+    def array(self, address: int, size: int) -> NDArray[np.uint8]:
+        end = address + size
+        pages = range(address - address % PAGE_BYTES, end + -end % PAGE_BYTES)
+        window = self._windows.get(pages) or self._add_window(pages)
+        block = self._blocks[address] = _Block(window, address, size)
+        return np.asarray(block)
+
+    def _add_window(self, pages: range) -> _Window:
+        window = self._windows[pages] = _Window(self._memory.descriptor, pages)
+        self._places = [place for place in self._places if place.window()]
+        bisect.insort(self._places, _Place(window.start, weakref.ref(window)), key=lambda place: place.start)
+        return window
+
+    def shared_address(self, local: int) -> int:
+        """Pinned memory as mapped here has another address for everyone else. Any other address stays as it is."""
+        index = bisect.bisect(self._places, local, key=lambda place: place.start)
+        window = self._places[index - 1].window() if index else None
+        if window is None or local >= window.start + len(window.shared):
+            return local
+        return window.shared[local - window.start]
+
+    def make_private(self) -> None:
+        """In a forked child, whose stores must not reach its parent."""
+        for window in self._windows.values():
+            window.map(self._memory.descriptor, window.start, mmap.MAP_PRIVATE | _MAP_FIXED)
+
+    def close(self) -> None:
+        """Any one array keeps the whole file alive, so the pages that no array shows are given back now."""
+        heap = self._memory.pinned
+        for allocation in heap.overlapping(heap.window.start, heap.window.stop) if self._blocks else ():
+            if allocation.start not in self._blocks:
+                heap.release(allocation)

@@ -1,0 +1,283 @@
+"""The aclrt API for Python."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import numbers
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+from host_runtime import interrupts
+from host_runtime.aclrt.contexts import FOREVER
+from host_runtime.checks.options import CheckOptions
+from host_runtime.cluster.memory import ClusterMemory
+from host_runtime.device import Device
+from host_runtime.errors import AclError, Code, SetupError
+from host_runtime.findings import Finding, count
+from host_runtime.gm.memory import Memory
+from host_runtime.host import Host
+from host_runtime.launches import rules
+from host_runtime.pools.pool import WorkerPool
+from host_runtime.program import Kernel, Program
+from host_runtime.streams import tasks
+from spmd_ascend import device_profiles
+from spmd_ascend.bindings import open_runtimes, script_end
+from spmd_ascend.bindings.arguments import Arguments
+from spmd_ascend.bindings.calls import PythonObserver
+from spmd_ascend.bindings.event_calls import EventCalls
+from spmd_ascend.bindings.handles import DevicePointer, Stream
+from spmd_ascend.bindings.memory_calls import MemoryCalls
+from spmd_ascend.bindings.pinned_arrays import PinnedArrays
+from spmd_ascend.bindings.plain_values import strings
+from spmd_ascend.bindings.staging import Staging
+from spmd_ascend.bindings.stream_calls import StreamCalls
+from spmd_ascend.machine import Machine, Site, check_seed
+from workers.protocol import Dim3
+
+_LAST_WAIT_MS = 1000
+"""How long a script's end waits for queued work. It is the device's time, in which emulation counts for little."""
+
+
+def runtime_for(values: Sequence[object]) -> Runtime:
+    """The one that a launch's stream or pointers come from, or else the caller's."""
+    for value in values:
+        if isinstance(value, Stream | DevicePointer) and isinstance(value.runtime, Runtime):
+            return value.runtime
+    return open_runtimes.current()
+
+
+def load_device(device: str | os.PathLike[str] | None) -> Device:
+    if not isinstance(device, str | os.PathLike | None):
+        raise TypeError(f"device is {device!r}, and must be the name of a chip or the path of a TOML file")
+    return device_profiles.load(device_profiles.DEFAULT if device is None else device)
+
+
+def check_timeout(timeout: float | None) -> None:
+    if timeout is not None and not (isinstance(timeout, numbers.Real) and timeout > 0):
+        raise ValueError(f"timeout is {timeout!r}, and must be a positive number of seconds")
+
+
+class Runtime(StreamCalls, MemoryCalls, EventCalls):
+    """Emulated devices with their workers, until close() or the end of a `with` block.
+
+    `device` is ascend950 by default. `backend` is "ray", for a private local Ray, or "local". `timeout` limits each
+    launch, in seconds. A `seed` picks one repeatable, adversarial order of the work. With `check`, each wait raises the
+    races and memory bugs found so far, of those `kinds` and `kernels` if any are given. A call that fails raises
+    AclError. Any thread may call, but no forked child.
+
+    It runs on a cluster if given an `address` or throw-away `nodes`, or if this process has called ray.init.
+    """
+
+    def __init__(
+        self,
+        *,
+        device: str | os.PathLike[str] | None = None,
+        backend: str = "ray",
+        workers: int | None = None,
+        timeout: float | None = None,
+        seed: int | None = None,
+        check: bool = False,
+        kinds: str | Iterable[str] = (),
+        kernels: str | Iterable[str] = (),
+        address: str | None = None,
+        nodes: int | None = None,
+        node_cache: int | str | None = None,
+        copies: bool = True,
+    ) -> None:
+        description, seed = load_device(device), check_seed(seed)
+        at_most = None if seed is None else 1
+        site = Site.choose(description, backend, workers, address, nodes, node_cache, copies, at_most)
+        options = CheckOptions.parse(strings(kinds, "kinds"), strings(kernels, "kernels"))
+        if not check and options != CheckOptions():
+            raise ValueError("kinds and kernels choose among the findings of check=True")
+        check_timeout(timeout)
+        with contextlib.ExitStack() as stack:
+            machine = stack.enter_context(contextlib.closing(Machine(description, site)))
+            memory, pool = machine.open(seeded=seed is not None)
+            observer = PythonObserver(checks=options if check else None)
+            self._start(description, device is not None, memory, pool, observer, seed, timeout, stack)
+
+    def _start(
+        self,
+        device: Device,
+        device_is_chosen: bool,
+        memory: Memory,
+        pool: WorkerPool,
+        observer: PythonObserver,
+        seed: int | None,
+        timeout: float | None,
+        resources: contextlib.ExitStack,
+    ) -> None:
+        """It takes the `resources` over, and the caller's launches go to it."""
+        super().__init__(observer)
+        self._seed, self._device_is_chosen = seed, device_is_chosen
+        self._in_flight: list[Staging] = []
+        self._ended_streams: list[tasks.Stream] = []
+        self._programs: dict[int, Program] = {}
+        """Those that it has launched kernels of."""
+        try:
+            with interrupts.deferred():
+                self._pinned = resources.enter_context(contextlib.closing(PinnedArrays(memory)))
+                self._host = Host(device, memory, pool, observer, seed=seed, time_limit=timeout, check=observer.checks)
+                resources.callback(self._host.close)
+                self._host.contexts.stream_ended.append(self._keep_error_of)
+                self.aclrtSetDevice(0)
+                self._resources = resources.pop_all()
+                open_runtimes.add(self)
+                script_end.register()
+        except BaseException:
+            self._shut_down()
+            raise
+
+    @classmethod
+    def _on(
+        cls,
+        device: Device,
+        device_is_chosen: bool,
+        memory: Memory,
+        pool: WorkerPool,
+        observer: PythonObserver,
+        seed: int | None,
+        timeout: float | None = None,
+    ) -> Runtime:
+        """On workers that outlive it."""
+        runtime = cls.__new__(cls)
+        with contextlib.ExitStack() as resources:
+            runtime._start(device, device_is_chosen, memory, pool, observer, seed, timeout, resources)
+        return runtime
+
+    @property
+    def findings(self) -> list[Finding]:
+        """With check=True, all that has been found so far."""
+        with self._locked() as host:
+            host.contexts.report_checks()
+            return list(self._observer.findings)
+
+    @property
+    def launches(self) -> list[dict[str, Any]]:
+        """The last thousand that have ended, as `--json` lists them."""
+        with self._locked():
+            return [dataclasses.asdict(each) for each in self._observer.launches]
+
+    def __repr__(self) -> str:
+        host = self._host
+        parts = [host.device.name, count(host.scheduler.dispatcher.worker_count, "worker")]
+        parts += [count(host.memory.node_count, "node")] if isinstance(host.memory, ClusterMemory) else []
+        parts += [f"seed {self._seed}"] * (self._seed is not None) + ["checked"] * (host.scheduler.checker is not None)
+        return f"<Runtime {', '.join(parts + ['closed'] * host.closed)}>"
+
+    def __enter__(self) -> Self:
+        open_runtimes.enter(self, block=sys._getframe(1))
+        return self
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        if error is None:
+            self.close()
+        elif isinstance(error, GeneratorExit) or (isinstance(error, SystemExit) and not error.code):
+            self._leave(waits=True)
+        else:
+            try:
+                self._leave(waits=False)
+            except AclError as unseen:
+                error.add_note(f"The Runtime had also found this, which may be the cause: {unseen}")
+
+    def close(self) -> None:
+        """Waits for queued work, raises its error if nobody has seen it, and ends the workers."""
+        with interrupts.deferred():
+            try:
+                self._finish()
+            finally:
+                self._shut_down()
+
+    def _leave(self, waits: bool) -> None:
+        """Closes it for a script that is ending, and must not hang on a kernel that never does."""
+        with interrupts.deferred():
+            try:
+                self._finish(_LAST_WAIT_MS if waits else None)
+            finally:
+                self._shut_down()
+
+    def _finish(self, milliseconds: int | None = FOREVER) -> None:
+        """Waits for all work, unless given None, and raises what nobody has seen."""
+        if not open_runtimes.is_open(self):
+            return
+        with self._wait("close") as host:
+            errors = []
+            if milliseconds is not None:
+                try:
+                    host.contexts.wait(host.contexts.all_streams(), milliseconds)
+                except AclError as error:
+                    if self._observer.checks or error.code != Code.ACL_ERROR_RT_STREAM_SYNC_TIMEOUT:
+                        errors.append(error)  # work that is left unfinished is left unchecked
+            for stream in [*self._ended_streams, *host.contexts.all_streams()]:
+                if stream.error and stream.error.code != Code.ACL_ERROR_RT_STREAM_ABORT:
+                    errors.append(stream.error)
+                    stream.error = None
+            host.contexts.raise_together(errors)
+        if milliseconds is not None:
+            self._check_kernel_patterns()
+
+    def _keep_error_of(self, stream: tasks.Stream) -> None:
+        """Destroying a stream waits for it, but does not return its error."""
+        if stream.error:
+            self._ended_streams.append(stream)
+
+    def _check_kernel_patterns(self) -> None:
+        checks = self._observer.checks
+        names = [kernel.name for program in self._programs.values() for kernel in program.kernels]
+        if checks and names and (problem := checks.unmatched(list(dict.fromkeys(names)))):
+            raise ValueError(f"kernels: {problem}")
+
+    def _shut_down(self) -> None:
+        with interrupts.deferred():
+            if open_runtimes.remove(self):
+                self._resources.close()
+
+    def _part(self, part: object) -> Dim3:
+        if part is None or isinstance(part, Stream):
+            return self._handle(part), 1, 1
+        sizes: Sequence[Any] = part if isinstance(part, tuple | list) else [part]
+        if not 1 <= len(sizes) <= 3 or not all(isinstance(size, numbers.Integral) for size in sizes):
+            raise TypeError(f"a part of a launch is an integer, up to three of them, a stream or None, not {part!r}")
+        x, y, z, *_ = (*map(int, sizes), 1, 1)
+        return x, y, z
+
+    def _launch(
+        self, program: Program, kernel: Kernel, parts: Sequence[object], arguments: Arguments, tiling_key: int
+    ) -> None:
+        if not 1 <= len(parts) <= 4:
+            raise TypeError(f"a launch has 1 to 4 parts, not {len(parts)}")
+        if any(isinstance(part, Stream) for part in (*parts[:2], *parts[2:-1])):
+            raise TypeError("the stream comes last in a launch, after dynUBufSize")
+        for name, pointer in arguments.pointers:
+            self._check_owner(pointer, f"the argument '{name}'")
+        third_is_stream = len(parts) > 2 and (parts[2] is None or isinstance(parts[2], Stream))
+        call = self._wait if arguments.arrays else self._call
+        with call(kernel.name) as host:
+            sizes = list(map(self._part, parts))
+            config = rules.configure(kernel, sizes, third_is_stream, host.device, tiling_key)
+            self._programs[id(program)] = program
+            if arguments.arrays:
+                self._launch_with_arrays(program, kernel, config, arguments)
+            else:
+                host.launch(program, kernel, config, bytes(arguments.packed))
+
+    def _launch_with_arrays(
+        self, program: Program, kernel: Kernel, config: rules.LaunchConfig, arguments: Arguments
+    ) -> None:
+        host, contexts = self._host, self._host.contexts
+        contexts.aclrtSynchronizeStream(config.stream)  # earlier work may still be writing a pinned array
+        with contextlib.closing(Staging(host, contexts.stream(config.stream), arguments, self._in_flight)) as staging:
+            staging.copy_in()
+            try:
+                host.launch(program, kernel, config, bytes(arguments.packed))
+                contexts.aclrtSynchronizeStream(config.stream)
+            except (AclError, SetupError):
+                raise
+            except BaseException:  # from a signal's handler: the kernel must end before its memory is freed
+                self._stop_launches()
+                raise
+            staging.copy_back(kernel.name)

@@ -1,0 +1,46 @@
+"""Closes the runtimes that a script has left open, and says what they found."""
+
+from __future__ import annotations
+
+import atexit
+import ctypes
+import sys
+
+from host_runtime.errors import AclError, SetupError
+from spmd_ascend.bindings import open_runtimes
+
+_FOUND = 66
+"""The exit status, as for `spmd-ascend check`."""
+
+
+def register() -> None:
+    """Call it for each new runtime, so that it is closed before what it rests on, such as the user's Ray."""
+    atexit.unregister(_close_all)
+    atexit.register(_close_all)
+
+
+def _close_all() -> None:
+    """A script that ended with an exception has failed already, and is not kept waiting for its kernels."""
+    has_failed, has_found = hasattr(sys, "last_value"), False
+    try:
+        for runtime in open_runtimes.newest_first():
+            try:
+                runtime._leave(waits=not has_failed)
+            except (AclError, SetupError, ValueError) as error:
+                print(f"spmd-ascend: a Runtime was never closed, and close() would raise: {error}", file=sys.stderr)
+                has_found = True
+    finally:
+        for runtime in open_runtimes.newest_first():
+            runtime._shut_down()
+        if has_found and not has_failed:
+            _set_exit_status(_FOUND)
+
+
+def _set_exit_status(status: int) -> None:
+    """Python ignores SystemExit here, and os._exit would lose what the script's files have not flushed yet.
+
+    So the C library does it once Python has ended. It calls these two in the reverse order.
+    """
+    libc = ctypes.CDLL(None)
+    libc["__cxa_atexit"](libc._exit, ctypes.c_void_p(status), None)
+    libc["__cxa_atexit"](libc.fflush, None, None)

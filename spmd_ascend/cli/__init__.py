@@ -1,0 +1,1 @@
+"""The `spmd-ascend` command."""

@@ -1,0 +1,185 @@
+"""The command line's options."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import math
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from host_runtime.findings import visible
+from host_runtime.pools.pool import BACKENDS
+
+_COMMANDS = {
+    "run": (
+        "Compile an Ascend C program and run it on emulated vector cores.",
+        "The exit status is the program's own; 2 for a usage or compile error; 124 after --timeout.",
+    ),
+    "check": (
+        "Run it once, and report its races and memory bugs, whether or not they struck.",
+        "The exit status is 66 if there is a finding, and otherwise as for run.",
+    ),
+    "stress": (
+        "Run it under many seeds, and compare their outcomes.",
+        "The exit status is 66 if a seed fails or there is more than one outcome; 2 for a usage or compile error.",
+    ),
+    "profile": (
+        "Run it once, and count what each kernel does with UB, the pipes, the warps and the registers.",
+        "The exit status is as for run.",
+    ),
+}
+
+
+_OTHERS = {
+    "cc": "Compile and link, with the vendor compiler's flags.",
+    "env": 'Print the shell lines that point CMake and PATH at the emulator: eval "$(spmd-ascend env)".',
+    "api": "List the names of Ascend C that are supported, or look one up. The exit status is 1 if that one is not.",
+    "doctor": "Check the set-up, and warm the caches.",
+}
+
+STARTED_AS = "--started-as"
+"""What an executable from cc that is run by itself passes, before its path and its own argv."""
+
+COMMAND_VARIABLE = "SPMD_ASCEND"
+
+
+def _seconds(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return min(float(text), 1e9)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) <= 1_000_000_000:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 1000000000")
+    return int(text)
+
+
+def _define(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*(\([^)]*\))?(=.*)?", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME or NAME=VALUE")
+    return text
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(visible(message))
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib import metadata  # slow to import
+
+        print(f"spmd-ascend {metadata.version('spmd-ascend')}")
+        parser.exit()
+
+
+def _parser(command: str) -> _Parser:
+    parser = _Parser(
+        prog=f"spmd-ascend {command}",
+        usage="%(prog)s FILE... [options] [-- program arguments]",
+        description=_COMMANDS[command][0],
+        epilog=_COMMANDS[command][1],
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add(
+        "files",
+        metavar="FILE",
+        nargs="+",
+        type=Path,
+        help="source files, one of which has main(); or an executable from cc",
+    )
+    add("-D", dest="defines", metavar="NAME[=V]", action="append", default=[], type=_define, help="define a macro")
+    add("-I", dest="include_dirs", metavar="DIR", action="append", default=[], type=Path, help="search DIR for headers")
+    add("--device", help="ascend950 (the default for source files), ascend910b, or a TOML file")
+    add("--backend", choices=list(BACKENDS), default="ray", help="ray (the default) starts a private local Ray")
+    add("--workers", metavar="N", type=int, help="actors on each node; by default one for each CPU that it may use")
+    add("--address", metavar="HOST:PORT", help="run on this Ray cluster, of which this machine is a node")
+    add("--nodes", metavar="N", type=int, help="run on a throw-away cluster of N nodes on this machine")
+    add(
+        "--node-cache",
+        metavar="SIZE",
+        help="how much of GM a node keeps at hand, such as 8G; by default half its memory",
+    )
+    add("--no-copies", dest="copies", action="store_false", help="keep no second copy of GM against the loss of a node")
+    add("--timeout", metavar="SECONDS", type=_seconds, help="stop the program this long after main() starts")
+    add("--json", metavar="OUT", type=Path, help="write a report of the launches and findings")
+    if command == "stress":
+        add("--seeds", metavar="N", type=_count, default=32, help="how many seeds to run; by default 32")
+        add("--seed", metavar="N", type=int, default=1, help="the first of them; by default 1")
+    else:
+        add("--seed", metavar="N", type=int, help="run one repeatable, adversarial order of the work, on one worker")
+    if command == "run":
+        add("--gdb", action="store_true", help="run the kernels unoptimised, on one local worker under gdb")
+    if command == "profile":
+        add("--trace", metavar="OUT", type=Path, help="write a timeline in logical time, which Perfetto opens")
+    if command in ("run", "check"):
+        add("--kinds", metavar="KIND,...", action="append", default=[], help="check for these kinds of finding only")
+        add("--kernel", metavar="PATTERN", action="append", default=[], help="check only the kernels that match")
+    return parser
+
+
+def _parse_started(path: str, name: str, *arguments: str) -> argparse.Namespace:
+    try:
+        command, *words = shlex.split(os.environ.get(COMMAND_VARIABLE, "")) or ["run"]
+    except ValueError:
+        command = ""
+    if command not in _COMMANDS:
+        message = f"{COMMAND_VARIABLE} is {os.environ[COMMAND_VARIABLE]!r}"
+        message += ", and must be run, check, stress or profile with options"
+        _Parser(prog="spmd-ascend", usage=argparse.SUPPRESS).error(message)
+    options = parse([command, path, *words, "--", *arguments])
+    options.name = name
+    return options
+
+
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    if len(words) > 2 and words[0] == STARTED_AS:
+        return _parse_started(*words[1:])
+    parser = _Parser(prog="spmd-ascend", description="An emulator of Ascend vector cores.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    summary = " ".join(f"{name}: {description}" for name, (description, _) in _COMMANDS.items())
+    summary += "".join(f" {name}: {description}" for name, description in _OTHERS.items())
+    parser.add_argument("command", choices=[*_COMMANDS, *_OTHERS], help=summary)
+    command = parser.parse_args(words[:1]).command
+    if command in _OTHERS:
+        other = _Parser(prog=f"spmd-ascend {command}", description=_OTHERS[command])
+        if command == "api":
+            other.add_argument("name", metavar="NAME", nargs="?")
+            other.add_argument("--json", metavar="OUT", type=Path, help="write the answer there too")
+        given = argparse.Namespace(command=command, arguments=words[1:])
+        return other.parse_args([] if command == "cc" else words[1:], given)
+    cut = words.index("--") if "--" in words else len(words)
+    parser = _parser(command)
+    options = parser.parse_intermixed_args(words[1:cut], argparse.Namespace(name=None, gdb=False, trace=None))
+    if command == "run" and (options.kinds or options.kernel):
+        if options.gdb:
+            parser.error("--kinds and --kernel turn on checks, which do not run under --gdb")
+        command = "check"
+    options.command, options.arguments = command, words[cut + 1 :]
+    return options
+
+
+def replay_command(options: argparse.Namespace, seed: int) -> str:
+    """The shell command that repeats one seed of `stress`."""
+    files = [f"./{file}" if str(file).startswith("-") else str(file) for file in options.files]
+    words = [*files, *(f"-D{each}" for each in options.defines), *(f"-I{each}" for each in options.include_dirs)]
+    words += [f"--device={options.device}"] * (options.device is not None)
+    words += ["--backend", options.backend] * (options.backend != "ray")
+    words += ["--timeout", f"{options.timeout:g}"] if options.timeout else []
+    arguments = ["--", *options.arguments] if options.arguments else []
+    return " ".join(map(_quoted, ["spmd-ascend", "run", *words, "--seed", str(seed), *arguments]))
+
+
+def _quoted(word: str) -> str:
+    """For a shell, with any control character as an escape that the shell turns back."""
+    if visible(word) == word:
+        return shlex.quote(word)
+    return "$'" + visible(word.replace("\\", "\\\\").replace("'", "\\'")) + "'"

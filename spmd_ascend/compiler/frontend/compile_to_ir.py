@@ -1,0 +1,52 @@
+"""Runs clang on the user's part of a reading."""
+
+from __future__ import annotations
+
+import subprocess
+from collections.abc import Sequence
+
+from host_runtime.findings import Finding
+from spmd_ascend.compiler.errors import CompileError
+from spmd_ascend.compiler.frontend import diagnostics, precompiled, virtual_files
+from spmd_ascend.compiler.frontend.rewrite import rewrite
+from spmd_ascend.compiler.frontend.tokens import decode, encode
+from spmd_ascend.compiler.frontend.users_part import UsersPart
+from spmd_ascend.compiler.request import Request
+from spmd_ascend.compiler.toolchain import clang
+
+_IR_FLAGS = (
+    *("-fno-discard-value-names", "-gdwarf-4", "-gno-key-instructions", "-fdebug-compilation-dir=/"),
+    *("-Xclang", "-debug-info-kind=limited", "-Xclang", "-disable-llvm-passes"),
+    *("-Xclang", "-disable-lifetime-markers", "-Xclang", "-mno-constructor-aliases"),
+    # Or clang would fold a cast of a constant that does not fit into poison. arithmetic.py decides what casts give.
+    "-fno-strict-float-cast-overflow",
+)
+_HIDING_FOLDER = "/<headers>"
+
+
+def to_ir(request: Request, part: UsersPart) -> tuple[str, list[Finding]]:
+    """Returns unoptimised IR, and clang's warnings."""
+    action = ["-S", "-emit-llvm", "-Xclang", "-main-file-name", "-Xclang", request.files[0].name]
+    done = run(request, part, rewrite(part.text), action)
+    return decode(done.stdout), diagnostics.warnings(done.stderr)
+
+
+def expanded(request: Request, part: UsersPart) -> str:
+    """With its macros expanded, as the compiler sees it."""
+    return decode(run(request, part, part.text, ["-E", "-w"]).stdout)
+
+
+def run(
+    request: Request, part: UsersPart, text: str, action: Sequence[str], precompile: bool = True
+) -> subprocess.CompletedProcess[bytes]:
+    """On `text`, which is made from that of `part`."""
+    flags, action = [*request.language_flags(), *_IR_FLAGS], [*action, "-o", "-"]
+    if part.hiding or not precompile:
+        headers = {f"{_HIDING_FOLDER}/{name}": encode(rewrite(each)) for name, each in part.hiding.items()}
+        with virtual_files.flags_for(headers) as remaps:
+            done = clang.find().cxx(*flags, *remaps, f"-I{_HIDING_FOLDER}", *action, "-", text=encode(text))
+    else:
+        done = precompiled.compile_text(text, flags, action)
+    if done.returncode != 0:
+        raise CompileError(diagnostics.errors(done.stderr))
+    return done

@@ -1,0 +1,197 @@
+"""Reads a source once. Every later step, and every kind of build, works from that reading and opens no user's file."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import subprocess
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from host_runtime.findings import Finding, keep_source
+from spmd_ascend.compiler.errors import CompileError
+from spmd_ascend.compiler.frontend import diagnostics, users_part, virtual_files
+from spmd_ascend.compiler.frontend.users_part import UsersPart
+from spmd_ascend.compiler.request import Request
+from spmd_ascend.compiler.toolchain import cache, clang
+
+MAX_BYTES = 64 << 20
+"""Of one file, and of a source with all its headers."""
+
+_CHIP_MACRO = re.compile(rb"__(?:NPU_ARCH__|CCE_AICORE__|DAV_)")
+_CPU_MODE = ("ASCENDC_CPU_DEBUG", "__CCE_KT_TEST__")
+
+# The second byte of some GBK characters is a backslash. At the end of a comment it would swallow the next line.
+_FALSE_CONTINUATION = re.compile(r"(//.*[\udc81-\udcfe])\\(?=\r?$)", re.MULTILINE)
+_ONCE_OPERATOR = re.compile(rb'_Pragma[ \t]*\([ \t]*"once"[ \t]*\)(?=[ \t]*(?://|\r?$))', re.MULTILINE)
+_MACRO_STACK = re.compile(rb'#[ \t]*pragma[ \t]+((?:push|pop)_macro)[ \t]*\([ \t]*"(\w+)"[ \t]*\)')
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`digest` covers all that went into it. `host` is set where host code may differ for want of the chip's macros.
+
+    Without `is_hosts_too`, what looks like host code in `device` may be meant for the device alone.
+    """
+
+    device: UsersPart
+    digest: str
+    warnings: tuple[Finding, ...] = ()
+    host: UsersPart | None = None
+    is_hosts_too: bool = True
+
+    @property
+    def opened(self) -> list[str]:
+        """The user's files that were read."""
+        return list(dict.fromkeys(self.device.opened + (self.host.opened if self.host else [])))
+
+    @property
+    def files(self) -> set[str]:
+        """Also those that only a #line names."""
+        return {*self.opened, *self.device.named, *(self.host.named if self.host else ())}
+
+
+class Source(NamedTuple):
+    """One translation unit. Its `request` has one file, and `number` tells its kernels from any other's."""
+
+    request: Request
+    reading: Reading
+    number: int
+
+
+def content_of(file: Path | str) -> bytes:
+    """For clang a lone carriage return ends a line too."""
+    try:
+        with Path(file).open("rb") as opened:
+            content = opened.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise CompileError([Finding("compile", f"cannot read {file}: {error.strerror}")]) from None
+    if len(content) > MAX_BYTES:
+        raise _too_large(f"{file} has")
+    return re.sub(rb"\r(?!\n)", b"\n", content)
+
+
+def _too_large(subject: str) -> CompileError:
+    message = f"{subject} more than {MAX_BYTES >> 20} MiB, which is the limit for a source: load large data from a file"
+    return CompileError([Finding("compile", message)])
+
+
+class Reader:
+    """It keeps the files that it has read, and reads those in their place when it is asked for another chip."""
+
+    def __init__(self) -> None:
+        self._contents: dict[str, bytes] = {}
+
+    def content(self, file: Path | str) -> bytes:
+        name = str(file)
+        if name not in self._contents:
+            first = self._contents.setdefault(name, content_of(name))  # both sides may ask at once
+            keep_source(os.path.normpath(name), first)
+        return self._contents[name]
+
+    def read(self, request: Request, from_kept_files: bool = False, ending: str = "") -> Reading:
+        """`request` has one file, and `ending` is added to its text."""
+        (file,) = request.files
+        if b"\0" in self.content(file):
+            message = f"{file} has null bytes, so it is a binary or UTF-16: give a source file in UTF-8 or GBK"
+            raise CompileError([Finding("compile", message)])
+        given = dict(self._contents) if from_kept_files else {}
+        if ending:
+            given[str(file)] = self.content(file) + ending.encode()
+        read_host = functools.partial(self._read_side, request.for_the_host, given, is_device=False)
+        with ThreadPoolExecutor(1) as pool:
+            # Mostly the file itself shows that it has two sides, and then both are read at the same time.
+            is_known = request.with_main and self._sides_may_differ(request, [str(file)])
+            started = pool.submit(read_host) if is_known else None
+            device = self._read_side(request, given, is_device=True)
+        if not self._sides_may_differ(request, device.device.opened):
+            return device
+        if not request.with_main:
+            return replace(device, is_hosts_too=False)
+        host = started.result() if started else read_host()
+        digest, warnings = cache.digest([device.digest, host.digest]), device.warnings + host.warnings
+        return Reading(device.device, digest, warnings, host.device, is_hosts_too=False)
+
+    def _sides_may_differ(self, request: Request, files: Sequence[str]) -> bool:
+        """In the vendor's CPU mode, a file is compiled once, and all of it sees the chip's macros."""
+        if request.host_flags:
+            return True
+        if any(define.partition("=")[0] in _CPU_MODE for define in request.defines):
+            return False
+        texts = [*map(self.content, files), *map(os.fsencode, request.defines)]
+        return any(map(_CHIP_MACRO.search, texts))
+
+    def _read_side(self, request: Request, given: Mapping[str, bytes], is_device: bool) -> Reading:
+        """Which files need mending is known only once they have been found, so it may take another run."""
+        virtual = dict(given)
+        stand_ins: dict[str, bytes] = {}
+        seen: set[str] = set()
+        while True:
+            done = _preprocess(request, virtual | stand_ins, is_device)
+            part = users_part.extract(done.stdout)
+            opened = dict.fromkeys([str(request.files[0]), *part.opened])
+            part.opened = [name for name in opened if name not in stand_ins]
+            contents = {name: given.get(name) or self.content(name) for name in part.opened if name not in seen}
+            seen.update(contents)
+            mended = {name: new for name, old in contents.items() if (new := _mended(old, stand_ins)) != old}
+            if not mended:
+                break
+            virtual |= mended
+        if done.returncode != 0:
+            found = diagnostics.errors(done.stderr)
+            raise CompileError(found if is_device else diagnostics.on_the_host_side(found))
+        digest = cache.digest([done.stdout, done.stderr, sorted(part.named)])
+        return Reading(part, digest, tuple(diagnostics.warnings(done.stderr)))
+
+
+def _mended(content: bytes, stand_ins: dict[str, bytes]) -> bytes:
+    """With every line where it was.
+
+    The preprocessor leaves no trace of push_macro and pop_macro, which the compiler needs too. So each becomes the
+    #include of a stand-in that has both the pragma and its echo.
+    """
+
+    def include_stand_in(match: re.Match[bytes]) -> bytes:
+        pragma, name = f'{match[1].decode()}("{match[2].decode()}")', f"/<{match[1].decode()} {match[2].decode()}>"
+        stand_ins[name] = f"#pragma {pragma}\n{users_part.ECHO}{pragma}\n".encode()
+        return f'#include "{name}"'.encode()
+
+    if re.search(rb"[\x81-\xfe]\\", content):
+        text = _FALSE_CONTINUATION.sub(r"\1?", content.decode(errors="surrogateescape"))
+        content = text.encode(errors="surrogateescape")
+    return _MACRO_STACK.sub(include_stand_in, _ONCE_OPERATOR.sub(b"#pragma once", content))
+
+
+def _preprocess(request: Request, virtual: Mapping[str, bytes], is_device: bool) -> subprocess.CompletedProcess[bytes]:
+    (file,) = request.files
+    flags = [*request.language_flags(with_chip_macros=is_device), *(f"-I{folder}" for folder in request.include_dirs)]
+    flags += ["-include", "spmd/prelude.h"]
+    if any(map(diagnostics.PROJECT_MACRO.match, request.defines)):
+        flags += ["-include", "spmd/type_numbers.h"]
+    flags += [*request.include_flags, "-E", "-fdirectives-only", "-dI"]
+    flags.append("-Wno-macro-redefined")  # the compiler says so, once [aicore] has become what it stands for
+    flags.append("-Wundef")  # of which diagnostics.py keeps what is about an operator project's macros
+    main = [str(file)] if file.is_file() else ["-include", str(file), os.devnull]  # clang looks before it remaps
+    with virtual_files.flags_for(virtual) as remaps:
+        return _run_within_limit(clang.find().cxx_command(*flags, *remaps, *main), file)
+
+
+def _run_within_limit(command: Sequence[str | Path], file: Path) -> subprocess.CompletedProcess[bytes]:
+    pipe, environment = subprocess.PIPE, clang.environment()
+    with (
+        subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, env=environment) as process,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        assert process.stdout and clang.stderr
+        try:
+            said = pool.submit(process.stderr.read)
+            output = process.stdout.read(MAX_BYTES + 1)
+            if len(output) > MAX_BYTES:
+                raise _too_large(f"{file} and its headers have")
+            return subprocess.CompletedProcess(command, process.wait(), output, said.result())
+        finally:
+            process.kill()

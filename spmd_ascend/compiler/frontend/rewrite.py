@@ -1,0 +1,123 @@
+"""Makes the user's text acceptable to stock clang, keeping every line where it is.
+
+`kernel<T><<<parts>>>(args)` becomes `(::spmd::configure(parts), kernel<T>(args), ::spmd_launched())`: a real call,
+so that overloads, deduction and conversions work as usual. The block after `__VEC_SCOPE__` gets a semicolon, as that
+macro makes it the end of an expression. `[aicore]` and `[host, aicore]`, the compiler's own spellings of the
+qualifiers, become what their macros stand for.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from spmd_ascend.compiler.frontend import tiling_structs
+from spmd_ascend.compiler.frontend.tokens import MARKER, OPENER, Token, closing, replaced, tokenize
+
+_SCOPE = "__VEC_SCOPE__"
+_BRACKETED = re.compile(r"\[ *(host *, *)?aicore *\]")
+_JOINERS = {"::", ".", "->", "##"}
+_NOT_NAMES = {"if", "else", "while", "for", "do", "switch", "return", "constexpr", "operator"}
+_LINE_END = re.compile(rf"{MARKER}|\n", re.MULTILINE)
+
+
+def rewrite(text: str) -> str:
+    text = tiling_structs.choose_by_instance(text)
+    if "<<<" not in text and _SCOPE not in text and not _BRACKETED.search(text):
+        return text
+    tokens = tokenize(text)
+    edits = [edit for index, token in enumerate(tokens) if token.text == "<<<" for edit in _edits(text, tokens, index)]
+    edits += [(end, end, ";") for end in _scope_ends(tokens)]
+    edits += _qualifiers(text, tokens)
+    return replaced(text, edits)
+
+
+def _scope_ends(tokens: Sequence[Token]) -> list[int]:
+    blocks = [index for index in range(1, len(tokens)) if (tokens[index - 1].text, tokens[index].text) == (_SCOPE, "{")]
+    return [tokens[last].end for index in blocks if (last := closing(tokens, index))]
+
+
+def _qualifiers(text: str, tokens: Sequence[Token]) -> Iterator[tuple[int, int, str]]:
+    """A name or the end of a #define follows one, which tells it from an index or a lambda's capture."""
+    for index, token in enumerate(tokens):
+        if token.text == "[" and (match := _BRACKETED.match(text, token.start)):
+            following = index + (5 if match[1] else 3)
+            after = tokens[following : following + 1]
+            if not after or after[0].text.isidentifier() or after[0].text == "#":
+                yield token.start, match.end(), ' SPMD_TAG("__host__")' * bool(match[1]) + ' SPMD_TAG("__aicore__")'
+
+
+def _edits(text: str, tokens: Sequence[Token], opening: int) -> list[tuple[int, int, str]]:
+    """None for what is not a whole launch: clang has the better words for that."""
+    first = _callee_start(tokens, opening - 1)
+    arguments = _arguments_start(tokens, opening + 1)
+    last = arguments and closing(tokens, arguments)
+    if first is None or not arguments or not last:
+        return []
+    start, end = tokens[first].start, tokens[opening].end
+    line_ends = "".join(match[0] for match in _LINE_END.finditer(text, start, end))
+    callee = "".join(
+        token.text + (" " if token.end < following.start else "")
+        for token, following in zip(tokens[first:opening], tokens[first + 1 :], strict=False)
+    )
+    return [
+        (start, end, f"(::spmd::configure({line_ends}"),
+        (tokens[arguments - 3].start, tokens[arguments - 1].end, f"), {callee}"),
+        (tokens[last].end, tokens[last].end, ", ::spmd_launched())"),
+    ]
+
+
+def _arguments_start(tokens: Sequence[Token], index: int) -> int | None:
+    """The `(` after `>>>`."""
+    while index < len(tokens) and tokens[index].text != ";":
+        if tokens[index].text == "(" and _ends_parts(tokens[index - 3 : index]):
+            return index
+        if tokens[index].text in OPENER.values():
+            index = closing(tokens, index) or len(tokens)
+        index += 1
+    return None
+
+
+def _ends_parts(three: Sequence[Token]) -> bool:
+    return [token.text for token in three] == [">"] * 3 and three[2].start == three[0].start + 2
+
+
+def _opening(tokens: Sequence[Token], last: int) -> int:
+    """Of a bracket or a template's argument list; -1 if there is none. Within brackets, `<` and `>` compare."""
+    brackets = angles = 0
+    for index in range(last, -1, -1):
+        text = tokens[index].text
+        brackets += (text in OPENER) - (text in OPENER.values())
+        angles += ((text == ">") - (text == "<")) * (brackets == 0)
+        if brackets < 0:
+            break
+        if brackets == angles == 0:
+            return index
+    return -1
+
+
+def _is_name(tokens: Sequence[Token], index: int) -> bool:
+    if index < 0 or not tokens[index].text.isidentifier() or tokens[index].text in _NOT_NAMES:
+        return False
+    return [token.text for token in tokens[max(index - 2, 0) : index]] != ["#", "define"]
+
+
+def _callee_start(tokens: Sequence[Token], last: int) -> int | None:
+    """The first token of the postfix expression that ends at `last`."""
+    if last < 0:
+        return None
+    if tokens[last].text in (">", "]", ")"):
+        opening = _opening(tokens, last)
+        if opening < 0:
+            return None
+        if tokens[last].text == ")" and not _is_name(tokens, opening - 1):
+            return opening
+        return _callee_start(tokens, opening - 1)
+    if not _is_name(tokens, last):
+        return None
+    joiner = last - 2 if last and tokens[last - 1].text == "template" else last - 1
+    if joiner < 0 or tokens[joiner].text not in _JOINERS:
+        return last
+    if tokens[joiner].text == "::" and not _is_name(tokens, joiner - 1) and tokens[joiner - 1].text != ">":
+        return joiner
+    return _callee_start(tokens, joiner - 1)

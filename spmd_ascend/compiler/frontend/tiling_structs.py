@@ -1,0 +1,92 @@
+"""Lets GET_TILING_DATA read the struct that ASCENDC_TPL_TILING_STRUCT_SEL gives a kernel's instance.
+
+The vendor's framework compiles a file once for each instance, with that struct as its only one. Here all instances are
+compiled together, so each kernel's body starts with its own template arguments and a copy of the ASCENDC_TPL_SEL list,
+from which spmd/tiling_structs.h chooses. The copy is needed because the list may come before the structs that it names.
+Every line stays where it is.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from spmd_ascend.compiler.frontend.tokens import OPENER, Token, closing, replaced, tokenize
+
+_GET = re.compile(r"\bGET_TILING_DATA\b")
+
+
+def choose_by_instance(text: str) -> str:
+    if "ASCENDC_TPL_TILING_STRUCT_SEL" not in text or not _GET.search(text):
+        return text
+    tokens = tokenize(text, whole_directives=True)
+    selections = _selections(tokens)
+    edits = [(use.start(), use.end(), "SPMD_GET_TILING_DATA_OF_INSTANCE") for use in _GET.finditer(text)]
+    for body, arguments in _kernels(tokens) if selections else ():
+        numbers = ", ".join(f"::spmd::tiling_structs::number_of<{each}>()" for each in arguments)
+        start = f"SPMD_TILING_INSTANCE({numbers}); SPMD_TILING_SELECTIONS({selections if arguments else ''});"
+        edits.append((body, body, start))
+    return replaced(text, edits)
+
+
+def _spelled(tokens: Sequence[Token]) -> str:
+    """On one line."""
+    text, end = "", 0
+    for token in tokens:
+        if not token.text.startswith("#"):
+            text += token.text if token.start == end else f" {token.text}"
+            end = token.end
+    return text
+
+
+def _selections(tokens: Sequence[Token]) -> str:
+    """What is in the brackets of ASCENDC_TPL_SEL."""
+    for index, token in enumerate(tokens):
+        if token.text == "ASCENDC_TPL_SEL" and (last := closing(tokens, index + 1)):
+            return _spelled(tokens[index + 2 : last])
+    return ""
+
+
+def _kernels(tokens: Sequence[Token]) -> Iterator[tuple[int, list[str]]]:
+    """For the definition of each: where its body starts, and how that names its template arguments."""
+    start = 0
+    for index, token in enumerate(tokens):
+        if token.text in (";", "{", "}"):
+            head, start = tokens[start:index], index + 1
+            if token.text == "{" and any(each.text == "__global__" for each in head):
+                yield token.end, _template_arguments(head)
+
+
+def _template_arguments(head: Sequence[Token]) -> list[str]:
+    words = [token.text for token in head]
+    if "template" not in words:
+        return []
+    opening = words.index("template") + 1
+    if parameters := _in_angles(head[opening:]):
+        return list(map(_name_of, parameters))
+    is_specialised = "<" in words[opening + 1 :]
+    return list(map(_spelled, _in_angles(head[words.index("<", opening + 1) :]))) if is_specialised else []
+
+
+def _in_angles(tokens: Sequence[Token]) -> list[list[Token]]:
+    """The items of the list that the first token opens."""
+    items: list[list[Token]] = [[]]
+    brackets = angles = 0
+    for token in tokens[1:]:
+        brackets += (token.text in OPENER.values()) - (token.text in OPENER)
+        if brackets == 0:
+            angles += (token.text == "<") - (token.text == ">")
+        if angles < 0:
+            break
+        if token.text == "," and brackets == angles == 0:
+            items.append([])
+        else:
+            items[-1].append(token)
+    return list(filter(None, items))
+
+
+def _name_of(parameter: Sequence[Token]) -> str:
+    """One with no name gives a type that no list has."""
+    words = [token.text for token in parameter]
+    declaration = words[: words.index("=")] if "=" in words else words
+    return declaration[-1] if len(declaration) > 1 else "void"

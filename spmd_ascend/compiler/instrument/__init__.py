@@ -1,0 +1,1 @@
+"""The passes that `check`, `profile`, seeds and clusters add."""

@@ -1,0 +1,59 @@
+"""The functions of the C library that device code may call.
+
+Maths and most memory functions are the host's own. printf, assert, clock and memcmp are the emulator's.
+"""
+
+from __future__ import annotations
+
+import re
+
+from spmd_ascend.compiler import ir
+from spmd_ascend.compiler.passes import arithmetic
+
+_MATHS = """
+acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp10 exp2 expm1 fabs fdim floor fma
+fmax fmin fmod frexp hypot ilogb j0 j1 jn ldexp lgamma llrint llround log log10 log1p log2 logb lrint lround modf nan
+nearbyint nextafter pow remainder remquo rint round scalbln scalbn sin sincos sinh sqrt tan tanh tgamma trunc y0 y1 yn
+"""
+_AS_THEY_ARE = {
+    *(f"@{name}{suffix}" for name in _MATHS.split() for suffix in ("", "f")),
+    *("@abs", "@labs", "@llabs", "@memcpy", "@memmove", "@memset", "@strlen"),
+}
+_REDIRECTED = {
+    "@printf": "@spmd_printf",
+    "@__assert_fail": "@spmd_assert",
+    "@clock": "@spmd_clock",
+    "@memcmp": "@spmd_compare_bytes",
+}
+
+
+def provides(module: ir.Module, symbol: str) -> bool:
+    is_replaced = symbol in _REDIRECTED or symbol in arithmetic.HOOKS
+    return symbol in _AS_THEY_ARE or is_replaced or module.is_hook(symbol) or symbol.startswith("@llvm.")
+
+
+def redirect(module: ir.Module, functions: list[ir.Function], prints: bool) -> None:
+    redirected = _REDIRECTED if prints else _REDIRECTED | {"@printf": "@spmd_print_nothing"}
+    for name, engines in redirected.items():
+        if name in module.functions:
+            module.declare(re.sub(r"!dbg !\d+ ", "", module.functions[name].header).replace(name, engines))
+    for function in functions:
+        function.expand(lambda instruction: [ir.replace_globals(instruction, redirected)])
+        _widen_printed_floats(function)
+
+
+def _widen_printed_floats(function: ir.Function) -> None:
+    """C promotes a float that is passed to printf, but not a half or a bfloat16_t."""
+
+    def widen(instruction: str) -> list[str]:
+        if ir.callee(instruction) != "@spmd_printf":
+            return [instruction]
+        conversions = []
+        for argument in ir.arguments(instruction):
+            if (type_ := ir.leading_type(argument)) in ("half", "bfloat"):
+                wide = function.temporary("wide")
+                conversions.append(f"{wide} = fpext {type_} {ir.value_of(argument)} to double")
+                instruction = instruction.replace(f", {argument}", f", double {wide}", 1)
+        return [*conversions, instruction]
+
+    function.expand(widen)

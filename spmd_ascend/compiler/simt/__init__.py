@@ -1,0 +1,1 @@
+"""The passes that run SIMT threads as fibers or as loops."""

@@ -1,0 +1,1 @@
+"""Clang, the linker, the build cache, and the emulator's own native libraries."""

@@ -1,0 +1,94 @@
+"""The pytest plugin. It imports the emulator only once a test asks for the `ascend` fixture.
+
+It is loaded into every pytest beside it, however old, so its hooks use nothing that pluggy 1.0 lacks.
+"""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Generator, Iterator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from spmd_ascend import Runtime
+    from spmd_ascend.bindings.shared_machine import SharedMachine
+
+_DEFAULTS = {"backend": "ray", "device": None, "workers": None, "seed": None}
+
+_machines: dict[pytest.Config, SharedMachine] = {}
+"""A test's own list of fixtures lacks those that it asks for as it runs, so the hooks look here."""
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("spmd-ascend").addoption
+    add("--ascend-backend", choices=["ray", "local"], default=_DEFAULTS["backend"], help="for the `ascend` fixture")
+    add("--ascend-device", metavar="NAME", help="ascend950 (the default), ascend910b or a TOML file")
+    add("--ascend-workers", metavar="N", type=int, help="by default one for each CPU")
+    add("--ascend-seed", metavar="N", type=int, help="run each test that uses `ascend` under this seed alone")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "ascend_seeds(seeds=8): repeat under seeds 1 to N, or under each of those given")
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if marker := metafunc.definition.get_closest_marker("ascend_seeds"):
+        if "ascend" not in metafunc.fixturenames:
+            pytest.fail(f"{metafunc.definition.name} is marked ascend_seeds, and needs the `ascend` fixture", False)
+        given = marker.args[0] if marker.args else marker.kwargs.get("seeds", 8)
+        chosen = metafunc.config.getoption("ascend_seed")
+        seeds = [chosen] if chosen is not None else range(1, given + 1) if isinstance(given, int) else given
+        metafunc.parametrize("ascend_seed", seeds, ids="seed{}".format)
+
+
+@pytest.fixture
+def ascend_seed(pytestconfig: pytest.Config) -> int | None:
+    """The seed of this test's `ascend`, if it has one."""
+    seed: int | None = pytestconfig.getoption("ascend_seed")
+    return seed
+
+
+@pytest.fixture(scope="session")
+def _ascend_machine(pytestconfig: pytest.Config) -> Iterator[SharedMachine]:
+    from spmd_ascend import shadowing
+
+    shadowing.check()
+    from spmd_ascend.bindings.shared_machine import SharedMachine
+
+    machine = SharedMachine(*(pytestconfig.getoption(f"ascend_{name}") for name in ("device", "backend", "workers")))
+    _machines[pytestconfig] = machine
+    yield machine
+    _machines.pop(pytestconfig).close()
+
+
+@pytest.fixture
+def ascend(_ascend_machine: SharedMachine, ascend_seed: int | None) -> Iterator[Runtime]:
+    """A fresh spmd_ascend.Runtime with check=True, on workers that all tests share."""
+    with _ascend_machine.runtime(ascend_seed) as runtime:
+        yield runtime
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_call(item: pytest.Item) -> None:
+    """Once the test has passed, this waits for what it left running, so that findings fail it and not its teardown."""
+    __tracebackhide__ = True
+    if machine := _machines.get(item.config):
+        machine.finish_test()
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+    report: pytest.TestReport = (yield).get_result()
+    machine = _machines.get(item.config)
+    uses_ascend = "ascend" in getattr(item, "fixturenames", ()) or (machine and machine.is_in_use)
+    if report.failed and call.excinfo and uses_ascend:
+        error = call.excinfo.value
+        if type(error).__module__.startswith(("host_runtime", "spmd_ascend")) and hasattr(error, "findings"):
+            report.longrepr = f"{call.excinfo.traceback.cut(path=item.path)[0]}\n\n{error}"
+        options = {name: item.config.getoption(f"ascend_{name}") for name in _DEFAULTS}
+        words = [f"--ascend-{name}={value}" for name, value in options.items() if value != _DEFAULTS[name]]
+        test = f"{os.path.relpath(item.path, item.config.invocation_params.dir)}::{item.nodeid.partition('::')[2]}"
+        report.sections.append(("replay", shlex.join(["pytest", test, *words])))
