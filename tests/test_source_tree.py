@@ -41,7 +41,9 @@ def test_native_code_has_no_warnings():
     flags = [*native_libraries.ANY_DEVICE, "-Wall", "-Wextra", "-Werror", "-Wno-ignored-attributes", "-fsyntax-only"]
     flags += [f"--no-system-header-prefix={prefix}" for prefix in ("spmd/", "acl/", "simt_api/")]
     headers = [
-        word for name in ("spmd/prelude.h", "kernel_operator.h", "simt_api/asc_simt.h") for word in ("-include", name)
+        word
+        for name in ("spmd/language/prelude.h", "kernel_operator.h", "simt_api/asc_simt.h")
+        for word in ("-include", name)
     ]
     units = [[word for file in sorted(folder.rglob("*.cpp")) for word in ("-include", file)] for folder in folders]
     program = [*headers, ROOT / "benchmarks/kernels.asc", "-USPMD_SIMT", "-DSPMD_SIMT=1"]

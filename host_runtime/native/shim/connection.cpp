@@ -11,7 +11,7 @@
 #include <cerrno>
 #include <cstdio>
 
-#include "spmd/msgpack.h"
+#include "spmd/abi/msgpack.h"
 
 namespace spmd::shim {
 

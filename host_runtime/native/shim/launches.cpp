@@ -1,10 +1,10 @@
-// The host's side of <<<...>>> (spmd/launch.h).
+// The host's side of <<<...>>> (spmd/abi/launch.h).
 #include <cstring>
 
 #include "acl/launch_by_name.h"
 #include "connection.h"
-#include "spmd/launch.h"
-#include "spmd/msgpack.h"
+#include "spmd/abi/launch.h"
+#include "spmd/abi/msgpack.h"
 
 using namespace spmd::shim;
 

@@ -11,7 +11,7 @@
 
 #include "../watcher/watcher.h"
 #include "connection.h"
-#include "spmd/msgpack.h"
+#include "spmd/abi/msgpack.h"
 
 extern "C" void spmd_may_signal() noexcept;
 

@@ -169,9 +169,9 @@ def _mended(content: bytes, stand_ins: dict[str, bytes]) -> bytes:
 def _preprocess(request: Request, virtual: Mapping[str, bytes], is_device: bool) -> subprocess.CompletedProcess[bytes]:
     (file,) = request.files
     flags = [*request.language_flags(with_chip_macros=is_device), *(f"-I{folder}" for folder in request.include_dirs)]
-    flags += ["-include", "spmd/prelude.h"]
+    flags += ["-include", "spmd/language/prelude.h"]
     if any(map(diagnostics.PROJECT_MACRO.match, request.defines)):
-        flags += ["-include", "spmd/type_numbers.h"]
+        flags += ["-include", "spmd/language/type_numbers.h"]
     flags += [*request.include_flags, "-E", "-fdirectives-only", "-dI"]
     flags.append("-Wno-macro-redefined")  # the compiler says so, once [aicore] has become what it stands for
     flags.append("-Wundef")  # of which diagnostics.py keeps what is about an operator project's macros

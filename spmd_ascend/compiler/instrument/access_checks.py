@@ -19,7 +19,7 @@ from spmd_ascend.compiler.ir import pointers
 from spmd_ascend.compiler.ir.debug_info import text_of
 from spmd_ascend.compiler.ir.unit import Unit
 
-# spmd::Access and spmd::AccessFlags of workers/native/include/spmd/engine.h, and the checker's LOCAL_ORIGINS.
+# spmd::Access and spmd::AccessFlags of workers/native/include/spmd/abi/engine.h, and the checker's LOCAL_ORIGINS.
 _READ, _WRITE, _VOLATILE = 1, 3, 1
 _ATOMIC = 5
 _EXACT_BASE, _WHOLE_OBJECT, _UNCACHED, _EXCHANGE = 0x100, 0x200, 0x400, 0x1000
@@ -27,7 +27,7 @@ _LOCAL_ORIGINS, _LAST_ORIGIN = 128, 255
 
 _DEFINED = "0"
 _ARGUMENTS, _RESULT = "@spmd_argument_origins", "@spmd_result_origin"
-_MAX_ARGUMENTS = 256  # as in spmd/checks.h, and as many as C++ promises
+_MAX_ARGUMENTS = 256  # as in spmd/instructions/checks.h, and as many as C++ promises
 _VECTOR_SIZES = ("4", "8", "16", "32")
 
 

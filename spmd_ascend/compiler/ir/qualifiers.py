@@ -1,4 +1,4 @@
-"""Reads back the qualifiers that native/include/spmd/qualifiers.h turned into annotations."""
+"""Reads back the qualifiers that native/include/spmd/language/qualifiers.h turned into annotations."""
 
 from __future__ import annotations
 

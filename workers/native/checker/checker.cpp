@@ -88,7 +88,7 @@ void Checker::set_pending(const void* frame, Cause cause, bool is_pending)
 
 }  // namespace spmd::check
 
-// What a checked build calls (spmd/checks.h).
+// What a checked build calls (spmd/instructions/checks.h).
 
 #define CHECKER spmd::running.core->checker
 #define FRAME __builtin_frame_address(0)

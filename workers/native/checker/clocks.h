@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "spmd/engine.h"
+#include "spmd/abi/engine.h"
 
 namespace spmd::check {
 

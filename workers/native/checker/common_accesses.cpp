@@ -1,7 +1,7 @@
 // Nearly all accesses of threads are alike: one defined element, in its bounds, by a thread that has used no fence.
 // These paths take those, and leave any other untouched for Checker::access, which is the definition.
 //
-// A site that goes through neighbouring elements gets a streak (spmd/engine.h): some elements ahead are vetted, the
+// A site that goes through neighbouring elements gets a streak (spmd/abi/engine.h): some elements ahead are vetted, the
 // kernel's own code counts its way through them, and they enter the shadow when the streak is settled. Its other
 // elements are vetted as they come, and wait on its trail (trail.h). Until a thread synchronises, the order in which
 // accesses enter decides only which of a race's sides is the first. All streaks and trails are settled before that, and

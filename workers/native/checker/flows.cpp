@@ -1,4 +1,4 @@
-// The accesses that an instruction reports as it runs (include/spmd/flow.h).
+// The accesses that an instruction reports as it runs (include/spmd/instructions/flow.h).
 #include "../engine/launch.h"
 
 namespace spmd::check {

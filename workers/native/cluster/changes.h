@@ -2,7 +2,7 @@
 #pragma once
 #include <cstdint>
 
-#include "spmd/cluster.h"
+#include "spmd/instructions/cluster.h"
 
 namespace spmd::cluster {
 

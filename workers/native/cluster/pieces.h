@@ -2,7 +2,7 @@
 #pragma once
 #include <cstdint>
 
-#include "spmd/atomic_update.h"
+#include "spmd/elements/atomic_update.h"
 
 namespace spmd::cluster {
 

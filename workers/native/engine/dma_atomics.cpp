@@ -1,6 +1,6 @@
 // A store to GM in atomic mode. Any copy may need it, so it is compiled once, here, and not into each program.
 #include "../cluster/changes.h"
-#include "spmd/atomic_update.h"
+#include "spmd/elements/atomic_update.h"
 
 namespace spmd {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "spmd/engine.h"
+#include "spmd/abi/engine.h"
 
 namespace spmd {
 

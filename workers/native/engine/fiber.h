@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "spmd/engine.h"
+#include "spmd/abi/engine.h"
 
 namespace spmd {
 

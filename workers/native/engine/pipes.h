@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "records.h"
-#include "spmd/engine.h"
+#include "spmd/abi/engine.h"
 
 namespace spmd {
 

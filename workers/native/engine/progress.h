@@ -8,7 +8,7 @@
 #pragma once
 #include <cstdint>
 
-#include "spmd/engine.h"
+#include "spmd/abi/engine.h"
 
 namespace spmd {
 

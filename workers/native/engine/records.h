@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "fiber.h"
-#include "spmd/msgpack.h"
+#include "spmd/abi/msgpack.h"
 
 namespace spmd {
 

@@ -1,7 +1,8 @@
 // The profiler of a launch, which has one worker. It counts by call stack, and keeps a logical clock for each pipe.
 //
 // A profiled build calls spmd_profile_NAME in place of the engine's spmd_NAME and the checker's spmd_check_NAME
-// (spmd_ascend/compiler/instrument/profile_hooks.py), so other builds pay nothing. host_runtime/profiling reads the result.
+// (spmd_ascend/compiler/instrument/profile_hooks.py), so other builds pay nothing. host_runtime/profiling reads the
+// result.
 #pragma once
 #include <algorithm>
 #include <deque>
@@ -12,7 +13,7 @@
 
 #include "../checker/notes.h"
 #include "dcache.h"
-#include "spmd/profile.h"
+#include "spmd/instructions/profile.h"
 
 // Calls are redirected by name, so nothing else would notice a parameter that only one of the two has.
 #define SPMD_STANDS_FOR(prefix, name) \

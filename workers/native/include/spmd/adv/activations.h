@@ -1,7 +1,7 @@
 // The activation functions that work element for element.
 #pragma once
 #include "spmd/adv/elements.h"
-#include "spmd/adv/rules.h"
+#include "spmd/elements/adv_rules.h"
 
 namespace AscendC {
 

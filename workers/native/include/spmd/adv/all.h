@@ -1,8 +1,8 @@
 // The high-level API.
 #pragma once
-#include "spmd/flow.h"
-#include "spmd/tensors.h"
-#include "spmd/vector_rules.h"
+#include "spmd/basic/tensors.h"
+#include "spmd/elements/vector_rules.h"
+#include "spmd/instructions/flow.h"
 
 #include "spmd/adv/activations.h"
 #include "spmd/adv/broadcast.h"

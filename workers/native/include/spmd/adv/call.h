@@ -3,9 +3,9 @@
 // On the NPU it is many instructions, which keep what they need in a temporary buffer and sometimes in a source. Here
 // the result is computed in one step, and the checker is told that those bytes now hold anything.
 #pragma once
-#include "spmd/flow.h"
-#include "spmd/tensors.h"
-#include "spmd/vector_rules.h"
+#include "spmd/basic/tensors.h"
+#include "spmd/elements/vector_rules.h"
+#include "spmd/instructions/flow.h"
 #include "tiling/scratch_sizes.h"
 
 #define SPMD_TAKES(...) static_assert(__VA_ARGS__, "this call does not take this element type on the chosen chip")

@@ -1,7 +1,7 @@
 // The high-level calls on truth values and on bits.
 #pragma once
 #include "spmd/adv/elements.h"
-#include "spmd/adv/rules.h"
+#include "spmd/elements/adv_rules.h"
 
 namespace spmd::adv {
 

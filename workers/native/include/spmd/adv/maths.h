@@ -1,7 +1,7 @@
 // The high-level functions of numbers. A config chooses among the NPU's approximations, and changes nothing here.
 #pragma once
 #include "spmd/adv/elements.h"
-#include "spmd/adv/rules.h"
+#include "spmd/elements/adv_rules.h"
 #include "tiling/sine_configs.h"
 
 namespace AscendC {

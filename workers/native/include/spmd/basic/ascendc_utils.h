@@ -1,6 +1,6 @@
 // This class has no page in the manual, but its examples and many operators use it.
 #pragma once
-#include "spmd/control_register.h"
+#include "spmd/basic/control_register.h"
 #include "spmd/tensor/masks.h"
 
 namespace AscendC {

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <stdio.h>
 
-#include "spmd/engine.h"
+#include "spmd/abi/engine.h"
 
 #define ascendc_assert(condition, ...) \
     ((condition) ? void() : (__VA_OPT__(::printf(__VA_ARGS__), ) spmd_assert_fail(#condition, 0)))

@@ -1,7 +1,7 @@
 // Layout and TensorTrait. Shapes, strides and coordinates are nested tuples of integers and of Std::Int constants.
 #pragma once
-#include "spmd/standard_library.h"
-#include "spmd/tensors.h"
+#include "spmd/basic/standard_library.h"
+#include "spmd/basic/tensors.h"
 
 namespace spmd::layouts {
 

@@ -1,7 +1,7 @@
 // NumericLimits.
 #pragma once
-#include "spmd/rounding.h"
-#include "spmd/tensors.h"
+#include "spmd/basic/tensors.h"
+#include "spmd/elements/rounding.h"
 
 namespace AscendC {
 

@@ -4,7 +4,7 @@
 // that gives the buffer up has been issued; DeQue and AllocTensor make the other pipe wait for that mark. The
 // scalar pipe never waits.
 #pragma once
-#include "spmd/tensors.h"
+#include "spmd/basic/tensors.h"
 
 namespace spmd {
 

@@ -1,6 +1,6 @@
 // The shape that a tensor can be given.
 #pragma once
-#include "spmd/instruction.h"
+#include "spmd/instructions/instruction.h"
 
 namespace AscendC {
 

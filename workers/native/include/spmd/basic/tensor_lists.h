@@ -1,7 +1,7 @@
 // A list of tensors in GM. Its 64-bit words are the offset in bytes of its pointers, a description of each tensor, and
 // the pointers. A description is a word of dimensions (low half) and index, and a word for each size, or one for none.
 #pragma once
-#include "spmd/tensors.h"
+#include "spmd/basic/tensors.h"
 
 namespace AscendC {
 

@@ -1,6 +1,6 @@
 // The C API's pointers as tensors, and what its calls have in common.
 #pragma once
-#include "spmd/tensors.h"
+#include "spmd/basic/tensors.h"
 
 namespace spmd::c_api {
 

@@ -1,7 +1,7 @@
 // The calls of the C API that have the name and the parameters of one of the SIMT API. The SIMT function names its twin
 // here, and spmd_ascend/compiler/rules/shared_names.py gives scalar code the twin.
 #pragma once
-#include "spmd/atomic_update.h"
+#include "spmd/elements/atomic_update.h"
 
 extern "C" void spmd_scalar_twin(void (*)()) noexcept;
 #define SPMD_SCALAR_TWIN(...) spmd_scalar_twin(reinterpret_cast<void (*)()>(&spmd::scalar_unit::__VA_ARGS__))

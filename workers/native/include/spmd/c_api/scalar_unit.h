@@ -1,9 +1,9 @@
 // The scalar unit in the C API: bit counts, conversions, its caches and the ways around them.
 #pragma once
+#include "spmd/basic/scalar_memory.h"
 #include "spmd/basic/scalars.h"
 #include "spmd/c_api/pointers.h"
 #include "spmd/c_api/scalar_twins.h"
-#include "spmd/scalar_memory.h"
 #include "spmd/simt/atomics.h"
 #include "spmd/simt/memory.h"
 

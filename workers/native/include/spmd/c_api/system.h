@@ -1,8 +1,8 @@
 // What a block can ask about itself and its core, in the C API.
 #pragma once
+#include "spmd/basic/control_register.h"
+#include "spmd/basic/system.h"
 #include "spmd/c_api/pointers.h"
-#include "spmd/control_register.h"
-#include "spmd/system.h"
 
 __aicore__ inline void asc_init() { AscendC::InitSocState(); }
 __aicore__ inline int64_t asc_get_block_idx() { return AscendC::GetBlockIdx(); }

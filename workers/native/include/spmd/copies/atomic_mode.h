@@ -1,6 +1,6 @@
 // The mode in which stores to GM accumulate.
 #pragma once
-#include "spmd/instruction.h"
+#include "spmd/instructions/instruction.h"
 
 namespace spmd {
 

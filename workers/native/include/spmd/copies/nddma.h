@@ -1,7 +1,7 @@
 // DataCopy through the NDDMA unit: up to five loops over elements, each with its own strides and padding.
 #pragma once
 #include "spmd/copies/rows.h"
-#include "spmd/flow.h"
+#include "spmd/instructions/flow.h"
 
 namespace AscendC {
 

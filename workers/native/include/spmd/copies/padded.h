@@ -1,7 +1,7 @@
 // DataCopyPad: rows of any length in GM, which fill whole 32-byte blocks in UB.
 #pragma once
 #include "spmd/copies/blocks.h"
-#include "spmd/flow.h"
+#include "spmd/instructions/flow.h"
 
 namespace AscendC {
 

@@ -1,7 +1,7 @@
 // What every copy is made of: MTE2 moves rows from GM to UB, MTE3 from UB to GM, and V within UB.
 #pragma once
-#include "spmd/cluster.h"
-#include "spmd/tensors.h"
+#include "spmd/basic/tensors.h"
+#include "spmd/instructions/cluster.h"
 
 namespace spmd {
 

@@ -1,6 +1,6 @@
 // Conversions between element types.
 #pragma once
-#include "spmd/reg/cast_rules.h"
+#include "spmd/elements/cast_rules.h"
 #include "spmd/reg/lanes.h"
 
 namespace AscendC::Reg {

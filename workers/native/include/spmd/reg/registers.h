@@ -1,9 +1,9 @@
 // The registers of a SIMD VF, and the element types that operations take.
 #pragma once
-#include "spmd/instruction.h"
-#include "spmd/system.h"
+#include "spmd/basic/system.h"
+#include "spmd/elements/vector_rules.h"
+#include "spmd/instructions/instruction.h"
 #include "spmd/tensor/types.h"
-#include "spmd/vector_rules.h"
 
 namespace spmd::reg {
 

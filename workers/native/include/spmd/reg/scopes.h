@@ -1,10 +1,10 @@
 // The older ways to write a SIMD VF: a block in scalar code, and a call of any function.
 //
-// The block becomes a lambda (spmd_ascend/compiler/frontend/rewrite.py adds its semicolon), which uses the variables around it
-// by reference. So the scalar unit waits until the V pipe has run it. The device does not wait, so the checker is not
-// told of this, and still finds the races between the two.
+// The block becomes a lambda (spmd_ascend/compiler/frontend/rewrite.py adds its semicolon), which uses the variables
+// around it by reference. So the scalar unit waits until the V pipe has run it. The device does not wait, so the
+// checker is not told of this, and still finds the races between the two.
 #pragma once
-#include "spmd/system.h"
+#include "spmd/basic/system.h"
 
 namespace spmd::reg {
 

@@ -1,7 +1,7 @@
-// Where a thread's arithmetic differs from the C library's and the host's. spmd_ascend/compiler/passes/arithmetic.py puts
-// these in their place.
+// Where a thread's arithmetic differs from the C library's and the host's. spmd_ascend/compiler/passes/arithmetic.py
+// puts these in their place.
 #pragma once
-#include "spmd/rounding.h"
+#include "spmd/elements/rounding.h"
 
 namespace spmd {
 

@@ -1,7 +1,7 @@
 // SIMT atomics on GM and UB. Each returns the value that it found.
 #pragma once
-#include "spmd/atomic_update.h"
 #include "spmd/c_api/scalar_twins.h"
+#include "spmd/elements/atomic_update.h"
 
 namespace spmd {
 

@@ -1,7 +1,7 @@
 // SIMT's conversions. A name's suffix gives its rounding mode, and whether it asks to saturate.
 #pragma once
-#include "spmd/rounding.h"
-#include "spmd/short_vectors.h"
+#include "spmd/elements/rounding.h"
+#include "spmd/language/short_vectors.h"
 
 namespace spmd {
 

@@ -1,8 +1,8 @@
 // The float functions that the C library lacks. They are templates so that a host function of the same name can be
 // declared beside them.
 #pragma once
+#include "spmd/elements/special_functions.h"
 #include "spmd/simt/arithmetic_hooks.h"
-#include "spmd/special_functions.h"
 
 #define SPMD_FLOAT_FUNCTION(name, parameters, value) \
     template <typename = void>                       \

@@ -1,6 +1,6 @@
 // SIMT's integer functions.
 #pragma once
-#include "spmd/scalar_maths.h"
+#include "spmd/language/scalar_maths.h"
 
 // Templates, so that a host function of the same name can be declared beside them.
 #define SPMD_EXTREMES(prefix, T)                   \

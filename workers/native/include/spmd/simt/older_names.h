@@ -1,10 +1,10 @@
 // The spellings in AscendC::Simt, which came before the asc_ names and the C library's.
 #pragma once
+#include "spmd/language/vf_call.h"
 #include "spmd/simt/atomics.h"
 #include "spmd/simt/float_maths.h"
 #include "spmd/simt/integer_maths.h"
 #include "spmd/simt/warp.h"
-#include "spmd/vf_call.h"
 
 #define LAUNCH_BOUND(threads) __launch_bounds__(threads)
 

@@ -1,6 +1,6 @@
 // What the loops that spmd_ascend/compiler/simt/fission.py makes of a block's threads need at run time.
 #pragma once
-#include "spmd/checks.h"
+#include "spmd/instructions/checks.h"
 
 namespace spmd {
 

@@ -1,7 +1,7 @@
 // Block barriers, fences, and the operations across the lanes of a warp that are active together.
 #pragma once
-#include "spmd/element_rules.h"
-#include "spmd/instruction.h"
+#include "spmd/elements/element_rules.h"
+#include "spmd/instructions/instruction.h"
 
 namespace spmd {
 

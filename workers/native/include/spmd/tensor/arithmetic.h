@@ -1,7 +1,7 @@
 // Arithmetic and logic on one tensor or two, element by element.
 #pragma once
+#include "spmd/elements/tensor_rules.h"
 #include "spmd/tensor/elementwise.h"
-#include "spmd/tensor/rules.h"
 
 namespace spmd::tensor {
 

@@ -1,6 +1,6 @@
 // Conversions between the element types of tensors, plain and with the scales of the DEQSCALE register.
 #pragma once
-#include "spmd/reg/cast_rules.h"
+#include "spmd/elements/cast_rules.h"
 #include "spmd/tensor/arithmetic.h"
 
 namespace spmd::tensor {

@@ -1,8 +1,8 @@
 // Which elements an instruction works on: a count, or a mask and a number of repeats. And the mask register.
 #pragma once
-#include "spmd/flow.h"
+#include "spmd/basic/tensors.h"
+#include "spmd/instructions/flow.h"
 #include "spmd/tensor/types.h"
-#include "spmd/tensors.h"
 
 namespace spmd::tensor {
 

@@ -1,2 +1,2 @@
 #pragma once
-#include "spmd/dump.h"
+#include "spmd/basic/dump.h"

@@ -1,3 +1,3 @@
 // printf, assert and clock need no header of their own.
 #pragma once
-#include "spmd/system.h"
+#include "spmd/basic/system.h"

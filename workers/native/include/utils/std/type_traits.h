@@ -1,2 +1,2 @@
 #pragma once
-#include "spmd/standard_library.h"
+#include "spmd/basic/standard_library.h"

@@ -1,7 +1,8 @@
 // An operator project lists here the template arguments for which its framework is to build the kernel. Python names
-// the instance that it launches, so the list is read only for the tiling struct of each (spmd/tiling_structs.h).
+// the instance that it launches, so the list is read only for the tiling struct of each
+// (spmd/language/tiling_structs.h).
 #pragma once
-#include "spmd/tiling_structs.h"
+#include "spmd/language/tiling_structs.h"
 
 #define ASCENDC_TPL_ARGS_DECL(...) static_assert(true)
 #define ASCENDC_TPL_SEL(...) static_assert(true)

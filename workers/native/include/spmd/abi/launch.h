@@ -1,0 +1,56 @@
+// The host's side of a launch. `k<<<parts>>>(args)` is rewritten to
+// `(spmd::configure(parts), k(args), spmd_launched())`, and on the host k's body becomes a call of spmd_launch.
+#pragma once
+#include "spmd/abi/engine.h"
+
+namespace spmd {
+
+// The parts as written: which of them is what depends on the kernel, and the host runtime decides.
+struct LaunchParts {
+    uint32_t count;
+    bool third_is_stream;
+    int64_t values[4][3];
+};
+
+}  // namespace spmd
+
+extern "C" {
+void spmd_configure(const spmd::LaunchParts* parts) noexcept;
+void spmd_launch(const char* kernel, const void* arguments, size_t bytes) noexcept;
+void spmd_launched() noexcept;
+}
+
+namespace spmd {
+
+// Sizes keep 64 bits and their sign, so that a refusal can quote what the program asked for.
+struct LaunchPart {
+    int64_t values[3];
+    bool is_pointer = false;
+
+    template <typename T, typename = decltype(static_cast<int64_t>(T()))>
+    LaunchPart(T size) : values{static_cast<int64_t>(size), 1, 1}
+    {
+    }
+    LaunchPart(dim3 size) : values{size.x, size.y, size.z} {}
+    LaunchPart(int64_t x, int64_t y, int64_t z = 1) : values{x, y, z} {}
+    LaunchPart(void* stream) : values{reinterpret_cast<int64_t>(stream), 1, 1}, is_pointer(true) {}
+    LaunchPart(decltype(nullptr)) : LaunchPart(static_cast<void*>(nullptr)) {}
+};
+
+inline void configure_parts(uint32_t count, LaunchPart a, LaunchPart b, LaunchPart c, LaunchPart d) noexcept
+{
+    LaunchParts parts{count, c.is_pointer, {}};
+    const LaunchPart* given[] = {&a, &b, &c, &d};
+    for (int i = 0; i < 4; ++i) __builtin_memcpy(parts.values[i], given[i]->values, sizeof parts.values[i]);
+    spmd_configure(&parts);
+}
+
+inline void configure(LaunchPart a) noexcept { configure_parts(1, a, 0, 0, 0); }
+inline void configure(LaunchPart a, LaunchPart b) noexcept { configure_parts(2, a, b, 0, 0); }
+inline void configure(LaunchPart a, LaunchPart b, LaunchPart c) noexcept { configure_parts(3, a, b, c, 0); }
+inline void configure(LaunchPart a, LaunchPart b, LaunchPart c, LaunchPart d) noexcept
+{
+    configure_parts(4, a, b, c, d);
+}
+
+}  // namespace spmd

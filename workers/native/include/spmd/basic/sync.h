@@ -1,0 +1,125 @@
+// Ordering the pipes of one core.
+#pragma once
+#include "spmd/instructions/instruction.h"
+
+namespace spmd {
+
+constexpr uint8_t event_code(Pipe from, Pipe to) { return uint8_t(from) * 4 + uint8_t(to); }
+
+template <pipe_t pipe>
+constexpr Pipe one_pipe()
+{
+    static_assert(pipe != PIPE_ALL, "this call takes one pipe, not PIPE_ALL");
+    return Pipe(pipe);
+}
+
+inline Pipe one_pipe(pipe_t pipe)
+{
+    require_within("a pipe", pipe, PIPE_S, PIPE_MTE3);
+    return Pipe(pipe);
+}
+
+// Takes the lowest free bit of `taken`, among `count`.
+template <typename Bits>
+inline uint32_t take_id(Bits& taken, uint32_t count, const char* fault)
+{
+    const uint32_t id = __builtin_ctzll(~uint64_t(taken));
+    if (id >= count) spmd_fault(fault, count);
+    taken |= Bits(1) << id;
+    return id;
+}
+
+}  // namespace spmd
+
+namespace AscendC {
+
+#define SPMD_EVENT(from, to) from##_##to = spmd::event_code(spmd::Pipe::from, spmd::Pipe::to)
+enum class HardEvent : uint8_t {
+    SPMD_EVENT(S, V),
+    SPMD_EVENT(S, MTE2),
+    SPMD_EVENT(S, MTE3),
+    SPMD_EVENT(V, S),
+    SPMD_EVENT(V, V),
+    SPMD_EVENT(V, MTE2),
+    SPMD_EVENT(V, MTE3),
+    SPMD_EVENT(MTE2, S),
+    SPMD_EVENT(MTE2, V),
+    SPMD_EVENT(MTE2, MTE3),
+    SPMD_EVENT(MTE3, S),
+    SPMD_EVENT(MTE3, V),
+    SPMD_EVENT(MTE3, MTE2),
+};
+#undef SPMD_EVENT
+
+using TEventID = int8_t;
+
+template <HardEvent event>
+__aicore__ inline void SetFlag(int32_t id)
+{
+    spmd_set_flag(spmd::Pipe(uint8_t(event) / 4), spmd::Pipe(uint8_t(event) % 4), id);
+}
+
+template <HardEvent event>
+__aicore__ inline void WaitFlag(int32_t id)
+{
+    spmd_wait_flag(spmd::Pipe(uint8_t(event) / 4), spmd::Pipe(uint8_t(event) % 4), id);
+}
+
+template <pipe_t pipe>
+__aicore__ inline void PipeBarrier()
+{
+    static_assert(pipe != PIPE_S, "PipeBarrier<PIPE_S> is not allowed: the scalar pipe keeps its own order");
+    if constexpr (pipe == PIPE_ALL) {
+        spmd_drain_pipes();
+    } else {
+        spmd_wait_mark(spmd::Pipe(pipe), spmd_mark(spmd::Pipe(pipe)));
+    }
+}
+
+template <pipe_t from, pipe_t to>
+class TQueSync {
+    static_assert(from != to, "a TQueSync is between two different pipes");
+
+public:
+    __aicore__ void SetFlag(TEventID id) { spmd_set_flag(spmd::one_pipe<from>(), spmd::one_pipe<to>(), id); }
+    __aicore__ void WaitFlag(TEventID id) { spmd_wait_flag(spmd::one_pipe<from>(), spmd::one_pipe<to>(), id); }
+};
+
+using MutexID = uint8_t;
+
+struct Mutex {
+    template <pipe_t pipe>
+    __aicore__ static void Lock(MutexID id)
+    {
+        static_assert(spmd::needs_3510<std::integral_constant<pipe_t, pipe>>, "Mutex needs architecture 3510");
+        spmd_lock(spmd::one_pipe<pipe>(), id);
+    }
+
+    template <pipe_t pipe>
+    __aicore__ static void Unlock(MutexID id)
+    {
+        spmd_unlock(spmd::one_pipe<pipe>(), id);
+    }
+};
+
+// Ids 28 to 31 are the system's.
+__aicore__ inline MutexID AllocMutexID() { return spmd::take_id(spmd_resources()->mutex_ids, 28, "no-mutex-id"); }
+__aicore__ inline void ReleaseMutexID(MutexID id) { spmd_resources()->mutex_ids &= ~(uint32_t(1) << id % 32); }
+
+}  // namespace AscendC
+
+// The compiler's own spellings.
+__aicore__ inline void set_flag(pipe_t from, pipe_t to, int32_t id)
+{
+    spmd_set_flag(spmd::one_pipe(from), spmd::one_pipe(to), id);
+}
+__aicore__ inline void wait_flag(pipe_t from, pipe_t to, int32_t id)
+{
+    spmd_wait_flag(spmd::one_pipe(from), spmd::one_pipe(to), id);
+}
+
+__aicore__ inline void pipe_barrier(pipe_t pipe)
+{
+    spmd::require_within("the pipe", pipe, PIPE_V, PIPE_ALL);
+    pipe == PIPE_ALL ? spmd_drain_pipes() : spmd_wait_mark(spmd::Pipe(pipe), spmd_mark(spmd::Pipe(pipe)));
+}

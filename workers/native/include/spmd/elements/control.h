@@ -1,0 +1,31 @@
+// The bits of the control register that change what vector code computes.
+#pragma once
+#include "spmd/language/builtins.h"
+
+#ifndef SPMD_SATURATES
+#define SPMD_SATURATES 0
+#endif
+
+namespace spmd::control {
+
+enum Bit : uint32_t {
+    FLOATS_OVERFLOW = 48,
+    SMALL_FLOATS_KEEP_NAN = 50,
+    INTEGERS_SATURATE = 53,
+    CASTS_WRAP = 59,
+    GLOBAL_MODES = 60,  // when clear, each conversion says for itself whether it saturates
+};
+
+constexpr uint64_t DEFAULT = uint64_t(1) << GLOBAL_MODES | uint64_t(!SPMD_SATURATES) << FLOATS_OVERFLOW;
+
+// As the V pipe sees it: a change takes effect after the instructions that were issued before it.
+inline bool is_set(Bit bit) { return (spmd_control ^ DEFAULT) >> bit & 1; }
+
+inline bool floats_saturate() { return !is_set(FLOATS_OVERFLOW); }
+inline bool narrowing_saturates(bool asked) { return is_set(GLOBAL_MODES) ? floats_saturate() : asked; }
+
+// As the scalar unit sees it.
+inline uint64_t get() { return spmd_modes()->control ^ DEFAULT; }
+inline void set(uint64_t bits) { spmd_set_control(bits ^ DEFAULT); }
+
+}  // namespace spmd::control

@@ -1,0 +1,39 @@
+// What only the profiler (native/profiler) is told. A profiled build also has the hooks of checks.h.
+#pragma once
+#include "spmd/abi/engine.h"
+
+#ifndef SPMD_PROFILED
+#define SPMD_PROFILED 0
+#endif
+
+namespace spmd {
+
+constexpr bool PROFILED = SPMD_PROFILED;
+
+// host_runtime/profiling/records.py has the same values. Those from TraceStart on are the program's own marks.
+enum class EventKind : uint8_t { Block, Work, Vf, Set, Wait, TraceStart, TraceStop, Stamp, ProfStart, ProfStop };
+
+// The lanes of one operand of a vector instruction. `bits` is null if all below a repeat's width are on.
+struct Repeats {
+    uint32_t count, lanes, width, last_width;
+    const uint64_t* bits;
+    uint32_t block_lanes;
+    uint64_t block_pitch;
+    bool written;
+};
+
+}  // namespace spmd
+
+extern "C" {
+__attribute__((nomerge)) void spmd_profile_stamp(spmd::EventKind kind, spmd::Pipe pipe, uint32_t id) noexcept;
+
+// Other instructions with no operands are the emulator's own, and are not counted.
+__attribute__((nomerge)) void spmd_profile_issue_simd(spmd::Work work, const void* arguments, size_t bytes) noexcept;
+
+// About the instruction that is issued next.
+void spmd_profile_repeats(const spmd::Repeats& repeats) noexcept;
+
+// Around the accesses of a register's gather or scatter.
+void spmd_profile_begin_indexed() noexcept;
+__attribute__((nomerge)) void spmd_profile_end_indexed(uint32_t lanes) noexcept;
+}

@@ -1,0 +1,23 @@
+// The language itself: included before every source file, as programs use it with no include of their own.
+#pragma once
+#include <assert.h>
+#include <stdio.h>
+#include <time.h>
+
+#include <cstdint>
+
+#include "spmd/abi/engine.h"
+#include "spmd/language/chip_macros.h"
+#include "spmd/language/qualifiers.h"
+
+#include "spmd/abi/launch.h"
+#include "spmd/instructions/checks.h"
+#include "spmd/language/builtins.h"
+#include "spmd/language/hooks.h"
+#include "spmd/language/vf_call.h"
+
+#if SPMD_SIMT
+#include "spmd/language/short_vectors.h"
+#include "spmd/simt/arithmetic_hooks.h"
+#include "spmd/simt/regions.h"
+#endif

@@ -1,0 +1,56 @@
+// What an operator project's kernel takes from its framework. The default struct is the one that the kernel registers,
+// or else the one that compile(tiling=...) declares.
+#pragma once
+#include "spmd/language/builtins.h"
+
+#define REGISTER_TILING_DEFAULT(type) using compile_with_tiling_or_REGISTER_TILING_DEFAULT [[maybe_unused]] = type
+
+// This tells the framework how much to allocate, and the kernel names the struct again when it reads it.
+#define REGISTER_TILING_FOR_TILINGKEY(condition, type) static_assert(sizeof(type) > 0)
+
+#define GET_TILING_DATA_WITH_STRUCT(type, name, tiling) \
+    type name;                                          \
+    __builtin_memcpy(static_cast<void*>(&name), (tiling), sizeof name)
+
+#define GET_TILING_DATA(name, tiling) \
+    GET_TILING_DATA_WITH_STRUCT(compile_with_tiling_or_REGISTER_TILING_DEFAULT, name, tiling)
+
+#define GET_TILING_DATA_MEMBER(type, member, name, tiling) \
+    GET_TILING_DATA_WITH_STRUCT(decltype(type::member), name, (const char*)(tiling) + __builtin_offsetof(type, member))
+
+#define REGISTER_NONE_TILING static_assert(true)
+
+#define __tiling_data_ptr__
+#define GET_TILING_DATA_PTR_WITH_STRUCT(type, name, tiling) type* name = (type*)(tiling)
+
+#define COPY_TILING_WITH_STRUCT(type, source, name)                    \
+    GET_TILING_DATA_WITH_STRUCT(type, spmd_copy_of_##name, &(source)); \
+    type* name = &spmd_copy_of_##name
+
+#define COPY_TILING_WITH_ARRAY(type, count, source, name)                                            \
+    type spmd_copy_of_##name[count];                                                                 \
+    __builtin_memcpy(static_cast<void*>(spmd_copy_of_##name), (source), sizeof spmd_copy_of_##name); \
+    auto* name = &spmd_copy_of_##name
+
+// The framework builds a kernel once for each key, so some test this in #if. Those must be given it as a define.
+#ifndef TILING_KEY_VAR
+#define TILING_KEY_VAR (::spmd_tiling_key())
+#endif
+#define TILING_KEY_IS(key) (TILING_KEY_VAR == uint64_t(key))
+#define TILING_KEY_LIST(first, second) (TILING_KEY_IS(first) || TILING_KEY_IS(second))
+#define KERNEL_TASK_TYPE(key, type) KERNEL_TASK_TYPE_DEFAULT(type)
+
+namespace AscendC {
+
+// No emulated call needs a part for the system, so the whole workspace is the user's.
+__aicore__ inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) { return workspace; }
+__aicore__ inline void SetSysWorkspace(GM_ADDR workspace) { spmd_resources()->system_workspace = workspace; }
+__aicore__ inline void SetSysWorkspaceForce(GM_ADDR workspace) { SetSysWorkspace(workspace); }
+
+}  // namespace AscendC
+
+__aicore__ inline GM_ADDR GetSysWorkSpacePtr() { return spmd_resources()->system_workspace; }
+
+namespace AscendC {
+using ::GetSysWorkSpacePtr;
+}
