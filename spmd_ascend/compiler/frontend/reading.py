@@ -186,7 +186,7 @@ def _run_within_limit(command: Sequence[str | Path], file: Path) -> subprocess.C
         subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, env=environment) as process,
         ThreadPoolExecutor(1) as pool,
     ):
-        assert process.stdout and clang.stderr
+        assert process.stdout and process.stderr
         try:
             said = pool.submit(process.stderr.read)
             output = process.stdout.read(MAX_BYTES + 1)

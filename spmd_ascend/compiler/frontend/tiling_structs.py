@@ -2,8 +2,8 @@
 
 The vendor's framework compiles a file once for each instance, with that struct as its only one. Here all instances are
 compiled together, so each kernel's body starts with its own template arguments and a copy of the ASCENDC_TPL_SEL list,
-from which spmd/language/tiling_structs.h chooses. The copy is needed because the list may come before the structs that it names.
-Every line stays where it is.
+from which spmd/language/tiling_structs.h chooses. The copy is needed because the list may come before the structs
+that it names. Every line stays where it is.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""For a cluster, has each store that may be to GM say which bytes it wrote (native/include/spmd/instructions/cluster.h).
+"""For a cluster, has each store that may be to GM say which bytes it wrote (spmd/instructions/cluster.h).
 
 DMA, the API's atomics and the scalar cache do so themselves.
 """

@@ -1,6 +1,7 @@
 """Sends the scalar unit's loads and stores of GM through its cache.
 
-Pointers carry no address space, so each access that might be to GM tests its address (native/include/spmd/language/hooks.h).
+Pointers carry no address space, so each access that might be to GM tests its address
+(native/include/spmd/language/hooks.h).
 """
 
 from __future__ import annotations
