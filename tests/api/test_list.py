@@ -13,7 +13,7 @@ from spmd_ascend.compiler.frontend import api_list
 
 @pytest.mark.parametrize("family", api_list.families(), ids=lambda family: family.key)
 def test_each_supported_name_is_run_by_a_test(family):
-    for file in Path(__file__).parent.glob("test_*.py"):
+    for file in Path(__file__).parent.rglob("test_*.py"):
         importlib.import_module(file.stem)
     assert sorted(set(family.supported) - device.TESTED[family.key]) == []
     assert sorted(set(family.supported) & set(family.refused)) == []

@@ -170,7 +170,7 @@ assert ray.get(ray.put(1)) == 1
 
 def test_a_program_that_has_joined_the_cluster_survives_a_cut(hosts):
     done = hosts.run(
-        0, sys.executable, "-c", IN_A_RAY_PROGRAM, PYTHONPATH=os.pathsep.join([str(ROOT / "tests"), str(ROOT)])
+        0, sys.executable, "-c", IN_A_RAY_PROGRAM, PYTHONPATH=os.pathsep.join([str(ROOT / "tests/cluster"), str(ROOT)])
     )
     assert done.returncode == 0, done.stderr
     assert "warning[node-lost]: node 1 (10.77.0.3) was given up" in done.stderr

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from programs import ROOT, run_files
 
-PROGRAMS = [*sorted((ROOT / "tests/correct").glob("*.asc")), ROOT / "examples/vector_add.asc"]
+PROGRAMS = [*sorted((ROOT / "tests/checks/correct").glob("*.asc")), ROOT / "examples/vector_add.asc"]
 
 # A pair that hands something over is deleted whole as well as by halves: only then does the program still run.
 SYNCHRONISATIONS = [
@@ -43,7 +43,7 @@ def mutants():
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    return shutil.copytree(ROOT / "tests/correct", tmp_path_factory.mktemp("mutants"), dirs_exist_ok=True)
+    return shutil.copytree(ROOT / "tests/checks/correct", tmp_path_factory.mktemp("mutants"), dirs_exist_ok=True)
 
 
 @pytest.mark.parametrize("program", PROGRAMS, ids=lambda program: program.name)
