@@ -21,7 +21,7 @@ from host_runtime.cluster.launch import ClusterLaunch
 from host_runtime.cluster.memory import ClusterMemory
 from host_runtime.device import Device
 from host_runtime.errors import Code, refusal
-from host_runtime.gm.memory import Memory, Site
+from host_runtime.gm.memory import CallSite, Memory
 from host_runtime.launches.launch import Launch
 from host_runtime.launches.rules import LaunchConfig
 from host_runtime.pools.pool import WorkerPool
@@ -59,6 +59,7 @@ class Host:
             self.scheduler.checker = Checker(self.scheduler, check, sees_host_code)
             for heap in (*memory.gms, memory.pinned):
                 heap.leaves_gaps = True
+        self.checker = self.scheduler.checker
         self.contexts = Contexts(device, self.scheduler)
         self.queries = DeviceQueries(self.contexts)
         self.heaps = Heaps(self.contexts, poisons=seed is not None)
@@ -88,7 +89,7 @@ class Host:
             self.callbacks.close()
 
     @contextlib.contextmanager
-    def call(self, name: str, site: Site) -> Iterator[None]:
+    def call(self, name: str, site: CallSite) -> Iterator[None]:
         with self.scheduler.lock:
             self.contexts.thread.call = Call(name, site)
             if self.scheduler.timeline:

@@ -32,7 +32,7 @@ def check_seed(seed: int | None) -> int | None:
 
 
 @dataclass(frozen=True)
-class Site:
+class Deployment:
     """Where to run. `workers` is for each node, and is None only on a cluster whose nodes decide."""
 
     backend: str
@@ -57,7 +57,7 @@ class Site:
         node_cache: int | str | None = None,
         copies: bool = True,
         at_most: int | None = None,
-    ) -> Site:
+    ) -> Deployment:
         """The run can use `at_most` workers."""
         if backend not in BACKENDS:
             raise ValueError(f"backend is {backend!r}, and must be {' or '.join(map(repr, BACKENDS))}")
@@ -85,9 +85,9 @@ class Site:
 class Machine:
     """Making one only begins its start-up, which goes on while the caller compiles."""
 
-    def __init__(self, device: Device, site: Site, under_gdb: bool = False) -> None:
+    def __init__(self, device: Device, deployment: Deployment, under_gdb: bool = False) -> None:
         limits.fill_standard_descriptors()
-        limits.require_descriptors(site.descriptors)
+        limits.require_descriptors(deployment.descriptors)
         clang.find()
         self._device = device
         with contextlib.ExitStack() as stack:
@@ -95,10 +95,10 @@ class Machine:
             self._engine = builder.submit(native_libraries.engine)
             builder.shutdown(wait=False)  # an idle thread would count as one that may yet end a kernel's wait
             pool: WorkerPool
-            if site.cluster:
-                pool = ClusterPool(site.cluster, device.cores)
+            if deployment.cluster:
+                pool = ClusterPool(deployment.cluster, device.cores)
             else:
-                pool = DebuggedPool() if under_gdb else BACKENDS[site.backend](site.workers or 1)
+                pool = DebuggedPool() if under_gdb else BACKENDS[deployment.backend](deployment.workers or 1)
             self._running = stack.enter_context(contextlib.ExitStack())
             self._pool: WorkerPool = self._running.enter_context(contextlib.closing(pool))
             self._resources = stack.pop_all()

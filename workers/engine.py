@@ -6,7 +6,7 @@ import ctypes
 import itertools
 import os
 
-from workers.protocol import LaunchSpec, Slice, unpack_outcome
+from workers.protocol import LaunchSpec, Slice, unpack_result
 
 _Dim3 = ctypes.c_uint32 * 3
 
@@ -120,7 +120,7 @@ class Engine:
         self._launches[launch_id] = (self.native.spmd_launch_create(ctypes.byref(native)), native)
 
     def run(self, work: Slice) -> bytes:
-        """Returns a packed Outcome. A launch is kept only while a later slice needs its state."""
+        """Returns a packed SliceResult. A launch is kept only while a later slice needs its state."""
         for launch_id in work.abandoned:
             self._destroy(launch_id)
         if not self._holds(work.launch_id):
@@ -130,7 +130,7 @@ class Engine:
         native = _NativeSlice(work.nanoseconds, work.clock, *work.blocks, work.cores, work.with_waits)
         start = self.native.spmd_launch_run(handle, ctypes.byref(native), ctypes.byref(length))
         answer = ctypes.string_at(start, length.value)
-        outcome = unpack_outcome(answer)
+        outcome = unpack_result(answer)
         has_more = outcome.may_draw or outcome.started < len(range(*work.blocks))
         keeps_state = work.spec.seed is not None or work.spec.checked or work.spec.profile
         if outcome.faulted or not (outcome.unfinished or (has_more and keeps_state)):

@@ -127,7 +127,7 @@ class Traffic(NamedTuple):
     lost_address: int
 
 
-class Outcome(NamedTuple):
+class SliceResult(NamedTuple):
     """The answer to a Slice. `records` holds the fault if there was one, and otherwise the waits if asked for.
 
     `checked` is the checker's or the profiler's packed report, once the worker has run out of blocks or cannot go on.
@@ -175,8 +175,8 @@ def unpack_request(packed: bytes) -> Setup | Slice:
     return message._replace(spec=LaunchSpec(*message.spec))
 
 
-def unpack_outcome(packed: bytes) -> Outcome:
-    message = Outcome(*unpack(packed))
+def unpack_result(packed: bytes) -> SliceResult:
+    message = SliceResult(*unpack(packed))
     records, warnings = ([Record(*each) for each in listed] for listed in (message.records, message.warnings))
     return message._replace(records=records, warnings=warnings, traffic=message.traffic and Traffic(*message.traffic))
 

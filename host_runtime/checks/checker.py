@@ -20,7 +20,7 @@ from host_runtime.checks.pending_copies import PendingCopies
 from host_runtime.checks.pinned_sources import PinnedSources
 from host_runtime.checks.stream_order import Race, StreamOrder, Use
 from host_runtime.findings import Location
-from host_runtime.gm.memory import Allocation, Heap, Rows, Site
+from host_runtime.gm.memory import Allocation, CallSite, Heap, Rows
 from host_runtime.launches.faults import pointer_arguments
 from host_runtime.launches.launch import Launch
 from host_runtime.streams.tasks import Call, Clock, Stream, Task
@@ -152,7 +152,7 @@ class Checker:
         """An array has been copied into an allocation that nothing else knows of yet."""
         self._allocations.mark_written(address, None, Rows(size))
 
-    def host_touched(self, writes: bool, site: Site, edges: Sequence[int], callback: Task | None) -> None:
+    def host_touched(self, writes: bool, site: CallSite, edges: Sequence[int], callback: Task | None) -> None:
         """`edges` are the starts and ends of ranges of pinned memory. A `callback` holds its stream up meanwhile."""
         starts, ends = np.array(edges).reshape(-1, 2).T
         uses = []

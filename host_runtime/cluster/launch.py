@@ -14,7 +14,7 @@ from host_runtime.gm.memory import Allocation
 from host_runtime.launches import faults
 from host_runtime.launches.launch import Launch, LaunchSummary
 from host_runtime.launches.shares import Shares, Single
-from workers.protocol import NEEDS_ONE_WORKER, Outcome
+from workers.protocol import NEEDS_ONE_WORKER, SliceResult
 
 MAX_REPLAYS = 3
 """After losses. A kernel that itself kills its worker would do so each time."""
@@ -78,7 +78,7 @@ class ClusterLaunch(Launch):
     def failed(self) -> bool:
         return super().failed or bool(self._lost) or self._must_gather
 
-    def record(self, worker: int, outcome: Outcome) -> None:
+    def record(self, worker: int, outcome: SliceResult) -> None:
         assert outcome.traffic is not None
         node, fetched, copied, lost, lost_address = outcome.traffic
         self._fetched[node] += fetched

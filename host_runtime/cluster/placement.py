@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from host_runtime.gm.memory import Allocation
 from host_runtime.launches.shares import Shares, split
-from workers.protocol import Outcome
+from workers.protocol import SliceResult
 
 _MOVED_BYTES_PER_S = 200e6
 _OCCUPIED_PATIENCE_S = 1.0
@@ -96,7 +96,7 @@ class Scatter(Shares):
                 other.unstarted, self._later[index] = range(0), deque()
         return self.each[worker].has_work and self._has_free_core()
 
-    def record(self, worker: int, outcome: Outcome) -> None:
+    def record(self, worker: int, outcome: SliceResult) -> None:
         giver, now = self.each[worker], time.monotonic()
         self._seconds[worker] += now - giver.served_at
         if outcome.started:
@@ -173,7 +173,7 @@ class Wave(Scatter):
     def _has_free_core(self) -> bool:
         return True
 
-    def record(self, worker: int, outcome: Outcome) -> None:
+    def record(self, worker: int, outcome: SliceResult) -> None:
         super().record(worker, outcome)
         if not self.each[worker].unstarted:
             self._release_idle_cores(self.each[worker])

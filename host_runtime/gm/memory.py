@@ -26,7 +26,7 @@ _LEAST_GAP, _LARGEST_GAP = 64 << 10, 64 << 20
 _REMEMBERED_FREES = 4096
 _TABLES_SPAN = DEVICE_SPAN // 4
 
-Site = Callable[[], Sequence[Location]]
+CallSite = Callable[[], Sequence[Location]]
 """Where a call was made. Finding that out is slow, so it waits until a report needs it."""
 
 
@@ -35,7 +35,7 @@ class Allocation:
     start: int
     size: int
     extent: int
-    site: Site
+    site: CallSite
 
     @property
     def end(self) -> int:
@@ -83,7 +83,7 @@ class Heap:
         self._next = self._first
         self._starts: list[int] = []
         self._live: dict[int, Allocation] = {}
-        self._freed: deque[tuple[Allocation, Site]] = deque(maxlen=_REMEMBERED_FREES)
+        self._freed: deque[tuple[Allocation, CallSite]] = deque(maxlen=_REMEMBERED_FREES)
         self._users = Counter[Range]()
         self._open_ranges: frozenset[Range] | None = frozenset()
         self._backed: set[Allocation] = set()
@@ -93,7 +93,7 @@ class Heap:
     def __contains__(self, address: int) -> bool:
         return address in self.window
 
-    def allocate(self, size: int, extent: int, site: Site) -> Allocation | None:
+    def allocate(self, size: int, extent: int, site: CallSite) -> Allocation | None:
         start = self._find_room(self._next, extent) or self._find_room(self._first, extent)
         if start is None:
             return None
@@ -117,7 +117,7 @@ class Heap:
             start = max(start, _round_up(other.start + _footprint(other.extent), alignment))
         return start if start + extent <= self._end else None
 
-    def free(self, start: int, site: Site, keeps_pages: bool = False) -> Allocation | None:
+    def free(self, start: int, site: CallSite, keeps_pages: bool = False) -> Allocation | None:
         """With `keeps_pages`, kernels and copies reach its bytes until `release`."""
         allocation = self._live.pop(start, None)
         if allocation is None:
@@ -159,7 +159,7 @@ class Heap:
         starts = self._starts[max(bisect.bisect(self._starts, start) - 1, 0) : bisect.bisect_left(self._starts, end)]
         return [self._live[each] for each in starts if self._live[each].end > start]
 
-    def freed_at(self, address: int) -> tuple[Allocation, Site] | None:
+    def freed_at(self, address: int) -> tuple[Allocation, CallSite] | None:
         return next((entry for entry in reversed(list(self._freed)) if entry[0].start <= address < entry[0].end), None)
 
     def open_ranges(self) -> frozenset[Range]:
@@ -222,7 +222,7 @@ class Memory:
         free = self._device.gm_bytes - gm.used
         return min(free, self._machine_bytes - self._used()) if self.gm_is_here else free
 
-    def allocate(self, heap: Heap, size: int, padding: int, site: Site) -> Allocation:
+    def allocate(self, heap: Heap, size: int, padding: int, site: CallSite) -> Allocation:
         in_gm, used = heap is not self.pinned, self._used()
         extent = _round_up(size, _SIZE_UNIT) + padding
         self._map(heap)

@@ -31,7 +31,7 @@ class _Worker:
     abandoned: list[int] = field(default_factory=list)
 
 
-Answer = tuple[_Worker, protocol.Outcome | str]
+Answer = tuple[_Worker, protocol.SliceResult | str]
 """A string says why the worker was lost."""
 
 
@@ -129,13 +129,13 @@ class Dispatcher:
                 continue
             self._selector.unregister(worker.link.connection)
             try:
-                answers.append((worker, protocol.unpack_outcome(worker.link.receive())))
+                answers.append((worker, protocol.unpack_result(worker.link.receive())))
             except ConnectionError as error:
                 answers.append((worker, str(error)))
                 worker.link, worker.open_ranges = self._pool.replace(worker.index), {}
         return answers
 
-    def record(self, answers: Sequence[Answer], answered: Callable[[Launch, protocol.Outcome], None]) -> None:
+    def record(self, answers: Sequence[Answer], answered: Callable[[Launch, protocol.SliceResult], None]) -> None:
         for worker, answer in answers:
             launch, worker.launch = worker.launch, None
             assert launch is not None

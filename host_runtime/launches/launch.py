@@ -21,7 +21,7 @@ from host_runtime.launches.shares import Shares, Single, Spread, Waves
 from host_runtime.program import Kernel, Program
 from host_runtime.streams.tasks import Chip, Task
 from workers.address_space import PAGE_BYTES
-from workers.protocol import CROSS_CORE_FLAGS, OUTPUT_LIMIT, LaunchSpec, Outcome, Record
+from workers.protocol import CROSS_CORE_FLAGS, OUTPUT_LIMIT, LaunchSpec, Record, SliceResult
 
 _ids = itertools.count(1)
 
@@ -194,7 +194,7 @@ class Launch(Task):
         """Whether a write to GM, or a core that comes free, might end its waits."""
         return self.polling or self.shares.wanted() > 0
 
-    def record(self, worker: int, outcome: Outcome) -> None:
+    def record(self, worker: int, outcome: SliceResult) -> None:
         share, held = self.shares.each[worker], self.shares.held
         self.shares.record(worker, outcome)
         self.chip.free_cores += held - self.shares.held
@@ -217,7 +217,7 @@ class Launch(Task):
         for share in self.shares.each:
             share.waits = None
 
-    def _collect_output(self, outcome: Outcome) -> None:
+    def _collect_output(self, outcome: SliceResult) -> None:
         for block, text in outcome.output:
             self._output[block].append(text)
             self._output_bytes += len(text)

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from workers.protocol import Outcome, Record
+from workers.protocol import Record, SliceResult
 
 
 @dataclass
@@ -54,7 +54,7 @@ class Shares(ABC):
     def grant(self, cores: int, workers: Sequence[int]) -> None:
         """`workers` lists them all, the least loaded first."""
 
-    def record(self, worker: int, outcome: Outcome) -> None:
+    def record(self, worker: int, outcome: SliceResult) -> None:
         share = self.each[worker]
         share.started += outcome.started
         share.unstarted = share.unstarted[outcome.started :]
@@ -96,7 +96,7 @@ class Spread(Shares):
                 self.each[worker].cores, self.each[worker].unstarted = len(room), blocks
         self.held += cores
 
-    def record(self, worker: int, outcome: Outcome) -> None:
+    def record(self, worker: int, outcome: SliceResult) -> None:
         super().record(worker, outcome)
         giver = self.each[worker]
         idle = [share for share in self.each if not share.has_work and not share.busy]
@@ -142,7 +142,7 @@ class Waves(Shares):
             self._next_to_draw()[0] = cores
         self.held += cores
 
-    def record(self, worker: int, outcome: Outcome) -> None:
+    def record(self, worker: int, outcome: SliceResult) -> None:
         super().record(worker, outcome)
         if not self.each[worker].unstarted and not outcome.may_draw:
             self._release_idle_cores(self.each[worker])
@@ -167,7 +167,7 @@ class Single(Shares):
             self.each[workers[0]] = self._own
         self.held = self._own.cores = self.held + cores
 
-    def record(self, worker: int, outcome: Outcome) -> None:
+    def record(self, worker: int, outcome: SliceResult) -> None:
         super().record(worker, outcome)
         if not self._keeps_cores or not self._own.unstarted:
             self._release_idle_cores(self._own)

@@ -15,7 +15,7 @@ from host_runtime.scheduling.device_clock import parallel_blocks
 from host_runtime.scheduling.scheduler import Observer, Scheduler
 from host_runtime.streams.tasks import Call, Chip, Stream, Task
 from host_runtime.streams.waiters import Waiter
-from workers.protocol import Outcome
+from workers.protocol import SliceResult
 
 # A copy goes in parts and streams take turns, so that a large one holds up neither the host nor the workers.
 _PART_BYTES = 4 << 20
@@ -89,7 +89,7 @@ class EagerScheduler(Scheduler):
                     self._readings[link] = self._read_clock(link)
         self._count_real_time(self.is_still)
 
-    def _answered(self, launch: Launch, outcome: Outcome) -> None:
+    def _answered(self, launch: Launch, outcome: SliceResult) -> None:
         """With no seed, the engine counts only what is cheap to: vector instructions, and spinning on the clock."""
         self._clock.nanoseconds += outcome.logical_nanoseconds // parallel_blocks(launch)
         super()._answered(launch, outcome)

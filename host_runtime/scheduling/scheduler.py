@@ -25,7 +25,7 @@ from host_runtime.scheduling.deadlock import Judge
 from host_runtime.scheduling.device_clock import DeviceClock
 from host_runtime.streams.tasks import Call, Context, Step, Stream, Task
 from host_runtime.streams.waiters import Waiter
-from workers.protocol import Outcome
+from workers.protocol import SliceResult
 
 if TYPE_CHECKING:
     from host_runtime.checks.checker import Checker
@@ -291,7 +291,7 @@ class Scheduler(ABC):
         message = f"{task.call.name} gave up at its timeout of {(task.timeout_ns or 0) / 1e9:g} s"
         self.fail(task, AclError(Code.ACL_ERROR_RT_WAIT_TIMEOUT, [Finding("timeout", message, task.explain())]))
 
-    def _answered(self, launch: Launch, outcome: Outcome) -> None:
+    def _answered(self, launch: Launch, outcome: SliceResult) -> None:
         self._served.add(launch)
         if outcome.progressed:
             self.gm_written()

@@ -24,7 +24,7 @@ from host_runtime.pools.pool import WorkerPool
 from host_runtime.scheduling.scheduler import Observer, Scheduler
 from host_runtime.streams.tasks import Call, Chip, Stream, Task
 from host_runtime.streams.waiters import Waiter
-from workers.protocol import Outcome
+from workers.protocol import SliceResult
 
 MAX_SEED = (1 << 64) - 1
 
@@ -227,7 +227,7 @@ class SeededScheduler(Scheduler):
             self._ready.pop(launch.stream, None)
             self._wanting_cores[launch.chip][launch] = None
 
-    def _answered(self, launch: Launch, outcome: Outcome) -> None:
+    def _answered(self, launch: Launch, outcome: SliceResult) -> None:
         self._logical_ns += outcome.logical_nanoseconds
         self._clock.count_work(self._working_launches(), [outcome.logical_nanoseconds])
         self._seconds[launch] = self._seconds.get(launch, 0) + time.monotonic() - launch.shares.each[0].served_at

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from host_runtime.errors import AclError
 from host_runtime.findings import Detail
-from host_runtime.gm.memory import Heap, Site
+from host_runtime.gm.memory import CallSite, Heap
 
 if TYPE_CHECKING:
     from host_runtime.scheduling.scheduler import Scheduler
@@ -20,7 +20,7 @@ class Call(NamedTuple):
     """A call that the user's program made."""
 
     name: str
-    site: Site
+    site: CallSite
 
     def detail(self, text: str) -> Detail:
         return Detail(text, self.site())

@@ -24,7 +24,7 @@ from host_runtime.device import Device
 from host_runtime.errors import AclError, SetupError
 from host_runtime.findings import Detail, Finding, Location
 from host_runtime.gm import addresses
-from host_runtime.gm.memory import Memory, Rows, Site
+from host_runtime.gm.memory import CallSite, Memory, Rows
 from host_runtime.host import Host
 from host_runtime.launches.launch import LaunchSummary
 from host_runtime.pools.pool import WorkerPool
@@ -117,7 +117,7 @@ class MainProcess:
         self._process_id = 0
         """The program's. In a sandbox, the child is its tracer."""
         self._signal_report: Sequence[int] = ()
-        self._signal_site: Site = tuple
+        self._signal_site: CallSite = tuple
         self._reported = threading.Event()
 
     def run(self, command: Command) -> int:

@@ -15,7 +15,7 @@ from host_runtime import limits, symbols
 from host_runtime.cluster.memory import ClusterMemory, Part
 from host_runtime.errors import AclError, CallError, Code, refusal
 from host_runtime.findings import Finding
-from host_runtime.gm.memory import Rows, Site
+from host_runtime.gm.memory import CallSite, Rows
 from host_runtime.host import Host
 from host_runtime.launches import rules
 from host_runtime.program import Program
@@ -40,7 +40,7 @@ class ProcessState:
         self._binaries = LoadedBinaries(self._executable) if self.program.prebuilt else None
         self.callback_delay = CallbackDelay(self.host.scheduler)
 
-    def site(self, process: int, frames: Sequence[int]) -> Site:
+    def site(self, process: int, frames: Sequence[int]) -> CallSite:
         """The process must still be running. The result can be called later."""
         if self._binaries:
             self._binaries.note(process, frames)
@@ -116,19 +116,19 @@ class ThreadServer:
         return [error.code, [], b""]
 
     def touched_pinned(self) -> None:
-        checker = self._host.scheduler.checker
+        checker = self._host.checker
         for writes, frames, edges in protocol.unpack(self._payload) if checker else ():
             assert checker is not None
             site = self._process.site(self._process_id, frames)
             checker.host_touched(bool(writes), site, edges, self._host.callbacks.holding_callback())
 
     def changes_of_pending_copies(self, already_made: int) -> bytes:
-        checker = self._host.scheduler.checker
+        checker = self._host.checker
         assert checker and checker.pending_copies
         return checker.pending_copies.changes_after(already_made)
 
     def hold_callback(self) -> None:
-        checker, callback = self._host.scheduler.checker, self._host.callbacks.holding_callback()
+        checker, callback = self._host.checker, self._host.callbacks.holding_callback()
         assert checker and checker.pending_copies
         if callback and not checker.pending_copies.is_empty:
             self._process.callback_delay.hold(callback)

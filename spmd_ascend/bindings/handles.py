@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, SupportsIndex
 
 from host_runtime.findings import Location
-from host_runtime.gm.memory import Site
+from host_runtime.gm.memory import CallSite
 from spmd_ascend.bindings.plain_values import integer
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class Notify(Handle):
     pass
 
 
-def callers_site() -> Site:
+def callers_site() -> CallSite:
     """The innermost line outside this package that led to the call."""
     frame = sys._getframe(1)
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ("spmd_ascend", "contextlib"):
@@ -70,5 +70,5 @@ def callers_site() -> Site:
 
 
 @functools.lru_cache(maxsize=1024)
-def _site(file: str, line: int) -> Site:
+def _site(file: str, line: int) -> CallSite:
     return lambda: [Location(file, line)]

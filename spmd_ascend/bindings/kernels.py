@@ -120,9 +120,7 @@ class Module:
                 warnings.warn(warning, RuntimeWarning, stacklevel=3)
 
     def _program(self, device: Device, host: Host | None = None, seeded: bool = False) -> program.Program:
-        checked, on_cluster = (
-            (host.scheduler.checker is not None, not host.memory.gm_is_here) if host else (False, False)
-        )
+        checked, on_cluster = (host.checker is not None, not host.memory.gm_is_here) if host else (False, False)
         key = device, seeded, checked, on_cluster
         if key not in self._programs or not _is_on_disk(self._programs[key]):
             request = dataclasses.replace(

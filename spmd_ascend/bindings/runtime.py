@@ -34,7 +34,7 @@ from spmd_ascend.bindings.pinned_arrays import PinnedArrays
 from spmd_ascend.bindings.plain_values import strings
 from spmd_ascend.bindings.staging import Staging
 from spmd_ascend.bindings.stream_calls import StreamCalls
-from spmd_ascend.machine import Machine, Site, check_seed
+from spmd_ascend.machine import Deployment, Machine, check_seed
 from workers.protocol import Dim3
 
 _LAST_WAIT_MS = 1000
@@ -89,13 +89,13 @@ class Runtime(StreamCalls, MemoryCalls, EventCalls):
     ) -> None:
         description, seed = load_device(device), check_seed(seed)
         at_most = None if seed is None else 1
-        site = Site.choose(description, backend, workers, address, nodes, node_cache, copies, at_most)
+        deployment = Deployment.choose(description, backend, workers, address, nodes, node_cache, copies, at_most)
         options = CheckOptions.parse(strings(kinds, "kinds"), strings(kernels, "kernels"))
         if not check and options != CheckOptions():
             raise ValueError("kinds and kernels choose among the findings of check=True")
         check_timeout(timeout)
         with contextlib.ExitStack() as stack:
-            machine = stack.enter_context(contextlib.closing(Machine(description, site)))
+            machine = stack.enter_context(contextlib.closing(Machine(description, deployment)))
             memory, pool = machine.open(seeded=seed is not None)
             observer = PythonObserver(checks=options if check else None)
             self._start(description, device is not None, memory, pool, observer, seed, timeout, stack)
@@ -166,7 +166,7 @@ class Runtime(StreamCalls, MemoryCalls, EventCalls):
         host = self._host
         parts = [host.device.name, count(host.scheduler.dispatcher.worker_count, "worker")]
         parts += [count(host.memory.node_count, "node")] if isinstance(host.memory, ClusterMemory) else []
-        parts += [f"seed {self._seed}"] * (self._seed is not None) + ["checked"] * (host.scheduler.checker is not None)
+        parts += [f"seed {self._seed}"] * (self._seed is not None) + ["checked"] * (host.checker is not None)
         return f"<Runtime {', '.join(parts + ['closed'] * host.closed)}>"
 
     def __enter__(self) -> Self:

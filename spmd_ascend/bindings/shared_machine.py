@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from host_runtime.checks.options import CheckOptions
 from spmd_ascend.bindings.calls import PythonObserver
 from spmd_ascend.bindings.runtime import Runtime, load_device
-from spmd_ascend.machine import Machine, Site, check_seed
+from spmd_ascend.machine import Deployment, Machine, check_seed
 
 
 class SharedMachine:
     def __init__(self, device: str | None, backend: str, workers: int | None) -> None:
         self._device, self._device_is_chosen = load_device(device), device is not None
-        self._machine = Machine(self._device, Site.choose(self._device, backend, workers))
+        self._machine = Machine(self._device, Deployment.choose(self._device, backend, workers))
         self._current: Runtime | None = None
         self._test_has_passed = False
 

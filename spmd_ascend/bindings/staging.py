@@ -117,8 +117,8 @@ class Staging:
                     sent = as_bytes(argument.array).copy()
                     host.memory.upload(address, sent.data, Rows(size))
                     self._staged.append(_Staged(argument, address, sent))
-                    if host.scheduler.checker:
-                        host.scheduler.checker.staged(address, size)
+                    if host.checker:
+                        host.checker.staged(address, size)
 
     def copy_back(self, kernel: str) -> None:
         scheduler, call = self._host.scheduler, self._host.contexts.thread.call

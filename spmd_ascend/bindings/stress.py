@@ -17,7 +17,7 @@ from host_runtime.pools.pool import WorkerPool
 from host_runtime.streams.copied_back import CopiedBack
 from spmd_ascend.bindings.calls import PythonObserver
 from spmd_ascend.bindings.runtime import Runtime, check_timeout, load_device
-from spmd_ascend.machine import Machine, Site, check_seed
+from spmd_ascend.machine import Deployment, Machine, check_seed
 from spmd_ascend.seed_sweep import MAX_PARALLEL, Sweep
 
 _MAX_SEEDS = 1_000_000
@@ -102,8 +102,10 @@ def stress(
         for runtime in list(running.values()):
             runtime._host.scheduler.end_waits()
 
-    site = Site.choose(description, backend, workers, address, nodes, at_most=min(len(chosen), MAX_PARALLEL))
-    with contextlib.closing(Machine(description, site)) as machine:
+    deployment = Deployment.choose(
+        description, backend, workers, address, nodes, at_most=min(len(chosen), MAX_PARALLEL)
+    )
+    with contextlib.closing(Machine(description, deployment)) as machine:
         groups = Sweep(machine, run).over(chosen, min(machine.count_workers(), len(chosen)), stop)
     outcomes = []
     for own, (outcome, copied_back) in groups:

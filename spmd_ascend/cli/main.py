@@ -30,7 +30,7 @@ from spmd_ascend.compiler import build, objects
 from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.compiler.frontend import reading
 from spmd_ascend.compiler.request import Request
-from spmd_ascend.machine import Machine, Site, check_seed
+from spmd_ascend.machine import Deployment, Machine, check_seed
 from spmd_ascend.seed_sweep import MAX_PARALLEL
 from spmd_ascend.toolkit import home
 
@@ -82,13 +82,13 @@ def _linked(options: argparse.Namespace, files: Sequence[Path]) -> objects.Linke
     return linked
 
 
-def _site(options: argparse.Namespace, device: Device) -> Site:
+def _deployment(options: argparse.Namespace, device: Device) -> Deployment:
     if options.gdb and (options.address or options.nodes):
         raise ValueError("--gdb runs on one local worker, and not on a cluster")
     is_stress, is_single = options.command == "stress", options.seed is not None or options.command == "profile"
     at_most = min(options.seeds, MAX_PARALLEL) if is_stress else 1 if is_single else None
     cluster = options.address, options.nodes, options.node_cache, options.copies
-    return Site.choose(device, options.backend, options.workers, *cluster, at_most=at_most)
+    return Deployment.choose(device, options.backend, options.workers, *cluster, at_most=at_most)
 
 
 def _run(options: argparse.Namespace, record: _Record) -> int:
@@ -102,7 +102,7 @@ def _run(options: argparse.Namespace, record: _Record) -> int:
         check = CheckOptions.parse(options.kinds, options.kernel) if options.command == "check" else None
         if options.command == "stress":
             check_seed(options.seed + options.seeds - 1)
-        site = _site(options, device)
+        deployment = _deployment(options, device)
     except ValueError as error:
         record.report(Finding("usage", str(error)))
         return USAGE_ERROR
@@ -118,7 +118,7 @@ def _run(options: argparse.Namespace, record: _Record) -> int:
         seeded=seed is not None,
         checked=check is not None,
         profiled=options.command == "profile",
-        on_cluster=site.cluster is not None,
+        on_cluster=deployment.cluster is not None,
         debug=options.gdb,
     )
     name = options.name or str(options.files[0] if linked else options.files[0].with_suffix(""))
@@ -128,7 +128,7 @@ def _run(options: argparse.Namespace, record: _Record) -> int:
         home.ensure()  # its runtime must be of this release
     if options.gdb:
         make()  # before gdb takes the terminal
-    with contextlib.closing(Machine(device, site, options.gdb)) as machine:
+    with contextlib.closing(Machine(device, deployment, options.gdb)) as machine:
         program = make()
         record.may_write_report = False
         _check_outputs(options, [*map(Path, program.user_files), *(linked.files if linked else ())])

@@ -29,7 +29,7 @@ from workers import protocol
 from workers.address_space import PAGE_BYTES
 from workers.node_worker import FLUSH, Orders, Stop
 from workers.pieces import Change
-from workers.protocol import NEEDS_ONE_WORKER, Outcome, Slice, Traffic
+from workers.protocol import NEEDS_ONE_WORKER, Slice, SliceResult, Traffic
 
 _BLOCKED_WAIT_S = 0.02
 """How long blocks that wait for others are left alone, unless something is committed."""
@@ -39,7 +39,7 @@ _STOP_PATIENCE_S = 2.0
 _THRASHING_LOADS = 4
 """Of one page in one slice. A few passes over more than the cache holds are normal."""
 
-_NOTHING_RAN = Outcome(0, 0, 0, False, False, 0, False, False, (), (), (), b"")
+_NOTHING_RAN = SliceResult(0, 0, 0, False, False, 0, False, False, (), (), (), b"")
 
 
 @functools.lru_cache(maxsize=1024)
@@ -85,7 +85,7 @@ class Relay:
         self._store = self._find_store(memory_path)
         self._cache, self._permissions, self._needs_reset = Cache(), Permissions(), self._is_used
 
-    def _answer(self, work: Slice) -> Outcome:
+    def _answer(self, work: Slice) -> SliceResult:
         self._fetched = self._copied = self._lost_address = 0
         self._loads.clear()
         self._permissions.update(work.gm_to_close, work.gm_to_open)
@@ -131,7 +131,7 @@ class Relay:
             libraries.add(digest)
         return protocol.pack(work._replace(spec=work.spec._replace(library=digest), gm_to_close=(), gm_to_open=()))
 
-    def _run(self, work: Slice) -> Outcome:
+    def _run(self, work: Slice) -> SliceResult:
         packed, space, cache = self._prepare(work), self._store.space, self._cache
         with self._nodes.changed:
             if self._blocked == (work.launch_id, space.serial):
@@ -153,7 +153,7 @@ class Relay:
                 stop = self._serve_miss(stop)
         finally:
             self._running_since = None
-        outcome = protocol.unpack_outcome(stop.answer)
+        outcome = protocol.unpack_result(stop.answer)
         if outcome.faulted and outcome.records[0].kind == NEEDS_ONE_WORKER:
             # The launch will be undone, and meanwhile nobody must see the atomic that it stopped at.
             self._call("clear", False)

@@ -106,9 +106,9 @@ void spmd_check_origins(uint32_t operand, const void* start, uint64_t bytes, uin
 uint8_t* spmd_check_ub_origins() noexcept { return CHECKER->origins_of_ub(); }
 
 void spmd_check_register(const void* address, uint32_t bytes, uint8_t* origins, const uint8_t* mask, uint32_t element,
-                         spmd::Via via) noexcept
+                         spmd::RegisterOperands operands) noexcept
 {
-    CHECKER->register_access(FRAME, address, bytes, origins, mask, element, via);
+    CHECKER->register_access(FRAME, address, bytes, origins, mask, element, operands);
 }
 
 void spmd_check_stores_fenced() noexcept { CHECKER->fence_stores(); }

@@ -61,7 +61,7 @@ struct LaunchChecker {
     Shadow gm{true};
     std::unordered_map<uint64_t, Known> released_at;            // by address
     std::map<std::pair<uint32_t, uint32_t>, Meeting> meetings;  // by flag and round
-    std::deque<Trail> trails;                                   // for whichever thread loop is running
+    std::deque<ScatterLog> trails;                              // for whichever thread loop is running
     Origin origins[LOCAL_ORIGINS] = {};
     uint8_t next_origin = FIRST_READ_ORIGIN;
 };
@@ -118,13 +118,13 @@ public:
     Site* take_common(const void* frame, const void* address, const void* base, uint32_t bytes, uint32_t flags,
                       uint32_t thread, Bounds& bounds);
     bool take_element(const void* frame, const void* address, const void* base, uint32_t bytes, uint32_t flags,
-                      uint32_t thread, Streak& streak);
+                      uint32_t thread, SequentialRun& streak);
     void define_element(Site& site, const void* address, uint32_t thread);
     void end_streaks();  // when a thread loop ends, also by a fault
 
     // registers.cpp
     void register_access(const void* frame, const void* address, uint32_t bytes, uint8_t* origins, const uint8_t* mask,
-                         uint32_t element, Via via);
+                         uint32_t element, RegisterOperands operands);
     void fence_stores() { ++store_round; }
 
     // special_registers.cpp
@@ -200,9 +200,9 @@ private:
     void spoil_unfenced(Site& site, uint64_t address, uint32_t bytes, uint8_t* origins, const void* variable);
 
     void record_element(Site& site, uint64_t address, uint32_t bytes, uint32_t thread);
-    void follow(Streak& streak, uintptr_t address, uint32_t bytes, uint32_t thread);
-    void settle(Trail& trail);
-    void settle(Streak& streak);
+    void follow(SequentialRun& streak, uintptr_t address, uint32_t bytes, uint32_t thread);
+    void settle(ScatterLog& trail);
+    void settle(SequentialRun& streak);
     void settle_streaks();
 
     Site& site_at(const void* frame, Access access = Access::None, uint32_t element = 1);
@@ -269,9 +269,9 @@ private:
     Shadow own_gm{true}, ub_shadow{false};
     Shadow* gm;
     LoneSites lone_sites;
-    std::vector<Streak*> streaks;  // all that the running thread loop has used
-    bool has_streaks = false;      // that are not settled
-    Note* growing;                 // the race that the running access has just found, which its next cell may extend
+    std::vector<SequentialRun*> streaks;  // all that the running thread loop has used
+    bool has_streaks = false;             // that are not settled
+    Note* growing;  // the race that the running access has just found, which its next cell may extend
     uint64_t accessor_addresses[4];
     std::unordered_map<uint64_t, CachedLine> cached_lines;
     bool has_flushed;

@@ -67,7 +67,7 @@ Site* Checker::take_common(const void* frame, const void* pointer, const void* b
     return &site;
 }
 
-void Checker::settle(Trail& trail)
+void Checker::settle(ScatterLog& trail)
 {
     const uint32_t count = std::exchange(trail.count, 0);
     trail.last = 0;
@@ -78,15 +78,15 @@ void Checker::settle(Trail& trail)
         for (uint32_t i = 0; i < count; ++i) lowest = std::min(lowest, steps[i]), highest = std::max(highest, steps[i]);
         // To read twice is no more than to read once, and these two give the site's log the range of all.
         for (uint64_t step : {lowest, highest})
-            shadow_access(site, Trail::pointer_of(step), site.element, view_of(Trail::thread_of(step)));
+            shadow_access(site, ScatterLog::pointer_of(step), site.element, view_of(ScatterLog::thread_of(step)));
         if (lone_sites.add_reads(site, steps, count, {now, 0, block, site.index})) return;
     }
     for (uint32_t i = 0; i < count; ++i)
-        record_element(site, Trail::pointer_of(steps[i]) - origin, site.element, Trail::thread_of(steps[i]));
+        record_element(site, ScatterLog::pointer_of(steps[i]) - origin, site.element, ScatterLog::thread_of(steps[i]));
 }
 
 // Its trail comes first, as it did in time.
-void Checker::settle(Streak& streak)
+void Checker::settle(SequentialRun& streak)
 {
     if (streak.trail->count != 0) settle(*streak.trail);
     if (std::exchange(streak.end, 0) == 0) return;
@@ -115,7 +115,7 @@ void Checker::settle(Streak& streak)
 void Checker::settle_streaks()
 {
     if (!std::exchange(has_streaks, false)) return;
-    for (Streak* streak : streaks) {
+    for (SequentialRun* streak : streaks) {
         settle(*streak);
         streak->trail->bounds = {};
     }
@@ -124,12 +124,12 @@ void Checker::settle_streaks()
 void Checker::end_streaks()
 {
     settle_streaks();
-    for (Streak* streak : streaks) *streak = {};
+    for (SequentialRun* streak : streaks) *streak = {};
     streaks.clear();
 }
 
 // After an element that has been recorded: starts a streak if the last few were neighbours.
-void Checker::follow(Streak& streak, uintptr_t pointer, uint32_t bytes, uint32_t thread)
+void Checker::follow(SequentialRun& streak, uintptr_t pointer, uint32_t bytes, uint32_t thread)
 {
     const uint32_t length = std::exchange(streak.length, 0);
     if (length < STEPS_BEFORE_STREAK) {
@@ -156,9 +156,9 @@ void Checker::follow(Streak& streak, uintptr_t pointer, uint32_t bytes, uint32_t
 }
 
 bool Checker::take_element(const void* frame, const void* pointer, const void* base, uint32_t bytes, uint32_t flags,
-                           uint32_t thread, Streak& streak)
+                           uint32_t thread, SequentialRun& streak)
 {
-    if (Trail* trail = streak.trail) {
+    if (ScatterLog* trail = streak.trail) {
         settle(streak);
         const uintptr_t at = uintptr_t(pointer);
         if (trail->bounds.holds(at, uintptr_t(base), bytes) && trail->bounds.is_defined(at, bytes)) {
@@ -172,7 +172,7 @@ bool Checker::take_element(const void* frame, const void* pointer, const void* b
     // In a function that was not inlined, one place in the code can be several sites.
     if (site == nullptr || !running.in_thread_loop || !launch->notes.is_outermost(frame)) return site != nullptr;
     if (streak.trail == nullptr) {
-        std::deque<Trail>& trails = launch->trails;
+        std::deque<ScatterLog>& trails = launch->trails;
         streak.trail = streaks.size() < trails.size() ? &trails[streaks.size()] : &trails.emplace_back();
         streaks.push_back(&streak);
     }
@@ -192,7 +192,7 @@ namespace {
 // Out of line, so that the path to a trail needs few registers. It is a tail call, and so has the kernel for its
 // caller.
 __attribute__((noinline)) uint8_t check_element(const void* address, const void* base, uint32_t bytes_and_flags,
-                                                uint32_t thread, uint8_t origin, Streak* streak) noexcept
+                                                uint32_t thread, uint8_t origin, SequentialRun* streak) noexcept
 {
     Checker& checker = *running.core->checker;
     const void* frame = __builtin_frame_address(0);
@@ -201,7 +201,7 @@ __attribute__((noinline)) uint8_t check_element(const void* address, const void*
     return checker.access(frame, address, base, bytes, Access(flags & 0xFF), flags, thread, origin);
 }
 
-__attribute__((noinline)) uint8_t write_first(const void* address, uint32_t thread, Trail& trail) noexcept
+__attribute__((noinline)) uint8_t write_first(const void* address, uint32_t thread, ScatterLog& trail) noexcept
 {
     running.core->checker->define_element(*trail.site, address, thread);
     return 0;
@@ -221,14 +221,14 @@ uint8_t spmd_check_access(const void* address, const void* base, uint64_t bytes,
 }
 
 uint8_t spmd_check_element(const void* address, const void* base, uint32_t bytes_and_flags, uint32_t thread,
-                           uint8_t origin, spmd::Streak* streak) noexcept
+                           uint8_t origin, spmd::SequentialRun* streak) noexcept
 {
     using namespace spmd::check;
     const uintptr_t pointer = uintptr_t(address);
     const uint32_t bytes = bytes_and_flags >> 16;
-    Trail* trail = streak->trail;
+    ScatterLog* trail = streak->trail;
     if (trail != nullptr && origin == 0 && streak->end == 0 && pointer != streak->next &&
-        trail->count < Trail::MOST_STEPS && trail->bounds.holds(pointer, uintptr_t(base), bytes)) {
+        trail->count < ScatterLog::MOST_STEPS && trail->bounds.holds(pointer, uintptr_t(base), bytes)) {
         const bool is_defined = trail->bounds.is_defined(pointer, bytes);
         if (is_defined || spmd::Access(bytes_and_flags & 0xFF) == spmd::Access::Write) {
             trail->add(pointer, thread);

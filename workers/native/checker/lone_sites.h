@@ -81,8 +81,8 @@ public:
         Run* run = log.runs.data() + log.runs.size() - length;
         const uint32_t bytes = site.element;
         for (const uint64_t* step = steps; step != steps + length; ++step, ++run) {
-            run->start = Trail::pointer_of(*step);
-            run->first = stamp.of_later_thread(Trail::thread_of(*step));
+            run->start = ScatterLog::pointer_of(*step);
+            run->first = stamp.of_later_thread(ScatterLog::thread_of(*step));
             run->bytes = bytes;
         }
         return true;

@@ -28,14 +28,14 @@ void for_each_block(uint64_t address, uint32_t bytes, Visit visit)
 }  // namespace
 
 void Checker::register_access(const void* frame, const void* pointer, uint32_t size, uint8_t* origins,
-                              const uint8_t* mask, uint32_t element, Via via)
+                              const uint8_t* mask, uint32_t element, RegisterOperands operands)
 {
-    const uint64_t address = local(pointer), base = via.base != nullptr ? local(via.base) : address;
+    const uint64_t address = local(pointer), base = operands.base != nullptr ? local(operands.base) : address;
     Site& site = site_at(frame, mask == nullptr ? Access::Read : Access::Write, element);
     unfenced.resize(ub_origins.size() / UB_ALIGNMENT);
     if (mask == nullptr) {
         load_register(site, address, size, origins, base);
-        spoil_unfenced(site, address, size, origins, via.variable);
+        spoil_unfenced(site, address, size, origins, operands.variable);
         return;
     }
     for (uint32_t start = 0, end; start < size; start = end + element) {
@@ -45,7 +45,7 @@ void Checker::register_access(const void* frame, const void* pointer, uint32_t s
             shadow_access(site, address + start, end - start, view_of(AGENT));
         }
         write_origins(site, AGENT, address + start, end - start, origins + start);
-        note_unfenced(address + start, end - start, via.variable);
+        note_unfenced(address + start, end - start, operands.variable);
     }
 }
 

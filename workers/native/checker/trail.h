@@ -36,7 +36,7 @@ struct Bounds {
     }
 };
 
-struct Trail {
+struct ScatterLog {
     static constexpr uint32_t MOST_STEPS = 256, THREAD_BITS = 11;
     static_assert(FIRST_UNIT == 1 << THREAD_BITS);
 

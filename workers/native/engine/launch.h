@@ -52,7 +52,7 @@ public:
     void print(std::string_view text);
     void warn(const void* frame, Cause cause);  // `frame` is that of the engine's function which the kernel called
 
-    // The Outcome of workers/protocol.py.
+    // The SliceResult of workers/protocol.py.
     void pack_outcome(Packer& out, const Record* fault, bool with_waits);
 
     const LaunchSpec spec;

@@ -152,7 +152,7 @@ void spmd_enter_nothing(const spmd::Position*) {}
 spmd::Launch* spmd_launch_create(const spmd::LaunchSpec* spec) { return new spmd::Launch(*spec); }
 void spmd_launch_destroy(spmd::Launch* launch) { delete launch; }
 
-// Returns a packed Outcome, which is valid until the next call. After a fault the launch can only be destroyed.
+// Returns a packed SliceResult, which is valid until the next call. After a fault the launch can only be destroyed.
 const char* spmd_launch_run(spmd::Launch* launch, const spmd::Slice* slice, size_t* length)
 {
     using namespace spmd;

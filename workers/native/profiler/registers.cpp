@@ -8,7 +8,7 @@ namespace spmd::profile {
 extern "C" {
 
 void spmd_profile_register(const void* address, uint32_t bytes, uint8_t*, const uint8_t* mask, uint32_t element,
-                           Via) noexcept
+                           RegisterOperands) noexcept
 {
     Profiler& profiler = current();
     if (profiler.indexed) {

@@ -99,22 +99,22 @@ enum AccessFlags : uint32_t {
 struct Frame;
 
 namespace check {
-struct Trail;
+struct ScatterLog;
 }
 
 // One place in the code may access the elements from `next` to `end` without a call, the first as `thread`. The rest is
 // the checker's (checker/common_accesses.cpp).
-struct Streak {
+struct SequentialRun {
     uintptr_t next, end;
     uint32_t thread, thread_step;
     uintptr_t start;
     uint32_t length, steps;
-    check::Trail* trail;
+    check::ScatterLog* trail;
 };
 
 // For a load or store of a SIMD VF: the variable that is its register, and the pointer that it indexes. Null if
 // unknown.
-struct Via {
+struct RegisterOperands {
     const void *variable = nullptr, *base = nullptr;
 };
 
@@ -246,12 +246,12 @@ __attribute__((const)) uint64_t spmd_atomic_result(uint64_t bits) noexcept;
 uint8_t spmd_check_access(const void* address, const void* base, uint64_t bytes, uint32_t flags, uint32_t thread,
                           uint8_t origin) noexcept;
 uint8_t spmd_check_element(const void* address, const void* base, uint32_t bytes_and_flags, uint32_t thread,
-                           uint8_t origin, spmd::Streak* streak) noexcept;
+                           uint8_t origin, spmd::SequentialRun* streak) noexcept;
 void spmd_check_touch(uint32_t operand, const void* start, uint64_t bytes) noexcept;
 void spmd_check_origins(uint32_t operand, const void* start, uint64_t bytes, uint8_t* origins) noexcept;
 uint8_t* spmd_check_ub_origins() noexcept;
 void spmd_check_register(const void* address, uint32_t bytes, uint8_t* origins, const uint8_t* store_mask,
-                         uint32_t element, spmd::Via via) noexcept;
+                         uint32_t element, spmd::RegisterOperands operands) noexcept;
 void spmd_check_stores_fenced() noexcept;
 void spmd_check_special(const void* special, bool writes) noexcept;
 void spmd_check_use(bool is_address, uint32_t thread, uint8_t origin) noexcept;

@@ -21,9 +21,9 @@ namespace spmd {
 constexpr bool CHECKED = SPMD_CHECKED;
 
 // Unlike a static variable, it is made anew for each inlined copy. Two branches must not come to share one.
-__attribute__((always_inline)) inline Streak* new_streak()
+__attribute__((always_inline)) inline SequentialRun* new_streak()
 {
-    Streak* streak;
+    SequentialRun* streak;
     [[clang::nomerge]] asm volatile(
         ".pushsection .bss\n.balign 16\n1: .zero %c1\n.popsection\nlea 1b(%%rip), %0" : "=r"(streak) : "i"(
             sizeof *streak));
@@ -35,7 +35,7 @@ __attribute__((always_inline)) inline uint8_t check_in_streak(const void* addres
 {
     if (PROFILED || !__builtin_constant_p(bytes) || bytes > 8)
         return spmd_check_access(address, base, bytes, flags, thread, origin);
-    Streak* streak = new_streak();
+    SequentialRun* streak = new_streak();
     if (uintptr_t(address) != streak->next || streak->next >= streak->end || thread != streak->thread || origin != 0)
         return spmd_check_element(address, base, bytes << 16 | flags, thread, origin, streak);
     streak->next += bytes;

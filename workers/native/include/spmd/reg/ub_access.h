@@ -73,30 +73,32 @@ inline void require_ub(const void* address, uint32_t bytes, uint32_t alignment)
 }
 
 template <typename W, uint32_t count>
-inline Lanes<W, count> read_ub(const void* from, uint32_t alignment, Via via = {})
+inline Lanes<W, count> read_ub(const void* from, uint32_t alignment, RegisterOperands operands = {})
 {
     Lanes<W, count> lanes;
     require_ub(from, sizeof lanes.bits, alignment);
     __builtin_memcpy(lanes.bits, from, sizeof lanes.bits);
-    if constexpr (CHECKED) spmd_check_register(from, sizeof lanes.bits, lanes.origin_bytes(), nullptr, sizeof(W), via);
+    if constexpr (CHECKED)
+        spmd_check_register(from, sizeof lanes.bits, lanes.origin_bytes(), nullptr, sizeof(W), operands);
     return lanes;
 }
 
-inline void write_bytes(void* to, const void* bits, uint8_t* origins, uint32_t bytes, uint32_t element, Via via)
+inline void write_bytes(void* to, const void* bits, uint8_t* origins, uint32_t bytes, uint32_t element,
+                        RegisterOperands operands)
 {
     __builtin_memcpy(to, bits, bytes);
     if constexpr (CHECKED) {
         uint8_t all[2 * VL + UB_ALIGNMENT];
         __builtin_memset(all, 1, bytes);
-        spmd_check_register(to, bytes, origins, all, element, via);
+        spmd_check_register(to, bytes, origins, all, element, operands);
     }
 }
 
 template <typename W, uint32_t count>
-inline void write_ub(void* to, uint32_t alignment, const Lanes<W, count>& lanes, Via via)
+inline void write_ub(void* to, uint32_t alignment, const Lanes<W, count>& lanes, RegisterOperands operands)
 {
     require_ub(to, sizeof lanes.bits, alignment);
-    write_bytes(to, lanes.bits, lanes.origin_bytes(), sizeof lanes.bits, sizeof(W), via);
+    write_bytes(to, lanes.bits, lanes.origin_bytes(), sizeof lanes.bits, sizeof(W), operands);
 }
 
 // Lanes that are masked off may lie past the end of UB.
@@ -109,7 +111,7 @@ __attribute__((cold, noinline)) inline void write_at_end(char* to, const char* b
 
 // Bytes that are masked off are written back as they were: nothing else runs on the core meanwhile.
 template <uint32_t count, typename Values, typename Flags>
-inline void write_ub(void* to, uint32_t alignment, Values lane_at, Flags flag_at, Via via)
+inline void write_ub(void* to, uint32_t alignment, Values lane_at, Flags flag_at, RegisterOperands operands)
 {
     using W = decltype(lane_at(0).bits);
     require_ub(to, 0, alignment);
@@ -125,7 +127,7 @@ inline void write_ub(void* to, uint32_t alignment, Values lane_at, Flags flag_at
         for (uint32_t i = 0; i < count; ++i) target[i] = (lanes.bits[i] & on[i]) | (target[i] & ~on[i]);
     }
     if constexpr (CHECKED) {
-        spmd_check_register(to, sizeof on, lanes.origin_bytes(), reinterpret_cast<uint8_t*>(on), sizeof(W), via);
+        spmd_check_register(to, sizeof on, lanes.origin_bytes(), reinterpret_cast<uint8_t*>(on), sizeof(W), operands);
     }
 }
 
