@@ -48,7 +48,7 @@ class Orders(NamedTuple):
 
 
 class Stop(NamedTuple):
-    """Either the slice's packed SliceResult, or the address that it waits for. `changed` counts what `export` has left."""
+    """Either the slice's packed result, or the address that it waits for. `changed` counts what `export` has left."""
 
     answer: bytes | None
     address: int
