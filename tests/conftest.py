@@ -10,6 +10,8 @@ import spmd_ascend
 import workers
 from spmd_ascend.bindings import open_runtimes
 
+pytest_plugins = ["tiers"]
+
 hypothesis.settings.register_profile(
     "untimed", derandomize=True, database=None, deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]
 )
