@@ -1,3 +1,5 @@
+"""The options of pytest, and the fixtures that all tests share."""
+
 import compileall
 import os
 import signal
@@ -20,9 +22,17 @@ hypothesis.settings.load_profile("untimed")
 
 def pytest_addoption(parser):
     parser.addoption("--node-kills", type=int, default=2, help="seeded moments at which a node of a cluster is killed")
-    parser.addoption("--generated-kernels", type=int, default=6, help="of each kind, held to the reference engine")
-    parser.addoption("--modelled-kernels", type=int, default=24, help="of each kind, held to the model of races")
-    parser.addoption("--build-cache", metavar="DIR", help="keep builds there, so that the next run starts sooner")
+    parser.addoption("--generated-kernels", type=int, default=6, help="how many to compare with the reference engine")
+    parser.addoption("--modelled-kernels", type=int, default=24, help="how many to compare with the model of races")
+    parser.addoption("--build-cache", metavar="DIR", help="keep builds between runs; write it as --build-cache=DIR")
+
+
+def pytest_configure(config):
+    # pytest looks for its settings before it knows our options, so it takes a lone DIR that exists for a folder of
+    # tests. If no tests are named beside it, pytest never finds this file. The first run would work, and no later one.
+    if "--build-cache" in config.invocation_params.args and config.args_source != pytest.Config.ArgsSource.ARGS:
+        folder = config.getoption("--build-cache")
+        raise pytest.UsageError(f"write --build-cache={folder}: once that folder exists, pytest takes it for tests")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -41,10 +51,11 @@ def interruptible():
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory, pytestconfig):
-    """Every run of the tests builds from nothing, and leaves the user's folders alone."""
+    """The tests leave the user's folders alone. Without --build-cache, every run builds from nothing."""
     own = tmp_path_factory.getbasetemp()
     shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
-    os.environ["XDG_CACHE_HOME"] = pytestconfig.getoption("--build-cache") or str(shared / "cache")
+    kept = pytestconfig.getoption("--build-cache")
+    os.environ["XDG_CACHE_HOME"] = str(pytestconfig.invocation_params.dir / kept if kept else shared / "cache")
     os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
 
 
@@ -68,6 +79,7 @@ def any_workers(request):
 
 @pytest.fixture(scope="module", params=[None, 1], ids=["free", "seeded"])
 def each_runtime(request):
+    """Shared by a module's tests, which ask for it through `each_rt`."""
     with spmd_ascend.Runtime(backend="local", workers=2, timeout=60, seed=request.param) as runtime:
         yield runtime
 

@@ -28,14 +28,17 @@ template <typename T> T* Device(size_t n) { T* p; aclrtMalloc(&p, n * sizeof(T))
 
 
 def kernels(text, **options):
+    """Compiles the text, after HEADERS."""
     return spmd_ascend.compile(source=HEADERS + text, **options)
 
 
 def marked(text):
+    """The numbers of the lines that end in `// HERE`, as reports count them."""
     return {number for number, line in enumerate((HEADERS + text).splitlines(), 1) if line.endswith("// HERE")}
 
 
 def cited(findings):
+    """The numbers of the lines that the findings cite in a text that was given to `kernels`."""
     return {at.line for finding in findings for at in finding.locations if at.file.endswith("<source>")}
 
 
@@ -50,6 +53,7 @@ def failure(text, launch):
 
 
 def code_of(call, *arguments):
+    """The aclError that the call would return in C++."""
     try:
         call(*arguments)
     except spmd_ascend.AclError as error:
@@ -79,14 +83,16 @@ def new_gate(rt, stream):
 
 @dataclass
 class Run:
+    """What a run of the command line left. `report` is its JSON report."""
+
     status: int
     stdout: str
     stderr: str
     report: dict
 
     def lines_of(self, kind):
-        found = [each for each in self.report["findings"] if each["kind"] == kind]
-        return {at["line"] for each in found for at in each["locations"]}
+        found = [finding for finding in self.report["findings"] if finding["kind"] == kind]
+        return {at["line"] for finding in found for at in finding["locations"]}
 
 
 def run_files(folder, *words, command="run", backend="local", **options):
@@ -98,5 +104,6 @@ def run_files(folder, *words, command="run", backend="local", **options):
 
 
 def run(folder, text, *words, **options):
+    """Saves HEADERS and the text as op.asc, and runs the command line on it."""
     Path(folder, "op.asc").write_text(HEADERS + text)
     return run_files(folder, "op.asc", *words, **options)

@@ -91,3 +91,13 @@ def test_so_does_a_skipped_module(tmp_path, workers):
 def test_other_runs_may_skip(tmp_path, arguments, user):
     done = run_pytest(tmp_path, {"test_skips.py": SKIPS, "test_module.py": SKIPPED_MODULE}, *arguments, user=user)
     assert done.returncode == 0 and "3 skipped, 1 xfailed" in done.stdout
+
+
+def test_the_spelling_of_build_cache_that_works_only_once_is_refused(tmp_path):
+    def start_pytest(*arguments):
+        command = [sys.executable, "-m", "pytest", *arguments, "--markers"]
+        return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=300)
+
+    refused = start_pytest("--build-cache", tmp_path / "new")
+    assert refused.returncode != 0 and f"write --build-cache={tmp_path / 'new'}" in refused.stderr
+    assert start_pytest(f"--build-cache={tmp_path}").returncode == 0
