@@ -40,7 +40,7 @@ class Family:
 def families() -> list[Family]:
     found = []
     for start, part in PARTS.items():
-        for file in sorted(Path(__file__).with_name("families").glob(f"{start}*.toml")):
+        for file in sorted(Path(__file__).with_name("families").glob(f"{start}/*.toml")):
             table = tomllib.loads(file.read_text())
             refused = {name: each["reason"] for each in table.get("refused", ()) for name in each["names"].split()}
             notes, supported = table.get("notes", "").strip(), tuple(table["supported"].split())
