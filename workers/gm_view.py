@@ -7,7 +7,7 @@ import mmap
 import os
 from collections.abc import Iterable
 
-from workers.address_space import DEVICE_SPAN, GM_BASE, GM_SPAN, STATES_OFFSET
+from workers.abi import DEVICE_SPAN, GM_BASE, GM_SPAN, STATES_OFFSET
 from workers.protocol import Range
 
 NO_ACCESS, READ_WRITE = 0, mmap.PROT_READ | mmap.PROT_WRITE

@@ -7,7 +7,7 @@ import mmap
 from collections.abc import Iterable
 
 from workers import gm_view
-from workers.address_space import GM_BASE, GM_SPAN, MARKS_BASE, PAGE_BYTES
+from workers.abi import GM_BASE, GM_SPAN, MARKS_BASE, PAGE_BYTES
 from workers.pieces import Applier, Change
 
 PAGE_COST = PAGE_BYTES + PAGE_BYTES // 8

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from workers.address_space import PAGE_BYTES
+from workers.abi import PAGE_BYTES
 from workers.protocol import Range
 
 INLINE_BYTES = 16 << 10

@@ -9,14 +9,9 @@ from typing import Any, NamedTuple
 
 import msgpack
 
-OUTPUT_LIMIT = 256 << 20
-"""Bytes that one launch may print."""
-
-CROSS_CORE_FLAGS = 17
-"""The 16 that programs name, and SyncAll's."""
-
-POISON = 0x7FF5
-"""What a seeded run fills fresh memory with, 16 bits at a time. It is a NaN in half, bfloat16, float and double."""
+from workers.abi import CROSS_CORE_FLAGS as CROSS_CORE_FLAGS
+from workers.abi import OUTPUT_LIMIT as OUTPUT_LIMIT
+from workers.abi import POISON as POISON
 
 NEEDS_ONE_WORKER = "needs-one-worker"
 """The fault of a launch that defers its atomics, and turns out to need their results."""

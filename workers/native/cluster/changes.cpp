@@ -93,7 +93,7 @@ struct Packed {
 class PagePacker {
 public:
     PagePacker(uint64_t page, std::string& out)
-        : page(page), bytes(reinterpret_cast<const char*>(SPMD_GM_BASE + page * PAGE)), out(out)
+        : page(page), bytes(reinterpret_cast<const char*>(spmd::GM_BASE + page * PAGE)), out(out)
     {
     }
 
@@ -183,10 +183,10 @@ bool request_page(uint64_t address)
 void spmd_mark_stored(const void* gm, uint64_t bytes) noexcept
 {
     using namespace spmd::cluster;
-    for (uint64_t at = uintptr_t(gm) - SPMD_GM_BASE, end = at + bytes, part; at < end; at += part) {
+    for (uint64_t at = uintptr_t(gm) - spmd::GM_BASE, end = at + bytes, part; at < end; at += part) {
         part = std::min(end - at, LINE - at % LINE);
         // The optimiser drops the store of an undefined value, and then nothing has brought the page in.
-        if (!spmd::stored_pages()[at / PAGE]) (void)*reinterpret_cast<const volatile char*>(SPMD_GM_BASE + at);
+        if (!spmd::stored_pages()[at / PAGE]) (void)*reinterpret_cast<const volatile char*>(spmd::GM_BASE + at);
         note_page(at / PAGE);
         spmd::stored_bits()[at / LINE] |= UINT64_MAX >> (LINE - part) << at % LINE;
     }
@@ -221,7 +221,7 @@ void spmd_atomic_done(const void* gm, uint32_t bytes, uint32_t code, uint64_t op
     using namespace spmd::cluster;
     const bool defers = spmd::running.launch->spec.defers_atomics;
     if (!defers && !changed) return;
-    const uint64_t offset = uintptr_t(gm) - SPMD_GM_BASE;
+    const uint64_t offset = uintptr_t(gm) - spmd::GM_BASE;
     note_page(offset / PAGE);
     Atomics& own = atomics[offset / PAGE];
     own.span.cover(offset % PAGE, offset % PAGE + bytes);
@@ -253,7 +253,7 @@ size_t spmd_changed_pages() { return spmd::cluster::changed_pages.size(); }
 
 bool spmd_page_is_changed(uint64_t address)
 {
-    return spmd::stored_pages()[(address - SPMD_GM_BASE) / spmd::cluster::PAGE];
+    return spmd::stored_pages()[(address - spmd::GM_BASE) / spmd::cluster::PAGE];
 }
 
 // Takes the changes of one page. The data is valid until the next call.

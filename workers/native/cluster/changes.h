@@ -20,7 +20,7 @@ inline void stored_in_line(const char* line, uint64_t mask)
 {
     if (!enabled) return;
     mark_stored(line + __builtin_ctzll(mask), 1);
-    stored_bits()[(uintptr_t(line) - SPMD_GM_BASE) / 64] |= mask;
+    stored_bits()[(uintptr_t(line) - GM_BASE) / 64] |= mask;
 }
 
 // Waits for Python to bring that page in, and returns whether it did. It is safe in a signal handler.

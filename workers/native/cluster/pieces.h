@@ -6,7 +6,7 @@
 
 namespace spmd::cluster {
 
-constexpr uint32_t PAGE = SPMD_PAGE_BYTES, LINE = 64;
+constexpr uint32_t PAGE = PAGE_BYTES, LINE = 64;
 
 enum class Form : uint32_t {
     Run,     // `length` bytes

@@ -50,7 +50,7 @@ void Core::start(Launch& launch, uint32_t block)
     if (!spec.seeded) return;
     draw_odds();
     std::fill_n(reinterpret_cast<uint16_t*>(ub.begin()), (spec.per_thread ? spec.declared_end : spec.usable_end) / 2,
-                SPMD_POISON);
+                POISON);
 }
 
 // A pure SIMT kernel is one VF, and nothing else.

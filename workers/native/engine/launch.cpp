@@ -23,12 +23,6 @@ uint64_t nanoseconds_now()
 
 namespace {
 
-// The host applies the same limit to the whole launch; this one stops a block that never ends.
-constexpr size_t OUTPUT_LIMIT = SPMD_OUTPUT_LIMIT;
-
-// As many as the host wants from a worker in each round (host_runtime/launches/deadlock.py).
-constexpr uint32_t QUIET_WINDOWS = 3;
-
 // Each device's cores between blocks. The last in is the first out, so blocks that never wait all reuse one warm core.
 std::map<uint32_t, std::vector<std::unique_ptr<Core>>> spare_cores;
 

@@ -21,9 +21,6 @@ uint64_t digest(const void* start, size_t bytes);
 
 class Progress {
 public:
-    // Keep equal to POLL_PERIOD in spmd_ascend/compiler/passes/polling.py.
-    static constexpr uint64_t POLL_PERIOD = 16;
-
     void running(Activity& who)
     {
         if (who.ran_in != window) ++unproved;

@@ -34,26 +34,6 @@ struct Spec {
     uint32_t cores, dcache_lines, read_banks, write_banks, traced_blocks, block_events, launch_events;
 };
 
-// What is done at a site. records.py has the same values.
-enum class Use : uint8_t {
-    Order,
-    Vector,
-    CopyIn,
-    CopyOut,
-    Branch,
-    GmLoad,
-    GmStore,
-    GmAtomic,
-    UbLoad,
-    UbStore,
-    UbAtomic,
-    RegisterLoad,
-    RegisterStore,
-    RegisterIndexed,
-    ScalarGm,
-    ScalarUb,
-};
-
 // A step is a line of GM, a pass over UB's banks, a turn of an atomic or a repeat. `excess` counts those that the best
 // arrangement would not need, and for a branch the times that it split its warp.
 struct Counts {

@@ -6,9 +6,6 @@
 namespace spmd::profile {
 namespace {
 
-// As in spmd_ascend/compiler/instrument/profile_hooks.py.
-constexpr uint32_t STORES = 1, PASSES_CACHE = 2;
-
 uint64_t ub_offset(uint64_t address) { return address - uintptr_t(running.core->position.ub); }
 bool is_gm(uint64_t address) { return in_gm(reinterpret_cast<const void*>(address)); }
 bool is_shared(uint64_t address) { return is_gm(address) || ub_offset(address) < running.launch->spec.ub_bytes; }

@@ -3,6 +3,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "spmd/abi/generated.h"
 #include "spmd/abi/modes/copy.h"
 #include "spmd/abi/modes/register.h"
 #include "spmd/abi/modes/resources.h"
@@ -15,17 +16,10 @@ struct dim3 {
 
 namespace spmd {
 
-constexpr uint32_t WARP_SIZE = 32;
 constexpr uint32_t UB_ALIGNMENT = 32;
 constexpr size_t STACK_BYTES = 1 << 20;
 
-// The build defines these from workers/address_space.py.
-inline bool in_gm(const volatile void* address)
-{
-    return reinterpret_cast<uintptr_t>(address) - SPMD_GM_BASE < SPMD_GM_SPAN;
-}
-
-enum class Pipe : uint8_t { S, V, MTE2, MTE3 };
+inline bool in_gm(const volatile void* address) { return reinterpret_cast<uintptr_t>(address) - GM_BASE < GM_SPAN; }
 
 // Where the running code is. The engine hands it to a module each time that it switches core or thread.
 struct Position {
@@ -61,39 +55,11 @@ struct Operand {
 
 constexpr size_t MAX_OPERANDS = 8;
 
-// The origin of bytes in UB that nothing has written, and of those that a call has had as scratch space.
-constexpr uint8_t NEVER_WRITTEN = 1, USED_AS_SCRATCH = 4;
-
 // A place in a pipe's order: reached once the pipe has finished its first `count` instructions.
 struct Mark {
     Pipe pipe;
     uint64_t count;
     uint64_t token;  // the checker's, or 0
-};
-
-// A Signal is the plain store that follows a fence, and the last three are what the scalar cache does.
-// host_runtime/checks/notes.py has the same values, as of BufferKind.
-enum class Access : uint8_t {
-    None,
-    Read,
-    VolatileRead,
-    Write,
-    VolatileWrite,
-    Atomic,
-    Signal,
-    WriteBack,
-    CachedLine,
-    StaleRead
-};
-enum class BufferKind : uint8_t { Static, Plain, Queue, View };
-
-// Bits beside an Access.
-enum AccessFlags : uint32_t {
-    EXACT_BASE = 0x100,    // the pointer that it indexes is the start of an array
-    WHOLE_OBJECT = 0x200,  // a copy of any length, and not an element
-    UNCACHED = 0x400,
-    UNCHANGED = 0x800,  // an atomic that left the value as it was
-    EXCHANGE = 0x1000,  // an atomic whose new value does not depend on the old
 };
 
 struct Frame;
@@ -150,9 +116,6 @@ struct Watch {
 
 // How a SIMT VF runs: as a loop over its threads, or as warps in lockstep, which may also poll memory.
 enum class VfKind : uint32_t { ThreadLoop, Lockstep, Polling };
-
-// What threads that run as loops do between two regions (simt/regions.h).
-enum class StopKind : uint8_t { Converge, Exchange, Barrier, Stride };
 
 using Work = void (*)(const void* closure);
 

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "spmd/abi/generated.h"
+
 namespace spmd {
 
 class Packer {

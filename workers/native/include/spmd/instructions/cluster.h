@@ -14,15 +14,15 @@ namespace spmd {
 constexpr bool CLUSTER = SPMD_CLUSTER;
 
 // A bit for each byte of GM, and then a flag for each page that has any set.
-inline uint64_t* stored_bits() { return reinterpret_cast<uint64_t*>(SPMD_MARKS_BASE); }
-inline bool* stored_pages() { return reinterpret_cast<bool*>(SPMD_MARKS_BASE + SPMD_GM_SPAN / 8); }
+inline uint64_t* stored_bits() { return reinterpret_cast<uint64_t*>(MARKS_BASE); }
+inline bool* stored_pages() { return reinterpret_cast<bool*>(MARKS_BASE + GM_SPAN / 8); }
 
 // Call it after the store, with no other access of GM between: any access may have the page sent on and evicted.
 __attribute__((always_inline)) inline void mark_stored(const void* gm, uint64_t bytes)
 {
-    const uint64_t offset = uintptr_t(gm) - SPMD_GM_BASE;
+    const uint64_t offset = uintptr_t(gm) - GM_BASE;
     asm volatile("" ::: "memory");
-    if (bytes < 64 && offset % 64 + bytes <= 64 && stored_pages()[offset / SPMD_PAGE_BYTES]) {
+    if (bytes < 64 && offset % 64 + bytes <= 64 && stored_pages()[offset / PAGE_BYTES]) {
         stored_bits()[offset / 64] |= ((uint64_t(1) << bytes) - 1) << offset % 64;
     } else {
         spmd_mark_stored(gm, bytes);

@@ -10,9 +10,6 @@ namespace spmd {
 
 constexpr bool PROFILED = SPMD_PROFILED;
 
-// host_runtime/profiling/records.py has the same values. Those from TraceStart on are the program's own marks.
-enum class EventKind : uint8_t { Block, Work, Vf, Set, Wait, TraceStart, TraceStop, Stamp, ProfStart, ProfStop };
-
 // The lanes of one operand of a vector instruction. `bits` is null if all below a repeat's width are on.
 struct Repeats {
     uint32_t count, lanes, width, last_width;

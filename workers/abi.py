@@ -1,0 +1,283 @@
+"""The constants, enums and structures that Python and C++ share. This is the only place that declares them.
+
+C++ has them in namespace `spmd`, from native/include/spmd/abi/generated.h. After a change here, write that again:
+
+    python -m workers.abi > workers/native/include/spmd/abi/generated.h
+
+A constant reaches C++ if its annotation is one of the types below. The members of an IntEnum are spelled in CamelCase
+there, so `Access.VOLATILE_READ` is `Access::VolatileRead`.
+"""
+
+import ctypes
+from enum import IntEnum, IntFlag
+from typing import Annotated
+
+U8 = Annotated[int, "uint8_t"]
+U16 = Annotated[int, "uint16_t"]
+U32 = Annotated[int, "uint32_t"]
+U64 = Annotated[int, "uint64_t"]
+
+# Addresses.
+
+GM_BASE: U64 = 0x3C00_0000_0000
+"""One sparse file holds device and pinned memory, and an address is this plus an offset in the file.
+
+Every worker maps GM at the same address, so pointers that are stored in GM, and the host's atomic instructions, work
+across actors. Linux itself uses none of these addresses: it puts executables above 0x5500_0000_0000, and libraries
+near the top, or below 0x3B00_0000_0000 if the stack has no limit.
+"""
+
+MAX_DEVICES = 16
+DEVICE_SPAN: U64 = 1 << 40
+
+GM_SPAN: U64 = (MAX_DEVICES + 1) * DEVICE_SPAN
+"""Each device's addresses in turn, and then those of the runtime's own tables."""
+
+PAGE_BYTES: U64 = 2 << 20
+"""Kernels can reach GM in pages of this size, like the huge pages of the hardware."""
+
+STATES_OFFSET: U64 = DEVICE_SPAN // 2 - PAGE_BYTES
+"""A device's allocations lie below this. Under check, the state of each of their bytes is kept this far from it.
+
+At a round distance, a byte and its state would keep evicting each other from the first cache of AMD's processors.
+"""
+
+PINNED_BASE: U64 = GM_BASE + GM_SPAN
+PINNED_SPAN: U64 = 1 << 40
+
+MARKS_BASE: U64 = 0x5000_0000_0000
+"""A worker on a cluster keeps a bit here for each byte of GM that it has stored, and then a flag for each page."""
+
+
+# The core.
+
+
+class Pipe(IntEnum):
+    """The scalar unit, the vector unit, copies into UB, and copies out of it. C++ keeps these names as they are."""
+
+    S = 0
+    V = 1
+    MTE2 = 2
+    MTE3 = 3
+
+
+PIPE_COUNT: U32 = len(Pipe)
+ALL_PIPES: tuple[Pipe, ...] = tuple(Pipe)
+PIPE_NAMES = tuple(pipe.name for pipe in Pipe)
+
+WARP_SIZE: U32 = 32
+
+CROSS_CORE_FLAGS: U32 = 17
+"""The 16 that programs name, and then the one of SyncAll."""
+
+OUTPUT_LIMIT: U64 = 256 << 20
+"""Bytes that one launch may print."""
+
+POISON: U16 = 0x7FF5
+"""What a seeded run fills fresh memory with, 16 bits at a time. It is a NaN in half, bfloat16, float and double."""
+
+POLL_PERIOD: U64 = 16
+"""A loop that may be polling reports to the engine once in this many iterations."""
+
+QUIET_WINDOWS: U32 = 3
+"""How many windows with no progress the host wants from each worker, in each round of its proof of a deadlock."""
+
+
+class StopKind(IntEnum):
+    """What threads that are compiled into loops do between two regions."""
+
+    CONVERGE = 0
+    EXCHANGE = 1
+    BARRIER = 2
+    STRIDE = 3
+
+
+REGION_STUCK: U8 = 254
+"""In place of the number of the next region: no thread can go on."""
+
+REGION_ENDED: U8 = 255
+"""In place of the number of the next region: the thread has returned."""
+
+
+# The checker.
+
+
+class Access(IntEnum):
+    """A signal is the plain store that follows a fence. The last three are what the scalar cache does."""
+
+    NONE = 0
+    READ = 1
+    VOLATILE_READ = 2
+    WRITE = 3
+    VOLATILE_WRITE = 4
+    ATOMIC = 5
+    SIGNAL = 6
+    WRITE_BACK = 7
+    CACHED_LINE = 8
+    STALE_READ = 9
+
+    @property
+    def stores(self) -> bool:
+        return Access.WRITE <= self <= Access.WRITE_BACK
+
+    @property
+    def is_of_cache(self) -> bool:
+        return self >= Access.WRITE_BACK
+
+
+class AccessFlags(IntFlag):
+    """Bits that share a word with an Access."""
+
+    EXACT_BASE = 0x100
+    """The pointer that it indexes is the start of an array."""
+    WHOLE_OBJECT = 0x200
+    """A copy of any length, and not an element."""
+    UNCACHED = 0x400
+    UNCHANGED = 0x800
+    """An atomic that left the value as it was."""
+    EXCHANGE = 0x1000
+    """An atomic whose new value does not depend on the old."""
+
+
+class BufferKind(IntEnum):
+    """How a program came by a part of UB."""
+
+    STATIC = 0
+    PLAIN = 1
+    QUEUE = 2
+    VIEW = 3
+
+
+FIRST_UNIT: U32 = 2048
+"""Agents below this are SIMT threads. From here on they are the units of the core, starting with the pipes."""
+
+NEVER_WRITTEN: U8 = 1
+"""An origin says why a value is undefined, and is 0 if it is defined. This is that of UB that nothing has written."""
+
+REUSED: U8 = 2
+"""The origin of bytes that are left from the last use of a queue's buffer."""
+
+PAST_BUFFER: U8 = 3
+"""The origin of bytes that were read from beyond the end of a buffer."""
+
+USED_AS_SCRATCH: U8 = 4
+"""The origin of bytes that a call has had as scratch space."""
+
+FIRST_READ_ORIGIN: U8 = 5
+"""From here on, the checker numbers the reads that brought an undefined value out of memory."""
+
+LOCAL_ORIGINS: U8 = 128
+"""From here to LAST_ORIGIN, the compiler numbers the local variables that may be read before they are set."""
+
+LAST_ORIGIN: U8 = 255
+
+MAX_ARGUMENTS: U32 = 256
+"""How many arguments of one call carry their origins. C++ promises no more parameters than this."""
+
+GM_WRITTEN: U8 = 1
+"""The state of a byte of GM that something has written. A byte's state starts as 0."""
+
+GM_PADDING: U8 = 2
+"""The state of a byte of GM that is only there to round an allocation up."""
+
+
+class FootprintRun(ctypes.Structure):
+    """Bytes of GM, with up to two blocks that touched them. `second` equals `first` if there is no second block."""
+
+    _fields_ = (
+        ("start", ctypes.c_int64),
+        ("bytes", ctypes.c_uint32),
+        ("first", ctypes.c_uint16),
+        ("second", ctypes.c_uint16),
+    )
+
+
+# The profiler.
+
+
+class Use(IntEnum):
+    """What is done at a place in the code."""
+
+    ORDER = 0
+    VECTOR = 1
+    COPY_IN = 2
+    COPY_OUT = 3
+    BRANCH = 4
+    GM_LOAD = 5
+    GM_STORE = 6
+    GM_ATOMIC = 7
+    UB_LOAD = 8
+    UB_STORE = 9
+    UB_ATOMIC = 10
+    REGISTER_LOAD = 11
+    REGISTER_STORE = 12
+    REGISTER_INDEXED = 13
+    SCALAR_GM = 14
+    SCALAR_UB = 15
+
+
+class EventKind(IntEnum):
+    """An event of the timeline. Those from the start of a trace on are the program's own marks."""
+
+    BLOCK = 0
+    WORK = 1
+    VF = 2
+    SET = 3
+    WAIT = 4
+    TRACE_START = 5
+    TRACE_STOP = 6
+    STAMP = 7
+    PROF_START = 8
+    PROF_STOP = 9
+
+
+class TouchFlags(IntFlag):
+    """What the compiler tells the profiler about an access."""
+
+    STORES = 1
+    PASSES_CACHE = 2
+
+
+DCACHE_LINE_BYTES: U64 = 128
+
+TICK_BYTES: U64 = 256
+"""What a pipe moves or computes in one tick of logical time."""
+
+
+# A C++ program's own process.
+
+
+class Transfer(IntEnum):
+    """What is left of a copy for the caller to do, as only it can reach its pageable memory.
+
+    GM on a cluster is not in the memory file, and passes through it in parts.
+    """
+
+    NOTHING = 0
+    WRITE_TARGET = 1
+    READ_SOURCE = 2
+    BOTH_PAGEABLE = 3
+    WRITE_IN_PARTS = 4
+    READ_IN_PARTS = 5
+
+
+class PinnedChange(ctypes.Structure):
+    """A copy from or to this range of pinned memory was queued if `copies` is 1, and is over if it is -1."""
+
+    _fields_ = (
+        ("start", ctypes.c_uint64),
+        ("end", ctypes.c_uint64),
+        ("is_destination", ctypes.c_int32),
+        ("copies", ctypes.c_int32),
+    )
+
+
+if __name__ == "__main__":
+    import sys
+
+    from workers import cpp_declarations
+
+    print(cpp_declarations.header(sys.modules[__name__], keeping_names=[Pipe]), end="")
+    # Until every source uses the constants above.
+    for name in "GM_BASE GM_SPAN DEVICE_SPAN STATES_OFFSET PINNED_SPAN MARKS_BASE PAGE_BYTES".split():  # noqa: SIM905
+        print(f"\n#ifndef SPMD_{name}\n#define SPMD_{name} ::spmd::{name}\n#endif")
