@@ -7,18 +7,17 @@ is the result, and a failure is an AclError. Each is called inside `Host.call`.
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
-from host_runtime.aclrt.allocation import Heaps
+from host_runtime.aclrt.allocation import Allocator
 from host_runtime.aclrt.callbacks import Callbacks
 from host_runtime.aclrt.contexts import Contexts
 from host_runtime.aclrt.copies import Copies
 from host_runtime.aclrt.devices import DeviceQueries
 from host_runtime.aclrt.events import Events
-from host_runtime.aclrt.notifies import Signals
+from host_runtime.aclrt.notifies import Notifies
 from host_runtime.checks.options import CheckOptions
-from host_runtime.cluster.launch import ClusterLaunch
-from host_runtime.cluster.memory import ClusterMemory
 from host_runtime.device import Device
 from host_runtime.errors import Code, refusal
 from host_runtime.gm.memory import CallSite, Memory
@@ -30,6 +29,18 @@ from host_runtime.scheduling.eager import EagerScheduler
 from host_runtime.scheduling.scheduler import Observer
 from host_runtime.scheduling.seeded import SeededScheduler
 from host_runtime.streams.tasks import Call
+from host_runtime.streams.tools import Tool
+
+if TYPE_CHECKING:
+    from host_runtime.checks.checker import Checker
+
+
+def _launch_class(memory: Memory) -> type[Launch]:
+    if memory.gm_is_here:
+        return Launch
+    from host_runtime.cluster.launch import ClusterLaunch  # most runs have no use for it
+
+    return ClusterLaunch
 
 
 class Host:
@@ -46,26 +57,26 @@ class Host:
         time_limit: float | None = None,
         check: CheckOptions | None = None,
         sees_host_code: bool = False,
+        tools: Sequence[Tool] = (),
     ) -> None:
-        """`time_limit` is for each launch. With `sees_host_code`, the program reports its use of pinned memory."""
+        """`time_limit` is for each launch. `check` adds the checker to `tools`.
+
+        With `sees_host_code`, the program reports its own accesses to pinned memory.
+        """
         self.device, self.memory = device, memory
         self._time_limit = time_limit
         self._execution_limit_ns: int | None = None
+        self._launch_class = _launch_class(memory)
         parts = pool, memory, observer
         self.scheduler = EagerScheduler(*parts) if seed is None else SeededScheduler(*parts, seed)
-        if check is not None:
-            from host_runtime.checks.checker import Checker  # it needs NumPy, which is slow to import
-
-            self.scheduler.checker = Checker(self.scheduler, check, sees_host_code)
-            for heap in (*memory.gms, memory.pinned):
-                heap.leaves_gaps = True
-        self.checker = self.scheduler.checker
-        self.contexts = Contexts(device, self.scheduler)
+        self.checker = None if check is None else self._add_checker(check, sees_host_code)
+        self.scheduler.tools += tools
+        self.contexts = Contexts(device, self.scheduler, self.checker.log.take if self.checker else tuple)
         self.queries = DeviceQueries(self.contexts)
-        self.heaps = Heaps(self.contexts, poisons=seed is not None)
+        self.heaps = Allocator(self.contexts, poisons=seed is not None, keeps_freed_pages=self.checker is not None)
         self.copies = Copies(self.contexts)
         self.events = Events(self.contexts)
-        self.signals = Signals(self.contexts)
+        self.signals = Notifies(self.contexts)
         self.callbacks = Callbacks(self.contexts)
         self.families = (
             self,
@@ -79,6 +90,16 @@ class Host:
         )
         self.scheduler.start()
 
+    def _add_checker(self, options: CheckOptions, sees_host_code: bool) -> Checker:
+        from host_runtime.checks.checker import Checker  # it needs NumPy, which is slow to import
+
+        checker = Checker(self.scheduler, options, sees_host_code)
+        self.scheduler.tools.append(checker)
+        self.scheduler.reports_launch_warnings = False  # the checker reports them, as errors
+        for heap in (*self.memory.gms, self.memory.pinned):
+            heap.leaves_gaps = True
+        return checker
+
     @property
     def closed(self) -> bool:
         return self.scheduler.closed
@@ -91,9 +112,9 @@ class Host:
     @contextlib.contextmanager
     def call(self, name: str, site: CallSite) -> Iterator[None]:
         with self.scheduler.lock:
-            self.contexts.thread.call = Call(name, site)
-            if self.scheduler.timeline:
-                self.scheduler.timeline.called(self.contexts.thread.call)
+            call = self.contexts.thread.call = Call(name, site)
+            for tool in self.scheduler.tools:
+                tool.called(call)
             yield
 
     def take_output(self) -> bytes:
@@ -113,8 +134,7 @@ class Host:
     def launch(self, program: Program, kernel: Kernel, config: LaunchConfig, arguments: bytes) -> None:
         """Returns once the launch is queued."""
         stream = self.contexts.stream(config.stream)
-        kind = ClusterLaunch if isinstance(self.memory, ClusterMemory) else Launch
-        launch = kind(program, kernel, config, arguments, stream.context.chip, self.device, self.memory)
+        launch = self._launch_class(program, kernel, config, arguments, stream.context.chip, self.device, self.memory)
         launch.time_limit, launch.execution_limit_ns = self._time_limit, self._execution_limit_ns
         self.contexts.submit(stream, launch)
 

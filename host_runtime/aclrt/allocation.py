@@ -16,9 +16,11 @@ _MEMORY_ATTRIBUTES = range(18)
 _LOCATION_HOST, _LOCATION_DEVICE, _LOCATION_UNREGISTERED = range(3)
 
 
-class Heaps:
-    def __init__(self, contexts: Contexts, poisons: bool) -> None:
-        self._contexts, self._memory, self._poisons = contexts, contexts.memory, poisons
+class Allocator:
+    def __init__(self, contexts: Contexts, poisons: bool, keeps_freed_pages: bool) -> None:
+        """`poisons` fills new memory with NaNs. With `keeps_freed_pages`, a tool decides when freed pages go."""
+        self._contexts, self._memory = contexts, contexts.memory
+        self._poisons, self._keeps_freed_pages = poisons, keeps_freed_pages
 
     def aclrtMalloc(self, size: int, policy: int = 0) -> int:
         padded = policy & 0xFF not in _GIGABYTE_PAGE_POLICIES
@@ -38,8 +40,8 @@ class Heaps:
         allocation = self._memory.allocate(heap, size, padding, self._contexts.thread.call.site)
         if self._poisons:
             self._memory.fill(allocation.start, POISON.to_bytes(2, "little"), allocation.extent)
-        if checker := self._contexts.scheduler.checker:
-            checker.allocated(heap, allocation)
+        for tool in self._contexts.scheduler.tools:
+            tool.allocated(heap, allocation)
         return allocation.start
 
     def aclrtFree(self, address: int) -> None:
@@ -65,10 +67,10 @@ class Heaps:
         if not address:
             raise refusal(Code.ACL_ERROR_INVALID_PARAM, "the pointer is null")
         self._contexts.meanwhile()
-        call, checker = self._contexts.thread.call, self._contexts.scheduler.checker
-        if heap and (allocation := heap.free(address, call.site, keeps_pages=checker is not None)):
-            if checker:
-                checker.freed(allocation, call)
+        call = self._contexts.thread.call
+        if heap and (allocation := heap.free(address, call.site, keeps_pages=self._keeps_freed_pages)):
+            for tool in self._contexts.scheduler.tools:
+                tool.freed(allocation, call)
             self._contexts.scheduler.gm_written()
             return
         freed = heap and heap.freed_at(address)

@@ -15,7 +15,7 @@ from host_runtime.aclrt.contexts import Contexts, nanoseconds
 from host_runtime.errors import AclError, Code, refusal
 from host_runtime.findings import Detail, Finding
 from host_runtime.scheduling.scheduler import Scheduler
-from host_runtime.streams.tasks import Call, Step, Stream, Task
+from host_runtime.streams.tasks import Call, Step, Stream, Task, TaskRunner
 from host_runtime.streams.waiters import Waiter
 
 NO_BLOCK, BLOCK = 0, 1
@@ -41,14 +41,14 @@ class _Callback(Task):
         self.error: AclError | None = None
         runner.queued[self] = None
 
-    def advance(self, scheduler: Scheduler, size: int) -> Step:
+    def advance(self, scheduler: TaskRunner, size: int) -> Step:
         if not self._is_due:
             self._is_due = True
             del self._runner.queued[self]
             self._runner.due.append(self)
             if self._runner.arrival:
-                scheduler.judge.callbacks[self] = None
-                scheduler.host_function_started(self)
+                self._scheduler.deadlock_finder.callbacks[self] = None
+                self._scheduler.host_function_started(self)
                 self._runner.arrival.notify()
         if self.error:
             raise self.error
@@ -58,11 +58,11 @@ class _Callback(Task):
         self._runner.queued.pop(self, None)
         if not finished and self in self._runner.due:
             self._runner.due.remove(self)
-            self._scheduler.judge.callbacks.pop(self, None)
+            self._scheduler.deadlock_finder.callbacks.pop(self, None)
 
     def skip(self) -> None:
         self.leave(finished=False)
-        self._scheduler.judge.callbacks.pop(self, None)
+        self._scheduler.deadlock_finder.callbacks.pop(self, None)
         self._is_due = self.returned = True
 
     def explain(self) -> list[Detail]:
@@ -141,15 +141,15 @@ class Callbacks:
         if runner is None:
             return None
         assert runner.arrival is not None
-        self._scheduler.judge.idle_threads += 1
+        self._scheduler.deadlock_finder.idle_threads += 1
         runner.arrival.wait_for(lambda: runner.due or not runner.streams)
-        self._scheduler.judge.idle_threads -= 1
+        self._scheduler.deadlock_finder.idle_threads -= 1
         return self._take(runner) if runner.due else None
 
     def _take(self, runner: _Runner) -> object:
         callback = runner.due.popleft()
         self._taken.callbacks.append(callback)
-        self._scheduler.judge.callbacks[callback] = threading.get_ident()
+        self._scheduler.deadlock_finder.callbacks[callback] = threading.get_ident()
         return callback.code
 
     def callback_signals(self) -> None:
@@ -166,7 +166,7 @@ class Callbacks:
         """Of the one that this thread took last."""
         callback = self._taken.callbacks.pop()
         callback.returned = True
-        del self._scheduler.judge.callbacks[callback]
+        del self._scheduler.deadlock_finder.callbacks[callback]
         if raised:
             message = f"the function of {callback.call.name} raised {raised!r}"
             callback.error = AclError(

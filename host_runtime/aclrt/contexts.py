@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from host_runtime.device import MAX_STREAMS, Device
@@ -46,7 +46,9 @@ def look_up(table: dict[int, T], handle: int, noun: str) -> T:
 
 
 class Contexts:
-    def __init__(self, device: Device, scheduler: Scheduler) -> None:
+    def __init__(self, device: Device, scheduler: Scheduler, take_findings: Callable[[], Sequence[Finding]]) -> None:
+        """`take_findings` returns what the checker has found since it was last asked."""
+        self._take_findings = take_findings
         self.device, self.scheduler, self.memory = device, scheduler, scheduler.memory
         self.thread = ThreadState()
         self.new_handle = itertools.count(0x5AC0_0000_0000, 64).__next__
@@ -96,17 +98,15 @@ class Contexts:
         call = self.thread.call
         self.scheduler.observer.report(Finding("acl", f"{call.name}: {message}", [call.detail("at")], "warning"))
 
-    def learn(self, streams: Iterable[Stream] = (), tasks: Iterable[Task] = ()) -> None:
-        """The host now knows that those tasks are done, and those that the streams have finished."""
-        if self.scheduler.timeline:
-            self.scheduler.timeline.host_learned(streams, tasks)
-        if checker := self.scheduler.checker:
-            checker.host_learned(self.thread.call, streams, tasks)
-            if not self.scheduler.active:
-                self.report_checks()
+    def learn(self, streams: Sequence[Stream] = (), tasks: Sequence[Task] = ()) -> None:
+        """The host now knows that those tasks are done, and so are all that those streams have finished."""
+        for tool in self.scheduler.tools:
+            tool.host_learned(self.thread.call, streams, tasks)
+        if not self.scheduler.active:
+            self.report_checks()
 
     def report_checks(self) -> None:
-        for finding in self.scheduler.checker.log.take() if self.scheduler.checker else ():
+        for finding in self._take_findings():
             self.scheduler.observer.report_checked(finding)
 
     def meanwhile(self, watching: Sequence[Stream] | None = None) -> None:
@@ -116,7 +116,7 @@ class Contexts:
         if not is_done():
             self.meanwhile(streams)
         if not is_done():
-            self.scheduler.judge.polled(self.thread.call, streams)
+            self.scheduler.deadlock_finder.polled(self.thread.call, streams)
         return is_done()
 
     def wait_for(self, goals: Sequence[tuple[Stream, int]], timeout: int = FOREVER) -> bool:
@@ -126,7 +126,7 @@ class Contexts:
             self.poll(list(waiter.streams()), waiter.reached)
         in_time = waiter.reached() if limit == 0 else self.scheduler.wait(waiter, limit)
         if not in_time:
-            self.scheduler.judge.polled(self.thread.call, waiter.streams())
+            self.scheduler.deadlock_finder.polled(self.thread.call, waiter.streams())
         self._collect_output([stream for stream, _ in goals])
         return in_time
 

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from enum import IntEnum
-from typing import NamedTuple
 
 from host_runtime.aclrt.contexts import Contexts
 from host_runtime.errors import AclError, Code, refusal
 from host_runtime.findings import Finding, count
 from host_runtime.gm import addresses
-from host_runtime.gm.memory import Allocation, Heap, Memory, Rows
-from host_runtime.scheduling.scheduler import Scheduler
-from host_runtime.streams.tasks import Step, Stream, Task
+from host_runtime.gm.memory import Memory, Operand, Rows
+from host_runtime.streams.tasks import Step, Stream, Task, TaskRunner
 
 HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE, DEFAULT, _THROUGH_BUFFER = range(6)
 _KINDS = range(8)
@@ -31,15 +29,6 @@ class Transfer(IntEnum):
     BOTH_PAGEABLE = 3
     WRITE_IN_PARTS = 4
     READ_IN_PARTS = 5
-
-
-class Operand(NamedTuple):
-    """A range within an allocation."""
-
-    role: str
-    address: int
-    heap: Heap
-    allocation: Allocation
 
 
 def find_operand(memory: Memory, role: str, address: int, size: int) -> Operand | None:
@@ -92,7 +81,7 @@ class _Copy(MemoryTask):
         self._rows, self._done = rows, 0
         self.size, self.seen_by_host = rows.width * rows.height, target.heap.device is None
 
-    def advance(self, scheduler: Scheduler, size: int) -> Step:
+    def advance(self, scheduler: TaskRunner, size: int) -> Step:
         self.check_operands(scheduler.memory)
         (target, source), rows, start = self.operands, self._rows, self._done
         if rows.height > 1 or abs(target.address - source.address) < rows.width:
@@ -104,7 +93,7 @@ class _Copy(MemoryTask):
         if not self.seen_by_host:
             scheduler.gm_written()
         elif self._done == self.size:
-            scheduler.observer.copied_back(self.call, self.serial - 1, source.address, rows)
+            scheduler.copied_back(self.call, self.serial - 1, source.address, rows)
         return Step.DONE if self._done == self.size else Step.MORE
 
 
@@ -114,7 +103,7 @@ class _Fill(MemoryTask):
         self._pattern, self._done = pattern, 0
         self.size, self.seen_by_host = size, target.heap.device is None
 
-    def advance(self, scheduler: Scheduler, size: int) -> Step:
+    def advance(self, scheduler: TaskRunner, size: int) -> Step:
         self.check_operands(scheduler.memory)
         start, self._done = self._done, min(self._done + _whole_lines(size), self.size)
         scheduler.memory.fill(self.operands[0].address + start, self._pattern, self._done - start)
@@ -211,12 +200,10 @@ class Copies:
             self._contexts.synchronize([stream])  # pageable memory makes the copy a blocking one
         into, out_of = find()  # another thread may have freed one meanwhile
         call = self._contexts.thread.call
-        if self._scheduler.timeline:
-            self._scheduler.timeline.host_copied(rows.width * rows.height)
-        if self._scheduler.checker:
-            self._scheduler.checker.host_copied(call, rows, into, out_of)
+        for tool in self._scheduler.tools:
+            tool.host_copied(call, rows, into, out_of)
         if out_of in in_gm and into not in in_gm:
-            self._scheduler.observer.copied_back(call, self._scheduler.submissions, source, rows)
+            self._scheduler.copied_back(call, self._scheduler.submissions, source, rows)
         if in_gm and not (into and out_of) and not self._memory.gm_is_here:
             return Transfer.WRITE_IN_PARTS if into else Transfer.READ_IN_PARTS
         if not (into and out_of):
@@ -267,10 +254,8 @@ class Copies:
             check_reach(stream, into)
             self._contexts.submit(stream, _Fill(into, pattern, size))
             return
-        if self._scheduler.timeline:
-            self._scheduler.timeline.host_copied(size)
-        if self._scheduler.checker:
-            self._scheduler.checker.host_copied(self._contexts.thread.call, Rows(size), into)
+        for tool in self._scheduler.tools:
+            tool.host_copied(self._contexts.thread.call, Rows(size), into)
         with self._scheduler.unlocked():
             self._memory.fill(target, pattern, size)
         self._scheduler.gm_written()

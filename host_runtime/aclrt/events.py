@@ -15,8 +15,7 @@ from host_runtime.aclrt.contexts import FOREVER, Contexts, look_up, timed_out
 from host_runtime.device import MAX_EVENTS
 from host_runtime.errors import AclError, Code, refusal
 from host_runtime.findings import Detail, Finding
-from host_runtime.scheduling.scheduler import Scheduler
-from host_runtime.streams.tasks import Call, Context, Step, Stream, Task
+from host_runtime.streams.tasks import Call, Context, Step, Stream, Task, TaskRunner
 
 SYNC, CAPTURE_STREAM_PROGRESS, TIME_LINE = 0x1, 0x2, 0x8
 _UNEMULATED_FLAGS = {0x10: "DEVICE_USE_ONLY", 0x20: "EXTERNAL", 0x40: "IPC"}
@@ -56,7 +55,7 @@ class _Record(Task):
         self.dropped = False
         self.waiting: dict[_Wait, None] = {}
 
-    def advance(self, scheduler: Scheduler, size: int) -> Step:
+    def advance(self, scheduler: TaskRunner, size: int) -> Step:
         event = self._event
         self.timestamp, event.is_set = scheduler.timestamp(), True
         event.set_by = self
@@ -74,7 +73,7 @@ class _Reset(Task):
     def __init__(self, event: _Event) -> None:
         self._event = event
 
-    def advance(self, scheduler: Scheduler, size: int) -> Step:
+    def advance(self, scheduler: TaskRunner, size: int) -> Step:
         self._event.is_set, self._event.cleared_by = False, self.call
         return Step.DONE
 
@@ -88,7 +87,7 @@ class _Wait(Task):
     def _awaited(self) -> _Record | None:
         return self._record if self._record and self._record.timestamp is None else None
 
-    def advance(self, scheduler: Scheduler, size: int) -> Step:
+    def advance(self, scheduler: TaskRunner, size: int) -> Step:
         if record := self._awaited():
             record.waiting[self] = None
         elif self._event.has_bit and not self._event.is_set and not self.satisfied:
@@ -246,7 +245,7 @@ class Events:
         streams = list(dict.fromkeys(wait.stream for wait in event.queued_waits))
         if not self._contexts.poll(streams, lambda: not event.queued_waits):
             return 1
-        self._contexts.learn(tasks=event.last_waits.values())
+        self._contexts.learn(tasks=list(event.last_waits.values()))
         return 0
 
     def aclrtSynchronizeEvent(self, handle: int) -> None:

@@ -7,12 +7,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from host_runtime.aclrt.contexts import Contexts, look_up
-from host_runtime.aclrt.copies import MemoryTask, Operand, check_reach, find_operand
+from host_runtime.aclrt.copies import MemoryTask, check_reach, find_operand
 from host_runtime.errors import AclError, Code, refusal
 from host_runtime.findings import Detail
-from host_runtime.gm.memory import Memory, Rows
-from host_runtime.scheduling.scheduler import Scheduler
-from host_runtime.streams.tasks import Context, Step, Stream, Task
+from host_runtime.gm.memory import Memory, Operand, Rows
+from host_runtime.streams.tasks import Context, Step, Stream, Task, TaskRunner
 
 _WORD = (1 << 64) - 1
 _MAX_NOTIFIES = {3510: 65535, 2201: 8192}
@@ -43,7 +42,7 @@ class _RecordNotify(Task):
     def __init__(self, notify: _Notify) -> None:
         self._notify = notify
 
-    def advance(self, scheduler: Scheduler, size: int) -> Step:
+    def advance(self, scheduler: TaskRunner, size: int) -> Step:
         notify = self._notify
         if len(notify.records) > notify.queued_waits:
             notify.lost = self
@@ -64,7 +63,7 @@ class _WaitNotify(Task):
         self._taken: list[Task] = []
         notify.queued_waits += 1
 
-    def advance(self, scheduler: Scheduler, size: int) -> Step:
+    def advance(self, scheduler: TaskRunner, size: int) -> Step:
         if self._notify.records:
             self._taken = [self._notify.records.popleft()]
             return Step.DONE
@@ -96,7 +95,7 @@ class _WriteValue(MemoryTask):
         self._value, self._queued = value, queued
         queued.setdefault(word.address, {})[self] = None
 
-    def advance(self, scheduler: Scheduler, size: int) -> Step:
+    def advance(self, scheduler: TaskRunner, size: int) -> Step:
         self.check_operands(scheduler.memory)
         scheduler.memory.write_word(self.operands[0].address, self._value)
         scheduler.gm_written()
@@ -133,7 +132,7 @@ class _WaitValue(MemoryTask):
         except AclError:  # the word is lost, which `advance` reports
             return True
 
-    def advance(self, scheduler: Scheduler, size: int) -> Step:
+    def advance(self, scheduler: TaskRunner, size: int) -> Step:
         self.check_operands(self._memory)
         if self._may_end():
             return Step.DONE
@@ -156,7 +155,7 @@ class _WaitValue(MemoryTask):
         return details
 
 
-class Signals:
+class Notifies:
     def __init__(self, contexts: Contexts) -> None:
         self._contexts = contexts
         self._notifies: dict[int, _Notify] = {}

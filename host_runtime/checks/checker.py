@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from host_runtime.aclrt.copies import MemoryTask, Operand
+from host_runtime.aclrt.copies import MemoryTask
 from host_runtime.checks import stream_races
 from host_runtime.checks.allocations import Allocations, Tracked
 from host_runtime.checks.footprints import Ranges
@@ -20,17 +19,15 @@ from host_runtime.checks.pending_copies import PendingCopies
 from host_runtime.checks.pinned_sources import PinnedSources
 from host_runtime.checks.stream_order import Race, StreamOrder, Use
 from host_runtime.findings import Location
-from host_runtime.gm.memory import Allocation, CallSite, Heap, Rows
-from host_runtime.launches.faults import pointer_arguments
+from host_runtime.gm.memory import Allocation, CallSite, Heap, Operand, Rows
 from host_runtime.launches.launch import Launch
+from host_runtime.scheduling.scheduler import Scheduler
 from host_runtime.streams.tasks import Call, Clock, Stream, Task
+from host_runtime.streams.tools import Tool
 from workers.address_space import PINNED_BASE
 
-if TYPE_CHECKING:
-    from host_runtime.scheduling.scheduler import Scheduler
 
-
-class Checker:
+class Checker(Tool):
     def __init__(self, scheduler: Scheduler, options: CheckOptions, sees_host_code: bool) -> None:
         """Unless it `sees_host_code`, it notices the host's writes to a pinned source by the source's checksum."""
         self._scheduler, self._memory = scheduler, scheduler.memory
@@ -132,8 +129,7 @@ class Checker:
         """What such a kernel writes is not known until it ends, so whoever waits for that comes after all of it."""
         clocks: list[Clock] = []
         for launch in self._scheduler.dispatcher.running:
-            arguments = pointer_arguments(launch.kernel.parameters, launch.spec.arguments)
-            if any(allocation.start <= each.address < allocation.end for each in arguments):
+            if any(allocation.start <= pointer.address < allocation.end for pointer in launch.pointer_arguments()):
                 clocks += [self._order.clock_of(launch.stream), launch.clock, {launch.stream: launch.number}]
         return clocks
 
@@ -153,7 +149,6 @@ class Checker:
         self._allocations.mark_written(address, None, Rows(size))
 
     def host_touched(self, writes: bool, site: CallSite, edges: Sequence[int], callback: Task | None) -> None:
-        """`edges` are the starts and ends of ranges of pinned memory. A `callback` holds its stream up meanwhile."""
         starts, ends = np.array(edges).reshape(-1, 2).T
         uses = []
         while len(starts) and (nearest := self._allocations.nearest(int(starts[0]))):
@@ -166,8 +161,7 @@ class Checker:
         else:
             self._note(self._order.host_did(uses))
 
-    def host_learned(self, call: Call, streams: Iterable[Stream] = (), tasks: Iterable[Task] = ()) -> None:
-        """Of all that those streams have finished, and of those tasks."""
+    def host_learned(self, call: Call, streams: Sequence[Stream], tasks: Sequence[Task]) -> None:
         clocks = [*map(self._order.clock_of, streams), *({**task.clock, task.stream: task.number} for task in tasks)]
         for task in self._sources.changed(clocks) if self._sources else ():
             self.log.add(stream_races.changed_source(task, self._allocations[task.operands[1].allocation], call))

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from host_runtime.checks.allocations import Tracked
 from host_runtime.checks.notes import BufferKind, UbObject
 from host_runtime.findings import Detail, Location, count, printable, source_line
-from host_runtime.launches.faults import pointer_arguments
 from host_runtime.launches.launch import Launch
 
 _ALLOCATED = re.compile(r"Malloc\w*\s*\([^,&]*&\s*([\w.]+)\s*\)*\s*,|([\w.]+)\s*=\s*[\w.]*aclrtMalloc")
@@ -56,7 +55,7 @@ def of_allocation(tracked: Tracked, address: int, launches: Iterable[Launch]) ->
     allocation, stack = tracked.allocation, tracked.allocation.site()
     size = count(allocation.size, "byte")
     for launch in launches:
-        arguments = pointer_arguments(launch.kernel.parameters, launch.spec.arguments)
+        arguments = launch.pointer_arguments()
         inside = [each for each in arguments if allocation.start <= each.address <= allocation.end]
         if inside:
             # Where several point into one allocation, it is the nearest one before the address that is meant.

@@ -11,7 +11,6 @@ from host_runtime.cluster.progress import Progress
 from host_runtime.errors import Code
 from host_runtime.findings import Detail, Finding, count
 from host_runtime.gm.memory import Allocation
-from host_runtime.launches import faults
 from host_runtime.launches.launch import Launch, LaunchSummary
 from host_runtime.launches.shares import Shares, Single
 from workers.protocol import NEEDS_ONE_WORKER, SliceResult
@@ -42,7 +41,7 @@ class ClusterLaunch(Launch):
         return self.spec.library, self.spec.entry
 
     def _arguments(self) -> set[Allocation]:
-        pointers = [each.address for each in faults.pointer_arguments(self.kernel.parameters, self.spec.arguments)]
+        pointers = [pointer.address for pointer in self.pointer_arguments()]
         return {found for each in pointers if (gm := self.memory.gm_of(each)) and (found := gm.holding(each))}
 
     def _gather(self, reason: str, *details: Detail) -> None:
@@ -88,7 +87,7 @@ class ClusterLaunch(Launch):
             return
         self._blocks_per_node[node] += outcome.started
         if outcome.faulted and outcome.records[0].kind == NEEDS_ONE_WORKER:
-            finding = faults.describe(outcome.records[0], self)
+            finding = self.describe_fault(outcome.records[0])
             self._gather(finding.message, finding.details[0]._replace(text="at"))
             self.memory.noted.add(self._key)
             self._must_gather = True

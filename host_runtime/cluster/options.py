@@ -16,6 +16,12 @@ MAX_NODES = 16
 LEAST_CACHE_BYTES = 16 << 20
 """For each worker."""
 
+MESSAGE_BYTES = 1 << 16
+"""The longest message on the control socket between the host and Ray's driver."""
+
+THREAD_NAME = "spmd-ascend cluster"
+"""The name of every thread of ours in Ray's driver. It tells them from the threads of a user's program."""
+
 _LARGEST_CACHE_BYTES = 1024 << 40
 _UNITS = {"": 0, "K": 10, "M": 20, "G": 30, "T": 40}
 

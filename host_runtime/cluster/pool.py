@@ -11,13 +11,11 @@ import socket
 import sys
 import threading
 
-from host_runtime.cluster.options import ClusterOptions
+from host_runtime.cluster.options import MESSAGE_BYTES, ClusterOptions
+from host_runtime.cluster.options import THREAD_NAME as THREAD_NAME
 from host_runtime.errors import SetupError
 from host_runtime.pools.pool import WorkerLink, WorkerPool, start_keeper
 from workers import protocol
-
-MESSAGE_BYTES = 1 << 16
-THREAD_NAME = "spmd-ascend cluster"
 
 
 def has_joined_cluster() -> bool:

@@ -169,6 +169,15 @@ class Heap:
         return self._open_ranges
 
 
+class Operand(NamedTuple):
+    """An address that a call was given, and the allocation that holds it. `role` is its name in reports."""
+
+    role: str
+    address: int
+    heap: Heap
+    allocation: Allocation
+
+
 class Memory:
     """The file has no name, so it goes with the last process that has it open, however that ends.
 

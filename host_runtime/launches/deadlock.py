@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import NamedTuple
 
 from host_runtime.findings import Detail, Finding, Location, count, numbered
+from host_runtime.symbols import Stack
 from workers.protocol import Record
-
-if TYPE_CHECKING:
-    from host_runtime.launches.launch import Launch
 
 _PIPES = ("S", "V", "MTE2", "MTE3")
 _MAX_GROUPS = 8
@@ -78,7 +76,19 @@ class Stall:
         self._windows.clear()
 
 
-def describe(records: Sequence[Record], unstarted: Iterable[int], launch: Launch) -> Finding:
+class StuckLaunch(NamedTuple):
+    """What the wording needs to know of the launch. `stack` finds the source lines of a record's frames."""
+
+    kernel_name: str
+    blocks: int
+    unstarted_blocks: frozenset[int]
+    device_cores: int
+    held_cores: int
+    stack: Callable[[Iterable[int]], Stack]
+    launched_at: Sequence[Detail]
+
+
+def describe(records: Sequence[Record], launch: StuckLaunch) -> Finding:
     kinds = {record.kind for record in records}
     if "flag" not in kinds:
         records = [record for record in records if record.kind != "flag-set"]
@@ -86,12 +96,12 @@ def describe(records: Sequence[Record], unstarted: Iterable[int], launch: Launch
         records = [record for record in records if record.kind != "ended"]
     details = _waits(records, launch)
     if kinds - {"barrier", "tile-barrier", "flag", "flag-set", "held", "ended"}:
-        details += _absent_blocks({record.block for record in records}, set(unstarted), launch)
+        details += _absent_blocks({record.block for record in records}, launch)
     details += [Detail(f"help: {advice}") for signs, advice in _HELP.items() if signs <= kinds]
-    return Finding("deadlock", f"{launch.kernel.name} can make no progress", [*details, *launch.launched_at()])
+    return Finding("deadlock", f"{launch.kernel_name} can make no progress", [*details, *launch.launched_at])
 
 
-def _waits(records: Sequence[Record], launch: Launch) -> list[Detail]:
+def _waits(records: Sequence[Record], launch: StuckLaunch) -> list[Detail]:
     """One detail for all the blocks whose same threads wait in the same place."""
     groups: dict[tuple[str, tuple[int, ...], tuple[int, ...], tuple[Location, ...]], list[int]] = defaultdict(list)
     for record in sorted(records, key=lambda record: (list(WORDING).index(record.kind), record.block)):
@@ -113,15 +123,15 @@ def _waits(records: Sequence[Record], launch: Launch) -> list[Detail]:
     return details
 
 
-def _absent_blocks(waiting: set[int], unstarted: set[int], launch: Launch) -> list[Detail]:
-    details = []
+def _absent_blocks(waiting: set[int], launch: StuckLaunch) -> list[Detail]:
+    details, unstarted = [], launch.unstarted_blocks
     if ended := set(range(launch.blocks)) - waiting - unstarted:
         details.append(Detail(f"never came: {numbered('block', ended)}, already ended"))
     if unstarted:
-        cores = f"the launch has {launch.blocks} blocks, and the device has {count(launch.device.cores, 'core')}"
-        taken = launch.device.cores - launch.shares.held
+        cores = f"the launch has {launch.blocks} blocks, and the device has {count(launch.device_cores, 'core')}"
+        taken = launch.device_cores - launch.held_cores
         cores += f", of which other launches hold {taken}" * bool(taken)
         details.append(Detail(f"never came: {numbered('block', unstarted)}, with no core to start on: {cores}"))
-        if taken and launch.blocks <= launch.device.cores:
+        if taken and launch.blocks <= launch.device_cores:
             details.append(Detail("help: with __schedmode__(1), a kernel starts only when all its cores are free"))
     return details

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from host_runtime.device import DEFAULT_LAUNCH_BOUND, MAX_THREADS
 from host_runtime.findings import Detail, Finding, Location, count, numbered, printable
 from host_runtime.gm import addresses
-from host_runtime.program import Field, Type
+from host_runtime.gm.memory import Heap, Memory
+from host_runtime.launches.arguments import PointerArgument
+from host_runtime.program import Kernel
+from host_runtime.symbols import Stack
 from workers.protocol import Record
-
-if TYPE_CHECKING:
-    from host_runtime.launches.launch import Launch
 
 _UB_REACH = 1 << 34
 _RANGE = "is {0}, and must be {1} to {2}"
@@ -163,7 +163,20 @@ ADDRESS_WORDING = {
 }
 
 
-def describe(record: Record, launch: Launch) -> Finding:
+class FaultedLaunch(NamedTuple):
+    """What the wording needs to know of the launch. `stack` finds the source lines of a record's frames."""
+
+    kernel: Kernel
+    pointers: Sequence[PointerArgument]
+    device_index: int
+    ub_bytes: int
+    memory: Memory
+    reachable_gm: Sequence[Heap]
+    stack: Callable[[Iterable[int]], Stack]
+    launched_at: Sequence[Detail]
+
+
+def describe(record: Record, launch: FaultedLaunch) -> Finding:
     stack, api = launch.stack(record.frames)
     details: list[Detail] = []
     if record.kind in ADDRESS_WORDING:
@@ -174,10 +187,10 @@ def describe(record: Record, launch: Launch) -> Finding:
         message = template.format(*record.numbers, api=api or "this call", text=printable(record.text))
     who = f"block {record.block}" + (f", {numbered('thread', record.threads)}" if record.threads else "")
     where = Detail(f"in {who} of {launch.kernel.name}", stack or [launch.kernel.location])
-    return Finding(kind, message, [where, *details, *launch.launched_at()])
+    return Finding(kind, message, [where, *details, *launch.launched_at])
 
 
-def warnings(records: Sequence[Record], launch: Launch) -> list[Finding]:
+def warnings(records: Sequence[Record], launch: FaultedLaunch) -> list[Finding]:
     """One for each mistake at each of the user's call stacks, of which the optimiser may have made several copies."""
     found: dict[tuple[tuple[Location, ...], str], Record] = {}
     for record in sorted(records, key=lambda record: (record.block, record.frames)):
@@ -185,46 +198,21 @@ def warnings(records: Sequence[Record], launch: Launch) -> list[Finding]:
     return [replace(describe(found[key], launch), severity="warning") for key in sorted(found)]
 
 
-class PointerArgument(NamedTuple):
-    """`number` counts the kernel's parameters from 1, and is the struct's for a member of one."""
-
-    address: int
-    name: str
-    number: int
-    element: Type | None
-
-    @property
-    def is_const(self) -> bool:
-        return self.element is not None and self.element.const
-
-
-def pointer_arguments(
-    fields: Sequence[Field], packed: bytes, prefix: str = "", number: int = 0
-) -> Iterator[PointerArgument]:
-    for own, field in enumerate(fields, 1):
-        value = packed[field.offset : field.offset + field.type.size]
-        if field.type.kind == "pointer":
-            yield PointerArgument(
-                int.from_bytes(value, "little"), prefix + field.name, number or own, field.type.element
-            )
-        yield from pointer_arguments(field.type.fields, value, f"{prefix}{field.name}.", number or own)
-
-
-def _explain_address(record: Record, launch: Launch) -> tuple[str, str, list[Detail]]:
+def _explain_address(record: Record, launch: FaultedLaunch) -> tuple[str, str, list[Detail]]:
     address, ub = record.numbers[0] % (1 << 64), record.numbers[1]
     memory = launch.memory
-    pointers = [each[:2] for each in pointer_arguments(launch.kernel.parameters, launch.spec.arguments)]
+    pointers = [(pointer.address, pointer.name) for pointer in launch.pointers]
     if gm := memory.gm_of(address):
         if (allocation := gm.holding(address)) and gm not in launch.reachable_gm:
-            target = f"GM of device {gm.device}, to which device {launch.chip.index} has no peer access"
+            target = f"GM of device {gm.device}, to which device {launch.device_index} has no peer access"
             return "out-of-bounds", target, addresses.allocated_at(allocation)
         if allocation:
             return "fault", "one in GM", []
         return addresses.explain_shared(address, memory, dict(reversed(pointers)))
-    if abs(address - ub) < _UB_REACH + launch.spec.ub_bytes:
-        if 0 <= address - ub < launch.spec.ub_bytes:
+    if abs(address - ub) < _UB_REACH + launch.ub_bytes:
+        if 0 <= address - ub < launch.ub_bytes:
             return "fault", "one in UB", []
-        return "out-of-bounds", f"UB at offset {address - ub}, outside its {count(launch.spec.ub_bytes, 'byte')}", []
+        return "out-of-bounds", f"UB at offset {address - ub}, outside its {count(launch.ub_bytes, 'byte')}", []
     if address < addresses.NULL_REACH:
         nulls = [Detail(f"the argument {name} is null") for pointer, name in pointers if not pointer]
         return "out-of-bounds", f"a null pointer{f' plus {address} bytes' if address else ''}", nulls

@@ -16,6 +16,7 @@ from host_runtime.errors import AclError, Code
 from host_runtime.findings import Detail, Finding
 from host_runtime.gm.memory import Memory
 from host_runtime.launches import deadlock, faults, rules
+from host_runtime.launches.arguments import PointerArgument, find_pointers
 from host_runtime.launches.rules import LaunchConfig
 from host_runtime.launches.shares import Shares, Single, Spread, Waves
 from host_runtime.program import Kernel, Program
@@ -235,7 +236,16 @@ class Launch(Task):
     def fail_as_deadlocked(self, others: Sequence[Detail] = ()) -> None:
         """Call it once it is stuck. `others` says what else on the device waits."""
         records = [record for share in self.shares.each for record in share.waits or ()]
-        finding = deadlock.describe(records, self.shares.unstarted(), self)
+        stuck = deadlock.StuckLaunch(
+            kernel_name=self.kernel.name,
+            blocks=self.blocks,
+            unstarted_blocks=frozenset(self.shares.unstarted()),
+            device_cores=self.device.cores,
+            held_cores=self.shares.held,
+            stack=self.stack,
+            launched_at=self.launched_at(),
+        )
+        finding = deadlock.describe(records, stuck)
         self.fail(Code.ACL_ERROR_RT_VECTOR_CORE_TIMEOUT, replace(finding, details=[*finding.details, *others]))
 
     def explain(self) -> list[Detail]:
@@ -245,7 +255,7 @@ class Launch(Task):
         return [self.call.detail(f"waiting: {self.stream}, for {cores} to start {self.kernel.name} on")]
 
     def timeout_finding(self) -> Finding:
-        where = faults.describe(self._fault, self).details if self._fault else self.launched_at()
+        where = self.describe_fault(self._fault).details if self._fault else self.launched_at()
         if self.execution_limit_ns and self.is_overdue:
             limit = f"the {self.execution_limit_ns / 1e9:g} s that aclrtSetOpExecuteTimeOut allows"
             return Finding("timeout", f"{self.kernel.name} was stopped after {limit}", where)
@@ -259,16 +269,36 @@ class Launch(Task):
             return self._failure
         if self._fault.kind == "interrupted":
             return AclError(Code.ACL_ERROR_RT_VECTOR_CORE_TIMEOUT, [self.timeout_finding()])
-        return AclError(Code.ACL_ERROR_RT_VECTOR_CORE_EXCEPTION, [faults.describe(self._fault, self)])
+        return AclError(Code.ACL_ERROR_RT_VECTOR_CORE_EXCEPTION, [self.describe_fault(self._fault)])
 
     def notices(self) -> list[Finding]:
         """Warnings that are about where it ran, and not about its code."""
         return []
 
     def warnings(self) -> list[Finding]:
-        return rules.warnings(self.kernel, self.spec.tiling_key, self.launched_at) + faults.warnings(
-            self._warnings, self
+        found = rules.warnings(self.kernel, self.spec.tiling_key, self.launched_at)
+        if self._warnings:
+            found += faults.warnings(self._warnings, self._as_faulted())
+        return found
+
+    def describe_fault(self, record: Record) -> Finding:
+        return faults.describe(record, self._as_faulted())
+
+    def _as_faulted(self) -> faults.FaultedLaunch:
+        """This looks up the launch's source line, which is slow, so it is only for a report."""
+        return faults.FaultedLaunch(
+            kernel=self.kernel,
+            pointers=self.pointer_arguments(),
+            device_index=self.chip.index,
+            ub_bytes=self.spec.ub_bytes,
+            memory=self.memory,
+            reachable_gm=self.reachable_gm,
+            stack=self.stack,
+            launched_at=self.launched_at(),
         )
+
+    def pointer_arguments(self) -> list[PointerArgument]:
+        return list(find_pointers(self.kernel.parameters, self.spec.arguments))
 
     def output(self) -> bytes:
         """What the kernel printed, block by block, so that it does not depend on who ran what when."""

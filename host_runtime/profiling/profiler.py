@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+from host_runtime.gm.memory import Operand, Rows
 from host_runtime.launches.launch import Launch
 from host_runtime.profiling import records
 from host_runtime.profiling.kernels import KernelProfile, ub_map
 from host_runtime.profiling.timeline import LAUNCH_EVENTS, TRACED_BLOCKS, Timeline
-from host_runtime.streams.tasks import Task
+from host_runtime.streams.tasks import Call, Stream, Task
+from host_runtime.streams.tools import Tool
 from workers.protocol import ProfileSpec
 
 _BANKS = {2201: (16, 16), 3510: (16, 8)}
 """Consecutive blocks of UB that can be read at once, and that can be written at once."""
 
 
-class Profiler:
+class Profiler(Tool):
     def __init__(self, traces: bool) -> None:
         self.timeline = Timeline() if traces else None
         self._kernels: dict[object, KernelProfile] = {}
@@ -22,6 +26,18 @@ class Profiler:
     def kernels(self) -> list[KernelProfile]:
         """In the order of their first launches."""
         return sorted(self._kernels.values(), key=lambda each: each.serial)
+
+    def called(self, call: Call) -> None:
+        if self.timeline:
+            self.timeline.called(call)
+
+    def host_copied(self, call: Call, rows: Rows, into: Operand | None, out_of: Operand | None = None) -> None:
+        if self.timeline:
+            self.timeline.host_copied(rows.width * rows.height)
+
+    def host_learned(self, call: Call, streams: Sequence[Stream], tasks: Sequence[Task]) -> None:
+        if self.timeline:
+            self.timeline.host_learned(streams, tasks)
 
     def queued(self, task: Task) -> None:
         if self.timeline:
@@ -32,7 +48,7 @@ class Profiler:
             limits = blocks, LAUNCH_EVENTS // min(task.blocks, cores), LAUNCH_EVENTS
             task.spec = task.spec._replace(profile=ProfileSpec(cores, lines, *_BANKS[task.device.arch], *limits))
 
-    def finished(self, task: Task) -> None:
+    def finished(self, task: Task, succeeded: bool) -> None:
         report = None
         if isinstance(task, Launch) and task.checker_reports:
             report, spec = records.unpack(task.checker_reports.pop()), task.spec

@@ -10,15 +10,14 @@ import contextlib
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from host_runtime.errors import AclError, Code
 from host_runtime.findings import Detail, Finding, count
+from host_runtime.launches.dispatcher import Dispatcher
 from host_runtime.launches.launch import Launch
 from host_runtime.streams.tasks import Call, Stream, Task
-
-if TYPE_CHECKING:
-    from host_runtime.scheduling.scheduler import Scheduler
+from host_runtime.streams.waiters import Waiter
 
 PATIENCE_S = 5.0
 """While the other threads are blocked as well, or the only thread polls."""
@@ -39,8 +38,29 @@ def _goes_on_by_itself(thread: Path) -> bool:
     return False
 
 
-class Judge:
-    def __init__(self, scheduler: Scheduler) -> None:
+class WatchedScheduler(Protocol):
+    """What the deadlock finder reads of the scheduler, and the three ways in which it can end a wait."""
+
+    active: dict[Stream, None]
+    deadlines: dict[Task, int]
+    waiters: list[Waiter]
+    dispatcher: Dispatcher
+
+    def program_threads(self) -> Sequence[Path]:
+        """The folder in /proc of each of the program's threads."""
+
+    def time_out(self, task: Task) -> None:
+        """Ends a blocked task as if its own timeout had passed."""
+
+    def fail(self, task: Task, error: AclError) -> None:
+        """Ends the task at the head of its stream, and reports the error."""
+
+    def fail_wait(self, waiter: Waiter, error: AclError) -> None:
+        """Has a waiting host thread raise the error, and reports it."""
+
+
+class DeadlockFinder:
+    def __init__(self, scheduler: WatchedScheduler) -> None:
         self._scheduler = scheduler
         self.callbacks: dict[Task, int | None] = {}
         """The host functions and callbacks that are running, each with its thread once that has taken it."""
@@ -69,7 +89,7 @@ class Judge:
             self.stir()
             return False
         self._still_since = self._still_since or now
-        threads = scheduler.observer.threads()
+        threads = scheduler.program_threads()
         everyone_waits = len(waiters) + self.idle_threads >= len(threads)
         awaited = [stream for waiter in waiters for stream in waiter.streams()]
         involved = self._involved([*awaited, *self._polled])
@@ -91,9 +111,7 @@ class Judge:
             for waiter in waiters:
                 message = f"{waiter.call.name} waits for ever, as no stream has work that would end it"
                 finding = Finding("deadlock", message, [waiter.call.detail("called at")])
-                scheduler.observer.report(finding)
-                waiter.failure = AclError(Code.ACL_ERROR_RT_WAIT_TIMEOUT, [finding])
-                scheduler.release(waiter)
+                scheduler.fail_wait(waiter, AclError(Code.ACL_ERROR_RT_WAIT_TIMEOUT, [finding]))
         return True
 
     def _involved(self, streams: Iterable[Stream]) -> list[Task]:

@@ -12,7 +12,7 @@ from abc import ABC, abstractmethod
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from host_runtime import interrupts
 from host_runtime.errors import AclError, Code, SetupError, refusal
@@ -21,16 +21,12 @@ from host_runtime.gm.memory import Memory, Rows
 from host_runtime.launches.dispatcher import Dispatcher
 from host_runtime.launches.launch import Launch, LaunchSummary
 from host_runtime.pools.pool import WorkerPool
-from host_runtime.scheduling.deadlock import Judge
+from host_runtime.scheduling.deadlock import DeadlockFinder
 from host_runtime.scheduling.device_clock import DeviceClock
 from host_runtime.streams.tasks import Call, Context, Step, Stream, Task
+from host_runtime.streams.tools import Tool
 from host_runtime.streams.waiters import Waiter
 from workers.protocol import SliceResult
-
-if TYPE_CHECKING:
-    from host_runtime.checks.checker import Checker
-    from host_runtime.profiling.profiler import Profiler
-    from host_runtime.profiling.timeline import Timeline
 
 THREAD_NAME = "spmd-ascend scheduler"
 TICK_S = 0.01
@@ -65,10 +61,9 @@ class Scheduler(ABC):
         """The streams that have tasks."""
         self.deadlines: dict[Task, int] = {}
         self.waiters: list[Waiter] = []
-        self.judge = Judge(self)
-        self.checker: Checker | None = None
-        self.profiler: Profiler | None = None
-        self.timeline: Timeline | None = None
+        self.deadlock_finder = DeadlockFinder(self)
+        self.tools: list[Tool] = []
+        self.reports_launch_warnings = True
         self.submissions = 0
         self.closed = False
         self._ready: OrderedDict[Stream, None] = OrderedDict()
@@ -151,11 +146,9 @@ class Scheduler(ABC):
         self.submissions += 1
         task.stream, task.number, task.serial, task.call = stream, stream.submitted, self.submissions, call
         stream.tasks.append(task)
-        if self.checker:
-            self.checker.queued(task)
-        if self.profiler:
-            self.profiler.queued(task)
-        self.judge.stir()
+        for tool in self.tools:
+            tool.queued(task)
+        self.deadlock_finder.stir()
         if len(stream.tasks) == 1:
             self.active[stream] = None
             self.wake(stream)
@@ -211,7 +204,7 @@ class Scheduler(ABC):
 
     def gm_written(self) -> None:
         """That can end the wait of a launch that polls, or of a stream."""
-        self.judge.stir()
+        self.deadlock_finder.stir()
         self._check_watchers()
         for launch in self.dispatcher.running:
             if launch.polling:
@@ -233,6 +226,20 @@ class Scheduler(ABC):
 
     def watch_gm(self, task: Task, satisfied: Callable[[], bool]) -> None:
         self._watchers[task] = satisfied
+
+    def copied_back(self, call: Call, tasks_before: int, address: int, rows: Rows) -> None:
+        self.observer.copied_back(call, tasks_before, address, rows)
+
+    # For the deadlock finder
+
+    def program_threads(self) -> Sequence[Path]:
+        return self.observer.threads()
+
+    def fail_wait(self, waiter: Waiter, error: AclError) -> None:
+        for finding in error.findings:
+            self.observer.report(finding)
+        waiter.failure = error
+        self._release(waiter)
 
     def fail(self, task: Task, error: AclError) -> None:
         """Ends the task at the head of its stream."""
@@ -262,7 +269,7 @@ class Scheduler(ABC):
         self._settle()
         timeout = self._work()
         self._release_waiters()
-        if not self._ready and self.judge.resolve():
+        if not self._ready and self.deadlock_finder.resolve():
             return 0
         return TICK_S if timeout is None and (self.active or self.waiters) else timeout
 
@@ -317,7 +324,8 @@ class Scheduler(ABC):
     def _finish(self, launch: Launch) -> None:
         launch.stream.output += launch.output()
         self.observer.launch_finished(launch.summary())
-        for warning in launch.notices() + ([] if self.checker else launch.warnings()):
+        warnings = launch.warnings() if self.reports_launch_warnings else []
+        for warning in launch.notices() + warnings:
             self.observer.report(warning)
         if error := launch.error():
             self.fail(launch, error)
@@ -327,10 +335,8 @@ class Scheduler(ABC):
 
     def _complete(self, task: Task, finished: bool) -> None:
         stream = task.stream
-        if self.checker:
-            self.checker.finished(task, finished)
-        if self.profiler:
-            self.profiler.finished(task)
+        for tool in self.tools:
+            tool.finished(task, finished)
         stream.tasks.popleft()
         if stream.tasks:
             self.wake(stream)
@@ -342,7 +348,7 @@ class Scheduler(ABC):
     def _forget(self, task: Task, finished: bool) -> None:
         self.deadlines.pop(task, None)
         self._watchers.pop(task, None)
-        self.judge.stir()
+        self.deadlock_finder.stir()
         if isinstance(task, Launch):
             self._clock.forget(task)
         task.leave(finished)
@@ -352,7 +358,7 @@ class Scheduler(ABC):
         for stream in context.streams.values():
             self.drop_tasks(stream)
 
-    def release(self, waiter: Waiter) -> None:
+    def _release(self, waiter: Waiter) -> None:
         self.waiters.remove(waiter)
         waiter.released = True
         waiter.gate.release()
@@ -360,8 +366,8 @@ class Scheduler(ABC):
     def _release_waiters(self) -> None:
         for waiter in list(self.waiters):
             if waiter.reached() or self._has_expired(waiter):
-                self.release(waiter)
+                self._release(waiter)
 
     def _release_all(self) -> None:
         for waiter in list(self.waiters):
-            self.release(waiter)
+            self._release(waiter)

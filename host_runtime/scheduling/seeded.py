@@ -137,7 +137,7 @@ class SeededScheduler(Scheduler):
     def _in_step(self) -> bool:
         if self._host_function:
             task, patience_end = self._host_function
-            if task not in self.judge.callbacks or time.monotonic() > patience_end:
+            if task not in self.deadlock_finder.callbacks or time.monotonic() > patience_end:
                 self._host_function = None
         return self._host_function is not None or self.dispatcher.busy
 

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter, deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 from host_runtime.errors import AclError
 from host_runtime.findings import Detail
-from host_runtime.gm.memory import CallSite, Heap
-
-if TYPE_CHECKING:
-    from host_runtime.scheduling.scheduler import Scheduler
+from host_runtime.gm.memory import CallSite, Heap, Memory, Rows
 
 
 class Call(NamedTuple):
@@ -37,6 +34,27 @@ class Step(Enum):
     """Until someone wakes the stream."""
 
 
+class TaskRunner(Protocol):
+    """What a task may ask of the scheduler that runs it."""
+
+    memory: Memory
+
+    def timestamp(self) -> int:
+        """The time that an event records, in nanoseconds."""
+
+    def wake(self, stream: Stream) -> None:
+        """Has the task at the head of that stream tried again."""
+
+    def watch_gm(self, task: Task, satisfied: Callable[[], bool]) -> None:
+        """Wakes the task's stream once a write to GM has made `satisfied` true."""
+
+    def gm_written(self) -> None:
+        """Says that GM has changed, which may end the wait of a kernel or of a stream."""
+
+    def copied_back(self, call: Call, tasks_before: int, address: int, rows: Rows) -> None:
+        """Says that the host gets those rows of GM."""
+
+
 class Task:
     """Work on a stream. The scheduler sets the first four when it is queued; `serial` counts those of all streams."""
 
@@ -58,7 +76,7 @@ class Task:
     seen_by_host = False
     """Whether host code can notice that it has run, with no call to the runtime."""
 
-    def advance(self, scheduler: Scheduler, size: int) -> Step:
+    def advance(self, scheduler: TaskRunner, size: int) -> Step:
         """Works on it, up to `size` bytes. An AclError ends it as failed."""
         raise NotImplementedError
 

@@ -29,14 +29,14 @@ from host_runtime.host import Host
 from host_runtime.launches.launch import LaunchSummary
 from host_runtime.pools.pool import WorkerPool
 from host_runtime.program import Program
-from host_runtime.streams.copied_back import CopiedBack
 from host_runtime.streams.tasks import Call, Stream
+from host_runtime.streams.tools import Tool
 from host_runtime.user_process import built_programs
 from host_runtime.user_process.shim_server import ProcessState, ThreadServer
 
 if TYPE_CHECKING:
-    from host_runtime.profiling.profiler import Profiler
     from host_runtime.sandbox.launcher import Sandbox
+    from host_runtime.streams.copied_back import CopiedBack
 
 TIMED_OUT = 124
 SIGNALLED = 128
@@ -103,14 +103,13 @@ class MainProcess:
         record: RunRecord,
         seed: int | None,
         check: CheckOptions | None = None,
-        profiler: Profiler | None = None,
+        profiler: Tool | None = None,
     ) -> None:
         self._program, self._memory, self._record = program, memory, record
-        self._host = Host(device, memory, pool, self, seed=seed, check=check, sees_host_code=True)
-        if program.watcher and self._host.scheduler.checker:
-            self._host.scheduler.checker.serve_watcher()
-        if profiler:
-            self._host.scheduler.profiler, self._host.scheduler.timeline = profiler, profiler.timeline
+        tools = [profiler] if profiler else []
+        self._host = Host(device, memory, pool, self, seed=seed, check=check, sees_host_code=True, tools=tools)
+        if program.watcher and self._host.checker:
+            self._host.checker.serve_watcher()
         self._state = ProcessState(self._host, program, self._report_refusal)
         self._is_seeded = seed is not None
         self._child: subprocess.Popen[bytes] | None = None
@@ -166,13 +165,12 @@ class MainProcess:
 
     def _finish_checks(self, status: int) -> None:
         """What a queued task touches is known only once it has run. A program that gives up need not tidy up."""
-        checker = self._host.scheduler.checker
         with self._host.call("exit", tuple):
-            self._wait_at_exit(self._host.contexts.all_streams() if checker else (), _LAST_WAIT_MS)
-            if checker:
-                if status == 0:
-                    checker.program_ended()
-                self._host.contexts.report_checks()
+            self._wait_at_exit(self._host.contexts.all_streams() if self._host.checker else (), _LAST_WAIT_MS)
+            if status == 0:
+                for tool in self._host.scheduler.tools:
+                    tool.program_ended()
+            self._host.contexts.report_checks()
 
     def _start(self, command: Command, control: socket.socket) -> subprocess.Popen[bytes]:
         descriptors = (control.fileno(), self._memory.descriptor)
@@ -203,7 +201,7 @@ class MainProcess:
         self._record.report(finding)
 
     def _report_refusal(self, finding: Finding) -> None:
-        checker = self._host.scheduler.checker
+        checker = self._host.checker
         if checker is None or checker.log.allows(finding):
             self._record.report(finding)
 

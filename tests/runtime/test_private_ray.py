@@ -11,8 +11,8 @@ from programs import HEADERS
 
 SETTINGS = """
 import os, pathlib, sys
-from host_runtime import private_ray
-from host_runtime.cluster import driver
+from host_runtime.pools import private_ray
+from host_runtime.cluster.driver import __main__ as driver
 
 class Imported(Exception):
     pass
@@ -40,7 +40,7 @@ def test_a_driver_neither_packs_its_folder_for_uv_nor_starts_ray_by_itself(tmp_p
 
 
 SPILLS = """
-from host_runtime import keeper, private_ray
+from host_runtime.pools import keeper, private_ray
 
 def drive(folder, connections):
     private_ray.start_ray(folder, cpus=1)
@@ -72,7 +72,7 @@ def test_ray_spills_to_a_private_folder_of_a_long_tmpdir(tmp_path):
 
 SHUTS_DOWN = """
 import os, pathlib, sys, threading, time, numpy, spmd_ascend
-from host_runtime import private_ray
+from host_runtime.pools import private_ray
 
 ops = spmd_ascend.compile(source=sys.argv[1])
 del private_ray.DRIVER_SETTINGS["RAY_ENABLE_AUTO_CONNECT"]  # as in a user's own Ray

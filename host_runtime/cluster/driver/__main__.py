@@ -9,8 +9,7 @@ import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from host_runtime.cluster.options import AUTO, ClusterOptions, split_address
-from host_runtime.cluster.pool import MESSAGE_BYTES
+from host_runtime.cluster.options import AUTO, MESSAGE_BYTES, ClusterOptions, split_address
 from host_runtime.errors import SetupError
 from host_runtime.limits import machine_memory
 from host_runtime.pools import keeper, private_ray

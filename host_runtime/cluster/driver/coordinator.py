@@ -14,8 +14,7 @@ from host_runtime.cluster.driver.nodes import Nodes
 from host_runtime.cluster.driver.pages import Piece
 from host_runtime.cluster.driver.relay import Relay
 from host_runtime.cluster.driver.store import Store
-from host_runtime.cluster.options import ClusterOptions
-from host_runtime.cluster.pool import MESSAGE_BYTES, THREAD_NAME
+from host_runtime.cluster.options import MESSAGE_BYTES, THREAD_NAME, ClusterOptions
 from host_runtime.pools.private_ray import failure_text
 from workers import protocol
 from workers.pieces import Applier

@@ -18,8 +18,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from host_runtime.cluster.driver import ray_shutdown
 from host_runtime.cluster.driver.pages import Piece
-from host_runtime.cluster.options import LEAST_CACHE_BYTES, ClusterOptions
-from host_runtime.cluster.pool import THREAD_NAME
+from host_runtime.cluster.options import LEAST_CACHE_BYTES, THREAD_NAME, ClusterOptions
 from host_runtime.errors import SetupError
 from host_runtime.findings import count, size_text
 from workers import compatibility

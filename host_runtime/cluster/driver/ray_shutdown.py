@@ -19,7 +19,7 @@ from collections.abc import Callable, Iterator
 import ray
 from ray._private import auto_init_hook, worker
 
-from host_runtime.cluster.pool import THREAD_NAME
+from host_runtime.cluster.options import THREAD_NAME
 
 SHUT_DOWN = "Ray was shut down while the runtime was open"
 
