@@ -25,7 +25,7 @@ def _peak() -> int:
     """In bytes, of this process and its worker. Memory that both map, such as GM, counts in each."""
     own = os.getpid()
     processes = [str(own), *Path(f"/proc/{own}/task/{own}/children").read_text().split()]
-    lines = [line for each in processes for line in Path(f"/proc/{each}/status").read_text().splitlines()]
+    lines = [line for pid in processes for line in Path(f"/proc/{pid}/status").read_text().splitlines()]
     return sum(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) * 1024
 
 
@@ -47,7 +47,8 @@ def measure(name: str, count: int, check: bool) -> tuple[float, int]:
             times.append(time.perf_counter() - start)
         peak = _peak()
         rt.aclrtMemcpy(z, dz)
-        assert [each.kind for each in rt.findings] == ["gm-race"] * (check and name == "racy_add")
+        expected = ["gm-race"] if check and name == "racy_add" else []
+        assert [finding.kind for finding in rt.findings] == expected
     assert name == "racy_add" or np.array_equal(z, x[index] if name == "gather" else x + 1)
     return min(times[1:]), peak
 

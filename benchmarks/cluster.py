@@ -139,8 +139,8 @@ def parts() -> None:
                 seconds.append(_add(rt, operands, blocks))
                 spent.append(_driver_seconds())
             _verify(rt, operands[2], blocks)
-            for each in operands:
-                rt.aclrtFree(each)
+            for operand in operands:
+                rt.aclrtFree(operand)
     write, write_driver = 2 * seconds[1] / pages, (spent[2] - spent[1]) / pages
     fetch, fetch_driver = (seconds[0] - seconds[1]) / pages, (2 * spent[1] - spent[0] - spent[2]) / pages / 2
     print(

@@ -90,11 +90,11 @@ def memory() -> None:
             counts, arrived = np.zeros(blocks, np.uint32), np.zeros(1, np.uint32)
             before = time.perf_counter()
             ops.count_threads[blocks, 2048](counts)
-            each, alone = (time.perf_counter() - before) / (blocks * 2048), _peak_of_workers()
+            per_thread, alone = (time.perf_counter() - before) / (blocks * 2048), _peak_of_workers()
             ops.fill_cores[blocks, 2048](arrived, 64)
             assert (counts == 2048).all() and arrived[0] == blocks
             print(
-                f"{blocks} blocks of 2048 threads with barriers, two workers: {each * 1e9:.0f} ns a thread, "
+                f"{blocks} blocks of 2048 threads with barriers, two workers: {per_thread * 1e9:.0f} ns a thread, "
                 f"peak {alone:.0f} MiB; {_peak_of_workers():.0f} MiB with all 64 cores occupied"
             )
 

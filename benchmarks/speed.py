@@ -77,7 +77,7 @@ def _tree_on(actors: int) -> float:
 
 def main(names: Sequence[str]) -> None:
     others = list(dict.fromkeys(PEERS[name] for name in names))
-    oclgrind = peers([each for each in others if each != "c"], OCLGRIND_COUNT, "oclgrind", "--data-races")
+    oclgrind = peers([peer for peer in others if peer != "c"], OCLGRIND_COUNT, "oclgrind", "--data-races")
     peer, run, small, checked = (dict.fromkeys([*names, *others], math.inf) for _ in range(4))
     turns = [name for _ in range(ROUNDS) for name in names]  # as a shared machine's speed drifts
     with spmd_ascend.Runtime(workers=1) as rt:

@@ -43,7 +43,7 @@ def _built_in() -> dict[str, str]:
 
 
 def of_architecture(arch: int | None) -> str:
-    """The built-in profile."""
+    """The name of the built-in profile for a value of `__NPU_ARCH__`."""
     return "ascend910b" if arch == 2201 else DEFAULT
 
 

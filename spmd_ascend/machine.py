@@ -58,7 +58,7 @@ class Deployment:
         copies: bool = True,
         at_most: int | None = None,
     ) -> Deployment:
-        """The run can use `at_most` workers."""
+        """Checks the user's settings, and fills in the defaults. `at_most` is how many workers the run can use."""
         if backend not in BACKENDS:
             raise ValueError(f"backend is {backend!r}, and must be {' or '.join(map(repr, BACKENDS))}")
         if workers is not None and (
@@ -76,14 +76,16 @@ class Deployment:
             raise ValueError("the node cache and copies are settings of a cluster: give nodes or address too")
         if workers is None and (nodes or not on_cluster):
             workers = min(max(limits.cpu_count() // (nodes or 1), 1), device.cores)
-        if at_most:
-            workers = min(workers, at_most) if workers else None if at_most > 1 else 1
+        if at_most and workers:
+            workers = min(workers, at_most)
+        elif at_most == 1:
+            workers = 1
         cluster = ClusterOptions(address, nodes, workers, parse_cache(node_cache), copies) if on_cluster else None
         return cls(backend, workers, cluster)
 
 
 class Machine:
-    """Making one only begins its start-up, which goes on while the caller compiles."""
+    """The workers and the engine that they load. They start in the background, while the caller compiles."""
 
     def __init__(self, device: Device, deployment: Deployment, under_gdb: bool = False) -> None:
         limits.fill_standard_descriptors()
@@ -104,7 +106,7 @@ class Machine:
             self._resources = stack.pop_all()
 
     def count_workers(self) -> int:
-        """On a cluster, it waits for them."""
+        """On a cluster, this waits until the workers have started."""
         if isinstance(self._pool, ClusterPool) and not self._pool.links:
             self._pool.start(os.fsencode(self._engine.result()))
         return len(self._pool.links)
@@ -117,11 +119,11 @@ class Machine:
         return opened
 
     def all_workers(self) -> contextlib.AbstractContextManager[tuple[Memory, WorkerPool]]:
-        """As good as new, with a memory of their own."""
+        """Resets the workers, and gives them a new, empty GM."""
         return self._connected(self._pool)
 
     def one_worker(self, index: int) -> contextlib.AbstractContextManager[tuple[Memory, WorkerPool]]:
-        """That worker alone, as good as new, with a memory of its own."""
+        """Resets that one worker, and gives it a new, empty GM of its own."""
         return self._connected(OneWorker(self._pool, index))
 
     @contextlib.contextmanager

@@ -23,7 +23,10 @@ T = TypeVar("T")
 
 
 class Sweep(Generic[T]):
-    """`run` takes a seed, the number of its worker, its memory and that worker. It returns a key, and the outcome."""
+    """`run(seed, worker_index, memory, pool)` runs one seed, and returns a key and an outcome.
+
+    Seeds with equal keys form a group.
+    """
 
     def __init__(self, machine: Machine, run: Callable[[int, int, Memory, WorkerPool], tuple[Hashable, T]]) -> None:
         self._machine, self._run = machine, run
@@ -32,7 +35,7 @@ class Sweep(Generic[T]):
         self._error: BaseException | None = None
 
     def over(self, seeds: Sequence[int], parallel: int, stop: Callable[[], None]) -> list[tuple[list[int], T]]:
-        """Each group's seeds, with the outcome of its lowest, in that order. `stop` ends the runs in progress."""
+        """Returns each group's seeds with the outcome of its lowest, sorted by that. `stop` ends running seeds."""
         waiting = iter(seeds)
         with _progress(len(seeds)) as advance:
             threads = [
@@ -69,7 +72,9 @@ class Sweep(Generic[T]):
                     key, outcome = self._run(seed, slot, memory, pool)
                 with self._lock:
                     seeds, kept = self._groups.get(key, ([], outcome))
-                    self._groups[key] = [*seeds, seed], outcome if seed < min(seeds, default=seed) else kept
+                    if seeds and seed < min(seeds):
+                        kept = outcome
+                    self._groups[key] = [*seeds, seed], kept
                     advance(len(self._groups))
         except BaseException as error:
             self._error = self._error or error

@@ -19,8 +19,8 @@ class Signalled(BaseException):
 
 def _on_signal(number: int, frame: FrameType | None) -> None:
     """The first signal starts the clean-up, and no later one may cut it short."""
-    for each in _ENDING_SIGNALS:
-        signal.signal(each, lambda *_: None)
+    for ending_signal in _ENDING_SIGNALS:
+        signal.signal(ending_signal, lambda *_: None)
     raise Signalled(number)
 
 

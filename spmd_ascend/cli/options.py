@@ -10,36 +10,44 @@ import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from host_runtime.findings import visible
 from host_runtime.pools.pool import BACKENDS
 
-_COMMANDS = {
-    "run": (
-        "Compile an Ascend C program and run it on emulated vector cores.",
+
+class _Help(NamedTuple):
+    summary: str
+    exit_status: str | None = None
+
+
+PROGRAM_COMMANDS = {
+    "run": _Help(
+        "compile an Ascend C program and run it on emulated vector cores",
         "The exit status is the program's own; 2 for a usage or compile error; 124 after --timeout.",
     ),
-    "check": (
-        "Run it once, and report its races and memory bugs, whether or not they struck.",
+    "check": _Help(
+        "run a program once, and report its races and memory bugs, whether or not they struck",
         "The exit status is 66 if there is a finding, and otherwise as for run.",
     ),
-    "stress": (
-        "Run it under many seeds, and compare their outcomes.",
+    "stress": _Help(
+        "run a program under many seeds, and compare their outcomes",
         "The exit status is 66 if a seed fails or there is more than one outcome; 2 for a usage or compile error.",
     ),
-    "profile": (
-        "Run it once, and count what each kernel does with UB, the pipes, the warps and the registers.",
+    "profile": _Help(
+        "run a program once, and count what its kernels do with UB, pipes, warps and registers",
         "The exit status is as for run.",
     ),
 }
 
-
-_OTHERS = {
-    "cc": "Compile and link, with the vendor compiler's flags.",
-    "env": 'Print the shell lines that point CMake and PATH at the emulator: eval "$(spmd-ascend env)".',
-    "api": "List the names of Ascend C that are supported, or look one up. The exit status is 1 if that one is not.",
-    "doctor": "Check the set-up, and warm the caches.",
+_TOOL_COMMANDS = {
+    "cc": _Help("compile and link, with the vendor compiler's flags"),
+    "env": _Help('print the shell lines that point CMake and PATH at the emulator: eval "$(spmd-ascend env)"'),
+    "api": _Help(
+        "list the supported names of Ascend C and aclrt, or look one up",
+        "The exit status is 1 if NAME is not supported.",
+    ),
+    "doctor": _Help("check the set-up, and fill the caches"),
 }
 
 STARTED_AS = "--started-as"
@@ -80,14 +88,27 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def _parser(command: str) -> _Parser:
-    parser = _Parser(
-        prog=f"spmd-ascend {command}",
-        usage="%(prog)s FILE... [options] [-- program arguments]",
-        description=_COMMANDS[command][0],
-        epilog=_COMMANDS[command][1],
-        allow_abbrev=False,
-    )
+def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
+    """The main parser, and that of each command."""
+    main = _Parser(prog="spmd-ascend", description="An emulator of Ascend vector cores.")
+    main.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    subparsers = main.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
+    commands = {}
+    for command, (summary, exit_status) in (PROGRAM_COMMANDS | _TOOL_COMMANDS).items():
+        description = f"{summary[0].upper()}{summary[1:]}."
+        commands[command] = subparsers.add_parser(
+            command, help=summary, description=description, epilog=exit_status, allow_abbrev=False
+        )
+    for command in PROGRAM_COMMANDS:
+        _add_program_options(commands[command], command)
+    commands["api"].add_argument("name", metavar="NAME", nargs="?", help="a call, type or constant")
+    commands["api"].add_argument("--json", metavar="OUT", type=Path, help="write the answer there too")
+    return main, commands
+
+
+def _add_program_options(parser: _Parser, command: str) -> None:
+    parser.usage = "%(prog)s FILE... [options] [-- program arguments]"
+    parser.set_defaults(name=None, gdb=False, trace=None)
     add = parser.add_argument
     add(
         "files",
@@ -123,15 +144,15 @@ def _parser(command: str) -> _Parser:
     if command in ("run", "check"):
         add("--kinds", metavar="KIND,...", action="append", default=[], help="check for these kinds of finding only")
         add("--kernel", metavar="PATTERN", action="append", default=[], help="check only the kernels that match")
-    return parser
 
 
 def _parse_started(path: str, name: str, *arguments: str) -> argparse.Namespace:
+    """For an executable from cc that was run by itself: its command and options come from the environment."""
     try:
         command, *words = shlex.split(os.environ.get(COMMAND_VARIABLE, "")) or ["run"]
     except ValueError:
         command = ""
-    if command not in _COMMANDS:
+    if command not in PROGRAM_COMMANDS:
         message = f"{COMMAND_VARIABLE} is {os.environ[COMMAND_VARIABLE]!r}"
         message += ", and must be run, check, stress or profile with options"
         _Parser(prog="spmd-ascend", usage=argparse.SUPPRESS).error(message)
@@ -143,22 +164,17 @@ def _parse_started(path: str, name: str, *arguments: str) -> argparse.Namespace:
 def parse(words: Sequence[str]) -> argparse.Namespace:
     if len(words) > 2 and words[0] == STARTED_AS:
         return _parse_started(*words[1:])
-    parser = _Parser(prog="spmd-ascend", description="An emulator of Ascend vector cores.")
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
-    summary = " ".join(f"{name}: {description}" for name, (description, _) in _COMMANDS.items())
-    summary += "".join(f" {name}: {description}" for name, description in _OTHERS.items())
-    parser.add_argument("command", choices=[*_COMMANDS, *_OTHERS], help=summary)
-    command = parser.parse_args(words[:1]).command
-    if command in _OTHERS:
-        other = _Parser(prog=f"spmd-ascend {command}", description=_OTHERS[command])
-        if command == "api":
-            other.add_argument("name", metavar="NAME", nargs="?")
-            other.add_argument("--json", metavar="OUT", type=Path, help="write the answer there too")
-        given = argparse.Namespace(command=command, arguments=words[1:])
-        return other.parse_args([] if command == "cc" else words[1:], given)
+    main, commands = _parsers()
+    if not words or words[0] not in commands:
+        main.parse_args(words[:1])  # it exits, with the help, the version or an error
+    command, parser = words[0], commands[words[0]]
+    if command == "cc":
+        return argparse.Namespace(command=command, arguments=words[1:])  # toolkit/flags.py reads those
+    if command in _TOOL_COMMANDS:
+        return parser.parse_args(words[1:], argparse.Namespace(command=command))
+    # Files and options may come in any order, which argparse allows only on the command's own parser.
     cut = words.index("--") if "--" in words else len(words)
-    parser = _parser(command)
-    options = parser.parse_intermixed_args(words[1:cut], argparse.Namespace(name=None, gdb=False, trace=None))
+    options = parser.parse_intermixed_args(words[1:cut])
     if command == "run" and (options.kinds or options.kernel):
         if options.gdb:
             parser.error("--kinds and --kernel turn on checks, which do not run under --gdb")
@@ -170,12 +186,19 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
 def replay_command(options: argparse.Namespace, seed: int) -> str:
     """The shell command that repeats one seed of `stress`."""
     files = [f"./{file}" if str(file).startswith("-") else str(file) for file in options.files]
-    words = [*files, *(f"-D{each}" for each in options.defines), *(f"-I{each}" for each in options.include_dirs)]
-    words += [f"--device={options.device}"] * (options.device is not None)
-    words += ["--backend", options.backend] * (options.backend != "ray")
-    words += ["--timeout", f"{options.timeout:g}"] if options.timeout else []
-    arguments = ["--", *options.arguments] if options.arguments else []
-    return " ".join(map(_quoted, ["spmd-ascend", "run", *words, "--seed", str(seed), *arguments]))
+    words = ["spmd-ascend", "run", *files]
+    words += [f"-D{macro}" for macro in options.defines]
+    words += [f"-I{folder}" for folder in options.include_dirs]
+    if options.device is not None:
+        words.append(f"--device={options.device}")
+    if options.backend != "ray":
+        words += ["--backend", options.backend]
+    if options.timeout:
+        words += ["--timeout", f"{options.timeout:g}"]
+    words += ["--seed", str(seed)]
+    if options.arguments:
+        words += ["--", *options.arguments]
+    return " ".join(map(_quoted, words))
 
 
 def _quoted(word: str) -> str:

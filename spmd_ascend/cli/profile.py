@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from pathlib import Path
 
 from host_runtime.findings import Finding, count, visible
@@ -10,14 +9,15 @@ from host_runtime.profiling import report, trace
 from host_runtime.profiling.profiler import Profiler
 from host_runtime.user_process.process import RunRecord
 from spmd_ascend import outputs
+from spmd_ascend.cli.terminal import say
 
 
 def begin(trace_file: Path | None) -> Profiler:
     return Profiler(traces=trace_file is not None)
 
 
-def conclude(profiler: Profiler, trace_file: Path | None, record: RunRecord, say: Callable[[object], None]) -> bool:
-    """Whether all was written."""
+def conclude(profiler: Profiler, trace_file: Path | None, record: RunRecord) -> bool:
+    """Prints the profile and writes the trace. Returns False if the trace could not be written."""
     say(report.describe(profiler.kernels))
     for kernel in profiler.kernels:
         for warning in kernel.warnings():
@@ -29,7 +29,8 @@ def conclude(profiler: Profiler, trace_file: Path | None, record: RunRecord, say
     except outputs.OutputError as error:
         record.report(Finding("usage", str(error)))
         return False
-    left_out = profiler.timeline.left_out
-    limits = f"; it is at its limits, and leaves out {count(left_out, 'later event')}" * bool(left_out)
-    say(f"spmd-ascend: {visible(str(trace_file))} has the timeline, for ui.perfetto.dev{limits}")
+    message = f"spmd-ascend: {visible(str(trace_file))} has the timeline, for ui.perfetto.dev"
+    if left_out := profiler.timeline.left_out:
+        message += f"; it is at its limits, and leaves out {count(left_out, 'later event')}"
+    say(message)
     return True

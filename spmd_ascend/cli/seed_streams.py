@@ -17,10 +17,10 @@ from typing import IO
 from host_runtime.errors import SetupError
 
 MAX_BYTES = 1 << 30
-"""Of each stream, as all of it is kept in memory."""
+"""The limit for each stream, because all of it is kept in memory."""
 
 _CHUNK_BYTES = 1 << 16
-_LOOK_MS = 5
+_POLL_MS = 5
 
 
 def _pipe() -> tuple[IO[bytes], IO[bytes]]:
@@ -79,7 +79,7 @@ class SharedInput:
                     _pause(pipe)
 
     def _read_chunk(self, index: int) -> bool:
-        """Whether there is one of that number now. The last is empty."""
+        """Returns whether chunk `index` has arrived. An empty chunk marks the end of the input."""
         with self._lock:
             if index < len(self._chunks):
                 return True
@@ -110,7 +110,7 @@ def _pause(pipe: IO[bytes]) -> None:
     """Raises BrokenPipeError once the seed has ended."""
     watcher = select.poll()
     watcher.register(pipe, select.POLLERR)
-    if watcher.poll(_LOOK_MS):
+    if watcher.poll(_POLL_MS):
         raise BrokenPipeError
 
 
@@ -136,7 +136,7 @@ class Capture:
         self.file.close()
 
     def result(self) -> bytes:
-        """Once the seed has ended."""
+        """All that was written. Call it once the seed has ended."""
         self.close()
         self._reader.join()
         if len(self._data) > MAX_BYTES:

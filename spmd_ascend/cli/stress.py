@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import contextlib
 import functools
 import itertools
@@ -16,7 +17,10 @@ from host_runtime.program import Program
 from host_runtime.sandbox.launcher import Sandboxes
 from host_runtime.streams.copied_back import CopiedBack
 from host_runtime.user_process.process import Command, MainProcess, RunRecord
+from spmd_ascend.cli.options import replay_command
+from spmd_ascend.cli.report import BUGS_FOUND, USAGE_ERROR, Report
 from spmd_ascend.cli.seed_streams import Capture, SharedInput
+from spmd_ascend.cli.terminal import say
 from spmd_ascend.machine import Machine
 from spmd_ascend.seed_sweep import Sweep
 
@@ -24,8 +28,34 @@ _MAX_SHOWN = 8
 _MAX_LINE = 200
 
 
+def run(
+    options: argparse.Namespace, program: Program, device: Device, command: Command, machine: Machine, report: Report
+) -> int:
+    """Runs the seeds, says how they differ, and returns the exit status."""
+    seeds = range(options.seed, options.seed + options.seeds)
+    outcomes = _SeededRuns(program, device, command).over(seeds, machine)
+    for part in _describe(outcomes, lambda seed: replay_command(options, seed)):
+        say(part)
+    report.announce = _say_if_warning  # each error was shown with its outcome
+    for outcome in outcomes:
+        report.outcomes.append(outcome.to_json())
+        for finding in outcome.record.findings:
+            report.report(finding)
+    report.launches = outcomes[0].record.launches
+    if len(outcomes) > 1 or outcomes[0].fails:
+        return BUGS_FOUND
+    return USAGE_ERROR if report.has_emulator_failure else 0
+
+
+def _say_if_warning(finding: Finding) -> None:
+    if finding.severity == "warning":
+        say(finding)
+
+
 @dataclass
-class Outcome:
+class SeedOutcome:
+    """What a run under one seed gave. `seeds` are all those that gave the same."""
+
     status: int
     stdout: bytes
     stderr: bytes
@@ -50,18 +80,20 @@ class Outcome:
         }
 
 
-class Stress:
+class _SeededRuns:
+    """Runs a program once for each seed, with a private view of the files and the same standard input."""
+
     def __init__(self, program: Program, device: Device, command: Command) -> None:
         self._program, self._device, self._command = program, device, command
         self._input = SharedInput()
         self._running: dict[int, MainProcess] = {}
 
-    def over(self, seeds: Sequence[int], machine: Machine) -> list[Outcome]:
+    def over(self, seeds: Sequence[int], machine: Machine) -> list[SeedOutcome]:
         parallel = min(machine.count_workers(), len(seeds))
         with contextlib.closing(Sandboxes()) as sandboxes:
             groups = Sweep(machine, functools.partial(self._run, sandboxes)).over(seeds, parallel, self._stop)
-        for own, outcome in groups:
-            outcome.seeds = own
+        for its_seeds, outcome in groups:
+            outcome.seeds = its_seeds
         return [outcome for _, outcome in groups]
 
     def _stop(self) -> None:
@@ -70,7 +102,7 @@ class Stress:
 
     def _run(
         self, sandboxes: Sandboxes, seed: int, slot: int, memory: Memory, pool: WorkerPool
-    ) -> tuple[Hashable, Outcome]:
+    ) -> tuple[Hashable, SeedOutcome]:
         copied_back = CopiedBack()
         record = RunRecord(announce=lambda finding: None, copied_back=copied_back)
         with contextlib.ExitStack() as stack:
@@ -80,23 +112,25 @@ class Stress:
             command = self._command._replace(sandbox=sandbox, stdin=stdin, stdout=stdout.file, stderr=stderr.file)
             status = process.run(command)
             # Only /proc shows a program where its own files lie.
-            output, error_output = (each.result().replace(bytes(sandbox.root), b"") for each in (stdout, stderr))
-        outcome = Outcome(status, output, error_output, record, copied_back)
-        errors = frozenset((each.kind, frozenset(each.locations)) for each in outcome.errors)
+            output, error_output = (capture.result().replace(bytes(sandbox.root), b"") for capture in (stdout, stderr))
+        outcome = SeedOutcome(status, output, error_output, record, copied_back)
+        errors = frozenset((error.kind, frozenset(error.locations)) for error in outcome.errors)
         return (status, outcome.stdout, copied_back.key(), errors), outcome
 
 
-def describe(outcomes: Sequence[Outcome], replay: Callable[[int], str]) -> Iterator[str | Finding]:
-    """Each is compared with the commonest that does not fail, or else with the commonest."""
-    total, failing = sum(len(each.seeds) for each in outcomes), sum(len(each.seeds) for each in outcomes if each.fails)
+def _describe(outcomes: Sequence[SeedOutcome], replay: Callable[[int], str]) -> Iterator[str | Finding]:
+    """The first outcome shown is the commonest that passes, or else the commonest. The others are compared with it."""
+    total = sum(len(outcome.seeds) for outcome in outcomes)
+    failing = sum(len(outcome.seeds) for outcome in outcomes if outcome.fails)
     verdict = f"{failing} fail" if failing else "none fails"
     yield f"spmd-ascend: {count(total, 'seed')} give {count(len(outcomes), 'outcome')}; {verdict}"
     if len(outcomes) == 1 and not failing:
         return
-    ordered = sorted(outcomes, key=lambda each: (each.fails, -len(each.seeds)))
-    shown = [ordered[0], *sorted(ordered[1:], key=lambda each: not each.fails)][:_MAX_SHOWN]
+    reference, *others = sorted(outcomes, key=lambda outcome: (outcome.fails, -len(outcome.seeds)))
+    others.sort(key=lambda outcome: not outcome.fails)
+    shown = [reference, *others][:_MAX_SHOWN]
     for number, outcome in enumerate(shown, 1):
-        details = list(_differences(outcome, shown[0])) if number > 1 else []
+        details = list(_differences(outcome, reference)) if number > 1 else []
         if outcome.fails:
             details += [
                 Detail(f"{name} ends: {line}")
@@ -115,16 +149,18 @@ def _shown(lines: Sequence[bytes]) -> str:
     return "".join(printable(line)[:_MAX_LINE] for line in lines)
 
 
-def _differences(outcome: Outcome, reference: Outcome) -> Iterator[Detail]:
+def _first_difference(one: bytes, other: bytes) -> int:
+    shorter = min(len(one), len(other))
+    return next((index for index in range(shorter) if one[index] != other[index]), shorter)
+
+
+def _differences(outcome: SeedOutcome, reference: SeedOutcome) -> Iterator[Detail]:
     if difference := outcome.copied_back.first_difference(reference.copied_back):
         yield difference._replace(text=f"against outcome 1, {difference.text}")
     pairs = itertools.zip_longest(outcome.stdout.splitlines(True), reference.stdout.splitlines(True), fillvalue=b"")
     for number, (own, other) in enumerate(pairs, 1):
         if own != other:
-            first = next(
-                (at for at, (a, b) in enumerate(zip(own, other, strict=False)) if a != b), min(len(own), len(other))
-            )
-            start = max(first - _MAX_LINE // 2, 0)
+            start = max(_first_difference(own, other) - _MAX_LINE // 2, 0)
             yield Detail(f"against outcome 1, the output first differs in line {number}")
             yield Detail(f"    here:  {_shown([own[start:].rstrip()])}")
             yield Detail(f"    there: {_shown([other[start:].rstrip()])}")

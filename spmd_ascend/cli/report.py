@@ -1,0 +1,44 @@
+"""How a command ends: its exit status, and the report that `--json` writes."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from host_runtime.user_process.process import RunRecord
+
+if TYPE_CHECKING:
+    from host_runtime.profiling.profiler import Profiler
+
+USAGE_ERROR = 2
+BUGS_FOUND = 66
+
+FORMAT = 1
+
+
+@dataclass
+class Report(RunRecord):
+    """What happened in a run, and what `stress` and `profile` add to that."""
+
+    outcomes: list[dict[str, object]] = field(default_factory=list)
+    profiler: Profiler | None = None
+    may_be_written: bool = False
+    """False while the file that `--json` names might be one of the program's inputs."""
+
+    @property
+    def has_emulator_failure(self) -> bool:
+        return any(finding.is_emulator_failure for finding in self.findings)
+
+    def as_json(self, status: int) -> str:
+        report: dict[str, object] = {
+            "format": FORMAT,
+            "exit_code": status,
+            "launches": [vars(launch) for launch in self.launches],
+            "findings": [finding.to_json() for finding in self.findings if finding.severity == "error"],
+            "warnings": [finding.to_json() for finding in self.findings if finding.severity == "warning"],
+            "outcomes": self.outcomes,
+        }
+        if self.profiler:
+            report["profile"] = [kernel.to_json() for kernel in self.profiler.kernels]
+        return json.dumps(report, indent=1) + "\n"

@@ -1,0 +1,180 @@
+"""The commands that build a program and run it: `run`, `check`, `stress` and `profile`."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import os
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from host_runtime.checks.options import CheckOptions
+from host_runtime.device import Device
+from host_runtime.findings import Finding, count
+from host_runtime.program import Program
+from host_runtime.user_process.process import Command, MainProcess
+from spmd_ascend import device_profiles, outputs
+from spmd_ascend.cli.report import BUGS_FOUND, USAGE_ERROR, Report
+from spmd_ascend.cli.terminal import say
+from spmd_ascend.compiler import build, objects
+from spmd_ascend.compiler.errors import CompileError
+from spmd_ascend.compiler.frontend import reading
+from spmd_ascend.compiler.request import Request
+from spmd_ascend.machine import Deployment, Machine, check_seed
+from spmd_ascend.seed_sweep import MAX_PARALLEL
+from spmd_ascend.toolkit import home
+
+
+def run(options: argparse.Namespace, report: Report) -> int:
+    """Returns the exit status."""
+    _check_outputs(options, [*options.files, *_files_in_arguments(options)])
+    report.may_be_written = True
+    try:
+        job = _Job(options)
+    except ValueError as error:
+        report.report(Finding("usage", str(error)))
+        return USAGE_ERROR
+    return job.run(report)
+
+
+class _Job:
+    """One command's work. Making it raises ValueError if the options are wrong, or do not fit together."""
+
+    def __init__(self, options: argparse.Namespace) -> None:
+        self._options = options
+        self._files = tuple(dict.fromkeys(file.absolute() for file in options.files))
+        self._linked = _already_linked(options, self._files)
+        default_device = device_profiles.of_architecture(self._linked.arch if self._linked else None)
+        self._device = device_profiles.load(options.device or default_device)
+        self._seed = check_seed(options.seed)
+        self._check = CheckOptions.parse(options.kinds, options.kernel) if options.command == "check" else None
+        if options.command == "stress":
+            check_seed(options.seed + options.seeds - 1)
+        self._deployment = _deployment(options, self._device)
+
+    def run(self, report: Report) -> int:
+        options = self._options
+        if self._linked:
+            home.ensure()  # the runtime library that it loads must be of this release
+        else:
+            for file in self._files:
+                reading.content_of(file)  # so that a wrong name is refused before Ray starts
+        # Workers start while the program builds, except that gdb would take the terminal from the compiler's messages.
+        built_early = self._build() if options.gdb else None
+        with contextlib.closing(Machine(self._device, self._deployment, options.gdb)) as machine:
+            program = built_early or self._build()
+            self._admit(program, report)
+            if self._check and (problem := self._check.unmatched([kernel.name for kernel in program.kernels])):
+                report.report(Finding("usage", problem))
+                return USAGE_ERROR
+            if options.command == "stress":
+                from spmd_ascend.cli import stress  # only this command needs what it imports
+
+                return stress.run(options, program, self._device, self._command(), machine, report)
+            status = self._run_once(program, machine, report)
+        return self._conclude(status, report)
+
+    def _build(self) -> Program:
+        options = self._options
+        request = Request(
+            files=self._files,
+            defines=tuple(options.defines),
+            include_dirs=tuple(folder.absolute() for folder in options.include_dirs),
+            device=self._device,
+            with_main=True,
+            seeded=self._seed is not None,
+            checked=self._check is not None,
+            profiled=options.command == "profile",
+            on_cluster=self._deployment.cluster is not None,
+            debug=options.gdb,
+        )
+        return (self._linked or build.SourceFiles()).program(request)
+
+    def _admit(self, program: Program, report: Report) -> None:
+        """The checks that need the built program: only now are its headers known, which no output may replace."""
+        report.may_be_written = False
+        binaries = self._linked.files if self._linked else ()
+        _check_outputs(self._options, [*map(Path, program.user_files), *binaries])
+        report.may_be_written = True
+        for warning in program.warnings:
+            report.report(warning)
+        if program.executable is None:
+            files = ", ".join(map(str, self._options.files))
+            advice = "add one, or launch its kernels from Python with spmd_ascend.compile()"
+            raise CompileError([Finding("compile", f"{files} has no main(): {advice}")])
+
+    def _command(self) -> Command:
+        options = self._options
+        path = options.files[0] if self._linked else options.files[0].with_suffix("")
+        stdin = subprocess.DEVNULL if options.gdb else None
+        return Command(options.name or str(path), options.arguments, options.timeout, stdin=stdin)
+
+    def _run_once(self, program: Program, machine: Machine, report: Report) -> int:
+        memory, pool = machine.open(seeded=self._seed is not None)
+        if self._options.command == "profile":
+            from spmd_ascend.cli import profile  # only this command needs what it imports
+
+            report.profiler = profile.begin(self._options.trace)
+        process = MainProcess(program, self._device, memory, pool, report, self._seed, self._check, report.profiler)
+        return process.run(self._command())
+
+    def _conclude(self, status: int, report: Report) -> int:
+        """Says how the run ended, and turns the program's exit status into the command's."""
+        if report.profiler:
+            from spmd_ascend.cli import profile
+
+            if not profile.conclude(report.profiler, self._options.trace, report):
+                return USAGE_ERROR
+        errors = sum(finding.severity == "error" for finding in report.findings)
+        if status and (self._check or not errors):
+            say(f"spmd-ascend: the program exited with status {status}")
+        if self._check and errors:
+            say(f"spmd-ascend: {count(errors, 'finding')}")
+            return status if report.timed_out else BUGS_FOUND
+        if status == 0 and report.has_emulator_failure:
+            say("spmd-ascend: the program exited with status 0, but the emulator failed while it ran")
+            return USAGE_ERROR
+        return status
+
+
+def _already_linked(options: argparse.Namespace, files: Sequence[Path]) -> objects.Linked | None:
+    """None if the files are sources."""
+    binaries = [file for file in files if objects.is_binary(file)]
+    if not binaries:
+        return None
+    name = binaries[0].name
+    if len(binaries) < len(files) or options.defines or options.include_dirs:
+        raise ValueError(f"{name} is already built, so it takes no source files, -D or -I: see spmd-ascend cc")
+    linked = objects.Linked(binaries)
+    if linked.arch is None and all(file.name != home.RUNTIME for file in linked.files):
+        raise ValueError(f"{name} has no kernels and does not use the emulator: build it with spmd-ascend cc")
+    return linked
+
+
+def _deployment(options: argparse.Namespace, device: Device) -> Deployment:
+    if options.gdb and (options.address or options.nodes):
+        raise ValueError("--gdb runs on one local worker, and not on a cluster")
+    if options.command == "stress":
+        useful_workers = min(options.seeds, MAX_PARALLEL)
+    elif options.command == "profile" or options.seed is not None:
+        useful_workers = 1
+    else:
+        useful_workers = None
+    cluster = options.address, options.nodes, options.node_cache, options.copies
+    return Deployment.choose(device, options.backend, options.workers, *cluster, at_most=useful_workers)
+
+
+def _files_in_arguments(options: argparse.Namespace) -> list[Path]:
+    """What the program may read: an argument or the value in `--key=value`, the device profile, and standard input."""
+    values = [word.partition("=")[2] for word in options.arguments]
+    names = [*options.arguments, *values, options.device, "/proc/self/fd/0"]
+    return [Path(name) for name in names if name and os.path.isfile(name)]  # noqa: PTH113 (Path raises for some names)
+
+
+def _check_outputs(options: argparse.Namespace, inputs: Sequence[Path]) -> None:
+    if options.json and options.trace and outputs.is_same_file(options.json, options.trace):
+        raise outputs.OutputError(f"--trace cannot write to {options.trace}: --json names it too")
+    for option, output in (("--json", options.json), ("--trace", options.trace)):
+        if output:
+            outputs.check_json_output(output, inputs, option)
