@@ -26,7 +26,7 @@ EXAMPLE = HERE.parent / "examples/vector_add.asc"
 
 BARE_RAY = """
 import pathlib, sys
-from host_runtime import private_ray
+from host_runtime.pools import private_ray
 private_ray.start_ray(pathlib.Path(sys.argv[1]), cpus=2)
 import ray
 ray.shutdown()

@@ -1,10 +1,9 @@
+"""The layout that CONTRIBUTING.md describes: imports go one way, and the files that the code names exist."""
+
 import ast
-import os
+import graphlib
 import re
-import shutil
-import subprocess
-import sys
-from pathlib import Path
+import tomllib
 
 import pytest
 from programs import ROOT
@@ -12,18 +11,87 @@ from programs import ROOT
 import spmd_ascend
 from spmd_ascend.compiler.toolchain import clang, native_libraries
 
-LAYERS = ["spmd_ascend", "host_runtime", "workers"]
+PACKAGES = ["spmd_ascend", "host_runtime", "workers"]
+
+# Each may import only from itself and from those after it. A module belongs to the longest name that it starts with.
+LAYERS = """
+spmd_ascend.__main__ spmd_ascend.pytest_plugin spmd_ascend
+spmd_ascend.cli spmd_ascend.bindings spmd_ascend.toolkit
+spmd_ascend.seed_sweep spmd_ascend.machine spmd_ascend.device_profiles spmd_ascend.outputs spmd_ascend.shadowing
+spmd_ascend.compiler spmd_ascend.compiler.instrument spmd_ascend.compiler.simt spmd_ascend.compiler.rules
+spmd_ascend.compiler.passes spmd_ascend.compiler.ir spmd_ascend.compiler.frontend
+spmd_ascend.compiler.request spmd_ascend.compiler.errors spmd_ascend.compiler.toolchain
+host_runtime.user_process host_runtime.host host_runtime.checks host_runtime.aclrt host_runtime.scheduling
+host_runtime.profiling host_runtime.cluster host_runtime.cluster.driver host_runtime.cluster.options
+host_runtime.launches host_runtime.streams host_runtime.gm host_runtime.pools host_runtime.sandbox host_runtime
+workers
+""".split()  # noqa: SIM905 (the lines group them)
+
+MODULES = {
+    ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): file
+    for package in PACKAGES
+    for file in (ROOT / package).rglob("*.py")
+}
 
 
-@pytest.mark.parametrize("layer", LAYERS[1:])
-def test_imports_go_one_way(layer):
-    imported = set()
-    for file in (ROOT / layer).rglob("*.py"):
-        for node in ast.walk(ast.parse(file.read_text())):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                names = [node.module] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
-                imported.update(name.partition(".")[0] for name in names)
-    assert imported & set(LAYERS) == set(LAYERS[LAYERS.index(layer) :])
+def imported_by(module):
+    """Our modules that it imports anywhere: at the top, inside a function, or under TYPE_CHECKING."""
+    names = set()
+    for node in ast.walk(ast.parse(MODULES[module].read_text())):
+        if isinstance(node, ast.Import):
+            names.update(alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{module} has a relative import"
+            for alias in node.names:
+                submodule = f"{node.module}.{alias.name}"
+                names.add(submodule if submodule in MODULES else node.module)
+    return names & MODULES.keys()
+
+
+def layer_of(module):
+    return max((layer for layer in LAYERS if f"{module}.".startswith(f"{layer}.")), key=len)
+
+
+def test_there_is_no_circle_of_imports():
+    imports = {module: imported_by(module) for module in MODULES}
+    assert "workers.protocol" in imports["workers.worker"]
+    try:
+        graphlib.TopologicalSorter(imports).prepare()
+    except graphlib.CycleError as error:
+        pytest.fail(" imports ".join(reversed(error.args[1])))
+
+
+def test_folders_import_only_from_those_below_them():
+    upward = [
+        f"{module} imports {imported}"
+        for module in MODULES
+        for imported in imported_by(module)
+        if LAYERS.index(layer_of(imported)) < LAYERS.index(layer_of(module))
+    ]
+    assert upward == []
+
+
+def test_the_native_code_of_workers_includes_nothing_of_the_host_runtime():
+    includes = [
+        (file, name)
+        for file in clang.DEVICE_NATIVE.rglob("*")
+        if file.is_file()
+        for name in re.findall(r'^#include ["<](.*)[">]', file.read_text(), re.MULTILINE)
+    ]
+    assert includes
+    upward = [
+        f"{file.name} includes {name}"
+        for file, name in includes
+        for found in (clang.HOST_HEADERS / name, (file.parent / name).resolve())
+        if found.is_file() and found.is_relative_to(clang.HOST_NATIVE)
+    ]
+    assert upward == []
+
+
+def test_the_wheel_lists_every_package():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    packages = [module for module, file in MODULES.items() if file.name == "__init__.py"]
+    assert sorted(listed) == sorted([*packages, "spmd_ascend.configs"])
 
 
 def test_the_public_names():
@@ -54,49 +122,3 @@ def test_native_code_has_no_warnings():
     ):
         done = clang.find().cxx(*flags, *arguments)
         assert done.returncode == 0, done.stderr.decode()
-
-
-@pytest.mark.parametrize("page", ["tutorial", "builds", "python", "clusters", "profile"])
-def test_the_commands_in_the_docs_do_what_they_say(page, tmp_path):
-    """A comment says what a command prints, and its status unless that is 0."""
-    text = (ROOT / f"docs/{page}.md").read_text()
-    if missing := [tool for tool in ("gdb", "cmake") if tool in text and not shutil.which(tool)]:
-        pytest.skip(f"{missing[0]} is not installed")
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    script, claims = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)), []
-
-    def checked(match):
-        claims.append(match[3])
-        saved = f"{len(claims)}.txt"
-        return f"{match[1]} >{saved} 2>&1 && status=0 || status=$?; cat {saved}; [ $status = {match[2] or 0} ]"
-
-    script = re.sub(r"(.*?) +# (?:exits with (\d+), and )?prints: (.*)", checked, script)
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    done = subprocess.run(
-        ["bash", "-ec", script], cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True, text=True
-    )
-    assert claims and done.returncode == 0, done.stdout + done.stderr
-    for number, claim in enumerate(claims, 1):
-        assert claim in (tmp_path / f"{number}.txt").read_text()
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_the_python_in_the_docs_runs(page):
-    snippets = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    assert snippets
-    done = subprocess.run([sys.executable, "-P", "-c", "\n".join(snippets)], cwd=ROOT, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
-
-
-def test_the_links_in_the_docs_lead_somewhere():
-    def anchors(page):
-        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
-        return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
-
-    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
-    prose = {page: re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL) for page in pages}
-    links = [(page, *link) for page in pages for link in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", prose[page])]
-    assert links
-    for page, file, anchor in links:
-        target = page.parent / file if file else page
-        assert target.exists() and (not anchor or anchor in anchors(target)), f"{page.name}: {file}#{anchor}"

@@ -234,23 +234,23 @@ class Profile:
         self.numbers = {line.rpartition("// ")[2]: i for i, line in enumerate((HEADERS + text).splitlines(), 1)}
 
     def of(self, name):
-        (kernel,) = [each for each in self.kernels if each["kernel"] == name]
+        (kernel,) = [kernel for kernel in self.kernels if kernel["kernel"] == name]
         return kernel
 
     def at(self, mark, kind, *fields):
         """A tuple for each kernel and shape that has the line."""
-        lines = [line for each in self.kernels for line in each["lines"] if line["line"] == self.numbers[mark]]
+        lines = [line for kernel in self.kernels for line in kernel["lines"] if line["line"] == self.numbers[mark]]
         found = [tuple(line[field] for field in fields) for line in lines if line["kind"] == kind]
         return found[0] if len(found) == 1 else found
 
     def tracks(self):
         """The slices and instants of each process and thread, by their names."""
         events, tracks = self.trace["traceEvents"], defaultdict(list)
-        processes = {each["pid"]: each["args"]["name"] for each in events if each["name"] == "process_name"}
-        threads = {each["tid"]: each["args"]["name"] for each in events if each["name"] == "thread_name"}
-        for each in events:
-            if each["ph"] in "Xi":
-                tracks[processes[each["pid"]], threads[each["tid"]]].append(each)
+        processes = {event["pid"]: event["args"]["name"] for event in events if event["name"] == "process_name"}
+        threads = {event["tid"]: event["args"]["name"] for event in events if event["name"] == "thread_name"}
+        for event in events:
+            if event["ph"] in "Xi":
+                tracks[processes[event["pid"]], threads[event["tid"]]].append(event)
         return tracks
 
 
@@ -300,7 +300,7 @@ def test_the_dcache_has_the_size_that_is_left(warps):
     assert hits("UNCACHED") == (0, 0)
     assert (hits("KEPT"), hits("DROPPED")) == ((1, 0), (0, 1))
     assert hits("SWEEP") == [(300, 300), (0, 600)]  # 300 lines fit in 1,024, and evict each other from 256
-    assert [each["ub"] for each in warps.kernels if each["kernel"] == "sweeps"] == [
+    assert [kernel["ub"] for kernel in warps.kernels if kernel["kernel"] == "sweeps"] == [
         {"static": 0, "dynamic": 0, "reserved": 8192, "dcache": 128 << 10, "unused": 120 << 10},
         {"static": 0, "dynamic": 216 << 10, "reserved": 8192, "dcache": 32 << 10, "unused": 0},
     ]
@@ -396,20 +396,20 @@ def test_vector_functions(pipes):
     assert pipes.at("THREADS", "ub_load", "requests") == pipes.at("THREADS", "gm_store", "requests") == (3,)
     hybrid = pipes.of("hybrid")
     assert (hybrid["ub"]["static"], hybrid["ub"]["dynamic"], hybrid["ub"]["dcache"]) == (4096, 1000, 128 << 10)
-    assert [(each["function"], each["allowed"]) for each in hybrid["registers"]] == [("in_threads", 16)]
+    assert [(estimate["function"], estimate["allowed"]) for estimate in hybrid["registers"]] == [("in_threads", 16)]
 
 
 def test_the_times_in_the_trace(pipes):
     tracks = pipes.tracks()
 
     def times(process, track, origin):
-        return [(each["name"], each["ts"] - origin["ts"], each.get("dur")) for each in tracks[process, track]]
+        return [(event["name"], event["ts"] - origin["ts"], event.get("dur")) for event in tracks[process, track]]
 
     (memset, staged, record), (wait, meeting, hybrid) = tracks["streams", "stream 1"], tracks["streams", "stream 2"]
     assert (memset["dur"], staged["name"], staged["ts"]) == (16384 // 256, "staged", memset["ts"] + 64)
     assert meeting["ts"] == wait["ts"] + wait["dur"] == record["ts"] + 2
     assert [track for process, track in tracks if process == "host"] == ["thread 0"]
-    last_call = next(each for each in tracks["host", "thread 0"] if each["name"] == "aclrtSynchronizeStream")
+    last_call = next(event for event in tracks["host", "thread 0"] if event["name"] == "aclrtSynchronizeStream")
     assert last_call["ts"] + last_call["dur"] == hybrid["ts"] + hybrid["dur"] + 1
 
     core = "core 1 for stream 1"
@@ -436,16 +436,16 @@ def test_the_times_in_the_trace(pipes):
 def test_slices_do_not_overlap_and_arrows_join_them(pipes):
     slices = {}
     for (process, _), track in pipes.tracks().items():
-        ordered = sorted((each for each in track if each["ph"] == "X"), key=lambda each: each["ts"])
+        ordered = sorted((event for event in track if event["ph"] == "X"), key=lambda event: event["ts"])
         assert all(a["ts"] + a["dur"] <= b["ts"] for a, b in itertools.pairwise(ordered))
         slices[track[0]["tid"]] = process, ordered
 
     def around(end):
         process, track = slices[end["tid"]]
-        (found,) = [each for each in track if each["ts"] < end["ts"] < each["ts"] + each["dur"]]
+        (found,) = [event for event in track if event["ts"] < end["ts"] < event["ts"] + event["dur"]]
         return process.split(" for ")[0], found["name"]
 
-    starts, ends = ({each["id"]: each for each in pipes.trace["traceEvents"] if each["ph"] == ph} for ph in "sf")
+    starts, ends = ({event["id"]: event for event in pipes.trace["traceEvents"] if event["ph"] == ph} for ph in "sf")
     assert starts.keys() == ends.keys() and all(starts[key]["ts"] < ends[key]["ts"] for key in starts)
     arrows = {(*around(starts[key]), *around(ends[key])) for key in starts}
     for arrow in [
@@ -471,7 +471,7 @@ def test_a_seed_that_defers_pipes_and_mixes_blocks_changes_no_count_or_time(pipe
 def test_a_large_run_has_all_its_counts_and_a_bounded_trace(tmp_path_factory):
     large = Profile(tmp_path_factory.getbasetemp(), ENDLESS)
     assert large.at("MANY", "copy_in", "instructions") == (5 * 2000 * 40,)
-    kinds = Counter(each["cat"] for each in large.trace["traceEvents"] if each["ph"] == "X")
+    kinds = Counter(event["cat"] for event in large.trace["traceEvents"] if event["ph"] == "X")
     assert (kinds["task"], kinds["block"], kinds["instruction"]) == (5, 2 * 1024, 2 * 32768)  # a third would not fit
     left_out = 5 * 2000 * 41 - 2 * (1024 + 32768)
     assert large.trace["otherData"]["left_out"] == left_out and f"leaves out {left_out} later" in large.run.stderr
@@ -494,7 +494,7 @@ def test_an_executable_that_is_run_by_itself(pipes, tmp_path):
     done = subprocess.run(["./demo"], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "") and "profile of staged (op.asc:" in done.stderr
     kernels = json.loads((tmp_path / "out.json").read_text())["profile"]
-    assert [each["totals"] for each in kernels] == [each["totals"] for each in pipes.kernels]
+    assert [kernel["totals"] for kernel in kernels] == [kernel["totals"] for kernel in pipes.kernels]
 
 
 @pytest.mark.parametrize(

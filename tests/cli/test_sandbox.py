@@ -86,7 +86,7 @@ def facts(path):
 calls = [
     *(lambda path, mode=mode: write(path, mode) for mode in ("w", "a", "x", "r+")),
     lambda path: open(path).read(),
-    lambda path: sorted((each.name, each.is_symlink(), each.is_dir()) for each in os.scandir(path)),
+    lambda path: sorted((entry.name, entry.is_symlink(), entry.is_dir()) for entry in os.scandir(path)),
     lambda path: os.rename(path, choose(names)),
     lambda path: os.symlink(choose(["f", "a", top + "/data"]), path),
     lambda path: os.link(path, choose(names), follow_symlinks=False),
@@ -131,7 +131,7 @@ def test_what_cannot_be_kept_apart_is_refused(tmp_path):
         sandboxed([shutil.which("cat"), "pipe"], tmp_path)
     with pytest.raises(SetupError, match="socket"):
         sandboxed([sys.executable, "-c", "import socket; socket.socket(socket.AF_UNIX).bind('s')"], tmp_path)
-    assert [each.name for each in tmp_path.iterdir()] == ["pipe"]
+    assert [entry.name for entry in tmp_path.iterdir()] == ["pipe"]
 
 
 def test_sandboxes_do_not_show_in_a_listing_of_the_temporary_folder(tmp_path, monkeypatch):

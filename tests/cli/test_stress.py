@@ -45,7 +45,7 @@ def test_each_replay_command_repeats_its_outcome_and_workers_do_not_matter(tmp_p
     for replay in replays[:3]:
         again = subprocess.run([*COMMAND, *replay], cwd=tmp_path, capture_output=True, text=True)
         seed = int(replay[replay.index("--seed") + 1])
-        (outcome,) = (each for each in result.report["outcomes"] if seed in each["seeds"])
+        (outcome,) = (outcome for outcome in result.report["outcomes"] if seed in outcome["seeds"])
         assert (again.returncode, again.stdout) == (outcome["exit_code"], outcome["stdout"])
     assert len(replays) > 1
 
@@ -75,7 +75,7 @@ def test_seeds_keep_their_files_apart_and_get_the_same_input(tmp_path, path):
     (folder / "data/out.txt").write_text("kept")
     words = ["--seeds", "6", "--workers", "3", "--", path.format(folder=folder)]
     result = run(folder, FILES, *words, command="stress", input="5")
-    assert [each["stdout"] for each in result.report["outcomes"]] == [f"7 5 1 in {folder}"]
+    assert [outcome["stdout"] for outcome in result.report["outcomes"]] == [f"7 5 1 in {folder}"]
     assert (folder / "data/out.txt").read_text() == "kept"
 
 
@@ -104,7 +104,7 @@ def test_long_input_reaches_every_seed_from_a_pipe_and_from_a_file(tmp_path):
         file.seek(7)
         for source in ({"input": text}, {"stdin": file}):
             outcomes = run(tmp_path, SUM, *words, command="stress", **source).report["outcomes"]
-            assert [each["stdout"] for each in outcomes] == [str(sum(text.encode()))]
+            assert [outcome["stdout"] for outcome in outcomes] == [str(sum(text.encode()))]
 
 
 UNWAITED = """
@@ -128,7 +128,7 @@ def test_work_that_the_program_leaves_queued_is_run(tmp_path, queue):
 
 def test_the_timeout_covers_queued_work(tmp_path):
     result = run(tmp_path, UNWAITED, "--seeds", "1", "--timeout", "1", "--", "endless", command="stress")
-    assert result.status == 66 and [each["exit_code"] for each in result.report["outcomes"]] == [124]
+    assert result.status == 66 and [outcome["exit_code"] for outcome in result.report["outcomes"]] == [124]
 
 
 def test_a_seed_that_hangs_or_faults_fails_and_its_worker_goes_on(tmp_path):
@@ -144,7 +144,7 @@ int main() {
     aclrtSynchronizeDevice();
 }"""
     result = run(tmp_path, text, "--seeds", "6", "--timeout", "3", command="stress")
-    assert result.status == 66 and {each["exit_code"] for each in result.report["outcomes"]} == {0, 124}
+    assert result.status == 66 and {outcome["exit_code"] for outcome in result.report["outcomes"]} == {0, 124}
     assert "late was stopped at the time limit" in result.stderr
 
 
@@ -169,11 +169,11 @@ def test_from_python(fixed):
         return values
 
     outcomes = spmd_ascend.stress(total, 12, backend="local", workers=2)
-    assert sorted(seed for each in outcomes for seed in each.seeds) == list(range(1, 13))
+    assert sorted(seed for outcome in outcomes for seed in outcome.seeds) == list(range(1, 13))
     if fixed:
-        assert [(each.result.tolist(), each.error) for each in outcomes] == [([0, 0, 8, 0], None)]
+        assert [(outcome.result.tolist(), outcome.error) for outcome in outcomes] == [([0, 0, 8, 0], None)]
         return
-    failing = next(each for each in outcomes if each.error)
+    failing = next(outcome for outcome in outcomes if outcome.error)
     assert "first differ at byte 8" in outcomes[1].difference
     with pytest.raises(AssertionError), spmd_ascend.Runtime(backend="local", seed=failing.seeds[-1]) as rt:
         total(rt)

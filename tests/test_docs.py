@@ -1,0 +1,57 @@
+"""The manual's commands and snippets run, and its links lead somewhere."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from programs import ROOT
+
+
+@pytest.mark.parametrize("page", ["tutorial", "builds", "python", "clusters", "profile"])
+def test_the_commands_in_the_docs_do_what_they_say(page, tmp_path):
+    """A comment says what a command prints, and its status unless that is 0."""
+    text = (ROOT / f"docs/{page}.md").read_text()
+    if missing := [tool for tool in ("gdb", "cmake") if tool in text and not shutil.which(tool)]:
+        pytest.skip(f"{missing[0]} is not installed")
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    script, claims = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)), []
+
+    def checked(match):
+        claims.append(match[3])
+        saved = f"{len(claims)}.txt"
+        return f"{match[1]} >{saved} 2>&1 && status=0 || status=$?; cat {saved}; [ $status = {match[2] or 0} ]"
+
+    script = re.sub(r"(.*?) +# (?:exits with (\d+), and )?prints: (.*)", checked, script)
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    done = subprocess.run(
+        ["bash", "-ec", script], cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True, text=True
+    )
+    assert claims and done.returncode == 0, done.stdout + done.stderr
+    for number, claim in enumerate(claims, 1):
+        assert claim in (tmp_path / f"{number}.txt").read_text()
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_python_in_the_docs_runs(page):
+    snippets = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert snippets
+    done = subprocess.run([sys.executable, "-P", "-c", "\n".join(snippets)], cwd=ROOT, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_the_links_in_the_docs_lead_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    prose = {page: re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL) for page in pages}
+    links = [(page, *link) for page in pages for link in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", prose[page])]
+    assert links
+    for page, file, anchor in links:
+        target = page.parent / file if file else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), f"{page.name}: {file}#{anchor}"
