@@ -4,7 +4,7 @@ find_package(ASC REQUIRED)
 project(examples LANGUAGES ASC)
 enable_testing()
 
-foreach(name softmax rms_norm embedding_gather histogram)
+foreach(name softmax rms_norm embedding_gather histogram total two_streams)
   add_executable(${name} ${name}.asc)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()

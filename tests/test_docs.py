@@ -8,17 +8,19 @@ import sys
 from pathlib import Path
 
 import pytest
-from programs import ROOT
+from programs import COMMAND, ROOT
+
+PAGES_WITH_COMMANDS = ["tutorial", "builds", "python", "clusters", "profile"]
 
 
-@pytest.mark.parametrize("page", ["tutorial", "builds", "python", "clusters", "profile"])
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES_WITH_COMMANDS)])
 def test_the_commands_in_the_docs_do_what_they_say(page, tmp_path):
     """A comment says what a command prints, and its status unless that is 0."""
-    text = (ROOT / f"docs/{page}.md").read_text()
-    if missing := [tool for tool in ("gdb", "cmake") if tool in text and not shutil.which(tool)]:
+    script = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
+    if missing := [tool for tool in ("gdb", "cmake") if tool in script and not shutil.which(tool)]:
         pytest.skip(f"{missing[0]} is not installed")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    script, claims = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)), []
+    claims = []
 
     def checked(match):
         claims.append(match[3])
@@ -35,6 +37,12 @@ def test_the_commands_in_the_docs_do_what_they_say(page, tmp_path):
         assert claim in (tmp_path / f"{number}.txt").read_text()
 
 
+def test_the_report_in_the_readme_is_what_check_prints():
+    (report,) = re.findall(r"```text\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    words = ["check", "examples/total.asc", "-DRACY", "--backend", "local", "--workers", "1"]
+    assert report in subprocess.run([*COMMAND, *words], cwd=ROOT, capture_output=True, text=True).stderr
+
+
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
 def test_the_python_in_the_docs_runs(page):
     snippets = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
@@ -48,7 +56,7 @@ def test_the_links_in_the_docs_lead_somewhere():
         headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
         return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
-    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    pages = [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]
     prose = {page: re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL) for page in pages}
     links = [(page, *link) for page in pages for link in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", prose[page])]
     assert links
