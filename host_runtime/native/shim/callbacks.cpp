@@ -7,6 +7,7 @@ using namespace spmd::shim;
 
 namespace {
 
+// Returns whether the answer had a function to run.
 bool run(const Answer& next)
 {
     if (next.values[0] == 0) return false;
@@ -27,9 +28,10 @@ aclError aclrtLaunchHostFunc(aclrtStream stream, aclrtHostFunc fn, void* args)
 {
     const Answer needed = call("aclrtLaunchHostFunc:host_function_thread_needed", {stream});
     if (needed.code != ACL_SUCCESS) return needed.code;
-    if (void* own = reinterpret_cast<void*>(needed.values[0])) {
+    if (void* stream_to_serve = reinterpret_cast<void*>(needed.values[0])) {
         pthread_t thread;
-        if (pthread_create(&thread, nullptr, run_host_functions, own) != 0) give_up("cannot start a thread");
+        if (pthread_create(&thread, nullptr, run_host_functions, stream_to_serve) != 0)
+            give_up("cannot start a thread");
         pthread_detach(thread);
     }
     return call(__func__, {stream, fn, args}).code;

@@ -44,7 +44,8 @@ ssize_t receive_some(int socket, char* bytes, size_t count, off_t) { return recv
                        : "the host runtime has gone");
 }
 
-// Never as a standard descriptor that the program has closed, which would get what it prints.
+// If the program has closed a standard descriptor, a socket must not take its number, or it would get what the program
+// prints. So stand-ins hold those numbers meanwhile.
 void open_socket_pair(int (&ends)[2])
 {
     std::vector<int> stand_ins;  // reads and writes fail on them as on closed ones
@@ -103,8 +104,8 @@ void after_fork()
     own_connection = 0;
     if (!has_connected) return;
     is_cut_off = true;
-    mmap(reinterpret_cast<char*>(SPMD_GM_BASE) + SPMD_GM_SPAN, SPMD_PINNED_SPAN, PROT_READ | PROT_WRITE,
-         MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, memory_file, SPMD_GM_SPAN);
+    mmap(reinterpret_cast<char*>(PINNED_BASE), PINNED_SPAN, PROT_READ | PROT_WRITE,
+         MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, memory_file, GM_SPAN);
 }
 
 Answer refuse_in_child()
@@ -142,7 +143,13 @@ Answer exchange(const std::string& name, const std::vector<Word>& words, std::st
     spmd::Packer request;
     request.packed.resize(sizeof(uint32_t));
     request.array(4).text(name).array(words.size());
-    for (const Word word : words) word.is_signed ? request.integer(word.bits) : request.unsigned_integer(word.bits);
+    for (const Word word : words) {
+        if (word.is_signed) {
+            request.integer(word.bits);
+        } else {
+            request.unsigned_integer(word.bits);
+        }
+    }
     request.bytes(bytes).array(depth);
     for (int i = 0; i < depth; ++i) request.integer(uintptr_t(frames[i]) - 1 - executable_base);
     uint32_t length = request.packed.size() - sizeof length;

@@ -1,4 +1,5 @@
-// Linked into a user's main(): forwards each aclrt call to the Python host runtime (host_runtime/user_process/shim_server.py).
+// The shim is linked into a user's main(). It forwards each aclrt call to the host runtime, where
+// host_runtime/user_process/shim_server.py answers it.
 //
 // A call is [name, [integers], bytes, [return addresses]], and its answer is [code, [integers], bytes, output]. A name
 // "a:b" is the step b of the function a. Each thread has a socket of its own, so one that waits holds up no other.
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include "acl/acl.h"
+#include "spmd/abi/generated.h"
 
 namespace spmd::shim {
 
@@ -23,7 +25,10 @@ inline uintptr_t executable_base = 0;
 inline bool is_cut_off = false;
 
 [[noreturn]] void give_up(const char* why);
+
+// Calls `move` until it has read or written all `count` bytes. Returns false if it fails first.
 bool transfer_all(ssize_t (*move)(int, char*, size_t, off_t), int file, char* bytes, size_t count, off_t offset);
+
 void prepare_connections();
 
 // An argument, with the sign that its type has.
@@ -54,6 +59,17 @@ void send_pinned_touches();
 void update_watcher();
 void run_callback(aclrtCallback function, void* argument);
 
+// A floating-point result arrives as the bits of a double.
+template <typename T>
+T from_word(uint64_t word)
+{
+    if constexpr (std::is_floating_point_v<T>) {
+        return T(__builtin_bit_cast(double, word));
+    } else {
+        return T(word);
+    }
+}
+
 // For a function that returns its results through pointers.
 template <typename... T>
 aclError call_for(const char* name, const std::vector<Word>& words, T*... results)
@@ -61,7 +77,7 @@ aclError call_for(const char* name, const std::vector<Word>& words, T*... result
     if ((... || (results == nullptr))) return call(std::string(name) + ":null_result").code;
     const Answer answer = call(name, words);
     const uint64_t* value = answer.values;
-    if (answer.code == ACL_SUCCESS) (..., (*results = T(*value++)));
+    if (answer.code == ACL_SUCCESS) (..., (*results = from_word<T>(*value++)));
     return answer.code;
 }
 

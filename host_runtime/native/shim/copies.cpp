@@ -7,10 +7,9 @@
 #include "connection.h"
 
 using namespace spmd::shim;
+using spmd::Transfer;
 
 namespace {
-
-enum Transfer { NOTHING, WRITE_TARGET, READ_SOURCE, BOTH_PAGEABLE, WRITE_IN_PARTS, READ_IN_PARTS };
 
 ssize_t write_some(int file, char* bytes, size_t count, off_t at) { return pwrite(file, bytes, count, at); }
 ssize_t read_some(int file, char* bytes, size_t count, off_t at) { return pread(file, bytes, count, at); }
@@ -19,7 +18,7 @@ struct Rows {
     size_t width, height = 1, target_pitch = 0, source_pitch = 0;
 };
 
-// Between pageable memory and the file. `rows` gives the pitch in each as target and source.
+// Copies between pageable memory and the memory file. If `writes`, the file is the target.
 aclError move_rows(const std::string& name, bool writes, char* pageable, off_t offset, Rows rows)
 {
     const size_t own_pitch = writes ? rows.source_pitch : rows.target_pitch;
@@ -32,6 +31,7 @@ aclError move_rows(const std::string& name, bool writes, char* pageable, off_t o
     return ACL_SUCCESS;
 }
 
+// On a cluster, GM is not in the memory file. The copy passes through a buffer there, one part at a time.
 aclError move_in_parts(const std::string& name, bool writes, char* pageable, const void* gm, Rows rows)
 {
     Answer part =
@@ -47,20 +47,20 @@ aclError move_in_parts(const std::string& name, bool writes, char* pageable, con
 aclError copy(const std::string& name, const std::vector<Word>& words, void* target, const void* source, Rows rows)
 {
     const Answer answer = call(name, words);
-    const uint64_t transfer = answer.values[0];
-    if (transfer == NOTHING) return answer.code;
+    const auto transfer = Transfer(answer.values[0]);
+    if (transfer == Transfer::Nothing) return answer.code;
     char *to = static_cast<char*>(target), *from = static_cast<char*>(const_cast<void*>(source));
-    if (transfer == BOTH_PAGEABLE) {
+    if (transfer == Transfer::BothPageable) {
         for (size_t row = 0; row < rows.height; ++row) {
             std::memmove(to + row * rows.target_pitch, from + row * rows.source_pitch, rows.width);
         }
         return ACL_SUCCESS;
     }
-    const bool writes = transfer == WRITE_TARGET || transfer == WRITE_IN_PARTS;
+    const bool writes = transfer == Transfer::WriteTarget || transfer == Transfer::WriteInParts;
     char *pageable = writes ? from : to, *shared = writes ? to : from;
-    const aclError code = transfer >= WRITE_IN_PARTS
-                              ? move_in_parts(name, writes, pageable, shared, rows)
-                              : move_rows(name, writes, pageable, uintptr_t(shared) - SPMD_GM_BASE, rows);
+    const bool is_in_parts = transfer == Transfer::WriteInParts || transfer == Transfer::ReadInParts;
+    const aclError code = is_in_parts ? move_in_parts(name, writes, pageable, shared, rows)
+                                      : move_rows(name, writes, pageable, uintptr_t(shared) - spmd::GM_BASE, rows);
     return writes && code == ACL_SUCCESS ? call(name + ":target_written").code : code;
 }
 

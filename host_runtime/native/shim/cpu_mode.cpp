@@ -19,7 +19,7 @@ std::map<char*, size_t>& buffers()
     return all;
 }
 
-// The runtime has said why.
+// Ends the program if a call has failed. The host runtime has already reported why.
 void require(aclError code)
 {
     if (code != ACL_SUCCESS) std::exit(1);

@@ -44,12 +44,12 @@ aclError spmd_launch_by_name(const char* kernel, uint32_t blocks, aclrtStream st
 {
     spmd::Packer out;
     out.array(2).text(kernel).array(count);
-    for (const spmd::NamedArgument* each = arguments; each < arguments + count; ++each) {
+    for (const spmd::NamedArgument* argument = arguments; argument < arguments + count; ++argument) {
         uint64_t real;
-        std::memcpy(&real, &each->real, sizeof real);
-        const bool is_readable = each->object != nullptr && !spmd::in_gm(each->object);
-        out.array(3).unsigned_integer(each->word).unsigned_integer(real);
-        out.bytes({static_cast<const char*>(each->object), is_readable ? each->bytes : 0});
+        std::memcpy(&real, &argument->real, sizeof real);
+        const bool is_readable = argument->object != nullptr && !spmd::in_gm(argument->object);
+        out.array(3).unsigned_integer(argument->word).unsigned_integer(real);
+        out.bytes({static_cast<const char*>(argument->object), is_readable ? argument->bytes : 0});
     }
     return call("launch_by_name", {blocks, stream}, out.packed).code;
 }

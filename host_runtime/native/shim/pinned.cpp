@@ -1,6 +1,7 @@
 // Collects a checked program's own accesses to pinned memory, for the next call to take to the host runtime.
 //
-// The host learns of finished work only in calls, so all accesses between two calls stand alike to every stream.
+// The host learns that work has finished only in calls. So all accesses between two calls are ordered in the same way
+// against each stream's work, and their own order need not be kept.
 // They come from instrumented code, or in a built program from the watcher (../watcher/watcher.h).
 #include <execinfo.h>
 
@@ -20,43 +21,45 @@ namespace {
 
 class Touches {
 public:
-    // `place` tells one site from another. For a new one, `get_stack` fills in the frames and returns how many.
+    // `stack_key` tells one call stack from another. For a new one, `get_stack` fills in the frames and returns how
+    // many there are.
     template <typename GetStack>
-    void add(uintptr_t place, uintptr_t start, uintptr_t end, bool writes, GetStack get_stack)
+    void add(uintptr_t stack_key, uintptr_t start, uintptr_t end, bool writes, GetStack get_stack)
     {
         const std::lock_guard lock(mutex);
-        const auto [entry, is_new] = sites.try_emplace({place, writes});
-        Site& site = entry->second;
-        if (is_new) site.depth = get_stack(site.frames);
-        site.add(start, end);
-        if (site.ranges.size() >= 2 * site.merged + 4096) site.merge();
+        const auto [entry, is_new] = by_stack.try_emplace({stack_key, writes});
+        StackAccesses& accesses = entry->second;
+        if (is_new) accesses.depth = get_stack(accesses.frames);
+        accesses.add(start, end);
+        if (accesses.ranges.size() >= 2 * accesses.merged + 4096) accesses.merge();
     }
 
-    // Each site is [writes, [return addresses], [start, end, start, end...]]. The lock is held until they have arrived,
-    // or another thread's next copy could get there before the writes that prepared it.
+    // Each call stack is sent as [writes, [return addresses], [start, end, start, end...]]. The lock is held until they
+    // have arrived. Otherwise another thread's next copy could arrive before the writes that filled its source.
     void send()
     {
         const std::lock_guard lock(mutex);
-        if (sites.empty()) return;
+        if (by_stack.empty()) return;
         Packer out;
-        out.array(sites.size());
-        for (auto& [key, site] : sites) {
-            site.merge();
-            out.array(3).integer(key.second).array(site.depth);
-            for (int i = 0; i < site.depth; ++i) out.integer(uintptr_t(site.frames[i]) - 1 - executable_base);
-            out.array(2 * site.ranges.size());
-            for (const auto& [start, end] : site.ranges) out.integer(start).integer(end);
+        out.array(by_stack.size());
+        for (auto& [key, accesses] : by_stack) {
+            accesses.merge();
+            out.array(3).integer(key.second).array(accesses.depth);
+            for (int i = 0; i < accesses.depth; ++i) out.integer(uintptr_t(accesses.frames[i]) - 1 - executable_base);
+            out.array(2 * accesses.ranges.size());
+            for (const auto& [start, end] : accesses.ranges) out.integer(start).integer(end);
         }
-        sites.clear();
+        by_stack.clear();
         exchange("touched_pinned", {}, out.packed);
     }
 
 private:
-    struct Site {
+    // The bytes that one call stack has read, or has written.
+    struct StackAccesses {
         void* frames[FRAMES];
         int depth;
         std::vector<std::pair<uintptr_t, uintptr_t>> ranges;
-        size_t merged;
+        size_t merged;  // how many ranges the last merge left
 
         void add(uintptr_t start, uintptr_t end)
         {
@@ -78,10 +81,10 @@ private:
     };
 
     std::mutex mutex;
-    std::map<std::pair<uintptr_t, bool>, Site> sites;
+    std::map<std::pair<uintptr_t, bool>, StackAccesses> by_stack;
 };
 
-// What a host function touches is its stream's. The program's threads count as one.
+// A host function's accesses belong to its stream, and are collected apart. The program's own threads share one set.
 thread_local Touches* of_callback;
 thread_local bool has_signalled;
 
@@ -117,11 +120,11 @@ void update_watcher()
     static uint64_t changes_made = 0;
     const std::lock_guard lock(mutex);
     // host_runtime/checks/pending_copies.py counts its changes in the second word of pinned memory.
-    const bool has_news = reinterpret_cast<volatile uint64_t*>(SPMD_GM_BASE + SPMD_GM_SPAN)[1] != changes_made;
+    const bool has_news = reinterpret_cast<volatile uint64_t*>(PINNED_BASE)[1] != changes_made;
     const std::string packed = has_news ? exchange("changes_of_pending_copies", {changes_made}, {}).text : "";
-    const size_t count = packed.size() / sizeof(watcher::Change);
+    const size_t count = packed.size() / sizeof(PinnedChange);
     changes_made += count;
-    if (!spmd_watch_change(reinterpret_cast<const watcher::Change*>(packed.data()), count)) {
+    if (!spmd_watch_change(reinterpret_cast<const PinnedChange*>(packed.data()), count)) {
         give_up("too many pinned buffers have copies pending for `check` to watch them: raise vm.max_map_count");
     }
 }
@@ -142,7 +145,8 @@ void run_callback(aclrtCallback function, void* argument)
 
 }  // namespace spmd::shim
 
-// What the program's threads have touched so far goes with the call: they did that before they could know.
+// Called before a host function does anything that another thread could see, and so learn how far the stream has got.
+// The accesses of the program's threads so far are sent first, because they were made without that knowledge.
 extern "C" void spmd_may_signal() noexcept
 {
     using namespace spmd::shim;

@@ -43,13 +43,13 @@ void on_signal(int number, siginfo_t* info, void* context)
 void map_memory()
 {
     // GM is reserved but cannot be touched: on hardware, too, host code cannot reach it.
-    char* gm = reinterpret_cast<char*>(SPMD_GM_BASE);
-    char* pinned = gm + SPMD_GM_SPAN;
-    if (mmap(gm, SPMD_GM_SPAN, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) != gm ||
-        mmap(pinned, SPMD_PINNED_SPAN, PROT_READ | PROT_WRITE, MAP_SHARED, memory_file, SPMD_GM_SPAN) != pinned) {
+    char* gm = reinterpret_cast<char*>(GM_BASE);
+    char* pinned = gm + GM_SPAN;
+    if (mmap(gm, GM_SPAN, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) != gm ||
+        mmap(pinned, PINNED_SPAN, PROT_READ | PROT_WRITE, MAP_SHARED, memory_file, GM_SPAN) != pinned) {
         give_up("cannot reserve address space for device memory");
     }
-    madvise(gm, SPMD_GM_SPAN + SPMD_PINNED_SPAN, MADV_DONTDUMP);
+    madvise(gm, GM_SPAN + PINNED_SPAN, MADV_DONTDUMP);
 }
 
 void watch_signals()
@@ -67,7 +67,7 @@ void watch_signals()
     backtrace(&frame, 1);  // loads the unwinder now, which a handler could not
 }
 
-// At the start of a program, only the loader has called the constructor.
+// Whether the loader alone called the constructor, as it does at a program's start and not under dlopen.
 bool is_program_start(const Dl_info& own)
 {
     void* frames[FRAMES];
@@ -79,7 +79,8 @@ bool is_program_start(const Dl_info& own)
     });
 }
 
-// A program from `cc` that is run by itself starts again below the tool, which lies beside this library.
+// A program from `cc` that is run directly replaces itself with `spmd-ascend`, which then runs it again as a child.
+// That command is found from this library's path.
 void start_tool(int count, char** arguments)
 {
     Dl_info own;

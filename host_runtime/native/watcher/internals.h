@@ -9,12 +9,12 @@
 #pragma GCC visibility push(hidden)
 namespace spmd::watcher {
 
-constexpr uintptr_t PINNED = SPMD_GM_BASE + SPMD_GM_SPAN, PAGE = 4096;
+constexpr uintptr_t PAGE = 4096;
 
 // From an address in pinned memory to the same byte in the second mapping. It is 0 while nothing is watched.
 inline std::atomic<uintptr_t> distance_to_open;
 
-inline bool is_watched(uintptr_t address) { return address - PINNED < SPMD_PINNED_SPAN && distance_to_open != 0; }
+inline bool is_watched(uintptr_t address) { return address - PINNED_BASE < PINNED_SPAN && distance_to_open != 0; }
 
 // In pages.cpp.
 void note_buffer(uintptr_t start, size_t bytes, bool writes);
@@ -29,7 +29,8 @@ void take_over_signals();
 // In access_width.cpp.
 size_t access_width(const uint8_t* instruction);
 
-// The function that `own` hides. It is looked up with no lock, as the first call may come before any constructor.
+// The C library's function that our `own` hides. It is looked up with no lock, as the first call may come before any
+// constructor.
 template <auto own>
 auto hidden_by(const char* name)
 {

@@ -1,6 +1,6 @@
 // The functions of the C library that take a buffer. Each reports all of it, and then uses the second mapping.
 //
-// So a system call never fails with EFAULT on a watched page, and a long copy takes no steps.
+// So a system call never fails with EFAULT on a watched page, and a long copy is not single-stepped.
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
@@ -19,7 +19,7 @@
 namespace spmd::watcher {
 namespace {
 
-// Where the function is to find a buffer, which it writes unless that is const.
+// Reports a buffer as written, or as read if it is const. Returns the address that the real function must use.
 template <typename Byte>
 Byte* use(Byte* buffer, size_t bytes)
 {
@@ -34,10 +34,10 @@ class Buffers {
 public:
     Buffers(const iovec* given, size_t count) : given(given)
     {
-        const auto is_pinned = [](const iovec& each) { return is_watched(uintptr_t(each.iov_base)); };
+        const auto is_pinned = [](const iovec& buffer) { return is_watched(uintptr_t(buffer.iov_base)); };
         if (given == nullptr || count > IOV_MAX || std::none_of(given, given + count, is_pinned)) return;
         moved.assign(given, given + count);
-        for (iovec& each : moved) each.iov_base = const_cast<void*>(use<Byte>(each.iov_base, each.iov_len));
+        for (iovec& buffer : moved) buffer.iov_base = const_cast<void*>(use<Byte>(buffer.iov_base, buffer.iov_len));
     }
 
     operator iovec*() { return moved.empty() ? const_cast<iovec*>(given) : moved.data(); }

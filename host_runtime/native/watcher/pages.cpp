@@ -17,7 +17,8 @@
 namespace spmd::watcher {
 namespace {
 
-// A step takes microseconds. An instruction that has had this many in pending ranges runs freely after its next one.
+// A single step takes microseconds. Once an instruction has been stepped this many times in pending ranges, its range
+// is opened until the program's next aclrt call.
 constexpr int MOST_STEPS = 4096;
 constexpr int FRAMES = 32;
 constexpr int OPEN = PROT_READ | PROT_WRITE;
@@ -27,11 +28,11 @@ uintptr_t page_of(uintptr_t address) { return address / PAGE * PAGE; }
 // How many copies use each byte.
 class PendingRanges {
 public:
-    void change(const Change& change)
+    void change(const PinnedChange& change)
     {
         const auto first = split(change.start), last = split(change.end);
-        for (auto each = first; each != last; ++each) {
-            (change.is_destination ? each->second.destinations : each->second.sources) += change.copies;
+        for (auto piece = first; piece != last; ++piece) {
+            (change.is_destination ? piece->second.destinations : piece->second.sources) += change.copies;
         }
         join_with_previous(last);
         join_with_previous(first);
@@ -41,9 +42,9 @@ public:
     int allowed(uintptr_t start, uintptr_t end) const
     {
         int flags = OPEN;
-        for (auto each = std::prev(pieces.upper_bound(start)); each != pieces.end() && each->first < end; ++each) {
-            if (each->second.destinations > 0) return PROT_NONE;
-            if (each->second.sources > 0) flags = PROT_READ;
+        for (auto piece = std::prev(pieces.upper_bound(start)); piece != pieces.end() && piece->first < end; ++piece) {
+            if (piece->second.destinations > 0) return PROT_NONE;
+            if (piece->second.sources > 0) flags = PROT_READ;
         }
         return flags;
     }
@@ -53,11 +54,11 @@ public:
         return (allowed(start, end) & (writes ? PROT_WRITE : PROT_READ)) == 0;
     }
 
-    // The first byte after `address` that other copies use than use it.
+    // The first byte after `address` at which the counts of copies change.
     uintptr_t end_of_piece(uintptr_t address) const
     {
         const auto next = pieces.upper_bound(address);
-        return next == pieces.end() ? PINNED + SPMD_PINNED_SPAN : next->first;
+        return next == pieces.end() ? PINNED_BASE + PINNED_SPAN : next->first;
     }
 
 private:
@@ -74,7 +75,7 @@ private:
         if (own.sources == previous.sources && own.destinations == previous.destinations) pieces.erase(piece);
     }
 
-    Pieces pieces{{0, {}}};  // each reaches to the next
+    Pieces pieces{{0, {}}};  // each piece ends where the next one starts
 };
 
 struct Steps {
@@ -122,7 +123,7 @@ void report(uintptr_t instruction, uintptr_t start, uintptr_t end, bool writes)
 // A child that is forked from now on has no runtime, and so no copies.
 void stop_in_child()
 {
-    if (distance_to_open.exchange(0) != 0) protect(PINNED, PINNED + SPMD_PINNED_SPAN, OPEN);
+    if (distance_to_open.exchange(0) != 0) protect(PINNED_BASE, PINNED_BASE + PINNED_SPAN, OPEN);
 }
 
 // The host runtime puts this library first in LD_PRELOAD, as /proc/self/fd/N. The program's children get neither.
@@ -143,7 +144,7 @@ __attribute__((constructor)) void hide_from_children()
 
 void note_buffer(uintptr_t start, size_t bytes, bool writes)
 {
-    const uintptr_t end = start + std::min<size_t>(bytes, SPMD_PINNED_SPAN);
+    const uintptr_t end = start + std::min<size_t>(bytes, PINNED_SPAN);
     std::unique_lock lock(watch->mutex);
     if (start == end || !watch->pending.forbids(start, end, writes)) return;
     lock.unlock();
@@ -188,25 +189,26 @@ void close_page(uintptr_t page)
 
 }  // namespace spmd::watcher
 
+using spmd::PINNED_BASE, spmd::PINNED_SPAN, spmd::PinnedChange;
 using namespace spmd::watcher;
 
 bool spmd_watch_start(Report report)
 {
-    void* const second = mremap(reinterpret_cast<void*>(PINNED), 0, SPMD_PINNED_SPAN, MREMAP_MAYMOVE);
+    void* const second = mremap(reinterpret_cast<void*>(PINNED_BASE), 0, PINNED_SPAN, MREMAP_MAYMOVE);
     if (second == MAP_FAILED) return false;
     watch = new Watch{report, {}, {}, {}, {}};
     take_over_signals();
     pthread_atfork(nullptr, nullptr, stop_in_child);
-    distance_to_open = uintptr_t(second) - PINNED;
+    distance_to_open = uintptr_t(second) - PINNED_BASE;
     return true;
 }
 
-bool spmd_watch_change(const Change* changes, size_t count)
+bool spmd_watch_change(const PinnedChange* changes, size_t count)
 {
-    if (!is_watched(PINNED)) return true;
+    if (!is_watched(PINNED_BASE)) return true;
     const std::lock_guard lock(watch->mutex);
     auto stale = std::exchange(watch->opened_for_loops, {});
-    for (const Change* change = changes; change < changes + count; ++change) {
+    for (const PinnedChange* change = changes; change < changes + count; ++change) {
         watch->pending.change(*change);
         stale.emplace_back(change->start, change->end);
     }

@@ -10,25 +10,21 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace spmd::watcher {
+#include "spmd/abi/generated.h"
 
-// As host_runtime/checks/pending_copies.py packs it. `copies` is 1 when a copy is queued, and -1 when it is over.
-struct Change {
-    uint64_t start, end;
-    int32_t is_destination, copies;
-};
+namespace spmd::watcher {
 
 // `frames` are return addresses, innermost first.
 using Report = void (*)(void* const* frames, int depth, uintptr_t start, uintptr_t end, bool writes);
 
 }  // namespace spmd::watcher
 
-// For the shim, to which they are null unless the library is there.
+// The shim calls these. They are weak, and so are null unless this library has been preloaded.
 extern "C" {
 
 // Whether there was room for the second mapping.
 [[gnu::weak]] bool spmd_watch_start(spmd::watcher::Report report);
 
 // Also protects the pages again that a long loop had opened. Returns whether the system had enough mappings for it.
-[[gnu::weak]] bool spmd_watch_change(const spmd::watcher::Change* changes, size_t count);
+[[gnu::weak]] bool spmd_watch_change(const spmd::PinnedChange* changes, size_t count);
 }
