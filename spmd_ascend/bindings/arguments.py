@@ -161,7 +161,7 @@ def _by_name(value: Any) -> Mapping[str, object] | None:
 
 def _byte_float(type_: Type) -> str | None:
     """For an 8-bit float, the name of its dtype."""
-    return _BYTE_FLOATS.get(type_.name) if [each.name for each in type_.fields] == ["spmd_bits"] else None
+    return _BYTE_FLOATS.get(type_.name) if [field.name for field in type_.fields] == ["spmd_bits"] else None
 
 
 def _is_bfloat(dtype: np.dtype[Any]) -> bool:
@@ -170,7 +170,10 @@ def _is_bfloat(dtype: np.dtype[Any]) -> bool:
 
 
 def _bfloat_bytes(value: float) -> bytes:
-    """Rounds once, to the nearest multiple of the spacing of bfloat16 at that size."""
+    """Rounds once, to the nearest multiple of the spacing of bfloat16 at that size.
+
+    A cast by ml_dtypes would round twice, through float, before its release 0.7, and that release needs NumPy 2.
+    """
     spacing = 2.0 ** max(int(np.frexp(value)[1]) - 8, -133)
     return np.float32(np.rint(value / spacing) * spacing).tobytes()[2:]
 

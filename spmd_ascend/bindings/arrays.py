@@ -32,7 +32,7 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 
 
 class _Exported:
-    """A capsule that has already been asked for."""
+    """Hands NumPy a capsule that has already been exported."""
 
     def __init__(self, capsule: object) -> None:
         self._capsule = capsule
@@ -45,7 +45,7 @@ class _Exported:
 
 
 class _Writable:
-    """NumPy makes an array from the older DLPack read-only, as that cannot say. This one shares its memory."""
+    """A writable view of an array. The older DLPack has no read-only flag, so NumPy makes all such arrays read-only."""
 
     def __init__(self, array: NDArray[Any]) -> None:
         self._array = array
@@ -80,7 +80,7 @@ def _from_dlpack(value: Any) -> NDArray[Any]:
 
 
 def _export(value: Any) -> object:
-    """In the versioned form if both sides know it, as only that can say that an array is read-only."""
+    """The value's capsule: a versioned one if both sides know that form, which alone has a read-only flag."""
     if _READS_VERSIONED:
         with contextlib.suppress(TypeError):
             return value.__dlpack__(max_version=(1, 0))

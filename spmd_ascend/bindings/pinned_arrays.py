@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from host_runtime.errors import Code, refusal
 from host_runtime.gm.memory import Memory
-from workers.address_space import GM_BASE, PAGE_BYTES
+from workers.abi import GM_BASE, PAGE_BYTES
 
 _MAP_FIXED = 0x10
 _MAP_FAILED = ctypes.c_void_p(-1).value
@@ -30,7 +30,7 @@ _libc.munmap.argtypes = ctypes.c_void_p, ctypes.c_size_t
 
 
 class _Window:
-    """Shows the runtime's addresses `shared` from `start` on. Python's own mmap would keep a descriptor for each."""
+    """Maps the runtime's addresses `shared` at `start`. It uses C's mmap, as Python's keeps a descriptor open."""
 
     def __init__(self, descriptor: int, shared: range) -> None:
         self.shared = shared
@@ -54,7 +54,7 @@ class _Block:
         self.__array_interface__ = {"version": 3, "shape": (size,), "typestr": "|u1", "data": (local, False)}
 
 
-class _Place(NamedTuple):
+class _WindowEntry(NamedTuple):
     start: int
     window: weakref.ref[_Window]
 
@@ -66,8 +66,8 @@ class PinnedArrays:
         self._memory = memory
         self._blocks: weakref.WeakValueDictionary[int, _Block] = weakref.WeakValueDictionary()
         self._windows: weakref.WeakValueDictionary[range, _Window] = weakref.WeakValueDictionary()
-        self._places: list[_Place] = []
-        """In the order of their addresses here."""
+        self._by_start: list[_WindowEntry] = []
+        """The windows, sorted by the address at which this process maps them."""
 
     def array(self, address: int, size: int) -> NDArray[np.uint8]:
         end = address + size
@@ -78,20 +78,20 @@ class PinnedArrays:
 
     def _add_window(self, pages: range) -> _Window:
         window = self._windows[pages] = _Window(self._memory.descriptor, pages)
-        self._places = [place for place in self._places if place.window()]
-        bisect.insort(self._places, _Place(window.start, weakref.ref(window)), key=lambda place: place.start)
+        self._by_start = [entry for entry in self._by_start if entry.window()]
+        bisect.insort(self._by_start, _WindowEntry(window.start, weakref.ref(window)), key=lambda entry: entry.start)
         return window
 
     def shared_address(self, local: int) -> int:
-        """Pinned memory as mapped here has another address for everyone else. Any other address stays as it is."""
-        index = bisect.bisect(self._places, local, key=lambda place: place.start)
-        window = self._places[index - 1].window() if index else None
+        """Turns an address in a window into the one that the runtime and kernels use. Any other is returned as is."""
+        index = bisect.bisect(self._by_start, local, key=lambda entry: entry.start)
+        window = self._by_start[index - 1].window() if index else None
         if window is None or local >= window.start + len(window.shared):
             return local
         return window.shared[local - window.start]
 
     def make_private(self) -> None:
-        """In a forked child, whose stores must not reach its parent."""
+        """Makes the windows copy-on-write. A forked child calls this, as its stores must not reach its parent."""
         for window in self._windows.values():
             window.map(self._memory.descriptor, window.start, mmap.MAP_PRIVATE | _MAP_FIXED)
 

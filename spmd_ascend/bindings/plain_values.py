@@ -9,7 +9,7 @@ from typing import SupportsIndex
 
 
 def integer(value: SupportsIndex, name: str) -> int:
-    """One that fits some integer type of C."""
+    """The value as an int, which must fit int64_t or uint64_t."""
     try:
         number = operator.index(value)
     except TypeError:
@@ -20,7 +20,7 @@ def integer(value: SupportsIndex, name: str) -> int:
 
 
 def strings(value: str | Iterable[str] | None, name: str) -> list[str]:
-    """One, several or none."""
+    """A list, from one string, several or None."""
     if value is None:
         return []
     listed = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]

@@ -14,7 +14,7 @@ _FOUND = 66
 
 
 def register() -> None:
-    """Call it for each new runtime, so that it is closed before what it rests on, such as the user's Ray."""
+    """Call it for each new runtime, so that it is closed before what it depends on, such as the user's Ray."""
     atexit.unregister(_close_all)
     atexit.register(_close_all)
 
@@ -39,7 +39,7 @@ def _close_all() -> None:
 def _set_exit_status(status: int) -> None:
     """Python ignores SystemExit here, and os._exit would lose what the script's files have not flushed yet.
 
-    So the C library does it once Python has ended. It calls these two in the reverse order.
+    So the C library's exit handlers set the status, once Python has ended. They run last first: fflush, then _exit.
     """
     libc = ctypes.CDLL(None)
     libc["__cxa_atexit"](libc._exit, ctypes.c_void_p(status), None)

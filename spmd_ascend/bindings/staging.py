@@ -50,7 +50,8 @@ class _Span:
 
 def _spans(arrays: Sequence[ArrayArgument]) -> list[_Span]:
     spans: list[_Span] = []
-    for start, argument in sorted(((each.array.ctypes.data, each) for each in arrays), key=lambda pair: pair[0]):
+    with_starts = [(argument.array.ctypes.data, argument) for argument in arrays]
+    for start, argument in sorted(with_starts, key=lambda pair: pair[0]):
         if not spans or start >= spans[-1].end:
             spans.append(_Span(start, start, []))
         spans[-1].end = max(spans[-1].end, start + argument.array.nbytes)
@@ -64,7 +65,7 @@ class _Staged(NamedTuple):
     sent: NDArray[np.uint8]
 
 
-class _Turn(Waiter):
+class _ArrayWaiter(Waiter):
     """Waits for the launches that have the same arrays in GM."""
 
     def __init__(self, call: Call, staging: Staging) -> None:
@@ -72,16 +73,16 @@ class _Turn(Waiter):
         self._staging = staging
 
     def reached(self) -> bool:
-        return not self._staging.rivals()
+        return not self._staging.conflicting()
 
     def streams(self) -> Sequence[Stream]:
-        return [rival.stream for rival in self._staging.rivals()]
+        return [other.stream for other in self._staging.conflicting()]
 
 
 class Staging:
     """Arrays that overlap on the host overlap in GM too, so a kernel can work in place.
 
-    `in_flight` is the runtime's list of those whose arrays are in GM.
+    `in_flight` is the runtime's list of the stagings whose arrays are now in GM.
     """
 
     def __init__(self, host: Host, stream: Stream, arguments: Arguments, in_flight: list[Staging]) -> None:
@@ -91,8 +92,11 @@ class Staging:
         self._staged: list[_Staged] = []
         self._task_number = 0
 
-    def rivals(self) -> list[Staging]:
-        """One that can make no progress does not count, as it may be waiting for this very launch."""
+    def conflicting(self) -> list[Staging]:
+        """The other launches that have one of these arrays in GM, where either launch may write it.
+
+        A launch that can make no progress does not count, as it may be waiting for this one.
+        """
         is_still = self._host.scheduler.is_still
         return [
             other
@@ -104,8 +108,8 @@ class Staging:
     def copy_in(self) -> None:
         """The launch must be queued next, before the lock is let go."""
         host = self._host
-        while self.rivals():
-            host.scheduler.wait(_Turn(host.contexts.thread.call, self))
+        while self.conflicting():
+            host.scheduler.wait(_ArrayWaiter(host.contexts.thread.call, self))
         self._in_flight.append(self)
         self._task_number = self.stream.submitted + 1
         for span in self._spans:
@@ -155,7 +159,8 @@ class Staging:
         if self in self._in_flight:
             self._in_flight.remove(self)
         with interrupts.cleaning_up():
-            for address in [] if self._host.closed else self._allocations:
-                self._host.heaps.aclrtFree(address)
+            if not self._host.closed:
+                for address in self._allocations:
+                    self._host.heaps.aclrtFree(address)
         if self._host.scheduler.waiters:
             self._host.scheduler.nudge()

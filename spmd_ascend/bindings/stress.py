@@ -24,8 +24,11 @@ _MAX_SEEDS = 1_000_000
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """What the function returned or raised under these seeds. `difference` is from the first outcome's copies."""
+class SeedGroup:
+    """Seeds that had the same outcome, and what the function returned or raised under them.
+
+    `difference` says where the bytes that they copied back from GM first differ from those of the first group.
+    """
 
     seeds: list[int]
     result: object
@@ -63,7 +66,7 @@ def stress(
     timeout: float | None = None,
     address: str | None = None,
     nodes: int | None = None,
-) -> list[Outcome]:
+) -> list[SeedGroup]:
     """Calls `function` with a Runtime of each seed, from 1 on, and groups the seeds by outcome.
 
     Two outcomes are the same if the function returns or raises the same, and copies the same bytes back from GM. It
@@ -77,10 +80,12 @@ def stress(
     callers_context = contextvars.copy_context()
     running: dict[int, Runtime] = {}
 
-    def run(seed: int, slot: int, memory: Memory, pool: WorkerPool) -> tuple[Hashable, tuple[Outcome, CopiedBack]]:
+    def run(seed: int, slot: int, memory: Memory, pool: WorkerPool) -> tuple[Hashable, tuple[SeedGroup, CopiedBack]]:
         return callers_context.copy().run(run_here, seed, slot, memory, pool)
 
-    def run_here(seed: int, slot: int, memory: Memory, pool: WorkerPool) -> tuple[Hashable, tuple[Outcome, CopiedBack]]:
+    def run_here(
+        seed: int, slot: int, memory: Memory, pool: WorkerPool
+    ) -> tuple[Hashable, tuple[SeedGroup, CopiedBack]]:
         copied_back, result, error = CopiedBack(), None, None
         observer = PythonObserver(copied=lambda call, before, at, rows: copied_back.add(call, before, memory, at, rows))
         runtime = running[slot] = Runtime._on(description, device is not None, memory, pool, observer, seed, timeout)
@@ -94,9 +99,9 @@ def stress(
         if observer.own_failure:
             raise observer.own_failure
         raised_key = (
-            (error.code, *(each.kind for each in error.findings)) if isinstance(error, AclError) else repr(error)
+            (error.code, *(finding.kind for finding in error.findings)) if isinstance(error, AclError) else repr(error)
         )
-        return (_fingerprint(result), raised_key, copied_back.key()), (Outcome([], result, error), copied_back)
+        return (_fingerprint(result), raised_key, copied_back.key()), (SeedGroup([], result, error), copied_back)
 
     def stop() -> None:
         for runtime in list(running.values()):
@@ -107,9 +112,17 @@ def stress(
     )
     with contextlib.closing(Machine(description, deployment)) as machine:
         groups = Sweep(machine, run).over(chosen, min(machine.count_workers(), len(chosen)), stop)
-    outcomes = []
-    for own, (outcome, copied_back) in groups:
-        detail = copied_back.first_difference(groups[0][1][1])
-        where = "".join(f", at {each.file}:{each.line}" for each in detail.stack[:1]) if detail else ""
-        outcomes.append(replace(outcome, seeds=own, difference=detail.text + where if detail else ""))
-    return outcomes
+    _, (_, first_copies) = groups[0]
+    return [
+        replace(group, seeds=its_seeds, difference=_difference(copies, first_copies))
+        for its_seeds, (group, copies) in groups
+    ]
+
+
+def _difference(copies: CopiedBack, reference: CopiedBack) -> str:
+    detail = copies.first_difference(reference)
+    if detail is None:
+        return ""
+    if not detail.stack:
+        return detail.text
+    return f"{detail.text}, at {detail.stack[0].file}:{detail.stack[0].line}"

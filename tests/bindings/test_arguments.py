@@ -77,6 +77,22 @@ def test_scalars(rt, ops):
     assert out.tolist() == [-128, 2**63, 1, float(np.float16(0.1)), 258, 3, 0.5, 1]
 
 
+@pytest.mark.parametrize(
+    ("given", "nearest"),
+    [
+        (257, 256),  # a tie goes to the even neighbour
+        (257 + 2**-30, 258),  # as a float, this would first become the tie
+        (-259 + 2**-30, -258),
+        (2.0**-134 * (1 + 2**-40), 2.0**-133),
+        (1e300, float("inf")),
+    ],
+)
+def test_a_bfloat16_is_rounded_once(rt, ops, given, nearest):
+    out = np.zeros(8)
+    ops.scalars[1, 1](out, 0, 0, False, 0, given, 0, 0, 0)
+    assert out[4] == nearest
+
+
 class FlatStruct(ctypes.Structure):
     _fields_ = (("a", ctypes.c_uint8), ("b", ctypes.c_uint32))
 

@@ -106,7 +106,7 @@ def test_the_preprocessor_tells_types_and_formats_apart(rt, dtype, layout, branc
 def test_a_type_that_was_not_given_gets_one_warning():
     with pytest.warns(RuntimeWarning) as caught:
         kernels(BY_TYPE)
-    assert [str(each.message).splitlines()[0] for each in caught] == [
+    assert [str(warning.message).splitlines()[0] for warning in caught] == [
         "warning[compile]: 'ORIG_DTYPE_X' is not defined, evaluates to 0"
     ]
 
@@ -181,10 +181,10 @@ __global__ __aicore__ void other(GM_ADDR out, GM_ADDR tiling) { GET_TILING_DATA(
 def test_each_instance_reads_its_own_tiling_struct(rt):
     fields = {"half, 1": 0, "half, 20": 0, "half, 4": 1, "half, 8": 1, "half, 30": 1, "half, 5": 2, "float, 1": 2}
     fields["float, 26"] = 0
-    uses = "".join(f"template __global__ __aicore__ void read<{each}>(GM_ADDR, GM_ADDR);" for each in fields)
+    uses = "".join(f"template __global__ __aicore__ void read<{arguments}>(GM_ADDR, GM_ADDR);" for arguments in fields)
     ops = spmd_ascend.compile(source=SELECTED + uses)
     found = []
-    for name in [*(f"read<{each}>" for each in [*fields, "int, 3"]), "other"]:
+    for name in [*(f"read<{arguments}>" for arguments in [*fields, "int, 3"]), "other"]:
         out = np.full(1, 9, np.uint8)
         ops[name][1](out, np.arange(3, dtype=np.int32))
         found.append(out[0])

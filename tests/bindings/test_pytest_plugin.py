@@ -67,7 +67,7 @@ def test_findings_fail_a_test_with_the_command_that_repeats_it(tmp_path):
 
 
 def test_the_hooks_use_nothing_that_the_first_pluggy_lacks():
-    hooks = [getattr(each, "pytest_impl", None) for each in vars(pytest_plugin).values() if callable(each)]
+    hooks = [getattr(member, "pytest_impl", None) for member in vars(pytest_plugin).values() if callable(member)]
     used = {option for options in hooks if options for option, value in options.items() if value}
     assert used and used <= {"hookwrapper", "optionalhook", "tryfirst", "trylast"}
 

@@ -71,7 +71,7 @@ def test_the_block_around_a_launch_comes_before_a_newer_runtime(launch):
         third = new_runtime()
         launch()
     launch()
-    assert [len(each.launches) for each in (first, second, third)] == [1, 0, 1]
+    assert [len(runtime.launches) for runtime in (first, second, third)] == [1, 0, 1]
     second.close()
     third.close()
 

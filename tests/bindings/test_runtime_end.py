@@ -104,7 +104,7 @@ def test_stress_raises_the_emulators_own_failure_even_if_the_function_hides_it()
 def test_what_outlives_it_keeps_its_values_and_little_else(check):
     def in_use():
         addresses = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-        files = [each for each in Path("/proc/self/fd").iterdir() if "spmd-ascend" in os.path.realpath(each)]
+        files = [link for link in Path("/proc/self/fd").iterdir() if "spmd-ascend" in os.path.realpath(link)]
         return addresses >> 39, len(files)
 
     before = in_use()
