@@ -12,8 +12,12 @@ from host_runtime.findings import count
 from host_runtime.program import Field, Kernel
 
 
-class Given(NamedTuple):
-    """An argument as an integer, as the bits of a double, and the struct that it is or points to on the host."""
+class NamedArgument(NamedTuple):
+    """An argument in each form that its parameter may need, as acl/launch_by_name.h describes it.
+
+    `word` is its value as an integer, and `real` is the bits of its value as a double. `object` is the bytes of the
+    struct that it is, or that it points to on the host.
+    """
 
     word: int
     real: int
@@ -25,13 +29,13 @@ def _refused(name: str, why: str) -> CallError:
 
 
 def find(name: str, kernels: Iterable[Kernel]) -> Kernel:
-    found = {each.location: each for each in kernels if each.name.rpartition("::")[2] == name}
+    found = {kernel.location: kernel for kernel in kernels if kernel.name.rpartition("::")[2] == name}
     if len(found) != 1:
         raise _refused(name, f"ACLRT_LAUNCH_KERNEL needs one kernel of that name, and there are {len(found)}")
     return found.popitem()[1]
 
 
-def _converted(kernel: Kernel, parameter: Field, given: Given) -> bytes:
+def _converted(kernel: Kernel, parameter: Field, given: NamedArgument) -> bytes:
     type_ = parameter.type
     if type_.kind in ("struct", "opaque"):
         if len(given.object) != type_.size:
@@ -45,7 +49,7 @@ def _converted(kernel: Kernel, parameter: Field, given: Given) -> bytes:
     return (bool(given.word) if type_.kind == "bool" else given.word).to_bytes(16, "little")[: type_.size]
 
 
-def pack(kernel: Kernel, arguments: Sequence[Given]) -> bytes:
+def pack(kernel: Kernel, arguments: Sequence[NamedArgument]) -> bytes:
     if len(arguments) != len(kernel.parameters):
         raise _refused(kernel.name, f"it takes {count(len(kernel.parameters), 'argument')}, not {len(arguments)}")
     packed = bytearray(kernel.argument_bytes)

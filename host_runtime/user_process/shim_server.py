@@ -8,10 +8,12 @@ import functools
 import os
 import socket
 import struct
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from host_runtime import limits, symbols
+from host_runtime.aclrt.caller_state import Initialisation, LastError
 from host_runtime.cluster.memory import ClusterMemory, Part
 from host_runtime.errors import AclError, CallError, Code, refusal
 from host_runtime.findings import Finding
@@ -31,8 +33,8 @@ class ProcessState:
     host: Host
     program: Program
     report: Callable[[Finding], None]
-    is_initialised: dict[int, bool] = field(default_factory=dict)
-    """By process, as children that are forked before any call each start afresh. False after aclFinalize."""
+    initialisations: dict[int, Initialisation] = field(default_factory=lambda: defaultdict(Initialisation))
+    """By process id, because a child that is forked before any call starts afresh."""
 
     def __post_init__(self) -> None:
         assert self.program.executable is not None
@@ -41,7 +43,7 @@ class ProcessState:
         self.callback_delay = CallbackDelay(self.host.scheduler)
 
     def site(self, process: int, frames: Sequence[int]) -> CallSite:
-        """The process must still be running. The result can be called later."""
+        """Call this while the process is still running. The function that it returns also works afterwards."""
         if self._binaries:
             self._binaries.note(process, frames)
             return functools.partial(self._binaries.stack, frames)
@@ -49,13 +51,22 @@ class ProcessState:
 
 
 def _as_words(result: object) -> tuple[list[int], bytes]:
+    """A method's result, as the integers and the bytes of an answer."""
+    if result is None:
+        return [], b""
     if isinstance(result, bytes):
         return [], result
     if isinstance(result, str):
         return [], result.encode(errors="replace")
-    if isinstance(result, float):
-        return list(struct.unpack("Q", struct.pack("d", result))), b""
-    return [int(each) for each in (result if isinstance(result, tuple) else [result]) if isinstance(each, int)], b""
+    values = result if isinstance(result, tuple) else (result,)
+    return [_as_word(value) for value in values], b""
+
+
+def _as_word(value: object) -> int:
+    if isinstance(value, float):
+        return int.from_bytes(struct.pack("<d", value), "little")
+    assert isinstance(value, int), value
+    return int(value)
 
 
 def _require_function(pointer: int) -> None:
@@ -64,13 +75,13 @@ def _require_function(pointer: int) -> None:
 
 
 class ThreadServer:
-    """A call goes to the method of its name: one here, or else one of the host runtime's."""
+    """Answers one thread. A call goes to the method of the same name: this class's, or else the host runtime's."""
 
     def __init__(self, process: ProcessState) -> None:
         self._process, self._host = process, process.host
         self._kernels = {kernel.key: kernel for kernel in process.program.kernels}
-        self._last_error = self._tiling_key = self._process_id = 0
-        self._last_message = ""
+        self._tiling_key = self._process_id = 0
+        self._last_error = LastError()
         self._unseen_refusal: AclError | None = None
         self._payload = b""
         self._parts: Iterator[Part] = iter(())
@@ -86,7 +97,7 @@ class ThreadServer:
     def _answer(self, step: str, integers: Sequence[int], payload: bytes, frames: Sequence[int]) -> list[object]:
         name, method = step.partition(":")[0], step.rpartition(":")[2]
         self._payload = payload
-        owner = next(each for each in (self, *self._host.families) if hasattr(each, method))
+        owner = next(family for family in (self, *self._host.families) if hasattr(family, method))
         with self._host.call(name, self._process.site(self._process_id, frames)):
             try:
                 result = getattr(owner, method)(*integers)
@@ -100,7 +111,7 @@ class ThreadServer:
         return [0, *_as_words(result)]
 
     def _failed(self, error: AclError) -> list[object]:
-        """Programs often ignore the code, so a wrong call is reported too. Failed work already has been."""
+        """Programs often ignore the code, so a wrong call is also reported. A task that failed was reported then."""
         finding, call = error.findings[0], self._host.contexts.thread.call
         if isinstance(error, CallError) and not self._host.closed:
             is_launch = call.name.startswith("launch")
@@ -111,14 +122,15 @@ class ThreadServer:
             if is_launch:
                 self._unseen_refusal = AclError(error.code, [finding])
         elif finding.is_emulator_failure and not self._host.closed:
-            self._process.report(finding)  # a copy that the host makes itself is no task, whose failure would be told
-        self._last_error, self._last_message = error.code, finding.message
+            self._process.report(finding)  # a blocking copy is not a task, so nothing else reports its failure
+        self._last_error.note(error.code, finding.message)
         return [error.code, [], b""]
 
     def touched_pinned(self) -> None:
         checker = self._host.checker
-        for writes, frames, edges in protocol.unpack(self._payload) if checker else ():
-            assert checker is not None
+        if checker is None:
+            return
+        for writes, frames, edges in protocol.unpack(self._payload):
             site = self._process.site(self._process_id, frames)
             checker.host_touched(bool(writes), site, edges, self._host.callbacks.holding_callback())
 
@@ -137,7 +149,7 @@ class ThreadServer:
         raise refusal(Code.ACL_ERROR_INVALID_PARAM, "the pointer for the result is null")
 
     def _raise_unseen_refusal(self) -> None:
-        """`<<<>>>` has no value. Its refusal goes to the last-error calls, or else to the next synchronisation."""
+        """`<<<>>>` returns no code. If no last-error call has read its refusal, the next synchronisation gives it."""
         error, self._unseen_refusal = self._unseen_refusal, None
         if error:
             raise error
@@ -156,7 +168,7 @@ class ThreadServer:
     def launch_by_name(self, blocks: int, stream: int) -> None:
         name, given = protocol.unpack(self._payload)
         kernel = named_launches.find(name, self._kernels.values())
-        arguments = named_launches.pack(kernel, [named_launches.Given(*each) for each in given])
+        arguments = named_launches.pack(kernel, [named_launches.NamedArgument(*fields) for fields in given])
         config = rules.configure(kernel, [(blocks, 1, 1), (0, 1, 1), (stream, 1, 1)], True, self._host.device)
         self._host.launch(self._process.program, kernel, config, arguments)
 
@@ -172,7 +184,7 @@ class ThreadServer:
         return self.next_part()
 
     def next_part(self) -> tuple[int, ...]:
-        """All zeros after the last."""
+        """The next part of a copy to or from a cluster's GM, or all zeros if there is none left."""
         with self._host.scheduler.unlocked():
             part = next(self._parts, None)
         return part[:4] if part else (0, 0, 0, 0)
@@ -186,26 +198,21 @@ class ThreadServer:
         raise CallError(Code.ACL_ERROR_RT_MEMORY_ALLOCATION, [finding])
 
     def aclInit(self) -> None:
-        if self._process.is_initialised.get(self._process_id):
-            raise refusal(Code.ACL_ERROR_REPEAT_INITIALIZE, "it has already been called")
-        self._process.is_initialised[self._process_id] = True
+        self._process.initialisations[self._process_id].initialise()
 
     def aclFinalize(self) -> None:
-        if self._process.is_initialised.get(self._process_id) is False:
-            raise refusal(Code.ACL_ERROR_REPEAT_FINALIZE, "it has already been called")
-        self._process.is_initialised[self._process_id] = False
+        self._process.initialisations[self._process_id].finalise()
 
     def aclGetRecentErrMsg(self) -> str:
-        message, self._last_message = self._last_message, ""
-        return message
+        return self._last_error.take_message()
 
     def aclrtPeekAtLastError(self) -> int:
         self._unseen_refusal = None
-        return self._last_error
+        return self._last_error.code
 
     def aclrtGetLastError(self) -> int:
-        code, self._last_error = self.aclrtPeekAtLastError(), 0
-        return code
+        self._unseen_refusal = None
+        return self._last_error.take_code()
 
     def aclrtLaunchHostFunc(self, stream: int, function: int, argument: int) -> None:
         _require_function(function)

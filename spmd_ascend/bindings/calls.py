@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from host_runtime import interrupts
+from host_runtime.aclrt.caller_state import Initialisation, LastError
 from host_runtime.checks.options import CheckOptions
 from host_runtime.cluster import pool
 from host_runtime.errors import AclError, CallError, Code, SetupError, refusal
@@ -27,7 +28,10 @@ from spmd_ascend.bindings.handles import DevicePointer, Handle, Stream, callers_
 
 
 class PythonObserver:
-    """The errors of tasks are raised by the waits for them. What the checker finds is raised by the next wait."""
+    """Collects what the host runtime reports.
+
+    A task's error is raised by the wait for that task. What the checker finds is raised by the next wait.
+    """
 
     def __init__(
         self, checks: CheckOptions | None = None, copied: Callable[[Call, int, int, Rows], None] | None = None
@@ -38,7 +42,7 @@ class PythonObserver:
         self.unraised: list[Finding] = []
         self.launches: deque[LaunchSummary] = deque(maxlen=1000)
         self.own_failure: AclError | None = None
-        """The first in which the emulator was at fault, and not the program."""
+        """The first error for which the emulator is to blame, and not the program."""
         self._copied = copied
 
     def note_own_failure(self, error: AclError) -> None:
@@ -46,10 +50,10 @@ class PythonObserver:
             self.own_failure = self.own_failure or error
 
     def threads(self) -> Sequence[Path]:
-        """Under stress(), the others run other seeds, or wait for those."""
+        """The program's own threads. Those of stress() do not count, as they run other seeds or wait for those."""
         ours = (THREAD_NAME, seed_sweep.THREAD_NAME, pool.THREAD_NAME)
-        own = [each for each in threading.enumerate() if each.name not in ours]
-        return [Path(f"/proc/self/task/{each.native_id}") for each in own]
+        own = [thread for thread in threading.enumerate() if thread.name not in ours]
+        return [Path(f"/proc/self/task/{thread.native_id}") for thread in own]
 
     def report(self, finding: Finding) -> None:
         self.note_own_failure(AclError(Code.ACL_ERROR_RT_VECTOR_CORE_EXCEPTION, [finding]))
@@ -60,7 +64,8 @@ class PythonObserver:
 
     def report_checked(self, finding: Finding) -> None:
         self.report(finding)
-        self.unraised += [finding] * (finding.severity == "error")
+        if finding.severity == "error":
+            self.unraised.append(finding)
 
     def launch_finished(self, summary: LaunchSummary) -> None:
         self.launches.append(summary)
@@ -76,16 +81,17 @@ class Calls:
     def __init__(self, observer: PythonObserver) -> None:
         self._observer, self._process = observer, os.getpid()
         self._warned: dict[Any, Any] = {}
+        self._initialisation, self._last_error = Initialisation(), LastError()
 
     def _check_process(self) -> None:
-        """It must come before the lock, which a forked child may have inherited as held."""
+        """Call this before taking the lock, which a forked child may have inherited in its locked state."""
         if os.getpid() != self._process:
             message = "a forked child cannot use its parent's Runtime: open one in the child"
             raise refusal(Code.ACL_ERROR_RT_CONTEXT_NULL, message)
 
     @contextlib.contextmanager
     def _locked(self) -> Iterator[Host]:
-        """For what is no call of the program's."""
+        """Takes the host runtime's lock, for work that is not an aclrt call."""
         self._check_process()
         with interrupts.deferred(), self._host.scheduler.lock:
             yield self._host
@@ -96,7 +102,10 @@ class Calls:
 
     @contextlib.contextmanager
     def _call(self, name: str | None = None) -> Iterator[Host]:
-        """A thread that has chosen no device gets device 0. Kernels' output and warnings are passed on."""
+        """Enters the host runtime for one call, which is named after the calling method by default.
+
+        A thread that has chosen no device gets device 0. At the end, kernels' output and warnings are passed on.
+        """
         self._check_process()
         host, name = self._host, name or sys._getframe(2).f_code.co_name
         with interrupts.deferred():
@@ -111,6 +120,8 @@ class Calls:
                         raise
                     except AclError as error:
                         self._observer.note_own_failure(error)
+                        prefix = f"{name}: " if isinstance(error, CallError) else ""
+                        self._last_error.note(error.code, prefix + error.findings[0].message)
                         raise
             finally:
                 if output := host.take_output():
@@ -118,7 +129,7 @@ class Calls:
                 self._warn()
 
     def _stop_launches(self) -> None:
-        """Within a call. That they were stopped is no finding."""
+        """Use this inside a call. The launches end as timed out, and those findings are dropped."""
         known = len(self._observer.findings)
         with interrupts.cleaning_up(), contextlib.suppress(AclError, SetupError):
             self._host.stop_launches()
@@ -154,12 +165,18 @@ class Calls:
         if handle.runtime is not self:
             raise ValueError(f"{name} comes from another Runtime")
 
+    def _device_address(self, pointer: object, name: str) -> int:
+        if not isinstance(pointer, DevicePointer):
+            raise TypeError(f"{name} must be a pointer from aclrtMalloc, and is {pointer!r}")
+        self._check_owner(pointer, name)
+        return pointer.address
+
     def _handle(self, handle: object, kind: type[Handle] = Stream) -> int:
         noun = kind.__name__.lower()
         if handle is None and kind is Stream:
             return 0
         if not isinstance(handle, kind):
-            alternative = ", or be None" * (kind is Stream)
+            alternative = ", or be None" if kind is Stream else ""
             raise TypeError(f"the {noun} must come from aclrtCreate{kind.__name__}{alternative}, and is {handle!r}")
         self._check_owner(handle, f"the {noun}")
         return handle.handle

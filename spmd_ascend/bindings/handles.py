@@ -5,14 +5,18 @@ from __future__ import annotations
 import functools
 import sys
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, SupportsIndex
+from typing import NamedTuple, Protocol, SupportsIndex
 
 from host_runtime.findings import Location
 from host_runtime.gm.memory import CallSite
+from host_runtime.host import Host
 from spmd_ascend.bindings.plain_values import integer
 
-if TYPE_CHECKING:
-    from spmd_ascend.bindings.calls import Calls
+
+class Owner(Protocol):
+    """The Runtime that a pointer or a handle came from."""
+
+    _host: Host
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,7 @@ class DevicePointer:
     """An address in GM. Adding a number moves it by that many bytes, and int() gives the address."""
 
     address: int
-    runtime: Calls = field(repr=False)
+    runtime: Owner = field(repr=False)
 
     def __add__(self, offset: SupportsIndex) -> DevicePointer:
         return DevicePointer(self.address + integer(offset, "a pointer's offset"), self.runtime)
@@ -39,7 +43,7 @@ class DevicePointer:
 @dataclass(frozen=True, repr=False)
 class Handle:
     handle: int
-    runtime: Calls = field(repr=False)
+    runtime: Owner = field(repr=False)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.handle:#x}>"
@@ -59,6 +63,20 @@ class Event(Handle):
 
 class Notify(Handle):
     pass
+
+
+class MemoryLocation(NamedTuple):
+    """`id` is the device, and `type` is one of the ACL_MEM_LOCATION_TYPE_ constants."""
+
+    id: int
+    type: int
+
+
+class PointerAttributes(NamedTuple):
+    """The fields have the names that aclrtPtrAttributes has in C."""
+
+    location: MemoryLocation
+    pageSize: int
 
 
 def callers_site() -> CallSite:

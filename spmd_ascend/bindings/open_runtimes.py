@@ -12,52 +12,64 @@ import sys
 from contextvars import ContextVar
 from dataclasses import dataclass
 from types import FrameType
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-if TYPE_CHECKING:
-    from spmd_ascend.bindings.runtime import Runtime
+from spmd_ascend.bindings.pinned_arrays import PinnedArrays
+
+
+class OpenRuntime(Protocol):
+    """What a fork and the end of a script need of a Runtime."""
+
+    _pinned: PinnedArrays
+
+    def _leave(self, waits: bool) -> None: ...
+
+    def _shut_down(self) -> None: ...
 
 
 @dataclass(eq=False)
 class _Use:
-    """Both become None once the runtime is closed. `block` is the frame of its `with` statement, if it has one."""
+    """A runtime that a thread or task has made or entered. `block` is the frame of its `with` statement, if any.
 
-    runtime: Runtime | None
+    Both fields become None once the runtime is closed.
+    """
+
+    runtime: OpenRuntime | None
     block: FrameType | None
 
 
 _own: ContextVar[tuple[_Use, ...]] = ContextVar("spmd_ascend_runtimes", default=())
 
-_open: dict[Runtime, list[_Use]] = {}
+_open: dict[OpenRuntime, list[_Use]] = {}
 """The oldest first."""
 
-_made_beside: dict[Runtime, tuple[_Use, ...]] = {}
-"""For each, what its maker had open."""
+_made_beside: dict[OpenRuntime, tuple[_Use, ...]] = {}
+"""For each runtime, those that its thread or task already had open when it made that one."""
 
-_inherited: list[Runtime] = []
-"""In a forked child, those of its parent."""
+_inherited: list[OpenRuntime] = []
+"""In a forked child, the runtimes that its parent had open."""
 
 
 def _own_uses() -> tuple[_Use, ...]:
     return tuple(use for use in _own.get() if use.runtime in _open)
 
 
-def add(runtime: Runtime) -> None:
+def add(runtime: OpenRuntime) -> None:
     _made_beside[runtime] = _own_uses()
     _open[runtime] = []
     enter(runtime, None)
 
 
-def enter(runtime: Runtime, block: FrameType | None) -> None:
-    """It becomes this thread's or task's newest."""
+def enter(runtime: OpenRuntime, block: FrameType | None) -> None:
+    """Makes it this thread's or task's newest runtime."""
     if runtime in _open:
         use = _Use(runtime, block)
         _open[runtime].append(use)
         _own.set((*_own_uses(), use))
 
 
-def remove(runtime: Runtime) -> bool:
-    """Whether it was open."""
+def remove(runtime: OpenRuntime) -> bool:
+    """Returns whether it was open."""
     uses = _open.pop(runtime, None)
     _made_beside.pop(runtime, None)
     for use in uses or ():
@@ -65,16 +77,16 @@ def remove(runtime: Runtime) -> bool:
     return uses is not None
 
 
-def is_open(runtime: Runtime) -> bool:
+def is_open(runtime: OpenRuntime) -> bool:
     return runtime in _open
 
 
-def newest_first() -> list[Runtime]:
+def newest_first() -> list[OpenRuntime]:
     return list(_open)[::-1]
 
 
-def current() -> Runtime:
-    """That of the innermost `with` block around the caller, or else the caller's newest."""
+def current() -> OpenRuntime:
+    """The runtime of the innermost `with` block around the caller, or else the caller's newest one."""
     uses = _own_uses()
     if uses and uses[-1].block is None and any(use.block for use in uses):
         # The block of a suspended generator, such as a fixture, is not around the caller.
@@ -92,8 +104,8 @@ def _running_frames() -> set[FrameType]:
     return frames
 
 
-def _borrowed() -> Runtime:
-    """The newest, provided that the same thread or task opened all the others before it."""
+def _borrowed() -> OpenRuntime:
+    """The newest runtime of all, provided that its thread or task also opened all the others."""
     runtimes = newest_first()
     if not runtimes:
         advice = "a forked child cannot use its parent's, so " if _inherited else ""
@@ -108,7 +120,7 @@ def _borrowed() -> Runtime:
 
 
 def _disown_all() -> None:
-    """A forked child shares its parent's workers and GM. To close them, even as garbage at exit, would end both."""
+    """A forked child shares its parent's workers and GM. It must never close a runtime, even as garbage at exit."""
     for runtime in _open:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(runtime))
         runtime._pinned.make_private()

@@ -26,14 +26,15 @@ from host_runtime.streams import tasks
 from spmd_ascend import device_profiles
 from spmd_ascend.bindings import open_runtimes, script_end
 from spmd_ascend.bindings.arguments import Arguments
+from spmd_ascend.bindings.callback_calls import CallbackCalls
+from spmd_ascend.bindings.caller_calls import CallerCalls
 from spmd_ascend.bindings.calls import PythonObserver
-from spmd_ascend.bindings.event_calls import EventCalls
+from spmd_ascend.bindings.generated import Constants, GeneratedCalls
 from spmd_ascend.bindings.handles import DevicePointer, Stream
 from spmd_ascend.bindings.memory_calls import MemoryCalls
 from spmd_ascend.bindings.pinned_arrays import PinnedArrays
 from spmd_ascend.bindings.plain_values import strings
 from spmd_ascend.bindings.staging import Staging
-from spmd_ascend.bindings.stream_calls import StreamCalls
 from spmd_ascend.machine import Deployment, Machine, check_seed
 from workers.protocol import Dim3
 
@@ -42,11 +43,13 @@ _LAST_WAIT_MS = 1000
 
 
 def runtime_for(values: Sequence[object]) -> Runtime:
-    """The one that a launch's stream or pointers come from, or else the caller's."""
+    """The runtime that a launch's stream or pointers come from, or else the caller's current one."""
     for value in values:
         if isinstance(value, Stream | DevicePointer) and isinstance(value.runtime, Runtime):
             return value.runtime
-    return open_runtimes.current()
+    current = open_runtimes.current()
+    assert isinstance(current, Runtime)
+    return current
 
 
 def load_device(device: str | os.PathLike[str] | None) -> Device:
@@ -60,7 +63,7 @@ def check_timeout(timeout: float | None) -> None:
         raise ValueError(f"timeout is {timeout!r}, and must be a positive number of seconds")
 
 
-class Runtime(StreamCalls, MemoryCalls, EventCalls):
+class Runtime(GeneratedCalls, MemoryCalls, CallbackCalls, CallerCalls, Constants):
     """Emulated devices with their workers, until close() or the end of a `with` block.
 
     `device` is ascend950 by default. `backend` is "ray", for a private local Ray, or "local". `timeout` limits each
@@ -111,13 +114,13 @@ class Runtime(StreamCalls, MemoryCalls, EventCalls):
         timeout: float | None,
         resources: contextlib.ExitStack,
     ) -> None:
-        """It takes the `resources` over, and the caller's launches go to it."""
+        """Takes over the `resources`, and becomes the runtime that the caller's launches go to."""
         super().__init__(observer)
         self._seed, self._device_is_chosen = seed, device_is_chosen
         self._in_flight: list[Staging] = []
         self._ended_streams: list[tasks.Stream] = []
         self._programs: dict[int, Program] = {}
-        """Those that it has launched kernels of."""
+        """The programs whose kernels it has launched, by their id()."""
         try:
             with interrupts.deferred():
                 self._pinned = resources.enter_context(contextlib.closing(PinnedArrays(memory)))
@@ -143,7 +146,7 @@ class Runtime(StreamCalls, MemoryCalls, EventCalls):
         seed: int | None,
         timeout: float | None = None,
     ) -> Runtime:
-        """On workers that outlive it."""
+        """A runtime on workers that are already running, and that it does not end."""
         runtime = cls.__new__(cls)
         with contextlib.ExitStack() as resources:
             runtime._start(device, device_is_chosen, memory, pool, observer, seed, timeout, resources)
@@ -158,16 +161,22 @@ class Runtime(StreamCalls, MemoryCalls, EventCalls):
 
     @property
     def launches(self) -> list[dict[str, Any]]:
-        """The last thousand that have ended, as `--json` lists them."""
+        """The last thousand launches that have ended, as `--json` lists them."""
         with self._locked():
-            return [dataclasses.asdict(each) for each in self._observer.launches]
+            return [dataclasses.asdict(launch) for launch in self._observer.launches]
 
     def __repr__(self) -> str:
         host = self._host
         parts = [host.device.name, count(host.scheduler.dispatcher.worker_count, "worker")]
-        parts += [count(host.memory.node_count, "node")] if isinstance(host.memory, ClusterMemory) else []
-        parts += [f"seed {self._seed}"] * (self._seed is not None) + ["checked"] * (host.checker is not None)
-        return f"<Runtime {', '.join(parts + ['closed'] * host.closed)}>"
+        if isinstance(host.memory, ClusterMemory):
+            parts.append(count(host.memory.node_count, "node"))
+        if self._seed is not None:
+            parts.append(f"seed {self._seed}")
+        if host.checker is not None:
+            parts.append("checked")
+        if host.closed:
+            parts.append("closed")
+        return f"<Runtime {', '.join(parts)}>"
 
     def __enter__(self) -> Self:
         open_runtimes.enter(self, block=sys._getframe(1))
@@ -201,7 +210,7 @@ class Runtime(StreamCalls, MemoryCalls, EventCalls):
                 self._shut_down()
 
     def _finish(self, milliseconds: int | None = FOREVER) -> None:
-        """Waits for all work, unless given None, and raises what nobody has seen."""
+        """Waits that long for all work, or not at all if given None. Then raises the errors that nobody has seen."""
         if not open_runtimes.is_open(self):
             return
         with self._wait("close") as host:
@@ -211,7 +220,7 @@ class Runtime(StreamCalls, MemoryCalls, EventCalls):
                     host.contexts.wait(host.contexts.all_streams(), milliseconds)
                 except AclError as error:
                     if self._observer.checks or error.code != Code.ACL_ERROR_RT_STREAM_SYNC_TIMEOUT:
-                        errors.append(error)  # work that is left unfinished is left unchecked
+                        errors.append(error)  # with checks, a timeout is an error: the rest was never checked
             for stream in [*self._ended_streams, *host.contexts.all_streams()]:
                 if stream.error and stream.error.code != Code.ACL_ERROR_RT_STREAM_ABORT:
                     errors.append(stream.error)
@@ -221,7 +230,7 @@ class Runtime(StreamCalls, MemoryCalls, EventCalls):
             self._check_kernel_patterns()
 
     def _keep_error_of(self, stream: tasks.Stream) -> None:
-        """Destroying a stream waits for it, but does not return its error."""
+        """Destroying a stream waits for it but does not raise its error, so that is kept for close()."""
         if stream.error:
             self._ended_streams.append(stream)
 
