@@ -1,6 +1,6 @@
 """Loop fission: compiles threads that wait for each other into plain loops, with no fibers.
 
-The code is cut at its stops (stops.py), and each region from one stop to the next becomes a loop over threads. What a
+The code is cut at its stops (sync_points.py), and each region from one stop to the next becomes a loop over threads. What a
 thread keeps across a stop is in an array for each variable, unless it can be computed again or is the same for all.
 
 - If all threads are proved to reach each stop together, a region runs for the whole block, and can be vectorised.
@@ -17,9 +17,9 @@ import re
 from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.ir import loops, pointers
 from spmd_ascend.compiler.passes import entries
-from spmd_ascend.compiler.simt import stops
+from spmd_ascend.compiler.simt import sync_points
 from spmd_ascend.compiler.simt.flattening import Flat, Unsuitable, renamed
-from spmd_ascend.compiler.simt.stops import STATE, THREAD, Kind, Stops
+from spmd_ascend.compiler.simt.sync_points import STATE, THREAD, Kind, Stops
 from spmd_ascend.compiler.simt.thread_variables import Variables
 
 _ARGUMENTS, _NEXT = "%spmd.own", "%spmd.next"
@@ -63,7 +63,7 @@ def add_entry(module: ir.Module, name: str, body: str, argument_bytes: int | str
 def _flatten(module: ir.Module, line: str, body: str, in_step: bool, striding: set[str]) -> Flat:
     """An atomic whose result nobody uses has no order that could be seen, so it is no stop."""
     reached = module.reachable([body])
-    certain = module.leading_to(stops.KINDS.keys() - {"@spmd_atomic_turn"}, reached)
+    certain = module.leading_to(sync_points.KINDS.keys() - {"@spmd_atomic_turn"}, reached)
     atomic = module.leading_to(["@spmd_atomic_turn"], reached) if in_step else set()
 
     def inlines(caller: ir.Function, call: str) -> bool:
@@ -87,7 +87,7 @@ def _flatten(module: ir.Module, line: str, body: str, in_step: bool, striding: s
 
 
 def _may_stride(function: ir.Function) -> bool:
-    return any(stops.wide_steps(loop) for loop in loops.find(function))
+    return any(sync_points.wide_steps(loop) for loop in loops.find(function))
 
 
 def _unpack_parameters(flat: Flat) -> None:
