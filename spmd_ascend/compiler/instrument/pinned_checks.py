@@ -1,65 +1,99 @@
 """Makes host code report its accesses to pinned memory while a copy is pending (host_runtime/native/shim/pinned.cpp).
 
-The program's own code and the headers that it includes are covered, and of compiled libraries the calls below.
-Whatever could signal to another thread is reported too, as a host function may tell the program that a copy is done.
+Method: a hook goes before each load, store, copy and fill that is not plainly to a variable, and before the library
+calls that are listed below. Whatever could signal to another thread is reported too, because a host function may tell
+the program that a copy is done.
+
+Source: our own.
+
+Can miss: accesses in compiled libraries, other than those listed. Only the program's own code and the headers that it
+includes pass through here.
 """
 
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 from spmd_ascend.compiler import ir
-from spmd_ascend.compiler.ir import pointers
+from spmd_ascend.compiler.ir.pointers import Pointers
+from spmd_ascend.compiler.ir.unit import Unit
+
+
+class _Buffer(NamedTuple):
+    """Memory that an instruction touches. Its length is the product of the values in `factors`."""
+
+    address: str
+    factors: list[str]
+    is_written: bool
+
 
 # For each buffer of a call: its argument, the arguments whose product is its length, and whether it is written.
 _LIBRARY = {
-    r"memcmp|bcmp": [(0, [2], False), (1, [2], False)],
-    r"fread": [(0, [1, 2], True)],
-    r"fwrite": [(0, [1, 2], False)],
-    r"read|pread|_ZNSi4readEPcl|_ZNSt3__113basic_istream\w*4read\w*": [(1, [2], True)],
-    r"write|pwrite|_ZNSo5writeEPKcl|_ZNSt3__113basic_ostream\w*5write\w*": [(1, [2], False)],
+    re.compile(r"memcmp|bcmp"): [(0, [2], False), (1, [2], False)],
+    re.compile(r"fread"): [(0, [1, 2], True)],
+    re.compile(r"fwrite"): [(0, [1, 2], False)],
+    re.compile(r"read|pread|_ZNSi4readEPcl|_ZNSt3__113basic_istream\w*4read\w*"): [(1, [2], True)],
+    re.compile(r"write|pwrite|_ZNSo5writeEPKcl|_ZNSt3__113basic_ostream\w*5write\w*"): [(1, [2], False)],
 }
+_COPY = [(0, [2], True), (1, [2], False)]
+_FILL = [(0, [2], True)]
 
-
-_SIGNALS = re.compile(
-    r"atomicrmw |cmpxchg |store (atomic|volatile) |(call|invoke) .*@(pthread_(mutex_unlock|cond_|rwlock_unlock)"
-    r"|sem_post|write\(|eventfd_write|_ZNSt(3__1)?(18condition_variable|5mutex6unlock|17__assoc_sub_state))"
+_SIGNALLING_FUNCTION = re.compile(
+    r"@(pthread_(mutex_unlock|cond_|rwlock_unlock)|sem_post|write$|eventfd_write"
+    r"|_ZNSt(3__1)?(18condition_variable|5mutex6unlock|17__assoc_sub_state))"
 )
 
 
-def instrument(module: ir.Module, function: ir.Function) -> None:
-    module.declare("declare void @spmd_may_signal() nounwind")
-    known, any_line = pointers.Pointers(function), function.any_line()
+def instrument(unit: Unit, module: ir.Module, roots: list[str]) -> None:
+    for function in module.definitions(module.reachable(roots)):
+        has_source = unit.location(function.name).line and not unit.is_emulators(function.name)
+        if has_source and function.name not in unit.kernels:
+            module.declare("declare void @spmd_may_signal() nounwind")
+            _report_accesses(function)
+
+
+def _report_accesses(function: ir.Function) -> None:
+    pointers, any_line = Pointers(function), function.any_line()
 
     def report(instruction: str) -> list[str]:
-        before = ["call void @spmd_may_signal()"] if _SIGNALS.match(ir.operation(instruction)) else []
-        for address, factors, writes in _buffers(instruction):
-            if known.is_shared(address) and ir.value_of(address).startswith("%"):
+        before = ["call void @spmd_may_signal()"] if _may_signal(instruction) else []
+        for address, factors, is_written in _buffers(instruction):
+            if pointers.is_shared(address) and ir.value_of(address).startswith("%"):
                 size = factors[0]
                 for factor in factors[1:]:
                     product = function.temporary("size")
                     before.append(f"{product} = mul i64 {size}, {factor}")
                     size = product
-                operands = f"ptr {ir.value_of(address)}, i64 {size}, i32 {int(writes)}"
+                operands = f"ptr {ir.value_of(address)}, i64 {size}, i32 {int(is_written)}"
                 before.append(f"call void @spmd_on_host_access({operands}){ir.debug_suffix(instruction) or any_line}")
         return [*before, instruction]
 
     function.expand(report)
 
 
-def _buffers(instruction: str) -> list[tuple[str, list[str], bool]]:
-    if access := ir.access(instruction):
-        return [(access.address, [ir.size_of(access.type)], access.is_store)]
-    callee = ir.callee(instruction)
-    if callee is None:
+def _may_signal(instruction: str) -> bool:
+    if access := ir.as_access(instruction):
+        return access.is_store and access.volatile
+    if atomic := ir.as_atomic(instruction):
+        return atomic.writes
+    return bool(_SIGNALLING_FUNCTION.match(ir.callee(instruction)))
+
+
+def _buffers(instruction: str) -> list[_Buffer]:
+    if access := ir.as_access(instruction):
+        return [_Buffer(access.address, [ir.size_of(access.type)], access.is_store)]
+    name = ir.callee(instruction)[1:]
+    if not name:
         return []
-    if pointers.is_copy(instruction) or pointers.is_fill(instruction):
-        buffers = [(0, [2], True), (1, [2], False)][: 1 + pointers.is_copy(instruction)]
+    if intrinsic := ir.as_memory_intrinsic(instruction):
+        listed = _COPY if intrinsic.is_copy else _FILL
     else:
-        buffers = next((each for names, each in _LIBRARY.items() if re.fullmatch(names, callee[1:])), [])
-    arguments = ir.arguments(instruction) if buffers else []
+        listed = next((buffers for names, buffers in _LIBRARY.items() if names.fullmatch(name)), [])
+    arguments = ir.arguments(instruction) if listed else []
+    # A program may have its own function of such a name, with other parameters.
     return [
-        (arguments[pointer], [ir.value_of(arguments[index]) for index in lengths], writes)
-        for pointer, lengths, writes in buffers
-        if max(lengths) < len(arguments) and all(arguments[index].startswith("i64 ") for index in lengths)
+        _Buffer(arguments[pointer], [ir.value_of(arguments[index]) for index in lengths], is_written)
+        for pointer, lengths, is_written in listed
+        if max(lengths) < len(arguments) and all(ir.leading_type(arguments[index]) == "i64" for index in lengths)
     ]

@@ -1,7 +1,12 @@
 """Marks where a seed may switch to other work (workers/native/engine/schedule.h), and poisons local variables.
 
-There is a point before each access that may be to shared memory, so another party can come between a read and the
-write that follows it. There is one in each loop too, so that no kernel keeps its worker for ever.
+Method: there is a switch point before each access that may be to shared memory, so another party can come between a
+read and the write that follows it. There is one in each loop too, so that no kernel keeps its worker for ever.
+
+Source: our own.
+
+Leaves alone: the inside of a copy or an API call, and the compiler's own atomics, which get no point of their own.
+Arrays of variable length are not poisoned.
 """
 
 from __future__ import annotations
@@ -9,7 +14,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from spmd_ascend.compiler import ir
-from spmd_ascend.compiler.ir import loops, pointers
+from spmd_ascend.compiler.ir import loops
+from spmd_ascend.compiler.ir.pointers import Pointers
 
 
 def instrument(
@@ -22,32 +28,31 @@ def instrument(
 
 
 def _add_points(function: ir.Function, is_api: Callable[[str], bool]) -> None:
-    known = pointers.Pointers(function)
+    pointers = Pointers(function)
 
     def point(instruction: str) -> str:
-        return f"call void @spmd_may_switch(){ir.debug_suffix(instruction) or function.any_line()}"
+        return f"call void @spmd_may_switch(){function.line_of(instruction)}"
 
     def before_access(instruction: str) -> list[str]:
-        addresses = pointers.read_addresses(instruction) + pointers.written_addresses(instruction)
-        callee = ir.callee(instruction) or ""
-        calls_api = callee.startswith("@_Z") and is_api(callee)
-        return [point(instruction)] * (calls_api or any(map(known.is_shared, addresses))) + [instruction]
+        callee = ir.callee(instruction)
+        if (callee.startswith("@_Z") and is_api(callee)) or pointers.accesses_shared(instruction):
+            return [point(instruction), instruction]
+        return [instruction]
 
     function.expand(before_access)
     for loop in loops.find(function):
-        loop.header.instructions.insert(-1, point(loop.header.instructions[-1]))
+        loop.header.instructions.insert(-1, point(loop.header.terminator))
 
 
-def poison_locals(module: ir.Module, function: ir.Function) -> None:
+def poison_locals(module: ir.Module, functions: list[ir.Function]) -> None:
     """Otherwise they would hold what was on the stack, which has addresses that differ from run to run."""
-    module.declare(ir.MEMSET_DECLARATION)
 
     def fill(instruction: str) -> list[str]:
-        name = ir.result(instruction) or ""
-        if ir.opcode(instruction) != "alloca" or name.startswith("%spmd."):
+        alloca, name = ir.as_alloca(instruction), ir.result(instruction) or ""
+        if not alloca or alloca.has_count or name.startswith(ir.TEMPORARY_PREFIX):
             return [instruction]
-        type_, *rest = ir.split(ir.operation(instruction).removeprefix("alloca "))
-        has_fixed_size = rest[0].startswith("align")
-        return [instruction] + [ir.memset(name, 0xFF, ir.size_of(type_))] * has_fixed_size
+        return [instruction, ir.memset(name, 0xFF, ir.size_of(alloca.type))]
 
-    function.expand(fill)
+    for function in functions:
+        module.declare(ir.MEMSET_DECLARATION)
+        function.expand(fill)

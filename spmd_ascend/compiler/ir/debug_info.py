@@ -1,4 +1,4 @@
-"""Reads source lines, names and types from the debug metadata of a module."""
+"""Reads source lines, names and types from the debug metadata of a module, and adds lines for generated code."""
 
 from __future__ import annotations
 
@@ -30,10 +30,46 @@ _ENCODINGS: dict[str, Kind] = {
     "DW_ATE_float": "float",
 }
 _VOID = Type("void", "void", 0)
+_POINTER_BYTES = 8
+
+GLUE_NAME = "spmd.glue"
+"""The name that each generated function has in the debug information. Reports skip such frames."""
 
 
 def text_of(node: Node, field: str) -> str:
     return os.fsdecode(ir.unquote(node.get(field, '""')))
+
+
+def add_glue_scope(module: ir.Module) -> tuple[str, str]:
+    """Adds the nodes for a generated function, and returns those of the function and of its one line."""
+    unit = ir.split(module.metadata["!llvm.dbg.cu"][2:])[0]
+    file = re.findall(r"file: (!\d+)", module.metadata[unit])[0]
+    type_ = module.add_metadata("!DISubroutineType(types: !{})")
+    scope = module.add_metadata(
+        f'distinct !DISubprogram(name: "{GLUE_NAME}", scope: {file}, file: {file}, line: 1, type: {type_}, '
+        f"spFlags: DISPFlagDefinition | DISPFlagOptimized, unit: {unit})"
+    )
+    return scope, module.add_metadata(f"!DILocation(line: 1, scope: {scope})")
+
+
+class InlinedLines:
+    """Marks the lines of one inlined copy of a function as inlined at its call, which keeps call stacks whole."""
+
+    def __init__(self, module: ir.Module, call: str) -> None:
+        self._module = module
+        call_line = module.metadata[ir.debug_suffix(call).split()[-1]]
+        self._call_line = module.add_metadata("distinct " + call_line.removeprefix("distinct "))
+        self._copies: dict[str, str] = {}
+
+    def apply(self, instruction: str) -> str:
+        return re.sub(r", !dbg (!\d+)", self._inlined, instruction)
+
+    def _inlined(self, match: re.Match[str]) -> str:
+        node = match[1]
+        if node not in self._copies:
+            unclosed = self._module.metadata[node].removesuffix(")")
+            self._copies[node] = self._module.add_metadata(f"{unclosed}, inlinedAt: {self._call_line})")
+        return f", !dbg {self._copies[node]}"
 
 
 @functools.lru_cache(maxsize=1 << 10)
@@ -47,7 +83,7 @@ class DebugInfo:
         self._nodes: dict[str, Node] = {}
 
     def node(self, reference: str | None) -> Node:
-        """Empty for none."""
+        """It is empty if there is no such node."""
         if reference not in self._module.metadata:
             return {}
         if reference not in self._nodes:
@@ -60,7 +96,7 @@ class DebugInfo:
         return [self.node(item) for item in ir.split(self._module.metadata.get(reference or "", "!{}")[2:])]
 
     def attached(self, text: str) -> Node:
-        """To an instruction, a variable, or a function's header."""
+        """The node that is attached to an instruction, a variable, or a function's header."""
         references = re.findall(r"!dbg (!\d+)", text)
         node = self.node(references[-1] if references else None)
         return self.node(node["var"]) if "var" in node else node
@@ -86,6 +122,9 @@ class DebugInfo:
         file = self.node(node.get("file") or self.node(node.get("scope")).get("file"))
         path = _path(text_of(file, "directory"), text_of(file, "filename")) if file else ""
         return Location(path, int(node.get("line", 0)))
+
+    def line_of(self, instruction: str) -> Location:
+        return self.location(self.attached(instruction))
 
     def variables(self, function: ir.Function) -> Iterator[tuple[str, Node, str]]:
         """The address, the description and the declaring record of each parameter and local."""
@@ -115,18 +154,21 @@ class DebugInfo:
         tag, name, size = node.get("tag", ""), text_of(node, "name"), int(node.get("size", 0)) // 8
         if tag == "DW_TAG_pointer_type":
             target = _VOID if within_pointer else self.describe(self.node(node.get("baseType")), True)
-            return Type("pointer", f"{'const ' * target.const}{target.name}*", 8, element=target)
+            name = f"const {target.name}*" if target.const else f"{target.name}*"
+            return Type("pointer", name, _POINTER_BYTES, element=target)
         if node["kind"] == "!DIBasicType":
             kind = "bfloat" if name == "__bf16" else _ENCODINGS.get(node.get("encoding", ""), "opaque")
             return Type(kind, name, size)
         if tag in ("DW_TAG_structure_type", "DW_TAG_class_type"):
             return self._describe_struct(node, within_pointer)
         if tag not in (*_TRANSPARENT, "DW_TAG_enumeration_type", "DW_TAG_array_type"):
-            return Type("opaque", name, size or 8 * (tag != "DW_TAG_union_type"))
+            if size == 0 and tag != "DW_TAG_union_type":
+                size = _POINTER_BYTES  # clang states none for some types that are like pointers, such as nullptr_t
+            return Type("opaque", name, size)
         base = self.describe(self.node(node.get("baseType")), within_pointer)
         if tag == "DW_TAG_array_type":
             for bound in reversed(self.nodes(node.get("elements"))):
-                length = max(int(bound["count"]), 0) if bound.get("count", "").lstrip("-").isdigit() else 0
+                length = max(ir.integer(bound.get("count", "")) or 0, 0)
                 base = Type("array", f"{base.name}[{length}]", base.size * length, element=base)
             return base
         return dataclasses.replace(base, name=name or base.name, const=base.const or tag == "DW_TAG_const_type")
@@ -139,10 +181,8 @@ class DebugInfo:
                 continue
             if "BitField" in member.get("flags", ""):
                 return Type("opaque", name, size)
-            offset, type_ = (
-                int(member.get("offset", 0)) // 8,
-                self.describe(self.node(member["baseType"]), within_pointer),
-            )
+            offset = int(member.get("offset", 0)) // 8
+            type_ = self.describe(self.node(member["baseType"]), within_pointer)
             if member["tag"] == "DW_TAG_inheritance" and type_.kind == "struct":
                 fields += [dataclasses.replace(field, offset=offset + field.offset) for field in type_.fields]
             elif "name" in member:

@@ -6,7 +6,6 @@ such branch. Unlike a natural loop, that includes the code before a `break`.
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -48,16 +47,15 @@ def among(blocks: list[ir.Block]) -> list[Loop]:
 
 
 def steps(block: ir.Block) -> dict[str, str]:
-    """The integer variables that the block adds to or subtracts from, each with that operand."""
-    operations = {name: ir.operation(each) for each in block.instructions if (name := ir.result(each))}
+    """The integer variables that the block adds to or subtracts from, each with the value that it steps by."""
+    definitions = ir.definitions_in([block])
     found = {}
-    for each in block.instructions:
-        if (store := ir.access(each)) and store.is_store:
-            step = re.match(
-                r"(?:add|sub) (?:n.w )*i\d+ (\S+), ([^\s,]+)", operations.get(ir.value_of(ir.split(each)[0]), "")
-            )
-            if step and (old := ir.access(operations.get(step[1], ""))) and old.address == store.address:
-                found[ir.value_of(store.address)] = step[2]
+    for store in filter(None, map(ir.as_store, block.instructions)):
+        step = ir.as_binary(definitions.get(ir.value_of(store.stored), ""))
+        if step and step.opcode in ("add", "sub") and step.type.startswith("i"):
+            old = ir.as_load(definitions.get(step.left, ""))
+            if old and old.address == store.address:
+                found[ir.value_of(store.address)] = step.right
     return found
 
 

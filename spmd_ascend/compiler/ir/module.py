@@ -1,28 +1,17 @@
-"""A small model of the text form of LLVM IR, as clang prints it before any optimisation.
-
-An instruction is a string on one line. A symbol keeps its sigil and any quotes, as in `@main` or `%"a b"`.
-"""
+"""A module: its functions, variables and metadata, and which of them refer to which."""
 
 from __future__ import annotations
 
 import copy
 import functools
 import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
 
-NAME = r'(?:"[^"]*"|[-\w.$]+)'
-MEMCPY_DECLARATION = "declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)"
-MEMSET_DECLARATION = "declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)"
-_GLOBAL = re.compile(rf'"[^"]*"|(@{NAME})')
-_LOCAL = re.compile(rf'"[^"]*"|(%{NAME})')
-_CALLEE = re.compile(rf"(?:%{NAME} = )?(?:\w*tail )?(?:call|invoke) .*?([@%]{NAME})\(")
-_RESULT = re.compile(rf"(%{NAME}) = ")
-_BLOCK_START = re.compile(rf"({NAME}):")
-_LABEL = re.compile(rf"label %({NAME})")
-_PUNCTUATION = re.compile(r'"[^"]*"|[][(){}<>,]')
+from spmd_ascend.compiler.ir.function import Function
+from spmd_ascend.compiler.ir.syntax import NAME, globals_in
+
 _FUNCTION = re.compile(r"^(define .*) \{\n((?s:.*?))^\}$|^(declare .*)$", re.MULTILINE)
+_DEFINITION = re.compile(r"^define .*?^\}$", re.MULTILINE | re.DOTALL)
 _LINKAGE = re.compile(
     r"^(?:(linkonce\w*|weak\w*|available_externally|internal|private|extern\w*|appending) )?"
     r"(?:dso_local )?(?:hidden |protected )?"
@@ -32,259 +21,15 @@ HOOK_PREFIX = "@spmd_"
 INTERNAL_PREFIXES = (HOOK_PREFIX, "@_ZN4spmd", "@_ZNK4spmd", "@_ZZN4spmd")
 """How the symbols of the emulator's own plumbing start. A program's may start so too: ask `Module.is_internal`."""
 
-# The passes ask about each instruction many times.
-_remembered = functools.lru_cache(maxsize=1 << 16)
 
-
-def split(text: str) -> list[str]:
-    """At the commas that no bracket encloses, up to the first bracket that closes without having opened."""
-    return list(_split(text))
-
-
-@_remembered
-def _split(text: str) -> list[str]:
-    parts, start, depth, end = [], 0, 0, len(text)
-    for match in _PUNCTUATION.finditer(text):
-        depth += (match[0] in "([{<") - (match[0] in ")]}>")
-        if depth < 0:
-            end = match.start()
-            break
-        if depth == 0 and match[0] == ",":
-            parts.append(text[start : match.start()].strip())
-            start = match.end()
-    return [*parts, text[start:end].strip()] if text[start:end].strip() else parts
-
-
-@_remembered
-def leading_type(text: str) -> str:
-    depth = 0
-    for match in re.finditer(r'"[^"]*"|[][{}<> ]', text):
-        depth += (match[0] in "[{<") - (match[0] in "]}>")
-        if depth == 0 and match[0] == " ":
-            return text[: match.start()]
-    return text
-
-
-@_remembered
-def value_of(operand: str) -> str:
-    """Of `ptr noundef %p`, `%p`. Of a constant expression, the global that it is made from."""
-    if operand.endswith(")"):
-        return next(iter(globals_in(operand)), "constant")
-    match = re.search(rf"[@%]?{NAME}$", operand)
-    return match[0] if match else operand
-
-
-def globals_in(text: str) -> list[str]:
-    return list(filter(None, _GLOBAL.findall(text))) if "@" in text else []
+def edit_definitions(module_text: str, edit: Callable[[str], str]) -> str:
+    """Replaces the text of each function's definition, without reading the rest of the module."""
+    return _DEFINITION.sub(lambda match: edit(match[0]), module_text)
 
 
 @functools.lru_cache(maxsize=1 << 13)
 def _references_in(definition: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(globals_in(definition)[1:]))
-
-
-def locals_in(text: str) -> list[str]:
-    return [symbol for symbol in _LOCAL.findall(text) if symbol]
-
-
-def replace_globals(text: str, replacements: dict[str, str]) -> str:
-    return _GLOBAL.sub(lambda match: replacements.get(match[0], match[0]), text) if "@" in text else text
-
-
-@_remembered
-def result(instruction: str) -> str | None:
-    match = _RESULT.match(instruction)
-    return match[1] if match else None
-
-
-@_remembered
-def operation(instruction: str) -> str:
-    """The instruction without the name of its result."""
-    match = _RESULT.match(instruction)
-    return instruction[match.end() :] if match else instruction
-
-
-@_remembered
-def opcode(instruction: str) -> str:
-    return operation(instruction).partition(" ")[0].rstrip(",")
-
-
-@_remembered
-def callee(instruction: str) -> str | None:
-    """A local name means an indirect call."""
-    match = _CALLEE.match(instruction)
-    return match[1] if match else None
-
-
-def arguments(instruction: str) -> list[str]:
-    match = _CALLEE.match(instruction)
-    return split(instruction[match.end() :]) if match else []
-
-
-def with_arguments(call: str, new: Iterable[str]) -> str:
-    opening = f"{callee(call)}("
-    return call.replace(opening + ", ".join(arguments(call)), opening + ", ".join(new), 1)
-
-
-def debug_suffix(instruction: str) -> str:
-    """What gives a new instruction this one's source line."""
-    match = re.search(r", !dbg !\d+", instruction)
-    return match[0] if match else ""
-
-
-def by_value(parameter: str) -> str | None:
-    """The type of a struct parameter that the ABI passes in memory."""
-    _, found, rest = parameter.partition("byval(")
-    return split(rest)[0] if found else None
-
-
-def returned(parameter: str) -> str | None:
-    """The type of a struct that the ABI returns through this parameter."""
-    _, found, rest = parameter.partition(" sret(")
-    return split(rest)[0] if found else None
-
-
-def size_of(type_: str) -> str:
-    return f"ptrtoint (ptr getelementptr ({type_}, ptr null, i32 1) to i64)"
-
-
-def memcpy(target: str, source: str, size: int | str) -> str:
-    """The module must have MEMCPY_DECLARATION."""
-    return f"call void @llvm.memcpy.p0.p0.i64(ptr {target}, ptr {source}, i64 {size}, i1 false)"
-
-
-def memset(target: str, byte: int, size: int | str) -> str:
-    """The module must have MEMSET_DECLARATION."""
-    return f"call void @llvm.memset.p0.i64(ptr {target}, i8 {byte}, i64 {size}, i1 false)"
-
-
-@_remembered
-def unquote(text: str) -> bytes:
-    """The bytes of a quoted string."""
-    return re.sub(rb"\\(\\|\w\w)", lambda m: b"\\" if m[1] == b"\\" else bytes([int(m[1], 16)]), text[1:-1].encode())
-
-
-class Access(NamedTuple):
-    """A load or a store. `address` is the whole operand, as in `ptr %p`."""
-
-    is_store: bool
-    volatile: bool
-    type: str
-    address: str
-
-
-@_remembered
-def access(instruction: str) -> Access | None:
-    match = re.match(r"(load|store) (volatile )?(?!atomic )", operation(instruction))
-    if not match:
-        return None
-    first, address, *_ = split(match.string[match.end() :])
-    return Access(match[1] == "store", bool(match[2]), leading_type(first), address)
-
-
-def with_address(instruction: str, address: str) -> str:
-    """The same load or store, somewhere else."""
-    first, _, *rest = split(instruction)
-    return ", ".join([first, address, *rest])
-
-
-@dataclass(eq=False)
-class Block:
-    label: str
-    instructions: list[str]
-
-    def successors(self) -> list[str]:
-        return _LABEL.findall(self.instructions[-1])
-
-    def first_after_phis(self) -> int:
-        return next(index for index, instruction in enumerate(self.instructions) if opcode(instruction) != "phi")
-
-
-class Function:
-    """A declaration has no body. The body stays one string until someone asks for its blocks."""
-
-    def __init__(self, header: str, body: str | None) -> None:
-        self.header, self._body = header, body
-        self._blocks: list[Block] | None = None
-        self._temporaries = 0
-        self.name = globals_in(header)[0]
-
-    def copy(self) -> Function:
-        other = copy.copy(self)
-        other._blocks = self._blocks and [Block(block.label, list(block.instructions)) for block in self._blocks]
-        return other
-
-    @property
-    def defined(self) -> bool:
-        return self._body is not None
-
-    @property
-    def blocks(self) -> list[Block]:
-        if self._blocks is None:
-            self._blocks = []
-            joined = re.sub(r"\n(?:    +(?!#dbg| )|  (?=\]))", " ", self._body or "")
-            for line in filter(None, joined.split("\n")):
-                if label := _BLOCK_START.match(line):
-                    self._blocks.append(Block(label[1], []))
-                else:
-                    self._blocks[-1].instructions.append(line.strip())
-        return self._blocks
-
-    def instructions(self) -> Iterator[str]:
-        return (instruction for block in self.blocks for instruction in block.instructions)
-
-    def _around_parameters(self) -> tuple[str, list[str], str]:
-        before, _, rest = self.header.partition(f"{self.name}(")
-        parameters = split(rest)
-        return before, parameters, rest[len(", ".join(parameters)) + 1 :]
-
-    @property
-    def parameters(self) -> list[str]:
-        return self._around_parameters()[1]
-
-    def set_parameters(self, parameters: Iterable[str]) -> None:
-        before, _, after = self._around_parameters()
-        self.header = f"{before}{self.name}({', '.join(parameters)}){after}"
-
-    def add_attribute(self, attribute: str) -> None:
-        """Of a definition."""
-        before, _, after = self._around_parameters()
-        after = re.sub(r"^( (?:local_)?unnamed_addr)?", rf"\g<0> {attribute}", after)
-        self.header = f"{before}{self.name}({', '.join(self.parameters)}){after}"
-
-    def temporary(self, hint: str) -> str:
-        self._temporaries += 1
-        return f"%spmd.{hint}.{self._temporaries}"
-
-    def any_line(self) -> str:
-        """A debug suffix for a new call, which must have one if it is to be inlined."""
-        return next(filter(None, map(debug_suffix, self.instructions())), "")
-
-    def at_entry(self, *instructions: str) -> None:
-        self.blocks[0].instructions[:0] = instructions
-
-    def expand(self, replace: Callable[[str], Iterable[str]], blocks: Iterable[Block] | None = None) -> None:
-        """Replaces each instruction by what `replace` gives for it."""
-        for block in self.blocks if blocks is None else blocks:
-            block.instructions = [new for old in block.instructions for new in replace(old)]
-
-    def split_block(self, block: Block, index: int) -> Block:
-        """Moves the instructions from `index` on to a new block behind it, which leaves `block` unterminated."""
-        rest = Block(self.temporary("rest")[1:], block.instructions[index:])
-        del block.instructions[index:]
-        self.blocks.insert(self.blocks.index(block) + 1, rest)
-        old, new = f", %{block.label} ]", f", %{rest.label} ]"
-        targets = set(rest.successors())
-        self.expand(lambda each: [each.replace(old, new)], (other for other in self.blocks if other.label in targets))
-        return rest
-
-    def text(self) -> str:
-        if not self.defined:
-            return self.header
-        if self._blocks is None:
-            return f"{self.header} {{\n{self._body}}}"
-        body = "".join(f"{block.label}:\n  " + "\n  ".join(block.instructions) + "\n" for block in self._blocks)
-        return f"{self.header} {{\n{body}}}"
 
 
 class Module:
@@ -309,7 +54,7 @@ class Module:
         self._next_node = len(self.metadata)
 
     def copy(self) -> Module:
-        """One that can be edited without changing this."""
+        """A copy that can be edited without changing this module."""
         other = copy.copy(self)
         other.functions = {name: function.copy() for name, function in self.functions.items()}
         other.variables, other.metadata = dict(self.variables), dict(self.metadata)
@@ -319,7 +64,7 @@ class Module:
         self.functions[function.name] = function
 
     def declare(self, declaration: str) -> None:
-        """Of a function or a variable, unless the module already has it."""
+        """Adds the declaration of a function or a variable, unless the module already has that symbol."""
         name = globals_in(declaration)[0]
         if declaration.startswith("@"):
             self.variables.setdefault(name, declaration)
@@ -379,6 +124,10 @@ class Module:
         match = _LINKAGE.match(head.removeprefix("define ").removeprefix(f"{symbol} = "))
         return (match and match[1]) or ""
 
+    def is_exported(self, symbol: str) -> bool:
+        """Whether the module defines it for other modules, whether or not it uses it itself."""
+        return self.linkage(symbol) in ("", "weak", "weak_odr", "appending")
+
     def is_constant(self, symbol: str) -> bool:
         return bool(re.match(r" = (?:(?!global )\S+ )*?constant ", self.variables[symbol][len(symbol) :]))
 
@@ -401,9 +150,8 @@ class Module:
         lines = [*self._other_lines, *(line for name, line in self.variables.items() if name in needed)]
         lines += [function.text() for name, function in self.functions.items() if name in needed]
         if for_debugger:
-            return "\n".join(
-                [*lines, *(f"{name} = {_self_contained(value)}" for name, value in self.metadata.items()), ""]
-            )
+            lines += [f"{name} = {_self_contained(value)}" for name, value in self.metadata.items()]
+            return "\n".join([*lines, ""])
         code = re.sub(r"^ +#dbg_.*\n", "", "\n".join(lines), flags=re.MULTILINE)
         return "\n".join([code, *(f"{name} = {_lines_only(value)}" for name, value in self.metadata.items()), ""])
 

@@ -2,77 +2,51 @@
 
 from __future__ import annotations
 
-import re
-from typing import NamedTuple
-
 from spmd_ascend.compiler import ir
 
-_COPIES = ("@llvm.memcpy.", "@llvm.memmove.")
-_FILL = "@llvm.memset."
-_ATOMIC = re.compile(r"(?:atomicrmw (?:volatile )?\w+|cmpxchg(?: weak)?(?: volatile)?|\w+ atomic(?: volatile)?) (.*)")
 
-
-class Atomic(NamedTuple):
-    """One of the compiler's own atomics. `address` is the whole operand, as in `ptr %p`."""
-
-    reads: bool
-    writes: bool
-    type: str
-    address: str
-
-
-def atomic(instruction: str) -> Atomic | None:
-    match = _ATOMIC.match(ir.operation(instruction))
-    if not match:
-        return None
-    first, second, *_ = ir.split(re.sub(r' syncscope\("\w*"\)', "", match[1]))
-    opcode = ir.opcode(instruction)
-    if opcode in ("load", "store"):
-        return Atomic(opcode == "load", opcode == "store", ir.leading_type(first), second.rpartition(" ")[0])
-    return Atomic(True, True, ir.leading_type(second), first)
-
-
-def is_copy(instruction: str) -> bool:
-    return (ir.callee(instruction) or "").startswith(_COPIES)
-
-
-def is_fill(instruction: str) -> bool:
-    return (ir.callee(instruction) or "").startswith(_FILL)
-
-
-def read_addresses(instruction: str) -> list[str]:
-    access = ir.access(instruction)
-    return [access.address] if access and not access.is_store else ir.arguments(instruction)[1:2] * is_copy(instruction)
-
-
-def written_addresses(instruction: str) -> list[str]:
-    if access := ir.access(instruction):
-        return [access.address] * access.is_store
-    return ir.arguments(instruction)[:1] * (is_copy(instruction) or is_fill(instruction))
+def base_of(address: str, definitions: dict[str, str]) -> str:
+    """The value that is left when all offsets are taken off the address."""
+    value = ir.value_of(address)
+    while base := ir.getelementptr_base(definitions.get(value, "")):
+        value = ir.value_of(base)
+    return value
 
 
 class Pointers:
-    """Before optimisation every variable is an alloca, so following offsets back to their base is enough."""
+    """Before optimisation every variable is an alloca, so following offsets back to their base is enough.
+
+    A pointer that was loaded from a variable, or passed in, counts as shared even if it points to a local variable.
+    """
 
     def __init__(self, function: ir.Function) -> None:
-        self.definitions = {name: each for each in function.instructions() if (name := ir.result(each))}
+        self.definitions = ir.definitions_in(function.blocks)
         self.variables = {
-            name: ir.split(ir.operation(each).removeprefix("alloca "))[0]
-            for name, each in self.definitions.items()
-            if ir.opcode(each) == "alloca"
+            name: alloca.type for name, instruction in self.definitions.items() if (alloca := ir.as_alloca(instruction))
         }
+        """The type of each local variable."""
         for parameter in function.parameters:
-            # A struct is returned into a local variable of the caller's: hidden_accesses.py sees to that.
-            if struct := ir.by_value(parameter) or ir.returned(parameter):
+            # A struct is returned into a local variable of the caller's: passes/hidden_accesses.py sees to that.
+            if struct := ir.byval_type(parameter) or ir.sret_type(parameter):
                 self.variables[ir.value_of(parameter)] = struct
 
-    def base(self, operand: str) -> str:
-        value = ir.value_of(operand)
-        while ir.opcode(self.definitions.get(value, "")) == "getelementptr":
-            value = ir.value_of(ir.split(self.definitions[value])[1])
-        return value
+    def base(self, address: str) -> str:
+        return base_of(address, self.definitions)
 
-    def is_shared(self, operand: str) -> bool:
+    def is_shared(self, address: str) -> bool:
         """Globals are not: device code has only constants and built-in variables."""
-        base = self.base(operand)
+        base = self.base(address)
         return base not in self.variables and not base.startswith("@")
+
+    def reads_shared(self, instruction: str) -> bool:
+        """Whether it is a plain load or a copy that may read shared memory."""
+        address = ir.read_address(instruction)
+        return address is not None and self.is_shared(address)
+
+    def writes_shared(self, instruction: str) -> bool:
+        """Whether it is a plain store, a copy or a fill that may write shared memory."""
+        address = ir.written_address(instruction)
+        return address is not None and self.is_shared(address)
+
+    def accesses_shared(self, instruction: str) -> bool:
+        return self.reads_shared(instruction) or self.writes_shared(instruction)

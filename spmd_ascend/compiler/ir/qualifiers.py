@@ -17,15 +17,17 @@ _ENTRY = re.compile(rf"\{{ ptr (@{ir.NAME}), ptr (@{ir.NAME}), ptr @{ir.NAME}, i
 
 
 def read(module: ir.Module) -> dict[str, Tags]:
-    """By symbol. Any other has none."""
+    """The qualifiers of each symbol. Looking up any other symbol gives none."""
     tags: dict[str, Tags] = defaultdict(dict)
     for symbol, text, values in _ENTRY.findall(module.variables.pop("@llvm.global.annotations", "")):
-        numbers = re.findall(r"i\d+ (-?\d+)", module.variables.get(values, ""))
-        tags[symbol][string(module, text)] = tuple(map(int, numbers)) or (0, 0) * (values != "null")
+        arguments = tuple(map(int, re.findall(r"i\d+ (-?\d+)", module.variables.get(values, ""))))
+        if values != "null" and not arguments:
+            arguments = (0, 0)  # LLVM prints arguments that are all zero as `zeroinitializer`
+        tags[symbol][_string(module, text)] = arguments
     return tags
 
 
-def string(module: ir.Module, symbol: str) -> str:
+def _string(module: ir.Module, symbol: str) -> str:
     match = re.search(r' c("[^"]*")', module.variables[symbol])
     return ir.unquote(match[1]).rstrip(b"\0").decode(errors="replace") if match else ""
 
@@ -35,13 +37,12 @@ def take_from_locals(module: ir.Module, function: ir.Function) -> set[str]:
     marked = set()
 
     def strip(instruction: str) -> list[str]:
-        callee = ir.callee(instruction) or ""
-        if not callee.startswith(("@llvm.var.annotation", "@llvm.ptr.annotation")):
+        if not ir.callee(instruction).startswith(("@llvm.var.annotation", "@llvm.ptr.annotation")):
             return [instruction]
         target, text, *_ = ir.arguments(instruction)
         if name := ir.result(instruction):
             return [f"{name} = getelementptr i8, {target}, i64 0"]
-        if string(module, ir.value_of(text)) == "__ubuf__":
+        if _string(module, ir.value_of(text)) == "__ubuf__":
             marked.add(ir.value_of(target))
         return []
 

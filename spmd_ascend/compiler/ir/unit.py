@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from host_runtime.findings import Location
 from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.frontend.sources import Sources
-from spmd_ascend.compiler.ir import qualifiers
+from spmd_ascend.compiler.ir import cleanup, qualifiers
 from spmd_ascend.compiler.ir.debug_info import DebugInfo
-from spmd_ascend.compiler.passes import arithmetic
 from spmd_ascend.compiler.toolchain.clang import DEVICE_HEADERS, HOST_HEADERS
 
 _EMULATORS_FOLDER = f"{DEVICE_HEADERS}{os.sep}"
@@ -25,7 +23,7 @@ class Unit:
     def __init__(self, index: int, text: str, sources: Sources, kernels: Sequence[str] | None = None) -> None:
         """`kernels` leaves out those that came with other files' device functions."""
         self.index, self.sources = index, sources
-        self.original = ir.Module(arithmetic.with_plain_casts(text))
+        self.original = ir.Module(cleanup.with_plain_casts(text))
         self.tags = qualifiers.read(self.original)
         self.module = self.original.copy()
         self.debug = DebugInfo(self.module)
@@ -48,20 +46,19 @@ class Unit:
             return symbol in self.module.functions or symbol in _ENGINE_VARIABLES
 
         symbols = (*self.module.functions, *self.module.variables)
-        return frozenset(each for each in symbols if each.startswith(ir.INTERNAL_PREFIXES) and not is_ours(each))
+        return frozenset(name for name in symbols if name.startswith(ir.INTERNAL_PREFIXES) and not is_ours(name))
 
     def defined_with(self, tags: Iterable[str]) -> list[str]:
         wanted = set(tags)
-        return [
-            each.name for each in self.module.definitions(self.module.functions) if wanted & set(self.tags[each.name])
-        ]
+        functions = self.module.definitions(self.module.functions)
+        return [function.name for function in functions if not wanted.isdisjoint(self.tags[function.name])]
 
     def _prepare(self, roots: list[str]) -> set[str]:
         seen, waiting = set(roots), list(dict.fromkeys(roots))
         while waiting:
             symbol = waiting.pop()
             for function in self.module.definitions([symbol]):
-                _drop_exceptions(function)
+                cleanup.drop_exceptions(function)
                 self.ubuf_locals[symbol] = qualifiers.take_from_locals(self.module, function)
             new = set(self.module.references(symbol)) - seen
             seen |= new
@@ -78,7 +75,7 @@ class Unit:
         return self.location(symbol).file in self.sources
 
     def is_emulators(self, symbol: str) -> bool:
-        """What the passes add counts too."""
+        """Whether the emulator's headers define it, or a pass has added it."""
         if symbol not in self.module.functions and symbol not in self.module.variables:
             return True
         return self.location(symbol).file.startswith(_EMULATORS_FOLDER)
@@ -87,52 +84,26 @@ class Unit:
         """Most of the emulator's code models memory itself, so the passes do not edit it."""
         return self.is_emulators(symbol) and "instrumented" not in self.tags[symbol]
 
-    def uses(self, module: ir.Module, symbol: str, site: Location) -> Iterator[tuple[str, Location]]:
-        """What `symbol` refers to, each with the user's line: its own, or else `site`, from which it was reached."""
+    def uses(self, module: ir.Module, symbol: str, reached_from: Location) -> Iterator[tuple[str, Location]]:
+        """What `symbol` refers to, each with a line of the user's.
+
+        That is the line of the use itself if it is in the user's code, and otherwise `reached_from`.
+        """
         if symbol in module.variables:
-            yield from ((other, site) for other in module.references(symbol))
+            yield from ((used, reached_from) for used in module.references(symbol))
             return
-        own = self.is_users(symbol)
+        is_users = self.is_users(symbol)
         for instruction in module.functions[symbol].instructions():
-            for other in ir.globals_in(instruction):
-                here = self.debug.location(self.debug.attached(instruction)) if own else site
-                yield other, here if here.line else site
+            for used in ir.globals_in(instruction):
+                location = self.debug.line_of(instruction) if is_users else reached_from
+                yield used, location if location.line else reached_from
 
     def first_uses(self, root: str) -> dict[str, Location]:
         """All that `root` reaches, each with the user's line that first leads to it."""
-        sites, waiting = {root: self.location(root)}, [root]
+        locations, waiting = {root: self.location(root)}, [root]
         for symbol in waiting:
-            for other, site in self.uses(self.module, symbol, sites[symbol]):
-                if other not in sites:
-                    sites[other] = site
-                    waiting.append(other)
-        return sites
-
-
-def _drop_exceptions(function: ir.Function) -> None:
-    """The device has none. Clang prepares for them all the same, around every destructor."""
-
-    def as_call(instruction: str) -> list[str]:
-        if ir.opcode(instruction) != "invoke":
-            return [instruction]
-        call, label, rest = re.split(rf" to (label %{ir.NAME}) unwind label %{ir.NAME}", instruction)
-        return [call.replace("invoke ", "call ", 1) + rest, f"br {label}"]
-
-    function.expand(as_call)
-    function.header = re.sub(rf" personality ptr @{ir.NAME}", "", function.header)
-    by_label = {block.label: block for block in function.blocks}
-    dead, waiting = set(by_label), [function.blocks[0].label]
-    while waiting:
-        if (label := waiting.pop()) in dead:
-            dead.remove(label)
-            waiting += by_label[label].successors()
-    function.blocks[:] = [block for block in function.blocks if block.label not in dead]
-
-    def without_dead_edges(instruction: str) -> list[str]:
-        if ir.opcode(instruction) != "phi":
-            return [instruction]
-        head, _, edges = instruction.partition(" [ ")
-        kept = [edge for edge in ir.split(f"[ {edges}") if edge.rpartition(", %")[2].removesuffix(" ]") not in dead]
-        return [f"{head} {', '.join(kept)}"]
-
-    function.expand(without_dead_edges)
+            for used, location in self.uses(self.module, symbol, locations[symbol]):
+                if used not in locations:
+                    locations[used] = location
+                    waiting.append(used)
+        return locations

@@ -1,15 +1,19 @@
-"""Gives C++'s own arithmetic, and the C library's, the results that the manual states for the device.
+"""Gives C++'s own arithmetic, and the C library's, the results that a device gives.
 
-In all device code, a float that does not fit an integer saturates. In threads, division flushes subnormal operands,
-the control register may saturate narrow floats, and some maths functions have other edge cases
-(workers/native/include/spmd/simt/arithmetic_hooks.h).
+Method: in the user's device code, each cast of a float to an integer becomes LLVM's saturating one. In threads, hooks
+flush the subnormal operands of a division, saturate narrow floats if the control register says so, and replace the
+maths functions that have other edge cases (workers/native/include/spmd/simt/arithmetic_hooks.h).
+
+Source: the vendor's manual. docs/numerics.md lists the cases.
+
+Leaves alone: operations on clang's vector types, arithmetic in double, and whatever clang has already folded into a
+constant.
 """
 
 from __future__ import annotations
 
-import re
-
 from spmd_ascend.compiler import ir
+from spmd_ascend.compiler.ir import type_sizes
 
 _OWN_NAMES = "exp exp2 exp10 expm1 sqrt pow hypot atan2 copysign fmax fmin jn yn lrint lround rsqrt sinpi cospi tanpi"
 _FUNCTIONS = {name: name for name in _OWN_NAMES.split()}
@@ -21,56 +25,69 @@ HOOKS = {
 }
 
 _SUFFIXES = {"half": "f16", "bfloat": "bf16", "float": "f32", "double": "f64", "x86_fp80": "f80"}
-_SATURATING_CALL = re.compile(r"= call (?:\w+ )*(i\d+) @llvm\.(fpto[su]i)\.sat\.[\w.]+\(([^()\n]*)\)")
-_CAST = re.compile(rf"(fpto[su]i) ({'|'.join(_SUFFIXES)}) (\S+) to i(\d+)")
-_DIVISION = re.compile(r"fdiv (half|bfloat|float) (\S+), ([^\s,]+)")
-_NARROW_RESULT = re.compile(r"f(?:add|sub|mul|div) (half) |fdiv (bfloat) |fptrunc .* to (half|bfloat)\b")
+_NARROW = ("half", "bfloat")
+_INT_BITS = 32
 
 
-def with_plain_casts(text: str) -> str:
-    """Turns the saturating casts in clang's IR back into plain ones, which host code and the emulator's keep.
-
-    Clang is asked for those only because it would fold a plain cast of a constant that does not fit into poison.
-    """
-    return _SATURATING_CALL.sub(r"= \2 \3 to \1", text) if ".sat." in text else text
+def saturate_casts(module: ir.Module, functions: list[ir.Function]) -> None:
+    """A cast to an integer that is narrower than an int takes the low bits of an int."""
+    for function in functions:
+        _saturate_casts_in(module, function)
 
 
-def saturate_casts(module: ir.Module, function: ir.Function) -> None:
-    """A narrower integer takes the low bits of an int."""
-
+def _saturate_casts_in(module: ir.Module, function: ir.Function) -> None:
     def saturate(instruction: str) -> list[str]:
-        cast = _CAST.match(ir.operation(instruction))
-        if not cast:
+        cast = ir.as_cast(instruction) if ir.opcode(instruction) in ("fptosi", "fptoui") else None
+        if not cast or cast.source_type not in _SUFFIXES:
             return [instruction]
-        (kind, source, value, bits), name = cast.groups(), ir.result(instruction)
-        kind, wide = (kind, bits) if int(bits) >= 32 else ("fptosi", "32")
-        intrinsic, whole = f"@llvm.{kind}.sat.i{wide}.{_SUFFIXES[source]}", function.temporary("whole")
-        module.declare(f"declare i{wide} {intrinsic}({source})")
+        if (type_sizes.integer_bits(cast.target_type) or 0) >= _INT_BITS:
+            opcode, wide_type, narrowing = cast.opcode, cast.target_type, "bitcast"
+        else:
+            opcode, wide_type, narrowing = "fptosi", f"i{_INT_BITS}", "trunc"
+        intrinsic = f"@llvm.{opcode}.sat.{wide_type}.{_SUFFIXES[cast.source_type]}"
+        module.declare(f"declare {wide_type} {intrinsic}({cast.source_type})")
+        whole = function.temporary("whole")
         return [
-            f"{whole} = call i{wide} {intrinsic}({source} {value}){ir.debug_suffix(instruction)}",
-            f"{name} = {'bitcast' if wide == bits else 'trunc'} i{wide} {whole} to i{bits}",
+            f"{whole} = call {wide_type} {intrinsic}({cast.source_type} {cast.value}){ir.debug_suffix(instruction)}",
+            f"{ir.result(instruction)} = {narrowing} {wide_type} {whole} to {cast.target_type}",
         ]
 
     function.expand(saturate)
 
 
-def as_a_thread_does(function: ir.Function) -> None:
+def apply_thread_rules(functions: list[ir.Function]) -> None:
+    """`functions` are those that SIMT threads run."""
+    for function in functions:
+        _apply_thread_rules_in(function)
+
+
+def _apply_thread_rules_in(function: ir.Function) -> None:
     def replace(instruction: str) -> list[str]:
         if ir.callee(instruction) in HOOKS:
             return [ir.replace_globals(instruction, HOOKS)]
-        operation, name, steps = ir.operation(instruction), ir.result(instruction), []
-        if not operation.startswith("f"):
+        if not ir.opcode(instruction).startswith("f"):
             return [instruction]
-        line = ir.debug_suffix(instruction) or function.any_line()
-        if division := _DIVISION.match(operation):
-            type_, operands = division[1], [function.temporary("operand") for _ in range(2)]
-            for operand, value in zip(operands, division.groups()[1:], strict=True):
-                steps.append(f"{operand} = call {type_} @spmd_simt_divisible_{type_}({type_} {value}){line}")
-            instruction = f"{name} = fdiv {type_} {', '.join(operands)}{line}"
-        if not (narrow := _NARROW_RESULT.match(operation)):
+        name, line, steps = ir.result(instruction), function.line_of(instruction), []
+        binary = ir.as_binary(instruction)
+        if binary and binary.opcode == "fdiv" and binary.type in (*_NARROW, "float"):
+            type_, left, right = binary.type, function.temporary("operand"), function.temporary("operand")
+            for flushed, value in ((left, binary.left), (right, binary.right)):
+                steps.append(f"{flushed} = call {type_} @spmd_simt_divisible_{type_}({type_} {value}){line}")
+            instruction = f"{name} = fdiv {type_} {left}, {right}{line}"
+        narrow = _narrow_result_type(instruction)
+        if not narrow:
             return [*steps, instruction]
-        type_, raw = next(filter(None, narrow.groups())), function.temporary("raw")
-        steps.append(f"{raw} = {instruction.partition(' = ')[2]}")
-        return [*steps, f"{name} = call {type_} @spmd_simt_result_{type_}({type_} {raw}){line}"]
+        raw = function.temporary("raw")
+        steps.append(f"{raw} = {ir.operation(instruction)}")
+        return [*steps, f"{name} = call {narrow} @spmd_simt_result_{narrow}({narrow} {raw}){line}"]
 
     function.expand(replace)
+
+
+def _narrow_result_type(instruction: str) -> str | None:
+    """The type of its result, if the control register may saturate that."""
+    if binary := ir.as_binary(instruction):
+        saturated = {"fadd": ["half"], "fsub": ["half"], "fmul": ["half"], "fdiv": ["half", "bfloat"]}
+        return binary.type if binary.type in saturated.get(binary.opcode, []) else None
+    cast = ir.as_cast(instruction)
+    return cast.target_type if cast and cast.opcode == "fptrunc" and cast.target_type in _NARROW else None

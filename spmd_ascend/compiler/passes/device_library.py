@@ -1,11 +1,17 @@
-"""The functions of the C library that device code may call.
+"""Links device code to the functions of the C library that it may call.
 
-Maths and most memory functions are the host's own. printf, assert, clock and memcmp are the emulator's.
+Method: maths and most memory functions stay the host's own. Calls of printf, assert, clock and memcmp are renamed to
+the emulator's. rules/calls.py refuses any other function of the library.
+
+Source: the list is our own. The vendor's manual describes printf, assert and clock on the device.
+
+Leaves alone: the results of the maths functions, which may differ from a device's in the last bits. arithmetic.py
+replaces those whose edge cases differ.
 """
 
 from __future__ import annotations
 
-import re
+from collections.abc import Sequence
 
 from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.passes import arithmetic
@@ -15,7 +21,7 @@ acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp 
 fmax fmin fmod frexp hypot ilogb j0 j1 jn ldexp lgamma llrint llround log log10 log1p log2 logb lrint lround modf nan
 nearbyint nextafter pow remainder remquo rint round scalbln scalbn sin sincos sinh sqrt tan tanh tgamma trunc y0 y1 yn
 """
-_AS_THEY_ARE = {
+_UNCHANGED = {
     *(f"@{name}{suffix}" for name in _MATHS.split() for suffix in ("", "f")),
     *("@abs", "@labs", "@llabs", "@memcpy", "@memmove", "@memset", "@strlen"),
 }
@@ -29,14 +35,17 @@ _REDIRECTED = {
 
 def provides(module: ir.Module, symbol: str) -> bool:
     is_replaced = symbol in _REDIRECTED or symbol in arithmetic.HOOKS
-    return symbol in _AS_THEY_ARE or is_replaced or module.is_hook(symbol) or symbol.startswith("@llvm.")
+    return symbol in _UNCHANGED or is_replaced or module.is_hook(symbol) or symbol.startswith("@llvm.")
 
 
-def redirect(module: ir.Module, functions: list[ir.Function], prints: bool) -> None:
+def redirect(module: ir.Module, functions: list[ir.Function], defines: Sequence[str]) -> None:
+    """If `defines` leave ASCENDC_DUMP at 0, printf does nothing."""
+    dump = [define.partition("=")[2].strip() for define in defines if define.startswith("ASCENDC_DUMP=")]
+    prints = not dump or dump[-1] != "0"
     redirected = _REDIRECTED if prints else _REDIRECTED | {"@printf": "@spmd_print_nothing"}
-    for name, engines in redirected.items():
+    for name, replacement in redirected.items():
         if name in module.functions:
-            module.declare(re.sub(r"!dbg !\d+ ", "", module.functions[name].header).replace(name, engines))
+            module.declare(ir.without_debug_info(module.functions[name].header).replace(name, replacement))
     for function in functions:
         function.expand(lambda instruction: [ir.replace_globals(instruction, redirected)])
         _widen_printed_floats(function)

@@ -1,27 +1,54 @@
-"""The code between a call and the function that it starts elsewhere: kernels, and vector functions.
+"""Generates the code between a call and the function that it starts elsewhere: kernels, and vector functions (VFs).
 
-Arguments travel as packed bytes. Clang has already split a kernel's parameters as the ABI demands, and its prologue
-puts each together again in a variable. So the host's stub is that prologue, then a copy out of the variables; and
-on the device, a copy into them follows it. Python sees only the source's own types.
+Method: arguments travel as packed bytes. Clang has already split a kernel's parameters as the ABI demands, and its
+prologue puts each together again in a variable. So the host's stub is that prologue, followed by a copy out of the
+variables. On the device, the prologue is followed by a copy into them. Python sees only the source's own types.
+
+Source: our own.
+
+Leaves alone: what a pointer among the arguments points to. Only the pointer is copied.
 """
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from enum import IntEnum
 from typing import NamedTuple
 
+from host_runtime.findings import Detail
 from host_runtime.program import Field
 from spmd_ascend.compiler import ir
-from spmd_ascend.compiler.ir.debug_info import DebugInfo, text_of
+from spmd_ascend.compiler.errors import CompileError, broken_rule
+from spmd_ascend.compiler.ir.debug_info import DebugInfo, add_glue_scope, text_of
+from spmd_ascend.compiler.ir.unit import Unit
 
 ARGUMENTS = "%spmd.arguments"
 
 
+class VfKind(IntEnum):
+    """How a SIMT VF runs: spmd::VfKind of workers/native/include/spmd/abi/engine.h."""
+
+    THREAD_LOOP = 0
+    LOCKSTEP = 1
+    POLLING = 2
+
+
+class SimtVf(NamedTuple):
+    thread_bound: int
+    kind: VfKind
+
+
 class Parameter(NamedTuple):
+    """Its `field` in the packed bytes, the `address` of its variable, and the debug `record` that declares that."""
+
     field: Field
     address: str
     record: str
+
+
+def symbol(role: str, key: str) -> str:
+    """That of a function that is generated for a kernel or VF. No name in a program has such dots."""
+    return f"@spmd.{role}.{key}"
 
 
 def kernel_parameters(debug: DebugInfo, kernel: ir.Function) -> list[Parameter]:
@@ -29,33 +56,25 @@ def kernel_parameters(debug: DebugInfo, kernel: ir.Function) -> list[Parameter]:
     for address, node, record in debug.variables(kernel):
         if "arg" in node:
             type_ = debug.describe(debug.node(node["type"]))
-            parameters.append(
-                Parameter(Field(text_of(node, "name") or f"#{node['arg']}", offset, type_), address, record)
-            )
+            name = text_of(node, "name") or f"#{node['arg']}"
+            parameters.append(Parameter(Field(name, offset, type_), address, record))
             offset += type_.size + -type_.size % 8
     return parameters
 
 
 def packed_size(parameters: Sequence[Parameter]) -> int:
-    return max((each.field.offset + each.field.type.size for each in parameters), default=0)
+    return max((field.offset + field.type.size for field, _, _ in parameters), default=0)
 
 
 def _start(module: ir.Module, header: str) -> tuple[ir.Function, str]:
-    """What is inlined into a function keeps its lines only if that function has some. Reports skip it by its name."""
+    """What is inlined into a function keeps its lines only if that function has some, so it gets one."""
     module.declare(ir.MEMCPY_DECLARATION)
-    unit = ir.split(module.metadata["!llvm.dbg.cu"][2:])[0]
-    file = re.findall(r"file: (!\d+)", module.metadata[unit])[0]
-    type_ = module.add_metadata("!DISubroutineType(types: !{})")
-    scope = module.add_metadata(
-        f'distinct !DISubprogram(name: "spmd.glue", scope: {file}, file: {file}, line: 1, type: {type_}, '
-        f"spFlags: DISPFlagDefinition | DISPFlagOptimized, unit: {unit})"
-    )
-    line = module.add_metadata(f"!DILocation(line: 1, scope: {scope})")
+    scope, line = add_glue_scope(module)
     return ir.Function(f"{header} !dbg {scope}", "entry:\n"), f", !dbg {line}"
 
 
 def start_function(module: ir.Module, name: str) -> tuple[ir.Function, str]:
-    """An empty one for the engine to call, which is not in the module yet, and the debug suffix for its code."""
+    """An empty function for the engine to call, not yet in the module, and the debug suffix for its code."""
     return _start(module, _work_header(name))
 
 
@@ -65,19 +84,33 @@ def _generate(module: ir.Module, header: str, instructions: Sequence[str]) -> No
     module.add(function)
 
 
-def _header_of(function: ir.Function) -> str:
-    return re.sub(r" !dbg !\d+$", "", function.header)
-
-
 def _work_header(name: str) -> str:
     return f'define void {name}(ptr {ARGUMENTS}) nounwind uwtable "frame-pointer"="all" "disable-tail-calls"="true"'
 
 
-def make_host_stub(module: ir.Module, kernel: ir.Function, parameters: Sequence[Parameter], key: str) -> None:
-    """`kernel` is the device's copy, which has no annotations."""
+def make_host_stubs(host: Unit, on_device: Mapping[str, Sequence[Parameter]], keys: Mapping[str, str]) -> None:
+    """Replaces each kernel in the host's module by a function that packs its arguments and launches it.
+
+    `on_device` has each kernel's parameters as the device reads the file.
+    """
+    for kernel in host.kernels:
+        function = host.module.functions[kernel]  # this copy has no annotations
+        parameters = kernel_parameters(host.debug, function)
+        if _extents(parameters) != _extents(on_device[kernel]):
+            message = f"the parameters of {host.debug.name(kernel)} have other sizes on the host than on the device"
+            hint = Detail("help: their types must not depend on __NPU_ARCH__ or its kin")
+            raise CompileError([broken_rule(message, host.location(kernel), hint)])
+        _make_host_stub(host.original, function, parameters, keys[kernel])
+
+
+def _extents(parameters: Sequence[Parameter]) -> list[tuple[int, int]]:
+    return [(field.offset, field.type.size) for field, _, _ in parameters]
+
+
+def _make_host_stub(module: ir.Module, kernel: ir.Function, parameters: Sequence[Parameter], key: str) -> None:
     instructions = kernel.blocks[0].instructions
-    end = max((instructions.index(each.record) for each in parameters), default=0)
-    body = [re.sub(r", !dbg !\d+", "", each) for each in instructions[:end] if not each.startswith("#")]
+    prologue = instructions[: max((instructions.index(parameter.record) for parameter in parameters), default=0)]
+    body = [ir.without_debug_info(instruction) for instruction in prologue if not ir.is_debug_record(instruction)]
     size = packed_size(parameters)
     body.append(f"{ARGUMENTS} = alloca [{size} x i8]")
     body.append(ir.memset(ARGUMENTS, 0, size))
@@ -88,10 +121,16 @@ def make_host_stub(module: ir.Module, kernel: ir.Function, parameters: Sequence[
     module.declare("declare void @spmd_launch(ptr, ptr, i64) nounwind")
     module.declare(f'@spmd.{key} = private constant [{len(key) + 1} x i8] c"{key}\\00"')
     body.append(f"call void @spmd_launch(ptr @spmd.{key}, ptr {ARGUMENTS}, i64 {size})")
-    _generate(module, _header_of(kernel), body)
+    _generate(module, ir.without_debug_info(kernel.header), body)
 
 
-def take_packed_arguments(module: ir.Module, kernel: ir.Function, parameters: Sequence[Parameter]) -> None:
+def take_packed_arguments(module: ir.Module, kernels: Mapping[str, Sequence[Parameter]]) -> None:
+    """Gives each kernel one parameter in place of its own: the address of the packed bytes."""
+    for kernel, parameters in kernels.items():
+        _take_packed_arguments(module, module.functions[kernel], parameters)
+
+
+def _take_packed_arguments(module: ir.Module, kernel: ir.Function, parameters: Sequence[Parameter]) -> None:
     module.declare(ir.MEMCPY_DECLARATION)
     instructions = kernel.blocks[0].instructions
     for field, address, record in parameters:
@@ -100,16 +139,15 @@ def take_packed_arguments(module: ir.Module, kernel: ir.Function, parameters: Se
             f"{slot} = getelementptr i8, ptr {ARGUMENTS}, i64 {field.offset}",
             ir.memcpy(address, slot, field.type.size),
         ]
-    stand_ins = [
-        f"{ir.value_of(each)} = " + (f"alloca {type_}, align 64" if (type_ := ir.by_value(each)) else _poison(each))
-        for each in kernel.parameters
-    ]
-    kernel.at_entry(*stand_ins)
+    kernel.at_entry(*map(_stand_in, kernel.parameters))
     kernel.set_parameters([f"ptr {ARGUMENTS}"])
 
 
-def _poison(parameter: str) -> str:
-    return f"freeze {ir.leading_type(parameter)} poison"
+def _stand_in(parameter: str) -> str:
+    """Defines the value of a parameter that is gone, as the prologue still uses it."""
+    if struct := ir.byval_type(parameter):
+        return f"{ir.value_of(parameter)} = alloca {struct}, align 64"
+    return f"{ir.value_of(parameter)} = freeze {ir.leading_type(parameter)} poison"
 
 
 def add_entry(module: ir.Module, name: str, body: str, *, loop_over: int | str | None = None) -> None:
@@ -124,19 +162,26 @@ def add_entry(module: ir.Module, name: str, body: str, *, loop_over: int | str |
     _generate(module, _work_header(name), instructions)
 
 
+def add_scalar_entries(module: ir.Module, symbols: Mapping[str, str]) -> None:
+    """`symbols` has the one for each kernel's entry."""
+    for kernel, name in symbols.items():
+        add_entry(module, name, kernel)
+
+
 def _closure(function: ir.Function) -> tuple[str, list[str]]:
     """The struct that holds a vector function's arguments, and the instructions that address its fields."""
-    type_ = "{ " + ", ".join(ir.by_value(each) or ir.leading_type(each) for each in function.parameters) + " }"
-    fields = range(len(function.parameters))
+    field_types = [ir.byval_type(parameter) or ir.leading_type(parameter) for parameter in function.parameters]
+    type_ = "{ " + ", ".join(field_types) + " }"
+    fields = range(len(field_types))
     return type_, [f"%spmd.slot.{i} = getelementptr {type_}, ptr {ARGUMENTS}, i32 0, i32 {i}" for i in fields]
 
 
-def add_barrier_to_inlining(module: ir.Module, name: str, body: str) -> str:
+def add_noinline_wrapper(module: ir.Module, name: str, body: str) -> None:
     _generate(module, f"{_work_header(name)} noinline", [f"call void {body}(ptr {ARGUMENTS})"])
-    return name
 
 
 def add_enter_hook(module: ir.Module, name: str) -> None:
+    """The engine calls it to tell the module which core and thread is running."""
     _generate(module, _work_header(name), [f"call void @spmd_enter(ptr {ARGUMENTS})"])
 
 
@@ -146,30 +191,36 @@ def add_vf_body(module: ir.Module, name: str, function: ir.Function) -> str:
     arguments = []
     for index, parameter in enumerate(function.parameters):
         value, slot = f"%value.{index}", f"%spmd.slot.{index}"
-        if struct := ir.by_value(parameter):
+        if struct := ir.byval_type(parameter):
             body += [f"{value} = alloca {struct}, align 64", ir.memcpy(value, slot, ir.size_of(struct))]
         else:
             body.append(f"{value} = load {ir.leading_type(parameter)}, ptr {slot}")
-        arguments.append(parameter.removesuffix(ir.value_of(parameter)) + value)
+        arguments.append(ir.with_value(parameter, value))
     _generate(module, _work_header(name), [*body, f"call void {function.name}({', '.join(arguments)})"])
     return ir.size_of(type_)
 
 
-def replace_vf_by_issue(module: ir.Module, function: ir.Function, entry: str, simt: tuple[int, int] | None) -> None:
-    """In scalar code, calling a vector function queues it. `simt` is its thread bound, and its spmd::VfKind."""
+def replace_vfs_by_issue(module: ir.Module, keys: Mapping[str, str], simt: Mapping[str, SimtVf]) -> None:
+    """In scalar code, calling a VF queues it on the V pipe. `keys` has all VFs, and `simt` those with threads."""
+    for vf, key in keys.items():
+        _replace_by_issue(module, module.functions[vf], symbol("vector", key), simt.get(vf))
+
+
+def _replace_by_issue(module: ir.Module, function: ir.Function, entry: str, simt: SimtVf | None) -> None:
     type_, slots = _closure(function)
     # The engine looks in these bytes for addresses on the stack, so their padding must not hold an old one.
     body = [f"{ARGUMENTS} = alloca {type_}", ir.memset(ARGUMENTS, 0, ir.size_of(type_)), *slots]
     for index, parameter in enumerate(function.parameters):
         value, slot = ir.value_of(parameter), f"%spmd.slot.{index}"
-        struct = ir.by_value(parameter)
-        store = f"store {ir.leading_type(parameter)} {value}, ptr {slot}"
-        body.append(ir.memcpy(slot, value, ir.size_of(struct)) if struct else store)
+        if struct := ir.byval_type(parameter):
+            body.append(ir.memcpy(slot, value, ir.size_of(struct)))
+        else:
+            body.append(f"store {ir.leading_type(parameter)} {value}, ptr {slot}")
     common = f"ptr {entry}, ptr {ARGUMENTS}, i64 {ir.size_of(type_)}"
     if simt:
-        body.append(f"call void @spmd_issue_simt_vf({common}, i32 {simt[0]}, i32 {simt[1]})")
+        body.append(f"call void @spmd_issue_simt_vf({common}, i32 {simt.thread_bound}, i32 {simt.kind:d})")
     else:
         body.append(f"call void @spmd_issue_simd_vf({common})")
     module.declare(ir.MEMSET_DECLARATION)
     module.declare(f"declare void {entry}(ptr)")
-    _generate(module, _header_of(function), body)
+    _generate(module, ir.without_debug_info(function.header), body)

@@ -1,9 +1,14 @@
 """Gives the C API's address registers the iteration numbers of the loops around them.
 
 `asc_update_addr_reg_b32(stride)` names no index, because the hardware's loops step the register. Its default arguments
-call `spmd_loop_index(depth)` in the caller, where 0 is the innermost loop. Each such call becomes that loop's count of
-finished iterations, or 0 if there is no such loop. The vendor's compiler inlines all that a SIMD VF calls, so a callee
-gets the indices of the loops around its call as further parameters.
+call `spmd_loop_index(depth)` in the caller, where 0 is the innermost loop.
+
+Method: each such call becomes that loop's count of finished iterations, or 0 if there is no such loop. The vendor's
+compiler inlines all that a SIMD VF calls, so a callee gets the indices of the loops around its call as more parameters.
+
+Source: the vendor's manual describes the registers. The method is our own.
+
+Leaves alone: all but the four innermost loops, as a register has four strides at most.
 """
 
 from __future__ import annotations
@@ -16,7 +21,7 @@ _DEPTH = 4
 
 
 def instrument(module: ir.Module, vfs: list[str]) -> None:
-    if _INDEX not in module.functions:
+    if _INDEX not in module.functions or not module.is_hook(_INDEX):
         return
     users = module.leading_to([_INDEX], module.reachable(vfs))
     for function in module.definitions(sorted(users)):

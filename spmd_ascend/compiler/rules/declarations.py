@@ -1,4 +1,12 @@
-"""The rules on how kernels and vector functions are declared."""
+"""The rules on how kernels and vector functions are declared.
+
+Method: checks each one's qualifiers, and its signature in the debug information. What needs a unit that is not
+emulated, or that the chosen chip lacks, is refused by name.
+
+Source: the vendor's manual.
+
+Can miss: templates that are never instantiated and inline functions that are never used, as clang emits neither.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +18,7 @@ from spmd_ascend.compiler.errors import broken_rule
 from spmd_ascend.compiler.ir.debug_info import REFERENCES
 from spmd_ascend.compiler.ir.qualifiers import VFS, Tags
 from spmd_ascend.compiler.ir.unit import Unit
-from spmd_ascend.compiler.rules.calls import Space, spaces_of
+from spmd_ascend.compiler.rules.execution_spaces import ExecutionSpace, spaces_of
 
 _MAX_REGISTERS = 128
 _REGISTER_FILE = 16 * MAX_THREADS
@@ -40,13 +48,13 @@ def check(unit: Unit, device: Device) -> Iterator[Finding]:
 
 
 def advise(unit: Unit, kernel: str, reached: dict[str, Location]) -> Iterator[Finding]:
-    """The manual demands this, and the vendor's own examples do without."""
+    """The manual asks for __mix__ on a kernel that synchronises cores. Its own examples omit it, so this warns."""
     if "__mix__" in unit.tags[kernel] or "__vector__" not in unit.tags[kernel]:
         return
-    for symbol, site in reached.items():
+    for symbol, location in reached.items():
         if "needs-mix" in unit.tags[symbol]:
             message = f"{unit.debug.name(kernel)} synchronises cores, for which the manual asks for __mix__(0, 1)"
-            yield Finding("compile", f"{message} in place of __vector__", [Detail("", [site])], "warning")
+            yield Finding("compile", f"{message} in place of __vector__", [Detail("", [location])], "warning")
             return
 
 
@@ -56,8 +64,8 @@ def _not_available(unit: Unit, symbol: str, device: Device) -> Iterator[str]:
         yield "is a __cube__ kernel, and only vector cores are emulated"
     if tags.get("__mix__", (0, 1)) != (0, 1):
         yield f"is __mix__{tags['__mix__']}, which needs a cube core, and only vector cores are emulated"
-    is_simt = "__simt_vf__" in tags or ("__global__" in tags and spaces_of(unit, symbol, device) == [Space.THREAD])
-    if is_simt and not device.simt:
+    is_simt_kernel = "__global__" in tags and spaces_of(unit, symbol, device) == [ExecutionSpace.THREAD]
+    if (is_simt_kernel or "__simt_vf__" in tags) and not device.simt:
         yield f"is SIMT code, and {device.name} has no SIMT"
     if "__simd_vf__" in tags and device.arch != 3510:
         yield f"is a __simd_vf__ function, and {device.name} has no vector registers"

@@ -1,14 +1,19 @@
-"""Keeps each SIMT thread's place in the program, so that the engine can tell which lanes are active together.
+"""Keeps each SIMT thread's position in the program, so that the engine can tell which lanes are active together.
 
-A place lists, for each call on the way to a meeting point, the loops around the call with their iteration counts,
-and then the call itself, all numbered in source order. Lanes are active together exactly when their places are
-equal, and the earlier place runs first (workers/native/engine/simt.h). So branch sides run in turn, and lanes join
-again after the statement that split them, even if some have left it by `break`, `continue` or `return`. The numbers
-are fixed before optimisation, which is then free to move and copy code.
+Method: a position lists, for each call on the way to a meeting point, the loops around the call with their iteration
+counts, and then the call itself, all numbered in source order. Lanes are active together exactly when their positions
+are equal, and the earlier position runs first (workers/native/engine/simt.h). So the sides of a branch run in turn, and
+lanes join again after the statement that split them, even if some have left it by `break`, `continue` or `return`. The
+numbers are fixed before optimisation, which is then free to move and copy code.
 
 Between meeting points a lane runs alone. So that it does not run ahead of lanes that are parked at one, there is a
-meeting point too wherever control arrives by passing one over. A seed's switch points need a place, and no more:
-lanes that pass one by are running ahead, which they may.
+meeting point too wherever control arrives by skipping one. A seed's switch points need a position, and no more: lanes
+that skip one are running ahead, which they may.
+
+Source: our own. Joining lanes at post-dominators would keep the sides of a branch with a `return` in it apart to the
+end of the function, and a barrier after it would be a false deadlock.
+
+Can miss: results that depend on a device running the sides of a branch in another order, or joining them elsewhere.
 """
 
 from __future__ import annotations
@@ -18,7 +23,8 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from spmd_ascend.compiler import ir
-from spmd_ascend.compiler.ir import loops, pointers
+from spmd_ascend.compiler.ir import loops
+from spmd_ascend.compiler.ir.pointers import Pointers
 
 _BARRIERS = {"@spmd_barrier", "@spmd_lanes_barrier", "@spmd_tile_barrier"}
 _LOCKSTEP = _BARRIERS | {"@spmd_warp_exchange", "@spmd_converge", "@spmd_poll"}
@@ -27,14 +33,19 @@ _SWITCH = "@spmd_may_switch"
 _CONVERGE = "declare void @spmd_converge() nounwind nomerge"
 
 
-def converge_at_volatiles(module: ir.Module, function: ir.Function) -> None:
+def converge_at_volatiles(module: ir.Module, functions: list[ir.Function]) -> None:
     """With one program counter, all lanes finish one volatile access before any starts the next."""
-    module.declare(_CONVERGE)
-    known = pointers.Pointers(function)
+    for function in functions:
+        module.declare(_CONVERGE)
+        _converge_at_volatiles_in(function)
+
+
+def _converge_at_volatiles_in(function: ir.Function) -> None:
+    pointers = Pointers(function)
 
     def converge(instruction: str) -> list[str]:
-        access = ir.access(instruction)
-        if access and access.volatile and known.is_shared(access.address):
+        access = ir.as_access(instruction)
+        if access and access.volatile and pointers.is_shared(access.address):
             return [f"call void @spmd_converge(){ir.debug_suffix(instruction)}", instruction]
         return [instruction]
 
@@ -46,70 +57,71 @@ def needs_lockstep(module: ir.Module, root: str) -> bool:
 
 
 def instrument(module: ir.Module, roots: list[str], is_exempt: Callable[[str], bool]) -> None:
-    """An exempt function has at most one meeting point on any path, which takes the place of its call."""
+    """An exempt function has at most one meeting point on any path, which gets the position of its call."""
     module.declare("@spmd_frame = external global ptr")
     module.declare(_CONVERGE)
     reached = module.reachable(roots)
-    indirect = {each.name for each in module.definitions(reached) if any(map(_is_indirect, each.instructions()))}
+    functions = module.definitions(reached)
+    indirect = {function.name for function in functions if any(map(ir.is_indirect_call, function.instructions()))}
     meeting = module.leading_to(_MEETINGS | indirect, reached)
-
     parking = meeting | module.leading_to([_SWITCH], reached)
 
     def calls(callees: set[str]) -> Callable[[str], bool]:
-        return lambda instruction: ir.callee(instruction) in callees or _is_indirect(instruction)
+        return lambda instruction: ir.callee(instruction) in callees or ir.is_indirect_call(instruction)
 
-    for function in module.definitions(symbol for symbol in reached if symbol in parking):
-        if not is_exempt(function.name):
+    for function in functions:
+        if function.name in parking and not is_exempt(function.name):
             _converge_after_skips(function, calls(meeting), ends_thread=function.name in roots)
-            _keep_place(function, calls(parking))
+            _keep_position(function, calls(parking))
 
 
 def drop_atomic_turns(module: ir.Module, roots: list[str]) -> None:
     """Where no thread is a fiber they do nothing, but the optimiser must take each for a change of all memory."""
     for function in module.definitions(module.reachable(roots)):
         if "@spmd_atomic_turn" in module.references(function.name):
-            function.expand(lambda each: [] if ir.callee(each) == "@spmd_atomic_turn" else [each])
+            function.expand(lambda instruction: [] if ir.callee(instruction) == "@spmd_atomic_turn" else [instruction])
 
 
-def _is_indirect(instruction: str) -> bool:
-    return (ir.callee(instruction) or "").startswith("%")
-
-
-def after_skips(blocks: list[ir.Block], has_site: list[bool]) -> list[ir.Block]:
-    """The blocks at which control can arrive by passing a site over."""
-    position = {block.label: index for index, block in enumerate(blocks)}
-    sites_before = [0, *itertools.accumulate(has_site)]
-    spans = {loop.first: loop.first + len(loop.blocks) for loop in loops.among(blocks)}
+def after_skips(blocks: list[ir.Block], meets: list[bool]) -> list[ir.Block]:
+    """The blocks at which control can arrive by skipping a meeting point. `meets` says which blocks have one."""
+    index_of = {block.label: index for index, block in enumerate(blocks)}
+    meetings_before = [0, *itertools.accumulate(meets)]
+    loop_ends = {loop.first: loop.first + len(loop.blocks) for loop in loops.among(blocks)}
 
     def skips(source: int, target: int) -> bool:
-        """Forwards it passes the blocks between, and all of any loop that it leaves; backwards, the loop's rest."""
-        left = [first for first, end in spans.items() if first <= source < end <= target]
-        start, end = min([source + 1, *left]), target if target > source else spans[target]
-        # Lanes pass over a polling loop's report in the same iterations, and most iterations do.
-        only_a_report = end == start + 1 and "@spmd_poll" in map(ir.callee, blocks[start].instructions)
-        return sites_before[end] > sites_before[start] and not only_a_report
+        """A forward branch skips the blocks between, and all of any loop that it leaves.
 
-    edges = [(source, position[label]) for source, block in enumerate(blocks) for label in block.successors()]
+        A backward branch skips the rest of its loop.
+        """
+        loops_left = [first for first, end in loop_ends.items() if first <= source < end <= target]
+        start = min([source + 1, *loops_left])
+        end = target if target > source else loop_ends[target]
+        # Lanes skip a polling loop's report in the same iterations, and most iterations do.
+        only_a_report = end == start + 1 and "@spmd_poll" in map(ir.callee, blocks[start].instructions)
+        return meetings_before[end] > meetings_before[start] and not only_a_report
+
+    edges = [(source, index_of[label]) for source, block in enumerate(blocks) for label in block.successors()]
     return [blocks[target] for target in sorted({target for source, target in edges if skips(source, target)})]
 
 
-def _converge_after_skips(function: ir.Function, is_site: Callable[[str], bool], ends_thread: bool) -> None:
-    known = pointers.Pointers(function)
+def _converge_after_skips(function: ir.Function, is_meeting: Callable[[str], bool], ends_thread: bool) -> None:
+    pointers = Pointers(function)
 
     def may_be_seen(instruction: str) -> bool:
-        addresses = pointers.read_addresses(instruction) + pointers.written_addresses(instruction)
+        """Whether other lanes could tell that this one has run ahead."""
         leaves = ir.opcode(instruction) in ("br", "switch") or (ir.opcode(instruction) == "ret" and not ends_thread)
-        return leaves or ir.callee(instruction) is not None or any(map(known.is_shared, addresses))
+        return leaves or bool(ir.callee(instruction)) or pointers.accesses_shared(instruction)
 
-    for block in after_skips(function.blocks, [any(map(is_site, each.instructions)) for each in function.blocks]):
+    meets = [any(map(is_meeting, block.instructions)) for block in function.blocks]
+    for block in after_skips(function.blocks, meets):
         first = next(filter(may_be_seen, block.instructions), None)
-        if first is not None and not is_site(first):
-            line = ir.debug_suffix(first) or function.any_line()
-            block.instructions.insert(block.first_after_phis(), f"call void @spmd_converge(){line}")
+        if first is not None and not is_meeting(first):
+            block.instructions.insert(block.first_after_phis(), f"call void @spmd_converge(){function.line_of(first)}")
 
 
-def _keep_place(function: ir.Function, is_site: Callable[[str], bool]) -> None:
-    around = [loop for loop in loops.find(function) if any(is_site(i) for b in loop.blocks for i in b.instructions)]
+def _keep_position(function: ir.Function, may_park: Callable[[str], bool]) -> None:
+    """Before each call that `may_park` the thread, writes this function's part of the position into its frame."""
+    around = [loop for loop in loops.find(function) if any(map(may_park, ir.instructions_in(loop.blocks)))]
     counters = {loop: loops.count_iterations(function, loop)[0] for loop in around}
     frame, caller = function.temporary("frame"), function.temporary("caller")
     longest = 1
@@ -125,14 +137,14 @@ def _keep_place(function: ir.Function, is_site: Callable[[str], bool]) -> None:
     for index, block in enumerate(function.blocks):
         instructions, block.instructions = block.instructions, []
         for offset, instruction in enumerate(instructions):
-            if is_site(instruction):
+            if may_park(instruction):
                 words: list[int | str] = []
                 for loop in enclosing[block]:
                     words += [loop.first << 32, function.temporary("count")]
                     block.instructions.append(f"{words[-1]} = load i64, ptr {counters[loop]}")
                 words.append(index << 32 | offset + 1)
                 longest = max(longest, len(words))
-                # The words of spmd::Frame: the caller's frame, a length, and the place.
+                # The words of spmd::Frame: the caller's frame, a length, and the position.
                 for word, value in enumerate([len(words), *words], 1):
                     block.instructions += store(word, value)
                 block.instructions.append(f"store ptr {frame}, ptr @spmd_frame")

@@ -1,161 +1,174 @@
-"""Cuts flattened thread code at its stops: the places where a thread lets others catch up (fission.py)."""
+"""Cuts flattened thread code at its synchronisation points, where a thread lets others catch up (fission.py).
+
+Method: each barrier, warp operation and call that asks lanes to converge becomes such a point. More are added at the
+end of each step of a grid-stride loop, and wherever lanes that may have diverged must join again, by the rule of
+reconvergence.py. If all threads stay together, they are added instead at the branches that choose between points.
+
+Source: our own.
+
+Can miss: a grid-stride loop that does not step its variable in its last block. That costs only speed.
+"""
 
 from __future__ import annotations
 
-import re
-from enum import IntEnum
 from typing import NamedTuple
 
 from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.ir import loops
 from spmd_ascend.compiler.simt import reconvergence
-from spmd_ascend.compiler.simt.flattening import Flat, value_in
-from spmd_ascend.compiler.simt.thread_variables import Variables
+from spmd_ascend.compiler.simt.flattening import FlatFunction
+from spmd_ascend.compiler.simt.thread_variables import ThreadVariables
+from workers.abi import WARP_SIZE, StopKind
 
 STATE, THREAD = "%spmd.regions", "%spmd.thread"
 """The spmd::Regions, and the variable that has the running thread's number."""
 
-
-class Kind(IntEnum):
-    """spmd::StopKind."""
-
-    CONVERGE = 0
-    EXCHANGE = 1
-    BARRIER = 2
-    STRIDE = 3
-
-
 KINDS = {
-    "@spmd_converge": Kind.CONVERGE,
-    "@spmd_atomic_turn": Kind.CONVERGE,
-    "@spmd_lanes_barrier": Kind.CONVERGE,
-    "@spmd_warp_exchange": Kind.EXCHANGE,
-    "@spmd_barrier": Kind.BARRIER,
+    "@spmd_converge": StopKind.CONVERGE,
+    "@spmd_atomic_turn": StopKind.CONVERGE,
+    "@spmd_lanes_barrier": StopKind.CONVERGE,
+    "@spmd_warp_exchange": StopKind.EXCHANGE,
+    "@spmd_barrier": StopKind.BARRIER,
 }
-_WIDE_STEP = 32
 
 
-class Stop(NamedTuple):
-    kind: Kind
+class SyncPoint(NamedTuple):
+    """`line` is a debug suffix."""
+
+    kind: StopKind
     line: str
 
 
-class Stops:
-    """Each stop is an empty block, so any branch to it is the end of a region."""
+class SyncPoints:
+    """Each point is an empty block, so any branch to it is the end of a region."""
 
-    def __init__(self, flat: Flat, any_line: str) -> None:
+    def __init__(self, flat: FlatFunction, any_line: str) -> None:
         self._flat, self._any_line = flat, any_line
-        self.at: dict[str, Stop] = {}
+        self.by_label: dict[str, SyncPoint] = {}
         for block in list(flat.blocks):
-            while (
-                index := next((i for i, each in enumerate(block.instructions) if ir.callee(each) in KINDS), -1)
-            ) >= 0:
+            while (index := _first_call_to_replace(block)) is not None:
                 block = self._replace_call(block, index)
-        flat.confine_values()
+        flat.demote_values()
 
     def _line_of(self, block: ir.Block) -> str:
         return next(filter(None, map(ir.debug_suffix, block.instructions)), self._any_line)
 
-    def _cut(self, block: ir.Block, index: int, stop: Stop) -> ir.Block:
-        own, rest = (ir.Block(self._flat.name(hint)[1:], []) for hint in ("stop", "rest"))
-        block.instructions, rest.instructions = block.instructions[:index], block.instructions[index:]
-        block.instructions.append(f"br label %{own.label}")
+    def _cut(self, block: ir.Block, index: int, point: SyncPoint) -> ir.Block:
+        """Puts the point before that instruction, and returns the block that has the rest."""
+        own = ir.Block(self._flat.new_label("stop"), [])
+        rest = ir.Block(self._flat.new_label("rest"), block.instructions[index:])
+        block.instructions = [*block.instructions[:index], f"br label %{own.label}"]
         own.instructions.append(f"br label %{rest.label}")
         after = self._flat.blocks.index(block) + 1
         self._flat.blocks[after:after] = [own, rest]
-        self.at[own.label] = stop
+        self.by_label[own.label] = point
         return rest
 
     def _replace_call(self, block: ir.Block, index: int) -> ir.Block:
         call = block.instructions.pop(index)
-        kind, line = KINDS[ir.callee(call) or ""], ir.debug_suffix(call) or self._any_line
-        rest = self._cut(block, index, Stop(kind, line))
-        if kind is Kind.EXCHANGE:
-            value = value_in(ir.arguments(call)[0])
-            block.instructions.insert(-1, f"call void @spmd_regions_post(ptr {STATE}, ptr {THREAD}, i64 {value}){line}")
-            rest.instructions.insert(
-                0, f"{ir.result(call)} = call ptr @spmd_regions_received(ptr {STATE}, ptr {THREAD}){line}"
-            )
+        kind, line = KINDS[ir.callee(call)], ir.debug_suffix(call) or self._any_line
+        rest = self._cut(block, index, SyncPoint(kind, line))
+        if kind is StopKind.EXCHANGE:
+            thread, value = f"ptr {STATE}, ptr {THREAD}", ir.value_in(ir.arguments(call)[0])
+            block.instructions.insert(-1, f"call void @spmd_regions_post({thread}, i64 {value}){line}")
+            rest.instructions.insert(0, f"{ir.result(call)} = call ptr @spmd_regions_received({thread}){line}")
         return rest
 
-    def _add_at_start(self, block: ir.Block, kind: Kind = Kind.CONVERGE) -> None:
-        self._cut(block, 0, Stop(kind, self._line_of(block)))
+    def _add_at_start(self, block: ir.Block) -> None:
+        self._cut(block, 0, SyncPoint(StopKind.CONVERGE, self._line_of(block)))
 
-    def _add_on_edges(self, sources: list[ir.Block], target: ir.Block, after: ir.Block, kind: Kind) -> None:
-        own = ir.Block(self._flat.name("stop")[1:], [f"br label %{target.label}"])
-        for block in sources:
-            block.instructions[-1] = re.sub(rf"%{re.escape(target.label)}\b", f"%{own.label}", block.instructions[-1])
-        self._flat.blocks.insert(self._flat.blocks.index(after) + 1, own)
-        self.at[own.label] = Stop(kind, self._line_of(after))
+    def _add_on_backward_branches(self, loop: loops.Loop, kind: StopKind) -> None:
+        header, last = f"%{loop.header.label}", loop.blocks[-1]
+        own = ir.Block(self._flat.new_label("stop"), [f"br label {header}"])
+        for block in loop.blocks:
+            block.instructions[-1] = ir.replace_locals(block.terminator, {header: f"%{own.label}"})
+        self._flat.blocks.insert(self._flat.blocks.index(last) + 1, own)
+        self.by_label[own.label] = SyncPoint(kind, self._line_of(last))
 
     def region(self, start: ir.Block) -> tuple[list[ir.Block], list[str]]:
-        """The blocks that run from there, and the stops at which they end."""
-        by_label = {block.label: block for block in self._flat.blocks}
+        """The blocks that run from there, and the labels of the points at which they end."""
+        all_blocks = {block.label: block for block in self._flat.blocks}
         blocks, ends = [start], dict[str, None]()
         for block in blocks:
             for label in block.successors():
-                if label in self.at:
+                if label in self.by_label:
                     ends[label] = None
-                elif by_label[label] not in blocks:
-                    blocks.append(by_label[label])
+                elif all_blocks[label] not in blocks:
+                    blocks.append(all_blocks[label])
         return blocks, list(ends)
 
-    def add_at_uniform_branches(self, variables: Variables) -> None:
-        """Where all threads are together, a choice between stops is made once, and outside the loops over threads."""
-        by_label = {block.label: block for block in self._flat.blocks}
+    def add_at_uniform_branches(self, variables: ThreadVariables) -> None:
+        """Where all threads are together, a choice between points is made once, and outside the loops over threads."""
+        all_blocks = {block.label: block for block in self._flat.blocks}
         targets: dict[str, None] = {}
         for block in self._flat.blocks:
-            sides = [by_label[label] for label in dict.fromkeys(block.successors())]
-            if len(sides) < 2 or any(each.label in variables.divergent for each in (block, *sides)):
+            labels = list(dict.fromkeys(block.successors()))
+            if len(labels) < 2 or not variables.divergent.isdisjoint([block.label, *labels]):
                 continue
-            sides = [side for side in sides if ir.opcode(side.instructions[-1]) != "unreachable"]
-            if len({frozenset(self.region(side)[1]) for side in sides}) > 1:
-                targets |= dict.fromkeys(side.label for side in sides if side.label not in self.at)
+            sides = [all_blocks[label] for label in labels if not all_blocks[label].aborts]
+            ends_of_sides = {frozenset(self.region(side)[1]) for side in sides}
+            if len(ends_of_sides) > 1:
+                targets |= dict.fromkeys(side.label for side in sides if side.label not in self.by_label)
         for label in targets:
-            self._add_at_start(by_label[label])
+            self._add_at_start(all_blocks[label])
 
     def _loops(self) -> list[loops.Loop]:
+        """They must be found again after each point that is added."""
         return loops.among(self._flat.blocks)
 
-    def add_at_strides(self, variables: Variables) -> None:
+    def add_at_strides(self, variables: ThreadVariables) -> None:
         """In a grid-stride loop, neighbouring threads touch neighbouring memory. So they take each step in turn."""
-        for header in [loop.header for loop in self._loops() if variables.varying.intersection(wide_steps(loop))]:
-            loop = next(each for each in self._loops() if each.header is header)
-            if not any(block.label in self.at for block in loop.blocks):
-                self._add_on_edges(loop.blocks, header, loop.blocks[-1], Kind.STRIDE)
+        headers = [loop.header for loop in self._loops() if variables.varying.intersection(wide_steps(loop))]
+        for header in headers:
+            loop = _with_header(self._loops(), header)
+            if not any(block.label in self.by_label for block in loop.blocks):
+                self._add_on_backward_branches(loop, StopKind.STRIDE)
 
     def add_for_divergence(self) -> None:
-        """Then running the lanes at the earliest stop is what the reference engine does with its places."""
-        strides = {label for label, stop in self.at.items() if stop.kind is Kind.STRIDE}
-        has_stop = [block.label in self.at and block.label not in strides for block in self._flat.blocks]
-        for block in reconvergence.after_skips(self._flat.blocks, has_stop):
-            if block.label not in self.at and not self._only_ends(block):
+        """After this, running the lanes at the earliest point gives the order in which fibers would run."""
+        meetings = {label for label, point in self.by_label.items() if point.kind is not StopKind.STRIDE}
+        meets = [block.label in meetings for block in self._flat.blocks]
+        for block in reconvergence.after_skips(self._flat.blocks, meets):
+            if block.label not in self.by_label and not self._only_returns(block):
                 self._add_at_start(block)
         for header in [loop.header for loop in reversed(self._loops())]:
             all_loops = self._loops()
-            loop = next(each for each in all_loops if each.header is header)
-            inside = [block for block in loop.blocks if block.label in self.at]
-            if inside and not self._ends_each_iteration(inside, loop, all_loops):
-                self._add_on_edges(loop.blocks, header, loop.blocks[-1], Kind.CONVERGE)
+            loop = _with_header(all_loops, header)
+            points = [block for block in loop.blocks if block.label in self.by_label]
+            if points and not _ends_each_iteration(points, loop, all_loops):
+                self._add_on_backward_branches(loop, StopKind.CONVERGE)
 
-    def _only_ends(self, block: ir.Block) -> bool:
-        blocks, ends = self.region(block)
-        return not ends and all(len(each.instructions) == 1 for each in blocks)
+    def _only_returns(self, start: ir.Block) -> bool:
+        """Whether nothing but branches lies between there and the thread's end."""
+        blocks, ends = self.region(start)
+        return not ends and all(len(block.instructions) == 1 for block in blocks)
 
-    def _ends_each_iteration(self, inside: list[ir.Block], loop: loops.Loop, all_loops: list[loops.Loop]) -> bool:
-        """Whether lanes get to the next iteration only from the loop's last stop, where they are together."""
-        if any(inside[-1] in each.blocks for each in all_loops if each.first > loop.first):
+
+def _first_call_to_replace(block: ir.Block) -> int | None:
+    return next((index for index, call in enumerate(block.instructions) if ir.callee(call) in KINDS), None)
+
+
+def _with_header(all_loops: list[loops.Loop], header: ir.Block) -> loops.Loop:
+    return next(loop for loop in all_loops if loop.header is header)
+
+
+def _ends_each_iteration(points: list[ir.Block], loop: loops.Loop, all_loops: list[loops.Loop]) -> bool:
+    """Whether lanes get to the next iteration only from the last of the loop's points, where they are together."""
+    last = points[-1]
+    if any(last in inner.blocks for inner in all_loops if inner.first > loop.first):
+        return False
+    # Walk backwards from the branches to the header. Every path must come to `last` before any other point.
+    seen = [block for block in loop.blocks if loop.header.label in block.successors()]
+    for block in seen:
+        if block is last:
+            continue
+        if block is loop.header or block in points:
             return False
-        seen = [block for block in loop.blocks if loop.header.label in block.successors()]
-        for block in seen:
-            if block is not inside[-1]:
-                if block is loop.header or block in inside:
-                    return False
-                seen += [each for each in loop.blocks if block.label in each.successors() and each not in seen]
-        return True
+        seen += [earlier for earlier in loop.blocks if block.label in earlier.successors() and earlier not in seen]
+    return True
 
 
 def wide_steps(loop: loops.Loop) -> list[str]:
     """The variables that each iteration steps by a warp's width or more, or by an amount that is not constant."""
-    steps = loops.steps(loop.blocks[-1]).items()
-    return [name for name, step in steps if not step.lstrip("-").isdigit() or abs(int(step)) >= _WIDE_STEP]
+    steps = {name: ir.integer(step) for name, step in loops.steps(loop.blocks[-1]).items()}
+    return [name for name, step in steps.items() if step is None or abs(step) >= WARP_SIZE]
