@@ -11,7 +11,10 @@ import spmd_ascend
 
 REFERENCE = {"SPMD_REFERENCE_ENGINE": 1}
 PRELUDE = """
-struct Sums { unsigned a; float b; };
+struct Sums {
+    unsigned a;
+    float b;
+};
 __simt_callee__ unsigned rotate(unsigned value, unsigned t, unsigned by) {
     __ubuf__ unsigned staged[256];
     staged[t] = value;
@@ -36,9 +39,8 @@ class Generator:
         self.random, self.diverges = random.Random(seed), diverges
 
     def value(self):
-        return self.random.choice(
-            ["a", "b", "t", "own[a % 4]", "in[(a + t) % 256]", "u", "fixed", "unsigned(f)", "s.a"]
-        )
+        values = ["a", "b", "t", "own[a % 4]", "in[(a + t) % 256]", "u", "fixed", "unsigned(f)", "s.a"]
+        return self.random.choice(values)
 
     def statement(self, depth, together, in_loop):
         choose, number = self.random.choice, self.random.randrange
@@ -53,11 +55,13 @@ class Generator:
                 f"{target} += asc_shfl_down({self.value()}, {number(5)}) + ({self.value()} & 1 ? a : b);",
                 f"f += asc_shfl_up(f, 1, 8) + asc_any({self.value()} % 29 == 0);",
                 "s = sum(s); f += s.b; s.b = a % 8;",
-                "for (unsigned i = t; i < 700; i += count) a += in[i % 256] * i;" * self.diverges,
-                f"{target} ^= vote({self.value()}, own[1]);" * self.diverges,
             ]
+            strided = "for (unsigned i = t; i < 700; i += count) a += in[i % 256] * i;"
+            voting = f"{target} ^= vote({self.value()}, own[1]);"
+            choices += [strided, voting] if self.diverges else ["", ""]
         if together:
-            choices += [f"{target} += rotate({self.value()}, t, {choose(['1', 'u', 'b % 7'])});", "u = u * 5 + 1;"] * 2
+            with_barriers = f"{target} += rotate({self.value()}, t, {choose(['1', 'u', 'b % 7'])});"
+            choices += [with_barriers, "u = u * 5 + 1;"] * 2
         elif in_loop:
             choices.append(f"if ({self.value()} % 3 == 0) {choose(['break', 'continue'])};")
         if depth < 3:
@@ -79,12 +83,14 @@ class Generator:
         return text if is_loop else f"{text} else {{\n{self.block(depth + 1, stays_together, may_leave)}}}"
 
     def block(self, depth, together, in_loop):
-        return "".join(
-            self.statement(depth, together, in_loop) + "\n" for _ in range(self.random.randrange(2, 4) if depth else 6)
-        )
+        length = self.random.randrange(2, 4) if depth else 6
+        return "".join(self.statement(depth, together, in_loop) + "\n" for _ in range(length))
 
     def kernel(self, name):
-        leaves = "out[0] = a; if (b % 5 == 0) return; a += asc_activemask();" * self.diverges
+        some_return = """
+                out[0] = a;
+                if (b % 5 == 0) return;
+                a += asc_activemask();"""
         return f"""
             __global__ void {name}(unsigned* out, const unsigned* in, unsigned* total, unsigned u) {{
                 const unsigned t = threadIdx.x + blockDim.x * threadIdx.y, count = blockDim.x * blockDim.y;
@@ -95,9 +101,12 @@ class Generator:
                 Sums s{{t, 2}};
                 out += 4 * (blockIdx.x * count + t);
                 b += rotate(a, t, 3);
-                {self.block(0, True, False)}{leaves}
-                out[0] = a; out[1] = b + own[0] + own[1] * own[2] + own[3] + s.a;
-                out[2] = __float_as_uint(f); out[3] = __float_as_uint(h);
+                {self.block(0, True, False)}
+                {some_return if self.diverges else ""}
+                out[0] = a;
+                out[1] = b + own[0] + own[1] * own[2] + own[3] + s.a;
+                out[2] = __float_as_uint(f);
+                out[3] = __float_as_uint(h);
             }}"""
 
 
@@ -115,29 +124,52 @@ def test_the_same_bits(rt, diverges, pytestconfig):
                 getattr(ops, f"k{seed}")[2, threads](out, data, total, seed + 7)
                 results.append([*out.tolist(), *total.tolist()])
             assert results[0] == results[1], text
-    assert all(each.lockstep for each in entries(reference))
-    assert [each.lockstep for each in entries(fast)] == [each.may_wait for each in entries(fast)]
-    assert sum(each.lockstep for each in entries(fast)) < len(seeds) / 2
+    assert all(entry.lockstep for entry in entries(reference))
+    assert [entry.lockstep for entry in entries(fast)] == [entry.may_wait for entry in entries(fast)]
+    assert sum(entry.lockstep for entry in entries(fast)) < len(seeds) / 2
 
 
 def entries(ops):
-    return [kernel.entries[0] for kernel in ops._program(ops._request.device).kernels]
+    return entries_by_name(ops).values()
 
 
-WAITS = {
-    "for (int j = ends[0]; j < ends[1]; ++j) ends[2 + threadIdx.x] += j;": False,
-    "while (ends[0] < ends[1]) {}": True,
-    "for (int j = 0; j < 9 && ends[0]; ++j) {} ends[3] = threadIdx.x;": True,
-    "for (int j = 0; j < *(volatile int*)ends; ++j) ends[3] = threadIdx.x;": True,
-    "for (int j = 0; j < ends[0]; ++j) j -= threadIdx.x;": True,
-    "ends[threadIdx.x] = recursive(threadIdx.x);": True,
-}
+def entries_by_name(ops):
+    return {kernel.name: kernel.entries[0] for kernel in ops._program(ops._request.device).kernels}
 
 
 def test_what_is_left_to_the_reference_engine():
-    text = "__simt_callee__ int recursive(int n) { return n ? recursive(n - 1) + asc_activemask() : 0; }"
-    ops = kernels(text + "".join(f"__global__ void k{i}(int* ends) {{ {each} }}" for i, each in enumerate(WAITS)))
-    assert [each.lockstep for each in entries(ops)] == list(WAITS.values())
+    ops = kernels("""
+        __global__ void counts_to_a_bound(int* ends) {
+            for (int j = ends[0]; j < ends[1]; ++j) ends[2 + threadIdx.x] += j;
+        }
+        __global__ void waits(int* ends) {
+            while (ends[0] < ends[1]) {}
+        }
+        __global__ void has_a_second_condition(int* ends) {
+            for (int j = 0; j < 9 && ends[0]; ++j) {}
+            ends[3] = threadIdx.x;
+        }
+        __global__ void has_a_volatile_bound(int* ends) {
+            for (int j = 0; j < *(volatile int*)ends; ++j) ends[3] = threadIdx.x;
+        }
+        __global__ void changes_its_counter(int* ends) {
+            for (int j = 0; j < ends[0]; ++j) j -= threadIdx.x;
+        }
+        __simt_callee__ int recursive(int n) {
+            return n ? recursive(n - 1) + asc_activemask() : 0;
+        }
+        __global__ void meets_in_recursion(int* ends) {
+            ends[threadIdx.x] = recursive(threadIdx.x);
+        }
+    """)
+    assert {name: entry.lockstep for name, entry in entries_by_name(ops).items()} == {
+        "counts_to_a_bound": False,
+        "waits": True,
+        "has_a_second_condition": True,
+        "has_a_volatile_bound": True,
+        "changes_its_counter": True,
+        "meets_in_recursion": True,
+    }
 
 
 STUCK = """
@@ -184,7 +216,11 @@ def test_guarded_accesses_with_all_lanes_on_some_or_none(rt):
             const uint32_t i = blockIdx.x * blockDim.x + threadIdx.x;
             if (i < n && on[i]) y[i] += x[i];
         }
-        void use() { k<float><<<1, 1>>>(0, 0, 0, 0); k<int64_t><<<1, 1>>>(0, 0, 0, 0); k<half><<<1, 1>>>(0, 0, 0, 0); }
+        void use() {
+            k<float><<<1, 1>>>(0, 0, 0, 0);
+            k<int64_t><<<1, 1>>>(0, 0, 0, 0);
+            k<half><<<1, 1>>>(0, 0, 0, 0);
+        }
     """)
     on = np.concatenate([np.ones(300), np.zeros(100), np.random.default_rng(0).integers(0, 2, 300), np.ones(301)])
     for name, dtype in (("float", np.float32), ("long", np.int64), ("half", np.float16)):
