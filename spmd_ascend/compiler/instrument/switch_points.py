@@ -5,7 +5,7 @@ read and the write that follows it. There is one in each loop too, so that no ke
 
 Source: our own.
 
-Leaves alone: the inside of a copy or an API call, and the compiler's own atomics, which get no point of their own.
+Leaves alone: the inside of a copy and of most API calls, and the compiler's own atomics, which get no point.
 Arrays of variable length are not poisoned.
 """
 
