@@ -5,7 +5,7 @@
 - scalar: what a core's scalar unit runs. Its loads and stores of GM go through the cache.
 
 A function that runs on several of those is in each of their modules, instrumented for that one. This file is the order
-of the passes. To see the IR after each of them, run `python -m spmd_ascend.compiler.show_passes`.
+of the passes. To see the IR after each of them, run `python -m spmd_ascend.cli.show_passes`.
 """
 
 from __future__ import annotations

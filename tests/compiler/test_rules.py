@@ -5,7 +5,7 @@ import pytest
 from programs import HEADERS, cited, kernels, marked
 
 import spmd_ascend
-from spmd_ascend.compiler import show_passes
+from spmd_ascend.cli import show_passes
 
 DECLARATIONS = {
     "returns int, and a __global__ function must return void": """

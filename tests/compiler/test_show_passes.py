@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from spmd_ascend.compiler import show_passes
+from spmd_ascend.cli import show_passes
 
 PROGRAM = """
 __global__ __vector__ void on_the_scalar_unit(int* out)
@@ -37,7 +37,7 @@ def first_with(text, steps):
 
 
 def test_each_file_shows_what_its_pass_has_added(source, tmp_path):
-    command = [sys.executable, "-P", "-m", "spmd_ascend.compiler.show_passes", source, tmp_path / "ir", "-DVALUE=4711"]
+    command = [sys.executable, "-P", "-m", "spmd_ascend.cli.show_passes", source, tmp_path / "ir", "-DVALUE=4711"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert done.stdout.split() == sorted(map(str, (tmp_path / "ir").iterdir()))
     steps = steps_in(tmp_path / "ir")

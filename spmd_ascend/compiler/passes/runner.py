@@ -1,4 +1,4 @@
-"""Runs passes, and shows each one's result to whoever asks (show_passes.py)."""
+"""Runs passes, and shows each one's result to whoever asks (spmd_ascend/cli/show_passes.py)."""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
 """For maintainers: writes the IR of one file after each pass, to be read or compared with `diff`.
 
-    python -m spmd_ascend.compiler.show_passes examples/softmax.asc /tmp/passes --check
+    python -m spmd_ascend.cli.show_passes examples/softmax.asc /tmp/passes --check
 
 The files are numbered in the order of lowering.py, and are named after their module and pass. The modules `vector` and
 `scalar` both start from the last file of `device`. The last file of `host`, `vector` and `scalar` is what the optimiser
@@ -38,7 +38,7 @@ def write_passes(request: Request, folder: Path) -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="python -m spmd_ascend.compiler.show_passes",
+        prog="python -m spmd_ascend.cli.show_passes",
         description=__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
