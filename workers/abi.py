@@ -6,6 +6,8 @@ C++ has them in namespace `spmd`, from native/include/spmd/abi/generated.h. Afte
 
 A constant reaches C++ if its annotation is one of the types below. The members of an IntEnum are spelled in CamelCase
 there, so `Access.VOLATILE_READ` is `Access::VolatileRead`.
+
+What crosses as msgpack, and so has no fixed layout, is declared in protocol.py.
 """
 
 import ctypes
@@ -49,6 +51,18 @@ MARKS_BASE: U64 = 0x5000_0000_0000
 """A worker on a cluster keeps a bit here for each byte of GM that it has stored, and then a flag for each page."""
 
 
+# Messages.
+
+
+class MessageKind(IntEnum):
+    """The first byte of every message. One msgpack value follows it."""
+
+    PLAIN = 0
+    FAILURE = 1
+    SETUP = 2
+    SLICE = 3
+
+
 # The core.
 
 
@@ -67,8 +81,10 @@ PIPE_NAMES = tuple(pipe.name for pipe in Pipe)
 
 WARP_SIZE: U32 = 32
 
-CROSS_CORE_FLAGS: U32 = 17
-"""The 16 that programs name, and then the one of SyncAll."""
+SYNC_ALL_FLAG: U32 = 16
+"""Programs name the cross-core flags below this one, which is SyncAll's."""
+
+CROSS_CORE_FLAGS: U32 = SYNC_ALL_FLAG + 1
 
 OUTPUT_LIMIT: U64 = 256 << 20
 """Bytes that one launch may print."""
@@ -196,7 +212,7 @@ class FootprintRun(ctypes.Structure):
 
 
 class Use(IntEnum):
-    """What is done at a place in the code."""
+    """What the code at one call stack does."""
 
     ORDER = 0
     VECTOR = 1
@@ -242,6 +258,22 @@ DCACHE_LINE_BYTES: U64 = 128
 
 TICK_BYTES: U64 = 256
 """What a pipe moves or computes in one tick of logical time."""
+
+
+# Clusters.
+
+
+class PieceForm(IntEnum):
+    """What follows the head of a record in a piece. native/cluster/pieces.h describes each form."""
+
+    RUN = 0
+    FILL = 1
+    LINE = 2
+    ATOMIC = 3
+
+
+FLUSH_REQUEST: U64 = 1
+"""What a kernel asks for in place of a page, when its worker must send its changes on before it can go on."""
 
 
 # A C++ program's own process.

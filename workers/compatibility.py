@@ -49,7 +49,7 @@ def mismatch(node: Facts) -> str | None:
     """Why that node cannot run what this machine compiles."""
     own = facts()
     if node.code != own.code:
-        builds = [f"{each.version} (build {each.code})" for each in (node, own)]
+        builds = [f"{side.version} (build {side.code})" for side in (node, own)]
         return f"it has spmd-ascend {builds[0]}, and this machine has {builds[1]}"
     if node.machine != own.machine:
         return f"its CPU is {node.machine}, and kernels are compiled for {own.machine}"

@@ -36,8 +36,10 @@ class GmView:
         self._all_open = self._states_open = False
 
     def open_states(self) -> None:
-        """For checked kernels. Their wild pointers there are found by the checker, and not by a fault."""
-        for start in [] if self._states_open else range(GM_BASE + STATES_OFFSET, GM_BASE + GM_SPAN, DEVICE_SPAN):
+        """Opens the states of GM's bytes, for checked kernels. The checker, not a fault, finds wild pointers there."""
+        if self._states_open:
+            return
+        for start in range(GM_BASE + STATES_OFFSET, GM_BASE + GM_SPAN, DEVICE_SPAN):
             libc.mprotect(start, DEVICE_SPAN - STATES_OFFSET, READ_WRITE)
         self._states_open = True
 

@@ -18,15 +18,15 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from workers import compatibility, memory_files, pieces, protocol
+from workers.abi import FLUSH_REQUEST
 from workers.engine import Engine
 from workers.page_cache import PageCache
 from workers.pieces import Change
 
-FLUSH = 1
-"""In place of an address: the worker must be rid of its changes before it can go on."""
+FLUSH = FLUSH_REQUEST
 
 FETCH_PATIENCE_S = 120
-"""For a node that the driver can reach and this one cannot."""
+"""How long to wait for a piece. The driver may be able to reach its node while this node cannot."""
 
 _ENDED = 0
 _ADDRESS = struct.Struct("Q")
@@ -42,18 +42,26 @@ class Supply(NamedTuple):
 
 
 class Orders(NamedTuple):
+    """What the driver wants done to the cache before the kernel goes on: pages to drop, to close and to update."""
+
     drop: Sequence[int] = ()
     close: Sequence[int] = ()
     supplies: Sequence[Supply] = ()
 
 
-class Stop(NamedTuple):
-    """Either the slice's packed result, or the address that it waits for. `changed` counts what `export` has left."""
+class SliceStatus(NamedTuple):
+    """Why a call returned: the slice has ended with the packed result `answer`, or its kernel waits for `address`.
+
+    `changed` is the number of changed pages that are still to be taken by `export`. A few small ones come in `changes`.
+    """
 
     answer: bytes | None
     address: int
     changed: int
     changes: Sequence[tuple[Change, bytes]] = ()
+
+
+Stop = SliceStatus
 
 
 def fetch(sources: Sequence[Any]) -> list[bytes]:
@@ -83,16 +91,16 @@ class NodeWorker:
         self._thread = ThreadPoolExecutor(1)
         self._engine = self._thread.submit(Engine, _as_file(engine)).result()
         self._thread_id = self._thread.submit(threading.get_ident).result()
-        self._stops, self._requests = os.pipe()
+        self._requests_read, self._requests_write = os.pipe()
         replies, self._replies = os.pipe()
-        self._engine.native.spmd_cluster_start(self._requests, replies)
+        self._engine.native.spmd_cluster_start(self._requests_write, replies)
         self._cache, self._applier = PageCache(self._engine.native), pieces.Applier(self._engine.native)
         self._libraries: dict[bytes, bytes] = {}
         self._packed: deque[tuple[Change, bytes]] = deque()
         self._answer: Future[bytes]
 
     def ping(self) -> None:
-        """To answer is enough."""
+        """Does nothing. That it returns shows that the actor is alive."""
 
     def interrupt(self) -> None:
         signal.pthread_kill(self._thread_id, signal.SIGURG)
@@ -106,23 +114,26 @@ class NodeWorker:
         if with_cores:
             self._thread.submit(self._engine.reset).result()
 
-    def begin(self, packed: bytes, orders: Orders) -> Stop:
+    def begin(self, packed: bytes, orders: Orders) -> SliceStatus:
         """The Slice names its library by digest."""
         work = protocol.unpack_request(packed)
         assert isinstance(work, protocol.Slice)
         self._obey(orders)
         work = work._replace(spec=work.spec._replace(library=self._libraries[work.spec.library]))
         self._answer = self._thread.submit(self._engine.run, work)
-        self._answer.add_done_callback(lambda _: os.write(self._requests, _ADDRESS.pack(_ENDED)))
-        return self._next_stop()
+        self._answer.add_done_callback(lambda _: os.write(self._requests_write, _ADDRESS.pack(_ENDED)))
+        return self._wait_for_kernel()
 
-    def resume(self, orders: Orders | None) -> Stop | None:
-        """With None, the kernel gets its fault. It returns None, and does nothing, if the orders would lose changes."""
+    def resume(self, orders: Orders | None) -> SliceStatus | None:
+        """Lets the waiting kernel go on. With no orders, its access fails as a fault.
+
+        If the orders would lose changes, this does nothing and returns None.
+        """
         if orders and self._cache.any_changed([*orders.drop, *orders.close]):
             return None
         self._obey(orders or Orders())
         os.write(self._replies, ctypes.c_bool(orders is not None))
-        return self._next_stop()
+        return self._wait_for_kernel()
 
     def _obey(self, orders: Orders) -> None:
         for page in orders.drop:
@@ -133,17 +144,17 @@ class NodeWorker:
         for page, from_zeros, sources in orders.supplies:
             self._cache.open(page, from_zeros, [next(fetched) for _ in sources])
 
-    def _next_stop(self) -> Stop:
-        (address,) = _ADDRESS.unpack(os.read(self._stops, _ADDRESS.size))
+    def _wait_for_kernel(self) -> SliceStatus:
+        (address,) = _ADDRESS.unpack(os.read(self._requests_read, _ADDRESS.size))
         changed = self._cache.changed_count
         if address != _ENDED:
-            return Stop(None, address, changed)
+            return SliceStatus(None, address, changed)
         if changed <= _INLINE_PAGES:
             changes = [self._cache.take_change() for _ in range(changed)]
             if all(change.size <= pieces.INLINE_BYTES for change, _ in changes):
-                return Stop(self._answer.result(), 0, 0, changes)
+                return SliceStatus(self._answer.result(), 0, 0, changes)
             self._packed += changes
-        return Stop(self._answer.result(), 0, changed)
+        return SliceStatus(self._answer.result(), 0, changed)
 
     def export(self, count: int) -> list[object]:
         """First a list of that many changes, each with its piece if that is small. Then each large piece, or None."""
@@ -152,9 +163,9 @@ class NodeWorker:
         return [small, *(data if change.size > pieces.INLINE_BYTES else None for change, data in taken)]
 
     def copy(self, sources: Sequence[Any]) -> list[object]:
-        """None, and then the pieces. What an actor returns is stored on its node, and belongs to its caller."""
+        """Returns None and then the pieces, which makes copies of them: Ray stores an actor's results on its node."""
         return [None, *fetch(sources)]
 
     def flatten(self, sources: Sequence[Any]) -> list[object]:
-        """None, and then one piece for the whole page."""
+        """Returns None and then one piece for the whole page."""
         return [None, pieces.run(0, self._applier.page_of(fetch(sources)))]

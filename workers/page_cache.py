@@ -6,7 +6,7 @@ import ctypes
 import mmap
 from collections.abc import Iterable
 
-from workers import gm_view
+from workers import gm_view, protocol
 from workers.abi import GM_BASE, GM_SPAN, MARKS_BASE, PAGE_BYTES
 from workers.pieces import Applier, Change
 
@@ -18,26 +18,13 @@ _PRIVATE = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE
 _MARKS_SPAN = GM_SPAN // 8 + GM_SPAN // PAGE_BYTES
 
 
-class _Packed(ctypes.Structure):
-    """spmd::cluster::Packed of native/cluster/changes.cpp."""
-
-    _fields_ = (
-        ("data", ctypes.c_void_p),
-        ("size", ctypes.c_uint64),
-        ("page", ctypes.c_uint64),
-        ("span", ctypes.c_uint32 * 2),
-        ("atomic_span", ctypes.c_uint32 * 2),
-        ("dense", ctypes.c_bool),
-        ("has_log", ctypes.c_bool),
-    )
-
-
 class PageCache:
     """Use it only while no kernel runs, or while one waits for a page."""
 
     def __init__(self, engine: ctypes.CDLL) -> None:
         self._engine, self._applier = engine, Applier(engine)
         engine.spmd_changed_pages.restype = ctypes.c_size_t
+        engine.spmd_take_change.restype = ctypes.c_void_p
         engine.spmd_page_is_changed.argtypes, engine.spmd_page_is_changed.restype = [ctypes.c_uint64], ctypes.c_bool
         self._map(replaces=False)
 
@@ -48,7 +35,7 @@ class PageCache:
         gm_view.libc.madvise(MARKS_BASE, _MARKS_SPAN, mmap.MADV_NOHUGEPAGE)
 
     def clear(self) -> None:
-        """Its changes are lost too."""
+        """Drops every page, with any changes that it has."""
         while self.changed_count:
             self.take_change()
         self._map(replaces=True)
@@ -61,16 +48,14 @@ class PageCache:
         return any(map(self._engine.spmd_page_is_changed, pages))
 
     def take_change(self) -> tuple[Change, bytes]:
-        packed = _Packed()
-        self._engine.spmd_pack_changes(ctypes.byref(packed))
-        span, atomic_span = (
-            (start, end) if start < end else (0, 0) for start, end in (packed.span, packed.atomic_span)
-        )
-        change = Change(packed.page, packed.size, span, packed.dense, atomic_span, packed.has_log)
-        return change, ctypes.string_at(packed.data, packed.size)
+        """The changes of one page, as a piece with its description. The page then counts as unchanged."""
+        length, piece = ctypes.c_size_t(), ctypes.c_void_p()
+        start = self._engine.spmd_take_change(ctypes.byref(length), ctypes.byref(piece))
+        change = Change(*protocol.unpack(ctypes.string_at(start, length.value)))
+        return change, ctypes.string_at(piece, change.size)
 
     def close(self, page: int) -> None:
-        """It keeps its bytes."""
+        """Makes accesses to the page fault. It keeps its bytes."""
         self._protect(page, gm_view.NO_ACCESS)
 
     def drop(self, page: int) -> None:

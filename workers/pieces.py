@@ -7,14 +7,14 @@ import struct
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from workers.abi import PAGE_BYTES
+from workers.abi import PAGE_BYTES, PieceForm
 from workers.protocol import Range
 
 INLINE_BYTES = 16 << 10
 """A piece up to this size travels inside messages, and stays with the driver. A larger one is a Ray object."""
 
-_RUN, _FILL = 0, 1
 _HEAD = struct.Struct("<II")
+"""An offset in the page, and then a length of 24 bits below a form."""
 
 
 class Change(NamedTuple):
@@ -32,26 +32,28 @@ class Change(NamedTuple):
 
 
 def run(offset: int, data: bytes | memoryview) -> bytes:
-    return _HEAD.pack(offset, len(data) | _RUN << 24) + data
+    return _HEAD.pack(offset, len(data) | PieceForm.RUN << 24) + data
 
 
 def fill(offset: int, length: int, pattern: bytes) -> bytes:
     """The pattern has 8 bytes."""
-    return _HEAD.pack(offset, length | _FILL << 24) + pattern
+    return _HEAD.pack(offset, length | PieceForm.FILL << 24) + pattern
 
 
 class Applier:
+    """Applies pieces to memory, with the engine's code."""
+
     def __init__(self, engine: ctypes.CDLL) -> None:
         self._apply = engine.spmd_apply_piece
         self._apply.argtypes, self._apply.restype = [ctypes.c_void_p, ctypes.c_char_p, ctypes.c_size_t], None
 
     def apply(self, address: int, pieces: Iterable[bytes]) -> None:
-        """To the page at that address of this process."""
+        """Applies them in order to the page at that address of this process."""
         for piece in pieces:
             self._apply(address, piece, len(piece))
 
     def page_of(self, pieces: Iterable[bytes]) -> memoryview:
-        """What they make of a page of zeros."""
+        """The page that results from applying them to zeros."""
         page = ctypes.create_string_buffer(PAGE_BYTES)
         self.apply(ctypes.addressof(page), pieces)
         return memoryview(page).cast("B")

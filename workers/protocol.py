@@ -1,23 +1,34 @@
-"""The messages between the host runtime and a worker. Each is a msgpack array, sent behind its length."""
+"""The messages between the host runtime and a worker.
+
+A message is one byte for its kind and then one msgpack value. A NamedTuple goes as an array of its fields. On a socket,
+each message is sent behind its length.
+
+The engine reads and writes some of these itself, with code that message_structs.py makes from the declarations here.
+An `Annotated` field names its C++ type.
+"""
 
 from __future__ import annotations
 
 import socket
 import struct
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgpack
 
 from workers.abi import CROSS_CORE_FLAGS as CROSS_CORE_FLAGS
 from workers.abi import OUTPUT_LIMIT as OUTPUT_LIMIT
 from workers.abi import POISON as POISON
+from workers.abi import U32, U64, MessageKind
 
 NEEDS_ONE_WORKER = "needs-one-worker"
 """The fault of a launch that defers its atomics, and turns out to need their results."""
 
 Dim3 = tuple[int, int, int]
 Range = tuple[int, int]
+
+ONLY_IN_PYTHON = "only in Python"
+"""In place of the C++ type of a last field that the engine leaves to its default."""
 
 _LENGTH = struct.Struct("<I")
 
@@ -35,25 +46,28 @@ class Hello(NamedTuple):
 
 
 class ProfileSpec(NamedTuple):
-    """Reads, or writes, of UB blocks conflict where their numbers are equal modulo those banks.
+    """Two reads of UB conflict if their block numbers are equal modulo `read_banks`, and likewise two writes.
 
-    The last three limit the events of the timeline: to the first blocks, in each of those, and in all.
+    The timeline keeps the events of the first `traced_blocks` blocks: up to `block_events` of each, and up to
+    `launch_events` in all.
     """
 
-    cores: int
-    dcache_lines: int
-    read_banks: int
-    write_banks: int
-    traced_blocks: int
-    block_events: int
-    launch_events: int
+    cores: U32
+    dcache_lines: U32
+    read_banks: U32
+    write_banks: U32
+    traced_blocks: U32
+    block_events: U32
+    launch_events: U32
 
 
 class LaunchSpec(NamedTuple):
-    """`meeting_place` is in GM, and holds 32-bit words: the next block to draw, then a count for each flag and block.
+    """What stays the same in all slices of a launch.
 
+    `meeting_place` is the address in GM of 32-bit words: the next block to draw, then a count for each flag and block.
     With `draws_blocks`, a free core that has been given no block draws the next. `seed` is None for a free schedule.
-    With `defers_atomics`, the launch is spread over workers that share no memory. `profile` is a ProfileSpec.
+    With `defers_atomics`, the launch is spread over workers that share no memory. `static_arrays` has the offset and
+    the size of each array.
     """
 
     library: bytes
@@ -61,40 +75,40 @@ class LaunchSpec(NamedTuple):
     unit: int
     per_thread: bool
     lockstep: bool
-    grid: Dim3
-    threads: Dim3
-    arguments: bytes
-    static_offsets: Sequence[int]
-    ub_bytes: int
-    dynamic_start: int
-    declared_end: int
-    usable_end: int
-    device: int
+    grid: Annotated[Dim3, "dim3"]
+    threads: Annotated[Dim3, "dim3"]
+    arguments: Annotated[bytes, "AlignedBytes"]
+    static_offsets: Sequence[U32]
+    ub_bytes: U32
+    dynamic_start: U32
+    declared_end: U32
+    usable_end: U32
+    device: U32
     may_wait: bool
-    seed: int | None
+    seed: U64 | None
     checked: bool
     orders_blocks: bool
-    static_arrays: Sequence[Range]
+    static_arrays: Annotated[Sequence[Range], "FlatPairs"]
     has_atomics: bool
-    tiling_key: int
+    tiling_key: U64
     defers_atomics: bool = False
     draws_blocks: bool = False
-    meeting_place: int = 0
-    profile: Sequence[int] = ()
+    meeting_place: U64 = 0
+    profile: ProfileSpec | None = None
 
 
 class Slice(NamedTuple):
     """Go on with this launch's unfinished blocks for a while, and start those of `blocks` as `cores` come free.
 
-    Under a seed, `blocks` are places in the order that it gives them, and time is logical and starts at `clock`.
+    Under a seed, `blocks` are indices into the seed's order of the blocks, and time is logical and starts at `clock`.
     """
 
     launch_id: int
     spec: LaunchSpec
-    cores: int
+    cores: U32
     blocks: Range
-    nanoseconds: int
-    clock: int
+    nanoseconds: U64
+    clock: U64
     with_waits: bool
     gm_to_close: Sequence[Range]
     gm_to_open: Sequence[Range]
@@ -140,40 +154,55 @@ class SliceResult(NamedTuple):
     warnings: Sequence[Record]
     output: Sequence[tuple[int, bytes]]
     checked: bytes
-    traffic: Traffic | None = None
+    traffic: Annotated[Traffic | None, ONLY_IN_PYTHON] = None
+
+
+_KINDS: dict[type, MessageKind] = {Setup: MessageKind.SETUP, Slice: MessageKind.SLICE}
 
 
 def pack(message: Sequence[object]) -> bytes:
-    packed: bytes = msgpack.packb(message)
-    return packed
-
-
-def unpack(packed: bytes) -> Any:
-    return msgpack.unpackb(packed, use_list=False)
+    return _with_kind(_KINDS.get(type(message), MessageKind.PLAIN), message)
 
 
 def pack_failure(cause: str) -> bytes:
-    """What stands in for the answer of a worker that cannot give one: a bare string."""
-    packed: bytes = msgpack.packb(cause)
-    return packed
+    """What is sent in place of an answer that cannot be given. `unpack` gives the cause back."""
+    return _with_kind(MessageKind.FAILURE, cause)
+
+
+def _with_kind(kind: MessageKind, value: object) -> bytes:
+    packed: bytes = msgpack.packb(value)
+    return bytes([kind]) + packed
 
 
 def is_failure(packed: bytes) -> bool:
-    return packed[0] & 0xE0 == 0xA0 or packed[0] in (0xD9, 0xDA, 0xDB)
+    return packed[0] == MessageKind.FAILURE
+
+
+def unpack(packed: bytes) -> Any:
+    """The value of a message of any kind. Arrays come back as plain tuples."""
+    return msgpack.unpackb(memoryview(packed)[1:], use_list=False)
 
 
 def unpack_request(packed: bytes) -> Setup | Slice:
-    fields = unpack(packed)
-    if len(fields) == len(Setup._fields):
-        return Setup(*fields)
-    message = Slice(*fields)
-    return message._replace(spec=LaunchSpec(*message.spec))
+    match packed[0]:
+        case MessageKind.SETUP:
+            return Setup(*unpack(packed))
+        case MessageKind.SLICE:
+            work = Slice(*unpack(packed))
+            spec = LaunchSpec(*work.spec)
+            if spec.profile is not None:
+                spec = spec._replace(profile=ProfileSpec(*spec.profile))
+            return work._replace(spec=spec)
+    raise ValueError(f"a message of kind {packed[0]} is not a request to a worker")
 
 
 def unpack_result(packed: bytes) -> SliceResult:
-    message = SliceResult(*unpack(packed))
-    records, warnings = ([Record(*each) for each in listed] for listed in (message.records, message.warnings))
-    return message._replace(records=records, warnings=warnings, traffic=message.traffic and Traffic(*message.traffic))
+    result = SliceResult(*unpack(packed))
+    return result._replace(
+        records=[Record(*fields) for fields in result.records],
+        warnings=[Record(*fields) for fields in result.warnings],
+        traffic=None if result.traffic is None else Traffic(*result.traffic),
+    )
 
 
 def send(connection: socket.socket, packed: bytes) -> None:

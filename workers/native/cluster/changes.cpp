@@ -23,14 +23,23 @@ namespace {
 
 // Past this many, the log is sent on in the middle of a slice.
 constexpr size_t MAX_LOGGED = 1 << 20;
-constexpr uint64_t FLUSH_REQUEST = 1;
 
 int requests, replies;
 
 struct Span {
     uint32_t start = PAGE, end = 0;
 
-    void cover(uint32_t from, uint32_t to) { start = std::min(start, from), end = std::max(end, to); }
+    void cover(uint32_t from, uint32_t to)
+    {
+        start = std::min(start, from);
+        end = std::max(end, to);
+    }
+
+    std::pair<int64_t, int64_t> as_range() const
+    {
+        if (start >= end) return {0, 0};
+        return {start, end};
+    }
 };
 
 struct Atomics {
@@ -72,7 +81,7 @@ bool merge(LoggedAtomic& earlier, uint64_t operand)
 void log(Atomics& own, uint64_t offset, uint32_t code, uint64_t operand)
 {
     auto& last = last_logged[(offset / 4 + offset % 4 * 21911 + offset / PAGE * 40503) % std::size(last_logged)];
-    const Head head{uint32_t(offset % PAGE), code, Form::Atomic};
+    const Head head{uint32_t(offset % PAGE), code, PieceForm::Atomic};
     const bool repeats = last.offset == offset && last.index < own.log.size();
     LoggedAtomic* earlier = repeats ? &own.log[last.index] : nullptr;
     if (earlier && earlier->head.offset == head.offset && earlier->head.length == code && merge(*earlier, operand))
@@ -82,22 +91,15 @@ void log(Atomics& own, uint64_t offset, uint32_t code, uint64_t operand)
     if (++logged >= MAX_LOGGED) request_page(FLUSH_REQUEST);
 }
 
-// workers/page_cache.py has the same fields.
-struct Packed {
-    const char* data;
-    uint64_t bytes, page;
-    Span span, atomic_span;
-    bool dense, has_log;
-};
-
 class PagePacker {
 public:
     PagePacker(uint64_t page, std::string& out)
-        : page(page), bytes(reinterpret_cast<const char*>(spmd::GM_BASE + page * PAGE)), out(out)
+        : page(page), bytes(reinterpret_cast<const char*>(GM_BASE + page * PAGE)), out(out)
     {
     }
 
-    Packed pack()
+    // Puts the piece into `out`, and describes it.
+    message::Change pack()
     {
         out.clear();
         const auto own = atomics.extract(page);
@@ -105,8 +107,14 @@ public:
         const bool has_log = !out.empty();
         add_stores();
         if (has_log) span.cover(own.mapped().span.start, own.mapped().span.end);
-        const bool dense = !has_log && stored_bytes == span.end - span.start;
-        return {out.data(), out.size(), uint64_t(bytes), span, own ? own.mapped().span : Span{}, dense, has_log};
+        message::Change change{};
+        change.page = int64_t(bytes);
+        change.size = out.size();
+        change.span = span.as_range();
+        change.dense = !has_log && stored_bytes == span.end - span.start;
+        if (own) change.atomic_span = own.mapped().span.as_range();
+        change.has_log = has_log;
+        return change;
     }
 
 private:
@@ -120,8 +128,8 @@ private:
     void add_atomics(const std::vector<LoggedAtomic>& log)
     {
         logged -= log.size();
-        for (const LoggedAtomic& each : log) {
-            if (!(bits()[each.head.offset / LINE] >> each.head.offset % LINE & 1)) add(each);
+        for (const LoggedAtomic& atomic : log) {
+            if (!(bits()[atomic.head.offset / LINE] >> atomic.head.offset % LINE & 1)) add(atomic);
         }
     }
 
@@ -140,7 +148,7 @@ private:
     void add_run(uint32_t start, uint32_t end)
     {
         const bool repeats = std::memcmp(bytes + start, bytes + start + 8, end - start - 8) == 0;
-        add(Head{start, end - start, repeats ? Form::Fill : Form::Run});
+        add(Head{start, end - start, repeats ? PieceForm::Fill : PieceForm::Run});
         out.append(bytes + start, repeats ? 8 : end - start);
         span.cover(start, end);
         stored_bytes += end - start;
@@ -148,7 +156,7 @@ private:
 
     void add_line(uint32_t start, uint64_t mask)
     {
-        add(Head{start, 0, Form::Line});
+        add(Head{start, 0, PieceForm::Line});
         add(mask);
         span.cover(start + __builtin_ctzll(mask), start + LINE - __builtin_clzll(mask));
         stored_bytes += __builtin_popcountll(mask);
@@ -225,7 +233,11 @@ void spmd_atomic_done(const void* gm, uint32_t bytes, uint32_t code, uint64_t op
     note_page(offset / PAGE);
     Atomics& own = atomics[offset / PAGE];
     own.span.cover(offset % PAGE, offset % PAGE + bytes);
-    defers ? log(own, offset, code, operand) : spmd::mark_stored(gm, bytes);
+    if (defers) {
+        log(own, offset, code, operand);
+    } else {
+        spmd::mark_stored(gm, bytes);
+    }
 }
 
 void spmd_need_one_worker() noexcept
@@ -256,14 +268,18 @@ bool spmd_page_is_changed(uint64_t address)
     return spmd::stored_pages()[(address - spmd::GM_BASE) / spmd::cluster::PAGE];
 }
 
-// Takes the changes of one page. The data is valid until the next call.
-void spmd_pack_changes(spmd::cluster::Packed* packed)
+// Takes the changes of one page. Returns a packed Change, and gives the piece that it describes. Both are valid until
+// the next call.
+const char* spmd_take_change(size_t* change_bytes, const char** piece)
 {
     using namespace spmd::cluster;
-    static std::string out;
+    static std::string change, records;
     const uint64_t page = changed_pages.back();
     changed_pages.pop_back();
     spmd::stored_pages()[page] = false;
-    *packed = PagePacker(page, out).pack();
+    change = spmd::message::packed(PagePacker(page, records).pack());
+    *change_bytes = change.size();
+    *piece = records.data();
+    return change.data();
 }
 }

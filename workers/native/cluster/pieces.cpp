@@ -41,17 +41,17 @@ extern "C" void spmd_apply_piece(char* page, const char* piece, size_t bytes)
         const Head head = take<Head>(piece);
         char* to = page + head.offset;
         switch (head.form) {
-            case Form::Run:
+            case spmd::PieceForm::Run:
                 std::memcpy(to, piece, head.length);
                 piece += head.length;
                 break;
-            case Form::Fill: fill(to, take<uint64_t>(piece), head.length); break;
-            case Form::Line:
+            case spmd::PieceForm::Fill: fill(to, take<uint64_t>(piece), head.length); break;
+            case spmd::PieceForm::Line:
                 for (uint64_t mask = take<uint64_t>(piece); mask != 0; mask &= mask - 1) {
                     to[__builtin_ctzll(mask)] = *piece++;
                 }
                 break;
-            case Form::Atomic: apply_atomic(to, head.length, take<uint64_t>(piece)); break;
+            case spmd::PieceForm::Atomic: apply_atomic(to, head.length, take<uint64_t>(piece)); break;
         }
     }
 }

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "launch.h"
+#include "spmd/elements/control.h"
 
 namespace spmd {
 namespace {
@@ -28,7 +29,7 @@ void Core::start(Launch& launch, uint32_t block)
                 block,
                 launch.block_count(),
                 ub.begin(),
-                spec.static_offsets,
+                spec.static_offsets.data(),
                 modes.control};
     resources = {};
     resources.dynamic_start = spec.dynamic_start;
@@ -57,11 +58,12 @@ void Core::start(Launch& launch, uint32_t block)
 void Core::scalar_main()
 {
     const LaunchSpec& spec = running.launch->spec;
+    const Work entry = running.launch->code.entry;
     if (spec.per_thread) {
         const VfKind kind = spec.lockstep ? VfKind::Polling : VfKind::ThreadLoop;
-        spmd_issue_simt(spec.entry, spec.arguments, spec.argument_bytes, &spec.threads, UINT32_MAX, kind);
+        spmd_issue_simt(entry, spec.arguments.data(), spec.arguments.size(), &spec.threads, UINT32_MAX, kind);
     } else {
-        spec.entry(spec.arguments);
+        entry(spec.arguments.data());
     }
     Core& core = *running.core;
     core.scalar = Scalar::Ended;
@@ -72,7 +74,7 @@ void Core::scalar_main()
 void Core::enter()
 {
     running.core = this;
-    running.launch->spec.enter_scalar(&position);
+    running.launch->code.enter_scalar(&position);
     threads_had_turn = false;
 }
 
@@ -98,10 +100,11 @@ bool Core::turn()
 void Core::end_block()
 {
     cache.clean_all();
-    if (resources.overflow_reset) modes.control &= ~(uint64_t(1) << 48);
+    if (resources.overflow_reset) modes.control &= ~(uint64_t(1) << control::FLOATS_OVERFLOW);
     if (!checker) return;
     checker->end();
-    modes = {};  // that has been reported, and which blocks would inherit it is a matter of timing
+    // The checker has reported any mode that was left on. Which blocks would inherit it is a matter of timing.
+    modes = {};
 }
 
 void Core::block_scalar(Cause wait, std::function<bool()> until)
@@ -177,7 +180,7 @@ void spmd_set_control(uint64_t bits) noexcept
     core.modes.control = bits;
     core.issue(spmd::Pipe::V, {}, [&core, bits] {
         core.position.control = bits;
-        spmd::running.launch->spec.enter_scalar(&core.position);
+        spmd::running.launch->code.enter_scalar(&core.position);
         return true;
     });
 }

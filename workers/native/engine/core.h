@@ -1,4 +1,9 @@
 // One AIV core: its UB, its scalar unit with that unit's cache, its pipes and its SIMT threads.
+//
+// The scalar unit is a fiber that runs the kernel's entry. It issues instructions to the pipes (pipes.h), and switches
+// back to the launch when it must wait or is polling. A turn first runs what the pipes can, and then the scalar unit.
+// The block has ended once the entry has returned and all pipes are idle. The next block then reuses the core, with its
+// modes and the contents of its UB, as on hardware.
 #pragma once
 #include <functional>
 #include <vector>
@@ -61,9 +66,8 @@ public:
     Activity activity;
     std::unique_ptr<check::Checker> checker;  // null unless the launch is checked
 
-    // How often this block has waited for each cross-core flag; the last is SyncAll's.
-    static constexpr uint32_t SYNC_ALL_FLAG = 16;
-    uint32_t cross_core_rounds[SYNC_ALL_FLAG + 1];
+    // How often this block has waited for each cross-core flag.
+    uint32_t cross_core_rounds[CROSS_CORE_FLAGS];
 
 private:
     enum class Scalar : uint8_t { Ready, Polling, Blocked, Ended };
@@ -81,7 +85,7 @@ private:
     Cause scalar_wait;
     std::function<bool()> scalar_until;
     bool threads_started, threads_had_turn;
-    uint32_t odds[Pipes::COUNT];
+    uint32_t odds[PIPE_COUNT];  // under a seed: how likely each pipe is to get the next step
 };
 
 }  // namespace spmd

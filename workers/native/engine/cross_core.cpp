@@ -10,7 +10,7 @@ namespace {
 
 uint32_t* counts_of(uint32_t flag)
 {
-    return running.launch->spec.meeting_place + 1 + flag * running.launch->block_count();
+    return running.launch->spec.meeting_words() + 1 + flag * running.launch->block_count();
 }
 
 void set(Pipe pipe, uint32_t flag)
@@ -55,8 +55,8 @@ void spmd_sync_all(int64_t blocks, spmd::Pipe trigger, spmd::Pipe waiter) noexce
 {
     using namespace spmd;
     if (trigger == Pipe::S) spmd_drain_pipes();
-    set(trigger, Core::SYNC_ALL_FLAG);
-    wait(waiter, Core::SYNC_ALL_FLAG, blocks, "sync-all");
+    set(trigger, SYNC_ALL_FLAG);
+    wait(waiter, SYNC_ALL_FLAG, blocks, "sync-all");
 }
 
 // IBSet turns the slot from 0 to 1, and IBWait turns it back. Each waits until it can.

@@ -1,4 +1,4 @@
-// Device printf and clock.
+// Device printf and clock. The C library formats the text, and the launch keeps it by block until the slice ends.
 #include <cstdarg>
 #include <cstdio>
 

@@ -1,4 +1,6 @@
 // A store to GM in atomic mode. Any copy may need it, so it is compiled once, here, and not into each program.
+//
+// Each element is one atomic update with the CPU's own instructions. The copy as a whole is not atomic.
 #include "../cluster/changes.h"
 #include "spmd/elements/atomic_update.h"
 
@@ -8,7 +10,11 @@ namespace {
 template <typename Rule, typename T>
 void accumulate_one(T* target, T value)
 {
-    cluster::enabled ? (void)atomic_apply<Rule, true>(target, value) : (void)atomic_apply<Rule>(target, value);
+    if (cluster::enabled) {
+        atomic_apply<Rule, true>(target, value);
+    } else {
+        atomic_apply<Rule>(target, value);
+    }
 }
 
 template <typename T>

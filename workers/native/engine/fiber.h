@@ -1,4 +1,8 @@
 // Stacks, switching between them, and walking them. x86-64 only.
+//
+// A fiber's context is three registers: the stack pointer, the frame pointer and the next instruction. The switch
+// declares all others as clobbered, so the compiler saves only those that are in use. All code keeps frame pointers,
+// which lets the call stack of a fiber that is switched out be read by following them.
 #pragma once
 #include <cstddef>
 #include <cstdint>

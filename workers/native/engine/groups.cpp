@@ -1,11 +1,14 @@
 // The barriers of cooperative groups.
+//
+// A group within a warp needs no waiting, as its active lanes run in step. In a tile of several warps, each warp parks
+// at the barrier, and the last to come releases them all and hands each thread the value that it asked for.
 #include <numeric>
 
 #include "launch.h"
 
 namespace spmd {
 
-// Active lanes are in step already, so only the checker has anything to learn. A lane that is elsewhere is not ordered.
+// Tells the checker which of the active lanes have met. A member of a group that is not active is not ordered.
 void ThreadBlock::order_groups(uint32_t warp, uint32_t mask)
 {
     const uint32_t first = warp * WARP_SIZE;
@@ -18,7 +21,7 @@ void ThreadBlock::order_groups(uint32_t warp, uint32_t mask)
     }
 }
 
-// Lets the warp's tile go on, if all of that is at the same barrier.
+// Lets the warp's tile go on, if all its threads are at the same barrier.
 bool ThreadBlock::release_tile(uint32_t warp)
 {
     const Lane& own = lanes[warp * WARP_SIZE];
@@ -36,11 +39,12 @@ bool ThreadBlock::release_tile(uint32_t warp)
     values.push_back(std::accumulate(values.begin(), values.end(), uint64_t(0)));
     for (uint32_t thread : members) {
         lanes[thread].value = values[lanes[thread].source];
-        lanes[thread].stop = Stop::Converge;
+        lanes[thread].parked_at = ParkedAt::Converge;
         warps[thread / WARP_SIZE].state = Warp::Ready;
     }
     if (running.core->checker) running.core->checker->group_barrier(members);
-    return tile_was_released = true;
+    tile_was_released = true;
+    return true;
 }
 
 }  // namespace spmd

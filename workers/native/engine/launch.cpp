@@ -30,7 +30,8 @@ std::map<uint32_t, std::vector<std::unique_ptr<Core>>> spare_cores;
 
 void reset_cores() { spare_cores.clear(); }
 
-Launch::Launch(const LaunchSpec& spec) : spec(spec), schedule(spec.seed)
+Launch::Launch(message::LaunchSpec sent, KernelCode code)
+    : spec(std::move(sent)), code(code), schedule(spec.seed.value_or(0))
 {
     const auto find_code = [](dl_phdr_info* library, size_t, void* self) {
         Launch& launch = *static_cast<Launch*>(self);
@@ -39,13 +40,13 @@ Launch::Launch(const LaunchSpec& spec) : spec(spec), schedule(spec.seed)
             launch.library_base = library->dlpi_addr;
             launch.code_begin = library->dlpi_addr + library->dlpi_phdr[i].p_vaddr;
             launch.code_end = launch.code_begin + library->dlpi_phdr[i].p_memsz;
-            if (launch.owns_code(uintptr_t(launch.spec.entry))) return 1;
+            if (launch.owns_code(uintptr_t(launch.code.entry))) return 1;
         }
         return 0;
     };
     dl_iterate_phdr(find_code, this);
     if (spec.seeded) draw_block_order();
-    if (spec.checked) checker = std::make_unique<check::LaunchChecker>(this->spec, code_begin, code_end);
+    if (spec.checked) checker = std::make_unique<check::LaunchChecker>(spec, code_begin, code_end);
     if (spec.profile) profiler = std::make_unique<profile::Profiler>(*spec.profile, code_begin, code_end);
 }
 
@@ -83,7 +84,7 @@ void Launch::give_turns()
 
 bool Launch::may_draw() const
 {
-    return spec.draws_blocks && __atomic_load_n(spec.meeting_place, __ATOMIC_RELAXED) < block_count();
+    return spec.draws_blocks && __atomic_load_n(spec.meeting_words(), __ATOMIC_RELAXED) < block_count();
 }
 
 bool Launch::take_block(uint32_t& block)
@@ -93,17 +94,17 @@ bool Launch::take_block(uint32_t& block)
         ++next_block;
         return true;
     }
-    return may_draw() && (block = __atomic_fetch_add(spec.meeting_place, 1, __ATOMIC_RELAXED)) < block_count();
+    return may_draw() && (block = __atomic_fetch_add(spec.meeting_words(), 1, __ATOMIC_RELAXED)) < block_count();
 }
 
-// No more than a wave at a time, so that blocks which wait get their next turn.
+// Starts no more blocks than there are cores, so that blocks which wait get their next turn.
 void Launch::start_blocks(uint64_t deadline)
 {
     uint32_t block;
     for (uint32_t wave = 0; wave < cores && resident.size() < cores && take_block(block); ++wave) {
         resident.push_back(start_block(block));
         if (resident.back()->turn()) retire(resident.size() - 1);
-        // How often blocks poll each other must not depend on timing where it is counted.
+        // The profiler counts how often blocks poll each other, so under it that must not depend on timing.
         if (nanoseconds_now() > deadline && !(profiler && spec.may_wait)) return;
     }
 }
@@ -136,21 +137,26 @@ void Launch::after_quiet_window()
     }
 }
 
-void Launch::run(const Slice& slice)
+void Launch::run(const message::Slice& slice)
 {
-    next_block = slice.first_block;
-    end_block = slice.end_block;
+    next_block = slice.blocks.first;
+    end_block = slice.blocks.second;
     cores = slice.cores;
     began_at = schedule.now;
     clock_at_start = slice.clock;
     started = quiet_windows = 0;
     progressed = false;
     output_bytes = 0;
-    spec.seeded ? run_seeded(slice.nanoseconds) : run_freely(slice.nanoseconds);
+    if (spec.seeded) {
+        run_seeded(slice.nanoseconds);
+    } else {
+        run_freely(slice.nanoseconds);
+    }
 }
 
-// Under a seed, a loop that watches the logical clock must get somewhere in few turns. With none, the time that such a
-// loop sees pass counts as the device's. A longer gap between two readings is emulation's own.
+// Under a seed, each reading moves the logical clock on, so that a loop which waits for some time ends in few turns.
+// With no seed, the time that such a loop spins counts as the device's. A longer gap between two readings does not, as
+// the emulator spent it on other work.
 uint64_t Launch::clock()
 {
     constexpr uint64_t READING_NS = 1000, SPIN_GAP_NS = 20'000;
@@ -181,8 +187,8 @@ void Launch::print(std::string_view text)
     output_bytes += text.size();
     if (output_bytes > OUTPUT_LIMIT) spmd_fault("too-much-output", OUTPUT_LIMIT);
     const int64_t block = running.core->position.block_index;
-    if (output.empty() || output.back().first != block) output.emplace_back(block, "");
-    output.back().second += text;
+    if (output.empty() || output.back().first != block) output.push_back({block, {}});
+    output.back().second.data += text;
 }
 
 // An instruction that had to wait runs on another's stack, so its own frames lead on to those that issued it.
@@ -206,7 +212,7 @@ Trace Launch::trace_from(const void* frame) const
     return trace;
 }
 
-// Every block would say the same, so the first of each kind at each call stack stands for all.
+// Every block would say the same, so only the first warning of each kind at each call stack is kept.
 void Launch::warn(const void* frame, Cause cause)
 {
     const Trace trace = trace_from(frame);
@@ -219,9 +225,11 @@ void Launch::warn(const void* frame, Cause cause)
     warnings.push_back({cause, running.core->position.block_index, {}, trace, {}});
 }
 
-// A launch that is only stuck may go on, so it keeps the shadows in which its blocks can still meet.
-std::string Launch::checker_report(bool ended)
+// That of the checker or the profiler, or nothing. A launch that has not ended may still go on, so the checker keeps
+// its shadow of GM until then.
+std::string Launch::tool_report(bool ended)
 {
+    if (!checker) return profiler ? profiler->report(library_base) : "";
     for (const auto& core : resident) core->checker->end_streaks();
     if (ended) checker->gm.drain(checker->notes, check::Footprint::SOME_BLOCK);
     Packer report;
@@ -229,7 +237,7 @@ std::string Launch::checker_report(bool ended)
     return std::move(report.packed);
 }
 
-void Launch::pack_outcome(Packer& out, const Record* fault, bool with_waits)
+message::SliceResult Launch::take_result(const Record* fault, bool with_waits)
 {
     std::vector<Record> records;
     if (fault != nullptr) {
@@ -237,22 +245,21 @@ void Launch::pack_outcome(Packer& out, const Record* fault, bool with_waits)
     } else if (with_waits) {
         for (const auto& core : resident) core->describe(records);
     }
-    out.array(12)
-        .integer(schedule.now - began_at)
-        .integer(started)
-        .integer(resident.size())
-        .integer(may_draw())
-        .integer(progressed);
-    out.integer(quiet_windows).integer(polling()).integer(fault != nullptr).array(records.size());
-    for (const Record& record : records) record.pack(out, library_base);
-    out.array(warnings.size());
-    for (const Record& record : warnings) record.pack(out, library_base);
-    out.array(output.size());
-    for (const auto& [block, text] : output) out.array(2).integer(block).bytes(text);
-    output.clear();
+    message::SliceResult result{};
+    result.logical_nanoseconds = schedule.now - began_at;
+    result.started = started;
+    result.unfinished = resident.size();
+    result.may_draw = may_draw();
+    result.progressed = progressed;
+    result.quiet_windows = quiet_windows;
+    result.polling = polling();
+    result.faulted = fault != nullptr;
+    for (const Record& record : records) result.records.push_back(record.as_message(library_base));
+    for (const Record& warning : warnings) result.warnings.push_back(warning.as_message(library_base));
+    result.output = std::exchange(output, {});
     const bool ended = fault == nullptr && resident.empty() && next_block == end_block && !may_draw();
-    const bool reports = ended || fault != nullptr || with_waits;
-    out.bytes(!reports ? "" : checker ? checker_report(ended) : profiler ? profiler->report(library_base) : "");
+    if (ended || fault != nullptr || with_waits) result.checked = {tool_report(ended)};
+    return result;
 }
 
 }  // namespace spmd

@@ -1,4 +1,9 @@
 // One worker's share of a launch: the cores that hold its blocks, and the order in which they get turns.
+//
+// A block holds a core from its start to its end. With no seed, the launch makes passes: it gives each such core a
+// turn, and then starts new blocks on the free cores. A turn lasts until the block ends or has to wait, so most blocks
+// end in their first. After each pass, progress.h judges whether anything happened. With a seed, schedule.h picks who
+// goes on. A slice ends when its time is up, and the launch keeps its unfinished blocks for the next.
 #pragma once
 #include <memory>
 #include <string>
@@ -7,42 +12,38 @@
 
 #include "../profiler/profiler.h"
 #include "core.h"
+#include "messages.h"
 #include "schedule.h"
 
 namespace spmd {
 
-// workers/engine.py has the same fields, and keeps what they point to alive.
-struct LaunchSpec {
+// The host's description of the launch, with what follows from it.
+struct LaunchSpec : message::LaunchSpec {
+    explicit LaunchSpec(message::LaunchSpec sent) : message::LaunchSpec(std::move(sent)) {}
+
+    uint32_t* meeting_words() const { return reinterpret_cast<uint32_t*>(meeting_place); }
+
+    const bool seeded = seed.has_value();
+    const uint32_t static_array_count = static_arrays.size() / 2;
+};
+
+// The functions that Python has looked up in the kernel's library. The last two hand a Position to its scalar and its
+// vector module.
+struct KernelCode {
     Work entry;
     void (*enter_scalar)(const Position*);
     void (*enter_vector)(const Position*);
-    const void* arguments;
-    const uint32_t* static_offsets;
-    const uint32_t* static_arrays;  // the offset and the size of each
-    uint32_t* meeting_place;
-    const profile::Spec* profile;  // null unless it is profiled
-    uint64_t argument_bytes, seed, tiling_key;
-    dim3 grid, threads;
-    uint32_t ub_bytes, dynamic_start, declared_end, usable_end, device, static_array_count;
-    bool per_thread, lockstep, may_wait, draws_blocks, seeded, checked, orders_blocks, defers_atomics;
-};
-
-// The Slice of workers/protocol.py.
-struct Slice {
-    uint64_t nanoseconds, clock;
-    uint32_t first_block, end_block, cores;
-    bool with_waits;
 };
 
 class Launch {
 public:
-    explicit Launch(const LaunchSpec& spec);
+    Launch(message::LaunchSpec sent, KernelCode code);
 
     int64_t block_count() const { return int64_t(spec.grid.x) * spec.grid.y * spec.grid.z; }
     bool owns_code(uintptr_t address) const { return address >= code_begin && address < code_end; }
 
     // Starts the slice's blocks while cores are free, and runs them until all have ended or the time is up.
-    void run(const Slice& slice);
+    void run(const message::Slice& slice);
 
     // Whether the seed, and not the order of issue, decides when instructions run.
     bool defers() const { return spec.seeded && !schedule.fair; }
@@ -52,10 +53,11 @@ public:
     void print(std::string_view text);
     void warn(const void* frame, Cause cause);  // `frame` is that of the engine's function which the kernel called
 
-    // The SliceResult of workers/protocol.py.
-    void pack_outcome(Packer& out, const Record* fault, bool with_waits);
+    // The answer to the slice that has just run. `fault` is null unless that is what ended it.
+    message::SliceResult take_result(const Record* fault, bool with_waits);
 
     const LaunchSpec spec;
+    const KernelCode code;
     Progress progress;
     Schedule schedule;
     std::unique_ptr<check::LaunchChecker> checker;  // null unless it is checked
@@ -63,7 +65,7 @@ public:
 
 private:
     Trace trace_from(const void* frame) const;
-    std::string checker_report(bool ended);
+    std::string tool_report(bool ended);
     bool may_draw() const;
     bool take_block(uint32_t& block);
     std::unique_ptr<Core> start_block(uint32_t block);
@@ -83,7 +85,7 @@ private:
     bool fair_pass();
 
     uintptr_t library_base = 0, code_begin = 0, code_end = 0;
-    std::vector<std::unique_ptr<Core>> resident;
+    std::vector<std::unique_ptr<Core>> resident;  // the cores whose blocks have started and not ended
     uint64_t eventful_at = 0, ub_digest = 0, last_reading = 0;
     std::vector<uint32_t> block_order;
     uint32_t last_pick = 0, eventful_passes = 0;
@@ -92,7 +94,7 @@ private:
     uint64_t began_at = 0, clock_at_start = 0;
     uint32_t next_block = 0, end_block = 0, cores = 0, started = 0, quiet_windows = 0;
     bool progressed = false;
-    std::vector<std::pair<int64_t, std::string>> output;
+    std::vector<std::pair<int64_t, message::Bytes>> output;  // by block, in the order of printing
     size_t output_bytes = 0;
     std::vector<Record> warnings;
 };

@@ -41,7 +41,7 @@ void Pipes::advance()
 {
     for (bool moved = stored > 0 && !running.launch->defers(); moved;) {
         moved = false;
-        for (Pipe pipe : {Pipe::V, Pipe::MTE2, Pipe::MTE3}) {
+        for (Pipe pipe : QUEUED_PIPES) {
             while (step(pipe)) moved = true;
         }
     }
@@ -66,8 +66,8 @@ void Pipes::describe(std::vector<Record>& waits, int64_t block)
         if (queue.empty() || queue.front().wait.kind == nullptr) continue;
         waits.push_back({queue.front().wait, block, {}, queue.front().issued_at, {}});
     }
-    for (int from = 0; from < COUNT; ++from) {
-        for (int to = 0; to < COUNT; ++to) {
+    for (uint32_t from = 0; from < PIPE_COUNT; ++from) {
+        for (uint32_t to = 0; to < PIPE_COUNT; ++to) {
             for (int id = 0; id < EVENT_IDS; ++id) {
                 if (flags[from][to][id].sets > 0) waits.push_back({{"flag-set", {from, to, id}}, block, {}, {}, {}});
             }
@@ -127,7 +127,7 @@ void run_in_pipe(Work work, const void* closure)
 
 void run_vector_code(Work work, const void* closure)
 {
-    running.launch->spec.enter_vector(&running.core->position);
+    running.launch->code.enter_vector(&running.core->position);
     run_in_pipe(work, closure);
 }
 
@@ -135,8 +135,8 @@ void run_vector_code(Work work, const void* closure)
 // wait for one that polls, as scalar code may be what serves it.
 const Operand ANYTHING{Operand::UB, true, nullptr, UINT64_MAX};
 
-// The vendor's compiler hands a VF the values of the scalar variables that it is given by address. Here it reads them
-// where they are, so the scalar unit must not go on before it.
+// If a VF is given the address of a scalar variable, the vendor's compiler hands it the value. Here the VF reads the
+// variable on the scalar unit's stack, so the scalar unit waits until the VF has run.
 void keep_stack_for_vf(const void* closure, size_t bytes)
 {
     for (size_t offset = 0; offset + sizeof(void*) <= bytes; offset += sizeof(void*)) {
@@ -158,7 +158,7 @@ void spmd_issue(spmd::Pipe pipe, spmd::Work work, const void* closure, size_t by
     for (size_t i = 0; i < count; ++i) check_operand(operands[i], operands[i].alignment);
     const bool is_vf = count == 0;
     const auto run = is_vf ? run_vector_code : run_in_pipe;
-    if (!is_vf) running.launch->schedule.now += operands[0].bytes / 256;
+    if (!is_vf) running.launch->schedule.now += operands[0].bytes / TICK_BYTES;
     Core& core = *running.core;
     check::Checker* checker = core.checker.get();
     check::Ticket ticket;
@@ -212,7 +212,9 @@ void spmd_issue_simt(spmd::Work work, const void* closure, size_t bytes, const d
         if (core.checker && !std::exchange(begun, true)) core.checker->begin(Pipe::V, ticket);
         return core.step_threads(work, copy->get(), threads);
     };
-    core.store(Pipe::V, {step, {}, {}, std::vector<Operand>(kind != VfKind::Polling, ANYTHING)});
+    std::vector<Operand> touched;
+    if (kind != VfKind::Polling) touched.push_back(ANYTHING);
+    core.store(Pipe::V, {step, {}, {}, std::move(touched)});
     core.pipes.advance();
     if (kind != VfKind::Polling) keep_stack_for_vf(closure, bytes);
 }
@@ -227,7 +229,11 @@ void spmd_set_flag(spmd::Pipe from, spmd::Pipe to, int32_t id) noexcept
     core.issue(from, {}, [&core, &flag, from, to, id] {
         const bool is_lost = flag.sets > flag.waiters;
         --flag.queued;
-        ++(is_lost ? flag.lost : flag.sets);
+        if (is_lost) {
+            ++flag.lost;
+        } else {
+            ++flag.sets;
+        }
         if (core.checker) core.checker->flag_set(from, to, id, is_lost);
         return true;
     });
@@ -313,5 +319,5 @@ void spmd_auto_sync(const spmd::Operand* access, bool synchronises) noexcept
         running.core->checker->element_accessor(__builtin_frame_address(0), *access, synchronises);
     Pipes& pipes = running.core->pipes;
     if (!synchronises || pipes.all_idle()) return;
-    for (Pipe pipe : {Pipe::V, Pipe::MTE2, Pipe::MTE3}) spmd_wait_mark(Pipe::S, pipes.last_conflict(pipe, *access));
+    for (Pipe pipe : QUEUED_PIPES) spmd_wait_mark(Pipe::S, pipes.last_conflict(pipe, *access));
 }

@@ -3,6 +3,7 @@
 // With no seed, an instruction runs as soon as it is at the head of its queue and what it waits for has happened, which
 // for most is the moment that it is issued. Only the others are stored. A seed stores them all (schedule.h).
 #pragma once
+#include <array>
 #include <deque>
 #include <functional>
 #include <vector>
@@ -11,6 +12,14 @@
 #include "spmd/abi/engine.h"
 
 namespace spmd {
+
+// The pipes that the scalar unit issues to: all but its own.
+constexpr auto QUEUED_PIPES = [] {
+    static_assert(ALL_PIPES[0] == Pipe::S);
+    std::array<Pipe, PIPE_COUNT - 1> pipes{};
+    for (uint32_t i = 1; i < PIPE_COUNT; ++i) pipes[i - 1] = ALL_PIPES[i];
+    return pipes;
+}();
 
 struct Instruction {
     std::function<bool()> step;  // true once it is done
@@ -21,7 +30,7 @@ struct Instruction {
 
 class Pipes {
 public:
-    static constexpr int COUNT = 4, EVENT_IDS = 8, MUTEX_IDS = 32;
+    static constexpr int EVENT_IDS = 8, MUTEX_IDS = 32;
 
     // A flag is one bit. `waiters` counts the waits that are issued and not yet done: a second set is lost only if
     // none of them is there to take the first, so that running one pipe ahead of another loses nothing. `queued` counts
@@ -71,10 +80,10 @@ public:
 private:
     const std::deque<Instruction>& queue(Pipe pipe) const { return queues[int(pipe)]; }
 
-    std::deque<Instruction> queues[COUNT];
-    uint64_t done[COUNT] = {};  // of the instructions that were stored: the others need no mark
+    std::deque<Instruction> queues[PIPE_COUNT];
+    uint64_t done[PIPE_COUNT] = {};  // of the instructions that were stored: the others need no mark
     size_t stored = 0;
-    Flag flags[COUNT][COUNT][EVENT_IDS] = {};
+    Flag flags[PIPE_COUNT][PIPE_COUNT][EVENT_IDS] = {};
     Mutex mutexes[MUTEX_IDS] = {};
     bool flags_used = false;
 };

@@ -5,6 +5,9 @@
 // will repeat until someone else writes. Time is cut into windows. A window is quiet once every scalar unit and
 // thread that ran in it has given that proof within it, for the same loop as before, and nothing else happened.
 // The host calls it a deadlock when quiet windows overlap on all workers.
+//
+// The method is our own. It misses a loop that waits for ever while it keeps changing memory or a variable that decides
+// its exit, such as a count of tries: that one looks slow, and only a time limit ends it.
 #pragma once
 #include <cstdint>
 

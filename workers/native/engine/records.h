@@ -1,12 +1,13 @@
-// What the engine tells Python about a fault or a wait. workers/protocol.py reads it as a Record.
+// What the engine tells Python about a fault or a wait.
 #pragma once
 #include <vector>
 
 #include "fiber.h"
-#include "spmd/abi/msgpack.h"
+#include "messages.h"
 
 namespace spmd {
 
+// `kind` is a key of the host's wording, and the numbers fill that in.
 struct Cause {
     const char* kind = nullptr;
     int64_t numbers[4] = {};
@@ -19,12 +20,17 @@ struct Record {
     Trace trace;
     std::string text;
 
-    // `base` is where the kernel's library is loaded.
-    void pack(Packer& out, uintptr_t base) const
+    // `library_base` is where the kernel's library is loaded.
+    message::Record as_message(uintptr_t library_base) const
     {
-        out.array(6).text(cause.kind).integers(cause.numbers).integer(block).integers(threads).array(trace.count);
-        for (int i = 0; i < trace.count; ++i) out.integer(trace.addresses[i] - base);
-        out.bytes(text);
+        message::Record record{};
+        record.kind = cause.kind;
+        record.numbers.assign(std::begin(cause.numbers), std::end(cause.numbers));
+        record.block = block;
+        record.threads.assign(threads.begin(), threads.end());
+        for (int i = 0; i < trace.count; ++i) record.frames.push_back(trace.addresses[i] - library_base);
+        record.text = {text};
+        return record;
     }
 };
 

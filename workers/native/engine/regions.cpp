@@ -1,5 +1,8 @@
-// The engine's part in threads that run as loops (include/spmd/simt/regions.h). Such a block runs to its end at once,
-// so all blocks of a worker share this memory.
+// The engine's part in threads that run as loops (include/spmd/simt/regions.h).
+//
+// Such threads have no stacks of their own, so each variable that lives across a meeting point is an array, with an
+// element for each thread. The engine holds those arrays. A block runs to its end at once, so all blocks of a worker
+// share them. If the threads get stuck, their states become the same records of waits that fibers give.
 #include <algorithm>
 #include <map>
 

@@ -1,8 +1,12 @@
 // The scalar unit's data cache: 32 KiB of 64-byte lines, write-back, and coherent with nothing.
+//
+// Each scalar access to GM goes through a copy of its line, so a program that forgets to clean the cache reads stale
+// bytes, or overwrites its neighbours', as on hardware. A line goes back to GM whole: when it is evicted or cleaned, at
+// the end of the block, and under some seeds earlier. The sizes follow the vendor's manual. The four ways, and that
+// they are evicted in turn, are our own choice.
 #pragma once
 #include <cstddef>
 #include <cstdint>
-#include <utility>
 
 namespace spmd {
 
@@ -17,11 +21,15 @@ public:
     // Writes the dirty lines of one set that is in use back, and keeps them.
     void write_back_a_set(uint32_t choice);
 
-    // Whether it has answered without going to GM, and only so, since this was last asked.
-    bool only_hit() { return std::exchange(hit, false) > std::exchange(missed, false); }
+    // Whether there were accesses since this was last asked, and all of them were hits.
+    bool only_hit()
+    {
+        const bool result = hit && !missed;
+        hit = missed = false;
+        return result;
+    }
 
 private:
-    // The manual does not give the associativity.
     static constexpr size_t LINE = 64, WAYS = 4, SETS = 32 * 1024 / LINE / WAYS;
 
     struct Line {

@@ -36,7 +36,7 @@ bool ThreadBlock::resume_at_random()
 void Core::draw_odds()
 {
     Schedule& schedule = running.launch->schedule;
-    for (uint32_t& each : odds) each = 1u << schedule.below(7);
+    for (uint32_t& of_pipe : odds) of_pipe = 1u << schedule.below(7);
     if (!schedule.one_in(4)) odds[int(Pipe::S)] = 1u << (6 + schedule.below(5));
 }
 
@@ -50,8 +50,8 @@ Core::Step Core::step_at_random()
         return Step::Ended;
     }
     if (schedule.writes_back_early && schedule.one_in(8)) cache.write_back_a_set(schedule.below(UINT16_MAX));
-    uint32_t left[Pipes::COUNT];
-    for (int pipe = 0; pipe < Pipes::COUNT; ++pipe) {
+    uint32_t left[PIPE_COUNT];
+    for (uint32_t pipe = 0; pipe < PIPE_COUNT; ++pipe) {
         const bool has_work = Pipe(pipe) == Pipe::S ? scalar != Scalar::Ended : !pipes.idle(Pipe(pipe));
         left[pipe] = has_work ? odds[pipe] : 0;
     }
@@ -105,7 +105,7 @@ bool Launch::step_at_random()
     return start_a_block();
 }
 
-// False if some core is at work: it used up a turn that is long beside a round of any polling loop.
+// Returns false if some core is still at work: it used up a turn that is far longer than a round of any polling loop.
 bool Launch::fair_pass()
 {
     while (start_a_block()) {
@@ -126,7 +126,7 @@ bool Launch::fair_pass()
 void Launch::run_seeded(uint64_t nanoseconds)
 {
     // A launch that is stuck has a few eventful passes first, in which its pipes drain and its loops are recognised.
-    constexpr uint32_t POLLS_UNTIL_FAIR = 256, EVENTFUL_PASSES = 4, QUIET_WINDOWS = 3;
+    constexpr uint32_t POLLS_UNTIL_FAIR = 256, EVENTFUL_PASSES = 4;
     const uint64_t deadline = schedule.now + nanoseconds;
     while (schedule.now < deadline && quiet_windows < QUIET_WINDOWS && (!resident.empty() || next_block < end_block)) {
         if (!schedule.fair) {
@@ -142,7 +142,7 @@ void Launch::run_seeded(uint64_t nanoseconds)
             ++quiet_windows;
         } else if (pass != Progress::Pass::Undecided) {
             progressed = true;
-            eventful_passes += pass != Progress::Pass::Expired;
+            if (pass != Progress::Pass::Expired) ++eventful_passes;
             schedule.fair = all_yielded && eventful_passes <= EVENTFUL_PASSES;
             schedule.polls = 0;
         }
@@ -158,7 +158,7 @@ void spmd_may_switch() noexcept
     if (++schedule.now < schedule.turn_end) return;
     stop_if_interrupted();
     if (running.lane != nullptr) {
-        running.core->threads.park(Stop::Converge);
+        running.core->threads.park(ParkedAt::Converge);
     } else if (!running.in_pipe) {
         running.core->pause_scalar();
     }

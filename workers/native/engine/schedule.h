@@ -1,9 +1,9 @@
 // The choices of a seeded launch, and its logical time.
 //
 // In a seeded build, the scalar unit and every thread may be switched out before each access and each turn of a loop
-// (spmd_ascend/compiler/instrument/switch_points.py), and pipes store every instruction. Each step picks a core, and on it the
-// scalar unit, a pipe or a warp. The odds are drawn for each launch and block, and are lopsided, as a race often needs
-// one party held back for long.
+// (spmd_ascend/compiler/instrument/switch_points.py), and pipes store every instruction. Each step picks a core, and on
+// it the scalar unit, a pipe or a warp. The odds are drawn for each launch and block, and are lopsided, as a race often
+// needs one party held back for long.
 //
 // Random steps cannot prove a deadlock. So when none is possible, or many have only polled, the launch takes fair
 // passes, in which everything runs at once as it does with no seed (progress.h).
@@ -51,7 +51,8 @@ public:
         for (size_t count = items.size(); count > 1; --count) std::swap(items[count - 1], items[below(count)]);
     }
 
-    // A turn is as likely to be of any magnitude. Long ones get likelier as the launch goes on, to bound its cost.
+    // The length of a turn is as likely to be of one power of two as of another. Long ones get likelier as the launch
+    // goes on, to bound its cost.
     void begin_turn()
     {
         const uint32_t bits = std::min<uint64_t>(longest_turn + (now >> 22), 14);
@@ -72,7 +73,7 @@ public:
     const bool writes_back_early;
 };
 
-// What polls goes to the end of its list, so that what it waits for gets picked.
+// Moves a core or a warp that is polling to the end of its list, so that the one which it waits for gets picked.
 template <typename T>
 void demote(std::vector<T>& items, size_t index)
 {

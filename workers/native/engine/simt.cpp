@@ -63,7 +63,7 @@ void ThreadBlock::start(Work thread, const void* arguments, dim3 threads)
     for (unsigned z = 0; z < threads.z; ++z) {
         for (unsigned y = 0; y < threads.y; ++y) {
             for (unsigned x = 0; x < threads.x; ++x, ++lane) {
-                lane->stop = Stop::Start;
+                lane->parked_at = ParkedAt::Start;
                 lane->index = {x, y, z};
                 lane->activity = {};
                 lane->place.clear();
@@ -85,15 +85,15 @@ void ThreadBlock::lane_main()
     ThreadBlock& block = running.core->threads;
     spmd_frame = nullptr;
     block.thread(block.arguments);
-    running.lane->stop = Stop::Exit;
+    running.lane->parked_at = ParkedAt::Exit;
     switch_context(&running.lane->context, &block.scheduler);
     __builtin_unreachable();
 }
 
-inline void ThreadBlock::park(Stop stop, uint64_t value)
+inline void ThreadBlock::park(ParkedAt parked_at, uint64_t value)
 {
     Lane& lane = *running.lane;
-    lane.stop = stop;
+    lane.parked_at = parked_at;
     lane.value = value;
     record_place(lane);
     switch_context(&lane.context, &scheduler);
@@ -125,18 +125,18 @@ void ThreadBlock::run_lanes(uint32_t warp, uint32_t mask)
         const uint32_t index = turn ^ order;
         if (!(mask >> index & 1)) return;
         Lane& lane = lanes[warp * WARP_SIZE + index];
-        if (lane.stop == Stop::Start) {
+        if (lane.parked_at == ParkedAt::Start) {
             lane.context = Context::starting(lane_main, stack);
         } else {
             restore_stack(lane);
         }
         position.thread = lane.index;
-        launch.spec.enter_vector(&position);
+        launch.code.enter_vector(&position);
         launch.progress.running(lane.activity);
         running.lane = &lane;
         switch_context(&scheduler, &lane.context);
         running.lane = nullptr;
-        if (lane.stop == Stop::Exit) {
+        if (lane.parked_at == ParkedAt::Exit) {
             warps[warp].alive &= ~(1u << index);
             launch.progress.happened();
         } else {
@@ -150,26 +150,26 @@ void ThreadBlock::run_warp(uint32_t warp)
     const Lane* first = &lanes[warp * WARP_SIZE];
     for (bool moved = false; warps[warp].alive != 0; moved = true) {
         const uint32_t mask = warps[warp].active;
-        const Stop stop = first[__builtin_ctz(mask)].stop;
-        if (stop == Stop::Barrier) {
+        const ParkedAt parked_at = first[__builtin_ctz(mask)].parked_at;
+        if (parked_at == ParkedAt::Barrier) {
             warps[warp].state = mask == all_lanes(warp) ? Warp::AtBarrier : Warp::Split;
             return;
         }
-        if (stop == Stop::TileBarrier) {
+        if (parked_at == ParkedAt::TileBarrier) {
             warps[warp].state = mask == UINT32_MAX ? Warp::AtTileBarrier : Warp::Split;
             if (!release_tile(warp)) return;
         }
-        if (stop == Stop::Poll && moved) {
+        if (parked_at == ParkedAt::Poll && moved) {
             yielded = true;
             ++running.launch->schedule.polls;
             return;
         }
         if (moved && running.launch->turn_is_over()) return;
-        if (moved && stop == Stop::Exchange && running.launch->profiler) {
+        if (moved && parked_at == ParkedAt::Exchange && running.launch->profiler) {
             stepped_aside |= uint64_t(1) << warp;  // at each access, as what the DCache holds depends on their order
             return;
         }
-        if (stop == Stop::Exchange) {
+        if (parked_at == ParkedAt::Exchange) {
             exchanged.active = mask;
             exchanged.nonzero = 0;
             exchanged.is_reduced = false;
@@ -179,7 +179,7 @@ void ThreadBlock::run_warp(uint32_t warp)
                 exchanged.nonzero |= uint32_t(first[lane].value != 0) << lane;
             });
         }
-        if (stop == Stop::LanesBarrier && running.core->checker) order_groups(warp, mask);
+        if (parked_at == ParkedAt::LanesBarrier && running.core->checker) order_groups(warp, mask);
         run_lanes(warp, mask);
         warps[warp].active = earliest(warp);
     }
@@ -200,7 +200,7 @@ void ThreadBlock::release_barrier()
     if (running.core->checker) running.core->checker->barrier(count);
     for (uint32_t warp = 0; warp < warps.size(); ++warp) {
         warps[warp].state = Warp::Ready;
-        lanes[warp * WARP_SIZE].stop = Stop::Converge;  // the first active lane speaks for all
+        lanes[warp * WARP_SIZE].parked_at = ParkedAt::Converge;  // run_warp looks only at the first active lane
     }
 }
 
@@ -237,15 +237,16 @@ void ThreadBlock::describe(std::vector<Record>& waits, int64_t block)
         const uint32_t active = warps[warp].active;
         for_each_lane(all_lanes(warp), [&](uint32_t index) {
             const Lane& lane = lanes[warp * WARP_SIZE + index];
-            const bool ended = lane.stop == Stop::Exit;
-            const char* kind = ended                            ? "ended"
-                               : !(active >> index & 1)         ? "held"
-                               : lane.stop == Stop::Barrier     ? "barrier"
-                               : lane.stop == Stop::TileBarrier ? "tile-barrier"
-                                                                : "thread-polling";
+            const bool ended = lane.parked_at == ParkedAt::Exit;
+            const char* kind = ended                                     ? "ended"
+                               : !(active >> index & 1)                  ? "held"
+                               : lane.parked_at == ParkedAt::Barrier     ? "barrier"
+                               : lane.parked_at == ParkedAt::TileBarrier ? "tile-barrier"
+                                                                         : "thread-polling";
             const auto [known, is_new] = record_of.try_emplace({kind, ended ? 0 : lane.site}, waits.size());
             if (is_new)
-                waits.push_back({{kind, {lane.stop == Stop::TileBarrier ? lane.tile_size : count}}, block, {}, {}, {}});
+                waits.push_back(
+                    {{kind, {lane.parked_at == ParkedAt::TileBarrier ? lane.tile_size : count}}, block, {}, {}, {}});
             if (is_new && !ended) {
                 restore_stack(lane);
                 waits.back().trace = Trace::walk(lane.context.fp, lane_stack());
@@ -260,32 +261,35 @@ void ThreadBlock::describe(std::vector<Record>& waits, int64_t block)
 const spmd::Exchange* spmd_warp_exchange(uint64_t value) noexcept
 {
     spmd::ThreadBlock& block = spmd::running.core->threads;
-    block.park(spmd::Stop::Exchange, value);
+    block.park(spmd::ParkedAt::Exchange, value);
     return &block.exchange();
 }
 
-void spmd_barrier() noexcept { spmd::running.core->threads.park(spmd::Stop::Barrier); }
+void spmd_barrier() noexcept { spmd::running.core->threads.park(spmd::ParkedAt::Barrier); }
 
-void spmd_lanes_barrier(uint32_t lanes) noexcept { spmd::running.core->threads.park(spmd::Stop::LanesBarrier, lanes); }
+void spmd_lanes_barrier(uint32_t lanes) noexcept
+{
+    spmd::running.core->threads.park(spmd::ParkedAt::LanesBarrier, lanes);
+}
 
 uint64_t spmd_tile_barrier(uint32_t size, uint64_t value, uint32_t source) noexcept
 {
     spmd::Lane& lane = *spmd::running.lane;
     lane.tile_size = size;
     lane.source = source;
-    spmd::running.core->threads.park(spmd::Stop::TileBarrier, value);
+    spmd::running.core->threads.park(spmd::ParkedAt::TileBarrier, value);
     return lane.value;
 }
 
 // A SIMD VF, or a thread loop that needs no lockstep, has no lane to park.
 void spmd_converge() noexcept
 {
-    if (spmd::running.lane != nullptr) spmd::running.core->threads.park(spmd::Stop::Converge);
+    if (spmd::running.lane != nullptr) spmd::running.core->threads.park(spmd::ParkedAt::Converge);
 }
 
 void spmd_atomic_turn() noexcept
 {
-    if (spmd::running.lane != nullptr) spmd::running.core->threads.park(spmd::Stop::Converge);
+    if (spmd::running.lane != nullptr) spmd::running.core->threads.park(spmd::ParkedAt::Converge);
 }
 
 void spmd_poll(spmd::Watch* watch, uint64_t iteration, const void* state, size_t bytes) noexcept
@@ -300,7 +304,7 @@ void spmd_poll(spmd::Watch* watch, uint64_t iteration, const void* state, size_t
     const bool idle = running.launch->progress.report(who, *watch, iteration, digest(state, bytes));
     if (!idle && iteration % ITERATIONS_PER_TURN != 0) return;
     if (running.lane != nullptr) {
-        core.threads.park(Stop::Poll);
+        core.threads.park(ParkedAt::Poll);
     } else {
         core.yield_scalar();
     }

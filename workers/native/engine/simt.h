@@ -2,9 +2,9 @@
 //
 // Each thread is a fiber that runs alone until it reaches a meeting point: a warp operation, a barrier, a fence, a
 // volatile or atomic access, or a polling loop's report. It parks there with its place in the program, which the
-// compiler keeps up to date (spmd_ascend/compiler/simt/reconvergence.py). A warp's program counter is the earliest place among its
-// lanes, and its active mask is the lanes at that place. The later places are its reconvergence stack: lanes wait there
-// until the others catch up.
+// compiler keeps up to date (spmd_ascend/compiler/simt/reconvergence.py). A warp's program counter is the earliest
+// place among its lanes, and its active mask is the lanes at that place. The later places are its reconvergence stack:
+// lanes wait there until the others catch up.
 //
 // All threads run on one stack, and a parked thread's part of it is copied out. That is a few hundred bytes, where a
 // stack of its own would take pages and two of the process's limited mappings.
@@ -23,11 +23,12 @@ struct Frame {
     uint64_t words[1];  // `length` of them: (loop, iteration) for each loop around the site, then the site
 };
 
-enum class Stop : uint8_t { Start, Converge, Exchange, Barrier, LanesBarrier, TileBarrier, Poll, Exit };
+// The kind of meeting point at which a thread last gave way.
+enum class ParkedAt : uint8_t { Start, Converge, Exchange, Barrier, LanesBarrier, TileBarrier, Poll, Exit };
 
 struct Lane {
     Context context;
-    Stop stop;
+    ParkedAt parked_at;
     dim3 index;
     uint32_t tile_size, source;
     uint64_t value;
@@ -48,7 +49,7 @@ public:
     bool resume_at_random();
 
     // Called on the running lane's stack.
-    void park(Stop stop, uint64_t value = 0);
+    void park(ParkedAt parked_at, uint64_t value = 0);
     const Exchange& exchange() const { return exchanged; }
     uint32_t thread_of(const Lane& lane) const { return &lane - lanes.data(); }
 

@@ -1,4 +1,8 @@
-// The engine's interface to Python, and the one way out of a kernel that goes wrong: record where, and jump back.
+// The engine's interface to Python (workers/engine.py), and the one way out of a kernel that goes wrong.
+//
+// A slice starts with sigsetjmp. A fault, whether it comes from a check in the device API or from a signal, records its
+// cause and the kernel's call stack, and then jumps back there. Nothing is unwound, so the launch can then only be
+// destroyed. The host stops a kernel in the same way, by a signal.
 #include <execinfo.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -149,30 +153,38 @@ void spmd_engine_reset() { spmd::reset_cores(); }
 // Stands in for the hook of a module that a program does not have.
 void spmd_enter_nothing(const spmd::Position*) {}
 
-spmd::Launch* spmd_launch_create(const spmd::LaunchSpec* spec) { return new spmd::Launch(*spec); }
-void spmd_launch_destroy(spmd::Launch* launch) { delete launch; }
-
-// Returns a packed SliceResult, which is valid until the next call. After a fault the launch can only be destroyed.
-const char* spmd_launch_run(spmd::Launch* launch, const spmd::Slice* slice, size_t* length)
+spmd::Launch* spmd_launch_create(const char* packed_spec, size_t bytes, spmd::Work entry,
+                                 void (*enter_scalar)(const spmd::Position*),
+                                 void (*enter_vector)(const spmd::Position*))
 {
     using namespace spmd;
-    static Packer out;
-    out = {};
+    return new Launch(message::unpacked<message::LaunchSpec>({packed_spec, bytes}),
+                      {entry, enter_scalar, enter_vector});
+}
+
+void spmd_launch_destroy(spmd::Launch* launch) { delete launch; }
+
+// Returns a packed SliceResult, which is valid until the next call.
+const char* spmd_launch_run(spmd::Launch* launch, const char* packed_slice, size_t bytes, size_t* answer_bytes)
+{
+    using namespace spmd;
+    static std::string answer;
+    const auto slice = message::unpacked<message::Slice>({packed_slice, bytes});
     fault = {};
     running = {};
     interrupted = false;
     if (sigsetjmp(way_out, 0) == 0) {
         running.launch = launch;
-        launch->run(*slice);
+        launch->run(slice);
         running = {};
-        launch->pack_outcome(out, nullptr, slice->with_waits);
+        answer = message::packed(launch->take_result(nullptr, slice.with_waits));
     } else {
         running.launch = nullptr;
         const Record record = fault_record();
         running = {};
-        launch->pack_outcome(out, &record, false);
+        answer = message::packed(launch->take_result(&record, false));
     }
-    *length = out.packed.size();
-    return out.packed.data();
+    *answer_bytes = answer.size();
+    return answer.data();
 }
 }

@@ -7,8 +7,6 @@
 
 namespace spmd::profile {
 
-constexpr uint64_t LINE_BYTES = 128;
-
 class DCache {
 public:
     // Whether the line was there. Afterwards it is.

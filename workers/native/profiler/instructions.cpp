@@ -1,4 +1,8 @@
 // The instructions of the V, MTE2 and MTE3 pipes. One starts once it is issued and its pipe is free.
+//
+// The profiler wraps each instruction's closure in one of its own, which counts once the work has run. A vector
+// instruction takes a tick for each repeat, and one more for each conflict of UB's banks. Any other takes a tick for
+// each TICK_BYTES that it moves.
 #include <cstring>
 
 #include "../engine/launch.h"
@@ -17,8 +21,8 @@ struct alignas(64) Running {
     void touch(const Operand& operand, const void* start, uint64_t bytes)
     {
         (operand.written ? written : read) += bytes;
-        const uint64_t first = uintptr_t(start) / LINE_BYTES, end = uintptr_t(start) + bytes;
-        for (uint64_t sector = first; operand.atomic && bytes != 0 && sector * LINE_BYTES < end; ++sector) {
+        const uint64_t first = uintptr_t(start) / DCACHE_LINE_BYTES, end = uintptr_t(start) + bytes;
+        for (uint64_t sector = first; operand.atomic && bytes != 0 && sector * DCACHE_LINE_BYTES < end; ++sector) {
             current().update_sector(sector, site);
         }
     }
@@ -26,7 +30,8 @@ struct alignas(64) Running {
 
 namespace {
 
-constexpr uint64_t VECTOR_BYTES = 256;
+// The V pipe handles one vector in a tick.
+constexpr uint64_t VECTOR_BYTES = TICK_BYTES;
 
 uint64_t vectors_in(uint64_t bytes) { return (bytes + VECTOR_BYTES - 1) / VECTOR_BYTES; }
 

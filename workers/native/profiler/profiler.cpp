@@ -6,7 +6,7 @@ namespace spmd::profile {
 
 Profiler& current() { return *running.launch->profiler; }
 
-Profiler::Profiler(const Spec& spec, uintptr_t code_begin, uintptr_t code_end)
+Profiler::Profiler(const message::ProfileSpec& spec, uintptr_t code_begin, uintptr_t code_end)
     : spec(spec), by_site(1), sites(code_begin, code_end), uses(1), cores(spec.cores)
 {
 }
@@ -25,9 +25,10 @@ void Profiler::start(const Core& core, uint32_t index)
 void Profiler::end(const Core& core)
 {
     Block& block = blocks[&core];
-    const LaunchSpec& launch = running.launch->spec;
+    const Launch& launch = *running.launch;
     const uint64_t end = block.end();
-    if (launch.per_thread) add(block, {EventKind::Vf, Pipe::V, 0, 0, block.began, end, uintptr_t(launch.entry), {}});
+    if (launch.spec.per_thread)
+        add(block, {EventKind::Vf, Pipe::V, 0, 0, block.began, end, uintptr_t(launch.code.entry), {}});
     // A block that ran beside another of its core is moved behind that one.
     LogicalCore& own = cores[block.index % spec.cores];
     const uint64_t delay = own.free_at - block.began;
@@ -38,7 +39,7 @@ void Profiler::end(const Core& core)
     } else {
         ++left_out;
     }
-    for (int pipe = 0; pipe < Pipes::COUNT; ++pipe) own.busy[pipe] += block.busy[pipe];
+    for (uint32_t pipe = 0; pipe < PIPE_COUNT; ++pipe) own.busy[pipe] += block.busy[pipe];
     blocks.erase(&core);
 }
 
@@ -55,7 +56,7 @@ uint32_t Profiler::site(const void* frame, Use use)
 // A run of scalar accesses is one event.
 void Profiler::add(Block& block, const Event& event)
 {
-    const auto is_scalar = [](const Event& each) { return each.kind == EventKind::Work && each.pipe == Pipe::S; };
+    const auto is_scalar = [](const Event& tested) { return tested.kind == EventKind::Work && tested.pipe == Pipe::S; };
     if (is_scalar(event) && !events.empty()) {
         Event& last = events.back();
         if (is_scalar(last) && last.block == block.index && last.end == event.start) {
@@ -107,7 +108,7 @@ std::string Profiler::report(uintptr_t library_base)
         for (const auto& [_, unfinished] : blocks) {
             if (unfinished.index % spec.cores != index) continue;
             end = std::max(end, unfinished.end());
-            for (int pipe = 0; pipe < Pipes::COUNT; ++pipe) busy[pipe] += unfinished.busy[pipe];
+            for (uint32_t pipe = 0; pipe < PIPE_COUNT; ++pipe) busy[pipe] += unfinished.busy[pipe];
         }
         out.array(2).integer(end).integers(busy);
     }

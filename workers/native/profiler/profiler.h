@@ -1,8 +1,11 @@
 // The profiler of a launch, which has one worker. It counts by call stack, and keeps a logical clock for each pipe.
 //
 // A profiled build calls spmd_profile_NAME in place of the engine's spmd_NAME and the checker's spmd_check_NAME
-// (spmd_ascend/compiler/instrument/profile_hooks.py), so other builds pay nothing. host_runtime/profiling reads the
-// result.
+// (spmd_ascend/compiler/instrument/profile_hooks.py), so other builds pay nothing. Each of those counts what is done,
+// and moves its pipe's clock on by one tick for each step. A wait carries the time of one pipe over to another.
+// host_runtime/profiling reads the result.
+//
+// The model of time is our own, and ticks are not cycles: it has no latencies, and cores do not compete for GM.
 #pragma once
 #include <algorithm>
 #include <deque>
@@ -12,6 +15,7 @@
 #include <vector>
 
 #include "../checker/notes.h"
+#include "../engine/messages.h"
 #include "dcache.h"
 #include "spmd/instructions/profile.h"
 
@@ -28,11 +32,6 @@ namespace spmd::profile {
 // A thread's widest load or store, which is also the width of a subbank.
 constexpr uint64_t WORD_BYTES = 8;
 constexpr uint32_t SUBBANKS = 32;
-
-// The ProfileSpec of workers/protocol.py.
-struct Spec {
-    uint32_t cores, dcache_lines, read_banks, write_banks, traced_blocks, block_events, launch_events;
-};
 
 // A step is a line of GM, a pass over UB's banks, a turn of an atomic or a repeat. `excess` counts those that the best
 // arrangement would not need, and for a branch the times that it split its warp.
@@ -69,9 +68,10 @@ struct Recent {
     Point done;
 };
 
+// What the profiler keeps for a block while it runs.
 struct Block {
     uint32_t index, events = 0;
-    uint64_t began, clock[4], busy[4] = {};
+    uint64_t began, clock[PIPE_COUNT], busy[PIPE_COUNT] = {};
     uint64_t vf_began = 0;
     Lanes next;
     std::vector<uint64_t> access_bytes;  // by thread, of the access at which it is parked
@@ -99,7 +99,7 @@ struct Running;
 
 class Profiler {
 public:
-    Profiler(const Spec& spec, uintptr_t code_begin, uintptr_t code_end);
+    Profiler(const message::ProfileSpec& spec, uintptr_t code_begin, uintptr_t code_end);
 
     void start(const Core& core, uint32_t block);
     void end(const Core& core);
@@ -116,7 +116,7 @@ public:
     void add(Block& block, const Event& event);
     void update_sector(uint64_t sector, uint32_t site);
 
-    const Spec spec;
+    const message::ProfileSpec spec;
     std::deque<Counts> by_site;
     uint64_t buffers_end = 0;
     std::map<std::pair<uint32_t, uint32_t>, Point> meetings;  // by flag and round
@@ -134,7 +134,7 @@ public:
 
 private:
     struct LogicalCore {
-        uint64_t free_at = 0, busy[4] = {};
+        uint64_t free_at = 0, busy[PIPE_COUNT] = {};
         DCache dcache;
     };
 

@@ -1,4 +1,7 @@
-// The loads and stores of a SIMD VF. A store has a mask, with a byte for each of its own.
+// The loads and stores of a SIMD VF.
+//
+// A plain one takes a tick. A gather or a scatter comes here element by element, between a call that begins it and one
+// that ends it. It takes a tick for each word that it touches in its busiest subbank.
 #include <algorithm>
 
 #include "../engine/launch.h"
@@ -7,6 +10,7 @@ namespace spmd::profile {
 
 extern "C" {
 
+// Only a store has a mask, which has a byte for each byte of the register.
 void spmd_profile_register(const void* address, uint32_t bytes, uint8_t*, const uint8_t* mask, uint32_t element,
                            RegisterOperands) noexcept
 {
@@ -26,8 +30,9 @@ void spmd_profile_register(const void* address, uint32_t bytes, uint8_t*, const 
     if (mask == nullptr) counts.bytes_read += bytes;
     for (uint32_t byte = 0; mask != nullptr && byte < bytes; byte += element) {
         ++counts.lane_slots;
-        counts.lanes += mask[byte] & 1;
-        counts.bytes_written += (mask[byte] & 1) * element;
+        if (!(mask[byte] & 1)) continue;
+        ++counts.lanes;
+        counts.bytes_written += element;
     }
 }
 

@@ -52,11 +52,12 @@ void drain(const void* frame)
 {
     spmd_drain_pipes();
     Point last;
-    for (Pipe pipe : {Pipe::V, Pipe::MTE2, Pipe::MTE3}) keep_later(last, current().block().now(pipe));
+    for (Pipe pipe : QUEUED_PIPES) keep_later(last, current().block().now(pipe));
     hold_scalar(frame, last);
 }
 
-// An odd token holds the time itself. An even one says where it will be, for a pipe that has yet to get there.
+// The mark's token gives its time. An odd token holds the time itself. If the pipe has yet to reach the mark, the token
+// is even, and holds the index in `late_marks` at which the time will be.
 Mark take_mark(const void* frame, Pipe pipe)
 {
     std::vector<Point>& late = current().block().late_marks;
@@ -90,7 +91,10 @@ void depart(const void* frame, Pipe pipe, uint32_t flag)
     after_wait(frame, pipe, [meeting](Block&) { return current().meetings[meeting]; });
 }
 
-uint32_t flag_key(Pipe from, Pipe to, int32_t id) { return uint32_t(id) << 4 | uint32_t(from) << 2 | uint32_t(to); }
+uint32_t flag_key(Pipe from, Pipe to, int32_t id)
+{
+    return (uint32_t(id) * PIPE_COUNT + uint32_t(from)) * PIPE_COUNT + uint32_t(to);
+}
 
 }  // namespace
 
@@ -146,9 +150,9 @@ void spmd_profile_auto_sync(const Operand* access, bool synchronises) noexcept
     spmd_auto_sync(access, synchronises);
     if (!synchronises) return;
     Point last;
-    for (const Recent& each : current().block().recents) {
-        const bool overlaps = uintptr_t(access->start) - each.start < each.bytes;
-        if (overlaps && (each.written || access->written)) keep_later(last, each.done);
+    for (const Recent& recent : current().block().recents) {
+        const bool overlaps = uintptr_t(access->start) - recent.start < recent.bytes;
+        if (overlaps && (recent.written || access->written)) keep_later(last, recent.done);
     }
     hold_scalar(FRAME, last);
 }
@@ -156,9 +160,9 @@ void spmd_profile_auto_sync(const Operand* access, bool synchronises) noexcept
 void spmd_profile_sync_all(int64_t blocks, Pipe trigger, Pipe waiter) noexcept
 {
     if (trigger == Pipe::S) drain(FRAME);
-    arrive(FRAME, trigger, Core::SYNC_ALL_FLAG);
+    arrive(FRAME, trigger, SYNC_ALL_FLAG);
     spmd_sync_all(blocks, trigger, waiter);
-    depart(FRAME, waiter, Core::SYNC_ALL_FLAG);
+    depart(FRAME, waiter, SYNC_ALL_FLAG);
 }
 
 void spmd_profile_cross_core_set(Pipe pipe, uint32_t id) noexcept

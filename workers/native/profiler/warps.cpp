@@ -1,4 +1,8 @@
-// Accesses and branches. For a thread each is a meeting point, so the lanes that are active together are seen together.
+// Loads, stores, atomics and branches, of threads and of the scalar unit.
+//
+// For a thread each of those is a meeting point, so the lanes that are active together are seen together, and the first
+// to leave counts for them all. A warp's access takes a step for each line of GM that it touches, or for each word of
+// its busiest subbank of UB. Its atomic takes a step for each lane that updates its busiest address.
 #include <algorithm>
 
 #include "../engine/launch.h"
@@ -34,7 +38,7 @@ public:
         Counts& counts = current().counts(frame, use);
         std::sort(parts, parts + lanes, [](Part a, Part b) { return a.start < b.start; });
         uint64_t bytes = 0;
-        each_unit(1, [&](uint64_t) { ++bytes; });
+        for_each_unit(1, [&](uint64_t) { ++bytes; });
         const uint64_t steps = in_gm ? count_lines(counts, bytes, flags) : count_passes(counts);
         ++counts.times;
         counts.lanes += lanes;
@@ -50,7 +54,7 @@ private:
 
     // Each aligned run of `size` bytes that some lane touches, once.
     template <typename Visit>
-    void each_unit(uint64_t size, Visit visit) const
+    void for_each_unit(uint64_t size, Visit visit) const
     {
         uint64_t next = 0;
         for (uint32_t i = 0; i < lanes; ++i) {
@@ -62,13 +66,13 @@ private:
     {
         DCache& dcache = current().dcache();
         uint64_t lines = 0;
-        each_unit(LINE_BYTES, [&](uint64_t line) {
+        for_each_unit(DCACHE_LINE_BYTES, [&](uint64_t line) {
             ++lines;
             if (flags & PASSES_CACHE) return;
             const bool hit = dcache.use(line, current().spec.dcache_lines);
             if (!(flags & STORES)) ++(hit ? counts.hits : counts.misses);
         });
-        counts.excess += lines - (bytes + LINE_BYTES - 1) / LINE_BYTES;
+        counts.excess += lines - (bytes + DCACHE_LINE_BYTES - 1) / DCACHE_LINE_BYTES;
         return lines;
     }
 
@@ -76,7 +80,7 @@ private:
     uint64_t count_passes(Counts& counts) const
     {
         uint32_t words[SUBBANKS] = {}, passes = 0;
-        each_unit(WORD_BYTES, [&](uint64_t word) { passes = std::max(passes, ++words[word % SUBBANKS]); });
+        for_each_unit(WORD_BYTES, [&](uint64_t word) { passes = std::max(passes, ++words[word % SUBBANKS]); });
         counts.excess += passes - 1;
         return passes;
     }
@@ -85,7 +89,7 @@ private:
     uint32_t lanes = 0;
 };
 
-// It is apart from its caller, whose frame is copied at each switch.
+// Not inlined, because its caller's frame is copied at each switch and must stay small.
 __attribute__((noinline)) void count_warp(const void* frame, const Exchange& addresses, const uint64_t* sizes,
                                           uint64_t width, uint32_t flags)
 {
@@ -94,7 +98,11 @@ __attribute__((noinline)) void count_warp(const void* frame, const Exchange& add
         for (uint32_t rest = active; rest != 0; rest &= rest - 1) {
             const uint32_t lane = __builtin_ctz(rest);
             const uint64_t address = addresses.values[lane] + offset, bytes = std::min(width, sizes[lane] - offset);
-            is_gm(address) ? gm.add(address, bytes) : ub.add(ub_offset(address), bytes);
+            if (is_gm(address)) {
+                gm.add(address, bytes);
+            } else {
+                ub.add(ub_offset(address), bytes);
+            }
             if (offset + bytes == sizes[lane]) active &= ~(1u << lane);
         }
         gm.count(frame, true, flags);
@@ -131,7 +139,7 @@ void count_atomics(const void* frame, const uint64_t* first, const uint64_t* end
     for (const uint64_t* at = first; at != end; ++at) {
         run = at != first && at[0] == at[-1] ? run + 1 : 1;
         turns = std::max(turns, run);
-        if (is_gm(*at)) profiler.update_sector(*at / LINE_BYTES, site);
+        if (is_gm(*at)) profiler.update_sector(*at / DCACHE_LINE_BYTES, site);
     }
     Counts& counts = profiler.by_site[site];
     ++counts.times;
@@ -185,13 +193,18 @@ void spmd_profile_branch(uint32_t side) noexcept
     Counts& counts = current().counts(__builtin_frame_address(0), Use::Branch);
     ++counts.times;
     counts.lanes += __builtin_popcount(sides->active);
-    counts.excess += splits;
+    if (splits) ++counts.excess;
     current().block().work(Pipe::V, 1);
 }
 
 void spmd_profile_refresh(uint64_t address, bool entire) noexcept
 {
-    if (running.lane != nullptr) entire ? current().dcache().drop_all() : current().dcache().drop(address / LINE_BYTES);
+    if (running.lane == nullptr) return;
+    if (entire) {
+        current().dcache().drop_all();
+    } else {
+        current().dcache().drop(address / DCACHE_LINE_BYTES);
+    }
 }
 
 void spmd_profile_atomic_turn() noexcept
