@@ -1,7 +1,7 @@
 // The C API of the vector core.
 #pragma once
 #include "spmd/c_api/registers.h"
-#include "spmd/tensor/types.h"
+#include "spmd/tensor/accepted_types.h"
 
 #include "spmd/c_api/arithmetic.h"
 #include "spmd/c_api/casts.h"

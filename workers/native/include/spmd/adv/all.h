@@ -1,7 +1,7 @@
 // The high-level API.
 #pragma once
 #include "spmd/basic/tensors.h"
-#include "spmd/elements/vector_rules.h"
+#include "spmd/elements/vector_unit_rules.h"
 #include "spmd/instructions/flow.h"
 
 #include "spmd/adv/activations.h"

@@ -4,7 +4,7 @@
 // the result is computed in one step, and the checker is told that those bytes now hold anything.
 #pragma once
 #include "spmd/basic/tensors.h"
-#include "spmd/elements/vector_rules.h"
+#include "spmd/elements/vector_unit_rules.h"
 #include "spmd/instructions/flow.h"
 #include "tiling/scratch_sizes.h"
 

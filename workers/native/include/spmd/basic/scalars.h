@@ -1,6 +1,6 @@
 // Bit counts, conversions and integer rounding on the scalar unit.
 #pragma once
-#include "spmd/elements/vector_rules.h"
+#include "spmd/elements/vector_unit_rules.h"
 
 namespace AscendC {
 

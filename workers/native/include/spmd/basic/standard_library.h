@@ -3,7 +3,7 @@
 #include <tuple>
 #include <utility>
 
-#include "spmd/elements/types.h"
+#include "spmd/elements/traits.h"
 
 namespace AscendC::Std {
 

@@ -2,7 +2,7 @@
 #pragma once
 #include "spmd/basic/asserts.h"
 #include "spmd/basic/marks.h"
-#include "spmd/elements/types.h"
+#include "spmd/elements/traits.h"
 #include "spmd/instructions/checks.h"
 #include "spmd/language/vf_call.h"
 

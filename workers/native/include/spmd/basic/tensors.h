@@ -1,7 +1,7 @@
 // LocalTensor and GlobalTensor: typed views of UB and GM.
 #pragma once
 #include "spmd/basic/shape_info.h"
-#include "spmd/elements/element_types.h"
+#include "spmd/elements/int4_and_complex.h"
 
 namespace AscendC {
 

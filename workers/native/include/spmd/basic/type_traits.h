@@ -1,6 +1,6 @@
 // The type traits that programs used before AscendC::Std.
 #pragma once
-#include "spmd/elements/types.h"
+#include "spmd/elements/traits.h"
 
 namespace AscendC {
 

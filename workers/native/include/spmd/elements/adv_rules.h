@@ -1,6 +1,6 @@
 // The element rules that only the high-level API has. Those on floats are computed in double, and then rounded.
 #pragma once
-#include "spmd/elements/vector_rules.h"
+#include "spmd/elements/vector_unit_rules.h"
 
 namespace spmd::adv::formula {
 

@@ -1,7 +1,7 @@
 // The one read-modify-write behind SIMT, scalar and DMA atomics. GM is shared between worker processes, so the
 // host's own atomic instructions make it exact across actors.
 #pragma once
-#include "spmd/elements/element_rules.h"
+#include "spmd/elements/common_rules.h"
 #include "spmd/instructions/checks.h"
 #include "spmd/instructions/cluster.h"
 

@@ -1,7 +1,7 @@
 // What the vector unit's conversions do to one element, beyond rounding.h: when they saturate, how they wrap, and the
 // 4-bit and exponent-only types.
 #pragma once
-#include "spmd/elements/vector_rules.h"
+#include "spmd/elements/vector_unit_rules.h"
 
 namespace spmd {
 

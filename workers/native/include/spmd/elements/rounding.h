@@ -4,7 +4,7 @@
 // exceeds the target's range is infinite, or saturates. So a large value overflows in every mode, as the manual has it.
 #pragma once
 #include "spmd/elements/control.h"
-#include "spmd/elements/types.h"
+#include "spmd/elements/traits.h"
 
 namespace spmd {
 

@@ -1,7 +1,7 @@
 // The element rules that tensor operations build from those of the vector unit.
 #pragma once
-#include "spmd/elements/vector_rules.h"
-#include "spmd/tensor/types.h"
+#include "spmd/elements/vector_unit_rules.h"
+#include "spmd/tensor/accepted_types.h"
 
 namespace spmd::tensor {
 

@@ -1,6 +1,6 @@
 // How the API puts work on a pipe.
 #pragma once
-#include "spmd/elements/types.h"
+#include "spmd/elements/traits.h"
 #include "spmd/instructions/checks.h"
 
 namespace spmd {

@@ -3,7 +3,7 @@
 // A pack of parameters makes each the last choice beside the C++ library's and a program's own. They still beat a
 // conversion, so a float does not reach C's abs as an int.
 #pragma once
-#include "spmd/elements/element_rules.h"
+#include "spmd/elements/common_rules.h"
 
 namespace spmd {
 template <typename... Two>

@@ -1,6 +1,6 @@
 // SIMT's short vector types. Each is aligned to its size, and those of three elements take the room of four.
 #pragma once
-#include "spmd/elements/types.h"
+#include "spmd/elements/traits.h"
 
 #define SPMD_SHORT_VECTORS(name, T)                          \
     struct alignas(2 * sizeof(T)) name##2 { T x, y; };       \

@@ -6,7 +6,7 @@
 #pragma once
 #include <type_traits>
 
-#include "spmd/elements/element_types.h"
+#include "spmd/elements/int4_and_complex.h"
 #include "spmd/language/tiling.h"
 
 namespace spmd::tiling_structs {

@@ -171,7 +171,7 @@ inline void fill(R& to, const MaskReg& mask, Function lane_at)
     }
 }
 
-// A rule of vector_rules.h, lane by lane. Each source is a register or a Scalar.
+// A rule of vector_unit_rules.h, lane by lane. Each source is a register or a Scalar.
 template <typename Rule, MaskMergeMode mode = MaskMergeMode::ZEROING, typename R, typename... Sources>
 inline void apply(R& to, const MaskReg& mask, const Sources&... sources)
 {

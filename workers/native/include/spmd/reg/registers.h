@@ -1,9 +1,9 @@
 // The registers of a SIMD VF, and the element types that operations take.
 #pragma once
 #include "spmd/basic/system.h"
-#include "spmd/elements/vector_rules.h"
+#include "spmd/elements/vector_unit_rules.h"
 #include "spmd/instructions/instruction.h"
-#include "spmd/tensor/types.h"
+#include "spmd/tensor/accepted_types.h"
 
 namespace spmd::reg {
 

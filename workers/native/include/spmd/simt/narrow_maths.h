@@ -3,7 +3,7 @@
 // Which results the control register saturates follows the manual's page for each function: most of half's, and those
 // of bfloat16_t that the device computes as a float.
 #pragma once
-#include "spmd/elements/element_rules.h"
+#include "spmd/elements/common_rules.h"
 #include "spmd/elements/rounding.h"
 
 namespace spmd {

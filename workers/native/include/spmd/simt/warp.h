@@ -1,6 +1,6 @@
 // Block barriers, fences, and the operations across the lanes of a warp that are active together.
 #pragma once
-#include "spmd/elements/element_rules.h"
+#include "spmd/elements/common_rules.h"
 #include "spmd/instructions/instruction.h"
 
 namespace spmd {

@@ -2,7 +2,7 @@
 #pragma once
 #include "spmd/basic/tensors.h"
 #include "spmd/instructions/flow.h"
-#include "spmd/tensor/types.h"
+#include "spmd/tensor/accepted_types.h"
 
 namespace spmd::tensor {
 

@@ -3,8 +3,8 @@
 #include <tuple>
 
 #include "spmd/basic/dynamic_ub.h"
-#include "spmd/basic/pools.h"
 #include "spmd/basic/sync.h"
+#include "spmd/basic/tbuf_pool.h"
 #include "spmd/copies/blocks.h"
 
 namespace AscendC {

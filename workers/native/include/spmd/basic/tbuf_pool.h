@@ -1,7 +1,7 @@
 // TBufPool, and the pools that programs write. Pools may share bytes, so to the checker each that a TPipe gives out is
 // one buffer; the tensors in it still have their own bounds.
 #pragma once
-#include "spmd/basic/queue_types.h"
+#include "spmd/basic/tque.h"
 
 namespace spmd {
 

@@ -1,6 +1,6 @@
 // TQueBind, TQue and TBuf.
 #pragma once
-#include "spmd/basic/queue.h"
+#include "spmd/basic/queue_state.h"
 
 namespace AscendC {
 

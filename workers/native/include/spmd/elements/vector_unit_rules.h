@@ -1,8 +1,8 @@
 // The element rules that only the vector unit has. Tensors, registers and the C API all spell these, and those of
-// element_rules.h, through on_vector_unit.
+// common_rules.h, through on_vector_unit.
 #pragma once
-#include "spmd/elements/element_rules.h"
-#include "spmd/elements/element_types.h"
+#include "spmd/elements/common_rules.h"
+#include "spmd/elements/int4_and_complex.h"
 #include "spmd/elements/rounding.h"
 
 // Two signed 4-bit integers, the first in the low bits.

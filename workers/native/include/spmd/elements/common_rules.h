@@ -1,7 +1,7 @@
 // What each arithmetic operation does to one element, and the types that the manual lists for it. Tensors,
 // registers, atomics and warp reductions all use these.
 #pragma once
-#include "spmd/elements/types.h"
+#include "spmd/elements/traits.h"
 
 namespace spmd::rule {
 

@@ -1,6 +1,6 @@
 // The options that tensors share with registers, and the sets of types in which the manual says what a call takes.
 #pragma once
-#include "spmd/elements/element_types.h"
+#include "spmd/elements/int4_and_complex.h"
 
 namespace AscendC {
 

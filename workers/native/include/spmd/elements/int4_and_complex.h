@@ -1,6 +1,6 @@
 // The element types that only the SIMD API has.
 #pragma once
-#include "spmd/elements/types.h"
+#include "spmd/elements/traits.h"
 
 namespace AscendC {
 
