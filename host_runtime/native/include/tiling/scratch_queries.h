@@ -120,7 +120,7 @@ inline bool GetExpMaxMinTmpSize(const TensorShape& shape, uint32_t typeSize, boo
     return shape.GetShapeSize() > 0 && (typeSize == 2 || typeSize == 4);
 }
 
-// A scalar has the smaller shape.
+// If one operand is a scalar, it is the one with the smaller shape.
 inline void GetPowerMaxMinTmpSize(const TensorShape& base, const TensorShape& exponent, bool, uint32_t typeSize, bool,
                                   uint32_t& maxValue, uint32_t& minValue)
 {

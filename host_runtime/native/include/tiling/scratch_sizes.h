@@ -1,7 +1,7 @@
 // How much of a temporary buffer each kind of high-level call uses, for the host's queries and for kernels alike.
 //
-// The manual gives no figures, so these are the emulator's own. They are small, so that the checker never takes for
-// scratch what a program that was sized for the NPU keeps data in.
+// The manual gives no figures, so these are the emulator's own. They are small, so that a program whose buffer was
+// sized for the NPU never has its own data taken for scratch by the checker.
 #pragma once
 #include "kernel_tiling/kernel_tiling.h"
 

@@ -53,7 +53,8 @@ private:
 
 class PlatformAscendCManager {
 public:
-    // A name is for machines with no NPU to ask. Kernels will run on the profile's chip, so that one answers.
+    // Programs name a chip where there is no NPU to ask. Kernels will run on the profile's chip, so the answers are
+    // always for that.
     static PlatformAscendC* GetInstance(const char* = nullptr)
     {
         static PlatformAscendC platform;

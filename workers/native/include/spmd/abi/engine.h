@@ -68,8 +68,8 @@ namespace check {
 struct ScatterLog;
 }
 
-// One place in the code may access the elements from `next` to `end` without a call, the first as `thread`. The rest is
-// the checker's (checker/common_accesses.cpp).
+// Lets one place in the code access the elements from `next` to `end` in order, without calling the checker. `thread`
+// must be the one that accesses the first. Only the checker uses the fields from `start` on.
 struct SequentialRun {
     uintptr_t next, end;
     uint32_t thread, thread_step;
@@ -202,7 +202,8 @@ void spmd_fill_gm(void* gm, uint8_t value, uint64_t bytes) noexcept;
 void spmd_atomic_done(const void* gm, uint32_t bytes, uint32_t code, uint64_t operand, bool changed) noexcept;
 void spmd_need_one_worker() noexcept;
 
-// The same, and it returns its argument. It claims to have no effect, so it goes wherever the result is unused.
+// Calls spmd_need_one_worker, and returns its argument. It claims to have no effect, so the optimiser drops it wherever
+// the atomic's result is unused.
 __attribute__((const)) uint64_t spmd_atomic_result(uint64_t bits) noexcept;
 
 // For a checked build (checks.h). An access returns the origin of the value that it reads.

@@ -16,7 +16,7 @@ namespace spmd::adv {
 template <typename T>
 using Tensor = AscendC::LocalTensor<T>;
 
-// An empty one stands for the space that the NPU's library would find for itself.
+// A call that is given no temporary buffer has an empty one. On the NPU, its library would find the space itself.
 using Scratch = Tensor<uint8_t>;
 
 template <typename T>
@@ -40,12 +40,13 @@ inline Operand writes(const Tensor<T>& tensor, uint64_t count)
     return tensor.operand(WRITTEN, count * sizeof(T));
 }
 
-// The UB offset of the first byte that both cover, or -1. What lies past a buffer is reported as that alone.
+// The UB offset of the first byte that both cover, or -1. Bytes past the end of a buffer do not count: they are
+// reported as an overrun.
 inline int64_t first_shared(const Operand& a, const Operand& b)
 {
     const uintptr_t first = uintptr_t(a.start > b.start ? a.start : b.start);
-    const auto covers = [first](const Operand& each) {
-        return first - uintptr_t(each.start) < each.bytes && first < uintptr_t(each.buffer_end);
+    const auto covers = [first](const Operand& operand) {
+        return first - uintptr_t(operand.start) < operand.bytes && first < uintptr_t(operand.buffer_end);
     };
     return covers(a) && covers(b) ? int64_t(first - uintptr_t(spmd_ub)) : -1;
 }
@@ -74,7 +75,7 @@ inline void require_apart(const Operand* operands, size_t count)
     }
 }
 
-// The call uses no more than `wanted` bytes of the buffer. One copy of this serves all calls.
+// The call uses no more than `wanted` bytes of the buffer. It is not inlined, so a program compiles it once.
 __attribute__((noinline)) inline void prepare(const Scratch& scratch, uint32_t wanted, Overlap overlap,
                                               const Operand* operands, size_t count)
 {

@@ -52,7 +52,8 @@ constexpr bool is_tensor<Tensor<T>> = true;
 template <typename Given, typename T>
 constexpr bool is_tensor_or_scalar_of = is_one_of<Given, T, Tensor<T>>;
 
-// No count of 32 bits converts to this. As a default it halves the overloads that every program must parse.
+// The default count, which means the whole tensor. No 32-bit count converts to it. Having a default, and not separate
+// overloads, halves what every program must parse.
 constexpr uint64_t WHOLE = uint64_t(1) << 40;
 
 template <typename T>
@@ -111,10 +112,8 @@ inline void map_floats(const Tensor<T>& dst, const Tensor<T>& src, const Scratch
 
 }  // namespace spmd::adv
 
-// The overloads of a call. The parameters of its template, and its own, are each given in parentheses, and the body
-// finds `scratch` and `count` after the latter. A call without a count takes that of the tensor `whole`.
+// One overload of a call. The parameters of its template, and its own, are each given in parentheses. The body is last.
 #define SPMD_UNWRAP(...) __VA_ARGS__
-#define SPMD_SHARED_TMP const LocalTensor<uint8_t>& scratch
 #define SPMD_OVERLOAD(Name, Template, Parameters, ...) \
     template <SPMD_UNWRAP Template>                    \
     __aicore__ inline void Name Parameters             \
@@ -122,17 +121,26 @@ inline void map_floats(const Tensor<T>& dst, const Tensor<T>& src, const Scratch
         namespace adv = spmd::adv;                     \
         __VA_ARGS__;                                   \
     }
-#define SPMD_COUNTED(Name, Template, Parameters, ...)                                                     \
-    SPMD_OVERLOAD(Name, Template, (SPMD_UNWRAP Parameters, SPMD_SHARED_TMP, uint32_t count), __VA_ARGS__) \
+
+// Two overloads that end with a count of elements: one takes a temporary buffer before that, and one does not.
+// `scratch` and `count` are the names by which the body knows them.
+#define SPMD_COUNTED(Name, Template, Parameters, scratch, count, ...)                                              \
+    SPMD_OVERLOAD(Name, Template, (SPMD_UNWRAP Parameters, SPMD_SHARED_TMP(scratch), uint32_t count), __VA_ARGS__) \
     SPMD_OVERLOAD(Name, Template, (SPMD_UNWRAP Parameters, uint32_t count), const adv::Scratch scratch{}; __VA_ARGS__)
-#define SPMD_COUNTED_OR_WHOLE(Name, Template, Parameters, whole, ...)                                              \
-    SPMD_OVERLOAD(Name, Template, (SPMD_UNWRAP Parameters, SPMD_SHARED_TMP, uint64_t calCount = spmd::adv::WHOLE), \
-                  const uint32_t count = adv::count_of(whole, calCount);                                           \
-                  __VA_ARGS__)                                                                                     \
-    SPMD_OVERLOAD(Name, Template, (SPMD_UNWRAP Parameters, uint64_t calCount = spmd::adv::WHOLE),                  \
-                  const adv::Scratch scratch{};                                                                    \
+
+// The same for a call whose count may be left out. It is then the size of the tensor `whole`.
+#define SPMD_COUNTED_OR_WHOLE(Name, Template, Parameters, whole, scratch, count, ...)                       \
+    SPMD_OVERLOAD(Name, Template,                                                                           \
+                  (SPMD_UNWRAP Parameters, SPMD_SHARED_TMP(scratch), uint64_t calCount = spmd::adv::WHOLE), \
+                  const uint32_t count = adv::count_of(whole, calCount);                                    \
+                  __VA_ARGS__)                                                                              \
+    SPMD_OVERLOAD(Name, Template, (SPMD_UNWRAP Parameters, uint64_t calCount = spmd::adv::WHOLE),           \
+                  const adv::Scratch scratch{};                                                             \
                   const uint32_t count = adv::count_of(whole, calCount); __VA_ARGS__)
 
+// Parameters that many calls have.
 #define SPMD_REUSE (typename T, bool isReuseSource = false)
-#define SPMD_ONE_SOURCE (const LocalTensor<T>& dst, const LocalTensor<T>& src)
-#define SPMD_TWO_SOURCES (const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1)
+#define SPMD_SHARED_TMP(scratch) const LocalTensor<uint8_t>& scratch
+#define SPMD_ONE_SOURCE(dst, src) (const LocalTensor<T>& dst, const LocalTensor<T>& src)
+#define SPMD_TWO_SOURCES(dst, src0, src1) \
+    (const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1)

@@ -28,7 +28,7 @@ inline void logical(const Tensor<T>& dst, uint32_t count, const Tensor<U>& src, 
     map<Rule>(dst, {}, count, source(src), more...);
 }
 
-// The rule is commutative, so the scalar can go last. If both are tensors, the index says which stands for it.
+// The rule is commutative, so the scalar can go last. If both are tensors, the index says which one holds the scalar.
 template <typename Rule, int scalar_index, typename T, typename U, typename S>
 inline void logical_with_scalar(const Tensor<T>& dst, const U& a, const S& b, uint32_t count)
 {
@@ -62,26 +62,26 @@ namespace AscendC {
     };                          \
     inline constexpr Name##Config DEFAULT_##NAME##_CONFIG{};
 
-#define SPMD_SPELL(Name, NAME)                                                                         \
+#define SPMD_CLASSIFYING_CALL(Name, NAME)                                                              \
     SPMD_CONFIG(Name, NAME)                                                                            \
     SPMD_COUNTED(Name, (const Name##Config& config = DEFAULT_##NAME##_CONFIG, typename T, typename U), \
-                 (const LocalTensor<T>& dst, const LocalTensor<U>& src),                               \
+                 (const LocalTensor<T>& dst, const LocalTensor<U>& src), scratch, count,               \
                  adv::classify<adv::formula::Name>(dst, src, scratch, count))
-SPMD_SPELL(IsInf, IS_INF)
-SPMD_SPELL(IsNan, IS_NAN)
-#undef SPMD_SPELL
+SPMD_CLASSIFYING_CALL(IsInf, IS_INF)
+SPMD_CLASSIFYING_CALL(IsNan, IS_NAN)
+#undef SPMD_CLASSIFYING_CALL
 
-#define SPMD_SPELL(Name, NAME)                                                                                         \
+#define SPMD_LOGIC_OF_TENSORS(Name, NAME)                                                                              \
     SPMD_CONFIG(Name, NAME)                                                                                            \
     SPMD_OVERLOAD(Name, (const Name##Config& config = DEFAULT_##NAME##_CONFIG, typename T, typename U),                \
                   (const LocalTensor<T>& dst, const LocalTensor<U>& src0, const LocalTensor<U>& src1, uint32_t count), \
                   adv::logical<adv::formula::Name>(dst, count, src0, adv::source(src1)))
-SPMD_SPELL(LogicalAnd, LOGICAL_AND)
-SPMD_SPELL(LogicalOr, LOGICAL_OR)
-SPMD_SPELL(LogicalXor, LOGICAL_XOR)
-#undef SPMD_SPELL
+SPMD_LOGIC_OF_TENSORS(LogicalAnd, LOGICAL_AND)
+SPMD_LOGIC_OF_TENSORS(LogicalOr, LOGICAL_OR)
+SPMD_LOGIC_OF_TENSORS(LogicalXor, LOGICAL_XOR)
+#undef SPMD_LOGIC_OF_TENSORS
 
-#define SPMD_SPELL(Name, NAME, Rule)                                                                                \
+#define SPMD_LOGIC_WITH_SCALAR(Name, NAME, Rule)                                                                    \
     struct Name##Config {                                                                                           \
         bool isReuseSource;                                                                                         \
         int8_t scalarTensorIndex;                                                                                   \
@@ -90,19 +90,19 @@ SPMD_SPELL(LogicalXor, LOGICAL_XOR)
     SPMD_OVERLOAD(Name, (const Name##Config& config = DEFAULT_##NAME##_CONFIG, typename T, typename U, typename S), \
                   (const LocalTensor<T>& dst, const U& src0, const S& src1, uint32_t count),                        \
                   adv::logical_with_scalar<adv::formula::Rule, config.scalarTensorIndex>(dst, src0, src1, count))
-SPMD_SPELL(LogicalAnds, LOGICAL_ANDS, LogicalAnd)
-SPMD_SPELL(LogicalOrs, LOGICAL_ORS, LogicalOr)
-#undef SPMD_SPELL
+SPMD_LOGIC_WITH_SCALAR(LogicalAnds, LOGICAL_ANDS, LogicalAnd)
+SPMD_LOGIC_WITH_SCALAR(LogicalOrs, LOGICAL_ORS, LogicalOr)
+#undef SPMD_LOGIC_WITH_SCALAR
 
-#define SPMD_SPELL(Name, NAME, Rule)                                                                                   \
+#define SPMD_BITWISE_OF_TENSORS(Name, NAME, Rule)                                                                      \
     SPMD_CONFIG(Name, NAME)                                                                                            \
     SPMD_OVERLOAD(Name, (const Name##Config& config = DEFAULT_##NAME##_CONFIG, typename T),                            \
                   (const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1, uint32_t count), \
                   adv::bitwise<spmd::rule::Rule>(dst, count, src0, src1))
-SPMD_SPELL(BitwiseAnd, BITWISE_AND, And)
-SPMD_SPELL(BitwiseOr, BITWISE_OR, Or)
-SPMD_SPELL(BitwiseXor, BITWISE_XOR, Xor)
-#undef SPMD_SPELL
+SPMD_BITWISE_OF_TENSORS(BitwiseAnd, BITWISE_AND, And)
+SPMD_BITWISE_OF_TENSORS(BitwiseOr, BITWISE_OR, Or)
+SPMD_BITWISE_OF_TENSORS(BitwiseXor, BITWISE_XOR, Xor)
+#undef SPMD_BITWISE_OF_TENSORS
 
 SPMD_CONFIG(BitwiseNot, BITWISE_NOT)
 SPMD_CONFIG(LogicalNot, LOGICAL_NOT)
@@ -147,7 +147,7 @@ __aicore__ inline void Where(const LocalTensor<T>& dst, const U& src0, const S& 
 }
 
 // clang-format off
-SPMD_COUNTED_OR_WHOLE(Xor, SPMD_REUSE, SPMD_TWO_SOURCES, src0,
+SPMD_COUNTED_OR_WHOLE(Xor, SPMD_REUSE, SPMD_TWO_SOURCES(dst, src0, src1), src0, scratch, count,
     SPMD_TAKES(spmd::is_one_of<T, int16_t, uint16_t>);
     adv::map<spmd::rule::Xor>(dst, scratch, count, adv::source(src0), adv::source(src1)))
 // clang-format on

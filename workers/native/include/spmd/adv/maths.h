@@ -137,107 +137,112 @@ inline void sine_and_cosine(const Tensor<T>& sines, const Tensor<T>& cosines, co
 
 namespace AscendC {
 
-#define SPMD_SPELL(Name)                                          \
-    SPMD_COUNTED_OR_WHOLE(Name, SPMD_REUSE, SPMD_ONE_SOURCE, src, \
+#define SPMD_PLAIN_FUNCTION(Name)                                                           \
+    SPMD_COUNTED_OR_WHOLE(Name, SPMD_REUSE, SPMD_ONE_SOURCE(dst, src), src, scratch, count, \
                           adv::map_floats<adv::formula::Name>(dst, src, scratch, count))
-SPMD_SPELL(Acos)
-SPMD_SPELL(Acosh)
-SPMD_SPELL(Asin)
-SPMD_SPELL(Asinh)
-SPMD_SPELL(Atanh)
-SPMD_SPELL(Cosh)
-SPMD_SPELL(Erfc)
-SPMD_SPELL(Frac)
-SPMD_SPELL(Sinh)
-SPMD_SPELL(Tan)
-#undef SPMD_SPELL
+SPMD_PLAIN_FUNCTION(Acos)
+SPMD_PLAIN_FUNCTION(Acosh)
+SPMD_PLAIN_FUNCTION(Asin)
+SPMD_PLAIN_FUNCTION(Asinh)
+SPMD_PLAIN_FUNCTION(Atanh)
+SPMD_PLAIN_FUNCTION(Cosh)
+SPMD_PLAIN_FUNCTION(Erfc)
+SPMD_PLAIN_FUNCTION(Frac)
+SPMD_PLAIN_FUNCTION(Sinh)
+SPMD_PLAIN_FUNCTION(Tan)
+#undef SPMD_PLAIN_FUNCTION
 
-#define SPMD_SPELL(Name, usual, reuses)                                                                       \
+#define SPMD_FUNCTION_WITH_CONFIG(Name, usual, reuses)                                                        \
     SPMD_COUNTED_OR_WHOLE(Name, (typename T, bool isReuseSource = false, const Name##Config& config = usual), \
-                          SPMD_ONE_SOURCE, src,                                                               \
+                          SPMD_ONE_SOURCE(dst, src), src, scratch, count,                                     \
                           adv::map_by<adv::formula::Name, config.algo, reuses>(dst, src, scratch, count))
-SPMD_SPELL(Atan, defaultAtanConfig, false)
-SPMD_SPELL(Cos, defaultCosConfig, isReuseSource)
-SPMD_SPELL(Erf, defaultErfConfig, false)
-SPMD_SPELL(Sin, defaultSinConfig, isReuseSource)
-SPMD_SPELL(Tanh, DEFAULT_TANH_CONFIG, false)
-#undef SPMD_SPELL
+SPMD_FUNCTION_WITH_CONFIG(Atan, defaultAtanConfig, false)
+SPMD_FUNCTION_WITH_CONFIG(Cos, defaultCosConfig, isReuseSource)
+SPMD_FUNCTION_WITH_CONFIG(Erf, defaultErfConfig, false)
+SPMD_FUNCTION_WITH_CONFIG(Sin, defaultSinConfig, isReuseSource)
+SPMD_FUNCTION_WITH_CONFIG(Tanh, DEFAULT_TANH_CONFIG, false)
+#undef SPMD_FUNCTION_WITH_CONFIG
 
-#define SPMD_SPELL(Name, ...) \
-    SPMD_COUNTED(Name, SPMD_REUSE, SPMD_ONE_SOURCE, adv::map_floats<__VA_ARGS__>(dst, src, scratch, count))
-SPMD_SPELL(Ceil, adv::formula::Ceil)
-SPMD_SPELL(Floor, adv::formula::Floor)
-SPMD_SPELL(Round, adv::formula::Rint, adv::Overlap::Allowed)
-SPMD_SPELL(Digamma, adv::formula::Digamma, adv::Overlap::Refused, isReuseSource)
-SPMD_SPELL(Lgamma, adv::formula::Lgamma, adv::Overlap::Refused, isReuseSource)
-#undef SPMD_SPELL
+#define SPMD_FUNCTION_WITH_COUNT(Name, ...)                                   \
+    SPMD_COUNTED(Name, SPMD_REUSE, SPMD_ONE_SOURCE(dst, src), scratch, count, \
+                 adv::map_floats<__VA_ARGS__>(dst, src, scratch, count))
+SPMD_FUNCTION_WITH_COUNT(Ceil, adv::formula::Ceil)
+SPMD_FUNCTION_WITH_COUNT(Floor, adv::formula::Floor)
+SPMD_FUNCTION_WITH_COUNT(Round, adv::formula::Rint, adv::Overlap::Allowed)
+SPMD_FUNCTION_WITH_COUNT(Digamma, adv::formula::Digamma, adv::Overlap::Refused, isReuseSource)
+SPMD_FUNCTION_WITH_COUNT(Lgamma, adv::formula::Lgamma, adv::Overlap::Refused, isReuseSource)
+#undef SPMD_FUNCTION_WITH_COUNT
 
-#define SPMD_SPELL(Name, Rule)                                                                              \
+#define SPMD_LOGARITHM_CALL(Name, Rule)                                                                     \
     SPMD_OVERLOAD(Name, SPMD_REUSE, (const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count), \
                   adv::map_floats<spmd::rule::Rule>(dst, src, {}, count))                                   \
-    SPMD_OVERLOAD(Name, SPMD_REUSE, SPMD_ONE_SOURCE, adv::map_floats<spmd::rule::Rule>(dst, src, {}, src.GetSize()))
-SPMD_SPELL(Log, Ln)
-SPMD_SPELL(Log10, Log10)
-#undef SPMD_SPELL
+    SPMD_OVERLOAD(Name, SPMD_REUSE, SPMD_ONE_SOURCE(dst, src),                                              \
+                  adv::map_floats<spmd::rule::Rule>(dst, src, {}, src.GetSize()))
+SPMD_LOGARITHM_CALL(Log, Ln)
+SPMD_LOGARITHM_CALL(Log10, Log10)
+#undef SPMD_LOGARITHM_CALL
 
 // clang-format off
-SPMD_COUNTED_OR_WHOLE(Log2, SPMD_REUSE, SPMD_ONE_SOURCE, src,
+SPMD_COUNTED_OR_WHOLE(Log2, SPMD_REUSE, SPMD_ONE_SOURCE(dst, src), src, scratch, count,
     adv::map_floats<spmd::rule::Log2>(dst, src, scratch, count))
 
-SPMD_COUNTED(Exp, (typename T, uint8_t taylorExpandLevel, bool isReuseSource = false), SPMD_ONE_SOURCE,
+SPMD_COUNTED(Exp, (typename T, uint8_t taylorExpandLevel, bool isReuseSource = false),
+             SPMD_ONE_SOURCE(dst, src), scratch, count,
     adv::map_floats<spmd::rule::Exp, adv::Overlap::Refused, isReuseSource>(dst, src, scratch, count))
 
-SPMD_COUNTED_OR_WHOLE(Trunc, SPMD_REUSE, SPMD_ONE_SOURCE, src,
+SPMD_COUNTED_OR_WHOLE(Trunc, SPMD_REUSE, SPMD_ONE_SOURCE(dst, src), src, scratch, count,
     adv::map_floats<adv::formula::Trunc, adv::Overlap::Allowed>(dst, src, scratch, count))
 
-SPMD_COUNTED(Rint, (const RintConfig& config = DEFAULT_RINT_CONFIG, typename T), SPMD_ONE_SOURCE,
+SPMD_COUNTED(Rint, (const RintConfig& config = DEFAULT_RINT_CONFIG, typename T),
+             SPMD_ONE_SOURCE(dst, src), scratch, count,
     SPMD_ONLY_3510(T);
     adv::map_floats<adv::formula::Rint>(dst, src, scratch, count))
 
-SPMD_COUNTED_OR_WHOLE(Sign, SPMD_REUSE, SPMD_ONE_SOURCE, src,
+SPMD_COUNTED_OR_WHOLE(Sign, SPMD_REUSE, SPMD_ONE_SOURCE(dst, src), src, scratch, count,
     SPMD_TAKES(adv::half_or_float<T> || (spmd::ARCH_3510 && std::is_same_v<T, int64_t>));
     adv::map<adv::formula::Sign>(dst, scratch, count, adv::source(src)))
 
 SPMD_COUNTED(SinCos, (const SinCosConfig& config = DEFAULT_SINCOS_CONFIG, typename T),
-             (const LocalTensor<T>& dst0, const LocalTensor<T>& dst1, const LocalTensor<T>& src),
+             (const LocalTensor<T>& dst0, const LocalTensor<T>& dst1, const LocalTensor<T>& src), scratch, count,
     adv::sine_and_cosine(dst0, dst1, src, scratch, count))
 
-SPMD_COUNTED_OR_WHOLE(Hypot, SPMD_REUSE, SPMD_TWO_SOURCES, src0,
+SPMD_COUNTED_OR_WHOLE(Hypot, SPMD_REUSE, SPMD_TWO_SOURCES(dst, src0, src1), src0, scratch, count,
     SPMD_ONLY_3510(T);
     SPMD_TAKES(spmd::is_float<T>);
     adv::map<adv::formula::Hypot>(dst, scratch, count, adv::source(src0), adv::source(src1)))
 
 SPMD_COUNTED_OR_WHOLE(Fmod, (typename T, bool isReuseSource = false, const FmodConfig& config = DEFAULT_FMOD_CONFIG),
-                      SPMD_TWO_SOURCES, src0,
+                      SPMD_TWO_SOURCES(dst, src0, src1), src0, scratch, count,
     adv::remainder<config>(dst, src0, src1, scratch, count))
 
 SPMD_COUNTED(Fma, (const FmaConfig& config = DEFAULT_FMA_CONFIG, typename T),
              (const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,
-              const LocalTensor<T>& src2),
+              const LocalTensor<T>& src2), scratch, count,
     SPMD_ONLY_3510(T);
     SPMD_TAKES(adv::half_or_float<T>);
     adv::map<spmd::rule::MultiplyAdd>(dst, scratch, count, adv::source(src0), adv::source(src1), adv::source(src2)))
 // clang-format on
 
-#define SPMD_SPELL(Base, Exponent, whole)                                                                           \
-    SPMD_COUNTED_OR_WHOLE(Power,                                                                                    \
-                          (typename T, bool isReuseSource = false, const PowerConfig& config = defaultPowerConfig), \
-                          (const LocalTensor<T>& dst, const Base& src0, const Exponent& src1), whole,               \
+#define SPMD_POWER_CALL(Base, Exponent, whole)                                                                        \
+    SPMD_COUNTED_OR_WHOLE(Power,                                                                                      \
+                          (typename T, bool isReuseSource = false, const PowerConfig& config = defaultPowerConfig),   \
+                          (const LocalTensor<T>& dst, const Base& src0, const Exponent& src1), whole, scratch, count, \
                           adv::power<config>(dst, src0, src1, scratch, count))
-SPMD_SPELL(LocalTensor<T>, LocalTensor<T>, src0)
-SPMD_SPELL(LocalTensor<T>, T, src0)
-SPMD_SPELL(T, LocalTensor<T>, src1)
-#undef SPMD_SPELL
+SPMD_POWER_CALL(LocalTensor<T>, LocalTensor<T>, src0)
+SPMD_POWER_CALL(LocalTensor<T>, T, src0)
+SPMD_POWER_CALL(T, LocalTensor<T>, src1)
+#undef SPMD_POWER_CALL
 
-#define SPMD_SPELL(Name, least, most)                                                                                 \
-    SPMD_OVERLOAD(Name, SPMD_REUSE,                                                                                   \
-                  (const LocalTensor<T>& dst, const LocalTensor<T>& src, SPMD_SHARED_TMP, T scalar, uint32_t count),  \
-                  adv::clamp_floats<T>(dst, src, scratch, least, most, count))                                        \
+#define SPMD_ONE_SIDED_CLAMP(Name, least, most)                                                                       \
+    SPMD_OVERLOAD(                                                                                                    \
+        Name, SPMD_REUSE,                                                                                             \
+        (const LocalTensor<T>& dst, const LocalTensor<T>& src, SPMD_SHARED_TMP(scratch), T scalar, uint32_t count),   \
+        adv::clamp_floats<T>(dst, src, scratch, least, most, count))                                                  \
     SPMD_OVERLOAD(Name, SPMD_REUSE, (const LocalTensor<T>& dst, const LocalTensor<T>& src, T scalar, uint32_t count), \
                   adv::clamp_floats<T>(dst, src, {}, least, most, count))
-SPMD_SPELL(ClampMax, -__builtin_inff(), scalar)
-SPMD_SPELL(ClampMin, scalar, __builtin_inff())
-#undef SPMD_SPELL
+SPMD_ONE_SIDED_CLAMP(ClampMax, -__builtin_inff(), scalar)
+SPMD_ONE_SIDED_CLAMP(ClampMin, scalar, __builtin_inff())
+#undef SPMD_ONE_SIDED_CLAMP
 
 template <const ClampConfig& config = DEFAULT_CLAMP_CONFIG, typename T, typename U, typename S>
 __aicore__ inline void Clamp(const LocalTensor<T>& dst, const LocalTensor<T>& src, const U& least, const S& most,
@@ -252,7 +257,7 @@ __aicore__ inline void Clamp(const LocalTensor<T>& dst, const LocalTensor<T>& sr
 }
 
 template <typename T, typename U, bool isReuseSource = false>
-__aicore__ inline void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, U scalar, SPMD_SHARED_TMP,
+__aicore__ inline void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, U scalar, SPMD_SHARED_TMP(scratch),
                             uint32_t count)
 {
     namespace adv = spmd::adv;

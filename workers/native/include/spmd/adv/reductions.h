@@ -30,7 +30,7 @@ struct Axes {
     uint64_t extent() const { return (results - 1) * pitch + (length - 1) * step + 1; }
 };
 
-// Neighbours first, as a binary tree. A carry in the count of elements is a pair of subtrees that is complete.
+// Combines neighbours first, as a binary tree. Each carry in the binary count of elements completes a pair of subtrees.
 template <typename Rule, typename Wide, typename T>
 inline Wide in_pairs(Flow& flow, const T* from, uint32_t length, uint64_t step)
 {
@@ -76,7 +76,7 @@ inline Axes axes_of(const Params& params)
     return {params.outter, params.n, params.inner, 1};
 }
 
-// Rows that fill whole blocks lie the same whether they are called padded or not.
+// Rows that fill whole blocks have the same layout whether or not the call says that they are padded.
 template <typename T, typename Pattern>
 inline Axes axes_of(const uint32_t shape[], bool is_padded, bool takes_dense_rows)
 {
@@ -94,7 +94,7 @@ inline Axes axes_of(const uint32_t shape[], bool is_padded, bool takes_dense_row
 
 namespace AscendC {
 
-#define SPMD_SPELL(Name, Rule, is_mean, takes_dense_rows, ...)                                                    \
+#define SPMD_AXIS_REDUCTION(Name, Rule, is_mean, takes_dense_rows, ...)                                           \
     template <typename T, typename Pattern, bool isReuseSource = false>                                           \
     __aicore__ inline void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src,                             \
                                 const LocalTensor<uint8_t>& scratch, const uint32_t srcShape[], bool srcInnerPad) \
@@ -110,15 +110,17 @@ namespace AscendC {
     {                                                                                                             \
         Name<T, Pattern, isReuseSource>(dst, src, LocalTensor<uint8_t>(), srcShape, srcInnerPad);                 \
     }
-SPMD_SPELL(ReduceSum, Add, false, spmd::ARCH_3510,
-           spmd::is_one_of<T, float> || (spmd::ARCH_3510 && std::is_integral_v<T> && sizeof(T) >= 4))
-SPMD_SPELL(ReduceMax, Max, false, spmd::ARCH_3510, spmd::ARCH_3510 ? spmd::rule::any_number<T> : adv::half_or_float<T>)
-SPMD_SPELL(ReduceMin, Min, false, spmd::ARCH_3510, spmd::ARCH_3510 ? spmd::rule::any_number<T> : adv::half_or_float<T>)
-SPMD_SPELL(ReduceMean, Add, true, false, spmd::is_one_of<T, float>)
-SPMD_SPELL(ReduceProd, Mul, false, false, spmd::is_one_of<T, float>)
-SPMD_SPELL(ReduceAll, Min, false, false, spmd::is_one_of<T, uint8_t, float>)
-SPMD_SPELL(ReduceAny, Max, false, false, spmd::is_one_of<T, uint8_t, float>)
-#undef SPMD_SPELL
+SPMD_AXIS_REDUCTION(ReduceSum, Add, false, spmd::ARCH_3510,
+                    spmd::is_one_of<T, float> || (spmd::ARCH_3510 && std::is_integral_v<T> && sizeof(T) >= 4))
+SPMD_AXIS_REDUCTION(ReduceMax, Max, false, spmd::ARCH_3510,
+                    spmd::ARCH_3510 ? spmd::rule::any_number<T> : adv::half_or_float<T>)
+SPMD_AXIS_REDUCTION(ReduceMin, Min, false, spmd::ARCH_3510,
+                    spmd::ARCH_3510 ? spmd::rule::any_number<T> : adv::half_or_float<T>)
+SPMD_AXIS_REDUCTION(ReduceMean, Add, true, false, spmd::is_one_of<T, float>)
+SPMD_AXIS_REDUCTION(ReduceProd, Mul, false, false, spmd::is_one_of<T, float>)
+SPMD_AXIS_REDUCTION(ReduceAll, Min, false, false, spmd::is_one_of<T, uint8_t, float>)
+SPMD_AXIS_REDUCTION(ReduceAny, Max, false, false, spmd::is_one_of<T, uint8_t, float>)
+#undef SPMD_AXIS_REDUCTION
 
 template <typename T, int32_t reduceDim = -1, bool isReuseSource = false, bool isBasicBlock = false>
 __aicore__ inline void Sum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>& scratch,

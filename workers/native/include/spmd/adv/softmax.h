@@ -86,7 +86,7 @@ constexpr AscendC::SoftmaxConfig plain_config()
 
 namespace AscendC {
 
-#define SPMD_SPELL(Name, ...)                                                                                         \
+#define SPMD_SOFTMAX_CALL(Name, ...)                                                                                  \
     template <typename Named = void, bool isReuseSource = false, bool isBasicBlock = false,                           \
               bool isDataFormatNZ = false, const SoftmaxConfig& config = SOFTMAX_DEFAULT_CFG, typename T, typename S> \
     __aicore__ inline void Name(const LocalTensor<T>& dst, const LocalTensor<S>& sum, const LocalTensor<S>& max,      \
@@ -108,9 +108,9 @@ namespace AscendC {
         Name<Named, false, isBasicBlock, isDataFormatNZ, config>(dst, sum, max, src, LocalTensor<uint8_t>(), tiling,  \
                                                                  shape);                                              \
     }
-SPMD_SPELL(SoftMax, adv::softmax<false>(dst, sum, max, true, src, scratch, rows))
-SPMD_SPELL(SimpleSoftMax, adv::simple_softmax(dst, sum, max, src, scratch, rows))
-#undef SPMD_SPELL
+SPMD_SOFTMAX_CALL(SoftMax, adv::softmax<false>(dst, sum, max, true, src, scratch, rows))
+SPMD_SOFTMAX_CALL(SimpleSoftMax, adv::simple_softmax(dst, sum, max, src, scratch, rows))
+#undef SPMD_SOFTMAX_CALL
 
 template <typename T, bool isReuseSource = false, bool isBasicBlock = false,
           const SoftmaxConfig& config = SOFTMAX_DEFAULT_CFG>
@@ -173,7 +173,7 @@ __aicore__ inline void SoftmaxGradFront(const LocalTensor<T>& dst, const LocalTe
     SoftmaxGradFront<T, isBasicBlock, isDataFormatNZ>(dst, grad, src, LocalTensor<uint8_t>(), tiling, shape);
 }
 
-// It gives the scalar unit an answer, so that waits for the V pipe.
+// It returns a value to the scalar unit, which therefore waits for the V pipe.
 template <typename T1, typename T2, bool isDataFormatNZ = false, uint8_t stepSizeMode = 0>
 __aicore__ inline bool AdjustSoftMaxRes(const LocalTensor<T1>& softMaxRes, const LocalTensor<T2>& maxTensor,
                                         uint32_t from, T1 to, const SoftMaxShapeInfo& shape)

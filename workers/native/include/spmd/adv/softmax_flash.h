@@ -94,7 +94,8 @@ private:
     float shifts[PARTS];
 };
 
-// It has more operands than an instruction does. The first of two changes nothing that the second reads but the max.
+// The call has more operands than an instruction can, so it is issued as two. Of what the second reads, the first
+// changes only the max.
 template <typename T>
 inline void flash_shifted(const Tensor<T>& dst, const Tensor<T>& src, const Tensor<float>& mean,
                           const Tensor<float>& in_mean, Statistics<T, float> all, const Scratch& scratch,

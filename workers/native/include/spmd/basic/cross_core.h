@@ -31,7 +31,7 @@ __aicore__ SPMD_TAG("needs-mix") inline void SyncAll()
     static_assert(only_vector_cores, "SyncAll<false> waits for cube cores, which are not emulated");
     static_assert(config.triggerPipe >= PIPE_MTE2 && config.waitPipe >= PIPE_MTE2,
                   "a SyncAllConfig takes PIPE_MTE2, PIPE_MTE3 or PIPE_ALL");
-    constexpr auto trigger = spmd::Pipe(config.triggerPipe % PIPE_ALL), waiter = spmd::Pipe(config.waitPipe % PIPE_ALL);
+    constexpr auto trigger = spmd::pipe_or_all(config.triggerPipe), waiter = spmd::pipe_or_all(config.waitPipe);
     spmd_sync_all(spmd_block_num, trigger, waiter);
 }
 
@@ -140,7 +140,7 @@ __aicore__ SPMD_TAG("needs-mix") inline void CrossCoreSetFlag(uint16_t id)
 {
     static_assert(mode == 0, "cross-core modes 1, 2 and 4 need a cube core, which is not emulated");
     static_assert(pipe != PIPE_S, "CrossCoreSetFlag does not take PIPE_S");
-    spmd_cross_core_set(spmd::one_pipe<pipe>(), id % 16);
+    spmd_cross_core_set(spmd::one_pipe<pipe>(), id % spmd::SYNC_ALL_FLAG);
 }
 
 // Architecture 2201 ignores the pipe, and stops issuing to all of them.
@@ -148,7 +148,7 @@ template <uint8_t mode = 0, pipe_t pipe = PIPE_S>
 __aicore__ inline void CrossCoreWaitFlag(uint16_t id)
 {
     static_assert(mode == 0, "cross-core modes 1, 2 and 4 need a cube core, which is not emulated");
-    spmd_cross_core_wait(spmd::ARCH_3510 ? spmd::one_pipe<pipe>() : spmd::Pipe::S, id % 16);
+    spmd_cross_core_wait(spmd::ARCH_3510 ? spmd::one_pipe<pipe>() : spmd::Pipe::S, id % spmd::SYNC_ALL_FLAG);
 }
 
 }  // namespace AscendC

@@ -9,7 +9,11 @@ inline void print_type()
 {
     static_assert(is_float<T> || std::is_integral_v<T>, "DumpTensor of this type is not emulated");
     const char* kind = std::is_same_v<T, bfloat16_t> ? "bfloat" : is_float<T> ? "float" : T(-1) < T(0) ? "int" : "uint";
-    std::is_same_v<T, bool> ? printf("bool") : printf("%s%d", kind, int(8 * sizeof(T)));
+    if (std::is_same_v<T, bool>) {
+        printf("bool");
+    } else {
+        printf("%s%d", kind, int(8 * sizeof(T)));
+    }
 }
 
 template <typename T>
@@ -36,7 +40,11 @@ inline void print_elements(const T* start, uint32_t count, const AscendC::ShapeI
     if (total == 0) printf("[]\n");
     for (uint64_t i = 0; i < total; ++i) {
         for (uint32_t depth = 0; depth < depths && i % spans[depth] == 0; ++depth) printf("[");
-        i < count ? print_element(start[i]) : (void)printf("-");
+        if (i < count) {
+            print_element(start[i]);
+        } else {
+            printf("-");
+        }
         for (uint32_t depth = 0; depth < depths && (i + 1) % spans[depth] == 0; ++depth) printf("]");
         printf("%s", i + 1 == total ? "\n" : (i + 1) % spans[0] == 0 ? ",\n" : shape.shapeDim == 0 ? ", " : ",");
     }

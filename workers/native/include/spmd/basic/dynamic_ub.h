@@ -13,7 +13,8 @@ public:
         const Resources& block = *spmd_resources();
         const uint64_t room = block.usable_end - block.dynamic_start;
         const uint64_t declared = block.declared_end - block.dynamic_start;
-        // The end of UB is reserved only for some calls and for what VFs spill. Programs without those do take it.
+        // The end of UB is reserved only for some calls and for what VFs spill. Real programs that have neither do use
+        // it.
         const bool has_dcache = block.usable_end < ASC_UB_SIZE;
         const uint64_t most = has_dcache ? room : SPMD_UB_BYTES - block.dynamic_start;
         if (used + bytes > most) spmd_fault("ub-full", bytes, used, most, block.dynamic_start);

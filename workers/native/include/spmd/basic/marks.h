@@ -23,7 +23,7 @@ namespace spmd {
 
 inline void stamp(EventKind kind, pipe_t pipe = PIPE_S, uint32_t id = 0)
 {
-    if constexpr (PROFILED) spmd_profile_stamp(kind, pipe == PIPE_ALL ? Pipe::S : Pipe(pipe), id);
+    if constexpr (PROFILED) spmd_profile_stamp(kind, pipe_or_all(pipe), id);
 }
 
 template <EventKind kind, typename Id>

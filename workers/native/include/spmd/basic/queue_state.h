@@ -63,7 +63,7 @@ public:
         spmd_fault("no-free-buffer", count);
     }
 
-    // A queue of depth 0 holds as many as it has.
+    // A queue of depth 0 can hold all of its buffers at once.
     void enqueue(const void* tensor, AscendC::TTagType tag, Pipe producer, uint32_t depth)
     {
         Buffer& buffer = held(tensor);

@@ -4,7 +4,13 @@
 
 namespace spmd {
 
-constexpr uint8_t event_code(Pipe from, Pipe to) { return uint8_t(from) * 4 + uint8_t(to); }
+// A HardEvent's value holds the pipe that sets the flag and the one that waits for it.
+constexpr uint32_t EVENT_CODES = PIPE_COUNT * PIPE_COUNT;
+constexpr uint8_t event_code(Pipe from, Pipe to) { return uint8_t(from) * PIPE_COUNT + uint8_t(to); }
+template <auto event>
+constexpr Pipe setting_pipe = Pipe(uint8_t(event) / PIPE_COUNT);
+template <auto event>
+constexpr Pipe waiting_pipe = Pipe(uint8_t(event) % PIPE_COUNT);
 
 template <pipe_t pipe>
 constexpr Pipe one_pipe()
@@ -56,13 +62,13 @@ using TEventID = int8_t;
 template <HardEvent event>
 __aicore__ inline void SetFlag(int32_t id)
 {
-    spmd_set_flag(spmd::Pipe(uint8_t(event) / 4), spmd::Pipe(uint8_t(event) % 4), id);
+    spmd_set_flag(spmd::setting_pipe<event>, spmd::waiting_pipe<event>, id);
 }
 
 template <HardEvent event>
 __aicore__ inline void WaitFlag(int32_t id)
 {
-    spmd_wait_flag(spmd::Pipe(uint8_t(event) / 4), spmd::Pipe(uint8_t(event) % 4), id);
+    spmd_wait_flag(spmd::setting_pipe<event>, spmd::waiting_pipe<event>, id);
 }
 
 template <pipe_t pipe>
@@ -121,5 +127,9 @@ __aicore__ inline void wait_flag(pipe_t from, pipe_t to, int32_t id)
 __aicore__ inline void pipe_barrier(pipe_t pipe)
 {
     spmd::require_within("the pipe", pipe, PIPE_V, PIPE_ALL);
-    pipe == PIPE_ALL ? spmd_drain_pipes() : spmd_wait_mark(spmd::Pipe(pipe), spmd_mark(spmd::Pipe(pipe)));
+    if (pipe == PIPE_ALL) {
+        spmd_drain_pipes();
+    } else {
+        spmd_wait_mark(spmd::Pipe(pipe), spmd_mark(spmd::Pipe(pipe)));
+    }
 }

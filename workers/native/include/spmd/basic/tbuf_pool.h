@@ -1,5 +1,5 @@
-// TBufPool, and the pools that programs write. Pools may share bytes, so to the checker each that a TPipe gives out is
-// one buffer; the tensors in it still have their own bounds.
+// TBufPool, and the pools that programs write. Pools may share bytes, so the checker takes each pool that a TPipe gives
+// out as one buffer. The tensors in it still have their own bounds.
 #pragma once
 #include "spmd/basic/tque.h"
 

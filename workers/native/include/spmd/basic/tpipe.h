@@ -14,7 +14,7 @@ public:
     __aicore__ TPipe() { Init(); }
     TPipe(const TPipe&) = delete;
 
-    // The pipes are waited for when it matters: at the next TPipe, or at the end of the block.
+    // This does not wait for the pipes yet. That happens when the next TPipe is made, or at the end of the block.
     __aicore__ ~TPipe()
     {
         spmd::Resources& block = *spmd_resources();
@@ -102,7 +102,7 @@ public:
         return reinterpret_cast<uint8_t*>(spmd_ub);
     }
 
-    // The SPM buffer is GM that tensors spill to. A spill is ordered after all before it, and before all after it.
+    // The SPM buffer is GM that tensors spill to. A spill waits for all earlier work, and all later work waits for it.
     template <typename T>
     __aicore__ void InitSpmBuffer(const GlobalTensor<T>& workspace, int32_t bytes)
     {
@@ -215,7 +215,7 @@ private:
     uint32_t spm_bytes = 0;
     spmd::DynamicUb ub;
     uint32_t buffers_used = 0;
-    uint8_t event_ids[16] = {};
+    uint8_t event_ids[spmd::EVENT_CODES] = {};
     spmd::Buffer buffers[MAX_BUFFERS];
 };
 

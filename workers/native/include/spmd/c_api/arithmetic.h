@@ -85,9 +85,9 @@ constexpr uint32_t SHORTS = tensor::S16 | tensor::U16, WORD_INTEGERS = tensor::I
 }  // namespace spmd::c_api
 
 // The number is how many arguments the form with a count has.
-#define SPMD_SPELL(name, arguments, ...) SPMD_VECTOR_CALL(name, __VA_ARGS__) SPMD_WITH_SYNC(name, arguments)
-#define SPMD_ON_ONE(name, Rule, types) SPMD_SPELL(name, 3, on_one<spmd::Rule, types>)
-#define SPMD_ON_TWO(name, ...) SPMD_SPELL(name, 4, on_two<spmd::tensor::__VA_ARGS__>)
+#define SPMD_C_ARITHMETIC_CALL(name, arguments, ...) SPMD_VECTOR_CALL(name, __VA_ARGS__) SPMD_WITH_SYNC(name, arguments)
+#define SPMD_ON_ONE(name, Rule, types) SPMD_C_ARITHMETIC_CALL(name, 3, on_one<spmd::Rule, types>)
+#define SPMD_ON_TWO(name, ...) SPMD_C_ARITHMETIC_CALL(name, 4, on_two<spmd::tensor::__VA_ARGS__>)
 
 SPMD_ON_ONE(asc_abs, rule::Abs, spmd::tensor::FLOATS)
 SPMD_ON_ONE(asc_exp, rule::Exp, spmd::tensor::FLOATS)
@@ -110,29 +110,30 @@ SPMD_ON_TWO(asc_or, Operation<spmd::rule::Or, 0, spmd::c_api::SHORTS>)
 SPMD_ON_TWO(asc_mul_add, operation::FusedMulAdd)
 SPMD_ON_TWO(asc_mul_add_relu, operation::MulAddRelu)
 
-SPMD_SPELL(asc_fma, 4, converting<spmd::c_api::op::MulAddDst>)
-SPMD_SPELL(asc_add_relu, 4, converting<spmd::c_api::op::AddReluCast, spmd::c_api::op::AddRelu>)
-SPMD_SPELL(asc_sub_relu, 4, converting<spmd::c_api::op::SubReluCast, spmd::c_api::op::SubRelu>)
-SPMD_SPELL(asc_mul_cast_half2int8, 4, multiply_into<int8_t>)
-SPMD_SPELL(asc_mul_cast_half2uint8, 4, multiply_into<uint8_t>)
+SPMD_C_ARITHMETIC_CALL(asc_fma, 4, converting<spmd::c_api::op::MulAddDst>)
+SPMD_C_ARITHMETIC_CALL(asc_add_relu, 4, converting<spmd::c_api::op::AddReluCast, spmd::c_api::op::AddRelu>)
+SPMD_C_ARITHMETIC_CALL(asc_sub_relu, 4, converting<spmd::c_api::op::SubReluCast, spmd::c_api::op::SubRelu>)
+SPMD_C_ARITHMETIC_CALL(asc_mul_cast_half2int8, 4, multiply_into<int8_t>)
+SPMD_C_ARITHMETIC_CALL(asc_mul_cast_half2uint8, 4, multiply_into<uint8_t>)
 
-SPMD_SPELL(asc_add_scalar, 4, with_scalar<spmd::rule::Add>)
-SPMD_SPELL(asc_sub_scalar, 4, with_scalar<spmd::rule::Sub>)
-SPMD_SPELL(asc_mul_scalar, 4, with_scalar<spmd::rule::Mul>)
-SPMD_SPELL(asc_max_scalar, 4, with_scalar<spmd::rule::Max>)
-SPMD_SPELL(asc_min_scalar, 4, with_scalar<spmd::rule::Min>)
-SPMD_SPELL(asc_leakyrelu, 4, with_scalar<spmd::rule::LeakyRelu, spmd::tensor::FLOATS>)
-SPMD_SPELL(asc_axpy, 4, add_scaled)
-SPMD_SPELL(asc_shiftleft, 4, shift<spmd::rule::ShiftLeft, spmd::c_api::WORD_INTEGERS>)
-SPMD_SPELL(asc_shiftright, 4, shift<spmd::rule::ShiftRight, spmd::c_api::WORD_INTEGERS>)
-SPMD_SPELL(asc_shiftright_round, 4, shift<spmd::tensor::RoundingShiftRight, spmd::tensor::S16 | spmd::tensor::S32>)
+SPMD_C_ARITHMETIC_CALL(asc_add_scalar, 4, with_scalar<spmd::rule::Add>)
+SPMD_C_ARITHMETIC_CALL(asc_sub_scalar, 4, with_scalar<spmd::rule::Sub>)
+SPMD_C_ARITHMETIC_CALL(asc_mul_scalar, 4, with_scalar<spmd::rule::Mul>)
+SPMD_C_ARITHMETIC_CALL(asc_max_scalar, 4, with_scalar<spmd::rule::Max>)
+SPMD_C_ARITHMETIC_CALL(asc_min_scalar, 4, with_scalar<spmd::rule::Min>)
+SPMD_C_ARITHMETIC_CALL(asc_leakyrelu, 4, with_scalar<spmd::rule::LeakyRelu, spmd::tensor::FLOATS>)
+SPMD_C_ARITHMETIC_CALL(asc_axpy, 4, add_scaled)
+SPMD_C_ARITHMETIC_CALL(asc_shiftleft, 4, shift<spmd::rule::ShiftLeft, spmd::c_api::WORD_INTEGERS>)
+SPMD_C_ARITHMETIC_CALL(asc_shiftright, 4, shift<spmd::rule::ShiftRight, spmd::c_api::WORD_INTEGERS>)
+SPMD_C_ARITHMETIC_CALL(asc_shiftright_round, 4,
+                       shift<spmd::tensor::RoundingShiftRight, spmd::tensor::S16 | spmd::tensor::S32>)
 
-SPMD_SPELL(asc_duplicate, 3, fill)
-SPMD_SPELL(asc_brcb, 5, fill_blocks)
+SPMD_C_ARITHMETIC_CALL(asc_duplicate, 3, fill)
+SPMD_C_ARITHMETIC_CALL(asc_brcb, 5, fill_blocks)
 
 #undef SPMD_ON_TWO
 #undef SPMD_ON_ONE
-#undef SPMD_SPELL
+#undef SPMD_C_ARITHMETIC_CALL
 
 SPMD_CALL_ON(2201, asc_set_mask_count, (), AscendC::SetMaskCount())
 SPMD_CALL_ON(2201, asc_set_mask_norm, (), AscendC::SetMaskNorm())

@@ -24,8 +24,8 @@ inline void dequantise(T* dst, U* src, Numbers... numbers)
 
 }  // namespace spmd::c_api
 
-#define SPMD_SPELL(name, ...) SPMD_VECTOR_CALL(name, __VA_ARGS__) SPMD_WITH_SYNC(name, 3)
-#define SPMD_CAST(name, From, To, mode) SPMD_SPELL(name, cast<From, To, spmd::Round::mode>)
+#define SPMD_C_CAST_CALL(name, ...) SPMD_VECTOR_CALL(name, __VA_ARGS__) SPMD_WITH_SYNC(name, 3)
+#define SPMD_CAST(name, From, To, mode) SPMD_C_CAST_CALL(name, cast<From, To, spmd::Round::mode>)
 #define SPMD_ROUNDINGS(name, From, To)    \
     SPMD_CAST(name##_rn, From, To, Even)  \
     SPMD_CAST(name##_rna, From, To, Away) \
@@ -60,16 +60,16 @@ SPMD_ROUNDINGS_OR_NONE(asc_half2uint8, half, uint8_t)
 SPMD_ROUNDINGS_OR_NONE(asc_int162half, int16_t, half)
 SPMD_ROUNDINGS_OR_NONE(asc_int322float, int32_t, float)
 
-SPMD_SPELL(asc_deq_int322half, dequantise<int32_t, false, false>)
-SPMD_SPELL(asc_deq_int162b8_l, dequantise<int16_t, false, false>)
-SPMD_SPELL(asc_deq_int162b8_h, dequantise<int16_t, false, true>)
-SPMD_SPELL(asc_vdeq_int162b8_l, dequantise<int16_t, true, false>)
-SPMD_SPELL(asc_vdeq_int162b8_h, dequantise<int16_t, true, true>)
+SPMD_C_CAST_CALL(asc_deq_int322half, dequantise<int32_t, false, false>)
+SPMD_C_CAST_CALL(asc_deq_int162b8_l, dequantise<int16_t, false, false>)
+SPMD_C_CAST_CALL(asc_deq_int162b8_h, dequantise<int16_t, false, true>)
+SPMD_C_CAST_CALL(asc_vdeq_int162b8_l, dequantise<int16_t, true, false>)
+SPMD_C_CAST_CALL(asc_vdeq_int162b8_h, dequantise<int16_t, true, true>)
 
 #undef SPMD_ROUNDINGS_OR_NONE
 #undef SPMD_ROUNDINGS
 #undef SPMD_CAST
-#undef SPMD_SPELL
+#undef SPMD_C_CAST_CALL
 
 SPMD_CALL_ON(2201, asc_set_deq_scale, (half scale), AscendC::SetDeqScale(scale))
 SPMD_CALL_ON(2201, asc_set_deq_scale, (float scale, int16_t offset, bool sign_mode),

@@ -7,7 +7,7 @@ namespace spmd::c_api {
 
 using AscendC::CMPMODE;
 
-// It takes one repeat whatever it is told, and the bit of a lane that is off stays as it was.
+// It runs one repeat, whatever number it is given. The bit of a lane that is off stays as it was.
 template <typename T>
 inline void compare_into_register(tensor::Repeated lanes, CMPMODE mode, T* src0, T* src1)
 {
@@ -77,18 +77,18 @@ inline void select(T* dst, U* src0, V* src1, Numbers... numbers)
 
 }  // namespace spmd::c_api
 
-#define SPMD_SPELL(name, MODE)                                            \
+#define SPMD_C_COMPARISON(name, MODE)                                     \
     SPMD_VECTOR_CALL(name, compare<AscendC::CMPMODE::MODE>)               \
     SPMD_VECTOR_CALL(name##_scalar, compare_with<AscendC::CMPMODE::MODE>) \
     SPMD_WITH_SYNC(name, 9, 10)                                           \
     SPMD_WITH_SYNC(name##_scalar, 8)
-SPMD_SPELL(asc_eq, EQ)
-SPMD_SPELL(asc_ne, NE)
-SPMD_SPELL(asc_lt, LT)
-SPMD_SPELL(asc_le, LE)
-SPMD_SPELL(asc_gt, GT)
-SPMD_SPELL(asc_ge, GE)
-#undef SPMD_SPELL
+SPMD_C_COMPARISON(asc_eq, EQ)
+SPMD_C_COMPARISON(asc_ne, NE)
+SPMD_C_COMPARISON(asc_lt, LT)
+SPMD_C_COMPARISON(asc_le, LE)
+SPMD_C_COMPARISON(asc_gt, GT)
+SPMD_C_COMPARISON(asc_ge, GE)
+#undef SPMD_C_COMPARISON
 
 SPMD_VECTOR_CALL(asc_select, select)
 SPMD_WITH_SYNC(asc_select, 4)

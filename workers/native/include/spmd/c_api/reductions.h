@@ -46,26 +46,26 @@ inline void get_extreme(T* value, uint32_t* index)
 
 }  // namespace spmd::c_api
 
-#define SPMD_SPELL(name, ...) SPMD_VECTOR_CALL(name, __VA_ARGS__) SPMD_WITH_SYNC(name, 3)
+#define SPMD_C_REDUCTION(name, ...) SPMD_VECTOR_CALL(name, __VA_ARGS__) SPMD_WITH_SYNC(name, 3)
 #define SPMD_OF_REPEATS(name, TYPE, ORDER) \
-    SPMD_SPELL(name, reduce_repeats<AscendC::ReduceType::TYPE, AscendC::ReduceOrder::ORDER>)
-#define SPMD_EXTREME(name, TYPE)                                                             \
-    SPMD_SPELL(asc_datablock_reduce_##name, reduce_groups<AscendC::ReduceType::TYPE, false>) \
-    SPMD_OF_REPEATS(asc_repeat_reduce_##name##_value_index, TYPE, ORDER_VALUE_INDEX)         \
-    SPMD_OF_REPEATS(asc_repeat_reduce_##name##_index_value, TYPE, ORDER_INDEX_VALUE)         \
-    SPMD_OF_REPEATS(asc_repeat_reduce_##name##_only_value, TYPE, ORDER_ONLY_VALUE)           \
-    SPMD_OF_REPEATS(asc_repeat_reduce_##name##_only_index, TYPE, ORDER_ONLY_INDEX)           \
-    template <typename T>                                                                    \
-    __aicore__ inline void asc_get_reduce_##name##_cnt(T& val, uint32_t& index)              \
-    {                                                                                        \
-        SPMD_ONLY_ON(2201, T, asc_get_reduce_##name##_cnt);                                  \
-        spmd::c_api::get_extreme(&val, &index);                                              \
+    SPMD_C_REDUCTION(name, reduce_repeats<AscendC::ReduceType::TYPE, AscendC::ReduceOrder::ORDER>)
+#define SPMD_EXTREME(name, TYPE)                                                                   \
+    SPMD_C_REDUCTION(asc_datablock_reduce_##name, reduce_groups<AscendC::ReduceType::TYPE, false>) \
+    SPMD_OF_REPEATS(asc_repeat_reduce_##name##_value_index, TYPE, ORDER_VALUE_INDEX)               \
+    SPMD_OF_REPEATS(asc_repeat_reduce_##name##_index_value, TYPE, ORDER_INDEX_VALUE)               \
+    SPMD_OF_REPEATS(asc_repeat_reduce_##name##_only_value, TYPE, ORDER_ONLY_VALUE)                 \
+    SPMD_OF_REPEATS(asc_repeat_reduce_##name##_only_index, TYPE, ORDER_ONLY_INDEX)                 \
+    template <typename T>                                                                          \
+    __aicore__ inline void asc_get_reduce_##name##_cnt(T& val, uint32_t& index)                    \
+    {                                                                                              \
+        SPMD_ONLY_ON(2201, T, asc_get_reduce_##name##_cnt);                                        \
+        spmd::c_api::get_extreme(&val, &index);                                                    \
     }
 SPMD_EXTREME(max, MAX)
 SPMD_EXTREME(min, MIN)
-SPMD_SPELL(asc_pair_reduce_sum, reduce_groups<AscendC::ReduceType::SUM, true>)
-SPMD_SPELL(asc_datablock_reduce_sum, reduce_groups<AscendC::ReduceType::SUM, false>)
+SPMD_C_REDUCTION(asc_pair_reduce_sum, reduce_groups<AscendC::ReduceType::SUM, true>)
+SPMD_C_REDUCTION(asc_datablock_reduce_sum, reduce_groups<AscendC::ReduceType::SUM, false>)
 SPMD_OF_REPEATS(asc_repeat_reduce_sum, SUM, ORDER_ONLY_VALUE)
 #undef SPMD_EXTREME
 #undef SPMD_OF_REPEATS
-#undef SPMD_SPELL
+#undef SPMD_C_REDUCTION

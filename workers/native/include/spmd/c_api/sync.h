@@ -44,7 +44,7 @@ __aicore__ inline void asc_sync_wait(pipe_t pipe, pipe_t tpipe, int32_t id)
     spmd_wait_flag(spmd::c_api::one_pipe("pipe", pipe), spmd::c_api::one_pipe("tpipe", tpipe), id);
 }
 
-// A pair that does not block waits for the earlier holders at its unlock.
+// In the mode that does not block, it is the unlock that waits for the earlier holders.
 template <typename Later = char>
 __aicore__ inline void asc_lock(pipe_t pipe, uint8_t id, ascMutexExecuteMode mode = ASC_LOCK_BLOCK)
 {

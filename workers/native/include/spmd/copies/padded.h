@@ -88,7 +88,7 @@ __attribute__((noinline)) inline void load_padded(Operand target, const Operand&
     target.padding_is_undefined = padding.filling == Padding::Undefined;
     in_loops(spmd_modes()->copy.loads, target, source, [&](const Operand& to, const Operand& from) {
         issue(Pipe::MTE2, {to, from}, [rows, padding, ub = const_cast<void*>(to.start), gm = from.start] {
-            rows.each(ub, gm, [&](char* row, const char* values) {
+            rows.for_each_row(ub, gm, [&](char* row, const char* values) {
                 __builtin_memcpy(row + padding.left, values, rows.bytes);
                 padding.fill(row, rows.bytes);
             });
@@ -103,7 +103,7 @@ inline void load_compact(const Operand& target, const Operand& source, Rows rows
         char* ub = static_cast<char*>(const_cast<void*>(to.start));
         issue_flow(Pipe::MTE2, {to, from}, [rows, padding, ub, gm = from.start](Flow& flow) {
             const uint64_t end = rows.count * rows.bytes;
-            rows.each(ub, gm, [&](char* row, const char* values) {
+            rows.for_each_row(ub, gm, [&](char* row, const char* values) {
                 __builtin_memcpy(row, values, rows.bytes);
                 flow.copied(0, row, 1, values, rows.bytes);
             });

@@ -22,7 +22,7 @@ struct Rows {
     }
 
     template <typename Move>
-    void each(void* target, const void* source, Move move) const
+    void for_each_row(void* target, const void* source, Move move) const
     {
         for (uint64_t row = 0; row < count && bytes != 0; ++row) {
             move(static_cast<char*>(target) + row * target_pitch,
@@ -32,7 +32,7 @@ struct Rows {
 
     void copy(void* target, const void* source) const
     {
-        each(target, source, [this](char* to, const char* from) { __builtin_memmove(to, from, bytes); });
+        for_each_row(target, source, [this](char* to, const char* from) { __builtin_memmove(to, from, bytes); });
     }
 };
 
@@ -76,7 +76,7 @@ inline void load_row(char* ub, const char* gm, uint64_t bytes)
     __builtin_memmove(ub + 4 * quarter, gm + 4 * quarter, bytes - 4 * quarter);
 }
 
-// A long row passes the CPU's caches by, which saves reading the lines that it replaces.
+// A long row is stored without going through the CPU's caches, which saves reading the lines that it replaces.
 inline void store_row(char* gm, const char* ub, uint64_t bytes)
 {
     uint64_t done = 0;
@@ -95,7 +95,7 @@ __attribute__((noinline)) inline void load_rows(const Operand& target, const Ope
 {
     in_loops(spmd_modes()->copy.loads, target, source, [&](const Operand& to, const Operand& from) {
         issue(Pipe::MTE2, {to, from}, [rows, ub = const_cast<void*>(to.start), gm = from.start] {
-            rows.each(ub, gm, [&](char* row, const char* values) { load_row(row, values, rows.bytes); });
+            rows.for_each_row(ub, gm, [&](char* row, const char* values) { load_row(row, values, rows.bytes); });
         });
     });
 }
@@ -109,7 +109,7 @@ __attribute__((noinline)) inline void store_rows(Operand target, const Operand& 
     in_loops(modes.copy.stores, target, source, [&](const Operand& to, const Operand& from) {
         issue(Pipe::MTE3, {to, from}, [rows, op, type, gm = const_cast<void*>(to.start), ub = from.start] {
             spmd_changed = true;
-            rows.each(gm, ub, [&](char* row, const char* values) {
+            rows.for_each_row(gm, ub, [&](char* row, const char* values) {
                 if (op != AtomicOp::None) return spmd_accumulate(op, type, row, values, rows.bytes);
                 store_row(row, values, rows.bytes);
                 if constexpr (CLUSTER) mark_stored(row, rows.bytes);

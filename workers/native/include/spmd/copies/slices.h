@@ -73,7 +73,11 @@ inline void copy_slices(const Target& to, const Source& from, const AscendC::Sli
     for (uint64_t burst = 0; burst < source.bursts; burst += rows.count) {
         const Operand a = shifted(rows.target(to), target.offset_of(burst));
         const Operand b = shifted(rows.source(from), source.offset_of(burst));
-        loads ? load_rows(a, b, rows) : store_rows(a, b, rows);
+        if (loads) {
+            load_rows(a, b, rows);
+        } else {
+            store_rows(a, b, rows);
+        }
     }
 }
 

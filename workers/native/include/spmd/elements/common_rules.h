@@ -1,5 +1,5 @@
-// What each arithmetic operation does to one element, and the types that the manual lists for it. Tensors,
-// registers, atomics and warp reductions all use these.
+// The rules that tensors, registers, atomics and warp reductions have in common. A rule says what an arithmetic
+// operation does to one element, and `takes` says which types the manual lists for it.
 #pragma once
 #include "spmd/elements/traits.h"
 
@@ -160,7 +160,3 @@ inline Pair<T> apply(Pair<T> a, Pair<T> b)
 }
 
 }  // namespace spmd::rule
-
-// The operations that have a tensor and a register spelling: on two vectors, and on a vector and a scalar.
-#define SPMD_VECTOR_VECTOR_OPERATIONS(X) X(Add) X(Sub) X(Mul) X(Div) X(Max) X(Min)
-#define SPMD_VECTOR_SCALAR_OPERATIONS(X) X(Adds, Add) X(Muls, Mul) X(Maxs, Max) X(Mins, Min)

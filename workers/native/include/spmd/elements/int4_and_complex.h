@@ -1,4 +1,4 @@
-// The element types that only the SIMD API has.
+// 4-bit integers and complex numbers, which only the SIMD API has, and how many bytes a tensor's elements take.
 #pragma once
 #include "spmd/elements/traits.h"
 

@@ -47,7 +47,7 @@ struct Format<fp8_e4m3fn_t> : Layout<4, 3> {
     static constexpr uint8_t BEYOND = 0x7F, NO_NUMBER = 0x7F;  // it has no infinity
 };
 
-// The further its exponent is from 0, the more bits that takes from the fraction. It has one zero.
+// The further the exponent is from 0, the more bits it takes from the fraction. There is no negative zero.
 template <>
 struct Format<hifloat8_t> {
     static constexpr double MOST = 32768;
@@ -111,7 +111,8 @@ inline float decode(T value)
     } else if (bits == F::BEYOND) {
         size = __builtin_inf();
     } else if constexpr (std::is_same_v<T, hifloat8_t>) {
-        // A prefix gives the exponent's width. That is a sign, and a size whose leading 1 is implied.
+        // A prefix gives the width of the exponent. The exponent is a sign bit, and a magnitude whose leading 1 is
+        // implied.
         const int width = bits >> 5 ? (bits >> 5) + 1 : bits >> 4, fraction_bits = width > 2 ? 5 - width : 3;
         const int field = bits >> fraction_bits, leading = 1 << width >> 1;
         const int exponent = width == 0 ? 0 : (field & leading ? -1 : 1) * (leading | (field & (leading - 1)));

@@ -1,7 +1,7 @@
 // The element rules that tensor operations build from those of the vector unit.
 #pragma once
+#include "spmd/elements/algorithms.h"
 #include "spmd/elements/vector_unit_rules.h"
-#include "spmd/tensor/accepted_types.h"
 
 namespace spmd::tensor {
 
@@ -27,14 +27,6 @@ struct ThenRelu {
     static auto apply(T... operands)
     {
         return rule::Relu::apply(tensor::apply<Rule>(operands...));
-    }
-};
-
-struct AbsSub {
-    template <typename T>
-    static T apply(T a, T b)
-    {
-        return rule::Abs::apply(rule::Sub::apply(a, b));
     }
 };
 
@@ -71,7 +63,7 @@ template <typename Rule, typename T, bool keeps_subnormals = false>
 using Approximating = std::conditional_t<ARCH_3510 && is_float<T> && !keeps_subnormals, rule::Flushing<Rule>, Rule>;
 
 template <typename T, auto algo>
-constexpr bool keeps_subnormals()
+constexpr void require_algorithm()
 {
     using Algo = decltype(algo);
     static_assert(ARCH_3510 || algo == Algo::INTRINSIC, "only arch 3510 has a choice of algorithm");
@@ -79,15 +71,11 @@ constexpr bool keeps_subnormals()
         constexpr bool is_exact = algo == Algo::DIFF_COMPENSATION || algo == Algo::PRECISION_0ULP_FTZ_TRUE ||
                                   algo == Algo::PRECISION_0ULP_FTZ_FALSE;
         static_assert(!is_exact || is_one_of<T, float, complex64>, "this algorithm takes only float");
-        return algo == Algo::PRECISION_0ULP_FTZ_FALSE || algo == Algo::PRECISION_1ULP_FTZ_FALSE;
     } else if constexpr (is_one_of<Algo, AscendC::SqrtAlgo, AscendC::RsqrtAlgo>) {
         constexpr bool is_exact = algo == Algo::FAST_INVERSE || algo == Algo::PRECISION_0ULP_FTZ_FALSE;
         static_assert(!is_exact || std::is_same_v<T, float>, "this algorithm takes only float");
         static_assert(algo != Algo::PRECISION_1ULP_FTZ_FALSE || std::is_same_v<T, half>,
                       "this algorithm takes only half");
-        return is_exact || algo == Algo::PRECISION_1ULP_FTZ_FALSE;
-    } else {
-        return algo == Algo::PRECISION_1ULP_FTZ_FALSE;
     }
 }
 

@@ -1,4 +1,4 @@
-// Element types, and lists of them.
+// What templates ask about element types and about the chip, and the pairs half2 and bfloat16x2_t.
 #pragma once
 #include <type_traits>
 

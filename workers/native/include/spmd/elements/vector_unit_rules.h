@@ -62,6 +62,14 @@ struct Abs {
     }
 };
 
+struct AbsSub {
+    template <typename T>
+    static T apply(T a, T b)
+    {
+        return Abs::apply(Sub::apply(a, b));
+    }
+};
+
 struct Not {
     template <typename T>
     static T apply(T x)
@@ -194,6 +202,7 @@ inline T on_vector_unit(AscendC::Complex<T> x)
 
 namespace AscendC {
 
+enum class ReduceType : uint8_t { SUM, MAX, MIN };
 enum class CMPMODE : uint8_t { LT, GT, EQ, LE, GE, NE };
 enum class RoundMode : uint8_t {
     CAST_NONE,

@@ -58,12 +58,20 @@ SPMD_HOOK void spmd_has_stored(const void* address, uint64_t bytes) noexcept
 
 SPMD_HOOK void spmd_marked_copy(void* to, const void* from, size_t bytes) noexcept
 {
-    spmd::may_be_gm(to) ? spmd_copy_to_gm(to, from, bytes) : (void)__builtin_memmove(to, from, bytes);
+    if (spmd::may_be_gm(to)) {
+        spmd_copy_to_gm(to, from, bytes);
+    } else {
+        __builtin_memmove(to, from, bytes);
+    }
 }
 
 SPMD_HOOK void spmd_marked_fill(void* to, uint8_t value, size_t bytes) noexcept
 {
-    spmd::may_be_gm(to) ? spmd_fill_gm(to, value, bytes) : (void)__builtin_memset(to, value, bytes);
+    if (spmd::may_be_gm(to)) {
+        spmd_fill_gm(to, value, bytes);
+    } else {
+        __builtin_memset(to, value, bytes);
+    }
 }
 
 #endif

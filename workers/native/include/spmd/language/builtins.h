@@ -87,7 +87,19 @@ constexpr int32_t warpSize = spmd::WARP_SIZE;
 static constexpr const int64_t& block_idx = spmd_block_idx;
 static constexpr const int64_t& block_num = spmd_block_num;
 
-enum pipe_t { PIPE_S, PIPE_V, PIPE_MTE2, PIPE_MTE3, PIPE_ALL };
+enum pipe_t {
+    PIPE_S = int(spmd::Pipe::S),
+    PIPE_V = int(spmd::Pipe::V),
+    PIPE_MTE2 = int(spmd::Pipe::MTE2),
+    PIPE_MTE3 = int(spmd::Pipe::MTE3),
+    PIPE_ALL = spmd::PIPE_COUNT
+};
+
+namespace spmd {
+// The engine has no pipe for PIPE_ALL. In its calls that take all pipes, Pipe::S stands for them.
+constexpr Pipe pipe_or_all(pipe_t pipe) { return pipe == PIPE_ALL ? Pipe::S : Pipe(pipe); }
+}  // namespace spmd
+
 enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
 
 enum KernelMetaType { KERNEL_TYPE_AIV_ONLY, KERNEL_TYPE_MIX_AIV_1_0 };

@@ -26,7 +26,8 @@ SPMD_HOOK void spmd_assert(const char* text, const char*, unsigned, const char*)
     spmd_assert_fail(text, spmd::thread_id());
 }
 
-// Takes the place of memcmp, whose reads the passes would not see. With no early exit, it is not taken for a poll.
+// Takes the place of memcmp, whose reads the passes would not see. It has no early exit, so it is not taken for a
+// polling loop.
 SPMD_HOOK SPMD_INSTRUMENTED int spmd_compare_bytes(const uint8_t* a, const uint8_t* b, size_t bytes) noexcept
 {
     int first_difference = 0;

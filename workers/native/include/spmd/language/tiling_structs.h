@@ -2,7 +2,7 @@
 // spmd_ascend/compiler/frontend/tiling_structs.py puts that list, and the kernel's template arguments, at the start of
 // the kernel's body.
 //
-// Every part of the list is an empty object whose type says all, because only braces allow its trailing commas.
+// Every part of the list is an empty object whose type holds its values, because only braces allow its trailing commas.
 #pragma once
 #include <type_traits>
 
@@ -139,7 +139,7 @@ struct StructAmong<Default, First, Rest...> : StructAmong<Default, Rest...> {};
 template <typename Default, typename T, typename... Rest>
 struct StructAmong<Default, Struct<T>, Rest...> : Identity<T> {};
 
-// That of the first selection which has the instance, or else the default.
+// The struct of the first selection that contains the instance, or else the default struct.
 template <typename Default, typename Arguments, typename List>
 struct Chosen : Identity<Default> {};
 
@@ -159,7 +159,7 @@ struct Chosen<Default, OutsideKernels, List> : Identity<Default> {
 
 }  // namespace spmd::tiling_structs
 
-// A kernel's own hide these.
+// The defaults. A kernel's own declarations of these names hide them.
 using spmd_tiling_instance = spmd::tiling_structs::OutsideKernels;
 struct spmd_tiling_selections {
     using List = void;

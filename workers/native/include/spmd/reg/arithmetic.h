@@ -2,32 +2,25 @@
 #pragma once
 #include "spmd/reg/masks.h"
 
-namespace AscendC {
+namespace AscendC::Reg {
 
-enum class LogAlgo { INTRINSIC, PRECISION_1ULP_FTZ_TRUE, PRECISION_1ULP_FTZ_FALSE };
-enum class Log2Algo { INTRINSIC, PRECISION_1ULP_FTZ_TRUE, PRECISION_1ULP_FTZ_FALSE };
-enum class Log10Algo { INTRINSIC, PRECISION_1ULP_FTZ_TRUE, PRECISION_1ULP_FTZ_FALSE };
-
-namespace Reg {
-
-#define SPMD_MODE(Name, ...)                            \
+#define SPMD_SPECIFIC_MODE(Name, ...)                   \
     using AscendC::Name##Algo;                          \
     struct Name##SpecificMode {                         \
         MaskMergeMode mrgMode = MaskMergeMode::ZEROING; \
         __VA_ARGS__                                     \
         Name##Algo algo = Name##Algo::INTRINSIC;        \
     };
-SPMD_MODE(Exp)
-SPMD_MODE(Ln)
-SPMD_MODE(Log)
-SPMD_MODE(Log2)
-SPMD_MODE(Log10)
-SPMD_MODE(Sqrt, bool precisionMode = false;)
-SPMD_MODE(Div, bool precisionMode = false;)
-#undef SPMD_MODE
+SPMD_SPECIFIC_MODE(Exp)
+SPMD_SPECIFIC_MODE(Ln)
+SPMD_SPECIFIC_MODE(Log)
+SPMD_SPECIFIC_MODE(Log2)
+SPMD_SPECIFIC_MODE(Log10)
+SPMD_SPECIFIC_MODE(Sqrt, bool precisionMode = false;)
+SPMD_SPECIFIC_MODE(Div, bool precisionMode = false;)
+#undef SPMD_SPECIFIC_MODE
 
-}  // namespace Reg
-}  // namespace AscendC
+}  // namespace AscendC::Reg
 
 namespace spmd::reg {
 
@@ -44,23 +37,6 @@ constexpr Specific specific(const Element<Specific>* mode)
     return *mode;
 }
 
-// All algorithms give the same results here, except for subnormals.
-template <typename Mode>
-constexpr bool keeps_subnormals(Mode mode)
-{
-    return mode.algo == decltype(mode.algo)::PRECISION_1ULP_FTZ_FALSE;
-}
-
-constexpr bool keeps_subnormals(AscendC::Reg::SqrtSpecificMode mode)
-{
-    return mode.algo != AscendC::SqrtAlgo::INTRINSIC && mode.algo != AscendC::SqrtAlgo::PRECISION_1ULP_FTZ_TRUE;
-}
-
-constexpr bool keeps_subnormals(AscendC::Reg::DivSpecificMode mode)
-{
-    return mode.algo >= AscendC::DivAlgo::PRECISION_0ULP_FTZ_FALSE;
-}
-
 template <typename Mode>
 constexpr uint32_t types_for(Mode)
 {
@@ -75,7 +51,7 @@ constexpr uint32_t types_for(AscendC::Reg::SqrtSpecificMode mode)
 
 constexpr uint32_t types_for(AscendC::Reg::DivSpecificMode mode)
 {
-    constexpr uint32_t plain = INT16 | INT32 | INT64 | FLOATS | COMPLEX;
+    constexpr uint32_t plain = INTEGERS_16 | INTEGERS_32 | INTEGERS_64 | FLOATS | COMPLEX;
     constexpr uint32_t by_algorithm[] = {plain, F32 | C64, plain, F32 | C64, F32, FLOATS};
     return by_algorithm[int(mode.algo)];
 }
@@ -86,7 +62,7 @@ inline void approximate(R& to, const MaskReg& mask, const Sources&... sources)
     constexpr Specific chosen = specific<Specific>(mode);
     require_type<T, R, types_for(chosen)>();
     require_zeroing<chosen.mrgMode>();
-    constexpr bool flushes = is_float<ElementOf<R>> && !keeps_subnormals(chosen);
+    constexpr bool flushes = is_float<ElementOf<R>> && !rule::keeps_subnormals(chosen.algo);
     apply<std::conditional_t<flushes, rule::Flushing<Rule>, Rule>>(to, mask, sources...);
 }
 
@@ -94,7 +70,7 @@ inline void approximate(R& to, const MaskReg& mask, const Sources&... sources)
 template <bool subtracts, typename T, typename R, typename Carries>
 inline void add_with_carry(MaskReg& carry, R& to, const R& left, const R& right, const MaskReg& mask, Carries carry_at)
 {
-    require_type<T, R, INT32>();
+    require_type<T, R, INTEGERS_32>();
     const auto &a = lanes_of(left), &b = lanes_of(right);
     const auto sums = build<R::LANES>([&](uint32_t i) {
         const uint64_t sum = uint64_t(a[i].bits) + (subtracts ? ~b[i].bits : b[i].bits) + carry_at(i).bits;
@@ -112,72 +88,67 @@ inline void bitwise(R& to, const R& left, const R& right, const MaskReg& mask)
     fill(to, mask, [&](uint32_t i) { return computed(Rule::apply(a[i].bits, b[i].bits), a[i], b[i]); });
 }
 
-struct AbsSub {
-    template <typename T>
-    static T apply(T a, T b)
-    {
-        return rule::Abs::apply(rule::Sub::apply(a, b));
-    }
-};
-
-constexpr uint32_t WIDE_NUMBERS = NUMBERS & ~INT8;
+constexpr uint32_t WIDE_NUMBERS = NUMBERS & ~INTEGERS_8;
 
 }  // namespace spmd::reg
 
 namespace AscendC::Reg {
 
-// After the types come the operands of the rule.
-#define SPMD_BODY(Rule, merges, R, types, ...)             \
-    {                                                      \
-        namespace r = spmd::reg;                           \
-        r::require_type<T, R, types>();                    \
-        if constexpr (!merges) r::require_zeroing<mode>(); \
-        r::apply<spmd::Rule, mode>(to, mask, __VA_ARGS__); \
+// The body of a call that writes `to`, a register of type R, under `mask`. T and `mode` are the call's template
+// parameters. After the types that it takes come the operands of the rule.
+#define SPMD_RULE_BODY(T, mode, to, mask, Rule, merges, R, types, ...) \
+    {                                                                  \
+        namespace r = spmd::reg;                                       \
+        r::require_type<T, R, types>();                                \
+        if constexpr (!merges) r::require_zeroing<mode>();             \
+        r::apply<spmd::Rule, mode>(to, mask, __VA_ARGS__);             \
     }
 
-#define SPMD_UNARY(Name, types)                                                                  \
+#define SPMD_REG_UNARY(Name, types)                                                              \
     template <typename T = DefaultType, MaskMergeMode mode = MaskMergeMode::ZEROING, typename U, \
               typename = spmd::reg::IfRegister<U>>                                               \
-    __simd_callee__ inline void Name(U& to, const U& a, const MaskReg& mask) SPMD_BODY(rule::Name, false, U, types, a)
+    __simd_callee__ inline void Name(U& to, const U& a, const MaskReg& mask)                     \
+        SPMD_RULE_BODY(T, mode, to, mask, rule::Name, false, U, types, a)
 
-#define SPMD_BINARY(Name, Rule, merges, types, ...)                                              \
+#define SPMD_REG_BINARY(Name, Rule, merges, types, ...)                                          \
     template <typename T = DefaultType, MaskMergeMode mode = MaskMergeMode::ZEROING, typename U, \
               typename = spmd::reg::IfRegister<U>>                                               \
     __simd_callee__ inline void Name(U& to, const U& a, const U& b, const MaskReg& mask)         \
-        SPMD_BODY(Rule, merges, U, types, __VA_ARGS__)
+        SPMD_RULE_BODY(T, mode, to, mask, Rule, merges, U, types, __VA_ARGS__)
 
-#define SPMD_WITH_SCALAR(Name, Rule, types, ...)                                                             \
+#define SPMD_REG_WITH_SCALAR(Name, Rule, types, ...)                                                         \
     template <typename T = DefaultType, typename U, MaskMergeMode mode = MaskMergeMode::ZEROING, typename S> \
     __simd_callee__ inline void Name(S& to, const S& a, U scalar, const MaskReg& mask)                       \
-        SPMD_BODY(rule::Rule, false, S, types, a, r::Scalar<r::ElementOf<S>>(scalar) __VA_OPT__(, ) __VA_ARGS__)
+        SPMD_RULE_BODY(T, mode, to, mask, rule::Rule, false, S, types, a,                                    \
+                       r::Scalar<r::ElementOf<S>>(scalar) __VA_OPT__(, ) __VA_ARGS__)
 
-SPMD_UNARY(Abs, r::SIGNED | r::FLOATS)
-SPMD_UNARY(Neg, r::SIGNED | r::FLOATS)
-SPMD_UNARY(Relu, r::I32 | r::I64 | r::FLOATS)
-SPMD_UNARY(Not, r::INTEGERS | r::FLOATS)
+SPMD_REG_UNARY(Abs, r::SIGNED_INTEGERS | r::FLOATS)
+SPMD_REG_UNARY(Neg, r::SIGNED_INTEGERS | r::FLOATS)
+SPMD_REG_UNARY(Relu, r::S32 | r::S64 | r::FLOATS)
+SPMD_REG_UNARY(Not, r::INTEGERS | r::FLOATS)
 
-SPMD_BINARY(Add, rule::Add, true, r::NUMBERS | r::COMPLEX, a, b)
-SPMD_BINARY(Sub, rule::Sub, false, r::NUMBERS | r::COMPLEX, a, b)
-SPMD_BINARY(Mul, rule::Mul, false, r::WIDE_NUMBERS | r::COMPLEX, a, b)
-SPMD_BINARY(Max, rule::Max, true, r::NUMBERS, a, b)
-SPMD_BINARY(Min, rule::Min, true, r::NUMBERS, a, b)
-SPMD_BINARY(Prelu, rule::LeakyRelu, false, r::FLOATS, a, b)
-SPMD_BINARY(AbsSub, reg::AbsSub, false, r::I64 | r::FLOATS, a, b)
-SPMD_BINARY(MulAddDst, rule::MultiplyAdd, false, r::WIDE_NUMBERS, a, b, to)
-SPMD_BINARY(MulDstAdd, rule::MultiplyAdd, false, r::FLOATS | r::BF16, to, a, b)
+SPMD_REG_BINARY(Add, rule::Add, true, r::NUMBERS | r::COMPLEX, a, b)
+SPMD_REG_BINARY(Sub, rule::Sub, false, r::NUMBERS | r::COMPLEX, a, b)
+SPMD_REG_BINARY(Mul, rule::Mul, false, r::WIDE_NUMBERS | r::COMPLEX, a, b)
+SPMD_REG_BINARY(Max, rule::Max, true, r::NUMBERS, a, b)
+SPMD_REG_BINARY(Min, rule::Min, true, r::NUMBERS, a, b)
+SPMD_REG_BINARY(Prelu, rule::LeakyRelu, false, r::FLOATS, a, b)
+SPMD_REG_BINARY(AbsSub, rule::AbsSub, false, r::S64 | r::FLOATS, a, b)
+SPMD_REG_BINARY(MulAddDst, rule::MultiplyAdd, false, r::WIDE_NUMBERS, a, b, to)
+SPMD_REG_BINARY(MulDstAdd, rule::MultiplyAdd, false, r::FLOATS | r::BF16, to, a, b)
 
-SPMD_WITH_SCALAR(Adds, Add, r::NUMBERS | r::COMPLEX)
-SPMD_WITH_SCALAR(Muls, Mul, (r::WIDE_NUMBERS & ~r::BF16) | r::COMPLEX)
-SPMD_WITH_SCALAR(Maxs, Max, r::NUMBERS)
-SPMD_WITH_SCALAR(Mins, Min, r::NUMBERS)
-SPMD_WITH_SCALAR(LeakyRelu, LeakyRelu, r::FLOATS)
-SPMD_WITH_SCALAR(Axpy, MultiplyAdd, r::INT64 | r::FLOATS, to)
-#undef SPMD_UNARY
-#undef SPMD_BINARY
-#undef SPMD_WITH_SCALAR
-#undef SPMD_BODY
+SPMD_REG_WITH_SCALAR(Adds, Add, r::NUMBERS | r::COMPLEX)
+SPMD_REG_WITH_SCALAR(Muls, Mul, (r::WIDE_NUMBERS & ~r::BF16) | r::COMPLEX)
+SPMD_REG_WITH_SCALAR(Maxs, Max, r::NUMBERS)
+SPMD_REG_WITH_SCALAR(Mins, Min, r::NUMBERS)
+SPMD_REG_WITH_SCALAR(LeakyRelu, LeakyRelu, r::FLOATS)
+SPMD_REG_WITH_SCALAR(Axpy, MultiplyAdd, r::INTEGERS_64 | r::FLOATS, to)
+#undef SPMD_REG_UNARY
+#undef SPMD_REG_BINARY
+#undef SPMD_REG_WITH_SCALAR
+#undef SPMD_RULE_BODY
 
-#define SPMD_SPELL(Name)                                                                         \
+#define SPMD_REG_BITWISE(Name)                                                                   \
     template <typename T = DefaultType, MaskMergeMode mode = MaskMergeMode::ZEROING, typename U, \
               typename = spmd::reg::IfRegister<U>>                                               \
     __simd_callee__ inline void Name(U& to, const U& a, const U& b, const MaskReg& mask)         \
@@ -186,12 +157,12 @@ SPMD_WITH_SCALAR(Axpy, MultiplyAdd, r::INT64 | r::FLOATS, to)
         spmd::reg::require_zeroing<mode>();                                                      \
         spmd::reg::bitwise<spmd::rule::Name>(to, a, b, mask);                                    \
     }
-SPMD_SPELL(And)
-SPMD_SPELL(Or)
-SPMD_SPELL(Xor)
-#undef SPMD_SPELL
+SPMD_REG_BITWISE(And)
+SPMD_REG_BITWISE(Or)
+SPMD_REG_BITWISE(Xor)
+#undef SPMD_REG_BITWISE
 
-#define SPMD_SPELL(Name)                                                                                       \
+#define SPMD_REG_SHIFT(Name)                                                                                   \
     template <typename T = DefaultType, typename U = DefaultType, MaskMergeMode mode = MaskMergeMode::ZEROING, \
               typename S, typename V, typename = spmd::reg::IfRegister<V>>                                     \
     __simd_callee__ inline void Name(S& to, const S& a, const V& counts, const MaskReg& mask)                  \
@@ -212,24 +183,24 @@ SPMD_SPELL(Xor)
         spmd::require_within("scalarValue", count, 0, INT16_MAX);                                              \
         r::apply<spmd::rule::Name>(to, mask, a, r::Scalar<int16_t>(count));                                    \
     }
-SPMD_SPELL(ShiftLeft)
-SPMD_SPELL(ShiftRight)
-#undef SPMD_SPELL
+SPMD_REG_SHIFT(ShiftLeft)
+SPMD_REG_SHIFT(ShiftRight)
+#undef SPMD_REG_SHIFT
 
-#define SPMD_SPELL(Name, Rule)                                                              \
+#define SPMD_REG_APPROXIMATION(Name, Rule)                                                  \
     template <typename T = DefaultType, auto mode = MaskMergeMode::ZEROING, typename U,     \
               typename = spmd::reg::IfRegister<U>>                                          \
     __simd_callee__ inline void Name(U& to, const U& a, const MaskReg& mask)                \
     {                                                                                       \
         spmd::reg::approximate<spmd::rule::Rule, Name##SpecificMode, T, mode>(to, mask, a); \
     }
-SPMD_SPELL(Exp, Exp)
-SPMD_SPELL(Ln, Ln)
-SPMD_SPELL(Log, Ln)
-SPMD_SPELL(Log2, Log2)
-SPMD_SPELL(Log10, Log10)
-SPMD_SPELL(Sqrt, Sqrt)
-#undef SPMD_SPELL
+SPMD_REG_APPROXIMATION(Exp, Exp)
+SPMD_REG_APPROXIMATION(Ln, Ln)
+SPMD_REG_APPROXIMATION(Log, Ln)
+SPMD_REG_APPROXIMATION(Log2, Log2)
+SPMD_REG_APPROXIMATION(Log10, Log10)
+SPMD_REG_APPROXIMATION(Sqrt, Sqrt)
+#undef SPMD_REG_APPROXIMATION
 
 template <typename T = DefaultType, auto mode = MaskMergeMode::ZEROING, typename U, typename = spmd::reg::IfRegister<U>>
 __simd_callee__ inline void Div(U& to, const U& a, const U& b, const MaskReg& mask)
@@ -255,7 +226,7 @@ __simd_callee__ inline void Abs(S& to, const V& from, const MaskReg& mask)
     r::assign(to, moduli);
 }
 
-#define SPMD_SPELL(Name, subtracts)                                                                             \
+#define SPMD_REG_WITH_CARRY(Name, subtracts)                                                                    \
     template <typename T = DefaultType, typename U, typename = spmd::reg::IfRegister<U>>                        \
     __simd_callee__ inline void Name(MaskReg& carry, U& to, const U& a, const U& b, const MaskReg& mask)        \
     {                                                                                                           \
@@ -270,15 +241,15 @@ __simd_callee__ inline void Abs(S& to, const V& from, const MaskReg& mask)
         r::add_with_carry<subtracts, T>(carry, to, a, b, mask,                                                  \
                                         [&](uint32_t i) { return r::flag_of<64>(carry_in, i); });               \
     }
-SPMD_SPELL(Add, false)
-SPMD_SPELL(Sub, true)
-#undef SPMD_SPELL
+SPMD_REG_WITH_CARRY(Add, false)
+SPMD_REG_WITH_CARRY(Sub, true)
+#undef SPMD_REG_WITH_CARRY
 
 template <typename T = DefaultType, typename U>
 __simd_callee__ inline void Mull(U& low, U& high, const U& left, const U& right, const MaskReg& mask)
 {
     namespace r = spmd::reg;
-    r::require_type<T, U, r::INT32>();
+    r::require_type<T, U, r::INTEGERS_32>();
     const auto &a = r::lanes_of(left), &b = r::lanes_of(right);
     const auto products = r::build<U::LANES>([&](uint32_t i) {
         const uint64_t product =

@@ -28,8 +28,8 @@ inline constexpr AscendC::Reg::CastTrait PLAIN_CAST = {RegLayout::ZERO, AscendC:
 constexpr uint32_t targets_of(uint32_t source)
 {
     switch (source) {
-        case I4: return I16 | F16 | BF16;
-        case I8: return I16 | F16 | I32;
+        case S4: return S16 | F16 | BF16;
+        case S8: return S16 | F16 | S32;
         case U8: return U16 | F16 | U32;
         case E2M1:
         case E1M2:
@@ -37,14 +37,14 @@ constexpr uint32_t targets_of(uint32_t source)
         case HIF8: return FLOATS;
         case E5M2:
         case E4M3: return F32;
-        case I16: return I4 | U8 | INT32 | FLOATS;
+        case S16: return S4 | U8 | INTEGERS_32 | FLOATS;
         case U16: return U8 | U32;
-        case F16: return I4 | INT8 | HIF8 | I16 | BF16 | I32 | F32;
-        case BF16: return E2M1 | E1M2 | E8M0 | I32 | FLOATS;
-        case I32: return U8 | INT16 | F32 | I64;
-        case U32: return U8 | INT16;
-        case F32: return HIF8 | E5M2 | E4M3 | I16 | F16 | BF16 | I32 | I64;
-        case I64: return I32 | F32;
+        case F16: return S4 | INTEGERS_8 | HIF8 | S16 | BF16 | S32 | F32;
+        case BF16: return E2M1 | E1M2 | E8M0 | S32 | FLOATS;
+        case S32: return U8 | INTEGERS_16 | F32 | S64;
+        case U32: return U8 | INTEGERS_16;
+        case F32: return HIF8 | E5M2 | E4M3 | S16 | F16 | BF16 | S32 | S64;
+        case S64: return S32 | F32;
         default: return 0;
     }
 }
@@ -53,15 +53,15 @@ constexpr uint32_t targets_of(uint32_t source)
 constexpr bool takes_rounding(uint32_t to, uint32_t from, RoundMode mode)
 {
     const bool rounds =
-        from & (FLOATS | BF16) ? !(to & (F32 | E8M0)) : (from == I16 && to == F16) || (from & (I32 | I64) && to == F32);
+        from & (FLOATS | BF16) ? !(to & (F32 | E8M0)) : (from == S16 && to == F16) || (from & (S32 | S64) && to == F32);
     if (!rounds || mode == RoundMode::CAST_NONE) return true;
     if (to == HIF8) return mode == RoundMode::CAST_ROUND || mode == RoundMode::CAST_HYBRID;
     if (to & (E4M3 | E5M2)) return mode == RoundMode::CAST_RINT;
     return mode <= RoundMode::CAST_TRUNC || (mode == RoundMode::CAST_ODD && from == F32 && to == F16);
 }
 
-// Each lane of the wider type faces several of the narrower, and `layout` picks one of those. The mask goes by the
-// source. A pair of registers has as many lanes as the 32-bit side, so there is nothing to pick.
+// Each lane of the wider type overlaps several lanes of the narrower, and `layout` picks one of those. The mask applies
+// to the source's lanes. A pair of registers has as many lanes as the 32-bit side, so there is nothing to pick.
 template <typename FromWord, RegLayout layout, typename To, typename Function, typename... From>
 inline void convert_lanes(To& to, const MaskReg& mask, Function function, const From&... from)
 {

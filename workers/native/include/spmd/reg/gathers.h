@@ -36,7 +36,7 @@ __simd_callee__ inline void Gather(T3& to, const T1* base, const T4& indices, co
 {
     namespace r = spmd::reg;
     r::require_type<T0, T3,
-                    (r::type_bit<T1> == r::I8   ? r::I16
+                    (r::type_bit<T1> == r::S8   ? r::S16
                      : r::type_bit<T1> == r::U8 ? r::U16
                                                 : r::type_bit<T1> & r::NUMBERS)>();
     r::require_type<T2, T4, r::indices_for<T1>>();

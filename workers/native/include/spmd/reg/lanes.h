@@ -182,7 +182,7 @@ inline void apply(R& to, const MaskReg& mask, const Sources&... sources)
     }(lanes_of(sources)...);
 }
 
-// Of the two sequences one after the other.
+// Interleaves or deinterleaves the lanes. The two sources count as one sequence, and so do the two results.
 template <bool interleaves, typename W, typename R>
 inline void shuffle(R& to0, R& to1, const R& from0, const R& from1)
 {

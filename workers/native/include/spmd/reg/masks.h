@@ -4,7 +4,7 @@
 
 namespace spmd::reg {
 
-// A defined bit that settles the result does so whatever the other is.
+// If one defined bit decides the result, the result is defined, even where the other bit is not.
 inline Flag both(Flag a, Flag b)
 {
     const bool is_settled = (!a.bits & !a.origins) | (!b.bits & !b.origins);
@@ -35,7 +35,8 @@ inline Flag bit_of(const T& bytes, uint32_t i)
     return flag_in(Flag{uint8_t(bytes[i / 8].bits >> i % 8), bytes[i / 8].origins});
 }
 
-// A bit for each lane, eight to a byte. The first bit speaks for its byte, as a tail leaves the last ones undefined.
+// A bit for each lane, eight to a byte. A byte takes the origin of its first bit, because the bits past the end of the
+// data may be undefined.
 template <uint32_t lanes>
 inline Lanes<uint8_t, lanes / 8> packed_flags(const MaskReg& mask)
 {
@@ -119,16 +120,16 @@ __simd_callee__ inline void Compares(MaskReg& to, const U& a, S scalar, const Ma
 }
 
 // These are templates only so that a program which does not call them does not compile their loops.
-#define SPMD_SPELL(Name, function)                                                                          \
+#define SPMD_MASK_LOGIC(Name, function)                                                                     \
     template <int = 0>                                                                                      \
     __simd_callee__ inline void Name(MaskReg& to, const MaskReg& a, const MaskReg& b, const MaskReg& mask)  \
     {                                                                                                       \
         spmd::reg::combine_masks(to, mask, [](auto x, auto y) { return spmd::reg::function(x, y); }, a, b); \
     }
-SPMD_SPELL(And, both)
-SPMD_SPELL(Or, either)
-SPMD_SPELL(Xor, differs)
-#undef SPMD_SPELL
+SPMD_MASK_LOGIC(And, both)
+SPMD_MASK_LOGIC(Or, either)
+SPMD_MASK_LOGIC(Xor, differs)
+#undef SPMD_MASK_LOGIC
 
 template <int = 0>
 __simd_callee__ inline void Not(MaskReg& to, const MaskReg& from, const MaskReg& mask)

@@ -113,19 +113,19 @@ __simd_callee__ inline void ReduceSum(S& to, const V& from, const MaskReg& mask)
     Reg::Reduce<ReduceType::SUM, T, U, mode>(to, from, mask);
 }
 
-#define SPMD_SPELL(Name, call)                                                                               \
+#define SPMD_OLDER_REG_REDUCTION(Name, call)                                                                 \
     template <typename T = DefaultType, MaskMergeMode mode = MaskMergeMode::ZEROING, typename U, typename V, \
               typename = spmd::reg::IfRegister<U>>                                                           \
     __simd_callee__ inline void Name(U& to, const V& from, const MaskReg& mask)                              \
     {                                                                                                        \
         call(to, from, mask);                                                                                \
     }
-SPMD_SPELL(ReduceMax, (Reg::Reduce<ReduceType::MAX, T, T, mode>))
-SPMD_SPELL(ReduceMin, (Reg::Reduce<ReduceType::MIN, T, T, mode>))
-SPMD_SPELL(ReduceSumWithDataBlock, (Reg::ReduceDataBlock<ReduceType::SUM, T, mode>))
-SPMD_SPELL(ReduceMaxWithDataBlock, (Reg::ReduceDataBlock<ReduceType::MAX, T, mode>))
-SPMD_SPELL(ReduceMinWithDataBlock, (Reg::ReduceDataBlock<ReduceType::MIN, T, mode>))
-#undef SPMD_SPELL
+SPMD_OLDER_REG_REDUCTION(ReduceMax, (Reg::Reduce<ReduceType::MAX, T, T, mode>))
+SPMD_OLDER_REG_REDUCTION(ReduceMin, (Reg::Reduce<ReduceType::MIN, T, T, mode>))
+SPMD_OLDER_REG_REDUCTION(ReduceSumWithDataBlock, (Reg::ReduceDataBlock<ReduceType::SUM, T, mode>))
+SPMD_OLDER_REG_REDUCTION(ReduceMaxWithDataBlock, (Reg::ReduceDataBlock<ReduceType::MAX, T, mode>))
+SPMD_OLDER_REG_REDUCTION(ReduceMinWithDataBlock, (Reg::ReduceDataBlock<ReduceType::MIN, T, mode>))
+#undef SPMD_OLDER_REG_REDUCTION
 
 }  // namespace AscendC::Reg
 

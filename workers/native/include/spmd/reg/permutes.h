@@ -37,7 +37,7 @@ __simd_callee__ inline void Arange(S& to, U scalar)
 {
     namespace r = spmd::reg;
     using E = r::ElementOf<S>;
-    r::require_type<T, S, r::SIGNED | r::FLOATS>();
+    r::require_type<T, S, r::SIGNED_INTEGERS | r::FLOATS>();
     r::fill(to, [least = r::Scalar<E>(scalar).lane](uint32_t i) {
         const E step = E(int32_t(order == IndexOrder::INCREASE_ORDER ? i : S::LANES - 1 - i));
         if constexpr (spmd::is_float<E>) {
@@ -90,7 +90,7 @@ __simd_callee__ inline void Gather(S& to, const S& from, const V& indices)
     });
 }
 
-#define SPMD_SPELL(Name, interleaves)                                                                    \
+#define SPMD_REG_INTERLEAVE(Name, interleaves)                                                           \
     template <typename T = DefaultType, typename U, typename = spmd::reg::IfRegister<U>>                 \
     __simd_callee__ inline void Name(U& to0, U& to1, const U& a, const U& b)                             \
     {                                                                                                    \
@@ -98,16 +98,16 @@ __simd_callee__ inline void Gather(S& to, const S& from, const V& indices)
         static_assert(U::LANES >= 64, "this operation takes the 64-bit types only with RegTraitNumTwo"); \
         spmd::reg::shuffle<interleaves, spmd::reg::WordOf<U>>(to0, to1, a, b);                           \
     }
-SPMD_SPELL(Interleave, true)
-SPMD_SPELL(DeInterleave, false)
-#undef SPMD_SPELL
+SPMD_REG_INTERLEAVE(Interleave, true)
+SPMD_REG_INTERLEAVE(DeInterleave, false)
+#undef SPMD_REG_INTERLEAVE
 
 template <typename T = DefaultType, typename U = DefaultType, HighLowPart part = HighLowPart::LOWEST, typename S,
           typename V, typename = spmd::reg::IfRegister<S>>
 __simd_callee__ inline void Pack(S& to, const V& from)
 {
     namespace r = spmd::reg;
-    r::require_type<U, V, r::INT16 | r::INT32 | r::INT64>();
+    r::require_type<U, V, r::INTEGERS_16 | r::INTEGERS_32 | r::INTEGERS_64>();
     r::require_type<T, S, r::type_bit<r::Word<sizeof(r::ElementOf<V>) / 2>>>();
     static_assert(V::REG_NUM == 1 || part == HighLowPart::LOWEST, "RegTraitNumTwo takes only HighLowPart::LOWEST");
     r::pack<r::WordOf<S>, part>(to, from);
@@ -118,7 +118,7 @@ template <typename T = DefaultType, typename U = DefaultType, HighLowPart part =
 __simd_callee__ inline void UnPack(S& to, const V& from)
 {
     namespace r = spmd::reg;
-    r::require_type<U, V, r::INT8 | r::INT16 | r::INT32>();
+    r::require_type<U, V, r::INTEGERS_8 | r::INTEGERS_16 | r::INTEGERS_32>();
     r::require_type<T, S, (r::type_bit<r::ElementOf<V>> << 2)>();  // twice as wide, and of the same sign
     static_assert(S::REG_NUM == 1 || part == HighLowPart::LOWEST, "RegTraitNumTwo takes only HighLowPart::LOWEST");
     r::fill(to, [&](uint32_t i) {
@@ -132,7 +132,7 @@ template <typename T = DefaultType, typename U>
 __simd_callee__ inline void Unsqueeze(U& to, const MaskReg& mask)
 {
     namespace r = spmd::reg;
-    r::require_type<T, U, r::INT8 | r::INT16 | r::INT32>();
+    r::require_type<T, U, r::INTEGERS_8 | r::INTEGERS_16 | r::INTEGERS_32>();
     r::Lane<r::WordOf<U>> count = {};
     r::fill(to, [&](uint32_t i) {
         const auto before = count;

@@ -75,7 +75,7 @@ inline void reduce(To& to, const From& from, const MaskReg& mask)
         return choose(flag_of<From::LANES>(mask, i), lane, computed(neutral<type, T>()));
     }));
     Lanes<WordOf<To>, To::LANES> result = {};
-    // The rule changes nothing, but an extreme of half saturates as any other result does.
+    // Applying the rule again leaves the value as it is, but lets an extreme of half saturate as any other result does.
     for (uint32_t i = 0; i < results; ++i) {
         result.set(i, computed(rule::on_vector_unit<rule::Exchange>(T(), value_of<T>(folded[i])), folded[i]));
     }
@@ -88,7 +88,7 @@ inline void reduce(To& to, const From& from, const MaskReg& mask)
 // Sums of 16-bit integers have 32 bits.
 template <ReduceType type, typename From>
 constexpr uint32_t result_of =
-    type_bit<ElementOf<From>> << (type == ReduceType::SUM && type_bit<ElementOf<From>> & INT16 ? 2 : 0);
+    type_bit<ElementOf<From>> << (type == ReduceType::SUM && type_bit<ElementOf<From>> & INTEGERS_16 ? 2 : 0);
 
 }  // namespace spmd::reg
 
@@ -99,7 +99,7 @@ template <ReduceType type = ReduceType::SUM, typename T = DefaultType, typename 
 __simd_callee__ inline void Reduce(S& to, const V& from, const MaskReg& mask)
 {
     namespace r = spmd::reg;
-    r::require_type<U, V, r::INT16 | r::INT32 | r::INT64 | r::FLOATS>();
+    r::require_type<U, V, r::INTEGERS_16 | r::INTEGERS_32 | r::INTEGERS_64 | r::FLOATS>();
     r::require_type<T, S, r::result_of<type, V>>();
     r::require_zeroing<mode>();
     r::reduce<type, 1>(to, from, mask);
@@ -110,7 +110,7 @@ template <ReduceType type = ReduceType::SUM, typename T = DefaultType, MaskMerge
 __simd_callee__ inline void ReduceDataBlock(U& to, const V& from, const MaskReg& mask)
 {
     namespace r = spmd::reg;
-    r::require_type<DefaultType, V, r::INT16 | r::INT32 | r::FLOATS>();
+    r::require_type<DefaultType, V, r::INTEGERS_16 | r::INTEGERS_32 | r::FLOATS>();
     r::require_type<std::conditional_t<std::is_same_v<T, r::ElementOf<V>>, DefaultType, T>, U, r::result_of<type, V>>();
     r::require_zeroing<mode>();
     r::reduce<type, r::BLOCKS>(to, from, mask);

@@ -1,9 +1,10 @@
 // The registers of a SIMD VF, and the element types that operations take.
 #pragma once
 #include "spmd/basic/system.h"
+#include "spmd/elements/algorithms.h"
+#include "spmd/elements/type_sets.h"
 #include "spmd/elements/vector_unit_rules.h"
 #include "spmd/instructions/instruction.h"
-#include "spmd/tensor/accepted_types.h"
 
 namespace spmd::reg {
 
@@ -35,7 +36,7 @@ struct Lanes {
 };
 
 // The last of the compiler's origins, which the checker words as some local variable that was given no value.
-constexpr uint8_t NEVER_SET = 255;
+constexpr uint8_t NEVER_SET = LAST_ORIGIN;
 
 // Until it is set, its floats are NaN.
 struct Vector : Lanes<uint8_t, VL> {
@@ -119,60 +120,11 @@ using ElementOf = typename R::ActualT;
 template <typename R>
 using WordOf = BitsOf<ElementOf<R>>;
 
-// Sets of element types.
-enum Types : uint32_t {
-    I8 = 1 << 0,
-    U8 = 1 << 1,
-    I16 = 1 << 2,
-    U16 = 1 << 3,
-    I32 = 1 << 4,
-    U32 = 1 << 5,
-    I64 = 1 << 6,
-    U64 = 1 << 7,
-    F16 = 1 << 8,
-    BF16 = 1 << 9,
-    F32 = 1 << 10,
-    C32 = 1 << 11,
-    C64 = 1 << 12,
-    BOOL = 1 << 13,
-    HIF8 = 1 << 14,
-    E4M3 = 1 << 15,
-    E5M2 = 1 << 16,
-    E8M0 = 1 << 17,
-    E2M1 = 1 << 18,
-    E1M2 = 1 << 19,
-    I4 = 1 << 20,
-    F64 = 1 << 21,
+using namespace type_sets;
 
-    INT8 = I8 | U8,
-    INT16 = I16 | U16,
-    INT32 = I32 | U32,
-    INT64 = I64 | U64,
-    INTEGERS = INT8 | INT16 | INT32 | INT64,
-    SIGNED = I8 | I16 | I32 | I64,
-    FLOATS = F16 | F32,
-    NUMBERS = INTEGERS | FLOATS | BF16,
-    COMPLEX = C32 | C64,
-    NIBBLES = E2M1 | E1M2 | I4,
-    B8 = INT8 | BOOL | HIF8 | E4M3 | E5M2 | E8M0 | NIBBLES,
-    B16 = INT16 | F16 | BF16,
-    B32 = INT32 | F32 | C32,
-    B64 = INT64 | C64 | F64,
-    ANY = B8 | B16 | B32 | B64,
-};
-
-template <typename T, typename... Listed>
-constexpr uint32_t bit_in()
-{
-    uint32_t bit = 1;
-    return (... || (std::is_same_v<T, Listed> || (bit <<= 1, false))) ? bit : 0;
-}
-
+// A register holds 4-bit integers as pairs.
 template <typename T>
-constexpr uint32_t type_bit =
-    bit_in<T, int8_t, uint8_t, int16_t, uint16_t, int32_t, uint32_t, int64_t, uint64_t, half, bfloat16_t, float,
-           AscendC::Complex<half>, AscendC::Complex<float>, bool, hifloat8_t, fp8_e4m3fn_t, fp8_e5m2_t, fp8_e8m0_t,
-           fp4x2_e2m1_t, fp4x2_e1m2_t, int4x2_t, double>();
+constexpr uint32_t type_bit = std::is_same_v<T, int4x2_t> ? S4 : exact_type_bit<T>;
 
 // `Named` is the element type that the call gives, as a template argument or by a pointer.
 template <typename Named, typename R, uint32_t types = ANY>

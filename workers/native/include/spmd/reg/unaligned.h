@@ -184,7 +184,7 @@ template <typename T = DefaultType, GatherMaskMode store = GatherMaskMode::NO_ST
 __simd_callee__ inline void Squeeze(U& to, const U& from, const MaskReg& mask)
 {
     namespace r = spmd::reg;
-    r::require_type<T, U, r::INT8 | r::INT16 | r::INT32 | r::FLOATS>();
+    r::require_type<T, U, r::INTEGERS_8 | r::INTEGERS_16 | r::INTEGERS_32 | r::FLOATS>();
     const auto& lanes = r::lanes_of(from);
     r::Lanes<r::WordOf<U>, U::LANES> kept = {};
     r::Flag doubt = {};
@@ -203,7 +203,8 @@ __simd_callee__ inline void Squeeze(U& to, const U& from, const MaskReg& mask)
     }
 }
 
-// What the last Squeeze kept goes after the bytes that AR had counted before it. Without the update, AR forgets them.
+// Stores what the last Squeeze kept, after the bytes that AR had counted before it. Without the update, AR does not
+// count the new bytes.
 template <typename T = DefaultType, PostLiteral post = PostLiteral::POST_MODE_UPDATE, typename U,
           typename = spmd::reg::IfRegister<U>>
 __simd_callee__ inline void StoreUnAlign(T* to, const U& from, UnalignReg& ureg)

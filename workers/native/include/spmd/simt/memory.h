@@ -20,7 +20,7 @@ __simt_callee__ SPMD_INSTRUMENTED inline std::remove_cv_t<T> asc_ldca(T* address
     return *spmd::hinted(address);
 }
 
-// It passes the core's cache by, so like a volatile read it can poll a flag.
+// It does not go through the core's cache, so like a volatile read it can poll a flag.
 template <typename T>
 __simt_callee__ SPMD_INSTRUMENTED SPMD_TAG("passes-cache") inline std::remove_cv_t<T> asc_ldcg(T* address)
 {

@@ -6,7 +6,6 @@ namespace spmd {
 
 // The regions are numbered in source order, and a thread's state is the one that it runs next.
 struct Regions {
-    static constexpr uint8_t STUCK = 254, ENDED = 255;
     static constexpr uint32_t MOST_THREADS = 2048;
     using WarpStates = uint8_t __attribute__((ext_vector_type(WARP_SIZE)));
     using Bits = bool __attribute__((ext_vector_type(WARP_SIZE)));
@@ -43,7 +42,8 @@ struct Regions {
             for (; warp * WARP_SIZE < count; ++warp, has_moved = false) {
                 const WarpStates own = *reinterpret_cast<const WarpStates*>(states + warp * WARP_SIZE);
                 const uint8_t earliest = __builtin_reduce_min(own);
-                if (earliest == ENDED || (kinds[earliest] == StopKind::Barrier && !(released >> warp & 1))) continue;
+                if (earliest == REGION_ENDED || (kinds[earliest] == StopKind::Barrier && !(released >> warp & 1)))
+                    continue;
                 if (kinds[earliest] == StopKind::Stride && has_moved) {
                     has_strided = true;
                     continue;
@@ -61,8 +61,8 @@ struct Regions {
             }
             uint8_t differences = 0;
             for (uint32_t thread = 0; thread < count; ++thread) differences |= states[thread] ^ states[0];
-            if (differences != 0) return STUCK;
-            if (states[0] == ENDED) return ENDED;
+            if (differences != 0) return REGION_STUCK;
+            if (states[0] == REGION_ENDED) return REGION_ENDED;
             released = ~uint64_t(0);
             if constexpr (CHECKED) spmd_check_barrier();
         }
@@ -77,7 +77,7 @@ SPMD_HOOK spmd::Regions* spmd_regions_start(bool together) noexcept
     regions.count = spmd::thread_count();
     if (together) return &regions;
     __builtin_memset(regions.states, 0, regions.count);
-    __builtin_memset(regions.states + regions.count, regions.ENDED, -regions.count % spmd::WARP_SIZE);
+    __builtin_memset(regions.states + regions.count, spmd::REGION_ENDED, -regions.count % spmd::WARP_SIZE);
     regions.indices = spmd_thread_indices();
     regions.released = regions.warp = 0;
     regions.has_moved = regions.has_strided = false;

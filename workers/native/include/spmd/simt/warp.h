@@ -19,7 +19,7 @@ template <typename T>
 constexpr bool can_shuffle =
     is_one_of<T, half2, bfloat16x2_t> || is_float<T> || (std::is_integral_v<T> && sizeof(T) >= 4);
 
-// What waits for other lanes has only scalars, which loop fission can keep in registers.
+// A function that waits for other lanes uses only scalar variables, which loop fission can keep in registers.
 template <typename T>
 inline T shuffle(T value, uint32_t lane)
 {

@@ -40,15 +40,15 @@ struct Bitwise {
     }
 };
 
-constexpr uint32_t SIGNED = S8 | S16 | S32 | S64 | FLOATS, ON_2201 = S16 | S32 | FLOATS;
+constexpr uint32_t ON_2201 = S16 | S32 | FLOATS;
 
 template <typename Rule, uint32_t on_3510, uint32_t on_2201 = ON_2201>
 using Accumulating = Operation<Rule, on_3510, on_2201, Sharing::SecondAccumulates>;
 
 namespace operation {
 
-using Abs = Operation<rule::Abs, SIGNED, FLOATS>;
-using Neg = Operation<rule::Neg, SIGNED, NO_TYPE>;
+using Abs = Operation<rule::Abs, SIGNED_INTEGERS | FLOATS, FLOATS>;
+using Neg = Operation<rule::Neg, SIGNED_INTEGERS | FLOATS, NO_TYPE>;
 using Not = Operation<rule::Not, INTEGERS | FLOATS, S16 | U16>;
 using Relu = Operation<rule::Relu, FLOATS | S32 | S64, FLOATS | S32>;
 using Add = Accumulating<rule::Add, NUMBERS | COMPLEX>;
@@ -60,7 +60,7 @@ using AddRelu = Accumulating<ThenRelu<rule::Add>, S16 | FLOATS | INTEGERS_64, S1
 using SubRelu = Accumulating<ThenRelu<rule::Sub>, S16 | FLOATS | INTEGERS_64, S16 | FLOATS>;
 using And = Bitwise<rule::And>;
 using Or = Bitwise<rule::Or>;
-using AbsSub = Operation<tensor::AbsSub, FLOATS, NO_TYPE>;
+using AbsSub = Operation<rule::AbsSub, FLOATS, NO_TYPE>;
 using Prelu = Operation<rule::LeakyRelu, FLOATS, NO_TYPE>;
 
 template <typename T, bool exact>
@@ -90,7 +90,8 @@ struct Expression {
     {
         constexpr bool counts_halves =
             !ARCH_3510 && is_one_of<Op, operation::And, operation::Or> && is_in<T>(S32 | U32);
-        Op::issue(Counted{first(int64_t(dst.GetSize()) << counts_halves)}, dst, left, right);
+        const int64_t count = dst.GetSize();
+        Op::issue(Counted{first(counts_halves ? 2 * count : count)}, dst, left, right);
     }
 };
 
@@ -102,42 +103,46 @@ struct Expression {
 
 namespace AscendC {
 
-#define SPMD_UNARY const LocalTensor<T>&dst, const LocalTensor<T>&src
-#define SPMD_BINARY const LocalTensor<T>&dst, const LocalTensor<T>&src0, const LocalTensor<T>&src1
+#define SPMD_DST_SRC const LocalTensor<T>&dst, const LocalTensor<T>&src
+#define SPMD_DST_SRC0_SRC1 const LocalTensor<T>&dst, const LocalTensor<T>&src0, const LocalTensor<T>&src1
 
-#define SPMD_COUNTED(Name, OPERANDS, ...)                                                                     \
+#define SPMD_CALL_WITH_COUNT(Name, OPERANDS, ...)                                                             \
     template <typename T>                                                                                     \
     __aicore__ inline void Name(OPERANDS, int32_t count)                                                      \
     {                                                                                                         \
         spmd::tensor::operation::Name::issue(spmd::tensor::Counted{spmd::tensor::first(count)}, __VA_ARGS__); \
     }
-#define SPMD_MASKED(Name, OPERANDS, Params, ...)                          \
+#define SPMD_CALL_WITH_MASK(Name, OPERANDS, Params, ...)                  \
     template <typename T, bool isSetMask = true>                          \
     __aicore__ inline void Name(OPERANDS, SPMD_REPEATS(Params))           \
     {                                                                     \
         spmd::tensor::operation::Name::issue(SPMD_REPEATED, __VA_ARGS__); \
     }
-#define SPMD_CONFIGURED(Name, DEFAULT, OPERANDS, Params, ...)                                                        \
-    struct Name##Config {                                                                                            \
-        Name##Algo algo = Name##Algo::INTRINSIC;                                                                     \
-    };                                                                                                               \
-    inline constexpr Name##Config DEFAULT;                                                                           \
-    template <typename T, const Name##Config& config = DEFAULT>                                                      \
-    __aicore__ inline void Name(OPERANDS, int32_t count)                                                             \
-    {                                                                                                                \
-        using Op = spmd::tensor::operation::Name<PrimT<T>, spmd::tensor::keeps_subnormals<PrimT<T>, config.algo>()>; \
-        Op::issue(spmd::tensor::Counted{spmd::tensor::first(count)}, __VA_ARGS__);                                   \
-    }                                                                                                                \
-    template <typename T, bool isSetMask = true, const Name##Config& config = DEFAULT>                               \
-    __aicore__ inline void Name(OPERANDS, SPMD_REPEATS(Params))                                                      \
-    {                                                                                                                \
-        using Op = spmd::tensor::operation::Name<PrimT<T>, spmd::tensor::keeps_subnormals<PrimT<T>, config.algo>()>; \
-        Op::issue(SPMD_REPEATED, __VA_ARGS__);                                                                       \
+#define SPMD_CONFIGURED(Name, DEFAULT, OPERANDS, Params, ...)                                          \
+    struct Name##Config {                                                                              \
+        Name##Algo algo = Name##Algo::INTRINSIC;                                                       \
+    };                                                                                                 \
+    inline constexpr Name##Config DEFAULT;                                                             \
+    template <typename T, const Name##Config& config = DEFAULT>                                        \
+    __aicore__ inline void Name(OPERANDS, int32_t count)                                               \
+    {                                                                                                  \
+        spmd::tensor::require_algorithm<PrimT<T>, config.algo>();                                      \
+        using Op = spmd::tensor::operation::Name<PrimT<T>, spmd::rule::keeps_subnormals(config.algo)>; \
+        Op::issue(spmd::tensor::Counted{spmd::tensor::first(count)}, __VA_ARGS__);                     \
+    }                                                                                                  \
+    template <typename T, bool isSetMask = true, const Name##Config& config = DEFAULT>                 \
+    __aicore__ inline void Name(OPERANDS, SPMD_REPEATS(Params))                                        \
+    {                                                                                                  \
+        spmd::tensor::require_algorithm<PrimT<T>, config.algo>();                                      \
+        using Op = spmd::tensor::operation::Name<PrimT<T>, spmd::rule::keeps_subnormals(config.algo)>; \
+        Op::issue(SPMD_REPEATED, __VA_ARGS__);                                                         \
     }
-#define SPMD_ON_ONE(Name) \
-    SPMD_COUNTED(Name, SPMD_UNARY, dst, src) SPMD_MASKED(Name, SPMD_UNARY, UnaryRepeatParams, dst, src)
-#define SPMD_ON_TWO(Name) \
-    SPMD_COUNTED(Name, SPMD_BINARY, dst, src0, src1) SPMD_MASKED(Name, SPMD_BINARY, BinaryRepeatParams, dst, src0, src1)
+#define SPMD_ON_ONE(Name)                              \
+    SPMD_CALL_WITH_COUNT(Name, SPMD_DST_SRC, dst, src) \
+    SPMD_CALL_WITH_MASK(Name, SPMD_DST_SRC, UnaryRepeatParams, dst, src)
+#define SPMD_ON_TWO(Name)                                           \
+    SPMD_CALL_WITH_COUNT(Name, SPMD_DST_SRC0_SRC1, dst, src0, src1) \
+    SPMD_CALL_WITH_MASK(Name, SPMD_DST_SRC0_SRC1, BinaryRepeatParams, dst, src0, src1)
 #define SPMD_OPERATOR(sign, Op)                                                        \
     template <typename T>                                                              \
     inline auto operator sign(const LocalTensor<T>& left, const LocalTensor<T>& right) \
@@ -149,15 +154,15 @@ namespace AscendC {
 SPMD_ON_ONE(Abs) SPMD_ON_ONE(Not) SPMD_ON_ONE(Relu)
 SPMD_ON_TWO(Add) SPMD_ON_TWO(Sub) SPMD_ON_TWO(Mul) SPMD_ON_TWO(Max) SPMD_ON_TWO(Min)
 SPMD_ON_TWO(And) SPMD_ON_TWO(Or) SPMD_ON_TWO(AddRelu) SPMD_ON_TWO(SubRelu)
-SPMD_COUNTED(Neg, SPMD_UNARY, dst, src)
-SPMD_COUNTED(AbsSub, SPMD_BINARY, dst, src0, src1)
-SPMD_COUNTED(Prelu, SPMD_BINARY, dst, src0, src1)
-SPMD_CONFIGURED(Exp, DEFAULT_EXP_CONFIG, SPMD_UNARY, UnaryRepeatParams, dst, src)
-SPMD_CONFIGURED(Ln, DEFAULT_LN_CONFIG, SPMD_UNARY, UnaryRepeatParams, dst, src)
-SPMD_CONFIGURED(Sqrt, DEFAULT_SQRT_CONFIG, SPMD_UNARY, UnaryRepeatParams, dst, src)
-SPMD_CONFIGURED(Rsqrt, DEFAULT_RSQRT_CONFIG, SPMD_UNARY, UnaryRepeatParams, dst, src)
-SPMD_CONFIGURED(Reciprocal, DEFAULT_RECIPROCAL_CONFIG, SPMD_UNARY, UnaryRepeatParams, dst, src)
-SPMD_CONFIGURED(Div, DEFAULT_DIV_CONFIG, SPMD_BINARY, BinaryRepeatParams, dst, src0, src1)
+SPMD_CALL_WITH_COUNT(Neg, SPMD_DST_SRC, dst, src)
+SPMD_CALL_WITH_COUNT(AbsSub, SPMD_DST_SRC0_SRC1, dst, src0, src1)
+SPMD_CALL_WITH_COUNT(Prelu, SPMD_DST_SRC0_SRC1, dst, src0, src1)
+SPMD_CONFIGURED(Exp, DEFAULT_EXP_CONFIG, SPMD_DST_SRC, UnaryRepeatParams, dst, src)
+SPMD_CONFIGURED(Ln, DEFAULT_LN_CONFIG, SPMD_DST_SRC, UnaryRepeatParams, dst, src)
+SPMD_CONFIGURED(Sqrt, DEFAULT_SQRT_CONFIG, SPMD_DST_SRC, UnaryRepeatParams, dst, src)
+SPMD_CONFIGURED(Rsqrt, DEFAULT_RSQRT_CONFIG, SPMD_DST_SRC, UnaryRepeatParams, dst, src)
+SPMD_CONFIGURED(Reciprocal, DEFAULT_RECIPROCAL_CONFIG, SPMD_DST_SRC, UnaryRepeatParams, dst, src)
+SPMD_CONFIGURED(Div, DEFAULT_DIV_CONFIG, SPMD_DST_SRC0_SRC1, BinaryRepeatParams, dst, src0, src1)
 SPMD_OPERATOR(+, Add) SPMD_OPERATOR(-, Sub) SPMD_OPERATOR(*, Mul) SPMD_OPERATOR(/, Div<PrimT<T>>)
 SPMD_OPERATOR(&, And) SPMD_OPERATOR(|, Or)
     // clang-format on
@@ -207,10 +212,10 @@ __aicore__ inline void Mull(const LocalTensor<Given>& dst0, const LocalTensor<Gi
     });
 }
 
-#undef SPMD_UNARY
-#undef SPMD_BINARY
-#undef SPMD_COUNTED
-#undef SPMD_MASKED
+#undef SPMD_DST_SRC
+#undef SPMD_DST_SRC0_SRC1
+#undef SPMD_CALL_WITH_COUNT
+#undef SPMD_CALL_WITH_MASK
 #undef SPMD_CONFIGURED
 #undef SPMD_ON_ONE
 #undef SPMD_ON_TWO

@@ -12,7 +12,7 @@ inline double int64_to_double(int64_t value)
 {
     const int dropped = 11 - __builtin_clzll((value < 0 ? -uint64_t(value) : value) | 1);
     if (dropped <= 0) return value;
-    // The bits that stay are split off at an even number, so that the rest rounds as the whole would.
+    // The high bits are split off as an even number, so that the rest rounds as the whole value would.
     const int64_t unit = int64_t(1) << dropped, rest = value % (2 * unit);
     return double(value - rest) + round_to_whole<mode>(double(rest) / unit) * unit;
 }
@@ -291,7 +291,7 @@ __aicore__ inline void SetDeqScale(const LocalTensor<T>& vdeq, const VdeqInfo& v
     });
 }
 
-#define SPMD_SPELL(Name)                                                                                               \
+#define SPMD_DEQUANTISING_CAST(Name)                                                                                   \
     template <typename T, typename U, bool isVecDeq = true, bool halfBlock = true>                                     \
     __aicore__ inline void Name(const LocalTensor<T>& dst, const LocalTensor<U>& src, uint32_t count)                  \
     {                                                                                                                  \
@@ -304,8 +304,8 @@ __aicore__ inline void SetDeqScale(const LocalTensor<T>& vdeq, const VdeqInfo& v
         spmd::tensor::cast_dequantising<isVecDeq, halfBlock>(SPMD_REPEATED, spmd::tensor::plain(dst),                  \
                                                              spmd::tensor::plain(src));                                \
     }
-SPMD_SPELL(CastDequant)
-SPMD_SPELL(CastDeq)
-#undef SPMD_SPELL
+SPMD_DEQUANTISING_CAST(CastDequant)
+SPMD_DEQUANTISING_CAST(CastDeq)
+#undef SPMD_DEQUANTISING_CAST
 
 }  // namespace AscendC

@@ -167,7 +167,7 @@ struct Selecting {
     {
         if (walk.repeats == 0) return;
         result.fit(walk);
-        // What is not in UB is given as no bytes of the result.
+        // An operand that is not in UB is reported as an empty range at the result's address.
         Operand operands[] = {result.operand(WRITTEN, walk), result.operand(READ, 0), result.operand(READ, 0),
                               result.operand(READ, 0)};
         for (uint32_t i = 0; i < 2; ++i) {
@@ -267,7 +267,7 @@ inline void select(const Form& form, const Tensor<T>& dst, const Tensor<U>& bits
         .issue();
 }
 
-// No call can name this, so it shows that a call gave no config.
+// Programs cannot name this, so a call that has it was given no config.
 inline constexpr AscendC::BinaryConfig NO_ELEMENT{-1};
 
 }  // namespace spmd::tensor
@@ -301,7 +301,7 @@ __aicore__ inline void Compare(const LocalTensor<T>& src0, const LocalTensor<T>&
 #define SPMD_TEMPLATE                                                                                  \
     template <typename T0 = BinaryDefaultType, typename T1 = BinaryDefaultType, bool isSetMask = true, \
               const BinaryConfig& config = DEFAULT_BINARY_CONFIG, typename U, typename Left, typename Right>
-#define SPMD_SPELL(Name)                                                                                               \
+#define SPMD_COMPARISON_WITH_SCALAR(Name)                                                                              \
     SPMD_TEMPLATE __aicore__ inline void Name(const LocalTensor<U>& dst, const Left& src0, const Right& src1,          \
                                               CMPMODE cmpMode, uint32_t count)                                         \
     {                                                                                                                  \
@@ -313,24 +313,26 @@ __aicore__ inline void Compare(const LocalTensor<T>& src0, const LocalTensor<T>&
     {                                                                                                                  \
         spmd::tensor::compare_with_scalar<config.scalarTensorIndex>(SPMD_REPEATED, dst, src0, src1, cmpMode);          \
     }
-SPMD_SPELL(Compares)
-SPMD_SPELL(CompareScalar)
-#undef SPMD_SPELL
+SPMD_COMPARISON_WITH_SCALAR(Compares)
+SPMD_COMPARISON_WITH_SCALAR(CompareScalar)
+#undef SPMD_COMPARISON_WITH_SCALAR
 #undef SPMD_TEMPLATE
 
-#define SPMD_SPELL(sign, MODE)                                                         \
+#define SPMD_COMPARISON_OPERATOR(sign, MODE)                                           \
     template <typename T>                                                              \
     inline auto operator sign(const LocalTensor<T>& left, const LocalTensor<T>& right) \
     {                                                                                  \
         return spmd::tensor::Comparison<T>{left, right, CMPMODE::MODE};                \
     }
 // clang-format off
-SPMD_SPELL(<, LT) SPMD_SPELL(>, GT) SPMD_SPELL(==, EQ) SPMD_SPELL(<=, LE) SPMD_SPELL(>=, GE) SPMD_SPELL(!=, NE)
+SPMD_COMPARISON_OPERATOR(<, LT) SPMD_COMPARISON_OPERATOR(>, GT)
+SPMD_COMPARISON_OPERATOR(==, EQ) SPMD_COMPARISON_OPERATOR(<=, LE)
+SPMD_COMPARISON_OPERATOR(>=, GE) SPMD_COMPARISON_OPERATOR(!=, NE)
 // clang-format on
-#undef SPMD_SPELL
+#undef SPMD_COMPARISON_OPERATOR
 
-    template <typename T>
-    __aicore__ inline void GetCmpMask(const LocalTensor<T>& dst)
+        template <typename T>
+        __aicore__ inline void GetCmpMask(const LocalTensor<T>& dst)
 {
     namespace t = spmd::tensor;
     static_assert(sizeof(PrimT<T>) <= 4, "this operation does not take this element type on the chosen chip");

@@ -97,7 +97,7 @@ struct AddDeqRelu {
 
 namespace AscendC {
 
-#define SPMD_SPELL(Name, U, ...)                                                                                   \
+#define SPMD_COMPOUND_CALL(Name, U, ...)                                                                           \
     template <__VA_ARGS__>                                                                                         \
     __aicore__ inline void Name(const LocalTensor<T>& dst, const LocalTensor<U>& src0, const LocalTensor<U>& src1, \
                                 int32_t count)                                                                     \
@@ -113,15 +113,15 @@ namespace AscendC {
         spmd::tensor::operation::Name::issue(SPMD_REPEATED, spmd::tensor::plain(dst), spmd::tensor::plain(src0),   \
                                              spmd::tensor::plain(src1));                                           \
     }
-SPMD_SPELL(FusedMulAdd, T, typename T)
-SPMD_SPELL(MulAddRelu, T, typename T)
-SPMD_SPELL(FusedMulAddRelu, T, typename T)
-SPMD_SPELL(MulAddDst, U, typename T, typename U)
-SPMD_SPELL(AddReluCast, U, typename T, typename U)
-SPMD_SPELL(SubReluCast, U, typename T, typename U)
-SPMD_SPELL(MulCast, U, typename T, typename U)
-SPMD_SPELL(AddDeqRelu, U, typename T, typename U)
-#undef SPMD_SPELL
+SPMD_COMPOUND_CALL(FusedMulAdd, T, typename T)
+SPMD_COMPOUND_CALL(MulAddRelu, T, typename T)
+SPMD_COMPOUND_CALL(FusedMulAddRelu, T, typename T)
+SPMD_COMPOUND_CALL(MulAddDst, U, typename T, typename U)
+SPMD_COMPOUND_CALL(AddReluCast, U, typename T, typename U)
+SPMD_COMPOUND_CALL(SubReluCast, U, typename T, typename U)
+SPMD_COMPOUND_CALL(MulCast, U, typename T, typename U)
+SPMD_COMPOUND_CALL(AddDeqRelu, U, typename T, typename U)
+#undef SPMD_COMPOUND_CALL
 
 template <bool isSetMask, typename T, typename U>
 __aicore__ inline void AddDeqRelu(const LocalTensor<T>& dst, const LocalTensor<U>& src0, const LocalTensor<U>& src1,

@@ -1,4 +1,5 @@
-// Instructions in which each lane's result depends on that lane alone. All that one adds to a program is a plain loop.
+// Instructions in which each lane's result depends on that lane alone. Each such instruction adds only a plain loop to
+// a program's code.
 #pragma once
 #include "spmd/tensor/strips.h"
 

@@ -92,7 +92,7 @@ template <typename T>
 __aicore__ inline void CreateVecIndex(const LocalTensor<T>& dst, spmd::Element<T> firstValue, uint32_t count)
 {
     namespace t = spmd::tensor;
-    t::require_type<T, t::SIGNED, t::ON_2201>();
+    t::require_type<T, t::SIGNED_INTEGERS | t::FLOATS, t::ON_2201>();
     t::fill_with_indices(t::first(count), t::dense(dst), firstValue);
 }
 
@@ -101,7 +101,7 @@ __aicore__ inline void CreateVecIndex(const LocalTensor<T>& dst, spmd::Element<T
                                       int64_t repeatTime, uint16_t dstBlkStride, uint8_t dstRepStride)
 {
     namespace t = spmd::tensor;
-    t::require_type<T, t::SIGNED, t::ON_2201, true>();
+    t::require_type<T, t::SIGNED_INTEGERS | t::FLOATS, t::ON_2201, true>();
     t::fill_with_indices(t::masked(mask, repeatTime), t::strided(dst, dstBlkStride, dstRepStride), firstValue);
 }
 

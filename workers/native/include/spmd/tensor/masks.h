@@ -41,7 +41,7 @@ inline void set_first_lanes(uint64_t count)
     set_mask(first_bits(count < 64 ? count : 64), first_bits(count < 128 ? int64_t(count) - 64 : 64));
 }
 
-// What a call with a count leaves behind.
+// The state in which a call with a count leaves the mask register.
 inline void reset_mask_and_mode()
 {
     registers().mask_counts = false;
@@ -155,7 +155,7 @@ inline void wait_for_vector_pipe()
     spmd_wait_mark(Pipe::S, spmd_mark(Pipe::V));
 }
 
-// Unless the program has waited for the pipe, it may be an old value.
+// If the program has not waited for the V pipe, it may read an old value.
 template <typename T>
 inline const T& held_now(const Held<T>& held)
 {

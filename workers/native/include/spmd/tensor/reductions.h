@@ -42,7 +42,7 @@ inline Reduced<T> combine(const Reduced<T>& a, const Reduced<T>& b)
     return {value, gives(a.value, value) ? a.index : b.index, worst(a.origin, b.origin)};
 }
 
-// The value that changes no result.
+// The neutral value, which changes no result.
 template <ReduceType type, typename T>
 inline T neutral()
 {

@@ -121,7 +121,7 @@ using ShiftRight = Shift<rule::ShiftRight>;
 namespace AscendC {
 
 #define SPMD_OPERANDS const LocalTensor<T>&dst, const LocalTensor<T>&src, PrimT<T> scalarValue
-#define SPMD_COUNTED \
+#define SPMD_COUNTED_FORM(isSetMask, count) \
     spmd::tensor::Counted { spmd::tensor::first_or_register<isSetMask>(count) }
 
 // A call may name the scalar's type after the tensor's.
@@ -144,8 +144,8 @@ namespace AscendC {
               const BinaryConfig& config = DEFAULT_BINARY_CONFIG, typename T, typename Left, typename Right>         \
     __aicore__ inline void Name(const LocalTensor<T>& dst, const Left& src0, const Right& src1, int32_t count)       \
     {                                                                                                                \
-        spmd::tensor::operation::Name<PrimT<T>>::template issue<Named, config.scalarTensorIndex>(SPMD_COUNTED, dst,  \
-                                                                                                 src0, src1);        \
+        spmd::tensor::operation::Name<PrimT<T>>::template issue<Named, config.scalarTensorIndex>(                    \
+            SPMD_COUNTED_FORM(isSetMask, count), dst, src0, src1);                                                   \
     }                                                                                                                \
     template <typename Named = BinaryDefaultType, bool isSetMask = true,                                             \
               const BinaryConfig& config = DEFAULT_BINARY_CONFIG, typename T, typename Left, typename Right>         \
@@ -156,16 +156,16 @@ namespace AscendC {
                                                                                                  src0, src1);        \
     }
 
-#define SPMD_SCALAR_LAST(Name)                                                         \
-    template <typename T, bool isSetMask = true>                                       \
-    __aicore__ inline void Name(SPMD_OPERANDS, int32_t count)                          \
-    {                                                                                  \
-        spmd::tensor::operation::Name::issue<T>(SPMD_COUNTED, dst, src, scalarValue);  \
-    }                                                                                  \
-    template <typename T, bool isSetMask = true>                                       \
-    __aicore__ inline void Name(SPMD_OPERANDS, SPMD_REPEATS(UnaryRepeatParams))        \
-    {                                                                                  \
-        spmd::tensor::operation::Name::issue<T>(SPMD_REPEATED, dst, src, scalarValue); \
+#define SPMD_SCALAR_LAST(Name)                                                                               \
+    template <typename T, bool isSetMask = true>                                                             \
+    __aicore__ inline void Name(SPMD_OPERANDS, int32_t count)                                                \
+    {                                                                                                        \
+        spmd::tensor::operation::Name::issue<T>(SPMD_COUNTED_FORM(isSetMask, count), dst, src, scalarValue); \
+    }                                                                                                        \
+    template <typename T, bool isSetMask = true>                                                             \
+    __aicore__ inline void Name(SPMD_OPERANDS, SPMD_REPEATS(UnaryRepeatParams))                              \
+    {                                                                                                        \
+        spmd::tensor::operation::Name::issue<T>(SPMD_REPEATED, dst, src, scalarValue);                       \
     }
 
 template <typename T, bool isSetMask = true>
@@ -183,7 +183,7 @@ SPMD_WITH_SCALAR_TYPE(LeakyRelu) SPMD_WITH_SCALAR_TYPE(ShiftLeft) SPMD_WITH_SCAL
 // clang-format on
 
 #undef SPMD_OPERANDS
-#undef SPMD_COUNTED
+#undef SPMD_COUNTED_FORM
 #undef SPMD_WITH_SCALAR_TYPE
 #undef SPMD_EITHER_SIDE
 #undef SPMD_SCALAR_LAST

@@ -19,7 +19,7 @@ struct Strip {
     const void *buffer_start, *buffer_end;
     uint32_t alignment = BLOCK_BYTES;
 
-    // Must come before the rest, for a strip that was given no strides.
+    // Works out the strides of a strip that was given none. Call it before the other methods.
     void fit(const Walk& walk)
     {
         if (repeat_pitch == DENSE) repeat_pitch = walk.lanes / block_lanes * block_pitch;

@@ -16,17 +16,18 @@ inline void convert(D& dst, const S& src, const MaskReg& mask)
 
 }  // namespace spmd::reg::c_api
 
-#define SPMD_CAST(name, ...)                                                        \
+#define SPMD_C_REG_CAST(name, ...)                                                  \
     template <typename D, typename S>                                               \
     __simd_callee__ inline void name(D& dst, const S& src, const vector_bool& mask) \
     {                                                                               \
         spmd::reg::c_api::convert<__VA_ARGS__>(dst, src, mask);                     \
     }
 
-#define SPMD_PARTS_1(name, ...) SPMD_CAST(name, __VA_ARGS__, 0)
-#define SPMD_PARTS_2(name, ...) SPMD_PARTS_1(name, __VA_ARGS__) SPMD_CAST(name##_v2, __VA_ARGS__, 1)
-#define SPMD_PARTS_4(name, ...) \
-    SPMD_PARTS_2(name, __VA_ARGS__) SPMD_CAST(name##_v3, __VA_ARGS__, 2) SPMD_CAST(name##_v4, __VA_ARGS__, 3)
+#define SPMD_PARTS_1(name, ...) SPMD_C_REG_CAST(name, __VA_ARGS__, 0)
+#define SPMD_PARTS_2(name, ...) SPMD_PARTS_1(name, __VA_ARGS__) SPMD_C_REG_CAST(name##_v2, __VA_ARGS__, 1)
+#define SPMD_PARTS_4(name, ...)     \
+    SPMD_PARTS_2(name, __VA_ARGS__) \
+    SPMD_C_REG_CAST(name##_v3, __VA_ARGS__, 2) SPMD_C_REG_CAST(name##_v4, __VA_ARGS__, 3)
 
 #define SPMD_PLAIN(name, From, To, parts, round) SPMD_PARTS_##parts(name, From, To, spmd::Round::round, false)
 #define SPMD_SATURATING(name, From, To, parts, round) \
@@ -98,7 +99,7 @@ SPMD_SATURATING(asc_float2hif8_rna, float, hifloat8_t, 4, Away)
 SPMD_SATURATING(asc_half2hif8_rh, half, hifloat8_t, 2, Hybrid)
 SPMD_SATURATING(asc_half2hif8_rna, half, hifloat8_t, 2, Away)
 
-#undef SPMD_CAST
+#undef SPMD_C_REG_CAST
 #undef SPMD_PARTS_1
 #undef SPMD_PARTS_2
 #undef SPMD_PARTS_4

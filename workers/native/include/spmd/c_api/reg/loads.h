@@ -5,7 +5,7 @@
 #include "spmd/reg/loads.h"
 
 // The modes are those for each width of element.
-#define SPMD_SPELL(name, updating_name, types, ...)                                                              \
+#define SPMD_C_REG_LOAD(name, updating_name, types, ...)                                                         \
     template <typename T, typename P, typename Offset = int32_t>                                                 \
     __simd_callee__ inline void name(spmd::reg::RegTensor<T>& dst, P* src, Offset offset = 0)                    \
     {                                                                                                            \
@@ -19,28 +19,29 @@
         name(dst, src);                                                                                          \
         src += offset;                                                                                           \
     }
-#define SPMD_WITH_OLDER(stem, older, version, ...)                                   \
-    SPMD_SPELL(asc_loadalign_##stem, asc_loadalign_##stem##_postupdate, __VA_ARGS__) \
-    SPMD_SPELL(asc_loadalign_##older##version, asc_loadalign_##older##_postupdate##version, __VA_ARGS__)
-SPMD_SPELL(asc_loadalign, asc_loadalign_postupdate, r::MOVABLE | r::INT64, D::DIST_NORM)
-SPMD_SPELL(asc_loadalign_upsample, asc_loadalign_upsample_postupdate, r::OF_8 | r::B16, D::DIST_US_B8, D::DIST_US_B16)
-SPMD_SPELL(asc_loadalign_downsample, asc_loadalign_downsample_postupdate, r::OF_8 | r::B16, D::DIST_DS_B8,
-           D::DIST_DS_B16)
-SPMD_SPELL(asc_loadalign_unpack, asc_loadalign_unpack_postupdate, r::MOVABLE, D::DIST_UNPACK_B8, D::DIST_UNPACK_B16,
-           D::DIST_UNPACK_B32)
+#define SPMD_WITH_OLDER(stem, older, version, ...)                                        \
+    SPMD_C_REG_LOAD(asc_loadalign_##stem, asc_loadalign_##stem##_postupdate, __VA_ARGS__) \
+    SPMD_C_REG_LOAD(asc_loadalign_##older##version, asc_loadalign_##older##_postupdate##version, __VA_ARGS__)
+SPMD_C_REG_LOAD(asc_loadalign, asc_loadalign_postupdate, r::MOVABLE | r::INTEGERS_64, D::DIST_NORM)
+SPMD_C_REG_LOAD(asc_loadalign_upsample, asc_loadalign_upsample_postupdate, r::OF_8 | r::B16, D::DIST_US_B8,
+                D::DIST_US_B16)
+SPMD_C_REG_LOAD(asc_loadalign_downsample, asc_loadalign_downsample_postupdate, r::OF_8 | r::B16, D::DIST_DS_B8,
+                D::DIST_DS_B16)
+SPMD_C_REG_LOAD(asc_loadalign_unpack, asc_loadalign_unpack_postupdate, r::MOVABLE, D::DIST_UNPACK_B8,
+                D::DIST_UNPACK_B16, D::DIST_UNPACK_B32)
 SPMD_WITH_OLDER(unpack4, unpack, _v2, r::OF_8, D::DIST_UNPACK4_B8)
 SPMD_WITH_OLDER(brc_elem, brc, , r::MOVABLE, D::DIST_BRC_B8, D::DIST_BRC_B16, D::DIST_BRC_B32)
 SPMD_WITH_OLDER(brc_datablock, brc, _v2, r::MOVABLE, D::DIST_BLK)
 SPMD_WITH_OLDER(brc_elem2datablock, brc, _v3, r::B16 | r::OF_32, D::DIST_E2B_B16, D::DIST_E2B_B16, D::DIST_E2B_B32)
 #undef SPMD_WITH_OLDER
-#undef SPMD_SPELL
+#undef SPMD_C_REG_LOAD
 
-#define SPMD_SPELL(name, mode)                                                                  \
+#define SPMD_C_MASK_LOAD(name, mode)                                                            \
     template <typename P, typename Offset = int32_t>                                            \
     __simd_callee__ inline void name(vector_bool& dst, P* src, Offset offset = 0)               \
     {                                                                                           \
         using T = std::remove_cv_t<P>;                                                          \
-        SPMD_TAKES(r::U32);                                                                     \
+        SPMD_C_TAKES(r::U32);                                                                   \
         AscendC::Reg::LoadAlign<T, AscendC::Reg::MaskDist::mode>(dst, r::mask_at(src, offset)); \
     }                                                                                           \
     template <typename P>                                                                       \
@@ -49,10 +50,10 @@ SPMD_WITH_OLDER(brc_elem2datablock, brc, _v3, r::B16 | r::OF_32, D::DIST_E2B_B16
         name(dst, src);                                                                         \
         src = spmd::reg::advanced(src, offset);                                                 \
     }
-SPMD_SPELL(asc_loadalign, DIST_NORM)
-SPMD_SPELL(asc_loadalign_upsample, DIST_US)
-SPMD_SPELL(asc_loadalign_downsample, DIST_DS)
-#undef SPMD_SPELL
+SPMD_C_MASK_LOAD(asc_loadalign, DIST_NORM)
+SPMD_C_MASK_LOAD(asc_loadalign_upsample, DIST_US)
+SPMD_C_MASK_LOAD(asc_loadalign_downsample, DIST_DS)
+#undef SPMD_C_MASK_LOAD
 
 template <typename T, typename P, typename Offset = int32_t>
 __simd_callee__ inline void asc_loadalign_deintlv(spmd::reg::RegTensor<T>& dst0, spmd::reg::RegTensor<T>& dst1, P* src,
@@ -78,7 +79,7 @@ __simd_callee__ inline void asc_loadalign(spmd::reg::RegTensor<T>& dst, P* src, 
                                           uint16_t repeat_stride, const vector_bool& mask)
 {
     namespace r = spmd::reg::c_api;
-    const T* first = r::advanced(r::elements<r::MOVABLE | r::I64, T>(src), repeat_stride * spmd::UB_ALIGNMENT);
+    const T* first = r::advanced(r::elements<r::MOVABLE | r::S64, T>(src), repeat_stride * spmd::UB_ALIGNMENT);
     using Unit = r::Word<r::unit_of<T>>;
     AscendC::Reg::LoadAlign<Unit, AscendC::Reg::DataCopyMode::DATA_BLOCK_COPY>(
         reinterpret_cast<r::RegTensor<Unit>&>(dst), reinterpret_cast<const Unit*>(first), block_stride, mask);
@@ -135,8 +136,8 @@ __simd_callee__ inline void asc_gather(spmd::reg::RegTensor<D>& dst, P* src, con
 {
     namespace r = spmd::reg::c_api;
     using T = std::remove_cv_t<P>;
-    r::require<r::ARITHMETIC | r::SMALL_FLOATS, T>();
-    static_assert(r::type_bit<D> == (r::type_bit<T> == r::I8   ? r::I16
+    r::require<r::ARITHMETIC | r::BYTE_FLOATS, T>();
+    static_assert(r::type_bit<D> == (r::type_bit<T> == r::S8   ? r::S16
                                      : r::type_bit<T> == r::U8 ? r::U16
                                                                : r::type_bit<T>),
                   "the register must have the pointer's element type, or 16 bits for an integer of 8");
@@ -157,6 +158,6 @@ __simd_callee__ inline void asc_gather_datablock(spmd::reg::RegTensor<T>& dst, P
                                                  const spmd::reg::RegTensor<U>& index,
                                                  const vector_bool& mask = AscendC::Reg::CreateMask<U>())
 {
-    SPMD_TAKES(r::MOVABLE | r::INT64);
+    SPMD_C_TAKES(r::MOVABLE | r::INTEGERS_64);
     AscendC::Reg::GatherB(dst, r::elements<r::ANY, T>(src), index, mask);
 }

@@ -13,15 +13,18 @@ enum class LoopIndex : uint32_t {};
 
 }  // namespace spmd::reg::c_api
 
-// Of the loops around a call, from the innermost. spmd_ascend/compiler/passes/loop_indices.py replaces each use.
+// The index of one of the loops around a call, counted from the innermost. spmd_ascend/compiler/passes/loop_indices.py
+// replaces each use.
 extern "C" spmd::reg::c_api::LoopIndex spmd_loop_index(uint32_t depth) noexcept;
 
-#define SPMD_SPELL(name) inline constexpr spmd::reg::c_api::Pattern<AscendC::Reg::MaskPattern::name> PAT_##name;
+#define SPMD_C_MASK_PATTERN(name) \
+    inline constexpr spmd::reg::c_api::Pattern<AscendC::Reg::MaskPattern::name> PAT_##name;
 // clang-format off
-SPMD_SPELL(ALL) SPMD_SPELL(ALLF) SPMD_SPELL(H) SPMD_SPELL(Q) SPMD_SPELL(M3) SPMD_SPELL(M4)
-SPMD_SPELL(VL1) SPMD_SPELL(VL2) SPMD_SPELL(VL3) SPMD_SPELL(VL4) SPMD_SPELL(VL8)
-SPMD_SPELL(VL16) SPMD_SPELL(VL32) SPMD_SPELL(VL64) SPMD_SPELL(VL128)
-#undef SPMD_SPELL
+SPMD_C_MASK_PATTERN(ALL) SPMD_C_MASK_PATTERN(ALLF) SPMD_C_MASK_PATTERN(H) SPMD_C_MASK_PATTERN(Q)
+SPMD_C_MASK_PATTERN(M3) SPMD_C_MASK_PATTERN(M4) SPMD_C_MASK_PATTERN(VL1) SPMD_C_MASK_PATTERN(VL2)
+SPMD_C_MASK_PATTERN(VL3) SPMD_C_MASK_PATTERN(VL4) SPMD_C_MASK_PATTERN(VL8) SPMD_C_MASK_PATTERN(VL16)
+SPMD_C_MASK_PATTERN(VL32) SPMD_C_MASK_PATTERN(VL64) SPMD_C_MASK_PATTERN(VL128)
+#undef SPMD_C_MASK_PATTERN
 
 // A default argument is evaluated in the caller, which is where the loops are.
 #define SPMD_ADDRESS(name, Word)                                                                                  \
@@ -44,7 +47,7 @@ SPMD_SPELL(VL16) SPMD_SPELL(VL32) SPMD_SPELL(VL64) SPMD_SPELL(VL128)
         AscendC::Reg::Name<T>(dst0, dst1, src0, src1);                                              \
     }
 
-#define SPMD_SPELL(width, Word)                                                                    \
+#define SPMD_C_MASKS_OF_WIDTH(width, Word)                                                         \
     template <typename T = Word, AscendC::Reg::MaskPattern pattern>                                \
     __simd_callee__ inline vector_bool asc_create_mask_##width(spmd::reg::c_api::Pattern<pattern>) \
     {                                                                                              \
@@ -59,13 +62,14 @@ SPMD_SPELL(VL16) SPMD_SPELL(VL32) SPMD_SPELL(VL64) SPMD_SPELL(VL128)
     SPMD_INTERLEAVING(asc_deintlv_##width, DeInterleave, Word)                                     \
     SPMD_ADDRESS(asc_update_addr_reg_##width, Word)                                                \
     SPMD_ADDRESS(asc_create_iter_reg_##width, Word)
-        SPMD_SPELL(b8, uint8_t) SPMD_SPELL(b16, uint16_t) SPMD_SPELL(b32, uint32_t)
-#undef SPMD_SPELL
+                SPMD_C_MASKS_OF_WIDTH(b8, uint8_t) SPMD_C_MASKS_OF_WIDTH(b16, uint16_t)
+                    SPMD_C_MASKS_OF_WIDTH(b32, uint32_t)
+#undef SPMD_C_MASKS_OF_WIDTH
 #undef SPMD_INTERLEAVING
 #undef SPMD_ADDRESS
 
-            template <typename T = uint16_t>
-            __simd_callee__ inline vector_bool asc_get_mask_spr_b16()
+                        template <typename T = uint16_t>
+                        __simd_callee__ inline vector_bool asc_get_mask_spr_b16()
 {
     return AscendC::Reg::MoveMask<T>();
 }
@@ -77,23 +81,24 @@ __simd_callee__ inline vector_bool asc_get_mask_spr_b32()
 }
 
 // The parameters are in brackets, and the call follows them.
-#define SPMD_SPELL(name, parameters, ...)                                                    \
+#define SPMD_C_MASK_OPERATION(name, parameters, ...)                                         \
     template <typename Mask, typename = std::enable_if_t<std::is_same_v<Mask, vector_bool>>> \
     __simd_callee__ inline void name parameters                                              \
     {                                                                                        \
         AscendC::Reg::__VA_ARGS__;                                                           \
     }
-#define SPMD_OF_TWO(name, Name) \
-    SPMD_SPELL(name, (Mask & dst, const Mask& src0, const Mask& src1, const Mask& mask), Name(dst, src0, src1, mask))
+#define SPMD_OF_TWO(name, Name)                                                                     \
+    SPMD_C_MASK_OPERATION(name, (Mask & dst, const Mask& src0, const Mask& src1, const Mask& mask), \
+                          Name(dst, src0, src1, mask))
 #define SPMD_OF_HALVES(name, Name, part) \
-    SPMD_SPELL(name, (Mask & dst, const Mask& src), Name<AscendC::Reg::HighLowPart::part>(dst, src))
+    SPMD_C_MASK_OPERATION(name, (Mask & dst, const Mask& src), Name<AscendC::Reg::HighLowPart::part>(dst, src))
 SPMD_OF_TWO(asc_and, And)
 SPMD_OF_TWO(asc_or, Or)
 SPMD_OF_TWO(asc_xor, Xor)
 SPMD_OF_TWO(asc_select, Select)
-SPMD_SPELL(asc_not, (Mask & dst, const Mask& src, const Mask& mask), Not(dst, src, mask))
-SPMD_SPELL(asc_copy, (Mask & dst, const Mask& src, const Mask& mask), Move(dst, src, mask))
-SPMD_SPELL(asc_copy, (Mask & dst, const Mask& src), Move(dst, src))
+SPMD_C_MASK_OPERATION(asc_not, (Mask & dst, const Mask& src, const Mask& mask), Not(dst, src, mask))
+SPMD_C_MASK_OPERATION(asc_copy, (Mask & dst, const Mask& src, const Mask& mask), Move(dst, src, mask))
+SPMD_C_MASK_OPERATION(asc_copy, (Mask & dst, const Mask& src), Move(dst, src))
 SPMD_OF_HALVES(asc_pack_to_low, Pack, LOWEST)
 SPMD_OF_HALVES(asc_pack_to_high, Pack, HIGHEST)
 SPMD_OF_HALVES(asc_pack, Pack, LOWEST)
@@ -102,7 +107,7 @@ SPMD_OF_HALVES(asc_unpack_lower, UnPack, LOWEST)
 SPMD_OF_HALVES(asc_unpack_upper, UnPack, HIGHEST)
 #undef SPMD_OF_HALVES
 #undef SPMD_OF_TWO
-#undef SPMD_SPELL
+#undef SPMD_C_MASK_OPERATION
 
 // Each bit of one part of `src` becomes all of an element's bits of the mask.
 template <typename T>

@@ -6,7 +6,7 @@
 template <typename T>
 __simd_callee__ inline void asc_duplicate_scalar(spmd::reg::RegTensor<T>& dst, spmd::Element<T> value)
 {
-    SPMD_TAKES(r::ARITHMETIC | r::FP8 | r::E8M0);
+    SPMD_C_TAKES(r::ARITHMETIC | r::F8 | r::E8M0);
     AscendC::Reg::Duplicate(dst, value);
 }
 
@@ -14,7 +14,7 @@ template <typename T>
 __simd_callee__ inline void asc_duplicate_scalar(spmd::reg::RegTensor<T>& dst, spmd::Element<T> value,
                                                  const vector_bool& mask)
 {
-    SPMD_TAKES(r::ARITHMETIC | r::FP8);
+    SPMD_C_TAKES(r::ARITHMETIC | r::F8);
     AscendC::Reg::Duplicate(dst, value, mask);
 }
 
@@ -22,7 +22,7 @@ template <typename T>
 __simd_callee__ inline void asc_duplicate(spmd::reg::RegTensor<T>& dst, const spmd::reg::RegTensor<T>& src,
                                           const vector_bool& mask)
 {
-    SPMD_TAKES(r::ARITHMETIC | r::FP8);
+    SPMD_C_TAKES(r::ARITHMETIC | r::F8);
     AscendC::Reg::Duplicate(dst, src, mask);
 }
 
@@ -30,14 +30,14 @@ template <typename T>
 __simd_callee__ inline void asc_copy(spmd::reg::RegTensor<T>& dst, const spmd::reg::RegTensor<T>& src,
                                      const vector_bool& mask)
 {
-    SPMD_TAKES(r::ARITHMETIC);
+    SPMD_C_TAKES(r::ARITHMETIC);
     AscendC::Reg::Move(dst, src, mask);
 }
 
 template <typename T>
 __simd_callee__ inline void asc_unsqueeze(spmd::reg::RegTensor<T>& dst, const vector_bool& mask)
 {
-    SPMD_TAKES(r::UP_TO_32);
+    SPMD_C_TAKES(r::UP_TO_32);
     AscendC::Reg::Unsqueeze(dst, mask);
 }
 
@@ -45,59 +45,59 @@ template <typename T, typename U>
 __simd_callee__ inline void asc_gather(spmd::reg::RegTensor<T>& dst, const spmd::reg::RegTensor<T>& src,
                                        const spmd::reg::RegTensor<U>& index)
 {
-    SPMD_TAKES((r::ARITHMETIC | r::SMALL_FLOATS) & ~r::F32);
+    SPMD_C_TAKES((r::ARITHMETIC | r::BYTE_FLOATS) & ~r::F32);
     AscendC::Reg::Gather(dst, src, index);
 }
 
-#define SPMD_SPELL(name, order)                                                            \
+#define SPMD_C_REG_ARANGE(name, order)                                                     \
     template <typename T>                                                                  \
     __simd_callee__ inline void name(spmd::reg::RegTensor<T>& dst, spmd::Element<T> value) \
     {                                                                                      \
-        SPMD_TAKES(r::I8 | r::I16 | r::I32 | r::FLOATS);                                   \
+        SPMD_C_TAKES(r::S8 | r::S16 | r::S32 | r::FLOATS);                                 \
         AscendC::Reg::Arange<T, AscendC::Reg::IndexOrder::order>(dst, value);              \
     }
-SPMD_SPELL(asc_arange, INCREASE_ORDER)
-SPMD_SPELL(asc_arange_descend, DECREASE_ORDER)
-#undef SPMD_SPELL
+SPMD_C_REG_ARANGE(asc_arange, INCREASE_ORDER)
+SPMD_C_REG_ARANGE(asc_arange_descend, DECREASE_ORDER)
+#undef SPMD_C_REG_ARANGE
 
-#define SPMD_SPELL(name, Name)                                                                                 \
+#define SPMD_C_REG_INTERLEAVE(name, Name)                                                                      \
     template <typename T>                                                                                      \
     __simd_callee__ inline void name(spmd::reg::RegTensor<T>& dst0, spmd::reg::RegTensor<T>& dst1,             \
                                      const spmd::reg::RegTensor<T>& src0, const spmd::reg::RegTensor<T>& src1) \
     {                                                                                                          \
-        SPMD_TAKES(r::ARITHMETIC | r::SMALL_FLOATS);                                                           \
+        SPMD_C_TAKES(r::ARITHMETIC | r::BYTE_FLOATS);                                                          \
         AscendC::Reg::Name(r::bits(dst0), r::bits(dst1), r::bits(src0), r::bits(src1));                        \
     }
-SPMD_SPELL(asc_intlv, Interleave)
-SPMD_SPELL(asc_deintlv, DeInterleave)
-#undef SPMD_SPELL
+SPMD_C_REG_INTERLEAVE(asc_intlv, Interleave)
+SPMD_C_REG_INTERLEAVE(asc_deintlv, DeInterleave)
+#undef SPMD_C_REG_INTERLEAVE
 
-#define SPMD_SPELL(name, types, Name, part)                                                            \
+#define SPMD_C_REG_PACK(name, types, Name, part)                                                       \
     template <typename U, typename T>                                                                  \
     __simd_callee__ inline void name(spmd::reg::RegTensor<U>& dst, const spmd::reg::RegTensor<T>& src) \
     {                                                                                                  \
-        SPMD_TAKES(types);                                                                             \
+        SPMD_C_TAKES(types);                                                                           \
         AscendC::Reg::Name<U, T, AscendC::Reg::HighLowPart::part>(dst, src);                           \
     }
-SPMD_SPELL(asc_pack_to_low, r::U16 | r::U32, Pack, LOWEST)
-SPMD_SPELL(asc_pack_to_high, r::U16 | r::U32, Pack, HIGHEST)
-SPMD_SPELL(asc_pack, r::INT16 | r::INT32, Pack, LOWEST)
-SPMD_SPELL(asc_pack_v2, r::INT16 | r::INT32, Pack, HIGHEST)
-SPMD_SPELL(asc_unpack_lower, r::INT8 | r::INT16, UnPack, LOWEST)
-SPMD_SPELL(asc_unpack_upper, r::INT8 | r::INT16, UnPack, HIGHEST)
-#undef SPMD_SPELL
+SPMD_C_REG_PACK(asc_pack_to_low, r::U16 | r::U32, Pack, LOWEST)
+SPMD_C_REG_PACK(asc_pack_to_high, r::U16 | r::U32, Pack, HIGHEST)
+SPMD_C_REG_PACK(asc_pack, r::INTEGERS_16 | r::INTEGERS_32, Pack, LOWEST)
+SPMD_C_REG_PACK(asc_pack_v2, r::INTEGERS_16 | r::INTEGERS_32, Pack, HIGHEST)
+SPMD_C_REG_PACK(asc_unpack_lower, r::INTEGERS_8 | r::INTEGERS_16, UnPack, LOWEST)
+SPMD_C_REG_PACK(asc_unpack_upper, r::INTEGERS_8 | r::INTEGERS_16, UnPack, HIGHEST)
+#undef SPMD_C_REG_PACK
 
-#define SPMD_SPELL(name, mode)                                                                                        \
+#define SPMD_C_REG_SQUEEZE(name, mode)                                                                                \
     template <typename T>                                                                                             \
     __simd_callee__ inline void name(spmd::reg::RegTensor<T>& dst, const spmd::reg::RegTensor<T>& src,                \
                                      const vector_bool& mask)                                                         \
     {                                                                                                                 \
-        SPMD_TAKES(r::ARITHMETIC | r::SMALL_FLOATS);                                                                  \
+        SPMD_C_TAKES(r::ARITHMETIC | r::BYTE_FLOATS);                                                                 \
         AscendC::Reg::Squeeze<spmd::BitsOf<T>, AscendC::Reg::GatherMaskMode::mode>(r::bits(dst), r::bits(src), mask); \
     }
-SPMD_SPELL(asc_squeeze, NO_STORE_REG)
-SPMD_SPELL(asc_squeeze_with_status, STORE_REG)
-SPMD_SPELL(asc_squeeze_v2, STORE_REG)
-#undef SPMD_SPELL
+SPMD_C_REG_SQUEEZE(asc_squeeze, NO_STORE_REG)
+SPMD_C_REG_SQUEEZE(asc_squeeze_with_status, STORE_REG)
+SPMD_C_REG_SQUEEZE(asc_squeeze_v2, STORE_REG)
+#undef SPMD_C_REG_SQUEEZE
 
 __simd_callee__ inline void asc_clear_ar_spr() { AscendC::Reg::ClearSpr<AscendC::SpecialPurposeReg::AR>(); }

@@ -5,7 +5,7 @@
 #include "spmd/reg/stores.h"
 
 // The modes are those for each width of element.
-#define SPMD_SPELL(name, updating_name, types, updating_types, ...)                                              \
+#define SPMD_C_REG_STORE(name, updating_name, types, updating_types, ...)                                        \
     template <typename P, typename T, typename Offset>                                                           \
     __simd_callee__ inline void name(P* dst, const spmd::reg::RegTensor<T>& src, Offset offset,                  \
                                      const vector_bool& mask)                                                    \
@@ -24,22 +24,23 @@
     __simd_callee__ inline void updating_name(P*& dst, const spmd::reg::RegTensor<T>& src, int32_t offset,       \
                                               const vector_bool& mask)                                           \
     {                                                                                                            \
-        SPMD_TAKES(updating_types);                                                                              \
+        SPMD_C_TAKES(updating_types);                                                                            \
         name(dst, src, 0, mask);                                                                                 \
         dst += offset;                                                                                           \
     }
-SPMD_SPELL(asc_storealign, asc_storealign_postupdate, r::MOVABLE, r::ARITHMETIC, D::DIST_NORM)
-SPMD_SPELL(asc_storealign_pack, asc_storealign_pack_postupdate, r::B16 | r::OF_32 | r::INT64, r::ANY, D::DIST_PACK_B16,
-           D::DIST_PACK_B16, D::DIST_PACK_B32, D::DIST_PACK_B64)
-SPMD_SPELL(asc_storealign_pack_quarter, asc_storealign_pack_quarter_postupdate, r::OF_32, r::ANY, D::DIST_PACK4_B32)
-SPMD_SPELL(asc_storealign_pack_v2, asc_storealign_pack_postupdate_v2, r::OF_32, r::ANY, D::DIST_PACK4_B32)
-#undef SPMD_SPELL
+SPMD_C_REG_STORE(asc_storealign, asc_storealign_postupdate, r::MOVABLE, r::ARITHMETIC, D::DIST_NORM)
+SPMD_C_REG_STORE(asc_storealign_pack, asc_storealign_pack_postupdate, r::B16 | r::OF_32 | r::INTEGERS_64, r::ANY,
+                 D::DIST_PACK_B16, D::DIST_PACK_B16, D::DIST_PACK_B32, D::DIST_PACK_B64)
+SPMD_C_REG_STORE(asc_storealign_pack_quarter, asc_storealign_pack_quarter_postupdate, r::OF_32, r::ANY,
+                 D::DIST_PACK4_B32)
+SPMD_C_REG_STORE(asc_storealign_pack_v2, asc_storealign_pack_postupdate_v2, r::OF_32, r::ANY, D::DIST_PACK4_B32)
+#undef SPMD_C_REG_STORE
 
-#define SPMD_SPELL(name, mode)                                                                     \
+#define SPMD_C_MASK_STORE(name, mode)                                                              \
     template <typename T, typename Offset = int32_t>                                               \
     __simd_callee__ inline void name(T* dst, const vector_bool& src, Offset offset = 0)            \
     {                                                                                              \
-        SPMD_TAKES(r::U8 | r::U16 | r::U32);                                                       \
+        SPMD_C_TAKES(r::U8 | r::U16 | r::U32);                                                     \
         AscendC::Reg::StoreAlign<T, AscendC::Reg::MaskDist::mode>(r::mask_at(dst, offset), src);   \
     }                                                                                              \
     template <typename T>                                                                          \
@@ -48,9 +49,9 @@ SPMD_SPELL(asc_storealign_pack_v2, asc_storealign_pack_postupdate_v2, r::OF_32, 
         name(dst, src);                                                                            \
         dst = spmd::reg::advanced(dst, offset);                                                    \
     }
-SPMD_SPELL(asc_storealign, DIST_NORM)
-SPMD_SPELL(asc_storealign_pack, DIST_PACK)
-#undef SPMD_SPELL
+SPMD_C_MASK_STORE(asc_storealign, DIST_NORM)
+SPMD_C_MASK_STORE(asc_storealign_pack, DIST_PACK)
+#undef SPMD_C_MASK_STORE
 
 template <typename P, typename T, typename Offset = int32_t>
 __simd_callee__ inline void asc_storealign_1st(P* dst, const spmd::reg::RegTensor<T>& src, Offset offset = 0)
@@ -65,7 +66,7 @@ __simd_callee__ inline void asc_storealign_1st(P* dst, const spmd::reg::RegTenso
 template <typename P, typename T>
 __simd_callee__ inline void asc_storealign_1st_postupdate(P*& dst, const spmd::reg::RegTensor<T>& src, int32_t offset)
 {
-    SPMD_TAKES(r::ARITHMETIC);
+    SPMD_C_TAKES(r::ARITHMETIC);
     asc_storealign_1st(dst, src);
     dst += offset;
 }
@@ -88,7 +89,7 @@ __simd_callee__ inline void asc_storealign(P* dst, const spmd::reg::RegTensor<T>
 {
     namespace r = spmd::reg::c_api;
     T* first =
-        spmd::reg::advanced(r::elements<r::ARITHMETIC | r::SMALL_FLOATS, T>(dst), repeat_stride * spmd::UB_ALIGNMENT);
+        spmd::reg::advanced(r::elements<r::ARITHMETIC | r::BYTE_FLOATS, T>(dst), repeat_stride * spmd::UB_ALIGNMENT);
     AscendC::Reg::StoreAlign<T, AscendC::Reg::DataCopyMode::DATA_BLOCK_COPY>(first, src, block_stride, mask);
 }
 
@@ -187,7 +188,7 @@ template <typename P, typename T, typename U>
 __simd_callee__ inline void asc_scatter(P* dst, const spmd::reg::RegTensor<T>& src,
                                         const spmd::reg::RegTensor<U>& index, const vector_bool& mask)
 {
-    SPMD_TAKES(r::ARITHMETIC);
+    SPMD_C_TAKES(r::ARITHMETIC);
     AscendC::Reg::Scatter(r::elements<r::ANY, T>(dst), src, index, mask);
 }
 

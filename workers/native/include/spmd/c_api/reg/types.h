@@ -4,14 +4,14 @@
 #pragma once
 #include "spmd/reg/unaligned.h"
 
-#define SPMD_SPELL(type) using vector_##type = AscendC::Reg::RegTensor<type>;
+#define SPMD_C_REG_TYPE(type) using vector_##type = AscendC::Reg::RegTensor<type>;
 // clang-format off
-SPMD_SPELL(int8_t) SPMD_SPELL(uint8_t) SPMD_SPELL(int16_t) SPMD_SPELL(uint16_t)
-SPMD_SPELL(int32_t) SPMD_SPELL(uint32_t) SPMD_SPELL(int64_t) SPMD_SPELL(uint64_t)
-SPMD_SPELL(half) SPMD_SPELL(bfloat16_t) SPMD_SPELL(float)
-SPMD_SPELL(hifloat8_t) SPMD_SPELL(fp8_e4m3fn_t) SPMD_SPELL(fp8_e5m2_t) SPMD_SPELL(fp8_e8m0_t)
-SPMD_SPELL(int4x2_t) SPMD_SPELL(fp4x2_e2m1_t) SPMD_SPELL(fp4x2_e1m2_t)
-#undef SPMD_SPELL
+SPMD_C_REG_TYPE(int8_t) SPMD_C_REG_TYPE(uint8_t) SPMD_C_REG_TYPE(int16_t) SPMD_C_REG_TYPE(uint16_t)
+SPMD_C_REG_TYPE(int32_t) SPMD_C_REG_TYPE(uint32_t) SPMD_C_REG_TYPE(int64_t) SPMD_C_REG_TYPE(uint64_t)
+SPMD_C_REG_TYPE(half) SPMD_C_REG_TYPE(bfloat16_t) SPMD_C_REG_TYPE(float)
+SPMD_C_REG_TYPE(hifloat8_t) SPMD_C_REG_TYPE(fp8_e4m3fn_t) SPMD_C_REG_TYPE(fp8_e5m2_t) SPMD_C_REG_TYPE(fp8_e8m0_t)
+SPMD_C_REG_TYPE(int4x2_t) SPMD_C_REG_TYPE(fp4x2_e2m1_t) SPMD_C_REG_TYPE(fp4x2_e1m2_t)
+#undef SPMD_C_REG_TYPE
 
 using vector_bool = AscendC::Reg::MaskReg;
 // clang-format on
@@ -29,9 +29,8 @@ namespace spmd::reg::c_api {
 
 using namespace spmd::reg;
 
-constexpr uint32_t UP_TO_32 = INT8 | INT16 | INT32, ARITHMETIC = UP_TO_32 | FLOATS | BF16;
-constexpr uint32_t FP8 = E4M3 | E5M2, SMALL_FLOATS = FP8 | HIF8 | E8M0;
-constexpr uint32_t OF_8 = B8 & ~BOOL, OF_32 = INT32 | F32, MOVABLE = OF_8 | B16 | OF_32;
+constexpr uint32_t UP_TO_32 = INTEGERS_8 | INTEGERS_16 | INTEGERS_32, ARITHMETIC = UP_TO_32 | FLOATS | BF16;
+constexpr uint32_t OF_8 = B8 & ~BOOL, OF_32 = INTEGERS_32 | F32, MOVABLE = OF_8 | B16 | OF_32;
 
 template <uint32_t types, typename T>
 constexpr void require()
@@ -57,7 +56,7 @@ template <uint32_t types, typename T, typename Given>
 inline auto elements(Given* address)
 {
     require<types, T>();
-    static_assert(std::is_same_v<std::remove_cv_t<Given>, std::conditional_t<type_bit<T> == I4, AscendC::int4b_t, T>>,
+    static_assert(std::is_same_v<std::remove_cv_t<Given>, std::conditional_t<type_bit<T> == S4, AscendC::int4b_t, T>>,
                   "the pointer must be to the element type of the register");
     return reinterpret_cast<std::conditional_t<std::is_const_v<Given>, const T, T>*>(address);
 }
@@ -67,7 +66,7 @@ template <typename T = void, typename Given>
 inline auto unaligned(Given* address)
 {
     using Own = std::conditional_t<is_one_of<const Given, const AscendC::int4b_t>, int4x2_t, std::remove_cv_t<Given>>;
-    return elements<MOVABLE | I64, std::conditional_t<std::is_void_v<T>, Own, T>>(address);
+    return elements<MOVABLE | S64, std::conditional_t<std::is_void_v<T>, Own, T>>(address);
 }
 
 template <typename T>
@@ -89,7 +88,7 @@ inline T* mask_at(T* address, Offset offset)
     return reinterpret_cast<T*>(at(reinterpret_cast<char*>(uintptr_t(address)), offset));
 }
 
-// Of the modes for elements of 1, 2, 4 and 8 bytes.
+// Picks T's mode from those for elements of 1, 2, 4 and 8 bytes.
 template <typename T, typename Mode, typename... More>
 constexpr Mode by_width(Mode first, More... more)
 {
@@ -101,6 +100,6 @@ constexpr Mode by_width(Mode first, More... more)
 }  // namespace spmd::reg::c_api
 
 // Opens the body of a call on elements of type T. A using-directive would clash with globals such as a program's BF16.
-#define SPMD_TAKES(types)           \
+#define SPMD_C_TAKES(types)         \
     namespace r = spmd::reg::c_api; \
     r::require<types, T>()
