@@ -6,9 +6,9 @@ import dataclasses
 from typing import NamedTuple
 
 from host_runtime.findings import Detail, Finding
-from spmd_ascend.compiler import build, host_text
+from spmd_ascend.compiler import build
 from spmd_ascend.compiler.errors import CompileError, broken_rule
-from spmd_ascend.compiler.frontend import compile_to_ir, diagnostics
+from spmd_ascend.compiler.frontend import compile_to_ir, diagnostics, host_text
 from spmd_ascend.compiler.frontend.reading import Source
 from spmd_ascend.compiler.frontend.sources import Sources
 from spmd_ascend.compiler.frontend.users_part import UsersPart
