@@ -8,18 +8,18 @@ import operator
 import os
 import re
 import warnings
-import weakref
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from host_runtime import program
 from host_runtime.device import Device
-from host_runtime.host import Host
 from spmd_ascend import device_profiles
-from spmd_ascend.bindings import runtime
+from spmd_ascend.bindings import open_runtimes, runtime
 from spmd_ascend.bindings.arguments import Arguments
 from spmd_ascend.bindings.tiling import header_for
 from spmd_ascend.compiler import build, objects
+from spmd_ascend.compiler.frontend.reading import Source
 from spmd_ascend.compiler.request import Request
 from spmd_ascend.compiler.toolchain import cache
 
@@ -38,10 +38,12 @@ def compile(
 ) -> Module:
     """Compiles Ascend C files, or `source`, and returns their kernels. A main() is not needed, and is not run.
 
-    A define whose value is None has no value. Errors for `device` are raised now; a Runtime of another device,
-    or with a seed, checks or a cluster, compiles the kernels again for its own use. The files may
-    instead be shared libraries from `spmd-ascend cc`. `tiling` is the dtype of the record that GET_TILING_DATA reads,
-    or a dict from the names of structs to their dtypes, of which it reads the first.
+    Errors for `device` are raised now. Another device, a seed, checks and a cluster each need their own variant of the
+    kernels. The one for the open Runtime is built now, and any other at its first launch.
+
+    The files may instead be shared libraries from `spmd-ascend cc`. A define whose value is None has no value. `tiling`
+    is the dtype of the record that GET_TILING_DATA reads, or a dict from the names of structs to their dtypes, of which
+    it reads the first.
     """
     if bool(files) == (source is not None):
         raise TypeError("compile() takes either files or source=")
@@ -62,7 +64,8 @@ def compile(
     )
     flags = () if tiling is None else ("-include", str(header_for(tiling)))
     request = Request(tuple(paths), macros, tuple(folders), description, with_main=False, include_flags=flags)
-    return Module(request, (linked or build.SourceFiles()).program, device_is_chosen=device is not None)
+    sources_for = (linked or build.SourceFiles()).sources
+    return Module(request, sources_for, is_prebuilt=linked is not None, device_is_chosen=device is not None)
 
 
 def _check_arguments(files: Iterable[object], source: object, defines: object, include_dirs: object) -> None:
@@ -95,8 +98,30 @@ def _macro(name: str, value: object) -> str:
 
 
 def _squeezed(name: str) -> str:
-    """Also without the suffixes of integers, which a template's arguments have."""
+    """The name without spaces, and without the suffixes that integers have among a template's arguments."""
     return re.sub(r"\b(\d+)[UL]+\b", r"\1", "".join(name.split()))
+
+
+class _Variant(NamedTuple):
+    """What a Runtime needs of a build. These are fields of `Request`."""
+
+    device: Device
+    seeded: bool = False
+    checked: bool = False
+    on_cluster: bool = False
+
+
+def _variant_for(target: runtime.Runtime) -> _Variant:
+    host = target._host
+    return _Variant(host.device, target._seed is not None, host.checker is not None, not host.memory.gm_is_here)
+
+
+def _open_runtime() -> runtime.Runtime | None:
+    """The one that a launch from here would go to."""
+    try:
+        return open_runtimes.current()
+    except RuntimeError:
+        return None
 
 
 class Module:
@@ -105,61 +130,72 @@ class Module:
     def __init__(
         self,
         request: Request,
-        make: Callable[[Request], program.Program],
-        warned: Container[str] = (),
+        sources_for: Callable[[Request], Sequence[Source]],
+        already_warned: Container[str] = (),
         *,
+        is_prebuilt: bool,
         device_is_chosen: bool,
     ) -> None:
-        self._device_is_chosen = device_is_chosen
-        self._make = make
+        self._request, self._sources_for = request, sources_for
+        self._is_prebuilt, self._device_is_chosen = is_prebuilt, device_is_chosen
         self._instances: dict[str, Kernel] = {}
-        self._request = request
-        self._programs = {(request.device, False, False, False): make(request)}
-        for warning in self._warnings():
-            if warning not in warned:
+        self._programs: dict[_Variant, program.Program] = {}
+        self._plain_build = build.Build(sources_for(request))  # this reads the files, for all variants
+        described = self._describe()
+        self._kernels = described.kernels
+        self._warnings = [] if is_prebuilt else list(map(str, described.warnings))
+        for warning in self._warnings:
+            if warning not in already_warned:
                 warnings.warn(warning, RuntimeWarning, stacklevel=3)
 
-    def _program(self, device: Device, host: Host | None = None, seeded: bool = False) -> program.Program:
-        checked, on_cluster = (host.checker is not None, not host.memory.gm_is_here) if host else (False, False)
-        key = device, seeded, checked, on_cluster
-        if key not in self._programs or not _is_on_disk(self._programs[key]):
-            request = dataclasses.replace(
-                self._request, device=device, seeded=seeded, checked=checked, on_cluster=on_cluster
-            )
-            self._programs[key] = self._make(request)
-        return self._programs[key]
+    def _describe(self) -> program.Program:
+        """All variants for one device have the same errors, warnings and signatures, so any of them will do.
 
-    def _find(self, name: str, built: program.Program) -> program.Kernel:
-        found = _named(name, built)
-        # Several files may each hold the same instance of a template.
-        if len({(_signature(kernel), kernel.location) for kernel in found}) == 1:
-            return found[0]
-        if found:
-            raise KeyError(f"{name} could be any of {[_signature(each) for each in found]}: index by one of those")
-        listed = ", ".join(kernel.name for kernel in built.kernels) or "none"
-        raise KeyError(f"no kernel is named {name} (there are: {listed}); a template needs all its arguments in <>")
+        The open Runtime's is the likeliest to be launched. Without one, it builds as little as it can.
+        """
+        target = _open_runtime()
+        if target and target._host.device == self._request.device:
+            return self._program(self._request.device, target)
+        outline = self._plain_build.outline()
+        if outline.library:  # the cache had the whole program
+            self._programs[_Variant(self._request.device)] = outline
+        return outline
+
+    def _program(self, device: Device, target: runtime.Runtime | None = None) -> program.Program:
+        """The variant for a Runtime of that device, or else the plain one. No timeout counts its build."""
+        variant = _variant_for(target) if target else _Variant(device)
+        built = self._programs.get(variant)
+        if built is None or not _is_on_disk(built):
+            with target._time_stopped() if target else contextlib.nullcontext():
+                built = self._programs[variant] = self._build_for(variant).program()
+        return built
+
+    def _build_for(self, variant: _Variant) -> build.Build:
+        request = dataclasses.replace(self._request, **variant._asdict())
+        return self._plain_build if request == self._request else build.Build(self._sources_for(request))
 
     def __getitem__(self, name: str) -> Kernel:
         if not isinstance(name, str):
             raise TypeError(f"a module is indexed by a kernel's name, as in ops.add[blocks](...), not by {name!r}")
-        has_source = not self._program(self._request.device).prebuilt
-        if not (has_source and _INSTANCE.fullmatch(name)) or _named(name, self._program(self._request.device)):
+        if self._is_prebuilt or not _INSTANCE.fullmatch(name) or _named(name, self._kernels):
             return Kernel(self, name)
         if name not in self._instances:
-            request = dataclasses.replace(self._request, instance=name)
-            module = Module(request, self._make, self._warnings(), device_is_chosen=self._device_is_chosen)
-            new = module._signatures() - self._signatures()  # none if the files have it under another spelling
-            self._instances[name] = Kernel(module, new.pop()) if new else Kernel(self, name)
+            self._instances[name] = self._instantiate(name)
         return self._instances[name]
 
-    def _signatures(self) -> set[str]:
-        return set(map(_signature, self._program(self._request.device).kernels))
-
-    def _warnings(self) -> list[str]:
-        return list(map(str, self._program(self._request.device).warnings))
+    def _instantiate(self, name: str) -> Kernel:
+        """An instance of a template that the files do not use gets a module of its own."""
+        request = dataclasses.replace(self._request, instance=name)
+        module = Module(
+            request, self._sources_for, self._warnings, is_prebuilt=False, device_is_chosen=self._device_is_chosen
+        )
+        added = set(map(_signature, module._kernels)) - set(map(_signature, self._kernels))
+        if not added:  # the files do use it, under another spelling
+            return Kernel(self, name)
+        return Kernel(module, added.pop())
 
     def __getattr__(self, name: str) -> Kernel:
-        if name.startswith("__") or name in ("_request", "_programs", "_make", "_instances"):
+        if name.startswith("__") or "_kernels" not in self.__dict__:  # copy() asks before there are any fields
             raise AttributeError(name)
         try:
             kernel = self.__dict__[name] = self[name]
@@ -168,10 +204,10 @@ class Module:
         return kernel
 
     def __dir__(self) -> list[str]:
-        return sorted(set(map(_unqualified, self._program(self._request.device).kernels)))
+        return sorted(set(map(_unqualified, self._kernels)))
 
     def __repr__(self) -> str:
-        return f"<kernels {', '.join(kernel.name for kernel in self._program(self._request.device).kernels)}>"
+        return f"<kernels {', '.join(kernel.name for kernel in self._kernels)}>"
 
 
 def _is_on_disk(built: program.Program) -> bool:
@@ -179,11 +215,23 @@ def _is_on_disk(built: program.Program) -> bool:
     return built.library is None or built.library.exists()
 
 
-def _named(name: str, built: program.Program) -> list[program.Kernel]:
-    for spell in (_signature, lambda each: each.name, _unqualified):
-        if found := [kernel for kernel in built.kernels if _squeezed(spell(kernel)) == _squeezed(name)]:
+def _named(name: str, kernels: Sequence[program.Kernel]) -> list[program.Kernel]:
+    """Those that match by the fullest spelling that matches any."""
+    for spell in (_signature, operator.attrgetter("name"), _unqualified):
+        if found := [kernel for kernel in kernels if _squeezed(spell(kernel)) == _squeezed(name)]:
             return found
     return []
+
+
+def _only_one_named(name: str, kernels: Sequence[program.Kernel]) -> program.Kernel:
+    found = _named(name, kernels)
+    # Several files may each hold the same instance of a template.
+    if len({(_signature(kernel), kernel.location) for kernel in found}) == 1:
+        return found[0]
+    if found:
+        raise KeyError(f"{name} could be any of {list(map(_signature, found))}: index by one of those")
+    listed = ", ".join(kernel.name for kernel in kernels) or "none"
+    raise KeyError(f"no kernel is named {name} (there are: {listed}); a template needs all its arguments in <>")
 
 
 def _same_chip(one: Device, other: Device) -> bool:
@@ -203,9 +251,8 @@ class Kernel:
 
     def __init__(self, module: Module, name: str) -> None:
         self._module, self._name = module, name
-        self._first = module._find(name, module._program(module._request.device))
-        self._found: dict[Path | None, program.Kernel] = {}
-        self._runtimes: weakref.WeakSet[runtime.Runtime] = weakref.WeakSet()
+        self._described = _only_one_named(name, module._kernels)
+        self._by_library: dict[Path | None, program.Kernel] = {}
 
     def __getitem__(self, parts: object) -> Callable[..., None]:
         def launch(*values: object, tiling_key: int = 0) -> None:
@@ -214,9 +261,9 @@ class Kernel:
             listed = parts if isinstance(parts, tuple) else (parts,)
             target = runtime.runtime_for([*listed, *values])
             built = self._program_for(target)
-            if built.library not in self._found:
-                self._found[built.library] = self._module._find(self._name, built)
-            kernel = self._found[built.library]
+            if built.library not in self._by_library:
+                self._by_library[built.library] = _only_one_named(self._name, built.kernels)
+            kernel = self._by_library[built.library]
             target._launch(built, kernel, listed, Arguments(kernel, values), int(tiling_key))
 
         return launch
@@ -226,17 +273,14 @@ class Kernel:
         own = module._request.device
         if module._device_is_chosen and not target._device_is_chosen and not _same_chip(own, device):
             raise ValueError(
-                f"{self._first.name} was compiled for {own.name}, and the Runtime names no device, so is "
+                f"{self._described.name} was compiled for {own.name}, and the Runtime names no device, so is "
                 f"{device.name}: give it the same device= as compile(), or --ascend-device under pytest"
             )
-        is_first = target not in self._runtimes
-        with target._time_stopped() if is_first else contextlib.nullcontext():  # it may have to be built
-            built = module._program(device, target._host, target._seed is not None)
-        self._runtimes.add(target)
-        return built
+        return module._program(device, target)
 
     def __call__(self, *values: object) -> None:
-        raise TypeError(f"a kernel needs its launch configuration, as in {_unqualified(self._first)}[blocks](...)")
+        name = _unqualified(self._described)
+        raise TypeError(f"a kernel needs its launch configuration, as in {name}[blocks](...)")
 
     def __repr__(self) -> str:
-        return f"<kernel {_signature(self._first)}>"
+        return f"<kernel {_signature(self._described)}>"

@@ -19,4 +19,5 @@ class CompileError(Exception):
 
 
 def broken_rule(message: str, location: Location, *details: Detail, kind: str = "compile") -> Finding:
+    """The finding for a line that breaks a rule of the language."""
     return Finding(kind, message, [Detail("", [location]), *details])

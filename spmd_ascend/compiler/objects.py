@@ -44,7 +44,7 @@ def is_binary(file: Path) -> bool:
 
 def compile_object(request: Request, reading: Reading, scratch: Path) -> tuple[Path, Sequence[Finding]]:
     """Returns the object, which is in `scratch`, and the warnings."""
-    from spmd_ascend.compiler import stages  # to run a program needs no passes
+    from spmd_ascend.compiler import stages  # a cached run imports this module, and needs no passes
     from spmd_ascend.compiler.frontend import unused_macros
 
     number = int(cache.digest([request, reading.digest])[:12], 16)
@@ -53,7 +53,7 @@ def compile_object(request: Request, reading: Reading, scratch: Path) -> tuple[P
 
 
 def _section(source: Source) -> list[str]:
-    """In assembly."""
+    """The lines of assembly that put the source into an object's section."""
     request, part = source.request, source.reading.device
     record = {
         "format": FORMAT,
@@ -85,7 +85,7 @@ def _source(record: dict[str, Any], how: Request) -> Source:
 
 
 def _libraries_of(binary: Path) -> list[Path]:
-    """As the loader would find them."""
+    """The shared libraries that it needs, as the loader would find them."""
     done = subprocess.run([_LOADER, "--list", binary], capture_output=True, check=False)
     if missing := re.search(rb"(\S+): cannot open shared object", done.stderr):
         advice = "if it is the emulator's, build the program again"
@@ -119,22 +119,26 @@ class Linked:
 
     def __init__(self, binaries: Sequence[Path]) -> None:
         self.binary = binaries[0]
-        everything = dict.fromkeys([*binaries, *(each for binary in binaries for each in _libraries_of(binary))])
-        self.files = list(everything)
-        self._records = {record["number"]: record for each in everything for record in _records_in(each)}
+        libraries = [library for binary in binaries for library in _libraries_of(binary)]
+        self.files = list(dict.fromkeys([*binaries, *libraries]))
+        self._records = {record["number"]: record for file in self.files for record in _records_in(file)}
         architectures = sorted({record["arch"] for record in self._records.values()})
         if len(architectures) > 1:
-            listed = " and ".join(f"dav-{each}" for each in architectures)
+            listed = " and ".join(f"dav-{arch}" for arch in architectures)
             raise CompileError([Finding("link", f"{self.binary} has code for {listed}, and a run has one chip")])
         self.arch: int | None = architectures[0] if architectures else None
 
-    def program(self, how: Request) -> Program:
-        """`how` gives the device and the kind of build."""
+    def sources(self, how: Request) -> list[Source]:
+        """Those that the binaries carry. `how` gives the device and the variant."""
         if self.arch not in (None, how.device.arch):
             message = f"{self.binary} is built for dav-{self.arch}, and {how.device.name} is dav-{how.device.arch}"
             raise CompileError([Finding("link", message)])
-        program = build.from_sources([_source(record, how) for record in self._records.values()])
-        watcher = native_libraries.watcher() if how.checked and how.with_main else None
+        return [_source(record, how) for record in self._records.values()]
+
+    def program(self, how: Request) -> Program:
+        """The binary that is to run, with its kernels built for `how`. `cc` has already given their warnings."""
+        program = build.Build(self.sources(how)).program()
+        watcher = native_libraries.watcher() if how.checked else None
         return dataclasses.replace(
             program, executable=self.binary, warnings=(), checked=how.checked, prebuilt=True, watcher=watcher
         )

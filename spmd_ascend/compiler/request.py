@@ -19,7 +19,7 @@ _LANGUAGE_FLAGS = (
     # Bugs must stay bugs that can be named, and not become licence for the optimiser.
     *("-fno-finite-loops", "-fno-strict-return", "-fno-delete-null-pointer-checks", "-fno-optimize-sibling-calls"),
     "-fstack-clash-protection",
-    # Neither is true here: a __ubuf__ array outlives its function, and a null pointer does trap.
+    # Neither warning is true here: a __ubuf__ array outlives its function, and a null pointer does trap.
     *("-Wno-return-stack-address", "-Wno-null-dereference"),
     "-Wno-gnu-line-marker",
 )
@@ -27,12 +27,14 @@ _LANGUAGE_FLAGS = (
 
 @dataclass(frozen=True)
 class Request:
-    """Paths are absolute. `debug` builds for a debugger, and `cpu` names the host's, if it is not this machine's.
+    """Its paths are absolute.
 
-    `include_flags` are those of clang's, other than -I, that find or include headers, and `flags` are its others.
-    `host_flags` define and undefine macros for host code alone.
-    `released_ub_bytes` are taken from the device's reserve, as some of the vendor's flags do. `instance` names a kernel
-    template with its arguments, to be built although the files do not use it.
+    - `seeded`, `checked`, `profiled` and `on_cluster` choose the variant, and `debug` builds for a debugger.
+    - `include_flags` are clang's flags, other than -I, that find or include headers. `flags` are its other flags.
+    - `host_flags` define and undefine macros for host code alone.
+    - `cpu` names the host's processor, if it is not this machine's.
+    - `released_ub_bytes` are taken from the device's reserve, as some of the vendor's flags ask.
+    - `instance` names a kernel template with its arguments, to be built although the files do not use it.
     """
 
     files: tuple[Path, ...]
@@ -65,7 +67,7 @@ class Request:
         return f"-march={compatibility.portable_cpu() if self.on_cluster else self.cpu}"
 
     def language_flags(self, with_chip_macros: bool = True) -> list[str]:
-        """For each run of clang on the user's text. They name no file."""
+        """The flags for every run of clang on the user's text. They name no file."""
         device = self.chip
         macros = [
             f"SPMD_UB_BYTES={device.ub_bytes}",

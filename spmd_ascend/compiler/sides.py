@@ -1,4 +1,4 @@
-"""Compiles a source for the device, and again for the host if its host code reads otherwise there."""
+"""Compiles a source for the device, and again for the host if its host code is different there."""
 
 from __future__ import annotations
 
@@ -6,12 +6,12 @@ import dataclasses
 from typing import NamedTuple
 
 from host_runtime.findings import Detail, Finding
-from spmd_ascend.compiler import build
 from spmd_ascend.compiler.errors import CompileError, broken_rule
-from spmd_ascend.compiler.frontend import compile_to_ir, diagnostics, host_text
+from spmd_ascend.compiler.frontend import compile_to_ir, diagnostics, host_text, instances
 from spmd_ascend.compiler.frontend.reading import Source
 from spmd_ascend.compiler.frontend.sources import Sources
 from spmd_ascend.compiler.frontend.users_part import UsersPart
+from spmd_ascend.compiler.ir.qualifiers import DEVICE_SPACES
 from spmd_ascend.compiler.ir.unit import Unit
 
 
@@ -29,31 +29,29 @@ def compile_both(source: Source) -> Compiled:
     reading = source.reading
     text, device, warnings = _compile(source, reading.device)
     host = device if reading.host or reading.is_hosts_too else None
-    if part := host_text.host_part(source):
+    if part := host_text.host_part(source, DEVICE_SPACES):
         try:
-            _, host, more = _compile(source._replace(request=source.request.for_the_host), part)
+            _, host, host_warnings = _compile(source._replace(request=source.request.for_the_host), part)
         except CompileError as error:
             raise CompileError(diagnostics.on_the_host_side(error.findings)) from None
-        warnings += more
+        warnings += host_warnings
         if missing := [kernel for kernel in host.kernels if kernel not in device.kernels]:
             source, text, device = _with_instances(source, host, missing)
-    distinct = {(each.message, *each.locations): each for each in [*reading.warnings, *warnings]}
+    distinct = {(warning.message, *warning.locations): warning for warning in [*reading.warnings, *warnings]}
     return Compiled(source, text, device, host, list(distinct.values()))
 
 
 def _compile(source: Source, part: UsersPart) -> tuple[str, Unit, list[Finding]]:
+    """Returns the IR as clang wrote it, its unit, and the warnings."""
     text, warnings = compile_to_ir.to_ir(source.request, part)
     files = {file for file, is_library in part.named.items() if not is_library}
-    return (
-        text,
-        Unit(source.number, text, Sources(files, lambda: compile_to_ir.expanded(source.request, part))),
-        warnings,
-    )
+    sources = Sources(files, lambda: compile_to_ir.expanded(source.request, part))
+    return text, Unit(source.number, text, sources), warnings
 
 
 def _with_instances(source: Source, host: Unit, kernels: list[str]) -> tuple[Source, str, Unit]:
-    """Of kernel templates that only code for the host launches."""
-    uses = build.use_of(*map(host.debug.qualified_name, kernels))
+    """Compiles the device's side again, with the instances of kernel templates that only the host's side launches."""
+    uses = instances.text_that_uses(*map(host.debug.qualified_name, kernels))
     part = dataclasses.replace(source.reading.device, text=source.reading.device.text + uses)
     hint = Detail("help: define and launch it outside any test of __NPU_ARCH__ or its kin")
 

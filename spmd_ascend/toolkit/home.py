@@ -6,7 +6,6 @@ installation has its own, which is renewed in place when the package changes.
 
 from __future__ import annotations
 
-import fcntl
 import shlex
 import sys
 import tempfile
@@ -72,8 +71,7 @@ def ensure() -> Path:
     try:
         home.mkdir(parents=True, exist_ok=True)
         if not _has(stamp, identity):
-            with (home / "lock").open("w") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
+            with cache.locked(home / "lock"):
                 if not _has(stamp, identity):
                     _fill(home, texts)
                     stamp.write_text(identity)

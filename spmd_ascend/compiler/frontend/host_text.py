@@ -1,33 +1,37 @@
 """Decides whether host code needs a compilation of its own.
 
-The vendor's compiler reads a file once for each side, and only the device's sees __NPU_ARCH__ and its kin. Most files
-test those only inside device functions. The host never runs these, so their bodies are left out of both readings, and
-if the rest is the same, one compilation serves both sides.
+The vendor's compiler reads a file once for each side, and only the device's side sees the chip's macros, such as
+__NPU_ARCH__. Most files test those only inside device functions, which the host never runs.
+
+Method: the bodies of device functions are left out of both readings. If the remaining tokens are the same, one
+compilation serves both sides.
+
+What it can miss: a device function whose qualifier is hidden in a macro keeps its body. That may cost a second
+compilation, in which the body must compile without the chip's macros.
 """
 
 from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from spmd_ascend.compiler.frontend.reading import Source
 from spmd_ascend.compiler.frontend.tokens import MARKER, Token, closing, replaced, tokenize
 from spmd_ascend.compiler.frontend.users_part import UsersPart
-from spmd_ascend.compiler.ir.qualifiers import DEVICE_SPACES
 
-_QUALIFIERS = DEVICE_SPACES | {"__global__", "aicore"}
 _BODY_MAY_BE_NEEDED = {"__host__", "host", "constexpr", "consteval", "auto"}
 _BEFORE_A_BODY = {")", "}", "const", "noexcept", "override", "final", "&"}
 _KEPT_OF_A_BODY = re.compile(rf"{MARKER}|^#(?:define|undef|pragma \w+_macro).*|\n", re.MULTILINE)
 
 
-def host_part(source: Source) -> UsersPart | None:
-    """None if the device's part will do."""
+def host_part(source: Source, device_qualifiers: Collection[str]) -> UsersPart | None:
+    """What to compile for the host, or None if the device's part will do."""
     reading = source.reading
     if reading.host is None:
         return None
-    host, device = (_without_device_bodies(part.text) for part in (reading.host, reading.device))
+    qualifiers = {*device_qualifiers, "__global__", "aicore"}
+    host, device = (_without_device_bodies(part.text, qualifiers) for part in (reading.host, reading.device))
     if (
         _words(host) == _words(device)
         and reading.host.hiding == reading.device.hiding
@@ -41,22 +45,22 @@ def _words(text: str) -> list[str]:
     return [token.text for token in tokenize(text)]
 
 
-def _without_device_bodies(text: str) -> str:
+def _without_device_bodies(text: str, qualifiers: Collection[str]) -> str:
     edits = []
     tokens = [token for token in tokenize(text, whole_directives=True) if not token.text.startswith("#")]
-    for first, last in _device_bodies(tokens):
+    for first, last in _device_bodies(tokens, qualifiers):
         kept = "".join(match[0] for match in _KEPT_OF_A_BODY.finditer(text, first.end, last.start))
         edits.append((first.end, last.start, f"__builtin_trap();{kept}"))
     return replaced(text, edits)
 
 
-def _device_bodies(tokens: Sequence[Token]) -> Iterator[tuple[Token, Token]]:
-    """The braces of each. A body that is not plainly one stays, which costs only time."""
+def _device_bodies(tokens: Sequence[Token], qualifiers: Collection[str]) -> Iterator[tuple[Token, Token]]:
+    """The opening and closing brace of each body that the host surely does not need."""
     index = start = 0
     while index < len(tokens):
         if tokens[index].text in (";", "{", "}"):
             start = index + 1
-        elif tokens[index].text in _QUALIFIERS and (body := _body_after(tokens, index)):
+        elif tokens[index].text in qualifiers and (body := _body_after(tokens, index)):
             end, head = closing(tokens, body), [token.text for token in tokens[start:body]]
             is_lambda = tokens[index - 1].text == "]" and tokens[index + 1].text == "("
             if end and not is_lambda and _BODY_MAY_BE_NEEDED.isdisjoint(_outside_brackets(head)):
@@ -74,7 +78,7 @@ def _outside_brackets(texts: Sequence[str]) -> Iterator[str]:
 
 
 def _body_after(tokens: Sequence[Token], index: int) -> int | None:
-    """Other braces are passed over only among a constructor's initialisers."""
+    """The index of the brace that opens the function's body. It skips those of a constructor's initialisers."""
     has_initialisers = False
     while index < len(tokens) and tokens[index].text not in (";", "}", ")"):
         text = tokens[index].text
