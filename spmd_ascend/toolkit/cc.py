@@ -15,10 +15,10 @@ from host_runtime.errors import SetupError
 from spmd_ascend import device_profiles, outputs
 from spmd_ascend.compiler import objects
 from spmd_ascend.compiler.errors import CompileError
-from spmd_ascend.compiler.frontend import diagnostics, launch_headers
+from spmd_ascend.compiler.frontend import diagnostics, header_aliases, launch_headers
 from spmd_ascend.compiler.frontend.reading import Reader
 from spmd_ascend.compiler.request import Request
-from spmd_ascend.compiler.toolchain import clang
+from spmd_ascend.compiler.toolchain import cache, clang
 from spmd_ascend.toolkit import home
 from spmd_ascend.toolkit.flags import Flags, Input, UsageError, escaped_for_make, parse
 
@@ -36,8 +36,8 @@ _RELEASED_UB_BYTES = {(3510, "api"): 2048, (3510, "stack"): 6144, (2201, "api"):
 def run(words: Sequence[str], say: Callable[[object], None]) -> None:
     """Raises UsageError, CompileError or SetupError."""
     flags = parse(words)
-    sources = [each for each in flags.inputs if each.language]
-    if not any(not each.word.startswith("-") for each in flags.inputs):
+    sources = [given for given in flags.inputs if given.language]
+    if not flags.files:
         raise UsageError("there is no input file")
     if flags.makes == "object":
         if not sources or (flags.output and len(sources) > 1):
@@ -49,10 +49,13 @@ def run(words: Sequence[str], say: Callable[[object], None]) -> None:
     _guard(output, "-o", flags)
     with tempfile.TemporaryDirectory() as scratch:
         linked, read = [], []
-        for index, each in enumerate(flags.inputs):
-            linked.append(f"{scratch}/{index}-{Path(each.word).stem}.o" if each.language else each.word)
-            if each.language:
-                read += _compile(each, flags, Path(linked[-1]), say)
+        for index, given in enumerate(flags.inputs):
+            if given.language:
+                made = Path(scratch, f"{index}-{Path(given.word).stem}.o")
+                read += _compile(given, flags, made, say)
+                linked.append(str(made))
+            else:
+                linked.append(given.word)
         for option, file in [("-o", output), *flags.linker_outputs()]:
             _guard(file, option, flags, read)
         if flags.makes == "archive":
@@ -63,11 +66,10 @@ def run(words: Sequence[str], say: Callable[[object], None]) -> None:
 
 
 def _guard(output: Path, option: str, flags: Flags, read: Iterable[str] = ()) -> None:
-    """`read` are the sources with their headers."""
+    """Refuses an output that cannot be written or would replace an input. `read` are the sources and their headers."""
     if not output.parent.is_dir():
         raise UsageError(f"cannot write {output}: its folder does not exist")
-    given = [each.word for each in flags.inputs if not each.word.startswith("-")]
-    outputs.refuse_if_source(output, map(Path, [*given, *read]), option)
+    outputs.refuse_if_source(output, map(Path, [*flags.files, *read]), option)
 
 
 def _make_object(source: Input, flags: Flags, output: Path, say: Callable[[object], None]) -> None:
@@ -85,10 +87,11 @@ def _make_object(source: Input, flags: Flags, output: Path, say: Callable[[objec
 
 
 def _list_headers(flags: Flags, output: Path, read: Sequence[str]) -> None:
-    """As a rule for make."""
+    """Writes a rule for make. Headers in the cache are left out, or make would fail once the cache is deleted."""
     if not flags.lists_headers:
         return
-    listing, files = flags.headers_file or output.with_suffix(".d"), list(map(escaped_for_make, dict.fromkeys(read)))
+    listing = flags.headers_file or output.with_suffix(".d")
+    files = [escaped_for_make(file) for file in dict.fromkeys(read) if not cache.holds(file)]
     _guard(listing, "-MF", flags, read)
     targets = " ".join(flags.headers_targets) or escaped_for_make(str(output))
     rules = [" \\\n  ".join([f"{targets}:", *files])]
@@ -98,11 +101,11 @@ def _list_headers(flags: Flags, output: Path, read: Sequence[str]) -> None:
 
 
 def _compile(source: Input, flags: Flags, output: Path, say: Callable[[object], None]) -> list[str]:
-    """Into a scratch folder. Returns the files that were read."""
+    """`output` lies in a scratch folder. Returns the files that were read."""
     file, reader = Path(source.word).absolute(), Reader()
     # The emulator's own headers are found anyway, and must not be taken for the user's.
     ours = (clang.HOST_HEADERS.resolve(), home.path().resolve())
-    folders = [each for each in flags.include_dirs if not any(map(each.resolve().is_relative_to, ours))]
+    folders = [folder for folder in flags.include_dirs if not any(map(folder.resolve().is_relative_to, ours))]
     folders += launch_headers.folders_for([reader.content(file)])
     if source.language != "asc":
         return _compile_for_host(source, flags, folders, output)
@@ -118,23 +121,34 @@ def _compile(source: Input, flags: Flags, output: Path, say: Callable[[object], 
         flags=tuple(flags.language),
         host_flags=tuple(flags.host_macros or ()),
         cpu=flags.cpu or "native",
-        released_ub_bytes=sum(_RELEASED_UB_BYTES.get((device.arch, each), 0) for each in flags.released_ub),
+        released_ub_bytes=sum(_RELEASED_UB_BYTES.get((device.arch, reserve), 0) for reserve in flags.released_ub),
     )
     reading = reader.read(request)
     made, warnings = objects.compile_object(request, reading, output.parent)
     made.rename(output)
-    if "-w" not in flags.of_code:
+    if "-w" not in flags.code_flags:
         for warning in warnings:
             say(warning)
     return reading.opened
 
 
 def _compile_for_host(source: Input, flags: Flags, folders: Sequence[Path], output: Path) -> list[str]:
-    """Line tables let reports name the host's calls."""
+    """Runs the host's compiler, and returns the files that it read. -g1 lets reports name the lines of host calls."""
     listing = output.with_suffix(".d")
-    command = [*clang.find().linker, "-x", source.language, "-g1", "-fPIC", f"-isystem{clang.HOST_HEADERS}"]
-    command += [*(f"-D{each}" for each in flags.defines), *(f"-I{each}" for each in folders), *flags.include_flags]
-    command += [*flags.language, *(flags.host_macros or ()), *flags.of_code, "-MD", "-MT", "unit", "-MF", str(listing)]
+    command = [*clang.find().linker, "-x", source.language, "-g1", "-fPIC"]
+    command += [f"-isystem{clang.HOST_HEADERS}", f"-isystem{header_aliases.host_folder()}"]
+    command += [f"-D{define}" for define in flags.defines]
+    command += [*(f"-I{folder}" for folder in folders), *flags.include_flags]
+    command += [
+        *flags.language,
+        *(flags.host_macros or ()),
+        *flags.code_flags,
+        "-MD",
+        "-MT",
+        "unit",
+        "-MF",
+        str(listing),
+    ]
     if flags.cpu:
         command.append(f"-march={flags.cpu}")
     if subprocess.run([*command, "-o", output, "-c", source.word], check=False).returncode != 0:
@@ -148,7 +162,8 @@ def _link(output: Path, words: Sequence[str], shared: bool) -> None:
     """A program that never calls the runtime does not depend on it."""
     libraries = home.ensure() / "lib64"
     runtime = ["-Wl,--as-needed", f"-L{libraries}", str(libraries / home.RUNTIME)]
-    done = clang.find().link(output, *["-shared"] * shared, *words, *runtime)
+    kind = ["-shared"] if shared else []
+    done = clang.find().link(output, *kind, *words, *runtime)
     if done.returncode != 0:
         raise CompileError(diagnostics.link_errors(done.stderr))
     sys.stderr.buffer.write(done.stderr)

@@ -19,17 +19,8 @@ _LIBRARIES = {"-shared": "shared", "--shared": "shared", "-lib": "archive", "--c
 _RELEASED_UB = {"--cce-disable-asc-reserved-ubuf": "api", "--cce-disable-vf-stack-reserved-ubuf": "stack"}
 
 _WITH_VALUE = (
-    "-isystem",
-    "-iquote",
-    "-idirafter",
-    "-include",
-    "-Xlinker",
-    "-MF",
-    "-MT",
-    "-MQ",
-    "-o",
-    "-x",
-    *("-I", "-L", "-l", "-D", "-U", "-z"),
+    *("-isystem", "-iquote", "-idirafter", "-include", "-Xlinker", "-MF", "-MT", "-MQ"),
+    *("-o", "-x", "-I", "-L", "-l", "-D", "-U", "-z"),
 )
 _LONG_WITH_VALUE = ("--npu-arch", "--npu-soc", "--run-mode", "--gcc-toolchain", "-mllvm")
 
@@ -41,17 +32,17 @@ _HARMLESS = re.compile(
     r"|-mllvm=-cce-aicore-(record-overflow=\w+|dcci-insert-for-scalar=false)"
 )
 # These change no result of a correct program. For other files than Ascend C, they go to g++.
-_OF_CODE = re.compile(
+_CODE_FLAG = re.compile(
     r"-O[0-3sgz]?|-g(gdb)?[0-3]?|-gdwarf(-\d)?|-w|-pedantic|-W(?!l,|a,|p,)\S*|-mtune=\S+"
     r"|-f(no-)?(PIC|pic|PIE|pie|common|omit-frame-pointer|strict-aliasing|stack-protector\S*|color-diagnostics"
     r"|diagnostics-\S+|function-sections|data-sections|inline|unroll-loops)|-ffp-contract=off"
 )
-_OF_LANGUAGE = re.compile(
+_LANGUAGE_FLAG = re.compile(
     r"-std=(c|gnu)\+\+(17|1z|20|2a|23|2b)|-f(no-)?(exceptions|rtti|signed-char|wrapv)|-funsigned-char"
     r"|-fvisibility\S*|-pthread"
 )
 _OLDER_STANDARD = re.compile(r"-std=(c|gnu)\+\+(11|14)")
-_OF_LINK = re.compile(r"-Wl,.*|-rdynamic|-s|-pie|-no-pie|-static-lib(stdc\+\+|gcc)")
+_LINK_FLAG = re.compile(r"-Wl,.*|-rdynamic|-s|-pie|-no-pie|-static-lib(stdc\+\+|gcc)")
 _LINKER_OUTPUT = re.compile(r"-o|--output|--?(Map|dependency-file|out-implib)")
 
 
@@ -82,17 +73,23 @@ class Flags:
     host_macros: list[str] | None = None
     """The -D and -U after -forward-options-to-host-compiler, if that was given."""
     cpu: str | None = None
-    of_code: list[str] = field(default_factory=list)
+    code_flags: list[str] = field(default_factory=list)
     lists_headers: bool = False
     headers_file: Path | None = None
     headers_targets: list[str] = field(default_factory=list)
     has_phony_headers: bool = False
 
     @property
+    def files(self) -> list[str]:
+        """The inputs that are not options for the linker."""
+        return [given.word for given in self.inputs if not given.word.startswith("-")]
+
+    @property
     def debug(self) -> bool:
         """Whether it asks for debug information, and for no optimisation."""
-        levels = [each for each in self.of_code if each.startswith("-O")]
-        return any(each.startswith("-g") and each != "-g0" for each in self.of_code) and levels[-1:] in ([], ["-O0"])
+        levels = [flag for flag in self.code_flags if flag.startswith("-O")]
+        is_optimised = bool(levels) and levels[-1] != "-O0"
+        return not is_optimised and any(flag.startswith("-g") and flag != "-g0" for flag in self.code_flags)
 
     def linker_outputs(self) -> Iterator[tuple[str, Path]]:
         """Each option after -Wl or -Xlinker that makes the linker write a file, with that file."""
@@ -109,9 +106,13 @@ class Flags:
 
 
 def _expanded(words: Sequence[str]) -> Iterator[str]:
+    """Each @FILE is replaced by the words in that file."""
     for word in words:
+        if not word.startswith("@"):
+            yield word
+            continue
         try:
-            yield from shlex.split(Path(word[1:]).read_text()) if word.startswith("@") else [word]
+            yield from shlex.split(Path(word[1:]).read_text(encoding="utf-8-sig"))
         except (OSError, ValueError) as error:
             raise UsageError(f"cannot read the flags in {word[1:]}: {error}") from None
 
@@ -124,7 +125,7 @@ def _pairs(words: Sequence[str]) -> Iterator[tuple[str, str]]:
             if (value := next(rest, None)) is None:
                 raise UsageError(f"{word} needs a value")
             yield (f"{word}={value}", "") if word in _LONG_WITH_VALUE else (word, value)
-        elif word != "-lib" and (flag := next((each for each in _WITH_VALUE if word.startswith(each)), None)):
+        elif word != "-lib" and (flag := next((name for name in _WITH_VALUE if word.startswith(name)), None)):
             yield flag, word.removeprefix(flag)
         else:
             yield (word, "") if word.startswith("-") else ("", word)
@@ -158,7 +159,7 @@ def parse(words: Sequence[str]) -> Flags:
                 raise UsageError(f"-x {value} is not emulated: only asc, cce, c++ and c are")
         elif flag in ("-l", "-L"):
             flags.inputs.append(Input(flag + value))
-        elif flag in ("-Xlinker", "-z") or _OF_LINK.fullmatch(flag):
+        elif flag in ("-Xlinker", "-z") or _LINK_FLAG.fullmatch(flag):
             flags.inputs += map(Input, filter(None, (flag, value)))
         else:
             _set(flags, flag, value)
@@ -188,9 +189,9 @@ def _set(flags: Flags, flag: str, value: str) -> None:
             flags.host_macros.append(flag + value)
         case "-D":
             flags.defines.append(value)
-            flags.language = [each for each in flags.language if each != f"-U{_macro_name(value)}"]
+            flags.language = [earlier for earlier in flags.language if earlier != f"-U{_macro_name(value)}"]
         case "-U":
-            flags.defines = [each for each in flags.defines if _macro_name(each) != value]
+            flags.defines = [define for define in flags.defines if _macro_name(define) != value]
             flags.language.append(f"-U{value}")
         case "-I":
             flags.include_dirs.append(Path(value).absolute())
@@ -216,9 +217,9 @@ def _set(flags: Flags, flag: str, value: str) -> None:
             flags.released_ub.add(_RELEASED_UB[flag])
         case _ if flag.startswith(_CHIP_FLAGS):
             flags.profile = _profile(flag)
-        case _ if _OF_LANGUAGE.fullmatch(flag):
+        case _ if _LANGUAGE_FLAG.fullmatch(flag):
             flags.language.append(flag)
-        case _ if _OF_CODE.fullmatch(flag) or _OLDER_STANDARD.fullmatch(flag):
-            flags.of_code.append(flag)
+        case _ if _CODE_FLAG.fullmatch(flag) or _OLDER_STANDARD.fullmatch(flag):
+            flags.code_flags.append(flag)
         case _ if not _HARMLESS.fullmatch(flag):
             raise UsageError(f"the flag {flag} is not emulated")

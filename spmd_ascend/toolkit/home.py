@@ -14,13 +14,23 @@ from pathlib import Path
 import platformdirs
 
 from host_runtime.errors import SetupError
+from spmd_ascend.compiler.frontend import header_aliases
 from spmd_ascend.compiler.toolchain import cache, clang, native_libraries
 
 RUNTIME = "libspmd_ascend.so"
 
 _CMAKE = Path(__file__).with_name("cmake")
-_ALIASES = ("ascendcl", "acl_rt", "runtime", "runtime_camodel", "ascendc_runtime", "tiling_api", "platform")
-_EMPTY = ("register", "graph_base", "unified_dlog", "msprofiler", "profapi", "ascend_dump", "ascendalog", "c_sec")
+_NAMES_OF_RUNTIME = ("ascendcl", "acl_rt", "runtime", "runtime_camodel", "ascendc_runtime", "tiling_api", "platform")
+_EMPTY_LIBRARIES = (
+    "register",
+    "graph_base",
+    "unified_dlog",
+    "msprofiler",
+    "profapi",
+    "ascend_dump",
+    "ascendalog",
+    "c_sec",
+)
 
 # Where the older projects look for these.
 _FORWARDED = {
@@ -50,30 +60,41 @@ def shell_lines(home: Path) -> str:
 
 
 def _texts(home: Path) -> dict[str, str]:
+    """The text of each file that is written, by its path."""
     command = f"#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m spmd_ascend"
     texts = {
         "bin/spmd-ascend": f'{command} "$@"\n',
         **dict.fromkeys(("bin/bisheng", "bin/ccec"), f'{command} cc "$@"\n'),
         "bin/cxx-or-asc": _CHOOSER,
         **dict.fromkeys(("set_env.sh", "bin/setenv.bash"), shell_lines(home)),
-        **{f"lib64/lib{name}.a": "!<arch>\n" for name in _EMPTY},
+        **{f"lib64/lib{name}.a": "!<arch>\n" for name in _EMPTY_LIBRARIES},
         **{f"cmake/{file.name}": file.read_text() for file in sorted(_CMAKE.iterdir())},
+        **{f"include/{name}": text for name, text in header_aliases.texts("host").items()},
     }
     for place, name in _FORWARDED.items():
         texts[place] = f'include("${{CMAKE_CURRENT_LIST_DIR}}/{"../" * place.count("/")}cmake/{name}")\n'
     return texts
 
 
+def _links() -> dict[str, Path]:
+    """The target of each link, by its path. A copy of a header would get past its `#pragma once`."""
+    links = {f"lib64/lib{name}.so": Path(RUNTIME) for name in _NAMES_OF_RUNTIME}
+    for header in sorted(clang.HOST_HEADERS.rglob("*")):
+        if header.is_file():
+            links[f"include/{header.relative_to(clang.HOST_HEADERS)}"] = header
+    return links
+
+
 def ensure() -> Path:
     home = path()
-    texts = _texts(home)
-    identity, stamp = cache.digest([native_libraries.identity(), clang.HOST_HEADERS, texts]), home / "identity"
+    texts, links = _texts(home), _links()
+    identity, stamp = cache.digest([native_libraries.identity(), texts, links]), home / "identity"
     try:
         home.mkdir(parents=True, exist_ok=True)
         if not _has(stamp, identity):
             with cache.locked(home / "lock"):
                 if not _has(stamp, identity):
-                    _fill(home, texts)
+                    _fill(home, texts, links)
                     stamp.write_text(identity)
     except OSError as error:
         raise SetupError(f"cannot write the toolkit at {home} ({error.strerror}): XDG_DATA_HOME moves it") from None
@@ -84,8 +105,9 @@ def _has(stamp: Path, identity: str) -> bool:
     return stamp.is_file() and stamp.read_text() == identity and (stamp.parent / "lib64" / RUNTIME).is_file()
 
 
-def _fill(home: Path, texts: dict[str, str]) -> None:
+def _fill(home: Path, texts: dict[str, str], links: dict[str, Path]) -> None:
     """Each file is replaced whole, as a build or a program may be using the old one."""
+    _remove_other_headers(home, {home / name for name in [*texts, *links]})
     with tempfile.TemporaryDirectory(dir=home) as scratch:
         new = Path(scratch, "new")
 
@@ -100,7 +122,16 @@ def _fill(home: Path, texts: dict[str, str]) -> None:
         soname = ("-Xlinker", "-soname", "-Xlinker", home / "lib64" / RUNTIME)
         clang.must(clang.find().link(new, "-shared", *soname, native_libraries.shim()), "link the runtime library")
         install(f"lib64/{RUNTIME}")
-        links = {"include": clang.HOST_HEADERS, **{f"lib64/lib{each}.so": Path(RUNTIME) for each in _ALIASES}}
         for link, target in links.items():
             new.symlink_to(target)
             install(link)
+
+
+def _remove_other_headers(home: Path, wanted: set[Path]) -> None:
+    """Another release may have left some, or a link to its own folder, through which nothing may be written."""
+    include = home / "include"
+    if include.is_symlink():
+        include.unlink()
+    for file in list(include.rglob("*")):
+        if file not in wanted and not file.is_dir():
+            file.unlink()

@@ -21,7 +21,7 @@ def test_a_build_is_reused_until_anything_that_it_read_changes(tmp_path):
         return run_files(tmp_path, "op.asc", "-I", "far", f"-DEXTRA={extra}").stdout
 
     def executables():
-        return {each for each in cache.root().glob("builds/*/main") if os.fsencode(tmp_path) in each.read_bytes()}
+        return {file for file in cache.root().glob("builds/*/main") if os.fsencode(tmp_path) in file.read_bytes()}
 
     (tmp_path / "far").mkdir()
     (tmp_path / "op.asc").write_text(MAIN)
@@ -59,7 +59,8 @@ def test_parallel_runs_share_an_empty_cache(tmp_path):
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(output, range(4))) == ["5"] * 4
     left = [path.name for path in (tmp_path / "cache/spmd-ascend/builds").iterdir()]
-    assert len(left) == 5 and all(len(name) == 32 for name in left), left  # engine, shim, floats, headers, program
+    expected = ["engine", "shim", "narrow floats", "header aliases", "precompiled headers", "program"]
+    assert len(left) == len(expected) and all(len(name) == 32 for name in left), left
 
 
 def test_a_failed_build_leaves_nothing_and_old_builds_go(tmp_path, monkeypatch):
@@ -69,6 +70,29 @@ def test_a_failed_build_leaves_nothing_and_old_builds_go(tmp_path, monkeypatch):
     os.utime(cache.entry("old", Path.exists), (0, 0))
     cache.entry("new", Path.exists)
     assert [path.name for path in (cache.root() / "builds").iterdir()] == ["new"]
+
+
+def test_locks_that_nobody_has_wanted_for_long_go(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    locks = cache.root() / "locks"
+    for key in ("unused", "wanted again"):
+        shutil.rmtree(cache.entry(key, Path.exists))
+    for lock in locks.iterdir():
+        os.utime(lock, (0, 0))
+
+    def build_with_another_entry_inside(folder):
+        cache.entry("inner", Path.exists)  # this prunes, while the outer lock is held
+        assert {lock.name for lock in locks.iterdir()} - {"inner"} == {"wanted again"}
+
+    cache.entry("wanted again", build_with_another_entry_inside)
+
+
+def test_of_parallel_threads_only_one_builds(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    builds = []
+    with ThreadPoolExecutor(8) as pool:
+        folders = set(pool.map(lambda _: cache.entry("key", builds.append), range(8)))
+    assert len(builds) == len(folders) == 1
 
 
 def test_a_cache_that_cannot_be_written(tmp_path, monkeypatch):

@@ -1,4 +1,14 @@
-"""Reads a source once. Every later step, and every kind of build, works from that reading and opens no user's file."""
+"""Reads a source once. Every later step, and every variant, works from that reading and opens no user's file.
+
+Method: clang's preprocessor carries out the directives and leaves macros unexpanded, and `users_part` keeps the user's
+text from its output. If the text names one of the chip's macros, it is read again without them, for the host.
+
+A source stays bytes, and its encoding is never guessed. Clang skips a UTF-8 byte order mark, takes any line ending, and
+passes other bytes through, so GBK needs only `_FALSE_CONTINUATION`.
+
+What it can miss: a chip's macro whose name is made by pasting tokens does not cause the second reading. A GBK character
+that ends in a backslash is mended only at the end of a // comment.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +24,8 @@ from typing import NamedTuple
 
 from host_runtime.findings import Finding, keep_source
 from spmd_ascend.compiler.errors import CompileError
-from spmd_ascend.compiler.frontend import diagnostics, users_part, virtual_files
+from spmd_ascend.compiler.frontend import diagnostics, header_aliases, users_part, virtual_files
+from spmd_ascend.compiler.frontend.tokens import decode, encode
 from spmd_ascend.compiler.frontend.users_part import UsersPart
 from spmd_ascend.compiler.request import Request
 from spmd_ascend.compiler.toolchain import cache, clang
@@ -33,9 +44,10 @@ _MACRO_STACK = re.compile(rb'#[ \t]*pragma[ \t]+((?:push|pop)_macro)[ \t]*\([ \t
 
 @dataclass(frozen=True)
 class Reading:
-    """`digest` covers all that went into it. `host` is set where host code may differ for want of the chip's macros.
+    """`digest` covers all that went into it. `host` is the reading without the chip's macros, if one was needed.
 
-    Without `is_hosts_too`, what looks like host code in `device` may be meant for the device alone.
+    `is_hosts_too` says that `device` is also what the host would read. If not, what looks like host code in `device`
+    may be meant for the device alone.
     """
 
     device: UsersPart
@@ -51,7 +63,7 @@ class Reading:
 
     @property
     def files(self) -> set[str]:
-        """Also those that only a #line names."""
+        """The user's files that were read, and those that only a #line names."""
         return {*self.opened, *self.device.named, *(self.host.named if self.host else ())}
 
 
@@ -64,7 +76,7 @@ class Source(NamedTuple):
 
 
 def content_of(file: Path | str) -> bytes:
-    """For clang a lone carriage return ends a line too."""
+    """The one place that opens a user's source. A lone carriage return becomes a line feed, as it is one for clang."""
     try:
         with Path(file).open("rb") as opened:
             content = opened.read(MAX_BYTES + 1)
@@ -94,7 +106,7 @@ class Reader:
         return self._contents[name]
 
     def read(self, request: Request, from_kept_files: bool = False, ending: str = "") -> Reading:
-        """`request` has one file, and `ending` is added to its text."""
+        """`request` has one file, and `ending` is added to its text. `from_kept_files` ignores later edits of files."""
         (file,) = request.files
         if b"\0" in self.content(file):
             message = f"{file} has null bytes, so it is a binary or UTF-16: give a source file in UTF-8 or GBK"
@@ -104,15 +116,15 @@ class Reader:
             given[str(file)] = self.content(file) + ending.encode()
         read_host = functools.partial(self._read_side, request.for_the_host, given, is_device=False)
         with ThreadPoolExecutor(1) as pool:
-            # Mostly the file itself shows that it has two sides, and then both are read at the same time.
-            is_known = request.with_main and self._sides_may_differ(request, [str(file)])
-            started = pool.submit(read_host) if is_known else None
+            # Usually the file itself shows that it has two sides, and then both are read at the same time.
+            has_two_sides = request.with_main and self._sides_may_differ(request, [str(file)])
+            host_reading = pool.submit(read_host) if has_two_sides else None
             device = self._read_side(request, given, is_device=True)
         if not self._sides_may_differ(request, device.device.opened):
             return device
         if not request.with_main:
             return replace(device, is_hosts_too=False)
-        host = started.result() if started else read_host()
+        host = host_reading.result() if host_reading else read_host()
         digest, warnings = cache.digest([device.digest, host.digest]), device.warnings + host.warnings
         return Reading(device.device, digest, warnings, host.device, is_hosts_too=False)
 
@@ -126,13 +138,14 @@ class Reader:
         return any(map(_CHIP_MACRO.search, texts))
 
     def _read_side(self, request: Request, given: Mapping[str, bytes], is_device: bool) -> Reading:
-        """Which files need mending is known only once they have been found, so it may take another run."""
+        """`given` is read in place of the files. It runs again if it finds files that need `_mended`."""
+        alias_folders = header_aliases.folders()
         virtual = dict(given)
         stand_ins: dict[str, bytes] = {}
         seen: set[str] = set()
         while True:
-            done = _preprocess(request, virtual | stand_ins, is_device)
-            part = users_part.extract(done.stdout)
+            done = _preprocess(request, virtual | stand_ins, alias_folders, is_device)
+            part = users_part.extract(done.stdout, alias_folders)
             opened = dict.fromkeys([str(request.files[0]), *part.opened])
             part.opened = [name for name in opened if name not in stand_ins]
             contents = {name: given.get(name) or self.content(name) for name in part.opened if name not in seen}
@@ -149,10 +162,10 @@ class Reader:
 
 
 def _mended(content: bytes, stand_ins: dict[str, bytes]) -> bytes:
-    """With every line where it was.
+    """Replaces what the preprocessor would misread or lose, and keeps every line where it was.
 
     The preprocessor leaves no trace of push_macro and pop_macro, which the compiler needs too. So each becomes the
-    #include of a stand-in that has both the pragma and its echo.
+    #include of a stand-in that has both the pragma and its echo. Those are added to `stand_ins`.
     """
 
     def include_stand_in(match: re.Match[bytes]) -> bytes:
@@ -161,21 +174,24 @@ def _mended(content: bytes, stand_ins: dict[str, bytes]) -> bytes:
         return f'#include "{name}"'.encode()
 
     if re.search(rb"[\x81-\xfe]\\", content):
-        text = _FALSE_CONTINUATION.sub(r"\1?", content.decode(errors="surrogateescape"))
-        content = text.encode(errors="surrogateescape")
+        content = encode(_FALSE_CONTINUATION.sub(r"\1?", decode(content)))
     return _MACRO_STACK.sub(include_stand_in, _ONCE_OPERATOR.sub(b"#pragma once", content))
 
 
-def _preprocess(request: Request, virtual: Mapping[str, bytes], is_device: bool) -> subprocess.CompletedProcess[bytes]:
+def _preprocess(
+    request: Request, virtual: Mapping[str, bytes], alias_folders: Sequence[Path], is_device: bool
+) -> subprocess.CompletedProcess[bytes]:
     (file,) = request.files
     flags = [*request.language_flags(with_chip_macros=is_device), *(f"-I{folder}" for folder in request.include_dirs)]
+    flags += [f"-isystem{folder}" for folder in alias_folders]
     flags += ["-include", "spmd/language/prelude.h"]
     if any(map(diagnostics.PROJECT_MACRO.match, request.defines)):
         flags += ["-include", "spmd/language/type_numbers.h"]
     flags += [*request.include_flags, "-E", "-fdirectives-only", "-dI"]
-    flags.append("-Wno-macro-redefined")  # the compiler says so, once [aicore] has become what it stands for
-    flags.append("-Wundef")  # of which diagnostics.py keeps what is about an operator project's macros
-    main = [str(file)] if file.is_file() else ["-include", str(file), os.devnull]  # clang looks before it remaps
+    flags.append("-Wno-macro-redefined")  # the compilation warns of it, after `rewrite` has replaced [aicore]
+    flags.append("-Wundef")  # `diagnostics` keeps only the warnings about an operator project's macros
+    # Clang refuses a main file that has been deleted, even if it is given the text. It does take an included one.
+    main = [str(file)] if file.is_file() else ["-include", str(file), os.devnull]
     with virtual_files.flags_for(virtual) as remaps:
         return _run_within_limit(clang.find().cxx_command(*flags, *remaps, *main), file)
 
@@ -188,10 +204,10 @@ def _run_within_limit(command: Sequence[str | Path], file: Path) -> subprocess.C
     ):
         assert process.stdout and process.stderr
         try:
-            said = pool.submit(process.stderr.read)
+            messages = pool.submit(process.stderr.read)
             output = process.stdout.read(MAX_BYTES + 1)
             if len(output) > MAX_BYTES:
                 raise _too_large(f"{file} and its headers have")
-            return subprocess.CompletedProcess(command, process.wait(), output, said.result())
+            return subprocess.CompletedProcess(command, process.wait(), output, messages.result())
         finally:
             process.kill()

@@ -2,9 +2,14 @@
 
 The preprocessor has carried out only the directives, so macros are still defined and used where the user wrote them,
 and a macro's arguments keep their own lines. Comments and inactive code are gone, and each header stands where it was
-included, between line markers. The toolchain's own headers are put back as one #include each, so that they can be
-precompiled, and built in another way for `check` or a cluster. All other headers stay in the text, however they were
-found.
+included, between line markers.
+
+Method: it follows those markers with a stack of open files. The toolchain's own headers are put back as one #include
+each, so that they can be precompiled, and built in another way for `check` or a cluster. A header alias leaves only
+what it includes. All other headers stay in the text, however they were found.
+
+What it can miss: a header that only another variant of ours includes is not in this output. So a user's header that
+would hide it has no effect.
 """
 
 from __future__ import annotations
@@ -13,6 +18,7 @@ import codecs
 import functools
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -28,15 +34,18 @@ _IN_USERS_FILE = re.compile(rf"{MARKER}|{_INCLUDE}|{LITERAL}", re.MULTILINE)
 _IN_TOOLCHAINS_FILE = re.compile(r'\n# (?P<line>\d+) "(?P<file>.*)"(?P<flags> [12].*)')
 _ENTERS, _RETURNS, _IS_LIBRARY = "1", "2", "3"
 _PREDEFINED = ("<built-in>", "<command line>")
-_TWO_LINES = 1 << 15  # with the longest paths, escaped
+_TWO_LINES = 1 << 15  # enough characters for two lines with the longest paths, escaped
 
 
 @dataclass
 class UsersPart:
-    """`hiding` has, by the name that was asked for, the user's headers that the toolchain's own headers included.
+    """The text to compile, and the user's files that it came from.
 
-    `opened` are the files that were read. `named` are those that line markers name, which #line can change, each with
-    whether it is a library's: from -isystem, say.
+    - `hiding` has the text of each user's header that a header of the toolchain's included in place of its own,
+      by the name in that #include.
+    - `opened` are the files that were read.
+    - `named` are the files that line markers name, which #line can change. Each maps to whether it is a library's, as
+      those from -isystem are.
     """
 
     text: str = ""
@@ -46,7 +55,7 @@ class UsersPart:
 
 
 def _file_in(marker: re.Match[str]) -> str:
-    """A name like <source> stands for text with no file. `..` stays, as a link may come before it."""
+    """Its absolute path keeps `..`, as a link may come before that. A name like <source> is text with no file."""
     name = marker["file"]
     if "\\" in name:
         name = os.fsdecode(codecs.decode(encode(name), "unicode_escape").encode("latin-1"))
@@ -65,15 +74,16 @@ def _marker_for(path: str, line: int | str, is_library: bool = False) -> str:
     return f'# {line} "{escaped}"' + (f" {_IS_LIBRARY}" if is_library else "")
 
 
-def extract(output: bytes) -> UsersPart:
-    return _Extraction(decode(output)).run()
+def extract(output: bytes, alias_folders: Sequence[Path]) -> UsersPart:
+    return _Extraction(decode(output), alias_folders).run()
 
 
 class _Extraction:
-    """The user's files write to a list of pieces, and the toolchain's to none."""
+    """For each open file, `_open_files` has the list that its text goes to, or None if the file is the toolchain's."""
 
-    def __init__(self, output: str) -> None:
+    def __init__(self, output: str, alias_folders: Sequence[Path]) -> None:
         self._output = output
+        self._alias_folders = tuple(f"{folder}{os.sep}" for folder in alias_folders)
         self._part = UsersPart()
         self._main: list[str] = []
         self._hiding: dict[str, list[str]] = {}
@@ -107,14 +117,19 @@ class _Extraction:
         elif _RETURNS in flags and len(self._open_files) > 1:
             self._open_files.pop()
         pieces = self._open_files[-1]
-        if pieces is not None and not self._is_predefined:
+        if pieces is not None and not self._is_predefined and not self._is_alias(_file_in(marker)):
             path, is_library = path_in(marker), _IS_LIBRARY in flags
             self._part.named[path] = is_library and self._part.named.get(path, True)
             pieces.append(f"\n{_marker_for(path, marker['line'], is_library)}")
 
+    def _is_alias(self, path: str) -> bool:
+        return path.startswith(self._alias_folders)
+
     def _enter(self, marker: re.Match[str]) -> list[str] | None:
-        """Where the text of the file goes."""
+        """Returns where the text of the file goes."""
         path, outer = _file_in(marker), self._open_files[-1]
+        if self._is_alias(path):
+            return outer
         if outer is None and _real(path).startswith(_toolchain_folders()):
             return None
         include = self._include_before(marker)
@@ -124,14 +139,15 @@ class _Extraction:
             self._part.opened.append(path)
             return self._hiding.setdefault(include["spelled"], [])
         if name := _name_in_toolchain(path, include["spelled"]):
-            goes_on = include["directive"] == "include_next" and outer is not self._main
-            outer.append(f"\n#{'include_next' if goes_on else 'include'} <{name}>")
+            # Of the user's headers, only those in `hiding` remain files, from which a search can go on.
+            is_next = include["directive"] == "include_next" and outer is not self._main
+            outer.append(f"\n#{'include_next' if is_next else 'include'} <{name}>")
             return None
         self._part.opened.append(path)
         return outer
 
     def _include_before(self, marker: re.Match[str]) -> re.Match[str] | None:
-        """One line marker may lie between them."""
+        """The #include that led to this marker. One other marker may lie between them."""
         lines = self._output[max(marker.start() - _TWO_LINES, 0) : marker.start()].rstrip()
         return _LAST_INCLUDE.search("\n".join(lines.rsplit("\n", 2)[-2:]))
 
@@ -147,12 +163,17 @@ def _real_folder(folder: str) -> str:
 
 
 def _real(path: str) -> str:
+    """Its folder's links are resolved. So is the file itself if it is a link to one of ours, as in ASCEND_HOME_PATH."""
     folder, _, name = path.rpartition(os.sep)
-    return f"{_real_folder(folder)}{os.sep}{name}"
+    real = f"{_real_folder(folder)}{os.sep}{name}"
+    if real.startswith(_toolchain_folders()):
+        return real
+    target = os.path.realpath(real)
+    return target if target.startswith(_real_folder(str(clang.HOST_HEADERS)) + os.sep) else real
 
 
 def _name_in_toolchain(path: str, spelled: str) -> str | None:
-    """The name by which the toolchain finds that header with no flags. One that needs -I has none."""
+    """The name by which the toolchain finds that header with no flags, or None if it is the user's."""
     real = _real(path)
     if any(_real(folder + spelled) == real for folder in _toolchain_folders()):
         return spelled

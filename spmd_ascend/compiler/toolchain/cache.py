@@ -33,7 +33,7 @@ def root() -> Path:
 
 def holds(file: str) -> bool:
     """Whether the file is part of an entry, and so may vanish at any time."""
-    return Path(file).is_relative_to(_entries())
+    return Path(file).resolve().is_relative_to(_entries().resolve())
 
 
 def digest(parts: Iterable[object]) -> str:

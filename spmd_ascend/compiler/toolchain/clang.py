@@ -33,7 +33,7 @@ CODE_FLAGS = ("-O2", "-fPIC", "-fno-plt", "-fno-omit-frame-pointer", "-fno-stric
 """For all native code. Programs and engine alike walk frame pointers, and round as the source says."""
 
 _OLDEST_GLIBC = "2.28"
-_OUR_FOLDERS = (DEVICE_HEADERS, HOST_HEADERS, DEVICE_HEADERS / "basic_api")
+_OUR_FOLDERS = (DEVICE_HEADERS, HOST_HEADERS)
 _CLANG = ("clang", "--target=x86_64-linux-gnu", "-fno-crash-diagnostics")
 _SEARCH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH")
 
@@ -90,7 +90,7 @@ def environment() -> dict[str, str]:
 
 
 def _run(command: Sequence[str | Path], text: bytes = b"", **variables: str) -> subprocess.CompletedProcess[bytes]:
-    """Only the reading of a source looks for headers where the user's variables say."""
+    """It ignores CPATH and the like. Only the reading of a source follows those, and that starts clang itself."""
     inherited = {name: value for name, value in environment().items() if name not in _SEARCH_VARIABLES}
     try:
         return subprocess.run(command, input=text, capture_output=True, env=inherited | variables, check=False)
@@ -99,7 +99,7 @@ def _run(command: Sequence[str | Path], text: bytes = b"", **variables: str) -> 
 
 
 def must(done: subprocess.CompletedProcess[bytes], what: str) -> None:
-    """For a step that no mistake of the user's can fail."""
+    """Raises SetupError if the step failed. It is for steps that no mistake of the user's can fail."""
     if done.returncode != 0:
         raise SetupError(f"could not {what}:\n{done.stderr.decode(errors='replace')[:4000]}")
 
@@ -121,19 +121,20 @@ def find() -> Toolchain:
         linker = (str(zig), "c++", "-target", f"x86_64-linux-gnu.{_OLDEST_GLIBC}")
         flags = _bundled_library_flags(linker)
     cpu = re.findall(r"^(?:model name|flags).*", Path("/proc/cpuinfo").read_text(), re.MULTILINE)[:2]
-    tools = [(tool, Path(tool).stat().st_size, Path(tool).stat().st_mtime_ns) for tool in (linker[0],) if system]
+    linker_file = Path(linker[0]).stat()
+    linker_release = (system, linker_file.st_size, linker_file.st_mtime_ns) if system else None
     version, folders = _ask_clang(zig, flags)
-    identity = repr((version, zig, zig.stat().st_size, flags, tools, cpu))
+    identity = repr((version, zig, zig.stat().st_size, flags, linker_release, cpu))
     return Toolchain(zig, flags, linker, identity, not system, (*map(str, _OUR_FOLDERS), *folders))
 
 
 def _ask_clang(zig: Path, flags: Sequence[str]) -> tuple[str, list[str]]:
-    """Its version, and the folders that it searches, but for the one that holds what the user has installed."""
+    """Its version, and the folders that it searches. /usr/local/include is left out, as its headers are the user's."""
     done = _run([zig, *_CLANG, *flags, "-v", "-E", "-x", "c++", os.devnull])
     must(done, "run the compiler")
-    said = os.fsdecode(done.stderr)
-    folders = re.findall(r"^ (.+)$", said.partition("<...> search starts here:")[2], re.MULTILINE)
-    return said.partition("\n")[0], [folder for folder in folders if folder != "/usr/local/include"]
+    log = os.fsdecode(done.stderr)
+    folders = re.findall(r"^ (.+)$", log.partition("<...> search starts here:")[2], re.MULTILINE)
+    return log.partition("\n")[0], [folder for folder in folders if folder != "/usr/local/include"]
 
 
 def _bundled_library_flags(driver: Sequence[str]) -> tuple[str, ...]:

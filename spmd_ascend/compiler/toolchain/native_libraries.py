@@ -31,7 +31,8 @@ def identity() -> str:
 
 def _digest(files: list[Path]) -> str:
     recipes = [Path(__file__), Path(clang.__file__), *DEVICE_NATIVE.parent.glob("*.py")]
-    return cache.digest([clang.find().identity, *(file.read_bytes() for file in files + sorted(recipes))])
+    contents = (part for file in files + sorted(recipes) for part in (file.name, file.read_bytes()))
+    return cache.digest([clang.find().identity, *contents])
 
 
 def _identity_of(sources: Iterable[Path]) -> str:
@@ -45,7 +46,7 @@ def _identity_of(sources: Iterable[Path]) -> str:
 
 
 def _as_one_unit(sources: Iterable[Path]) -> list[str | Path]:
-    """So it compiles sooner, and inlines across its files."""
+    """The flags that compile those files as one unit, which is quicker, and inlines across them."""
     return [*(word for file in sorted(sources) for word in ("-include", str(file))), "-c", "/dev/null"]
 
 
@@ -89,14 +90,8 @@ def engine() -> Path:
         if tools.bundled:
             print("spmd-ascend: there is no g++, so zig builds its C++ library, once: about 2 minutes", file=sys.stderr)
         sources = _as_one_unit(DEVICE_NATIVE.glob("*/*.cpp"))
-        flags: tuple[str, ...] = (
-            *CODE_FLAGS,
-            *ANY_DEVICE,
-            "-mno-red-zone",
-            "-fno-semantic-interposition",
-            "-fno-exceptions",
-        )
-        flags += ("-fvisibility-inlines-hidden",)
+        flags = [*CODE_FLAGS, *ANY_DEVICE, "-mno-red-zone", "-fno-exceptions"]
+        flags += ["-fno-semantic-interposition", "-fvisibility-inlines-hidden"]
         must(tools.cxx(*flags, *sources, "-o", folder / "engine.o"), "build the engine")
         must(tools.link(folder / "engine.so", "-shared", folder / "engine.o", narrow_floats()), "link the engine")
         (folder / "engine.o").unlink()

@@ -5,9 +5,10 @@ import re
 import ml_dtypes
 import numpy as np
 from device import BF16, C_TYPES, TESTED, every, on_device, same, samples
-from programs import HEADERS, ROOT, run
+from programs import HEADERS, run
 
 import spmd_ascend
+from spmd_ascend.compiler.frontend import header_aliases
 
 SCALARS = """
 __global__ __vector__ void bits(__gm__ uint64_t* in, __gm__ int64_t* out, int count) {
@@ -309,8 +310,9 @@ for family in ("basic.kernel_tiling", "basic.debug"):
 
 
 def test_tiling_dumps_and_every_header_in_a_program_for_cpu_mode(tmp_path):
-    folder = ROOT / "workers/native/include/basic_api"
-    names = [f"{start}{file.relative_to(folder)}" for file in folder.rglob("*.h") for start in ("", "basic_api/")]
+    paths = [path for path in header_aliases.texts("device") if path.startswith("basic_api/")]
+    assert paths
+    names = [name for path in paths for name in (path.removeprefix("basic_api/"), path)]
     includes = "".join(f'#include "{name}"\n' for name in ("tikicpulib.h", *names))
     done = run(tmp_path, includes + PROGRAM, "-DASCENDC_TIME_STAMP_ON")
     printed = r"2 1 4 0 1\n.*desc=4.*\n\[1, 2\]\n.*desc=5.*\n\[2, 3\]\ndescId is 70000, .*\n2 3\n"

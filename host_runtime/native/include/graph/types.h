@@ -1,1 +1,0 @@
-#include "tiling/shapes.h"

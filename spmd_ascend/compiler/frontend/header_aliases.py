@@ -1,0 +1,55 @@
+"""Writes out the headers that only include one of ours, from the table in header_aliases.toml.
+
+Method: each is a file in the cache, which only the reading of a source searches. `users_part` keeps its #include and
+forgets the file. So no later step, object, report or dependency file names an alias, and all the aliases of one header
+share its precompiled form.
+"""
+
+from __future__ import annotations
+
+import functools
+import tomllib
+from pathlib import Path
+from typing import Literal
+
+from spmd_ascend.compiler.toolchain import cache
+
+Side = Literal["host", "device"]
+
+_TABLE = Path(__file__).with_suffix(".toml")
+_SIDES: tuple[Side, ...] = ("host", "device")
+_SEARCHED = ("host", "device", "device/basic_api")
+
+
+def texts(side: Side) -> dict[str, str]:
+    """The text of each alias, by its path."""
+    table: dict[str, list[str]] = tomllib.loads(_TABLE.read_text())[side]
+    return {path: f'#pragma once\n#include "{target}"\n' for target, paths in table.items() for path in paths}
+
+
+def folders() -> list[Path]:
+    """Those to search for Ascend C. They are written anew if the cache has lost them."""
+    root = _root()
+    return [root / name for name in _SEARCHED]
+
+
+def host_folder() -> Path:
+    """The one to search for plain C++."""
+    return _root() / "host"
+
+
+def _root() -> Path:
+    return cache.entry(_key(), _write).absolute()
+
+
+@functools.cache
+def _key() -> str:
+    return cache.digest([_TABLE.read_bytes(), Path(__file__).read_bytes()])
+
+
+def _write(root: Path) -> None:
+    for side in _SIDES:
+        for path, text in texts(side).items():
+            file = root / side / path
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(text)

@@ -1,2 +1,0 @@
-#pragma once
-#include "simt_api/asc_simt.h"

@@ -1,2 +1,0 @@
-#pragma once
-#include "spmd/basic/asserts.h"

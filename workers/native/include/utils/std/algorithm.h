@@ -1,2 +1,0 @@
-#pragma once
-#include "spmd/basic/standard_library.h"
