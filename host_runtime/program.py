@@ -47,7 +47,7 @@ class Variable:
 
 @dataclass(frozen=True)
 class ThreadNeeds:
-    """The last three are estimates, and `peak` is where the most registers are live."""
+    """`registers`, `peak` and `stack_bytes` are estimates. `peak` is the line where the most registers are live."""
 
     bound: int
     bound_reason: str
@@ -72,7 +72,7 @@ class Entry:
 
     With `may_wait`, it has code in which one block could wait for another. With `orders_blocks`, it has a fence
     or a call that could order one block's accesses after another's. With `meets`, it has cross-core calls.
-    `static_arrays` has the offset and the size of each of the kernel's.
+    `static_arrays` has the offset and the size in UB of each of the kernel's static arrays.
     """
 
     symbol: str
@@ -115,14 +115,14 @@ class Kernel:
     poll_lines: frozenset[Location]
     local_origins: tuple[tuple[Variable, int], ...]
     tiling_keys: tuple[tuple[int, Location], ...]
-    """Those that it tests, or none if any may be meant."""
+    """The tiling keys that it tests for. It is empty if the kernel may accept any key."""
     vector_functions: tuple[VectorFunction, ...] = ()
-    """For a profiled build."""
+    """Only a profiled build has them."""
 
 
 @dataclass(frozen=True)
 class Program:
-    """`executable` is None without a main(), and `library` is None without kernels.
+    """`executable` is None without a main(), and `library` is None without kernels or before they are linked.
 
     A `prebuilt` executable comes from `cc`. Its host code is not instrumented, and may come from other files too.
     Under `check`, the `watcher` is loaded into it to see that code's accesses to pinned memory.

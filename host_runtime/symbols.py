@@ -24,11 +24,11 @@ class Stack(NamedTuple):
 
 
 class NotOfLibraries:
-    """The user's files, where there is no list of them: all but the system's headers and the emulator's."""
+    """Stands for the user's files where there is no list of them. It holds all but the system's and the emulator's."""
 
     def __contains__(self, file: object) -> bool:
         parts = ("/ziglang/lib/", "/workers/native/", "/host_runtime/native/", "/include/acl/", "/aclrtlaunch_")
-        return not str(file).startswith(("/usr/include/", "/usr/lib/")) and not any(each in str(file) for each in parts)
+        return not str(file).startswith(("/usr/include/", "/usr/lib/")) and not any(part in str(file) for part in parts)
 
 
 class _Frame(NamedTuple):
@@ -44,6 +44,9 @@ class _Scope(NamedTuple):
     called_at: Location
     inlined: list[_Scope]
 
+    def holds(self, address: int) -> bool:
+        return any(low <= address < high for low, high in self.ranges)
+
 
 class _Unit:
     def __init__(self, dwarf: Any, unit: Any) -> None:
@@ -52,9 +55,9 @@ class _Unit:
         program = dwarf.line_program_for_CU(unit)
         root = Path(os.fsdecode(_attribute(unit.get_top_DIE(), "comp_dir", b"")))
         # Before DWARF 5, both tables leave out their first entry.
-        is_older = program["version"] < 5
-        folders = [b""] * is_older + list(program["include_directory"])
-        self._files = [""] * is_older + [
+        folders, self._files = ([b""], [""]) if program["version"] < 5 else ([], [])
+        folders += program["include_directory"]
+        self._files += [
             os.path.normpath(root / os.fsdecode(folders[file.dir_index]) / os.fsdecode(file.name))
             for file in program["file_entry"]
         ]
@@ -103,7 +106,7 @@ class _Unit:
     def frames(self, address: int) -> list[_Frame]:
         chain: list[_Scope] = []
         scopes = self._functions
-        while scope := next((s for s in scopes if any(low <= address < high for low, high in s.ranges)), None):
+        while scope := next((candidate for candidate in scopes if candidate.holds(address)), None):
             chain.insert(0, scope)
             scopes = scope.inlined
         if not chain:
@@ -157,12 +160,14 @@ def user_stack(binary: Path, addresses: Iterable[int], user_files: Container[str
     api = callee = ""
     for address in addresses:
         for function, location in _frames(binary, address):
-            if function.startswith("spmd."):
+            if function.startswith("spmd."):  # the passes made it, as no name in a program has a dot
                 continue
             if location.file not in user_files:
-                api = api if locations else function.partition("<")[0]
+                if not locations:
+                    api = function.partition("<")[0]
             elif location.line and not _only_forwards(function, callee, location):
                 locations.append(location)
             callee = function
-    # `api` is never the user's function. One named so is a hook, which the compiler put in for a plain access.
+    # `api` comes only from files that are not the user's. There, a name that starts with spmd_ is one of our hooks,
+    # which the compiler put in for a plain access.
     return Stack(tuple(locations), "" if api.startswith("spmd_") else api)

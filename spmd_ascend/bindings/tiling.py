@@ -32,21 +32,31 @@ def _declaration(dtype: np.dtype[Any], name: str, named: Named) -> str:
 
 
 def _struct(dtype: np.dtype[Any], name: str, named: Named) -> str:
-    """With the record's own offsets, so it need not be aligned as C would."""
+    """It keeps the record's own offsets, so the record need not be aligned as C would align it."""
     members, end = [], 0
     assert dtype.fields is not None
-    for field, (own, offset, *_) in sorted(dtype.fields.items(), key=lambda item: item[1][1]):
+    for field, (field_type, offset, *_) in sorted(dtype.fields.items(), key=lambda item: item[1][1]):
         if not _is_name(field) or offset < end:
             raise ValueError(f"tiling: the field {field!r} must have a name of C's, and overlap no other")
-        members += [f"char spmd_gap_{end}[{offset - end}]"] * (offset > end) + [_declaration(own, field, named)]
-        end = offset + own.itemsize
-    members += [f"char spmd_gap_{end}[{dtype.itemsize - end}]"] * (dtype.itemsize > end)
-    return f"struct {name} {{ {''.join(f'{each}; ' for each in members)}}}"
+        if offset > end:
+            members.append(_padding(end, offset))
+        members.append(_declaration(field_type, field, named))
+        end = offset + field_type.itemsize
+    if dtype.itemsize > end:
+        members.append(_padding(end, dtype.itemsize))
+    body = "".join(f"{member}; " for member in members)
+    return f"struct {name} {{ {body}}}"
+
+
+def _padding(start: int, end: int) -> str:
+    return f"char spmd_gap_{start}[{end - start}]"
 
 
 def _records(tiling: Any) -> dict[str, np.dtype[Any]]:
+    """The dtype of each struct, by its name."""
+    by_name = tiling if isinstance(tiling, Mapping) and tiling else {"SpmdTilingData": tiling}
     records = {}
-    for name, given in (tiling if isinstance(tiling, Mapping) and tiling else {"SpmdTilingData": tiling}).items():
+    for name, given in by_name.items():
         if not _is_name(name):
             raise ValueError(f"tiling: {name!r} must be the name of a struct")
         records[name] = dtype = np.dtype(given)
@@ -56,7 +66,7 @@ def _records(tiling: Any) -> dict[str, np.dtype[Any]]:
 
 
 def _depth(dtype: np.dtype[Any]) -> int:
-    return 1 + max((_depth(own.base) for own, *_ in (dtype.fields or {}).values()), default=0)
+    return 1 + max((_depth(field_type.base) for field_type, *_ in (dtype.fields or {}).values()), default=0)
 
 
 def header_for(tiling: Any) -> Path:

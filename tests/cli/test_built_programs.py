@@ -52,7 +52,8 @@ def build(folder, name, text, *flags):
 def cited(report):
     """For each finding, its kind and its lines."""
     return [
-        (each["kind"], {(Path(at["file"]).name, at["line"]) for at in each["locations"]}) for each in report["findings"]
+        (finding["kind"], {(Path(at["file"]).name, at["line"]) for at in finding["locations"]})
+        for finding in report["findings"]
     ]
 
 
@@ -212,7 +213,7 @@ int main() {
     return aclrtFree(gm);
 }"""
 PATIENT = """import runpy
-from host_runtime.built_programs import CallbackDelay
+from host_runtime.user_process.built_programs import CallbackDelay
 CallbackDelay.FIRST_PATIENCE_S = 600
 runpy.run_module("spmd_ascend", run_name="__main__")"""
 
@@ -266,9 +267,9 @@ vmovups M{k1}, zmm0; vaddps zmm0, zmm1, M{1to16}; vmaskmovps M, ymm0, ymm1; fld 
 
 @pytest.mark.skipif(not shutil.which("objdump"), reason="binutils are not installed")
 def test_widths_of_accesses_agree_with_the_disassembler(tmp_path):
-    known, unknown = (re.split(r"; |\n", each) for each in (INSTRUCTIONS, UNKNOWN))
+    known, unknown = (re.split(r"; |\n", listing) for listing in (INSTRUCTIONS, UNKNOWN))
     operands = {"M": "", "B": "byte ptr", "W": "word ptr", "D": "dword ptr", "Q": "qword ptr"}
-    lines = [re.sub(r"\b[MBWDQ]\b", lambda name: f"{operands[name[0]]} [rdi]", each) for each in known + unknown]
+    lines = [re.sub(r"\b[MBWDQ]\b", lambda name: f"{operands[name[0]]} [rdi]", line) for line in known + unknown]
     padded = "".join(f".balign 16, 0xCC\n{line}\n" for line in lines)
     (tmp_path / "code.s").write_text(f".intel_syntax noprefix\n.globl code\ncode:\n{padded}")
     (tmp_path / "main.cpp").write_text(f"""#include <cstdio>

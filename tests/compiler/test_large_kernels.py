@@ -14,7 +14,7 @@ template <int N> __aicore__ inline unsigned descend(unsigned* out, unsigned valu
 }
 """
 CHAIN = "unsigned v0 = threadIdx.x ^ 1;" + "".join(f"unsigned v{i + 1} = v{i} + 1;" for i in range(400))
-# What each adds to the index of the neighbouring thread.
+# Each body stores the index of the neighbouring thread, plus the number that is given with it.
 BODIES = {
     "calls": (1000, "out[8 + threadIdx.x] = descend<1000>(out, threadIdx.x);"),
     "variables": (400, CHAIN + "asc_syncthreads(); out[8 + threadIdx.x] = v400;"),
@@ -25,7 +25,8 @@ BODIES = {
 
 @pytest.mark.parametrize("name", BODIES)
 def test_the_result_is_right(rt, name):
-    (added, body), out = BODIES[name], np.zeros(16, np.uint32)
+    added, body = BODIES[name]
+    out = np.zeros(16, np.uint32)
     kernels(f"{DESCEND} __global__ void k(unsigned* out) {{ {body} }}").k[1, 8](out)
     assert out[8:].tolist() == ((np.arange(8) ^ 1) + added).tolist()
 

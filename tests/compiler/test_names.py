@@ -1,4 +1,4 @@
-"""A program may name its own things as the emulator names its."""
+"""A program may give its own functions and variables names that look like the emulator's."""
 
 import numpy as np
 import pytest
@@ -38,6 +38,16 @@ def test_names_do_not_change_the_result(options):
     with spmd_ascend.Runtime(backend="local", workers=1, **options):
         kernels(LOOKALIKES).spmd_vector_0_0[1, 64](out)
     assert out.tolist() == (2 * (63 - (threads ^ 1)) + threads % 2 * 100).tolist()
+
+
+def test_a_report_keeps_a_function_that_is_named_like_a_hook(rt):
+    text = """
+    extern "C" __aicore__ inline void spmd_check_store(int* out) { *out = 1; }  // HERE
+    extern "C" __global__ void spmd_kernel(int* out) { spmd_check_store(out); }  // HERE"""
+    with pytest.raises(spmd_ascend.AclError) as caught:
+        kernels(text).spmd_kernel[1, 1](None)
+        rt.aclrtSynchronizeDevice()
+    assert marked(text) <= cited(caught.value.findings)
 
 
 def test_names_do_not_lift_the_rules():

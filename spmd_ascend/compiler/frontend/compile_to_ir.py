@@ -1,4 +1,10 @@
-"""Runs clang on the user's part of a reading."""
+"""Runs clang on the user's part of a reading.
+
+Method: the text goes through `rewrite`, and then to clang's standard input. Clang runs none of LLVM's passes, so the IR
+keeps the order and the lines of the source.
+
+What it can miss: the rules of Ascend C that are not rules of C++. Those are checked in the IR, by `rules`.
+"""
 
 from __future__ import annotations
 
@@ -32,17 +38,17 @@ def to_ir(request: Request, part: UsersPart) -> tuple[str, list[Finding]]:
 
 
 def expanded(request: Request, part: UsersPart) -> str:
-    """With its macros expanded, as the compiler sees it."""
+    """The text with its macros expanded, as the compiler sees it."""
     return decode(run(request, part, part.text, ["-E", "-w"]).stdout)
 
 
 def run(
     request: Request, part: UsersPart, text: str, action: Sequence[str], precompile: bool = True
 ) -> subprocess.CompletedProcess[bytes]:
-    """On `text`, which is made from that of `part`."""
+    """Runs clang with `action` on `text`, which is made from that of `part`. Raises CompileError if it fails."""
     flags, action = [*request.language_flags(), *_IR_FLAGS], [*action, "-o", "-"]
     if part.hiding or not precompile:
-        headers = {f"{_HIDING_FOLDER}/{name}": encode(rewrite(each)) for name, each in part.hiding.items()}
+        headers = {f"{_HIDING_FOLDER}/{name}": encode(rewrite(header)) for name, header in part.hiding.items()}
         with virtual_files.flags_for(headers) as remaps:
             done = clang.find().cxx(*flags, *remaps, f"-I{_HIDING_FOLDER}", *action, "-", text=encode(text))
     else:

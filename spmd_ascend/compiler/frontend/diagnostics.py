@@ -1,4 +1,11 @@
-"""Turns what clang and the linker say into findings at the user's own lines, and names what is not emulated."""
+"""Turns what clang and the linker say into findings at the user's own lines, and names what is not emulated.
+
+Method: it parses clang's messages, moves an error inside one of our templates to the user's line that instantiated it,
+and looks unknown names up in `api_list`.
+
+What it can miss: a name that is in no family is refused by name only if its namespace or prefix is the vendor's.
+Otherwise it gets clang's own error.
+"""
 
 from __future__ import annotations
 
@@ -57,36 +64,39 @@ def _parse(output: bytes) -> list[_Diagnostic]:
 
 
 def warnings(output: bytes) -> list[Finding]:
-    found = (each for each in _parse(output) if not each.is_error and not _is_emulators(each.location))
-    findings: dict[object, Finding] = {}
-    for index, each in enumerate(found):
-        where = Detail("", [each.location])
-        if not (macro := _UNDEFINED.match(each.message)):
-            findings[index] = Finding("compile", each.message, [where], "warning")
-        elif PROJECT_MACRO.match(macro[1]):
+    """Those at the user's lines. Of undefined macros, only an operator project's are given, and each only once."""
+    findings, macros_named = [], set()
+    for warning in _parse(output):
+        if warning.is_error or _is_emulators(warning.location):
+            continue
+        where = Detail("", [warning.location])
+        if not (macro := _UNDEFINED.match(warning.message)):
+            findings.append(Finding("compile", warning.message, [where], "warning"))
+        elif PROJECT_MACRO.match(macro[1]) and macro[1] not in macros_named:
+            macros_named.add(macro[1])
             hint = Detail("help: an operator project's framework defines it, as DT_FLOAT16 or FORMAT_ND for example")
-            findings.setdefault(macro[1], Finding("compile", macro[0], [where, hint], "warning"))
-    return list(findings.values())
+            findings.append(Finding("compile", macro[0], [where, hint], "warning"))
+    return findings
 
 
 def errors(output: bytes) -> list[Finding]:
     """An unknown name sets off more errors, so if there are refusals, only they are given."""
-    found = list(_without_aftermath(each for each in _parse(output) if each.is_error))
+    found = list(_without_aftermath(error for error in _parse(output) if error.is_error))
     refusals: dict[str, Finding] = {}
-    for each in found:
-        if not _is_emulators(each.location) and (message := _refusal(each.message)):
-            refusals.setdefault(message, Finding("unsupported", message, [Detail("", [each.location])]))
-    return list(refusals.values()) or [_finding(each) for each in found] or [Finding("compile", _lines(output))]
+    for error in found:
+        if not _is_emulators(error.location) and (message := _refusal(error.message)):
+            refusals.setdefault(message, Finding("unsupported", message, [Detail("", [error.location])]))
+    return list(refusals.values()) or list(map(_finding, found)) or [Finding("compile", _lines(output))]
 
 
 def on_the_host_side(findings: Iterable[Finding]) -> list[Finding]:
-    """For errors that the file has only without the chip's macros."""
+    """Adds a hint to errors that the file has only without the chip's macros."""
     hint = Detail("help: this is the file as the host reads it, where __NPU_ARCH__ and its kin are not defined")
     return [replace(finding, details=[*finding.details, hint]) for finding in findings]
 
 
 def _without_aftermath(found: Iterable[_Diagnostic]) -> Iterator[_Diagnostic]:
-    """Once a template of the emulator's has rejected its use, the others that build on it break as well."""
+    """Leaves out the errors inside our headers that only follow from a failed static_assert there."""
     has_rejected = False
     for error in found:
         is_inside, rejects = _is_emulators(error.location), _ASSERTION.match(error.message) is not None
@@ -110,8 +120,9 @@ def _finding(error: _Diagnostic) -> Finding:
         details += [Detail(f"note: {text}") for text, at in error.notes[:_MAX_NOTES] if _is_emulators(at)]
         details.append(Detail(f"help: if the manual has this form of {name[1]}, that form is not emulated"))
     if (unknown := _UNKNOWN_NAME.search(error.message)) and not unknown[2]:
-        headers = dict.fromkeys(each.header for each in api_list.with_name(unknown[1]) if unknown[1] in each.supported)
-        details += [Detail(f"help: it is in {' or '.join(headers)}, perhaps within a namespace")] * bool(headers)
+        families = api_list.with_name(unknown[1])
+        if headers := dict.fromkeys(family.header for family in families if unknown[1] in family.supported):
+            details.append(Detail(f"help: it is in {' or '.join(headers)}, perhaps within a namespace"))
     quoted = b"".join(source_line(at) for detail in details for at in detail.stack)
     if re.search("redefinition|redeclared", error.message) and re.search(rb"__(aicore|gm|ubuf|callee)__", quoted):
         details.append(Detail("help: functions that differ only in their qualifiers are not emulated: rename one"))
@@ -126,11 +137,13 @@ def _is_library(location: Location) -> bool:
 
 @functools.cache
 def _declared() -> set[str]:
+    """Every word in the code of our headers."""
     texts = (file.read_text() for folder in (DEVICE_HEADERS, HOST_HEADERS) for file in folder.rglob("*.h"))
     return {word for text in texts for word in re.findall(r"\w+", re.sub(r'//.*|/\*.*\*/|".*"', "", text))}
 
 
 def _refusal(message: str) -> str | None:
+    """What to say if clang's message is about something of the vendor's that is not emulated."""
     if header := re.match(r"'(.*)' file not found", message):
         if re.search("matmul|cube|conv[23]d", header[1]) and header[1].partition("/")[0] in _VENDOR_FOLDERS.split():
             return f"{header[1]} {_CUBE}"

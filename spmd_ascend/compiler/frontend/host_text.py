@@ -17,7 +17,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from spmd_ascend.compiler.frontend.reading import Source
-from spmd_ascend.compiler.frontend.tokens import MARKER, Token, closing, replaced, tokenize
+from spmd_ascend.compiler.frontend.tokens import MARKER, Token, closing, depth_change, replaced, tokenize
 from spmd_ascend.compiler.frontend.users_part import UsersPart
 
 _BODY_MAY_BE_NEEDED = {"__host__", "host", "constexpr", "consteval", "auto"}
@@ -72,7 +72,8 @@ def _device_bodies(tokens: Sequence[Token], qualifiers: Collection[str]) -> Iter
 def _outside_brackets(texts: Sequence[str]) -> Iterator[str]:
     depth = 0
     for text in texts:
-        depth += (text == "(") - (text == ")")
+        if text in ("(", ")"):
+            depth += depth_change(text)
         if depth == 0:
             yield text
 

@@ -1,4 +1,9 @@
-"""Makes the headers aclrtlaunch_<kernel>.h that some files include, for builds that do not use CMake."""
+"""Makes the headers aclrtlaunch_<kernel>.h that some files include, for builds that do not use CMake.
+
+Method: it searches the text of the given files for those names, and writes one header for each from a template.
+
+What it can miss: an #include of one that is in a header, and not in a given file. Clang then says that it is not found.
+"""
 
 from __future__ import annotations
 

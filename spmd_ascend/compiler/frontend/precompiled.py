@@ -1,7 +1,9 @@
 """Precompiles the toolchain's headers that a text starts with, so that a build after an edit does not parse them again.
 
-Only the run of includes at the very top counts. Nothing of the user's comes before those, so they mean the same when
-they are read first.
+Method: only the run of includes at the very top counts. Nothing of the user's comes before those, so they mean the same
+when they are read first. There is one precompiled header in the cache for each list of includes and flags.
+
+What it can miss: the includes after the user's first definition or declaration are parsed in every build.
 """
 
 from __future__ import annotations
@@ -28,7 +30,7 @@ def split(text: str) -> tuple[list[str], str]:
 
 
 def _header(flags: Sequence[str], includes: Sequence[str]) -> Path | None:
-    """None if those headers fail to compile, or warn."""
+    """The precompiled header, or None if those headers fail to compile, or warn."""
 
     def build(folder: Path) -> None:
         output = folder / _PRECOMPILED

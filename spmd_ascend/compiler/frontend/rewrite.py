@@ -1,9 +1,13 @@
 """Makes the user's text acceptable to stock clang, keeping every line where it is.
 
-`kernel<T><<<parts>>>(args)` becomes `(::spmd::configure(parts), kernel<T>(args), ::spmd_launched())`: a real call,
-so that overloads, deduction and conversions work as usual. The block after `__VEC_SCOPE__` gets a semicolon, as that
-macro makes it the end of an expression. `[aicore]` and `[host, aicore]`, the compiler's own spellings of the
-qualifiers, become what their macros stand for.
+Method: it edits tokens, before macros are expanded.
+- `kernel<T><<<parts>>>(args)` becomes `(::spmd::configure(parts), kernel<T>(args), ::spmd_launched())`. That is a real
+  call, so overloads, deduction and conversions work as usual.
+- The block after `__VEC_SCOPE__` gets a semicolon, as that macro makes it the end of an expression.
+- `[aicore]` and `[host, aicore]`, the vendor compiler's own spellings of qualifiers, become our annotations.
+
+What it can miss: a launch whose pieces come from different macros, such as one that has only the `<<<...>>>`. Clang
+then reports a syntax error on that line.
 """
 
 from __future__ import annotations
@@ -12,7 +16,16 @@ import re
 from collections.abc import Iterator, Sequence
 
 from spmd_ascend.compiler.frontend import tiling_structs
-from spmd_ascend.compiler.frontend.tokens import MARKER, OPENER, Token, closing, replaced, tokenize
+from spmd_ascend.compiler.frontend.tokens import (
+    ANGLE_DEPTH_CHANGE,
+    MARKER,
+    OPENER,
+    Token,
+    closing,
+    depth_change,
+    replaced,
+    tokenize,
+)
 
 _SCOPE = "__VEC_SCOPE__"
 _BRACKETED = re.compile(r"\[ *(host *, *)?aicore *\]")
@@ -38,17 +51,18 @@ def _scope_ends(tokens: Sequence[Token]) -> list[int]:
 
 
 def _qualifiers(text: str, tokens: Sequence[Token]) -> Iterator[tuple[int, int, str]]:
-    """A name or the end of a #define follows one, which tells it from an index or a lambda's capture."""
+    """The edits for `[aicore]`. Unlike an index or a lambda's capture, a name or the end of a #define follows it."""
     for index, token in enumerate(tokens):
         if token.text == "[" and (match := _BRACKETED.match(text, token.start)):
             following = index + (5 if match[1] else 3)
             after = tokens[following : following + 1]
             if not after or after[0].text.isidentifier() or after[0].text == "#":
-                yield token.start, match.end(), ' SPMD_TAG("__host__")' * bool(match[1]) + ' SPMD_TAG("__aicore__")'
+                host_tag = ' SPMD_TAG("__host__")' if match[1] else ""
+                yield token.start, match.end(), f'{host_tag} SPMD_TAG("__aicore__")'
 
 
 def _edits(text: str, tokens: Sequence[Token], opening: int) -> list[tuple[int, int, str]]:
-    """None for what is not a whole launch: clang has the better words for that."""
+    """The edits for the launch whose `<<<` is at `opening`. What is not a whole launch is left for clang to refuse."""
     first = _callee_start(tokens, opening - 1)
     arguments = _arguments_start(tokens, opening + 1)
     last = arguments and closing(tokens, arguments)
@@ -83,12 +97,13 @@ def _ends_parts(three: Sequence[Token]) -> bool:
 
 
 def _opening(tokens: Sequence[Token], last: int) -> int:
-    """Of a bracket or a template's argument list; -1 if there is none. Within brackets, `<` and `>` compare."""
+    """The partner of the closing bracket or `>` at `last`, or -1. Within brackets, `<` and `>` are comparisons."""
     brackets = angles = 0
     for index in range(last, -1, -1):
         text = tokens[index].text
-        brackets += (text in OPENER) - (text in OPENER.values())
-        angles += ((text == ">") - (text == "<")) * (brackets == 0)
+        brackets -= depth_change(text)
+        if brackets == 0:
+            angles -= ANGLE_DEPTH_CHANGE.get(text, 0)
         if brackets < 0:
             break
         if brackets == angles == 0:

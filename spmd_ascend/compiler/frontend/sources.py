@@ -1,6 +1,9 @@
 """The user's own code of one translation unit, for the few facts that do not reach the IR.
 
-They are read from the text that the compiler saw, with its macros expanded.
+Method: they are read from the tokens around a declared name, in the text that the compiler saw, with its macros
+expanded. The name is found by the line that the debug information gives.
+
+What it can miss: this is no parser. If a name stands on one line several times, each place is given as a declaration.
 """
 
 from __future__ import annotations
@@ -12,7 +15,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from host_runtime.findings import Location
-from spmd_ascend.compiler.frontend.tokens import MARKER, OPENER, tokenize
+from spmd_ascend.compiler.frontend.tokens import ANGLE_DEPTH_CHANGE, MARKER, OPENER, depth_change, tokenize
 from spmd_ascend.compiler.frontend.users_part import path_in
 
 _MARKER = re.compile(MARKER, re.MULTILINE)
@@ -30,17 +33,19 @@ class Declaration(NamedTuple):
     after: list[str]
 
     def has(self, word: str) -> bool:
-        """Outside any template's arguments."""
-        for side, opens, closes in ((self.before, ">", "<"), (self.after, "<", ">")):
+        """Whether it has that word outside any template's arguments."""
+        for side, direction in ((self.before, -1), (self.after, 1)):
             depth = 0
             for text in side:
-                depth = max(depth + (text == opens) - (text == closes), 0)
+                depth = max(depth + direction * ANGLE_DEPTH_CHANGE.get(text, 0), 0)
                 if text == word and depth == 0:
                     return True
         return False
 
 
 class _File(NamedTuple):
+    """The texts of its tokens, and for each line the indices of those on it."""
+
     texts: list[str]
     on_line: dict[int, list[int]]
 
@@ -60,10 +65,10 @@ class Sources:
 
     @functools.cached_property
     def _stretches(self) -> dict[str, list[tuple[int, str]]]:
-        """By file, each with its first line."""
+        """For each file, the pieces of its text between line markers, each with the number of its first line."""
         text, found = self.expand(), defaultdict(list)
         markers = list(_MARKER.finditer(text))
-        for marker, end in zip(markers, [*(each.start() for each in markers[1:]), len(text)], strict=False):
+        for marker, end in zip(markers, [*(later.start() for later in markers[1:]), len(text)], strict=False):
             found[path_in(marker)].append((int(marker["line"]), text[marker.end() + 1 : end]))
         return found
 
@@ -82,16 +87,16 @@ class Sources:
     def declarations(self, name: str, location: Location) -> list[Declaration]:
         """One for each time that `name` stands on that line. All that a macro makes lies on the line of its name."""
         texts, on_line = self._file(location.file)
-        line = max((each for each in on_line if each <= location.line), default=0)
+        line = max((number for number in on_line if number <= location.line), default=0)
         places = [index for index in on_line.get(line, ()) if texts[index] == name]
         return [Declaration(list(_before(texts, index)), list(_after(texts, index))) for index in places]
 
 
 def _skip_brackets(texts: Sequence[str], index: int, step: int) -> int:
-    """From a bracket to its partner."""
+    """The index of the partner of the bracket at `index`."""
     depth = 0
     while 0 <= index < len(texts):
-        depth += (texts[index] in OPENER.values()) - (texts[index] in OPENER)
+        depth += depth_change(texts[index])
         if depth == 0:
             break
         index += step

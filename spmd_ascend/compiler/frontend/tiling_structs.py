@@ -1,9 +1,13 @@
 """Lets GET_TILING_DATA read the struct that ASCENDC_TPL_TILING_STRUCT_SEL gives a kernel's instance.
 
 The vendor's framework compiles a file once for each instance, with that struct as its only one. Here all instances are
-compiled together, so each kernel's body starts with its own template arguments and a copy of the ASCENDC_TPL_SEL list,
-from which spmd/language/tiling_structs.h chooses. The copy is needed because the list may come before the structs
-that it names. Every line stays where it is.
+compiled together.
+
+Method: each kernel's body is made to start with its own template arguments and a copy of the ASCENDC_TPL_SEL list, from
+which spmd/language/tiling_structs.h chooses. The copy is needed because the list may come before the structs that it
+names. Every line stays where it is.
+
+What it can miss: it works before macros are expanded, so it does not see a kernel or a list that a macro defines.
 """
 
 from __future__ import annotations
@@ -11,7 +15,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from spmd_ascend.compiler.frontend.tokens import OPENER, Token, closing, replaced, tokenize
+from spmd_ascend.compiler.frontend.tokens import ANGLE_DEPTH_CHANGE, Token, closing, depth_change, replaced, tokenize
 
 _GET = re.compile(r"\bGET_TILING_DATA\b")
 
@@ -23,14 +27,14 @@ def choose_by_instance(text: str) -> str:
     selections = _selections(tokens)
     edits = [(use.start(), use.end(), "SPMD_GET_TILING_DATA_OF_INSTANCE") for use in _GET.finditer(text)]
     for body, arguments in _kernels(tokens) if selections else ():
-        numbers = ", ".join(f"::spmd::tiling_structs::number_of<{each}>()" for each in arguments)
+        numbers = ", ".join(f"::spmd::tiling_structs::number_of<{argument}>()" for argument in arguments)
         start = f"SPMD_TILING_INSTANCE({numbers}); SPMD_TILING_SELECTIONS({selections if arguments else ''});"
         edits.append((body, body, start))
     return replaced(text, edits)
 
 
 def _spelled(tokens: Sequence[Token]) -> str:
-    """On one line."""
+    """The tokens as one line, without any directives among them."""
     text, end = "", 0
     for token in tokens:
         if not token.text.startswith("#"):
@@ -48,12 +52,12 @@ def _selections(tokens: Sequence[Token]) -> str:
 
 
 def _kernels(tokens: Sequence[Token]) -> Iterator[tuple[int, list[str]]]:
-    """For the definition of each: where its body starts, and how that names its template arguments."""
+    """For each kernel's definition: where its body starts, and how the body can name its template arguments."""
     start = 0
     for index, token in enumerate(tokens):
         if token.text in (";", "{", "}"):
             head, start = tokens[start:index], index + 1
-            if token.text == "{" and any(each.text == "__global__" for each in head):
+            if token.text == "{" and any(word.text == "__global__" for word in head):
                 yield token.end, _template_arguments(head)
 
 
@@ -73,9 +77,9 @@ def _in_angles(tokens: Sequence[Token]) -> list[list[Token]]:
     items: list[list[Token]] = [[]]
     brackets = angles = 0
     for token in tokens[1:]:
-        brackets += (token.text in OPENER.values()) - (token.text in OPENER)
+        brackets += depth_change(token.text)
         if brackets == 0:
-            angles += (token.text == "<") - (token.text == ">")
+            angles += ANGLE_DEPTH_CHANGE.get(token.text, 0)
         if angles < 0:
             break
         if token.text == "," and brackets == angles == 0:
@@ -86,7 +90,7 @@ def _in_angles(tokens: Sequence[Token]) -> list[list[Token]]:
 
 
 def _name_of(parameter: Sequence[Token]) -> str:
-    """One with no name gives a type that no list has."""
+    """The name of a template parameter. One with no name gives `void`, which matches no list."""
     words = [token.text for token in parameter]
     declaration = words[: words.index("=")] if "=" in words else words
     return declaration[-1] if len(declaration) > 1 else "void"

@@ -1,4 +1,4 @@
-"""Splits the preprocessor's output into tokens, without regard to its encoding. It has no comments."""
+"""Splits the preprocessor's output into tokens, without regard to its encoding. That output has no comments."""
 
 from __future__ import annotations
 
@@ -16,6 +16,9 @@ LITERAL = (
 """A raw string, a string, a character or a number."""
 
 OPENER = {")": "(", "]": "[", "}": "{"}
+"""For each closing bracket, the one that opens it."""
+
+ANGLE_DEPTH_CHANGE = {"<": 1, ">": -1}
 
 _OTHER = r"[\w$]+|<<<|<<|::|->|\#\#|\S"
 _TOKEN = re.compile(rf"{MARKER}|{LITERAL}|{_OTHER}", re.MULTILINE)
@@ -49,11 +52,18 @@ def tokenize(text: str, whole_directives: bool = False) -> list[Token]:
     return [Token(match[0], match.start()) for match in pattern.finditer(text) if not match["line"]]
 
 
+def depth_change(text: str) -> int:
+    """1 for a token that opens a bracket, -1 for one that closes it, and otherwise 0."""
+    if text in OPENER:
+        return -1
+    return 1 if text in ("(", "[", "{") else 0
+
+
 def closing(tokens: Sequence[Token], opening: int) -> int | None:
     """The bracket that ends the one at `opening`."""
     depth = 0
     for index in range(opening, len(tokens)):
-        depth += (tokens[index].text in OPENER.values()) - (tokens[index].text in OPENER)
+        depth += depth_change(tokens[index].text)
         if depth == 0:
             return index
     return None

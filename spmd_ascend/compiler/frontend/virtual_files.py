@@ -12,6 +12,7 @@ from host_runtime.errors import SetupError
 
 @contextlib.contextmanager
 def flags_for(contents: Mapping[str, bytes]) -> Iterator[list[str]]:
+    """`contents` has the text for each path. The flags are valid until the block ends."""
     if not contents:
         yield []
         return
