@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -283,7 +284,7 @@ def test_widths_of_accesses_agree_with_the_disassembler(tmp_path):
 
     sizes = {"BYTE": 1, "WORD": 2, "DWORD": 4, "QWORD": 8, "XMMWORD": 16, "YMMWORD": 32, "ZMMWORD": 64}
     names = re.findall(r"(\w+) PTR", output("g++ -c code.s && objdump -d -M intel code.o"))[: len(known)]
-    constants = "-DSPMD_GM_BASE=0 -DSPMD_GM_SPAN=0 -DSPMD_PINNED_SPAN=0"
-    widths = output(f"g++ -std=c++17 {constants} main.cpp code.o && ./a.out").split()
+    headers = shlex.quote(f"-I{clang.DEVICE_HEADERS}")
+    widths = output(f"g++ -std=c++17 {headers} main.cpp code.o && ./a.out").split()
     expected = [sizes[name] for name in names] + [1] * len(unknown)
     assert dict(zip(lines, map(int, widths), strict=True)) == dict(zip(lines, expected, strict=True))

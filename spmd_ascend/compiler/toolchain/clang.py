@@ -22,7 +22,6 @@ import host_runtime
 import workers
 from host_runtime.errors import SetupError
 from spmd_ascend.compiler.toolchain import cache
-from workers import address_space, protocol
 
 DEVICE_NATIVE = Path(os.path.normpath(workers.__file__)).parent / "native"
 HOST_NATIVE = Path(os.path.normpath(host_runtime.__file__)).parent / "native"
@@ -60,22 +59,10 @@ class Toolchain:
         return _run(self.cxx_command(*arguments), text)
 
     def cxx_command(self, *arguments: str | Path) -> list[str | Path]:
-        constants = {
-            "GM_BASE": address_space.GM_BASE,
-            "GM_SPAN": address_space.GM_SPAN,
-            "DEVICE_SPAN": address_space.DEVICE_SPAN,
-            "STATES_OFFSET": address_space.STATES_OFFSET,
-            "PINNED_SPAN": address_space.PINNED_SPAN,
-            "MARKS_BASE": address_space.MARKS_BASE,
-            "PAGE_BYTES": address_space.PAGE_BYTES,
-            "OUTPUT_LIMIT": protocol.OUTPUT_LIMIT,
-            "POISON": protocol.POISON,
-        }
         return [
             *(self.zig, *_CLANG, "-x", "c++", "-std=c++17", "-fexcess-precision=16"),
             *(f"-isystem{folder}" for folder in _OUR_FOLDERS),
             *self.library_flags,
-            *(f"-DSPMD_{name}={value}ull" for name, value in constants.items()),
             *arguments,
         ]
 
