@@ -155,6 +155,33 @@ def test_only_the_first_includes_are_precompiled(text, names):
     assert rest.count("#include") == 1
 
 
+def test_only_the_macros_that_headers_name_matter_to_them(tmp_path):
+    (tmp_path / "library.h").write_text("#if NAMED && MY_TILE && TILES\n#endif\nF(1)")
+    mattering = ["NAMED=THROUGH", "THROUGH=1", "F(x)=x", "_RESERVED"]
+    defines = [*mattering, "TILE=4", "G(x)=x", "ALONE"]
+    assert list(precompiled.defines_that_matter(defines, [tmp_path / "library.h"])) == mattering
+    assert list(precompiled.defines_that_matter(defines, [])) == defines
+
+
+def test_builds_that_differ_in_the_users_own_macros_share_a_precompiled_header(tmp_path, rt, monkeypatch):
+    (tmp_path / "op.asc").write_text("#include <cassert>\n__global__ void put(int* out) { *out = OWN_VALUE; }")
+    used, find_header = [], precompiled._header
+
+    def noting(flags, includes):
+        used.append(find_header(flags, includes))
+        return used[-1]
+
+    monkeypatch.setattr(precompiled, "_header", noting)
+
+    def header_for(**defines):
+        out = np.zeros(1, np.int32)
+        spmd_ascend.compile(tmp_path / "op.asc", defines=defines).put[1, 1](out)
+        assert out[0] == defines["OWN_VALUE"] and used[-1].exists()
+        return used[-1]
+
+    assert header_for(OWN_VALUE=1) == header_for(OWN_VALUE=2) != header_for(OWN_VALUE=3, NDEBUG=None)
+
+
 def test_a_build_follows_the_headers_of_a_library(tmp_path):
     (tmp_path / "system").mkdir()
     (tmp_path / "system/outer.h").write_text("#pragma once\n#include <inner.h>")

@@ -8,6 +8,7 @@ What it can miss: the rules of Ascend C that are not rules of C++. Those are che
 
 from __future__ import annotations
 
+import dataclasses
 import subprocess
 from collections.abc import Sequence
 
@@ -52,7 +53,9 @@ def run(
         with virtual_files.flags_for(headers) as remaps:
             done = clang.find().cxx(*flags, *remaps, f"-I{_HIDING_FOLDER}", *action, "-", text=encode(text))
     else:
-        done = precompiled.compile_text(text, flags, action)
+        defines = precompiled.defines_that_matter(request.defines, part.toolchain_headers)
+        header_flags = [*dataclasses.replace(request, defines=defines).language_flags(), *_IR_FLAGS]
+        done = precompiled.compile_text(text, flags, header_flags, action)
     if done.returncode != 0:
         raise CompileError(diagnostics.errors(done.stderr))
     return done

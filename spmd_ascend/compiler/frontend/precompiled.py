@@ -1,9 +1,11 @@
 """Precompiles the toolchain's headers that a text starts with, so that a build after an edit does not parse them again.
 
 Method: only the run of includes at the very top counts. Nothing of the user's comes before those, so they mean the same
-when they are read first. There is one precompiled header in the cache for each list of includes and flags.
+when they are read first. There is one precompiled header in the cache for each list of includes and flags. A -D
+whose name is in none of the headers is left out of those flags, so builds that differ only in such macros share one.
 
-What it can miss: the includes after the user's first definition or declaration are parsed in every build.
+What it can miss: the includes after the user's first definition or declaration are parsed in every build. A -D does not
+reach a name that the headers only ever make by pasting tokens, unless it starts with an underscore.
 """
 
 from __future__ import annotations
@@ -11,7 +13,7 @@ from __future__ import annotations
 import os
 import re
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from spmd_ascend.compiler.frontend.tokens import MARKER, encode
@@ -27,6 +29,26 @@ def split(text: str) -> tuple[list[str], str]:
     start = _LEADING.match(text)
     assert start
     return _INCLUDE.findall(start[0]), _INCLUDE.sub("", start[0]) + text[start.end() :]
+
+
+def defines_that_matter(defines: Sequence[str], headers: Collection[str]) -> tuple[str, ...]:
+    """Those that may change what the headers mean. If the headers are not known, that is all of them."""
+    if not defines or not headers:
+        return tuple(defines)
+    names = [re.split(r"[=(]", define)[0] for define in defines]
+    # A header may reach one macro through the value of another.
+    texts = [os.fsencode(define.removeprefix(name)) for define, name in zip(defines, names, strict=True)]
+    texts += [Path(header).read_bytes() for header in headers]
+    text = b"\n".join(texts)
+    return tuple(
+        define for define, name in zip(defines, names, strict=True) if name.startswith("_") or _has_word(text, name)
+    )
+
+
+def _has_word(text: bytes, word: str) -> bool:
+    escaped = re.escape(os.fsencode(word))
+    # The pattern looks behind after it has matched, as one that starts with plain text is searched for much faster.
+    return re.search(rb"%b\b(?<!\w%b)" % (escaped, escaped), text) is not None
 
 
 def _header(flags: Sequence[str], includes: Sequence[str]) -> Path | None:
@@ -45,10 +67,15 @@ def _header(flags: Sequence[str], includes: Sequence[str]) -> Path | None:
     return file if file.exists() else None
 
 
-def compile_text(text: str, flags: Sequence[str], action: Sequence[str]) -> subprocess.CompletedProcess[bytes]:
-    """Clang refuses a precompiled header whose files have been touched since. It is then removed, to be made anew."""
+def compile_text(
+    text: str, flags: Sequence[str], header_flags: Sequence[str], action: Sequence[str]
+) -> subprocess.CompletedProcess[bytes]:
+    """`header_flags` are `flags` without the macros that do not matter to the headers.
+
+    Clang refuses a precompiled header whose files have been touched since. It is then removed, to be made anew.
+    """
     includes, rest = split(text)
-    if header := _header(flags, includes):
+    if header := _header(header_flags, includes):
         use = ("-include-pch", header, "-Xclang", "-fmodules-validate-system-headers")
         done = clang.find().cxx(*use, *flags, *action, "-", text=encode(rest))
         if done.returncode == 0 or (done.returncode == 1 and os.fsencode(_PRECOMPILED) not in done.stderr):

@@ -46,12 +46,14 @@ class UsersPart:
     - `opened` are the files that were read.
     - `named` are the files that line markers name, which #line can change. Each maps to whether it is a library's, as
       those from -isystem are.
+    - `toolchain_headers` are the toolchain's files that were read. An object does not carry that list.
     """
 
     text: str = ""
     hiding: dict[str, str] = field(default_factory=dict)
     opened: list[str] = field(default_factory=list)
     named: dict[str, bool] = field(default_factory=dict)
+    toolchain_headers: set[str] = field(default_factory=set)
 
 
 def _file_in(marker: re.Match[str]) -> str:
@@ -131,6 +133,7 @@ class _Extraction:
         if self._is_alias(path):
             return outer
         if outer is None and _real(path).startswith(_toolchain_folders()):
+            self._part.toolchain_headers.add(path)
             return None
         include = self._include_before(marker)
         if include is None:
@@ -142,6 +145,7 @@ class _Extraction:
             # Of the user's headers, only those in `hiding` remain files, from which a search can go on.
             is_next = include["directive"] == "include_next" and outer is not self._main
             outer.append(f"\n#{'include_next' if is_next else 'include'} <{name}>")
+            self._part.toolchain_headers.add(path)
             return None
         self._part.opened.append(path)
         return outer
