@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import operator
 import os
 import re
 import warnings
+import weakref
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from typing import NamedTuple
 from host_runtime import program
 from host_runtime.device import Device
 from spmd_ascend import device_profiles
-from spmd_ascend.bindings import open_runtimes, runtime
+from spmd_ascend.bindings import runtime
 from spmd_ascend.bindings.arguments import Arguments
 from spmd_ascend.bindings.tiling import header_for
 from spmd_ascend.compiler import build, objects
@@ -119,7 +119,7 @@ def _variant_for(target: runtime.Runtime) -> _Variant:
 def _open_runtime() -> runtime.Runtime | None:
     """The one that a launch from here would go to."""
     try:
-        return open_runtimes.current()
+        return runtime.runtime_for(())
     except RuntimeError:
         return None
 
@@ -162,12 +162,11 @@ class Module:
         return outline
 
     def _program(self, device: Device, target: runtime.Runtime | None = None) -> program.Program:
-        """The variant for a Runtime of that device, or else the plain one. No timeout counts its build."""
+        """The variant for a Runtime of that device, or else the plain one."""
         variant = _variant_for(target) if target else _Variant(device)
         built = self._programs.get(variant)
         if built is None or not _is_on_disk(built):
-            with target._time_stopped() if target else contextlib.nullcontext():
-                built = self._programs[variant] = self._build_for(variant).program()
+            built = self._programs[variant] = self._build_for(variant).program()
         return built
 
     def _build_for(self, variant: _Variant) -> build.Build:
@@ -246,13 +245,18 @@ def _unqualified(kernel: program.Kernel) -> str:
     return kernel.name.partition("<")[0].rpartition("::")[2]
 
 
+class _Launchable(NamedTuple):
+    built: program.Program
+    kernel: program.Kernel
+
+
 class Kernel:
     """Index it with the parts of `<<<...>>>`, and call that with the arguments."""
 
     def __init__(self, module: Module, name: str) -> None:
         self._module, self._name = module, name
         self._described = _only_one_named(name, module._kernels)
-        self._by_library: dict[Path | None, program.Kernel] = {}
+        self._by_runtime: weakref.WeakKeyDictionary[runtime.Runtime, _Launchable] = weakref.WeakKeyDictionary()
 
     def __getitem__(self, parts: object) -> Callable[..., None]:
         def launch(*values: object, tiling_key: int = 0) -> None:
@@ -260,15 +264,13 @@ class Kernel:
                 raise ValueError(f"tiling_key is {tiling_key}, and must be 0 to {(1 << 64) - 1}")
             listed = parts if isinstance(parts, tuple) else (parts,)
             target = runtime.runtime_for([*listed, *values])
-            built = self._program_for(target)
-            if built.library not in self._by_library:
-                self._by_library[built.library] = _only_one_named(self._name, built.kernels)
-            kernel = self._by_library[built.library]
+            known = self._by_runtime.get(target)
+            built, kernel = known if known and _is_on_disk(known.built) else self._prepare_for(target)
             target._launch(built, kernel, listed, Arguments(kernel, values), int(tiling_key))
 
         return launch
 
-    def _program_for(self, target: runtime.Runtime) -> program.Program:
+    def _prepare_for(self, target: runtime.Runtime) -> _Launchable:
         module, device = self._module, target._host.device
         own = module._request.device
         if module._device_is_chosen and not target._device_is_chosen and not _same_chip(own, device):
@@ -276,7 +278,10 @@ class Kernel:
                 f"{self._described.name} was compiled for {own.name}, and the Runtime names no device, so is "
                 f"{device.name}: give it the same device= as compile(), or --ascend-device under pytest"
             )
-        return module._program(device, target)
+        with target._time_stopped():  # it may have to be built, and no timeout may count that
+            built = module._program(device, target)
+        launchable = self._by_runtime[target] = _Launchable(built, _only_one_named(self._name, built.kernels))
+        return launchable
 
     def __call__(self, *values: object) -> None:
         name = _unqualified(self._described)

@@ -105,14 +105,14 @@ def test_the_runtimes_clock_stands_still_during_every_late_build(source, runs, n
         yield
         runs.append("going")
 
-    ops = spmd_ascend.compile(source=source)
+    ops, out = spmd_ascend.compile(source=source), np.zeros(1, np.int32)
     with runtime() as rt:
         monkeypatch.setattr(rt._host.scheduler, "time_stopped", noting)
-        stored(ops)
+        ops.put[1](out)
         assert runs == ["front end", "stopped", "optimiser", "linker", "going"]
         runs.clear()
         shutil.rmtree(ops._program(rt._host.device).library.parent)
-        stored(ops)
+        ops.put[1](out)
         assert runs == ["stopped", *WHOLE_BUILD, "going"]
 
 
