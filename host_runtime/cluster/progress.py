@@ -1,42 +1,80 @@
-"""Says on standard error how far a long launch has got: in place on a terminal, and otherwise line by line."""
+"""Says on standard error how far a long launch has got: as a bar on a terminal, and otherwise line by line."""
 
 from __future__ import annotations
 
 import contextlib
+import os
 import sys
 
 # When to start, and how often to go on, in seconds.
 _ON_TERMINAL, _IN_LOG = (2.0, 0.25), (10.0, 10.0)
+_BAR_WIDTH = 20
 _THRASHING = (
     "keeps fetching pages that it has evicted, and may take very long: raise the node cache, or have each thread "
     "touch a smaller part of GM"
 )
-_ERASE = "\033[K"
 
 
-def _say(text: str) -> None:
-    with contextlib.suppress(OSError, ValueError):
-        print(text, end="", file=sys.stderr, flush=True)
+class _Bar:
+    """One line of a terminal, which is redrawn in place.
+
+    It is no live display of rich's, because that hides the cursor, and a run that is killed could not bring it back.
+    """
+
+    def __init__(self) -> None:
+        from rich.console import Console  # slow to import, and few launches last long enough for a bar
+
+        self._console = Console(file=sys.stderr, force_terminal=True)
+
+    def draw(self, text: str, done: int, total: int) -> None:
+        """The cursor is left at the start of the line, so that other output replaces the bar."""
+        from rich.control import Control
+        from rich.progress_bar import ProgressBar
+        from rich.text import Text
+
+        label = Text(text)
+        label.truncate(max(self._console.width - _BAR_WIDTH - 2, 1), overflow="ellipsis")
+        with self._console:  # one write for the whole line
+            self.erase()
+            self._console.print(label, end=" ")
+            self._console.print(ProgressBar(total, done, width=_BAR_WIDTH))
+            self._console.control(Control.move_to_column(0))
+
+    def erase(self) -> None:
+        from rich.control import Control
+        from rich.segment import ControlType
+
+        self._console.control(Control((ControlType.ERASE_IN_LINE, 0)))
 
 
 class Progress:
+    """A standard error that is closed or full only loses the progress, and does not fail the launch."""
+
     def __init__(self, kernel: str, blocks: int) -> None:
         self._kernel, self._blocks = kernel, blocks
-        self._on_terminal = sys.stderr is not None and sys.stderr.isatty()
+        self._on_terminal = sys.stderr is not None and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._due, self._period = _ON_TERMINAL if self._on_terminal else _IN_LOG
-        self._is_on_screen = self._has_advised = False
+        self._bar: _Bar | None = None
+        self._has_advised = False
 
     def is_due(self, seconds: float) -> bool:
         return seconds >= self._due
 
     def show(self, done: int, seconds: float, thrashes: bool) -> None:
-        self._due, self._is_on_screen = seconds + self._period, self._on_terminal
-        if thrashes and not self._has_advised:
-            self._has_advised = True
-            _say(f"spmd-ascend: {self._kernel} {_THRASHING}\n")
+        self._due = seconds + self._period
         text = f"spmd-ascend: {self._kernel}: {done} of {self._blocks} blocks after {seconds:.0f} s"
-        _say(f"{text}{_ERASE}\r" if self._on_terminal else f"{text}\n")
+        with contextlib.suppress(OSError, ValueError):
+            if thrashes and not self._has_advised:
+                self._has_advised = True
+                self.clear()
+                print(f"spmd-ascend: {self._kernel} {_THRASHING}", file=sys.stderr, flush=True)
+            if self._on_terminal:
+                self._bar = self._bar or _Bar()
+                self._bar.draw(text, done, self._blocks)
+            else:
+                print(text, file=sys.stderr, flush=True)
 
     def clear(self) -> None:
-        if self._is_on_screen:
-            _say(_ERASE)
+        if self._bar:
+            with contextlib.suppress(OSError, ValueError):
+                self._bar.erase()
