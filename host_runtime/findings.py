@@ -64,7 +64,7 @@ class Finding:
         return "\n".join([f"{self.severity}[{self.kind}]: {message}", *self.lines()])
 
     def lines(self) -> list[str]:
-        """Those of the details."""
+        """The lines of the details, as a report shows them."""
         lines = []
         for text, stack in self.details:
             if text:
@@ -99,7 +99,7 @@ def _is_byte(char: str) -> bool:
 
 
 def keep_source(file: str, content: bytes) -> None:
-    """So that reports quote, and take their comments from, the text that was compiled, whatever becomes of the file."""
+    """Reports then quote the text that was compiled, and read its comments, even if the file changes later."""
     _compiled[file] = content
 
 

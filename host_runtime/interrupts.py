@@ -23,7 +23,7 @@ _PATIENCE_S = 3.0
 """A signal that is repeated after this long gets through anywhere, in case the call hangs."""
 
 
-class _Gate:
+class _SignalGate:
     """The stand-in for the program's handlers. Unless it `is_in_use`, it passes signals straight on."""
 
     def __init__(self) -> None:
@@ -77,7 +77,7 @@ class _Gate:
         self.run_pending()
 
 
-_gate = _Gate()
+_gate = _SignalGate()
 os.register_at_fork(after_in_child=_gate.reset)
 
 

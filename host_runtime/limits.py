@@ -30,7 +30,7 @@ def _cgroups(controller: str) -> Iterator[Path]:
             _, controllers, group = line.split(":", 2)
             if not controllers or controller in controllers.split(","):
                 own = Path(group.lstrip("/"))
-                yield from (_CGROUPS / controllers / each for each in (own, *own.parents))
+                yield from (_CGROUPS / controllers / folder for folder in (own, *own.parents))
 
 
 def _numbers(*files: Path) -> list[int]:
@@ -60,8 +60,9 @@ def machine_memory() -> int:
 
 
 def fill_standard_descriptors() -> None:
-    """Or GM's file or a socket would take the number of a closed one, and then get what is printed.
+    """Opens whichever of stdin, stdout and stderr is closed.
 
+    Otherwise GM's file or a socket would take its number, and get what is printed.
     Each is opened the wrong way round, so that using it still fails as on a closed descriptor.
     """
     for number, mode in enumerate((os.O_WRONLY, os.O_RDONLY, os.O_RDONLY)):
@@ -72,7 +73,7 @@ def fill_standard_descriptors() -> None:
 
 
 def require_descriptors(count: int) -> None:
-    """That many more than are open. A shortage that strikes later does so in some other process, under other names."""
+    """Makes sure that `count` more can be opened. A later shortage would strike another process, with a vague error."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     needed = len(list(Path("/proc/self/fd").iterdir())) + count
     if needed > hard:

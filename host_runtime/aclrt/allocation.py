@@ -23,8 +23,8 @@ class Allocator:
         self._poisons, self._keeps_freed_pages = poisons, keeps_freed_pages
 
     def aclrtMalloc(self, size: int, policy: int = 0) -> int:
-        padded = policy & 0xFF not in _GIGABYTE_PAGE_POLICIES
-        return self._allocate(size, in_gm=True, padding=self._contexts.device.malloc_padding_bytes * padded)
+        is_padded = policy & 0xFF not in _GIGABYTE_PAGE_POLICIES
+        return self._allocate(size, in_gm=True, padding=self._contexts.device.malloc_padding_bytes if is_padded else 0)
 
     def aclrtMallocAlign32(self, size: int, policy: int = 0) -> int:
         return self._allocate(size, in_gm=True)
@@ -66,7 +66,7 @@ class Allocator:
         self._contexts.check_caller()
         if not address:
             raise refusal(Code.ACL_ERROR_INVALID_PARAM, "the pointer is null")
-        self._contexts.meanwhile()
+        self._contexts.let_device_work()
         call = self._contexts.thread.call
         if heap and (allocation := heap.free(address, call.site, keeps_pages=self._keeps_freed_pages)):
             for tool in self._contexts.scheduler.tools:
@@ -92,6 +92,6 @@ class Allocator:
         heap = self._memory.heap_of(address)
         if heap is None or heap.holding(address) is None:
             return 0, _LOCATION_UNREGISTERED, 0
-        return (
-            (0, _LOCATION_HOST, mmap.PAGESIZE) if heap.device is None else (heap.device, _LOCATION_DEVICE, PAGE_BYTES)
-        )
+        if heap.device is None:
+            return 0, _LOCATION_HOST, mmap.PAGESIZE
+        return heap.device, _LOCATION_DEVICE, PAGE_BYTES

@@ -23,8 +23,8 @@ _MAX_SUBSCRIBERS = 1024
 
 
 @dataclass(eq=False)
-class _Runner:
-    """A thread that runs such code. One of the runtime's own has an `arrival` to wait on."""
+class _CallbackThread:
+    """A thread that runs callbacks or host functions. One that the runtime has started waits on `arrival`."""
 
     arrival: threading.Condition | None = None
     streams: set[Stream] = field(default_factory=set)
@@ -35,7 +35,7 @@ class _Runner:
 class _Callback(Task):
     seen_by_host = True
 
-    def __init__(self, scheduler: Scheduler, runner: _Runner, code: object, blocks: bool) -> None:
+    def __init__(self, scheduler: Scheduler, runner: _CallbackThread, code: object, blocks: bool) -> None:
         self._scheduler, self._runner, self.code, self._blocks = scheduler, runner, code, blocks
         self._is_due = self.returned = False
         self.error: AclError | None = None
@@ -71,7 +71,7 @@ class _Callback(Task):
 
 
 class _ReportWaiter(Waiter):
-    def __init__(self, call: Call, runner: _Runner) -> None:
+    def __init__(self, call: Call, runner: _CallbackThread) -> None:
         super().__init__(call)
         self._runner = runner
 
@@ -83,7 +83,7 @@ class _ReportWaiter(Waiter):
         return [first.stream] if first else ()
 
 
-class _Taken(threading.local):
+class _RunningCallbacks(threading.local):
     def __init__(self) -> None:
         self.callbacks: list[_Callback] = []
 
@@ -91,12 +91,12 @@ class _Taken(threading.local):
 class Callbacks:
     def __init__(self, contexts: Contexts) -> None:
         self._contexts, self._scheduler = contexts, contexts.scheduler
-        self._own_runners: dict[int, _Runner] = {}
-        """By the handle of their stream."""
-        self._subscribers: dict[int, _Runner] = {}
-        """By the id of their thread."""
+        self._own_runners: dict[int, _CallbackThread] = {}
+        """The threads for host functions, by the handle of their stream."""
+        self._subscribers: dict[int, _CallbackThread] = {}
+        """The program's threads that have subscribed to callbacks, by their id."""
         self._subscriber_of: dict[Stream, int] = {}
-        self._taken = _Taken()
+        self._running = _RunningCallbacks()
         contexts.stream_ended.append(self._stream_ended)
 
     def close(self) -> None:
@@ -125,7 +125,7 @@ class Callbacks:
         stream = self._contexts.stream(handle)
         if stream.handle in self._own_runners:
             return 0
-        self._own_runners[stream.handle] = _Runner(threading.Condition(self._scheduler.lock), {stream})
+        self._own_runners[stream.handle] = _CallbackThread(threading.Condition(self._scheduler.lock), {stream})
         return stream.handle
 
     def launch_host_function(self, handle: int, code: object) -> None:
@@ -135,7 +135,7 @@ class Callbacks:
         self._contexts.submit(stream, _Callback(self._scheduler, self._own_runners[stream.handle], code, blocks=True))
 
     def next_host_function(self, handle: int) -> object | None:
-        """Waits for one. None means that the stream is gone."""
+        """Waits for the stream's next host function. None means that the stream is gone."""
         self._contexts.thread.runs_host_functions = True
         runner = self._own_runners.get(handle)
         if runner is None:
@@ -146,25 +146,25 @@ class Callbacks:
         self._scheduler.deadlock_finder.idle_threads -= 1
         return self._take(runner) if runner.due else None
 
-    def _take(self, runner: _Runner) -> object:
+    def _take(self, runner: _CallbackThread) -> object:
         callback = runner.due.popleft()
-        self._taken.callbacks.append(callback)
+        self._running.callbacks.append(callback)
         self._scheduler.deadlock_finder.callbacks[callback] = threading.get_ident()
         return callback.code
 
     def callback_signals(self) -> None:
-        """It may tell the program's other threads that its stream has got this far."""
-        callback = self._taken.callbacks[-1]
-        self._contexts.learn([callback.stream], [callback])
+        """The running callback may tell the program's other threads that its stream has got this far."""
+        callback = self._running.callbacks[-1]
+        self._contexts.host_learned([callback.stream], [callback])
 
     def holding_callback(self) -> Task | None:
-        """The one that this thread is running, if its stream waits for it."""
-        last = self._taken.callbacks[-1] if self._taken.callbacks else None
+        """The callback that this thread is running, if its stream waits for it."""
+        last = self._running.callbacks[-1] if self._running.callbacks else None
         return last if last and not last.stream.has_passed(last.number) else None
 
     def callback_returned(self, raised: BaseException | None = None) -> None:
-        """Of the one that this thread took last."""
-        callback = self._taken.callbacks.pop()
+        """The callback that this thread took last has returned, or has raised."""
+        callback = self._running.callbacks.pop()
         callback.returned = True
         del self._scheduler.deadlock_finder.callbacks[callback]
         if raised:
@@ -187,7 +187,7 @@ class Callbacks:
 
     def aclrtSubscribeReport(self, thread: int, handle: int) -> None:
         stream = self._contexts.stream(handle)
-        runner = self._subscribers.get(thread, _Runner())
+        runner = self._subscribers.get(thread, _CallbackThread())
         if stream in self._subscriber_of:
             why = "the stream already has a thread for its callbacks"
         elif any(other.context.chip is not stream.context.chip for other in runner.streams):
@@ -226,7 +226,7 @@ class Callbacks:
         self._contexts.submit(stream, _Callback(self._scheduler, runner, code, block_type == BLOCK))
 
     def next_report(self, thread: int, timeout: int) -> object:
-        """Such a thread loops from before it is subscribed until after, so neither error here is reported as a bug."""
+        """A correct program calls this in a loop even while unsubscribed. So that, and a timeout, are no findings."""
         self._contexts.check_caller()
         if timeout == 0:
             raise refusal(Code.ACL_ERROR_INVALID_PARAM, "the timeout is 0 ms, and must be -1 or positive")

@@ -62,7 +62,8 @@ class Contexts:
 
     def chip(self, index: int) -> Chip:
         if not 0 <= index < len(self.chips):
-            there = f"the devices are 0 to {len(self.chips) - 1}" if self.chips[1:] else "the profile has only device 0"
+            last = len(self.chips) - 1
+            there = f"the devices are 0 to {last}" if last else "the profile has only device 0"
             raise refusal(Code.ACL_ERROR_RT_INVALID_DEVICEID, f"there is no device {index}: {there}")
         return self.chips[index]
 
@@ -98,7 +99,7 @@ class Contexts:
         call = self.thread.call
         self.scheduler.observer.report(Finding("acl", f"{call.name}: {message}", [call.detail("at")], "warning"))
 
-    def learn(self, streams: Sequence[Stream] = (), tasks: Sequence[Task] = ()) -> None:
+    def host_learned(self, streams: Sequence[Stream] = (), tasks: Sequence[Task] = ()) -> None:
         """The host now knows that those tasks are done, and so are all that those streams have finished."""
         for tool in self.scheduler.tools:
             tool.host_learned(self.thread.call, streams, tasks)
@@ -109,12 +110,12 @@ class Contexts:
         for finding in self._take_findings():
             self.scheduler.observer.report_checked(finding)
 
-    def meanwhile(self, watching: Sequence[Stream] | None = None) -> None:
-        self.scheduler.meanwhile(self.thread.call, watching)
+    def let_device_work(self, watching: Sequence[Stream] | None = None) -> None:
+        self.scheduler.let_device_work(self.thread.call, watching)
 
     def poll(self, streams: Sequence[Stream], is_done: Callable[[], bool]) -> bool:
         if not is_done():
-            self.meanwhile(streams)
+            self.let_device_work(streams)
         if not is_done():
             self.scheduler.deadlock_finder.polled(self.thread.call, streams)
         return is_done()
@@ -139,7 +140,7 @@ class Contexts:
         """Waits for the tasks that the streams hold now."""
         if not self.wait_for([(stream, stream.submitted) for stream in streams], timeout):
             raise timed_out(Code.ACL_ERROR_RT_STREAM_SYNC_TIMEOUT, timeout)
-        self.learn(streams)
+        self.host_learned(streams)
 
     def synchronize(self, streams: Sequence[Stream], timeout: int = FOREVER) -> None:
         self.wait(streams, timeout)
@@ -155,7 +156,7 @@ class Contexts:
 
     @staticmethod
     def raise_together(errors: Sequence[AclError]) -> None:
-        """With the code of the first, if there is any."""
+        """Raises one error with the findings of all and the code of the first. It does nothing if there are none."""
         if errors := list(dict.fromkeys(errors)):
             findings = [finding for error in errors for finding in error.findings]
             raise AclError(errors[0].code, findings) from errors[0].__cause__
@@ -264,7 +265,7 @@ class Contexts:
         return stream
 
     def _remove(self, stream: Stream) -> None:
-        """It has tasks only if another thread queued them while this one waited."""
+        """The stream still has tasks only if another thread queued them while this one waited."""
         if self._streams.pop(stream.handle, None):
             del stream.context.streams[stream.handle]
             stream.context.chip.in_use["streams"] -= 1
@@ -304,7 +305,7 @@ class Contexts:
 
     def _abort(self, stream: Stream) -> None:
         """It returns once no worker runs the stream's kernel, so that the program may reuse that kernel's memory."""
-        self.meanwhile()
+        self.let_device_work()
         finding = Finding("acl", f"{stream} was aborted", [self.thread.call.detail("at")])
         stream.error = AclError(Code.ACL_ERROR_RT_STREAM_ABORT, [finding])
         self.scheduler.drop_tasks(stream)
@@ -324,7 +325,7 @@ class Contexts:
         if not self.poll([stream], lambda: not stream.tasks):
             return 1
         self._collect_output([stream])
-        self.learn([stream])
+        self.host_learned([stream])
         return 0
 
     def aclrtSynchronizeStream(self, handle: int) -> None:

@@ -32,7 +32,7 @@ class Transfer(IntEnum):
 
 
 def find_operand(memory: Memory, role: str, address: int, size: int) -> Operand | None:
-    """None for pageable memory, of which nothing is known."""
+    """Returns None for pageable memory, of which nothing is known."""
     if not address:
         raise refusal(Code.ACL_ERROR_INVALID_PARAM, f"the {role} is null")
     heap = memory.heap_of(address)
@@ -64,10 +64,13 @@ class MemoryTask(Task):
         self.rows, self.operands = rows, operands
 
     def freed_operand(self) -> Operand | None:
-        return next((each for each in self.operands if not each.heap.has_pages_of(each.allocation)), None)
+        for operand in self.operands:
+            if not operand.heap.has_pages_of(operand.allocation):
+                return operand
+        return None
 
     def check_operands(self, memory: Memory) -> None:
-        """A free waits for no stream."""
+        """A free waits for no stream, so an operand may be gone by the time that the task runs."""
         if freed := self.freed_operand():
             _, _, details = addresses.explain_shared(freed.address, memory, {})
             message = f"the {freed.role} of {self.call.name} was freed before {self.stream} got to it"
@@ -180,19 +183,19 @@ class Copies:
 
         into, out_of = find()
         _check_room(rows.width, room, "destMax")
-        in_gm = [each for each in (into, out_of) if each and each.heap.device is not None]
-        between_devices = len({each.heap for each in in_gm}) == 2
+        in_gm = [operand for operand in (into, out_of) if operand and operand.heap.device is not None]
+        between_devices = len({operand.heap for operand in in_gm}) == 2
         if between_devices:
             self._check_peers(*in_gm)
         if handle is None:
-            self._contexts.meanwhile(watching=() if out_of in in_gm else None)
+            self._contexts.let_device_work(watching=() if out_of in in_gm else None)
         else:
             stream = self._contexts.stream(handle)
             if target == source and rows.target_pitch == rows.source_pitch:
                 return Transfer.NOTHING
             if not in_gm:
                 raise refusal(Code.ACL_ERROR_RT_FEATURE_NOT_SUPPORT, "it cannot copy from host to host")
-            if not any(each.heap is stream.context.chip.gm for each in in_gm):
+            if not any(operand.heap is stream.context.chip.gm for operand in in_gm):
                 check_reach(stream, in_gm[0])
             if into and out_of:
                 self._contexts.submit(stream, _Copy(into, out_of, rows))
@@ -207,7 +210,9 @@ class Copies:
         if in_gm and not (into and out_of) and not self._memory.gm_is_here:
             return Transfer.WRITE_IN_PARTS if into else Transfer.READ_IN_PARTS
         if not (into and out_of):
-            return Transfer.WRITE_TARGET if into else Transfer.READ_SOURCE if out_of else Transfer.BOTH_PAGEABLE
+            if into:
+                return Transfer.WRITE_TARGET
+            return Transfer.READ_SOURCE if out_of else Transfer.BOTH_PAGEABLE
         with self._scheduler.unlocked():
             self._memory.copy(target, source, rows)
         if into in in_gm:
@@ -235,7 +240,7 @@ class Copies:
         self._fill(target, room, (value & 0xFFFFFFFF).to_bytes(4, "little"), 4 * words, None)
 
     def aclrtMemsetD32Async(self, target: int, room: int, value: int, words: int, stream: int) -> None:
-        """This one sets pinned memory at once."""
+        """Unlike aclrtMemsetAsync, this sets pinned memory at once, without the stream."""
         pattern = (value & 0xFFFFFFFF).to_bytes(4, "little")
         self._fill(target, room, pattern, 4 * words, None if target in self._memory.pinned else stream)
 
@@ -244,7 +249,7 @@ class Copies:
             return
         self._contexts.current()
         if handle is None:
-            self._contexts.meanwhile()
+            self._contexts.let_device_work()
         into = find_operand(self._memory, "destination", target, size)
         if into is None:
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, "the memory is not from aclrtMalloc or aclrtMallocHost")

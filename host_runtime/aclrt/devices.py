@@ -29,7 +29,7 @@ class DeviceQueries:
         device = self._device
         of_simt = {202: 32, 203: MAX_THREADS, 204: device.ub_bytes - device.ub_reserved_bytes - device.min_dcache_bytes}
         of_simt |= dict.fromkeys(range(205, 209), MAX_BLOCKS) | dict.fromkeys(range(209, 213), MAX_THREADS)
-        values = {key: value * device.simt for key, value in of_simt.items()}
+        values = of_simt if device.simt else dict.fromkeys(of_simt, 0)
         values |= dict.fromkeys((101, 102), max(device.cores // 2, 1))
         values |= {201: device.cores, 301: self._contexts.memory.gm_capacity, 501: 0, 601: device.arch}
         if attribute not in values:

@@ -97,12 +97,13 @@ class _Wait(Task):
         return Step.BLOCKED
 
     def leave(self, finished: bool) -> None:
-        for waits in (self._event.queued_waits, self._event.waiting_for_bit, self._record and self._record.waiting):
-            if waits:
-                waits.pop(self, None)
+        self._event.queued_waits.pop(self, None)
+        self._event.waiting_for_bit.pop(self, None)
+        if self._record:
+            self._record.waiting.pop(self, None)
 
     def waited_for(self) -> Iterable[Task]:
-        """With no record of its own, it took the bit from whichever had set it."""
+        """A wait with no record of its own was let go by whichever record had set the event's bit."""
         record = self._record or self._event.set_by
         return [record] if record and record.timestamp is not None else ()
 
@@ -115,7 +116,8 @@ class _Wait(Task):
 
     def explain(self) -> list[Detail]:
         details = super().explain()
-        for record in self._records():
+        if records := self._records():
+            record = records[0]
             state = "was dropped from" if record.dropped else "is queued on"
             return [*details, record.call.detail(f"the event's record {state} {record.stream}")]
         if self._event.cleared_by:
@@ -148,15 +150,17 @@ class Events:
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, f"{flags:#x} is not a set of ACL_EVENT_ flags")
         if event.has_bit and event.context.chip.in_use["events"] >= MAX_EVENTS:
             raise refusal(Code.ACL_ERROR_RT_NO_EVENT_RESOURCE, f"a device has at most {MAX_EVENTS} events of this kind")
-        event.context.chip.in_use["events"] += event.has_bit
+        if event.has_bit:
+            event.context.chip.in_use["events"] += 1
         handle = self._contexts.new_handle()
         self._events[handle] = event
         return handle
 
     def aclrtDestroyEvent(self, handle: int) -> None:
-        """What is queued on it still happens."""
+        """Records and waits that are already queued still happen."""
         event = self._event(handle)
-        event.context.chip.in_use["events"] -= event.has_bit
+        if event.has_bit:
+            event.context.chip.in_use["events"] -= 1
         del self._events[handle]
 
     def _destroy_events_of(self, context: Context) -> None:
@@ -189,7 +193,8 @@ class Events:
     def aclrtRecordEvent(self, handle: int, stream_handle: int) -> None:
         event, stream = self._on_stream(handle, stream_handle)
         record = _Record(event)
-        event.latest, event.reset_queued, event.queued_records[record] = record, False, None
+        event.latest, event.reset_queued = record, False
+        event.queued_records[record] = None
         self._contexts.submit(stream, record)
 
     def aclrtResetEvent(self, handle: int, stream_handle: int) -> None:
@@ -219,33 +224,34 @@ class Events:
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, "the event has not been recorded")
         if event.latest is not None or event.has_bit:
             wait = _Wait(event, seconds * 1_000_000_000 or None)
-            event.queued_waits[wait], event.last_waits[stream] = None, wait
+            event.queued_waits[wait] = None
+            event.last_waits[stream] = wait
             self._contexts.submit(stream, wait)
 
     def aclrtQueryEventStatus(self, handle: int) -> int:
-        """1 is complete."""
+        """Returns 1 if it is complete."""
         event = self._event(handle)
         record = event.latest
         if record is None:
             return event.kind is _Kind.EX
         if record.dropped or not self._contexts.poll([record.stream], lambda: record.timestamp is not None):
             return False
-        self._contexts.learn(tasks=[record])
+        self._contexts.host_learned(tasks=[record])
         return event.is_set
 
     def aclrtQueryEvent(self, handle: int) -> int:
-        """0 is complete."""
+        """Returns 0 if it is complete."""
         self._refuse_ex(self._event(handle))
         return not self.aclrtQueryEventStatus(handle)
 
     def aclrtQueryEventWaitStatus(self, handle: int) -> int:
-        """0 is complete."""
+        """Returns 0 if it is complete."""
         event = self._event(handle)
         self._refuse_ex(event)
         streams = list(dict.fromkeys(wait.stream for wait in event.queued_waits))
         if not self._contexts.poll(streams, lambda: not event.queued_waits):
             return 1
-        self._contexts.learn(tasks=list(event.last_waits.values()))
+        self._contexts.host_learned(tasks=list(event.last_waits.values()))
         return 0
 
     def aclrtSynchronizeEvent(self, handle: int) -> None:
@@ -255,7 +261,7 @@ class Events:
         record = self._event(handle).latest
         if not self._contexts.wait_for([(record.stream, record.number)] if record else [], timeout):
             raise timed_out(Code.ACL_ERROR_RT_EVENT_SYNC_TIMEOUT, timeout)
-        self._contexts.learn(tasks=[record] if record else [])
+        self._contexts.host_learned(tasks=[record] if record else [])
         if record and (record.dropped or record.stream.failed_at < record.number):
             self._contexts.raise_errors([record.stream])
         if record and record.dropped:

@@ -156,6 +156,8 @@ class _WaitValue(MemoryTask):
 
 
 class Notifies:
+    """The calls on notifies, and aclrtValueWrite and aclrtValueWait."""
+
     def __init__(self, contexts: Contexts) -> None:
         self._contexts = contexts
         self._notifies: dict[int, _Notify] = {}

@@ -1,7 +1,14 @@
 """The allocations of a checked run: which one an address is meant for, and which of their bytes were ever written.
 
-Each lies apart from the next, so an overrun stays nearest to its own. One that is freed under queued work keeps its
-pages until that work is done, so that what is found does not depend on which came first.
+Method. In a checked run the heaps leave a gap after each allocation, so an address that overruns one is still nearest
+to it. An allocation that is freed under queued work keeps its pages until that work is done, so what is found does not
+depend on which came first. Each byte of GM has a state byte, which says whether it has been written.
+
+Source. The gaps and the delayed release are the red zones and the quarantine of AddressSanitizer (Serebryany and
+others, 2012), in a simple form.
+
+What it can miss. An overrun that is longer than the gap can land in the next allocation, and passes there. Only the
+last 4,096 released allocations are remembered, so a pointer to an older one is blamed on its nearest neighbour.
 """
 
 from __future__ import annotations
@@ -23,12 +30,12 @@ _REMEMBERED_FREES = 4096
 
 
 @dataclass(eq=False)
-class Tracked:
+class TrackedAllocation:
     allocation: Allocation
     heap: Heap
     freed: Call | None = None
     freed_at: int = 0
-    """In the host's time."""
+    """The host's logical time at the free."""
 
     @property
     def in_gm(self) -> bool:
@@ -39,36 +46,37 @@ class Allocations:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
         self._starts: list[int] = []
-        self._tracked: dict[int, Tracked] = {}
-        self._held: deque[tuple[Tracked, list[tuple[Stream, int]]]] = deque()
-        self._released: deque[Tracked] = deque()
+        self._tracked: dict[int, TrackedAllocation] = {}
+        self._held: deque[tuple[TrackedAllocation, list[tuple[Stream, int]]]] = deque()
+        self._released: deque[TrackedAllocation] = deque()
 
     def add(self, heap: Heap, allocation: Allocation) -> None:
         if allocation.start not in self._tracked:
             bisect.insort(self._starts, allocation.start)
-        tracked = self._tracked[allocation.start] = Tracked(allocation, heap)
+        tracked = self._tracked[allocation.start] = TrackedAllocation(allocation, heap)
         if tracked.in_gm and allocation.extent > allocation.size:
             self._memory.fill(allocation.end + STATES_OFFSET, _PADDING, allocation.extent - allocation.size)
 
-    def __getitem__(self, allocation: Allocation) -> Tracked:
+    def __getitem__(self, allocation: Allocation) -> TrackedAllocation:
         return self._tracked[allocation.start]
 
-    def live(self) -> list[Tracked]:
-        return [each for each in self._tracked.values() if each.freed is None]
+    def live(self) -> list[TrackedAllocation]:
+        return [tracked for tracked in self._tracked.values() if tracked.freed is None]
 
-    def nearest(self, address: int) -> tuple[Tracked, int] | None:
-        """Also the address from which the next allocation is nearer."""
+    def nearest(self, address: int) -> tuple[TrackedAllocation, int] | None:
+        """The allocation that the address is meant for, and the address from which the next one is meant."""
         index = max(bisect.bisect(self._starts, address) - 1, 0)
-        for place in range(index, min(index + 2, len(self._starts))):
-            tracked = self._tracked[self._starts[place]]
-            following = self._starts[place + 1] if place + 1 < len(self._starts) else 1 << 62
+        for position in range(index, min(index + 2, len(self._starts))):
+            tracked = self._tracked[self._starts[position]]
+            following = self._starts[position + 1] if position + 1 < len(self._starts) else 1 << 62
             # Overruns are far more common than underruns, and go further.
             border = following - (following - tracked.allocation.end) // 4
             if address < border:
                 return tracked, border
         return None
 
-    def hold(self, tracked: Tracked, queued: Iterable[Stream]) -> None:
+    def hold(self, tracked: TrackedAllocation, queued: Iterable[Stream]) -> None:
+        """Keeps the pages of a freed allocation until those streams have run all that they hold now."""
         self._held.append((tracked, [(stream, stream.submitted) for stream in queued]))
         self.release_unused()
 
@@ -91,7 +99,7 @@ class Allocations:
         self._memory.release(start + STATES_OFFSET, allocation.start + allocation.extent - start)
 
     def mark_written(self, target: int, source: int | None, rows: Rows) -> None:
-        """A copy within GM passes on what its source's bytes were."""
+        """A copy within GM gives each byte the state of its source, so an unwritten byte stays unwritten."""
         memory = self._memory
         if memory.gm_of(target) is None:
             return

@@ -1,4 +1,14 @@
-"""Sets of bytes, and of bytes with the blocks that touched them (workers/native/checker/footprint.h)."""
+"""Sets of bytes, with the blocks that touched them (workers/native/checker/footprint.h), and where two sets meet.
+
+Method. A footprint is a sorted array of ranges, each with a block. To find the bytes that two footprints touch from
+different blocks, a sweep over the ranges' edges counts, at each edge, the ranges that cover it, the sum of their blocks
+and the sum of their squares. These three numbers tell whether the blocks are all the same, so no pairs are compared.
+
+Source. The test is the case of equality in the Cauchy-Schwarz inequality. Its use here is our own.
+
+What it can miss. A worker may drop the blocks of very many scattered accesses. Those from one worker then count as one
+block, so they do not meet each other here, and a report calls them "some block".
+"""
 
 from __future__ import annotations
 
@@ -21,7 +31,7 @@ _WINDOW = 1 << 18
 
 @dataclass(frozen=True, eq=False)
 class Ranges:
-    """Sorted, apart, and never empty."""
+    """At least one range of bytes. They are sorted, and do not overlap."""
 
     starts: Numbers
     ends: Numbers
@@ -60,7 +70,7 @@ class Ranges:
         return (int(starts[hits[0]]), int(ends[hits[0]])) if len(hits) else None
 
     def around(self, address: int) -> tuple[int, int]:
-        """The range that holds it."""
+        """The range that holds the address."""
         index = np.searchsorted(self.ends, address, side="right")
         return int(self.starts[index]), int(self.ends[index])
 
@@ -75,7 +85,7 @@ class Footprint:
 
     @classmethod
     def unpack(cls, parts: Sequence[bytes], new_number: Callable[[], int]) -> Footprint:
-        """In each part, the runs that have lost their blocks get a number past all blocks', which no others have."""
+        """Each part is one worker's. Its runs with no known block share a `new_number`, which is no real block's."""
         tables = [np.frombuffer(part, _RUN) for part in parts]
         shared = [table[table["first"] != table["second"]] for table in tables]
         starts = np.concatenate([table["start"] for table in tables + shared])
@@ -83,8 +93,8 @@ class Footprint:
         numbered = [np.where(table["first"] == MAX_BLOCKS, np.int32(new_number()), table["first"]) for table in tables]
         blocks = np.concatenate([*numbered, *(table["second"] for table in shared)], dtype=np.int32)
         order = np.argsort(starts, kind="stable")
-        for each in (starts, ends, blocks):
-            each[:] = each[order]
+        for column in (starts, ends, blocks):
+            column[:] = column[order]
         return cls(starts, ends, blocks)
 
     def __len__(self) -> int:
@@ -117,17 +127,17 @@ class Footprint:
         for sign, edges, blocks in ((1, self.starts, self.blocks), (-1, self.ends[order], self.blocks[order])):
             passed, wide = np.searchsorted(edges, points, side="right"), blocks.astype(np.int64)
             totals += sign * np.stack(
-                [passed, *(np.append(0, np.cumsum(each))[passed] for each in (wide, wide * wide))]
+                [passed, *(np.append(0, np.cumsum(values))[passed] for values in (wide, wide * wide))]
             )
         return totals
 
 
-def meetings(first: Footprint, second: Footprint) -> Ranges | None:
+def shared_between_blocks(first: Footprint, second: Footprint) -> Ranges | None:
     """The bytes that both touch, in different blocks. The two may be the same."""
-    found = [part for pair in _windows(first, second) if (part := _meetings_in(*pair))]
+    found = [part for pair in _windows(first, second) if (part := _shared_in_window(*pair))]
     if not found:
         return None
-    return Ranges.union(np.concatenate([each.starts for each in found]), np.concatenate([each.ends for each in found]))
+    return Ranges.union(np.concatenate([part.starts for part in found]), np.concatenate([part.ends for part in found]))
 
 
 def _windows(first: Footprint, second: Footprint) -> Iterator[tuple[Footprint, Footprint]]:
@@ -135,16 +145,16 @@ def _windows(first: Footprint, second: Footprint) -> Iterator[tuple[Footprint, F
     if max(len(first), len(second)) <= _WINDOW:
         yield first, second
         return
-    reaches = [np.maximum.accumulate(each.ends) for each in (first, second)]
+    reaches = [np.maximum.accumulate(footprint.ends) for footprint in (first, second)]
     for start, end in itertools.pairwise(cuts):
         one, other = (
-            each[int(np.searchsorted(reach, start, side="right")) :].clipped(start, end)
-            for each, reach in zip((first, second), reaches, strict=True)
+            footprint[int(np.searchsorted(reach, start, side="right")) :].clipped(start, end)
+            for footprint, reach in zip((first, second), reaches, strict=True)
         )
         yield one, other
 
 
-def _meetings_in(first: Footprint, second: Footprint) -> Ranges | None:
+def _shared_in_window(first: Footprint, second: Footprint) -> Ranges | None:
     """Numbers are all equal exactly if their count times the sum of their squares is the square of their sum."""
     points = np.sort(np.concatenate([first.starts, first.ends, second.starts, second.ends]), kind="stable")
     points = points[np.append(True, points[1:] != points[:-1])[: len(points)]]

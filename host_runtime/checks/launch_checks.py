@@ -1,4 +1,15 @@
-"""Judges a launch that has ended, from its workers' notes and footprints."""
+"""Checks a launch that has ended, from the notes and the footprints of its workers.
+
+Method. A note is a mistake that a worker's checker has found, and only needs wording here. A footprint is the set of
+bytes of GM that one call stack touched. Each is split among the nearest allocations. What lies outside its allocation
+is out of bounds, and what lies inside goes to the search for races between blocks (`races`).
+
+Source. The rules follow from the vendor's manual. The use of footprints is our own.
+
+What it can miss. After a fault, the footprints are ignored, and so are the notes of later blocks, because which blocks
+got to run is a matter of timing. A copy may use the padding by which its allocation was rounded up. An overrun that
+lands inside another allocation passes.
+"""
 
 from __future__ import annotations
 
@@ -9,10 +20,10 @@ from dataclasses import replace
 import numpy as np
 
 from host_runtime.checks import notes, races, regions
-from host_runtime.checks.allocations import Allocations, Tracked
+from host_runtime.checks.allocations import Allocations, TrackedAllocation
 from host_runtime.checks.footprints import Footprint
-from host_runtime.checks.log import Suspicion
-from host_runtime.checks.notes import PIPES, Access, Note, Place, Side
+from host_runtime.checks.log import Candidate
+from host_runtime.checks.notes import PIPES, Access, AccessSite, Note, Side
 from host_runtime.checks.regions import Region
 from host_runtime.findings import Detail, Finding, count
 from host_runtime.launches.launch import Launch
@@ -20,6 +31,7 @@ from workers.address_space import GM_BASE
 
 _BLOCK_BYTES = 32
 
+# For each kind of state that a block leaves behind: what it is, what the guilty line does, and a hint.
 _LEFTOVERS = {
     "atomic-left-on": (
         "ends with a DMA atomic mode still on, which the next kernel on that core inherits",
@@ -35,13 +47,13 @@ _LEFTOVERS = {
     "tensor-not-freed": ("ends without FreeTensor of a tensor from {name}", "allocates it", ""),
 }
 
-_USES = {
+_UNDEFINED_USES = {
     "undefined-branch": "branches on",
     "undefined-address": "computes an address from",
     "undefined-store": "stores to {part}",
 }
 
-# By the checker's state of the bytes, when they were read.
+# Why bytes were undefined, by the state that the checker had for them when they were read.
 _UNFENCED = 64
 _STATES = {
     1: "which nothing had written",
@@ -58,25 +70,25 @@ class LaunchChecks:
     def __init__(self, launch: Launch, allocations: Allocations) -> None:
         self._launch, self._allocations, self._name = launch, allocations, launch.kernel.name
         self._notes, self._footprints = notes.read(launch)
-        self.touched: dict[Tracked, dict[Place, Footprint]] = defaultdict(dict)
+        self.touched: dict[TrackedAllocation, dict[AccessSite, Footprint]] = defaultdict(dict)
 
-    def suspicions(self) -> Iterator[Suspicion]:
+    def candidates(self) -> Iterator[Candidate]:
         # Which blocks got to run before a fault stopped the others is a matter of timing.
         last_block = self._launch.faulty_block
         if last_block is None:
             while self._footprints:
-                yield from self._sort_out(*self._footprints.popitem())
+                yield from self._split_by_allocation(*self._footprints.popitem())
         if not self._launch.spec.orders_blocks and self._launch.blocks > 1:
             yield from self._races_between_blocks()
         for warning in self._launch.warnings():
-            yield Suspicion(replace(warning, severity="error"), [warning.details[0].stack], kernels=[self._name])
+            yield Candidate(replace(warning, severity="error"), [warning.details[0].stack], kernels=[self._name])
         for note in self._notes:
             if last_block is None or note.sides[0].block <= last_block:
                 yield from self._describe(note)
 
-    def _suspect(self, finding: Finding, guilty: list[Side], *subjects: Hashable) -> Suspicion:
+    def _candidate(self, finding: Finding, guilty: list[Side], *subjects: Hashable) -> Candidate:
         rank = self._launch.id, guilty[0].block, guilty[0].address
-        return Suspicion(finding, [side.place.stack for side in guilty], subjects or [None], [self._name], rank)
+        return Candidate(finding, [side.access_site.stack for side in guilty], subjects or [None], [self._name], rank)
 
     def _region(self, address: int, note: Note | None = None) -> Region | None:
         if address < GM_BASE:
@@ -84,62 +96,62 @@ class LaunchChecks:
         nearest = self._allocations.nearest(address)
         return regions.of_allocation(nearest[0], address, [self._launch]) if nearest else None
 
-    def _sort_out(self, place: Place, footprint: Footprint) -> Iterator[Suspicion]:
-        """A copy may use the padding that its allocation was rounded up by, as it can move no less."""
+    def _split_by_allocation(self, access_site: AccessSite, footprint: Footprint) -> Iterator[Candidate]:
+        """Adds what is in bounds to `touched`, and yields the rest. A copy may also use an allocation's padding."""
         index = 0
         while index < len(footprint) and (nearest := self._allocations.nearest(int(footprint.starts[index]))):
             tracked, border = nearest
             part = footprint[index : int(np.searchsorted(footprint.starts, border))]
             index += len(part)
             allocation = tracked.allocation
-            is_copy = Side.in_block(place, 0, 0, 0).pipe.startswith("MTE")
+            is_copy = Side.in_block(access_site, 0, 0, 0).pipe.startswith("MTE")
             end = allocation.start + allocation.extent if is_copy else allocation.end
             if len(inside := part.clipped(allocation.start, end)):
-                self.touched[tracked][place] = inside
+                self.touched[tracked][access_site] = inside
             outside = part[(part.starts < allocation.start) | (part.ends > end)]
-            if len(outside) and place.access is not Access.CACHED_LINE:
+            if len(outside) and access_site.access is not Access.CACHED_LINE:
                 address = int(outside.starts[0])
                 address = address if address < allocation.start else max(address, end)
                 block = part.blocks_at(address)[0]
                 start, stop = part.extent(block, address)
-                if not is_copy:
-                    start, stop = (
-                        (start, min(stop, allocation.start)) if address < allocation.start else (address, stop)
-                    )
+                is_before = address < allocation.start
+                if not is_copy:  # a copy is shown whole, and other accesses only where they are out of bounds
+                    if is_before:
+                        stop = min(stop, allocation.start)
+                    else:
+                        start = address
                 region = regions.of_allocation(tracked, address, [self._launch])
-                yield self._out_of_bounds(
-                    Side.in_block(place, block, start, stop - start), region, address < allocation.start
-                )
+                yield self._out_of_bounds(Side.in_block(access_site, block, start, stop - start), region, is_before)
 
-    def _out_of_bounds(self, side: Side, region: Region, is_before: bool) -> Suspicion:
-        part = region.part(side.address, side.address + side.size, side.place.element)
-        limit = "before its start" if is_before else f"past the end of its {region.length(side.place.element)}"
-        details = [Detail(f"here{side.how}", side.place.stack), region.detail]
+    def _out_of_bounds(self, side: Side, region: Region, is_before: bool) -> Candidate:
+        part = region.part(side.address, side.address + side.size, side.access_site.element)
+        limit = "before its start" if is_before else f"past the end of its {region.length(side.access_site.element)}"
+        details = [Detail(f"here{side.how}", side.access_site.stack), region.detail]
         if region.name == "dynamic UB":
             details += [Detail("its size is the launch's dynUBufSize"), *self._launch.launched_at()]
         finding = Finding(
-            "out-of-bounds", f"{side.who} of {self._name} {side.place.access.verb} {part}, {limit}", details
+            "out-of-bounds", f"{side.who} of {self._name} {side.access_site.access.verb} {part}, {limit}", details
         )
-        return self._suspect(finding, [side], region.identity, side.place.frames)
+        return self._candidate(finding, [side], region.identity, side.access_site.frames)
 
-    def _races_between_blocks(self) -> Iterator[Suspicion]:
+    def _races_between_blocks(self) -> Iterator[Candidate]:
         for tracked, touched in self.touched.items():
             for first, second, overlap, racing_bytes in races.between_blocks(touched):
-                if not races.is_handshake(first.place, second.place):
+                if not races.is_polled_flag(first.access_site, second.access_site):
                     region = regions.of_allocation(tracked, overlap[0], [self._launch])
                     yield races.describe(first, second, overlap, region, True, racing_bytes)
 
-    def _describe(self, note: Note) -> Iterator[Suspicion]:
+    def _describe(self, note: Note) -> Iterator[Candidate]:
         side = note.sides[0]
         region = self._region(note.numbers[0] if note.kind == "past-buffer" else side.address, note)
         if region is None:
             return
         if note.kind.startswith("race-"):
             earlier, overlap = note.sides[1], (side.address, side.address + side.size)
-            if not races.is_handshake(earlier.place, side.place):
+            if not races.is_polled_flag(earlier.access_site, side.access_site):
                 yield races.describe(earlier, side, overlap, region, side.address >= GM_BASE)
         elif note.kind == "unawaited-register":
-            yield self._suspect(races.of_special_register(*note.sides), list(note.sides))
+            yield self._candidate(races.of_special_register(*note.sides), list(note.sides))
         elif note.kind == "past-buffer":
             start, end = note.numbers[:2]
             if (region.origin, region.end) != (start, end):
@@ -149,70 +161,78 @@ class LaunchChecks:
         elif note.kind == "freed-tensor":
             message = f"{side.who} of {self._name} uses a tensor from {region.name} after FreeTensor has given it back"
             details = [
-                Detail("here", side.place.stack),
-                Detail("it was freed at", note.sides[1].place.stack),
+                Detail("here", side.access_site.stack),
+                Detail("it was freed at", note.sides[1].access_site.stack),
                 region.detail,
             ]
-            yield self._suspect(Finding("use-after-free", message, details), [side], region.identity)
+            yield self._candidate(Finding("use-after-free", message, details), [side], region.identity)
         elif note.kind == "truncated-copy":
             yield self._truncated(side, *note.numbers[:2])
-        elif note.kind in _USES:
+        elif note.kind in _UNDEFINED_USES:
             yield self._undefined(note, region)
         elif note.kind == "too-many-releases":
             message = (
                 f"a block of {self._name} synchronised over {note.numbers[0]} times; later races in it can be missed"
             )
-            yield Suspicion(Finding("pipe-race", message, self._launch.launched_at(), "warning"), [side.place.stack])
+            yield Candidate(
+                Finding("pipe-race", message, self._launch.launched_at(), "warning"), [side.access_site.stack]
+            )
         else:
             yield self._leftover(note, region)
 
-    def _truncated(self, side: Side, size: int, element: int) -> Suspicion:
+    def _truncated(self, side: Side, size: int, element: int) -> Candidate:
         kept = size // _BLOCK_BYTES * _BLOCK_BYTES // element
         message = f"DataCopy is asked for {count(size // element, 'element')} and moves {kept}"
         details = [
             Detail(
-                f"in {side.who} of {self._name}, as it drops what does not fill {_BLOCK_BYTES} bytes", side.place.stack
+                f"in {side.who} of {self._name}, as it drops what does not fill {_BLOCK_BYTES} bytes",
+                side.access_site.stack,
             ),
             Detail("help: DataCopyPad moves any number of bytes"),
         ]
-        return self._suspect(Finding("truncated-copy", message, details), [side], None, self._launch.id)
+        return self._candidate(Finding("truncated-copy", message, details), [side], None, self._launch.id)
 
-    def _undefined(self, note: Note, region: Region) -> Suspicion:
+    def _undefined(self, note: Note, region: Region) -> Candidate:
         use, *read = note.sides
-        action = _USES[note.kind].format(part=region.part(use.address, use.address + use.size, use.place.element))
-        details = [Detail(f"here{use.how}", use.place.stack)]
+        action = _UNDEFINED_USES[note.kind].format(
+            part=region.part(use.address, use.address + use.size, use.access_site.element)
+        )
+        details = [Detail(f"here{use.how}", use.access_site.stack)]
         subjects: list[Hashable] = [self._launch.id]
         if not read:
-            variables = [each for each, origin in self._launch.kernel.local_origins if origin % 128 == note.numbers[0]]
+            origins = self._launch.kernel.local_origins
+            variables = [variable for variable, origin in origins if origin % 128 == note.numbers[0]]
             if len(variables) == 1:
                 details.append(
                     Detail(f"it comes from {variables[0].name}, declared with no value at", [variables[0].location])
                 )
                 subjects.insert(0, variables[0])
-                stacks = [use.place.stack, [variables[0].location]]
+                stacks = [use.access_site.stack, [variables[0].location]]
             else:
                 details.append(Detail("it comes from a local variable that was declared with no value"))
-                stacks = [use.place.stack]
+                stacks = [use.access_site.stack]
         else:
-            (origin,), stacks = read, [use.place.stack, read[0].place.stack]
+            (origin,), stacks = read, [use.access_site.stack, read[0].access_site.stack]
             source = self._region(origin.address, note) or region
-            start = origin.address - (origin.address - source.origin) % origin.place.element
-            part = source.part(start, start + origin.place.element, origin.place.element)
+            start = origin.address - (origin.address - source.origin) % origin.access_site.element
+            part = source.part(start, start + origin.access_site.element, origin.access_site.element)
             text = f"it comes from a read of {part}, {_STATES[note.numbers[0]]}"
             details += [
-                Detail(text, () if origin.place.stack == use.place.stack else origin.place.stack),
+                Detail(text, () if origin.access_site.stack == use.access_site.stack else origin.access_site.stack),
                 source.detail,
             ]
-            subjects = [source.identity, origin.place.frames, *subjects]
+            subjects = [source.identity, origin.access_site.frames, *subjects]
         flaw = "may not have been written yet" if read and note.numbers[0] == _UNFENCED else "was never written"
         # Which block's atomic comes first is a matter of timing.
-        who = "an atomic" if use.place.access is Access.ATOMIC and use.address >= GM_BASE else use.who
+        who = "an atomic" if use.access_site.access is Access.ATOMIC and use.address >= GM_BASE else use.who
         finding = Finding("uninitialized", f"{who} of {self._name} {action} a value that {flaw}", details)
-        return Suspicion(finding, stacks, subjects, [self._name], (self._launch.id, use.block, use.address))
+        return Candidate(finding, stacks, subjects, [self._name], (self._launch.id, use.block, use.address))
 
-    def _leftover(self, note: Note, region: Region) -> Suspicion:
+    def _leftover(self, note: Note, region: Region) -> Candidate:
         side, (what, action, hint) = note.sides[0], _LEFTOVERS[note.kind]
         pipes = {"source": PIPES[note.numbers[0]], "to": PIPES[note.numbers[1]]} if note.kind == "flag-left-set" else {}
-        details = [Detail(f"{side.who} {action} at", side.place.stack), *[Detail(f"help: {hint}")] * bool(hint)]
+        details = [Detail(f"{side.who} {action} at", side.access_site.stack)]
+        if hint:
+            details.append(Detail(f"help: {hint}"))
         message = f"{self._name} {what.format(*note.numbers, name=region.name, **pipes)}"
-        return self._suspect(Finding("leftover-state", message, details), [side])
+        return self._candidate(Finding("leftover-state", message, details), [side])

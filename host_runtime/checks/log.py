@@ -1,4 +1,15 @@
-"""Turns what the checks suspect into findings: one for each bug, and only those that the user wants."""
+"""Turns the checks' candidates into findings: one for each bug, and only those that the user wants.
+
+Method. A candidate is dropped if `--kinds`, `--kernel` or an `ignore` comment leaves it out. Two that remain are one
+bug if they have the same kind and the same lines, or are about the same memory and share a line. Overruns and uses
+after a free need only be about the same memory. The one of lowest rank is shown, with the others' lines as "also at".
+
+Source. These rules are our own.
+
+What it can miss. A second bug is not shown if a finding of its kind has already cited all its lines. Nor is an
+undefined value in memory that a race or an overrun is about, or a cache-line finding at the lines of a race. Those
+appear once the first bug is mended.
+"""
 
 from __future__ import annotations
 
@@ -26,10 +37,11 @@ _MAX_ALSO = 6
 
 
 @dataclass(frozen=True)
-class Suspicion:
-    """`stacks` are where the mistake is made, and `subjects` the memory that it is about, the chief one first.
+class Candidate:
+    """A finding that may yet be left out, or merged with others.
 
-    Of several that are one bug, the lowest `rank` is shown. It depends on no timing.
+    `stacks` are where the mistake is made, and `subjects` the memory that it is about, the chief one first. Of several
+    candidates that are one bug, the one of lowest `rank` is shown. Ranks do not depend on timing.
     """
 
     finding: Finding
@@ -38,7 +50,7 @@ class Suspicion:
     kernels: Sequence[str] = ()
     rank: tuple[int, ...] = ()
     accesses: Hashable = None
-    """One line may make several, and each pair of them may give another hint."""
+    """The kinds of the accesses. One line may make several kinds, and each pair of them may give another hint."""
 
     @property
     def lines(self) -> frozenset[Location]:
@@ -47,75 +59,86 @@ class Suspicion:
 
 def _is_silenced(kind: str, locations: Iterable[Location]) -> bool:
     comments = filter(None, (_IGNORE.search(source_line(location)) for location in locations))
-    return any(each[1] is None or kind.encode() in re.split(rb"[\s,]+", each[1]) for each in comments)
+    return any(comment[1] is None or kind.encode() in re.split(rb"[\s,]+", comment[1]) for comment in comments)
 
 
-class Log:
+class FindingLog:
     def __init__(self, options: CheckOptions) -> None:
         self._options = options
-        self._pending: dict[Hashable, Suspicion] = {}
+        self._pending: dict[Hashable, Candidate] = {}
         self._shown: dict[str, list[frozenset[Location]]] = defaultdict(list)
-        self._spoilt: set[Hashable] = set()
-        """Memory that a wanted finding is about. Its undefined values are that bug's doing."""
+        self._corrupted: set[Hashable] = set()
+        """Memory that a wanted finding is about. Undefined values in it are put down to that bug."""
         self._is_silenced = functools.cache(_is_silenced)
 
-    def add(self, suspicion: Suspicion) -> None:
-        """One that the user does not want leaves no trace, so that it can hide no other."""
-        if not self._is_wanted(suspicion):
+    def add(self, candidate: Candidate) -> None:
+        """A candidate that the user does not want is forgotten at once, so that it cannot hide another."""
+        if not self._is_wanted(candidate):
             return
-        kind = suspicion.finding.kind
+        kind = candidate.finding.kind
         if kind in _CAUSES:
-            self._spoilt.update(suspicion.subjects)
-        key = kind, suspicion.subjects[0], tuple(map(tuple, suspicion.stacks)), suspicion.accesses
-        if key not in self._pending or suspicion.rank < self._pending[key].rank:
-            self._pending[key] = suspicion
+            self._corrupted.update(candidate.subjects)
+        key = kind, candidate.subjects[0], tuple(map(tuple, candidate.stacks)), candidate.accesses
+        if key not in self._pending or candidate.rank < self._pending[key].rank:
+            self._pending[key] = candidate
 
     def allows(self, finding: Finding) -> bool:
-        """For one that made a call fail. What stops a kernel or a stream leaves code unchecked, and is always shown."""
+        """Whether to show why a call was refused. What stops a kernel or a stream is always shown, without asking."""
         guilty = finding.details[0].stack if finding.details else ()
         return finding.kind not in KINDS or (self._wants(finding.kind) and not _is_silenced(finding.kind, guilty))
 
     def _wants(self, kind: str) -> bool:
         return not self._options.kinds or kind in self._options.kinds
 
-    def _is_wanted(self, suspicion: Suspicion) -> bool:
-        kind, patterns = suspicion.finding.kind, self._options.kernels
-        if patterns and not any(matches(name, pattern) for name in suspicion.kernels for pattern in patterns):
+    def _is_wanted(self, candidate: Candidate) -> bool:
+        kind, patterns = candidate.finding.kind, self._options.kernels
+        if patterns and not any(matches(name, pattern) for name in candidate.kernels for pattern in patterns):
             return False
-        return self._wants(kind) and not self._is_silenced(kind, frozenset().union(*suspicion.stacks))
+        return self._wants(kind) and not self._is_silenced(kind, frozenset().union(*candidate.stacks))
 
-    def _is_consequence(self, suspicion: Suspicion, races: Sequence[frozenset[Location]]) -> bool:
-        if suspicion.finding.kind == "uninitialized":
-            return not self._spoilt.isdisjoint(filter(None, suspicion.subjects))
-        return suspicion.finding.kind == "cache-line" and suspicion.lines in races
+    def _is_consequence(self, candidate: Candidate, races: Sequence[frozenset[Location]]) -> bool:
+        if candidate.finding.kind == "uninitialized":
+            return not self._corrupted.isdisjoint(filter(None, candidate.subjects))
+        return candidate.finding.kind == "cache-line" and candidate.lines in races
 
     def take(self) -> list[Finding]:
-        pending = sorted(self._pending.values(), key=lambda each: (each.rank, sorted(each.lines), each.finding.message))
+        """The findings since the last call."""
+        if not self._pending:
+            return []
+        pending = sorted(self._pending.values(), key=_order_of_report)
         self._pending = {}
-        races = [each.lines for each in pending if each.finding.kind.endswith("race")]
-        bugs: list[list[Suspicion]] = []
-        for suspicion in pending:
-            is_shown = any(suspicion.lines <= lines for lines in self._shown[suspicion.finding.kind])
-            if is_shown or self._is_consequence(suspicion, races):
+        races = [candidate.lines for candidate in pending if candidate.finding.kind.endswith("race")]
+        bugs: list[list[Candidate]] = []
+        for candidate in pending:
+            is_shown = any(candidate.lines <= lines for lines in self._shown[candidate.finding.kind])
+            if is_shown or self._is_consequence(candidate, races):
                 continue
-            same = [bug for bug in bugs if any(_is_same_bug(suspicion, other) for other in bug)]
+            same = [bug for bug in bugs if any(_is_same_bug(candidate, other) for other in bug)]
             for other in same[1:]:
                 same[0] += other
                 bugs.remove(other)
-            same[0].append(suspicion) if same else bugs.append([suspicion])
+            if same:
+                same[0].append(candidate)
+            else:
+                bugs.append([candidate])
         return [self._merged(bug) for bug in bugs]
 
-    def _merged(self, bug: Sequence[Suspicion]) -> Finding:
+    def _merged(self, bug: Sequence[Candidate]) -> Finding:
         finding, lines = bug[0].finding, set(bug[0].lines)
-        others = {stack[0]: stack for each in bug for stack in each.stacks if stack and stack[0] not in lines}
+        stacks = [stack for candidate in bug for stack in candidate.stacks]
+        others = {stack[0]: stack for stack in stacks if stack and stack[0] not in lines}
         self._shown[finding.kind].append(frozenset(lines | others.keys()))
         also = [Detail("also at", others[line][:1]) for line in sorted(others)[:_MAX_ALSO]]
-        hints = [detail for each in bug for detail in each.finding.details if detail.text.startswith("help:")]
+        hints = [detail for candidate in bug for detail in candidate.finding.details if detail.text.startswith("help:")]
         facts = [detail for detail in finding.details if detail not in hints and (detail.text or detail.stack)]
         return replace(finding, details=[*facts, *also, *hints[:1]])
 
 
-def _is_same_bug(one: Suspicion, other: Suspicion) -> bool:
+def _order_of_report(candidate: Candidate) -> tuple[tuple[int, ...], list[Location], str]:
+    return candidate.rank, sorted(candidate.lines), candidate.finding.message
+
+
+def _is_same_bug(one: Candidate, other: Candidate) -> bool:
     kind = one.finding.kind
     if kind != other.finding.kind:
         return False

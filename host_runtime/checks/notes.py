@@ -62,14 +62,14 @@ class BufferKind(IntEnum):
 
 
 @dataclass(frozen=True)
-class Place:
-    """A call stack in a kernel, and what is done there. Finding its lines is slow, so that waits for a report."""
+class AccessSite:
+    """A call stack in a kernel, and the access that is made there. Its lines are looked up only for a report."""
 
     frames: tuple[int, ...]
     access: Access
     element: int
     agent: int = field(compare=False)
-    """One that came here."""
+    """One of the threads or pipes that made the access."""
     launch: Launch = field(compare=False)
 
     @functools.cached_property
@@ -97,9 +97,9 @@ class Place:
 
 
 class Side(NamedTuple):
-    """One party to a mistake. An address in UB is an offset, and the agent is None for some thread of the block."""
+    """One access that takes part in a mistake. An address in UB is an offset. An unknown thread's agent is None."""
 
-    place: Place
+    access_site: AccessSite
     block: int
     agent: int | None
     address: int
@@ -117,45 +117,53 @@ class Side(NamedTuple):
     def who(self) -> str:
         if self.block >= MAX_BLOCKS:
             return "some block"
-        return f"thread {self.agent} of " * (self.is_thread and self.agent is not None) + f"block {self.block}"
+        if self.is_thread and self.agent is not None:
+            return f"thread {self.agent} of block {self.block}"
+        return f"block {self.block}"
 
     @property
     def how(self) -> str:
         """The call and the pipe, to follow a sentence."""
-        means = [self.place.api, f"pipe {self.pipe}" * (not self.is_thread)]
-        return f" ({', '.join(filter(None, means))})" if any(means) else ""
+        means = [self.access_site.api] if self.access_site.api else []
+        if not self.is_thread:
+            means.append(f"pipe {self.pipe}")
+        return f" ({', '.join(means)})" if means else ""
 
     @classmethod
-    def in_block(cls, place: Place, block: int, address: int, size: int) -> Side:
-        return cls(place, block, place.agent if place.agent >= FIRST_UNIT else None, address, size)
+    def in_block(cls, access_site: AccessSite, block: int, address: int, size: int) -> Side:
+        return cls(access_site, block, access_site.agent if access_site.agent >= FIRST_UNIT else None, address, size)
 
 
 class UbObject(NamedTuple):
     kind: BufferKind
     start: int
     end: int
-    place: Place
+    access_site: AccessSite
 
 
 class Note(NamedTuple):
+    """A mistake that a worker's checker has found. `objects` are the arrays and buffers that were in UB then."""
+
     kind: str
     numbers: Sequence[int]
     sides: Sequence[Side]
     objects: Sequence[UbObject]
 
 
-def read(launch: Launch) -> tuple[list[Note], dict[Place, Footprint]]:
+def read(launch: Launch) -> tuple[list[Note], dict[AccessSite, Footprint]]:
     """What all workers have said of the launch."""
     notes: list[Note] = []
-    runs: dict[Place, list[bytes]] = defaultdict(list)
+    runs: dict[AccessSite, list[bytes]] = defaultdict(list)
     while launch.checker_reports:
         sites, noted = protocol.unpack(launch.checker_reports.pop())
-        places = [Place(frames, Access(access), element, agent, launch) for access, element, agent, frames, _ in sites]
-        for place, (*_, packed) in zip(places, sites, strict=True):
+        access_sites = [
+            AccessSite(frames, Access(access), element, agent, launch) for access, element, agent, frames, _ in sites
+        ]
+        for access_site, (*_, packed) in zip(access_sites, sites, strict=True):
             if packed:
-                runs[place].append(packed)
+                runs[access_site].append(packed)
         for kind, numbers, sides, objects in noted:
-            named = [UbObject(BufferKind(what), start, end, places[site]) for what, start, end, site in objects]
-            notes.append(Note(kind, numbers, [Side(places[site], *rest) for site, *rest in sides], named))
+            in_ub = [UbObject(BufferKind(what), start, end, access_sites[site]) for what, start, end, site in objects]
+            notes.append(Note(kind, numbers, [Side(access_sites[site], *rest) for site, *rest in sides], in_ub))
     new_number = itertools.count(MAX_BLOCKS).__next__
-    return notes, {place: Footprint.unpack(runs.pop(place), new_number) for place in list(runs)}
+    return notes, {access_site: Footprint.unpack(runs.pop(access_site), new_number) for access_site in list(runs)}

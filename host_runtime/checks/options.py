@@ -20,14 +20,14 @@ def matches(kernel: str, pattern: str) -> bool:
 
 @dataclass(frozen=True)
 class CheckOptions:
-    """Empty means all. `kernels` are shell patterns."""
+    """If `kinds` or `kernels` is empty, it leaves nothing out. `kernels` are shell patterns."""
 
     kinds: frozenset[str] = frozenset()
     kernels: tuple[str, ...] = ()
 
     @classmethod
     def parse(cls, kinds: list[str], kernels: list[str]) -> CheckOptions:
-        chosen = [kind.strip() for each in kinds for kind in each.split(",")]
+        chosen = [kind.strip() for listed in kinds for kind in listed.split(",")]
         for kind in chosen:
             if kind not in KINDS:
                 close = difflib.get_close_matches(kind, KINDS, n=1)
@@ -36,7 +36,7 @@ class CheckOptions:
         return cls(frozenset(chosen), tuple(kernels))
 
     def unmatched(self, kernels: Sequence[str]) -> str | None:
-        """A pattern with a typo would make every run look clean."""
+        """The error for a pattern that matches no kernel. Such a typo would make every run look clean."""
         for pattern in self.kernels:
             if not any(matches(kernel, pattern) for kernel in kernels):
                 return f"no kernel matches {pattern!r} (there are: {', '.join(kernels) or 'none'})"

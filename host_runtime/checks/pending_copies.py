@@ -1,8 +1,14 @@
 """The ranges of pinned memory that host code could race on, for the watcher in a built program (native/watcher/).
 
-A copy is pending until the host knows that it is done. A callback on another stream knows only what the host knew when
-it queued that callback, so it keeps the copy pending until it has run.
-A 2-D copy counts from its first row to its last.
+Method. A built program's host code is not instrumented, so the watcher protects the pages of pending copies and sees
+the accesses that fault. This module tells it which ranges those are. A copy is pending until the host knows that it is
+done. A callback on another stream knows only what the host knew when it queued that callback, so the copy stays pending
+until the callback has run. `stream_order` then judges the accesses that the watcher reports.
+
+Source. This is our own.
+
+What it can miss. Only copies and fills make a range pending, so a race between two pieces of host code is not watched.
+A 2-D copy is watched from its first row to its last, which costs time but hides nothing.
 """
 
 from __future__ import annotations
@@ -34,11 +40,11 @@ class PendingCopies:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
         self._copies: dict[Stream, deque[tuple[int, _Range]]] = defaultdict(deque)
-        """Each with the number of its task."""
+        """The pending ranges of each stream, each with the number of its task."""
         self._known: dict[Stream, int] = {}
         """Of the streams that have pending copies: the last task that the host knows to be done."""
         self._callbacks: dict[Stream, dict[Task, Clock]] = defaultdict(dict)
-        """Those that have not run, each with what the host knew when it queued it."""
+        """The callbacks that have not run, each with what the host knew when it queued that callback."""
         self._changes = bytearray()
 
     @property

@@ -1,4 +1,16 @@
-"""The wording of races within a launch, and the search for those between blocks that nothing can order."""
+"""The search for races between blocks that nothing can order, and the wording of all races within a launch.
+
+Method. If a kernel has nothing with which its blocks could order each other, then any two conflicting accesses to a
+byte from different blocks are a race. So no clocks are needed: for each pair of call stacks whose accesses conflict,
+this looks for a byte that their footprints touch from different blocks. All other launches run on one worker, whose
+checker finds their races with vector clocks.
+
+Source. The rule for a conflict is the usual one, that at least one access stores and they are not both synchronising.
+The search is our own.
+
+What it can miss. A volatile flag that a loop polls is not reported with the store that ends the loop, though the data
+behind it is. See also `footprints`.
+"""
 
 from __future__ import annotations
 
@@ -7,8 +19,8 @@ from collections.abc import Iterator, Mapping
 
 from host_runtime.checks import footprints
 from host_runtime.checks.footprints import Footprint
-from host_runtime.checks.log import Suspicion
-from host_runtime.checks.notes import Access, Place, Side
+from host_runtime.checks.log import Candidate
+from host_runtime.checks.notes import Access, AccessSite, Side
 from host_runtime.checks.regions import Region
 from host_runtime.device import MAX_BLOCKS
 from host_runtime.findings import Detail, Finding, count
@@ -19,11 +31,10 @@ _LINE_BYTES = 64
 Overlap = tuple[int, int]
 
 
-def between_blocks(touched: Mapping[Place, Footprint]) -> Iterator[tuple[Side, Side, Overlap, int]]:
-    """For each pair of places that race in one allocation: its lowest bytes and blocks, and how many bytes race."""
-    for one, other in itertools.combinations_with_replacement(
-        sorted(touched, key=lambda each: (each.frames, each.access)), 2
-    ):
+def between_blocks(touched: Mapping[AccessSite, Footprint]) -> Iterator[tuple[Side, Side, Overlap, int]]:
+    """For each pair of sites that race in one allocation: its lowest bytes and blocks, and how many bytes race."""
+    sites = sorted(touched, key=lambda site: (site.frames, site.access))
+    for one, other in itertools.combinations_with_replacement(sites, 2):
         first, second = touched[one], touched[other]
         if (
             not one.access.conflicts_with(other.access)
@@ -31,76 +42,80 @@ def between_blocks(touched: Mapping[Place, Footprint]) -> Iterator[tuple[Side, S
             or second.starts[0] >= first.ends.max()
         ):
             continue
-        if met := footprints.meetings(first, second):
-            address = met.low
+        if shared := footprints.shared_between_blocks(first, second):
+            address = shared.low
             pairs = itertools.product(first.blocks_at(address)[:2], second.blocks_at(address)[:2])
             blocks = min((pair for pair in pairs if pair[0] != pair[1]), key=lambda pair: (sorted(pair), pair))
             extents = first.extent(blocks[0], address), second.extent(blocks[1], address)
             sides = [
-                Side.in_block(place, block, start, end - start)
-                for place, block, (start, end) in zip((one, other), blocks, extents, strict=True)
+                Side.in_block(access_site, block, start, end - start)
+                for access_site, block, (start, end) in zip((one, other), blocks, extents, strict=True)
             ]
             overlap = address, min(end for _, end in extents)
             lower, higher = sorted(sides, key=lambda side: side.block)
-            yield lower, higher, overlap, int((met.ends - met.starts).sum())
+            yield lower, higher, overlap, int((shared.ends - shared.starts).sum())
 
 
-def is_handshake(one: Place, other: Place) -> bool:
-    """A loop that polls a volatile flag, and the volatile, fenced or scalar store that ends it. The flag is no data."""
-    return any(a.may_signal and b.polls for a, b in ((one, other), (other, one)))
+def is_polled_flag(one: AccessSite, other: AccessSite) -> bool:
+    """Whether one is a loop that polls a volatile flag, and the other a volatile, fenced or scalar store to it."""
+    return (one.may_signal and other.polls) or (other.may_signal and one.polls)
+
+
+def verbs_of_race(first: Access, second: Access) -> str:
+    if not first.stores:
+        return "read and write"
+    return "both write" if second.stores else "write and read"
 
 
 def describe(
     first: Side, second: Side, overlap: Overlap, region: Region, in_gm: bool, racing_bytes: int = 0
-) -> Suspicion:
+) -> Candidate:
     """In one block, `first` is the one that ran first."""
-    launch, element = first.place.launch, max(first.place.element, second.place.element)
+    launch, element = first.access_site.launch, max(first.access_site.element, second.access_site.element)
     part = region.part(*overlap, element)
-    if first.place.access.is_of_cache or second.place.access.is_of_cache:
+    if first.access_site.access.is_of_cache or second.access_site.access.is_of_cache:
         finding = _cache_line(first, second, part, region)
     else:
         details = [
             Detail(
-                f"({number}) {side.who} {side.place.access.verb} "
+                f"({number}) {side.who} {side.access_site.access.verb} "
                 f"{region.part(side.address, side.address + side.size, element)}{side.how}",
-                side.place.stack,
+                side.access_site.stack,
             )
             for number, side in enumerate((first, second), 1)
         ]
         details.append(region.detail)
         if (more := racing_bytes - (overlap[1] - overlap[0])) > 0:
             details.append(Detail(f"also: {count(more, 'more byte')} of it, at these lines"))
-        details += [Detail(f"help: {hint}") for hint in itertools.islice(_hints(first, second, region), 1)]
+        if hint := next(_hints(first, second, region), None):
+            details.append(Detail(f"help: {hint}"))
         parties, kind = _parties(first, second, in_gm)
-        verbs = {side.place.access.stores for side in (first, second)}
-        action = (
-            "both write" if verbs == {True} else "write and read" if first.place.access.stores else "read and write"
-        )
+        action = verbs_of_race(first.access_site.access, second.access_site.access)
         finding = Finding(kind, f"{parties} of {launch.kernel.name} {action} {part}, in no defined order", details)
     rank = (
         launch.id,
         first.block,
         overlap[0] - region.origin,
         second.block,
-        -first.place.access.stores - second.place.access.stores,
+        -first.access_site.access.stores - second.access_site.access.stores,
     )
-    return Suspicion(
+    return Candidate(
         finding,
-        [first.place.stack, second.place.stack],
+        [first.access_site.stack, second.access_site.stack],
         [region.identity],
         [launch.kernel.name],
         rank,
-        frozenset([first.place.access, second.place.access]),
+        frozenset([first.access_site.access, second.access_site.access]),
     )
 
 
 def of_special_register(write: Side, read: Side) -> Finding:
-    name = write.place.launch.kernel.name
+    name = write.access_site.launch.kernel.name
     message = f"pipes V and S in block {write.block} of {name} write and read a special register, in no defined order"
-    hint = _flag_between("V", "S", read.place.api.startswith("asc_"))
+    hint = _flag_between("V", "S", read.access_site.api.startswith("asc_"))
     details = [
-        Detail(f"(1) {write.who} leaves a result there{write.how}", write.place.stack),
-        Detail(f"(2) {read.who} reads it{read.how}", read.place.stack),
+        Detail(f"(1) {write.who} leaves a result there{write.how}", write.access_site.stack),
+        Detail(f"(2) {read.who} reads it{read.how}", read.access_site.stack),
     ]
     return Finding("pipe-race", message, [*details, Detail(f"help: {hint}")])
 
@@ -124,11 +139,11 @@ def _parties(first: Side, second: Side, in_gm: bool) -> tuple[str, str]:
 
 
 def _hints(first: Side, second: Side, region: Region) -> Iterator[str]:
-    one, other, spec = first.place, second.place, first.place.launch.spec
+    one, other, spec = first.access_site, second.access_site, first.access_site.launch.spec
     both_store = one.access.stores and other.access.stores
     same_line = one.stack[0] == other.stack[0]
     if first.block == second.block and not (first.is_thread and second.is_thread):
-        in_c_api = any(each.api.startswith(("asc_copy_", "asc_ndim_")) for each in (one, other))
+        in_c_api = any(site.api.startswith(("asc_copy_", "asc_ndim_")) for site in (one, other))
         if first.pipe == second.pipe:
             barrier = f"asc_sync_pipe(PIPE_{first.pipe})" if in_c_api else f"PipeBarrier<PIPE_{first.pipe}>"
             yield f"copies on one pipe may overlap, unless {barrier} comes between them"
@@ -144,14 +159,15 @@ def _hints(first: Side, second: Side, region: Region) -> Iterator[str]:
         yield "if this line updates a shared value, it needs an atomic"
     elif first.block == second.block and not both_store and first.agent is not None and second.agent is not None:
         same_warp = first.agent // _WARP_SIZE == second.agent // _WARP_SIZE
-        yield "asc_syncthreads() between the two would order them" + "; being in one warp does not" * same_warp
+        hint = "asc_syncthreads() between the two would order them"
+        yield f"{hint}; being in one warp does not" if same_warp else hint
     elif {one.access, other.access} == {Access.VOLATILE_READ, Access.VOLATILE_WRITE} and not spec.orders_blocks:
         yield "volatile orders nothing by itself: the writer needs asc_threadfence() before it signals"
 
 
 def _cache_line(first: Side, second: Side, part: str, region: Region) -> Finding:
-    cached, other = sorted((first, second), key=lambda side: -side.place.access)
-    name, access = cached.place.launch.kernel.name, cached.place.access
+    cached, other = sorted((first, second), key=lambda side: -side.access_site.access)
+    name, access = cached.access_site.launch.kernel.name, cached.access_site.access
     rival = other.who if other.block != cached.block else f"its pipe {other.pipe}"
     flush = "DataCacheCleanAndInvalid"
     if access is Access.STALE_READ:
@@ -164,10 +180,12 @@ def _cache_line(first: Side, second: Side, part: str, region: Region) -> Finding
     else:
         message = f"{cached.who} of {name} may write back a whole cache line over {part}, which {rival} writes"
         what = f"stores to other bytes of that {_LINE_BYTES}-byte line"
-        hint = "give each core lines of its own, or store with WriteGmByPassDCache"
-        hint = hint if other.block != cached.block else f"{flush} between the two keeps them apart"
+        if other.block == cached.block:
+            hint = f"{flush} between the two keeps them apart"
+        else:
+            hint = "give each core lines of its own, or store with WriteGmByPassDCache"
     details = [
-        Detail(f"(1) {cached.who} {what}{cached.how}", cached.place.stack),
-        Detail(f"(2) {other.who} {other.place.access.verb} {part}{other.how}", other.place.stack),
+        Detail(f"(1) {cached.who} {what}{cached.how}", cached.access_site.stack),
+        Detail(f"(2) {other.who} {other.access_site.access.verb} {part}{other.how}", other.access_site.stack),
     ]
     return Finding("cache-line", message, [*details, region.detail, Detail(f"help: {hint}")])

@@ -6,7 +6,7 @@ import re
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
-from host_runtime.checks.allocations import Tracked
+from host_runtime.checks.allocations import TrackedAllocation
 from host_runtime.checks.notes import BufferKind, UbObject
 from host_runtime.findings import Detail, Location, count, printable, source_line
 from host_runtime.launches.launch import Launch
@@ -19,7 +19,7 @@ _BUFFER = re.compile(
 
 @dataclass(frozen=True)
 class Region:
-    """Indices count from `origin`, in units of `element` bytes or else of the access's."""
+    """Memory with a name. Indices count from `origin`, in units of `element` bytes, or else of the access's size."""
 
     identity: Hashable
     name: str
@@ -31,7 +31,7 @@ class Region:
 
     def unit_for(self, access: int, *addresses: int) -> int:
         units = (unit for unit in (self.element, access) if unit)
-        return next((unit for unit in units if all((each - self.origin) % unit == 0 for each in addresses)), 1)
+        return next((unit for unit in units if all((address - self.origin) % unit == 0 for address in addresses)), 1)
 
     def part(self, start: int, end: int, access: int) -> str:
         """For example "z[3]", "z[0:2048]" or "bytes 1:3 of z"."""
@@ -40,7 +40,9 @@ class Region:
         span = str(first) if last == first + 1 else f"{first}:{last}"
         if self.is_named and unit > 1:
             return f"{self.name}[{span}]"
-        return f"{'byte' if unit == 1 else 'element'}{'s' * (last != first + 1)} {span} of {self.name}"
+        noun = "byte" if unit == 1 else "element"
+        plural = "" if last == first + 1 else "s"
+        return f"{noun}{plural} {span} of {self.name}"
 
     def length(self, access: int) -> str:
         unit = self.unit_for(access, self.end)
@@ -51,20 +53,20 @@ def _names_at(location: Location, pattern: re.Pattern[str]) -> list[str]:
     return [next(filter(None, match.groups())) for match in pattern.finditer(printable(source_line(location)))]
 
 
-def of_allocation(tracked: Tracked, address: int, launches: Iterable[Launch]) -> Region:
+def of_allocation(tracked: TrackedAllocation, address: int, launches: Iterable[Launch]) -> Region:
     allocation, stack = tracked.allocation, tracked.allocation.site()
     size = count(allocation.size, "byte")
     for launch in launches:
         arguments = launch.pointer_arguments()
-        inside = [each for each in arguments if allocation.start <= each.address <= allocation.end]
+        inside = [pointer for pointer in arguments if allocation.start <= pointer.address <= allocation.end]
         if inside:
             # Where several point into one allocation, it is the nearest one before the address that is meant.
-            pointer = min(inside, key=lambda each: (each.address > address, abs(address - each.address), each.is_const))
-            typed = pointer.element is not None and pointer.element.size > 1
-            type_ = f", {pointer.element.name}" if typed and pointer.element else ""
-            text = f"memory: {pointer.name} (argument {pointer.number} of {launch.kernel.name}{type_}), in {size}"
-            detail = Detail(text + " allocated at" * bool(stack), stack)
-            element = pointer.element.size if typed and pointer.element else None
+            pointer = min(inside, key=lambda one: (one.address > address, abs(address - one.address), one.is_const))
+            argument, element = f"argument {pointer.number} of {launch.kernel.name}", None
+            if pointer.element and pointer.element.size > 1:
+                argument, element = f"{argument}, {pointer.element.name}", pointer.element.size
+            text = f"memory: {pointer.name} ({argument}), in {size}"
+            detail = Detail(f"{text} allocated at" if stack else text, stack)
             return Region(allocation, pointer.name, pointer.address, allocation.end, detail, element)
     space = "GM" if tracked.in_gm else "pinned memory"
     names = _names_at(stack[0], _ALLOCATED) if len(stack) == 1 else []
@@ -74,22 +76,24 @@ def of_allocation(tracked: Tracked, address: int, launches: Iterable[Launch]) ->
 
 
 def of_ub(offset: int, objects: Sequence[UbObject], launch: Launch) -> Region:
-    holders = [each for each in objects if each.start <= offset < each.end]
+    holders = [holder for holder in objects if holder.start <= offset < holder.end]
     if not holders:
         start, end = launch.spec.dynamic_start, launch.spec.declared_end
         name, origin = ("dynamic UB", start) if offset >= start else ("UB", 0)
         return Region((launch.kernel.key, name), name, origin, end, Detail(""), is_named=False)
-    found = min(holders, key=lambda each: (each.kind is BufferKind.VIEW, -each.start))
+    found = min(holders, key=lambda holder: (holder.kind is BufferKind.VIEW, -holder.start))
     identity, size = (launch.kernel.key, found.start), count(found.end - found.start, "byte")
     if found.kind is BufferKind.STATIC:
         array = launch.kernel.static_arrays[launch.spec.static_arrays.index((found.start, found.end - found.start))]
         detail = Detail(f"memory: {array.name}, {size} of UB, declared at", [array.location])
         return Region(identity, array.name, found.start, found.end, detail)
     # One line may make several buffers, and one call a queue's several.
-    line = found.place.stack[0]
-    calls = list(dict.fromkeys(each.place for each in objects if each.place.frames and each.place.stack[0] == line))
+    line = found.access_site.stack[0]
+    sites = dict.fromkeys(other.access_site for other in objects)
+    calls = [site for site in sites if site.frames and site.stack[0] == line]
     names = _names_at(line, _BUFFER)
-    known = names[calls.index(found.place)] if len(names) == len(calls) else ""
+    variable = names[calls.index(found.access_site)] if len(names) == len(calls) else ""
     kind = "a buffer of the queue " if found.kind is BufferKind.QUEUE else ""
-    detail = Detail(f"memory: {f'{kind}{known}, ' if known else ''}{size} of UB, allocated at", found.place.stack)
-    return Region(identity, known or "a buffer in UB", found.start, found.end, detail, is_named=bool(known))
+    label = f"{kind}{variable}, " if variable else ""
+    detail = Detail(f"memory: {label}{size} of UB, allocated at", found.access_site.stack)
+    return Region(identity, variable or "a buffer in UB", found.start, found.end, detail, is_named=bool(variable))

@@ -1,8 +1,16 @@
 """Finds races between streams, and between a stream and the host.
 
-Each stream is an agent whose time is the number of its task. The host is one more, whatever its threads: their
-locks cannot be seen from here. A task comes after what the host knew when it queued it, its stream's earlier tasks,
-and the records that it waited for. What a task touched is kept until the host and all queued tasks know of it.
+Method. Each stream is an agent with a vector clock, and its time is the number of its task. The host is one more agent.
+A task comes after what the host knew when it queued it, after its stream's earlier tasks, and after the records that it
+waited for. Two uses of an allocation race if their bytes overlap, their accesses conflict, and neither comes after the
+other. A use is kept until the host and all queued tasks know of it.
+
+Source. This is Lamport's happens-before, kept in vector clocks as by Fidge and Mattern. Which calls give an order
+follows from the vendor's manual.
+
+What it can miss. The host's threads count as one, because their locks cannot be seen from here. Two kernels count as
+ordered if one polls what the other writes. Of the uses that one stream makes of the same bytes at the same line, only
+the last is kept.
 """
 
 from __future__ import annotations
@@ -11,9 +19,9 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from host_runtime.checks.allocations import Tracked
+from host_runtime.checks.allocations import TrackedAllocation
 from host_runtime.checks.footprints import Ranges
-from host_runtime.checks.notes import Access, Place
+from host_runtime.checks.notes import Access, AccessSite
 from host_runtime.findings import Location
 from host_runtime.streams.tasks import Call, Clock, Stream, Task
 
@@ -21,14 +29,14 @@ HOST = None
 
 
 @dataclass(eq=False)
-class Use:
-    """What one task, or one piece of host code, did to one allocation. A kernel's has a `place`."""
+class AllocationUse:
+    """What one task, or one piece of host code, did to one allocation. Only a kernel has an `access_site`."""
 
-    tracked: Tracked
+    tracked: TrackedAllocation
     access: Access
     ranges: Ranges
     call: Call
-    place: Place | None = None
+    access_site: AccessSite | None = None
     element: int = 1
 
     stream: Stream | None = HOST
@@ -38,18 +46,18 @@ class Use:
 
     @property
     def stack(self) -> Sequence[Location]:
-        return self.place.stack if self.place else self.call.site()
+        return self.access_site.stack if self.access_site else self.call.site()
 
     @property
     def polls(self) -> bool:
-        return self.place is not None and self.place.polls
+        return self.access_site is not None and self.access_site.polls
 
     def key(self) -> Hashable:
         """A later use with the same key races with all that this one would."""
-        return self.access, self.ranges.key(), self.place.frames if self.place else self.call.name
+        return self.access, self.ranges.key(), self.access_site.frames if self.access_site else self.call.name
 
 
-Race = tuple[Use, Use, tuple[int, int]]
+Race = tuple[AllocationUse, AllocationUse, tuple[int, int]]
 
 
 def join(clock: Clock, other: Clock) -> None:
@@ -64,9 +72,11 @@ class StreamOrder:
         self._active = active
         self.host_time = 0
         self._host: Clock = {}
-        """Replaced and never changed, as queued tasks share it."""
+        """What the host knows. Queued tasks share this object, so it is replaced and never changed."""
         self._clocks: dict[Stream, Clock] = {}
-        self._uses: dict[Tracked, dict[Stream | None, dict[Hashable, Use]]] = defaultdict(lambda: defaultdict(dict))
+        self._uses: dict[TrackedAllocation, dict[Stream | None, dict[Hashable, AllocationUse]]] = defaultdict(
+            lambda: defaultdict(dict)
+        )
         self._kept, self._kept_after_pruning = 0, 0
 
     @property
@@ -78,7 +88,7 @@ class StreamOrder:
         self.host_time += 1
         task.clock, task.queued_at = self._host, self.host_time
 
-    def finished(self, task: Task, uses: Sequence[Use], after: Iterable[Clock]) -> Iterator[Race]:
+    def finished(self, task: Task, uses: Sequence[AllocationUse], after: Iterable[Clock]) -> Iterator[Race]:
         clock = {**self._clocks.get(task.stream, {}), task.stream: task.number}
         queuing: Clock = {HOST: task.queued_at}
         for earlier in (task.clock, queuing, *after):
@@ -92,7 +102,7 @@ class StreamOrder:
                 join(clock, other.clock)
         yield from self._add(uses, clock)
 
-    def host_did(self, uses: Sequence[Use]) -> Iterator[Race]:
+    def host_did(self, uses: Sequence[AllocationUse]) -> Iterator[Race]:
         if self.is_settled:
             return
         self.host_time += 1
@@ -101,15 +111,16 @@ class StreamOrder:
             use.number, use.queued_at, use.clock = self.host_time, self.host_time, clock
         yield from self._add(uses, clock)
 
-    def _add(self, uses: Sequence[Use], clock: Clock) -> Iterator[Race]:
+    def _add(self, uses: Sequence[AllocationUse], clock: Clock) -> Iterator[Race]:
         for use in uses:
             yield from self._conflicts(use, clock)
             kept = self._uses[use.tracked][use.stream]
-            self._kept += kept.pop(use.key(), None) is None
+            if kept.pop(use.key(), None) is None:
+                self._kept += 1
             kept[use.key()] = use
 
-    def unordered(self, tracked: Tracked, clock: Clock | None = None) -> Iterator[Use]:
-        """Those that the clock does not know of, or else the host."""
+    def unordered(self, tracked: TrackedAllocation, clock: Clock | None = None) -> Iterator[AllocationUse]:
+        """The allocation's uses that the clock does not know of. With no clock, those that the host does not."""
         clock = {**self._host, HOST: self.host_time} if clock is None else clock
         for agent, uses in self._uses.get(tracked, {}).items():
             for use in reversed(uses.values()):
@@ -117,32 +128,33 @@ class StreamOrder:
                     break
                 yield use
 
-    def _conflicts(self, use: Use, clock: Clock) -> Iterator[Race]:
+    def _conflicts(self, use: AllocationUse, clock: Clock) -> Iterator[Race]:
         for other in self.unordered(use.tracked, clock):
             if use.stream is not HOST and other.clock.get(use.stream, 0) >= use.number:
                 continue  # it waited for this kernel while that was still running
             may_signal = Access.VOLATILE_READ in (use.access, other.access) and use.access.stores != other.access.stores
             polled = may_signal and (use.polls or other.polls)
-            if (polled or use.access.conflicts_with(other.access)) and (
-                overlap := use.ranges.first_overlap(other.ranges)
-            ):
+            may_race = polled or use.access.conflicts_with(other.access)
+            if may_race and (overlap := use.ranges.first_overlap(other.ranges)):
                 yield use, other, overlap
 
     def clock_of(self, stream: Stream) -> Clock:
-        """As of its last task that has ended."""
+        """The clock of the stream's last task that has ended."""
         return self._clocks.get(stream, {})
 
     def host_learned(self, clocks: Iterable[Clock]) -> None:
         self._host = dict(self._host)
         for clock in clocks:
             join(self._host, clock)
-        if not any(self._active) and all(self._host.get(each, 0) >= own[each] for each, own in self._clocks.items()):
+        is_known = (self._host.get(stream, 0) >= clock[stream] for stream, clock in self._clocks.items())
+        if not any(self._active) and all(is_known):
             self._host, self._clocks, self._kept, self._kept_after_pruning = {}, {}, 0, 0
             self._uses.clear()
         elif self._kept > 2 * self._kept_after_pruning + 64:
             self._prune()
 
     def _prune(self) -> None:
+        """Drops the uses that the host and every queued task come after, as nothing can race with those."""
         heads = [stream.tasks[0] for stream in self._active]
         self._kept = 0
         for tracked, by_agent in list(self._uses.items()):

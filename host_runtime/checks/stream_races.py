@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from host_runtime.checks import regions
-from host_runtime.checks.allocations import Tracked
-from host_runtime.checks.log import Suspicion
-from host_runtime.checks.stream_order import HOST, Use
+from host_runtime.checks import races, regions
+from host_runtime.checks.allocations import TrackedAllocation
+from host_runtime.checks.log import Candidate
+from host_runtime.checks.stream_order import HOST, AllocationUse
 from host_runtime.findings import Detail, Finding, count, size_text
 from host_runtime.launches.launch import Launch
 from host_runtime.streams.tasks import Call, Task
@@ -16,30 +16,29 @@ HOST_CODE = "host code"
 """Stands for the name of a call, in the program's own accesses to pinned memory."""
 
 
-def _who(use: Use) -> str:
+def _who(use: AllocationUse) -> str:
     if use.stream is HOST:
         return use.call.name if use.call.name == HOST_CODE else f"the host's {use.call.name}"
-    name = (
-        use.place.launch.kernel.name
-        if use.place
-        else "a host function"
-        if use.call.name == HOST_CODE
-        else use.call.name
-    )
+    if use.access_site:
+        name = use.access_site.launch.kernel.name
+    elif use.call.name == HOST_CODE:
+        name = "a host function"
+    else:
+        name = use.call.name
     return f"{name} on {use.stream}"
 
 
-def _launches(*uses: Use) -> list[Launch]:
-    return [use.place.launch for use in uses if use.place]
+def _launches(*uses: AllocationUse) -> list[Launch]:
+    return [use.access_site.launch for use in uses if use.access_site]
 
 
-def _details(label: str, use: Use, region: regions.Region, address: int, element: int) -> list[Detail]:
+def _details(label: str, use: AllocationUse, region: regions.Region, address: int, element: int) -> list[Detail]:
     part = region.part(*use.ranges.around(address), element)
-    launched = use.place.launch.launched_at() if use.place else []
+    launched = use.access_site.launch.launched_at() if use.access_site else []
     return [Detail(f"{label}{_who(use)} {use.access.verb} {part}", use.stack), *launched]
 
 
-def race(one: Use, other: Use, overlap: tuple[int, int]) -> Suspicion:
+def race(one: AllocationUse, other: AllocationUse, overlap: tuple[int, int]) -> Candidate:
     first, second = sorted((one, other), key=lambda use: use.queued_at)
     region = regions.of_allocation(first.tracked, overlap[0], _launches(first, second))
     element = max(first.element, second.element)
@@ -53,17 +52,11 @@ def race(one: Use, other: Use, overlap: tuple[int, int]) -> Suspicion:
         hint = f"pinned memory is in use until the host has waited for {first.stream}, or for an event behind (1)"
     else:
         hint = f"{second.call.name} waits for no other work: wait for {first.stream} before it"
-    action = (
-        "both write"
-        if first.access.stores and second.access.stores
-        else "write and read"
-        if first.access.stores
-        else "read and write"
-    )
+    action = races.verbs_of_race(first.access, second.access)
     message = f"{_who(first)} and {_who(second)} {action} {region.part(*overlap, element)}, in no defined order"
     finding = Finding("stream-race", message, [*details, region.detail, Detail(f"help: {hint}")])
     kernels = [launch.kernel.name for launch in _launches(first, second)]
-    return Suspicion(
+    return Candidate(
         finding,
         [first.stack, second.stack],
         [region.identity],
@@ -72,16 +65,16 @@ def race(one: Use, other: Use, overlap: tuple[int, int]) -> Suspicion:
     )
 
 
-def changed_source(copy: Task, source: Tracked, wait: Call) -> Suspicion:
+def changed_source(copy: Task, source: TrackedAllocation, wait: Call) -> Candidate:
     region = regions.of_allocation(source, source.allocation.start, ())
     message = f"host code changed {region.name} while {copy.call.name} on {copy.stream} could still read it"
     details = [copy.call.detail("the change came after"), wait.detail("and before"), region.detail]
-    return Suspicion(
+    return Candidate(
         Finding("stream-race", message, details), [copy.call.site()], [region.identity], rank=(copy.queued_at,)
     )
 
 
-def use_after_free(use: Use, freed: Call, in_flight: bool) -> Suspicion:
+def use_after_free(use: AllocationUse, freed: Call, in_flight: bool) -> Candidate:
     region = regions.of_allocation(use.tracked, use.ranges.low, _launches(use))
     if in_flight:
         message = f"{region.name} is freed while {_who(use)} may still use it"
@@ -96,11 +89,11 @@ def use_after_free(use: Use, freed: Call, in_flight: bool) -> Suspicion:
     ]
     kernels = [launch.kernel.name for launch in _launches(use)]
     finding = Finding("use-after-free", message, details)
-    return Suspicion(finding, [use.stack, freed.site()], [region.identity], kernels, (use.queued_at, use.access))
+    return Candidate(finding, [use.stack, freed.site()], [region.identity], kernels, (use.queued_at, use.access))
 
 
-def leak(leaked: Sequence[Tracked]) -> Suspicion:
-    """They were all allocated at one place."""
-    stack, size = leaked[0].allocation.site(), sum(each.allocation.size for each in leaked)
+def leak(leaked: Sequence[TrackedAllocation]) -> Candidate:
+    """They were all allocated at one call stack."""
+    stack, size = leaked[0].allocation.site(), sum(tracked.allocation.size for tracked in leaked)
     message = f"the program ends without freeing {size_text(size)} of GM, in {count(len(leaked), 'allocation')}"
-    return Suspicion(Finding("leftover-state", message, [Detail("allocated at", stack)]), [stack], rank=(1 << 62,))
+    return Candidate(Finding("leftover-state", message, [Detail("allocated at", stack)]), [stack], rank=(1 << 62,))

@@ -1,4 +1,4 @@
 """Runs launches on the nodes of a Ray cluster. docs/clusters.md has the protocol.
 
-`pool`, `memory`, `launch` and `placement` are the host's side. The other modules run where Ray's driver is.
+The modules here are the host's side. Those in `driver` run where Ray's driver is, and `options` is known to both.
 """

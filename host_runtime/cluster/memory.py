@@ -39,7 +39,7 @@ class Part(NamedTuple):
     window: memoryview
 
 
-def _pieces_of(rows: Rows) -> Iterator[tuple[int, int, int, int]]:
+def _window_parts(rows: Rows) -> Iterator[tuple[int, int, int, int]]:
     """Parts that fit a window: the first row and column of each, its width and its height."""
     step = max(min(_WINDOW_BYTES // rows.width, _WINDOW_ROWS), 1)
     for row, column in itertools.product(range(0, rows.height, step), range(0, rows.width, _WINDOW_BYTES)):
@@ -63,7 +63,7 @@ class ClusterMemory(Memory):
         self._answer()
 
     def _answer(self) -> Any:
-        """A wait that Ctrl-C cut short has left its answer to come first."""
+        """The answer to the last request. If Ctrl-C cut an earlier wait short, that one's answer is skipped first."""
         try:
             while self._answers_owed:
                 answer = protocol.receive(self._connection)
@@ -83,7 +83,7 @@ class ClusterMemory(Memory):
             return self._answer()
 
     def close(self) -> None:
-        """The driver closes the connection once it has forgotten this memory, whose path the next may have."""
+        """Waits until the driver has forgotten this memory, because the next memory may get the same path."""
         with contextlib.suppress(SetupError, AclError):
             self.request("close")
         self._connection.close()
@@ -111,15 +111,19 @@ class ClusterMemory(Memory):
             raise self.loss_error(lost, Code.ACL_ERROR_RT_SYS_DMA)
 
     def parts(self, address: int, rows: Rows, writes: bool) -> Iterator[Part]:
-        gm_pitch, own_pitch = (rows.target_pitch, rows.source_pitch)[:: 1 if writes else -1]
+        """The caller fills allocation part's window if it `writes` to GM, and otherwise reads it, before taking the next."""
+        if writes:
+            gm_pitch, own_pitch = rows.target_pitch, rows.source_pitch
+        else:
+            gm_pitch, own_pitch = rows.source_pitch, rows.target_pitch
         with self._window() as (offset, window):
-            for row, column, width, height in _pieces_of(rows):
-                place = address + row * gm_pitch + column, width, height, gm_pitch, offset
+            for row, column, width, height in _window_parts(rows):
+                part = address + row * gm_pitch + column, width, height, gm_pitch, offset
                 if not writes:
-                    self._get(*place)
+                    self._get(*part)
                 yield Part(row * own_pitch + column, offset, width, height, window[: width * height])
                 if writes:
-                    self.request("put", *place)
+                    self.request("put", *part)
 
     def upload(self, target: int, source: memoryview, rows: Rows) -> None:
         if not self.is_remote(target) or not rows.width:
@@ -149,34 +153,41 @@ class ClusterMemory(Memory):
         elif source < target + rows.extent(rows.target_pitch) and target < source + rows.extent(rows.source_pitch):
             self.upload(target, self.read(source, rows.extent(rows.source_pitch)), rows)
         else:
-            whole = (
-                rows.width // PAGE_BYTES * PAGE_BYTES if rows.height == 1 and not (target | source) % PAGE_BYTES else 0
-            )
+            is_page_aligned = rows.height == 1 and target % PAGE_BYTES == source % PAGE_BYTES == 0
+            whole = rows.width // PAGE_BYTES * PAGE_BYTES if is_page_aligned else 0
             shared = whole if whole and self.request("share", target, source, whole) else 0
-            self._copy_through_window(target + shared, source + shared, rows._replace(width=rows.width - shared))
+            if shared < rows.width:
+                self._copy_through_window(target + shared, source + shared, rows._replace(width=rows.width - shared))
 
     def _copy_through_window(self, target: int, source: int, rows: Rows) -> None:
         with self._window() as (offset, _):
-            for row, column, width, height in _pieces_of(rows) if rows.width else ():
+            for row, column, width, height in _window_parts(rows):
                 self._get(source + row * rows.source_pitch + column, width, height, rows.source_pitch, offset)
                 self.request("put", target + row * rows.target_pitch + column, width, height, rows.target_pitch, offset)
 
     def fill(self, target: int, pattern: bytes, size: int) -> None:
-        self.request("fill", target, size, pattern) if self.is_remote(target) else super().fill(target, pattern, size)
+        if self.is_remote(target):
+            self.request("fill", target, size, pattern)
+        else:
+            super().fill(target, pattern, size)
 
     def release(self, start: int, size: int) -> None:
-        self.request("release", start, size) if self.is_remote(start) else super().release(start, size)
+        if self.is_remote(start):
+            self.request("release", start, size)
+        else:
+            super().release(start, size)
 
     def loss_error(self, address: int, code: Code, *details: Detail) -> AclError:
         """It names the allocation with that address first, and then the others that have lost bytes."""
         spans = [(address, address + 1), *self.request("lost_spans")]
         lost = {}
         for start, end in spans:
-            shift = STATES_OFFSET * ((start - GM_BASE) % DEVICE_SPAN >= STATES_OFFSET)
+            shift = STATES_OFFSET if (start - GM_BASE) % DEVICE_SPAN >= STATES_OFFSET else 0
             gm = self.gm_of(start)
             lost.update(dict.fromkeys(gm.overlapping(start - shift, end - shift) if gm else ()))
-        named = [detail for each in list(lost)[:_MAX_NAMED] for detail in addresses.allocated_at(each)]
-        named += [Detail(f"and {len(lost) - _MAX_NAMED} more")] * (len(lost) > _MAX_NAMED)
+        named = [detail for allocation in list(lost)[:_MAX_NAMED] for detail in addresses.allocated_at(allocation)]
+        if len(lost) > _MAX_NAMED:
+            named.append(Detail(f"and {len(lost) - _MAX_NAMED} more"))
         causes = [Detail(cause) for cause in self.request("losses")]
         message = f"bytes of {len(lost) or 'some'} of the allocations in GM were lost with every node that held them"
         return AclError(code, [Finding("data-lost", message, [*named, *causes, *details])])

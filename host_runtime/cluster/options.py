@@ -11,10 +11,10 @@ AUTO = "auto"
 """The address of the cluster that `ray start` last joined this machine to."""
 
 MAX_NODES = 16
-"""Of a throw-away cluster, as each costs this machine several processes."""
+"""The most nodes of a throw-away cluster, as each costs this machine several processes."""
 
 LEAST_CACHE_BYTES = 16 << 20
-"""For each worker."""
+"""The smallest cache of one worker."""
 
 MESSAGE_BYTES = 1 << 16
 """The longest message on the control socket between the host and Ray's driver."""
@@ -48,7 +48,7 @@ def check_nodes(nodes: int | None) -> int | None:
 def split_address(address: str) -> tuple[str, int]:
     match = re.fullmatch(r"(?:\[([\da-fA-F:.]+)\]|([-\w.]+)):(\d{1,5})", address, re.ASCII)
     if not match or not 0 < int(match[3]) < 1 << 16:
-        advice = "; a Ray Client cannot reach the object store" * address.startswith("ray://")
+        advice = "; a Ray Client cannot reach the object store" if address.startswith("ray://") else ""
         raise ValueError(f"address is {address!r}, and must be the HOST:PORT that `ray start --head` printed{advice}")
     return match[1] or match[2], int(match[3])
 

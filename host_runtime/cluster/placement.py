@@ -28,25 +28,24 @@ class History:
         self._layouts: weakref.WeakKeyDictionary[Allocation, Layout] = weakref.WeakKeyDictionary()
 
     def find(self, allocations: Iterable[Allocation]) -> Layout | None:
-        known = [each for each in allocations if each in self._layouts]
-        return self._layouts[max(known, key=lambda each: each.size)] if known else None
+        known = [allocation for allocation in allocations if allocation in self._layouts]
+        return self._layouts[max(known, key=lambda allocation: allocation.size)] if known else None
 
     def note(self, allocations: Iterable[Allocation], layout: Layout) -> None:
         self._layouts.update(dict.fromkeys(allocations, layout))
 
 
-class Scatter(Shares):
+class ClusterShares(Shares):
     """Blocks go where `layout` says, and on to idle workers if that pays.
 
-    Each worker has a queue of ranges, of which its share holds the first. Unless the launch `may_strand` a worker,
-    each gets to see the end of a range that it has begun, which is when its checker reports.
+    Each worker has a queue of ranges, of which its share holds the first. `may_take_all` is as for `IndependentShares`.
     """
 
     def __init__(
-        self, blocks: int, device_cores: int, workers: int, layout: Layout | None, data_bytes: int, may_strand: bool
+        self, blocks: int, device_cores: int, workers: int, layout: Layout | None, data_bytes: int, may_take_all: bool
     ) -> None:
         super().__init__(blocks, device_cores, workers)
-        self._layout, self._may_strand = layout, may_strand
+        self._layout, self._may_take_all = layout, may_take_all
         self._move_s = data_bytes / blocks / _MOVED_BYTES_PER_S
         self._later: list[deque[range]] = [deque() for _ in range(workers)]
         self._seconds = [0.0] * workers
@@ -54,12 +53,12 @@ class Scatter(Shares):
         self._began_at = 0.0
 
     def wanted(self) -> int:
-        return min(self._blocks, len(self.each), self._device_cores) - self.held
+        return min(self._blocks, len(self.per_worker), self._device_cores) - self.held
 
     def grant(self, cores: int, workers: Sequence[int]) -> None:
         if not self.held:
             self._began_at = time.monotonic()
-            for share in self.each:
+            for share in self.per_worker:
                 share.cores = max(self._device_cores // len(workers), 1)
             for worker, blocks in self._first_ranges(workers):
                 self._give(worker, blocks)
@@ -74,50 +73,57 @@ class Scatter(Shares):
         return [(worker, range(cuts[i], cuts[i + 1])) for i, (_, worker) in enumerate(self._layout)]
 
     def _give(self, worker: int, blocks: range, giver: int | None = None) -> None:
-        if self.each[worker].unstarted or self.each[worker].busy:
-            self._later[worker] += filter(None, [blocks])
+        if self.per_worker[worker].unstarted or self.per_worker[worker].busy:
+            if blocks:
+                self._later[worker].append(blocks)
         else:
-            self.each[worker].unstarted = blocks
+            self.per_worker[worker].unstarted = blocks
 
     def _has_free_core(self) -> bool:
         """A launch that holds the whole device may use more workers than the device has cores."""
-        return self.held == self._device_cores or sum(share.busy for share in self.each) < self.held
+        return self.held == self._device_cores or sum(share.busy for share in self.per_worker) < self.held
 
     def claim(self, worker: int, is_occupied: Callable[[int], bool]) -> bool:
         """It also takes the blocks of a worker that another launch has kept for long."""
         now = time.monotonic()
-        for index, other in enumerate(self.each) if now - self._began_at > _OCCUPIED_PATIENCE_S else ():
-            if self.each[worker].has_work:
+        if now - self._began_at > _OCCUPIED_PATIENCE_S:
+            self._take_over_blocks(worker, is_occupied, now)
+        return self.per_worker[worker].has_work and self._has_free_core()
+
+    def _take_over_blocks(self, worker: int, is_occupied: Callable[[int], bool], now: float) -> None:
+        for index, other in enumerate(self.per_worker):
+            if self.per_worker[worker].has_work:
                 break
-            is_free = not other.busy and (self._may_strand or not other.started)
+            is_free = not other.busy and (self._may_take_all or not other.started)
             if other.unstarted and is_free and is_occupied(index) and now - other.served_at > _OCCUPIED_PATIENCE_S:
                 for blocks in (other.unstarted, *self._later[index]):
                     self._give(worker, blocks, index)
                 other.unstarted, self._later[index] = range(0), deque()
-        return self.each[worker].has_work and self._has_free_core()
 
-    def record(self, worker: int, outcome: SliceResult) -> None:
-        giver, now = self.each[worker], time.monotonic()
+    def record(self, worker: int, result: SliceResult) -> None:
+        giver, now = self.per_worker[worker], time.monotonic()
         self._seconds[worker] += now - giver.served_at
-        if outcome.started:
-            self._ran.append((giver.unstarted.start + outcome.started, worker))
-        super().record(worker, outcome)
+        if result.started:
+            self._ran.append((giver.unstarted.start + result.started, worker))
+        super().record(worker, result)
         if not giver.unstarted and self._later[worker]:
             giver.unstarted = self._later[worker].popleft()
-        idle = [index for index, share in enumerate(self.each) if not share.has_work and not share.busy]
+        idle = [index for index, share in enumerate(self.per_worker) if not share.has_work and not share.busy]
         if idle and giver.started and giver.unstarted:
             self._rebalance(worker, idle, now - self._began_at)
 
     def _rebalance(self, giver: int, idle: Sequence[int], elapsed: float) -> None:
-        """So that all would end together. The giver keeps at least a block."""
+        """Moves blocks to the idle workers, so that all would end together. The giver keeps at least a block."""
 
         def pace(worker: int) -> float:
-            return self._seconds[worker] / self.each[worker].started if self.each[worker].started else pace(giver)
+            """Seconds for a block. A worker that has run none is taken to be as fast as the giver."""
+            started = self.per_worker[worker].started
+            return self._seconds[worker] / started if started else pace(giver)
 
-        left = len(self.each[giver].unstarted) + sum(map(len, self._later[giver]))
+        left = len(self.per_worker[giver].unstarted) + sum(map(len, self._later[giver]))
         speeds = {worker: 1 / (pace(worker) + self._move_s) for worker in idle}
         total = 1 / pace(giver) + sum(speeds.values())
-        least_gain = _LEAST_GAIN_OF_A_MOVE * elapsed * (self._move_s > pace(giver) / 10)
+        least_gain = _LEAST_GAIN_OF_A_MOVE * elapsed if self._move_s > pace(giver) / 10 else 0
         if left * (pace(giver) - 1 / total) < max(least_gain, _LEAST_GAIN_S):
             return
         for worker, speed in speeds.items():
@@ -127,10 +133,11 @@ class Scatter(Shares):
                 count -= len(taken)
 
     def _take_last(self, worker: int, count: int) -> range:
-        later, share = self._later[worker], self.each[worker]
+        later, share = self._later[worker], self.per_worker[worker]
         if later:
             blocks = later.pop()
-            later += filter(None, [blocks[:-count]])
+            if kept := blocks[:-count]:
+                later.append(kept)
             return blocks[-count:]
         cut = max(len(share.unstarted) - count, 1)
         share.unstarted, taken = share.unstarted[:cut], share.unstarted[cut:]
@@ -140,14 +147,14 @@ class Scatter(Shares):
         return [*super().unstarted(), *(block for later in self._later for blocks in later for block in blocks)]
 
     def layout(self) -> Layout | None:
-        """Of a launch that has ended, unless it is no guide to the next."""
+        """Where the blocks of a launch that has ended ran, or None if that is no guide to the next launch."""
         ran = sorted(self._ran)
         ends = [(end, worker) for i, (end, worker) in enumerate(ran) if i + 1 == len(ran) or ran[i + 1][1] != worker]
-        is_guide = self._blocks >= len(self.each) and len(ends) <= 8 * len(self.each)
+        is_guide = self._blocks >= len(self.per_worker) and len(ends) <= 8 * len(self.per_worker)
         return [(end / self._blocks, worker) for end, worker in ends] if is_guide else None
 
 
-class Wave(Scatter):
+class ClusterWaveShares(ClusterShares):
     """For blocks that can wait for each other, and all fit the device. As on hardware, each holds a core of its own."""
 
     _granted = 0
@@ -158,25 +165,28 @@ class Wave(Scatter):
     def grant(self, cores: int, workers: Sequence[int]) -> None:
         self._began_at = self._began_at or time.monotonic()
         granted = range(self._granted, self._granted + cores)
-        parts = zip(workers, split(granted, len(workers)), strict=True)
-        for worker, blocks in self._first_ranges(workers) if cores == self._blocks else parts:
+        if cores == self._blocks:
+            ranges = self._first_ranges(workers)
+        else:
+            ranges = zip(workers, split(granted, len(workers)), strict=True)
+        for worker, blocks in ranges:
             self._give(worker, blocks)
         self._granted += cores
         self.held += cores
 
     def _give(self, worker: int, blocks: range, giver: int | None = None) -> None:
         super()._give(worker, blocks)
-        self.each[worker].cores += len(blocks)
+        self.per_worker[worker].cores += len(blocks)
         if giver is not None:
-            self.each[giver].cores -= len(blocks)
+            self.per_worker[giver].cores -= len(blocks)
 
     def _has_free_core(self) -> bool:
         return True
 
-    def record(self, worker: int, outcome: SliceResult) -> None:
-        super().record(worker, outcome)
-        if not self.each[worker].unstarted:
-            self._release_idle_cores(self.each[worker])
+    def record(self, worker: int, result: SliceResult) -> None:
+        super().record(worker, result)
+        if not self.per_worker[worker].unstarted:
+            self._release_idle_cores(self.per_worker[worker])
 
     def unstarted(self) -> list[int]:
         return [*super().unstarted(), *range(self._granted, self._blocks)]

@@ -32,6 +32,8 @@ CallSite = Callable[[], Sequence[Location]]
 
 @dataclass(frozen=True, eq=False)
 class Allocation:
+    """`size` is what the program asked for, and `extent` is that with its rounding and padding."""
+
     start: int
     size: int
     extent: int
@@ -65,7 +67,7 @@ def _round_up(size: int, unit: int) -> int:
     return -(-size // unit) * unit
 
 
-def _footprint(extent: int) -> int:
+def _room_for(extent: int) -> int:
     return _round_up(extent, ALIGNMENT) if extent < PAGE_BYTES else _round_up(extent, PAGE_BYTES) + PAGE_BYTES
 
 
@@ -100,7 +102,8 @@ class Heap:
         allocation = self._live[start] = Allocation(start, size, extent, site)
         bisect.insort(self._starts, start)
         self._backed.add(allocation)
-        self._next = start + _footprint(extent) + min(max(extent, _LEAST_GAP), _LARGEST_GAP) * self.leaves_gaps
+        gap = min(max(extent, _LEAST_GAP), _LARGEST_GAP) if self.leaves_gaps else 0
+        self._next = start + _room_for(extent) + gap
         self.used += extent
         if any(pages not in self._users for pages in allocation.page_ranges()):
             self._open_ranges = None
@@ -112,9 +115,9 @@ class Heap:
         start = _round_up(start, alignment)
         for index in range(max(bisect.bisect(self._starts, start) - 1, 0), len(self._starts)):
             other = self._live[self._starts[index]]
-            if start + _footprint(extent) <= other.start:
+            if start + _room_for(extent) <= other.start:
                 return start
-            start = max(start, _round_up(other.start + _footprint(other.extent), alignment))
+            start = max(start, _round_up(other.start + _room_for(other.extent), alignment))
         return start if start + extent <= self._end else None
 
     def free(self, start: int, site: CallSite, keeps_pages: bool = False) -> Allocation | None:
@@ -157,7 +160,7 @@ class Heap:
 
     def overlapping(self, start: int, end: int) -> list[Allocation]:
         starts = self._starts[max(bisect.bisect(self._starts, start) - 1, 0) : bisect.bisect_left(self._starts, end)]
-        return [self._live[each] for each in starts if self._live[each].end > start]
+        return [self._live[live_start] for live_start in starts if self._live[live_start].end > start]
 
     def freed_at(self, address: int) -> tuple[Allocation, CallSite] | None:
         return next((entry for entry in reversed(list(self._freed)) if entry[0].start <= address < entry[0].end), None)
@@ -225,7 +228,9 @@ class Memory:
         return min(self._device.gm_bytes, self._machine_bytes) if self.gm_is_here else self._device.gm_bytes
 
     def _used(self) -> int:
-        return self.pinned.used + sum(gm.used for gm in self.gms) * self.gm_is_here
+        """The bytes that are allocated in this machine's memory."""
+        in_gm = sum(gm.used for gm in self.gms) if self.gm_is_here else 0
+        return self.pinned.used + in_gm
 
     def free_bytes(self, gm: Heap) -> int:
         free = self._device.gm_bytes - gm.used
@@ -261,11 +266,11 @@ class Memory:
         return memoryview(mapping)[offset : offset + size]
 
     def read(self, address: int, size: int) -> memoryview:
-        """It may or may not follow later writes."""
+        """The result may be a copy or a view, so later writes may or may not show in it."""
         return self.view(address, size)
 
     def write_word(self, address: int, value: int) -> None:
-        """In one store, as a kernel may be reading it."""
+        """Writes the word in one store, because a kernel may be reading it."""
         self.view(address, 8).cast("Q")[0] = value
 
     def upload(self, target: int, source: memoryview, rows: Rows) -> None:
@@ -275,17 +280,15 @@ class Memory:
         copy_rows(target, self.view(source, rows.extent(rows.source_pitch)), rows)
 
     def _pointer(self, address: int) -> ctypes.Array[ctypes.c_char]:
-        """While it lives, close() in another thread leaves the mapping alone."""
+        """While the result lives, close() in another thread leaves the mapping alone."""
         return (ctypes.c_char * 1).from_buffer(*self._mapped(address))
 
     def copy(self, target: int, source: int, rows: Rows) -> None:
         if rows.height == 1:
             ctypes.memmove(self._pointer(target), self._pointer(source), rows.width)
         else:
-            into, out_of = (
-                self.view(target, rows.extent(rows.target_pitch)),
-                self.view(source, rows.extent(rows.source_pitch)),
-            )
+            into = self.view(target, rows.extent(rows.target_pitch))
+            out_of = self.view(source, rows.extent(rows.source_pitch))
             copy_rows(into, out_of, rows)
 
     def fill(self, target: int, pattern: bytes, size: int) -> None:

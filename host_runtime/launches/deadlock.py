@@ -1,4 +1,16 @@
-"""Decides that a launch can make no progress, and says who waits for what."""
+"""Decides that a launch can make no progress, and says who waits for what.
+
+Method. A worker reports a quiet window when all that ran in it was blocked, or proved that its polling loop repeats
+with nothing changing (workers/native/engine/progress.h). A launch is stuck once every worker with blocks left has
+reported such windows in two rounds, with no progress and no write to GM in between. The workers are then asked what
+their blocks wait for, and `describe` groups the answers. If the host or another stream could still end the waits,
+scheduling/deadlock.py has the last word.
+
+Source. This is our own. The two rounds serve the same purpose as in the detection of distributed termination.
+
+What it can miss. A loop that keeps changing something, or has no exit, is never called stuck. Only a time limit
+ends it.
+"""
 
 from __future__ import annotations
 
@@ -32,16 +44,15 @@ WORDING = {
     "flag-set": "never waited for: {who}, SetFlag<{source}_{to}>({2})",
 }
 
+# The hint for a deadlock that has all of those kinds of wait.
 _HELP = {
-    frozenset({"held", "thread-polling"}): "a warp has one program counter, so its lanes cannot wait for each other",
-    frozenset(
-        {"barrier", "ended"}
-    ): "every thread must reach the barrier, so none may return or leave a loop before it",
-    frozenset({"cached-polling"}): "scalar reads of GM see no new value until DataCacheCleanAndInvalid drops the line",
+    ("held", "thread-polling"): "a warp has one program counter, so its lanes cannot wait for each other",
+    ("barrier", "ended"): "every thread must reach the barrier, so none may return or leave a loop before it",
+    ("cached-polling",): "scalar reads of GM see no new value until DataCacheCleanAndInvalid drops the line",
 }
 
 
-class Stall:
+class StallDetector:
     """Collects the workers' quiet windows (workers/native/engine/progress.h) since anything last happened.
 
     One worker's windows say nothing of what the others did meanwhile. So all must report some, and then all must
@@ -97,7 +108,7 @@ def describe(records: Sequence[Record], launch: StuckLaunch) -> Finding:
     details = _waits(records, launch)
     if kinds - {"barrier", "tile-barrier", "flag", "flag-set", "held", "ended"}:
         details += _absent_blocks({record.block for record in records}, launch)
-    details += [Detail(f"help: {advice}") for signs, advice in _HELP.items() if signs <= kinds]
+    details += [Detail(f"help: {advice}") for signs, advice in _HELP.items() if kinds.issuperset(signs)]
     return Finding("deadlock", f"{launch.kernel_name} can make no progress", [*details, *launch.launched_at])
 
 
@@ -130,7 +141,8 @@ def _absent_blocks(waiting: set[int], launch: StuckLaunch) -> list[Detail]:
     if unstarted:
         cores = f"the launch has {launch.blocks} blocks, and the device has {count(launch.device_cores, 'core')}"
         taken = launch.device_cores - launch.held_cores
-        cores += f", of which other launches hold {taken}" * bool(taken)
+        if taken:
+            cores += f", of which other launches hold {taken}"
         details.append(Detail(f"never came: {numbered('block', unstarted)}, with no core to start on: {cores}"))
         if taken and launch.blocks <= launch.device_cores:
             details.append(Detail("help: with __schedmode__(1), a kernel starts only when all its cores are free"))

@@ -17,7 +17,7 @@ from host_runtime.pools.pool import WorkerLink, WorkerPool
 from workers import protocol
 
 _POLLING_SLICE_NS = 2_000_000
-"""For blocks that poll while another launch, which may be what they wait for, wants their worker."""
+"""The slice of blocks that poll while another launch, which may be what they wait for, wants their worker."""
 
 _INTERRUPT_PATIENCE_S = 2.0
 
@@ -32,7 +32,7 @@ class _Worker:
 
 
 Answer = tuple[_Worker, protocol.SliceResult | str]
-"""A string says why the worker was lost."""
+"""A worker and the result of its slice, or a string that says why the worker was lost."""
 
 
 class Dispatcher:
@@ -63,7 +63,7 @@ class Dispatcher:
 
     def grant(self, launch: Launch, cores: int) -> None:
         def load(worker: int) -> int:
-            shares = (other.shares.each[worker] for other in self.running)
+            shares = (other.shares.per_worker[worker] for other in self.running)
             return sum(share.cores for share in shares if share.has_work)
 
         launch.take_cores(cores, sorted(range(self.worker_count), key=load))
@@ -74,18 +74,20 @@ class Dispatcher:
         for worker in self._workers:
             if worker.launch is not None:
                 continue
-            active = (each for each in self.running if not each.failed and (not each.stuck or each.stopped_at))
-            waiting = [each for each in active if each.shares.claim(worker.index, self._is_occupied)]
+            active = (
+                launch for launch in self.running if not launch.failed and (not launch.stuck or launch.stopped_at)
+            )
+            waiting = [launch for launch in active if launch.shares.claim(worker.index, self._is_occupied)]
             if waiting:
-                launch = min(waiting, key=lambda each: each.shares.each[worker.index].served_at)
-                brief = len(waiting) > 1 and launch.shares.each[worker.index].polling
+                launch = min(waiting, key=lambda launch: launch.shares.per_worker[worker.index].served_at)
+                brief = len(waiting) > 1 and launch.shares.per_worker[worker.index].polling
                 self.serve(launch, worker.index, _POLLING_SLICE_NS if brief else self._pool.slice_ns)
 
     def _is_occupied(self, worker: int) -> bool:
         return self._workers[worker].launch is not None
 
     def serve(self, launch: Launch, index: int, nanoseconds: int, clock: int = 0) -> None:
-        worker, share = self._workers[index], launch.shares.each[index]
+        worker, share = self._workers[index], launch.shares.per_worker[index]
         share.busy, share.served_at = True, time.monotonic()
         share.epoch, share.asked_for_waits = launch.stall.epoch, launch.stall.certain
         worker.launch = launch
@@ -139,7 +141,7 @@ class Dispatcher:
         for worker, answer in answers:
             launch, worker.launch = worker.launch, None
             assert launch is not None
-            launch.shares.each[worker.index].busy = False
+            launch.shares.per_worker[worker.index].busy = False
             if isinstance(answer, str):
                 self._fail_launches_of(worker, launch, answer)
             else:
@@ -148,19 +150,19 @@ class Dispatcher:
 
     def _fail_launches_of(self, worker: _Worker, current: Launch, cause: str) -> None:
         for launch in self.running:
-            if not launch.failed and (launch is current or launch.shares.each[worker.index].unfinished):
+            if not launch.failed and (launch is current or launch.shares.per_worker[worker.index].unfinished):
                 hint = Detail("help: a wild store may have hit the worker itself, or the machine ran out of memory")
                 message = f"a worker died while it ran {launch.kernel.name}: {cause}"
                 finding = Finding("worker-lost", message, [*launch.launched_at(), hint])
                 launch.fail(Code.ACL_ERROR_RT_VECTOR_CORE_EXCEPTION, finding)
 
     def supervise(self, launch: Launch, seconds_run: float) -> bool:
-        """Whether it has ended. If so, it is no longer among the running."""
+        """Stops the launch if it has failed or is out of time. Returns whether it has ended, and left `running`."""
         if launch.stuck and not launch.may_get_help:
             launch.fail_as_deadlocked()
         if launch.over:
             del self.running[launch]
-            for worker, share in zip(self._workers, launch.shares.each, strict=True):
+            for worker, share in zip(self._workers, launch.shares.per_worker, strict=True):
                 if share.has_work and share.served_at:
                     worker.abandoned.append(launch.id)
             return True

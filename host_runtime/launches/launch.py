@@ -18,7 +18,7 @@ from host_runtime.gm.memory import Memory
 from host_runtime.launches import deadlock, faults, rules
 from host_runtime.launches.arguments import PointerArgument, find_pointers
 from host_runtime.launches.rules import LaunchConfig
-from host_runtime.launches.shares import Shares, Single, Spread, Waves
+from host_runtime.launches.shares import IndependentShares, OneWorkerShares, Shares, WaveShares
 from host_runtime.program import Kernel, Program
 from host_runtime.streams.tasks import Chip, Task
 from workers.address_space import PAGE_BYTES
@@ -42,7 +42,7 @@ class Launch(Task):
     """It has `shares` from the moment that it reaches the head of its stream, and has `begun` once it has a core."""
 
     shares: Shares
-    stall: deadlock.Stall
+    stall: deadlock.StallDetector
 
     def __init__(
         self,
@@ -85,9 +85,9 @@ class Launch(Task):
         )
         self.prepared = self.cancelled = False
         self.time_limit: float | None = None
-        """The user's, in the machine's seconds."""
+        """The limit that the user gave the emulator, in real seconds."""
         self.execution_limit_ns: int | None = None
-        """The program's own, in the device's time."""
+        """The limit that the program set with aclrtSetOpExecuteTimeOut, in the device's logical time."""
         self._program = program
         self._start_afresh()
 
@@ -105,13 +105,13 @@ class Launch(Task):
         self._output_bytes = 0
 
     def prepare(self, workers: int) -> None:
-        self.prepared, self.stall = True, deadlock.Stall()
+        self.prepared, self.stall = True, deadlock.StallDetector()
         if self.spec.may_wait:
-            # Pages of its own are zero to begin with.
+            # A table of at least a page gets fresh pages, which are zero.
             size = max(4 + 4 * CROSS_CORE_FLAGS * self.blocks, PAGE_BYTES)
-            place = self.memory.tables.allocate(size, size, tuple)
-            assert place is not None, "there is room for a table for each stream of each device"
-            self.spec = self.spec._replace(meeting_place=place.start)
+            table = self.memory.tables.allocate(size, size, tuple)
+            assert table is not None, "there is room for a table for each stream of each device"
+            self.spec = self.spec._replace(meeting_place=table.start)
         self.shares = self._share_out(workers)
 
     def _share_out(self, workers: int) -> Shares:
@@ -119,23 +119,25 @@ class Launch(Task):
             return self._on_one_worker(workers)
         if self.spec.may_wait:
             self.spec = self.spec._replace(draws_blocks=True)
-            return Waves(self.blocks, self.device.cores, workers, self._next_to_draw)
-        return Spread(self.blocks, self.device.cores, workers, may_strand=not self.spec.checked)
+            return WaveShares(self.blocks, self.device.cores, workers, self._next_to_draw)
+        return IndependentShares(self.blocks, self.device.cores, workers, may_take_all=not self.spec.checked)
 
     def _on_one_worker(self, workers: int) -> Shares:
-        return Single(self.blocks, self.device.cores, workers, keeps_cores=self.kernel.batch or self.spec.seed is None)
+        return OneWorkerShares(
+            self.blocks, self.device.cores, workers, keeps_cores=self.kernel.batch or self.spec.seed is None
+        )
 
     def show_progress(self, seconds_run: float) -> None:
-        """Only a launch on a cluster does."""
+        """Only a launch on a cluster shows its progress."""
 
     def settle(self) -> bool:
-        """Call it once it is over. It returns False if the launch has to start again, and is ready to."""
+        """Call this once the launch is over. Returns False if it must run again, and has been made ready to."""
         return True
 
     def start_again(self) -> None:
         self.leave(finished=False)
         self._start_afresh()
-        self.prepare(len(self.shares.each))
+        self.prepare(len(self.shares.per_worker))
 
     def _next_to_draw(self) -> memoryview:
         return self.memory.view(self.spec.meeting_place, 4).cast("I")
@@ -152,7 +154,7 @@ class Launch(Task):
             self.begun, self.began_at = True, time.monotonic()
         self.shares.grant(count, workers)
         self.chip.free_cores -= count
-        self.disturb()
+        self.reset_stall()
 
     def leave(self, finished: bool) -> None:
         if self.begun:
@@ -174,20 +176,20 @@ class Launch(Task):
 
     @property
     def busy(self) -> bool:
-        return any(share.busy for share in self.shares.each)
+        return any(share.busy for share in self.shares.per_worker)
 
     @property
     def over(self) -> bool:
-        return not self.busy and (self.failed or not any(share.has_work for share in self.shares.each))
+        return not self.busy and (self.failed or not any(share.has_work for share in self.shares.per_worker))
 
     @property
     def polling(self) -> bool:
-        return any(share.polling for share in self.shares.each)
+        return any(share.polling for share in self.shares.per_worker)
 
     @property
     def stuck(self) -> bool:
         """Whether it can do nothing more by itself, and every worker has said what its blocks wait for."""
-        described = all(share.waits is not None for share in self.shares.each if share.has_work)
+        described = all(share.waits is not None for share in self.shares.per_worker if share.has_work)
         return self.stall.certain and described and not self.failed and not self.busy
 
     @property
@@ -195,31 +197,32 @@ class Launch(Task):
         """Whether a write to GM, or a core that comes free, might end its waits."""
         return self.polling or self.shares.wanted() > 0
 
-    def record(self, worker: int, outcome: SliceResult) -> None:
-        share, held = self.shares.each[worker], self.shares.held
-        self.shares.record(worker, outcome)
+    def record(self, worker: int, result: SliceResult) -> None:
+        share, held = self.shares.per_worker[worker], self.shares.held
+        self.shares.record(worker, result)
         self.chip.free_cores += held - self.shares.held
-        self._collect_output(outcome)
-        self.checker_reports += filter(None, [outcome.checked])
-        last_first = sorted([*outcome.warnings, *self._warnings], key=lambda record: -record.block)
-        self._warnings = list({(each.kind, *each.frames): each for each in last_first}.values())
-        if outcome.faulted:
-            self._record_fault(outcome.records[0])
-        elif outcome.progressed:
-            self.disturb()
+        self._collect_output(result)
+        if result.checked:
+            self.checker_reports.append(result.checked)
+        last_first = sorted([*result.warnings, *self._warnings], key=lambda record: -record.block)
+        self._warnings = list({(record.kind, *record.frames): record for record in last_first}.values())
+        if result.faulted:
+            self._record_fault(result.records[0])
+        elif result.progressed:
+            self.reset_stall()
         else:
-            working = [index for index, other in enumerate(self.shares.each) if other.has_work]
-            self.stall.add(worker, share.epoch, outcome.quiet_windows, working)
-            share.waits = outcome.records if share.asked_for_waits and share.epoch == self.stall.epoch else None
+            working = [index for index, other in enumerate(self.shares.per_worker) if other.has_work]
+            self.stall.add(worker, share.epoch, result.quiet_windows, working)
+            share.waits = result.records if share.asked_for_waits and share.epoch == self.stall.epoch else None
 
-    def disturb(self) -> None:
-        """Something happened that may end a wait."""
+    def reset_stall(self) -> None:
+        """Something has happened that may end a wait, so the evidence of a deadlock no longer counts."""
         self.stall.reset()
-        for share in self.shares.each:
+        for share in self.shares.per_worker:
             share.waits = None
 
-    def _collect_output(self, outcome: SliceResult) -> None:
-        for block, text in outcome.output:
+    def _collect_output(self, result: SliceResult) -> None:
+        for block, text in result.output:
             self._output[block].append(text)
             self._output_bytes += len(text)
             if self._output_bytes > OUTPUT_LIMIT:
@@ -234,8 +237,8 @@ class Launch(Task):
         self._failure = self._failure or AclError(code, [finding])
 
     def fail_as_deadlocked(self, others: Sequence[Detail] = ()) -> None:
-        """Call it once it is stuck. `others` says what else on the device waits."""
-        records = [record for share in self.shares.each for record in share.waits or ()]
+        """Call this once the launch is stuck. `others` says what else on the device waits."""
+        records = [record for share in self.shares.per_worker for record in share.waits or ()]
         stuck = deadlock.StuckLaunch(
             kernel_name=self.kernel.name,
             blocks=self.blocks,
@@ -305,7 +308,7 @@ class Launch(Task):
         return b"".join(text for block in sorted(self._output) for text in self._output[block])
 
     def summary(self) -> LaunchSummary:
-        started = [share.started for share in self.shares.each]
+        started = [share.started for share in self.shares.per_worker]
         return LaunchSummary(self.kernel.name, self.blocks, started, [sum(started)], [0], [0], 0)
 
     def stack(self, frames: Iterable[int]) -> symbols.Stack:

@@ -48,7 +48,7 @@ def configure(
 
 
 def ub_ends(config: LaunchConfig, device: Device) -> tuple[int, int]:
-    """Where dynamic UB should end, and where it must. Only beside SIMT does dynUBufSize set the first."""
+    """The declared end of dynamic UB, and the end of usable UB. dynUBufSize sets the first only if SIMT is used."""
     usable = device.ub_bytes - device.ub_reserved_bytes
     if config.entry.uses_simt:
         return config.entry.static_bytes + config.dynamic_bytes, usable - device.min_dcache_bytes
@@ -56,7 +56,7 @@ def ub_ends(config: LaunchConfig, device: Device) -> tuple[int, int]:
 
 
 def warnings(kernel: Kernel, tiling_key: int, launched_at: Callable[[], list[Detail]]) -> list[Finding]:
-    """A key that the kernel never tests has no binary on a device. The vendor's CPU mode runs it, and so does this."""
+    """Warns of a tiling key that the kernel never tests. The vendor's CPU mode runs that, but a device cannot."""
     tested = dict(kernel.tiling_keys)
     if not tested or tiling_key in tested:
         return []

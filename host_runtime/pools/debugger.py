@@ -48,8 +48,9 @@ class DebuggedPool(WorkerPool):
         os.write(script, _AT_EACH_STOP.encode())
         worker, environment = module_command("workers.worker", [theirs])
         environment.pop("DEBUGINFOD_URLS", None)  # or gdb asks a server about each library
-        words = [word for each in _SETTINGS for word in ("-iex", each)]
-        words += [word for each in (*_COMMANDS, f"source /proc/self/fd/{script}") for word in ("-ex", each)]
+        words = [word for setting in _SETTINGS for word in ("-iex", setting)]
+        for command in (*_COMMANDS, f"source /proc/self/fd/{script}"):
+            words += ["-ex", command]
         with theirs:
             self._gdb = subprocess.Popen(
                 [gdb, "-q", *words, "--args", *worker],

@@ -92,13 +92,13 @@ def start_module(module: str, ends: Sequence[socket.socket]) -> subprocess.Popen
 
 
 def start_keeper(module: str, ends: Sequence[socket.socket]) -> subprocess.Popen[bytes]:
-    """Of a module that drives Ray."""
+    """Starts a module that drives Ray under a keeper (see `keeper`)."""
     limits.require_temporary_room(_RAY_LOG_BYTES, "Ray's files")
     return start_module(module, ends)
 
 
 class WorkerPool(ABC):
-    """Making one only begins the start-up, so that it can overlap with compiling."""
+    """Making a pool only begins the start-up, so that it can overlap with compiling."""
 
     links: list[WorkerLink]
     _setup: protocol.Setup
@@ -107,7 +107,7 @@ class WorkerPool(ABC):
     """Long beside the 1 ms of a call to an actor, and short enough for streams to share workers."""
 
     def connect(self, setup: protocol.Setup) -> None:
-        """An earlier run may have ended in the middle of a slice, which was seeded or has been stopped."""
+        """Gives each worker the run's memory. First it takes any answer that a worker still owes an earlier run."""
         self._setup = setup
         for index, link in enumerate(self.links):
             if link.owes_answer:
@@ -178,7 +178,7 @@ class RayPool(WorkerPool):
 
 
 class OneWorker(WorkerPool):
-    """One of another pool's, for one run."""
+    """One worker of another pool, lent for one run."""
 
     def __init__(self, pool: WorkerPool, index: int) -> None:
         self._pool, self._index = pool, index
@@ -189,7 +189,7 @@ class OneWorker(WorkerPool):
         return link
 
     def close(self) -> None:
-        """The worker stays."""
+        """The worker still belongs to the other pool, so it is left running."""
 
 
 BACKENDS: dict[str, type[LocalPool | RayPool]] = {"ray": RayPool, "local": LocalPool}

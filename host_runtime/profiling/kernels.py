@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 from host_runtime.findings import Detail, Finding, Location, count
 from host_runtime.launches.launch import Launch
-from host_runtime.profiling.records import PIPES, Counts, Report, Site, Use
+from host_runtime.profiling.records import PIPES, Counts, Report, StackCounts, Use
 from host_runtime.program import ThreadNeeds, VectorFunction
 
 MAX_DCACHE_BYTES = 128 << 10
 STACK_BYTES = 1152
-"""Of a thread, unless the file that aclInit is given says otherwise."""
+"""The size of a thread's stack, unless the file that aclInit is given says otherwise."""
 
 REGISTERS = {256: 127, 512: 64, 1024: 32, 2048: 16}
-"""What a thread has, up to each launch bound."""
+"""The registers of a thread, for launch bounds up to each of these."""
 
 _SIMD = {"bytes_read": "bytes_read", "bytes_written": "bytes_written", "lanes": "lanes", "lane_slots": "lane_slots"}
 _WARP = {"requests": "times", "lanes": "lanes"}
@@ -59,7 +59,7 @@ def ub_map(launch: Launch, buffers_end: int = 0) -> UbMap:
     device, static = launch.device.releasing(launch.kernel.released_ub_bytes), launch.entry.static_bytes
     dynamic = max(launch.dynamic_bytes, 0 if launch.entry.uses_simt else buffers_end - static)
     left = device.ub_bytes - static - dynamic - device.ub_reserved_bytes
-    dcache = min(left, MAX_DCACHE_BYTES) * launch.entry.uses_simt
+    dcache = min(left, MAX_DCACHE_BYTES) if launch.entry.uses_simt else 0
     return UbMap(static, dynamic, device.ub_reserved_bytes, dcache, left - dcache)
 
 
@@ -75,7 +75,7 @@ class Line(NamedTuple):
     api: str
 
 
-def line_of(launch: Launch, site: Site) -> Line:
+def line_of(launch: Launch, site: StackCounts) -> Line:
     locations, api = launch.stack(site.frames)
     return Line(locations[0] if locations else launch.kernel.location, site.use, api)
 
@@ -101,7 +101,8 @@ class KernelProfile:
     def add(self, launch: Launch, report: Report) -> None:
         self.serial = min(self.serial, launch.serial)
         self.launches += 1
-        self.failed += launch.failed
+        if launch.failed:
+            self.failed += 1
         self.ticks += report.ticks
         self._buffers_end = max(self._buffers_end, report.buffers_end)
         for total, core in zip(self.busy, report.cores, strict=True):
@@ -124,20 +125,26 @@ class KernelProfile:
 
     @property
     def work_per_core(self) -> list[int]:
-        """Of the cores that get a block."""
+        """The ticks of work of each core that gets a block."""
         return [sum(pipes) for pipes in self.busy[: self.first.blocks]]
 
     @property
     def threads(self) -> list[tuple[VectorFunction, ThreadNeeds]]:
         """A pure SIMT kernel, or else the kernel's SIMT VFs."""
         entry = self.first.entry
-        functions = [each for each in self.kernel.vector_functions if (each.symbol == entry.symbol) == entry.per_thread]
-        return [(each, each.needs) for each in functions if each.needs and entry.uses_simt]
+        if not entry.uses_simt:
+            return []
+        return [
+            (function, function.needs)
+            for function in self.kernel.vector_functions
+            if function.needs and (function.symbol == entry.symbol) == entry.per_thread
+        ]
 
     def total(self, *uses: Use) -> Counts:
         total = Counts()
         for line, counts in self.lines.items():
-            total = total.plus(counts) if line.use in uses else total
+            if line.use in uses:
+                total = total.plus(counts)
         return total
 
     def warnings(self) -> Iterator[Finding]:

@@ -25,7 +25,7 @@ class Profiler(Tool):
     @property
     def kernels(self) -> list[KernelProfile]:
         """In the order of their first launches."""
-        return sorted(self._kernels.values(), key=lambda each: each.serial)
+        return sorted(self._kernels.values(), key=lambda profile: profile.serial)
 
     def called(self, call: Call) -> None:
         if self.timeline:

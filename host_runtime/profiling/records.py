@@ -47,9 +47,9 @@ class EventKind(IntEnum):
 
 
 class Counts(NamedTuple):
-    """A step is a line of GM, a pass over UB's banks, a turn of an atomic or a repeat.
+    """What happened at one call stack. A step is a line of GM, a pass over UB's banks, an atomic's turn or a repeat.
 
-    `excess` counts those that the best arrangement would not need, and for a branch the times that it split its warp.
+    `excess` counts the steps that the best arrangement would not need. For a branch, it counts the splits of its warp.
     """
 
     times: int = 0
@@ -66,7 +66,9 @@ class Counts(NamedTuple):
         return Counts(*map(operator.add, self, other))
 
 
-class Site(NamedTuple):
+class StackCounts(NamedTuple):
+    """The counts of one use at one call stack."""
+
     use: Use
     frames: Sequence[int]
     counts: Counts
@@ -99,7 +101,7 @@ class Report(NamedTuple):
     most_updates: int
     most_updated_at: int
     left_out: int
-    sites: Sequence[Site]
+    sites: Sequence[StackCounts]
     cores: Sequence[Core]
     events: Sequence[Event]
 
@@ -111,7 +113,7 @@ class Report(NamedTuple):
 def unpack(packed: bytes) -> Report:
     report = Report(*protocol.unpack(packed))
     return report._replace(
-        sites=[Site(Use(use), frames, Counts(*counts)) for use, frames, counts in report.sites],
-        cores=[Core(*each) for each in report.cores],
-        events=[Event(*each) for each in report.events],
+        sites=[StackCounts(Use(use), frames, Counts(*counts)) for use, frames, counts in report.sites],
+        cores=[Core(*core) for core in report.cores],
+        events=[Event(*event) for event in report.events],
     )

@@ -17,12 +17,12 @@ _QUOTE_WIDTH = 72
 Column = Callable[[Counts], int | str]
 
 
-def _share(part: int, whole: int) -> str:
+def _percentage(part: int, whole: int) -> str:
     """Only all is 100%, and only none is 0%."""
     if not whole:
         return "-"
-    percent = round(100 * part / whole)
-    return f"{min(max(percent, int(part > 0)), 99 + (part >= whole))}%"
+    lowest, highest = (1 if part > 0 else 0), (100 if part >= whole else 99)
+    return f"{min(max(round(100 * part / whole), lowest), highest)}%"
 
 
 def _moved(counts: Counts) -> int:
@@ -39,7 +39,7 @@ class _Table(NamedTuple):
 
 _BYTES: dict[str, Column] = {"bytes read": lambda c: c.bytes_read, "written": lambda c: c.bytes_written}
 _LANES: dict[str, Column] = {
-    "lanes used": lambda c: _share(c.lanes, c.lane_slots),
+    "lanes used": lambda c: _percentage(c.lanes, c.lane_slots),
     "bank conflicts": lambda c: c.excess if c.steps and c.lane_slots else "-",
 }
 _TABLES = (
@@ -59,8 +59,8 @@ _TABLES = (
             "requests": lambda c: c.times,
             "bytes": _moved,
             "lines": lambda c: c.steps,
-            "coalesced": lambda c: _share(_moved(c), c.steps * LINE_BYTES),
-            "DCache hits (est.)": lambda c: _share(c.hits, c.hits + c.misses),
+            "coalesced": lambda c: _percentage(_moved(c), c.steps * LINE_BYTES),
+            "DCache hits (est.)": lambda c: _percentage(c.hits, c.hits + c.misses),
         },
     ),
     _Table(
@@ -79,7 +79,7 @@ _TABLES = (
         {
             "executions": lambda c: c.times,
             "divergent": lambda c: c.excess,
-            "lanes active": lambda c: _share(c.lanes, 32 * c.times),
+            "lanes active": lambda c: _percentage(c.lanes, 32 * c.times),
         },
     ),
     _Table(
@@ -90,6 +90,10 @@ _TABLES = (
 )
 
 
+def _cost(counts: Counts) -> tuple[int, int, int]:
+    return counts.excess, counts.steps, counts.times
+
+
 def _label(table: _Table, line: Line) -> str:
     names_space = line.use in (Use.GM_ATOMIC, Use.UB_ATOMIC, Use.SCALAR_GM, Use.SCALAR_UB)
     return table.uses[line.use] if names_space or not line.api else line.api
@@ -97,8 +101,10 @@ def _label(table: _Table, line: Line) -> str:
 
 def _table(profile: KernelProfile, table: _Table) -> Iterator[str]:
     """The costliest lines, in the order of the source."""
-    lines = sorted(each for each in profile.lines.items() if each[0].use in table.uses)
-    shown = sorted(sorted(lines, key=lambda each: (-each[1].excess, -each[1].steps, -each[1].times))[:MAX_LINES])
+    lines = sorted((line, counts) for line, counts in profile.lines.items() if line.use in table.uses)
+    if not lines:
+        return
+    shown = sorted(sorted(lines, key=lambda entry: _cost(entry[1]), reverse=True)[:MAX_LINES])
 
     def row(label: str, counts: Counts) -> list[str]:
         values = (column(counts) for column in table.columns.values())
@@ -108,9 +114,10 @@ def _table(profile: KernelProfile, table: _Table) -> Iterator[str]:
     notes = ["", *(_cut(quote(line.location), len(short_name(line.location.file))) for line, _ in shown)]
     if len(lines) > 1:
         rows.append(row("all", profile.total(*table.uses)))
-        notes.append(f"with {len(lines) - len(shown)} more, which --json lists" * (len(lines) > len(shown)))
+        hidden = len(lines) - len(shown)
+        notes.append(f"with {hidden} more, which --json lists" if hidden else "")
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for (label, *cells), note in zip(rows, notes, strict=True) if lines else ():
+    for (label, *cells), note in zip(rows, notes, strict=True):
         numbers = (cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=True))
         yield "  ".join(["", label.ljust(max(widths[0], 15)), *numbers, note]).rstrip()
 
@@ -123,7 +130,9 @@ def _cut(text: str, name_length: int) -> str:
 def _summary(profile: KernelProfile) -> Iterator[tuple[str, str]]:
     ub, work, cores = profile.ub, profile.work_per_core, len(profile.busy)
     parts = [f"{ub.static:,} static", f"{ub.dynamic:,} dynamic", f"{ub.reserved:,} reserved"]
-    parts += [f"{ub.dcache:,} DCache"] * bool(ub.dcache) + [f"{ub.unused:,} unused"]
+    if ub.dcache:
+        parts.append(f"{ub.dcache:,} DCache")
+    parts.append(f"{ub.unused:,} unused")
     yield "UB", f"{' + '.join(parts)} = {sum(ub):,} bytes"
     last = profile.first.blocks - (profile.waves - 1) * cores
     yield (
@@ -131,15 +140,16 @@ def _summary(profile: KernelProfile) -> Iterator[tuple[str, str]]:
         f"{count(profile.waves, 'wave')}; {'the last' if profile.waves > 1 else 'it'} uses {last} of {cores} cores",
     )
     if any(work):
-        balance = _share(sum(work), cores * max(work))
-        least = f"{min(work):,} to " * (min(work) < max(work))
+        balance = _percentage(sum(work), cores * max(work))
+        least = f"{min(work):,} to " if min(work) < max(work) else ""
         yield "balance", f"{balance}: each core that has blocks works for {least}{max(work):,} ticks"
     pipes = zip(PIPES, map(sum, zip(*profile.busy, strict=True)), strict=True)
     of_pipes = ", ".join(f"{name} {ticks:,}" for name, ticks in pipes if ticks) or "none"
     yield "logical ticks", f"{profile.ticks:,} from start to end; work on all cores: {of_pipes}"
     for function, needs in profile.threads:
         text = f"an estimated {needs.registers} of the {registers_for(needs.bound)} that {needs.bound_reason} allows"
-        text += f"; stack: an estimated {needs.stack_bytes:,} of {STACK_BYTES:,} bytes" * bool(needs.stack_bytes)
+        if needs.stack_bytes:
+            text += f"; stack: an estimated {needs.stack_bytes:,} of {STACK_BYTES:,} bytes"
         yield "registers", text if profile.first.entry.per_thread else f"{function.name}: {text}"
     updates, at = profile.hottest
     if updates > 1:
@@ -151,7 +161,9 @@ def _summary(profile: KernelProfile) -> Iterator[tuple[str, str]]:
 
 def _describe(profile: KernelProfile) -> Iterator[str]:
     spec, at = profile.first.spec, profile.kernel.location
-    shape = count(profile.first.blocks, "block") + f" of {count(math.prod(spec.threads), 'thread')}" * spec.per_thread
+    shape = count(profile.first.blocks, "block")
+    if spec.per_thread:
+        shape += f" of {count(math.prod(spec.threads), 'thread')}"
     launches = "1 launch" if profile.launches == 1 else f"the sum of {profile.launches} launches"
     yield f"profile of {profile.kernel.name} ({short_name(at.file)}:{at.line}): {launches} of {shape}"
     if profile.failed:
@@ -166,8 +178,8 @@ def describe(profiles: Sequence[KernelProfile]) -> str:
     """The longest kernels, in the order of their launches."""
     if not profiles:
         return "spmd-ascend: no kernel ran, so there is nothing to profile"
-    longest = sorted(profiles, key=lambda each: -each.ticks)[:MAX_KERNELS]
-    parts = ["\n".join(_describe(each)) for each in profiles if each in longest]
+    longest = sorted(profiles, key=lambda profile: -profile.ticks)[:MAX_KERNELS]
+    parts = ["\n".join(_describe(profile)) for profile in profiles if profile in longest]
     if len(profiles) > len(longest):
         parts.append(f"--json lists {len(profiles) - len(longest)} more, which took fewer ticks")
     return "\n\n".join([*parts, "Ticks are logical, and say nothing of a device's cycles."])

@@ -17,14 +17,14 @@ from host_runtime.profiling.records import TICK_BYTES, Report
 from host_runtime.streams.tasks import Call, Stream, Task
 
 CALLS = 20_000
-"""The first calls of the host, which are kept with the tasks that they queue."""
+"""How many of the host's first calls are kept, with the tasks that they queue."""
 
 TRACED_BLOCKS = 1024
 LAUNCH_EVENTS = 32_768
-"""For the pipes in one launch. Each block of the first wave has an equal share."""
+"""The most events on the pipes in one launch. Each block of the first wave has an equal share."""
 
 DEVICE_EVENTS = 100_000
-"""For blocks and pipes in the whole run. Later launches are only tasks on their streams."""
+"""The most events of blocks and pipes in the whole run. Later launches are only tasks on their streams."""
 
 
 @dataclass(eq=False)
@@ -48,45 +48,51 @@ class Timeline:
     def __init__(self) -> None:
         self.spans: list[Span] = []
         self.left_out = self._calls = self._threads = self._latest = self._events = 0
-        self._own = threading.local()
+        self._this_thread = threading.local()
         self._of_tasks: weakref.WeakKeyDictionary[Task, Span] = weakref.WeakKeyDictionary()
         self._last_of: dict[Stream, Span] = {}
         self._detailed: dict[int, Span] = {}
         self._first_without_room: int | None = None
 
     def _add(self, span: Span) -> Span:
-        self.spans += [span] * span.is_kept
-        self.left_out += not span.is_kept
+        if span.is_kept:
+            self.spans.append(span)
+        else:
+            self.left_out += 1
         return span
 
     def called(self, call: Call) -> None:
         """A thread's first call comes after all the calls so far."""
-        before: Span | None = getattr(self._own, "span", None)
-        thread, start = (before.track, before.end) if before else (self._threads, self._latest)
-        self._threads += before is None
+        before: Span | None = getattr(self._this_thread, "span", None)
+        if before:
+            thread, start = before.track, before.end
+        else:
+            thread, start = self._threads, self._latest
+            self._threads += 1
         self._calls += 1
-        self._own.span = self._add(Span(call, thread, start, start, self._calls <= CALLS))
+        self._this_thread.span = self._add(Span(call, thread, start, start, self._calls <= CALLS))
         self._extend(start + 1)
 
     def _extend(self, end: int) -> None:
-        self._own.span.end = max(self._own.span.end, end)
+        self._this_thread.span.end = max(self._this_thread.span.end, end)
         self._latest = max(self._latest, end)
 
     def host_copied(self, size: int) -> None:
-        self._own.span.size = size
-        self._extend(self._own.span.end + -(-size // TICK_BYTES))
+        self._this_thread.span.size = size
+        self._extend(self._this_thread.span.end + -(-size // TICK_BYTES))
 
     def host_learned(self, streams: Iterable[Stream], tasks: Iterable[Task]) -> None:
-        call: Span = self._own.span
+        call: Span = self._this_thread.span
         for span in filter(None, [*map(self._last_of.get, streams), *map(self._of_tasks.get, tasks)]):
             if span.end > call.start:
-                call.after += [span] * call.is_kept
+                if call.is_kept:
+                    call.after.append(span)
                 self._extend(span.end + 1)
 
     def queued(self, task: Task) -> None:
-        """Its span is empty until it has run."""
-        call: Span = self._own.span
-        span = Span(task.call, task.stream, call.end, call.end, call.is_kept, [call] * call.is_kept)
+        """The task's span is empty until the task has run."""
+        call: Span = self._this_thread.span
+        span = Span(task.call, task.stream, call.end, call.end, call.is_kept, [call] if call.is_kept else [])
         self._of_tasks[task] = self._add(span)
 
     def has_room_for(self, launch: Launch) -> bool:
@@ -95,11 +101,12 @@ class Timeline:
 
     def finished(self, task: Task, report: Report | None) -> None:
         span, before = self._of_tasks[task], self._last_of.get(task.stream)
-        awaited = [self._of_tasks[each] for each in task.waited_for()]
+        awaited = [self._of_tasks[other] for other in task.waited_for()]
         span.start, span.size = max(span.start, before.end if before else 0), task.size
         ticks = report.ticks if report else -(-task.size // TICK_BYTES)
-        span.end = max([span.start + max(ticks, 1), *(each.end + 1 for each in awaited)])
-        span.after += awaited * span.is_kept
+        span.end = max([span.start + max(ticks, 1), *(other.end + 1 for other in awaited)])
+        if span.is_kept:
+            span.after += awaited
         self._last_of[task.stream] = span
         if isinstance(task, Launch):
             span.launch = task if span.is_kept else None
@@ -107,7 +114,7 @@ class Timeline:
                 self._keep_events(task, span, report)
 
     def _keep_events(self, launch: Launch, span: Span, report: Report) -> None:
-        """Of the launches that were queued first, whichever ended first."""
+        """Past the limit, it keeps the events of the launches that were queued first, in whatever order they end."""
         self.left_out += report.left_out
         if not self.has_room_for(launch):
             self.left_out += len(report.events)

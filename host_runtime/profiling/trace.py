@@ -46,7 +46,7 @@ class _Trace:
         self._arrows = itertools.count(1)
 
     def track(self, process: str, name: str) -> Track:
-        """They are shown in the order in which they are first asked for."""
+        """Tracks are shown in the order in which they are first asked for."""
         if process not in self._processes:
             pid = self._processes[process] = len(self._processes) + 1
             self._describe("process", (pid, 0), process, pid)
@@ -71,43 +71,50 @@ class _Trace:
         self._add("i", name, track, cat="mark", ts=time, s="t", args=details)
 
     def arrow(self, name: str, source: Slice, target: Slice, to_start: bool = False) -> None:
-        """An end belongs to the slice that is around it, so it lies within that slice's last or first tick."""
+        """Perfetto ties each end of an arrow to the slice around it, so the ends lie half a tick inside the slices."""
         common = {"cat": name, "id": next(self._arrows)}
         self._add("s", name, source[0], ts=min(source[2], target[2] - 1) - 0.5, **common)
         self._add("f", name, target[0], ts=target[1] + 0.5 if to_start else target[2] - 0.5, bp="e", **common)
 
 
+def _slice_of_span(trace: _Trace, span: Span) -> Slice:
+    if isinstance(span.track, Stream):
+        return trace.track("streams", str(span.track)), span.start, span.end
+    return trace.track("host", f"thread {span.track}"), span.start, span.end
+
+
 def _add_span(trace: _Trace, span: Span) -> None:
-    def place(each: Span) -> Slice:
-        if isinstance(each.track, Stream):
-            return trace.track("streams", str(each.track)), each.start, each.end
-        return trace.track("host", f"thread {each.track}"), each.start, each.end
 
     is_task = isinstance(span.track, Stream)
     details = _at(span.call.site()) | ({"bytes": span.size} if span.size else {})
     details |= {"blocks": span.launch.blocks} if span.launch else {}
     name = span.launch.kernel.name if span.launch else span.call.name
-    trace.slice(place(span), "task" if is_task else "call", name, details)
+    trace.slice(_slice_of_span(trace, span), "task" if is_task else "call", name, details)
     for other in span.after:
         was_queued = not isinstance(other.track, Stream)
         if other.is_kept and other.start < other.end:
-            kind = "queue" if was_queued else "event" if is_task else "synchronise"
-            trace.arrow(kind, place(other), place(span), to_start=was_queued)
+            if was_queued:
+                kind = "queue"
+            elif is_task:
+                kind = "event"
+            else:
+                kind = "synchronise"
+            trace.arrow(kind, _slice_of_span(trace, other), _slice_of_span(trace, span), to_start=was_queued)
 
 
-class _Cores:
-    """The events of one launch."""
+class _LaunchEvents:
+    """Adds the events of one launch to the tracks of its cores."""
 
     def __init__(self, trace: _Trace, span: Span, launch: Launch, report: Report) -> None:
         self._trace, self._origin, self._launch, self._report = trace, span.start, launch, report
         self._lines = [line_of(launch, site) for site in report.sites]
         addresses = symbols.exported(Path(os.fsdecode(launch.spec.library)))
-        self._functions = {addresses.get(each.symbol): each.name for each in launch.kernel.vector_functions}
+        self._functions = {addresses.get(function.symbol): function.name for function in launch.kernel.vector_functions}
 
     def _track(self, block: int, name: str) -> Track:
         return self._trace.track(f"core {block % self._launch.device.cores} for {self._launch.stream}", name)
 
-    def _place(self, event: Event, track: str = "") -> Slice:
+    def _slice_of(self, event: Event, track: str = "") -> Slice:
         return (
             self._track(event.block, track or PIPES[event.pipe]),
             self._origin + event.start,
@@ -116,16 +123,17 @@ class _Cores:
 
     def add(self) -> None:
         events = self._report.events
-        for block, pipe in sorted({(each.block, -1 if each.kind == EventKind.BLOCK else each.pipe) for each in events}):
+        tracks = {(event.block, -1 if event.kind == EventKind.BLOCK else event.pipe) for event in events}
+        for block, pipe in sorted(tracks):
             self._track(block, PIPES[pipe] if pipe >= 0 else "blocks")
-        on_pipes = {(each.end, each.block, each.pipe): each for each in events if each.kind in _CATEGORIES}
+        on_pipes = {(event.end, event.block, event.pipe): event for event in events if event.kind in _CATEGORIES}
         for event in events:
             if event.kind == EventKind.BLOCK:
                 details: dict[str, object] = {"kernel": self._launch.kernel.name}
-                self._trace.slice(self._place(event, "blocks"), "block", f"block {event.block}", details)
+                self._trace.slice(self._slice_of(event, "blocks"), "block", f"block {event.block}", details)
             elif event.kind in _CATEGORIES:
                 self._add_to_pipe(event, on_pipes.get((event.after_time, event.after_block, event.after_pipe)))
-        self._add_marks([each for each in events if each.kind >= EventKind.TRACE_START])
+        self._add_marks([event for event in events if event.kind >= EventKind.TRACE_START])
 
     def _add_to_pipe(self, event: Event, cause: Event | None) -> None:
         location, _, name = self._lines[event.site]
@@ -135,16 +143,16 @@ class _Cores:
         elif event.kind == EventKind.WORK:
             name, details = name if event.pipe else "scalar accesses", details | {"bytes": event.value}
         category = _CATEGORIES[EventKind(event.kind)]
-        self._trace.slice(self._place(event), category, name or category, details)
+        self._trace.slice(self._slice_of(event), category, name or category, details)
         if cause:
-            self._trace.arrow("flag", self._place(cause), self._place(event))
+            self._trace.arrow("flag", self._slice_of(cause), self._slice_of(event))
 
     def _add_marks(self, marks: Sequence[Event]) -> None:
         """Ranges may cross, so each id of each pipe has a track. One that has no other end is an instant."""
         opened: dict[tuple[int, ...], list[Event]] = {}
 
         def add_instant(mark: Event, name: str, track: str) -> None:
-            where, time, _ = self._place(mark, track)
+            where, time, _ = self._slice_of(mark, track)
             self._trace.instant(where, time, name, _at([self._lines[mark.site].location]))
 
         for mark in marks:
@@ -156,7 +164,7 @@ class _Cores:
             elif starts := opened.get((mark.kind, *key)):
                 start, name = starts.pop(), _range_name(mark)
                 details = _at([self._lines[start.site].location])
-                self._trace.slice(self._place(start._replace(end=mark.end), name), "mark", name, details)
+                self._trace.slice(self._slice_of(start._replace(end=mark.end), name), "mark", name, details)
             else:
                 add_instant(mark, "stop, with no start", _range_name(mark))
         for mark in itertools.chain(*opened.values()):
@@ -175,7 +183,7 @@ def as_json(timeline: Timeline) -> str:
             _add_span(trace, span)
     for span in timeline.spans:
         if span.launch and span.report:
-            _Cores(trace, span, span.launch, span.report).add()
+            _LaunchEvents(trace, span, span.launch, span.report).add()
     about = {"time": "logical: a microsecond stands for a tick, and is no hardware time", "left_out": timeline.left_out}
-    events = ",\n".join(json.dumps(each, separators=(",", ":")) for each in trace.events)
+    events = ",\n".join(json.dumps(event, separators=(",", ":")) for event in trace.events)
     return f'{{"otherData":{json.dumps(about)},"traceEvents":[\n{events}\n]}}\n'

@@ -1,7 +1,14 @@
 """Decides that the host waits for something that cannot happen, and says who waits for what.
 
-That needs the device to be still: no task can go on, and every launch is stuck. Then only the host can help, and how
-long it is given depends on what its other threads are doing.
+Method. There is no verdict until the device is still: no task can go on, every launch is stuck (launches/deadlock.py),
+and no callback is at work. Then only the host can help. If all its threads wait in the runtime with no timeout, none
+will, and the verdict comes at once. Otherwise the host gets 5 s if /proc shows its other threads blocked, and 60 s if
+one runs or sleeps. The report follows the streams that the host waits for, and the streams that those need in turn.
+
+Source. The streams form a wait-for graph, as usual. The rules for the host's threads are our own.
+
+What it can miss. A stuck stream is not reported if the host never waits for it or asks about it. A host function that
+never returns is waited for. It can also be wrong: a thread that would have helped after those times is too late.
 """
 
 from __future__ import annotations
@@ -20,10 +27,10 @@ from host_runtime.streams.tasks import Call, Stream, Task
 from host_runtime.streams.waiters import Waiter
 
 PATIENCE_S = 5.0
-"""While the other threads are blocked as well, or the only thread polls."""
+"""How long the host is given while its other threads are blocked as well, or while its only thread polls."""
 
 LONG_PATIENCE_S = 60.0
-"""While some other thread runs or sleeps."""
+"""How long the host is given while some other thread runs or sleeps."""
 
 _POLL_GAP_S = 2.0
 _MAX_STREAMS_SHOWN = 8
@@ -65,17 +72,17 @@ class DeadlockFinder:
         self.callbacks: dict[Task, int | None] = {}
         """The host functions and callbacks that are running, each with its thread once that has taken it."""
         self.idle_threads = 0
-        """Those that wait for a host function to run."""
+        """The number of the runtime's own threads that wait for a host function to run."""
         self._still_since: float | None = None
         self._active_at = 0.0
         self._polled: dict[Stream, tuple[Call, float]] = {}
-        self._condemned: list[object] = []
+        self._hopeless_waiters: list[object] = []
 
-    def stir(self) -> None:
+    def note_activity(self) -> None:
         self._still_since = None
 
     def polled(self, call: Call, streams: Iterable[Stream]) -> None:
-        """The host has asked about these, and found them unfinished."""
+        """The host has asked about these streams, and found them unfinished."""
         self._polled.update(dict.fromkeys(streams, (call, time.monotonic())))
 
     def resolve(self) -> bool:
@@ -86,7 +93,7 @@ class DeadlockFinder:
         waiting_threads = {waiter.thread for waiter in waiters}
         device_works = not all(launch.stuck for launch in scheduler.dispatcher.running)
         if device_works or not set(self.callbacks.values()) <= waiting_threads or not (waiters or self._polled):
-            self.stir()
+            self.note_activity()
             return False
         self._still_since = self._still_since or now
         threads = scheduler.program_threads()
@@ -94,25 +101,31 @@ class DeadlockFinder:
         awaited = [stream for waiter in waiters for stream in waiter.streams()]
         involved = self._involved([*awaited, *self._polled])
         timed = [task for task in involved if task in scheduler.deadlines]
-        is_sure = everyone_waits or any(waiter in self._condemned for waiter in waiters)
+        is_sure = everyone_waits or any(waiter in self._hopeless_waiters for waiter in waiters)
         if timed or not is_sure:
-            if len(threads) - self.idle_threads > 1 and any(map(_goes_on_by_itself, threads)):
-                self._active_at = now
-            still = (now if awaited else max((at for _, at in self._polled.values()), default=now)) - self._still_since
-            if not involved or (min(still, now - self._active_at) < PATIENCE_S and still < LONG_PATIENCE_S):
+            waited_until = now if awaited else max((at for _, at in self._polled.values()), default=now)
+            has_had_time = self._has_host_had_time(threads, waited_until - self._still_since, now)
+            if not involved or not has_had_time:
                 return False
-        self._condemned = list(waiters)  # so that one call is not kept waiting again for each of its tasks
-        calls = list(dict.fromkeys([*(each.call for each in waiters), *(call for call, _ in self._polled.values())]))
+        self._hopeless_waiters = list(waiters)  # so that one call is not kept waiting again for each of its tasks
+        calls = [waiter.call for waiter in waiters] + [call for call, _ in self._polled.values()]
         if timed:
             scheduler.time_out(min(timed, key=scheduler.deadlines.__getitem__))
         elif involved:
-            self._fail(involved, calls)
+            self._fail(involved, list(dict.fromkeys(calls)))
         else:
             for waiter in waiters:
                 message = f"{waiter.call.name} waits for ever, as no stream has work that would end it"
                 finding = Finding("deadlock", message, [waiter.call.detail("called at")])
                 scheduler.fail_wait(waiter, AclError(Code.ACL_ERROR_RT_WAIT_TIMEOUT, [finding]))
         return True
+
+    def _has_host_had_time(self, threads: Sequence[Path], still_for: float, now: float) -> bool:
+        """Whether the device has been still for so long that no thread of the host is going to help."""
+        if len(threads) - self.idle_threads > 1 and any(map(_goes_on_by_itself, threads)):
+            self._active_at = now
+        all_blocked_for = min(still_for, now - self._active_at)
+        return all_blocked_for >= PATIENCE_S or still_for >= LONG_PATIENCE_S
 
     def _involved(self, streams: Iterable[Stream]) -> list[Task]:
         """The tasks at the heads of those streams, and of all that they are known to need."""
@@ -131,7 +144,7 @@ class DeadlockFinder:
         return task.needs()
 
     def _fail(self, involved: Sequence[Task], calls: Sequence[Call]) -> None:
-        """A stuck kernel is the likelier cause, and what waits behind it may be sound. So that goes first."""
+        """If a kernel is stuck, only that fails: it is the likelier cause, and what waits behind it may be sound."""
         heads = list(dict.fromkeys([*involved, *(stream.tasks[0] for stream in self._scheduler.active)]))
         if launch := next((task for task in involved if isinstance(task, Launch) and task.begun), None):
             launch.fail_as_deadlocked(_explain([task for task in heads if task is not launch]))
@@ -155,5 +168,6 @@ class DeadlockFinder:
 
 def _explain(tasks: Sequence[Task]) -> list[Detail]:
     details = [detail for task in tasks[:_MAX_STREAMS_SHOWN] for detail in task.explain()]
-    hidden = len(tasks) - _MAX_STREAMS_SHOWN
-    return details + [Detail(f"and {count(hidden, 'more stream')}")] * (hidden > 0)
+    if len(tasks) > _MAX_STREAMS_SHOWN:
+        details.append(Detail(f"and {count(len(tasks) - _MAX_STREAMS_SHOWN, 'more stream')}"))
+    return details

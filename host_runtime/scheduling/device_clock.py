@@ -39,7 +39,7 @@ SEEDED = Pace(slowness=1, start_up=0, patience=1 << 29)
 
 
 @dataclass
-class _Account:
+class _WorkDone:
     """The work that has been done since the launch began, and since a block of it last ended."""
 
     work: int = 0
@@ -67,7 +67,7 @@ def _pace(launch: Launch) -> Pace:
 class DeviceClock:
     def __init__(self) -> None:
         self.nanoseconds = 0
-        self._accounts: dict[Launch, _Account] = {}
+        self._work_done: dict[Launch, _WorkDone] = {}
 
     def count_work(self, launches: Sequence[Launch], work: Sequence[int]) -> None:
         """`work` is what each busy worker has done since the last call, for these launches, none of which is stuck."""
@@ -79,13 +79,13 @@ class DeviceClock:
         elif all(account.work > _pace(launch).start_up for launch, account in accounts.items()):
             self.nanoseconds += sum(work) // sum(_width(launch) * _pace(launch).slowness for launch in launches)
 
-    def _update(self, launch: Launch, work: int) -> _Account:
-        account = self._accounts.setdefault(launch, _Account())
-        ended = sum(share.started - share.unfinished for share in launch.shares.each)
+    def _update(self, launch: Launch, work: int) -> _WorkDone:
+        account = self._work_done.setdefault(launch, _WorkDone())
+        ended = sum(share.started - share.unfinished for share in launch.shares.per_worker)
         account.work += work
         account.work_since_block = account.work_since_block + work if ended == account.blocks_ended else 0
         account.blocks_ended = ended
         return account
 
     def forget(self, launch: Launch) -> None:
-        self._accounts.pop(launch, None)
+        self._work_done.pop(launch, None)

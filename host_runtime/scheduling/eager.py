@@ -1,4 +1,14 @@
-"""The schedule of a run with no seed: every task as soon as it can, and all streams side by side."""
+"""The schedule of a run with no seed: every task as soon as it can, and all streams side by side.
+
+Method. The streams that can go on take turns, and a copy moves 4 MiB in each turn. Launches get cores in the order in
+which they asked, and then run on the workers while the host goes on. The device's logical time follows the workers'
+processor time (`device_clock`).
+
+Source. That tasks start as soon as they can follows from the vendor's manual. The turns are plain round robin.
+
+What it can miss. Work is usually done early, so a missing wait seldom shows here, and two runs need not repeat each
+other's order. A seed, or `check`, is the way to find such bugs.
+"""
 
 from __future__ import annotations
 
@@ -31,7 +41,7 @@ class EagerScheduler(Scheduler):
         self._wanting_cores: dict[Chip, OrderedDict[Launch, None]] = defaultdict(OrderedDict)
         self._pool = pool
         self._readings: dict[WorkerLink, int] = {}
-        """Of the clocks of the workers that are busy."""
+        """The last reading of the clock of each worker that is busy."""
         self._still_since: int | None = time.monotonic_ns()
         self._time_stops = 0
 
@@ -85,23 +95,23 @@ class EagerScheduler(Scheduler):
         self._readings = {}
         if is_timed:
             for index, link in enumerate(self._pool.links):
-                if any(launch.shares.each[index].busy for launch in running):
+                if any(launch.shares.per_worker[index].busy for launch in running):
                     self._readings[link] = self._read_clock(link)
         self._count_real_time(self.is_still)
 
-    def _answered(self, launch: Launch, outcome: SliceResult) -> None:
+    def _answered(self, launch: Launch, result: SliceResult) -> None:
         """With no seed, the engine counts only what is cheap to: vector instructions, and spinning on the clock."""
-        self._clock.nanoseconds += outcome.logical_nanoseconds // parallel_blocks(launch)
-        super()._answered(launch, outcome)
+        self._clock.nanoseconds += result.logical_nanoseconds // parallel_blocks(launch)
+        super()._answered(launch, result)
 
     def timestamp(self) -> int:
         return time.monotonic_ns()
 
-    def meanwhile(self, call: Call, watching: Sequence[Stream] | None = None) -> None:
-        """The device works all the time."""
+    def let_device_work(self, call: Call, watching: Sequence[Stream] | None = None) -> None:
+        """There is nothing to do here, because the device works all the time."""
 
     def host_function_started(self, task: Task) -> None:
-        """Other streams go on beside it."""
+        """There is nothing to do here, because other streams go on beside a host function."""
 
     def _seconds_run(self, launch: Launch) -> float:
         return time.monotonic() - launch.began_at
@@ -124,20 +134,22 @@ class EagerScheduler(Scheduler):
         self._share_cores()
         self.dispatcher.serve_all()
         self._start_clocks()
-        return 0 if self._ready else _WATCH_S if self._watchers and self.dispatcher.busy else None
+        if self._ready:
+            return 0
+        return _WATCH_S if self._watchers and self.dispatcher.busy else None
 
     def _share_cores(self) -> None:
         """The oldest launch gets all that it wants first, so two that each need the whole device never split it."""
         for chip, launches in self._wanting_cores.items():
-            content = []
+            satisfied = []
             for launch in launches:
                 if not chip.free_cores:
                     break
                 if cores := launch.cores_on_offer():
                     self.dispatcher.grant(launch, cores)
                 if not launch.shares.wanted():
-                    content.append(launch)
-            for launch in content:
+                    satisfied.append(launch)
+            for launch in satisfied:
                 del launches[launch]
 
     def _forget(self, task: Task, finished: bool) -> None:

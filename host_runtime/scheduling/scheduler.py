@@ -1,6 +1,14 @@
 """The devices' one thread of control. It works through the streams, and ends the waits of host threads.
 
-Which of the streams that can go on does so, and when, is left to `EagerScheduler` and `SeededScheduler`.
+Method. One lock guards the runtime. In a loop, the thread takes the workers' answers, ends the launches and the timed
+waits that are over, takes some streams further, and releases the host threads whose waits have ended. Only the task at
+the head of a stream runs. A task that is blocked leaves the ready streams until whatever it waits for wakes it. When no
+stream is ready, the deadlock finder has a look.
+
+Source. The order within a stream, and what a failure does to it, follow from the vendor's manual.
+
+This module holds what is true of any legal order. Which of the ready streams goes on, and when, is left to
+`EagerScheduler` and `SeededScheduler`, each of which says what it can miss.
 """
 
 from __future__ import annotations
@@ -33,7 +41,7 @@ TICK_S = 0.01
 
 
 class Observer(Protocol):
-    """What runs the user's program."""
+    """What runs the user's program, and hears of its findings: a MainProcess, or a Runtime of Python's."""
 
     def threads(self) -> Sequence[Path]:
         """The folder in /proc of each of the program's threads."""
@@ -71,7 +79,7 @@ class Scheduler(ABC):
         self._clock = DeviceClock()
         self._settled_at = 0
         self._served: set[Launch] = set()
-        """The launches that a worker has answered for since then."""
+        """The launches that a worker has answered for since `_settled_at`."""
         self._broken: Exception | None = None
         self._thread = threading.Thread(target=self._serve, name=THREAD_NAME, daemon=True)
 
@@ -79,7 +87,7 @@ class Scheduler(ABC):
         self._thread.start()
 
     def end_waits(self) -> None:
-        """They fail, as do all later calls."""
+        """Makes the host's waits fail, and all later calls too."""
         with self.lock:
             self.closed = True
             self._release_all()
@@ -108,7 +116,7 @@ class Scheduler(ABC):
     def _seconds_run(self, launch: Launch) -> float: ...
 
     @abstractmethod
-    def meanwhile(self, call: Call, watching: Sequence[Stream] | None = None) -> None:
+    def let_device_work(self, call: Call, watching: Sequence[Stream] | None = None) -> None:
         """A point in a call by which the device may have done some work. The lock is let go.
 
         `watching` is given by a call that a loop might poll with: the streams that it asks about, if it names any.
@@ -148,13 +156,13 @@ class Scheduler(ABC):
         stream.tasks.append(task)
         for tool in self.tools:
             tool.queued(task)
-        self.deadlock_finder.stir()
+        self.deadlock_finder.note_activity()
         if len(stream.tasks) == 1:
             self.active[stream] = None
             self.wake(stream)
 
     def wait(self, waiter: Waiter, timeout_ns: int | None = None) -> bool:
-        """Whether it was reached in time. The lock is let go meanwhile."""
+        """Whether the waiter's goal was reached in time. The lock is let go meanwhile."""
         self._check_alive()
         if waiter.reached():
             return True
@@ -203,12 +211,12 @@ class Scheduler(ABC):
         self._release_waiters()
 
     def gm_written(self) -> None:
-        """That can end the wait of a launch that polls, or of a stream."""
-        self.deadlock_finder.stir()
+        """A write to GM can end the wait of a launch that polls, or of a stream that waits for a value."""
+        self.deadlock_finder.note_activity()
         self._check_watchers()
         for launch in self.dispatcher.running:
             if launch.polling:
-                launch.disturb()
+                launch.reset_stall()
                 self.wake(launch.stream)
 
     # For tasks
@@ -220,7 +228,7 @@ class Scheduler(ABC):
             self._ready[stream] = None
 
     def nudge(self) -> None:
-        """Has the thread look again."""
+        """Wakes the scheduler's thread, so that it looks at the streams and the waiters again."""
         if not self.closed and threading.current_thread() is not self._thread:
             self.dispatcher.wake()
 
@@ -277,7 +285,10 @@ class Scheduler(ABC):
         self._limit_execution()
         for launch in list(self.dispatcher.running):
             if self.dispatcher.supervise(launch, self._seconds_run(launch)):
-                self._finish(launch) if launch.settle() else self.wake(launch.stream)
+                if launch.settle():
+                    self._finish(launch)
+                else:
+                    self.wake(launch.stream)
         for task in [task for task, deadline in self.deadlines.items() if deadline <= self.now()]:
             if task in self.deadlines and task.stream not in self._ready:
                 self.time_out(task)
@@ -298,9 +309,9 @@ class Scheduler(ABC):
         message = f"{task.call.name} gave up at its timeout of {(task.timeout_ns or 0) / 1e9:g} s"
         self.fail(task, AclError(Code.ACL_ERROR_RT_WAIT_TIMEOUT, [Finding("timeout", message, task.explain())]))
 
-    def _answered(self, launch: Launch, outcome: SliceResult) -> None:
+    def _answered(self, launch: Launch, result: SliceResult) -> None:
         self._served.add(launch)
-        if outcome.progressed:
+        if result.progressed:
             self.gm_written()
 
     def _advance(self, task: Task, size: int) -> None:
@@ -348,7 +359,7 @@ class Scheduler(ABC):
     def _forget(self, task: Task, finished: bool) -> None:
         self.deadlines.pop(task, None)
         self._watchers.pop(task, None)
-        self.deadlock_finder.stir()
+        self.deadlock_finder.note_activity()
         if isinstance(task, Launch):
             self._clock.forget(task)
         task.leave(finished)

@@ -1,12 +1,17 @@
 """The schedule of a run with a seed: one step at a time, picked among all that are legal, and mostly late.
 
-The device works only inside the host's calls, so the order depends on the seed and the calls, never on timing. A call
-that waits runs steps until it may return, mostly of the streams that it needs. Other calls run a few steps now and
-then, and more the longer the host polls. A step is a task, a part of a copy, or a slice of a launch, within which the
-engine makes the choices (workers/native/engine/schedule.h).
+Method. The device works only inside the host's calls, so the order depends on the seed and the calls, never on timing.
+A call that waits runs steps until it may return, mostly of the streams that it needs. Other calls run a few steps now
+and then, and more the longer the host polls. A step is a task, a part of a copy, or a slice of a launch, within which
+the engine makes the choices (workers/native/engine/schedule.h).
 
 Timing has a say in two cases, in which the run would otherwise hang. A host function that does not return soon is left
 running beside later steps. And work that host code can see without a call is done if the host stays silent.
+
+Source. It is random testing of schedules. The bias towards late work, and the chances below, are our own.
+
+What it can miss. A seed is one order among very many, so a bug that needs a rare order may show under no seed that is
+tried. The host's own threads are scheduled by the operating system, and the seed has no say in their order.
 """
 
 from __future__ import annotations
@@ -46,7 +51,7 @@ _LEAST_PATIENCE_S = 0.01
 T = TypeVar("T")
 
 
-class _Steps(Waiter):
+class _StepWaiter(Waiter):
     """Waits for some steps, or until there are none to take."""
 
     def __init__(self, call: Call, scheduler: SeededScheduler, count: int, streams: Sequence[Stream]) -> None:
@@ -64,7 +69,7 @@ class SeededScheduler(Scheduler):
         self._random = random.Random(seed).random
         self._launch_seeds = random.Random(seed + MAX_SEED + 1).random
         self._eagerness, self._stickiness = self._choice(_EAGERNESS), self._choice(_STICKINESS)
-        self.steps = self._looks = 0
+        self.steps = self._polls = 0
         self._last: Stream | None = None
         self._logical_ns = 0
         self._idle_since: int | None = None
@@ -72,13 +77,13 @@ class SeededScheduler(Scheduler):
         self._wanting_cores: dict[Chip, dict[Launch, None]] = defaultdict(dict)
         self._host_function: tuple[Task, float] | None = None
         self._seen_by_host: dict[Task, None] = {}
-        self._heard_at, self._silence_patience, self._silent = 0.0, _SILENCE_PATIENCE_S, False
+        self._last_call_at, self._silence_patience, self._silent = 0.0, _SILENCE_PATIENCE_S, False
 
     def _choice(self, items: Collection[T]) -> T:
         return next(itertools.islice(items, int(self._random() * len(items)), None))
 
     def _up_to(self, bits: float) -> int:
-        """As likely to be of any magnitude."""
+        """A number from 1 to 2**bits, which is as likely to be of one magnitude as of another."""
         return int(2 ** (self._random() * bits))
 
     def now(self) -> int:
@@ -89,7 +94,7 @@ class SeededScheduler(Scheduler):
         """While nobody waits for queued work, no clock moves but the real one."""
         if waiter.deadline is None or waiter.real_deadline is None:
             return False
-        if any(each.streams() for each in self.waiters):
+        if any(waiter.streams() for waiter in self.waiters):
             return waiter.deadline <= self.now()
         return waiter.real_deadline <= time.monotonic_ns()
 
@@ -106,27 +111,29 @@ class SeededScheduler(Scheduler):
             task.spec = task.spec._replace(seed=int(self._launch_seeds() * (1 << 53)))
         if task.seen_by_host:
             self._seen_by_host[task] = None
-        self.meanwhile(call)
+        self.let_device_work(call)
 
-    def meanwhile(self, call: Call, watching: Sequence[Stream] | None = None) -> None:
-        self._heard()
+    def let_device_work(self, call: Call, watching: Sequence[Stream] | None = None) -> None:
+        self._note_host_call()
         if not self._ready:
-            self._looks = 0
+            self._polls = 0
             return
-        looks = 0 if watching is None else self._looks
-        self._looks += 0 if watching is None else 4 if watching else 1
-        if self._random() < self._eagerness + looks / 32:
-            self.wait(_Steps(call, self, self._up_to(min(3 + looks / 16, 7)), watching or ()))
+        polls = 0
+        if watching is not None:
+            polls = self._polls
+            self._polls += 4 if watching else 1
+        if self._random() < self._eagerness + polls / 32:
+            self.wait(_StepWaiter(call, self, self._up_to(min(3 + polls / 16, 7)), watching or ()))
 
     def wait(self, waiter: Waiter, timeout_ns: int | None = None) -> bool:
         try:
             return super().wait(waiter, timeout_ns)
         finally:
             if waiter.streams() or waiter.deadline is None:
-                self._heard()
+                self._note_host_call()
 
-    def _heard(self) -> None:
-        self._heard_at, self._silent = time.monotonic(), False
+    def _note_host_call(self) -> None:
+        self._last_call_at, self._silent = time.monotonic(), False
 
     def host_function_started(self, task: Task) -> None:
         self._host_function = task, time.monotonic() + _HOST_FUNCTION_PATIENCE_S
@@ -147,8 +154,10 @@ class SeededScheduler(Scheduler):
             super()._release_waiters()
 
     def _seconds_run(self, launch: Launch) -> float:
-        share = launch.shares.each[0]
-        seconds = self._seconds.get(launch, 0) + (time.monotonic() - share.served_at) * share.busy
+        share = launch.shares.per_worker[0]
+        seconds = self._seconds.get(launch, 0)
+        if share.busy:
+            seconds += time.monotonic() - share.served_at
         launch.began_at = (launch.stopped_at or time.monotonic()) - seconds
         return seconds
 
@@ -156,9 +165,10 @@ class SeededScheduler(Scheduler):
         self._count_idle_time()
         if self._in_step():
             return None
-        if stopping := next((each for each in self.dispatcher.running if each.stopped_at and not each.failed), None):
-            self._step_launch(stopping)
-            return None
+        for launch in self.dispatcher.running:
+            if launch.stopped_at and not launch.failed:
+                self._step_launch(launch)
+                return None
         goals = self._goals()
         if goals is None:
             return None
@@ -177,23 +187,21 @@ class SeededScheduler(Scheduler):
 
     def _count_idle_time(self) -> None:
         if self._idle_since is not None:
-            deadlines = [
-                *self.deadlines.values(),
-                *(each.deadline for each in self.waiters if each.deadline and each.streams()),
-            ]
-            self._clock.nanoseconds += max(
-                min([time.monotonic_ns() - self._idle_since, *(each - self.now() for each in deadlines)]), 0
-            )
+            deadlines = list(self.deadlines.values())
+            deadlines += [waiter.deadline for waiter in self.waiters if waiter.deadline and waiter.streams()]
+            idle_ns = time.monotonic_ns() - self._idle_since
+            until_deadlines = [deadline - self.now() for deadline in deadlines]
+            self._clock.nanoseconds += max(min([idle_ns, *until_deadlines]), 0)
             self._idle_since = None
 
     def _goals(self) -> Sequence[Stream] | None:
         """The streams that the host is after, or None if the device has no reason to work."""
         for waiter in self.waiters:
-            if isinstance(waiter, _Steps):
+            if isinstance(waiter, _StepWaiter):
                 return waiter.preferred
             if streams := waiter.streams():
                 return streams
-        if self._seen_by_host and not self._silent and time.monotonic() - self._heard_at > self._silence_patience:
+        if self._seen_by_host and not self._silent and time.monotonic() - self._last_call_at > self._silence_patience:
             self._silent, self._silence_patience = True, max(self._silence_patience / 2, _LEAST_PATIENCE_S)
         if self._seen_by_host and self._silent:
             return [next(iter(self._seen_by_host)).stream]
@@ -220,18 +228,18 @@ class SeededScheduler(Scheduler):
             takes_all = alone or launch.kernel.batch or self._random() < 0.5
             self.dispatcher.grant(launch, cores if takes_all else 1 + int(self._random() * cores))
         if launch.shares.held and (not launch.stuck or launch.stopped_at):
-            is_awaited = alone and not any(isinstance(waiter, _Steps) for waiter in self.waiters)
+            is_awaited = alone and not any(isinstance(waiter, _StepWaiter) for waiter in self.waiters)
             length = 1 << _LONGEST_SLICE_BITS if is_awaited else self._up_to(_LONGEST_SLICE_BITS)
             self.dispatcher.serve(launch, 0, length, self._logical_ns)
         else:
             self._ready.pop(launch.stream, None)
             self._wanting_cores[launch.chip][launch] = None
 
-    def _answered(self, launch: Launch, outcome: SliceResult) -> None:
-        self._logical_ns += outcome.logical_nanoseconds
-        self._clock.count_work(self._working_launches(), [outcome.logical_nanoseconds])
-        self._seconds[launch] = self._seconds.get(launch, 0) + time.monotonic() - launch.shares.each[0].served_at
-        super()._answered(launch, outcome)
+    def _answered(self, launch: Launch, result: SliceResult) -> None:
+        self._logical_ns += result.logical_nanoseconds
+        self._clock.count_work(self._working_launches(), [result.logical_nanoseconds])
+        self._seconds[launch] = self._seconds.get(launch, 0) + time.monotonic() - launch.shares.per_worker[0].served_at
+        super()._answered(launch, result)
         self._offer_cores(launch.chip)
 
     def _offer_cores(self, chip: Chip) -> None:

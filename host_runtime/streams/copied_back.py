@@ -12,7 +12,7 @@ from host_runtime.streams.tasks import Call
 
 _CHUNK_BYTES = 4096
 _KEPT_BYTES = 16 << 20
-"""Of each run. Past that, a difference is found to within a chunk."""
+"""How many bytes of each run are kept whole. Past that, a difference is found to within a chunk."""
 
 
 class _Copy(NamedTuple):
@@ -37,7 +37,8 @@ class CopiedBack:
         chunks = (data[start : start + _CHUNK_BYTES] for start in range(0, len(data), _CHUNK_BYTES))
         digests = tuple(hashlib.blake2b(chunk, digest_size=8).digest() for chunk in chunks)
         keeps = self._kept + len(data) <= _KEPT_BYTES
-        self._kept += len(data) * keeps
+        if keeps:
+            self._kept += len(data)
         self._copies[tasks_before, address, rows] = _Copy(call, len(data), digests, bytes(data) if keeps else None)
 
     def _in_order(self) -> list[_Copy]:
@@ -60,7 +61,7 @@ class CopiedBack:
             if one.data is None or another.data is None:
                 return one.call.detail(f"{text} first differ in bytes {start}:{min(start + _CHUNK_BYTES, one.size)}")
             start = next(at for at in range(start, one.size) if one.data[at] != another.data[at]) // 4 * 4
-            values = [each[start : start + 4].hex(" ") for each in (one.data, another.data)]
+            values = [data[start : start + 4].hex(" ") for data in (one.data, another.data)]
             return one.call.detail(f"{text} first differ at byte {start}: {values[0]} here, {values[1]} there")
         if len(own) == len(others):
             return None

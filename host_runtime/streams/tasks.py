@@ -24,14 +24,14 @@ class Call(NamedTuple):
 
 
 Clock = dict["Stream | None", int]
-"""For the checker: the last task that is known of on each stream, and the host's own time under None."""
+"""The checker's vector clock: the number of the last known task of each stream, and the host's time under None."""
 
 
 class Step(Enum):
     DONE = auto()
     MORE = auto()
     BLOCKED = auto()
-    """Until someone wakes the stream."""
+    """The task is not tried again until something wakes its stream."""
 
 
 class TaskRunner(Protocol):
@@ -65,7 +65,7 @@ class Task:
 
     clock: Clock
     queued_at: int
-    """These two are the checker's."""
+    """The checker sets these two when the task is queued."""
 
     timeout_ns: int | None = None
     """For how long it may be blocked."""
@@ -92,7 +92,7 @@ class Task:
         return ()
 
     def explain(self) -> list[Detail]:
-        """While it is blocked: what for."""
+        """While it is blocked: the lines of a report that say what it waits for."""
         return [self.call.detail(f"waiting: {self.stream} in {self.call.name}")]
 
 

@@ -26,7 +26,7 @@ class Waiter:
         raise NotImplementedError
 
     def streams(self) -> Sequence[Stream]:
-        """Those that it may still be waiting for."""
+        """The streams that it may still be waiting for."""
         return ()
 
 

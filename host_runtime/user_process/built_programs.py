@@ -56,7 +56,7 @@ class LoadedBinaries:
         self._seen.update(frames)
 
     def _read(self, maps: bytes) -> None:
-        code = {each.start: each for each in self._code}
+        code = {mapping.start: mapping for mapping in self._code}
         bases: dict[str, int] = {}
         for start, end, executable, offset, name in _MAPPING.findall(maps):
             file = os.fsdecode(name)
@@ -70,7 +70,7 @@ class LoadedBinaries:
 
     def _code_at(self, frame: int) -> _Code | None:
         address, code = frame + self._origin, self._code
-        index = bisect.bisect(code, address, key=lambda each: each.start) - 1
+        index = bisect.bisect(code, address, key=lambda mapping: mapping.start) - 1
         return code[index] if index >= 0 and address < code[index].end else None
 
     def stack(self, frames: Sequence[int]) -> Sequence[Location]:

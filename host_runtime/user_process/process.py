@@ -87,12 +87,12 @@ def _ends_by(wait: Callable[[], object], deadline: float) -> bool:
 
 
 def _signal_name(number: int) -> str:
-    """Real-time signals have none of their own."""
+    """Real-time signals have no name of their own."""
     return signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
 
 
 class MainProcess:
-    """It is the Observer of its host runtime."""
+    """One run of a program's main(). It makes the host runtime, and is that runtime's Observer."""
 
     def __init__(
         self,
@@ -114,7 +114,7 @@ class MainProcess:
         self._is_seeded = seed is not None
         self._child: subprocess.Popen[bytes] | None = None
         self._process_id = 0
-        """The program's. In a sandbox, the child is its tracer."""
+        """The id of the program's process. In a sandbox that is not the child, which is the program's tracer."""
         self._signal_report: Sequence[int] = ()
         self._signal_site: CallSite = tuple
         self._reported = threading.Event()
@@ -144,7 +144,7 @@ class MainProcess:
             self._host.close()
 
     def kill(self) -> None:
-        """From another thread."""
+        """Ends the run. Any thread may call this."""
         if self._child:
             self._child.kill()
         self._host.scheduler.end_waits()
@@ -241,7 +241,7 @@ class MainProcess:
         return self._signal_report[1], self._signal_site()
 
     def _stop_program(self, child: subprocess.Popen[bytes]) -> Sequence[Location]:
-        """Returns where it was."""
+        """Kills the program, and returns the call stack at which it was."""
         self._reported.clear()
         with contextlib.suppress(ProcessLookupError):
             os.kill(self._process_id, signal.SIGURG)
@@ -264,7 +264,8 @@ class MainProcess:
             self._host.callbacks.program_ended()
             launches = self._host.unfinished_launches()
         if status >= 0:
-            for launch in launches[:1]:
+            if launches:
+                launch = launches[0]
                 message = f"the program ended without waiting for {launch.kernel.name}"
                 self._record.report(Finding("unfinished", message, launch.launched_at(), "warning"))
             return status

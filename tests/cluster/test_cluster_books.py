@@ -8,7 +8,7 @@ import pytest
 
 from host_runtime.cluster import progress
 from host_runtime.cluster.driver.caches import Cache
-from host_runtime.cluster.driver.commits import Space
+from host_runtime.cluster.driver.commits import PageTable
 from host_runtime.cluster.driver.pages import WHOLE_PAGE, Piece
 from spmd_ascend.compiler.toolchain import native_libraries
 from workers import compatibility, pieces
@@ -20,42 +20,46 @@ SIZE = 24
 @pytest.mark.parametrize("seed", range(12))
 def test_a_page_and_its_copies_match_a_plain_log_of_writes(seed):
     """The table forgets what is covered, and flattens. That must not show, whichever launches are undone later."""
-    choose, space, applier = random.Random(seed), Space(), pieces.Applier(ctypes.CDLL(str(native_libraries.engine())))
+    choose, table, applier = (
+        random.Random(seed),
+        PageTable(),
+        pieces.Applier(ctypes.CDLL(str(native_libraries.engine()))),
+    )
     log, running, copies = [], [], {Cache(): [] for _ in range(3)}
 
     def bytes_of(chain):
         return bytes(applier.page_of(chain)[:SIZE])
 
     for number in range(1, 200):
-        page, action = space.pages.get(GM_BASE), choose.random()
+        page, action = table.pages.get(GM_BASE), choose.random()
         if action < 0.15:
-            running.append(space.attempt(number, SimpleNamespace(defers_atomics=True)))
+            running.append(table.attempt(number, SimpleNamespace(defers_atomics=True)))
         elif action < 0.3 and running:
             attempt = running.pop(choose.randrange(len(running)))
             if choose.random() < 0.5:
-                space.undo(attempt, "lost")
+                table.undo(attempt, "lost")
                 log = [each for each in log if each[0] is not attempt]
-            space.settle(attempt.id)
+            table.settle(attempt.id)
         elif action < 0.4 and page and (entries := page.needed()):
             data = pieces.run(0, applier.page_of(entry.piece.data for entry in entries))
-            space.add_flattened(GM_BASE, page, page.undoings, entries, Piece(PAGE_BYTES, WHOLE_PAGE, True, data))
+            table.add_flattened(GM_BASE, page, page.undoings, entries, Piece(PAGE_BYTES, WHOLE_PAGE, True, data))
         else:
             attempt, start = choose.choice([None, *running]), choose.randrange(SIZE)
             end = choose.randint(start + 1, SIZE)
             data = pieces.run(start, choose.randbytes(end - start))
             change = pieces.Change(GM_BASE, len(data), (start, end))
-            space.commit([(change, Piece(len(data), (start, end), choose.random() < 0.8, data))], attempt)
+            table.commit([(change, Piece(len(data), (start, end), choose.random() < 0.8, data))], attempt)
             log.append((attempt, data))
         cache = choose.choice(list(copies))
-        supply, _ = space.supply(cache, GM_BASE, 0)
+        supply, _ = table.supply(cache, GM_BASE, 0)
         copies[cache] = ([] if supply.from_zeros else copies[cache]) + supply.sources
         copies[cache] = [pieces.run(0, bytes_of(copies[cache]))]
         assert bytes_of(copies[cache]) == bytes_of(data for _, data in log)
 
     for attempt in running:
-        space.settle(attempt.id)
-    space.commit([(pieces.Change(GM_BASE, 16, WHOLE_PAGE), Piece(16, WHOLE_PAGE, True, b""))])
-    assert len(list(space.pieces())) == 1
+        table.settle(attempt.id)
+    table.commit([(pieces.Change(GM_BASE, 16, WHOLE_PAGE), Piece(16, WHOLE_PAGE, True, b""))])
+    assert len(list(table.pieces())) == 1
 
 
 def test_only_a_long_launch_shows_progress(capsys):

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from host_runtime.cluster import placement
-from host_runtime.cluster.placement import Scatter
-from host_runtime.launches.shares import Spread
+from host_runtime.cluster.placement import ClusterShares
+from host_runtime.launches.shares import IndependentShares
 
 CORES, SLICE_S = 64, 0.25
 
@@ -24,8 +24,8 @@ def play(monkeypatch):
         began, answers, ran = clock.now, [], defaultdict(list)
         shares.grant(shares.wanted(), range(len(paces)))
         while True:
-            for worker, share in enumerate(shares.each):
-                if not share.busy and shares.claim(worker, lambda other: shares.each[other].busy):
+            for worker, share in enumerate(shares.per_worker):
+                if not share.busy and shares.claim(worker, lambda other: shares.per_worker[other].busy):
                     share.busy, share.served_at = True, clock.now
                     blocks = share.unstarted[: max(int(SLICE_S / paces[worker]), 1)]
                     heapq.heappush(answers, (clock.now + len(blocks) * paces[worker], worker, blocks))
@@ -34,18 +34,18 @@ def play(monkeypatch):
                 return [ran[worker] for worker in range(len(paces))], clock.now - began
             clock.now, worker, blocks = heapq.heappop(answers)
             ran[worker] += blocks
-            shares.each[worker].busy = False
+            shares.per_worker[worker].busy = False
             shares.record(worker, SimpleNamespace(started=len(blocks), unfinished=0, may_draw=False, polling=False))
 
     return run
 
 
 def on_one_machine(blocks, workers):
-    return Spread(blocks, CORES, workers, may_strand=True)
+    return IndependentShares(blocks, CORES, workers, may_take_all=True)
 
 
 def on_a_cluster(blocks, workers, layout=None, data_bytes=0):
-    return Scatter(blocks, CORES, workers, layout, data_bytes, may_strand=True)
+    return ClusterShares(blocks, CORES, workers, layout, data_bytes, may_take_all=True)
 
 
 anywhere = pytest.mark.parametrize("share_out", [on_one_machine, on_a_cluster])

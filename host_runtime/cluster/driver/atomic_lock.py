@@ -9,31 +9,31 @@ from dataclasses import dataclass
 
 
 @dataclass(eq=False)
-class _Turn:
-    alone: bool
+class _Request:
+    exclusive: bool
 
 
-class Turns:
+class AtomicLock:
     """A readers-writer lock that serves in order of arrival."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._queue: list[_Turn] = []
+        self._queue: list[_Request] = []
 
     @contextlib.contextmanager
-    def take(self, alone: bool) -> Iterator[None]:
-        turn = _Turn(alone)
+    def hold(self, exclusive: bool) -> Iterator[None]:
+        request = _Request(exclusive)
 
-        def has_come() -> bool:
-            ahead = self._queue[: self._queue.index(turn)]
-            return not ahead if alone else not any(each.alone for each in ahead)
+        def is_granted() -> bool:
+            ahead = self._queue[: self._queue.index(request)]
+            return not ahead if exclusive else not any(other.exclusive for other in ahead)
 
         with self._changed:
-            self._queue.append(turn)
-            self._changed.wait_for(has_come)
+            self._queue.append(request)
+            self._changed.wait_for(is_granted)
         try:
             yield
         finally:
             with self._changed:
-                self._queue.remove(turn)
+                self._queue.remove(request)
                 self._changed.notify_all()

@@ -15,24 +15,24 @@ _MOST_READ_AHEAD = 8
 
 
 @dataclass
-class Held:
-    """It has the commits up to `through`, and the worker's own later ones.
+class CachedPage:
+    """A worker's copy of a page. It has the commits up to the serial `through`, and the worker's own later ones.
 
-    Those do no harm when the chain is applied over them, unless they hold atomics: then the copy is `tainted`.
-    `run` counts the pages before it that the worker asked for in a row.
+    To apply the worker's own commits to the copy a second time does no harm, unless they hold atomics. In that case the
+    copy `needs_reload` from zeros. `pages_in_a_row` counts the pages just before this one that the worker asked for.
     """
 
     through: int
-    run: int
-    tainted: bool = False
+    pages_in_a_row: int
+    needs_reload: bool = False
 
 
 class Cache:
     """`stale` has the pages that the worker can reach and that lack a commit, each with the first such serial."""
 
     def __init__(self) -> None:
-        self.held: dict[int, Held] = {}
-        """The oldest first."""
+        self.held: dict[int, CachedPage] = {}
+        """By the page's address, with the oldest first."""
         self.reachable: set[int] = set()
         self.stale: dict[int, int] = {}
         self.to_drop: set[int] = set()
@@ -59,18 +59,18 @@ class Cache:
         return [page for page, lacks in self.stale.items() if lacks <= serial and page not in spared]
 
     def victims(self, room: int, limit: int, spared: Sequence[int]) -> list[int]:
-        """Several go at once, as each eviction may cost a commit."""
+        """The pages to evict, to make room for `room` more. Several go at once, as each eviction may cost a commit."""
         excess = len(self.held) + room - limit
         count = max(excess, min(limit // 8, _MOST_EVICTED)) if excess > 0 else 0
         return list(itertools.islice((page for page in self.held if page not in spared), count))
 
-    def run_before(self, page: int) -> int:
+    def pages_in_a_row_before(self, page: int) -> int:
         before = self.held.get(page - PAGE_BYTES)
-        return before.run + 1 if before else 0
+        return before.pages_in_a_row + 1 if before else 0
 
     def read_ahead(self, page: int, limit: int) -> range:
-        """No more than an eighth of what the worker has really used."""
-        count = min(self.run_before(page) // 8, limit // 16, _MOST_READ_AHEAD)
+        """The pages to send after that one: at most an eighth as many as the worker has just used in a row."""
+        count = min(self.pages_in_a_row_before(page) // 8, limit // 16, _MOST_READ_AHEAD)
         return range(page + PAGE_BYTES, page + (1 + count) * PAGE_BYTES, PAGE_BYTES)
 
 
@@ -82,13 +82,13 @@ class Permissions:
         self.with_states = False
 
     def update(self, to_close: Iterable[Range], to_open: Iterable[Range]) -> None:
-        for each in to_close:
-            del self._ranges[bisect.bisect_left(self._ranges, each)]
-        for each in to_open:
-            bisect.insort(self._ranges, each)
+        for span in to_close:
+            del self._ranges[bisect.bisect_left(self._ranges, span)]
+        for span in to_open:
+            bisect.insort(self._ranges, span)
 
     def allow(self, page: int) -> bool:
         if (page - GM_BASE) % DEVICE_SPAN >= STATES_OFFSET:
             return self.with_states
-        place = bisect.bisect(self._ranges, page, key=lambda each: each[0])
-        return place > 0 and page < self._ranges[place - 1][1]
+        index = bisect.bisect(self._ranges, page, key=lambda span: span[0])
+        return index > 0 and page < self._ranges[index - 1][1]

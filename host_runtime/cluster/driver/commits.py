@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from host_runtime.cluster.driver.caches import Cache, Held
+from host_runtime.cluster.driver.caches import Cache, CachedPage
 from host_runtime.cluster.driver.pages import Entry, Page, Piece, overlap
 from workers.node_worker import Supply
 from workers.pieces import Change
@@ -18,9 +18,10 @@ from workers.protocol import LaunchSpec, Range
 
 @dataclass(eq=False)
 class Attempt:
-    """One try at a launch. It must see the commits up to `since`, and `void` says why it has been undone.
+    """One try at a launch. It must see the commits up to the serial `since`.
 
-    It is `entangled` once something that stays may have been built on its writes. It cannot be replayed then.
+    `undo_cause` says why it has been undone, if it has. It `has_dependents` once finished work or the host may have
+    read its writes, and can then no longer be replayed.
     """
 
     id: int
@@ -30,14 +31,16 @@ class Attempt:
     atomic_spans: dict[int, Range] = field(default_factory=dict)
     has_polled: bool = False
     thrashes: bool = False
-    entangled: bool = False
-    void: str = ""
+    has_dependents: bool = False
+    undo_cause: str = ""
 
     def shares_atomics_with(self, other: Attempt) -> bool:
         return any(overlap(span, other.atomic_spans.get(page, (0, 0))) for page, span in self.atomic_spans.items())
 
 
-class Space:
+class PageTable:
+    """`serial` numbers the commits, and `attempts` has the running launches by their id."""
+
     def __init__(self) -> None:
         self.pages: dict[int, Page] = {}
         self.serial = 0
@@ -57,7 +60,7 @@ class Space:
     def commit(
         self, changes: Sequence[tuple[Change, Piece]], attempt: Attempt | None = None, writer: Cache | None = None
     ) -> None:
-        """All become visible at once, so a flag is never seen before the data that it stands for."""
+        """All the changes become visible at once, so a flag is never seen before the data that it stands for."""
         if not changes:
             return
         self.serial += 1
@@ -68,7 +71,7 @@ class Space:
                 if cache is writer and held.through >= page.latest:
                     held.through = self.serial
                 elif cache is writer:
-                    held.tainted |= change.has_log
+                    held.needs_reload |= change.has_log
                 elif change.page in cache.reachable:
                     cache.stale.setdefault(change.page, self.serial)
             page.add(Entry(self.serial, piece, frozenset([attempt.id] if attempt else [])))
@@ -78,12 +81,12 @@ class Space:
                 start, end = attempt.atomic_spans.get(change.page, change.atomic_span)
                 attempt.atomic_spans[change.page] = min(start, change.atomic_span[0]), max(end, change.atomic_span[1])
         if attempt is None:
-            self._entangle_pollers()
+            self._note_answers_to_pollers()
 
-    def _entangle_pollers(self) -> None:
-        """A write that stays may be the answer to what one of them wrote."""
+    def _note_answers_to_pollers(self) -> None:
+        """A write has become final. It may be the answer to what a launch that polls has written."""
         for attempt in self.attempts.values():
-            attempt.entangled |= attempt.has_polled and bool(attempt.pages) and not attempt.void
+            attempt.has_dependents |= attempt.has_polled and bool(attempt.pages) and not attempt.undo_cause
 
     def add_flattened(self, address: int, page: Page, undoings: int, entries: Sequence[Entry], piece: Piece) -> None:
         """`piece` has the bytes that `entries` gave, when the page had that many `undoings`."""
@@ -101,18 +104,19 @@ class Space:
             cache.forget(address)
 
     def settle(self, launch: int) -> Attempt | None:
-        """Its writes stay, unless it is void."""
+        """Ends the launch's attempt. Its writes become final, unless they have been undone."""
         attempt = self.attempts.pop(launch, None)
-        if attempt and not attempt.void and attempt.pages:
+        if attempt and not attempt.undo_cause and attempt.pages:
             for address in attempt.pages & self.pages.keys():
                 self.pages[address].settle(launch)
-            self._entangle_pollers()
-            for other in () if attempt.spec.defers_atomics else self.attempts.values():
-                other.entangled |= not other.void and attempt.shares_atomics_with(other)
+            self._note_answers_to_pollers()
+            if not attempt.spec.defers_atomics:
+                for other in self.attempts.values():
+                    other.has_dependents |= not other.undo_cause and attempt.shares_atomics_with(other)
         return attempt
 
     def undo(self, attempt: Attempt, cause: str) -> None:
-        attempt.void = attempt.void or cause
+        attempt.undo_cause = attempt.undo_cause or cause
         for address in attempt.pages & self.pages.keys():
             self.pages[address].undo(attempt.id)
             self._drop_everywhere(address)
@@ -123,9 +127,9 @@ class Space:
     def supply(self, cache: Cache, address: int, node: int) -> tuple[Supply, list[Piece]]:
         """Has the cache hold the page as it is now. Also returns the pieces that this takes."""
         held, page = cache.held.pop(address, None), self.pages.get(address) or Page()
-        from_zeros = held is None or held.tainted
+        from_zeros = held is None or held.needs_reload
         pieces = [entry.piece for entry in page.needed(after=0 if held is None or from_zeros else held.through)]
-        cache.held[address] = Held(page.latest, cache.run_before(address))
+        cache.held[address] = CachedPage(page.latest, cache.pages_in_a_row_before(address))
         cache.reachable.add(address)
         cache.stale.pop(address, None)
         cache.to_drop.discard(address)

@@ -26,12 +26,12 @@ class Coordinator:
         self._applier = Applier(ctypes.CDLL(str(library)))
         self.nodes = Nodes(options, most_workers, library.read_bytes())
         self._stores: dict[str, Store] = {}
-        self._relays = [Relay(self.nodes, index, self._stores.__getitem__) for index in range(len(self.nodes.seats))]
+        self._relays = [Relay(self.nodes, index, self._stores.__getitem__) for index in range(len(self.nodes.slots))]
         self.nodes.pieces = self._pieces
         self.nodes.on_loss.append(self._undo_all)
 
     def _pieces(self) -> Iterator[Piece]:
-        return (piece for store in self._stores.values() for piece in store.space.pieces())
+        return (piece for store in self._stores.values() for piece in store.table.pieces())
 
     def _undo_all(self, cause: str) -> None:
         for store in self._stores.values():
@@ -41,7 +41,7 @@ class Coordinator:
         def forget() -> None:
             with self.nodes.changed:
                 del self._stores[path]
-                store.space.discard(list(store.space.pages))
+                store.table.discard(list(store.table.pages))
 
         with self.nodes.changed:
             store = self._stores[path] = Store(self.nodes, self._applier, path)
@@ -63,7 +63,7 @@ def _start(work: Callable[[], None]) -> None:
 
 
 def serve(control: socket.socket, options: ClusterOptions, most_workers: int) -> None:
-    """Until the host closes `control`. This process has joined the cluster."""
+    """Serves the host until it closes `control`. This process must have joined the cluster."""
     with contextlib.ExitStack() as stack, contextlib.suppress(ConnectionError):
         stack.enter_context(control)
         try:
@@ -73,7 +73,7 @@ def serve(control: socket.socket, options: ClusterOptions, most_workers: int) ->
             control.send(protocol.pack_failure(failure_text(error)[: MESSAGE_BYTES // 8]))
             return
         stack.callback(coordinator.nodes.close)
-        control.send(protocol.pack([len(coordinator.nodes.nodes), len(coordinator.nodes.seats)]))
+        control.send(protocol.pack([len(coordinator.nodes.nodes), len(coordinator.nodes.slots)]))
         while (message := socket.recv_fds(control, MESSAGE_BYTES, 1, socket.MSG_CMSG_CLOEXEC))[0]:
             method, argument = protocol.unpack(message[0])
-            getattr(coordinator, method)(argument, *(socket.socket(fileno=each) for each in message[1]))
+            getattr(coordinator, method)(argument, *(socket.socket(fileno=descriptor) for descriptor in message[1]))

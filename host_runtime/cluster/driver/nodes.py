@@ -1,7 +1,8 @@
 """The cluster's nodes and the actors on them: it starts them, watches them, and recovers from a loss.
 
-Any loss ends a generation. From that moment no answer of the old actors counts, which is the fence. They are all
-killed, new ones start on the nodes that still answer, and what has one copy left gets a second.
+The actors that were started together are a generation, and the loss of any one ends it. From that moment their answers
+are ignored, so none of them can commit. They are all killed, and new ones start on the nodes that still answer. Each
+piece of GM that has only one copy left then gets a second.
 """
 
 from __future__ import annotations
@@ -29,19 +30,19 @@ SILENCE_S = 15
 """A node is given up when a worker on it has not answered for this long."""
 
 BATCH = 16
-"""Pieces in one call."""
+"""The most pieces that one call of an actor moves."""
 
 _FIRST_START_S, _RESTART_S = 120, 30
 _SILENT = "it did not answer for"
-_LOOK_S = 0.1
+_POLL_S = 0.1
 _PING_S = 1
 _ACTOR_THREADS = 32
 _MOST_CACHED_PAGES = 24_000
 """Each may split a mapping, and Linux allows a process 65,530 by default."""
 
 
-class Lost(Exception):
-    """The generation has ended."""
+class WorkersLost(Exception):
+    """The caller's generation of actors has ended, so its work does not count."""
 
 
 @dataclass(eq=False)
@@ -53,8 +54,8 @@ class Node:
 
 
 @dataclass(eq=False)
-class Seat:
-    """A place for a worker. If its node is given up, it moves to another."""
+class WorkerSlot:
+    """One worker, whose actor is replaced after each loss. If its node is given up, it moves to another."""
 
     node: int
     actor: Any = None
@@ -81,11 +82,11 @@ class Nodes:
         self._cause = ""
         self._actor_class: Any = ray.remote(NodeWorker)
         self.nodes: list[Node] = []
-        self.seats: list[Seat] = []
+        self.slots: list[WorkerSlot] = []
         self._survey(options, most_workers)
         here = ray.get_runtime_context().get_node_id()
         self.home = next((index for index, node in enumerate(self.nodes) if node.id == here), -1)
-        if failures := self._start_actors(self.seats, _FIRST_START_S):
+        if failures := self._start_actors(self.slots, _FIRST_START_S):
             self.close()
             node, why = next(iter(failures.items()))
             raise SetupError(f"{self.nodes[node].name} cannot run kernels: {why}")
@@ -93,58 +94,58 @@ class Nodes:
         threading.Thread(target=self._watch, name=THREAD_NAME, daemon=True).start()
 
     def _survey(self, options: ClusterOptions, most_workers: int) -> None:
-        listed = [each for each in ray.nodes() if each["Alive"] and each["Resources"].get("CPU", 0) >= 1]  # type: ignore[no-untyped-call]
-        if not listed:
+        known = ray.nodes()  # type: ignore[no-untyped-call]
+        usable = [node for node in known if node["Alive"] and node["Resources"].get("CPU", 0) >= 1]
+        if not usable:
             raise SetupError("no node of the cluster offers a CPU")
-        for index, each in enumerate(sorted(listed, key=lambda each: (each["NodeName"], each["NodeID"]))):
-            workers = options.workers or min(int(each["Resources"]["CPU"]), most_workers)
-            cache = options.cache_bytes or max(
-                int(each["Resources"].get("memory", 0)) // 2, workers * LEAST_CACHE_BYTES
-            )
+        for index, node in enumerate(sorted(usable, key=lambda node: (node["NodeName"], node["NodeID"]))):
+            workers = options.workers or min(int(node["Resources"]["CPU"]), most_workers)
+            half_of_memory = int(node["Resources"].get("memory", 0)) // 2
+            cache = options.cache_bytes or max(half_of_memory, workers * LEAST_CACHE_BYTES)
             if cache < workers * LEAST_CACHE_BYTES:
                 needs = f"{count(workers, 'worker')} need {size_text(workers * LEAST_CACHE_BYTES)}"
                 raise SetupError(f"the node cache is {size_text(cache)}, and {needs}")
-            self.nodes.append(Node(each["NodeID"], f"node {index} ({each['NodeManagerAddress']})", cache))
-            self.seats += [Seat(index) for _ in range(workers)]
+            self.nodes.append(Node(node["NodeID"], f"node {index} ({node['NodeManagerAddress']})", cache))
+            self.slots += [WorkerSlot(index) for _ in range(workers)]
 
-    def _start_actors(self, seats: Sequence[Seat], patience: float) -> dict[int, str]:
+    def _start_actors(self, slots: Sequence[WorkerSlot], patience: float) -> dict[int, str]:
         """Returns the nodes on which that failed, and why."""
-        for seat in seats:
-            place = NodeAffinitySchedulingStrategy(self.nodes[seat.node].id, soft=False)
-            seat.libraries = set()
-            seat.actor = self._actor_class.options(
-                num_cpus=0, max_concurrency=_ACTOR_THREADS, scheduling_strategy=place, enable_task_events=False
+        for slot in slots:
+            strategy = NodeAffinitySchedulingStrategy(self.nodes[slot.node].id, soft=False)
+            slot.libraries = set()
+            slot.actor = self._actor_class.options(
+                num_cpus=0, max_concurrency=_ACTOR_THREADS, scheduling_strategy=strategy, enable_task_events=False
             ).remote()
         failures: dict[int, str] = {}
-        advice = "; every node needs the same release of spmd-ascend"
-        for seat, facts in self._gather(seats, lambda actor: actor.facts.remote(), patience, failures, advice):
+        advice = "; every node needs the same release of spmd-ascend" if patience == _FIRST_START_S else ""
+        for slot, facts in self._call_all(slots, lambda actor: actor.facts.remote(), patience, failures, advice):
             if why := compatibility.mismatch(compatibility.Facts(*facts)):
-                failures[seat.node] = why
-        fit = [seat for seat in seats if seat.node not in failures]
-        self._gather(fit, lambda actor: actor.start.remote(self._engine), patience, failures)
+                failures[slot.node] = why
+        fit = [slot for slot in slots if slot.node not in failures]
+        self._call_all(fit, lambda actor: actor.start.remote(self._engine), patience, failures)
         return failures
 
-    def _gather(
+    def _call_all(
         self,
-        seats: Sequence[Seat],
+        slots: Sequence[WorkerSlot],
         call: Callable[[Any], Any],
         patience: float,
         failures: dict[int, str],
         advice: str = "",
-    ) -> list[tuple[Seat, Any]]:
-        """It counts its own looks, so time in which this process was stopped is held against no node."""
-        waiting, generation = {call(seat.actor): seat for seat in seats}, self.generation
-        answers: list[tuple[Seat, Any]] = []
-        for _ in range(int(patience / _LOOK_S)):
+    ) -> list[tuple[WorkerSlot, Any]]:
+        """It counts its polls and not the clock, so no node is blamed for time in which this process was stopped."""
+        waiting, generation = {call(slot.actor): slot for slot in slots}, self.generation
+        answers: list[tuple[WorkerSlot, Any]] = []
+        for _ in range(int(patience / _POLL_S)):
             if not waiting or self._closed or generation != self.generation:
                 return answers
-            for reference in ray.wait(list(waiting), num_returns=len(waiting), timeout=_LOOK_S)[0]:
-                seat = waiting.pop(reference)
+            for reference in ray.wait(list(waiting), num_returns=len(waiting), timeout=_POLL_S)[0]:
+                slot = waiting.pop(reference)
                 try:
-                    answers.append((seat, ray.get(reference)))
+                    answers.append((slot, ray.get(reference)))
                 except ray.exceptions.RayError as error:
-                    failures[seat.node] = _cause(error) + advice * (patience == _FIRST_START_S)
-        failures.update({seat.node: f"{_SILENT} {patience:g} s" for seat in waiting.values()})
+                    failures[slot.node] = _cause(error) + advice
+        failures.update({slot.node: f"{_SILENT} {patience:g} s" for slot in waiting.values()})
         return answers
 
     def close(self, cause: str = "the runtime has been closed") -> None:
@@ -159,17 +160,17 @@ class Nodes:
         self.close(ray_shutdown.SHUT_DOWN)
 
     def _kill_actors(self) -> None:
-        for seat in self.seats:
-            if seat.actor is not None:
+        for slot in self.slots:
+            if slot.actor is not None:
                 with contextlib.suppress(Exception), self.using_ray():  # if Ray has gone, so has the actor
-                    ray.kill(seat.actor)
+                    ray.kill(slot.actor)
 
     @contextlib.contextmanager
     def using_ray(self) -> Iterator[None]:
-        """The program's ray.shutdown() waits for this block. After that, entering it raises Lost."""
+        """The program's ray.shutdown() waits for this block. After that, entering it raises WorkersLost."""
         with self._connection.held() as is_open:
             if not is_open:
-                raise Lost(ray_shutdown.SHUT_DOWN)
+                raise WorkersLost(ray_shutdown.SHUT_DOWN)
             yield
 
     # For the threads that use the actors
@@ -179,7 +180,7 @@ class Nodes:
         with self.changed:
             self.changed.wait_for(lambda: not self.recovering or self._closed)
             if self._closed:
-                raise Lost(self._cause)
+                raise WorkersLost(self._cause)
             return self.generation
 
     @property
@@ -188,13 +189,13 @@ class Nodes:
 
     def check(self, generation: int) -> None:
         if generation != self.generation:
-            raise Lost(self._cause)
+            raise WorkersLost(self._cause)
 
     def get(self, references: Any, generation: int) -> Any:
         while True:
             self.check(generation)
             try:
-                return ray.get(references, timeout=_LOOK_S)
+                return ray.get(references, timeout=_POLL_S)
             except ray.exceptions.RayError as error:
                 # A timeout inside an actor comes wrapped, as a class that is both.
                 if type(error) is not ray.exceptions.GetTimeoutError:
@@ -209,13 +210,13 @@ class Nodes:
                     listener(cause)
                 self.changed.notify_all()
 
-    def cache_pages(self, seat: Seat) -> int:
-        sharers = sum(other.node == seat.node for other in self.seats)
+    def cache_pages(self, slot: WorkerSlot) -> int:
+        sharers = sum(other.node == slot.node for other in self.slots)
         least = LEAST_CACHE_BYTES // PAGE_COST
-        return min(max(self.nodes[seat.node].cache_bytes // sharers // PAGE_COST, least), _MOST_CACHED_PAGES)
+        return min(max(self.nodes[slot.node].cache_bytes // sharers // PAGE_COST, least), _MOST_CACHED_PAGES)
 
     def fetch(self, pieces: Sequence[Piece], generation: int) -> list[bytes]:
-        """To the driver."""
+        """Brings the bytes of the pieces to the driver."""
         with self.changed:
             self.check(generation)
             sources = [piece.source_for(self.home) for piece in pieces]
@@ -223,22 +224,20 @@ class Nodes:
         fetched = iter(self.get(references, generation) if references else ())
         return [source if isinstance(source, bytes) else next(fetched) for source in sources]
 
-    def copy(self, pieces: Sequence[Piece], seat: int, generation: int) -> int:
-        """Gives pieces on that seat's node a copy on another, and returns their bytes."""
-        node = self.seats[seat].node
+    def copy(self, pieces: Sequence[Piece], slot: int, generation: int) -> int:
+        """Gives pieces on that slot's node a copy on another, and returns their bytes."""
+        node = self.slots[slot].node
         if not self._makes_copies or node == self.home or not pieces:
             return 0
-        # The same place in the next node, so that no worker takes the copies of many.
-        step = sum(other.node == node for other in self.seats)
-        others = [self.seats[(seat + step + i) % len(self.seats)] for i in range(len(self.seats))]
-        if keeper := next((other for other in others if other.node != node), None):
+        # It prefers the worker at the same position in the next node, so that the copies are spread evenly.
+        step = sum(other.node == node for other in self.slots)
+        others = [self.slots[(slot + step + i) % len(self.slots)] for i in range(len(self.slots))]
+        if holder := next((other for other in others if other.node != node), None):
             sources = [piece.references[node] for piece in pieces]
-            target, (done, *copies) = (
-                keeper.node,
-                keeper.actor.copy.options(num_returns=len(pieces) + 1).remote(sources),
-            )
+            done, *copies = holder.actor.copy.options(num_returns=len(pieces) + 1).remote(sources)
+            target = holder.node
             self.get(done, generation)
-        else:
+        else:  # only one worker node is left, so the second copy is kept on the driver's node
             target, copies = self.home, [ray.put(data) for data in self.fetch(pieces, generation)]
         with self.changed:
             self.check(generation)
@@ -251,15 +250,18 @@ class Nodes:
     def _watch(self) -> None:
         while not self._closed:
             generation = self.generation
-            with contextlib.suppress(Lost), self.using_ray():
-                self._recover(generation) if self.recovering else self._ping(generation)
+            with contextlib.suppress(WorkersLost), self.using_ray():
+                if self.recovering:
+                    self._recover(generation)
+                else:
+                    self._ping(generation)
             with self.changed:
                 self.changed.wait_for(lambda: self._closed or self.recovering, _PING_S)
 
     def _ping(self, generation: int) -> None:
         failures: dict[int, str] = {}
-        live = [seat for seat in self.seats if not self.nodes[seat.node].given_up]
-        self._gather(live, lambda actor: actor.ping.remote(), SILENCE_S, failures)
+        live = [slot for slot in self.slots if not self.nodes[slot.node].given_up]
+        self._call_all(live, lambda actor: actor.ping.remote(), SILENCE_S, failures)
         if failures and generation == self.generation:
             self._give_up({node: why for node, why in failures.items() if why.startswith(_SILENT)})
             node, why = next(iter(failures.items()))
@@ -272,15 +274,15 @@ class Nodes:
 
     def _recover(self, generation: int) -> None:
         self._kill_actors()
-        unstarted = self.seats
+        unstarted = self.slots
         while unstarted and not self.all_given_up and not self._closed:
-            for seat in unstarted:
-                if self.nodes[seat.node].given_up:
-                    load = Counter(other.node for other in self.seats)
+            for slot in unstarted:
+                if self.nodes[slot.node].given_up:
+                    load = Counter(other.node for other in self.slots)
                     live = [index for index, node in enumerate(self.nodes) if not node.given_up]
-                    seat.node = min(live, key=load.__getitem__)
+                    slot.node = min(live, key=load.__getitem__)
             self._give_up(self._start_actors(unstarted, _RESTART_S))
-            unstarted = [seat for seat in self.seats if self.nodes[seat.node].given_up]
+            unstarted = [slot for slot in self.slots if self.nodes[slot.node].given_up]
         if self._closed:
             self._kill_actors()
             return
@@ -298,7 +300,7 @@ class Nodes:
                     piece.references.pop(index, None)
                 if len(piece.references) == 1:
                     single.setdefault(next(iter(piece.references)), []).append(piece)
-        for index, seat in enumerate(self.seats):
-            pieces = single.pop(seat.node, [])
+        for index, slot in enumerate(self.slots):
+            pieces = single.pop(slot.node, [])
             for start in range(0, len(pieces), BATCH):
                 self.copy(pieces[start : start + BATCH], index, generation)

@@ -28,7 +28,10 @@ def overlap(one: Range, other: Range) -> bool:
 
 @dataclass(eq=False)
 class Piece:
-    """Either the driver has its `data`, or each node in `references` has it as a Ray object."""
+    """A change to one page. The driver has its `data`, or else each node in `references` has it as a Ray object.
+
+    A `dense` piece sets every byte of its `span`, so it hides what earlier pieces wrote there.
+    """
 
     size: int
     span: Range
@@ -51,7 +54,7 @@ class Piece:
 
 @dataclass(eq=False)
 class Entry:
-    """`serial` numbers the commit, and `pending` holds the ids of the launches that would take it with them."""
+    """`serial` numbers the commit, and `pending` holds the ids of the launches whose undoing would remove it."""
 
     serial: int
     piece: Piece
@@ -67,29 +70,29 @@ class Page:
 
     def add(self, entry: Entry) -> None:
         self.latest = max(self.latest, entry.serial)
-        place = bisect.bisect(self.entries, entry.serial, key=lambda each: each.serial)
-        self.entries.insert(place, entry)
-        self._forget_covered(place)
+        index = bisect.bisect(self.entries, entry.serial, key=lambda other: other.serial)
+        self.entries.insert(index, entry)
+        self._forget_covered(index)
 
-    def _forget_covered(self, place: int) -> int:
-        """Returns the entry's new place."""
-        later = self.entries[place]
+    def _forget_covered(self, index: int) -> int:
+        """Drops the earlier entries that this one hides for good, and returns its new index."""
+        later = self.entries[index]
         if not later.piece.dense:
-            return place
+            return index
         kept = [
-            each
-            for each in self.entries[:place]
-            if not (later.pending <= each.pending and later.piece.covers(each.piece.span))
+            earlier
+            for earlier in self.entries[:index]
+            if not (later.pending <= earlier.pending and later.piece.covers(earlier.piece.span))
         ]
-        self.entries[:place] = kept
+        self.entries[:index] = kept
         return len(kept)
 
     def settle(self, launch: int) -> None:
         for entry in self.entries:
             entry.pending -= {launch}
-        place = len(self.entries)
-        while place:
-            place = self._forget_covered(place - 1)
+        index = len(self.entries)
+        while index:
+            index = self._forget_covered(index - 1)
 
     def undo(self, launch: int) -> None:
         self.entries = [entry for entry in self.entries if launch not in entry.pending]

@@ -1,11 +1,12 @@
-"""Keeps the driver's threads safe from a program that calls ray.shutdown(). Ray has no hook for that, so two of its
-own functions are wrapped.
+"""Protects our threads when a user's program, which is its own Ray driver, calls ray.shutdown().
 
-A call of Ray that a shutdown overtakes may never return, or may end the whole process. So a shutdown first tells our
-threads to leave Ray, and waits until they have.
+There are two dangers. Ray has no hook for either, so this module wraps two of Ray's own functions.
 
-After a shutdown, any call of Ray starts a new one with the defaults, which reach beyond this machine. The setting that
-turns this off is read at import, and would change the program's own calls too. So it fails on our threads alone.
+1. If Ray shuts down while one of our threads is inside a call of Ray, that call may hang or end the whole process. So
+   the wrapped `disconnect` first tells our threads to stop using Ray, and waits until they have.
+2. After a shutdown, any call of Ray starts a new Ray with the default settings, which contact addresses beyond this
+   machine. The setting that prevents this is read when Ray is imported, and would change the program's own calls too.
+   So the wrapped `auto_init_ray` raises an error on our threads, and works as before on all others.
 """
 
 from __future__ import annotations
@@ -27,7 +28,7 @@ _PATIENCE_S = 30
 
 
 class Connection:
-    """This process's use of one Ray, from ray.init to ray.shutdown. `on_end` tells its users to leave."""
+    """This process's use of one Ray, from ray.init to ray.shutdown. `on_end` is called at the shutdown."""
 
     def __init__(self) -> None:
         self.on_end: set[Callable[[], None]] = set()
@@ -51,15 +52,15 @@ class Connection:
     def end(self) -> None:
         with self._changed:
             self._has_ended = True
-        for tell in list(self.on_end):
-            tell()
+        for listener in list(self.on_end):
+            listener()
         with self._changed:
             self._changed.wait_for(lambda: not self._users, _PATIENCE_S)
 
 
 @functools.cache
 def connection() -> Connection:
-    """The present one."""
+    """The connection to the Ray that is running now."""
     _wrap_ray()
     return Connection()
 
@@ -68,16 +69,16 @@ def connection() -> Connection:
 def _wrap_ray() -> None:
     start_if_needed, disconnect = auto_init_hook.auto_init_ray, worker.disconnect
 
-    def start_unless_ours() -> None:
+    def start_unless_on_our_thread() -> None:
         if threading.current_thread().name != THREAD_NAME:
             start_if_needed()  # type: ignore[no-untyped-call]
         elif not ray.is_initialized():
             raise ray.exceptions.RayError(SHUT_DOWN)
 
-    def disconnect_once_left(exiting_interpreter: bool = False) -> None:
+    def disconnect_after_our_threads(exiting_interpreter: bool = False) -> None:
         connection().end()
         connection.cache_clear()
         disconnect(exiting_interpreter)  # type: ignore[no-untyped-call]
 
-    auto_init_hook.auto_init_ray, worker.disconnect = start_unless_ours, disconnect_once_left
+    auto_init_hook.auto_init_ray, worker.disconnect = start_unless_on_our_thread, disconnect_after_our_threads
     os.register_at_fork(after_in_child=connection.cache_clear)  # a child has none of the threads

@@ -1,7 +1,7 @@
 """Stands for one worker of a cluster towards the host. It runs each slice on the actor, feeds it pages, and commits.
 
-A commit comes after its copies are made, and an answer after its commit. So what the host has been told survives the
-loss of a node.
+A slice's writes are copied to a second node before they are committed, and committed before the host gets its answer.
+So whatever the host has been told survives the loss of a node.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ import ray
 
 from host_runtime.cluster.driver.caches import Cache, Permissions
 from host_runtime.cluster.driver.commits import Attempt
-from host_runtime.cluster.driver.nodes import BATCH, Lost, Nodes
+from host_runtime.cluster.driver.nodes import BATCH, Nodes, WorkersLost
 from host_runtime.cluster.driver.pages import WHOLE_PAGE, Piece, lost_span
 from host_runtime.cluster.driver.store import Store
 from host_runtime.pools.private_ray import failure_text
@@ -37,7 +37,7 @@ _BLOCKED_WAIT_S = 0.02
 _STOP_PATIENCE_S = 2.0
 
 _THRASHING_LOADS = 4
-"""Of one page in one slice. A few passes over more than the cache holds are normal."""
+"""A slice that loads one page this often is thrashing. A few passes over more than the cache holds are normal."""
 
 _NOTHING_RAN = SliceResult(0, 0, 0, False, False, 0, False, False, (), (), (), b"")
 
@@ -52,7 +52,7 @@ class Relay:
     _attempt: Attempt
 
     def __init__(self, nodes: Nodes, index: int, find_store: Callable[[str], Store]) -> None:
-        self._nodes, self._index, self._seat, self._find_store = nodes, index, nodes.seats[index], find_store
+        self._nodes, self._index, self._slot, self._find_store = nodes, index, nodes.slots[index], find_store
         self._cache, self._permissions = Cache(), Permissions()
         self._generation = 0
         self._is_used = self._needs_reset = False
@@ -72,11 +72,11 @@ class Relay:
                     protocol.send(connection, protocol.pack(self._answer(request)))
 
     def interrupt(self) -> None:
-        with contextlib.suppress(Lost), self._nodes.using_ray():
-            self._seat.actor.interrupt.remote()
+        with contextlib.suppress(WorkersLost), self._nodes.using_ray():
+            self._slot.actor.interrupt.remote()
 
     def kill(self) -> None:
-        """Only for a kernel that does not stop: the host cannot tell that from a wait for a recovery or a commit."""
+        """Acts only if a kernel is really running. To the host, a slow recovery or commit looks the same."""
         since = self._running_since
         if since is not None and time.monotonic() - since > _STOP_PATIENCE_S:
             self._nodes.lose(self._generation, "a kernel that would not stop was killed with its worker")
@@ -90,35 +90,33 @@ class Relay:
         self._loads.clear()
         self._permissions.update(work.gm_to_close, work.gm_to_open)
         self._permissions.with_states = work.spec.checked
-        spec = work.spec
+        spec, atomic_lock = work.spec, self._store.atomic_lock
+        turn = atomic_lock.hold(exclusive=not spec.defers_atomics) if spec.has_atomics else contextlib.nullcontext()
         try:
-            with (
-                self._nodes.using_ray(),
-                self._store.turns.take(alone=not spec.defers_atomics) if spec.has_atomics else contextlib.nullcontext(),
-            ):
-                outcome, lost = self._run(work), ""
-        except Lost as error:
-            outcome, lost = _NOTHING_RAN, str(error)
+            with self._nodes.using_ray(), turn:
+                result, lost = self._run(work), ""
+        except WorkersLost as error:
+            result, lost = _NOTHING_RAN, str(error)
         except (OSError, ray.exceptions.RayError) as error:
-            outcome, lost = _NOTHING_RAN, failure_text(error)
+            result, lost = _NOTHING_RAN, failure_text(error)
             self._nodes.lose(self._generation, lost)
-        traffic = Traffic(self._seat.node, self._fetched, self._copied, lost, self._lost_address)
-        return outcome._replace(traffic=traffic)
+        traffic = Traffic(self._slot.node, self._fetched, self._copied, lost, self._lost_address)
+        return result._replace(traffic=traffic)
 
     def _call(self, method: str, *arguments: object) -> Any:
         self._nodes.check(self._generation)
-        return self._nodes.get(getattr(self._seat.actor, method).remote(*arguments), self._generation)
+        return self._nodes.get(getattr(self._slot.actor, method).remote(*arguments), self._generation)
 
     def _forget_pages(self) -> None:
         with self._nodes.changed:
-            self._store.space.evict(self._cache, list(self._cache.held))
+            self._store.table.evict(self._cache, list(self._cache.held))
         self._cache = Cache()
 
     def _prepare(self, work: Slice) -> bytes:
-        """Returns the slice as the actor takes it."""
+        """Makes the actor ready for the slice, and returns the slice packed as the actor takes it."""
         generation = self._nodes.ready()
         if self._nodes.all_given_up:
-            raise Lost("no node is left")
+            raise WorkersLost("no node is left")
         if generation != self._generation:
             self._generation = generation
             self._forget_pages()
@@ -126,24 +124,24 @@ class Relay:
             self._call("clear", True)
         self._is_used, self._needs_reset = True, False
         digest = _digest(work.spec.library)
-        if digest not in (libraries := self._seat.libraries):
+        if digest not in (libraries := self._slot.libraries):
             self._call("load", digest, Path(os.fsdecode(work.spec.library)).read_bytes())
             libraries.add(digest)
         return protocol.pack(work._replace(spec=work.spec._replace(library=digest), gm_to_close=(), gm_to_open=()))
 
     def _run(self, work: Slice) -> SliceResult:
-        packed, space, cache = self._prepare(work), self._store.space, self._cache
+        packed, table, cache = self._prepare(work), self._store.table, self._cache
         with self._nodes.changed:
-            if self._blocked == (work.launch_id, space.serial):
+            if self._blocked == (work.launch_id, table.serial):
                 self._nodes.changed.wait(min(_BLOCKED_WAIT_S, work.nanoseconds / 1e9))
             self._nodes.check(self._generation)
-            attempt = self._attempt = space.attempt(work.launch_id, work.spec)
-            if attempt.void:
-                raise Lost(attempt.void)
-            seen = space.serial
-            forbidden = (
-                [page for page in cache.reachable if not self._permissions.allow(page)] if work.gm_to_close else []
-            )
+            attempt = self._attempt = table.attempt(work.launch_id, work.spec)
+            if attempt.undo_cause:
+                raise WorkersLost(attempt.undo_cause)
+            seen = table.serial
+            forbidden = []
+            if work.gm_to_close:
+                forbidden = [page for page in cache.reachable if not self._permissions.allow(page)]
             outdated = cache.outdated(seen if self._follows_others else attempt.since, ())
             orders = Orders(cache.take_drops(()), cache.close(forbidden + outdated))
         self._running_since = time.monotonic()
@@ -153,20 +151,20 @@ class Relay:
                 stop = self._serve_miss(stop)
         finally:
             self._running_since = None
-        outcome = protocol.unpack_result(stop.answer)
-        if outcome.faulted and outcome.records[0].kind == NEEDS_ONE_WORKER:
+        result = protocol.unpack_result(stop.answer)
+        if result.faulted and result.records[0].kind == NEEDS_ONE_WORKER:
             # The launch will be undone, and meanwhile nobody must see the atomic that it stopped at.
             self._call("clear", False)
             self._forget_pages()
-            return outcome
-        is_current = space.serial == seen
-        self._commit(stop, waits_for_others=outcome.polling and outcome.quiet_windows > 0)
-        self._blocked = (work.launch_id, space.serial) if outcome.quiet_windows and is_current else None
-        return outcome
+            return result
+        is_current = table.serial == seen
+        self._commit(stop, waits_for_others=result.polling and result.quiet_windows > 0)
+        self._blocked = (work.launch_id, table.serial) if result.quiet_windows and is_current else None
+        return result
 
     @property
     def _follows_others(self) -> bool:
-        """Otherwise its blocks cannot tell whether they see what is committed while it runs."""
+        """Whether the launch must see what others commit while it runs. It must if it polls, or reads atomics."""
         return self._attempt.spec.may_wait or not self._attempt.spec.defers_atomics
 
     def _serve_miss(self, stop: Stop) -> Stop:
@@ -182,15 +180,16 @@ class Relay:
         return following or self._call("resume", orders)
 
     def _orders_for(self, missed: int) -> Orders | None:
-        space, cache, node = self._store.space, self._cache, self._seat.node
+        table, cache, node = self._store.table, self._cache, self._slot.node
         if not self._permissions.allow(missed):
             return None
         if lost := self._lost_in(missed):
             self._lost_address = missed + lost[0]
             return None
-        self._loads[missed] += missed not in cache.held
+        if missed not in cache.held:
+            self._loads[missed] += 1
         self._attempt.thrashes |= self._loads[missed] >= _THRASHING_LOADS
-        limit = self._nodes.cache_pages(self._seat)
+        limit = self._nodes.cache_pages(self._slot)
         wanted = [missed]
         for page in cache.read_ahead(missed, limit):
             if page in cache.held or page in cache.to_drop or not self._permissions.allow(page) or self._lost_in(page):
@@ -198,17 +197,17 @@ class Relay:
             wanted.append(page)
         # A store that crosses into this page may have written its first part, and not yet marked it.
         spared = (missed - PAGE_BYTES, missed, missed + PAGE_BYTES)
-        space.evict(cache, cache.victims(sum(page not in cache.held for page in wanted), limit, spared))
+        table.evict(cache, cache.victims(sum(page not in cache.held for page in wanted), limit, spared))
         supplies = []
         for page in wanted:
-            supply, pieces = space.supply(cache, page, node)
+            supply, pieces = table.supply(cache, page, node)
             supplies.append(supply)
             self._fetched += sum(piece.size for piece in pieces if node not in piece.references)
         newest = max(cache.held[page].through for page in wanted) if self._follows_others else 0
         return Orders(cache.take_drops(spared), cache.close(cache.outdated(newest, spared)), supplies)
 
     def _lost_in(self, address: int) -> protocol.Range | None:
-        page = self._store.space.pages.get(address)
+        page = self._store.table.pages.get(address)
         return lost_span(page.needed()) if page and self._nodes.losses else None
 
     def _commit(self, stop: Stop, waits_for_others: bool = False) -> None:
@@ -218,7 +217,7 @@ class Relay:
         changes = [(change, piece) for change, piece in changes if change.size]
         with self._nodes.changed:
             self._nodes.check(self._generation)
-            self._store.space.commit(changes, self._attempt, self._cache)
+            self._store.table.commit(changes, self._attempt, self._cache)
             self._attempt.has_polled |= waits_for_others
             if changes:
                 self._nodes.changed.notify_all()
@@ -227,10 +226,10 @@ class Relay:
 
     def _export(self, count: int) -> list[tuple[Change, Piece]]:
         self._nodes.check(self._generation)
-        listed, *references = self._seat.actor.export.options(num_returns=count + 1).remote(count)
+        listed, *references = self._slot.actor.export.options(num_returns=count + 1).remote(count)
         changes = []
         for (change, data), reference in zip(self._nodes.get(listed, self._generation), references, strict=True):
-            held = {self._seat.node: reference} if data is None else {}
+            held = {self._slot.node: reference} if data is None else {}
             changes.append((change, Piece(change.size, change.span, change.dense, data, held)))
         self._copy([piece for _, piece in changes if piece.data is None])
         return changes
@@ -239,12 +238,12 @@ class Relay:
         self._copied += self._nodes.copy(pieces, self._index, self._generation)
 
     def _flatten(self, pieces: Sequence[Piece]) -> Piece:
-        node = self._seat.node
+        node = self._slot.node
         with self._nodes.changed:
             self._nodes.check(self._generation)
             sources = [piece.source_for(node) for piece in pieces]
             self._fetched += sum(piece.size for piece in pieces if node not in piece.references)
-        done, reference = self._seat.actor.flatten.options(num_returns=2).remote(sources)
+        done, reference = self._slot.actor.flatten.options(num_returns=2).remote(sources)
         self._nodes.get(done, self._generation)
         flat = Piece(PAGE_BYTES, WHOLE_PAGE, True, None, {node: reference})
         self._copy([flat])

@@ -13,9 +13,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 import ray
 
-from host_runtime.cluster.driver.atomic_lock import Turns
-from host_runtime.cluster.driver.commits import Space
-from host_runtime.cluster.driver.nodes import BATCH, Lost, Nodes
+from host_runtime.cluster.driver.atomic_lock import AtomicLock
+from host_runtime.cluster.driver.commits import PageTable
+from host_runtime.cluster.driver.nodes import BATCH, Nodes, WorkersLost
 from host_runtime.cluster.driver.pages import Piece, lost_span
 from workers import pieces, protocol
 from workers.address_space import PAGE_BYTES
@@ -45,7 +45,7 @@ def _span(segments: Sequence[Segment]) -> protocol.Range:
 
 class Store:
     def __init__(self, nodes: Nodes, applier: Applier, memory_path: str) -> None:
-        self.space, self.turns = Space(), Turns()
+        self.table, self.atomic_lock = PageTable(), AtomicLock()
         self._nodes, self._applier = nodes, applier
         self._file = os.open(memory_path, os.O_RDWR)
 
@@ -56,7 +56,7 @@ class Store:
                 while (request := protocol.unpack(protocol.receive(connection))) != ("close",):
                     try:
                         protocol.send(connection, protocol.pack([self._answer(*request)]))
-                    except (Lost, ray.exceptions.RayError) as error:
+                    except (WorkersLost, ray.exceptions.RayError) as error:
                         protocol.send(connection, protocol.pack_failure(str(error)))
             finally:
                 forget()
@@ -68,20 +68,20 @@ class Store:
             return getattr(self, method)(*arguments)
 
     def undo_all(self, cause: str) -> None:
-        for attempt in self.space.attempts.values():
-            self.space.undo(attempt, cause)
+        for attempt in self.table.attempts.values():
+            self.table.undo(attempt, cause)
 
     def shorten(self, address: int, flatten: Callable[[Sequence[Piece]], Piece], generation: int) -> None:
         """If the page's chain has grown long, `flatten` makes one piece of it."""
         with self._nodes.changed:
-            page = self.space.pages.get(address)
+            page = self.table.pages.get(address)
             if page is None or not page.is_long:
                 return
             entries, undoings = page.needed(), page.undoings
         piece = flatten([entry.piece for entry in entries])
         with self._nodes.changed:
             self._nodes.check(generation)
-            self.space.add_flattened(address, page, undoings, entries, piece)
+            self.table.add_flattened(address, page, undoings, entries, piece)
 
     def _piece(self, data: bytes, span: protocol.Range, dense: bool = True) -> Piece:
         if len(data) <= pieces.INLINE_BYTES:
@@ -90,7 +90,7 @@ class Store:
 
     def _commit(self, changed: Sequence[tuple[int, Piece]]) -> None:
         with self._nodes.changed:
-            self.space.commit([(Change(page, piece.size, piece.span), piece) for page, piece in changed])
+            self.table.commit([(Change(page, piece.size, piece.span), piece) for page, piece in changed])
             self._nodes.changed.notify_all()
             generation = self._nodes.generation
             if self._nodes.recovering:
@@ -100,7 +100,7 @@ class Store:
             page = self._applier.page_of(self._nodes.fetch(chain, generation))
             return self._piece(pieces.run(0, page), (0, PAGE_BYTES))
 
-        with contextlib.suppress(Lost):
+        with contextlib.suppress(WorkersLost):
             for page, _ in changed:
                 self.shorten(page, flatten, generation)
 
@@ -124,7 +124,7 @@ class Store:
         self._commit(changed)
 
     def get(self, address: int, width: int, height: int, pitch: int, file_offset: int) -> int:
-        """Returns an address among them whose byte is lost, or 0."""
+        """Reads the rows into the memory file. Returns the address of a byte of theirs that is lost, or 0."""
         listed = iter(_by_page(address, width, height, pitch).items())
         while batch := list(itertools.islice(listed, BATCH)):
             chains = self._read(batch)
@@ -141,7 +141,7 @@ class Store:
             generation, chains = self._nodes.ready(), []
             with self._nodes.changed:
                 for address, segments in batch:
-                    page = self.space.pages.get(address)
+                    page = self.table.pages.get(address)
                     entries = page.needed(span=_span(segments)) if page else []
                     if lost := lost_span(entries):
                         return address + max(lost[0], segments[0][0])
@@ -149,7 +149,7 @@ class Store:
             try:
                 fetched = iter(self._nodes.fetch([piece for chain in chains for piece in chain], generation))
                 break
-            except Lost:
+            except WorkersLost:
                 if not tries_left:
                     raise
         return ([next(fetched) for _ in chain] for chain in chains)
@@ -158,13 +158,13 @@ class Store:
         """Copies whole pages without moving a byte, unless a running launch has written them."""
         with self._nodes.changed:
             chains = [
-                page.needed() if (page := self.space.pages.get(at)) else []
+                page.needed() if (page := self.table.pages.get(at)) else []
                 for at in range(source, source + size, PAGE_BYTES)
             ]
             if any(entry.pending for chain in chains for entry in chain):
                 return False
             zeros = self._piece(pieces.fill(0, PAGE_BYTES, bytes(8)), (0, PAGE_BYTES))
-            self.space.commit(
+            self.table.commit(
                 [
                     (Change(address, piece.size, piece.span), piece)
                     for address, chain in zip(range(target, target + size, PAGE_BYTES), chains, strict=True)
@@ -174,34 +174,37 @@ class Store:
         return True
 
     def release(self, address: int, size: int) -> None:
-        """What stays of a page that is freed in part reads as zeros."""
+        """Discards the whole pages in the range, and zeroes the range's part of any other page."""
         first, end = address + -address % PAGE_BYTES, (address + size) // PAGE_BYTES * PAGE_BYTES
         with self._nodes.changed:
-            self.space.discard(range(first, end, PAGE_BYTES))
-        for start, stop in [(address, first), (end, address + size)] if first <= end else [(address, address + size)]:
-            if start < stop and start - start % PAGE_BYTES in self.space.pages:
+            self.table.discard(range(first, end, PAGE_BYTES))
+        partial = [(address, first), (end, address + size)] if first <= end else [(address, address + size)]
+        for start, stop in partial:
+            if start < stop and start - start % PAGE_BYTES in self.table.pages:
                 self.fill(start, stop - start, b"\0")
 
     def lost_spans(self) -> list[protocol.Range]:
         with self._nodes.changed:
             return [
                 (address + entry.piece.span[0], address + entry.piece.span[1])
-                for address, page in self.space.pages.items()
+                for address, page in self.table.pages.items()
                 for entry in page.needed()
                 if entry.piece.is_lost
             ]
 
     def thrashes(self, launch: int) -> bool:
         with self._nodes.changed:
-            return launch in self.space.attempts and self.space.attempts[launch].thrashes
+            return launch in self.table.attempts and self.table.attempts[launch].thrashes
 
     def losses(self) -> Sequence[str]:
         return self._nodes.losses
 
     def end_launch(self, launch: int, undo: bool) -> tuple[str, bool, Sequence[str]]:
-        """Why its writes were undone, if they were; whether it is entangled; and the nodes lost so far."""
+        """Why its writes were undone, if they were; whether others may have read them; and the nodes lost so far."""
         with self._nodes.changed:
-            if undo and launch in self.space.attempts:
-                self.space.undo(self.space.attempts[launch], "it was undone")
-            attempt = self.space.settle(launch)
-        return (attempt.void, attempt.entangled, self._nodes.losses) if attempt else ("", False, self._nodes.losses)
+            if undo and launch in self.table.attempts:
+                self.table.undo(self.table.attempts[launch], "it was undone")
+            attempt = self.table.settle(launch)
+        if attempt is None:
+            return "", False, self._nodes.losses
+        return attempt.undo_cause, attempt.has_dependents, self._nodes.losses
