@@ -8,8 +8,7 @@ from host_runtime.aclrt.contexts import Contexts
 from host_runtime.errors import Code, refusal
 from host_runtime.gm import addresses
 from host_runtime.gm.memory import Heap
-from workers.address_space import PAGE_BYTES
-from workers.protocol import POISON
+from workers.abi import PAGE_BYTES, POISON
 
 _GIGABYTE_PAGE_POLICIES = (6, 7)
 _MEMORY_ATTRIBUTES = range(18)

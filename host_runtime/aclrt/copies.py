@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from enum import IntEnum
 
 from host_runtime.aclrt.contexts import Contexts
 from host_runtime.errors import AclError, Code, refusal
@@ -11,24 +10,11 @@ from host_runtime.findings import Finding, count
 from host_runtime.gm import addresses
 from host_runtime.gm.memory import Memory, Operand, Rows
 from host_runtime.streams.tasks import Step, Stream, Task, TaskRunner
+from workers.abi import Transfer as Transfer
 
 HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE, DEFAULT, _THROUGH_BUFFER = range(6)
 _KINDS = range(8)
 _MAX_WIDTH, _MAX_HEIGHT = 5_000_000, 5 << 20
-
-
-class Transfer(IntEnum):
-    """What is left of a copy for the caller to do, as only it can reach its pageable memory.
-
-    GM on a cluster is not in the memory file, and passes through it in parts.
-    """
-
-    NOTHING = 0
-    WRITE_TARGET = 1
-    READ_SOURCE = 2
-    BOTH_PAGEABLE = 3
-    WRITE_IN_PARTS = 4
-    READ_IN_PARTS = 5
 
 
 def find_operand(memory: Memory, role: str, address: int, size: int) -> Operand | None:

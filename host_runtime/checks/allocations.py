@@ -21,10 +21,9 @@ from dataclasses import dataclass
 
 from host_runtime.gm.memory import Allocation, Heap, Memory, Rows
 from host_runtime.streams.tasks import Call, Stream
-from workers.address_space import STATES_OFFSET
+from workers.abi import GM_PADDING, GM_WRITTEN, STATES_OFFSET
 
-# The states of a byte of GM, as in workers/native/checker/origins.cpp. It starts as 0.
-_WRITTEN, _PADDING = b"\1", b"\2"
+_WRITTEN, _PADDING = bytes([GM_WRITTEN]), bytes([GM_PADDING])
 
 _REMEMBERED_FREES = 4096
 

@@ -25,7 +25,6 @@ from host_runtime.checks.allocations import Allocations, TrackedAllocation
 from host_runtime.checks.footprints import Ranges
 from host_runtime.checks.launch_checks import LaunchChecks
 from host_runtime.checks.log import FindingLog
-from host_runtime.checks.notes import Access
 from host_runtime.checks.options import CheckOptions
 from host_runtime.checks.pending_copies import PendingCopies
 from host_runtime.checks.pinned_sources import PinnedSources
@@ -36,7 +35,7 @@ from host_runtime.launches.launch import Launch
 from host_runtime.scheduling.scheduler import Scheduler
 from host_runtime.streams.tasks import Call, Clock, Stream, Task
 from host_runtime.streams.tools import Tool
-from workers.address_space import PINNED_BASE
+from workers.abi import PINNED_BASE, Access
 
 
 class Checker(Tool):

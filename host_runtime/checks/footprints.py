@@ -21,10 +21,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from host_runtime.device import MAX_BLOCKS
+from workers.abi import FootprintRun
 
 Numbers = NDArray[np.int64]
 
-_RUN = np.dtype([("start", "<i8"), ("bytes", "<u4"), ("first", "<u2"), ("second", "<u2")])
+_RUN = np.dtype(FootprintRun)
 _WINDOW = 1 << 18
 """Runs are compared this many at a time, so that the memory for that stays small."""
 

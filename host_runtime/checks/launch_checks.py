@@ -23,11 +23,11 @@ from host_runtime.checks import notes, races, regions
 from host_runtime.checks.allocations import Allocations, TrackedAllocation
 from host_runtime.checks.footprints import Footprint
 from host_runtime.checks.log import Candidate
-from host_runtime.checks.notes import PIPES, Access, AccessSite, Note, Side
+from host_runtime.checks.notes import AccessSite, Note, Side
 from host_runtime.checks.regions import Region
 from host_runtime.findings import Detail, Finding, count
 from host_runtime.launches.launch import Launch
-from workers.address_space import GM_BASE
+from workers.abi import GM_BASE, LOCAL_ORIGINS, NEVER_WRITTEN, PAST_BUFFER, PIPE_NAMES, REUSED, USED_AS_SCRATCH, Access
 
 _BLOCK_BYTES = 32
 
@@ -54,12 +54,12 @@ _UNDEFINED_USES = {
 }
 
 # Why bytes were undefined, by the state that the checker had for them when they were read.
-_UNFENCED = 64
+_UNFENCED = 64  # as UNFENCED in workers/native/checker/registers.cpp
 _STATES = {
-    1: "which nothing had written",
-    2: "which nothing had written since AllocTensor handed its buffer out again",
-    3: "and on past the end of that buffer",
-    4: "which nothing had written since a call was given it as sharedTmpBuffer or with isReuseSource",
+    NEVER_WRITTEN: "which nothing had written",
+    REUSED: "which nothing had written since AllocTensor handed its buffer out again",
+    PAST_BUFFER: "and on past the end of that buffer",
+    USED_AS_SCRATCH: "which nothing had written since a call was given it as sharedTmpBuffer or with isReuseSource",
     _UNFENCED: "which the same VF had stored from another register, with no LocalMemBar<VEC_STORE, VEC_LOAD> since",
 }
 
@@ -130,7 +130,9 @@ class LaunchChecks:
         if region.name == "dynamic UB":
             details += [Detail("its size is the launch's dynUBufSize"), *self._launch.launched_at()]
         finding = Finding(
-            "out-of-bounds", f"{side.who} of {self._name} {side.access_site.access.verb} {part}, {limit}", details
+            "out-of-bounds",
+            f"{side.who} of {self._name} {notes.verb_of(side.access_site.access)} {part}, {limit}",
+            details,
         )
         return self._candidate(finding, [side], region.identity, side.access_site.frames)
 
@@ -201,7 +203,7 @@ class LaunchChecks:
         subjects: list[Hashable] = [self._launch.id]
         if not read:
             origins = self._launch.kernel.local_origins
-            variables = [variable for variable, origin in origins if origin % 128 == note.numbers[0]]
+            variables = [variable for variable, origin in origins if origin - LOCAL_ORIGINS == note.numbers[0]]
             if len(variables) == 1:
                 details.append(
                     Detail(f"it comes from {variables[0].name}, declared with no value at", [variables[0].location])
@@ -230,7 +232,9 @@ class LaunchChecks:
 
     def _leftover(self, note: Note, region: Region) -> Candidate:
         side, (what, action, hint) = note.sides[0], _LEFTOVERS[note.kind]
-        pipes = {"source": PIPES[note.numbers[0]], "to": PIPES[note.numbers[1]]} if note.kind == "flag-left-set" else {}
+        pipes = {}
+        if note.kind == "flag-left-set":
+            pipes = {"source": PIPE_NAMES[note.numbers[0]], "to": PIPE_NAMES[note.numbers[1]]}
         details = [Detail(f"{side.who} {action} at", side.access_site.stack)]
         if hint:
             details.append(Detail(f"help: {hint}"))

@@ -7,7 +7,6 @@ import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from enum import IntEnum
 from typing import NamedTuple
 
 from host_runtime import symbols
@@ -16,49 +15,22 @@ from host_runtime.device import MAX_BLOCKS
 from host_runtime.findings import Location
 from host_runtime.launches.launch import Launch
 from workers import protocol
+from workers.abi import FIRST_UNIT, PIPE_NAMES, Access, BufferKind, Pipe
 
-FIRST_UNIT = 2048
-"""Agents below it are SIMT threads."""
-
-PIPES = ("S", "V", "MTE2", "MTE3", "S")
-
-
-class Access(IntEnum):
-    NONE = 0
-    READ = 1
-    VOLATILE_READ = 2
-    WRITE = 3
-    VOLATILE_WRITE = 4
-    ATOMIC = 5
-    SIGNAL = 6
-    WRITE_BACK = 7
-    CACHED_LINE = 8
-    STALE_READ = 9
-
-    @property
-    def stores(self) -> bool:
-        return Access.WRITE <= self <= Access.WRITE_BACK
-
-    @property
-    def is_of_cache(self) -> bool:
-        return self >= Access.WRITE_BACK
-
-    @property
-    def verb(self) -> str:
-        if self is Access.ATOMIC:
-            return "atomically updates"
-        return "writes" if self.stores or self is Access.CACHED_LINE else "reads"
-
-    def conflicts_with(self, other: Access) -> bool:
-        synchronising = (Access.ATOMIC, Access.VOLATILE_READ)
-        return (self.stores or other.stores) and not (self in synchronising and other in synchronising)
+# The checker's units are the pipes, and then one for the scalar accesses that later instructions come after.
+_PIPE_OF_UNIT = (*PIPE_NAMES, Pipe.S.name)
 
 
-class BufferKind(IntEnum):
-    STATIC = 0
-    PLAIN = 1
-    QUEUE = 2
-    VIEW = 3
+def verb_of(access: Access) -> str:
+    if access is Access.ATOMIC:
+        return "atomically updates"
+    return "writes" if access.stores or access is Access.CACHED_LINE else "reads"
+
+
+def conflict(one: Access, other: Access) -> bool:
+    """Whether the two race if they touch the same byte in no defined order."""
+    synchronising = (Access.ATOMIC, Access.VOLATILE_READ)
+    return (one.stores or other.stores) and not (one in synchronising and other in synchronising)
 
 
 @dataclass(frozen=True)
@@ -87,7 +59,7 @@ class AccessSite:
     @property
     def may_signal(self) -> bool:
         if self.access is Access.WRITE:
-            return self.agent >= FIRST_UNIT and PIPES[self.agent - FIRST_UNIT] == "S"
+            return self.agent >= FIRST_UNIT and _PIPE_OF_UNIT[self.agent - FIRST_UNIT] == "S"
         return self.access in (Access.VOLATILE_WRITE, Access.SIGNAL, Access.WRITE_BACK)
 
     @property
@@ -111,7 +83,7 @@ class Side(NamedTuple):
 
     @property
     def pipe(self) -> str:
-        return "V" if self.agent is None or self.is_thread else PIPES[self.agent - FIRST_UNIT]
+        return "V" if self.agent is None or self.is_thread else _PIPE_OF_UNIT[self.agent - FIRST_UNIT]
 
     @property
     def who(self) -> str:

@@ -13,7 +13,7 @@ A 2-D copy is watched from its first row to its last, which costs time but hides
 
 from __future__ import annotations
 
-import struct
+import ctypes
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -21,10 +21,9 @@ from typing import NamedTuple
 from host_runtime.aclrt.copies import MemoryTask
 from host_runtime.gm.memory import Memory
 from host_runtime.streams.tasks import Clock, Stream, Task
-from workers.address_space import PINNED_BASE
+from workers.abi import PINNED_BASE, PinnedChange
 
-_CHANGE = struct.Struct("QQii")
-"""As `Change` in native/watcher/watcher.h."""
+_CHANGE_BYTES = ctypes.sizeof(PinnedChange)
 
 _COUNT_OF_CHANGES = PINNED_BASE + 8
 """The shim reads this word after each call, and asks for the changes only if there are new ones."""
@@ -82,8 +81,8 @@ class PendingCopies:
                 del self._copies[stream], self._known[stream]
 
     def _change(self, pinned: _Range, copies: int) -> None:
-        self._changes += _CHANGE.pack(*pinned, copies)
-        self._memory.write_word(_COUNT_OF_CHANGES, len(self._changes) // _CHANGE.size)
+        self._changes += bytes(PinnedChange(pinned.start, pinned.end, pinned.is_destination, copies))
+        self._memory.write_word(_COUNT_OF_CHANGES, len(self._changes) // _CHANGE_BYTES)
 
     def changes_after(self, count: int) -> bytes:
-        return bytes(self._changes[count * _CHANGE.size :])
+        return bytes(self._changes[count * _CHANGE_BYTES :])

@@ -20,12 +20,12 @@ from collections.abc import Iterator, Mapping
 from host_runtime.checks import footprints
 from host_runtime.checks.footprints import Footprint
 from host_runtime.checks.log import Candidate
-from host_runtime.checks.notes import Access, AccessSite, Side
+from host_runtime.checks.notes import AccessSite, Side, conflict, verb_of
 from host_runtime.checks.regions import Region
 from host_runtime.device import MAX_BLOCKS
 from host_runtime.findings import Detail, Finding, count
+from workers.abi import WARP_SIZE, Access
 
-_WARP_SIZE = 32
 _LINE_BYTES = 64
 
 Overlap = tuple[int, int]
@@ -37,7 +37,7 @@ def between_blocks(touched: Mapping[AccessSite, Footprint]) -> Iterator[tuple[Si
     for one, other in itertools.combinations_with_replacement(sites, 2):
         first, second = touched[one], touched[other]
         if (
-            not one.access.conflicts_with(other.access)
+            not conflict(one.access, other.access)
             or first.starts[0] >= second.ends.max()
             or second.starts[0] >= first.ends.max()
         ):
@@ -78,7 +78,7 @@ def describe(
     else:
         details = [
             Detail(
-                f"({number}) {side.who} {side.access_site.access.verb} "
+                f"({number}) {side.who} {verb_of(side.access_site.access)} "
                 f"{region.part(side.address, side.address + side.size, element)}{side.how}",
                 side.access_site.stack,
             )
@@ -158,7 +158,7 @@ def _hints(first: Side, second: Side, region: Region) -> Iterator[str]:
     elif same_line and not both_store and first.size == second.size == one.element:
         yield "if this line updates a shared value, it needs an atomic"
     elif first.block == second.block and not both_store and first.agent is not None and second.agent is not None:
-        same_warp = first.agent // _WARP_SIZE == second.agent // _WARP_SIZE
+        same_warp = first.agent // WARP_SIZE == second.agent // WARP_SIZE
         hint = "asc_syncthreads() between the two would order them"
         yield f"{hint}; being in one warp does not" if same_warp else hint
     elif {one.access, other.access} == {Access.VOLATILE_READ, Access.VOLATILE_WRITE} and not spec.orders_blocks:
@@ -186,6 +186,6 @@ def _cache_line(first: Side, second: Side, part: str, region: Region) -> Finding
             hint = "give each core lines of its own, or store with WriteGmByPassDCache"
     details = [
         Detail(f"(1) {cached.who} {what}{cached.how}", cached.access_site.stack),
-        Detail(f"(2) {other.who} {other.access_site.access.verb} {part}{other.how}", other.access_site.stack),
+        Detail(f"(2) {other.who} {verb_of(other.access_site.access)} {part}{other.how}", other.access_site.stack),
     ]
     return Finding("cache-line", message, [*details, region.detail, Detail(f"help: {hint}")])

@@ -7,9 +7,10 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 from host_runtime.checks.allocations import TrackedAllocation
-from host_runtime.checks.notes import BufferKind, UbObject
+from host_runtime.checks.notes import UbObject
 from host_runtime.findings import Detail, Location, count, printable, source_line
 from host_runtime.launches.launch import Launch
+from workers.abi import BufferKind
 
 _ALLOCATED = re.compile(r"Malloc\w*\s*\([^,&]*&\s*([\w.]+)\s*\)*\s*,|([\w.]+)\s*=\s*[\w.]*aclrtMalloc")
 _BUFFER = re.compile(

@@ -21,9 +21,10 @@ from dataclasses import dataclass, field
 
 from host_runtime.checks.allocations import TrackedAllocation
 from host_runtime.checks.footprints import Ranges
-from host_runtime.checks.notes import Access, AccessSite
+from host_runtime.checks.notes import AccessSite, conflict
 from host_runtime.findings import Location
 from host_runtime.streams.tasks import Call, Clock, Stream, Task
+from workers.abi import Access
 
 HOST = None
 
@@ -134,7 +135,7 @@ class StreamOrder:
                 continue  # it waited for this kernel while that was still running
             may_signal = Access.VOLATILE_READ in (use.access, other.access) and use.access.stores != other.access.stores
             polled = may_signal and (use.polls or other.polls)
-            may_race = polled or use.access.conflicts_with(other.access)
+            may_race = polled or conflict(use.access, other.access)
             if may_race and (overlap := use.ranges.first_overlap(other.ranges)):
                 yield use, other, overlap
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from host_runtime.checks import races, regions
 from host_runtime.checks.allocations import TrackedAllocation
 from host_runtime.checks.log import Candidate
+from host_runtime.checks.notes import verb_of
 from host_runtime.checks.stream_order import HOST, AllocationUse
 from host_runtime.findings import Detail, Finding, count, size_text
 from host_runtime.launches.launch import Launch
@@ -35,7 +36,7 @@ def _launches(*uses: AllocationUse) -> list[Launch]:
 def _details(label: str, use: AllocationUse, region: regions.Region, address: int, element: int) -> list[Detail]:
     part = region.part(*use.ranges.around(address), element)
     launched = use.access_site.launch.launched_at() if use.access_site else []
-    return [Detail(f"{label}{_who(use)} {use.access.verb} {part}", use.stack), *launched]
+    return [Detail(f"{label}{_who(use)} {verb_of(use.access)} {part}", use.stack), *launched]
 
 
 def race(one: AllocationUse, other: AllocationUse, overlap: tuple[int, int]) -> Candidate:

@@ -21,7 +21,7 @@ from host_runtime.findings import Detail, Finding
 from host_runtime.gm import addresses
 from host_runtime.gm.memory import Memory, Rows, copy_rows
 from workers import protocol
-from workers.address_space import DEVICE_SPAN, GM_BASE, GM_SPAN, PAGE_BYTES, STATES_OFFSET
+from workers.abi import DEVICE_SPAN, GM_BASE, GM_SPAN, PAGE_BYTES, STATES_OFFSET
 
 _WINDOW_BYTES = 32 << 20
 _WINDOW_ROWS = 1 << 16
@@ -111,7 +111,7 @@ class ClusterMemory(Memory):
             raise self.loss_error(lost, Code.ACL_ERROR_RT_SYS_DMA)
 
     def parts(self, address: int, rows: Rows, writes: bool) -> Iterator[Part]:
-        """The caller fills allocation part's window if it `writes` to GM, and otherwise reads it, before taking the next."""
+        """Before it takes the next part, the caller fills the window if it `writes` to GM, or else reads it."""
         if writes:
             gm_pitch, own_pitch = rows.target_pitch, rows.source_pitch
         else:

@@ -17,7 +17,7 @@ from host_runtime.errors import CallError, Code, SetupError
 from host_runtime.findings import Finding, Location, size_text
 from host_runtime.limits import machine_memory
 from workers import memory_files
-from workers.address_space import DEVICE_SPAN, GM_BASE, GM_SPAN, PAGE_BYTES, PINNED_BASE, PINNED_SPAN, STATES_OFFSET
+from workers.abi import DEVICE_SPAN, GM_BASE, GM_SPAN, PAGE_BYTES, PINNED_BASE, PINNED_SPAN, STATES_OFFSET
 from workers.protocol import Range
 
 ALIGNMENT = 64

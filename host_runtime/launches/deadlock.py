@@ -20,9 +20,9 @@ from typing import NamedTuple
 
 from host_runtime.findings import Detail, Finding, Location, count, numbered
 from host_runtime.symbols import Stack
+from workers.abi import PIPE_NAMES, QUIET_WINDOWS
 from workers.protocol import Record
 
-_PIPES = ("S", "V", "MTE2", "MTE3")
 _MAX_GROUPS = 8
 
 # {who} is some blocks, or some of their threads. In order of how much each says about the cause.
@@ -59,7 +59,6 @@ class StallDetector:
     report more: the time between those two rounds was quiet everywhere.
     """
 
-    _WINDOWS = 3
     _ROUNDS = 2
 
     def __init__(self) -> None:
@@ -78,7 +77,7 @@ class StallDetector:
         """`epoch` is this object's when the slice was sent, and `workers` are all that have blocks left."""
         if epoch == self.epoch and not self.certain:
             self._windows[worker] += windows
-            if all(self._windows[other] >= self._WINDOWS for other in workers):
+            if all(self._windows[other] >= QUIET_WINDOWS for other in workers):
                 self._begin_round(self._rounds + 1)
 
     def _begin_round(self, rounds: int) -> None:
@@ -126,7 +125,7 @@ def _waits(records: Sequence[Record], launch: StuckLaunch) -> list[Detail]:
             continue
         who = numbered("block", blocks)
         who = f"{numbered('thread', threads)} of {who}" if threads else who
-        pipes = {"source": _PIPES[numbers[0]], "to": _PIPES[numbers[1]]} if kind.startswith("flag") else {}
+        pipes = {"source": PIPE_NAMES[numbers[0]], "to": PIPE_NAMES[numbers[1]]} if kind.startswith("flag") else {}
         text = WORDING[kind].format(*numbers, who=who, **pipes)
         details.append(Detail(text if text.startswith("never") else f"waiting: {text}", stack))
     if hidden := sum(max(groups_of_kind - _MAX_GROUPS, 0) for groups_of_kind in shown.values()):

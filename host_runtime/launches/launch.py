@@ -21,8 +21,8 @@ from host_runtime.launches.rules import LaunchConfig
 from host_runtime.launches.shares import IndependentShares, OneWorkerShares, Shares, WaveShares
 from host_runtime.program import Kernel, Program
 from host_runtime.streams.tasks import Chip, Task
-from workers.address_space import PAGE_BYTES
-from workers.protocol import CROSS_CORE_FLAGS, OUTPUT_LIMIT, LaunchSpec, Record, SliceResult
+from workers.abi import CROSS_CORE_FLAGS, OUTPUT_LIMIT, PAGE_BYTES
+from workers.protocol import LaunchSpec, Record, SliceResult
 
 _ids = itertools.count(1)
 

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from host_runtime.findings import Detail, Finding, Location, count
 from host_runtime.launches.launch import Launch
-from host_runtime.profiling.records import PIPES, Counts, Report, StackCounts, Use
+from host_runtime.profiling.records import Counts, Report, StackCounts
 from host_runtime.program import ThreadNeeds, VectorFunction
+from workers.abi import PIPE_COUNT, PIPE_NAMES, Use
 
 MAX_DCACHE_BYTES = 128 << 10
 STACK_BYTES = 1152
@@ -94,7 +95,7 @@ class KernelProfile:
     def __init__(self, launch: Launch) -> None:
         self.first, self.kernel, self.serial = launch, launch.kernel, launch.serial
         self.launches = self.failed = self.ticks = self._buffers_end = 0
-        self.busy = [[0] * len(PIPES) for _ in range(launch.device.cores)]
+        self.busy = [[0] * PIPE_COUNT for _ in range(launch.device.cores)]
         self.lines: dict[Line, Counts] = defaultdict(Counts)
         self.hottest = 0, launch.kernel.location
 
@@ -175,7 +176,7 @@ class KernelProfile:
             "ub": self.ub._asdict(),
             "ticks": self.ticks,
             "work_per_core": self.work_per_core,
-            "work_per_pipe": dict(zip(PIPES, map(sum, zip(*self.busy, strict=True)), strict=True)),
+            "work_per_pipe": dict(zip(PIPE_NAMES, map(sum, zip(*self.busy, strict=True)), strict=True)),
             "hottest_sector_updates": self.hottest[0],
             "registers": [
                 {

@@ -11,6 +11,7 @@ from host_runtime.profiling.kernels import KernelProfile, ub_map
 from host_runtime.profiling.timeline import LAUNCH_EVENTS, TRACED_BLOCKS, Timeline
 from host_runtime.streams.tasks import Call, Stream, Task
 from host_runtime.streams.tools import Tool
+from workers.abi import DCACHE_LINE_BYTES
 from workers.protocol import ProfileSpec
 
 _BANKS = {2201: (16, 16), 3510: (16, 8)}
@@ -43,7 +44,7 @@ class Profiler(Tool):
         if self.timeline:
             self.timeline.queued(task)
         if isinstance(task, Launch):
-            cores, lines = task.device.cores, ub_map(task).dcache // records.LINE_BYTES
+            cores, lines = task.device.cores, ub_map(task).dcache // DCACHE_LINE_BYTES
             blocks = TRACED_BLOCKS if self.timeline and self.timeline.has_room_for(task) else 0
             limits = blocks, LAUNCH_EVENTS // min(task.blocks, cores), LAUNCH_EVENTS
             task.spec = task.spec._replace(profile=ProfileSpec(cores, lines, *_BANKS[task.device.arch], *limits))

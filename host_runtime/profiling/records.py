@@ -4,46 +4,10 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from enum import IntEnum
 from typing import NamedTuple
 
 from workers import protocol
-
-PIPES = ("S", "V", "MTE2", "MTE3")
-LINE_BYTES = 128
-TICK_BYTES = 256
-
-
-class Use(IntEnum):
-    ORDER = 0
-    VECTOR = 1
-    COPY_IN = 2
-    COPY_OUT = 3
-    BRANCH = 4
-    GM_LOAD = 5
-    GM_STORE = 6
-    GM_ATOMIC = 7
-    UB_LOAD = 8
-    UB_STORE = 9
-    UB_ATOMIC = 10
-    REGISTER_LOAD = 11
-    REGISTER_STORE = 12
-    REGISTER_INDEXED = 13
-    SCALAR_GM = 14
-    SCALAR_UB = 15
-
-
-class EventKind(IntEnum):
-    BLOCK = 0
-    WORK = 1
-    VF = 2
-    SET = 3
-    WAIT = 4
-    TRACE_START = 5
-    TRACE_STOP = 6
-    STAMP = 7
-    PROF_START = 8
-    PROF_STOP = 9
+from workers.abi import Use
 
 
 class Counts(NamedTuple):

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from host_runtime.findings import count, quote, short_name
 from host_runtime.profiling.kernels import STACK_BYTES, KernelProfile, Line, registers_for
-from host_runtime.profiling.records import LINE_BYTES, PIPES, Counts, Use
+from host_runtime.profiling.records import Counts
+from workers.abi import DCACHE_LINE_BYTES, PIPE_NAMES, WARP_SIZE, Use
 
 MAX_KERNELS = 12
 MAX_LINES = 8
@@ -59,7 +60,7 @@ _TABLES = (
             "requests": lambda c: c.times,
             "bytes": _moved,
             "lines": lambda c: c.steps,
-            "coalesced": lambda c: _percentage(_moved(c), c.steps * LINE_BYTES),
+            "coalesced": lambda c: _percentage(_moved(c), c.steps * DCACHE_LINE_BYTES),
             "DCache hits (est.)": lambda c: _percentage(c.hits, c.hits + c.misses),
         },
     ),
@@ -79,7 +80,7 @@ _TABLES = (
         {
             "executions": lambda c: c.times,
             "divergent": lambda c: c.excess,
-            "lanes active": lambda c: _percentage(c.lanes, 32 * c.times),
+            "lanes active": lambda c: _percentage(c.lanes, WARP_SIZE * c.times),
         },
     ),
     _Table(
@@ -143,7 +144,7 @@ def _summary(profile: KernelProfile) -> Iterator[tuple[str, str]]:
         balance = _percentage(sum(work), cores * max(work))
         least = f"{min(work):,} to " if min(work) < max(work) else ""
         yield "balance", f"{balance}: each core that has blocks works for {least}{max(work):,} ticks"
-    pipes = zip(PIPES, map(sum, zip(*profile.busy, strict=True)), strict=True)
+    pipes = zip(PIPE_NAMES, map(sum, zip(*profile.busy, strict=True)), strict=True)
     of_pipes = ", ".join(f"{name} {ticks:,}" for name, ticks in pipes if ticks) or "none"
     yield "logical ticks", f"{profile.ticks:,} from start to end; work on all cores: {of_pipes}"
     for function, needs in profile.threads:

@@ -13,8 +13,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from host_runtime.launches.launch import Launch
-from host_runtime.profiling.records import TICK_BYTES, Report
+from host_runtime.profiling.records import Report
 from host_runtime.streams.tasks import Call, Stream, Task
+from workers.abi import TICK_BYTES
 
 CALLS = 20_000
 """How many of the host's first calls are kept, with the tasks that they queue."""

@@ -17,9 +17,10 @@ from host_runtime import symbols
 from host_runtime.findings import Location, short_name
 from host_runtime.launches.launch import Launch
 from host_runtime.profiling.kernels import line_of
-from host_runtime.profiling.records import PIPES, Event, EventKind, Report
+from host_runtime.profiling.records import Event, Report
 from host_runtime.profiling.timeline import Span, Timeline
 from host_runtime.streams.tasks import Stream
+from workers.abi import PIPE_NAMES, EventKind, Pipe
 
 Track = tuple[int, int]
 Slice = tuple[Track, int, int]
@@ -116,7 +117,7 @@ class _LaunchEvents:
 
     def _slice_of(self, event: Event, track: str = "") -> Slice:
         return (
-            self._track(event.block, track or PIPES[event.pipe]),
+            self._track(event.block, track or PIPE_NAMES[event.pipe]),
             self._origin + event.start,
             self._origin + event.end,
         )
@@ -125,7 +126,7 @@ class _LaunchEvents:
         events = self._report.events
         tracks = {(event.block, -1 if event.kind == EventKind.BLOCK else event.pipe) for event in events}
         for block, pipe in sorted(tracks):
-            self._track(block, PIPES[pipe] if pipe >= 0 else "blocks")
+            self._track(block, PIPE_NAMES[pipe] if pipe >= 0 else "blocks")
         on_pipes = {(event.end, event.block, event.pipe): event for event in events if event.kind in _CATEGORIES}
         for event in events:
             if event.kind == EventKind.BLOCK:
@@ -141,7 +142,9 @@ class _LaunchEvents:
         if event.kind == EventKind.VF:
             name = self._functions.get(event.value, "VF")
         elif event.kind == EventKind.WORK:
-            name, details = name if event.pipe else "scalar accesses", details | {"bytes": event.value}
+            details["bytes"] = event.value
+            if event.pipe == Pipe.S:
+                name = "scalar accesses"
         category = _CATEGORIES[EventKind(event.kind)]
         self._trace.slice(self._slice_of(event), category, name or category, details)
         if cause:
@@ -158,7 +161,7 @@ class _LaunchEvents:
         for mark in marks:
             key = mark.block, mark.pipe, mark.value
             if mark.kind == EventKind.STAMP:
-                add_instant(mark, f"stamp {mark.value}", f"stamps on {PIPES[mark.pipe]}")
+                add_instant(mark, f"stamp {mark.value}", f"stamps on {PIPE_NAMES[mark.pipe]}")
             elif mark.kind in _OPENS:
                 opened.setdefault((_OPENS[EventKind(mark.kind)], *key), []).append(mark)
             elif starts := opened.get((mark.kind, *key)):
@@ -172,7 +175,7 @@ class _LaunchEvents:
 
 
 def _range_name(mark: Event) -> str:
-    return "asc_prof" if mark.kind >= EventKind.PROF_START else f"trace {mark.value} on {PIPES[mark.pipe]}"
+    return "asc_prof" if mark.kind >= EventKind.PROF_START else f"trace {mark.value} on {PIPE_NAMES[mark.pipe]}"
 
 
 def as_json(timeline: Timeline) -> str:

@@ -17,8 +17,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from host_runtime.launches.launch import Launch
-
-_WARP_LANES = 32
+from workers.abi import WARP_SIZE
 
 
 class Pace(NamedTuple):
@@ -54,8 +53,8 @@ def parallel_blocks(launch: Launch) -> int:
 def _width(launch: Launch) -> int:
     """How many things hardware would do at once."""
     if launch.entry.per_thread:
-        return parallel_blocks(launch) * min(math.prod(launch.spec.threads), _WARP_LANES)
-    return parallel_blocks(launch) * (_WARP_LANES if launch.entry.uses_simt else 1)
+        return parallel_blocks(launch) * min(math.prod(launch.spec.threads), WARP_SIZE)
+    return parallel_blocks(launch) * (WARP_SIZE if launch.entry.uses_simt else 1)
 
 
 def _pace(launch: Launch) -> Pace:

@@ -12,7 +12,7 @@ from host_runtime.cluster.driver.commits import PageTable
 from host_runtime.cluster.driver.pages import WHOLE_PAGE, Piece
 from spmd_ascend.compiler.toolchain import native_libraries
 from workers import compatibility, pieces
-from workers.address_space import GM_BASE, PAGE_BYTES
+from workers.abi import GM_BASE, PAGE_BYTES
 
 SIZE = 24
 

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from host_runtime.gm.memory import Heap
-from workers.address_space import PAGE_BYTES
+from workers.abi import PAGE_BYTES
 
 SIZES = st.sampled_from([32, 4128, PAGE_BYTES // 2 + 32, PAGE_BYTES, 3 * PAGE_BYTES + 32])
 

@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from workers.address_space import DEVICE_SPAN, GM_BASE, PAGE_BYTES, STATES_OFFSET
+from workers.abi import DEVICE_SPAN, GM_BASE, PAGE_BYTES, STATES_OFFSET
 from workers.protocol import Range
 
 _MOST_EVICTED = 32

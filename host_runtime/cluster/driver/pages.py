@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from workers.address_space import PAGE_BYTES
+from workers.abi import PAGE_BYTES
 from workers.protocol import Range
 
 WHOLE_PAGE = (0, PAGE_BYTES)

@@ -26,7 +26,7 @@ from host_runtime.cluster.driver.pages import WHOLE_PAGE, Piece, lost_span
 from host_runtime.cluster.driver.store import Store
 from host_runtime.pools.private_ray import failure_text
 from workers import protocol
-from workers.address_space import PAGE_BYTES
+from workers.abi import PAGE_BYTES
 from workers.node_worker import FLUSH, Orders, Stop
 from workers.pieces import Change
 from workers.protocol import NEEDS_ONE_WORKER, Slice, SliceResult, Traffic

@@ -18,7 +18,7 @@ from host_runtime.cluster.driver.commits import PageTable
 from host_runtime.cluster.driver.nodes import BATCH, Nodes, WorkersLost
 from host_runtime.cluster.driver.pages import Piece, lost_span
 from workers import pieces, protocol
-from workers.address_space import PAGE_BYTES
+from workers.abi import PAGE_BYTES
 from workers.pieces import Applier, Change
 
 _READ_TRIES = 4
