@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import mmap
 
-from host_runtime.aclrt.contexts import Contexts
+from host_runtime.aclrt.state import RuntimeState
 from host_runtime.errors import Code, refusal
 from host_runtime.gm import addresses
 from host_runtime.gm.memory import Heap
@@ -16,14 +16,14 @@ _LOCATION_HOST, _LOCATION_DEVICE, _LOCATION_UNREGISTERED = range(3)
 
 
 class Allocator:
-    def __init__(self, contexts: Contexts, poisons: bool, keeps_freed_pages: bool) -> None:
+    def __init__(self, state: RuntimeState, poisons: bool, keeps_freed_pages: bool) -> None:
         """`poisons` fills new memory with NaNs. With `keeps_freed_pages`, a tool decides when freed pages go."""
-        self._contexts, self._memory = contexts, contexts.memory
+        self._state, self._memory = state, state.memory
         self._poisons, self._keeps_freed_pages = poisons, keeps_freed_pages
 
     def aclrtMalloc(self, size: int, policy: int = 0) -> int:
         is_padded = policy & 0xFF not in _GIGABYTE_PAGE_POLICIES
-        return self._allocate(size, in_gm=True, padding=self._contexts.device.malloc_padding_bytes if is_padded else 0)
+        return self._allocate(size, in_gm=True, padding=self._state.device.malloc_padding_bytes if is_padded else 0)
 
     def aclrtMallocAlign32(self, size: int, policy: int = 0) -> int:
         return self._allocate(size, in_gm=True)
@@ -34,12 +34,12 @@ class Allocator:
     def _allocate(self, size: int, in_gm: bool, padding: int = 0) -> int:
         if size <= 0:
             raise refusal(Code.ACL_ERROR_INVALID_PARAM, f"cannot allocate {size} bytes")
-        chip = self._contexts.current().chip
+        chip = self._state.current().chip
         heap = chip.gm if in_gm else self._memory.pinned
-        allocation = self._memory.allocate(heap, size, padding, self._contexts.thread.call.site)
+        allocation = self._memory.allocate(heap, size, padding, self._state.thread.call.site)
         if self._poisons:
             self._memory.fill(allocation.start, POISON.to_bytes(2, "little"), allocation.extent)
-        for tool in self._contexts.scheduler.tools:
+        for tool in self._state.scheduler.tools:
             tool.allocated(heap, allocation)
         return allocation.start
 
@@ -58,19 +58,19 @@ class Allocator:
         self.aclrtFreeHost(address)
 
     def _wait_for_device(self) -> None:
-        chip = self._contexts.current().chip
-        self._contexts.wait([stream for stream in self._contexts.all_streams() if stream.context.chip is chip])
+        chip = self._state.current().chip
+        self._state.wait([stream for stream in self._state.all_streams() if stream.context.chip is chip])
 
     def _free(self, heap: Heap | None, address: int, maker: str) -> None:
-        self._contexts.check_caller()
+        self._state.check_caller()
         if not address:
             raise refusal(Code.ACL_ERROR_INVALID_PARAM, "the pointer is null")
-        self._contexts.let_device_work()
-        call = self._contexts.thread.call
+        self._state.let_device_work()
+        call = self._state.thread.call
         if heap and (allocation := heap.free(address, call.site, keeps_pages=self._keeps_freed_pages)):
-            for tool in self._contexts.scheduler.tools:
+            for tool in self._state.scheduler.tools:
                 tool.freed(allocation, call)
-            self._contexts.scheduler.gm_written()
+            self._state.scheduler.gm_written()
             return
         freed = heap and heap.freed_at(address)
         if freed and freed[0].start == address:
@@ -82,7 +82,7 @@ class Allocator:
         """Free and total bytes. GM is all of one kind here, so each attribute gives the same."""
         if attribute not in _MEMORY_ATTRIBUTES:
             raise refusal(Code.ACL_ERROR_INVALID_PARAM, f"{attribute} is not an aclrtMemAttr")
-        return self._memory.free_bytes(self._contexts.current().chip.gm), self._memory.gm_capacity
+        return self._memory.free_bytes(self._state.current().chip.gm), self._memory.gm_capacity
 
     def aclrtPointerGetAttributes(self, address: int) -> tuple[int, int, int]:
         """The device, the aclrtMemLocationType and the page size."""

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from host_runtime.aclrt.contexts import Contexts, nanoseconds
+from host_runtime.aclrt.state import RuntimeState, nanoseconds
 from host_runtime.errors import AclError, Code, refusal
 from host_runtime.findings import Detail, Finding
 from host_runtime.scheduling.scheduler import Scheduler
@@ -89,15 +89,15 @@ class _RunningCallbacks(threading.local):
 
 
 class Callbacks:
-    def __init__(self, contexts: Contexts) -> None:
-        self._contexts, self._scheduler = contexts, contexts.scheduler
+    def __init__(self, state: RuntimeState) -> None:
+        self._state, self._scheduler = state, state.scheduler
         self._own_runners: dict[int, _CallbackThread] = {}
         """The threads for host functions, by the handle of their stream."""
         self._subscribers: dict[int, _CallbackThread] = {}
         """The program's threads that have subscribed to callbacks, by their id."""
         self._subscriber_of: dict[Stream, int] = {}
         self._running = _RunningCallbacks()
-        contexts.stream_ended.append(self._stream_ended)
+        state.stream_ended.append(self._stream_ended)
 
     def close(self) -> None:
         for runner in list(self._own_runners.values()):
@@ -105,7 +105,7 @@ class Callbacks:
 
     def program_ended(self) -> None:
         """No thread is left to run them, so streams go past their host functions and callbacks."""
-        for stream in self._contexts.all_streams():
+        for stream in self._state.all_streams():
             for task in stream.tasks:
                 if isinstance(task, _Callback):
                     task.skip()
@@ -122,21 +122,21 @@ class Callbacks:
 
     def host_function_thread_needed(self, handle: int) -> int:
         """If the stream has no such thread yet, its handle, with which the caller must start one. Otherwise 0."""
-        stream = self._contexts.stream(handle)
+        stream = self._state.stream(handle)
         if stream.handle in self._own_runners:
             return 0
         self._own_runners[stream.handle] = _CallbackThread(threading.Condition(self._scheduler.lock), {stream})
         return stream.handle
 
     def launch_host_function(self, handle: int, code: object) -> None:
-        stream = self._contexts.stream(handle)
+        stream = self._state.stream(handle)
         self._warn_if_mixed(stream)
         self._scheduler.check_accepts(stream)
-        self._contexts.submit(stream, _Callback(self._scheduler, self._own_runners[stream.handle], code, blocks=True))
+        self._state.submit(stream, _Callback(self._scheduler, self._own_runners[stream.handle], code, blocks=True))
 
     def next_host_function(self, handle: int) -> object | None:
         """Waits for the stream's next host function. None means that the stream is gone."""
-        self._contexts.thread.runs_host_functions = True
+        self._state.thread.runs_host_functions = True
         runner = self._own_runners.get(handle)
         if runner is None:
             return None
@@ -155,7 +155,7 @@ class Callbacks:
     def callback_signals(self) -> None:
         """The running callback may tell the program's other threads that its stream has got this far."""
         callback = self._running.callbacks[-1]
-        self._contexts.host_learned([callback.stream], [callback])
+        self._state.host_learned([callback.stream], [callback])
 
     def holding_callback(self) -> Task | None:
         """The callback that this thread is running, if its stream waits for it."""
@@ -181,12 +181,12 @@ class Callbacks:
 
     def _warn_if_mixed(self, stream: Stream) -> None:
         if stream.handle in self._own_runners and stream in self._subscriber_of:
-            self._contexts.warn("the manual forbids host functions and callbacks on one stream")
+            self._state.warn("the manual forbids host functions and callbacks on one stream")
 
     # Callbacks
 
     def aclrtSubscribeReport(self, thread: int, handle: int) -> None:
-        stream = self._contexts.stream(handle)
+        stream = self._state.stream(handle)
         runner = self._subscribers.get(thread, _CallbackThread())
         if stream in self._subscriber_of:
             why = "the stream already has a thread for its callbacks"
@@ -201,7 +201,7 @@ class Callbacks:
         raise refusal(Code.ACL_ERROR_RT_THREAD_SUBSCRIBE, why)
 
     def aclrtUnSubscribeReport(self, thread: int, handle: int) -> None:
-        stream = self._contexts.stream(handle)
+        stream = self._state.stream(handle)
         if self._subscriber_of.get(stream) != thread:
             raise refusal(Code.ACL_ERROR_RT_THREAD_SUBSCRIBE, "that thread is not subscribed to the stream")
         self._unsubscribe(stream)
@@ -214,7 +214,7 @@ class Callbacks:
         self._scheduler.nudge()
 
     def launch_callback(self, code: object, block_type: int, handle: int) -> None:
-        stream = self._contexts.stream(handle)
+        stream = self._state.stream(handle)
         if block_type not in (NO_BLOCK, BLOCK):
             raise refusal(Code.ACL_ERROR_INVALID_PARAM, f"{block_type} is not an aclrtCallbackBlockType")
         if stream not in self._subscriber_of:
@@ -223,17 +223,17 @@ class Callbacks:
         self._warn_if_mixed(stream)
         self._scheduler.check_accepts(stream)
         runner = self._subscribers[self._subscriber_of[stream]]
-        self._contexts.submit(stream, _Callback(self._scheduler, runner, code, block_type == BLOCK))
+        self._state.submit(stream, _Callback(self._scheduler, runner, code, block_type == BLOCK))
 
     def next_report(self, thread: int, timeout: int) -> object:
         """A correct program calls this in a loop even while unsubscribed. So that, and a timeout, are no findings."""
-        self._contexts.check_caller()
+        self._state.check_caller()
         if timeout == 0:
             raise refusal(Code.ACL_ERROR_INVALID_PARAM, "the timeout is 0 ms, and must be -1 or positive")
         limit, runner = nanoseconds(timeout), self._subscribers.get(thread)
         if runner is None:
             raise AclError(Code.ACL_ERROR_RT_THREAD_SUBSCRIBE, [Finding("acl", "this thread is not subscribed")])
-        self._scheduler.wait(_ReportWaiter(self._contexts.thread.call, runner), limit)
+        self._scheduler.wait(_ReportWaiter(self._state.thread.call, runner), limit)
         if not runner.due:
             raise AclError(Code.ACL_ERROR_RT_REPORT_TIMEOUT, [Finding("timeout", "no callback came due")])
         return self._take(runner)

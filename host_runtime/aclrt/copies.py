@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from host_runtime.aclrt.contexts import Contexts
+from host_runtime.aclrt.state import RuntimeState
 from host_runtime.errors import AclError, Code, refusal
 from host_runtime.findings import Finding, count
 from host_runtime.gm import addresses
@@ -118,8 +118,8 @@ def _check_rows(rows: Rows, kind: int, kinds: Sequence[int]) -> None:
 
 
 class Copies:
-    def __init__(self, contexts: Contexts) -> None:
-        self._contexts, self._memory, self._scheduler = contexts, contexts.memory, contexts.scheduler
+    def __init__(self, state: RuntimeState) -> None:
+        self._state, self._memory, self._scheduler = state, state.memory, state.scheduler
 
     def aclrtMemcpy(self, target: int, room: int, source: int, size: int, kind: int) -> Transfer:
         return self.aclrtMemcpyAsync(target, room, source, size, kind, None)
@@ -161,7 +161,7 @@ class Copies:
     def _copy(self, target: int, source: int, rows: Rows, handle: int | None, room: int) -> Transfer:
         if rows.width == 0 or rows.height == 0:
             return Transfer.NOTHING
-        self._contexts.current()
+        self._state.current()
 
         def find() -> tuple[Operand | None, Operand | None]:
             into = find_operand(self._memory, "destination", target, rows.extent(rows.target_pitch))
@@ -174,9 +174,9 @@ class Copies:
         if between_devices:
             self._check_peers(*in_gm)
         if handle is None:
-            self._contexts.let_device_work(watching=() if out_of in in_gm else None)
+            self._state.let_device_work(watching=() if out_of in in_gm else None)
         else:
-            stream = self._contexts.stream(handle)
+            stream = self._state.stream(handle)
             if target == source and rows.target_pitch == rows.source_pitch:
                 return Transfer.NOTHING
             if not in_gm:
@@ -184,11 +184,11 @@ class Copies:
             if not any(operand.heap is stream.context.chip.gm for operand in in_gm):
                 check_reach(stream, in_gm[0])
             if into and out_of:
-                self._contexts.submit(stream, _Copy(into, out_of, rows))
+                self._state.submit(stream, _Copy(into, out_of, rows))
                 return Transfer.NOTHING
-            self._contexts.synchronize([stream])  # pageable memory makes the copy a blocking one
+            self._state.synchronize([stream])  # pageable memory makes the copy a blocking one
         into, out_of = find()  # another thread may have freed one meanwhile
-        call = self._contexts.thread.call
+        call = self._state.thread.call
         for tool in self._scheduler.tools:
             tool.host_copied(call, rows, into, out_of)
         if out_of in in_gm and into not in in_gm:
@@ -212,7 +212,7 @@ class Copies:
     def _check_peers(self, into: Operand, out_of: Operand) -> None:
         sender, receiver = out_of.heap.device, into.heap.device
         assert sender is not None
-        if receiver not in self._contexts.chips[sender].peers:
+        if receiver not in self._state.chips[sender].peers:
             needs = f"aclrtDeviceEnablePeerAccess({receiver}, 0) on device {sender}"
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, f"a copy from device {sender} to {receiver} needs {needs}")
 
@@ -233,20 +233,20 @@ class Copies:
     def _fill(self, target: int, room: int, pattern: bytes, size: int, handle: int | None) -> None:
         if size == 0:
             return
-        self._contexts.current()
+        self._state.current()
         if handle is None:
-            self._contexts.let_device_work()
+            self._state.let_device_work()
         into = find_operand(self._memory, "destination", target, size)
         if into is None:
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, "the memory is not from aclrtMalloc or aclrtMallocHost")
         _check_room(size, room, "maxCount")
         if handle is not None:
-            stream = self._contexts.stream(handle)
+            stream = self._state.stream(handle)
             check_reach(stream, into)
-            self._contexts.submit(stream, _Fill(into, pattern, size))
+            self._state.submit(stream, _Fill(into, pattern, size))
             return
         for tool in self._scheduler.tools:
-            tool.host_copied(self._contexts.thread.call, Rows(size), into)
+            tool.host_copied(self._state.thread.call, Rows(size), into)
         with self._scheduler.unlocked():
             self._memory.fill(target, pattern, size)
         self._scheduler.gm_written()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from host_runtime.aclrt.contexts import Contexts
+from host_runtime.aclrt.state import RuntimeState
 from host_runtime.device import MAX_BLOCKS, MAX_EVENTS, MAX_STREAMS, MAX_THREADS
 from host_runtime.errors import Code, refusal
 
@@ -11,11 +11,11 @@ _LEAST_PRIORITY, _GREATEST_PRIORITY = 7, 0
 
 
 class DeviceQueries:
-    def __init__(self, contexts: Contexts) -> None:
-        self._contexts, self._device = contexts, contexts.device
+    def __init__(self, state: RuntimeState) -> None:
+        self._state, self._device = state, state.device
 
     def aclrtGetDeviceCount(self) -> int:
-        return len(self._contexts.chips)
+        return len(self._state.chips)
 
     def aclrtGetSocName(self) -> str:
         return self._device.soc
@@ -25,13 +25,13 @@ class DeviceQueries:
 
     def aclrtGetDeviceInfo(self, index: int, attribute: int) -> int:
         """The keys are the values of aclrtDevAttr. On both chips, an AI core is a cube core and two vector cores."""
-        self._contexts.chip(index)
+        self._state.chip(index)
         device = self._device
         of_simt = {202: 32, 203: MAX_THREADS, 204: device.ub_bytes - device.ub_reserved_bytes - device.min_dcache_bytes}
         of_simt |= dict.fromkeys(range(205, 209), MAX_BLOCKS) | dict.fromkeys(range(209, 213), MAX_THREADS)
         values = of_simt if device.simt else dict.fromkeys(of_simt, 0)
         values |= dict.fromkeys((101, 102), max(device.cores // 2, 1))
-        values |= {201: device.cores, 301: self._contexts.memory.gm_capacity, 501: 0, 601: device.arch}
+        values |= {201: device.cores, 301: self._state.memory.gm_capacity, 501: 0, 601: device.arch}
         if attribute not in values:
             raise refusal(Code.ACL_ERROR_RT_FEATURE_NOT_SUPPORT, f"attribute {attribute} is not emulated")
         return values[attribute]
@@ -40,12 +40,12 @@ class DeviceQueries:
         return _LEAST_PRIORITY, _GREATEST_PRIORITY
 
     def aclrtGetStreamAvailableNum(self) -> int:
-        return MAX_STREAMS - self._contexts.current().chip.in_use["streams"]
+        return MAX_STREAMS - self._state.current().chip.in_use["streams"]
 
     def aclrtGetEventAvailNum(self) -> int:
-        return MAX_EVENTS - self._contexts.current().chip.in_use["events"]
+        return MAX_EVENTS - self._state.current().chip.in_use["events"]
 
     def PlatformAscendC(self) -> tuple[int, int, int, int]:
         """What that class is made from: the architecture, vector cores, and the bytes of UB and of GM."""
         device = self._device
-        return device.arch, device.cores, device.ub_bytes - device.ub_reserved_bytes, self._contexts.memory.gm_capacity
+        return device.arch, device.cores, device.ub_bytes - device.ub_reserved_bytes, self._state.memory.gm_capacity

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
 
-from host_runtime.aclrt.contexts import FOREVER, Contexts, look_up, timed_out
+from host_runtime.aclrt.state import FOREVER, RuntimeState, look_up, timed_out
 from host_runtime.device import MAX_EVENTS
 from host_runtime.errors import AclError, Code, refusal
 from host_runtime.findings import Detail, Finding
@@ -126,11 +126,11 @@ class _Wait(Task):
 
 
 class Events:
-    def __init__(self, contexts: Contexts) -> None:
-        self._contexts = contexts
+    def __init__(self, state: RuntimeState) -> None:
+        self._state = state
         self._events: dict[int, _Event] = {}
         self._wait_timeout_s = 0
-        contexts.context_ended.append(self._destroy_events_of)
+        state.context_ended.append(self._destroy_events_of)
 
     def aclrtCreateEvent(self) -> int:
         return self._create(_Kind.PLAIN, SYNC | TIME_LINE)
@@ -142,7 +142,7 @@ class Events:
         return self._create(_Kind.EX, flags)
 
     def _create(self, kind: _Kind, flags: int) -> int:
-        event = _Event(kind, flags, self._contexts.current())
+        event = _Event(kind, flags, self._state.current())
         for bit, name in _UNEMULATED_FLAGS.items():
             if flags & bit:
                 raise refusal(Code.ACL_ERROR_RT_FEATURE_NOT_SUPPORT, f"ACL_EVENT_{name} is not emulated")
@@ -152,7 +152,7 @@ class Events:
             raise refusal(Code.ACL_ERROR_RT_NO_EVENT_RESOURCE, f"a device has at most {MAX_EVENTS} events of this kind")
         if event.has_bit:
             event.context.chip.in_use["events"] += 1
-        handle = self._contexts.new_handle()
+        handle = self._state.new_handle()
         self._events[handle] = event
         return handle
 
@@ -168,16 +168,16 @@ class Events:
             self.aclrtDestroyEvent(handle)
 
     def _event(self, handle: int) -> _Event:
-        self._contexts.check_caller()
+        self._state.check_caller()
         return look_up(self._events, handle, "event")
 
     def _on_stream(self, handle: int, stream_handle: int) -> tuple[_Event, Stream]:
-        event, stream = self._event(handle), self._contexts.stream(stream_handle)
+        event, stream = self._event(handle), self._state.stream(stream_handle)
         own, other = event.context.chip.index, stream.context.chip.index
         if own != other:
             message = f"the event belongs to device {own}, and the stream to device {other}; a notify works across them"
             raise refusal(Code.ACL_ERROR_RT_STREAM_CONTEXT, message)
-        self._contexts.scheduler.check_accepts(stream)
+        self._state.scheduler.check_accepts(stream)
         return event, stream
 
     @staticmethod
@@ -195,17 +195,17 @@ class Events:
         record = _Record(event)
         event.latest, event.reset_queued = record, False
         event.queued_records[record] = None
-        self._contexts.submit(stream, record)
+        self._state.submit(stream, record)
 
     def aclrtResetEvent(self, handle: int, stream_handle: int) -> None:
         event, stream = self._on_stream(handle, stream_handle)
         self._refuse_ex(event)
         self._require_sync(event)
         if event.kind is _Kind.PLAIN:
-            self._contexts.warn("it is undefined for an event from aclrtCreateEvent, and does nothing here")
+            self._state.warn("it is undefined for an event from aclrtCreateEvent, and does nothing here")
             return
         event.reset_queued = True
-        self._contexts.submit(stream, _Reset(event))
+        self._state.submit(stream, _Reset(event))
 
     def aclrtSetOpWaitTimeout(self, seconds: int) -> None:
         if seconds < 0:
@@ -226,7 +226,7 @@ class Events:
             wait = _Wait(event, seconds * 1_000_000_000 or None)
             event.queued_waits[wait] = None
             event.last_waits[stream] = wait
-            self._contexts.submit(stream, wait)
+            self._state.submit(stream, wait)
 
     def aclrtQueryEventStatus(self, handle: int) -> int:
         """Returns 1 if it is complete."""
@@ -234,9 +234,9 @@ class Events:
         record = event.latest
         if record is None:
             return event.kind is _Kind.EX
-        if record.dropped or not self._contexts.poll([record.stream], lambda: record.timestamp is not None):
+        if record.dropped or not self._state.poll([record.stream], lambda: record.timestamp is not None):
             return False
-        self._contexts.host_learned(tasks=[record])
+        self._state.host_learned(tasks=[record])
         return event.is_set
 
     def aclrtQueryEvent(self, handle: int) -> int:
@@ -249,9 +249,9 @@ class Events:
         event = self._event(handle)
         self._refuse_ex(event)
         streams = list(dict.fromkeys(wait.stream for wait in event.queued_waits))
-        if not self._contexts.poll(streams, lambda: not event.queued_waits):
+        if not self._state.poll(streams, lambda: not event.queued_waits):
             return 1
-        self._contexts.host_learned(tasks=list(event.last_waits.values()))
+        self._state.host_learned(tasks=list(event.last_waits.values()))
         return 0
 
     def aclrtSynchronizeEvent(self, handle: int) -> None:
@@ -259,11 +259,11 @@ class Events:
 
     def aclrtSynchronizeEventWithTimeout(self, handle: int, timeout: int) -> None:
         record = self._event(handle).latest
-        if not self._contexts.wait_for([(record.stream, record.number)] if record else [], timeout):
+        if not self._state.wait_for([(record.stream, record.number)] if record else [], timeout):
             raise timed_out(Code.ACL_ERROR_RT_EVENT_SYNC_TIMEOUT, timeout)
-        self._contexts.host_learned(tasks=[record] if record else [])
+        self._state.host_learned(tasks=[record] if record else [])
         if record and (record.dropped or record.stream.failed_at < record.number):
-            self._contexts.raise_errors([record.stream])
+            self._state.raise_errors([record.stream])
         if record and record.dropped:
             finding = Finding("acl", "the event's record was dropped", [record.call.detail("it was queued at")])
             raise AclError(Code.ACL_ERROR_RT_STREAM_ABORT, [finding])
@@ -286,7 +286,7 @@ class Events:
             message = "the event was created without ACL_EVENT_TIME_LINE"
             raise refusal(Code.ACL_ERROR_RT_EVENT_TIMESTAMP_INVALID, message)
         streams = [record.stream for record in records]
-        if not self._contexts.poll(streams, lambda: all(record.timestamp is not None for record in records)):
+        if not self._state.poll(streams, lambda: all(record.timestamp is not None for record in records)):
             message = "the stream has not reached the event's record yet: synchronise first"
             raise refusal(Code.ACL_ERROR_RT_EVENT_TIMESTAMP_INVALID, message)
         return [record.timestamp or 0 for record in records]

@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from host_runtime.aclrt.contexts import Contexts, look_up
 from host_runtime.aclrt.copies import MemoryTask, check_reach, find_operand
+from host_runtime.aclrt.state import RuntimeState, look_up
 from host_runtime.errors import AclError, Code, refusal
 from host_runtime.findings import Detail
 from host_runtime.gm.memory import Memory, Operand, Rows
@@ -158,14 +158,14 @@ class _WaitValue(MemoryTask):
 class Notifies:
     """The calls on notifies, and aclrtValueWrite and aclrtValueWait."""
 
-    def __init__(self, contexts: Contexts) -> None:
-        self._contexts = contexts
+    def __init__(self, state: RuntimeState) -> None:
+        self._state = state
         self._notifies: dict[int, _Notify] = {}
         self._queued_writes: dict[int, dict[Task, None]] = {}
-        contexts.context_ended.append(self._destroy_notifies_of)
+        state.context_ended.append(self._destroy_notifies_of)
 
     def aclrtCreateNotify(self, flags: int) -> int:
-        context, limit = self._contexts.current(), _MAX_NOTIFIES[self._contexts.device.arch]
+        context, limit = self._state.current(), _MAX_NOTIFIES[self._state.device.arch]
         if flags == _NOTIFY_DEVICE_USE_ONLY:
             raise refusal(Code.ACL_ERROR_RT_FEATURE_NOT_SUPPORT, "ACL_NOTIFY_DEVICE_USE_ONLY is not emulated")
         if flags:
@@ -173,12 +173,12 @@ class Notifies:
         if context.chip.in_use["notifies"] >= limit:
             raise refusal(Code.ACL_ERROR_RT_NO_NOTIFY_RESOURCE, f"a device has at most {limit} notifies")
         context.chip.in_use["notifies"] += 1
-        handle = self._contexts.new_handle()
+        handle = self._state.new_handle()
         self._notifies[handle] = _Notify(context)
         return handle
 
     def aclrtDestroyNotify(self, handle: int) -> None:
-        self._contexts.check_caller()
+        self._state.check_caller()
         look_up(self._notifies, handle, "notify").context.chip.in_use["notifies"] -= 1
         del self._notifies[handle]
 
@@ -187,35 +187,35 @@ class Notifies:
             self.aclrtDestroyNotify(handle)
 
     def aclrtRecordNotify(self, handle: int, stream_handle: int) -> None:
-        stream, notify = self._contexts.stream(stream_handle), look_up(self._notifies, handle, "notify")
-        self._contexts.scheduler.check_accepts(stream)
+        stream, notify = self._state.stream(stream_handle), look_up(self._notifies, handle, "notify")
+        self._state.scheduler.check_accepts(stream)
         record = _RecordNotify(notify)
         notify.queued_records[record] = None
-        self._contexts.submit(stream, record)
+        self._state.submit(stream, record)
 
     def aclrtWaitAndResetNotify(self, handle: int, stream_handle: int, seconds: int) -> None:
-        stream, notify = self._contexts.stream(stream_handle), look_up(self._notifies, handle, "notify")
+        stream, notify = self._state.stream(stream_handle), look_up(self._notifies, handle, "notify")
         if seconds < 0:
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, f"the timeout is {seconds} s, and must be at least 0")
-        self._contexts.scheduler.check_accepts(stream)
-        self._contexts.submit(stream, _WaitNotify(notify, seconds * 1_000_000_000 or None))
+        self._state.scheduler.check_accepts(stream)
+        self._state.submit(stream, _WaitNotify(notify, seconds * 1_000_000_000 or None))
 
     def aclrtValueWrite(self, address: int, value: int, flag: int, stream_handle: int) -> None:
         stream, word = self._word(address, stream_handle)
         if flag:
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, f"flag is {flag}, and must be 0")
-        self._contexts.scheduler.check_accepts(stream)
-        self._contexts.submit(stream, _WriteValue(word, value & _WORD, self._queued_writes))
+        self._state.scheduler.check_accepts(stream)
+        self._state.submit(stream, _WriteValue(word, value & _WORD, self._queued_writes))
 
     def aclrtValueWait(self, address: int, value: int, flag: int, stream_handle: int) -> None:
         stream, word = self._word(address, stream_handle)
         if flag not in _COMPARISONS:
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, f"{flag} is not an ACL_STREAM_WAIT_VALUE_ flag")
-        self._contexts.submit(stream, _WaitValue(word, value & _WORD, flag, self._contexts.memory, self._queued_writes))
+        self._state.submit(stream, _WaitValue(word, value & _WORD, flag, self._state.memory, self._queued_writes))
 
     def _word(self, address: int, stream_handle: int) -> tuple[Stream, Operand]:
-        stream = self._contexts.stream(stream_handle)
-        word = find_operand(self._contexts.memory, "word", address, 8)
+        stream = self._state.stream(stream_handle)
+        word = find_operand(self._state.memory, "word", address, 8)
         if word is None or word.heap.device is None:
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, "the word is not in memory from aclrtMalloc")
         if address % 8:

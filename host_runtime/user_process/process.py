@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from host_runtime import limits
-from host_runtime.aclrt.contexts import FOREVER
+from host_runtime.aclrt.state import FOREVER
 from host_runtime.checks.options import CheckOptions
 from host_runtime.device import Device
 from host_runtime.errors import AclError, SetupError
