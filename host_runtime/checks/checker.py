@@ -107,12 +107,10 @@ class Checker(Tool):
         for candidate in checks.candidates():
             self.log.add(candidate)
         return [
-            AllocationUse(
-                tracked, access_site.access, footprint.ranges(), launch.call, access_site, access_site.element
-            )
+            AllocationUse(tracked, site.access, footprint.ranges(), launch.call, site, site.element)
             for tracked, touched in checks.touched.items()
-            for access_site, footprint in touched.items()
-            if not access_site.access.is_of_cache
+            for site, footprint in touched.items()
+            if not site.access.is_of_cache
         ]
 
     def _copied(
@@ -178,8 +176,9 @@ class Checker(Tool):
 
     def host_learned(self, call: Call, streams: Sequence[Stream], tasks: Sequence[Task]) -> None:
         clocks = [*map(self._order.clock_of, streams), *({**task.clock, task.stream: task.number} for task in tasks)]
-        for task in self._sources.changed(clocks) if self._sources else ():
-            self.log.add(stream_races.changed_source(task, self._allocations[task.operands[1].allocation], call))
+        if self._sources:
+            for task in self._sources.changed(clocks):
+                self.log.add(stream_races.changed_source(task, self._allocations[task.operands[1].allocation], call))
         if self.pending_copies:
             self.pending_copies.host_learned(clocks)
         self._order.host_learned(clocks)

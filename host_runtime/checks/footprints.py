@@ -6,8 +6,8 @@ and the sum of their squares. These three numbers tell whether the blocks are al
 
 Source. The test is the case of equality in the Cauchy-Schwarz inequality. Its use here is our own.
 
-What it can miss. A worker may drop the blocks of very many scattered accesses. Those from one worker then count as one
-block, so they do not meet each other here, and a report calls them "some block".
+What it can miss. No bytes are left out, but blocks are. A worker keeps only the lowest two blocks that touched a byte,
+and none for a call stack with very many scattered accesses. A report then says "some block".
 """
 
 from __future__ import annotations

@@ -88,7 +88,7 @@ class LaunchChecks:
 
     def _candidate(self, finding: Finding, guilty: list[Side], *subjects: Hashable) -> Candidate:
         rank = self._launch.id, guilty[0].block, guilty[0].address
-        return Candidate(finding, [side.access_site.stack for side in guilty], subjects or [None], [self._name], rank)
+        return Candidate(finding, [side.site.stack for side in guilty], subjects or [None], [self._name], rank)
 
     def _region(self, address: int, note: Note | None = None) -> Region | None:
         if address < GM_BASE:
@@ -96,7 +96,7 @@ class LaunchChecks:
         nearest = self._allocations.nearest(address)
         return regions.of_allocation(nearest[0], address, [self._launch]) if nearest else None
 
-    def _split_by_allocation(self, access_site: AccessSite, footprint: Footprint) -> Iterator[Candidate]:
+    def _split_by_allocation(self, site: AccessSite, footprint: Footprint) -> Iterator[Candidate]:
         """Adds what is in bounds to `touched`, and yields the rest. A copy may also use an allocation's padding."""
         index = 0
         while index < len(footprint) and (nearest := self._allocations.nearest(int(footprint.starts[index]))):
@@ -104,12 +104,12 @@ class LaunchChecks:
             part = footprint[index : int(np.searchsorted(footprint.starts, border))]
             index += len(part)
             allocation = tracked.allocation
-            is_copy = Side.in_block(access_site, 0, 0, 0).pipe.startswith("MTE")
+            is_copy = Side.in_block(site, 0, 0, 0).pipe.startswith("MTE")
             end = allocation.start + allocation.extent if is_copy else allocation.end
             if len(inside := part.clipped(allocation.start, end)):
-                self.touched[tracked][access_site] = inside
+                self.touched[tracked][site] = inside
             outside = part[(part.starts < allocation.start) | (part.ends > end)]
-            if len(outside) and access_site.access is not Access.CACHED_LINE:
+            if len(outside) and site.access is not Access.CACHED_LINE:
                 address = int(outside.starts[0])
                 address = address if address < allocation.start else max(address, end)
                 block = part.blocks_at(address)[0]
@@ -121,25 +121,23 @@ class LaunchChecks:
                     else:
                         start = address
                 region = regions.of_allocation(tracked, address, [self._launch])
-                yield self._out_of_bounds(Side.in_block(access_site, block, start, stop - start), region, is_before)
+                yield self._out_of_bounds(Side.in_block(site, block, start, stop - start), region, is_before)
 
     def _out_of_bounds(self, side: Side, region: Region, is_before: bool) -> Candidate:
-        part = region.part(side.address, side.address + side.size, side.access_site.element)
-        limit = "before its start" if is_before else f"past the end of its {region.length(side.access_site.element)}"
-        details = [Detail(f"here{side.how}", side.access_site.stack), region.detail]
+        part = region.part(side.address, side.address + side.size, side.site.element)
+        limit = "before its start" if is_before else f"past the end of its {region.length(side.site.element)}"
+        details = [Detail(f"here{side.how}", side.site.stack), region.detail]
         if region.name == "dynamic UB":
             details += [Detail("its size is the launch's dynUBufSize"), *self._launch.launched_at()]
         finding = Finding(
-            "out-of-bounds",
-            f"{side.who} of {self._name} {notes.verb_of(side.access_site.access)} {part}, {limit}",
-            details,
+            "out-of-bounds", f"{side.who} of {self._name} {notes.verb_of(side.site.access)} {part}, {limit}", details
         )
-        return self._candidate(finding, [side], region.identity, side.access_site.frames)
+        return self._candidate(finding, [side], region.identity, side.site.frames)
 
     def _races_between_blocks(self) -> Iterator[Candidate]:
         for tracked, touched in self.touched.items():
             for first, second, overlap, racing_bytes in races.between_blocks(touched):
-                if not races.is_polled_flag(first.access_site, second.access_site):
+                if not races.is_polled_flag(first.site, second.site):
                     region = regions.of_allocation(tracked, overlap[0], [self._launch])
                     yield races.describe(first, second, overlap, region, True, racing_bytes)
 
@@ -150,7 +148,7 @@ class LaunchChecks:
             return
         if note.kind.startswith("race-"):
             earlier, overlap = note.sides[1], (side.address, side.address + side.size)
-            if not races.is_polled_flag(earlier.access_site, side.access_site):
+            if not races.is_polled_flag(earlier.site, side.site):
                 yield races.describe(earlier, side, overlap, region, side.address >= GM_BASE)
         elif note.kind == "unawaited-register":
             yield self._candidate(races.of_special_register(*note.sides), list(note.sides))
@@ -163,8 +161,8 @@ class LaunchChecks:
         elif note.kind == "freed-tensor":
             message = f"{side.who} of {self._name} uses a tensor from {region.name} after FreeTensor has given it back"
             details = [
-                Detail("here", side.access_site.stack),
-                Detail("it was freed at", note.sides[1].access_site.stack),
+                Detail("here", side.site.stack),
+                Detail("it was freed at", note.sides[1].site.stack),
                 region.detail,
             ]
             yield self._candidate(Finding("use-after-free", message, details), [side], region.identity)
@@ -176,9 +174,7 @@ class LaunchChecks:
             message = (
                 f"a block of {self._name} synchronised over {note.numbers[0]} times; later races in it can be missed"
             )
-            yield Candidate(
-                Finding("pipe-race", message, self._launch.launched_at(), "warning"), [side.access_site.stack]
-            )
+            yield Candidate(Finding("pipe-race", message, self._launch.launched_at(), "warning"), [side.site.stack])
         else:
             yield self._leftover(note, region)
 
@@ -187,8 +183,7 @@ class LaunchChecks:
         message = f"DataCopy is asked for {count(size // element, 'element')} and moves {kept}"
         details = [
             Detail(
-                f"in {side.who} of {self._name}, as it drops what does not fill {_BLOCK_BYTES} bytes",
-                side.access_site.stack,
+                f"in {side.who} of {self._name}, as it drops what does not fill {_BLOCK_BYTES} bytes", side.site.stack
             ),
             Detail("help: DataCopyPad moves any number of bytes"),
         ]
@@ -197,9 +192,9 @@ class LaunchChecks:
     def _undefined(self, note: Note, region: Region) -> Candidate:
         use, *read = note.sides
         action = _UNDEFINED_USES[note.kind].format(
-            part=region.part(use.address, use.address + use.size, use.access_site.element)
+            part=region.part(use.address, use.address + use.size, use.site.element)
         )
-        details = [Detail(f"here{use.how}", use.access_site.stack)]
+        details = [Detail(f"here{use.how}", use.site.stack)]
         subjects: list[Hashable] = [self._launch.id]
         if not read:
             origins = self._launch.kernel.local_origins
@@ -209,24 +204,21 @@ class LaunchChecks:
                     Detail(f"it comes from {variables[0].name}, declared with no value at", [variables[0].location])
                 )
                 subjects.insert(0, variables[0])
-                stacks = [use.access_site.stack, [variables[0].location]]
+                stacks = [use.site.stack, [variables[0].location]]
             else:
                 details.append(Detail("it comes from a local variable that was declared with no value"))
-                stacks = [use.access_site.stack]
+                stacks = [use.site.stack]
         else:
-            (origin,), stacks = read, [use.access_site.stack, read[0].access_site.stack]
+            (origin,), stacks = read, [use.site.stack, read[0].site.stack]
             source = self._region(origin.address, note) or region
-            start = origin.address - (origin.address - source.origin) % origin.access_site.element
-            part = source.part(start, start + origin.access_site.element, origin.access_site.element)
+            start = origin.address - (origin.address - source.origin) % origin.site.element
+            part = source.part(start, start + origin.site.element, origin.site.element)
             text = f"it comes from a read of {part}, {_STATES[note.numbers[0]]}"
-            details += [
-                Detail(text, () if origin.access_site.stack == use.access_site.stack else origin.access_site.stack),
-                source.detail,
-            ]
-            subjects = [source.identity, origin.access_site.frames, *subjects]
+            details += [Detail(text, () if origin.site.stack == use.site.stack else origin.site.stack), source.detail]
+            subjects = [source.identity, origin.site.frames, *subjects]
         flaw = "may not have been written yet" if read and note.numbers[0] == _UNFENCED else "was never written"
         # Which block's atomic comes first is a matter of timing.
-        who = "an atomic" if use.access_site.access is Access.ATOMIC and use.address >= GM_BASE else use.who
+        who = "an atomic" if use.site.access is Access.ATOMIC and use.address >= GM_BASE else use.who
         finding = Finding("uninitialized", f"{who} of {self._name} {action} a value that {flaw}", details)
         return Candidate(finding, stacks, subjects, [self._name], (self._launch.id, use.block, use.address))
 
@@ -235,7 +227,7 @@ class LaunchChecks:
         pipes = {}
         if note.kind == "flag-left-set":
             pipes = {"source": PIPE_NAMES[note.numbers[0]], "to": PIPE_NAMES[note.numbers[1]]}
-        details = [Detail(f"{side.who} {action} at", side.access_site.stack)]
+        details = [Detail(f"{side.who} {action} at", side.site.stack)]
         if hint:
             details.append(Detail(f"help: {hint}"))
         message = f"{self._name} {what.format(*note.numbers, name=region.name, **pipes)}"

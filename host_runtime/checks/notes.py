@@ -71,7 +71,7 @@ class AccessSite:
 class Side(NamedTuple):
     """One access that takes part in a mistake. An address in UB is an offset. An unknown thread's agent is None."""
 
-    access_site: AccessSite
+    site: AccessSite
     block: int
     agent: int | None
     address: int
@@ -96,21 +96,21 @@ class Side(NamedTuple):
     @property
     def how(self) -> str:
         """The call and the pipe, to follow a sentence."""
-        means = [self.access_site.api] if self.access_site.api else []
+        means = [self.site.api] if self.site.api else []
         if not self.is_thread:
             means.append(f"pipe {self.pipe}")
         return f" ({', '.join(means)})" if means else ""
 
     @classmethod
-    def in_block(cls, access_site: AccessSite, block: int, address: int, size: int) -> Side:
-        return cls(access_site, block, access_site.agent if access_site.agent >= FIRST_UNIT else None, address, size)
+    def in_block(cls, site: AccessSite, block: int, address: int, size: int) -> Side:
+        return cls(site, block, site.agent if site.agent >= FIRST_UNIT else None, address, size)
 
 
 class UbObject(NamedTuple):
     kind: BufferKind
     start: int
     end: int
-    access_site: AccessSite
+    site: AccessSite
 
 
 class Note(NamedTuple):
@@ -127,15 +127,14 @@ def read(launch: Launch) -> tuple[list[Note], dict[AccessSite, Footprint]]:
     notes: list[Note] = []
     runs: dict[AccessSite, list[bytes]] = defaultdict(list)
     while launch.checker_reports:
-        sites, noted = protocol.unpack(launch.checker_reports.pop())
-        access_sites = [
-            AccessSite(frames, Access(access), element, agent, launch) for access, element, agent, frames, _ in sites
-        ]
-        for access_site, (*_, packed) in zip(access_sites, sites, strict=True):
-            if packed:
-                runs[access_site].append(packed)
+        reported, noted = protocol.unpack(launch.checker_reports.pop())
+        sites = []
+        for access, element, agent, frames, packed_runs in reported:
+            sites.append(AccessSite(frames, Access(access), element, agent, launch))
+            if packed_runs:
+                runs[sites[-1]].append(packed_runs)
         for kind, numbers, sides, objects in noted:
-            in_ub = [UbObject(BufferKind(what), start, end, access_sites[site]) for what, start, end, site in objects]
-            notes.append(Note(kind, numbers, [Side(access_sites[site], *rest) for site, *rest in sides], in_ub))
+            in_ub = [UbObject(BufferKind(what), start, end, sites[index]) for what, start, end, index in objects]
+            notes.append(Note(kind, numbers, [Side(sites[index], *rest) for index, *rest in sides], in_ub))
     new_number = itertools.count(MAX_BLOCKS).__next__
-    return notes, {access_site: Footprint.unpack(runs.pop(access_site), new_number) for access_site in list(runs)}
+    return notes, {site: Footprint.unpack(runs.pop(site), new_number) for site in list(runs)}

@@ -48,8 +48,8 @@ def between_blocks(touched: Mapping[AccessSite, Footprint]) -> Iterator[tuple[Si
             blocks = min((pair for pair in pairs if pair[0] != pair[1]), key=lambda pair: (sorted(pair), pair))
             extents = first.extent(blocks[0], address), second.extent(blocks[1], address)
             sides = [
-                Side.in_block(access_site, block, start, end - start)
-                for access_site, block, (start, end) in zip((one, other), blocks, extents, strict=True)
+                Side.in_block(site, block, start, end - start)
+                for site, block, (start, end) in zip((one, other), blocks, extents, strict=True)
             ]
             overlap = address, min(end for _, end in extents)
             lower, higher = sorted(sides, key=lambda side: side.block)
@@ -71,16 +71,16 @@ def describe(
     first: Side, second: Side, overlap: Overlap, region: Region, in_gm: bool, racing_bytes: int = 0
 ) -> Candidate:
     """In one block, `first` is the one that ran first."""
-    launch, element = first.access_site.launch, max(first.access_site.element, second.access_site.element)
+    launch, element = first.site.launch, max(first.site.element, second.site.element)
     part = region.part(*overlap, element)
-    if first.access_site.access.is_of_cache or second.access_site.access.is_of_cache:
+    if first.site.access.is_of_cache or second.site.access.is_of_cache:
         finding = _cache_line(first, second, part, region)
     else:
         details = [
             Detail(
-                f"({number}) {side.who} {verb_of(side.access_site.access)} "
+                f"({number}) {side.who} {verb_of(side.site.access)} "
                 f"{region.part(side.address, side.address + side.size, element)}{side.how}",
-                side.access_site.stack,
+                side.site.stack,
             )
             for number, side in enumerate((first, second), 1)
         ]
@@ -90,32 +90,32 @@ def describe(
         if hint := next(_hints(first, second, region), None):
             details.append(Detail(f"help: {hint}"))
         parties, kind = _parties(first, second, in_gm)
-        action = verbs_of_race(first.access_site.access, second.access_site.access)
+        action = verbs_of_race(first.site.access, second.site.access)
         finding = Finding(kind, f"{parties} of {launch.kernel.name} {action} {part}, in no defined order", details)
     rank = (
         launch.id,
         first.block,
         overlap[0] - region.origin,
         second.block,
-        -first.access_site.access.stores - second.access_site.access.stores,
+        -first.site.access.stores - second.site.access.stores,
     )
     return Candidate(
         finding,
-        [first.access_site.stack, second.access_site.stack],
+        [first.site.stack, second.site.stack],
         [region.identity],
         [launch.kernel.name],
         rank,
-        frozenset([first.access_site.access, second.access_site.access]),
+        frozenset([first.site.access, second.site.access]),
     )
 
 
 def of_special_register(write: Side, read: Side) -> Finding:
-    name = write.access_site.launch.kernel.name
+    name = write.site.launch.kernel.name
     message = f"pipes V and S in block {write.block} of {name} write and read a special register, in no defined order"
-    hint = _flag_between("V", "S", read.access_site.api.startswith("asc_"))
+    hint = _flag_between("V", "S", read.site.api.startswith("asc_"))
     details = [
-        Detail(f"(1) {write.who} leaves a result there{write.how}", write.access_site.stack),
-        Detail(f"(2) {read.who} reads it{read.how}", read.access_site.stack),
+        Detail(f"(1) {write.who} leaves a result there{write.how}", write.site.stack),
+        Detail(f"(2) {read.who} reads it{read.how}", read.site.stack),
     ]
     return Finding("pipe-race", message, [*details, Detail(f"help: {hint}")])
 
@@ -139,7 +139,7 @@ def _parties(first: Side, second: Side, in_gm: bool) -> tuple[str, str]:
 
 
 def _hints(first: Side, second: Side, region: Region) -> Iterator[str]:
-    one, other, spec = first.access_site, second.access_site, first.access_site.launch.spec
+    one, other, spec = first.site, second.site, first.site.launch.spec
     both_store = one.access.stores and other.access.stores
     same_line = one.stack[0] == other.stack[0]
     if first.block == second.block and not (first.is_thread and second.is_thread):
@@ -166,8 +166,8 @@ def _hints(first: Side, second: Side, region: Region) -> Iterator[str]:
 
 
 def _cache_line(first: Side, second: Side, part: str, region: Region) -> Finding:
-    cached, other = sorted((first, second), key=lambda side: -side.access_site.access)
-    name, access = cached.access_site.launch.kernel.name, cached.access_site.access
+    cached, other = sorted((first, second), key=lambda side: -side.site.access)
+    name, access = cached.site.launch.kernel.name, cached.site.access
     rival = other.who if other.block != cached.block else f"its pipe {other.pipe}"
     flush = "DataCacheCleanAndInvalid"
     if access is Access.STALE_READ:
@@ -185,7 +185,7 @@ def _cache_line(first: Side, second: Side, part: str, region: Region) -> Finding
         else:
             hint = "give each core lines of its own, or store with WriteGmByPassDCache"
     details = [
-        Detail(f"(1) {cached.who} {what}{cached.how}", cached.access_site.stack),
-        Detail(f"(2) {other.who} {verb_of(other.access_site.access)} {part}{other.how}", other.access_site.stack),
+        Detail(f"(1) {cached.who} {what}{cached.how}", cached.site.stack),
+        Detail(f"(2) {other.who} {verb_of(other.site.access)} {part}{other.how}", other.site.stack),
     ]
     return Finding("cache-line", message, [*details, region.detail, Detail(f"help: {hint}")])

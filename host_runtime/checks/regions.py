@@ -89,12 +89,12 @@ def of_ub(offset: int, objects: Sequence[UbObject], launch: Launch) -> Region:
         detail = Detail(f"memory: {array.name}, {size} of UB, declared at", [array.location])
         return Region(identity, array.name, found.start, found.end, detail)
     # One line may make several buffers, and one call a queue's several.
-    line = found.access_site.stack[0]
-    sites = dict.fromkeys(other.access_site for other in objects)
+    line = found.site.stack[0]
+    sites = dict.fromkeys(other.site for other in objects)
     calls = [site for site in sites if site.frames and site.stack[0] == line]
     names = _names_at(line, _BUFFER)
-    variable = names[calls.index(found.access_site)] if len(names) == len(calls) else ""
+    variable = names[calls.index(found.site)] if len(names) == len(calls) else ""
     kind = "a buffer of the queue " if found.kind is BufferKind.QUEUE else ""
     label = f"{kind}{variable}, " if variable else ""
-    detail = Detail(f"memory: {label}{size} of UB, allocated at", found.access_site.stack)
+    detail = Detail(f"memory: {label}{size} of UB, allocated at", found.site.stack)
     return Region(identity, variable or "a buffer in UB", found.start, found.end, detail, is_named=bool(variable))

@@ -31,13 +31,13 @@ HOST = None
 
 @dataclass(eq=False)
 class AllocationUse:
-    """What one task, or one piece of host code, did to one allocation. Only a kernel has an `access_site`."""
+    """What one task, or one piece of host code, did to one allocation. Only a kernel has a `site`."""
 
     tracked: TrackedAllocation
     access: Access
     ranges: Ranges
     call: Call
-    access_site: AccessSite | None = None
+    site: AccessSite | None = None
     element: int = 1
 
     stream: Stream | None = HOST
@@ -47,15 +47,15 @@ class AllocationUse:
 
     @property
     def stack(self) -> Sequence[Location]:
-        return self.access_site.stack if self.access_site else self.call.site()
+        return self.site.stack if self.site else self.call.site()
 
     @property
     def polls(self) -> bool:
-        return self.access_site is not None and self.access_site.polls
+        return self.site is not None and self.site.polls
 
     def key(self) -> Hashable:
         """A later use with the same key races with all that this one would."""
-        return self.access, self.ranges.key(), self.access_site.frames if self.access_site else self.call.name
+        return self.access, self.ranges.key(), self.site.frames if self.site else self.call.name
 
 
 Race = tuple[AllocationUse, AllocationUse, tuple[int, int]]

@@ -20,8 +20,8 @@ HOST_CODE = "host code"
 def _who(use: AllocationUse) -> str:
     if use.stream is HOST:
         return use.call.name if use.call.name == HOST_CODE else f"the host's {use.call.name}"
-    if use.access_site:
-        name = use.access_site.launch.kernel.name
+    if use.site:
+        name = use.site.launch.kernel.name
     elif use.call.name == HOST_CODE:
         name = "a host function"
     else:
@@ -30,12 +30,12 @@ def _who(use: AllocationUse) -> str:
 
 
 def _launches(*uses: AllocationUse) -> list[Launch]:
-    return [use.access_site.launch for use in uses if use.access_site]
+    return [use.site.launch for use in uses if use.site]
 
 
 def _details(label: str, use: AllocationUse, region: regions.Region, address: int, element: int) -> list[Detail]:
     part = region.part(*use.ranges.around(address), element)
-    launched = use.access_site.launch.launched_at() if use.access_site else []
+    launched = use.site.launch.launched_at() if use.site else []
     return [Detail(f"{label}{_who(use)} {verb_of(use.access)} {part}", use.stack), *launched]
 
 
