@@ -60,4 +60,4 @@ class Chain:
     @staticmethod
     def nodes_used(rt):
         """By the last run. Its first launch gives each node blocks; a later one may pass over a node that was slow."""
-        return np.flatnonzero(np.sum([each["blocks_per_node"] for each in rt.launches[-2 * STEPS :]], 0)).tolist()
+        return np.flatnonzero(np.sum([launch["blocks_per_node"] for launch in rt.launches[-2 * STEPS :]], 0)).tolist()

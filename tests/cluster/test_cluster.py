@@ -38,7 +38,9 @@ __global__ void split(const float* x, float* sines, int* exponents) {
     frexpf(x[I], &exponents[I]);
 }
 __global__ void wipe(char* out, long bytes) { memset(out + blockIdx.x * bytes, blockIdx.x + 1, bytes); }
-__global__ void sweep(int* x, long n) { for (long i = blockIdx.x * n; i < (blockIdx.x + 1) * n; ++i) x[i] += i; }
+__global__ void sweep(int* x, long n) {
+    for (long i = blockIdx.x * n; i < (blockIdx.x + 1) * n; ++i) x[i] += i;
+}
 
 __simt_callee__ inline uint32_t bump(uint32_t* at) { return asc_atomic_add(at, 1); }
 __global__ void tally(const uint32_t* x, uint32_t* out) {
@@ -53,7 +55,10 @@ __global__ void tally(const uint32_t* x, uint32_t* out) {
     asc_atomic_or(out + 4, x[I] & 0xF0F);
     bump(out + 8 + x[I] % 1000);
 }
-__global__ void add_ones(float* sum, half* small) { asc_atomic_add(sum, 1.0f); asc_atomic_add(small, half(1)); }
+__global__ void add_ones(float* sum, half* small) {
+    asc_atomic_add(sum, 1.0f);
+    asc_atomic_add(small, half(1));
+}
 __global__ void own_sum(int* sums, int* seen) {
     if (threadIdx.x == 0) sums[blockIdx.x] = 100;
     asc_syncthreads();
@@ -89,13 +94,18 @@ __global__ void relay(volatile int* flags, int* x) {
     asc_threadfence();
     flags[own] = 1;
 }
-__global__ void undefined(int* x) { int nothing[2]; x[I] = nothing[1]; }
+__global__ void undefined(int* x) {
+    int nothing[2];
+    x[I] = nothing[1];
+}
 __global__ void occupy(int* resident, volatile int* flag) {
     asc_atomic_max(resident + 1, asc_atomic_add(resident, 1) + 1);
     while (*flag == 0) {}
     asc_atomic_sub(resident, 1);
 }
-__global__ void stride(int* x, int pages) { for (int i = 0; i < pages; ++i) x[(i << 19) + I] = i; }
+__global__ void stride(int* x, int pages) {
+    for (int i = 0; i < pages; ++i) x[(i << 19) + I] = i;
+}
 __global__ void wild(int* x) { x[I * (1l << 22)] = 1; }
 __global__ void endless() { for (;;) {} }
 """
@@ -146,16 +156,17 @@ def test_a_node_fetches_its_share_once(cluster, ops, monkeypatch):
 
 def test_more_than_the_caches_hold(cluster, ops):
     """One block alone writes more than its worker can keep."""
-    each = 20 * MIB + 3
-    x = cluster.aclrtMalloc(3 * each * 4)
+    per_block = 20 * MIB + 3
+    x = cluster.aclrtMalloc(3 * per_block * 4)
     cluster.aclrtMemset(x, 1)
     for _ in range(2):
-        ops.sweep[3, 1](x, each)
-    assert np.array_equal(download(cluster, x, 3 * each), 0x01010101 + 2 * np.arange(3 * each, dtype=np.int32))
-    ops.wipe[3, 1](x, 4 * each)
+        ops.sweep[3, 1](x, per_block)
     assert np.array_equal(
-        download(cluster, x, (3, 4 * each), np.uint8), np.broadcast_to([[1], [2], [3]], (3, 4 * each))
+        download(cluster, x, 3 * per_block), 0x01010101 + 2 * np.arange(3 * per_block, dtype=np.int32)
     )
+    ops.wipe[3, 1](x, 4 * per_block)
+    wiped = download(cluster, x, (3, 4 * per_block), np.uint8)
+    assert np.array_equal(wiped, np.broadcast_to([[1], [2], [3]], wiped.shape))
     cluster.aclrtFree(x)
 
 
@@ -244,7 +255,7 @@ def test_a_launch_that_uses_an_atomics_result_says_so_once(cluster, ops, capsys)
         for _ in range(2):
             ops.ticket[20, 32](counter, out)
             assert sorted(cluster.launches[-1]["blocks_per_node"]) == [0, 0, 20]
-    assert [each.lineno for each in caught] == list(marked(KERNELS))
+    assert [warning.lineno for warning in caught] == list(marked(KERNELS))
     assert (out == 1).all() and capsys.readouterr().out == "once\n" * 2
 
     # Beside launches that defer their atomics on the same word, its tickets stay distinct, and none is lost.
@@ -307,7 +318,7 @@ def test_faults_and_deadlocks_are_reported_as_on_one_machine(cluster, ops):
 def test_random_copies_and_launches_match_a_model(cluster, ops, seed):
     random, size = np.random.default_rng(seed), 6 * MIB
     models = [np.zeros(size, np.uint8) for _ in range(2)]
-    pointers = [upload(cluster, each) for each in models]
+    pointers = [upload(cluster, model) for model in models]
     pinned = cluster.aclrtMallocHost(size)
 
     def place(length):
@@ -364,21 +375,25 @@ int main() {
     aclrtSynchronizeDevice();
     aclrtMemcpy2d(rows, 20, x, 128, 8, 3, ACL_MEMCPY_DEVICE_TO_HOST);
     for (auto& row : rows) printf("%d%d%d%d%d ", row[0], row[1], row[2], row[3], row[4]);
-    aclrtFree(x), aclrtFree(y), aclrtFree(z);
+    aclrtFree(x);
+    aclrtFree(y);
+    aclrtFree(z);
 }"""
 
 
 def test_check_finds_a_race_between_nodes(tmp_path):
     done = run(tmp_path, RACY, "--nodes", "2", "--workers", "1", command="check", backend="ray")
     assert (done.status, done.stdout) == (66, "11009 11000 11000 ")
-    assert [each["kind"] for each in done.report["findings"]] == ["gm-race"] and done.lines_of("gm-race") >= marked(
-        RACY
-    )
+    assert [finding["kind"] for finding in done.report["findings"]] == ["gm-race"]
+    assert done.lines_of("gm-race") >= marked(RACY)
     assert sharers(done.report["launches"][-1]["blocks_per_node"], 64) == 2
 
 
 def test_stress_uses_every_node_and_gives_the_same_outcomes():
-    racy = kernels("__global__ void k(int* x) { for (int i = 0; i < 9; ++i) x[0] += blockIdx.x; }")
+    racy = kernels("""
+__global__ void k(int* x) {
+    for (int i = 0; i < 9; ++i) x[0] += blockIdx.x;
+}""")
     nodes = set()
 
     def once(rt):

@@ -1,7 +1,9 @@
 """The parts of a cluster that need no Ray: the table of pages, progress, and which nodes are fit."""
 
 import ctypes
+import io
 import random
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -38,7 +40,7 @@ def test_a_page_and_its_copies_match_a_plain_log_of_writes(seed):
             attempt = running.pop(choose.randrange(len(running)))
             if choose.random() < 0.5:
                 table.undo(attempt, "lost")
-                log = [each for each in log if each[0] is not attempt]
+                log = [(writer, data) for writer, data in log if writer is not attempt]
             table.settle(attempt.id)
         elif action < 0.4 and page and (entries := page.needed()):
             data = pieces.run(0, applier.page_of(entry.piece.data for entry in entries))
@@ -72,6 +74,28 @@ def test_only_a_long_launch_shows_progress(capsys):
         "spmd-ascend: add: 40 of 100 blocks after 10 s",
         "spmd-ascend: add: 90 of 100 blocks after 21 s",
     ]
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+@pytest.mark.parametrize(("columns", "label"), [(100, "add[b]: 40 of 100 blocks after 3 s"), (42, "add[b]…")])
+def test_a_terminal_gets_one_line_that_fits_and_is_erased(monkeypatch, columns, label):
+    terminal = Terminal()
+    monkeypatch.setattr("sys.stderr", terminal)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", str(columns))
+    shown = progress.Progress("add[b]", 100)
+    assert not shown.is_due(1) and shown.is_due(3)
+    shown.show(40, 3, thrashes=False)
+    drawn = terminal.getvalue()
+    visible = re.sub(r"\x1b\[[\d;]*[a-zA-Z]", "", drawn)
+    assert visible.startswith(f"spmd-ascend: {label} ") and len(visible) < columns and "\n" not in visible
+    assert drawn.endswith("\x1b[1G")  # back to the first column
+    shown.clear()
+    assert terminal.getvalue() == drawn + "\x1b[0K"
 
 
 def test_a_node_is_refused_for_what_it_lacks(monkeypatch):

@@ -20,8 +20,15 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*node-lost:RuntimeWarning")
 KERNELS = r"""
 #define I (blockIdx.x * blockDim.x + threadIdx.x)
 __global__ void number(int* x) { x[I] += I; }
-__global__ void crunch(uint32_t* x) { for (int i = 0; i < 4000; ++i) x[I] = x[I] * 1664525 + 1; }
-__global__ void talk(volatile int* words) { words[0] = 1; while (!words[1]) {} words[0] = 2; while (!words[2]) {} }
+__global__ void crunch(uint32_t* x) {
+    for (int i = 0; i < 4000; ++i) x[I] = x[I] * 1664525 + 1;
+}
+__global__ void talk(volatile int* words) {
+    words[0] = 1;
+    while (!words[1]) {}
+    words[0] = 2;
+    while (!words[2]) {}
+}
 """
 COUNT = 6 << 20
 

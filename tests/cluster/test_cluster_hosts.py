@@ -53,34 +53,25 @@ class Hosts:
         host = len(self._holders)
         self._holders.append(subprocess.Popen(HOLD))
         assert eventually(lambda: named(self._holders[host].pid, "sleep") and self._is_sleeping(host))
-        for folder in ["/dev/shm", self._folder, *[os.environ["XDG_CACHE_HOME"], ROOT / "examples"] * (host > 0)]:
+        private = ["/dev/shm", self._folder]
+        if host > 0:
+            private += [os.environ["XDG_CACHE_HOME"], ROOT / "examples"]
+        for folder in private:
             self.must(host, "mount", "-t", "tmpfs", "tmpfs", folder)
         # With this file, Ray does not look for a cloud.
         Path(f"/proc/{self.init(host)}/root{self._folder}/ray_bootstrap_config.yaml").write_text("{}\n")
         if host == 0:
             self.must(0, "ip", "link", "add", "eth0", "type", "bridge")
         else:
-            cable = [
-                "ip",
-                "link",
-                "add",
-                f"port{host}",
-                "up",
-                "master",
-                "eth0",
-                "type",
-                "veth",
-                "peer",
-                "eth0",
-                "netns",
-            ]
+            cable = f"ip link add port{host} up master eth0 type veth peer eth0 netns".split()
             subprocess.run(["nsenter", f"--target={self.init(0)}", "--net", *cable, str(self.init(host))], check=True)
         self.must(host, "ip", "address", "add", f"10.77.0.{host + 1}/24", "dev", "eth0")
         for device in ("lo", "eth0"):
             self.must(host, "ip", "link", "set", device, "up")
-        role = (
-            [f"--address={ADDRESS}"] if host else ["--head", "--include-dashboard=false", f"--temp-dir={self._folder}"]
-        )
+        if host == 0:
+            role = ["--head", "--include-dashboard=false", f"--temp-dir={self._folder}"]
+        else:
+            role = [f"--address={ADDRESS}"]
         words = [f"--node-ip-address=10.77.0.{host + 1}", f"--num-cpus={min(host, 1)}", '--resources={"TPU": 0}']
         ray = [sys.executable, "-P", "-m", "ray.scripts.scripts", "start", "--object-store-memory=300000000"]
         self.must(host, *ray, "--num-gpus=0", *role, *words, **variables)
@@ -89,7 +80,7 @@ class Hosts:
         return Path(f"/proc/{self.init(host)}/comm").read_text() == "sleep\n"
 
     def actors(self):
-        return [each for holder in self._holders for each in named(holder.pid, "ray::NodeWorker")]
+        return [actor for holder in self._holders for actor in named(holder.pid, "ray::NodeWorker")]
 
     def close(self):
         for holder in self._holders:
@@ -131,9 +122,20 @@ def test_a_wrong_token_is_refused(hosts):
     assert "token" in done.stderr.lower()
 
 
+ENDLESS = """
+__global__ void k() { for (;;) {} }
+
+int main() {
+    aclrtSetDevice(0);
+    k<<<2, 1>>>();
+    puts("running");
+    fflush(stdout);
+    aclrtSynchronizeDevice();
+}"""
+
+
 def test_killing_the_driver_leaves_no_actor(hosts, tmp_path):
-    main = 'int main() { aclrtSetDevice(0); k<<<2, 1>>>(); puts("running"); fflush(stdout); aclrtSynchronizeDevice(); }'
-    (tmp_path / "op.asc").write_text(HEADERS + "__global__ void k() { for (;;) {} }" + main)
+    (tmp_path / "op.asc").write_text(HEADERS + ENDLESS)
     with hosts.start(0, *COMMAND, "run", tmp_path / "op.asc", "--address", "auto") as tool:
         assert tool.stdout.readline() == "running\n" and eventually(lambda: len(hosts.actors()) == 2)
         os.kill(descendants(tool.pid)[0], signal.SIGKILL)
@@ -147,8 +149,9 @@ from processes import eventually
 
 def stored_objects():
     owned = ray._private.worker.global_worker.core_worker.get_all_reference_counts()
-    found = ray.experimental.get_local_object_locations([ray.ObjectRef(bytes.fromhex(each.decode())) for each in owned])
-    return sum(bool(each["node_ids"]) for each in found.values())
+    references = [ray.ObjectRef(bytes.fromhex(name.decode())) for name in owned]
+    locations = ray.experimental.get_local_object_locations(references)
+    return sum(bool(location["node_ids"]) for location in locations.values())
 
 ray.init(address="{ADDRESS}", log_to_driver=False)
 chain = Chain()

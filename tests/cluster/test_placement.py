@@ -75,9 +75,8 @@ def test_the_next_launch_runs_where_the_last_left_its_data(play):
     before, _ = play(first, [0.01, 0.1, 0.01])
     after, _ = play(on_a_cluster(1800, 3, first.layout()), [1e-6] * 3)
     assert len(before[1]) < 100
-    assert [sorted(each) for each in after] == [
-        sorted(2 * b + half for b in each for half in (0, 1)) for each in before
-    ]
+    for old_blocks, new_blocks in zip(before, after, strict=True):
+        assert sorted(new_blocks) == sorted(2 * block + half for block in old_blocks for half in (0, 1))
 
 
 @anywhere
@@ -86,4 +85,4 @@ def test_each_block_runs_once_whatever_the_workers_speeds(play, share_out):
     for _ in range(200):
         blocks, paces = choose.randint(1, 400), [10 ** choose.uniform(-4, 0) for _ in range(choose.randint(1, 6))]
         ran, _ = play(share_out(blocks, len(paces)), paces)
-        assert sorted(block for each in ran for block in each) == list(range(blocks))
+        assert sorted(block for of_worker in ran for block in of_worker) == list(range(blocks))

@@ -6,8 +6,13 @@ from programs import marked, run
 CODES = r"""
 #include <cstring>
 #include <thread>
-#define EXPECT(value, call) if (long long got = (call); got != (value)) printf("%s: %lld\n", #call, got); else ++right
-__global__ void wait(volatile int* flag) { while (*flag == 0) {} }
+#define EXPECT(value, call) \
+    if (long long got = (call); got != (value)) printf("%s: %lld\n", #call, got); \
+    else ++right
+
+__global__ void wait(volatile int* flag) {
+    while (*flag == 0) {}
+}
 __global__ void twice(int* data) { data[threadIdx.x] *= 2; }
 int main() {
     int right = 0, host[16] = {1, 2}, device_id;
@@ -112,7 +117,9 @@ ORDERING = r"""
 #include <atomic>
 #include <thread>
 #include "tiling/platform/platform_ascendc.h"
-#define EXPECT(value, call) if (long long got = (call); got != (value)) printf("%s: %lld\n", #call, got); else ++right
+#define EXPECT(value, call) \
+    if (long long got = (call); got != (value)) printf("%s: %lld\n", #call, got); \
+    else ++right
 __global__ __vector__ void fail(__gm__ int* nothing) { *nothing = 1; }
 std::atomic<int> calls, code_inside;
 void Count(void* amount) { calls += *(int*)amount; }
@@ -198,7 +205,9 @@ int main() {
     EXPECT(100000, aclrtLaunchHostFunc(nullptr, nullptr, nullptr));
     EXPECT(0, aclrtLaunchHostFunc(nullptr, Count, &one) || aclrtLaunchHostFunc(nullptr, CallTheRuntime, nullptr));
     std::atomic<bool> serving{true};
-    std::thread reporter([&] { while (serving) aclrtProcessReport(10); });
+    std::thread reporter([&] {
+        while (serving) aclrtProcessReport(10);
+    });
     EXPECT(0, aclrtSubscribeReport(reporter.native_handle(), stream));
     EXPECT(0, aclrtLaunchCallback(Count, &one, ACL_CALLBACK_BLOCK, stream) || aclrtSynchronizeDevice());
     EXPECT(107004, calls + code_inside);
@@ -229,10 +238,19 @@ def test_globals_may_use_the_runtime_and_the_workers_do_not_run_them(tmp_path):
     text = """
 struct Session {
     int* gm;
-    Session() { aclrtSetDevice(0); gm = Device<int>(1); printf("start "); }
+    Session() {
+        aclrtSetDevice(0);
+        gm = Device<int>(1);
+        printf("start ");
+    }
     ~Session() { printf("end %d", aclrtFree(gm)); }
 } session;
+
 __global__ void k(int* gm) { *gm = 1; }
-int main() { k<<<2, 1>>>(session.gm); return aclrtSynchronizeDevice(); }"""
+
+int main() {
+    k<<<2, 1>>>(session.gm);
+    return aclrtSynchronizeDevice();
+}"""
     result = run(tmp_path, text)
     assert (result.status, result.stdout, result.stderr) == (0, "start end 0", "")

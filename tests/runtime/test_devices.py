@@ -68,11 +68,13 @@ def test_streams_and_events_of_another_device_are_refused_and_notifies_work(two)
 
 def test_a_device_ends_with_its_last_reset_which_waits(each_rt):
     rt, pinned = each_rt, each_rt.aclrtMallocHost(4)
-    for reset, resets in ((rt.aclrtResetDevice, 2), (rt.aclrtResetDeviceForce, 1)):
+    # The code of aclrtGetDevice after each reset.
+    for reset, codes in ((rt.aclrtResetDevice, [0, 107002]), (rt.aclrtResetDeviceForce, [107002])):
+        resets = len(codes)
         rt.aclrtSetDevice(2)
         rt.aclrtSetDevice(2)
         rt.aclrtMemsetAsync(pinned, resets)
-        assert [code_of(reset, 2) or code_of(rt.aclrtGetDevice) for _ in range(resets)] == [0, 107002][-resets:]
+        assert [code_of(reset, 2) or code_of(rt.aclrtGetDevice) for _ in range(resets)] == codes
         assert pinned[0] == resets
     assert code_of(rt.aclrtSetDevice, rt.aclrtGetDeviceCount()) == 107001
     rt.aclrtSetDevice(0)
@@ -80,10 +82,11 @@ def test_a_device_ends_with_its_last_reset_which_waits(each_rt):
 
 def test_each_device_has_its_own_gm_and_cores(tmp_path):
     (tmp_path / "small.toml").write_text('base = "ascend910b"\ndevices = 2\ncores = 1\ngm_bytes = 4096')
-    ops = kernels(
-        "__global__ __vector__ void k(__gm__ int* flag) { while (ReadGmByPassDCache(flag) == 0) {} }",
-        device="ascend910b",
-    )
+    text = """
+__global__ __vector__ void k(__gm__ int* flag) {
+    while (ReadGmByPassDCache(flag) == 0) {}
+}"""
+    ops = kernels(text, device="ascend910b")
     with spmd_ascend.Runtime(backend="local", device=tmp_path / "small.toml") as rt:
         flags = []
         for device in range(rt.aclrtGetDeviceCount()):
@@ -115,7 +118,10 @@ def test_a_queued_copy_of_freed_memory_fails_and_writes_nothing(each_rt, freed):
     pinned[:] = 2
     release = new_gate(rt, None)
     rt.aclrtMemcpyAsync(gm, pinned)
-    rt.aclrtFree(gm) if freed == "destination" else rt.aclrtFreeHost(pinned)
+    if freed == "destination":
+        rt.aclrtFree(gm)
+    else:
+        rt.aclrtFreeHost(pinned)
     release()
     with pytest.raises(spmd_ascend.AclError, match=f"the {freed} of aclrtMemcpyAsync was freed before") as caught:
         rt.aclrtSynchronizeStream()

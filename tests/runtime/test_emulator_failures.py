@@ -6,28 +6,48 @@ import pytest
 from programs import run
 
 LOSES_A_WORKER = """
-__global__ void k() { asm volatile("syscall" : : "a"(231), "D"(1) : "rcx", "r11"); }  // exit_group
-int main() { aclrtSetDevice(0); k<<<1, 1>>>(); aclrtSynchronizeDevice(); }"""
+__global__ void k() {
+    asm volatile("syscall" : : "a"(231), "D"(1) : "rcx", "r11");  // exit_group
+}
+
+int main() {
+    aclrtSetDevice(0);
+    k<<<1, 1>>>();
+    aclrtSynchronizeDevice();
+}"""
 
 ALLOCATES = """
-int main(int, char** words) { aclrtSetDevice(0); Device<char>(atol(words[1])); }"""
+int main(int, char** words) {
+    aclrtSetDevice(0);
+    Device<char>(atol(words[1]));
+}"""
 
 FORKS = """
 #include <sys/wait.h>
 #include <unistd.h>
+
 template <typename F> int InChild(F work) {
     int status;
     if (fork() == 0) _exit(work());
-    return wait(&status), WEXITSTATUS(status);
+    wait(&status);
+    return WEXITSTATUS(status);
 }
+
 int main() {
-    for (int i = 0; i < 2; ++i) printf("%d ", InChild([] { return aclInit(nullptr) != 0 || aclrtSetDevice(0) != 0; }));
+    for (int i = 0; i < 2; ++i) {
+        printf("%d ", InChild([] { return aclInit(nullptr) != 0 || aclrtSetDevice(0) != 0; }));
+    }
     printf("%d ", aclInit(nullptr));
     aclrtSetDevice(0);
     int *gm = Device<int>(1), *pinned;
     aclrtMallocHost((void**)&pinned, 4);
     *pinned = 1;
-    printf("%d ", InChild([&] { return *pinned += 1, aclrtSetDevice(0), aclrtFree(gm) == 107002; }));
+    const auto is_refused = [&] {
+        *pinned += 1;
+        aclrtSetDevice(0);
+        return aclrtFree(gm) == 107002;
+    };
+    printf("%d ", InChild(is_refused));
     printf("%d %d", *pinned, aclrtFree(gm));
 }"""
 

@@ -59,8 +59,8 @@ def test_a_wait_binds_to_the_latest_record_at_its_call(each_rt, kind):
 
 def test_before_any_record(each_rt):
     rt, (plain, with_flag, ex) = each_rt, (make(each_rt) for make in KINDS.values())
-    assert [rt.aclrtQueryEventStatus(each) for each in (plain, with_flag, ex)] == [0, 0, 1]
-    assert [code_of(rt.aclrtSynchronizeEvent, each) for each in (plain, with_flag, ex)] == [0, 0, 0]
+    assert [rt.aclrtQueryEventStatus(event) for event in (plain, with_flag, ex)] == [0, 0, 1]
+    assert [code_of(rt.aclrtSynchronizeEvent, event) for event in (plain, with_flag, ex)] == [0, 0, 0]
     assert code_of(rt.aclrtStreamWaitEvent, None, plain) == 107000
     rt.aclrtStreamWaitEvent(None, ex)
     assert rt.aclrtStreamQuery() == 0
@@ -105,7 +105,11 @@ def test_a_reset_is_a_task_and_can_strand_a_second_waiter(each_rt):
 
 def test_elapsed_time_covers_the_work_between_the_records(each_rt):
     rt, start, end = each_rt, each_rt.aclrtCreateEvent(), each_rt.aclrtCreateEvent()
-    ops = kernels("__global__ void k() { for (uint64_t start = clock(); clock() - start < 20'000'000;) {} }")
+    ops = kernels("""
+__global__ void k() {
+    const uint64_t start = clock();
+    while (clock() - start < 20'000'000) {}
+}""")
     rt.aclrtRecordEvent(start)
     assert code_of(rt.aclrtEventElapsedTime, start, end) == 507000
     ops.k[1, 1]()
@@ -124,7 +128,7 @@ def test_waiting_for_an_event_gives_the_error_of_work_before_it(each_rt):
     rt.aclrtRecordEvent(after)
     while rt.aclrtStreamQuery():
         pass
-    assert [code_of(rt.aclrtSynchronizeEvent, each) for each in (before, after, after)] == [0, 507035, 0]
+    assert [code_of(rt.aclrtSynchronizeEvent, event) for event in (before, after, after)] == [0, 507035, 0]
 
 
 @pytest.mark.parametrize("wait", ["event", "notify"])
@@ -176,7 +180,10 @@ def test_a_value_wait_compares_as_its_flag_says(each_rt, flag, value, holds, fre
 def test_a_running_kernel_can_be_the_other_party_of_values(each_rt):
     ops = kernels("""
 __global__ void serve(volatile uint64_t* words) {
-    for (uint64_t round = 1; round <= 5; ++round) { while (words[0] != round) {} words[16] = round; }
+    for (uint64_t round = 1; round <= 5; ++round) {
+        while (words[0] != round) {}
+        words[16] = round;
+    }
 }""")
     rt, words = each_rt, each_rt.aclrtMalloc(256)
     rt.aclrtMemset(words, 0)
@@ -234,9 +241,8 @@ def test_callbacks_run_on_the_subscribed_thread_and_may_hold_their_stream(each_r
     assert code_of(rt.aclrtProcessReport, 1) == 107012
     rt.aclrtSubscribeReport(own, blocking)
     rt.aclrtSubscribeReport(own, free)
-    assert (
-        code_of(rt.aclrtSubscribeReport, own + 1, free) == code_of(rt.aclrtUnSubscribeReport, own + 1, free) == 107012
-    )
+    assert code_of(rt.aclrtSubscribeReport, own + 1, free) == 107012
+    assert code_of(rt.aclrtUnSubscribeReport, own + 1, free) == 107012
     assert code_of(rt.aclrtProcessReport, 10) == 507012
     rt.aclrtLaunchCallback(lambda: ran.append("free"), rt.ACL_CALLBACK_NO_BLOCK, free)
     rt.aclrtSynchronizeStream(free)

@@ -1,3 +1,5 @@
+"""A heap under random allocations and frees."""
+
 import itertools
 
 from hypothesis import given, settings
@@ -9,6 +11,10 @@ from workers.abi import PAGE_BYTES
 SIZES = st.sampled_from([32, 4128, PAGE_BYTES // 2 + 32, PAGE_BYTES, 3 * PAGE_BYTES + 32])
 
 
+def pages_of(allocation):
+    return range(allocation.start // PAGE_BYTES, (allocation.end - 1) // PAGE_BYTES + 1)
+
+
 @settings(max_examples=200)
 @given(st.lists(SIZES | st.integers(-20, -1), min_size=30, max_size=80))
 def test_live_allocations_are_apart_reachable_and_never_released(steps):
@@ -16,7 +22,7 @@ def test_live_allocations_are_apart_reachable_and_never_released(steps):
     live = []
 
     def release(start, size):
-        assert not any(start < each.end and each.start < start + size for each in live)
+        assert not any(start < allocation.end and allocation.start < start + size for allocation in live)
 
     heap = Heap(1 << 40, 24 * PAGE_BYTES, release)
     for step in steps:
@@ -27,8 +33,8 @@ def test_live_allocations_are_apart_reachable_and_never_released(steps):
             live.append(allocation)
         elif step > 0:
             assert live
-        in_order = sorted(live, key=lambda each: each.start)
+        in_order = sorted(live, key=lambda allocation: allocation.start)
         assert all(first.end <= second.start for first, second in itertools.pairwise(in_order))
         opened = {page for start, end in heap.open_ranges() for page in range(start // PAGE_BYTES, end // PAGE_BYTES)}
-        assert opened == {page for each in live for page in range(each.start // PAGE_BYTES, -(-each.end // PAGE_BYTES))}
-        assert heap.used == sum(each.size for each in live)
+        assert opened == {page for allocation in live for page in pages_of(allocation)}
+        assert heap.used == sum(allocation.size for allocation in live)

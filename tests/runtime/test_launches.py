@@ -1,3 +1,5 @@
+"""The shapes of a launch, the ways to write one, and the launches that are refused."""
+
 import numpy as np
 import pytest
 from programs import cited, kernels, marked, run
@@ -24,7 +26,11 @@ __simt_vf__ inline void number(__gm__ int* out) {
 }
 __global__ __aicore__ void hybrid(__gm__ int* out) { asc_vf_call<number>(dim3(3), out); }
 struct Named { int blockIdx, blockDim; };
-__global__ __vector__ void own_names(__gm__ int* out) { int blockIdx = 7; Named n{1, 2}; *out = blockIdx + n.blockDim; }
+__global__ __vector__ void own_names(__gm__ int* out) {
+    int blockIdx = 7;
+    Named named{1, 2};
+    *out = blockIdx + named.blockDim;
+}
 """
 
 
@@ -106,10 +112,7 @@ def test_a_refused_launch_runs_nothing(rt, ops, name, parts, words):
     assert not seen.any()
 
 
-def test_every_way_to_write_a_launch(tmp_path):
-    result = run(
-        tmp_path,
-        """
+EVERY_WAY = """
 struct Big { double d; char c[40]; float f; };
 struct Small { float a, b; short c; };
 struct Empty {};
@@ -135,9 +138,12 @@ int main() {
         printf("%d ", code ? code : value);
     };
     aclrtMemset(out, 4, 0, 4);
-    ns::add<int, 3><<<dim3(2), 5, 0, stream>>>(out, 1); show();
-    deduced<<<2, dim3{2, 2}, size_t(0), nullptr>>>(out, 2); show();
-    abs<<<3, 2>>>(out, 1); show();
+    ns::add<int, 3><<<dim3(2), 5, 0, stream>>>(out, 1);
+    show();
+    deduced<<<2, dim3{2, 2}, size_t(0), nullptr>>>(out, 2);
+    show();
+    abs<<<3, 2>>>(out, 1);
+    show();
     Big big{1, {}, 3};
     big.c[39] = 2;
     structs<<<2, nullptr, stream>>>(out, big, {}, {4, 5, 6}, true, 7.0f, -8);
@@ -145,24 +151,29 @@ int main() {
     show();
     [&] { structs
         <<<1,
-           0>>>(out, big, Empty{}, Small{}, false, 0, 0); }(); show();
-    LAUNCH(declared, out); show();
+           0>>>(out, big, Empty{}, Small{}, false, 0, 0); }();
+    show();
+    LAUNCH(declared, out);
+    show();
     void (*pointer)(int*, int) = abs;
-    pointer<<<1, 4, 0, stream>>>(out, 11); show();
-    pointer(out, 1); show();
+    pointer<<<1, 4, 0, stream>>>(out, 11);
+    show();
+    pointer(out, 1);
+    show();
 }
 __global__ void declared(int* out, int x) { *out = x; }
-""",
-    )
-    assert result.stdout == "30 16 6 42 1005 1000 44 107000 "
+"""
+
+
+def test_every_way_to_write_a_launch(tmp_path):
+    assert run(tmp_path, EVERY_WAY).stdout == "30 16 6 42 1005 1000 44 107000 "
 
 
 def test_kernels_and_main_in_separate_files(tmp_path):
-    (tmp_path / "kernel.asc").write_text(
-        "static __global__ void mine(int* out) { out[0] = 1; }\n"
-        "__global__ void theirs(int* out) { out[1 + threadIdx.x] = 2; }\n"
-        "void start(int* out) { mine<<<1, 1, 0, nullptr>>>(out); }"
-    )
+    (tmp_path / "kernel.asc").write_text("""
+static __global__ void mine(int* out) { out[0] = 1; }
+__global__ void theirs(int* out) { out[1 + threadIdx.x] = 2; }
+void start(int* out) { mine<<<1, 1, 0, nullptr>>>(out); }""")
     main = """
 static __global__ void mine(int* out) { out[2] = 3; }
 __global__ void theirs(int* out);

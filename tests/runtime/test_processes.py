@@ -14,7 +14,14 @@ from programs import COMMAND, HEADERS, ROOT, sharers
 
 ENDLESS = """
 __global__ void k() { for (;;) {} }
-int main() { aclrtSetDevice(0); k<<<2, 1>>>(); puts("running"); fflush(stdout); aclrtSynchronizeDevice(); }"""
+
+int main() {
+    aclrtSetDevice(0);
+    k<<<2, 1>>>();
+    puts("running");
+    fflush(stdout);
+    aclrtSynchronizeDevice();
+}"""
 
 
 @pytest.mark.parametrize(
@@ -46,8 +53,10 @@ def test_nothing_is_left(tmp_path, backend, moment, ending):
             else:
                 assert eventually(lambda: any(Path(scratch).glob("*/ray/session_*")))
             started = descendants(tool.pid)
-            # A terminal sends Ctrl-C to the whole group.
-            (os.killpg if ending == signal.SIGINT else os.kill)(tool.pid, ending)
+            if ending == signal.SIGINT:
+                os.killpg(tool.pid, ending)  # a terminal sends Ctrl-C to the whole group
+            else:
+                os.kill(tool.pid, ending)
             _, errors = tool.communicate(timeout=60)
         finally:
             tool.kill()
@@ -83,7 +92,9 @@ print(json.dumps([done.returncode, done.stdout, done.stderr, by_the_run, tries()
 
 @pytest.mark.parametrize("where", [["--workers", "2"], ["--nodes", "2", "--workers", "1"]], ids=["private", "nodes"])
 def test_a_run_on_ray_tries_nothing_beyond_loopback(tmp_path, where):
-    isolated = ["unshare", "--net", *([] if os.geteuid() == 0 else ["--map-root-user"])]
+    isolated = ["unshare", "--net"]
+    if os.geteuid() != 0:
+        isolated.append("--map-root-user")
     if subprocess.run(["env", *isolated, "true"], capture_output=True).returncode != 0:
         pytest.skip("this user cannot make a network namespace")
     command = [*COMMAND, "run", ROOT / "examples/vector_add.asc", *where, "--json", tmp_path / "report.json"]

@@ -1,6 +1,7 @@
 """Threads that make random calls, most of them wrong or at a bad time. Nothing may break, hang or leak a core."""
 
 import contextlib
+import itertools
 import random
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,7 +13,9 @@ import spmd_ascend
 
 SOURCE = """
 __global__ void touch(int* data) { asc_atomic_add(data, 1); }
-__global__ void poll(volatile int* flag) { while (*flag != 12345) {} }
+__global__ void poll(volatile int* flag) {
+    while (*flag != 12345) {}
+}
 __schedmode__(1) __global__ __mix__(0, 1) void meet() { SyncAll(); }
 """
 
@@ -66,7 +69,7 @@ def test_the_runtime_survives(options):
     with contextlib.suppress(spmd_ascend.AclError), spmd_ascend.Runtime(backend="local", workers=2, **options) as rt:
         with ThreadPoolExecutor(3) as pool:
             list(pool.map(lambda seed: random_calls(rt, ops, seed, made), range(3)))
-        for device, stream in ((device, stream) for device in (1, 0) for stream in made["stream"]):
+        for device, stream in itertools.product((1, 0), made["stream"]):
             rt.aclrtSetDevice(device)
             with contextlib.suppress(spmd_ascend.AclError):
                 rt.aclrtDestroyStreamForce(stream)

@@ -1,7 +1,9 @@
 """A seed makes missing synchronisation show, breaks no sound program, and repeats exactly."""
 
 import contextlib
+import itertools
 import threading
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -11,71 +13,114 @@ import spmd_ascend
 
 SEEDS = range(1, 13)
 
-# Each has a kernel `k(out)`, which FIXED mends; its launch; and the first values of `out`.
+
+class Race(NamedTuple):
+    """`source` has a kernel `k(out)`, which FIXED mends. `right` is the first values of `out` once it is mended."""
+
+    source: str
+    launch: tuple[int, ...]
+    right: list[int]
+
+
+INCREMENT = """
+__global__ void k(int* out) {
+    if (FIXED) asc_atomic_add(out, 1);
+    else *out += 1;
+}"""
+
+WARPS = """
+__global__ void k(int* out) {
+    __ubuf__ int cell;
+    if (threadIdx.x == 0) cell = 5;
+    if (FIXED) asc_syncthreads();
+    if (threadIdx.x == 32) *out = cell;
+}"""
+
+LAST_BLOCK = """
+__global__ void k(int* out) {
+    if (FIXED) asc_atomic_max(out, blockIdx.x);
+    else *out = blockIdx.x;
+}"""
+
+LATE_PIPE = """
+__global__ __vector__ void k(__gm__ int* out) {
+    Duplicate(Ub<int>(0), 7, 8);
+    if (FIXED) Order<HardEvent::V_MTE3>();
+    DataCopy(Gm(out), Ub<int>(0), 8);
+}"""
+
+EARLY_PIPE = """
+__global__ __vector__ void k(__gm__ int* out) {
+    auto x = Ub<int>(0);
+    Duplicate(x, 7, 8);
+    Order<HardEvent::V_MTE3>();
+    DataCopy(Gm(out), x, 8);
+    if (FIXED) Order<HardEvent::MTE3_V>();
+    Duplicate(x, 8, 8);
+}"""
+
+LATE_VF = """
+__simt_vf__ void vf(__ubuf__ int* x) { *x = 3; }
+
+__global__ __vector__ void k(__gm__ int* out) {
+    __ubuf__ int x[8];
+    asc_vf_call<vf>(dim3(1), x);
+    if (FIXED) Order<HardEvent::V_S>();
+    *out = *x;
+}"""
+
+SHARED_LINE = """
+__global__ __vector__ void k(__gm__ int* out) {
+    int i = GetBlockIdx();
+    if (FIXED) WriteGmByPassDCache(out + i, i + 1);
+    else out[i] = i + 1;
+}"""
+
+EARLY_WRITE_BACK = """
+__global__ __vector__ void k(__gm__ int* out) {
+    if (!FIXED) out[16] = 1;
+    int seen = 0;
+    for (int i = 0; i < 2000; ++i) seen |= ReadGmByPassDCache(out + 16);
+    out[0] = seen;
+}"""
+
+UNWRITTEN_UB = """
+__global__ void k(int* out) {
+    __ubuf__ int cell;
+    if (FIXED) cell = 0;
+    *out = cell;
+}"""
+
+UNWRITTEN_VARIABLE = """
+__global__ void k(int* out) {
+    int sum;
+    if (FIXED) sum = 0;
+    *out = sum + out[1];
+}"""
+
 RACES = {
-    "between a read and a write of GM": (
-        "__global__ void k(int* out) { if (FIXED) asc_atomic_add(out, 1); else *out += 1; }",
-        (8, 1),
-        [8],
-    ),
-    "between the lanes of a warp": (
-        "__global__ void k(int* out) { if (FIXED) asc_atomic_add(out, 1); else *out += 1; }",
-        (1, 32),
-        [32],
-    ),
-    "between warps": (
-        "__global__ void k(int* out) { __ubuf__ int cell; if (threadIdx.x == 0) cell = 5;"
-        "if (FIXED) asc_syncthreads(); if (threadIdx.x == 32) *out = cell; }",
-        (1, 64),
-        [5],
-    ),
-    "between blocks, which start in any order": (
-        "__global__ void k(int* out) { if (FIXED) asc_atomic_max(out, blockIdx.x); else *out = blockIdx.x; }",
-        (200, 1),
-        [199],
-    ),
-    "a pipe that is late": (
-        "__global__ __vector__ void k(__gm__ int* out) { Duplicate(Ub<int>(0), 7, 8);"
-        "if (FIXED) Order<HardEvent::V_MTE3>(); DataCopy(Gm(out), Ub<int>(0), 8); }",
-        (1,),
-        [7],
-    ),
-    "a pipe that is early": (
-        "__global__ __vector__ void k(__gm__ int* out) { auto x = Ub<int>(0); Duplicate(x, 7, 8);"
-        "Order<HardEvent::V_MTE3>(); DataCopy(Gm(out), x, 8); if (FIXED) Order<HardEvent::MTE3_V>();"
-        "Duplicate(x, 8, 8); }",
-        (1,),
-        [7],
-    ),
-    "a VF that is late": (
-        "__simt_vf__ void vf(__ubuf__ int* x) { *x = 3; } __global__ __vector__ void k(__gm__ int* out) {"
-        "__ubuf__ int x[8]; asc_vf_call<vf>(dim3(1), x); if (FIXED) Order<HardEvent::V_S>(); *out = *x; }",
-        (1,),
-        [3],
-    ),
-    "a cache line that two cores write": (
-        "__global__ __vector__ void k(__gm__ int* out) { int i = GetBlockIdx();"
-        "if (FIXED) WriteGmByPassDCache(out + i, i + 1); else out[i] = i + 1; }",
-        (4,),
-        [1, 2, 3, 4],
-    ),
-    "a write-back that is early": (
-        "__global__ __vector__ void k(__gm__ int* out) { if (!FIXED) out[16] = 1; int seen = 0;"
-        "for (int i = 0; i < 2000; ++i) seen |= ReadGmByPassDCache(out + 16); out[0] = seen; }",
-        (16,),
-        [0],
-    ),
-    "UB that nothing wrote": (
-        "__global__ void k(int* out) { __ubuf__ int cell; if (FIXED) cell = 0; *out = cell; }",
-        (1, 1),
-        [0],
-    ),
-    "a variable that nothing wrote": (
-        "__global__ void k(int* out) { int sum; if (FIXED) sum = 0; *out = sum + out[1]; }",
-        (1, 1),
-        [0],
-    ),
+    "between a read and a write of GM": Race(INCREMENT, launch=(8, 1), right=[8]),
+    "between the lanes of a warp": Race(INCREMENT, launch=(1, 32), right=[32]),
+    "between warps": Race(WARPS, launch=(1, 64), right=[5]),
+    "between blocks, which start in any order": Race(LAST_BLOCK, launch=(200, 1), right=[199]),
+    "a pipe that is late": Race(LATE_PIPE, launch=(1,), right=[7]),
+    "a pipe that is early": Race(EARLY_PIPE, launch=(1,), right=[7]),
+    "a VF that is late": Race(LATE_VF, launch=(1,), right=[3]),
+    "a cache line that two cores write": Race(SHARED_LINE, launch=(4,), right=[1, 2, 3, 4]),
+    "a write-back that is early": Race(EARLY_WRITE_BACK, launch=(16,), right=[0]),
+    "UB that nothing wrote": Race(UNWRITTEN_UB, launch=(1, 1), right=[0]),
+    "a variable that nothing wrote": Race(UNWRITTEN_VARIABLE, launch=(1, 1), right=[0]),
 }
+
+TWINS = """
+namespace racy {
+enum { FIXED = 0 };
+SOURCE
+}
+namespace mended {
+enum { FIXED = 1 };
+SOURCE
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +140,7 @@ def result(rt, kernel, parts, count):
 @pytest.mark.parametrize("race", RACES)
 def test_some_seed_shows_the_race_and_none_breaks_its_mended_twin(runtimes, race):
     text, parts, right = RACES[race]
-    ops = kernels(f"namespace racy {{ enum {{ FIXED }}; {text} }} namespace mended {{ enum {{ FIXED = 1 }}; {text} }}")
+    ops = kernels(TWINS.replace("SOURCE", text))
     for name, all_right in (("mended::k", True), ("racy::k", False)):
         assert all(result(rt, ops[name], parts, len(right)) == right for rt in runtimes) == all_right
 
@@ -148,7 +193,7 @@ def test_sound_kernels_hold_under_every_seed(runtimes, name, parts, right):
 def test_fresh_memory_is_a_nan_in_every_float_type(runtimes):
     host, pinned = np.empty(4096, np.uint8), runtimes[0].aclrtMallocHost(24)
     runtimes[0].aclrtMemcpy(host, runtimes[0].aclrtMalloc(4096))
-    assert all(np.isnan(each.view(dtype)).all() for each in (host, pinned) for dtype in ("f2", "f4", "f8"))
+    assert all(np.isnan(memory.view(dtype)).all() for memory in (host, pinned) for dtype in ("f2", "f4", "f8"))
 
 
 def test_work_is_mostly_late(runtimes):
@@ -163,7 +208,10 @@ def test_work_is_mostly_late(runtimes):
 
 @pytest.mark.parametrize("poll", ["stream", "event", "timeout", "copy"])
 def test_a_host_loop_that_polls_ends(runtimes, poll):
-    ops = kernels("__global__ void k(int* out) { for (int i = 0; i < 9; ++i) asc_atomic_add(out, 1); }")
+    ops = kernels("""
+__global__ void k(int* out) {
+    for (int i = 0; i < 9; ++i) asc_atomic_add(out, 1);
+}""")
     for rt in runtimes:
         out, event = rt.aclrtMalloc(4), rt.aclrtCreateEvent()
         rt.aclrtMemset(out, 0)
@@ -202,7 +250,7 @@ def test_two_barriers_can_split_the_cores_unless_they_are_batch_launches(runtime
 __global__ __mix__(0, 1) void plain() { SyncAll(); }
 __schedmode__(1) __global__ __mix__(0, 1) void batch() { SyncAll(); }""")
     reports = {"plain": [], "batch": []}
-    for name, rt in ((name, rt) for name in reports for rt in runtimes):
+    for name, rt in itertools.product(reports, runtimes):
         for _ in range(2):
             ops[name][64, 0, rt.aclrtCreateStream()]()
         try:
@@ -210,7 +258,7 @@ __schedmode__(1) __global__ __mix__(0, 1) void batch() { SyncAll(); }""")
         except spmd_ascend.AclError as error:
             reports[name].append(str(error))
     assert reports["plain"] and not reports["batch"]
-    assert all("other launches hold" in each and "__schedmode__(1)" in each for each in reports["plain"])
+    assert all("other launches hold" in report and "__schedmode__(1)" in report for report in reports["plain"])
 
 
 CHAOS = """
@@ -226,8 +274,12 @@ int main() {
     aclrtStreamStatus status;
     float *sums = Device<float>(4), *pinned, seen[4], elapsed;
     int* counter = Device<int>(1);
-    aclrtMallocHost(&pinned, 16), aclrtMemset(sums, 16, 0, 16), aclrtMemset(counter, 4, 0, 4);
-    aclrtCreateEvent(&start), aclrtCreateEvent(&end), aclrtRecordEvent(start, nullptr);
+    aclrtMallocHost(&pinned, 16);
+    aclrtMemset(sums, 16, 0, 16);
+    aclrtMemset(counter, 4, 0, 4);
+    aclrtCreateEvent(&start);
+    aclrtCreateEvent(&end);
+    aclrtRecordEvent(start, nullptr);
     for (aclrtStream& stream : streams) aclrtCreateStream(&stream);
     for (int i = 0; i < 12; ++i) {
         race<<<70, 80, 0, streams[i % 3]>>>(sums, counter);
@@ -237,7 +289,9 @@ int main() {
         aclrtStreamQuery(streams[0], &status);
         printf("[%a %a %d] ", seen[0], pinned[1], status);
     }
-    aclrtRecordEvent(end, streams[0]), aclrtSynchronizeDevice(), aclrtEventElapsedTime(&elapsed, start, end);
+    aclrtRecordEvent(end, streams[0]);
+    aclrtSynchronizeDevice();
+    aclrtEventElapsedTime(&elapsed, start, end);
     printf("%a", elapsed);
 }"""
 

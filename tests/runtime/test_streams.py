@@ -11,11 +11,16 @@ import spmd_ascend
 
 SOURCE = """
 __global__ void append(int* log, int value) { log[++log[0]] = value; }
-__global__ void wait(volatile int* flag) { while (*flag == 0) {} }
+__global__ void wait(volatile int* flag) {
+    while (*flag == 0) {}
+}
 __global__ void fail(int* nothing) { *nothing = 1; }
 __global__ __vector__ void endless() { for (;;) {} }
 __global__ void handshake(volatile int* own, volatile int* other, int rounds) {
-    for (int round = 1; round <= rounds; ++round) { *own = round; while (*other < round) {} }
+    for (int round = 1; round <= rounds; ++round) {
+        *own = round;
+        while (*other < round) {}
+    }
 }
 __global__ void occupy(int* resident, volatile int* flag) {
     asc_atomic_max(resident + 1, asc_atomic_add(resident, 1) + 1);
@@ -107,12 +112,17 @@ def test_streams_share_the_cores_of_their_device(each_rt, ops):
     assert read(rt, resident, 2) == [0, 64]
 
 
+BATCH = """
+__schedmode__(MODE) __global__ __mix__(0, 1) void k(__gm__ int* started) {
+    AtomicAdd(started, 1);
+    SyncAll();
+}"""
+
+
 @pytest.mark.parametrize(("mode", "started"), [(0, 24), (1, 0)])
 def test_a_batch_launch_starts_only_when_all_its_cores_are_free(each_rt, ops, mode, started):
     rt, resident, flag, count = each_rt, zeros(each_rt), zeros(each_rt), zeros(each_rt)
-    meeting = kernels(
-        f"__schedmode__({mode}) __global__ __mix__(0, 1) void k(__gm__ int* n) {{ AtomicAdd(n, 1); SyncAll(); }}"
-    )
+    meeting = kernels(BATCH.replace("MODE", str(mode)))
     ops.occupy[40, 1, 0, rt.aclrtCreateStream()](resident, flag)
     while read(rt, resident, 1)[0] < 40:
         pass
@@ -180,7 +190,9 @@ def test_stop_on_failure_halts_its_whole_context_for_good_and_no_other(each_rt, 
     ops.fail[1, 1, 0, stream](None)
     ops.append[1, 1, 0, stream](log, 2)
     release()
-    assert [code_of(rt.aclrtSynchronizeStream, each) for each in (other, stream, stream, None)] == [507035] * 4
+    assert [code_of(rt.aclrtSynchronizeStream, waited_for) for waited_for in (other, stream, stream, None)] == [
+        507035
+    ] * 4
     assert code_of(ops.append[1, 1], log, 3) == code_of(rt.aclrtRecordEvent, rt.aclrtCreateEvent()) == 507035
     rt.aclrtSetCurrentContext(first)
     ops.append[1, 1](log, 4)
@@ -201,7 +213,8 @@ def test_a_context_owns_streams_events_and_notifies_but_not_memory(each_rt, ops)
     release()
     rt.aclrtDestroyContext(context)
     calls = {rt.aclrtStreamQuery: stream, rt.aclrtRecordEvent: event, rt.aclrtRecordNotify: notify}
-    assert [code_of(*each) for each in (*calls.items(), (rt.aclrtSetCurrentContext, context))] == [107017] * 4
+    calls[rt.aclrtSetCurrentContext] = context
+    assert [code_of(call, handle) for call, handle in calls.items()] == [107017] * 4
     assert logged(rt, log) == [1]
 
 

@@ -19,7 +19,9 @@ __global__ void total(const int* x, int* sums, int n) {
     sums[blockIdx.x * blockDim.x + threadIdx.x] = sum;
 }
 __global__ __vector__ void endless() { for (;;) {} }  // HERE
-__global__ void endless_threads(volatile int* count) { for (;;) *count += 1; }
+__global__ void endless_threads(volatile int* count) {
+    for (;;) *count += 1;
+}
 """
 MODES = {"plain": {}, "checked": {"check": True}, "seeded": {"seed": 1}}
 
@@ -108,7 +110,12 @@ def test_the_programs_own_limit_for_kernels_stops_an_endless_one(own_rt, ops, im
 def test_the_time_to_build_a_kernel_is_not_counted(rt, monkeypatch):
     ops, notify, stream = kernels(SOURCE), rt.aclrtCreateNotify(), rt.aclrtCreateStream()
     launch, x, sums, build = ops.total[1, 1], ones(rt), rt.aclrtMalloc(4), ops._program
-    monkeypatch.setattr(ops, "_program", lambda *how: (time.sleep(3.2), build(*how))[1])
+
+    def build_slowly(*how):
+        time.sleep(3.2)
+        return build(*how)
+
+    monkeypatch.setattr(ops, "_program", build_slowly)
     rt.aclrtWaitAndResetNotify(notify, stream, 3)
     launch(x, sums, 1)
     rt.aclrtRecordNotify(notify)
