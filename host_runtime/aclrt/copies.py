@@ -10,7 +10,7 @@ from host_runtime.findings import Finding, count
 from host_runtime.gm import addresses
 from host_runtime.gm.memory import Memory, Operand, Rows
 from host_runtime.streams.tasks import Step, Stream, Task, TaskRunner
-from workers.abi import Transfer as Transfer
+from workers.abi import Transfer
 
 HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE, DEFAULT, _THROUGH_BUFFER = range(6)
 _KINDS = range(8)
