@@ -1,11 +1,13 @@
 """The options of pytest, and the fixtures that all tests share."""
 
 import compileall
+import functools
 import os
 import signal
 
 import hypothesis
 import pytest
+import snapshots
 
 import host_runtime
 import spmd_ascend
@@ -13,6 +15,7 @@ import workers
 from spmd_ascend.bindings import open_runtimes
 
 pytest_plugins = ["tiers"]
+pytest.register_assert_rewrite("case_files", "programs")
 
 hypothesis.settings.register_profile(
     "untimed", derandomize=True, database=None, deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]
@@ -24,6 +27,7 @@ def pytest_addoption(parser):
     parser.addoption("--node-kills", type=int, default=2, help="seeded moments at which a node of a cluster is killed")
     parser.addoption("--generated-kernels", type=int, default=6, help="how many to compare with the reference engine")
     parser.addoption("--modelled-kernels", type=int, default=24, help="how many to compare with the model of races")
+    parser.addoption("--bless", action="store_true", help="save the reports of this run as the .report snapshots")
     parser.addoption("--build-cache", metavar="DIR", help="keep builds between runs; write it as --build-cache=DIR")
 
 
@@ -57,6 +61,12 @@ def private_cache(tmp_path_factory, pytestconfig):
     kept = pytestconfig.getoption("--build-cache")
     os.environ["XDG_CACHE_HOME"] = str(pytestconfig.invocation_params.dir / kept if kept else shared / "cache")
     os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture(scope="session")
+def assert_snapshot(pytestconfig):
+    """Call it with a .report file, and the report that the file should hold."""
+    return functools.partial(snapshots.compare, bless=pytestconfig.getoption("--bless"))
 
 
 @pytest.fixture(scope="session")
