@@ -42,6 +42,24 @@ def cited(findings):
     return {at.line for finding in findings for at in finding.locations if at.file.endswith("<source>")}
 
 
+class Batch:
+    """The rows of a table of kernels, built as one unit, because a build costs far more than a launch.
+
+    `texts` has a text for each key. Each gets a namespace of its own, and defines a kernel named k.
+    """
+
+    def __init__(self, texts):
+        self._namespaces, self.marked, unit = {}, {}, ""
+        for number, (key, text) in enumerate(texts.items()):
+            marked_before = marked(unit)
+            unit += f"namespace row{number} {{\n{text}\n}}\n"
+            self._namespaces[key], self.marked[key] = f"row{number}", marked(unit) - marked_before
+        self._module = kernels(unit)
+
+    def __getitem__(self, key):
+        return self._module[f"{self._namespaces[key]}::k"]
+
+
 def failure(text, launch):
     """The one finding of a launch that must fail, which must cite every marked line."""
     ops = kernels(text)

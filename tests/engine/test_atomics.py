@@ -1,13 +1,15 @@
+"""Atomics of SIMT threads and of scalar units, against NumPy."""
+
 import operator
 
 import ml_dtypes
 import numpy as np
 import pytest
-from programs import kernels
+from programs import Batch, kernels
 
 INTEGERS = {"int32_t": np.int32, "uint32_t": np.uint32, "int64_t": np.int64, "uint64_t": np.uint64}
-TYPES = INTEGERS | {"float": np.float32, "half": np.float16, "bfloat16_t": ml_dtypes.bfloat16}
-TYPES |= {"half2": np.float16, "bfloat16x2_t": ml_dtypes.bfloat16}
+PAIRS = {"half2": np.float16, "bfloat16x2_t": ml_dtypes.bfloat16}
+TYPES = INTEGERS | {"float": np.float32, "half": np.float16, "bfloat16_t": ml_dtypes.bfloat16} | PAIRS
 WORDS = [name for name in TYPES if name not in ("half", "bfloat16_t")]
 
 # Each atomic's rule, and its types.
@@ -26,26 +28,39 @@ ATOMICS = {
 }
 
 
-@pytest.mark.parametrize("type_", TYPES)
-def test_each_rule_in_gm_and_ub(rt, type_):
-    names = [name for name, (_, types) in ATOMICS.items() if type_ in types]
-    width = 2 if "2" in type_.removesuffix("32_t") else 1
-    text = f"using T = {type_}; constexpr T THREE = {'T{3, 3}' if width == 2 else 'T(3)'};"
-    for name in names:
-        text += f"""
-__global__ void k_{name}(T* cells, T* values, T* found, bool in_ub) {{
+def atomics_of(type_):
+    return [name for name, (_, types) in ATOMICS.items() if type_ in types]
+
+
+def kernel_for(name, type_):
+    three = "T{3, 3}" if type_ in PAIRS else "T(3)"
+    operands = "THREE, values[i]" if name == "cas" else "values[i]"
+    return f"""
+using T = {type_};
+constexpr T THREE = {three};
+__global__ void k(T* cells, T* values, T* found, bool in_ub) {{
     __ubuf__ T staged[256];
     const int i = threadIdx.x;
     staged[i] = cells[i];
-    found[i] = asc_atomic_{name}(in_ub ? &staged[i] : &cells[i], {"THREE, " * (name == "cas")} values[i]);
+    found[i] = asc_atomic_{name}(in_ub ? &staged[i] : &cells[i], {operands});
     if (in_ub) cells[i] = staged[i];
 }}"""
-    ops = kernels(text)
+
+
+@pytest.fixture(scope="module")
+def batch():
+    return Batch({(name, type_): kernel_for(name, type_) for type_ in TYPES for name in atomics_of(type_)})
+
+
+@pytest.mark.parametrize("type_", TYPES)
+def test_each_rule_in_gm_and_ub(rt, batch, type_):
+    width = 2 if type_ in PAIRS else 1
+    places = [False] if "64" in type_ else [False, True]  # 64-bit atomics work only in GM
     old, values = np.random.default_rng(0).integers(-2, 5, (2, 256, width)).astype(TYPES[type_])
-    for name in names:
-        for in_ub in (False, True)[: 1 if "64" in type_ else 2]:
+    for name in atomics_of(type_):
+        for in_ub in places:
             cells, found = old.copy(), np.zeros_like(old)
-            ops[f"k_{name}"][1, 256](cells, values, found, in_ub)
+            batch[name, type_][1, 256](cells, values, found, in_ub)
             assert (found == old).all() and (cells == ATOMICS[name][0](old, values)).all(), (name, in_ub)
 
 

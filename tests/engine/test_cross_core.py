@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from programs import kernels
+from programs import Batch, kernels
 
 BARRIERS = {
     "hardware": "SyncAll()",
@@ -11,20 +11,28 @@ BARRIERS = {
 }
 
 
-@pytest.mark.parametrize("barrier", BARRIERS)
-def test_blocks_pass_data_around_a_ring(any_workers, barrier):
-    ops = kernels(f"""
+def ring_kernel(barrier):
+    return f"""
 __global__ __mix__(0, 1) void k(__gm__ int* ring, __gm__ int* space) {{
     for (int round = 0; round < 20; ++round) {{
         DataCopy(Ub<int>(0), Gm(ring + (GetBlockIdx() + 1) % GetBlockNum() * 8), 8);
         Order<HardEvent::MTE2_MTE3>();
-        {BARRIERS[barrier]};
+        {barrier};
         DataCopy(Gm(ring + GetBlockIdx() * 8), Ub<int>(0), 8);
-        {BARRIERS[barrier]};
+        {barrier};
     }}
-}}""")
+}}"""
+
+
+@pytest.fixture(scope="module")
+def ring_kernels():
+    return Batch({name: ring_kernel(barrier) for name, barrier in BARRIERS.items()})
+
+
+@pytest.mark.parametrize("barrier", BARRIERS)
+def test_blocks_pass_data_around_a_ring(any_workers, ring_kernels, barrier):
     ring = np.arange(64 * 8, dtype=np.int32)
-    ops.k[64](ring, np.zeros(64 * 8, np.int32))
+    ring_kernels[barrier][64](ring, np.zeros(64 * 8, np.int32))
     np.testing.assert_array_equal(ring, np.roll(np.arange(64 * 8), -20 * 8))
 
 
@@ -69,17 +77,16 @@ __global__ void k(int* sums) {
     np.testing.assert_array_equal(sums, np.arange(1, 501))
 
 
-@pytest.mark.parametrize(
-    "wait",
-    [
-        "auto look = [&] { seen = *flag; }; while (!seen) look();",
-        "Watcher watcher(&seen, flag); while (!seen) watcher.look();",
-        "again: seen = *flag; if (!seen) goto again;",
-        "for (int tries = 0; tries < 2'000'000'000 && !seen; ++tries) __builtin_memcpy(&seen, flag, 4);",
-    ],
-)
-def test_a_poll_gives_way_however_it_is_written(rt, wait):
-    ops = kernels(f"""
+POLLS = [
+    "auto look = [&] { seen = *flag; }; while (!seen) look();",
+    "Watcher watcher(&seen, flag); while (!seen) watcher.look();",
+    "again: seen = *flag; if (!seen) goto again;",
+    "for (int tries = 0; tries < 2'000'000'000 && !seen; ++tries) __builtin_memcpy(&seen, flag, 4);",
+]
+
+
+def polling_kernel(wait):
+    return f"""
 struct Watcher {{
     int *to, *from;
     __aicore__ Watcher(int* to, int* from) : to(to), from(from) {{}}
@@ -89,9 +96,18 @@ __global__ void k(int* flag) {{
     int seen = 0;
     if (threadIdx.x == 0) {{ {wait} flag[1] = seen; }}
     if (threadIdx.x == 32) *flag = 5;
-}}""")
+}}"""
+
+
+@pytest.fixture(scope="module")
+def polling_kernels():
+    return Batch({wait: polling_kernel(wait) for wait in POLLS})
+
+
+@pytest.mark.parametrize("wait", POLLS)
+def test_a_poll_gives_way_however_it_is_written(rt, polling_kernels, wait):
     flag = np.zeros(2, np.int32)
-    ops.k[1, 64](flag)
+    polling_kernels[wait][1, 64](flag)
     assert flag[1] == 5
 
 

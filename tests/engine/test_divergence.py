@@ -24,8 +24,8 @@ class Generator:
         return [self.statement(depth, jumps) for _ in range(self.random.randint(1, 3))] + [("probe",)]
 
     def statement(self, depth, jumps):
-        kinds = ["if", "or", "for", "while", "do", "switch", "call"] * (depth > 0) + ["probe", "jump"]
-        match self.random.choice(kinds):
+        nesting = ["if", "or", "for", "while", "do", "switch", "call"] if depth > 0 else []
+        match self.random.choice([*nesting, "probe", "jump"]):
             case "if" | "or" as kind:
                 return kind, self.salt(), self.block(depth - 1, jumps), self.block(depth - 1, jumps)
             case "for" | "while" | "do" as kind:
@@ -51,7 +51,7 @@ def source_of(block):
             case "jump":
                 text += f"if (pick({parts[0]}, count, 4) == 0) {{ log[count++] = asc_activemask(); {parts[1]}; }}"
             case "if" | "or":
-                second = f" || pick({parts[0] + 1}, count, 2)" * (kind == "or")
+                second = f" || pick({parts[0] + 1}, count, 2)" if kind == "or" else ""
                 text += (
                     f"if (pick({parts[0]}, count, 2){second}) {{{source_of(parts[1])}}} else {{{source_of(parts[2])}}}"
                 )
@@ -62,10 +62,10 @@ def source_of(block):
             case "do":
                 text += f"{{ int n = pick({parts[0]}, count, 3); do {{{source_of(parts[1])}}} while (--n > 0); }}"
             case "switch":
-                cases = (
-                    f"case {i}: {{{source_of(body)}}} {'break;' * ends}" for i, (body, ends) in enumerate(parts[1])
-                )
-                text += f"switch (pick({parts[0]}, count, 4)) {{{''.join(cases)}}}"
+                text += f"switch (pick({parts[0]}, count, 4)) {{"
+                for value, (body, ends) in enumerate(parts[1]):
+                    text += f"case {value}: {{{source_of(body)}}} {'break;' if ends else ''}"
+                text += "}"
             case "call":
                 text += f"function{parts[0]}(log, count);"
         text += "\n"
@@ -94,9 +94,9 @@ class Model:
                 left[parts[1]] |= going
                 lanes = lanes - going
             elif kind in ("if", "or"):
-                taken = self.where(lanes, parts[0], 2, 1) | self.where(
-                    lanes if kind == "or" else (), parts[0] + 1, 2, 1
-                )
+                taken = self.where(lanes, parts[0], 2, 1)
+                if kind == "or":
+                    taken |= self.where(lanes, parts[0] + 1, 2, 1)
                 lanes = self.run(parts[1], taken, left) | self.run(parts[2], lanes - taken, left)
             elif kind == "call":
                 self.run(self.functions[parts[0]], lanes, {"return": set()})

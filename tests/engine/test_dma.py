@@ -1,33 +1,11 @@
+"""Copies between GM and UB: their strides, their padding and their atomic mode."""
+
 import ml_dtypes
 import numpy as np
 import pytest
-from programs import kernels
+from programs import Batch, kernels
 
 UNTOUCHED = -1
-
-
-@pytest.fixture(scope="module")
-def copy(shared_runtime):
-    """Runs one call from a source of 0, 1, 2... to a target of -1, and returns the target's first values."""
-
-    def run(call, count):
-        ops = kernels(f"""
-__global__ __vector__ void k(__gm__ int* source, __gm__ int* target) {{
-    GlobalTensor<int> gm_source = Gm(source), gm_target = Gm(target);
-    LocalTensor<int> ub_source = Ub<int>(0), ub_target = Ub<int>(4096);
-    DataCopy(ub_source, gm_source, 256);
-    DataCopy(ub_target, gm_target, 256);
-    PipeBarrier<PIPE_ALL>();
-    {call};
-    PipeBarrier<PIPE_ALL>();
-    if ({int("ub_target" in call)}) DataCopy(gm_target, ub_target, 256);
-}}""")
-        target = np.full(256, UNTOUCHED, np.int32)
-        ops.k[1](np.arange(256, dtype=np.int32), target)
-        assert (target[count:] == UNTOUCHED).all()
-        return target[:count].tolist()
-
-    return run
 
 
 def run_of(first, count):
@@ -36,6 +14,8 @@ def run_of(first, count):
 
 GAP = [UNTOUCHED] * 8
 PATHS = ["ub_target, gm_source", "gm_target, ub_source", "ub_target, ub_source"]
+
+# The call, and the first values of the target after it. The source holds 0, 1, 2...
 CASES = {
     **{f"DataCopy({path}, 23)": run_of(0, 16) for path in PATHS},
     **{f"DataCopy({path}, DataCopyParams{{2, 1, 2, 1}})": run_of(0, 8) + GAP + run_of(24, 8) for path in PATHS},
@@ -54,9 +34,33 @@ CASES = {
 }
 
 
+def kernel_around(call):
+    """Both GM and UB have the source and the target. A target in UB is copied out at the end."""
+    copy_out = "DataCopy(gm_target, ub_target, 256);" if "ub_target" in call else ""
+    return f"""
+__global__ __vector__ void k(__gm__ int* source, __gm__ int* target) {{
+    GlobalTensor<int> gm_source = Gm(source), gm_target = Gm(target);
+    LocalTensor<int> ub_source = Ub<int>(0), ub_target = Ub<int>(4096);
+    DataCopy(ub_source, gm_source, 256);
+    DataCopy(ub_target, gm_target, 256);
+    PipeBarrier<PIPE_ALL>();
+    {call};
+    PipeBarrier<PIPE_ALL>();
+    {copy_out}
+}}"""
+
+
+@pytest.fixture(scope="module")
+def copies():
+    return Batch({call: kernel_around(call) for call in CASES})
+
+
 @pytest.mark.parametrize("call", CASES)
-def test_copies(copy, call):
-    assert copy(call, len(CASES[call])) == CASES[call]
+def test_copies(rt, copies, call):
+    target, count = np.full(256, UNTOUCHED, np.int32), len(CASES[call])
+    copies[call][1](np.arange(256, dtype=np.int32), target)
+    assert target[:count].tolist() == CASES[call]
+    assert (target[count:] == UNTOUCHED).all()
 
 
 @pytest.mark.parametrize("offset", [0, 3])
@@ -101,9 +105,8 @@ __global__ __vector__ void store(__gm__ int* out, bool reset, bool leave_on) {
     assert seen == [1, 2, 1]
 
 
-@pytest.mark.parametrize("type_", TYPES)
-def test_atomic_stores_from_many_blocks(rt, type_):
-    ops = kernels(f"""
+def atomic_stores_of(type_):
+    return f"""
 using T = {type_};
 __global__ __vector__ void k(__gm__ T* in, __gm__ T* out) {{
     DataCopy(Ub<T>(0), Gm(in + GetBlockIdx() * 32), 32);
@@ -116,9 +119,18 @@ __global__ __vector__ void k(__gm__ T* in, __gm__ T* out) {{
     DataCopyPad(Gm(out + 64), Ub<T>(0), DataCopyExtParams{{1, 32 * sizeof(T), 0, 0, 0}});
     DisableDmaAtomic();
     if (GetBlockIdx() == 5) DataCopy(Gm(out + 96), Ub<T>(0), 32);
-}}""")
+}}"""
+
+
+@pytest.fixture(scope="module")
+def atomic_stores():
+    return Batch({type_: atomic_stores_of(type_) for type_ in TYPES})
+
+
+@pytest.mark.parametrize("type_", TYPES)
+def test_atomic_stores_from_many_blocks(rt, atomic_stores, type_):
     values = np.random.default_rng(0).integers(-3, 4, (40, 32))
     out = np.ones((4, 32), TYPES[type_])
-    ops.k[40](values.astype(TYPES[type_]), out)
+    atomic_stores[type_][40](values.astype(TYPES[type_]), out)
     expected = [values.sum(0) + 1, np.maximum(values.max(0), 1), np.minimum(values.min(0), 1), values[5]]
     np.testing.assert_array_equal(out.astype(np.int64), expected)

@@ -1,13 +1,13 @@
+"""One-line mistakes that stop a kernel. Those that need more than a line are in cases/."""
+
 import re
 
 import numpy as np
 import pytest
-from programs import ROOT, failure, kernels
+from programs import ROOT, Batch, cited, kernels
 
 import spmd_ascend
 from host_runtime.launches import deadlock, faults
-
-PIPE = "TPipe pipe; TQue<TPosition::VECIN, 1> q; TBuf<> b; pipe.InitBuffer(q, 2, 64); pipe.InitBuffer(b, 64);"
 
 # The statement, and the message. `gm` has 64 zeros.
 SCALAR = {
@@ -37,21 +37,6 @@ SCALAR = {
     "Mutex::Unlock<PIPE_V>(0);": "has not locked it",
     "Mutex::Lock<PIPE_V>(1); Mutex::Lock<PIPE_MTE2>(1);": "mutex 1 is locked again",
     "WriteGmByPassDCache(gm, 4); SyncAll(Gm(gm), Ub<int>(0));": "must be zeroed",
-    "asc_vf_call<threads>(dim3(16, 9));": "asks for 144 threads, and its function takes 1 to 128",
-    "asc_vf_call<threads>(dim3(0));": "asks for 0 threads",
-    "load(gm);": "LoadAlign needs an address in UB, and is given one in GM",
-    "load((int*)Ub<int>(4).GetPhyAddr());": "an operand of LoadAlign is at UB offset 4",
-    "WaitFlag<HardEvent::S_V>(0); load(gm); SetFlag<HardEvent::S_V>(0);": "LoadAlign needs",
-    f"{PIPE} q.DeQue<int>();": "DeQue on an empty queue",
-    f"{PIPE} for (int i = 0; i < 3; ++i) q.AllocTensor<int>();": "all 2 of the queue's buffers in use",
-    f"{PIPE} for (int i = 0; i < 2; ++i) q.EnQue(q.AllocTensor<int>());": "its depth of 1",
-    f"{PIPE} auto t = q.AllocTensor<int>(); q.FreeTensor(t); q.FreeTensor(t);": "already given back",
-    f"{PIPE} auto t = q.AllocTensor<int>(); q.EnQue(t); q.FreeTensor(t);": "still in the queue",
-    f"{PIPE} q.EnQue(b.Get<int>());": "not from this queue",
-    f"{PIPE} b.Get<int>(17);": "reaches byte 68 of a TBuf of 64 bytes",
-    f"{PIPE} pipe.InitBuffer(q, 62, 32);": "65 buffers, and the limit is 64",
-    f"{PIPE} TPipe other;": "a second TPipe",
-    "TQue<TPosition::VECIN, 1> q; q.AllocTensor<int>();": "InitBuffer has given no memory",
 }
 THREAD = {
     "*(int*)nullptr = 1;": "a null pointer",
@@ -67,48 +52,24 @@ THREAD = {
 }
 
 
+@pytest.fixture(scope="module")
+def mistakes():
+    texts = {}
+    for qualifiers, statements in (("__global__ __vector__", SCALAR), ("__global__", THREAD)):
+        for statement in statements:
+            texts[statement] = f"{qualifiers} void k(int* gm) {{\n    {statement}  // HERE\n}}"
+    return Batch(texts)
+
+
 @pytest.mark.parametrize("statement", [*SCALAR, *THREAD])
-def test_a_fault_names_its_cause_and_line(rt, statement):
-    text = f"""
-__simt_vf__ __launch_bounds__(128) void threads() {{}}
-__simd_vf__ void load(__ubuf__ int* from) {{ Reg::RegTensor<int> x; Reg::LoadAlign(x, from); }}
-__global__ {"__vector__" * (statement in SCALAR)} void k(int* gm) {{
-    {statement}  // HERE
-}}"""
-    code, finding = failure(text, lambda ops: ops.k[1, 2](np.zeros(64, np.int32)))
-    assert code == 507035
+def test_a_fault_names_its_cause_and_line(rt, mistakes, statement):
+    with pytest.raises(spmd_ascend.AclError) as caught:
+        mistakes[statement][1, 2](np.zeros(64, np.int32))
+    (finding,) = caught.value.findings
+    (guilty_line,) = mistakes.marked[statement]
+    assert guilty_line in cited([finding]), str(finding)
+    assert caught.value.code == 507035
     assert (SCALAR | THREAD)[statement] in finding.message
-
-
-@pytest.mark.parametrize("barrier", ["", "asc_syncthreads();"])
-def test_the_lowest_block_and_its_thread_are_named_with_the_call_stack(rt, barrier):
-    text = f"""
-__aicore__ void check(int value) {{
-    assert(value < 3037);  // HERE
-}}
-__global__ void k() {{ {barrier}
-    check(blockIdx.x * 1000 + threadIdx.x);  // HERE
-}}"""
-    _, finding = failure(text, lambda ops: (ops.k[9, 64](), rt.aclrtSynchronizeDevice()))
-    assert "in block 3, thread 37 of k" in str(finding)
-    assert finding.locations[-1].file == __file__
-
-
-@pytest.mark.parametrize(
-    "kernel", ["void k(int* gm) {", "void k(int* gm) { asc_syncthreads();", "__vector__ void k(int* gm) {"]
-)
-def test_runaway_recursion(rt, kernel):
-    text = f"__aicore__ int down(int n) {{ return down(n + 1); }}  // HERE\n__global__ {kernel} *gm = down(*gm); }}"
-    _, finding = failure(text, lambda ops: ops.k[1, 32](np.zeros(1, np.int32)))
-    assert finding.kind == "stack-overflow"
-
-
-def test_freed_memory(rt):
-    pointer = rt.aclrtMalloc(8 << 20)
-    rt.aclrtFree(pointer)
-    text = "__global__ void k(int* gone) {\n *gone = 1;  // HERE\n}"
-    _, finding = failure(text, lambda ops: (ops.k[1, 1](pointer), rt.aclrtSynchronizeDevice()))
-    assert (finding.kind, finding.message) == ("use-after-free", "the kernel accesses gone, which has been freed")
 
 
 def test_a_fault_stops_the_other_blocks_and_later_work_still_runs(rt):
@@ -129,7 +90,7 @@ def test_every_kind_that_native_code_names_has_wording():
     text = "".join(file.read_text() for file in (ROOT / "workers/native").rglob("*") if file.is_file())
     text = re.sub(r"//.*|#.*|SPMD_TAG\(.*?\)", "", text)
     named = set(re.findall(r'"([a-z]+(?:-[a-z]+)*)"', text))
-    kinds = {each for each in named if "-" in each} | set(re.findall(r'(?:_fault|_warn|require_range)\("(.*?)"', text))
+    kinds = {name for name in named if "-" in name} | set(re.findall(r'(?:_fault|_warn|require_range)\("(.*?)"', text))
     worded = {*faults.WORDING, *faults.ADDRESS_WORDING, *deadlock.WORDING}
     checks = "".join(file.read_text() for file in (ROOT / "host_runtime/checks").glob("*.py"))
     assert worded <= named

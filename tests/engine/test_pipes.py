@@ -3,9 +3,12 @@
 The tests hold one pipe back, with a wait for a flag that the scalar unit sets last, and see what the others do.
 """
 
+from pathlib import Path
+
 import numpy as np
 import pytest
-from programs import cited, code_of, kernels, marked
+from case_files import cited_lines, compile_alone, marked_lines
+from programs import Batch, code_of, kernels
 
 import spmd_ascend
 
@@ -36,73 +39,105 @@ __global__ __vector__ void k(__gm__ int* in, __gm__ int* out) {
     SetFlag<HardEvent::S_HELD>(5);
 }
 """
-STORE = "DataCopy(Gm(out), x, 8);"
 
+# The pipe that is held back, what out[0] must then be, and the kernel's BODY. x starts as ones, and `in` holds sevens.
 CASES = {
-    "no flag, no order": ("V", f"Duplicate(x, 2, 8); {STORE}", 1),
-    "a flag": ("V", f"Duplicate(x, 2, 8); Order<HardEvent::V_MTE3>(); {STORE}", 2),
-    "a flag covers only earlier work": ("MTE2", f"Order<HardEvent::MTE2_V>(); DataCopy(x, Gm(in), 8); {STORE}", 1),
-    "flags chain": (
-        "MTE2",
-        f"DataCopy(x, Gm(in), 8); Order<HardEvent::MTE2_V>(); Adds(x, x, 1, 8); Order<HardEvent::V_MTE3>(); {STORE}",
-        8,
-    ),
-    "a flag in a loop": (
-        "V",
-        f"for (int i = 0; i < 9; ++i) {{ Order<HardEvent::MTE2_V>(); Adds(x, x, 1, 8); }}"
-        f"Order<HardEvent::V_MTE3>(); {STORE}",
-        10,
-    ),
-    "a barrier orders only its own pipe": ("V", f"Duplicate(x, 2, 8); PipeBarrier<PIPE_V>(); {STORE}", 1),
-    "a mutex": (
-        "V",
-        "Mutex::Lock<PIPE_V>(3); Duplicate(x, 2, 8); Mutex::Unlock<PIPE_V>(3);"
-        f"Mutex::Lock<PIPE_MTE3>(3); {STORE} Mutex::Unlock<PIPE_MTE3>(3);",
-        2,
-    ),
-    "another mutex": (
-        "V",
-        "MutexID a = AllocMutexID(), b = AllocMutexID(); Mutex::Lock<PIPE_V>(a); Duplicate(x, 2, 8);"
-        f"Mutex::Unlock<PIPE_V>(a); Mutex::Lock<PIPE_MTE3>(b); {STORE} Mutex::Unlock<PIPE_MTE3>(b);",
-        1,
-    ),
-    "an output queue": (
-        "V",
-        f"x = outputs.AllocTensor<int>(); Duplicate(x, 2, 8); outputs.EnQue(x); x = outputs.DeQue<int>(); {STORE}",
-        2,
-    ),
-    "an input queue": (
-        "MTE2",
-        "y = inputs.AllocTensor<int>(); DataCopy(y, Gm(in), 8); inputs.EnQue(y); y = inputs.DeQue<int>();"
-        f"Adds(x, y, 1, 8); Order<HardEvent::V_MTE3>(); {STORE}",
-        8,
-    ),
-    "a bound queue": (
-        "MTE2",
-        f"x = through.AllocTensor<int>(); DataCopy(x, Gm(in), 8); through.EnQue(x); x = through.DeQue<int>(); {STORE}",
-        7,
-    ),
-    "a freed buffer is reused only after its last use": (
-        "MTE3",
-        f"x = outputs.AllocTensor<int>(); {STORE} outputs.FreeTensor(x); Duplicate(outputs.AllocTensor<int>(), 2, 8);",
-        1,
-    ),
-    "VFs run in order, with the arguments of their time": (
-        "V",
-        "Big big{{}, 2}; asc_vf_call<add_to_it>(dim3(8), raw, big); big.amount = 10; asc_vf_call<double_it>(raw);"
-        f"asc_vf_call<add_to_it>(dim3(8), raw, big); double_it(raw); Order<HardEvent::V_MTE3>(); {STORE}",
-        32,
-    ),
-    "the scalar unit does not wait for a VF": ("V", "double_it(raw); out[0] = raw[0];", 1),
-    "an accessor does not wait for other bytes": ("V", "Duplicate(x[8], 2, 8); out[0] = x.GetValue(0);", 1),
-}
+    "no flag, no order": ("V", 1, """
+        Duplicate(x, 2, 8);
+        DataCopy(Gm(out), x, 8);"""),
+    "a flag": ("V", 2, """
+        Duplicate(x, 2, 8);
+        Order<HardEvent::V_MTE3>();
+        DataCopy(Gm(out), x, 8);"""),
+    "a flag covers only earlier work": ("MTE2", 1, """
+        Order<HardEvent::MTE2_V>();
+        DataCopy(x, Gm(in), 8);
+        DataCopy(Gm(out), x, 8);"""),
+    "flags chain": ("MTE2", 8, """
+        DataCopy(x, Gm(in), 8);
+        Order<HardEvent::MTE2_V>();
+        Adds(x, x, 1, 8);
+        Order<HardEvent::V_MTE3>();
+        DataCopy(Gm(out), x, 8);"""),
+    "a flag in a loop": ("V", 10, """
+        for (int i = 0; i < 9; ++i) {
+            Order<HardEvent::MTE2_V>();
+            Adds(x, x, 1, 8);
+        }
+        Order<HardEvent::V_MTE3>();
+        DataCopy(Gm(out), x, 8);"""),
+    "a barrier orders only its own pipe": ("V", 1, """
+        Duplicate(x, 2, 8);
+        PipeBarrier<PIPE_V>();
+        DataCopy(Gm(out), x, 8);"""),
+    "a mutex": ("V", 2, """
+        Mutex::Lock<PIPE_V>(3);
+        Duplicate(x, 2, 8);
+        Mutex::Unlock<PIPE_V>(3);
+        Mutex::Lock<PIPE_MTE3>(3);
+        DataCopy(Gm(out), x, 8);
+        Mutex::Unlock<PIPE_MTE3>(3);"""),
+    "another mutex": ("V", 1, """
+        MutexID a = AllocMutexID(), b = AllocMutexID();
+        Mutex::Lock<PIPE_V>(a);
+        Duplicate(x, 2, 8);
+        Mutex::Unlock<PIPE_V>(a);
+        Mutex::Lock<PIPE_MTE3>(b);
+        DataCopy(Gm(out), x, 8);
+        Mutex::Unlock<PIPE_MTE3>(b);"""),
+    "an output queue": ("V", 2, """
+        x = outputs.AllocTensor<int>();
+        Duplicate(x, 2, 8);
+        outputs.EnQue(x);
+        x = outputs.DeQue<int>();
+        DataCopy(Gm(out), x, 8);"""),
+    "an input queue": ("MTE2", 8, """
+        y = inputs.AllocTensor<int>();
+        DataCopy(y, Gm(in), 8);
+        inputs.EnQue(y);
+        y = inputs.DeQue<int>();
+        Adds(x, y, 1, 8);
+        Order<HardEvent::V_MTE3>();
+        DataCopy(Gm(out), x, 8);"""),
+    "a bound queue": ("MTE2", 7, """
+        x = through.AllocTensor<int>();
+        DataCopy(x, Gm(in), 8);
+        through.EnQue(x);
+        x = through.DeQue<int>();
+        DataCopy(Gm(out), x, 8);"""),
+    "a freed buffer is reused only after its last use": ("MTE3", 1, """
+        x = outputs.AllocTensor<int>();
+        DataCopy(Gm(out), x, 8);
+        outputs.FreeTensor(x);
+        Duplicate(outputs.AllocTensor<int>(), 2, 8);"""),
+    "VFs run in order, with the arguments of their time": ("V", 32, """
+        Big big{{}, 2};
+        asc_vf_call<add_to_it>(dim3(8), raw, big);
+        big.amount = 10;
+        asc_vf_call<double_it>(raw);
+        asc_vf_call<add_to_it>(dim3(8), raw, big);
+        double_it(raw);
+        Order<HardEvent::V_MTE3>();
+        DataCopy(Gm(out), x, 8);"""),
+    "the scalar unit does not wait for a VF": ("V", 1, """
+        double_it(raw);
+        out[0] = raw[0];"""),
+    "an accessor does not wait for other bytes": ("V", 1, """
+        Duplicate(x[8], 2, 8);
+        out[0] = x.GetValue(0);"""),
+}  # fmt: skip
+
+
+@pytest.fixture(scope="module")
+def batch():
+    return Batch({case: PROGRAM.replace("HELD", held).replace("BODY", body) for case, (held, _, body) in CASES.items()})
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_order(rt, case):
-    held, body, expected = CASES[case]
+def test_order(rt, batch, case):
+    _, expected, _ = CASES[case]
     out = np.zeros(8, np.int32)
-    kernels(PROGRAM.replace("HELD", held).replace("BODY", body)).k[1, 1024](np.full(8, 7, np.int32), out)
+    batch[case][1, 1024](np.full(8, 7, np.int32), out)
     assert out[0] == expected
 
 
@@ -175,26 +210,16 @@ __global__ __vector__ void k(__gm__ int* out) {
     assert out.tolist() == [0, 1, 1, 0, 1100, 1111, 12, 32, 12]
 
 
-SET_TWICE = """
-__global__ __vector__ void k(__gm__ int* gm) {
-    DataCopy(Ub<int>(0), Gm(gm), 8), SetFlag<HardEvent::MTE2_V>(3);
-    DataCopy(Ub<int>(32), Gm(gm + 8), 8), SetFlag<HardEvent::MTE2_V>(3);
-    WaitFlag<HardEvent::MTE2_V>(3);
-    WaitFlag<HardEvent::MTE2_V>(3);  // HERE
-    Add(Ub<int>(0), Ub<int>(0), Ub<int>(32), 8);
-    Order<HardEvent::V_MTE3>(), DataCopy(Gm(gm), Ub<int>(0), 8);
-}"""
-
-
 def test_a_flag_that_is_set_twice_works_with_a_warning_and_can_hang_under_a_seed(rt):
-    ops, x = kernels(SET_TWICE), np.arange(16, dtype=np.int32)
+    file = Path(__file__).with_name("flag_set_twice.asc")
+    ops, x = compile_alone(file, DRAINED=0), np.arange(16, dtype=np.int32)
     with pytest.warns(RuntimeWarning, match="WaitFlag needs a set of event 3 that was made while the flag was still"):
-        ops.k[1](x)
+        ops.add_halves[1](x)
     assert x[:8].tolist() == list(range(8, 24, 2))
     with spmd_ascend.Runtime(backend="local", workers=1, check=True), pytest.raises(spmd_ascend.AclError) as caught:
-        ops.k[1](x)
+        ops.add_halves[1](x)
     (finding,) = caught.value.findings
-    assert (finding.kind, cited([finding])) == ("deadlock", marked(SET_TWICE))
-    drained = kernels(SET_TWICE.replace("    WaitFlag", "    PipeBarrier<PIPE_ALL>(), WaitFlag", 1))
+    assert (finding.kind, cited_lines(file, [finding])) == ("deadlock", marked_lines(file))
+    drained = compile_alone(file, DRAINED=1)
     with spmd_ascend.Runtime(backend="local", workers=1, seed=1):
-        assert code_of(drained.k[1], x) == 507034
+        assert code_of(drained.add_halves[1], x) == 507034

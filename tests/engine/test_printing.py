@@ -1,3 +1,5 @@
+"""What device code prints, and when and in what order the host shows it."""
+
 import numpy as np
 from programs import kernels, run
 

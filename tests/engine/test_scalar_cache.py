@@ -1,6 +1,8 @@
+"""Scalar accesses of GM go through a cache, which copies, atomics and other cores do not see."""
+
 import numpy as np
 import pytest
-from programs import kernels
+from programs import Batch, kernels
 
 CLEAN = "DataCacheCleanAndInvalid<int, CacheLine::SINGLE_CACHE_LINE, DcciDst::CACHELINE_OUT>(Gm(gm));"
 CLEAN_ALL = "DataCacheCleanAndInvalid<int, CacheLine::ENTIRE_DATA_CACHE>(Gm(gm + 64));"
@@ -29,19 +31,27 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_one_core(rt, case):
-    body, expected = CASES[case]
-    ops = kernels(f"""
+def kernel_around(body):
+    return f"""
 struct Two {{ int a, b; }};
 __global__ __vector__ void k(__gm__ int* gm, __gm__ int* out) {{
     LocalTensor<int> ub = Ub<int>(0);
     int seen = 0;
     {body}
     *out = seen;
-}}""")
+}}"""
+
+
+@pytest.fixture(scope="module")
+def batch():
+    return Batch({case: kernel_around(body) for case, (body, _) in CASES.items()})
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_one_core(rt, batch, case):
+    _, expected = CASES[case]
     gm, out = np.ones(16384, np.int32), np.zeros(1, np.int32)
-    ops.k[1](gm, out)
+    batch[case][1](gm, out)
     assert [out[0], gm[0], gm[1]] == expected
 
 

@@ -1,8 +1,8 @@
-"""Static and dynamic UB, and their limits."""
+"""Static and dynamic UB, and their limits. The reports on kernels that pass those limits are tested in cases/."""
 
 import numpy as np
 import pytest
-from programs import failure, kernels
+from programs import Batch, kernels
 
 import spmd_ascend
 
@@ -25,9 +25,8 @@ SHARING = {
 }
 
 
-@pytest.mark.parametrize("way", SHARING)
-def test_threads_of_a_block_share_storage_and_blocks_do_not(rt, way):
-    ops = kernels(f"""
+def sharing_kernel(declaration):
+    return f"""
 #define SHARED __ubuf__
 #define MEET asc_syncthreads(); __ubuf__ auto
 using Cell = __ubuf__ int;
@@ -36,7 +35,7 @@ struct Holder {{ int cells[64]; }};
 __ubuf__ int at_file_scope[66];
 template <typename T, int N> __aicore__ __ubuf__ T* from_template() {{ __ubuf__ T cells[N]; return cells; }}
 __global__ void k(int* out, uint32_t* arrived) {{
-    {SHARING[way]}
+    {declaration}
     __ubuf__ int* mine[1];
     mine[0] = &cells[threadIdx.x];
     *mine[0] = blockIdx.x * 64 + threadIdx.x;
@@ -44,9 +43,18 @@ __global__ void k(int* out, uint32_t* arrived) {{
     if (threadIdx.x == 0) asc_atomic_add(arrived, 1u);
     while (*(volatile uint32_t*)arrived < gridDim.x) {{}}
     out[*mine[0]] = cells[63 - threadIdx.x];
-}}""")
+}}"""
+
+
+@pytest.fixture(scope="module")
+def sharing_kernels():
+    return Batch({way: sharing_kernel(declaration) for way, declaration in SHARING.items()})
+
+
+@pytest.mark.parametrize("way", SHARING)
+def test_threads_of_a_block_share_storage_and_blocks_do_not(rt, sharing_kernels, way):
     out = np.zeros((4, 64), np.int32)
-    ops.k[4, 64, 512, None](out, np.zeros(1, np.uint32))
+    sharing_kernels[way][4, 64, 512, None](out, np.zeros(1, np.uint32))
     np.testing.assert_array_equal(out, np.arange(256).reshape(4, 64)[:, ::-1])
 
 
@@ -83,7 +91,7 @@ __global__ __vector__ void by_pipe(__gm__ int64_t* out) {
 
 LIMITS = """
 __global__ void simt(int* out) {
-    __ubuf__ int big[16 * 1024];  // HERE
+    __ubuf__ int big[16 * 1024];
     big[threadIdx.x] = 1;
     *out = big[0];
 }
@@ -103,19 +111,12 @@ def test_the_last_byte_of_dynamic_ub(rt, name, threads, most):
     assert out[0] == 1
 
 
-def test_too_little_dcache_is_explained_in_numbers(rt):
-    code, finding = failure(LIMITS, lambda ops: ops.simt[1, 1, 160 * KB, None](None))
-    assert code == 107000
-    assert "65536 static + 163840 dynamic + 8192 reserved bytes of UB leave 24576 of 262144" in finding.message
-    assert "needs 32768" in finding.message
-
-
 ALLOCATING = """
 __simt_vf__ void vf() {}
 template <bool simt> __global__ __vector__ void k(uint32_t bytes) {
     LocalMemAllocator<Hardware::UB> ub;
     ub.Alloc<char>(1024);
-    ub.Alloc<char>(bytes);  // HERE
+    ub.Alloc<char>(bytes);
     if constexpr (simt) asc_vf_call<vf>(dim3(1));
 }
 template __global__ void k<true>(uint32_t);
@@ -131,9 +132,3 @@ def test_dyn_ubuf_size_binds_only_beside_simt(rt):
     with pytest.warns(RuntimeWarning, match=r"1025 bytes .* after the 1024 in use, .* dynUBufSize is 2048"):
         ops["k<true>"][9, 2 * KB](KB + 1)
         rt.aclrtSynchronizeDevice()
-
-
-@pytest.mark.parametrize(("name", "room"), [("k<false>", 256 * KB), ("k<true>", 216 * KB)])
-def test_allocating_more_than_there_is(rt, name, room):
-    code, finding = failure(ALLOCATING, lambda ops: (ops[name][1, 2 * KB](room - KB + 1), rt.aclrtSynchronizeDevice()))
-    assert code == 507035 and f"there are {room}" in finding.message

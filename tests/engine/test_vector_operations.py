@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from programs import kernels
+from programs import Batch, kernels
 
 TYPES = {
     "float": np.float32,
@@ -32,7 +32,9 @@ def takes(name, type_):
         return False  # only tensors have it
     if name in WITH_SCALAR and type_ == "uint16_t":
         return False  # only registers have these
-    return type_ in ("half", "float") if name == "Div" else not (name.startswith("Mul") and type_ == "int8_t")
+    if name == "Div":
+        return type_ in ("half", "float")
+    return not (name.startswith("Mul") and type_ == "int8_t")
 
 
 def inputs(dtype):
@@ -40,16 +42,16 @@ def inputs(dtype):
     return np.random.default_rng(1).integers(0, 256, (2, SIZE * np.dtype(dtype).itemsize), np.uint8).view(dtype)
 
 
-@pytest.mark.parametrize("type_", TYPES)
-@pytest.mark.parametrize("spelling", ["tensor", "register"])
-def test_arithmetic(rt, type_, spelling):
-    names = [name for name in OPERATIONS | WITH_SCALAR if takes(name, type_)]
-    source = f"using T = {type_};"
-    for name in names:
-        right = "T(3)" if name in WITH_SCALAR else "b"
-        call = f"{name}(c, a, {right}, {COUNT})" if spelling == "tensor" else f"vf_{name}((T*)c.GetPhyAddr(), {COUNT})"
-        source += f"""
-__simd_vf__ void vf_{name}(__ubuf__ T* to, uint32_t left) {{
+def operations_of(type_):
+    return [name for name in OPERATIONS | WITH_SCALAR if takes(name, type_)]
+
+
+def kernel_for(name, type_, spelling):
+    right = "T(3)" if name in WITH_SCALAR else "b"
+    call = f"{name}(c, a, {right}, {COUNT})" if spelling == "tensor" else f"vf((T*)c.GetPhyAddr(), {COUNT})"
+    return f"""
+using T = {type_};
+__simd_vf__ void vf(__ubuf__ T* to, uint32_t left) {{
     Reg::RegTensor<T> a, b, c;
     for (; left > 0; to += GetVecLen() / sizeof(T)) {{
         Reg::MaskReg mask = Reg::UpdateMask<T>(left);
@@ -59,7 +61,7 @@ __simd_vf__ void vf_{name}(__ubuf__ T* to, uint32_t left) {{
         Reg::StoreAlign(to, c, mask);
     }}
 }}
-__global__ __vector__ void run_{name}(__gm__ T* in, __gm__ T* out) {{
+__global__ __vector__ void k(__gm__ T* in, __gm__ T* out) {{
     LocalTensor<T> c = Ub<T>(0), a = c[{SIZE}], b = a[{SIZE}];
     Duplicate(c, T(9), {SIZE});
     DataCopy(a, Gm(in), 2 * {SIZE});
@@ -68,15 +70,24 @@ __global__ __vector__ void run_{name}(__gm__ T* in, __gm__ T* out) {{
     Order<HardEvent::V_MTE3>();
     DataCopy(Gm(out), c, {SIZE});
 }}"""
-    ops, dtype = kernels(source), TYPES[type_]
+
+
+@pytest.fixture(scope="module", params=["tensor", "register"])
+def batch(request):
+    rows = [(name, type_) for type_ in TYPES for name in operations_of(type_)]
+    return Batch({(name, type_): kernel_for(name, type_, request.param) for name, type_ in rows})
+
+
+@pytest.mark.parametrize("type_", TYPES)
+def test_arithmetic(rt, batch, type_):
+    dtype = TYPES[type_]
     data = inputs(dtype)
-    for name in names:
+    for name in operations_of(type_):
         out, expected = np.zeros(SIZE, dtype), np.full(SIZE, 9, dtype)
-        ops[f"run_{name}"][1](data, out)
+        batch[name, type_][1](data, out)
         with np.errstate(all="ignore"):
-            expected[:COUNT] = (OPERATIONS | WITH_SCALAR)[name](data[0], dtype(3) if name in WITH_SCALAR else data[1])[
-                :COUNT
-            ]
+            right = dtype(3) if name in WITH_SCALAR else data[1]
+            expected[:COUNT] = (OPERATIONS | WITH_SCALAR)[name](data[0], right)[:COUNT]
             if name == "Div":  # subnormals are flushed, which the tests of the API's names cover
                 tiny = (abs(np.array([*data, expected])) < np.finfo(dtype).smallest_normal).any(0)
                 out[tiny] = expected[tiny]

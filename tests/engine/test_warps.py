@@ -1,6 +1,8 @@
+"""What the lanes of a warp do together: votes, shuffles, reductions, and joining again after a branch."""
+
 import numpy as np
 import pytest
-from programs import kernels
+from programs import Batch, kernels
 
 LANE = np.arange(32)
 UNDEFINED = 0x7FFF7FFF
@@ -48,7 +50,7 @@ EXPRESSIONS = {
 
 @pytest.fixture(scope="module")
 def results(shared_runtime):
-    lines = "".join(f"out[{index} * 64 + thread] = {each};\n" for index, each in enumerate(EXPRESSIONS))
+    lines = "".join(f"out[{index} * 64 + thread] = {value};\n" for index, value in enumerate(EXPRESSIONS))
     ops = kernels(f"""
 __global__ void k(uint32_t* out) {{
     const uint32_t thread = threadIdx.x + 4 * threadIdx.y + 16 * threadIdx.z, lane = thread % warpSize;
@@ -112,23 +114,31 @@ WAITING_TOGETHER = {
 }
 
 
-@pytest.mark.parametrize("way", WAITING_TOGETHER)
-def test_no_lane_runs_ahead_of_one_that_waits(rt, way):
+def turn_taking_kernel(wait):
     """Warps take turns backwards, with plain accesses and no barrier."""
-    ops = kernels(f"""
+    return f"""
 __aicore__ void wait_for(bool me, int* turn, int warp) {{ if (!me) return; while (*turn != warp) {{}} }}
 __global__ void k(int* seen) {{
     __ubuf__ int turn;
     const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
     turn = 3;
     asc_syncthreads();
-    {WAITING_TOGETHER[way]}
+    {wait}
     seen[threadIdx.x] = turn;
     asc_threadfence_block();
     if (lane == 0) turn = warp - 1;
-}}""")
+}}"""
+
+
+@pytest.fixture(scope="module")
+def turn_taking_kernels():
+    return Batch({way: turn_taking_kernel(wait) for way, wait in WAITING_TOGETHER.items()})
+
+
+@pytest.mark.parametrize("way", WAITING_TOGETHER)
+def test_no_lane_runs_ahead_of_one_that_waits(rt, turn_taking_kernels, way):
     seen = np.zeros(128, np.int32)
-    ops.k[1, 128](seen)
+    turn_taking_kernels[way][1, 128](seen)
     np.testing.assert_array_equal(seen, np.arange(128) // 32)
 
 
