@@ -2,7 +2,7 @@
 
 import itertools
 import random
-from collections import defaultdict
+from collections import defaultdict, namedtuple
 
 import numpy as np
 import pytest
@@ -26,7 +26,7 @@ class Model:
         self.lines, self.accesses, self.past = [], [], defaultdict(frozenset)
 
     def access(self, agent, cells, kind, knows_itself=True):
-        """It is on the last line."""
+        """Records an access on the last line so far. With `knows_itself`, the agent's later ones come after it."""
         event = len(self.accesses)
         self.accesses.append((len(self.lines) - 1, cells, kind, self.past[agent]))
         self.past[agent if knows_itself else (agent, "issued")] |= {event}
@@ -54,7 +54,7 @@ def threads(seed):
     for _ in range(dice.randrange(3, 9)):
         previous, agent, link = agent, dice.choice(agents), dice.choices(["none", "barrier", "signal"], [1, 2, 6])[0]
         if link == "barrier":
-            block = [each for each in agents if each[0] == agent[0]]
+            block = [other for other in agents if other[0] == agent[0]]
             model.lines.append(f"if (blockIdx.x == {agent[0]}) asc_syncthreads();")
             for table in (model.past, fenced):
                 table.update(dict.fromkeys(block, table[block[0]] | table[block[1]]))
@@ -109,22 +109,28 @@ def pipes(seed):
     return model, (1,)
 
 
+def findings_of(launch, gm):
+    try:
+        launch(gm)
+    except spmd_ascend.AclError as error:
+        return error.findings
+    return []
+
+
 @pytest.mark.parametrize("generate", [threads, pipes])
 def test_the_verdict_is_the_models(generate, count):
-    cases, lines = [], HEADERS.splitlines()
+    cases, lines = [], []
     for seed in range(count):
         model, parts = generate(seed)
-        cases.append((len(lines) + 2, model, parts))
+        first_line = len(HEADERS.splitlines()) + len(lines) + 2
+        cases.append((first_line, model, parts))
         lines += [f"namespace case{seed} {{", *model.lines, "}"]
-    ops = kernels("\n".join(lines[len(HEADERS.splitlines()) :]))
+    ops = kernels("\n".join(lines))
     assert count / 5 < sum(bool(model.races()) for _, model, _ in cases) < count * 4 / 5
     for options in ({"workers": 2}, {"seed": 3}):
         with spmd_ascend.Runtime(backend="local", check=True, timeout=60, **options):
             for seed, (first_line, model, parts) in enumerate(cases):
-                try:
-                    found = ops[f"case{seed}::k"][parts](np.zeros(64, np.int32)) or []
-                except spmd_ascend.AclError as error:
-                    found = error.findings
+                found = findings_of(ops[f"case{seed}::k"][parts], np.zeros(64, np.int32))
                 shown = "\n".join([*model.lines, *map(str, found)])
                 assert bool(found) == bool(model.races()), shown
                 for finding in found:
@@ -135,14 +141,24 @@ def test_the_verdict_is_the_models(generate, count):
 STATEMENTS = {"read": "sum += {};", "write": "{} = 1;", "atomic": "asc_atomic_add(&{}, 1);"}
 
 
+Access = namedtuple("Access", "cell block thread barriers_before kind line")
+
+
+def is_race(one, other):
+    """For two accesses of one cell."""
+    conflict = one.kind != other.kind or one.kind == "write"
+    same_block = one.block == other.block
+    ordered = same_block and (one.thread == other.thread or one.barriers_before != other.barriers_before)
+    return conflict and not ordered
+
+
 def races_among(accesses):
-    """Each is a cell, a block, a thread, the barriers before it, its kind and its line."""
+    """The pairs of lines that race."""
     return {
-        frozenset([one[5], other[5]])
-        for _, at_cell in itertools.groupby(sorted(set(accesses)), lambda access: access[0])
+        frozenset([one.line, other.line])
+        for _, at_cell in itertools.groupby(sorted(set(accesses)), lambda access: access.cell)
         for one, other in itertools.combinations(at_cell, 2)
-        if (one[4] != other[4] or one[4] == "write")
-        and (one[1] != other[1] or (one[2] != other[2] and one[3] == other[3]))
+        if is_race(one, other)
     }
 
 
@@ -153,18 +169,20 @@ def ranges(seed):
     lines = ["{ int sum = 0; const int t = threadIdx.x, b = blockIdx.x; __ubuf__ int ub[2048];"]
     lines.append("for (int i = 0; i < 32; ++i) ub[32 * t + i] = 0; asc_syncthreads();")
     for line in range(3, dice.randrange(5, 8)):
-        lines.append("asc_syncthreads();" * (barrier := dice.random() < 0.3))
-        epoch += barrier
+        if dice.random() < 0.3:
+            lines.append("asc_syncthreads();")
+            epoch += 1
+        else:
+            lines.append("")
         kind = dice.choice(["read", "read", "write", "write", "atomic"])
         first = dice.choice([130, 130, 193, 194, 400, 700]) + dice.choice([0, 0, 0, 1])
-        across, along, each = dice.choice([(1, 0, 1)] * 6 + [(2, 1, 2), (-2, 1, 2), (2, 0, 2), (0, 0, 1), (0, 1, 40)])
+        across, along, turns = dice.choice([(1, 0, 1)] * 6 + [(2, 1, 2), (-2, 1, 2), (2, 0, 2), (0, 0, 1), (0, 1, 40)])
         apart = dice.choice([1024] * 5 + [0])
         cell = f"{space}[{first} + b * {apart} + t * {across} + i * {along}]"
-        lines[-1] += f"for (int i = 0; i < {each}; ++i) {STATEMENTS[kind].format(cell)}"
-        for b, t, i in itertools.product(range(2), range(64), range(each)):
-            accesses.append(
-                ((first + b * apart + t * across + i * along, space == "ub" and b), b, t, epoch, kind, line)
-            )
+        lines[-1] += f"for (int i = 0; i < {turns}; ++i) {STATEMENTS[kind].format(cell)}"
+        for b, t, i in itertools.product(range(2), range(64), range(turns)):
+            place = (first + b * apart + t * across + i * along, space == "ub" and b)
+            accesses.append(Access(place, b, t, epoch, kind, line))
     return f"__global__ void k{seed}(int* gm) " + "\n".join(lines) + "}\n", space, races_among(accesses), 64
 
 
@@ -175,17 +193,20 @@ def scattered(seed):
     lines = ["{ int sum = 0; const int t = threadIdx.x, b = blockIdx.x; __ubuf__ int ub[4096];"]
     lines.append("for (int i = 0; i < 32; ++i) ub[32 * t + i] = 0; asc_syncthreads();")
     for line in range(3, dice.randrange(5, 8)):
-        lines.append("asc_syncthreads();" * (barrier := dice.random() < 0.3))
-        epoch += barrier
+        if dice.random() < 0.3:
+            lines.append("asc_syncthreads();")
+            epoch += 1
+        else:
+            lines.append("")
         kinds = dice.choices(list(STATEMENTS), [3, 2, 1], k=2)
         first, apart = dice.choice([0, 0, 511, 512, 1024, 1536]), dice.choice([2048] * 7 + [0])
-        jump, each, split = dice.choice([1, 37, 37, 37, 255]), dice.choice([1, 4]), dice.choice([128, 128, 70])
+        jump, turns, split = dice.choice([1, 37, 37, 37, 255]), dice.choice([1, 4]), dice.choice([128, 128, 70])
         cell = f"{space}[{first} + b * {apart} + (t + 128 * i) * {jump} % 512]"
         either = " else ".join(STATEMENTS[kind].format(cell) for kind in kinds)
-        lines[-1] += f"for (int i = 0; i < {each}; ++i) if (t < {split}) {either}"
-        for b, t, i in itertools.product(range(2), range(128), range(each)):
+        lines[-1] += f"for (int i = 0; i < {turns}; ++i) if (t < {split}) {either}"
+        for b, t, i in itertools.product(range(2), range(128), range(turns)):
             place = (first + b * apart + (t + 128 * i) * jump % 512, space == "ub" and b)
-            accesses.append((place, b, t, epoch, kinds[t >= split], line))
+            accesses.append(Access(place, b, t, epoch, kinds[0] if t < split else kinds[1], line))
     return f"__global__ void k{seed}(int* gm) " + "\n".join(lines) + "}\n", space, races_among(accesses), 128
 
 
@@ -196,10 +217,7 @@ def test_elements_which_take_the_short_paths(generate, count):
     assert count / 4 < sum(bool(races) for _, _, races, _ in cases) < count * 3 / 4
     with spmd_ascend.Runtime(backend="local", workers=1, check=True):
         for seed, (text, space, races, width) in enumerate(cases):
-            try:
-                found = ops[f"k{seed}"][2, width](np.zeros(4096, np.int32)) or []
-            except spmd_ascend.AclError as error:
-                found = error.findings
+            found = findings_of(ops[f"k{seed}"][2, width], np.zeros(4096, np.int32))
             assert bool(found) == bool(races), text
             for finding in found:
                 pair = frozenset(detail.stack[0].line - first_line for detail in finding.details[:2])

@@ -20,7 +20,7 @@ SYNCHRONISATIONS = [
     r"(?<== )aclrtSynchronizeStream\(stream\)",
 ]
 
-# With the reason, which a stress run must bear out.
+# Deletions that leave the program correct, each with the reason. A stress run must find nothing either.
 HARMLESS = {
     ("stream_pipeline.asc", "MUST(aclrtSynchronizeDevice());"): "the wait for the last stream has covered the others",
     ("tiled_half_mul.asc", "lefts.EnQue(a); a = lefts.DeQue<half>();"): "the other queue comes after both loads",
@@ -28,17 +28,26 @@ HARMLESS = {
 }
 
 
+def mutant(program, match):
+    """The program, what is deleted from it, and its text after that."""
+    text, deleted, replacement = match.string, match[0], ""
+    if "kept" in match.groupdict():
+        deleted, replacement = deleted.replace(match["kept"], " "), match["kept"]
+    elif deleted.startswith("aclrt"):
+        replacement = "0"  # the call's result is used
+    line = text.count("\n", 0, match.start()) + 1
+    mutated = text[: match.start()] + replacement + text[match.end() :]
+    return pytest.param(program, deleted, mutated, id=f"{program.name}:{line}:{len(match[0])}")
+
+
 def mutants():
     for program in PROGRAMS:
         text = program.read_text()
         for pattern in SYNCHRONISATIONS:
-            for start in (each.start() for each in re.finditer(f"(?={pattern})", text)):
-                match = re.compile(pattern).match(text, start)
-                if text[start - 2 : start] != "::":
-                    kept = match.groupdict().get("kept") or "0" * match[0].startswith("aclrt")
-                    name = f"{program.name}:{text.count(chr(10), 0, start) + 1}:{len(match[0])}"
-                    deleted = match[0].replace(kept, " ") if "kept" in match.groupdict() else match[0]
-                    yield pytest.param(program, deleted, text[:start] + kept + text[match.end() :], id=name)
+            # Matches may overlap, so a lookahead finds their starts. One after `AscendC::` is part of a longer one.
+            starts = [match.start() for match in re.finditer(f"(?<!::)(?={pattern})", text)]
+            for start in starts:
+                yield mutant(program, re.compile(pattern).match(text, start))
 
 
 @pytest.fixture(scope="module")

@@ -35,7 +35,8 @@ def folder(tmp_path_factory):
 
 
 def kernels_of(result):
-    return [each["message"].partition(" of ")[2].split()[0] for each in result.report["findings"]]
+    """The kernel that each finding is about."""
+    return [finding["message"].partition(" of ")[2].split()[0] for finding in result.report["findings"]]
 
 
 def test_one_finding_for_each_bug_the_same_on_any_workers_and_backend(folder):
@@ -62,7 +63,7 @@ def test_a_seeded_check_repeats(folder):
 )
 def test_selecting(folder, options, found):
     result = run(folder, PROGRAM, *options, command="check")
-    assert (result.status, kernels_of(result)) == (66 * bool(found), found)
+    assert (result.status, kernels_of(result)) == (66 if found else 0, found)
 
 
 def test_a_run_that_asks_for_a_kind_is_checked_for_it(folder):
@@ -101,6 +102,7 @@ def test_selecting_from_python():
         spmd_ascend.Runtime(kinds=["gm-race"])
 
 
+# Each kernel makes two mistakes. MARK is where a comment can silence the first.
 NEIGHBOURS = """
 __global__ void racy_then_unset(int* fresh, int* out) {
     fresh[0] = 1;  MARK
@@ -128,15 +130,18 @@ __global__ void two_unset_variables(int*, int* out) {
     int second;  // HERE
     for (int i = 0; i < 2; ++i) if (i == 0 ? first : second) out[blockIdx.x] = 1;
 }"""
+UNSILENCED = NEIGHBOURS.replace("MARK", "")
 SILENCED = NEIGHBOURS.replace(
     "MARK", "// spmd-ascend: ignore[gm-race, out-of-bounds, truncated-copy, overlap, uninitialized]"
 )
 
 
 def found_in(ops, name, **options):
-    """Of two blocks. The second part of the launch is one thread for SIMT, and otherwise no dynamic UB."""
+    """The findings of a launch of two blocks."""
+    is_simt = f"__global__ void {name}" in NEIGHBOURS
+    launch = ops[name][2, 1] if is_simt else ops[name][2, 0]
     with spmd_ascend.Runtime(backend="local", workers=2, check=True, **options) as rt:
-        code_of(ops[name][2, int(f"__global__ void {name}" in NEIGHBOURS)], rt.aclrtMalloc(400), np.zeros(32, np.int32))
+        code_of(launch, rt.aclrtMalloc(400), np.zeros(32, np.int32))
         code_of(rt.aclrtSynchronizeDevice)
     return rt.findings
 
@@ -151,8 +156,8 @@ def found_in(ops, name, **options):
     ],
 )
 def test_a_finding_that_is_not_wanted_hides_no_other(name, kind):
-    assert [each.kind for each in found_in(kernels(NEIGHBOURS.replace("MARK", "")), name, kinds=kind)] == [kind]
-    assert [each.kind for each in found_in(kernels(SILENCED), name)] == [kind]
+    assert [finding.kind for finding in found_in(kernels(UNSILENCED), name, kinds=kind)] == [kind]
+    assert [finding.kind for finding in found_in(kernels(SILENCED), name)] == [kind]
 
 
 @pytest.mark.parametrize("seed", [None, 1])
@@ -168,7 +173,7 @@ def test_what_stops_a_kernel_is_shown_whatever_was_chosen(tmp_path):
     __global__ __vector__ void k() { Duplicate(Ub<int>(4), 1, 8); }  // spmd-ascend: ignore
     int main() { aclrtSetDevice(0); k<<<1>>>(); aclrtSynchronizeDevice(); }"""
     result = run(tmp_path, text, "--kinds", "gm-race", command="check")
-    assert (result.status, [each["kind"] for each in result.report["findings"]]) == (66, ["misaligned"])
+    assert (result.status, [finding["kind"] for finding in result.report["findings"]]) == (66, ["misaligned"])
 
 
 def test_a_race_is_found_when_the_program_never_waits(tmp_path):

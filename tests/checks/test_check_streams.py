@@ -1,35 +1,35 @@
 """Races and frees between streams and the host, and each thing that orders them."""
 
 import threading
+import time
+from pathlib import Path
 
 import numpy as np
 import pytest
-from programs import code_of, kernels, marked, run
+import snapshots
+from case_files import cited_lines, marked_lines
+from programs import code_of, run_files
 
 import spmd_ascend
 
-SOURCE = """
-__global__ void produce(int* data) { data[threadIdx.x] = 1; }
-__global__ void consume(int* data, int* out) { out[threadIdx.x] = data[threadIdx.x]; }
-__global__ void count(int* data) { asc_atomic_add(data, 1); }
-__global__ void publish(int* data, volatile int* flag) { *data = 1; asc_threadfence(); *flag = 1;
-    for (uint64_t start = clock(); clock() - start < 200'000'000;) {} }
-__global__ void await(int* data, volatile int* flag) { while (*flag == 0) {} data[1] = *data; }
-"""
+FOLDER = Path(__file__).with_name("streams")
+KERNELS, HOST_CODE = FOLDER / "two_streams.asc", FOLDER / "pinned_memory.asc"
 
 
 @pytest.fixture(scope="module")
 def ops():
-    return kernels(SOURCE)
+    return spmd_ascend.compile(KERNELS)
 
 
 class Scene:
+    """A checked runtime with two streams, `a` and `b`, and some memory for them to share."""
+
     def __init__(self, rt):
         self.rt, self.a, self.b = rt, rt.aclrtCreateStream(), rt.aclrtCreateStream()
         self.data, self.out, self.word = (rt.aclrtMalloc(64) for _ in range(3))
         self.pinned = rt.aclrtMallocHost(64)
-        for each in (self.data, self.word):
-            rt.aclrtMemset(each, 0)
+        for pointer in (self.data, self.word):
+            rt.aclrtMemset(pointer, 0)
 
     def kinds(self):
         code_of(self.rt.aclrtSynchronizeDevice)
@@ -42,58 +42,65 @@ def scene(request):
         yield Scene(rt)
 
 
-def by_event(s, create="aclrtCreateEvent", *flags, through=None):
-    event = getattr(s.rt, create)(*flags)
-    s.rt.aclrtRecordEvent(event, s.a)
+def by_event(scene, create="aclrtCreateEvent", *flags, through=None):
+    event = getattr(scene.rt, create)(*flags)
+    scene.rt.aclrtRecordEvent(event, scene.a)
     if through:
-        s.rt.aclrtStreamWaitEvent(through, event)
-        s.rt.aclrtRecordEvent(event, through)
-    s.rt.aclrtStreamWaitEvent(s.b, event)
+        scene.rt.aclrtStreamWaitEvent(through, event)
+        scene.rt.aclrtRecordEvent(event, through)
+    scene.rt.aclrtStreamWaitEvent(scene.b, event)
 
 
-def by_notify(s):
-    notify = s.rt.aclrtCreateNotify()
-    s.rt.aclrtWaitAndResetNotify(notify, s.b)
-    s.rt.aclrtRecordNotify(notify, s.a)
+def by_notify(scene):
+    notify = scene.rt.aclrtCreateNotify()
+    scene.rt.aclrtWaitAndResetNotify(notify, scene.b)
+    scene.rt.aclrtRecordNotify(notify, scene.a)
 
 
-def by_value(s, write):
-    s.rt.aclrtValueWait(s.word, 1, s.rt.ACL_STREAM_WAIT_VALUE_AND, s.b)
+def by_value(scene, write):
+    scene.rt.aclrtValueWait(scene.word, 1, scene.rt.ACL_STREAM_WAIT_VALUE_AND, scene.b)
     write()
 
 
-def by_polled_event(s):
-    event = s.rt.aclrtCreateEvent()
-    s.rt.aclrtRecordEvent(event, s.a)
-    while not s.rt.aclrtQueryEventStatus(event):
+def by_polled_event(scene):
+    event = scene.rt.aclrtCreateEvent()
+    scene.rt.aclrtRecordEvent(event, scene.a)
+    while not scene.rt.aclrtQueryEventStatus(event):
         pass
 
 
-def by_host_function(s):
+def by_polled_stream(scene):
+    while scene.rt.aclrtStreamQuery(scene.a) != 0:
+        pass
+
+
+def by_host_function(scene):
     done = threading.Event()
-    s.rt.aclrtLaunchHostFunc(s.a, done.set)
+    scene.rt.aclrtLaunchHostFunc(scene.a, done.set)
     done.wait()
 
 
 ORDERS = {
     "an event": by_event,
-    "an event with flags": lambda s: by_event(s, "aclrtCreateEventWithFlag", 1),
-    "a third stream": lambda s: by_event(s, through=s.rt.aclrtCreateStream()),
+    "an event with flags": lambda scene: by_event(scene, "aclrtCreateEventWithFlag", 1),
+    "a third stream": lambda scene: by_event(scene, through=scene.rt.aclrtCreateStream()),
     "a notify": by_notify,
-    "a value": lambda s: by_value(s, lambda: s.rt.aclrtValueWrite(s.word, 1, 0, s.a)),
-    "a value from a memset": lambda s: by_value(s, lambda: s.rt.aclrtMemsetAsync(s.word, 1, stream=s.a)),
-    "the host's wait": lambda s: s.rt.aclrtSynchronizeStream(s.a),
-    "a polled stream": lambda s: list(iter(lambda: s.rt.aclrtStreamQuery(s.a), 0)),
+    "a value": lambda scene: by_value(scene, lambda: scene.rt.aclrtValueWrite(scene.word, 1, 0, scene.a)),
+    "a value from a memset": lambda scene: by_value(
+        scene, lambda: scene.rt.aclrtMemsetAsync(scene.word, 1, stream=scene.a)
+    ),
+    "the host's wait": lambda scene: scene.rt.aclrtSynchronizeStream(scene.a),
+    "a polled stream": by_polled_stream,
     "a polled event": by_polled_event,
-    "a pageable copy": lambda s: s.rt.aclrtMemcpyAsync(np.empty(1), s.word, stream=s.a),
+    "a pageable copy": lambda scene: scene.rt.aclrtMemcpyAsync(np.empty(1), scene.word, stream=scene.a),
     "a host function that signals": by_host_function,
 }
 
 NO_ORDERS = {
-    "nothing": lambda s: None,
-    "a wait for the default stream": lambda s: s.rt.aclrtSynchronizeStream(),
-    "a blocking copy": lambda s: s.rt.aclrtMemcpy(np.empty(1), s.word),
-    "a value that the host sets": lambda s: by_value(s, lambda: s.rt.aclrtMemset(s.word, 1)),
+    "nothing": lambda scene: None,
+    "a wait for the default stream": lambda scene: scene.rt.aclrtSynchronizeStream(),
+    "a blocking copy": lambda scene: scene.rt.aclrtMemcpy(np.empty(1), scene.word),
+    "a value that the host sets": lambda scene: by_value(scene, lambda: scene.rt.aclrtMemset(scene.word, 1)),
 }
 
 
@@ -102,7 +109,16 @@ def test_what_orders_two_streams(scene, ops, order):
     ops.produce[1, 16, 0, scene.a](scene.data)
     (ORDERS | NO_ORDERS)[order](scene)
     ops.consume[1, 16, 0, scene.b](scene.data, scene.out)
-    assert scene.kinds() == ["stream-race"] * (order in NO_ORDERS)
+    assert scene.kinds() == (["stream-race"] if order in NO_ORDERS else [])
+
+
+@pytest.mark.parametrize("scene", [None], indirect=True, ids=["free"])
+def test_the_report_of_a_race_between_streams(scene, ops, assert_snapshot):
+    ops.produce[1, 16, 0, scene.a](scene.data)
+    ops.consume[1, 16, 0, scene.b](scene.data, scene.out)
+    assert scene.kinds() == ["stream-race"]
+    assert cited_lines(KERNELS, scene.rt.findings) == marked_lines(KERNELS)
+    assert_snapshot(KERNELS.with_suffix(".report"), str(scene.rt.findings[0]))
 
 
 def test_an_event_covers_only_the_work_before_its_record(scene, ops):
@@ -153,7 +169,7 @@ def test_a_free_with_work_in_flight_is_found_even_if_the_work_was_done(scene, op
         ops.produce[1, 16](scene.data)
     else:
         scene.rt.aclrtMemcpyAsync(scene.data, scene.pinned)
-    threading.Event().wait(0.2)
+    time.sleep(0.2)
     scene.rt.aclrtFree(scene.data)
     assert scene.kinds() == ["use-after-free"] and "is freed while" in scene.rt.findings[0].message
 
@@ -165,9 +181,9 @@ def test_a_kernel_that_is_given_freed_memory(scene, ops):
 
 
 def test_python_code_that_changes_a_pending_source(scene):
-    for kinds in ([], ["stream-race"]):
+    for first_changed, kinds in ((32, []), (31, ["stream-race"])):
         scene.rt.aclrtMemcpyAsync(scene.data, scene.pinned[:32])
-        scene.pinned[32 - len(kinds) :] += 1
+        scene.pinned[first_changed:] += 1
         assert scene.kinds() == kinds
 
 
@@ -188,44 +204,14 @@ def test_a_launch_with_arrays_raises_after_copying_them_back(scene, ops):
     assert (data[0], caught.value.code, caught.value.findings) == (1, 507035, scene.rt.findings)
 
 
-HOST_CODE = """
-#include <algorithm>
-#include <atomic>
-#include <cstring>
-#include <vector>
-void Refill(void* pinned) { static_cast<int*>(pinned)[0] = 3; }
-std::atomic<bool> arrived;
-void Tell(void* pinned) { static_cast<int*>(pinned)[2] += 1, arrived = true; }
-int main() {
-    aclrtSetDevice(0);
-    int *gm = Device<int>(64), *sources[4], *target, seen = 0;
-    const auto up = [&](int* from) { aclrtMemcpyAsync(gm, 128, from, 128, ACL_MEMCPY_HOST_TO_DEVICE, nullptr); };
-    for (int*& source : sources) aclrtMallocHost(&source, 256), memset(source, 0, 256);
-    aclrtMallocHost(&target, 256);
-    std::for_each(sources, sources + 4, up);
-    aclrtLaunchHostFunc(nullptr, Refill, sources[3]), up(sources[3]);
-    seen += sources[0][0], sources[0][32] = 1;
-    if (FIXED) aclrtSynchronizeDevice();
-    std::fill(sources[1] + 31, sources[1] + 64, 1);  // HERE
-    if (FILE* zeros = fopen("/dev/zero", "r")) seen += fread(sources[2], 4, 2, zeros);  // HERE
-    aclrtSynchronizeDevice();
-    aclrtMemcpyAsync(target, 128, gm, 128, ACL_MEMCPY_DEVICE_TO_HOST, nullptr);
-    if (FIXED) aclrtSynchronizeDevice();
-    std::vector<int> copy(target, target + 32);  // HERE
-    aclrtSynchronizeDevice();
-    aclrtMemcpyAsync(target, 128, gm, 128, ACL_MEMCPY_DEVICE_TO_HOST, nullptr);
-    aclrtLaunchHostFunc(nullptr, Tell, target);
-    while (!arrived) {}
-    seen += target[2];
-    aclrtSynchronizeDevice();
-    if (FIXED) aclrtFree(gm);
-    return seen + copy[1] == 12345;
-}"""
-
-
-def test_host_code_on_pinned_memory_and_gm_that_is_never_freed(tmp_path):
-    assert run(tmp_path, HOST_CODE, "-DFIXED=1", command="check").stderr == ""
-    result = run(tmp_path, HOST_CODE, "-DFIXED=0", command="check")
-    assert [each["kind"] for each in result.report["findings"]].count("leftover-state") == 1
-    assert marked(HOST_CODE) <= result.lines_of("stream-race") and result.status == 66
+def test_host_code_on_pinned_memory_and_gm_that_is_never_freed(tmp_path, assert_snapshot):
+    assert run_files(tmp_path, HOST_CODE, "-DFIXED=1", command="check").stderr == ""
+    result = run_files(tmp_path, HOST_CODE, "-DFIXED=0", command="check")
+    assert [finding["kind"] for finding in result.report["findings"]].count("leftover-state") == 1
+    assert marked_lines(HOST_CODE) <= result.lines_of("stream-race") and result.status == 66
     assert "bytes 124:128 of" in result.stderr and "without freeing 256 bytes of GM" in result.stderr
+    assert_snapshot(HOST_CODE.with_suffix(".report"), result.stderr)
+
+
+def test_every_snapshot_has_its_program():
+    assert snapshots.orphans(FOLDER, [KERNELS, HOST_CODE]) == []

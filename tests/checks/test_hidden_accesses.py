@@ -1,5 +1,7 @@
 """Stores that a call makes on its caller's behalf reach the scalar cache and the checker, as plain ones do."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from programs import kernels, read
@@ -18,25 +20,7 @@ WAYS = {
     "by_memcpy": "Row row = row_from(1); copy(to, &row);",
     "compared": "Row row = *(Row*)to = row_from(1); if (memcmp(to, &row, sizeof row) != 0) to[0] = 0;",
 }
-SOURCE = """
-#include <cmath>
-#include <cstring>
-#include <new>
-struct Row { int v[6]; };
-__aicore__ inline Row row_from(int first) { Row row; for (int i = 0; i < 6; ++i) row.v[i] = first + i; return row; }
-__aicore__ inline Row passed_on() { return row_from(1); }
-struct Holder { Row row; __aicore__ Holder() : row(passed_on()) {} };
-struct Placed {
-    Row row;
-    __aicore__ Placed(void* expected) : row(row_from(this == expected)) {}
-    Placed(const Placed&) = delete;
-};
-__aicore__ inline Placed placed_at(void* address) { return Placed(address); }
-__aicore__ __attribute__((no_builtin)) inline void copy(int* to, const Row* from) {
-    memset(to, 0, sizeof *from);
-    memcpy(to, from, sizeof *from);
-}
-""" + "".join(
+SOURCE = '#include "hidden_accesses.h"\n' + "".join(
     f"__global__ __vector__ void scalar_{name}(int* to) {{ to[0] = 77; {code} }}\n"
     f"__global__ __launch_bounds__(1) void thread_{name}(int* to) {{ {code} }}\n"
     for name, code in WAYS.items()
@@ -47,7 +31,7 @@ SOURCE += "__global__ void sum(int* all) { for (int i = 0; i < 6; ++i) all[6] = 
 @pytest.mark.parametrize("options", [{}, {"check": True, "seed": 1}], ids=["plain", "checked-and-seeded"])
 def test_each_way_is_a_store(options):
     """A dirty line would overwrite what went around the cache, and the checker would take it for never written."""
-    ops = kernels(SOURCE)
+    ops = kernels(SOURCE, include_dirs=[Path(__file__).parent])
     with spmd_ascend.Runtime(backend="local", workers=1, **options) as rt:
         for name in WAYS:
             for launch in (ops[f"scalar_{name}"][1], ops[f"thread_{name}"][1, 1]):
