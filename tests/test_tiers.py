@@ -1,4 +1,4 @@
-"""Which tests a run of pytest chooses, and when a skip fails it. Each test runs pytest on a small project."""
+"""Which tests a run of pytest chooses, when a skip fails it, and how it takes --build-cache."""
 
 import os
 import re
