@@ -1,57 +1,41 @@
-"""What the tests of the API's names are made of.
+"""What the tests of the API share: the device's types, values to try, and comparisons of results."""
 
-A name is supported only if it is in the source of an `on_device` test of its family (test_list.py). Such a test fails
-unless it launches every kernel of that source and compares the results with `same` or `close`.
-"""
-
-import functools
-import inspect
+import contextlib
 import re
-from collections import defaultdict
 
 import ml_dtypes
 import numpy as np
-from programs import kernels
 
 BF16 = np.dtype(ml_dtypes.bfloat16)
 C_TYPES = {np.dtype(f"{kind}{bits}"): f"{kind}{bits}_t" for kind in ("int", "uint") for bits in (8, 16, 32, 64)}
 C_TYPES |= {np.dtype(np.float16): "half", BF16: "bfloat16_t", np.dtype(np.float32): "float", np.dtype(bool): "bool"}
 
-TESTED = defaultdict(set)
-_comparisons = []
+_listeners = []
 
 
-class _Kernels:
-    def __init__(self, module):
-        self.module, self.used = module, set()
-
-    def __getattr__(self, name):
-        self.used.add(name)
-        return getattr(self.module, name)
-
-    __getitem__ = __getattr__
+def switch_cases(statements):
+    """The body of a `switch`, with a line for each statement, by its index."""
+    return "".join(f"case {index}: {{ {statement}; break; }}\n" for index, statement in enumerate(statements))
 
 
-def on_device(families, source, **options):
-    """Gives the test its kernels as `ops`, by attribute or by index. `options` are those of `compile`."""
-    code = re.sub(r'//.*|".*?"', "", source)
-    for family in families.split():
-        TESTED[family].update(re.findall(r"\w+", code))
+@contextlib.contextmanager
+def on_each_comparison(listener):
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.pop()
 
-    def decorate(test):
-        @functools.wraps(test)
-        def run(**fixtures):
-            ops = _Kernels(kernels(source, **options))
-            _comparisons.clear()
-            test(ops=ops, **fixtures)
-            assert ops.used == set(re.findall(r"__global__[^;{]*?\bvoid\s+(\w+)\s*\(", code))
-            assert _comparisons
 
-        parameters = [each for each in inspect.signature(test).parameters.values() if each.name != "ops"]
-        run.__signature__ = inspect.Signature(parameters)
-        return run
+def _note_comparison():
+    for listener in _listeners:
+        listener()
 
-    return decorate
+
+def matches(text, pattern):
+    """The regular expression must be found in the text."""
+    _note_comparison()
+    assert re.search(pattern, text), text
 
 
 def _is_float(array):
@@ -59,10 +43,10 @@ def _is_float(array):
 
 
 def _report(wrong, found, wanted, what, inputs):
-    _comparisons.append(what)
+    _note_comparison()
     if wrong.any():
         at = np.flatnonzero(wrong)[:4]
-        given = [np.ravel(each)[at].tolist() for each in inputs if np.size(each) == found.size]
+        given = [np.ravel(values)[at].tolist() for values in inputs if np.size(values) == found.size]
         raise AssertionError(
             f"{what}: {wrong.sum()} of {wrong.size} differ. At {at.tolist()}, inputs {given} "
             f"give {found.ravel()[at].tolist()}, and not {wanted.ravel()[at].tolist()}"
@@ -107,7 +91,9 @@ def edges(dtype):
     if np.dtype(dtype).kind in "iu":
         info = np.iinfo(dtype)
         values = [0, 1, 2, 3, info.max, info.max - 1, info.max // 2 + 1]
-        return np.array(values + ([-1, -2, -3, info.min, info.min + 1] if info.min else []), dtype)
+        if info.min < 0:
+            values += [-1, -2, -3, info.min, info.min + 1]
+        return np.array(values, dtype)
     info = ml_dtypes.finfo(dtype)
     sizes = [0, 0.5, 1, 1.5, 2, 2.5, 3, info.max, info.smallest_normal, info.smallest_subnormal, np.inf]
     return np.array([np.nan, *(sign * float(size) for size in sizes for sign in (1, -1))]).astype(dtype)
@@ -116,7 +102,7 @@ def edges(dtype):
 def samples(dtype, arity=1, count=8192, seed=0):
     """`arity` arrays: all combinations of edge values, then random bits, and values of ordinary size."""
     random, dtype = np.random.default_rng(seed), np.dtype(dtype)
-    grids = [each.ravel() for each in np.meshgrid(*[edges(dtype)] * min(arity, 3))]
+    grids = [grid.ravel() for grid in np.meshgrid(*[edges(dtype)] * min(arity, 3))]
     arrays = []
     for index in range(arity):
         bits = np.frombuffer(random.bytes(count // 2 * dtype.itemsize), dtype)

@@ -1,21 +1,33 @@
+"""The list of supported names: tests run all of it, and the docs and the command show it."""
+
 import importlib
 import json
 import subprocess
+import sys
 from pathlib import Path
 
-import device
 import pytest
+from claims import claimed_in
 from programs import COMMAND, ROOT
 
 from spmd_ascend.cli import api
 from spmd_ascend.compiler.frontend import api_list
 
 
-@pytest.mark.parametrize("family", api_list.families(), ids=lambda family: family.key)
-def test_each_supported_name_is_run_by_a_test(family):
+@pytest.fixture(scope="module")
+def claimed():
+    """By all the files here, even those that this run did not select. Each test fails if its own claim is untrue."""
+    found = set()
     for file in Path(__file__).parent.rglob("test_*.py"):
-        importlib.import_module(file.stem)
-    assert sorted(set(family.supported) - device.TESTED[family.key]) == []
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(sys, "path", [str(file.parent), *sys.path])
+            found |= claimed_in(importlib.import_module(file.stem))
+    return found
+
+
+@pytest.mark.parametrize("family", api_list.families(), ids=lambda family: family.key)
+def test_each_supported_name_is_run_by_a_test(family, claimed):
+    assert [name for name in family.supported if (family.key, name) not in claimed] == []
     assert sorted(set(family.supported) & set(family.refused)) == []
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from device import C_TYPES, close, same
+from device import C_TYPES, close, same, switch_cases
 
 import spmd_ascend
 
@@ -53,12 +53,11 @@ class Case:
 
 
 def source(cases, declarations=""):
-    lines = (
-        f"case {number}: {{ using T = {C_TYPES[np.dtype(case.dtype)]}; auto [{', '.join(SLOTS)}] = AllSlots<T>();"
-        f" {case.call}; break; }}"
-        for number, case in enumerate(cases)
-    )
-    return FRAME + declarations + KERNEL.replace("CASES", "\n".join(lines))
+    statements = [
+        f"using T = {C_TYPES[np.dtype(case.dtype)]}; auto [{', '.join(SLOTS)}] = AllSlots<T>(); {case.call}"
+        for case in cases
+    ]
+    return FRAME + declarations + KERNEL.replace("CASES", switch_cases(statements))
 
 
 def on_both_chips(cases):

@@ -113,4 +113,5 @@ def test_what_the_2201_does_not_compile():
     with pytest.raises(spmd_ascend.CompileError) as caught:
         kernels(text, device="ascend910b")
     for line, words in zip(sorted(marked(text)), REFUSED.values(), strict=True):
-        assert any(words in each.message and line in cited([each]) for each in caught.value.findings), str(caught.value)
+        messages = [finding.message for finding in caught.value.findings if line in cited([finding])]
+        assert any(words in message for message in messages), str(caught.value)

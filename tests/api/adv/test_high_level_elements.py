@@ -5,7 +5,8 @@ from fractions import Fraction
 
 import high_level
 import numpy as np
-from device import BF16, on_device, samples
+from claims import on_device
+from device import BF16, samples
 from high_level import Case
 
 F16, F32, F64 = np.float16, np.float32, np.float64
@@ -42,8 +43,10 @@ def lgamma(x):
 
 def digamma(x):
     """Binet's integral by Gauss-Laguerre quadrature, after moving the argument to where that converges."""
-    if x == 0 or not math.isfinite(x):
-        return -math.copysign(math.inf, x) if x == 0 else x if x > 0 else math.nan
+    if x == 0:
+        return -math.copysign(math.inf, x)
+    if not math.isfinite(x):
+        return x if x > 0 else math.nan
     if x < 0:
         return math.nan if x == round(x) else digamma(1 - x) - math.pi / math.tan(math.pi * math.remainder(x, 1))
     z = x + 30
@@ -75,10 +78,12 @@ def fused(a, b, c):
 
 
 def integer_power(base, exponent):
-    values = [
-        pow(int(x), int(y), 1 << 32) if y >= 0 else int(x) ** (int(y) % 2) if abs(int(x)) == 1 else 0
-        for x, y in np.broadcast(base, exponent)
-    ]
+    def power(x, y):
+        if y >= 0:
+            return pow(x, y, 1 << 32)
+        return x ** (y % 2) if abs(x) == 1 else 0
+
+    values = [power(int(x), int(y)) for x, y in np.broadcast(base, exponent)]
     return np.array(values, np.int64).astype(np.result_type(base, exponent))
 
 
@@ -160,7 +165,7 @@ MATHS = [
     in_double(F32, f"Erf<T, false, ERF>(a, b, {COUNT})", UNARY["Erf"][0], only_3510=True),
     in_double(F32, f"Fmod<T, false, FMOD>(a, b, c, {COUNT})", np.fmod, 2, only_3510=True),
     exactly(np.int64, f"Sign(a, b, {COUNT})", np.sign),
-    *(exactly(each, f"Power(a, b, c, {COUNT})", integer_power, 2) for each in (np.int8, np.uint16, np.uint32)),
+    *(exactly(dtype, f"Power(a, b, c, {COUNT})", integer_power, 2) for dtype in (np.int8, np.uint16, np.uint32)),
     *(
         Case(
             dtype,
@@ -172,7 +177,7 @@ MATHS = [
         )
         for dtype, tail in zip((F32, F16), TAILS, strict=False)
     ),
-    *(exactly(each, f"Clamp(a, b, c, d, {COUNT})", clamp, 3) for each in (F32, BF16, np.uint8, np.int64)),
+    *(exactly(dtype, f"Clamp(a, b, c, d, {COUNT})", clamp, 3) for dtype in (F32, BF16, np.uint8, np.int64)),
     exactly(F16, f"Clamp(a, b, T(2), T(1), {COUNT})", lambda x: np.where(np.isnan(x), x, F16(1))),
     exactly(np.int16, f"Clamp(a, b, T(-7), c, {COUNT})", lambda x, most: clamp(x, np.int16(-7), most), 2),
 ]

@@ -4,8 +4,9 @@ import re
 import shutil
 import subprocess
 
-import device
 import pytest
+from claims import in_program
+from device import matches
 from programs import ROOT, run_files
 
 ELEMENTS = """Acos Acosh Asin Asinh Atan Atanh Axpy Ceil Clamp Cos Cosh Digamma Erf Erfc Exp Floor Fmod Frac GeGLU Hypot
@@ -31,9 +32,8 @@ for name in ["All", "Any", "Max", "Mean", "Min", "Prod", "Sum"]:
     call = f"GetReduce{name}MaxMinTmpSize(shape, TensorDataType::DT_FLOAT, ReducePattern::AR, true, false, x, y)"
     QUERIES[call] = BLOCK
 for name, rest in {"": "", "Flash": ", true", "Grad": ", true", "FlashV2": ", true"}.items():
-    QUERIES[f"x = GetSoftMax{name}MaxTmpSize(shape, 2, 0{rest}), y = GetSoftMax{name}MinTmpSize(shape, 2, 0{rest})"] = (
-        ROWS
-    )
+    call = f"x = GetSoftMax{name}MaxTmpSize(shape, 2, 0{rest}), y = GetSoftMax{name}MinTmpSize(shape, 2, 0{rest})"
+    QUERIES[call] = ROWS
 QUERIES |= {
     "x = GetLogSoftMaxMaxTmpSize(shape, 2, false), y = GetLogSoftMaxMinTmpSize(shape, 2, false)": ROWS,
     "GetSoftMaxFlashV3MaxMinTmpSize(shape, 2, 4, x, y, true)": ROWS,
@@ -70,13 +70,13 @@ HOST = """
 #include "tiling/tiling_api.h"
 using namespace AscendC;
 namespace optiling {
-BEGIN_TILING_DATA_DEF(Data)
-TILING_DATA_FIELD_DEF(uint8_t, small);
-TILING_DATA_FIELD_DEF_ARR(uint16_t, 3, list);
-TILING_DATA_FIELD_DEF_STRUCT(SoftMaxTiling, rows);
-TILING_DATA_FIELD_DEF(uint64_t, large);
-END_TILING_DATA_DEF;
-REGISTER_TILING_DATA_CLASS(Operator, Data)
+BEGIN_TILING_DATA_DEF(Data)  // used through Data
+TILING_DATA_FIELD_DEF(uint8_t, small);  // used through set_small
+TILING_DATA_FIELD_DEF_ARR(uint16_t, 3, list);  // used through set_list
+TILING_DATA_FIELD_DEF_STRUCT(SoftMaxTiling, rows);  // used through rows
+TILING_DATA_FIELD_DEF(uint64_t, large);  // used through set_large
+END_TILING_DATA_DEF;  // used through Data
+REGISTER_TILING_DATA_CLASS(Operator, Data)  // used through Data
 }
 size_t tile(void* buffer) {
     const auto& chip = *platform_ascendc::PlatformAscendCManager::GetInstance();
@@ -114,18 +114,18 @@ int main() {
     return aclrtSynchronizeDevice();
 }
 """
-for family in ("adv_host_tiling", "adv.types"):
-    device.TESTED[family].update(re.findall(r"\w+", HOST))
 
 
-def test_queries_and_tiling_data(tmp_path):
-    (tmp_path / "host.cpp").write_text(HOST)
+@in_program("adv_host_tiling adv.types", HOST)
+def test_queries_and_tiling_data(program, tmp_path):
+    (tmp_path / "host.cpp").write_text(program.text)
     (tmp_path / "op.asc").write_text(KERNEL)
     done = run_files(tmp_path, "op.asc", "host.cpp")
     assert done.status == 0, done.stderr
-    found = [tuple(map(int, pair)) for pair in re.findall(r"^(\d+) (\d+)$", done.stdout, re.MULTILINE)]
+    printed = program.without_marks(done.stdout)
+    found = [tuple(map(int, pair)) for pair in re.findall(r"^(\d+) (\d+)$", printed, re.MULTILINE)]
     assert dict(zip(QUERIES, found, strict=True)) == QUERIES
-    assert "kernel: 3 6 24 8 8\n" in done.stdout
+    matches(printed, "kernel: 3 6 24 8 8\n")
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="g++ is not installed")

@@ -2,7 +2,8 @@
 
 import high_level
 import numpy as np
-from device import BF16, on_device
+from claims import on_device
+from device import BF16
 from high_level import Case
 
 F16, F32, F64 = np.float16, np.float32, np.float64
@@ -121,7 +122,7 @@ CONFIGS = """
 constexpr CumSumConfig DOWN{false, false, true}, ALONG{true, false, false, CumSumAlgorithm::CUMSUM_ALGORITHM_SKLANSKY};
 constexpr SoftmaxConfig BARE{true, 0, 0, SoftmaxMode::SOFTMAX_OUTPUT_WITHOUT_BRC}, FIXED{false, 5, 43};
 constexpr SoftMaxShapeInfo PADDED{5, 48, 5, 43};
-constexpr SoftMaxTiling NONE;
+constexpr SoftMaxTiling NONE;  // used through NONE
 constexpr uint32_t SHAPE[] = {11, 37};
 """
 
@@ -174,7 +175,9 @@ def flash(dtype, name, version, statistic, updates, tail="NONE, PADDED", count=N
     y, sums, maxima = "bfg" if in_place else "acd"
     wanted = {y: powers.astype(dtype), sums: blocks(total, statistic, count), maxima: blocks(most, statistic, count)}
     if updates:
-        wanted |= {"e": blocks(scale, dtype, count)} | ({"h": own.astype(dtype)} if own_max else {})
+        wanted["e"] = blocks(scale, dtype, count)
+        if own_max:
+            wanted["h"] = own.astype(dtype)
     given = {"b": x, "f": blocks(old_sum, statistic, count), "g": blocks(old_max, statistic, count)}
     c, d, f, g = (f"As<float>({slot})" if statistic != dtype else slot for slot in (sums, maxima, "f", "g"))
     return Case(dtype, f"{name}({y}, {own_max}{c}, {d}, b, e, {f}, {g}, {tail})", given, lambda **_: wanted, ulps=8)
@@ -193,7 +196,8 @@ def flash_3(updates, tmp):
     powers, scale = np.exp(shifted - (most - current)), np.exp(old_max - most + previous)
     total = powers.sum(1, keepdims=True) + updates * scale * old_sum
     wanted = {"b": powers.astype(F16), "f": blocks(mean, F32), "g": blocks(total, F32), "h": blocks(most, F32)}
-    wanted |= {"e": blocks(scale, F16)} if updates else {}
+    if updates:
+        wanted["e"] = blocks(scale, F16)
     given = {"b": x, "f": blocks(old_mean, F32), "g": blocks(old_sum, F32), "h": blocks(old_max, F32)}
     state = "As<float>(f), As<float>(g), As<float>(h)"
     params = "SoftMaxParams{8, 512, 8, 512, 3, 8, 0.75}"

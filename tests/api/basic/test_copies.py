@@ -4,7 +4,8 @@ import itertools
 
 import numpy as np
 import pytest
-from device import on_device, same
+from claims import build, on_device
+from device import same
 from programs import kernels
 
 import spmd_ascend
@@ -28,19 +29,20 @@ template <typename T> struct Copies {
     }
 };
 """
-
-
-def for_types(name, parameters, body, types=DTYPES):
-    """One kernel for each type, in which `c` is the frame and `p` holds the test's numbers."""
-    return f"template <typename T> __aicore__ void {name}(Copies<T>& c, {parameters}) {{ {body} }}\n" + "".join(
-        f"""__global__ __vector__ void {name}_{each}({each}* source, {each}* target, uint32_t* in) {{
+KERNEL = """
+__global__ __vector__ void {name}_{c_type}({c_type}* source, {c_type}* target, uint32_t* in) {{
     uint32_t p[32];
     for (int i = 0; i < 32; ++i) p[i] = in[i];
-    Copies<{each}> c(source, target);
+    Copies<{c_type}> c(source, target);
     {name}(c, p);
-}}\n"""
-        for each in types
-    )
+}}
+"""
+
+
+def for_types(name, body, c_types=DTYPES):
+    """One kernel for each type, in which `c` is the frame and `p` holds the test's numbers."""
+    function = f"template <typename T> __aicore__ void {name}(Copies<T>& c, uint32_t* p) {{ {body} }}\n"
+    return function + "".join(KERNEL.format(name=name, c_type=c_type) for c_type in c_types)
 
 
 def arrays(dtype):
@@ -55,7 +57,6 @@ def launch(kernel, dtype, *numbers):
 
 PADDED = FRAME + for_types(
     "padded",
-    "uint32_t* p",
     """
     const bool loads = p[0], compact = p[1];
     const DataCopyExtParams params{uint16_t(p[2]), uint32_t(p[3] * sizeof(T)), p[4], p[5], 0};
@@ -105,7 +106,6 @@ SHAPED = (
     FRAME
     + for_types(
         "fractals",
-        "uint32_t* p",
         """
     const auto u = [&](int i) { return uint16_t(p[i]); };
     const Nd2NzParams in{u(1), u(2), u(3), u(4), u(5), u(6), u(7), u(8)};
@@ -117,14 +117,14 @@ SHAPED = (
     )
     + for_types(
         "slices",
-        "uint32_t* p",
         """
     SliceInfo gm[3], ub[3];
     for (int i = 0; i < 3; ++i) {
         gm[i] = {p[1 + 5 * i], p[2 + 5 * i], p[3 + 5 * i], p[4 + 5 * i], p[5 + 5 * i]};
         ub[i] = {p[16 + 5 * i], p[17 + 5 * i], p[18 + 5 * i], p[19 + 5 * i], p[20 + 5 * i]};
     }
-    p[0] ? DataCopy(c.ub_target, c.gm_source, ub, gm, 3) : DataCopy(c.gm_target, c.ub_source, gm, ub, 3);
+    if (p[0]) DataCopy(c.ub_target, c.gm_source, ub, gm, 3);
+    else DataCopy(c.gm_target, c.ub_source, gm, ub, 3);
     c.Finish(p[0]);""",
         NARROW,
     )
@@ -160,10 +160,10 @@ def test_fractals_and_slices(checked_rt, ops):
 
 NDDMA = (
     FRAME
-    + "constexpr NdDmaConfig NEAREST{true};\nconstexpr MultiCopyConfig BY_ONE{false, 1, 1};\n"
+    + "constexpr NdDmaConfig NEAREST{true};  // used through NEAREST\n"
+    + "constexpr MultiCopyConfig BY_ONE{false, 1, 1};  // used through BY_ONE\n"
     + for_types(
         "nddma",
-        "uint32_t* p",
         """
     MultiCopyLoopInfo<3> loops;
     for (int i = 0; i < 3; ++i) {
@@ -210,7 +210,7 @@ def test_nddma_pads_transposes_and_broadcasts(checked_rt, ops):
 def test_parameters_out_of_range(source, kernel, numbers, message):
     runtime = spmd_ascend.Runtime(backend="local", workers=1, check=source != PADDED)
     with runtime, pytest.raises(spmd_ascend.AclError, match=message):
-        launch(kernels(source)[f"{kernel}_float"], np.float32, *numbers)
+        launch(build(source)[f"{kernel}_float"], np.float32, *numbers)
 
 
 def test_the_checker_sees_exactly_what_a_strided_copy_writes():
@@ -227,4 +227,4 @@ __global__ __vector__ void k(__gm__ int* in, __gm__ int* out, uint32_t stride, u
                 ops.k[1](np.ones(8, np.int32), np.ones(count, np.int32), stride, count)
             except spmd_ascend.AclError as error:
                 assert error.findings
-            assert sorted({each.kind for each in runtime.findings}) == kinds
+            assert sorted({finding.kind for finding in runtime.findings}) == kinds

@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
-from device import on_device, same
+from claims import on_device
+from device import same
 from programs import kernels
 
 import spmd_ascend
 
 QUEUES = """
-constexpr TQueConfig TWO_OF_256{.bufferLen = 256, .bufferNumber = 2};
+constexpr TQueConfig TWO_OF_256{.bufferLen = 256, .bufferNumber = 2};  // used through TWO_OF_256
 template <typename In, typename Out> __aicore__ void Step(In& in, Out& out, int* x, int* y, int add) {
     LocalTensor<int> a = in.template AllocTensor<int>();
     DataCopy(a, Gm(x), 64);
@@ -32,7 +33,7 @@ struct Backwards {
         for (int i = 0; i < count; ++i) queue.InitBufHandle(this, i, first, GetCurAddr() - (i + 1) * bytes, bytes);
         SetCurBufSize(GetCurBufSize() + count);
     }
-    EXTERN_IMPL_BUFPOOL(Backwards, TPosition::VECCALC, 4);
+    EXTERN_IMPL_BUFPOOL(Backwards, TPosition::VECCALC, 4);  // used through Backwards
 };
 __global__ __vector__ void forms(__gm__ int* x, __gm__ int* y) {
     TPipe pipe;

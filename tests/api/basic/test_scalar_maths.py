@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from device import on_device, same, samples
+from claims import on_device
+from device import same, samples
 
 import spmd_ascend
 
@@ -33,7 +34,7 @@ def test_values(rt, ops):
     (x,) = samples(np.int64, count=500)
     out, bit = np.zeros((len(x), 4), np.int64), np.int64(1) << np.arange(len(x)) % 64
     ops.integers[1](x, out, len(x))
-    halves = [abs(int(each)) // 2 for each in x]
+    halves = [abs(int(value)) // 2 for value in x]
     same(out, np.stack([halves, abs(x.astype(np.int8).astype(np.int64)), x & ~bit, x | bit], 1))
 
 

@@ -1,10 +1,9 @@
 """What scalar code computes and asks: bit counts, casts, limits, special registers, tensors, layouts and tiling."""
 
-import re
-
 import ml_dtypes
 import numpy as np
-from device import BF16, C_TYPES, TESTED, every, on_device, same, samples
+from claims import in_program, on_device
+from device import BF16, C_TYPES, every, matches, same, samples
 from programs import HEADERS, run
 
 import spmd_ascend
@@ -30,7 +29,9 @@ __global__ __vector__ void narrow(__gm__ float* in, __gm__ int* whole, __gm__ ha
         whole[1] = Cast<float, int32_t, RoundMode::CAST_FLOOR>(in[i]);
         whole[2] = Cast<float, int32_t, RoundMode::CAST_CEIL>(in[i]);
         whole[3] = ScalarCast<float, int32_t, RoundMode::CAST_ROUND>(in[i]);
-        odd[i] = Cast<float, half, RoundMode::CAST_ODD>(in[i]), brief[i] = i % 2 ? Cast(in[i]) : ToBfloat16(in[i]);
+        odd[i] = Cast<float, half, RoundMode::CAST_ODD>(in[i]);
+        if (i % 2) brief[i] = Cast(in[i]);
+        else brief[i] = ToBfloat16(in[i]);
     }
 }
 __global__ __vector__ void widen(__gm__ uint8_t* in, __gm__ float* out) {
@@ -72,10 +73,10 @@ def test_bit_counts_and_casts(rt, ops):
     ops.widen[1](codes, out)
     small = [codes.view(ml_dtypes.float8_e4m3fn), codes.view(ml_dtypes.float8_e5m2)]
     small += [(codes & 15).view(ml_dtypes.float4_e2m1fn), (codes & 7) * np.where(codes & 8, -0.25, 0.25)]
-    same(out, np.array([each.astype(np.float32) for each in (*small, codes.view(BF16).repeat(2))]))
+    same(out, np.array([values.astype(np.float32) for values in (*small, codes.view(BF16).repeat(2))]))
 
 
-LIMITED = [np.dtype(each) for each in (np.int8, np.uint16, np.int32, np.float16, BF16, np.float32)]
+LIMITED = [np.dtype(dtype) for dtype in (np.int8, np.uint16, np.int32, np.float16, BF16, np.float32)]
 SYSTEM = """
 __aicore__ void Add(int64_t* to, int value) { *to += value; }
 __global__ __vector__ void system_values(__gm__ int64_t* out) {
@@ -97,7 +98,8 @@ template <typename T> __aicore__ void Limits(T* out) {
     using L = NumericLimits<T>;
     constexpr T most = L::Max();
     out[0] = most, out[1] = L::Lowest(), out[2] = L::Min();
-    if constexpr (SupportType<T, half, float>() || IsSameType<T, bfloat16_t>::value) {
+    constexpr bool is_bfloat = IsSameType<T, bfloat16_t>::value;
+    if constexpr (SupportType<T, half, float>() || is_bfloat) {
         out[3] = L::Infinity(), out[4] = L::NegativeInfinity(), out[5] = L::DeNormMin();
         out[6] = L::QuietNaN(), out[7] = L::SignalingNaN();
     }
@@ -116,7 +118,8 @@ __global__ __vector__ void control(__gm__ int64_t* out, __gm__ half* sums) {
     InitSocState();
     Duplicate(Ub<half>(0), half(60000), 16);
     for (int i = 0; i < 2; ++i) {
-        i == 0 ? SetCtrlSpr<48, 48>(1) : ResetCtrlSpr<48, 48>();
+        if (i == 0) SetCtrlSpr<48, 48>(1);
+        else ResetCtrlSpr<48, 48>();
         Adds(Ub<half>(4096)[16 * i], Ub<half>(0), half(60000), 16);
         out[i] = GetCtrlSpr<0, 63>();
     }
@@ -294,27 +297,32 @@ __global__ __vector__ void unregistered(GM_ADDR tiling) {
     printf("%d %d\n", part->scale, (*sizes)[0]);
     if (TILING_KEY_IS(9)) Trap();
 }
-int main() {
+uint8_t* NewTiling() {
     uint8_t* tiling = (uint8_t*)GmAlloc(sizeof(Tiling));
     *(Tiling*)tiling = {1, {2}, {3, 4}};
+    return tiling;
+}
+int main() {
+    uint8_t* tiling = NewTiling();
     SetKernelMode(KernelMode::AIV_MODE);
     ICPU_SET_TILING_KEY(3);
     ICPU_RUN_KF(k, 1, tiling, tiling);
-    ICPU_SET_TILING_KEY(9);
-    ICPU_RUN_KF(unregistered, 1, tiling);
     GmFree(tiling);
+    tiling = NewTiling();
+    ICPU_SET_TILING_KEY(9);
+    ICPU_RUN_KF(unregistered, 1, tiling);  // its trap ends the program
 }
 """
-for family in ("basic.kernel_tiling", "basic.debug"):
-    TESTED[family].update(re.findall(r"\w+", PROGRAM))
 
 
-def test_tiling_dumps_and_every_header_in_a_program_for_cpu_mode(tmp_path):
+@in_program("basic.kernel_tiling basic.debug", PROGRAM)
+def test_tiling_dumps_and_every_header_in_a_program_for_cpu_mode(program, tmp_path):
     paths = [path for path in header_aliases.texts("device") if path.startswith("basic_api/")]
     assert paths
     names = [name for path in paths for name in (path.removeprefix("basic_api/"), path)]
     includes = "".join(f'#include "{name}"\n' for name in ("tikicpulib.h", *names))
-    done = run(tmp_path, includes + PROGRAM, "-DASCENDC_TIME_STAMP_ON")
+    done = run(tmp_path, includes + program.text, "-DASCENDC_TIME_STAMP_ON")
     printed = r"2 1 4 0 1\n.*desc=4.*\n\[1, 2\]\n.*desc=5.*\n\[2, 3\]\ndescId is 70000, .*\n2 3\n"
-    assert re.fullmatch(printed, done.stdout), done.stdout + done.stderr
+    assert done.stdout, done.stderr
+    matches(program.without_marks(done.stdout), rf"\A{printed}\Z")
     assert done.lines_of("assert") >= {(HEADERS + includes + PROGRAM).partition("Trap()")[0].count("\n") + 1}

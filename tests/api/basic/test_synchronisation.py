@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
-from device import BF16, C_TYPES, on_device, same
+from claims import on_device
+from device import BF16, C_TYPES, same
 from programs import kernels
 
 import spmd_ascend
 
 SYNC = """
-constexpr SyncAllConfig STORES_THEN_LOADS{PIPE_MTE3, PIPE_MTE2};
+constexpr SyncAllConfig STORES_THEN_LOADS{PIPE_MTE3, PIPE_MTE2};  // used through STORES_THEN_LOADS
 __global__ __vector__ void pipes(__gm__ int* x, __gm__ int* y) {
     WaitPreTaskEnd();
     const LocalTensor<int> ub = Ub<int>(0);
@@ -78,6 +79,7 @@ __global__ __vector__ void through_the_cache(__gm__ int* words) {
         DataSyncBarrier<MemDsbT::DDR>();
         WriteGmByPassDCache(words + 16, 1);
     } else {
+        Nop<4>();  // the loop's body does not run if the word is there already
         while (ReadGmByPassDCache(words + 16) == 0) Nop<4>();
         DataCacheCleanAndInvalid<int, CacheLine::ENTIRE_DATA_CACHE, DcciDst::CACHELINE_ALL>(Ub<int>(0));
         words[32] = words[0] + 1;
@@ -129,7 +131,7 @@ __global__ __vector__ void k(__gm__ int* flag, __gm__ int* data, int writer, boo
                 ops.k[2](np.zeros(16, np.int32), data, 0, waits, polls)
 
 
-STORED = [np.dtype(each) for each in (np.float32, np.float16, np.int16, np.int32, np.int8, BF16)]
+STORED = [np.dtype(dtype) for dtype in (np.float32, np.float16, np.int16, np.int32, np.int8, BF16)]
 ATOMICS = """
 template <typename T> __aicore__ void Accumulate(T* in, T* out, int code) {
     const auto store = [&](int row) { DataCopy(Gm(out + 32 * row), Ub<T>(0), 32); };

@@ -1,9 +1,12 @@
+"""The utility API: the standard library, debugging, and the host's queries and log."""
+
 import os
 import re
 
 import numpy as np
 import pytest
-from device import TESTED, on_device, same
+from claims import in_program, on_device
+from device import matches, same
 from programs import run
 
 import spmd_ascend
@@ -22,14 +25,22 @@ TRUTHS = """
     Std::is_same_v<Std::remove_reference<int&&>::type, int>
     Std::is_same_v<Std::conditional<false, int, half>::type, Std::enable_if<true, half>::type>
     Std::is_same_v<Std::make_index_sequence<2>, Std::integer_sequence<size_t, 0, 1>>
-    Std::is_same_v<Std::Int<3>::value_type, size_t> && Std::Int<3>() == 3
-    Std::is_array<int[2]>::value && !Std::is_array<int*>::value
-    Std::is_base_of<Std::true_type, Std::is_void<void>>::value && !Std::is_void<int>::value
-    Std::is_const<const int>::value && !Std::is_const<const int*>::value
-    Std::is_convertible<int, float>::value && !Std::is_convertible<int*, float>::value
-    Std::is_floating_point<const half>::value && !Std::is_floating_point<int>::value
-    Std::is_integral<bool>::value && !Std::is_integral<half>::value
-    Std::is_pointer<int*>::value && !Std::is_reference<int*>::value
+    Std::is_same_v<Std::Int<3>::value_type, size_t>
+    Std::Int<3>() == 3
+    Std::is_array<int[2]>::value
+    !Std::is_array<int*>::value
+    Std::is_base_of<Std::true_type, Std::is_void<void>>::value
+    !Std::is_void<int>::value
+    Std::is_const<const int>::value
+    !Std::is_const<const int*>::value
+    Std::is_convertible<int, float>::value
+    !Std::is_convertible<int*, float>::value
+    Std::is_floating_point<const half>::value
+    !Std::is_floating_point<int>::value
+    Std::is_integral<bool>::value
+    !Std::is_integral<half>::value
+    Std::is_pointer<int*>::value
+    !Std::is_reference<int*>::value
 """.strip().splitlines()
 
 
@@ -37,7 +48,7 @@ TRUTHS = """
     "utils.std",
     f"""
     __global__ __vector__ void k(bool* truths, int64_t* x) {{
-        {"".join(f"*truths++ = {each};" for each in TRUTHS)}
+        {"".join(f"*truths++ = {truth};" for truth in TRUTHS)}
         Std::tuple<int64_t, float> both = Std::make_tuple(x[0], 6.25f);
         x[1] = Std::abs(Std::get<0>(both));
         x[2] = Std::sqrt(x[1]);
@@ -99,8 +110,9 @@ def test_debugging(rt, ops, capsys):
         (lambda: ops.stop[1, 2](np.int32([1])), "__trap was called"),
         (lambda: ops.stop[1, 2](np.int32([2])), r"assertion failed: x\[0\] < 2"),
     ):
-        with pytest.raises(spmd_ascend.AclError, match=message):
+        with pytest.raises(spmd_ascend.AclError) as caught:
             launch()
+        matches(str(caught.value), message)
 
 
 QUERIES = {
@@ -129,15 +141,15 @@ int main() {{
     printf("%d", int(before - after));
     ASC_CPU_LOG_DEBUG("a"); ASC_CPU_LOG_INFO("b"); ASC_CPU_LOG_WARNING("%s", "c"); ASC_CPU_LOG_ERROR("d %d", 4);
 }}"""
-for _family in ("utils.platform", "utils.log"):
-    TESTED[_family].update(re.findall(r"\w+", HOST))
 
 
 @pytest.mark.parametrize(
     ("chip", "level", "logged"), [(0, "0", ["DEBUG a", "INFO b", "WARNING c", "ERROR d 4"]), (1, "3", ["ERROR d 4"])]
 )
-def test_the_hosts_utilities(tmp_path, chip, level, logged):
+@in_program("utils.platform utils.log", HOST)
+def test_the_hosts_utilities(program, tmp_path, chip, level, logged):
     device = ("ascend950", "ascend910b")[chip]
-    result = run(tmp_path, HOST, "--device", device, env=os.environ | {"ASCEND_GLOBAL_LOG_LEVEL": level})
-    assert list(map(int, result.stdout.split())) == [*(each[chip] for each in QUERIES.values()), 16384]
+    result = run(tmp_path, program.text, "--device", device, env=os.environ | {"ASCEND_GLOBAL_LOG_LEVEL": level})
+    printed = [int(word) for word in program.without_marks(result.stdout).split()]
+    same(printed, [*(answers[chip] for answers in QUERIES.values()), 16384])
     assert list(map(" ".join, re.findall(r"\[(\w+)\] .*op.asc:\d+ main: (.*)", result.stderr))) == logged

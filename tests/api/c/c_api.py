@@ -1,25 +1,11 @@
-"""What the tests of the C API share: a kernel that works on an image of UB, and runtimes for each chip."""
+"""What the tests of the C API share: a kernel that works on an image of UB."""
 
 import numpy as np
-import pytest
-
-import spmd_ascend
+from device import switch_cases
 
 A2 = "ascend910b"
 INCLUDE = '#include "c_api/asc_simd.h"\n'
 REGION = 4096
-
-
-def _runtime(**options):
-    @pytest.fixture(scope="module")
-    def fixture():
-        with spmd_ascend.Runtime(backend="local", workers=1, timeout=60, **options) as runtime:
-            yield runtime
-
-    return fixture
-
-
-a2, checked, checked_a2 = _runtime(device=A2), _runtime(check=True), _runtime(device=A2, check=True)
 
 
 class Cases:
@@ -38,8 +24,8 @@ class Cases:
     def source(self):
         """A function for each case compiles faster than one that has them all."""
         head = "__aicore__ __attribute__((noinline)) void case{}(__ubuf__ uint8_t* ub, GM_ADDR gm, __gm__ int64_t* p)"
-        functions = "".join(f"{head.format(index)} {{ {each}; }}\n" for index, each in enumerate(self.statements))
-        cases = "".join(f"case {index}: case{index}(ub, gm, p); break;" for index in range(len(self.statements)))
+        functions = "".join(f"{head.format(index)} {{ {body}; }}\n" for index, body in enumerate(self.statements))
+        cases = switch_cases(f"case{index}(ub, gm, p)" for index in range(len(self.statements)))
         return f"""{INCLUDE}
         #define D(T) ((__ubuf__ T*)ub)
         #define A(T) ((__ubuf__ T*)(ub + {REGION}))
@@ -61,22 +47,22 @@ class Cases:
         for row, values in zip(image, regions, strict=False):
             row[: values.nbytes] = values.view(np.uint8)
         gm = np.zeros(8, np.uint8) if gm is None else gm.copy()
-        numbers = np.array([int(each) % 2**64 for each in (*numbers, *[0] * 8)], np.uint64).view(np.int64)
+        numbers = np.array([int(number) % 2**64 for number in (*numbers, *[0] * 8)], np.uint64).view(np.int64)
         launch(runtime, ops.on_ub[1], self.statements.index(statement), image, gm, numbers)
         return image[0].view(regions[0].dtype), gm, numbers
 
 
 def launch(runtime, kernel, *arguments):
     """Launches on this runtime, whichever is the current one, and copies arrays there and back."""
-    arrays = {index: each for index, each in enumerate(arguments) if isinstance(each, np.ndarray)}
-    pointers = {index: runtime.aclrtMalloc(each.nbytes) for index, each in arrays.items()}
+    arrays = {index: value for index, value in enumerate(arguments) if isinstance(value, np.ndarray)}
+    pointers = {index: runtime.aclrtMalloc(array.nbytes) for index, array in arrays.items()}
     try:
-        for index, each in arrays.items():
-            runtime.aclrtMemcpy(pointers[index], each.view(np.uint8))
-        kernel(*(pointers.get(index, each) for index, each in enumerate(arguments)))
+        for index, array in arrays.items():
+            runtime.aclrtMemcpy(pointers[index], array.view(np.uint8))
+        kernel(*(pointers.get(index, value) for index, value in enumerate(arguments)))
         runtime.aclrtSynchronizeDevice()
-        for index, each in arrays.items():
-            runtime.aclrtMemcpy(each.view(np.uint8), pointers[index])
+        for index, array in arrays.items():
+            runtime.aclrtMemcpy(array.view(np.uint8), pointers[index])
     finally:
         for pointer in pointers.values():
             runtime.aclrtFree(pointer)

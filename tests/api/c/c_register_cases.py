@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import ml_dtypes
 import numpy as np
-from device import BF16, C_TYPES, close, same, samples
+from device import BF16, C_TYPES, close, same, samples, switch_cases
 
 ROUNDS = 4
 PAGE, MEMORY = 3072, slice(1024, 2048)
@@ -27,11 +27,6 @@ DTYPES |= {"fp8_e4m3fn_t": np.dtype(ml_dtypes.float8_e4m3fn), "fp8_e5m2_t": np.d
 _FRAME = """
 #include "c_api/asc_simd.h"
 struct Registers { vector_uint8_t a, b, d, e; vector_bool m, x, y, r; __ubuf__ void* moved; };
-#define CASE(number, A, B, D, S, ...) \\
-    __simd_callee__ __attribute__((noinline)) void Case##number(Registers& all, __ubuf__ uint8_t* page) { \\
-        auto& a = (A&)all.a; auto& b = (B&)all.b; auto &d = (D&)all.d, &e = (D&)all.e; \\
-        vector_bool &m = all.m, &x = all.x, &y = all.y, &r = all.r; __ubuf__ void*& moved = all.moved; \\
-        const S s = *(__ubuf__ S*)(page + 864); __VA_ARGS__; }
 CASES
 __simd_vf__ void Run(__ubuf__ uint8_t* page, uint32_t number) {
     Registers all;
@@ -57,6 +52,16 @@ __global__ __vector__ void run(__gm__ uint8_t* pages, uint32_t count, uint32_t g
     }
 }
 """
+_CASE = """
+__simd_callee__ __attribute__((noinline)) void Case{number}(Registers& all, __ubuf__ uint8_t* page) {{
+    auto& a = (vector_{a}&)all.a;
+    auto& b = (vector_{b}&)all.b;
+    auto &d = (vector_{d}&)all.d, &e = (vector_{d}&)all.e;
+    vector_bool &m = all.m, &x = all.x, &y = all.y, &r = all.r;
+    __ubuf__ void*& moved = all.moved;
+    const {s} s = *(__ubuf__ {s}*)(page + 864);
+    {code};
+}}"""
 
 
 def any_values(dtype, random, shape):
@@ -85,12 +90,12 @@ class Case:
 
 
 def source(cases):
-    lines = [
-        "CASE({}, vector_{}, vector_{}, vector_{}, {}, {})".format(number, *map(case.type_of, "abds"), case.code)
+    functions = "".join(
+        _CASE.format(number=number, code=case.code, **{name: case.type_of(name) for name in "abds"})
         for number, case in enumerate(cases)
-    ]
-    calls = " ".join(f"case {number}: Case{number}(all, page); break;" for number in range(len(cases)))
-    return _FRAME.replace("ROUNDS", str(ROUNDS)).replace("CALLS", calls).replace("CASES", "\n".join(lines))
+    )
+    calls = switch_cases(f"Case{number}(all, page)" for number in range(len(cases)))
+    return _FRAME.replace("ROUNDS", str(ROUNDS)).replace("CALLS", calls).replace("CASES", functions)
 
 
 def bits(raw):
@@ -151,18 +156,18 @@ def check(rt, ops, cases, global_modes=True):
     random = np.random.default_rng(0)
     pages = random.integers(0, 256, (len(cases), ROUNDS, PAGE), np.uint8)
     with np.errstate(all="ignore"):
-        inputs = [_fill(case, each, random) for case, each in zip(cases, pages, strict=True)]
+        inputs = [_fill(case, own_pages, random) for case, own_pages in zip(cases, pages, strict=True)]
     found, pointer = np.empty_like(pages), rt.aclrtMalloc(pages.nbytes)
     rt.aclrtMemcpy(pointer, pages)
     ops.run[1](pointer, len(cases) * ROUNDS, global_modes)
     rt.aclrtSynchronizeDevice()
     rt.aclrtMemcpy(found, pointer)
     failures = []
-    for case, given, each in zip(cases, inputs, found, strict=True):
+    for case, given, results in zip(cases, inputs, found, strict=True):
         given.global_modes = global_modes
         try:
             with np.errstate(all="ignore"):
-                _compare(case, given, each, case.model(given))
+                _compare(case, given, results, case.model(given))
         except AssertionError as error:
             failures.append(str(error))
     assert not failures, "\n".join([f"{len(failures)} of {len(cases)} fail", *failures[:40]])

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from c_api import A2, INCLUDE, checked, checked_a2, launch  # noqa: F401
-from device import on_device, same
+from c_api import A2, INCLUDE, launch
+from claims import on_device
+from device import same, switch_cases
 from programs import kernels
 
 import spmd_ascend
@@ -53,9 +54,10 @@ PROGRAMS = {
 ORDERS = f"""{INCLUDE}
 __global__ __mix__(0, 1) void ordered(int which, __gm__ int* in, __gm__ int* out) {{
     __ubuf__ int x[64], odd[5];
-    switch (which) {{ {"".join(f"case {i}: {{ {each}; break; }}" + chr(10) for i, each in enumerate(PROGRAMS))} }}
-}}
-__global__ __mix__(0, 1) void rotate(__gm__ int* cells, bool waits) {{
+    switch (which) {{ {switch_cases(PROGRAMS)} }}
+}}"""
+ROTATE = """
+__global__ __mix__(0, 1) void rotate(__gm__ int* cells, bool waits) {
     __ubuf__ int x[8];
     const int64_t own = asc_get_block_idx(), blocks = asc_get_block_num();
     asc_copy_gm2ub_sync(x, cells + 8 * own, 32);
@@ -64,7 +66,12 @@ __global__ __mix__(0, 1) void rotate(__gm__ int* cells, bool waits) {{
     asc_sync();
     asc_copy_gm2ub_sync(x, cells + 8 * (blocks + (own + 1) % blocks), 32);
     asc_copy_ub2gm(cells + 8 * own, x, 32);
-}}"""
+}"""
+
+
+def sound(programs):
+    """Only those have values to compare."""
+    return [program for program, finding in programs.items() if finding is None]
 
 
 def findings_of(runtime, kernel, *arguments):
@@ -75,13 +82,13 @@ def findings_of(runtime, kernel, *arguments):
     return []
 
 
-@on_device("capi.sync", ORDERS)
-def test_each_order_is_quiet_and_each_mistake_is_named(ops, checked):  # noqa: F811
+@on_device("capi.sync", ORDERS + ROTATE, only=[*sound(PROGRAMS), ROTATE])
+def test_each_order_is_quiet_and_each_mistake_is_named(ops, checked):
     for which, (program, wanted) in enumerate(PROGRAMS.items()):
         values, out = np.arange(80, dtype=np.int32), np.zeros(64, np.int32)
         found = findings_of(checked, ops.ordered[1], which, values, out)
         report = "\n".join([program, *map(str, found)])
-        assert {each.kind for each in found} == set(wanted[:1] if wanted else ()), report
+        assert {finding.kind for finding in found} == set(wanted[:1] if wanted else ()), report
         if wanted:
             assert wanted[1] in str(found[0]), report
             assert "void ordered(" not in report, "equal calls in other cases must not cost a call its line"
@@ -90,7 +97,7 @@ def test_each_order_is_quiet_and_each_mistake_is_named(ops, checked):  # noqa: F
     cells = np.arange(64, dtype=np.int32)
     launch(checked, ops.rotate[4], cells, True)
     same(cells[:32], np.roll(np.arange(32), -8))
-    assert {each.kind for each in findings_of(checked, ops.rotate[4], cells, False)} == {"gm-race"}
+    assert {finding.kind for finding in findings_of(checked, ops.rotate[4], cells, False)} == {"gm-race"}
 
 
 SUM = "asc_add(z, x, x, 64)"
@@ -111,17 +118,19 @@ VECTORS = f"""{INCLUDE}
 __global__ __vector__ void doubled(int which, __gm__ int* in, __gm__ int* out) {{
     __ubuf__ int x[64], z[64];
     asc_copy_gm2ub_sync(x, in, 256);
-    switch (which) {{ {"".join(f"case {i}: {each}; break;" + chr(10) for i, each in enumerate(VECTOR_PROGRAMS))} }}
+    switch (which) {{ {switch_cases(VECTOR_PROGRAMS)} }}
     asc_copy_ub2gm(out, z, 256);
 }}"""
 
 
-@on_device("capi.vector_compute", VECTORS, device=A2)
-def test_the_checker_follows_vector_calls_through_pointers(ops, checked_a2):  # noqa: F811
+@on_device("capi.vector_compute", VECTORS, only=sound(VECTOR_PROGRAMS), device=A2)
+def test_the_checker_follows_vector_calls_through_pointers(ops, checked_a2):
     for which, (program, kind) in enumerate(VECTOR_PROGRAMS.items()):
         values, out = np.arange(64, dtype=np.int32), np.zeros(64, np.int32)
         found = findings_of(checked_a2, ops.doubled[1], which, values, out)
-        assert {each.kind for each in found} == {kind} - {None}, "\n".join([program, *map(str, found)])
+        assert {finding.kind for finding in found} == ({kind} if kind else set()), "\n".join(
+            [program, *map(str, found)]
+        )
         if not kind:
             same(out, 2 * values, program)
 

@@ -4,8 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
-from c_api import A2, REGION, Cases, a2, noise  # noqa: F401
-from device import BF16, C_TYPES, on_device, same
+from c_api import A2, REGION, Cases, noise
+from claims import on_device
+from device import BF16, C_TYPES, same
 
 import spmd_ascend
 
@@ -75,14 +76,14 @@ def check_common_copies(run):
 WITH_GAPS = on_both_chips()
 GAP_LOAD = "asc_set_copy_pad_val({0}(7)); asc_copy_gm2ub_align(D({0}), G({0}), 3, 20, 2, 5, 12, 1)".format
 GAP_STORE = "asc_copy_ub2gm_align(G({0}), D({0}), 3, 40, p[0], 0, 1, 8)".format
-for each in SIZES:
-    WITH_GAPS.add(GAP_LOAD(each))
-for each in (*SIZES, "double"):
-    WITH_GAPS.add(GAP_STORE(each))
+for kind in SIZES:
+    WITH_GAPS.add(GAP_LOAD(kind))
+for kind in (*SIZES, "double"):
+    WITH_GAPS.add(GAP_STORE(kind))
 
 
 @on_device(FAMILIES, WITH_GAPS.source(), device=A2)
-def test_copies_on_2201(ops, a2):  # noqa: F811
+def test_copies_on_2201(ops, a2):
     run = runner(WITH_GAPS, ops, a2)
     check_common_copies(run)
     same(run("asc_copy_gm2ub(ub, gm, p[0])", 63)[0], rows(UB, GM, 1, 32, 0, 0))
@@ -101,9 +102,9 @@ PITCHED_LOAD = (
     f"asc_copy_gm2ub_align(D({{0}}), G({{0}}), p[0], p[1], p[4], p[5], p[6], {LOAD}, p[2], p[3])"
 ).format
 PITCHED_STORE = f"asc_copy_ub2gm_align(G({{0}}), D({{0}}), p[0], p[1], {STORE}, p[2], p[3])".format
-for each in SIZES:
-    WITH_PITCHES.add(PITCHED_LOAD(each))
-    WITH_PITCHES.add(PITCHED_STORE(each))
+for kind in SIZES:
+    WITH_PITCHES.add(PITCHED_LOAD(kind))
+    WITH_PITCHES.add(PITCHED_STORE(kind))
 OLDER = WITH_PITCHES.add("""asc_set_gm2ub_pad(0x04030201);
     asc_copy_gm2ub_align(D(int32_t), G(int32_t), 1, 12, 1, 0, true, p[0], 0, 0); asc_sync();
     asc_copy_ub2gm_align(G(hifloat8_t), A(hifloat8_t), 1, 5, 0, 0, 0)""")
@@ -120,8 +121,8 @@ DIMENSIONS = (
     + "asc_set_ndim_pad_count(pads); asc_set_ndim_pad_value({0}(7));"
     + f"asc_ndim_copy_gm2ub(D({{0}}), G({{0}}), {ROWS}, p[4], p[15], p[20], p[25], {LOAD})"
 ).format
-for each in SIZES:
-    WITH_PITCHES.add(DIMENSIONS(each))
+for kind in SIZES:
+    WITH_PITCHES.add(DIMENSIONS(kind))
 SUFFIXES = {"int8": np.int8, "int16": np.int16, "int": np.int32, "float16": "f2", "bfloat": BF16, "float": "f4"}
 ACCUMULATIONS = {"add": np.add, "max": np.maximum, "min": np.minimum}
 ACCUMULATE = """asc_set_atomic_{0}_{1}(); asc_copy_ub2gm_align(G({2}), D({2}), 100); asc_set_atomic_none();
@@ -131,8 +132,8 @@ ATOMIC_MODES = {
     for name in ACCUMULATIONS
     for suffix, dtype in SUFFIXES.items()
 }
-for each in ATOMIC_MODES.values():
-    WITH_PITCHES.add(each)
+for statement in ATOMIC_MODES.values():
+    WITH_PITCHES.add(statement)
 
 
 @on_device(FAMILIES, WITH_PITCHES.source())
@@ -167,7 +168,7 @@ def test_copies_on_3510(ops, rt):
         block = source[np.tensordot(strides[::-1], np.indices(sizes[::-1]), 1)]
         pads = list(zip(left, right, strict=True))[::-1]
         block = np.pad(block, pads, constant_values=fill) if constant else np.pad(block, pads, "edge")
-        steps = [each // size for each in block.copy().strides[::-1]]
+        steps = [stride // size for stride in block.copy().strides[::-1]]
         found = run(DIMENSIONS(kind), *sizes, *steps, *strides, *left, *right, constant)[0].view(f"u{size}")
         same(found, np.r_[block.ravel(), UB.view(f"u{size}")[block.size :]], kind)
 

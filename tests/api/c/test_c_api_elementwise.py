@@ -5,14 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 import rounding
-from c_api import A2, REGION, Cases, a2, noise  # noqa: F401
-from device import BF16, C_TYPES, close, on_device, same, samples
+from c_api import A2, REGION, Cases, noise
+from claims import on_device
+from device import BF16, C_TYPES, close, same, samples
 
 import spmd_ascend
 
 F16, F32, I8, U8, I16, U16, I32, U32, I64 = map(np.dtype, ["f2", "f4", "i1", "u1", "i2", "u2", "i4", "u4", "i8"])
 FAMILY = "capi.vector_compute"
 HIGH, LOW = 0x0123456789ABCDEF, 0xF0E1D2C3B4A59687
+MASKED = f"asc_set_vector_mask({HIGH}u, {LOW}u)"
 BLOCK_STRIDES, REPEAT_STRIDES, REPEATS = (2, 1, 3), (17, 9, 0), 3
 
 
@@ -46,32 +48,37 @@ class Call:
 
     @property
     def lanes(self):
-        return 256 // max(each.itemsize for each in self.types)
+        return 256 // max(dtype.itemsize for dtype in self.types)
 
     def statement(self, ending, *numbers):
-        operands = [f"{region}({C_TYPES[each]})" for region, each in zip("DAB", self.types, strict=False)]
-        return f"{self.name}{ending}({', '.join(map(str, [*operands, *filter(None, [self.scalar]), *numbers]))})"
+        operands = [f"{region}({C_TYPES[dtype]})" for region, dtype in zip("DAB", self.types, strict=False)]
+        if self.scalar:
+            operands.append(self.scalar)
+        return f"{self.name}{ending}({', '.join(map(str, [*operands, *numbers]))})"
 
     def statements(self):
+        counted = self.statement("_sync", "p[0]")
+        if not self.has_strides:
+            return [counted]
         strides = (*BLOCK_STRIDES[: len(self.types)], *REPEAT_STRIDES[: len(self.types)])
-        return [
-            self.statement("_sync", "p[0]"),
-            f"asc_set_vector_mask({HIGH}u, {LOW}u); " + self.statement("", REPEATS, *strides),
-        ][: 1 + self.has_strides]
+        return [counted, f"{MASKED}; {self.statement('', REPEATS, *strides)}"]
 
     def check(self, cases, ops, runtime):
-        regions = [values_of(each, seed) for seed, each in enumerate(self.types)]
+        regions = [values_of(dtype, seed) for seed, dtype in enumerate(self.types)]
         strided = [
-            places(each, self.lanes, *strides)[:, is_on(self.lanes)]
-            for each, *strides in zip(self.types, BLOCK_STRIDES, REPEAT_STRIDES, strict=False)
+            places(dtype, self.lanes, *strides)[:, is_on(self.lanes)]
+            for dtype, *strides in zip(self.types, BLOCK_STRIDES, REPEAT_STRIDES, strict=False)
         ]
         count = 3 * self.lanes + 5
         for statement, where in zip(self.statements(), ([np.arange(count)] * 3, strided), strict=False):
             wanted = regions[0].copy()
             with np.errstate(all="ignore"):
-                wanted[where[0]] = self.model(*(each[at] for each, at in zip(regions, where, strict=False)))
+                wanted[where[0]] = self.model(*(region[at] for region, at in zip(regions, where, strict=False)))
             found = cases.run(ops, runtime, statement, regions, [count])[0]
-            close(found, wanted, self.ulps, statement) if self.ulps else same(found, wanted, statement)
+            if self.ulps:
+                close(found, wanted, self.ulps, statement)
+            else:
+                same(found, wanted, statement)
 
 
 def ordered(pick):
@@ -117,15 +124,15 @@ def narrowed(values, target):
 
 def arithmetic():
     for name, (model, types, ulps) in ON_ONE.items():
-        yield from (Call(name, (each,) * 2, lambda _, x, f=model: f(x), ulps=ulps) for each in types)
+        yield from (Call(name, (dtype,) * 2, lambda _, x, f=model: f(x), ulps=ulps) for dtype in types)
     for name, (model, types) in ON_TWO.items():
-        yield from (Call(name, (each,) * 3, lambda _, a, b, f=model: f(a, b)) for each in types)
+        yield from (Call(name, (dtype,) * 3, lambda _, a, b, f=model: f(a, b)) for dtype in types)
     for name, (model, types) in list(ON_TWO.items())[:5]:
-        yield from (Call(f"{name}_scalar", (each,) * 2, lambda _, x, f=model: f(x, -3), "-3") for each in types[:2])
-    for each in FLOATS:
-        yield Call("asc_leakyrelu", (each,) * 2, lambda _, x: np.where(x > 0, x, x * 0.25), "0.25")
-        yield Call("asc_mul_add", (each,) * 3, lambda old, a, b: a * old + b)
-        yield Call("asc_mul_add_relu", (each,) * 3, lambda old, a, b: MAX(a * old + b, 0))
+        yield from (Call(f"{name}_scalar", (dtype,) * 2, lambda _, x, f=model: f(x, -3), "-3") for dtype in types[:2])
+    for dtype in FLOATS:
+        yield Call("asc_leakyrelu", (dtype,) * 2, lambda _, x: np.where(x > 0, x, x * 0.25), "0.25")
+        yield Call("asc_mul_add", (dtype,) * 3, lambda old, a, b: a * old + b)
+        yield Call("asc_mul_add_relu", (dtype,) * 3, lambda old, a, b: MAX(a * old + b, 0))
     for total, factor in [(F16, F16), (F32, F16), (F32, F32)]:
         yield Call("asc_axpy", (total, factor), lambda old, x: x.astype(old.dtype) * 1.5 + old, "1.5")
         yield Call("asc_fma", (total, factor, factor), lambda old, a, b: a.astype(old.dtype) * b + old)
@@ -136,15 +143,15 @@ def arithmetic():
                 return narrowed(compute(a.astype(I32) if a.dtype == I16 else a, b), old.dtype)
 
             yield Call(name, (target, source, source), model)
-    for each in (I8, U8):
-        yield Call(f"asc_mul_cast_half2{each}", (each, F16, F16), lambda old, a, b: narrowed(a * b, old.dtype))
-    for each in (U16, U32):
-        yield Call("asc_shiftleft", (each,) * 2, lambda _, x: x << 3, "3")
-    for each in (I16, U32):
-        yield Call("asc_shiftright", (each,) * 2, lambda _, x: x >> 3, "3")
-    for each in (I16, I32):
-        yield Call("asc_shiftright_round", (each,) * 2, lambda _, x: x.astype(I64) + 4 >> 3, "3")
-    yield from (Call("asc_duplicate", (each,), lambda _: 5, "5") for each in (BF16, U16, F32))
+    for dtype in (I8, U8):
+        yield Call(f"asc_mul_cast_half2{dtype}", (dtype, F16, F16), lambda old, a, b: narrowed(a * b, old.dtype))
+    for dtype in (U16, U32):
+        yield Call("asc_shiftleft", (dtype,) * 2, lambda _, x: x << 3, "3")
+    for dtype in (I16, U32):
+        yield Call("asc_shiftright", (dtype,) * 2, lambda _, x: x >> 3, "3")
+    for dtype in (I16, I32):
+        yield Call("asc_shiftright_round", (dtype,) * 2, lambda _, x: x.astype(I64) + 4 >> 3, "3")
+    yield from (Call("asc_duplicate", (dtype,), lambda _: 5, "5") for dtype in (BF16, U16, F32))
 
 
 def thinned(calls):
@@ -165,12 +172,12 @@ STRIDE = "asc_add(D(int), A(int), B(int), 1, 1, 1, 1, p[0], 8, 8)"
 CONTROL = """const int64_t usual = asc_get_ctrl(); asc_set_ctrl(usual ^ p[0]); p[1] = asc_get_ctrl() ^ usual;
     asc_set_vector_mask(0, 3); asc_add(D(int), A(int), B(int), 1, 1, 1, 1, 8, 8, 8); asc_set_ctrl(usual)"""
 ARITHMETIC_CASES = Cases(
-    [*(each for call in ARITHMETIC for each in call.statements()), COUNTER, *BLOCKS, SHIFT, STRIDE, CONTROL]
+    [*(statement for call in ARITHMETIC for statement in call.statements()), COUNTER, *BLOCKS, SHIFT, STRIDE, CONTROL]
 )
 
 
 @on_device(f"{FAMILY} capi.sys_var", ARITHMETIC_CASES.source(), device=A2)
-def test_arithmetic(ops, a2):  # noqa: F811
+def test_arithmetic(ops, a2):
     for call in ARITHMETIC:
         call.check(ARITHMETIC_CASES, ops, a2)
     wanted, a, b = regions = [noise(I32, seed) for seed in range(3)]
@@ -227,8 +234,8 @@ def conversion(source, target, ending):
     return Call(f"asc_{NAMES.get(source, source)}2{NAMES.get(target, target)}{ending}", (target, source), model)
 
 
-CONVERSIONS = [conversion(*pair, each) for endings, pairs in ENDINGS.items() for pair in pairs for each in endings]
-CASTS = Cases(each for call in CONVERSIONS for each in call.statements())
+CONVERSIONS = [conversion(*pair, ending) for endings, pairs in ENDINGS.items() for pair in pairs for ending in endings]
+CASTS = Cases(statement for call in CONVERSIONS for statement in call.statements())
 PACKS = {
     ending: [
         CASTS.add(f"asc_half2int4{ending}_sync(D(int4b_t), A(half), 256)"),
@@ -259,7 +266,7 @@ QUANTISED = {
 
 
 @on_device(FAMILY, CASTS.source(), device=A2)
-def test_conversions(ops, a2):  # noqa: F811
+def test_conversions(ops, a2):
     def expect(statement, dtype, source, where, values):
         wanted = noise(dtype, 0)
         found = CASTS.run(ops, a2, statement, [wanted, source])[0]
@@ -279,44 +286,50 @@ def test_conversions(ops, a2):  # noqa: F811
     for statement in SCALED:
         expect(statement, F16, whole.astype(I32) * 99, slice(128), whole[:128] * 99 / 4)
     for (kind, half, dtype), statement in QUANTISED.items():
-        lane = np.arange(256) % 16
+        lane, start = np.arange(256) % 16, 16 if half == "h" else 0
         scale, offset = (0.375, -7) if kind == "deq" else (lane / 8, 3 - lane)
         values = rounding.to_integer(np.clip(np.rint(whole * scale), -256, 255) + offset, dtype, "rn")
-        expect(statement, dtype, whole.astype(I16), np.arange(256) // 16 * 32 + lane + 16 * (half == "h"), values)
+        expect(statement, dtype, whole.astype(I16), np.arange(256) // 16 * 32 + start + lane, values)
 
 
 RELATIONS = {"eq": np.equal, "lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal}
 RELATIONS["ne"] = lambda a, b: (a < b) | (a > b)  # false of a NaN
-MASKED = f"asc_set_vector_mask({HIGH}u, {LOW}u)"
-COMPARISONS = {
-    (name, dtype): [
+
+
+def comparisons(name, dtype):
+    """Of two vectors, of a vector and a scalar, and for floats into the comparison's register."""
+    kind, ending = C_TYPES[dtype], "_sync" if dtype == F32 else ""
+    statements = [
         f"{MASKED}; asc_{name}{ending}(D(uint8_t), A({kind}), B({kind}), {REPEATS}, 1, 1, 3, 8, 9, 0)",
         f"{MASKED}; asc_{name}_scalar{ending}(D(uint8_t), A({kind}), 1, {REPEATS}, 1, 1, 8, 9)",
-        f"asc_set_cmp_mask(ub); {MASKED}; asc_{name}{ending}(A({kind}), B({kind}), 5, 1, 1, 3, 8, 9, 0);"
-        "asc_get_cmp_mask(ub + 32)",
-    ][: 2 if dtype == I32 else 3]
-    for name in RELATIONS
-    for dtype, kind, ending in [(F16, "half", ""), (F32, "float", "_sync"), (I32, "int", "")][: 2 + (name == "eq")]
-}
+    ]
+    if dtype != I32:
+        call = f"asc_{name}{ending}(A({kind}), B({kind}), 5, 1, 1, 3, 8, 9, 0)"
+        statements.append(f"asc_set_cmp_mask(ub); {MASKED}; {call}; asc_get_cmp_mask(ub + 32)")
+    return statements
+
+
+COMPARISONS = {(name, dtype): comparisons(name, dtype) for name in RELATIONS for dtype in FLOATS}
+COMPARISONS["eq", I32] = comparisons("eq", I32)
 SELECTIONS = {
     F16: "asc_set_cmp_mask(ub); asc_select_sync(D(half), A(half), B(half), 300)",
     F32: "asc_set_cmp_mask(ub); asc_select(D(float), A(float), B(float), 3, 2, 1, 3, 17, 9, 0)",
 }
-COMPARING = Cases([*(each for statements in COMPARISONS.values() for each in statements), *SELECTIONS.values()])
+COMPARING = Cases(
+    [*(statement for statements in COMPARISONS.values() for statement in statements), *SELECTIONS.values()]
+)
 
 
 @on_device(FAMILY, COMPARING.source(), device=A2)
-def test_comparisons_and_selection(ops, a2):  # noqa: F811
+def test_comparisons_and_selection(ops, a2):
     before = noise(U8, 0)
     for (name, dtype), statements in COMPARISONS.items():
-        choices = np.array([-1, 0, 1, 2, *[np.nan] * (dtype != I32)], dtype)
+        choices = np.array([-1, 0, 1, 2] if dtype == I32 else [-1, 0, 1, 2, np.nan], dtype)
         a, b = np.random.default_rng(0).choice(choices, (2, REGION // dtype.itemsize))
         lanes = 256 // dtype.itemsize
         left = a[places(dtype, lanes, 1, 9)]
-        truths, held = (
-            RELATIONS[name](left, b[places(dtype, lanes, 3, 0)]),
-            np.unpackbits(before[:16], bitorder="little"),
-        )
+        truths = RELATIONS[name](left, b[places(dtype, lanes, 3, 0)])
+        held = np.unpackbits(before[:16], bitorder="little")
         held[:lanes] = np.where(is_on(lanes), truths[0], held[:lanes])
         for statement, start, bits in zip(
             statements, (0, 0, 32), (truths, RELATIONS[name](left, 1), held), strict=False

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from c_api import A2, REGION, Cases, a2, noise  # noqa: F401
-from device import on_device, same
+from c_api import A2, REGION, Cases, noise
+from claims import on_device
+from device import same
 
 import spmd_ascend
 
@@ -29,10 +30,11 @@ def reduction(name, kind, counted):
     return call
 
 
-NAMES = ["pair_reduce_sum", "repeat_reduce_sum", *(f"datablock_reduce_{each}" for each in ("sum", "max", "min"))]
-NAMES += [f"repeat_reduce_{each}_{order}" for each in ("max", "min") for order in ORDERS]
+NAMES = ["pair_reduce_sum", "repeat_reduce_sum", *(f"datablock_reduce_{how}" for how in ("sum", "max", "min"))]
+NAMES += [f"repeat_reduce_{how}_{order}" for how in ("max", "min") for order in ORDERS]
 KINDS = [(name, kind, (i + j) % 2 == 0) for i, name in enumerate(NAMES) for j, kind in enumerate(FLOATS)]
-CASES = Cases(reduction(*each) for each in KINDS)
+CASES = Cases(reduction(*kind) for kind in KINDS)
+REDUCING = list(CASES.statements)
 BY_OFFSET = {
     (size, counted): CASES.add(
         f"asc_gather_sync(D({kind}), A({kind}), B(uint32_t), 150)"
@@ -56,8 +58,8 @@ BY_BITS = {
 }
 
 
-@on_device(FAMILY, CASES.source(), device=A2)
-def test_reductions(ops, a2):  # noqa: F811
+@on_device(FAMILY, CASES.source(), only=REDUCING, device=A2)
+def test_reductions(ops, a2):
     for name, kind, counted in KINDS:
         dtype, (unit, _, how, *order) = FLOATS[kind], name.split("_")
         wanted, source = noise(dtype, 1), small_numbers(dtype)
@@ -69,17 +71,19 @@ def test_reductions(ops, a2):  # noqa: F811
             on = places < 300
         else:
             places = (np.arange(3)[:, None] * 17 + lane // block * 2) * block + lane % block
-            on = np.tile([MASK >> int(each) % 64 & 1 for each in lane], (3, 1)) == 1
+            on = np.tile([MASK >> int(bit) % 64 & 1 for bit in lane], (3, 1)) == 1
         values = np.ma.array(source[places].astype(float), mask=~on)
         groups = values.reshape(len(values), -1, {"pair": 2, "datablock": block, "repeat": lanes}[unit])
-        for repeat, each in enumerate(groups):
-            start, results = repeat * (1 if counted else 2), getattr(each, how)(axis=1)
+        for repeat, group in enumerate(groups):
+            start, results = repeat * (1 if counted else 2), getattr(group, how)(axis=1)
             if not order:
-                target = wanted[start * len(each) :][: len(each)]
+                target = wanted[start * len(group) :][: len(group)]
                 target[~np.ma.getmaskarray(results)] = results.compressed()
                 continue
             value = results.data.astype(dtype).tobytes()
-            index = np.array(getattr(each, f"arg{how}")(), "u4" if order == ["only", "index"] else f"u{dtype.itemsize}")
+            index = np.array(
+                getattr(group, f"arg{how}")(), "u4" if order == ["only", "index"] else f"u{dtype.itemsize}"
+            )
             record = b"".join({"value": value, "index": index.tobytes(), "only": b""}[word] for word in order)
             wanted.view(np.uint8)[start * len(record) :][: len(record)] = list(record)
         same(found.view(np.uint8), wanted.view(np.uint8), f"{name} {kind} {counted}")
@@ -87,8 +91,8 @@ def test_reductions(ops, a2):  # noqa: F811
             same(numbers[:2], [getattr(values, how)(), getattr(values, f"arg{how}")()], f"the register of {name}")
 
 
-@on_device(FAMILY, CASES.source(), device=A2)
-def test_gathers(ops, a2):  # noqa: F811
+@on_device(FAMILY, CASES.source(), only=CASES.statements[len(REDUCING) :], device=A2)
+def test_gathers(ops, a2):
     for (size, counted), statement in BY_OFFSET.items():
         wanted, source = noise(f"u{size}", 0), noise(f"u{size}", 1)
         picks = noise(np.uint32, 2) % source.size
@@ -113,40 +117,50 @@ def test_gathers(ops, a2):  # noqa: F811
         for statement, mode, kept in [
             (counted, 0, source[:300][bits[:300]]),
             (repeated, 0, rows[bits[np.arange(3)[:, None] * 256 + lane]]),
-            *((repeated, mode, each.ravel()) for mode, each in enumerate(fixed, 1)),
+            *((repeated, mode, picked.ravel()) for mode, picked in enumerate(fixed, 1)),
         ]:
             found, _, numbers = CASES.run(ops, a2, statement, [before, source, pattern], [mode])
             same(found, np.r_[kept, before[kept.size :]], f"{statement} {mode}")
             same(numbers[1], kept.size)
 
 
-ORDERING = Cases()
-SQUARES = [ORDERING.add(f"asc_transpose{ending}(D(int16_t), A(int16_t))") for ending in ("", "_sync")]
-LISTS = """__ubuf__ {0} *to[16], *from[16];
-    for (int i = 0; i < 16; ++i) to[i] = ({0}*)(ub + 32 * (15 - i)), from[i] = ({0}*)(A(char) + 96 * i);
-    asc_set_va_reg(VA4, to); asc_set_va_reg(VA5, to + 8); asc_set_va_reg(VA0, from); asc_set_va_reg(VA1, from + 8);
-    asc_transto5hd_b{1}{2}(VA4, VA0, p[0], 20, 1{3})""".format
+SQUARES = [f"asc_transpose{ending}(D(int16_t), A(int16_t))" for ending in ("", "_sync")]
+
+
+def by_lists(kind, size, ending):
+    """Bytes take two more flags, for the halves of the blocks."""
+    halves = ", p[1], p[2]" if size == 1 else ""
+    return f"""__ubuf__ {kind} *to[16], *from[16];
+        for (int i = 0; i < 16; ++i) to[i] = ({kind}*)(ub + 32 * (15 - i)), from[i] = ({kind}*)(A(char) + 96 * i);
+        asc_set_va_reg(VA4, to); asc_set_va_reg(VA5, to + 8); asc_set_va_reg(VA0, from); asc_set_va_reg(VA1, from + 8);
+        asc_transto5hd_b{8 * size}{ending}(VA4, VA0, p[0], 20, 1{halves})"""
+
+
 LISTED = [
-    (size, ORDERING.add(LISTS(kind, 8 * size, ending, ", p[1], p[2]" * (size == 1))))
+    (size, by_lists(kind, size, ending))
     for kind, size in [("int8_t", 1), ("half", 2), ("float", 4)]
     for ending in ("", "_sync")
 ]
-SORTS = {
-    kind: ORDERING.add(f"asc_bitsort{ending}(D({kind}), A({kind}), B(uint32_t), 3)")
-    for kind, ending in zip(FLOATS, ("", "_sync"), strict=True)
-}
-MERGES = {
-    kind: ORDERING.add(f"""__ubuf__ {kind}* queues[ASC_C_API_MRGSORT_ELEMENT_LEN];
+ENDINGS = {"half": "", "float": "_sync"}
+SORTS = {kind: f"asc_bitsort{ending}(D({kind}), A({kind}), B(uint32_t), 3)" for kind, ending in ENDINGS.items()}
+
+
+def merge(kind, has_counts):
+    """Only the 2201 says how many it took from each queue."""
+    statement = f"""__ubuf__ {kind}* queues[ASC_C_API_MRGSORT_ELEMENT_LEN];
         for (int i = 0; i < 4; ++i) queues[i] = ({kind}*)(A(uint64_t) + 12 * i);
-        asc_mrgsort4{ending}(D({kind}), queues, p[0], p[1], p[2], p[3], p[4], p[5], p[6]); asc_sync();
-        #if __NPU_ARCH__ == 2201
-        uint16_t taken[4];
-        asc_get_vms4_sr(taken);
-        for (int i = 0; i < 4; ++i) p[i] = taken[i];
-        #endif
-        """)
-    for kind, ending in zip(FLOATS, ("", "_sync"), strict=True)
-}
+        asc_mrgsort4{ENDINGS[kind]}(D({kind}), queues, p[0], p[1], p[2], p[3], p[4], p[5], p[6]); asc_sync()"""
+    if has_counts:
+        statement += "; uint16_t taken[4]; asc_get_vms4_sr(taken); for (int i = 0; i < 4; ++i) p[i] = taken[i]"
+    return statement
+
+
+def ordering(has_counts):
+    merges = [merge(kind, has_counts) for kind in FLOATS]
+    return Cases([*SQUARES, *(statement for _, statement in LISTED), *SORTS.values(), *merges])
+
+
+ON_2201, ON_3510 = ordering(has_counts=True), ordering(has_counts=False)
 
 
 def check_transposes(run):
@@ -185,27 +199,27 @@ def check_sorts(run, has_counts):
             (1, [9, 12, 4, 11], True, 15),
         ]:
             given = [np.zeros(1, record), queues.ravel()]
-            found, _, numbers = run(MERGES[kind], given, [repeats, *lengths, suspends, valid])
+            found, _, numbers = run(merge(kind, has_counts), given, [repeats, *lengths, suspends, valid])
             wanted = []
             for group in queues.reshape(2, 4, 12)[:repeats]:
                 used = [queue[:length] for queue, length in zip(group[: valid.bit_count()], lengths, strict=False)]
-                least = max(each["score"][-1] for each in used) if suspends else -np.inf
-                taken = [each[each["score"] >= least].tolist() for each in used]
-                wanted += sorted((each for queue in taken for each in queue), reverse=True)
+                least = max(queue["score"][-1] for queue in used) if suspends else -np.inf
+                taken = [queue[queue["score"] >= least].tolist() for queue in used]
+                wanted += sorted((entry for queue in taken for entry in queue), reverse=True)
             same(found[: len(wanted) + 1].tolist(), [*wanted, (0, 0)], f"{kind} {lengths}")
             if suspends and has_counts:
                 same(numbers[:4], list(map(len, taken)))
         with pytest.raises(spmd_ascend.AclError, match="with several repeats, valid_bit of asc_mrgsort4"):
-            run(MERGES[kind], given, [2, 12, 12, 12, 12, False, 7])
+            run(merge(kind, has_counts), given, [2, 12, 12, 12, 12, False, 7])
 
 
-@on_device(FAMILY, ORDERING.source(), device=A2)
-def test_transposes_and_sorts_on_2201(ops, a2):  # noqa: F811
-    check_transposes(lambda *given: ORDERING.run(ops, a2, *given))
-    check_sorts(lambda *given: ORDERING.run(ops, a2, *given), has_counts=True)
+@on_device(FAMILY, ON_2201.source(), device=A2)
+def test_transposes_and_sorts_on_2201(ops, a2):
+    check_transposes(lambda *given: ON_2201.run(ops, a2, *given))
+    check_sorts(lambda *given: ON_2201.run(ops, a2, *given), has_counts=True)
 
 
-@on_device(FAMILY, ORDERING.source())
+@on_device(FAMILY, ON_3510.source())
 def test_transposes_and_sorts_on_3510(ops, rt):
-    check_transposes(lambda *given: ORDERING.run(ops, rt, *given))
-    check_sorts(lambda *given: ORDERING.run(ops, rt, *given), has_counts=False)
+    check_transposes(lambda *given: ON_3510.run(ops, rt, *given))
+    check_sorts(lambda *given: ON_3510.run(ops, rt, *given), has_counts=False)

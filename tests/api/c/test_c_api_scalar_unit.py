@@ -2,8 +2,9 @@
 
 import numpy as np
 import rounding
-from c_api import A2, INCLUDE, a2, checked, launch  # noqa: F401
-from device import C_TYPES, on_device, same, samples
+from c_api import A2, INCLUDE, launch
+from claims import on_device
+from device import C_TYPES, same, samples, switch_cases
 
 WORD = 2**64 - 1
 BITS = {
@@ -57,11 +58,18 @@ ATOMICS = {
     "dec": (lambda old, limit: np.where((old == 0) | (old > limit), limit, old - 1), UNSIGNED),
 }
 UPDATES = [(name, np.dtype(dtype)) for name, (_, dtypes) in ATOMICS.items() for dtype in dtypes]
-UPDATE = "case {0}: {{ auto* x = ({1}*)values + i; *x = asc_atomic_{2}(({1}*)cells + i, {3}*x); break; }}\n".format
+
+
+def update(name, dtype):
+    """Leaves the old value in place of the operand."""
+    c_type, compared = C_TYPES[dtype], "3, " if name == "cas" else ""
+    return f"auto* x = ({c_type}*)values + i; *x = asc_atomic_{name}(({c_type}*)cells + i, {compared}*x)"
+
+
 ATOMIC_SOURCE = f"""{INCLUDE}
 __global__ __vector__ void update(int which, uint8_t* cells, uint8_t* values, int count) {{
     for (int i = 0; i < count; ++i) switch (which) {{
-        {"".join(UPDATE(i, C_TYPES[dtype], name, "3, " * (name == "cas")) for i, (name, dtype) in enumerate(UPDATES))}
+        {switch_cases(update(name, dtype) for name, dtype in UPDATES)}
     }}
 }}"""
 
@@ -104,7 +112,7 @@ __global__ __vector__ void last_sums(__gm__ int* cells) {{
 
 
 @on_device("capi.scalar_compute capi.sync", SHARED_NAMES)
-def test_threads_and_scalar_code_share_names_and_the_checker_tells_them_apart(ops, checked):  # noqa: F811
+def test_threads_and_scalar_code_share_names_and_the_checker_tells_them_apart(ops, checked):
     for kernel, wanted in [(ops.both[3], [120, 123]), (ops.threads[3, 5], [15, 0]), (ops.last_sums[6], [6, 21])]:
         cells = np.zeros(48, np.int32)
         launch(checked, kernel, cells)
@@ -126,7 +134,7 @@ __global__ __vector__ void flush(int which, int* cells, int* seen) {{
     __ubuf__ int copy[32];
     cells[0] = 1 + asc_get_icache_preload_status();
     cells[16] = 2;
-    switch (which) {{ {"".join(f"case {i}: {each}; break;" for i, each in enumerate(FLUSHES))} }}
+    switch (which) {{ {switch_cases(FLUSHES)} }}
     asc_copy_gm2ub_sync(copy, cells, sizeof copy);
     asc_copy_ub2gm(seen, copy, sizeof copy);
 }}"""
@@ -146,17 +154,9 @@ def test_bit_counts_conversions_atomics_and_the_cache(ops, rt):
     check_what_a_copy_sees_of_scalar_stores(ops, rt)
 
 
-SYSTEM = f"""{INCLUDE}
-#if __NPU_ARCH__ == 3510
-__simd_vf__ void squeeze(__ubuf__ int* to) {{
-    Reg::RegTensor<int> all, kept; Reg::UnalignRegForStore rest; uint32_t count = 5;
-    Reg::MaskReg mask = Reg::UpdateMask<int>(count);
-    Reg::Duplicate(all, 1);
-    Reg::Squeeze<int, Reg::GatherMaskMode::STORE_REG>(kept, all, mask);
-    Reg::StoreUnAlign<int, Reg::PostLiteral::POST_MODE_UPDATE>(to, kept, rest);
-    Reg::StoreUnAlignPost(to, rest);
-}}
-#endif
+def asking(own_questions, functions=""):
+    """A kernel that asks what both chips answer. A chip's own questions fill out[6], out[8] and out[9]."""
+    return f"""{INCLUDE}{functions}
 __global__ __vector__ void ask(int64_t* out) {{
     asc_init();
     out += 16 * asc_get_block_idx();
@@ -166,25 +166,37 @@ __global__ __vector__ void ask(int64_t* out) {{
     LocalTensor<int> tensor(TPosition::VECCALC, 64, 8);
     tensor.SetValue(1, 77);
     out[4] = *(__ubuf__ int*)asc_get_phy_buf_addr(68);
-    out[5] = asc_get_system_cycle() >= before && asc_get_program_counter() != asc_get_program_counter();
+    const bool counter_moves = asc_get_program_counter() != asc_get_program_counter();
+    out[5] = asc_get_system_cycle() >= before && counter_moves;
     uint32_t version;
     asc_get_arch_ver(version);
     out[7] = version;
-#if __NPU_ARCH__ == 3510
+    {own_questions}
+}}"""
+
+
+SQUEEZE = """
+__simd_vf__ void squeeze(__ubuf__ int* to) {
+    Reg::RegTensor<int> all, kept; Reg::UnalignRegForStore rest; uint32_t count = 5;
+    Reg::MaskReg mask = Reg::UpdateMask<int>(count);
+    Reg::Duplicate(all, 1);
+    Reg::Squeeze<int, Reg::GatherMaskMode::STORE_REG>(kept, all, mask);
+    Reg::StoreUnAlign<int, Reg::PostLiteral::POST_MODE_UPDATE>(to, kept, rest);
+    Reg::StoreUnAlignPost(to, rest);
+}"""
+ON_3510 = """
     constexpr int64_t length = asc_get_vf_len();
     out[6] = length;
     asc_vf_call<squeeze>((__ubuf__ int*)asc_get_phy_buf_addr(256));
-    out[8] = asc_get_squeeze_status(); out[9] = asc_get_ar_spr();
-#else
+    out[8] = asc_get_squeeze_status(); out[9] = asc_get_ar_spr();"""
+ON_2201 = """
     asc_set_ffts_base_addr(4096);
     out[6] = asc_get_ffts_base_addr();
     asc_store_atomic_config config;
     asc_set_store_atomic_config_v1(4, 0);
     asc_get_store_atomic_config(config);
     out[8] = config.atomic_type; out[9] = config.atomic_op;
-    asc_dcci_entire_ub();
-#endif
-}}"""
+    asc_dcci_entire_ub();"""
 
 
 def check_system_values(ops, runtime, *own):
@@ -193,11 +205,11 @@ def check_system_values(ops, runtime, *own):
     same(found[:, :10], [[block, 3, 0, 1, 77, 1, *own] for block in range(3)])
 
 
-@on_device("capi.sys_var capi.misc", SYSTEM)
+@on_device("capi.sys_var capi.misc", asking(ON_3510, SQUEEZE))
 def test_system_values_on_3510(ops, rt):
     check_system_values(ops, rt, 256, 0x3510, 20, 20)
 
 
-@on_device("capi.sys_var capi.simd_atomic capi.struct capi.cache_ctrl", SYSTEM, device=A2)
-def test_system_values_on_2201(ops, a2):  # noqa: F811
+@on_device("capi.sys_var capi.simd_atomic capi.struct capi.cache_ctrl", asking(ON_2201), device=A2)
+def test_system_values_on_2201(ops, a2):
     check_system_values(ops, a2, 4096, 0x2201, 4, 0)

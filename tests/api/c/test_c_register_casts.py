@@ -6,7 +6,7 @@ import itertools
 import numpy as np
 import rounding
 from c_register_cases import DTYPES, Case, any_values, check, lanes_of, source, zeroed
-from device import on_device
+from claims import on_device
 
 TYPES = {name.removesuffix("_t"): name for name in DTYPES if "16" in name or "int" in name}
 TYPES |= {"half": "half", "float": "float", "hif8": "hifloat8_t", "e4m3": "fp8_e4m3fn_t", "e5m2": "fp8_e5m2_t"}
@@ -47,7 +47,7 @@ def decoded(name, raw):
 
 def to_integer(values, least, most, mode, saturates):
     whole = np.nan_to_num(rounding.to_whole(values, mode), nan=0, posinf=most, neginf=least)
-    exact = np.array([int(each) for each in whole.ravel()], object).reshape(whole.shape)
+    exact = np.array([int(value) for value in whole.ravel()], object).reshape(whole.shape)
     return np.clip(exact, least, most) if saturates else (exact - least) % (most - least + 1) + least
 
 
@@ -55,7 +55,7 @@ def to_four_bit_float(values, target, mode):
     table, x = NIBBLES[target][:8], np.nan_to_num(values.astype(np.float64), nan=0)
     x = np.clip(x, -table[-1], table[-1])
     index = np.minimum(np.searchsorted(table, abs(x), "right") - 1, 6)
-    size = rounding._pick(x, table[index], table[index + 1], index % 2 == 0, mode)
+    size = rounding.pick_neighbour(x, table[index], table[index + 1], index % 2 == 0, mode)
     return np.copysign(np.where(abs(x) == table[-1], table[-1], size), x)
 
 
@@ -82,10 +82,10 @@ def converted(values, target, mode, saturates):
     return rounding.to_float(values, "hifloat8" if target == "hif8" else dtype, mode, saturates)
 
 
-def model(origin, target, mode, suffix, part, given):
+def model(origin, target, mode, has_sat, part, given):
     """Narrow elements take every second or fourth place, and those of four bits go in pairs."""
     is_integer = "int" in target
-    saturates = is_integer if given.global_modes else suffix or (origin, target) == ("int16", "uint32")
+    saturates = is_integer if given.global_modes else has_sat or (origin, target) == ("int16", "uint32")
     values, unit = decoded(origin, given.a), 2 if {origin, target} & NIBBLES.keys() else 1
     on = np.repeat(lanes_of(given.m, values[:, ::unit]), unit, 1)
     parts = max(width(origin) // width(target), width(target) // width(origin))
@@ -118,16 +118,28 @@ def values_for(target, mode):
     return make
 
 
+def name_of(origin, target, mode, saturates, part):
+    words = ["asc", f"{origin}2{target}"]
+    if mode:
+        words.append(mode)
+    if saturates:
+        words.append("sat")
+    if part > 0:
+        words.append(f"v{part + 1}")
+    return "_".join(words)
+
+
 def conversions():
     for (modes, has_saturation), pairs in PAIRS.items():
         for origin, target in (pair.split(":") for pair in pairs.split()):
             parts = max(width(origin) // width(target), width(target) // width(origin))
-            for mode, suffix, part in itertools.product(modes.split(" "), range(1 + has_saturation), range(parts)):
-                name = f"asc_{origin}2{target}{'_' * bool(mode)}{mode}{'_sat' * suffix}{f'_v{part + 1}' * bool(part)}"
+            saturations = (False, True) if has_saturation else (False,)
+            for mode, has_sat, part in itertools.product(modes.split(" "), saturations, range(parts)):
+                name = name_of(origin, target, mode, has_sat, part)
                 yield Case(
                     f"{name}(d, a, m)",
                     f"{TYPES[origin]} {TYPES[target]}",
-                    functools.partial(model, origin, target, mode, suffix, part),
+                    functools.partial(model, origin, target, mode, has_sat, part),
                     {"a": values_for(target, mode)},
                     decode=functools.partial(decoded, target),
                 )

@@ -5,7 +5,7 @@ import operator
 
 import numpy as np
 from c_register_cases import DTYPES, Case, between, bits, check, lanes_of, source, wide, zeroed
-from device import on_device
+from claims import on_device
 
 FLOATS, SIGNED, UNSIGNED = "half float", "int8_t int16_t int32_t", "uint8_t uint16_t uint32_t"
 INTEGERS, WIDER = f"{SIGNED} {UNSIGNED}", "int16_t uint16_t int32_t uint32_t"
@@ -24,13 +24,13 @@ def add(code, types, model, values=None, ulps=0):
     words = types.split()
     step = (len(words) + 2) // 3
     CASES.extend(
-        Case(code, each.replace(":", " "), model, values or {}, ulps) for each in words[len(CASES) % step :: step]
+        Case(code, word.replace(":", " "), model, values or {}, ulps) for word in words[len(CASES) % step :: step]
     )
 
 
 def lanewise(name, operands, types, rule, values=None, ulps=0):
     def model(given):
-        return {"d": zeroed(given.m, rule(*(wide(getattr(given, each)) for each in operands)))}
+        return {"d": zeroed(given.m, rule(*(wide(getattr(given, operand)) for operand in operands)))}
 
     add(f"asc_{name}(d, {', '.join(operands.replace('d', ''))}, m)", types, model, values, ulps)
 
@@ -112,7 +112,7 @@ for part, suffix in enumerate(["", "_v2"]):
 
 
 def bitwise(rule, operands, given):
-    raw = (getattr(given, each).view(f"u{given.a.itemsize}") for each in operands)
+    raw = (getattr(given, operand).view(f"u{given.a.itemsize}") for operand in operands)
     return {"d": zeroed(given.m, rule(*raw)).view(given.a.dtype)}
 
 

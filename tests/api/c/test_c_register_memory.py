@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 from c_register_cases import DTYPES, MEMORY, Case, between, bits, check, lanes_of, packed, source, zeroed
-from device import on_device
+from claims import on_device
 
 CASES = []
 BY_SIZE = {1: "int8_t", 2: "half", 4: "uint32_t", 8: "int64_t"}
@@ -40,7 +40,7 @@ def from_memory(offset, given):
 def loaded(layout, offset, given):
     results = layout(from_memory(offset, given), given.a.shape[1])
     results = results if isinstance(results, tuple) else (results,)
-    return {name: np.ascontiguousarray(each).view(given.a.dtype) for name, each in zip("de", results, strict=False)}
+    return {name: np.ascontiguousarray(values).view(given.a.dtype) for name, values in zip("de", results, strict=False)}
 
 
 def padded(zeros):
@@ -193,8 +193,8 @@ def distinct(dtype, random, shape):
 
 def scattered(given):
     memory, values = given.memory.copy(), given.a[:, :: given.b.itemsize // given.a.itemsize]
-    for row, index, each, on in zip(memory, given.b, values, lanes_of(given.m, given.b), strict=True):
-        row.view(each.dtype)[index[on]] = each[on]
+    for row, index, own, on in zip(memory, given.b, values, lanes_of(given.m, given.b), strict=True):
+        row.view(own.dtype)[index[on]] = own[on]
     return {"memory": memory}
 
 
@@ -251,7 +251,7 @@ for size, type_ in BY_SIZE.items():
 
 def compacted(given):
     memory = given.memory.copy()
-    masks = (lanes_of(each, given.a) for each in (given.m, given.x))
+    masks = (lanes_of(mask, given.a) for mask in (given.m, given.x))
     for row, a, b, m, x in zip(memory, given.a, given.b, *masks, strict=True):
         values = np.concatenate([a[m], b[x]])
         row.view(a.dtype)[3:][: len(values)] = values
@@ -263,7 +263,7 @@ for name, type_ in [
     ("asc_squeeze_with_status", "float"),
     ("asc_squeeze_v2", "half"),
 ]:
-    steps = "".join(f"{name}(a, {each}); asc_storeunalign_postupdate(p, u, a);" for each in ("a, m", "b, x"))
+    steps = "".join(f"{name}(a, {operands}); asc_storeunalign_postupdate(p, u, a);" for operands in ("a, m", "b, x"))
     add(f"p += 3; vector_store_unalign u; asc_clear_ar_spr(); {steps} asc_storeunalign_post(p, u)", type_, compacted)
 
 for size in (1, 2, 4):
@@ -272,7 +272,7 @@ for size in (1, 2, 4):
         values = packed(np.concatenate([given.x, given.y, given.m], 1)[:, ::size])
         return written(given, 16, values) | {"moved": MEMORY.start + 16 + 96 // size}
 
-    steps = "".join(f"asc_storeunalign_postupdate(p, u, {each});" for each in "xym")
+    steps = "".join(f"asc_storeunalign_postupdate(p, u, {mask});" for mask in "xym")
     code = f"p += {16 // size}; vector_store_unalign u; {steps} asc_storeunalign_post(p, u, 0); moved = p"
     add(code, f"uint{8 * size}_t", mask_rows)
 

@@ -4,7 +4,8 @@ import itertools
 
 import numpy as np
 import pytest
-from device import on_device, same
+from claims import on_device
+from device import same
 from programs import cited, kernels, marked
 
 import spmd_ascend
@@ -41,12 +42,6 @@ def launch(rt, kernel, count, n=0):
     rt.aclrtSynchronizeDevice()
     rt.aclrtMemcpy(data, pointer)
     return data[:count]
-
-
-@pytest.fixture(scope="module")
-def checked():
-    with spmd_ascend.Runtime(backend="local", check=True, workers=1, timeout=60) as runtime:
-        yield runtime
 
 
 RECORD = "asc_loadalign_brc_elem(v, in, at); asc_storealign_1st_postupdate(out, v, 1);"
@@ -196,7 +191,7 @@ def test_a_bug_is_named_by_its_call_and_line(checked, buggy, name):
 @pytest.mark.parametrize("name", ["undefined", "unfenced"])
 def test_undefined_lanes_are_followed_through_registers(checked, buggy, name):
     assert findings_of(checked, buggy[name], 0) == []
-    assert [each.kind for each in findings_of(checked, buggy[name], 1)] == ["uninitialized"]
+    assert [finding.kind for finding in findings_of(checked, buggy[name], 1)] == ["uninitialized"]
 
 
 def test_types_that_the_manual_does_not_list_are_refused():

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from c_api import A2, INCLUDE
+from device import switch_cases
 from programs import cited, kernels, marked, run
 
 import spmd_ascend
@@ -34,36 +35,42 @@ WAITS = ["asc_sync()", "asc_sync_notify(PIPE_V, PIPE_S, EVENT_ID0); asc_sync_wai
 NO_WAITS = ["", "asc_sync_pipe(PIPE_V)", "asc_sync_mte2(0)"]
 
 
-def source(write, read):
-    cases = " ".join(f"case {index}: {each}; break;" for index, each in enumerate(WAITS + NO_WAITS))
-    return f"""{INCLUDE}
-__global__ __vector__ void k(int wait, __gm__ float* in, __gm__ int* out) {{
+def kernel(call, write, read):
+    return f"""
+__global__ __vector__ void with_{call}(int wait, __gm__ float* in, __gm__ int* out) {{
     __ubuf__ float x[64], z[64];
     asc_copy_gm2ub_sync(x, in, 256);
     for (int round = 0; round < 2; ++round) {{
         {write};  // HERE
-        switch (wait) {{ {cases} }}
+        switch (wait) {{ {switch_cases(WAITS + NO_WAITS)} }}
         {read};  // HERE
     }}
 }}"""
 
 
+SOURCE = INCLUDE + "".join(kernel(call, write, read) for call, (write, read, _) in PAIRS.items())
+
+
+@pytest.fixture(scope="module")
+def ops():
+    return kernels(SOURCE, device=A2)
+
+
 @pytest.mark.parametrize("seed", [None, 1, 2])
 @pytest.mark.parametrize("call", PAIRS)
-def test_a_read_with_no_wait_is_a_race(call, seed):
-    write, read, value = PAIRS[call]
-    text, values, out = source(write, read), np.arange(1, 65, dtype=np.float32), np.zeros(1, np.int32)
-    ops = kernels(text, device=A2)
+def test_a_read_with_no_wait_is_a_race(ops, call, seed):
+    value, values, out = PAIRS[call][2], np.arange(1, 65, dtype=np.float32), np.zeros(1, np.int32)
+    own_lines = set(sorted(marked(SOURCE))[2 * list(PAIRS).index(call) :][:2])
     for wait in range(len(WAITS + NO_WAITS)):
         with spmd_ascend.Runtime(backend="local", workers=1, device=A2, check=True, seed=seed):
             if wait < len(WAITS):
-                ops.k[1](wait, values, out)
+                ops[f"with_{call}"][1](wait, values, out)
                 assert out[0] == value
                 continue
             with pytest.raises(spmd_ascend.AclError) as caught:
-                ops.k[1](wait, values, out)
+                ops[f"with_{call}"][1](wait, values, out)
         (finding,) = caught.value.findings
-        assert (finding.kind, cited([finding])) == ("pipe-race", marked(text))
+        assert (finding.kind, cited([finding])) == ("pipe-race", own_lines)
         assert f"reads it ({call}, pipe S)" in str(finding) and "asc_sync_notify(PIPE_V, PIPE_S, id)" in str(finding)
 
 

@@ -6,7 +6,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 import rounding
-from device import close, on_device, same, samples
+from claims import on_device
+from device import close, same, samples
 from vector_functions import FLOATS, INTEGERS, NUMBERS, Snippets, dtype_of, lanes_of, masks, random_rows, rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -47,7 +48,7 @@ def leaky(a, slope):
     return np.where(np.signbit(a), a * slope, a)
 
 
-def each(function, *arrays):
+def on_whole_numbers(function, *arrays):
     """On Python's integers, wrapped to the first array's type."""
     results = np.frompyfunc(function, len(arrays), 1)(*(np.asarray(array).astype(object) for array in arrays))
     return (results % 2**64).astype(np.uint64).astype(arrays[0].dtype)
@@ -57,8 +58,15 @@ def shifted(a, counts, left):
     width = 8 * a.itemsize
     sign = 1 << width - 1 if a.dtype.kind == "i" else 0
     if left:
-        return each(lambda x, n: (x << n) & ~sign | x & sign if n < width else 0, a, counts)
-    return each(operator.rshift, a, counts)
+        return on_whole_numbers(lambda x, n: (x << n) & ~sign | x & sign if n < width else 0, a, counts)
+    return on_whole_numbers(operator.rshift, a, counts)
+
+
+def quotient(x, y):
+    if y == 0:
+        return -1
+    size = abs(x) // abs(y)
+    return size if (x < 0) == (y < 0) else -size
 
 
 def three(a):
@@ -95,7 +103,7 @@ EXACT = {
     "Xor(d, a, b, m)": (["uint8_t", "int32_t"], lambda a, b, d: a ^ b),
     "Div(d, a, b, m)": (
         ["int16_t", "uint32_t", "int32_t", PAIR],
-        lambda a, b, d: each(lambda x, y: abs(x) // abs(y) * (1 if (x < 0) == (y < 0) else -1) if y else -1, a, b),
+        lambda a, b, d: on_whole_numbers(quotient, a, b),
     ),
     "Select(d, a, b, m); m = all": (["uint8_t", "half", "float", PAIR], None),
     "Move(d, a, m)": (["int8_t", "bfloat16_t", "uint64_t"], lambda a, b, d: a),
@@ -126,7 +134,10 @@ COMPARISONS = {
     for mode in modes
 }
 CARRIES = {
-    f"MaskReg c; {name}(c, d, a, b, {'m, ' * takes}m); StoreAlign(out + 64, c)": (name.startswith("Sub"), takes)
+    f"MaskReg c; {name}(c, d, a, b, {'m, m' if takes else 'm'}); StoreAlign(out + 64, c)": (
+        name.startswith("Sub"),
+        takes,
+    )
     for takes, names in enumerate(("Add Sub AddCarryOut SubCarryOut", "AddC SubC AddCarryOuts SubCarryOuts"))
     for name in names.split()
 }
@@ -152,7 +163,7 @@ def result(snippets, ops, register, code, *arrays, **options):
     return snippets.run(ops, register, code, *arrays, **options).view(dtype_of(register))[:, : lanes_of(register)]
 
 
-@on_device("reg", LANEWISE.source)
+@on_device("reg", LANEWISE.source, only=EXACT)
 def test_exact_operations(rt, ops):
     for code, (registers, model) in EXACT.items():
         for register in registers:
@@ -162,7 +173,7 @@ def test_exact_operations(rt, ops):
             same(result(LANEWISE, ops, register, code, a, b, d, mask), wanted, f"{code} on {register}", a, b, d)
 
 
-@on_device("reg", LANEWISE.source)
+@on_device("reg", LANEWISE.source, only=["Add Sub Mul"])
 def test_saturation(rt, ops):
     for name, model in (("Add", operator.add), ("Sub", operator.sub), ("Mul", operator.mul)):
         code = f"{name}(d, a, b, m)"
@@ -176,7 +187,7 @@ def test_saturation(rt, ops):
             same(result(LANEWISE, ops, register, code, a, b, control=(53, 60)), wanted, f"{code} on {register}", a, b)
 
 
-@on_device("reg", LANEWISE.source)
+@on_device("reg", LANEWISE.source, only=SHIFTS)
 def test_shifts(rt, ops):
     for code, registers in SHIFTS.items():
         for register in registers:
@@ -191,7 +202,7 @@ def test_shifts(rt, ops):
     same(found.view(np.uint16), 0b1101010101010100)
 
 
-@on_device("reg", LANEWISE.source)
+@on_device("reg", LANEWISE.source, only=COMPARISONS)
 def test_comparisons(rt, ops):
     for code, (registers, model) in COMPARISONS.items():
         for register in registers:
@@ -202,7 +213,7 @@ def test_comparisons(rt, ops):
             same(np.unpackbits(found, axis=1, bitorder="little"), wanted, f"{code} on {register}")
 
 
-@on_device("reg", LANEWISE.source)
+@on_device("reg", LANEWISE.source, only=[*CARRIES, MULL])
 def test_carries_and_long_products(rt, ops):
     a, b, _, mask, on = operands("uint32_t")
     for code, (subtracts, takes) in CARRIES.items():
@@ -219,15 +230,23 @@ def test_carries_and_long_products(rt, ops):
 
 FUNCTIONS = {"Exp": np.exp, "Ln": np.log, "Log": np.log, "Log2": np.log2, "Log10": np.log10, "Sqrt": np.sqrt}
 FUNCTIONS |= {"Div": np.divide}
-PRECISE = "".join(
-    f"constexpr {name}SpecificMode precise{name} = {{MaskMergeMode::ZEROING, {'false, ' * (name in ('Sqrt', 'Div'))}"
-    f"{name}Algo::PRECISION_1ULP_FTZ_FALSE}};\n"
-    for name in FUNCTIONS
-)
+
+
+def precise_mode(name):
+    flag = "false, " if name in ("Sqrt", "Div") else ""
+    fields = f"MaskMergeMode::ZEROING, {flag}{name}Algo::PRECISION_1ULP_FTZ_FALSE"
+    return f"constexpr {name}SpecificMode precise{name} = {{{fields}}};  // used through precise{name}\n"
+
+
+def approximation(name, is_precise):
+    mode = f"<T, &precise{name}>" if is_precise else ""
+    sources = "a, b" if name == "Div" else "a"
+    return f"{name}{mode}(d, {sources}, m)"
+
+
+PRECISE = "".join(map(precise_mode, FUNCTIONS))
 APPROXIMATE = {
-    f"{name}{f'<T, &precise{name}>' * precise}(d, a, {'b, ' * (name == 'Div')}m)": (model, precise)
-    for name, model in FUNCTIONS.items()
-    for precise in (False, True)
+    approximation(name, precise): (model, precise) for name, model in FUNCTIONS.items() for precise in (False, True)
 }
 COMPLEX = {f"{name}(d, a, b, m)": getattr(np, model) for name, model in (("Sub", "subtract"), ("Mul", "multiply"))}
 COMPLEX |= {"Div(d, a, b, m)": np.divide, "Adds(d, a, T(1, 2), m)": lambda a, b: a + (1 + 2j)}
@@ -244,7 +263,7 @@ def flushed(values):
     return np.where(abs(values) < ml_dtypes.finfo(values.dtype).smallest_normal, values * 0, values)
 
 
-@on_device("reg", ROUNDED.source)
+@on_device("reg", ROUNDED.source, only=[PRECISE, *APPROXIMATE])
 def test_functions_flush_subnormals_unless_asked(rt, ops):
     for code, (model, precise) in APPROXIMATE.items():
         for register in FLOATS:
@@ -255,7 +274,7 @@ def test_functions_flush_subnormals_unless_asked(rt, ops):
             close(result(ROUNDED, ops, register, code, a, b, mask=mask), wanted, 1, f"{code} on {register}", a, b)
 
 
-@on_device("reg", ROUNDED.source)
+@on_device("reg", ROUNDED.source, only=[*COMPLEX, MODULUS])
 def test_complex_numbers(rt, ops):
     for register in COMPLEXES:
         part, lanes = (np.float32, 32) if register == "complex64" else (np.float16, 128 if "Two" in register else 64)
@@ -283,26 +302,28 @@ REDUCTIONS = {
     "ReduceMinWithDataBlock": ("min", 8, ["float", "uint16_t"]),
     "PairReduceElem<PairReduce::SUM>": ("sum", None, FLOATS),
 }
+
+
+def reduction(call, kind, register):
+    """Sums of 16-bit integers are wider."""
+    target = f"AS({SUMS[register]}, d)" if kind == "sum" and register in SUMS else "d"
+    return f"{call}({target}, a, m)"
+
+
+def histogram(half, kind):
+    return f"Histograms<T, uint16_t, HistogramsBinType::BIN{half}, HistogramsType::{kind}>(AS(uint16_t, d), a, m)"
+
+
 REDUCING = {
-    (register, f"{call}({f'AS({SUMS[register]}, d)' if kind == 'sum' and register in SUMS else 'd'}, a, m)"): (
-        kind,
-        count,
-    )
+    (register, reduction(call, kind, register)): (kind, count)
     for call, (kind, count, registers) in REDUCTIONS.items()
     for register in registers
 }
-HISTOGRAMS = {
-    f"Histograms<T, uint16_t, HistogramsBinType::BIN{half}, HistogramsType::{kind}>(AS(uint16_t, d), a, m)": (
-        half,
-        kind,
-    )
-    for half in (0, 1)
-    for kind in ("FREQUENCY", "ACCUMULATE")
-}
+HISTOGRAMS = {histogram(half, kind): (half, kind) for half in (0, 1) for kind in ("FREQUENCY", "ACCUMULATE")}
 ACROSS = Snippets([*REDUCING, *(("uint8_t", code) for code in HISTOGRAMS)])
 
 
-@on_device("reg", ACROSS.source)
+@on_device("reg", ACROSS.source, only=REDUCTIONS)
 def test_reductions(rt, ops):
     for (register, code), (kind, count) in REDUCING.items():
         lanes = lanes_of(register)
@@ -326,7 +347,7 @@ def test_reductions(rt, ops):
         same(rest, 0, code)
 
 
-@on_device("reg", ACROSS.source)
+@on_device("reg", ACROSS.source, only=HISTOGRAMS)
 def test_histograms(rt, ops):
     a, d, mask = random_rows(np.uint8, 4, 256), random_rows(np.uint16, 4, 128) // 2, masks(4)
     counts = np.array([np.bincount(row[on], minlength=256) for row, on in zip(a, mask, strict=True)])

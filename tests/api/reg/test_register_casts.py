@@ -6,7 +6,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 import rounding
-from device import close, every, on_device, same, samples
+from claims import on_device
+from device import close, every, same, samples
 from vector_functions import NAMES, Snippets, masks, random_rows, rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -33,6 +34,7 @@ TARGETS = {
     "int64_t": "int32_t float",
 }
 EIGHTS = {"fp8_e5m2_t": ml_dtypes.float8_e5m2, "fp8_e4m3fn_t": ml_dtypes.float8_e4m3fn}
+ONLY_MODE = {"hifloat8_t": ["ROUND"], "fp8_e5m2_t": ["RINT"], "fp8_e4m3fn_t": ["RINT"]}
 SIZES = {"fp4x2_e2m1_t": [0, 0.5, 1, 1.5, 2, 3, 4, 6], "fp4x2_e1m2_t": np.arange(8) / 4}
 TABLES = {name: np.concatenate([sizes, -np.array(sizes, float)]) for name, sizes in SIZES.items()}
 TABLES |= {name: every(dtype).astype(np.float64) for name, dtype in EIGHTS.items()}
@@ -46,7 +48,7 @@ def width(name):
 
 def widths(source, target):
     """Of what converts as one: the 4-bit types go in pairs."""
-    return width(source) * (1 + ("x2" in target)), width(target) * (1 + ("x2" in source))
+    return width(source) * (2 if "x2" in target else 1), width(target) * (2 if "x2" in source else 1)
 
 
 def casts():
@@ -54,7 +56,7 @@ def casts():
     turn = itertools.count()
     for source, targets in TARGETS.items():
         for target in targets.split():
-            modes = ["ROUND"] if target == "hifloat8_t" else ["RINT"] if target in EIGHTS else FIVE
+            modes = ONLY_MODE.get(target, FIVE)
             if (source, target) == ("float", "half"):
                 modes = list(MODES)
             elif target not in SIZES and (source, target) != ("float", "int32_t"):
@@ -123,7 +125,7 @@ def to_four_bits(values, sizes, mode):
     x, sizes = rounding.wide(values), np.array(sizes, float)
     size = np.minimum(np.nan_to_num(abs(x)), sizes[-1])
     index = np.minimum(np.searchsorted(sizes, size, "right") - 1, 6)
-    picked = rounding._pick(np.copysign(size, x), sizes[index], sizes[index + 1], index % 2 == 0, mode)
+    picked = rounding.pick_neighbour(np.copysign(size, x), sizes[index], sizes[index + 1], index % 2 == 0, mode)
     return np.where(np.isnan(x), 0, np.copysign(np.where(size == sizes[-1], size, picked), x))
 
 
@@ -145,7 +147,7 @@ def converted(values, source, target, mode, floats_saturate, integers_saturate):
     return rounding.to_float(values, kind, mode, floats_saturate and narrows)
 
 
-@on_device("reg", CASTING.source)
+@on_device("reg", CASTING.source, only=CASTS)
 def test_every_pair_of_types(rt, ops):
     for code, (source, target, mode, part, asked) in CASTS.items():
         unit, wide = widths(source, target)[0], max(widths(source, target))
@@ -156,7 +158,7 @@ def test_every_pair_of_types(rt, ops):
         mask[: len(a) // 2] = True
         first = part * unit % wide
         picked = a.reshape(len(a), -1, wide)[:, :, first : first + unit].reshape(len(a), -1)
-        on = np.repeat(mask[:, first::wide], 1 + ("x2" in source + target), axis=1)
+        on = np.repeat(mask[:, first::wide], 2 if "x2" in source + target else 1, axis=1)
         for control, floats, integers in (((48, 60), False, True), ((59, 60), True, False), ((48,), asked, asked)):
             found = CASTING.run(ops, "uint8_t", code, a, mask=mask, control=control)[:, :256].reshape(len(a), -1, wide)
             size = widths(source, target)[1]
@@ -169,7 +171,7 @@ def test_every_pair_of_types(rt, ops):
             same(found.reshape(len(a), -1, size)[~mask[:, first::wide]], 0, f"the lanes that are off, of {code}")
 
 
-@on_device("reg", CASTING.source)
+@on_device("reg", CASTING.source, only=[TO_PAIR, FROM_PAIR])
 def test_a_pair_of_registers_converts_lane_for_lane(rt, ops):
     x, mask = rows(samples(np.float32, 1, 512)[0], 64), masks(9)
     found = CASTING.run(ops, PAIR, TO_PAIR, x, x.view(np.uint32).astype(np.uint64), mask=mask).view(np.int64)
@@ -179,7 +181,7 @@ def test_a_pair_of_registers_converts_lane_for_lane(rt, ops):
     same(found[:, :128:2], np.clip(a, -(2**31), 2**31 - 1) * mask[:, ::4])
 
 
-@on_device("reg", CASTING.source)
+@on_device("reg", CASTING.source, only=[*WHOLES, *POWERS, *SCALINGS])
 def test_rounding_and_fused_conversions(rt, ops):
     for code, (name, mode) in WHOLES.items():
         a = rows(samples(NAMES[name], 1, 1024)[0], 256 // width(name))

@@ -1,7 +1,8 @@
 """Loads, stores, masks, and operations that move lanes. Each model gives the bytes at the start of `out`."""
 
 import numpy as np
-from device import on_device, same
+from claims import on_device
+from device import same
 from vector_functions import BLANK, Snippets, dtype_of, lanes_of, masks, random_rows
 
 import spmd_ascend
@@ -194,7 +195,7 @@ for register, index, name in (
         [register],
         f"RegTensor<uint{index}_t> i; Arange<int{index}_t, IndexOrder::DECREASE_ORDER>(AS(int{index}_t, i), 7);"
         f"{name}(out, a, i, m); return",
-        lambda x, step=1 + (register == U8): np.r_[x.blank(7), x.stored(x.a)[::step][::-1]],
+        lambda x, step=2 if register == U8 else 1: np.r_[x.blank(7), x.stored(x.a)[::step][::-1]],
     )
 case([U8, U16, U32], "Gather(d, a, b)", lambda x: x.a[x.b.astype(int) % x.lanes])
 
@@ -217,23 +218,8 @@ case([U8], "Duplicate(AS(fp8_e5m2_t, d), fp8_e5m2_t{9})", lambda x: np.full(256,
 case([PAIR], "Move(d, a)", lambda x: x.a)
 
 # Masks. `k` is a second one, with the bits that `in` starts with.
-for pattern in (
-    "ALL",
-    "VL1",
-    "VL2",
-    "VL3",
-    "VL4",
-    "VL8",
-    "VL16",
-    "VL32",
-    "VL64",
-    "VL128",
-    "M3",
-    "M4",
-    "H",
-    "Q",
-    "ALLF",
-):
+PATTERNS = ["ALL", *(f"VL{count}" for count in (1, 2, 3, 4, 8, 16, 32, 64, 128)), "M3", "M4", "H", "Q", "ALLF"]
+for pattern in PATTERNS:
     lane = np.arange(128)
     count = int(pattern[2:]) if "V" in pattern else {"H": 64, "Q": 32, "ALLF": 0}.get(pattern, 128)
     on = lane % int(pattern[1]) == 0 if "M" in pattern else lane < count

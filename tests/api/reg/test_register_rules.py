@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from device import on_device, same
+from claims import on_device
+from device import same, switch_cases
 from programs import cited, kernels, marked
 
 import spmd_ascend
@@ -101,30 +102,32 @@ LOUD = {
     "a negative shift": ("fault", "scalarValue of ShiftLefts is -1", "ShiftLefts(i, i, -1, all);"),
 }
 BODIES = [*QUIET.values(), *(f"{code}  // HERE" for _, _, code in LOUD.values())]
-CHECKED = (
-    PRELUDE
-    + "".join(
-        f"""__simd_vf__ void vf{index}(UB(float) x, UB(float) y, uint32_t n) {{
+VECTOR_FUNCTION = """
+__simd_vf__ void vf{index}(UB(float) x, UB(float) y, uint32_t n) {{
     RegTensor<float> a, b; RegTensor<uint32_t> i; UnalignReg u;
     MaskReg m, all = CreateMask<float>(), tail = UpdateMask<float>(n);
     {body}
-}}\n"""
-        for index, body in enumerate(BODIES)
-    )
-    + """__global__ __vector__ void k(__gm__ float* out, int which) {
+}}"""
+CALL = "asc_vf_call<vf{index}>((UB(float))x.GetPhyAddr(), (UB(float))y.GetPhyAddr(), 36)"
+CHECKED = f"""{PRELUDE}
+{"".join(VECTOR_FUNCTION.format(index=index, body=body) for index, body in enumerate(BODIES))}
+__global__ __vector__ void k(__gm__ float* out, int which) {{
     InitSocState();
     LocalMemAllocator<> ub;
     auto x = ub.Alloc<float>(128);
     auto y = ub.Alloc<float>(64);
     Duplicate(x, 1.f, 100);
     Duplicate(y, 1.f, 64);
-"""
-    + "".join(
-        f"    if (which == {index}) asc_vf_call<vf{index}>((UB(float))x.GetPhyAddr(), (UB(float))y.GetPhyAddr(), 36);\n"
-        for index in range(len(BODIES))
-    )
-    + "    Order<HardEvent::V_MTE3>();\n    DataCopy(Gm(out), y, 64);\n}\n"
-)
+    switch (which) {{ {switch_cases(CALL.format(index=index) for index in range(len(BODIES)))} }}
+    Order<HardEvent::V_MTE3>();
+    DataCopy(Gm(out), y, 64);
+}}"""
+
+
+@pytest.fixture(scope="module")
+def any_body():
+    """The kernel that runs one of BODIES."""
+    return kernels(CHECKED).k
 
 
 @pytest.fixture(scope="module")
@@ -144,14 +147,14 @@ def findings_of(runtime, kernel, *arguments):
 
 
 @pytest.mark.parametrize("name", QUIET)
-def test_sound_code_is_quiet(checked, name):
-    assert "\n".join(map(str, findings_of(checked, kernels(CHECKED).k, [*QUIET].index(name)))) == ""
+def test_sound_code_is_quiet(checked, any_body, name):
+    assert "\n".join(map(str, findings_of(checked, any_body, [*QUIET].index(name)))) == ""
 
 
 @pytest.mark.parametrize("name", LOUD)
-def test_a_mistake_is_named(checked, name):
+def test_a_mistake_is_named(checked, any_body, name):
     (kind, words, _), index = LOUD[name], [*LOUD].index(name)
-    (finding,) = findings_of(checked, kernels(CHECKED).k, len(QUIET) + index)
+    (finding,) = findings_of(checked, any_body, len(QUIET) + index)
     assert finding.kind == kind and words in str(finding), str(finding)
     assert "zeroed" in name or sorted(marked(CHECKED))[index] in cited([finding]), str(finding)
 
@@ -250,6 +253,8 @@ def test_vfs_and_scalar_code(checked, ops):
     same(data, np.arange(256.0) * np.repeat([-2, 2, 1, 3, 1], [64, 36, 28, 70, 58]))
     same(kept, 64)
 
+    ops.reads_a_scope[1](data, True)
+    same(data[0], 5)
     assert findings_of(checked, ops.reads_a_scope, True) == []
     (race,) = findings_of(checked, ops.reads_a_scope, False)
     assert "race" in race.kind and marked(MEETING) <= cited([race]), str(race)

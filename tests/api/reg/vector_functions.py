@@ -5,7 +5,7 @@ points to the first array in UB. Unless the snippet returns, `d` is its result. 
 """
 
 import numpy as np
-from device import BF16, C_TYPES
+from device import BF16, C_TYPES, switch_cases
 
 BLANK = 0xA5
 NAMES = {name: dtype for dtype, name in C_TYPES.items()} | {"complex64": np.dtype(np.complex64)}
@@ -31,6 +31,17 @@ template <typename R> struct Operands {{
     }}
     __simd_callee__ __attribute__((noinline)) void Keep(__ubuf__ T* out) {{ StoreAlign(out, d, all); }}
 }};
+"""
+_VECTOR_FUNCTION = """
+__simd_vf__ void vf{group}(__ubuf__ uint8_t* ub, int snippet, uint32_t n) {{
+    using R = RegTensor<{register}>;
+    using T = R::ActualT;
+    Operands<R> operands(ub);
+    auto& [a, b, d, m, all] = operands;
+    __ubuf__ T *out = AT(T, ub), *in = AT(T, (ub + {first_input}));
+    switch (snippet) {{ {cases} }}
+    operands.Keep(AT(T, ub));
+}}
 """
 _KERNEL = f"""
 __global__ __vector__ void run(__gm__ uint8_t* records, int count, int group, int snippet, int n, uint64_t control) {{
@@ -62,14 +73,9 @@ class Snippets:
             self.groups.setdefault(register, []).append(code)
         functions, calls = "", ""
         for group, (register, codes) in enumerate(self.groups.items()):
-            cases = "".join(f"case {index}: {{ {code}; break; }}\n" for index, code in enumerate(codes))
-            functions += f"""__simd_vf__ void vf{group}(__ubuf__ uint8_t* ub, int snippet, uint32_t n) {{
-                using R = RegTensor<{register}>; using T = R::ActualT;
-                Operands<R> operands(ub); auto& [a, b, d, m, all] = operands;
-                __ubuf__ T *out = AT(T, ub), *in = AT(T, (ub + {_A}));
-                switch (snippet) {{ {cases} }}
-                operands.Keep(AT(T, ub));
-            }}\n"""
+            functions += _VECTOR_FUNCTION.format(
+                group=group, register=register, first_input=_A, cases=switch_cases(codes)
+            )
             calls += f"if (group == {group}) asc_vf_call<vf{group}>(AT(uint8_t, ub.GetPhyAddr()), snippet, n);\n"
         self.source = _FRAME + preamble + functions + _KERNEL.replace("CALLS", calls)
 

@@ -1,9 +1,12 @@
+"""SIMT's conversions, in each rounding mode and under each setting of the control register."""
+
 import functools
 import itertools
 
 import ml_dtypes
 import numpy as np
-from device import BF16, every, on_device, same, samples
+from claims import on_device
+from device import BF16, every, same, samples
 from elementwise import Case, Table, pair
 from rounding import HIFLOAT8, MODES, saturated, to_float, to_integer, to_whole
 
@@ -43,11 +46,8 @@ def narrowing(target, mode, asks=False, only_global=False):
         if key not in _rounded:
             _rounded[key] = to_float(x, target, mode)
         plain = _rounded[key]
-        return (
-            saturated(plain, target)
-            if target != F32 and (asks if by_name and not only_global else saturates)
-            else plain
-        )
+        clips = asks if by_name and not only_global else saturates
+        return saturated(plain, target) if clips and target != F32 else plain
 
     return model
 
@@ -59,10 +59,12 @@ def whole(mode):
 
 
 def fixed(model):
+    """For a result that no setting changes, which is computed only once."""
     results = []
 
     def once(*inputs, **_):
-        results[:] = results or [model(*inputs)]
+        if not results:
+            results.append(model(*inputs))
         return results[0]
 
     return once
@@ -75,13 +77,15 @@ def rounding_cases():
         for short, integer in INTEGERS.items():
             model = fixed(functools.partial(to_integer, target=integer, mode=mode))
             yield Case(f"__{name}2{short}_{mode}(x)", integer, (dtype,), model)
-            for suffix in ["", "_sat"][: 1 + (name == "half" and "int" in short)]:
+            suffixes = ("", "_sat") if name == "half" and "int" in short else ("",)
+            for suffix in suffixes:
                 model = narrowing(dtype, mode, bool(suffix))
                 yield Case(f"__{short}2{name}_{mode}{suffix}(x)", dtype, (integer,), model, inputs=_near_ties(integer))
     for mode in MODES:
         yield Case(f"__half2bfloat16_{mode}(x)", BF16, (F16,), narrowing(BF16, mode, only_global=True))
     for suffix, mode in itertools.product(("", "_sat"), (*MODES, "ro")):
-        for name in ("half", "bfloat16")[: 1 + (mode != "ro")]:
+        targets = ("half",) if mode == "ro" else ("half", "bfloat16")
+        for name in targets:
             target = FLOATS[name]
             model = narrowing(target, mode, bool(suffix))
             yield Case(f"__float2{name}_{mode}{suffix}(x)", target, (F32,), model, inputs=NEAR_TIES)

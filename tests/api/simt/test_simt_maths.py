@@ -1,8 +1,11 @@
+"""SIMT's maths on floats and integers, against NumPy and SciPy."""
+
 import math
 import re
 
 import numpy as np
-from device import on_device, samples
+from claims import on_device
+from device import samples
 from elementwise import Case, Table
 from rounding import to_integer, to_whole
 from scipy import special
@@ -142,7 +145,7 @@ def float_cases():
         arity = len(set(re.findall(r"\b[xyzw]\b", call)))
 
         def in_double(*inputs):
-            return np.asarray(model(*(each.astype(np.float64) for each in inputs))).astype(F32)
+            return np.asarray(model(*(values.astype(np.float64) for values in inputs))).astype(F32)
 
         return Case(call, F32, (F32,) * arity, in_double, ulps)
 
@@ -155,7 +158,7 @@ def integer_cases():
     def case(call, result, arguments, model):
         def wrapped(*inputs):
             return np.array(
-                [model(*row) % 2**64 for row in zip(*(each.tolist() for each in inputs), strict=True)], U64
+                [model(*row) % 2**64 for row in zip(*(values.tolist() for values in inputs), strict=True)], U64
             ).astype(result)
 
         return Case(call, result, arguments, wrapped)
@@ -211,32 +214,9 @@ def test_integers(rt, ops):
     INTEGERS.check(ops)
 
 
+IN_NUMPY = "Floor Ceil Rint Trunc Abs Sqrt Exp Exp2 Expm1 Log Log2 Log10 Log1p Sin Cos Tan Tanh IsNan IsInf IsFinite"
 OLDER_MATHS = {
-    **{
-        name: getattr(np, name.lower())
-        for name in [
-            "Floor",
-            "Ceil",
-            "Rint",
-            "Trunc",
-            "Abs",
-            "Sqrt",
-            "Exp",
-            "Exp2",
-            "Expm1",
-            "Log",
-            "Log2",
-            "Log10",
-            "Log1p",
-            "Sin",
-            "Cos",
-            "Tan",
-            "Tanh",
-            "IsNan",
-            "IsInf",
-            "IsFinite",
-        ]
-    },
+    **{name: getattr(np, name.lower()) for name in IN_NUMPY.split()},
     "Round": lambda x: to_whole(x, "rna"),
     "Rsqrt": lambda x: 1 / np.sqrt(x),
     "Erf": special.erf,
@@ -245,11 +225,13 @@ OLDER_MATHS = {
 
 def older_cases():
     def case(name, dtype, arity, model):
-        inputs = [np.where(abs(each) < 80, each, dtype.type(np.inf))[-4096:] for each in samples(dtype, arity)]
+        inputs = [np.where(abs(values) < 80, values, dtype.type(np.inf))[-4096:] for values in samples(dtype, arity)]
         call = f"Simt::{name}({', '.join('xyz'[:arity])})"
-        return Case(
-            call, dtype, (dtype,) * arity, lambda *a: model(*(each.astype(np.float64) for each in a)), 3, inputs
-        )
+
+        def in_double(*arrays):
+            return model(*(values.astype(np.float64) for values in arrays))
+
+        return Case(call, dtype, (dtype,) * arity, in_double, 3, inputs)
 
     for dtype in (F32, np.dtype(np.float16)):
         yield from (case(name, dtype, 1, model) for name, model in OLDER_MATHS.items())

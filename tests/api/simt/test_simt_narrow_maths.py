@@ -1,10 +1,13 @@
+"""SIMT's maths on half and bfloat16_t, and on pairs of them."""
+
 import operator
 from fractions import Fraction
 
 import ml_dtypes
 import numpy as np
 import pytest
-from device import BF16, on_device, same
+from claims import on_device
+from device import BF16, same
 from elementwise import Case, Table, pair
 from programs import kernels
 from rounding import saturated, to_float
@@ -22,6 +25,10 @@ RELATIONS = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", 
 
 def flushed(x, dtype):
     return np.where(abs(x) < float(ml_dtypes.finfo(dtype).smallest_normal), np.copysign(0, x), x)
+
+
+def in_double(arrays):
+    return [values.astype(np.float64) for values in arrays]
 
 
 def largest(x, y):
@@ -54,13 +61,13 @@ def cases(dtype):
 
         def result(*inputs, saturates):
             if inputs[0].shape not in plain:
-                plain[inputs[0].shape] = to_float(model(*(each.astype(np.float64) for each in inputs)), dtype, "rn")
+                plain[inputs[0].shape] = to_float(model(*in_double(inputs)), dtype, "rn")
             return saturated(plain[inputs[0].shape], dtype) if saturates and can_saturate else plain[inputs[0].shape]
 
         return result
 
     def exact(model):
-        return lambda *inputs, saturates: model(*(each.astype(np.float64) for each in inputs))
+        return lambda *inputs, saturates: model(*in_double(inputs))
 
     def both(call, pair_call, arity, model):
         yield Case(call, one, (one,) * arity, model)
@@ -92,7 +99,7 @@ def cases(dtype):
     )
 
     def complex_multiply_add(x, y, z, saturates):
-        x, y, z = (each.astype(np.float64) for each in (x, y, z))
+        x, y, z = in_double([x, y, z])
         first = to_float(fused(x[:, [0, 0]], y, z), dtype, "rn", saturates and is_half)
         return to_float(fused(x[:, [1, 1]] * [-1, 1], y[:, ::-1], first), dtype, "rn", saturates and is_half)
 

@@ -1,9 +1,10 @@
-"""Groups, warps, atomics, hints and address spaces. Their hard cases are in the tests one folder up."""
+"""Groups, warps, atomics, hints and address spaces. Their hard cases are in tests/engine."""
 
 import numpy as np
 import pytest
-from device import BF16, C_TYPES, on_device, same
-from programs import cited, failure, kernels, marked
+from claims import on_device
+from device import BF16, C_TYPES, same
+from programs import cited, kernels, marked
 
 import spmd_ascend
 
@@ -159,7 +160,7 @@ def test_what_check_sees_of_groups_and_hints(seed):
     def kinds(kernel, config, *arguments):
         with pytest.raises(spmd_ascend.AclError) as caught:
             kernel[config](*arguments)
-        return {each.kind for each in caught.value.findings}, cited(caught.value.findings)
+        return {finding.kind for finding in caught.value.findings}, cited(caught.value.findings)
 
     with spmd_ascend.Runtime(backend="local", workers=1, check=True, seed=seed, timeout=60):
         for kernel, size in ((ops.narrow, 8), (ops.wide, 64)):
@@ -182,18 +183,25 @@ def test_what_check_sees_of_groups_and_hints(seed):
             assert "ub-race" in found and marked(SYNCS) <= lines
 
 
-@pytest.mark.parametrize(
-    ("code", "message"),
-    [
-        ("tiled_partition<64>(this_thread_block());", "need a block from this_thread_block(block_tile_memory&)"),
-        ("block_tile_memory<128> own; this_thread_block(own);", "must be in UB or GM"),
-        ("if (threadIdx.x < 96) tiled_partition<64>(this_thread_block(memory)).sync();", "needs all its 64 threads"),
-        ("tiled_partition<256>(this_thread_block(memory));", "tiles of 256 threads do not divide the block's 128"),
-    ],
+MISUSES = {
+    "tiled_partition<64>(this_thread_block());": "need a block from this_thread_block(block_tile_memory&)",
+    "block_tile_memory<128> own; this_thread_block(own);": "must be in UB or GM",
+    "if (threadIdx.x < 96) tiled_partition<64>(this_thread_block(memory)).sync();": "needs all its 64 threads",
+    "tiled_partition<256>(this_thread_block(memory));": "tiles of 256 threads do not divide the block's 128",
+}
+MISUSED = GROUPS + "".join(
+    f"__global__ void k{index}(int*) {{ __ubuf__ block_tile_memory<128> memory;\n{code}  // HERE\n}}\n"
+    for index, code in enumerate(MISUSES)
 )
-def test_a_group_that_is_misused(rt, code, message):
-    text = GROUPS + f"__global__ void k(int*) {{ __ubuf__ block_tile_memory<128> memory;\n{code}  // HERE\n}}"
-    assert message in str(failure(text, lambda ops: ops.k[1, 128](np.zeros(1, np.int32)))[1])
+
+
+def test_a_group_that_is_misused(rt):
+    ops, lines = kernels(MISUSED), sorted(marked(MISUSED))
+    for index, message in enumerate(MISUSES.values()):
+        with pytest.raises(spmd_ascend.AclError) as caught:
+            ops[f"k{index}"][1, 128](np.zeros(1, np.int32))
+        (finding,) = caught.value.findings
+        assert message in str(finding) and lines[index] in cited([finding]), str(finding)
 
 
 _WARP = VALUE.reshape(8, 32)
@@ -234,7 +242,7 @@ OLDER |= {
         const int t = threadIdx.x, v = t * 7 + 1;
         {rows(NEWER)}
     }}
-    __simt_vf__ LAUNCH_BOUND(256) inline void threads(long* out) {{
+    __simt_vf__ LAUNCH_BOUND(256) inline void threads(long* out) {{  // used through threads
         __ubuf__ int staged[256];
         const int t = Simt::GetThreadIdx<0>(), v = t * 7 + 1;
         {rows(OLDER)}
@@ -259,16 +267,19 @@ ATOMICS = {
     "exch": (0, "8", 8),
     "cas": (15, "v, 2", 2),
 }
+UPDATES = "".join(
+    f"asc_atomic_{name}(x++, {operands});\nSimt::Atomic{name.title()}(x++, {operands});\n"
+    for name, (_, operands, _) in ATOMICS.items()
+)
 
 
 @on_device(
     "simt_atomic simt_older",
-    "__global__ void k(unsigned* x) { const unsigned v = threadIdx.x * 7 + 1;"
-    + "".join(
-        f"asc_atomic_{name}(x++, {operands}); Simt::Atomic{name.title()}(x++, {operands});"
-        for name, (_, operands, _) in ATOMICS.items()
-    )
-    + "}",
+    f"""
+    __global__ void k(unsigned* x) {{
+        const unsigned v = threadIdx.x * 7 + 1;
+        {UPDATES}
+    }}""",
 )
 def test_atomics(rt, ops):
     x = np.uint32([start for start, _, _ in ATOMICS.values()]).repeat(2)
@@ -282,23 +293,28 @@ SHAPES = [(f"{name}{n}", f"make_{name}{n}", np.dtype(dtype), n) for name, dtype 
 SHAPES += [("half2", "make_half2", np.dtype("f2"), 2), ("bfloat16x2_t", "make_bfloat162", BF16, 2)]
 
 
+def through_each_hint(index, name, make, dtype, count):
+    """A block that makes a vector, and copies it twice."""
+    parts = ", ".join(f"{C_TYPES[dtype]}(t + {part + 1})" for part in range(count))
+    return f"""{{
+        auto* at = ({name}*)(x + 128 * {index});
+        asc_stcg(at + 1, {make}({parts}));
+        asc_dcci_single(at + 1);
+        asc_stwt(at + 2, asc_ldcg(at + 1));
+        asc_dcci_entire(at);
+        asc_nop();
+        at[3] = asc_ldca(at + 2);
+        *sizes++ = sizeof({name}) * 100 + alignof({name});
+    }}"""
+
+
 @on_device(
     "simt_vectors simt_ldst",
-    "__global__ void k(uint8_t* x, int* sizes) { const int t = threadIdx.x;"
-    + "".join(
-        f"""{{
-    auto* at = ({name}*)(x + 128 * {index});
-    asc_stcg(at + 1, {make}({", ".join(f"{C_TYPES[dtype]}(t + {i + 1})" for i in range(n))}));
-    asc_dcci_single(at + 1);
-    asc_stwt(at + 2, asc_ldcg(at + 1));
-    asc_dcci_entire(at);
-    asc_nop();
-    at[3] = asc_ldca(at + 2);
-    *sizes++ = sizeof({name}) * 100 + alignof({name});
-}}"""
-        for index, (name, make, dtype, n) in enumerate(SHAPES)
-    )
-    + "}",
+    f"""
+    __global__ void k(uint8_t* x, int* sizes) {{
+        const int t = threadIdx.x;
+        {"".join(through_each_hint(index, *shape) for index, shape in enumerate(SHAPES))}
+    }}""",
 )
 def test_short_vectors_through_each_hint(rt, ops):
     x, sizes = np.zeros((len(SHAPES), 128), np.uint8), np.zeros(len(SHAPES), np.int32)
@@ -318,7 +334,7 @@ def test_short_vectors_through_each_hint(rt, ops):
         shared[2] = 8;
         const void* pointers[] = {x, shared, own, nullptr};
         int* out = x;
-        for (const void* each : pointers) *out++ = 100 * __isGlobal(each) + 10 * __isUbuf(each) + __isLocal(each);
+        for (const void* at : pointers) *out++ = 100 * __isGlobal(at) + 10 * __isUbuf(at) + __isLocal(at);
         x[4] = *(int*)__cvta_global_to_generic(__cvta_generic_to_global(x) + 4);
         x[5] = *(int*)__cvta_ubuf_to_generic(unsigned(__cvta_generic_to_ubuf(shared)) + 8);
         x[6] = *(int*)__cvta_local_to_generic(unsigned(__cvta_generic_to_local(own)) + 4);

@@ -1,15 +1,17 @@
 """What the tests of tensor operations share: a kernel that works on an image of UB, and the manual's addressing."""
 
+import re
 from types import SimpleNamespace
 
 import ml_dtypes
 import numpy as np
-from device import BF16, C_TYPES
+from device import BF16, C_TYPES, switch_cases
 
 import spmd_ascend
 
 NEW, OLD = "ascend950", "ascend910b"
 REGION, NAMES = 8192, "deabc"
+SCALAR_FIRST = "static constexpr BinaryConfig FIRST{0};"
 S8, U8, S16, U16, S32, U32, S64, U64, F16, F32, F64 = map(np.dtype, "bBhHiIlLefd")
 E4M3, E5M2 = np.dtype(ml_dtypes.float8_e4m3fn), np.dtype(ml_dtypes.float8_e5m2)
 SPELLED = C_TYPES | {F64: "double", E4M3: "fp8_e4m3fn_t", E5M2: "fp8_e5m2_t"}
@@ -24,6 +26,18 @@ def runtime(device=NEW, **options):
     return spmd_ascend.Runtime(backend="local", workers=1, timeout=60, device=device, **options)
 
 
+def _with_its_tensors(statement, types):
+    """Declares only those that it uses, which compiles faster."""
+    c_types = {name: SPELLED.get(dtype, dtype) for name, dtype in types.items()}
+    words = re.findall(r"\w+", statement)
+    tensors = [
+        f"auto {name} = at[{index}].ReinterpretCast<{c_types[name]}>();"
+        for index, name in enumerate(NAMES)
+        if name in words
+    ]
+    return " ".join([f"using T = {c_types['T']};", *tensors, statement])
+
+
 class Cases:
     """One kernel, with a case for each statement.
 
@@ -33,25 +47,21 @@ class Cases:
 
     def __init__(self):
         self.all = []
+        self._part_start = 0
 
     def add(self, statement, T, **types):
         self.all.append((statement, dict.fromkeys([*NAMES, "T"], T) | types))
         return len(self.all) - 1
 
+    def end_part(self):
+        """The statements that were added since the last part, for a test that runs `only` those."""
+        part, self._part_start = self.all[self._part_start :], len(self.all)
+        return [statement for statement, _ in part]
+
     def source(self):
-        text = ""
-        for index, (statement, types) in enumerate(self.all):
-            names = {name: SPELLED.get(each, each) for name, each in types.items()}
-            used = [
-                name for name in NAMES if name in set("".join(x if x.isalnum() else " " for x in statement).split())
-            ]
-            tensors = "".join(
-                f"auto {name} = at[{NAMES.index(name)}].ReinterpretCast<{names[name]}>();" for name in used
-            )
-            text += f"case {index}: {{ using T = {names['T']}; {tensors} {statement}; break; }}\n"
+        cases = switch_cases(_with_its_tensors(statement, types) for statement, types in self.all)
         return f"""
         using RM = RoundMode;
-        static constexpr BinaryConfig FIRST{{0}}, SECOND{{1}};
         __global__ __vector__ void on_ub(int which, __gm__ uint8_t* image, __gm__ uint64_t* numbers) {{
             InitSocState();
             LocalMemAllocator<> ub;
@@ -61,7 +71,7 @@ class Cases:
             for (int i = 0; i < 5; ++i) at[i] = ub.Alloc<uint8_t>({REGION});
             for (int i = 0; i < 5; ++i) DataCopy(at[i], Gm(image + i * {REGION}), {REGION});
             PipeBarrier<PIPE_ALL>();
-            switch (which) {{ {text} }}
+            switch (which) {{ {cases} }}
             PipeBarrier<PIPE_ALL>();
             SetMaskNorm();
             ResetMask();
@@ -83,7 +93,7 @@ class Cases:
         old, numbers = image.copy(), np.array([*map(int, p), *[0] * (16 - len(p))], np.uint64)
         ops.on_ub[1](case, image, numbers)
         assert (image[2:] == old[2:]).all(), f"{statement} changed a source"
-        what = f"{statement} {[str(each) for each in types.values()]} {list(p)}"
+        what = f"{statement} {[str(dtype) for dtype in types.values()]} {list(p)}"
         return SimpleNamespace(**typed(image), p=numbers, old=SimpleNamespace(**typed(old)), what=what)
 
 

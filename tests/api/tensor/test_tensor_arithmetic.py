@@ -4,8 +4,27 @@ import ml_dtypes
 import numpy as np
 import pytest
 import rounding
-from device import BF16, close, on_device, same, samples
-from tensors import F16, F32, NEW, OLD, S8, S16, S32, S64, U8, U16, U32, U64, Cases, after, ordinary, runtime
+from claims import on_device
+from device import BF16, close, same, samples
+from tensors import (
+    F16,
+    F32,
+    NEW,
+    OLD,
+    S8,
+    S16,
+    S32,
+    S64,
+    SCALAR_FIRST,
+    U8,
+    U16,
+    U32,
+    U64,
+    Cases,
+    after,
+    ordinary,
+    runtime,
+)
 
 COUNT = 1001
 
@@ -13,7 +32,7 @@ COUNT = 1001
 def inputs(dtype, arity=3):
     """Edge values, random bits and ordinary values."""
     arrays = samples(dtype, min(arity, 2), 500)
-    return [np.resize(each, COUNT) for each in (*arrays, np.random.default_rng(3).permutation(arrays[0]))]
+    return [np.resize(values, COUNT) for values in (*arrays, np.random.default_rng(3).permutation(arrays[0]))]
 
 
 def is_float(x):
@@ -25,11 +44,10 @@ def flushed(x):
 
 
 def maximum(a, b):
-    return (
-        np.where((a == b) & np.signbit(a), b, np.where(a == b, a, np.maximum(a, b))).astype(a.dtype)
-        if is_float(a)
-        else np.maximum(a, b)
-    )
+    if not is_float(a):
+        return np.maximum(a, b)
+    of_equals = np.where(np.signbit(a), b, a)  # +0 is more than -0
+    return np.where(a == b, of_equals, np.maximum(a, b)).astype(a.dtype)
 
 
 def minimum(a, b):
@@ -114,7 +132,11 @@ def table(device):
         ("Subs(d, a, T(3), N)", pick((S32,)), lambda a, b, d: a - three(a)),
         ("Subs(d, T(3), a, N)", pick((F16,)), lambda a, b, d: three(a) - a),
         ("Subs(d, a, b[701], N)", pick((F32,)), lambda a, b, d: a - b[701]),
-        ("Subs<BinaryDefaultType, true, FIRST>(d, b[701], a, N)", pick((F32,)), lambda a, b, d: b[701] - a),
+        (
+            f"{SCALAR_FIRST} Subs<BinaryDefaultType, true, FIRST>(d, b[701], a, N)",
+            pick((F32,)),
+            lambda a, b, d: b[701] - a,
+        ),
         ("Divs(d, T(3), a, N)", pick((F32, S64)), lambda a, b, d: divide(three(a), a)),
         ("Ands(d, a, T(3), N)", pick((U16,)), lambda a, b, d: a & three(a)),
         ("Ors(d, T(3), a, N)", pick((S64,)), lambda a, b, d: a | three(a)),
@@ -247,7 +269,10 @@ def test_operands_of_two_types(ops):
         out = MIXED.run(ops, case, a=a, b=b, **({"d": ordinary(F32, 3)} if types["d"] == F32 else {}))
         with np.errstate(all="ignore"):
             wanted = after(out.old.d, model(a, b, out.old.d))
-        close(out.d, wanted, 1, out.what) if "ExpSub" in text else same(out.d, wanted, out.what)
+        if "ExpSub" in text:
+            close(out.d, wanted, 1, out.what)
+        else:
+            same(out.d, wanted, out.what)
     for case, T in MULL:
         a, b, _ = inputs(T)
         out = MIXED.run(ops, case, a=a, b=b)

@@ -4,7 +4,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 import rounding
-from device import BF16, on_device, same, samples
+from claims import on_device
+from device import BF16, same, samples
 from tensors import (
     E4M3,
     E5M2,
@@ -102,16 +103,14 @@ def converted(values, source, result, mode):
 
 
 CASTS = Cases()
-CAST_CASES = [
-    (
-        CASTS.add(f"Cast(d, a, RM::CAST_{mode}, {COUNT // (2 if source in PARTS else 1)})", source, d=result),
-        source,
-        result,
-        MODES[mode],
-    )
-    for source, result, modes in PAIRS
-    for mode in modes.split()
-]
+
+
+def add_cast(source, result, mode):
+    count = COUNT // 2 if source in PARTS else COUNT
+    return CASTS.add(f"Cast(d, a, RM::CAST_{mode}, {count})", source, d=result), source, result, MODES[mode]
+
+
+CAST_CASES = [add_cast(source, result, mode) for source, result, modes in PAIRS for mode in modes.split()]
 TRUNCATED = [
     (CASTS.add(f"Truncate<T, RM::CAST_{mode}>(d, a, {COUNT})", T), T, MODES[mode])
     for T, mode in [(F16, "RINT"), (BF16, "CEIL"), (F32, "ROUND")]

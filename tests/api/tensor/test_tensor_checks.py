@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from device import switch_cases
 from programs import HEADERS, cited, kernels
 from tensors import NEW, OLD, runtime
 
@@ -87,7 +88,7 @@ __global__ __vector__ void k(__gm__ float* gm, int which, int BUG) {
     switch (which) {
 """
 FIRST_LINE = (HEADERS + SOURCE).count("\n") + 1
-SOURCE += "".join(f"case {index}: {{ {each}; break; }}\n" for index, each in enumerate(STATEMENTS))
+SOURCE += switch_cases(STATEMENTS)
 SOURCE += """}
     PipeBarrier<PIPE_ALL>();
     if (count != 0) DataCopyPad(Gm(gm), sent, DataCopyExtParams(1, 4 * count, 0, 0, 0));
@@ -121,8 +122,8 @@ def test_a_bug_is_found_and_its_twin_is_quiet(findings_of, name):
 @pytest.mark.parametrize("statement", FAULTS)
 def test_a_bad_parameter_is_named(findings_of, statement):
     found = findings_of(statement)
-    (finding,) = [each for each in found if FAULTS[statement] in str(each)] or [None]
-    assert finding and FIRST_LINE + STATEMENTS.index(statement) in cited([finding]), "\n".join(map(str, found))
+    named = [finding for finding in found if FAULTS[statement] in str(finding)]
+    assert len(named) == 1 and FIRST_LINE + STATEMENTS.index(statement) in cited(named), "\n".join(map(str, found))
 
 
 REFUSED = {

@@ -4,8 +4,28 @@ import operator
 
 import numpy as np
 import pytest
-from device import BF16, on_device, same
-from tensors import F16, F32, F64, NEW, OLD, S8, S16, S32, S64, U8, U16, Cases, after, ordinary, places, runtime, words
+from claims import on_device
+from device import BF16, same
+from tensors import (
+    F16,
+    F32,
+    F64,
+    NEW,
+    OLD,
+    S8,
+    S16,
+    S32,
+    S64,
+    SCALAR_FIRST,
+    U8,
+    U16,
+    Cases,
+    after,
+    ordinary,
+    places,
+    runtime,
+    words,
+)
 
 # The numbers are the mask's two words, the repeats, three strides of blocks and three of repeats.
 UNARY, BINARY = "p[2], {p[3], p[4], p[6], p[7]}", "p[2], {p[3], p[4], p[5], p[6], p[7], p[8]}"
@@ -82,7 +102,7 @@ def test_which_elements_are_computed(ops, options):
     with runtime(**options) as rt:
         for case, form, source, result, model in MASKED_CASES:
             lanes = 256 // max(source.itemsize, result.itemsize)
-            dense = [1, 1, 1, *(lanes * each.itemsize // 32 for each in (result, source, source))]
+            dense = [1, 1, 1, *(lanes * dtype.itemsize // 32 for dtype in (result, source, source))]
             for trial in range(6):
                 numbers, on = selection(form, lanes, random)
                 spread = [
@@ -96,8 +116,8 @@ def test_which_elements_are_computed(ops, options):
                     ops, case, numbers + strides, a=ordinary(source, 1), b=ordinary(source, 2), d=ordinary(result, 3)
                 )
                 d, a, b = (
-                    places(each.itemsize, lanes, len(on), *strides[i::3])[on]
-                    for i, each in enumerate((result, source, source))
+                    places(dtype.itemsize, lanes, len(on), *strides[i::3])[on]
+                    for i, dtype in enumerate((result, source, source))
                 )
                 values = model(out.a[a], out.b[b], out.old.d[d]) if model else np.flatnonzero(on)
                 same(out.d, after(out.old.d, values, d), out.what)
@@ -121,7 +141,7 @@ def test_which_elements_are_computed(ops, options):
 COMPARISONS = [operator.lt, operator.gt, operator.eq, operator.le, operator.ge]
 SIGNS = ["<", ">", "==", "<=", ">=", "!="]
 SCALAR, TENSORS, REUSED = (
-    f"SELMODE::VSEL_{each}" for each in ("TENSOR_SCALAR_MODE", "TENSOR_TENSOR_MODE", "CMPMASK_SPR")
+    f"SELMODE::VSEL_{mode}" for mode in ("TENSOR_SCALAR_MODE", "TENSOR_TENSOR_MODE", "CMPMASK_SPR")
 )
 
 
@@ -139,14 +159,18 @@ def packed(truths):
 def chip_test(device):
     cases, new = Cases(), device == NEW
     unequal = operator.ne if new else lambda a, b: (a < b) | (a > b)  # the older chip finds no NaN unequal
+
+    def only_on_new(dtype):
+        return (dtype,) if new else ()
+
     compared = [
         (cases.add(text, T, d=U8), T, operands)
         for text, types, operands in [
             ("Compare(d, a, b, CMPMODE(p[0]), 512)", (S8, BF16, S64, F64) if new else (F16,), lambda a, b: (a, b)),
             ("Compares(d, a, T(2), CMPMODE(p[0]), 512)", (U16,) if new else (F32,), lambda a, b: (a, 2)),
             ("CompareScalar(d, a, T(2), CMPMODE(p[0]), 512)", (F32,), lambda a, b: (a, 2)),
-            ("Compares(d, T(2), a, CMPMODE(p[0]), 512)", (S32,) * new, lambda a, b: (2, a)),
-            ("Compares(d, a, b[3], CMPMODE(p[0]), 512)", (F16,) * new, lambda a, b: (a, b[3])),
+            ("Compares(d, T(2), a, CMPMODE(p[0]), 512)", only_on_new(S32), lambda a, b: (2, a)),
+            ("Compares(d, a, b[3], CMPMODE(p[0]), 512)", only_on_new(F16), lambda a, b: (a, b[3])),
             (
                 "d.SetSize(64); " + " ".join(f"if (p[0] == {i}) d = a {sign} b;" for i, sign in enumerate(SIGNS)),
                 (F16,),
@@ -165,10 +189,10 @@ def chip_test(device):
             (f"Select(d, c, a, b, {TENSORS}, 300)", (U8, F16, S64) if new else (F16,), everywhere, lambda a, b: (a, b)),
             (f"Select(d, c, a, b, {REUSED}, 300)", (F32,), first, lambda a, b: (a, b)),
             (f"Select(d, c, a, T(9), {SCALAR}, 300)", (F16,), everywhere, lambda a, b: (a, 9)),
-            (f"Select(d, c, T(9), b, {SCALAR}, 300)", (S32,) * new, everywhere, lambda a, b: (9, b)),
+            (f"Select(d, c, T(9), b, {SCALAR}, 300)", only_on_new(S32), everywhere, lambda a, b: (9, b)),
             (
-                f"Select<BinaryDefaultType, uint8_t, FIRST>(d, c, a[1], b, {SCALAR}, 300)",
-                (S16,) * new,
+                f"{SCALAR_FIRST} Select<BinaryDefaultType, uint8_t, FIRST>(d, c, a[1], b, {SCALAR}, 300)",
+                only_on_new(S16),
                 everywhere,
                 lambda a, b: (a[1], b),
             ),

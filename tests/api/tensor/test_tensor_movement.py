@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from device import on_device, same
+from claims import on_device
+from device import same
 from tensors import F16, F32, S8, S64, U8, U16, U32, U64, Cases, after, ordinary, places, words
 
 pytestmark = pytest.mark.usefixtures("rt")
@@ -14,11 +15,14 @@ SCATTERS = [(CASES.add("Scatter(d, a, b, 16, 300)", T, b=U32), T) for T in (U8, 
 MASKED_GATHER = CASES.add("Gather(d, a, b, 0, p, 3, 11)", F16, b=U32)
 MASKED_SCATTER = CASES.add("Scatter(d, a, b, 0, p, 3, 11)", F32, b=U32)
 BLOCKS = CASES.add("Gatherb(d, a, b, 3, GatherRepeatParams(2, 20))", U16, b=U32)
+BILINEAR = CASES.add("BilinearInterpolation(d, a, b, c, p, 3, p[2], 2, 256, 2, e)", F16, b=U32, e=U8)
+GATHERING = CASES.end_part()
+
 FIXED = CASES.add("GatherMask(d, a, uint8_t(p[0]), p[1], 70, GatherMaskParams(2, 3, 20, 0), p[2])", F32)
 BY_BITS = [
     (CASES.add("GatherMask(d, a, b, p[1], 300, {1, 3, 9, p[0]}, p[2])", T, b=U), T) for T, U in [(S8, U8), (F16, U16)]
 ]
-BILINEAR = CASES.add("BilinearInterpolation(d, a, b, c, p, 3, p[2], 2, 256, 2, e)", F16, b=U32, e=U8)
+GATHERING_BY_BITS = CASES.end_part()
 
 SQUARES = [
     CASES.add("Transpose(d, a)", F16),
@@ -48,6 +52,7 @@ WEAVES = [
     (CASES.add("DeInterleave(d, e, a, b, 302)", F16), F16, lambda a, b: np.concatenate([a, b]).reshape(-1, 2).T),
     (CASES.add("DeInterleave(d, e, a, 302)", S64), S64, lambda a, b: a.reshape(-1, 2).T),
 ]
+TRANSPOSING = CASES.end_part()
 
 SORTS = [(CASES.add("Sort32(d, a, b, 3)", T, b=U32), T) for T in (F16, F32)]
 MERGE = """uint16_t lengths[4], taken[4]; constexpr int SIZE = 8 / sizeof(T);
@@ -57,14 +62,14 @@ MERGE = """uint16_t lengths[4], taken[4]; constexpr int SIZE = 8 / sizeof(T);
     GetMrgSortResult(taken[0], taken[1], taken[2], taken[3]);
     for (int i = 0; i < 4; ++i) p[i] = taken[i]"""
 MERGES = [(CASES.add(MERGE, T), T) for T in (F16, F32)]
-on_cases = on_device("basic.vector", CASES.source())
+SORTING = CASES.end_part()
 
 
 def shuffled(count, seed=0):
     return np.random.default_rng(seed).permutation(count).astype(U32)
 
 
-@on_cases
+@on_device("basic.vector", CASES.source(), only=GATHERING)
 def test_gathers_and_scatters(ops):
     index = shuffled(900)
     for case, T in GATHERS:
@@ -87,7 +92,7 @@ def test_gathers_and_scatters(ops):
         same(out.d, after(out.old.d, (terms[:, 0] + terms[:, 1] + terms[:, 2])[:, ON], places(2, 128, 2, 2, 16)[:, ON]))
 
 
-@on_cases
+@on_device("basic.vector", CASES.source(), only=GATHERING_BY_BITS)
 def test_gathers_by_bits(ops):
     kept = [np.s_[::2], np.s_[1::2], np.s_[::4], np.s_[1::4], np.s_[2::4], np.s_[3::4], np.s_[:]]
     for is_counted in (0, 1):
@@ -107,13 +112,13 @@ def test_gathers_by_bits(ops):
                 assert out.p[2] == bits.sum()
 
 
-@on_cases
+@on_device("basic.vector", CASES.source(), only=TRANSPOSING)
 def test_transposes(ops):
     for case in SQUARES:
         out = CASES.run(ops, case, a=ordinary(F16, 1))
         same(out.d, after(out.old.d, out.a[:256].reshape(16, 16).T), out.what)
     for case, T in LISTS:
-        size, half = 32 // T.itemsize, 16 * (T == S8)
+        size, half = 32 // T.itemsize, 16 if T == S8 else 0
         for to_high, from_high, repeats in [(0, 1, 3), (1, 0, 1)]:
             out = CASES.run(ops, case, [to_high, from_high, repeats], a=ordinary(T, 1), b=ordinary(T, 2))
             wanted = out.old.d.copy().reshape(-1, 16, size)
@@ -136,7 +141,7 @@ def records(scores, indices):
     return scores.view(f"u{scores.itemsize}").astype(U64) | indices.astype(U64) << np.uint64(32)
 
 
-@on_cases
+@on_device("basic.vector", CASES.source(), only=SORTING)
 def test_sorting(ops):
     for case, T in SORTS:
         scores, indices = np.round(ordinary(T, 1, 96)) + 0.0, shuffled(96)

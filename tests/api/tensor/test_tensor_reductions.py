@@ -3,7 +3,8 @@
 import functools
 
 import numpy as np
-from device import on_device, same
+from claims import on_device
+from device import same
 from tensors import F16, F32, NEW, OLD, S16, S32, S64, U16, U32, Cases, after, ordinary, places, runtime, words
 
 STRIDES = "p[3], p[4], p[5]"
@@ -71,12 +72,14 @@ def chip_test(device):
     ]
     older_sum = cases.add("RepeatReduceSum(d, a, 3, 50, 0, 2, 3, 20)", F16)
     counted = cases.add("SetMaskCount(); WholeReduceSum(d, a, 300, 1, 1, 1, 8)", F16)
-    tensors = [
-        (cases.add(f"Reduce{name}(d[2], a, c, {how}{', true' * (name != 'Sum')})", T), T, name.upper(), how != "p[2]")
-        for name, types in {"Sum": (F16, S64 if new else F32), "Max": (F16, U16 if new else F32), "Min": (F32,)}.items()
-        for T in types
-        for how in ["p[2]", "p, p[2], p[5]"][: 1 if T == S64 else 2]
-    ]
+    tensors = []
+    for name, types in {"Sum": (F16, S64 if new else F32), "Max": (F16, U16 if new else F32), "Min": (F32,)}.items():
+        with_index = "" if name == "Sum" else ", true"
+        for T in types:
+            for is_masked in (False,) if T == S64 else (False, True):
+                elements = "p, p[2], p[5]" if is_masked else "p[2]"
+                case = cases.add(f"Reduce{name}(d[2], a, c, {elements}{with_index})", T)
+                tensors.append((case, T, name.upper(), is_masked))
     sum_register = cases.add("ReduceSum(d, a, c, 100); e(0) = GetAccVal<T>(); e(1) = GetReduceRepeatSumSpr<T>()", F16)
     if not new:
         extreme_register = cases.add(
