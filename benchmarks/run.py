@@ -88,6 +88,7 @@ def memory() -> None:
     for blocks in (64, 65535):
         with spmd_ascend.Runtime(backend="local", workers=2):
             counts, arrived = np.zeros(blocks, np.uint32), np.zeros(1, np.uint32)
+            ops.count_threads[1, 2048](np.zeros(1, np.uint32))  # the first launch may finish the build
             before = time.perf_counter()
             ops.count_threads[blocks, 2048](counts)
             per_thread, alone = (time.perf_counter() - before) / (blocks * 2048), _peak_of_workers()
