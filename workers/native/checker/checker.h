@@ -8,9 +8,9 @@
 #include <map>
 #include <unordered_map>
 
-#include "lone_sites.h"
+#include "range_filter.h"
+#include "scatter_log.h"
 #include "shadow.h"
-#include "trail.h"
 
 namespace spmd {
 struct LaunchSpec;

@@ -4,8 +4,8 @@
 // goes upwards. Such accesses cannot race within the block, so they are only logged, and go straight to the footprints.
 // If two ranges do meet, their logs are played into the shadow, and those sites are checked there from then on.
 #pragma once
+#include "scatter_log.h"
 #include "shadow.h"
-#include "trail.h"
 
 namespace spmd::check {
 
