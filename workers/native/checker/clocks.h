@@ -1,61 +1,67 @@
-// Happens-before, as vector clocks.
+// Epochs and vector clocks, in which happens_before.h keeps the order of accesses.
 //
-// An agent is a SIMT thread or a unit of a core. Each block counts its releases, and stamps every access with that
-// count. A clock says up to which count the accesses of each agent are known. A thread's also count as its V pipe's, so
-// a barrier or the end of a VF is one number. What comes through atomics or from other blocks is sparse and widely
-// shared, so it is kept in a persistent trie.
+// Each block has one logical time, which advances at a release, and each access gets that time. A clock says, for each
+// agent, up to which time its accesses happen before the clock's owner. A thread's accesses also count as the V pipe's,
+// so a barrier or the end of a VF changes one number, and not one for each thread.
 #pragma once
 #include <cstdint>
 #include <utility>
 
-#include "spmd/abi/engine.h"
+#include "agents.h"
 
 namespace spmd::check {
 
-// The first four are the pipes. Issuing an instruction orders it after only some scalar accesses: those are IN_ORDER.
-enum Unit : uint32_t { SCALAR, VECTOR, LOADER, STORER, IN_ORDER, UNITS };
-
-constexpr uint32_t FIRST_UNIT = 2048;  // agents below it are threads
 constexpr uint32_t LAST_TIME = (1 << 22) - 1, LAST_SITE = (1 << 14) - 1;
 
-struct Stamp {
+// One access in one word: FastTrack's epoch, which is a time and an agent, with the block and the site. Time 0 means
+// that there is no access.
+struct Epoch {
     uint64_t time : 22, agent : 12, block : 16, site : 14;
 
     explicit operator bool() const { return time != 0; }
-    Unit unit() const { return agent < FIRST_UNIT ? VECTOR : Unit(agent - FIRST_UNIT); }
-    bool operator==(Stamp other) const { return bits() == other.bits(); }
+    Unit unit() const { return unit_of(agent); }
 
     // These two run for each element, so they work on the whole word.
-    Stamp of_later_thread(uint32_t step) const
+    Epoch of_later_thread(uint32_t step) const
     {
-        return __builtin_bit_cast(Stamp, bits() + Stamp{0, step, 0, 0}.bits());
+        return __builtin_bit_cast(Epoch, bits() + Epoch{0, step, 0, 0}.bits());
     }
 
-    // Whether it is none, or of the thread that `own` is of, or of a thread in its block before the `barrier`.
-    bool is_before(Stamp own, uint32_t barrier) const
+    // True if this is no access, or is by the same thread as `later`, or by a thread of its block up to `barrier_time`.
+    bool is_before(Epoch later, uint32_t barrier_time) const
     {
-        const uint64_t differences = bits() ^ own.bits();
-        if (!*this || (differences & Stamp{0, 2 * FIRST_UNIT - 1, UINT16_MAX, 0}.bits()) == 0) return true;
-        return time <= barrier && (differences & Stamp{0, FIRST_UNIT, UINT16_MAX, 0}.bits()) == 0;
+        const uint64_t block_and_agent = Epoch{0, 2 * FIRST_UNIT - 1, UINT16_MAX, 0}.bits();
+        const uint64_t block_and_unit_bit = Epoch{0, FIRST_UNIT, UINT16_MAX, 0}.bits();
+        const uint64_t differences = bits() ^ later.bits();
+        if (!*this || (differences & block_and_agent) == 0) return true;
+        return time <= barrier_time && (differences & block_and_unit_bit) == 0;
     }
 
     uint64_t bits() const { return __builtin_bit_cast(uint64_t, *this); }
 };
 
-class Known {
+// A vector clock over all agents of all blocks. Such clocks come through atomics or from other blocks. They have few
+// entries and are copied often, so each is a persistent trie whose nodes its copies share.
+class SparseClock {
 public:
     uint32_t at(uint32_t block, uint32_t agent) const;
     void raise(uint32_t block, uint32_t agent, uint32_t time);
-    void join(const Known& other);
-    bool covers(Stamp stamp) const;
+    void join(const SparseClock& other);
     bool empty() const { return !root.node; }
 
-    // Says that this is the next value of some variable that only grows. Two values of one then join at once.
-    void succeed(const Known& before);
+    bool covers(Epoch epoch) const
+    {
+        if (empty()) return false;
+        return at(epoch.block, FIRST_UNIT + epoch.unit()) >= epoch.time || at(epoch.block, epoch.agent) >= epoch.time;
+    }
+
+    // Says that this is the next value of a variable that only grows. To join two of its values is to take the later.
+    void mark_successor_of(const SparseClock& previous);
 
 private:
     struct Node;
 
+    // A counted reference.
     struct Ref {
         Node* node = nullptr;
 
@@ -73,43 +79,35 @@ private:
     static Ref merge(const Ref& a, const Ref& b, int level);
 
     Ref root;
-    uint64_t lineage = 0, version = 0;
+    uint64_t variable = 0, version = 0;  // which value of which growing variable it is; variable 0 is none
 };
 
-struct Clock {
-    uint32_t units[UNITS] = {};  // of its own block
-    Known others;
+struct VectorClock {
+    uint32_t units[UNIT_COUNT] = {};  // of its own block
+    SparseClock others;
 
-    void join(const Clock& other);
-    void add_to(Known& known, uint32_t block) const;
+    void join(const VectorClock& other);
+    void add_to(SparseClock& target, uint32_t block) const;
 };
 
-// Who makes an access, and what it knows.
-struct View {
+// The agent that makes an access, with the clocks that say what happens before it.
+struct AgentView {
     uint32_t block, agent;
-    const Clock* clock;
-    const Known* own = nullptr;  // what a thread knows beyond its pipe
+    const VectorClock* pipe_clock;
+    const SparseClock* thread_clock = nullptr;  // what a thread has acquired beyond its pipe's clock
 
-    // Two copies on one MTE pipe may overlap, so those pipes do not even know their own past.
-    __attribute__((always_inline)) bool knows(Stamp earlier) const
+    // Two copies on one MTE pipe may overlap in time, so those pipes are not even ordered after their own accesses.
+    __attribute__((always_inline)) bool is_after(Epoch earlier) const
     {
         if (earlier.block == block) {
             const Unit unit = earlier.unit();
-            if (earlier.time <= clock->units[unit]) return true;
+            if (earlier.time <= pipe_clock->units[unit]) return true;
             if (earlier.agent == agent && unit != LOADER && unit != STORER) return true;
-            if (agent == FIRST_UNIT + VECTOR && unit == VECTOR) return true;
+            if (agent == VECTOR_AGENT && unit == VECTOR) return true;
             if (is_scalar(agent) && is_scalar(earlier.agent)) return true;
         }
-        return clock->others.covers(earlier) || (own != nullptr && own->covers(earlier));
+        return pipe_clock->others.covers(earlier) || (thread_clock != nullptr && thread_clock->covers(earlier));
     }
-
-    static bool is_scalar(uint32_t agent) { return agent == FIRST_UNIT + SCALAR || agent == FIRST_UNIT + IN_ORDER; }
 };
-
-inline bool Known::covers(Stamp stamp) const
-{
-    if (empty()) return false;
-    return at(stamp.block, FIRST_UNIT + stamp.unit()) >= stamp.time || at(stamp.block, stamp.agent) >= stamp.time;
-}
 
 }  // namespace spmd::check

@@ -25,6 +25,7 @@ Run part_of(Run run, uint64_t start, uint64_t end)
     return {start, uint32_t(end > start ? end - start : 0), run.first, run.second};
 }
 
+// The bytes that both have, with the lowest two of their blocks.
 Run overlap_of(Run a, Run b)
 {
     Run both = part_of(a, std::max(a.start, b.start), std::min(a.end(), b.end()));
@@ -50,41 +51,50 @@ inline uint64_t Footprint::Bitmap::add(uint64_t line, uint64_t mask)
     auto*& page = recent[number % RECENT_PAGES];
     if (page == nullptr || page->first != number) page = &*pages.try_emplace(number).first;
     uint64_t& bits = page->second[line / LINE_BYTES % PAGE_LINES];
-    return std::exchange(bits, bits | mask) & mask;
+    const uint64_t repeated = bits & mask;
+    bits |= mask;
+    return repeated;
 }
 
 uint64_t Footprint::add_unnumbered(uint64_t line, uint64_t mask) { return unnumbered.add(line, mask); }
 
-// What the site writes twice is a race, which shows as a run that overlaps the bitmap.
-void Footprint::add_lone_write(uint64_t start, uint32_t bytes, uint16_t block)
+// Bytes that the site writes twice are in a race. They get a run too, and the host sees that overlap the bitmap.
+void Footprint::add_exclusive_write(uint64_t start, uint32_t bytes, uint16_t block)
 {
     for_each_line(start, bytes, [&](uint64_t line, uint32_t offset, uint32_t part) {
-        if (!is_scattered() || add_unnumbered(line, byte_mask(offset, part))) add(line + offset, part, block);
+        if (!is_scattered() || add_unnumbered(line, byte_mask(offset, part)) != 0) add(line + offset, part, block);
     });
 }
 
-void Footprint::add_lone_read(uint64_t start, uint32_t bytes, uint16_t block)
+void Footprint::add_read_only(uint64_t start, uint32_t bytes, uint16_t block)
 {
-    if (block < last_lone_block) return add(start, bytes, block);
-    last_lone_block = block;
+    if (block < last_reading_block) return add(start, bytes, block);
+    last_reading_block = block;
     for_each_line(start, bytes, [&](uint64_t line, uint32_t offset, uint32_t part) {
         const uint64_t mask = byte_mask(offset, part);
-        if (is_scattered()) return void(add_unnumbered(line, mask));
-        if (lone_reads.add(line, mask) != mask) add(line + offset, part, block);
+        if (is_scattered()) {
+            add_unnumbered(line, mask);
+        } else if (read_only.add(line, mask) != mask) {
+            add(line + offset, part, block);
+        }
     });
 }
 
-// In the order of their starts, a run overlaps only the last few of the pieces so far, and those leave no gap in it.
+// Cuts the runs into pieces that do not overlap. They are taken in the order of their starts, so each run overlaps only
+// the last few pieces, and no gap lies between those.
 void Footprint::compact()
 {
     std::sort(runs.begin(), runs.end(), [](const Run& a, const Run& b) { return a.start < b.start; });
     std::vector<Run> pieces, overlapped;
     for (const Run& run : runs) {
-        for (; !pieces.empty() && pieces.back().end() > run.start; pieces.pop_back())
+        while (!pieces.empty() && pieces.back().end() > run.start) {
             overlapped.push_back(pieces.back());
+            pieces.pop_back();
+        }
         uint64_t done = run.start;
-        for (; !overlapped.empty(); overlapped.pop_back()) {
+        while (!overlapped.empty()) {
             const Run old = overlapped.back();
+            overlapped.pop_back();
             append(pieces, part_of(old, old.start, run.start));
             append(pieces, overlap_of(old, run));
             append(pieces, part_of(old, std::max(old.start, run.end()), old.end()));
@@ -112,8 +122,8 @@ std::vector<Footprint::Run> Footprint::take()
         }
     }
     unnumbered = {};
-    lone_reads = {};
-    last_lone_block = 0;
+    read_only = {};
+    last_reading_block = 0;
     return std::exchange(runs, {});
 }
 

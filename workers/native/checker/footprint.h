@@ -1,10 +1,12 @@
-// The bytes of GM that one site has touched, and in which blocks. The host finds races between workers, and between
-// streams, by comparing these. Of the blocks that touched a byte only the lowest two are kept: that is enough to tell
-// whether two sites met in different blocks, and gives the same answer however the blocks were shared out.
+// The bytes of GM that one site has touched, and in which blocks. The host compares footprints to find races between
+// blocks and between streams, and accesses outside an allocation.
 //
-// A scattered site would need a run for each access. So once it has many, the lines that it had to itself in their
-// block go into a bitmap. Whatever else touches those bytes is in another block, and all that is lost is the block's
-// number.
+// Of the blocks that touched a byte, only the lowest two are kept. That is enough to tell whether two sites touched it
+// in different blocks, and gives the same answer however the blocks were shared out among workers.
+//
+// A site with scattered accesses would need a run for each. So once it has many runs, bytes that cannot be in a race
+// within their block go into a bitmap, which has no block numbers. Any access that conflicts with them is in another
+// block, so the race is still found, and its report says "some block".
 #pragma once
 #include <stddef.h>
 
@@ -32,24 +34,25 @@ public:
 
     void add(uint64_t start, uint32_t bytes, uint16_t block);
 
-    // For bytes that the block does not write. Whatever does is in another block, so one reader is enough to know of.
-    void add_lone_read(uint64_t start, uint32_t bytes, uint16_t block);
+    // For bytes that the block does not write. Any writer is in another block, so it is enough to keep one reader.
+    void add_read_only(uint64_t start, uint32_t bytes, uint16_t block);
 
-    // A quick way to tell, most times, that this would add nothing.
-    bool has_lone_read(uint64_t start, uint32_t bytes, uint16_t block) const
+    // A quick test. If it is true, add_read_only would add nothing.
+    bool has_read_only(uint64_t start, uint32_t bytes, uint16_t block) const
     {
-        return block == last_lone_block && (is_scattered() ? unnumbered : lone_reads).has_recently(start, bytes);
+        return block == last_reading_block && (is_scattered() ? unnumbered : read_only).has_recently(start, bytes);
     }
 
     // For bytes that nothing else in the block touches.
-    void add_lone_write(uint64_t start, uint32_t bytes, uint16_t block);
+    void add_exclusive_write(uint64_t start, uint32_t bytes, uint16_t block);
 
     bool is_scattered() const { return sorted >= MANY_RUNS; }
 
-    // Returns those of the line's bytes that were there already.
+    // Adds bytes of a line to the bitmap. Returns the mask of those that were there already.
     uint64_t add_unnumbered(uint64_t line, uint64_t mask);
 
-    // Those with numbers, and then those of SOME_BLOCK. Each part is sorted, and without overlaps.
+    // Empties it. The runs with block numbers come first, and then those of SOME_BLOCK. Each part is sorted, and has no
+    // overlaps.
     std::vector<Run> take();
 
 private:
@@ -58,9 +61,10 @@ private:
     struct Bitmap {
         using Page = std::array<uint64_t, PAGE_LINES>;
 
-        // Returns those of the line's bytes that were there already.
+        // Returns the mask of those bytes that were there already.
         uint64_t add(uint64_t line, uint64_t mask);
 
+        // Looks only in the recent pages, so it may say false for bytes that are there.
         bool has_recently(uint64_t start, uint32_t bytes) const
         {
             const uint64_t number = start / LINE_BYTES / PAGE_LINES, offset = start % LINE_BYTES;
@@ -77,9 +81,9 @@ private:
     void compact();
 
     std::vector<Run> runs;
-    size_t sorted = 0;
-    Bitmap unnumbered, lone_reads;
-    uint16_t last_lone_block = 0;
+    size_t sorted = 0;  // how many runs the last compact() left
+    Bitmap unnumbered, read_only;
+    uint16_t last_reading_block = 0;
 };
 
 }  // namespace spmd::check

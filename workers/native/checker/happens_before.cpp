@@ -1,219 +1,192 @@
-// What orders accesses: issuing, flags, marks, barriers, meetings of cores, and a fence before an atomic.
+#include "happens_before.h"
+
+#include <algorithm>
+
 #include "../engine/launch.h"
 
 namespace spmd::check {
+namespace {
 
-// Returns a time that covers every access so far, and none to come.
-uint32_t Checker::tick()
+// Lets `add` raise the clock that has been released at an address.
+template <typename Add>
+void add_release(ReleasesByAddress& releases, uint64_t address, Add add)
 {
-    settle_streaks();
+    const auto found = releases.find(address);
+    const SparseClock before = found == releases.end() ? SparseClock{} : found->second;
+    SparseClock after = before;
+    add(after);
+    after.mark_successor_of(before);
+    if (!after.empty()) releases[address] = after;
+}
+
+}  // namespace
+
+void HappensBefore::start(uint32_t block, ReleasesByAddress& launch_releases)
+{
+    this->block = block;
+    this->launch_releases = &launch_releases;
+    now = 1;
+    is_time_used = false;
+    scalar_acquires = 0;
+    scalar_completed_at = 0;
+    std::fill(std::begin(clocks), std::end(clocks), VectorClock{});
+    fenced_before_barrier = {};
+}
+
+void HappensBefore::end()
+{
+    threads.clear();
+    block_releases = {};
+}
+
+AgentView HappensBefore::view_of(uint32_t agent) const
+{
+    if (is_thread(agent)) return {block, agent, &clocks[VECTOR], threads.empty() ? nullptr : &threads[agent].clock};
+    return {block, agent, &clocks[agent == IN_ORDER_AGENT ? SCALAR : unit_of(agent)]};
+}
+
+uint32_t HappensBefore::tick()
+{
     if (now == LAST_TIME) return now;
-    now += std::exchange(accessed, false);
+    if (is_time_used) ++now;
+    is_time_used = false;
     return now - 1;
 }
 
-uint32_t Checker::running_agent(uint32_t thread) const
+VectorClock HappensBefore::issue()
 {
-    if (running.lane != nullptr || running.in_thread_loop) return thread;
-    return FIRST_UNIT + (running.in_pipe ? VECTOR : SCALAR);
+    VectorClock clock = clocks[SCALAR];
+    clock.units[IN_ORDER] = tick();
+    return clock;
 }
 
-View Checker::view_of(uint32_t agent) const
+void HappensBefore::begin(Pipe pipe, const VectorClock& at_issue)
 {
-    if (agent < FIRST_UNIT) return {block, agent, &clocks[VECTOR], threads.empty() ? nullptr : &threads[agent].known};
-    return {block, agent, &clocks[agent == FIRST_UNIT + IN_ORDER ? SCALAR : agent - FIRST_UNIT]};
+    clocks[int(pipe)].join(at_issue);
+    if (pipe == Pipe::V) clocks[VECTOR].units[VECTOR] = tick();
 }
 
-Ticket Checker::issue(const void* frame)
+VectorClock HappensBefore::release(Pipe pipe)
 {
-    Ticket ticket{clocks[SCALAR], ++serial, site_at(frame).index};
-    ticket.known.units[IN_ORDER] = tick();
-    return ticket;
-}
-
-void Checker::begin(Pipe pipe, const Ticket& ticket)
-{
-    if (pipe == Pipe::S) return;
-    clocks[int(pipe)].join(ticket.known);
-    running_serial[int(pipe)] = ticket.serial;
-    if (pipe != Pipe::V) return;
-    vf_site = ticket.site;
-    freed_before_vf = ticket.freed;
-    fence_stores();
-    clocks[VECTOR].units[VECTOR] = tick();
-}
-
-Clock Checker::release(Pipe pipe)
-{
-    Clock clock = clocks[int(pipe)];
+    VectorClock clock = clocks[int(pipe)];
     clock.units[int(pipe)] = tick();
     if (pipe == Pipe::S) clock.units[IN_ORDER] = tick();
     return clock;
 }
 
-void Checker::acquire(Pipe pipe, const Clock& clock)
+void HappensBefore::acquire(Pipe pipe, const VectorClock& clock)
 {
     clocks[int(pipe)].join(clock);
-    scalar_version += pipe == Pipe::S;
+    if (pipe == Pipe::S) ++scalar_acquires;
 }
 
-// Later instructions come after everything before it, raw scalar accesses included.
-void Checker::acquire_all()
+// A barrier of all pipes. Later instructions come after everything before it, raw scalar accesses included.
+void HappensBefore::acquire_all()
 {
-    for (Pipe pipe : {Pipe::S, Pipe::V, Pipe::MTE2, Pipe::MTE3}) acquire(Pipe::S, release(pipe));
-    scalar_fenced_at = tick();
+    for (uint32_t pipe = 0; pipe < PIPE_COUNT; ++pipe) acquire(Pipe::S, release(Pipe(pipe)));
+    complete_scalar_accesses();
 }
 
-void Checker::flag_issued(const void* frame, Pipe from, Pipe to, int id)
-{
-    flags[{from, to, id}].site = site_at(frame).index;
-}
-
-void Checker::flag_set(Pipe from, Pipe to, int id, bool is_lost)
-{
-    Flag& flag = flags[{from, to, id}];
-    (is_lost ? flag.last_lost : flag.sets.emplace_back()) = release(from);
-}
-
-void Checker::flag_restored(Pipe from, Pipe to, int id)
-{
-    Flag& flag = flags[{from, to, id}];
-    flag.sets.push_back(flag.last_lost);
-}
-
-void Checker::flag_taken(Pipe from, Pipe to, int id)
-{
-    std::deque<Clock>& sets = flags[{from, to, id}].sets;
-    acquire(to, sets.front());
-    sets.pop_front();
-}
-
-void Checker::mark_awaited(Pipe pipe, uint64_t mark)
-{
-    if (const auto found = marks.extract(mark)) acquire(pipe, found.mapped());
-}
-
-void Checker::arrive(Pipe pipe, uint32_t flag)
-{
-    release(pipe).add_to(launch->meetings[{flag, ++arrivals[flag]}].known, block);
-}
-
-void Checker::depart(Pipe pipe, uint32_t flag, uint32_t round, int64_t blocks)
-{
-    LaunchChecker::Meeting& meeting = launch->meetings[{flag, round}];
-    acquire(pipe, {{}, meeting.known});
-    if (++meeting.waits == blocks) launch->meetings.erase({flag, round});
-}
-
-void Checker::exchange(const void* slot, bool acquires, bool releases)
-{
-    synchronize_at(uintptr_t(slot), FIRST_UNIT + SCALAR, acquires, releases);
-}
-
-// A fence in scalar code completes that code's own accesses.
-void Checker::fence(uint32_t thread, bool reaches_other_blocks)
-{
-    settle_streaks();
-    if (running_agent(thread) >= FIRST_UNIT) {
-        clocks[SCALAR].units[SCALAR] = scalar_fenced_at = tick();
-        return;
-    }
-    threads.resize(std::max<size_t>(threads.size(), running.core->position.thread_count()));
-    Thread& own = threads[thread];
-    own.to_block = {clocks[VECTOR], tick()};
-    own.to_block.clock.others.join(own.known);
-    if (reaches_other_blocks) own.to_all = own.to_block;
-    own.just_fenced = true;
-}
-
-void Checker::add_release(Known& known, const Release& release, uint32_t thread) const
-{
-    release.clock.add_to(known, block);
-    if (release.own_time != 0) known.raise(block, thread, release.own_time);
-}
-
-// What threads fenced before a barrier, any thread's atomic after it passes on. The end of a VF is such a barrier too.
-void Checker::barrier(uint32_t count)
+// After it, the V pipe's clock has all that any thread had, so threads need no clocks of their own.
+void HappensBefore::barrier(uint32_t thread_count)
 {
     clocks[VECTOR].units[VECTOR] = tick();
     if (threads.empty()) return;
-    const auto has_fenced_all = [](const Thread& thread) {
-        return thread.just_fenced && thread.to_all.own_time == thread.to_block.own_time;
+    const auto has_fenced_all_stores = [](const Thread& thread) {
+        return thread.has_pending_fence && thread.for_all.own_time == thread.for_block.own_time;
     };
-    const bool all_fenced = std::all_of(threads.begin(), threads.begin() + count, has_fenced_all);
-    for (uint32_t thread = 0; thread < count; ++thread) {
-        clocks[VECTOR].others.join(threads[thread].known);
-        if (!all_fenced) add_release(fenced_before_barrier, threads[thread].to_all, thread);
+    const bool all_fenced = std::all_of(threads.begin(), threads.begin() + thread_count, has_fenced_all_stores);
+    for (uint32_t thread = 0; thread < thread_count; ++thread) {
+        clocks[VECTOR].others.join(threads[thread].clock);
+        if (!all_fenced) add_fence(fenced_before_barrier, threads[thread].for_all, thread);
     }
     if (all_fenced) clocks[VECTOR].add_to(fenced_before_barrier, block);
     threads.clear();
 }
 
-void Checker::group_barrier(const std::vector<uint32_t>& members)
+void HappensBefore::group_barrier(const std::vector<uint32_t>& members)
 {
-    settle_streaks();
-    threads.resize(std::max<size_t>(threads.size(), running.core->position.thread_count()));
+    give_threads_clocks();
     const uint32_t time = tick();
-    Known known, fenced;
+    SparseClock joined, fenced;
     for (uint32_t thread : members) {
-        known.join(threads[thread].known);
+        joined.join(threads[thread].clock);
         fenced.join(threads[thread].fenced_in_group);
     }
     for (uint32_t thread : members) {
-        known.raise(block, thread, time);
-        if (threads[thread].to_all.own_time != 0) add_release(fenced, threads[thread].to_all, thread);
+        joined.raise(block, thread, time);
+        if (threads[thread].for_all.own_time != 0) add_fence(fenced, threads[thread].for_all, thread);
     }
     for (uint32_t thread : members) {
-        threads[thread].known = known;
+        threads[thread].clock = joined;
         threads[thread].fenced_in_group = fenced;
     }
 }
 
-// Nothing follows the threads of a pure SIMT kernel, and joining all that they have learned can cost the most.
-void Checker::end_threads(uint32_t count)
+void HappensBefore::fence(uint32_t agent, bool reaches_other_blocks)
 {
-    if (running.launch->spec.per_thread) threads.clear();
-    barrier(count);
+    if (!is_thread(agent)) {
+        // A fence in scalar code completes that code's own accesses.
+        complete_scalar_accesses();
+        clocks[SCALAR].units[SCALAR] = scalar_completed_at;
+        return;
+    }
+    give_threads_clocks();
+    Thread& thread = threads[agent];
+    thread.for_block = {clocks[VECTOR], tick()};
+    thread.for_block.clock.others.join(thread.clock);
+    if (reaches_other_blocks) thread.for_all = thread.for_block;
+    thread.has_pending_fence = true;
 }
 
-// An atomic or volatile access takes what was released at its address. A write adds what its agent had fenced.
-void Checker::synchronize_at(uint64_t address, uint32_t agent, bool acquires, bool releases)
+void HappensBefore::acquire_at(uint64_t address, uint32_t agent)
 {
-    const bool is_thread = agent < FIRST_UNIT, is_wide = in_gm(reinterpret_cast<const void*>(address));
-    for (auto* table : {&released_in_block, &launch->released_at}) {
-        const auto found = !acquires || table->empty() ? table->end() : table->find(address);
-        if (found == table->end()) continue;
-        if (is_thread) {
-            threads.resize(std::max<size_t>(threads.size(), running.core->position.thread_count()));
-            threads[agent].known.join(found->second);
+    for (const ReleasesByAddress* releases : {&block_releases, launch_releases}) {
+        if (releases->empty()) continue;
+        const auto found = releases->find(address);
+        if (found == releases->end()) continue;
+        if (is_thread(agent)) {
+            give_threads_clocks();
+            threads[agent].clock.join(found->second);
         } else {
-            acquire(View::is_scalar(agent) ? Pipe::S : Pipe::V, {{}, found->second});
+            acquire(is_scalar(agent) ? Pipe::S : Pipe::V, {{}, found->second});
         }
     }
-    const auto extend = [address](auto& table, auto add) {
-        const auto found = table.find(address);
-        const Known before = found == table.end() ? Known{} : found->second;
-        Known after = before;
-        add(after);
-        after.succeed(before);
-        if (!after.empty()) table[address] = after;
-    };
-    if (releases && View::is_scalar(agent)) {
-        Clock clock = clocks[SCALAR];
-        clock.units[SCALAR] = clock.units[IN_ORDER] = scalar_fenced_at;
-        extend(is_wide ? launch->released_at : released_in_block, [&](Known& known) { clock.add_to(known, block); });
+}
+
+// An agent releases only what it has fenced.
+void HappensBefore::release_at(uint64_t address, uint32_t agent)
+{
+    ReleasesByAddress& releases = in_gm(reinterpret_cast<const void*>(address)) ? *launch_releases : block_releases;
+    if (is_scalar(agent)) {
+        VectorClock completed = clocks[SCALAR];
+        completed.units[SCALAR] = completed.units[IN_ORDER] = scalar_completed_at;
+        add_release(releases, address, [&](SparseClock& released) { completed.add_to(released, block); });
+        return;
     }
-    if (!releases || !is_thread || (threads.empty() && fenced_before_barrier.empty())) return;
-    static const Thread UNFENCED;
-    const Thread& own = threads.empty() ? UNFENCED : threads[agent];
-    extend(is_wide ? launch->released_at : released_in_block, [&](Known& known) {
-        known.join(fenced_before_barrier);
-        known.join(own.fenced_in_group);
-        add_release(known, own.to_all, agent);
+    if (!is_thread(agent) || (threads.empty() && fenced_before_barrier.empty())) return;
+    static const Thread WITHOUT_FENCE;
+    const Thread& thread = threads.empty() ? WITHOUT_FENCE : threads[agent];
+    add_release(releases, address, [&](SparseClock& released) {
+        released.join(fenced_before_barrier);
+        released.join(thread.fenced_in_group);
+        add_fence(released, thread.for_all, agent);
     });
-    if (own.to_block.own_time != own.to_all.own_time) {
-        extend(released_in_block, [&](Known& known) { add_release(known, own.to_block, agent); });
+    if (thread.for_block.own_time != thread.for_all.own_time) {
+        add_release(block_releases, address,
+                    [&](SparseClock& released) { add_fence(released, thread.for_block, agent); });
     }
+}
+
+void HappensBefore::give_threads_clocks()
+{
+    threads.resize(std::max<size_t>(threads.size(), running.core->position.thread_count()));
+}
+
+void HappensBefore::add_fence(SparseClock& target, const Fence& fence, uint32_t thread) const
+{
+    fence.clock.add_to(target, block);
+    if (fence.own_time != 0) target.raise(block, thread, fence.own_time);
 }
 
 }  // namespace spmd::check

@@ -1,27 +1,35 @@
-// Memory in lines of 64 bytes, with a bit for each byte.
+// Addresses, and memory in lines of 64 bytes. A line's mask has a bit for each byte.
 #pragma once
 #include <algorithm>
 #include <cstdint>
+
+#include "spmd/abi/engine.h"
 
 namespace spmd::check {
 
 constexpr uint32_t LINE_BYTES = 64;
 
+// The checker's addresses are pointers into GM, or offsets into UB.
+inline bool is_gm(uint64_t address) { return address >= SPMD_GM_BASE; }
+
+inline uint64_t line_start(uint64_t address) { return address - address % LINE_BYTES; }
+
 inline uint64_t byte_mask(uint32_t offset, uint32_t bytes) { return UINT64_MAX >> (LINE_BYTES - bytes) << offset; }
 
-// Whether it is one aligned value of up to 8 bytes.
+// Whether the range is one aligned value of 1, 2, 4 or 8 bytes.
 inline bool is_element(uint64_t address, uint64_t bytes)
 {
     return bytes - 1 < 8 && ((address | bytes) & (bytes - 1)) == 0;
 }
 
-// Calls visit(offset, bytes) for each run of ones.
+// Calls visit(offset, bytes) for each run of ones in the mask.
 template <typename Visit>
 void for_each_run(uint64_t mask, Visit visit)
 {
     while (mask != 0) {
         const uint32_t offset = __builtin_ctzll(mask);
-        const uint32_t bytes = ~(mask >> offset) == 0 ? LINE_BYTES : __builtin_ctzll(~(mask >> offset));
+        const uint64_t zeros = ~(mask >> offset);
+        const uint32_t bytes = zeros == 0 ? LINE_BYTES : __builtin_ctzll(zeros);
         visit(offset, bytes);
         mask &= ~byte_mask(offset, bytes);
     }

@@ -7,28 +7,31 @@ Notes::Notes(uintptr_t code_begin, uintptr_t code_end) : code_begin(code_begin),
     create(0, {}, Access::None, 1);
 }
 
-Site& Notes::create(uint64_t key, const Trace& trace, Access access, uint32_t element)
+AccessSite& Notes::create(uint64_t key, const Trace& trace, Access access, uint32_t element)
 {
     if (sites.size() > LAST_SITE) spmd_fault("too-many-sites", LAST_SITE);
     sites.push_back({uint32_t(sites.size()), access, element, trace, {}});
     accesses.push_back(access);
-    return *(by_key[key] = &sites.back());
+    by_key[key] = &sites.back();
+    return sites.back();
 }
 
-Site& Notes::find(uint64_t key, const void* frame, uint32_t issuer, Access access, uint32_t element)
+AccessSite& Notes::find(uint64_t key, const void* frame, uint32_t issuer, Access access, uint32_t element)
 {
-    if (const auto known = by_key.find(key); known != by_key.end()) return *known->second;
+    if (const auto found = by_key.find(key); found != by_key.end()) return *found->second;
     Trace trace;
-    for (auto link = static_cast<const uintptr_t*>(frame); is_code(link[1]); link = next(link)) trace.add(link[1] - 1);
+    for (auto link = static_cast<const uintptr_t*>(frame); is_code(link[1]); link = caller_of(link)) {
+        trace.add(link[1] - 1);
+    }
     for (int i = 0; i < sites[issuer].trace.count; ++i) trace.add(sites[issuer].trace.addresses[i]);
     return create(key, trace, access, element);
 }
 
-Site& Notes::variant(const Site& of, Access access)
+AccessSite& Notes::variant(const AccessSite& of, Access access)
 {
     const uint64_t key = uint64_t(of.index) << 8 | uint8_t(access);
-    const auto known = by_key.find(key);
-    return known != by_key.end() ? *known->second : create(key, of.trace, access, of.element);
+    const auto found = by_key.find(key);
+    return found != by_key.end() ? *found->second : create(key, of.trace, access, of.element);
 }
 
 Note* Notes::add(const char* kind, uint32_t site, uint32_t other_site)
@@ -41,8 +44,8 @@ Note* Notes::add(const char* kind, uint32_t site, uint32_t other_site)
 void Notes::pack(Packer& out, uintptr_t library_base)
 {
     out.array(2).array(sites.size());
-    for (Site& site : sites) {
-        site.raced_with = 0;
+    for (AccessSite& site : sites) {
+        site.last_race = 0;
         const std::vector<Footprint::Run> runs = site.footprint.take();
         out.array(5).integer(int(site.access)).integer(site.element).integer(site.agent).array(site.trace.count);
         for (int i = 0; i < site.trace.count; ++i) out.integer(site.trace.addresses[i] - library_base);

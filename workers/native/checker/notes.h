@@ -13,30 +13,33 @@
 
 namespace spmd::check {
 
-struct Line;
-struct Touch;
+struct ShadowLine;
+struct TouchedBytes;
 
-// A call stack, and what is done there. Site 0 is no place.
-struct Site {
+// A call stack in the kernel, with the kind and the size of the access that is made there. Site 0 stands for no site.
+struct AccessSite {
     uint32_t index;
     Access access;
-    uint32_t element;
+    uint32_t element;  // in bytes
     Trace trace;
     Footprint footprint;
     uint32_t agent = 0;  // one that has touched GM here
 
-    // What it used last, which it most often uses next.
-    uint64_t shadow_serial = 0;
-    Line* line = nullptr;
-    Touch* touch = nullptr;
-    uint32_t log = 0, object = 0, raced_with = 0;
-    uint8_t origin = 0;
-    bool races_with_itself = false;  // in a block, which has been noted
+    // Each of these belongs to the class that is named. They are kept here to save a lookup for each access.
+    uint64_t shadow_generation = 0;   // Shadow: the next two are valid if this is its generation
+    ShadowLine* line = nullptr;       // Shadow: the line of GM that the site touched last
+    TouchedBytes* touched = nullptr;  // Shadow: the site's bytes in that line
+    uint32_t range_log = 0;           // RangeFilter: the index of the site's log
+    uint32_t last_buffer = 0;         // UbBuffers: the index of the buffer that the site used last
+    uint32_t last_race = 0;           // RaceDetector: a key for the other side of the race that it noted last
+    uint8_t origin = 0;               // UndefinedValues: the origin of the undefined values that the site reads
+    bool races_with_itself = false;   // RaceDetector: it has noted a race of two accesses here in one block
 
+    // Whether two accesses of the same bytes from here can be no new race.
     bool may_repeat() const { return access == Access::Read || races_with_itself; }
 };
 
-// An address in UB is an offset.
+// One of the accesses that a note is about. An address in UB is an offset.
 struct Side {
     uint32_t site, block, agent;
     uint64_t address, bytes;
@@ -48,58 +51,62 @@ struct UbObject {
     uint32_t start, end, site;
 };
 
+// A mistake, which Python makes into a finding.
 struct Note {
     Cause cause;
     std::vector<Side> sides;
     std::vector<UbObject> objects;
 };
 
+// The sites and the notes of one launch on one worker.
 class Notes {
 public:
     Notes(uintptr_t code_begin, uintptr_t code_end);
 
-    // `frame` is that of a function which the kernel's code called, and `issuer` is the site that issued its VF.
-    __attribute__((always_inline)) Site& site(const void* frame, uint32_t issuer, Access access, uint32_t element)
+    // Finds or makes a site, by a hash of the return addresses on the stack. `frame` is that of a function which the
+    // kernel's code called, and `issuer` is the site that issued the running VF, or 0.
+    __attribute__((always_inline)) AccessSite& site(const void* frame, uint32_t issuer, Access access, uint32_t element)
     {
         uint64_t key = uint64_t(issuer) << 40 | uint64_t(element) << 8 | uint8_t(access);
-        for (auto link = static_cast<const uintptr_t*>(frame); is_code(link[1]); link = next(link)) {
+        for (auto link = static_cast<const uintptr_t*>(frame); is_code(link[1]); link = caller_of(link)) {
             key = (key ^ key >> 29 ^ link[1] << 17) * 0x9E3779B97F4A7C15;
         }
-        Recent& recent = recents[key >> 56];
+        CacheEntry& recent = recent_sites[key >> 56];
         if (recent.key != key || recent.site == nullptr) recent = {key, &find(key, frame, issuer, access, element)};
         return *recent.site;
     }
 
     // Whether that frame's caller was itself called by the engine.
-    bool is_outermost(const void* frame) const { return !is_code(next(static_cast<const uintptr_t*>(frame))[1]); }
+    bool is_outermost(const void* frame) const { return !is_code(caller_of(static_cast<const uintptr_t*>(frame))[1]); }
 
-    // The same place, doing something else.
-    Site& variant(const Site& of, Access access);
+    // The site with the same call stack and another kind of access.
+    AccessSite& variant(const AccessSite& of, Access access);
 
-    // Null if there is one of that kind for those sites already: the first stands for all.
+    // Returns a new note to fill in, or null if those sites have one of that kind already.
     Note* add(const char* kind, uint32_t site, uint32_t other_site = 0);
 
-    // Empties it, apart from the sites.
+    // Writes the report, and forgets the notes and the footprints. The sites stay.
     void pack(Packer& out, uintptr_t library_base);
 
-    std::deque<Site> sites;
-    std::vector<Access> accesses;  // by site
+    std::deque<AccessSite> sites;
+    std::vector<Access> accesses;  // the kind of each site, packed closely for the shadow's loops
 
 private:
-    struct Recent {
+    struct CacheEntry {
         uint64_t key;
-        Site* site;
+        AccessSite* site;
     };
 
+    // A `link` is a frame pointer: link[0] is the caller's, and link[1] is the return address.
     bool is_code(uintptr_t address) const { return address - code_begin < code_bytes; }
-    static const uintptr_t* next(const uintptr_t* link) { return reinterpret_cast<const uintptr_t*>(link[0]); }
-    __attribute__((noinline)) Site& find(uint64_t key, const void* frame, uint32_t issuer, Access access,
-                                         uint32_t element);
-    Site& create(uint64_t key, const Trace& trace, Access access, uint32_t element);
+    static const uintptr_t* caller_of(const uintptr_t* link) { return reinterpret_cast<const uintptr_t*>(link[0]); }
+    __attribute__((noinline)) AccessSite& find(uint64_t key, const void* frame, uint32_t issuer, Access access,
+                                               uint32_t element);
+    AccessSite& create(uint64_t key, const Trace& trace, Access access, uint32_t element);
 
     uintptr_t code_begin, code_bytes;
-    Recent recents[256] = {};
-    std::unordered_map<uint64_t, Site*> by_key;
+    CacheEntry recent_sites[256] = {};
+    std::unordered_map<uint64_t, AccessSite*> by_key;
     std::map<std::tuple<std::string_view, uint32_t, uint32_t>, Note> notes;
 };
 

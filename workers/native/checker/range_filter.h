@@ -1,236 +1,206 @@
-// Spares most accesses to GM the shadow.
+// Keeps most accesses to GM out of the shadow, for the race detector (races.h).
 //
-// In most blocks each site has a range of GM to itself, or shares one only with other reads, and a site that writes
-// goes upwards. Such accesses cannot race within the block, so they are only logged, and go straight to the footprints.
-// If two ranges do meet, their logs are played into the shadow, and those sites are checked there from then on.
+// Method. If only one site touches a range of GM in a block, or all sites only read it, no race within the block is
+// possible there. A site that writes must also go upwards, so that it cannot touch a byte twice. Such accesses are only
+// logged, and go into the footprints when the block ends. If the ranges of two sites do come to overlap, their logs are
+// replayed into the shadow, and those sites are checked there from then on.
+//
+// Source. Our own.
+//
+// What it can miss. Nothing more than the shadow does. It is off where blocks can order each other, because they share
+// one shadow, and for the rest of a block in which more than MOST_SITES sites touch GM.
 #pragma once
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "notes.h"
 #include "scatter_log.h"
-#include "shadow.h"
 
 namespace spmd::check {
 
-class LoneSites {
+class RangeFilter {
 public:
-    // The bytes of one agent, or as many for each of some neighbouring threads: the next ones, or the same.
+    // Accesses of `bytes` each by `count` agents. If there are several, they are neighbouring threads.
     struct Run {
         uint64_t start;
-        Stamp first;
+        Epoch first;
         uint32_t bytes;
         uint16_t count = 1;
-        bool moves = true;
+        bool advances = true;  // whether each thread has the bytes after the last thread's, and not the same bytes
 
-        uint64_t start_of(uint32_t index) const { return start + uint64_t(index) * bytes * moves; }
+        uint64_t start_of(uint32_t index) const { return advances ? start + uint64_t(index) * bytes : start; }
         uint64_t extent() const { return start_of(count - 1) + bytes - start; }
 
-        __attribute__((always_inline)) bool grow(uint64_t address, uint32_t more, Stamp stamp)
+        // Takes in an access that continues or repeats this run, and returns whether it did.
+        __attribute__((always_inline)) bool absorb(uint64_t address, uint32_t size, Epoch epoch)
         {
-            if (stamp.time != first.time) return false;
-            const uint32_t index = stamp.agent - first.agent;
-            if (index == count && more == bytes && stamp.agent < FIRST_UNIT) {
-                if (count == 1 && address == start) moves = false;
-                return address == start_of(index) && ++count;
+            if (epoch.time != first.time) return false;
+            const uint32_t index = epoch.agent - first.agent;
+            const bool is_next_thread = index == count && size == bytes && is_thread(epoch.agent);
+            if (is_next_thread) {
+                if (count == 1 && address == start) advances = false;
+                if (address != start_of(index)) return false;
+                ++count;
+                return true;
             }
-            if (index + 1 != count || address < start_of(index)) return false;
-            if (address + more <= start_of(index) + bytes) return true;
-            return count == 1 && address == start + bytes && bytes < LONGEST_RUN && (bytes += more);
+            const bool is_last_agent = index + 1 == count;
+            if (!is_last_agent || address < start_of(index)) return false;
+            if (address + size <= start_of(index) + bytes) return true;
+            if (count != 1 || address != start + bytes || bytes >= LONGEST_RUN) return false;
+            bytes += size;
+            return true;
         }
     };
 
     void start(bool applies)
     {
         is_on = applies;
-        count = 0;
+        log_count = 0;
     }
 
-    // Logs an access that only carries on what its site has been doing, and returns whether it was one.
-    __attribute__((always_inline)) bool carry_on(const Site& site, uint64_t address, uint32_t bytes, Stamp stamp)
+    // Returns true if the access has been logged, and false if it must go to the shadow. Earlier accesses that it may
+    // race with go there first, through `replay(site, run)`.
+    template <typename Replay>
+    bool filter(AccessSite& site, uint64_t address, uint64_t bytes, Epoch epoch, bool may_log, Replay replay)
     {
-        Log& log = logs[site.log];
-        if (!has_room(site, address + bytes) || log.is_in_shadow) return false;
-        if (address < (site.may_repeat() ? log.start : log.end)) return false;
-        if (!log.runs.back().grow(address, bytes, stamp)) {
-            if (log.runs.size() >= MOST_RUNS) return false;
-            log.runs.push_back({address, stamp, bytes});
-        }
-        log.end = std::max(log.end, address + bytes);
-        return true;
-    }
-
-    // The same for elements that follow the site's last, by threads that are `step` apart.
-    bool lengthen(const Site& site, uint64_t address, uint32_t elements, Stamp first, uint32_t step)
-    {
-        Log& log = logs[site.log];
-        const uint64_t bytes = uint64_t(elements) * site.element;
-        if (step == 0) return carry_on(site, address, bytes, first);
-        if (!has_room(site, address + bytes) || log.is_in_shadow) return false;
-        Run& last = log.runs.back();
-        if (last.first.time != first.time || uint32_t(first.agent - last.first.agent) != last.count || !last.moves ||
-            last.bytes != site.element || last.start_of(last.count) != address)
+        if (goes_to_shadow(site, address, bytes)) return false;
+        Log* log = has_log(site) ? &logs[site.range_log] : add_log(site, address);
+        if (log == nullptr) {
+            turn_off(replay);
             return false;
-        last.count += elements;
-        log.end = std::max(log.end, address + bytes);
-        return true;
-    }
-
-    // The same for the steps of a trail of reads, which lie in the range that its log has. `stamp` is thread 0's.
-    bool add_reads(const Site& site, const uint64_t* steps, uint32_t length, Stamp stamp)
-    {
-        Log& log = logs[site.log];
-        if (!has_log(site) || log.is_in_shadow || log.runs.size() + length > MOST_RUNS) return false;
-        log.runs.resize(log.runs.size() + length);
-        Run* run = log.runs.data() + log.runs.size() - length;
-        const uint32_t bytes = site.element;
-        for (const uint64_t* step = steps; step != steps + length; ++step, ++run) {
-            run->start = ScatterLog::pointer_of(*step);
-            run->first = stamp.of_later_thread(ScatterLog::thread_of(*step));
-            run->bytes = bytes;
         }
-        return true;
-    }
-
-    // Whether such an access can go straight to the shadow, as all that it may meet is there.
-    __attribute__((always_inline)) bool leaves_to_shadow(const Site& site, uint64_t address, uint64_t bytes)
-    {
-        if (!is_on) return true;
-        Log& log = logs[site.log];
-        if (!has_room(site, address + bytes) || !log.is_in_shadow || address < log.start) return false;
-        log.end = std::max(log.end, address + bytes);
-        return true;
-    }
-
-    // Whether the access has been logged. `record(site, run)` puts a run into the shadow.
-    template <typename Record>
-    bool take(Site& site, uint64_t address, uint64_t bytes, Stamp stamp, bool may_log, Record record)
-    {
-        if (leaves_to_shadow(site, address, bytes)) return false;
-        Log* log = has_log(site) ? &logs[site.log] : add(site, address);
-        if (log == nullptr) return stop(record);
         may_log &= bytes <= LONGEST_RUN && log->runs.size() < MOST_RUNS && (address >= log->end || site.may_repeat());
         bool must_move = !log->is_in_shadow && !may_log;
         if (address < log->start || address + bytes > log->end) {
             if (address < log->start) forget_ceilings();
             log->start = std::min(log->start, address);
             log->end = std::max(log->end, address + bytes);
-            must_move |= meets_another(*log);
+            must_move |= overlaps_another(*log);
         }
-        if (must_move) move_to_shadow(*log, record);
+        if (must_move) move_to_shadow(*log, replay);
         if (log->ceiling == 0) log->ceiling = ceiling_of(*log);
         if (log->is_in_shadow) return false;
-        if (log->runs.empty() || !log->runs.back().grow(address, bytes, stamp))
-            log->runs.push_back({address, stamp, uint32_t(bytes)});
+        if (log->runs.empty() || !log->runs.back().absorb(address, bytes, epoch)) {
+            log->runs.push_back({address, epoch, uint32_t(bytes)});
+        }
         return true;
     }
 
-    void drain(uint32_t block)
+    // The next four are short cuts for filter(), for accesses below their log's ceiling. False means "not this way".
+
+    __attribute__((always_inline)) bool try_log(const AccessSite& site, uint64_t address, uint32_t bytes, Epoch epoch)
     {
-        for (Log* log = logs; log != logs + count; ++log) {
-            Site& site = *log->site;
-            if (!log->runs.empty()) site.agent = log->runs[0].first.agent;
-            for (const Run& run : log->runs) {
-                if (run.extent() >= LINE_BYTES || log->runs.size() <= FEW_RUNS) {
-                    site.footprint.add(run.start, run.extent(), block);
-                } else if (site.access == Access::Read) {
-                    if (!site.footprint.has_lone_read(run.start, run.extent(), block))
-                        site.footprint.add_lone_read(run.start, run.extent(), block);
-                } else {
-                    site.footprint.add_lone_write(run.start, run.extent(), block);
-                }
-            }
+        Log& log = logs[site.range_log];
+        if (!has_room(site, address + bytes) || log.is_in_shadow) return false;
+        if (address < (site.may_repeat() ? log.start : log.end)) return false;
+        if (!log.runs.back().absorb(address, bytes, epoch)) {
+            if (log.runs.size() >= MOST_RUNS) return false;
+            log.runs.push_back({address, epoch, bytes});
         }
+        log.end = std::max(log.end, address + bytes);
+        return true;
     }
+
+    // For elements that follow the site's last, by threads that are `step` apart.
+    bool try_log_sequence(const AccessSite& site, uint64_t address, uint32_t elements, Epoch first, uint32_t step)
+    {
+        Log& log = logs[site.range_log];
+        const uint64_t bytes = uint64_t(elements) * site.element;
+        if (step == 0) return try_log(site, address, bytes, first);
+        if (!has_room(site, address + bytes) || log.is_in_shadow) return false;
+        Run& last = log.runs.back();
+        const bool continues = last.first.time == first.time &&
+                               uint32_t(first.agent - last.first.agent) == last.count && last.advances &&
+                               last.bytes == site.element && last.start_of(last.count) == address;
+        if (!continues) return false;
+        last.count += elements;
+        log.end = std::max(log.end, address + bytes);
+        return true;
+    }
+
+    // For entries of a ScatterLog of reads, which all lie in the range of the site's log. `epoch` is thread 0's.
+    bool try_log_reads(const AccessSite& site, const uint64_t* entries, uint32_t count, Epoch epoch)
+    {
+        Log& log = logs[site.range_log];
+        if (!has_log(site) || log.is_in_shadow || log.runs.size() + count > MOST_RUNS) return false;
+        log.runs.resize(log.runs.size() + count);
+        Run* run = log.runs.data() + log.runs.size() - count;
+        const uint32_t bytes = site.element;
+        for (const uint64_t* entry = entries; entry != entries + count; ++entry, ++run) {
+            run->start = ScatterLog::pointer_of(*entry);
+            run->first = epoch.of_later_thread(ScatterLog::thread_of(*entry));
+            run->bytes = bytes;
+        }
+        return true;
+    }
+
+    // Whether the access can go straight to the shadow, because all that it may race with is there already.
+    __attribute__((always_inline)) bool goes_to_shadow(const AccessSite& site, uint64_t address, uint64_t bytes)
+    {
+        if (!is_on) return true;
+        Log& log = logs[site.range_log];
+        if (!has_room(site, address + bytes) || !log.is_in_shadow || address < log.start) return false;
+        log.end = std::max(log.end, address + bytes);
+        return true;
+    }
+
+    // Adds what is still in the logs to the sites' footprints.
+    void drain(uint32_t block);
 
 private:
     static constexpr uint32_t MOST_SITES = 24, MOST_RUNS = 1 << 17, FEW_RUNS = 64, LONGEST_RUN = 1 << 20;
 
-    // With a ceiling it has runs or is in the shadow, and can grow up to there without meeting another.
+    // What one site has touched in this block, all of it from `start` to `end`.
     struct Log {
-        Site* site;
-        uint64_t start, end, ceiling;
+        AccessSite* site;
+        uint64_t start, end;
+        uint64_t ceiling;  // how far `end` can grow with no new overlap, or 0 if that has to be worked out again
         bool is_in_shadow;
-        std::vector<Run> runs;
+        std::vector<Run> runs;  // not empty if it has a ceiling and is not in the shadow
 
-        bool is_of_reads() const { return site->access == Access::Read && !is_in_shadow; }
-        bool may_meet(const Log& other) const
+        bool has_logged_reads() const { return site->access == Access::Read && !is_in_shadow; }
+        bool may_overlap(const Log& other) const
         {
-            return this == &other || (is_of_reads() && other.is_of_reads()) || (is_in_shadow && other.is_in_shadow);
+            return this == &other || (has_logged_reads() && other.has_logged_reads()) ||
+                   (is_in_shadow && other.is_in_shadow);
         }
     };
 
-    bool has_log(const Site& site) const { return site.log < count && logs[site.log].site == &site; }
-    bool has_room(const Site& site, uint64_t end) const { return has_log(site) && end <= logs[site.log].ceiling; }
-
-    Log* add(Site& site, uint64_t address)
+    bool has_log(const AccessSite& site) const
     {
-        if (count == MOST_SITES) return nullptr;
-        Log& log = logs[site.log = count++];
-        log.site = &site;
-        log.start = log.end = address;
-        log.is_in_shadow = false;
-        log.runs.clear();
-        forget_ceilings();
-        return &log;
+        return site.range_log < log_count && logs[site.range_log].site == &site;
+    }
+    bool has_room(const AccessSite& site, uint64_t end) const
+    {
+        return has_log(site) && end <= logs[site.range_log].ceiling;
     }
 
-    void forget_ceilings()
+    Log* add_log(AccessSite& site, uint64_t address);  // null if there are too many
+    void forget_ceilings();
+    uint64_t ceiling_of(const Log& log) const;
+    bool overlaps_another(const Log& log) const;
+    void mark_for_shadow(Log& first);
+    std::vector<std::pair<Run, AccessSite*>> take_runs_for_shadow();
+
+    template <typename Replay>
+    __attribute__((noinline)) void move_to_shadow(Log& log, Replay replay)
     {
-        for (Log* log = logs; log != logs + count; ++log) log->ceiling = 0;
+        mark_for_shadow(log);
+        for (const auto& [run, site] : take_runs_for_shadow()) replay(*site, run);
     }
 
-    uint64_t ceiling_of(const Log& own) const
+    template <typename Replay>
+    __attribute__((noinline)) void turn_off(Replay replay)
     {
-        uint64_t ceiling = UINT64_MAX;
-        for (const Log* other = logs; other != logs + count; ++other) {
-            if (other->start >= own.end && !own.may_meet(*other)) ceiling = std::min(ceiling, other->start);
-        }
-        return ceiling;
-    }
-
-    bool meets_another(const Log& own) const
-    {
-        return std::any_of(logs, logs + count, [&](const Log& other) {
-            return other.start < own.end && own.start < other.end && !own.may_meet(other);
-        });
-    }
-
-    // With every log that then meets one which is in the shadow.
-    template <typename Record>
-    void move_to_shadow(Log& first, Record record)
-    {
-        const auto must_follow = [this](const Log& log) { return !log.is_in_shadow && meets_another(log); };
-        for (Log* log = &first; log != logs + count; log = std::find_if(logs, logs + count, must_follow))
-            log->is_in_shadow = true;
-        forget_ceilings();
-        play(record);
-    }
-
-    template <typename Record>
-    bool stop(Record record)
-    {
-        for (Log* log = logs; log != logs + count; ++log) log->is_in_shadow = true;
-        play(record);
-        count = 0;
-        return is_on = false;
-    }
-
-    // In the order of their times, so that the shadow keeps the latest.
-    template <typename Record>
-    __attribute__((noinline)) void play(Record record)
-    {
-        std::vector<std::pair<Run, Site*>> all;
-        for (Log* log = logs; log != logs + count; ++log) {
-            if (!log->is_in_shadow) continue;
-            for (const Run& run : log->runs) all.push_back({run, log->site});
-            log->runs.clear();
-        }
-        const auto key = [](const Run& run) {
-            return std::tuple(uint32_t(run.first.time), uint32_t(run.first.agent), uint32_t(run.first.site), run.start);
-        };
-        std::sort(all.begin(), all.end(), [&](auto& a, auto& b) { return key(a.first) < key(b.first); });
-        for (const auto& [run, site] : all) record(*site, run);
+        for (Log* log = logs; log != logs + log_count; ++log) log->is_in_shadow = true;
+        for (const auto& [run, site] : take_runs_for_shadow()) replay(*site, run);
+        log_count = 0;
+        is_on = false;
     }
 
     bool is_on = false;
-    uint32_t count = 0;
+    uint32_t log_count = 0;
     Log logs[MOST_SITES];
 };
 

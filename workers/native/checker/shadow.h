@@ -1,11 +1,8 @@
-// Finds races. Two accesses race if they share a byte, conflict, and neither happens before the other (clocks.h).
+// Shadow memory for the race detector (races.h): the earlier accesses that each byte of UB or GM remembers.
 //
-// The method is FastTrack's (Flanagan and Freund, PLDI 2009): each cell keeps its last write, and a new access is
-// compared with what is kept. Of the reads and atomics since that write, two are kept, and not all. That loses nothing
-// where barriers give the order. Where a chain of atomics orders a write after only some of three or more readers, the
-// race with another can be missed. No race is reported that is not one.
-//
-// Memory is shadowed in lines of 64 bytes. A line's cells are as wide as all accesses to it allow.
+// Memory is shadowed in lines of 64 bytes, which are made when first touched. A line is cut into equal cells, as wide
+// as all accesses to it allow. Each cell has three slots for epochs: its last write, and two of the reads and atomics
+// since then.
 #pragma once
 #include <memory>
 #include <vector>
@@ -24,21 +21,25 @@ inline bool writes(Access access)
 inline bool conflict(Access a, Access b)
 {
     if (writes(a) || writes(b) || a == Access::WriteBack || b == Access::WriteBack) return true;
-    const Access other = a == Access::Atomic ? b : b == Access::Atomic ? a : Access::None;
+    if (a != Access::Atomic && b != Access::Atomic) return false;
+    const Access other = a == Access::Atomic ? b : a;
     return other == Access::Read || other == Access::CachedLine || other == Access::StaleRead;
 }
 
-struct Touch {
-    Touch* next;
+// The bytes that one site has touched in a line of GM, which will go into its footprint.
+struct TouchedBytes {
+    TouchedBytes* next;
     uint64_t mask;
     uint32_t site;
 };
 
-struct Line {
+enum Slot { LAST_WRITE, FIRST_READ, SECOND_READ, SLOT_COUNT };
+
+struct ShadowLine {
     uint64_t address;
-    Stamp* planes[3];  // the write, and two others; each is made when first needed
-    Touch* touches;
-    uint32_t shift;
+    Epoch* slots[SLOT_COUNT];  // each has an epoch for each cell, and is made when first needed
+    TouchedBytes* touched;     // a list
+    uint32_t shift;            // a cell has 1 << shift bytes
 };
 
 class Shadow {
@@ -46,57 +47,59 @@ public:
     // Only GM has footprints.
     explicit Shadow(bool in_gm) : in_gm(in_gm) { clear(); }
 
-    // Calls unordered(earlier, address, bytes) for each cell that has an access which conflicts and is not known.
+    // Calls unordered(earlier, address, bytes) for each access in those cells that conflicts with this one, and does
+    // not happen before it. `accesses` is Notes::accesses, here and below.
     template <typename Unordered>
-    void compare(Line& line, uint32_t offset, uint32_t bytes, Access access, const View& view,
+    void compare(ShadowLine& line, uint32_t offset, uint32_t bytes, Access access, const AgentView& view,
                  const std::vector<Access>& accesses, Unordered unordered) const
     {
         const uint32_t first = offset >> line.shift, last = (offset + bytes - 1) >> line.shift;
-        for (const Stamp* plane : line.planes) {
-            for (uint32_t cell = first; plane != nullptr && cell <= last; ++cell) {
-                const Stamp earlier = plane[cell];
-                if (!earlier || !conflict(accesses[earlier.site], access) || view.knows(earlier)) continue;
+        for (const Epoch* epochs : line.slots) {
+            for (uint32_t cell = first; epochs != nullptr && cell <= last; ++cell) {
+                const Epoch earlier = epochs[cell];
+                if (!earlier || !conflict(accesses[earlier.site], access) || view.is_after(earlier)) continue;
                 const uint32_t start = std::max(cell << line.shift, offset);
                 unordered(earlier, line.address + start, std::min((cell + 1) << line.shift, offset + bytes) - start);
             }
         }
     }
 
-    void record(Line& line, uint32_t offset, uint32_t bytes, Site& site, Stamp stamp, const View& view,
+    void record(ShadowLine& line, uint32_t offset, uint32_t bytes, AccessSite& site, Epoch epoch, const AgentView& view,
                 const std::vector<Access>& accesses);
 
-    // For an aligned element, or a whole line: records it if it is one cell and in no race, and returns whether it was.
-    __attribute__((always_inline)) bool record_if_ordered(Site& site, uint64_t address, uint32_t bytes, Stamp stamp,
-                                                          const View& view, const std::vector<Access>& accesses)
+    // For an aligned element, or a whole line. Records it, and returns true, if it is one cell and in no race.
+    __attribute__((always_inline)) bool record_if_ordered(AccessSite& site, uint64_t address, uint32_t bytes,
+                                                          Epoch epoch, const AgentView& view,
+                                                          const std::vector<Access>& accesses)
     {
-        Line& line = line_of(address - address % LINE_BYTES, site);
+        ShadowLine& line = line_of(line_start(address), site);
         if (!has_cells_of(line, bytes)) return false;
         const uint32_t cell = address % LINE_BYTES >> line.shift;
-        for (const Stamp* plane : line.planes) {
-            if (plane != nullptr && plane[cell] && !view.knows(plane[cell]) &&
-                conflict(accesses[plane[cell].site], site.access))
+        for (const Epoch* epochs : line.slots) {
+            if (epochs != nullptr && epochs[cell] && !view.is_after(epochs[cell]) &&
+                conflict(accesses[epochs[cell].site], site.access))
                 return false;
         }
-        record_cell(line, cell, site.access, stamp, view, accesses);
-        touch(line, address % LINE_BYTES, bytes, site, stamp.agent);
+        record_cell(line, cell, site.access, epoch, view, accesses);
+        add_touched(line, address % LINE_BYTES, bytes, site, epoch.agent);
         return true;
     }
 
-    // For neighbouring elements, by threads that are `step` apart. It records them while their past is that of their
-    // own thread, or of any in its block up to the time of the last `barrier`. Returns how many.
-    uint32_t record_after_barrier(Site& site, uint64_t address, uint32_t count, Stamp stamp, uint32_t step,
-                                  uint32_t barrier, const std::vector<Access>& accesses);
+    // For `count` neighbouring elements, accessed by threads that are `step` apart. Records them for as long as each
+    // has been accessed only by its own thread, or by threads of its block up to `barrier_time`. Returns how many.
+    uint32_t record_while_ordered(AccessSite& site, uint64_t address, uint32_t count, Epoch epoch, uint32_t step,
+                                  uint32_t barrier_time, const std::vector<Access>& accesses);
 
-    __attribute__((always_inline)) Line& line_of(uint64_t address, Site& site)
+    __attribute__((always_inline)) ShadowLine& line_of(uint64_t address, AccessSite& site)
     {
         if (!in_gm) {
-            Line* line = address / LINE_BYTES < table.size() ? table[address / LINE_BYTES] : nullptr;
+            ShadowLine* line = address / LINE_BYTES < table.size() ? table[address / LINE_BYTES] : nullptr;
             return line != nullptr ? *line : find(address);
         }
-        if (site.shadow_serial != serial || site.line->address != address) {
-            site.shadow_serial = serial;
+        if (site.shadow_generation != generation || site.line->address != address) {
+            site.shadow_generation = generation;
             site.line = &find(address);
-            site.touch = nullptr;
+            site.touched = nullptr;
         }
         return *site.line;
     }
@@ -106,57 +109,66 @@ public:
     void clear();
 
 private:
-    Line& find(uint64_t address);
-    Line** slot_of(uint64_t address);
-    __attribute__((noinline)) void narrow(Line& line, uint32_t shift);
-    __attribute__((noinline)) Stamp* new_plane(uint32_t shift);
-    __attribute__((noinline)) void find_touch(Line& line, Site& site, uint32_t agent);
+    ShadowLine& find(uint64_t address);
+    ShadowLine** bucket_of(uint64_t address);
+    __attribute__((noinline)) void narrow(ShadowLine& line, uint32_t shift);
+    __attribute__((noinline)) Epoch* new_slot(uint32_t shift);
+    __attribute__((noinline)) void find_touched(ShadowLine& line, AccessSite& site, uint32_t agent);
 
-    bool has_cells_of(Line& line, uint32_t bytes)
+    // Narrows the cells if they are wider than that.
+    bool has_cells_of(ShadowLine& line, uint32_t bytes)
     {
         if (bytes < 1u << line.shift) narrow(line, __builtin_ctz(bytes));
         return bytes == 1u << line.shift;
     }
 
-    void touch(Line& line, uint32_t offset, uint32_t bytes, Site& site, uint32_t agent)
+    void add_touched(ShadowLine& line, uint32_t offset, uint32_t bytes, AccessSite& site, uint32_t agent)
     {
         if (!in_gm || site.access == Access::WriteBack) return;
-        if (site.touch == nullptr) find_touch(line, site, agent);
-        site.touch->mask |= byte_mask(offset, bytes);
+        if (site.touched == nullptr) find_touched(line, site, agent);
+        site.touched->mask |= byte_mask(offset, bytes);
     }
 
-    Stamp* plane(Line& line, int index)
+    Epoch* epochs_in(ShadowLine& line, Slot slot)
     {
-        return line.planes[index] != nullptr ? line.planes[index] : line.planes[index] = new_plane(line.shift);
+        if (line.slots[slot] == nullptr) line.slots[slot] = new_slot(line.shift);
+        return line.slots[slot];
     }
 
-    __attribute__((always_inline)) void record_cell(Line& line, uint32_t cell, Access access, Stamp stamp,
-                                                    const View& view, const std::vector<Access>& accesses)
+    // A write clears the reads. A read takes the slot of one that happens before it, if it can. If it must push out an
+    // unordered read, it tries to leave reads of two different units.
+    __attribute__((always_inline)) void record_cell(ShadowLine& line, uint32_t cell, Access access, Epoch epoch,
+                                                    const AgentView& view, const std::vector<Access>& accesses)
     {
-        const auto is_outdated = [&](Stamp old) { return !old || (accesses[old.site] == access && view.knows(old)); };
+        const auto is_outdated = [&](Epoch old) {
+            return !old || (accesses[old.site] == access && view.is_after(old));
+        };
         if (writes(access)) {
-            plane(line, 0)[cell] = stamp;
-            if (line.planes[1] != nullptr) line.planes[1][cell] = {};
-            if (line.planes[2] != nullptr) line.planes[2][cell] = {};
-        } else if (Stamp& first = plane(line, 1)[cell]; is_outdated(first)) {
-            first = stamp;
-        } else if (Stamp& second = plane(line, 2)[cell]; is_outdated(second) || view.knows(second)) {
-            second = stamp;
-        } else if (view.knows(first) || first.unit() == second.unit()) {
-            first = std::exchange(second, stamp);
+            epochs_in(line, LAST_WRITE)[cell] = epoch;
+            if (line.slots[FIRST_READ] != nullptr) line.slots[FIRST_READ][cell] = {};
+            if (line.slots[SECOND_READ] != nullptr) line.slots[SECOND_READ][cell] = {};
+        } else if (Epoch& first = epochs_in(line, FIRST_READ)[cell]; is_outdated(first)) {
+            first = epoch;
+        } else if (Epoch& second = epochs_in(line, SECOND_READ)[cell]; is_outdated(second) || view.is_after(second)) {
+            second = epoch;
+        } else if (view.is_after(first) || first.unit() == second.unit()) {
+            first = std::exchange(second, epoch);
+        } else if (first.unit() == epoch.unit()) {
+            first = epoch;
         } else {
-            (first.unit() == stamp.unit() ? first : second) = stamp;
+            second = epoch;
         }
     }
 
+    // Zeroed memory from an arena, which clear() takes back.
     template <typename T>
     T* allocate(size_t count);
 
     static constexpr size_t CHUNK_WORDS = 1 << 13;
 
     bool in_gm;
-    uint64_t serial;
-    std::vector<Line*> lines, table;  // UB's table has a slot for each line, and GM's is hashed
+    uint64_t generation;                    // differs between any two shadows, and after each clear()
+    std::vector<ShadowLine*> lines, table;  // UB's table has a bucket for each line, and GM's is hashed
     std::vector<std::unique_ptr<uint64_t[]>> chunks;
     size_t words_used;
 };

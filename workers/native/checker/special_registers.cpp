@@ -1,20 +1,18 @@
-// The registers in which the V pipe leaves a result for the scalar unit. Each unit runs in order, so its last access to
-// one stands for all before it. Under a seed, a read may run before the write that was issued ahead of it.
-#include "../engine/launch.h"
+#include "special_registers.h"
 
 namespace spmd::check {
 
-void Checker::special_access(const void* frame, const void* special, bool writes)
+void SpecialRegisterChecker::check(const void* frame, const void* special, bool is_write)
 {
-    const uint32_t agent = FIRST_UNIT + (writes ? VECTOR : IN_ORDER);
-    Special& last = specials[special];
-    (writes ? last.write : last.read) = {now, agent, block,
-                                         site_at(frame, writes ? Access::Write : Access::Read).index};
-    accessed = true;
-    const Stamp other = writes ? last.read : last.write;
-    if (!other || view_of(agent).knows(other)) return;
-    const auto side = [this](Stamp stamp) { return Side{uint32_t(stamp.site), block, uint32_t(stamp.agent), 0, 0}; };
-    add_note("unawaited-register", {side(last.write), side(last.read)});
+    const uint32_t agent = is_write ? VECTOR_AGENT : IN_ORDER_AGENT;
+    LastAccesses& last = registers[special];
+    Epoch& own = is_write ? last.write : last.read;
+    const Epoch other = is_write ? last.read : last.write;
+    own = order.epoch_of(agent, block.site_at(frame, is_write ? Access::Write : Access::Read).index);
+    order.mark_time_used();
+    if (!other || order.view_of(agent).is_after(other)) return;
+    const auto side = [&](Epoch epoch) { return Side{uint32_t(epoch.site), block.index, uint32_t(epoch.agent), 0, 0}; };
+    reporter.report("unawaited-register", {side(last.write), side(last.read)});
 }
 
 }  // namespace spmd::check

@@ -1,8 +1,5 @@
-// Follows undefined values through memory, as MemorySanitizer does (Stepanov and Serebryany, CGO 2015).
-//
-// Each byte of UB, of a register and of a local variable has an origin. Copies and arithmetic pass it on in silence,
-// and it is reported only where the value matters: in a branch, in an address, or on its way to GM. GM has a byte of
-// state for each of its own, in the memory file, so that the host's copies and all workers share it.
+#include "undefined_values.h"
+
 #include <cstring>
 
 #include "../cluster/changes.h"
@@ -10,85 +7,113 @@
 
 namespace spmd::check {
 
-uint8_t Checker::origin_of_read(Site& site, uint32_t agent, uint64_t address, uint8_t state)
+void UndefinedValues::start(OriginTable& table)
 {
-    if (site.origin == 0) site.origin = launch->next_origin < LOCAL_ORIGINS ? launch->next_origin++ : LOCAL_ORIGINS - 1;
-    launch->origins[site.origin] = {{site.index, block, agent, address, site.element}, state};
-    return site.origin;
+    const LaunchSpec& spec = *block.spec;
+    this->table = &table;
+    ub_origins.resize(spec.ub_bytes);
+    poison_ub(0, spec.per_thread ? spec.declared_end : spec.usable_end, NEVER_WRITTEN);
 }
 
-// Whether any is undefined. With `merged`, each of its bytes takes the origin of that byte, if it has one.
-bool Checker::read_origins(Site& site, uint32_t agent, uint64_t address, uint64_t bytes, uint8_t* merged)
+void UndefinedValues::poison_ub(uint32_t start, uint32_t end, uint8_t state)
 {
-    const bool is_gm = address >= SPMD_GM_BASE;
-    const uint8_t *states = is_gm ? gm_states(address, bytes) : &ub_origins[address], defined = is_gm ? GM_WRITTEN : 0;
+    std::memset(ub_origins.data() + start, state, end - start);
+}
+
+bool UndefinedValues::read(AccessSite& site, uint32_t agent, uint64_t address, uint64_t bytes, uint8_t* origins)
+{
+    const uint8_t* states = states_of(address, bytes);
+    const uint8_t defined = defined_state(address);
     if (states == nullptr || all_are(states, bytes, defined)) return false;
-    uint8_t own = 0;
-    for (uint64_t i = 0; merged != nullptr && i < bytes; ++i) {
+    if (origins == nullptr) return true;
+    uint8_t new_origin = 0;
+    for (uint64_t i = 0; i < bytes; ++i) {
         if (states[i] == defined) continue;
-        const bool is_first_read = is_gm || states[i] < FIRST_READ_ORIGIN;
-        if (is_first_read && own == 0)
-            own = origin_of_read(site, agent, address + i, is_gm ? NEVER_WRITTEN : states[i]);
-        merged[i] = is_first_read ? own : states[i];
+        const uint8_t state = is_gm(address) ? NEVER_WRITTEN : states[i];
+        const bool is_first_read = state < FIRST_READ_ORIGIN;
+        if (is_first_read && new_origin == 0) new_origin = origin_of_read(site, agent, address + i, state);
+        origins[i] = is_first_read ? new_origin : state;
     }
     return true;
 }
 
-// A wide load may take a struct with its padding, so the first byte speaks for all.
-uint8_t Checker::read_origin(Site& site, uint32_t agent, uint64_t address)
+uint8_t UndefinedValues::read_element(AccessSite& site, uint32_t agent, uint64_t address)
 {
-    const uint8_t* state = address >= SPMD_GM_BASE ? gm_states(address, 1) : &ub_origins[address];
-    if (state == nullptr || *state == (address >= SPMD_GM_BASE ? GM_WRITTEN : 0)) return 0;
+    const uint8_t* state = states_of(address, 1);
+    if (state == nullptr || *state == defined_state(address)) return 0;
     uint8_t origin = 0;
-    read_origins(site, agent, address, 1, &origin);
+    read(site, agent, address, 1, &origin);
     return origin;
 }
 
-// Null `origins` are all defined. GM counts as defined afterwards in any case, so that one mistake is reported once.
-void Checker::write_origins(Site& site, uint32_t agent, uint64_t address, uint64_t bytes, const uint8_t* origins)
+uint8_t UndefinedValues::origin_of_read(AccessSite& site, uint32_t agent, uint64_t address, uint8_t state)
 {
-    if (address < SPMD_GM_BASE) {
-        origins == nullptr ? std::memset(&ub_origins[address], 0, bytes)
-                           : std::memcpy(&ub_origins[address], origins, bytes);
+    if (site.origin == 0) site.origin = table->next < LOCAL_ORIGINS ? table->next++ : LOCAL_ORIGINS - 1;
+    table->entries[site.origin] = {{site.index, block.index, agent, address, site.element}, state};
+    return site.origin;
+}
+
+void UndefinedValues::write(AccessSite& site, uint32_t agent, uint64_t address, uint64_t bytes, const uint8_t* origins)
+{
+    if (!is_gm(address)) {
+        if (origins == nullptr) {
+            std::memset(&ub_origins[address], 0, bytes);
+        } else {
+            std::memcpy(&ub_origins[address], origins, bytes);
+        }
         return;
     }
     uint8_t* states = gm_states(address, bytes);
     if (states == nullptr) return;
-    const auto is_lost = [&](uint64_t i) { return i < bytes && origins[i] != 0 && states[i] != GM_PADDING; };
-    for (uint64_t first = 0, end; origins != nullptr && first < bytes; ++first) {
-        for (end = first; is_lost(end);) ++end;
-        if (end == first) continue;
-        note_undefined("undefined-store", {site.index, block, agent, address + first, end - first}, origins[first]);
-        break;
-    }
+    if (origins != nullptr) check_store_to_gm({site.index, block.index, agent, address, bytes}, origins, states);
+
+    // The bytes count as defined from now on in any case, so that one mistake is reported once. Padding stays padding.
     if (all_are(states, bytes, GM_WRITTEN)) return;
-    for (uint64_t done = 0, part; done < bytes; done += part) {
-        part = std::min<uint64_t>(bytes - done, SPMD_PAGE_BYTES);
+    for (uint64_t done = 0; done < bytes; done += SPMD_PAGE_BYTES) {
+        const uint64_t part = std::min<uint64_t>(bytes - done, SPMD_PAGE_BYTES);
         for (uint64_t i = done; i < done + part; ++i) states[i] = std::max(states[i], GM_WRITTEN);
         cluster::stored(states + done, part);
     }
 }
 
-void Checker::write_origin(Site& site, uint32_t agent, uint64_t address, uint64_t bytes, uint8_t origin)
+// Reports the first run of undefined bytes, apart from those that go into an allocation's padding.
+void UndefinedValues::check_store_to_gm(Side store, const uint8_t* origins, const uint8_t* states)
 {
-    if (origin == 0 && bytes == sizeof(uint32_t)) {
-        const uint8_t* states = address >= SPMD_GM_BASE ? gm_states(address, bytes) : &ub_origins[address];
-        if (states == nullptr || all_are(states, sizeof(uint32_t), address >= SPMD_GM_BASE ? GM_WRITTEN : 0)) return;
+    const auto is_mistake = [&](uint64_t i) { return origins[i] != 0 && states[i] != GM_PADDING; };
+    uint64_t first = 0;
+    while (first < store.bytes && !is_mistake(first)) ++first;
+    if (first == store.bytes) return;
+    uint64_t end = first;
+    while (end < store.bytes && is_mistake(end)) ++end;
+    store.address += first;
+    store.bytes = end - first;
+    report_use("undefined-store", store, origins[first]);
+}
+
+void UndefinedValues::fill(AccessSite& site, uint32_t agent, uint64_t address, uint64_t bytes, uint8_t origin)
+{
+    if (origin != 0) {
+        fill_origins.assign(bytes, origin);
+        write(site, agent, address, bytes, fill_origins.data());
+        return;
     }
-    if (origin != 0) row_origins.assign(bytes, origin);
-    write_origins(site, agent, address, bytes, origin == 0 ? nullptr : row_origins.data());
+    // Most such stores are of four bytes that are defined already.
+    if (bytes == sizeof(uint32_t)) {
+        const uint8_t* states = states_of(address, sizeof(uint32_t));
+        if (states == nullptr || all_are(states, sizeof(uint32_t), defined_state(address))) return;
+    }
+    write(site, agent, address, bytes, nullptr);
 }
 
-void Checker::use(const void* frame, const char* kind, uint32_t thread, uint8_t origin)
+// The note's number is that of the local variable, or the state that the read found.
+void UndefinedValues::report_use(const char* kind, Side use, uint8_t origin)
 {
-    note_undefined(kind, {site_at(frame).index, block, running_agent(thread), 0, 0}, origin);
-}
-
-void Checker::note_undefined(const char* kind, Side use, uint8_t origin)
-{
-    const bool is_local = origin >= LOCAL_ORIGINS;
-    Note* note = is_local ? add_note(kind, {use}, origin) : add_note(kind, {use, launch->origins[origin].read});
-    if (note != nullptr) note->cause.numbers[0] = is_local ? origin - LOCAL_ORIGINS : launch->origins[origin].state;
+    if (origin >= LOCAL_ORIGINS) {
+        if (Note* note = reporter.report(kind, {use}, origin)) note->cause.numbers[0] = origin - LOCAL_ORIGINS;
+    } else {
+        const OriginTable::Entry& entry = table->entries[origin];
+        if (Note* note = reporter.report(kind, {use, entry.read})) note->cause.numbers[0] = entry.state;
+    }
 }
 
 }  // namespace spmd::check

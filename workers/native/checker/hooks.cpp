@@ -1,0 +1,133 @@
+// The functions that a checked build calls (spmd/instructions/checks.h). Each takes its own frame, from which the
+// checker walks the kernel's call stack.
+#include "../engine/launch.h"
+#include "checker.h"
+
+namespace spmd::check {
+namespace {
+
+Checker& running_checker() { return *running.core->checker; }
+
+// These two are out of line, so that spmd_check_element needs few registers on its way to a ScatterLog.
+
+// It is reached by a tail call, so its caller is the kernel.
+__attribute__((noinline)) uint8_t check_unbatched(const void* address, const void* base, uint32_t bytes_and_flags,
+                                                  uint32_t thread, uint8_t origin, SequentialRun* run) noexcept
+{
+    Checker& checker = running_checker();
+    const void* frame = __builtin_frame_address(0);
+    const uint32_t bytes = bytes_and_flags >> 16, flags = bytes_and_flags & 0xFFFF;
+    if (origin == 0 && checker.fast_path.try_check_and_batch(frame, address, base, bytes, flags, thread, *run))
+        return 0;
+    return checker.access(frame, address, base, bytes, flags, thread, origin);
+}
+
+__attribute__((noinline)) uint8_t define_element(const void* address, uint32_t thread, ScatterLog& log) noexcept
+{
+    running_checker().fast_path.define_element(*log.site, address, thread);
+    return 0;
+}
+
+}  // namespace
+}  // namespace spmd::check
+
+using spmd::check::running_checker;
+
+uint8_t spmd_check_access(const void* address, const void* base, uint64_t bytes, uint32_t flags, uint32_t thread,
+                          uint8_t origin) noexcept
+{
+    spmd::check::Checker& checker = running_checker();
+    const void* frame = __builtin_frame_address(0);
+    if (origin == 0 && bytes <= 8 && checker.fast_path.try_check(frame, address, base, bytes, flags, thread)) return 0;
+    return checker.access(frame, address, base, bytes, flags, thread, origin);
+}
+
+// For an element that is not the next in its run's window. Most such go into the run's ScatterLog (fast_path.h).
+uint8_t spmd_check_element(const void* address, const void* base, uint32_t bytes_and_flags, uint32_t thread,
+                           uint8_t origin, spmd::SequentialRun* run) noexcept
+{
+    using namespace spmd::check;
+    const uintptr_t pointer = uintptr_t(address);
+    const uint32_t bytes = bytes_and_flags >> 16;
+    ScatterLog* log = run->trail;
+    if (log != nullptr && origin == 0 && run->end == 0 && pointer != run->next && log->count < ScatterLog::CAPACITY &&
+        log->allowed.holds(pointer, uintptr_t(base), bytes)) {
+        const bool is_defined = log->allowed.is_defined(pointer, bytes);
+        if (is_defined || access_in(bytes_and_flags) == spmd::Access::Write) {
+            log->add(pointer, thread);
+            run->next = pointer + bytes;
+            run->thread = thread;
+            run->thread_step = run->steps = 0;
+            return is_defined ? 0 : define_element(address, thread, *log);
+        }
+    }
+    [[clang::musttail]] return check_unbatched(address, base, bytes_and_flags, thread, origin, run);
+}
+
+void spmd_check_touch(uint32_t operand, const void* start, uint64_t bytes) noexcept
+{
+    running_checker().instructions.touch(operand, start, bytes);
+}
+
+void spmd_check_origins(uint32_t operand, const void* start, uint64_t bytes, uint8_t* origins) noexcept
+{
+    running_checker().instructions.exchange_origins(operand, start, bytes, origins);
+}
+
+uint8_t* spmd_check_ub_origins() noexcept { return running_checker().undefined.origins_of_ub(); }
+
+void spmd_check_register(const void* address, uint32_t bytes, uint8_t* origins, const uint8_t* mask, uint32_t element,
+                         spmd::RegisterOperands operands) noexcept
+{
+    running_checker().registers.check(__builtin_frame_address(0), address, bytes, origins, mask, element, operands);
+}
+
+void spmd_check_stores_fenced() noexcept { running_checker().registers.fence_stores(); }
+
+void spmd_check_special(const void* special, bool writes) noexcept
+{
+    running_checker().special_registers.check(__builtin_frame_address(0), special, writes);
+}
+
+void spmd_check_use(bool is_address, uint32_t thread, uint8_t origin) noexcept
+{
+    spmd::check::Checker& checker = running_checker();
+    const spmd::check::BlockContext& block = checker.block;
+    const uint32_t site = block.site_at(__builtin_frame_address(0)).index;
+    checker.undefined.report_use(is_address ? "undefined-address" : "undefined-branch",
+                                 {site, block.index, block.running_agent(thread), 0, 0}, origin);
+}
+
+void spmd_check_fence(uint32_t thread, bool reaches_other_blocks) noexcept
+{
+    running_checker().fence(thread, reaches_other_blocks);
+}
+
+void spmd_check_buffer(const void* start, uint64_t bytes, spmd::BufferKind kind) noexcept
+{
+    running_checker().buffers.add(__builtin_frame_address(0), start, bytes, kind);
+}
+
+void spmd_check_buffer_held(const void* start, uint64_t bytes, bool held) noexcept
+{
+    spmd::check::Checker& checker = running_checker();
+    checker.lifetimes.set_held(__builtin_frame_address(0), checker.block.address_of(start), bytes, held);
+}
+
+void spmd_check_find_buffer(const void* address, uint32_t* start, uint32_t* end) noexcept
+{
+    const spmd::check::Checker& checker = running_checker();
+    checker.bounds.find_bounds(checker.block.address_of(address), *start, *end);
+}
+
+void spmd_check_truncated(uint64_t bytes, uint64_t element) noexcept
+{
+    const spmd::check::Checker& checker = running_checker();
+    const uint32_t site = checker.block.site_at(__builtin_frame_address(0)).index;
+    checker.reporter.report_at(site, {"truncated-copy", {int64_t(bytes), int64_t(element)}});
+}
+
+void spmd_check_atomic_mode(bool on) noexcept
+{
+    running_checker().set_pending(__builtin_frame_address(0), {"atomic-left-on"}, on);
+}

@@ -1,0 +1,110 @@
+// Finds data races in UB and GM.
+//
+// Two accesses race if they share a byte, they conflict (shadow.h), and neither happens before the other
+// (happens_before.h). That does not depend on which of them ran first, so a race need not strike to be found.
+//
+// Method. Shadow memory keeps, for each byte, the epoch of its last write and those of two reads or atomics since then.
+// A new access is compared with those, by its agent's vector clock, and is then recorded. Most accesses to GM never
+// reach the shadow, because range_filter.h can tell that they are in no race.
+//
+// That finds the races inside a block. If nothing in the kernel can order one block after another, every conflict
+// between blocks is a race. The host finds those in the footprints (footprint.h), so blocks can be on any worker.
+// Otherwise the launch has one worker, and all its blocks share one shadow of GM.
+//
+// Source. The epochs are FastTrack's (Flanagan and Freund, PLDI 2009). Where FastTrack keeps a whole vector clock for
+// unordered reads, this has a fixed number of slots, as ThreadSanitizer has.
+//
+// What it can miss.
+//   - Only two readers are kept. That loses nothing where barriers give the order. Where a chain of atomics orders a
+//     write after only some of three or more readers, the race with another can be missed.
+//   - Only the last write is kept. If it comes between two other accesses, their race with each other is not seen. One
+//     with that write is, unless the user has silenced it.
+//   - It sees only the accesses that ran, in the order that atomics gave them in this run.
+//   - Races between streams, and with the host, are for the host to find.
+#pragma once
+#include "happens_before.h"
+#include "range_filter.h"
+#include "reporter.h"
+#include "shadow.h"
+
+namespace spmd::check {
+
+class RaceDetector {
+public:
+    enum Steps { COMPARE = 1, RECORD = 2, COMPARE_AND_RECORD = COMPARE | RECORD };
+
+    RaceDetector(const BlockContext& block, HappensBefore& order, const Reporter& reporter)
+        : block(block), order(order), reporter(reporter)
+    {
+    }
+
+    // `launch_gm` is the shadow that all blocks share if they can order each other.
+    void start(Shadow& launch_gm);
+
+    // Adds what the block has touched to the footprints.
+    void end();
+
+    void check(AccessSite& site, uint64_t address, uint64_t bytes, uint32_t agent)
+    {
+        check_as(order.view_of(agent), site, address, bytes);
+    }
+
+    // The same with any clock, such as an earlier one.
+    void check_as(const AgentView& view, AccessSite& site, uint64_t address, uint64_t bytes,
+                  Steps steps = COMPARE_AND_RECORD);
+
+    // Calls visit(epoch) for each earlier access that this one would race with. It notes and records nothing.
+    template <typename Visit>
+    void for_each_unordered(AccessSite& site, uint64_t address, uint64_t bytes, uint32_t agent, Visit visit)
+    {
+        Shadow& shadow = shadow_of(address);
+        const auto unordered = [&](Epoch earlier, uint64_t, uint32_t) { visit(earlier); };
+        filter(site, agent, address, bytes, false);  // so that the shadow has all earlier accesses to these bytes
+        for_each_line(address, bytes, [&](uint64_t start, uint32_t offset, uint32_t part) {
+            shadow.compare(shadow.line_of(start, site), offset, part, site.access, order.view_of(agent),
+                           block.notes->accesses, unordered);
+        });
+    }
+
+    // The next three do what check() does, but sooner, for aligned elements and threads that have no clocks of their
+    // own. The caller has marked the time as used.
+
+    __attribute__((always_inline)) void check_element(AccessSite& site, uint64_t address, uint32_t bytes,
+                                                      uint32_t thread)
+    {
+        const Epoch epoch = order.epoch_of(thread, site.index);
+        const AgentView view = order.view_of_plain_thread(thread);
+        const std::vector<Access>& accesses = block.notes->accesses;
+        if (!is_gm(address)) {
+            if (ub_shadow.record_if_ordered(site, address, bytes, epoch, view, accesses)) return;
+        } else if (ranges.try_log(site, address, bytes, epoch)) {
+            return;
+        } else if (ranges.goes_to_shadow(site, address, bytes)) {
+            if (gm_shadow->record_if_ordered(site, address, bytes, epoch, view, accesses)) return;
+        }
+        check(site, address, bytes, thread);
+    }
+
+    // For `count` neighbouring elements, by threads that are `thread_step` apart.
+    void check_sequence(AccessSite& site, uint64_t start, uint32_t count, uint32_t first_thread, uint32_t thread_step);
+
+    // For the first `count` entries of the log.
+    void check_scattered(const ScatterLog& log, uint32_t count);
+
+private:
+    Shadow& shadow_of(uint64_t address) { return is_gm(address) ? *gm_shadow : ub_shadow; }
+    bool filter(AccessSite& site, uint32_t agent, uint64_t address, uint64_t bytes, bool may_log);
+    void replay(AccessSite& site, const RangeFilter::Run& run);
+    void report(AccessSite& site, uint32_t agent, Epoch earlier, uint64_t address, uint32_t bytes);
+
+    const BlockContext& block;
+    HappensBefore& order;
+    const Reporter& reporter;
+
+    Shadow own_gm_shadow{true}, ub_shadow{false};
+    Shadow* gm_shadow;  // its own, or the launch's
+    RangeFilter ranges;
+    Note* open_race;  // which the running access has just found, and its next cell may extend
+};
+
+}  // namespace spmd::check

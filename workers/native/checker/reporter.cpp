@@ -1,0 +1,19 @@
+#include "reporter.h"
+
+namespace spmd::check {
+
+Note* Reporter::report(const char* kind, std::vector<Side> sides, uint32_t subject) const
+{
+    Note* note = block.notes->add(kind, sides[0].site, sides.size() > 1 ? sides[1].site : subject);
+    if (note == nullptr) return nullptr;
+    note->sides = std::move(sides);
+    note->objects.assign(buffers.begin(), buffers.end());
+    return note;
+}
+
+void Reporter::report_at(uint32_t site, Cause cause, uint64_t address) const
+{
+    if (Note* note = report(cause.kind, {{site, block.index, SCALAR_AGENT, address, 0}})) note->cause = cause;
+}
+
+}  // namespace spmd::check

@@ -1,0 +1,107 @@
+// Finds uses of values that were never written.
+//
+// Method. Each byte of UB, of a register and of a local variable has an origin: 0 if it is defined, and else a number
+// that says why it is not. Copies and arithmetic pass origins on in silence. One is reported only where the value
+// matters: in a branch, in an address, or when it is stored to GM. This class has the origins of memory. The kernel's
+// own code carries those of its values (spmd_ascend/compiler/instrument/access_checks.py).
+//
+// Undefined bytes in UB start with a state, such as NEVER_WRITTEN. The first read gives the value a new origin, which
+// stands for that read, so that a report can name both the read and the use. GM has only a state for each byte. Those
+// lie in the memory file, where the host's copies and all workers share them.
+//
+// Source. MemorySanitizer (Stepanov and Serebryany, CGO 2015), with one byte as both shadow and origin.
+//
+// What it can miss.
+//   - Origins are not followed through shuffles, local structs, or local variables whose address is taken.
+//   - A load of one element has the origin of its first byte, because it may be a struct with padding.
+//   - GM counts as defined after any store, so later uses of an undefined value that was stored there are not reported.
+//   - An origin names the latest undefined read of its site. When origins run out, all further sites share the last.
+#pragma once
+#include <vector>
+
+#include "reporter.h"
+
+namespace spmd::check {
+
+// Origins below FIRST_READ_ORIGIN are states: NEVER_WRITTEN, USED_AS_SCRATCH, and these. The compiler gives those from
+// LOCAL_ORIGINS on to local variables.
+constexpr uint8_t REUSED = 2, PAST_BUFFER = 3, FIRST_READ_ORIGIN = 5, LOCAL_ORIGINS = 128;
+
+// A state that a read can find, as PAST_BUFFER is. Neither is ever in UB itself.
+constexpr uint8_t UNFENCED = 64;
+
+// host_runtime/checks/allocations.py has the same values.
+constexpr uint8_t GM_WRITTEN = 1, GM_PADDING = 2;
+
+// Null for an address that no checked allocation has, on which the access itself is about to fault.
+inline uint8_t* gm_states(uint64_t address, uint64_t bytes)
+{
+    const bool has_states = (address - SPMD_GM_BASE) % SPMD_DEVICE_SPAN + bytes <= SPMD_STATES_OFFSET;
+    return has_states ? reinterpret_cast<uint8_t*>(address + SPMD_STATES_OFFSET) : nullptr;
+}
+
+// It has no early exit, so that the compiler vectorises it.
+inline bool all_are(const uint8_t* states, uint64_t bytes, uint8_t value)
+{
+    uint8_t differences = 0;
+    for (uint64_t i = 0; i < bytes; ++i) differences |= states[i] ^ value;
+    return differences == 0;
+}
+
+// What the origins from FIRST_READ_ORIGIN on stand for, in all blocks of a launch.
+struct OriginTable {
+    struct Entry {
+        Side read;      // which brought an undefined value out of memory
+        uint8_t state;  // which it found there
+    };
+
+    Entry entries[LOCAL_ORIGINS] = {};
+    uint8_t next = FIRST_READ_ORIGIN;
+};
+
+class UndefinedValues {
+public:
+    UndefinedValues(const BlockContext& block, const Reporter& reporter) : block(block), reporter(reporter) {}
+
+    void start(OriginTable& table);
+
+    // One for each byte of UB. Device code reads and writes them too (spmd/instructions/flow.h).
+    uint8_t* origins_of_ub() { return ub_origins.data(); }
+    void poison_ub(uint32_t start, uint32_t end, uint8_t state);
+
+    // Returns whether any of the bytes is undefined. Unless `origins` is null, it gets the origin of each such byte.
+    bool read(AccessSite& site, uint32_t agent, uint64_t address, uint64_t bytes, uint8_t* origins);
+
+    // Returns the origin of the element at that address.
+    uint8_t read_element(AccessSite& site, uint32_t agent, uint64_t address);
+
+    // The origin for a value that this read has found in that state.
+    uint8_t origin_of_read(AccessSite& site, uint32_t agent, uint64_t address, uint8_t state);
+
+    // Gives each byte its origin. If `origins` is null, all are defined.
+    void write(AccessSite& site, uint32_t agent, uint64_t address, uint64_t bytes, const uint8_t* origins);
+
+    // Gives all the bytes one origin.
+    void fill(AccessSite& site, uint32_t agent, uint64_t address, uint64_t bytes, uint8_t origin);
+
+    void report_use(const char* kind, Side use, uint8_t origin);
+
+private:
+    const uint8_t* states_of(uint64_t address, uint64_t bytes) const
+    {
+        return is_gm(address) ? gm_states(address, bytes) : &ub_origins[address];
+    }
+
+    static uint8_t defined_state(uint64_t address) { return is_gm(address) ? GM_WRITTEN : 0; }
+
+    void check_store_to_gm(Side store, const uint8_t* origins, const uint8_t* states);
+
+    const BlockContext& block;
+    const Reporter& reporter;
+
+    OriginTable* table;
+    std::vector<uint8_t> ub_origins;
+    std::vector<uint8_t> fill_origins;  // scratch space
+};
+
+}  // namespace spmd::check
