@@ -6,8 +6,6 @@
 
 namespace spmd::check {
 
-constexpr uint32_t FIRST_UNIT = 2048, PIPE_COUNT = 4;
-
 // The units are the pipes, and one more. An instruction is ordered after only some of the scalar accesses before its
 // issue: those of element accessors, those through the cache, and reads of special registers. IN_ORDER makes those.
 enum Unit : uint32_t {

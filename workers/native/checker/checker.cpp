@@ -115,9 +115,8 @@ void Checker::end_threads(uint32_t thread_count)
     barrier(thread_count);
 }
 
-// Out of line, so that the hooks that try the fast path first stay small.
-__attribute__((noinline)) uint8_t Checker::access(const void* frame, const void* pointer, const void* base,
-                                                  uint64_t bytes, uint32_t flags, uint32_t thread, uint8_t origin)
+uint8_t Checker::access(const void* frame, const void* pointer, const void* base, uint64_t bytes, uint32_t flags,
+                        uint32_t thread, uint8_t origin)
 {
     if (!block.is_gm_or_ub(pointer, bytes) || bytes == 0) return 0;
     fast_path.flush();

@@ -1,7 +1,7 @@
 // The checker of one block: the front that the engine and the kernel's hooks (hooks.cpp) call.
 //
-// It owns the parts, and hands each event to those that need it. A part uses only parts in its own row or below, and
-// none knows of this class. The header of each check gives its method, its source, and what it can miss.
+// It owns the parts, and hands each event to those that need it. A part uses only parts of its own group or of those
+// below, and none knows of this class. The header of each check gives its method, its source, and what it can miss.
 //
 //   kinds of access   element_accesses.h     loads, stores and atomics of threads and of the scalar unit
 //                     fast_path.h            the common ones among those, in batches

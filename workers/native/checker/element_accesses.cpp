@@ -4,8 +4,10 @@
 
 namespace spmd::check {
 
-uint8_t ElementAccesses::check(const void* frame, const void* pointer, const void* base, uint64_t bytes, uint32_t flags,
-                               uint32_t thread, uint8_t origin)
+// Out of line, so that the hooks, which try the fast path first, stay small.
+__attribute__((noinline)) uint8_t ElementAccesses::check(const void* frame, const void* pointer, const void* base,
+                                                         uint64_t bytes, uint32_t flags, uint32_t thread,
+                                                         uint8_t origin)
 {
     const uint64_t address = block.address_of(pointer);
     uint32_t agent = block.running_agent(thread);

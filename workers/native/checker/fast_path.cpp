@@ -58,8 +58,8 @@ AccessSite* FastPath::check_if_common(const void* frame, const void* pointer, co
     if (!orders_nothing) return nullptr;
     if (in_gm(pointer)) {
         if (gm_states(address, bytes) == nullptr) return nullptr;
-        const uint64_t device = address - (address - SPMD_GM_BASE) % SPMD_DEVICE_SPAN;
-        allowed = {device, SPMD_STATES_OFFSET, gm_states(device, 1), GM_WRITTEN, false};
+        const uint64_t device = address - (address - GM_BASE) % DEVICE_SPAN;
+        allowed = {device, STATES_OFFSET, gm_states(device, 1), GM_WRITTEN, false};
     } else if (!find_allowed_in_ub(address, base == nullptr ? address : block.address_of(base), bytes, allowed)) {
         return nullptr;
     }

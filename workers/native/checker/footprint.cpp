@@ -8,10 +8,12 @@ namespace {
 
 using Run = Footprint::Run;
 
+int64_t end_of(Run run) { return run.start + run.bytes; }
+
 void append(std::vector<Run>& runs, Run run)
 {
     Run* last = runs.empty() ? nullptr : &runs.back();
-    const bool continues = last != nullptr && last->end() == run.start && last->first == run.first &&
+    const bool continues = last != nullptr && end_of(*last) == run.start && last->first == run.first &&
                            last->second == run.second && uint64_t(last->bytes) + run.bytes < UINT32_MAX;
     if (continues) {
         last->bytes += run.bytes;
@@ -20,7 +22,7 @@ void append(std::vector<Run>& runs, Run run)
     }
 }
 
-Run part_of(Run run, uint64_t start, uint64_t end)
+Run part_of(Run run, int64_t start, int64_t end)
 {
     return {start, uint32_t(end > start ? end - start : 0), run.first, run.second};
 }
@@ -28,7 +30,7 @@ Run part_of(Run run, uint64_t start, uint64_t end)
 // The bytes that both have, with the lowest two of their blocks.
 Run overlap_of(Run a, Run b)
 {
-    Run both = part_of(a, std::max(a.start, b.start), std::min(a.end(), b.end()));
+    Run both = part_of(a, std::max(a.start, b.start), std::min(end_of(a), end_of(b)));
     both.first = both.second = std::min(a.first, b.first);
     for (uint16_t block : {a.first, a.second, b.first, b.second}) {
         if (block != both.first && (both.second == both.first || block < both.second)) both.second = block;
@@ -40,7 +42,7 @@ Run overlap_of(Run a, Run b)
 
 void Footprint::add(uint64_t start, uint32_t bytes, uint16_t block)
 {
-    append(runs, {start, bytes, block, block});
+    append(runs, {int64_t(start), bytes, block, block});
     if (runs.size() > sorted + sorted / 2 + MANY_RUNS) compact();
 }
 
@@ -87,20 +89,20 @@ void Footprint::compact()
     std::sort(runs.begin(), runs.end(), [](const Run& a, const Run& b) { return a.start < b.start; });
     std::vector<Run> pieces, overlapped;
     for (const Run& run : runs) {
-        while (!pieces.empty() && pieces.back().end() > run.start) {
+        while (!pieces.empty() && end_of(pieces.back()) > run.start) {
             overlapped.push_back(pieces.back());
             pieces.pop_back();
         }
-        uint64_t done = run.start;
+        int64_t done = run.start;
         while (!overlapped.empty()) {
             const Run old = overlapped.back();
             overlapped.pop_back();
             append(pieces, part_of(old, old.start, run.start));
             append(pieces, overlap_of(old, run));
-            append(pieces, part_of(old, std::max(old.start, run.end()), old.end()));
-            done = old.end();
+            append(pieces, part_of(old, std::max(old.start, end_of(run)), end_of(old)));
+            done = end_of(old);
         }
-        append(pieces, part_of(run, done, run.end()));
+        append(pieces, part_of(run, done, end_of(run)));
     }
     runs = std::move(pieces);
     sorted = runs.size();
@@ -116,8 +118,9 @@ std::vector<Footprint::Run> Footprint::take()
     for (uint64_t number : numbers) {
         uint64_t line = number * PAGE_LINES * LINE_BYTES;
         for (uint64_t mask : unnumbered.pages[number]) {
-            for_each_run(
-                mask, [&](uint32_t at, uint32_t bytes) { append(runs, {line + at, bytes, SOME_BLOCK, SOME_BLOCK}); });
+            for_each_run(mask, [&](uint32_t at, uint32_t bytes) {
+                append(runs, {int64_t(line + at), bytes, SOME_BLOCK, SOME_BLOCK});
+            });
             line += LINE_BYTES;
         }
     }

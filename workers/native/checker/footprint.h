@@ -4,9 +4,9 @@
 // Of the blocks that touched a byte, only the lowest two are kept. That is enough to tell whether two sites touched it
 // in different blocks, and gives the same answer however the blocks were shared out among workers.
 //
-// A site with scattered accesses would need a run for each. So once it has many runs, bytes that cannot be in a race
-// within their block go into a bitmap, which has no block numbers. Any access that conflicts with them is in another
-// block, so the race is still found, and its report says "some block".
+// A site with scattered accesses would need a run for each. So once it has many runs, the bytes on which it
+// conflicts with no other site of its block go into a bitmap, which has no block numbers. Any other site that conflicts
+// with those is in another block, so the race is still found, and its report says "some block".
 #pragma once
 #include <stddef.h>
 
@@ -21,14 +21,7 @@ namespace spmd::check {
 
 class Footprint {
 public:
-    // host_runtime/checks/footprints.py reads these. `second` equals `first` if there is no second block.
-    struct Run {
-        uint64_t start;
-        uint32_t bytes;
-        uint16_t first, second;
-
-        uint64_t end() const { return start + bytes; }
-    };
+    using Run = FootprintRun;
 
     static constexpr uint16_t SOME_BLOCK = UINT16_MAX;
 

@@ -83,7 +83,7 @@ void HappensBefore::acquire(Pipe pipe, const VectorClock& clock)
 // A barrier of all pipes. Later instructions come after everything before it, raw scalar accesses included.
 void HappensBefore::acquire_all()
 {
-    for (uint32_t pipe = 0; pipe < PIPE_COUNT; ++pipe) acquire(Pipe::S, release(Pipe(pipe)));
+    for (Pipe pipe : ALL_PIPES) acquire(Pipe::S, release(pipe));
     complete_scalar_accesses();
 }
 

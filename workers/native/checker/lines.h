@@ -10,7 +10,7 @@ namespace spmd::check {
 constexpr uint32_t LINE_BYTES = 64;
 
 // The checker's addresses are pointers into GM, or offsets into UB.
-inline bool is_gm(uint64_t address) { return address >= SPMD_GM_BASE; }
+inline bool is_gm(uint64_t address) { return address >= GM_BASE; }
 
 inline uint64_t line_start(uint64_t address) { return address - address % LINE_BYTES; }
 

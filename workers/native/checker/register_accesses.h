@@ -7,9 +7,8 @@
 //
 // Source. When a VF needs LocalMemBar follows from the vendor's manual. The method is our own.
 //
-// What it can miss. Only a load after a store is checked for LocalMemBar, and not a store after a load or a store.
-// Neither is an access whose register is not a known variable. Each 32 bytes of UB remember only the register that
-// stored there last.
+// What it can miss. A missing LocalMemBar is found only between a store and a later load, and only if both registers
+// are known variables. Each 32 bytes of UB remember only the register that was stored there last.
 #pragma once
 #include <vector>
 

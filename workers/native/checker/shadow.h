@@ -17,13 +17,17 @@ inline bool writes(Access access)
     return access == Access::Write || access == Access::VolatileWrite || access == Access::Signal;
 }
 
+// The last two are reads that the scalar cache makes when it fetches a line (cache_lines.h).
+inline bool is_plain_read(Access access)
+{
+    return access == Access::Read || access == Access::CachedLine || access == Access::StaleRead;
+}
+
 // A volatile read of what an atomic writes is how threads are meant to wait for each other.
 inline bool conflict(Access a, Access b)
 {
     if (writes(a) || writes(b) || a == Access::WriteBack || b == Access::WriteBack) return true;
-    if (a != Access::Atomic && b != Access::Atomic) return false;
-    const Access other = a == Access::Atomic ? b : a;
-    return other == Access::Read || other == Access::CachedLine || other == Access::StaleRead;
+    return (a == Access::Atomic && is_plain_read(b)) || (b == Access::Atomic && is_plain_read(a));
 }
 
 // The bytes that one site has touched in a line of GM, which will go into its footprint.

@@ -69,8 +69,8 @@ void UndefinedValues::write(AccessSite& site, uint32_t agent, uint64_t address, 
 
     // The bytes count as defined from now on in any case, so that one mistake is reported once. Padding stays padding.
     if (all_are(states, bytes, GM_WRITTEN)) return;
-    for (uint64_t done = 0; done < bytes; done += SPMD_PAGE_BYTES) {
-        const uint64_t part = std::min<uint64_t>(bytes - done, SPMD_PAGE_BYTES);
+    for (uint64_t done = 0; done < bytes; done += PAGE_BYTES) {
+        const uint64_t part = std::min<uint64_t>(bytes - done, PAGE_BYTES);
         for (uint64_t i = done; i < done + part; ++i) states[i] = std::max(states[i], GM_WRITTEN);
         cluster::stored(states + done, part);
     }
@@ -92,17 +92,13 @@ void UndefinedValues::check_store_to_gm(Side store, const uint8_t* origins, cons
 
 void UndefinedValues::fill(AccessSite& site, uint32_t agent, uint64_t address, uint64_t bytes, uint8_t origin)
 {
-    if (origin != 0) {
-        fill_origins.assign(bytes, origin);
-        write(site, agent, address, bytes, fill_origins.data());
-        return;
-    }
     // Most such stores are of four bytes that are defined already.
-    if (bytes == sizeof(uint32_t)) {
+    if (origin == 0 && bytes == sizeof(uint32_t)) {
         const uint8_t* states = states_of(address, sizeof(uint32_t));
         if (states == nullptr || all_are(states, sizeof(uint32_t), defined_state(address))) return;
     }
-    write(site, agent, address, bytes, nullptr);
+    if (origin != 0) fill_origins.assign(bytes, origin);
+    write(site, agent, address, bytes, origin == 0 ? nullptr : fill_origins.data());
 }
 
 // The note's number is that of the local variable, or the state that the read found.

@@ -23,21 +23,15 @@
 
 namespace spmd::check {
 
-// Origins below FIRST_READ_ORIGIN are states: NEVER_WRITTEN, USED_AS_SCRATCH, and these. The compiler gives those from
-// LOCAL_ORIGINS on to local variables.
-constexpr uint8_t REUSED = 2, PAST_BUFFER = 3, FIRST_READ_ORIGIN = 5, LOCAL_ORIGINS = 128;
-
-// A state that a read can find, as PAST_BUFFER is. Neither is ever in UB itself.
+// The origins below FIRST_READ_ORIGIN (spmd/abi/generated.h) are states. This is one more state that a read can find.
+// Like PAST_BUFFER, it is never in UB itself. host_runtime/checks has the same value.
 constexpr uint8_t UNFENCED = 64;
-
-// host_runtime/checks/allocations.py has the same values.
-constexpr uint8_t GM_WRITTEN = 1, GM_PADDING = 2;
 
 // Null for an address that no checked allocation has, on which the access itself is about to fault.
 inline uint8_t* gm_states(uint64_t address, uint64_t bytes)
 {
-    const bool has_states = (address - SPMD_GM_BASE) % SPMD_DEVICE_SPAN + bytes <= SPMD_STATES_OFFSET;
-    return has_states ? reinterpret_cast<uint8_t*>(address + SPMD_STATES_OFFSET) : nullptr;
+    const bool has_states = (address - GM_BASE) % DEVICE_SPAN + bytes <= STATES_OFFSET;
+    return has_states ? reinterpret_cast<uint8_t*>(address + STATES_OFFSET) : nullptr;
 }
 
 // It has no early exit, so that the compiler vectorises it.

@@ -1,4 +1,4 @@
-// What device code tells the checker (native/checker). In a build that is not checked, all of it is empty.
+// What device code tells the checker (workers/native/checker). In a build that is not checked, all of it is empty.
 #pragma once
 #include "spmd/elements/control.h"
 #include "spmd/instructions/profile.h"
@@ -8,9 +8,10 @@
 #endif
 
 // The origins of undefined values cross calls through these (spmd_ascend/compiler/instrument/access_checks.py). A
-// function of the emulator's finds in the second the worst of its arguments, and leaves there that of its result.
+// function of the emulator's finds the highest origin of its arguments in spmd_result_origin, and leaves the origin of
+// its result there.
 extern "C" {
-inline uint8_t spmd_argument_origins[256], spmd_result_origin;
+inline uint8_t spmd_argument_origins[spmd::MAX_ARGUMENTS], spmd_result_origin;
 
 // The thread that is in an atomic. Code that scalar units share with threads must not name threadIdx.
 inline uint32_t spmd_atomic_thread;
@@ -20,26 +21,28 @@ namespace spmd {
 
 constexpr bool CHECKED = SPMD_CHECKED;
 
-// Unlike a static variable, it is made anew for each inlined copy. Two branches must not come to share one.
-__attribute__((always_inline)) inline SequentialRun* new_streak()
+// Returns a zeroed run that belongs to this place in the code. Unlike a static variable, it is made anew for each
+// inlined copy. `nomerge` keeps the optimiser from giving two branches the same one.
+__attribute__((always_inline)) inline SequentialRun* new_sequential_run()
 {
-    SequentialRun* streak;
+    SequentialRun* run;
     [[clang::nomerge]] asm volatile(
-        ".pushsection .bss\n.balign 16\n1: .zero %c1\n.popsection\nlea 1b(%%rip), %0" : "=r"(streak) : "i"(
-            sizeof *streak));
-    return streak;
+        ".pushsection .bss\n.balign 16\n1: .zero %c1\n.popsection\nlea 1b(%%rip), %0" : "=r"(run) : "i"(sizeof *run));
+    return run;
 }
 
-__attribute__((always_inline)) inline uint8_t check_in_streak(const void* address, const void* base, uint64_t bytes,
-                                                              uint32_t flags, uint32_t thread, uint8_t origin)
+// The short path, which is inlined into kernels. An access to the next element of its run's window is only counted
+// (checker/fast_path.h). Returns the origin of the value that is loaded.
+__attribute__((always_inline)) inline uint8_t check_element(const void* address, const void* base, uint64_t bytes,
+                                                            uint32_t flags, uint32_t thread, uint8_t origin)
 {
     if (PROFILED || !__builtin_constant_p(bytes) || bytes > 8)
         return spmd_check_access(address, base, bytes, flags, thread, origin);
-    SequentialRun* streak = new_streak();
-    if (uintptr_t(address) != streak->next || streak->next >= streak->end || thread != streak->thread || origin != 0)
-        return spmd_check_element(address, base, bytes << 16 | flags, thread, origin, streak);
-    streak->next += bytes;
-    streak->thread += streak->thread_step;
+    SequentialRun* run = new_sequential_run();
+    if (uintptr_t(address) != run->next || run->next >= run->end || thread != run->thread || origin != 0)
+        return spmd_check_element(address, base, bytes << 16 | flags, thread, origin, run);
+    run->next += bytes;
+    run->thread += run->thread_step;
     return 0;
 }
 
@@ -52,7 +55,7 @@ __attribute__((always_inline)) inline void check_access(const volatile T* addres
         const uint8_t stored = access == Access::Read || access == Access::VolatileRead ? 0 : spmd_result_origin;
         flags |= uint32_t(access);
         spmd_result_origin = __builtin_constant_p(access) && access == Access::Atomic
-                                 ? check_in_streak(start, start, sizeof(T), flags, spmd_atomic_thread, stored)
+                                 ? check_element(start, start, sizeof(T), flags, spmd_atomic_thread, stored)
                                  : spmd_check_access(start, start, sizeof(T), flags, spmd_atomic_thread, stored);
     }
 }
@@ -90,7 +93,7 @@ inline void reset_modes()
     if constexpr (CHECKED) spmd_check_atomic_mode(false);
 }
 
-// Around a call in which other threads or cores run.
+// Keeps spmd_result_origin across a call in which other threads or cores run.
 struct KeptOrigin {
     const uint8_t origin = CHECKED ? spmd_result_origin : 0;
 
@@ -104,12 +107,15 @@ struct KeptOrigin {
 
 #if SPMD_CHECKED
 
-// Folding the call away for objects on the stack lets the optimiser keep them in registers.
+// The compiler's passes insert calls of the hooks below.
+
+// Only an object on the stack has a size that the optimiser knows. The call folds away for those, so that they can stay
+// in registers.
 SPMD_HOOK uint8_t spmd_on_access(const void* address, const void* base, uint64_t bytes, uint32_t flags,
                                  uint8_t origin) noexcept
 {
     if (__builtin_object_size(address, 0) != size_t(-1)) return 0;
-    return spmd::check_in_streak(address, base, bytes, flags, spmd::thread_id(), origin);
+    return spmd::check_element(address, base, bytes, flags, spmd::thread_id(), origin);
 }
 
 SPMD_HOOK void spmd_on_use(uint32_t is_address, uint8_t origin) noexcept
@@ -128,7 +134,7 @@ SPMD_HOOK void spmd_on_vector(const void* address, uint64_t bytes) noexcept
     if (uintptr_t(address) % bytes != 0) spmd_fault("misaligned-vector", uintptr_t(address) % bytes, bytes);
 }
 
-// Keeps the two variables in the module.
+// It refers to the two variables for origins, so that they are kept in the module.
 SPMD_HOOK void spmd_clear_origins() noexcept { spmd_argument_origins[0] = spmd_result_origin = 0; }
 
 extern "C" void spmd_touch_pinned(const void* address, uint64_t bytes, bool writes) noexcept;
@@ -137,9 +143,8 @@ extern "C" void spmd_may_signal() noexcept;
 // In host code. The first byte of pinned memory says whether any copy is pending.
 SPMD_HOOK void spmd_on_host_access(const void* address, uint64_t bytes, uint32_t writes) noexcept
 {
-    constexpr uintptr_t PINNED = SPMD_GM_BASE + SPMD_GM_SPAN;
-    if (__builtin_object_size(address, 0) == size_t(-1) && uintptr_t(address) - PINNED < SPMD_PINNED_SPAN &&
-        *reinterpret_cast<const volatile bool*>(PINNED)) {
+    if (__builtin_object_size(address, 0) == size_t(-1) && uintptr_t(address) - spmd::PINNED_BASE < spmd::PINNED_SPAN &&
+        *reinterpret_cast<const volatile bool*>(spmd::PINNED_BASE)) {
         spmd_touch_pinned(address, bytes, writes);
     }
 }

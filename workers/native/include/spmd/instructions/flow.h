@@ -9,21 +9,24 @@ namespace spmd {
 // twice.
 class Flow {
 public:
-    // That of the values read since the last call of next(). Each write gives it to its bytes.
+    // The origin of the values that were read since the last call of next(). Each write gives it to its bytes.
     uint8_t origin;
 
-    explicit Flow(uint8_t of_scalars) : origin(of_scalars), of_scalars(of_scalars)
+    // `scalar_origin` is that of the instruction's scalar arguments, which go into every result.
+    explicit Flow(uint8_t scalar_origin) : origin(scalar_origin), scalar_origin(scalar_origin)
     {
         if constexpr (CHECKED) ub_origins = spmd_check_ub_origins();
     }
 
     ~Flow()
     {
-        for (uint32_t operand = 0; CHECKED && operand < MAX_OPERANDS; ++operand) flush(operand);
+        if constexpr (CHECKED) {
+            for (uint32_t operand = 0; operand < MAX_OPERANDS; ++operand) flush(operand);
+        }
     }
 
     // Starts a result that does not depend on what has been read so far.
-    void next() { origin = of_scalars; }
+    void next() { origin = scalar_origin; }
 
     template <typename T>
     T read(uint32_t operand, const T* at)
@@ -79,6 +82,7 @@ private:
         return offset_of(at) < SPMD_UB_BYTES && offset_of(at) + bytes <= SPMD_UB_BYTES;
     }
 
+    // Joins an operand's neighbouring accesses into one run, so that the checker is called less often.
     void touch(uint32_t operand, const void* at, uint64_t bytes)
     {
         Run& run = runs[operand];
@@ -100,7 +104,7 @@ private:
         uintptr_t start, bytes;
     };
 
-    const uint8_t of_scalars;
+    const uint8_t scalar_origin;
     uint8_t* ub_origins = nullptr;
     Run runs[CHECKED ? MAX_OPERANDS : 1] = {};
 };
@@ -112,8 +116,8 @@ inline void issue_flow(Pipe pipe, const Operand (&extents)[count], const Closure
     Operand operands[count];
     __builtin_memcpy(operands, extents, sizeof operands);
     operands[0].has_flow = true;
-    issue(pipe, operands, [work, of_scalars = operands[0].origin] {
-        Flow flow(of_scalars);
+    issue(pipe, operands, [work, scalar_origin = operands[0].origin] {
+        Flow flow(scalar_origin);
         work(flow);
     });
 }
