@@ -1,25 +1,5 @@
-"""The addresses that workers/abi.py declares, for the modules that do not yet import them from there."""
+"""Two names of workers/abi.py, for spmd_ascend/device_profiles.py, which does not yet import them from there."""
 
-from workers.abi import (
-    DEVICE_SPAN,
-    GM_BASE,
-    GM_SPAN,
-    MARKS_BASE,
-    MAX_DEVICES,
-    PAGE_BYTES,
-    PINNED_BASE,
-    PINNED_SPAN,
-    STATES_OFFSET,
-)
+from workers.abi import DEVICE_SPAN, MAX_DEVICES
 
-__all__ = [
-    "DEVICE_SPAN",
-    "GM_BASE",
-    "GM_SPAN",
-    "MARKS_BASE",
-    "MAX_DEVICES",
-    "PAGE_BYTES",
-    "PINNED_BASE",
-    "PINNED_SPAN",
-    "STATES_OFFSET",
-]
+__all__ = ["DEVICE_SPAN", "MAX_DEVICES"]

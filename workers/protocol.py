@@ -16,9 +16,6 @@ from typing import Annotated, Any, NamedTuple
 
 import msgpack
 
-from workers.abi import CROSS_CORE_FLAGS as CROSS_CORE_FLAGS
-from workers.abi import OUTPUT_LIMIT as OUTPUT_LIMIT
-from workers.abi import POISON as POISON
 from workers.abi import U32, U64, MessageKind
 
 NEEDS_ONE_WORKER = "needs-one-worker"
