@@ -310,6 +310,3 @@ if __name__ == "__main__":
     from workers import cpp_declarations
 
     print(cpp_declarations.header(sys.modules[__name__], keeping_names=[Pipe]), end="")
-    # Until every source uses the constants above.
-    for name in "GM_BASE GM_SPAN DEVICE_SPAN STATES_OFFSET PINNED_SPAN MARKS_BASE PAGE_BYTES".split():  # noqa: SIM905
-        print(f"\n#ifndef SPMD_{name}\n#define SPMD_{name} ::spmd::{name}\n#endif")

@@ -233,31 +233,3 @@ struct PinnedChange {
 };
 
 }  // namespace spmd
-
-#ifndef SPMD_GM_BASE
-#define SPMD_GM_BASE ::spmd::GM_BASE
-#endif
-
-#ifndef SPMD_GM_SPAN
-#define SPMD_GM_SPAN ::spmd::GM_SPAN
-#endif
-
-#ifndef SPMD_DEVICE_SPAN
-#define SPMD_DEVICE_SPAN ::spmd::DEVICE_SPAN
-#endif
-
-#ifndef SPMD_STATES_OFFSET
-#define SPMD_STATES_OFFSET ::spmd::STATES_OFFSET
-#endif
-
-#ifndef SPMD_PINNED_SPAN
-#define SPMD_PINNED_SPAN ::spmd::PINNED_SPAN
-#endif
-
-#ifndef SPMD_MARKS_BASE
-#define SPMD_MARKS_BASE ::spmd::MARKS_BASE
-#endif
-
-#ifndef SPMD_PAGE_BYTES
-#define SPMD_PAGE_BYTES ::spmd::PAGE_BYTES
-#endif
