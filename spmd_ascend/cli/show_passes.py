@@ -16,9 +16,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from spmd_ascend import device_profiles
-from spmd_ascend.compiler import lowering, sides
+from spmd_ascend.compiler import build, lowering, sides
 from spmd_ascend.compiler.errors import CompileError
-from spmd_ascend.compiler.frontend.reading import Reader, Source
 from spmd_ascend.compiler.frontend.tokens import encode
 from spmd_ascend.compiler.request import Request
 
@@ -32,7 +31,7 @@ def write_passes(request: Request, folder: Path) -> None:
         file.write_bytes(encode(text))
         print(file)
 
-    compiled = sides.compile_both(Source(request, Reader().read(request), 0))
+    compiled = sides.compile_both(build.SourceFiles().sources(request)[0])
     lowering.lower(compiled.device, request, compiled.host, observer=write)
 
 

@@ -156,7 +156,7 @@ def _optimise(module: _Module, scratch: Path) -> Path:
 
     if module.may_be_masked:
         optimised = decode(run_clang("-S", "-emit-llvm", "-fno-discard-value-names", "-o", "-"))
-        file.write_bytes(encode(full_masks.add_plain_twins(optimised)))
+        file.write_bytes(encode(full_masks.add_fast_paths(optimised)))
         flags += ["-Xclang", "-disable-llvm-passes"]
     run_clang("-c", "-o", file.with_suffix(".o"))
     return file.with_suffix(".o")

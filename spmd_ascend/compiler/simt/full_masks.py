@@ -21,7 +21,7 @@ _PREFETCH_BYTES = 2048  # the CPU's own prefetcher stops at the end of each page
 _MASKED = re.compile(r"@llvm\.masked\.(load|store)\.v(\d+)")
 
 
-def add_plain_twins(text: str) -> str:
+def add_fast_paths(text: str) -> str:
     """Takes and returns the text of a module."""
     return ir.edit_definitions(text, _add_fast_paths)
 

@@ -7,7 +7,9 @@ import subprocess
 import pytest
 from claims import in_program
 from device import matches
-from programs import ROOT, run_files
+from programs import run_files
+
+from spmd_ascend.toolkit import home
 
 ELEMENTS = """Acos Acosh Asin Asinh Atan Atanh Axpy Ceil Clamp Cos Cosh Digamma Erf Erfc Exp Floor Fmod Frac GeGLU Hypot
 Lgamma Log2 Sign Sin Sinh Tan Tanh Trunc Xor"""
@@ -131,5 +133,5 @@ def test_queries_and_tiling_data(program, tmp_path):
 @pytest.mark.skipif(not shutil.which("g++"), reason="g++ is not installed")
 def test_another_compiler_takes_the_headers():
     words = ["g++", "-std=c++17", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", "-x", "c++", "-"]
-    done = subprocess.run([*words, f"-I{ROOT}/host_runtime/native/include"], input=HOST, capture_output=True, text=True)
+    done = subprocess.run([*words, f"-I{home.ensure()}/include"], input=HOST, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
