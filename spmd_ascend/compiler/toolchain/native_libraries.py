@@ -60,7 +60,7 @@ def _object(name: str, sources: list[Path]) -> Path:
 
 @functools.cache
 def _engine_identity() -> str:
-    return _identity_of(DEVICE_NATIVE.glob("*/*.cpp"))
+    return _identity_of(DEVICE_NATIVE.glob("*/**/*.cpp"))
 
 
 def narrow_floats() -> Path:
@@ -89,7 +89,7 @@ def engine() -> Path:
         tools = clang.find()
         if tools.bundled:
             print("spmd-ascend: there is no g++, so zig builds its C++ library, once: about 2 minutes", file=sys.stderr)
-        sources = _as_one_unit(DEVICE_NATIVE.glob("*/*.cpp"))
+        sources = _as_one_unit(DEVICE_NATIVE.glob("*/**/*.cpp"))
         flags = [*CODE_FLAGS, *ANY_DEVICE, "-mno-red-zone", "-fno-exceptions"]
         flags += ["-fno-semantic-interposition", "-fvisibility-inlines-hidden"]
         must(tools.cxx(*flags, *sources, "-o", folder / "engine.o"), "build the engine")

@@ -20,12 +20,12 @@
 #include <deque>
 #include <vector>
 
-#include "element_accesses.h"
-#include "fast_path.h"
-#include "instruction_accesses.h"
-#include "leftovers.h"
-#include "register_accesses.h"
-#include "special_registers.h"
+#include "accesses/element_accesses.h"
+#include "accesses/fast_path.h"
+#include "accesses/instruction_accesses.h"
+#include "accesses/register_accesses.h"
+#include "checks/leftovers.h"
+#include "checks/special_registers.h"
 
 namespace spmd::check {
 

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "../engine/records.h"
-#include "clocks.h"
 #include "footprint.h"
+#include "order/clocks.h"
 
 namespace spmd::check {
 

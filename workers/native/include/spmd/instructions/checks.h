@@ -32,7 +32,7 @@ __attribute__((always_inline)) inline SequentialRun* new_sequential_run()
 }
 
 // The short path, which is inlined into kernels. An access to the next element of its run's window is only counted
-// (checker/fast_path.h). Returns the origin of the value that is loaded.
+// (checker/accesses/fast_path.h). Returns the origin of the value that is loaded.
 __attribute__((always_inline)) inline uint8_t check_element(const void* address, const void* base, uint64_t bytes,
                                                             uint32_t flags, uint32_t thread, uint8_t origin)
 {

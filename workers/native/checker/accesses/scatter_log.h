@@ -2,7 +2,7 @@
 #pragma once
 #include <cstring>
 
-#include "notes.h"
+#include "../notes.h"
 
 namespace spmd::check {
 

@@ -7,8 +7,8 @@
 #include <memory>
 #include <vector>
 
-#include "lines.h"
-#include "notes.h"
+#include "../lines.h"
+#include "../notes.h"
 
 namespace spmd::check {
 

@@ -1,6 +1,6 @@
 #include "cache_lines.h"
 
-#include "../engine/launch.h"
+#include "../../engine/launch.h"
 
 namespace spmd::check {
 

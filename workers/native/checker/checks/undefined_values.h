@@ -19,7 +19,7 @@
 #pragma once
 #include <vector>
 
-#include "reporter.h"
+#include "../reporter.h"
 
 namespace spmd::check {
 

@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "../cluster/changes.h"
-#include "../engine/launch.h"
+#include "../../cluster/changes.h"
+#include "../../engine/launch.h"
 
 namespace spmd::check {
 

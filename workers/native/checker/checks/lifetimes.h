@@ -16,7 +16,7 @@
 #pragma once
 #include <vector>
 
-#include "reporter.h"
+#include "../reporter.h"
 #include "undefined_values.h"
 
 namespace spmd::check {

@@ -12,8 +12,8 @@
 #pragma once
 #include <array>
 
-#include "cache_lines.h"
-#include "memory_checks.h"
+#include "../checks/cache_lines.h"
+#include "../checks/memory_checks.h"
 
 namespace spmd::check {
 

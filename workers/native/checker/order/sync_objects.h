@@ -13,7 +13,7 @@
 #include <tuple>
 #include <unordered_map>
 
-#include "block_context.h"
+#include "../block_context.h"
 #include "happens_before.h"
 
 namespace spmd::check {

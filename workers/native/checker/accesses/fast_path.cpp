@@ -1,6 +1,6 @@
 #include "fast_path.h"
 
-#include "../engine/launch.h"
+#include "../../engine/launch.h"
 
 namespace spmd::check {
 

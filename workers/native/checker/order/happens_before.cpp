@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "../engine/launch.h"
+#include "../../engine/launch.h"
 
 namespace spmd::check {
 namespace {

@@ -14,8 +14,8 @@
 #include <utility>
 #include <vector>
 
-#include "notes.h"
-#include "scatter_log.h"
+#include "../accesses/scatter_log.h"
+#include "../notes.h"
 
 namespace spmd::check {
 

@@ -22,9 +22,9 @@
 //   - It sees only the accesses that ran, in the order that atomics gave them in this run.
 //   - Races between streams, and with the host, are for the host to find.
 #pragma once
-#include "happens_before.h"
+#include "../order/happens_before.h"
+#include "../reporter.h"
 #include "range_filter.h"
-#include "reporter.h"
 #include "shadow.h"
 
 namespace spmd::check {

@@ -1,6 +1,6 @@
 #include "races.h"
 
-#include "../engine/launch.h"
+#include "../../engine/launch.h"
 
 namespace spmd::check {
 

@@ -11,8 +11,8 @@
 #pragma once
 #include <map>
 
-#include "happens_before.h"
-#include "reporter.h"
+#include "../order/happens_before.h"
+#include "../reporter.h"
 
 namespace spmd::check {
 

@@ -13,7 +13,7 @@
 //   - A pointer into a tensor that was made from an offset is not bound by that tensor's size.
 //   - GM is not checked here. The host compares the footprints with its allocations.
 #pragma once
-#include "reporter.h"
+#include "../reporter.h"
 
 namespace spmd::check {
 

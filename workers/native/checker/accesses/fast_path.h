@@ -19,7 +19,7 @@
 #include <deque>
 #include <vector>
 
-#include "memory_checks.h"
+#include "../checks/memory_checks.h"
 #include "scatter_log.h"
 
 namespace spmd::check {

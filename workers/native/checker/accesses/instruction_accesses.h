@@ -12,7 +12,7 @@
 #pragma once
 #include <vector>
 
-#include "memory_checks.h"
+#include "../checks/memory_checks.h"
 
 namespace spmd::check {
 

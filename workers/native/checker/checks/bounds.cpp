@@ -1,6 +1,6 @@
 #include "bounds.h"
 
-#include "../engine/launch.h"
+#include "../../engine/launch.h"
 
 namespace spmd::check {
 

@@ -12,8 +12,8 @@
 #include <map>
 #include <string_view>
 
-#include "reporter.h"
-#include "sync_objects.h"
+#include "../order/sync_objects.h"
+#include "../reporter.h"
 
 namespace spmd::check {
 
