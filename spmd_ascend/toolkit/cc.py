@@ -136,7 +136,7 @@ def _compile_for_host(source: Input, flags: Flags, folders: Sequence[Path], outp
     """Runs the host's compiler, and returns the files that it read. -g1 lets reports name the lines of host calls."""
     listing = output.with_suffix(".d")
     command = [*clang.find().linker, "-x", source.language, "-g1", "-fPIC"]
-    command += [f"-isystem{clang.HOST_HEADERS}", f"-isystem{header_aliases.host_folder()}"]
+    command += [f"-isystem{ours}" for ours in (clang.HOST_HEADERS, clang.SHARED_HEADERS, header_aliases.host_folder())]
     command += [f"-D{define}" for define in flags.defines]
     command += [*(f"-I{folder}" for folder in folders), *flags.include_flags]
     command += [

@@ -79,9 +79,10 @@ def _texts(home: Path) -> dict[str, str]:
 def _links() -> dict[str, Path]:
     """The target of each link, by its path. A copy of a header would get past its `#pragma once`."""
     links = {f"lib64/lib{name}.so": Path(RUNTIME) for name in _NAMES_OF_RUNTIME}
-    for header in sorted(clang.HOST_HEADERS.rglob("*")):
-        if header.is_file():
-            links[f"include/{header.relative_to(clang.HOST_HEADERS)}"] = header
+    for folder in (clang.HOST_HEADERS, clang.SHARED_HEADERS):
+        for header in sorted(folder.rglob("*")):
+            if header.is_file():
+                links[f"include/{header.relative_to(folder)}"] = header
     return links
 
 

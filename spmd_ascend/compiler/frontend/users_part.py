@@ -173,7 +173,8 @@ def _real(path: str) -> str:
     if real.startswith(_toolchain_folders()):
         return real
     target = os.path.realpath(real)
-    return target if target.startswith(_real_folder(str(clang.HOST_HEADERS)) + os.sep) else real
+    linked = tuple(_real_folder(str(ours)) + os.sep for ours in (clang.HOST_HEADERS, clang.SHARED_HEADERS))
+    return target if target.startswith(linked) else real
 
 
 def _name_in_toolchain(path: str, spelled: str) -> str | None:

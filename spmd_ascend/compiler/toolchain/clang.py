@@ -27,12 +27,14 @@ DEVICE_NATIVE = Path(os.path.normpath(workers.__file__)).parent / "native"
 HOST_NATIVE = Path(os.path.normpath(host_runtime.__file__)).parent / "native"
 DEVICE_HEADERS = DEVICE_NATIVE / "include"
 HOST_HEADERS = HOST_NATIVE / "include"
+SHARED_HEADERS = DEVICE_HEADERS / "host_and_device"
+"""The device's headers that plain host code includes too."""
 
 CODE_FLAGS = ("-O2", "-fPIC", "-fno-plt", "-fno-omit-frame-pointer", "-fno-strict-aliasing", "-ffp-contract=off")
 """For all native code. Programs and engine alike walk frame pointers, and round as the source says."""
 
 _OLDEST_GLIBC = "2.28"
-_OUR_FOLDERS = (DEVICE_HEADERS, HOST_HEADERS)
+_OUR_FOLDERS = (DEVICE_HEADERS, HOST_HEADERS, SHARED_HEADERS)
 _CLANG = ("clang", "--target=x86_64-linux-gnu", "-fno-crash-diagnostics")
 _SEARCH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH")
 

@@ -133,5 +133,6 @@ def test_queries_and_tiling_data(program, tmp_path):
 @pytest.mark.skipif(not shutil.which("g++"), reason="g++ is not installed")
 def test_another_compiler_takes_the_headers():
     words = ["g++", "-std=c++17", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", "-x", "c++", "-"]
-    done = subprocess.run([*words, f"-I{home.ensure()}/include"], input=HOST, capture_output=True, text=True)
+    words += [f"-I{home.ensure()}/include"]
+    done = subprocess.run(words, input=HOST, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
