@@ -73,19 +73,19 @@ class Host:
         self.scheduler.tools += tools
         self.contexts = Contexts(device, self.scheduler, self.checker.log.take if self.checker else tuple)
         self.queries = DeviceQueries(self.contexts)
-        self.heaps = Allocator(self.contexts, poisons=seed is not None, keeps_freed_pages=self.checker is not None)
+        self.allocator = Allocator(self.contexts, poisons=seed is not None, keeps_freed_pages=self.checker is not None)
         self.copies = Copies(self.contexts)
         self.events = Events(self.contexts)
-        self.signals = Notifies(self.contexts)
+        self.notifies = Notifies(self.contexts)
         self.callbacks = Callbacks(self.contexts)
         self.families = (
             self,
             self.contexts,
             self.queries,
-            self.heaps,
+            self.allocator,
             self.copies,
             self.events,
-            self.signals,
+            self.notifies,
             self.callbacks,
         )
         self.scheduler.start()

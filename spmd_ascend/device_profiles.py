@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from host_runtime.device import Device
-from workers.address_space import DEVICE_SPAN, MAX_DEVICES
+from workers.abi import DEVICE_SPAN, MAX_DEVICES
 
 DEFAULT = "ascend950"
 _FORMAT = 1

@@ -207,6 +207,12 @@ def _methods() -> str:
 
 # All files
 
+_HEADERS_OF_WORKERS = {
+    "workers.abi": "workers/native/include/spmd/abi/generated.h",
+    "workers.message_structs": "workers/native/engine/messages.h",
+}
+"""Each of these modules prints its header."""
+
 
 def _formatted(path: Path, text: str) -> str:
     tools = Path(sysconfig.get_path("scripts"))
@@ -226,9 +232,8 @@ def files() -> dict[Path, str]:
     }
     contents = {path: _formatted(path, text) for path, text in code.items()}
     contents[ROOT / "docs/api.md"] = api.page() + "\n"
-    contents[ROOT / "workers/native/include/spmd/abi/generated.h"] = subprocess.check_output(
-        [sys.executable, "-m", "workers.abi"], cwd=ROOT, text=True
-    )
+    for module, header in _HEADERS_OF_WORKERS.items():
+        contents[ROOT / header] = subprocess.check_output([sys.executable, "-m", module], cwd=ROOT, text=True)
     return contents
 
 

@@ -1,8 +1,7 @@
 """The constants, enums and structures that Python and C++ share. This is the only place that declares them.
 
-C++ has them in namespace `spmd`, from native/include/spmd/abi/generated.h. After a change here, write that again:
-
-    python -m workers.abi > workers/native/include/spmd/abi/generated.h
+C++ has them in namespace `spmd`, from native/include/spmd/abi/generated.h. After a change here, write that again with
+`python -m spmd_ascend.generate`.
 
 A constant reaches C++ if its annotation is one of the types below. The members of an IntEnum are spelled in CamelCase
 there, so `Access.VOLATILE_READ` is `Access::VolatileRead`.
@@ -164,6 +163,14 @@ class BufferKind(IntEnum):
     VIEW = 3
 
 
+class VfKind(IntEnum):
+    """How a SIMT VF runs: as a loop over its threads, or as warps in lockstep, which may also poll memory."""
+
+    THREAD_LOOP = 0
+    LOCKSTEP = 1
+    POLLING = 2
+
+
 FIRST_UNIT: U32 = 2048
 """Agents below this are SIMT threads. From here on they are the units of the core, starting with the pipes."""
 
@@ -181,6 +188,9 @@ USED_AS_SCRATCH: U8 = 4
 
 FIRST_READ_ORIGIN: U8 = 5
 """From here on, the checker numbers the reads that brought an undefined value out of memory."""
+
+UNFENCED: U8 = 64
+"""In a note, the state of bytes that a SIMD VF has stored and then loaded, with no LocalMemBar between."""
 
 LOCAL_ORIGINS: U8 = 128
 """From here to LAST_ORIGIN, the compiler numbers the local variables that may be read before they are set."""

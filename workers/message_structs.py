@@ -1,8 +1,6 @@
 """Writes the C++ structs of the messages that the engine reads or writes, from their NamedTuples.
 
-After a change to one of those, write the header again:
-
-    python -m workers.message_structs > workers/native/engine/messages.h
+After a change to one of those, write the header again with `python -m spmd_ascend.generate`.
 
 Each struct gets a function that goes through its fields in order. native/engine/message_fields.h has the functions for
 single fields.

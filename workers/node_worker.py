@@ -18,12 +18,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from workers import compatibility, memory_files, pieces, protocol
-from workers.abi import FLUSH_REQUEST
 from workers.engine import Engine
 from workers.page_cache import PageCache
 from workers.pieces import Change
-
-FLUSH = FLUSH_REQUEST
 
 FETCH_PATIENCE_S = 120
 """How long to wait for a piece. The driver may be able to reach its node while this node cannot."""
@@ -59,9 +56,6 @@ class SliceStatus(NamedTuple):
     address: int
     changed: int
     changes: Sequence[tuple[Change, bytes]] = ()
-
-
-Stop = SliceStatus
 
 
 def fetch(sources: Sequence[Any]) -> list[bytes]:

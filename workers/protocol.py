@@ -85,7 +85,7 @@ class LaunchSpec(NamedTuple):
     seed: U64 | None
     checked: bool
     orders_blocks: bool
-    static_arrays: Annotated[Sequence[Range], "FlatPairs"]
+    static_arrays: Sequence[Range]
     has_atomics: bool
     tiling_key: U64
     defers_atomics: bool = False

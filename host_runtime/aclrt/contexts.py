@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from host_runtime.aclrt.state import FOREVER as FOREVER
-from host_runtime.aclrt.state import RuntimeState, look_up
+from host_runtime.aclrt.state import FOREVER, RuntimeState, look_up
 from host_runtime.device import MAX_STREAMS
 from host_runtime.errors import AclError, Code, refusal
 from host_runtime.findings import Finding

@@ -429,9 +429,9 @@ FAMILIES = [
     Family("streams", "Streams", "host.contexts", _STREAMS),
     Family("time_limits", "Time limits of launches", "host", _TIME_LIMITS),
     Family("events", "Events", "host.events", _EVENTS),
-    Family("notifies", "Notifies and values", "host.signals", _NOTIFIES),
+    Family("notifies", "Notifies and values", "host.notifies", _NOTIFIES),
     Family("host_code", "Host functions and callbacks", "host.callbacks", _HOST_CODE),
-    Family("memory", "Allocation", "host.heaps", _MEMORY),
+    Family("memory", "Allocation", "host.allocator", _MEMORY),
     Family("copies", "Copying and setting memory", "host.copies", _COPIES),
     Family("half", "Half floats", None, _HALF_FLOATS),
 ]

@@ -27,7 +27,17 @@ from host_runtime.checks.notes import AccessSite, Note, Side
 from host_runtime.checks.regions import Region
 from host_runtime.findings import Detail, Finding, count
 from host_runtime.launches.launch import Launch
-from workers.abi import GM_BASE, LOCAL_ORIGINS, NEVER_WRITTEN, PAST_BUFFER, PIPE_NAMES, REUSED, USED_AS_SCRATCH, Access
+from workers.abi import (
+    GM_BASE,
+    LOCAL_ORIGINS,
+    NEVER_WRITTEN,
+    PAST_BUFFER,
+    PIPE_NAMES,
+    REUSED,
+    UNFENCED,
+    USED_AS_SCRATCH,
+    Access,
+)
 
 _BLOCK_BYTES = 32
 
@@ -54,13 +64,12 @@ _UNDEFINED_USES = {
 }
 
 # Why bytes were undefined, by the state that the checker had for them when they were read.
-_UNFENCED = 64  # as UNFENCED in workers/native/checker/registers.cpp
 _STATES = {
     NEVER_WRITTEN: "which nothing had written",
     REUSED: "which nothing had written since AllocTensor handed its buffer out again",
     PAST_BUFFER: "and on past the end of that buffer",
     USED_AS_SCRATCH: "which nothing had written since a call was given it as sharedTmpBuffer or with isReuseSource",
-    _UNFENCED: "which the same VF had stored from another register, with no LocalMemBar<VEC_STORE, VEC_LOAD> since",
+    UNFENCED: "which the same VF had stored from another register, with no LocalMemBar<VEC_STORE, VEC_LOAD> since",
 }
 
 
@@ -216,7 +225,7 @@ class LaunchChecks:
             text = f"it comes from a read of {part}, {_STATES[note.numbers[0]]}"
             details += [Detail(text, () if origin.site.stack == use.site.stack else origin.site.stack), source.detail]
             subjects = [source.identity, origin.site.frames, *subjects]
-        flaw = "may not have been written yet" if read and note.numbers[0] == _UNFENCED else "was never written"
+        flaw = "may not have been written yet" if read and note.numbers[0] == UNFENCED else "was never written"
         # Which block's atomic comes first is a matter of timing.
         who = "an atomic" if use.site.access is Access.ATOMIC and use.address >= GM_BASE else use.who
         finding = Finding("uninitialized", f"{who} of {self._name} {action} a value that {flaw}", details)

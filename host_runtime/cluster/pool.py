@@ -11,8 +11,7 @@ import socket
 import sys
 import threading
 
-from host_runtime.cluster.options import MESSAGE_BYTES, ClusterOptions
-from host_runtime.cluster.options import THREAD_NAME as THREAD_NAME
+from host_runtime.cluster.options import MESSAGE_BYTES, THREAD_NAME, ClusterOptions
 from host_runtime.errors import SetupError
 from host_runtime.pools.pool import WorkerLink, WorkerPool, start_keeper
 from workers import protocol

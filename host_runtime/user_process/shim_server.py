@@ -127,12 +127,10 @@ class ThreadServer:
         return [error.code, [], b""]
 
     def touched_pinned(self) -> None:
-        checker = self._host.checker
-        if checker is None:
-            return
         for writes, frames, edges in protocol.unpack(self._payload):
             site = self._process.site(self._process_id, frames)
-            checker.host_touched(bool(writes), site, edges, self._host.callbacks.holding_callback())
+            for tool in self._host.scheduler.tools:
+                tool.host_touched(bool(writes), site, edges, self._host.callbacks.holding_callback())
 
     def changes_of_pending_copies(self, already_made: int) -> bytes:
         checker = self._host.checker

@@ -15,7 +15,7 @@ from typing import Any
 from host_runtime import interrupts
 from host_runtime.aclrt.caller_state import Initialisation, LastError
 from host_runtime.checks.options import CheckOptions
-from host_runtime.cluster import pool
+from host_runtime.cluster import options as cluster_options
 from host_runtime.errors import AclError, CallError, Code, SetupError, refusal
 from host_runtime.findings import Finding
 from host_runtime.gm.memory import Rows
@@ -51,7 +51,7 @@ class PythonObserver:
 
     def threads(self) -> Sequence[Path]:
         """The program's own threads. Those of stress() do not count, as they run other seeds or wait for those."""
-        ours = (THREAD_NAME, seed_sweep.THREAD_NAME, pool.THREAD_NAME)
+        ours = (THREAD_NAME, seed_sweep.THREAD_NAME, cluster_options.THREAD_NAME)
         own = [thread for thread in threading.enumerate() if thread.name not in ours]
         return [Path(f"/proc/self/task/{thread.native_id}") for thread in own]
 

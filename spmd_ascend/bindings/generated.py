@@ -418,29 +418,29 @@ class GeneratedCalls(Calls):
     def aclrtCreateNotify(self, flags: int = 0) -> Notify:
         """Creates a notify, which is one bit that works across devices."""
         with self._call() as host:
-            return Notify(host.signals.aclrtCreateNotify(integer(flags, "flags")), self)
+            return Notify(host.notifies.aclrtCreateNotify(integer(flags, "flags")), self)
 
     def aclrtDestroyNotify(self, notify: Notify) -> None:
         """Destroys the notify."""
         with self._call() as host:
-            host.signals.aclrtDestroyNotify(self._handle(notify, Notify))
+            host.notifies.aclrtDestroyNotify(self._handle(notify, Notify))
 
     def aclrtRecordNotify(self, notify: Notify, stream: Stream | None = None) -> None:
         """Queues a task that sets the notify."""
         with self._call() as host:
-            host.signals.aclrtRecordNotify(self._handle(notify, Notify), self._handle(stream, Stream))
+            host.notifies.aclrtRecordNotify(self._handle(notify, Notify), self._handle(stream, Stream))
 
     def aclrtWaitAndResetNotify(self, notify: Notify, stream: Stream | None = None, seconds: int = 0) -> None:
         """Makes the stream wait for the notify and clear it. The timeout is in seconds, and 0 is no limit."""
         with self._call() as host:
-            host.signals.aclrtWaitAndResetNotify(
+            host.notifies.aclrtWaitAndResetNotify(
                 self._handle(notify, Notify), self._handle(stream, Stream), integer(seconds, "seconds")
             )
 
     def aclrtValueWrite(self, word: DevicePointer, value: int, flag: int = 0, stream: Stream | None = None) -> None:
         """Queues a write of a 64-bit word in GM."""
         with self._call() as host:
-            host.signals.aclrtValueWrite(
+            host.notifies.aclrtValueWrite(
                 self._device_address(word, "the word"),
                 integer(value, "value"),
                 integer(flag, "flag"),
@@ -450,7 +450,7 @@ class GeneratedCalls(Calls):
     def aclrtValueWait(self, word: DevicePointer, value: int, flag: int = 0, stream: Stream | None = None) -> None:
         """Makes the stream wait until a 64-bit word in GM passes a test, such as ACL_STREAM_WAIT_VALUE_EQ."""
         with self._call() as host:
-            host.signals.aclrtValueWait(
+            host.notifies.aclrtValueWait(
                 self._device_address(word, "the word"),
                 integer(value, "value"),
                 integer(flag, "flag"),
@@ -470,15 +470,17 @@ class GeneratedCalls(Calls):
     def aclrtMalloc(self, size: int, policy: int = 0) -> DevicePointer:
         """Allocates bytes of GM on the current device, with the profile's padding after them."""
         with self._call() as host:
-            return DevicePointer(host.heaps.aclrtMalloc(integer(size, "size"), integer(policy, "policy")), self)
+            return DevicePointer(host.allocator.aclrtMalloc(integer(size, "size"), integer(policy, "policy")), self)
 
     def aclrtMallocAlign32(self, size: int, policy: int = 0) -> DevicePointer:
         """Allocates bytes of GM on the current device, without aclrtMalloc's padding."""
         with self._call() as host:
-            return DevicePointer(host.heaps.aclrtMallocAlign32(integer(size, "size"), integer(policy, "policy")), self)
+            return DevicePointer(
+                host.allocator.aclrtMallocAlign32(integer(size, "size"), integer(policy, "policy")), self
+            )
 
     def aclrtGetMemInfo(self, attribute: int = 1) -> tuple[int, int]:
         """Gives the free and the total bytes of the current device's GM."""
         with self._call() as host:
-            results = host.heaps.aclrtGetMemInfo(integer(attribute, "attribute"))
+            results = host.allocator.aclrtGetMemInfo(integer(attribute, "attribute"))
             return int(results[0]), int(results[1])

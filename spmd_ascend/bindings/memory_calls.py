@@ -27,28 +27,28 @@ class MemoryCalls(Calls):
     def aclrtFree(self, pointer: DevicePointer) -> None:
         """Frees GM, and waits for no stream."""
         with self._call() as host:
-            host.heaps.aclrtFree(self._extent(pointer, "pointer")[0])
+            host.allocator.aclrtFree(self._extent(pointer, "pointer")[0])
 
     def aclrtFreeWithDevSync(self, pointer: DevicePointer) -> None:
         """Waits for all streams of the current device, and then frees GM."""
         with self._call() as host:
-            host.heaps.aclrtFreeWithDevSync(self._extent(pointer, "pointer")[0])
+            host.allocator.aclrtFreeWithDevSync(self._extent(pointer, "pointer")[0])
 
     def aclrtMallocHost(self, size: int) -> NDArray[np.uint8]:
         """Allocates pinned memory, as bytes: view() gives another dtype. Its values are lost with aclrtFreeHost."""
         with self._call() as host:
             size = integer(size, "size")
-            return self._pinned.array(host.heaps.aclrtMallocHost(size), size)
+            return self._pinned.array(host.allocator.aclrtMallocHost(size), size)
 
     def aclrtFreeHost(self, array: NDArray[Any]) -> None:
         """Frees pinned memory, and waits for no stream."""
         with self._call() as host:
-            host.heaps.aclrtFreeHost(self._extent(array, "array")[0])
+            host.allocator.aclrtFreeHost(self._extent(array, "array")[0])
 
     def aclrtFreeHostWithDevSync(self, array: NDArray[Any]) -> None:
         """Waits for all streams of the current device, and then frees pinned memory."""
         with self._call() as host:
-            host.heaps.aclrtFreeHostWithDevSync(self._extent(array, "array")[0])
+            host.allocator.aclrtFreeHostWithDevSync(self._extent(array, "array")[0])
 
     def aclrtPointerGetAttributes(self, pointer: Buffer) -> PointerAttributes:
         """Tells whether a pointer, or an array's first element, is in GM, in pinned memory or in neither."""
@@ -60,7 +60,7 @@ class MemoryCalls(Calls):
                 address = self._pinned.shared_address(pointer.ctypes.data)
             else:
                 raise TypeError("pointer must be a NumPy array or a pointer from aclrtMalloc")
-            device, location_type, page_size = host.heaps.aclrtPointerGetAttributes(address)
+            device, location_type, page_size = host.allocator.aclrtPointerGetAttributes(address)
             return PointerAttributes(MemoryLocation(device, location_type), page_size)
 
     def aclrtMemcpy(self, dst: Buffer, src: Buffer, count: int | None = None) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 from host_runtime import interrupts
-from host_runtime.aclrt.contexts import FOREVER
+from host_runtime.aclrt.state import FOREVER
 from host_runtime.checks.options import CheckOptions
 from host_runtime.cluster.memory import ClusterMemory
 from host_runtime.device import Device

@@ -113,7 +113,7 @@ class Staging:
         self._in_flight.append(self)
         self._task_number = self.stream.submitted + 1
         for span in self._spans:
-            self._allocations.append(host.heaps.aclrtMalloc(max(span.end - span.start, 1)))
+            self._allocations.append(host.allocator.aclrtMalloc(max(span.end - span.start, 1)))
             for offset, argument in span.members:
                 address = self._allocations[-1] + offset
                 self._arguments.set_address(argument.offset, address)
@@ -161,6 +161,6 @@ class Staging:
         with interrupts.cleaning_up():
             if not self._host.closed:
                 for address in self._allocations:
-                    self._host.heaps.aclrtFree(address)
+                    self._host.allocator.aclrtFree(address)
         if self._host.scheduler.waiters:
             self._host.scheduler.nudge()

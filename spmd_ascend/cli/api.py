@@ -1,4 +1,4 @@
-"""`spmd-ascend api`, and the docs' API page. Run as a module, it prints that page."""
+"""`spmd-ascend api`, and the docs' API page."""
 
 from __future__ import annotations
 
@@ -155,7 +155,3 @@ def _host_paragraphs() -> Iterator[str]:
 
 def page() -> str:
     return "\n\n".join([_INTRODUCTION, *_device_paragraphs(), *_host_paragraphs()])
-
-
-if __name__ == "__main__":
-    print(page())

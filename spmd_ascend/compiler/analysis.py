@@ -10,11 +10,12 @@ from spmd_ascend.compiler.instrument import register_estimate
 from spmd_ascend.compiler.instrument.access_checks import LocalOrigins
 from spmd_ascend.compiler.ir.unit import Unit
 from spmd_ascend.compiler.passes import entries, tiling_keys
-from spmd_ascend.compiler.passes.entries import SimtVf, VfKind
+from spmd_ascend.compiler.passes.entries import SimtVf
 from spmd_ascend.compiler.passes.ub_layout import UbLayout
 from spmd_ascend.compiler.request import Request
 from spmd_ascend.compiler.rules.declarations import thread_bound
 from spmd_ascend.compiler.rules.execution_spaces import ExecutionSpace, spaces_of
+from workers.abi import VfKind
 
 _CACHE_FLUSHES = ("@spmd_cache_clean_line", "@spmd_cache_clean_all")  # with a polling loop, these can pass a flag
 _CROSS_CORE_CALLS = (

@@ -32,7 +32,7 @@ def test_each_supported_name_is_run_by_a_test(family, claimed):
 
 
 def test_the_page_is_current():
-    assert (ROOT / "docs/api.md").read_text() == api.page() + "\n", "python -m spmd_ascend.cli.api"
+    assert (ROOT / "docs/api.md").read_text() == api.page() + "\n", "python -m spmd_ascend.generate"
 
 
 def test_the_command(tmp_path):

@@ -149,7 +149,7 @@ def test_a_program_may_end_while_its_kernel_runs(tmp_path):
     assert result.status == 3 and "the program ended without waiting for k" in result.stderr
 
 
-@pytest.mark.slow
+@pytest.mark.full
 def test_without_a_system_compiler(tmp_path):
     """Zig builds its C++ library, which takes minutes."""
     text = """

@@ -26,8 +26,8 @@ from host_runtime.cluster.driver.pages import WHOLE_PAGE, Piece, lost_span
 from host_runtime.cluster.driver.store import Store
 from host_runtime.pools.private_ray import failure_text
 from workers import protocol
-from workers.abi import PAGE_BYTES
-from workers.node_worker import FLUSH, Orders, Stop
+from workers.abi import FLUSH_REQUEST, PAGE_BYTES
+from workers.node_worker import Orders, SliceStatus
 from workers.pieces import Change
 from workers.protocol import NEEDS_ONE_WORKER, Slice, SliceResult, Traffic
 
@@ -146,19 +146,19 @@ class Relay:
             orders = Orders(cache.take_drops(()), cache.close(forbidden + outdated))
         self._running_since = time.monotonic()
         try:
-            stop: Stop = self._call("begin", packed, orders)
-            while stop.answer is None:
-                stop = self._serve_miss(stop)
+            status: SliceStatus = self._call("begin", packed, orders)
+            while status.answer is None:
+                status = self._serve_miss(status)
         finally:
             self._running_since = None
-        result = protocol.unpack_result(stop.answer)
+        result = protocol.unpack_result(status.answer)
         if result.faulted and result.records[0].kind == NEEDS_ONE_WORKER:
             # The launch will be undone, and meanwhile nobody must see the atomic that it stopped at.
             self._call("clear", False)
             self._forget_pages()
             return result
         is_current = table.serial == seen
-        self._commit(stop, waits_for_others=result.polling and result.quiet_windows > 0)
+        self._commit(status, waits_for_others=result.polling and result.quiet_windows > 0)
         self._blocked = (work.launch_id, table.serial) if result.quiet_windows and is_current else None
         return result
 
@@ -167,16 +167,16 @@ class Relay:
         """Whether the launch must see what others commit while it runs. It must if it polls, or reads atomics."""
         return self._attempt.spec.may_wait or not self._attempt.spec.defers_atomics
 
-    def _serve_miss(self, stop: Stop) -> Stop:
-        if stop.address == FLUSH:
-            self._commit(stop)
+    def _serve_miss(self, status: SliceStatus) -> SliceStatus:
+        if status.address == FLUSH_REQUEST:
+            self._commit(status)
             return self._call("resume", Orders())  # type: ignore[no-any-return]
         with self._nodes.changed:
             self._nodes.check(self._generation)
-            orders = self._orders_for(stop.address - stop.address % PAGE_BYTES)
-        following: Stop | None = self._call("resume", orders)
+            orders = self._orders_for(status.address - status.address % PAGE_BYTES)
+        following: SliceStatus | None = self._call("resume", orders)
         if following is None:
-            self._commit(stop)
+            self._commit(status)
         return following or self._call("resume", orders)
 
     def _orders_for(self, missed: int) -> Orders | None:
@@ -210,10 +210,10 @@ class Relay:
         page = self._store.table.pages.get(address)
         return lost_span(page.needed()) if page and self._nodes.losses else None
 
-    def _commit(self, stop: Stop, waits_for_others: bool = False) -> None:
-        changes = [(change, Piece(change.size, change.span, change.dense, data)) for change, data in stop.changes]
-        for start in range(0, stop.changed, BATCH):
-            changes += self._export(min(BATCH, stop.changed - start))
+    def _commit(self, status: SliceStatus, waits_for_others: bool = False) -> None:
+        changes = [(change, Piece(change.size, change.span, change.dense, data)) for change, data in status.changes]
+        for start in range(0, status.changed, BATCH):
+            changes += self._export(min(BATCH, status.changed - start))
         changes = [(change, piece) for change, piece in changes if change.size]
         with self._nodes.changed:
             self._nodes.check(self._generation)

@@ -12,7 +12,6 @@ Leaves alone: what a pointer among the arguments points to. Only the pointer is 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from enum import IntEnum
 from typing import NamedTuple
 
 from host_runtime.findings import Detail
@@ -21,16 +20,9 @@ from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.errors import CompileError, broken_rule
 from spmd_ascend.compiler.ir.debug_info import DebugInfo, add_glue_scope, text_of
 from spmd_ascend.compiler.ir.unit import Unit
+from workers.abi import VfKind
 
 ARGUMENTS = "%spmd.arguments"
-
-
-class VfKind(IntEnum):
-    """How a SIMT VF runs: spmd::VfKind of workers/native/include/spmd/abi/engine.h."""
-
-    THREAD_LOOP = 0
-    LOCKSTEP = 1
-    POLLING = 2
 
 
 class SimtVf(NamedTuple):
@@ -218,7 +210,7 @@ def _replace_by_issue(module: ir.Module, function: ir.Function, entry: str, simt
             body.append(f"store {ir.leading_type(parameter)} {value}, ptr {slot}")
     common = f"ptr {entry}, ptr {ARGUMENTS}, i64 {ir.size_of(type_)}"
     if simt:
-        body.append(f"call void @spmd_issue_simt_vf({common}, i32 {simt.thread_bound}, i32 {simt.kind:d})")
+        body.append(f"call void @spmd_issue_simt_vf({common}, i32 {simt.thread_bound}, i8 zeroext {simt.kind:d})")
     else:
         body.append(f"call void @spmd_issue_simd_vf({common})")
     module.declare(ir.MEMSET_DECLARATION)

@@ -1,21 +1,21 @@
 // The checker of one block: the front that the engine and the kernel's hooks (hooks.cpp) call.
 //
-// It owns the parts, and hands each event to those that need it. A part uses only parts of its own group or of those
+// It owns the parts, and hands each event to those that need it. A part uses only parts of its own folder or of those
 // below, and none knows of this class. The header of each check gives its method, its source, and what it can miss.
 //
-//   kinds of access   element_accesses.h     loads, stores and atomics of threads and of the scalar unit
+//   accesses/         element_accesses.h     loads, stores and atomics of threads and of the scalar unit
 //                     fast_path.h            the common ones among those, in batches
 //                     instruction_accesses.h operands of copies and vector instructions
 //                     register_accesses.h    loads and stores of a SIMD VF
-//   checks            races.h                with shadow.h and range_filter.h
+//   checks/           races.h                with shadow.h and range_filter.h
 //                     cache_lines.h          missing flushes of the scalar cache
 //                     special_registers.h    results that the scalar unit reads too soon
 //                     bounds.h               overruns in UB
 //                     lifetimes.h            tensors that are used after FreeTensor
 //                     undefined_values.h     values that were never written
 //                     leftovers.h            state that a block leaves behind
-//   order             happens_before.h       with sync_objects.h and clocks.h
-//   the ground        block_context.h, ub_buffers.h, reporter.h, and notes.h and footprint.h, which Python reads
+//   order/            happens_before.h       with sync_objects.h and clocks.h
+//   this folder       block_context.h, ub_buffers.h, reporter.h, and notes.h and footprint.h, which Python reads
 #pragma once
 #include <deque>
 #include <vector>
@@ -92,7 +92,7 @@ public:
     void barrier(uint32_t thread_count);
     void group_barrier(const std::vector<uint32_t>& members);
     void fence(uint32_t thread, bool reaches_other_blocks);
-    void end_streaks() { fast_path.end_thread_loop(); }  // when a thread loop ends, also by a fault
+    void end_thread_loop() { fast_path.end_thread_loop(); }  // when a thread loop ends, also by a fault
     void end_threads(uint32_t thread_count);
 
     // Accesses. The first is the general path, for those that the fast path has declined.

@@ -49,7 +49,7 @@ uint8_t spmd_check_element(const void* address, const void* base, uint32_t bytes
     using namespace spmd::check;
     const uintptr_t pointer = uintptr_t(address);
     const uint32_t bytes = bytes_and_flags >> 16;
-    ScatterLog* log = run->trail;
+    ScatterLog* log = run->scatter_log;
     if (log != nullptr && origin == 0 && run->end == 0 && pointer != run->next && log->count < ScatterLog::CAPACITY &&
         log->allowed.holds(pointer, uintptr_t(base), bytes)) {
         const bool is_defined = log->allowed.is_defined(pointer, bytes);

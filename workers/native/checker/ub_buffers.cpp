@@ -8,9 +8,8 @@ void UbBuffers::start()
 {
     const LaunchSpec& spec = *block.spec;
     buffers.clear();
-    for (uint32_t i = 0; i < spec.static_array_count; ++i) {
-        const uint32_t start = spec.static_arrays[2 * i], bytes = spec.static_arrays[2 * i + 1];
-        buffers.push_back({{BufferKind::Static, start, start + bytes, 0}});
+    for (const auto& [start, bytes] : spec.static_arrays) {
+        buffers.push_back({{BufferKind::Static, uint32_t(start), uint32_t(start + bytes), 0}});
     }
 }
 

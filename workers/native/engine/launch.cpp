@@ -230,7 +230,7 @@ void Launch::warn(const void* frame, Cause cause)
 std::string Launch::tool_report(bool ended)
 {
     if (!checker) return profiler ? profiler->report(library_base) : "";
-    for (const auto& core : resident) core->checker->end_streaks();
+    for (const auto& core : resident) core->checker->end_thread_loop();
     if (ended) checker->gm.drain(checker->notes, check::Footprint::SOME_BLOCK);
     Packer report;
     checker->notes.pack(report, library_base);

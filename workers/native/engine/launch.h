@@ -24,7 +24,6 @@ struct LaunchSpec : message::LaunchSpec {
     uint32_t* meeting_words() const { return reinterpret_cast<uint32_t*>(meeting_place); }
 
     const bool seeded = seed.has_value();
-    const uint32_t static_array_count = static_arrays.size() / 2;
 };
 
 // The functions that Python has looked up in the kernel's library. The last two hand a Position to its scalar and its

@@ -19,9 +19,6 @@ struct Bytes {
 // Bytes that code reads in place as objects. A short std::string would hold them unaligned.
 struct AlignedBytes : std::vector<char> {};
 
-// The first and the second number of each pair in turn.
-struct FlatPairs : std::vector<uint32_t> {};
-
 template <typename T>
 std::enable_if_t<std::is_integral_v<T>> unpack(Unpacker& in, T& value)
 {
@@ -44,13 +41,6 @@ inline void unpack(Unpacker& in, dim3& size)
     unpack(in, size.x);
     unpack(in, size.y);
     unpack(in, size.z);
-}
-
-inline void unpack(Unpacker& in, FlatPairs& numbers)
-{
-    for (size_t pairs = in.array(); pairs > 0; --pairs) {
-        for (size_t count = in.array(); count > 0; --count) numbers.push_back(in.unsigned_integer());
-    }
 }
 
 template <typename First, typename Second>

@@ -51,7 +51,7 @@ struct LaunchSpec {
     std::optional<uint64_t> seed;
     bool checked;
     bool orders_blocks;
-    FlatPairs static_arrays;
+    std::vector<std::pair<int64_t, int64_t>> static_arrays;
     bool has_atomics;
     uint64_t tiling_key;
     bool defers_atomics;

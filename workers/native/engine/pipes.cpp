@@ -200,7 +200,7 @@ void spmd_issue_simt(spmd::Work work, const void* closure, size_t bytes, const d
         running.in_thread_loop = true;
         run_vector_code(work, arguments);
         running.in_thread_loop = false;
-        if (core.checker) core.checker->end_streaks();
+        if (core.checker) core.checker->end_thread_loop();
         if (!core.stuck_threads.empty()) return false;
         if (core.checker) core.checker->end_threads(core.position.thread_count());
         return true;

@@ -8,7 +8,7 @@ bool FastPath::try_check_and_batch(const void* frame, const void* pointer, const
                                    uint32_t flags, uint32_t thread, SequentialRun& run)
 {
     const uintptr_t at = uintptr_t(pointer);
-    if (const ScatterLog* log = run.trail) {
+    if (const ScatterLog* log = run.scatter_log) {
         flush_run(run);
         if (log->allowed.holds(at, uintptr_t(base), bytes) && log->allowed.is_defined(at, bytes)) {
             checks.races.check_element(*log->site, block.address_of(pointer), bytes, thread);
@@ -21,13 +21,13 @@ bool FastPath::try_check_and_batch(const void* frame, const void* pointer, const
     if (site == nullptr) return false;
     // In a function that was not inlined, one place in the code can be several sites, so it gets no batches.
     if (!running.in_thread_loop || !block.notes->is_outermost(frame)) return true;
-    if (run.trail == nullptr) {
+    if (run.scatter_log == nullptr) {
         if (runs.size() == spare_logs->size()) spare_logs->emplace_back();
-        run.trail = &(*spare_logs)[runs.size()];
+        run.scatter_log = &(*spare_logs)[runs.size()];
         runs.push_back(&run);
     }
-    run.trail->site = site;
-    run.trail->allowed = allowed;
+    run.scatter_log->site = site;
+    run.scatter_log->allowed = allowed;
     predict_next(run, at, bytes, thread);
     has_batches = true;
     return true;
@@ -109,12 +109,12 @@ void FastPath::predict_next(SequentialRun& run, uintptr_t pointer, uint32_t byte
     if (run.steps < STEPS_BEFORE_WINDOW) return;
 
     // In GM a window ends with its page, because the states of the next may not be readable.
-    const AllowedRange& allowed = run.trail->allowed;
+    const AllowedRange& allowed = run.scatter_log->allowed;
     const uintptr_t limit = allowed.in_ub ? allowed.start + allowed.bytes : (pointer | (CPU_PAGE_BYTES - 1)) + 1;
     const uint64_t room = (limit - run.start) & ~uint64_t(bytes - 1);  // in whole elements
     const uint64_t wanted = uint64_t(std::max(SHORTEST_WINDOW, WINDOW_GROWTH * last_length)) * bytes;
     const uint64_t window = std::min(room, wanted);
-    const bool loads = run.trail->site->access != Access::Write;
+    const bool loads = run.scatter_log->site->access != Access::Write;
     const uint8_t* states = allowed.states + (run.start - allowed.start);
     if (window == 0 || (loads && !all_are(states, window, allowed.defined_state))) {
         run.steps = 0;
@@ -126,7 +126,7 @@ void FastPath::predict_next(SequentialRun& run, uintptr_t pointer, uint32_t byte
 // Flushes both batches of one place. Its scattered accesses were made first, so they are checked first.
 void FastPath::flush_run(SequentialRun& run)
 {
-    ScatterLog& log = *run.trail;
+    ScatterLog& log = *run.scatter_log;
     if (log.count != 0) {
         log.last_entry = 0;
         checks.races.check_scattered(log, std::exchange(log.count, 0));
@@ -148,7 +148,7 @@ void FastPath::flush_batches()
     has_batches = false;
     for (SequentialRun* run : runs) {
         flush_run(*run);
-        run->trail->allowed = {};
+        run->scatter_log->allowed = {};
     }
 }
 

@@ -23,10 +23,6 @@
 
 namespace spmd::check {
 
-// The origins below FIRST_READ_ORIGIN (spmd/abi/generated.h) are states. This is one more state that a read can find.
-// Like PAST_BUFFER, it is never in UB itself. host_runtime/checks has the same value.
-constexpr uint8_t UNFENCED = 64;
-
 // Null for an address that no checked allocation has, on which the access itself is about to fault.
 inline uint8_t* gm_states(uint64_t address, uint64_t bytes)
 {

@@ -75,7 +75,7 @@ struct SequentialRun {
     uint32_t thread, thread_step;
     uintptr_t start;
     uint32_t length, steps;
-    check::ScatterLog* trail;
+    check::ScatterLog* scatter_log;
 };
 
 // For a load or store of a SIMD VF: the variable that is its register, and the pointer that it indexes. Null if
@@ -113,9 +113,6 @@ struct Modes {
 struct Watch {
     uint64_t serial, state, changes, window;
 };
-
-// How a SIMT VF runs: as a loop over its threads, or as warps in lockstep, which may also poll memory.
-enum class VfKind : uint32_t { ThreadLoop, Lockstep, Polling };
 
 using Work = void (*)(const void* closure);
 
@@ -210,7 +207,7 @@ __attribute__((const)) uint64_t spmd_atomic_result(uint64_t bits) noexcept;
 uint8_t spmd_check_access(const void* address, const void* base, uint64_t bytes, uint32_t flags, uint32_t thread,
                           uint8_t origin) noexcept;
 uint8_t spmd_check_element(const void* address, const void* base, uint32_t bytes_and_flags, uint32_t thread,
-                           uint8_t origin, spmd::SequentialRun* streak) noexcept;
+                           uint8_t origin, spmd::SequentialRun* run) noexcept;
 void spmd_check_touch(uint32_t operand, const void* start, uint64_t bytes) noexcept;
 void spmd_check_origins(uint32_t operand, const void* start, uint64_t bytes, uint8_t* origins) noexcept;
 uint8_t* spmd_check_ub_origins() noexcept;

@@ -117,6 +117,13 @@ enum class BufferKind : uint8_t {
     View = 3,
 };
 
+// How a SIMT VF runs: as a loop over its threads, or as warps in lockstep, which may also poll memory.
+enum class VfKind : uint8_t {
+    ThreadLoop = 0,
+    Lockstep = 1,
+    Polling = 2,
+};
+
 // Agents below this are SIMT threads. From here on they are the units of the core, starting with the pipes.
 constexpr uint32_t FIRST_UNIT = 2048;
 
@@ -134,6 +141,9 @@ constexpr uint8_t USED_AS_SCRATCH = 4;
 
 // From here on, the checker numbers the reads that brought an undefined value out of memory.
 constexpr uint8_t FIRST_READ_ORIGIN = 5;
+
+// In a note, the state of bytes that a SIMD VF has stored and then loaded, with no LocalMemBar between.
+constexpr uint8_t UNFENCED = 64;
 
 // From here to LAST_ORIGIN, the compiler numbers the local variables that may be read before they are set.
 constexpr uint8_t LOCAL_ORIGINS = 128;

@@ -99,7 +99,8 @@ struct Expression {
 
 // The parameters that end a call with a mask, and the form that they make.
 #define SPMD_REPEATS(Params) spmd::tensor::Mask mask, int64_t repeatTime, const Params &repeatParams
-#define SPMD_REPEATED spmd::tensor::repeated(spmd::tensor::masked<isSetMask>(mask, repeatTime), repeatParams)
+#define SPMD_REPEATED(isSetMask, mask, repeatTime, repeatParams) \
+    spmd::tensor::repeated(spmd::tensor::masked<isSetMask>(mask, repeatTime), repeatParams)
 
 namespace AscendC {
 
@@ -112,11 +113,11 @@ namespace AscendC {
     {                                                                                                         \
         spmd::tensor::operation::Name::issue(spmd::tensor::Counted{spmd::tensor::first(count)}, __VA_ARGS__); \
     }
-#define SPMD_CALL_WITH_MASK(Name, OPERANDS, Params, ...)                  \
-    template <typename T, bool isSetMask = true>                          \
-    __aicore__ inline void Name(OPERANDS, SPMD_REPEATS(Params))           \
-    {                                                                     \
-        spmd::tensor::operation::Name::issue(SPMD_REPEATED, __VA_ARGS__); \
+#define SPMD_CALL_WITH_MASK(Name, OPERANDS, Params, ...)                                                             \
+    template <typename T, bool isSetMask = true>                                                                     \
+    __aicore__ inline void Name(OPERANDS, SPMD_REPEATS(Params))                                                      \
+    {                                                                                                                \
+        spmd::tensor::operation::Name::issue(SPMD_REPEATED(isSetMask, mask, repeatTime, repeatParams), __VA_ARGS__); \
     }
 #define SPMD_CONFIGURED(Name, DEFAULT, OPERANDS, Params, ...)                                          \
     struct Name##Config {                                                                              \
@@ -135,7 +136,7 @@ namespace AscendC {
     {                                                                                                  \
         spmd::tensor::require_algorithm<PrimT<T>, config.algo>();                                      \
         using Op = spmd::tensor::operation::Name<PrimT<T>, spmd::rule::keeps_subnormals(config.algo)>; \
-        Op::issue(SPMD_REPEATED, __VA_ARGS__);                                                         \
+        Op::issue(SPMD_REPEATED(isSetMask, mask, repeatTime, repeatParams), __VA_ARGS__);              \
     }
 #define SPMD_ON_ONE(Name)                              \
     SPMD_CALL_WITH_COUNT(Name, SPMD_DST_SRC, dst, src) \

@@ -241,7 +241,8 @@ template <typename T, typename U, bool isSetMask = true>
 __attribute__((always_inline)) __aicore__ inline void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src,
                                                            RoundMode roundMode, SPMD_REPEATS(UnaryRepeatParams))
 {
-    spmd::tensor::cast(SPMD_REPEATED, spmd::tensor::plain(dst), spmd::tensor::plain(src), roundMode);
+    spmd::tensor::cast(SPMD_REPEATED(isSetMask, mask, repeatTime, repeatParams), spmd::tensor::plain(dst),
+                       spmd::tensor::plain(src), roundMode);
 }
 
 template <typename Given, RoundMode roundMode>
@@ -301,8 +302,8 @@ __aicore__ inline void SetDeqScale(const LocalTensor<T>& vdeq, const VdeqInfo& v
     template <typename T, typename U, bool isSetMask = true, bool isVecDeq = true, bool halfBlock = true>              \
     __aicore__ inline void Name(const LocalTensor<T>& dst, const LocalTensor<U>& src, SPMD_REPEATS(UnaryRepeatParams)) \
     {                                                                                                                  \
-        spmd::tensor::cast_dequantising<isVecDeq, halfBlock>(SPMD_REPEATED, spmd::tensor::plain(dst),                  \
-                                                             spmd::tensor::plain(src));                                \
+        spmd::tensor::cast_dequantising<isVecDeq, halfBlock>(SPMD_REPEATED(isSetMask, mask, repeatTime, repeatParams), \
+                                                             spmd::tensor::plain(dst), spmd::tensor::plain(src));      \
     }
 SPMD_DEQUANTISING_CAST(CastDequant)
 SPMD_DEQUANTISING_CAST(CastDeq)

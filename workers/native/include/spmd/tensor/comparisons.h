@@ -285,7 +285,7 @@ template <typename T, typename U, bool isSetMask = true>
 __aicore__ inline void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,
                                CMPMODE cmpMode, SPMD_REPEATS(BinaryRepeatParams))
 {
-    spmd::tensor::compare_tensors(SPMD_REPEATED, dst, src0, src1, cmpMode);
+    spmd::tensor::compare_tensors(SPMD_REPEATED(isSetMask, mask, repeatTime, repeatParams), dst, src0, src1, cmpMode);
 }
 
 template <typename T, bool isSetMask = true>
@@ -311,7 +311,8 @@ __aicore__ inline void Compare(const LocalTensor<T>& src0, const LocalTensor<T>&
     SPMD_TEMPLATE __aicore__ inline void Name(const LocalTensor<U>& dst, const Left& src0, const Right& src1,          \
                                               CMPMODE cmpMode, SPMD_REPEATS(UnaryRepeatParams))                        \
     {                                                                                                                  \
-        spmd::tensor::compare_with_scalar<config.scalarTensorIndex>(SPMD_REPEATED, dst, src0, src1, cmpMode);          \
+        spmd::tensor::compare_with_scalar<config.scalarTensorIndex>(                                                   \
+            SPMD_REPEATED(isSetMask, mask, repeatTime, repeatParams), dst, src0, src1, cmpMode);                       \
     }
 SPMD_COMPARISON_WITH_SCALAR(Compares)
 SPMD_COMPARISON_WITH_SCALAR(CompareScalar)

@@ -110,7 +110,8 @@ namespace AscendC {
     __aicore__ inline void Name(const LocalTensor<T>& dst, const LocalTensor<U>& src0, const LocalTensor<U>& src1, \
                                 SPMD_REPEATS(BinaryRepeatParams))                                                  \
     {                                                                                                              \
-        spmd::tensor::operation::Name::issue(SPMD_REPEATED, spmd::tensor::plain(dst), spmd::tensor::plain(src0),   \
+        spmd::tensor::operation::Name::issue(SPMD_REPEATED(isSetMask, mask, repeatTime, repeatParams),             \
+                                             spmd::tensor::plain(dst), spmd::tensor::plain(src0),                  \
                                              spmd::tensor::plain(src1));                                           \
     }
 SPMD_COMPOUND_CALL(FusedMulAdd, T, typename T)
@@ -127,7 +128,8 @@ template <bool isSetMask, typename T, typename U>
 __aicore__ inline void AddDeqRelu(const LocalTensor<T>& dst, const LocalTensor<U>& src0, const LocalTensor<U>& src1,
                                   SPMD_REPEATS(BinaryRepeatParams))
 {
-    spmd::tensor::operation::AddDeqRelu::issue(SPMD_REPEATED, spmd::tensor::plain(dst), spmd::tensor::plain(src0),
+    spmd::tensor::operation::AddDeqRelu::issue(SPMD_REPEATED(isSetMask, mask, repeatTime, repeatParams),
+                                               spmd::tensor::plain(dst), spmd::tensor::plain(src0),
                                                spmd::tensor::plain(src1));
 }
 
@@ -142,7 +144,8 @@ template <typename T, typename U, bool isSetMask = true>
 __aicore__ inline void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, spmd::Element<U> scalarValue,
                             SPMD_REPEATS(UnaryRepeatParams))
 {
-    spmd::tensor::operation::Axpy::issue(SPMD_REPEATED, dst, src, scalarValue);
+    spmd::tensor::operation::Axpy::issue(SPMD_REPEATED(isSetMask, mask, repeatTime, repeatParams), dst, src,
+                                         scalarValue);
 }
 
 template <typename Dst, typename Src>

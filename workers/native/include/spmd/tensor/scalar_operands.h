@@ -139,39 +139,41 @@ namespace AscendC {
         Name<T, isSetMask>(dst, src, scalarValue, mask, repeatTime, repeatParams, roundEn...);   \
     }
 
-#define SPMD_EITHER_SIDE(Name)                                                                                       \
-    template <typename Named = BinaryDefaultType, bool isSetMask = true,                                             \
-              const BinaryConfig& config = DEFAULT_BINARY_CONFIG, typename T, typename Left, typename Right>         \
-    __aicore__ inline void Name(const LocalTensor<T>& dst, const Left& src0, const Right& src1, int32_t count)       \
-    {                                                                                                                \
-        spmd::tensor::operation::Name<PrimT<T>>::template issue<Named, config.scalarTensorIndex>(                    \
-            SPMD_COUNTED_FORM(isSetMask, count), dst, src0, src1);                                                   \
-    }                                                                                                                \
-    template <typename Named = BinaryDefaultType, bool isSetMask = true,                                             \
-              const BinaryConfig& config = DEFAULT_BINARY_CONFIG, typename T, typename Left, typename Right>         \
-    __aicore__ inline void Name(const LocalTensor<T>& dst, const Left& src0, const Right& src1,                      \
-                                SPMD_REPEATS(UnaryRepeatParams))                                                     \
-    {                                                                                                                \
-        spmd::tensor::operation::Name<PrimT<T>>::template issue<Named, config.scalarTensorIndex>(SPMD_REPEATED, dst, \
-                                                                                                 src0, src1);        \
+#define SPMD_EITHER_SIDE(Name)                                                                                 \
+    template <typename Named = BinaryDefaultType, bool isSetMask = true,                                       \
+              const BinaryConfig& config = DEFAULT_BINARY_CONFIG, typename T, typename Left, typename Right>   \
+    __aicore__ inline void Name(const LocalTensor<T>& dst, const Left& src0, const Right& src1, int32_t count) \
+    {                                                                                                          \
+        spmd::tensor::operation::Name<PrimT<T>>::template issue<Named, config.scalarTensorIndex>(              \
+            SPMD_COUNTED_FORM(isSetMask, count), dst, src0, src1);                                             \
+    }                                                                                                          \
+    template <typename Named = BinaryDefaultType, bool isSetMask = true,                                       \
+              const BinaryConfig& config = DEFAULT_BINARY_CONFIG, typename T, typename Left, typename Right>   \
+    __aicore__ inline void Name(const LocalTensor<T>& dst, const Left& src0, const Right& src1,                \
+                                SPMD_REPEATS(UnaryRepeatParams))                                               \
+    {                                                                                                          \
+        spmd::tensor::operation::Name<PrimT<T>>::template issue<Named, config.scalarTensorIndex>(              \
+            SPMD_REPEATED(isSetMask, mask, repeatTime, repeatParams), dst, src0, src1);                        \
     }
 
-#define SPMD_SCALAR_LAST(Name)                                                                               \
-    template <typename T, bool isSetMask = true>                                                             \
-    __aicore__ inline void Name(SPMD_OPERANDS, int32_t count)                                                \
-    {                                                                                                        \
-        spmd::tensor::operation::Name::issue<T>(SPMD_COUNTED_FORM(isSetMask, count), dst, src, scalarValue); \
-    }                                                                                                        \
-    template <typename T, bool isSetMask = true>                                                             \
-    __aicore__ inline void Name(SPMD_OPERANDS, SPMD_REPEATS(UnaryRepeatParams))                              \
-    {                                                                                                        \
-        spmd::tensor::operation::Name::issue<T>(SPMD_REPEATED, dst, src, scalarValue);                       \
+#define SPMD_SCALAR_LAST(Name)                                                                                      \
+    template <typename T, bool isSetMask = true>                                                                    \
+    __aicore__ inline void Name(SPMD_OPERANDS, int32_t count)                                                       \
+    {                                                                                                               \
+        spmd::tensor::operation::Name::issue<T>(SPMD_COUNTED_FORM(isSetMask, count), dst, src, scalarValue);        \
+    }                                                                                                               \
+    template <typename T, bool isSetMask = true>                                                                    \
+    __aicore__ inline void Name(SPMD_OPERANDS, SPMD_REPEATS(UnaryRepeatParams))                                     \
+    {                                                                                                               \
+        spmd::tensor::operation::Name::issue<T>(SPMD_REPEATED(isSetMask, mask, repeatTime, repeatParams), dst, src, \
+                                                scalarValue);                                                       \
     }
 
 template <typename T, bool isSetMask = true>
 __aicore__ inline void ShiftRight(SPMD_OPERANDS, SPMD_REPEATS(UnaryRepeatParams), bool roundEn)
 {
-    spmd::tensor::operation::ShiftRight::issue<T>(SPMD_REPEATED, dst, src, scalarValue, roundEn);
+    spmd::tensor::operation::ShiftRight::issue<T>(SPMD_REPEATED(isSetMask, mask, repeatTime, repeatParams), dst, src,
+                                                  scalarValue, roundEn);
 }
 
 // clang-format off
