@@ -33,13 +33,18 @@ struct {
 } fault;
 
 // Keeps the frames in the kernel's library: those of this stack, then those that issued the running instruction.
+// A stored instruction may run on top of the scalar code that released it, whose frames are no part of its calls.
 void record_trace(uintptr_t interrupted_at)
 {
     void* frames[256];
     const int count = backtrace(frames, 256);
     for (int i = 0; i < count; ++i) {
         const uintptr_t address = uintptr_t(frames[i]);
-        if (running.launch->owns_code(address)) fault.trace.add(address == interrupted_at ? address : address - 1);
+        if (running.launch->owns_code(address)) {
+            fault.trace.add(address == interrupted_at ? address : address - 1);
+        } else if (running.issued_at != nullptr && fault.trace.count > 0) {
+            break;
+        }
     }
     if (running.issued_at == nullptr) return;
     for (int i = 0; i < running.issued_at->count; ++i) fault.trace.add(running.issued_at->addresses[i]);
