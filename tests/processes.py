@@ -54,5 +54,6 @@ def named(root, text):
     found = []
     for process in descendants(root):
         with contextlib.suppress(OSError):
-            found += [process] * (text.encode() in Path(f"/proc/{process}/cmdline").read_bytes())
+            if text.encode() in Path(f"/proc/{process}/cmdline").read_bytes():
+                found.append(process)
     return found

@@ -97,7 +97,9 @@ class PinnedArrays:
 
     def close(self) -> None:
         """Any one array keeps the whole file alive, so the pages that no array shows are given back now."""
+        if not self._blocks:
+            return
         heap = self._memory.pinned
-        for allocation in heap.overlapping(heap.window.start, heap.window.stop) if self._blocks else ():
+        for allocation in heap.overlapping(heap.window.start, heap.window.stop):
             if allocation.start not in self._blocks:
                 heap.release(allocation)

@@ -42,7 +42,7 @@ def families() -> list[Family]:
     for start, part in PARTS.items():
         for file in sorted(Path(__file__).with_name("families").glob(f"{start}/*.toml")):
             table = tomllib.loads(file.read_text())
-            refused = {name: each["reason"] for each in table.get("refused", ()) for name in each["names"].split()}
+            refused = {name: group["reason"] for group in table.get("refused", ()) for name in group["names"].split()}
             notes, supported = table.get("notes", "").strip(), tuple(table["supported"].split())
             found.append(Family(file.stem, part, table["title"], table["header"], notes, supported, refused))
     return found

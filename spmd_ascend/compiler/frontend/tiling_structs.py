@@ -26,7 +26,9 @@ def choose_by_instance(text: str) -> str:
     tokens = tokenize(text, whole_directives=True)
     selections = _selections(tokens)
     edits = [(use.start(), use.end(), "SPMD_GET_TILING_DATA_OF_INSTANCE") for use in _GET.finditer(text)]
-    for body, arguments in _kernels(tokens) if selections else ():
+    if not selections:
+        return replaced(text, edits)
+    for body, arguments in _kernels(tokens):
         numbers = ", ".join(f"::spmd::tiling_structs::number_of<{argument}>()" for argument in arguments)
         start = f"SPMD_TILING_INSTANCE({numbers}); SPMD_TILING_SELECTIONS({selections if arguments else ''});"
         edits.append((body, body, start))
