@@ -106,7 +106,7 @@ def test_the_engine_reads_a_slice_and_writes_a_result(tmp_path):
             record.numbers = {{slice.launch_id, spec.unit, spec.grid.z, int64_t(spec.tiling_key), slice.abandoned[0]}};
             record.block = spec.profile->launch_events;
             record.threads.assign(spec.static_offsets.begin(), spec.static_offsets.end());
-            record.frames.assign(spec.static_arrays.begin(), spec.static_arrays.end());
+            for (auto [start, bytes] : spec.static_arrays) record.frames.insert(record.frames.end(), {{start, bytes}});
             record.text.data.assign(spec.arguments.begin(), spec.arguments.end());
             SliceResult result{{}};
             result.faulted = spec.seed == 0;

@@ -13,6 +13,7 @@ from programs import COMMAND, ROOT
 PAGES_WITH_COMMANDS = ["tutorial", "builds", "python", "clusters", "profile"]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES_WITH_COMMANDS)])
 def test_the_commands_in_the_docs_do_what_they_say(page, tmp_path):
     """A comment says what a command prints, and its status unless that is 0."""
@@ -43,6 +44,7 @@ def test_the_report_in_the_readme_is_what_check_prints():
     assert report in subprocess.run([*COMMAND, *words], cwd=ROOT, capture_output=True, text=True).stderr
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
 def test_the_python_in_the_docs_runs(page):
     snippets = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

@@ -104,6 +104,7 @@ def test_the_public_names():
     ]
 
 
+@pytest.mark.full
 def test_native_code_has_no_warnings():
     folders = (clang.DEVICE_NATIVE, clang.HOST_NATIVE)
     flags = [*native_libraries.ANY_DEVICE, "-Wall", "-Wextra", "-Werror", "-Wno-ignored-attributes", "-fsyntax-only"]

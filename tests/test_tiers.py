@@ -8,6 +8,8 @@ import sys
 import pytest
 from programs import ROOT
 
+pytestmark = pytest.mark.full
+
 MIXED = """
 import pytest
 

@@ -11,6 +11,8 @@ from programs import kernels
 
 import spmd_ascend
 
+pytestmark = pytest.mark.full
+
 SOURCE = """
 __global__ void add(const int* x, int* z) { z[threadIdx.x] = x[threadIdx.x] + 1; }
 __global__ __vector__ void endless(__gm__ int* data) { for (;;) {} }

@@ -6,6 +6,8 @@ from programs import kernels
 
 import spmd_ascend
 
+pytestmark = pytest.mark.full
+
 TILED = """
 struct Registered { int32_t first; int64_t second; };
 __global__ __vector__ void generated(__gm__ double* out, GM_ADDR tiling) {

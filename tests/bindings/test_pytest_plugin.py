@@ -3,7 +3,11 @@ import shlex
 import subprocess
 import sys
 
+import pytest
+
 from spmd_ascend import pytest_plugin
+
+pytestmark = pytest.mark.full
 
 SUITE = """
 import numpy as np, pytest, spmd_ascend

@@ -106,6 +106,7 @@ def test_several_threads_launch_at_once(rt, ops):
         assert list(pool.map(work, range(4))) == [50, 51, 52, 53]
 
 
+@pytest.mark.full
 def test_a_launch_that_outlasts_the_timeout_says_where_it_was(ops):
     with spmd_ascend.Runtime(backend="local", workers=1, timeout=3):
         data = np.zeros(1, np.int32)
@@ -152,6 +153,7 @@ def test_an_error_that_nobody_waited_for_is_raised_on_closing(ops):
         ops.increment[1, 1](None)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("backend", ["local", "ray"])
 def test_a_worker_that_dies_is_reported_and_replaced(ops, backend):
     with spmd_ascend.Runtime(backend=backend, workers=1) as runtime:

@@ -13,6 +13,8 @@ from programs import kernels
 
 import spmd_ascend
 
+pytestmark = pytest.mark.full
+
 RACY = "__global__ void count(int* total) { *total += 1; }"
 START = f"""
 import os, sys, numpy as np, spmd_ascend

@@ -80,6 +80,7 @@ def test_every_snapshot_has_its_case():
     assert snapshots.orphans(FOLDER, [case.file for case in BUGS]) == []
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("workers", [1, 2])
 def test_scattered_accesses_lose_no_race_and_gain_none(workers):
     """Their footprints are too large to keep the number of each block."""

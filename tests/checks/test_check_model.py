@@ -10,6 +10,8 @@ from programs import HEADERS, kernels
 
 import spmd_ascend
 
+pytestmark = pytest.mark.full
+
 TYPES = {1: "char", 2: "short", 4: "int"}
 PIPES = ("V", "MTE2", "MTE3")
 

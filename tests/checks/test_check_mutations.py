@@ -6,6 +6,8 @@ import shutil
 import pytest
 from programs import ROOT, run_files
 
+pytestmark = pytest.mark.full
+
 PROGRAMS = [*sorted((ROOT / "tests/checks/correct").glob("*.asc")), ROOT / "examples/vector_add.asc"]
 
 # A pair that hands something over is deleted whole as well as by halves: only then does the program still run.

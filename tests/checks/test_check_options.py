@@ -10,6 +10,8 @@ from programs import COMMAND, cited, code_of, kernels, marked, run
 
 import spmd_ascend
 
+pytestmark = pytest.mark.full
+
 KERNELS = """
 __global__ void clash(int* z) { z[threadIdx.x] = blockIdx.x; }  // HERE
 namespace ops { template <int N> __global__ void overrun(int* z) { z[N] = 1; } }

@@ -204,6 +204,7 @@ def test_a_launch_with_arrays_raises_after_copying_them_back(scene, ops):
     assert (data[0], caught.value.code, caught.value.findings) == (1, 507035, scene.rt.findings)
 
 
+@pytest.mark.full
 def test_host_code_on_pinned_memory_and_gm_that_is_never_freed(tmp_path, assert_snapshot):
     assert run_files(tmp_path, HOST_CODE, "-DFIXED=1", command="check").stderr == ""
     result = run_files(tmp_path, HOST_CODE, "-DFIXED=0", command="check")

@@ -13,6 +13,8 @@ from programs import COMMAND
 
 import spmd_ascend
 
+pytestmark = pytest.mark.full
+
 needs_cmake = pytest.mark.skipif(not shutil.which("cmake"), reason="cmake is not installed")
 
 MAIN = r"""

@@ -14,7 +14,7 @@ from programs import COMMAND, run_files
 
 from spmd_ascend.compiler.toolchain import clang
 
-pytestmark = pytest.mark.skipif(not shutil.which("g++"), reason="g++ is not installed")
+pytestmark = [pytest.mark.full, pytest.mark.skipif(not shutil.which("g++"), reason="g++ is not installed")]
 
 PRELUDE = r"""#include <fcntl.h>
 #include <signal.h>

@@ -36,6 +36,7 @@ int main(int count, char** words) {
     assert result.stderr == "spmd-ascend: the program exited with status 7\n"
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\r\n"), ("gbk", "\r\n"), ("utf-8", "\r")])
 @pytest.mark.parametrize("folder", ["算子 目录", "a;b $x#y'z\"", os.fsdecode("旧".encode("gbk"))], ids=ascii)
 def test_files_as_people_save_them(tmp_path, folder, encoding, newline):
@@ -67,6 +68,7 @@ def test_a_compile_error_quotes_the_users_text(tmp_path):
     assert f"op.asc:{min(marked(text))} | int main() {{ k<<<1, 1, 0, nullptr>>>(1.5); }}" in result.stderr
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("words", "message"),
     [
@@ -91,6 +93,7 @@ def test_usage_errors(tmp_path, words, message):
     assert (tmp_path / "empty.asc").read_text() == ""
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("statement", "status", "message"),
     [
@@ -108,6 +111,7 @@ def test_a_crash_in_main(tmp_path, statement, status, message):
     assert message in result.stderr and marked(text) <= result.lines_of("crash")
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     "text",
     [
@@ -124,6 +128,7 @@ def test_an_endless_loop_is_located(tmp_path, text):
     assert result.status == 124 and marked(text) <= result.lines_of("timeout")
 
 
+@pytest.mark.full
 def test_faults_in_a_ray_actor_are_caught_as_in_a_plain_worker(tmp_path):
     text = """
 __global__ void wild(int* p) { p[threadIdx.x] = 1; }  // HERE

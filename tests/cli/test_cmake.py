@@ -8,7 +8,7 @@ import shutil
 import pytest
 from test_builds import Project, needs_cmake
 
-pytestmark = needs_cmake
+pytestmark = [pytest.mark.full, needs_cmake]
 
 START = "cmake_minimum_required(VERSION 3.16)\nfind_package(ASC REQUIRED)\nproject(demo LANGUAGES ASC CXX)\n"
 GENERATORS = [

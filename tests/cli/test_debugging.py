@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from programs import COMMAND, kernels, marked, run
 
+pytestmark = pytest.mark.full
+
 STOPPED = r"""
 __simt_vf__ inline void scale(__gm__ int* x, int factor) {
     __ubuf__ int staged[64];

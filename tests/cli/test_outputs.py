@@ -8,6 +8,8 @@ from programs import COMMAND
 
 from spmd_ascend import outputs
 
+pytestmark = pytest.mark.full
+
 FILES = {
     "main.asc": '#include "one.h"\nint main() { return 0 +\n#include "term.json"\n; }\n',
     "one.h": "",

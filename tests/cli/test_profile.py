@@ -377,6 +377,7 @@ def test_pipes_and_lanes(pipes):
     assert (accumulated["hottest_sector_updates"], accumulated["ticks"]) == (200, 4 * 4)  # four waves of four ticks
 
 
+@pytest.mark.full
 def test_the_older_chip_has_other_banks(tmp_path):
     older = Profile(tmp_path, PIPES, "--device", "ascend910b", "-DOLDER_CHIP")
     assert older.at("READ_APART", "vector", "bank_conflicts") == (2 * 7,)
@@ -459,15 +460,18 @@ def test_slices_do_not_overlap_and_arrows_join_them(pipes):
         assert arrow in arrows
 
 
+@pytest.mark.full
 def test_all_is_the_same_again_with_more_workers(pipes, pipes_folder):
     other = Profile(pipes_folder, PIPES, "--workers", "3")
     assert (other.kernels, other.trace, other.run.stderr) == (pipes.kernels, pipes.trace, pipes.run.stderr)
 
 
+@pytest.mark.full
 def test_a_seed_that_defers_pipes_and_mixes_blocks_changes_no_count_or_time(pipes, pipes_folder):
     assert Profile(pipes_folder, PIPES, "--seed", "5").kernels == pipes.kernels
 
 
+@pytest.mark.full
 def test_a_large_run_has_all_its_counts_and_a_bounded_trace(tmp_path_factory):
     large = Profile(tmp_path_factory.getbasetemp(), ENDLESS)
     assert large.at("MANY", "copy_in", "instructions") == (5 * 2000 * 40,)
@@ -477,6 +481,7 @@ def test_a_large_run_has_all_its_counts_and_a_bounded_trace(tmp_path_factory):
     assert large.trace["otherData"]["left_out"] == left_out and f"leaves out {left_out} later" in large.run.stderr
 
 
+@pytest.mark.full
 def test_polling_ends_and_deadlocks_are_still_found(tmp_path_factory):
     folder = tmp_path_factory.getbasetemp()
     relays = [Profile(folder, ENDLESS, "--", "a", "b") for _ in range(2)]
@@ -487,6 +492,7 @@ def test_polling_ends_and_deadlocks_are_still_found(tmp_path_factory):
     assert stuck.of("stuck")["ticks"] >= stuck.at("STUCK", "gm_load", "lines")[0] > 0
 
 
+@pytest.mark.full
 def test_an_executable_that_is_run_by_itself(pipes, tmp_path):
     (tmp_path / "op.asc").write_text(HEADERS + PIPES)
     subprocess.run([*COMMAND, "cc", "--npu-arch=dav-3510", "op.asc", "-o", "demo"], cwd=tmp_path, check=True)
@@ -497,6 +503,7 @@ def test_an_executable_that_is_run_by_itself(pipes, tmp_path):
     assert [kernel["totals"] for kernel in kernels] == [kernel["totals"] for kernel in pipes.kernels]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("trace", "why"),
     [("no/t.json", "No such file"), ("op.asc", "one of the inputs"), ("report.json", "--json names it too")],

@@ -16,6 +16,8 @@ from programs import COMMAND, HEADERS, run
 from host_runtime.errors import SetupError
 from host_runtime.sandbox.launcher import Sandboxes
 
+pytestmark = pytest.mark.full
+
 
 def lay_out(top):
     for name in ("work/a/b", "work/empty", "data"):

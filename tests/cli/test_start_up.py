@@ -15,6 +15,8 @@ from host_runtime import limits
 from host_runtime.findings import Detail, Finding, Location
 from spmd_ascend.cli import options
 
+pytestmark = pytest.mark.full
+
 KEEPS_GM = """
 #include <unistd.h>
 #include <csignal>
@@ -108,7 +110,7 @@ def test_an_error_that_nothing_expects_is_one_sentence_and_is_in_the_report(tmp_
 
 IN_A_FINALISER = """
 import signal, time
-from spmd_ascend import interruption
+from spmd_ascend.cli import interruption
 
 class Doomed:
     def __del__(self):

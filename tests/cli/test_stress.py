@@ -25,6 +25,7 @@ int main(int argc, char** argv) {{
 }}"""
 
 
+@pytest.mark.full
 def test_a_sound_program_has_one_outcome_though_it_polls_and_copies_padding(tmp_path):
     result = run(tmp_path, PROGRAM, "-DFIXED=1", "--seeds", "12", "--seed", "100", command="stress", backend="ray")
     assert (result.status, result.stdout) == (0, "") and "12 seeds give 1 outcome; none fails" in result.stderr
@@ -37,6 +38,7 @@ def test_outcomes_differ_by_their_copies_alone(tmp_path):
     assert f"op.asc:{min(marked(PROGRAM))} |" in result.stderr
 
 
+@pytest.mark.full
 def test_each_replay_command_repeats_its_outcome_and_workers_do_not_matter(tmp_path):
     words = ["-DFIXED=0", "--seeds", "10", "--", "it's $HOME"]
     result, alone = (run(tmp_path, PROGRAM, "--workers", workers, *words, command="stress") for workers in "21")
@@ -65,6 +67,7 @@ int main(int argc, char** argv) {
 }"""
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("path", ["data/out.txt", "../work/data/out.txt", "link/out.txt", "{folder}/data/out.txt"])
 def test_seeds_keep_their_files_apart_and_get_the_same_input(tmp_path, path):
     needs_tracing()
@@ -87,6 +90,7 @@ int main(int argc, char**) {
 }"""
 
 
+@pytest.mark.full
 def test_input_that_no_seed_reads_is_neither_awaited_nor_taken(tmp_path):
     reading, writing = os.pipe()
     assert run(tmp_path, SUM, "--seeds", "3", command="stress", stdin=reading).status == 0
@@ -97,6 +101,7 @@ def test_input_that_no_seed_reads_is_neither_awaited_nor_taken(tmp_path):
     os.close(reading)
 
 
+@pytest.mark.full
 def test_long_input_reaches_every_seed_from_a_pipe_and_from_a_file(tmp_path):
     text, words = "ab" * 200_000, ["--seeds", "4", "--workers", "2", "--", "read"]
     (tmp_path / "input").write_text("skipped" + text)
@@ -118,6 +123,7 @@ int main(int argc, char** argv) {
 }"""
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("queue", ["kernel", "host function first"])
 def test_work_that_the_program_leaves_queued_is_run(tmp_path, queue):
     result = run(tmp_path, UNWAITED, "--seeds", "6", "--", queue, command="stress")
@@ -126,11 +132,13 @@ def test_work_that_the_program_leaves_queued_is_run(tmp_path, queue):
     assert marked(UNWAITED) <= run(tmp_path, UNWAITED, "--seed", "1", "--", queue).lines_of("out-of-bounds")
 
 
+@pytest.mark.full
 def test_the_timeout_covers_queued_work(tmp_path):
     result = run(tmp_path, UNWAITED, "--seeds", "1", "--timeout", "1", "--", "endless", command="stress")
     assert result.status == 66 and [outcome["exit_code"] for outcome in result.report["outcomes"]] == [124]
 
 
+@pytest.mark.full
 def test_a_seed_that_hangs_or_faults_fails_and_its_worker_goes_on(tmp_path):
     text = """
 __global__ void set(int* flag) { *flag = 1; }
@@ -148,6 +156,7 @@ int main() {
     assert "late was stopped at the time limit" in result.stderr
 
 
+@pytest.mark.full
 def test_a_terminal_gets_a_progress_bar(tmp_path):
     (tmp_path / "op.asc").write_text(HEADERS + PROGRAM)
     screen, terminal = pty.openpty()

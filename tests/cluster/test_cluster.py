@@ -11,6 +11,8 @@ from programs import COMMAND, ROOT, kernels, marked, read, run, sharers
 
 import spmd_ascend
 
+pytestmark = pytest.mark.full
+
 MIB = 1 << 20
 NODES = 3
 

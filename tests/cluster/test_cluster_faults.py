@@ -15,7 +15,7 @@ from programs import kernels
 
 import spmd_ascend
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*node-lost:RuntimeWarning")
+pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("ignore:.*node-lost:RuntimeWarning")]
 
 KERNELS = r"""
 #define I (blockIdx.x * blockDim.x + threadIdx.x)

@@ -17,6 +17,8 @@ import pytest
 from processes import descendants, eventually, named
 from programs import COMMAND, HEADERS, ROOT, sharers
 
+pytestmark = pytest.mark.full
+
 ADDRESS = "10.77.0.1:6379"
 HOLD = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc", "sleep", "infinity"]
 
@@ -172,9 +174,8 @@ assert ray.get(ray.put(1)) == 1
 
 
 def test_a_program_that_has_joined_the_cluster_survives_a_cut(hosts):
-    done = hosts.run(
-        0, sys.executable, "-c", IN_A_RAY_PROGRAM, PYTHONPATH=os.pathsep.join([str(ROOT / "tests/cluster"), str(ROOT)])
-    )
+    path = os.pathsep.join(str(ROOT / folder) for folder in ("tests/cluster", "tests", "."))
+    done = hosts.run(0, sys.executable, "-c", IN_A_RAY_PROGRAM, PYTHONPATH=path)
     assert done.returncode == 0, done.stderr
     assert "warning[node-lost]: node 1 (10.77.0.3) was given up" in done.stderr
 

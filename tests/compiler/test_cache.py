@@ -13,6 +13,8 @@ from host_runtime.errors import SetupError
 from spmd_ascend.compiler.frontend import precompiled
 from spmd_ascend.compiler.toolchain import cache
 
+pytestmark = pytest.mark.full
+
 MAIN = '#include <cstdio>\n#include "value.h"\nint main() { printf("%d", VALUE + EXTRA); }'
 
 

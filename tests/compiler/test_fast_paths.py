@@ -9,6 +9,8 @@ from programs import kernels
 
 import spmd_ascend
 
+pytestmark = pytest.mark.full
+
 REFERENCE = {"SPMD_REFERENCE_ENGINE": 1}
 PRELUDE = """
 struct Sums {

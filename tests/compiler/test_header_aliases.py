@@ -14,6 +14,8 @@ from spmd_ascend.compiler.frontend import header_aliases
 from spmd_ascend.compiler.toolchain import cache, clang
 from spmd_ascend.toolkit import home
 
+pytestmark = pytest.mark.full
+
 needs_gxx = pytest.mark.skipif(not shutil.which("g++"), reason="g++ is not installed")
 
 PUT = "__global__ __vector__ void put(int* out) { *out = VALUE; }\n"

@@ -6,6 +6,8 @@ from programs import cited, kernels, marked
 
 import spmd_ascend
 
+pytestmark = pytest.mark.full
+
 DESCEND = """
 template <int N> __aicore__ inline unsigned descend(unsigned* out, unsigned value) {
     if constexpr (N > 0) return descend<N - 1>(out, value + 1);

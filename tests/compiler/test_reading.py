@@ -12,6 +12,8 @@ import spmd_ascend
 from spmd_ascend.compiler import objects
 from spmd_ascend.compiler.frontend import reading
 
+pytestmark = pytest.mark.full
+
 HOST = r"""#include <cstdio>
 #include "acl/acl.h"
 template <typename Launch> int stored_by(Launch launch) {

@@ -361,6 +361,7 @@ def test_what_the_vendors_older_clang_takes_is_taken_in_silence():
     """).k
 
 
+@pytest.mark.full
 def test_a_program_may_have_the_names_of_hooks_that_it_does_not_include(rt):
     ops = kernels("""
         extern "C" __callee__ int spmd_loop_index(int x) { return x + 1; }
@@ -387,6 +388,7 @@ def lowered_for_profile(text, folder):
     return show_passes.main([str(folder / "k.asc"), str(folder / "ir"), "--profile"])
 
 
+@pytest.mark.full
 def test_the_profiler_refuses_a_function_with_the_name_of_one_of_its_own(tmp_path, capsys):
     text = """
         extern "C" __aicore__ void spmd_profile_branch(int) {}

@@ -7,6 +7,8 @@ import pytest
 
 from spmd_ascend.cli import show_passes
 
+pytestmark = pytest.mark.full
+
 PROGRAM = """
 __global__ __vector__ void on_the_scalar_unit(int* out)
 {

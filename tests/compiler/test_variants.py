@@ -12,6 +12,8 @@ from host_runtime.errors import SetupError
 from spmd_ascend.bindings import kernels
 from spmd_ascend.compiler.toolchain import clang
 
+pytestmark = pytest.mark.full
+
 WHOLE_BUILD = ["front end", "optimiser", "linker"]
 MODES = {"plain": {}, "checked": {"check": True}, "seeded": {"seed": 1}}
 

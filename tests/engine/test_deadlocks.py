@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from programs import Batch, kernels
 
+pytestmark = pytest.mark.full
+
 # Block 0 works for many slices of time while the others poll for its result. Each way hides its progress elsewhere.
 SLOW = {
     "in a local": "for (int i = 0; i < gm[1]; ++i) {}",

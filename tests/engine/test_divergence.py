@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from programs import kernels
 
+pytestmark = pytest.mark.full
+
 THREADS, LOG = 45, 4096
 
 

@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from programs import Batch, kernels
 
+pytestmark = pytest.mark.full
+
 TYPES = {
     "float": np.float32,
     "half": np.float16,

@@ -5,6 +5,8 @@ import os
 import pytest
 from programs import run
 
+pytestmark = pytest.mark.full
+
 LOSES_A_WORKER = """
 __global__ void k() {
     asm volatile("syscall" : : "a"(231), "D"(1) : "rcx", "r11");  // exit_group

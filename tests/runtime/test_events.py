@@ -131,6 +131,7 @@ def test_waiting_for_an_event_gives_the_error_of_work_before_it(each_rt):
     assert [code_of(rt.aclrtSynchronizeEvent, event) for event in (before, after, after)] == [0, 507035, 0]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("wait", ["event", "notify"])
 def test_a_streams_wait_times_out_in_seconds_and_its_later_tasks_run(each_rt, wait):
     rt, ran = each_rt, []
@@ -220,6 +221,7 @@ def test_a_host_function_comes_between_its_neighbours_on_another_thread(each_rt)
     assert (seen, read(rt, gm, 1)) == ([7, False, 107002], [0x09090909])
 
 
+@pytest.mark.full
 def test_a_host_function_that_waits_holds_up_only_its_stream(each_rt):
     rt, go, (first, second) = each_rt, threading.Event(), streams(each_rt, 2)
     rt.aclrtLaunchHostFunc(first, go.wait)

@@ -169,6 +169,7 @@ def test_every_way_to_write_a_launch(tmp_path):
     assert run(tmp_path, EVERY_WAY).stdout == "30 16 6 42 1005 1000 44 107000 "
 
 
+@pytest.mark.full
 def test_kernels_and_main_in_separate_files(tmp_path):
     (tmp_path / "kernel.asc").write_text("""
 static __global__ void mine(int* out) { out[0] = 1; }

@@ -9,6 +9,8 @@ import sys
 import pytest
 from programs import HEADERS
 
+pytestmark = pytest.mark.full
+
 SETTINGS = """
 import os, pathlib, sys
 from host_runtime.pools import private_ray

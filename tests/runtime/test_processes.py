@@ -12,6 +12,8 @@ import pytest
 from processes import descendants, eventually, is_alive
 from programs import COMMAND, HEADERS, ROOT, sharers
 
+pytestmark = pytest.mark.full
+
 ENDLESS = """
 __global__ void k() { for (;;) {} }
 

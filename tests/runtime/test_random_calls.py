@@ -11,6 +11,8 @@ from programs import kernels
 
 import spmd_ascend
 
+pytestmark = pytest.mark.full
+
 SOURCE = """
 __global__ void touch(int* data) { asc_atomic_add(data, 1); }
 __global__ void poll(volatile int* flag) {

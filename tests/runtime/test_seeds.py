@@ -182,6 +182,7 @@ __global__ void masks(int* out) {
 """
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("name", "parts", "right"),
     [("vf_and_scalar", (1,), 20), ("lock", (70, 96), 210), ("rounds", (64,), 1234), ("masks", (1, 32), 0x49249249)],
@@ -229,6 +230,7 @@ __global__ void k(int* out) {
         rt.aclrtSynchronizeDevice()
 
 
+@pytest.mark.full
 def test_a_host_that_waits_with_no_call_is_served_in_the_end(runtimes):
     rt, pinned, done = runtimes[0], runtimes[0].aclrtMallocHost(1), threading.Event()
     for value in range(20):
@@ -245,6 +247,7 @@ def test_a_wait_for_a_callback_times_out_while_other_work_is_left_for_later(runt
         rt.aclrtUnSubscribeReport(threading.get_ident())
 
 
+@pytest.mark.full
 def test_two_barriers_can_split_the_cores_unless_they_are_batch_launches(runtimes):
     ops = kernels("""
 __global__ __mix__(0, 1) void plain() { SyncAll(); }
@@ -296,6 +299,7 @@ int main() {
 }"""
 
 
+@pytest.mark.full
 def test_a_seed_gives_the_same_bytes_on_any_backend_and_another_gives_others(tmp_path):
     first = run(tmp_path, CHAOS, "--seed", "7", "--workers", "1")
     again = run(tmp_path, CHAOS, "--seed", "7", "--workers", "3", backend="ray")

@@ -7,6 +7,8 @@ from programs import code_of, marked, run
 
 from host_runtime.scheduling import deadlock
 
+pytestmark = pytest.mark.full
+
 PROGRAM = """
 #include <pthread.h>
 

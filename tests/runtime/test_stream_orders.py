@@ -9,6 +9,8 @@ from programs import kernels, read
 
 import spmd_ascend
 
+pytestmark = pytest.mark.full
+
 LOG = "__global__ void note(int* log, int task) { log[asc_atomic_add(log, 1) + 1] = task; }"
 
 

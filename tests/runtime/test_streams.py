@@ -119,6 +119,7 @@ __schedmode__(MODE) __global__ __mix__(0, 1) void k(__gm__ int* started) {
 }"""
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(("mode", "started"), [(0, 24), (1, 0)])
 def test_a_batch_launch_starts_only_when_all_its_cores_are_free(each_rt, ops, mode, started):
     rt, resident, flag, count = each_rt, zeros(each_rt), zeros(each_rt), zeros(each_rt)
@@ -147,6 +148,7 @@ def test_destroying_waits_and_the_forced_form_does_not(each_rt, ops):
     assert code_of(rt.aclrtStreamQuery, forced) == 107017
 
 
+@pytest.mark.full
 def test_an_abort_stops_the_kernel_drops_the_queue_and_leaves_the_stream_usable(each_rt, ops):
     rt, log, stream, event = each_rt, zeros(each_rt), each_rt.aclrtCreateStream(), each_rt.aclrtCreateEvent()
     ops.endless[3, 0, stream]()
@@ -161,6 +163,7 @@ def test_an_abort_stops_the_kernel_drops_the_queue_and_leaves_the_stream_usable(
     assert logged(rt, log) == [2]
 
 
+@pytest.mark.full
 def test_an_abort_ends_another_threads_wait(each_rt, ops):
     rt, stream = each_rt, each_rt.aclrtCreateStream()
     ops.wait[1, 1, 0, stream](zeros(rt))
@@ -231,6 +234,7 @@ def test_a_timeout_cancels_nothing(each_rt, ops):
     assert logged(rt, log) == [1]
 
 
+@pytest.mark.full
 def test_a_host_that_sleeps_and_then_asks_is_not_called_stuck(rt, ops, monkeypatch):
     monkeypatch.setattr("host_runtime.scheduling.deadlock.PATIENCE_S", 0.5)
     flag = zeros(rt)
@@ -242,6 +246,7 @@ def test_a_host_that_sleeps_and_then_asks_is_not_called_stuck(rt, ops, monkeypat
     rt.aclrtSynchronizeStream()
 
 
+@pytest.mark.full
 def test_the_limits_of_a_device():
     with spmd_ascend.Runtime(backend="local", workers=1, device="ascend910b") as rt:
         for create, limit, code in (

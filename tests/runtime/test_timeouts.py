@@ -12,6 +12,8 @@ from programs import cited, code_of, kernels, marked, read
 import spmd_ascend
 from host_runtime.scheduling import device_clock
 
+pytestmark = pytest.mark.full
+
 SOURCE = """
 __global__ void total(const int* x, int* sums, int n) {
     int sum = 0;

@@ -6,6 +6,8 @@ from programs import cited, kernels, marked
 
 import spmd_ascend
 
+pytestmark = pytest.mark.full
+
 START = """
 using namespace Pattern::Reduce;
 #define out(gm, x, count) (PipeBarrier<PIPE_ALL>(), DataCopy(Gm(gm), x, count))

@@ -5,9 +5,12 @@ from fractions import Fraction
 
 import high_level
 import numpy as np
+import pytest
 from claims import on_device
 from device import BF16, samples
 from high_level import Case
+
+pytestmark = pytest.mark.full
 
 F16, F32, F64 = np.float16, np.float32, np.float64
 COUNT = 1001

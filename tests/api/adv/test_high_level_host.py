@@ -130,6 +130,7 @@ def test_queries_and_tiling_data(program, tmp_path):
     matches(printed, "kernel: 3 6 24 8 8\n")
 
 
+@pytest.mark.full
 @pytest.mark.skipif(not shutil.which("g++"), reason="g++ is not installed")
 def test_another_compiler_takes_the_headers():
     words = ["g++", "-std=c++17", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", "-x", "c++", "-"]

@@ -2,9 +2,12 @@
 
 import high_level
 import numpy as np
+import pytest
 from claims import on_device
 from device import BF16
 from high_level import Case
+
+pytestmark = pytest.mark.full
 
 F16, F32, F64 = np.float16, np.float32, np.float64
 RANDOM = np.random.default_rng(0)

@@ -1,7 +1,10 @@
 """Configs and traits that are passed by reference, as template arguments."""
 
 import numpy as np
+import pytest
 from programs import kernels
+
+pytestmark = pytest.mark.full
 
 # Clang crashes on code that refers to a static variable of a template's pattern, which is what these arguments are.
 CONFIGURED = """

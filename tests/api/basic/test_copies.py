@@ -10,6 +10,8 @@ from programs import kernels
 
 import spmd_ascend
 
+pytestmark = pytest.mark.full
+
 SIZE, BLANK = 2048, 77
 DTYPES = {"uint8_t": np.uint8, "half": np.float16, "float": np.float32, "int64_t": np.int64}
 

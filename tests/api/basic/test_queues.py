@@ -8,6 +8,8 @@ from programs import kernels
 
 import spmd_ascend
 
+pytestmark = pytest.mark.full
+
 QUEUES = """
 constexpr TQueConfig TWO_OF_256{.bufferLen = 256, .bufferNumber = 2};  // used through TWO_OF_256
 template <typename In, typename Out> __aicore__ void Step(In& in, Out& out, int* x, int* y, int add) {

@@ -7,6 +7,8 @@ from device import same, samples
 
 import spmd_ascend
 
+pytestmark = pytest.mark.full
+
 MATHS = """
 __global__ __vector__ void floats(__gm__ float* x, __gm__ float* y, __gm__ float* out, int count) {
     for (int i = 0; i < count; ++i, out += 4)

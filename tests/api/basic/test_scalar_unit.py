@@ -2,6 +2,7 @@
 
 import ml_dtypes
 import numpy as np
+import pytest
 from claims import in_program, on_device
 from device import BF16, C_TYPES, every, matches, same, samples
 from programs import HEADERS, run
@@ -44,6 +45,7 @@ __global__ __vector__ void widen(__gm__ uint8_t* in, __gm__ float* out) {
 """
 
 
+@pytest.mark.full
 @on_device("basic.scalar", SCALARS)
 def test_bit_counts_and_casts(rt, ops):
     words = np.concatenate([samples(np.uint64, count=200)[0], ~samples(np.uint64, count=200)[0]])
@@ -140,6 +142,7 @@ __global__ __vector__ void overflow_bit(__gm__ int64_t* out) { *out = GetCtrlSpr
 )
 
 
+@pytest.mark.full
 @on_device("basic.sysvar basic.spr", SYSTEM)
 def test_system_values_limits_and_the_control_register(rt, ops):
     out = np.zeros((3, 16), np.int64)
@@ -182,6 +185,7 @@ __global__ __vector__ void k(__gm__ half* sums, __gm__ int* flags) {
 }"""
 
 
+@pytest.mark.full
 @on_device("basic.spr", SATURATION, device="ascend910b")
 def test_the_older_chip_has_saturation_flags_and_pads_with_the_first_element(ops):
     sums, flags = np.zeros((2, 16), np.float16), np.zeros(3, np.int32)
@@ -259,6 +263,7 @@ __global__ __vector__ void traits(__gm__ int* x, __gm__ int* y) {{
 }}"""
 
 
+@pytest.mark.full
 @on_device("basic.tensor basic.aux_types basic.copy", TENSORS)
 def test_tensors_lists_and_layouts(checked_rt, ops, capfd):
     out = np.zeros(len(FACTS), np.int64)

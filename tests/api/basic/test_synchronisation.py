@@ -8,6 +8,8 @@ from programs import kernels
 
 import spmd_ascend
 
+pytestmark = pytest.mark.full
+
 SYNC = """
 constexpr SyncAllConfig STORES_THEN_LOADS{PIPE_MTE3, PIPE_MTE2};  // used through STORES_THEN_LOADS
 __global__ __vector__ void pipes(__gm__ int* x, __gm__ int* y) {

@@ -44,6 +44,7 @@ TRUTHS = """
 """.strip().splitlines()
 
 
+@pytest.mark.full
 @on_device(
     "utils.std",
     f"""
@@ -63,6 +64,7 @@ def test_the_standard_library(rt, ops):
     same(x[1:], [9 * 10**18 - 1, 3 * 10**9 - 1, 25, 2525])
 
 
+@pytest.mark.full
 @on_device(
     "utils.debug",
     r"""

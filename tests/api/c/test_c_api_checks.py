@@ -9,6 +9,8 @@ from programs import kernels
 
 import spmd_ascend
 
+pytestmark = pytest.mark.full
+
 
 def flag(source, target):
     return f"asc_sync_notify({source}, {target}, EVENT_ID2); asc_sync_wait({source}, {target}, EVENT_ID2)"

@@ -10,6 +10,8 @@ from device import BF16, C_TYPES, same
 
 import spmd_ascend
 
+pytestmark = pytest.mark.full
+
 FAMILIES = "capi.vector_datamove capi.enum capi.struct capi.misc"
 UB, OTHER, GM = (noise(np.uint8, seed) for seed in range(3))
 TYPES = {"int8_t": 1, "bfloat16_t": 2, "uint32_t": 4}

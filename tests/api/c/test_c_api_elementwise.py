@@ -11,6 +11,8 @@ from device import BF16, C_TYPES, close, same, samples
 
 import spmd_ascend
 
+pytestmark = pytest.mark.full
+
 F16, F32, I8, U8, I16, U16, I32, U32, I64 = map(np.dtype, ["f2", "f4", "i1", "u1", "i2", "u2", "i4", "u4", "i8"])
 FAMILY = "capi.vector_compute"
 HIGH, LOW = 0x0123456789ABCDEF, 0xF0E1D2C3B4A59687

@@ -8,6 +8,8 @@ from device import same
 
 import spmd_ascend
 
+pytestmark = pytest.mark.full
+
 FAMILY = "capi.vector_compute"
 FLOATS = {"half": np.dtype(np.float16), "float": np.dtype(np.float32)}
 MASK = 0xF0E1D2C3B4A59687

@@ -1,10 +1,13 @@
 """The C API's scalar calls: system values, bit counts, atomics and the data cache."""
 
 import numpy as np
+import pytest
 import rounding
 from c_api import A2, INCLUDE, launch
 from claims import on_device
 from device import C_TYPES, same, samples, switch_cases
+
+pytestmark = pytest.mark.full
 
 WORD = 2**64 - 1
 BITS = {

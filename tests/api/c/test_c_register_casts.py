@@ -4,9 +4,12 @@ import functools
 import itertools
 
 import numpy as np
+import pytest
 import rounding
 from c_register_cases import DTYPES, Case, any_values, check, lanes_of, source, zeroed
 from claims import on_device
+
+pytestmark = pytest.mark.full
 
 TYPES = {name.removesuffix("_t"): name for name in DTYPES if "16" in name or "int" in name}
 TYPES |= {"half": "half", "float": "float", "hif8": "hifloat8_t", "e4m3": "fp8_e4m3fn_t", "e5m2": "fp8_e5m2_t"}

@@ -4,8 +4,11 @@ import functools
 import operator
 
 import numpy as np
+import pytest
 from c_register_cases import DTYPES, Case, between, bits, check, lanes_of, source, wide, zeroed
 from claims import on_device
+
+pytestmark = pytest.mark.full
 
 FLOATS, SIGNED, UNSIGNED = "half float", "int8_t int16_t int32_t", "uint8_t uint16_t uint32_t"
 INTEGERS, WIDER = f"{SIGNED} {UNSIGNED}", "int16_t uint16_t int32_t uint32_t"

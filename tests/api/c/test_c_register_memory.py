@@ -3,8 +3,11 @@
 import functools
 
 import numpy as np
+import pytest
 from c_register_cases import DTYPES, MEMORY, Case, between, bits, check, lanes_of, packed, source, zeroed
 from claims import on_device
+
+pytestmark = pytest.mark.full
 
 CASES = []
 BY_SIZE = {1: "int8_t", 2: "half", 4: "uint32_t", 8: "int64_t"}

@@ -10,6 +10,8 @@ from programs import cited, kernels, marked
 
 import spmd_ascend
 
+pytestmark = pytest.mark.full
+
 # A program's own globals may come before the header.
 INCLUDE = 'enum Own { BF16, F32, U32, INT8, VL, bits, elements };\n#include "c_api/asc_simd.h"\n'
 BARRIERS = ["VV_ALL", "VS_ALL", "SV_ALL", "SS_ALL"]

@@ -8,6 +8,8 @@ from programs import cited, kernels, marked, run
 
 import spmd_ascend
 
+pytestmark = pytest.mark.full
+
 # By the reading call: the statement that sets its register, the one that reads it, and the value.
 PAIRS = {
     "asc_get_reduce_max_cnt": (

@@ -10,7 +10,7 @@ from claims import on_device
 from device import close, same, samples
 from vector_functions import FLOATS, INTEGERS, NUMBERS, Snippets, dtype_of, lanes_of, masks, random_rows, rows
 
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
 
 PAIR = "int64_t, RegTraitNumTwo"
 SIGNED = [*INTEGERS[::2], *FLOATS]

@@ -10,7 +10,7 @@ from claims import on_device
 from device import close, every, same, samples
 from vector_functions import NAMES, Snippets, masks, random_rows, rows
 
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
 
 MODES = {"RINT": "rn", "FLOOR": "rd", "CEIL": "ru", "ROUND": "rna", "TRUNC": "rz", "ODD": "ro"}
 FIVE = list(MODES)[:5]

@@ -1,11 +1,14 @@
 """Loads, stores, masks, and operations that move lanes. Each model gives the bytes at the start of `out`."""
 
 import numpy as np
+import pytest
 from claims import on_device
 from device import same
 from vector_functions import BLANK, Snippets, dtype_of, lanes_of, masks, random_rows
 
 import spmd_ascend
+
+pytestmark = pytest.mark.full
 
 U8, U16, U32, U64, PAIR = "uint8_t", "uint16_t", "uint32_t", "uint64_t", "uint64_t, RegTraitNumTwo"
 UPDATE, NORMAL = "PostLiteral::POST_MODE_UPDATE", "PostLiteral::POST_MODE_NORMAL"

@@ -8,6 +8,8 @@ from programs import cited, kernels, marked
 
 import spmd_ascend
 
+pytestmark = pytest.mark.full
+
 PRELUDE = """using namespace Reg;
 #define UB(T) __ubuf__ T*
 """

@@ -5,10 +5,13 @@ import itertools
 
 import ml_dtypes
 import numpy as np
+import pytest
 from claims import on_device
 from device import BF16, every, same, samples
 from elementwise import Case, Table, pair
 from rounding import HIFLOAT8, MODES, saturated, to_float, to_integer, to_whole
+
+pytestmark = pytest.mark.full
 
 F32, F16 = np.dtype(np.float32), np.dtype(np.float16)
 FLOATS = {"float": F32, "half": F16, "bfloat16": BF16}

@@ -4,11 +4,14 @@ import math
 import re
 
 import numpy as np
+import pytest
 from claims import on_device
 from device import samples
 from elementwise import Case, Table
 from rounding import to_integer, to_whole
 from scipy import special
+
+pytestmark = pytest.mark.full
 
 F32, I32, U32, I64, U64 = map(np.dtype, ("f4", "i4", "u4", "i8", "u8"))
 TINY = float(np.finfo(F32).smallest_normal)

@@ -14,6 +14,8 @@ from rounding import saturated, to_float
 
 import spmd_ascend
 
+pytestmark = pytest.mark.full
+
 F16 = np.dtype(np.float16)
 MATHS = {
     name: getattr(np, name)

@@ -8,6 +8,8 @@ from programs import cited, kernels, marked
 
 import spmd_ascend
 
+pytestmark = pytest.mark.full
+
 GROUPS = '#include "simt_api/cooperative_groups.h"\nusing namespace cooperative_groups;\n'
 T = np.arange(256)
 LANE, VALUE = T % 32, T * 7 + 1

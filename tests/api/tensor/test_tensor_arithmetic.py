@@ -26,6 +26,8 @@ from tensors import (
     runtime,
 )
 
+pytestmark = pytest.mark.full
+
 COUNT = 1001
 
 

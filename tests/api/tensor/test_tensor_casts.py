@@ -28,6 +28,8 @@ from tensors import (
     words,
 )
 
+pytestmark = pytest.mark.full
+
 COUNT = 1000
 MODES = {"NONE": "rn", "RINT": "rn", "FLOOR": "rd", "CEIL": "ru", "ROUND": "rna", "TRUNC": "rz", "ODD": "ro"}
 FIVE = "RINT FLOOR CEIL ROUND TRUNC"

@@ -8,6 +8,8 @@ from tensors import NEW, OLD, runtime
 
 import spmd_ascend
 
+pytestmark = pytest.mark.full
+
 # x has 256 defined floats; y as many that nothing wrote; small has 8. SEND(t, n) makes n elements matter.
 SCATTER = "Duplicate(at, 0, 8); CreateVecIndex(x, 0, 8 * BUG); Scatter(y, x, at, 0, 8); SEND(y, 1)"
 LISTS = (

@@ -27,6 +27,8 @@ from tensors import (
     words,
 )
 
+pytestmark = pytest.mark.full
+
 # The numbers are the mask's two words, the repeats, three strides of blocks and three of repeats.
 UNARY, BINARY = "p[2], {p[3], p[4], p[6], p[7]}", "p[2], {p[3], p[4], p[5], p[6], p[7], p[8]}"
 OPERATIONS = [

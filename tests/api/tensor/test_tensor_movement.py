@@ -6,7 +6,7 @@ from claims import on_device
 from device import same
 from tensors import F16, F32, S8, S64, U8, U16, U32, U64, Cases, after, ordinary, places, words
 
-pytestmark = pytest.mark.usefixtures("rt")
+pytestmark = [pytest.mark.full, pytest.mark.usefixtures("rt")]
 CASES = Cases()
 ON = np.random.default_rng(0).random(128) < 0.6
 

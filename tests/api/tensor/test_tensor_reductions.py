@@ -3,9 +3,12 @@
 import functools
 
 import numpy as np
+import pytest
 from claims import on_device
 from device import same
 from tensors import F16, F32, NEW, OLD, S16, S32, S64, U16, U32, Cases, after, ordinary, places, runtime, words
+
+pytestmark = pytest.mark.full
 
 STRIDES = "p[3], p[4], p[5]"
 ORDERS = ["VALUE_INDEX", "INDEX_VALUE", "ONLY_VALUE", "ONLY_INDEX"]
