@@ -7,6 +7,8 @@ call waits or ends. Other threads get no signals, and for them all of this does 
 
 from __future__ import annotations
 
+# `signal` wraps these functions to turn handlers into enums, which costs a tenth of a small launch.
+import _signal  # type: ignore[import-not-found]
 import contextlib
 import os
 import signal
@@ -60,16 +62,16 @@ class _SignalGate:
     def install(self) -> None:
         self.is_in_use = True
         for number in _SIGNALS:
-            handler = signal.getsignal(number)
+            handler = _signal.getsignal(number)
             if callable(handler) and handler is not self:
                 self.handlers[number] = handler
-                signal.signal(number, self)
+                _signal.signal(number, self)
 
     def remove(self) -> None:
         try:
             for number, handler in self.handlers.items():
-                if signal.getsignal(number) is self:
-                    signal.signal(number, handler)
+                if _signal.getsignal(number) is self:
+                    _signal.signal(number, handler)
             self.is_in_use = False
         except BaseException:  # from a handler that is back in its place
             self.reset()
