@@ -89,7 +89,7 @@ class _Version(argparse.Action):
 
 
 def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
-    """The main parser, and that of each command."""
+    """The main parser, and that of each command. A command that runs a program gets its options once it is chosen."""
     main = _Parser(prog="spmd-ascend", description="An emulator of Ascend vector cores.")
     main.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     subparsers = main.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
@@ -99,8 +99,6 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
         commands[command] = subparsers.add_parser(
             command, help=summary, description=description, epilog=exit_status, allow_abbrev=False
         )
-    for command in PROGRAM_COMMANDS:
-        _add_program_options(commands[command], command)
     commands["api"].add_argument("name", metavar="NAME", nargs="?", help="a call, type or constant")
     commands["api"].add_argument("--json", metavar="OUT", type=Path, help="write the answer there too")
     return main, commands
@@ -172,6 +170,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         return argparse.Namespace(command=command, arguments=words[1:])  # toolkit/flags.py reads those
     if command in _TOOL_COMMANDS:
         return parser.parse_args(words[1:], argparse.Namespace(command=command))
+    _add_program_options(parser, command)
     # Files and options may come in any order, which argparse allows only on the command's own parser.
     cut = words.index("--") if "--" in words else len(words)
     options = parser.parse_intermixed_args(words[1:cut])

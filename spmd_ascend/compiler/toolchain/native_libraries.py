@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import re
 import sys
 from collections.abc import Iterable
@@ -38,10 +39,15 @@ def _digest(files: list[Path]) -> str:
 def _identity_of(sources: Iterable[Path]) -> str:
     """Changes only with the toolchain and with what these include, so most edits of a header rebuild nothing."""
     files = sorted(sources)
+    # Every run comes here, so the paths that are merely tried stay strings, which are much quicker than Path.
+    tried = set(map(str, files))
     for file in files:
         for name in re.findall(r'#include "(.*)"', file.read_text()):
-            places = ((folder / name).resolve() for folder in (file.parent, DEVICE_HEADERS, HOST_HEADERS))
-            files += [place for place in places if place.is_file() and place not in files]
+            for folder in (file.parent, DEVICE_HEADERS, HOST_HEADERS, clang.SHARED_HEADERS):
+                place = os.path.normpath(f"{folder}/{name}")
+                if place not in tried and os.path.isfile(place):  # noqa: PTH113
+                    files.append(Path(place))
+                tried.add(place)
     return _digest(files)
 
 
