@@ -138,7 +138,7 @@ def _device_paragraphs() -> Iterator[str]:
             if family.notes:
                 yield family.notes
             for reason, names in itertools.groupby(family.refused, family.refused.__getitem__):
-                yield _fill([f"Refused ({reason}):", *_quoted(names)])
+                yield _fill([f"Refused, because {reason}:", *_quoted(names)])
 
 
 def _host_paragraphs() -> Iterator[str]:
