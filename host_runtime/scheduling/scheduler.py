@@ -39,6 +39,9 @@ from workers.protocol import SliceResult
 THREAD_NAME = "spmd-ascend scheduler"
 TICK_S = 0.01
 
+_STOPPING_TICK_S = 0.001
+"""A worker can be interrupted only during a slice, and a slice may be shorter than TICK_S."""
+
 
 class Observer(Protocol):
     """What runs the user's program, and hears of its findings: a MainProcess, or a Runtime of Python's."""
@@ -279,6 +282,8 @@ class Scheduler(ABC):
         self._release_waiters()
         if not self._ready and self.deadlock_finder.resolve():
             return 0
+        if timeout is None and any(launch.stopped_at for launch in self.dispatcher.running):
+            return _STOPPING_TICK_S
         return TICK_S if timeout is None and (self.active or self.waiters) else timeout
 
     def _settle(self) -> None:

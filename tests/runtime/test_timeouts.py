@@ -10,7 +10,7 @@ import pytest
 from programs import cited, code_of, kernels, marked, read
 
 import spmd_ascend
-from host_runtime.scheduling import device_clock
+from host_runtime.scheduling import device_clock, scheduler
 
 pytestmark = pytest.mark.full
 
@@ -100,7 +100,8 @@ def test_so_does_one_whose_threads_keep_storing(rt, ops, impatient):
     rt.aclrtDestroyStreamForce(stream)
 
 
-def test_the_programs_own_limit_for_kernels_stops_an_endless_one(own_rt, ops, impatient):
+def test_the_programs_own_limit_for_kernels_stops_an_endless_one(own_rt, ops, impatient, monkeypatch):
+    monkeypatch.setattr(scheduler, "TICK_S", 0.5)  # its line is found even if every slice is shorter than a tick
     with own_rt._call() as host:
         host.aclrtSetOpExecuteTimeOutV2(20_000)
     ops.endless[1]()
