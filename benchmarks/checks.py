@@ -55,7 +55,8 @@ def measure(name: str, count: int, check: bool) -> tuple[float, int]:
 
 def main(names: list[str]) -> None:
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
-        fresh.submit(measure, "add", 4096, True).result()  # so that no peak is the compiler's
+        for check in (False, True):  # builds both variants, so that no peak is the compiler's
+            fresh.submit(measure, "add", 4096, check).result()
         for name in names or KERNELS:
             figures = []
             for count in SIZES:
