@@ -26,6 +26,18 @@ template <HardEvent event> __aicore__ inline void Order() { SetFlag<event>(0); W
 template <typename T> T* Device(size_t n) { T* p; aclrtMalloc(&p, n * sizeof(T)); return p; }
 """
 
+# It prints "running" once its kernel is launched, and then waits for ever.
+ENDLESS = """
+__global__ void k() { for (;;) {} }
+
+int main() {
+    aclrtSetDevice(0);
+    k<<<2, 1>>>();
+    puts("running");
+    fflush(stdout);
+    aclrtSynchronizeDevice();
+}"""
+
 
 def kernels(text, **options):
     """Compiles the text, after HEADERS."""

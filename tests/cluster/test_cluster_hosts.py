@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 from processes import descendants, eventually, named
-from programs import COMMAND, HEADERS, ROOT, sharers
+from programs import COMMAND, ENDLESS, HEADERS, ROOT, sharers
 
 pytestmark = pytest.mark.full
 
@@ -122,18 +122,6 @@ def test_a_wrong_token_is_refused(hosts):
     done = hosts.run(0, *COMMAND, *words, RAY_AUTH_TOKEN="another")
     assert done.returncode == 2 and f"cannot join the Ray cluster at {ADDRESS}" in done.stderr
     assert "token" in done.stderr.lower()
-
-
-ENDLESS = """
-__global__ void k() { for (;;) {} }
-
-int main() {
-    aclrtSetDevice(0);
-    k<<<2, 1>>>();
-    puts("running");
-    fflush(stdout);
-    aclrtSynchronizeDevice();
-}"""
 
 
 def test_killing_the_driver_leaves_no_actor(hosts, tmp_path):

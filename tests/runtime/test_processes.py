@@ -10,20 +10,9 @@ from pathlib import Path
 
 import pytest
 from processes import descendants, eventually, is_alive
-from programs import COMMAND, HEADERS, ROOT, sharers
+from programs import COMMAND, ENDLESS, HEADERS, ROOT, sharers
 
 pytestmark = pytest.mark.full
-
-ENDLESS = """
-__global__ void k() { for (;;) {} }
-
-int main() {
-    aclrtSetDevice(0);
-    k<<<2, 1>>>();
-    puts("running");
-    fflush(stdout);
-    aclrtSynchronizeDevice();
-}"""
 
 
 @pytest.mark.parametrize(
