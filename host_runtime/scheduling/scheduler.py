@@ -282,9 +282,11 @@ class Scheduler(ABC):
         self._release_waiters()
         if not self._ready and self.deadlock_finder.resolve():
             return 0
-        if timeout is None and any(launch.stopped_at for launch in self.dispatcher.running):
+        if timeout is not None:
+            return timeout
+        if any(launch.stopped_at for launch in self.dispatcher.running):
             return _STOPPING_TICK_S
-        return TICK_S if timeout is None and (self.active or self.waiters) else timeout
+        return TICK_S if self.active or self.waiters else None
 
     def _settle(self) -> None:
         self._limit_execution()
