@@ -10,7 +10,7 @@ import time
 import numpy as np
 import pytest
 from chain import Chain
-from processes import descendants, named
+from processes import descendants, eventually, named
 from programs import kernels
 
 import spmd_ascend
@@ -20,14 +20,14 @@ pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("ignore:.*node-lost:R
 KERNELS = r"""
 #define I (blockIdx.x * blockDim.x + threadIdx.x)
 __global__ void number(int* x) { x[I] += I; }
-__global__ void crunch(uint32_t* x) {
-    for (int i = 0; i < 4000; ++i) x[I] = x[I] * 1664525 + 1;
+__global__ void take_100_ms(int* done) {
+    for (uint64_t start = clock(); clock() - start < 100'000'000;) {}
+    done[blockIdx.x] = 1;
 }
-__global__ void talk(volatile int* words) {
+__global__ void ask_then_work(volatile int* words) {
     words[0] = 1;
     while (!words[1]) {}
-    words[0] = 2;
-    while (!words[2]) {}
+    for (;;) words[0] += 1;  // A second wait would be a deadlock, which might be reported before a loss is noticed.
 }
 """
 COUNT = 6 << 20
@@ -102,36 +102,37 @@ def test_a_node_is_killed_at_a_seeded_moment(chain, ops, seeds):
         assert np.array_equal(read(rt, bystander), np.arange(COUNT))
 
 
-def test_a_slow_node_a_lost_actor_and_then_no_node(chain, ops):
+def device_is_still(rt):
+    with rt._call() as host:
+        return host.scheduler.is_still
+
+
+def test_an_idle_node_takes_blocks_from_a_slow_one(ops):
+    """Node 0 stands still until node 1 has run its half. On any machine, that is ten waves and several slices."""
     with spmd_ascend.Runtime(nodes=2, workers=1, timeout=120) as rt:
-        x, slow, done = numbered(rt, ops), actors(0), threading.Event()
-        ops.crunch[2, 1](x)
-
-        def hold_back():
-            while not done.wait(0.02):
-                send(slow, signal.SIGSTOP)
-                time.sleep(0.2)
-                send(slow, signal.SIGCONT)
-
-        holder = threading.Thread(target=hold_back)
-        holder.start()
+        done, slow = rt.aclrtMalloc(4 * 640), actors(0)
+        rt.aclrtMemset(done, 0)
+        send(slow, signal.SIGSTOP)
         try:
-            ops.crunch[1000, 256](np.zeros(256_000, np.uint32))
+            ops.take_100_ms[640, 1](done)
+            assert eventually(lambda: read(rt, done, 640).sum() == 320)
         finally:
-            done.set()
-            holder.join()
-        assert rt.launches[-1]["blocks_per_node"][0] < rt.launches[-1]["blocks_per_node"][1]
+            send(slow, signal.SIGCONT)
+        rt.aclrtSynchronizeDevice()
+        on_slow_node, on_other_node = rt.launches[-1]["blocks_per_node"]
+        assert read(rt, done, 640).all() and on_slow_node < on_other_node
 
-        # The host has answered this kernel, which therefore cannot start again.
-        words = rt.aclrtMalloc(12)
+
+def test_lost_actors_and_then_no_node(chain, ops):
+    with spmd_ascend.Runtime(nodes=2, workers=1, timeout=120) as rt:
+        # The host answers this kernel while it polls, so it cannot start again.
+        words = rt.aclrtMalloc(8)
         rt.aclrtMemset(words, 0)
-        ops.talk[1, 1](words)
-        for step in (1, 2):
-            while read(rt, words, 1) != step:
-                pass
-            rt.aclrtMemset(words + 4, 1, 4)
+        ops.ask_then_work[1, 1](words)
+        assert eventually(lambda: device_is_still(rt)) and read(rt, words, 1) == 1
+        rt.aclrtMemset(words + 4, 1, 4)
         send(actors(0) + actors(1), signal.SIGKILL)
-        with pytest.raises(spmd_ascend.AclError, match=r"talk was undone.*other work may have used its writes"):
+        with pytest.raises(spmd_ascend.AclError, match=r"ask_then_work was undone.*other work may have used its"):
             rt.aclrtSynchronizeDevice()
 
         chain.run(rt)
