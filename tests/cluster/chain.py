@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import re
 
 import numpy as np
 from programs import kernels
@@ -14,7 +15,7 @@ __global__ void step(uint32_t* x, uint32_t* bins, uint32_t number) {
     const uint32_t i = blockIdx.x * blockDim.x + threadIdx.x;
     x[i] = x[i] * 1664525 + i + number;
     asc_atomic_add(bins + (x[i] >> 22), 1);
-    if (i % (1 << 20) == 0) printf("%u:%u\n", number, i >> 20);
+    if (i % (1 << 20) == 0) printf("step %u, part %u\n", number, i >> 20);
 }
 __global__ __mix__(0, 1) void rotate(__gm__ uint32_t* x, int stride) {
     for (int round = 0; round < 3; ++round) {
@@ -54,7 +55,9 @@ class Chain:
             rt.aclrtMemcpy(array, pointer)
             rt.aclrtFree(pointer)
         assert np.array_equal(x, self._x) and np.array_equal(bins, self._bins)
-        assert printed.getvalue().split() == [f"{number}:{part}" for number in range(STEPS) for part in range(4)]
+        # In a program that has joined a cluster itself, Ray prints there too, whenever it notices a lost node.
+        lines = re.findall(r"step \d+, part \d+", printed.getvalue())
+        assert lines == [f"step {number}, part {part}" for number in range(STEPS) for part in range(4)]
         return sum(launch["replays"] for launch in rt.launches[-2 * STEPS :])
 
     @staticmethod
