@@ -189,8 +189,9 @@ class Launch(Task):
     @property
     def stuck(self) -> bool:
         """Whether it can do nothing more by itself, and every worker has said what its blocks wait for."""
-        described = all(share.waits is not None for share in self.shares.per_worker if share.has_work)
-        return self.stall.certain and described and not self.failed and not self.busy
+        if not self.stall.certain or self.failed or self.busy:
+            return False
+        return all(share.waits is not None for share in self.shares.per_worker if share.has_work)
 
     @property
     def may_get_help(self) -> bool:

@@ -141,7 +141,7 @@ class Scheduler(ABC):
     @property
     def is_still(self) -> bool:
         """Whether the device can do nothing until the host helps."""
-        return not self._ready and not self._working_launches()
+        return not self._ready and all(launch.stuck for launch in self.dispatcher.running)
 
     def _working_launches(self) -> list[Launch]:
         return [launch for launch in self.dispatcher.running if not launch.stuck]
