@@ -11,9 +11,11 @@ from numbers import Integral
 from typing import BinaryIO
 
 from host_runtime import limits
+from host_runtime.cluster.ledger import Ledger
 from host_runtime.cluster.memory import ClusterMemory
 from host_runtime.cluster.options import AUTO, ClusterOptions, check_nodes, parse_cache, split_address
 from host_runtime.cluster.pool import ClusterPool, has_joined_cluster
+from host_runtime.cluster.progress import say
 from host_runtime.device import Device
 from host_runtime.gm.memory import Memory
 from host_runtime.pools.debugger import DebuggedPool
@@ -74,6 +76,8 @@ class Deployment:
         on_cluster = bool(nodes or address) or (backend == "ray" and has_joined_cluster())
         if not on_cluster and (node_cache is not None or not copies):
             raise ValueError("the node cache and copies are settings of a cluster: give nodes or address too")
+        if backend == "ray" and not address and not has_joined_cluster() and os.environ.get("RAY_ADDRESS"):
+            say("RAY_ADDRESS is set, and was not used; to run on that cluster, give the address `auto`")
         if workers is None and (nodes or not on_cluster):
             workers = min(max(limits.cpu_count() // (nodes or 1), 1), device.cores)
         if at_most and workers:
@@ -91,7 +95,7 @@ class Machine:
         limits.fill_standard_descriptors()
         limits.require_descriptors(deployment.descriptors)
         clang.find()
-        self._device = device
+        self._device, self._ledger = device, Ledger()
         with contextlib.ExitStack() as stack:
             builder = stack.enter_context(ThreadPoolExecutor(1))
             self._engine = builder.submit(native_libraries.engine)
@@ -109,7 +113,7 @@ class Machine:
         """On a cluster, this waits until the workers have started."""
         if isinstance(self._pool, ClusterPool) and not self._pool.links:
             self._pool.start(os.fsencode(self._engine.result()))
-        return len(self._pool.links)
+        return self._pool.worker_count
 
     def open(self, seeded: bool) -> tuple[Memory, WorkerPool]:
         """For one run. A seeded run has one worker, so that nothing depends on their timing."""
@@ -129,10 +133,13 @@ class Machine:
     @contextlib.contextmanager
     def _connected(self, pool: WorkerPool) -> Iterator[tuple[Memory, WorkerPool]]:
         own = self._pool
-        memory = ClusterMemory(self._device, own) if isinstance(own, ClusterPool) else Memory(self._device)
+        memory = Memory(self._device) if not isinstance(own, ClusterPool) else self._cluster_memory(own, pool is own)
         with contextlib.closing(memory), self._open_engine() as engine:
             pool.connect(Setup(f"/proc/{os.getpid()}/fd/{engine.fileno()}".encode(), memory.path))
             yield memory, pool
+
+    def _cluster_memory(self, pool: ClusterPool, uses_whole_nodes: bool) -> ClusterMemory:
+        return ClusterMemory(self._device, pool, self._ledger, uses_whole_nodes)
 
     def _open_engine(self) -> BinaryIO:
         """The cache may be deleted at any time, and a worker that replaces a lost one must still find the engine."""
@@ -141,3 +148,4 @@ class Machine:
 
     def close(self) -> None:
         self._resources.close()
+        self._ledger.print_once()

@@ -47,7 +47,7 @@ PINNED_BASE: U64 = GM_BASE + GM_SPAN
 PINNED_SPAN: U64 = 1 << 40
 
 MARKS_BASE: U64 = 0x5000_0000_0000
-"""A worker on a cluster keeps a bit here for each byte of GM that it has stored, and then a flag for each page."""
+"""On a cluster, the workers of a node keep a byte here for each word of GM, with a bit for each byte that is stored."""
 
 
 # Messages.
@@ -282,8 +282,110 @@ class PieceForm(IntEnum):
     ATOMIC = 3
 
 
-FLUSH_REQUEST: U64 = 1
-"""What a kernel asks for in place of a page, when its worker must send its changes on before it can go on."""
+COMPARES: U32 = 1 << 16
+"""In an atomic's code: it takes effect only if it finds the expected value."""
+
+
+class RequestKind(IntEnum):
+    """Why a worker waits for its node. PAUSE is the node's own wish."""
+
+    PAGE = 0
+    ATOMIC = 1
+    FULL_LOG = 2
+    PAUSE = 3
+
+
+class NodeRequest(ctypes.Structure):
+    """What a worker sends to its node, at the time `asked_at`. Only an atomic uses the fields after `address`."""
+
+    _fields_ = (
+        ("kind", ctypes.c_uint64),
+        ("asked_at", ctypes.c_uint64),
+        ("address", ctypes.c_uint64),
+        ("operand", ctypes.c_uint64),
+        ("expected", ctypes.c_uint64),
+        ("code", ctypes.c_uint32),
+        ("bytes", ctypes.c_uint32),
+    )
+
+
+class NodeAnswer(ctypes.Structure):
+    """The worker closes one range of GM, and then opens another. `found` is the result of an atomic."""
+
+    _fields_ = (
+        ("is_granted", ctypes.c_uint64),
+        ("found", ctypes.c_uint64),
+        ("close_start", ctypes.c_uint64),
+        ("close_end", ctypes.c_uint64),
+        ("open_start", ctypes.c_uint64),
+        ("open_end", ctypes.c_uint64),
+    )
+
+
+class TeamState(ctypes.Structure):
+    """What the workers of a node share while they run a slice.
+
+    They draw the blocks from `next_block` to `end_block`. `active` counts those that are not merely waiting, and
+    `eventful_at` is when one of them last got anywhere. For `patience_ns` after that, the others go on waiting.
+    """
+
+    _fields_ = (
+        ("eventful_at", ctypes.c_uint64),
+        ("patience_ns", ctypes.c_uint64),
+        ("next_block", ctypes.c_uint32),
+        ("end_block", ctypes.c_uint32),
+        ("active", ctypes.c_uint32),
+        ("must_pause", ctypes.c_uint32),
+        ("changed_pages", ctypes.c_uint32),
+        ("logged_atomics", ctypes.c_uint32),
+    )
+
+
+class PageNote(ctypes.Structure):
+    """What has happened to a page since the last commit. All zeros means nothing.
+
+    Atomics have touched the bytes from `atomics_from_end` before its end, up to `atomics_end`.
+    """
+
+    _fields_ = (
+        ("is_changed", ctypes.c_uint32),
+        ("atomics_from_end", ctypes.c_uint32),
+        ("atomics_end", ctypes.c_uint32),
+    )
+
+
+class LoggedAtomic(ctypes.Structure):
+    """An atomic that every other copy of its page must repeat."""
+
+    _fields_ = (("address", ctypes.c_uint64), ("operand", ctypes.c_uint64), ("code", ctypes.c_uint64))
+
+
+class PackedPage(ctypes.Structure):
+    """Describes the piece that holds a page's changes. `stored_bytes` of those from `start` to `end` were stored."""
+
+    _fields_ = (
+        ("size", ctypes.c_uint32),
+        ("start", ctypes.c_uint32),
+        ("end", ctypes.c_uint32),
+        ("stored_bytes", ctypes.c_uint32),
+        ("atomics", ctypes.c_uint32),
+    )
+
+
+MAX_LOGGED: U32 = 1 << 20
+"""Once a node has logged this many atomics, it commits in the middle of a slice."""
+
+LOG_SLOTS: U32 = 1 << 16
+"""By a hash of the address, a slot of 8 bytes has a lock and the place of the last atomic in the log."""
+
+TEAM_STATE_BASE: U64 = MARKS_BASE + GM_SPAN // 4
+"""The marks are followed by the TeamState, and then by these arrays."""
+
+LOG_SLOTS_BASE: U64 = TEAM_STATE_BASE + (1 << 20)
+LOG_BASE: U64 = TEAM_STATE_BASE + (2 << 20)
+CHANGED_PAGES_BASE: U64 = TEAM_STATE_BASE + (64 << 20)
+PAGE_NOTES_BASE: U64 = TEAM_STATE_BASE + (128 << 20)
+TEAM_END: U64 = TEAM_STATE_BASE + (256 << 20)
 
 
 # A C++ program's own process.

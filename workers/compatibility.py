@@ -30,7 +30,7 @@ def facts() -> Facts:
     from importlib import metadata  # slow to import, and only a cluster needs it
 
     code = hashlib.sha256()
-    for file in sorted(Path(__file__).parent.glob("*.py")):
+    for file in sorted(Path(__file__).parent.rglob("*.py")):
         code.update(file.read_bytes())
     try:
         version = metadata.version("spmd-ascend")

@@ -7,23 +7,43 @@ import mmap
 import os
 from collections.abc import Iterable
 
-from workers.abi import DEVICE_SPAN, GM_BASE, GM_SPAN, STATES_OFFSET
+from workers.abi import DEVICE_SPAN, GM_BASE, GM_SPAN, PAGE_BYTES, STATES_OFFSET
 from workers.protocol import Range
 
 NO_ACCESS, READ_WRITE = 0, mmap.PROT_READ | mmap.PROT_WRITE
 _MAP_FIXED, _MAP_FIXED_NOREPLACE = 0x10, 0x100000
+_MADV_POPULATE_WRITE, _MADV_COLLAPSE = 23, 25
 
 libc = ctypes.CDLL(None, use_errno=True)
 libc.mmap.restype = ctypes.c_void_p
 libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_long]
 libc.mprotect.argtypes = libc.madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
+libc.munmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
+libc.fallocate.argtypes = [ctypes.c_int, ctypes.c_int, ctypes.c_long, ctypes.c_long]
 
 
-def map_at(address: int, size: int, access: int, flags: int, descriptor: int, replaces: bool) -> None:
+def map_at(address: int, size: int, access: int, flags: int, descriptor: int, replaces: bool, offset: int = 0) -> None:
     flags |= _MAP_FIXED if replaces else _MAP_FIXED_NOREPLACE
-    if libc.mmap(address, size, access, flags, descriptor, 0) != address:
+    if libc.mmap(address, size, access, flags, descriptor, offset) != address:
         raise OSError(ctypes.get_errno(), f"cannot map GM at {address:#x}: {os.strerror(ctypes.get_errno())}")
     libc.madvise(address, size, mmap.MADV_DONTDUMP)
+
+
+def map_aligned(descriptor: int, offset: int, size: int) -> int:
+    """Maps part of a file at any multiple of PAGE_BYTES, where it can have huge pages, and returns the address."""
+    room: int = libc.mmap(None, size + PAGE_BYTES, NO_ACCESS, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1, 0)
+    address = room + -room % PAGE_BYTES
+    map_at(address, size, READ_WRITE, mmap.MAP_SHARED, descriptor, replaces=True, offset=offset)
+    libc.munmap(room, address - room)
+    libc.munmap(address + size, room + PAGE_BYTES - address)
+    return address
+
+
+def allocate_huge_page(address: int) -> None:
+    """For PAGE_BYTES of a memory file. From Linux 6.1 on they become one huge page, which saves 511 faults."""
+    ctypes.string_at(address, 1)
+    if libc.madvise(address, PAGE_BYTES, _MADV_COLLAPSE) != 0:
+        libc.madvise(address, PAGE_BYTES, _MADV_POPULATE_WRITE)
 
 
 class GmView:

@@ -13,11 +13,11 @@ import typing
 from collections.abc import Sequence
 from typing import Any
 
-from workers import cpp_declarations, pieces, protocol
+from workers import cpp_declarations, protocol
 from workers.cpp_declarations import INDENT
 
 READ_BY_ENGINE: tuple[type, ...] = (protocol.ProfileSpec, protocol.LaunchSpec, protocol.Slice)
-WRITTEN_BY_ENGINE: tuple[type, ...] = (protocol.Record, protocol.SliceResult, pieces.Change)
+WRITTEN_BY_ENGINE: tuple[type, ...] = (protocol.Record, protocol.SliceResult)
 """In both, a message comes after those that it holds."""
 
 _SIMPLE_TYPES = {bool: "bool", int: "int64_t", str: "std::string", bytes: "Bytes"}

@@ -18,8 +18,8 @@ import msgpack
 
 from workers.abi import U32, U64, MessageKind
 
-NEEDS_ONE_WORKER = "needs-one-worker"
-"""The fault of a launch that defers its atomics, and turns out to need their results."""
+ONE_NODE_FAULTS = ("needs-one-node", "frequent-atomics")
+"""The faults of a launch that is spread over a cluster, and must start again on one node."""
 
 Dim3 = tuple[int, int, int]
 Range = tuple[int, int]
@@ -63,8 +63,8 @@ class LaunchSpec(NamedTuple):
 
     `meeting_place` is the address in GM of 32-bit words: the next block to draw, then a count for each flag and block.
     With `draws_blocks`, a free core that has been given no block draws the next. `seed` is None for a free schedule.
-    With `defers_atomics`, the launch is spread over workers that share no memory. `static_arrays` has the offset and
-    the size of each array.
+    A launch that `is_spread` runs on nodes that share no memory. One that `hands_over` has a fence or a wait, by which
+    its blocks may pass data to each other. `static_arrays` has the offset and the size of each array.
     """
 
     library: bytes
@@ -88,7 +88,8 @@ class LaunchSpec(NamedTuple):
     static_arrays: Sequence[Range]
     has_atomics: bool
     tiling_key: U64
-    defers_atomics: bool = False
+    hands_over: bool = False
+    is_spread: bool = False
     draws_blocks: bool = False
     meeting_place: U64 = 0
     profile: ProfileSpec | None = None
@@ -123,14 +124,41 @@ class Record(NamedTuple):
     text: bytes
 
 
+class Seconds(NamedTuple):
+    """What workers spent their time on, summed over them. `atomics` is the wait for results from the driver."""
+
+    computing: float = 0.0
+    fetching: float = 0.0
+    committing: float = 0.0
+    atomics: float = 0.0
+
+    def plus(self, other: Seconds) -> Seconds:
+        return Seconds(*(own + more for own, more in zip(self, other, strict=True)))
+
+
+class Usage(NamedTuple):
+    """What a node of a cluster has done in a slice.
+
+    `started` has the blocks of each worker, and `reports` what their checkers or profiler packed. `fetched` and
+    `written` have bytes by the first page of their allocation. `lost_address` is a byte that it could not get.
+    """
+
+    seconds: Seconds = Seconds()
+    started: Sequence[int] = ()
+    fetched: Sequence[tuple[int, int]] = ()
+    written: Sequence[tuple[int, int]] = ()
+    reports: Sequence[bytes] = ()
+    thrashes: bool = False
+    lost_address: int = 0
+
+
 class Traffic(NamedTuple):
-    """What a slice moved on a cluster. `lost` says why it does not count, and `lost_address` what it could not get."""
+    """The driver's account of a slice on a cluster. `lost` says why the slice does not count."""
 
     node: int
-    fetched_bytes: int
+    usage: Usage
     copied_bytes: int
     lost: str
-    lost_address: int
 
 
 class SliceResult(NamedTuple):
@@ -198,8 +226,12 @@ def unpack_result(packed: bytes) -> SliceResult:
     return result._replace(
         records=[Record(*fields) for fields in result.records],
         warnings=[Record(*fields) for fields in result.warnings],
-        traffic=None if result.traffic is None else Traffic(*result.traffic),
+        traffic=None if result.traffic is None else _traffic(*result.traffic),
     )
+
+
+def _traffic(node: int, usage: Any, copied_bytes: int, lost: str) -> Traffic:
+    return Traffic(node, Usage(Seconds(*usage[0]), *usage[1:]), copied_bytes, lost)
 
 
 def send(connection: socket.socket, packed: bytes) -> None:

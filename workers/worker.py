@@ -8,6 +8,7 @@ import select
 import socket
 import sys
 import threading
+from collections.abc import Callable
 
 from workers import protocol
 from workers.engine import Engine
@@ -43,14 +44,12 @@ def _end_with_host(connection: socket.socket) -> None:
     os._exit(0)
 
 
-def main() -> None:
-    connection = socket.socket(fileno=int(sys.argv[1]))
+def serve(connection: socket.socket, handle: Callable[[bytes], bytes]) -> None:
     threading.Thread(target=_end_with_host, args=(connection,), daemon=True).start()
-    worker = Worker()
     with contextlib.suppress(ConnectionError):
         while True:
-            protocol.send(connection, worker.handle(protocol.receive(connection)))
+            protocol.send(connection, handle(protocol.receive(connection)))
 
 
 if __name__ == "__main__":
-    main()
+    serve(socket.socket(fileno=int(sys.argv[1])), Worker().handle)

@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from host_runtime.cluster.ledger import Account
 from host_runtime.cluster.memory import ClusterMemory
+from host_runtime.cluster.options import NO_ROOM
 from host_runtime.cluster.placement import ClusterShares, ClusterWaveShares
-from host_runtime.cluster.progress import Progress
+from host_runtime.cluster.progress import THRASHING, THRASHING_HELP, Progress
 from host_runtime.errors import Code
-from host_runtime.findings import Detail, Finding, count
+from host_runtime.findings import Detail, Finding, count, short_name
 from host_runtime.gm.memory import Allocation
-from host_runtime.launches.launch import Launch, LaunchSummary
+from host_runtime.launches.launch import Launch, LaunchSummary, seconds_by_cause
 from host_runtime.launches.shares import OneWorkerShares, Shares
-from workers.protocol import NEEDS_ONE_WORKER, SliceResult
+from workers.abi import PAGE_BYTES
+from workers.cluster.permissions import without_state_offset
+from workers.protocol import ONE_NODE_FAULTS, SliceResult, Traffic
 
 MAX_REPLAYS = 3
 """After losses. A kernel that itself kills its worker would do so each time."""
+
+_RETRY_SPREAD_S = 1.0
+"""If a kernel with frequent atomics takes this long on one node, its next launch tries all nodes again."""
 
 
 class ClusterLaunch(Launch):
@@ -27,81 +35,120 @@ class ClusterLaunch(Launch):
         if not hasattr(self, "_replays"):
             self._replays = 0
             self._notices: list[Finding] = []
+            self._account = Account(launches=1)
             self._fetched, self._copied = [0] * self.memory.node_count, [0] * self.memory.node_count
         super()._start_afresh()
         self._blocks_per_node = [0] * self.memory.node_count
+        self._blocks_per_worker = [[0] * size for size in self.memory.team_sizes]
         self._lost = ""
         self._lost_address = 0
-        self._needs_one_worker = False
+        self._must_gather = False
         self._progress = Progress(self.kernel.name, self.blocks)
 
     @property
     def _key(self) -> tuple[object, ...]:
-        """Stands for this kernel in the memory's record of the kernels that need one worker."""
+        """Stands for this kernel in the memory's records."""
         return self.spec.library, self.spec.entry
 
-    def _arguments(self) -> set[Allocation]:
-        """The allocations that the kernel is given pointers into."""
-        allocations = set()
+    def _arguments(self) -> dict[Allocation, str]:
+        """The allocations that the kernel is given pointers into, each with a pointer's name."""
+        allocations: dict[Allocation, str] = {}
         for pointer in self.pointer_arguments():
             gm = self.memory.gm_of(pointer.address)
             if gm and (allocation := gm.holding(pointer.address)):
-                allocations.add(allocation)
+                allocations.setdefault(allocation, pointer.name)
         return allocations
 
-    def _warn_of_one_worker(self, reason: str, *details: Detail) -> None:
-        """Warns once for each kernel and reason."""
-        if (self._key, reason) not in self.memory.noted and self.blocks > 1:
-            self.memory.noted.add((self._key, reason))
-            message = f"{self.kernel.name} runs on one worker of one node, as {reason}"
-            where = details or [Detail("defined at", [self.kernel.location])]
-            self._notices.append(Finding("one-node", message, where, "warning"))
+    def _warn_once(self, kind: str, message: str, *details: Detail) -> None:
+        if (self._key, message) not in self.memory.noted:
+            self.memory.noted.add((self._key, message))
+            self._notices.append(Finding(kind, message, details, "warning"))
+
+    def _warn_of_one_node(self, reason: str, where: Detail | None = None, place: str = "one node") -> None:
+        message = f"{self.kernel.name} runs on {place}, as {reason}"
+        self._warn_once("one-node", message, where or Detail("defined at", [self.kernel.location]))
 
     def _share_out(self, workers: int) -> Shares:
+        """`workers` counts the links, each of which stands for a node's team."""
         exceeds_wave, cores = self.blocks > self.device.cores, self.device.cores
-        noted = self.memory.noted
-        needed_one_before = self._key in noted or (exceeds_wave and (self._key, self.blocks) in noted)
-        is_single = self.spec.seed is not None or bool(self.spec.profile)
-        is_single |= workers == 1 or self.blocks == 1 or needed_one_before
-        if not is_single and self.spec.orders_blocks:
-            self._warn_of_one_worker("check must follow the order between its blocks")
-        elif not is_single and self.entry.meets and exceeds_wave:
-            self._warn_of_one_worker(f"its blocks meet, and outnumber the device's {count(cores, 'core')}")
-        elif not is_single:
-            self.spec = self.spec._replace(defers_atomics=True)
+        was_gathered = self._key in self.memory.gathered or (self._key, self.blocks) in self.memory.gathered
+        needs_one_worker = self.spec.seed is not None or bool(self.spec.profile) or self.blocks == 1
+        may_spread = not needs_one_worker and workers > 1 and not was_gathered
+        if may_spread and self.spec.orders_blocks:
+            self._warn_of_one_node("check must follow the order between its blocks", place="one worker of one node")
+        elif may_spread and self.entry.meets and exceeds_wave:
+            self._warn_of_one_node(f"its blocks meet, and outnumber the device's {count(cores, 'core')}")
+        elif may_spread:
+            self.spec = self.spec._replace(is_spread=True)
             arguments = self._arguments()
             layout, data_bytes = self.memory.history.find(arguments), sum(allocation.size for allocation in arguments)
             kind = ClusterWaveShares if self.spec.may_wait and not exceeds_wave else ClusterShares
             return kind(self.blocks, cores, workers, layout, data_bytes, may_take_all=not self.spec.checked)
-        self.spec = self.spec._replace(defers_atomics=False)
+        self.spec = self.spec._replace(is_spread=False)
         if self.spec.seed is None and not self.spec.may_wait and not self.spec.checked:
-            return OneWorkerShares(self.blocks, 1, workers, keeps_cores=True)  # its blocks run one at a time
+            return OneWorkerShares(self.blocks, 1, workers, keeps_cores=True)  # none of its blocks keeps a core
         return self._on_one_worker(workers)
 
     @property
     def failed(self) -> bool:
-        return super().failed or bool(self._lost) or self._needs_one_worker
+        return super().failed or bool(self._lost) or self._must_gather
 
     def record(self, worker: int, result: SliceResult) -> None:
-        assert result.traffic is not None
-        node, fetched, copied, lost, lost_address = result.traffic
-        self._fetched[node] += fetched
-        self._copied[node] += copied
-        self._lost, self._lost_address = self._lost or lost, self._lost_address or lost_address
-        if lost:
+        traffic = result.traffic
+        assert traffic is not None
+        self._count(traffic)
+        self._lost, self._lost_address = self._lost or traffic.lost, self._lost_address or traffic.usage.lost_address
+        if traffic.lost:
             return
-        self._blocks_per_node[node] += result.started
-        if result.faulted and result.records[0].kind == NEEDS_ONE_WORKER:
-            finding = self.describe_fault(result.records[0])
-            self._warn_of_one_worker(finding.message, finding.details[0]._replace(text="at"))
-            self.memory.noted.add(self._key)
-            self._needs_one_worker = True
-        elif result.polling and result.quiet_windows and self.spec.defers_atomics and self.blocks > self.device.cores:
-            cores = count(self.device.cores, "core")
-            self._warn_of_one_worker(f"its blocks poll memory, and outnumber the device's {cores}")
-            self.memory.noted.add((self._key, self.blocks))
-            self._needs_one_worker = True
+        self._blocks_per_node[traffic.node] += result.started
+        for member, started in enumerate(traffic.usage.started):
+            self._blocks_per_worker[worker][member] += started
+        self.checker_reports += traffic.usage.reports
+        if traffic.usage.thrashes:
+            self._warn_once("thrashing", f"{self.kernel.name} {THRASHING}", *self._help_with_thrashing())
+        self._gather_if_needed(result)
         super().record(worker, result)
+
+    def _help_with_thrashing(self) -> list[Detail]:
+        return [Detail("defined at", [self.kernel.location]), Detail(f"help: {THRASHING_HELP}")]
+
+    def _gather_if_needed(self, result: SliceResult) -> None:
+        if result.faulted and (kind := result.records[0].kind) in ONE_NODE_FAULTS:
+            # Atomics are also refused to a launch that has been undone for another reason.
+            if kind != "frequent-atomics" or self.memory.request("is_too_slow", self.id):
+                finding = self.describe_fault(result.records[0])
+                self._warn_of_one_node(finding.message, finding.details[0]._replace(text="at"))
+                self.memory.gathered[self._key], self._must_gather = kind, True
+        elif result.polling and result.quiet_windows and self.spec.is_spread and self.blocks > self.device.cores:
+            cores = count(self.device.cores, "core")
+            self._warn_of_one_node(f"its blocks poll memory, and outnumber the device's {cores}")
+            self.memory.gathered[self._key, self.blocks], self._must_gather = "polling", True
+
+    def _count(self, traffic: Traffic) -> None:
+        usage, account = traffic.usage, self._account
+        self._fetched[traffic.node] += sum(size for _, size in usage.fetched)
+        self._copied[traffic.node] += traffic.copied_bytes
+        account.seconds = account.seconds.plus(usage.seconds)
+        account.copied_bytes += traffic.copied_bytes
+        for counter, sizes in ((account.fetched, usage.fetched), (account.written, usage.written)):
+            for page, size in sizes:
+                if size:
+                    counter[self._name_of(page)] += size
+
+    def _name_of(self, page: int) -> str:
+        """Of the allocation that starts with that page. It keeps its name from the first launch that moved it."""
+        start = without_state_offset(page)
+        gm = self.memory.gm_of(start)
+        allocation = gm.holding(start) if gm else None
+        if start != page or allocation is None or allocation.extent < PAGE_BYTES:
+            return "the states of check" if start != page else "those under 2 MiB"
+        if allocation not in self.memory.names:
+            if name := self._arguments().get(allocation):
+                self.memory.names[allocation] = f"{name} of {self.kernel.name}"
+            else:
+                places = [f"{short_name(location.file)}:{location.line}" for location in allocation.site()]
+                self.memory.names[allocation] = f"from {places[0]}" if places else f"at {allocation.start:#x}"
+        return self.memory.names[allocation]
 
     def show_progress(self, seconds_run: float) -> None:
         if self.spec.seed is None and self._progress.is_due(seconds_run):
@@ -110,35 +157,51 @@ class ClusterLaunch(Launch):
 
     def settle(self) -> bool:
         self._progress.clear()
-        must_undo = bool(self._lost) or self._needs_one_worker
+        must_undo = bool(self._lost) or self._must_gather
         undone, has_dependents, losses = self.memory.request("end_launch", self.id, must_undo)
-        self._notices += self._new_losses(losses)
-        lost = self._lost or (undone if not self._needs_one_worker else "")
+        self._notices += self._news("node-unused", self.memory.left_out)
+        self._notices += self._news("node-lost", losses)
+        lost = self._lost or (undone if not self._must_gather else "")
         if self.cancelled or self._failure:
-            return True
-        if self._lost_address and not lost:
+            pass
+        elif self._lost_address and not lost:
             code = Code.ACL_ERROR_RT_VECTOR_CORE_EXCEPTION
             self._failure = self.memory.loss_error(self._lost_address, code, *self.launched_at())
-        elif has_dependents and (lost or self._needs_one_worker):
-            self._give_up(f"it must start again ({lost or 'on one worker'}), and other work may have used its writes")
+        elif lost.startswith(NO_ROOM):
+            finding = Finding("out-of-memory", f"{self.kernel.name} was undone. {lost}", self.launched_at())
+            self.fail(Code.ACL_ERROR_RT_VECTOR_CORE_EXCEPTION, replace(finding, blames_machine=True))
+        elif has_dependents and (lost or self._must_gather):
+            self._give_up(f"it must start again ({lost or 'on one node'}), and other work may have used its writes")
         elif lost and self._replays == MAX_REPLAYS:
             hint = Detail("help: a wild store may hit the worker itself, or the node may run out of memory")
             self._give_up(f"it lost a worker {MAX_REPLAYS + 1} times: {lost}", hint)
-        elif lost or self._needs_one_worker:
+        elif lost or self._must_gather:
             if lost:
                 self._replays += 1
             self.start_again()
             return False
         elif isinstance(self.shares, ClusterShares) and not self.failed and (layout := self.shares.layout()):
             self.memory.history.note(self._arguments(), layout)
+        self._close_account()
         return True
 
-    def _new_losses(self, losses: list[str]) -> Iterator[Finding]:
-        for loss in losses:
-            if loss not in self.memory.noted:
-                self.memory.noted.add(loss)
+    def _close_account(self) -> None:
+        account, sizes = self._account, self.memory.team_sizes
+        account.total_s = self._total_s()
+        account.available_s = account.total_s * sum(sizes)
+        if not self.spec.is_spread and len(sizes) > 1:
+            account.on_one_node_s = account.total_s
+        self.memory.ledger.add_launch(account)
+        is_long = time.monotonic() - self.began_at > _RETRY_SPREAD_S
+        if is_long and self.memory.gathered.get(self._key) == "frequent-atomics":
+            del self.memory.gathered[self._key]
+
+    def _news(self, kind: str, sentences: Iterable[str]) -> Iterator[Finding]:
+        for sentence in sentences:
+            if sentence not in self.memory.noted:
+                self.memory.noted.add(sentence)
                 where = Detail("noticed at", self.call.site()[:1] or [self.kernel.location])
-                yield Finding("node-lost", loss, [where], "warning")
+                yield Finding(kind, sentence, [where], "warning")
 
     def _give_up(self, why: str, *details: Detail) -> None:
         finding = Finding("worker-lost", f"{self.kernel.name} was undone, as {why}", [*self.launched_at(), *details])
@@ -148,10 +211,13 @@ class ClusterLaunch(Launch):
         return self._notices
 
     def summary(self) -> LaunchSummary:
-        return replace(
-            super().summary(),
+        return LaunchSummary(
+            kernel=self.kernel.name,
+            blocks=self.blocks,
+            blocks_per_worker=[started for team in self._blocks_per_worker for started in team],
             blocks_per_node=self._blocks_per_node,
             fetched_bytes_per_node=self._fetched,
             copied_bytes_per_node=self._copied,
             replays=self._replays,
+            seconds=seconds_by_cause(self._total_s(), sum(self.memory.team_sizes), self._account.seconds),
         )

@@ -10,22 +10,29 @@ import contextlib
 import itertools
 import mmap
 import threading
+import time
+import weakref
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
+from host_runtime.cluster.ledger import Ledger
+from host_runtime.cluster.options import NO_ROOM, WINDOW_BYTES
 from host_runtime.cluster.placement import History
 from host_runtime.cluster.pool import ClusterPool
 from host_runtime.device import Device
 from host_runtime.errors import AclError, Code, SetupError
 from host_runtime.findings import Detail, Finding
 from host_runtime.gm import addresses
-from host_runtime.gm.memory import Memory, Rows, copy_rows
+from host_runtime.gm.memory import Allocation, Memory, Rows, copy_rows
 from workers import protocol
-from workers.abi import DEVICE_SPAN, GM_BASE, GM_SPAN, PAGE_BYTES, STATES_OFFSET
+from workers.abi import DEVICE_SPAN, GM_BASE, GM_SPAN, PAGE_BYTES
+from workers.cluster.permissions import without_state_offset
 
-_WINDOW_BYTES = 32 << 20
 _WINDOW_ROWS = 1 << 16
 _FIRST_WINDOW = GM_SPAN - DEVICE_SPAN // 2
+_LEAST_PART_BYTES = 8 << 20
+_READ_AHEAD_BYTES = 4 * WINDOW_BYTES
 _MAX_NAMED = 8
 
 
@@ -39,26 +46,39 @@ class Part(NamedTuple):
     window: memoryview
 
 
-def _window_parts(rows: Rows) -> Iterator[tuple[int, int, int, int]]:
-    """Parts that fit a window: the first row and column of each, its width and its height."""
-    step = max(min(_WINDOW_BYTES // rows.width, _WINDOW_ROWS), 1)
-    for row, column in itertools.product(range(0, rows.height, step), range(0, rows.width, _WINDOW_BYTES)):
-        yield row, column, min(rows.width - column, _WINDOW_BYTES), min(rows.height - row, step)
+def _window_parts(rows: Rows, address: int, most: int = WINDOW_BYTES) -> Iterator[tuple[int, int, int, int]]:
+    """Parts of at most that many bytes: the first row and column of each, its width and its height.
+
+    A long first row is cut where the pages of GM at `address` end.
+    """
+    step = max(min(most // rows.width, _WINDOW_ROWS), 1)
+    cuts = range(most - address % PAGE_BYTES, rows.width, most) if rows.width > most else ()
+    for row, (start, end) in itertools.product(range(0, rows.height, step), itertools.pairwise([0, *cuts, rows.width])):
+        yield row, start, end - start, min(rows.height - row, step)
 
 
 class ClusterMemory(Memory):
-    """`history` says where launches ran, and `noted` what the user has been told."""
+    """It also keeps what launches learn: `history` says where they ran, and `noted` what the user has been told.
+
+    `gathered` has the kernels that run on one node, and `names` what the ledger calls each allocation. `team_sizes`
+    has the workers behind each of the run's links.
+    """
 
     gm_is_here = False
+    copy_part_bytes = WINDOW_BYTES
 
-    def __init__(self, device: Device, pool: ClusterPool) -> None:
+    def __init__(self, device: Device, pool: ClusterPool, ledger: Ledger, uses_whole_nodes: bool) -> None:
         super().__init__(device)
-        self.node_count, self.history = pool.node_count, History()
+        self.node_count, self.left_out, self.ledger = len(pool.workers_per_node), pool.left_out, ledger
+        self.team_sizes = pool.workers_per_node if uses_whole_nodes else [1]
+        self.history = History(self.team_sizes)
         self.noted: set[object] = set()
+        self.gathered: dict[object, str] = {}
+        self.names: weakref.WeakKeyDictionary[Allocation, str] = weakref.WeakKeyDictionary()
         self._lock = threading.Lock()
-        self._window_offsets = itertools.count(_FIRST_WINDOW, _WINDOW_BYTES)
+        self._window_offsets = itertools.count(_FIRST_WINDOW, WINDOW_BYTES)
         self._spare_windows: list[tuple[int, memoryview]] = []
-        self._connection = pool.open("add_memory", self.path)
+        self._connection = pool.open("add_memory", (self.path, uses_whole_nodes))
         self._answers_owed = 1
         self._answer()
 
@@ -71,7 +91,10 @@ class ClusterMemory(Memory):
         except ConnectionError:
             raise SetupError("Ray's driver has ended, and the cluster's GM with it") from None
         if protocol.is_failure(answer):
-            finding = Finding("node-lost", f"the cluster's GM cannot be reached: {protocol.unpack(answer)}")
+            cause = protocol.unpack(answer)
+            if cause.startswith(NO_ROOM):
+                raise AclError(Code.ACL_ERROR_RT_SYS_DMA, [Finding("out-of-memory", cause, blames_machine=True)])
+            finding = Finding("node-lost", f"the cluster's GM cannot be reached: {cause}")
             raise AclError(Code.ACL_ERROR_RT_SYS_DMA, [finding])
         return protocol.unpack(answer)[0]
 
@@ -100,30 +123,48 @@ class ClusterMemory(Memory):
             window = self._spare_windows.pop()
         except IndexError:
             offset = next(self._window_offsets)
-            window = offset, memoryview(mmap.mmap(self.descriptor, _WINDOW_BYTES, offset=offset))
+            window = offset, memoryview(mmap.mmap(self.descriptor, WINDOW_BYTES, offset=offset))
         try:
             yield window
         finally:
             self._spare_windows.append(window)
 
-    def _get(self, address: int, width: int, height: int, pitch: int, file_offset: int) -> None:
-        if lost := self.request("get", address, width, height, pitch, file_offset):
+    def _get(self, address: int, width: int, height: int, pitch: int, file_offset: int, bytes_ahead: int = 0) -> None:
+        if lost := self.request("get", address, width, height, pitch, file_offset, bytes_ahead):
             raise self.loss_error(lost, Code.ACL_ERROR_RT_SYS_DMA)
 
     def parts(self, address: int, rows: Rows, writes: bool) -> Iterator[Part]:
         """Before it takes the next part, the caller fills the window if it `writes` to GM, or else reads it."""
-        if writes:
-            gm_pitch, own_pitch = rows.target_pitch, rows.source_pitch
-        else:
-            gm_pitch, own_pitch = rows.source_pitch, rows.target_pitch
+        began = time.monotonic()
+        yield from self._parts_to_write(address, rows) if writes else self._parts_to_read(address, rows)
+        self.ledger.add_copying(time.monotonic() - began)
+
+    def _parts_to_read(self, address: int, rows: Rows) -> Iterator[Part]:
         with self._window() as (offset, window):
-            for row, column, width, height in _window_parts(rows):
-                part = address + row * gm_pitch + column, width, height, gm_pitch, offset
-                if not writes:
-                    self._get(*part)
-                yield Part(row * own_pitch + column, offset, width, height, window[: width * height])
-                if writes:
-                    self.request("put", *part)
+            for row, column, width, height in _window_parts(rows, address):
+                ahead = min(rows.width - column - width, _READ_AHEAD_BYTES)
+                self._get(address + row * rows.source_pitch + column, width, height, rows.source_pitch, offset, ahead)
+                yield Part(row * rows.target_pitch + column, offset, width, height, window[: width * height])
+
+    def _parts_to_write(self, address: int, rows: Rows) -> Iterator[Part]:
+        """Each part becomes one Ray object, which a node fetches whole. So it is no larger than a node's share.
+
+        The caller fills one window while the driver empties the other.
+        """
+        share = rows.width * rows.height // self.node_count // PAGE_BYTES * PAGE_BYTES
+        parts = list(_window_parts(rows, address, min(max(share, _LEAST_PART_BYTES), WINDOW_BYTES)))
+        sent: Future[None] | None = None
+        with self._window() as one, self._window() as other, ThreadPoolExecutor(1) as sender:
+            for index, (row, column, width, height) in enumerate(parts):
+                offset, window = other if index % 2 else one
+                yield Part(row * rows.source_pitch + column, offset, width, height, window[: width * height])
+                if sent:
+                    sent.result()
+                put = "put", address + row * rows.target_pitch + column, width, height, rows.target_pitch, offset
+                if index + 1 < len(parts):
+                    sent = sender.submit(self.request, *put)
+                else:
+                    self.request(*put)
 
     def upload(self, target: int, source: memoryview, rows: Rows) -> None:
         if not self.is_remote(target) or not rows.width:
@@ -161,7 +202,7 @@ class ClusterMemory(Memory):
 
     def _copy_through_window(self, target: int, source: int, rows: Rows) -> None:
         with self._window() as (offset, _):
-            for row, column, width, height in _window_parts(rows):
+            for row, column, width, height in _window_parts(rows, target):
                 self._get(source + row * rows.source_pitch + column, width, height, rows.source_pitch, offset)
                 self.request("put", target + row * rows.target_pitch + column, width, height, rows.target_pitch, offset)
 
@@ -182,7 +223,7 @@ class ClusterMemory(Memory):
         spans = [(address, address + 1), *self.request("lost_spans")]
         lost = {}
         for start, end in spans:
-            shift = STATES_OFFSET if (start - GM_BASE) % DEVICE_SPAN >= STATES_OFFSET else 0
+            shift = start - without_state_offset(start)
             gm = self.gm_of(start)
             lost.update(dict.fromkeys(gm.overlapping(start - shift, end - shift) if gm else ()))
         named = [detail for allocation in list(lost)[:_MAX_NAMED] for detail in addresses.allocated_at(allocation)]

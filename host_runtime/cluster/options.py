@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+import socket
 from typing import NamedTuple
 
 from host_runtime.findings import size_text
+from workers import protocol
 
 AUTO = "auto"
 """The address of the cluster that `ray start` last joined this machine to."""
@@ -14,7 +16,13 @@ MAX_NODES = 16
 """The most nodes of a throw-away cluster, as each costs this machine several processes."""
 
 LEAST_CACHE_BYTES = 16 << 20
-"""The smallest cache of one worker."""
+"""The least that each worker adds to its node's cache."""
+
+WINDOW_BYTES = 32 << 20
+"""The size of a window in the host's memory file, through which the bytes of a copy reach the driver."""
+
+NO_ROOM = "Ray has no room for GM"
+"""How the cause of a failure starts if an object store and its disk are full. To try again would not help."""
 
 MESSAGE_BYTES = 1 << 16
 """The longest message on the control socket between the host and Ray's driver."""
@@ -37,6 +45,11 @@ class ClusterOptions(NamedTuple):
     workers: int | None
     cache_bytes: int | None
     copies: bool
+
+
+def tell_stage(control: socket.socket, stage: str) -> None:
+    """Says to the host what the start of the cluster is now waiting for."""
+    control.send(protocol.pack(stage))
 
 
 def check_nodes(nodes: int | None) -> int | None:

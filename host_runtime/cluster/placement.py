@@ -1,7 +1,11 @@
-"""Which worker of a cluster runs which blocks. Moving blocks there means moving their data."""
+"""Which node of a cluster runs which blocks. Moving blocks there means moving their data.
+
+As for all Shares, a worker here is what a link stands for. On a cluster that is a whole node.
+"""
 
 from __future__ import annotations
 
+import itertools
 import time
 import weakref
 from collections import deque
@@ -22,14 +26,16 @@ Layout = Sequence[tuple[float, int]]
 
 
 class History:
-    """The layout of the last launch that was given each allocation."""
+    """The layout of the last launch that was given each allocation. With none, nodes share by their workers."""
 
-    def __init__(self) -> None:
+    def __init__(self, team_sizes: Sequence[int]) -> None:
+        ends = [workers / sum(team_sizes) for workers in itertools.accumulate(team_sizes)]
+        self._by_size = [(end, node) for node, end in enumerate(ends)] if len(set(team_sizes)) > 1 else None
         self._layouts: weakref.WeakKeyDictionary[Allocation, Layout] = weakref.WeakKeyDictionary()
 
     def find(self, allocations: Iterable[Allocation]) -> Layout | None:
         known = [allocation for allocation in allocations if allocation in self._layouts]
-        return self._layouts[max(known, key=lambda allocation: allocation.size)] if known else None
+        return self._layouts[max(known, key=lambda allocation: allocation.size)] if known else self._by_size
 
     def note(self, allocations: Iterable[Allocation], layout: Layout) -> None:
         self._layouts.update(dict.fromkeys(allocations, layout))

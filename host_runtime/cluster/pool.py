@@ -7,14 +7,20 @@ orders to it: each is the name of a method of `Coordinator`, an argument, and pe
 from __future__ import annotations
 
 import contextlib
+import select
 import socket
 import sys
 import threading
+from collections.abc import Sequence
+from typing import Any
 
 from host_runtime.cluster.options import MESSAGE_BYTES, THREAD_NAME, ClusterOptions
+from host_runtime.cluster.progress import StartProgress
 from host_runtime.errors import SetupError
 from host_runtime.pools.pool import WorkerLink, WorkerPool, start_keeper
 from workers import protocol
+
+_POLL_MS = 250
 
 
 def has_joined_cluster() -> bool:
@@ -23,25 +29,32 @@ def has_joined_cluster() -> bool:
 
 
 class _RelayLink(WorkerLink):
-    def __init__(self, pool: ClusterPool, index: int) -> None:
-        super().__init__(pool.open("add_worker", index))
-        self._pool, self._index = pool, index
+    def __init__(self, pool: ClusterPool, node: int, member: int) -> None:
+        self._pool, self._worker = pool, (node, member)
+        super().__init__(pool.open("add_worker", self._worker))
 
     def interrupt(self) -> None:
-        self._pool.order("interrupt", self._index)
+        self._pool.order("interrupt", self._worker)
 
     def kill(self) -> None:
-        self._pool.order("kill", self._index)
+        self._pool.order("kill", self._worker)
 
 
 class ClusterPool(WorkerPool):
-    """It has links, and a `node_count`, once `start` has returned."""
+    """Each of its links stands for all the workers of a node, which run a slice together.
+
+    Once `start` has returned, it has those links, the `workers_per_node`, and a sentence for each node in `left_out`.
+    """
 
     slice_ns = 250_000_000
     """Each slice ends in a commit."""
 
     def __init__(self, options: ClusterOptions, most_workers: int) -> None:
-        self.links, self.node_count = [], 0
+        self.links = []
+        self.workers_per_node: Sequence[int] = ()
+        self.left_out: Sequence[str] = ()
+        self._single_links: dict[tuple[int, int], WorkerLink] = {}
+        self._progress = StartProgress()
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._keeper = self._thread = None
         if options.address or options.nodes:
@@ -58,14 +71,35 @@ class ClusterPool(WorkerPool):
     def start(self, engine: bytes) -> None:
         with contextlib.suppress(ConnectionError):  # its last message says why
             self._control.send(protocol.pack([engine]), socket.MSG_NOSIGNAL)
-        answer = b""
+        while isinstance(answer := self._next_message(), str):
+            self._progress.enter(answer)
+        self.workers_per_node, self.left_out = answer
+        self.links = [_RelayLink(self, node, 0) for node in range(len(self.workers_per_node))]
+
+    def _next_message(self) -> Any:
+        """A stage of the start, or its outcome."""
+        watcher, packed = select.poll(), b""
+        watcher.register(self._control, select.POLLIN)
+        while not watcher.poll(_POLL_MS):
+            self._progress.show_if_due()
         for _ in range(2):  # a reset comes ahead of what was sent before it
             with contextlib.suppress(ConnectionError):
-                answer = answer or self._control.recv(MESSAGE_BYTES)
-        if not answer or protocol.is_failure(answer):
-            raise SetupError(protocol.unpack(answer) if answer else "Ray's driver ended before the cluster was ready")
-        self.node_count, workers = protocol.unpack(answer)
-        self.links = [_RelayLink(self, index) for index in range(workers)]
+                packed = packed or self._control.recv(MESSAGE_BYTES)
+        if not packed or protocol.is_failure(packed):
+            raise SetupError(protocol.unpack(packed) if packed else "Ray's driver ended before the cluster was ready")
+        return protocol.unpack(packed)
+
+    @property
+    def worker_count(self) -> int:
+        return sum(self.workers_per_node)
+
+    def link_of_worker(self, index: int) -> WorkerLink:
+        """Workers are numbered node by node. A node's own link serves for its first."""
+        workers = [(node, member) for node, count in enumerate(self.workers_per_node) for member in range(count)]
+        node, member = workers[index]
+        if member and (node, member) not in self._single_links:
+            self._single_links[node, member] = _RelayLink(self, node, member)
+        return self._single_links[node, member] if member else self.links[node]
 
     def order(self, method: str, argument: object, *descriptors: int) -> None:
         with contextlib.suppress(ConnectionError):  # whoever waits for an answer notices
@@ -90,5 +124,5 @@ class ClusterPool(WorkerPool):
             self._lifeline.close()
         if self._thread:
             self._thread.join()
-        for connection in [self._control, *(link.connection for link in self.links)]:
+        for connection in [self._control, *(link.connection for link in [*self.links, *self._single_links.values()])]:
             connection.close()

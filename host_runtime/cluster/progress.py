@@ -1,18 +1,43 @@
-"""Says on standard error how far a long launch has got: as a bar on a terminal, and otherwise line by line."""
+"""Says on standard error how far a slow start or a long launch has got."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import sys
+import time
 
 # When to start, and how often to go on, in seconds.
 _ON_TERMINAL, _IN_LOG = (2.0, 0.25), (10.0, 10.0)
 _BAR_WIDTH = 20
-_THRASHING = (
-    "keeps fetching pages that it has evicted, and may take very long: raise the node cache, or have each thread "
-    "touch a smaller part of GM"
-)
+_OF_A_START = (2.0, 10.0)
+
+THRASHING = "keeps fetching pages that it has evicted"
+THRASHING_HELP = "raise the node cache, or have each block touch a smaller part of GM"
+
+
+def say(text: str) -> None:
+    """A standard error that is closed or full only loses the line, and does not fail the run."""
+    if sys.stderr is not None:
+        with contextlib.suppress(OSError, ValueError):
+            print(f"spmd-ascend: {text}", file=sys.stderr, flush=True)
+
+
+class StartProgress:
+    """Once a start has taken a while, it names each stage that takes a moment, and repeats that now and then."""
+
+    def __init__(self) -> None:
+        self._began_at = time.monotonic()
+        self._stage, self._due = "", _OF_A_START[0]
+
+    def enter(self, stage: str) -> None:
+        self._stage, self._due = stage, _OF_A_START[0]
+
+    def show_if_due(self) -> None:
+        seconds = time.monotonic() - self._began_at
+        if self._stage and seconds >= self._due:
+            self._due = seconds + _OF_A_START[1]
+            say(f"{self._stage}, after {seconds:.0f} s")
 
 
 class _Bar:
@@ -48,7 +73,7 @@ class _Bar:
 
 
 class Progress:
-    """A standard error that is closed or full only loses the progress, and does not fail the launch."""
+    """Of a launch: as a bar on a terminal, and otherwise line by line."""
 
     def __init__(self, kernel: str, blocks: int) -> None:
         self._kernel, self._blocks = kernel, blocks
@@ -62,17 +87,17 @@ class Progress:
 
     def show(self, done: int, seconds: float, thrashes: bool) -> None:
         self._due = seconds + self._period
-        text = f"spmd-ascend: {self._kernel}: {done} of {self._blocks} blocks after {seconds:.0f} s"
+        text = f"{self._kernel}: {done} of {self._blocks} blocks after {seconds:.0f} s"
         with contextlib.suppress(OSError, ValueError):
             if thrashes and not self._has_advised:
                 self._has_advised = True
                 self.clear()
-                print(f"spmd-ascend: {self._kernel} {_THRASHING}", file=sys.stderr, flush=True)
+                say(f"{self._kernel} {THRASHING}, and may take very long: {THRASHING_HELP}")
             if self._on_terminal:
                 self._bar = self._bar or _Bar()
-                self._bar.draw(text, done, self._blocks)
+                self._bar.draw(f"spmd-ascend: {text}", done, self._blocks)
             else:
-                print(text, file=sys.stderr, flush=True)
+                say(text)
 
     def clear(self) -> None:
         if self._bar:

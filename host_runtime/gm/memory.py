@@ -190,6 +190,9 @@ class Memory:
 
     gm_is_here = True
 
+    copy_part_bytes = 4 << 20
+    """A stream's copy goes in parts of this size, so that a large one holds up neither the host nor other streams."""
+
     def __init__(self, device: Device) -> None:
         self._device = device
         self._machine_bytes = machine_memory()

@@ -106,7 +106,8 @@ WORDING = {
     "mutex-not-held": ("fault", "mutex {0} is unlocked by a pipe that has not locked it"),
     "dirty-workspace": ("fault", "the GM workspace of {api} must be zeroed, and this block's slot holds {0}"),
     "partial-element": ("fault", "blockLen of {api} is {0} bytes, which is not a multiple of its {1}-byte elements"),
-    "needs-one-worker": ("one-node", "it depends on what {api} finds in GM"),
+    "needs-one-node": ("one-node", "{api} needs its blocks to share memory"),
+    "frequent-atomics": ("one-node", "it spends too long waiting for what {api} finds in GM"),
     "shuffle-width": ("fault", "the width of {api} is {0}, and must be a power of two up to 32"),
     "misaligned-vector": (
         "misaligned",

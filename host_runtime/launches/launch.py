@@ -22,7 +22,7 @@ from host_runtime.launches.shares import IndependentShares, OneWorkerShares, Sha
 from host_runtime.program import Kernel, Program
 from host_runtime.streams.tasks import Chip, Task
 from workers.abi import CROSS_CORE_FLAGS, OUTPUT_LIMIT, PAGE_BYTES
-from workers.protocol import LaunchSpec, Record, SliceResult
+from workers.protocol import LaunchSpec, Record, Seconds, SliceResult
 
 _ids = itertools.count(1)
 
@@ -36,6 +36,14 @@ class LaunchSummary:
     fetched_bytes_per_node: list[int]
     copied_bytes_per_node: list[int]
     replays: int
+    seconds: dict[str, float]
+
+
+def seconds_by_cause(total: float, workers: int, spent: Seconds) -> dict[str, float]:
+    """The launch's own time, and how all the run's workers together spent that."""
+    causes = {"computing": spent.computing, "fetching": spent.fetching, "committing": spent.committing + spent.atomics}
+    seconds = {"total": total, **causes, "idle": max(total * workers - sum(spent), 0.0)}
+    return {cause: round(value, 6) for cause, value in seconds.items()}
 
 
 class Launch(Task):
@@ -82,6 +90,7 @@ class Launch(Task):
             static_arrays=config.entry.static_arrays if program.checked else (),
             has_atomics=config.entry.has_atomics,
             tiling_key=config.tiling_key,
+            hands_over=config.entry.may_wait or config.entry.orders_blocks,
         )
         self.prepared = self.cancelled = False
         self.time_limit: float | None = None
@@ -89,6 +98,7 @@ class Launch(Task):
         self.execution_limit_ns: int | None = None
         """The limit that the program set with aclrtSetOpExecuteTimeOut, in the device's logical time."""
         self._program = program
+        self._first_began_at = self._in_slices_s = 0.0
         self._start_afresh()
 
     def _start_afresh(self) -> None:
@@ -152,6 +162,7 @@ class Launch(Task):
     def take_cores(self, count: int, workers: Sequence[int]) -> None:
         if not self.begun:
             self.begun, self.began_at = True, time.monotonic()
+            self._first_began_at = self._first_began_at or self.began_at
         self.shares.grant(count, workers)
         self.chip.free_cores -= count
         self.reset_stall()
@@ -200,6 +211,7 @@ class Launch(Task):
 
     def record(self, worker: int, result: SliceResult) -> None:
         share, held = self.shares.per_worker[worker], self.shares.held
+        self._in_slices_s += time.monotonic() - share.served_at
         self.shares.record(worker, result)
         self.chip.free_cores += held - self.shares.held
         self._collect_output(result)
@@ -310,7 +322,11 @@ class Launch(Task):
 
     def summary(self) -> LaunchSummary:
         started = [share.started for share in self.shares.per_worker]
-        return LaunchSummary(self.kernel.name, self.blocks, started, [sum(started)], [0], [0], 0)
+        seconds = seconds_by_cause(self._total_s(), len(started), Seconds(computing=self._in_slices_s))
+        return LaunchSummary(self.kernel.name, self.blocks, started, [sum(started)], [0], [0], 0, seconds)
+
+    def _total_s(self) -> float:
+        return time.monotonic() - self._first_began_at if self._first_began_at else 0.0
 
     def stack(self, frames: Iterable[int]) -> symbols.Stack:
         return symbols.user_stack(Path(os.fsdecode(self.spec.library)), frames, self._program.user_files)

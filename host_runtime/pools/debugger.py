@@ -10,8 +10,9 @@ import subprocess
 import sys
 
 from host_runtime.errors import SetupError
-from host_runtime.pools.pool import WorkerLink, WorkerPool, module_command
+from host_runtime.pools.pool import WorkerLink, WorkerPool
 from workers import memory_files
+from workers.commands import module_command
 
 _SETTINGS = (
     "set auto-load off",

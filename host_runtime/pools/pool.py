@@ -6,18 +6,16 @@ import contextlib
 import ctypes
 import os
 import signal
-import site
 import socket
 import subprocess
-import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from pathlib import Path
 
 from host_runtime import limits
 from host_runtime.errors import SetupError
 from workers import protocol
+from workers.commands import module_command
 
 _SYS_TGKILL = 234
 _RAY_LOG_BYTES = 2 << 20
@@ -66,15 +64,6 @@ class WorkerLink:
             os.kill(self._hello.process_id, signal.SIGKILL)
 
 
-def module_command(module: str, ends: Sequence[socket.socket]) -> tuple[list[str], dict[str, str]]:
-    """The words and the environment that run it, with no user's module ahead of ours."""
-    environment = dict(os.environ)
-    root = str(Path(__file__).parents[2])
-    if root not in site.getsitepackages():
-        environment["PYTHONPATH"] = os.pathsep.join(filter(None, [root, environment.get("PYTHONPATH")]))
-    return [sys.executable, "-P", "-m", module, *(str(end.fileno()) for end in ends)], environment
-
-
 def start_module(module: str, ends: Sequence[socket.socket]) -> subprocess.Popen[bytes]:
     """Runs it in a session of its own, where Ctrl-C does not reach."""
     words, environment = module_command(module, ends)
@@ -105,6 +94,13 @@ class WorkerPool(ABC):
 
     slice_ns = 50_000_000
     """Long beside the 1 ms of a call to an actor, and short enough for streams to share workers."""
+
+    @property
+    def worker_count(self) -> int:
+        return len(self.links)
+
+    def link_of_worker(self, index: int) -> WorkerLink:
+        return self.links[index]
 
     def connect(self, setup: protocol.Setup) -> None:
         """Gives each worker the run's memory. First it takes any answer that a worker still owes an earlier run."""
@@ -182,7 +178,7 @@ class OneWorker(WorkerPool):
 
     def __init__(self, pool: WorkerPool, index: int) -> None:
         self._pool, self._index = pool, index
-        self.links, self.slice_ns = [pool.links[index]], pool.slice_ns
+        self.links, self.slice_ns = [pool.link_of_worker(index)], pool.slice_ns
 
     def _restart(self, index: int) -> WorkerLink:
         link = self._pool.links[self._index] = self._pool._restart(self._index)

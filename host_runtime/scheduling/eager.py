@@ -1,6 +1,6 @@
 """The schedule of a run with no seed: every task as soon as it can, and all streams side by side.
 
-Method. The streams that can go on take turns, and a copy moves 4 MiB in each turn. Launches get cores in the order in
+Method. The streams that can go on take turns, and a copy moves a part in each. Launches get cores in the order in
 which they asked, and then run on the workers while the host goes on. The device's logical time follows the workers'
 processor time (`device_clock`).
 
@@ -27,8 +27,6 @@ from host_runtime.streams.tasks import Call, Chip, Stream, Task
 from host_runtime.streams.waiters import Waiter
 from workers.protocol import SliceResult
 
-# A copy goes in parts and streams take turns, so that a large one holds up neither the host nor the workers.
-_PART_BYTES = 4 << 20
 _TURN_NS = 2_000_000
 
 _WATCH_S = 0.001
@@ -124,7 +122,7 @@ class EagerScheduler(Scheduler):
             task = stream.tasks[0]
             if not isinstance(task, Launch):
                 self._ready.move_to_end(stream)
-                self._advance(task, _PART_BYTES)
+                self._advance(task, self.memory.copy_part_bytes)
                 continue
             del self._ready[stream]
             if not task.prepared:

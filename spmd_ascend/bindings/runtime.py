@@ -167,9 +167,11 @@ class Runtime(GeneratedCalls, MemoryCalls, CallbackCalls, CallerCalls, Constants
 
     def __repr__(self) -> str:
         host = self._host
-        parts = [host.device.name, count(host.scheduler.dispatcher.worker_count, "worker")]
+        parts = [host.device.name]
         if isinstance(host.memory, ClusterMemory):
-            parts.append(count(host.memory.node_count, "node"))
+            parts += [count(sum(host.memory.team_sizes), "worker"), count(host.memory.node_count, "node")]
+        else:
+            parts.append(count(host.scheduler.dispatcher.worker_count, "worker"))
         if self._seed is not None:
             parts.append(f"seed {self._seed}")
         if host.checker is not None:

@@ -22,6 +22,7 @@ from spmd_ascend.compiler.frontend import diagnostics
 from spmd_ascend.compiler.frontend.reading import Source
 from spmd_ascend.compiler.frontend.sources import Sources
 from spmd_ascend.compiler.frontend.tokens import decode, encode
+from spmd_ascend.compiler.instrument import atomic_results
 from spmd_ascend.compiler.ir.unit import Unit
 from spmd_ascend.compiler.passes import device_links
 from spmd_ascend.compiler.request import Request
@@ -154,9 +155,14 @@ def _optimise(module: _Module, scratch: Path) -> Path:
         clang.must(done, f"compile the code that was generated for {request.files[0].name}")
         return done.stdout
 
-    if module.may_be_masked:
+    late_passes = [full_masks.add_fast_paths] if module.may_be_masked else []
+    if request.on_cluster and atomic_results.has_atomics(module.text):
+        late_passes.append(atomic_results.mark_unused)
+    if late_passes:
         optimised = decode(run_clang("-S", "-emit-llvm", "-fno-discard-value-names", "-o", "-"))
-        file.write_bytes(encode(full_masks.add_fast_paths(optimised)))
+        for late_pass in late_passes:
+            optimised = late_pass(optimised)
+        file.write_bytes(encode(optimised))
         flags += ["-Xclang", "-disable-llvm-passes"]
     run_clang("-c", "-o", file.with_suffix(".o"))
     return file.with_suffix(".o")

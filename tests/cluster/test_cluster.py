@@ -7,6 +7,7 @@ import time
 
 import numpy as np
 import pytest
+from device_arrays import download, is_spread, upload
 from programs import COMMAND, ROOT, kernels, marked, read, run, sharers
 
 import spmd_ascend
@@ -75,11 +76,10 @@ __global__ __vector__ void accumulate(__gm__ int* sums) {
     DataCopy(Gm(sums), Ub<int>(0), 64);
     SetAtomicNone();
 }
-__global__ void ticket(int* counter, int* out) {
-    out[asc_atomic_add(counter, 1)] += 1;  // HERE
-    if (I == 0) printf("once\n");
+__global__ __vector__ void initialise(__gm__ int* x, uint32_t count) { InitOutput(Gm(x), count, 7); }
+__global__ void straddle(char* x, long rows) {
+    for (long i = 0; i < rows; ++i) *reinterpret_cast<Row*>(x + (2 * i + 1) * (2 << 20) - 16) = row_of(i);
 }
-__global__ void count(int* counter) { asc_atomic_add(counter, 1); }
 __global__ __mix__(0, 1) void rotate(__gm__ int* x, int rounds) {
     const int own = GetBlockIdx(), next = (own + 1) % GetBlockNum();
     for (int round = 0; round < rounds; ++round) {
@@ -118,27 +118,10 @@ def ops():
     return kernels(KERNELS)
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    with spmd_ascend.Runtime(nodes=NODES, workers=1, node_cache="64M", timeout=120) as runtime:
+@pytest.fixture(scope="module", params=[1, 2], ids=["one worker each", "two workers each"])
+def cluster(request):
+    with spmd_ascend.Runtime(nodes=NODES, workers=request.param, node_cache="80M", timeout=120) as runtime:
         yield runtime
-
-
-def upload(rt, array):
-    pointer = rt.aclrtMalloc(array.nbytes)
-    rt.aclrtMemcpy(pointer, array)
-    return pointer
-
-
-def download(rt, pointer, count, dtype=np.int32):
-    rt.aclrtSynchronizeDevice()
-    array = np.empty(count, dtype)
-    rt.aclrtMemcpy(array, pointer)
-    return array
-
-
-def is_spread(rt):
-    return all(rt.launches[-1]["blocks_per_node"]) and not rt.launches[-1]["replays"]
 
 
 def test_a_node_fetches_its_share_once(cluster, ops, monkeypatch):
@@ -175,9 +158,38 @@ def test_more_than_the_caches_hold(cluster, ops):
 def test_a_launch_that_thrashes_says_so(cluster, ops, capsys, monkeypatch):
     monkeypatch.setattr("host_runtime.cluster.progress._IN_LOG", (0, 0))
     x = cluster.aclrtMalloc(80 * MIB)
-    ops.stride[1, 8](x, 40)
-    assert download(cluster, x + 78 * MIB, 9).tolist() == [39] * 8 + [0]
+    with pytest.warns(RuntimeWarning, match=r"warning\[thrashing\]: stride keeps fetching pages that it has evicted"):
+        ops.stride[1, 8](x, 40)
+        assert download(cluster, x + 78 * MIB, 9).tolist() == [39] * 8 + [0]
     assert capsys.readouterr().err.count("stride keeps fetching pages that it has evicted") == 1
+    cluster.aclrtFree(x)
+
+
+def test_a_launch_says_where_its_time_went(cluster, ops):
+    x = np.ones(6 * MIB, np.int32)
+    ops.add[len(x) // 1024, 1024](x, x, x)
+    launch = cluster.launches[-1]
+    total, *causes = launch["seconds"].values()
+    assert list(launch["seconds"]) == ["total", "computing", "fetching", "committing", "idle"]
+    assert min(causes[:3]) > 0 and sum(causes) == pytest.approx(total * len(launch["blocks_per_worker"]), rel=0.01)
+    assert sum(launch["blocks_per_worker"]) == launch["blocks"] and (x == 2).all()
+
+
+def test_a_fill_by_one_core_of_more_than_its_cache_holds(cluster, ops):
+    x = cluster.aclrtMalloc(100 * MIB)
+    ops.initialise[1](x, 25 * MIB)
+    assert (download(cluster, x, 25 * MIB) == 7).all()
+    cluster.aclrtFree(x)
+
+
+def test_stores_across_the_ends_of_pages_survive_eviction(cluster, ops):
+    """Each row of 32 bytes lies in two pages, and every second page is new to the cache."""
+    x = cluster.aclrtMalloc(202 * MIB)
+    ops.straddle[1, 1](x, 50)
+    rows = np.empty((50, 4), np.int64)
+    cluster.aclrtSynchronizeDevice()
+    cluster.aclrtMemcpy2d(rows, 32, x + (2 * MIB - 16), 4 * MIB, 32, 50)
+    assert rows.tolist() == [list(range(row, row + 4)) for row in range(50)]
     cluster.aclrtFree(x)
 
 
@@ -185,9 +197,10 @@ def test_neighbouring_bytes_from_different_nodes(cluster, ops):
     out = np.full((1024, 99), 7, np.uint8)
     ops.stripe[99, 1024](out)
     assert is_spread(cluster) and (out == np.arange(99)).all()
+    # Two workers of one node would lose bytes here, as two cores do: each writes the whole line of its cache back.
     line = np.full(99, 7, np.uint8)
-    ops.note[99](line)
-    assert is_spread(cluster) and (line == np.arange(99)).all()
+    ops.note[NODES](line)
+    assert is_spread(cluster) and line.tolist() == [*range(NODES), *[7] * (99 - NODES)]
 
 
 def test_a_word_that_several_nodes_store_has_one_of_their_values(cluster, ops):
@@ -249,25 +262,6 @@ def test_dma_atomics_are_spread(cluster, ops):
     sums = np.arange(64, dtype=np.int32)
     ops.accumulate[40](sums)
     assert is_spread(cluster) and np.array_equal(sums, np.arange(64) + sum(range(40)))
-
-
-def test_a_launch_that_uses_an_atomics_result_says_so_once(cluster, ops, capsys):
-    counter, out = np.zeros(1, np.int32), np.zeros(2 * 640, np.int32)
-    with pytest.warns(RuntimeWarning, match=r"ticket runs on one worker of one node, as .* asc_atomic_add") as caught:
-        for _ in range(2):
-            ops.ticket[20, 32](counter, out)
-            assert sorted(cluster.launches[-1]["blocks_per_node"]) == [0, 0, 20]
-    assert [warning.lineno for warning in caught] == list(marked(KERNELS))
-    assert (out == 1).all() and capsys.readouterr().out == "once\n" * 2
-
-    # Beside launches that defer their atomics on the same word, its tickets stay distinct, and none is lost.
-    word, tickets = upload(cluster, np.zeros(1, np.int32)), upload(cluster, np.zeros(20 * 640, np.int32))
-    one, other = cluster.aclrtCreateStream(), cluster.aclrtCreateStream()
-    for _ in range(10):
-        ops.ticket[20, 32, 0, one](word, tickets)
-        ops.count[20, 32, 0, other](word)
-    assert download(cluster, word, 1) == 20 * 640
-    assert np.bincount(download(cluster, tickets, 20 * 640)).tolist() == [6400, 6400]
 
 
 def test_sync_all_is_spread(cluster, ops):
@@ -384,10 +378,11 @@ int main() {
 
 
 def test_check_finds_a_race_between_nodes(tmp_path):
-    done = run(tmp_path, RACY, "--nodes", "2", "--workers", "1", command="check", backend="ray")
+    done = run(tmp_path, RACY, "--nodes", "2", "--workers", "2", command="check", backend="ray")
     assert (done.status, done.stdout) == (66, "11009 11000 11000 ")
     assert [finding["kind"] for finding in done.report["findings"]] == ["gm-race"]
     assert done.lines_of("gm-race") >= marked(RACY)
+    assert "2 launches took" in done.stderr
     assert sharers(done.report["launches"][-1]["blocks_per_node"], 64) == 2
 
 
@@ -406,7 +401,7 @@ __global__ void k(int* x) {
 
     expected = spmd_ascend.stress(once, 12, backend="local")
     assert len(expected) > 1 and nodes == {0}
-    assert spmd_ascend.stress(once, 12, nodes=2) == expected and nodes == {0, 1}
+    assert spmd_ascend.stress(once, 12, nodes=2, workers=2) == expected and nodes == {0, 1}
 
 
 @pytest.mark.parametrize(

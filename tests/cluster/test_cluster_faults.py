@@ -48,6 +48,10 @@ def actors(node):
     return named(raylet(node), "ray::NodeWorker")
 
 
+def workers(node):
+    return named(raylet(node), "workers.cluster.member")
+
+
 def send(processes, number):
     for process in processes:
         with contextlib.suppress(ProcessLookupError):
@@ -136,9 +140,10 @@ def test_lost_actors_and_then_no_node(chain, ops):
             rt.aclrtSynchronizeDevice()
 
         chain.run(rt)
-        send(actors(1), signal.SIGKILL)
-        chain.run(rt)
-        assert chain.nodes_used(rt) == [0, 1]
+        for victims in (actors, workers):
+            send(victims(1)[:1], signal.SIGKILL)
+            chain.run(rt)
+            assert chain.nodes_used(rt) == [0, 1]
 
         send(all_of(0) + all_of(1), signal.SIGKILL)
         with pytest.raises(spmd_ascend.AclError, match="no node is left"):

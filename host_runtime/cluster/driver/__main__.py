@@ -9,8 +9,9 @@ import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from host_runtime.cluster.options import AUTO, MESSAGE_BYTES, ClusterOptions, split_address
+from host_runtime.cluster.options import AUTO, MESSAGE_BYTES, ClusterOptions, split_address, tell_stage
 from host_runtime.errors import SetupError
+from host_runtime.findings import count
 from host_runtime.limits import machine_memory
 from host_runtime.pools import keeper, private_ray
 from workers import protocol
@@ -22,16 +23,16 @@ JOIN_S = 20
 _LARGEST_STORE_BYTES = 4 << 30
 
 
-def _start_nodes(folder: Path, count: int, workers: int) -> None:
+def _start_nodes(folder: Path, nodes: int, workers: int) -> None:
     """The head has no workers. Each node has its own object store, and what does not fit there goes to disk."""
-    share = machine_memory() // (count + 1)
+    share = machine_memory() // (nodes + 1)
     store = max(min(share // 2, _LARGEST_STORE_BYTES), private_ray.OBJECT_STORE_BYTES)
     private_ray.start_ray(folder, cpus=0, store_bytes=store)
     import ray
     from ray._private.node import Node  # `ray start` refuses to add a node on loopback
     from ray._private.parameter import RayParams
 
-    for index in range(count):  # in turn, as they would race for ports and file names
+    for index in range(nodes):  # in turn, as they would race for ports and file names
         parameters = RayParams(
             gcs_address=ray.get_runtime_context().gcs_address,
             node_ip_address="127.0.0.1",
@@ -82,9 +83,11 @@ def _drive(folder: Path, connections: Sequence[socket.socket]) -> None:
     options = ClusterOptions(*fields)
     try:
         if options.address:
+            tell_stage(control, f"joining the Ray cluster at {options.address}")
             _join(options.address, give_up)
         else:
             assert options.nodes and options.workers
+            tell_stage(control, f"starting Ray with {count(options.nodes, 'node')}")
             _start_nodes(folder, options.nodes, options.workers)
     except Exception as error:
         give_up(private_ray.failure_text(error))

@@ -12,12 +12,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from workers.abi import PAGE_BYTES
+from workers.cluster.messages import Source
+from workers.cluster.pieces import WHOLE_PAGE, Piece
 from workers.protocol import Range
 
-WHOLE_PAGE = (0, PAGE_BYTES)
-
 # Past any of these, a chain is worth replacing by one piece.
-_LONGEST_CHAIN = 24
+_LONGEST_CHAIN, _MOST_IN_BUNDLES = 128, 24
 _MOST_BYTES = PAGE_BYTES * 9 // 4
 _MOST_SMALL_BYTES = PAGE_BYTES // 8
 
@@ -27,38 +27,36 @@ def overlap(one: Range, other: Range) -> bool:
 
 
 @dataclass(eq=False)
-class Piece:
-    """A change to one page. The driver has its `data`, or else each node in `references` has it as a Ray object.
-
-    A `dense` piece sets every byte of its `span`, so it hides what earlier pieces wrote there.
-    """
+class Bundle:
+    """A Ray object with pieces in it. `references` has one for each copy, by the node that holds it."""
 
     size: int
-    span: Range
-    dense: bool
-    data: bytes | None = None
     references: dict[int, Any] = field(default_factory=dict)
 
-    @property
-    def is_lost(self) -> bool:
-        return self.data is None and not self.references
-
-    def source_for(self, node: int) -> Any:
-        if self.data is not None:
-            return self.data
+    def reference_for(self, node: int) -> Any:
         return self.references.get(node) or next(iter(self.references.values()))
-
-    def covers(self, span: Range) -> bool:
-        return self.dense and self.span[0] <= span[0] and span[1] <= self.span[1]
 
 
 @dataclass(eq=False)
 class Entry:
-    """`serial` numbers the commit, and `pending` holds the ids of the launches whose undoing would remove it."""
+    """`serial` numbers the commit, and `pending` holds the ids of the launches whose undoing would remove it.
+
+    It has a `bundle` unless its piece has the data.
+    """
 
     serial: int
     piece: Piece
+    bundle: Bundle | None
     pending: frozenset[int]
+
+    @property
+    def is_lost(self) -> bool:
+        return self.bundle is not None and not self.bundle.references
+
+    def source_for(self, node: int) -> Source:
+        if self.bundle is None:
+            return Source(self.serial, self.piece, None, 0)
+        return Source(self.serial, self.piece, self.bundle.reference_for(node), self.bundle.size)
 
 
 class Page:
@@ -77,7 +75,7 @@ class Page:
     def _forget_covered(self, index: int) -> int:
         """Drops the earlier entries that this one hides for good, and returns its new index."""
         later = self.entries[index]
-        if not later.piece.dense:
+        if not later.piece.is_dense:
             return index
         kept = [
             earlier
@@ -98,12 +96,10 @@ class Page:
         self.entries = [entry for entry in self.entries if launch not in entry.pending]
         self.undoings += 1
 
-    def needed(self, after: int = 0, span: Range = WHOLE_PAGE) -> Sequence[Entry]:
-        """What gives that span its bytes, in a copy that has the commits up to `after`."""
+    def needed(self, span: Range = WHOLE_PAGE) -> Sequence[Entry]:
+        """What gives that span its bytes."""
         needed = []
         for entry in reversed(self.entries):
-            if entry.serial <= after:
-                break
             if overlap(entry.piece.span, span):
                 needed.append(entry)
                 if entry.piece.covers(span):
@@ -112,11 +108,14 @@ class Page:
 
     @property
     def is_long(self) -> bool:
-        pieces = [entry.piece for entry in self.needed()]
-        small = sum(piece.size for piece in pieces if piece.data is not None)
-        too_much = sum(piece.size for piece in pieces) > _MOST_BYTES or small > _MOST_SMALL_BYTES
-        return (too_much or len(pieces) > _LONGEST_CHAIN) and not any(piece.is_lost for piece in pieces)
+        if len(self.entries) < 3:
+            return False
+        entries = self.needed()
+        small = [entry.piece.size for entry in entries if entry.bundle is None]
+        too_many = len(entries) > _LONGEST_CHAIN or len(entries) - len(small) > _MOST_IN_BUNDLES
+        too_much = sum(entry.piece.size for entry in entries) > _MOST_BYTES or sum(small) > _MOST_SMALL_BYTES
+        return (too_many or too_much) and lost_span(entries) is None
 
 
 def lost_span(entries: Iterable[Entry]) -> Range | None:
-    return next((entry.piece.span for entry in entries if entry.piece.is_lost), None)
+    return next((entry.piece.span for entry in entries if entry.is_lost), None)

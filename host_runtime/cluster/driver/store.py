@@ -1,25 +1,32 @@
 """Serves the host's own reads and writes of one run's GM, and its verdicts on launches (see `memory`).
 
-Bytes pass through the host's memory file, packed row after row.
+Bytes pass through windows in the host's memory file, packed row after row.
 """
 
 from __future__ import annotations
 
 import contextlib
-import itertools
+import ctypes
+import mmap
 import os
 import socket
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
+import numpy as np
 import ray
 
+from host_runtime.cluster.driver.actors import cause_of
 from host_runtime.cluster.driver.atomic_lock import AtomicLock
-from host_runtime.cluster.driver.commits import PageTable
-from host_runtime.cluster.driver.nodes import BATCH, Nodes, WorkersLost
-from host_runtime.cluster.driver.pages import Piece, lost_span
-from workers import pieces, protocol
+from host_runtime.cluster.driver.commits import PageTable, Stored
+from host_runtime.cluster.driver.home import Home
+from host_runtime.cluster.driver.nodes import Nodes, WorkersLost
+from host_runtime.cluster.driver.pages import Bundle, Entry, lost_span
+from host_runtime.cluster.options import WINDOW_BYTES
+from workers import protocol
 from workers.abi import PAGE_BYTES
-from workers.pieces import Applier, Change
+from workers.cluster import pieces
+from workers.cluster.pieces import INLINE_BYTES, WHOLE_PAGE, Applier, Bytes, Change, Piece
 
 _READ_TRIES = 4
 
@@ -44,10 +51,14 @@ def _span(segments: Sequence[Segment]) -> protocol.Range:
 
 
 class Store:
-    def __init__(self, nodes: Nodes, applier: Applier, memory_path: str) -> None:
-        self.table, self.atomic_lock = PageTable(), AtomicLock()
-        self._nodes, self._applier = nodes, applier
+    """A run that `uses_whole_nodes` has all workers of each node as one team. Any other has a single worker."""
+
+    def __init__(self, nodes: Nodes, engine: ctypes.CDLL, memory_path: str, uses_whole_nodes: bool) -> None:
+        self.table, self.atomic_lock, self.uses_whole_nodes = PageTable(), AtomicLock(), uses_whole_nodes
+        self.home = Home(nodes, self.table, engine)
+        self._nodes, self._applier = nodes, Applier(engine)
         self._file = os.open(memory_path, os.O_RDWR)
+        self._windows: dict[int, Bytes] = {}
 
     def serve(self, connection: socket.socket, forget: Callable[[], None]) -> None:
         """A request is the name of a method here, and its arguments."""
@@ -57,9 +68,10 @@ class Store:
                     try:
                         protocol.send(connection, protocol.pack([self._answer(*request)]))
                     except (WorkersLost, ray.exceptions.RayError) as error:
-                        protocol.send(connection, protocol.pack_failure(str(error)))
+                        protocol.send(connection, protocol.pack_failure(cause_of(error)))
             finally:
                 forget()
+                self._windows.clear()
                 os.close(self._file)
 
     def _answer(self, method: str, *arguments: object) -> object:
@@ -71,106 +83,127 @@ class Store:
         for attempt in self.table.attempts.values():
             self.table.undo(attempt, cause)
 
-    def shorten(self, address: int, flatten: Callable[[Sequence[Piece]], Piece], generation: int) -> None:
-        """If the page's chain has grown long, `flatten` makes one piece of it."""
+    def shorten(self, pages: Sequence[int]) -> None:
+        """Makes one piece of each chain that has grown long through the driver's own commits."""
         with self._nodes.changed:
-            page = self.table.pages.get(address)
-            if page is None or not page.is_long:
-                return
-            entries, undoings = page.needed(), page.undoings
-        piece = flatten([entry.piece for entry in entries])
-        with self._nodes.changed:
-            self._nodes.check(generation)
-            self.table.add_flattened(address, page, undoings, entries, piece)
-
-    def _piece(self, data: bytes, span: protocol.Range, dense: bool = True) -> Piece:
-        if len(data) <= pieces.INLINE_BYTES:
-            return Piece(len(data), span, dense, data)
-        return Piece(len(data), span, dense, None, {self._nodes.home: ray.put(data)})
-
-    def _commit(self, changed: Sequence[tuple[int, Piece]]) -> None:
-        with self._nodes.changed:
-            self.table.commit([(Change(page, piece.size, piece.span), piece) for page, piece in changed])
-            self._nodes.changed.notify_all()
-            generation = self._nodes.generation
+            chains, generation = self.table.long_chains(pages), self._nodes.generation
             if self._nodes.recovering:
                 return
-
-        def flatten(chain: Sequence[Piece]) -> Piece:
-            page = self._applier.page_of(self._nodes.fetch(chain, generation))
-            return self._piece(pieces.run(0, page), (0, PAGE_BYTES))
-
         with contextlib.suppress(WorkersLost):
-            for page, _ in changed:
-                self.shorten(page, flatten, generation)
+            for chain in chains:
+                page = np.empty(PAGE_BYTES, np.uint8)
+                self._assemble(page, chain.entries, self._fetch(chain.entries, generation), WHOLE_PAGE)
+                bundle = self._nodes.put([page])
+                with self._nodes.changed:
+                    self._nodes.check(generation)
+                    self.table.replace_chain(chain, Piece(PAGE_BYTES, WHOLE_PAGE), bundle)
+
+    def _fetch(self, entries: Sequence[Entry], generation: int) -> dict[Bundle | None, Any]:
+        return self._nodes.fetch([entry.bundle for entry in entries if entry.bundle], generation)
+
+    def _assemble(
+        self, page: Bytes, entries: Sequence[Entry], bundles: dict[Bundle | None, Any], span: protocol.Range
+    ) -> None:
+        if not entries or not entries[0].piece.covers(span):
+            page[span[0] : span[1]] = 0
+        for entry in entries:
+            self._applier.apply(page, entry.piece, bundles.get(entry.bundle), span)
+
+    def _window(self, file_offset: int) -> Bytes:
+        if file_offset not in self._windows:
+            self._windows[file_offset] = np.frombuffer(
+                mmap.mmap(self._file, WINDOW_BYTES, offset=file_offset), np.uint8
+            )
+        return self._windows[file_offset]
+
+    def _commit(self, changes: Sequence[Stored]) -> None:
+        with self._nodes.changed:
+            self.table.commit(changes)
+            self._nodes.changed.notify_all()
+        self.shorten([change.page for change, _ in changes])
 
     # Requests
 
     def put(self, address: int, width: int, height: int, pitch: int, file_offset: int) -> None:
-        changed = []
-        for page, segments in _by_page(address, width, height, pitch).items():
-            first = segments[0][2]
-            data = memoryview(os.pread(self._file, segments[-1][2] + segments[-1][1] - first, file_offset + first))
-            runs = (pieces.run(offset, data[at - first : at - first + length]) for offset, length, at in segments)
-            changed.append((page, self._piece(b"".join(runs), _span(segments), dense=len(segments) == 1)))
-        self._commit(changed)
+        """The rows become one bundle, unless they are small."""
+        packed, changes = self._window(file_offset)[: width * height], []
+        if height == 1 or pitch == width:
+            for page, ((offset, length, at),) in _by_page(address, width * height, 1, 0).items():
+                changes.append(Change(page, Piece(length, (offset, offset + length), offset=at)))
+        else:
+            records = bytearray()
+            for page, segments in _by_page(address, width, height, pitch).items():
+                start = len(records)
+                for offset, length, at in segments:
+                    records += pieces.run_record(offset, packed[at : at + length].data)
+                piece = Piece(len(records) - start, _span(segments), len(segments) == 1, is_plain=False, offset=start)
+                changes.append(Change(page, piece))
+            packed = np.frombuffer(records, np.uint8)
+        if len(packed) > INLINE_BYTES:
+            bundle = self._nodes.put([packed])
+            self._commit([(change, bundle) for change in changes])
+        else:
+            inline = [change.piece._replace(data=change.piece.bytes_in([packed]).tobytes()) for change in changes]
+            self._commit([(Change(change.page, piece), None) for change, piece in zip(changes, inline, strict=True)])
 
     def fill(self, address: int, size: int, pattern: bytes) -> None:
-        changed = []
-        for page, segments in _by_page(address, size, 1, 0).items():
-            ((offset, length, at),) = segments
+        changes: list[Stored] = []
+        for page, ((offset, length, at),) in _by_page(address, size, 1, 0).items():
             shifted = (pattern * 16)[at % len(pattern) :][:8]
-            changed.append((page, self._piece(pieces.fill(offset, length, shifted), _span(segments))))
-        self._commit(changed)
+            changes.append((Change(page, pieces.fill(offset, length, shifted)), None))
+        self._commit(changes)
 
-    def get(self, address: int, width: int, height: int, pitch: int, file_offset: int) -> int:
-        """Reads the rows into the memory file. Returns the address of a byte of theirs that is lost, or 0."""
-        listed = iter(_by_page(address, width, height, pitch).items())
-        while batch := list(itertools.islice(listed, BATCH)):
-            chains = self._read(batch)
-            if isinstance(chains, int):
-                return chains
-            for (_, segments), chain in zip(batch, chains, strict=True):
-                page = self._applier.page_of(chain)
-                data = b"".join(page[offset : offset + length] for offset, length, _ in segments)
-                os.pwrite(self._file, data, file_offset + segments[0][2])
-        return 0
+    def get(self, address: int, width: int, height: int, pitch: int, file_offset: int, bytes_ahead: int) -> int:
+        """Reads the rows into the window. Returns the address of a byte of theirs that is lost, or 0.
 
-    def _read(self, batch: Sequence[tuple[int, Sequence[Segment]]]) -> int | Iterator[list[bytes]]:
+        The host will read the `bytes_ahead` that follow next, so Ray is told to bring those too.
+        """
+        pages, window = _by_page(address, width, height, pitch), self._window(file_offset)
         for tries_left in reversed(range(_READ_TRIES)):
-            generation, chains = self._nodes.ready(), []
+            generation = self._nodes.ready(needs_workers=False)
             with self._nodes.changed:
-                for address, segments in batch:
-                    page = self.table.pages.get(address)
-                    entries = page.needed(span=_span(segments)) if page else []
-                    if lost := lost_span(entries):
-                        return address + max(lost[0], segments[0][0])
-                    chains.append([entry.piece for entry in entries])
+                chains = {page: self.table.needed(page, _span(segments)) for page, segments in pages.items()}
+                following = range(address - address % PAGE_BYTES, address + width + bytes_ahead, PAGE_BYTES)
+                coming = [entry.bundle for page in following for entry in self.table.needed(page) if entry.bundle]
+            for page, entries in chains.items():
+                if lost := lost_span(entries):
+                    return page + max(lost[0], pages[page][0][0])
             try:
-                fetched = iter(self._nodes.fetch([piece for chain in chains for piece in chain], generation))
+                if bytes_ahead:
+                    self._nodes.order(coming)
+                bundles = self._fetch([entry for entries in chains.values() for entry in entries], generation)
                 break
             except WorkersLost:
                 if not tries_left:
                     raise
-        return ([next(fetched) for _ in chain] for chain in chains)
+        for page, segments in pages.items():
+            self._read_page(window, segments, chains[page], bundles)
+        return 0
+
+    def _read_page(
+        self, window: Bytes, segments: Sequence[Segment], entries: Sequence[Entry], bundles: dict[Bundle | None, Any]
+    ) -> None:
+        _, length, at = segments[0]
+        if length == PAGE_BYTES:
+            self._assemble(window[at : at + length], entries, bundles, WHOLE_PAGE)
+            return
+        page = np.empty(PAGE_BYTES, np.uint8)
+        self._assemble(page, entries, bundles, _span(segments))
+        for offset, length, at in segments:
+            window[at : at + length] = page[offset : offset + length]
 
     def share(self, target: int, source: int, size: int) -> bool:
         """Copies whole pages without moving a byte, unless a running launch has written them."""
+        zeros = pieces.fill(0, PAGE_BYTES, bytes(8))
+        changes: list[Stored] = []
         with self._nodes.changed:
-            chains = [
-                page.needed() if (page := self.table.pages.get(at)) else []
-                for at in range(source, source + size, PAGE_BYTES)
-            ]
-            if any(entry.pending for chain in chains for entry in chain):
-                return False
-            zeros = self._piece(pieces.fill(0, PAGE_BYTES, bytes(8)), (0, PAGE_BYTES))
-            self.table.commit(
-                [
-                    (Change(address, piece.size, piece.span), piece)
-                    for address, chain in zip(range(target, target + size, PAGE_BYTES), chains, strict=True)
-                    for piece in (zeros, *(entry.piece for entry in chain))
-                ]
-            )
+            for offset in range(0, size, PAGE_BYTES):
+                entries = self.table.needed(source + offset)
+                if any(entry.pending for entry in entries):
+                    return False
+                changes.append((Change(target + offset, zeros), None))
+                changes += [(Change(target + offset, entry.piece), entry.bundle) for entry in entries]
+            self.table.commit(changes)
         return True
 
     def release(self, address: int, size: int) -> None:
@@ -189,12 +222,16 @@ class Store:
                 (address + entry.piece.span[0], address + entry.piece.span[1])
                 for address, page in self.table.pages.items()
                 for entry in page.needed()
-                if entry.piece.is_lost
+                if entry.is_lost
             ]
 
     def thrashes(self, launch: int) -> bool:
         with self._nodes.changed:
             return launch in self.table.attempts and self.table.attempts[launch].thrashes
+
+    def is_too_slow(self, launch: int) -> bool:
+        with self._nodes.changed:
+            return self.table.attempts[launch].is_too_slow
 
     def losses(self) -> Sequence[str]:
         return self._nodes.losses
@@ -203,7 +240,7 @@ class Store:
         """Why its writes were undone, if they were; whether others may have read them; and the nodes lost so far."""
         with self._nodes.changed:
             if undo and launch in self.table.attempts:
-                self.table.undo(self.table.attempts[launch], "it was undone")
+                self.table.undo(self.table.attempts[launch], "a launch with which it shares atomics was undone")
             attempt = self.table.settle(launch)
         if attempt is None:
             return "", False, self._nodes.losses

@@ -30,7 +30,7 @@ def _mark_stores(function: ir.Function, plain_stores: bool) -> None:
     def between_hooks(instruction: str, first_hook: str, address: str, size: int | str) -> list[str]:
         line = function.line_of(instruction)
         return [
-            f"call void {first_hook}({address}){line}",
+            f"call void {first_hook}({address}, i64 {size}){line}",
             instruction,
             f"call void @spmd_has_stored({address}, i64 {size}){line}",
         ]

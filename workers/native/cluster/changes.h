@@ -1,13 +1,14 @@
-// What a worker on a cluster has changed in its own copy of GM, and how it gets the pages that it lacks.
+// Records which bytes the workers of a node have stored in its copy of GM. spmd/instructions/cluster.h has the rules.
 #pragma once
 #include <cstdint>
 
 #include "spmd/instructions/cluster.h"
+#include "team.h"
 
 namespace spmd::cluster {
 
-// False in every other worker.
-extern bool enabled;
+// Lists the page, by its number, among those that the next commit looks at.
+void note_page(uint64_t page);
 
 // For the engine's own stores.
 inline void stored(const void* gm, uint64_t bytes)
@@ -16,14 +17,6 @@ inline void stored(const void* gm, uint64_t bytes)
 }
 
 // The same for some bytes of an aligned line of 64.
-inline void stored_in_line(const char* line, uint64_t mask)
-{
-    if (!enabled) return;
-    mark_stored(line + __builtin_ctzll(mask), 1);
-    stored_bits()[(uintptr_t(line) - GM_BASE) / 64] |= mask;
-}
-
-// Waits for Python to bring that page in, and returns whether it did. It is safe in a signal handler.
-bool request_page(uint64_t address);
+void stored_in_line(const char* line, uint64_t mask);
 
 }  // namespace spmd::cluster

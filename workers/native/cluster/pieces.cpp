@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "atomics.h"
+
 namespace spmd::cluster {
 namespace {
 
@@ -23,12 +25,11 @@ void fill(char* to, uint64_t pattern, uint32_t bytes)
 
 void apply_atomic(char* to, uint32_t code, uint64_t operand)
 {
-    const auto update = [=](auto rule, auto value) {
-        std::memcpy(&value, to, sizeof value);
-        value = rule::apply<decltype(rule)>(value, bits_as<decltype(value)>(operand));
-        std::memcpy(to, &value, sizeof value);
-    };
-    decode_atomic(code, update, AtomicRules{}, AtomicTypes{});
+    const AtomicRule& rule = atomic_rule(code);
+    uint64_t value = 0;
+    std::memcpy(&value, to, rule.bytes);
+    value = rule.apply(value, operand);
+    std::memcpy(to, &value, rule.bytes);
 }
 
 }  // namespace

@@ -1,8 +1,9 @@
-// A piece is a change to one page of GM: records, each a Head and then its data. workers/pieces.py makes some too.
+// A piece is a change to one page of GM: records, each a Head and then its data. workers/cluster/pieces.py makes
+// some too.
 #pragma once
 #include <cstdint>
 
-#include "spmd/elements/atomic_update.h"
+#include "spmd/abi/generated.h"
 
 namespace spmd::cluster {
 
@@ -19,28 +20,5 @@ struct Head {
     PieceForm form : 8;
 };
 static_assert(sizeof(Head) == 8);
-
-struct LoggedAtomic {
-    Head head;
-    uint64_t operand;
-};
-
-// Calls `visit` with the rule and a value of the type that a code from atomic_code() stands for.
-template <typename Visit, typename... Rules, typename... Types>
-void decode_atomic(uint32_t code, Visit visit, List<Rules...>, List<Types...>)
-{
-    const auto with_rule = [&](auto rule) {
-        using Rule = decltype(rule);
-        const auto with_type = [&](auto value) {
-            if constexpr (Rule::template takes<decltype(value)> ||
-                          is_one_of<Rule, rule::Add, rule::Sub, rule::Max, rule::Min>) {
-                visit(rule, value);
-            }
-            return true;
-        };
-        return (... || (code == atomic_code<Rule, Types>() && with_type(Types{})));
-    };
-    (void)(... || with_rule(Rules{}));
-}
 
 }  // namespace spmd::cluster

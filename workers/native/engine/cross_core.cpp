@@ -64,7 +64,7 @@ void spmd_ib_exchange(int32_t* slot, bool setting, int32_t block, int32_t event)
 {
     using namespace spmd;
     if (!in_gm(slot)) fault_at("not-gm", slot);
-    spmd_need_one_worker();
+    spmd_need_one_node();
     spmd_drain_pipes();
     running.core->issue(Pipe::S, {setting ? "ib-set" : "ib-wait", {block, event}}, [slot, setting] {
         int32_t expected = !setting;
@@ -82,7 +82,7 @@ int32_t spmd_count_up(int32_t* counter, bool restarts) noexcept
 {
     using namespace spmd;
     if (!in_gm(counter)) fault_at("not-gm", counter);
-    spmd_need_one_worker();
+    spmd_need_one_node();
     spmd_drain_pipes();
     const int32_t count = restarts ? 0 : int32_t(uint32_t(__atomic_load_n(counter, __ATOMIC_SEQ_CST)) + 1);
     if (running.core->checker) running.core->checker->exchange(counter, false, true);

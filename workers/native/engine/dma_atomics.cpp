@@ -11,7 +11,11 @@ template <typename Rule, typename T>
 void accumulate_one(T* target, T value)
 {
     if (cluster::enabled) {
-        atomic_apply<Rule, true>(target, value);
+        if (uintptr_t(target) % sizeof(T) != 0)
+            spmd_fault("misaligned-atomic", uintptr_t(target) % sizeof(T), sizeof(T));
+        bool changed;
+        spmd_atomic_unused(target, atomic_code<Rule, T>(), bits_as<uint64_t>(value), 0, &changed);
+        spmd_changed |= changed;
     } else {
         atomic_apply<Rule>(target, value);
     }

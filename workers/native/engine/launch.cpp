@@ -8,7 +8,7 @@
 #include <ctime>
 #include <map>
 
-#include "../cluster/changes.h"
+#include "../cluster/team.h"
 
 namespace spmd {
 
@@ -82,9 +82,17 @@ void Launch::give_turns()
     }
 }
 
+// On a cluster, a node's workers draw from the blocks of that node's slice.
+uint32_t* Launch::next_to_draw() const { return cluster::enabled ? &cluster::team().next_block : spec.meeting_words(); }
+
+uint32_t Launch::end_of_draws() const
+{
+    return cluster::enabled ? __atomic_load_n(&cluster::team().end_block, __ATOMIC_RELAXED) : block_count();
+}
+
 bool Launch::may_draw() const
 {
-    return spec.draws_blocks && __atomic_load_n(spec.meeting_words(), __ATOMIC_RELAXED) < block_count();
+    return spec.draws_blocks && __atomic_load_n(next_to_draw(), __ATOMIC_RELAXED) < end_of_draws();
 }
 
 bool Launch::take_block(uint32_t& block)
@@ -94,7 +102,9 @@ bool Launch::take_block(uint32_t& block)
         ++next_block;
         return true;
     }
-    return may_draw() && (block = __atomic_fetch_add(spec.meeting_words(), 1, __ATOMIC_RELAXED)) < block_count();
+    if (!spec.draws_blocks) return false;
+    const uint32_t end = end_of_draws();
+    return may_draw() && (block = __atomic_fetch_add(next_to_draw(), 1, __ATOMIC_RELAXED)) < end;
 }
 
 // Starts no more blocks than there are cores, so that blocks which wait get their next turn.
@@ -104,6 +114,7 @@ void Launch::start_blocks(uint64_t deadline)
     for (uint32_t wave = 0; wave < cores && resident.size() < cores && take_block(block); ++wave) {
         resident.push_back(start_block(block));
         if (resident.back()->turn()) retire(resident.size() - 1);
+        cluster::pause_if_asked();
         // The profiler counts how often blocks poll each other, so under it that must not depend on timing.
         if (nanoseconds_now() > deadline && !(profiler && spec.may_wait)) return;
     }
@@ -123,10 +134,11 @@ bool Launch::ub_changed()
 }
 
 // Most waits are for another worker and end soon, provided that it gets a CPU. Only longer ones are worth proving.
-// On a cluster, nothing changes GM within a slice.
+// On a cluster, only the node's other workers change GM within a slice.
 void Launch::after_quiet_window()
 {
     constexpr uint64_t SHORT_WAIT_NS = 5'000'000;
+    if (cluster::enabled && cluster::wait_for_teammates()) return;
     if (!cluster::enabled && nanoseconds_now() - eventful_at < SHORT_WAIT_NS) {
         sched_yield();
     } else if (polling() && ub_changed()) {
@@ -171,6 +183,7 @@ void Launch::run_freely(uint64_t nanoseconds)
     const uint64_t deadline = nanoseconds_now() + nanoseconds;
     do {
         give_turns();
+        cluster::pause_if_asked();
         start_blocks(deadline);
         const Progress::Pass pass = progress.end_pass();
         if (pass == Progress::Pass::Quiet) after_quiet_window();
@@ -178,6 +191,7 @@ void Launch::run_freely(uint64_t nanoseconds)
         if (pass == Progress::Pass::Eventful || pass == Progress::Pass::Expired) {
             progressed = true;
             eventful_at = nanoseconds_now();
+            if (cluster::enabled) cluster::note_event(eventful_at);
         }
     } while ((!resident.empty() || next_block < end_block || may_draw()) && nanoseconds_now() < deadline);
 }

@@ -65,6 +65,8 @@ public:
 private:
     Trace trace_from(const void* frame) const;
     std::string tool_report(bool ended);
+    uint32_t* next_to_draw() const;
+    uint32_t end_of_draws() const;
     bool may_draw() const;
     bool take_block(uint32_t& block);
     std::unique_ptr<Core> start_block(uint32_t block);

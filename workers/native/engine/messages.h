@@ -30,8 +30,9 @@ inline void unpack(Unpacker& in, ProfileSpec& message)
 
 // What stays the same in all slices of a launch. `meeting_place` is the address in GM of 32-bit words: the next block
 // to draw, then a count for each flag and block. With `draws_blocks`, a free core that has been given no block draws
-// the next. `seed` is None for a free schedule. With `defers_atomics`, the launch is spread over workers that share no
-// memory. `static_arrays` has the offset and the size of each array.
+// the next. `seed` is None for a free schedule. A launch that `is_spread` runs on nodes that share no memory. One that
+// `hands_over` has a fence or a wait, by which its blocks may pass data to each other. `static_arrays` has the offset
+// and the size of each array.
 struct LaunchSpec {
     Bytes library;
     std::string entry;
@@ -54,7 +55,8 @@ struct LaunchSpec {
     std::vector<std::pair<int64_t, int64_t>> static_arrays;
     bool has_atomics;
     uint64_t tiling_key;
-    bool defers_atomics;
+    bool hands_over;
+    bool is_spread;
     bool draws_blocks;
     uint64_t meeting_place;
     std::optional<ProfileSpec> profile;
@@ -84,7 +86,8 @@ inline void unpack(Unpacker& in, LaunchSpec& message)
     unpack(in, message.static_arrays);
     unpack(in, message.has_atomics);
     unpack(in, message.tiling_key);
-    unpack(in, message.defers_atomics);
+    unpack(in, message.hands_over);
+    unpack(in, message.is_spread);
     unpack(in, message.draws_blocks);
     unpack(in, message.meeting_place);
     unpack(in, message.profile);
@@ -173,28 +176,6 @@ inline void pack(Packer& out, const SliceResult& message)
     pack(out, message.warnings);
     pack(out, message.output);
     pack(out, message.checked);
-}
-
-// Describes a piece. Spans are offsets in the page, and a `dense` piece stores every byte of its span. `atomic_span`
-// covers what atomics changed. With `has_log`, it holds their operands: applying it twice is wrong.
-struct Change {
-    int64_t page;
-    int64_t size;
-    std::pair<int64_t, int64_t> span;
-    bool dense;
-    std::pair<int64_t, int64_t> atomic_span;
-    bool has_log;
-};
-
-inline void pack(Packer& out, const Change& message)
-{
-    out.array(6);
-    pack(out, message.page);
-    pack(out, message.size);
-    pack(out, message.span);
-    pack(out, message.dense);
-    pack(out, message.atomic_span);
-    pack(out, message.has_log);
 }
 
 }  // namespace spmd::message

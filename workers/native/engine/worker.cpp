@@ -10,7 +10,7 @@
 
 #include <cstdlib>
 
-#include "../cluster/changes.h"
+#include "../cluster/team.h"
 #include "launch.h"
 
 namespace spmd {
@@ -178,6 +178,7 @@ const char* spmd_launch_run(spmd::Launch* launch, const char* packed_slice, size
     fault = {};
     running = {};
     interrupted = false;
+    if (cluster::enabled) cluster::enter_slice();
     if (sigsetjmp(way_out, 0) == 0) {
         running.launch = launch;
         launch->run(slice);
@@ -189,6 +190,7 @@ const char* spmd_launch_run(spmd::Launch* launch, const char* packed_slice, size
         running = {};
         answer = message::packed(launch->take_result(&record, false));
     }
+    if (cluster::enabled) cluster::leave_slice();
     *answer_bytes = answer.size();
     return answer.data();
 }

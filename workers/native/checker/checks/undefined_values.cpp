@@ -71,6 +71,7 @@ void UndefinedValues::write(AccessSite& site, uint32_t agent, uint64_t address, 
     if (all_are(states, bytes, GM_WRITTEN)) return;
     for (uint64_t done = 0; done < bytes; done += PAGE_BYTES) {
         const uint64_t part = std::min<uint64_t>(bytes - done, PAGE_BYTES);
+        if (cluster::enabled) prepare_store(states + done, part);
         for (uint64_t i = done; i < done + part; ++i) states[i] = std::max(states[i], GM_WRITTEN);
         cluster::stored(states + done, part);
     }

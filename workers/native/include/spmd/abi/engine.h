@@ -193,15 +193,15 @@ uint64_t spmd_tiling_key() noexcept;
 [[noreturn]] void spmd_assert_fail(const char* text, uint32_t thread) noexcept;
 
 // For a cluster (cluster.h).
+void spmd_reach_pages(const void* gm, uint64_t bytes) noexcept;
 void spmd_mark_stored(const void* gm, uint64_t bytes) noexcept;
 void spmd_copy_to_gm(void* gm, const void* from, uint64_t bytes) noexcept;
 void spmd_fill_gm(void* gm, uint8_t value, uint64_t bytes) noexcept;
-void spmd_atomic_done(const void* gm, uint32_t bytes, uint32_t code, uint64_t operand, bool changed) noexcept;
-void spmd_need_one_worker() noexcept;
+void spmd_need_one_node() noexcept;
 
-// Calls spmd_need_one_worker, and returns its argument. It claims to have no effect, so the optimiser drops it wherever
-// the atomic's result is unused.
-__attribute__((const)) uint64_t spmd_atomic_result(uint64_t bits) noexcept;
+// An atomic on GM, which returns the bits that it found. Where those are unused, the compiler calls the second instead.
+uint64_t spmd_atomic(void* gm, uint32_t code, uint64_t operand, uint64_t expected, bool* changed) noexcept;
+uint64_t spmd_atomic_unused(void* gm, uint32_t code, uint64_t operand, uint64_t expected, bool* changed) noexcept;
 
 // For a checked build (checks.h). An access returns the origin of the value that it reads.
 uint8_t spmd_check_access(const void* address, const void* base, uint64_t bytes, uint32_t flags, uint32_t thread,

@@ -26,7 +26,7 @@ constexpr uint64_t PINNED_BASE = 0x4D0000000000;
 
 constexpr uint64_t PINNED_SPAN = 0x10000000000;
 
-// A worker on a cluster keeps a bit here for each byte of GM that it has stored, and then a flag for each page.
+// On a cluster, the workers of a node keep a byte here for each word of GM, with a bit for each byte that is stored.
 constexpr uint64_t MARKS_BASE = 0x500000000000;
 
 // The first byte of every message. One msgpack value follows it.
@@ -220,8 +220,94 @@ enum class PieceForm : uint8_t {
     Atomic = 3,
 };
 
-// What a kernel asks for in place of a page, when its worker must send its changes on before it can go on.
-constexpr uint64_t FLUSH_REQUEST = 1;
+// In an atomic's code: it takes effect only if it finds the expected value.
+constexpr uint32_t COMPARES = 0x10000;
+
+// Why a worker waits for its node. PAUSE is the node's own wish.
+enum class RequestKind : uint8_t {
+    Page = 0,
+    Atomic = 1,
+    FullLog = 2,
+    Pause = 3,
+};
+
+// What a worker sends to its node, at the time `asked_at`. Only an atomic uses the fields after `address`.
+struct NodeRequest {
+    uint64_t kind;
+    uint64_t asked_at;
+    uint64_t address;
+    uint64_t operand;
+    uint64_t expected;
+    uint32_t code;
+    uint32_t bytes;
+};
+
+// The worker closes one range of GM, and then opens another. `found` is the result of an atomic.
+struct NodeAnswer {
+    uint64_t is_granted;
+    uint64_t found;
+    uint64_t close_start;
+    uint64_t close_end;
+    uint64_t open_start;
+    uint64_t open_end;
+};
+
+// What the workers of a node share while they run a slice. They draw the blocks from `next_block` to `end_block`.
+// `active` counts those that are not merely waiting, and `eventful_at` is when one of them last got anywhere. For
+// `patience_ns` after that, the others go on waiting.
+struct TeamState {
+    uint64_t eventful_at;
+    uint64_t patience_ns;
+    uint32_t next_block;
+    uint32_t end_block;
+    uint32_t active;
+    uint32_t must_pause;
+    uint32_t changed_pages;
+    uint32_t logged_atomics;
+};
+
+// What has happened to a page since the last commit. All zeros means nothing. Atomics have touched the bytes from
+// `atomics_from_end` before its end, up to `atomics_end`.
+struct PageNote {
+    uint32_t is_changed;
+    uint32_t atomics_from_end;
+    uint32_t atomics_end;
+};
+
+// An atomic that every other copy of its page must repeat.
+struct LoggedAtomic {
+    uint64_t address;
+    uint64_t operand;
+    uint64_t code;
+};
+
+// Describes the piece that holds a page's changes. `stored_bytes` of those from `start` to `end` were stored.
+struct PackedPage {
+    uint32_t size;
+    uint32_t start;
+    uint32_t end;
+    uint32_t stored_bytes;
+    uint32_t atomics;
+};
+
+// Once a node has logged this many atomics, it commits in the middle of a slice.
+constexpr uint32_t MAX_LOGGED = 0x100000;
+
+// By a hash of the address, a slot of 8 bytes has a lock and the place of the last atomic in the log.
+constexpr uint32_t LOG_SLOTS = 0x10000;
+
+// The marks are followed by the TeamState, and then by these arrays.
+constexpr uint64_t TEAM_STATE_BASE = 0x544000000000;
+
+constexpr uint64_t LOG_SLOTS_BASE = 0x544000100000;
+
+constexpr uint64_t LOG_BASE = 0x544000200000;
+
+constexpr uint64_t CHANGED_PAGES_BASE = 0x544004000000;
+
+constexpr uint64_t PAGE_NOTES_BASE = 0x544008000000;
+
+constexpr uint64_t TEAM_END = 0x544010000000;
 
 // What is left of a copy for the caller to do, as only it can reach its pageable memory. GM on a cluster is not in the
 // memory file, and passes through it in parts.

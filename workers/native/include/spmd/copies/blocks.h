@@ -108,8 +108,11 @@ __aicore__ inline void InitOutput(const GlobalTensor<T>& to, uint32_t count, spm
 {
     spmd::issue(spmd::Pipe::MTE3, {to.operand(spmd::WRITTEN, spmd::bytes_for<T>(count))}, [=, gm = to.data()] {
         spmd_changed = true;
-        for (uint32_t i = 0; i < count; ++i) gm[i] = value;
-        if constexpr (spmd::CLUSTER) spmd::mark_stored(gm, spmd::bytes_for<T>(count));
+        for (uint32_t i = 0; i < count; ++i) {
+            if constexpr (spmd::CLUSTER) spmd::prepare_store(gm + i, sizeof(T));
+            gm[i] = value;
+            if constexpr (spmd::CLUSTER) spmd::mark_stored(gm + i, sizeof(T));
+        }
     });
 }
 

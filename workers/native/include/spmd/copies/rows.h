@@ -111,6 +111,7 @@ __attribute__((noinline)) inline void store_rows(Operand target, const Operand& 
             spmd_changed = true;
             rows.for_each_row(gm, ub, [&](char* row, const char* values) {
                 if (op != AtomicOp::None) return spmd_accumulate(op, type, row, values, rows.bytes);
+                if constexpr (CLUSTER) prepare_store(row, rows.bytes);
                 store_row(row, values, rows.bytes);
                 if constexpr (CLUSTER) mark_stored(row, rows.bytes);
             });

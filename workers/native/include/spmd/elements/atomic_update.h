@@ -20,37 +20,42 @@ constexpr uint32_t atomic_code()
     return index_in<Rule>(AtomicRules{}) << 8 | index_in<Coded>(AtomicTypes{});
 }
 
-// Stores update(old) and returns old. `code` and `operand` say the same to the other workers of a cluster.
-template <bool on_cluster = CLUSTER, typename T, typename Update>
+// Stores update(old) and returns old. On a cluster the engine does that, from `code`, `operand` and `expected`.
+template <typename T, typename Update>
 SPMD_TAG("atomic")
 inline T atomic_update(T* address, Update update, uint32_t code, T operand, Access access = Access::Atomic,
-                       uint32_t flags = 0)
+                       uint32_t flags = 0, uint64_t expected = 0)
 {
     if (uintptr_t(address) % sizeof(T) != 0) spmd_fault("misaligned-atomic", uintptr_t(address) % sizeof(T), sizeof(T));
     auto* word = reinterpret_cast<BitsOf<T>*>(address);
     BitsOf<T> old, wanted;
-    if (in_gm(address)) {
+    bool changed;
+    if (CLUSTER && in_gm(address)) {
+        bool changed_there;
+        old = spmd_atomic(word, code, bits_as<uint64_t>(operand), expected, &changed_there);
+        changed = changed_there;
+    } else if (in_gm(address)) {
         old = __atomic_load_n(word, __ATOMIC_SEQ_CST);
         do {
             wanted = bits_as<BitsOf<T>>(T(update(bits_as<T>(old))));
         } while (wanted != old &&
                  !__atomic_compare_exchange_n(word, &old, wanted, true, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST));
+        changed = wanted != old;
     } else {
         // One core's UB, where threads never switch within this function.
         old = *word;
         *word = wanted = bits_as<BitsOf<T>>(T(update(bits_as<T>(old))));
+        changed = wanted != old;
     }
-    if (on_cluster && in_gm(address))
-        spmd_atomic_done(address, sizeof(T), code, bits_as<uint64_t>(operand), wanted != old);
-    if (wanted != old) spmd_changed = true;
-    check_access(address, access, flags | UNCACHED | (wanted == old ? UNCHANGED : 0u));
-    return bits_as<T>(CLUSTER && in_gm(address) ? BitsOf<T>(spmd_atomic_result(old)) : old);
+    if (changed) spmd_changed = true;
+    check_access(address, access, flags | UNCACHED | (changed ? 0u : UNCHANGED));
+    return bits_as<T>(old);
 }
 
-template <typename Rule, bool on_cluster = CLUSTER, typename T>
+template <typename Rule, typename T>
 inline T atomic_apply(T* address, T value)
 {
-    return atomic_update<on_cluster>(
+    return atomic_update(
         address, [value](T old) { return rule::apply<Rule>(old, value); }, atomic_code<Rule, T>(), value);
 }
 
@@ -65,10 +70,9 @@ inline T atomic_exchange(T* address, T value, Access access = Access::Atomic)
 template <typename T>
 inline T atomic_compare_exchange(T* address, T expected, T value)
 {
-    if (CLUSTER && in_gm(address)) spmd_need_one_worker();
     return atomic_update(
-        address, [=](T old) { return bits_as<BitsOf<T>>(old) == bits_as<BitsOf<T>>(expected) ? value : old; }, 0,
-        value);
+        address, [=](T old) { return bits_as<BitsOf<T>>(old) == bits_as<BitsOf<T>>(expected) ? value : old; },
+        atomic_code<rule::Exchange, T>() | COMPARES, value, Access::Atomic, 0, bits_as<uint64_t>(expected));
 }
 
 }  // namespace spmd

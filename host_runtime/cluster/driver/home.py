@@ -1,0 +1,95 @@
+"""The home of the atomics whose results kernels use. The driver alone knows every commit, so it carries them out.
+
+Each is committed like any other write of its launch, so undoing the launch undoes it. A result costs a round trip.
+Where that takes longer than spreading the launch saves, the launch is undone, and its atomics are refused.
+"""
+
+from __future__ import annotations
+
+import ctypes
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from host_runtime.cluster.driver.commits import Attempt, PageTable, Reader
+from host_runtime.cluster.driver.nodes import Nodes
+from host_runtime.cluster.driver.pages import Bundle
+from workers.abi import PAGE_BYTES
+from workers.cluster import pieces
+from workers.cluster.messages import Atomic
+from workers.cluster.pieces import Applier, Change
+
+FREE_ATOMICS = 1000
+"""How many of a kernel's atomics are carried out in a run, whatever they cost. That takes about a second."""
+
+_SAMPLE_PER_NODE, _SAMPLE_PER_WORKER = 24, 8
+"""How many of its atomics it takes to judge a launch. The first come before any of its work."""
+
+
+class Home:
+    def __init__(self, nodes: Nodes, table: PageTable, engine: ctypes.CDLL) -> None:
+        self._nodes, self._table, self._applier = nodes, table, Applier(engine)
+        self._result_of = engine.spmd_result_of_atomic
+        self._result_of.argtypes, self._result_of.restype = [ctypes.c_uint32, *[ctypes.c_uint64] * 3], ctypes.c_uint64
+        self._scratch = np.empty(PAGE_BYTES, np.uint8)
+        self._atomics_by_kernel = Counter[tuple[bytes, str]]()
+
+    def carry_out(
+        self, atomics: Sequence[Atomic], attempt: Attempt, reader: Reader, generation: int
+    ) -> list[tuple[int, int]]:
+        """What each found and what it left, or nothing if they are refused."""
+        kernel = attempt.spec.library, attempt.spec.entry
+        with self._nodes.changed:
+            self._atomics_by_kernel[kernel] += len(atomics)
+            attempt.atomics_at_home += len(atomics)
+            if (
+                self._atomics_by_kernel[kernel] > FREE_ATOMICS
+                and self._is_too_slow(attempt)
+                and self._can_undo(attempt)
+            ):
+                self._table.undo(attempt, "a launch with which it shares atomics moved to one node")
+                attempt.is_too_slow = True
+            if attempt.undo_cause:
+                return []
+            attempt.reads_atomics = True
+        return [self._carry_out_one(atomic, attempt, reader, generation) for atomic in atomics]
+
+    def _is_too_slow(self, attempt: Attempt) -> bool:
+        """On one node, it would take as long as all nodes together now spend on other things than these results."""
+        slots, seconds = self._nodes.slots, attempt.seconds
+        if attempt.atomics_at_home < sum(_SAMPLE_PER_NODE + _SAMPLE_PER_WORKER * slot.workers for slot in slots):
+            return False
+        return seconds.atomics > (len(slots) - 1) * (seconds.computing + seconds.fetching)
+
+    def _can_undo(self, attempt: Attempt) -> bool:
+        is_relied_on = any(other.reads_atomics for other in self._table.sharing_atomics_with(attempt))
+        return not attempt.undo_cause and not attempt.has_dependents and not is_relied_on
+
+    def _carry_out_one(self, atomic: Atomic, attempt: Attempt, reader: Reader, generation: int) -> tuple[int, int]:
+        """None of the page is lost, or the worker could not have touched it."""
+        offset = atomic.address % PAGE_BYTES
+        page, span = atomic.address - offset, (offset, offset + atomic.size)
+        bundles: dict[Bundle | None, object] = {}
+        while True:
+            with self._nodes.changed:
+                self._nodes.check(generation)
+                entries = self._table.needed(page, span)
+                missing = [entry.bundle for entry in entries if entry.bundle and entry.bundle not in bundles]
+                if not missing:
+                    word = self._scratch[offset : offset + atomic.size]
+                    word[:] = 0
+                    for entry in entries:
+                        self._applier.apply(self._scratch, entry.piece, bundles.get(entry.bundle), span)
+                    return self._commit(atomic, int.from_bytes(word.tobytes(), "little"), attempt, reader)
+            bundles.update(self._nodes.fetch(missing, generation))
+
+    def _commit(self, atomic: Atomic, found: int, attempt: Attempt, reader: Reader) -> tuple[int, int]:
+        left = self._result_of(atomic.code, found, atomic.operand, atomic.expected)
+        offset = atomic.address % PAGE_BYTES
+        piece = pieces.plain(offset, left.to_bytes(atomic.size, "little"))
+        attempt.note_atomics(atomic.address - offset, piece.span)
+        if left != found:
+            self._table.commit([(Change(atomic.address - offset, piece), None)], attempt, reader)
+            self._nodes.changed.notify_all()
+        return found, left
