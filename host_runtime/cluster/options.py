@@ -58,11 +58,11 @@ def check_nodes(nodes: int | None) -> int | None:
     return nodes
 
 
-def split_address(address: str) -> tuple[str, int]:
+def split_address(address: str, name: str = "address") -> tuple[str, int]:
     match = re.fullmatch(r"(?:\[([\da-fA-F:.]+)\]|([-\w.]+)):(\d{1,5})", address, re.ASCII)
     if not match or not 0 < int(match[3]) < 1 << 16:
         advice = "; a Ray Client cannot reach the object store" if address.startswith("ray://") else ""
-        raise ValueError(f"address is {address!r}, and must be the HOST:PORT that `ray start --head` printed{advice}")
+        raise ValueError(f"{name} is {address!r}, and must be the HOST:PORT that `ray start --head` printed{advice}")
     return match[1] or match[2], int(match[3])
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import os
+import re
 import socket
 import threading
 from collections.abc import Sequence
@@ -31,13 +32,32 @@ DRIVER_SETTINGS = {
 }
 """For a private Ray and for a cluster that is joined. Ray reads them when it is imported."""
 
+LOOPBACK_RELEASES = ((2, 48), (2, 61))
+"""The first and the last release of Ray that were seen to stay on loopback, as was each one between them."""
+
+_FIRST_WITH_TOKENS = (2, 52)
+
+
+def check_release(version: str) -> None:
+    """Refuses a release that might reach beyond this machine, or let its other users in."""
+    release, (first, last) = tuple(map(int, re.findall(r"\d+", version)[:2])), LOOPBACK_RELEASES
+    if not first <= release <= last:
+        known = f"{first[0]}.{first[1]} to {last[0]}.{last[1]}"
+        raise SetupError(f"no private Ray is started with Ray {version}, as only {known} are known to stay on loopback")
+    # A network with only loopback is that of a sandbox or a container, which has no other users.
+    if release < _FIRST_WITH_TOKENS and [name for _, name in socket.if_nameindex()] != ["lo"]:
+        raise SetupError(
+            f"no private Ray is started with Ray {version}, as before {_FIRST_WITH_TOKENS[0]}.{_FIRST_WITH_TOKENS[1]} "
+            "it has no tokens, and any user of this machine could run code through it"
+        )
+
 
 def start_ray(folder: Path, cpus: int, store_bytes: int = OBJECT_STORE_BYTES) -> None:
     """Must be the first to import Ray. `folder` is private, and has a short path.
 
     By default Ray asks cloud metadata services about its host, even with usage statistics and the dashboard off,
-    and replaces 127.0.0.1 by a routable address. These settings rest on its internals: pyproject.toml bounds its
-    version, and a test watches every address that a run tries.
+    and replaces 127.0.0.1 by a routable address. These settings rest on its internals, so the release is checked,
+    and a test watches every address that a run tries.
     """
     for name in [name for name in os.environ if name.startswith("RAY_") or name.lower().endswith("_proxy")]:
         del os.environ[name]
@@ -47,6 +67,7 @@ def start_ray(folder: Path, cpus: int, store_bytes: int = OBJECT_STORE_BYTES) ->
         HOME=str(folder),
         TMPDIR=str(folder),
         RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # despite its name, it acts on Linux too
+        RAY_AUTH_MODE="token",  # Ray makes one up, and keeps it in HOME
         RAY_worker_niceness="0",
         RAY_health_check_period_ms="1000",  # so that a node which has ended is known to within seconds
         # Pages of GM count as the workers' memory, and killing an actor would not free them.
@@ -55,6 +76,7 @@ def start_ray(folder: Path, cpus: int, store_bytes: int = OBJECT_STORE_BYTES) ->
     (folder / "ray_bootstrap_config.yaml").write_text("{}\n")  # with this, Ray does not look for a cloud
     import ray
 
+    check_release(ray.__version__)
     ray.init(
         address="local",
         include_dashboard=False,

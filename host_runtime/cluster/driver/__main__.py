@@ -51,7 +51,20 @@ def _start_nodes(folder: Path, nodes: int, workers: int) -> None:
         Node(parameters, head=False, shutdown_at_exit=False, spawn_reaper=False)
 
 
+def _from_environment() -> str:
+    """A Ray job has its cluster in RAY_ADDRESS. Ray itself would follow that anywhere, even to a new local cluster."""
+    address = os.environ.get("RAY_ADDRESS") or AUTO
+    try:
+        if address != AUTO:
+            split_address(address, "RAY_ADDRESS")
+    except ValueError as error:
+        raise SetupError(str(error)) from None
+    return address
+
+
 def _join(address: str, give_up: Callable[[str], None]) -> None:
+    if address == AUTO:
+        address = _from_environment()
     try:
         if address != AUTO:
             socket.create_connection(split_address(address), CONNECT_S).close()
