@@ -114,11 +114,9 @@ class ClusterLaunch(Launch):
 
     def _gather_if_needed(self, result: SliceResult) -> None:
         if result.faulted and (kind := result.records[0].kind) in ONE_NODE_FAULTS:
-            # Atomics are also refused to a launch that has been undone for another reason.
-            if kind != "frequent-atomics" or self.memory.request("is_too_slow", self.id):
-                finding = self.describe_fault(result.records[0])
-                self._warn_of_one_node(finding.message, finding.details[0]._replace(text="at"))
-                self.memory.gathered[self._key], self._must_gather = kind, True
+            finding = self.describe_fault(result.records[0])
+            self._warn_of_one_node(finding.message, finding.details[0]._replace(text="at"))
+            self.memory.gathered[self._key], self._must_gather = kind, True
         elif result.polling and result.quiet_windows and self.spec.is_spread and self.blocks > self.device.cores:
             cores = count(self.device.cores, "core")
             self._warn_of_one_node(f"its blocks poll memory, and outnumber the device's {cores}")
@@ -163,12 +161,12 @@ class ClusterLaunch(Launch):
         self._notices += self._news("node-lost", losses)
         lost = self._lost or (undone if not self._must_gather else "")
         if self.cancelled or self._failure:
-            pass
-        elif self._lost_address and not lost:
+            return True
+        if self._lost_address and not lost:
             code = Code.ACL_ERROR_RT_VECTOR_CORE_EXCEPTION
             self._failure = self.memory.loss_error(self._lost_address, code, *self.launched_at())
         elif lost.startswith(NO_ROOM):
-            finding = Finding("out-of-memory", f"{self.kernel.name} was undone. {lost}", self.launched_at())
+            finding = Finding("out-of-memory", f"{self.kernel.name} was undone, as {lost}", self.launched_at())
             self.fail(Code.ACL_ERROR_RT_VECTOR_CORE_EXCEPTION, replace(finding, blames_machine=True))
         elif has_dependents and (lost or self._must_gather):
             self._give_up(f"it must start again ({lost or 'on one node'}), and other work may have used its writes")

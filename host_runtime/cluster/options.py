@@ -21,8 +21,8 @@ LEAST_CACHE_BYTES = 16 << 20
 WINDOW_BYTES = 32 << 20
 """The size of a window in the host's memory file, through which the bytes of a copy reach the driver."""
 
-NO_ROOM = "Ray has no room for GM"
-"""How the cause of a failure starts if an object store and its disk are full. To try again would not help."""
+NO_ROOM = "a node has no room for more of GM: its object store is full, and so is the disk that Ray spills to"
+"""The one cause of a failure after which a launch is not replayed."""
 
 MESSAGE_BYTES = 1 << 16
 """The longest message on the control socket between the host and Ray's driver."""

@@ -18,6 +18,8 @@ from programs import ROOT
 
 ADDRESS = "10.77.0.1:6379"
 HOLD = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc", "sleep", "infinity"]
+FOLDERS = [ROOT / "tests/cluster", ROOT / "tests", ROOT, os.environ.get("PYTHONPATH")]
+PATH_OF_HELPERS = os.pathsep.join(map(str, filter(None, FOLDERS)))
 
 
 class Hosts:
@@ -78,11 +80,11 @@ class Hosts:
     def _is_sleeping(self, host):
         return Path(f"/proc/{self.init(host)}/comm").read_text() == "sleep\n"
 
-    def python(self, program, *arguments):
-        """Runs it on the head, where it can import the tests' helpers."""
-        folders = [ROOT / "tests/cluster", ROOT / "tests", ROOT, os.environ.get("PYTHONPATH")]
-        path = os.pathsep.join(map(str, filter(None, folders)))
-        return self.run(0, sys.executable, "-c", program, *arguments, PYTHONPATH=path)
+    def python(self, program):
+        return self.run(0, sys.executable, "-c", program, PYTHONPATH=PATH_OF_HELPERS)
+
+    def start_python(self, program):
+        return self.start(0, sys.executable, "-c", program, PYTHONPATH=PATH_OF_HELPERS)
 
     def shrink_disk(self, host, size):
         self.must(host, "mount", "-o", f"remount,size={size}", self._folder)

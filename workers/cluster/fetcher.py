@@ -16,6 +16,14 @@ _MOST_MAPPED = 4
 """Ray can neither evict nor spill a bundle that is mapped."""
 
 
+def means_no_room(error: BaseException) -> bool:
+    """Whether Ray has failed because an object store is full, and so is the disk that it spills to."""
+    import ray
+
+    cause = getattr(error, "cause", error)  # an error in an actor comes wrapped
+    return isinstance(cause, ray.exceptions.OutOfDiskError | ray.exceptions.ObjectStoreFullError)
+
+
 class Fetcher:
     def __init__(self) -> None:
         self._mapped: dict[Any, Any] = {}

@@ -56,10 +56,12 @@ class Status(NamedTuple):
     """From a node, whenever it needs the driver. It has the packed SliceResult as `answer` once the slice has ended.
 
     The driver first commits `small_changes`, and those in `bundles`, each list of which the node will export as one
-    object. Then it carries out the `atomics`, and sends the chains of the `wanted` pages.
+    object. Then it carries out the `atomics`, and sends the chains of the `wanted` pages. A node that
+    `has_no_room` could not fetch a bundle, and has refused its kernel the page.
     """
 
     usage: Usage
+    has_no_room: bool
     small_changes: Sequence[Change] = ()
     bundles: Sequence[Sequence[Change]] = ()
     atomics: Sequence[Atomic] = ()

@@ -22,7 +22,7 @@ from workers import protocol
 from workers.abi import PAGE_BYTES, RequestKind
 from workers.cluster import division
 from workers.cluster.crew import Crew, Member, Request
-from workers.cluster.fetcher import Fetcher
+from workers.cluster.fetcher import Fetcher, means_no_room
 from workers.cluster.messages import Atomic, Orders, Status
 from workers.cluster.outbox import Outbox
 from workers.cluster.page_cache import PageCache
@@ -72,7 +72,7 @@ class Team:
         self._loaders = ThreadPoolExecutor(len(workers))
         self._launches: dict[int, _Launch] = {}
         self._fetched, self._written = Counter[int](), Counter[int]()
-        self._lost_address = 0
+        self._lost_address, self._has_no_room = 0, False
         self._enlist(workers)
 
     def _enlist(self, members: Sequence[Member]) -> None:
@@ -116,7 +116,8 @@ class Team:
         self._close(work.gm_to_close)
         self._enlist([Member() for _ in range(members - len(self.members))])
         self._work, self._launch = work, self._launches.setdefault(work.launch_id, _Launch([0] * members))
-        self._fetched, self._written, self._lost_address = Counter[int](), Counter[int](), 0
+        self._fetched, self._written = Counter[int](), Counter[int]()
+        self._lost_address, self._has_no_room = 0, False
         state = self._file.state
         state.next_block, state.end_block = work.blocks
         state.patience_ns = 0 if members == 1 else _SPREAD_PATIENCE_NS if work.spec.is_spread else _PATIENCE_NS
@@ -160,7 +161,7 @@ class Team:
             thrashes=self._launch.history.thrashes,
             lost_address=self._lost_address,
         )
-        return Status(usage, **fields)
+        return Status(usage, self._has_no_room, **fields)
 
     # Commits, and news of those of others
 
@@ -206,7 +207,13 @@ class Team:
     def _serve_page(self, request: Request) -> _Steps[None]:
         page = request.asked.address - request.asked.address % PAGE_BYTES
         allowed = self._permissions.range_around(page)
-        if allowed is None or not (yield from self._bring(page, allowed)):
+        try:
+            is_here = allowed is not None and (yield from self._bring(page, allowed))
+        except Exception as error:
+            if not means_no_room(error):
+                raise
+            is_here, self._has_no_room = False, True
+        if allowed is None or not is_here:
             self._crew.answer(request, is_granted=False)
             return
         following = range(page, min(page + _MOST_OPENED_BYTES, allowed[1]), PAGE_BYTES)

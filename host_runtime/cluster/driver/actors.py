@@ -14,6 +14,7 @@ from host_runtime.cluster.options import LEAST_CACHE_BYTES, NO_ROOM, ClusterOpti
 from host_runtime.errors import SetupError
 from host_runtime.findings import count, size_text
 from workers import compatibility
+from workers.cluster.fetcher import means_no_room
 from workers.cluster.node_worker import NodeWorker
 
 SILENT = "it did not answer for"
@@ -46,9 +47,8 @@ class Slot:
 
 def cause_of(error: BaseException) -> str:
     """The last line of Ray's errors says what happened, and those before it say where."""
-    inner = getattr(error, "cause", error)
-    if isinstance(inner, ray.exceptions.OutOfDiskError | ray.exceptions.ObjectStoreFullError):
-        return f"{NO_ROOM}: a node's object store is full, and so is the disk that it spills to"
+    if means_no_room(error):
+        return NO_ROOM
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]
     return lines[-1] if lines else type(error).__name__
 

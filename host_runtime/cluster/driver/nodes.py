@@ -40,6 +40,13 @@ class WorkersLost(Exception):
     """The caller's generation of actors has ended, so its work does not count."""
 
 
+class NoRoom(Exception):
+    """The actors are left running after this, because Ray could not start new ones on a full disk."""
+
+    def __init__(self) -> None:
+        super().__init__(NO_ROOM)
+
+
 class Nodes:
     """`changed` is the one lock of the driver's side. `home` is the driver's node, or -1 if that has no workers.
 
@@ -136,6 +143,8 @@ class Nodes:
             try:
                 return ray.get(references, timeout=POLL_S)
             except ray.exceptions.RayError as error:
+                if moves_bundles and fetcher.means_no_room(error):
+                    raise NoRoom from None
                 if not isinstance(error, ray.exceptions.GetTimeoutError):
                     self.lose(generation, cause_of(error))
                 elif moves_bundles and polls * POLL_S > fetcher.PATIENCE_S:
@@ -159,7 +168,10 @@ class Nodes:
 
     def put(self, arrays: list[Bytes]) -> Bundle:
         """It needs no second copy, because the run does not survive the loss of the driver's node."""
-        return Bundle(sum(map(len, arrays)), {self.home: ray.put(arrays)})
+        try:
+            return Bundle(sum(map(len, arrays)), {self.home: ray.put(arrays)})
+        except ray.exceptions.RayError as error:
+            raise NoRoom if fetcher.means_no_room(error) else error from None
 
     def order(self, bundles: Iterable[Bundle]) -> None:
         """Has Ray start to bring them to the driver's node."""
@@ -180,15 +192,22 @@ class Nodes:
         """Waits for calls of that slot's actor that each return a bundle of the given size, and for its second copy."""
         bundles: list[Bundle] = []
         in_flight: deque[list[Any]] = deque()
-        for size, (done, reference) in calls:
-            bundles.append(Bundle(size, {slot.node: reference}))
-            copies, awaited = self._start_copy(bundles[-1], slot, generation)
-            bundles[-1].references |= copies
-            in_flight.append([done, *awaited])
-            if len(in_flight) == _BUNDLES_IN_FLIGHT:
+        try:
+            for size, (done, reference) in calls:
+                bundles.append(Bundle(size, {slot.node: reference}))
+                in_flight.append([done])
+                copies, awaited = self._start_copy(bundles[-1], slot, generation)
+                bundles[-1].references |= copies
+                in_flight[-1] += awaited
+                if len(in_flight) == _BUNDLES_IN_FLIGHT:
+                    self.get(in_flight.popleft(), generation, moves_bundles=True)
+            while in_flight:
                 self.get(in_flight.popleft(), generation, moves_bundles=True)
-        for awaited in in_flight:
-            self.get(awaited, generation, moves_bundles=True)
+        except NoRoom:
+            for done, *_ in in_flight:  # the actor must be done with its pages before its workers go on
+                with contextlib.suppress(NoRoom):
+                    self.get(done, generation, moves_bundles=True)
+            raise
         return bundles
 
     def _start_copy(self, bundle: Bundle, slot: Slot, generation: int) -> tuple[dict[int, Any], list[Any]]:
@@ -215,7 +234,7 @@ class Nodes:
                     self._ping(generation)
                 elif not self._recover(generation):
                     failed_recoveries[len(self.losses)] += 1
-                    if self._cause.startswith(NO_ROOM) or failed_recoveries[len(self.losses)] == _RECOVERY_TRIES:
+                    if self._cause == NO_ROOM or failed_recoveries[len(self.losses)] == _RECOVERY_TRIES:
                         self.close(f"{self._cause}, so the cluster cannot recover")
             with self.changed:
                 self.changed.wait_for(lambda: self._closed or self.recovering, _PING_S)
@@ -244,7 +263,7 @@ class Nodes:
             self._restore_copies(generation)
         except WorkersLost:
             return self._closed
-        except ray.exceptions.RayError as error:
+        except (NoRoom, ray.exceptions.RayError) as error:
             self.lose(generation, cause_of(error))
         with self.changed:
             self.recovering = generation != self.generation

@@ -21,8 +21,9 @@ import ray
 
 from host_runtime.cluster.driver.actors import cause_of
 from host_runtime.cluster.driver.commits import Attempt, Reader, Stored
-from host_runtime.cluster.driver.nodes import Nodes, WorkersLost
+from host_runtime.cluster.driver.nodes import Nodes, NoRoom, WorkersLost
 from host_runtime.cluster.driver.store import Store
+from host_runtime.cluster.options import NO_ROOM
 from workers import protocol
 from workers.abi import PAGE_BYTES
 from workers.cluster.messages import Orders, Status, Turn
@@ -94,7 +95,8 @@ class Relay:
         turn = atomic_lock.hold(exclusive=not spec.is_spread) if spec.has_atomics else contextlib.nullcontext()
         try:
             with self._nodes.using_ray(), turn:
-                result, lost = self._run(work), ""
+                result = self._run(work)
+            lost = "" if self._attempt.is_too_slow else self._attempt.undo_cause
         except WorkersLost as error:
             result, lost = _NOTHING_RAN, str(error)
         except (OSError, ray.exceptions.RayError) as error:
@@ -153,7 +155,11 @@ class Relay:
     def _orders_after(self, status: Status) -> Orders:
         if not status.atomics:
             return self._orders(status.wanted)
-        results = self._store.home.carry_out(status.atomics, self._attempt, self._reader, self._generation)
+        try:
+            results = self._store.home.carry_out(status.atomics, self._attempt, self._reader, self._generation)
+        except NoRoom:
+            self._undo_for_want_of_room()
+            results = []
         self._store.shorten([atomic.address - atomic.address % PAGE_BYTES for atomic in status.atomics])
         return self._orders()._replace(results=results)
 
@@ -176,7 +182,13 @@ class Relay:
         spent = Seconds(*(now - before for now, before in zip(status.usage.seconds, self._usage.seconds, strict=True)))
         self._usage = status.usage
         changes: list[Stored] = [(change, None) for change in status.small_changes]
-        changes += self._export(status)
+        try:
+            changes += self._export(status)
+        except NoRoom:
+            self._undo_for_want_of_room()
+            changes += [(change, None) for bundle in status.bundles for change in bundle]  # so that they are dropped
+        if status.has_no_room:
+            self._undo_for_want_of_room()
         with self._nodes.changed:
             self._nodes.check(self._generation)
             self._store.table.commit(changes, self._attempt, self._reader)
@@ -186,7 +198,12 @@ class Relay:
             if changes:
                 self._nodes.changed.notify_all()
         if changes:
-            self._shorten([change.page for change, _ in changes])
+            with contextlib.suppress(NoRoom):  # the long chains are as good
+                self._shorten([change.page for change, _ in changes])
+
+    def _undo_for_want_of_room(self) -> None:
+        with self._nodes.changed:
+            self._store.table.undo(self._attempt, NO_ROOM)
 
     def _export(self, status: Status) -> list[Stored]:
         if not status.bundles:

@@ -20,7 +20,7 @@ from host_runtime.cluster.driver.actors import cause_of
 from host_runtime.cluster.driver.atomic_lock import AtomicLock
 from host_runtime.cluster.driver.commits import PageTable, Stored
 from host_runtime.cluster.driver.home import Home
-from host_runtime.cluster.driver.nodes import Nodes, WorkersLost
+from host_runtime.cluster.driver.nodes import Nodes, NoRoom, WorkersLost
 from host_runtime.cluster.driver.pages import Bundle, Entry, lost_span
 from host_runtime.cluster.options import WINDOW_BYTES
 from workers import protocol
@@ -67,7 +67,7 @@ class Store:
                 while (request := protocol.unpack(protocol.receive(connection))) != ("close",):
                     try:
                         protocol.send(connection, protocol.pack([self._answer(*request)]))
-                    except (WorkersLost, ray.exceptions.RayError) as error:
+                    except (WorkersLost, NoRoom, ray.exceptions.RayError) as error:
                         protocol.send(connection, protocol.pack_failure(cause_of(error)))
             finally:
                 forget()
@@ -89,7 +89,7 @@ class Store:
             chains, generation = self.table.long_chains(pages), self._nodes.generation
             if self._nodes.recovering:
                 return
-        with contextlib.suppress(WorkersLost):
+        with contextlib.suppress(WorkersLost, NoRoom):  # the long chain is as good
             for chain in chains:
                 page = np.empty(PAGE_BYTES, np.uint8)
                 self._assemble(page, chain.entries, self._fetch(chain.entries, generation), WHOLE_PAGE)
@@ -228,10 +228,6 @@ class Store:
     def thrashes(self, launch: int) -> bool:
         with self._nodes.changed:
             return launch in self.table.attempts and self.table.attempts[launch].thrashes
-
-    def is_too_slow(self, launch: int) -> bool:
-        with self._nodes.changed:
-            return self.table.attempts[launch].is_too_slow
 
     def losses(self) -> Sequence[str]:
         return self._nodes.losses
