@@ -12,13 +12,16 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 from run import timings
 
 import spmd_ascend
-from spmd_ascend.bindings.handles import DevicePointer
+
+if TYPE_CHECKING:
+    from spmd_ascend.bindings.handles import DevicePointer
 
 MIB = 1 << 20
 THREADS, EACH = 256, 64
@@ -58,25 +61,46 @@ def _verify(rt: spmd_ascend.Runtime, z: DevicePointer, blocks: int) -> None:
         assert np.array_equal(sums, values + (values >> 3))
 
 
-def _sizes_of_actors(root: int) -> Iterator[float]:
-    """In MiB. Private memory only: the object store's pages show in every process that has read them."""
+def _memory_of_nodes(root: int) -> Iterator[float]:
+    """In MiB: each actor's own memory and its cache. The object store is left out."""
     for children in Path(f"/proc/{root}/task").glob("*/children"):
         for child in map(int, children.read_text().split()):
-            yield from _sizes_of_actors(child)
+            yield from _memory_of_nodes(child)
     if Path(f"/proc/{root}/cmdline").read_bytes().startswith(b"ray::NodeWorker"):
         status = Path(f"/proc/{root}/status").read_text().splitlines()
-        yield next(int(line.split()[1]) for line in status if line.startswith("RssAnon")) / 1024
+        own = next(int(line.split()[1]) for line in status if line.startswith("RssAnon")) * 1024
+        caches = [file for file in Path(f"/proc/{root}/fd").iterdir() if "spmd-ascend-cache" in str(file.resolve())]
+        yield (own + sum(cache.stat().st_blocks * 512 for cache in caches)) / MIB
+
+
+def _driver_seconds() -> float:
+    """The CPU time of Ray's driver, which is the child of this process's one child."""
+    process = os.getpid()
+    for _ in range(2):
+        process = int(Path(f"/proc/{process}/task/{process}/children").read_text().split()[0])
+    fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def _moved_gib(rt: spmd_ascend.Runtime) -> float:
+    """What the nodes fetched and copied in the last launch."""
+    launch = rt.launches[-1]
+    return float(sum(launch["fetched_bytes_per_node"]) + sum(launch["copied_bytes_per_node"])) / 2**30
 
 
 def large() -> None:
-    with spmd_ascend.Runtime(nodes=3, workers=1, node_cache="512M") as rt:
-        operands = _operands(rt, BLOCKS)
-        took, held = _add(rt, operands, BLOCKS), max(_sizes_of_actors(os.getpid()))
-        _verify(rt, operands[2], BLOCKS)
-    total = 12 * BLOCKS * THREADS * EACH / 2**30
-    print(
-        f"add over {total:.2f} GiB, 3 nodes with caches of 512 MiB: exact, {took:.1f} s, an actor holds {held:.0f} MiB"
-    )
+    for blocks in (BLOCKS // 10, BLOCKS):
+        with spmd_ascend.Runtime(nodes=3, workers=1, node_cache="512M") as rt:
+            _add(rt, _operands(rt, 3), 3)  # builds the kernels, and sends them to the nodes
+            operands, before = _operands(rt, blocks), _driver_seconds()
+            took = _add(rt, operands, blocks)
+            driver, held = (_driver_seconds() - before) / _moved_gib(rt), max(_memory_of_nodes(os.getpid()))
+            _verify(rt, operands[2], blocks)
+        total = 12 * blocks * THREADS * EACH / 2**30
+        print(
+            f"add over {total:.2f} GiB, 3 nodes with caches of 512 MiB: exact, {took:.1f} s, a node holds "
+            f"{held:.0f} MiB, and the driver's CPU takes {driver:.3f} s for each GiB moved"
+        )
 
 
 def cached() -> None:
@@ -107,18 +131,9 @@ def scaling() -> None:
     print(f"compute-heavy kernel: {seconds[0]:.2f} s on one node, {seconds[1] / seconds[0]:.2f}x that on two")
 
 
-def _driver_seconds() -> float:
-    """The CPU time of Ray's driver, which is the child of this process's one child."""
-    process = os.getpid()
-    for _ in range(2):
-        process = int(Path(f"/proc/{process}/task/{process}/children").read_text().split()[0])
-    fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 def parts() -> None:
-    blocks = 4096
-    pages = 4 * blocks * THREADS * EACH / (2 * MIB)
+    blocks = 8192
+    gib = 4 * blocks * THREADS * EACH / 2**30
     with spmd_ascend.Runtime(nodes=2, workers=1) as rt:
 
         def meet(rounds: int) -> None:
@@ -132,6 +147,9 @@ def parts() -> None:
         barrier = min(timings(functools.partial(meet, 100), 3)) / 100
         print(f"empty launch: {launch * 1e3:.1f} ms, and {driver * 1e3:.2f} ms of the driver's CPU for each slice")
         print(f"SyncAll: {barrier * 1e3:.1f} ms")
+        counter = rt.aclrtMalloc(8)
+        draw = min(timings(functools.partial(ops.draw[2, 1], counter, np.zeros(2, np.uint32), 100), 3)) / 100
+        print(f"the result of an atomic: {draw * 1e3:.1f} ms")
 
         for _ in range(3):  # the last finds the object stores' memory already faulted in
             operands, spent, seconds = _operands(rt, blocks), [_driver_seconds()], []
@@ -141,12 +159,10 @@ def parts() -> None:
             _verify(rt, operands[2], blocks)
             for operand in operands:
                 rt.aclrtFree(operand)
-    write, write_driver = 2 * seconds[1] / pages, (spent[2] - spent[1]) / pages
-    fetch, fetch_driver = (seconds[0] - seconds[1]) / pages, (2 * spent[1] - spent[0] - spent[2]) / pages / 2
-    print(
-        f"a page computed, committed and copied: {write * 1e3:.1f} ms, {write_driver * 1e3:.2f} ms of the driver's CPU"
-    )
-    print(f"a page fetched: {fetch * 1e3:.1f} ms, {fetch_driver * 1e3:.2f} ms of the driver's CPU")
+    write, write_driver = seconds[1] / gib, (spent[2] - spent[1]) / gib
+    fetch, fetch_driver = (seconds[0] - seconds[1]) / gib / 2, (2 * spent[1] - spent[0] - spent[2]) / gib / 2
+    print(f"a GiB computed, committed and copied: {write:.2f} s, and {write_driver:.3f} s of the driver's CPU")
+    print(f"a GiB fetched: {fetch:.2f} s, and {fetch_driver:.3f} s of the driver's CPU")
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ from workers.cluster.permissions import without_state_offset
 _WINDOW_ROWS = 1 << 16
 _FIRST_WINDOW = GM_SPAN - DEVICE_SPAN // 2
 _LEAST_PART_BYTES = 8 << 20
-_READ_AHEAD_BYTES = 4 * WINDOW_BYTES
+_READ_AHEAD_BYTES = 2 * WINDOW_BYTES
 _MAX_NAMED = 8
 
 

@@ -18,7 +18,7 @@ MAX_NODES = 16
 LEAST_CACHE_BYTES = 16 << 20
 """The least that each worker adds to its node's cache."""
 
-WINDOW_BYTES = 32 << 20
+WINDOW_BYTES = 64 << 20
 """The size of a window in the host's memory file, through which the bytes of a copy reach the driver."""
 
 NO_ROOM = "a node has no room for more of GM: its object store is full, and so is the disk that Ray spills to"

@@ -70,6 +70,9 @@ def start_ray(folder: Path, cpus: int, store_bytes: int = OBJECT_STORE_BYTES) ->
         RAY_AUTH_MODE="token",  # Ray makes one up, and keeps it in HOME
         RAY_worker_niceness="0",
         RAY_health_check_period_ms="1000",  # so that a node which has ended is known to within seconds
+        # Loopback needs no more, and buffers that are reused are quicker than Ray's default of 2 GiB of new ones.
+        RAY_object_manager_max_bytes_in_flight=str(16 << 20),
+        RAY_free_objects_period_milliseconds="0",  # or the next object gets fresh memory, which is slow to touch
         # Pages of GM count as the workers' memory, and killing an actor would not free them.
         RAY_memory_monitor_refresh_ms="0",
     )

@@ -44,7 +44,7 @@ def test_a_page_and_its_copies_match_a_plain_log_of_writes(seed, files):
     def page_of(chain):
         page = np.zeros(PAGE_BYTES, np.uint8)
         for piece in chain:
-            applier.apply(page, piece)
+            applier.apply(page, piece, piece.bytes_in())
         return page
 
     for number in range(1, 200):
@@ -73,7 +73,7 @@ def test_a_page_and_its_copies_match_a_plain_log_of_writes(seed, files):
         if not cache.is_current(GM_BASE):
             cache.learn(Orders(chains={GM_BASE: table.chain_for(reader, GM_BASE, 0)}))
             cache.make_room([GM_BASE])
-            cache.load(GM_BASE, {})
+            cache.load(GM_BASE, [source.piece.bytes_in() for source in cache.lacking(GM_BASE)])
         assert bytes(file.bytes_at(GM_BASE, SIZE)) == bytes(page_of(piece for _, piece in log)[:SIZE])
 
     for attempt in running:

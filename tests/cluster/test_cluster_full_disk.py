@@ -52,7 +52,7 @@ def test_a_full_disk():
             hosts.shrink_disk(host, "20m")
         with hosts.start_python(PROGRAM) as program:
             lines = [program.stdout.readline() for _ in range(3)]
-            os.kill(hosts.actors()[0], signal.SIGKILL)
+            os.kill(hosts.actors()[-1], signal.SIGKILL)
             last, errors = program.communicate("\n", timeout=900)
     assert lines == ["upload out-of-memory\n", "launch out-of-memory\n", "read works\n"], errors
     assert last in ("recovery out-of-memory\n", "recovery worker-lost\n"), errors

@@ -51,7 +51,7 @@ def test_a_wrong_token_is_refused_by_a_ray_that_has_tokens(hosts):
 def test_killing_the_driver_leaves_no_actor(hosts, tmp_path):
     (tmp_path / "op.asc").write_text(HEADERS + ENDLESS)
     with hosts.start(0, *COMMAND, "run", tmp_path / "op.asc", "--address", "auto") as tool:
-        assert tool.stdout.readline() == "running\n" and eventually(lambda: len(hosts.actors()) == 2)
+        assert tool.stdout.readline() == "running\n" and eventually(lambda: len(hosts.actors()) == 3)
         os.kill(descendants(tool.pid)[0], signal.SIGKILL)
     assert eventually(lambda: not hosts.actors())
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import pickle
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -11,12 +12,16 @@ from workers.protocol import Usage
 
 
 class Source(NamedTuple):
-    """A piece, and the number of the commit that brought it. `bundle` is a Ray reference, unless the piece has data."""
+    """A piece, and the number of the commit that brought it. `bundle` is a Ray reference, unless the piece has data.
+
+    `lender` is the node that holds the bundle, if the reader's own does not.
+    """
 
     serial: int
     piece: Piece
-    bundle: Any
-    bundle_bytes: int
+    bundle: Any = None
+    bundle_bytes: int = 0
+    lender: int | None = None
 
 
 class Chain(NamedTuple):
@@ -43,27 +48,31 @@ class Atomic(NamedTuple):
 class Orders(NamedTuple):
     """From the driver. An `outdated` page lacks later pieces, and a `dropped` one has pieces that no longer count.
 
-    `results` has what each Atomic found and what it left. It is empty if they are refused.
+    `results` has what each Atomic found and what it left. It is empty if they are refused. `lenders` has the
+    actors of the nodes that the chains name, unless the team has had them before.
     """
 
     dropped: Sequence[int] = ()
     outdated: Sequence[int] = ()
     chains: Mapping[int, Chain] = {}
     results: Sequence[tuple[int, int]] = ()
+    lenders: Mapping[int, Any] = {}
 
 
 class Status(NamedTuple):
     """From a node, whenever it needs the driver. It has the packed SliceResult as `answer` once the slice has ended.
 
     The driver first commits `small_changes`, and those in `bundles`, each list of which the node will export as one
-    object. Then it carries out the `atomics`, and sends the chains of the `wanted` pages. A node that
-    `has_no_room` could not fetch a bundle, and has refused its kernel the page.
+    object. If their allocations `are_large`, the second copies are made by loans (see `fetcher`). Then the driver
+    carries out the `atomics`, and sends the chains of the `wanted` pages. A node that `has_no_room` could not fetch a
+    bundle, and has refused its kernel the page.
     """
 
     usage: Usage
     has_no_room: bool
     small_changes: Sequence[Change] = ()
     bundles: Sequence[Sequence[Change]] = ()
+    are_large: bool = False
     atomics: Sequence[Atomic] = ()
     wanted: Sequence[int] = ()
     answer: bytes | None = None
@@ -76,7 +85,37 @@ class Turn(NamedTuple):
     orders: Orders
     new_slice: bytes | None = None
 
-    def as_argument(self) -> Turn | bytes:
-        """A call costs Ray half as much with one plain `bytes`. But Ray must see the references that it passes on."""
-        sources = (source for chain in self.orders.chains.values() for source in chain.sources)
-        return self if any(source.bundle is not None for source in sources) else pickle.dumps(self)
+
+def pack_turn(turn: Turn, *reference_types: type) -> tuple[Any, ...]:
+    """The arguments of the call: plain bytes, and then any references and actors, which those name by index.
+
+    Ray's own serialiser takes several times as long, and this is most of what the driver does.
+    """
+    references: list[Any] = []
+
+    def by_index(reference: Any) -> tuple[Any, ...]:
+        references.append(reference)
+        return _reference_at, (len(references) - 1,)
+
+    pickler = pickle.Pickler(file := io.BytesIO())
+    pickler.dispatch_table = dict.fromkeys(reference_types, by_index)
+    pickler.dump(turn)
+    return (file.getvalue(), references) if references else (file.getvalue(),)
+
+
+def _reference_at(index: int) -> Any:
+    raise pickle.UnpicklingError("only unpack_turn has the references")
+
+
+class _Unpickler(pickle.Unpickler):
+    references: Sequence[Any]
+
+    def find_class(self, module: str, name: str) -> Any:
+        return self.references.__getitem__ if name == _reference_at.__name__ else super().find_class(module, name)
+
+
+def unpack_turn(packed: bytes, references: Sequence[Any]) -> Turn:
+    unpickler = _Unpickler(io.BytesIO(packed))
+    unpickler.references = references
+    turn: Turn = unpickler.load()
+    return turn

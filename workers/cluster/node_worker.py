@@ -10,15 +10,15 @@ import ctypes
 import os
 import pickle
 from collections.abc import Generator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from workers import compatibility, memory_files, protocol
 from workers.abi import PAGE_BYTES
+from workers.cluster import fetcher
 from workers.cluster.crew import Member
-from workers.cluster.fetcher import Fetcher
-from workers.cluster.messages import Orders, Source, Status, Turn
+from workers.cluster.messages import Orders, Source, Status, unpack_turn
 from workers.cluster.pieces import Applier, Bytes
 from workers.cluster.team import Team
 
@@ -41,8 +41,12 @@ class _Library(NamedTuple):
 class NodeWorker:
     """A team is known by the index of its first worker. Calls for different teams may overlap.
 
-    A method that returns a bundle returns None before it, so that the driver can await the call and not fetch that.
+    A method that returns bundles returns None before them, so that the driver can await the call and not fetch those.
     """
+
+    def __init__(self) -> None:
+        """On the driver's node, an actor may only be there to `lend`. That one is never started."""
+        self._members: list[Member] = []
 
     def facts(self) -> tuple[object, ...]:
         """A plain tuple, which any version can read."""
@@ -72,9 +76,9 @@ class NodeWorker:
                 self._teams.pop(first).close()
         self._teams[workers.start] = Team(members, self._engine, self._engine_path, cache_pages)
 
-    def take_turn(self, sent: Turn | bytes) -> bytes:
+    def take_turn(self, packed: bytes, references: Sequence[Any] = ()) -> bytes:
         """Returns a pickled Status. A new Slice names its library by digest."""
-        team, orders, new_slice = pickle.loads(sent) if isinstance(sent, bytes) else sent
+        team, orders, new_slice = unpack_turn(packed, references)
         if new_slice is None:
             status = self._slices[team].send(orders)
         else:
@@ -92,19 +96,28 @@ class NodeWorker:
         for member in self._teams[team].members:
             member.interrupt()
 
-    def export(self, team: int, index: int) -> tuple[None, list[Bytes]]:
-        """That bundle of the team's last Status."""
-        return None, self._teams[team].outbox.export(index)
+    def export(self, team: int, start: int, end: int) -> list[list[Bytes] | None]:
+        """Those bundles of the team's last Status."""
+        return [None, *map(self._teams[team].outbox.export, range(start, end))]
 
-    def copy(self, bundle: list[Bytes]) -> tuple[None, list[Bytes]]:
+    def lend(self, bundle: list[Bytes], place: tuple[int, int, int] | None = None) -> list[Bytes]:
+        """For another node's actor: the bundle, or that array of it from a start to an end (see `fetcher`)."""
+        return bundle if place is None else [bundle[place[0]][place[1] : place[2]]]
+
+    def receive(self, bundle: list[Bytes]) -> None:
+        """Does nothing. Ray calls it once it has brought the bundle to this node."""
+
+    def copy(self, *bundles: list[Bytes]) -> list[list[Bytes] | None]:
         """Ray may evict a bundle that it has only fetched, but keeps what an actor returns on that actor's node."""
-        return None, bundle
+        return [None, *bundles]
+
+    def copy_by_loan(self, lender: Any, references: Sequence[Any]) -> list[list[Bytes] | None]:
+        return self.copy(*fetcher.get([lender.lend.remote(bundle) for bundle in references]))
 
     def flatten(self, chains: Sequence[Sequence[Source]]) -> tuple[None, list[Bytes]]:
         """A bundle with one array, which has the page that each chain gives."""
-        pages, fetcher, applier = np.zeros((len(chains), PAGE_BYTES), np.uint8), Fetcher(), Applier(self._engine)
+        pages, applier = np.zeros((len(chains), PAGE_BYTES), np.uint8), Applier(self._engine)
         for page, sources in zip(pages, chains, strict=True):
-            bundles = fetcher.fetch(sources)
-            for source in sources:
-                applier.apply(page, source.piece, bundles.get(source.bundle))
+            for source, data in zip(sources, fetcher.Fetcher().fetch(sources), strict=True):
+                applier.apply(page, source.piece, data)
         return None, [pages.reshape(-1)]

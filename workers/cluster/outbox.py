@@ -93,7 +93,6 @@ class Outbox:
         return taken
 
     def export(self, index: int) -> list[Bytes]:
-        """That bundle. Threads may export different ones at once."""
         arrays: list[Bytes] = []
         for change in self.bundles[index]:
             taken, piece = self._take(change), change.piece

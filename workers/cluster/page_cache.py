@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from workers.abi import PAGE_BYTES
 from workers.cluster.messages import Chain, Orders, Source
-from workers.cluster.pieces import Applier
+from workers.cluster.pieces import Applier, Bytes
 from workers.cluster.team_file import TeamFile
 
 
@@ -96,14 +95,14 @@ class PageCache:
             return sources
         return [source for source in sources if source.serial > frame.through]
 
-    def load(self, page: int, bundles: Mapping[Any, Any]) -> None:
-        """Call `make_room` first. Threads may load different pages at once."""
+    def load(self, page: int, fetched: Sequence[Bytes]) -> None:
+        """`fetched` has the bytes of what it is `lacking`. Call `make_room` first. Threads may load at once."""
         sources, frame = self.lacking(page), self._frames.pop(page, None)
         target = self._file.bytes_at(page)
         if frame is None:
             self._file.allocate(page)
         elif frame.has_atomics:
             target[:] = 0
-        for source in sources:
-            self._applier.apply(target, source.piece, bundles.get(source.bundle))
+        for source, data in zip(sources, fetched, strict=True):
+            self._applier.apply(target, source.piece, data)
         self._frames[page] = _Frame(self.chains[page].serial)

@@ -41,6 +41,9 @@ class PageHistory:
     def note_evicted(self, pages: Sequence[int]) -> None:
         self._evicted.update(self._loaded.intersection(pages))
 
+    def was_evicted(self, page: int) -> bool:
+        return page in self._evicted
+
     @property
     def thrashes(self) -> bool:
         return self._reloads > 0 and self._reloads >= (_THRASHING_LOADS - 1) * len(self._loaded)

@@ -19,7 +19,7 @@ from workers.protocol import Range
 INLINE_BYTES = 16 << 10
 """The largest piece that travels inside messages, and stays with the driver."""
 
-BUNDLE_BYTES = 32 << 20
+BUNDLE_BYTES = 64 << 20
 """The largest bundle. Ray's cost for each object is then small beside that of its bytes."""
 
 WHOLE_PAGE = (0, PAGE_BYTES)
@@ -48,7 +48,7 @@ class Piece(NamedTuple):
     def covers(self, span: Range) -> bool:
         return self.is_dense and self.span[0] <= span[0] and span[1] <= self.span[1]
 
-    def bytes_in(self, bundle: Any) -> Bytes:
+    def bytes_in(self, bundle: Any = None) -> Bytes:
         if self.data is not None:
             return np.frombuffer(self.data, np.uint8)
         found: Bytes = bundle[self.array][self.offset : self.offset + self.size]
@@ -85,9 +85,8 @@ class Applier:
         self._apply = engine.spmd_apply_piece
         self._apply.argtypes, self._apply.restype = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t], None
 
-    def apply(self, page: Bytes, piece: Piece, bundle: Any = None, span: Range = WHOLE_PAGE) -> None:
-        """The bytes outside `span` may be left as they are."""
-        data = piece.bytes_in(bundle)
+    def apply(self, page: Bytes, piece: Piece, data: Bytes, span: Range = WHOLE_PAGE) -> None:
+        """`data` has the piece's bytes. Those of the page outside `span` may be left as they are."""
         if piece.is_plain:
             start, end = max(span[0], piece.span[0]), min(span[1], piece.span[1])
             page[start:end] = data[start - piece.span[0] : end - piece.span[0]]

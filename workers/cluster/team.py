@@ -22,7 +22,7 @@ from workers import protocol
 from workers.abi import PAGE_BYTES, RequestKind
 from workers.cluster import division
 from workers.cluster.crew import Crew, Member, Request
-from workers.cluster.fetcher import Fetcher, means_no_room
+from workers.cluster.fetcher import LARGE_BYTES, Fetcher, means_no_room
 from workers.cluster.messages import Atomic, Orders, Status
 from workers.cluster.outbox import Outbox
 from workers.cluster.page_cache import PageCache
@@ -35,7 +35,7 @@ from workers.protocol import Range, Slice, SliceResult, Usage
 _Result = TypeVar("_Result")
 _Steps = Generator[Status, Orders, _Result]
 
-_ASKED_BYTES = 64 * PAGE_BYTES
+_ASKED_BYTES = 256 * PAGE_BYTES
 """The driver is asked for the chains of this much of an allocation at a time."""
 
 _MOST_OPENED_BYTES = 256 * PAGE_BYTES
@@ -169,12 +169,14 @@ class Team:
         self._crew.stop()
         self.outbox = Outbox(self._file, self._engine)
         self._cache.forget_chains(self.outbox.pages)
+        are_large = False
         for change in itertools.chain(self.outbox.small_changes, *self.outbox.bundles):
-            allowed = self._permissions.range_around(change.page)
-            self._written[allowed[0] if allowed else change.page] += change.piece.size
+            start, end = self._permissions.range_around(change.page) or (change.page, change.page)
+            self._written[start] += change.piece.size
+            are_large |= end - start > LARGE_BYTES
             if change.has_log:
                 self._cache.note_atomics(change.page)
-        return self._status(small_changes=self.outbox.small_changes, bundles=self.outbox.bundles)
+        return self._status(small_changes=self.outbox.small_changes, bundles=self.outbox.bundles, are_large=are_large)
 
     def _commit(self) -> _Steps[None]:
         self._crew.stop()
@@ -185,6 +187,7 @@ class Team:
         yield from self._obey(orders)
 
     def _obey(self, orders: Orders) -> _Steps[None]:
+        self._fetcher.lenders.update(orders.lenders.items())
         dropped, outdated = self._cache.learn(orders)
         if dropped or outdated:
             yield from self._withdraw(dropped + outdated)
@@ -260,20 +263,23 @@ class Team:
         yield from self._obey((yield self._status(wanted=wanted)))
 
     def _fetch(self, coming: range, allowed: Range) -> list[int]:
-        """Orders the bundles of these pages, and waits for the first page's. Returns the pages to load now."""
+        """Orders the pieces of these pages, and waits for the first page's. Returns the pages to load now."""
         cache, fetcher = self._cache, self._fetcher
-        sources = (source for page in filter(self._can_load, coming) for source in cache.lacking(page))
-        self._fetched[allowed[0]] += fetcher.order(sources)
+        later = [source for page in filter(self._can_load, coming[1:]) for source in cache.lacking(page)]
+        may_borrow = allowed[1] - allowed[0] > LARGE_BYTES and not self._launch.history.was_evicted(coming[0])
+        self._fetched[allowed[0]] += fetcher.order(cache.lacking(coming[0]), later, may_borrow)
         fetcher.fetch(cache.lacking(coming[0]))
         ahead = coming[1 : 1 + min(_LOADS_AHEAD * len(self.workers), cache.limit // 16)]
         at_hand = itertools.takewhile(lambda page: self._can_load(page) and fetcher.has(cache.lacking(page)), ahead)
         return [coming[0], *at_hand]
 
     def _load(self, pages: Sequence[int]) -> None:
-        bundles = self._fetcher.fetch([source for page in pages for source in self._cache.lacking(page)])
+        sources = [self._cache.lacking(page) for page in pages]
+        fetched = [self._fetcher.fetch(lacking) for lacking in sources]
         self._cache.make_room(pages)
         apply = self._loaders.map if len(self.workers) > 1 and len(pages) > 1 else map
-        list(apply(self._cache.load, pages, itertools.repeat(bundles)))
+        list(apply(self._cache.load, pages, fetched))
+        self._fetcher.give_back(itertools.chain(*sources))
         self._launch.history.note_loaded(pages)
 
     # Atomics whose results are used

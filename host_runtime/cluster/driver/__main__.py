@@ -24,10 +24,13 @@ _LARGEST_STORE_BYTES = 4 << 30
 
 
 def _start_nodes(folder: Path, nodes: int, workers: int) -> None:
-    """The head has no workers. Each node has its own object store, and what does not fit there goes to disk."""
+    """Each node has its own object store, and what does not fit there goes to disk.
+
+    The head has no workers and so no cache, which leaves its store twice the room.
+    """
     share = machine_memory() // (nodes + 1)
     store = max(min(share // 2, _LARGEST_STORE_BYTES), private_ray.OBJECT_STORE_BYTES)
-    private_ray.start_ray(folder, cpus=0, store_bytes=store)
+    private_ray.start_ray(folder, cpus=0, store_bytes=2 * store)
     import ray
     from ray._private.node import Node  # `ray start` refuses to add a node on loopback
     from ray._private.parameter import RayParams

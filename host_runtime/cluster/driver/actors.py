@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,8 +19,8 @@ from workers.cluster.fetcher import means_no_room
 from workers.cluster.node_worker import NodeWorker
 
 SILENT = "it did not answer for"
-POLL_S = 0.1
 
+_POLL_S = 0.1
 _SPARE_THREADS, _THREADS_OF_A_WORKER = 16, 4
 
 
@@ -42,6 +43,7 @@ class Slot:
     workers: int
     cpus: int
     actor: Any = None
+    heard_at: float = 0.0
     libraries: set[bytes] = field(default_factory=set)
 
 
@@ -61,6 +63,8 @@ class Actors:
         self._class: Any = ray.remote(NodeWorker)
         self.nodes: list[Node] = []
         self.slots: list[Slot] = []
+        self.home_lender: Any = None
+        """An actor with no workers, which lends what the host has copied in, if the driver's node has no other."""
 
     def choose_nodes(self, options: ClusterOptions, most_workers: int, tell: Callable[[str], None]) -> list[str]:
         """Gives each node with a free CPU a slot. Returns what to say of the others."""
@@ -85,15 +89,35 @@ class Actors:
         for index, slot in enumerate(self.slots):
             slot.node = index
 
+    def _create(self, node_id: str, cpus: int, workers: int) -> Any:
+        return self._class.options(
+            num_cpus=cpus,
+            max_concurrency=_SPARE_THREADS + _THREADS_OF_A_WORKER * workers,
+            scheduling_strategy=NodeAffinitySchedulingStrategy(node_id, soft=False),
+            enable_task_events=False,
+        ).remote()
+
+    def start_home_lender(self) -> None:
+        here = ray.get_runtime_context().get_node_id()
+        has_actor = any(node.id == here and not node.given_up for node in self.nodes)
+        self.home_lender = None if has_actor else self._create(here, cpus=0, workers=0)
+
+    def await_home_lender(self, patience: float) -> None:
+        """Nodes can do without it, as they must if Ray's workers on this machine lack this build of the package."""
+        if self.home_lender is not None:
+            try:
+                facts = ray.get(self.home_lender.facts.remote(), timeout=patience)
+                is_fit = compatibility.mismatch(compatibility.Facts(*facts)) is None
+            except ray.exceptions.RayError:
+                is_fit = False
+            if not is_fit:
+                ray.kill(self.home_lender)
+                self.home_lender = None
+
     def start(self, slots: Sequence[Slot], patience: float, is_cancelled: Callable[[], bool]) -> dict[int, str]:
         for slot in slots:
             slot.libraries = set()
-            slot.actor = self._class.options(
-                num_cpus=slot.cpus,
-                max_concurrency=_SPARE_THREADS + _THREADS_OF_A_WORKER * slot.workers,
-                scheduling_strategy=NodeAffinitySchedulingStrategy(self.nodes[slot.node].id, soft=False),
-                enable_task_events=False,
-            ).remote()
+            slot.actor = self._create(self.nodes[slot.node].id, slot.cpus, slot.workers)
         answers, failures = call_all(slots, lambda slot: slot.actor.facts.remote(), patience, is_cancelled)
         for slot, facts in answers.items():
             if why := compatibility.mismatch(compatibility.Facts(*facts)):
@@ -115,13 +139,13 @@ def call_all(
     waiting = {call(slot): slot for slot in slots}
     answers: dict[Slot, Any] = {}
     failures: dict[int, str] = {}
-    for _ in range(int(patience / POLL_S)):
+    for _ in range(int(patience / _POLL_S)):
         if not waiting or is_cancelled():
             return answers, failures
-        for reference in ray.wait(list(waiting), num_returns=len(waiting), timeout=POLL_S)[0]:
+        for reference in ray.wait(list(waiting), num_returns=len(waiting), timeout=_POLL_S)[0]:
             slot = waiting.pop(reference)
             try:
-                answers[slot] = ray.get(reference)
+                answers[slot], slot.heard_at = ray.get(reference), time.monotonic()
             except ray.exceptions.RayError as error:
                 failures[slot.node] = cause_of(error)
     return answers, failures | {slot.node: f"{SILENT} {patience:g} s" for slot in waiting.values()}

@@ -80,7 +80,8 @@ class Home:
                     word = self._scratch[offset : offset + atomic.size]
                     word[:] = 0
                     for entry in entries:
-                        self._applier.apply(self._scratch, entry.piece, bundles.get(entry.bundle), span)
+                        data = entry.piece.bytes_in(bundles.get(entry.bundle))
+                        self._applier.apply(self._scratch, entry.piece, data, span)
                     return self._commit(atomic, int.from_bytes(word.tobytes(), "little"), attempt, reader)
             bundles.update(self._nodes.fetch(missing, generation))
 

@@ -10,14 +10,15 @@ from __future__ import annotations
 import contextlib
 import itertools
 import threading
-from collections import Counter, deque
+import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import ray
 
 from host_runtime.cluster.driver import ray_shutdown, survey
-from host_runtime.cluster.driver.actors import POLL_S, SILENT, Actors, Slot, call_all, cause_of
+from host_runtime.cluster.driver.actors import SILENT, Actors, Slot, call_all, cause_of
 from host_runtime.cluster.driver.pages import Bundle
 from host_runtime.cluster.options import LEAST_CACHE_BYTES, NO_ROOM, THREAD_NAME, ClusterOptions
 from host_runtime.errors import SetupError
@@ -29,9 +30,12 @@ from workers.cluster.team_file import PAGE_COST
 SILENCE_S = 15
 """A node is given up when its actor has not answered for this long."""
 
+BUNDLES_IN_A_CALL = 2
+"""Ray holds all that a call takes and returns in the node's object store at once."""
+
 _FIRST_START_S, _RESTART_S = 120, 30
-_PING_S = 1
-_BUNDLES_IN_FLIGHT = 4
+_WATCH_S, _QUIET_S = 1, 3
+_GET_POLL_S = 0.5
 _RECOVERY_TRIES = 3
 """How often in a row a recovery may fail with no further node lost."""
 
@@ -76,6 +80,7 @@ class Nodes:
         threading.Thread(target=self._watch, name=THREAD_NAME, daemon=True).start()
 
     def _start_on_fit_nodes(self) -> None:
+        self._actors.start_home_lender()
         failures = self._actors.start(self.slots, _FIRST_START_S, self._has_ended(self.generation))
         if len(failures) == len(self.nodes):
             self.close()
@@ -84,6 +89,7 @@ class Nodes:
             raise SetupError(f"no node can run kernels\n  {self.nodes[node].address}: {why}\n  help: {advice}")
         self.left_out += [f"{self.nodes[node].address} is left out: {why}" for node, why in failures.items()]
         self._actors.leave_out(list(failures))
+        self._actors.await_home_lender(_RESTART_S)
 
     def _name(self, node: int) -> str:
         return f"node {node} ({self.nodes[node].address})"
@@ -103,10 +109,10 @@ class Nodes:
         self.close(ray_shutdown.SHUT_DOWN)
 
     def _kill_actors(self) -> None:
-        for slot in self.slots:
-            if slot.actor is not None:
+        for actor in [*(slot.actor for slot in self.slots), self._actors.home_lender]:
+            if actor is not None:
                 with contextlib.suppress(Exception), self.using_ray():  # if Ray has gone, so has the actor
-                    ray.kill(slot.actor)
+                    ray.kill(actor)
 
     @contextlib.contextmanager
     def using_ray(self) -> Iterator[None]:
@@ -141,13 +147,13 @@ class Nodes:
         for polls in itertools.count():
             self.check(generation)
             try:
-                return ray.get(references, timeout=POLL_S)
+                return ray.get(references, timeout=_GET_POLL_S)
             except ray.exceptions.RayError as error:
                 if moves_bundles and fetcher.means_no_room(error):
                     raise NoRoom from None
                 if not isinstance(error, ray.exceptions.GetTimeoutError):
                     self.lose(generation, cause_of(error))
-                elif moves_bundles and polls * POLL_S > fetcher.PATIENCE_S:
+                elif moves_bundles and polls * _GET_POLL_S > fetcher.PATIENCE_S:
                     self.lose(generation, fetcher.STUCK)
 
     def lose(self, generation: int, cause: str) -> None:
@@ -165,6 +171,11 @@ class Nodes:
         return max(self.nodes[slot.node].cache_bytes * workers // sharers, LEAST_CACHE_BYTES) // PAGE_COST
 
     # Bundles
+
+    def lender_on(self, node: int) -> Any:
+        """The actor there, if it has one."""
+        on_node = (slot.actor for slot in self.slots if slot.node == node and not self.nodes[node].given_up)
+        return next(on_node, self._actors.home_lender if node == self.home else None)
 
     def put(self, arrays: list[Bytes]) -> Bundle:
         """It needs no second copy, because the run does not survive the loss of the driver's node."""
@@ -188,38 +199,24 @@ class Nodes:
         fetched = self.get(list(references.values()), generation, moves_bundles=True) if references else ()
         return dict(zip(references, fetched, strict=True))
 
-    def keep(self, calls: Iterable[tuple[int, Sequence[Any]]], slot: Slot, generation: int) -> list[Bundle]:
-        """Waits for calls of that slot's actor that each return a bundle of the given size, and for its second copy."""
-        bundles: list[Bundle] = []
-        in_flight: deque[list[Any]] = deque()
-        try:
-            for size, (done, reference) in calls:
-                bundles.append(Bundle(size, {slot.node: reference}))
-                in_flight.append([done])
-                copies, awaited = self._start_copy(bundles[-1], slot, generation)
-                bundles[-1].references |= copies
-                in_flight[-1] += awaited
-                if len(in_flight) == _BUNDLES_IN_FLIGHT:
-                    self.get(in_flight.popleft(), generation, moves_bundles=True)
-            while in_flight:
-                self.get(in_flight.popleft(), generation, moves_bundles=True)
-        except NoRoom:
-            for done, *_ in in_flight:  # the actor must be done with its pages before its workers go on
-                with contextlib.suppress(NoRoom):
-                    self.get(done, generation, moves_bundles=True)
-            raise
-        return bundles
-
-    def _start_copy(self, bundle: Bundle, slot: Slot, generation: int) -> tuple[dict[int, Any], list[Any]]:
-        """The references to add to a bundle on that slot's node, and what to wait for before they count."""
+    def copy(self, bundles: Sequence[Bundle], slot: Slot, generation: int, by_loan: bool = False) -> bool:
+        """Gives bundles on that slot's node a copy on another. Returns False if they need none."""
         if not self._makes_copies or slot.node == self.home:
-            return {}, []
+            return False
         index = self.slots.index(slot)
         if holder := next((other for other in self.slots[index:] + self.slots if other.node != slot.node), None):
-            done, copy = holder.actor.copy.options(num_returns=2).remote(bundle.references[slot.node])
-            return {holder.node: copy}, [done]
-        # Only one worker node is left, so the second copy is kept on the driver's node.
-        return self.put(self.fetch([bundle], generation)[bundle]).references, []
+            originals = [bundle.references[slot.node] for bundle in bundles]
+            method, arguments = ("copy_by_loan", [slot.actor, originals]) if by_loan else ("copy", originals)
+            done, *references = getattr(holder.actor, method).options(num_returns=1 + len(bundles)).remote(*arguments)
+            self.get(done, generation, moves_bundles=True)
+            copies = [{holder.node: reference} for reference in references]
+        else:  # only one worker node is left, so the second copy is kept on the driver's node
+            copies = [self.put(self.fetch([bundle], generation)[bundle]).references for bundle in bundles]
+        with self.changed:
+            self.check(generation)
+            for bundle, copy in zip(bundles, copies, strict=True):
+                bundle.references |= copy
+        return True
 
     # The thread
 
@@ -237,11 +234,13 @@ class Nodes:
                     if self._cause == NO_ROOM or failed_recoveries[len(self.losses)] == _RECOVERY_TRIES:
                         self.close(f"{self._cause}, so the cluster cannot recover")
             with self.changed:
-                self.changed.wait_for(lambda: self._closed or self.recovering, _PING_S)
+                self.changed.wait_for(lambda: self._closed or self.recovering, _WATCH_S)
 
     def _ping(self, generation: int) -> None:
+        """Only the actors that have been quiet for a while are asked."""
         live = [slot for slot in self.slots if not self.nodes[slot.node].given_up]
-        _, failures = call_all(live, lambda slot: slot.actor.ping.remote(), SILENCE_S, self._has_ended(generation))
+        quiet = [slot for slot in live if time.monotonic() - slot.heard_at > _QUIET_S]
+        _, failures = call_all(quiet, lambda slot: slot.actor.ping.remote(), SILENCE_S, self._has_ended(generation))
         if failures and generation == self.generation:
             self._give_up({node: why for node, why in failures.items() if why.startswith(SILENT)})
             node, why = next(iter(failures.items()))
@@ -276,6 +275,7 @@ class Nodes:
         free = survey.free_cpus({self.nodes[slot.node].id: slot.cpus for slot in live})
         for slot in live:
             slot.cpus = min(slot.cpus, free[self.nodes[slot.node].id])
+        self._actors.start_home_lender()
         unstarted = self.slots
         while unstarted and not self._all_given_up and not self._closed:
             for slot in unstarted:
@@ -285,6 +285,7 @@ class Nodes:
                     slot.node, slot.cpus = min(left, key=load.__getitem__), 0
             self._give_up(self._actors.start(unstarted, _RESTART_S, self._has_ended(generation)))
             unstarted = [slot for slot in self.slots if self.nodes[slot.node].given_up]
+        self._actors.await_home_lender(_RESTART_S)
 
     def _restore_copies(self, generation: int) -> None:
         gone = [index for index, node in enumerate(self.nodes) if node.given_up and index != self.home]
@@ -292,15 +293,7 @@ class Nodes:
             bundles = set(self.bundles())
             for bundle, index in itertools.product(bundles, gone):
                 bundle.references.pop(index, None)
-        slot_on = {slot.node: slot for slot in self.slots if not self.nodes[slot.node].given_up}
-        single = [
-            bundle for bundle in bundles if len(bundle.references) == 1 and bundle.references.keys() <= slot_on.keys()
-        ]
-        for start in range(0, len(single), _BUNDLES_IN_FLIGHT):
-            batch = single[start : start + _BUNDLES_IN_FLIGHT]
-            started = [self._start_copy(bundle, slot_on[min(bundle.references)], generation) for bundle in batch]
-            for bundle, (copies, awaited) in zip(batch, started, strict=True):
-                self.get(awaited, generation, moves_bundles=True)
-                with self.changed:
-                    self.check(generation)
-                    bundle.references |= copies
+        for slot in self.slots:
+            single = [bundle for bundle in bundles if bundle.references.keys() == {slot.node}]
+            for start in range(0, len(single), BUNDLES_IN_A_CALL):
+                self.copy(single[start : start + BUNDLES_IN_A_CALL], slot, generation)

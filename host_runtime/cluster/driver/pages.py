@@ -55,8 +55,9 @@ class Entry:
 
     def source_for(self, node: int) -> Source:
         if self.bundle is None:
-            return Source(self.serial, self.piece, None, 0)
-        return Source(self.serial, self.piece, self.bundle.reference_for(node), self.bundle.size)
+            return Source(self.serial, self.piece)
+        lender = None if node in self.bundle.references else next(iter(self.bundle.references))
+        return Source(self.serial, self.piece, self.bundle.reference_for(node), self.bundle.size, lender)
 
 
 class Page:

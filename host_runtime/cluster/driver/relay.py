@@ -21,12 +21,13 @@ import ray
 
 from host_runtime.cluster.driver.actors import cause_of
 from host_runtime.cluster.driver.commits import Attempt, Reader, Stored
-from host_runtime.cluster.driver.nodes import Nodes, NoRoom, WorkersLost
+from host_runtime.cluster.driver.nodes import BUNDLES_IN_A_CALL, Nodes, NoRoom, WorkersLost
+from host_runtime.cluster.driver.pages import Bundle
 from host_runtime.cluster.driver.store import Store
 from host_runtime.cluster.options import NO_ROOM
 from workers import protocol
 from workers.abi import PAGE_BYTES
-from workers.cluster.messages import Orders, Status, Turn
+from workers.cluster.messages import Orders, Status, Turn, pack_turn
 from workers.cluster.pieces import BUNDLE_BYTES, WHOLE_PAGE, Piece
 from workers.protocol import Range, Seconds, Slice, SliceResult, Traffic, Usage
 
@@ -34,6 +35,9 @@ _BLOCKED_WAIT_S = 0.02
 """How long blocks that wait for others are left alone, unless something is committed."""
 
 _STOP_PATIENCE_S = 2.0
+
+_MUCH_BYTES, _LONGER = 8 << 20, 4
+"""After a slice that has moved this much, the launch's next is so many times as long, to fill larger bundles."""
 
 _FEW_PAGES = 16
 """If no more pages are outdated, their chains are sent unasked. That saves blocks that meet a round trip."""
@@ -56,9 +60,11 @@ class Relay:
     def __init__(self, nodes: Nodes, slot: int, member: int, find_store: Callable[[str], Store]) -> None:
         self._nodes, self._slot, self._member, self._find_store = nodes, nodes.slots[slot], member, find_store
         self._reader = Reader()
+        self._known_lenders: set[int | None] = set()
         self._open_ranges: set[Range] = set()
         self._generation, self._has_team = 0, False
         self._blocked: tuple[int, int] | None = None
+        self._moving_launch: int | None = None
         self._running_since: float | None = None
         self._usage, self._commit_s, self._copied = Usage(), 0.0, 0
 
@@ -110,16 +116,16 @@ class Relay:
         return self._nodes.get(getattr(self._slot.actor, method).remote(*arguments), self._generation)
 
     def _give_turn(self, orders: Orders, new_slice: bytes | None = None) -> Status:
-        status: Status = pickle.loads(
-            self._call("take_turn", Turn(self._workers.start, orders, new_slice).as_argument())
-        )
+        arguments = pack_turn(Turn(self._workers.start, orders, new_slice), ray.ObjectRef, ray.actor.ActorHandle)
+        status: Status = pickle.loads(self._call("take_turn", *arguments))
+        self._slot.heard_at = time.monotonic()
         return status
 
     def _prepare(self, work: Slice) -> bytes:
         """Makes the node ready for the slice, and returns the slice packed as the node takes it."""
         generation = self._nodes.ready()
         if generation != self._generation or not self._has_team:
-            self._generation, self._reader = generation, Reader()
+            self._generation, self._reader, self._known_lenders = generation, Reader(), set()
             self._call("form_team", self._workers, self._nodes.cache_pages(self._slot, len(self._workers)))
             self._has_team = True
             work = work._replace(gm_to_close=(), gm_to_open=list(self._open_ranges))
@@ -130,6 +136,8 @@ class Relay:
         return protocol.pack(work._replace(spec=work.spec._replace(library=digest)))
 
     def _run(self, work: Slice) -> SliceResult:
+        if self._moving_launch == work.launch_id and not work.spec.may_wait and work.spec.seed is None:
+            work = work._replace(nanoseconds=_LONGER * work.nanoseconds)
         packed, table = self._prepare(work), self._store.table
         with self._nodes.changed:
             if self._blocked == (work.launch_id, table.serial):
@@ -147,6 +155,8 @@ class Relay:
         result, began, is_current = protocol.unpack_result(status.answer), time.monotonic(), table.serial == seen
         self._take(status, waits_for_others=result.polling and result.quiet_windows > 0)
         self._commit_s = (time.monotonic() - began) * len(self._workers)
+        moved = sum(size for _, size in (*status.usage.fetched, *status.usage.written))
+        self._moving_launch = work.launch_id if moved >= _MUCH_BYTES else None
         self._blocked = (work.launch_id, table.serial) if result.quiet_windows and is_current else None
         return result
 
@@ -173,7 +183,11 @@ class Relay:
                 table.serial if spec.hands_over or not spec.is_spread else self._attempt.since
             )
             pages = [*wanted, *outdated] if len(outdated) <= _FEW_PAGES else wanted
-            return Orders(dropped, outdated, {page: table.chain_for(reader, page, self._slot.node) for page in pages})
+            chains = {page: table.chain_for(reader, page, self._slot.node) for page in pages}
+        new = {source.lender for chain in chains.values() for source in chain.sources} - self._known_lenders
+        self._known_lenders |= new
+        lenders = {node: actor for node in new if node is not None and (actor := self._nodes.lender_on(node))}
+        return Orders(dropped, outdated, chains, lenders=lenders)
 
     # What the node has done
 
@@ -206,14 +220,24 @@ class Relay:
             self._store.table.undo(self._attempt, NO_ROOM)
 
     def _export(self, status: Status) -> list[Stored]:
-        if not status.bundles:
-            return []
-        export = self._slot.actor.export.options(num_returns=2)
-        sizes = [sum(change.piece.size for change in changes) for changes in status.bundles]
-        calls = (export.remote(self._workers.start, index) for index in range(len(sizes)))
-        bundles = self._nodes.keep(zip(sizes, calls, strict=True), self._slot, self._generation)
-        self._copied += sum(bundle.size for bundle in bundles if len(bundle.references) > 1)
-        return [(change, bundle) for changes, bundle in zip(status.bundles, bundles, strict=True) for change in changes]
+        stored: list[Stored] = []
+        for start in range(0, len(status.bundles), BUNDLES_IN_A_CALL):
+            batch = status.bundles[start : start + BUNDLES_IN_A_CALL]
+            export = self._slot.actor.export.options(num_returns=1 + len(batch))
+            call = export.remote(self._workers.start, start, start + len(batch))
+            sizes = [sum(change.piece.size for change in changes) for changes in batch]
+            bundles = self._keep(call, sizes, by_loan=status.are_large)
+            stored += [(change, bundle) for changes, bundle in zip(batch, bundles, strict=True) for change in changes]
+        return stored
+
+    def _keep(self, call: Sequence[Any], sizes: Sequence[int], by_loan: bool = False) -> list[Bundle]:
+        """Waits for a call that returns bundles of those sizes, and for their second copies."""
+        done, *references = call
+        bundles = [Bundle(size, {self._slot.node: held}) for size, held in zip(sizes, references, strict=True)]
+        self._nodes.get(done, self._generation, moves_bundles=True)
+        if self._nodes.copy(bundles, self._slot, self._generation, by_loan):
+            self._copied += sum(sizes)
+        return bundles
 
     def _shorten(self, pages: Sequence[int]) -> None:
         """Has the node make one piece of each chain that has grown long."""
@@ -225,8 +249,7 @@ class Relay:
         for start in range(0, len(chains), step):
             batch = chains[start : start + step]
             call = self._slot.actor.flatten.options(num_returns=2).remote(sources[start : start + step])
-            (bundle,) = self._nodes.keep([(len(batch) * PAGE_BYTES, call)], self._slot, self._generation)
-            self._copied += bundle.size if len(bundle.references) > 1 else 0
+            (bundle,) = self._keep(call, [len(batch) * PAGE_BYTES])
             with self._nodes.changed:
                 self._nodes.check(self._generation)
                 for index, chain in enumerate(batch):

@@ -107,7 +107,7 @@ class Store:
         if not entries or not entries[0].piece.covers(span):
             page[span[0] : span[1]] = 0
         for entry in entries:
-            self._applier.apply(page, entry.piece, bundles.get(entry.bundle), span)
+            self._applier.apply(page, entry.piece, entry.piece.bytes_in(bundles.get(entry.bundle)), span)
 
     def _window(self, file_offset: int) -> Bytes:
         if file_offset not in self._windows:
