@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -31,6 +32,11 @@ def check_seed(seed: int | None) -> int | None:
     if seed is not None and (isinstance(seed, bool) or not isinstance(seed, Integral) or not 0 <= seed <= MAX_SEED):
         raise ValueError(f"seed is {seed!r}, and must be a whole number from 0 to {MAX_SEED}")
     return None if seed is None else int(seed)
+
+
+@functools.cache
+def _say_ray_address_is_unused() -> None:
+    say("RAY_ADDRESS is set, and was not used: to run on that cluster, give `auto` as the address")
 
 
 @dataclass(frozen=True)
@@ -77,7 +83,7 @@ class Deployment:
         if not on_cluster and (node_cache is not None or not copies):
             raise ValueError("the node cache and copies are settings of a cluster: give nodes or address too")
         if backend == "ray" and not address and not has_joined_cluster() and os.environ.get("RAY_ADDRESS"):
-            say("RAY_ADDRESS is set, and was not used; to run on that cluster, give the address `auto`")
+            _say_ray_address_is_unused()
         if workers is None and (nodes or not on_cluster):
             workers = min(max(limits.cpu_count() // (nodes or 1), 1), device.cores)
         if at_most and workers:
@@ -133,13 +139,13 @@ class Machine:
     @contextlib.contextmanager
     def _connected(self, pool: WorkerPool) -> Iterator[tuple[Memory, WorkerPool]]:
         own = self._pool
-        memory = Memory(self._device) if not isinstance(own, ClusterPool) else self._cluster_memory(own, pool is own)
+        if isinstance(own, ClusterPool):
+            memory: Memory = ClusterMemory(self._device, own, self._ledger, uses_whole_nodes=pool is own)
+        else:
+            memory = Memory(self._device)
         with contextlib.closing(memory), self._open_engine() as engine:
             pool.connect(Setup(f"/proc/{os.getpid()}/fd/{engine.fileno()}".encode(), memory.path))
             yield memory, pool
-
-    def _cluster_memory(self, pool: ClusterPool, uses_whole_nodes: bool) -> ClusterMemory:
-        return ClusterMemory(self._device, pool, self._ledger, uses_whole_nodes)
 
     def _open_engine(self) -> BinaryIO:
         """The cache may be deleted at any time, and a worker that replaces a lost one must still find the engine."""

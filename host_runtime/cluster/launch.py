@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from host_runtime.cluster.ledger import Account
@@ -50,12 +50,12 @@ class ClusterLaunch(Launch):
         """Stands for this kernel in the memory's records."""
         return self.spec.library, self.spec.entry
 
-    def _arguments(self) -> dict[Allocation, str]:
+    def _arguments(self, only_writable: bool = False) -> dict[Allocation, str]:
         """The allocations that the kernel is given pointers into, each with a pointer's name."""
         allocations: dict[Allocation, str] = {}
         for pointer in self.pointer_arguments():
             gm = self.memory.gm_of(pointer.address)
-            if gm and (allocation := gm.holding(pointer.address)):
+            if gm and (allocation := gm.holding(pointer.address)) and not (only_writable and pointer.is_const):
                 allocations.setdefault(allocation, pointer.name)
         return allocations
 
@@ -88,6 +88,23 @@ class ClusterLaunch(Launch):
         if self.spec.seed is None and not self.spec.may_wait and not self.spec.checked:
             return OneWorkerShares(self.blocks, 1, workers, keeps_cores=True)  # none of its blocks keeps a core
         return self._on_one_worker(workers)
+
+    def take_cores(self, count: int, workers: Sequence[int]) -> None:
+        if not self.begun and self.spec.hands_over:
+            for other in self.memory.handing_over:
+                assert isinstance(other, ClusterLaunch)
+                self._note_if_waiting_for(other)
+                other._note_if_waiting_for(self)
+            self.memory.handing_over.add(self)
+        super().take_cores(count, workers)
+
+    def _note_if_waiting_for(self, writer: ClusterLaunch) -> None:
+        if self.spec.may_wait and self._arguments().keys() & writer._arguments(only_writable=True).keys():
+            self.memory.request("watch", writer.id)
+
+    def leave(self, finished: bool) -> None:
+        self.memory.handing_over.discard(self)
+        super().leave(finished)
 
     @property
     def failed(self) -> bool:

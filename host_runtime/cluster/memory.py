@@ -61,7 +61,7 @@ class ClusterMemory(Memory):
     """It also keeps what launches learn: `history` says where they ran, and `noted` what the user has been told.
 
     `gathered` has the kernels that run on one node, and `names` what the ledger calls each allocation. `team_sizes`
-    has the workers behind each of the run's links.
+    has the workers behind each of the run's links, and `handing_over` the running launches with a fence or a wait.
     """
 
     gm_is_here = False
@@ -73,6 +73,7 @@ class ClusterMemory(Memory):
         self.team_sizes = pool.workers_per_node if uses_whole_nodes else [1]
         self.history = History(self.team_sizes)
         self.noted: set[object] = set()
+        self.handing_over: set[object] = set()
         self.gathered: dict[object, str] = {}
         self.names: weakref.WeakKeyDictionary[Allocation, str] = weakref.WeakKeyDictionary()
         self._lock = threading.Lock()

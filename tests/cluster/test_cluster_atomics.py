@@ -62,6 +62,21 @@ __global__ void meet_in_pairs(volatile int* flags) {
     flags[blockIdx.x] = 1;
     while (blockIdx.x < 64 && !flags[63 - blockIdx.x]) {}
 }
+__global__ void announce_then_draw(volatile int* flags, int* counter, int* sums, int* starts) {
+    if (blockIdx.x == 0) {
+        *starts = clock();
+        asc_threadfence();
+        flags[0] = 1;
+    }
+    while (!flags[1]) {}
+    for (int round = 0; round < 300; ++round) sums[blockIdx.x] += asc_atomic_add(counter, 1);
+}
+__global__ void answer(volatile int* flags, volatile int* starts, int* seen) {
+    while (!flags[0]) {}
+    *seen = *starts;
+    flags[1] = 1;
+    while (!flags[2]) {}
+}
 __global__ void flood(int* counter, int* out) {
     out[asc_atomic_add(counter, 1)] += 1;  // HERE
     if (I == 0) printf("once\n");
@@ -164,6 +179,18 @@ def test_a_launch_with_frequent_atomics_moves_to_one_node_and_says_so_once(clust
             assert sorted(cluster.launches[-1]["blocks_per_node"]) == [0, 1024]
     assert [warning.lineno for warning in caught] == list(marked(KERNELS))
     assert (out == 1).all() and capsys.readouterr().out == "once\n" * 2
+
+
+def test_a_launch_whose_writes_another_has_used_is_not_moved(cluster, ops):
+    """It would start again, and write another time than the one that the other launch has read."""
+    flags, counter, sums, start, seen = (upload(cluster, zeros(8)) for _ in range(5))
+    first, second = cluster.aclrtCreateStream(), cluster.aclrtCreateStream()
+    ops.announce_then_draw[8, 1, 0, first](flags, counter, sums, start)
+    ops.answer[1, 1, 0, second](flags, start, seen)
+    cluster.aclrtSynchronizeStream(first)
+    assert is_spread(cluster)
+    cluster.aclrtMemset(flags + 8, 1, 4)
+    assert download(cluster, seen, 1) == download(cluster, start, 1) and download(cluster, counter, 1) == 2400
 
 
 def test_a_launch_on_one_node_uses_all_its_workers(cluster, ops):

@@ -1,5 +1,6 @@
 """Ray keeps to its own folder in TMPDIR, and none is started that nobody asked for."""
 
+import contextlib
 import os
 import socket
 import stat
@@ -8,6 +9,9 @@ import sys
 
 import pytest
 from programs import HEADERS
+
+from host_runtime.errors import SetupError
+from host_runtime.pools import private_ray
 
 pytestmark = pytest.mark.full
 
@@ -39,6 +43,23 @@ def test_a_driver_neither_packs_its_folder_for_uv_nor_starts_ray_by_itself(tmp_p
     """It stops at the import of Ray and reads the settings, as a Ray that had them wrong would fill the disk."""
     done = subprocess.run([sys.executable, "-c", SETTINGS, driver], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout == "False False\n", done.stderr
+
+
+@pytest.mark.parametrize(
+    ("version", "interfaces", "refusal"),
+    [
+        ("2.52.0", ["lo", "eth0"], None),
+        ("2.61.3", ["lo", "eth0"], None),
+        ("2.48.0", ["lo"], None),
+        ("2.51.2", ["lo", "eth0"], "it has no tokens"),
+        ("2.47.1", ["lo"], "only 2.48 to 2.61 are known to stay on loopback"),
+        ("3.0.0.dev0", ["lo"], "only 2.48 to 2.61 are known to stay on loopback"),
+    ],
+)
+def test_which_releases_may_be_private(monkeypatch, version, interfaces, refusal):
+    monkeypatch.setattr(socket, "if_nameindex", lambda: list(enumerate(interfaces)))
+    with pytest.raises(SetupError, match=refusal) if refusal else contextlib.nullcontext():
+        private_ray.check_release(version)
 
 
 SPILLS = """

@@ -93,6 +93,8 @@ def test_a_run_on_ray_tries_nothing_beyond_loopback(tmp_path, where):
     home.mkdir()
     environment = {**os.environ, "HOME": str(home), "RAY_ADDRESS": "127.0.0.1:1", "RAY_USAGE_STATS_ENABLED": "1"}
     done = subprocess.run([*isolated, sys.executable, "-c", WATCHER, *command], capture_output=True, env=environment)
-    assert json.loads(done.stdout) == [0, "SIMT: PASS\nSIMD: PASS\nhybrid: PASS\n", "", 0, 1]
+    status, printed, said, *tries = json.loads(done.stdout)
+    assert (status, printed, tries) == (0, "SIMT: PASS\nSIMD: PASS\nhybrid: PASS\n", [0, 1]), said
+    assert said.startswith("spmd-ascend: RAY_ADDRESS is set, and was not used")
     assert sharers(json.loads((tmp_path / "report.json").read_text())["launches"][0]["blocks_per_worker"], 256) == 2
     assert not list(home.iterdir())

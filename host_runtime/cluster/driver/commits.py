@@ -82,12 +82,16 @@ class LongChain(NamedTuple):
 
 
 class PageTable:
-    """`serial` numbers the commits, and `attempts` has the running launches by their id."""
+    """`serial` numbers the commits, and `attempts` has the running launches by their id.
+
+    `watched` has the ids of those that may have handed data to the host or to another launch.
+    """
 
     def __init__(self) -> None:
         self.pages: dict[int, Page] = {}
         self.serial = 0
         self.attempts: dict[int, Attempt] = {}
+        self.watched: set[int] = set()
         self._readers: dict[int, set[Reader]] = defaultdict(set)
 
     def bundles(self) -> Iterator[Bundle]:
@@ -159,6 +163,7 @@ class PageTable:
     def settle(self, launch: int) -> Attempt | None:
         """Ends the launch's attempt. Its writes become final, unless they have been undone."""
         attempt = self.attempts.pop(launch, None)
+        self.watched.discard(launch)
         if attempt and not attempt.undo_cause and attempt.pages:
             for address in attempt.pages & self.pages.keys():
                 self.pages[address].settle(launch)

@@ -63,8 +63,10 @@ class Home:
         return seconds.atomics > (len(slots) - 1) * (seconds.computing + seconds.fetching)
 
     def _can_undo(self, attempt: Attempt) -> bool:
-        is_relied_on = any(other.reads_atomics for other in self._table.sharing_atomics_with(attempt))
-        return not attempt.undo_cause and not attempt.has_dependents and not is_relied_on
+        """If anyone else may rely on its writes, it stays spread, however slow that is."""
+        is_watched = attempt.spec.hands_over and attempt.id in self._table.watched
+        shares_results = any(other.reads_atomics for other in self._table.sharing_atomics_with(attempt))
+        return not (attempt.undo_cause or attempt.has_dependents or is_watched or shares_results)
 
     def _carry_out_one(self, atomic: Atomic, attempt: Attempt, reader: Reader, generation: int) -> tuple[int, int]:
         """None of the page is lost, or the worker could not have touched it."""

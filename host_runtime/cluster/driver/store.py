@@ -163,6 +163,7 @@ class Store:
             generation = self._nodes.ready(needs_workers=False)
             with self._nodes.changed:
                 chains = {page: self.table.needed(page, _span(segments)) for page, segments in pages.items()}
+                self.table.watched.update(*(entry.pending for entries in chains.values() for entry in entries))
                 following = range(address - address % PAGE_BYTES, address + width + bytes_ahead, PAGE_BYTES)
                 coming = [entry.bundle for page in following for entry in self.table.needed(page) if entry.bundle]
             for page, entries in chains.items():
@@ -228,6 +229,11 @@ class Store:
     def thrashes(self, launch: int) -> bool:
         with self._nodes.changed:
             return launch in self.table.attempts and self.table.attempts[launch].thrashes
+
+    def watch(self, launch: int) -> None:
+        """Another launch may be waiting for what this one writes."""
+        with self._nodes.changed:
+            self.table.watched.add(launch)
 
     def losses(self) -> Sequence[str]:
         return self._nodes.losses
