@@ -141,6 +141,7 @@ class Usage(NamedTuple):
 
     `started` has the blocks of each worker, and `reports` what their checkers or profiler packed. `fetched` and
     `written` have bytes by the first page of their allocation. `lost_address` is a byte that it could not get.
+    `processor_s` is the CPU time of its workers.
     """
 
     seconds: Seconds = Seconds()
@@ -150,6 +151,7 @@ class Usage(NamedTuple):
     reports: Sequence[bytes] = ()
     thrashes: bool = False
     lost_address: int = 0
+    processor_s: float = 0.0
 
 
 class Traffic(NamedTuple):

@@ -11,6 +11,7 @@ import pytest
 
 from host_runtime.cluster import progress
 from host_runtime.cluster.driver.commits import LongChain, PageTable, Reader
+from host_runtime.cluster.driver.home import is_too_slow
 from host_runtime.cluster.ledger import Account, Ledger
 from spmd_ascend.compiler.toolchain import native_libraries
 from workers import compatibility
@@ -93,6 +94,22 @@ def test_a_launch_that_may_have_seen_undone_atomics_is_undone_too(reads_atomics,
         table.commit([(Change(GM_BASE, pieces.plain(start, b"1234"), (start, start + 4)), None)], attempt)
     table.undo(first, "it moves")
     assert bool(second.undo_cause) == is_undone and len(table.needed(GM_BASE)) == (0 if is_undone else 1)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "atomics", "processor_s", "seconds", "moves"),
+    [
+        (2, 500, 3.2, Seconds(computing=3.4, atomics=0.8), False),  # a ticket for each long block
+        (2, 5000, 0.1, Seconds(computing=0.7, atomics=1.3), True),  # one for each thread
+        (100, 5000, 0.1, Seconds(computing=0.7, atomics=30), True),
+        (100, 5000, 30, Seconds(computing=30, atomics=270), False),  # mostly waiting, and still 10 times one node
+        (2, 16, 0.0, Seconds(atomics=0.1), False),  # too early to tell
+        (2, 500, 3.2, Seconds(computing=30, atomics=1), False),  # a busy machine
+    ],
+)
+def test_when_atomics_move_a_launch_to_one_node(nodes, atomics, processor_s, seconds, moves):
+    attempt = SimpleNamespace(atomics_at_home=atomics, processor_s=processor_s, seconds=seconds)
+    assert is_too_slow(attempt, [1] * nodes) == moves
 
 
 def test_reading_ahead_stops_short_of_the_end_of_a_nodes_share():

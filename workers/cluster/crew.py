@@ -50,6 +50,9 @@ class Member:
             self.check_alive()
             raise
 
+    def processor_s(self) -> float:
+        return time.clock_gettime(~self._process.pid << 3 | 2)  # what clock_getcpuclockid() gives on Linux
+
     def interrupt(self) -> None:
         os.kill(self._process.pid, signal.SIGURG)
 
@@ -103,6 +106,7 @@ class Crew:
         self.waiting: deque[Request] = deque()
         self.results: dict[Member, list[SliceResult]] = {}
         self._started_at: dict[Member, float] = {}
+        self._processor_s_before: dict[Member, float] = {}
         self._at_work_s = self._fetching_s = self._committing_s = self._atomics_s = 0.0
 
     def start(self, slices: Sequence[tuple[Member, Slice]]) -> None:
@@ -110,6 +114,7 @@ class Crew:
         for member, work in slices:
             self._running.add(member)
             self._started_at[member] = time.monotonic()
+            self._processor_s_before.setdefault(member, member.processor_s())
             member.start(work)
 
     def next_request(self) -> Request | None:
@@ -169,6 +174,9 @@ class Crew:
     def count_round_trip(self, seconds: float, atomics: int) -> None:
         """The time for which they were held back does not count, because other blocks computed then."""
         self._atomics_s += seconds * min(atomics, self._cpus)
+
+    def processor_s(self) -> float:
+        return sum(member.processor_s() - before for member, before in self._processor_s_before.items())
 
     def seconds(self) -> Seconds:
         """So far, of the CPUs. A wait counts as computing until it has ended."""

@@ -160,6 +160,7 @@ class Team:
             reports=[result.checked for runs in results for result in runs if result.checked],
             thrashes=self._launch.history.thrashes,
             lost_address=self._lost_address,
+            processor_s=self._crew.processor_s(),
         )
         return Status(usage, self._has_no_room, **fields)
 

@@ -35,6 +35,7 @@ class Attempt:
     pages: set[int] = field(default_factory=set)
     atomic_spans: dict[int, Range] = field(default_factory=dict)
     seconds: Seconds = field(default_factory=Seconds)
+    processor_s: float = 0.0
     atomics_at_home: int = 0
     has_polled: bool = False
     thrashes: bool = False

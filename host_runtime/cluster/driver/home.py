@@ -26,6 +26,21 @@ FREE_ATOMICS = 1000
 _SAMPLE_PER_NODE, _SAMPLE_PER_WORKER = 24, 8
 """How many of its atomics it takes to judge a launch. The first come before any of its work."""
 
+_ASKING_S = 30e-6
+"""About what a worker's CPU spends on asking for one result, which it would not on one node."""
+
+_LEAST_SHARE = 0.25
+"""Of a launch's time. With less, it is slow for some other reason than its atomics."""
+
+
+def is_too_slow(attempt: Attempt, workers_per_node: Sequence[int]) -> bool:
+    """Whether one node, with native atomics, would have done its work so far sooner than all of them have."""
+    seconds, atomics = attempt.seconds, attempt.atomics_at_home
+    if atomics < sum(_SAMPLE_PER_NODE + _SAMPLE_PER_WORKER * workers for workers in workers_per_node):
+        return False
+    work = attempt.processor_s - _ASKING_S * atomics + seconds.fetching + seconds.committing
+    return work < sum(seconds) / len(workers_per_node) and seconds.atomics > _LEAST_SHARE * sum(seconds)
+
 
 class Home:
     def __init__(self, nodes: Nodes, table: PageTable, engine: ctypes.CDLL) -> None:
@@ -45,7 +60,7 @@ class Home:
             attempt.atomics_at_home += len(atomics)
             if (
                 self._atomics_by_kernel[kernel] > FREE_ATOMICS
-                and self._is_too_slow(attempt)
+                and is_too_slow(attempt, [slot.workers for slot in self._nodes.slots])
                 and self._can_undo(attempt)
             ):
                 self._table.undo(attempt, "a launch with which it shares atomics moved to one node")
@@ -54,13 +69,6 @@ class Home:
                 return []
             attempt.reads_atomics = True
         return [self._carry_out_one(atomic, attempt, reader, generation) for atomic in atomics]
-
-    def _is_too_slow(self, attempt: Attempt) -> bool:
-        """On one node, it would take as long as all nodes together now spend on other things than these results."""
-        slots, seconds = self._nodes.slots, attempt.seconds
-        if attempt.atomics_at_home < sum(_SAMPLE_PER_NODE + _SAMPLE_PER_WORKER * slot.workers for slot in slots):
-            return False
-        return seconds.atomics > (len(slots) - 1) * (seconds.computing + seconds.fetching)
 
     def _can_undo(self, attempt: Attempt) -> bool:
         """If anyone else may rely on its writes, it stays spread, however slow that is."""

@@ -194,7 +194,7 @@ class Relay:
     def _take(self, status: Status, waits_for_others: bool = False) -> None:
         """Takes the node's figures, and commits its changes."""
         spent = Seconds(*(now - before for now, before in zip(status.usage.seconds, self._usage.seconds, strict=True)))
-        self._usage = status.usage
+        processor_s, self._usage = status.usage.processor_s - self._usage.processor_s, status.usage
         changes: list[Stored] = [(change, None) for change in status.small_changes]
         try:
             changes += self._export(status)
@@ -208,6 +208,7 @@ class Relay:
             self._store.table.commit(changes, self._attempt, self._reader)
             self._attempt.has_polled |= waits_for_others
             self._attempt.seconds = self._attempt.seconds.plus(spent)
+            self._attempt.processor_s += processor_s
             self._attempt.thrashes |= status.usage.thrashes
             if changes:
                 self._nodes.changed.notify_all()
