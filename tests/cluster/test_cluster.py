@@ -139,6 +139,20 @@ def test_a_node_fetches_its_share_once(cluster, ops, monkeypatch):
     assert sum(second["fetched_bytes_per_node"]) < x.nbytes / 50
 
 
+def test_large_allocations_move_by_loans(cluster, ops, monkeypatch):
+    """Whole bundles would bring two of the nodes at least twice their share. Most of each allocation is unused."""
+    monkeypatch.setattr("host_runtime.cluster.placement._LEAST_GAIN_S", math.inf)
+    monkeypatch.setattr("host_runtime.cluster.memory._LEAST_PART_BYTES", 64 * MIB)
+    x = np.arange(24 * MIB, dtype=np.int32)
+    dx, dz = cluster.aclrtMalloc(1 << 30), cluster.aclrtMalloc(1 << 30)
+    cluster.aclrtMemcpy(dx, x)
+    ops.add[len(x) // 1024, 1024](dx, dx, dz)
+    assert np.array_equal(download(cluster, dz, len(x)), 2 * x)
+    assert cluster.launches[-1]["fetched_bytes_per_node"] == pytest.approx([x.nbytes / NODES] * NODES, rel=0.5)
+    cluster.aclrtFree(dx)
+    cluster.aclrtFree(dz)
+
+
 def test_more_than_the_caches_hold(cluster, ops):
     """One block alone writes more than its worker can keep."""
     per_block = 20 * MIB + 3

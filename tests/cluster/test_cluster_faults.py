@@ -72,9 +72,9 @@ def ops():
     return kernels(KERNELS)
 
 
-def numbered(rt, ops):
+def numbered(rt, ops, size=4 * COUNT):
     """An allocation whose bytes are spread over the nodes."""
-    x = rt.aclrtMalloc(4 * COUNT)
+    x = rt.aclrtMalloc(size)
     rt.aclrtMemset(x, 0)
     ops.number[COUNT // 1024, 1024](x)
     rt.aclrtSynchronizeDevice()
@@ -91,7 +91,7 @@ def test_a_node_is_killed_at_a_seeded_moment(chain, ops, seeds):
     """The second loss finds that the copies which the first took have been made again."""
     with spmd_ascend.Runtime(nodes=3, workers=1, timeout=120) as rt:
         chain.run(rt)
-        bystander, alive = numbered(rt, ops), [0, 1, 2]
+        bystander, alive = numbered(rt, ops, 1 << 30), [0, 1, 2]  # so large that it is copied by loans
         for seed in seeds:
             began = time.monotonic()
             assert chain.run(rt) == 0
@@ -158,7 +158,7 @@ def test_without_copies_the_error_names_what_was_lost(ops):
         send(all_of(1), signal.SIGKILL)
         with pytest.raises(spmd_ascend.AclError, match=r"data-lost.* 1 of the allocations") as caught:
             read(rt, x)
-        assert "x = rt.aclrtMalloc(4 * COUNT)" in str(caught.value) and "node 1 (127.0.0.1)" in str(caught.value)
+        assert "x = rt.aclrtMalloc(size)" in str(caught.value) and "node 1 (127.0.0.1)" in str(caught.value)
         assert np.array_equal(read(rt, x, 1000), np.arange(1000))
         ops.number[COUNT // 1024, 1024](x)
         with pytest.raises(spmd_ascend.AclError, match="data-lost"):

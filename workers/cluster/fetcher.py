@@ -33,8 +33,8 @@ _LEAST_LENT_BYTES = PAGE_BYTES // 2
 _PIECES_IN_A_LOAN = 12
 """Fewer are borrowed only if one of them is needed now."""
 
-_MOST_UNFORESEEN = 3
-"""Loans from one bundle that were not ordered ahead of need. With more, its pages count as scattered."""
+_MOST_RUNS = 3
+"""If more runs of pages start in one bundle, they count as scattered."""
 
 _PieceKey = tuple[Any, int, int]
 
@@ -98,7 +98,7 @@ class Fetcher:
     def __init__(self) -> None:
         self.lenders: dict[int | None, Any] = {}
         self._lent: dict[_PieceKey, _Lent] = {}
-        self._unforeseen = Counter[Any]()
+        self._runs = Counter[Any]()
         self._pulled: set[Any] = set()
         self._mapped: dict[Any, Any] = {}
         """Bundles and loans by their references, with the one that was used last at the end."""
@@ -110,13 +110,14 @@ class Fetcher:
     def has(self, sources: Iterable[Source]) -> bool:
         return all(source.bundle is None or self._holder_of(source) in self._mapped for source in sources)
 
-    def order(self, needed: Sequence[Source], coming: Sequence[Source], may_borrow: bool) -> int:
+    def order(self, needed: Sequence[Source], coming: Sequence[Source], may_borrow: bool, starts_run: bool) -> int:
         """Starts to bring what is needed now and what will be soon. Returns the bytes that this moves."""
         needed, coming = self._unordered(needed), self._unordered(coming)
-        self._unforeseen.update(source.bundle for source in needed)
+        if starts_run:
+            self._runs.update(source.bundle for source in needed)
         to_borrow, to_pull = defaultdict(list), {}
         for source in [*needed, *coming]:
-            is_scattered = self._unforeseen[source.bundle] > _MOST_UNFORESEEN or source.piece.size < _LEAST_LENT_BYTES
+            is_scattered = self._runs[source.bundle] > _MOST_RUNS or source.piece.size < _LEAST_LENT_BYTES
             if may_borrow and source.lender in self.lenders and not is_scattered:
                 to_borrow[source.bundle].append(source)
             else:
@@ -167,5 +168,5 @@ class Fetcher:
 
     def forget(self) -> None:
         """A reference that a node holds keeps its bundle from being freed."""
-        for references in (self._lent, self._unforeseen, self._pulled, self._mapped):
+        for references in (self._lent, self._runs, self._pulled, self._mapped):
             references.clear()

@@ -41,6 +41,9 @@ class PageHistory:
     def note_evicted(self, pages: Sequence[int]) -> None:
         self._evicted.update(self._loaded.intersection(pages))
 
+    def continues_run(self, page: int) -> bool:
+        return page in self._runs
+
     def was_evicted(self, page: int) -> bool:
         return page in self._evicted
 

@@ -38,6 +38,9 @@ _Steps = Generator[Status, Orders, _Result]
 _ASKED_BYTES = 256 * PAGE_BYTES
 """The driver is asked for the chains of this much of an allocation at a time."""
 
+_LEAST_PAGES = 3
+"""For each member. One access may need two pages at once, and the others' loads must not keep evicting the first."""
+
 _MOST_OPENED_BYTES = 256 * PAGE_BYTES
 _LOADS_AHEAD = 3
 """For each worker: the most pages that are loaded after the one that it asked for."""
@@ -77,6 +80,7 @@ class Team:
 
     def _enlist(self, members: Sequence[Member]) -> None:
         self.members += members
+        self._cache.limit = max(self._cache.limit, _LEAST_PAGES * len(self.members))
         for member in members:
             protocol.send(member.control, protocol.pack(protocol.Setup(self._engine_path, self._file.path)))
         for member in members:
@@ -265,10 +269,11 @@ class Team:
 
     def _fetch(self, coming: range, allowed: Range) -> list[int]:
         """Orders the pieces of these pages, and waits for the first page's. Returns the pages to load now."""
-        cache, fetcher = self._cache, self._fetcher
+        cache, fetcher, history = self._cache, self._fetcher, self._launch.history
         later = [source for page in filter(self._can_load, coming[1:]) for source in cache.lacking(page)]
-        may_borrow = allowed[1] - allowed[0] > LARGE_BYTES and not self._launch.history.was_evicted(coming[0])
-        self._fetched[allowed[0]] += fetcher.order(cache.lacking(coming[0]), later, may_borrow)
+        may_borrow = allowed[1] - allowed[0] > LARGE_BYTES and not history.was_evicted(coming[0])
+        starts_run = not history.continues_run(coming[0])
+        self._fetched[allowed[0]] += fetcher.order(cache.lacking(coming[0]), later, may_borrow, starts_run)
         fetcher.fetch(cache.lacking(coming[0]))
         ahead = coming[1 : 1 + min(_LOADS_AHEAD * len(self.workers), cache.limit // 16)]
         at_hand = itertools.takewhile(lambda page: self._can_load(page) and fetcher.has(cache.lacking(page)), ahead)

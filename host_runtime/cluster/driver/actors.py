@@ -92,6 +92,7 @@ class Actors:
     def _create(self, node_id: str, cpus: int, workers: int) -> Any:
         return self._class.options(
             num_cpus=cpus,
+            memory=1,  # or Ray may route the request through any node, even one that is cut off
             max_concurrency=_SPARE_THREADS + _THREADS_OF_A_WORKER * workers,
             scheduling_strategy=NodeAffinitySchedulingStrategy(node_id, soft=False),
             enable_task_events=False,
