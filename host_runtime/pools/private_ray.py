@@ -52,8 +52,8 @@ def check_release(version: str) -> None:
         )
 
 
-def start_ray(folder: Path, cpus: int, store_bytes: int = OBJECT_STORE_BYTES) -> None:
-    """Must be the first to import Ray. `folder` is private, and has a short path.
+def start_ray(folder: Path, cpus: int, store_bytes: int = OBJECT_STORE_BYTES, **settings: str) -> None:
+    """Must be the first to import Ray. `folder` is private, and has a short path. `settings` are more variables.
 
     By default Ray asks cloud metadata services about its host, even with usage statistics and the dashboard off,
     and replaces 127.0.0.1 by a routable address. These settings rest on its internals, so the release is checked,
@@ -63,16 +63,13 @@ def start_ray(folder: Path, cpus: int, store_bytes: int = OBJECT_STORE_BYTES) ->
         del os.environ[name]
     os.environ.setdefault("PYTHONUSERBASE", str(Path.home() / ".local"))
     os.environ.update(
-        DRIVER_SETTINGS,
+        DRIVER_SETTINGS | settings,
         HOME=str(folder),
         TMPDIR=str(folder),
         RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # despite its name, it acts on Linux too
         RAY_AUTH_MODE="token",  # Ray makes one up, and keeps it in HOME
         RAY_worker_niceness="0",
         RAY_health_check_period_ms="1000",  # so that a node which has ended is known to within seconds
-        # Loopback needs no more, and buffers that are reused are quicker than Ray's default of 2 GiB of new ones.
-        RAY_object_manager_max_bytes_in_flight=str(16 << 20),
-        RAY_free_objects_period_milliseconds="0",  # or the next object gets fresh memory, which is slow to touch
         # Pages of GM count as the workers' memory, and killing an actor would not free them.
         RAY_memory_monitor_refresh_ms="0",
     )

@@ -22,6 +22,19 @@ JOIN_S = 20
 
 _LARGEST_STORE_BYTES = 4 << 30
 
+_REUSE_MEMORY = {
+    "RAY_object_manager_max_bytes_in_flight": str(16 << 20),
+    "RAY_free_objects_period_milliseconds": "0",
+    "RAY_JEMALLOC_LIB_PATH": "",
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TOP_PAD_": str(64 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
+}
+"""On loopback, much of the cost of moving an object is that of touching fresh memory.
+
+With these, Ray has few buffers in flight, frees an object at once, and keeps the buffers that it has freed.
+"""
+
 
 def _start_nodes(folder: Path, nodes: int, workers: int) -> None:
     """Each node has its own object store, and what does not fit there goes to disk.
@@ -30,7 +43,7 @@ def _start_nodes(folder: Path, nodes: int, workers: int) -> None:
     """
     share = machine_memory() // (nodes + 1)
     store = max(min(share // 2, _LARGEST_STORE_BYTES), private_ray.OBJECT_STORE_BYTES)
-    private_ray.start_ray(folder, cpus=0, store_bytes=2 * store)
+    private_ray.start_ray(folder, cpus=0, store_bytes=2 * store, **_REUSE_MEMORY)
     import ray
     from ray._private.node import Node  # `ray start` refuses to add a node on loopback
     from ray._private.parameter import RayParams
