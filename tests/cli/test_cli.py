@@ -13,6 +13,9 @@ def test_the_report(tmp_path):
     result = run_files(tmp_path, EXAMPLE, "--workers", "3")
     assert (result.status, result.stdout, result.stderr) == (0, EXAMPLE_OUTPUT, "")
     assert sharers(result.report["launches"][1].pop("blocks_per_worker"), 16) == 3
+    seconds = result.report["launches"][1].pop("seconds")
+    assert seconds["computing"] > 0 and seconds["fetching"] == seconds["committing"] == 0
+    assert seconds["computing"] + seconds["idle"] == pytest.approx(3 * seconds["total"], abs=1e-5)
     assert result.report["launches"][1] == {
         "kernel": "add_tiles",
         "blocks": 16,

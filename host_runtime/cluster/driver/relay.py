@@ -144,6 +144,8 @@ class Relay:
                 self._nodes.changed.wait(min(_BLOCKED_WAIT_S, work.nanoseconds / 1e9))
             self._nodes.check(self._generation)
             self._attempt, seen = table.attempt(work.launch_id, work.spec), table.serial
+            if self._attempt.undo_cause and not self._attempt.is_too_slow:
+                raise WorkersLost(self._attempt.undo_cause)
         self._running_since = time.monotonic()
         try:
             status = self._give_turn(self._orders(), packed)
