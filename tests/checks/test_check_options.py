@@ -52,6 +52,8 @@ def test_one_finding_for_each_bug_the_same_on_any_workers_and_backend(folder):
 
 def test_a_seeded_check_repeats(folder):
     first, again = (run(folder, PROGRAM, "--seed", "5", command="check") for _ in range(2))
+    for launch in first.report["launches"] + again.report["launches"]:
+        del launch["seconds"]  # real time, which no seed fixes
     assert first == again and len(first.report["findings"]) == 3
 
 

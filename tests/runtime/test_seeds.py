@@ -304,5 +304,7 @@ def test_a_seed_gives_the_same_bytes_on_any_backend_and_another_gives_others(tmp
     first = run(tmp_path, CHAOS, "--seed", "7", "--workers", "1")
     again = run(tmp_path, CHAOS, "--seed", "7", "--workers", "3", backend="ray")
     other = run(tmp_path, CHAOS, "--seed", "8")
+    for launch in first.report["launches"] + again.report["launches"]:
+        del launch["seconds"]  # real time, which no seed fixes
     assert (first.status, first.stderr) == (0, "") and first == again and first.stdout != other.stdout
     assert {tuple(launch["blocks_per_worker"]) for launch in again.report["launches"]} == {(70,)}
