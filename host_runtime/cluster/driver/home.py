@@ -14,7 +14,7 @@ import numpy as np
 
 from host_runtime.cluster.driver.commits import Attempt, PageTable, Reader
 from host_runtime.cluster.driver.nodes import Nodes
-from host_runtime.cluster.driver.pages import Bundle
+from host_runtime.cluster.driver.pages import Bundle, assemble
 from workers.abi import PAGE_BYTES
 from workers.cluster import pieces
 from workers.cluster.messages import Atomic
@@ -87,11 +87,8 @@ class Home:
                 entries = self._table.needed(page, span)
                 missing = [entry.bundle for entry in entries if entry.bundle and entry.bundle not in bundles]
                 if not missing:
+                    assemble(self._applier, self._scratch, entries, bundles, span)
                     word = self._scratch[offset : offset + atomic.size]
-                    word[:] = 0
-                    for entry in entries:
-                        data = entry.piece.bytes_in(bundles.get(entry.bundle))
-                        self._applier.apply(self._scratch, entry.piece, data, span)
                     return self._commit(atomic, int.from_bytes(word.tobytes(), "little"), attempt, reader)
             bundles.update(self._nodes.fetch(missing, generation))
 

@@ -1,19 +1,19 @@
 """The driver's table of GM. Each page is a chain of pieces which, applied in order to zeros, give its bytes.
 
 A piece of a launch that is still running is pending on that launch, and what it covers is kept, so that the launch can
-be undone. This module only keeps the books: it moves no bytes.
+be undone. This module fetches no bytes: `assemble` is given the bundles that it needs.
 """
 
 from __future__ import annotations
 
 import bisect
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from workers.abi import PAGE_BYTES
 from workers.cluster.messages import Source
-from workers.cluster.pieces import WHOLE_PAGE, Piece
+from workers.cluster.pieces import WHOLE_PAGE, Applier, Bytes, Piece
 from workers.protocol import Range
 
 # Past any of these, a chain is worth replacing by one piece.
@@ -120,3 +120,13 @@ class Page:
 
 def lost_span(entries: Iterable[Entry]) -> Range | None:
     return next((entry.piece.span for entry in entries if entry.is_lost), None)
+
+
+def assemble(
+    applier: Applier, page: Bytes, entries: Sequence[Entry], bundles: Mapping[Bundle | None, Any], span: Range
+) -> None:
+    """Sets that span of `page` to what the entries give."""
+    if not entries or not entries[0].piece.covers(span):
+        page[span[0] : span[1]] = 0
+    for entry in entries:
+        applier.apply(page, entry.piece, entry.piece.bytes_in(bundles.get(entry.bundle)), span)

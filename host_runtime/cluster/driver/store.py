@@ -21,7 +21,7 @@ from host_runtime.cluster.driver.atomic_lock import AtomicLock
 from host_runtime.cluster.driver.commits import PageTable, Stored
 from host_runtime.cluster.driver.home import Home
 from host_runtime.cluster.driver.nodes import Nodes, NoRoom, WorkersLost
-from host_runtime.cluster.driver.pages import Bundle, Entry, lost_span
+from host_runtime.cluster.driver.pages import Bundle, Entry, assemble, lost_span
 from host_runtime.cluster.options import WINDOW_BYTES
 from workers import protocol
 from workers.abi import PAGE_BYTES
@@ -92,7 +92,7 @@ class Store:
         with contextlib.suppress(WorkersLost, NoRoom):  # the long chain is as good
             for chain in chains:
                 page = np.empty(PAGE_BYTES, np.uint8)
-                self._assemble(page, chain.entries, self._fetch(chain.entries, generation), WHOLE_PAGE)
+                assemble(self._applier, page, chain.entries, self._fetch(chain.entries, generation), WHOLE_PAGE)
                 bundle = self._nodes.put([page])
                 with self._nodes.changed:
                     self._nodes.check(generation)
@@ -100,14 +100,6 @@ class Store:
 
     def _fetch(self, entries: Sequence[Entry], generation: int) -> dict[Bundle | None, Any]:
         return self._nodes.fetch([entry.bundle for entry in entries if entry.bundle], generation)
-
-    def _assemble(
-        self, page: Bytes, entries: Sequence[Entry], bundles: dict[Bundle | None, Any], span: protocol.Range
-    ) -> None:
-        if not entries or not entries[0].piece.covers(span):
-            page[span[0] : span[1]] = 0
-        for entry in entries:
-            self._applier.apply(page, entry.piece, entry.piece.bytes_in(bundles.get(entry.bundle)), span)
 
     def _window(self, file_offset: int) -> Bytes:
         if file_offset not in self._windows:
@@ -164,14 +156,12 @@ class Store:
             with self._nodes.changed:
                 chains = {page: self.table.needed(page, _span(segments)) for page, segments in pages.items()}
                 self.table.watched.update(*(entry.pending for entries in chains.values() for entry in entries))
-                following = range(address - address % PAGE_BYTES, address + width + bytes_ahead, PAGE_BYTES)
-                coming = [entry.bundle for page in following for entry in self.table.needed(page) if entry.bundle]
             for page, entries in chains.items():
                 if lost := lost_span(entries):
                     return page + max(lost[0], pages[page][0][0])
             try:
                 if bytes_ahead:
-                    self._nodes.order(coming)
+                    self._order(address, width + bytes_ahead)
                 bundles = self._fetch([entry for entries in chains.values() for entry in entries], generation)
                 break
             except WorkersLost:
@@ -181,15 +171,21 @@ class Store:
             self._read_page(window, segments, chains[page], bundles)
         return 0
 
+    def _order(self, address: int, size: int) -> None:
+        with self._nodes.changed:
+            pages = range(address - address % PAGE_BYTES, address + size, PAGE_BYTES)
+            bundles = [entry.bundle for page in pages for entry in self.table.needed(page) if entry.bundle]
+        self._nodes.order(bundles)
+
     def _read_page(
         self, window: Bytes, segments: Sequence[Segment], entries: Sequence[Entry], bundles: dict[Bundle | None, Any]
     ) -> None:
         _, length, at = segments[0]
         if length == PAGE_BYTES:
-            self._assemble(window[at : at + length], entries, bundles, WHOLE_PAGE)
+            assemble(self._applier, window[at : at + length], entries, bundles, WHOLE_PAGE)
             return
         page = np.empty(PAGE_BYTES, np.uint8)
-        self._assemble(page, entries, bundles, _span(segments))
+        assemble(self._applier, page, entries, bundles, _span(segments))
         for offset, length, at in segments:
             window[at : at + length] = page[offset : offset + length]
 
