@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -36,6 +36,8 @@ class Finding:
     details: Sequence[Detail] = ()
     severity: Literal["error", "warning"] = "error"
     blames_machine: bool = False
+    calls: Sequence[int] = field(default=(), compare=False)
+    """The numbers of the host's calls that it is about, by which a trace marks it."""
 
     @property
     def is_emulator_failure(self) -> bool:

@@ -11,40 +11,41 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from host_runtime.aclrt.allocation import Allocator
+from host_runtime.aclrt.built_graphs import BuiltGraphs
 from host_runtime.aclrt.callbacks import Callbacks
+from host_runtime.aclrt.captures import Captures
 from host_runtime.aclrt.contexts import Contexts
 from host_runtime.aclrt.copies import Copies
+from host_runtime.aclrt.core_limits import CoreLimits
 from host_runtime.aclrt.devices import DeviceQueries
 from host_runtime.aclrt.events import Events
+from host_runtime.aclrt.exceptions import Exceptions
+from host_runtime.aclrt.exports import Exports
+from host_runtime.aclrt.graphs import Graphs
+from host_runtime.aclrt.host_memory import HostMemory
+from host_runtime.aclrt.kernel_handles import KernelHandles
+from host_runtime.aclrt.launcher import Launcher
 from host_runtime.aclrt.notifies import Notifies
+from host_runtime.aclrt.reductions import Reductions
+from host_runtime.aclrt.sharing import Sharing
+from host_runtime.aclrt.state import SharedState
+from host_runtime.aclrt.virtual_memory import VirtualMemory
 from host_runtime.checks.options import CheckOptions
 from host_runtime.device import Device
-from host_runtime.errors import Code, refusal
 from host_runtime.gm.memory import CallSite, Memory
-from host_runtime.launches.launch import Launch
-from host_runtime.launches.rules import LaunchConfig
 from host_runtime.pools.pool import WorkerPool
-from host_runtime.program import Kernel, Program
 from host_runtime.scheduling.eager import EagerScheduler
 from host_runtime.scheduling.scheduler import Observer
 from host_runtime.scheduling.seeded import SeededScheduler
-from host_runtime.streams.tasks import Call
+from host_runtime.streams.callers import Call, HostProcess, HostThread
 from host_runtime.streams.tools import Tool
 
 if TYPE_CHECKING:
     from host_runtime.checks.checker import Checker
 
 
-def _launch_class(memory: Memory) -> type[Launch]:
-    if memory.gm_is_here:
-        return Launch
-    from host_runtime.cluster.launch import ClusterLaunch  # most runs have no use for it
-
-    return ClusterLaunch
-
-
-class Host:
-    """Safe to call from several threads."""
+class Devices:
+    """The devices of one run, which all its processes share."""
 
     def __init__(
         self,
@@ -61,93 +62,95 @@ class Host:
     ) -> None:
         """`time_limit` is for each launch. `check` adds the checker to `tools`.
 
-        With `sees_host_code`, the program reports its own accesses to pinned memory.
+        With `sees_host_code`, the programs report their own accesses to pinned memory.
         """
-        self.device, self.memory = device, memory
-        self._time_limit = time_limit
-        self._execution_limit_ns: int | None = None
-        self._launch_class = _launch_class(memory)
+        self.is_seeded, self.time_limit = seed is not None, time_limit
         parts = pool, memory, observer
         self.scheduler = EagerScheduler(*parts) if seed is None else SeededScheduler(*parts, seed)
         self.checker = None if check is None else self._add_checker(check, sees_host_code)
         self.scheduler.tools += tools
-        self.contexts = Contexts(device, self.scheduler, self.checker.log.take if self.checker else tuple)
-        self.queries = DeviceQueries(self.contexts)
-        self.allocator = Allocator(self.contexts, poisons=seed is not None, keeps_freed_pages=self.checker is not None)
-        self.copies = Copies(self.contexts)
-        self.events = Events(self.contexts)
-        self.notifies = Notifies(self.contexts)
-        self.callbacks = Callbacks(self.contexts)
-        self.families = (
-            self,
-            self.contexts,
-            self.queries,
-            self.allocator,
-            self.copies,
-            self.events,
-            self.notifies,
-            self.callbacks,
-        )
+        self.shared = SharedState(device, self.scheduler, self.checker.take_findings if self.checker else tuple)
+        self.exports = Exports()
         self.scheduler.start()
 
     def _add_checker(self, options: CheckOptions, sees_host_code: bool) -> Checker:
         from host_runtime.checks.checker import Checker  # it needs NumPy, which is slow to import
 
-        checker = Checker(self.scheduler, options, sees_host_code)
+        checker, memory = Checker(self.scheduler, options, sees_host_code), self.scheduler.memory
         self.scheduler.tools.append(checker)
         self.scheduler.reports_launch_warnings = False  # the checker reports them, as errors
-        for heap in (*self.memory.gms, self.memory.pinned):
+        for heap in (*memory.gms, memory.pinned):
             heap.leaves_gaps = True
         return checker
+
+    def close(self) -> None:
+        self.scheduler.close()
+
+
+class Host:
+    """The API as one process has it. `listed_devices` is its ASCEND_RT_VISIBLE_DEVICES. Any thread may call it."""
+
+    def __init__(self, devices: Devices, process: HostProcess, listed_devices: str) -> None:
+        self.process, self.scheduler, self.checker = process, devices.scheduler, devices.checker
+        self.device, self.memory = devices.shared.device, self.scheduler.memory
+        state = self.contexts = Contexts(devices.shared, process, listed_devices, devices.is_seeded)
+        self.queries = DeviceQueries(state)
+        self.core_limits = CoreLimits(state)
+        self.allocator = Allocator(state, devices.exports, devices.is_seeded, self.checker is not None)
+        self.virtual_memory = VirtualMemory(state, self.allocator, devices.exports)
+        self.host_memory = HostMemory(state, self.allocator)
+        self.copies = Copies(state, self.host_memory)
+        self.reductions = Reductions(state)
+        self.events = Events(state)
+        self.notifies = Notifies(state)
+        self.sharing = Sharing(state, devices.exports, self.events, self.notifies)
+        self.callbacks = Callbacks(state)
+        self.launcher = Launcher(state, devices.time_limit)
+        self.kernels = KernelHandles(state, self.allocator, self.launcher)
+        self.exceptions = Exceptions(state, self.callbacks, self.allocator, self.kernels)
+        self.graphs = Graphs(state, self.callbacks)
+        self.captures = Captures(state, self.graphs)
+        self.built_graphs = BuiltGraphs(state, self.graphs)
+        self.families = (
+            *(state, self.queries, self.core_limits, self.allocator, self.virtual_memory, self.host_memory),
+            *(self.copies, self.reductions, self.events, self.notifies, self.sharing, self.callbacks, self.launcher),
+            *(self.kernels, self.exceptions, self.graphs, self.captures, self.built_graphs),
+        )
+        with self.scheduler.lock:
+            for tool in self.scheduler.tools:
+                tool.process_started(process)
 
     @property
     def closed(self) -> bool:
         return self.scheduler.closed
 
-    def close(self) -> None:
-        self.scheduler.close()
-        with self.scheduler.lock:
-            self.callbacks.close()
+    def end_threads(self) -> None:
+        """The process can run no more of its functions for the streams. This needs the lock."""
+        self.exceptions.close()
+        self.callbacks.close()
+
+    def release_all(self) -> None:
+        """For a process that has ended, and whose streams are empty. It is called inside `call`."""
+        for tool in self.scheduler.tools:
+            tool.process_ended(self.process)
+        for family in (self.contexts, self.sharing, self.host_memory, self.virtual_memory, self.allocator):
+            family.close()
 
     @contextlib.contextmanager
-    def call(self, name: str, site: CallSite) -> Iterator[None]:
+    def call(self, name: str, site: CallSite, is_step: bool = False) -> Iterator[None]:
+        """The tools are not told of a step, which is the runtime's own, or only a part of the program's call."""
         with self.scheduler.lock:
-            call = self.contexts.thread.call = Call(name, site)
-            for tool in self.scheduler.tools:
-                tool.called(call)
+            thread = self.contexts.thread
+            if thread.identity is None:
+                thread.identity = HostThread(self.process, self.process.threads_seen)
+                self.process.threads_seen += 1
+            call = thread.call = Call(name, site, thread.identity)
+            if not is_step:
+                for tool in self.scheduler.tools:
+                    tool.called(call)
             yield
 
     def take_output(self) -> bytes:
         """What kernels have printed on the streams that this thread has since waited for."""
         output, self.contexts.thread.output = self.contexts.thread.output, b""
         return output
-
-    def aclrtSetOpExecuteTimeOut(self, seconds: int) -> None:
-        self.aclrtSetOpExecuteTimeOutV2(seconds * 1_000_000)
-
-    def aclrtSetOpExecuteTimeOutV2(self, microseconds: int) -> int:
-        if microseconds < 0:
-            raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, "the timeout is negative, and must be at least 0")
-        self._execution_limit_ns = microseconds * 1000 or None
-        return microseconds or (1 << 64) - 1
-
-    def launch(self, program: Program, kernel: Kernel, config: LaunchConfig, arguments: bytes) -> None:
-        """Returns once the launch is queued."""
-        stream = self.contexts.stream(config.stream)
-        launch = self._launch_class(program, kernel, config, arguments, stream.context.chip, self.device, self.memory)
-        launch.time_limit, launch.execution_limit_ns = self._time_limit, self._execution_limit_ns
-        self.contexts.submit(stream, launch)
-
-    def unfinished_launches(self) -> list[Launch]:
-        return [task for stream in self.scheduler.active for task in stream.tasks if isinstance(task, Launch)]
-
-    def stop_launches(self) -> None:
-        """Drops what is queued, and ends the running launches as timed out, each with where it had got to."""
-        streams = list(self.scheduler.active)
-        for stream in streams:
-            self.scheduler.drop_tasks(stream, stop_running=False)
-        for launch in self.unfinished_launches():
-            launch.time_limit = 0
-        self.contexts.wait(self.contexts.all_streams())
-        for stream in streams:
-            stream.error = None

@@ -125,7 +125,8 @@ class Program:
     """`executable` is None without a main(), and `library` is None without kernels or before they are linked.
 
     A `prebuilt` executable comes from `cc`. Its host code is not instrumented, and may come from other files too.
-    Under `check`, the `watcher` is loaded into it to see that code's accesses to pinned memory.
+    Under `check`, the `watcher` is loaded into it to see that code's accesses to pinned memory. With
+    `follows_threads`, all its host code reports how its threads order each other.
     """
 
     kernels: tuple[Kernel, ...]
@@ -136,3 +137,4 @@ class Program:
     checked: bool
     prebuilt: bool = False
     watcher: Path | None = None
+    follows_threads: bool = False

@@ -21,8 +21,9 @@ spmd_ascend.seed_sweep spmd_ascend.machine spmd_ascend.device_profiles spmd_asce
 spmd_ascend.compiler spmd_ascend.compiler.instrument spmd_ascend.compiler.simt spmd_ascend.compiler.rules
 spmd_ascend.compiler.passes spmd_ascend.compiler.ir spmd_ascend.compiler.frontend
 spmd_ascend.compiler.request spmd_ascend.compiler.errors spmd_ascend.compiler.toolchain
-host_runtime.user_process host_runtime.host host_runtime.checks host_runtime.aclrt host_runtime.scheduling
-host_runtime.profiling host_runtime.cluster host_runtime.cluster.driver host_runtime.cluster.options
+host_runtime.user_process host_runtime.host host_runtime.checks host_runtime.aclrt host_runtime.graphs
+host_runtime.scheduling host_runtime.profiling
+host_runtime.cluster host_runtime.cluster.driver host_runtime.cluster.options
 host_runtime.launches host_runtime.streams host_runtime.gm host_runtime.pools host_runtime.sandbox host_runtime
 workers
 """.split()  # noqa: SIM905 (the lines group them)

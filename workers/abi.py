@@ -394,7 +394,7 @@ TEAM_END: U64 = TEAM_STATE_BASE + (256 << 20)
 class Transfer(IntEnum):
     """What is left of a copy for the caller to do, as only it can reach its pageable memory.
 
-    GM on a cluster is not in the memory file, and passes through it in parts.
+    GM on a cluster is not in the memory file, and passes through it in parts. Mapped memory lies there in parts.
     """
 
     NOTHING = 0
@@ -403,6 +403,56 @@ class Transfer(IntEnum):
     BOTH_PAGEABLE = 3
     WRITE_IN_PARTS = 4
     READ_IN_PARTS = 5
+
+
+CHECK_SIGNALS_BASE: U64 = PINNED_BASE
+"""The first page of pinned memory holds no allocation, and has the CheckSignals."""
+
+
+class CheckSignals(ctypes.Structure):
+    """What the host's checker tells programs, which read it between their calls.
+
+    They report their accesses to pinned memory while `reports_pinned` is set. `pinned_changes` counts PinnedChanges.
+    `outside_changes` goes up when a thread may have something new to hear (host_runtime/checks/host_order.py).
+    """
+
+    _fields_ = (
+        ("reports_pinned", ctypes.c_uint64),
+        ("pinned_changes", ctypes.c_uint64),
+        ("outside_changes", ctypes.c_uint64),
+        ("is_checked", ctypes.c_uint64),
+    )
+
+
+class ThreadEvent(IntEnum):
+    """What host code tells the shim of its threads (spmd_ascend/compiler/instrument/thread_edges.py).
+
+    Each is about one address. The two for a lock are given a std::unique_lock, which points to its mutex.
+    """
+
+    ACQUIRE = 0
+    RELEASE = 1
+    RELAXED_LOAD = 2
+    RELAXED_STORE = 3
+    FENCE = 4
+    ACQUIRE_LOCK = 5
+    RELEASE_LOCK = 6
+    LOCK_FOR_WRITING = 7
+    UNLOCK_READ_OR_WRITE = 8
+    START_STD_THREAD = 9
+    TELL_OUTSIDE = 10
+    HEAR_OUTSIDE = 11
+    SHARE_MEMORY = 12
+    MAP_MEMORY = 13
+    LOSE_SIGHT = 14
+
+
+KERNEL_KEY_BYTES: U32 = 24
+KERNEL_MARK: U64 = 0x6C65_6E72_656B_2E73
+"""The host's stub of a kernel comes right after its key, which is padded with zeros, and this mark."""
+
+UPCALL: U32 = 0xFFFF_FFFF
+"""In place of the code of an answer: the shim must first run one of the program's functions."""
 
 
 class PinnedChange(ctypes.Structure):

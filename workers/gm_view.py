@@ -5,10 +5,10 @@ from __future__ import annotations
 import ctypes
 import mmap
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from workers.abi import DEVICE_SPAN, GM_BASE, GM_SPAN, PAGE_BYTES, STATES_OFFSET
-from workers.protocol import Range
+from workers.protocol import Alias, Range
 
 NO_ACCESS, READ_WRITE = 0, mmap.PROT_READ | mmap.PROT_WRITE
 _MAP_FIXED, _MAP_FIXED_NOREPLACE = 0x10, 0x100000
@@ -46,14 +46,33 @@ def allocate_huge_page(address: int) -> None:
         libc.madvise(address, PAGE_BYTES, _MADV_POPULATE_WRITE)
 
 
+def with_states(alias: Alias) -> list[Alias]:
+    """An alias of GM also shows the states of its target's bytes. Pinned memory has none."""
+    start, size, target = alias
+    if target >= GM_BASE + GM_SPAN:
+        return [alias]
+    return [alias, (start + STATES_OFFSET, size, target + STATES_OFFSET)]
+
+
 class GmView:
     def __init__(self, path: str, replaces: bool) -> None:
-        descriptor = os.open(path, os.O_RDWR)
+        self._path = path
+        self._map([(GM_BASE, GM_SPAN, GM_BASE)], NO_ACCESS, replaces)
+        self._all_open = self._states_open = False
+
+    def _map(self, aliases: Iterable[Alias], access: int, replaces: bool = True) -> None:
+        descriptor = os.open(self._path, os.O_RDWR)
         try:
-            map_at(GM_BASE, GM_SPAN, NO_ACCESS, mmap.MAP_SHARED, descriptor, replaces)
+            for start, size, target in aliases:
+                map_at(start, size, access, mmap.MAP_SHARED, descriptor, replaces, target - GM_BASE)
         finally:
             os.close(descriptor)
-        self._all_open = self._states_open = False
+
+    def change_aliases(self, ended: Sequence[Alias], begun: Sequence[Alias]) -> None:
+        """Call this before `update`, which then closes the addresses that are no longer mapped."""
+        if ended or begun:
+            own_bytes = [(start, size, start) for alias in ended for start, size, _ in with_states(alias)]
+            self._map([*own_bytes, *(part for alias in begun for part in with_states(alias))], READ_WRITE)
 
     def open_states(self) -> None:
         """Opens the states of GM's bytes, for checked kernels. The checker, not a fault, finds wild pointers there."""

@@ -24,6 +24,9 @@ ONE_NODE_FAULTS = ("needs-one-node", "frequent-atomics")
 Dim3 = tuple[int, int, int]
 Range = tuple[int, int]
 
+Alias = tuple[int, int, int]
+"""A start, a size and a target: the addresses from the start on show the bytes that lie at the target."""
+
 ONLY_IN_PYTHON = "only in Python"
 """In place of the C++ type of a last field that the engine leaves to its default."""
 
@@ -111,6 +114,8 @@ class Slice(NamedTuple):
     gm_to_close: Sequence[Range]
     gm_to_open: Sequence[Range]
     abandoned: Sequence[int]
+    aliases: Annotated[Sequence[Alias], ONLY_IN_PYTHON] = ()
+    ended_aliases: Annotated[Sequence[Alias], ONLY_IN_PYTHON] = ()
 
 
 class Record(NamedTuple):

@@ -30,6 +30,7 @@ class Worker:
             return protocol.pack(protocol.Hello(os.getpid(), threading.get_native_id()))
         assert self._parts is not None
         engine, gm = self._parts
+        gm.change_aliases(work.ended_aliases, work.aliases)
         gm.update(work.gm_to_close, work.gm_to_open)
         if work.spec.checked:
             gm.open_states()

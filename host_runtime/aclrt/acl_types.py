@@ -7,6 +7,9 @@ from pathlib import Path
 
 _HEADER = Path(__file__).parents[1] / "native/include/acl/acl_types.h"
 
+IDLE_HEADERS = ("acl_prof.h", "acl_dump.h")
+"""Those whose calls do nothing."""
+
 _CONSTANT = re.compile(
     r"""
       (?:\#define|static\ const\ int)\ (?P<name>ACL_\w+)\ (?:=\ )?(?P<value>\w+)
@@ -40,3 +43,7 @@ def constants() -> dict[str, int]:
 
 def type_names() -> set[str]:
     return set(re.findall(r"\bacl\w+", _code()))
+
+
+def idle_calls(header: str) -> list[str]:
+    return re.findall(r"static inline \S+ (acl\w+)\(", _HEADER.with_name(header).read_text())

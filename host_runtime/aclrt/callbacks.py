@@ -6,6 +6,7 @@ The code is in the user's program, so only that can call it. Its threads take th
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections import deque
 from collections.abc import Sequence
@@ -15,7 +16,8 @@ from host_runtime.aclrt.state import RuntimeState, nanoseconds
 from host_runtime.errors import AclError, Code, refusal
 from host_runtime.findings import Detail, Finding
 from host_runtime.scheduling.scheduler import Scheduler
-from host_runtime.streams.tasks import Call, Step, Stream, Task, TaskRunner
+from host_runtime.streams.callers import Call
+from host_runtime.streams.tasks import Step, Stream, Task, TaskRunner
 from host_runtime.streams.waiters import Waiter
 
 NO_BLOCK, BLOCK = 0, 1
@@ -24,24 +26,33 @@ _MAX_SUBSCRIBERS = 1024
 
 @dataclass(eq=False)
 class _CallbackThread:
-    """A thread that runs callbacks or host functions. One that the runtime has started waits on `arrival`."""
+    """A thread that runs callbacks or host functions. One that the runtime has started waits on `arrival`.
+
+    A thread of the program's takes them with the call `pump`.
+    """
 
     arrival: threading.Condition | None = None
+    pump: str = ""
     streams: set[Stream] = field(default_factory=set)
-    queued: dict[_Callback, None] = field(default_factory=dict)
-    due: deque[_Callback] = field(default_factory=deque)
+    queued: dict[Callback, None] = field(default_factory=dict)
+    due: deque[Callback] = field(default_factory=deque)
+    is_gone: bool = False
 
 
-class _Callback(Task):
-    seen_by_host = True
+class Callback(Task):
+    seen_by_host = runs_host_code = True
 
     def __init__(self, scheduler: Scheduler, runner: _CallbackThread, code: object, blocks: bool) -> None:
         self._scheduler, self._runner, self.code, self._blocks = scheduler, runner, code, blocks
         self._is_due = self.returned = False
         self.error: AclError | None = None
-        runner.queued[self] = None
+
+    def bind(self) -> None:
+        self._runner.queued[self] = None
 
     def advance(self, scheduler: TaskRunner, size: int) -> Step:
+        if self._runner.is_gone:
+            self.skip()
         if not self._is_due:
             self._is_due = True
             del self._runner.queued[self]
@@ -66,7 +77,8 @@ class _Callback(Task):
         self._is_due = self.returned = True
 
     def explain(self) -> list[Detail]:
-        why = "its thread does not call aclrtProcessReport" if self in self._runner.due else "it has not returned"
+        is_due = self in self._runner.due
+        why = f"its thread does not call {self._runner.pump}" if is_due else "it has not returned"
         return [self.call.detail(f"waiting: {self.stream} for the callback of {self.call.name}, but {why}")]
 
 
@@ -83,90 +95,137 @@ class _ReportWaiter(Waiter):
         return [first.stream] if first else ()
 
 
-class _RunningCallbacks(threading.local):
-    def __init__(self) -> None:
-        self.callbacks: list[_Callback] = []
+class _Subscriptions:
+    """The program's threads that take the callbacks, or else the host functions, of some streams."""
+
+    def __init__(self, state: RuntimeState, pump: str) -> None:
+        self._state, self._pump = state, pump
+        self.by_thread: dict[int, _CallbackThread] = {}
+        self.thread_of: dict[Stream, int] = {}
+
+    def runner_of(self, stream: Stream) -> _CallbackThread | None:
+        return self.by_thread[self.thread_of[stream]] if stream in self.thread_of else None
+
+    def subscribe(self, thread: int, stream: Stream) -> None:
+        runner = self.by_thread.get(thread, _CallbackThread(pump=self._pump))
+        if stream in self.thread_of:
+            why = "the stream already has a thread for its callbacks"
+        elif any(other.context.chip is not stream.context.chip for other in runner.streams):
+            why = "the thread already serves a stream of another device"
+        elif thread not in self.by_thread and len(self.by_thread) >= _MAX_SUBSCRIBERS:
+            why = f"at most {_MAX_SUBSCRIBERS} threads may be subscribed"
+        else:
+            runner.streams.add(stream)
+            self.by_thread[thread], self.thread_of[stream] = runner, thread
+            return
+        raise refusal(Code.ACL_ERROR_RT_THREAD_SUBSCRIBE, why)
+
+    def unsubscribe(self, thread: int, stream: Stream) -> None:
+        if self.thread_of.get(stream) != thread:
+            raise refusal(Code.ACL_ERROR_RT_THREAD_SUBSCRIBE, "that thread is not subscribed to the stream")
+        del self.thread_of[stream]
+        self.by_thread[thread].streams.remove(stream)
+        if not self.by_thread[thread].streams:
+            del self.by_thread[thread]
+        self._state.scheduler.nudge()
+
+    def wait_until_due(self, thread: int, timeout: int) -> _CallbackThread:
+        """A correct program calls this in a loop even while unsubscribed. So that, and a timeout, are no findings."""
+        self._state.check_caller()
+        if timeout == 0:
+            raise refusal(Code.ACL_ERROR_INVALID_PARAM, "the timeout is 0 ms, and must be -1 or positive")
+        limit, runner = nanoseconds(timeout), self.by_thread.get(thread)
+        if runner is None:
+            raise AclError(Code.ACL_ERROR_RT_THREAD_SUBSCRIBE, [Finding("acl", "this thread is not subscribed")])
+        self._state.scheduler.wait(_ReportWaiter(self._state.thread.call, runner), limit)
+        if not runner.due:
+            raise AclError(Code.ACL_ERROR_RT_REPORT_TIMEOUT, [Finding("timeout", "no callback came due")])
+        return runner
 
 
 class Callbacks:
     def __init__(self, state: RuntimeState) -> None:
         self._state, self._scheduler = state, state.scheduler
         self._own_runners: dict[int, _CallbackThread] = {}
-        """The threads for host functions, by the handle of their stream."""
-        self._subscribers: dict[int, _CallbackThread] = {}
-        """The program's threads that have subscribed to callbacks, by their id."""
-        self._subscriber_of: dict[Stream, int] = {}
-        self._running = _RunningCallbacks()
+        """The runtime's threads, by the handle of the stream or the graph that each serves."""
+        self._for_callbacks = _Subscriptions(state, "aclrtProcessReport")
+        self._for_host_functions = _Subscriptions(state, "aclrtProcessHostFunc")
+        self._subscribed_ever: set[_CallbackThread] = set()
         state.stream_ended.append(self._stream_ended)
 
     def close(self) -> None:
-        for runner in list(self._own_runners.values()):
-            self._stream_ended(*runner.streams)
-
-    def program_ended(self) -> None:
         """No thread is left to run them, so streams go past their host functions and callbacks."""
-        for stream in self._state.all_streams():
-            for task in stream.tasks:
-                if isinstance(task, _Callback):
-                    task.skip()
+        for runner in [*self._own_runners.values(), *self._subscribed_ever]:
+            runner.is_gone = True
+        for handle in list(self._own_runners):
+            self.end_own_thread(handle)
+        for callback in list(self._scheduler.deadlock_finder.callbacks):
+            if isinstance(callback, Callback) and callback.stream.context.process is self._state.process:
+                callback.skip()
+        for stream in self._state.own_busy_streams():
             self._scheduler.wake(stream)
 
     def _stream_ended(self, stream: Stream) -> None:
-        if (runner := self._own_runners.pop(stream.handle, None)) and runner.arrival:
-            runner.streams.clear()
-            runner.arrival.notify()
-        if stream in self._subscriber_of:
-            self._unsubscribe(stream)
+        self.end_own_thread(stream.handle)
+        for subscriptions in (self._for_callbacks, self._for_host_functions):
+            if stream in subscriptions.thread_of:
+                subscriptions.unsubscribe(subscriptions.thread_of[stream], stream)
 
-    # Host functions
+    # The runtime's own threads
 
-    def host_function_thread_needed(self, handle: int) -> int:
-        """If the stream has no such thread yet, its handle, with which the caller must start one. Otherwise 0."""
-        stream = self._state.stream(handle)
-        if stream.handle in self._own_runners:
+    def own_thread_needed(self, handle: int) -> int:
+        """If there is no thread for that handle yet, the handle, with which the caller must start one. Otherwise 0."""
+        if handle in self._own_runners:
             return 0
-        self._own_runners[stream.handle] = _CallbackThread(threading.Condition(self._scheduler.lock), {stream})
-        return stream.handle
+        self._own_runners[handle] = _CallbackThread(threading.Condition(self._scheduler.lock))
+        return handle
 
-    def launch_host_function(self, handle: int, code: object) -> None:
-        stream = self._state.stream(handle)
-        self._warn_if_mixed(stream)
-        self._scheduler.check_accepts(stream)
-        self._state.submit(stream, _Callback(self._scheduler, self._own_runners[stream.handle], code, blocks=True))
+    def end_own_thread(self, handle: int) -> None:
+        if (runner := self._own_runners.pop(handle, None)) and runner.arrival:
+            runner.arrival.notify()
+
+    def on_own_thread(self, handle: int, code: object) -> Callback:
+        return Callback(self._scheduler, self._own_runners[handle], code, blocks=True)
 
     def next_host_function(self, handle: int) -> object | None:
-        """Waits for the stream's next host function. None means that the stream is gone."""
-        self._state.thread.runs_host_functions = True
+        """Waits for the next function of the thread with that handle. None means that the thread must end."""
         runner = self._own_runners.get(handle)
         if runner is None:
             return None
         assert runner.arrival is not None
         self._scheduler.deadlock_finder.idle_threads += 1
-        runner.arrival.wait_for(lambda: runner.due or not runner.streams)
+        runner.arrival.wait_for(lambda: runner.due or handle not in self._own_runners)
         self._scheduler.deadlock_finder.idle_threads -= 1
-        return self._take(runner) if runner.due else None
+        if not runner.due or runner.is_gone:
+            return None
+        thread, stream = self._state.thread, runner.due[0].stream
+        thread.runs_host_functions, thread.context = stream is not self._state.exception_stream, stream.context
+        return self._take(runner)
 
     def _take(self, runner: _CallbackThread) -> object:
         callback = runner.due.popleft()
-        self._running.callbacks.append(callback)
+        self._state.thread.callbacks.append(callback)
         self._scheduler.deadlock_finder.callbacks[callback] = threading.get_ident()
         return callback.code
 
-    def callback_signals(self) -> None:
-        """The running callback may tell the program's other threads that its stream has got this far."""
-        callback = self._running.callbacks[-1]
-        self._state.host_learned([callback.stream], [callback])
+    def callback_starts(self) -> None:
+        """This thread is about to run the callback that it took last."""
+        for tool in self._scheduler.tools:
+            tool.callback_started(self._state.thread.callbacks[-1], self._state.thread.call)
 
     def holding_callback(self) -> Task | None:
         """The callback that this thread is running, if its stream waits for it."""
-        last = self._running.callbacks[-1] if self._running.callbacks else None
-        return last if last and not last.stream.has_passed(last.number) else None
+        running = self._state.thread.callbacks
+        return running[-1] if running and not running[-1].stream.has_passed(running[-1].number) else None
 
     def callback_returned(self, raised: BaseException | None = None) -> None:
         """The callback that this thread took last has returned, or has raised."""
-        callback = self._running.callbacks.pop()
+        callback = self._state.thread.callbacks.pop()
+        assert isinstance(callback, Callback)
         callback.returned = True
-        del self._scheduler.deadlock_finder.callbacks[callback]
+        self._scheduler.deadlock_finder.callbacks.pop(callback, None)
+        for tool in self._scheduler.tools:
+            tool.callback_returned(callback, self._state.thread.call)
         if raised:
             message = f"the function of {callback.call.name} raised {raised!r}"
             callback.error = AclError(
@@ -179,61 +238,62 @@ class Callbacks:
             callback.stream.error = callback.error
         self._scheduler.nudge()
 
-    def _warn_if_mixed(self, stream: Stream) -> None:
-        if stream.handle in self._own_runners and stream in self._subscriber_of:
+    # Host functions
+
+    def _served_handle(self, stream: Stream) -> int:
+        """A graph has a thread of its own, because it may outlive the streams that it was recorded on."""
+        return stream.recorder.handle if stream.recorder else stream.handle
+
+    def host_function_thread_needed(self, handle: int) -> int:
+        """As `own_thread_needed`, for the next host function on that stream."""
+        stream = self._state.stream(handle)
+        if stream in self._for_host_functions.thread_of:
+            return 0
+        return self.own_thread_needed(self._served_handle(stream))
+
+    def launch_host_function(self, handle: int, code: object) -> None:
+        stream = self._state.stream(handle)
+        runner = self._for_host_functions.runner_of(stream) or self._own_runners[self._served_handle(stream)]
+        self._submit(stream, runner, code, blocks=True)
+
+    def _submit(self, stream: Stream, runner: _CallbackThread, code: object, blocks: bool) -> None:
+        if stream.handle in self._own_runners and stream in self._for_callbacks.thread_of:
             self._state.warn("the manual forbids host functions and callbacks on one stream")
+        if runner.pump:
+            self._subscribed_ever.add(runner)
+        self._state.submit(stream, functools.partial(Callback, self._scheduler, runner, code, blocks))
+
+    def aclrtSubscribeHostFunc(self, thread: int, handle: int) -> None:
+        self._for_host_functions.subscribe(thread, self._created_stream(handle))
+
+    def aclrtUnSubscribeHostFunc(self, thread: int, handle: int) -> None:
+        self._for_host_functions.unsubscribe(thread, self._created_stream(handle))
+
+    def _created_stream(self, handle: int) -> Stream:
+        if not handle:
+            raise refusal(Code.ACL_ERROR_INVALID_PARAM, "the stream is null")
+        return self._state.stream(handle)
+
+    def next_subscribed_host_function(self, thread: int, timeout: int) -> object:
+        return self._take(self._for_host_functions.wait_until_due(thread, timeout))
 
     # Callbacks
 
     def aclrtSubscribeReport(self, thread: int, handle: int) -> None:
-        stream = self._state.stream(handle)
-        runner = self._subscribers.get(thread, _CallbackThread())
-        if stream in self._subscriber_of:
-            why = "the stream already has a thread for its callbacks"
-        elif any(other.context.chip is not stream.context.chip for other in runner.streams):
-            why = "the thread already serves a stream of another device"
-        elif thread not in self._subscribers and len(self._subscribers) >= _MAX_SUBSCRIBERS:
-            why = f"at most {_MAX_SUBSCRIBERS} threads may be subscribed"
-        else:
-            runner.streams.add(stream)
-            self._subscribers[thread], self._subscriber_of[stream] = runner, thread
-            return
-        raise refusal(Code.ACL_ERROR_RT_THREAD_SUBSCRIBE, why)
+        self._for_callbacks.subscribe(thread, self._state.stream(handle))
 
     def aclrtUnSubscribeReport(self, thread: int, handle: int) -> None:
-        stream = self._state.stream(handle)
-        if self._subscriber_of.get(stream) != thread:
-            raise refusal(Code.ACL_ERROR_RT_THREAD_SUBSCRIBE, "that thread is not subscribed to the stream")
-        self._unsubscribe(stream)
-
-    def _unsubscribe(self, stream: Stream) -> None:
-        thread = self._subscriber_of.pop(stream)
-        self._subscribers[thread].streams.remove(stream)
-        if not self._subscribers[thread].streams:
-            del self._subscribers[thread]
-        self._scheduler.nudge()
+        self._for_callbacks.unsubscribe(thread, self._state.stream(handle))
 
     def launch_callback(self, code: object, block_type: int, handle: int) -> None:
         stream = self._state.stream(handle)
         if block_type not in (NO_BLOCK, BLOCK):
             raise refusal(Code.ACL_ERROR_INVALID_PARAM, f"{block_type} is not an aclrtCallbackBlockType")
-        if stream not in self._subscriber_of:
+        runner = self._for_callbacks.runner_of(stream)
+        if runner is None:
             message = "no thread is subscribed to the stream: call aclrtSubscribeReport first"
             raise refusal(Code.ACL_ERROR_RT_STREAM_NO_CB_REG, message)
-        self._warn_if_mixed(stream)
-        self._scheduler.check_accepts(stream)
-        runner = self._subscribers[self._subscriber_of[stream]]
-        self._state.submit(stream, _Callback(self._scheduler, runner, code, block_type == BLOCK))
+        self._submit(stream, runner, code, blocks=block_type == BLOCK)
 
     def next_report(self, thread: int, timeout: int) -> object:
-        """A correct program calls this in a loop even while unsubscribed. So that, and a timeout, are no findings."""
-        self._state.check_caller()
-        if timeout == 0:
-            raise refusal(Code.ACL_ERROR_INVALID_PARAM, "the timeout is 0 ms, and must be -1 or positive")
-        limit, runner = nanoseconds(timeout), self._subscribers.get(thread)
-        if runner is None:
-            raise AclError(Code.ACL_ERROR_RT_THREAD_SUBSCRIBE, [Finding("acl", "this thread is not subscribed")])
-        self._scheduler.wait(_ReportWaiter(self._state.thread.call, runner), limit)
-        if not runner.due:
-            raise AclError(Code.ACL_ERROR_RT_REPORT_TIMEOUT, [Finding("timeout", "no callback came due")])
-        return self._take(runner)
+        return self._take(self._for_callbacks.wait_until_due(thread, timeout))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import threading
 
-from host_runtime.errors import Code, refusal
+from host_runtime.errors import AclError, Code, refusal
+from host_runtime.findings import Finding
 
 
 class Initialisation:
@@ -15,7 +16,8 @@ class Initialisation:
 
     def initialise(self) -> None:
         if self._is_initialised:
-            raise refusal(Code.ACL_ERROR_REPEAT_INITIALIZE, "it has already been called")
+            # The manual lets a program ignore this code. So it is no CallError, which would be reported.
+            raise AclError(Code.ACL_ERROR_REPEAT_INITIALIZE, [Finding("acl", "aclInit: it has already been called")])
         self._is_initialised, self._is_finalised = True, False
 
     def finalise(self) -> None:

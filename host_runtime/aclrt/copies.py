@@ -2,77 +2,34 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
+from host_runtime.aclrt.host_memory import HostMemory
+from host_runtime.aclrt.operands import MemoryTask, check_reach, find_operand
 from host_runtime.aclrt.state import RuntimeState
-from host_runtime.errors import AclError, Code, refusal
-from host_runtime.findings import Finding, count
-from host_runtime.gm import addresses
-from host_runtime.gm.memory import Memory, Operand, Rows
-from host_runtime.streams.tasks import Step, Stream, Task, TaskRunner
+from host_runtime.errors import Code, refusal
+from host_runtime.gm.memory import Operand, Rows
+from host_runtime.graphs.recorders import Capture
+from host_runtime.streams.tasks import Step, Stream, TaskRunner, touches_of_copy
 from workers.abi import Transfer
 
 HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE, DEFAULT, _THROUGH_BUFFER = range(6)
 _KINDS = range(8)
+_DIRECTIONS = ("HOST_TO_HOST", "HOST_TO_DEVICE", "DEVICE_TO_HOST", "DEVICE_TO_DEVICE")
 _MAX_WIDTH, _MAX_HEIGHT = 5_000_000, 5 << 20
-
-
-def find_operand(memory: Memory, role: str, address: int, size: int) -> Operand | None:
-    """Returns None for pageable memory, of which nothing is known."""
-    if not address:
-        raise refusal(Code.ACL_ERROR_INVALID_PARAM, f"the {role} is null")
-    heap = memory.heap_of(address)
-    if heap is None:
-        return None
-    allocation = heap.holding(address)
-    if allocation is None:
-        kind, what, details = addresses.explain_shared(address, memory, {})
-        raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, f"the {role} is {what}", *details, kind=kind)
-    if address + size > allocation.start + allocation.extent:
-        message = f"count is {size}, and the {role} has {count(max(allocation.end - address, 0), 'byte')} left"
-        details = addresses.allocated_at(allocation)
-        raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, message, *details, kind="out-of-bounds")
-    return Operand(role, address, heap, allocation)
-
-
-def check_reach(stream: Stream, operand: Operand) -> None:
-    chip = stream.context.chip
-    if operand.heap.device is not None and operand.heap not in chip.reachable_gm():
-        message = f"the {operand.role} is on device {operand.heap.device}, and the stream is on device {chip.index}"
-        details = addresses.allocated_at(operand.allocation)
-        raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, f"{message}, which has no peer access to it", *details)
-
-
-class MemoryTask(Task):
-    """It writes `rows` of its first operand, from its second if it has one. With no rows, it only watches the first."""
-
-    def __init__(self, rows: Rows | None, *operands: Operand) -> None:
-        self.rows, self.operands = rows, operands
-
-    def freed_operand(self) -> Operand | None:
-        for operand in self.operands:
-            if not operand.heap.has_pages_of(operand.allocation):
-                return operand
-        return None
-
-    def check_operands(self, memory: Memory) -> None:
-        """A free waits for no stream, so an operand may be gone by the time that the task runs."""
-        if freed := self.freed_operand():
-            _, _, details = addresses.explain_shared(freed.address, memory, {})
-            message = f"the {freed.role} of {self.call.name} was freed before {self.stream} got to it"
-            finding = Finding("use-after-free", message, [self.call.detail("queued at"), *details])
-            raise AclError(Code.ACL_ERROR_RT_SYS_DMA, [finding])
 
 
 class _Copy(MemoryTask):
     def __init__(self, target: Operand, source: Operand, rows: Rows) -> None:
-        super().__init__(rows, target, source)
+        super().__init__(*touches_of_copy(rows, target, source))
         self._rows, self._done = rows, 0
         self.size, self.seen_by_host = rows.width * rows.height, target.heap.device is None
 
     def advance(self, scheduler: TaskRunner, size: int) -> Step:
         self.check_operands(scheduler.memory)
-        (target, source), rows, start = self.operands, self._rows, self._done
+        target, source = (touch.operand for touch in self.touches)
+        rows, start = self._rows, self._done
         if rows.height > 1 or abs(target.address - source.address) < rows.width:
             scheduler.memory.copy(target.address, source.address, rows)
             self._done = self.size
@@ -88,14 +45,14 @@ class _Copy(MemoryTask):
 
 class _Fill(MemoryTask):
     def __init__(self, target: Operand, pattern: bytes, size: int) -> None:
-        super().__init__(Rows(size), target)
+        super().__init__(*touches_of_copy(Rows(size), target))
         self._pattern, self._done = pattern, 0
         self.size, self.seen_by_host = size, target.heap.device is None
 
     def advance(self, scheduler: TaskRunner, size: int) -> Step:
         self.check_operands(scheduler.memory)
         start, self._done = self._done, min(self._done + _whole_lines(size), self.size)
-        scheduler.memory.fill(self.operands[0].address + start, self._pattern, self._done - start)
+        scheduler.memory.fill(self.touches[0].operand.address + start, self._pattern, self._done - start)
         scheduler.gm_written()
         return Step.DONE if self._done == self.size else Step.MORE
 
@@ -118,8 +75,9 @@ def _check_rows(rows: Rows, kind: int, kinds: Sequence[int]) -> None:
 
 
 class Copies:
-    def __init__(self, state: RuntimeState) -> None:
+    def __init__(self, state: RuntimeState, host_memory: HostMemory) -> None:
         self._state, self._memory, self._scheduler = state, state.memory, state.scheduler
+        self._host_memory = host_memory
 
     def aclrtMemcpy(self, target: int, room: int, source: int, size: int, kind: int) -> Transfer:
         return self.aclrtMemcpyAsync(target, room, source, size, kind, None)
@@ -131,14 +89,14 @@ class Copies:
             raise refusal(Code.ACL_ERROR_INVALID_PARAM, f"{kind} is not an aclrtMemcpyKind")
         if size and kind == _THROUGH_BUFFER:
             raise refusal(Code.ACL_ERROR_RT_FEATURE_NOT_SUPPORT, "ACL_MEMCPY_HOST_TO_BUF_TO_DEVICE is not emulated")
-        return self._copy(target, source, Rows(size), stream, room)
+        return self._copy(target, source, Rows(size), stream, room, DEFAULT if stream is None else kind)
 
     def aclrtMemcpy2d(
         self, target: int, target_pitch: int, source: int, source_pitch: int, width: int, height: int, kind: int
     ) -> Transfer:
         rows = Rows(width, height, target_pitch, source_pitch)
         _check_rows(rows, kind, (HOST_TO_DEVICE, DEVICE_TO_HOST))
-        return self._copy(target, source, rows, None, width)
+        return self._copy(target, source, rows, None, width, kind)
 
     def aclrtMemcpy2dAsync(
         self,
@@ -156,16 +114,20 @@ class Copies:
         if width > _MAX_WIDTH or height > _MAX_HEIGHT:
             message = f"the copy is {width} wide and {height} high, and the limits are {_MAX_WIDTH} and {_MAX_HEIGHT}"
             raise refusal(Code.ACL_ERROR_INVALID_PARAM, message)
-        return self._copy(target, source, rows, stream, width)
+        return self._copy(target, source, rows, stream, width, kind)
 
-    def _copy(self, target: int, source: int, rows: Rows, handle: int | None, room: int) -> Transfer:
+    def _copy(self, target: int, source: int, rows: Rows, handle: int | None, room: int, kind: int) -> Transfer:
         if rows.width == 0 or rows.height == 0:
             return Transfer.NOTHING
         self._state.current()
+        if self._memory.gm_of(source):
+            target = self._host_memory.as_pinned(target, rows.extent(rows.target_pitch))
+        elif self._memory.gm_of(target):
+            source = self._host_memory.as_pinned(source, rows.extent(rows.source_pitch))
 
         def find() -> tuple[Operand | None, Operand | None]:
-            into = find_operand(self._memory, "destination", target, rows.extent(rows.target_pitch))
-            return into, find_operand(self._memory, "source", source, rows.extent(rows.source_pitch))
+            into = find_operand(self._state, "destination", target, rows.extent(rows.target_pitch))
+            return into, find_operand(self._state, "source", source, rows.extent(rows.source_pitch))
 
         into, out_of = find()
         _check_room(rows.width, room, "destMax")
@@ -173,7 +135,9 @@ class Copies:
         between_devices = len({operand.heap for operand in in_gm}) == 2
         if between_devices:
             self._check_peers(*in_gm)
+        self._check_kind(kind, to_gm=into in in_gm, from_gm=out_of in in_gm)
         if handle is None:
+            self._state.refuse_if_unsafe()
             self._state.let_device_work(watching=() if out_of in in_gm else None)
         else:
             stream = self._state.stream(handle)
@@ -184,16 +148,17 @@ class Copies:
             if not any(operand.heap is stream.context.chip.gm for operand in in_gm):
                 check_reach(stream, in_gm[0])
             if into and out_of:
-                self._state.submit(stream, _Copy(into, out_of, rows))
+                self._state.submit(stream, functools.partial(_Copy, into, out_of, rows))
                 return Transfer.NOTHING
-            self._state.synchronize([stream])  # pageable memory makes the copy a blocking one
+            self._wait_before_pageable_copy(stream)
         into, out_of = find()  # another thread may have freed one meanwhile
         call = self._state.thread.call
         for tool in self._scheduler.tools:
             tool.host_copied(call, rows, into, out_of)
         if out_of in in_gm and into not in in_gm:
-            self._scheduler.copied_back(call, self._scheduler.submissions, source, rows)
-        if in_gm and not (into and out_of) and not self._memory.gm_is_here:
+            self._scheduler.copied_back(call, self._state.process.submissions, source, rows)
+        is_scattered = not self._memory.gm_is_here or any(operand.allocation.is_reservation for operand in in_gm)
+        if in_gm and not (into and out_of) and is_scattered:
             return Transfer.WRITE_IN_PARTS if into else Transfer.READ_IN_PARTS
         if not (into and out_of):
             if into:
@@ -205,16 +170,35 @@ class Copies:
             self.target_written()
         return Transfer.NOTHING
 
+    def _check_kind(self, kind: int, to_gm: bool, from_gm: bool) -> None:
+        actual = to_gm + 2 * from_gm
+        claimed = DEVICE_TO_DEVICE if kind > _THROUGH_BUFFER else kind
+        if claimed not in (DEFAULT, actual):
+            message = f"its kind says {_DIRECTIONS[claimed]}, and its pointers say {_DIRECTIONS[actual]}"
+            self._state.warn(f"{message}; the pointers count here, but only aclrtMemcpy ignores its kind on hardware")
+
+    def _wait_before_pageable_copy(self, stream: Stream) -> None:
+        """Pageable memory makes a copy a blocking one."""
+        code = Code.ACL_ERROR_RT_CAPTURE_MODE_BLOCK_ASYNC
+        if isinstance(stream.recorder, Capture):
+            raise stream.recorder.broken_by(code, "a captured copy needs pinned memory, as from aclrtMallocHost")
+        self._state.refuse_if_unsafe(code)
+        self._state.synchronize([stream])
+
     def target_written(self) -> None:
         """The caller has done its part of a copy."""
         self._scheduler.gm_written()
 
     def _check_peers(self, into: Operand, out_of: Operand) -> None:
         sender, receiver = out_of.heap.device, into.heap.device
-        assert sender is not None
-        if receiver not in self._state.chips[sender].peers:
+        own = {device.chip.index: device for device in self._state.devices}
+        # Memory that another process has exported needs only the importer's access to it.
+        if out_of.allocation in self._state.imports:
+            sender, receiver = receiver, sender
+        if sender not in own or receiver not in own[sender].peers:
             needs = f"aclrtDeviceEnablePeerAccess({receiver}, 0) on device {sender}"
-            raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, f"a copy from device {sender} to {receiver} needs {needs}")
+            message = f"a copy from device {out_of.heap.device} to {into.heap.device} needs {needs}"
+            raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, message)
 
     def aclrtMemset(self, target: int, room: int, value: int, size: int) -> None:
         self._fill(target, room, bytes([value & 0xFF]), size, None)
@@ -235,15 +219,17 @@ class Copies:
             return
         self._state.current()
         if handle is None:
+            self._state.refuse_if_unsafe()
             self._state.let_device_work()
-        into = find_operand(self._memory, "destination", target, size)
+        target = self._host_memory.as_pinned(target, size)
+        into = find_operand(self._state, "destination", target, size)
         if into is None:
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, "the memory is not from aclrtMalloc or aclrtMallocHost")
         _check_room(size, room, "maxCount")
         if handle is not None:
             stream = self._state.stream(handle)
             check_reach(stream, into)
-            self._state.submit(stream, _Fill(into, pattern, size))
+            self._state.submit(stream, functools.partial(_Fill, into, pattern, size))
             return
         for tool in self._scheduler.tools:
             tool.host_copied(self._state.thread.call, Rows(size), into)

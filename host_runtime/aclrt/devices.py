@@ -8,6 +8,19 @@ from host_runtime.errors import Code, refusal
 
 _RUN_MODE_HOST = 1
 _LEAST_PRIORITY, _GREATEST_PRIORITY = 7, 0
+_DEVICE_STATUS_NORMAL = _NO_ERROR = 0
+
+_RELEASE, _RELEASE_NUMBER = "9.1.0", 90_100_000
+"""The release of the vendor's runtime whose manual is followed."""
+
+_BYTES_OF_TYPES = {
+    **dict.fromkeys((2, 4, 12, 29, 30, *range(34, 42)), 1),
+    **dict.fromkeys((1, 6, 7, 27), 2),
+    **dict.fromkeys((0, 3, 8, 33), 4),
+    **dict.fromkeys((9, 10, 11, 16), 8),
+    17: 16,
+}
+"""By aclDataType. A type of under 8 bits takes a byte."""
 
 
 class DeviceQueries:
@@ -15,7 +28,7 @@ class DeviceQueries:
         self._state, self._device = state, state.device
 
     def aclrtGetDeviceCount(self) -> int:
-        return len(self._state.chips)
+        return len(self._state.devices)
 
     def aclrtGetSocName(self) -> str:
         return self._device.soc
@@ -25,7 +38,7 @@ class DeviceQueries:
 
     def aclrtGetDeviceInfo(self, index: int, attribute: int) -> int:
         """The keys are the values of aclrtDevAttr. On both chips, an AI core is a cube core and two vector cores."""
-        self._state.chip(index)
+        self._state.visible_device(index)
         device = self._device
         of_simt = {202: 32, 203: MAX_THREADS, 204: device.ub_bytes - device.ub_reserved_bytes - device.min_dcache_bytes}
         of_simt |= dict.fromkeys(range(205, 209), MAX_BLOCKS) | dict.fromkeys(range(209, 213), MAX_THREADS)
@@ -35,6 +48,30 @@ class DeviceQueries:
         if attribute not in values:
             raise refusal(Code.ACL_ERROR_RT_FEATURE_NOT_SUPPORT, f"attribute {attribute} is not emulated")
         return values[attribute]
+
+    def aclrtQueryDeviceStatus(self, index: int) -> int:
+        self._state.visible_device(index)
+        return _DEVICE_STATUS_NORMAL
+
+    def aclrtGetErrorVerbose(self, index: int) -> int:
+        self._state.visible_device(index)
+        return _NO_ERROR
+
+    def aclrtGetDeviceUtilizationRate(self, index: int) -> int:
+        busy_cores = self._device.cores - self._state.visible_device(index).chip.free_cores
+        return 100 * busy_cores // self._device.cores
+
+    def aclrtDeviceGetBareTgid(self) -> int:
+        return self._state.process.id
+
+    def aclsysGetVersionStr(self, package: bytes) -> str:
+        return _RELEASE
+
+    def aclsysGetVersionNum(self, package: bytes) -> int:
+        return _RELEASE_NUMBER
+
+    def aclDataTypeSize(self, data_type: int) -> int:
+        return _BYTES_OF_TYPES.get(data_type, 0)
 
     def aclrtDeviceGetStreamPriorityRange(self) -> tuple[int, int]:
         return _LEAST_PRIORITY, _GREATEST_PRIORITY

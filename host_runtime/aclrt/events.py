@@ -1,211 +1,142 @@
-"""Events. There are three kinds, one for each call that creates them.
-
-For all, a wait is for the latest record at the time of its call. An event from aclrtCreateEventWithFlag is also one bit
-on the device, which a record sets and a reset clears, and a wait needs that bit as well. So only for that kind can a
-wait come before its record, and a reset can leave a waiter behind.
-"""
+"""The calls on events. `event_tasks` says what an event is, and `graph_events` what these calls do in a graph."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from enum import Enum
+import functools
 
+from host_runtime.aclrt import graph_events
+from host_runtime.aclrt.event_tasks import (
+    CAPTURE_STREAM_PROGRESS,
+    EXTERNAL,
+    IPC,
+    SYNC,
+    TIME_LINE,
+    Event,
+    EventKind,
+    Record,
+    RecordWaiter,
+    Reset,
+    Wait,
+)
 from host_runtime.aclrt.state import FOREVER, RuntimeState, look_up, timed_out
 from host_runtime.device import MAX_EVENTS
 from host_runtime.errors import AclError, Code, refusal
 from host_runtime.findings import Detail, Finding
-from host_runtime.streams.tasks import Call, Context, Step, Stream, Task, TaskRunner
+from host_runtime.streams.tasks import Context, Stream
 
-SYNC, CAPTURE_STREAM_PROGRESS, TIME_LINE = 0x1, 0x2, 0x8
-_UNEMULATED_FLAGS = {0x10: "DEVICE_USE_ONLY", 0x20: "EXTERNAL", 0x40: "IPC"}
-
-
-class _Kind(Enum):
-    PLAIN = "aclrtCreateEvent"
-    WITH_FLAG = "aclrtCreateEventWithFlag"
-    EX = "aclrtCreateEventExWithFlag"
-
-
-@dataclass(eq=False)
-class _Event:
-    kind: _Kind
-    flags: int
-    context: Context
-    latest: _Record | None = None
-    reset_queued: bool = False
-    """Whether a reset has been queued since the latest record."""
-    is_set: bool = False
-    set_by: _Record | None = None
-    cleared_by: Call | None = None
-    last_waits: dict[Stream, _Wait] = field(default_factory=dict)
-    queued_records: dict[_Record, None] = field(default_factory=dict)
-    waiting_for_bit: dict[_Wait, None] = field(default_factory=dict)
-    queued_waits: dict[_Wait, None] = field(default_factory=dict)
-
-    @property
-    def has_bit(self) -> bool:
-        return self.kind is _Kind.WITH_FLAG and bool(self.flags & SYNC)
-
-
-class _Record(Task):
-    def __init__(self, event: _Event) -> None:
-        self._event = event
-        self.timestamp: int | None = None
-        self.dropped = False
-        self.waiting: dict[_Wait, None] = {}
-
-    def advance(self, scheduler: TaskRunner, size: int) -> Step:
-        event = self._event
-        self.timestamp, event.is_set = scheduler.timestamp(), True
-        event.set_by = self
-        for wait in [*self.waiting, *event.waiting_for_bit]:
-            wait.satisfied = True
-            scheduler.wake(wait.stream)
-        return Step.DONE
-
-    def leave(self, finished: bool) -> None:
-        self.dropped = not finished
-        self._event.queued_records.pop(self, None)
-
-
-class _Reset(Task):
-    def __init__(self, event: _Event) -> None:
-        self._event = event
-
-    def advance(self, scheduler: TaskRunner, size: int) -> Step:
-        self._event.is_set, self._event.cleared_by = False, self.call
-        return Step.DONE
-
-
-class _Wait(Task):
-    def __init__(self, event: _Event, timeout_ns: int | None) -> None:
-        self._event, self.timeout_ns = event, timeout_ns
-        self._record = None if event.reset_queued else event.latest
-        self.satisfied = False
-
-    def _awaited(self) -> _Record | None:
-        return self._record if self._record and self._record.timestamp is None else None
-
-    def advance(self, scheduler: TaskRunner, size: int) -> Step:
-        if record := self._awaited():
-            record.waiting[self] = None
-        elif self._event.has_bit and not self._event.is_set and not self.satisfied:
-            self._event.waiting_for_bit[self] = None
-        else:
-            return Step.DONE
-        return Step.BLOCKED
-
-    def leave(self, finished: bool) -> None:
-        self._event.queued_waits.pop(self, None)
-        self._event.waiting_for_bit.pop(self, None)
-        if self._record:
-            self._record.waiting.pop(self, None)
-
-    def waited_for(self) -> Iterable[Task]:
-        """A wait with no record of its own was let go by whichever record had set the event's bit."""
-        record = self._record or self._event.set_by
-        return [record] if record and record.timestamp is not None else ()
-
-    def _records(self) -> list[_Record]:
-        awaited = self._awaited()
-        return [awaited] if awaited else list(self._event.queued_records)[:1]
-
-    def needs(self) -> Iterable[Stream]:
-        return [record.stream for record in self._records() if not record.dropped]
-
-    def explain(self) -> list[Detail]:
-        details = super().explain()
-        if records := self._records():
-            record = records[0]
-            state = "was dropped from" if record.dropped else "is queued on"
-            return [*details, record.call.detail(f"the event's record {state} {record.stream}")]
-        if self._event.cleared_by:
-            return [*details, self._event.cleared_by.detail("the event was reset, and no record of it is queued")]
-        return [*details, Detail("no record of the event is queued")]
+_DEVICE_USE_ONLY = 0x10
+_CALL_DEFAULT, _CALL_EXTERNAL = 0, 1
+"""The flags of aclrtRecordEventWithFlag and aclrtStreamWaitEventWithFlag."""
 
 
 class Events:
     def __init__(self, state: RuntimeState) -> None:
         self._state = state
-        self._events: dict[int, _Event] = {}
+        self._events: dict[int, Event] = {}
+        self._contexts: dict[int, Context] = {}
+        """The context that owns each handle."""
         self._wait_timeout_s = 0
         state.context_ended.append(self._destroy_events_of)
 
     def aclrtCreateEvent(self) -> int:
-        return self._create(_Kind.PLAIN, SYNC | TIME_LINE)
+        return self._create(EventKind.PLAIN, SYNC | TIME_LINE)
 
     def aclrtCreateEventWithFlag(self, flags: int) -> int:
-        return self._create(_Kind.WITH_FLAG, flags)
+        return self._create(EventKind.WITH_FLAG, flags)
 
     def aclrtCreateEventExWithFlag(self, flags: int) -> int:
-        return self._create(_Kind.EX, flags)
+        return self._create(EventKind.EX, flags)
 
-    def _create(self, kind: _Kind, flags: int) -> int:
-        event = _Event(kind, flags, self._state.current())
-        for bit, name in _UNEMULATED_FLAGS.items():
-            if flags & bit:
-                raise refusal(Code.ACL_ERROR_RT_FEATURE_NOT_SUPPORT, f"ACL_EVENT_{name} is not emulated")
+    def _create(self, kind: EventKind, flags: int) -> int:
+        self._state.current()
+        if flags & _DEVICE_USE_ONLY:
+            raise refusal(Code.ACL_ERROR_RT_FEATURE_NOT_SUPPORT, "ACL_EVENT_DEVICE_USE_ONLY is not emulated")
+        if (kind, flags) in ((EventKind.WITH_FLAG, EXTERNAL), (EventKind.EX, IPC)):
+            return self.add(Event(kind, flags | SYNC))
+        if flags & (EXTERNAL | IPC):
+            name, maker = ("IPC", EventKind.EX) if flags & IPC else ("EXTERNAL", EventKind.WITH_FLAG)
+            raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, f"ACL_EVENT_{name} is only for {maker.value}, by itself")
         if not flags or flags & ~(SYNC | CAPTURE_STREAM_PROGRESS | TIME_LINE):
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, f"{flags:#x} is not a set of ACL_EVENT_ flags")
-        if event.has_bit and event.context.chip.in_use["events"] >= MAX_EVENTS:
+        return self.add(Event(kind, flags))
+
+    def add(self, event: Event) -> int:
+        """Gives it a handle in the current context."""
+        context = self._state.current()
+        if event.has_bit and context.chip.in_use["events"] >= MAX_EVENTS:
             raise refusal(Code.ACL_ERROR_RT_NO_EVENT_RESOURCE, f"a device has at most {MAX_EVENTS} events of this kind")
         if event.has_bit:
-            event.context.chip.in_use["events"] += 1
+            context.chip.in_use["events"] += 1
         handle = self._state.new_handle()
-        self._events[handle] = event
+        self._events[handle], self._contexts[handle] = event, context
         return handle
 
     def aclrtDestroyEvent(self, handle: int) -> None:
         """Records and waits that are already queued still happen."""
-        event = self._event(handle)
-        if event.has_bit:
-            event.context.chip.in_use["events"] -= 1
-        del self._events[handle]
+        if self.event(handle).has_bit:
+            self._contexts[handle].chip.in_use["events"] -= 1
+        del self._events[handle], self._contexts[handle]
 
     def _destroy_events_of(self, context: Context) -> None:
-        for handle in [handle for handle, event in self._events.items() if event.context is context]:
+        for handle in [handle for handle, owner in self._contexts.items() if owner is context]:
             self.aclrtDestroyEvent(handle)
 
-    def _event(self, handle: int) -> _Event:
+    def event(self, handle: int) -> Event:
         self._state.check_caller()
         return look_up(self._events, handle, "event")
 
-    def _on_stream(self, handle: int, stream_handle: int) -> tuple[_Event, Stream]:
-        event, stream = self._event(handle), self._state.stream(stream_handle)
-        own, other = event.context.chip.index, stream.context.chip.index
+    def _to_ask_about(self, handle: int) -> Event:
+        event = self.event(handle)
+        graph_events.refuse_if_captured(event)
+        return event
+
+    def _on_stream(self, handle: int, stream_handle: int) -> tuple[Event, Stream]:
+        event, stream = self.event(handle), self._state.stream(stream_handle)
+        own, other = self._contexts[handle].device.index, stream.context.device.index
         if own != other:
             message = f"the event belongs to device {own}, and the stream to device {other}; a notify works across them"
             raise refusal(Code.ACL_ERROR_RT_STREAM_CONTEXT, message)
-        self._state.scheduler.check_accepts(stream)
+        self._state.check_accepts(stream)
         return event, stream
 
     @staticmethod
-    def _refuse_ex(event: _Event) -> None:
-        if event.kind is _Kind.EX:
+    def _refuse_ex(event: Event) -> None:
+        if event.kind is EventKind.EX:
             raise refusal(Code.ACL_ERROR_RT_FEATURE_NOT_SUPPORT, f"it does not take an event from {event.kind.value}")
 
     @staticmethod
-    def _require_sync(event: _Event) -> None:
+    def _require_sync(event: Event) -> None:
         if not event.flags & SYNC:
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, "the event was created without ACL_EVENT_SYNC")
 
     def aclrtRecordEvent(self, handle: int, stream_handle: int) -> None:
+        self.aclrtRecordEventWithFlag(handle, stream_handle, _CALL_DEFAULT)
+
+    def aclrtRecordEventWithFlag(self, handle: int, stream_handle: int, flag: int) -> None:
         event, stream = self._on_stream(handle, stream_handle)
-        record = _Record(event)
-        event.latest, event.reset_queued = record, False
-        event.queued_records[record] = None
-        self._state.submit(stream, record)
+        if self._is_external(event, "record", flag):
+            graph_events.add_external(self._state, stream, event, functools.partial(Record, event))
+        elif not graph_events.record(self._state, stream, event):
+            event.in_graph = None
+            self._state.submit(stream, functools.partial(Record, event))
+
+    @staticmethod
+    def _is_external(event: Event, action: str, flag: int) -> bool:
+        """The first record of an event fixes the flag of all its records, and the first wait that of its waits."""
+        if flag not in (_CALL_DEFAULT, _CALL_EXTERNAL):
+            raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, f"{flag:#x} is not an ACL_EVENT_{action.upper()}_ flag")
+        if event.call_flags.setdefault(action, flag) != flag:
+            raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, f"an earlier {action} of the event had the other flag")
+        return flag == _CALL_EXTERNAL
 
     def aclrtResetEvent(self, handle: int, stream_handle: int) -> None:
         event, stream = self._on_stream(handle, stream_handle)
         self._refuse_ex(event)
         self._require_sync(event)
-        if event.kind is _Kind.PLAIN:
+        if event.kind is EventKind.PLAIN:
             self._state.warn("it is undefined for an event from aclrtCreateEvent, and does nothing here")
             return
-        event.reset_queued = True
-        self._state.submit(stream, _Reset(event))
+        self._state.submit(stream, functools.partial(Reset, event))
 
     def aclrtSetOpWaitTimeout(self, seconds: int) -> None:
         if seconds < 0:
@@ -216,24 +147,37 @@ class Events:
         self.aclrtStreamWaitEventWithTimeout(stream_handle, handle, self._wait_timeout_s)
 
     def aclrtStreamWaitEventWithTimeout(self, stream_handle: int, handle: int, seconds: int) -> None:
+        self.aclrtStreamWaitEventWithFlag(stream_handle, handle, seconds, _CALL_DEFAULT)
+
+    def aclrtStreamWaitEventWithFlag(self, stream_handle: int, handle: int, seconds: int, flag: int) -> None:
         event, stream = self._on_stream(handle, stream_handle)
         self._require_sync(event)
         if seconds < 0:
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, f"the timeout is {seconds} s, and must be at least 0")
-        if event.latest is None and event.kind is _Kind.PLAIN:
+        timeout_ns = seconds * 1_000_000_000 or None
+        if self._is_external(event, "wait", flag):
+            if seconds:
+                raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, "the timeout of an external wait must be 0")
+            graph_events.add_external(self._state, stream, event, functools.partial(Wait, event, None))
+        elif not graph_events.wait(self._state, stream, event, timeout_ns):
+            self._queue_wait(stream, event, timeout_ns)
+
+    def _queue_wait(self, stream: Stream, event: Event, timeout_ns: int | None) -> None:
+        if event.latest is None and event.kind is EventKind.PLAIN:
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, "the event has not been recorded")
+        if event.latest and event.is_recorded_twice and not stream.recorder:
+            message = "the event was recorded again with no reset, so on hardware this can pass on the earlier record"
+            hint = Detail("help: queue aclrtResetEvent after each wait, or use aclrtCreateEventExWithFlag")
+            self._state.warn(message, event.latest.call.detail("it was recorded again at"), hint)
         if event.latest is not None or event.has_bit:
-            wait = _Wait(event, seconds * 1_000_000_000 or None)
-            event.queued_waits[wait] = None
-            event.last_waits[stream] = wait
-            self._state.submit(stream, wait)
+            self._state.submit(stream, functools.partial(Wait, event, timeout_ns))
 
     def aclrtQueryEventStatus(self, handle: int) -> int:
         """Returns 1 if it is complete."""
-        event = self._event(handle)
+        event = self._to_ask_about(handle)
         record = event.latest
         if record is None:
-            return event.kind is _Kind.EX
+            return event.kind is EventKind.EX
         if record.dropped or not self._state.poll([record.stream], lambda: record.timestamp is not None):
             return False
         self._state.host_learned(tasks=[record])
@@ -241,12 +185,12 @@ class Events:
 
     def aclrtQueryEvent(self, handle: int) -> int:
         """Returns 0 if it is complete."""
-        self._refuse_ex(self._event(handle))
+        self._refuse_ex(self.event(handle))
         return not self.aclrtQueryEventStatus(handle)
 
     def aclrtQueryEventWaitStatus(self, handle: int) -> int:
         """Returns 0 if it is complete."""
-        event = self._event(handle)
+        event = self._to_ask_about(handle)
         self._refuse_ex(event)
         streams = list(dict.fromkeys(wait.stream for wait in event.queued_waits))
         if not self._state.poll(streams, lambda: not event.queued_waits):
@@ -258,8 +202,9 @@ class Events:
         self.aclrtSynchronizeEventWithTimeout(handle, FOREVER)
 
     def aclrtSynchronizeEventWithTimeout(self, handle: int, timeout: int) -> None:
-        record = self._event(handle).latest
-        if not self._state.wait_for([(record.stream, record.number)] if record else [], timeout):
+        record = self._to_ask_about(handle).latest
+        streams = [record.stream] if record else []
+        if not self._state.wait_for(RecordWaiter(self._state.thread.call, record), streams, timeout):
             raise timed_out(Code.ACL_ERROR_RT_EVENT_SYNC_TIMEOUT, timeout)
         self._state.host_learned(tasks=[record] if record else [])
         if record and (record.dropped or record.stream.failed_at < record.number):
@@ -278,7 +223,7 @@ class Events:
         return (last - first) / 1e6
 
     def _timestamps(self, *handles: int) -> list[int]:
-        events = list(map(self._event, handles))
+        events = list(map(self._to_ask_about, handles))
         records = [event.latest for event in events if event.latest]
         if len(records) < len(events):
             raise refusal(Code.ACL_ERROR_RT_INTERNAL_ERROR, "the event has not been recorded")

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from host_runtime.aclrt.copies import MemoryTask, check_reach, find_operand
+from host_runtime.aclrt.operands import MemoryTask, find_in_gm
 from host_runtime.aclrt.state import RuntimeState, look_up
 from host_runtime.errors import AclError, Code, refusal
 from host_runtime.findings import Detail
-from host_runtime.gm.memory import Memory, Operand, Rows
-from host_runtime.streams.tasks import Context, Step, Stream, Task, TaskRunner
+from host_runtime.gm.memory import Memory, Operand
+from host_runtime.streams.tasks import Context, Step, Stream, Task, TaskRunner, Touch
+from workers.abi import Access
 
 _WORD = (1 << 64) - 1
 _MAX_NOTIFIES = {3510: 65535, 2201: 8192}
@@ -27,10 +29,9 @@ _COMPARISONS: dict[int, tuple[str, Callable[[int, int], bool]]] = {
 
 
 @dataclass(eq=False)
-class _Notify:
+class Notify:
     """One bit. A second record is lost only if no wait is queued to take the first, as with the flags of pipes."""
 
-    context: Context
     records: deque[Task] = field(default_factory=deque)
     queued_waits: int = 0
     lost: Task | None = None
@@ -39,8 +40,13 @@ class _Notify:
 
 
 class _RecordNotify(Task):
-    def __init__(self, notify: _Notify) -> None:
+    awaited_with = "aclrtWaitAndResetNotify"
+
+    def __init__(self, notify: Notify) -> None:
         self._notify = notify
+
+    def bind(self) -> None:
+        self._notify.queued_records[self] = None
 
     def advance(self, scheduler: TaskRunner, size: int) -> Step:
         notify = self._notify
@@ -58,10 +64,12 @@ class _RecordNotify(Task):
 
 
 class _WaitNotify(Task):
-    def __init__(self, notify: _Notify, timeout_ns: int | None) -> None:
+    def __init__(self, notify: Notify, timeout_ns: int | None) -> None:
         self._notify, self.timeout_ns = notify, timeout_ns
         self._taken: list[Task] = []
-        notify.queued_waits += 1
+
+    def bind(self) -> None:
+        self._notify.queued_waits += 1
 
     def advance(self, scheduler: TaskRunner, size: int) -> Step:
         if self._notify.records:
@@ -91,37 +99,39 @@ class _WaitNotify(Task):
 
 class _WriteValue(MemoryTask):
     def __init__(self, word: Operand, value: int, queued: dict[int, dict[Task, None]]) -> None:
-        super().__init__(Rows(8), word)
-        self._value, self._queued = value, queued
-        queued.setdefault(word.address, {})[self] = None
+        super().__init__(Touch(word, Access.ATOMIC, 8))  # it is a signal, as an atomic's store is
+        self._address, self._value, self._queued = word.address, value, queued
+
+    def bind(self) -> None:
+        self._queued.setdefault(self._address, {})[self] = None
 
     def advance(self, scheduler: TaskRunner, size: int) -> Step:
         self.check_operands(scheduler.memory)
-        scheduler.memory.write_word(self.operands[0].address, self._value)
+        scheduler.memory.write_word(self._address, self._value)
         scheduler.gm_written()
         return Step.DONE
 
     def leave(self, finished: bool) -> None:
-        address = self.operands[0].address
-        del self._queued[address][self]
-        if not self._queued[address]:
-            del self._queued[address]
+        del self._queued[self._address][self]
+        if not self._queued[self._address]:
+            del self._queued[self._address]
 
 
 class _WaitValue(MemoryTask):
     def __init__(
         self, word: Operand, value: int, flag: int, memory: Memory, queued: dict[int, dict[Task, None]]
     ) -> None:
-        super().__init__(None, word)
+        super().__init__(Touch(word, Access.VOLATILE_READ, 8))
+        self._address = word.address
         self._value, self._flag, self._memory, self._queued = value, flag, memory, queued
         self._satisfied = False
 
     def _read(self) -> int:
-        return self._memory.read(self.operands[0].address, 8).cast("Q")[0]
+        return self._memory.read(self._address, 8).cast("Q")[0]
 
     def _may_end(self) -> bool:
         """It remembers a value that satisfied it, which the next write may replace before its stream goes on."""
-        if self.freed_operand():
+        if self.lost_touch(self._memory):
             return True
         self._satisfied = self._satisfied or _COMPARISONS[self._flag][1](self._read(), self._value)
         return self._satisfied
@@ -140,7 +150,7 @@ class _WaitValue(MemoryTask):
         return Step.BLOCKED
 
     def _writes(self) -> Iterable[Task]:
-        return self._queued.get(self.operands[0].address, {})
+        return self._queued.get(self._address, {})
 
     def needs(self) -> Iterable[Stream]:
         return (write.stream for write in self._writes())
@@ -160,66 +170,70 @@ class Notifies:
 
     def __init__(self, state: RuntimeState) -> None:
         self._state = state
-        self._notifies: dict[int, _Notify] = {}
+        self._notifies: dict[int, Notify] = {}
+        self._contexts: dict[int, Context] = {}
+        """The context that owns each handle."""
         self._queued_writes: dict[int, dict[Task, None]] = {}
         state.context_ended.append(self._destroy_notifies_of)
 
     def aclrtCreateNotify(self, flags: int) -> int:
-        context, limit = self._state.current(), _MAX_NOTIFIES[self._state.device.arch]
+        self._state.current()
         if flags == _NOTIFY_DEVICE_USE_ONLY:
             raise refusal(Code.ACL_ERROR_RT_FEATURE_NOT_SUPPORT, "ACL_NOTIFY_DEVICE_USE_ONLY is not emulated")
         if flags:
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, f"{flags:#x} is not an ACL_NOTIFY_ flag")
+        return self.add(Notify())
+
+    def add(self, notify: Notify) -> int:
+        """Gives it a handle in the current context."""
+        context, limit = self._state.current(), _MAX_NOTIFIES[self._state.device.arch]
         if context.chip.in_use["notifies"] >= limit:
             raise refusal(Code.ACL_ERROR_RT_NO_NOTIFY_RESOURCE, f"a device has at most {limit} notifies")
         context.chip.in_use["notifies"] += 1
         handle = self._state.new_handle()
-        self._notifies[handle] = _Notify(context)
+        self._notifies[handle], self._contexts[handle] = notify, context
         return handle
 
-    def aclrtDestroyNotify(self, handle: int) -> None:
+    def notify(self, handle: int) -> Notify:
         self._state.check_caller()
-        look_up(self._notifies, handle, "notify").context.chip.in_use["notifies"] -= 1
+        return look_up(self._notifies, handle, "notify")
+
+    def aclrtDestroyNotify(self, handle: int) -> None:
+        self.notify(handle)
         del self._notifies[handle]
+        self._contexts.pop(handle).chip.in_use["notifies"] -= 1
 
     def _destroy_notifies_of(self, context: Context) -> None:
-        for handle in [handle for handle, notify in self._notifies.items() if notify.context is context]:
+        for handle in [handle for handle, owner in self._contexts.items() if owner is context]:
             self.aclrtDestroyNotify(handle)
 
     def aclrtRecordNotify(self, handle: int, stream_handle: int) -> None:
-        stream, notify = self._state.stream(stream_handle), look_up(self._notifies, handle, "notify")
-        self._state.scheduler.check_accepts(stream)
-        record = _RecordNotify(notify)
-        notify.queued_records[record] = None
-        self._state.submit(stream, record)
+        stream, notify = self._state.stream(stream_handle), self.notify(handle)
+        self._state.submit(stream, functools.partial(_RecordNotify, notify))
 
     def aclrtWaitAndResetNotify(self, handle: int, stream_handle: int, seconds: int) -> None:
-        stream, notify = self._state.stream(stream_handle), look_up(self._notifies, handle, "notify")
+        stream, notify = self._state.stream(stream_handle), self.notify(handle)
         if seconds < 0:
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, f"the timeout is {seconds} s, and must be at least 0")
-        self._state.scheduler.check_accepts(stream)
-        self._state.submit(stream, _WaitNotify(notify, seconds * 1_000_000_000 or None))
+        self._state.submit(stream, functools.partial(_WaitNotify, notify, seconds * 1_000_000_000 or None))
 
     def aclrtValueWrite(self, address: int, value: int, flag: int, stream_handle: int) -> None:
         stream, word = self._word(address, stream_handle)
         if flag:
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, f"flag is {flag}, and must be 0")
-        self._state.scheduler.check_accepts(stream)
-        self._state.submit(stream, _WriteValue(word, value & _WORD, self._queued_writes))
+        self._state.submit(stream, functools.partial(_WriteValue, word, value & _WORD, self._queued_writes))
 
     def aclrtValueWait(self, address: int, value: int, flag: int, stream_handle: int) -> None:
         stream, word = self._word(address, stream_handle)
         if flag not in _COMPARISONS:
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, f"{flag} is not an ACL_STREAM_WAIT_VALUE_ flag")
-        self._state.submit(stream, _WaitValue(word, value & _WORD, flag, self._state.memory, self._queued_writes))
+        wait = functools.partial(_WaitValue, word, value & _WORD, flag, self._state.memory, self._queued_writes)
+        self._state.submit(stream, wait)
 
     def _word(self, address: int, stream_handle: int) -> tuple[Stream, Operand]:
         stream = self._state.stream(stream_handle)
-        word = find_operand(self._state.memory, "word", address, 8)
-        if word is None or word.heap.device is None:
-            raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, "the word is not in memory from aclrtMalloc")
+        word = find_in_gm(self._state, stream, "word", address, 8)
         if address % 8:
             message = f"the word is {address % 8} bytes past a multiple of 8"
             raise refusal(Code.ACL_ERROR_RT_ADDR_UNALIGNED, message, kind="misaligned")
-        check_reach(stream, word)
         return stream, word

@@ -16,11 +16,14 @@ from __future__ import annotations
 import bisect
 import mmap
 from collections import deque
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from host_runtime.gm.mappings import Mapping
 from host_runtime.gm.memory import Allocation, Heap, Memory, Rows
-from host_runtime.streams.tasks import Call, Stream
+from host_runtime.streams.callers import Call, HostProcess
+from host_runtime.streams.tasks import Stream
 from workers.abi import GM_PADDING, GM_WRITTEN, STATES_OFFSET
 
 _WRITTEN, _PADDING = bytes([GM_WRITTEN]), bytes([GM_PADDING])
@@ -28,13 +31,25 @@ _WRITTEN, _PADDING = bytes([GM_WRITTEN]), bytes([GM_PADDING])
 _REMEMBERED_FREES = 4096
 
 
+class Ending(NamedTuple):
+    """A call that gave memory up, what it did to the memory, and the checker's time then."""
+
+    call: Call
+    fate: str
+    time: int
+
+
 @dataclass(eq=False)
 class TrackedAllocation:
+    """What the runtime frees by itself is not live, and yet was not `freed`. `importers` have closed it, or not."""
+
     allocation: Allocation
     heap: Heap
-    freed: Call | None = None
-    freed_at: int = 0
-    """The host's logical time at the free."""
+    is_live: bool = True
+    can_leak: bool = False
+    freed: Ending | None = None
+    importers: dict[HostProcess, Ending | None] = field(default_factory=dict)
+    unmappings: Sequence[tuple[Mapping, Ending]] = ()
 
     @property
     def in_gm(self) -> bool:
@@ -49,18 +64,26 @@ class Allocations:
         self._held: deque[tuple[TrackedAllocation, list[tuple[Stream, int]]]] = deque()
         self._released: deque[TrackedAllocation] = deque()
 
-    def add(self, heap: Heap, allocation: Allocation) -> None:
+    def add(self, heap: Heap, allocation: Allocation) -> TrackedAllocation:
         if allocation.start not in self._tracked:
             bisect.insort(self._starts, allocation.start)
         tracked = self._tracked[allocation.start] = TrackedAllocation(allocation, heap)
         if tracked.in_gm and allocation.extent > allocation.size:
             self._memory.fill(allocation.end + STATES_OFFSET, _PADDING, allocation.extent - allocation.size)
+        return tracked
+
+    def has(self, allocation: Allocation) -> bool:
+        return allocation.start in self._tracked and self[allocation].allocation is allocation
+
+    def holding(self, address: int) -> TrackedAllocation:
+        """For an address that is known to be allocated."""
+        return self._tracked[self._starts[bisect.bisect(self._starts, address) - 1]]
 
     def __getitem__(self, allocation: Allocation) -> TrackedAllocation:
         return self._tracked[allocation.start]
 
     def live(self) -> list[TrackedAllocation]:
-        return [tracked for tracked in self._tracked.values() if tracked.freed is None]
+        return [tracked for tracked in self._tracked.values() if tracked.is_live]
 
     def nearest(self, address: int) -> tuple[TrackedAllocation, int] | None:
         """The allocation that the address is meant for, and the address from which the next one is meant."""
@@ -77,20 +100,23 @@ class Allocations:
     def hold(self, tracked: TrackedAllocation, queued: Iterable[Stream]) -> None:
         """Keeps the pages of a freed allocation until those streams have run all that they hold now."""
         self._held.append((tracked, [(stream, stream.submitted) for stream in queued]))
-        self.release_unused()
 
-    def release_unused(self) -> None:
+    def release_unused(self) -> list[TrackedAllocation]:
+        """Returns those whose pages it has released."""
+        released = []
         while self._held and all(stream.has_passed(number) for stream, number in self._held[0][1]):
             tracked, _ = self._held.popleft()
             tracked.heap.release(tracked.allocation)
             if tracked.in_gm:
                 self._clear_states(tracked.allocation)
-            self._released.append(tracked)
+            released.append(tracked)
+        self._released += released
         while len(self._released) > _REMEMBERED_FREES:
             oldest = self._released.popleft()
             if self._tracked[oldest.allocation.start] is oldest:
                 del self._tracked[oldest.allocation.start]
                 del self._starts[bisect.bisect_left(self._starts, oldest.allocation.start)]
+        return released
 
     def _clear_states(self, allocation: Allocation) -> None:
         """No two allocations share one of the machine's pages."""

@@ -1,192 +1,282 @@
 """The host's checker: the tool that hands each event of a run to the checks that need it.
 
 Method. When a task ends, what it touched becomes a list of uses, each of one allocation. For a launch, these come from
-`launch_checks`, and for a copy from its operands. `stream_order` finds the races among them. A use of a freed
-allocation is reported, and so is a free of one whose uses the host has not waited for. GM that is still allocated when
-a program exits with 0 is a leak. The checker changes nothing in the run except when freed pages are released.
+`launch_checks`, and for a copy from its operands. `host_order` and `stream_order` give each use its stamp. Then
+`race_finder` looks for races among them, and `lifetimes` for uses of memory that was given up. The checker changes
+nothing in the run except when freed pages are released.
 
 Source. What orders streams follows from the vendor's manual. The rest is our own.
 
-What it can miss. A task that is dropped is never checked, and a copy that fails counts as touching nothing. What a
-running kernel writes is not known until it ends. So a wait for a value, or a kernel that polls, is taken to come after
-the whole of each running kernel that was given a pointer into that allocation.
+What it can miss. A task that is dropped is never checked, and a copy that fails counts as touching nothing.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from host_runtime.aclrt.copies import MemoryTask
 from host_runtime.checks import stream_races
-from host_runtime.checks.allocations import Allocations, TrackedAllocation
+from host_runtime.checks.allocations import Allocations
+from host_runtime.checks.call_counts import CallCounts
+from host_runtime.checks.clocks import Stamp
 from host_runtime.checks.footprints import Ranges
+from host_runtime.checks.hand_overs import HandOvers
+from host_runtime.checks.host_order import HostOrder
 from host_runtime.checks.launch_checks import LaunchChecks
+from host_runtime.checks.lifetimes import Lifetimes
 from host_runtime.checks.log import FindingLog
 from host_runtime.checks.options import CheckOptions
 from host_runtime.checks.pending_copies import PendingCopies
 from host_runtime.checks.pinned_sources import PinnedSources
-from host_runtime.checks.stream_order import AllocationUse, Race, StreamOrder
-from host_runtime.findings import Location
+from host_runtime.checks.race_finder import RaceFinder
+from host_runtime.checks.stream_order import StreamOrder
+from host_runtime.checks.uses import HOST_CODE, AllocationUse, KernelRun
+from host_runtime.findings import Finding
+from host_runtime.gm.mappings import Mapping
 from host_runtime.gm.memory import Allocation, CallSite, Heap, Operand, Rows
-from host_runtime.launches.launch import Launch
+from host_runtime.launches.launch import Launch, dropped_launch
 from host_runtime.scheduling.scheduler import Scheduler
-from host_runtime.streams.tasks import Call, Clock, Stream, Task
+from host_runtime.streams.callers import Call, HostProcess, HostThread
+from host_runtime.streams.tasks import Stream, Task, Touch, touches_of_copy
 from host_runtime.streams.tools import Tool
-from workers.abi import PINNED_BASE, Access
+from workers.abi import CHECK_SIGNALS_BASE, Access, CheckSignals
 
 
 class Checker(Tool):
+    """A C++ program tells `hosts` how its threads order each other."""
+
     def __init__(self, scheduler: Scheduler, options: CheckOptions, sees_host_code: bool) -> None:
         """Without `sees_host_code`, the host's writes to a copy's pinned source are noticed by a checksum."""
         self._scheduler, self._memory = scheduler, scheduler.memory
         self.log = FindingLog(options)
+        self.hosts = HostOrder(self._count_outside_change)
         self._allocations = Allocations(self._memory)
-        self._order = StreamOrder(scheduler.active)
-        self._of_callbacks: dict[Task, list[AllocationUse]] = defaultdict(list)
+        self._order = StreamOrder(self.hosts)
+        self._races = RaceFinder()
+        self._counts = CallCounts()
+        self._hand_overs = HandOvers(self._order, scheduler.dispatcher.running)
+        self._lifetimes = Lifetimes(self._allocations, self.hosts, self._races, self._counts, self.log)
+        self._uses_of_callbacks: dict[Task, list[AllocationUse]] = defaultdict(list)
+        self._ends_of_callbacks: dict[Task, Stamp] = {}
         self._sources = None if sees_host_code else PinnedSources(self._memory)
         self.pending_copies: PendingCopies | None = None
+        self._is_settled = True
+        """Whether nothing is queued, and the host's only thread knew of all that had run when it last asked."""
+        self._outside_changes = 0
+        self._signal(CheckSignals.is_checked.offset, 1)
 
     def serve_watcher(self) -> None:
-        """For a built program, which must be told which pinned memory to watch."""
-        self.pending_copies = PendingCopies(self._memory)
+        """For built programs, which must be told which pinned memory to watch."""
+        self.pending_copies = self.pending_copies or PendingCopies(self._memory)
 
-    def allocated(self, heap: Heap, allocation: Allocation) -> None:
-        self._allocations.add(heap, allocation)
+    def take_findings(self) -> list[Finding]:
+        self._word_races()
+        return self.log.take()
 
-    def freed(self, allocation: Allocation, call: Call) -> None:
-        tracked = self._allocations[allocation]
-        tracked.freed, tracked.freed_at = call, self._order.host_time
-        for use in self._order.unordered(tracked):
-            self.log.add(stream_races.use_after_free(use, call, in_flight=True))
-        if self._sources:
-            self._sources.forget(allocation)
-        self._allocations.hold(tracked, self._scheduler.active)
+    def _word_races(self) -> None:
+        for race in self._races.take_races():
+            self.log.add(stream_races.race(race, self._counts))
 
-    def program_ended(self) -> None:
-        leaks: dict[tuple[Location, ...], list[TrackedAllocation]] = defaultdict(list)
-        for tracked in self._allocations.live():
-            if tracked.in_gm:
-                leaks[tuple(tracked.allocation.site())].append(tracked)
-        for leaked in leaks.values():
-            self.log.add(stream_races.leak(leaked))
+    def _signal(self, offset: int, value: int) -> None:
+        """Sets a field of the CheckSignals, which programs read."""
+        self._memory.write_word(CHECK_SIGNALS_BASE + offset, value)
 
-    # Tasks
+    def _count_outside_change(self) -> None:
+        self._outside_changes += 1
+        self._signal(CheckSignals.outside_changes.offset, self._outside_changes)
 
-    def queued(self, task: Task) -> None:
-        self._order.queued(task)
-        if isinstance(task, MemoryTask) and any(operand.heap.device is None for operand in task.operands):
-            self._set_copy_pending(True)
-        if self._sources:
-            self._sources.queued(task)
-        if self.pending_copies:
-            self.pending_copies.queued(task)
+    # Memory
 
-    def finished(self, task: Task, succeeded: bool) -> None:
-        if self.pending_copies:
-            self.pending_copies.finished(task)
-        uses = self._of_callbacks.pop(task, [])
-        after: Iterable[Clock] = [awaited.clock for awaited in task.waited_for()]
-        if isinstance(task, Launch):
-            uses = self._check_launch(task)
-            after = [clock for use in uses if use.polls for clock in self._running_users_of(use.tracked.allocation)]
-        elif isinstance(task, MemoryTask) and task.rows is None:
-            after = self._writers_of(task.operands[0])
-        elif isinstance(task, MemoryTask) and task.rows is not None and succeeded:
-            uses = self._copied(task.call, task.rows, *task.operands)
-        self._log_races(self._order.finished(task, uses, after))
-        for use in uses:
-            if use.tracked.freed:
-                in_flight = task.queued_at <= use.tracked.freed_at
-                self.log.add(stream_races.use_after_free(use, use.tracked.freed, in_flight))
-
-    def _check_launch(self, launch: Launch) -> list[AllocationUse]:
-        checks = LaunchChecks(launch, self._allocations)
-        for candidate in checks.candidates():
-            self.log.add(candidate)
-        return [
-            AllocationUse(tracked, site.access, footprint.ranges(), launch.call, site, site.element)
-            for tracked, touched in checks.touched.items()
-            for site, footprint in touched.items()
-            if not site.access.is_of_cache
-        ]
-
-    def _copied(
-        self, call: Call, rows: Rows, into: Operand | None, out_of: Operand | None = None
-    ) -> list[AllocationUse]:
-        if into:
-            self._allocations.mark_written(into.address, out_of.address if out_of else None, rows)
-        ends = (into, Access.WRITE, rows.target_pitch), (out_of, Access.READ, rows.source_pitch)
-        # A value that a stream writes is a signal, as an atomic's is.
-        return [
-            AllocationUse(
-                self._allocations[operand.allocation],
-                Access.ATOMIC if call.name == "aclrtValueWrite" else access,
-                Ranges.rows(operand.address, rows.width, rows.height, pitch),
-                call,
-            )
-            for operand, access, pitch in ends
-            if operand
-        ]
-
-    def _writers_of(self, word: Operand) -> list[Clock]:
-        """The clocks of whatever may have written the word. A wait for its value comes after those."""
-        ranges, allocation = Ranges.rows(word.address, 8), word.allocation
-        uses = self._order.unordered(self._allocations[allocation], {})
-        clocks = [use.clock for use in uses if use.access.stores and use.ranges.first_overlap(ranges)]
-        return clocks + self._running_users_of(allocation)
-
-    def _running_users_of(self, allocation: Allocation) -> list[Clock]:
-        """The clocks of the running kernels that have a pointer into it, each as if the kernel had ended."""
-        clocks: list[Clock] = []
-        for launch in self._scheduler.dispatcher.running:
-            if any(allocation.start <= pointer.address < allocation.end for pointer in launch.pointer_arguments()):
-                clocks += [self._order.clock_of(launch.stream), launch.clock, {launch.stream: launch.number}]
-        return clocks
-
-    def _log_races(self, races: Iterator[Race]) -> None:
-        for race in races:
-            self.log.add(stream_races.race(*race))
-
-    # The host
-
-    def host_copied(self, call: Call, rows: Rows, into: Operand | None, out_of: Operand | None = None) -> None:
-        if into and self._sources:
-            self._sources.forget(into.allocation)
-        self._log_races(self._order.host_did(self._copied(call, rows, into, out_of)))
+    def allocated(self, heap: Heap, allocation: Allocation, is_runtimes: bool = False) -> None:
+        tracked = self._allocations.add(heap, allocation)
+        tracked.can_leak = tracked.in_gm and not is_runtimes and not allocation.is_reservation
+        if is_runtimes:
+            self.staged(allocation.start, allocation.size)
 
     def staged(self, address: int, size: int) -> None:
         """An array has been copied into an allocation that nothing else knows of yet."""
         self._allocations.mark_written(address, None, Rows(size))
 
-    def host_touched(self, writes: bool, site: CallSite, edges: Sequence[int], callback: Task | None) -> None:
+    def freed(self, allocation: Allocation, call: Call | None) -> None:
+        tracked = self._allocations[allocation]
+        self._lifetimes.freed(tracked, call)
+        if self._sources:
+            self._sources.forget(allocation)
+        self._allocations.hold(tracked, self._scheduler.active)
+        self._races.forget(self._allocations.release_unused())
+
+    def exported(self, allocation: Allocation) -> None:
+        self.hosts.shares_memory, self._is_settled = True, False
+
+    def imported(self, allocation: Allocation, call: Call) -> None:
+        self._allocations[allocation].importers[call.thread.process] = None
+
+    def import_closed(self, allocation: Allocation, call: Call) -> None:
+        if self._allocations.has(allocation):
+            self._lifetimes.import_closed(self._allocations[allocation], call)
+
+    def mapped(self, mapping: Mapping) -> None:
+        if mapping.is_of_pinned:
+            self.staged(mapping.shown.start - mapping.shift, len(mapping.shown))
+
+    def unmapped(self, mapping: Mapping, call: Call) -> None:
+        self._lifetimes.unmapped(mapping, call)
+
+    def program_ended(self) -> None:
+        self._lifetimes.report_leaks()
+
+    # Tasks
+
+    def queued(self, task: Task) -> None:
+        stamp, self._is_settled = self._order.queued(task), False
+        if not task.is_queued_by_host:
+            return
+        self._counts.add(task.call)
+        pinned = task.pinned_touches()
+        if pinned:
+            self._signal(CheckSignals.reports_pinned.offset, 1)
+        if self._sources:
+            self._sources.queued(task, stamp, pinned)
+        if self.pending_copies:
+            self.pending_copies.queued(task, stamp, pinned)
+
+    def finished(self, task: Task, succeeded: bool) -> None:
+        if self.pending_copies:
+            self.pending_copies.finished(task)
+        given = self._uses_of_callbacks.pop(task, [])
+        given += self._uses_of(task.call, task.touches) if succeeded else []
+        run = self._check_launch(task, given) if isinstance(task, Launch) else None
+        uses = [behind for use in given for behind in self._lifetimes.behind_mappings(use, self._memory.mappings)]
+        if run:
+            run.uses.extend(use for use in uses if use.run)
+        after = self._order.stamps_of_ended(task.waited_for())
+        if returned := self._ends_of_callbacks.pop(task, None):
+            after.append(returned)
+        for poll in (use for use in uses if use.polls):
+            after += self._hand_overs.receive(poll, self._races.unordered_stores(poll, self._order.stamp_of(task)))
+        stamp = self._order.finished(task, after)
+        for use in (*given, *uses):
+            use.stream, use.stamp = task.stream, stamp
+        self._hand_overs.send(task, uses)
+        self._races.add(uses)
+        for use in given:
+            self._lifetimes.used(use, queued_at=stamp.time)
+
+    def _check_launch(self, launch: Launch, uses: list[AllocationUse]) -> KernelRun:
+        """Adds the kernel's uses to the list."""
+        checks = LaunchChecks(launch, self._allocations)
+        for candidate in checks.candidates():
+            self.log.add(replace(candidate, finding=replace(candidate.finding, calls=[launch.call.number])))
+        run = KernelRun([], checks.orders)
+        uses += [
+            AllocationUse(tracked, site.access, footprint.ranges(), launch.call, site, run)
+            for tracked, touched in checks.touched.items()
+            for site, footprint in touched.items()
+            if not site.access.is_of_cache
+        ]
+        return run
+
+    def _uses_of(self, call: Call, touches: Sequence[Touch]) -> list[AllocationUse]:
+        """It also notes which bytes the touches have written."""
+        if touches and touches[0].access.stores:
+            (into, access, width, height, pitch), *others = touches
+            source = others[0] if others and access is Access.WRITE else None
+            rows = Rows(width, height, pitch, source.pitch if source else 0)
+            self._allocations.mark_written(into.address, source.operand.address if source else None, rows)
+        return [
+            AllocationUse(self._allocations[operand.allocation], access, Ranges.rows(operand.address, *shape), call)
+            for operand, access, *shape in touches
+        ]
+
+    def abandoned(self, stream: Stream, call: Call) -> None:
+        if launch := self._order.unawaited_launch(call.thread, stream):
+            self._scheduler.observer.report(dropped_launch(launch, call))
+
+    # The host
+
+    def called(self, call: Call) -> None:
+        self.hosts.called(call.thread)
+
+    def _host_did(self, thread: HostThread, uses: Sequence[AllocationUse]) -> None:
+        if self._is_settled and self.hosts.is_alone(thread):
+            return
+        stamp, self._is_settled = self.hosts.act(thread), False
+        uses = [behind for use in uses for behind in self._lifetimes.behind_mappings(use, self._memory.mappings)]
+        for use in uses:
+            use.stamp = stamp
+        self._races.add(uses)
+
+    def host_copied(self, call: Call, rows: Rows, into: Operand | None, out_of: Operand | None = None) -> None:
+        if into and self._sources:
+            self._sources.forget(into.allocation)
+        self._counts.add(call)
+        self._host_did(call.thread, self._uses_of(call, touches_of_copy(rows, into, out_of)))
+
+    def host_touched(
+        self, thread: HostThread, writes: bool, site: CallSite, edges: Sequence[int], callback: Task | None
+    ) -> None:
+        """The program's own code has read or written pinned memory.
+
+        `edges` holds the start and the end of each range. If the code is a host function or a callback for which its
+        stream waits, `callback` is that task.
+        """
         starts, ends = np.array(edges).reshape(-1, 2).T
-        uses = []
+        access, call, uses = Access.WRITE if writes else Access.READ, Call(HOST_CODE, site, thread), []
         while len(starts) and (nearest := self._allocations.nearest(int(starts[0]))):
             own = int(np.searchsorted(starts, nearest[1]))
-            access, call = Access.WRITE if writes else Access.READ, Call(stream_races.HOST_CODE, site)
-            uses.append(AllocationUse(nearest[0], access, Ranges(starts[:own].copy(), ends[:own].copy()), call))
+            ranges = Ranges(starts[:own].copy(), ends[:own].copy())
+            uses.append(AllocationUse(nearest[0], access, ranges, call, stream=callback.stream if callback else None))
             starts, ends = starts[own:], ends[own:]
-        if callback:
-            self._of_callbacks[callback] += uses
+        if callback and not thread.process.follows_threads:
+            self._uses_of_callbacks[callback] += uses
         else:
-            self._log_races(self._order.host_did(uses))
+            self.hosts.called(thread)
+            self._host_did(thread, uses)
 
     def host_learned(self, call: Call, streams: Sequence[Stream], tasks: Sequence[Task]) -> None:
-        clocks = [*map(self._order.clock_of, streams), *({**task.clock, task.stream: task.number} for task in tasks)]
-        if self._sources:
-            for task in self._sources.changed(clocks):
-                self.log.add(stream_races.changed_source(task, self._allocations[task.operands[1].allocation], call))
-        if self.pending_copies:
-            self.pending_copies.host_learned(clocks)
-        self._order.host_learned(clocks)
-        self._allocations.release_unused()
-        if self._order.is_settled:
-            self._set_copy_pending(False)
+        self._learn(call, [*self._order.taught_by_wait(call.thread, streams), *self._order.stamps_of_ended(tasks)])
 
-    def _set_copy_pending(self, is_pending: bool) -> None:
-        """Host code reads this flag, in the first byte of pinned memory, to know whether to report its accesses."""
-        # The view is not kept, because it would keep all of the memory mapped after the runtime has closed.
-        self._memory.view(PINNED_BASE, 1)[0] = is_pending
+    def callback_started(self, task: Task, call: Call) -> None:
+        """Where threads count as one, the function may tell any of them that its stream has got this far."""
+        stamp = self._order.stamp_of(task)
+        if call.thread.process.follows_threads:
+            self.hosts.learn(call.thread, [stamp.just_before()])
+        else:
+            self._learn(call, [stamp])
+
+    def callback_returned(self, task: Task, call: Call) -> None:
+        if call.thread.process.follows_threads and not task.stream.has_passed(task.number):
+            self._ends_of_callbacks[task] = self.hosts.stamp(call.thread)
+
+    def _learn(self, call: Call, stamps: Iterable[Stamp]) -> None:
+        self.hosts.learn(call.thread, stamps)
+        stamp, active = self.hosts.stamp(call.thread), self._scheduler.active
+        if self._sources:
+            for task, source in self._sources.changed(stamp):
+                self.log.add(stream_races.changed_source(task.call, task.stream, self._allocations[source], call))
+        if self.pending_copies:
+            self.pending_copies.host_learned(stamp)
+        self._races.forget(self._allocations.release_unused())
+        if not self.hosts.is_alone(call.thread):
+            return
+        if not active and self._order.is_known_to(stamp) and self.hosts.forget_if_known(call.thread):
+            self._order.forget()
+            self._races.forget()
+            self._is_settled = True
+            self._signal(CheckSignals.reports_pinned.offset, 0)
+        elif self._races.is_worth_pruning:
+            queued_tasks = sum(len(stream.tasks) for stream in active)
+            self._races.prune([stamp, *self._order.queued_stamps(active)], queued_tasks)
+
+    def process_started(self, process: HostProcess) -> None:
+        self.hosts.process_started(process)
+
+    def process_ended(self, process: HostProcess) -> None:
+        self._word_races()  # while it is still known whether its threads were followed
+        if self.pending_copies:
+            self.pending_copies.process_ended(process)
+        self.hosts.process_ended(process)
+        self._order.forget(process)

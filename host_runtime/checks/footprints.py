@@ -30,17 +30,22 @@ _WINDOW = 1 << 18
 """Runs are compared this many at a time, so that the memory for that stays small."""
 
 
-@dataclass(frozen=True, eq=False)
 class Ranges:
-    """At least one range of bytes. They are sorted, and do not overlap."""
+    """At least one range of bytes, from `low` to `high`. They are sorted, and do not overlap.
 
-    starts: Numbers
-    ends: Numbers
+    A single range, as most copies have, keeps no arrays.
+    """
+
+    __slots__ = ("_edges", "high", "low")
+
+    def __init__(self, starts: Numbers | Sequence[int], ends: Numbers | Sequence[int]) -> None:
+        self.low, self.high = int(starts[0]), int(ends[-1])
+        self._edges = (np.asarray(starts), np.asarray(ends)) if len(starts) > 1 else None
 
     @classmethod
     def rows(cls, start: int, width: int, height: int = 1, pitch: int = 0) -> Ranges:
         if height == 1 or pitch <= width:
-            return cls(np.array([start]), np.array([start + (height - 1) * pitch + width]))
+            return cls([start], [start + (height - 1) * pitch + width])
         starts = start + pitch * np.arange(height)
         return cls(starts, starts + width)
 
@@ -52,19 +57,36 @@ class Ranges:
         return cls(starts[np.append(0, gaps + 1)], reach[np.append(gaps, len(starts) - 1)])
 
     @property
-    def low(self) -> int:
-        return int(self.starts[0])
+    def starts(self) -> Numbers:
+        return self._edges[0] if self._edges else np.array([self.low])
 
     @property
-    def high(self) -> int:
-        return int(self.ends[-1])
+    def ends(self) -> Numbers:
+        return self._edges[1] if self._edges else np.array([self.high])
 
     def key(self) -> tuple[int, ...]:
+        if self._edges is None:
+            return self.low, self.high
         return self.low, self.high, len(self.starts), zlib.crc32(self.ends.data, zlib.crc32(self.starts.data))
+
+    def shifted(self, distance: int) -> Ranges:
+        return Ranges(self.starts + distance, self.ends + distance)
+
+    def clipped(self, start: int, end: int) -> Ranges | None:
+        inside = (self.starts < end) & (self.ends > start)
+        if not inside.any():
+            return None
+        return Ranges(np.maximum(self.starts[inside], start), np.minimum(self.ends[inside], end))
+
+    def contains(self, other: Ranges) -> bool:
+        index = np.searchsorted(self.starts, other.starts, side="right") - 1
+        return bool(index[0] >= 0 and (other.ends <= self.ends[index]).all())
 
     def first_overlap(self, other: Ranges) -> tuple[int, int] | None:
         if self.low >= other.high or other.low >= self.high:
             return None
+        if self._edges is None and other._edges is None:
+            return max(self.low, other.low), min(self.high, other.high)
         index = np.minimum(np.searchsorted(other.ends, self.starts, side="right"), len(other.ends) - 1)
         starts, ends = np.maximum(self.starts, other.starts[index]), np.minimum(self.ends, other.ends[index])
         hits = np.flatnonzero(starts < ends)

@@ -78,7 +78,7 @@ class LaunchChecks:
 
     def __init__(self, launch: Launch, allocations: Allocations) -> None:
         self._launch, self._allocations, self._name = launch, allocations, launch.kernel.name
-        self._notes, self._footprints = notes.read(launch)
+        self._notes, self._footprints, self.orders = notes.read(launch)
         self.touched: dict[TrackedAllocation, dict[AccessSite, Footprint]] = defaultdict(dict)
 
     def candidates(self) -> Iterator[Candidate]:

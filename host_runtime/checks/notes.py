@@ -67,6 +67,33 @@ class AccessSite:
         """Whether it is a volatile read that decides when a loop ends."""
         return self.access is Access.VOLATILE_READ and not self.launch.kernel.poll_lines.isdisjoint(self.stack)
 
+    @property
+    def waits_for_value(self) -> bool:
+        """As `polls`, but it may also be an atomic."""
+        kernel = self.launch.kernel
+        may_read_flag = self.access in (Access.VOLATILE_READ, Access.ATOMIC) and bool(kernel.poll_lines)
+        return may_read_flag and not kernel.poll_lines.isdisjoint(self.stack)
+
+
+class Turns(NamedTuple):
+    """When a block first and last accessed GM at one site. Its time advances with each fence, barrier or flag.
+
+    The numbers mean only which is the greater (workers/native/checker/order/site_turns.h).
+    """
+
+    first: int
+    last: int
+    first_time: int
+    last_time: int
+
+
+@dataclass
+class BlockOrders:
+    """The different orders in which a launch's blocks got to its sites. Too many of them leave it incomplete."""
+
+    blocks: list[dict[AccessSite, Turns]] = field(default_factory=list)
+    is_complete: bool = True
+
 
 class Side(NamedTuple):
     """One access that takes part in a mistake. An address in UB is an offset. An unknown thread's agent is None."""
@@ -122,12 +149,13 @@ class Note(NamedTuple):
     objects: Sequence[UbObject]
 
 
-def read(launch: Launch) -> tuple[list[Note], dict[AccessSite, Footprint]]:
+def read(launch: Launch) -> tuple[list[Note], dict[AccessSite, Footprint], BlockOrders]:
     """What all workers have said of the launch."""
     notes: list[Note] = []
+    orders = BlockOrders(is_complete=not launch.failed)
     runs: dict[AccessSite, list[bytes]] = defaultdict(list)
     while launch.checker_reports:
-        reported, noted = protocol.unpack(launch.checker_reports.pop())
+        reported, noted, has_all_orders, blocks = protocol.unpack(launch.checker_reports.pop())
         sites = []
         for access, element, agent, frames, packed_runs in reported:
             sites.append(AccessSite(frames, Access(access), element, agent, launch))
@@ -136,5 +164,7 @@ def read(launch: Launch) -> tuple[list[Note], dict[AccessSite, Footprint]]:
         for kind, numbers, sides, objects in noted:
             in_ub = [UbObject(BufferKind(what), start, end, sites[index]) for what, start, end, index in objects]
             notes.append(Note(kind, numbers, [Side(sites[index], *rest) for index, *rest in sides], in_ub))
+        orders.is_complete &= has_all_orders
+        orders.blocks += [{sites[index]: Turns(*turns) for index, *turns in block} for block in blocks]
     new_number = itertools.count(MAX_BLOCKS).__next__
-    return notes, {site: Footprint.unpack(runs.pop(site), new_number) for site in list(runs)}
+    return notes, {site: Footprint.unpack(runs.pop(site), new_number) for site in list(runs)}, orders

@@ -1,14 +1,15 @@
 """The ranges of pinned memory that host code could race on, for the watcher in a built program (native/watcher/).
 
 Method. A built program's host code is not instrumented, so the watcher protects the pages of pending copies and sees
-the accesses that fault. This module tells it which ranges those are. A copy is pending until the host knows that it is
-done. A callback on another stream knows only what the host knew when it queued that callback, so the copy stays pending
-until the callback has run. `stream_order` then judges the accesses that the watcher reports.
+the accesses that fault. This module tells it which ranges those are. A copy is pending until some thread knows that it
+is done. A callback on another stream knows only what the host knew when it queued that callback, so the copy stays
+pending until the callback has run. `race_finder` then judges the accesses that the watcher reports.
 
 Source. This is our own.
 
-What it can miss. Only copies and fills make a range pending, so a race between two pieces of host code is not watched.
-A 2-D copy is watched from its first row to its last, which costs time but hides nothing.
+What it can miss. Once one thread has waited for a copy, another's access to its memory is not seen. Only the device's
+work makes a range pending, so a race between two pieces of host code is not watched. A 2-D copy is watched from its
+first row to its last, which costs time but hides nothing.
 """
 
 from __future__ import annotations
@@ -16,33 +17,31 @@ from __future__ import annotations
 import ctypes
 from collections import defaultdict, deque
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
-from host_runtime.aclrt.copies import MemoryTask
+from host_runtime.checks.clocks import Agent, Stamp
 from host_runtime.gm.memory import Memory
-from host_runtime.streams.tasks import Clock, Stream, Task
-from workers.abi import PINNED_BASE, PinnedChange
+from host_runtime.streams.callers import HostProcess
+from host_runtime.streams.tasks import Stream, Task, Touch
+from workers.abi import CHECK_SIGNALS_BASE, CheckSignals, PinnedChange
 
 _CHANGE_BYTES = ctypes.sizeof(PinnedChange)
 
-_COUNT_OF_CHANGES = PINNED_BASE + 8
-"""The shim reads this word after each call, and asks for the changes only if there are new ones."""
 
+@dataclass
+class _LaneCopies:
+    """The pending ranges of one lane, each with its task's time. Some thread knows it to be done up to `known`."""
 
-class _Range(NamedTuple):
-    start: int
-    end: int
-    is_destination: bool
+    stream: Stream
+    touches: deque[tuple[int, Touch]] = field(default_factory=deque)
+    known: int = 0
 
 
 class PendingCopies:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
-        self._copies: dict[Stream, deque[tuple[int, _Range]]] = defaultdict(deque)
-        """The pending ranges of each stream, each with the number of its task."""
-        self._known: dict[Stream, int] = {}
-        """Of the streams that have pending copies: the last task that the host knows to be done."""
-        self._callbacks: dict[Stream, dict[Task, Clock]] = defaultdict(dict)
+        self._copies: dict[Agent, _LaneCopies] = {}
+        self._callbacks: dict[Stream, dict[Task, Stamp]] = defaultdict(dict)
         """The callbacks that have not run, each with what the host knew when it queued that callback."""
         self._changes = bytearray()
 
@@ -50,39 +49,46 @@ class PendingCopies:
     def is_empty(self) -> bool:
         return not self._copies
 
-    def queued(self, task: Task) -> None:
-        if not isinstance(task, MemoryTask):
-            if task.seen_by_host:
-                self._callbacks[task.stream][task] = task.clock
-        elif rows := task.rows:
-            for operand, is_destination in zip(task.operands, (True, False), strict=False):
-                if operand.heap.device is None:
-                    size = rows.extent(rows.target_pitch if is_destination else rows.source_pitch)
-                    pinned = _Range(operand.address, operand.address + size, is_destination)
-                    self._copies[task.stream].append((task.number, pinned))
-                    self._change(pinned, +1)
+    def queued(self, task: Task, stamp: Stamp, pinned: Sequence[Touch]) -> None:
+        if task.runs_host_code:
+            self._callbacks[task.stream][task] = stamp
+        for touch in pinned:
+            self._copies.setdefault(stamp.agent, _LaneCopies(task.stream)).touches.append((stamp.time, touch))
+            self._change(touch, +1)
 
     def finished(self, task: Task) -> None:
         if task in self._callbacks.get(task.stream, ()):
             del self._callbacks[task.stream][task]
             if not self._callbacks[task.stream]:
                 del self._callbacks[task.stream]
-            self.host_learned(())
+            self._release_known()
 
-    def host_learned(self, clocks: Sequence[Clock]) -> None:
-        for stream, copies in list(self._copies.items()):
-            known = self._known[stream] = max([self._known.get(stream, 0), *(clock.get(stream, 0) for clock in clocks)])
-            for other, callbacks in self._callbacks.items():
-                if other is not stream:
-                    known = min(known, next(iter(callbacks.values())).get(stream, 0))
-            while copies and copies[0][0] <= known:
-                self._change(copies.popleft()[1], -1)
-            if not copies:
-                del self._copies[stream], self._known[stream]
+    def host_learned(self, stamp: Stamp) -> None:
+        for lane, copies in self._copies.items():
+            copies.known = max(copies.known, stamp.time_of(lane))
+        self._release_known()
 
-    def _change(self, pinned: _Range, copies: int) -> None:
-        self._changes += bytes(PinnedChange(pinned.start, pinned.end, pinned.is_destination, copies))
-        self._memory.write_word(_COUNT_OF_CHANGES, len(self._changes) // _CHANGE_BYTES)
+    def process_ended(self, process: HostProcess) -> None:
+        for lane, copies in list(self._copies.items()):
+            if copies.stream.context.process is process:
+                self._release(lane, copies.touches[-1][0])
+
+    def _release_known(self) -> None:
+        for lane, copies in list(self._copies.items()):
+            others = (callbacks for stream, callbacks in self._callbacks.items() if stream is not copies.stream)
+            self._release(lane, min([copies.known, *(next(iter(other.values())).time_of(lane) for other in others)]))
+
+    def _release(self, lane: Agent, time: int) -> None:
+        touches = self._copies[lane].touches
+        while touches and touches[0][0] <= time:
+            self._change(touches.popleft()[1], -1)
+        if not touches:
+            del self._copies[lane]
+
+    def _change(self, touch: Touch, copies: int) -> None:
+        self._changes += bytes(PinnedChange(touch.operand.address, touch.end, touch.access.stores, copies))
+        count_address = CHECK_SIGNALS_BASE + CheckSignals.pinned_changes.offset
+        self._memory.write_word(count_address, len(self._changes) // _CHANGE_BYTES)
 
     def changes_after(self, count: int) -> bytes:
         return bytes(self._changes[count * _CHANGE_BYTES :])

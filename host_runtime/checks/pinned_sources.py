@@ -13,58 +13,74 @@ been freed or a blocking copy has written to it.
 from __future__ import annotations
 
 import zlib
+from collections import deque
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from host_runtime.aclrt.copies import MemoryTask
+from host_runtime.checks.clocks import Agent, Stamp
 from host_runtime.gm.memory import Allocation, Memory
-from host_runtime.streams.tasks import Clock, Task
+from host_runtime.streams.tasks import Stream, Task, Touch
+
+
+class _Watched(NamedTuple):
+    time: int
+    task: Task
+    source: Touch
+    checksum: int
 
 
 class PinnedSources:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
-        self._checksums: dict[Allocation, dict[MemoryTask, int]] = {}
-        self._last_writers: dict[tuple[object, Allocation | None], Task] = {}
+        self._watched: dict[Allocation, dict[Agent, deque[_Watched]]] = {}
+        self._last_writers: dict[Allocation | None, dict[Stream, int]] = {}
         """The last task of each stream that writes each pinned allocation. None is for a host function: any of them."""
 
-    def _checksum(self, task: MemoryTask) -> int:
-        rows = task.rows
-        assert rows is not None
-        source = self._memory.view(task.operands[1].address, rows.extent(rows.source_pitch))
-        array = np.ndarray((rows.height, rows.width), np.uint8, source, strides=(rows.source_pitch, 1))
+    def _checksum(self, touch: Touch) -> int:
+        source = self._memory.view(touch.operand.address, touch.end - touch.operand.address)
+        if touch.height == 1:
+            return zlib.crc32(source)
+        array = np.ndarray((touch.height, touch.width), np.uint8, source, strides=(touch.pitch, 1))
         return zlib.crc32(np.ascontiguousarray(array).data)
 
-    def queued(self, task: Task) -> None:
+    def queued(self, task: Task, stamp: Stamp, pinned: Sequence[Touch]) -> None:
         """A source is watched only while no task could change it, so that a change must be the host's."""
-        if task.seen_by_host:
-            written = task.operands[0].allocation if isinstance(task, MemoryTask) else None
-            self._last_writers[task.stream, written] = task
-            self.forget(written)
-        elif isinstance(task, MemoryTask) and task.operands[1:] and task.operands[1].heap.device is None:
-            source = task.operands[1].allocation
-            self._last_writers = {
-                key: writer for key, writer in self._last_writers.items() if not writer.stream.has_passed(writer.number)
-            }
-            if not any(written in (None, source) for _, written in self._last_writers):
-                self._checksums.setdefault(source, {})[task] = self._checksum(task)
+        written: list[Allocation | None] = [touch.operand.allocation for touch in pinned if touch.access.stores]
+        for allocation in [None] if task.runs_host_code else written:
+            self._last_writers.setdefault(allocation, {})[task.stream] = task.number
+            self.forget(allocation)
+        for touch in pinned:
+            source = touch.operand.allocation
+            if not self._has_writer(source) and not self._has_writer(None):
+                lanes = self._watched.setdefault(source, {})
+                lanes.setdefault(stamp.agent, deque()).append(_Watched(stamp.time, task, touch, self._checksum(touch)))
+
+    def _has_writer(self, allocation: Allocation | None) -> bool:
+        writers = self._last_writers.get(allocation, {})
+        if all(stream.has_passed(number) for stream, number in writers.items()):
+            self._last_writers.pop(allocation, None)
+        return allocation in self._last_writers
 
     def forget(self, allocation: Allocation | None) -> None:
         """Stops watching that allocation, or all of them for None."""
         if allocation is None:
-            self._checksums.clear()
+            self._watched.clear()
         else:
-            self._checksums.pop(allocation, None)
+            self._watched.pop(allocation, None)
 
-    def changed(self, learned: Sequence[Clock]) -> list[MemoryTask]:
-        """The copies whose source has changed, among those that the host has just learned are done."""
+    def changed(self, stamp: Stamp) -> list[tuple[Task, Allocation]]:
+        """The copies whose source has changed, among those that the host now knows to be done."""
         found = []
-        for source, checksums in list(self._checksums.items()):
-            for task in list(checksums):
-                is_done = any(clock.get(task.stream, 0) >= task.number for clock in learned)
-                if is_done and checksums.pop(task) != self._checksum(task):
-                    found.append(task)
-            if not checksums:
-                del self._checksums[source]
+        for source, lanes in list(self._watched.items()):
+            for lane, copies in list(lanes.items()):
+                while copies and copies[0].time <= stamp.time_of(lane):
+                    copy = copies.popleft()
+                    if copy.checksum != self._checksum(copy.source):
+                        found.append((copy.task, source))
+                if not copies:
+                    del lanes[lane]
+            if not lanes:
+                del self._watched[source]
         return found

@@ -1,175 +1,155 @@
-"""Finds races between streams, and between a stream and the host.
+"""The order of the streams' tasks.
 
-Method. Each stream is an agent with a vector clock, and its time is the number of its task. The host is one more agent.
-A task comes after what the host knew when it queued it, after its stream's earlier tasks, and after the records that it
-waited for. Two uses of an allocation race if their bytes overlap, their accesses conflict, and neither comes after the
-other. A use is kept until the host and all queued tasks know of it.
+Method. The tasks that one thread puts on one stream form a lane, which is an agent with a vector clock. A task comes
+after what its thread knew when it queued it, after the earlier tasks of its lane, and after the records that it waited
+for. It comes after a task of another lane of its stream only if its thread knew that to be queued. Otherwise the two
+threads could as well have queued them the other way round. A thread's wait for a stream teaches it by the same rule.
 
 Source. This is Lamport's happens-before, kept in vector clocks as by Fidge and Mattern. Which calls give an order
-follows from the vendor's manual.
+follows from the vendor's manual. The lanes are our own.
 
-What it can miss. The host's threads count as one, because their locks cannot be seen from here. Two kernels count as
-ordered if one polls what the other writes. Of the uses that one stream makes of the same bytes at the same line, only
-the last is kept.
+What it can miss. A wait comes after the record that it met in this run, even if another thread queued that one in no
+defined order. Two replays of one graph count as ordered, because they never run at once.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+import bisect
+import weakref
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from host_runtime.checks.allocations import TrackedAllocation
-from host_runtime.checks.footprints import Ranges
-from host_runtime.checks.notes import AccessSite, conflict
-from host_runtime.findings import Location
-from host_runtime.streams.tasks import Call, Clock, Stream, Task
-from workers.abi import Access
+from host_runtime.checks.clocks import Agent, Clock, Stamp, joined, merged
+from host_runtime.checks.host_order import HostOrder
+from host_runtime.launches.launch import Launch
+from host_runtime.streams.callers import Call, HostProcess, HostThread
+from host_runtime.streams.tasks import Stream, Task
 
-HOST = None
+_REMEMBERED_RECORDS = 1 << 15
 
 
-@dataclass(eq=False)
-class AllocationUse:
-    """What one task, or one piece of host code, did to one allocation. Only a kernel has a `site`."""
+class QueuedRecord(NamedTuple):
+    """A record of an event or a notify, which a report can offer as the thing to wait for."""
 
-    tracked: TrackedAllocation
-    access: Access
-    ranges: Ranges
+    time: int
     call: Call
-    site: AccessSite | None = None
-    element: int = 1
-
-    stream: Stream | None = HOST
-    number: int = 0
-    queued_at: int = 0
-    clock: Clock = field(default_factory=dict)
-
-    @property
-    def stack(self) -> Sequence[Location]:
-        return self.site.stack if self.site else self.call.site()
-
-    @property
-    def polls(self) -> bool:
-        return self.site is not None and self.site.polls
-
-    def key(self) -> Hashable:
-        """A later use with the same key races with all that this one would."""
-        return self.access, self.ranges.key(), self.site.frames if self.site else self.call.name
+    awaited_with: str
 
 
-Race = tuple[AllocationUse, AllocationUse, tuple[int, int]]
+class Lane(Agent):
+    """Its `time` is that of its last task that has ended. The runtime's own tasks have no `queuer`."""
+
+    def __init__(self, queuer: Agent | None) -> None:
+        super().__init__({}, queuer)
+        self.absorbed: Clock | None = None
+        """The queuer's clock for that task."""
+        self.last_launch: Launch | None = None
+        self._records: list[QueuedRecord] = []
+
+    def add_record(self, record: QueuedRecord) -> None:
+        self._records.append(record)
+        if len(self._records) > 2 * _REMEMBERED_RECORDS:
+            del self._records[:-_REMEMBERED_RECORDS]
+
+    def record_from(self, time: int) -> QueuedRecord | None:
+        """The first that was queued at that time or later."""
+        index = bisect.bisect_left(self._records, time, key=lambda record: record.time)
+        return self._records[index] if index < len(self._records) else None
 
 
-def join(clock: Clock, other: Clock) -> None:
-    for agent, time in other.items():
-        if time > clock.get(agent, 0):
-            clock[agent] = time
+@dataclass(slots=True)
+class _TaskOrder:
+    """`stamp` has what the task's thread knew, until the task has ended. Then it has all that the task came after."""
+
+    lane: Lane
+    stamp: Stamp
+    has_ended: bool = False
 
 
 class StreamOrder:
-    def __init__(self, active: Iterable[Stream]) -> None:
-        """`active` is kept up to date by the scheduler."""
-        self._active = active
-        self.host_time = 0
-        self._host: Clock = {}
-        """What the host knows. Queued tasks share this object, so it is replaced and never changed."""
-        self._clocks: dict[Stream, Clock] = {}
-        self._uses: dict[TrackedAllocation, dict[Stream | None, dict[Hashable, AllocationUse]]] = defaultdict(
-            lambda: defaultdict(dict)
-        )
-        self._kept, self._kept_after_pruning = 0, 0
+    def __init__(self, hosts: HostOrder) -> None:
+        self._hosts = hosts
+        self._lanes: dict[Stream, dict[Agent | None, Lane]] = {}
+        self._tasks: weakref.WeakKeyDictionary[Task, _TaskOrder] = weakref.WeakKeyDictionary()
 
-    @property
-    def is_settled(self) -> bool:
-        """Whether nothing is queued, and the host knows of all that has run."""
-        return not self._clocks and not any(self._active)
+    def queued(self, task: Task) -> Stamp:
+        if task.is_queued_by_host:
+            queuer, time, known = self._hosts.act(task.call.thread)
+        else:
+            queuer, time, known = None, self._hosts.tick(), {}
+        lanes = self._lanes.setdefault(task.stream, {})
+        lane = lanes.get(queuer) or lanes.setdefault(queuer, Lane(queuer))
+        if task.awaited_with and queuer:
+            lane.add_record(QueuedRecord(time, task.call, task.awaited_with))
+        if isinstance(task, Launch):
+            lane.last_launch = task
+        order = self._tasks[task] = _TaskOrder(lane, Stamp(lane, time, known))
+        return order.stamp
 
-    def queued(self, task: Task) -> None:
-        self.host_time += 1
-        task.clock, task.queued_at = self._host, self.host_time
+    def stamp_of(self, task: Task) -> Stamp:
+        """For a task that has ended, or that its stream has got to. One that is running counts as if it had ended."""
+        order = self._tasks[task]
+        lane, time, queuer_knew = order.stamp
+        if order.has_ended:
+            return order.stamp
+        known = lane.known
+        if queuer_knew is not order.lane.absorbed:
+            known = merged(known, queuer_knew)
+            others = [other for other in self._lanes[task.stream].values() if other is not lane]
+            known = joined(known, self._ended_of(others, order.stamp))
+        return Stamp(lane, time, known)
 
-    def finished(self, task: Task, uses: Sequence[AllocationUse], after: Iterable[Clock]) -> Iterator[Race]:
-        clock = {**self._clocks.get(task.stream, {}), task.stream: task.number}
-        queuing: Clock = {HOST: task.queued_at}
-        for earlier in (task.clock, queuing, *after):
-            join(clock, earlier)
-        task.clock = self._clocks[task.stream] = clock
-        for use in uses:
-            use.stream, use.number, use.queued_at, use.clock = task.stream, task.number, task.queued_at, clock
-        # A kernel that polls what another writes is ordered with it in a way that cannot be followed. It is trusted.
-        for own, other, _ in [race for use in uses for race in self._conflicts(use, clock)]:
-            if own.polls or other.polls:
-                join(clock, other.clock)
-        yield from self._add(uses, clock)
+    def stamps_of_ended(self, tasks: Iterable[Task]) -> list[Stamp]:
+        """A task that was dropped has none."""
+        orders = filter(None, map(self._tasks.get, tasks))
+        return [order.stamp for order in orders if order.has_ended]
 
-    def host_did(self, uses: Sequence[AllocationUse]) -> Iterator[Race]:
-        if self.is_settled:
-            return
-        self.host_time += 1
-        clock = {**self._host, HOST: self.host_time}
-        for use in uses:
-            use.number, use.queued_at, use.clock = self.host_time, self.host_time, clock
-        yield from self._add(uses, clock)
+    def _ended_of(self, lanes: Iterable[Lane], stamp: Stamp) -> list[Stamp]:
+        """Of each lane, the last task that has ended, among those that the stamp knows to be queued."""
+        return [lane.stamp_at(stamp.time_of(lane.queuer) if lane.queuer else lane.time) for lane in lanes]
 
-    def _add(self, uses: Sequence[AllocationUse], clock: Clock) -> Iterator[Race]:
-        for use in uses:
-            yield from self._conflicts(use, clock)
-            kept = self._uses[use.tracked][use.stream]
-            if kept.pop(use.key(), None) is None:
-                self._kept += 1
-            kept[use.key()] = use
+    def finished(self, task: Task, after: Iterable[Stamp]) -> Stamp:
+        order, before = self._tasks[task], self.stamp_of(task)
+        order.lane.absorbed, order.lane.time = order.stamp.known, before.time
+        order.stamp, order.has_ended = before._replace(known=joined(before.known, after)), True
+        order.lane.learn(before.time, order.stamp.known)
+        return order.stamp
 
-    def unordered(self, tracked: TrackedAllocation, clock: Clock | None = None) -> Iterator[AllocationUse]:
-        """The allocation's uses that the clock does not know of. With no clock, those that the host does not."""
-        clock = {**self._host, HOST: self.host_time} if clock is None else clock
-        for agent, uses in self._uses.get(tracked, {}).items():
-            for use in reversed(uses.values()):
-                if use.number <= clock.get(agent, 0):
-                    break
-                yield use
+    def taught_by_wait(self, thread: HostThread, streams: Iterable[Stream]) -> list[Stamp]:
+        lanes = [lane for stream in streams for lane in self._lanes.get(stream, {}).values()]
+        return self._ended_of(lanes, self._hosts.stamp(thread))
 
-    def _conflicts(self, use: AllocationUse, clock: Clock) -> Iterator[Race]:
-        for other in self.unordered(use.tracked, clock):
-            if use.stream is not HOST and other.clock.get(use.stream, 0) >= use.number:
-                continue  # it waited for this kernel while that was still running
-            may_signal = Access.VOLATILE_READ in (use.access, other.access) and use.access.stores != other.access.stores
-            polled = may_signal and (use.polls or other.polls)
-            may_race = polled or conflict(use.access, other.access)
-            if may_race and (overlap := use.ranges.first_overlap(other.ranges)):
-                yield use, other, overlap
+    def everything(self) -> list[Stamp]:
+        """The last task that has ended in each lane."""
+        return [lane.stamp_at(lane.time) for lanes in self._lanes.values() for lane in lanes.values()]
 
-    def clock_of(self, stream: Stream) -> Clock:
-        """The clock of the stream's last task that has ended."""
-        return self._clocks.get(stream, {})
+    def unawaited_launch(self, thread: HostThread, stream: Stream) -> Launch | None:
+        stamp = self._hosts.stamp(thread)
+        launches = filter(None, (lane.last_launch for lane in self._lanes.get(stream, {}).values()))
+        return next((launch for launch in launches if self._may_be_unfinished(launch, stamp)), None)
 
-    def host_learned(self, clocks: Iterable[Clock]) -> None:
-        self._host = dict(self._host)
-        for clock in clocks:
-            join(self._host, clock)
-        is_known = (self._host.get(stream, 0) >= clock[stream] for stream, clock in self._clocks.items())
-        if not any(self._active) and all(is_known):
-            self._host, self._clocks, self._kept, self._kept_after_pruning = {}, {}, 0, 0
-            self._uses.clear()
-        elif self._kept > 2 * self._kept_after_pruning + 64:
-            self._prune()
+    def _may_be_unfinished(self, launch: Launch, stamp: Stamp) -> bool:
+        order = self._tasks[launch]
+        was_aborted = not order.has_ended and launch.stream.has_passed(launch.number)
+        return not was_aborted and not stamp.follows(order.stamp)
 
-    def _prune(self) -> None:
-        """Drops the uses that the host and every queued task come after, as nothing can race with those."""
-        heads = [stream.tasks[0] for stream in self._active]
-        self._kept = 0
-        for tracked, by_agent in list(self._uses.items()):
-            for agent, uses in list(by_agent.items()):
-                times = [
-                    head.queued_at if agent is HOST else head.clock.get(agent, 0)
-                    for head in heads
-                    if head.stream is not agent
-                ]
-                known = min([self.host_time if agent is HOST else self._host.get(agent, 0), *times])
-                by_agent[agent] = {key: use for key, use in uses.items() if use.number > known}
-                self._kept += len(by_agent[agent])
-                if not by_agent[agent]:
-                    del by_agent[agent]
-            if not by_agent:
-                del self._uses[tracked]
-        self._kept_after_pruning = self._kept
+    def queued_stamps(self, streams: Iterable[Stream]) -> list[Stamp]:
+        """What the host knew when it queued the tasks that those streams hold: the earliest stamp for each clock."""
+        earliest: dict[tuple[Agent, int], Stamp] = {}
+        for stream in streams:
+            for task in stream.tasks:
+                if task.is_queued_by_host:
+                    stamp = self._tasks[task].stamp
+                    earliest.setdefault((stamp.agent, id(stamp.known)), stamp)
+        return list(earliest.values())
+
+    def is_known_to(self, stamp: Stamp) -> bool:
+        """Whether it comes after every task that has ended."""
+        return all(stamp.time_of(lane) >= lane.time for lanes in self._lanes.values() for lane in lanes.values())
+
+    def forget(self, process: HostProcess | None = None) -> None:
+        """Drops the lanes of that process, or all of them."""
+        for stream in [stream for stream in self._lanes if process in (None, stream.context.process)]:
+            for lane in self._lanes.pop(stream).values():
+                lane.last_launch = None  # or the launch's entry in `_tasks` would keep the launch alive

@@ -1,24 +1,30 @@
-"""The wording of races between streams and the host, and of memory that is freed too soon or never."""
+"""The wording of races between streams and the host, and of memory that is given up too soon or never."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from host_runtime.checks import races, regions
 from host_runtime.checks.allocations import TrackedAllocation
+from host_runtime.checks.call_counts import CallCounts
 from host_runtime.checks.log import Candidate
 from host_runtime.checks.notes import verb_of
-from host_runtime.checks.stream_order import HOST, AllocationUse
-from host_runtime.findings import Detail, Finding, count, size_text
+from host_runtime.checks.race_finder import Race
+from host_runtime.checks.stream_order import Lane, QueuedRecord
+from host_runtime.checks.uses import HOST_CODE, AllocationUse
+from host_runtime.findings import Detail, Finding, count, printable, short_name, size_text, source_line
 from host_runtime.launches.launch import Launch
-from host_runtime.streams.tasks import Call, Task
+from host_runtime.streams.callers import Call
+from host_runtime.streams.tasks import Stream
 
-HOST_CODE = "host code"
-"""Stands for the name of a call, in the program's own accesses to pinned memory."""
+_RECORDED = re.compile(r"aclrtRecord(?:Event|Notify)\w*\s*\(\s*([\w.\[\]>%+\- ]+?)\s*[,)]")
 
 
-def _who(use: AllocationUse) -> str:
-    if use.stream is HOST:
+def _who(use: AllocationUse, with_thread: bool = False) -> str:
+    if use.stream is None:
+        if with_thread:
+            return f"{use.call.name} in {use.call.thread}"
         return use.call.name if use.call.name == HOST_CODE else f"the host's {use.call.name}"
     if use.site:
         name = use.site.launch.kernel.name
@@ -33,64 +39,128 @@ def _launches(*uses: AllocationUse) -> list[Launch]:
     return [use.site.launch for use in uses if use.site]
 
 
-def _details(label: str, use: AllocationUse, region: regions.Region, address: int, element: int) -> list[Detail]:
-    part = region.part(*use.ranges.around(address), element)
-    launched = use.site.launch.launched_at() if use.site else []
-    return [Detail(f"{label}{_who(use)} {verb_of(use.access)} {part}", use.stack), *launched]
+def _details(label: str, use: AllocationUse, part: str, counts: CallCounts, with_thread: bool = False) -> list[Detail]:
+    """What the use does, and which call of which thread brought it about."""
+    call, replay = use.call, use.call.replayed_by
+    turn = counts.turn_of(replay or call)
+    how = (f" for the {turn} time" if turn else "") + (f" by {call.thread}" if with_thread and use.stream else "")
+    action = f"{label}{_who(use, with_thread)} {verb_of(use.access)} {part}"
+    details = [Detail(action if use.site or replay or not how else f"{action}, called{how}", use.stack)]
+    if use.site and call.site():
+        details.append(Detail("launched at" if replay else f"launched{how} at", call.site()[:1]))
+    if replay:
+        details.append(Detail(f"in a graph that is replayed{how} at", replay.site()[:1]))
+    return details
 
 
-def race(one: AllocationUse, other: AllocationUse, overlap: tuple[int, int]) -> Candidate:
-    first, second = sorted((one, other), key=lambda use: use.queued_at)
+def _are_of_two_threads(first: AllocationUse, second: AllocationUse) -> bool:
+    """Threads that count as one are not told apart, and a host function's own thread is of no interest."""
+    one, other = first.call.thread, second.call.thread
+    if one.process is not other.process:
+        return True
+    has_host_function = any(use.stream and use.call.name == HOST_CODE for use in (first, second))
+    return one is not other and one.process.follows_threads and not has_host_function
+
+
+def _named(record: QueuedRecord) -> str:
+    noun, stack = "the notify" if "Notify" in record.call.name else "the event", record.call.site()
+    if not stack:
+        return f"{noun} that is recorded"
+    names = _RECORDED.findall(printable(source_line(stack[0])))
+    name = f" {names[0]}" if len(names) == 1 else ""
+    return f"{noun}{name} that is recorded at {short_name(stack[0].file)}:{stack[0].line}"
+
+
+def _advice_for_streams(first: AllocationUse, second: AllocationUse) -> str:
+    lane = first.stamp.agent
+    if isinstance(lane, Lane):
+        record = lane.record_from(first.stamp.time)
+        if record and record.time < second.stamp.time:
+            wait = f"{record.awaited_with} on {second.stream} before (2)"
+            return f"{wait} would order them: {_named(record)} comes after (1)"
+        awaited = second.stamp.time_of(lane)
+        if (record := lane.record_from(awaited)) and record.time == awaited:
+            return f"{second.stream} has waited only for {_named(record)}, before (1): record it after (1)"
+    event = "an IPC event" if first.call.thread.process is not second.call.thread.process else "an event"
+    wait = f"aclrtStreamWaitEvent for it on {second.stream} before (2)"
+    return f"aclrtRecordEvent of {event} on {first.stream} after (1), and {wait}, would order them"
+
+
+def _advice(first: AllocationUse, second: AllocationUse) -> str:
+    one, other = first.call.thread, second.call.thread
+    means = "a join, a mutex or a future" if one.process is other.process else "a message through a file or a socket"
+    if first.stream and second.stream and first.stream is not second.stream:
+        return _advice_for_streams(first, second)
+    if _are_of_two_threads(first, second):
+        if first.stream is None or first.stream is second.stream:
+            return f"nothing orders {one} and {other}: {means} between the two calls would"
+        return f"{other} must wait for {first.stream} before (2), or hear by {means} that {one} has"
+    if first.stream is None:
+        return f"{second.stream} is not ordered after host code that runs after its task was queued"
+    stream = first.stream.parent or first.stream
+    if second.call.name == HOST_CODE:
+        return f"pinned memory is in use until the host has waited for {stream}, or for an event behind (1)"
+    return f"{second.call.name} waits for no other work: aclrtSynchronizeStream of {stream} before it would order them"
+
+
+def race(found: Race, counts: CallCounts) -> Candidate:
+    first, second, overlap = found
     region = regions.of_allocation(first.tracked, overlap[0], _launches(first, second))
-    element = max(first.element, second.element)
-    details = [
-        *_details("(1) ", first, region, overlap[0], element),
-        *_details("(2) ", second, region, overlap[0], element),
-    ]
-    if second.stream is not HOST:
-        hint = "nothing orders streams but events, notifies, values and the host's waits"
-    elif second.call.name == HOST_CODE:
-        hint = f"pinned memory is in use until the host has waited for {first.stream}, or for an event behind (1)"
-    else:
-        hint = f"{second.call.name} waits for no other work: wait for {first.stream} before it"
+    element, with_thread = max(first.element, second.element), _are_of_two_threads(first, second)
+    details = []
+    for label, use in (("(1) ", first), ("(2) ", second)):
+        details += _details(label, use, region.part(*use.ranges.around(overlap[0]), element), counts, with_thread)
+    parties = f"{_who(first, with_thread)} and {_who(second, with_thread)}"
     action = races.verbs_of_race(first.access, second.access)
-    message = f"{_who(first)} and {_who(second)} {action} {region.part(*overlap, element)}, in no defined order"
-    finding = Finding("stream-race", message, [*details, region.detail, Detail(f"help: {hint}")])
+    finding = Finding(
+        "stream-race",
+        f"{parties} {action} {region.part(*overlap, element)}, in no defined order",
+        [*details, region.detail, Detail(f"help: {_advice(first, second)}")],
+        calls=[first.call.number, second.call.number],
+    )
     kernels = [launch.kernel.name for launch in _launches(first, second)]
-    return Candidate(
-        finding,
-        [first.stack, second.stack],
-        [region.identity],
-        kernels,
-        (first.queued_at, second.queued_at, overlap[0]),
-    )
+    return Candidate(finding, [first.stack, second.stack], [region.identity], kernels, found.rank)
 
 
-def changed_source(copy: Task, source: TrackedAllocation, wait: Call) -> Candidate:
+def changed_source(copy: Call, stream: Stream, source: TrackedAllocation, wait: Call) -> Candidate:
     region = regions.of_allocation(source, source.allocation.start, ())
-    message = f"host code changed {region.name} while {copy.call.name} on {copy.stream} could still read it"
-    details = [copy.call.detail("the change came after"), wait.detail("and before"), region.detail]
-    return Candidate(
-        Finding("stream-race", message, details), [copy.call.site()], [region.identity], rank=(copy.queued_at,)
-    )
+    message = f"host code changed {region.name} while {copy.name} on {stream} could still read it"
+    details = [copy.detail("the change came after"), wait.detail("and before"), region.detail]
+    finding = Finding("stream-race", message, details, calls=[copy.number])
+    return Candidate(finding, [copy.site()], [region.identity], rank=(copy.number,))
 
 
-def use_after_free(use: AllocationUse, freed: Call, in_flight: bool) -> Candidate:
+def use_after_free(use: AllocationUse, ending: Call, fate: str, in_flight: bool, counts: CallCounts) -> Candidate:
+    """`fate` is what the call `ending` did to the memory: it was freed, closed or unmapped."""
     region = regions.of_allocation(use.tracked, use.ranges.low, _launches(use))
-    if in_flight:
-        message = f"{region.name} is freed while {_who(use)} may still use it"
-        hint = [Detail(f"help: {freed.name} waits for no stream: wait for {use.stream} before it")]
+    if in_flight and use.stream:
+        message = f"{region.name} is {fate} while {_who(use)} may still use it"
+        hint = [
+            Detail(f"help: {ending.name} waits for no stream: wait for {use.stream.parent or use.stream} before it")
+        ]
+    elif in_flight:
+        message = f"{region.name} is {fate} in {ending.thread}, in no defined order with {_who(use, with_thread=True)}"
+        hint = []
     else:
-        message, hint = f"{_who(use)} uses {region.name}, which has been freed", []
-    details = [
-        *_details("", use, region, use.ranges.low, use.element),
-        freed.detail("it is freed at"),
-        region.detail,
-        *hint,
-    ]
+        message, hint = f"{_who(use)} uses {region.name}, which has been {fate}", []
+    if use.call.replayed_by and not in_flight:
+        hint = [Detail("help: a graph keeps the addresses that it was captured with, so its memory must outlive it")]
+    part = region.part(*use.ranges.around(use.ranges.low), use.element)
+    details = [*_details("", use, part, counts), ending.detail(f"it is {fate} at"), region.detail, *hint]
     kernels = [launch.kernel.name for launch in _launches(use)]
-    finding = Finding("use-after-free", message, details)
-    return Candidate(finding, [use.stack, freed.site()], [region.identity], kernels, (use.queued_at, use.access))
+    finding = Finding("use-after-free", message, details, calls=[use.call.number, ending.number])
+    return Candidate(finding, [use.stack, ending.site()], [region.identity], kernels, (use.call.number, use.access))
+
+
+def never_imported(use: AllocationUse, counts: CallCounts) -> Candidate:
+    region = regions.of_allocation(use.tracked, use.ranges.low, _launches(use))
+    message = f"{_who(use)} uses {region.name}, which is another process's and has not been imported"
+    part = region.part(*use.ranges.around(use.ranges.low), use.element)
+    hint = Detail("help: a pointer means nothing in another process: see aclrtIpcMemGetExportKey")
+    details = [*_details("", use, part, counts), region.detail, hint]
+    kernels = [launch.kernel.name for launch in _launches(use)]
+    finding = Finding("out-of-bounds", message, details, calls=[use.call.number])
+    return Candidate(finding, [use.stack], [region.identity], kernels, (use.call.number, use.access))
 
 
 def leak(leaked: Sequence[TrackedAllocation]) -> Candidate:

@@ -14,7 +14,7 @@ import time
 import weakref
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any
 
 from host_runtime.cluster.ledger import Ledger
 from host_runtime.cluster.options import NO_ROOM, WINDOW_BYTES
@@ -24,7 +24,7 @@ from host_runtime.device import Device
 from host_runtime.errors import AclError, Code, SetupError
 from host_runtime.findings import Detail, Finding
 from host_runtime.gm import addresses
-from host_runtime.gm.memory import Allocation, Memory, Rows, copy_rows
+from host_runtime.gm.memory import Allocation, Memory, Part, Rows, copy_rows
 from workers import protocol
 from workers.abi import DEVICE_SPAN, GM_BASE, GM_SPAN, PAGE_BYTES
 from workers.cluster.permissions import without_state_offset
@@ -34,16 +34,6 @@ _FIRST_WINDOW = GM_SPAN - DEVICE_SPAN // 2
 _LEAST_PART_BYTES = 8 << 20
 _READ_AHEAD_BYTES = 2 * WINDOW_BYTES
 _MAX_NAMED = 8
-
-
-class Part(NamedTuple):
-    """Rows of a copy, packed in `window`, which lies at `file_offset`. In the host's buffer, `start` is theirs."""
-
-    start: int
-    file_offset: int
-    width: int
-    height: int
-    window: memoryview
 
 
 def _window_parts(rows: Rows, address: int, most: int = WINDOW_BYTES) -> Iterator[tuple[int, int, int, int]]:

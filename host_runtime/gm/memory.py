@@ -8,15 +8,16 @@ import ctypes
 import mmap
 import os
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from host_runtime.device import Device
 from host_runtime.errors import CallError, Code, SetupError
 from host_runtime.findings import Finding, Location, size_text
+from host_runtime.gm.mappings import Mapping, Mappings
 from host_runtime.limits import machine_memory
-from workers import memory_files
+from workers import gm_view, memory_files
 from workers.abi import DEVICE_SPAN, GM_BASE, GM_SPAN, PAGE_BYTES, PINNED_BASE, PINNED_SPAN, STATES_OFFSET
 from workers.protocol import Range
 
@@ -32,12 +33,17 @@ CallSite = Callable[[], Sequence[Location]]
 
 @dataclass(frozen=True, eq=False)
 class Allocation:
-    """`size` is what the program asked for, and `extent` is that with its rounding and padding."""
+    """`size` is what the program asked for, and `extent` is that with its rounding and padding.
+
+    `owner` is the process that made it. A reservation is only addresses, to which other memory can be mapped.
+    """
 
     start: int
     size: int
     extent: int
     site: CallSite
+    owner: object = None
+    is_reservation: bool = False
 
     @property
     def end(self) -> int:
@@ -45,6 +51,8 @@ class Allocation:
 
     def page_ranges(self) -> list[Range]:
         """A large allocation has its pages to itself, as one range. Others may share each page of a small one."""
+        if self.is_reservation:
+            return []
         first, end = self.start // PAGE_BYTES * PAGE_BYTES, _round_up(self.start + self.extent, PAGE_BYTES)
         if self.extent >= PAGE_BYTES:
             return [(first, end)]
@@ -95,16 +103,18 @@ class Heap:
     def __contains__(self, address: int) -> bool:
         return address in self.window
 
-    def allocate(self, size: int, extent: int, site: CallSite) -> Allocation | None:
+    def allocate(
+        self, size: int, extent: int, site: CallSite, owner: object = None, is_reservation: bool = False
+    ) -> Allocation | None:
         start = self._find_room(self._next, extent) or self._find_room(self._first, extent)
         if start is None:
             return None
-        allocation = self._live[start] = Allocation(start, size, extent, site)
+        allocation = self._live[start] = Allocation(start, size, extent, site, owner, is_reservation)
         bisect.insort(self._starts, start)
         self._backed.add(allocation)
         gap = min(max(extent, _LEAST_GAP), _LARGEST_GAP) if self.leaves_gaps else 0
         self._next = start + _room_for(extent) + gap
-        self.used += extent
+        self.used += 0 if is_reservation else extent
         if any(pages not in self._users for pages in allocation.page_ranges()):
             self._open_ranges = None
         self._users.update(allocation.page_ranges())
@@ -127,7 +137,7 @@ class Heap:
             return None
         del self._starts[bisect.bisect_left(self._starts, start)]
         self._freed.append((allocation, site))
-        self.used -= allocation.extent
+        self.used -= 0 if allocation.is_reservation else allocation.extent
         if not keeps_pages:
             self.release(allocation)
         return allocation
@@ -149,6 +159,14 @@ class Heap:
                 self._open_ranges = None
             if first < end:
                 self._release(first, end - first)
+
+    def set_mapped(self, pages: Range, is_mapped: bool) -> None:
+        """For pages of a reservation, which kernels reach only while they are mapped."""
+        if is_mapped:
+            self._users[pages] = 1
+        else:
+            del self._users[pages]
+        self._open_ranges = None
 
     def at_or_before(self, address: int) -> Allocation | None:
         index = bisect.bisect(self._starts, address)
@@ -181,6 +199,16 @@ class Operand(NamedTuple):
     allocation: Allocation
 
 
+class Part(NamedTuple):
+    """Rows of a copy, packed in `window`, which lies at `file_offset`. In the host's buffer, `start` is theirs."""
+
+    start: int
+    file_offset: int
+    width: int
+    height: int
+    window: memoryview
+
+
 class Memory:
     """The file has no name, so it goes with the last process that has it open, however that ends.
 
@@ -199,7 +227,8 @@ class Memory:
         self.gms = [Heap(GM_BASE + i * DEVICE_SPAN, DEVICE_SPAN, self.release, i) for i in range(device.devices)]
         self.tables = Heap(GM_BASE + GM_SPAN - DEVICE_SPAN, _TABLES_SPAN, self.release)
         self.pinned = Heap(PINNED_BASE, PINNED_SPAN, self.release)
-        self._mappings: dict[int, mmap.mmap] = {}
+        self.mappings = Mappings()
+        self._views: dict[int, mmap.mmap] = {}
         self.descriptor = memory_files.create("spmd-ascend-gm")
         try:
             os.ftruncate(self.descriptor, GM_SPAN + PINNED_SPAN)
@@ -213,14 +242,14 @@ class Memory:
 
     def _map(self, heap: Heap) -> None:
         """Only the devices that are used take this process's addresses."""
-        if heap.window.start not in self._mappings:
+        if heap.window.start not in self._views:
             mapping = mmap.mmap(self.descriptor, len(heap.window), offset=heap.window.start - GM_BASE)
             mapping.madvise(mmap.MADV_DONTDUMP)
-            self._mappings[heap.window.start] = mapping
+            self._views[heap.window.start] = mapping
 
     def _mapped(self, address: int) -> tuple[mmap.mmap, int]:
         offset = (address - GM_BASE) % DEVICE_SPAN
-        return self._mappings[address - offset], offset
+        return self._views[address - offset], offset
 
     @property
     def path(self) -> str:
@@ -239,7 +268,7 @@ class Memory:
         free = self._device.gm_bytes - gm.used
         return min(free, self._machine_bytes - self._used()) if self.gm_is_here else free
 
-    def allocate(self, heap: Heap, size: int, padding: int, site: CallSite) -> Allocation:
+    def allocate(self, heap: Heap, size: int, padding: int, site: CallSite, owner: object) -> Allocation:
         in_gm, used = heap is not self.pinned, self._used()
         extent = _round_up(size, _SIZE_UNIT) + padding
         self._map(heap)
@@ -249,13 +278,48 @@ class Memory:
         elif used + extent > self._machine_bytes and (self.gm_is_here or not in_gm):
             why = f"this machine has room for {size_text(self._machine_bytes)}, and {size_text(used)} are in use"
             is_the_machines = in_gm or extent < PINNED_SPAN  # no real host has more pinned memory either
-        elif allocation := heap.allocate(size, extent, site):
+        elif allocation := heap.allocate(size, extent, site, owner):
             return allocation
         else:
             why = "no free range of addresses is that long"
         message = f"{'GM' if in_gm else 'pinned memory'} is exhausted: cannot allocate {size_text(size)}; {why}"
         finding = Finding("out-of-memory", message, blames_machine=is_the_machines)
         raise CallError(Code.ACL_ERROR_RT_MEMORY_ALLOCATION, [finding])
+
+    def reserve(self, gm: Heap, size: int, site: CallSite, owner: object) -> Allocation:
+        self._map(gm)
+        if reservation := gm.allocate(size, _round_up(size, PAGE_BYTES), site, owner, is_reservation=True):
+            return reservation
+        message = f"cannot reserve {size_text(size)}: a device has {size_text(STATES_OFFSET)} of addresses in all"
+        raise CallError(Code.ACL_ERROR_RT_MEMORY_ALLOCATION, [Finding("out-of-memory", message)])
+
+    def add_mapping(self, mapping: Mapping) -> None:
+        self.mappings.add(mapping)
+        self._show(mapping, is_mapped=True)
+
+    def remove_mapping(self, mapping: Mapping) -> None:
+        self.mappings.remove(mapping)
+        self._show(mapping, is_mapped=False)
+
+    def _show(self, mapping: Mapping, is_mapped: bool) -> None:
+        """Changes what this process sees at the mapping's addresses. The workers follow with their next slice."""
+        gm = self.gm_of(mapping.start)
+        assert gm is not None
+        gm.set_mapped((mapping.start, mapping.end), is_mapped)
+        for start, size, target in gm_view.with_states(mapping.alias):
+            own_address, offset = ctypes.addressof(self._pointer(start)), (target if is_mapped else start) - GM_BASE
+            gm_view.map_at(own_address, size, gm_view.READ_WRITE, mmap.MAP_SHARED, self.descriptor, True, offset)
+
+    def parts(self, address: int, rows: Rows, writes: bool) -> Iterator[Part]:
+        """Where the rows of a reservation lie in the file. The caller `writes` to them, or else reads them."""
+        pitches = rows.target_pitch, rows.source_pitch
+        own_pitch, callers_pitch = pitches if writes else reversed(pitches)
+        for row in range(rows.height):
+            first = address + row * own_pitch
+            for mapping in self.mappings.overlapping(first, first + rows.width):
+                start, end = max(first, mapping.start), min(first + rows.width, mapping.end)
+                window, offset = self.view(start, end - start), start + mapping.shift - GM_BASE
+                yield Part(row * callers_pitch + start - first, offset, end - start, 1, window)
 
     def gm_of(self, address: int) -> Heap | None:
         index = (address - GM_BASE) // DEVICE_SPAN
@@ -311,7 +375,7 @@ class Memory:
 
     def close(self) -> None:
         """Arrays over pinned memory keep its mapping, and their values, for as long as they live."""
-        for start, mapping in self._mappings.items():
+        for start, mapping in self._views.items():
             if start != PINNED_BASE:
                 mapping.madvise(mmap.MADV_REMOVE)
             with contextlib.suppress(BufferError):

@@ -28,6 +28,7 @@ class _Worker:
     link: WorkerLink
     launch: Launch | None = None
     open_ranges: dict[Heap, frozenset[protocol.Range]] = field(default_factory=dict)
+    aliases: frozenset[protocol.Alias] = frozenset()
     abandoned: list[int] = field(default_factory=list)
 
 
@@ -93,6 +94,8 @@ class Dispatcher:
         worker.launch = launch
         to_close, to_open = self._page_changes(worker, [*launch.reachable_gm, self._memory.tables])
         abandoned, worker.abandoned = worker.abandoned, []
+        known_aliases, worker.aliases = worker.aliases, self._memory.mappings.aliases()
+        has_same_aliases = worker.aliases is known_aliases
         work = protocol.Slice(
             launch_id=launch.id,
             spec=launch.spec,
@@ -104,6 +107,8 @@ class Dispatcher:
             gm_to_close=to_close,
             gm_to_open=to_open,
             abandoned=abandoned,
+            aliases=() if has_same_aliases else list(worker.aliases - known_aliases),
+            ended_aliases=() if has_same_aliases else list(known_aliases - worker.aliases),
         )
         self._selector.register(worker.link.connection, selectors.EVENT_READ, worker)
         with contextlib.suppress(ConnectionError):  # a lost worker is noticed when its answer is read
@@ -134,7 +139,7 @@ class Dispatcher:
                 answers.append((worker, protocol.unpack_result(worker.link.receive())))
             except ConnectionError as error:
                 answers.append((worker, str(error)))
-                worker.link, worker.open_ranges = self._pool.replace(worker.index), {}
+                worker.link, worker.open_ranges, worker.aliases = self._pool.replace(worker.index), {}, frozenset()
         return answers
 
     def record(self, answers: Sequence[Answer], answered: Callable[[Launch, protocol.SliceResult], None]) -> None:

@@ -22,6 +22,7 @@ _RANGE = "is {0}, and must be {1} to {2}"
 WORDING = {
     "assert": ("assert", "assertion failed: {text}"),
     "trap": ("assert", "{api} was called"),
+    "trap-instruction": ("assert", "the kernel reached a trap instruction"),
     "division": ("fault", "integer division by zero, or one that overflows"),
     "unreachable": ("fault", "control reached code with undefined behaviour, such as the end of a non-void function"),
     "invalid-address": ("out-of-bounds", "an access through a wild or misaligned pointer"),
@@ -207,6 +208,8 @@ def _explain_address(record: Record, launch: FaultedLaunch) -> tuple[str, str, l
         if (allocation := gm.holding(address)) and gm not in launch.reachable_gm:
             target = f"GM of device {gm.device}, to which device {launch.device_index} has no peer access"
             return "out-of-bounds", target, addresses.allocated_at(allocation)
+        if allocation and allocation.is_reservation and memory.mappings.at(address) is None:
+            return "out-of-bounds", "reserved GM to which no memory is mapped", addresses.allocated_at(allocation)
         if allocation:
             return "fault", "one in GM", []
         return addresses.explain_shared(address, memory, dict(reversed(pointers)))

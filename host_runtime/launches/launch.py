@@ -6,7 +6,7 @@ import itertools
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,14 +14,15 @@ from host_runtime import symbols
 from host_runtime.device import Device
 from host_runtime.errors import AclError, Code
 from host_runtime.findings import Detail, Finding
-from host_runtime.gm.memory import Memory
+from host_runtime.gm.memory import Memory, Operand
 from host_runtime.launches import deadlock, faults, rules
 from host_runtime.launches.arguments import PointerArgument, find_pointers
 from host_runtime.launches.rules import LaunchConfig
 from host_runtime.launches.shares import IndependentShares, OneWorkerShares, Shares, WaveShares
 from host_runtime.program import Kernel, Program
-from host_runtime.streams.tasks import Chip, Task
-from workers.abi import CROSS_CORE_FLAGS, OUTPUT_LIMIT, PAGE_BYTES
+from host_runtime.streams.callers import Call
+from host_runtime.streams.tasks import Task, Touch, VisibleDevice
+from workers.abi import CROSS_CORE_FLAGS, OUTPUT_LIMIT, PAGE_BYTES, Access
 from workers.protocol import LaunchSpec, Record, Seconds, SliceResult
 
 _ids = itertools.count(1)
@@ -58,15 +59,15 @@ class Launch(Task):
         kernel: Kernel,
         config: LaunchConfig,
         arguments: bytes,
-        chip: Chip,
+        visible: VisibleDevice,
         device: Device,
         memory: Memory,
     ) -> None:
         assert program.library is not None
-        self.entry = config.entry
+        self.entry, chip = config.entry, visible.chip
         self.kernel, self.chip, self.device, self.memory = kernel, chip, device, memory
         self.blocks, self.dynamic_bytes = config.blocks, config.dynamic_bytes
-        self.reachable_gm = chip.reachable_gm()
+        self.reachable_gm = visible.reachable_gm()
         declared_end, usable_end = rules.ub_ends(config, device.releasing(kernel.released_ub_bytes))
         self.spec = LaunchSpec(
             library=os.fsencode(program.library),
@@ -97,7 +98,11 @@ class Launch(Task):
         """The limit that the user gave the emulator, in real seconds."""
         self.execution_limit_ns: int | None = None
         """The limit that the program set with aclrtSetOpExecuteTimeOut, in the device's logical time."""
-        self._program = program
+        self.read_arguments: Callable[[], bytes] | None = None
+        """For arguments that lie in GM, and are read only when the stream gets to the launch."""
+        self.program = program
+        if memory.mappings.of_pinned:
+            self.seen_by_host = bool(self.pinned_touches())
         self._first_began_at = self._in_slices_s = 0.0
         self._start_afresh()
 
@@ -116,6 +121,8 @@ class Launch(Task):
 
     def prepare(self, workers: int) -> None:
         self.prepared, self.stall = True, deadlock.StallDetector()
+        if self.read_arguments:
+            self.spec = self.spec._replace(arguments=self.read_arguments())
         if self.spec.may_wait:
             # A table of at least a page gets fresh pages, which are zero.
             size = max(4 + 4 * CROSS_CORE_FLAGS * self.blocks, PAGE_BYTES)
@@ -316,6 +323,18 @@ class Launch(Task):
     def pointer_arguments(self) -> list[PointerArgument]:
         return list(find_pointers(self.kernel.parameters, self.spec.arguments))
 
+    def pinned_touches(self) -> Sequence[Touch]:
+        """All of the registered host memory that it has a pointer into."""
+        if not self.memory.mappings.of_pinned:
+            return ()
+        touches = []
+        for pointer in self.pointer_arguments():
+            mapping = self.memory.mappings.at(pointer.address)
+            if mapping and (allocation := self.memory.pinned.holding(mapping.shown.start)):
+                operand = Operand("argument", mapping.shown.start, self.memory.pinned, allocation)
+                touches.append(Touch(operand, Access.WRITE, len(mapping.shown)))
+        return touches
+
     def output(self) -> bytes:
         """What the kernel printed, block by block, so that it does not depend on who ran what when."""
         return b"".join(text for block in sorted(self._output) for text in self._output[block])
@@ -329,8 +348,16 @@ class Launch(Task):
         return time.monotonic() - self._first_began_at if self._first_began_at else 0.0
 
     def stack(self, frames: Iterable[int]) -> symbols.Stack:
-        return symbols.user_stack(Path(os.fsdecode(self.spec.library)), frames, self._program.user_files)
+        return symbols.user_stack(Path(os.fsdecode(self.spec.library)), frames, self.program.user_files)
 
     def launched_at(self) -> list[Detail]:
         stack = self.call.site()
-        return [Detail("launched at", stack[:1])] if stack else []
+        return [Detail("launched at", stack[:1]), *self.call.replay_details()] if stack else []
+
+
+def dropped_launch(launch: Launch, destroy: Call) -> Finding:
+    """The warning for a stream that is destroyed by force while nothing has waited for that launch on it."""
+    message = f"{destroy.name} may drop {launch.kernel.name}, because nothing has waited for it"
+    hint = Detail("help: aclrtDestroyStream waits for the stream's work")
+    details = [destroy.detail("at"), *launch.launched_at(), hint]
+    return Finding("unfinished", message, details, "warning", calls=[destroy.number, launch.call.number])

@@ -38,7 +38,7 @@ def configure(
     rest = [*parts[1:], (0, 1, 1), (0, 1, 1), (0, 1, 1)]
     threads = rest.pop(0) if entry.per_thread else (1, 1, 1)
     if rest[0][1:] != (1, 1):
-        raise _refused(kernel, f"dynUBufSize must be a number of bytes, not dim3{rest[0]}")
+        raise refused(kernel, f"dynUBufSize must be a number of bytes, not dim3{rest[0]}")
     config = LaunchConfig(entry, parts[0], threads, rest[0][0], rest[1][0], tiling_key)
     _check_grid(kernel, config)
     if entry.per_thread:
@@ -71,7 +71,7 @@ def warnings(kernel: Kernel, tiling_key: int, launched_at: Callable[[], list[Det
     return [Finding("launch", message, details, "warning")]
 
 
-def _refused(kernel: Kernel, why: str, *details: Detail) -> CallError:
+def refused(kernel: Kernel, why: str, *details: Detail) -> CallError:
     definition = Detail(f"{kernel.name} is defined at", [kernel.location])
     message = f"the launch of {kernel.name} is refused: {why}"
     return refusal(Code.ACL_ERROR_RT_PARAM_INVALID, message, *details, definition, kind="launch")
@@ -84,8 +84,8 @@ def _choose_entry(kernel: Kernel, parts: Sequence[Dim3], third_is_stream: bool) 
         # Where both fit, a second part of 0 can only be dynUBufSize.
         return min(possible, key=lambda entry: entry.per_thread and parts[1] == (0, 1, 1))
     if kernel.entries[0].per_thread:
-        raise _refused(kernel, f"it is pure SIMT, so it needs a thread count, as in {_THREAD_FORM}")
-    raise _refused(kernel, f"it runs once for each block, so it takes {_BLOCK_FORM} and not {count} parts")
+        raise refused(kernel, f"it is pure SIMT, so it needs a thread count, as in {_THREAD_FORM}")
+    raise refused(kernel, f"it runs once for each block, so it takes {_BLOCK_FORM} and not {count} parts")
 
 
 def _shape(size: Dim3) -> str:
@@ -94,23 +94,23 @@ def _shape(size: Dim3) -> str:
 
 def _check_grid(kernel: Kernel, config: LaunchConfig) -> None:
     if min(config.grid) < 1 or config.blocks > MAX_BLOCKS:
-        raise _refused(kernel, f"it asks for {_shape(config.grid)} blocks, and a launch has 1 to {MAX_BLOCKS}")
+        raise refused(kernel, f"it asks for {_shape(config.grid)} blocks, and a launch has 1 to {MAX_BLOCKS}")
     if not config.entry.per_thread and config.grid[1:] != (1, 1):
-        raise _refused(kernel, f"its grid is {_shape(config.grid)}, and only pure SIMT has more than one dimension")
+        raise refused(kernel, f"its grid is {_shape(config.grid)}, and only pure SIMT has more than one dimension")
 
 
 def _check_threads(kernel: Kernel, threads: Dim3) -> None:
     if min(threads) < 1:
-        raise _refused(kernel, f"it asks for {_shape(threads)} threads in a block, and needs at least 1")
+        raise refused(kernel, f"it asks for {_shape(threads)} threads in a block, and needs at least 1")
     if math.prod(threads) > kernel.thread_bound:
         allowed = f"{kernel.bound_reason} allows {kernel.thread_bound}"
-        raise _refused(kernel, f"it asks for {_shape(threads)} threads in a block, and {allowed}")
+        raise refused(kernel, f"it asks for {_shape(threads)} threads in a block, and {allowed}")
 
 
 def _check_ub(kernel: Kernel, config: LaunchConfig, device: Device) -> None:
     static, dynamic, reserved = config.entry.static_bytes, config.dynamic_bytes, device.ub_reserved_bytes
     if dynamic < 0:
-        raise _refused(kernel, f"dynUBufSize is {dynamic}")
+        raise refused(kernel, f"dynUBufSize is {dynamic}")
     left = device.ub_bytes - static - dynamic - reserved
     needed = device.min_dcache_bytes if config.entry.uses_simt else 0
     if left >= needed:
@@ -126,4 +126,4 @@ def _check_ub(kernel: Kernel, config: LaunchConfig, device: Device) -> None:
     ]
     room = dynamic + left - needed
     advice = f"dynUBufSize can be at most {room}" if room >= 0 else f"static arrays must shrink by {-room} bytes"
-    raise _refused(kernel, why, *arrays, Detail(f"help: {advice}"))
+    raise refused(kernel, why, *arrays, Detail(f"help: {advice}"))

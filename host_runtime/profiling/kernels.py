@@ -93,14 +93,14 @@ class KernelProfile:
     """`busy` has the ticks of work of each core's pipes. `hottest` is the most atomics on one sector in one launch."""
 
     def __init__(self, launch: Launch) -> None:
-        self.first, self.kernel, self.serial = launch, launch.kernel, launch.serial
+        self.first, self.kernel, self.serial = launch, launch.kernel, launch.call.number
         self.launches = self.failed = self.ticks = self._buffers_end = 0
         self.busy = [[0] * PIPE_COUNT for _ in range(launch.device.cores)]
         self.lines: dict[Line, Counts] = defaultdict(Counts)
         self.hottest = 0, launch.kernel.location
 
     def add(self, launch: Launch, report: Report) -> None:
-        self.serial = min(self.serial, launch.serial)
+        self.serial = min(self.serial, launch.call.number)
         self.launches += 1
         if launch.failed:
             self.failed += 1

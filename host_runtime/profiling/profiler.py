@@ -9,7 +9,8 @@ from host_runtime.launches.launch import Launch
 from host_runtime.profiling import records
 from host_runtime.profiling.kernels import KernelProfile, ub_map
 from host_runtime.profiling.timeline import LAUNCH_EVENTS, TRACED_BLOCKS, Timeline
-from host_runtime.streams.tasks import Call, Stream, Task
+from host_runtime.streams.callers import Call
+from host_runtime.streams.tasks import Stream, Task
 from host_runtime.streams.tools import Tool
 from workers.abi import DCACHE_LINE_BYTES
 from workers.protocol import ProfileSpec
@@ -19,8 +20,8 @@ _BANKS = {2201: (16, 16), 3510: (16, 8)}
 
 
 class Profiler(Tool):
-    def __init__(self, traces: bool) -> None:
-        self.timeline = Timeline() if traces else None
+    def __init__(self, timeline: Timeline | None) -> None:
+        self.timeline = timeline
         self._kernels: dict[object, KernelProfile] = {}
 
     @property
@@ -34,11 +35,11 @@ class Profiler(Tool):
 
     def host_copied(self, call: Call, rows: Rows, into: Operand | None, out_of: Operand | None = None) -> None:
         if self.timeline:
-            self.timeline.host_copied(rows.width * rows.height)
+            self.timeline.host_copied(call, rows, into, out_of)
 
     def host_learned(self, call: Call, streams: Sequence[Stream], tasks: Sequence[Task]) -> None:
         if self.timeline:
-            self.timeline.host_learned(streams, tasks)
+            self.timeline.host_learned(call, streams, tasks)
 
     def queued(self, task: Task) -> None:
         if self.timeline:
@@ -49,6 +50,10 @@ class Profiler(Tool):
             limits = blocks, LAUNCH_EVENTS // min(task.blocks, cores), LAUNCH_EVENTS
             task.spec = task.spec._replace(profile=ProfileSpec(cores, lines, *_BANKS[task.device.arch], *limits))
 
+    def started(self, task: Task) -> None:
+        if self.timeline:
+            self.timeline.started(task)
+
     def finished(self, task: Task, succeeded: bool) -> None:
         report = None
         if isinstance(task, Launch) and task.checker_reports:
@@ -58,4 +63,4 @@ class Profiler(Tool):
                 self._kernels[shape] = KernelProfile(task)
             self._kernels[shape].add(task, report)
         if self.timeline:
-            self.timeline.finished(task, report)
+            self.timeline.finished(task, succeeded, report)

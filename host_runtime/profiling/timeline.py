@@ -1,24 +1,26 @@
 """The logical times of the host's calls and the streams' tasks.
 
 A call takes a tick, and one that waits lasts until what it waited for has ended. A task starts once it has been queued,
-its stream is free, and the records that it waits for have ended. So no time depends on the order in which the emulator
-happened to do the work.
+its stream is free, and the records that it waits for have ended. Those times are the same for any order in which the
+emulator does the work. A timeline that shows the order `as_ran` also starts and ends each span after all before it.
 """
 
 from __future__ import annotations
 
-import threading
 import weakref
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from host_runtime.gm.memory import Operand, Rows
 from host_runtime.launches.launch import Launch
 from host_runtime.profiling.records import Report
-from host_runtime.streams.tasks import Call, Stream, Task
+from host_runtime.streams.callers import Call, HostThread
+from host_runtime.streams.tasks import Stream, Task
+from host_runtime.streams.tools import Tool
 from workers.abi import TICK_BYTES
 
 CALLS = 20_000
-"""How many of the host's first calls are kept, with the tasks that they queue."""
+"""How many of the host's first calls are kept, with the tasks that they queue. Each task of a graph counts as one."""
 
 TRACED_BLOCKS = 1024
 LAUNCH_EVENTS = 32_768
@@ -33,7 +35,7 @@ class Span:
     """A call on a host thread, or a task on a stream. `after` has the spans of other tracks that it followed."""
 
     call: Call
-    track: int | Stream
+    track: HostThread | Stream
     start: int
     end: int
     is_kept: bool
@@ -43,13 +45,17 @@ class Span:
     report: Report | None = None
 
 
-class Timeline:
-    """`spans` are in the order of the calls. `left_out` counts the spans and events that are past a limit."""
+class Timeline(Tool):
+    """`spans` are in the order of the calls. `left_out` counts the spans and events that are past a limit.
 
-    def __init__(self) -> None:
+    With `weighs_copies`, a copy lasts as long as its bytes take. Otherwise it takes a tick.
+    """
+
+    def __init__(self, as_ran: bool, weighs_copies: bool) -> None:
         self.spans: list[Span] = []
-        self.left_out = self._calls = self._threads = self._latest = self._events = 0
-        self._this_thread = threading.local()
+        self.left_out = self._calls = self._latest = self._events = 0
+        self._as_ran, self._weighs_copies = as_ran, weighs_copies
+        self._last_calls: dict[HostThread, Span] = {}
         self._of_tasks: weakref.WeakKeyDictionary[Task, Span] = weakref.WeakKeyDictionary()
         self._last_of: dict[Stream, Span] = {}
         self._detailed: dict[int, Span] = {}
@@ -62,50 +68,66 @@ class Timeline:
             self.left_out += 1
         return span
 
-    def called(self, call: Call) -> None:
-        """A thread's first call comes after all the calls so far."""
-        before: Span | None = getattr(self._this_thread, "span", None)
-        if before:
-            thread, start = before.track, before.end
-        else:
-            thread, start = self._threads, self._latest
-            self._threads += 1
+    def _count_call(self) -> bool:
+        """Returns whether it is kept."""
         self._calls += 1
-        self._this_thread.span = self._add(Span(call, thread, start, start, self._calls <= CALLS))
-        self._extend(start + 1)
+        return self._calls <= CALLS
 
-    def _extend(self, end: int) -> None:
-        self._this_thread.span.end = max(self._this_thread.span.end, end)
+    def _ticks_for(self, size: int) -> int:
+        return -(-size // TICK_BYTES) if self._weighs_copies else 0
+
+    def _extend(self, span: Span, end: int) -> None:
+        span.end = max(span.end, end)
         self._latest = max(self._latest, end)
 
-    def host_copied(self, size: int) -> None:
-        self._this_thread.span.size = size
-        self._extend(self._this_thread.span.end + -(-size // TICK_BYTES))
+    def called(self, call: Call) -> None:
+        """A thread's first call comes after all the calls so far."""
+        before = self._last_calls.get(call.thread)
+        start = before.end if before and not self._as_ran else self._latest
+        span = self._last_calls[call.thread] = self._add(Span(call, call.thread, start, start, self._count_call()))
+        self._extend(span, start + 1)
 
-    def host_learned(self, streams: Iterable[Stream], tasks: Iterable[Task]) -> None:
-        call: Span = self._this_thread.span
+    def host_copied(self, call: Call, rows: Rows, into: Operand | None, out_of: Operand | None = None) -> None:
+        own = self._last_calls[call.thread]
+        own.size = rows.width * rows.height
+        self._extend(own, (self._latest if self._as_ran else own.end) + self._ticks_for(own.size))
+
+    def host_learned(self, call: Call, streams: Sequence[Stream], tasks: Sequence[Task]) -> None:
+        own = self._last_calls.get(call.thread)
         for span in filter(None, [*map(self._last_of.get, streams), *map(self._of_tasks.get, tasks)]):
-            if span.end > call.start:
-                if call.is_kept:
-                    call.after.append(span)
-                self._extend(span.end + 1)
+            if own and own.call is call and span.end > own.start:
+                if own.is_kept:
+                    own.after.append(span)
+                self._extend(own, span.end + 1)
 
     def queued(self, task: Task) -> None:
         """The task's span is empty until the task has run."""
-        call: Span = self._this_thread.span
-        span = Span(task.call, task.stream, call.end, call.end, call.is_kept, [call] if call.is_kept else [])
+        if task.is_queued_by_host:
+            call = self._last_calls[task.call.thread]
+            span = Span(task.call, task.stream, call.end, call.end, call.is_kept, [call] if call.is_kept else [])
+        else:
+            start = self._of_tasks[task.cause].end if task.cause else 0
+            span = Span(task.call, task.stream, start, start, self._count_call())
         self._of_tasks[task] = self._add(span)
 
+    def started(self, task: Task) -> None:
+        if self._as_ran:
+            span = self._of_tasks[task]
+            span.start = span.end = self._latest
+            self._latest += 1
+
     def has_room_for(self, launch: Launch) -> bool:
-        is_late = self._first_without_room is not None and launch.serial >= self._first_without_room
+        is_late = self._first_without_room is not None and launch.call.number >= self._first_without_room
         return self._of_tasks[launch].is_kept and not is_late
 
-    def finished(self, task: Task, report: Report | None) -> None:
+    def finished(self, task: Task, succeeded: bool, report: Report | None = None) -> None:
         span, before = self._of_tasks[task], self._last_of.get(task.stream)
         awaited = [self._of_tasks[other] for other in task.waited_for()]
         span.start, span.size = max(span.start, before.end if before else 0), task.size
-        ticks = report.ticks if report else -(-task.size // TICK_BYTES)
+        ticks = report.ticks if report else self._ticks_for(task.size)
         span.end = max([span.start + max(ticks, 1), *(other.end + 1 for other in awaited)])
+        if self._as_ran:
+            self._extend(span, max(span.end, self._latest + 1))
         if span.is_kept:
             span.after += awaited
         self._last_of[task.stream] = span
@@ -120,7 +142,7 @@ class Timeline:
         if not self.has_room_for(launch):
             self.left_out += len(report.events)
             return
-        span.report, self._detailed[launch.serial] = report, span
+        span.report, self._detailed[launch.call.number] = report, span
         self._events += len(report.events)
         while self._events > DEVICE_EVENTS:
             self._first_without_room = max(self._detailed)

@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from host_runtime import symbols
-from host_runtime.findings import Location, short_name
+from host_runtime.findings import Finding, Location, short_name
 from host_runtime.launches.launch import Launch
 from host_runtime.profiling.kernels import line_of
 from host_runtime.profiling.records import Event, Report
@@ -25,7 +25,6 @@ from workers.abi import PIPE_NAMES, EventKind, Pipe
 Track = tuple[int, int]
 Slice = tuple[Track, int, int]
 
-_TOOLS_OWN = ("exit", "--timeout")
 _OPENS = {EventKind.TRACE_START: EventKind.TRACE_STOP, EventKind.PROF_START: EventKind.PROF_STOP}
 _CATEGORIES = {EventKind.WORK: "instruction", EventKind.SET: "set", EventKind.WAIT: "wait", EventKind.VF: "vf"}
 
@@ -68,8 +67,8 @@ class _Trace:
         track, start, end = where
         self._add("X", name, track, cat=category, ts=start, dur=end - start, args=details)
 
-    def instant(self, track: Track, time: int, name: str, details: dict[str, object]) -> None:
-        self._add("i", name, track, cat="mark", ts=time, s="t", args=details)
+    def instant(self, track: Track, time: int, name: str, details: dict[str, object], category: str = "mark") -> None:
+        self._add("i", name, track, cat=category, ts=time, s="t", args=details)
 
     def arrow(self, name: str, source: Slice, target: Slice, to_start: bool = False) -> None:
         """Perfetto ties each end of an arrow to the slice around it, so the ends lie half a tick inside the slices."""
@@ -81,11 +80,10 @@ class _Trace:
 def _slice_of_span(trace: _Trace, span: Span) -> Slice:
     if isinstance(span.track, Stream):
         return trace.track("streams", str(span.track)), span.start, span.end
-    return trace.track("host", f"thread {span.track}"), span.start, span.end
+    return trace.track("host", str(span.track)), span.start, span.end
 
 
 def _add_span(trace: _Trace, span: Span) -> None:
-
     is_task = isinstance(span.track, Stream)
     details = _at(span.call.site()) | ({"bytes": span.size} if span.size else {})
     details |= {"blocks": span.launch.blocks} if span.launch else {}
@@ -178,12 +176,21 @@ def _range_name(mark: Event) -> str:
     return "asc_prof" if mark.kind >= EventKind.PROF_START else f"trace {mark.value} on {PIPE_NAMES[mark.pipe]}"
 
 
-def as_json(timeline: Timeline) -> str:
+def _mark_findings(trace: _Trace, spans: Sequence[Span], findings: Sequence[Finding]) -> None:
+    """On the task of each call that a finding is about, or on the call itself if it has none that ran."""
+    by_call = {span.call.number: span for span in spans}
+    for finding in findings:
+        for span in filter(None, map(by_call.get, finding.calls)):
+            track, start, _ = _slice_of_span(trace, span)
+            trace.instant(track, start, f"{finding.severity}[{finding.kind}]", {"message": finding.message}, "finding")
+
+
+def as_json(timeline: Timeline, findings: Sequence[Finding]) -> str:
     """A task that never ran is left out."""
-    trace = _Trace()
-    for span in timeline.spans:
-        if span.start < span.end and span.call.name not in _TOOLS_OWN:
-            _add_span(trace, span)
+    trace, spans = _Trace(), [span for span in timeline.spans if span.start < span.end]
+    for span in spans:
+        _add_span(trace, span)
+    _mark_findings(trace, spans, findings)
     for span in timeline.spans:
         if span.launch and span.report:
             _LaunchEvents(trace, span, span.launch, span.report).add()

@@ -23,7 +23,8 @@ from host_runtime.errors import AclError, Code
 from host_runtime.findings import Detail, Finding, count
 from host_runtime.launches.dispatcher import Dispatcher
 from host_runtime.launches.launch import Launch
-from host_runtime.streams.tasks import Call, Stream, Task
+from host_runtime.streams.callers import Call
+from host_runtime.streams.tasks import Stream, Task
 from host_runtime.streams.waiters import Waiter
 
 PATIENCE_S = 5.0
@@ -73,6 +74,8 @@ class DeadlockFinder:
         """The host functions and callbacks that are running, each with its thread once that has taken it."""
         self.idle_threads = 0
         """The number of the runtime's own threads that wait for a host function to run."""
+        self.busy_for_host = 0
+        """The number of slow jobs, such as builds, that the emulator is doing for threads of the host."""
         self._still_since: float | None = None
         self._active_at = 0.0
         self._polled: dict[Stream, tuple[Call, float]] = {}
@@ -91,7 +94,7 @@ class DeadlockFinder:
         waiters = [waiter for waiter in scheduler.waiters if waiter.deadline is None]
         self._polled = {stream: last for stream, last in self._polled.items() if now - last[1] < _POLL_GAP_S}
         waiting_threads = {waiter.thread for waiter in waiters}
-        device_works = not all(launch.stuck for launch in scheduler.dispatcher.running)
+        device_works = self.busy_for_host or not all(launch.stuck for launch in scheduler.dispatcher.running)
         if device_works or not set(self.callbacks.values()) <= waiting_threads or not (waiters or self._polled):
             self.note_activity()
             return False

@@ -23,7 +23,8 @@ from host_runtime.launches.launch import Launch
 from host_runtime.pools.pool import WorkerLink, WorkerPool
 from host_runtime.scheduling.device_clock import parallel_blocks
 from host_runtime.scheduling.scheduler import Observer, Scheduler
-from host_runtime.streams.tasks import Call, Chip, Stream, Task
+from host_runtime.streams.callers import Call
+from host_runtime.streams.tasks import Chip, Stream, Task
 from host_runtime.streams.waiters import Waiter
 from workers.protocol import SliceResult
 
@@ -144,7 +145,7 @@ class EagerScheduler(Scheduler):
                 if not chip.free_cores:
                     break
                 if cores := launch.cores_on_offer():
-                    self.dispatcher.grant(launch, cores)
+                    self._grant(launch, cores)
                 if not launch.shares.wanted():
                     satisfied.append(launch)
             for launch in satisfied:

@@ -19,6 +19,7 @@ import time
 from abc import ABC, abstractmethod
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
@@ -31,7 +32,8 @@ from host_runtime.launches.launch import Launch, LaunchSummary
 from host_runtime.pools.pool import WorkerPool
 from host_runtime.scheduling.deadlock import DeadlockFinder
 from host_runtime.scheduling.device_clock import DeviceClock
-from host_runtime.streams.tasks import Call, Context, Step, Stream, Task
+from host_runtime.streams.callers import Call
+from host_runtime.streams.tasks import Context, Step, Stream, Task
 from host_runtime.streams.tools import Tool
 from host_runtime.streams.waiters import Waiter
 from workers.protocol import SliceResult
@@ -75,7 +77,6 @@ class Scheduler(ABC):
         self.deadlock_finder = DeadlockFinder(self)
         self.tools: list[Tool] = []
         self.reports_launch_warnings = True
-        self.submissions = 0
         self.closed = False
         self._ready: OrderedDict[Stream, None] = OrderedDict()
         self._watchers: dict[Task, Callable[[], bool]] = {}
@@ -152,10 +153,17 @@ class Scheduler(ABC):
             raise refusal(Code(failure.code), "the context stops on failure, and one of its tasks has failed")
 
     def submit(self, stream: Stream, task: Task, call: Call) -> None:
+        """For the host's calls. The lock may be let go."""
         self.check_accepts(stream)
+        self.enqueue(stream, task, call)
+        self.let_device_work(call)
+
+    def enqueue(self, stream: Stream, task: Task, call: Call) -> None:
         stream.submitted += 1
-        self.submissions += 1
-        task.stream, task.number, task.serial, task.call = stream, stream.submitted, self.submissions, call
+        task.stream, task.number, task.call = stream, stream.submitted, call
+        if task.is_queued_by_host:
+            stream.context.process.submissions += 1
+            task.serial = stream.context.process.submissions
         stream.tasks.append(task)
         for tool in self.tools:
             tool.queued(task)
@@ -213,6 +221,14 @@ class Scheduler(ABC):
             self._ready.pop(stream, None)
         self._release_waiters()
 
+    def stop_launch(self, launch: Launch) -> None:
+        """Ends the launch at the head of its stream. Later tasks stay."""
+        if launch.begun:
+            launch.cancelled = True
+            self.nudge()
+        else:
+            self._complete(launch, finished=False)
+
     def gm_written(self) -> None:
         """A write to GM can end the wait of a launch that polls, or of a stream that waits for a value."""
         self.deadlock_finder.note_activity()
@@ -248,7 +264,7 @@ class Scheduler(ABC):
 
     def fail_wait(self, waiter: Waiter, error: AclError) -> None:
         for finding in error.findings:
-            self.observer.report(finding)
+            self.observer.report(replace(finding, calls=[waiter.call.number]))
         waiter.failure = error
         self._release(waiter)
 
@@ -256,8 +272,10 @@ class Scheduler(ABC):
         """Ends the task at the head of its stream."""
         task.stream.error, task.stream.failed_at = error, task.number
         for finding in error.findings:
-            self.observer.report(finding)
+            self.observer.report(replace(finding, calls=[task.call.number]))
         self._complete(task, finished=False)
+        for listener in task.stream.context.task_failed:
+            listener(task, error)
         if task.stream.context.stops_on_failure:
             self._halt(task.stream.context, error)
 
@@ -321,7 +339,18 @@ class Scheduler(ABC):
         if result.progressed:
             self.gm_written()
 
+    def _note_start(self, task: Task) -> None:
+        if not task.has_started:
+            task.has_started = True
+            for tool in self.tools:
+                tool.started(task)
+
+    def _grant(self, launch: Launch, cores: int) -> None:
+        self._note_start(launch)
+        self.dispatcher.grant(launch, cores)
+
     def _advance(self, task: Task, size: int) -> None:
+        self._note_start(task)
         try:
             step = task.advance(self, size)
         except AclError as error:
@@ -344,7 +373,7 @@ class Scheduler(ABC):
         self.observer.launch_finished(launch.summary())
         warnings = launch.warnings() if self.reports_launch_warnings else []
         for warning in launch.notices() + warnings:
-            self.observer.report(warning)
+            self.observer.report(replace(warning, calls=[launch.call.number]))
         if error := launch.error():
             self.fail(launch, error)
         else:
@@ -362,6 +391,8 @@ class Scheduler(ABC):
             del self.active[stream]
             self._ready.pop(stream, None)
         self._forget(task, finished)
+        if stream.task_ended:
+            stream.task_ended(task)
 
     def _forget(self, task: Task, finished: bool) -> None:
         self.deadlines.pop(task, None)
@@ -370,6 +401,8 @@ class Scheduler(ABC):
         if isinstance(task, Launch):
             self._clock.forget(task)
         task.leave(finished)
+        if task.when_over:
+            task.when_over()
 
     def _halt(self, context: Context, error: AclError) -> None:
         context.failure = context.failure or error

@@ -11,7 +11,8 @@ running beside later steps. And work that host code can see without a call is do
 Source. It is random testing of schedules. The bias towards late work, and the chances below, are our own.
 
 What it can miss. A seed is one order among very many, so a bug that needs a rare order may show under no seed that is
-tried. The host's own threads are scheduled by the operating system, and the seed has no say in their order.
+tried. The host's own threads and processes are scheduled by the operating system, and the seed has no say in
+their order.
 """
 
 from __future__ import annotations
@@ -27,7 +28,8 @@ from host_runtime.gm.memory import Memory
 from host_runtime.launches.launch import Launch
 from host_runtime.pools.pool import WorkerPool
 from host_runtime.scheduling.scheduler import Observer, Scheduler
-from host_runtime.streams.tasks import Call, Chip, Stream, Task
+from host_runtime.streams.callers import Call
+from host_runtime.streams.tasks import Chip, Stream, Task
 from host_runtime.streams.waiters import Waiter
 from workers.protocol import SliceResult
 
@@ -40,6 +42,7 @@ _STICKINESS = (0.0, 0.0, 0.5, 0.9, 0.99)
 """The chance that the last stream goes on, which can hold another back for many tasks."""
 
 _LATENESS = 0.8
+_MOST_NEEDS = 64
 _LONGEST_SLICE_BITS = 21
 _STEP_NS = 1000
 _BYTES_PER_NS = 32
@@ -105,13 +108,12 @@ class SeededScheduler(Scheduler):
     def timestamp(self) -> int:
         return self._logical_ns
 
-    def submit(self, stream: Stream, task: Task, call: Call) -> None:
-        super().submit(stream, task, call)
+    def enqueue(self, stream: Stream, task: Task, call: Call) -> None:
+        super().enqueue(stream, task, call)
         if isinstance(task, Launch):
             task.spec = task.spec._replace(seed=int(self._launch_seeds() * (1 << 53)))
         if task.seen_by_host:
             self._seen_by_host[task] = None
-        self.let_device_work(call)
 
     def let_device_work(self, call: Call, watching: Sequence[Stream] | None = None) -> None:
         self._note_host_call()
@@ -217,7 +219,8 @@ class SeededScheduler(Scheduler):
                     break
                 if stream in self._ready:
                     return stream
-                stream = next(iter(stream.tasks[0].needs()), None)
+                needed = list(itertools.islice(stream.tasks[0].needs(), _MOST_NEEDS))
+                stream = self._choice(needed) if len(needed) > 1 else next(iter(needed), None)
         return self._choice(self._ready)
 
     def _step_launch(self, launch: Launch) -> None:
@@ -226,7 +229,7 @@ class SeededScheduler(Scheduler):
         alone = len(self._ready) == 1
         if cores := launch.cores_on_offer():
             takes_all = alone or launch.kernel.batch or self._random() < 0.5
-            self.dispatcher.grant(launch, cores if takes_all else 1 + int(self._random() * cores))
+            self._grant(launch, cores if takes_all else 1 + int(self._random() * cores))
         if launch.shares.held and (not launch.stuck or launch.stopped_at):
             is_awaited = alone and not any(isinstance(waiter, _StepWaiter) for waiter in self.waiters)
             length = 1 << _LONGEST_SLICE_BITS if is_awaited else self._up_to(_LONGEST_SLICE_BITS)

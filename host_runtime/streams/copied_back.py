@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from host_runtime.findings import Detail, count
 from host_runtime.gm.memory import Memory, Rows
-from host_runtime.streams.tasks import Call
+from host_runtime.streams.callers import Call
 
 _CHUNK_BYTES = 4096
 _KEPT_BYTES = 16 << 20
@@ -23,10 +23,10 @@ class _Copy(NamedTuple):
 
 
 class CopiedBack:
-    """Copies count in the order of their calls. Of a loop that polls some bytes, only the last copy counts."""
+    """Each process's copies count in the order of their calls. Of a polling loop, only the last copy counts."""
 
     def __init__(self) -> None:
-        self._copies: dict[tuple[int, int, Rows], _Copy] = {}
+        self._copies: dict[tuple[str, int, int, Rows], _Copy] = {}
         self._kept = 0
 
     def add(self, call: Call, tasks_before: int, memory: Memory, address: int, rows: Rows) -> None:
@@ -39,7 +39,8 @@ class CopiedBack:
         keeps = self._kept + len(data) <= _KEPT_BYTES
         if keeps:
             self._kept += len(data)
-        self._copies[tasks_before, address, rows] = _Copy(call, len(data), digests, bytes(data) if keeps else None)
+        key = call.thread.process.name, tasks_before, address, rows
+        self._copies[key] = _Copy(call, len(data), digests, bytes(data) if keeps else None)
 
     def _in_order(self) -> list[_Copy]:
         return [self._copies[key] for key in sorted(self._copies)]

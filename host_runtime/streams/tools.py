@@ -8,8 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from host_runtime.gm.memory import Allocation, CallSite, Heap, Operand, Rows
-from host_runtime.streams.tasks import Call, Stream, Task
+from host_runtime.gm.mappings import Mapping
+from host_runtime.gm.memory import Allocation, Heap, Operand, Rows
+from host_runtime.streams.callers import Call, HostProcess
+from host_runtime.streams.tasks import Stream, Task
 
 
 class Tool:
@@ -21,14 +23,35 @@ class Tool:
     def queued(self, task: Task) -> None:
         """The task has been put on its stream, and has not started."""
 
+    def started(self, task: Task) -> None:
+        """The task is at the head of its stream, and has been tried for the first time."""
+
     def finished(self, task: Task, succeeded: bool) -> None:
         """The task has ended, and is still at the head of its stream. Tasks that are dropped are not announced."""
 
-    def allocated(self, heap: Heap, allocation: Allocation) -> None:
-        """The program has allocated GM or pinned memory."""
+    def abandoned(self, stream: Stream, call: Call) -> None:
+        """The program is destroying the stream without waiting for it."""
 
-    def freed(self, allocation: Allocation, call: Call) -> None:
-        """The program has freed GM or pinned memory, which queued tasks may still use."""
+    def allocated(self, heap: Heap, allocation: Allocation, is_runtimes: bool = False) -> None:
+        """There is a new allocation. One that is the runtime's own is already filled, and is never a leak."""
+
+    def freed(self, allocation: Allocation, call: Call | None) -> None:
+        """An allocation has been freed, which queued tasks may still use. With no call, the runtime has freed it."""
+
+    def exported(self, allocation: Allocation) -> None:
+        """Other processes may import the allocation from now on."""
+
+    def imported(self, allocation: Allocation, call: Call) -> None:
+        """The caller's process can now reach another's allocation."""
+
+    def import_closed(self, allocation: Allocation, call: Call) -> None:
+        """The caller's process has given up its import."""
+
+    def mapped(self, mapping: Mapping) -> None:
+        """Some reserved addresses now show the bytes of another allocation."""
+
+    def unmapped(self, mapping: Mapping, call: Call) -> None:
+        """The mapping is about to go, though queued tasks may still use it."""
 
     def host_copied(self, call: Call, rows: Rows, into: Operand | None, out_of: Operand | None = None) -> None:
         """The host is making a blocking copy or fill. None stands for pageable memory, or for a fill's source."""
@@ -36,12 +59,17 @@ class Tool:
     def host_learned(self, call: Call, streams: Sequence[Stream], tasks: Sequence[Task]) -> None:
         """The host now knows that `tasks` have ended, and so has everything that `streams` have finished so far."""
 
-    def host_touched(self, writes: bool, site: CallSite, edges: Sequence[int], callback: Task | None) -> None:
-        """The program's own code has read or written pinned memory.
+    def callback_started(self, task: Task, call: Call) -> None:
+        """The call's thread is about to run the task's host function or callback."""
 
-        `edges` holds the start and the end of each range. If the code is a host function or a callback for which its
-        stream waits, `callback` is that task.
-        """
+    def callback_returned(self, task: Task, call: Call) -> None:
+        """That function has returned. If its stream waits for it, the task has not finished yet."""
+
+    def process_started(self, process: HostProcess) -> None:
+        """The process is about to make its first call."""
+
+    def process_ended(self, process: HostProcess) -> None:
+        """It has exited, and its queued work is done. What it has left allocated is freed next."""
 
     def program_ended(self) -> None:
-        """The program has exited with status 0."""
+        """The run has ended with status 0."""

@@ -6,7 +6,8 @@ import threading
 from collections.abc import Iterable, Sequence
 
 from host_runtime.errors import AclError
-from host_runtime.streams.tasks import Call, Stream
+from host_runtime.streams.callers import Call
+from host_runtime.streams.tasks import Stream
 
 
 class Waiter:

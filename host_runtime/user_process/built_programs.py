@@ -80,12 +80,25 @@ class LoadedBinaries:
                 continue
             if code.file == self._executable:
                 offsets = list(own)
-            elif _NOT_THE_USERS.fullmatch(code.file):
+            elif not is_users(code.file):
                 continue
             else:
                 offsets = [frame + self._origin - code.base for frame in own]
             locations += symbols.user_stack(Path(code.file), offsets, symbols.NotOfLibraries()).locations
         return tuple(locations)
+
+
+def is_users(file: str) -> bool:
+    """Whether that binary is neither the system's nor the emulator's."""
+    return not _NOT_THE_USERS.fullmatch(file)
+
+
+def binaries_of(process: int) -> list[Path]:
+    """A running process's executable, and then the user's libraries that it has loaded."""
+    mappings = _MAPPING.findall(Path(f"/proc/{process}/maps").read_bytes())
+    files = [os.fsdecode(name) for _, _, executable, _, name in mappings if executable == b"x"]
+    libraries = [Path(file) for file in files if is_users(file) and Path(file).is_file()]
+    return list(dict.fromkeys([Path(f"/proc/{process}/exe").resolve(), *libraries]))
 
 
 @contextlib.contextmanager

@@ -1,10 +1,8 @@
-"""Runs a program's main() in a child process, so that its crash or its endless loop becomes a report."""
+"""Runs a program's main(), or a script, in a child process, so that its crash or its endless loop becomes a report."""
 
 from __future__ import annotations
 
-import array
 import contextlib
-import errno
 import math
 import os
 import signal
@@ -21,18 +19,18 @@ from host_runtime import limits
 from host_runtime.aclrt.state import FOREVER
 from host_runtime.checks.options import CheckOptions
 from host_runtime.device import Device
-from host_runtime.errors import AclError, SetupError
+from host_runtime.errors import SetupError
 from host_runtime.findings import Detail, Finding, Location
-from host_runtime.gm import addresses
-from host_runtime.gm.memory import CallSite, Memory, Rows
-from host_runtime.host import Host
+from host_runtime.gm.memory import Memory, Rows
+from host_runtime.host import Devices
 from host_runtime.launches.launch import LaunchSummary
 from host_runtime.pools.pool import WorkerPool
 from host_runtime.program import Program
-from host_runtime.streams.tasks import Call, Stream
+from host_runtime.streams.callers import Call
 from host_runtime.streams.tools import Tool
-from host_runtime.user_process import built_programs
-from host_runtime.user_process.shim_server import ProcessState, ThreadServer
+from host_runtime.user_process import built_programs, crashes, process_tree
+from host_runtime.user_process.clients import LAST_WAIT_MS, Builder
+from host_runtime.user_process.reception import Reception
 
 if TYPE_CHECKING:
     from host_runtime.sandbox.launcher import Sandbox
@@ -40,8 +38,12 @@ if TYPE_CHECKING:
 
 TIMED_OUT = 124
 SIGNALLED = 128
-_REPORT_PATIENCE_S = 0.5
-_LAST_WAIT_MS = 30_000
+
+
+class Script(NamedTuple):
+    """It starts programs that share the run's devices. `words` start it, and its arguments follow them."""
+
+    words: Sequence[str]
 
 
 class Command(NamedTuple):
@@ -65,6 +67,8 @@ class RunRecord:
     findings: list[Finding] = field(default_factory=list)
     copied_back: CopiedBack | None = None
     timed_out: bool = False
+    processes: int = 0
+    """How many have called the runtime."""
 
     _seen: set[tuple[object, ...]] = field(default_factory=set)
 
@@ -86,122 +90,119 @@ def _ends_by(wait: Callable[[], object], deadline: float) -> bool:
     return not waiter.is_alive()
 
 
-def _signal_name(number: int) -> str:
-    """Real-time signals have no name of their own."""
-    return signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
-
-
 class MainProcess:
-    """One run of a program's main(). It makes the host runtime, and is that runtime's Observer."""
+    """One run of a program's main(), or of a script. It makes the devices, and is their Observer."""
 
     def __init__(
         self,
-        program: Program,
+        program: Program | Script,
+        builder: Builder,
         device: Device,
         memory: Memory,
         pool: WorkerPool,
         record: RunRecord,
         seed: int | None,
         check: CheckOptions | None = None,
-        profiler: Tool | None = None,
+        tools: Sequence[Tool] = (),
     ) -> None:
         self._program, self._memory, self._record = program, memory, record
-        tools = [profiler] if profiler else []
-        self._host = Host(device, memory, pool, self, seed=seed, check=check, sees_host_code=True, tools=tools)
-        if program.watcher and self._host.checker:
-            self._host.checker.serve_watcher()
-        self._state = ProcessState(self._host, program, self._report_refusal)
-        self._is_seeded = seed is not None
         self._child: subprocess.Popen[bytes] | None = None
-        self._process_id = 0
-        """The id of the program's process. In a sandbox that is not the child, which is the program's tracer."""
-        self._signal_report: Sequence[int] = ()
-        self._signal_site: CallSite = tuple
-        self._reported = threading.Event()
+        self._devices = Devices(device, memory, pool, self, seed=seed, check=check, sees_host_code=True, tools=tools)
+        first = program if isinstance(program, Program) else None
+        self._reception = Reception(self._devices, first, builder, self._report_refusal)
 
     def run(self, command: Command) -> int:
         """Returns the exit status."""
-        control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         try:
-            with theirs:
-                self._child = child = self._start(command, theirs)
-            threading.Thread(target=self._listen, args=(control,), daemon=True).start()
+            self._child = child = self._start(command)
             deadline = time.monotonic() + (command.timeout or math.inf)
-            if _ends_by(child.wait, deadline):
+            if not _ends_by(child.wait, deadline):
+                status = self._time_out(command, "the program", self._stop_program(child))
+            else:
                 if command.sandbox:
                     command.sandbox.raise_refusal()
                 status = self._explain_end(child.returncode)
-                if status == 0 and self._is_seeded and not _ends_by(self._run_queued_work, deadline):
+                if not _ends_by(self._reception.wait_for_others, deadline):
+                    status = self._time_out(command, "a program that the script left running")
+                elif status == 0 and self._devices.is_seeded and not _ends_by(self._run_queued_work, deadline):
                     status = self._time_out(command, "the work that the program left queued")
-            else:
-                status = self._time_out(command, "the program", self._stop_program(child))
             self._finish_checks(status)
             return status
         finally:
+            self._record.processes = self._reception.count
             if self._child:
-                self._child.kill()
+                self._end_processes(self._child)
                 self._child.wait()
-            self._host.close()
+            self._devices.close()
+            self._reception.close()
 
     def kill(self) -> None:
         """Ends the run. Any thread may call this."""
         if self._child:
-            self._child.kill()
-        self._host.scheduler.end_waits()
+            self._end_processes(self._child)
+        self._devices.scheduler.end_waits()
 
-    def _wait_at_exit(self, streams: Sequence[Stream], timeout_ms: int = FOREVER) -> None:
-        """A task that fails is reported when it does. No call is left to learn that the device itself has stopped."""
-        try:
-            self._host.contexts.wait(streams, timeout_ms)
-        except SetupError as error:
-            self._record.report(Finding("setup", limits.explain(error), blames_machine=True))
-        except AclError:
-            pass
+    def _end_processes(self, child: subprocess.Popen[bytes]) -> None:
+        """Kills the child and all below it, if it is still running, and the processes that use the run's devices."""
+        below = process_tree.descendants(child.pid) if child.poll() is None else []
+        child.kill()
+        for process in {*below, *self._reception.running_ids()}:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.kill(process, signal.SIGKILL)
 
-    def _run_queued_work(self) -> None:
+    def _run_queued_work(self, timeout_ms: int = FOREVER) -> None:
         """A seed runs work late, so to drop it would hide the faults that hardware gets to before the program ends."""
-        with self._host.call("exit", tuple):
-            self._wait_at_exit(self._host.contexts.all_streams())
+        if client := self._reception.first_client:
+            client.wait_for_queued_work(timeout_ms)
 
     def _finish_checks(self, status: int) -> None:
         """What a queued task touches is known only once it has run. A program that gives up need not tidy up."""
-        with self._host.call("exit", tuple):
-            self._wait_at_exit(self._host.contexts.all_streams() if self._host.checker else (), _LAST_WAIT_MS)
+        self._run_queued_work(LAST_WAIT_MS if self._devices.checker else 0)
+        with self._devices.scheduler.lock:
             if status == 0:
-                for tool in self._host.scheduler.tools:
+                for tool in self._devices.scheduler.tools:
                     tool.program_ended()
-            self._host.contexts.report_checks()
+            for finding in self._devices.shared.take_findings():
+                self._record.report(finding)
 
-    def _start(self, command: Command, control: socket.socket) -> subprocess.Popen[bytes]:
-        descriptors = (control.fileno(), self._memory.descriptor)
-        environment = {**os.environ, "SPMD_ASCEND_DESCRIPTORS": " ".join(map(str, descriptors))}
-        words, executable = [command.name, *command.arguments], self._program.executable
-        assert executable is not None
+    def _start(self, command: Command) -> subprocess.Popen[bytes]:
+        program, gm = self._program, self._memory.descriptor
         options: dict[str, Any] = {"stdin": command.stdin, "stdout": command.stdout, "stderr": command.stderr}
-        options |= {"pass_fds": descriptors, "env": environment}
-        try:
-            if command.sandbox:
-                child, self._process_id = command.sandbox.start(words, executable, self._memory.descriptor, **options)
+        environment = {**os.environ, "SPMD_ASCEND_RUN": self._reception.address}
+        with contextlib.ExitStack() as stack:
+            if isinstance(program, Script):
+                words, executable = [*program.words, *command.arguments], Path(program.words[0])
+                control, descriptors, watcher = None, [], None
             else:
-                with built_programs.preloaded(self._program.watcher) as (libraries, variables):
-                    options |= {"pass_fds": (*descriptors, *libraries), "env": environment | variables}
+                assert program.executable is not None
+                words, executable, watcher = [command.name, *command.arguments], program.executable, program.watcher
+                control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+                descriptors = [stack.enter_context(theirs).fileno(), gm]
+                environment["SPMD_ASCEND_DESCRIPTORS"] = " ".join(map(str, descriptors))
+            libraries, variables = stack.enter_context(built_programs.preloaded(watcher))
+            options |= {"pass_fds": (*descriptors, *libraries), "env": environment | variables}
+            try:
+                if command.sandbox:  # then the child is the program's tracer
+                    child, process_id = command.sandbox.start(words, executable, gm, **options)
+                else:
                     child = subprocess.Popen(words, executable=executable, **options)
-                self._process_id = child.pid
-        except OSError as error:
-            raise SetupError(f"cannot start the program: {limits.explain(error)}") from None
+                    process_id = child.pid
+            except OSError as error:
+                raise SetupError(f"cannot start the program: {limits.explain(error)}") from None
+        self._reception.open(process_id, control)
         return child
 
     def threads(self) -> Sequence[Path]:
-        try:
-            return list(Path(f"/proc/{self._process_id}/task").iterdir()) if self._child else []
-        except OSError:
-            return []
+        """Any process below the first may yet join the run, and end a wait."""
+        first = self._reception.first_id
+        processes = {first, *process_tree.descendants(first), *self._reception.running_ids()} if first else ()
+        return [thread for process in processes for thread in process_tree.threads(process)]
 
     def report(self, finding: Finding) -> None:
         self._record.report(finding)
 
     def _report_refusal(self, finding: Finding) -> None:
-        checker = self._host.checker
+        checker = self._devices.checker
         if checker is None or checker.log.allows(finding):
             self._record.report(finding)
 
@@ -215,71 +216,28 @@ class MainProcess:
     def launch_finished(self, summary: LaunchSummary) -> None:
         self._record.launches.append(summary)
 
-    def _listen(self, control: socket.socket) -> None:
-        """A message is either the socket of a new thread or the report of a signal, which waits for an answer."""
-        with control, contextlib.suppress(ConnectionError):
-            while (message := socket.recv_fds(control, 4096, 1))[0]:
-                if message[2] & socket.MSG_CTRUNC:
-                    shortage = limits.explain(OSError(errno.EMFILE, "each thread of the program takes one"))
-                    self._record.report(Finding("setup", shortage, blames_machine=True))
-                    continue
-                for descriptor in message[1]:
-                    connection = socket.socket(fileno=descriptor)
-                    threading.Thread(target=ThreadServer(self._state).serve, args=(connection,), daemon=True).start()
-                if not message[1]:
-                    self._signal_report = array.array("q", message[0])
-                    self._signal_site = self._state.site(self._process_id, self._signal_report[2:])
-                    self._reported.set()
-                    control.send(b"\0")
-        self._reported.set()
-
-    def _await_signal_report(self, number: int) -> tuple[int, Sequence[Location]]:
-        """The address that the program could not reach, or -1, and where it was."""
-        self._reported.wait(_REPORT_PATIENCE_S)
-        if not self._signal_report or self._signal_report[0] != number:
-            return -1, ()
-        return self._signal_report[1], self._signal_site()
-
     def _stop_program(self, child: subprocess.Popen[bytes]) -> Sequence[Location]:
         """Kills the program, and returns the call stack at which it was."""
-        self._reported.clear()
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(self._process_id, signal.SIGURG)
-        _, stack = self._await_signal_report(signal.SIGURG)
-        child.kill()
+        stack = self._reception.ask_where_first_is() if isinstance(self._program, Program) else ()
+        self._reception.keep_work_of_ended()
+        self._end_processes(child)
         return stack
 
     def _time_out(self, command: Command, what: str, stack: Sequence[Location] = ()) -> int:
         self._record.timed_out = True
         message = f"{what} was still running after {command.timeout:g} s, and was stopped"
         self._record.report(Finding("timeout", message, [Detail("the host was at", stack)] if stack else []))
-        with self._host.call("--timeout", tuple), contextlib.suppress(AclError):
-            self._host.stop_launches()
-        with contextlib.suppress(OSError):
-            os.write(command.stdout.fileno() if command.stdout else 1, self._host.take_output())
+        for client in self._reception.clients():
+            with contextlib.suppress(OSError):
+                os.write(command.stdout.fileno() if command.stdout else 1, client.stop_launches())
         return TIMED_OUT
 
     def _explain_end(self, status: int) -> int:
-        with self._host.call("exit", tuple):
-            self._host.callbacks.program_ended()
-            launches = self._host.unfinished_launches()
+        if client := self._reception.first_client:
+            client.note_end(warns=status >= 0)
         if status >= 0:
-            if launches:
-                launch = launches[0]
-                message = f"the program ended without waiting for {launch.kernel.name}"
-                self._record.report(Finding("unfinished", message, launch.launched_at(), "warning"))
             return status
-        if -status in (signal.SIGINT, signal.SIGPIPE):
-            return SIGNALLED - status
-        address, stack = self._await_signal_report(-status)
-        message = f"the host program was ended by {_signal_name(-status)} ({signal.strsignal(-status)})"
-        details = [Detail("at", stack)] if stack else []
-        if -status == signal.SIGSEGV and (gm := self._memory.gm_of(address)):
-            message += ": it touched device memory"
-            allocation = gm.holding(address)
-            details += addresses.allocated_at(allocation) if allocation else []
-            details.append(Detail("help: host code reaches memory from aclrtMalloc only through aclrtMemcpy"))
-        elif -status == signal.SIGSEGV and 0 <= address < addresses.NULL_REACH:
-            message += ": it used a null pointer"
-        self._record.report(Finding("crash", message, details))
+        if -status not in (signal.SIGINT, signal.SIGPIPE):
+            report = self._reception.signal_report_of_first(-status)
+            self._record.report(crashes.describe("the host program", report, self._memory))
         return SIGNALLED - status

@@ -22,7 +22,7 @@ from host_runtime.gm.memory import Rows
 from host_runtime.host import Host
 from host_runtime.launches.launch import LaunchSummary
 from host_runtime.scheduling.scheduler import THREAD_NAME
-from host_runtime.streams.tasks import Call
+from host_runtime.streams.callers import Call
 from spmd_ascend import seed_sweep
 from spmd_ascend.bindings.handles import DevicePointer, Handle, Stream, callers_site
 
@@ -112,7 +112,7 @@ class Calls:
             try:
                 with host.call(name, callers_site()):
                     thread = host.contexts.thread
-                    thread.context = thread.context or host.contexts.chips[0].default_context
+                    thread.context = thread.context or host.contexts.devices[0].default_context
                     try:
                         yield host
                     except KeyboardInterrupt:
@@ -132,7 +132,7 @@ class Calls:
         """Use this inside a call. The launches end as timed out, and those findings are dropped."""
         known = len(self._observer.findings)
         with interrupts.cleaning_up(), contextlib.suppress(AclError, SetupError):
-            self._host.stop_launches()
+            self._host.launcher.stop_launches()
         findings = self._observer.findings
         findings[known:] = [finding for finding in findings[known:] if finding.kind != "timeout"]
 
@@ -172,11 +172,10 @@ class Calls:
         return pointer.address
 
     def _handle(self, handle: object, kind: type[Handle] = Stream) -> int:
-        noun = kind.__name__.lower()
         if handle is None and kind is Stream:
             return 0
         if not isinstance(handle, kind):
             alternative = ", or be None" if kind is Stream else ""
-            raise TypeError(f"the {noun} must come from aclrtCreate{kind.__name__}{alternative}, and is {handle!r}")
-        self._check_owner(handle, f"the {noun}")
+            raise TypeError(f"the {kind.noun} must come from {kind.maker}{alternative}, and is {handle!r}")
+        self._check_owner(handle, f"the {kind.noun}")
         return handle.handle

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import sys
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol, SupportsIndex
+from typing import ClassVar, NamedTuple, Protocol, SupportsIndex
 
 from host_runtime.findings import Location
 from host_runtime.gm.memory import CallSite
@@ -42,6 +42,11 @@ class DevicePointer:
 
 @dataclass(frozen=True, repr=False)
 class Handle:
+    """`noun` and `maker` are for the error that a wrong argument gets."""
+
+    noun: ClassVar[str]
+    maker: ClassVar[str]
+
     handle: int
     runtime: Owner = field(repr=False)
 
@@ -50,19 +55,59 @@ class Handle:
 
 
 class Context(Handle):
-    pass
+    noun, maker = "context", "aclrtCreateContext"
 
 
 class Stream(Handle):
-    pass
+    noun, maker = "stream", "aclrtCreateStream"
 
 
 class Event(Handle):
-    pass
+    noun, maker = "event", "aclrtCreateEvent"
 
 
 class Notify(Handle):
-    pass
+    noun, maker = "notify", "aclrtCreateNotify"
+
+
+class Graph(Handle):
+    noun, maker = "graph", "aclmdlRICaptureEnd or aclmdlRIBuildBegin"
+
+
+class TaskGroup(Handle):
+    noun, maker = "group", "aclmdlRICaptureTaskGrpEnd"
+
+
+class Label(Handle):
+    noun, maker = "label", "aclrtCreateLabel"
+
+
+class LabelList(Handle):
+    noun, maker = "list of labels", "aclrtCreateLabelList"
+
+
+class PhysicalMemory(Handle):
+    noun, maker = "memory", "aclrtMallocPhysical"
+
+
+class Binary(Handle):
+    noun, maker = "binary", "aclrtBinaryLoadFromFile"
+
+
+class Function(Handle):
+    noun, maker = "function", "aclrtBinaryGetFunction or aclrtGetFuncBySymbol"
+
+
+class ArgumentList(Handle):
+    noun, maker = "list of arguments", "aclrtKernelArgsInit"
+
+
+class Parameter(Handle):
+    noun, maker = "parameter", "aclrtKernelArgsAppend"
+
+
+class ExceptionInfo(Handle):
+    noun, maker = "info", "an exception callback"
 
 
 class MemoryLocation(NamedTuple):

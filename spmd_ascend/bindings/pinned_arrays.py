@@ -90,6 +90,18 @@ class PinnedArrays:
             return local
         return window.shared[local - window.start]
 
+    def move(self, pages: NDArray[np.uint8], twin: int | None) -> None:
+        """Gives an array of whole pages those of pinned memory at `twin`, or its own again. It keeps its values."""
+        values, access = pages.copy(), mmap.PROT_READ | mmap.PROT_WRITE
+        if twin is None:
+            backing = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_FIXED, -1, 0
+        else:
+            backing = mmap.MAP_SHARED | _MAP_FIXED, self._memory.descriptor, twin - GM_BASE
+        if _libc.mmap(pages.ctypes.data, len(pages), access, *backing) == _MAP_FAILED:
+            message = f"cannot map {len(pages)} bytes: {os.strerror(ctypes.get_errno())}"
+            raise refusal(Code.ACL_ERROR_RT_MEMORY_ALLOCATION, message, kind="out-of-memory")
+        pages[:] = values
+
     def make_private(self) -> None:
         """Makes the windows copy-on-write. A forked child calls this, as its stores must not reach its parent."""
         for window in self._windows.values():

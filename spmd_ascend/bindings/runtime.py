@@ -11,18 +11,19 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 from host_runtime import interrupts
-from host_runtime.aclrt.state import FOREVER
+from host_runtime.aclrt.state import FOREVER, VISIBLE_DEVICES
 from host_runtime.checks.options import CheckOptions
 from host_runtime.cluster.memory import ClusterMemory
 from host_runtime.device import Device
 from host_runtime.errors import AclError, Code, SetupError
 from host_runtime.findings import Finding, count
 from host_runtime.gm.memory import Memory
-from host_runtime.host import Host
+from host_runtime.host import Devices, Host
 from host_runtime.launches import rules
 from host_runtime.pools.pool import WorkerPool
 from host_runtime.program import Kernel, Program
 from host_runtime.streams import tasks
+from host_runtime.streams.callers import HostProcess
 from spmd_ascend import device_profiles
 from spmd_ascend.bindings import open_runtimes, script_end
 from spmd_ascend.bindings.arguments import Arguments
@@ -30,10 +31,12 @@ from spmd_ascend.bindings.callback_calls import CallbackCalls
 from spmd_ascend.bindings.caller_calls import CallerCalls
 from spmd_ascend.bindings.calls import PythonObserver
 from spmd_ascend.bindings.generated import Constants, GeneratedCalls
+from spmd_ascend.bindings.graph_calls import GraphCalls
+from spmd_ascend.bindings.handle_calls import HandleCalls
 from spmd_ascend.bindings.handles import DevicePointer, Stream
-from spmd_ascend.bindings.memory_calls import MemoryCalls
 from spmd_ascend.bindings.pinned_arrays import PinnedArrays
 from spmd_ascend.bindings.plain_values import strings
+from spmd_ascend.bindings.registered_arrays import RegistrationCalls
 from spmd_ascend.bindings.staging import Staging
 from spmd_ascend.machine import Deployment, Machine, check_seed
 from workers.protocol import Dim3
@@ -63,7 +66,7 @@ def check_timeout(timeout: float | None) -> None:
         raise ValueError(f"timeout is {timeout!r}, and must be a positive number of seconds")
 
 
-class Runtime(GeneratedCalls, MemoryCalls, CallbackCalls, CallerCalls, Constants):
+class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, CallbackCalls, CallerCalls, Constants):
     """Emulated devices with their workers, until close() or the end of a `with` block.
 
     `device` is ascend950 by default. `backend` is "ray", for a private local Ray, or "local". `timeout` limits each
@@ -118,14 +121,16 @@ class Runtime(GeneratedCalls, MemoryCalls, CallbackCalls, CallerCalls, Constants
         super().__init__(observer)
         self._seed, self._device_is_chosen = seed, device_is_chosen
         self._in_flight: list[Staging] = []
+        self._registered = {}
         self._ended_streams: list[tasks.Stream] = []
         self._programs: dict[int, Program] = {}
         """The programs whose kernels it has launched, by their id()."""
         try:
             with interrupts.deferred():
                 self._pinned = resources.enter_context(contextlib.closing(PinnedArrays(memory)))
-                self._host = Host(device, memory, pool, observer, seed=seed, time_limit=timeout, check=observer.checks)
-                resources.callback(self._host.close)
+                devices = Devices(device, memory, pool, observer, seed=seed, time_limit=timeout, check=observer.checks)
+                self._host = Host(devices, HostProcess(os.getpid()), os.environ.get(VISIBLE_DEVICES, ""))
+                resources.callback(self._close_devices, devices)
                 self._host.contexts.stream_ended.append(self._keep_error_of)
                 self.aclrtSetDevice(0)
                 self._resources = resources.pop_all()
@@ -134,6 +139,12 @@ class Runtime(GeneratedCalls, MemoryCalls, CallbackCalls, CallerCalls, Constants
         except BaseException:
             self._shut_down()
             raise
+
+    def _close_devices(self, devices: Devices) -> None:
+        devices.close()
+        with devices.scheduler.lock:
+            self._host.end_threads()
+            self._take_back_all()
 
     @classmethod
     def _on(
@@ -274,17 +285,19 @@ class Runtime(GeneratedCalls, MemoryCalls, CallbackCalls, CallerCalls, Constants
             if arguments.arrays:
                 self._launch_with_arrays(program, kernel, config, arguments)
             else:
-                host.launch(program, kernel, config, bytes(arguments.packed))
+                host.launcher.launch(program, kernel, config, bytes(arguments.packed))
 
     def _launch_with_arrays(
         self, program: Program, kernel: Kernel, config: rules.LaunchConfig, arguments: Arguments
     ) -> None:
         host, contexts = self._host, self._host.contexts
+        if contexts.stream(config.stream).recorder:
+            raise ValueError(f"{kernel.name} is going into a graph, so it needs pointers from aclrtMalloc, not arrays")
         contexts.aclrtSynchronizeStream(config.stream)  # earlier work may still be writing a pinned array
         with contextlib.closing(Staging(host, contexts.stream(config.stream), arguments, self._in_flight)) as staging:
             staging.copy_in()
             try:
-                host.launch(program, kernel, config, bytes(arguments.packed))
+                host.launcher.launch(program, kernel, config, bytes(arguments.packed))
                 contexts.aclrtSynchronizeStream(config.stream)
             except (AclError, SetupError):
                 raise

@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 from host_runtime import interrupts
 from host_runtime.gm.memory import Rows
 from host_runtime.host import Host
-from host_runtime.streams.tasks import Call, Stream
+from host_runtime.streams.callers import Call
+from host_runtime.streams.tasks import Stream
 from host_runtime.streams.waiters import Waiter
 from spmd_ascend.bindings.arguments import Arguments, ArrayArgument
 
@@ -130,7 +131,9 @@ class Staging:
         for staged in self._staged:
             argument, changed = staged.argument, self._merge(staged)
             if changed or not argument.const:
-                scheduler.observer.copied_back(call, scheduler.submissions, staged.address, Rows(len(staged.sent)))
+                scheduler.observer.copied_back(
+                    call, self._host.process.submissions, staged.address, Rows(len(staged.sent))
+                )
             if changed and not argument.array.flags.writeable:
                 refused.append(staged)
         for argument, address, sent in refused:

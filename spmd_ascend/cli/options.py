@@ -113,7 +113,7 @@ def _add_program_options(parser: _Parser, command: str) -> None:
         metavar="FILE",
         nargs="+",
         type=Path,
-        help="source files, one of which has main(); or an executable from cc",
+        help="source files, one of which has main(); an executable from cc; or a script that starts such executables",
     )
     add("-D", dest="defines", metavar="NAME[=V]", action="append", default=[], type=_define, help="define a macro")
     add("-I", dest="include_dirs", metavar="DIR", action="append", default=[], type=Path, help="search DIR for headers")
@@ -137,7 +137,7 @@ def _add_program_options(parser: _Parser, command: str) -> None:
         add("--seed", metavar="N", type=int, help="run one repeatable, adversarial order of the work, on one worker")
     if command == "run":
         add("--gdb", action="store_true", help="run the kernels unoptimised, on one local worker under gdb")
-    if command == "profile":
+    if command != "stress":
         add("--trace", metavar="OUT", type=Path, help="write a timeline in logical time, which Perfetto opens")
     if command in ("run", "check"):
         add("--kinds", metavar="KIND,...", action="append", default=[], help="check for these kinds of finding only")

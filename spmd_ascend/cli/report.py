@@ -10,6 +10,7 @@ from host_runtime.user_process.process import RunRecord
 
 if TYPE_CHECKING:
     from host_runtime.profiling.profiler import Profiler
+    from host_runtime.profiling.timeline import Timeline
 
 USAGE_ERROR = 2
 BUGS_FOUND = 66
@@ -23,6 +24,7 @@ class Report(RunRecord):
 
     outcomes: list[dict[str, object]] = field(default_factory=list)
     profiler: Profiler | None = None
+    timeline: Timeline | None = None
     may_be_written: bool = False
     """False while the file that `--json` names might be one of the program's inputs."""
 

@@ -13,8 +13,10 @@ from host_runtime.checks.options import CheckOptions
 from host_runtime.device import Device
 from host_runtime.findings import Finding, count
 from host_runtime.program import Program
-from host_runtime.user_process.process import Command, MainProcess
+from host_runtime.user_process.clients import Builder
+from host_runtime.user_process.process import Command, MainProcess, Script
 from spmd_ascend import device_profiles, outputs
+from spmd_ascend.cli import scripts
 from spmd_ascend.cli.report import BUGS_FOUND, USAGE_ERROR, Report
 from spmd_ascend.cli.terminal import say
 from spmd_ascend.compiler import build, objects
@@ -44,7 +46,8 @@ class _Job:
     def __init__(self, options: argparse.Namespace) -> None:
         self._options = options
         self._files = tuple(dict.fromkeys(file.absolute() for file in options.files))
-        self._linked = _already_linked(options, self._files)
+        self._script = scripts.find(options, self._files)
+        self._linked = None if self._script else _already_linked(options, self._files)
         default_device = device_profiles.of_architecture(self._linked.arch if self._linked else None)
         self._device = device_profiles.load(options.device or default_device)
         self._seed = check_seed(options.seed)
@@ -55,29 +58,44 @@ class _Job:
 
     def run(self, report: Report) -> int:
         options = self._options
-        if self._linked:
-            home.ensure()  # the runtime library that it loads must be of this release
+        if self._linked or self._script:
+            home.ensure()  # the runtime library that programs load must be of this release
         else:
             for file in self._files:
                 reading.content_of(file)  # so that a wrong name is refused before Ray starts
+        builder = objects.BinaryBuilder(self._request())
         # Workers start while the program builds, except that gdb would take the terminal from the compiler's messages.
         built_early = self._build() if options.gdb else None
         with contextlib.closing(Machine(self._device, self._deployment, options.gdb)) as machine:
             program = built_early or self._build()
-            self._admit(program, report)
-            if self._check and (problem := self._check.unmatched([kernel.name for kernel in program.kernels])):
-                report.report(Finding("usage", problem))
-                return USAGE_ERROR
+            if isinstance(program, Program):
+                self._admit(program, report)
             if options.command == "stress":
                 from spmd_ascend.cli import stress  # only this command needs what it imports
 
-                return stress.run(options, program, self._device, self._command(), machine, report)
-            status = self._run_once(program, machine, report)
-        return self._conclude(status, report)
+                status = stress.run(options, program, builder, self._device, self._command(), machine, report)
+            elif isinstance(program, Program) and program.kernels and self._has_unmatched_pattern([program], report):
+                return USAGE_ERROR
+            else:
+                status = self._run_once(program, builder, machine, report)
+        if options.command != "stress":
+            status = self._conclude(status, report)
+        if status == 0 and self._script and not report.processes:
+            report.report(Finding("usage", scripts.STARTED_NOTHING))
+            return USAGE_ERROR
+        built = [program, *builder.programs] if isinstance(program, Program) else builder.programs
+        return USAGE_ERROR if status == 0 and self._has_unmatched_pattern(built, report) else status
 
-    def _build(self) -> Program:
+    def _has_unmatched_pattern(self, programs: Sequence[Program], report: Report) -> bool:
+        names = list(dict.fromkeys(kernel.name for program in programs for kernel in program.kernels))
+        problem = self._check.unmatched(names) if self._check else None
+        if problem:
+            report.report(Finding("usage", problem))
+        return problem is not None
+
+    def _request(self) -> Request:
         options = self._options
-        request = Request(
+        return Request(
             files=self._files,
             defines=tuple(options.defines),
             include_dirs=tuple(folder.absolute() for folder in options.include_dirs),
@@ -89,7 +107,9 @@ class _Job:
             on_cluster=self._deployment.cluster is not None,
             debug=options.gdb,
         )
-        return (self._linked or build.SourceFiles()).program(request)
+
+    def _build(self) -> Program | Script:
+        return self._script or (self._linked or build.SourceFiles()).program(self._request())
 
     def _admit(self, program: Program, report: Report) -> None:
         """The checks that need the built program: only now are its headers known, which no output may replace."""
@@ -110,21 +130,22 @@ class _Job:
         stdin = subprocess.DEVNULL if options.gdb else None
         return Command(options.name or str(path), options.arguments, options.timeout, stdin=stdin)
 
-    def _run_once(self, program: Program, machine: Machine, report: Report) -> int:
-        memory, pool = machine.open(seeded=self._seed is not None)
-        if self._options.command == "profile":
-            from spmd_ascend.cli import profile  # only this command needs what it imports
+    def _run_once(self, program: Program | Script, builder: Builder, machine: Machine, report: Report) -> int:
+        options, is_seeded, tools = self._options, self._seed is not None, []
+        memory, pool = machine.open(is_seeded)
+        if options.command == "profile" or options.trace:
+            from spmd_ascend.cli import profile  # only these need what it imports
 
-            report.profiler = profile.begin(self._options.trace)
-        process = MainProcess(program, self._device, memory, pool, report, self._seed, self._check, report.profiler)
+            tools.append(profile.begin(report, options.command == "profile", bool(options.trace), is_seeded))
+        process = MainProcess(program, builder, self._device, memory, pool, report, self._seed, self._check, tools)
         return process.run(self._command())
 
     def _conclude(self, status: int, report: Report) -> int:
         """Says how the run ended, and turns the program's exit status into the command's."""
-        if report.profiler:
+        if report.profiler or report.timeline:
             from spmd_ascend.cli import profile
 
-            if not profile.conclude(report.profiler, self._options.trace, report):
+            if not profile.conclude(report, self._options.trace):
                 return USAGE_ERROR
         errors = sum(finding.severity == "error" for finding in report.findings)
         if status and (self._check or not errors):

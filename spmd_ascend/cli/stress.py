@@ -16,7 +16,8 @@ from host_runtime.pools.pool import WorkerPool
 from host_runtime.program import Program
 from host_runtime.sandbox.launcher import Sandboxes
 from host_runtime.streams.copied_back import CopiedBack
-from host_runtime.user_process.process import Command, MainProcess, RunRecord
+from host_runtime.user_process.clients import Builder
+from host_runtime.user_process.process import Command, MainProcess, RunRecord, Script
 from spmd_ascend.cli.options import replay_command
 from spmd_ascend.cli.report import BUGS_FOUND, USAGE_ERROR, Report
 from spmd_ascend.cli.seed_streams import Capture, SharedInput
@@ -29,11 +30,17 @@ _MAX_LINE = 200
 
 
 def run(
-    options: argparse.Namespace, program: Program, device: Device, command: Command, machine: Machine, report: Report
+    options: argparse.Namespace,
+    program: Program | Script,
+    builder: Builder,
+    device: Device,
+    command: Command,
+    machine: Machine,
+    report: Report,
 ) -> int:
     """Runs the seeds, says how they differ, and returns the exit status."""
     seeds = range(options.seed, options.seed + options.seeds)
-    outcomes = _SeededRuns(program, device, command).over(seeds, machine)
+    outcomes = _SeededRuns(program, builder, device, command).over(seeds, machine)
     for part in _describe(outcomes, lambda seed: replay_command(options, seed)):
         say(part)
     report.announce = _say_if_warning  # each error was shown with its outcome
@@ -41,7 +48,7 @@ def run(
         report.outcomes.append(outcome.to_json())
         for finding in outcome.record.findings:
             report.report(finding)
-    report.launches = outcomes[0].record.launches
+    report.launches, report.processes = outcomes[0].record.launches, outcomes[0].record.processes
     if len(outcomes) > 1 or outcomes[0].fails:
         return BUGS_FOUND
     return USAGE_ERROR if report.has_emulator_failure else 0
@@ -83,8 +90,8 @@ class SeedOutcome:
 class _SeededRuns:
     """Runs a program once for each seed, with a private view of the files and the same standard input."""
 
-    def __init__(self, program: Program, device: Device, command: Command) -> None:
-        self._program, self._device, self._command = program, device, command
+    def __init__(self, program: Program | Script, builder: Builder, device: Device, command: Command) -> None:
+        self._program, self._builder, self._device, self._command = program, builder, device, command
         self._input = SharedInput()
         self._running: dict[int, MainProcess] = {}
 
@@ -108,14 +115,17 @@ class _SeededRuns:
         with contextlib.ExitStack() as stack:
             stdin, sandbox = stack.enter_context(self._input.for_seed()), stack.enter_context(sandboxes.fresh())
             stdout, stderr = (stack.enter_context(contextlib.closing(Capture(name))) for name in ("output", "error"))
-            process = self._running[slot] = MainProcess(self._program, self._device, memory, pool, record, seed)
+            process = MainProcess(self._program, self._builder, self._device, memory, pool, record, seed)
+            self._running[slot] = process
             command = self._command._replace(sandbox=sandbox, stdin=stdin, stdout=stdout.file, stderr=stderr.file)
             status = process.run(command)
             # Only /proc shows a program where its own files lie.
             output, error_output = (capture.result().replace(bytes(sandbox.root), b"") for capture in (stdout, stderr))
         outcome = SeedOutcome(status, output, error_output, record, copied_back)
         errors = frozenset((error.kind, frozenset(error.locations)) for error in outcome.errors)
-        return (status, outcome.stdout, copied_back.key(), errors), outcome
+        # No seed decides how the lines of several processes interleave.
+        compared_output = tuple(sorted(output.splitlines())) if record.processes > 1 else output
+        return (status, compared_output, copied_back.key(), errors), outcome
 
 
 def _describe(outcomes: Sequence[SeedOutcome], replay: Callable[[int], str]) -> Iterator[str | Finding]:

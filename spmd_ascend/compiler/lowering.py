@@ -19,7 +19,14 @@ from host_runtime.program import Kernel
 from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.analysis import Analysis
 from spmd_ascend.compiler.errors import CompileError
-from spmd_ascend.compiler.instrument import access_checks, pinned_checks, profile_hooks, store_marks, switch_points
+from spmd_ascend.compiler.instrument import (
+    access_checks,
+    pinned_checks,
+    profile_hooks,
+    store_marks,
+    switch_points,
+    thread_edges,
+)
 from spmd_ascend.compiler.ir.unit import Unit
 from spmd_ascend.compiler.passes import (
     arithmetic,
@@ -56,11 +63,17 @@ class Lowered:
 
 
 def lower(
-    unit: Unit, request: Request, host: Unit | None, with_device: bool = True, observer: Observer | None = None
+    unit: Unit,
+    request: Request,
+    host: Unit | None,
+    with_device: bool = True,
+    observer: Observer | None = None,
+    is_object: bool = False,
 ) -> Lowered:
     """`host` has the file's host code, and is mostly `unit` itself.
 
-    Without the device's modules, the unit may call device functions that other files define.
+    Without the device's modules, the unit may call device functions that other files define. The host code of an
+    object is built once for all commands.
     """
     run = PassRunner("device", unit.module, observer)
     run.show_input()
@@ -72,7 +85,7 @@ def lower(
     for kernel, reached in analysis.reached.items():
         lowered.warnings += declarations.advise(unit, kernel, reached)
     if host and request.with_main:
-        lowered.host_module = _host_module(host, request, analysis, observer)
+        lowered.host_module = _host_module(host, request, analysis, observer, is_object)
         lowered.has_main = bool(host.original.definitions(["@main"]))
     if not with_device:
         return lowered
@@ -113,7 +126,7 @@ def _check_rules(unit: Unit, request: Request, analysis: Analysis, host: Unit | 
         raise CompileError(list(reversed(by_line.values())))
 
 
-def _host_module(unit: Unit, request: Request, analysis: Analysis, observer: Observer | None) -> str:
+def _host_module(unit: Unit, request: Request, analysis: Analysis, observer: Observer | None, is_object: bool) -> str:
     module = unit.original
     run = PassRunner("host", module, observer)
     run.show_input()
@@ -122,6 +135,8 @@ def _host_module(unit: Unit, request: Request, analysis: Analysis, observer: Obs
     roots = finishing.host_roots(unit)
     if request.checked:
         run(pinned_checks.instrument, unit, module, roots)
+    if request.checked or is_object:
+        run(thread_edges.instrument, unit, module, roots)
     return run(finishing.keep_reached, module, roots, for_debugger=request.debug)
 
 

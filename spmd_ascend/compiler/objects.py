@@ -14,10 +14,12 @@ import os
 import re
 import subprocess
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from host_runtime.errors import CallError, Code
 from host_runtime.findings import Finding
 from host_runtime.program import Program
 from spmd_ascend.compiler import build
@@ -25,13 +27,15 @@ from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.compiler.frontend.reading import Reading, Source
 from spmd_ascend.compiler.frontend.users_part import UsersPart
 from spmd_ascend.compiler.request import Request
-from spmd_ascend.compiler.toolchain import cache, native_libraries
+from spmd_ascend.compiler.toolchain import cache, clang, native_libraries
 
-FORMAT = 2
+FORMAT = 3
 SECTION = "spmd_sources"
 
 _LOADER = "/lib64/ld-linux-x86-64.so.2"
 _FOR_THE_HOST_ALONE = "-fvisibility"
+_STANDARD_LIBRARY = re.compile(r"(lib(c|m|mvec|dl|rt|pthread|stdc\+\+|gcc_s|spmd_ascend)|ld-linux-x86-64)\.so[.\d]*")
+_START_UP_FILES = {"", "crtstuff.c", "crt1.o", "Scrt1.o", "abi-note.c", "init.c", "elf-init.c", "static-reloc.c"}
 
 
 def is_binary(file: Path) -> bool:
@@ -117,9 +121,9 @@ def _records_in(binary: Path) -> Iterator[dict[str, Any]]:
 class Linked:
     """Some binaries, of which the first is the one to run, and all the libraries that they need."""
 
-    def __init__(self, binaries: Sequence[Path]) -> None:
+    def __init__(self, binaries: Sequence[Path], finds_libraries: bool = True) -> None:
         self.binary = binaries[0]
-        libraries = [library for binary in binaries for library in _libraries_of(binary)]
+        libraries = [library for binary in binaries for library in _libraries_of(binary)] if finds_libraries else []
         self.files = list(dict.fromkeys([*binaries, *libraries]))
         self._records = {record["number"]: record for file in self.files for record in _records_in(file)}
         architectures = sorted({record["arch"] for record in self._records.values()})
@@ -132,7 +136,7 @@ class Linked:
         """Those that the binaries carry. `how` gives the device and the variant."""
         if self.arch not in (None, how.device.arch):
             message = f"{self.binary} is built for dav-{self.arch}, and {how.device.name} is dav-{how.device.arch}"
-            raise CompileError([Finding("link", message)])
+            raise CompileError([Finding("link", f"{message}: choose the chip with --device")])
         return [_source(record, how) for record in self._records.values()]
 
     def program(self, how: Request) -> Program:
@@ -140,5 +144,49 @@ class Linked:
         program = build.Build(self.sources(how)).program()
         watcher = native_libraries.watcher() if how.checked else None
         return dataclasses.replace(
-            program, executable=self.binary, warnings=(), checked=how.checked, prebuilt=True, watcher=watcher
+            program,
+            executable=self.binary,
+            warnings=(),
+            checked=how.checked,
+            prebuilt=True,
+            watcher=watcher,
+            follows_threads=how.checked and not clang.find().bundled and self._is_all_ascend_c(),
         )
+
+    def _is_all_ascend_c(self) -> bool:
+        """Whether `cc` compiled all of it as Ascend C. Any other code may order threads with atomics that go unseen."""
+        from_ascend_c = Counter(Path(record["file"]).name for record in self._records.values())
+        from_anything: Counter[str] = Counter()
+        for file in self.files:
+            if not _STANDARD_LIBRARY.fullmatch(file.name):
+                from_anything.update(_source_names(file) or ["no symbols"])
+        return all(name in _START_UP_FILES or count <= from_ascend_c[name] for name, count in from_anything.items())
+
+
+def _source_names(binary: Path) -> list[str]:
+    """The names of the files that its objects were compiled from, as far as its symbols tell."""
+    from elftools.elf.elffile import ELFFile
+
+    with binary.open("rb") as file:
+        table: Any = ELFFile(file).get_section_by_name(".symtab")
+        count = table["sh_info"] if table else 0  # the local symbols come first
+        symbols = (table.get_symbol(index) for index in range(count))
+        return [Path(symbol.name).name for symbol in symbols if symbol["st_info"]["type"] == "STT_FILE"]
+
+
+class BinaryBuilder:
+    """Builds the kernels of the binaries that turn up during a run, as `how` says. `programs` are those so far."""
+
+    def __init__(self, how: Request) -> None:
+        self._how = how
+        self.programs: list[Program] = []
+
+    def program(self, binaries: Sequence[Path]) -> Program:
+        try:
+            self.programs.append(program := Linked(binaries, finds_libraries=False).program(self._how))
+        except CompileError as error:
+            raise CallError(Code.ACL_ERROR_INVALID_FILE, error.findings) from None
+        return program
+
+    def watcher(self) -> Path:
+        return native_libraries.watcher()

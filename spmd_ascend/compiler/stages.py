@@ -89,13 +89,15 @@ def lower_program(sources: Sequence[Source], folder: Path) -> LoweredProgram:
         for text, may_be_masked in part.device_modules:
             device_modules.append(_Module(text, source.request, may_be_masked=may_be_masked))
         warnings += compiled_units[unit].warnings + part.warnings
+    is_checked = any(source.request.checked for source in sources)
     outline = Program(
         kernels=tuple(kernel for part in parts for kernel in part.kernels),
         library=None,
         executable=None,
         user_files=frozenset(file for source in sources for file in source.reading.files),
         warnings=tuple(warnings),
-        checked=any(source.request.checked for source in sources),
+        checked=is_checked,
+        follows_threads=is_checked and not clang.find().bundled,  # zig's C++ library hides its locks from the passes
     )
     return LoweredProgram(outline, host_modules, device_modules)
 
@@ -122,7 +124,7 @@ def make_host_object(
     """Returns an object with the source's host code, and the warnings. `assembly_holding` puts the source into it."""
     compiled = sides.compile_both(source)
     assembly = [*assembly_holding(compiled.source), *device_links.assembly(compiled.device)]
-    lowered = lowering.lower(compiled.device, source.request, compiled.host, with_device=False)
+    lowered = lowering.lower(compiled.device, source.request, compiled.host, with_device=False, is_object=True)
     made = _optimise(_Module(lowered.host_module, source.request, assembly), scratch)
     return made, compiled.warnings + lowered.warnings
 

@@ -20,21 +20,17 @@ from spmd_ascend.compiler.toolchain import cache, clang, native_libraries
 RUNTIME = "libspmd_ascend.so"
 
 _CMAKE = Path(__file__).with_name("cmake")
-_NAMES_OF_RUNTIME = ("ascendcl", "acl_rt", "runtime", "runtime_camodel", "ascendc_runtime", "tiling_api", "platform")
-_EMPTY_LIBRARIES = (
-    "register",
-    "graph_base",
-    "unified_dlog",
-    "msprofiler",
-    "profapi",
-    "ascend_dump",
-    "ascendalog",
-    "c_sec",
+_NAMES_OF_RUNTIME = (
+    *("ascendcl", "acl_rt", "acl_rt_impl", "runtime", "runtime_camodel", "ascendc_runtime", "tiling_api", "platform"),
+    *("msprofiler", "profapi", "ascend_dump", "c_sec"),  # some projects link these by their paths
 )
+_EMPTY_LIBRARIES = ("register", "graph_base", "unified_dlog", "ascendalog")
 
 # Where the older projects look for these.
 _FORWARDED = {
     "compiler/tikcpp/ascendc_kernel_cmake/ascendc.cmake": "ascendc.cmake",
+    "tikcpp/ascendc_kernel_cmake/ascendc.cmake": "ascendc.cmake",
+    "x86_64-linux/tikcpp/ascendc_kernel_cmake/ascendc.cmake": "ascendc.cmake",
     "tools/tikcpp/ascendc_kernel_cmake/ascendc.cmake": "ascendc.cmake",
     "tools/tikicpulib/lib/cmake/tikicpulibConfig.cmake": "tikicpulibConfig.cmake",
 }
@@ -83,7 +79,8 @@ def _links() -> dict[str, Path]:
         for header in sorted(folder.rglob("*")):
             if header.is_file():
                 links[f"include/{header.relative_to(folder)}"] = header
-    return links
+    # The other layout has a folder for each of the host's architectures.
+    return links | {f"x86_64-linux/{name}": Path("..", name) for name in ("include", "lib64")}
 
 
 def ensure() -> Path:

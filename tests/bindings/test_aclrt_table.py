@@ -35,7 +35,7 @@ NAMES = sorted(call.name for call in CALLS)
 
 
 def acl_names(names):
-    return sorted(name for name in names if re.match("acl(rt)?[A-Z]", name))
+    return sorted(name for name in names if re.match("acl(rt|mdl|sys)?[A-Z]", name))
 
 
 def test_the_generated_files_are_current():

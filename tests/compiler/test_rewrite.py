@@ -11,7 +11,7 @@ def line_of(word, text):
 
 
 def launch(callee, parts, arguments):
-    return f"(::spmd::configure({parts}), {callee}({arguments}), ::spmd_launched())"
+    return f"(::spmd::configure({parts}), {callee}({arguments}), ::spmd::LaunchResult(::spmd_launched()))"
 
 
 @pytest.mark.parametrize(

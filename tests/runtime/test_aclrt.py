@@ -169,7 +169,7 @@ int main() {
     EXPECT(3, aclrtStreamGetPriority(stream, &number) + number);
     EXPECT(ACL_STREAM_FAST_SYNC, aclrtStreamGetFlags(stream, &number) + number);
     EXPECT(7, aclrtDeviceGetStreamPriorityRange(&least, &greatest) + least - greatest);
-    EXPECT(207000, aclrtCreateStreamWithConfig(&own, 0, ACL_STREAM_PERSISTENT));
+    EXPECT(207000, aclrtCreateStreamWithConfig(&own, 0, ACL_STREAM_CPU_SCHEDULE));
     EXPECT(0, aclrtCtxGetCurrentDefaultStream(&own) || aclrtStreamGetId(own, &id));
     EXPECT(id, aclrtStreamGetId(nullptr, &other_id) + other_id);
     EXPECT(100000, aclrtDestroyStreamForce(own));

@@ -1,5 +1,6 @@
 """Events, notifies, values and host code on streams, with no seed and with one."""
 
+import contextlib
 import threading
 
 import numpy as np
@@ -48,7 +49,9 @@ def test_a_wait_binds_to_the_latest_record_at_its_call(each_rt, kind):
     rt.aclrtStreamWaitEvent(early, event)
     release = new_gate(rt, producer)
     rt.aclrtRecordEvent(event, producer)
-    rt.aclrtStreamWaitEvent(late, event)
+    needs_reset = pytest.warns(RuntimeWarning, match="recorded again with no reset")
+    with needs_reset if kind == "with flag" else contextlib.nullcontext():
+        rt.aclrtStreamWaitEvent(late, event)
     release_early()
     rt.aclrtSynchronizeStream(early)
     assert is_held(rt, late) and rt.aclrtQueryEventStatus(event) == 0
@@ -78,7 +81,7 @@ def test_what_each_kind_and_flag_allows(rt):
         rt.aclrtSynchronizeEvent(event)
         assert code_of(rt.aclrtStreamWaitEvent, None, event) == 107000
         assert code_of(rt.aclrtEventElapsedTime, event, event) == 107006
-        assert [code_of(create, flags) for flags in (0, 0x4, 0x10, 0x20, 0x40)] == [107000] * 2 + [207000] * 3
+        assert [code_of(create, flags) for flags in (0, 0x4, 0x10)] == [107000, 107000, 207000]
     ex = KINDS["ex"](rt)
     assert code_of(rt.aclrtResetEvent, ex) == code_of(rt.aclrtQueryEventWaitStatus, ex) == 207000
     assert code_of(rt.aclrtResetEvent, rt.aclrtCreateEventWithFlag(rt.ACL_EVENT_TIME_LINE)) == 107000

@@ -96,7 +96,8 @@ def test_a_kernel_that_keeps_one_worker_does_not_hold_up_other_streams(rt, ops):
     for value in range(4):
         ops.append[1, 1](log, value)
     rt.aclrtSynchronizeStream()
-    rt.aclrtDestroyStreamForce(stream)
+    with pytest.warns(RuntimeWarning, match="may drop endless"):
+        rt.aclrtDestroyStreamForce(stream)
     assert logged(rt, log) == [0, 1, 2, 3]
 
 
@@ -143,7 +144,8 @@ def test_destroying_waits_and_the_forced_form_does_not(each_rt, ops):
     rt.aclrtDestroyStream(waited)
     ops.wait[1, 1, 0, forced](zeros(rt))
     ops.append[1, 1, 0, forced](log, 2)
-    rt.aclrtDestroyStreamForce(forced)
+    with pytest.warns(RuntimeWarning, match="may drop append, because nothing has waited for it"):
+        rt.aclrtDestroyStreamForce(forced)
     assert logged(rt, log) == [1]
     assert code_of(rt.aclrtStreamQuery, forced) == 107017
 

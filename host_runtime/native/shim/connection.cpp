@@ -10,6 +10,8 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
+#include <mutex>
 
 #include "spmd/abi/msgpack.h"
 
@@ -44,30 +46,23 @@ ssize_t receive_some(int socket, char* bytes, size_t count, off_t) { return recv
                        : "the host runtime has gone");
 }
 
-// If the program has closed a standard descriptor, a socket must not take its number, or it would get what the program
-// prints. So stand-ins hold those numbers meanwhile.
 void open_socket_pair(int (&ends)[2])
 {
-    std::vector<int> stand_ins;  // reads and writes fail on them as on closed ones
-    do stand_ins.push_back(open("/", O_PATH | O_CLOEXEC));
-    while (stand_ins.back() >= 0 && stand_ins.back() <= STDERR_FILENO);
+    const HeldStandardDescriptors held;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
         give_up(errno == EMFILE ? "there are too few file descriptors to reach the runtime: raise `ulimit -n`"
                                 : "cannot open a socket to the runtime");
     }
-    for (const int stand_in : stand_ins) close(stand_in);
 }
 
-std::atomic<bool> has_connected;
-
-int open_connection()
+// A life line stays open until the process ends, and so tells the host runtime of that.
+int open_connection(bool is_life_line)
 {
     if (control_socket < 0)
         give_up("this program loads its kernels itself: start it with `spmd-ascend run PROGRAM LIBRARY`");
     int ends[2];
-    has_connected = true;
     open_socket_pair(ends);
-    char byte = 0;
+    char byte = is_life_line;
     iovec data{&byte, 1};
     alignas(cmsghdr) char space[CMSG_SPACE(sizeof(int))] = {};
     msghdr message{};
@@ -85,6 +80,68 @@ int open_connection()
     return ends[0];
 }
 
+void pack(Packer& out, const Word& word)
+{
+    if (word.kind == Word::LIST) {
+        out.array(word.items.size());
+        for (const Word& item : word.items) pack(out, item);
+    } else if (word.kind == Word::BYTES) {
+        out.bytes(word.content);
+    } else if (word.kind == Word::SIGNED) {
+        out.integer(word.bits);
+    } else {
+        out.unsigned_integer(word.bits);
+    }
+}
+
+Answer ask(int socket, const std::string& name, const std::vector<Word>& words, const std::vector<int64_t>& state)
+{
+    const InsideShim inside;
+    void* frames[FRAMES];
+    const int depth = backtrace(frames, FRAMES);
+    Packer request;
+    request.packed.resize(sizeof(uint32_t));
+    request.array(4).text(name).array(words.size());
+    for (const Word& word : words) pack(request, word);
+    request.array(depth);
+    for (int i = 0; i < depth; ++i) request.integer(uintptr_t(frames[i]) - 1 - executable_base);
+    request.integers(state);
+    uint32_t length = request.packed.size() - sizeof length;
+    std::memcpy(request.packed.data(), &length, sizeof length);
+
+    std::string packed;
+    errno = 0;
+    const bool answered = transfer_all(send_some, socket, request.packed.data(), request.packed.size(), 0) &&
+                          transfer_all(receive_some, socket, reinterpret_cast<char*>(&length), sizeof length, 0);
+    packed.resize(length);
+    if (!answered || !transfer_all(receive_some, socket, packed.data(), length, 0)) lose_runtime();
+    Unpacker fields(packed);
+    fields.array();
+    Answer answer{aclError(fields.unsigned_integer()), {}, {}};
+    for (size_t i = 0, count = fields.array(); i < count; ++i) answer.values[i] = fields.unsigned_integer();
+    answer.text = fields.bytes();
+    const std::string_view output = fields.bytes();
+    std::fwrite(output.data(), 1, output.size(), stdout);
+    note_time(fields.unsigned_integer());
+    return answer;
+}
+
+std::atomic<bool> has_begun_to_connect, is_connected;
+int life_line = -1;
+
+void connect_process()
+{
+    static std::mutex mutex;
+    has_begun_to_connect = true;
+    const std::lock_guard lock(mutex);
+    if (is_connected) return;
+    life_line = open_connection(true);
+    const Answer answer = ask(life_line, ":start", {text(std::getenv("ASCEND_RT_VISIBLE_DEVICES"))}, {});
+    if (answer.code != ACL_SUCCESS) give_up("this program's kernels cannot be built for the run that has started it");
+    follows_threads = answer.values[0] != 0;
+    is_connected = true;
+}
+
 // Plain data, because the destructors of a program's globals still make calls after those of thread-locals have run.
 thread_local int own_connection;
 pthread_key_t closer;
@@ -92,7 +149,8 @@ pthread_key_t closer;
 int connection()
 {
     if (own_connection == 0) {
-        own_connection = open_connection();
+        connect_process();
+        own_connection = open_connection(false);
         pthread_setspecific(closer, &own_connection);
     }
     return own_connection;
@@ -102,7 +160,9 @@ int connection()
 void after_fork()
 {
     own_connection = 0;
-    if (!has_connected) return;
+    forget_other_threads();
+    if (!has_begun_to_connect) return;
+    close(std::exchange(life_line, -1));
     is_cut_off = true;
     mmap(reinterpret_cast<char*>(PINNED_BASE), PINNED_SPAN, PROT_READ | PROT_WRITE,
          MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, memory_file, GM_SPAN);
@@ -117,6 +177,17 @@ Answer refuse_in_child()
 
 }  // namespace
 
+HeldStandardDescriptors::HeldStandardDescriptors()
+{
+    do stand_ins.push_back(open("/", O_PATH | O_CLOEXEC));
+    while (stand_ins.back() >= 0 && stand_ins.back() <= STDERR_FILENO);
+}
+
+HeldStandardDescriptors::~HeldStandardDescriptors()
+{
+    for (const int stand_in : stand_ins) close(stand_in);
+}
+
 void prepare_connections()
 {
     pthread_key_create(&closer, [](void*) {
@@ -126,50 +197,36 @@ void prepare_connections()
     pthread_atfork(nullptr, nullptr, after_fork);
 }
 
-Answer call(const std::string& name, const std::vector<Word>& words, std::string_view bytes)
+bool has_connected() { return is_connected && !is_cut_off; }
+
+Answer call(const std::string& name, const std::vector<Word>& words)
 {
     if (is_cut_off) return refuse_in_child();
     send_pinned_touches();
-    Answer answer = exchange(name, words, bytes);
+    Answer answer = exchange(name, words);
+    while (uint32_t(answer.code) == UPCALL) {
+        const auto [function, stream, state, argument] = answer.values;
+        reinterpret_cast<aclrtStreamStateCallback>(function)(aclrtStream(stream), aclrtStreamState(state),
+                                                             reinterpret_cast<void*>(argument));
+        answer = ask(connection(), ":upcall_returned", {}, {});
+    }
     update_watcher();
     return answer;
 }
 
-Answer exchange(const std::string& name, const std::vector<Word>& words, std::string_view bytes)
+Answer exchange(const std::string& name, const std::vector<Word>& words)
 {
     if (is_cut_off) return refuse_in_child();
-    void* frames[FRAMES];
-    const int depth = backtrace(frames, FRAMES);
-    spmd::Packer request;
-    request.packed.resize(sizeof(uint32_t));
-    request.array(4).text(name).array(words.size());
-    for (const Word word : words) {
-        if (word.is_signed) {
-            request.integer(word.bits);
-        } else {
-            request.unsigned_integer(word.bits);
-        }
-    }
-    request.bytes(bytes).array(depth);
-    for (int i = 0; i < depth; ++i) request.integer(uintptr_t(frames[i]) - 1 - executable_base);
-    uint32_t length = request.packed.size() - sizeof length;
-    std::memcpy(request.packed.data(), &length, sizeof length);
+    const InsideShim inside;
+    return ask(connection(), name, words, take_thread_state());
+}
 
-    std::string packed;
-    const int socket = connection();
-    errno = 0;
-    const bool answered = transfer_all(send_some, socket, request.packed.data(), request.packed.size(), 0) &&
-                          transfer_all(receive_some, socket, reinterpret_cast<char*>(&length), sizeof length, 0);
-    packed.resize(length);
-    if (!answered || !transfer_all(receive_some, socket, packed.data(), length, 0)) lose_runtime();
-    spmd::Unpacker fields(packed);
-    fields.array();
-    Answer answer{aclError(fields.unsigned_integer()), {}, {}};
-    for (size_t i = 0, count = fields.array(); i < count; ++i) answer.values[i] = fields.unsigned_integer();
-    answer.text = fields.bytes();
-    const std::string_view output = fields.bytes();
-    std::fwrite(output.data(), 1, output.size(), stdout);
-    return answer;
+aclError call_for_text(const char* name, const std::vector<Word>& words, char* result, size_t room)
+{
+    if (result == nullptr) return call(std::string(name) + ":null_result").code;
+    const Answer answer = call(name, words);
+    if (answer.code == ACL_SUCCESS) std::snprintf(result, room, "%s", answer.text.c_str());
+    return answer.code;
 }
 
 }  // namespace spmd::shim

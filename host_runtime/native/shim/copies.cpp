@@ -31,7 +31,7 @@ aclError move_rows(const std::string& name, bool writes, char* pageable, off_t o
     return ACL_SUCCESS;
 }
 
-// On a cluster, GM is not in the memory file. The copy passes through a buffer there, one part at a time.
+// Mapped memory lies in the memory file in parts. A cluster's GM is not there, and passes through a buffer in parts.
 aclError move_in_parts(const std::string& name, bool writes, char* pageable, const void* gm, Rows rows)
 {
     Answer part =

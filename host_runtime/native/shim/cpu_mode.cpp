@@ -53,7 +53,7 @@ void spmd_gm_free(void* start) noexcept
     if (first < end) madvise(reinterpret_cast<void*>(first), end - first, MADV_DONTNEED);
 }
 
-void spmd_set_tiling_key(uint64_t key) noexcept { spmd::shim::call("set_tiling_key", {key}); }
+void spmd_set_tiling_key(uint64_t key) noexcept { spmd::shim::call(":set_tiling_key", {key}); }
 
 void spmd_cpu_run_begins() noexcept
 {

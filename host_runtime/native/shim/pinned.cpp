@@ -1,7 +1,7 @@
 // Collects a checked program's own accesses to pinned memory, for the next call to take to the host runtime.
 //
-// The host learns that work has finished only in calls. So all accesses between two calls are ordered in the same way
-// against each stream's work, and their own order need not be kept.
+// A thread learns that work has finished only in its calls, and where it synchronises with another thread. It sends its
+// accesses at both. So all those in between are ordered in the same way, and their own order need not be kept.
 // They come from instrumented code, or in a built program from the watcher (../watcher/watcher.h).
 #include <execinfo.h>
 
@@ -14,8 +14,6 @@
 #include "connection.h"
 #include "spmd/abi/msgpack.h"
 
-extern "C" void spmd_may_signal() noexcept;
-
 namespace spmd::shim {
 namespace {
 
@@ -26,6 +24,7 @@ public:
     template <typename GetStack>
     void add(uintptr_t stack_key, uintptr_t start, uintptr_t end, bool writes, GetStack get_stack)
     {
+        const InsideShim inside;
         const std::lock_guard lock(mutex);
         const auto [entry, is_new] = by_stack.try_emplace({stack_key, writes});
         StackAccesses& accesses = entry->second;
@@ -38,6 +37,7 @@ public:
     // have arrived. Otherwise another thread's next copy could arrive before the writes that filled its source.
     void send()
     {
+        const InsideShim inside;
         const std::lock_guard lock(mutex);
         if (by_stack.empty()) return;
         Packer out;
@@ -50,7 +50,7 @@ public:
             for (const auto& [start, end] : accesses.ranges) out.integer(start).integer(end);
         }
         by_stack.clear();
-        exchange("touched_pinned", {}, out.packed);
+        exchange(":touched_pinned", {Word(out.packed)});
     }
 
 private:
@@ -84,17 +84,15 @@ private:
     std::map<std::pair<uintptr_t, bool>, StackAccesses> by_stack;
 };
 
-// A host function's accesses belong to its stream, and are collected apart. The program's own threads share one set.
-thread_local Touches* of_callback;
-thread_local bool has_signalled;
+// Threads that count as one share a set. There, a host function's accesses belong to its stream, and are kept apart.
+thread_local Touches *of_thread, *of_callback;
 
 Touches& touches()
 {
     static Touches& of_program = *new Touches;
+    if (follows_threads) return *(of_thread ? of_thread : of_thread = new Touches);
     return of_callback != nullptr ? *of_callback : of_program;
 }
-
-bool has_watcher() { return spmd_watch_start != nullptr; }
 
 void add_watched(void* const* frames, int depth, uintptr_t start, uintptr_t end, bool writes)
 {
@@ -108,7 +106,15 @@ void add_watched(void* const* frames, int depth, uintptr_t start, uintptr_t end,
 
 }  // namespace
 
-void send_pinned_touches() { touches().send(); }
+bool has_watcher() { return spmd_watch_start != nullptr; }
+
+void send_pinned_touches()
+{
+    if (of_thread != nullptr) of_thread->send();
+    if (!follows_threads) touches().send();
+}
+
+void end_pinned_touches() { delete std::exchange(of_thread, nullptr); }
 
 // The lock is held until the changes are made, so no thread goes on while a copy that it has queued is not watched.
 void update_watcher()
@@ -119,9 +125,8 @@ void update_watcher()
     static std::mutex mutex;
     static uint64_t changes_made = 0;
     const std::lock_guard lock(mutex);
-    // host_runtime/checks/pending_copies.py counts its changes in the second word of pinned memory.
-    const bool has_news = reinterpret_cast<volatile uint64_t*>(PINNED_BASE)[1] != changes_made;
-    const std::string packed = has_news ? exchange("changes_of_pending_copies", {changes_made}, {}).text : "";
+    const bool has_news = check_signals().pinned_changes != changes_made;
+    const std::string packed = has_news ? exchange(":changes_of_pending_copies", {changes_made}).text : "";
     const size_t count = packed.size() / sizeof(PinnedChange);
     changes_made += count;
     if (!spmd_watch_change(reinterpret_cast<const PinnedChange*>(packed.data()), count)) {
@@ -129,32 +134,20 @@ void update_watcher()
     }
 }
 
+// The accesses of the program's threads so far are sent before the function starts, as they were made without what it
+// may tell them.
 void run_callback(aclrtCallback function, void* argument)
 {
+    if (has_watcher()) call(":hold_callback");
+    if (check_signals().is_checked) call(":callback_starts");
     Touches own;
-    has_signalled = false;
     Touches* const outer = std::exchange(of_callback, &own);
-    if (has_watcher()) {  // it cannot see signals, so the function counts as sending one at its start
-        call("hold_callback");
-        spmd_may_signal();
-    }
     function(argument);
-    call("callback_returned");
+    call(":callback_returned");
     of_callback = outer;
 }
 
 }  // namespace spmd::shim
-
-// Called before a host function does anything that another thread could see, and so learn how far the stream has got.
-// The accesses of the program's threads so far are sent first, because they were made without that knowledge.
-extern "C" void spmd_may_signal() noexcept
-{
-    using namespace spmd::shim;
-    if (of_callback == nullptr || std::exchange(has_signalled, true)) return;
-    Touches* const own = std::exchange(of_callback, nullptr);
-    call("callback_signals");
-    of_callback = own;
-}
 
 extern "C" void spmd_touch_pinned(const void* address, uint64_t bytes, bool writes) noexcept
 {

@@ -77,7 +77,7 @@ def _edits(text: str, tokens: Sequence[Token], opening: int) -> list[tuple[int, 
     return [
         (start, end, f"(::spmd::configure({line_ends}"),
         (tokens[arguments - 3].start, tokens[arguments - 1].end, f"), {callee}"),
-        (tokens[last].end, tokens[last].end, ", ::spmd_launched())"),
+        (tokens[last].end, tokens[last].end, ", ::spmd::LaunchResult(::spmd_launched()))"),
     ]
 
 

@@ -1,8 +1,7 @@
 """Makes host code report its accesses to pinned memory while a copy is pending (host_runtime/native/shim/pinned.cpp).
 
 Method: a hook goes before each load, store, copy and fill that is not plainly to a variable, and before the library
-calls that are listed below. Whatever could signal to another thread is reported too, because a host function may tell
-the program that a copy is done.
+calls that are listed below.
 
 Source: our own.
 
@@ -39,17 +38,11 @@ _LIBRARY = {
 _COPY = [(0, [2], True), (1, [2], False)]
 _FILL = [(0, [2], True)]
 
-_SIGNALLING_FUNCTION = re.compile(
-    r"@(pthread_(mutex_unlock|cond_|rwlock_unlock)|sem_post|write$|eventfd_write"
-    r"|_ZNSt(3__1)?(18condition_variable|5mutex6unlock|17__assoc_sub_state))"
-)
-
 
 def instrument(unit: Unit, module: ir.Module, roots: list[str]) -> None:
     for function in module.definitions(module.reachable(roots)):
         has_source = unit.location(function.name).line and not unit.is_emulators(function.name)
         if has_source and function.name not in unit.kernels:
-            module.declare("declare void @spmd_may_signal() nounwind")
             _report_accesses(function)
 
 
@@ -57,7 +50,7 @@ def _report_accesses(function: ir.Function) -> None:
     pointers, any_line = Pointers(function), function.any_line()
 
     def report(instruction: str) -> list[str]:
-        before = ["call void @spmd_may_signal()"] if _may_signal(instruction) else []
+        before = []
         for address, factors, is_written in _buffers(instruction):
             if pointers.is_shared(address) and ir.value_of(address).startswith("%"):
                 size = factors[0]
@@ -70,14 +63,6 @@ def _report_accesses(function: ir.Function) -> None:
         return [*before, instruction]
 
     function.expand(report)
-
-
-def _may_signal(instruction: str) -> bool:
-    if access := ir.as_access(instruction):
-        return access.is_store and access.volatile
-    if atomic := ir.as_atomic(instruction):
-        return atomic.writes
-    return bool(_SIGNALLING_FUNCTION.match(ir.callee(instruction)))
 
 
 def _buffers(instruction: str) -> list[_Buffer]:

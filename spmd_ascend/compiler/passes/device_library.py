@@ -1,7 +1,7 @@
 """Links device code to the functions of the C library that it may call.
 
 Method: maths and most memory functions stay the host's own. Calls of printf, assert, clock and memcmp are renamed to
-the emulator's. rules/calls.py refuses any other function of the library.
+the emulator's. rules/calls.py refuses any other function of the library. `asm("trap")` becomes a fault.
 
 Source: the list is our own. The vendor's manual describes printf, assert and clock on the device.
 
@@ -11,6 +11,7 @@ replaces those whose edge cases differ.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from spmd_ascend.compiler import ir
@@ -32,6 +33,9 @@ _REDIRECTED = {
     "@memcmp": "@spmd_compare_bytes",
 }
 
+_TRAP = re.compile(r'\s*call void asm [a-z ]*"\s*trap;?\s*",', re.IGNORECASE)
+_TRAP_FAULT = "@spmd_trap_instruction"
+
 
 def provides(module: ir.Module, symbol: str) -> bool:
     is_replaced = symbol in _REDIRECTED or symbol in arithmetic.HOOKS
@@ -49,6 +53,15 @@ def redirect(module: ir.Module, functions: list[ir.Function], defines: Sequence[
     for function in functions:
         function.expand(lambda instruction: [ir.replace_globals(instruction, redirected)])
         _widen_printed_floats(function)
+        function.expand(
+            lambda instruction: [_fault_for(module, instruction) if _TRAP.match(instruction) else instruction]
+        )
+
+
+def _fault_for(module: ir.Module, trap: str) -> str:
+    module.declare(f'{_TRAP_FAULT} = private constant [17 x i8] c"trap-instruction\\00"')
+    module.declare("declare void @spmd_fault(ptr, i64, i64, i64, i64) nomerge")
+    return f"call void @spmd_fault(ptr {_TRAP_FAULT}, i64 0, i64 0, i64 0, i64 0){ir.debug_suffix(trap)}"
 
 
 def _widen_printed_floats(function: ir.Function) -> None:

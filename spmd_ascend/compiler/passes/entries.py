@@ -20,7 +20,7 @@ from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.errors import CompileError, broken_rule
 from spmd_ascend.compiler.ir.debug_info import DebugInfo, add_glue_scope, text_of
 from spmd_ascend.compiler.ir.unit import Unit
-from workers.abi import VfKind
+from workers.abi import KERNEL_KEY_BYTES, KERNEL_MARK, VfKind
 
 ARGUMENTS = "%spmd.arguments"
 
@@ -113,7 +113,15 @@ def _make_host_stub(module: ir.Module, kernel: ir.Function, parameters: Sequence
     module.declare("declare void @spmd_launch(ptr, ptr, i64) nounwind")
     module.declare(f'@spmd.{key} = private constant [{len(key) + 1} x i8] c"{key}\\00"')
     body.append(f"call void @spmd_launch(ptr @spmd.{key}, ptr {ARGUMENTS}, i64 {size})")
-    _generate(module, ir.without_debug_info(kernel.header), body)
+    _generate(module, _with_key_in_front(ir.without_debug_info(kernel.header), key), body)
+
+
+def _with_key_in_front(header: str, key: str) -> str:
+    """So the shim can tell from a pointer to the stub which kernel it launches."""
+    array, text = f"[{KERNEL_KEY_BYTES} x i8]", key + "\\00" * (KERNEL_KEY_BYTES - len(key))
+    prefix = f'prefix <{{ {array}, i64 }}> <{{ {array} c"{text}", i64 {KERNEL_MARK} }}>'
+    before, personality, after = header.partition(" personality ")
+    return f"{before} {prefix}{personality}{after}"
 
 
 def take_packed_arguments(module: ir.Module, kernels: Mapping[str, Sequence[Parameter]]) -> None:

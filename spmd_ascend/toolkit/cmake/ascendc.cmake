@@ -12,6 +12,7 @@ function(ascendc_library target)
   endif()
   set_source_files_properties(${sources} PROPERTIES LANGUAGE ASC)
   set_property(TARGET ${target} PROPERTY _spmd_ascend_prefers_soc TRUE)
+  target_compile_definitions(${target} PRIVATE SPMD_LAUNCH_GIVES_CODE)
 
   # The header does not depend on a kernel's parameters, so its name is all that is needed.
   set(headers "${CMAKE_BINARY_DIR}/include/${target}")
@@ -32,8 +33,12 @@ function(ascendc_library target)
   install(DIRECTORY "${headers}" DESTINATION include)
 endfunction()
 
+# A file for aclrtBinaryLoadFromFile. Despite its name it is a shared library, which carries the kernels' sources.
 function(ascendc_fatbin_library target)
-  message(FATAL_ERROR "ascendc_fatbin_library is not emulated: use ascendc_library")
+  add_library(${target} MODULE ${ARGN})
+  set_source_files_properties(${ARGN} PROPERTIES LANGUAGE ASC)
+  set_target_properties(${target} PROPERTIES PREFIX "" SUFFIX ".o" _spmd_ascend_prefers_soc TRUE)
+  install(TARGETS ${target} DESTINATION "fatbin/${target}")
 endfunction()
 
 function(_spmd_ascend_without_scope result)

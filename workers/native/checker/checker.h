@@ -14,7 +14,7 @@
 //                     lifetimes.h            tensors that are used after FreeTensor
 //                     undefined_values.h     values that were never written
 //                     leftovers.h            state that a block leaves behind
-//   order/            happens_before.h       with sync_objects.h and clocks.h
+//   order/            happens_before.h       with sync_objects.h, clocks.h and site_turns.h
 //   this folder       block_context.h, ub_buffers.h, reporter.h, and notes.h and footprint.h, which Python reads
 #pragma once
 #include <deque>

@@ -43,7 +43,7 @@ Note* Notes::add(const char* kind, uint32_t site, uint32_t other_site)
 
 void Notes::pack(Packer& out, uintptr_t library_base)
 {
-    out.array(2).array(sites.size());
+    out.array(4).array(sites.size());
     for (AccessSite& site : sites) {
         site.last_race = 0;
         const std::vector<Footprint::Run> runs = site.footprint.take();
@@ -64,6 +64,12 @@ void Notes::pack(Packer& out, uintptr_t library_base)
         }
     }
     notes.clear();
+    out.boolean(block_orders.is_complete).array(block_orders.orders.size());
+    for (const BlockOrders::Order& order : block_orders.orders) {
+        out.array(order.size());
+        for (const auto& site : order) out.integers(site);
+    }
+    block_orders = {};
 }
 
 }  // namespace spmd::check

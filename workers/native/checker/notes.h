@@ -10,6 +10,7 @@
 #include "../engine/records.h"
 #include "footprint.h"
 #include "order/clocks.h"
+#include "order/site_turns.h"
 
 namespace spmd::check {
 
@@ -85,10 +86,11 @@ public:
     // Returns a new note to fill in, or null if those sites have one of that kind already.
     Note* add(const char* kind, uint32_t site, uint32_t other_site = 0);
 
-    // Writes the report, and forgets the notes and the footprints. The sites stay.
+    // Writes the report, and forgets the notes, the footprints and the orders. The sites stay.
     void pack(Packer& out, uintptr_t library_base);
 
     std::deque<AccessSite> sites;
+    BlockOrders block_orders;
     std::vector<Access> accesses;  // the kind of each site, packed closely for the shadow's loops
 
 private:

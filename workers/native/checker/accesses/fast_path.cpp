@@ -67,6 +67,7 @@ AccessSite* FastPath::check_if_common(const void* frame, const void* pointer, co
     const bool is_defined = allowed.is_defined(uintptr_t(pointer), bytes);
     if (!is_defined && access != Access::Write) return nullptr;
     order.mark_time_used();
+    if (!allowed.in_ub) checks.races.note_turn(site);
     checks.races.check_element(site, address, bytes, thread);
     if (!is_defined) checks.undefined.write(site, thread, address, bytes, nullptr);
     return &site;

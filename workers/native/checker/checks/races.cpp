@@ -9,10 +9,12 @@ void RaceDetector::start(Shadow& launch_gm)
     const bool orders_blocks = block.spec->orders_blocks;
     gm_shadow = orders_blocks ? &launch_gm : &own_gm_shadow;
     ranges.start(!orders_blocks);
+    turns.start();
 }
 
 void RaceDetector::end()
 {
+    turns.end(block.notes->block_orders);
     ranges.drain(block.index);
     own_gm_shadow.drain(*block.notes, block.index);
     ub_shadow.clear();
@@ -28,6 +30,7 @@ void RaceDetector::check_as(const AgentView& view, AccessSite& site, uint64_t ad
     };
     order.mark_time_used();
     open_race = nullptr;
+    if (is_gm(address)) note_turn(site);
     const bool does_both = steps == COMPARE_AND_RECORD;
     if (is_gm(address) && filter(site, view.agent, address, bytes, does_both)) return;
     for_each_line(address, bytes, [&](uint64_t start, uint32_t offset, uint32_t part) {

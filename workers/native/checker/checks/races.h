@@ -49,7 +49,10 @@ public:
         check_as(order.view_of(agent), site, address, bytes);
     }
 
-    // The same with any clock, such as an earlier one.
+    // Notes that the block has got to a site that accesses GM. check() does this by itself.
+    void note_turn(const AccessSite& site) { turns.visit(site.index, order.epoch_of(0, 0).time); }
+
+    // The same as check(), with any clock, such as an earlier one.
     void check_as(const AgentView& view, AccessSite& site, uint64_t address, uint64_t bytes,
                   Steps steps = COMPARE_AND_RECORD);
 
@@ -104,6 +107,7 @@ private:
     Shadow own_gm_shadow{true}, ub_shadow{false};
     Shadow* gm_shadow;  // its own, or the launch's
     RangeFilter ranges;
+    SiteTurns turns;
     Note* open_race;  // which the running access has just found, and its next cell may extend
 };
 

@@ -310,7 +310,7 @@ constexpr uint64_t PAGE_NOTES_BASE = 0x544008000000;
 constexpr uint64_t TEAM_END = 0x544010000000;
 
 // What is left of a copy for the caller to do, as only it can reach its pageable memory. GM on a cluster is not in the
-// memory file, and passes through it in parts.
+// memory file, and passes through it in parts. Mapped memory lies there in parts.
 enum class Transfer : uint8_t {
     Nothing = 0,
     WriteTarget = 1,
@@ -319,6 +319,47 @@ enum class Transfer : uint8_t {
     WriteInParts = 4,
     ReadInParts = 5,
 };
+
+// The first page of pinned memory holds no allocation, and has the CheckSignals.
+constexpr uint64_t CHECK_SIGNALS_BASE = 0x4D0000000000;
+
+// What the host's checker tells programs, which read it between their calls. They report their accesses to pinned
+// memory while `reports_pinned` is set. `pinned_changes` counts PinnedChanges. `outside_changes` goes up when a thread
+// may have something new to hear (host_runtime/checks/host_order.py).
+struct CheckSignals {
+    uint64_t reports_pinned;
+    uint64_t pinned_changes;
+    uint64_t outside_changes;
+    uint64_t is_checked;
+};
+
+// What host code tells the shim of its threads (spmd_ascend/compiler/instrument/thread_edges.py). Each is about one
+// address. The two for a lock are given a std::unique_lock, which points to its mutex.
+enum class ThreadEvent : uint8_t {
+    Acquire = 0,
+    Release = 1,
+    RelaxedLoad = 2,
+    RelaxedStore = 3,
+    Fence = 4,
+    AcquireLock = 5,
+    ReleaseLock = 6,
+    LockForWriting = 7,
+    UnlockReadOrWrite = 8,
+    StartStdThread = 9,
+    TellOutside = 10,
+    HearOutside = 11,
+    ShareMemory = 12,
+    MapMemory = 13,
+    LoseSight = 14,
+};
+
+constexpr uint32_t KERNEL_KEY_BYTES = 24;
+
+// The host's stub of a kernel comes right after its key, which is padded with zeros, and this mark.
+constexpr uint64_t KERNEL_MARK = 0x6C656E72656B2E73;
+
+// In place of the code of an answer: the shim must first run one of the program's functions.
+constexpr uint32_t UPCALL = 0xFFFFFFFF;
 
 // A copy from or to this range of pinned memory was queued if `copies` is 1, and is over if it is -1.
 struct PinnedChange {

@@ -1,5 +1,6 @@
 // The host's side of a launch. `k<<<parts>>>(args)` is rewritten to
-// `(spmd::configure(parts), k(args), spmd_launched())`, and on the host k's body becomes a call of spmd_launch.
+// `(spmd::configure(parts), k(args), LaunchResult(spmd_launched()))`, and on the host k's body becomes a call of
+// spmd_launch.
 #pragma once
 #include "spmd/abi/engine.h"
 
@@ -17,7 +18,7 @@ struct LaunchParts {
 extern "C" {
 void spmd_configure(const spmd::LaunchParts* parts) noexcept;
 void spmd_launch(const char* kernel, const void* arguments, size_t bytes) noexcept;
-void spmd_launched() noexcept;
+uint32_t spmd_launched() noexcept;
 }
 
 namespace spmd {
@@ -44,6 +45,13 @@ inline void configure_parts(uint32_t count, LaunchPart a, LaunchPart b, LaunchPa
     for (int i = 0; i < 4; ++i) __builtin_memcpy(parts.values[i], given[i]->values, sizeof parts.values[i]);
     spmd_configure(&parts);
 }
+
+// Only in a file that ascendc_library builds does a launch have a value, which is its code.
+#ifdef SPMD_LAUNCH_GIVES_CODE
+using LaunchResult = uint32_t;
+#else
+using LaunchResult = void;
+#endif
 
 inline void configure(LaunchPart a) noexcept { configure_parts(1, a, 0, 0, 0); }
 inline void configure(LaunchPart a, LaunchPart b) noexcept { configure_parts(2, a, b, 0, 0); }

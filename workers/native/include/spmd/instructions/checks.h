@@ -144,7 +144,7 @@ extern "C" void spmd_may_signal() noexcept;
 SPMD_HOOK void spmd_on_host_access(const void* address, uint64_t bytes, uint32_t writes) noexcept
 {
     if (__builtin_object_size(address, 0) == size_t(-1) && uintptr_t(address) - spmd::PINNED_BASE < spmd::PINNED_SPAN &&
-        *reinterpret_cast<const volatile bool*>(spmd::PINNED_BASE)) {
+        reinterpret_cast<const volatile spmd::CheckSignals*>(spmd::CHECK_SIGNALS_BASE)->reports_pinned) {
         spmd_touch_pinned(address, bytes, writes);
     }
 }

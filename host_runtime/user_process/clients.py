@@ -1,0 +1,136 @@
+"""A process that calls the runtime through the shim: what its threads share, and what is done when it ends."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from host_runtime import limits, symbols
+from host_runtime.aclrt.caller_state import Initialisation
+from host_runtime.errors import AclError, Code, SetupError, refusal
+from host_runtime.findings import Finding
+from host_runtime.gm.memory import CallSite
+from host_runtime.host import Host
+from host_runtime.program import Program
+from host_runtime.scheduling.scheduler import Scheduler
+from host_runtime.streams.waiters import TaskWaiter
+from host_runtime.user_process.built_programs import CallbackDelay, LoadedBinaries
+
+LAST_WAIT_MS = 30_000
+"""How long a check waits for the work that a process has left queued, in the device's time."""
+
+
+class Builder(Protocol):
+    """The compiler, for the binaries from `cc` that turn up while a run is under way."""
+
+    def program(self, binaries: Sequence[Path]) -> Program:
+        """The kernels of all those, built for this run. It raises CallError if they cannot be."""
+
+    def watcher(self) -> Path:
+        """The library that a built program loads under `check`."""
+
+
+@contextlib.contextmanager
+def building(scheduler: Scheduler) -> Iterator[None]:
+    """While a process waits for the compiler, no timeout runs, and nothing is deadlocked. The lock must not be held."""
+    with scheduler.lock:
+        scheduler.deadlock_finder.busy_for_host += 1
+    try:
+        with scheduler.time_stopped():
+            yield
+    finally:
+        with scheduler.lock:
+            scheduler.deadlock_finder.busy_for_host -= 1
+
+
+class ProgramCode:
+    """A program as one process has loaded it. The children that it forks have the same."""
+
+    def __init__(self, program: Program) -> None:
+        assert program.executable is not None
+        self.program, self._executable = program, program.executable
+        self.kernels = {kernel.key: kernel for kernel in program.kernels}
+        self._binaries = LoadedBinaries(self._executable) if program.prebuilt else None
+        self._sites: dict[tuple[int, ...], CallSite] = {}
+
+    def site(self, process: int, frames: tuple[int, ...]) -> CallSite:
+        """Call this while the process is still running. Equal frames give the same function, which works afterwards."""
+        if frames not in self._sites:
+            if self._binaries:
+                self._binaries.note(process, frames)
+                self._sites[frames] = functools.partial(self._binaries.stack, frames)
+            else:
+                files = self.program.user_files
+                self._sites[frames] = lambda: symbols.user_stack(self._executable, frames, files).locations
+        return self._sites[frames]
+
+
+class Client:
+    """`report` takes the calls that are refused. `servers.own` answers the thread that the calling thread serves."""
+
+    def __init__(self, host: Host, code: ProgramCode, builder: Builder, report: Callable[[Finding], None]) -> None:
+        self.host, self.code, self.report, self._builder = host, code, report, builder
+        self.initialisation = Initialisation()
+        self.callback_delay = CallbackDelay(host.scheduler)
+        self.servers = threading.local()
+        self.site = functools.partial(code.site, host.process.id)
+        self._families: dict[str, object] = {}
+
+    def family_with(self, method: str) -> object:
+        if method not in self._families:
+            self._families[method] = next(family for family in self.host.families if hasattr(family, method))
+        return self._families[method]
+
+    def load(self, binary: Path) -> Program:
+        with building(self.host.scheduler):
+            program = self._builder.program([binary])
+        if not program.kernels:
+            message = f"{binary} has no kernels from spmd-ascend cc: a binary for an NPU cannot be emulated"
+            raise refusal(Code.ACL_ERROR_INVALID_FILE, message)
+        return program
+
+    def _tidying(self) -> contextlib.AbstractContextManager[None]:
+        return self.host.call("exit", tuple, is_step=True)
+
+    def note_end(self, warns: bool) -> None:
+        with self._tidying():
+            self.host.end_threads()
+            launches = self.host.launcher.unfinished_launches()
+        if launches and warns:
+            message = f"{self.host.process.name or 'the program'} ended without waiting for {launches[0].kernel.name}"
+            self.report(Finding("unfinished", message, launches[0].launched_at(), "warning"))
+
+    def wait_for_queued_work(self, timeout_ms: int) -> None:
+        """The process does not learn from this wait, as it never made it.
+
+        A task that fails is reported when it does. No call is left to learn that the device itself has stopped.
+        """
+        state = self.host.contexts
+        with self._tidying():
+            goals = [(stream, stream.submitted) for stream in state.own_busy_streams()] if timeout_ms else []
+            try:
+                state.wait_for(TaskWaiter(state.thread.call, goals), (), timeout_ms or LAST_WAIT_MS)
+            except SetupError as error:
+                self.report(Finding("setup", limits.explain(error), blames_machine=True))
+            except AclError:
+                pass
+
+    def stop_launches(self) -> bytes:
+        """Returns what they have printed."""
+        with self.host.call("--timeout", tuple, is_step=True), contextlib.suppress(AclError):
+            self.host.launcher.stop_launches()
+        return self.host.take_output()
+
+    def release_all(self) -> None:
+        """Drops its work, and gives back its streams, events and memory for the run's other processes."""
+        state = self.host.contexts
+        with self._tidying(), contextlib.suppress(AclError, SetupError):
+            for stream in state.own_busy_streams():
+                state.scheduler.drop_tasks(stream)
+            goals = [(stream, stream.submitted) for stream in state.own_busy_streams()]
+            state.wait_for(TaskWaiter(state.thread.call, goals), ())
+            self.host.release_all()

@@ -1,0 +1,44 @@
+"""A script as the FILE of a command. All the programs that it starts share the devices of one run."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from host_runtime.user_process.process import Script
+
+STARTED_NOTHING = (
+    "the script has ended, and no program that it started called the runtime: build those with spmd-ascend cc or CMake"
+)
+
+_INTERPRETERS = {".sh": "bash", ".py": sys.executable}
+_LONGEST_FIRST_LINE = 4096
+
+
+def _interpreter_of(file: Path) -> list[str]:
+    """As the system reads a first line with #!, which names a program and at most one argument."""
+    with contextlib.suppress(OSError):
+        if file.is_file():  # a pipe can be read only once
+            with file.open("rb") as opened:
+                line = opened.readline(_LONGEST_FIRST_LINE)
+            if line.startswith(b"#!"):
+                return [os.fsdecode(word) for word in line[2:].strip().split(maxsplit=1)]
+            return [_INTERPRETERS[file.suffix]] if file.suffix in _INTERPRETERS else []
+    return []
+
+
+def find(options: argparse.Namespace, files: Sequence[Path]) -> Script | None:
+    """None if the first file is no script. It need not be executable."""
+    words, name = _interpreter_of(files[0]), files[0].name
+    if not words:
+        return None
+    if len(files) > 1 or options.defines or options.include_dirs:
+        raise ValueError(f"{name} is a script, so it takes no other files, -D or -I: its own arguments follow --")
+    if (interpreter := shutil.which(words[0])) is None:
+        raise ValueError(f"{name} is a script for {words[0]}, which was not found")
+    return Script([interpreter, *words[1:], str(files[0])])
