@@ -72,27 +72,37 @@ def _named(record: QueuedRecord) -> str:
 
 
 def _advice_for_streams(first: AllocationUse, second: AllocationUse) -> str:
-    lane = first.stamp.agent
-    if isinstance(lane, Lane):
+    lane, earlier, later = first.stamp.agent, first.stream, second.stream
+    assert earlier and later
+    if first.call.replayed_by is not second.call.replayed_by:  # from outside, only a whole replay can be ordered
+        earlier, later = earlier.parent or earlier, later.parent or later
+    if isinstance(lane, Lane) and not first.call.replayed_by:
         record = lane.record_from(first.stamp.time)
         if record and record.time < second.stamp.time:
-            wait = f"{record.awaited_with} on {second.stream} before (2)"
+            wait = f"{record.awaited_with} on {later} before (2)"
             return f"{wait} would order them: {_named(record)} comes after (1)"
         awaited = second.stamp.time_of(lane)
         if (record := lane.record_from(awaited)) and record.time == awaited:
-            return f"{second.stream} has waited only for {_named(record)}, before (1): record it after (1)"
+            return f"{later} has waited only for {_named(record)}, before (1): record it after (1)"
     event = "an IPC event" if first.call.thread.process is not second.call.thread.process else "an event"
-    wait = f"aclrtStreamWaitEvent for it on {second.stream} before (2)"
-    return f"aclrtRecordEvent of {event} on {first.stream} after (1), and {wait}, would order them"
+    wait = f"aclrtStreamWaitEvent for it on {later} before (2)"
+    return f"aclrtRecordEvent of {event} on {earlier} after (1), and {wait}, would order them"
+
+
+def _are_on_one_stream(first: AllocationUse, second: AllocationUse) -> bool:
+    """Outside its replay, a task of a graph counts as one of the stream that replays it."""
+    if first.stream is None or second.stream is None or first.call.replayed_by is second.call.replayed_by:
+        return first.stream is second.stream
+    return (first.stream.parent or first.stream) is (second.stream.parent or second.stream)
 
 
 def _advice(first: AllocationUse, second: AllocationUse) -> str:
     one, other = first.call.thread, second.call.thread
     means = "a join, a mutex or a future" if one.process is other.process else "a message through a file or a socket"
-    if first.stream and second.stream and first.stream is not second.stream:
+    if first.stream and second.stream and not _are_on_one_stream(first, second):
         return _advice_for_streams(first, second)
     if _are_of_two_threads(first, second):
-        if first.stream is None or first.stream is second.stream:
+        if first.stream is None or _are_on_one_stream(first, second):
             return f"nothing orders {one} and {other}: {means} between the two calls would"
         return f"{other} must wait for {first.stream} before (2), or hear by {means} that {one} has"
     if first.stream is None:

@@ -11,7 +11,7 @@ def line_of(word, text):
 
 
 def launch(callee, parts, arguments):
-    return f"(::spmd::configure({parts}), {callee}({arguments}), ::spmd::LaunchResult(::spmd_launched()))"
+    return f"(::spmd::configure({parts}), {callee}({arguments}), SPMD_LAUNCHED)"
 
 
 @pytest.mark.parametrize(
@@ -68,6 +68,6 @@ def test_lines_stay_where_they_are(gaps):
     tokens = ["ns", "::", "k", "<", "int", ">", "<<<", "1", ">>>", "(", "argument", ")"]
     text = "".join(token + gap for token, gap in zip(tokens, gaps, strict=True)) + "; after"
     result = rewrite(text)
-    assert "spmd_launched" in result
+    assert "SPMD_LAUNCHED" in result
     for word in ("argument", "after"):
         assert line_of(word, result) == line_of(word, text)

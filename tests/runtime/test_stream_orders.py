@@ -1,11 +1,13 @@
-"""Random graphs of streams and events, against the orders that their edges allow."""
+"""Random graphs of streams, events, host threads and captured graphs, against the orders that their edges allow."""
 
 import contextlib
 import itertools
 import random
+import re
 
 import pytest
-from programs import kernels, read
+from host_programs import PRELUDE, Program
+from programs import HEADERS, kernels, read, run
 
 import spmd_ascend
 
@@ -43,8 +45,8 @@ def random_graph(seed, streams, tasks):
 def execute(rt, ops, steps, streams):
     log, queues = rt.aclrtMalloc(512), [None, *(rt.aclrtCreateStream() for _ in range(streams - 1))]
     rt.aclrtMemset(log, 0)
-    makers = (rt.aclrtCreateEvent, lambda: rt.aclrtCreateEventWithFlag(1), lambda: rt.aclrtCreateEventExWithFlag(1))
-    events = {number: makers[number % 3]() for kind, _, number in steps if kind == "record"}
+    makers = (rt.aclrtCreateEvent, lambda: rt.aclrtCreateEventExWithFlag(1))
+    events = {number: makers[number % 2]() for kind, _, number in steps if kind == "record"}
     for kind, stream, number in steps:
         if kind == "task":
             ops.note[1, 1, 0, queues[stream]](log, number)
@@ -94,3 +96,29 @@ def test_every_legal_order_of_a_small_graph_turns_up(runtimes, ops, graph):
         if seen >= legal:
             break
     assert seen == legal
+
+
+@pytest.mark.parametrize(("first", "seeding"), [(0, []), (20, ["--seed", "1"])])
+def test_check_finds_exactly_the_races_of_the_model(tmp_path, first, seeding):
+    programs = {seed: Program(seed, threads=1 + seed % 3, steps=70) for seed in range(first, first + 20)}
+    functions = [f"namespace program{seed} {{\n{program.text()}\n}}" for seed, program in programs.items()]
+    calls = [f"program{seed}::Run();" for seed in programs]
+    text = "\n".join([PRELUDE, *functions, "int main() { aclrtSetDevice(0);", *calls, "}"])
+    uses, seed = {}, None
+    for number, line in enumerate((HEADERS + text).splitlines(), 1):
+        if match := re.match(r"namespace program(\d+)", line):
+            seed = int(match[1])
+        elif match := re.search(r"// use (\d+)", line):
+            uses[number] = seed, int(match[1])
+
+    result = run(tmp_path, text, *seeding, command="check")
+    assert {finding["kind"] for finding in result.report["findings"]} == {"stream-race"}, result.stderr
+    cited = [{at["line"] for at in finding["locations"]} & uses.keys() for finding in result.report["findings"]]
+    found = {tuple(sorted(uses[line] for line in lines)) for lines in cited}
+    conflicts = {
+        ((seed, one), (seed, other)): races
+        for seed, program in programs.items()
+        for (one, other), races in program.conflicts().items()
+    }
+    assert 30 < sum(conflicts.values()) < len(conflicts) - 30
+    assert found == {pair for pair, races in conflicts.items() if races}

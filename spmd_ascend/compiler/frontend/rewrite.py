@@ -1,7 +1,7 @@
 """Makes the user's text acceptable to stock clang, keeping every line where it is.
 
 Method: it edits tokens, before macros are expanded.
-- `kernel<T><<<parts>>>(args)` becomes `(::spmd::configure(parts), kernel<T>(args), ::spmd_launched())`. That is a real
+- `kernel<T><<<parts>>>(args)` becomes `(::spmd::configure(parts), kernel<T>(args), SPMD_LAUNCHED)`. That is a real
   call, so overloads, deduction and conversions work as usual.
 - The block after `__VEC_SCOPE__` gets a semicolon, as that macro makes it the end of an expression.
 - `[aicore]` and `[host, aicore]`, the vendor compiler's own spellings of qualifiers, become our annotations.
@@ -77,7 +77,7 @@ def _edits(text: str, tokens: Sequence[Token], opening: int) -> list[tuple[int, 
     return [
         (start, end, f"(::spmd::configure({line_ends}"),
         (tokens[arguments - 3].start, tokens[arguments - 1].end, f"), {callee}"),
-        (tokens[last].end, tokens[last].end, ", ::spmd::LaunchResult(::spmd_launched()))"),
+        (tokens[last].end, tokens[last].end, ", SPMD_LAUNCHED)"),
     ]
 
 

@@ -1,6 +1,5 @@
 // The host's side of a launch. `k<<<parts>>>(args)` is rewritten to
-// `(spmd::configure(parts), k(args), LaunchResult(spmd_launched()))`, and on the host k's body becomes a call of
-// spmd_launch.
+// `(spmd::configure(parts), k(args), SPMD_LAUNCHED)`, and on the host k's body becomes a call of spmd_launch.
 #pragma once
 #include "spmd/abi/engine.h"
 
@@ -48,9 +47,9 @@ inline void configure_parts(uint32_t count, LaunchPart a, LaunchPart b, LaunchPa
 
 // Only in a file that ascendc_library builds does a launch have a value, which is its code.
 #ifdef SPMD_LAUNCH_GIVES_CODE
-using LaunchResult = uint32_t;
+#define SPMD_LAUNCHED ::spmd_launched()
 #else
-using LaunchResult = void;
+#define SPMD_LAUNCHED void(::spmd_launched())
 #endif
 
 inline void configure(LaunchPart a) noexcept { configure_parts(1, a, 0, 0, 0); }
