@@ -111,6 +111,10 @@ def new_gate(rt, stream):
     return lambda: rt.aclrtMemset(word, 1)
 
 
+def is_held(rt, stream):
+    return code_of(rt.aclrtSynchronizeStreamWithTimeout, stream, 30) == 507046
+
+
 @dataclass
 class Run:
     """What a run of the command line left. `report` is its JSON report."""

@@ -51,7 +51,8 @@ def _share(
     """Both uses are of one kernel. If its blocks can order each other, any site that `may_relay` counts as the flag."""
     assert use.site and flag.site and use.run
     launch, blocks = use.site.launch, use.run.orders.blocks
-    if use.stack == flag.stack or not use.run.orders.is_complete or (launch.entry.meets and launch.blocks > 1):
+    is_the_flag = may_relay(use.site) and use.stack == flag.stack and use.tracked is flag.tracked
+    if is_the_flag or not use.run.orders.is_complete or (launch.entry.meets and launch.blocks > 1):
         return _Share.ALL
     relays = launch.blocks > 1 and launch.spec.orders_blocks and (launch.entry.has_atomics or launch.entry.may_wait)
 

@@ -184,7 +184,10 @@ class SeededScheduler(Scheduler):
         if isinstance(task, Launch):
             self._step_launch(task)
         else:
+            were_ready = len(self._ready)
             self._advance(task, self._up_to(32) if self._random() < 0.25 else 1 << 62)
+            if task.stream.parent and len(self._ready) > were_ready:  # a graph forks, and either branch may lead
+                self._last = self._choice(self._ready)
         return None if self._in_step() else 0
 
     def _count_idle_time(self) -> None:

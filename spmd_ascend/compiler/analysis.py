@@ -48,7 +48,7 @@ class Analysis:
         """For each SIMT kernel and VF, whether its threads are fibers, which run in lockstep, or loops."""
         self.local_origins = LocalOrigins()
         self._waiting = set(_CROSS_CORE_CALLS)
-        self._poll_lines: set[Location] = set()
+        self._poll_lines: dict[str, set[Location]] = {}
 
     def kernels_in(self, space: ExecutionSpace) -> list[str]:
         return [kernel for kernel, spaces in self.spaces.items() if space in spaces]
@@ -64,7 +64,8 @@ class Analysis:
     def note_polls(self, polls: dict[str, list[str]]) -> None:
         """`polls` has the functions that have polling loops, each with the reads that decide them."""
         self._waiting.update(polls)
-        self._poll_lines.update(self._unit.debug.line_of(read) for reads in polls.values() for read in reads)
+        for function, reads in polls.items():
+            self._poll_lines.setdefault(function, set()).update(map(self._unit.debug.line_of, reads))
 
     def simt_vfs(self) -> dict[str, SimtVf]:
         """How each is to be issued. The vector module must have been made."""
@@ -119,7 +120,7 @@ class Analysis:
             static_arrays=self.layout.arrays(reached),
             batch=unit.tags[kernel].get("__schedmode__") == (1,),
             released_ub_bytes=self._request.released_ub_bytes,
-            poll_lines=frozenset(self._poll_lines),
+            poll_lines=frozenset(line for symbol in reached for line in self._poll_lines.get(symbol, ())),
             local_origins=tuple(self.local_origins.variables.items()),
             tiling_keys=tuple(tiling_keys.tested_in(unit, reached).items()),
         )

@@ -100,7 +100,9 @@ class Program:
         """Its line, and the list for its nodes."""
         use, (form, writes) = len(self.uses), self.dice.choice(list(forms.items()))
         self.uses.append((writes, []))
-        line = form.format(cell=f"s.cells + {16 * self.cells[use]}", copy=f"s.copies + {16 * use}", stream=stream, use=use)
+        line = form.format(
+            cell=f"s.cells + {16 * self.cells[use]}", copy=f"s.copies + {16 * use}", stream=stream, use=use
+        )
         if "<<<" in line:
             self.kernels.append(f"__global__ void put{use}(int* cell) {{ *cell = 1; }}  // use {use}")
             return line, self.uses[use][1]

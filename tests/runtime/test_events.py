@@ -5,7 +5,7 @@ import threading
 
 import numpy as np
 import pytest
-from programs import code_of, kernels, new_gate, read
+from programs import code_of, is_held, kernels, new_gate, read
 
 import spmd_ascend
 
@@ -14,10 +14,6 @@ KINDS = {
     "with flag": lambda rt: rt.aclrtCreateEventWithFlag(rt.ACL_EVENT_SYNC | rt.ACL_EVENT_TIME_LINE),
     "ex": lambda rt: rt.aclrtCreateEventExWithFlag(rt.ACL_EVENT_SYNC | rt.ACL_EVENT_TIME_LINE),
 }
-
-
-def is_held(rt, stream):
-    return code_of(rt.aclrtSynchronizeStreamWithTimeout, stream, 30) == 507046
 
 
 def streams(rt, count):
