@@ -38,14 +38,18 @@ def test_the_commands_in_the_docs_do_what_they_say(page, tmp_path):
         assert claim in (tmp_path / f"{number}.txt").read_text()
 
 
-def test_the_report_in_the_readme_is_what_check_prints():
-    (report,) = re.findall(r"```text\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    words = ["check", "examples/total.asc", "-DRACY", "--backend", "local", "--workers", "1"]
+@pytest.mark.parametrize(
+    ("page", "program"),
+    [("README.md", "total.asc"), pytest.param("docs/tutorial.md", "pipeline.asc", marks=pytest.mark.full)],
+)
+def test_the_report_in_the_docs_is_what_check_prints(page, program):
+    (report,) = re.findall(r"```text\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    words = ["check", f"examples/{program}", "-DRACY", "--backend", "local", "--workers", "1"]
     assert report in subprocess.run([*COMMAND, *words], cwd=ROOT, capture_output=True, text=True).stderr
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/graphs.md"])
 def test_the_python_in_the_docs_runs(page):
     snippets = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert snippets
