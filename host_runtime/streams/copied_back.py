@@ -23,7 +23,10 @@ class _Copy(NamedTuple):
 
 
 class CopiedBack:
-    """Each process's copies count in the order of their calls. Of a polling loop, only the last copy counts."""
+    """The copies count in the order of their calls. Of a polling loop, only the last copy counts.
+
+    The system decides the order of several threads or processes, so of their copies only the set of contents counts.
+    """
 
     def __init__(self) -> None:
         self._copies: dict[tuple[str, int, int, Rows], _Copy] = {}
@@ -42,7 +45,13 @@ class CopiedBack:
         key = call.thread.process.name, tasks_before, address, rows
         self._copies[key] = _Copy(call, len(data), digests, bytes(data) if keeps else None)
 
+    def _is_of_several_threads(self) -> bool:
+        return len({copy.call.thread for copy in self._copies.values()}) > 1
+
     def _in_order(self) -> list[_Copy]:
+        if self._is_of_several_threads():
+            by_content = {copy.digests: copy for copy in self._copies.values()}
+            return [by_content[digests] for digests in sorted(by_content)]
         return [self._copies[key] for key in sorted(self._copies)]
 
     def key(self) -> Hashable:
@@ -50,6 +59,9 @@ class CopiedBack:
 
     def first_difference(self, other: CopiedBack) -> Detail | None:
         own, others = self._in_order(), other._in_order()
+        if self._is_of_several_threads():
+            shared = {copy.digests for copy in own} & {copy.digests for copy in others}
+            own, others = ([copy for copy in copies if copy.digests not in shared] for copies in (own, others))
         for one, another in zip(own, others, strict=False):
             if one.digests == another.digests:
                 continue

@@ -20,16 +20,20 @@ _INTERPRETERS = {".sh": "bash", ".py": sys.executable}
 _LONGEST_FIRST_LINE = 4096
 
 
-def _interpreter_of(file: Path) -> list[str]:
-    """As the system reads a first line with #!, which names a program and at most one argument."""
+def _first_line(file: Path) -> bytes:
     with contextlib.suppress(OSError):
         if file.is_file():  # a pipe can be read only once
             with file.open("rb") as opened:
-                line = opened.readline(_LONGEST_FIRST_LINE)
-            if line.startswith(b"#!"):
-                return [os.fsdecode(word) for word in line[2:].strip().split(maxsplit=1)]
-            return [_INTERPRETERS[file.suffix]] if file.suffix in _INTERPRETERS else []
-    return []
+                return opened.readline(_LONGEST_FIRST_LINE)
+    return b""
+
+
+def _interpreter_of(file: Path) -> list[str]:
+    """As the system reads a first line with #!, which names a program and at most one argument."""
+    line = _first_line(file)
+    if line.startswith(b"#!"):
+        return [os.fsdecode(word) for word in line.splitlines()[0][2:].strip().split(maxsplit=1)]
+    return [_INTERPRETERS[file.suffix]] if file.suffix in _INTERPRETERS and file.is_file() else []
 
 
 def find(options: argparse.Namespace, files: Sequence[Path]) -> Script | None:
@@ -39,6 +43,8 @@ def find(options: argparse.Namespace, files: Sequence[Path]) -> Script | None:
         return None
     if len(files) > 1 or options.defines or options.include_dirs:
         raise ValueError(f"{name} is a script, so it takes no other files, -D or -I: its own arguments follow --")
+    if b"\r" in _first_line(files[0]) and any(word.endswith("sh") for word in words):
+        raise ValueError(f"{name} has carriage returns, which a shell takes for text: save it with Unix line endings")
     if (interpreter := shutil.which(words[0])) is None:
         raise ValueError(f"{name} is a script for {words[0]}, which was not found")
     return Script([interpreter, *words[1:], str(files[0])])

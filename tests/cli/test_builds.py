@@ -201,6 +201,47 @@ LAUNCHED = "1.5 4.5 0 107000\nerror[launch]: the launch of scale is refused: it 
 
 
 @needs_cmake
+def test_the_other_layout_a_launch_with_a_value_and_a_binary_to_load(tmp_path):
+    kernel = (
+        '#include "kernel_operator.h"\nextern "C" __global__ __aicore__ void NAME() { AscendC::printf("NAME "); }\n'
+    )
+    files = {
+        "linked.cpp": kernel.replace("NAME", "linked")
+        + "int Launch(int n) { return linked<<<n, nullptr, nullptr>>>(); }",
+        "loaded.cpp": kernel.replace("NAME", "loaded"),
+        "main.cpp": """#include <cstdio>
+            #include "acl/acl.h"
+            #include "acl/acl_prof.h"
+            int Launch(int blocks);
+            int main() {
+                aclrtBinHandle binary;
+                aclrtFuncHandle function;
+                aclrtSetDevice(0), aclprofInit(".", 1), aclmdlInitDump();
+                aclrtBinaryLoadFromFile("build/binary.o", nullptr, &binary);
+                aclrtBinaryGetFunction(binary, "loaded", &function);
+                aclrtLaunchKernelWithArgsArray(function, 1, nullptr, nullptr, nullptr);
+                const int good = Launch(1), bad = Launch(1 << 20);
+                aclrtSynchronizeDevice();
+                printf("%d %d", good, bad);
+            }""",
+        "CMakeLists.txt": """cmake_minimum_required(VERSION 3.16)
+            project(other)
+            set(SOC_VERSION Ascend950)
+            set(toolkit $ENV{ASCEND_HOME_PATH}/x86_64-linux)
+            include(${toolkit}/tikcpp/ascendc_kernel_cmake/ascendc.cmake)
+            ascendc_library(kernels STATIC linked.cpp)
+            ascendc_fatbin_library(binary loaded.cpp)
+            add_executable(demo main.cpp)
+            target_compile_options(demo PRIVATE -Wall -Wextra -Werror)
+            target_include_directories(demo PRIVATE ${toolkit}/include)
+            target_link_libraries(demo PRIVATE kernels ${toolkit}/lib64/libascendcl.so)""",
+    }
+    project = Project(tmp_path, files)
+    assert "warning" not in project.build()
+    assert project.run("build/demo").startswith("loaded linked 0 107000")
+
+
+@needs_cmake
 @pytest.mark.parametrize(("mode", "expected"), [("npu", LAUNCHED), ("cpu", "101.5 104.5 9\n")], ids=["npu", "cpu"])
 def test_an_older_project(tmp_path, mode, expected):
     project = Project(tmp_path, OLDER)

@@ -141,3 +141,9 @@ def test_a_script_that_starts_no_program_is_no_all_clear(tmp_path, name, text):
     (tmp_path / name).write_text(text)
     result = run_files(tmp_path, name, command="check")
     assert result.status != 0 and "no program that it started called the runtime" in result.stderr
+
+
+def test_a_shell_script_from_windows_is_refused_by_its_cause(tmp_path):
+    (tmp_path / "run.sh").write_bytes(b"#!/bin/sh\r\ntrue\r\n")
+    result = run_files(tmp_path, "run.sh")
+    assert result.status == 2 and "save it with Unix line endings" in result.stderr
