@@ -9,13 +9,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+PROGRAM = str(Path(__file__).with_suffix(".asc"))
 STREAMS_OF_WAYS = {"slices": (2, 100), "relay": (2, 100), "threads": (2,)}
 FEW, MANY = 10_000, 100_000
 
 
 def measure(command: str, way: str, copies: int, streams: int) -> tuple[float, float]:
     """The seconds from the first copy to the end of the wait, and the runtime's peak in MiB. A finding is a failure."""
-    words = [sys.executable, "-m", "spmd_ascend", command, "--backend", "local", Path(__file__).with_suffix(".asc")]
+    words = [sys.executable, "-m", "spmd_ascend", command, "--backend", "local", PROGRAM]
     seconds, kibibytes = subprocess.check_output([*words, "--", way, str(copies), str(streams)], text=True).split()
     return float(seconds), int(kibibytes) / 1024
 

@@ -77,6 +77,8 @@ _STUBS = """\
 // The functions that only pass their arguments on to the host runtime.
 #include "connection.h"
 
+#pragma GCC diagnostic ignored "-Wunused-parameter"  // the vendor reserves some
+
 using namespace spmd::shim;
 
 {stubs}

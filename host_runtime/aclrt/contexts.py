@@ -203,16 +203,21 @@ class Contexts(RuntimeState):
 
     def aclrtDestroyStreamForce(self, handle: int) -> None:
         stream = self._stream_to_destroy(handle)
+        if stream.timed_out_at < stream.submitted:  # after a timeout, to drop the work is the point
+            self._remark_on_dropped_launch(stream)
+        self.let_device_work()
+        self.abort([stream])
+        self._remove(stream)
+
+    def _remark_on_dropped_launch(self, stream: Stream) -> None:
+        """Unless it ends within the head start. The checker has no need of chance, and makes its own remark."""
         for tool in self.scheduler.tools:
             tool.abandoned(stream, self.thread.call)
         if not self._is_seeded:
             waiter = TaskWaiter(self.thread.call, [(stream, stream.submitted)])
             self.scheduler.wait(waiter, HEAD_START_MS * 1_000_000)
-        self.let_device_work()
         if launch := next((task for task in reversed(stream.tasks) if isinstance(task, Launch)), None):
             self.scheduler.observer.report(dropped_launch(launch, self.thread.call))
-        self.abort([stream])
-        self._remove(stream)
 
     def aclrtStreamAbort(self, handle: int) -> None:
         stream = self.stream(handle)

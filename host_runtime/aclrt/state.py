@@ -232,6 +232,8 @@ class RuntimeState:
         in_time = waiter.reached() if limit == 0 else self.scheduler.wait(waiter, limit)
         if not in_time:
             self.scheduler.deadlock_finder.polled(self.thread.call, waiter.streams())
+            for stream in waiter.streams():
+                stream.timed_out_at = stream.submitted
         self._collect_output(streams)
         return in_time
 

@@ -168,6 +168,8 @@ class Stream:
     submitted: int = 0
     error: AclError | None = None
     failed_at: int = 0
+    timed_out_at: int = 0
+    """The last task that it had when a wait for it timed out."""
     output: bytearray = field(default_factory=bytearray)
     recorder: Recorder | None = None
     parent: Stream | None = None

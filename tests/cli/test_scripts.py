@@ -102,7 +102,7 @@ def test_what_orders_two_processes(tmp_path, program, how):
 def test_a_race_between_processes_is_found_and_seeds_show_it(tmp_path, program):
     result = run_pair(tmp_path, program, "nothing")
     assert marked(PAIR) <= result.lines_of("stream-race"), result.stderr
-    assert run_pair(tmp_path, program, "nothing", "--seeds", "12", command="stress").status == 66
+    assert run_pair(tmp_path, program, "nothing", "--seeds", "32", command="stress").status == 66
     assert run_pair(tmp_path, program, "event", "--seeds", "4", command="stress").status == 0
 
 

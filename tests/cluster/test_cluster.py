@@ -318,7 +318,8 @@ def test_faults_and_deadlocks_are_reported_as_on_one_machine(cluster, ops):
     stream = cluster.aclrtCreateStream()
     ops.endless[3, 1, 0, stream]()
     time.sleep(0.2)
-    cluster.aclrtDestroyStreamForce(stream)
+    with pytest.warns(RuntimeWarning, match="may drop endless"):
+        cluster.aclrtDestroyStreamForce(stream)
     x = np.ones(96, np.int32)
     ops.add[3, 32](x, x, x)
     assert (x == 2).all()

@@ -102,8 +102,7 @@ def test_so_does_one_whose_threads_keep_storing(rt, ops, impatient):
 
 def test_the_programs_own_limit_for_kernels_stops_an_endless_one(own_rt, ops, impatient, monkeypatch):
     monkeypatch.setattr(scheduler, "TICK_S", 0.5)  # its line is found even if every slice is shorter than a tick
-    with own_rt._call() as host:
-        host.aclrtSetOpExecuteTimeOutV2(20_000)
+    own_rt.aclrtSetOpExecuteTimeOutV2(20_000)
     ops.endless[1]()
     with pytest.raises(spmd_ascend.AclError, match=r"after the 0\.02 s that aclrtSetOpExecuteTimeOut allows") as caught:
         own_rt.aclrtSynchronizeDevice()

@@ -2,6 +2,8 @@
 // The functions that only pass their arguments on to the host runtime.
 #include "connection.h"
 
+#pragma GCC diagnostic ignored "-Wunused-parameter"  // the vendor reserves some
+
 using namespace spmd::shim;
 
 aclError aclFinalize() { return call(__func__, {}).code; }
