@@ -80,7 +80,7 @@ class BuiltGraphs:
 
     def _being_built(self, handle: int) -> Graph:
         graph = self._graphs.graph(handle)
-        if graph.is_complete or any(capture.graph is graph for capture in self._state.captures):
+        if graph.is_complete or self._graphs.is_being_captured(graph):
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, f"{graph} is complete, or is not from aclmdlRIBuildBegin")
         return graph
 

@@ -214,8 +214,7 @@ class Contexts(RuntimeState):
         for tool in self.scheduler.tools:
             tool.abandoned(stream, self.thread.call)
         if not self._is_seeded:
-            waiter = TaskWaiter(self.thread.call, [(stream, stream.submitted)])
-            self.scheduler.wait(waiter, HEAD_START_MS * 1_000_000)
+            self.scheduler.wait(self.waiter_for([stream]), HEAD_START_MS * 1_000_000)
         if launch := next((task for task in reversed(stream.tasks) if isinstance(task, Launch)), None):
             self.scheduler.observer.report(dropped_launch(launch, self.thread.call))
 

@@ -41,9 +41,12 @@ class Graphs:
         self._state.check_caller()
         return look_up(self._graphs, handle, "graph")
 
+    def is_being_captured(self, graph: Graph) -> bool:
+        return any(capture.graph is graph for capture in self._state.captures)
+
     def _not_being_captured(self, handle: int) -> Graph:
         graph = self.graph(handle)
-        if any(capture.graph is graph for capture in self._state.captures):
+        if self.is_being_captured(graph):
             message = f"{graph} is still being captured"
             raise refusal(Code.ACL_ERROR_RT_MODEL_CAPTURED, message, graph.call.detail("the capture began at"))
         return graph

@@ -73,8 +73,8 @@ class Sharing:
         self._open_memory[export.number] = export
         self._exports.note_import(allocation, self._state.process)
         self._state.imports.add(allocation)
-        if enables_peer and gm is not device.chip.gm and gm.device is not None:
-            device.peers[gm.device] = self._state.chips[gm.device]
+        if enables_peer:
+            self._state.let_reach(device, gm)
         for tool in self._state.scheduler.tools:
             tool.imported(allocation, self._state.thread.call)
         return address

@@ -10,7 +10,7 @@ from typing import TypeVar
 from host_runtime.device import Device
 from host_runtime.errors import AclError, Code, refusal
 from host_runtime.findings import Detail, Finding
-from host_runtime.gm.memory import Allocation
+from host_runtime.gm.memory import Allocation, Heap
 from host_runtime.graphs.recorders import Capture, CaptureMode
 from host_runtime.scheduling.scheduler import Scheduler
 from host_runtime.streams.callers import Call, HostProcess, HostThread
@@ -107,6 +107,11 @@ class RuntimeState:
                 there = f"the devices are 0 to {last}" if last else "the profile has only device 0"
             raise refusal(Code.ACL_ERROR_RT_INVALID_DEVICEID, f"there is no device {index}: {there}")
         return self.devices[index]
+
+    def let_reach(self, device: VisibleDevice, gm: Heap) -> None:
+        """Enables the device's peer access to that GM, unless it is its own."""
+        if gm is not device.chip.gm and gm.device is not None:
+            device.peers[gm.device] = self.chips[gm.device]
 
     def reaches(self, allocation: Allocation) -> bool:
         return allocation.owner is self.process or allocation in self.imports
@@ -242,10 +247,12 @@ class RuntimeState:
         for stream in streams:
             stream.output.clear()
 
+    def waiter_for(self, streams: Sequence[Stream]) -> TaskWaiter:
+        """For the tasks that the streams hold now."""
+        return TaskWaiter(self.thread.call, [(stream, stream.submitted) for stream in streams])
+
     def wait(self, streams: Sequence[Stream], timeout: int = FOREVER) -> None:
-        """Waits for the tasks that the streams hold now."""
-        waiter = TaskWaiter(self.thread.call, [(stream, stream.submitted) for stream in streams])
-        if not self.wait_for(waiter, streams, timeout):
+        if not self.wait_for(self.waiter_for(streams), streams, timeout):
             raise timed_out(Code.ACL_ERROR_RT_STREAM_SYNC_TIMEOUT, timeout)
         self.host_learned(streams)
 

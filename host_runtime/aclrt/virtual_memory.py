@@ -168,8 +168,7 @@ class VirtualMemory:
         if set(descriptions[0::3]) != {_READ_WRITE} or set(descriptions[1::3]) != {_LOCATION_DEVICE}:
             raise refusal(Code.ACL_ERROR_RT_FEATURE_NOT_SUPPORT, "only READWRITE access for a device is emulated")
         for device in [self._state.visible_device(index) for index in descriptions[2::3]]:
-            if device.chip.gm is not gm and gm.device is not None:
-                device.peers[gm.device] = self._state.chips[gm.device]
+            self._state.let_reach(device, gm)
 
     # Sharing
 

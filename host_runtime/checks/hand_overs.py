@@ -101,8 +101,9 @@ def _is_followed(store: AllocationUse) -> bool:
 def _mark(signal: AllocationUse, poll: AllocationUse) -> None:
     """Notes the hand-over on the uses of the signal's kernel that come before the signal."""
     assert signal.run
+    is_followed = _is_followed(signal)
     for use in signal.run.uses:
-        share = _share_before(use, signal) if _is_followed(signal) else _Share.ALL
+        share = _share_before(use, signal) if is_followed else _Share.ALL
         if share is not _Share.NONE:
             use.hand_overs = [*use.hand_overs, HandOver(signal, poll, in_part=share is _Share.SOME)]
 
@@ -140,7 +141,9 @@ class HandOvers:
         for store in stores:
             if _is_followed(store):
                 _mark(store, poll)
-            after.append(store.stamp.just_before() if _is_followed(store) else store.stamp)
+                after.append(store.stamp.just_before())
+            else:
+                after.append(store.stamp)
         suspects = [launch for launch in self._running if _points_into(launch, poll)]
         for launch in suspects or (() if stores else self._running):
             if launch.kernel.poll_lines:  # it may be passing on a flag of any other task

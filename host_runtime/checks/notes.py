@@ -65,7 +65,7 @@ class AccessSite:
     @property
     def polls(self) -> bool:
         """Whether it is a volatile read that decides when a loop ends."""
-        return self.access is Access.VOLATILE_READ and not self.launch.kernel.poll_lines.isdisjoint(self.stack)
+        return self.access is Access.VOLATILE_READ and self.waits_for_value
 
     @property
     def waits_for_value(self) -> bool:

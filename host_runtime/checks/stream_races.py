@@ -71,11 +71,15 @@ def _named(record: QueuedRecord) -> str:
     return f"{noun}{name} that is recorded at {short_name(stack[0].file)}:{stack[0].line}"
 
 
-def _advice_for_streams(first: AllocationUse, second: AllocationUse) -> str:
-    lane, earlier, later = first.stamp.agent, first.stream, second.stream
-    assert earlier and later
-    if first.call.replayed_by is not second.call.replayed_by:  # from outside, only a whole replay can be ordered
-        earlier, later = earlier.parent or earlier, later.parent or later
+def _streams_to_order(first: AllocationUse, second: AllocationUse) -> tuple[Stream | None, Stream | None]:
+    """From outside its replay, a task of a graph can be ordered only as one of the stream that replays it."""
+    if first.stream and second.stream and first.call.replayed_by is not second.call.replayed_by:
+        return first.stream.parent or first.stream, second.stream.parent or second.stream
+    return first.stream, second.stream
+
+
+def _advice_for_streams(first: AllocationUse, second: AllocationUse, earlier: Stream, later: Stream) -> str:
+    lane = first.stamp.agent
     if isinstance(lane, Lane) and not first.call.replayed_by:
         record = lane.record_from(first.stamp.time)
         if record and record.time < second.stamp.time:
@@ -89,20 +93,14 @@ def _advice_for_streams(first: AllocationUse, second: AllocationUse) -> str:
     return f"aclrtRecordEvent of {event} on {earlier} after (1), and {wait}, would order them"
 
 
-def _are_on_one_stream(first: AllocationUse, second: AllocationUse) -> bool:
-    """Outside its replay, a task of a graph counts as one of the stream that replays it."""
-    if first.stream is None or second.stream is None or first.call.replayed_by is second.call.replayed_by:
-        return first.stream is second.stream
-    return (first.stream.parent or first.stream) is (second.stream.parent or second.stream)
-
-
 def _advice(first: AllocationUse, second: AllocationUse) -> str:
     one, other = first.call.thread, second.call.thread
     means = "a join, a mutex or a future" if one.process is other.process else "a message through a file or a socket"
-    if first.stream and second.stream and not _are_on_one_stream(first, second):
-        return _advice_for_streams(first, second)
+    earlier, later = _streams_to_order(first, second)
+    if earlier and later and earlier is not later:
+        return _advice_for_streams(first, second, earlier, later)
     if _are_of_two_threads(first, second):
-        if first.stream is None or _are_on_one_stream(first, second):
+        if earlier is None or earlier is later:
             return f"nothing orders {one} and {other}: {means} between the two calls would"
         return f"{other} must wait for {first.stream} before (2), or hear by {means} that {one} has"
     if first.stream is None:

@@ -2,7 +2,7 @@
 
 On the stream that replays it, it is two tasks: one starts the branches, and one waits for them. Each branch is an
 ordinary stream that holds one task at a time. So the scheduler runs branches side by side, a seed reorders them, and
-`check` finds their races, with no code of their own for graphs.
+`check` finds their races, as for any streams.
 """
 
 from __future__ import annotations

@@ -153,8 +153,7 @@ class Scheduler(ABC):
             raise refusal(Code(failure.code), "the context stops on failure, and one of its tasks has failed")
 
     def submit(self, stream: Stream, task: Task, call: Call) -> None:
-        """For the host's calls. The lock may be let go."""
-        self.check_accepts(stream)
+        """For the host's calls, after `check_accepts`. The lock may be let go."""
         self.enqueue(stream, task, call)
         self.let_device_work(call)
 

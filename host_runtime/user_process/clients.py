@@ -17,7 +17,6 @@ from host_runtime.gm.memory import CallSite
 from host_runtime.host import Host
 from host_runtime.program import Program
 from host_runtime.scheduling.scheduler import Scheduler
-from host_runtime.streams.waiters import TaskWaiter
 from host_runtime.user_process.built_programs import CallbackDelay, LoadedBinaries
 
 LAST_WAIT_MS = 30_000
@@ -111,9 +110,9 @@ class Client:
         """
         state = self.host.contexts
         with self._tidying():
-            goals = [(stream, stream.submitted) for stream in state.own_busy_streams()] if timeout_ms else []
+            waiter = state.waiter_for(state.own_busy_streams() if timeout_ms else [])
             try:
-                state.wait_for(TaskWaiter(state.thread.call, goals), (), timeout_ms or LAST_WAIT_MS)
+                state.wait_for(waiter, (), timeout_ms or LAST_WAIT_MS)
             except SetupError as error:
                 self.report(Finding("setup", limits.explain(error), blames_machine=True))
             except AclError:
@@ -131,6 +130,5 @@ class Client:
         with self._tidying(), contextlib.suppress(AclError, SetupError):
             for stream in state.own_busy_streams():
                 state.scheduler.drop_tasks(stream)
-            goals = [(stream, stream.submitted) for stream in state.own_busy_streams()]
-            state.wait_for(TaskWaiter(state.thread.call, goals), ())
+            state.wait_for(state.waiter_for(state.own_busy_streams()), ())
             self.host.release_all()

@@ -138,9 +138,8 @@ SPMD_HOOK void spmd_on_vector(const void* address, uint64_t bytes) noexcept
 SPMD_HOOK void spmd_clear_origins() noexcept { spmd_argument_origins[0] = spmd_result_origin = 0; }
 
 extern "C" void spmd_touch_pinned(const void* address, uint64_t bytes, bool writes) noexcept;
-extern "C" void spmd_may_signal() noexcept;
 
-// In host code. The first byte of pinned memory says whether any copy is pending.
+// In host code. It reports only while the checker asks for that.
 SPMD_HOOK void spmd_on_host_access(const void* address, uint64_t bytes, uint32_t writes) noexcept
 {
     if (__builtin_object_size(address, 0) == size_t(-1) && uintptr_t(address) - spmd::PINNED_BASE < spmd::PINNED_SPAN &&
