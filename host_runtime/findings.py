@@ -27,6 +27,14 @@ class Detail(NamedTuple):
     stack: Sequence[Location] = ()
 
 
+class Culprits(NamedTuple):
+    """Where a checker's finding puts the mistake: the guilty lines, their kernels, and the start of the memory."""
+
+    lines: frozenset[Location] = frozenset()
+    kernels: frozenset[str] = frozenset()
+    allocation: int | None = None
+
+
 @dataclass(frozen=True)
 class Finding:
     """With `blames_machine`, a call failed for a limit or a fault of what runs the emulator."""
@@ -38,6 +46,7 @@ class Finding:
     blames_machine: bool = False
     calls: Sequence[int] = field(default=(), compare=False)
     """The numbers of the host's calls that it is about, by which a trace marks it."""
+    culprits: Culprits = field(default=Culprits(), compare=False)
 
     @property
     def is_emulator_failure(self) -> bool:

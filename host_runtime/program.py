@@ -116,6 +116,9 @@ class Kernel:
     local_origins: tuple[tuple[Variable, int], ...]
     tiling_keys: tuple[tuple[int, Location], ...]
     """The tiling keys that it tests for. It is empty if the kernel may accept any key."""
+    atomic_lines: tuple[Location, ...]
+    float_sum_lines: tuple[Location, ...]
+    """Those of its atomics that add floats. Both lists have the first line that uses each kind of atomic."""
     vector_functions: tuple[VectorFunction, ...] = ()
     """Only a profiled build has them."""
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import bisect
 import functools
 import io
+import itertools
 import os
 import threading
 from collections.abc import Container, Iterable
@@ -171,3 +172,10 @@ def user_stack(binary: Path, addresses: Iterable[int], user_files: Container[str
     # `api` comes only from files that are not the user's. There, a name that starts with spmd_ is one of our hooks,
     # which the compiler put in for a plain access.
     return Stack(tuple(locations), "" if api.startswith("spmd_") else api)
+
+
+def api_argument(binary: Path, addresses: Iterable[int], user_files: Container[str]) -> str:
+    """The first template argument of the API function that the user's code called, as in DataCopy<float>."""
+    frames = (frame for address in addresses for frame in _frames(binary, address))
+    functions = [function for function, _ in itertools.takewhile(lambda frame: frame[1].file not in user_files, frames)]
+    return functions[-1].partition("<")[2].partition(",")[0].removesuffix(">") if functions else ""

@@ -41,7 +41,7 @@ from host_runtime.launches.launch import Launch, dropped_launch
 from host_runtime.scheduling.scheduler import Scheduler
 from host_runtime.streams.callers import Call, HostProcess, HostThread
 from host_runtime.streams.tasks import Stream, Task, Touch, touches_of_copy
-from host_runtime.streams.tools import Tool
+from host_runtime.streams.tools import Tool, Use
 from workers.abi import CHECK_SIGNALS_BASE, Access, CheckSignals
 
 
@@ -149,6 +149,10 @@ class Checker(Tool):
         given = self._uses_of_callbacks.pop(task, [])
         given += self._uses_of(task.call, task.touches) if succeeded else []
         run = self._check_launch(task, given) if isinstance(task, Launch) else None
+        for tool in self._scheduler.tools:
+            tool.used(
+                task, (Use(use.tracked.allocation, use.access, use.site.frames if use.site else ()) for use in given)
+            )
         uses = [behind for use in given for behind in self._lifetimes.behind_mappings(use, self._memory.mappings)]
         if run:
             run.uses.extend(use for use in uses if use.run)

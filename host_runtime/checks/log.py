@@ -20,7 +20,8 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from host_runtime.checks.options import KINDS, CheckOptions, matches
-from host_runtime.findings import Detail, Finding, Location, source_line
+from host_runtime.findings import Culprits, Detail, Finding, Location, source_line
+from host_runtime.gm.memory import Allocation
 
 _IGNORE = re.compile(rb"(?://|/\*|#).*?spmd-ascend: *ignore\b(?: *\[([^]]*)\])?")
 _CAUSES = (
@@ -131,7 +132,13 @@ class FindingLog:
         also = [Detail("also at", others[line][:1]) for line in sorted(others)[:_MAX_ALSO]]
         hints = [detail for candidate in bug for detail in candidate.finding.details if detail.text.startswith("help:")]
         facts = [detail for detail in finding.details if detail not in hints and (detail.text or detail.stack)]
-        return replace(finding, details=[*facts, *also, *hints[:1]])
+        kernels = frozenset(kernel for candidate in bug for kernel in candidate.kernels)
+        culprits = Culprits(frozenset(lines | others.keys()), kernels, _start_of(bug[0].subjects[0]))
+        return replace(finding, details=[*facts, *also, *hints[:1]], culprits=culprits)
+
+
+def _start_of(subject: Hashable) -> int | None:
+    return subject.start if isinstance(subject, Allocation) else None
 
 
 def _order_of_report(candidate: Candidate) -> tuple[tuple[int, ...], list[Location], str]:

@@ -6,12 +6,22 @@ name, and a new tool only overrides the methods that it has a use for.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from host_runtime.gm.mappings import Mapping
 from host_runtime.gm.memory import Allocation, Heap, Operand, Rows
 from host_runtime.streams.callers import Call, HostProcess
 from host_runtime.streams.tasks import Stream, Task
+from workers.abi import Access
+
+
+class Use(NamedTuple):
+    """An access to an allocation. A kernel's has the `frames` of its call stack."""
+
+    allocation: Allocation
+    access: Access
+    frames: tuple[int, ...]
 
 
 class Tool:
@@ -28,6 +38,9 @@ class Tool:
 
     def finished(self, task: Task, succeeded: bool) -> None:
         """The task has ended, and is still at the head of its stream. Tasks that are dropped are not announced."""
+
+    def used(self, task: Task, uses: Iterable[Use]) -> None:
+        """Only in a checked run: what the task, which has ended, did to memory."""
 
     def abandoned(self, stream: Stream, call: Call) -> None:
         """The program is destroying the stream without waiting for it."""

@@ -123,6 +123,8 @@ class Analysis:
             poll_lines=frozenset(line for symbol in reached for line in self._poll_lines.get(symbol, ())),
             local_origins=tuple(self.local_origins.variables.items()),
             tiling_keys=tuple(tiling_keys.tested_in(unit, reached).items()),
+            atomic_lines=tuple(line for symbol, line in reached.items() if "atomic" in unit.tags[symbol]),
+            float_sum_lines=tuple(line for symbol, line in reached.items() if unit.tags[symbol].get("rounds") == (1,)),
         )
 
     def _entry(self, kernel: str, per_thread: bool) -> Entry:

@@ -5,6 +5,7 @@
 namespace spmd {
 
 template <typename T>
+SPMD_TAG("rounds", int(is_float<T>))
 inline void set_atomic_type()
 {
     static_assert(is_float<T> || is_one_of<T, int8_t, int16_t, int32_t>,

@@ -52,7 +52,9 @@ inline T atomic_update(T* address, Update update, uint32_t code, T operand, Acce
     return bits_as<T>(old);
 }
 
+// The tag says whether the order of such updates can change how their result is rounded.
 template <typename Rule, typename T>
+SPMD_TAG("rounds", int(is_one_of<Rule, rule::Add, rule::Sub> && !std::is_integral_v<T>))
 inline T atomic_apply(T* address, T value)
 {
     return atomic_update(
