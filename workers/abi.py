@@ -91,6 +91,9 @@ OUTPUT_LIMIT: U64 = 256 << 20
 POISON: U16 = 0x7FF5
 """What a seeded run fills fresh memory with, 16 bits at a time. It is a NaN in half, bfloat16, float and double."""
 
+SWITCH_SITES: U32 = 1024
+"""The switch points of a seeded build are numbered below this, by a hash."""
+
 POLL_PERIOD: U64 = 16
 """A loop that may be polling reports to the engine once in this many iterations."""
 

@@ -20,7 +20,7 @@ from __future__ import annotations
 import itertools
 import random
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from typing import TypeVar
 
@@ -44,6 +44,7 @@ _STICKINESS = (0.0, 0.0, 0.5, 0.9, 0.99)
 _LATENESS = 0.8
 _MOST_NEEDS = 64
 _LONGEST_SLICE_BITS = 21
+_LONGEST_AWAITED_SLICE = 1 << 24
 _STEP_NS = 1000
 _BYTES_PER_NS = 32
 
@@ -77,6 +78,7 @@ class SeededScheduler(Scheduler):
         self._logical_ns = 0
         self._idle_since: int | None = None
         self._seconds: dict[Launch, float] = {}
+        self._logical_ns_run: Counter[Launch] = Counter()
         self._wanting_cores: dict[Chip, dict[Launch, None]] = defaultdict(dict)
         self._host_function: tuple[Task, float] | None = None
         self._seen_by_host: dict[Task, None] = {}
@@ -235,7 +237,9 @@ class SeededScheduler(Scheduler):
             self._grant(launch, cores if takes_all else 1 + int(self._random() * cores))
         if launch.shares.held and (not launch.stuck or launch.stopped_at):
             is_awaited = alone and not any(isinstance(waiter, _StepWaiter) for waiter in self.waiters)
-            length = 1 << _LONGEST_SLICE_BITS if is_awaited else self._up_to(_LONGEST_SLICE_BITS)
+            # Where nothing else could run between two slices, they grow with the launch, so that it needs few.
+            grown = min(max(self._logical_ns_run[launch], 1 << _LONGEST_SLICE_BITS), _LONGEST_AWAITED_SLICE)
+            length = grown if is_awaited else self._up_to(_LONGEST_SLICE_BITS)
             self.dispatcher.serve(launch, 0, length, self._logical_ns)
         else:
             self._ready.pop(launch.stream, None)
@@ -243,6 +247,7 @@ class SeededScheduler(Scheduler):
 
     def _answered(self, launch: Launch, result: SliceResult) -> None:
         self._logical_ns += result.logical_nanoseconds
+        self._logical_ns_run[launch] += result.logical_nanoseconds
         self._clock.count_work(self._working_launches(), [result.logical_nanoseconds])
         self._seconds[launch] = self._seconds.get(launch, 0) + time.monotonic() - launch.shares.per_worker[0].served_at
         super()._answered(launch, result)
@@ -262,5 +267,6 @@ class SeededScheduler(Scheduler):
         self._pass_time(task.size // _BYTES_PER_NS if finished else 0)
         if isinstance(task, Launch):
             self._seconds.pop(task, None)
+            self._logical_ns_run.pop(task, None)
             self._wanting_cores[task.chip].pop(task, None)
             self._offer_cores(task.chip)

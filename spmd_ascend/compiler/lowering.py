@@ -10,7 +10,7 @@ of the passes. To see the IR after each of them, run `python -m spmd_ascend.cli.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -101,7 +101,7 @@ def lower(
 
     if vector := _vector_module(unit, request, analysis, observer):
         has_thread_loops = not all(analysis.on_fibers.values())
-        may_be_masked = has_thread_loops and not request.checked and not request.debug
+        may_be_masked = has_thread_loops and not (request.checked or request.seeded or request.debug)
         lowered.device_modules.append(DeviceModule(vector, may_be_masked))
     if scalar := _scalar_module(unit, request, analysis, observer):
         lowered.device_modules.append(DeviceModule(scalar))
@@ -160,12 +160,14 @@ def _vector_module(unit: Unit, request: Request, analysis: Analysis, observer: O
     if request.profiled:
         run(profile_hooks.instrument, unit, module, all_code, simt_roots)
     if request.seeded:
-        run(switch_points.instrument, module, simt_code)
+        run(switch_points.instrument, module, simt_code, is_access=_atomics_and_fences(unit, module, simt_roots))
     if request.checked:
         # This comes after the passes that add switches, so that none is between a hook and its access.
         run(access_checks.instrument, unit, module, all_code, roots, analysis.local_origins)
     if request.seeded or request.checked:
         run(switch_points.poison_locals, module, all_code)
+    if request.seeded:
+        run(switch_points.make_stores_late, simt_code_of_users)
     if request.checked:
         run(access_checks.inline_atomics, unit, module, simt_roots)
     run(loop_indices.instrument, module, analysis.vfs)
@@ -177,6 +179,13 @@ def _vector_module(unit: Unit, request: Request, analysis: Analysis, observer: O
     if not fiber_roots:
         run(reconvergence.drop_atomic_turns, module, exported)
     return _finish(run, unit, request, exported)
+
+
+def _atomics_and_fences(unit: Unit, module: ir.Module, roots: list[str]) -> Callable[[str], bool]:
+    """Tells the calls of the API that lead to one."""
+    reached = module.reachable(roots)
+    tagged = [symbol for symbol in reached if not {"atomic", "orders-blocks"}.isdisjoint(unit.tags[symbol])]
+    return set(filter(unit.is_left_alone, module.leading_to(tagged, reached))).__contains__
 
 
 def _scalar_module(unit: Unit, request: Request, analysis: Analysis, observer: Observer | None) -> str:
@@ -191,7 +200,7 @@ def _scalar_module(unit: Unit, request: Request, analysis: Analysis, observer: O
     code = _editable(unit, module, kernels)
     analysis.note_polls(run(polling.instrument, module, code))
     if request.seeded:
-        run(switch_points.instrument, module, code, is_api=unit.is_emulators)
+        run(switch_points.instrument, module, code, is_access=unit.is_emulators)
     if request.checked:
         run(access_checks.instrument, unit, module, code, kernels, analysis.local_origins)
     if request.seeded or request.checked:

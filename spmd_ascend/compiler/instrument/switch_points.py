@@ -1,47 +1,86 @@
 """Marks where a seed may switch to other work (workers/native/engine/schedule.h), and poisons local variables.
 
 Method: there is a switch point before each access that may be to shared memory, so another party can come between a
-read and the write that follows it. There is one in each loop too, so that no kernel keeps its worker for ever.
+read and the write that follows it. There is one in each loop too, so that no kernel keeps its worker for ever. Each has
+a site, which is a number from its function's name and its place there. So it is the same in every variant of a program.
+
+A thread's plain stores also note what they replace, so that they can be late (workers/native/engine/late_stores.h).
 
 Source: our own.
 
-Leaves alone: the inside of a copy and of most API calls, and the compiler's own atomics, which get no point.
-Arrays of variable length are not poisoned.
+Leaves alone: the inside of a copy and of most API calls. Arrays of variable length are not poisoned.
 """
 
 from __future__ import annotations
 
+import itertools
+import zlib
 from collections.abc import Callable
 
 from spmd_ascend.compiler import ir
-from spmd_ascend.compiler.ir import loops
+from spmd_ascend.compiler.ir import loops, type_sizes
 from spmd_ascend.compiler.ir.pointers import Pointers
+from spmd_ascend.compiler.passes import entries
+from workers.abi import SWITCH_SITES
+
+SWITCH = "@spmd_may_switch"
 
 
-def instrument(
-    module: ir.Module, functions: list[ir.Function], is_api: Callable[[str], bool] = lambda symbol: False
-) -> None:
-    """A call of a function that `is_api` picks counts as an access."""
-    module.declare("declare void @spmd_may_switch() nounwind nomerge")
+def instrument(module: ir.Module, functions: list[ir.Function], is_access: Callable[[str], bool]) -> None:
+    """A call of a function that `is_access` picks gets a point too."""
+    module.declare(f"declare void {SWITCH}(i32) nounwind nomerge")
     for function in functions:
-        _add_points(function, is_api)
+        _add_points(function, is_access)
 
 
-def _add_points(function: ir.Function, is_api: Callable[[str], bool]) -> None:
-    pointers = Pointers(function)
+def _add_points(function: ir.Function, is_access: Callable[[str], bool]) -> None:
+    pointers, sites = Pointers(function), itertools.count(zlib.crc32(ascii(function.name).encode()))
 
     def point(instruction: str) -> str:
-        return f"call void @spmd_may_switch(){function.line_of(instruction)}"
+        return f"call void {SWITCH}(i32 {next(sites) % SWITCH_SITES}){function.line_of(instruction)}"
 
-    def before_access(instruction: str) -> list[str]:
-        callee = ir.callee(instruction)
-        if (callee.startswith("@_Z") and is_api(callee)) or pointers.accesses_shared(instruction):
-            return [point(instruction), instruction]
-        return [instruction]
+    def needs_point(instruction: str) -> bool:
+        if (callee := ir.callee(instruction)).startswith("@_Z"):
+            return is_access(callee)
+        if (source := ir.read_address(instruction)) and pointers.base(source) == entries.ARGUMENTS:
+            return False
+        return pointers.accesses_shared(instruction) or ir.as_atomic(instruction) is not None
 
-    function.expand(before_access)
+    function.expand(lambda old: [point(old), old] if needs_point(old) else [old])
     for loop in loops.find(function):
         loop.header.instructions.insert(-1, point(loop.header.terminator))
+
+
+def make_stores_late(functions: list[ir.Function]) -> None:
+    """For SIMT code that has its points. The compiler's own fences and atomics may release, so they publish."""
+    for function in functions:
+        _make_stores_late(function)
+
+
+def _make_stores_late(function: ir.Function) -> None:
+    pointers = Pointers(function)
+    site = None  # of the point whose access is yet to come
+
+    def with_hook(instruction: str) -> list[str]:
+        nonlocal site
+        if ir.callee(instruction) == SWITCH:
+            site = ir.arguments(instruction)[0]
+        elif ir.opcode(instruction) == "fence" or ir.as_atomic(instruction):
+            return [f"call void @spmd_publish_stores(){function.line_of(instruction)}", instruction]
+        elif site and pointers.writes_shared(instruction) and (written := _plainly_written(instruction)):
+            return [f"call void @spmd_before_late_store({written}, {site}){function.line_of(instruction)}", instruction]
+        return [instruction]
+
+    function.expand(with_hook)
+
+
+def _plainly_written(instruction: str) -> str | None:
+    """The address and the size, as arguments. None for a volatile store."""
+    if store := ir.as_store(instruction):
+        return None if store.volatile else f"{store.address}, i64 {type_sizes.stored_bytes(store.type)}"
+    intrinsic = ir.as_memory_intrinsic(instruction)
+    assert intrinsic
+    return f"ptr {ir.value_of(intrinsic.target)}, {intrinsic.size}"
 
 
 def poison_locals(module: ir.Module, functions: list[ir.Function]) -> None:

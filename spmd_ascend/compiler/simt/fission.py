@@ -8,6 +8,9 @@ each variable, unless it can be computed again or is the same for all (thread_va
 - Otherwise each thread's state is the point that it is at, and each warp runs the lanes at its earliest one
   (workers/native/include/spmd/simt/regions.h). Those are the lanes that fibers would run, in the same order.
 
+A seed always takes the second way. At each of its switch points, a lane can leave its region and come back later
+(workers/native/include/spmd/simt/seeded_regions.h).
+
 Source: the first way is the loop fission of MCUDA (Stratton, Stone and Hwu, 2008). The second is our own.
 
 Leaves to fibers: threads that poll, use tiles of several warps, call through a pointer or reach a point by recursion,
@@ -19,10 +22,11 @@ from __future__ import annotations
 from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.ir import loops, type_sizes
 from spmd_ascend.compiler.passes import entries
+from spmd_ascend.compiler.request import Request
 from spmd_ascend.compiler.simt import sync_points
 from spmd_ascend.compiler.simt.flattening import FlatFunction
-from spmd_ascend.compiler.simt.region_loops import OWN_ARGUMENTS, RegionLoops
-from spmd_ascend.compiler.simt.sync_points import SyncPoints
+from spmd_ascend.compiler.simt.region_loops import OWN_ARGUMENTS, RegionLoops, Way
+from spmd_ascend.compiler.simt.sync_points import SWITCH, SyncPoints
 from spmd_ascend.compiler.simt.thread_variables import ThreadVariables
 from workers.abi import StopKind
 
@@ -30,19 +34,21 @@ _NEEDS_FIBERS = {"@spmd_poll", "@spmd_tile_barrier", "@llvm.frameaddress.p0"}
 _ATOMIC_TURN = "@spmd_atomic_turn"
 
 
-def add_entry(module: ir.Module, name: str, body: str, argument_bytes: int | str, meet: bool, checked: bool) -> bool:
+def add_entry(module: ir.Module, name: str, body: str, argument_bytes: int | str, meet: bool, request: Request) -> bool:
     """Adds a function that runs `body` for a block's threads, and returns whether it has.
 
-    Threads that never `meet` gain by it only if they have a grid-stride loop.
+    Threads that never `meet` gain by it only if they have a grid-stride loop, or a seed.
     """
     reached = module.reachable([body])
     functions = module.definitions(reached)
-    refused = _NEEDS_FIBERS | {"@spmd_lanes_barrier"} if checked else _NEEDS_FIBERS
+    # The checker needs fibers to order a group of lanes, and a seed must mean the same with and without it.
+    refused = _NEEDS_FIBERS | {"@spmd_lanes_barrier"} if request.checked or request.seeded else _NEEDS_FIBERS
     if not refused.isdisjoint(reached) or any(map(_calls_indirectly, functions)):
         return False
     not_internal = (function for function in functions if not module.is_internal(function.name))
     striding = module.leading_to((function.name for function in not_internal if _may_stride(function)), reached)
-    if not meet and not striding:
+    needs_regions = meet or request.seeded
+    if not needs_regions and not striding:
         return False
     entry, line = entries.start_function(module, name)
     try:
@@ -51,15 +57,17 @@ def add_entry(module: ir.Module, name: str, body: str, argument_bytes: int | str
         variables = ThreadVariables(module, flat, OWN_ARGUMENTS)
         points.add_at_strides(variables)
         has_strides = any(point.kind is StopKind.STRIDE for point in points.by_label.values())
-        if not meet and not has_strides:
+        if not needs_regions and not has_strides:
             return False
-        together = not has_strides and variables.divergent.isdisjoint(points.by_label)
+        together = not has_strides and not request.seeded and variables.divergent.isdisjoint(points.by_label)
         if together:
             points.add_at_uniform_branches(variables)
         else:
             points.add_for_divergence()
+        points.add_pauses()
         flat.demote_values()
-        writer = RegionLoops(flat, points, ThreadVariables(module, flat, OWN_ARGUMENTS), together, line)
+        way = Way.TOGETHER if together else Way.SEEDED if request.seeded else Way.APART
+        writer = RegionLoops(flat, points, ThreadVariables(module, flat, OWN_ARGUMENTS), way, line)
         entry.blocks[:] = writer.write(module, f"{name}.kinds", argument_bytes)
     except ir.Unsuitable:
         return False
@@ -76,9 +84,9 @@ def _may_stride(function: ir.Function) -> bool:
 
 
 def _flatten(module: ir.Module, line: str, body: str, meet: bool, striding: set[str]) -> FlatFunction:
-    """Inlines the functions that lead to a synchronisation point or a grid-stride loop."""
+    """Inlines the functions that lead to a synchronisation point, a switch point or a grid-stride loop."""
     reached = module.reachable([body])
-    synchronising = module.leading_to(sync_points.KINDS.keys() - {_ATOMIC_TURN}, reached)
+    synchronising = module.leading_to((sync_points.KINDS.keys() - {_ATOMIC_TURN}) | {SWITCH}, reached)
     atomic = module.leading_to([_ATOMIC_TURN], reached) if meet else set()
 
     def should_inline(caller: ir.Function, call: str) -> bool:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from enum import Enum, auto
+
 from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.passes import entries
 from spmd_ascend.compiler.simt.flattening import FlatFunction
-from spmd_ascend.compiler.simt.sync_points import STATE, THREAD, SyncPoints
+from spmd_ascend.compiler.simt.sync_points import COUNTDOWNS, STATE, THREAD, SyncPoints
 from spmd_ascend.compiler.simt.thread_variables import ThreadVariables
 from workers.abi import REGION_ENDED, REGION_STUCK, StopKind
 
@@ -16,14 +19,22 @@ _NEXT = "%spmd.next"  # the variable that has the number of the thread's next re
 _MAX_COPIED_INSTRUCTIONS = 60_000
 
 
+class Way(Enum):
+    TOGETHER = auto()
+    """All threads reach each point together."""
+    APART = auto()
+    SEEDED = auto()
+    """Apart, in the seed's order, and with pauses."""
+
+
 class RegionLoops:
     """The function is a loop around a switch, which chooses the next region. Region 0 is the start of the code."""
 
-    def __init__(
-        self, flat: FlatFunction, points: SyncPoints, variables: ThreadVariables, together: bool, line: str
-    ) -> None:
-        """`together` says that all threads reach each point together."""
-        self._flat, self._points, self._variables, self._together, self._line = flat, points, variables, together, line
+    def __init__(self, flat: FlatFunction, points: SyncPoints, variables: ThreadVariables, way: Way, line: str) -> None:
+        self._flat, self._points, self._variables, self._way, self._line = flat, points, variables, way, line
+        together = self._together = way is Way.TOGETHER
+        self._hooks = "@spmd_seeded" if way is Way.SEEDED else "@spmd_regions"
+        """How the names of the hooks start that a seed has its own of."""
         self._starts = [flat.blocks[0], *(block for block in flat.blocks if block.label in points.by_label)]
         if len(self._starts) >= REGION_STUCK:
             raise ir.Unsuitable
@@ -31,7 +42,7 @@ class RegionLoops:
         self._live = variables.live_at_starts()
         self._blocks: list[ir.Block] = []
         self._copied = 0
-        kept = {name for block in self._starts[1:] for name in self._live[block.label]}
+        kept = {name for label in (*points.by_label, *points.pauses) for name in self._live[label]}
         kept -= variables.rematerialised.keys()
         self._uniform = [name for name in flat.variables if together and name in kept and name not in variables.varying]
         """Each has one value for the block. A region reads it from NAME.old, and writes it to NAME.new."""
@@ -83,7 +94,9 @@ class RegionLoops:
             if name in self._uniform:
                 self._do(f"{name}.old = alloca {type_}", f"{name}.new = alloca {type_}")
         self._do(ir.memcpy(OWN_ARGUMENTS, entries.ARGUMENTS, argument_bytes), f"store i8 0, ptr {_NEXT}")
-        self._do(f"{STATE} = call ptr @spmd_regions_start(i1 zeroext {str(self._together).lower()})")
+        self._do(f"{STATE} = call ptr {self._hooks}_start(i1 zeroext {str(self._together).lower()})")
+        if self._way is Way.SEEDED:
+            self._do(f"{COUNTDOWNS} = call ptr @spmd_seeded_countdowns()")
         for index, name in enumerate(self._arrays, 1):
             type_, alignment = self._flat.variables[name]
             padded = self._value(f"add i64 {ir.size_of(type_)}, {alignment - 1}")
@@ -96,7 +109,7 @@ class RegionLoops:
         if self._together:
             chosen = self._value(f"load i8, ptr {_NEXT}")
         else:
-            chosen = self._value(f"call i8 @spmd_regions_next(ptr {STATE}, ptr {table})")
+            chosen = self._value(f"call i8 {self._hooks}_next(ptr {STATE}, ptr {table})")
         cases = " ".join(f"i8 {number}, label %region.{number}" for number in range(len(self._starts)))
         self._do(f"switch i8 {chosen}, label %done [ {cases} i8 {REGION_STUCK}, label %stuck ]")
         self._begin("stuck")
@@ -145,8 +158,8 @@ class RegionLoops:
     def _for_the_active_lanes(self, start: ir.Block) -> None:
         """A loop over the bits of one warp's active mask."""
         lanes, lane_done, left, rest = (self._flat.new_name("w") for _ in range(4))
-        active = self._value(f"call i32 @spmd_regions_active(ptr {STATE})")
-        first = self._value(f"call i32 @spmd_regions_first(ptr {STATE})")
+        active = self._value(f"call i32 {self._hooks}_active(ptr {STATE})")
+        first = self._value(f"call i32 {self._hooks}_first(ptr {STATE})")
         self._do(f"br label {lanes}")
         before = self._blocks[-1].label
         self._begin(lanes)
@@ -162,34 +175,37 @@ class RegionLoops:
         self._do(f"store {type_} {self._value(f'load {type_}, ptr {source}')}, ptr {target}")
 
     def _one_thread(self, start: ir.Block, thread: str, done: str) -> None:
-        """A copy of the region for one thread, which loads its variables first, and stores them at each end."""
-        variables = self._variables
+        """A copy of the region for one thread, which loads its variables first, and stores them at each end.
+
+        A pause is both another end and another start.
+        """
         blocks, ends = self._points.region(start)
+        pauses = [block for block in blocks if block.label in self._points.pauses]
         instructions = list(ir.instructions_in(blocks))
-        self._copied += len(instructions)
+        changed = set(filter(None, map(self._variables.written, instructions)))
+        used = {name for instruction in instructions for name in ir.locals_in(instruction)}
+        to_store = {label: self._live[label] & changed for label in (*ends, *(pause.label for pause in pauses))}
+        to_load = {block.label: self._live[block.label] & used for block in (start, *pauses)}
+        self._copied += len(instructions) + sum(len(to_load[pause.label]) for pause in pauses)
         if self._copied > _MAX_COPIED_INSTRUCTIONS:
             raise ir.Unsuitable
-        changed = set(filter(None, map(variables.written, instructions)))
-        used = {name for instruction in instructions for name in ir.locals_in(instruction)}
-        to_store = {label: self._live[label] & changed for label in ends}
-        to_load = self._live[start.label] & used.union(*to_store.values())
-        recomputed = self._rematerialising(to_load)
+        recomputed = self._rematerialising(set().union(*to_load.values()))
         used |= {name for step in recomputed for name in ir.locals_in(step)}
 
         self._do(f"store i32 {thread}, ptr {THREAD}")
         elements = self._address_elements(thread, used)
-        names = {name: address for name, address in elements.items() if name not in variables.registers}
-        for step in recomputed:
-            if result := ir.result(step):
-                names[result] = self._flat.new_name("v")
-            self._blocks[-1].instructions.append(ir.replace_locals(step, names))
-        for name, type_ in variables.registers.items():
-            if name in to_load and (name in elements or name in self._uniform):
-                self._move(type_, elements.get(name, f"{name}.old"), name)
-
+        names = {name: address for name, address in elements.items() if name not in self._variables.registers}
         names |= {name: self._flat.new_name("v") for name in ir.definitions_in(blocks)}
         names |= {f"%{label}": self._flat.new_name("b") for label in (*(block.label for block in blocks[1:]), *ends)}
+
+        if pauses:
+            for pause in self._branch_to_pauses(thread, pauses):
+                self._load(to_load[pause.label], elements)
+                self._do(ir.replace_locals(pause.terminator, names))
+        self._load(to_load[start.label], elements)
         for block in blocks:
+            if block.label in self._points.pauses:
+                continue
             if block is not start:
                 self._begin(names[f"%{block.label}"])
             self._blocks[-1].instructions += (ir.replace_locals(original, names) for original in block.instructions)
@@ -198,10 +214,41 @@ class RegionLoops:
 
         for label in ends:
             self._begin(names[f"%{label}"])
-            for name, type_ in variables.registers.items():
-                if name in to_store[label] and (name in elements or name in self._uniform):
-                    self._move(type_, name, elements.get(name, f"{name}.new"))
+            self._store(to_store[label], elements)
             self._do(f"store i8 {self._numbers[label]}, ptr {_NEXT}", f"br label {done}")
+        for number, pause in enumerate(pauses, 1):
+            self._begin(names[f"%{pause.label}"])
+            self._store(to_store[pause.label], elements)
+            self._do(f"call void @spmd_seeded_pause(ptr {STATE}, i32 {thread}, i32 {number})")
+            self._do(f"store i8 {self._numbers[start.label]}, ptr {_NEXT}", f"br label {done}")
+
+    def _branch_to_pauses(self, thread: str, pauses: list[ir.Block]) -> Iterator[ir.Block]:
+        """Begins a block for the threads that come back to each pause, and at last one for those that start afresh."""
+        afresh, labels = self._flat.new_name("b"), [self._flat.new_name("b") for _ in pauses]
+        paused_at = self._value(f"call i32 @spmd_seeded_paused_at(ptr {STATE}, i32 {thread})")
+        cases = " ".join(f"i32 {number}, label {label}" for number, label in enumerate(labels, 1))
+        self._do(f"switch i32 {paused_at}, label {afresh} [ {cases} ]")
+        for label, pause in zip(labels, pauses, strict=True):
+            self._begin(label)
+            yield pause
+        self._begin(afresh)
+
+    def _load(self, registers: set[str], elements: dict[str, str]) -> None:
+        """Gives those registers the thread's values. `elements` has its address in each array."""
+        names = {name: address for name, address in elements.items() if name not in self._variables.registers}
+        for step in self._rematerialising(registers):
+            if result := ir.result(step):
+                names[result] = self._flat.new_name("v")
+            self._blocks[-1].instructions.append(ir.replace_locals(step, names))
+        for name in self._kept_among(registers, elements):
+            self._move(self._variables.registers[name], elements.get(name, f"{name}.old"), name)
+
+    def _store(self, registers: set[str], elements: dict[str, str]) -> None:
+        for name in self._kept_among(registers, elements):
+            self._move(self._variables.registers[name], name, elements.get(name, f"{name}.new"))
+
+    def _kept_among(self, registers: set[str], elements: dict[str, str]) -> list[str]:
+        return sorted(name for name in registers if name in elements or name in self._uniform)
 
     def _address_elements(self, thread: str, used: set[str]) -> dict[str, str]:
         """Emits, and returns, the address of the thread's element in each array that is used."""

@@ -23,6 +23,9 @@ from workers.abi import WARP_SIZE, StopKind
 STATE, THREAD = "%spmd.regions", "%spmd.thread"
 """The spmd::Regions, and the variable that has the running thread's number."""
 
+SWITCH, COUNTDOWNS = "@spmd_may_switch", "%spmd.countdowns"
+"""A seed's switch point, and the table that says when to stop at one."""
+
 KINDS = {
     "@spmd_converge": StopKind.CONVERGE,
     "@spmd_atomic_turn": StopKind.CONVERGE,
@@ -45,6 +48,8 @@ class SyncPoints:
     def __init__(self, flat: FlatFunction, any_line: str) -> None:
         self._flat, self._any_line = flat, any_line
         self.by_label: dict[str, SyncPoint] = {}
+        self.pauses: set[str] = set()
+        """The labels of empty blocks within regions, at which a lane leaves its region for a while."""
         for block in list(flat.blocks):
             while (index := _first_call_to_replace(block)) is not None:
                 block = self._replace_call(block, index)
@@ -88,12 +93,13 @@ class SyncPoints:
     def region(self, start: ir.Block) -> tuple[list[ir.Block], list[str]]:
         """The blocks that run from there, and the labels of the points at which they end."""
         all_blocks = {block.label: block for block in self._flat.blocks}
-        blocks, ends = [start], dict[str, None]()
+        blocks, ends, seen = [start], dict[str, None](), {start.label}
         for block in blocks:
             for label in block.successors():
                 if label in self.by_label:
                     ends[label] = None
-                elif all_blocks[label] not in blocks:
+                elif label not in seen:
+                    seen.add(label)
                     blocks.append(all_blocks[label])
         return blocks, list(ends)
 
@@ -137,6 +143,30 @@ class SyncPoints:
             points = [block for block in loop.blocks if block.label in self.by_label]
             if points and not _ends_each_iteration(points, loop, all_loops):
                 self._add_on_backward_branches(loop, StopKind.CONVERGE)
+
+    def add_pauses(self) -> None:
+        """Turns each of a seed's switch points into a branch that is seldom taken. Call it last."""
+        blocks = []
+        for block in self._flat.blocks:
+            instructions, block.instructions = block.instructions, []
+            blocks.append(block)
+            for instruction in instructions:
+                if ir.callee(instruction) == SWITCH:
+                    blocks += self._end_with_pause(blocks[-1], instruction)
+                else:
+                    blocks[-1].instructions.append(instruction)
+        self._flat.blocks[:] = blocks
+
+    def _end_with_pause(self, block: ir.Block, call: str) -> list[ir.Block]:
+        """Returns the pause, and an empty block for what follows."""
+        pause, rest, is_due = self._flat.new_label("pause"), self._flat.new_label("rest"), self._flat.new_name("v")
+        site, line = ir.arguments(call)[0], ir.debug_suffix(call) or self._any_line
+        block.instructions += [
+            f"{is_due} = call zeroext i1 @spmd_seeded_must_pause(ptr {COUNTDOWNS}, {site}){line}",
+            f"br i1 {is_due}, label %{pause}, label %{rest}",
+        ]
+        self.pauses.add(pause)
+        return [ir.Block(pause, [f"br label %{rest}"]), ir.Block(rest, [])]
 
     def _only_returns(self, start: ir.Block) -> bool:
         """Whether nothing but branches lies between there and the thread's end."""

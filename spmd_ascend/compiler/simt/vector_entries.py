@@ -5,8 +5,8 @@ Otherwise they are fibers, and the engine calls the entry once for each thread.
 
 Source: our own.
 
-Leaves on fibers: all threads under a seed, for `profile`, or with -DSPMD_REFERENCE_ENGINE. For a debugger, so are all
-threads that meet.
+Leaves on fibers: all threads for `profile`, or with -DSPMD_REFERENCE_ENGINE. For a debugger, so are all threads that
+meet, unless there is a seed, whose order must not change.
 """
 
 from __future__ import annotations
@@ -47,12 +47,13 @@ def add(
 def _add_as_loops(module: ir.Module, key: str, body: str, argument_bytes: int | str, request: Request) -> bool:
     """Adds nothing, and returns False, if the threads must be fibers."""
     macros = [define.partition("=")[0] for define in request.defines]
-    if request.seeded or request.profiled or _REFERENCE_MACRO in macros:
+    if request.profiled or _REFERENCE_MACRO in macros:
         return False
     name, meet = entries.symbol("vector", key), reconvergence.needs_lockstep(module, body)
-    if not request.debug and fission.add_entry(module, name, body, argument_bytes, meet, request.checked):
+    may_cut = request.seeded or not request.debug
+    if may_cut and fission.add_entry(module, name, body, argument_bytes, meet, request):
         return True
-    if meet:
+    if meet or request.seeded:
         return False
     if "@spmd_threadIdx" not in module.reachable([body]):
         # Its stores are the same in every thread. Moved out of the loop, they would lose their lines.

@@ -30,7 +30,8 @@ void Core::start(Launch& launch, uint32_t block)
                 launch.block_count(),
                 ub.begin(),
                 spec.static_offsets.data(),
-                modes.control};
+                modes.control,
+                spec.seeded ? &seeded : nullptr};
     resources = {};
     resources.dynamic_start = spec.dynamic_start;
     resources.declared_end = spec.declared_end;
@@ -41,7 +42,10 @@ void Core::start(Launch& launch, uint32_t block)
     std::memset(cross_core_rounds, 0, sizeof cross_core_rounds);
     scalar = Scalar::Ready;
     scalar_context = Context::starting(scalar_main, stack);
-    threads_started = false;
+    thread_state = Threads::None;
+    seeded.warps = {};
+    seeded.loops_are_paused = false;
+    seeded.late.count = 0;
     if (launch.checker == nullptr) {
         checker.reset();
     } else {
@@ -49,6 +53,10 @@ void Core::start(Launch& launch, uint32_t block)
         checker->start(*launch.checker, block, ub.begin());
     }
     if (!spec.seeded) return;
+    seeded.countdowns = launch.holds->countdowns.data();
+    has_reached_end = false;
+    last_site = 0;
+    std::fill(std::begin(is_held), std::end(is_held), false);
     draw_odds();
     std::fill_n(reinterpret_cast<uint16_t*>(ub.begin()), (spec.per_thread ? spec.declared_end : spec.usable_end) / 2,
                 POISON);
@@ -76,6 +84,7 @@ void Core::enter()
     running.core = this;
     running.launch->code.enter_scalar(&position);
     threads_had_turn = false;
+    seeded.late.late_sites = running.launch->defers() ? running.launch->schedule.late_sites : 0;
 }
 
 bool Core::run_scalar()
@@ -133,29 +142,57 @@ bool Core::runs_at_once(Pipe pipe) const { return pipe == Pipe::S || (pipes.idle
 void Core::store(Pipe pipe, Instruction instruction)
 {
     instruction.issued_at = scalar_trace();
+    if (!instruction.operands.empty() && !running.launch->spec.per_thread)
+        instruction.site = Holds::instruction_after(last_site);
     pipes.store(pipe, std::move(instruction));
     if (pipes.length(pipe) > QUEUE_DEPTH) {
         block_scalar({}, [this, pipe] { return pipes.length(pipe) < QUEUE_DEPTH / 2; });
     }
 }
 
-bool Core::step_threads(Work thread, const void* arguments, dim3 size)
+void Core::start_threads(const SimtCall& call, const void* arguments)
 {
-    if (!threads_started) {
-        position.threads = size;
-        threads.start(thread, arguments, size);
-    } else if (threads_had_turn) {
-        return false;
+    position.threads = call.threads;
+    if (checker) checker->begin(Pipe::V, call.ticket);
+    thread_state = call.kind == VfKind::ThreadLoop ? Threads::InLoops : Threads::OnFibers;
+    if (thread_state == Threads::OnFibers) threads.start(call.work, arguments, call.threads);
+    if (!running.launch->spec.seeded) return;
+    running.launch->schedule.now += position.thread_count();
+    shuffle_warps();
+}
+
+bool Core::run_loops(Work loops, const void* arguments)
+{
+    if (!stuck_threads.empty()) return false;
+    running.launch->code.enter_vector(&position);
+    running.in_pipe = running.in_thread_loop = true;
+    loops(arguments);
+    running.in_pipe = running.in_thread_loop = false;
+    if (checker) checker->end_thread_loop();
+    return stuck_threads.empty() && !seeded.loops_are_paused;
+}
+
+// The end of a VF publishes its late stores, so a seed may put that off.
+bool Core::step_threads(const SimtCall& call, const void* arguments)
+{
+    if (thread_state == Threads::OnFibers && threads_had_turn) return false;
+    if (thread_state == Threads::None) start_threads(call, arguments);
+    if (thread_state != Threads::Ended) {
+        threads_had_turn = true;
+        if (!(thread_state == Threads::InLoops ? run_loops(call.work, arguments) : threads.resume())) return false;
+        thread_state = Threads::Ended;
+        if (checker) checker->end_threads(position.thread_count());
+        if (seeded.late.count > 0 && hold_pipe_at(Holds::END_OF_THREADS, Pipe::V)) return false;
     }
-    threads_had_turn = true;
-    threads_started = true;
-    if (!(running.launch->defers() ? threads.resume_at_random() : threads.resume())) return false;
-    threads_started = false;
-    if (checker) checker->end_threads(position.thread_count());
+    seeded.late.count = 0;
+    thread_state = Threads::None;
     return true;
 }
 
-bool Core::polling() const { return scalar == Scalar::Polling || (threads_started && threads.polling()); }
+bool Core::polling() const
+{
+    return scalar == Scalar::Polling || (thread_state == Threads::OnFibers && threads.polling());
+}
 
 void Core::describe(std::vector<Record>& waits)
 {
@@ -165,7 +202,7 @@ void Core::describe(std::vector<Record>& waits)
         waits.push_back({scalar_wait, block, {}, Trace::walk(scalar_context.fp, stack), {}});
     }
     pipes.describe(waits, block);
-    if (threads_started) threads.describe(waits, block);
+    if (thread_state == Threads::OnFibers) threads.describe(waits, block);
 }
 
 }  // namespace spmd

@@ -9,13 +9,23 @@
 #include <vector>
 
 #include "../checker/checker.h"
+#include "holds.h"
 #include "pipes.h"
 #include "scalar_cache.h"
 #include "simt.h"
+#include "thread_arrays.h"
 
 namespace spmd {
 
 class Launch;
+
+// A SIMT VF that has been issued.
+struct SimtCall {
+    Work work;
+    dim3 threads;
+    VfKind kind;
+    check::Ticket ticket;
+};
 
 class Core {
 public:
@@ -26,9 +36,17 @@ public:
     // Gives the pipes and the scalar unit a turn. True once the block has ended.
     bool turn();
 
-    // Under a seed, gives one of them a turn.
-    enum class Step { Blocked, Moved, Ended };
+    // Under a seed, gives one of them a turn. This and the next five are in schedule.cpp.
+    enum class Step { Blocked, Polled, Moved, Ended };
     Step step_at_random();
+    void shuffle_warps();
+
+    // The first returns whether the pipe is held at that site. The second is for a warp that has paused, and returns
+    // whether the turn is over.
+    bool hold_pipe_at(uint32_t site, Pipe pipe);
+    bool settle_warp(uint32_t warp);
+    void release(Party party);
+    bool has_holds() const;
 
     // Whether something here waits for a write to GM, which might come from outside the launch.
     bool polling() const;
@@ -52,8 +70,8 @@ public:
     bool is_on_scalar_stack(const void* address) const { return address >= stack.begin() && address < stack.end(); }
     Trace scalar_trace() const { return Trace::walk(__builtin_frame_address(0), stack); }
 
-    // One turn of the SIMT VF at the head of the V pipe.
-    bool step_threads(Work thread, const void* arguments, dim3 size);
+    // One turn of the SIMT VF at the head of the V pipe. True once it is done.
+    bool step_threads(const SimtCall& call, const void* arguments);
 
     GuardedMemory ub;
     std::vector<Record> stuck_threads;  // of a block that ran as loops, and can never go on
@@ -69,14 +87,24 @@ public:
     // How often this block has waited for each cross-core flag.
     uint32_t cross_core_rounds[CROSS_CORE_FLAGS];
 
+    // Under a seed.
+    SeededCore seeded;
+    ThreadArrays thread_arrays;
+    uint32_t last_site = 0;  // the scalar unit's
+
 private:
     enum class Scalar : uint8_t { Ready, Polling, Blocked, Ended };
+    enum class Threads : uint8_t { None, InLoops, OnFibers, Ended };
 
     static void scalar_main();
     void enter();
     void end_block();
     bool run_scalar();
+    void start_threads(const SimtCall& call, const void* arguments);
+    bool run_loops(Work loops, const void* arguments);
     void draw_odds();
+    bool step_pipe(Pipe pipe);
+    Step end_at_random();
     void block_scalar(Cause wait, std::function<bool()> until);
 
     Stack stack;
@@ -84,8 +112,12 @@ private:
     Scalar scalar;
     Cause scalar_wait;
     std::function<bool()> scalar_until;
-    bool threads_started, threads_had_turn;
-    uint32_t odds[PIPE_COUNT];  // under a seed: how likely each pipe is to get the next step
+    Threads thread_state;
+    bool threads_had_turn;
+
+    // Under a seed.
+    uint32_t odds[PIPE_COUNT];  // how likely each pipe is to get the next step
+    bool is_held[PIPE_COUNT], has_reached_end;
 };
 
 }  // namespace spmd

@@ -45,7 +45,10 @@ Launch::Launch(message::LaunchSpec sent, KernelCode code)
         return 0;
     };
     dl_iterate_phdr(find_code, this);
-    if (spec.seeded) draw_block_order();
+    if (spec.seeded) {
+        holds = std::make_unique<Holds>(schedule);
+        draw_block_order();
+    }
     if (spec.checked) checker = std::make_unique<check::LaunchChecker>(spec, code_begin, code_end);
     if (spec.profile) profiler = std::make_unique<profile::Profiler>(*spec.profile, code_begin, code_end);
 }

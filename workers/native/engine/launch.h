@@ -12,6 +12,7 @@
 
 #include "../profiler/profiler.h"
 #include "core.h"
+#include "holds.h"
 #include "messages.h"
 #include "schedule.h"
 
@@ -59,6 +60,7 @@ public:
     const KernelCode code;
     Progress progress;
     Schedule schedule;
+    std::unique_ptr<Holds> holds;                   // null with no seed
     std::unique_ptr<check::LaunchChecker> checker;  // null unless it is checked
     std::unique_ptr<profile::Profiler> profiler;
 
@@ -82,14 +84,25 @@ private:
     void draw_block_order();
     void run_seeded(uint64_t nanoseconds);
     bool start_a_block();
+    void retire_seeded(Core* core);
+    void show_stores_of(Core* core);
+    bool release_a_hold();
+    bool step_core(Core* core);
+    bool step_by_priority();
     bool step_at_random();
+    void become_fair();
     bool fair_pass();
 
     uintptr_t library_base = 0, code_begin = 0, code_end = 0;
     std::vector<std::unique_ptr<Core>> resident;  // the cores whose blocks have started and not ended
     uint64_t eventful_at = 0, ub_digest = 0, last_reading = 0;
+
+    // Under a seed.
     std::vector<uint32_t> block_order;
-    uint32_t last_pick = 0, eventful_passes = 0;
+    std::vector<Core*> awake;  // the resident cores that do not wait for a release, from the highest priority down
+    Core* last_stepped = nullptr;
+    Core* showing_stores = nullptr;  // the one core whose late stores are in GM
+    uint32_t polling_rounds = 0, eventful_passes = 0;
 
     // Of the current call of run().
     uint64_t began_at = 0, clock_at_start = 0;

@@ -188,29 +188,14 @@ void spmd_issue_simt(spmd::Work work, const void* closure, size_t bytes, const d
     if (count == 0 || count > bound) spmd_fault("vf-threads", count > INT64_MAX ? INT64_MAX : int64_t(count), bound);
     Core& core = *running.core;
     spmd_changed = true;
-    check::Ticket ticket;
+    SimtCall call{work, threads, kind, {}};
     if (core.checker) {
-        ticket = core.checker->issue(__builtin_frame_address(0));
-        ticket.freed = core.checker->freed_buffers(closure, bytes);
+        call.ticket = core.checker->issue(__builtin_frame_address(0));
+        call.ticket.freed = core.checker->freed_buffers(closure, bytes);
     }
-    const auto run_loop = [&core, work, threads, ticket](const void* arguments) {
-        if (!core.stuck_threads.empty()) return false;
-        core.position.threads = threads;
-        if (core.checker) core.checker->begin(Pipe::V, ticket);
-        running.in_thread_loop = true;
-        run_vector_code(work, arguments);
-        running.in_thread_loop = false;
-        if (core.checker) core.checker->end_thread_loop();
-        if (!core.stuck_threads.empty()) return false;
-        if (core.checker) core.checker->end_threads(core.position.thread_count());
-        return true;
-    };
-    if (kind == VfKind::ThreadLoop && core.runs_at_once(Pipe::V) && run_loop(closure)) return;
-    const auto copy = std::make_shared<Closure>(closure, bytes);
-    const auto step = [&core, work, threads, copy, kind, run_loop, ticket, begun = false]() mutable {
-        if (kind == VfKind::ThreadLoop) return run_loop(copy->get());
-        if (core.checker && !std::exchange(begun, true)) core.checker->begin(Pipe::V, ticket);
-        return core.step_threads(work, copy->get(), threads);
+    if (kind == VfKind::ThreadLoop && core.runs_at_once(Pipe::V) && core.step_threads(call, closure)) return;
+    const auto step = [&core, call, copy = std::make_shared<Closure>(closure, bytes)] {
+        return core.step_threads(call, copy->get());
     };
     std::vector<Operand> touched;
     if (kind != VfKind::Polling) touched.push_back(ANYTHING);

@@ -6,6 +6,8 @@
 #include <array>
 #include <deque>
 #include <functional>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "records.h"
@@ -26,6 +28,7 @@ struct Instruction {
     Cause wait;                  // no kind if it only waits for other work of its own core
     Trace issued_at;
     std::vector<Operand> operands;
+    std::optional<uint32_t> site = {};  // at which a seed may hold it (holds.h)
 };
 
 class Pipes {
@@ -56,6 +59,9 @@ public:
 
     // Tries the instruction at the head of the queue. True if that is now done.
     bool step(Pipe pipe);
+
+    // The site of that instruction, which it gives only once.
+    std::optional<uint32_t> take_site(Pipe pipe) { return std::exchange(queues[int(pipe)].front().site, {}); }
 
     // Runs stored instructions until none can go on, unless a seed decides when they run.
     void advance();

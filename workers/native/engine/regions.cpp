@@ -1,8 +1,8 @@
 // The engine's part in threads that run as loops (include/spmd/simt/regions.h).
 //
 // Such threads have no stacks of their own, so each variable that lives across a meeting point is an array, with an
-// element for each thread. The engine holds those arrays. A block runs to its end at once, so all blocks of a worker
-// share them. If the threads get stuck, their states become the same records of waits that fibers give.
+// element for each thread. The engine holds those arrays. With no seed a block runs to its end at once, so all blocks
+// of a worker share them. If the threads get stuck, their states become the same records of waits that fibers give.
 #include <algorithm>
 #include <map>
 
@@ -14,22 +14,35 @@ namespace {
 std::vector<uintptr_t> stop_addresses;
 
 }  // namespace
+
+// A kernel may have hundreds of arrays on each core, and a process has only so many mappings. So they share chunks.
+char* ThreadArrays::take(size_t bytes)
+{
+    // Arrays that start alike in their pages would compete for the same lines of the host's cache.
+    constexpr size_t SKEW = 320, SMALLEST_CHUNK = 1 << 20;
+    bytes = (bytes + 63) / 64 * 64 + SKEW;
+    const auto room = [&] { return size_t(chunks[chunk]->end() - chunks[chunk]->begin()) - used; };
+    if (used > 0 && room() < bytes) {
+        ++chunk;
+        used = 0;
+    }
+    if (chunk == chunks.size()) chunks.emplace_back();
+    if (chunks[chunk] == nullptr || room() < bytes) {
+        chunks[chunk] = std::make_unique<GuardedMemory>(std::max(SMALLEST_CHUNK, (bytes | 4095) + 1), 4096);
+    }
+    return chunks[chunk]->begin() + std::exchange(used, used + bytes);
+}
+
 }  // namespace spmd
 
 void* spmd_thread_array(uint32_t index, uint64_t element_bytes) noexcept
 {
     using namespace spmd;
-    static std::vector<std::unique_ptr<GuardedMemory>> arrays;
+    static ThreadArrays of_worker;
     if (element_bytes > STACK_BYTES) spmd_fault("stack-overflow", STACK_BYTES);
-    // Arrays that start alike in their pages would compete for the same lines of the host's cache.
-    const uint64_t skew = index * 320 % 4096;
-    const uint64_t bytes = skew + element_bytes * (index == 0 ? 1 : running.core->position.thread_count());
-    if (arrays.size() <= index) arrays.resize(index + 1);
-    std::unique_ptr<GuardedMemory>& array = arrays[index];
-    if (array == nullptr || uint64_t(array->end() - array->begin()) < bytes) {
-        array = std::make_unique<GuardedMemory>((bytes | 4095) + 1, 4096);
-    }
-    return array->begin() + skew;
+    ThreadArrays& arrays = running.launch->spec.seeded ? running.core->thread_arrays : of_worker;
+    if (index == 0) arrays.rewind();
+    return arrays.take(element_bytes * (index == 0 ? 1 : running.core->position.thread_count()));
 }
 
 const dim3* spmd_thread_indices() noexcept

@@ -21,6 +21,8 @@ public:
     // Writes the dirty lines of one set that is in use back, and keeps them.
     void write_back_a_set(uint32_t choice);
 
+    bool is_in_use() const { return used_count > 0; }
+
     // Whether there were accesses since this was last asked, and all of them were hits.
     bool only_hit()
     {

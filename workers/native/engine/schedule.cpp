@@ -2,35 +2,10 @@
 
 #include <numeric>
 
+#include "late_stores.h"
 #include "launch.h"
 
 namespace spmd {
-
-bool ThreadBlock::resume_at_random()
-{
-    Schedule& schedule = running.launch->schedule;
-    yielded = false;
-    if (ready.empty()) {
-        if (barrier_is_complete()) release_barrier();
-        for (uint32_t warp = 0; warp < warps.size(); ++warp) {
-            if (warps[warp].state == Warp::Ready) ready.push_back(warp);
-        }
-        if (ready.empty()) return all_ended();
-        schedule.shuffle(ready);
-    }
-    last_pick = schedule.pick(ready.size(), last_pick);
-    const uint32_t warp = ready[last_pick];
-    ++schedule.now;
-    run_warp(warp);
-    if (std::exchange(tile_was_released, false)) {
-        ready.clear();
-    } else if (warps[warp].state != Warp::Ready) {
-        ready.erase(ready.begin() + last_pick);
-    } else if (yielded) {
-        demote(ready, last_pick);
-    }
-    return false;
-}
 
 // The scalar unit mostly has the best odds, so it runs ahead and the pipes do their work late.
 void Core::draw_odds()
@@ -40,31 +15,87 @@ void Core::draw_odds()
     if (!schedule.one_in(4)) odds[int(Pipe::S)] = 1u << (6 + schedule.below(5));
 }
 
+void Core::shuffle_warps()
+{
+    Schedule& schedule = running.launch->schedule;
+    const uint32_t warps = (position.thread_count() + WARP_SIZE - 1) / WARP_SIZE;
+    seeded.warps.warp_flips = schedule.below(WarpOrder::turns_for(warps));
+    seeded.warps.lane_flips = schedule.below(WARP_SIZE);
+}
+
+bool Core::hold_pipe_at(uint32_t site, Pipe pipe)
+{
+    Holds& holds = *running.launch->holds;
+    if (!holds.must_pause(site) || !holds.settle({this, pipe, {}})) return false;
+    is_held[int(pipe)] = true;
+    return true;
+}
+
+bool Core::settle_warp(uint32_t warp)
+{
+    if (running.launch->holds->settle({this, Pipe::V, warp})) seeded.warps.held |= uint64_t(1) << warp;
+    return running.launch->turn_is_over();
+}
+
+void Core::release(Party party)
+{
+    if (party.warp) {
+        seeded.warps.held &= ~(uint64_t(1) << *party.warp);
+    } else {
+        is_held[int(party.pipe)] = false;
+    }
+}
+
+bool Core::has_holds() const
+{
+    return seeded.warps.held != 0 || std::find(std::begin(is_held), std::end(is_held), true) != std::end(is_held);
+}
+
+// Returns whether anything has changed.
+bool Core::step_pipe(Pipe pipe)
+{
+    Schedule& schedule = running.launch->schedule;
+    const uint64_t before = schedule.now;
+    if (pipe == Pipe::S) {
+        schedule.begin_scalar_turn();
+        return run_scalar();
+    }
+    schedule.begin_pipes_turn();
+    const std::optional<uint32_t> site = pipes.take_site(pipe);
+    if (site && hold_pipe_at(*site, pipe)) return false;
+    return pipes.step(pipe) || schedule.now != before;
+}
+
 // Writing the cache back at the end is a step of its own, so other cores can come between it and the last store.
+Core::Step Core::end_at_random()
+{
+    if (is_held[int(Pipe::S)]) return Step::Blocked;
+    const bool may_hold = !std::exchange(has_reached_end, true) && cache.is_in_use();
+    if (may_hold && hold_pipe_at(Holds::END_OF_BLOCK, Pipe::S)) return Step::Blocked;
+    end_block();
+    return Step::Ended;
+}
+
 Core::Step Core::step_at_random()
 {
     Schedule& schedule = running.launch->schedule;
     enter();
-    if (scalar == Scalar::Ended && pipes.all_idle()) {
-        end_block();
-        return Step::Ended;
-    }
+    if (scalar == Scalar::Ended && pipes.all_idle()) return end_at_random();
     if (schedule.writes_back_early && schedule.one_in(8)) cache.write_back_a_set(schedule.below(UINT16_MAX));
     uint32_t left[PIPE_COUNT];
     for (uint32_t pipe = 0; pipe < PIPE_COUNT; ++pipe) {
         const bool has_work = Pipe(pipe) == Pipe::S ? scalar != Scalar::Ended : !pipes.idle(Pipe(pipe));
-        left[pipe] = has_work ? odds[pipe] : 0;
+        left[pipe] = has_work && !is_held[pipe] ? odds[pipe] : 0;
     }
+    const uint64_t polls_at_start = schedule.polls;
     while (const uint32_t total = std::accumulate(std::begin(left), std::end(left), 0u)) {
         int pipe = 0;
         for (uint32_t drawn = schedule.below(total); drawn >= left[pipe];) drawn -= left[pipe++];
-        schedule.begin_turn();
-        const uint64_t before = schedule.now;
-        const bool moved = Pipe(pipe) == Pipe::S ? run_scalar() : pipes.step(Pipe(pipe));
-        if (moved || schedule.now != before) return Step::Moved;
+        const uint64_t polls = schedule.polls;
+        if (step_pipe(Pipe(pipe)) && schedule.polls == polls) return Step::Moved;
         left[pipe] = 0;
     }
-    return Step::Blocked;
+    return schedule.polls == polls_at_start ? Step::Blocked : Step::Polled;
 }
 
 // Blocks that can wait for each other start in order, as they do with no seed.
@@ -79,30 +110,91 @@ bool Launch::start_a_block()
 {
     uint32_t block;
     if (resident.size() >= cores || !take_block(block)) return false;
-    last_pick = schedule.below(resident.size() + 1);
-    resident.insert(resident.begin() + last_pick, start_block(block));
+    resident.push_back(start_block(block));
+    last_stepped = resident.back().get();
+    awake.insert(awake.begin() + schedule.below(awake.size() + 1), last_stepped);
     return true;
 }
 
+void Launch::retire_seeded(Core* core)
+{
+    awake.erase(std::find(awake.begin(), awake.end(), core));
+    if (last_stepped == core) last_stepped = nullptr;
+    if (showing_stores == core) showing_stores = nullptr;
+    const auto is_it = [core](const std::unique_ptr<Core>& other) { return other.get() == core; };
+    retire(std::find_if(resident.begin(), resident.end(), is_it) - resident.begin());
+}
+
+void Launch::show_stores_of(Core* core)
+{
+    if (core == showing_stores) return;
+    if (Core* other = std::exchange(showing_stores, nullptr)) hide(other->seeded.late);
+    if (core != nullptr) show(core->seeded.late);
+    showing_stores = core;
+}
+
+bool Launch::release_a_hold()
+{
+    if (holds->empty()) return false;
+    const Party party = holds->release_next();
+    party.core->release(party);
+    if (std::find(awake.begin(), awake.end(), party.core) == awake.end()) awake.insert(awake.begin(), party.core);
+    last_stepped = party.core;
+    return true;
+}
+
+// A core that only polls gets the lowest priority. One that has a hold and can do nothing else sleeps until a release.
+bool Launch::step_core(Core* core)
+{
+    show_stores_of(core);
+    const Core::Step step = core->step_at_random();
+    last_stepped = step == Core::Step::Moved ? core : nullptr;
+    if (step == Core::Step::Ended) retire_seeded(core);
+    if (step == Core::Step::Polled || (step == Core::Step::Blocked && core->has_holds())) {
+        awake.erase(std::find(awake.begin(), awake.end(), core));
+    }
+    if (step == Core::Step::Polled) awake.push_back(core);
+    return step == Core::Step::Moved || step == Core::Step::Ended;
+}
+
+bool Launch::step_by_priority()
+{
+    size_t index = 0;
+    for (size_t untried = awake.size(); untried > 0; --untried) {
+        Core* core = awake[index];
+        if (step_core(core)) return true;
+        if (index < awake.size() && awake[index] == core) ++index;
+    }
+    return false;
+}
+
+// Returns false if it is time for a fair pass.
 bool Launch::step_at_random()
 {
+    constexpr uint32_t ROUNDS_UNTIL_FAIR = 32;
     ++schedule.now;
-    if ((resident.empty() || schedule.one_in(2)) && start_a_block()) return true;
-    if (resident.empty()) return false;
-    const uint32_t first = schedule.pick(resident.size(), last_pick);
-    for (uint32_t tried = 0; tried < resident.size(); ++tried) {
-        last_pick = (first + tried) % resident.size();
-        const uint64_t polls = schedule.polls;
-        const Core::Step step = resident[last_pick]->step_at_random();
-        if (step == Core::Step::Blocked) continue;
-        if (step == Core::Step::Ended) {
-            retire(last_pick);
-        } else if (schedule.polls != polls) {
-            demote(resident, last_pick);
-        }
-        return true;
+    // Blocks that start in order must overlap, if later ones are to overtake. The others have been shuffled.
+    if (spec.may_wait && !schedule.one_in(4) && start_a_block()) return true;
+    if (last_stepped != nullptr && !schedule.one_in(schedule.stickiness) && step_core(last_stepped)) return true;
+    const uint64_t polls = schedule.polls;
+    if (step_by_priority() || start_a_block()) return true;
+    if (schedule.polls == polls) return release_a_hold();
+    // One core may have raised a flag before it polled, so the others get a second look before a hold ends.
+    if (++polling_rounds >= ROUNDS_UNTIL_FAIR) return false;
+    return polling_rounds % 2 == 1 || release_a_hold();
+}
+
+void Launch::become_fair()
+{
+    schedule.fair = true;
+    polling_rounds = eventful_passes = 0;
+    while (release_a_hold()) {
     }
-    return start_a_block();
+    for (const auto& core : resident) {
+        show_stores_of(core.get());
+        core->seeded.late.count = 0;
+    }
+    schedule.shuffle(awake);
 }
 
 // Returns false if some core is still at work: it used up a turn that is far longer than a round of any polling loop.
@@ -113,7 +205,7 @@ bool Launch::fair_pass()
     for (size_t i = 0; i < resident.size();) {
         schedule.turn_end = schedule.now + std::max<uint64_t>(4096, schedule.now / 16);
         if (resident[i]->turn()) {
-            retire(i);
+            retire_seeded(resident[i].get());
         } else if (schedule.turn_is_over()) {
             return false;
         } else {
@@ -126,13 +218,13 @@ bool Launch::fair_pass()
 void Launch::run_seeded(uint64_t nanoseconds)
 {
     // A launch that is stuck has a few eventful passes first, in which its pipes drain and its loops are recognised.
-    constexpr uint32_t POLLS_UNTIL_FAIR = 256, EVENTFUL_PASSES = 4;
-    const uint64_t deadline = schedule.now + nanoseconds;
-    while (schedule.now < deadline && quiet_windows < QUIET_WINDOWS && (!resident.empty() || next_block < end_block)) {
+    constexpr uint32_t EVENTFUL_PASSES = 4;
+    schedule.slice_end = schedule.now + nanoseconds;
+    while (schedule.now < schedule.slice_end && quiet_windows < QUIET_WINDOWS &&
+           (!resident.empty() || next_block < end_block)) {
         if (!schedule.fair) {
             progressed = true;
-            schedule.fair = !step_at_random() || schedule.polls >= POLLS_UNTIL_FAIR;
-            eventful_passes = 0;
+            if (!step_at_random()) become_fair();
             continue;
         }
         const bool all_yielded = fair_pass();
@@ -144,22 +236,35 @@ void Launch::run_seeded(uint64_t nanoseconds)
             progressed = true;
             if (pass != Progress::Pass::Expired) ++eventful_passes;
             schedule.fair = all_yielded && eventful_passes <= EVENTFUL_PASSES;
-            schedule.polls = 0;
         }
     }
+    show_stores_of(nullptr);
 }
 
 }  // namespace spmd
 
-void spmd_may_switch() noexcept
+void spmd_may_switch(uint32_t site) noexcept
 {
     using namespace spmd;
-    Schedule& schedule = running.launch->schedule;
-    if (++schedule.now < schedule.turn_end) return;
-    stop_if_interrupted();
+    Launch& launch = *running.launch;
+    Core& core = *running.core;
+    ++launch.schedule.now;
+    bool pauses = launch.turn_is_over();
+    if (pauses) stop_if_interrupted();
     if (running.lane != nullptr) {
-        running.core->threads.park(ParkedAt::Converge);
+        if (launch.holds->must_pause(site) || pauses) core.threads.park(ParkedAt::Converge);
     } else if (!running.in_pipe) {
-        running.core->pause_scalar();
+        core.last_site = site;
+        if (core.hold_pipe_at(site, Pipe::S) || pauses) core.pause_scalar();
     }
 }
+
+bool spmd_lane_must_pause(uint32_t site) noexcept
+{
+    spmd::Launch& launch = *spmd::running.launch;
+    launch.schedule.now += launch.holds->arrivals_counted(site);
+    return launch.holds->decide(site);
+}
+
+bool spmd_warp_has_paused(uint32_t warp) noexcept { return spmd::running.core->settle_warp(warp); }
+void spmd_shuffle_warps() noexcept { spmd::running.core->shuffle_warps(); }

@@ -1,15 +1,19 @@
 // The choices of a seeded launch, and its logical time.
 //
-// In a seeded build, the scalar unit and every thread may be switched out before each access and each turn of a loop
-// (spmd_ascend/compiler/instrument/switch_points.py), and pipes store every instruction. Each step picks a core, and on
-// it the scalar unit, a pipe or a warp. The odds are drawn for each launch and block, and are lopsided, as a race often
-// needs one party held back for long.
+// Blocks get random priorities, and the first that can go on does. Within a block, a step goes to the scalar unit or to
+// a pipe, by odds that are drawn for each block. They are lopsided, as a race often needs one party held back for long.
+// Pipes store every instruction, and warps and lanes take their turns in an order that is drawn again at each barrier.
 //
-// Random steps cannot prove a deadlock. So when none is possible, or many have only polled, the launch takes fair
-// passes, in which everything runs at once as it does with no seed (progress.h).
+// That alone would switch only where something waits. So the compiler puts a switch point before each access
+// (spmd_ascend/compiler/instrument/switch_points.py), and holds.h picks a few at which to hold whoever arrives.
+// Meanwhile, other cores do not see that core's latest stores (late_stores.h).
+//
+// Such steps cannot prove a deadlock. So when none is possible, or many have only polled, the launch takes fair passes,
+// in which nothing is held or late, and everything runs at once as it does with no seed (progress.h).
 #pragma once
 #include <algorithm>
 #include <cstdint>
+#include <initializer_list>
 #include <vector>
 
 namespace spmd {
@@ -19,31 +23,25 @@ public:
     explicit Schedule(uint64_t seed)
         : state(seed),
           longest_turn(1 + below(12)),
-          skew(1 + below(4)),
-          stickiness(1u << below(6)),
-          writes_back_early(one_in(4))
+          stickiness(1u << below(8)),
+          writes_back_early(one_in(4)),
+          late_sites(one_in(4)   ? 0
+                     : one_in(2) ? UINT64_MAX
+                                 : bits())
     {
     }
 
     // SplitMix64. The standard library's distributions differ between its implementations.
-    uint32_t below(uint32_t end)
+    uint64_t bits()
     {
-        uint64_t bits = state += 0x9E3779B97F4A7C15;
-        bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
-        bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
-        return (bits >> 32) * end >> 32;
+        uint64_t mixed = state += 0x9E3779B97F4A7C15;
+        mixed = (mixed ^ mixed >> 30) * 0xBF58476D1CE4E5B9;
+        return (mixed ^ mixed >> 27) * 0x94D049BB133111EB;
     }
 
+    uint32_t below(uint32_t end) { return (bits() >> 32) * end >> 32; }
     bool one_in(uint32_t count) { return below(count) == 0; }
-
-    // An index into a list of `count` cores or warps: often the last one again, and seldom one near the end.
-    uint32_t pick(uint32_t count, uint32_t last)
-    {
-        if (last < count && !one_in(stickiness)) return last;
-        uint32_t index = below(count);
-        for (uint32_t draws = one_in(8) ? 1 : skew; draws > 1; --draws) index = std::min(index, below(count));
-        return index;
-    }
+    uint32_t one_of(std::initializer_list<uint32_t> choices) { return choices.begin()[below(choices.size())]; }
 
     template <typename T>
     void shuffle(std::vector<T>& items)
@@ -51,33 +49,31 @@ public:
         for (size_t count = items.size(); count > 1; --count) std::swap(items[count - 1], items[below(count)]);
     }
 
-    // The length of a turn is as likely to be of one power of two as of another. Long ones get likelier as the launch
-    // goes on, to bound its cost.
-    void begin_turn()
+    // The length of a scalar unit's turn is as likely to be of one power of two as of another. Long ones get likelier
+    // as the launch goes on, to bound its cost.
+    void begin_scalar_turn()
     {
-        const uint32_t bits = std::min<uint64_t>(longest_turn + (now >> 22), 14);
-        turn_end = now + 1 + below(1u << below(bits + 1));
+        const uint32_t most_bits = std::min<uint64_t>(longest_turn + (now >> 22), 14);
+        turn_end = now + 1 + below(1u << below(most_bits + 1));
     }
+
+    // Threads go on until they wait or are held.
+    void begin_pipes_turn() { turn_end = slice_end; }
     bool turn_is_over() const { return now >= turn_end; }
 
-    // In logical nanoseconds since the launch began: one for each point at which it could have switched.
-    uint64_t now = 0, turn_end = 0;
+    // In logical nanoseconds since the launch began: about one for each switch point that has been passed.
+    uint64_t now = 0, turn_end = 0, slice_end = 0;
     uint64_t polls = 0;
     bool fair = false;
 
 private:
     uint64_t state;
-    const uint32_t longest_turn, skew, stickiness;
+    const uint32_t longest_turn;
 
 public:
+    const uint32_t stickiness;  // a core of higher priority takes over at one in this many steps
     const bool writes_back_early;
+    const uint64_t late_sites;
 };
-
-// Moves a core or a warp that is polling to the end of its list, so that the one which it waits for gets picked.
-template <typename T>
-void demote(std::vector<T>& items, size_t index)
-{
-    std::rotate(items.begin() + index, items.begin() + index + 1, items.end());
-}
 
 }  // namespace spmd

@@ -70,7 +70,6 @@ void ThreadBlock::start(Work thread, const void* arguments, dim3 threads)
             }
         }
     }
-    ready.clear();
     warps.resize((count + WARP_SIZE - 1) / WARP_SIZE);
     for (uint32_t warp = 0; warp < warps.size(); ++warp) warps[warp] = {Warp::Ready, all_lanes(warp), all_lanes(warp)};
 }
@@ -120,10 +119,9 @@ void ThreadBlock::run_lanes(uint32_t warp, uint32_t mask)
     Launch& launch = *running.launch;
     Position& position = running.core->position;
     // Nothing says which lane's atomic or store comes first, so a seed permutes them.
-    const uint32_t order = launch.defers() ? launch.schedule.below(WARP_SIZE) : 0;
-    for_each_lane(order == 0 ? mask : UINT32_MAX, [&](uint32_t turn) {
-        const uint32_t index = turn ^ order;
-        if (!(mask >> index & 1)) return;
+    const WarpOrder& order = running.core->seeded.warps;
+    for_each_lane(order.turns_of(mask), [&](uint32_t turn) {
+        const uint32_t index = turn ^ order.lane_flips;
         Lane& lane = lanes[warp * WARP_SIZE + index];
         if (lane.parked_at == ParkedAt::Start) {
             lane.context = Context::starting(lane_main, stack);
@@ -182,6 +180,10 @@ void ThreadBlock::run_warp(uint32_t warp)
         if (parked_at == ParkedAt::LanesBarrier && running.core->checker) order_groups(warp, mask);
         run_lanes(warp, mask);
         warps[warp].active = earliest(warp);
+        if (running.launch->holds && running.launch->holds->is_pausing()) {
+            running.core->settle_warp(warp);
+            return;
+        }
     }
     warps[warp].state = Warp::Ended;
 }
@@ -213,11 +215,12 @@ bool ThreadBlock::resume()
 {
     yielded = false;
     stepped_aside = 0;
-    ready.clear();
+    const WarpOrder& order = running.core->seeded.warps;
     while (true) {
-        for (uint32_t warp = 0; warp < warps.size(); ++warp) {
+        for (uint32_t turn = 0; turn < WarpOrder::turns_for(warps.size()); ++turn) {
             if (running.launch->turn_is_over()) return false;
-            if (warps[warp].state == Warp::Ready) run_warp(warp);
+            const uint32_t warp = turn ^ order.warp_flips;
+            if (warp < warps.size() && warps[warp].state == Warp::Ready && !(order.held >> warp & 1)) run_warp(warp);
         }
         while (stepped_aside != 0) {
             for (uint64_t rest = std::exchange(stepped_aside, 0); rest != 0; rest &= rest - 1) {
@@ -227,6 +230,7 @@ bool ThreadBlock::resume()
         if (std::exchange(tile_was_released, false) && !yielded) continue;
         if (!barrier_is_complete()) return all_ended();
         release_barrier();
+        if (running.launch->spec.seeded) running.core->shuffle_warps();
     }
 }
 

@@ -45,9 +45,6 @@ public:
     // Runs until every thread has ended (true), or until the others on this worker should have a turn.
     bool resume();
 
-    // The same for one turn of one warp, which the seed picks.
-    bool resume_at_random();
-
     // Called on the running lane's stack.
     void park(ParkedAt parked_at, uint64_t value = 0);
     const Exchange& exchange() const { return exchanged; }
@@ -83,8 +80,6 @@ private:
     uint64_t stepped_aside = 0;  // in a profiled launch: the warps that have let the others have a turn
     std::vector<Lane> lanes;
     std::vector<Warp> warps;
-    std::vector<uint32_t> ready;  // under a seed: the warps that can run, in the order of their odds
-    uint32_t last_pick = 0;
     Exchange exchanged;
     Context scheduler;
 };

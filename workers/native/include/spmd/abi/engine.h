@@ -8,6 +8,7 @@
 #include "spmd/abi/modes/register.h"
 #include "spmd/abi/modes/resources.h"
 #include "spmd/abi/modes/vector.h"
+#include "spmd/abi/seeds.h"
 
 struct dim3 {
     unsigned int x, y, z;
@@ -29,6 +30,8 @@ struct Position {
     const uint32_t* static_offsets;  // of this kernel's static UB arrays; the last one is where dynamic UB starts
 
     uint64_t control;  // Modes::control, as far as the V pipe has got
+
+    SeededCore* seeded;  // null with no seed
 
     uint32_t thread_count() const { return threads.x * threads.y * threads.z; }
 };
@@ -184,7 +187,6 @@ void spmd_note_stop() noexcept;
 void spmd_threads_stuck(const uint8_t* states, const spmd::StopKind* kinds) noexcept;
 void spmd_check_barrier() noexcept;
 
-void spmd_may_switch() noexcept;
 void spmd_poll(spmd::Watch* watch, uint64_t iteration, const void* state, size_t bytes) noexcept;
 uint64_t spmd_clock() noexcept;
 int spmd_printf(const char* format, ...) noexcept;

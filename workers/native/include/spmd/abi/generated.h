@@ -62,6 +62,9 @@ constexpr uint64_t OUTPUT_LIMIT = 0x10000000;
 // What a seeded run fills fresh memory with, 16 bits at a time. It is a NaN in half, bfloat16, float and double.
 constexpr uint16_t POISON = 0x7FF5;
 
+// The switch points of a seeded build are numbered below this, by a hash.
+constexpr uint32_t SWITCH_SITES = 1024;
+
 // A loop that may be polling reports to the engine once in this many iterations.
 constexpr uint64_t POLL_PERIOD = 16;
 

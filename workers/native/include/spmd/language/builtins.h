@@ -38,6 +38,7 @@ inline int64_t spmd_block_idx, spmd_block_num;
 inline uint64_t spmd_control;
 inline char* spmd_ub;
 inline const uint32_t* spmd_static_offsets;
+inline spmd::SeededCore* spmd_seeded;
 }
 
 SPMD_HOOK void spmd_enter(const spmd::Position* position) noexcept
@@ -51,6 +52,7 @@ SPMD_HOOK void spmd_enter(const spmd::Position* position) noexcept
     spmd_control = position->control;
     spmd_ub = position->ub;
     spmd_static_offsets = position->static_offsets;
+    spmd_seeded = position->seeded;
 }
 
 namespace spmd {

@@ -20,4 +20,5 @@
 #include "spmd/language/short_vectors.h"
 #include "spmd/simt/arithmetic_hooks.h"
 #include "spmd/simt/regions.h"
+#include "spmd/simt/seeded_regions.h"
 #endif

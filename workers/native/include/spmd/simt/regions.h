@@ -35,38 +35,71 @@ struct Regions {
         return __builtin_bit_cast(uint32_t, __builtin_convertvector(truths, Bits));
     }
 
+    void start_apart(uint32_t threads)
+    {
+        count = threads;
+        __builtin_memset(states, 0, count);
+        __builtin_memset(states + count, REGION_ENDED, -count % WARP_SIZE);
+        released = warp = 0;
+        has_moved = has_strided = false;
+    }
+
     // A warp runs until it is at a barrier, has ended, or has taken one step of a grid-stride loop.
     uint8_t next(const StopKind* kinds)
     {
         while (true) {
             for (; warp * WARP_SIZE < count; ++warp, has_moved = false) {
-                const WarpStates own = *reinterpret_cast<const WarpStates*>(states + warp * WARP_SIZE);
-                const uint8_t earliest = __builtin_reduce_min(own);
-                if (earliest == REGION_ENDED || (kinds[earliest] == StopKind::Barrier && !(released >> warp & 1)))
-                    continue;
-                if (kinds[earliest] == StopKind::Stride && has_moved) {
-                    has_strided = true;
-                    continue;
-                }
-                active = mask_of(own == earliest);
-                released &= ~(uint64_t(1) << warp);
-                has_moved = true;
-                if (kinds[earliest] == StopKind::Exchange) exchange(warp, active);
-                return earliest;
+                if (const uint8_t region = start_region(kinds); region != REGION_ENDED) return region;
             }
             warp = 0;
-            if (has_strided) {
-                has_strided = false;
-                continue;
-            }
-            uint8_t differences = 0;
-            for (uint32_t thread = 0; thread < count; ++thread) differences |= states[thread] ^ states[0];
-            if (differences != 0) return REGION_STUCK;
-            if (states[0] == REGION_ENDED) return REGION_ENDED;
-            released = ~uint64_t(0);
-            if constexpr (CHECKED) spmd_check_barrier();
+            if (!take_another_stride() && !release_barrier()) return why_none_goes_on();
         }
     }
+
+protected:
+    // Makes the lanes at the current warp's earliest region active. Returns REGION_ENDED if its turn is over.
+    __attribute__((always_inline)) uint8_t start_region(const StopKind* kinds)
+    {
+        const WarpStates own = *reinterpret_cast<const WarpStates*>(states + warp * WARP_SIZE);
+        const uint8_t earliest = __builtin_reduce_min(own);
+        if (earliest == REGION_ENDED) return REGION_ENDED;
+        if (kinds[earliest] == StopKind::Barrier && !(released >> warp & 1)) return REGION_ENDED;
+        if (kinds[earliest] == StopKind::Stride && has_moved) {
+            has_strided = true;
+            return REGION_ENDED;
+        }
+        active = mask_of(own == earliest);
+        released &= ~(uint64_t(1) << warp);
+        has_moved = true;
+        if (kinds[earliest] == StopKind::Exchange) exchange(warp, active);
+        return earliest;
+    }
+
+    // The rest is for when each warp has had a turn.
+
+    bool take_another_stride()
+    {
+        const bool is_wanted = has_strided;
+        has_strided = false;
+        return is_wanted;
+    }
+
+    bool all_states_are_equal() const
+    {
+        uint8_t differences = 0;
+        for (uint32_t thread = 0; thread < count; ++thread) differences |= states[thread] ^ states[0];
+        return differences == 0;
+    }
+
+    bool release_barrier()
+    {
+        if (states[0] == REGION_ENDED || !all_states_are_equal()) return false;
+        released = ~uint64_t(0);
+        if constexpr (CHECKED) spmd_check_barrier();
+        return true;
+    }
+
+    uint8_t why_none_goes_on() const { return all_states_are_equal() ? REGION_ENDED : REGION_STUCK; }
 };
 
 }  // namespace spmd
@@ -76,11 +109,8 @@ SPMD_HOOK spmd::Regions* spmd_regions_start(bool together) noexcept
     auto& regions = *static_cast<spmd::Regions*>(spmd_thread_array(0, sizeof(spmd::Regions)));
     regions.count = spmd::thread_count();
     if (together) return &regions;
-    __builtin_memset(regions.states, 0, regions.count);
-    __builtin_memset(regions.states + regions.count, spmd::REGION_ENDED, -regions.count % spmd::WARP_SIZE);
+    regions.start_apart(regions.count);
     regions.indices = spmd_thread_indices();
-    regions.released = regions.warp = 0;
-    regions.has_moved = regions.has_strided = false;
     return &regions;
 }
 
@@ -127,7 +157,7 @@ SPMD_HOOK uint32_t spmd_regions_first(spmd::Regions* regions) noexcept { return 
 
 SPMD_HOOK uint32_t spmd_regions_enter_lane(spmd::Regions* regions, uint32_t first, uint32_t left) noexcept
 {
-    const uint32_t thread = first + __builtin_ctz(left);
+    const uint32_t thread = first ^ __builtin_ctz(left);  // a seed flips bits of `first`, to permute the lanes
     spmd_threadIdx.x = regions->indices[thread].x;
     spmd_threadIdx.y = regions->indices[thread].y;
     spmd_threadIdx.z = regions->indices[thread].z;

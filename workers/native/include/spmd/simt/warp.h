@@ -81,6 +81,7 @@ __simt_callee__ SPMD_TAG("orders-blocks") inline void asc_threadfence()
 {
     spmd_converge();
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    spmd_publish_stores();
     spmd::check_fence(spmd::thread_id(), true);
 }
 

@@ -1,0 +1,67 @@
+// What seeded device code shares with the engine. engine/schedule.h says how a seed picks an order.
+#pragma once
+#include <stdint.h>
+
+#include "spmd/abi/generated.h"
+
+namespace spmd {
+
+// The latest plain stores of a core's threads to GM, which other cores do not see yet (engine/late_stores.h).
+struct LateStores {
+    static constexpr uint32_t CAPACITY = 128, WIDEST = 16;
+
+    // `other` is the value that GM does not have at the moment: the old one while this core runs.
+    struct Store {
+        char* address;
+        uint64_t bytes;
+        char other[WIDEST];
+    };
+
+    uint64_t late_sites = 0;  // a bit for each site, modulo 64
+    uint64_t count = 0;       // since the last fence. Each store takes the place of the one CAPACITY before it
+    Store stores[CAPACITY];
+};
+
+// The order in which a block's warps get their turns, and the lanes of a warp theirs.
+struct WarpOrder {
+    uint32_t warp_flips = 0, lane_flips = 0;  // turn n goes to number n ^ flips
+    uint64_t held = 0;                        // a bit for each warp that gets no turn (engine/holds.h)
+
+    // How many turns there must be for each of the warps to get one.
+    static uint32_t turns_for(uint32_t warps) { return warps <= 1 ? 1 : 2u << (31 - __builtin_clz(warps - 1)); }
+
+    // Moves the bit of each lane to that of its turn.
+    uint32_t turns_of(uint32_t lanes) const
+    {
+        constexpr uint32_t LOWER_HALVES[] = {0x55555555, 0x33333333, 0x0F0F0F0F, 0x00FF00FF, 0x0000FFFF};
+        for (uint32_t bit = 0; bit < 5; ++bit) {
+            const uint32_t shift = lane_flips & 1u << bit;
+            lanes = (lanes & LOWER_HALVES[bit]) << shift | (lanes & ~LOWER_HALVES[bit]) >> shift;
+        }
+        return lanes;
+    }
+};
+
+struct SeededCore {
+    int32_t* countdowns = nullptr;  // the launch's: for each site, the arrivals that pass before the engine is asked
+    WarpOrder warps;
+    bool loops_are_paused = false;  // they have returned before their threads have ended
+    LateStores late;
+};
+
+}  // namespace spmd
+
+extern "C" {
+#pragma clang attribute push(__attribute__((nomerge)), apply_to = function)
+
+// A switch point of the scalar unit or of a fiber.
+void spmd_may_switch(uint32_t site) noexcept;
+
+// For threads that run as loops. A lane asks the first when a site's countdown has run out. If any lane has paused,
+// the warp then tells the second, which returns whether the core's turn is over.
+__attribute__((cold)) bool spmd_lane_must_pause(uint32_t site) noexcept;
+bool spmd_warp_has_paused(uint32_t warp) noexcept;
+void spmd_shuffle_warps() noexcept;
+
+#pragma clang attribute pop
+}
