@@ -61,11 +61,11 @@ def check_json_output(output: Path, inputs: Iterable[Path], option: str) -> None
         raise _unwritable(output, option, error) from None
 
 
-def write(output: Path, text: str, option: str) -> None:
+def write(output: Path, text: str | Iterable[str], option: str) -> None:
     """To a name like /dev/stdout, it writes after what is already there."""
     try:
         with output.open("a" if _is_standard_stream(output) else "w") as file:
-            file.write(text)
+            file.writelines([text] if isinstance(text, str) else text)
     except OSError as error:
         raise _unwritable(output, option, error) from None
 

@@ -59,9 +59,6 @@ class Observer(Protocol):
 
     def launch_finished(self, summary: LaunchSummary) -> None: ...
 
-    def copied_back(self, call: Call, tasks_before: int, address: int, rows: Rows) -> None:
-        """The host is getting bytes from GM. They can be read now at that address, as the source of those rows."""
-
 
 class Scheduler(ABC):
     """`lock` guards all the runtime's state. Every method but `close` and `end_waits` needs it held."""
@@ -254,7 +251,8 @@ class Scheduler(ABC):
         self._watchers[task] = satisfied
 
     def copied_back(self, call: Call, tasks_before: int, address: int, rows: Rows) -> None:
-        self.observer.copied_back(call, tasks_before, address, rows)
+        for tool in self.tools:
+            tool.copied_back(call, tasks_before, address, rows)
 
     # For the deadlock finder
 

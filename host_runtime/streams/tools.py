@@ -1,4 +1,4 @@
-"""The base class of the tools that watch a run on the host: the checker and the profiler.
+"""The base class of the tools that watch a run on the host: the checker, the profiler and those of `stress`.
 
 The scheduler holds a list of tools, and the runtime tells each of them what happens. So the runtime knows no tool by
 name, and a new tool only overrides the methods that it has a use for.
@@ -68,6 +68,9 @@ class Tool:
 
     def host_copied(self, call: Call, rows: Rows, into: Operand | None, out_of: Operand | None = None) -> None:
         """The host is making a blocking copy or fill. None stands for pageable memory, or for a fill's source."""
+
+    def copied_back(self, call: Call, tasks_before: int, address: int, rows: Rows) -> None:
+        """The host is getting bytes from GM. They can be read now at that address, as the source of those rows."""
 
     def host_learned(self, call: Call, streams: Sequence[Stream], tasks: Sequence[Task]) -> None:
         """The host now knows that `tasks` have ended, and so has everything that `streams` have finished so far."""

@@ -21,12 +21,11 @@ from host_runtime.checks.options import CheckOptions
 from host_runtime.device import Device
 from host_runtime.errors import SetupError
 from host_runtime.findings import Detail, Finding, Location
-from host_runtime.gm.memory import Memory, Rows
+from host_runtime.gm.memory import Memory
 from host_runtime.host import Devices
 from host_runtime.launches.launch import LaunchSummary
 from host_runtime.pools.pool import WorkerPool
 from host_runtime.program import Program
-from host_runtime.streams.callers import Call
 from host_runtime.streams.tools import Tool
 from host_runtime.user_process import built_programs, crashes, process_tree
 from host_runtime.user_process.clients import LAST_WAIT_MS, Builder
@@ -34,7 +33,6 @@ from host_runtime.user_process.reception import Reception
 
 if TYPE_CHECKING:
     from host_runtime.sandbox.launcher import Sandbox
-    from host_runtime.streams.copied_back import CopiedBack
 
 TIMED_OUT = 124
 SIGNALLED = 128
@@ -65,7 +63,6 @@ class RunRecord:
     announce: Callable[[Finding], None]
     launches: list[LaunchSummary] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    copied_back: CopiedBack | None = None
     timed_out: bool = False
     processes: int = 0
     """How many have called the runtime."""
@@ -208,10 +205,6 @@ class MainProcess:
 
     def report_checked(self, finding: Finding) -> None:
         self._record.report(finding)
-
-    def copied_back(self, call: Call, tasks_before: int, address: int, rows: Rows) -> None:
-        if self._record.copied_back:
-            self._record.copied_back.add(call, tasks_before, self._memory, address, rows)
 
     def launch_finished(self, summary: LaunchSummary) -> None:
         self._record.launches.append(summary)

@@ -18,13 +18,11 @@ from host_runtime.checks.options import CheckOptions
 from host_runtime.cluster import options as cluster_options
 from host_runtime.errors import AclError, CallError, Code, SetupError, refusal
 from host_runtime.findings import Finding
-from host_runtime.gm.memory import Rows
 from host_runtime.host import Host
 from host_runtime.launches.launch import LaunchSummary
 from host_runtime.scheduling.scheduler import THREAD_NAME
-from host_runtime.streams.callers import Call
-from spmd_ascend import seed_sweep
 from spmd_ascend.bindings.handles import DevicePointer, Handle, Stream, callers_site
+from spmd_ascend.seed_sweep import sweep
 
 
 class PythonObserver:
@@ -34,16 +32,18 @@ class PythonObserver:
     """
 
     def __init__(
-        self, checks: CheckOptions | None = None, copied: Callable[[Call, int, int, Rows], None] | None = None
+        self,
+        checks: CheckOptions | None = None,
+        expects_array: Callable[[int, Any], None] = lambda address, dtype: None,
     ) -> None:
-        self.checks = checks
+        """`expects_array` is told the dtype of each array that is about to get bytes from an address."""
+        self.checks, self.expects_array = checks, expects_array
         self.warnings: deque[Finding] = deque()
         self.findings: list[Finding] = []
         self.unraised: list[Finding] = []
         self.launches: deque[LaunchSummary] = deque(maxlen=1000)
         self.own_failure: AclError | None = None
         """The first error for which the emulator is to blame, and not the program."""
-        self._copied = copied
 
     def note_own_failure(self, error: AclError) -> None:
         if any(finding.is_emulator_failure for finding in error.findings):
@@ -51,7 +51,7 @@ class PythonObserver:
 
     def threads(self) -> Sequence[Path]:
         """The program's own threads. Those of stress() do not count, as they run other seeds or wait for those."""
-        ours = (THREAD_NAME, seed_sweep.THREAD_NAME, cluster_options.THREAD_NAME)
+        ours = (THREAD_NAME, sweep.THREAD_NAME, cluster_options.THREAD_NAME)
         own = [thread for thread in threading.enumerate() if thread.name not in ours]
         return [Path(f"/proc/self/task/{thread.native_id}") for thread in own]
 
@@ -69,10 +69,6 @@ class PythonObserver:
 
     def launch_finished(self, summary: LaunchSummary) -> None:
         self.launches.append(summary)
-
-    def copied_back(self, call: Call, tasks_before: int, address: int, rows: Rows) -> None:
-        if self._copied:
-            self._copied(call, tasks_before, address, rows)
 
 
 class Calls:

@@ -142,6 +142,7 @@ class MemoryCalls(Calls):
         count = (room if downloads else size) if count is None else integer(count, "count")
         if count > _room(src):
             raise ValueError(f"count is {count}, and src has {size} bytes")
+        self._note_array(dst, src)
         transfer = self._host.copies.aclrtMemcpyAsync(target, _room(dst), source, count, copies.DEFAULT, stream)
         self._transfer(transfer, dst, src, Rows(count, 1, count, count))
 
@@ -151,11 +152,16 @@ class MemoryCalls(Calls):
         for name, buffer, pitch in (("dst", dst, rows.target_pitch), ("src", src, rows.source_pitch)):
             if rows.height > 0 and rows.extent(pitch) > _room(buffer):
                 raise ValueError(f"the rows span {rows.extent(pitch)} bytes, and {name} has {_room(buffer)}")
+        self._note_array(dst, src)
         kind = _direction(dst, src)
         arguments = target, rows.target_pitch, source, rows.source_pitch, rows.width, rows.height, kind
         calls = self._host.copies
         transfer = calls.aclrtMemcpy2d(*arguments) if stream is None else calls.aclrtMemcpy2dAsync(*arguments, stream)
         self._transfer(transfer, dst, src, rows)
+
+    def _note_array(self, dst: Buffer, src: Buffer) -> None:
+        if isinstance(dst, np.ndarray) and isinstance(src, DevicePointer):
+            self._observer.expects_array(src.address, dst.dtype)
 
     def _transfer(self, transfer: int, dst: Buffer, src: Buffer, rows: Rows) -> None:
         """Does the part of a copy that the host runtime has left to its caller."""

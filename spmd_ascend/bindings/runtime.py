@@ -24,6 +24,7 @@ from host_runtime.pools.pool import WorkerPool
 from host_runtime.program import Kernel, Program
 from host_runtime.streams import tasks
 from host_runtime.streams.callers import HostProcess
+from host_runtime.streams.tools import Tool
 from spmd_ascend import device_profiles
 from spmd_ascend.bindings import open_runtimes, script_end
 from spmd_ascend.bindings.arguments import Arguments
@@ -116,6 +117,7 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
         seed: int | None,
         timeout: float | None,
         resources: contextlib.ExitStack,
+        tools: Sequence[Tool] = (),
     ) -> None:
         """Takes over the `resources`, and becomes the runtime that the caller's launches go to."""
         super().__init__(observer)
@@ -128,7 +130,9 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
         try:
             with interrupts.deferred():
                 self._pinned = resources.enter_context(contextlib.closing(PinnedArrays(memory)))
-                devices = Devices(device, memory, pool, observer, seed=seed, time_limit=timeout, check=observer.checks)
+                devices = Devices(
+                    device, memory, pool, observer, seed=seed, time_limit=timeout, check=observer.checks, tools=tools
+                )
                 self._host = Host(devices, HostProcess(os.getpid()), os.environ.get(VISIBLE_DEVICES, ""))
                 resources.callback(self._close_devices, devices)
                 self._host.contexts.stream_ended.append(self._keep_error_of)
@@ -156,11 +160,12 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
         observer: PythonObserver,
         seed: int | None,
         timeout: float | None = None,
+        tools: Sequence[Tool] = (),
     ) -> Runtime:
         """A runtime on workers that are already running, and that it does not end."""
         runtime = cls.__new__(cls)
         with contextlib.ExitStack() as resources:
-            runtime._start(device, device_is_chosen, memory, pool, observer, seed, timeout, resources)
+            runtime._start(device, device_is_chosen, memory, pool, observer, seed, timeout, resources, tools)
         return runtime
 
     @property
@@ -304,4 +309,4 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
             except BaseException:  # from a signal's handler: the kernel must end before its memory is freed
                 self._stop_launches()
                 raise
-            staging.copy_back(kernel.name)
+            staging.copy_back(kernel.name, self._observer.expects_array)

@@ -7,7 +7,7 @@ an array take turns, so that each sees the other's stores, as it would if the ar
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -125,15 +125,14 @@ class Staging:
                     if host.checker:
                         host.checker.staged(address, size)
 
-    def copy_back(self, kernel: str) -> None:
+    def copy_back(self, kernel: str, expects_array: Callable[[int, Any], None]) -> None:
         scheduler, call = self._host.scheduler, self._host.contexts.thread.call
         refused = []
         for staged in self._staged:
             argument, changed = staged.argument, self._merge(staged)
             if changed or not argument.const:
-                scheduler.observer.copied_back(
-                    call, self._host.process.submissions, staged.address, Rows(len(staged.sent))
-                )
+                expects_array(staged.address, argument.array.dtype)
+                scheduler.copied_back(call, self._host.process.submissions, staged.address, Rows(len(staged.sent)))
             if changed and not argument.array.flags.writeable:
                 refused.append(staged)
         for argument, address, sent in refused:

@@ -8,39 +8,55 @@ import itertools
 import numbers
 import os
 import pickle
-from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, replace
+import threading
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
-from host_runtime.errors import AclError, SetupError
+from host_runtime.checks.options import CheckOptions
+from host_runtime.device import Device
+from host_runtime.errors import AclError, CallError, SetupError
+from host_runtime.findings import Detail, Finding
 from host_runtime.gm.memory import Memory
 from host_runtime.pools.pool import WorkerPool
-from host_runtime.streams.copied_back import CopiedBack
+from host_runtime.streams.tools import Tool
 from spmd_ascend.bindings.calls import PythonObserver
 from spmd_ascend.bindings.runtime import Runtime, check_timeout, load_device
+from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.machine import Deployment, Machine, check_seed
-from spmd_ascend.seed_sweep import MAX_PARALLEL, Sweep
+from spmd_ascend.seed_sweep import summary
+from spmd_ascend.seed_sweep.downloads import Downloads, digest
+from spmd_ascend.seed_sweep.groups import Grouping
+from spmd_ascend.seed_sweep.lineage import Lineage
+from spmd_ascend.seed_sweep.sweep import MAX_PARALLEL, THREAD_NAME
+from spmd_ascend.seed_sweep.tally import LEAST_CHECK_S, Result, Tally
+
+if TYPE_CHECKING:
+    from spmd_ascend.seed_sweep.differences import Difference
 
 _MAX_SEEDS = 1_000_000
+
+_WITH_LOCALS = 8
+"""How many errors keep the local variables of their tracebacks, for a debugger. Those may be large arrays."""
 
 
 @dataclass(frozen=True)
 class SeedGroup:
     """Seeds that had the same outcome, and what the function returned or raised under them.
 
-    `difference` says where the bytes that they copied back from GM first differ from those of the first group.
+    `difference` says where the values that they copied back from GM first differ from those of the first outcome.
+    Outcomes that one bug explains have the same `group`, `cause`, `explanation` and `findings`.
     """
 
     seeds: list[int]
     result: object
     error: Exception | None
     difference: str = ""
-
-
-def _fingerprint(value: object) -> Hashable:
-    try:
-        return pickle.dumps(value)
-    except (pickle.PicklingError, TypeError, AttributeError):
-        return repr(value)
+    group: int = 1
+    cause: str = "none"
+    explanation: str = ""
+    findings: list[Finding] = field(default_factory=list)
 
 
 def _seeds(seeds: int | Iterable[int]) -> list[int]:
@@ -53,7 +69,7 @@ def _seeds(seeds: int | Iterable[int]) -> list[int]:
         raise ValueError(f"seeds gives {'too many' if listed else 'none'}, and must give 1 to {_MAX_SEEDS}")
     if None in listed:
         raise ValueError("seeds has None, and each must be a whole number")
-    return [check_seed(seed) or 0 for seed in listed]
+    return sorted(check_seed(seed) or 0 for seed in listed)
 
 
 def stress(
@@ -67,62 +83,175 @@ def stress(
     address: str | None = None,
     nodes: int | None = None,
 ) -> list[SeedGroup]:
-    """Calls `function` with a Runtime of each seed, from 1 on, and groups the seeds by outcome.
+    """Calls `function` with a Runtime of each seed, from 1 on, groups the seeds by outcome, and names the bugs.
 
     Two outcomes are the same if the function returns or raises the same, and copies the same bytes back from GM. It
     runs on several threads at once, unless there is one worker. `Runtime(seed=...)` repeats a run.
-    A failure of the emulator itself, such as a lost worker, is no outcome: it is raised.
+
+    If a seed raises or differs from another, up to 8 seeds are checked, and `function` is called once more for each.
+    A failure of the emulator itself, such as a lost worker, is no outcome: it is raised. A KeyboardInterrupt is raised
+    too, and has the `outcomes` of the seeds that had finished.
     """
     if not callable(function):
         raise TypeError(f"function is {function!r}, and must be callable with a Runtime")
     chosen, description = _seeds(seeds), load_device(device)
     check_timeout(timeout)
-    callers_context = contextvars.copy_context()
-    running: dict[int, Runtime] = {}
+    at_most = min(len(chosen), MAX_PARALLEL)
+    deployment = Deployment.choose(description, backend, workers, address, nodes, at_most=at_most)
+    tally = Tally(_Function(function, description, device is not None, timeout))
+    try:
+        with contextlib.closing(Machine(description, deployment)) as machine:
+            tally.run(chosen, machine)
+    except KeyboardInterrupt as interrupt:
+        vars(interrupt)["outcomes"] = []
+        if tally.outcomes:
+            grouping = Grouping(tally)
+            vars(interrupt)["outcomes"] = _outcomes(grouping)
+            report = summary.describe(grouping, lambda seed: f"Runtime(seed={seed})", len(chosen))
+            interrupt.add_note("\n".join(map(str, report)))
+        raise
+    return _outcomes(Grouping(tally))
 
-    def run(seed: int, slot: int, memory: Memory, pool: WorkerPool) -> tuple[Hashable, tuple[SeedGroup, CopiedBack]]:
-        return callers_context.copy().run(run_here, seed, slot, memory, pool)
 
-    def run_here(
-        seed: int, slot: int, memory: Memory, pool: WorkerPool
-    ) -> tuple[Hashable, tuple[SeedGroup, CopiedBack]]:
-        copied_back, result, error = CopiedBack(), None, None
-        observer = PythonObserver(copied=lambda call, before, at, rows: copied_back.add(call, before, memory, at, rows))
-        runtime = running[slot] = Runtime._on(description, device is not None, memory, pool, observer, seed, timeout)
-        try:
-            with runtime:
-                result = function(runtime)
-        except SetupError:
-            raise
-        except Exception as raised:
-            error = raised
-        if observer.own_failure:
-            raise observer.own_failure
-        raised_key = (
-            (error.code, *(finding.kind for finding in error.findings)) if isinstance(error, AclError) else repr(error)
+def _outcomes(grouping: Grouping[SeedGroup, SeedGroup]) -> list[SeedGroup]:
+    numbers, outcomes = grouping.numbers(), []
+    explanations = ["; ".join(map(_in_one_line, group.diagnosis.explanation)) for group in grouping.groups]
+    unblamed = grouping.unblamed()
+    for outcome in grouping.tally.outcomes:
+        number = numbers[outcome]
+        group = grouping.groups[number - 1]
+        causes = group.causes
+        outcomes.append(
+            replace(
+                outcome.kept,
+                seeds=outcome.seeds.tolist(),
+                group=number,
+                cause=group.diagnosis.cause.value,
+                explanation=explanations[number - 1],
+                findings=[*causes, *unblamed] if causes else [],
+            )
         )
-        return (_fingerprint(result), raised_key, copied_back.key()), (SeedGroup([], result, error), copied_back)
+    return outcomes
 
-    def stop() -> None:
-        for runtime in list(running.values()):
+
+def _in_one_line(detail: Detail) -> str:
+    return f"{detail.text}, at {detail.stack[0].file}:{detail.stack[0].line}" if detail.stack else detail.text
+
+
+def _fingerprint(value: object) -> bytes:
+    try:
+        return pickle.dumps(value)
+    except (pickle.PicklingError, TypeError, AttributeError):
+        return ascii(value).encode()
+
+
+class _QuietObserver(PythonObserver):
+    """For a check. No finding is raised, so the function goes on as it did unchecked, and no warning comes twice."""
+
+    def report(self, finding: Finding) -> None:
+        if finding.severity == "error":
+            super().report(finding)
+
+    def report_checked(self, finding: Finding) -> None:
+        self.report(finding)
+
+
+class _Function:
+    """Calls a function under a seed, each time with a Runtime of its own."""
+
+    def __init__(
+        self, function: Callable[[Runtime], object], device: Device, device_is_chosen: bool, timeout: float | None
+    ) -> None:
+        self._function, self._timeout = function, timeout
+        self._device, self._device_is_chosen = device, device_is_chosen
+        self._callers_context = contextvars.copy_context()
+        self._running: set[Runtime] = set()
+        self._errors_kept = 0
+
+    def stop(self) -> None:
+        for runtime in list(self._running):
             runtime._host.scheduler.end_waits()
 
-    deployment = Deployment.choose(
-        description, backend, workers, address, nodes, at_most=min(len(chosen), MAX_PARALLEL)
-    )
-    with contextlib.closing(Machine(description, deployment)) as machine:
-        groups = Sweep(machine, run).over(chosen, min(machine.count_workers(), len(chosen)), stop)
-    _, (_, first_copies) = groups[0]
-    return [
-        replace(group, seeds=its_seeds, difference=_difference(copies, first_copies))
-        for its_seeds, (group, copies) in groups
-    ]
+    def run(self, seed: int, memory: Memory, pool: WorkerPool, downloads: Downloads) -> Result[SeedGroup]:
+        return self._callers_context.copy().run(self._run, seed, memory, pool, downloads)
+
+    def check(self, seed: int, memory: Memory, pool: WorkerPool, lineage: Lineage, seconds: float) -> list[Finding]:
+        return self._callers_context.copy().run(self._check, seed, memory, pool, lineage, seconds)
+
+    def keep(self, result: Result[SeedGroup], differences: Sequence[Difference]) -> SeedGroup:
+        if error := result.value.error:
+            self._errors_kept += 1
+            if self._errors_kept > _WITH_LOCALS:
+                traceback.clear_frames(error.__traceback__)
+        return replace(result.value, difference=_in_one_line(differences[0].detail) if differences else "")
+
+    @contextlib.contextmanager
+    def _runtime(
+        self, seed: int, memory: Memory, pool: WorkerPool, observer: PythonObserver, tool: Tool, timeout: float | None
+    ) -> Iterator[Runtime]:
+        runtime = Runtime._on(self._device, self._device_is_chosen, memory, pool, observer, seed, timeout, [tool])
+        self._running.add(runtime)
+        try:
+            yield runtime
+        finally:
+            self._running.remove(runtime)
+
+    def _run(self, seed: int, memory: Memory, pool: WorkerPool, downloads: Downloads) -> Result[SeedGroup]:
+        observer, result, error = PythonObserver(expects_array=downloads.expects_array), None, None
+        with self._runtime(seed, memory, pool, observer, downloads, self._timeout) as runtime:
+            try:
+                with runtime:
+                    result = self._function(runtime)
+            except SetupError:
+                raise
+            except Exception as raised:
+                error = raised
+        if observer.own_failure:
+            raise observer.own_failure
+        errors = error.findings if isinstance(error, AclError) else []
+        raised_key = (error.code, *(finding.kind for finding in errors)) if isinstance(error, AclError) else error
+        identity = digest([_fingerprint(result), ascii(raised_key).encode()])
+        ending = "no error" if error is None else type(error).__name__
+        return Result(ending, error is not None, errors, identity, SeedGroup([], result, error))
+
+    def _check(self, seed: int, memory: Memory, pool: WorkerPool, lineage: Lineage, seconds: float) -> list[Finding]:
+        """`seconds` limits each launch. The whole call also builds kernels, so its limit is never a short one."""
+        observer, refusals = _QuietObserver(checks=CheckOptions()), []
+        with (
+            self._runtime(seed, memory, pool, observer, lineage, seconds) as runtime,
+            _limited(runtime, max(seconds, LEAST_CHECK_S)),
+            contextlib.suppress(AclError),  # the observer has heard of any task that failed
+            runtime,
+        ):
+            # No error leaves this block, so the work that is still queued is run and checked too.
+            try:
+                self._function(runtime)
+            except CallError as error:
+                refusals = error.findings
+            except (SetupError, CompileError):
+                raise
+            except Exception:
+                pass
+        return [*observer.findings, *refusals]
 
 
-def _difference(copies: CopiedBack, reference: CopiedBack) -> str:
-    detail = copies.first_difference(reference)
-    if detail is None:
-        return ""
-    if not detail.stack:
-        return detail.text
-    return f"{detail.text}, at {detail.stack[0].file}:{detail.stack[0].line}"
+@contextlib.contextmanager
+def _limited(runtime: Runtime, seconds: float) -> Iterator[None]:
+    """After that time, the runtime's kernels are stopped and all its calls fail. Python's own code goes on."""
+
+    def expire() -> None:
+        runtime._observer.findings.append(Finding("timeout", f"the function was still running after {seconds:g} s"))
+        with contextlib.suppress(AclError, SetupError), runtime._call("stress") as host:
+            while host.launcher.unfinished_launches() and not host.closed:
+                runtime._stop_launches()
+            host.contexts.report_checks()
+        runtime._host.scheduler.end_waits()
+
+    timer = threading.Timer(seconds, expire)
+    timer.name, timer.daemon = THREAD_NAME, True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()

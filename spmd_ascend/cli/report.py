@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -22,7 +23,9 @@ FORMAT = 1
 class Report(RunRecord):
     """What happened in a run, and what `stress` and `profile` add to that."""
 
-    outcomes: list[dict[str, object]] = field(default_factory=list)
+    outcomes: Iterable[dict[str, object]] = ()
+    """They may be too large to hold at once, so they can be gone through only once."""
+    groups: list[dict[str, object]] = field(default_factory=list)
     profiler: Profiler | None = None
     timeline: Timeline | None = None
     may_be_written: bool = False
@@ -32,15 +35,20 @@ class Report(RunRecord):
     def has_emulator_failure(self) -> bool:
         return any(finding.is_emulator_failure for finding in self.findings)
 
-    def as_json(self, status: int) -> str:
+    def as_json(self, status: int) -> Iterator[str]:
+        """In parts."""
         report: dict[str, object] = {
             "format": FORMAT,
             "exit_code": status,
             "launches": [vars(launch) for launch in self.launches],
             "findings": [finding.to_json() for finding in self.findings if finding.severity == "error"],
             "warnings": [finding.to_json() for finding in self.findings if finding.severity == "warning"],
-            "outcomes": self.outcomes,
         }
+        if self.groups:
+            report["groups"] = self.groups
         if self.profiler:
             report["profile"] = [kernel.to_json() for kernel in self.profiler.kernels]
-        return json.dumps(report, indent=1) + "\n"
+        yield json.dumps(report, indent=1).removesuffix("\n}") + ',\n "outcomes": ['
+        for index, outcome in enumerate(self.outcomes):
+            yield f"{',' if index else ''}\n  {json.dumps(outcome)}"
+        yield "]\n}\n"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import dataclasses
 import os
 import subprocess
 from collections.abc import Sequence
@@ -24,7 +25,7 @@ from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.compiler.frontend import reading
 from spmd_ascend.compiler.request import Request
 from spmd_ascend.machine import Deployment, Machine, check_seed
-from spmd_ascend.seed_sweep import MAX_PARALLEL
+from spmd_ascend.seed_sweep.sweep import MAX_PARALLEL
 from spmd_ascend.toolkit import home
 
 
@@ -48,6 +49,7 @@ class _Job:
         self._files = tuple(dict.fromkeys(file.absolute() for file in options.files))
         self._script = scripts.find(options, self._files)
         self._linked = None if self._script else _already_linked(options, self._files)
+        self._sources = self._linked or build.SourceFiles()
         default_device = device_profiles.of_architecture(self._linked.arch if self._linked else None)
         self._device = device_profiles.load(options.device or default_device)
         self._seed = check_seed(options.seed)
@@ -63,17 +65,16 @@ class _Job:
         else:
             for file in self._files:
                 reading.content_of(file)  # so that a wrong name is refused before Ray starts
-        builder = objects.BinaryBuilder(self._request())
+        request = self._request()
+        builder = objects.BinaryBuilder(request)
         # Workers start while the program builds, except that gdb would take the terminal from the compiler's messages.
-        built_early = self._build() if options.gdb else None
+        built_early = self._build(request) if options.gdb else None
         with contextlib.closing(Machine(self._device, self._deployment, options.gdb)) as machine:
-            program = built_early or self._build()
+            program = built_early or self._build(request)
             if isinstance(program, Program):
                 self._admit(program, report)
             if options.command == "stress":
-                from spmd_ascend.cli import stress  # only this command needs what it imports
-
-                status = stress.run(options, program, builder, self._device, self._command(), machine, report)
+                status = self._stress(program, builder, machine, report)
             elif isinstance(program, Program) and program.kernels and self._has_unmatched_pattern([program], report):
                 return USAGE_ERROR
             else:
@@ -108,8 +109,8 @@ class _Job:
             debug=options.gdb,
         )
 
-    def _build(self) -> Program | Script:
-        return self._script or (self._linked or build.SourceFiles()).program(self._request())
+    def _build(self, request: Request) -> Program | Script:
+        return self._script or self._sources.program(request)
 
     def _admit(self, program: Program, report: Report) -> None:
         """The checks that need the built program: only now are its headers known, which no output may replace."""
@@ -129,6 +130,16 @@ class _Job:
         path = options.files[0] if self._linked else options.files[0].with_suffix("")
         stdin = subprocess.DEVNULL if options.gdb else None
         return Command(options.name or str(path), options.arguments, options.timeout, stdin=stdin)
+
+    def _stress(self, program: Program | Script, builder: Builder, machine: Machine, report: Report) -> int:
+        from spmd_ascend.cli import stress  # only this command needs what it imports
+
+        def build_checked() -> stress.Variant:
+            request = dataclasses.replace(self._request(), checked=True)
+            return stress.Variant(self._build(request), objects.BinaryBuilder(request))
+
+        seeded = stress.Variant(program, builder)
+        return stress.run(self._options, seeded, build_checked, self._device, self._command(), machine, report)
 
     def _run_once(self, program: Program | Script, builder: Builder, machine: Machine, report: Report) -> int:
         options, is_seeded, tools = self._options, self._seed is not None, []

@@ -65,7 +65,7 @@ def test_the_order_of_threads_makes_no_outcomes_but_their_results_do(tmp_path):
     }"""
     assert len(run(tmp_path, text, "--seeds", "8", command="stress").report["outcomes"]) == 1
     hasty = run(tmp_path, text, "--seeds", "32", "--", "hasty", command="stress")
-    assert len(hasty.report["outcomes"]) > 1 and "against outcome 1" in hasty.stderr
+    assert len(hasty.report["outcomes"]) > 1 and " against " in hasty.stderr
 
 
 def test_misuse_that_passes_gets_a_remark_and_a_second_init_gets_none(tmp_path):

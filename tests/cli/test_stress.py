@@ -1,6 +1,10 @@
+import contextlib
+import json
 import os
 import pty
 import shlex
+import signal
+import socket
 import subprocess
 
 import numpy as np
@@ -9,6 +13,7 @@ from processes import needs_tracing
 from programs import COMMAND, HEADERS, kernels, marked, run
 
 import spmd_ascend
+from spmd_ascend.cli.outcome_file import OutcomeFile
 
 COUNT = "__global__ void count(int* total) { if (FIXED) asc_atomic_add(total + 2, 1); else total[2] += 1; }"
 PROGRAM = f"""{COUNT}
@@ -29,13 +34,14 @@ int main(int argc, char** argv) {{
 def test_a_sound_program_has_one_outcome_though_it_polls_and_copies_padding(tmp_path):
     result = run(tmp_path, PROGRAM, "-DFIXED=1", "--seeds", "12", "--seed", "100", command="stress", backend="ray")
     assert (result.status, result.stdout) == (0, "") and "12 seeds give 1 outcome; none fails" in result.stderr
-    assert result.report["outcomes"] == [{"exit_code": 0, "stdout": "", "seeds": list(range(100, 112)), "findings": []}]
+    outcome = {"exit_code": 0, "stdout": "", "seeds": list(range(100, 112)), "findings": [], "group": 1}
+    assert result.report["outcomes"] == [outcome] and "check" not in result.stderr
 
 
 def test_outcomes_differ_by_their_copies_alone(tmp_path):
     result = run(tmp_path, PROGRAM, "-DFIXED=0", command="stress")
-    assert result.status == 66 and "none fails" in result.stderr and "first differ at byte 8" in result.stderr
-    assert f"op.asc:{min(marked(PROGRAM))} |" in result.stderr
+    assert result.status == 66 and "none fails" in result.stderr and ": total[2] is " in result.stderr
+    assert f"op.asc:{min(marked(PROGRAM))} |" in result.stderr and "error[gm-race]" in result.stderr
 
 
 @pytest.mark.full
@@ -183,6 +189,102 @@ def test_from_python(fixed):
         assert [(outcome.result.tolist(), outcome.error) for outcome in outcomes] == [([0, 0, 8, 0], None)]
         return
     failing = next(outcome for outcome in outcomes if outcome.error)
-    assert "first differ at byte 8" in outcomes[1].difference
+    assert outcomes[1].difference.startswith("total[2] is ")
+    assert (failing.cause, [finding.kind for finding in failing.findings]) == ("finding", ["gm-race"])
     with pytest.raises(AssertionError), spmd_ascend.Runtime(backend="local", seed=failing.seeds[-1]) as rt:
         total(rt)
+
+
+LOST_UPDATES = """
+__global__ void count(int* total) { for (int i = 0; i < 50; ++i) *(volatile int*)total += 1; }  // HERE
+int main() {
+    aclrtSetDevice(0);
+    int *gm = Device<int>(1), seen, blocks = 0;
+    if (scanf("%d", &blocks) != 1 || !fopen("made_by_a_seed", "w")) return 3;
+    aclrtMemset(gm, 4, 0, 4);
+    count<<<blocks, 1>>>(gm);
+    aclrtSynchronizeDevice();
+    aclrtMemcpy(&seen, 4, gm, 4, ACL_MEMCPY_DEVICE_TO_HOST);
+    printf("%d\\n", seen);
+    return seen != 50 * blocks;
+}"""
+
+
+@pytest.mark.full
+def test_a_failing_seed_is_checked_with_the_same_input_and_its_own_files(tmp_path):
+    needs_tracing()
+    result = run(tmp_path, LOST_UPDATES, "--seeds", "16", command="stress", input="40")
+    failing = [outcome for outcome in result.report["outcomes"] if outcome["exit_code"]]
+    (group,) = (group for group in result.report["groups"] if group["fails"])
+    assert result.status == 66 and len(failing) > 1 and not (tmp_path / "made_by_a_seed").exists()
+    assert group["seeds"] == sorted(seed for outcome in failing for seed in outcome["seeds"])
+    assert all(result.report["groups"][outcome["group"] - 1] == group for outcome in failing)
+    assert (group["cause"], [finding["kind"] for finding in group["findings"]]) == ("finding", ["gm-race"])
+    assert marked(LOST_UPDATES) <= result.lines_of("gm-race")
+    assert result.stderr.count("error[gm-race]") == result.stderr.count("exit status 1 under") == 1
+
+
+FLOAT_SUM = """
+__global__ void add(float* sum) { asc_atomic_add(sum, 1.0f / (1 + blockIdx.x * 32 + threadIdx.x)); }  // HERE
+int main() {
+    aclrtSetDevice(0);
+    float *gm = Device<float>(1), seen;
+    aclrtMemset(gm, 4, 0, 4);
+    add<<<32, 32>>>(gm);
+    aclrtSynchronizeDevice();
+    aclrtMemcpy(&seen, 4, gm, 4, ACL_MEMCPY_DEVICE_TO_HOST);
+}"""
+
+
+@pytest.mark.full
+def test_float_atomics_are_named_and_a_leak_is_shown_but_not_blamed(tmp_path):
+    result = run(tmp_path, FLOAT_SUM, "--seeds", "12", command="stress")
+    assert result.status == 66 and [group["cause"] for group in result.report["groups"]] == ["none", "float-atomics"]
+    named, leak = result.stderr.split("the checks also found")
+    assert "only by the order of float atomics" in named and f"op.asc:{min(marked(FLOAT_SUM))} |" in named
+    assert "without freeing" in leak
+
+
+WAITS_FOR_THE_TEST = """
+#include <unistd.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+int main(int, char** argv) {
+    sockaddr_un address{AF_UNIX};
+    snprintf(address.sun_path + 1, 100, "%s", argv[1]);
+    int test = socket(AF_UNIX, SOCK_STREAM, 0);
+    char answer;
+    return connect(test, (sockaddr*)&address, sizeof address) || read(test, &answer, 1) != 1;
+}"""
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_an_interrupted_run_reports_the_seeds_that_finished(tmp_path, number, send):
+    (tmp_path / "op.asc").write_text(HEADERS + WAITS_FOR_THE_TEST)
+    name = f"spmd-ascend-test-{os.getpid()}"
+    words = ["stress", "op.asc", "--backend", "local", "--workers", "1", "--seeds", "1000", "--json", "report.json"]
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(f"\0{name}".ljust(108, "\0"))
+        listener.listen()
+        listener.settimeout(600)
+        command = ["env", "--default-signal", *COMMAND, *words, "--", name]
+        tool = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, start_new_session=True)
+        for _ in range(3):
+            with listener.accept()[0] as seed:
+                seed.send(b"x")
+        with listener.accept()[0]:
+            send(tool.pid, number)
+            said = tool.communicate()[1]
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert tool.returncode == report["exit_code"] == 128 + number
+    assert [(outcome["exit_code"], outcome["seeds"]) for outcome in report["outcomes"]] == [(0, [1, 2, 3])]
+    assert "only 3 of 1000 seeds finished" in said and "seed 4 had started and not finished" in said
+
+
+def test_outcomes_wait_on_disk_and_come_back_whole():
+    outcomes = [{"stdout": np.random.default_rng(seed).bytes(1 << 20).hex()} for seed in range(6)]
+    with contextlib.closing(OutcomeFile()) as file:
+        places = [file.add(outcome) for outcome in outcomes]
+        assert [file.read(place) for place in places] == outcomes and isinstance(places[-1], range)
