@@ -143,6 +143,7 @@ class Machine:
             memory: Memory = ClusterMemory(self._device, own, self._ledger, uses_whole_nodes=pool is own)
         else:
             memory = Memory(self._device)
+            memory.defers_poison = not isinstance(own, DebuggedPool)  # gdb would stop at each first touch
         with contextlib.closing(memory), self._open_engine() as engine:
             pool.connect(Setup(f"/proc/{os.getpid()}/fd/{engine.fileno()}".encode(), memory.path))
             yield memory, pool

@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterable, Sequence
 
 from workers.abi import DEVICE_SPAN, GM_BASE, GM_SPAN, PAGE_BYTES, STATES_OFFSET
+from workers.fresh_pages import TABLE_BYTES, FreshPages, pages_of
 from workers.protocol import Alias, Range
 
 NO_ACCESS, READ_WRITE = 0, mmap.PROT_READ | mmap.PROT_WRITE
@@ -54,9 +55,29 @@ def with_states(alias: Alias) -> list[Alias]:
     return [alias, (start + STATES_OFFSET, size, target + STATES_OFFSET)]
 
 
+class _DeferredPages:
+    """The pages that the engine is to open, and to poison if they are still fresh, once a kernel touches them."""
+
+    def __init__(self, path: str, engine: ctypes.CDLL) -> None:
+        self._engine, self._descriptor = engine, os.open(path, os.O_RDWR)
+        self.fresh = FreshPages(self._descriptor)
+        self._table = mmap.mmap(-1, TABLE_BYTES, mmap.MAP_PRIVATE)
+        tables = (ctypes.byref(ctypes.c_char.from_buffer(table)) for table in (self.fresh.table, self._table))
+        engine.spmd_defer_pages(*tables, self._descriptor)
+
+    def set(self, start: int, end: int, is_deferred: bool) -> None:
+        pages = pages_of(start, end)
+        self._table[pages] = bytes([is_deferred]) * (pages.stop - pages.start)
+
+    def close(self) -> None:
+        self._engine.spmd_defer_pages(None, None, -1)
+        os.close(self._descriptor)
+
+
 class GmView:
-    def __init__(self, path: str, replaces: bool) -> None:
-        self._path = path
+    def __init__(self, path: str, engine: ctypes.CDLL, replaces: bool) -> None:
+        self._path, self._engine = path, engine
+        self._deferred: _DeferredPages | None = None
         self._map([(GM_BASE, GM_SPAN, GM_BASE)], NO_ACCESS, replaces)
         self._all_open = self._states_open = False
 
@@ -82,13 +103,31 @@ class GmView:
             libc.mprotect(start, DEVICE_SPAN - STATES_OFFSET, READ_WRITE)
         self._states_open = True
 
-    def update(self, to_close: Iterable[Range], to_open: Iterable[Range]) -> None:
-        for ranges, access in ((to_close, NO_ACCESS), (to_open, READ_WRITE)):
-            for start, end in ranges:
-                if not self._all_open and libc.mprotect(start, end - start, access) != 0:
-                    self._open_all()
+    def update(self, to_close: Iterable[Range], to_open: Iterable[Range], is_seeded: bool) -> None:
+        """Under a seed, a range with pages that lack their poison is left closed, and each page opens when touched."""
+        for start, end in to_close:
+            if self._deferred:
+                self._deferred.set(start, end, is_deferred=False)
+            self._protect(start, end, NO_ACCESS)
+        for start, end in to_open:
+            if is_seeded and not self._deferred:
+                self._deferred = _DeferredPages(self._path, self._engine)
+            if not (self._deferred and self._deferred.fresh.has_any(start, end)):
+                self._protect(start, end, READ_WRITE)
+                continue
+            self._deferred.set(start, end, is_deferred=True)
+            self._protect(start, end, NO_ACCESS)
+            if self._all_open:
+                self._engine.spmd_open_all_pages()
 
-    def _open_all(self) -> None:
+    def _protect(self, start: int, end: int, access: int) -> None:
         """Linux limits a process's mappings. Past that, correct programs still run, and fewer wild pointers fault."""
-        self._all_open = True
-        libc.mprotect(GM_BASE, GM_SPAN, READ_WRITE)
+        if not self._all_open and libc.mprotect(start, end - start, access) != 0:
+            self._all_open = True
+            self._engine.spmd_open_all_pages()
+
+    def close(self) -> None:
+        """The mapping stays, for the next view to replace."""
+        if self._deferred:
+            self._deferred.close()
+            self._deferred = None

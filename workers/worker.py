@@ -26,12 +26,14 @@ class Worker:
         if isinstance(work, protocol.Setup):
             engine = self._parts[0] if self._parts else Engine(work.engine_library)
             engine.reset()
-            self._parts = engine, GmView(work.memory_path, replaces=self._parts is not None)
+            if self._parts:
+                self._parts[1].close()
+            self._parts = engine, GmView(work.memory_path, engine.native, replaces=self._parts is not None)
             return protocol.pack(protocol.Hello(os.getpid(), threading.get_native_id()))
         assert self._parts is not None
         engine, gm = self._parts
         gm.change_aliases(work.ended_aliases, work.aliases)
-        gm.update(work.gm_to_close, work.gm_to_open)
+        gm.update(work.gm_to_close, work.gm_to_open, is_seeded=work.spec.seed is not None)
         if work.spec.checked:
             gm.open_states()
         return engine.run(work)

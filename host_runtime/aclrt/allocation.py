@@ -12,7 +12,7 @@ from host_runtime.gm import addresses
 from host_runtime.gm.mappings import Mapping
 from host_runtime.gm.memory import Allocation, Heap, Rows
 from host_runtime.streams.callers import Call
-from workers.abi import PAGE_BYTES, POISON
+from workers.abi import PAGE_BYTES
 
 _GIGABYTE_PAGE_POLICIES = (6, 7)
 _MEMORY_ATTRIBUTES = range(18)
@@ -52,7 +52,7 @@ class Allocator:
         self._state.warn_if_in_callback("allocate memory")
         allocation = self._memory.allocate(heap, size, padding, self._state.thread.call.site, self._state.process)
         if self._poisons:
-            self._memory.fill(allocation.start, POISON.to_bytes(2, "little"), allocation.extent)
+            self._memory.poison(heap, allocation)
         for tool in self._state.scheduler.tools:
             tool.allocated(heap, allocation)
         return allocation

@@ -161,6 +161,8 @@ class Copies:
         if in_gm and not (into and out_of) and is_scattered:
             return Transfer.WRITE_IN_PARTS if into else Transfer.READ_IN_PARTS
         if not (into and out_of):
+            for touch in touches_of_copy(rows, into, out_of):  # the caller goes straight to the file
+                self._memory.touch(touch.operand.address, touch.end - touch.operand.address)
             if into:
                 return Transfer.WRITE_TARGET
             return Transfer.READ_SOURCE if out_of else Transfer.BOTH_PAGEABLE

@@ -5,6 +5,7 @@ from __future__ import annotations
 import bisect
 import contextlib
 import ctypes
+import functools
 import mmap
 import os
 from collections import Counter, deque
@@ -18,7 +19,8 @@ from host_runtime.findings import Finding, Location, size_text
 from host_runtime.gm.mappings import Mapping, Mappings
 from host_runtime.limits import machine_memory
 from workers import gm_view, memory_files
-from workers.abi import DEVICE_SPAN, GM_BASE, GM_SPAN, PAGE_BYTES, PINNED_BASE, PINNED_SPAN, STATES_OFFSET
+from workers.abi import DEVICE_SPAN, GM_BASE, GM_SPAN, PAGE_BYTES, PINNED_BASE, PINNED_SPAN, POISON, STATES_OFFSET
+from workers.fresh_pages import FreshPages
 from workers.protocol import Range
 
 ALIGNMENT = 64
@@ -26,6 +28,7 @@ _SIZE_UNIT = 32
 _LEAST_GAP, _LARGEST_GAP = 64 << 10, 64 << 20
 _REMEMBERED_FREES = 4096
 _TABLES_SPAN = DEVICE_SPAN // 4
+_POISON = POISON.to_bytes(2, "little")
 
 CallSite = Callable[[], Sequence[Location]]
 """Where a call was made. Finding that out is slow, so it waits until a report needs it."""
@@ -99,6 +102,8 @@ class Heap:
         self._backed: set[Allocation] = set()
         self.used = 0
         self.leaves_gaps = False
+        self.has_wrapped = False
+        """Whether an address may have been handed out twice."""
 
     def __contains__(self, address: int) -> bool:
         return address in self.window
@@ -109,6 +114,7 @@ class Heap:
         start = self._find_room(self._next, extent) or self._find_room(self._first, extent)
         if start is None:
             return None
+        self.has_wrapped |= start < self._next
         allocation = self._live[start] = Allocation(start, size, extent, site, owner, is_reservation)
         bisect.insort(self._starts, start)
         self._backed.add(allocation)
@@ -229,6 +235,9 @@ class Memory:
         self.pinned = Heap(PINNED_BASE, PINNED_SPAN, self.release)
         self.mappings = Mappings()
         self._views: dict[int, mmap.mmap] = {}
+        self._fresh: FreshPages | None = None
+        self.defers_poison = self.gm_is_here
+        """A cluster has no need to: it keeps a fill as a short record, until a node fetches the page."""
         self.descriptor = memory_files.create("spmd-ascend-gm")
         try:
             os.ftruncate(self.descriptor, GM_SPAN + PINNED_SPAN)
@@ -286,6 +295,28 @@ class Memory:
         finding = Finding("out-of-memory", message, blames_machine=is_the_machines)
         raise CallError(Code.ACL_ERROR_RT_MEMORY_ALLOCATION, [finding])
 
+    def poison(self, heap: Heap, allocation: Allocation) -> None:
+        """Whole pages of GM are filled when they are first touched (workers/fresh_pages.py).
+
+        Host code touches pinned memory unseen. And a worker may still have an address open that is used again.
+        """
+        defers = self.defers_poison and heap.device is not None and not heap.has_wrapped
+        deferred = allocation.extent // PAGE_BYTES * PAGE_BYTES if defers else 0
+        if deferred:
+            self._fresh = self._fresh or FreshPages(self.descriptor)
+            self._fresh.set(allocation.start, allocation.start + deferred, is_fresh=True)
+        if deferred < allocation.extent:
+            self.fill(allocation.start + deferred, _POISON, allocation.extent - deferred)
+
+    def touch(self, address: int, size: int) -> None:
+        """Those bytes are about to be read or written. All other methods call this themselves."""
+        if self._fresh:
+            self._fresh.touch(address, address + size, self._poison_page)
+
+    def _poison_page(self, address: int) -> None:
+        mapping, offset = self._mapped(address)
+        mapping[offset : offset + PAGE_BYTES] = _page_of_poison()
+
     def reserve(self, gm: Heap, size: int, site: CallSite, owner: object) -> Allocation:
         self._map(gm)
         if reservation := gm.allocate(size, _round_up(size, PAGE_BYTES), site, owner, is_reservation=True):
@@ -294,6 +325,7 @@ class Memory:
         raise CallError(Code.ACL_ERROR_RT_MEMORY_ALLOCATION, [Finding("out-of-memory", message)])
 
     def add_mapping(self, mapping: Mapping) -> None:
+        self.touch(mapping.start + mapping.shift, mapping.end - mapping.start)
         self.mappings.add(mapping)
         self._show(mapping, is_mapped=True)
 
@@ -329,6 +361,7 @@ class Memory:
         return self.pinned if address in self.pinned else self.gm_of(address)
 
     def view(self, address: int, size: int) -> memoryview:
+        self.touch(address, size)
         mapping, offset = self._mapped(address)
         return memoryview(mapping)[offset : offset + size]
 
@@ -352,6 +385,8 @@ class Memory:
 
     def copy(self, target: int, source: int, rows: Rows) -> None:
         if rows.height == 1:
+            self.touch(target, rows.width)
+            self.touch(source, rows.width)
             ctypes.memmove(self._pointer(target), self._pointer(source), rows.width)
         else:
             into = self.view(target, rows.extent(rows.target_pitch))
@@ -360,6 +395,7 @@ class Memory:
 
     def fill(self, target: int, pattern: bytes, size: int) -> None:
         if len(pattern) == 1:
+            self.touch(target, size)
             ctypes.memset(self._pointer(target), pattern[0], size)
             return
         self.view(target, len(pattern))[:] = pattern
@@ -370,6 +406,8 @@ class Memory:
             done += part
 
     def release(self, start: int, size: int) -> None:
+        if self._fresh and self._fresh.has_any(start, start + size):
+            self._fresh.set(start, start + size, is_fresh=False)
         mapping, offset = self._mapped(start)
         mapping.madvise(mmap.MADV_REMOVE, offset, size)
 
@@ -380,7 +418,15 @@ class Memory:
                 mapping.madvise(mmap.MADV_REMOVE)
             with contextlib.suppress(BufferError):
                 mapping.close()
+        if self._fresh:
+            self._fresh.table.close()
+            self._fresh = None
         os.close(self.descriptor)
+
+
+@functools.cache
+def _page_of_poison() -> bytes:
+    return _POISON * (PAGE_BYTES // len(_POISON))
 
 
 def copy_rows(target: memoryview, source: memoryview, rows: Rows) -> None:

@@ -11,6 +11,7 @@
 #include <cstdlib>
 
 #include "../cluster/team.h"
+#include "fresh_pages.h"
 #include "launch.h"
 
 namespace spmd {
@@ -80,6 +81,7 @@ void on_signal(int number, siginfo_t* info, void* raw_context)
     }
     const int64_t address = int64_t(info->si_addr);
     if (number == SIGSEGV && cluster::enabled && in_gm(info->si_addr) && cluster::request_page(address)) return;
+    if (number == SIGSEGV && fresh_pages::open_if_deferred(address)) return;
     if (number == SIGFPE) leave({"division"}, at);
     if (number == SIGILL || number == SIGTRAP) leave({"unreachable"}, number == SIGILL ? at : 0);
     if (info->si_code == SI_KERNEL) leave({"invalid-address"}, at);
@@ -186,6 +188,7 @@ const char* spmd_launch_run(spmd::Launch* launch, const char* packed_slice, size
         answer = message::packed(launch->take_result(nullptr, slice.with_waits));
     } else {
         running.launch = nullptr;
+        fresh_pages::unlock();
         const Record record = fault_record();
         running = {};
         answer = message::packed(launch->take_result(&record, false));
