@@ -108,6 +108,8 @@ class StopKind(IntEnum):
     EXCHANGE = 1
     BARRIER = 2
     STRIDE = 3
+    ACCESS = 4
+    BRANCH = 5
 
 
 REGION_STUCK: U8 = 254
@@ -268,6 +270,7 @@ class TouchFlags(IntFlag):
 
 
 DCACHE_LINE_BYTES: U64 = 128
+MAX_DCACHE_BYTES: U64 = 128 << 10
 
 TICK_BYTES: U64 = 256
 """What a pipe moves or computes in one tick of logical time."""

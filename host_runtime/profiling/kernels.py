@@ -10,9 +10,8 @@ from host_runtime.findings import Detail, Finding, Location, count
 from host_runtime.launches.launch import Launch
 from host_runtime.profiling.records import Counts, Report, StackCounts
 from host_runtime.program import ThreadNeeds, VectorFunction
-from workers.abi import PIPE_COUNT, PIPE_NAMES, Use
+from workers.abi import MAX_DCACHE_BYTES, PIPE_COUNT, PIPE_NAMES, Use
 
-MAX_DCACHE_BYTES = 128 << 10
 STACK_BYTES = 1152
 """The size of a thread's stack, unless the file that aclInit is given says otherwise."""
 

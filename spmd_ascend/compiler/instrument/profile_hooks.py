@@ -34,7 +34,7 @@ _DECLARATIONS = (
 )
 _OF_ENGINE = """
 issue issue_simt set_flag wait_flag mark wait_mark drain_pipes lock unlock auto_sync
-sync_all cross_core_set cross_core_wait ib_exchange atomic_turn
+sync_all cross_core_set cross_core_wait ib_exchange
 """
 _OF_CHECKER = "access touch register buffer ub_origins"
 _REDIRECTED = {
@@ -135,6 +135,14 @@ def silence_checker(module: ir.Module, kept: Collection[str] = ()) -> None:
             header = f"define internal {type_} {name}({', '.join(function.parameters)}) nounwind alwaysinline"
             returned = "void" if type_ == "void" else f"{type_} zeroinitializer"
             module.add(ir.Function(header, f"entry:\n  ret {returned}\n"))
+
+
+def silence_atomics(module: ir.Module) -> None:
+    """Defines the hook of a thread's atomic as the turn that it takes in other builds, which needs no address."""
+    if "@spmd_profile_atomic" in module.functions:
+        module.declare("declare void @spmd_atomic_turn() nounwind nomerge")
+        header = "define internal void @spmd_profile_atomic(ptr %address, i64 %bytes) nounwind alwaysinline"
+        module.add(ir.Function(header, "entry:\n  call void @spmd_atomic_turn()\n  ret void\n"))
 
 
 def redirected_text(module: ir.Module, roots: list[str]) -> str:

@@ -59,6 +59,7 @@ def estimate(unit: Unit, roots: list[str]) -> dict[str, ThreadNeeds]:
         else:
             entries.add_entry(module, name, root)
     profile_hooks.silence_checker(module)
+    profile_hooks.silence_atomics(module)
     module.internalize(name for name in module.reachable(names) if name in module.functions and name not in names)
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, "threads.ll")

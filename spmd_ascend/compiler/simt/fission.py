@@ -11,6 +11,8 @@ each variable, unless it can be computed again or is the same for all (thread_va
 A seed always takes the second way. At each of its switch points, a lane can leave its region and come back later
 (workers/native/include/spmd/simt/seeded_regions.h).
 
+`profile` takes the second way too, with a point at each access and branch (counted_loops.py).
+
 Source: the first way is the loop fission of MCUDA (Stratton, Stone and Hwu, 2008). The second is our own.
 
 Leaves to fibers: threads that poll, use tiles of several warps, call through a pointer or reach a point by recursion,
@@ -23,7 +25,7 @@ from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.ir import loops, type_sizes
 from spmd_ascend.compiler.passes import entries
 from spmd_ascend.compiler.request import Request
-from spmd_ascend.compiler.simt import sync_points
+from spmd_ascend.compiler.simt import counted_loops, counted_points, sync_points
 from spmd_ascend.compiler.simt.flattening import FlatFunction
 from spmd_ascend.compiler.simt.region_loops import OWN_ARGUMENTS, RegionLoops, Way
 from spmd_ascend.compiler.simt.sync_points import SWITCH, SyncPoints
@@ -53,6 +55,10 @@ def add_entry(module: ir.Module, name: str, body: str, argument_bytes: int | str
     entry, line = entries.start_function(module, name)
     try:
         flat = _flatten(module, line, body, meet, striding)
+        if request.profiled:
+            entry.blocks[:] = counted_loops.write(module, flat, line, f"{name}.kinds", argument_bytes)
+            module.add(entry)
+            return True
         points = SyncPoints(flat, line)
         variables = ThreadVariables(module, flat, OWN_ARGUMENTS)
         points.add_at_strides(variables)
@@ -86,7 +92,7 @@ def _may_stride(function: ir.Function) -> bool:
 def _flatten(module: ir.Module, line: str, body: str, meet: bool, striding: set[str]) -> FlatFunction:
     """Inlines the functions that lead to a synchronisation point, a switch point or a grid-stride loop."""
     reached = module.reachable([body])
-    synchronising = module.leading_to((sync_points.KINDS.keys() - {_ATOMIC_TURN}) | {SWITCH}, reached)
+    synchronising = module.leading_to({*sync_points.KINDS, SWITCH, *counted_points.HOOKS} - {_ATOMIC_TURN}, reached)
     atomic = module.leading_to([_ATOMIC_TURN], reached) if meet else set()
 
     def should_inline(caller: ir.Function, call: str) -> bool:

@@ -28,7 +28,8 @@ from spmd_ascend.compiler.ir.pointers import Pointers
 
 _BARRIERS = {"@spmd_barrier", "@spmd_lanes_barrier", "@spmd_tile_barrier"}
 _LOCKSTEP = _BARRIERS | {"@spmd_warp_exchange", "@spmd_converge", "@spmd_poll"}
-_MEETINGS = _LOCKSTEP | {"@spmd_atomic_turn", "@spmd_profile_touch_memory", "@spmd_profile_branch"}
+_COUNTED = {"@spmd_profile_touch_memory", "@spmd_profile_atomic", "@spmd_profile_branch"}
+_MEETINGS = _LOCKSTEP | _COUNTED | {"@spmd_atomic_turn"}
 _SWITCH = "@spmd_may_switch"
 _CONVERGE = "declare void @spmd_converge() nounwind nomerge"
 
@@ -53,7 +54,7 @@ def _converge_at_volatiles_in(function: ir.Function) -> None:
 
 
 def needs_lockstep(module: ir.Module, root: str) -> bool:
-    return not _LOCKSTEP.isdisjoint(module.reachable([root]))
+    return not (_LOCKSTEP | _COUNTED).isdisjoint(module.reachable([root]))
 
 
 def instrument(module: ir.Module, roots: list[str], is_exempt: Callable[[str], bool]) -> None:

@@ -167,9 +167,12 @@ class RegionLoops:
         thread = self._value(f"call i32 @spmd_regions_enter_lane(ptr {STATE}, i32 {first}, i32 {left})")
         self._one_thread(start, thread, lane_done)
         self._begin(lane_done)
-        self._do(f"call void @spmd_regions_park(ptr {STATE}, i32 {thread}, ptr {_NEXT})")
+        self._park(thread)
         self._do(f"{rest} = and i32 {left}, {self._value(f'sub i32 {left}, 1')}")
         self._do(f"br i1 {self._value(f'icmp ne i32 {rest}, 0')}, label {lanes}, label %choose")
+
+    def _park(self, thread: str) -> None:
+        self._do(f"call void @spmd_regions_park(ptr {STATE}, i32 {thread}, ptr {_NEXT})")
 
     def _move(self, type_: str, source: str, target: str) -> None:
         self._do(f"store {type_} {self._value(f'load {type_}, ptr {source}')}, ptr {target}")

@@ -135,7 +135,7 @@ class SyncPoints:
         meetings = {label for label, point in self.by_label.items() if point.kind is not StopKind.STRIDE}
         meets = [block.label in meetings for block in self._flat.blocks]
         for block in reconvergence.after_skips(self._flat.blocks, meets):
-            if block.label not in self.by_label and not self._only_returns(block):
+            if block.label not in self.by_label and not self._may_run_ahead(block):
                 self._add_at_start(block)
         for header in [loop.header for loop in reversed(self._loops())]:
             all_loops = self._loops()
@@ -168,8 +168,8 @@ class SyncPoints:
         self.pauses.add(pause)
         return [ir.Block(pause, [f"br label %{rest}"]), ir.Block(rest, [])]
 
-    def _only_returns(self, start: ir.Block) -> bool:
-        """Whether nothing but branches lies between there and the thread's end."""
+    def _may_run_ahead(self, start: ir.Block) -> bool:
+        """Whether lanes need not join there, as nothing but branches lies between there and the thread's end."""
         blocks, ends = self.region(start)
         return not ends and all(len(block.instructions) == 1 for block in blocks)
 

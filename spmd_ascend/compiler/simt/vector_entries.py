@@ -5,8 +5,8 @@ Otherwise they are fibers, and the engine calls the entry once for each thread.
 
 Source: our own.
 
-Leaves on fibers: all threads for `profile`, or with -DSPMD_REFERENCE_ENGINE. For a debugger, so are all threads that
-meet, unless there is a seed, whose order must not change.
+Leaves on fibers: all threads for `profile` under a seed, or with -DSPMD_REFERENCE_ENGINE. For a debugger, so are all
+threads that meet, unless there is a seed, whose order must not change.
 """
 
 from __future__ import annotations
@@ -47,7 +47,7 @@ def add(
 def _add_as_loops(module: ir.Module, key: str, body: str, argument_bytes: int | str, request: Request) -> bool:
     """Adds nothing, and returns False, if the threads must be fibers."""
     macros = [define.partition("=")[0] for define in request.defines]
-    if request.profiled or _REFERENCE_MACRO in macros:
+    if (request.profiled and request.seeded) or _REFERENCE_MACRO in macros:
         return False
     name, meet = entries.symbol("vector", key), reconvergence.needs_lockstep(module, body)
     may_cut = request.seeded or not request.debug

@@ -11,7 +11,22 @@ Profiler::Profiler(const message::ProfileSpec& spec, uintptr_t code_begin, uintp
 {
 }
 
-Block& Profiler::block() { return blocks.find(running.core)->second; }
+Block& Profiler::block()
+{
+    if (last_found.first != running.core) last_found = {running.core, &blocks.find(running.core)->second};
+    return *last_found.second;
+}
+
+DCache& Profiler::dcache()
+{
+    Block& own = block();
+    if (own.dcache == nullptr) {
+        std::unique_ptr<DCache>& of_core = cores[own.index % spec.cores].dcache;
+        if (of_core == nullptr) of_core = std::make_unique<DCache>(spec.dcache_lines);
+        own.dcache = of_core.get();
+    }
+    return *own.dcache;
+}
 
 // Whichever of the worker's cores runs it, block n counts as on core n modulo the device's.
 void Profiler::start(const Core& core, uint32_t index)
@@ -41,6 +56,7 @@ void Profiler::end(const Core& core)
     }
     for (uint32_t pipe = 0; pipe < PIPE_COUNT; ++pipe) own.busy[pipe] += block.busy[pipe];
     blocks.erase(&core);
+    last_found = {};
 }
 
 uint32_t Profiler::site(const void* frame, Use use)
@@ -74,10 +90,11 @@ void Profiler::add(Block& block, const Event& event)
     events.emplace_back(event).block = block.index;
 }
 
-void Profiler::update_sector(uint64_t sector, uint32_t site)
+void Profiler::update_sector(uint64_t sector, uint32_t site, uint64_t times)
 {
-    if (++sector_updates[sector] <= most_updates) return;
-    ++most_updates;
+    const uint64_t updates = sector_updates[sector] += times;
+    if (updates <= most_updates) return;
+    most_updates = updates;
     most_updated_at = site;
 }
 

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <memory>
 #include <optional>
 #include <unordered_map>
 #include <vector>
@@ -73,6 +74,7 @@ struct Block {
     uint32_t index, events = 0;
     uint64_t began, clock[PIPE_COUNT], busy[PIPE_COUNT] = {};
     uint64_t vf_began = 0;
+    DCache* dcache = nullptr;  // of the core that it counts as on, once it has used that
     Lanes next;
     std::vector<uint64_t> access_bytes;  // by thread, of the access at which it is parked
     std::map<uint32_t, std::deque<Point>> flags;
@@ -107,17 +109,17 @@ public:
 
     // Of the running core.
     Block& block();
-    DCache& dcache() { return cores[block().index % spec.cores].dcache; }
+    DCache& dcache();
 
-    // `frame` is that of a function which the kernel called.
+    // `frame` is that of a function which the kernel called. A new site moves the counts of all.
     uint32_t site(const void* frame, Use use);
     Counts& counts(const void* frame, Use use) { return by_site[site(frame, use)]; }
 
     void add(Block& block, const Event& event);
-    void update_sector(uint64_t sector, uint32_t site);
+    void update_sector(uint64_t sector, uint32_t site, uint64_t times = 1);
 
     const message::ProfileSpec spec;
-    std::deque<Counts> by_site;
+    std::vector<Counts> by_site;
     uint64_t buffers_end = 0;
     std::map<std::pair<uint32_t, uint32_t>, Point> meetings;  // by flag and round
     std::map<const void*, Point> slots;                       // of IBSet and IBWait
@@ -127,21 +129,20 @@ public:
     std::optional<Counts> indexed;
     std::vector<uint64_t> indexed_words;
 
-    // Of the warp that is running: the lanes that have yet to leave a meeting point, and the atomics of those that
-    // have.
-    uint32_t lanes_to_leave = 0, atomic_lanes = 0;
-    std::vector<uint64_t> atomics;
+    // Of the warp that is running: the fibers that have yet to leave a meeting point.
+    uint32_t lanes_to_leave = 0;
 
 private:
     struct LogicalCore {
         uint64_t free_at = 0, busy[PIPE_COUNT] = {};
-        DCache dcache;
+        std::unique_ptr<DCache> dcache;  // null until it is used
     };
 
     check::Notes sites;
     std::vector<Use> uses;  // by site
     std::vector<LogicalCore> cores;
     std::unordered_map<const Core*, Block> blocks;
+    std::pair<const Core*, Block*> last_found = {};
     std::vector<Event> events;
     std::map<uint32_t, uint64_t> delays;  // of the events of each block
     uint64_t pipe_events = 0, left_out = 0;

@@ -77,6 +77,8 @@ enum class StopKind : uint8_t {
     Exchange = 1,
     Barrier = 2,
     Stride = 3,
+    Access = 4,
+    Branch = 5,
 };
 
 // In place of the number of the next region: no thread can go on.
@@ -211,6 +213,8 @@ enum TouchFlags : uint32_t {
 };
 
 constexpr uint64_t DCACHE_LINE_BYTES = 128;
+
+constexpr uint64_t MAX_DCACHE_BYTES = 0x20000;
 
 // What a pipe moves or computes in one tick of logical time.
 constexpr uint64_t TICK_BYTES = 256;

@@ -19,6 +19,14 @@ struct Repeats {
     bool written;
 };
 
+// A load or store by some `lanes` of a warp, of which there is at least one. The arrays have an element for each lane.
+struct WarpAccess {
+    const uint64_t* addresses;
+    const uint64_t* sizes;  // null if each lane's is `bytes`
+    uint64_t bytes, alignment;
+    uint32_t lanes, flags;
+};
+
 }  // namespace spmd
 
 extern "C" {
@@ -29,6 +37,15 @@ __attribute__((nomerge)) void spmd_profile_issue_simd(spmd::Work work, const voi
 
 // About the instruction that is issued next.
 void spmd_profile_repeats(const spmd::Repeats& repeats) noexcept;
+
+// In place of a thread's spmd_atomic_turn.
+__attribute__((nomerge)) void spmd_profile_atomic(const void* address, uint64_t bytes) noexcept;
+
+// For threads that run as loops: what the active lanes of a warp are about to do.
+__attribute__((nomerge)) void spmd_profile_warp_access(const spmd::WarpAccess& access) noexcept;
+__attribute__((nomerge)) void spmd_profile_warp_atomic(const uint64_t* addresses, uint32_t lanes,
+                                                       uint64_t bytes) noexcept;
+__attribute__((nomerge)) void spmd_profile_warp_branch(uint32_t lane_count, bool splits) noexcept;
 
 // Around the accesses of a register's gather or scatter.
 void spmd_profile_begin_indexed() noexcept;

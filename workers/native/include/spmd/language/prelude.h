@@ -19,6 +19,7 @@
 #if SPMD_SIMT
 #include "spmd/language/short_vectors.h"
 #include "spmd/simt/arithmetic_hooks.h"
+#include "spmd/simt/counted_regions.h"
 #include "spmd/simt/regions.h"
 #include "spmd/simt/seeded_regions.h"
 #endif

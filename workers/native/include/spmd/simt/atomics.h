@@ -17,7 +17,11 @@ inline T* simt_atomic_address(T* address)
 {
     static_assert(takes, "the manual does not list this type for this atomic");
     const KeptOrigin kept;
-    spmd_atomic_turn();
+    if constexpr (PROFILED) {
+        spmd_profile_atomic(const_cast<const std::remove_cv_t<T>*>(address), sizeof(T));
+    } else {
+        spmd_atomic_turn();
+    }
     if constexpr (CHECKED) spmd_atomic_thread = thread_id();
     if (!in_gm(address)) {
         if (uintptr_t(address) - uintptr_t(spmd_ub) >= SPMD_UB_BYTES) {
