@@ -2,6 +2,7 @@
 #pragma once
 #include "spmd/elements/common_rules.h"
 #include "spmd/instructions/instruction.h"
+#include "spmd/simt/seeded_regions.h"
 
 namespace spmd {
 
