@@ -26,14 +26,23 @@ class Sandbox:
         self._reports: IO[bytes] | None = None
 
     def start(
-        self, words: Sequence[str], executable: Path, gm: int, pass_fds: Sequence[int], **options: Any
+        self,
+        words: Sequence[str],
+        executable: Path,
+        gm: int,
+        pass_fds: Sequence[int],
+        preload: str = "",
+        **options: Any,
     ) -> tuple[subprocess.Popen[bytes], int]:
-        """The tracer, which ends as the program does and takes it along if killed, and the program's process id."""
+        """The tracer, which ends as the program does and takes it along if killed, and the program's process id.
+
+        `preload`, if any, is the program's LD_PRELOAD. The tracer must not load that itself.
+        """
         ours, theirs = os.pipe()
         self._reports = os.fdopen(ours, "rb")
         python = [sys.executable, "-I", "-S", "-c", _START, str(Path(__file__).parents[2])]
         try:
-            arguments = [str(theirs), str(self.root), str(gm), str(executable), *words]
+            arguments = [str(theirs), str(self.root), str(gm), preload, str(executable), *words]
             tracer = subprocess.Popen([*python, *arguments], pass_fds=(*pass_fds, theirs), **options)
         finally:
             os.close(theirs)

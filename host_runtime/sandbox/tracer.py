@@ -1,7 +1,8 @@
 """The process that stands between the host and the program. It ends as the program does.
 
-Its arguments are a descriptor for its reports, the private root, the descriptor of GM, the executable and its argv.
-It reports the program's process id on one line, and then the reason for a refusal, if there is one.
+Its arguments are a descriptor for its reports, the private root, the descriptor of GM, what the program is to preload,
+the executable and its argv. It reports the program's process id on one line, and then the reason for a refusal, if
+there is one.
 """
 
 from __future__ import annotations
@@ -143,7 +144,9 @@ def _run(reports: int, view: View, gm: int, executable: str, words: list[str]) -
 
 
 def main() -> None:
-    reports, root, gm, executable, *words = sys.argv[1:]
+    reports, root, gm, preload, executable, *words = sys.argv[1:]
+    if preload:
+        os.environ["LD_PRELOAD"] = preload
     os.set_inheritable(int(reports), False)
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # the kernel would write it among the real files

@@ -177,12 +177,15 @@ class MainProcess:
                 descriptors = [stack.enter_context(theirs).fileno(), gm]
                 environment["SPMD_ASCEND_DESCRIPTORS"] = " ".join(map(str, descriptors))
             libraries, variables = stack.enter_context(built_programs.preloaded(watcher))
-            options |= {"pass_fds": (*descriptors, *libraries), "env": environment | variables}
+            options |= {"pass_fds": (*descriptors, *libraries)}
             try:
                 if command.sandbox:  # then the child is the program's tracer
-                    child, process_id = command.sandbox.start(words, executable, gm, **options)
+                    preload = variables.get("LD_PRELOAD", "")
+                    child, process_id = command.sandbox.start(
+                        words, executable, gm, preload=preload, env=environment, **options
+                    )
                 else:
-                    child = subprocess.Popen(words, executable=executable, **options)
+                    child = subprocess.Popen(words, executable=executable, env=environment | variables, **options)
                     process_id = child.pid
             except OSError as error:
                 raise SetupError(f"cannot start the program: {limits.explain(error)}") from None

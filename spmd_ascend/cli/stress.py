@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import functools
+import signal
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from host_runtime.pools.pool import WorkerPool
 from host_runtime.program import Program
 from host_runtime.sandbox.launcher import Sandboxes
 from host_runtime.user_process.clients import Builder
-from host_runtime.user_process.process import Command, MainProcess, RunRecord, Script
+from host_runtime.user_process.process import SIGNALLED, Command, MainProcess, RunRecord, Script
 from spmd_ascend.cli.options import replay_command
 from spmd_ascend.cli.outcome_file import OutcomeFile, Stored
 from spmd_ascend.cli.report import BUGS_FOUND, USAGE_ERROR, Report
@@ -137,7 +138,9 @@ class _Program:
     def check(self, seed: int, memory: Memory, pool: WorkerPool, lineage: Lineage, seconds: float) -> list[Finding]:
         record = RunRecord(announce=lambda finding: None)
         process = MainProcess(*self._checked(), self._device, memory, pool, record, seed, CheckOptions(), [lineage])
-        self._run_apart(process, self._command._replace(timeout=seconds))
+        status, _, _ = self._run_apart(process, self._command._replace(timeout=seconds))
+        if status == SIGNALLED + signal.SIGINT:  # a run reports no crash for that, and it must not pass for a clean one
+            record.report(Finding("crash", "the program was ended by SIGINT"))
         return _errors(record)
 
     def keep(self, result: Result[_Ended], differences: Sequence[object]) -> Stored | None:

@@ -27,13 +27,17 @@ class Difference(NamedTuple):
     buffer: Buffer
     detail: Detail
     is_close: bool
+    is_missing: bool = False
 
 
 def between(own: Downloads, other: Downloads, stored_types: Callable[[Buffer], set[str]]) -> list[Difference]:
-    """In the order of the copies. `own` is "here", and `other` is "there"."""
+    """In the order of the copies, except that those which one run lacks come last.
+
+    `own` is "here", and `other` is "there".
+    """
     own_buffers, other_buffers = own.by_buffer(), other.by_buffer()
     is_unordered = own.is_of_several_threads or other.is_of_several_threads
-    found = []
+    found, missing = [], []
     for buffer in own_buffers | other_buffers:
         copies, others = own_buffers.get(buffer, []), other_buffers.get(buffer, [])
         if is_unordered:
@@ -47,8 +51,9 @@ def between(own: Downloads, other: Downloads, stored_types: Callable[[Buffer], s
             found.append(Difference(buffer, Detail(first.describe(), buffer.stack), is_close))
         elif len(copies) != len(others):
             where = "here" if len(copies) > len(others) else "there"
-            found.append(Difference(buffer, Detail(f"a copy back from GM is made only {where}", buffer.stack), False))
-    return found
+            detail = Detail(f"a copy back from GM is made only {where}", buffer.stack)
+            missing.append(Difference(buffer, detail, is_close=False, is_missing=True))
+    return found + missing
 
 
 def _without(copies: Sequence[Download], others: Sequence[Download]) -> list[Download]:

@@ -163,10 +163,7 @@ class Grouping(Generic[Value, Kept]):
             return Diagnosis(without_findings, [Detail(f"no other cause is known, as {subject} {check.shortfall}")])
         if errors:
             return Diagnosis(Cause.FINDING, [Detail(f"{subject} finds no other cause")])
-        clean = f"{subject} finds no race and no bad access"
-        if len(self._reference.seeds) > 1 and len(self.tally.outcomes) == 1:
-            return Diagnosis(Cause.UNKNOWN, [Detail(f"{clean}; all seeds fail alike, so no order seems to blame")])
-        return _blame_atomics(clean, symptom, histories)
+        return _blame_atomics(f"{subject} finds no race and no bad access", symptom, histories)
 
     def _blame(
         self, check: Check, suspects: Sequence[Finding], histories: Sequence[History], is_close: bool

@@ -71,7 +71,9 @@ def _evidence(grouping: Grouping[Value, Kept], group: Group[Value, Kept]) -> Ite
         return
     if run is not reference:
         against = f"seed {run.seed} against {'the failing ' if reference.result.fails else ''}seed {reference.seed}"
-        for difference in grouping.tally.differences(run, reference)[:_MAX_BUFFERS]:
+        differences = grouping.tally.differences(run, reference)
+        # A program that gives up at a wrong value makes none of its later copies, which says nothing more.
+        for difference in [one for one in differences if not one.is_missing][:_MAX_BUFFERS] or differences[:1]:
             yield difference.detail._replace(text=f"{against}: {difference.detail.text}")
         yield from _output_difference(run, reference, against)
     if group.fails:

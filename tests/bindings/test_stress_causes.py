@@ -128,7 +128,7 @@ def test_a_check_that_finds_nothing_says_so(ops):
 
     (outcome,) = stress(wrong, 3)
     assert (outcome.cause, outcome.findings) == ("unknown", [])
-    assert "finds no race and no bad access; all seeds fail alike" in outcome.explanation
+    assert "finds no race and no bad access, so the cause is not known" in outcome.explanation
 
 
 def test_the_checks_are_bounded():

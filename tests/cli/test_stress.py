@@ -10,7 +10,7 @@ import subprocess
 import numpy as np
 import pytest
 from processes import needs_tracing
-from programs import COMMAND, HEADERS, kernels, marked, run
+from programs import COMMAND, HEADERS, kernels, marked, run, run_files
 
 import spmd_ascend
 from spmd_ascend.cli.outcome_file import OutcomeFile
@@ -288,3 +288,38 @@ def test_outcomes_wait_on_disk_and_come_back_whole():
     with contextlib.closing(OutcomeFile()) as file:
         places = [file.add(outcome) for outcome in outcomes]
         assert [file.read(place) for place in places] == outcomes and isinstance(places[-1], range)
+
+
+READS_TOO_EARLY = """
+__global__ void fill(int* out) { *out = 2; }
+int main() {
+    aclrtSetDevice(0);
+    int *gm = Device<int>(1), *pinned;
+    aclrtMallocHost(&pinned, 4);
+    fill<<<1, 1>>>(gm);
+    aclrtMemcpyAsync(pinned, 4, gm, 4, ACL_MEMCPY_DEVICE_TO_HOST, nullptr);
+    const int seen = *(volatile int*)pinned;
+    aclrtSynchronizeDevice();
+    return seen != 2;
+}"""
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("started", ["op", "op.sh"])
+def test_the_check_watches_the_pinned_memory_of_a_built_program(tmp_path, started):
+    needs_tracing()
+    (tmp_path / "op.asc").write_text(HEADERS + READS_TOO_EARLY)
+    (tmp_path / "op.sh").write_text("#!/bin/sh\n./op\n")
+    (tmp_path / "op.sh").chmod(0o755)
+    subprocess.run([*COMMAND, "cc", "op.asc", "-o", "op"], cwd=tmp_path, check=True)
+    result = run_files(tmp_path, started, "--seeds", "6", command="stress")
+    (failing,) = (group for group in result.report["groups"] if group["fails"])
+    assert [finding["kind"] for finding in failing["findings"]] == ["stream-race"], result.stderr
+
+
+@pytest.mark.full
+def test_a_check_that_cannot_be_built_changes_no_outcome(tmp_path):
+    text = "__global__ void k() { static_assert(!SPMD_CHECKED); }\nint main() { return 3; }"
+    result = run(tmp_path, text, "--seeds", "2", command="stress")
+    assert result.status == 66 and [outcome["exit_code"] for outcome in result.report["outcomes"]] == [3]
+    assert "the check of seed 1 could not be run" in result.stderr and result.report["findings"] == []
