@@ -1,6 +1,7 @@
 // What every copy is made of: MTE2 moves rows from GM to UB, MTE3 from UB to GM, and V within UB.
 #pragma once
 #include "spmd/basic/tensors.h"
+#include "spmd/copies/long_rows.h"
 #include "spmd/instructions/cluster.h"
 
 namespace spmd {
@@ -60,34 +61,6 @@ inline void in_loops(const CopyLoops& loops, const Operand& target, const Operan
                  shifted(source, inner * loops.source_strides[0] + outer * loops.source_strides[1]));
         }
     }
-}
-
-using HostLine = char __attribute__((vector_size(64)));
-constexpr uint64_t LONG_ROW = 4096;
-
-// The quarters of a long row are read side by side, as the CPU fetches ahead for each of them.
-inline void load_row(char* ub, const char* gm, uint64_t bytes)
-{
-    const uint64_t quarter = bytes >= LONG_ROW ? bytes / 4 / sizeof(HostLine) * sizeof(HostLine) : 0;
-    for (uint64_t at = 0; at < quarter; at += sizeof(HostLine)) {
-        for (uint64_t i = 0; i < 4; ++i)
-            __builtin_memcpy(ub + at + i * quarter, gm + at + i * quarter, sizeof(HostLine));
-    }
-    __builtin_memmove(ub + 4 * quarter, gm + 4 * quarter, bytes - 4 * quarter);
-}
-
-// A long row is stored without going through the CPU's caches, which saves reading the lines that it replaces.
-inline void store_row(char* gm, const char* ub, uint64_t bytes)
-{
-    uint64_t done = 0;
-    if (bytes >= LONG_ROW && uintptr_t(gm) % sizeof(HostLine) == 0) {
-        for (HostLine chunk; done + sizeof chunk <= bytes; done += sizeof chunk) {
-            __builtin_memcpy(&chunk, ub + done, sizeof chunk);
-            __builtin_nontemporal_store(chunk, reinterpret_cast<HostLine*>(gm + done));
-        }
-        __builtin_ia32_sfence();
-    }
-    __builtin_memmove(gm + done, ub + done, bytes - done);
 }
 
 // These are not inlined, so that a program compiles each of them once.
