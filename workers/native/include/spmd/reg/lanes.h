@@ -54,12 +54,21 @@ inline Lane<Word<2 * sizeof(W)>> joined(Lane<W> low, Lane<W> high)
     return {Wide(low.bits | Wide(high.bits) << 8 * sizeof(W)), Wide(low.origins | Wide(high.origins) << 8 * sizeof(W))};
 }
 
-template <uint32_t count, typename Function>
+// A loop over lanes keeps its registers in memory. If a lane takes only a few of the host's instructions, the loop is
+// better spelt out as straight vector code, whose values the optimiser can follow from one operation to the next.
+enum class Code { Loop, Straight };
+
+template <uint32_t count, Code code = Code::Loop, typename Function>
 inline auto build(Function lane_at)
 {
     Lanes<decltype(lane_at(0).bits), count> lanes;
+    if constexpr (code == Code::Straight && !CHECKED) {
+#pragma clang loop vectorize_width(count) interleave_count(1) unroll(disable)
+        for (uint32_t i = 0; i < count; ++i) lanes.set(i, lane_at(i));
+    } else {
 #pragma clang loop unroll(disable)
-    for (uint32_t i = 0; i < count; ++i) lanes.set(i, lane_at(i));
+        for (uint32_t i = 0; i < count; ++i) lanes.set(i, lane_at(i));
+    }
     return lanes;
 }
 
@@ -125,10 +134,10 @@ inline void assign(R& to, const Lanes<W, count>& lanes)
 }
 
 // The width of the lanes is that which the function returns.
-template <typename R, typename Function>
+template <Code code = Code::Loop, typename R, typename Function>
 inline void fill(R& to, Function lane_at)
 {
-    assign(to, build<R::REG_NUM * VL / sizeof(lane_at(0).bits)>(lane_at));
+    assign(to, build<R::REG_NUM * VL / sizeof(lane_at(0).bits), code>(lane_at));
 }
 
 // A bit of a mask: 0 or 1.
@@ -147,10 +156,10 @@ inline Flag flag_of(const MaskReg& mask, uint32_t i)
 }
 
 // An element's other bits are cleared.
-template <uint32_t lanes, typename Function>
+template <uint32_t lanes, Code code = Code::Loop, typename Function>
 inline void fill_mask(MaskReg& to, Function flag_at)
 {
-    fill(to, [&](uint32_t i) { return resized<Word<VL / lanes>>(flag_at(i)); });
+    fill<code>(to, [&](uint32_t i) { return resized<Word<VL / lanes>>(flag_at(i)); });
 }
 
 template <typename W>
@@ -160,23 +169,30 @@ inline Lane<W> choose(Flag flag, Lane<W> if_on, Lane<W> if_off = {})
     return {flag.bits ? if_on.bits : if_off.bits, CHECKED && flag.origins ? origins_for<W>(flag.origins) : origins};
 }
 
-template <MaskMergeMode mode = MaskMergeMode::ZEROING, typename R, typename Function>
+template <MaskMergeMode mode = MaskMergeMode::ZEROING, Code code = Code::Loop, typename R, typename Function>
 inline void fill(R& to, const MaskReg& mask, Function lane_at)
 {
     if constexpr (mode == MaskMergeMode::MERGING) {
         const auto& old = lanes_of(to);
-        fill(to, [&](uint32_t i) { return choose(flag_of<R::LANES>(mask, i), lane_at(i), old[i]); });
+        fill<code>(to, [&](uint32_t i) { return choose(flag_of<R::LANES>(mask, i), lane_at(i), old[i]); });
     } else {
-        fill(to, [&](uint32_t i) { return choose(flag_of<R::LANES>(mask, i), lane_at(i)); });
+        fill<code>(to, [&](uint32_t i) { return choose(flag_of<R::LANES>(mask, i), lane_at(i)); });
     }
 }
+
+// Each of these rules is one or two of the host's instructions for a float, and several for other types.
+template <typename Rule, typename T>
+constexpr bool is_short =
+    std::is_same_v<T, float> &&
+    is_one_of<Rule, rule::Add, rule::Sub, rule::Mul, rule::Neg, rule::Abs, rule::AbsSub, rule::MultiplyAdd>;
 
 // A rule of vector_unit_rules.h, lane by lane. Each source is a register or a Scalar.
 template <typename Rule, MaskMergeMode mode = MaskMergeMode::ZEROING, typename R, typename... Sources>
 inline void apply(R& to, const MaskReg& mask, const Sources&... sources)
 {
+    constexpr Code code = is_short<Rule, ElementOf<R>> ? Code::Straight : Code::Loop;
     [&](const auto&... lanes) {
-        fill<mode>(to, mask, [&](uint32_t i) {
+        fill<mode, code>(to, mask, [&](uint32_t i) {
             return computed(rule::on_vector_unit<Rule>(value_of<ElementOf<Sources>>(lanes[i])...), lanes[i]...);
         });
     }(lanes_of(sources)...);

@@ -25,7 +25,7 @@ template <uint32_t lanes, typename Function>
 inline MaskReg mask_where(Function is_on)
 {
     MaskReg mask;
-    fill_mask<lanes>(mask, [&](uint32_t i) { return Flag{is_on(i), 0}; });
+    fill_mask<lanes, Code::Straight>(mask, [&](uint32_t i) { return Flag{is_on(i), 0}; });
     return mask;
 }
 
@@ -81,7 +81,8 @@ __simd_callee__ inline MaskReg UpdateMask(uint32_t& remaining)
     constexpr uint32_t all = RegTensor<T, trait>::LANES;
     const uint32_t count = remaining < all ? remaining : all;
     remaining -= count;
-    return spmd::reg::mask_where<all>([count](uint32_t i) { return i < count; });
+    // This is i < count, which the compiler would compare in 64 bits.
+    return spmd::reg::mask_where<all>([count](uint32_t i) { return (i - count) >> 31 != 0; });
 }
 
 template <typename T>

@@ -123,7 +123,7 @@ inline void write_ub(void* to, uint32_t alignment, Values lane_at, Flags flag_at
                      sizeof on);
     } else {
         W* target = static_cast<W*>(to);
-#pragma clang loop vectorize(assume_safety) unroll(disable)
+#pragma clang loop vectorize(assume_safety) vectorize_width(count) interleave_count(1) unroll(disable)
         for (uint32_t i = 0; i < count; ++i) target[i] = (lanes.bits[i] & on[i]) | (target[i] & ~on[i]);
     }
     if constexpr (CHECKED) {
