@@ -37,8 +37,10 @@ from spmd_ascend.compiler.passes import (
     hidden_accesses,
     loop_indices,
     polling,
+    ragged_rows,
     scalar_cache,
     ub_layout,
+    vector_maths,
 )
 from spmd_ascend.compiler.passes.runner import Observer, PassRunner
 from spmd_ascend.compiler.request import Request
@@ -154,6 +156,7 @@ def _vector_module(unit: Unit, request: Request, analysis: Analysis, observer: O
 
     run = PassRunner("vector", module, observer)
     run(arithmetic.apply_thread_rules, simt_code)
+    run(ragged_rows.keep_rolled, module, simt_code)
     run(polling.refresh_reads, simt_code, refreshes=lambda callee: "refreshes-cache" in unit.tags[callee])
     analysis.note_polls(run(polling.instrument, module, simt_code))
     run(reconvergence.converge_at_volatiles, module, simt_code_of_users)
@@ -178,6 +181,7 @@ def _vector_module(unit: Unit, request: Request, analysis: Analysis, observer: O
     run(reconvergence.instrument, module, fiber_roots, is_exempt=unit.is_left_alone)
     if not fiber_roots:
         run(reconvergence.drop_atomic_turns, module, exported)
+    run(finishing.mark_position_constant, module, exported)
     return _finish(run, unit, request, exported)
 
 
@@ -220,6 +224,7 @@ def _finish(run: PassRunner, unit: Unit, request: Request, entry_symbols: Sequen
     exported = [*entry_symbols, enter_hook]
     run(entries.add_enter_hook, module, enter_hook)
     run(ub_layout.mark_offsets_constant, module)
+    exported += run(vector_maths.name_variants, module, exported)
     run(finishing.internalize, module, exported)
     run(finishing.keep_engine_calls_apart, module, exported)
     if request.profiled:

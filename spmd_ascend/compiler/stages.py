@@ -24,7 +24,7 @@ from spmd_ascend.compiler.frontend.sources import Sources
 from spmd_ascend.compiler.frontend.tokens import decode, encode
 from spmd_ascend.compiler.instrument import atomic_results
 from spmd_ascend.compiler.ir.unit import Unit
-from spmd_ascend.compiler.passes import device_links
+from spmd_ascend.compiler.passes import device_links, ragged_rows
 from spmd_ascend.compiler.request import Request
 from spmd_ascend.compiler.simt import full_masks
 from spmd_ascend.compiler.toolchain import clang, native_libraries
@@ -157,7 +157,7 @@ def _optimise(module: _Module, scratch: Path) -> Path:
         clang.must(done, f"compile the code that was generated for {request.files[0].name}")
         return done.stdout
 
-    late_passes = [full_masks.add_fast_paths] if module.may_be_masked else []
+    late_passes = [ragged_rows.add_prefetches, full_masks.add_fast_paths] if module.may_be_masked else []
     if request.on_cluster and atomic_results.has_atomics(module.text):
         late_passes.append(atomic_results.mark_unused)
     if late_passes:

@@ -2,7 +2,8 @@
 
 Method: only what the entries reach is kept, and in device code all the rest of that becomes internal, so that it can be
 inlined. Calls that lead to the runtime or the engine get LLVM's `nomerge`. Otherwise equal calls in two branches would
-become one call with one line, and reports could not say which of them was made.
+become one call with one line, and reports could not say which of them was made. Loads of the
+built-in variables are marked as constant where they are.
 
 Source: our own.
 
@@ -14,6 +15,11 @@ from __future__ import annotations
 from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.ir.qualifiers import DEVICE_SPACES
 from spmd_ascend.compiler.ir.unit import Unit
+
+_POSITION = {
+    f"@spmd_{name}"
+    for name in ("blockDim", "blockIdx", "gridDim", "block_idx", "block_num", "control", "ub", "static_offsets")
+}
 
 
 def host_roots(unit: Unit) -> list[str]:
@@ -41,6 +47,23 @@ def keep_engine_calls_apart(module: ir.Module, exported: list[str]) -> None:
     ]
     for function in module.definitions(module.leading_to(engine_calls, module.reachable(exported))):
         function.add_attribute("nomerge")
+
+
+def mark_position_constant(module: ir.Module, entries: list[str]) -> None:
+    """For the vector module. The built-in variables, but for `threadIdx`, stay the same for as long as a VF runs.
+
+    The optimiser cannot see that across an atomic or a call of the engine, and would load them again for each thread.
+    """
+    invariant = f", !invariant.load {module.add_metadata('!{}')}"
+
+    def mark(instruction: str) -> list[str]:
+        load = ir.as_load(instruction)
+        is_constant = load and not load.volatile and ir.value_of(load.address) in _POSITION
+        return [instruction + invariant if is_constant else instruction]
+
+    for function in module.definitions(module.reachable(entries)):
+        if not _POSITION.isdisjoint(module.references(function.name)):
+            function.expand(mark)
 
 
 def internalize(module: ir.Module, exported: list[str]) -> None:

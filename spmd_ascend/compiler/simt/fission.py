@@ -7,6 +7,7 @@ each variable, unless it can be computed again or is the same for all (thread_va
 - If all threads are proved to reach each point together, a region runs for the whole block, and can be vectorised.
 - Otherwise each thread's state is the point that it is at, and each warp runs the lanes at its earliest one
   (workers/native/include/spmd/simt/regions.h). Those are the lanes that fibers would run, in the same order.
+  Whole warps take the steps of a grid-stride loop at once, which can be vectorised too (whole_warps.py).
 
 A seed always takes the second way. At each of its switch points, a lane can leave its region and come back later
 (workers/native/include/spmd/simt/seeded_regions.h).
@@ -30,6 +31,7 @@ from spmd_ascend.compiler.simt.flattening import FlatFunction
 from spmd_ascend.compiler.simt.region_loops import OWN_ARGUMENTS, RegionLoops, Way
 from spmd_ascend.compiler.simt.sync_points import SWITCH, SyncPoints
 from spmd_ascend.compiler.simt.thread_variables import ThreadVariables
+from spmd_ascend.compiler.simt.whole_warps import StepLoops, StepPoints
 from workers.abi import StopKind
 
 _NEEDS_FIBERS = {"@spmd_poll", "@spmd_tile_barrier", "@llvm.frameaddress.p0"}
@@ -59,7 +61,8 @@ def add_entry(module: ir.Module, name: str, body: str, argument_bytes: int | str
             entry.blocks[:] = counted_loops.write(module, flat, line, f"{name}.kinds", argument_bytes)
             module.add(entry)
             return True
-        points = SyncPoints(flat, line)
+        is_plain = not request.checked and not request.seeded
+        points = StepPoints(flat, line) if is_plain else SyncPoints(flat, line)
         variables = ThreadVariables(module, flat, OWN_ARGUMENTS)
         points.add_at_strides(variables)
         has_strides = any(point.kind is StopKind.STRIDE for point in points.by_label.values())
@@ -73,7 +76,11 @@ def add_entry(module: ir.Module, name: str, body: str, argument_bytes: int | str
         points.add_pauses()
         flat.demote_values()
         way = Way.TOGETHER if together else Way.SEEDED if request.seeded else Way.APART
-        writer = RegionLoops(flat, points, ThreadVariables(module, flat, OWN_ARGUMENTS), way, line)
+        writer: RegionLoops
+        if isinstance(points, StepPoints) and points.counters:
+            writer = StepLoops(module, flat, points, line)
+        else:
+            writer = RegionLoops(flat, points, ThreadVariables(module, flat, OWN_ARGUMENTS), way, line)
         entry.blocks[:] = writer.write(module, f"{name}.kinds", argument_bytes)
     except ir.Unsuitable:
         return False

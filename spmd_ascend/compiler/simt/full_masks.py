@@ -3,8 +3,9 @@
 Nearly every kernel has a guard such as `if (i < n)`, which makes all its accesses masked, and a masked store is several
 times slower on some CPUs.
 
-Method: the mask is tested, and if it is full, a plain access with a prefetch takes the masked one's place. This pass
-alone works on IR that has been optimised.
+Method: the mask is tested, and if it is full, a plain access with a prefetch takes the masked one's place. If it is
+empty, the access is skipped, as it would be slowest of all past the end of an array, where nothing is mapped. This pass
+works on IR that has been optimised.
 
 Source: our own.
 
@@ -55,17 +56,21 @@ def _with_fast_path(call: str, is_load: bool, lanes: int, name: str) -> list[str
         plain = f"%{name}.whole = load {type_}, {plain_address}"
         masked = f"%{name}.part = {ir.operation(call)}"
         joined = f"{ir.result(call)} = phi {type_} [ %{name}.whole, %{name}.all ], [ %{name}.part, %{name}.some ]"
+        joined += f", [ {vector.removeprefix(type_)}, %{name}.fewer ]"
     else:
         plain, masked, joined = f"store {vector}, {plain_address}", call, ""
     return [
         f"%{name}.bits = bitcast <{lanes} x i1> {mask_value} to i{lanes}",
         f"%{name}.full = icmp eq i{lanes} %{name}.bits, -1",
-        f"br i1 %{name}.full, label %{name}.all, label %{name}.some",
+        f"br i1 %{name}.full, label %{name}.all, label %{name}.fewer",
         f"{name}.all:",
         f"%{name}.ahead = getelementptr i8, ptr {pointer}, i64 {_PREFETCH_BYTES}",
         f"call void @llvm.prefetch.p0(ptr %{name}.ahead, i32 0, i32 3, i32 1)",
         plain,
         f"br label %{name}.after",
+        f"{name}.fewer:",
+        f"%{name}.empty = icmp eq i{lanes} %{name}.bits, 0",
+        f"br i1 %{name}.empty, label %{name}.after, label %{name}.some",
         f"{name}.some:",
         masked,
         f"br label %{name}.after",

@@ -128,7 +128,10 @@ class SyncPoints:
         for header in headers:
             loop = _with_header(self._loops(), header)
             if not any(block.label in self.by_label for block in loop.blocks):
-                self._add_on_backward_branches(loop, StopKind.STRIDE)
+                self._add_at_stride(loop, variables)
+
+    def _add_at_stride(self, loop: loops.Loop, variables: ThreadVariables) -> None:
+        self._add_on_backward_branches(loop, StopKind.STRIDE)
 
     def add_for_divergence(self) -> None:
         """After this, running the lanes at the earliest point gives the order in which fibers would run."""

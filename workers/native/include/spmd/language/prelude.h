@@ -11,6 +11,7 @@
 #include "spmd/language/qualifiers.h"
 
 #include "spmd/abi/launch.h"
+#include "spmd/elements/vector_exp.h"
 #include "spmd/instructions/checks.h"
 #include "spmd/language/builtins.h"
 #include "spmd/language/hooks.h"
@@ -22,4 +23,5 @@
 #include "spmd/simt/counted_regions.h"
 #include "spmd/simt/regions.h"
 #include "spmd/simt/seeded_regions.h"
+#include "spmd/simt/whole_warps.h"
 #endif
