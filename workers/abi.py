@@ -94,6 +94,9 @@ POISON: U16 = 0x7FF5
 SWITCH_SITES: U32 = 1024
 """The switch points of a seeded build are numbered below this, by a hash."""
 
+SIGNAL_SITES: U32 = 256
+"""Those that follow an atomic or a volatile store are numbered below this, and no others."""
+
 POLL_PERIOD: U64 = 16
 """A loop that may be polling reports to the engine once in this many iterations."""
 

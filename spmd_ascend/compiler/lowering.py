@@ -10,7 +10,7 @@ of the passes. To see the IR after each of them, run `python -m spmd_ascend.cli.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -163,7 +163,7 @@ def _vector_module(unit: Unit, request: Request, analysis: Analysis, observer: O
     if request.profiled:
         run(profile_hooks.instrument, unit, module, all_code, simt_roots)
     if request.seeded:
-        run(switch_points.instrument, module, simt_code, is_access=_atomics_and_fences(unit, module, simt_roots))
+        run(switch_points.instrument, unit, module, simt_code, is_scalar=False)
     if request.checked:
         # This comes after the passes that add switches, so that none is between a hook and its access.
         run(access_checks.instrument, unit, module, all_code, roots, analysis.local_origins)
@@ -185,13 +185,6 @@ def _vector_module(unit: Unit, request: Request, analysis: Analysis, observer: O
     return _finish(run, unit, request, exported)
 
 
-def _atomics_and_fences(unit: Unit, module: ir.Module, roots: list[str]) -> Callable[[str], bool]:
-    """Tells the calls of the API that lead to one."""
-    reached = module.reachable(roots)
-    tagged = [symbol for symbol in reached if not {"atomic", "orders-blocks"}.isdisjoint(unit.tags[symbol])]
-    return set(filter(unit.is_left_alone, module.leading_to(tagged, reached))).__contains__
-
-
 def _scalar_module(unit: Unit, request: Request, analysis: Analysis, observer: Observer | None) -> str:
     kernels = analysis.kernels_in(ExecutionSpace.SCALAR)
     if not kernels:
@@ -204,7 +197,7 @@ def _scalar_module(unit: Unit, request: Request, analysis: Analysis, observer: O
     code = _editable(unit, module, kernels)
     analysis.note_polls(run(polling.instrument, module, code))
     if request.seeded:
-        run(switch_points.instrument, module, code, is_access=unit.is_emulators)
+        run(switch_points.instrument, unit, module, code, is_scalar=True)
     if request.checked:
         run(access_checks.instrument, unit, module, code, kernels, analysis.local_origins)
     if request.seeded or request.checked:

@@ -1,8 +1,10 @@
 """Marks where a seed may switch to other work (workers/native/engine/schedule.h), and poisons local variables.
 
 Method: there is a switch point before each access that may be to shared memory, so another party can come between a
-read and the write that follows it. There is one in each loop too, so that no kernel keeps its worker for ever. Each has
-a site, which is a number from its function's name and its place there. So it is the same in every variant of a program.
+read and the write that follows it. There is one after each signal, which is an atomic or a volatile store, and after
+each call that leads to one: that is where most hand-overs go wrong. There is one in each loop too, so that no kernel
+keeps its worker for ever. Each has a site, which is a number from its function's name and its place there. So it is the
+same in every variant of a program.
 
 A thread's plain stores also note what they replace, so that they can be late (workers/native/engine/late_stores.h).
 
@@ -15,40 +17,64 @@ from __future__ import annotations
 
 import itertools
 import zlib
-from collections.abc import Callable
+from collections.abc import Iterator
 
 from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.ir import loops, type_sizes
 from spmd_ascend.compiler.ir.pointers import Pointers
+from spmd_ascend.compiler.ir.unit import Unit
 from spmd_ascend.compiler.passes import entries
-from workers.abi import SWITCH_SITES
+from workers.abi import SIGNAL_SITES, SWITCH_SITES
 
 SWITCH = "@spmd_may_switch"
+_SIGNAL_SITES, _OTHER_SITES = range(SIGNAL_SITES), range(SIGNAL_SITES, SWITCH_SITES)
 
 
-def instrument(module: ir.Module, functions: list[ir.Function], is_access: Callable[[str], bool]) -> None:
-    """A call of a function that `is_access` picks gets a point too."""
+def instrument(unit: Unit, module: ir.Module, functions: list[ir.Function], is_scalar: bool) -> None:
+    """For the scalar unit, each call of the API counts as an access. For a thread, only atomics and fences do."""
     module.declare(f"declare void {SWITCH}(i32) nounwind nomerge")
+    reached = module.reachable([function.name for function in functions])
+
+    def tagged(tag: str) -> list[str]:
+        return [symbol for symbol in reached if tag in unit.tags[symbol]]
+
+    ordering = module.leading_to(tagged("atomic") + tagged("orders-blocks"), reached)
+    accessing = set(filter(unit.is_emulators, reached) if is_scalar else filter(unit.is_left_alone, ordering))
+    own_signals = [function.name for function in functions if any(map(_is_signal, function.instructions()))]
+    signalling = module.leading_to(tagged("atomic") + own_signals, reached)
     for function in functions:
-        _add_points(function, is_access)
+        _add_points(function, accessing, signalling)
 
 
-def _add_points(function: ir.Function, is_access: Callable[[str], bool]) -> None:
-    pointers, sites = Pointers(function), itertools.count(zlib.crc32(ascii(function.name).encode()))
+def _is_signal(instruction: str) -> bool:
+    store, atomic = ir.as_store(instruction), ir.as_atomic(instruction)
+    return bool((store and store.volatile) or (atomic and atomic.writes))
 
-    def point(instruction: str) -> str:
-        return f"call void {SWITCH}(i32 {next(sites) % SWITCH_SITES}){function.line_of(instruction)}"
 
-    def needs_point(instruction: str) -> bool:
+def _add_points(function: ir.Function, accessing: set[str], signalling: set[str]) -> None:
+    """The sets are of the functions whose calls count as accesses, and as signals."""
+    pointers, numbers = Pointers(function), itertools.count(zlib.crc32(ascii(function.name).encode()))
+
+    def point(instruction: str, sites: range) -> str:
+        return f"call void {SWITCH}(i32 {sites[next(numbers) % len(sites)]}){function.line_of(instruction)}"
+
+    def is_access(instruction: str) -> bool:
         if (callee := ir.callee(instruction)).startswith("@_Z"):
-            return is_access(callee)
+            return callee in accessing
         if (source := ir.read_address(instruction)) and pointers.base(source) == entries.ARGUMENTS:
             return False
         return pointers.accesses_shared(instruction) or ir.as_atomic(instruction) is not None
 
-    function.expand(lambda old: [point(old), old] if needs_point(old) else [old])
+    def with_points(instruction: str) -> Iterator[str]:
+        if is_access(instruction):
+            yield point(instruction, _OTHER_SITES)
+        yield instruction
+        if ir.callee(instruction) in signalling or _is_signal(instruction):
+            yield point(instruction, _SIGNAL_SITES)
+
+    function.expand(with_points)
     for loop in loops.find(function):
-        loop.header.instructions.insert(-1, point(loop.header.terminator))
+        loop.header.instructions.insert(-1, point(loop.header.terminator, _OTHER_SITES))
 
 
 def make_stores_late(functions: list[ir.Function]) -> None:

@@ -37,7 +37,7 @@ public:
     static constexpr uint32_t instruction_after(uint32_t site) { return SWITCH_SITES + site; }
     static constexpr uint32_t END_OF_THREADS = 2 * SWITCH_SITES, END_OF_BLOCK = END_OF_THREADS + 1;
 
-    explicit Holds(Schedule& schedule);
+    Holds(Schedule& schedule, bool has_signals);
 
     // Whether the running party must pause there. Once one lane of a warp has, so do all others that get there.
     bool must_pause(uint32_t site) { return --countdowns[site] < 0 && decide(site); }
@@ -57,6 +57,7 @@ public:
     Party release_next();
 
     std::vector<int32_t> countdowns;
+    const bool stops_whole_core;
 
 private:
     struct Site {
@@ -75,10 +76,12 @@ private:
         }
     };
 
+    bool draw_aim(uint32_t site);
     void restart_countdown(uint32_t site);
 
     Schedule& schedule;
-    const uint32_t aimed_eighths, density, longest_gap, bias_to_rare;
+    const bool aims_only_at_signals;
+    const uint32_t aimed_eighths, density, longest_gap, bias_to_rare, ranks;
     std::vector<Site> sites;
     std::vector<uint32_t> pausing;  // the sites at which lanes of the running warp have paused
     std::optional<uint64_t> pending_rank;

@@ -46,7 +46,7 @@ Launch::Launch(message::LaunchSpec sent, KernelCode code)
     };
     dl_iterate_phdr(find_code, this);
     if (spec.seeded) {
-        holds = std::make_unique<Holds>(schedule);
+        holds = std::make_unique<Holds>(schedule, spec.has_atomics || spec.hands_over);
         draw_block_order();
     }
     if (spec.checked) checker = std::make_unique<check::LaunchChecker>(spec, code_begin, code_end);

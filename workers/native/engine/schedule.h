@@ -59,6 +59,7 @@ public:
 
     // Threads go on until they wait or are held.
     void begin_pipes_turn() { turn_end = slice_end; }
+    void end_turn() { turn_end = now; }
     bool turn_is_over() const { return now >= turn_end; }
 
     // In logical nanoseconds since the launch began: about one for each switch point that has been passed.

@@ -65,6 +65,9 @@ constexpr uint16_t POISON = 0x7FF5;
 // The switch points of a seeded build are numbered below this, by a hash.
 constexpr uint32_t SWITCH_SITES = 1024;
 
+// Those that follow an atomic or a volatile store are numbered below this, and no others.
+constexpr uint32_t SIGNAL_SITES = 256;
+
 // A loop that may be polling reports to the engine once in this many iterations.
 constexpr uint64_t POLL_PERIOD = 16;
 
