@@ -27,12 +27,16 @@ from spmd_ascend.compiler.passes import entries
 from workers.abi import SIGNAL_SITES, SWITCH_SITES
 
 SWITCH = "@spmd_may_switch"
+_ASKS_ENGINE = "@spmd_lane_must_pause"
 _SIGNAL_SITES, _OTHER_SITES = range(SIGNAL_SITES), range(SIGNAL_SITES, SWITCH_SITES)
 
 
 def instrument(unit: Unit, module: ir.Module, functions: list[ir.Function], is_scalar: bool) -> None:
     """For the scalar unit, each call of the API counts as an access. For a thread, only atomics and fences do."""
     module.declare(f"declare void {SWITCH}(i32) nounwind nomerge")
+    if not is_scalar and _ASKS_ENGINE in module.functions:
+        # C++ cannot say this. It lets the optimiser keep threadIdx and its kin in registers through a loop over lanes.
+        module.functions[_ASKS_ENGINE].header += " memory(argmem: readwrite, inaccessiblemem: readwrite)"
     reached = module.reachable([function.name for function in functions])
 
     def tagged(tag: str) -> list[str]:

@@ -19,8 +19,10 @@ void Core::shuffle_warps()
 {
     Schedule& schedule = running.launch->schedule;
     const uint32_t warps = (position.thread_count() + WARP_SIZE - 1) / WARP_SIZE;
-    seeded.warps.warp_flips = schedule.below(WarpOrder::turns_for(warps));
-    seeded.warps.lane_flips = schedule.below(WARP_SIZE);
+    WarpOrder& order = seeded.warps;
+    order.start = schedule.below(warps);
+    order.lane_flips = schedule.below(WARP_SIZE);
+    order.descends = order.lane_flips >= WARP_SIZE / 2;  // as the halves of each warp then do
 }
 
 bool Core::hold_pipe_at(uint32_t site, Pipe pipe)
@@ -260,7 +262,7 @@ void spmd_may_switch(uint32_t site) noexcept
     }
 }
 
-bool spmd_lane_must_pause(uint32_t site) noexcept
+bool spmd_lane_must_pause(int32_t*, uint32_t site) noexcept
 {
     spmd::Launch& launch = *spmd::running.launch;
     launch.schedule.now += launch.holds->arrivals_counted(site);

@@ -217,10 +217,10 @@ bool ThreadBlock::resume()
     stepped_aside = 0;
     const WarpOrder& order = running.core->seeded.warps;
     while (true) {
-        for (uint32_t turn = 0; turn < WarpOrder::turns_for(warps.size()); ++turn) {
+        for (uint32_t turn = 0; turn < warps.size(); ++turn) {
             if (running.launch->turn_is_over()) return false;
-            const uint32_t warp = turn ^ order.warp_flips;
-            if (warp < warps.size() && warps[warp].state == Warp::Ready && !(order.held >> warp & 1)) run_warp(warp);
+            const uint32_t warp = order.warp_at(turn, warps.size());
+            if (warps[warp].state == Warp::Ready && !order.is_held(warp)) run_warp(warp);
         }
         while (stepped_aside != 0) {
             for (uint64_t rest = std::exchange(stepped_aside, 0); rest != 0; rest &= rest - 1) {

@@ -22,13 +22,21 @@ struct LateStores {
     Store stores[CAPACITY];
 };
 
-// The order in which a block's warps get their turns, and the lanes of a warp theirs.
+// The order in which a block's warps get their turns, and the lanes of a warp theirs. Warps go up or down from any
+// start: either of two can be first, and the host's prefetcher can still follow their accesses.
 struct WarpOrder {
-    uint32_t warp_flips = 0, lane_flips = 0;  // turn n goes to number n ^ flips
-    uint64_t held = 0;                        // a bit for each warp that gets no turn (engine/holds.h)
+    uint32_t start = 0;
+    bool descends = false;
+    uint32_t lane_flips = 0;  // turn n goes to lane n ^ lane_flips
+    uint64_t held = 0;        // a bit for each warp that gets no turn (engine/holds.h)
 
-    // How many turns there must be for each of the warps to get one.
-    static uint32_t turns_for(uint32_t warps) { return warps <= 1 ? 1 : 2u << (31 - __builtin_clz(warps - 1)); }
+    uint32_t warp_at(uint32_t turn, uint32_t warps) const
+    {
+        const uint32_t place = start + turn < warps ? start + turn : start + turn - warps;
+        return descends ? warps - 1 - place : place;
+    }
+
+    bool is_held(uint32_t warp) const { return held >> warp & 1; }
 
     // Moves the bit of each lane to that of its turn.
     uint32_t turns_of(uint32_t lanes) const
@@ -57,9 +65,10 @@ extern "C" {
 // A switch point of the scalar unit or of a fiber.
 void spmd_may_switch(uint32_t site) noexcept;
 
-// For threads that run as loops. A lane asks the first when a site's countdown has run out. If any lane has paused,
-// the warp then tells the second, which returns whether the core's turn is over.
-__attribute__((cold)) bool spmd_lane_must_pause(uint32_t site) noexcept;
+// For threads that run as loops. A lane asks the first when a site's countdown has run out, and that changes
+// nothing else that device code can see. If any lane has paused, the warp then tells the second, which returns whether
+// the core's turn is over.
+__attribute__((cold)) bool spmd_lane_must_pause(int32_t* countdowns, uint32_t site) noexcept;
 bool spmd_warp_has_paused(uint32_t warp) noexcept;
 void spmd_shuffle_warps() noexcept;
 

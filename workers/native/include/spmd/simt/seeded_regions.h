@@ -14,15 +14,15 @@ struct SeededRegions : Regions {
     uint32_t turn;
     bool is_resuming;  // the active lanes go on from pauses
 
-    uint8_t next(const StopKind* kinds)
+    __attribute__((always_inline)) uint8_t next(const StopKind* kinds)
     {
         if (paused_lanes[warp] != 0 && has_moved && spmd_warp_has_paused(warp)) return pause_loops();
         const WarpOrder& order = spmd_seeded->warps;
-        const uint32_t turns = WarpOrder::turns_for((count + WARP_SIZE - 1) / WARP_SIZE);
+        const uint32_t warps = (count + WARP_SIZE - 1) / WARP_SIZE;
         while (true) {
-            for (; turn < turns; ++turn, has_moved = false) {
-                warp = turn ^ order.warp_flips;
-                if (warp * WARP_SIZE >= count || (order.held >> warp & 1)) continue;
+            for (; turn < warps; ++turn, has_moved = false) {
+                warp = order.warp_at(turn, warps);
+                if (order.is_held(warp)) continue;
                 is_resuming = paused_lanes[warp] != 0;
                 if (is_resuming) return resume_warp();
                 if (const uint8_t region = start_region(kinds); region != REGION_ENDED) return region;
@@ -90,7 +90,7 @@ SPMD_HOOK int32_t* spmd_seeded_countdowns() noexcept { return spmd_seeded->count
 
 SPMD_HOOK bool spmd_seeded_must_pause(int32_t* countdowns, uint32_t site) noexcept
 {
-    return __builtin_expect(--countdowns[site] < 0, false) && spmd_lane_must_pause(site);
+    return __builtin_expect(--countdowns[site] < 0, false) && spmd_lane_must_pause(countdowns, site);
 }
 
 SPMD_HOOK void spmd_seeded_pause(spmd::SeededRegions* regions, uint32_t thread, uint32_t pause) noexcept
@@ -111,9 +111,8 @@ SPMD_HOOK uint32_t spmd_seeded_paused_at(spmd::SeededRegions* regions, uint32_t 
 SPMD_HOOK void spmd_before_late_store(char* address, uint64_t bytes, uint32_t site) noexcept
 {
     using spmd::LateStores;
-    if (bytes > LateStores::WIDEST || !spmd::may_be_gm(address)) return;
     LateStores& late = spmd_seeded->late;
-    if (!(late.late_sites >> site % 64 & 1)) return;
+    if (bytes > LateStores::WIDEST || !(late.late_sites >> site % 64 & 1) || !spmd::may_be_gm(address)) return;
     LateStores::Store& store = late.stores[late.count++ % LateStores::CAPACITY];
     store.address = address;
     store.bytes = bytes;
