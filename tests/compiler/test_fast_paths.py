@@ -131,6 +131,25 @@ def test_the_same_bits(rt, diverges, pytestconfig):
     assert sum(entry.lockstep for entry in entries(fast)) < len(seeds) / 2
 
 
+def test_the_same_bits_under_any_seed(rt, pytestconfig):
+    numbers = range(pytestconfig.getoption("--generated-kernels"))
+    texts = [Generator(number, diverges=True).kernel(f"k{number}") for number in numbers]
+    ops = kernels(PRELUDE + "".join(texts))
+    data = np.random.default_rng(1).integers(0, 1 << 32, 256, np.uint32)
+
+    def bits(number, threads):
+        out, total = np.zeros(4 * 5 * 96, np.uint32), np.zeros(1, np.uint32)
+        ops[f"k{number}"][5, threads](out, data, total, number + 7)
+        return [*out.tolist(), *total.tolist()]
+
+    wanted = {(number, threads): bits(number, threads) for number in numbers for threads in (96, 45, (24, 3, 1))}
+    with spmd_ascend.Runtime(backend="local", seed=1) as under_seed:
+        for (number, threads), right in [*wanted.items()] * 8:  # each launch draws choices of its own
+            assert bits(number, threads) == right, texts[number]
+        seeded = [kernel.entries[0] for kernel in ops._program(ops._request.device, under_seed).kernels]
+    assert [entry.lockstep for entry in seeded] == [entry.may_wait for entry in seeded]
+
+
 def entries(ops):
     return entries_by_name(ops).values()
 

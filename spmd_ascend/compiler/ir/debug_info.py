@@ -52,24 +52,55 @@ def add_glue_scope(module: ir.Module) -> tuple[str, str]:
     return scope, module.add_metadata(f"!DILocation(line: 1, scope: {scope})")
 
 
-class InlinedLines:
-    """Marks the lines of one inlined copy of a function as inlined at its call, which keeps call stacks whole."""
+class _CopiedLines:
+    """Gives instructions and debug records copies of their lines."""
 
-    def __init__(self, module: ir.Module, call: str) -> None:
+    def __init__(self, module: ir.Module) -> None:
         self._module = module
-        call_line = module.metadata[ir.debug_suffix(call).split()[-1]]
-        self._call_line = module.add_metadata("distinct " + call_line.removeprefix("distinct "))
         self._copies: dict[str, str] = {}
 
     def apply(self, instruction: str) -> str:
-        return re.sub(r", !dbg (!\d+)", self._inlined, instruction)
+        line = r"!\d+(?=\)$)" if ir.is_debug_record(instruction) else r"(?<=, !dbg )!\d+"
+        return re.sub(line, lambda match: self._copy_of(match[0]), instruction)
 
-    def _inlined(self, match: re.Match[str]) -> str:
-        node = match[1]
+    def _copy_of(self, node: str) -> str:
         if node not in self._copies:
-            unclosed = self._module.metadata[node].removesuffix(")")
-            self._copies[node] = self._module.add_metadata(f"{unclosed}, inlinedAt: {self._call_line})")
-        return f", !dbg {self._copies[node]}"
+            self._copies[node] = self._module.add_metadata(self._changed(self._module.metadata[node]))
+        return self._copies[node]
+
+    def _changed(self, location: str) -> str:
+        raise NotImplementedError
+
+
+class InlinedLines(_CopiedLines):
+    """Marks the lines of one inlined copy of a function as inlined at its call, which keeps call stacks whole."""
+
+    def __init__(self, module: ir.Module, call: str) -> None:
+        super().__init__(module)
+        call_line = module.metadata[ir.debug_suffix(call).split()[-1]]
+        self._call_line = module.add_metadata("distinct " + call_line.removeprefix("distinct "))
+
+    def _changed(self, location: str) -> str:
+        return f"{location.removesuffix(')')}, inlinedAt: {self._call_line})"
+
+
+class RepeatedLines(_CopiedLines):
+    """Marks the lines of code that has been inlined as inlined once more, through calls with the same lines."""
+
+    def _changed(self, location: str) -> str:
+        return re.sub(r"(?<=inlinedAt: )!\d+", lambda match: self._copy_of(match[0]), location)
+
+
+def declared_address(instruction: str) -> str | None:
+    """That of the variable which it declares, if it is such a record."""
+    match = _DECLARE.match(instruction)
+    return match[1] if match else None
+
+
+def declared_through(record: str, slot: str) -> str:
+    """The same declaration, for a variable whose address is kept in `slot`."""
+    moved = record.replace(f"ptr {declared_address(record)},", f"ptr {slot},")
+    return moved.replace("!DIExpression()", "!DIExpression(DW_OP_deref)")
 
 
 @functools.lru_cache(maxsize=1 << 10)

@@ -26,7 +26,7 @@ from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.ir import loops, type_sizes
 from spmd_ascend.compiler.passes import entries
 from spmd_ascend.compiler.request import Request
-from spmd_ascend.compiler.simt import counted_loops, counted_points, sync_points
+from spmd_ascend.compiler.simt import counted_loops, counted_points, debugged_loops, sync_points
 from spmd_ascend.compiler.simt.flattening import FlatFunction
 from spmd_ascend.compiler.simt.region_loops import OWN_ARGUMENTS, RegionLoops, Way
 from spmd_ascend.compiler.simt.sync_points import SWITCH, SyncPoints
@@ -74,6 +74,7 @@ def add_entry(module: ir.Module, name: str, body: str, argument_bytes: int | str
         else:
             points.add_for_divergence()
         points.add_pauses()
+        slots = debugged_loops.keep_in_arrays(flat, points) if request.debug else {}
         flat.demote_values()
         way = Way.TOGETHER if together else Way.SEEDED if request.seeded else Way.APART
         writer: RegionLoops
@@ -82,6 +83,8 @@ def add_entry(module: ir.Module, name: str, body: str, argument_bytes: int | str
         else:
             writer = RegionLoops(flat, points, ThreadVariables(module, flat, OWN_ARGUMENTS), way, line)
         entry.blocks[:] = writer.write(module, f"{name}.kinds", argument_bytes)
+        if request.debug:
+            debugged_loops.describe_regions(module, entry, slots)
     except ir.Unsuitable:
         return False
     module.add(entry)

@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from spmd_ascend.compiler import ir
-from spmd_ascend.compiler.ir.debug_info import InlinedLines
+from spmd_ascend.compiler.ir.debug_info import InlinedLines, declared_address
 
 _MAX_INSTRUCTIONS = 40_000
 _MAX_ALIGNMENT = 64
@@ -38,6 +38,8 @@ class FlatFunction:
         self._module, self._should_inline = module, should_inline
         self._numbers, self._size = itertools.count(), 0
         self.variables: dict[str, Variable] = {}
+        self.declarations: dict[str, str] = {}
+        """The debug record of each variable that the source names."""
         self.blocks = [ir.Block(self.new_label("start"), [])]
         # The calls may nest more deeply than Python's can, so they wait here.
         unfinished = [self._inline(call, ())]
@@ -129,6 +131,10 @@ class FlatFunction:
                     raise ir.Unsuitable
                 else:
                     block.instructions.append(instruction)
+        for record in filter(ir.is_debug_record, function.instructions()):
+            address = declared_address(record) or ""
+            if names.get(address) in self.variables:
+                self.declarations[names[address]] = lines.apply(record)
         for predecessor, store in stores_for_phis:
             blocks[predecessor].instructions.insert(-1, store)
         return list(blocks.values())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from enum import Enum, auto
 
 from spmd_ascend.compiler import ir
@@ -14,6 +13,9 @@ from workers.abi import REGION_ENDED, REGION_STUCK, StopKind
 
 OWN_ARGUMENTS = "%spmd.own"
 """The function's own copy of the packed arguments, which no store of the kernel's can alias."""
+
+REGION_LABEL = "region."
+"""How the label of each region's first block starts. The region's other blocks follow it."""
 
 _NEXT = "%spmd.next"  # the variable that has the number of the thread's next region
 _MAX_COPIED_INSTRUCTIONS = 60_000
@@ -78,7 +80,7 @@ class RegionLoops:
         self._prologue(argument_bytes)
         self._choice_of_region(table)
         for number, start in enumerate(self._starts):
-            self._begin(f"region.{number}")
+            self._begin(f"{REGION_LABEL}{number}")
             if self._together:
                 self._for_the_block(start, kinds[number])
             else:
@@ -110,7 +112,7 @@ class RegionLoops:
             chosen = self._value(f"load i8, ptr {_NEXT}")
         else:
             chosen = self._value(f"call i8 {self._hooks}_next(ptr {STATE}, ptr {table})")
-        cases = " ".join(f"i8 {number}, label %region.{number}" for number in range(len(self._starts)))
+        cases = " ".join(f"i8 {number}, label %{REGION_LABEL}{number}" for number in range(len(self._starts)))
         self._do(f"switch i8 {chosen}, label %done [ {cases} i8 {REGION_STUCK}, label %stuck ]")
         self._begin("stuck")
         if not self._together:
@@ -201,10 +203,7 @@ class RegionLoops:
         names |= {name: self._flat.new_name("v") for name in ir.definitions_in(blocks)}
         names |= {f"%{label}": self._flat.new_name("b") for label in (*(block.label for block in blocks[1:]), *ends)}
 
-        if pauses:
-            for pause in self._branch_to_pauses(thread, pauses):
-                self._load(to_load[pause.label], elements)
-                self._do(ir.replace_locals(pause.terminator, names))
+        returns = self._branch_to_pauses(thread, len(pauses)) if pauses else []
         self._load(to_load[start.label], elements)
         for block in blocks:
             if block.label in self._points.pauses:
@@ -219,22 +218,23 @@ class RegionLoops:
             self._begin(names[f"%{label}"])
             self._store(to_store[label], elements)
             self._do(f"store i8 {self._numbers[label]}, ptr {_NEXT}", f"br label {done}")
-        for number, pause in enumerate(pauses, 1):
+        for number, (pause, comes_back) in enumerate(zip(pauses, returns, strict=True), 1):
             self._begin(names[f"%{pause.label}"])
             self._store(to_store[pause.label], elements)
             self._do(f"call void @spmd_seeded_pause(ptr {STATE}, i32 {thread}, i32 {number})")
             self._do(f"store i8 {self._numbers[start.label]}, ptr {_NEXT}", f"br label {done}")
+            self._begin(comes_back)
+            self._load(to_load[pause.label], elements)
+            self._do(ir.replace_locals(pause.terminator, names))
 
-    def _branch_to_pauses(self, thread: str, pauses: list[ir.Block]) -> Iterator[ir.Block]:
-        """Begins a block for the threads that come back to each pause, and at last one for those that start afresh."""
-        afresh, labels = self._flat.new_name("b"), [self._flat.new_name("b") for _ in pauses]
+    def _branch_to_pauses(self, thread: str, count: int) -> list[str]:
+        """Returns the label for threads that come back to each pause, and begins the block for those that start."""
+        afresh, labels = self._flat.new_name("b"), [self._flat.new_name("b") for _ in range(count)]
         paused_at = self._value(f"call i32 @spmd_seeded_paused_at(ptr {STATE}, i32 {thread})")
         cases = " ".join(f"i32 {number}, label {label}" for number, label in enumerate(labels, 1))
         self._do(f"switch i32 {paused_at}, label {afresh} [ {cases} ]")
-        for label, pause in zip(labels, pauses, strict=True):
-            self._begin(label)
-            yield pause
         self._begin(afresh)
+        return labels
 
     def _load(self, registers: set[str], elements: dict[str, str]) -> None:
         """Gives those registers the thread's values. `elements` has its address in each array."""

@@ -245,13 +245,15 @@ void spmd_wait_flag(spmd::Pipe from, spmd::Pipe to, int32_t id) noexcept
     });
 }
 
+// The checker needs an instruction for each mark and each wait. A seed has those too, so that it gives the same order
+// with and without the checker.
 spmd::Mark spmd_mark(spmd::Pipe pipe) noexcept
 {
     spmd::Core& core = *running.core;
-    if (!core.checker) return core.pipes.mark(pipe);
-    const uint64_t token = core.checker->new_mark();
+    if (!core.checker && !running.launch->spec.seeded) return core.pipes.mark(pipe);
+    const uint64_t token = core.checker ? core.checker->new_mark() : 1;
     core.issue(pipe, {}, [&core, pipe, token] {
-        core.checker->mark_reached(pipe, token);
+        if (core.checker) core.checker->mark_reached(pipe, token);
         return true;
     });
     return {pipe, core.pipes.mark(pipe).count, token};
@@ -259,11 +261,11 @@ spmd::Mark spmd_mark(spmd::Pipe pipe) noexcept
 
 void spmd_wait_mark(spmd::Pipe pipe, spmd::Mark mark) noexcept
 {
-    spmd::Pipes& pipes = running.core->pipes;
-    if (mark.token == 0 && (pipe == mark.pipe || pipes.reached(mark))) return;
-    running.core->issue(pipe, {}, [&pipes, pipe, mark] {
-        if (!pipes.reached(mark)) return false;
-        if (mark.token != 0) running.core->checker->mark_awaited(pipe, mark.token);
+    spmd::Core& core = *running.core;
+    if (mark.token == 0 && (pipe == mark.pipe || core.pipes.reached(mark))) return;
+    core.issue(pipe, {}, [&core, pipe, mark] {
+        if (!core.pipes.reached(mark)) return false;
+        if (core.checker && mark.token != 0) core.checker->mark_awaited(pipe, mark.token);
         return true;
     });
 }
