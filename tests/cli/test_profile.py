@@ -255,8 +255,13 @@ class Profile:
 
 
 @pytest.fixture(scope="module")
-def warps(tmp_path_factory):
-    return Profile(tmp_path_factory.mktemp("warps"), WARPS)
+def warps_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("warps")
+
+
+@pytest.fixture(scope="module")
+def warps(warps_folder):
+    return Profile(warps_folder, WARPS)
 
 
 @pytest.fixture(scope="module")
@@ -469,6 +474,22 @@ def test_all_is_the_same_again_with_more_workers(pipes, pipes_folder):
 @pytest.mark.full
 def test_a_seed_that_defers_pipes_and_mixes_blocks_changes_no_count_or_time(pipes, pipes_folder):
     assert Profile(pipes_folder, PIPES, "--seed", "5").kernels == pipes.kernels
+
+
+@pytest.mark.full
+def test_a_seed_changes_no_count_of_threads_but_the_hits(warps, warps_folder):
+    def without_hits(profile):
+        lines = [line for kernel in profile.kernels for line in kernel["lines"]]
+        return [{name: value for name, value in line.items() if not name.startswith("dcache")} for line in lines]
+
+    assert without_hits(Profile(warps_folder, WARPS, "--seed", "5")) == without_hits(warps)
+
+
+@pytest.mark.full
+def test_a_cluster_gives_the_same_counts(warps, warps_folder):
+    on_nodes = Profile(warps_folder, WARPS, "--nodes", "2", "--workers", "1", backend="ray")
+    for kernel, expected in zip(on_nodes.kernels, warps.kernels, strict=True):
+        assert (kernel["lines"], kernel["ticks"]) == (expected["lines"], expected["ticks"])
 
 
 @pytest.mark.full

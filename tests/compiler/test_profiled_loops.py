@@ -5,7 +5,7 @@ import json
 import random
 
 import pytest
-from programs import kernels, run
+from programs import HEADERS, kernels, run
 
 from spmd_ascend.compiler import build
 
@@ -182,6 +182,32 @@ def test_the_same_profile(tmp_path, pytestconfig):
     built = entries(text).values()
     assert all(entry.may_wait for entry in built if entry.lockstep)
     assert sum(entry.may_wait for entry in built) < len(built) / 2
+
+
+FAILING = """
+__global__ void k(int* x, int mistake) {
+    x[threadIdx.x] = 1;
+    if (mistake == 1) x[threadIdx.x == 70 ? 1l << 36 : 0] = 2;  // out-of-bounds
+    if (mistake == 2 && threadIdx.x < 40) asc_syncthreads();  // deadlock
+    x[threadIdx.x] += 1;
+}
+
+int main(int count, char**) {
+    aclrtSetDevice(0);
+    k<<<1, 128>>>(Device<int>(128), count);
+    return aclrtSynchronizeDevice() != 0;
+}"""
+
+
+@pytest.mark.parametrize(("kind", "arguments"), [("out-of-bounds", []), ("deadlock", ["--", "a"])])
+def test_a_launch_that_fails_has_its_line_and_the_same_counts(tmp_path_factory, kind, arguments):
+    fast, reference = (
+        run(tmp_path_factory.getbasetemp(), FAILING, *words, *arguments, command="profile")
+        for words in ([], ["-DSPMD_REFERENCE_ENGINE"])
+    )
+    (guilty,) = [number for number, line in enumerate((HEADERS + FAILING).splitlines(), 1) if line.endswith(kind)]
+    assert guilty in fast.lines_of(kind) == reference.lines_of(kind)
+    assert fast.report["profile"] == reference.report["profile"]
 
 
 def test_what_is_left_to_fibers():

@@ -1,9 +1,11 @@
 // A model of the SIMT data cache. The manual gives its size and its line, but no policy: this one is fully
 // associative, and evicts the line that was used least recently.
 //
-// The slots for lines form a ring in the order of their use, with the empty ones oldest. A chained hash table finds the
-// slot of a line.
+// Each use of a line is appended to a log, and strikes out that line's earlier entry. The cache holds the entries from
+// `oldest` on that still stand, so an eviction only moves `oldest`. Hash chains find the entry of a line. A request's
+// evictions are made together, after its lookups, so that the host can overlap those and has few branches to predict.
 #pragma once
+#include <algorithm>
 #include <cstdint>
 
 #include "spmd/abi/engine.h"
@@ -12,99 +14,121 @@ namespace spmd::profile {
 
 class DCache {
 public:
-    // `capacity` is in lines.
-    explicit DCache(uint32_t capacity)
-    {
-        for (Index slot = 1; slot <= capacity; ++slot) join_ring_behind(NONE, slot);
-    }
+    // A lane's word may lie across two lines.
+    static constexpr uint32_t MOST_IN_REQUEST = 2 * WARP_SIZE;
 
-    // Uses each line in turn, and returns how many of them were there.
-    uint64_t use(const uint64_t* lines, uint64_t count)
+    // `capacity` is in lines.
+    explicit DCache(uint32_t capacity) : capacity(capacity) { older[NONE] = NONE; }
+
+    // Uses each of a request's lines in turn, and returns how many of them were there. They must all differ.
+    uint32_t use(const uint64_t* request, uint32_t count)
     {
-        if (slots[NONE].newer == NONE) return 0;
-        for (uint64_t i = 0; i < count; ++i) __builtin_prefetch(&slots[buckets[bucket_of(lines[i])]]);
-        uint64_t hits = 0;
-        for (uint64_t i = 0; i < count; ++i) hits += use(lines[i]);
+        if (end + count >= ENTRIES) compact();
+        for (uint32_t i = 0; i < count; ++i) prefetch(chain_of(request[i]));
+        const uint32_t was_oldest = oldest, first_new = end;
+        uint32_t earlier[MOST_IN_REQUEST], hits = 0;
+        for (uint32_t i = 0; i < count; ++i) {
+            earlier[i] = strike_out(request[i]);
+            hits += earlier[i] >= was_oldest;
+            append(request[i], first_new + i);
+        }
+        end += count;
+        held += count - hits;
+        evict();
+        for (uint32_t i = 0; i < count; ++i) {
+            const bool was_near_eviction = earlier[i] - was_oldest < oldest - was_oldest;
+            if (was_near_eviction && lines_used_since(earlier + i, count - i) >= capacity) --hits;
+        }
         return hits;
     }
 
-    void drop(uint64_t line)
-    {
-        const Index slot = slot_of(line);
-        if (slot == NONE) return;
-        take_out(slot);
-        slots[slot] = {};
-        join_ring_behind(slots[NONE].newer, slot);
-    }
+    void drop(uint64_t line) { held -= strike_out(line) >= oldest; }
 
     void drop_all()
     {
-        while (slots[NONE].older != NONE && slots[slots[NONE].older].line != NO_LINE)
-            drop(slots[slots[NONE].older].line);
+        oldest = end;
+        held = 0;
     }
 
 private:
-    using Index = uint16_t;
-    static constexpr uint32_t BUCKET_BITS = 12, BUCKETS = 1 << BUCKET_BITS;
-    static constexpr uint64_t NO_LINE = UINT64_MAX;
+    using Entry = uint16_t;
+    static constexpr Entry NONE = 0;  // ends each chain
+    static constexpr uint32_t ENTRIES = 4 * MAX_DCACHE_BYTES / DCACHE_LINE_BYTES;
+    static constexpr uint32_t CHAIN_BITS = 12, CHAINS = 1 << CHAIN_BITS;
 
-    // This slot ends each bucket, and closes the ring: its `older` is the newest slot, and its `newer` the oldest.
-    static constexpr Index NONE = 0;
-
-    struct Slot {
-        uint64_t line = NO_LINE;
-        Index newer = NONE, older = NONE, next_in_bucket = NONE, bucket = BUCKETS;
-    };
-
-    // Neighbouring lines get neighbouring buckets, so those of one array seldom collide.
-    static Index bucket_of(uint64_t line)
+    // Neighbouring lines get neighbouring chains, so those of one array seldom share one.
+    Entry& chain_of(uint64_t line)
     {
-        return (line + (line / BUCKETS * 0x9E3779B97F4A7C15 >> (64 - BUCKET_BITS))) % BUCKETS;
+        return chains[(line + (line / CHAINS * 0x9E3779B97F4A7C15 >> (64 - CHAIN_BITS))) % CHAINS];
     }
 
-    // A hit is handled as the eviction of the line by itself. The host then has no branch to mispredict.
-    bool use(uint64_t line)
+    // The models of all cores together do not fit the host's nearer caches.
+    void prefetch(Entry entry) const
     {
-        const Index found = slot_of(line), oldest = slots[NONE].newer, bucket = bucket_of(line);
-        const Index slot = __builtin_unpredictable(found != NONE) ? found : oldest;
-        take_out(slot);
-        slots[slot].line = line;
-        slots[slot].bucket = bucket;
-        slots[slot].next_in_bucket = buckets[bucket];
-        buckets[bucket] = slot;
-        join_ring_behind(NONE, slot);
-        return found != NONE;
+        __builtin_prefetch(lines + entry);
+        __builtin_prefetch(older + entry);
     }
 
-    Index slot_of(uint64_t line)
+    // Returns the line's entry, which may have been evicted, or NONE.
+    Entry strike_out(uint64_t line)
     {
-        slots[NONE].line = line;
-        Index slot = buckets[bucket_of(line)];
-        while (slots[slot].line != line) slot = slots[slot].next_in_bucket;
-        return slot;
+        lines[NONE] = line;
+        Entry* link = &chain_of(line);
+        while (lines[*link] != line) link = &older[*link];
+        const Entry entry = *link;
+        *link = older[entry];
+        is_struck_out[entry] = true;
+        return entry;
     }
 
-    // Out of the ring, and out of its bucket if it has a line.
-    void take_out(Index slot)
+    void append(uint64_t line, Entry entry)
     {
-        const Index newer = slots[slot].newer, older = slots[slot].older;
-        Index* link = &buckets[slots[slot].bucket];
-        while (*link != slot && *link != NONE) link = &slots[*link].next_in_bucket;
-        *link = slots[slot].next_in_bucket;
-        slots[newer].older = older;
-        slots[older].newer = newer;
+        Entry& chain = chain_of(line);
+        lines[entry] = line;
+        older[entry] = chain;
+        chain = entry;
     }
 
-    void join_ring_behind(Index newer, Index slot)
+    // Afterwards the cache is within its capacity, and `oldest` stands or is the end.
+    void evict()
     {
-        const Index older = slots[newer].older;
-        slots[slot].newer = newer;
-        slots[slot].older = older;
-        slots[newer].older = slots[older].newer = slot;
+        uint32_t entry = oldest, left = held;
+        for (; left > capacity; ++entry) left -= !is_struck_out[entry];
+        while (is_struck_out[entry]) ++entry;
+        oldest = entry;
+        held = left;
     }
 
-    Slot slots[MAX_DCACHE_BYTES / DCACHE_LINE_BYTES + 1];
-    Index buckets[BUCKETS + 1] = {};  // the last stays empty, for the slots that have no line
+    // For one of the last `count` lines of the request that has just been made: how many other lines were used between
+    // its last use and this one. `earlier` has its earlier entry, which is before `oldest`, and then those of the rest.
+    uint32_t lines_used_since(const uint32_t* earlier, uint32_t count) const
+    {
+        const uint32_t evicted = std::count(is_struck_out + *earlier, is_struck_out + oldest, false);
+        const uint32_t used_again = std::count_if(earlier, earlier + count, [&](uint32_t at) { return at > *earlier; });
+        return evicted + held - count + used_again;
+    }
+
+    // Moves what the cache holds to the start of the log.
+    __attribute__((noinline)) void compact()
+    {
+        uint32_t kept = 1;
+        for (uint32_t entry = oldest, last = end; entry < last; ++entry) {
+            lines[kept] = lines[entry];
+            kept += !is_struck_out[entry];
+        }
+        std::fill_n(is_struck_out, ENTRIES, false);
+        std::fill_n(chains, CHAINS, NONE);
+        for (uint32_t entry = 1; entry < kept; ++entry) append(lines[entry], entry);
+        oldest = 1;
+        end = kept;
+    }
+
+    const uint32_t capacity;
+    uint32_t held = 0, oldest = 1, end = 1;
+    uint64_t lines[ENTRIES];
+    Entry older[ENTRIES];  // the next in the entry's chain
+    bool is_struck_out[ENTRIES] = {};
+    Entry chains[CHAINS] = {};
 };
 
 }  // namespace spmd::profile

@@ -62,7 +62,7 @@ uint64_t end_of(uint64_t part) { return start_of(part) + part % (1 << SIZE_BITS)
 // One load or store of a warp, in one space.
 struct Request {
     LaneKeys parts;
-    uint32_t lanes;
+    uint32_t lanes = 0;
 
     void count(const void* frame, bool in_gm, uint32_t flags)
     {
@@ -98,13 +98,14 @@ private:
     {
         uint64_t next = 0;
         for (const uint64_t part : parts) {
+#pragma clang loop vectorize(disable) unroll(disable)  // it mostly runs once
             for (next = std::max(next, start_of(part) / size); next * size < end_of(part); ++next) visit(next);
         }
     }
 
     uint64_t count_lines(Counts& counts, uint64_t bytes, uint32_t flags) const
     {
-        uint64_t touched[2 * WARP_SIZE], lines = 0;
+        uint64_t touched[DCache::MOST_IN_REQUEST], lines = 0;
         for_each_unit<DCACHE_LINE_BYTES>([&](uint64_t line) { touched[lines++] = line; });
         const uint64_t hits = flags & PASSES_CACHE ? 0 : current().dcache().use(touched, lines);
         if (!(flags & (PASSES_CACHE | STORES))) {
@@ -145,12 +146,14 @@ bool is_dense(const WarpAccess& access, uint32_t first, uint32_t last)
 uint32_t count_part(const void* frame, const WarpAccess access, uint32_t lanes, uint64_t offset, uint64_t width)
 {
     Request gm, ub;
-    uint32_t in_gm_count = 0, in_ub_count = 0, unfinished = 0;
+    uint32_t in_gm_count = 0, in_ub_count = 0;  // as variables of their own, they stay in registers
+    uint32_t unfinished = 0;
     for (; lanes != 0; lanes &= lanes - 1) {
         const uint32_t lane = __builtin_ctz(lanes);
         const uint64_t left = (access.sizes == nullptr ? access.bytes : access.sizes[lane]) - offset;
         const uint64_t start = access.addresses[lane], bytes = std::min(width, left);
         if (is_gm(start)) {
+            __builtin_prefetch(reinterpret_cast<const void*>(start + offset));  // for the access that follows
             gm.parts.keys[in_gm_count++] = part_at(start + offset, bytes);
         } else if (in_ub(start)) {
             ub.parts.keys[in_ub_count++] = part_at(ub_offset(start) + offset, bytes);
