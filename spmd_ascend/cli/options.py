@@ -31,7 +31,7 @@ PROGRAM_COMMANDS = {
         "The exit status is 66 if there is a finding, and otherwise as for run.",
     ),
     "stress": _Help(
-        "run a program under many seeds, and compare their outcomes",
+        "run a program under many seeds, compare their outcomes, and name the bugs that strike",
         "The exit status is 66 if a seed fails or there is more than one outcome; 2 for a usage or compile error.",
     ),
     "profile": _Help(

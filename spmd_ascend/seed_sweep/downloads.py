@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import mmap
 import weakref
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -27,6 +28,8 @@ KEPT_BYTES = 64 << 20
 
 _ALWAYS_KEPT_BYTES = 256
 """A copy of this size takes less memory than its description."""
+
+_OWN_PAGES_BYTES = 1 << 20
 
 
 class Buffer(NamedTuple):
@@ -81,6 +84,15 @@ def first_name(pointers: Sequence[PointerArgument]) -> str:
     return pointers[0].name if pointers else ""
 
 
+def _copy_of(data: memoryview) -> bytes | mmap.mmap:
+    """A large one gets pages of its own. malloc would hold on to them, for each thread that has made such a copy."""
+    if len(data) < _OWN_PAGES_BYTES:
+        return bytes(data)
+    pages = mmap.mmap(-1, len(data), mmap.MAP_PRIVATE | mmap.MAP_POPULATE)
+    pages.write(data)
+    return pages
+
+
 class Download(NamedTuple):
     """`digests` has one for each chunk. `dtype` is that of the NumPy array which the bytes go to."""
 
@@ -88,7 +100,7 @@ class Download(NamedTuple):
     address: int
     rows: Rows
     digests: bytes
-    data: bytes | None
+    data: bytes | mmap.mmap | None
     pointers: tuple[PointerArgument, ...]
     dtype: np.dtype[Any] | None
 
@@ -126,7 +138,7 @@ class Downloads(PointerWatcher):
         if keeps:
             self._kept += len(data)
         names = self._pointers_beside(address), self._dtypes.get(address)
-        self._copies[key] = Download(call, address, rows, digests, bytes(data) if keeps else None, *names)
+        self._copies[key] = Download(call, address, rows, digests, _copy_of(data) if keeps else None, *names)
 
     @property
     def is_of_several_threads(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 from typing import Any, NamedTuple
 
 import ml_dtypes
@@ -107,7 +108,7 @@ def scalar_at(dtype: Dtype, offset: int) -> Scalar | None:
     return None
 
 
-def is_poison(data: bytes, start: int, size: int, address: int) -> bool:
+def is_poison(data: bytes | mmap.mmap, start: int, size: int, address: int) -> bool:
     """For the bytes from `start` on, which lay at `address`. A byte alone proves little, so its word must match."""
     if size == 1:
         start, size, address = start - address % 4, 4, 0

@@ -3,11 +3,12 @@
 Most functions here choose their values by the seed, so no verdict depends on the order that a seed stands for.
 """
 
+import mmap
 import os
 import signal
 import threading
 import time
-import tracemalloc
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -255,22 +256,19 @@ def test_a_download_that_is_too_large_to_keep_is_compared_by_chunks(monkeypatch)
     assert "first differ in bytes 8192:12288" in stress(large, 2)[1].difference
 
 
+@pytest.mark.full
 def test_memory_does_not_grow_with_the_outcomes():
     held = {}
 
     def differs(rt):
-        memory, array = rt.aclrtMalloc(1 << 20), np.zeros(1 << 20, np.uint8)
+        memory, array = rt.aclrtMalloc(4 << 20), np.zeros(4 << 20, np.uint8)
         rt.aclrtMemset(memory, rt._seed)
         rt.aclrtMemcpy(array, memory)
-        held[rt._seed] = tracemalloc.get_traced_memory()[0]
+        held[rt._seed] = int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
         raise ValueError
 
-    tracemalloc.start()
-    try:
-        assert len(stress(differs, 50)) == 50
-    finally:
-        tracemalloc.stop()
-    assert held[50] - held[20] < 8 << 20
+    assert len(stress(differs, 70)) == 70
+    assert held[70] - held[20] < 100 << 20  # to keep each download, or each error's array, would take 200 MiB
 
 
 def test_ctrl_c_is_raised_with_the_seeds_that_had_finished(ops):
