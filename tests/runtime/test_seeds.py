@@ -172,6 +172,22 @@ __global__ __mix__(0, 1) void rounds(__gm__ int* out) {
         SyncAll();
     }
 }
+__global__ __vector__ void relay_by_copies(__gm__ int* out) {
+    auto seen = Ub<int>(0);
+    do {
+        DataCopy(seen, Gm(out), 8);
+        Order<HardEvent::MTE2_S>();
+        Duplicate(Ub<int>(64), 0, 8);  // so a pipe has work whenever the scalar unit polls
+    } while (seen.GetValue(0) != GetBlockIdx());
+    WriteGmByPassDCache(out, GetBlockIdx() + 1);
+}
+__global__ void relay_by_plain_flags(int* out) {
+    if (threadIdx.x != 0) return;
+    while (*out != blockIdx.x) {}
+    asc_threadfence();
+    *out = blockIdx.x + 1;
+    while (blockIdx.x == 0 && *out < 3) {}
+}
 __global__ void masks(int* out) {
     if (threadIdx.x % 3 == 0) {
         for (int i = 0; i < threadIdx.x; ++i) out[16 + threadIdx.x] += 1;
@@ -185,7 +201,14 @@ __global__ void masks(int* out) {
 @pytest.mark.full
 @pytest.mark.parametrize(
     ("name", "parts", "right"),
-    [("vf_and_scalar", (1,), 20), ("lock", (70, 96), 210), ("rounds", (64,), 1234), ("masks", (1, 32), 0x49249249)],
+    [
+        ("vf_and_scalar", (1,), 20),
+        ("lock", (70, 96), 210),
+        ("rounds", (64,), 1234),
+        ("masks", (1, 32), 0x49249249),
+        ("relay_by_copies", (40,), 40),
+        ("relay_by_plain_flags", (100, 40), 100),
+    ],
 )
 def test_sound_kernels_hold_under_every_seed(runtimes, name, parts, right):
     assert {result(rt, kernels(SOUND)[name], parts, 1)[0] for rt in runtimes} == {right}

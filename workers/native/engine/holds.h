@@ -54,6 +54,7 @@ public:
     bool settle(Party party);
 
     bool empty() const { return held.empty(); }
+    uint64_t made() const { return holds_made; }
     Party release_next();
 
     std::vector<int32_t> countdowns;

@@ -89,6 +89,7 @@ private:
     bool release_a_hold();
     bool step_core(Core* core);
     bool step_by_priority();
+    bool start_a_round();
     bool step_at_random();
     void become_fair();
     bool fair_pass();
@@ -99,7 +100,9 @@ private:
 
     // Under a seed.
     std::vector<uint32_t> block_order;
-    std::vector<Core*> awake;  // the resident cores that do not wait for a release, from the highest priority down
+    std::vector<Core*> awake;    // the resident cores that get steps, from the highest priority down
+    std::vector<Core*> pollers;  // those that have polled in this round. The others wait for a release
+    uint64_t holds_seen = 0;     // how many had been made when the round began
     Core* last_stepped = nullptr;
     Core* showing_stores = nullptr;  // the one core whose late stores are in GM
     uint32_t polling_rounds = 0, eventful_passes = 0;

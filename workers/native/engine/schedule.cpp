@@ -95,7 +95,8 @@ Core::Step Core::step_at_random()
         int pipe = 0;
         for (uint32_t drawn = schedule.below(total); drawn >= left[pipe];) drawn -= left[pipe++];
         const uint64_t polls = schedule.polls;
-        if (step_pipe(Pipe(pipe)) && schedule.polls == polls) return Step::Moved;
+        const bool moved = step_pipe(Pipe(pipe)) && schedule.polls == polls;
+        if (moved) return schedule.polls == polls_at_start ? Step::Moved : Step::Polled;
         left[pipe] = 0;
     }
     return schedule.polls == polls_at_start ? Step::Blocked : Step::Polled;
@@ -146,7 +147,7 @@ bool Launch::release_a_hold()
     return true;
 }
 
-// A core that only polls gets the lowest priority. One that has a hold and can do nothing else sleeps until a release.
+// A core that has polled sits out the round. One that has a hold and can do nothing else sleeps until a release.
 bool Launch::step_core(Core* core)
 {
     show_stores_of(core);
@@ -156,35 +157,42 @@ bool Launch::step_core(Core* core)
     if (step == Core::Step::Polled || (step == Core::Step::Blocked && core->has_holds())) {
         awake.erase(std::find(awake.begin(), awake.end(), core));
     }
-    if (step == Core::Step::Polled) awake.push_back(core);
+    if (step == Core::Step::Polled) pollers.push_back(core);
     return step == Core::Step::Moved || step == Core::Step::Ended;
 }
 
 bool Launch::step_by_priority()
 {
-    size_t index = 0;
-    for (size_t untried = awake.size(); untried > 0; --untried) {
-        Core* core = awake[index];
-        if (step_core(core)) return true;
-        if (index < awake.size() && awake[index] == core) ++index;
+    for (size_t index = 0; index < awake.size();) {
+        const size_t count = awake.size();
+        if (step_core(awake[index])) return true;
+        if (awake.size() == count) ++index;
     }
     return false;
+}
+
+// For when all cores wait, sleep or have polled. No hold ends before the pollers have had a round in which to see what
+// was done ahead of it.
+bool Launch::start_a_round()
+{
+    constexpr uint32_t ROUNDS_UNTIL_FAIR = 32;
+    if (pollers.empty()) return release_a_hold();
+    schedule.shuffle(pollers);
+    awake.insert(awake.end(), pollers.begin(), pollers.end());
+    pollers.clear();
+    if (++polling_rounds == ROUNDS_UNTIL_FAIR) return false;
+    const bool has_new_holds = std::exchange(holds_seen, holds->made()) != holds->made();
+    return has_new_holds || release_a_hold();
 }
 
 // Returns false if it is time for a fair pass.
 bool Launch::step_at_random()
 {
-    constexpr uint32_t ROUNDS_UNTIL_FAIR = 32;
     ++schedule.now;
     // Blocks that start in order must overlap, if later ones are to overtake. The others have been shuffled.
     if (spec.may_wait && !schedule.one_in(4) && start_a_block()) return true;
     if (last_stepped != nullptr && !schedule.one_in(schedule.stickiness) && step_core(last_stepped)) return true;
-    const uint64_t polls = schedule.polls;
-    if (step_by_priority() || start_a_block()) return true;
-    if (schedule.polls == polls) return release_a_hold();
-    // One core may have raised a flag before it polled, so the others get a second look before a hold ends.
-    if (++polling_rounds >= ROUNDS_UNTIL_FAIR) return false;
-    return polling_rounds % 2 == 1 || release_a_hold();
+    return step_by_priority() || start_a_block() || start_a_round();
 }
 
 void Launch::become_fair()
