@@ -1,6 +1,6 @@
 """Measures the figures of docs/performance.md, and checks every result.
 
-python benchmarks/run.py [launch] [start] [memory] [queue] [seeded]
+python benchmarks/run.py [launch] [start] [memory] [queue]
 """
 
 from __future__ import annotations
@@ -117,23 +117,8 @@ def queue() -> None:
         )
 
 
-def seeded() -> None:
-    ops, count, blocks = spmd_ascend.compile(KERNELS), 1 << 20, 256
-    x, times = np.arange(count, dtype=np.float32), []
-    for seed in (None, 1, 2, 3, 4):
-        z, counts = np.zeros_like(x), np.zeros(blocks, np.uint32)
-        with spmd_ascend.Runtime(backend="local", workers=1, seed=seed):
-            add = min(timings(functools.partial(ops.add[count // 1024, 1024], x, x, z, count), 3))
-            tree = min(timings(functools.partial(ops.count_threads[blocks, 2048], counts), 3))
-        assert (z == 2 * x).all() and (counts == 2048).all()
-        times.append((add / count, tree / blocks / 2048))
-    for name, (free, *others) in zip(("SIMT add", "tree sum"), zip(*times, strict=True), strict=True):
-        mean = statistics.mean(others)
-        print(f"{name} under seeds 1 to 4: {mean * 1e9:.0f} ns a thread, {mean / free:.1f}x the run with no seed")
-
-
 if __name__ == "__main__":
-    measures = {measure.__name__: measure for measure in (launch, start, memory, queue, seeded)}
+    measures = {measure.__name__: measure for measure in (launch, start, memory, queue)}
     if unknown := set(sys.argv[1:]) - measures.keys():
         sys.exit(f"unknown measure {unknown.pop()!r}: use {', '.join(measures)}")
     for name in sys.argv[1:] or measures:

@@ -214,6 +214,16 @@ def test_sound_kernels_hold_under_every_seed(runtimes, name, parts, right):
     assert {result(rt, kernels(SOUND)[name], parts, 1)[0] for rt in runtimes} == {right}
 
 
+@pytest.mark.full
+def test_a_wild_pointer_is_reported_with_its_thread():
+    with (
+        spmd_ascend.Runtime(backend="local", seed=1),
+        pytest.raises(spmd_ascend.AclError, match="in block 2, thread 41 of k"),
+    ):
+        ops = kernels("__global__ void k(int* out) { out[blockIdx.x == 2 && threadIdx.x == 41 ? 1l << 45 : 0] = 1; }")
+        ops.k[4, 64](np.zeros(1, np.int32))
+
+
 def test_fresh_memory_is_a_nan_in_every_float_type(runtimes):
     host, pinned = np.empty(4096, np.uint8), runtimes[0].aclrtMallocHost(24)
     runtimes[0].aclrtMemcpy(host, runtimes[0].aclrtMalloc(4096))

@@ -166,7 +166,7 @@ class RegionLoops:
         before = self._blocks[-1].label
         self._begin(lanes)
         self._do(f"{left} = phi i32 [ {active}, %{before} ], [ {rest}, {lane_done} ]")
-        thread = self._value(f"call i32 @spmd_regions_enter_lane(ptr {STATE}, i32 {first}, i32 {left})")
+        thread = self._value(f"call i32 {self._hooks}_enter_lane(ptr {STATE}, i32 {first}, i32 {left})")
         self._one_thread(start, thread, lane_done)
         self._begin(lane_done)
         self._park(thread)

@@ -96,7 +96,11 @@ Record fault_record()
     Record record{fault.cause, running.core == nullptr ? -1 : running.core->position.block_index, {}, fault.trace, {}};
     if (running.lane != nullptr) record.threads.push_back(running.core->threads.thread_of(*running.lane));
     if (fault.text != nullptr) record.text = fault.text;
-    if (fault.text != nullptr && running.in_thread_loop) record.threads.push_back(fault.thread);
+    if (running.in_thread_loop && running.core->position.seeded != nullptr) {
+        record.threads.push_back(uint32_t(running.core->seeded.thread));
+    } else if (running.in_thread_loop && fault.text != nullptr) {
+        record.threads.push_back(fault.thread);
+    }
     return record;
 }
 

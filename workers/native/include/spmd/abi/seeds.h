@@ -53,6 +53,7 @@ struct WarpOrder {
 struct SeededCore {
     int32_t* countdowns = nullptr;  // the launch's: for each site, the arrivals that pass before the engine is asked
     WarpOrder warps;
+    volatile uint32_t thread = 0;   // that the loops are running, for the report of a fault
     bool loops_are_paused = false;  // they have returned before their threads have ended
     LateStores late;
 };

@@ -84,6 +84,13 @@ SPMD_HOOK uint32_t spmd_seeded_first(spmd::SeededRegions* regions) noexcept
     return regions->warp * spmd::WARP_SIZE + spmd_seeded->warps.lane_flips;
 }
 
+SPMD_HOOK uint32_t spmd_seeded_enter_lane(spmd::SeededRegions* regions, uint32_t first, uint32_t left) noexcept
+{
+    const uint32_t thread = spmd_regions_enter_lane(regions, first, left);
+    spmd_seeded->thread = thread;
+    return thread;
+}
+
 // Pauses.
 
 SPMD_HOOK int32_t* spmd_seeded_countdowns() noexcept { return spmd_seeded->countdowns; }
