@@ -101,30 +101,35 @@ inline void write_ub(void* to, uint32_t alignment, const Lanes<W, count>& lanes,
     write_bytes(to, lanes.bits, lanes.origin_bytes(), sizeof lanes.bits, sizeof(W), operands);
 }
 
-// Lanes that are masked off may lie past the end of UB.
-__attribute__((cold, noinline)) inline void write_at_end(char* to, const char* bits, const char* on, uint32_t bytes)
+// Bytes that are masked off are written back as they were: nothing else runs on the core meanwhile. They may lie past
+// the end of UB.
+__attribute__((noinline)) inline void write_some(char* __restrict to, const char* bits, const char* on, uint32_t bytes)
 {
-    while (bytes > 0 && on[bytes - 1] == 0) --bytes;
-    require_ub(to, bytes, 1);
-    for (uint32_t i = 0; i < bytes; ++i) to[i] = on[i] ? bits[i] : to[i];
+    if (ub_offset(to) + bytes > SPMD_UB_BYTES) {
+        while (bytes > 0 && on[bytes - 1] == 0) --bytes;
+        require_ub(to, bytes, 1);
+    }
+    for (uint32_t i = 0; i < bytes; ++i) to[i] = (bits[i] & on[i]) | (to[i] & ~on[i]);
 }
 
-// Bytes that are masked off are written back as they were: nothing else runs on the core meanwhile.
 template <uint32_t count, typename Values, typename Flags>
 inline void write_ub(void* to, uint32_t alignment, Values lane_at, Flags flag_at, RegisterOperands operands)
 {
     using W = decltype(lane_at(0).bits);
     require_ub(to, 0, alignment);
-    const auto lanes = build<count>([&](uint32_t i) { return computed(lane_at(i).bits, lane_at(i), flag_at(i)); });
+    const auto lanes =
+        build<count, Code::Straight>([&](uint32_t i) { return computed(lane_at(i).bits, lane_at(i), flag_at(i)); });
     alignas(32) W on[count];
-    for (uint32_t i = 0; i < count; ++i) on[i] = -W(flag_at(i).bits);
-    if (ub_offset(to) + sizeof on > SPMD_UB_BYTES) {
-        write_at_end(static_cast<char*>(to), reinterpret_cast<const char*>(lanes.bits), reinterpret_cast<char*>(on),
-                     sizeof on);
+    W all_on = -1;
+#pragma clang loop vectorize_width(count) interleave_count(1) unroll(disable)
+    for (uint32_t i = 0; i < count; ++i) all_on &= on[i] = -W(flag_at(i).bits);
+    if (all_on != 0 && ub_offset(to) + sizeof on <= SPMD_UB_BYTES) {
+        __builtin_memcpy(to, lanes.bits, sizeof on);
     } else {
-        W* target = static_cast<W*>(to);
-#pragma clang loop vectorize(assume_safety) vectorize_width(count) interleave_count(1) unroll(disable)
-        for (uint32_t i = 0; i < count; ++i) target[i] = (lanes.bits[i] & on[i]) | (target[i] & ~on[i]);
+        alignas(32) char copies[2][sizeof on];  // so that only this path needs the values in memory
+        __builtin_memcpy(copies[0], lanes.bits, sizeof on);
+        __builtin_memcpy(copies[1], on, sizeof on);
+        write_some(static_cast<char*>(to), copies[0], copies[1], sizeof on);
     }
     if constexpr (CHECKED) {
         spmd_check_register(to, sizeof on, lanes.origin_bytes(), reinterpret_cast<uint8_t*>(on), sizeof(W), operands);
