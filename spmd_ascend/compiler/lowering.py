@@ -37,7 +37,6 @@ from spmd_ascend.compiler.passes import (
     hidden_accesses,
     loop_indices,
     polling,
-    ragged_rows,
     scalar_cache,
     ub_layout,
     vector_maths,
@@ -156,7 +155,6 @@ def _vector_module(unit: Unit, request: Request, analysis: Analysis, observer: O
 
     run = PassRunner("vector", module, observer)
     run(arithmetic.apply_thread_rules, simt_code)
-    run(ragged_rows.keep_rolled, module, simt_code)
     run(polling.refresh_reads, simt_code, refreshes=lambda callee: "refreshes-cache" in unit.tags[callee])
     analysis.note_polls(run(polling.instrument, module, simt_code))
     run(reconvergence.converge_at_volatiles, module, simt_code_of_users)

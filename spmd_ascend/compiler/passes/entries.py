@@ -20,6 +20,7 @@ from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.errors import CompileError, broken_rule
 from spmd_ascend.compiler.ir.debug_info import DebugInfo, add_glue_scope, text_of
 from spmd_ascend.compiler.ir.unit import Unit
+from spmd_ascend.compiler.passes import ragged_rows
 from workers.abi import KERNEL_KEY_BYTES, KERNEL_MARK, VfKind
 
 ARGUMENTS = "%spmd.arguments"
@@ -150,15 +151,19 @@ def _stand_in(parameter: str) -> str:
     return f"{ir.value_of(parameter)} = freeze {ir.leading_type(parameter)} poison"
 
 
-def add_entry(module: ir.Module, name: str, body: str, *, loop_over: int | str | None = None) -> None:
-    """A function for the engine to call. Given the size of the arguments, it runs `body` once for each thread."""
-    instructions = [f"call void {body}(ptr {ARGUMENTS})"]
-    if loop_over is not None:
-        instructions = [
-            f"%own = alloca i8, i64 {loop_over}, align 64",  # which no store of the kernel's can alias
-            ir.memcpy("%own", ARGUMENTS, loop_over),
-            f"call void @spmd_thread_loop(ptr {body}, ptr %own)",
-        ]
+def add_entry(module: ir.Module, name: str, body: str) -> None:
+    """A function for the engine to call, which calls `body`."""
+    _generate(module, _work_header(name), [f"call void {body}(ptr {ARGUMENTS})"])
+
+
+def add_thread_loop(module: ir.Module, name: str, body: str, argument_bytes: int | str) -> None:
+    """A function for the engine to call, which calls `body` once for each thread."""
+    loop = "@spmd_rolled_thread_loop" if ragged_rows.keep_rolled(module, body) else "@spmd_thread_loop"
+    instructions = [
+        f"%own = alloca i8, i64 {argument_bytes}, align 64",  # which no store of the kernel's can alias
+        ir.memcpy("%own", ARGUMENTS, argument_bytes),
+        f"call void {loop}(ptr {body}, ptr %own)",
+    ]
     _generate(module, _work_header(name), instructions)
 
 

@@ -3,13 +3,13 @@
 Such rows are short and differ in length. So the CPU mispredicts the end of each, and never gets far enough ahead to
 hide the wait for memory. But the next threads' rows follow in the same arrays.
 
-Method: such a loop is not unrolled, as that would give it two ends to mispredict. Before it, a prefetch goes some way
-past the row's start in each array that the loop's first block indexes by its counter. Those are added after
-optimisation, because they would keep a loop from being vectorised.
+Method: neither such a loop nor the one over threads is unrolled, as that would make more ends to mispredict. Before the
+loop, a prefetch goes some way past the row's start in each array that its first block indexes by its counter. Those are
+added after optimisation, because they would keep a loop from being vectorised.
 
 Source: our own.
 
-Leaves alone: loops that step a pointer. A loop that fission.py copies is unrolled all the same.
+Leaves alone: loops that step a pointer. In threads that meet, a loop is unrolled all the same.
 """
 
 from __future__ import annotations
@@ -20,18 +20,21 @@ from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.ir import loops
 from spmd_ascend.compiler.ir.pointers import Pointers
 
-_AHEAD_BYTES = 1024
+_AHEAD_BYTES = 512
 
 
-def keep_rolled(module: ir.Module, functions: list[ir.Function]) -> None:
-    """`functions` are those that SIMT threads run."""
-    for function in functions:
+def keep_rolled(module: ir.Module, body: str) -> bool:
+    """Returns whether the threads that run `body` have such a loop."""
+    has_one = False
+    for function in module.definitions(name for name in module.reachable([body]) if not module.is_internal(name)):
         for loop in loops.find(function):
             last = loop.blocks[-1]
             node = last.terminator.partition("!llvm.loop ")[2].partition(",")[0]
             if node and _starts_at_a_loaded_value(loop, Pointers(function)):
                 hint = module.add_metadata('!{!"llvm.loop.unroll.runtime.disable"}')
                 module.metadata[node] = f"{module.metadata[node].removesuffix('}')}, {hint}}}"
+                has_one = True
+    return has_one
 
 
 def _starts_at_a_loaded_value(loop: loops.Loop, pointers: Pointers) -> bool:

@@ -60,5 +60,5 @@ def _add_as_loops(module: ir.Module, key: str, body: str, argument_bytes: int | 
         wrapper = entries.symbol("thread", key)
         entries.add_noinline_wrapper(module, wrapper, body)
         body = wrapper
-    entries.add_entry(module, name, body, loop_over=argument_bytes)
+    entries.add_thread_loop(module, name, body, argument_bytes)
     return True

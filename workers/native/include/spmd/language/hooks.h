@@ -20,6 +20,24 @@ SPMD_HOOK void spmd_thread_loop(spmd::Work thread, const void* arguments) noexce
     }
 }
 
+// The same, for threads that have loops of different lengths (spmd_ascend/compiler/passes/ragged_rows.py).
+SPMD_HOOK void spmd_rolled_thread_loop(spmd::Work thread, const void* arguments) noexcept
+{
+    const dim3 threads = spmd_blockDim;
+
+    for (unsigned z = 0; z < threads.z; ++z) {
+        for (unsigned y = 0; y < threads.y; ++y) {
+#pragma clang loop unroll(disable)
+            for (unsigned x = 0; x < threads.x; ++x) {
+                spmd_threadIdx.x = x;
+                spmd_threadIdx.y = y;
+                spmd_threadIdx.z = z;
+                thread(arguments);
+            }
+        }
+    }
+}
+
 // Takes the place of the C library's __assert_fail.
 SPMD_HOOK void spmd_assert(const char* text, const char*, unsigned, const char*) noexcept
 {
