@@ -24,7 +24,7 @@ from spmd_ascend.compiler.frontend.sources import Sources
 from spmd_ascend.compiler.frontend.tokens import decode, encode
 from spmd_ascend.compiler.instrument import atomic_results
 from spmd_ascend.compiler.ir.unit import Unit
-from spmd_ascend.compiler.passes import device_links, ragged_rows
+from spmd_ascend.compiler.passes import device_links, hoisted_lines, ragged_rows
 from spmd_ascend.compiler.request import Request
 from spmd_ascend.compiler.simt import full_masks
 from spmd_ascend.compiler.toolchain import clang, native_libraries
@@ -147,7 +147,8 @@ def _optimise(module: _Module, scratch: Path) -> Path:
     """Returns its object."""
     request, file = module.request, Path(tempfile.mkdtemp(dir=scratch), "module.ll")
     escaped_lines = (line.replace('"', "\\22") for line in module.assembly)
-    file.write_bytes(encode(module.text + "".join(f'module asm "{line}"\n' for line in escaped_lines)))
+    text = hoisted_lines.note(module.text) if module.may_be_masked else module.text
+    file.write_bytes(encode(text + "".join(f'module asm "{line}"\n' for line in escaped_lines)))
     flags = [*clang.CODE_FLAGS, request.cpu_flag, "-gdwarf-4", "-w", "-mllvm", "-trap-unreachable"]
     if request.debug:
         flags.append("-O0")
@@ -157,7 +158,9 @@ def _optimise(module: _Module, scratch: Path) -> Path:
         clang.must(done, f"compile the code that was generated for {request.files[0].name}")
         return done.stdout
 
-    late_passes = [ragged_rows.add_prefetches, full_masks.add_fast_paths] if module.may_be_masked else []
+    late_passes: list[Callable[[str], str]] = []
+    if module.may_be_masked:
+        late_passes += [hoisted_lines.restore, ragged_rows.add_prefetches, full_masks.add_fast_paths]
     if request.on_cluster and atomic_results.has_atomics(module.text):
         late_passes.append(atomic_results.mark_unused)
     if late_passes:

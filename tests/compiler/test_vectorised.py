@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 from device import same
-from programs import cited, kernels, marked
+from programs import Batch, cited, kernels
 
 import spmd_ascend
 
@@ -99,21 +99,28 @@ def test_atomics_after_a_grid_stride_loop_come_in_the_order_of_threads(rt):
     same(total, np.cumsum(rows[0] + rows[1])[-1:])
 
 
-FAULTS = """
-    __global__ void k(float* out, float* in, unsigned n) {
-        for (unsigned i = threadIdx.x; i < n; i += blockDim.x) {
-            const float value = in[i];
-            out[i] = expf(value); // HERE
-        }
-    }"""
+STEPS = "for (unsigned i = threadIdx.x; i < 1 << 20; i += blockDim.x)"
+FAULTS = {
+    "a step runs past the end": f"{STEPS}\n gm[i] = expf(i); // HERE",
+    "each step makes the same store": f"{STEPS}\n gm[1 << 28] = 1; // HERE",
+    "each step makes the same load": f"{STEPS}\n own += gm[1 << 28]; // HERE",
+    "each step makes the same division": f"{STEPS}\n own += 7 / zero; // HERE",
+    "each thread makes the same division": "own += 7 / zero; // HERE",
+    "threads that meet make the same load": "asc_syncthreads();\n own = gm[1 << 28]; // HERE\n asc_syncthreads();",
+}
 
 
-def test_a_fault_in_a_step_of_whole_warps_has_its_line():
-    count = 1 << 20
-    with spmd_ascend.Runtime(backend="local", workers=1) as rt, pytest.raises(spmd_ascend.AclError) as caught:
-        kernels(FAULTS).k[1, 256](rt.aclrtMalloc(2 * count), rt.aclrtMalloc(4 * count), count)
-        rt.aclrtSynchronizeStream()
-    assert cited(caught.value.findings) == marked(FAULTS)
+@pytest.fixture(scope="module")
+def faults():
+    head = "__global__ void k(int* gm, int zero) {\n int own = threadIdx.x;\n"
+    return Batch({case: f"{head} {text}\n gm[threadIdx.x] = own;\n}}" for case, text in FAULTS.items()})
+
+
+@pytest.mark.parametrize("case", FAULTS)
+def test_a_fault_has_its_line(rt, faults, case):
+    with pytest.raises(spmd_ascend.AclError) as caught:
+        faults[case][1, 64](np.zeros(64, np.int32), 0)
+    assert cited(caught.value.findings) == faults.marked[case]
 
 
 def test_expf_of_many_threads_is_the_c_librarys(rt):
