@@ -152,6 +152,8 @@ def _optimise(module: _Module, scratch: Path) -> Path:
     flags = [*clang.CODE_FLAGS, request.cpu_flag, "-gdwarf-4", "-w", "-mllvm", "-trap-unreachable"]
     if request.debug:
         flags.append("-O0")
+    if request.checked:  # the back end can merge equal calls of two lines in spite of `nomerge`
+        flags += ["-mllvm", "-enable-tail-merge=false"]
 
     def run_clang(*options: str | Path) -> bytes:
         done = clang.find().clang(*flags, file, *options)
