@@ -110,14 +110,15 @@ class Footprint:
     def unpack(cls, parts: Sequence[bytes], new_number: Callable[[], int]) -> Footprint:
         """Each part is one worker's. Its runs with no known block share a `new_number`, which is no real block's."""
         tables = [np.frombuffer(part, _RUN) for part in parts]
-        shared = [table[table["first"] != table["second"]] for table in tables]
+        shared = [table.take(np.flatnonzero(table["first"] != table["second"])) for table in tables]
         starts = np.concatenate([table["start"] for table in tables + shared])
         ends = starts + np.concatenate([table["bytes"] for table in tables + shared])
         numbered = [np.where(table["first"] == MAX_BLOCKS, np.int32(new_number()), table["first"]) for table in tables]
         blocks = np.concatenate([*numbered, *(table["second"] for table in shared)], dtype=np.int32)
-        order = np.argsort(starts, kind="stable")
-        for column in (starts, ends, blocks):
-            column[:] = column[order]
+        if (starts[1:] < starts[:-1]).any():
+            order = np.argsort(starts, kind="stable")
+            for column in (starts, ends, blocks):
+                column[:] = column[order]
         return cls(starts, ends, blocks)
 
     def __len__(self) -> int:

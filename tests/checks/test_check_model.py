@@ -82,11 +82,14 @@ def threads(seed):
 
 
 def pipes(seed):
-    """One core: copies and vector operations on overlapping ranges, with flags and barriers."""
-    dice, model = random.Random(seed), Model()
-    model.lines.append(
-        "__global__ __vector__ void k(__gm__ int* gm) { Duplicate(Ub<int>(0), 0, 64); PipeBarrier<PIPE_ALL>();"
-    )
+    """One core: copies and vector operations on overlapping ranges, with flags and barriers.
+
+    Some take many whole lines at once. Some have a SyncAll that never runs, and so use the launch's shadow.
+    """
+    dice, model, unit = random.Random(seed), Model(), (8, 64, 64)[seed % 3]
+    idle_meeting = "if (gm == nullptr) SyncAll();" if seed % 3 == 2 else ""
+    model.lines.append(f"__global__ __mix__(0, 1) void k(__gm__ int* gm) {{ {idle_meeting}")
+    model.lines.append(f"Duplicate(Ub<int>(0), 0, {8 * unit}); PipeBarrier<PIPE_ALL>();")
     pipe = "V"
     for _ in range(dice.randrange(3, 8)):
         previous, pipe, link = pipe, dice.choice(PIPES), dice.choices(["none", "all", "right", "any"], [1, 1, 8, 1])[0]
@@ -100,9 +103,9 @@ def pipes(seed):
             )
             model.past[target] |= model.past[source] | model.past[source, "issued"]
         ub, gm, length = dice.randrange(4), dice.randrange(4), dice.randrange(1, 3)
-        local, far = f"Ub<int>({32 * ub})", f"Gm(gm + {8 * gm})"
+        local, far = f"Ub<int>({4 * unit * ub})", f"Gm(gm + {unit * gm})"
         operands = {"V": f"{local}, 1", "MTE2": f"{local}, {far}", "MTE3": f"{far}, {local}"}[pipe]
-        model.lines.append(f"{'Duplicate' if pipe == 'V' else 'DataCopy'}({operands}, {8 * length});")
+        model.lines.append(f"{'Duplicate' if pipe == 'V' else 'DataCopy'}({operands}, {unit * length});")
         in_ub, in_gm = ({(space, start + block) for block in range(length)} for space, start in (("u", ub), ("g", gm)))
         model.access(pipe, in_ub, "read" if pipe == "MTE3" else "write", knows_itself=pipe == "V")
         if pipe != "V":
@@ -132,7 +135,7 @@ def test_the_verdict_is_the_models(generate, count):
     for options in ({"workers": 2}, {"seed": 3}):
         with spmd_ascend.Runtime(backend="local", check=True, timeout=60, **options):
             for seed, (first_line, model, parts) in enumerate(cases):
-                found = findings_of(ops[f"case{seed}::k"][parts], np.zeros(64, np.int32))
+                found = findings_of(ops[f"case{seed}::k"][parts], np.zeros(512, np.int32))
                 shown = "\n".join([*model.lines, *map(str, found)])
                 assert bool(found) == bool(model.races()), shown
                 for finding in found:

@@ -17,6 +17,7 @@ of its first byte.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 
 from host_runtime.program import Variable
@@ -30,6 +31,16 @@ from workers.abi import LAST_ORIGIN, LOCAL_ORIGINS, MAX_ARGUMENTS, Access, Acces
 _DEFINED = "0"
 _ARGUMENT_ORIGINS, _RESULT_ORIGIN = "@spmd_argument_origins", "@spmd_result_origin"
 _VECTOR_SIZES = ("4", "8", "16", "32")
+
+_OWN_MEMORY = "memory(argmem: readwrite, inaccessiblemem: readwrite)"
+_CHECKER_CALLS = {
+    "@spmd_check_access": _OWN_MEMORY,
+    "@spmd_check_use": _OWN_MEMORY,
+    # A function gets batches only if it is inlined, so the code of its checks must not count against that.
+    "@spmd_check_element": f'{_OWN_MEMORY} "call-threshold-bonus"="200"',
+}
+_NEW_BATCH = "@spmd_new_batch"
+_ASM_ARGUMENTS = re.compile(r" asm sideeffect .*?\(i64 \d+\)")
 
 
 class LocalOrigins:
@@ -48,9 +59,20 @@ def instrument(
     module.declare("declare i8 @llvm.umax.i8(i8, i8)")
     module.declare(ir.MEMSET_DECLARATION)
     module.declare(ir.MEMCPY_DECLARATION)
+    _describe_checker_calls(module)
     passing_origins = {function.name for function in functions if function.name not in roots}
     for function in functions:
         _Instrumenter(unit, function, passing_origins, locals_).run()
+
+
+def _describe_checker_calls(module: ir.Module) -> None:
+    """Tells the optimiser that they leave the kernel's variables alone, so that `threadIdx` can stay in registers."""
+    for name, attributes in _CHECKER_CALLS.items():
+        if name in module.functions:
+            module.functions[name].header += f" {attributes}"
+    # `convergent` keeps it from copying an access into both branches before it, which would split its pattern in two.
+    for function in module.definitions([_NEW_BATCH]):
+        function.expand(lambda line: [_ASM_ARGUMENTS.sub(rf"\g<0> {_OWN_MEMORY} convergent", line)])
 
 
 def inline_atomics(unit: Unit, module: ir.Module, roots: list[str]) -> None:

@@ -15,7 +15,7 @@ void Checker::start(LaunchChecker& launch, uint32_t block_index, char* ub)
     undefined.start(launch.origins);
     lifetimes.start();
     elements.start();
-    fast_path.start(launch.scatter_logs);
+    fast_path.start(launch.batch_sources);
 }
 
 void Checker::end()

@@ -7,7 +7,7 @@
 //                     fast_path.h            the common ones among those, in batches
 //                     instruction_accesses.h operands of copies and vector instructions
 //                     register_accesses.h    loads and stores of a SIMD VF
-//   checks/           races.h                with shadow.h and range_filter.h
+//   checks/           races.h                with shadow.h, deferred_lines.h, range_filter.h and logged_reads.h
 //                     cache_lines.h          missing flushes of the scalar cache
 //                     special_registers.h    results that the scalar unit reads too soon
 //                     bounds.h               overruns in UB
@@ -15,7 +15,8 @@
 //                     undefined_values.h     values that were never written
 //                     leftovers.h            state that a block leaves behind
 //   order/            happens_before.h       with sync_objects.h, clocks.h and site_turns.h
-//   this folder       block_context.h, ub_buffers.h, reporter.h, and notes.h and footprint.h, which Python reads
+//   this folder       block_context.h, ub_buffers.h, reporter.h, lines.h and entries.h
+//                     notes.h and footprint.h, which Python reads
 #pragma once
 #include <deque>
 #include <vector>
@@ -38,11 +39,11 @@ struct LaunchChecker {
 
     const LaunchSpec& spec;
     Notes notes;
-    Shadow gm{true};  // used only if blocks can order each other
+    Shadow gm{Shadow::Of::LaunchGm};  // used only if blocks can order each other
     ReleasesByAddress releases;
     Meetings meetings;
     OriginTable origins;
-    std::deque<ScatterLog> scatter_logs;
+    std::deque<BatchSource> batch_sources;
 };
 
 // What an instruction takes along from its issue to the time when its pipe runs it.

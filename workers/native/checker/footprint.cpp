@@ -1,6 +1,7 @@
 #include "footprint.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 namespace spmd::check {
@@ -38,6 +39,28 @@ Run overlap_of(Run a, Run b)
     return both;
 }
 
+// A radix sort, unless they are few. Scattered runs make a comparison hard to predict.
+void sort_by_start(std::vector<Run>& runs)
+{
+    constexpr uint32_t DIGIT_BITS = 10, DIGITS = 1 << DIGIT_BITS;
+    const auto is_lower = [](const Run& a, const Run& b) { return a.start < b.start; };
+    if (std::is_sorted(runs.begin(), runs.end(), is_lower)) return;
+    if (runs.size() < DIGITS) return std::sort(runs.begin(), runs.end(), is_lower);
+    uint64_t differing_bits = 0;
+    for (const Run& run : runs) differing_bits |= run.start ^ runs[0].start;
+    std::vector<Run> moved(runs.size());
+    while (differing_bits != 0) {
+        const uint32_t shift = __builtin_ctzll(differing_bits);
+        const auto digit_of = [shift](const Run& run) { return (uint64_t(run.start) >> shift) % DIGITS; };
+        std::array<size_t, DIGITS> places = {};
+        for (const Run& run : runs) ++places[digit_of(run)];
+        std::exclusive_scan(places.begin(), places.end(), places.begin(), size_t(0));
+        for (const Run& run : runs) moved[places[digit_of(run)]++] = run;
+        runs.swap(moved);
+        differing_bits &= ~(uint64_t(DIGITS - 1) << shift);
+    }
+}
+
 }  // namespace
 
 void Footprint::add(uint64_t start, uint32_t bytes, uint16_t block)
@@ -46,12 +69,18 @@ void Footprint::add(uint64_t start, uint32_t bytes, uint16_t block)
     if (runs.size() > sorted + sorted / 2 + MANY_RUNS) compact();
 }
 
+inline Footprint::NumberedPage** Footprint::Bitmap::recent_pages()
+{
+    static NumberedPage no_page{UINT64_MAX, {}};
+    if (recent.empty()) recent.assign(RECENT_PAGES, &no_page);
+    return recent.data();
+}
+
 inline uint64_t Footprint::Bitmap::add(uint64_t line, uint64_t mask)
 {
-    if (recent.empty()) recent.resize(RECENT_PAGES);
-    const uint64_t number = line / LINE_BYTES / PAGE_LINES;
-    auto*& page = recent[number % RECENT_PAGES];
-    if (page == nullptr || page->first != number) page = &*pages.try_emplace(number).first;
+    const uint64_t number = line / PAGE_SPAN;
+    NumberedPage*& page = recent_pages()[number % RECENT_PAGES];
+    if (page->first != number) page = &*pages.try_emplace(number).first;
     uint64_t& bits = page->second[line / LINE_BYTES % PAGE_LINES];
     const uint64_t repeated = bits & mask;
     bits |= mask;
@@ -70,8 +99,8 @@ void Footprint::add_exclusive_write(uint64_t start, uint32_t bytes, uint16_t blo
 
 void Footprint::add_read_only(uint64_t start, uint32_t bytes, uint16_t block)
 {
-    if (block < last_reading_block) return add(start, bytes, block);
-    last_reading_block = block;
+    if (block < last_reading_block && !is_scattered()) return add(start, bytes, block);
+    last_reading_block = std::max(last_reading_block, block);
     for_each_line(start, bytes, [&](uint64_t line, uint32_t offset, uint32_t part) {
         const uint64_t mask = byte_mask(offset, part);
         if (is_scattered()) {
@@ -82,11 +111,40 @@ void Footprint::add_read_only(uint64_t start, uint32_t bytes, uint16_t block)
     });
 }
 
+// Until the site is scattered, the lowest reader is kept. So what higher blocks have read does not count.
+Footprint::Bitmap& Footprint::reads_known_to(uint16_t block)
+{
+    return is_scattered() || block < last_reading_block ? unnumbered : read_only;
+}
+
+Footprint::KnownReads Footprint::known_reads(uint16_t block, uint32_t element)
+{
+    return {reads_known_to(block).recent_pages(), byte_mask(0, element)};
+}
+
+bool Footprint::has_read_all(uint64_t low, uint64_t high, uint16_t block, uint64_t most_lines)
+{
+    if (block < last_reading_block && !is_scattered()) return false;
+    if (low < all_read_start || low > all_read_end) all_read_start = all_read_end = low;
+    const auto& pages = reads_known_to(block).pages;
+    for (; all_read_end < high && most_lines != 0; --most_lines) {
+        const auto page = pages.find(all_read_end / PAGE_SPAN);
+        if (page == pages.end()) break;
+        const uint64_t unread = ~page->second[all_read_end / LINE_BYTES % PAGE_LINES] >> all_read_end % LINE_BYTES;
+        if (unread != 0) {
+            all_read_end += __builtin_ctzll(unread);
+            break;
+        }
+        all_read_end = line_start(all_read_end) + LINE_BYTES;
+    }
+    return all_read_end >= high;
+}
+
 // Cuts the runs into pieces that do not overlap. They are taken in the order of their starts, so each run overlaps only
 // the last few pieces, and no gap lies between those.
 void Footprint::compact()
 {
-    std::sort(runs.begin(), runs.end(), [](const Run& a, const Run& b) { return a.start < b.start; });
+    sort_by_start(runs);
     std::vector<Run> pieces, overlapped;
     for (const Run& run : runs) {
         while (!pieces.empty() && end_of(pieces.back()) > run.start) {
@@ -116,7 +174,7 @@ std::vector<Footprint::Run> Footprint::take()
     for (const auto& [number, page] : unnumbered.pages) numbers.push_back(number);
     std::sort(numbers.begin(), numbers.end());
     for (uint64_t number : numbers) {
-        uint64_t line = number * PAGE_LINES * LINE_BYTES;
+        uint64_t line = number * PAGE_SPAN;
         for (uint64_t mask : unnumbered.pages[number]) {
             for_each_run(mask, [&](uint32_t at, uint32_t bytes) {
                 append(runs, {int64_t(line + at), bytes, SOME_BLOCK, SOME_BLOCK});
@@ -127,6 +185,7 @@ std::vector<Footprint::Run> Footprint::take()
     unnumbered = {};
     read_only = {};
     last_reading_block = 0;
+    all_read_start = all_read_end = 0;
     return std::exchange(runs, {});
 }
 

@@ -20,6 +20,10 @@
 namespace spmd::check {
 
 class Footprint {
+    static constexpr size_t PAGE_LINES = 64, PAGE_SPAN = PAGE_LINES * LINE_BYTES, RECENT_PAGES = 1024;
+    using Page = std::array<uint64_t, PAGE_LINES>;
+    using NumberedPage = std::pair<const uint64_t, Page>;
+
 public:
     using Run = FootprintRun;
 
@@ -30,11 +34,23 @@ public:
     // For bytes that the block does not write. Any writer is in another block, so it is enough to keep one reader.
     void add_read_only(uint64_t start, uint32_t bytes, uint16_t block);
 
-    // A quick test. If it is true, add_read_only would add nothing.
-    bool has_read_only(uint64_t start, uint32_t bytes, uint16_t block) const
-    {
-        return block == last_reading_block && (is_scattered() ? unnumbered : read_only).has_recently(start, bytes);
-    }
+    // A quick test of aligned elements of one size. If it is true of one, add_read_only would add nothing.
+    struct KnownReads {
+        bool has(uint64_t start) const
+        {
+            const NumberedPage& page = *recent[start / PAGE_SPAN % RECENT_PAGES];
+            return page.first == start / PAGE_SPAN &&
+                   (~page.second[start / LINE_BYTES % PAGE_LINES] >> start % LINE_BYTES & element_mask) == 0;
+        }
+
+        NumberedPage* const* recent;
+        uint64_t element_mask;
+    };
+    KnownReads known_reads(uint16_t block, uint32_t element);
+
+    // Another, of all the bytes from `low` to `high`. It soon holds for a table that many blocks read. It looks at no
+    // more than `most_lines` lines, and the next call goes on from there.
+    bool has_read_all(uint64_t low, uint64_t high, uint16_t block, uint64_t most_lines);
 
     // For bytes that nothing else in the block touches.
     void add_exclusive_write(uint64_t start, uint32_t bytes, uint16_t block);
@@ -49,34 +65,27 @@ public:
     std::vector<Run> take();
 
 private:
-    static constexpr size_t MANY_RUNS = 1 << 16, PAGE_LINES = 64, RECENT_PAGES = 1024;
+    static constexpr size_t MANY_RUNS = 1 << 16;
 
     struct Bitmap {
-        using Page = std::array<uint64_t, PAGE_LINES>;
-
         // Returns the mask of those bytes that were there already.
         uint64_t add(uint64_t line, uint64_t mask);
 
-        // Looks only in the recent pages, so it may say false for bytes that are there.
-        bool has_recently(uint64_t start, uint32_t bytes) const
-        {
-            const uint64_t number = start / LINE_BYTES / PAGE_LINES, offset = start % LINE_BYTES;
-            if (recent.empty() || offset + bytes > LINE_BYTES) return false;
-            const auto* page = recent[number % RECENT_PAGES];
-            return page != nullptr && page->first == number &&
-                   (~page->second[start / LINE_BYTES % PAGE_LINES] & byte_mask(offset, bytes)) == 0;
-        }
+        // A cache of pages, by the low bits of their numbers. It is made when first needed, and has no nulls.
+        NumberedPage** recent_pages();
 
         std::unordered_map<uint64_t, Page> pages;
-        std::vector<std::pair<const uint64_t, Page>*> recent;
+        std::vector<NumberedPage*> recent;
     };
 
+    Bitmap& reads_known_to(uint16_t block);
     void compact();
 
     std::vector<Run> runs;
     size_t sorted = 0;  // how many runs the last compact() left
     Bitmap unnumbered, read_only;
     uint16_t last_reading_block = 0;
+    uint64_t all_read_start = 0, all_read_end = 0;  // what has_read_all() has found
 };
 
 }  // namespace spmd::check

@@ -8,26 +8,6 @@ namespace {
 
 Checker& running_checker() { return *running.core->checker; }
 
-// These two are out of line, so that spmd_check_element needs few registers on its way to a ScatterLog.
-
-// It is reached by a tail call, so its caller is the kernel.
-__attribute__((noinline)) uint8_t check_unbatched(const void* address, const void* base, uint32_t bytes_and_flags,
-                                                  uint32_t thread, uint8_t origin, SequentialRun* run) noexcept
-{
-    Checker& checker = running_checker();
-    const void* frame = __builtin_frame_address(0);
-    const uint32_t bytes = bytes_and_flags >> 16, flags = bytes_and_flags & 0xFFFF;
-    if (origin == 0 && checker.fast_path.try_check_and_batch(frame, address, base, bytes, flags, thread, *run))
-        return 0;
-    return checker.access(frame, address, base, bytes, flags, thread, origin);
-}
-
-__attribute__((noinline)) uint8_t define_element(const void* address, uint32_t thread, ScatterLog& log) noexcept
-{
-    running_checker().fast_path.define_element(*log.site, address, thread);
-    return 0;
-}
-
 }  // namespace
 }  // namespace spmd::check
 
@@ -42,26 +22,17 @@ uint8_t spmd_check_access(const void* address, const void* base, uint64_t bytes,
     return checker.access(frame, address, base, bytes, flags, thread, origin);
 }
 
-// For an element that is not the next in its run's window. Most such go into the run's ScatterLog (fast_path.h).
-uint8_t spmd_check_element(const void* address, const void* base, uint32_t bytes_and_flags, uint32_t thread,
-                           uint8_t origin, spmd::SequentialRun* run) noexcept
+// For an element that its place's batch has not taken.
+uint8_t spmd_check_element(const void* address, uintptr_t base_bits, uint32_t bytes_and_flags, uint32_t thread,
+                           uint8_t origin, spmd::AccessBatch* batch) noexcept
 {
-    using namespace spmd::check;
-    const uintptr_t pointer = uintptr_t(address);
-    const uint32_t bytes = bytes_and_flags >> 16;
-    ScatterLog* log = run->scatter_log;
-    if (log != nullptr && origin == 0 && run->end == 0 && pointer != run->next && log->count < ScatterLog::CAPACITY &&
-        log->allowed.holds(pointer, uintptr_t(base), bytes)) {
-        const bool is_defined = log->allowed.is_defined(pointer, bytes);
-        if (is_defined || access_in(bytes_and_flags) == spmd::Access::Write) {
-            log->add(pointer, thread);
-            run->next = pointer + bytes;
-            run->thread = thread;
-            run->thread_step = run->steps = 0;
-            return is_defined ? 0 : define_element(address, thread, *log);
-        }
-    }
-    [[clang::musttail]] return check_unbatched(address, base, bytes_and_flags, thread, origin, run);
+    spmd::check::Checker& checker = running_checker();
+    const void* frame = __builtin_frame_address(0);
+    const void* base = reinterpret_cast<const void*>(base_bits);
+    const uint32_t bytes = bytes_and_flags >> 16, flags = bytes_and_flags & 0xFFFF;
+    if (origin == 0 && checker.fast_path.try_check_and_batch(frame, address, base, bytes, flags, thread, *batch))
+        return 0;
+    return checker.access(frame, address, base, bytes, flags, thread, origin);
 }
 
 void spmd_check_touch(uint32_t operand, const void* start, uint64_t bytes) noexcept

@@ -17,6 +17,12 @@ namespace spmd::check {
 struct ShadowLine;
 struct TouchedBytes;
 
+// Bytes of GM that a site's loads are scattered over, and that are all defined.
+struct DefinedSpan {
+    uint64_t start = 0, end = 0;
+    uint64_t credit = 0;  // how many more states it is worth reading, to widen it
+};
+
 // A call stack in the kernel, with the kind and the size of the access that is made there. Site 0 stands for no site.
 struct AccessSite {
     uint32_t index;
@@ -33,6 +39,7 @@ struct AccessSite {
     uint32_t range_log = 0;           // RangeFilter: the index of the site's log
     uint32_t last_buffer = 0;         // UbBuffers: the index of the buffer that the site used last
     uint32_t last_race = 0;           // RaceDetector: a key for the other side of the race that it noted last
+    DefinedSpan defined_span = {};    // UndefinedValues
     uint8_t origin = 0;               // UndefinedValues: the origin of the undefined values that the site reads
     bool races_with_itself = false;   // RaceDetector: it has noted a race of two accesses here in one block
 

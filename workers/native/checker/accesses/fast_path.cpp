@@ -3,56 +3,92 @@
 #include "../../engine/launch.h"
 
 namespace spmd::check {
+namespace {
+
+// How many steps to a neighbour open a window. After a jump, a window opens at once if the streak before it was long
+// enough to pay for one. Shorter streaks are cheaper in a log.
+constexpr uint32_t STEPS_BEFORE_WINDOW = 3, LONG_STREAK = 24, STEPS_TO_LEAVE_LOG = 64;
+
+void aim_log(AccessBatch& batch, uintptr_t start, uintptr_t end, const uint8_t* states)
+{
+    batch.start = start;
+    batch.bytes = (end & ~uintptr_t(batch.source->site->element - 1)) - start;  // up to its last whole element
+    batch.states = states;
+}
+
+void aim_log_at_all_allowed(AccessBatch& batch)
+{
+    const AllowedRange& allowed = batch.source->allowed;
+    aim_log(batch, allowed.start, allowed.start + allowed.bytes, allowed.states);
+}
+
+}  // namespace
+
+bool FastPath::try_check(const void* frame, const void* pointer, const void* base, uint32_t bytes, uint32_t flags,
+                         uint32_t thread)
+{
+    AllowedRange allowed;
+    AccessSite* site = site_if_common(frame, pointer, base, bytes, flags, thread, allowed);
+    if (site != nullptr) check_now(*site, allowed, pointer, thread);
+    return site != nullptr;
+}
 
 bool FastPath::try_check_and_batch(const void* frame, const void* pointer, const void* base, uint32_t bytes,
-                                   uint32_t flags, uint32_t thread, SequentialRun& run)
+                                   uint32_t flags, uint32_t thread, AccessBatch& batch)
 {
     const uintptr_t at = uintptr_t(pointer);
-    if (const ScatterLog* log = run.scatter_log) {
-        flush_run(run);
-        if (log->allowed.holds(at, uintptr_t(base), bytes) && log->allowed.is_defined(at, bytes)) {
-            checks.races.check_element(*log->site, block.address_of(pointer), bytes, thread);
-            predict_next(run, at, bytes, thread);
+    if (BatchSource* source = batch.source) {
+        const bool is_like_last = source->allowed.holds(at, uintptr_t(base), bytes) && order.is_plain_thread(thread) &&
+                                  (access_in(flags) == Access::Write || source->allowed.is_defined(at, bytes));
+        if (is_like_last && batch.free_entry != nullptr && batch.free_entry == batch.end_of_entries) {
+            close_log(batch);
+            if (source->streak == 0) open_log(batch);
+        }
+        if (is_like_last && batch.free_entry != nullptr) {
+            add_to_log(batch, pointer, thread);
+            return true;
+        }
+        close(batch);
+        if (is_like_last) {
+            start_batch(batch, pointer, thread, false);
             return true;
         }
     }
     AllowedRange allowed;
-    AccessSite* site = check_if_common(frame, pointer, base, bytes, flags, thread, allowed);
+    AccessSite* site = site_if_common(frame, pointer, base, bytes, flags, thread, allowed);
     if (site == nullptr) return false;
     // In a function that was not inlined, one place in the code can be several sites, so it gets no batches.
-    if (!running.in_thread_loop || !block.notes->is_outermost(frame)) return true;
-    if (run.scatter_log == nullptr) {
-        if (runs.size() == spare_logs->size()) spare_logs->emplace_back();
-        run.scatter_log = &(*spare_logs)[runs.size()];
-        runs.push_back(&run);
+    if (!running.in_thread_loop || !block.notes->is_outermost(frame)) {
+        check_now(*site, allowed, pointer, thread);
+        return true;
     }
-    run.scatter_log->site = site;
-    run.scatter_log->allowed = allowed;
-    predict_next(run, at, bytes, thread);
-    has_batches = true;
+    if (batch.source == nullptr) {
+        if (batches.size() == spare_sources->size()) spare_sources->emplace_back();
+        batch.source = new (&(*spare_sources)[batches.size()]) BatchSource;
+        batches.push_back(&batch);
+    }
+    batch.source->site = site;
+    batch.source->allowed = allowed;
+    has_entries = true;
+    start_batch(batch, pointer, thread, true);
     return true;
-}
-
-void FastPath::define_element(AccessSite& site, const void* pointer, uint32_t thread)
-{
-    checks.undefined.write(site, thread, block.address_of(pointer), site.element, nullptr);
 }
 
 void FastPath::end_thread_loop()
 {
     flush();
-    for (SequentialRun* run : runs) *run = {};
-    runs.clear();
+    for (AccessBatch* batch : batches) *batch = {};
+    batches.clear();
 }
 
 // Returns the site and fills in `allowed`, or returns null if it is not a common access.
-AccessSite* FastPath::check_if_common(const void* frame, const void* pointer, const void* base, uint32_t bytes,
-                                      uint32_t flags, uint32_t thread, AllowedRange& allowed)
+AccessSite* FastPath::site_if_common(const void* frame, const void* pointer, const void* base, uint32_t bytes,
+                                     uint32_t flags, uint32_t thread, AllowedRange& allowed)
 {
     const Access access = access_in(flags);
     const uint64_t address = block.address_of(pointer);
     if ((flags & (WHOLE_OBJECT | EXCHANGE)) != 0 || !is_element(address, bytes)) return nullptr;
-    if (order.threads_have_clocks() || !is_thread(block.running_agent(thread))) return nullptr;
+    if (!is_thread(block.running_agent(thread)) || !order.is_plain_thread(thread)) return nullptr;
     const bool orders_nothing =
         access == Access::Atomic ? !order.has_releases() : access == Access::Read || access == Access::Write;
     if (!orders_nothing) return nullptr;
@@ -64,12 +100,9 @@ AccessSite* FastPath::check_if_common(const void* frame, const void* pointer, co
         return nullptr;
     }
     AccessSite& site = block.notes->site(frame, block.issuing_site(), access, bytes);  // site_at(), inlined
-    const bool is_defined = allowed.is_defined(uintptr_t(pointer), bytes);
-    if (!is_defined && access != Access::Write) return nullptr;
+    if (access != Access::Write && !allowed.is_defined(uintptr_t(pointer), bytes)) return nullptr;
     order.mark_time_used();
     if (!allowed.in_ub) checks.races.note_turn(site);
-    checks.races.check_element(site, address, bytes, thread);
-    if (!is_defined) checks.undefined.write(site, thread, address, bytes, nullptr);
     return &site;
 }
 
@@ -87,69 +120,144 @@ bool FastPath::find_allowed_in_ub(uint64_t offset, uint64_t base, uint32_t bytes
     return true;
 }
 
-// After an element that has been checked. If the last few were neighbours, it opens a window of elements for the run.
-// `run.steps` counts such neighbours in a row, and `run.length` is how many elements the last window took.
-void FastPath::predict_next(SequentialRun& run, uintptr_t pointer, uint32_t bytes, uint32_t thread)
+void FastPath::check_now(AccessSite& site, const AllowedRange& allowed, const void* pointer, uint32_t thread)
 {
-    constexpr uint32_t STEPS_BEFORE_WINDOW = 3, SHORTEST_WINDOW = 32, WINDOW_GROWTH = 4, CPU_PAGE_BYTES = 4096;
+    checks.races.check_element(site, block.address_of(pointer), site.element, thread);
+    define_if_new(site, allowed, pointer, thread);
+}
 
-    // After a window that was put to use, the pattern is taken to go on.
-    const uint32_t last_length = std::exchange(run.length, 0);
-    if (last_length < STEPS_BEFORE_WINDOW) {
-        const uint32_t last_thread = run.thread - run.thread_step, thread_step = thread - last_thread;
-        if (pointer == run.next && thread_step <= 1) {
-            run.steps = thread_step == run.thread_step ? run.steps + 1 : 1;
-            run.thread_step = thread_step;
-        } else {
-            run.steps = 0;
-            run.thread_step = 0;
-        }
+void FastPath::define_if_new(AccessSite& site, const AllowedRange& allowed, const void* pointer, uint32_t thread)
+{
+    if (site.access != Access::Write || allowed.is_defined(uintptr_t(pointer), site.element)) return;
+    checks.undefined.write(site, thread, block.address_of(pointer), site.element, nullptr);
+}
+
+// For a common access at a place whose batch is closed. Takes the access, and opens the batch if the pattern is clear.
+void FastPath::start_batch(AccessBatch& batch, const void* pointer, uint32_t thread, bool follows_flush)
+{
+    BatchSource& source = *batch.source;
+    const uint64_t entry = access_entry(uintptr_t(pointer), thread), step = entry - source.last_entry;
+    if (source.streak == 0 && is_step_to_neighbour(step, source.site->element)) source.step = step;
+    const bool continues = step == source.step && step != 0;
+    if (continues && source.streak >= STEPS_BEFORE_WINDOW && open_window(batch, entry)) return;
+
+    const bool resumes = !continues && source.streak >= (follows_flush ? STEPS_BEFORE_WINDOW : LONG_STREAK);
+    source.last_entry = entry;
+    source.streak = continues ? source.streak + 1 : 0;
+    // A log takes any thread, so all must be plain.
+    if (!continues && !resumes && !follows_flush && !order.threads_have_clocks()) {
+        open_log(batch);
+        add_to_log(batch, pointer, thread);
+        return;
     }
-    run.start = run.next = pointer + bytes;
-    run.thread = thread + run.thread_step;
-    if (run.steps < STEPS_BEFORE_WINDOW) return;
+    check_now(*source.site, source.allowed, pointer, thread);
+    if (resumes && open_window(batch, entry)) source.window_start = batch.next;  // as this one has been checked
+}
 
-    // In GM a window ends with its page, because the states of the next may not be readable.
-    const AllowedRange& allowed = run.scatter_log->allowed;
-    const uintptr_t limit = allowed.in_ub ? allowed.start + allowed.bytes : (pointer | (CPU_PAGE_BYTES - 1)) + 1;
-    const uint64_t room = (limit - run.start) & ~uint64_t(bytes - 1);  // in whole elements
-    const uint64_t wanted = uint64_t(std::max(SHORTEST_WINDOW, WINDOW_GROWTH * last_length)) * bytes;
-    const uint64_t window = std::min(room, wanted);
-    const bool loads = run.scatter_log->site->access != Access::Write;
-    const uint8_t* states = allowed.states + (run.start - allowed.start);
-    if (window == 0 || (loads && !all_are(states, window, allowed.defined_state))) {
-        run.steps = 0;
+// Opens a window that has taken `first`, and returns whether it could. Its threads only go up, so all are plain.
+bool FastPath::open_window(AccessBatch& batch, uint64_t first)
+{
+    constexpr uint32_t SHORTEST_WINDOW = 64, WINDOW_GROWTH = 8, CPU_PAGE_BYTES = 4096;
+    BatchSource& source = *batch.source;
+    const AllowedRange& allowed = source.allowed;
+    const uint32_t element = source.site->element, shift = __builtin_ctz(element);
+    const uintptr_t start = pointer_of(first);
+    const uint64_t wanted = std::max(SHORTEST_WINDOW, WINDOW_GROWTH * std::exchange(source.last_window, 0));
+
+    // It ends with a line, as the shadow takes whole lines best. In GM it stays in its page, because the states of the
+    // next may not be readable.
+    const uintptr_t limit = allowed.in_ub ? allowed.start + allowed.bytes : (start | (CPU_PAGE_BYTES - 1)) + 1;
+    uint64_t count = (std::min(limit, line_start(start + (wanted << shift))) - start) >> shift;
+    if (thread_of(source.step) != 0) {
+        count = std::min<uint64_t>(count, running.core->position.thread_count() - thread_of(first));
+    }
+    const uint8_t* states = allowed.states + (start - allowed.start);
+    const bool loads = source.site->access != Access::Write;
+    if (loads && !all_are(states, count << shift, allowed.defined_state)) {
+        source.streak = 0;
+        return false;
+    }
+    source.window_start = first;
+    batch.next = first + source.step;
+    batch.step = source.step;
+    batch.end = first + count * source.step;
+    return true;
+}
+
+void FastPath::open_log(AccessBatch& batch)
+{
+    BatchSource& source = *batch.source;
+    batch.first_base = source.allowed.start;
+    batch.base_count = source.allowed.bytes;
+    batch.defined_states = source.allowed.defined_state * 0x0101010101010101;
+    batch.free_entry = std::begin(source.log);
+    batch.end_of_entries = std::end(source.log);
+    const DefinedSpan& span = source.site->defined_span;
+    if (span.start != span.end && source.allowed.holds(span.start, 0, 1)) {
+        aim_log(batch, span.start, span.end, nullptr);
     } else {
-        run.end = run.start + window;
+        aim_log_at_all_allowed(batch);
     }
 }
 
-// Flushes both batches of one place. Its scattered accesses were made first, so they are checked first.
-void FastPath::flush_run(SequentialRun& run)
+// For an access that the kernel's own code could not log.
+void FastPath::add_to_log(AccessBatch& batch, const void* pointer, uint32_t thread)
 {
-    ScatterLog& log = *run.scatter_log;
-    if (log.count != 0) {
-        log.last_entry = 0;
-        checks.races.check_scattered(log, std::exchange(log.count, 0));
-    }
-    if (run.end == 0) return;
-    run.end = 0;
-    AccessSite& site = *log.site;
-    const uint64_t bytes = run.next - run.start;
-    const uint32_t count = bytes >> __builtin_ctz(site.element);
-    run.length = count;
+    *batch.free_entry++ = access_entry(uintptr_t(pointer), thread);
+    if (uintptr_t(pointer) - batch.start >= batch.bytes) aim_log_at_all_allowed(batch);
+    define_if_new(*batch.source->site, batch.source->allowed, pointer, thread);
+}
+
+// Checks what the batch has taken, and notes its pattern.
+void FastPath::close(AccessBatch& batch)
+{
+    if (batch.source->window_start != 0) close_window(batch);
+    if (batch.free_entry != nullptr) close_log(batch);
+}
+
+void FastPath::close_window(AccessBatch& batch)
+{
+    BatchSource& source = *batch.source;
+    AccessSite& site = *source.site;
+    const uint64_t first = std::exchange(source.window_start, 0), next = batch.next;
+    const uint32_t count = uint32_t(next - first) / uint32_t(source.step);
+    batch.next = batch.end = 0;
     if (count == 0) return;
-    const uint64_t start = block.address_of(reinterpret_cast<const void*>(run.start));
-    checks.races.check_sequence(site, start, count, run.thread - count * run.thread_step, run.thread_step);
-    if (site.access == Access::Write) checks.undefined.write(site, 0, start, bytes, nullptr);
+    source.last_entry = next - source.step;
+    source.streak = std::min(source.streak + count, LONG_STREAK);
+    source.last_window = count;
+    const uint64_t start = block.address_of(reinterpret_cast<const void*>(pointer_of(first)));
+    checks.races.check_sequence(site, start, count, thread_of(first), thread_of(source.step));
+    if (site.access == Access::Write) checks.undefined.write(site, 0, start, count * site.element, nullptr);
 }
 
-void FastPath::flush_batches()
+void FastPath::close_log(AccessBatch& batch)
 {
-    has_batches = false;
-    for (SequentialRun* run : runs) {
-        flush_run(*run);
-        run->scatter_log->allowed = {};
+    BatchSource& source = *batch.source;
+    const uint64_t *begin = source.log, *end = batch.free_entry;
+    batch.bytes = 0;
+    batch.free_entry = batch.end_of_entries = nullptr;
+    if (batch.states != nullptr && !source.allowed.in_ub) {
+        checks.undefined.widen_defined_span(*source.site, begin, end);
+    }
+    checks.races.check_entries(*source.site, begin, end);
+    source.last_entry = end[-1];
+    if (end - begin <= STEPS_TO_LEAVE_LOG) return;
+    const uint64_t step = end[-1] - end[-2];
+    const auto is_jump = [step](uint64_t entry, uint64_t next) { return next - entry != step; };
+    if (is_step_to_neighbour(step, source.site->element) &&
+        std::adjacent_find(end - STEPS_TO_LEAVE_LOG - 1, end, is_jump) == end) {
+        source.step = step;
+        source.streak = LONG_STREAK;
+    }
+}
+
+void FastPath::flush_all()
+{
+    has_entries = false;
+    for (AccessBatch* batch : batches) {
+        close(*batch);
+        batch->source->allowed = {};
     }
 }
 

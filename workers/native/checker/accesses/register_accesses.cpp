@@ -31,8 +31,9 @@ void RegisterAccesses::check(const void* frame, const void* pointer, uint32_t by
         if (operands.variable != nullptr) poison_unfenced(site, offset, bytes, origins, operands.variable);
         return;
     }
+    const bool are_all_on = bytes != 0 && (mask[0] & 1) != 0 && all_are(mask, bytes, mask[0]);
     for (uint32_t start = 0; start < bytes;) {
-        uint32_t end = start;
+        uint32_t end = are_all_on ? bytes : start;
         while (end < bytes && (mask[end] & 1) != 0) end += element;
         if (end != start) {
             store(site, offset + start, end - start, base, origins + start);
@@ -68,6 +69,8 @@ void RegisterAccesses::store(AccessSite& site, uint64_t offset, uint32_t bytes, 
 
 void RegisterAccesses::record_unfenced(uint64_t offset, uint32_t bytes, const void* variable)
 {
+    unfenced_start = std::min(unfenced_start, offset);
+    unfenced_end = std::max(unfenced_end, offset + bytes);
     for_each_data_block(offset, bytes, [&](uint64_t index, uint32_t mask) {
         UnfencedStores& stores = unfenced[index];
         if (stores.fence_count == fence_count) mask |= stores.mask;
@@ -78,6 +81,7 @@ void RegisterAccesses::record_unfenced(uint64_t offset, uint32_t bytes, const vo
 void RegisterAccesses::poison_unfenced(AccessSite& site, uint64_t offset, uint32_t bytes, uint8_t* origins,
                                        const void* variable)
 {
+    if (offset >= unfenced_end || offset + bytes <= unfenced_start) return;
     uint8_t origin = 0;
     for_each_data_block(offset, bytes, [&](uint64_t index, uint32_t mask) {
         const UnfencedStores& stores = unfenced[index];

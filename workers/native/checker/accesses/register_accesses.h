@@ -28,7 +28,12 @@ public:
                uint32_t element, RegisterOperands operands);
 
     // For LocalMemBar, and the start of a VF.
-    void fence_stores() { ++fence_count; }
+    void fence_stores()
+    {
+        ++fence_count;
+        unfenced_start = UINT64_MAX;
+        unfenced_end = 0;
+    }
 
 private:
     // The stores to 32 bytes of UB since the last fence. They are out of date if `fence_count` is not the current one.
@@ -49,6 +54,7 @@ private:
 
     std::vector<UnfencedStores> unfenced;
     uint64_t fence_count = 1;
+    uint64_t unfenced_start = UINT64_MAX, unfenced_end = 0;  // they all lie between these offsets
 };
 
 }  // namespace spmd::check

@@ -33,13 +33,19 @@ void RaceDetector::check_as(const AgentView& view, AccessSite& site, uint64_t ad
     if (is_gm(address)) note_turn(site);
     const bool does_both = steps == COMPARE_AND_RECORD;
     if (is_gm(address) && filter(site, view.agent, address, bytes, does_both)) return;
-    for_each_line(address, bytes, [&](uint64_t start, uint32_t offset, uint32_t part) {
-        const bool is_whole_line = does_both && part == LINE_BYTES;
-        if (is_whole_line && shadow.record_if_ordered(site, start, LINE_BYTES, epoch, view, accesses)) return;
-        ShadowLine& line = shadow.line_of(start, site);
+    for (const uint64_t end = address + bytes; address < end;) {
+        const uint32_t offset = address % LINE_BYTES, part = std::min<uint64_t>(end - address, LINE_BYTES - offset);
+        if (does_both && part == LINE_BYTES) {
+            const uint64_t whole_lines = (end - address) / LINE_BYTES;
+            const uint64_t done = shadow.record_lines_while_ordered(site, address, whole_lines, epoch, view, accesses);
+            address += done * LINE_BYTES;
+            if (done == whole_lines) continue;
+        }
+        ShadowLine& line = shadow.line_of(address - offset, site);
         if (steps & COMPARE) shadow.compare(line, offset, part, site.access, view, accesses, unordered);
         if (steps & RECORD) shadow.record(line, offset, part, site, epoch, view, accesses);
-    });
+        address += part;
+    }
 }
 
 void RaceDetector::check_sequence(AccessSite& site, uint64_t start, uint32_t count, uint32_t first_thread,
@@ -56,8 +62,8 @@ void RaceDetector::check_sequence(AccessSite& site, uint64_t start, uint32_t cou
         // What cannot be taken in bulk is checked singly: one element, or the rest of the line that stopped the shadow.
         uint32_t singly_until = done + 1;
         if (!is_gm(start) || ranges.goes_to_shadow(site, address, end - address)) {
-            done += shadow_of(start).record_while_ordered(site, address, count - done, epoch, thread_step,
-                                                          order.barrier_time(), block.notes->accesses);
+            done +=
+                shadow_of(start).record_while_ordered(site, address, count - done, epoch, thread_step, plain_threads());
             const uint32_t left_in_line = (LINE_BYTES - address_of(done) % LINE_BYTES) / bytes;
             singly_until = std::min(count, done + left_in_line);
         }
@@ -65,28 +71,39 @@ void RaceDetector::check_sequence(AccessSite& site, uint64_t start, uint32_t cou
     }
 }
 
-void RaceDetector::check_scattered(const ScatterLog& log, uint32_t count)
+void RaceDetector::check_entries(AccessSite& site, const uint64_t* begin, const uint64_t* end)
 {
-    constexpr uint32_t FEWEST_FOR_BULK = 32;
-    AccessSite& site = *log.site;
-    const uint64_t* entries = log.entries;
-    if (!log.allowed.in_ub && site.access == Access::Read && count >= FEWEST_FOR_BULK) {
-        uint64_t lowest = UINT64_MAX, highest = 0;
-        for (uint32_t i = 0; i < count; ++i) {
-            lowest = std::min(lowest, entries[i]);
-            highest = std::max(highest, entries[i]);
+    const bool is_in_gm = in_gm(reinterpret_cast<const void*>(pointer_of(*begin)));
+    if (is_in_gm && ranges.try_log_reads(site, begin, end, order.epoch_of(0, 0).time)) return;
+    const uintptr_t base = is_in_gm ? 0 : block.ub;
+    const auto check_each = [&](const uint64_t* entry, const uint64_t* beyond) {
+        for (; entry != beyond; ++entry) {
+            if (!is_in_gm) {
+                const Epoch epoch = order.epoch_of(0, site.index);
+                entry = ub_shadow.record_entries_while_ordered(site, entry, beyond, base, epoch, plain_threads());
+                if (entry == beyond) return;
+            }
+            if (entry != begin && entry[0] == entry[-1]) continue;
+            check_element(site, pointer_of(*entry) - base, site.element, thread_of(*entry));
         }
-        // These two widen the site's range to hold all the others. They are logged twice, which does no harm to reads.
-        for (uint64_t entry : {lowest, highest}) {
-            check(site, ScatterLog::pointer_of(entry), site.element, ScatterLog::thread_of(entry));
+    };
+    // Only neighbours gain by being taken together. The entries before them are checked first.
+    const uint64_t* checked = begin;
+    const uint64_t* seen = begin;
+    const auto on_progression = [&](Progression found) {
+        if (found.is_of_neighbours(site.element)) {
+            check_each(checked, seen);
+            check_sequence(site, pointer_of(found.first) - base, found.count, thread_of(found.first),
+                           thread_of(found.step));
+            checked = seen + found.count;
         }
-        if (ranges.try_log_reads(site, entries, count, order.epoch_of(0, site.index))) return;
-    }
-    const uintptr_t base = log.allowed.in_ub ? block.ub : 0;
-    for (uint32_t i = 0; i < count; ++i) {
-        check_element(site, ScatterLog::pointer_of(entries[i]) - base, site.element, ScatterLog::thread_of(entries[i]));
-    }
+        seen += found.count;
+    };
+    split_entries<16>(begin, end, on_progression, [&](const uint64_t*, const uint64_t* beyond) { seen = beyond; });
+    check_each(checked, end);
 }
+
+PlainThreads RaceDetector::plain_threads() const { return {order.barrier_time(), block.notes->accesses.data()}; }
 
 // Returns whether the range filter has logged the access, so that it need not go to the shadow.
 bool RaceDetector::filter(AccessSite& site, uint32_t agent, uint64_t address, uint64_t bytes, bool may_log)
@@ -106,7 +123,8 @@ void RaceDetector::replay(AccessSite& site, const RangeFilter::Run& run)
     const bool is_sequence =
         run.count > 1 && run.advances && run.bytes == site.element && is_element(run.start, run.bytes);
     uint32_t done = 0;
-    if (is_sequence) done = gm_shadow->record_while_ordered(site, run.start, run.count, run.first, 1, 0, accesses);
+    if (is_sequence)
+        done = gm_shadow->record_while_ordered(site, run.start, run.count, run.first, 1, {0, accesses.data()});
     for (; done < run.count; ++done) {
         const Epoch epoch = run.first.of_later_thread(done);
         const AgentView view{block.index, uint32_t(epoch.agent), &empty_clock};

@@ -69,8 +69,8 @@ public:
         });
     }
 
-    // The next three do what check() does, but sooner, for aligned elements and threads that have no clocks of their
-    // own. The caller has marked the time as used.
+    // The next three do what check() does, but sooner, for aligned elements and plain threads
+    // (happens_before.h). The caller has marked the time as used.
 
     __attribute__((always_inline)) void check_element(AccessSite& site, uint64_t address, uint32_t bytes,
                                                       uint32_t thread)
@@ -91,11 +91,12 @@ public:
     // For `count` neighbouring elements, by threads that are `thread_step` apart.
     void check_sequence(AccessSite& site, uint64_t start, uint32_t count, uint32_t first_thread, uint32_t thread_step);
 
-    // For the first `count` entries of the log.
-    void check_scattered(const ScatterLog& log, uint32_t count);
+    // For the entries of a batch, which are all in GM or all in UB.
+    void check_entries(AccessSite& site, const uint64_t* begin, const uint64_t* end);
 
 private:
     Shadow& shadow_of(uint64_t address) { return is_gm(address) ? *gm_shadow : ub_shadow; }
+    PlainThreads plain_threads() const;
     bool filter(AccessSite& site, uint32_t agent, uint64_t address, uint64_t bytes, bool may_log);
     void replay(AccessSite& site, const RangeFilter::Run& run);
     void report(AccessSite& site, uint32_t agent, Epoch earlier, uint64_t address, uint32_t bytes);
@@ -104,7 +105,7 @@ private:
     HappensBefore& order;
     const Reporter& reporter;
 
-    Shadow own_gm_shadow{true}, ub_shadow{false};
+    Shadow own_gm_shadow{Shadow::Of::BlockGm}, ub_shadow{Shadow::Of::Ub};
     Shadow* gm_shadow;  // its own, or the launch's
     RangeFilter ranges;
     SiteTurns turns;

@@ -4,6 +4,26 @@
 
 namespace spmd::check {
 
+bool RangeFilter::try_log_reads(const AccessSite& site, const uint64_t* begin, const uint64_t* end, uint32_t time)
+{
+    constexpr uint32_t FEWEST_FOR_BULK = 32;
+    if (end - begin < FEWEST_FOR_BULK || !has_log(site)) return false;
+    Log& log = logs[site.range_log];
+    if (!log.has_logged_reads() || log.is_full()) return false;
+    const auto [low, high] = extent_of(begin, end, site.element);
+    const uint64_t old_start = log.start, old_end = log.end;
+    log.start = std::min(log.start, low);
+    log.end = std::max(log.end, high);
+    if (overlaps_another(log)) {
+        log.start = old_start;
+        log.end = old_end;
+        return false;
+    }
+    if (log.start != old_start) lower_ceilings_for(log);
+    log.reads.add(begin, end, time);
+    return true;
+}
+
 void RangeFilter::drain(uint32_t block)
 {
     for (Log* log = logs; log != logs + log_count; ++log) {
@@ -15,10 +35,11 @@ void RangeFilter::drain(uint32_t block)
                 site.footprint.add(run.start, bytes, block);
             } else if (site.access != Access::Read) {
                 site.footprint.add_exclusive_write(run.start, bytes, block);
-            } else if (!site.footprint.has_read_only(run.start, bytes, block)) {
+            } else {
                 site.footprint.add_read_only(run.start, bytes, block);
             }
         }
+        log->reads.add_to_footprint(site, block, log->start, log->end);
     }
 }
 
@@ -30,7 +51,7 @@ RangeFilter::Log* RangeFilter::add_log(AccessSite& site, uint64_t address)
     log.site = &site;
     log.start = log.end = address;
     log.is_in_shadow = false;
-    log.runs.clear();
+    log.clear();
     forget_ceilings();
     return &log;
 }
@@ -38,6 +59,14 @@ RangeFilter::Log* RangeFilter::add_log(AccessSite& site, uint64_t address)
 void RangeFilter::forget_ceilings()
 {
     for (Log* log = logs; log != logs + log_count; ++log) log->ceiling = 0;
+}
+
+// For a log whose start has moved down, with no new overlap.
+void RangeFilter::lower_ceilings_for(const Log& moved)
+{
+    for (Log* log = logs; log != logs + log_count; ++log) {
+        if (moved.start >= log->end && !log->may_overlap(moved)) log->ceiling = std::min(log->ceiling, moved.start);
+    }
 }
 
 uint64_t RangeFilter::ceiling_of(const Log& log) const
@@ -65,20 +94,24 @@ void RangeFilter::mark_for_shadow(Log& first)
     forget_ceilings();
 }
 
-// Empties the marked logs. Their runs come in the order of their times, so that the shadow keeps the latest.
-std::vector<std::pair<RangeFilter::Run, AccessSite*>> RangeFilter::take_runs_for_shadow()
+// Those of the marked logs. They come in the order of their times, so that the shadow keeps the latest.
+std::vector<RangeFilter::Part> RangeFilter::parts_for_shadow() const
 {
-    std::vector<std::pair<Run, AccessSite*>> runs;
-    for (Log* log = logs; log != logs + log_count; ++log) {
+    std::vector<Part> parts;
+    for (const Log* log = logs; log != logs + log_count; ++log) {
         if (!log->is_in_shadow) continue;
-        for (const Run& run : log->runs) runs.push_back({run, log->site});
-        log->runs.clear();
+        for (const Run& run : log->runs) parts.push_back({run.first, log, &run, nullptr});
+        for (const LoggedReads::Group& group : log->reads.all_groups()) {
+            const Epoch first{group.time, 0, log->runs[0].first.block, log->site->index};
+            parts.push_back({first, log, nullptr, &group});
+        }
     }
-    const auto key = [](const Run& run) {
-        return std::tuple(uint32_t(run.first.time), uint32_t(run.first.agent), uint32_t(run.first.site), run.start);
+    // The index of a site depends on the blocks that this worker has run before, and that of its log does not.
+    const auto key = [](const Part& part) {
+        return std::tuple(uint32_t(part.first.time), uint32_t(part.first.agent), part.log, part.run, part.group);
     };
-    std::sort(runs.begin(), runs.end(), [&](const auto& a, const auto& b) { return key(a.first) < key(b.first); });
-    return runs;
+    std::sort(parts.begin(), parts.end(), [&](const Part& a, const Part& b) { return key(a) < key(b); });
+    return parts;
 }
 
 }  // namespace spmd::check

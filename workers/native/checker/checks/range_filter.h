@@ -2,20 +2,21 @@
 //
 // Method. If only one site touches a range of GM in a block, or all sites only read it, no race within the block is
 // possible there. A site that writes must also go upwards, so that it cannot touch a byte twice. Such accesses are only
-// logged, and go into the footprints when the block ends. If the ranges of two sites do come to overlap, their logs are
-// replayed into the shadow, and those sites are checked there from then on.
+// logged, as runs or in logged_reads.h, and go into the footprints when the block ends. If the ranges of two sites do
+// come to overlap, their logs are replayed into the shadow, and those sites are checked there from then on.
 //
 // Source. Our own.
 //
 // What it can miss. Nothing more than the shadow does. It is off where blocks can order each other, because they share
-// one shadow, and for the rest of a block in which more than MOST_SITES sites touch GM.
+// one shadow (which has deferred_lines.h instead), and for the rest of a block in which more than MOST_SITES sites
+// touch GM.
 #pragma once
 #include <algorithm>
 #include <utility>
 #include <vector>
 
-#include "../accesses/scatter_log.h"
 #include "../notes.h"
+#include "logged_reads.h"
 
 namespace spmd::check {
 
@@ -70,7 +71,7 @@ public:
             turn_off(replay);
             return false;
         }
-        may_log &= bytes <= LONGEST_RUN && log->runs.size() < MOST_RUNS && (address >= log->end || site.may_repeat());
+        may_log &= bytes <= LONGEST_RUN && !log->is_full() && (address >= log->end || site.may_repeat());
         bool must_move = !log->is_in_shadow && !may_log;
         if (address < log->start || address + bytes > log->end) {
             if (address < log->start) forget_ceilings();
@@ -87,7 +88,7 @@ public:
         return true;
     }
 
-    // The next four are short cuts for filter(), for accesses below their log's ceiling. False means "not this way".
+    // The next three are short cuts for filter(), for accesses below their log's ceiling. False means "not this way".
 
     __attribute__((always_inline)) bool try_log(const AccessSite& site, uint64_t address, uint32_t bytes, Epoch epoch)
     {
@@ -95,7 +96,7 @@ public:
         if (!has_room(site, address + bytes) || log.is_in_shadow) return false;
         if (address < (site.may_repeat() ? log.start : log.end)) return false;
         if (!log.runs.back().absorb(address, bytes, epoch)) {
-            if (log.runs.size() >= MOST_RUNS) return false;
+            if (log.is_full()) return false;
             log.runs.push_back({address, epoch, bytes});
         }
         log.end = std::max(log.end, address + bytes);
@@ -113,25 +114,14 @@ public:
         const bool continues = last.first.time == first.time &&
                                uint32_t(first.agent - last.first.agent) == last.count && last.advances &&
                                last.bytes == site.element && last.start_of(last.count) == address;
-        if (!continues) return false;
-        last.count += elements;
-        log.end = std::max(log.end, address + bytes);
-        return true;
-    }
-
-    // For entries of a ScatterLog of reads, which all lie in the range of the site's log. `epoch` is thread 0's.
-    bool try_log_reads(const AccessSite& site, const uint64_t* entries, uint32_t count, Epoch epoch)
-    {
-        Log& log = logs[site.range_log];
-        if (!has_log(site) || log.is_in_shadow || log.runs.size() + count > MOST_RUNS) return false;
-        log.runs.resize(log.runs.size() + count);
-        Run* run = log.runs.data() + log.runs.size() - count;
-        const uint32_t bytes = site.element;
-        for (const uint64_t* entry = entries; entry != entries + count; ++entry, ++run) {
-            run->start = ScatterLog::pointer_of(*entry);
-            run->first = epoch.of_later_thread(ScatterLog::thread_of(*entry));
-            run->bytes = bytes;
+        if (continues) {
+            last.count += elements;
+        } else if (address >= (site.may_repeat() ? log.start : log.end) && !log.is_full()) {
+            log.runs.push_back({address, first, site.element, uint16_t(elements)});
+        } else {
+            return false;
         }
+        log.end = std::max(log.end, address + bytes);
         return true;
     }
 
@@ -145,11 +135,14 @@ public:
         return true;
     }
 
+    // For the entries of a batch. It takes them only if they are reads, and bring no new overlap.
+    bool try_log_reads(const AccessSite& site, const uint64_t* begin, const uint64_t* end, uint32_t time);
+
     // Adds what is still in the logs to the sites' footprints.
     void drain(uint32_t block);
 
 private:
-    static constexpr uint32_t MOST_SITES = 24, MOST_RUNS = 1 << 17, FEW_RUNS = 64, LONGEST_RUN = 1 << 20;
+    static constexpr uint32_t MOST_SITES = 24, MOST_LOG_BYTES = 3 << 20, FEW_RUNS = 64, LONGEST_RUN = 1 << 20;
 
     // What one site has touched in this block, all of it from `start` to `end`.
     struct Log {
@@ -158,13 +151,28 @@ private:
         uint64_t ceiling;  // how far `end` can grow with no new overlap, or 0 if that has to be worked out again
         bool is_in_shadow;
         std::vector<Run> runs;  // not empty if it has a ceiling and is not in the shadow
+        LoggedReads reads;
 
+        void clear()
+        {
+            runs.clear();
+            reads.clear();
+        }
+        bool is_full() const { return runs.size() * sizeof(Run) + reads.bytes_used() >= MOST_LOG_BYTES; }
         bool has_logged_reads() const { return site->access == Access::Read && !is_in_shadow; }
         bool may_overlap(const Log& other) const
         {
             return this == &other || (has_logged_reads() && other.has_logged_reads()) ||
                    (is_in_shadow && other.is_in_shadow);
         }
+    };
+
+    // A part of a log: one of its runs, or else one of its groups of reads. A group's epoch is that of thread 0.
+    struct Part {
+        Epoch first;
+        const Log* log;
+        const Run* run;
+        const LoggedReads::Group* group;
     };
 
     bool has_log(const AccessSite& site) const
@@ -178,23 +186,43 @@ private:
 
     Log* add_log(AccessSite& site, uint64_t address);  // null if there are too many
     void forget_ceilings();
+    void lower_ceilings_for(const Log& moved);
     uint64_t ceiling_of(const Log& log) const;
     bool overlaps_another(const Log& log) const;
     void mark_for_shadow(Log& first);
-    std::vector<std::pair<Run, AccessSite*>> take_runs_for_shadow();
+    std::vector<Part> parts_for_shadow() const;
+
+    // Empties the marked logs.
+    template <typename Replay>
+    void replay_marked(Replay replay)
+    {
+        for (const Part& part : parts_for_shadow()) {
+            AccessSite& site = *part.log->site;
+            if (part.run != nullptr) {
+                replay(site, *part.run);
+                continue;
+            }
+            part.log->reads.for_each_entry(*part.group, [&](uint64_t entry) {
+                replay(site, Run{pointer_of(entry), part.first.of_later_thread(thread_of(entry)), site.element});
+            });
+        }
+        for (Log* log = logs; log != logs + log_count; ++log) {
+            if (log->is_in_shadow) log->clear();
+        }
+    }
 
     template <typename Replay>
     __attribute__((noinline)) void move_to_shadow(Log& log, Replay replay)
     {
         mark_for_shadow(log);
-        for (const auto& [run, site] : take_runs_for_shadow()) replay(*site, run);
+        replay_marked(replay);
     }
 
     template <typename Replay>
     __attribute__((noinline)) void turn_off(Replay replay)
     {
         for (Log* log = logs; log != logs + log_count; ++log) log->is_in_shadow = true;
-        for (const auto& [run, site] : take_runs_for_shadow()) replay(*site, run);
+        replay_marked(replay);
         log_count = 0;
         is_on = false;
     }

@@ -4,11 +4,15 @@
 // as all accesses to it allow. Each cell has three slots for epochs: its last write, and two of the reads and atomics
 // since then.
 #pragma once
+#include <array>
 #include <memory>
+#include <optional>
 #include <vector>
 
+#include "../entries.h"
 #include "../lines.h"
 #include "../notes.h"
+#include "deferred_lines.h"
 
 namespace spmd::check {
 
@@ -39,6 +43,8 @@ struct TouchedBytes {
 
 enum Slot { LAST_WRITE, FIRST_READ, SECOND_READ, SLOT_COUNT };
 
+using Cell = std::array<Epoch, SLOT_COUNT>;
+
 struct ShadowLine {
     uint64_t address;
     Epoch* slots[SLOT_COUNT];  // each has an epoch for each cell, and is made when first needed
@@ -46,10 +52,21 @@ struct ShadowLine {
     uint32_t shift;            // a cell has 1 << shift bytes
 };
 
+// What the accesses of a block's plain threads (happens_before.h) are ordered after.
+struct PlainThreads {
+    uint32_t barrier_time;
+    const Access* accesses;  // Notes::accesses
+};
+
 class Shadow {
 public:
-    // Only GM has footprints.
-    explicit Shadow(bool in_gm) : in_gm(in_gm) { clear(); }
+    // Only GM has footprints, and only a launch's shadow defers lines.
+    enum class Of { Ub, BlockGm, LaunchGm };
+    explicit Shadow(Of memory) : in_gm(memory != Of::Ub)
+    {
+        if (memory == Of::LaunchGm) deferred.emplace();
+        clear();
+    }
 
     // Calls unordered(earlier, address, bytes) for each access in those cells that conflicts with this one, and does
     // not happen before it. `accesses` is Notes::accesses, here and below.
@@ -89,10 +106,19 @@ public:
         return true;
     }
 
-    // For `count` neighbouring elements, accessed by threads that are `step` apart. Records them for as long as each
-    // has been accessed only by its own thread, or by threads of its block up to `barrier_time`. Returns how many.
+    // The next three record accesses for as long as it is quick to see that they are in no race.
+
+    // For `count` whole lines of one access. Returns how many it has recorded.
+    uint64_t record_lines_while_ordered(AccessSite& site, uint64_t address, uint64_t count, Epoch epoch,
+                                        const AgentView& view, const std::vector<Access>& accesses);
+
+    // For `count` neighbouring elements, accessed by threads that are `step` apart. Returns how many it has recorded.
     uint32_t record_while_ordered(AccessSite& site, uint64_t address, uint32_t count, Epoch epoch, uint32_t step,
-                                  uint32_t barrier_time, const std::vector<Access>& accesses);
+                                  PlainThreads threads);
+
+    // For entries of the UB at `ub`. `epoch` is that of thread 0. Returns the first that it has not recorded.
+    const uint64_t* record_entries_while_ordered(const AccessSite& site, const uint64_t* begin, const uint64_t* end,
+                                                 uintptr_t ub, Epoch epoch, PlainThreads threads);
 
     __attribute__((always_inline)) ShadowLine& line_of(uint64_t address, AccessSite& site)
     {
@@ -115,6 +141,9 @@ public:
 private:
     ShadowLine& find(uint64_t address);
     ShadowLine** bucket_of(uint64_t address);
+    uint32_t defer(AccessSite& site, uint64_t address, uint64_t most_lines, Epoch epoch, uint32_t shift, uint32_t step);
+    void fill_from(ShadowLine& line, const DeferredLines::Stretch& stretch);
+    uint64_t repeat_in_ub(uint64_t address, uint64_t most_lines, const Cell& before, const Cell& after);
     __attribute__((noinline)) void narrow(ShadowLine& line, uint32_t shift);
     __attribute__((noinline)) Epoch* new_slot(uint32_t shift);
     __attribute__((noinline)) void find_touched(ShadowLine& line, AccessSite& site, uint32_t agent);
@@ -140,7 +169,8 @@ private:
     }
 
     // A write clears the reads. A read takes the slot of one that happens before it, if it can. If it must push out an
-    // unordered read, it tries to leave reads of two different units.
+    // unordered read, it tries to leave one of another block, which no barrier can order, or else reads of two
+    // different units.
     __attribute__((always_inline)) void record_cell(ShadowLine& line, uint32_t cell, Access access, Epoch epoch,
                                                     const AgentView& view, const std::vector<Access>& accesses)
     {
@@ -155,7 +185,11 @@ private:
             first = epoch;
         } else if (Epoch& second = epochs_in(line, SECOND_READ)[cell]; is_outdated(second) || view.is_after(second)) {
             second = epoch;
-        } else if (view.is_after(first) || first.unit() == second.unit()) {
+        } else if (view.is_after(first)) {
+            first = std::exchange(second, epoch);
+        } else if ((first.block == epoch.block) != (second.block == epoch.block)) {
+            (first.block == epoch.block ? first : second) = epoch;
+        } else if (first.unit() == second.unit()) {
             first = std::exchange(second, epoch);
         } else if (first.unit() == epoch.unit()) {
             first = epoch;
@@ -175,6 +209,7 @@ private:
     std::vector<ShadowLine*> lines, table;  // UB's table has a bucket for each line, and GM's is hashed
     std::vector<std::unique_ptr<uint64_t[]>> chunks;
     size_t words_used;
+    std::optional<DeferredLines> deferred;
 };
 
 }  // namespace spmd::check

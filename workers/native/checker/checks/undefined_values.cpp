@@ -4,6 +4,7 @@
 
 #include "../../cluster/changes.h"
 #include "../../engine/launch.h"
+#include "../entries.h"
 
 namespace spmd::check {
 
@@ -100,6 +101,32 @@ void UndefinedValues::fill(AccessSite& site, uint32_t agent, uint64_t address, u
     }
     if (origin != 0) fill_origins.assign(bytes, origin);
     write(site, agent, address, bytes, origin == 0 ? nullptr : fill_origins.data());
+}
+
+void UndefinedValues::widen_defined_span(AccessSite& site, const uint64_t* begin, const uint64_t* end)
+{
+    constexpr uint32_t CREDIT_PER_LOAD = 64, FEWEST_LOADS = 64, CPU_PAGE_BYTES = 4096;
+    // Only a copy in another stream can make a byte undefined again, which is a race unless the kernel waits for it.
+    // On a cluster, only the states of pages that the kernel touches may be read.
+    if (site.access != Access::Read || end - begin < FEWEST_LOADS || block.spec->may_wait || cluster::enabled) return;
+    DefinedSpan& span = site.defined_span;
+    const auto [low, high] = extent_of(begin, end, site.element);
+    if (span.start == span.end) span.start = span.end = low;
+    span.credit += CREDIT_PER_LOAD * (end - begin);
+    const uint64_t start = std::min(span.start, low), beyond = std::max(span.end, high);
+    const uint64_t cost = (span.start - start) + (beyond - span.end);
+    if (cost > span.credit || gm_states(start, beyond - start) == nullptr) return;
+    span.credit -= cost;
+
+    // It stops at the first undefined page, because to read states that were never set would give them memory.
+    const auto are_defined = [&](uint64_t from, uint64_t to) {
+        for (; from < to; from += CPU_PAGE_BYTES) {
+            if (!all_are(gm_states(from, 1), std::min<uint64_t>(to - from, CPU_PAGE_BYTES), GM_WRITTEN)) return false;
+        }
+        return true;
+    };
+    if (are_defined(start, span.start)) span.start = start;
+    if (are_defined(span.end, beyond)) span.end = beyond;
 }
 
 // The note's number is that of the local variable, or the state that the read found.

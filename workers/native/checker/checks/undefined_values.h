@@ -74,6 +74,10 @@ public:
     // Gives all the bytes one origin.
     void fill(AccessSite& site, uint32_t agent, uint64_t address, uint64_t bytes, uint8_t origin);
 
+    // For entries (entries.h) of that site, whose elements of GM were defined. If the span comes to hold the site's
+    // later loads, as it does in a table, they need not read their states.
+    void widen_defined_span(AccessSite& site, const uint64_t* begin, const uint64_t* end);
+
     void report_use(const char* kind, Side use, uint8_t origin);
 
 private:

@@ -22,14 +22,11 @@ struct SparseClock::Node {
     Ref children[16];
 };
 
-SparseClock::Ref::Ref(const Ref& other) : node(other.node)
-{
-    if (node != nullptr) ++node->references;
-}
+void SparseClock::Ref::retain() { ++node->references; }
 
-SparseClock::Ref::~Ref()
+void SparseClock::Ref::release()
 {
-    if (node != nullptr && --node->references == 0) delete node;
+    if (--node->references == 0) delete node;
 }
 
 SparseClock::Ref SparseClock::copy_of(const Ref& ref)

@@ -21,7 +21,7 @@ struct Epoch {
     explicit operator bool() const { return time != 0; }
     Unit unit() const { return unit_of(agent); }
 
-    // These two run for each element, so they work on the whole word.
+    // These run for each element, so they work on the whole word.
     Epoch of_later_thread(uint32_t step) const
     {
         return __builtin_bit_cast(Epoch, bits() + Epoch{0, step, 0, 0}.bits());
@@ -31,10 +31,21 @@ struct Epoch {
     bool is_before(Epoch later, uint32_t barrier_time) const
     {
         const uint64_t block_and_agent = Epoch{0, 2 * FIRST_UNIT - 1, UINT16_MAX, 0}.bits();
-        const uint64_t block_and_unit_bit = Epoch{0, FIRST_UNIT, UINT16_MAX, 0}.bits();
-        const uint64_t differences = bits() ^ later.bits();
-        if (!*this || (differences & block_and_agent) == 0) return true;
-        return time <= barrier_time && (differences & block_and_unit_bit) == 0;
+        const bool is_none = time == 0, is_own = ((bits() ^ later.bits()) & block_and_agent) == 0;
+        const bool is_early = is_up_to_barrier(later, barrier_time);
+        return is_none | is_own | is_early;
+    }
+
+    // One comparison, because another block or a unit leaves a bit that is higher than those of the time.
+    bool is_up_to_barrier(Epoch of_block, uint32_t barrier_time) const
+    {
+        const uint64_t block = Epoch{0, 0, of_block.block, 0}.bits();
+        return ((bits() ^ block) & Epoch{LAST_TIME, FIRST_UNIT, UINT16_MAX, 0}.bits()) <= barrier_time;
+    }
+
+    static Epoch either(bool takes_first, Epoch first, Epoch second)
+    {
+        return __builtin_bit_cast(Epoch, __builtin_unpredictable(takes_first) ? first.bits() : second.bits());
     }
 
     uint64_t bits() const { return __builtin_bit_cast(uint64_t, *this); }
@@ -66,13 +77,21 @@ private:
         Node* node = nullptr;
 
         Ref() = default;
-        Ref(const Ref& other);
+        Ref(const Ref& other) : node(other.node)
+        {
+            if (node != nullptr) retain();
+        }
         Ref& operator=(Ref other)
         {
             std::swap(node, other.node);
             return *this;
         }
-        ~Ref();
+        ~Ref()
+        {
+            if (node != nullptr) release();
+        }
+        void retain();
+        __attribute__((noinline)) void release();
     };
 
     static Ref copy_of(const Ref& ref);

@@ -35,7 +35,7 @@ void HappensBefore::start(uint32_t block, ReleasesByAddress& launch_releases)
 
 void HappensBefore::end()
 {
-    threads.clear();
+    drop_thread_clocks();
     block_releases = {};
 }
 
@@ -101,16 +101,21 @@ void HappensBefore::barrier(uint32_t thread_count)
         if (!all_fenced) add_fence(fenced_before_barrier, threads[thread].for_all, thread);
     }
     if (all_fenced) clocks[VECTOR].add_to(fenced_before_barrier, block);
+    drop_thread_clocks();
+}
+
+void HappensBefore::drop_thread_clocks()
+{
     threads.clear();
+    first_plain_thread = 0;
 }
 
 void HappensBefore::group_barrier(const std::vector<uint32_t>& members)
 {
-    give_threads_clocks();
     const uint32_t time = tick();
     SparseClock joined, fenced;
     for (uint32_t thread : members) {
-        joined.join(threads[thread].clock);
+        joined.join(synchronising(thread).clock);
         fenced.join(threads[thread].fenced_in_group);
     }
     for (uint32_t thread : members) {
@@ -131,11 +136,15 @@ void HappensBefore::fence(uint32_t agent, bool reaches_other_blocks)
         clocks[SCALAR].units[SCALAR] = scalar_completed_at;
         return;
     }
-    give_threads_clocks();
-    Thread& thread = threads[agent];
-    thread.for_block = {clocks[VECTOR], tick()};
-    thread.for_block.clock.others.join(thread.clock);
-    if (reaches_other_blocks) thread.for_all = thread.for_block;
+    Thread& thread = synchronising(agent);
+    const uint32_t time = tick();
+    const auto release_into = [&](Fence& fence) {
+        fence.clock = clocks[VECTOR];
+        if (!thread.clock.empty()) fence.clock.others.join(thread.clock);
+        fence.own_time = time;
+    };
+    release_into(thread.for_block);
+    if (reaches_other_blocks) release_into(thread.for_all);
     thread.has_pending_fence = true;
 }
 
@@ -146,8 +155,7 @@ void HappensBefore::acquire_at(uint64_t address, uint32_t agent)
         const auto found = releases->find(address);
         if (found == releases->end()) continue;
         if (is_thread(agent)) {
-            give_threads_clocks();
-            threads[agent].clock.join(found->second);
+            synchronising(agent).clock.join(found->second);
         } else {
             acquire(is_scalar(agent) ? Pipe::S : Pipe::V, {{}, found->second});
         }
@@ -178,9 +186,12 @@ void HappensBefore::release_at(uint64_t address, uint32_t agent)
     }
 }
 
-void HappensBefore::give_threads_clocks()
+// Gives all threads clocks, and returns that one's state.
+HappensBefore::Thread& HappensBefore::synchronising(uint32_t thread)
 {
     threads.resize(std::max<size_t>(threads.size(), running.core->position.thread_count()));
+    first_plain_thread = std::max(first_plain_thread, thread + 1);
+    return threads[thread];
 }
 
 void HappensBefore::add_fence(SparseClock& target, const Fence& fence, uint32_t thread) const

@@ -36,7 +36,7 @@ public:
     AgentView view_of(uint32_t agent) const;
     const VectorClock& clock_of(Pipe pipe) const { return clocks[int(pipe)]; }
 
-    // The same as view_of(), while no thread has a clock of its own.
+    // The same as view_of(), for a plain thread.
     AgentView view_of_plain_thread(uint32_t thread) const { return {block, thread, &clocks[VECTOR]}; }
 
     // Says that an access has the current time, so that the next release advances it.
@@ -64,8 +64,11 @@ public:
 
     void barrier(uint32_t thread_count);
     void group_barrier(const std::vector<uint32_t>& members);
-    void drop_thread_clocks() { threads.clear(); }
+    void drop_thread_clocks();
     bool threads_have_clocks() const { return !threads.empty(); }
+
+    // Whether neither that thread nor a higher one has synchronised since the last barrier.
+    bool is_plain_thread(uint32_t thread) const { return thread >= first_plain_thread; }
 
     // All accesses of threads up to this time happen before what threads do now.
     uint32_t barrier_time() const { return clocks[VECTOR].units[VECTOR]; }
@@ -102,7 +105,7 @@ private:
         bool has_pending_fence = false;
     };
 
-    void give_threads_clocks();
+    Thread& synchronising(uint32_t thread);
     void add_fence(SparseClock& target, const Fence& fence, uint32_t thread) const;
 
     uint32_t block, now;
@@ -110,7 +113,8 @@ private:
     VectorClock clocks[PIPE_COUNT];
     uint64_t scalar_acquires;
     uint32_t scalar_completed_at;
-    std::vector<Thread> threads;        // empty from a barrier until one of them synchronises
+    std::vector<Thread> threads;  // empty from a barrier until one of them synchronises
+    uint32_t first_plain_thread = 0;
     SparseClock fenced_before_barrier;  // which an atomic of any thread releases after that barrier
     ReleasesByAddress block_releases;   // in UB, or after a fence that reaches only this block
     ReleasesByAddress* launch_releases;

@@ -68,17 +68,26 @@ struct Mark {
 struct Frame;
 
 namespace check {
-struct ScatterLog;
+struct BatchSource;
 }
 
-// Lets one place in the code access the elements from `next` to `end` in order, without calling the checker. `thread`
-// must be the one that accesses the first. Only the checker uses the fields from `start` on.
-struct SequentialRun {
-    uintptr_t next, end;
-    uint32_t thread, thread_step;
-    uintptr_t start;
-    uint32_t length, steps;
-    check::ScatterLog* scatter_log;
+// One thread's access to one element, in one word. Entries compare as their pointers do.
+constexpr uint64_t access_entry(uintptr_t pointer, uint32_t thread) { return pointer * FIRST_UNIT + thread; }
+
+// Lets one place in the code make accesses without calling the checker (checker/accesses/fast_path.h). It is a window
+// or a log, and when it is all zeros it is neither.
+struct AccessBatch {
+    // As a window, it takes the entry `next`, and then each that is `step` further, up to `end`.
+    uint64_t next, end, step;
+
+    // As a log, it takes any aligned and defined element of the `bytes` from `start`, whose base is in range too.
+    uintptr_t start, first_base;
+    uint64_t bytes, base_count;
+    const uint8_t* states;  // of those bytes, or null if all are known to be defined
+    uint64_t defined_states;
+    uint64_t *free_entry, *end_of_entries;
+
+    check::BatchSource* source;  // only the checker uses it
 };
 
 // For a load or store of a SIMD VF: the variable that is its register, and the pointer that it indexes. Null if
@@ -208,8 +217,9 @@ uint64_t spmd_atomic_unused(void* gm, uint32_t code, uint64_t operand, uint64_t 
 // For a checked build (checks.h). An access returns the origin of the value that it reads.
 uint8_t spmd_check_access(const void* address, const void* base, uint64_t bytes, uint32_t flags, uint32_t thread,
                           uint8_t origin) noexcept;
-uint8_t spmd_check_element(const void* address, const void* base, uint32_t bytes_and_flags, uint32_t thread,
-                           uint8_t origin, spmd::SequentialRun* run) noexcept;
+// `base` is a number, because to the optimiser a null pointer could point to any variable.
+uint8_t spmd_check_element(const void* address, uintptr_t base, uint32_t bytes_and_flags, uint32_t thread,
+                           uint8_t origin, spmd::AccessBatch* batch) noexcept;
 void spmd_check_touch(uint32_t operand, const void* start, uint64_t bytes) noexcept;
 void spmd_check_origins(uint32_t operand, const void* start, uint64_t bytes, uint8_t* origins) noexcept;
 uint8_t* spmd_check_ub_origins() noexcept;

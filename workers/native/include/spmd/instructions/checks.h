@@ -21,29 +21,54 @@ namespace spmd {
 
 constexpr bool CHECKED = SPMD_CHECKED;
 
-// Returns a zeroed run that belongs to this place in the code. Unlike a static variable, it is made anew for each
+// Returns a zeroed batch that belongs to this place in the code. Unlike a static variable, it is made anew for each
 // inlined copy. `nomerge` keeps the optimiser from giving two branches the same one.
-__attribute__((always_inline)) inline SequentialRun* new_sequential_run()
+extern "C" __attribute__((always_inline)) inline AccessBatch* spmd_new_batch()
 {
-    SequentialRun* run;
+    AccessBatch* batch;
     [[clang::nomerge]] asm volatile(
-        ".pushsection .bss\n.balign 16\n1: .zero %c1\n.popsection\nlea 1b(%%rip), %0" : "=r"(run) : "i"(sizeof *run));
-    return run;
+        ".pushsection .bss\n.balign 16\n1: .zero %c1\n.popsection\nlea 1b(%%rip), %0" : "=r"(batch) : "i"(
+            sizeof *batch));
+    return batch;
 }
 
-// The short path, which is inlined into kernels. An access to the next element of its run's window is only counted
+// Whether the batch is a log that takes the element. `base` is the pointer that is indexed, or null if unknown.
+__attribute__((always_inline)) inline bool log_takes(const AccessBatch& batch, const void* address, const void* base,
+                                                     uint64_t bytes)
+{
+    const uint64_t offset = uintptr_t(address) - batch.start;
+    if (offset >= batch.bytes || uintptr_t(address) % bytes != 0) return false;
+    if (base != nullptr && uintptr_t(base) - batch.first_base >= batch.base_count) return false;
+    if (batch.states != nullptr) {
+        uint64_t states = 0, defined = 0;
+        __builtin_memcpy(&states, batch.states + offset, bytes);
+        __builtin_memcpy(&defined, &batch.defined_states, bytes);
+        if (states != defined) return false;
+    }
+    return batch.free_entry != batch.end_of_entries;
+}
+
+// The short path, which is inlined into kernels. An access that its place's batch takes is only counted or logged
 // (checker/accesses/fast_path.h). Returns the origin of the value that is loaded.
 __attribute__((always_inline)) inline uint8_t check_element(const void* address, const void* base, uint64_t bytes,
                                                             uint32_t flags, uint32_t thread, uint8_t origin)
 {
-    if (PROFILED || !__builtin_constant_p(bytes) || bytes > 8)
+    if (PROFILED || !__builtin_constant_p(bytes) || bytes > 8 || __builtin_popcountll(bytes) != 1 ||
+        (flags & (WHOLE_OBJECT | EXCHANGE)) != 0)
         return spmd_check_access(address, base, bytes, flags, thread, origin);
-    SequentialRun* run = new_sequential_run();
-    if (uintptr_t(address) != run->next || run->next >= run->end || thread != run->thread || origin != 0)
-        return spmd_check_element(address, base, bytes << 16 | flags, thread, origin, run);
-    run->next += bytes;
-    run->thread += run->thread_step;
-    return 0;
+    AccessBatch* batch = spmd_new_batch();
+    const uint64_t entry = access_entry(uintptr_t(address), thread);
+    if (origin == 0) [[likely]] {
+        if (entry == batch->next && entry != batch->end) {
+            batch->next = entry + batch->step;
+            return 0;
+        }
+        if (log_takes(*batch, address, base, bytes)) [[likely]] {
+            *batch->free_entry++ = entry;
+            return 0;
+        }
+    }
+    return spmd_check_element(address, uintptr_t(base), bytes << 16 | flags, thread, origin, batch);
 }
 
 // For an access that the emulator's own code makes on the program's behalf.

@@ -1,7 +1,8 @@
-// The batch in which the fast path (fast_path.h) collects a site's accesses to elements that are not neighbours.
+// What the fast path (fast_path.h) knows of a place in the code whose accesses it takes in batches.
 #pragma once
 #include <cstring>
 
+#include "../entries.h"
 #include "../notes.h"
 
 namespace spmd::check {
@@ -35,27 +36,20 @@ struct AllowedRange {
     }
 };
 
-// An entry is a pointer and a thread in one word. Entries compare as their pointers do.
-struct ScatterLog {
-    static constexpr uint32_t CAPACITY = 256, THREAD_BITS = 11;
-    static_assert(FIRST_UNIT == 1 << THREAD_BITS);
-
-    static uintptr_t pointer_of(uint64_t entry) { return entry >> THREAD_BITS; }
-    static uint32_t thread_of(uint64_t entry) { return entry % FIRST_UNIT; }
-
-    // An entry that repeats the last is dropped.
-    void add(uintptr_t pointer, uint32_t thread)
-    {
-        const uint64_t entry = pointer << THREAD_BITS | thread;
-        entries[count] = entry;
-        count += entry != last_entry ? 1 : 0;
-        last_entry = entry;
-    }
+struct BatchSource {
+    static constexpr uint32_t LOG_ENTRIES = 256;
 
     AccessSite* site = nullptr;
     AllowedRange allowed;  // empty after FastPath::flush(), so that the site's next access is checked in full
-    uint32_t count = 0;
-    uint64_t last_entry = 0, entries[CAPACITY];
+
+    // The pattern of the accesses that have been checked.
+    uint64_t last_entry = 0;
+    uint64_t step = 0;         // to a neighbour
+    uint32_t streak = 0;       // how many times in a row it has taken that step, up to the last entry
+    uint32_t last_window = 0;  // how many entries its last window took
+
+    uint64_t window_start = 0;  // the first entry of the open window, or 0
+    uint64_t log[LOG_ENTRIES];
 };
 
 }  // namespace spmd::check
