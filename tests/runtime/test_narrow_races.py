@@ -46,6 +46,18 @@ def test_the_checker_agrees_on_which_twins_race(twins):
             assert any(finding.kind.endswith("-race") for finding in rt.findings), name
 
 
+def test_two_threads_among_thousands_lose_an_update():
+    keys, lost = np.arange(4096, dtype=np.int32), 0
+    keys[3000] = keys[1500]
+    with spmd_ascend.Runtime(backend="local", seed=1):
+        ops = kernels("__global__ void k(int* keys, int* bins) { ++bins[keys[blockIdx.x * 1024 + threadIdx.x]]; }")
+        for _ in range(LAUNCHES):
+            bins = np.zeros_like(keys)
+            ops.k[4, 1024](keys, bins)
+            lost += len(keys) - bins.sum()
+    assert 3 <= lost < LAUNCHES
+
+
 LATE = """
 struct alignas(16) Four { int words[4]; };
 

@@ -8,25 +8,44 @@ namespace {
 // At a site that is not aimed at, the countdown only keeps the time.
 constexpr uint32_t LONGEST_UNAIMED_GAP = 1 << 14;
 
+// How many threads get to each site in step. More would slow programs of many small launches too much.
+constexpr uint64_t ARRIVALS_IN_STEP = 8192;
+
 }  // namespace
 
 Holds::Holds(Schedule& schedule, bool has_signals)
-    : countdowns(END_OF_BLOCK + 1),
-      stops_whole_core(schedule.one_in(2)),
-      schedule(schedule),
-      aims_only_at_signals(has_signals && schedule.one_in(2)),
-      aimed_eighths(aims_only_at_signals ? schedule.one_of({4, 6, 8}) : schedule.one_of({1, 2, 4, 4, 8})),
-      density(1u << schedule.below(7)),
-      longest_gap(1u << (13 + schedule.below(4))),
-      bias_to_rare(schedule.one_of({0, 8, 64, 64})),
-      ranks(schedule.one_of({1, 64})),
-      sites(END_OF_BLOCK + 1)
+    : countdowns(END_OF_BLOCK + 1), schedule(schedule), plan(draw_plan(schedule, has_signals)), sites(END_OF_BLOCK + 1)
 {
+}
+
+// The odds are tuned on benchmarks/races.py.
+Holds::Plan Holds::draw_plan(Schedule& schedule, bool has_signals)
+{
+    Plan plan{};
+    plan.density = 1u << schedule.below(7);
+    plan.longest_gap = 1u << (13 + schedule.below(4));
+    plan.is_in_step = schedule.one_in(5);
+    if (plan.is_in_step) return plan;
+    plan.aims_only_at_signals = has_signals && schedule.below(5) < 3;
+    plan.aimed_eighths = plan.aims_only_at_signals ? schedule.one_of({4, 6, 8}) : schedule.one_of({1, 2, 4, 4, 8});
+    plan.stops_whole_core = schedule.one_in(2);
+    plan.bias_to_rare = schedule.one_of({0, 8, 64, 64});
+    plan.random_ranks = schedule.one_of({1, 64});
+    return plan;
 }
 
 bool Holds::draw_aim(uint32_t site)
 {
-    return (site < SIGNAL_SITES || !aims_only_at_signals) && schedule.below(8) < aimed_eighths;
+    if (plan.is_in_step) return true;
+    return (site < SIGNAL_SITES || !plan.aims_only_at_signals) && schedule.below(8) < plan.aimed_eighths;
+}
+
+// Among equal ranks, the later hold counts as higher.
+uint64_t Holds::draw_rank(const Site& site)
+{
+    if (plan.is_in_step) return UINT64_MAX - holds_made;
+    const uint32_t magnitude = 63 - __builtin_clzll(site.arrivals);
+    return magnitude * plan.bias_to_rare + schedule.below(plan.random_ranks);
 }
 
 bool Holds::decide(uint32_t index)
@@ -37,8 +56,7 @@ bool Holds::decide(uint32_t index)
     site.gap = countdowns[index] = 0;
     if (std::find(pausing.begin(), pausing.end(), index) != pausing.end()) return true;
     if (site.is_aimed_at && !schedule.fair) {
-        const uint32_t magnitude = 63 - __builtin_clzll(site.arrivals);
-        const uint64_t rank = magnitude * bias_to_rare + schedule.below(ranks);
+        const uint64_t rank = draw_rank(site);
         pending_rank = std::min(rank, pending_rank.value_or(rank));
     } else if (!schedule.turn_is_over()) {
         restart_countdown(index);
@@ -51,8 +69,10 @@ bool Holds::decide(uint32_t index)
 void Holds::restart_countdown(uint32_t index)
 {
     Site& site = sites[index];
-    if (site.is_aimed_at) {
-        site.gap = schedule.below(std::min<uint64_t>(2 * site.arrivals / density + 1, longest_gap));
+    if (plan.is_in_step && site.arrivals < ARRIVALS_IN_STEP) {
+        site.gap = 0;
+    } else if (site.is_aimed_at) {
+        site.gap = schedule.below(std::min<uint64_t>(2 * site.arrivals / plan.density + 1, plan.longest_gap));
     } else {
         site.gap = std::min<uint64_t>(site.arrivals / 2, LONGEST_UNAIMED_GAP);
     }
@@ -65,7 +85,7 @@ bool Holds::settle(Party party)
     pausing.clear();
     if (!pending_rank) return false;
     held.push({*pending_rank, holds_made++, party});
-    if (stops_whole_core) schedule.end_turn();
+    if (plan.stops_whole_core) schedule.end_turn();
     pending_rank.reset();
     return true;
 }

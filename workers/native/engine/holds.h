@@ -1,17 +1,20 @@
 // Where a seed switches to other work: it holds a warp, a scalar unit or a pipe until nothing else can go on.
 //
-// Method. A site is a place in the code, and each launch aims at a random share of them. At such a site it holds the
-// first few that arrive, and then fewer and fewer: the n-th with a chance of about `density` / n. So a line that one
-// thread runs once gets a hold as surely as one that millions run, and a large launch has few switches. Each hold gets
-// a random rank, and the highest is released first. In most launches later arrivals rank higher, so the holds at rare
-// sites last longest: the rest of the launch goes by on the other cores.
+// Method. A site is a place in the code, and each launch aims at a random share of them, or of those that follow a
+// signal. At such a site it holds the first few that arrive, and then fewer and fewer: the n-th with a chance of about
+// `density` / n. So a line that one thread runs once gets a hold as surely as one that millions run, and a large launch
+// has few switches. The hold of highest rank is released first. Ranks are random, or go by the time of arrival. Mostly
+// they also rise with n, so the holds at rare sites last longest: the rest of the launch goes by on the other cores.
+//
+// Some launches instead start in step, as a device does. They hold everyone at every site, and release the oldest hold
+// first. So all loads of a line come before any of its stores, which loses an update that only two threads share.
 //
 // Source. Holds are the change points of PCT (Burckhardt et al., ASPLOS 2010), which are drawn by step, and so thin out
 // as a program grows. Sen's race-directed testing (PLDI 2008) holds at the sites where an earlier run saw a conflict.
 // Here the seed alone draws the sites, so that it needs no earlier run to be repeated.
 //
-// What it can miss. A race that needs one particular arrival among many at the same site to be held. Sites are told
-// apart by a hash, so two may count as one.
+// What it can miss. A race that needs one particular arrival among many thousands at the same site to be held. Sites
+// are told apart by a hash, so two may count as one.
 #pragma once
 #include <optional>
 #include <queue>
@@ -57,10 +60,17 @@ public:
     uint64_t made() const { return holds_made; }
     Party release_next();
 
+    bool stops_whole_core() const { return plan.stops_whole_core; }
+
     std::vector<int32_t> countdowns;
-    const bool stops_whole_core;
 
 private:
+    // What is drawn once for the launch.
+    struct Plan {
+        bool is_in_step, aims_only_at_signals, stops_whole_core;
+        uint32_t aimed_eighths, density, longest_gap, bias_to_rare, random_ranks;
+    };
+
     struct Site {
         uint64_t arrivals = 0;
         uint32_t gap = 0;
@@ -77,12 +87,13 @@ private:
         }
     };
 
+    static Plan draw_plan(Schedule& schedule, bool has_signals);
     bool draw_aim(uint32_t site);
+    uint64_t draw_rank(const Site& site);
     void restart_countdown(uint32_t site);
 
     Schedule& schedule;
-    const bool aims_only_at_signals;
-    const uint32_t aimed_eighths, density, longest_gap, bias_to_rare, ranks;
+    const Plan plan;
     std::vector<Site> sites;
     std::vector<uint32_t> pausing;  // the sites at which lanes of the running warp have paused
     std::optional<uint64_t> pending_rank;

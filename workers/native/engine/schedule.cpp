@@ -91,7 +91,7 @@ Core::Step Core::step_at_random()
     }
     const uint64_t polls_at_start = schedule.polls;
     while (const uint32_t total = std::accumulate(std::begin(left), std::end(left), 0u)) {
-        if (running.launch->holds->stops_whole_core && has_holds()) return Step::Blocked;
+        if (running.launch->holds->stops_whole_core() && has_holds()) return Step::Blocked;
         int pipe = 0;
         for (uint32_t drawn = schedule.below(total); drawn >= left[pipe];) drawn -= left[pipe++];
         const uint64_t polls = schedule.polls;
