@@ -3,12 +3,55 @@
 namespace spmd::check {
 namespace {
 
-__attribute__((noinline)) void add_range(Footprint& footprint, uint64_t start, uint64_t end, uint32_t block)
-{
-    constexpr uint64_t LONGEST_RUN = 1 << 30;
-    if (end - start < LINE_BYTES) return footprint.add_read_only(start, end - start, block);
-    for (; start < end; start += LONGEST_RUN) footprint.add(start, std::min(end - start, LONGEST_RUN), block);
-}
+// Adds a block's ranges to a footprint. If the block reads an area about once over, but not in order, its short ranges
+// are first joined in a bitmap. Each would otherwise be a run of the footprint for a while.
+class RangeJoiner {
+public:
+    RangeJoiner(Footprint& footprint, uint32_t block, uint64_t low, uint64_t high, uint64_t bytes_read)
+        : footprint(footprint), block(block), first_line(line_start(low))
+    {
+        constexpr uint64_t LARGEST_AREA = 1 << 20;
+        const uint64_t area = high - low;
+        if (area <= std::min(2 * bytes_read, LARGEST_AREA) && bytes_read <= 2 * area) {
+            masks.resize((high - first_line) / LINE_BYTES + 1);
+        }
+    }
+
+    __attribute__((noinline)) void add(uint64_t start, uint64_t end)
+    {
+        if (masks.empty() || end - start >= LINE_BYTES) return add_to_footprint(start, end);
+        for_each_line(start, end - start, [&](uint64_t line, uint32_t offset, uint32_t part) {
+            masks[(line - first_line) / LINE_BYTES] |= byte_mask(offset, part);
+        });
+    }
+
+    void finish()
+    {
+        uint64_t start = 0, end = 0;
+        for (uint64_t index = 0; index < masks.size(); ++index) {
+            for_each_run(masks[index], [&](uint32_t offset, uint32_t bytes) {
+                const uint64_t next = first_line + index * LINE_BYTES + offset;
+                if (next != end) add_to_footprint(std::exchange(start, next), end);
+                end = next + bytes;
+            });
+        }
+        add_to_footprint(start, end);
+    }
+
+private:
+    void add_to_footprint(uint64_t start, uint64_t end)
+    {
+        constexpr uint64_t LONGEST_RUN = 1 << 30;
+        if (start == end) return;
+        if (end - start < LINE_BYTES) return footprint.add_read_only(start, end - start, block);
+        for (; start < end; start += LONGEST_RUN) footprint.add(start, std::min(end - start, LONGEST_RUN), block);
+    }
+
+    Footprint& footprint;
+    const uint32_t block;
+    const uint64_t first_line;
+    std::vector<uint64_t> masks;  // for each line of the area, or empty
+};
 
 }  // namespace
 
@@ -42,11 +85,12 @@ void LoggedReads::add_to_footprint(AccessSite& site, uint32_t block, uint64_t lo
     if (read_count == 0 || footprint.has_read_all(low, high, block, read_count)) return;
     const uint32_t element = site.element;
     const Footprint::KnownReads known = footprint.known_reads(block, element);
+    RangeJoiner ranges(footprint, block, low, high, read_count * element);
 
     // Neighbours are gathered into one range, whichever threads have read them.
     uint64_t start = 0, end = 0;
     const auto gather = [&](uint64_t pointer, uint32_t bytes) __attribute__((always_inline)) {
-        if (pointer != end) add_range(footprint, std::exchange(start, pointer), end, block);
+        if (pointer != end) ranges.add(std::exchange(start, pointer), end);
         end = pointer + bytes;
     };
     for (const Group& group : groups) {
@@ -61,7 +105,8 @@ void LoggedReads::add_to_footprint(AccessSite& site, uint32_t block, uint64_t lo
             });
         }
     }
-    add_range(footprint, start, end, block);
+    ranges.add(start, end);
+    ranges.finish();
 }
 
 }  // namespace spmd::check
