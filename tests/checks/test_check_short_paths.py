@@ -31,6 +31,7 @@ UNSHARED = {
     "a chunk for each thread": Pattern("b * 8192 + t * 64 + i", "60"),
     "ragged chunks": Pattern("b * 4096 + t * 32 + i", "t * 7 % 31"),
     "columns": Pattern("b * 10000 + i * 140 + t", "70"),
+    "long columns": Pattern("b * 10000 + t * 2400 + i * 2", "(t < 4) * 1100"),
     "a permutation": Pattern("b * 1024 + (t + 128 * i) * 37 % 1024", "6"),
     "scattered and then neighbours": Pattern(
         "b * 10000 + (t < 9) * (t * 200 + i * 2) + (t == 9) * (2000 + i)", "(t < 9) * 50 + (t == 9) * 3000"
@@ -38,6 +39,7 @@ UNSHARED = {
 }
 SHARED = {
     "one row for all threads": Pattern("b * 100 + i", "90"),
+    "the same neighbours in all blocks": Pattern("t", "1"),
     "one element for all threads": Pattern("b * 2", "1"),
     "the same columns in all blocks": Pattern("i * 140 + t", "70"),
     "a whole table": Pattern("(t * 5 + i * 131 + b * 17) * 37 % 256", "4"),
@@ -67,7 +69,10 @@ def accessors_of(pattern):
 
 
 def kernel_with_strays(dice, pattern, kind, space, shares_shadow):
-    """Returns its text and its trials. A stray is aimed at an element of the pattern, or next to one."""
+    """Returns its text and its trials. A stray is aimed at an element of the pattern, or next to one.
+
+    It is made by the element's last accessor at first, and then by its neighbour or in another block, until it races.
+    """
     in_ub = space == "ub"
     element = "int" if kind == "atomic" else dice.choice(["char", "short", "int", "int", "long"])
     if in_ub:
@@ -91,17 +96,22 @@ def kernel_with_strays(dice, pattern, kind, space, shares_shadow):
     lines.append("asc_syncthreads();" if barriers["before"] else "")
     main_line = len(lines)
     lines.append(f"for (int i = 0; i < {pattern.turns}; ++i) {STATEMENTS[kind].format(f'data[{pattern.index}]')}")
-    lines.append("asc_syncthreads();" if barriers["after"] else "")
+    # A fence orders nothing by itself, but the pattern's batches have been checked by the time of the strays after it.
+    lines.append("asc_syncthreads();" if barriers["after"] else dice.choice(["", "asc_threadfence_block();"]))
     add_strays("after")
 
     accessors, trials = accessors_of(pattern), []
     cells = list(accessors)
     rarest = min(reversed(cells), key=lambda cell: len(accessors[cell]))
+    first_write = next(line for line, (_, stray_kind) in strays.items() if stray_kind == "write")
     for line, (phase, stray_kind) in strays.items():
-        for _ in range(4):
-            cell = dice.choice([rarest, *dice.choices(cells, k=2)]) + dice.choice([0, 0, 1])
-            block, thread = dice.choice(accessors.get(cell) or [(0, 0)])
-            block, thread = dice.choice([block, dice.randrange(BLOCKS)]), dice.choice([thread, thread ^ 1])
+        for attempt in range(4):
+            cell = rarest if line == first_write else dice.choice(cells) + dice.choice([0, 0, 1])
+            block, thread = (accessors.get(cell) or [(0, 0)])[-1]
+            if line == first_write or (attempt > 0 and dice.random() < 0.5):
+                block = (block + 1) % BLOCKS
+            elif attempt > 0:
+                thread ^= 1
             others = [Access(b, t, "main", kind) for b, t in accessors.get(cell, ()) if b == block or not in_ub]
             races = any(is_race(Access(block, thread, phase, stray_kind), other) for other in others)
             trials.append(Trial((line, block, thread, cell), {line, main_line} if races else None))
@@ -168,6 +178,23 @@ def test_the_last_block_may_read_exactly_what_was_fenced():
         else:
             trials.append(Trial((line, low, high, 2048 + dice.choice(fenced)), {5, line}))
     assert_verdicts({"last block": ("\n".join([*lines, "}"]), trials)}, threads=256)
+
+
+def test_a_read_far_below_the_others_is_met_by_writes_that_come_up_to_it():
+    text = """__global__ void k(long* gm, int cell) { long sum = 0; const int t = threadIdx.x;
+        for (int i = 0; i < 8; ++i) sum += gm[t == 5 && i == 3 ? cell : 20000 + (t * 8 + i) * 37 % 512];
+        gm[t] = 1;
+    }"""
+    assert_verdicts({"k": (text, [Trial((128,), None), Trial((100,), {1, 2})])}, blocks=1)
+
+
+def test_the_shared_shadow_keeps_an_earlier_blocks_reads_of_the_same_lines():
+    text = f"""__global__ void k(long* gm, int cell) {{ {IDLE_FENCE}
+        const long value = gm[threadIdx.x];
+        asc_syncthreads();
+        if (blockIdx.x == 1 && threadIdx.x == 0) gm[cell] = value;
+    }}"""
+    assert_verdicts({"k": (text, [Trial((128,), None), Trial((100,), {1, 3})])}, blocks=2)
 
 
 def test_reads_that_outgrow_their_log_are_not_forgotten():
