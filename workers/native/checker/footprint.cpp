@@ -39,8 +39,8 @@ Run overlap_of(Run a, Run b)
     return both;
 }
 
-// A radix sort, unless they are few. Scattered runs make a comparison hard to predict.
-void sort_by_start(std::vector<Run>& runs)
+// A radix sort, unless they are few. Scattered runs make a comparison hard to predict. `moved` is scratch space.
+void sort_by_start(std::vector<Run>& runs, std::vector<Run>& moved)
 {
     constexpr uint32_t DIGIT_BITS = 10, DIGITS = 1 << DIGIT_BITS;
     const auto is_lower = [](const Run& a, const Run& b) { return a.start < b.start; };
@@ -48,7 +48,7 @@ void sort_by_start(std::vector<Run>& runs)
     if (runs.size() < DIGITS) return std::sort(runs.begin(), runs.end(), is_lower);
     uint64_t differing_bits = 0;
     for (const Run& run : runs) differing_bits |= run.start ^ runs[0].start;
-    std::vector<Run> moved(runs.size());
+    moved.resize(runs.size());
     while (differing_bits != 0) {
         const uint32_t shift = __builtin_ctzll(differing_bits);
         const auto digit_of = [shift](const Run& run) { return (uint64_t(run.start) >> shift) % DIGITS; };
@@ -69,17 +69,19 @@ void Footprint::add(uint64_t start, uint32_t bytes, uint16_t block)
     if (runs.size() > sorted + sorted / 2 + MANY_RUNS) compact();
 }
 
-inline Footprint::NumberedPage** Footprint::Bitmap::recent_pages()
+void Footprint::Bitmap::grow_recent()
 {
     static NumberedPage no_page{UINT64_MAX, {}};
-    if (recent.empty()) recent.assign(RECENT_PAGES, &no_page);
-    return recent.data();
+    size_t size = 1024;
+    while (size < pages.size()) size *= 2;
+    if (size > recent.size()) recent.assign(size, &no_page);
 }
 
 inline uint64_t Footprint::Bitmap::add(uint64_t line, uint64_t mask)
 {
     const uint64_t number = line / PAGE_SPAN;
-    NumberedPage*& page = recent_pages()[number % RECENT_PAGES];
+    if (recent.empty()) grow_recent();
+    NumberedPage*& page = recent[number & (recent.size() - 1)];
     if (page->first != number) page = &*pages.try_emplace(number).first;
     uint64_t& bits = page->second[line / LINE_BYTES % PAGE_LINES];
     const uint64_t repeated = bits & mask;
@@ -119,7 +121,9 @@ Footprint::Bitmap& Footprint::reads_known_to(uint16_t block)
 
 Footprint::KnownReads Footprint::known_reads(uint16_t block, uint32_t element)
 {
-    return {reads_known_to(block).recent_pages(), byte_mask(0, element)};
+    Bitmap& known = reads_known_to(block);
+    known.grow_recent();
+    return {known.recent.data(), known.recent.size() - 1, byte_mask(0, element)};
 }
 
 bool Footprint::has_read_all(uint64_t low, uint64_t high, uint16_t block, uint64_t most_lines)
@@ -144,8 +148,9 @@ bool Footprint::has_read_all(uint64_t low, uint64_t high, uint16_t block, uint64
 // the last few pieces, and no gap lies between those.
 void Footprint::compact()
 {
-    sort_by_start(runs);
     std::vector<Run> pieces, overlapped;
+    sort_by_start(runs, pieces);
+    pieces.clear();
     for (const Run& run : runs) {
         while (!pieces.empty() && end_of(pieces.back()) > run.start) {
             overlapped.push_back(pieces.back());

@@ -20,7 +20,7 @@
 namespace spmd::check {
 
 class Footprint {
-    static constexpr size_t PAGE_LINES = 64, PAGE_SPAN = PAGE_LINES * LINE_BYTES, RECENT_PAGES = 1024;
+    static constexpr size_t PAGE_LINES = 64, PAGE_SPAN = PAGE_LINES * LINE_BYTES;
     using Page = std::array<uint64_t, PAGE_LINES>;
     using NumberedPage = std::pair<const uint64_t, Page>;
 
@@ -38,15 +38,15 @@ public:
     struct KnownReads {
         bool has(uint64_t start) const
         {
-            const NumberedPage& page = *recent[start / PAGE_SPAN % RECENT_PAGES];
+            const NumberedPage& page = *recent[(start / PAGE_SPAN) & recent_mask];
             return page.first == start / PAGE_SPAN &&
                    (~page.second[start / LINE_BYTES % PAGE_LINES] >> start % LINE_BYTES & element_mask) == 0;
         }
 
         NumberedPage* const* recent;
-        uint64_t element_mask;
+        uint64_t recent_mask, element_mask;
     };
-    KnownReads known_reads(uint16_t block, uint32_t element);
+    KnownReads known_reads(uint16_t block, uint32_t element);  // valid until the next call of this or of take()
 
     // Another, of all the bytes from `low` to `high`. It soon holds for a table that many blocks read. It looks at no
     // more than `most_lines` lines, and the next call goes on from there.
@@ -71,11 +71,11 @@ private:
         // Returns the mask of those bytes that were there already.
         uint64_t add(uint64_t line, uint64_t mask);
 
-        // A cache of pages, by the low bits of their numbers. It is made when first needed, and has no nulls.
-        NumberedPage** recent_pages();
+        // Gives `recent` room for all pages.
+        void grow_recent();
 
         std::unordered_map<uint64_t, Page> pages;
-        std::vector<NumberedPage*> recent;
+        std::vector<NumberedPage*> recent;  // a cache, by the low bits of their numbers; it has no nulls
     };
 
     Bitmap& reads_known_to(uint16_t block);
