@@ -170,7 +170,7 @@ def _vector_module(unit: Unit, request: Request, analysis: Analysis, observer: O
     if request.seeded:
         run(switch_points.make_stores_late, simt_code_of_users)
     if request.checked:
-        run(access_checks.inline_atomics, unit, module, simt_roots)
+        run(access_checks.inline_into_thread_loops, unit, module, simt_roots)
     run(loop_indices.instrument, module, analysis.vfs)
     if request.on_cluster:
         run(store_marks.instrument, unit, module, simt_roots, plain_stores=True)

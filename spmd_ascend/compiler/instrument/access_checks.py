@@ -33,12 +33,9 @@ _ARGUMENT_ORIGINS, _RESULT_ORIGIN = "@spmd_argument_origins", "@spmd_result_orig
 _VECTOR_SIZES = ("4", "8", "16", "32")
 
 _OWN_MEMORY = "memory(argmem: readwrite, inaccessiblemem: readwrite)"
-_CHECKER_CALLS = {
-    "@spmd_check_access": _OWN_MEMORY,
-    "@spmd_check_use": _OWN_MEMORY,
-    # A function gets batches only if it is inlined, so the code of its checks must not count against that.
-    "@spmd_check_element": f'{_OWN_MEMORY} "call-threshold-bonus"="200"',
-}
+_CHECKER_CALLS = ("@spmd_check_access", "@spmd_check_element", "@spmd_check_use")
+_INLINE_COST_OF_CHECK = 400
+"""In the units of LLVM's inliner, as `-Rpass-missed=inline` shows them."""
 _NEW_BATCH = "@spmd_new_batch"
 _ASM_ARGUMENTS = re.compile(r" asm sideeffect .*?\(i64 \d+\)")
 
@@ -67,16 +64,25 @@ def instrument(
 
 def _describe_checker_calls(module: ir.Module) -> None:
     """Tells the optimiser that they leave the kernel's variables alone, so that `threadIdx` can stay in registers."""
-    for name, attributes in _CHECKER_CALLS.items():
+    for name in _CHECKER_CALLS:
         if name in module.functions:
-            module.functions[name].header += f" {attributes}"
+            module.functions[name].header += f" {_OWN_MEMORY}"
     # `convergent` keeps it from copying an access into both branches before it, which would split its pattern in two.
+    _describe_new_batch(module, f"{_OWN_MEMORY} convergent")
+
+
+def _describe_new_batch(module: ir.Module, attributes: str) -> None:
+    """Adds them to the line of assembly with which the inlined check of each access begins."""
     for function in module.definitions([_NEW_BATCH]):
-        function.expand(lambda line: [_ASM_ARGUMENTS.sub(rf"\g<0> {_OWN_MEMORY} convergent", line)])
+        function.expand(lambda line: [_ASM_ARGUMENTS.sub(rf"\g<0> {attributes}", line)])
 
 
-def inline_atomics(unit: Unit, module: ir.Module, roots: list[str]) -> None:
-    """The checker's short paths are only for code that ends up in the thread loop itself."""
+def inline_into_thread_loops(unit: Unit, module: ir.Module, roots: list[str]) -> None:
+    """The checker's short paths are only for code that ends up in the thread loop itself.
+
+    So atomics are always inlined, and the code of its checks does not count against any other function.
+    """
+    _describe_new_batch(module, f'"call-threshold-bonus"="{_INLINE_COST_OF_CHECK}"')
     reached = module.reachable(roots)
     atomic = module.leading_to([symbol for symbol in reached if "atomic" in unit.tags[symbol]], reached)
     for function in module.definitions(filter(unit.is_emulators, atomic)):
