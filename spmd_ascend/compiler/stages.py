@@ -150,10 +150,9 @@ def _optimise(module: _Module, scratch: Path) -> Path:
     text = hoisted_lines.note(module.text) if module.may_be_masked else module.text
     file.write_bytes(encode(text + "".join(f'module asm "{line}"\n' for line in escaped_lines)))
     flags = [*clang.CODE_FLAGS, request.cpu_flag, "-gdwarf-4", "-w", "-mllvm", "-trap-unreachable"]
+    flags += ["-mllvm", "-enable-tail-merge=false"]  # which can merge equal calls of two lines in spite of `nomerge`
     if request.debug:
         flags.append("-O0")
-    if request.checked:  # the back end can merge equal calls of two lines in spite of `nomerge`
-        flags += ["-mllvm", "-enable-tail-merge=false"]
 
     def run_clang(*options: str | Path) -> bytes:
         done = clang.find().clang(*flags, file, *options)
