@@ -151,6 +151,8 @@ def _optimise(module: _Module, scratch: Path) -> Path:
     file.write_bytes(encode(text + "".join(f'module asm "{line}"\n' for line in escaped_lines)))
     flags = [*clang.CODE_FLAGS, request.cpu_flag, "-gdwarf-4", "-w", "-mllvm", "-trap-unreachable"]
     flags += ["-mllvm", "-enable-tail-merge=false"]  # which can merge equal calls of two lines in spite of `nomerge`
+    if request.seeded:  # its loops have so many blocks that this pass must not start again after each change
+        flags += ["-mllvm", "-cgpp-huge-func=200"]
     if request.debug:
         flags.append("-O0")
 

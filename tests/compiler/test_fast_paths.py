@@ -150,6 +150,23 @@ def test_the_same_bits_under_any_seed(rt, pytestconfig):
     assert [entry.lockstep for entry in seeded] == [entry.may_wait for entry in seeded]
 
 
+@pytest.mark.parametrize(("count", "on_fibers"), [(30, False), (400, True)])
+def test_many_variables_live_across_a_seeds_pauses(count, on_fibers):
+    types = ["uint8_t", "uint16_t", "unsigned", "uint64_t", "float", "double"]
+    steps = [f"{types[i % 6]} v{i} = x[(threadIdx.x + {i}) % 64]; y[threadIdx.x] += v{i // 2};" for i in range(count)]
+    total = " + ".join(f"v{i}" for i in range(count))
+    text = f"__global__ void k(int* x, int* y) {{ {' '.join(steps)} y[threadIdx.x] += {total}; }}"
+    x = np.arange(64, dtype=np.int32)
+    wanted = sum(np.roll(x, -i) + np.roll(x, -(i // 2)) for i in range(count))
+    with spmd_ascend.Runtime(backend="local", seed=1) as under_seed:
+        ops = kernels(text)
+        for _ in range(8):
+            y = np.zeros_like(x)
+            ops.k[1, 64](x, y)
+            same(y, wanted)
+        assert ops._program(ops._request.device, under_seed).kernels[0].entries[0].lockstep == on_fibers
+
+
 def entries(ops):
     return entries_by_name(ops).values()
 

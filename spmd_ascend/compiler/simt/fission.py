@@ -76,6 +76,8 @@ def add_entry(module: ir.Module, name: str, body: str, argument_bytes: int | str
         points.add_pauses()
         slots = debugged_loops.keep_in_arrays(flat, points) if request.debug else {}
         flat.demote_values()
+        if points.pauses:
+            flat.join_variables(ThreadVariables(module, flat, OWN_ARGUMENTS).longest_lived(points.pauses))
         way = Way.TOGETHER if together else Way.SEEDED if request.seeded else Way.APART
         writer: RegionLoops
         if isinstance(points, StepPoints) and points.counters:

@@ -20,6 +20,7 @@ from spmd_ascend.compiler.ir.debug_info import InlinedLines, declared_address
 
 _MAX_INSTRUCTIONS = 40_000
 _MAX_ALIGNMENT = 64
+_WORD_TYPES = {"i1", "i8", "i16", "i32", "i64", "half", "bfloat", "float", "double", "ptr"}
 
 ShouldInline = Callable[[ir.Function, str], bool]
 """It is asked about a function, and a call in that function."""
@@ -138,6 +139,26 @@ class FlatFunction:
         for predecessor, store in stores_for_phis:
             blocks[predecessor].instructions.insert(-1, store)
         return list(blocks.values())
+
+    def join_variables(self, names: Sequence[str]) -> None:
+        """Makes those that fit a word the elements of one array, so that a single address serves for all."""
+        words = [name for name in names if self._fits_a_word(name)]
+        if not words:
+            return
+        whole, numbers = self._add_variable(f"[{len(words)} x i64]", 8), {name: n for n, name in enumerate(words)}
+        for name in words:
+            del self.variables[name]
+        for block in self.blocks:
+            used = (name for instruction in block.instructions for name in ir.locals_in(instruction))
+            fields = {name: self.new_name("v") for name in dict.fromkeys(used) if name in numbers}
+            block.instructions = [
+                *(f"{new} = getelementptr i64, ptr {whole}, i64 {numbers[old]}" for old, new in fields.items()),
+                *(ir.replace_locals(instruction, fields) for instruction in block.instructions),
+            ]
+
+    def _fits_a_word(self, name: str) -> bool:
+        type_, alignment = self.variables[name]
+        return type_ in _WORD_TYPES and alignment <= 8
 
     def demote_values(self) -> None:
         """Passes each value that is used outside its block through a variable. Call it again after cutting blocks."""

@@ -19,6 +19,7 @@ REGION_LABEL = "region."
 
 _NEXT = "%spmd.next"  # the variable that has the number of the thread's next region
 _MAX_COPIED_INSTRUCTIONS = 60_000
+_MAX_COPIED_PAUSES = 1000  # which take the back end about ten seconds
 
 
 class Way(Enum):
@@ -43,7 +44,7 @@ class RegionLoops:
         self._numbers = {block.label: number for number, block in enumerate(self._starts)}
         self._live = variables.live_at_starts()
         self._blocks: list[ir.Block] = []
-        self._copied = 0
+        self._copied = self._copied_pauses = 0
         kept = {name for label in (*points.by_label, *points.pauses) for name in self._live[label]}
         kept -= variables.rematerialised.keys()
         self._uniform = [name for name in flat.variables if together and name in kept and name not in variables.varying]
@@ -192,7 +193,8 @@ class RegionLoops:
         to_store = {label: self._live[label] & changed for label in (*ends, *(pause.label for pause in pauses))}
         to_load = {block.label: self._live[block.label] & used for block in (start, *pauses)}
         self._copied += len(instructions) + sum(len(to_load[pause.label]) for pause in pauses)
-        if self._copied > _MAX_COPIED_INSTRUCTIONS:
+        self._copied_pauses += len(pauses)
+        if self._copied > _MAX_COPIED_INSTRUCTIONS or self._copied_pauses > _MAX_COPIED_PAUSES:
             raise ir.Unsuitable
         recomputed = self._rematerialising(set().union(*to_load.values()))
         used |= {name for step in recomputed for name in ir.locals_in(step)}

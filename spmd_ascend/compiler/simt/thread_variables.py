@@ -15,7 +15,8 @@ counts as varying.
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Collection
 
 from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.ir import pointers, type_sizes
@@ -28,6 +29,7 @@ _CANNOT_TRAP = {"add", "sub", "mul", "shl", "lshr", "ashr", "and", "or", "xor"}
 _CANNOT_TRAP |= {"zext", "sext", "trunc", "icmp", "select", "getelementptr"}
 _DIVISIONS = ("sdiv", "udiv", "srem", "urem")
 _MAX_REMATERIALISED = 32  # instructions for one variable
+_MAX_SAVES = 400  # the optimiser's time grows much faster than their number
 
 
 class ThreadVariables:
@@ -180,6 +182,18 @@ class ThreadVariables:
                     is_changed |= new != found.get(block.label)
                     found[block.label] = new
         return defaultdict(set, found)
+
+    def longest_lived(self, labels: Collection[str]) -> list[str]:
+        """The registers that had better be in memory, so that few need to be saved at those blocks."""
+        live = self.live_at_starts()
+        saves = Counter(name for label in labels for name in live[label])
+        total, names = saves.total(), []
+        for name in sorted(saves, key=lambda name: (-saves[name], name)):
+            if total <= _MAX_SAVES:
+                break
+            total -= saves[name]
+            names.append(name)
+        return names
 
     def live_at_starts(self) -> dict[str, set[str]]:
         """For each block, the registers that may be read before they are set."""
