@@ -28,7 +28,7 @@ _SIZE_UNIT = 32
 _LEAST_GAP, _LARGEST_GAP = 64 << 10, 64 << 20
 _REMEMBERED_FREES = 4096
 _TABLES_SPAN = DEVICE_SPAN // 4
-_POISON = POISON.to_bytes(2, "little")
+POISON_BYTES = POISON.to_bytes(2, "little")
 
 CallSite = Callable[[], Sequence[Location]]
 """Where a call was made. Finding that out is slow, so it waits until a report needs it."""
@@ -306,7 +306,7 @@ class Memory:
             self._fresh = self._fresh or FreshPages(self.descriptor)
             self._fresh.set(allocation.start, allocation.start + deferred, is_fresh=True)
         if deferred < allocation.extent:
-            self.fill(allocation.start + deferred, _POISON, allocation.extent - deferred)
+            self.fill(allocation.start + deferred, POISON_BYTES, allocation.extent - deferred)
 
     def touch(self, address: int, size: int) -> None:
         """Those bytes are about to be read or written. All other methods call this themselves."""
@@ -426,7 +426,7 @@ class Memory:
 
 @functools.cache
 def _page_of_poison() -> bytes:
-    return _POISON * (PAGE_BYTES // len(_POISON))
+    return POISON_BYTES * (PAGE_BYTES // len(POISON_BYTES))
 
 
 def copy_rows(target: memoryview, source: memoryview, rows: Rows) -> None:

@@ -9,12 +9,11 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
+from host_runtime.gm.memory import POISON_BYTES
 from host_runtime.program import Type
-from workers.abi import POISON
 
 Dtype = np.dtype[Any]
 
-_POISON = POISON.to_bytes(2, "little")
 _BFLOAT16: Dtype = np.dtype(ml_dtypes.bfloat16)
 _KINDS = {"int": "i", "uint": "u", "float": "f", "bool": "u", "pointer": "u"}
 
@@ -112,7 +111,7 @@ def is_poison(data: bytes | mmap.mmap, start: int, size: int, address: int) -> b
     """For the bytes from `start` on, which lay at `address`. A byte alone proves little, so its word must match."""
     if size == 1:
         start, size, address = start - address % 4, 4, 0
-    return start >= 0 and data[start : start + size] == (_POISON * size)[address % 2 :][:size]
+    return start >= 0 and data[start : start + size] == (POISON_BYTES * size)[address % 2 :][:size]
 
 
 def are_close(own: NDArray[Any], other: NDArray[Any]) -> bool:

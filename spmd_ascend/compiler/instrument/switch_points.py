@@ -24,9 +24,9 @@ from spmd_ascend.compiler.ir import loops, type_sizes
 from spmd_ascend.compiler.ir.pointers import Pointers
 from spmd_ascend.compiler.ir.unit import Unit
 from spmd_ascend.compiler.passes import entries
+from spmd_ascend.compiler.simt.reconvergence import SWITCH
 from workers.abi import SIGNAL_SITES, SWITCH_SITES
 
-SWITCH = "@spmd_may_switch"
 _ASKS_ENGINE = "@spmd_lane_must_pause"
 _SIGNAL_SITES, _OTHER_SITES = range(SIGNAL_SITES), range(SIGNAL_SITES, SWITCH_SITES)
 

@@ -84,14 +84,7 @@ class _CountedLoops(RegionLoops):
         lanes, lane_done, left, rest = (self._flat.new_name("w") for _ in range(4))
         self._begin_loop(lanes, left, active, rest, lane_done)
         self._one_lane(start, first, self._value(f"call i32 @spmd_counted_lowest_lane(i32 {left})"), lane_done)
-        self._do(f"{rest} = and i32 {left}, {self._value(f'sub i32 {left}, 1')}")
-        self._do(f"br i1 {self._value(f'icmp ne i32 {rest}, 0')}, label {lanes}, label %choose")
-
-    def _begin_loop(self, header: str, counter: str, initial: str, following: str, latch: str) -> None:
-        self._do(f"br label {header}")
-        before = self._blocks[-1].label
-        self._begin(header)
-        self._do(f"{counter} = phi i32 [ {initial}, %{before} ], [ {following}, {latch} ]")
+        self._next_lane(left, rest, again=lanes)
 
     def _one_lane(self, start: ir.Block, first: str, lane: str, done: str) -> None:
         thread = self._value(f"add nuw nsw i32 {first}, {lane}")

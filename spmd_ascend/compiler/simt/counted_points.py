@@ -16,11 +16,9 @@ from __future__ import annotations
 from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.ir import pointers
 from spmd_ascend.compiler.simt.flattening import FlatFunction
-from spmd_ascend.compiler.simt.sync_points import STATE, THREAD, SyncPoint, SyncPoints
+from spmd_ascend.compiler.simt.reconvergence import COUNTED, COUNTED_ACCESS, COUNTED_ATOMIC, COUNTED_BRANCH
+from spmd_ascend.compiler.simt.sync_points import STATE, THREAD, SyncPoint, SyncPoints, first_call
 from workers.abi import REGION_STUCK, StopKind
-
-_ACCESS, _ATOMIC, _BRANCH = "@spmd_profile_touch_memory", "@spmd_profile_atomic", "@spmd_profile_branch"
-HOOKS = {_ACCESS, _ATOMIC, _BRANCH}
 
 CONDITION = "@spmd_counted_condition"
 """After the point of a branch with two sides, the call that gives a lane the condition that it has posted."""
@@ -34,19 +32,19 @@ SHORT = 200
 class CountedPoints(SyncPoints):
     def __init__(self, flat: FlatFunction, any_line: str) -> None:
         _drop_local_accesses(flat)
-        if sum(ir.callee(instruction) in HOOKS for instruction in ir.instructions_in(flat.blocks)) >= REGION_STUCK:
+        if sum(ir.callee(instruction) in COUNTED for instruction in ir.instructions_in(flat.blocks)) >= REGION_STUCK:
             raise ir.Unsuitable
         super().__init__(flat, any_line)
         self.counts: dict[str, str] = {}
         """For the label of each hook's point, the call that counts for the warp."""
         for block in list(flat.blocks):
-            while (index := _first_hook(block)) is not None:
+            while (index := first_call(block, COUNTED)) is not None:
                 block = self._replace_hook(block, index)
         flat.demote_values()
 
     def _replace_hook(self, block: ir.Block, index: int) -> ir.Block:
         hook = block.instructions[index]
-        kind = StopKind.BRANCH if ir.callee(hook) == _BRANCH else StopKind.ACCESS
+        kind = StopKind.BRANCH if ir.callee(hook) == COUNTED_BRANCH else StopKind.ACCESS
         line, (post, count) = ir.debug_suffix(hook) or self._any_line, _calls_for(hook)
         block.instructions[index] = post + line
         rest = self._cut(block, index + 1, SyncPoint(kind, line))
@@ -72,19 +70,15 @@ def _may_be_seen(instruction: str) -> bool:
     return ir.as_atomic(instruction) is not None
 
 
-def _first_hook(block: ir.Block) -> int | None:
-    return next((index for index, call in enumerate(block.instructions) if ir.callee(call) in HOOKS), None)
-
-
 def _calls_for(hook: str) -> tuple[str, str]:
     """The one that each lane makes before the point, and the one that the warp makes after it."""
     lane, warp = f"ptr {STATE}, ptr {THREAD}", f"ptr {STATE}"
     values = [ir.value_in(argument) for argument in ir.arguments(hook)]
-    if ir.callee(hook) == _BRANCH:
+    if ir.callee(hook) == COUNTED_BRANCH:
         return f"call void @spmd_counted_post_side({lane}, i32 {values[0]})", f"call void @spmd_counted_branch({warp})"
     address, size = values[:2]
     post_address = f"call void @spmd_counted_post_address({lane}, ptr {address})"
-    if ir.callee(hook) == _ATOMIC:
+    if ir.callee(hook) == COUNTED_ATOMIC:
         return post_address, f"call void @spmd_counted_atomic({warp}, i64 {size})"
     alignment, flags = values[2:]
     if not size.startswith("%"):
@@ -112,7 +106,7 @@ def _drop_local_accesses(flat: FlatFunction) -> None:
         block.instructions = [
             instruction
             for instruction in block.instructions
-            if ir.callee(instruction) != _ACCESS or not is_local(ir.arguments(instruction)[0])
+            if ir.callee(instruction) != COUNTED_ACCESS or not is_local(ir.arguments(instruction)[0])
         ]
 
 

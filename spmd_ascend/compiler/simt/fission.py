@@ -26,10 +26,11 @@ from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.ir import loops, type_sizes
 from spmd_ascend.compiler.passes import entries
 from spmd_ascend.compiler.request import Request
-from spmd_ascend.compiler.simt import counted_loops, counted_points, debugged_loops, sync_points
+from spmd_ascend.compiler.simt import counted_loops, debugged_loops, sync_points
 from spmd_ascend.compiler.simt.flattening import FlatFunction
+from spmd_ascend.compiler.simt.reconvergence import COUNTED, SWITCH
 from spmd_ascend.compiler.simt.region_loops import OWN_ARGUMENTS, RegionLoops, Way
-from spmd_ascend.compiler.simt.sync_points import SWITCH, SyncPoints
+from spmd_ascend.compiler.simt.sync_points import SyncPoints
 from spmd_ascend.compiler.simt.thread_variables import ThreadVariables
 from spmd_ascend.compiler.simt.whole_warps import StepLoops, StepPoints
 from workers.abi import StopKind
@@ -104,7 +105,7 @@ def _may_stride(function: ir.Function) -> bool:
 def _flatten(module: ir.Module, line: str, body: str, meet: bool, striding: set[str]) -> FlatFunction:
     """Inlines the functions that lead to a synchronisation point, a switch point or a grid-stride loop."""
     reached = module.reachable([body])
-    synchronising = module.leading_to({*sync_points.KINDS, SWITCH, *counted_points.HOOKS} - {_ATOMIC_TURN}, reached)
+    synchronising = module.leading_to({*sync_points.KINDS, SWITCH, *COUNTED} - {_ATOMIC_TURN}, reached)
     atomic = module.leading_to([_ATOMIC_TURN], reached) if meet else set()
 
     def should_inline(caller: ir.Function, call: str) -> bool:

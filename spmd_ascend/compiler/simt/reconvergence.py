@@ -26,11 +26,17 @@ from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.ir import loops
 from spmd_ascend.compiler.ir.pointers import Pointers
 
+SWITCH = "@spmd_may_switch"
+"""A seed's switch point."""
+
+COUNTED_ACCESS, COUNTED_ATOMIC = "@spmd_profile_touch_memory", "@spmd_profile_atomic"
+COUNTED_BRANCH = "@spmd_profile_branch"
+COUNTED = {COUNTED_ACCESS, COUNTED_ATOMIC, COUNTED_BRANCH}
+"""The profiler's hooks, each of which is a meeting point."""
+
 _BARRIERS = {"@spmd_barrier", "@spmd_lanes_barrier", "@spmd_tile_barrier"}
 _LOCKSTEP = _BARRIERS | {"@spmd_warp_exchange", "@spmd_converge", "@spmd_poll"}
-_COUNTED = {"@spmd_profile_touch_memory", "@spmd_profile_atomic", "@spmd_profile_branch"}
-_MEETINGS = _LOCKSTEP | _COUNTED | {"@spmd_atomic_turn"}
-_SWITCH = "@spmd_may_switch"
+_MEETINGS = _LOCKSTEP | COUNTED | {"@spmd_atomic_turn"}
 _CONVERGE = "declare void @spmd_converge() nounwind nomerge"
 
 
@@ -54,7 +60,7 @@ def _converge_at_volatiles_in(function: ir.Function) -> None:
 
 
 def needs_lockstep(module: ir.Module, root: str) -> bool:
-    return not (_LOCKSTEP | _COUNTED).isdisjoint(module.reachable([root]))
+    return not (_LOCKSTEP | COUNTED).isdisjoint(module.reachable([root]))
 
 
 def instrument(module: ir.Module, roots: list[str], is_exempt: Callable[[str], bool]) -> None:
@@ -65,7 +71,7 @@ def instrument(module: ir.Module, roots: list[str], is_exempt: Callable[[str], b
     functions = module.definitions(reached)
     indirect = {function.name for function in functions if any(map(ir.is_indirect_call, function.instructions()))}
     meeting = module.leading_to(_MEETINGS | indirect, reached)
-    parking = meeting | module.leading_to([_SWITCH], reached)
+    parking = meeting | module.leading_to([SWITCH], reached)
 
     def calls(callees: set[str]) -> Callable[[str], bool]:
         return lambda instruction: ir.callee(instruction) in callees or ir.is_indirect_call(instruction)

@@ -134,15 +134,11 @@ class RegionLoops:
         rows, lanes, lane_done, row_done, end, row, x, next_row, next_x = (self._flat.new_name("w") for _ in range(9))
         width = self._value("load i32, ptr @spmd_blockDim")
         height = self._value("call i32 @spmd_regions_rows()")
-        self._do(f"br label {rows}")
-        before = self._blocks[-1].label
-        self._begin(rows)
-        self._do(f"{row} = phi i32 [ 0, %{before} ], [ {next_row}, {row_done} ]")
+        self._begin_loop(rows, row, "0", next_row, row_done)
         self._do(f"call void @spmd_regions_enter_row(i32 {row})")
         first = self._value(f"mul nuw nsw i32 {row}, {width}")
-        self._do(f"br label {lanes}")
-        self._begin(lanes)
-        self._do(f"{x} = phi i32 [ 0, {rows} ], [ {next_x}, {lane_done} ]", f"store i32 {x}, ptr @spmd_threadIdx")
+        self._begin_loop(lanes, x, "0", next_x, lane_done)
+        self._do(f"store i32 {x}, ptr @spmd_threadIdx")
         self._one_thread(start, self._value(f"add nuw nsw i32 {first}, {x}"), lane_done)
         self._begin(lane_done)
         self._count_up(x, next_x, width, again=lanes, done=row_done)
@@ -152,6 +148,17 @@ class RegionLoops:
         for name in self._uniform:
             self._move(self._variables.registers[name], f"{name}.new", f"{name}.old")
         self._do("br label %choose")
+
+    def _begin_loop(self, header: str, counter: str, initial: str, following: str, latch: str) -> None:
+        self._do(f"br label {header}")
+        before = self._blocks[-1].label
+        self._begin(header)
+        self._do(f"{counter} = phi i32 [ {initial}, %{before} ], [ {following}, {latch} ]")
+
+    def _next_lane(self, left: str, rest: str, again: str) -> None:
+        """Ends a loop over the bits of a mask: `rest` is `left` without its lowest."""
+        self._do(f"{rest} = and i32 {left}, {self._value(f'sub i32 {left}, 1')}")
+        self._do(f"br i1 {self._value(f'icmp ne i32 {rest}, 0')}, label {again}, label %choose")
 
     def _count_up(self, counter: str, following: str, limit: str, again: str, done: str) -> None:
         self._do(f"{following} = add nuw nsw i32 {counter}, 1")
@@ -163,16 +170,12 @@ class RegionLoops:
         lanes, lane_done, left, rest = (self._flat.new_name("w") for _ in range(4))
         active = self._value(f"call i32 {self._hooks}_active(ptr {STATE})")
         first = self._value(f"call i32 {self._hooks}_first(ptr {STATE})")
-        self._do(f"br label {lanes}")
-        before = self._blocks[-1].label
-        self._begin(lanes)
-        self._do(f"{left} = phi i32 [ {active}, %{before} ], [ {rest}, {lane_done} ]")
+        self._begin_loop(lanes, left, active, rest, lane_done)
         thread = self._value(f"call i32 {self._hooks}_enter_lane(ptr {STATE}, i32 {first}, i32 {left})")
         self._one_thread(start, thread, lane_done)
         self._begin(lane_done)
         self._park(thread)
-        self._do(f"{rest} = and i32 {left}, {self._value(f'sub i32 {left}, 1')}")
-        self._do(f"br i1 {self._value(f'icmp ne i32 {rest}, 0')}, label {lanes}, label %choose")
+        self._next_lane(left, rest, again=lanes)
 
     def _park(self, thread: str) -> None:
         self._do(f"call void @spmd_regions_park(ptr {STATE}, i32 {thread}, ptr {_NEXT})")

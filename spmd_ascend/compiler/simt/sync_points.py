@@ -11,6 +11,7 @@ Can miss: a grid-stride loop that does not step its variable in its last block. 
 
 from __future__ import annotations
 
+from collections.abc import Container
 from typing import NamedTuple
 
 from spmd_ascend.compiler import ir
@@ -23,8 +24,8 @@ from workers.abi import WARP_SIZE, StopKind
 STATE, THREAD = "%spmd.regions", "%spmd.thread"
 """The spmd::Regions, and the variable that has the running thread's number."""
 
-SWITCH, COUNTDOWNS = "@spmd_may_switch", "%spmd.countdowns"
-"""A seed's switch point, and the table that says when to stop at one."""
+COUNTDOWNS = "%spmd.countdowns"
+"""The table that says when to stop at a seed's switch point."""
 
 KINDS = {
     "@spmd_converge": StopKind.CONVERGE,
@@ -51,7 +52,7 @@ class SyncPoints:
         self.pauses: set[str] = set()
         """The labels of empty blocks within regions, at which a lane leaves its region for a while."""
         for block in list(flat.blocks):
-            while (index := _first_call_to_replace(block)) is not None:
+            while (index := first_call(block, KINDS)) is not None:
                 block = self._replace_call(block, index)
         flat.demote_values()
 
@@ -154,7 +155,7 @@ class SyncPoints:
             instructions, block.instructions = block.instructions, []
             blocks.append(block)
             for instruction in instructions:
-                if ir.callee(instruction) == SWITCH:
+                if ir.callee(instruction) == reconvergence.SWITCH:
                     blocks += self._end_with_pause(blocks[-1], instruction)
                 else:
                     blocks[-1].instructions.append(instruction)
@@ -177,8 +178,8 @@ class SyncPoints:
         return not ends and all(len(block.instructions) == 1 for block in blocks)
 
 
-def _first_call_to_replace(block: ir.Block) -> int | None:
-    return next((index for index, call in enumerate(block.instructions) if ir.callee(call) in KINDS), None)
+def first_call(block: ir.Block, callees: Container[str]) -> int | None:
+    return next((index for index, call in enumerate(block.instructions) if ir.callee(call) in callees), None)
 
 
 def _with_header(all_loops: list[loops.Loop], header: ir.Block) -> loops.Loop:

@@ -165,9 +165,7 @@ class StepLoops(RegionLoops):
         before, header, latch, end, index, following = (self._flat.new_name("w") for _ in range(6))
         self._do(f"br label {before}")
         self._begin(before)
-        self._do(f"br label {header}")
-        self._begin(header)
-        self._do(f"{index} = phi i32 [ 0, {before} ], [ {following}, {latch} ]")
+        self._begin_loop(header, index, "0", following, latch)
         yield self._enter(threads, index)
         self._computed = {}
         self._do(f"br label {latch}")
