@@ -114,6 +114,10 @@ def keep_source(file: str, content: bytes) -> None:
     _compiled[file] = content
 
 
+def kept_sources() -> dict[str, bytes]:
+    return dict(_compiled)
+
+
 def source_line(location: Location) -> bytes:
     file = Path(location.file)
     try:

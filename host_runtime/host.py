@@ -69,6 +69,8 @@ class Devices:
         self.scheduler = EagerScheduler(*parts) if seed is None else SeededScheduler(*parts, seed)
         self.checker = None if check is None else self._add_checker(check, sees_host_code)
         self.scheduler.tools += tools
+        for tool in tools:
+            tool.attached(memory)
         self.shared = SharedState(device, self.scheduler, self.checker.take_findings if self.checker else tuple)
         self.exports = Exports()
         self.scheduler.start()

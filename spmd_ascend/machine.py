@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from numbers import Integral
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from host_runtime import limits
 from host_runtime.cluster.ledger import Ledger
@@ -39,13 +40,39 @@ def _say_ray_address_is_unused() -> None:
     say("RAY_ADDRESS is set, and was not used: to run on that cluster, give `auto` as the address")
 
 
+class Placement(NamedTuple):
+    """Where the user has asked to run. None stands for a setting that was not given."""
+
+    backend: str | None = None
+    workers: int | None = None
+    address: str | None = None
+    nodes: int | None = None
+    node_cache: int | str | None = None
+    copies: bool = True
+
+    def over(self, other: Placement) -> Placement:
+        """These settings, and of the other's all that fit with them."""
+        if self.backend == "local":
+            other = Placement(workers=other.workers)
+        elif self.address or self.nodes:
+            other = other._replace(backend=None, address=None, nodes=None)
+        defaults = Placement()
+        return other._replace(
+            **{name: value for name, value in self._asdict().items() if value != getattr(defaults, name)}
+        )
+
+
 @dataclass(frozen=True)
 class Deployment:
-    """Where to run. `workers` is for each node, and is None only on a cluster whose nodes decide."""
+    """Where to run. `workers` is for each node, and is None only on a cluster whose nodes decide.
+
+    With `gdb_input`, one local worker runs under gdb, which reads from that descriptor.
+    """
 
     backend: str
     workers: int | None
     cluster: ClusterOptions | None
+    gdb_input: int | None = None
 
     @property
     def descriptors(self) -> int:
@@ -55,18 +82,10 @@ class Deployment:
         return (_RAY_DESCRIPTORS if self.backend == "ray" else _OWN_DESCRIPTORS) + _WORKER_DESCRIPTORS * workers
 
     @classmethod
-    def choose(
-        cls,
-        device: Device,
-        backend: str,
-        workers: int | None,
-        address: str | None = None,
-        nodes: int | None = None,
-        node_cache: int | str | None = None,
-        copies: bool = True,
-        at_most: int | None = None,
-    ) -> Deployment:
+    def choose(cls, device: Device, placement: Placement, at_most: int | None = None) -> Deployment:
         """Checks the user's settings, and fills in the defaults. `at_most` is how many workers the run can use."""
+        backend, workers, address, nodes, node_cache, copies = placement
+        backend = "ray" if backend is None else backend
         if backend not in BACKENDS:
             raise ValueError(f"backend is {backend!r}, and must be {' or '.join(map(repr, BACKENDS))}")
         if workers is not None and (
@@ -93,48 +112,75 @@ class Deployment:
         cluster = ClusterOptions(address, nodes, workers, parse_cache(node_cache), copies) if on_cluster else None
         return cls(backend, workers, cluster)
 
+    @classmethod
+    def under_gdb(cls, gdb_input: int) -> Deployment:
+        return cls("local", 1, None, gdb_input)
+
 
 class Machine:
-    """The workers and the engine that they load. They start in the background, while the caller compiles."""
+    """The workers and the engine that they load. They start in the background, while the caller compiles.
 
-    def __init__(self, device: Device, deployment: Deployment, under_gdb: bool = False) -> None:
+    `on_demand` is for a run that may never need them. Then they start when they are first given memory.
+    """
+
+    def __init__(self, device: Device, deployment: Deployment, on_demand: bool = False) -> None:
+        self._device, self._deployment, self._ledger = device, deployment, Ledger()
+        self._resources, self._running = contextlib.ExitStack(), contextlib.ExitStack()
+        self._lock = threading.Lock()
+        self._pool = None if on_demand else self._start()
+
+    def _start(self) -> WorkerPool:
+        deployment = self._deployment
         limits.fill_standard_descriptors()
         limits.require_descriptors(deployment.descriptors)
         clang.find()
-        self._device, self._ledger = device, Ledger()
         with contextlib.ExitStack() as stack:
             builder = stack.enter_context(ThreadPoolExecutor(1))
             self._engine = builder.submit(native_libraries.engine)
             builder.shutdown(wait=False)  # an idle thread would count as one that may yet end a kernel's wait
             pool: WorkerPool
             if deployment.cluster:
-                pool = ClusterPool(deployment.cluster, device.cores)
+                pool = ClusterPool(deployment.cluster, self._device.cores)
+            elif deployment.gdb_input is not None:
+                pool = DebuggedPool(deployment.gdb_input)
             else:
-                pool = DebuggedPool() if under_gdb else BACKENDS[deployment.backend](deployment.workers or 1)
-            self._running = stack.enter_context(contextlib.ExitStack())
-            self._pool: WorkerPool = self._running.enter_context(contextlib.closing(pool))
-            self._resources = stack.pop_all()
+                pool = BACKENDS[deployment.backend](deployment.workers or 1)
+            stack.enter_context(self._running).callback(pool.close)
+            self._resources.push(stack.pop_all())
+        return pool
+
+    def _ready_pool(self) -> WorkerPool:
+        """On a cluster, this waits until the workers have started."""
+        with self._lock:
+            pool = self._pool = self._pool or self._start()
+            if isinstance(pool, ClusterPool) and not pool.links:
+                pool.start(os.fsencode(self._engine.result()))
+            return pool
+
+    @property
+    def process_ids(self) -> list[int]:
+        return self._pool.process_ids if self._pool else []
 
     def count_workers(self) -> int:
-        """On a cluster, this waits until the workers have started."""
-        if isinstance(self._pool, ClusterPool) and not self._pool.links:
-            self._pool.start(os.fsencode(self._engine.result()))
-        return self._pool.worker_count
+        """Only a cluster that is joined has to be asked, so no other machine starts for this."""
+        cluster, workers = self._deployment.cluster, self._deployment.workers
+        if self._pool is None and workers and (cluster is None or cluster.nodes):
+            return workers * (cluster.nodes or 1) if cluster else workers
+        return self._ready_pool().worker_count
 
     def open(self, seeded: bool) -> tuple[Memory, WorkerPool]:
         """For one run. A seeded run has one worker, so that nothing depends on their timing."""
-        self.count_workers()
         opened = self._resources.enter_context(self.one_worker(0) if seeded else self.all_workers())
         self._resources.push(self._running)  # kernels must not outlive their memory
         return opened
 
     def all_workers(self) -> contextlib.AbstractContextManager[tuple[Memory, WorkerPool]]:
         """Resets the workers, and gives them a new, empty GM."""
-        return self._connected(self._pool)
+        return self._connected(self._ready_pool())
 
     def one_worker(self, index: int) -> contextlib.AbstractContextManager[tuple[Memory, WorkerPool]]:
         """Resets that one worker, and gives it a new, empty GM of its own."""
-        return self._connected(OneWorker(self._pool, index))
+        return self._connected(OneWorker(self._ready_pool(), index))
 
     @contextlib.contextmanager
     def _connected(self, pool: WorkerPool) -> Iterator[tuple[Memory, WorkerPool]]:

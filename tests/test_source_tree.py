@@ -17,7 +17,8 @@ PACKAGES = ["spmd_ascend", "host_runtime", "workers"]
 LAYERS = """
 spmd_ascend.__main__ spmd_ascend.pytest_plugin spmd_ascend.generate spmd_ascend
 spmd_ascend.cli spmd_ascend.bindings spmd_ascend.toolkit
-spmd_ascend.seed_sweep spmd_ascend.machine spmd_ascend.device_profiles spmd_ascend.outputs spmd_ascend.shadowing
+spmd_ascend.script_messages spmd_ascend.seed_sweep spmd_ascend.machine
+spmd_ascend.device_profiles spmd_ascend.outputs spmd_ascend.shadowing
 spmd_ascend.compiler spmd_ascend.compiler.instrument spmd_ascend.compiler.simt spmd_ascend.compiler.rules
 spmd_ascend.compiler.passes spmd_ascend.compiler.ir spmd_ascend.compiler.frontend
 spmd_ascend.compiler.request spmd_ascend.compiler.errors spmd_ascend.compiler.toolchain

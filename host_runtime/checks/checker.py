@@ -76,6 +76,10 @@ class Checker(Tool):
         self._word_races()
         return self.log.take()
 
+    def peek_findings(self) -> list[Finding]:
+        """What `take_findings` would give now. Later work may still join or reword them."""
+        return self.log.peek([stream_races.race(race, self._counts) for race in self._races.pending_races()])
+
     def _word_races(self) -> None:
         for race in self._races.take_races():
             self.log.add(stream_races.race(race, self._counts))

@@ -13,6 +13,7 @@ appear once the first bug is mended.
 
 from __future__ import annotations
 
+import copy
 import functools
 import re
 from collections import defaultdict
@@ -101,6 +102,17 @@ class FindingLog:
         if candidate.finding.kind == "uninitialized":
             return not self._corrupted.isdisjoint(filter(None, candidate.subjects))
         return candidate.finding.kind == "cache-line" and candidate.lines in races
+
+    def peek(self, more: Sequence[Candidate]) -> list[Finding]:
+        """What `take` would give after those candidates. The log stays as it is."""
+        if not self._pending and not more:
+            return []
+        trial = copy.copy(self)
+        trial._pending, trial._corrupted = dict(self._pending), set(self._corrupted)
+        trial._shown = defaultdict(list, {kind: list(lines) for kind, lines in self._shown.items()})
+        for candidate in more:
+            trial.add(candidate)
+        return trial.take()
 
     def take(self) -> list[Finding]:
         """The findings since the last call."""

@@ -73,8 +73,11 @@ class RaceFinder:
         if key not in self._races or race.rank < self._races[key].rank:
             self._races[key] = race
 
+    def pending_races(self) -> list[Race]:
+        return list(self._races.values())
+
     def take_races(self) -> list[Race]:
-        races, self._races = list(self._races.values()), {}
+        races, self._races = self.pending_races(), {}
         return races
 
     def unordered_stores(self, use: AllocationUse, stamp: Stamp) -> list[AllocationUse]:

@@ -93,6 +93,10 @@ class ClusterPool(WorkerPool):
     def worker_count(self) -> int:
         return sum(self.workers_per_node)
 
+    @property
+    def process_ids(self) -> list[int]:
+        return [self._keeper.pid] if self._keeper else []
+
     def link_of_worker(self, index: int) -> WorkerLink:
         """Workers are numbered node by node. A node's own link serves for its first."""
         workers = [(node, member) for node, count in enumerate(self.workers_per_node) for member in range(count)]

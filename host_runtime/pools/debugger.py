@@ -7,7 +7,6 @@ import os
 import shutil
 import socket
 import subprocess
-import sys
 
 from host_runtime.errors import SetupError
 from host_runtime.pools.pool import WorkerLink, WorkerPool
@@ -41,7 +40,8 @@ _PATIENCE_S = 2
 
 
 class DebuggedPool(WorkerPool):
-    def __init__(self) -> None:
+    def __init__(self, gdb_input: int) -> None:
+        """`gdb_input` is the descriptor that gdb reads its commands from."""
         if (gdb := shutil.which("gdb")) is None:
             raise SetupError("--gdb needs gdb, which is not installed")
         ours, theirs = socket.socketpair()
@@ -55,12 +55,17 @@ class DebuggedPool(WorkerPool):
         with theirs:
             self._gdb = subprocess.Popen(
                 [gdb, "-q", *words, "--args", *worker],
-                stdout=sys.stderr,
+                stdin=gdb_input,
+                stdout=2,
                 pass_fds=(theirs.fileno(), script),
                 env=environment,
             )
         os.close(script)
         self.links = [WorkerLink(ours)]
+
+    @property
+    def process_ids(self) -> list[int]:
+        return [self._gdb.pid]
 
     def _restart(self, index: int) -> WorkerLink:
         raise SetupError("gdb has ended the worker")

@@ -99,6 +99,11 @@ class WorkerPool(ABC):
     def worker_count(self) -> int:
         return len(self.links)
 
+    @property
+    def process_ids(self) -> list[int]:
+        """Those that it has started. If this process is killed, they end by themselves, and tidy up first."""
+        return []
+
     def link_of_worker(self, index: int) -> WorkerLink:
         return self.links[index]
 
@@ -137,6 +142,10 @@ class LocalPool(WorkerPool):
         self._processes: list[subprocess.Popen[bytes]] = []
         self.links = [self._start() for _ in range(count)]
 
+    @property
+    def process_ids(self) -> list[int]:
+        return [process.pid for process in self._processes]
+
     def _start(self) -> WorkerLink:
         ours, theirs = socket.socketpair()
         self._processes.append(start_module("workers.worker", [theirs]))
@@ -161,6 +170,10 @@ class RayPool(WorkerPool):
         self._keeper = start_keeper("host_runtime.pools.private_ray", theirs)
         self._lifeline = ours[0]
         self.links = [WorkerLink(connection) for connection in ours[1:]]
+
+    @property
+    def process_ids(self) -> list[int]:
+        return [self._keeper.pid]
 
     def _restart(self, index: int) -> WorkerLink:
         return self.links[index]  # its relay has already asked for a new actor

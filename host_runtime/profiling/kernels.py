@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import operator
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from host_runtime.findings import Detail, Finding, Location, count
 from host_runtime.launches.launch import Launch
 from host_runtime.profiling.records import Counts, Report, StackCounts
-from host_runtime.program import ThreadNeeds, VectorFunction
-from workers.abi import MAX_DCACHE_BYTES, PIPE_COUNT, PIPE_NAMES, Use
+from host_runtime.program import Entry, Kernel, ThreadNeeds, VectorFunction
+from workers.abi import MAX_DCACHE_BYTES, PIPE_NAMES, Use
+from workers.protocol import Dim3
 
 STACK_BYTES = 1152
 """The size of a thread's stack, unless the file that aclInit is given says otherwise."""
@@ -88,50 +91,92 @@ def _key(use: Use) -> str:
     return use.name.lower()
 
 
+class Shape(NamedTuple):
+    """Launches that are equal in all these are summed. `threads` is None unless the kernel is pure SIMT."""
+
+    library: bytes
+    symbol: str
+    grid: Dim3
+    threads: Dim3 | None
+    dynamic_bytes: int
+
+
+@dataclass(frozen=True)
 class KernelProfile:
-    """`busy` has the ticks of work of each core's pipes. `hottest` is the most atomics on one sector in one launch."""
+    """`busy` has the ticks of work of each core's pipes. `hottest` is the most atomics on one sector in one launch.
 
-    def __init__(self, launch: Launch) -> None:
-        self.first, self.kernel, self.serial = launch, launch.kernel, launch.call.number
-        self.launches = self.failed = self.ticks = self._buffers_end = 0
-        self.busy = [[0] * PIPE_COUNT for _ in range(launch.device.cores)]
-        self.lines: dict[Line, Counts] = defaultdict(Counts)
-        self.hottest = 0, launch.kernel.location
+    `turn` orders it by its first launch: the number of the runtime, and that of the call.
+    """
 
-    def add(self, launch: Launch, report: Report) -> None:
-        self.serial = min(self.serial, launch.call.number)
-        self.launches += 1
-        if launch.failed:
-            self.failed += 1
-        self.ticks += report.ticks
-        self._buffers_end = max(self._buffers_end, report.buffers_end)
-        for total, core in zip(self.busy, report.cores, strict=True):
-            total[:] = map(sum, zip(total, core.busy, strict=True))
+    shape: Shape
+    kernel: Kernel
+    entry: Entry
+    blocks: int
+    turn: tuple[int, int]
+    launches: int
+    failed: int
+    ticks: int
+    ub: UbMap
+    busy: Sequence[Sequence[int]]
+    lines: Mapping[Line, Counts]
+    hottest: tuple[int, Location]
+
+    @classmethod
+    def of(cls, launch: Launch, report: Report) -> KernelProfile:
+        lines, spec = defaultdict[Line, Counts](Counts), launch.spec
         for site in report.sites:
             if any(site.counts):
                 line = line_of(launch, site)
-                self.lines[line] = self.lines[line].plus(site.counts)
+                lines[line] = lines[line].plus(site.counts)
+        hottest = 0, launch.kernel.location
         if report.most_updates:
-            at = line_of(launch, report.sites[report.most_updated_at]).location
-            self.hottest = max(self.hottest, (report.most_updates, at))
+            hottest = report.most_updates, line_of(launch, report.sites[report.most_updated_at]).location
+        threads = spec.threads if spec.per_thread else None
+        return cls(
+            shape=Shape(spec.library, spec.entry, spec.grid, threads, launch.dynamic_bytes),
+            kernel=launch.kernel,
+            entry=launch.entry,
+            blocks=launch.blocks,
+            turn=(0, launch.call.number),
+            launches=1,
+            failed=int(launch.failed),
+            ticks=report.ticks,
+            ub=ub_map(launch, report.buffers_end),
+            busy=[core.busy for core in report.cores],
+            lines=dict(lines),
+            hottest=hottest,
+        )
 
-    @property
-    def ub(self) -> UbMap:
-        return ub_map(self.first, self._buffers_end)
+    def plus(self, other: KernelProfile) -> KernelProfile:
+        """For another of the same shape."""
+        lines = dict(self.lines)
+        for line, counts in other.lines.items():
+            lines[line] = lines.get(line, Counts()).plus(counts)
+        return replace(
+            self,
+            turn=min(self.turn, other.turn),
+            launches=self.launches + other.launches,
+            failed=self.failed + other.failed,
+            ticks=self.ticks + other.ticks,
+            ub=max(self.ub, other.ub, key=lambda ub: ub.dynamic),
+            busy=[list(map(operator.add, *pipes)) for pipes in zip(self.busy, other.busy, strict=True)],
+            lines=lines,
+            hottest=max(self.hottest, other.hottest),
+        )
 
     @property
     def waves(self) -> int:
-        return -(-self.first.blocks // len(self.busy))
+        return -(-self.blocks // len(self.busy))
 
     @property
     def work_per_core(self) -> list[int]:
         """The ticks of work of each core that gets a block."""
-        return [sum(pipes) for pipes in self.busy[: self.first.blocks]]
+        return [sum(pipes) for pipes in self.busy[: self.blocks]]
 
     @property
     def threads(self) -> list[tuple[VectorFunction, ThreadNeeds]]:
         """A pure SIMT kernel, or else the kernel's SIMT VFs."""
-        entry = self.first.entry
+        entry = self.entry
         if not entry.uses_simt:
             return []
         return [
@@ -161,15 +206,15 @@ class KernelProfile:
                 advice = Detail("help: shrink them, keep them in UB, or raise the stack size in aclInit's file")
                 yield Finding("simt-stack", message, [defined, advice], "warning")
 
-    def to_json(self) -> dict[str, object]:
-        spec, uses = self.first.spec, sorted({line.use for line in self.lines})
+    def to_json(self) -> dict[str, Any]:
+        uses = sorted({line.use for line in self.lines})
         return {
             "kernel": self.kernel.name,
             "location": self.kernel.location._asdict(),
             "launches": self.launches,
             "failed_launches": self.failed,
-            "blocks": self.first.blocks,
-            "threads": list(spec.threads) if spec.per_thread else None,
+            "blocks": self.blocks,
+            "threads": list(self.shape.threads) if self.shape.threads else None,
             "cores": len(self.busy),
             "waves": self.waves,
             "ub": self.ub._asdict(),
@@ -193,6 +238,22 @@ class KernelProfile:
                 for line, counts in sorted(self.lines.items())
             ],
         }
+
+
+class Profiles:
+    """Sums the profiles of launches by their shapes."""
+
+    def __init__(self) -> None:
+        self._sums: dict[Shape, KernelProfile] = {}
+
+    def add(self, profile: KernelProfile) -> None:
+        known = self._sums.get(profile.shape)
+        self._sums[profile.shape] = known.plus(profile) if known else profile
+
+    @property
+    def kernels(self) -> list[KernelProfile]:
+        """In the order of their first launches."""
+        return sorted(self._sums.values(), key=lambda profile: profile.turn)
 
 
 def _advice(needed: int) -> Detail:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from host_runtime.gm.memory import Operand, Rows
 from host_runtime.launches.launch import Launch
@@ -20,14 +20,10 @@ _BANKS = {2201: (16, 16), 3510: (16, 8)}
 
 
 class Profiler(Tool):
-    def __init__(self, timeline: Timeline | None) -> None:
-        self.timeline = timeline
-        self._kernels: dict[object, KernelProfile] = {}
+    """`add` is given the profile of each launch that has ended."""
 
-    @property
-    def kernels(self) -> list[KernelProfile]:
-        """In the order of their first launches."""
-        return sorted(self._kernels.values(), key=lambda profile: profile.serial)
+    def __init__(self, add: Callable[[KernelProfile], None], timeline: Timeline | None) -> None:
+        self._add, self.timeline = add, timeline
 
     def called(self, call: Call) -> None:
         if self.timeline:
@@ -57,10 +53,7 @@ class Profiler(Tool):
     def finished(self, task: Task, succeeded: bool) -> None:
         report = None
         if isinstance(task, Launch) and task.checker_reports:
-            report, spec = records.unpack(task.checker_reports.pop()), task.spec
-            shape = spec.entry, spec.grid, spec.threads, task.dynamic_bytes
-            if shape not in self._kernels:
-                self._kernels[shape] = KernelProfile(task)
-            self._kernels[shape].add(task, report)
+            report = records.unpack(task.checker_reports.pop())
+            self._add(KernelProfile.of(task, report))
         if self.timeline:
             self.timeline.finished(task, succeeded, report)

@@ -135,7 +135,7 @@ def _summary(profile: KernelProfile) -> Iterator[tuple[str, str]]:
         parts.append(f"{ub.dcache:,} DCache")
     parts.append(f"{ub.unused:,} unused")
     yield "UB", f"{' + '.join(parts)} = {sum(ub):,} bytes"
-    last = profile.first.blocks - (profile.waves - 1) * cores
+    last = profile.blocks - (profile.waves - 1) * cores
     yield (
         "cores",
         f"{count(profile.waves, 'wave')}; {'the last' if profile.waves > 1 else 'it'} uses {last} of {cores} cores",
@@ -151,7 +151,7 @@ def _summary(profile: KernelProfile) -> Iterator[tuple[str, str]]:
         text = f"an estimated {needs.registers} of the {registers_for(needs.bound)} that {needs.bound_reason} allows"
         if needs.stack_bytes:
             text += f"; stack: an estimated {needs.stack_bytes:,} of {STACK_BYTES:,} bytes"
-        yield "registers", text if profile.first.entry.per_thread else f"{function.name}: {text}"
+        yield "registers", text if profile.entry.per_thread else f"{function.name}: {text}"
     updates, at = profile.hottest
     if updates > 1:
         yield (
@@ -161,10 +161,10 @@ def _summary(profile: KernelProfile) -> Iterator[tuple[str, str]]:
 
 
 def _describe(profile: KernelProfile) -> Iterator[str]:
-    spec, at = profile.first.spec, profile.kernel.location
-    shape = count(profile.first.blocks, "block")
-    if spec.per_thread:
-        shape += f" of {count(math.prod(spec.threads), 'thread')}"
+    threads, at = profile.shape.threads, profile.kernel.location
+    shape = count(profile.blocks, "block")
+    if threads:
+        shape += f" of {count(math.prod(threads), 'thread')}"
     launches = "1 launch" if profile.launches == 1 else f"the sum of {profile.launches} launches"
     yield f"profile of {profile.kernel.name} ({short_name(at.file)}:{at.line}): {launches} of {shape}"
     if profile.failed:

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 
 from host_runtime.gm.memory import Operand, Rows
 from host_runtime.launches.launch import Launch
+from host_runtime.profiling.drawing import Bar, CoreEvents
 from host_runtime.profiling.records import Report
 from host_runtime.streams.callers import Call, HostThread
 from host_runtime.streams.tasks import Stream, Task
@@ -43,17 +44,36 @@ class Span:
     size: int = 0
     launch: Launch | None = None
     report: Report | None = None
+    number: int = 0
+
+    def as_bar(self) -> Bar:
+        """This looks up source lines, which is slow."""
+        launch = self.launch
+        return Bar(
+            number=self.number,
+            call_number=self.call.number,
+            is_task=isinstance(self.track, Stream),
+            track=str(self.track),
+            name=launch.kernel.name if launch else self.call.name,
+            stack=self.call.site(),
+            start=self.start,
+            end=self.end,
+            after=[other.number for other in self.after if other.is_kept],
+            size=self.size,
+            blocks=launch.blocks if launch else 0,
+            on_cores=CoreEvents.of(launch, self.report) if launch and self.report else None,
+        )
 
 
 class Timeline(Tool):
-    """`spans` are in the order of the calls. `left_out` counts the spans and events that are past a limit.
+    """Its spans are numbered in the order of the calls. `left_out` counts the spans and events that are past a limit.
 
     With `weighs_copies`, a copy lasts as long as its bytes take. Otherwise it takes a tick.
     """
 
     def __init__(self, as_ran: bool, weighs_copies: bool) -> None:
-        self.spans: list[Span] = []
-        self.left_out = self._calls = self._latest = self._events = 0
+        self._changed: dict[Span, None] = {}
+        self.left_out = self._spans = self._calls = self._latest = self._events = 0
         self._as_ran, self._weighs_copies = as_ran, weighs_copies
         self._last_calls: dict[HostThread, Span] = {}
         self._of_tasks: weakref.WeakKeyDictionary[Task, Span] = weakref.WeakKeyDictionary()
@@ -61,12 +81,26 @@ class Timeline(Tool):
         self._detailed: dict[int, Span] = {}
         self._first_without_room: int | None = None
 
+    @classmethod
+    def for_run(cls, profiles: bool, is_seeded: bool) -> Timeline:
+        """A profile with no seed draws the work as early as it can run, which is the same picture in every run."""
+        return cls(as_ran=is_seeded or not profiles, weighs_copies=profiles)
+
+    def take_bars(self) -> list[Bar]:
+        """Those that are new or have changed since the last call. A task that has not run has none."""
+        changed, self._changed = self._changed, {}
+        return [span.as_bar() for span in changed if span.start < span.end]
+
     def _add(self, span: Span) -> Span:
-        if span.is_kept:
-            self.spans.append(span)
-        else:
+        self._spans += 1
+        span.number = self._spans
+        if not span.is_kept:
             self.left_out += 1
         return span
+
+    def _note_change(self, span: Span) -> None:
+        if span.is_kept:
+            self._changed[span] = None
 
     def _count_call(self) -> bool:
         """Returns whether it is kept."""
@@ -79,6 +113,7 @@ class Timeline(Tool):
     def _extend(self, span: Span, end: int) -> None:
         span.end = max(span.end, end)
         self._latest = max(self._latest, end)
+        self._note_change(span)
 
     def called(self, call: Call) -> None:
         """A thread's first call comes after all the calls so far."""
@@ -131,6 +166,7 @@ class Timeline(Tool):
         if span.is_kept:
             span.after += awaited
         self._last_of[task.stream] = span
+        self._note_change(span)
         if isinstance(task, Launch):
             span.launch = task if span.is_kept else None
             if report:
@@ -151,3 +187,4 @@ class Timeline(Tool):
             self._events -= len(last.report.events)
             self.left_out += len(last.report.events)
             last.report = None
+            self._note_change(last)

@@ -1,7 +1,8 @@
 """Writes a timeline in the Trace Event format, which Perfetto opens. It shows a tick as a microsecond.
 
 The host is a process with a track for each thread, and the streams are another. Each core is a process, once for each
-stream that uses it, with tracks for its blocks, its pipes and the program's marks.
+stream that uses it, with tracks for its blocks, its pipes and the program's marks. Each of several runtimes has all
+those of its own.
 """
 
 from __future__ import annotations
@@ -9,17 +10,11 @@ from __future__ import annotations
 import functools
 import itertools
 import json
-import os
 from collections.abc import Sequence
-from pathlib import Path
 
-from host_runtime import symbols
-from host_runtime.findings import Finding, Location, short_name
-from host_runtime.launches.launch import Launch
-from host_runtime.profiling.kernels import line_of
-from host_runtime.profiling.records import Event, Report
-from host_runtime.profiling.timeline import Span, Timeline
-from host_runtime.streams.tasks import Stream
+from host_runtime.findings import Location, short_name
+from host_runtime.profiling.drawing import Bar, CoreEvents, Drawing
+from host_runtime.profiling.records import Event
 from workers.abi import PIPE_NAMES, EventKind, Pipe
 
 Track = tuple[int, int]
@@ -77,41 +72,58 @@ class _Trace:
         self._add("f", name, target[0], ts=target[1] + 0.5 if to_start else target[2] - 0.5, bp="e", **common)
 
 
-def _slice_of_span(trace: _Trace, span: Span) -> Slice:
-    if isinstance(span.track, Stream):
-        return trace.track("streams", str(span.track)), span.start, span.end
-    return trace.track("host", str(span.track)), span.start, span.end
+class _Bars:
+    """Adds the calls and the tasks of one runtime. `suffix` tells its processes from those of other runtimes."""
 
+    def __init__(self, trace: _Trace, drawing: Drawing, suffix: str) -> None:
+        self._trace, self._drawing, self._suffix = trace, drawing, suffix
 
-def _add_span(trace: _Trace, span: Span) -> None:
-    is_task = isinstance(span.track, Stream)
-    details = _at(span.call.site()) | ({"bytes": span.size} if span.size else {})
-    details |= {"blocks": span.launch.blocks} if span.launch else {}
-    name = span.launch.kernel.name if span.launch else span.call.name
-    trace.slice(_slice_of_span(trace, span), "task" if is_task else "call", name, details)
-    for other in span.after:
-        was_queued = not isinstance(other.track, Stream)
-        if other.is_kept and other.start < other.end:
-            if was_queued:
+    def add(self) -> None:
+        bars = [self._drawing.bars[number] for number in sorted(self._drawing.bars)]
+        for bar in bars:
+            self._add_bar(bar)
+        self._mark_findings(bars)
+        for bar in bars:
+            if bar.on_cores:
+                origin, stream = self._drawing.origin + bar.start, bar.track + self._suffix
+                _LaunchEvents(self._trace, origin, bar.name, stream, bar.on_cores).add()
+
+    def _slice_of(self, bar: Bar) -> Slice:
+        track = self._trace.track(("streams" if bar.is_task else "host") + self._suffix, bar.track)
+        return track, self._drawing.origin + bar.start, self._drawing.origin + bar.end
+
+    def _add_bar(self, bar: Bar) -> None:
+        details = _at(bar.stack) | ({"bytes": bar.size} if bar.size else {})
+        details |= {"blocks": bar.blocks} if bar.blocks else {}
+        self._trace.slice(self._slice_of(bar), "task" if bar.is_task else "call", bar.name, details)
+        for other in filter(None, map(self._drawing.bars.get, bar.after)):
+            if not other.is_task:
                 kind = "queue"
-            elif is_task:
+            elif bar.is_task:
                 kind = "event"
             else:
                 kind = "synchronise"
-            trace.arrow(kind, _slice_of_span(trace, other), _slice_of_span(trace, span), to_start=was_queued)
+            self._trace.arrow(kind, self._slice_of(other), self._slice_of(bar), to_start=not other.is_task)
+
+    def _mark_findings(self, bars: Sequence[Bar]) -> None:
+        """On the task of each call that a finding is about, or on the call itself if it has none that ran."""
+        by_call = {bar.call_number: bar for bar in bars}
+        for finding in self._drawing.findings:
+            for bar in filter(None, map(by_call.get, finding.calls)):
+                track, start, _ = self._slice_of(bar)
+                name = f"{finding.severity}[{finding.kind}]"
+                self._trace.instant(track, start, name, {"message": finding.message}, "finding")
 
 
 class _LaunchEvents:
     """Adds the events of one launch to the tracks of its cores."""
 
-    def __init__(self, trace: _Trace, span: Span, launch: Launch, report: Report) -> None:
-        self._trace, self._origin, self._launch, self._report = trace, span.start, launch, report
-        self._lines = [line_of(launch, site) for site in report.sites]
-        addresses = symbols.exported(Path(os.fsdecode(launch.spec.library)))
-        self._functions = {addresses.get(function.symbol): function.name for function in launch.kernel.vector_functions}
+    def __init__(self, trace: _Trace, origin: int, kernel: str, stream: str, on_cores: CoreEvents) -> None:
+        self._trace, self._origin, self._kernel, self._stream = trace, origin, kernel, stream
+        self._cores, self._events, self._lines, self._functions = on_cores
 
     def _track(self, block: int, name: str) -> Track:
-        return self._trace.track(f"core {block % self._launch.device.cores} for {self._launch.stream}", name)
+        return self._trace.track(f"core {block % self._cores} for {self._stream}", name)
 
     def _slice_of(self, event: Event, track: str = "") -> Slice:
         return (
@@ -121,14 +133,14 @@ class _LaunchEvents:
         )
 
     def add(self) -> None:
-        events = self._report.events
+        events = self._events
         tracks = {(event.block, -1 if event.kind == EventKind.BLOCK else event.pipe) for event in events}
         for block, pipe in sorted(tracks):
             self._track(block, PIPE_NAMES[pipe] if pipe >= 0 else "blocks")
         on_pipes = {(event.end, event.block, event.pipe): event for event in events if event.kind in _CATEGORIES}
         for event in events:
             if event.kind == EventKind.BLOCK:
-                details: dict[str, object] = {"kernel": self._launch.kernel.name}
+                details: dict[str, object] = {"kernel": self._kernel}
                 self._trace.slice(self._slice_of(event, "blocks"), "block", f"block {event.block}", details)
             elif event.kind in _CATEGORIES:
                 self._add_to_pipe(event, on_pipes.get((event.after_time, event.after_block, event.after_pipe)))
@@ -176,24 +188,11 @@ def _range_name(mark: Event) -> str:
     return "asc_prof" if mark.kind >= EventKind.PROF_START else f"trace {mark.value} on {PIPE_NAMES[mark.pipe]}"
 
 
-def _mark_findings(trace: _Trace, spans: Sequence[Span], findings: Sequence[Finding]) -> None:
-    """On the task of each call that a finding is about, or on the call itself if it has none that ran."""
-    by_call = {span.call.number: span for span in spans}
-    for finding in findings:
-        for span in filter(None, map(by_call.get, finding.calls)):
-            track, start, _ = _slice_of_span(trace, span)
-            trace.instant(track, start, f"{finding.severity}[{finding.kind}]", {"message": finding.message}, "finding")
-
-
-def as_json(timeline: Timeline, findings: Sequence[Finding]) -> str:
-    """A task that never ran is left out."""
-    trace, spans = _Trace(), [span for span in timeline.spans if span.start < span.end]
-    for span in spans:
-        _add_span(trace, span)
-    _mark_findings(trace, spans, findings)
-    for span in timeline.spans:
-        if span.launch and span.report:
-            _LaunchEvents(trace, span, span.launch, span.report).add()
-    about = {"time": "logical: a microsecond stands for a tick, and is no hardware time", "left_out": timeline.left_out}
+def as_json(drawings: Sequence[Drawing]) -> str:
+    trace, left_out = _Trace(), sum(drawing.left_out for drawing in drawings)
+    shown = [drawing for drawing in drawings if drawing.bars]
+    for drawing in shown:
+        _Bars(trace, drawing, f" of {drawing.name}" if len(shown) > 1 else "").add()
+    about = {"time": "logical: a microsecond stands for a tick, and is no hardware time", "left_out": left_out}
     events = ",\n".join(json.dumps(event, separators=(",", ":")) for event in trace.events)
     return f'{{"otherData":{json.dumps(about)},"traceEvents":[\n{events}\n]}}\n'

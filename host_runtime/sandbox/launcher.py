@@ -19,17 +19,17 @@ _LEAST_ROOM = 64 << 10
 
 
 class Sandbox:
-    """For one run of a program, whose changes to files go below `root`."""
+    """For one run of a program, whose changes to files go below `root`, except for those in `shared`."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, shared: Path | None) -> None:
+        self.root, self._shared = root, shared
         self._reports: IO[bytes] | None = None
 
     def start(
         self,
         words: Sequence[str],
         executable: Path,
-        gm: int,
+        gm: int | None,
         pass_fds: Sequence[int],
         preload: str = "",
         **options: Any,
@@ -42,7 +42,15 @@ class Sandbox:
         self._reports = os.fdopen(ours, "rb")
         python = [sys.executable, "-I", "-S", "-c", _START, str(Path(__file__).parents[2])]
         try:
-            arguments = [str(theirs), str(self.root), str(gm), preload, str(executable), *words]
+            arguments = [
+                str(theirs),
+                str(self.root),
+                str(self._shared or ""),
+                str(gm or ""),
+                preload,
+                str(executable),
+                *words,
+            ]
             tracer = subprocess.Popen([*python, *arguments], pass_fds=(*pass_fds, theirs), **options)
         finally:
             os.close(theirs)
@@ -63,9 +71,10 @@ class Sandbox:
 
 
 class Sandboxes:
-    """Those of the runs that must not see each other's files."""
+    """Those of the runs that must not see each other's files, outside the folder `shared`."""
 
-    def __init__(self) -> None:
+    def __init__(self, shared: Path | None = None) -> None:
+        self._shared = shared.resolve() if shared else None
         if not os.access(Path.cwd(), os.X_OK):
             raise SetupError(f"this user cannot reach the working directory by its path, {Path.cwd()}: use another")
         limits.require_temporary_room(_LEAST_ROOM, "the files of seeds")
@@ -73,7 +82,10 @@ class Sandboxes:
 
     @contextlib.contextmanager
     def fresh(self) -> Iterator[Sandbox]:
-        with _folder_in(Path(self._folder.name)) as root, contextlib.closing(Sandbox(Path(root))) as sandbox:
+        with (
+            _folder_in(Path(self._folder.name)) as root,
+            contextlib.closing(Sandbox(Path(root), self._shared)) as sandbox,
+        ):
             yield sandbox
 
     def close(self) -> None:

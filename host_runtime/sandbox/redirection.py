@@ -105,7 +105,7 @@ def _follows(argument: calls.PathArgument, flags: int) -> bool:
 
 def _prepare(view: View, use: int, path: bytes, flags: int) -> None:
     """Makes private all that the call could change, or else fails it."""
-    if use == calls.LOOK:
+    if use == calls.LOOK or view.is_shared(path):
         return
     mode = view.mode(path)
     if use == calls.OPEN:

@@ -1,8 +1,8 @@
 """The process that stands between the host and the program. It ends as the program does.
 
-Its arguments are a descriptor for its reports, the private root, the descriptor of GM, what the program is to preload,
-the executable and its argv. It reports the program's process id on one line, and then the reason for a refusal, if
-there is one.
+Its arguments are a descriptor for its reports, the private root, the shared folder, the descriptor of GM if the
+program inherits one, what it is to preload, the executable and its argv. It reports the program's process id on one
+line, and then the reason for a refusal, if there is one.
 """
 
 from __future__ import annotations
@@ -144,7 +144,7 @@ def _run(reports: int, view: View, gm: int, executable: str, words: list[str]) -
 
 
 def main() -> None:
-    reports, root, gm, preload, executable, *words = sys.argv[1:]
+    reports, root, shared, gm, preload, executable, *words = sys.argv[1:]
     if preload:
         os.environ["LD_PRELOAD"] = preload
     os.set_inheritable(int(reports), False)
@@ -153,7 +153,7 @@ def main() -> None:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, which the program would inherit
         signal.signal(number, signal.SIG_DFL)
     try:
-        status = _run(int(reports), View(os.fsencode(root)), int(gm), executable, words)
+        status = _run(int(reports), View(os.fsencode(root), os.fsencode(shared)), int(gm or 1), executable, words)
     except Exception as error:
         why = no_room("its own folder", error.errno) if isinstance(error, OSError) and error.errno in _FULL else error
         os.write(int(reports), b"\n" + os.fsencode(str(why) or repr(why)))

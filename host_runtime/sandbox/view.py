@@ -28,11 +28,11 @@ class View:
 
     Once a path is *taken*, its twin alone says what is there and below, even that nothing is. The folders above are
     *merged*: each has a twin, but its other entries are still the real ones. The folder that holds `root` holds the
-    other programs' roots too, and looks empty.
+    other programs' roots too, and looks empty. The folder `shared`, if any, is the real one for all programs.
     """
 
-    def __init__(self, root: bytes) -> None:
-        self.root = root
+    def __init__(self, root: bytes, shared: bytes) -> None:
+        self.root, self._shared = root, shared
         self._taken = {os.path.dirname(root)}
         self._merged: set[bytes] = set()
         self._listed: set[bytes] = set()
@@ -43,13 +43,17 @@ class View:
         return bool(self._merged)
 
     def place_of(self, path: bytes) -> bytes:
-        return self.root + path if path in self._merged or self._is_taken(path) else path
+        has_twin = path in self._merged or self._is_taken(path)
+        return self.root + path if has_twin and not self.is_shared(path) else path
 
     def path_of(self, place: bytes) -> bytes:
         return (place.removeprefix(self.root) or b"/") if self.is_private(place) else place
 
     def is_private(self, place: bytes) -> bool:
         return place == self.root or place.startswith(self.root + b"/")
+
+    def is_shared(self, path: bytes) -> bool:
+        return bool(self._shared) and (path + b"/").startswith(self._shared + b"/")
 
     def _is_taken(self, path: bytes) -> bool:
         while path and path not in self._taken:

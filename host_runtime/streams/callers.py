@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from host_runtime.findings import Detail
+from host_runtime.errors import CallError, Code
+from host_runtime.findings import Detail, Finding
 from host_runtime.gm.memory import CallSite
 
 
@@ -49,6 +50,12 @@ class Call:
 
     def detail(self, text: str) -> Detail:
         return Detail(text, self.site())
+
+    def refused(self, error: CallError, is_launch: bool) -> Finding:
+        """The error, as a report shows it. The message for a launch already names the kernel."""
+        finding, here = error.findings[0], self.detail(f"{Code(error.code).name} ({error.code}) at")
+        message = finding.message if is_launch else f"{self.name}: {finding.message}"
+        return replace(finding, message=message, details=[here, *finding.details], calls=[self.number])
 
     def replay_details(self) -> list[Detail]:
         return [Detail("in a graph that is replayed at", self.replayed_by.site()[:1])] if self.replayed_by else []

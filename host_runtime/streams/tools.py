@@ -7,10 +7,10 @@ name, and a new tool only overrides the methods that it has a use for.
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from host_runtime.gm.mappings import Mapping
-from host_runtime.gm.memory import Allocation, Heap, Operand, Rows
+from host_runtime.gm.memory import Allocation, Heap, Memory, Operand, Rows
 from host_runtime.streams.callers import Call, HostProcess
 from host_runtime.streams.tasks import Stream, Task
 from workers.abi import Access
@@ -26,6 +26,9 @@ class Use(NamedTuple):
 
 class Tool:
     """Every method does nothing by default, and is called with the scheduler's lock held."""
+
+    def attached(self, memory: Memory) -> None:
+        """The devices have been made, and nothing has been called yet."""
 
     def called(self, call: Call) -> None:
         """The current thread has begun a call of the runtime."""
@@ -68,6 +71,9 @@ class Tool:
 
     def host_copied(self, call: Call, rows: Rows, into: Operand | None, out_of: Operand | None = None) -> None:
         """The host is making a blocking copy or fill. None stands for pageable memory, or for a fill's source."""
+
+    def expects_array(self, address: int, dtype: Any) -> None:
+        """In Python, a NumPy array of that dtype is about to get the bytes at that address."""
 
     def copied_back(self, call: Call, tasks_before: int, address: int, rows: Rows) -> None:
         """The host is getting bytes from GM. They can be read now at that address, as the source of those rows."""

@@ -23,11 +23,11 @@ def _signal_name(number: int) -> str:
     return signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
 
 
-def describe(who: str, report: SignalReport, memory: Memory) -> Finding:
+def describe(who: str, report: SignalReport, memory: Memory | None) -> Finding:
     number, address, site = report
     message = f"{who} was ended by {_signal_name(number)} ({signal.strsignal(number)})"
     details = [Detail("at", site())] if site() else []
-    if number == signal.SIGSEGV and (gm := memory.gm_of(address)):
+    if number == signal.SIGSEGV and memory and (gm := memory.gm_of(address)):
         message += ": it touched device memory"
         allocation = gm.holding(address)
         details += addresses.allocated_at(allocation) if allocation else []

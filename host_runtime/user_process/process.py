@@ -29,7 +29,10 @@ from host_runtime.program import Program
 from host_runtime.streams.tools import Tool
 from host_runtime.user_process import built_programs, crashes, process_tree
 from host_runtime.user_process.clients import LAST_WAIT_MS, Builder
+from host_runtime.user_process.python_channel import RUN_VARIABLE
+from host_runtime.user_process.python_reception import Listener, PythonReception
 from host_runtime.user_process.reception import Reception
+from host_runtime.user_process.run_clock import RunClock
 
 if TYPE_CHECKING:
     from host_runtime.sandbox.launcher import Sandbox
@@ -37,9 +40,12 @@ if TYPE_CHECKING:
 TIMED_OUT = 124
 SIGNALLED = 128
 
+_TIDYING_S = 2.0
+"""How long Python's processes get to act on a Ctrl-C that has ended the run, before they are killed."""
+
 
 class Script(NamedTuple):
-    """It starts programs that share the run's devices. `words` start it, and its arguments follow them."""
+    """It opens Runtimes, or starts programs that share the run's devices. Its arguments follow its `words`."""
 
     words: Sequence[str]
 
@@ -68,84 +74,113 @@ class RunRecord:
     """How many have called the runtime."""
 
     _seen: set[tuple[object, ...]] = field(default_factory=set)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def report(self, finding: Finding) -> None:
-        """One mistake in a loop is one finding."""
+    def report(self, finding: Finding, is_shown: bool = False) -> bool:
+        """Returns whether it is new: one mistake in a loop is one finding. One that `is_shown` is not announced."""
         identity = (finding.severity, finding.kind, finding.blames_machine, tuple(finding.locations) or finding.message)
-        if identity not in self._seen:
+        with self._lock:
+            if identity in self._seen:
+                return False
             self._seen.add(identity)
             self.findings.append(finding)
+        if not is_shown:
             self.announce(finding)
+        return True
 
 
-def _ends_by(wait: Callable[[], object], deadline: float) -> bool:
+def _ends_by(wait: Callable[[], object], deadline: float, now: Callable[[], float]) -> bool:
     waiter = threading.Thread(target=wait, daemon=True)
     waiter.start()
     # Python misses a signal that comes just before a wait, or to another thread, until that wait ends.
-    while waiter.is_alive() and (left := deadline - time.monotonic()) > 0:
-        waiter.join(min(left, 0.2))
+    while waiter.is_alive() and (left := deadline - now()) > 0:
+        waiter.join(min(max(left, 0.01), 0.2))
     return not waiter.is_alive()
 
 
+class Setting(NamedTuple):
+    """What the devices of a run are to be like. `connect` gives them their memory and their workers."""
+
+    device: Device
+    connect: Callable[[], tuple[Memory, WorkerPool]]
+    seed: int | None
+    check: CheckOptions | None = None
+    tools: Sequence[Tool] = ()
+
+
 class MainProcess:
-    """One run of a program's main(), or of a script. It makes the devices, and is their Observer."""
+    """One run of a program's main(), or of a script. It makes the devices, and is their Observer.
+
+    A script may have no use for those, so they are made when it first starts a program. `listener` is for its Runtimes.
+    """
 
     def __init__(
-        self,
-        program: Program | Script,
-        builder: Builder,
-        device: Device,
-        memory: Memory,
-        pool: WorkerPool,
-        record: RunRecord,
-        seed: int | None,
-        check: CheckOptions | None = None,
-        tools: Sequence[Tool] = (),
+        self, program: Program | Script, builder: Builder, setting: Setting, record: RunRecord, listener: Listener
     ) -> None:
-        self._program, self._memory, self._record = program, memory, record
+        self._program, self._setting, self._record, self._listener = program, setting, record, listener
         self._child: subprocess.Popen[bytes] | None = None
-        self._devices = Devices(device, memory, pool, self, seed=seed, check=check, sees_host_code=True, tools=tools)
+        self._clock = RunClock()
         first = program if isinstance(program, Program) else None
-        self._reception = Reception(self._devices, first, builder, self._report_refusal)
+        self._reception = Reception(self._open_devices, first, builder, self._report_refusal)
+        self._python = PythonReception(self._reception.address, listener, self._clock, self.report)
+
+    def _open_devices(self) -> Devices:
+        device, connect, seed, check, tools = self._setting
+        with self._clock.stopped():
+            return Devices(device, *connect(), self, seed=seed, check=check, sees_host_code=True, tools=tools)
 
     def run(self, command: Command) -> int:
         """Returns the exit status."""
         try:
             self._child = child = self._start(command)
-            deadline = time.monotonic() + (command.timeout or math.inf)
-            if not _ends_by(child.wait, deadline):
-                status = self._time_out(command, "the program", self._stop_program(child))
-            else:
-                if command.sandbox:
-                    command.sandbox.raise_refusal()
-                status = self._explain_end(child.returncode)
-                if not _ends_by(self._reception.wait_for_others, deadline):
-                    status = self._time_out(command, "a program that the script left running")
-                elif status == 0 and self._devices.is_seeded and not _ends_by(self._run_queued_work, deadline):
-                    status = self._time_out(command, "the work that the program left queued")
+            status = self._follow(child, command)
             self._finish_checks(status)
             return status
+        except BaseException:
+            self._python.note_stop()
+            _ends_by(self._python.wait_for_all, time.monotonic() + _TIDYING_S, time.monotonic)
+            raise
         finally:
-            self._record.processes = self._reception.count
             if self._child:
                 self._end_processes(self._child)
                 self._child.wait()
-            self._devices.close()
             self._reception.close()
+            self._python.close()
+            self._record.processes = self._reception.count + self._listener.count
+
+    def _follow(self, child: subprocess.Popen[bytes], command: Command) -> int:
+        deadline = self._clock.now() + (command.timeout or math.inf)
+
+        def ends_in_time(wait: Callable[[], object]) -> bool:
+            return _ends_by(wait, deadline, self._clock.now)
+
+        if not ends_in_time(child.wait):
+            return self._time_out(command, "the program", self._where_host_is())
+        if command.sandbox:
+            command.sandbox.raise_refusal()
+        status = self._explain_end(child.returncode)
+        if child.returncode < 0:  # a pool's processes would wait for its work for ever
+            process_tree.kill(self._python.running_ids())
+        if not ends_in_time(self._reception.wait_for_others) or not ends_in_time(self._python.wait_for_all):
+            return self._time_out(command, "a program that the script left running", self._python.ask_where_script_is())
+        if status == 0 and self._setting.seed is not None and not ends_in_time(self._run_queued_work):
+            return self._time_out(command, "the work that the program left queued")
+        return status
 
     def kill(self) -> None:
         """Ends the run. Any thread may call this."""
         if self._child:
             self._end_processes(self._child)
-        self._devices.scheduler.end_waits()
+        if devices := self._reception.devices:
+            devices.scheduler.end_waits()
 
     def _end_processes(self, child: subprocess.Popen[bytes]) -> None:
-        """Kills the child and all below it, if it is still running, and the processes that use the run's devices."""
-        below = process_tree.descendants(child.pid) if child.poll() is None else []
+        """Kills the child and all below it, if it is still running, and the processes that use the runtime."""
+        self._python.note_stop()
+        tops = [*([child.pid] if child.poll() is None else []), *self._python.running_ids()]
+        below = {process for top in tops for process in process_tree.descendants(top)} - self._python.helper_ids()
         child.kill()
-        for process in {*below, *self._reception.running_ids()}:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.kill(process, signal.SIGKILL)
+        process_tree.kill({*below, *self._python.running_ids(), *self._reception.running_ids()})
 
     def _run_queued_work(self, timeout_ms: int = FOREVER) -> None:
         """A seed runs work late, so to drop it would hide the faults that hardware gets to before the program ends."""
@@ -154,24 +189,32 @@ class MainProcess:
 
     def _finish_checks(self, status: int) -> None:
         """What a queued task touches is known only once it has run. A program that gives up need not tidy up."""
-        self._run_queued_work(LAST_WAIT_MS if self._devices.checker else 0)
-        with self._devices.scheduler.lock:
+        if (devices := self._reception.devices) is None:
+            return
+        self._run_queued_work(LAST_WAIT_MS if devices.checker else 0)
+        with devices.scheduler.lock:
             if status == 0:
-                for tool in self._devices.scheduler.tools:
+                for tool in devices.scheduler.tools:
                     tool.program_ended()
-            for finding in self._devices.shared.take_findings():
+            for finding in devices.shared.take_findings():
                 self._record.report(finding)
 
+    @property
+    def _memory(self) -> Memory | None:
+        return self._reception.devices.scheduler.memory if self._reception.devices else None
+
     def _start(self, command: Command) -> subprocess.Popen[bytes]:
-        program, gm = self._program, self._memory.descriptor
+        program, gm = self._program, self._memory.descriptor if self._memory else None
         options: dict[str, Any] = {"stdin": command.stdin, "stdout": command.stdout, "stderr": command.stderr}
-        environment = {**os.environ, "SPMD_ASCEND_RUN": self._reception.address}
+        environment = {**os.environ, RUN_VARIABLE: self._reception.address}
+        if self._setting.seed is not None:
+            environment.setdefault("PYTHONHASHSEED", "0")  # or the order of a set of strings differs from run to run
         with contextlib.ExitStack() as stack:
             if isinstance(program, Script):
                 words, executable = [*program.words, *command.arguments], Path(program.words[0])
                 control, descriptors, watcher = None, [], None
             else:
-                assert program.executable is not None
+                assert program.executable is not None and gm is not None
                 words, executable, watcher = [command.name, *command.arguments], program.executable, program.watcher
                 control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
                 descriptors = [stack.enter_context(theirs).fileno(), gm]
@@ -190,6 +233,7 @@ class MainProcess:
             except OSError as error:
                 raise SetupError(f"cannot start the program: {limits.explain(error)}") from None
         self._reception.open(process_id, control)
+        self._python.open(process_id)
         return child
 
     def threads(self) -> Sequence[Path]:
@@ -202,7 +246,7 @@ class MainProcess:
         self._record.report(finding)
 
     def _report_refusal(self, finding: Finding) -> None:
-        checker = self._devices.checker
+        checker = self._reception.devices.checker if self._reception.devices else None
         if checker is None or checker.log.allows(finding):
             self._record.report(finding)
 
@@ -212,17 +256,19 @@ class MainProcess:
     def launch_finished(self, summary: LaunchSummary) -> None:
         self._record.launches.append(summary)
 
-    def _stop_program(self, child: subprocess.Popen[bytes]) -> Sequence[Location]:
-        """Kills the program, and returns the call stack at which it was."""
-        stack = self._reception.ask_where_first_is() if isinstance(self._program, Program) else ()
-        self._reception.keep_work_of_ended()
-        self._end_processes(child)
-        return stack
+    def _where_host_is(self) -> Sequence[Location]:
+        if isinstance(self._program, Script):
+            return self._python.ask_where_script_is()
+        return self._reception.ask_where_first_is()
 
     def _time_out(self, command: Command, what: str, stack: Sequence[Location] = ()) -> int:
         self._record.timed_out = True
         message = f"{what} was still running after {command.timeout:g} s, and was stopped"
         self._record.report(Finding("timeout", message, [Detail("the host was at", stack)] if stack else []))
+        self._reception.keep_work_of_ended()
+        self._python.stop_launches()
+        if self._child:
+            self._end_processes(self._child)
         for client in self._reception.clients():
             with contextlib.suppress(OSError):
                 os.write(command.stdout.fileno() if command.stdout else 1, client.stop_launches())

@@ -16,8 +16,8 @@ import secrets
 import select
 import signal
 import socket
-import struct
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,7 +25,7 @@ from pathlib import Path
 
 from host_runtime import limits
 from host_runtime.aclrt.contexts import HEAD_START_MS
-from host_runtime.errors import AclError, Code
+from host_runtime.errors import AclError, Code, SetupError
 from host_runtime.findings import Finding, Location
 from host_runtime.host import Devices, Host
 from host_runtime.program import Program
@@ -33,6 +33,7 @@ from host_runtime.streams.callers import HostProcess
 from host_runtime.user_process import built_programs, crashes
 from host_runtime.user_process.clients import LAST_WAIT_MS, Builder, Client, ProgramCode, building
 from host_runtime.user_process.crashes import SignalReport
+from host_runtime.user_process.python_channel import peer_of
 from host_runtime.user_process.shim_server import ThreadServer
 from workers import protocol
 
@@ -41,16 +42,12 @@ _LIFE_LINE = b"\1"
 
 _REPORT_PATIENCE_S = 0.5
 
+_FIRST_CALL_S = 1.0
+"""How long a program gets for its first call, if its script has ended while it was kept waiting for the devices."""
+
 
 def _in_background(work: Callable[..., None], *arguments: object) -> None:
     threading.Thread(target=work, args=arguments, daemon=True).start()
-
-
-def _peer_of(connection: socket.socket) -> tuple[int, int]:
-    """The ids of the process at the other end, and of its user."""
-    credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("3i"))
-    process, user, _ = struct.unpack("3i", credentials)
-    return process, user
 
 
 @dataclass(eq=False)
@@ -72,12 +69,21 @@ class _Visit:
 
 
 class Reception:
-    """`first` is the program that the run starts with, or None for a script. `count` counts those that have called."""
+    """`first` is the program that the run starts with, or None for a script. `count` counts those that have called.
+
+    `open_devices` is called once, when a program first needs them.
+    """
 
     def __init__(
-        self, devices: Devices, first: Program | None, builder: Builder, report: Callable[[Finding], None]
+        self,
+        open_devices: Callable[[], Devices],
+        first: Program | None,
+        builder: Builder,
+        report: Callable[[Finding], None],
     ) -> None:
-        self._devices, self._builder, self._report = devices, builder, report
+        self._open_devices, self._builder, self._report = open_devices, builder, report
+        self.devices = open_devices() if first else None
+        self._opening = threading.Lock()
         self._first_code = ProgramCode(first) if first else None
         self.first_id = self.count = 0
         self.first_client: Client | None = None
@@ -93,6 +99,12 @@ class Reception:
         self._door.bind(f"\0{self.address}")  # an abstract name leaves no file behind
         self._door.listen(socket.SOMAXCONN)
 
+    @property
+    def _devices(self) -> Devices:
+        with self._opening:
+            self.devices = self.devices or self._open_devices()
+            return self.devices
+
     def open(self, first_id: int, control: socket.socket | None) -> None:
         """Call this once the first process has been started."""
         self.first_id = first_id
@@ -105,9 +117,11 @@ class Reception:
     def close(self) -> None:
         with contextlib.suppress(OSError), self._door:
             self._door.shutdown(socket.SHUT_RDWR)
-        with self._devices.scheduler.lock:
-            for client in self.clients():
-                client.host.end_threads()
+        if self.devices:
+            self.devices.close()
+            with self.devices.scheduler.lock:
+                for client in self.clients():
+                    client.host.end_threads()
 
     def clients(self) -> list[Client]:
         others = [visit.client for visit in list(self._unfinished) if visit.client]
@@ -118,6 +132,10 @@ class Reception:
 
     def wait_for_others(self) -> None:
         """Until the processes that have ended are tidied up after. For a script, also until all others have ended."""
+        if self.devices is None and self._opening.locked():
+            with self._opening:
+                pass
+            time.sleep(_FIRST_CALL_S)
         while visits := [visit for visit in list(self._unfinished) if not (self._first_code and visit.is_running)]:
             visits[0].is_over.wait()
 
@@ -139,11 +157,18 @@ class Reception:
             return False
         return Path(f"/proc/{process}/exe").samefile(first.executable)
 
+    def _has_devices(self) -> bool:
+        try:
+            return self._devices is not None
+        except (SetupError, OSError) as error:
+            self._report(Finding("setup", limits.explain(error), blames_machine=True))
+            return False
+
     def _admit(self, control: socket.socket) -> None:
         """Gives a program the memory file, and the watcher if it must load that. Any user could have connected."""
         with contextlib.suppress(OSError), control, contextlib.ExitStack() as stack:
-            process, user = _peer_of(control)
-            if user != os.geteuid():
+            process, user = peer_of(control)
+            if user != os.geteuid() or not self._has_devices():
                 return
             is_first_source, descriptors = self._is_first_source(process), [self._devices.scheduler.memory.descriptor]
             if self._devices.checker and not is_first_source:
@@ -170,7 +195,7 @@ class Reception:
             self._first_has_reported.set()
 
     def _take(self, connection: socket.socket, is_life_line: bool, code: ProgramCode | None, is_first: bool) -> None:
-        process, _ = _peer_of(connection)
+        process, _ = peer_of(connection)
         if is_life_line:
             visit = self._visits[process] = _Visit(process, connection)
             self._unfinished[visit] = None

@@ -9,7 +9,6 @@ import os
 import socket
 import struct
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -116,9 +115,7 @@ class ThreadServer:
         finding, call = error.findings[0], self._host.contexts.thread.call
         if isinstance(error, CallError) and not self._host.closed:
             is_launch = call.name.startswith("launch")  # it has no code that the program is sure to see
-            message = finding.message if is_launch else f"{call.name}: {finding.message}"
-            here = call.detail(f"{Code(error.code).name} ({error.code}) at")
-            finding = replace(finding, message=message, details=[here, *finding.details], calls=[call.number])
+            finding = call.refused(error, is_launch)
             self._client.report(finding)
             if is_launch:
                 self._unseen_refusal = AclError(error.code, [finding])

@@ -8,36 +8,37 @@ import sys
 import threading
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from host_runtime import interrupts
 from host_runtime.aclrt.caller_state import Initialisation, LastError
-from host_runtime.checks.options import CheckOptions
 from host_runtime.cluster import options as cluster_options
+from host_runtime.device import Device
 from host_runtime.errors import AclError, CallError, Code, SetupError, refusal
 from host_runtime.findings import Finding
 from host_runtime.host import Host
 from host_runtime.launches.launch import LaunchSummary
+from host_runtime.program import Program
 from host_runtime.scheduling.scheduler import THREAD_NAME
 from spmd_ascend.bindings.handles import DevicePointer, Handle, Stream, callers_site
+from spmd_ascend.bindings.reporter import Reporter
+from spmd_ascend.bindings.settings import Mode
 from spmd_ascend.seed_sweep import sweep
 
 
 class PythonObserver:
     """Collects what the host runtime reports.
 
-    A task's error is raised by the wait for that task. What the checker finds is raised by the next wait.
+    A task's error is raised by the wait for that task. What the checker finds is raised by the next wait, if the mode
+    says so. The `reporter` hears of everything, for the command that runs the script.
     """
 
-    def __init__(
-        self,
-        checks: CheckOptions | None = None,
-        expects_array: Callable[[int, Any], None] = lambda address, dtype: None,
-    ) -> None:
-        """`expects_array` is told the dtype of each array that is about to get bytes from an address."""
-        self.checks, self.expects_array = checks, expects_array
+    def __init__(self, mode: Mode, reporter: Reporter | None) -> None:
+        self._mode, self.reporter = mode, reporter
+        self.stoppers = 0
+        """How many threads are stopping the launches on purpose. Those end as timed out, which is no finding."""
         self.warnings: deque[Finding] = deque()
         self.findings: list[Finding] = []
         self.unraised: list[Finding] = []
@@ -57,27 +58,67 @@ class PythonObserver:
 
     def report(self, finding: Finding) -> None:
         self.note_own_failure(AclError(Code.ACL_ERROR_RT_VECTOR_CORE_EXCEPTION, [finding]))
+        if self.stoppers and finding.kind == "timeout":
+            return
+        if self.reporter:
+            self.reporter.report(finding)
         if finding.severity == "warning":
-            self.warnings.append(finding)
-        elif self.checks and finding not in self.findings:
+            if self._mode.warns:
+                self.warnings.append(finding)
+        elif self._mode.check and finding not in self.findings:
             self.findings.append(finding)
 
     def report_checked(self, finding: Finding) -> None:
         self.report(finding)
-        if finding.severity == "error":
+        if finding.severity == "error" and self._mode.raises_findings:
             self.unraised.append(finding)
 
     def launch_finished(self, summary: LaunchSummary) -> None:
         self.launches.append(summary)
+        if self.reporter:
+            self.reporter.news.launches.append(summary)
+
+
+class Variant(NamedTuple):
+    """What a Runtime needs of a build. These are fields of `Request`."""
+
+    device: Device
+    seeded: bool = False
+    checked: bool = False
+    profiled: bool = False
+    on_cluster: bool = False
+    debug: bool = False
 
 
 class Calls:
     _host: Host
 
-    def __init__(self, observer: PythonObserver) -> None:
-        self._observer, self._process = observer, os.getpid()
+    def __init__(self, mode: Mode, reporter: Reporter | None) -> None:
+        self._mode, self._reporter, self._observer = mode, reporter, PythonObserver(mode, reporter)
+        self._process = os.getpid()
         self._warned: dict[Any, Any] = {}
         self._initialisation, self._last_error = Initialisation(), LastError()
+        self._programs: dict[int, Program] = {}
+        """The programs whose kernels it has launched, by their id()."""
+
+    @property
+    def _seed(self) -> int | None:
+        return self._mode.seed
+
+    @property
+    def _variant(self) -> Variant:
+        mode, on_cluster = self._mode, not self._host.memory.gm_is_here
+        return Variant(mode.device, mode.seed is not None, bool(mode.check), mode.profiles, on_cluster, mode.debugs)
+
+    def _note_use(self, program: Program) -> None:
+        """Use this inside a call."""
+        if self._reporter and id(program) not in self._programs:
+            self._reporter.uses(program)
+        self._programs[id(program)] = program
+
+    def _expect_array(self, address: int, dtype: Any) -> None:
+        for tool in self._host.scheduler.tools:
+            tool.expects_array(address, dtype)
 
     def _check_process(self) -> None:
         """Call this before taking the lock, which a forked child may have inherited in its locked state."""
@@ -97,7 +138,7 @@ class Calls:
         return self._host.scheduler.time_stopped()
 
     @contextlib.contextmanager
-    def _call(self, name: str | None = None) -> Iterator[Host]:
+    def _call(self, name: str | None = None, is_step: bool = False) -> Iterator[Host]:
         """Enters the host runtime for one call, which is named after the calling method by default.
 
         A thread that has chosen no device gets device 0. At the end, kernels' output and warnings are passed on.
@@ -106,7 +147,7 @@ class Calls:
         host, name = self._host, name or sys._getframe(2).f_code.co_name
         with interrupts.deferred():
             try:
-                with host.call(name, callers_site()):
+                with host.call(name, callers_site(), is_step):
                     thread = host.contexts.thread
                     thread.context = thread.context or host.contexts.devices[0].default_context
                     try:
@@ -118,19 +159,27 @@ class Calls:
                         self._observer.note_own_failure(error)
                         prefix = f"{name}: " if isinstance(error, CallError) else ""
                         self._last_error.note(error.code, prefix + error.findings[0].message)
+                        if self._reporter and not host.closed:
+                            self._reporter.call_failed(thread.call, error)
                         raise
+                    finally:
+                        if self._reporter:
+                            self._reporter.send()
             finally:
                 if output := host.take_output():
                     print(output.decode(errors="replace"), end="")
+                if self._reporter:
+                    self._reporter.command.hold_if_stopped()
                 self._warn()
 
     def _stop_launches(self) -> None:
         """Use this inside a call. The launches end as timed out, and those findings are dropped."""
-        known = len(self._observer.findings)
-        with interrupts.cleaning_up(), contextlib.suppress(AclError, SetupError):
-            self._host.launcher.stop_launches()
-        findings = self._observer.findings
-        findings[known:] = [finding for finding in findings[known:] if finding.kind != "timeout"]
+        self._observer.stoppers += 1
+        try:
+            with interrupts.cleaning_up(), contextlib.suppress(AclError, SetupError):
+                self._host.launcher.stop_launches()
+        finally:
+            self._observer.stoppers -= 1
 
     @contextlib.contextmanager
     def _wait(self, name: str | None = None) -> Iterator[Host]:

@@ -27,26 +27,15 @@ class CompiledKernel(Protocol):
 
 class HandleCalls(Calls):
     _pinned: PinnedArrays
-    _seed: int | None
-    _programs: dict[int, program.Program]
 
     def aclrtBinaryLoadFromFile(self, path: str | os.PathLike[str]) -> Binary:
         """Loads an object or a library that `spmd-ascend cc` made."""
         host, files = self._host, [Path(path).absolute()]
-        request = Request(
-            (),
-            (),
-            (),
-            host.device,
-            with_main=False,
-            seeded=self._seed is not None,
-            checked=host.checker is not None,
-            on_cluster=not host.memory.gm_is_here,
-        )
+        request = Request((), (), (), with_main=False, **self._variant._asdict())
         with self._time_stopped():
             built = objects.Linked(files, finds_libraries=False).program(request)
         with self._call():
-            self._programs[id(built)] = built
+            self._note_use(built)
             return Binary(host.kernels.add_binary(built), self)
 
     def aclrtGetFuncBySymbol(self, kernel: CompiledKernel) -> Function:
@@ -55,7 +44,7 @@ class HandleCalls(Calls):
             raise TypeError(f"the kernel must come from compile(), and is {kernel!r}")
         built, described = kernel._prepare_for(self)
         with self._call() as host:
-            self._programs[id(built)] = built
+            self._note_use(built)
             return Function(host.kernels.handle_of(built, described), self)
 
     def aclrtKernelArgsGetPlaceHolderBuffer(

@@ -15,8 +15,9 @@ from typing import NamedTuple
 from host_runtime import program
 from host_runtime.device import Device
 from spmd_ascend import device_profiles
-from spmd_ascend.bindings import runtime
+from spmd_ascend.bindings import runtime, settings
 from spmd_ascend.bindings.arguments import Arguments
+from spmd_ascend.bindings.calls import Variant
 from spmd_ascend.bindings.tiling import header_for
 from spmd_ascend.compiler import build, objects
 from spmd_ascend.compiler.frontend.reading import Source
@@ -59,7 +60,7 @@ def compile(
     linked = objects.Linked(paths) if all(map(objects.is_binary, paths)) else None
     if linked and (macros or folders or tiling is not None):
         raise TypeError(f"{paths[0].name} is already built, so it takes no defines, include_dirs or tiling")
-    description = runtime.load_device(
+    description = settings.load_device(
         device_profiles.of_architecture(linked.arch) if linked and device is None else device
     )
     flags = () if tiling is None else ("-include", str(header_for(tiling)))
@@ -102,20 +103,6 @@ def _squeezed(name: str) -> str:
     return re.sub(r"\b(\d+)[UL]+\b", r"\1", "".join(name.split()))
 
 
-class _Variant(NamedTuple):
-    """What a Runtime needs of a build. These are fields of `Request`."""
-
-    device: Device
-    seeded: bool = False
-    checked: bool = False
-    on_cluster: bool = False
-
-
-def _variant_for(target: runtime.Runtime) -> _Variant:
-    host = target._host
-    return _Variant(host.device, target._seed is not None, host.checker is not None, not host.memory.gm_is_here)
-
-
 def _open_runtime() -> runtime.Runtime | None:
     """The one that a launch from here would go to."""
     try:
@@ -139,7 +126,7 @@ class Module:
         self._request, self._sources_for = request, sources_for
         self._is_prebuilt, self._device_is_chosen = is_prebuilt, device_is_chosen
         self._instances: dict[str, Kernel] = {}
-        self._programs: dict[_Variant, program.Program] = {}
+        self._programs: dict[Variant, program.Program] = {}
         self._plain_build = build.Build(sources_for(request))  # this reads the files, for all variants
         described = self._describe()
         self._kernels = described.kernels
@@ -158,18 +145,18 @@ class Module:
             return self._program(self._request.device, target)
         outline = self._plain_build.outline()
         if outline.library:  # the cache had the whole program
-            self._programs[_Variant(self._request.device)] = outline
+            self._programs[Variant(self._request.device)] = outline
         return outline
 
     def _program(self, device: Device, target: runtime.Runtime | None = None) -> program.Program:
         """The variant for a Runtime of that device, or else the plain one."""
-        variant = _variant_for(target) if target else _Variant(device)
+        variant = target._variant if target else Variant(device)
         built = self._programs.get(variant)
         if built is None or not _is_on_disk(built):
             built = self._programs[variant] = self._build_for(variant).program()
         return built
 
-    def _build_for(self, variant: _Variant) -> build.Build:
+    def _build_for(self, variant: Variant) -> build.Build:
         request = dataclasses.replace(self._request, **variant._asdict())
         return self._plain_build if request == self._request else build.Build(self._sources_for(request))
 
@@ -273,7 +260,7 @@ class Kernel:
     def _prepare_for(self, target: runtime.Runtime) -> _Launchable:
         module, device = self._module, target._host.device
         own = module._request.device
-        if module._device_is_chosen and not target._device_is_chosen and not _same_chip(own, device):
+        if module._device_is_chosen and not target._mode.device_is_chosen and not _same_chip(own, device):
             raise ValueError(
                 f"{self._described.name} was compiled for {own.name}, and the Runtime names no device, so is "
                 f"{device.name}: give it the same device= as compile(), or --ascend-device under pytest"

@@ -161,7 +161,7 @@ class MemoryCalls(Calls):
 
     def _note_array(self, dst: Buffer, src: Buffer) -> None:
         if isinstance(dst, np.ndarray) and isinstance(src, DevicePointer):
-            self._observer.expects_array(src.address, dst.dtype)
+            self._expect_array(src.address, dst.dtype)
 
     def _transfer(self, transfer: int, dst: Buffer, src: Buffer, rows: Rows) -> None:
         """Does the part of a copy that the host runtime has left to its caller."""

@@ -14,32 +14,35 @@ from host_runtime import interrupts
 from host_runtime.aclrt.state import FOREVER, VISIBLE_DEVICES
 from host_runtime.checks.options import CheckOptions
 from host_runtime.cluster.memory import ClusterMemory
-from host_runtime.device import Device
 from host_runtime.errors import AclError, Code, SetupError
 from host_runtime.findings import Finding, count
 from host_runtime.gm.memory import Memory
 from host_runtime.host import Devices, Host
 from host_runtime.launches import rules
 from host_runtime.pools.pool import WorkerPool
+from host_runtime.profiling.kernels import KernelProfile, Profiles
+from host_runtime.profiling.profiler import Profiler
 from host_runtime.program import Kernel, Program
 from host_runtime.streams import tasks
 from host_runtime.streams.callers import HostProcess
 from host_runtime.streams.tools import Tool
-from spmd_ascend import device_profiles
-from spmd_ascend.bindings import open_runtimes, script_end
+from host_runtime.user_process.clients import LAST_WAIT_MS
+from spmd_ascend.bindings import command, open_runtimes, script_end, settings, tracebacks
 from spmd_ascend.bindings.arguments import Arguments
 from spmd_ascend.bindings.callback_calls import CallbackCalls
 from spmd_ascend.bindings.caller_calls import CallerCalls
-from spmd_ascend.bindings.calls import PythonObserver
 from spmd_ascend.bindings.generated import Constants, GeneratedCalls
 from spmd_ascend.bindings.graph_calls import GraphCalls
 from spmd_ascend.bindings.handle_calls import HandleCalls
 from spmd_ascend.bindings.handles import DevicePointer, Stream
 from spmd_ascend.bindings.pinned_arrays import PinnedArrays
 from spmd_ascend.bindings.plain_values import strings
+from spmd_ascend.bindings.profile import Profile
 from spmd_ascend.bindings.registered_arrays import RegistrationCalls
+from spmd_ascend.bindings.reporter import Reporter
+from spmd_ascend.bindings.settings import Mode
 from spmd_ascend.bindings.staging import Staging
-from spmd_ascend.machine import Deployment, Machine, check_seed
+from spmd_ascend.machine import Placement, check_seed
 from workers.protocol import Dim3
 
 _LAST_WAIT_MS = 1000
@@ -56,12 +59,6 @@ def runtime_for(values: Sequence[object]) -> Runtime:
     return current
 
 
-def load_device(device: str | os.PathLike[str] | None) -> Device:
-    if not isinstance(device, str | os.PathLike | None):
-        raise TypeError(f"device is {device!r}, and must be the name of a chip or the path of a TOML file")
-    return device_profiles.load(device_profiles.DEFAULT if device is None else device)
-
-
 def check_timeout(timeout: float | None) -> None:
     if timeout is not None and not (isinstance(timeout, numbers.Real) and timeout > 0):
         raise ValueError(f"timeout is {timeout!r}, and must be a positive number of seconds")
@@ -72,10 +69,12 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
 
     `device` is ascend950 by default. `backend` is "ray", for a private local Ray, or "local". `timeout` limits each
     launch, in seconds. A `seed` picks one repeatable, adversarial order of the work. With `check`, each wait raises the
-    races and memory bugs found so far, of those `kinds` and `kernels` if any are given. A call that fails raises
-    AclError. Any thread may call, but no forked child.
+    races and memory bugs found so far, of those `kinds` and `kernels` if any are given. With `profile`, it counts
+    what kernels do. A call that fails raises AclError. Any thread may call, but no forked child.
 
     It runs on a cluster if given an `address` or throw-away `nodes`, or if this process has called ray.init.
+
+    In a script that `spmd-ascend` runs, the command's mode, and the options that it was given, replace these.
     """
 
     def __init__(
@@ -89,52 +88,62 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
         check: bool = False,
         kinds: str | Iterable[str] = (),
         kernels: str | Iterable[str] = (),
+        profile: bool = False,
         address: str | None = None,
         nodes: int | None = None,
         node_cache: int | str | None = None,
         copies: bool = True,
     ) -> None:
-        description, seed = load_device(device), check_seed(seed)
-        at_most = None if seed is None else 1
-        deployment = Deployment.choose(description, backend, workers, address, nodes, node_cache, copies, at_most)
         options = CheckOptions.parse(strings(kinds, "kinds"), strings(kernels, "kernels"))
         if not check and options != CheckOptions():
             raise ValueError("kinds and kernels choose among the findings of check=True")
+        if check and profile:
+            raise ValueError("check and profile do not combine: give each a Runtime of its own")
         check_timeout(timeout)
+        mode = dataclasses.replace(
+            Mode.on(device),
+            seed=check_seed(seed),
+            timeout=timeout,
+            check=options if check else None,
+            raises_findings=bool(check),
+            profiles=bool(profile),
+            gives_profile=bool(profile),
+        ).as_ordered()
+        placement = Placement(backend, workers, address, nodes, node_cache, copies)
+        deployment = settings.deployment_for(mode, placement, 1 if mode.profiles or mode.seed is not None else None)
         with contextlib.ExitStack() as stack:
-            machine = stack.enter_context(contextlib.closing(Machine(description, deployment)))
-            memory, pool = machine.open(seeded=seed is not None)
-            observer = PythonObserver(checks=options if check else None)
-            self._start(description, device is not None, memory, pool, observer, seed, timeout, stack)
+            with settings.starting_workers():
+                machine = stack.enter_context(settings.machine_for(mode.device, deployment))
+                memory, pool = machine.open(seeded=mode.seed is not None)
+            self._start(mode, memory, pool, stack)
 
     def _start(
-        self,
-        device: Device,
-        device_is_chosen: bool,
-        memory: Memory,
-        pool: WorkerPool,
-        observer: PythonObserver,
-        seed: int | None,
-        timeout: float | None,
-        resources: contextlib.ExitStack,
-        tools: Sequence[Tool] = (),
+        self, mode: Mode, memory: Memory, pool: WorkerPool, resources: contextlib.ExitStack, tools: Sequence[Tool] = ()
     ) -> None:
         """Takes over the `resources`, and becomes the runtime that the caller's launches go to."""
-        super().__init__(observer)
-        self._seed, self._device_is_chosen = seed, device_is_chosen
+        running = command.current()
+        super().__init__(mode, Reporter(running, mode.seed is not None) if running else None)
         self._in_flight: list[Staging] = []
         self._registered = {}
         self._ended_streams: list[tasks.Stream] = []
-        self._programs: dict[int, Program] = {}
-        """The programs whose kernels it has launched, by their id()."""
+        self._profiles = Profiles()
         try:
             with interrupts.deferred():
                 self._pinned = resources.enter_context(contextlib.closing(PinnedArrays(memory)))
                 devices = Devices(
-                    device, memory, pool, observer, seed=seed, time_limit=timeout, check=observer.checks, tools=tools
+                    mode.device,
+                    memory,
+                    pool,
+                    self._observer,
+                    seed=mode.seed,
+                    time_limit=mode.timeout,
+                    check=mode.check,
+                    tools=[*tools, *self._own_tools()],
                 )
                 self._host = Host(devices, HostProcess(os.getpid()), os.environ.get(VISIBLE_DEVICES, ""))
                 resources.callback(self._close_devices, devices)
+                if self._reporter:
+                    self._reporter.open(devices, self._stop_at_time_limit)
                 self._host.contexts.stream_ended.append(self._keep_error_of)
                 self.aclrtSetDevice(0)
                 self._resources = resources.pop_all()
@@ -144,28 +153,36 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
             self._shut_down()
             raise
 
+    def _own_tools(self) -> list[Tool]:
+        reporter = self._reporter
+        timeline = reporter.timeline if reporter else None
+        watcher = Profiler(self._add_profile, timeline) if self._mode.profiles else timeline
+        return [*([watcher] if watcher else []), *([*reporter.tools, reporter] if reporter else [])]
+
+    def _add_profile(self, profile: KernelProfile) -> None:
+        self._profiles.add(profile)
+        if self._reporter:
+            self._reporter.news.profiles.append(profile)
+
+    def _stop_at_time_limit(self) -> None:
+        """At that of a command. Each launch reports where it had got to."""
+        with contextlib.suppress(AclError, SetupError), self._call("--timeout", is_step=True) as host:
+            host.launcher.stop_launches()
+
     def _close_devices(self, devices: Devices) -> None:
         devices.close()
         with devices.scheduler.lock:
+            if self._reporter:
+                self._reporter.close()
             self._host.end_threads()
             self._take_back_all()
 
     @classmethod
-    def _on(
-        cls,
-        device: Device,
-        device_is_chosen: bool,
-        memory: Memory,
-        pool: WorkerPool,
-        observer: PythonObserver,
-        seed: int | None,
-        timeout: float | None = None,
-        tools: Sequence[Tool] = (),
-    ) -> Runtime:
+    def _on(cls, mode: Mode, memory: Memory, pool: WorkerPool, tools: Sequence[Tool] = ()) -> Runtime:
         """A runtime on workers that are already running, and that it does not end."""
         runtime = cls.__new__(cls)
         with contextlib.ExitStack() as resources:
-            runtime._start(device, device_is_chosen, memory, pool, observer, seed, timeout, resources, tools)
+            runtime._start(mode, memory, pool, resources, tools)
         return runtime
 
     @property
@@ -181,6 +198,14 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
         with self._locked():
             return [dataclasses.asdict(launch) for launch in self._observer.launches]
 
+    @property
+    def profile(self) -> Profile:
+        """With profile=True, the figures of the launches that have ended."""
+        if not self._mode.gives_profile:
+            raise ValueError("this Runtime counts nothing: give it profile=True")
+        with self._locked():
+            return Profile(self._profiles.kernels)
+
     def __repr__(self) -> str:
         host = self._host
         parts = [host.device.name]
@@ -192,6 +217,8 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
             parts.append(f"seed {self._seed}")
         if host.checker is not None:
             parts.append("checked")
+        if self._mode.profiles:
+            parts.append("profiled")
         if host.closed:
             parts.append("closed")
         return f"<Runtime {', '.join(parts)}>"
@@ -207,9 +234,9 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
             self._leave(waits=True)
         else:
             try:
-                self._leave(waits=False)
+                self._leave(waits=False, was_interrupted=isinstance(error, KeyboardInterrupt))
             except AclError as unseen:
-                error.add_note(f"The Runtime had also found this, which may be the cause: {unseen}")
+                error.add_note(f"The Runtime had also found this, which may be the cause: {tracebacks.text_of(unseen)}")
 
     def close(self) -> None:
         """Waits for queued work, raises its error if nobody has seen it, and ends the workers."""
@@ -219,16 +246,26 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
             finally:
                 self._shut_down()
 
-    def _leave(self, waits: bool) -> None:
-        """Closes it for a script that is ending, and must not hang on a kernel that never does."""
+    def _leave(self, waits: bool, was_interrupted: bool = False) -> None:
+        """Closes it for a script that is ending, and must not hang on a kernel that never does.
+
+        A command's check, and its seed, need the queued work to run, as they do for a C++ program.
+        """
+        orders = self._reporter.command.orders if self._reporter else None
+        milliseconds = _LAST_WAIT_MS if waits else None
+        if orders and not was_interrupted and (orders.check or (waits and orders.seed is not None)):
+            milliseconds = LAST_WAIT_MS
         with interrupts.deferred():
             try:
-                self._finish(_LAST_WAIT_MS if waits else None)
+                self._finish(milliseconds, is_complete=waits)
             finally:
                 self._shut_down()
 
-    def _finish(self, milliseconds: int | None = FOREVER) -> None:
-        """Waits that long for all work, or not at all if given None. Then raises the errors that nobody has seen."""
+    def _finish(self, milliseconds: int | None = FOREVER, is_complete: bool = True) -> None:
+        """Waits that long for all work, or not at all if given None. Then raises the errors that nobody has seen.
+
+        Unless it `is_complete`, the script has failed, and may not have got to all its kernels.
+        """
         if not open_runtimes.is_open(self):
             return
         with self._wait("close") as host:
@@ -237,14 +274,14 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
                 try:
                     host.contexts.wait(host.contexts.all_streams(), milliseconds)
                 except AclError as error:
-                    if self._observer.checks or error.code != Code.ACL_ERROR_RT_STREAM_SYNC_TIMEOUT:
+                    if self._mode.raises_findings or error.code != Code.ACL_ERROR_RT_STREAM_SYNC_TIMEOUT:
                         errors.append(error)  # with checks, a timeout is an error: the rest was never checked
             for stream in [*self._ended_streams, *host.contexts.all_streams()]:
                 if stream.error and stream.error.code != Code.ACL_ERROR_RT_STREAM_ABORT:
                     errors.append(stream.error)
                     stream.error = None
             host.contexts.raise_together(errors)
-        if milliseconds is not None:
+        if is_complete:
             self._check_kernel_patterns()
 
     def _keep_error_of(self, stream: tasks.Stream) -> None:
@@ -253,7 +290,9 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
             self._ended_streams.append(stream)
 
     def _check_kernel_patterns(self) -> None:
-        checks = self._observer.checks
+        """A command's patterns are for all its Runtimes together, so it tests those itself."""
+        ordered = command.orders().check
+        checks = None if ordered and ordered.kernels else self._mode.check
         names = [kernel.name for program in self._programs.values() for kernel in program.kernels]
         if checks and names and (problem := checks.unmatched(list(dict.fromkeys(names)))):
             raise ValueError(f"kernels: {problem}")
@@ -286,7 +325,7 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
         with call(kernel.name) as host:
             sizes = list(map(self._part, parts))
             config = rules.configure(kernel, sizes, third_is_stream, host.device, tiling_key)
-            self._programs[id(program)] = program
+            self._note_use(program)
             if arguments.arrays:
                 self._launch_with_arrays(program, kernel, config, arguments)
             else:
@@ -309,4 +348,4 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
             except BaseException:  # from a signal's handler: the kernel must end before its memory is freed
                 self._stop_launches()
                 raise
-            staging.copy_back(kernel.name, self._observer.expects_array)
+            staging.copy_back(kernel.name, self._expect_array)

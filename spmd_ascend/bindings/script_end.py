@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import ctypes
+import os
 import sys
+from typing import NoReturn
 
 from host_runtime.errors import AclError, SetupError
-from spmd_ascend.bindings import open_runtimes
+from spmd_ascend.bindings import command, open_runtimes, tracebacks
 
 _FOUND = 66
 """The exit status, as for `spmd-ascend check`."""
@@ -17,6 +20,24 @@ def register() -> None:
     """Call it for each new runtime, so that it is closed before what it depends on, such as the user's Ray."""
     atexit.unregister(_close_all)
     atexit.register(_close_all)
+    if command.orders().check:
+        os._exit = _close_and_exit
+
+
+_exit_at_once = os._exit
+
+
+def _close_and_exit(status: int) -> NoReturn:
+    """Stands in for os._exit under a command's check, which needs the queued work to run.
+
+    A child of `multiprocessing` ends that way too.
+    """
+    try:
+        for runtime in open_runtimes.newest_first():
+            with contextlib.suppress(AclError, SetupError, ValueError):
+                runtime._leave(waits=False)
+    finally:
+        _exit_at_once(status)
 
 
 def _close_all() -> None:
@@ -25,9 +46,10 @@ def _close_all() -> None:
     try:
         for runtime in open_runtimes.newest_first():
             try:
-                runtime._leave(waits=not has_failed)
+                runtime._leave(not has_failed, isinstance(getattr(sys, "last_value", None), KeyboardInterrupt))
             except (AclError, SetupError, ValueError) as error:
-                print(f"spmd-ascend: a Runtime was never closed, and close() would raise: {error}", file=sys.stderr)
+                text = tracebacks.text_of(error)
+                print(f"spmd-ascend: a Runtime was never closed, and close() would raise: {text}", file=sys.stderr)
                 has_found = True
     finally:
         for runtime in open_runtimes.newest_first():

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import replace
 
 from host_runtime.checks.options import CheckOptions
-from spmd_ascend.bindings.calls import PythonObserver
-from spmd_ascend.bindings.runtime import Runtime, load_device
-from spmd_ascend.machine import Deployment, Machine, check_seed
+from spmd_ascend.bindings import settings
+from spmd_ascend.bindings.runtime import Runtime
+from spmd_ascend.bindings.settings import Mode
+from spmd_ascend.machine import Placement, check_seed
 
 
 class SharedMachine:
     def __init__(self, device: str | None, backend: str, workers: int | None) -> None:
-        self._device, self._device_is_chosen = load_device(device), device is not None
-        self._machine = Machine(self._device, Deployment.choose(self._device, backend, workers))
+        self._mode = replace(Mode.on(device), check=CheckOptions(), raises_findings=True)
+        deployment = settings.deployment_for(self._mode, Placement(backend, workers))
+        self._resources = contextlib.ExitStack()
+        self._machine = self._resources.enter_context(settings.machine_for(self._mode.device, deployment))
         self._current: Runtime | None = None
         self._test_has_passed = False
 
@@ -24,10 +28,12 @@ class SharedMachine:
 
     @contextlib.contextmanager
     def runtime(self, seed: int | None) -> Iterator[Runtime]:
-        seed, observer = check_seed(seed), PythonObserver(CheckOptions())
-        self._machine.count_workers()
-        with self._machine.all_workers() if seed is None else self._machine.one_worker(0) as (memory, pool):
-            runtime = Runtime._on(self._device, self._device_is_chosen, memory, pool, observer, seed)
+        mode = replace(self._mode, seed=check_seed(seed)).as_ordered()
+        with contextlib.ExitStack() as stack:
+            with settings.starting_workers():
+                workers = self._machine.all_workers() if mode.seed is None else self._machine.one_worker(0)
+                memory, pool = stack.enter_context(workers)
+            runtime = Runtime._on(mode, memory, pool)
             self._current, self._test_has_passed = runtime, False
             try:
                 yield runtime
@@ -47,4 +53,4 @@ class SharedMachine:
             self._test_has_passed = True
 
     def close(self) -> None:
-        self._machine.close()
+        self._resources.close()

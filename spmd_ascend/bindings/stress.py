@@ -15,21 +15,19 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from host_runtime.checks.options import CheckOptions
-from host_runtime.device import Device
 from host_runtime.errors import AclError, CallError, SetupError
 from host_runtime.findings import Detail, Finding
-from host_runtime.gm.memory import Memory
-from host_runtime.pools.pool import WorkerPool
 from host_runtime.streams.tools import Tool
-from spmd_ascend.bindings.calls import PythonObserver
-from spmd_ascend.bindings.runtime import Runtime, check_timeout, load_device
+from spmd_ascend.bindings import command, settings
+from spmd_ascend.bindings.runtime import Runtime, check_timeout
+from spmd_ascend.bindings.settings import Mode
 from spmd_ascend.compiler.errors import CompileError
-from spmd_ascend.machine import Deployment, Machine, check_seed
+from spmd_ascend.machine import Placement, check_seed
 from spmd_ascend.seed_sweep import summary
 from spmd_ascend.seed_sweep.downloads import Downloads, digest
 from spmd_ascend.seed_sweep.groups import Grouping
 from spmd_ascend.seed_sweep.lineage import Lineage
-from spmd_ascend.seed_sweep.sweep import MAX_PARALLEL, THREAD_NAME
+from spmd_ascend.seed_sweep.sweep import MAX_PARALLEL, THREAD_NAME, Worker
 from spmd_ascend.seed_sweep.tally import LEAST_CHECK_S, Result, Tally
 
 if TYPE_CHECKING:
@@ -94,13 +92,13 @@ def stress(
     """
     if not callable(function):
         raise TypeError(f"function is {function!r}, and must be callable with a Runtime")
-    chosen, description = _seeds(seeds), load_device(device)
+    chosen, mode = _seeds(seeds), replace(Mode.on(device), timeout=timeout)
     check_timeout(timeout)
-    at_most = min(len(chosen), MAX_PARALLEL)
-    deployment = Deployment.choose(description, backend, workers, address, nodes, at_most=at_most)
-    tally = Tally(_Function(function, description, device is not None, timeout))
+    placement = Placement(backend, workers, address, nodes)
+    deployment = settings.deployment_for(mode, placement, at_most=min(len(chosen), MAX_PARALLEL))
+    tally = Tally(_Function(function, mode))
     try:
-        with contextlib.closing(Machine(description, deployment)) as machine:
+        with settings.machine_for(mode.device, deployment) as machine:
             tally.run(chosen, machine)
     except KeyboardInterrupt as interrupt:
         vars(interrupt)["outcomes"] = []
@@ -145,25 +143,11 @@ def _fingerprint(value: object) -> bytes:
         return ascii(value).encode()
 
 
-class _QuietObserver(PythonObserver):
-    """For a check. No finding is raised, so the function goes on as it did unchecked, and no warning comes twice."""
-
-    def report(self, finding: Finding) -> None:
-        if finding.severity == "error":
-            super().report(finding)
-
-    def report_checked(self, finding: Finding) -> None:
-        self.report(finding)
-
-
 class _Function:
     """Calls a function under a seed, each time with a Runtime of its own."""
 
-    def __init__(
-        self, function: Callable[[Runtime], object], device: Device, device_is_chosen: bool, timeout: float | None
-    ) -> None:
-        self._function, self._timeout = function, timeout
-        self._device, self._device_is_chosen = device, device_is_chosen
+    def __init__(self, function: Callable[[Runtime], object], mode: Mode) -> None:
+        self._function, self._mode = function, mode
         self._callers_context = contextvars.copy_context()
         self._running: set[Runtime] = set()
         self._errors_kept = 0
@@ -172,11 +156,11 @@ class _Function:
         for runtime in list(self._running):
             runtime._host.scheduler.end_waits()
 
-    def run(self, seed: int, memory: Memory, pool: WorkerPool, downloads: Downloads) -> Result[SeedGroup]:
-        return self._callers_context.copy().run(self._run, seed, memory, pool, downloads)
+    def run(self, seed: int, worker: Worker, downloads: Downloads) -> Result[SeedGroup]:
+        return self._callers_context.copy().run(self._run, seed, worker, downloads)
 
-    def check(self, seed: int, memory: Memory, pool: WorkerPool, lineage: Lineage, seconds: float) -> list[Finding]:
-        return self._callers_context.copy().run(self._check, seed, memory, pool, lineage, seconds)
+    def check(self, seed: int, worker: Worker, lineage: Lineage, seconds: float) -> list[Finding]:
+        return self._callers_context.copy().run(self._check, seed, worker, lineage, seconds)
 
     def keep(self, result: Result[SeedGroup], differences: Sequence[Difference]) -> SeedGroup:
         if error := result.value.error:
@@ -186,19 +170,18 @@ class _Function:
         return replace(result.value, difference=_in_one_line(differences[0].detail) if differences else "")
 
     @contextlib.contextmanager
-    def _runtime(
-        self, seed: int, memory: Memory, pool: WorkerPool, observer: PythonObserver, tool: Tool, timeout: float | None
-    ) -> Iterator[Runtime]:
-        runtime = Runtime._on(self._device, self._device_is_chosen, memory, pool, observer, seed, timeout, [tool])
-        self._running.add(runtime)
-        try:
+    def _runtime(self, mode: Mode, worker: Worker, tool: Tool) -> Iterator[Runtime]:
+        with contextlib.ExitStack() as stack:
+            with settings.starting_workers():
+                memory, pool = stack.enter_context(worker())
+            runtime = Runtime._on(mode, memory, pool, [tool])
+            self._running.add(runtime)
+            stack.callback(self._running.remove, runtime)
             yield runtime
-        finally:
-            self._running.remove(runtime)
 
-    def _run(self, seed: int, memory: Memory, pool: WorkerPool, downloads: Downloads) -> Result[SeedGroup]:
-        observer, result, error = PythonObserver(expects_array=downloads.expects_array), None, None
-        with self._runtime(seed, memory, pool, observer, downloads, self._timeout) as runtime:
+    def _run(self, seed: int, worker: Worker, downloads: Downloads) -> Result[SeedGroup]:
+        mode, result, error = replace(self._mode.as_ordered(), seed=seed), None, None
+        with self._runtime(mode, worker, downloads) as runtime:
             try:
                 with runtime:
                     result = self._function(runtime)
@@ -206,19 +189,23 @@ class _Function:
                 raise
             except Exception as raised:
                 error = raised
-        if observer.own_failure:
-            raise observer.own_failure
+        if failure := runtime._observer.own_failure:
+            raise failure
         errors = error.findings if isinstance(error, AclError) else []
         raised_key = (error.code, *(finding.kind for finding in errors)) if isinstance(error, AclError) else error
         identity = digest([_fingerprint(result), ascii(raised_key).encode()])
         ending = "no error" if error is None else type(error).__name__
         return Result(ending, error is not None, errors, identity, SeedGroup([], result, error))
 
-    def _check(self, seed: int, memory: Memory, pool: WorkerPool, lineage: Lineage, seconds: float) -> list[Finding]:
-        """`seconds` limits each launch. The whole call also builds kernels, so its limit is never a short one."""
-        observer, refusals = _QuietObserver(checks=CheckOptions()), []
+    def _check(self, seed: int, worker: Worker, lineage: Lineage, seconds: float) -> list[Finding]:
+        """`seconds` limits each launch. The whole call also builds kernels, so its limit is never a short one.
+
+        No finding is raised, so the function goes on as it did unchecked, and no warning comes twice.
+        """
+        check = command.orders().check or CheckOptions()
+        mode, refusals = replace(self._mode, seed=seed, timeout=seconds, check=check, warns=False), []
         with (
-            self._runtime(seed, memory, pool, observer, lineage, seconds) as runtime,
+            self._runtime(mode, worker, lineage) as runtime,
             _limited(runtime, max(seconds, LEAST_CHECK_S)),
             contextlib.suppress(AclError),  # the observer has heard of any task that failed
             runtime,
@@ -232,7 +219,7 @@ class _Function:
                 raise
             except Exception:
                 pass
-        return [*observer.findings, *refusals]
+        return [*runtime._observer.findings, *refusals]
 
 
 @contextlib.contextmanager

@@ -113,12 +113,13 @@ def _add_program_options(parser: _Parser, command: str) -> None:
         metavar="FILE",
         nargs="+",
         type=Path,
-        help="source files, one of which has main(); an executable from cc; or a script that starts such executables",
+        help="source files, one of which has main(); an executable from cc; or a script. Each Runtime that a script "
+        "opens takes the command's mode, and the options given here in place of its own",
     )
     add("-D", dest="defines", metavar="NAME[=V]", action="append", default=[], type=_define, help="define a macro")
     add("-I", dest="include_dirs", metavar="DIR", action="append", default=[], type=Path, help="search DIR for headers")
     add("--device", help="ascend950 (the default for source files), ascend910b, or a TOML file")
-    add("--backend", choices=list(BACKENDS), default="ray", help="ray (the default) starts a private local Ray")
+    add("--backend", choices=list(BACKENDS), help="ray (the default) starts a private local Ray")
     add("--workers", metavar="N", type=int, help="actors on each node; by default one for each CPU that it may use")
     add("--address", metavar="HOST:PORT", help="run on this Ray cluster, of which this machine is a node")
     add("--nodes", metavar="N", type=int, help="run on a throw-away cluster of N nodes on this machine")
@@ -128,7 +129,12 @@ def _add_program_options(parser: _Parser, command: str) -> None:
         help="how much of GM a node keeps at hand, such as 8G; by default half its memory",
     )
     add("--no-copies", dest="copies", action="store_false", help="keep no second copy of GM against the loss of a node")
-    add("--timeout", metavar="SECONDS", type=_seconds, help="stop the program this long after main() starts")
+    add(
+        "--timeout",
+        metavar="SECONDS",
+        type=_seconds,
+        help="stop the program this long after it starts, not counting builds",
+    )
     add("--json", metavar="OUT", type=Path, help="write a report of the launches and findings")
     if command == "stress":
         add("--seeds", metavar="N", type=_count, default=32, help="how many seeds to run; by default 32")
@@ -182,15 +188,19 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     return options
 
 
+def as_argument(file: Path) -> str:
+    """So that no command takes it for an option."""
+    return f"./{file}" if str(file).startswith("-") else str(file)
+
+
 def replay_command(options: argparse.Namespace, seed: int) -> str:
     """The shell command that repeats one seed of `stress`."""
-    files = [f"./{file}" if str(file).startswith("-") else str(file) for file in options.files]
-    words = ["spmd-ascend", "run", *files]
+    words = ["spmd-ascend", "run", *map(as_argument, options.files)]
     words += [f"-D{macro}" for macro in options.defines]
     words += [f"-I{folder}" for folder in options.include_dirs]
     if options.device is not None:
         words.append(f"--device={options.device}")
-    if options.backend != "ray":
+    if options.backend:
         words += ["--backend", options.backend]
     if options.timeout:
         words += ["--timeout", f"{options.timeout:g}"]

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING
 from host_runtime.user_process.process import RunRecord
 
 if TYPE_CHECKING:
-    from host_runtime.profiling.profiler import Profiler
-    from host_runtime.profiling.timeline import Timeline
+    from host_runtime.profiling.kernels import Profiles
 
 USAGE_ERROR = 2
 BUGS_FOUND = 66
@@ -26,8 +25,7 @@ class Report(RunRecord):
     outcomes: Iterable[dict[str, object]] = ()
     """They may be too large to hold at once, so they can be gone through only once."""
     groups: list[dict[str, object]] = field(default_factory=list)
-    profiler: Profiler | None = None
-    timeline: Timeline | None = None
+    profiles: Profiles | None = None
     may_be_written: bool = False
     """False while the file that `--json` names might be one of the program's inputs."""
 
@@ -46,8 +44,8 @@ class Report(RunRecord):
         }
         if self.groups:
             report["groups"] = self.groups
-        if self.profiler:
-            report["profile"] = [kernel.to_json() for kernel in self.profiler.kernels]
+        if self.profiles:
+            report["profile"] = [kernel.to_json() for kernel in self.profiles.kernels]
         yield json.dumps(report, indent=1).removesuffix("\n}") + ',\n "outcomes": ['
         for index, outcome in enumerate(self.outcomes):
             yield f"{',' if index else ''}\n  {json.dumps(outcome)}"

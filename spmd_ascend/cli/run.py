@@ -5,28 +5,36 @@ from __future__ import annotations
 import argparse
 import contextlib
 import dataclasses
+import functools
 import os
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from host_runtime.checks.options import CheckOptions
 from host_runtime.device import Device
+from host_runtime.errors import SetupError
 from host_runtime.findings import Finding, count
 from host_runtime.program import Program
 from host_runtime.user_process.clients import Builder
-from host_runtime.user_process.process import Command, MainProcess, Script
+from host_runtime.user_process.process import Command, MainProcess, Script, Setting
 from spmd_ascend import device_profiles, outputs
 from spmd_ascend.cli import scripts
 from spmd_ascend.cli.report import BUGS_FOUND, USAGE_ERROR, Report
+from spmd_ascend.cli.script_runtimes import STANDARD_INPUT, ScriptRuntimes
 from spmd_ascend.cli.terminal import say
 from spmd_ascend.compiler import build, objects
 from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.compiler.frontend import reading
 from spmd_ascend.compiler.request import Request
-from spmd_ascend.machine import Deployment, Machine, check_seed
+from spmd_ascend.machine import Deployment, Machine, Placement, check_seed
+from spmd_ascend.script_messages import Orders
 from spmd_ascend.seed_sweep.sweep import MAX_PARALLEL
 from spmd_ascend.toolkit import home
+
+if TYPE_CHECKING:
+    from spmd_ascend.cli.profile import Observations
 
 
 def run(options: argparse.Namespace, report: Report) -> int:
@@ -57,6 +65,15 @@ class _Job:
         if options.command == "stress":
             check_seed(options.seed + options.seeds - 1)
         self._deployment = _deployment(options, self._device)
+        self._orders = Orders(
+            device=self._device if options.device else None,
+            placement=_placement(options),
+            seed=self._seed,
+            check=self._check,
+            profiles=options.command == "profile",
+            traces=bool(options.trace),
+            debugs=options.gdb,
+        )
 
     def run(self, report: Report) -> int:
         options = self._options
@@ -69,27 +86,38 @@ class _Job:
         builder = objects.BinaryBuilder(request)
         # Workers start while the program builds, except that gdb would take the terminal from the compiler's messages.
         built_early = self._build(request) if options.gdb else None
-        with contextlib.closing(Machine(self._device, self._deployment, options.gdb)) as machine:
+        with contextlib.closing(Machine(self._device, self._deployment, on_demand=bool(self._script))) as machine:
             program = built_early or self._build(request)
             if isinstance(program, Program):
                 self._admit(program, report)
+                if program.kernels and self._has_unmatched_pattern(_kernel_names([program]), report):
+                    return USAGE_ERROR
             if options.command == "stress":
-                status = self._stress(program, builder, machine, report)
-            elif isinstance(program, Program) and program.kernels and self._has_unmatched_pattern([program], report):
-                return USAGE_ERROR
-            else:
-                status = self._run_once(program, builder, machine, report)
-        if options.command != "stress":
-            status = self._conclude(status, report)
+                return self._unless_nothing_ran(self._stress(program, builder, machine, report), report)
+            observations = self._observations(report)
+            runtimes = ScriptRuntimes(self._orders, report, observations)
+            connect = functools.partial(machine.open, seeded=self._seed is not None)
+            setting = Setting(
+                self._device, connect, self._seed, self._check, [observations.tool] if observations else []
+            )
+            status = MainProcess(program, builder, setting, report, runtimes).run(self._command())
+        if observations and not observations.conclude():
+            return USAGE_ERROR
+        status = self._unless_nothing_ran(self._conclude(status, report), report)
+        report.findings += [finding for error in runtimes.gave_up for finding in _findings_of(error)]
+        names = _kernel_names([program, *builder.programs] if isinstance(program, Program) else builder.programs)
+        return (
+            USAGE_ERROR if status == 0 and self._has_unmatched_pattern([*names, *runtimes.kernels], report) else status
+        )
+
+    def _unless_nothing_ran(self, status: int, report: Report) -> int:
         if status == 0 and self._script and not report.processes:
             report.report(Finding("usage", scripts.STARTED_NOTHING))
             return USAGE_ERROR
-        built = [program, *builder.programs] if isinstance(program, Program) else builder.programs
-        return USAGE_ERROR if status == 0 and self._has_unmatched_pattern(built, report) else status
+        return status
 
-    def _has_unmatched_pattern(self, programs: Sequence[Program], report: Report) -> bool:
-        names = list(dict.fromkeys(kernel.name for program in programs for kernel in program.kernels))
-        problem = self._check.unmatched(names) if self._check else None
+    def _has_unmatched_pattern(self, kernels: Sequence[str], report: Report) -> bool:
+        problem = self._check.unmatched(list(dict.fromkeys(kernels))) if self._check else None
         if problem:
             report.report(Finding("usage", problem))
         return problem is not None
@@ -139,25 +167,18 @@ class _Job:
             return stress.Variant(self._build(request), objects.BinaryBuilder(request))
 
         seeded = stress.Variant(program, builder)
-        return stress.run(self._options, seeded, build_checked, self._device, self._command(), machine, report)
+        subject = stress.Subject(seeded, build_checked, self._device, self._orders, self._command())
+        return stress.run(self._options, subject, machine, report)
 
-    def _run_once(self, program: Program | Script, builder: Builder, machine: Machine, report: Report) -> int:
-        options, is_seeded, tools = self._options, self._seed is not None, []
-        memory, pool = machine.open(is_seeded)
-        if options.command == "profile" or options.trace:
-            from spmd_ascend.cli import profile  # only these need what it imports
+    def _observations(self, report: Report) -> Observations | None:
+        if not self._orders.profiles and not self._orders.traces:
+            return None
+        from spmd_ascend.cli.profile import Observations  # only these need what it imports
 
-            tools.append(profile.begin(report, options.command == "profile", bool(options.trace), is_seeded))
-        process = MainProcess(program, builder, self._device, memory, pool, report, self._seed, self._check, tools)
-        return process.run(self._command())
+        return Observations(report, self._orders.profiles, self._options.trace, self._seed is not None)
 
     def _conclude(self, status: int, report: Report) -> int:
         """Says how the run ended, and turns the program's exit status into the command's."""
-        if report.profiler or report.timeline:
-            from spmd_ascend.cli import profile
-
-            if not profile.conclude(report, self._options.trace):
-                return USAGE_ERROR
         errors = sum(finding.severity == "error" for finding in report.findings)
         if status and (self._check or not errors):
             say(f"spmd-ascend: the program exited with status {status}")
@@ -168,6 +189,14 @@ class _Job:
             say("spmd-ascend: the program exited with status 0, but the emulator failed while it ran")
             return USAGE_ERROR
         return status
+
+
+def _kernel_names(programs: Sequence[Program]) -> list[str]:
+    return [kernel.name for program in programs for kernel in program.kernels]
+
+
+def _findings_of(error: CompileError | SetupError) -> list[Finding]:
+    return error.findings if isinstance(error, CompileError) else [Finding("setup", str(error))]
 
 
 def _already_linked(options: argparse.Namespace, files: Sequence[Path]) -> objects.Linked | None:
@@ -184,6 +213,10 @@ def _already_linked(options: argparse.Namespace, files: Sequence[Path]) -> objec
     return linked
 
 
+def _placement(options: argparse.Namespace) -> Placement:
+    return Placement(*(getattr(options, name) for name in Placement._fields))
+
+
 def _deployment(options: argparse.Namespace, device: Device) -> Deployment:
     if options.gdb and (options.address or options.nodes):
         raise ValueError("--gdb runs on one local worker, and not on a cluster")
@@ -193,8 +226,8 @@ def _deployment(options: argparse.Namespace, device: Device) -> Deployment:
         useful_workers = 1
     else:
         useful_workers = None
-    cluster = options.address, options.nodes, options.node_cache, options.copies
-    return Deployment.choose(device, options.backend, options.workers, *cluster, at_most=useful_workers)
+    deployment = Deployment.choose(device, _placement(options), at_most=useful_workers)
+    return Deployment.under_gdb(STANDARD_INPUT) if options.gdb else deployment
 
 
 def _files_in_arguments(options: argparse.Namespace) -> list[Path]:

@@ -1,4 +1,4 @@
-"""A script as the FILE of a command. All the programs that it starts share the devices of one run."""
+"""A script as the FILE of a command. Its Runtimes, and all the programs that it starts, belong to one run."""
 
 from __future__ import annotations
 
@@ -11,12 +11,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from host_runtime.user_process.process import Script
+from spmd_ascend.cli.options import as_argument
 
 STARTED_NOTHING = (
-    "the script has ended, and no program that it started called the runtime: build those with spmd-ascend cc or CMake"
+    "the script has ended, but it opened no Runtime, and no program that it started called the runtime: "
+    "use spmd_ascend.Runtime, or build those programs with spmd-ascend cc or CMake"
 )
 
-_INTERPRETERS = {".sh": "bash", ".py": sys.executable}
 _LONGEST_FIRST_LINE = 4096
 
 
@@ -29,11 +30,16 @@ def _first_line(file: Path) -> bytes:
 
 
 def _interpreter_of(file: Path) -> list[str]:
-    """As the system reads a first line with #!, which names a program and at most one argument."""
+    """As the system reads a first line with #!, which names a program and at most one argument.
+
+    A .py file gets this Python whatever its first line says, as in `python FILE`. Another may lack this release.
+    """
+    if file.suffix == ".py" and file.is_file():
+        return [sys.executable]
     line = _first_line(file)
     if line.startswith(b"#!"):
         return [os.fsdecode(word) for word in line.splitlines()[0][2:].strip().split(maxsplit=1)]
-    return [_INTERPRETERS[file.suffix]] if file.suffix in _INTERPRETERS and file.is_file() else []
+    return ["bash"] if file.suffix == ".sh" and file.is_file() else []
 
 
 def find(options: argparse.Namespace, files: Sequence[Path]) -> Script | None:
@@ -47,4 +53,4 @@ def find(options: argparse.Namespace, files: Sequence[Path]) -> Script | None:
         raise ValueError(f"{name} has carriage returns, which a shell takes for text: save it with Unix line endings")
     if (interpreter := shutil.which(words[0])) is None:
         raise ValueError(f"{name} is a script for {words[0]}, which was not found")
-    return Script([interpreter, *words[1:], str(files[0])])
+    return Script([interpreter, *words[1:], as_argument(options.files[0])])

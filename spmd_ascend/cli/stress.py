@@ -7,27 +7,32 @@ import contextlib
 import functools
 import signal
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from host_runtime.checks.options import CheckOptions
 from host_runtime.device import Device
 from host_runtime.findings import Finding
-from host_runtime.gm.memory import Memory
-from host_runtime.pools.pool import WorkerPool
 from host_runtime.program import Program
 from host_runtime.sandbox.launcher import Sandboxes
+from host_runtime.streams.tools import Tool
 from host_runtime.user_process.clients import Builder
-from host_runtime.user_process.process import SIGNALLED, Command, MainProcess, RunRecord, Script
+from host_runtime.user_process.process import SIGNALLED, Command, MainProcess, RunRecord, Script, Setting
 from spmd_ascend.cli.options import replay_command
 from spmd_ascend.cli.outcome_file import OutcomeFile, Stored
 from spmd_ascend.cli.report import BUGS_FOUND, USAGE_ERROR, Report
+from spmd_ascend.cli.script_runtimes import ScriptRuntimes
 from spmd_ascend.cli.seed_streams import Capture, SharedInput
 from spmd_ascend.cli.terminal import say
-from spmd_ascend.machine import Machine
+from spmd_ascend.compiler.toolchain import cache
+from spmd_ascend.machine import Machine, Placement
+from spmd_ascend.script_messages import Orders
 from spmd_ascend.seed_sweep import summary
 from spmd_ascend.seed_sweep.downloads import Downloads, digest
 from spmd_ascend.seed_sweep.groups import Grouping
 from spmd_ascend.seed_sweep.lineage import Lineage
+from spmd_ascend.seed_sweep.sweep import Worker
 from spmd_ascend.seed_sweep.tally import Result, Tally
 
 
@@ -38,20 +43,30 @@ class Variant(NamedTuple):
     builder: Builder
 
 
-def run(
-    options: argparse.Namespace,
-    seeded: Variant,
-    build_checked: Callable[[], Variant],
-    device: Device,
-    command: Command,
-    machine: Machine,
-    report: Report,
-) -> int:
+class Subject(NamedTuple):
+    """What is stressed. `orders` are for the Runtimes of a script."""
+
+    seeded: Variant
+    build_checked: Callable[[], Variant]
+    device: Device
+    orders: Orders
+    command: Command
+
+
+_OWN_WORKER = Placement(backend="local", workers=1)
+"""For each Runtime of a script. Ray cannot start within a seed's view of the files, and would give the same bytes."""
+
+_NO_CLUSTER = Finding(
+    "usage", "under stress, a script's Runtimes run on this machine, and not on the cluster", severity="warning"
+)
+
+
+def run(options: argparse.Namespace, subject: Subject, machine: Machine, report: Report) -> int:
     """Runs the seeds, says how they differ and why, and returns the exit status."""
     report.announce = _say_if_warning  # each error is shown with its group
     stored = OutcomeFile() if options.json else None
     try:
-        with contextlib.closing(_Program(seeded, build_checked, device, command, report, stored)) as program:
+        with contextlib.closing(_Program(subject, report, stored)) as program:
             tally = Tally(program)
             try:
                 tally.run(range(options.seed, options.seed + options.seeds), machine)
@@ -100,21 +115,25 @@ def _outcomes_as_json(grouping: Grouping[_Ended, Stored | None], stored: Outcome
             yield {**stored.read(outcome.kept), "seeds": outcome.seeds.tolist(), "group": numbers[outcome]}
 
 
+class _Run(NamedTuple):
+    """One run under a seed. `tool` watches the command's own devices, and `runtimes` those of a script."""
+
+    variant: Variant
+    command: Command
+    worker: Worker
+    tool: Tool
+    record: RunRecord
+    runtimes: ScriptRuntimes
+
+
 class _Program:
     """Runs a program under a seed, each time with a private view of the files and the same standard input."""
 
-    def __init__(
-        self,
-        seeded: Variant,
-        build_checked: Callable[[], Variant],
-        device: Device,
-        command: Command,
-        report: Report,
-        stored: OutcomeFile | None,
-    ) -> None:
-        self._seeded, self._checked = seeded, functools.cache(build_checked)
-        self._device, self._command, self._report, self._stored = device, command, report, stored
-        self._input, self._sandboxes = SharedInput(), Sandboxes()
+    def __init__(self, subject: Subject, report: Report, stored: OutcomeFile | None) -> None:
+        self._subject, self._checked = subject, functools.cache(subject.build_checked)
+        self._report, self._stored = report, stored
+        self._input = SharedInput()
+        self._sandboxes = Sandboxes(_cache_folder() if isinstance(subject.seeded.program, Script) else None)
         self._running: set[MainProcess] = set()
 
     def close(self) -> None:
@@ -124,10 +143,13 @@ class _Program:
         for process in list(self._running):
             process.kill()
 
-    def run(self, seed: int, memory: Memory, pool: WorkerPool, downloads: Downloads) -> Result[_Ended]:
-        record = RunRecord(announce=lambda finding: None)
-        process = MainProcess(*self._seeded, self._device, memory, pool, record, seed, tools=[downloads])
-        status, stdout, stderr = self._run_apart(process, self._command)
+    def run(self, seed: int, worker: Worker, downloads: Downloads) -> Result[_Ended]:
+        record, placement = RunRecord(announce=lambda finding: None), self._subject.orders.placement
+        runtimes = ScriptRuntimes(self._orders(seed, None), record, downloads=downloads)
+        run = _Run(self._subject.seeded, self._subject.command, worker, downloads, record, runtimes)
+        status, stdout, stderr = self._run_apart(run)
+        if runtimes.count and (placement.nodes or placement.address):
+            record.report(_NO_CLUSTER)
         errors = _errors(record)
         places = sorted({repr((error.kind, sorted(error.locations))).encode() for error in errors})
         # No seed decides how the lines of several processes interleave.
@@ -135,10 +157,10 @@ class _Program:
         identity, fails = digest([b"%d" % status, output, *places]), bool(status or errors)
         return Result(f"exit status {status}", fails, errors, identity, _Ended(status, record), stdout, stderr)
 
-    def check(self, seed: int, memory: Memory, pool: WorkerPool, lineage: Lineage, seconds: float) -> list[Finding]:
-        record = RunRecord(announce=lambda finding: None)
-        process = MainProcess(*self._checked(), self._device, memory, pool, record, seed, CheckOptions(), [lineage])
-        status, _, _ = self._run_apart(process, self._command._replace(timeout=seconds))
+    def check(self, seed: int, worker: Worker, lineage: Lineage, seconds: float) -> list[Finding]:
+        record, command = RunRecord(announce=lambda finding: None), self._subject.command._replace(timeout=seconds)
+        runtimes = ScriptRuntimes(self._orders(seed, CheckOptions()), record, lineage=lineage)
+        status, _, _ = self._run_apart(_Run(self._checked(), command, worker, lineage, record, runtimes))
         if status == SIGNALLED + signal.SIGINT:  # a run reports no crash for that, and it must not pass for a clean one
             record.report(Finding("crash", "the program was ended by SIGINT"))
         return _errors(record)
@@ -153,9 +175,21 @@ class _Program:
         stdout = result.stdout.decode(errors="replace")
         return self._stored.add({"exit_code": status, "stdout": stdout, "findings": findings})
 
-    def _run_apart(self, process: MainProcess, command: Command) -> tuple[int, bytes, bytes]:
+    def _orders(self, seed: int, check: CheckOptions | None) -> Orders:
+        return replace(self._subject.orders, placement=_OWN_WORKER, seed=seed, check=check)
+
+    def _run_apart(self, run: _Run) -> tuple[int, bytes, bytes]:
         """Returns the exit status, the standard output and the standard error."""
-        with contextlib.ExitStack() as stack:
+        command, orders = run.command, run.runtimes.orders
+        with contextlib.ExitStack() as connection, contextlib.ExitStack() as stack:
+            setting = Setting(
+                self._subject.device,
+                lambda: connection.enter_context(run.worker()),
+                orders.seed,
+                orders.check,
+                [run.tool],
+            )
+            process = MainProcess(*run.variant, setting, run.record, run.runtimes)
             self._running.add(process)
             stack.callback(self._running.remove, process)
             stdin, sandbox = stack.enter_context(self._input.for_seed()), stack.enter_context(self._sandboxes.fresh())
@@ -163,7 +197,16 @@ class _Program:
             status = process.run(command._replace(sandbox=sandbox, stdin=stdin, stdout=stdout.file, stderr=stderr.file))
             # Only /proc shows a program where its own files lie.
             output, error_output = (capture.result().replace(bytes(sandbox.root), b"") for capture in (stdout, stderr))
+        if status and run.runtimes.gave_up:
+            raise run.runtimes.gave_up[0]
         return status, output, error_output
+
+
+def _cache_folder() -> Path:
+    """A script builds its kernels as it runs. Its seeds share the cache, or each would build them again."""
+    with contextlib.suppress(OSError):  # whoever builds says so
+        cache.root().mkdir(parents=True, exist_ok=True)
+    return cache.root()
 
 
 def _errors(record: RunRecord) -> list[Finding]:

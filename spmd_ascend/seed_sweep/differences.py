@@ -131,11 +131,11 @@ class _Comparison:
     def describe(self) -> str:
         own, other = self._own, self._other
         if own.size != other.size:
-            return f"{own.call.name} brings back {count(own.size, 'byte')} here and {other.size} there"
+            return f"{own.call_name} brings back {count(own.size, 'byte')} here and {other.size} there"
         if not self._data:
             start = CHUNK_BYTES * int(_unequal(own.digests, other.digests, DIGEST_BYTES).argmax())
             where = f"first differ in bytes {start}:{min(start + CHUNK_BYTES, own.size)}"
-            return f"the {own.size} bytes that {own.call.name} brings back {where}, and were too many to keep"
+            return f"the {own.size} bytes that {own.call_name} brings back {where}, and were too many to keep"
         (part, mask), *later = self._differing_parts()
         first, differing = int(mask.argmax()), int(np.count_nonzero(mask))
         if part.element:
@@ -160,7 +160,7 @@ class _Comparison:
             return f"{name} differs only in padding or in a union"
         start, size = start + scalar.offset, scalar.dtype.itemsize
         values = [str(np.frombuffer(data, scalar.dtype, 1, start)[0]) for data in self._data]
-        bits = [f"0x{data[start : start + size][::-1].hex()}" for data in self._data]
+        bits = [f"0x{bytes(data[start : start + size])[::-1].hex()}" for data in self._data]
         if values[0] == values[1]:  # two NaNs
             values = [f"{value} ({its_bits})" for value, its_bits in zip(values, bits, strict=True)]
         here, there = self._unless_poison(values, start, size)
@@ -169,7 +169,7 @@ class _Comparison:
     def _describe_word(self, part: _Part, start: int) -> str:
         assert self._data
         start = max(start - (_address_of(self._own, start) - part.origin) % _WORD, part.start)
-        words = [data[start : min(start + _WORD, part.end)] for data in self._data]
+        words = [bytes(data[start : min(start + _WORD, part.end)]) for data in self._data]
         here, there = self._unless_poison(list(map(_untyped, words)), start, len(words[0]))
         offset = _address_of(self._own, start) - part.origin
         name = f"bytes {offset}:{offset + len(words[0])} of {part.name or 'the copy'}, whose type is not known,"

@@ -6,7 +6,7 @@ import hashlib
 import mmap
 import weakref
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from host_runtime.findings import Location
@@ -50,10 +50,14 @@ def digest(parts: Iterable[bytes]) -> bytes:
 class PointerWatcher(Tool):
     """Notes the pointers that kernels are given, which have the names and the types that the user thinks in."""
 
-    def __init__(self, memory: Memory) -> None:
-        self._memory = memory
+    _memory: Memory
+
+    def __init__(self) -> None:
         self._pointers = weakref.WeakKeyDictionary[Allocation, dict[tuple[str, str], PointerArgument]]()
         """For each kernel and parameter, its lowest pointer into the allocation."""
+
+    def attached(self, memory: Memory) -> None:
+        self._memory = memory
 
     def queued(self, task: Task) -> None:
         if isinstance(task, Launch) and not task.read_arguments:
@@ -84,7 +88,7 @@ def first_name(pointers: Sequence[PointerArgument]) -> str:
     return pointers[0].name if pointers else ""
 
 
-def _copy_of(data: memoryview) -> bytes | mmap.mmap:
+def _copy_of(data: bytes | memoryview | mmap.mmap) -> bytes | mmap.mmap:
     """A large one gets pages of its own. malloc would hold on to them, for each thread that has made such a copy."""
     if len(data) < _OWN_PAGES_BYTES:
         return bytes(data)
@@ -96,11 +100,13 @@ def _copy_of(data: memoryview) -> bytes | mmap.mmap:
 class Download(NamedTuple):
     """`digests` has one for each chunk. `dtype` is that of the NumPy array which the bytes go to."""
 
-    call: Call
+    call_name: str
+    site: CallSite
+    thread: Hashable
     address: int
     rows: Rows
     digests: bytes
-    data: bytes | mmap.mmap | None
+    data: bytes | memoryview | mmap.mmap | None
     pointers: tuple[PointerArgument, ...]
     dtype: np.dtype[Any] | None
 
@@ -115,8 +121,8 @@ class Downloads(PointerWatcher):
     The system decides the order of several threads or processes, so of their copies only the set of contents counts.
     """
 
-    def __init__(self, memory: Memory) -> None:
-        super().__init__(memory)
+    def __init__(self) -> None:
+        super().__init__()
         self._copies: dict[tuple[str, int, int, Rows], Download] = {}
         self._dtypes: dict[int, np.dtype[Any]] = {}
         self._kept = 0
@@ -131,18 +137,23 @@ class Downloads(PointerWatcher):
             data = memoryview(b"".join(data[start : start + rows.width] for start in starts))
         chunks = (data[start : start + CHUNK_BYTES] for start in range(0, len(data), CHUNK_BYTES))
         digests = b"".join(hashlib.sha256(chunk).digest()[:DIGEST_BYTES] for chunk in chunks)
-        key = call.thread.process.name, tasks_before, address, rows
+        names = self._pointers_beside(address), self._dtypes.get(address)
+        copy = Download(call.name, call.site, call.thread, address, rows, digests, data, *names)
+        self.add(call.thread.process.name, tasks_before, copy)
+
+    def add(self, owner: str, tasks_before: int, copy: Download) -> None:
+        """`owner` names the process or the Runtime that made it. Its data may be a view, which is valid only now."""
+        key = owner, tasks_before, copy.address, copy.rows
         if earlier := self._copies.pop(key, None):
             self._kept -= len(earlier.data or b"")
-        keeps = len(data) <= max(KEPT_BYTES - self._kept, _ALWAYS_KEPT_BYTES)
-        if keeps:
-            self._kept += len(data)
-        names = self._pointers_beside(address), self._dtypes.get(address)
-        self._copies[key] = Download(call, address, rows, digests, _copy_of(data) if keeps else None, *names)
+        has_room = copy.size <= max(KEPT_BYTES - self._kept, _ALWAYS_KEPT_BYTES)
+        data = _copy_of(copy.data) if has_room and copy.data is not None else None
+        self._kept += len(data or b"")
+        self._copies[key] = copy._replace(data=data)
 
     @property
     def is_of_several_threads(self) -> bool:
-        return len({copy.call.thread for copy in self._copies.values()}) > 1
+        return len({copy.thread for copy in self._copies.values()}) > 1
 
     def _in_order(self) -> list[Download]:
         if self.is_of_several_threads:
@@ -159,9 +170,9 @@ class Downloads(PointerWatcher):
         stacks: dict[CallSite, tuple[Location, ...]] = {}
         buffers = defaultdict(list)
         for copy in self._in_order():
-            if copy.call.site not in stacks:
-                stacks[copy.call.site] = tuple(copy.call.site())
-            buffers[Buffer(stacks[copy.call.site], first_name(copy.pointers))].append(copy)
+            if copy.site not in stacks:
+                stacks[copy.site] = tuple(copy.site())
+            buffers[Buffer(stacks[copy.site], first_name(copy.pointers))].append(copy)
         return dict(buffers)
 
     def forget(self) -> None:

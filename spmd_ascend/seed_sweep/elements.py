@@ -107,7 +107,7 @@ def scalar_at(dtype: Dtype, offset: int) -> Scalar | None:
     return None
 
 
-def is_poison(data: bytes | mmap.mmap, start: int, size: int, address: int) -> bool:
+def is_poison(data: bytes | memoryview | mmap.mmap, start: int, size: int, address: int) -> bool:
     """For the bytes from `start` on, which lay at `address`. A byte alone proves little, so its word must match."""
     if size == 1:
         start, size, address = start - address % 4, 4, 0

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 
 from host_runtime import symbols
 from host_runtime.findings import Location
-from host_runtime.gm.memory import Allocation, CallSite, Memory, Operand, Rows
+from host_runtime.gm.memory import Allocation, CallSite, Operand, Rows
 from host_runtime.launches.launch import Launch
 from host_runtime.streams.callers import Call
 from host_runtime.streams.tasks import Task
@@ -58,8 +58,8 @@ class History:
 
 
 class Lineage(PointerWatcher):
-    def __init__(self, memory: Memory) -> None:
-        super().__init__(memory)
+    def __init__(self) -> None:
+        super().__init__()
         self._histories: dict[Allocation, History] = defaultdict(History)
         self._downloaded: dict[tuple[CallSite, str], History] = defaultdict(History)
 
@@ -85,10 +85,15 @@ class Lineage(PointerWatcher):
             self._histories[into.allocation].origins.add(self._histories[out_of.allocation].origins)
 
     def copied_back(self, call: Call, tasks_before: int, address: int, rows: Rows) -> None:
-        history = self._downloaded[call.site, first_name(self._pointers_beside(address))]
+        history = History()
         if allocation := self._holding(address):
             history.add(self._histories[allocation])
             history.allocations.add(allocation.start)
+        self.add(call.site, first_name(self._pointers_beside(address)), history)
+
+    def add(self, site: CallSite, name: str, history: History) -> None:
+        """For a download at that site, of the memory that kernels know by that name."""
+        self._downloaded[site, name].add(history)
 
     def by_buffer(self) -> dict[Buffer, History]:
         buffers: dict[Buffer, History] = defaultdict(History)

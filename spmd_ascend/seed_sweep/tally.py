@@ -18,8 +18,6 @@ from host_runtime import limits
 from host_runtime.checks.options import KINDS
 from host_runtime.errors import AclError
 from host_runtime.findings import Finding, Location, count
-from host_runtime.gm.memory import Memory
-from host_runtime.pools.pool import WorkerPool
 from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.machine import Machine
 from spmd_ascend.seed_sweep.downloads import Buffer, Downloads, digest
@@ -72,9 +70,9 @@ class SeedRun(Generic[Value]):
 class Subject(Protocol[Value, Kept_co]):
     """What is stressed: a program, or a Python function."""
 
-    def run(self, seed: int, memory: Memory, pool: WorkerPool, downloads: Downloads) -> Result[Value]: ...
+    def run(self, seed: int, worker: Worker, downloads: Downloads) -> Result[Value]: ...
 
-    def check(self, seed: int, memory: Memory, pool: WorkerPool, lineage: Lineage, seconds: float) -> Sequence[Finding]:
+    def check(self, seed: int, worker: Worker, lineage: Lineage, seconds: float) -> Sequence[Finding]:
         """Runs the seed under the checker, and returns the errors. After `seconds`, it ends with a timeout."""
 
     def keep(self, result: Result[Value], differences: Sequence[Difference]) -> Kept_co:
@@ -178,10 +176,9 @@ class Tally(Generic[Value, Kept]):
         self._subject.stop()
 
     def _run_seed(self, seed: int, worker: Worker) -> SeedRun[Value]:
-        with worker() as (memory, pool):
-            downloads, began = Downloads(memory), time.monotonic()
-            result = self._subject.run(seed, memory, pool, downloads)
-            seconds = time.monotonic() - began
+        downloads, began = Downloads(), time.monotonic()
+        result = self._subject.run(seed, worker, downloads)
+        seconds = time.monotonic() - began
         return SeedRun(seed, result, downloads, seconds, digest([result.identity, downloads.digest_of()]))
 
     def _take(self, run: SeedRun[Value], worker: Worker | None) -> str:
@@ -255,9 +252,8 @@ class Tally(Generic[Value, Kept]):
         seconds = _TIMED_OUT_SLOWDOWN * run.seconds if has_timed_out else LEAST_CHECK_S + _CHECK_SLOWDOWN * run.seconds
         check = Check(run.seed)
         try:
-            with worker() as (memory, pool):
-                lineage = Lineage(memory)
-                errors = self._subject.check(run.seed, memory, pool, lineage, seconds)
+            lineage = Lineage()
+            errors = self._subject.check(run.seed, worker, lineage, seconds)
             check.findings, check.histories = [error for error in errors if error.kind in KINDS], lineage.by_buffer()
             check.shortfall = _shortfall(errors, run.result.errors)
         except (AclError, CompileError) as error:

@@ -26,6 +26,9 @@ _ENTRIES_KEPT_S = 30 * _DAY_S
 _LOCKS_KEPT_S = _DAY_S  # far longer than any build holds one
 _LISTING = "listing"
 
+around_build: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext
+"""A process that a command runs replaces this, so that the command's time limit does not count builds."""
+
 
 def root() -> Path:
     return platformdirs.user_cache_path("spmd-ascend")
@@ -60,8 +63,9 @@ def entry(key: str, build: Callable[[Path], None]) -> Path:
         return found
     folder = _entries() / key
     try:
-        while not _fill(folder, build):
-            pass
+        with around_build():
+            while not _fill(folder, build):
+                pass
     except OSError as error:
         if error.errno in (errno.EMFILE, errno.ENFILE) or not _is_about_the_cache(error):
             raise
