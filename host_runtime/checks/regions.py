@@ -14,7 +14,8 @@ from workers.abi import BufferKind
 
 _ALLOCATED = re.compile(r"Malloc\w*\s*\([^,&]*&\s*([\w.]+)\s*\)*\s*,|([\w.]+)\s*=\s*[\w.]*aclrtMalloc")
 _BUFFER = re.compile(
-    r"InitBuffer\s*\(\s*(?:this->)?([\w.]+)|(\w+)\s*=[^=,;]*?\bAlloc\s*<|>\s*(\w+)\s*[({]\s*(?:\w+::)?TPosition::"
+    r"InitBuffer\s*\(\s*(?:this->)?([\w.]+)|(\w+)\s*=[^=,;]*?\bAlloc\s*[<\[]"
+    r"|>\s*(\w+)\s*[({]\s*(?:\w+::)?TPosition::|(\w+)\s*=\s*[\w.]*LocalTensor\[[^]]*\]\("
 )
 
 

@@ -54,7 +54,7 @@ def compile(
         include_dirs = [include_dirs]
     folders = [Path(folder).absolute() for folder in include_dirs]
     if source is not None:
-        paths.append(_saved(source.encode(errors="surrogateescape")))
+        paths.append(saved_source(source))
         folders.append(Path.cwd())
     macros = tuple(_macro(name, value) for name, value in (defines or {}).items())
     linked = objects.Linked(paths) if all(map(objects.is_binary, paths)) else None
@@ -83,8 +83,9 @@ def _check_arguments(files: Iterable[object], source: object, defines: object, i
         raise TypeError(f"include_dirs is {include_dirs!r}, and must be a list of folders")
 
 
-def _saved(text: bytes) -> Path:
+def saved_source(source: str) -> Path:
     """Reports quote the source, so it needs a file that lasts."""
+    text = source.encode(errors="surrogateescape")
 
     def write(folder: Path) -> None:
         (folder / "<source>").write_bytes(text)
@@ -103,7 +104,7 @@ def _squeezed(name: str) -> str:
     return re.sub(r"\b(\d+)[UL]+\b", r"\1", "".join(name.split()))
 
 
-def _open_runtime() -> runtime.Runtime | None:
+def open_runtime() -> runtime.Runtime | None:
     """The one that a launch from here would go to."""
     try:
         return runtime.runtime_for(())
@@ -112,7 +113,10 @@ def _open_runtime() -> runtime.Runtime | None:
 
 
 class Module:
-    """Kernels by name: `module.add`, or `module["axpy<float>"]` where that alone tells them apart."""
+    """Kernels by name: `module.add`, or `module["axpy<float>"]` where that alone tells them apart.
+
+    `edit` is applied to the description of each variant.
+    """
 
     def __init__(
         self,
@@ -122,8 +126,9 @@ class Module:
         *,
         is_prebuilt: bool,
         device_is_chosen: bool,
+        edit: Callable[[program.Program], program.Program] = lambda built: built,
     ) -> None:
-        self._request, self._sources_for = request, sources_for
+        self._request, self._sources_for, self._edit = request, sources_for, edit
         self._is_prebuilt, self._device_is_chosen = is_prebuilt, device_is_chosen
         self._instances: dict[str, Kernel] = {}
         self._programs: dict[Variant, program.Program] = {}
@@ -140,10 +145,10 @@ class Module:
 
         The open Runtime's is the likeliest to be launched. Without one, it builds as little as it can.
         """
-        target = _open_runtime()
+        target = open_runtime()
         if target and target._host.device == self._request.device:
             return self._program(self._request.device, target)
-        outline = self._plain_build.outline()
+        outline = self._edit(self._plain_build.outline())
         if outline.library:  # the cache had the whole program
             self._programs[Variant(self._request.device)] = outline
         return outline
@@ -153,7 +158,7 @@ class Module:
         variant = target._variant if target else Variant(device)
         built = self._programs.get(variant)
         if built is None or not _is_on_disk(built):
-            built = self._programs[variant] = self._build_for(variant).program()
+            built = self._programs[variant] = self._edit(self._build_for(variant).program())
         return built
 
     def _build_for(self, variant: Variant) -> build.Build:

@@ -12,6 +12,8 @@ Tags = dict[str, tuple[int, ...]]
 
 VFS = frozenset({"__simt_vf__", "__simd_vf__"})
 DEVICE_SPACES = VFS | {"__aicore__", "__simt_callee__", "__simd_callee__", "__callee__"}
+ONLY_THREADS = "only-threads"
+"""Ascend C has no qualifier that makes a kernel pure SIMT. Kernels in Python have a decorator, which gives this tag."""
 
 _ENTRY = re.compile(rf"\{{ ptr (@{ir.NAME}), ptr (@{ir.NAME}), ptr @{ir.NAME}, i32 \d+, ptr (@{ir.NAME}|null) \}}")
 

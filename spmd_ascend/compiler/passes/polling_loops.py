@@ -14,7 +14,14 @@ _READ, _WRITE, _CAPTURE = "read", "write", "store an address"
 _END_OF_ITERATION = ""  # stands for a label
 
 # The calls of the engine that neither read nor write what a loop could wait for.
-_SILENT_HOOKS = {"@spmd_fault", "@spmd_assert_fail", "@spmd_printf", "@spmd_print_nothing", "@spmd_tiling_key"}
+_SILENT_HOOKS = {
+    "@spmd_fault",
+    "@spmd_assert_fail",
+    "@spmd_printf",
+    "@spmd_print_nothing",
+    "@spmd_float_text",
+    "@spmd_tiling_key",
+}
 
 
 class PollingLoop(NamedTuple):

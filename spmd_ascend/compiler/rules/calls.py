@@ -21,7 +21,7 @@ from host_runtime.findings import Detail, Finding, Location
 from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.errors import broken_rule
 from spmd_ascend.compiler.ir.debug_info import text_of
-from spmd_ascend.compiler.ir.qualifiers import DEVICE_SPACES
+from spmd_ascend.compiler.ir.qualifiers import DEVICE_SPACES, ONLY_THREADS
 from spmd_ascend.compiler.ir.unit import Unit
 from spmd_ascend.compiler.passes import device_library
 from spmd_ascend.compiler.rules.execution_spaces import THREAD_VARIABLES, ExecutionSpace, spaces_of
@@ -119,6 +119,8 @@ class _Walk:
             if unit.is_users(caller) and not name.startswith("_Z"):
                 return f"{space.text} calls the host function {name}"
             return f"{space.text} uses a part of the C++ library that runs only on the host, such as its allocator"
+        if ONLY_THREADS in unit.tags[self._root] and unit.is_emulators(callee) and "__aicore__" in tags:
+            return f"{space.text} calls {name}, which only a vector kernel's scalar code can"
         if unit.is_emulators(caller):
             return None
         if space is ExecutionSpace.VECTOR_SCOPE and self._needs_scalar_unit(callee):

@@ -13,7 +13,7 @@ from __future__ import annotations
 from enum import Enum
 
 from host_runtime.device import Device
-from spmd_ascend.compiler.ir.qualifiers import DEVICE_SPACES
+from spmd_ascend.compiler.ir.qualifiers import DEVICE_SPACES, ONLY_THREADS
 from spmd_ascend.compiler.ir.unit import Unit
 
 THREAD_VARIABLES = {f"@spmd_{name}": name for name in ("threadIdx", "blockIdx", "blockDim", "gridDim")}
@@ -37,6 +37,8 @@ def spaces_of(unit: Unit, kernel: str, device: Device) -> list[ExecutionSpace]:
     scalar, thread = ExecutionSpace.SCALAR, ExecutionSpace.THREAD
     tags = unit.tags[kernel]
     is_aicore = "__aicore__" in tags
+    if ONLY_THREADS in tags:
+        return [thread]
 
     def is_boundary(symbol: str) -> bool:
         return unit.is_vf(symbol) or (is_aicore and "__simt_callee__" in unit.tags[symbol])

@@ -126,6 +126,10 @@ struct Watch {
     uint64_t serial, state, changes, window;
 };
 
+struct FloatText {
+    char text[32];
+};
+
 using Work = void (*)(const void* closure);
 
 }  // namespace spmd
@@ -200,6 +204,7 @@ void spmd_poll(spmd::Watch* watch, uint64_t iteration, const void* state, size_t
 uint64_t spmd_clock() noexcept;
 int spmd_printf(const char* format, ...) noexcept;
 int spmd_print_nothing(const char* format, ...) noexcept;
+spmd::FloatText spmd_float_text(double value, int significant_bits) noexcept;
 uint64_t spmd_tiling_key() noexcept;
 [[noreturn]] void spmd_assert_fail(const char* text, uint32_t thread) noexcept;
 
