@@ -23,7 +23,7 @@ from host_runtime.aclrt.signatures import (
     Side,
 )
 from spmd_ascend.cli import api
-from spmd_ascend.lang_generator import declarations, name_table
+from spmd_ascend.lang_generator import declarations, editor_stub, name_table
 
 ROOT = Path(__file__).parents[1]
 
@@ -236,7 +236,7 @@ _HEADERS_OF_WORKERS = {
 
 def _formatted(path: Path, text: str) -> str:
     tools = Path(sysconfig.get_path("scripts"))
-    if path.suffix == ".py":
+    if path.suffix in (".py", ".pyi"):
         command = [str(tools / "ruff"), "format", "--stdin-filename", str(path)]
     else:
         command = [str(tools / "clang-format"), "--assume-filename", str(path)]
@@ -250,6 +250,7 @@ def files() -> dict[Path, str]:
         ROOT / "host_runtime/native/include/acl/acl.h": _header(),
         ROOT / "host_runtime/native/shim/generated.cpp": _stubs(),
         ROOT / "spmd_ascend/bindings/generated.py": _methods(),
+        ROOT / "spmd_ascend/lang/__init__.pyi": editor_stub.text(device_names, _LANG_NOTICE),
     }
     contents = {path: _formatted(path, text) for path, text in code.items()}
     contents[ROOT / "docs/api.md"] = api.page() + "\n"

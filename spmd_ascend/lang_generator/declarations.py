@@ -13,7 +13,7 @@ from pathlib import Path
 
 from spmd_ascend.compiler.frontend import api_list
 from spmd_ascend.compiler.toolchain.clang import DEVICE_HEADERS
-from spmd_ascend.lang_generator import headers
+from spmd_ascend.lang_generator import c_library, headers
 from spmd_ascend.lang_generator.headers import Node
 
 _KINDS = {
@@ -23,10 +23,14 @@ _KINDS = {
     **dict.fromkeys(["CXXMethodDecl", "CXXConstructorDecl", "CXXConversionDecl"], "function"),
     **dict.fromkeys(["CXXRecordDecl", "ClassTemplateDecl"], "type"),
     **dict.fromkeys(["TypeAliasDecl", "TypeAliasTemplateDecl", "TypedefDecl"], "type"),
-    **dict.fromkeys(["VarDecl", "VarTemplateDecl", "EnumConstantDecl", "FieldDecl", "IndirectFieldDecl"], "value"),
+    **dict.fromkeys(["VarDecl", "VarTemplateDecl", "EnumConstantDecl", "FieldDecl"], "value"),
 }
 
-_INTERNAL = re.compile(r"spmd.*|__\w+__|__builtin_.*", re.IGNORECASE)
+_INTERNAL = re.compile(
+    r"(.*::)?(spmd_.*|SPMD.*|__\w+__|__builtin_.*)|spmd"
+    r"|.*Tensor::(data|operand|view|LANES|RegType)|.*::(AddrReg|UnalignReg)::.*|.*Params::(Gap|Wide|Widest)"
+)
+"""Matches the spellings of what only the emulator uses. Classes have a few such members in public."""
 
 _NOT_EXPRESSIONS = re.compile(
     r"ASSERT|ASCENDC_ASSERT|KERNEL_LOG|ASC(END)?_IS_AI[CV]|EXTERN_IMPL_BUFPOOL|GM_ADDR|LAUNCH_BOUND"
@@ -55,6 +59,9 @@ class Declaration:
     members: dict[str, Declaration] = field(default_factory=dict)
     target: Declaration | None = None
     bases: list[Declaration] = field(default_factory=list)
+    constructors: list[Node] = field(default_factory=list)
+    form: str = ""
+    """How it is called, if it is a macro or a function of the C library. Those have no nodes."""
 
     @property
     def python_name(self) -> str:
@@ -68,11 +75,24 @@ class Declaration:
     def original(self) -> Declaration:
         return self.target.original if self.target else self
 
+    @property
+    def is_public(self) -> bool:
+        return self.name.isidentifier() and not _INTERNAL.fullmatch(self.spelling)
+
+    @property
+    def is_in_internal_namespace(self) -> bool:
+        return self.spelling.startswith("spmd::")
+
+    @property
+    def is_static(self) -> bool:
+        return any(without_template(node).get("storageClass") == "static" for node in self.nodes)
+
     def public_members(self) -> list[Declaration]:
-        """Those of a class include what it inherits."""
-        members = {member.name: member for base in self.original.bases for member in base.public_members()}
+        """Those of a class include what it inherits from an internal base."""
+        bases = [base for base in self.original.bases if base.is_in_internal_namespace]
+        members = {member.name: member for base in bases for member in base.public_members()}
         members |= self.original.members
-        return [members[name] for name in sorted(members) if name.isidentifier() and not _INTERNAL.fullmatch(name)]
+        return [members[name] for name in sorted(members) if members[name].is_public]
 
     def families(self) -> list[api_list.Family]:
         """Those that list this name in this namespace."""
@@ -103,16 +123,26 @@ def without_template(node: Node) -> Node:
     return children(node, *_KINDS)[0] if node["kind"].endswith("TemplateDecl") else node
 
 
-def place_of(node: Node) -> Node:
+def template_parameters(node: Node) -> list[Node]:
+    """Those that a program may give. The others only decide between overloads, or put off a compilation."""
+    return [
+        parameter
+        for parameter in children(node, "TemplateTypeParmDecl", "NonTypeTemplateParmDecl")
+        if ("name" in parameter or "type" in parameter)
+        and not re.search("spmd|enable_if", str(parameter.get("type")) + str(parameter.get("defaultArg")))
+    ]
+
+
+def _file_of(node: Node) -> Path:
     """Where its name is written, or the macro that declares it is used."""
-    place: Node = node["loc"].get("expansionLoc", node["loc"])
-    return place
+    return Path(node["loc"].get("expansionLoc", node["loc"])["file"])
 
 
 class _Reader:
     def __init__(self) -> None:
         self._by_id: dict[str, Declaration] = {}
-        self._classes: dict[str, Declaration] = {}
+        self._types: dict[str, Declaration] = {}
+        """The latest of each name. The tree only spells what an alias names or a class derives from."""
 
     def read(self, scope: Declaration, node: Node) -> None:
         """Adds to the scope what the node declares in public."""
@@ -121,63 +151,69 @@ class _Reader:
             kind = child.get("kind")
             if kind == "AccessSpecDecl":
                 is_public = child["access"] == "public"
-            elif kind == "LinkageSpecDecl":
+            elif kind == "LinkageSpecDecl" or (kind == "CXXRecordDecl" and is_public and "name" not in child):
                 self.read(scope, child)
             elif kind == "UsingDirectiveDecl":
                 scope.target = self._by_id[child["nominatedNamespace"]["id"]]
-            elif kind == "UsingShadowDecl" and is_public:
+            elif kind == "UsingShadowDecl" and scope.kind == "namespace":
                 self._read_using(scope, child)
-            elif kind in _KINDS and is_public and "name" in child and not _is_secondary(child):
+            elif kind in _KINDS and is_public and "name" in child and not _is_left_out(child):
                 self._read_declaration(scope, child)
 
     def _read_using(self, scope: Declaration, node: Node) -> None:
         declaration = scope.declare(node["target"]["name"], _KINDS[node["target"]["kind"]])
-        declaration.files.add(Path(place_of(node)["file"]))
+        declaration.files.add(_file_of(node))
         declaration.target = self._by_id.get(node["target"]["id"])
         self._by_id[node["id"]] = declaration
 
     def _read_declaration(self, scope: Declaration, node: Node) -> None:
+        body = without_template(node)
+        if body["kind"] == "CXXConstructorDecl":
+            if not body.get("explicitlyDeleted"):
+                scope.constructors.append(node)
+            return
         declaration = scope.declare(node["name"], _KINDS[node["kind"]])
         declaration.nodes.append(node)
-        declaration.files.add(Path(place_of(node)["file"]))
-        body = without_template(node)
+        declaration.files.add(_file_of(node))
         self._by_id[node["id"]] = self._by_id[body["id"]] = declaration
         if body["kind"] == "TypeAliasDecl":
-            declaration.target = self._by_id.get(body["inner"][0].get("decl", {}).get("id"))
+            declaration.target = self._types.get(_name_of(body["type"]))
         elif declaration.kind in ("namespace", "type", "enum"):
             self.read(declaration, body)
-            self._read_bases(declaration, body)
+            names = [_name_of(base["type"]) for base in body.get("bases", ())]
+            declaration.bases += [self._types[name] for name in names if name in self._types]
+        if declaration.kind in ("type", "enum") and scope.kind == "namespace":
+            self._types[declaration.name] = declaration
         if declaration.kind == "enum" and "scopedEnumTag" not in node:
             self.read(scope, node)
 
-    def _read_bases(self, declaration: Declaration, body: Node) -> None:
-        """The tree only spells a base. It is the latest class of that name, unless it is a library's."""
-        names = [base["type"]["qualType"].partition("<")[0].rpartition("::")[2] for base in body.get("bases", ())]
-        declaration.bases += [self._classes[name] for name in names if name in self._classes]
-        self._classes[declaration.name] = declaration
+
+def _name_of(spelt_type: Node) -> str:
+    """Without its namespace and its template arguments. It is empty for a type of the C++ library."""
+    match = re.fullmatch(r"(?![Ss]td::)(?:\w+::)*(\w+)(?:<.*>)?", spelt_type["qualType"])
+    return match[1] if match else ""
 
 
-def _is_secondary(node: Node) -> bool:
-    """Whether the compiler made it up, or it only defines a member of a class from outside."""
-    return (node.get("isImplicit", False) and node["kind"] != "IndirectFieldDecl") or (
-        node["kind"] in ("CXXMethodDecl", "FunctionTemplateDecl") and "parentDeclContextId" in node
-    )
+def _is_left_out(node: Node) -> bool:
+    """Whether the compiler made it up, it only defines a method from outside its class, or it is the system's."""
+    is_out_of_line = without_template(node)["kind"] == "CXXMethodDecl" and "parentDeclContextId" in node
+    return "isImplicit" in node or is_out_of_line or not _file_of(node).is_relative_to(DEVICE_HEADERS)
 
 
 def _add_macros(scope: Declaration) -> None:
     for name, (file, parameters) in headers.macros().items():
         if not _NOT_EXPRESSIONS.fullmatch(name):
-            scope.declare(name, "macro" if parameters else "value").files.add(file)
+            macro = scope.declare(name, "macro" if parameters else "value")
+            macro.files.add(file)
+            macro.form = f"#define {name}{parameters.replace(',', ', ')}"
 
 
 def _add_c_library(scope: Declaration) -> None:
-    """The API list says which functions these are, so the system's own headers do not matter."""
-    for name in ("clock", "printf"):
-        scope.declare(name, "function")
-    for family in api_list.families():
-        if family.key in ("simt_math.float", "simt_math.int"):
-            for name in family.supported:
-                scope.declare(name, "function").files.add(DEVICE_HEADERS / family.header)
+    for form, names in c_library.FORMS.items():
+        for name in names.split():
+            function = scope.members[name] = Declaration(name, "function", scope, form=form.format(name))
+            if name not in c_library.BUILT_IN:
+                function.files.add(DEVICE_HEADERS / "simt_api/asc_simt.h")
 
 
 def top_level() -> Declaration:

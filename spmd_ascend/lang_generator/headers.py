@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ast
 import functools
 import json
+import os
 import re
 import tempfile
 from pathlib import Path
@@ -32,8 +34,8 @@ def _our_lines(*headers: str) -> list[tuple[Path, str]]:
     """What the preprocessor makes of our own files, with their directives. Each line has its file."""
     lines, file, is_ours = [], Path(), False
     for line in _clang(headers, "-E", "-dD", "-dI").splitlines():
-        if marker := re.match(r'# \d+ "(.*)"', line):
-            file = Path(marker[1])
+        if marker := re.match(r'# \d+ (".*")', line):
+            file = Path(os.fsdecode(ast.literal_eval(f"b{marker[1]}")))  # clang escapes it as Python does bytes
             is_ours = file.is_relative_to(clang.DEVICE_HEADERS)
         elif is_ours:
             lines.append((file, line))
@@ -56,7 +58,7 @@ def macros() -> dict[str, tuple[Path, str]]:
 
 
 def syntax_tree() -> Node:
-    """The declarations of our headers. Those of the system's libraries are precompiled, which keeps them out of it."""
+    """The declarations of our headers. The system's are precompiled, which keeps nearly all of theirs out of it."""
     libraries = [line for _, line in _our_lines(*HEADERS) if line.startswith("#include <")]
     with tempfile.TemporaryDirectory() as folder:
         source, precompiled = Path(folder, "libraries.h"), Path(folder, "libraries.pch")

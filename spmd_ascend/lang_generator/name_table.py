@@ -4,11 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from spmd_ascend.lang_generator.declarations import Declaration, without_template
-
-
-def _is_static(member: Declaration) -> bool:
-    return any(without_template(node).get("storageClass") == "static" for node in member.nodes)
+from spmd_ascend.lang_generator.declarations import Declaration
 
 
 def _members_with_a_path(declaration: Declaration) -> list[Declaration]:
@@ -18,7 +14,7 @@ def _members_with_a_path(declaration: Declaration) -> list[Declaration]:
         return members
     if any(node["kind"] == "ClassTemplateDecl" for node in declaration.original.nodes):
         return []
-    return [member for member in members if _is_static(member)]
+    return [member for member in members if member.is_static]
 
 
 def _rows(declaration: Declaration, path: str, spelling: str, includes: list[str]) -> Iterator[str]:

@@ -2,6 +2,9 @@
 
 import collections
 import keyword
+import os
+import subprocess
+import sys
 
 import pytest
 
@@ -135,3 +138,15 @@ def test_each_spelling_is_declared_by_its_header():
         flags = [*native_libraries.ANY_DEVICE, "-USPMD_SIMT", "-DSPMD_SIMT=1", "-w", "-fsyntax-only"]
         done = clang.find().cxx(*flags, "-", text="\n".join([*includes, *lines]).encode())
         assert done.returncode == 0, done.stderr.decode()
+
+
+@pytest.mark.full
+def test_the_other_cpp_library_gives_the_same_files():
+    """With no g++ on the path, the toolchain takes the headers that come with ziglang."""
+    script = """
+from spmd_ascend import generate
+from spmd_ascend.compiler.toolchain import clang
+print(clang.find().bundled, [path.name for path, text in generate.files().items() if path.read_text() != text])
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], env={**os.environ, "PATH": ""}, text=True)
+    assert printed == "True []\n"
