@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import enum
 import functools
 import inspect
@@ -94,10 +95,22 @@ class DeviceFunction:
                 return self._cells[name].cell_contents
             except ValueError:
                 raise NameError(f"the name '{name}' has no value yet in the function around {self.name}") from None
-        for names in (self._annotation_names, self.function.__globals__, self.function.__builtins__):
+        for names in (self._annotation_names, self.function.__globals__, vars(builtins)):
             if name in names:
                 return names[name]
         raise NameError(f"the name '{name}' is not defined")
+
+    @functools.cached_property
+    def names_of_results(self) -> dict[ast.expr, str]:
+        """For each expression that is assigned to a variable, its name. A new array is called after that."""
+        pairs = [(node.targets[0], node.value) for node in ast.walk(self.tree) if isinstance(node, ast.Assign)]
+        pairs += [
+            (node.target, node.value) for node in ast.walk(self.tree) if isinstance(node, ast.AnnAssign) and node.value
+        ]
+        for target, value in pairs:
+            if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple):
+                pairs.extend(zip(target.elts, value.elts, strict=False))
+        return {value: target.id for target, value in pairs if isinstance(target, ast.Name)}
 
     def visible_names(self) -> list[str]:
         return [*self._cells, *self._annotation_names, *self.function.__globals__]

@@ -72,7 +72,12 @@ class Kernel:
         if built is None or not built.translation.is_current():
             with target._time_stopped(), self._lock:  # no timeout may count the build
                 if self._built.get(device) is built:
-                    self._built[device] = _build(self._function, device)
+                    translation = translate(self._function, device)
+                    if built and built.translation.compiled == translation.compiled:
+                        kernel = built.kernel
+                    else:
+                        kernel = _build(self._function, translation, device)
+                    self._built[device] = _Built(translation, kernel)
                 built = self._built[device]
         return built.kernel
 
@@ -83,8 +88,7 @@ class Kernel:
         return repr(self._function)
 
 
-def _build(function: DeviceFunction, device: Device) -> _Built:
-    translation = translate(function, device)
+def _build(function: DeviceFunction, translation: Translation, device: Device) -> kernels.Kernel:
     request = clang_questions.request_for(device, kernels.saved_source(translation.compiled))
 
     def in_python_terms(built: program.Program) -> program.Program:
@@ -100,7 +104,7 @@ def _build(function: DeviceFunction, device: Device) -> _Built:
     except CompileError as error:
         findings = [wording.in_python_terms(finding, translation.python_files) for finding in error.findings]
         raise CompileError(findings) from None
-    return _Built(translation, kernels.Kernel(module, function.name))
+    return kernels.Kernel(module, function.name)
 
 
 def _renamed(described: Any, names: Mapping[str, str]) -> Any:

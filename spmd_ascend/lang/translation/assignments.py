@@ -15,8 +15,7 @@ from spmd_ascend.lang.translation.wording import Refusal, located
 
 
 def assign(scope: Scope, targets: list[ast.expr], node: ast.expr) -> None:
-    name = targets[0].id if isinstance(targets[0], ast.Name) else ""
-    operand = Expressions(scope, node, name).evaluate(node)
+    operand = Expressions(scope).evaluate(node)
     if len(targets) > 1 or _may_overwrite_its_source(targets[0], node):
         operand = _kept(scope, operand, "value")
     for target in targets:

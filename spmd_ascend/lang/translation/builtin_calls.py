@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import inspect
 import math
 import types as python_types
@@ -41,6 +42,8 @@ def refusal_of(function: object) -> Refusal:
         return Refusal(f"a {name} cannot be called")
     if function is range:
         return Refusal("range can only be what a `for` loop runs over")
+    if function is print:
+        return Refusal("print must be a statement of its own")
     if isinstance(function, python_types.FunctionType) and not function.__module__.startswith("numpy"):
         return Refusal(
             f"{name} is a plain Python function, which cannot run on the device", "decorate it with @ac.aicore"
@@ -52,7 +55,7 @@ def refusal_of(function: object) -> Refusal:
 
 
 class Builtins:
-    """`name` is the variable that the call's result is assigned to, if that is all of the statement.
+    """`name` is the variable that the call's result is assigned to, if any.
 
     `variable` is that of the first argument, if it is just a name.
     """
@@ -63,6 +66,7 @@ class Builtins:
     def call(self, function: object, arguments: Sequence[Operand], keywords: Mapping[str, Operand]) -> Operand:
         methods: list[tuple[object, Callable[..., Operand]]] = [
             (abs, self._abs),
+            (divmod, self._divmod),
             (len, self._len),
             (max, self._max),
             (min, self._min),
@@ -89,6 +93,12 @@ class Builtins:
         if type_.is_bool or type_.is_unsigned:
             return conversions.explicit_cast(self._unit, number, types.PYTHON_INT if type_.weak else type_)
         return operators.supported(self._scope, "absolute", type_, [number])
+
+    def _divmod(self, dividend: Operand, divisor: Operand, /) -> Operand:
+        scope = self._scope
+        firsts, agains = zip(scope.once(dividend, "dividend"), scope.once(divisor, "divisor"), strict=True)
+        quotient = operators.binary(scope, operators.OPERATORS[ast.FloorDiv], *firsts)
+        return values.Tuple((quotient, operators.binary(scope, operators.OPERATORS[ast.Mod], *agains)))
 
     def _len(self, sized: Operand, /) -> Operand:
         if isinstance(sized, Value) and isinstance(sized.type, Array):
@@ -131,11 +141,19 @@ class Builtins:
             raise Refusal("the shape of an array must be positive integers that are known at compile time")
         return cast(Array, type_names.array_type(self._element(dtype), lengths, lying_in))
 
+    def _declaration(self, array: Array, symbol: str, shape: Operand) -> str:
+        """Its lengths keep the names that they have in Python."""
+        element: Type = array
+        for length in values.items_of(shape) or [shape]:
+            symbol += f"[{conversions.loosely(self._unit, length, types.INT64).text}]"
+            element = cast(Array, element).element
+        return types.declaration(element, symbol)
+
     def _ubuf_array(self, dtype: Operand, shape: Operand) -> Operand:
         scope, type_ = self._scope, self._array_type(dtype, shape, "ubuf")
-        key = "static array", len(scope.static_arrays)
-        symbol = self._unit.file.symbol((*key, self._name), self._name or "array", scope.symbol)
-        scope.static_arrays.append(Line(f"__ubuf__ {types.declaration(type_, symbol)};", scope.location))
+        key = "static array", len(scope.static_arrays), self._name
+        symbol = self._unit.file.symbol(key, self._name or "array", scope.symbol)
+        scope.static_arrays.append(Line(f"__ubuf__ {self._declaration(type_, symbol, shape)};", scope.location))
         return Value(symbol, type_, place=Place("ubuf"))
 
     def _dynamic_ubuf(self, dtype: Operand) -> Operand:
@@ -146,7 +164,7 @@ class Builtins:
 
     def _local_array(self, type_: Array, initialiser: str) -> Operand:
         if not self._name:
-            raise Refusal("a new array must be assigned to a variable, in a statement of its own")
+            raise Refusal("a new array must be assigned to a variable")
         symbol = self._scope.new_name(self._name)
         self._scope.emit(f"{types.declaration(type_, symbol)}{initialiser};")
         return Value(symbol, type_, place=Place(is_own=True))

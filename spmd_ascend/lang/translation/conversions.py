@@ -16,8 +16,6 @@ from spmd_ascend.lang.translation.unit import Unit
 from spmd_ascend.lang.translation.values import Constant, Operand, Place, Precedence, Text, Value, describe, scalar_of
 from spmd_ascend.lang.translation.wording import Refusal
 
-MAX_TABLE_ELEMENTS = 1 << 18
-
 
 def number_as(constant: Constant, type_: Scalar) -> Any:
     """It converts as NumPy does, which refuses a Python int that does not fit."""
@@ -201,8 +199,8 @@ def _object_constant(unit: Unit, constant: Constant) -> Value:
 
 def table(unit: Unit, array: np.ndarray[Any, Any], name: str) -> Value:
     """A constant array or record. Its elements become part of the text."""
-    if not 0 < array.size <= MAX_TABLE_ELEMENTS:
-        limit = f"a constant array may have 1 to {MAX_TABLE_ELEMENTS} elements, and this has {array.size}"
+    if not 0 < array.size <= values.MAX_TABLE_ELEMENTS:
+        limit = f"a constant array may have 1 to {values.MAX_TABLE_ELEMENTS} elements, and this has {array.size}"
         raise Refusal(limit, "give it to the kernel as an argument")
     type_ = type_names.array_type(type_names.of_dtype(unit, array.dtype), array.shape, "constant")
 

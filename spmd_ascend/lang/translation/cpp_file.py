@@ -20,6 +20,8 @@ SYMBOL = "\x02[0-9]+\x03"
 
 _LINE_MARK = re.compile("\x04([0-9]+)\x05")
 _WORD = re.compile(r'"(?:\\.|[^"\\])*"|//.*|(?:\.|::)\w+|(\w+)')
+_UP_TO_A_BREAK = re.compile(r'(?:"(?:\\.|[^"\\])*"|//.*|.)+?(?:[,;] | (?:&&|\|\||[?:+]) |$)')
+_INDENT, _WIDTH = "    ", 120
 _KEYWORDS = """
 alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t class co_await
 co_return co_yield compl concept const const_cast consteval constexpr constinit continue decltype default delete do
@@ -162,19 +164,36 @@ def with_names(text: str, names: dict[str, str]) -> str:
 
 
 def exported_text(definitions: Iterable[Sequence[Line]]) -> str:
-    """Definitions of one line stand together, and others have a blank line around them."""
-    text, was_one_line = "", False
+    """Constants of one line stand together at the top, and each other definition has a blank line above it."""
+    constants, others = [], []
     for lines in definitions:
-        text += "" if was_one_line and len(lines) == 1 else "\n"
-        text += "".join(f"{'    ' * line.depth}{line.text}".rstrip() + "\n" for line in lines)
-        was_one_line = len(lines) == 1
-    return without_line_marks(text)
+        text = "".join(f"{_INDENT * line.depth}{line.text}".rstrip() + "\n" for line in lines)
+        is_constant = len(lines) == 1 and len(re.findall(SYMBOL, text)) == 1
+        if is_constant:
+            constants.append(text)
+        else:
+            others.append(text)
+    return without_line_marks("".join(f"\n{text}" for text in ["".join(constants), *others] if text))
+
+
+def wrapped(text: str) -> str:
+    """Breaks long lines of code after commas and the loosest operators."""
+    lines = []
+    for line in text.splitlines():
+        indent = line[: len(line) - len(line.lstrip())] + 2 * _INDENT
+        first, *pieces = _UP_TO_A_BREAK.findall(line) or [""]
+        lines.append(first)
+        for piece in pieces:
+            if len(lines[-1] + piece.rstrip()) > _WIDTH:
+                lines.append(indent)
+            lines[-1] += piece
+    return "".join(f"{line.rstrip()}\n" for line in lines)
 
 
 def compiled_text(definitions: Iterable[Sequence[Line]]) -> str:
     """Each line that comes from Python is under a #line. The others come first, and keep the file's own lines."""
     all_lines = [line for lines in definitions for line in lines]
-    parts = [f"{'    ' * line.depth}{line.text}" for line in all_lines if line.location is None]
+    parts = [f"{_INDENT * line.depth}{line.text}" for line in all_lines if line.location is None]
     for line in all_lines:
         if line.location:
             parts.append(f"#line {line.location.line} {string_literal(os.fsencode(line.location.file))}")

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import ast
-import functools
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, cast
+from typing import cast
 
 from spmd_ascend.lang.device_names import DeviceName
-from spmd_ascend.lang.functions import DeviceFunction
 from spmd_ascend.lang.translation import (
-    api_calls,
-    builtin_calls,
+    calls,
+    constants,
     conversions,
     cpp_file,
-    device_calls,
     members,
     operators,
     promotion,
@@ -25,9 +22,8 @@ from spmd_ascend.lang.translation import (
 )
 from spmd_ascend.lang.translation.operators import OPERATORS
 from spmd_ascend.lang.translation.scope import Scope
-from spmd_ascend.lang.translation.types import ApiType, Pointer, Record, Scalar
-from spmd_ascend.lang.translation.values import Constant, Operand, Text, Tuple, Value, describe, scalar_of
-from spmd_ascend.lang.translation.variables import Variable
+from spmd_ascend.lang.translation.types import Scalar
+from spmd_ascend.lang.translation.values import Constant, LargeArray, Operand, Text, Tuple, Value, describe, scalar_of
 from spmd_ascend.lang.translation.wording import Refusal, located
 
 _USE_A_LOOP = "write a `for` loop over a range"
@@ -49,10 +45,10 @@ _NOT_ON_THE_DEVICE: dict[type[ast.AST], tuple[str, str]] = {
 
 
 class Expressions:
-    """There is one for each statement. `whole` is the call, if any, whose result the statement assigns to `name`."""
+    """There is one for each statement."""
 
-    def __init__(self, scope: Scope, whole: ast.expr | None = None, name: str = "") -> None:
-        self._scope, self._unit, self._whole, self._name = scope, scope.unit, whole, name
+    def __init__(self, scope: Scope) -> None:
+        self._scope, self._unit = scope, scope.unit
         self._spans_lines = False
 
     def evaluate(self, node: ast.expr) -> Operand:
@@ -83,12 +79,14 @@ class Expressions:
         match node:
             case ast.Constant():
                 return Constant(node.value)
+            case ast.Name() if node.id in scope.variables.local_names:
+                return scope.read(node)
             case ast.Name():
-                return scope.read(node) if node.id in scope.variables.local_names else self._global(node.id)
+                return constants.named(self._unit, scope.function, node.id)
             case ast.Tuple() | ast.List():
                 items = tuple(map(self.evaluate, node.elts))
-                constants = [item.value for item in items if isinstance(item, Constant)]
-                return Constant(tuple(constants)) if len(constants) == len(items) else Tuple(items)
+                known = tuple(item.value for item in items if isinstance(item, Constant))
+                return Constant(known) if len(known) == len(items) else Tuple(items)
             case ast.JoinedStr():
                 return Text(tuple(map(self._formatted, node.values)))
             case ast.Attribute():
@@ -116,59 +114,33 @@ class Expressions:
         what, hint = _NOT_ON_THE_DEVICE.get(type(node), ("this kind of expression", ""))
         raise Refusal(f"{what} cannot run on the device", hint)
 
-    def _global(self, name: str) -> Operand:
-        function = self._scope.function
-        try:
-            return self._constant(self._unit.read((function, name), lambda: function.look_up(name)), name)
-        except NameError as error:
-            raise Refusal(str(error)) from None
-
-    def _constant(self, value: object, name: str) -> Operand:
-        """An int keeps its name in the C++. So does one of the API's constants, which is a Python int too."""
-        unit = self._unit
-        if isinstance(value, DeviceName) and value._entry.kind == "value":
-            found = conversions.as_value(unit, Constant(value))
-            if not isinstance(found.type, Scalar):
-                return Constant(value)
-            answer = unit.ask(found.text, number=found.text)
-            is_int = found.type.is_integer and answer.type
-            return Constant(answer.number, spelled=found if found.type == types.INT32 else None) if is_int else found
-        if type(value) is not int or not types.INT32.holds(value):
-            return Constant(value, name)
-        symbol = unit.file.defined((name, value), name, lambda own: [f"constexpr int32_t {own} = {value};"], True)
-        return Constant(value, name, Value(symbol, types.INT32))
-
     def _attribute(self, owner: Operand, name: str) -> Operand:
-        if not isinstance(owner, Constant) or (
-            isinstance(owner.value, DeviceName) and owner.value._entry.kind == "value"
-        ):
-            return members.field(self._scope, conversions.as_value(self._unit, owner), name)
-        get = functools.partial(getattr, owner.value, name)
-        try:
-            may_change = not isinstance(owner.value, DeviceName) and not _is_lang(owner.value)
-            value = self._unit.read((id(owner.value), name), get) if may_change else get()
-        except AttributeError as error:
-            raise Refusal(str(error), kind="unsupported" if "not emulated" in str(error) else "compile") from None
-        return self._constant(value, name)
+        if isinstance(owner, Constant) and not constants.is_api_value(owner.value):
+            return constants.attribute(self._unit, owner.value, name)
+        return members.attribute(self._scope, conversions.as_value(self._unit, owner), name)
 
     def _subscript(self, owner: Operand, index_node: ast.expr) -> Operand:
+        if isinstance(owner, Constant) and isinstance(owner.value, LargeArray):
+            raise Refusal(f"{describe(owner)} cannot be a constant", "give it to the kernel as an argument")
         if isinstance(index_node, ast.Slice):
-            parts = (index_node.lower, index_node.upper, index_node.step)
-            start, stop, step = (self.evaluate(part) if part else Constant(None) for part in parts)
-            if not isinstance(owner, Constant) or not all(isinstance(part, Constant) for part in (start, stop, step)):
-                if not values.is_none(stop) or not values.is_none(step):
-                    raise Refusal(
-                        "a slice on the device has only a start, as in x[n:]", "each call takes its own count"
-                    )
-                return members.rest_from(self._scope, owner, Constant(0) if values.is_none(start) else start)
-            index: Operand = Constant(slice(*(cast(Constant, part).value for part in (start, stop, step))))
-        else:
-            index = self.evaluate(index_node)
+            return self._slice(owner, index_node)
+        index = self.evaluate(index_node)
         if isinstance(owner, Constant) and isinstance(owner.value, DeviceName):
             return Constant(owner.value[self._template_arguments(index)])
         if isinstance(owner, Constant) and isinstance(index, Constant):
-            return operators.computed(lambda: cast(Any, owner.value)[index.value])
+            return constants.item(self._unit, owner.value, index.value)
         return members.element(self._scope, owner, index)
+
+    def _slice(self, owner: Operand, node: ast.Slice) -> Operand:
+        start, stop, step = (
+            self.evaluate(part) if part else Constant(None) for part in (node.lower, node.upper, node.step)
+        )
+        known = [part.value for part in (start, stop, step) if isinstance(part, Constant)]
+        if isinstance(owner, Constant) and len(known) == 3:
+            return constants.item(self._unit, owner.value, slice(*known))
+        if not values.is_none(stop) or not values.is_none(step):
+            raise Refusal("a slice on the device has only a start, as in x[n:]", "each call takes its own count")
+        return members.rest_from(self._scope, owner, Constant(0) if values.is_none(start) else start)
 
     def _template_arguments(self, index: Operand) -> tuple[object, ...]:
         found = []
@@ -210,77 +182,27 @@ class Expressions:
         if isinstance(first, Constant):
             return self._comparisons(again, ops[1:], nodes[1:]) if first.value else first
         rest = self._comparisons(again, ops[1:], nodes[1:])
-        return operators.joined(
-            scope, True, first, rest, cast(Scalar, conversions.common_type(self._unit, [first, rest], "this"))
-        )
+        type_ = cast(Scalar, conversions.common_type(self._unit, [first, rest], "this"))
+        return operators.joined(scope, True, first, rest, type_)
 
-    def arguments(self, node: ast.Call) -> tuple[list[Operand], dict[str, Operand]]:
+    def arguments_of(self, node: ast.Call) -> calls.Call:
         if any(keyword.arg is None for keyword in node.keywords):
             raise Refusal("unpacking with ** cannot run on the device")
         arguments = list(map(self.evaluate, node.args))
-        return arguments, {str(keyword.arg): self.evaluate(keyword.value) for keyword in node.keywords}
-
-    def _variables(self, node: ast.Call) -> list[Variable | None]:
-        return [self._scope.variables.of.get(part) if isinstance(part, ast.Name) else None for part in node.args]
+        return calls.Call(
+            node, arguments, {str(keyword.arg): self.evaluate(keyword.value) for keyword in node.keywords}
+        )
 
     def _call(self, node: ast.Call) -> Operand:
-        """`owner.Method[T](...)` has no value until it is called, so the callee is taken apart here."""
-        named = node.func.value if isinstance(node.func, ast.Subscript) else node.func
+        """`owner.Method[T]` has no value until it is called, so such a callee is taken apart here."""
+        named, index = (node.func.value, node.func.slice) if isinstance(node.func, ast.Subscript) else (node.func, None)
         if not isinstance(named, ast.Attribute):
-            return self._call_of(self.evaluate(node.func), node)
+            return calls.of_function(self._scope, self.evaluate(node.func), self.arguments_of(node))
         owner = self.evaluate(named.value)
         if isinstance(owner, Constant):
             callee = self._attribute(owner, named.attr)
-            return self._call_of(
-                self._subscript(callee, node.func.slice) if isinstance(node.func, ast.Subscript) else callee, node
-            )
-        template = (
-            self._template_arguments(self.evaluate(node.func.slice)) if isinstance(node.func, ast.Subscript) else ()
-        )
+            callee = self._subscript(callee, index) if index else callee
+            return calls.of_function(self._scope, callee, self.arguments_of(node))
+        template = self._template_arguments(self.evaluate(index)) if index else ()
         method = named.attr + type_names.template_arguments(self._unit, template)
-        return self._call_method(conversions.as_value(self._unit, owner), method, node)
-
-    def _call_method(self, owner: Value, method: str, node: ast.Call) -> Operand:
-        arguments, keywords = self.arguments(node)
-        if isinstance(owner.type, Record) and (method, arguments, keywords) == ("copy", [], {}):
-            return values.call(owner.type.cpp, [owner], owner.type)
-        if not isinstance(owner.type.element if isinstance(owner.type, Pointer) else owner.type, ApiType):
-            raise Refusal(f"{owner.type} has no method '{method}' on the device")
-        _refuse_keywords(keywords)
-        return api_calls.call_method(self._scope, owner, method, arguments, self._variables(node))
-
-    def _call_of(self, callee: Operand, node: ast.Call) -> Operand:
-        scope = self._scope
-        if not isinstance(callee, Constant):
-            raise Refusal(f"a {describe(callee)} cannot be called")
-        function = callee.value
-        if function is print:
-            raise Refusal("print must be a statement of its own")
-        arguments, keywords = self.arguments(node)
-        if isinstance(function, DeviceFunction):
-            return device_calls.call_function(scope, function, arguments, keywords)
-        if isinstance(function, DeviceName):
-            _refuse_keywords(keywords)
-            return device_calls.call_api(scope, function, arguments, self._variables(node))
-        operands = [*arguments, *keywords.values()]
-        if builtin_calls.is_pure(function) and all(isinstance(operand, Constant) for operand in operands):
-            named = {name: cast(Constant, operand).value for name, operand in keywords.items()}
-            return operators.computed(cast(Any, function), *(cast(Constant, part).value for part in arguments), **named)
-        if (type_ := type_names.of_python(self._unit, function)) is not None:
-            if len(arguments) != 1 or keywords:
-                raise Refusal(f"a cast to {type_} takes one value")
-            return conversions.explicit_cast(self._unit, arguments[0], type_)
-        variable = next(iter(self._variables(node)), None)
-        return builtin_calls.Builtins(scope, self._name if node is self._whole else "", variable).call(
-            function, arguments, keywords
-        )
-
-
-def _is_lang(value: object) -> bool:
-    return getattr(value, "__name__", None) == "spmd_ascend.lang"
-
-
-def _refuse_keywords(keywords: dict[str, Operand]) -> None:
-    if keywords:
-        hint = "a struct's fields can also be assigned one by one"
-        raise Refusal(f"the device API takes its arguments in order, and not by a name such as '{min(keywords)}'", hint)
+        return calls.of_method(self._scope, conversions.as_value(self._unit, owner), method, self.arguments_of(node))

@@ -16,7 +16,22 @@ from spmd_ascend.lang.translation.values import Constant, Operand, Place, Preced
 from spmd_ascend.lang.translation.wording import Refusal
 
 
-def field(scope: Scope, owner: Value, name: str) -> Value:
+def attribute(scope: Scope, owner: Value, name: str) -> Operand:
+    """Besides fields, there are NumPy's `dtype` and `shape`, with which a helper can serve any type."""
+    element, shape = owner.type, []
+    while isinstance(element, Array | Pointer):
+        shape += [element.length] if isinstance(element, Array) else []
+        element = element.element
+    if name == "dtype" and types.is_tensor(element):
+        element = api_calls.call_method(scope, owner, "GetValue", [Constant(0)]).type
+    if name == "dtype" and isinstance(element, types.Scalar):
+        return Constant(element.dtype)
+    if name == "shape" and isinstance(owner.type, Array):
+        return Constant(tuple(shape))
+    return _field(scope, owner, name)
+
+
+def _field(scope: Scope, owner: Value, name: str) -> Value:
     """Through a pointer to a record, it is the field of the first one."""
     type_, place = owner.type, owner.place
     if isinstance(type_, Pointer):
@@ -55,7 +70,7 @@ def element(scope: Scope, owner: Operand, index: Operand) -> Operand:
     value = conversions.as_value(scope.unit, owner)
     type_ = value.type
     if isinstance(index, Constant) and isinstance(index.value, str):
-        return field(scope, value, index.value)
+        return _field(scope, value, index.value)
     if isinstance(type_, TupleType):
         return _item(scope, value, index)
     if types.is_tensor(type_):

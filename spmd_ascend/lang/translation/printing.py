@@ -1,13 +1,16 @@
-"""`print` and the message of an `assert`, as formats for the device's printf."""
+"""`print` and `assert`, through the device's printf."""
 
 from __future__ import annotations
 
+import ast
 import re
 from collections.abc import Sequence
 
 from spmd_ascend.lang.translation import conversions, cpp_file, operators, types, values
+from spmd_ascend.lang.translation.calls import Call
 from spmd_ascend.lang.translation.scope import Scope
 from spmd_ascend.lang.translation.types import Pointer, Scalar
+from spmd_ascend.lang.translation.unit import ASSERT_HEADER, PRINTF_HEADER
 from spmd_ascend.lang.translation.values import Constant, Operand, Precedence, Text, Value
 from spmd_ascend.lang.translation.wording import Refusal
 
@@ -15,7 +18,36 @@ _FORMAT = re.compile(r"(?P<align>[<>]?)(?P<flags>[+ ]?#?0?)(?P<width>\d*)(?P<pre
 _SIGNIFICANT_BITS = {"half": 11, "bfloat16_t": 8, "float": 24, "double": 53}
 
 
-class Message:
+def emit_print(scope: Scope, call: Call) -> None:
+    texts = {"sep": " ", "end": "\n"}
+    for name, given in call.keywords.items():
+        if name in texts and isinstance(given, Constant) and isinstance(given.value, str):
+            texts[name] = given.value
+        elif name != "flush" and not values.is_none(given):
+            raise Refusal(f"print cannot take this `{name}` on the device", "`sep` and `end` may be constant strings")
+    message = _Message(scope, call.arguments, texts["sep"], texts["end"])
+    scope.unit.headers.add(PRINTF_HEADER)
+    scope.emit(f"printf({message.exported});", compiled=f"printf({message.compiled});")
+
+
+def emit_assert(scope: Scope, node: ast.Assert, test: Operand, said: Operand | None) -> None:
+    """The emulator's report has the Python text of the test, and a constant message. Any other message is printed."""
+    condition = conversions.converted(scope.unit, test, types.BOOL).text
+    exported = f"({condition})" if "," in condition else condition  # as assert is a macro
+    reported, printing = ast.unparse(node.test), ""
+    if said is not None:
+        message = _Message(scope, [said])
+        exported += f", {message.exported}"
+        if isinstance(said, Constant):
+            reported += f": {said.value}"
+        else:
+            printing = f"printf({message.compiled}); "
+    failure = f'{cpp_file.line_mark(node.lineno)}__assert_fail({cpp_file.string_literal(reported)}, "", 0, "");'
+    scope.unit.headers.add(ASSERT_HEADER)
+    scope.emit(f"assert({exported});", compiled=f"if (!({condition})) {{ {printing}{failure} }}")
+
+
+class _Message:
     """The emulator prints a float with no format as Python does. printf has no such format, so an export has %f."""
 
     def __init__(self, scope: Scope, operands: Sequence[Operand], separator: str = " ", end: str = "\n") -> None:

@@ -9,12 +9,20 @@ from dataclasses import dataclass, replace
 from typing import cast
 
 from host_runtime.findings import visible
-from spmd_ascend.lang.translation import assignments, conversions, cpp_file, device_calls, operators, types, values
+from spmd_ascend.lang.translation import (
+    assignments,
+    conversions,
+    cpp_file,
+    device_calls,
+    printing,
+    ranges,
+    types,
+    values,
+)
 from spmd_ascend.lang.translation.cpp_file import Line
 from spmd_ascend.lang.translation.expressions import Expressions
-from spmd_ascend.lang.translation.printing import Message
 from spmd_ascend.lang.translation.scope import Scope
-from spmd_ascend.lang.translation.types import Pointer, Scalar, TupleType, Type
+from spmd_ascend.lang.translation.types import Pointer, TupleType, Type
 from spmd_ascend.lang.translation.values import Constant, Operand, Place, Precedence, Tuple, Value
 from spmd_ascend.lang.translation.wording import Refusal, located
 
@@ -142,54 +150,22 @@ class Statements:
     def _expression(self, node: ast.expr) -> None:
         scope = self._scope
         if self._is_call_of(node, print):
-            return self._print(cast(ast.Call, node))
+            return printing.emit_print(scope, Expressions(scope).arguments_of(cast(ast.Call, node)))
         operand = Expressions(scope).evaluate(node)
-        if isinstance(operand, Constant) and isinstance(node, ast.Attribute | ast.Subscript):
-            raise Refusal("this statement does nothing", "a call needs its parentheses")
-        if not isinstance(operand, Constant):
-            value = operand if isinstance(operand, Value) else conversions.as_value(scope.unit, operand)
-            is_call = isinstance(node, ast.Call) and not isinstance(value.type, Scalar | types.ApiType)
-            is_plain = is_call or not cpp_file.without_line_marks(value.text).startswith(value.type.cpp)
-            scope.emit(f"{value.text};" if is_plain else f"(void){value.within(Precedence.UNARY)};")
-        return None
-
-    def _print(self, node: ast.Call) -> None:
-        scope = self._scope
-        arguments, keywords = Expressions(scope).arguments(node)
-        keywords.pop("flush", None)
-        texts = {"sep": " ", "end": "\n"}
-        for name, given in keywords.items():
-            if name not in texts or not isinstance(given, Constant) or not isinstance(given.value, str | None):
-                raise Refusal(
-                    f"print takes only `sep` and `end` on the device, as constant strings, and not this `{name}`"
-                )
-            texts[name] = texts[name] if given.value is None else given.value
-        message = Message(scope, arguments, texts["sep"], texts["end"])
-        scope.unit.headers.add("kernel_operator.h")
-        scope.emit(f"printf({message.exported});", compiled=f"printf({message.compiled});")
+        if isinstance(operand, Constant):
+            if isinstance(node, ast.Attribute | ast.Subscript | ast.Name):
+                raise Refusal("this statement does nothing", "a call needs its parentheses")
+            return None
+        value = operand if isinstance(operand, Value) else conversions.as_value(scope.unit, operand)
+        looks_like_a_declaration = cpp_file.without_line_marks(value.text).startswith(f"{value.type.cpp}(")
+        return scope.emit(f"(void){value.within(Precedence.UNARY)};" if looks_like_a_declaration else f"{value.text};")
 
     def _assert(self, node: ast.Assert) -> bool:
-        """The emulator is given the Python text of the test, for its report."""
-        scope, expressions = self._scope, Expressions(self._scope)
+        expressions = Expressions(self._scope)
         test = expressions.condition(node.test)
         if test == Constant(True):
             return True
-        condition = conversions.converted(scope.unit, test, types.BOOL)
-        exported = f"({condition.text})" if "," in condition.text else condition.text  # assert is a macro
-        shown, printing = ast.unparse(node.test), ""
-        if node.msg:
-            said = expressions.evaluate(node.msg)
-            message = Message(scope, [said])
-            exported += f", {message.exported}"
-            if isinstance(said, Constant):
-                shown += f": {said.value}"
-            else:
-                printing = f"printf({message.compiled}); "
-        failure = f'{printing}__assert_fail({cpp_file.string_literal(shown)}, "", 0, "");'
-        if cpp_file.without_line_marks(condition.text + failure) != condition.text + failure:
-            failure = failure.replace("__assert_fail(", f"{cpp_file.line_mark(node.lineno)}__assert_fail(", 1)
-        scope.unit.headers.add("kernel_operator.h")
-        scope.emit(f"assert({exported});", compiled=f"if (!({condition.text})) {{ {failure} }}")
+        printing.emit_assert(self._scope, node, test, expressions.evaluate(node.msg) if node.msg else None)
         return isinstance(test, Value)
 
     def _return(self, node: ast.Return) -> None:
@@ -266,18 +242,16 @@ class Statements:
         scope, target = self._scope, node.target
         if not isinstance(target, ast.Name) or not self._is_call_of(node.iter, range):
             raise Refusal("a `for` loop on the device has one variable, and runs over range(...)", "index the sequence")
-        bounds: list[Operand] = [Constant(0), Constant(0), Constant(1)]
+        bounds = ranges.Range()
         with self.attempt():
-            bounds = self._range(cast(ast.Call, node.iter))
+            bounds = ranges.of_call(scope, Expressions(scope).arguments_of(cast(ast.Call, node.iter)))
         variable = scope.variables.of[target]
         # The body may change its variable, and the variable outlives the loop. Then the loop counts with another.
         is_counter = variable.is_assigned_once and variable not in scope.passed_by_reference
         is_counter &= target.id not in scope.annotated
         with self._loop(node) as loop, scope.block() as body:
-            counter = Value(
-                scope.new_name(target.id if is_counter else "counter", is_users=is_counter), types.PYTHON_INT
-            )
-            head = self._for_head(node, counter, *bounds)
+            symbol = scope.new_name(target.id if is_counter else "counter", is_users=is_counter)
+            counter, head = Value(symbol, types.PYTHON_INT), ranges.head(scope, node, symbol, bounds)
             if is_counter:
                 scope.assigned[target] = scope.storage[variable] = counter
             else:
@@ -286,64 +260,6 @@ class Statements:
             self.block(node.body)
         scope.emit_braced(head, body)
         return self._after_loop(node, loop)
-
-    def _range(self, node: ast.Call) -> list[Operand]:
-        arguments, keywords = Expressions(self._scope).arguments(node)
-        if keywords or not 1 <= len(arguments) <= 3:
-            raise Refusal("range takes one to three integers")
-        for argument in arguments:
-            conversions.loosely(
-                self._scope.unit, argument, operators.offset_in(self._scope, argument, "an argument of range").type
-            )
-        bounds = [Constant(0), *arguments] if len(arguments) == 1 else arguments
-        if len(bounds) == 3 and values.integer_in(bounds[2]) == 0:
-            raise Refusal("the step of a range must not be zero")
-        return bounds if len(bounds) == 3 else [*bounds, Constant(1)]
-
-    def _for_head(self, node: ast.For, counter: Value, start: Operand, stop: Operand, step: Operand) -> str:
-        """Python evaluates the bounds once, before the loop."""
-        scope, count = self._scope, counter.text
-        first, last, stride = (
-            conversions.loosely(scope.unit, bound, types.PYTHON_INT) for bound in (start, stop, step)
-        )
-        declared = [f"{count} = {first.text}"]
-
-        def evaluated_once(value: Value, name: str) -> Value:
-            symbol = scope.new_name(name, is_users=False)
-            declared.append(f"{symbol} = {value.text}")
-            return Value(symbol, types.PYTHON_INT)
-
-        if isinstance(stop, Value) and (not last.is_only_a_name or _may_change(node)):
-            last = evaluated_once(last, "stop")
-        if isinstance(step, Value):
-            stride = evaluated_once(values.call(scope.unit.support("range_step"), [stride], stride.type), "step")
-        below, above = (f"{count} {sign} {last.within(Precedence.SUM)}" for sign in "<>")
-        if (number := values.integer_in(step)) is not None:
-            test = below if number > 0 else above
-        else:
-            test = (
-                below if cast(Scalar, values.scalar_of(step)).is_unsigned else f"{stride.text} > 0 ? {below} : {above}"
-            )
-        advance = {1: f"++{count}", -1: f"--{count}"}.get(number or 0, f"{count} += {stride.text}")
-        return f"for (int64_t {', '.join(declared)}; {test}; {advance})"
-
-
-def _may_change(loop: ast.For) -> bool:
-    """Whether the loop may assign to a name in its range, or hand one to a call, which may take it by reference."""
-    names = {node.id for node in ast.walk(loop.iter) if isinstance(node, ast.Name)}
-    if any(isinstance(node, ast.Attribute | ast.Subscript) for node in ast.walk(loop.iter)):
-        return True
-    for node in (node for part in (loop.target, *loop.body) for node in ast.walk(part)):
-        touched = (
-            node.args
-            if isinstance(node, ast.Call)
-            else [node]
-            if isinstance(getattr(node, "ctx", None), ast.Store)
-            else []
-        )
-        if any(isinstance(part, ast.Name) and part.id in names for part in touched):
-            return True
-    return False
 
 
 def _given_away(operand: Operand) -> Operand:

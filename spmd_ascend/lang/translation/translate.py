@@ -51,7 +51,7 @@ class Translation:
         """Whether each constant that it read from Python still has that value."""
         try:
             return all(values.fingerprint(get()) == seen for get, seen in self._reads)
-        except (NameError, AttributeError):
+        except Exception:  # translating it again will say what is wrong
             return False
 
 
@@ -69,7 +69,7 @@ def translate(kernel: DeviceFunction, device: Device) -> Translation:
     exported = includes + cpp_file.exported_text(definitions.values())
     compiled = clang_questions.includes(device) + _NO_WARNINGS + cpp_file.compiled_text(definitions.values())
     return Translation(
-        exported=cpp_file.with_names(exported, names),
+        exported=cpp_file.wrapped(cpp_file.with_names(exported, names)),
         compiled=cpp_file.with_names(compiled, names),
         python_files=frozenset(line.location.file for lines in definitions.values() for line in lines if line.location),
         python_names=unit.file.python_names(names),

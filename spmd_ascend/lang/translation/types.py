@@ -93,7 +93,10 @@ class Pointer:
     @property
     def cpp(self) -> str:
         qualifiers = f"{'const ' if self.is_const else ''}{'volatile ' if self.is_volatile else ''}"
-        return f"{QUALIFIER_OF[self.memory]}{qualifiers}{self.element.cpp}*"
+        qualifiers = QUALIFIER_OF[self.memory] + qualifiers
+        if isinstance(self.element, Pointer):
+            return f"{self.element.cpp} {qualifiers.strip()}*"
+        return f"{qualifiers}{self.element.cpp}*"
 
     def __str__(self) -> str:
         return f"{self.memory}[{self.element}]" if QUALIFIER_OF[self.memory] else f"pointer to {self.element}"

@@ -8,10 +8,14 @@ import re
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from host_runtime.device import Device
 from spmd_ascend.lang.translation import clang_questions, cpp_file, types
 from spmd_ascend.lang.translation.cpp_file import CppFile
-from spmd_ascend.lang.translation.values import fingerprint
+from spmd_ascend.lang.translation.values import MAX_TABLE_ELEMENTS, LargeArray, fingerprint
+
+ASSERT_HEADER, PRINTF_HEADER = "utils/debug/asc_assert.h", "utils/debug/asc_printf.h"
 
 
 class Space(enum.Enum):
@@ -45,14 +49,21 @@ class Unit:
 
     def read(self, key: Hashable, get: Callable[[], object]) -> object:
         """Reads a constant from Python, and notes it so that a later change is noticed."""
-        value = get()
-        self.reads[key] = get, fingerprint(value)
+
+        def current() -> object:
+            value = get()
+            if isinstance(value, np.ndarray) and value.size > MAX_TABLE_ELEMENTS:
+                return LargeArray(value.dtype, value.shape)
+            return value
+
+        value = current()
+        self.reads[key] = current, fingerprint(value)
         return value
 
     def support(self, name: str) -> str:
         """The symbol of a function in support.h."""
         if "assert(" in _support_functions()[name]:
-            self.headers.add("kernel_operator.h")
+            self.headers.add(ASSERT_HEADER)
 
         def lines(symbol: str) -> list[str]:
             def own_name(call: re.Match[str]) -> str:

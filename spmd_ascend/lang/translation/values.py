@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import enum
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +15,8 @@ from spmd_ascend.lang.device_names import DeviceConstant
 from spmd_ascend.lang.translation import types
 from spmd_ascend.lang.translation.cpp_file import SYMBOL
 from spmd_ascend.lang.translation.types import Memory, Scalar, Type
+
+MAX_TABLE_ELEMENTS = 1 << 18
 
 
 class Precedence(enum.IntEnum):
@@ -91,6 +95,21 @@ class Text:
     parts: tuple[tuple[Operand, str], ...]
 
 
+@dataclass(frozen=True)
+class LargeArray:
+    """Stands for an array that is too large to be a constant, so that no launch has to compare its elements."""
+
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+
 Operand = Value | Constant | Tuple | Text
 
 
@@ -122,8 +141,8 @@ def scalar_of(operand: Operand) -> Scalar | None:
 
 def integer_in(operand: Operand) -> int | None:
     """Its value, if it is a constant integer."""
-    is_integer = isinstance(operand, Constant) and isinstance(operand.value, int | np.integer)
-    return int(operand.value) if is_integer else None  # type: ignore[union-attr, arg-type]
+    value = operand.value if isinstance(operand, Constant) else None
+    return int(value) if isinstance(value, int | np.integer) else None
 
 
 def items_of(operand: Operand) -> tuple[Operand, ...] | None:
@@ -143,6 +162,8 @@ def describe(operand: Operand) -> str:
         return str(operand.type)
     if isinstance(operand, Constant):
         value = operand.value
+        if isinstance(value, LargeArray):
+            return f"an array of more than {MAX_TABLE_ELEMENTS} elements"
         is_ours = type(value).__module__.startswith("spmd_ascend.")
         return repr(value) if value is None or is_ours else str(scalar_of(operand) or type(value).__name__)
     return f"tuple[{describe_all(operand.items)}]" if isinstance(operand, Tuple) else "str"
