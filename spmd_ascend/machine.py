@@ -7,12 +7,12 @@ import functools
 import os
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from numbers import Integral
 from typing import BinaryIO, NamedTuple
 
 from host_runtime import limits
+from host_runtime.background import Background
 from host_runtime.cluster.ledger import Ledger
 from host_runtime.cluster.memory import ClusterMemory
 from host_runtime.cluster.options import AUTO, ClusterOptions, check_nodes, parse_cache, split_address
@@ -135,9 +135,7 @@ class Machine:
         limits.require_descriptors(deployment.descriptors)
         clang.find()
         with contextlib.ExitStack() as stack:
-            builder = stack.enter_context(ThreadPoolExecutor(1))
-            self._engine = builder.submit(native_libraries.engine)
-            builder.shutdown(wait=False)  # an idle thread would count as one that may yet end a kernel's wait
+            self._engine = stack.enter_context(Background()).submit(native_libraries.engine)
             pool: WorkerPool
             if deployment.cluster:
                 pool = ClusterPool(deployment.cluster, self._device.cores)

@@ -13,9 +13,10 @@ import threading
 import time
 import weakref
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any
 
+from host_runtime.background import Background
 from host_runtime.cluster.ledger import Ledger
 from host_runtime.cluster.options import NO_ROOM, WINDOW_BYTES
 from host_runtime.cluster.placement import History
@@ -145,7 +146,7 @@ class ClusterMemory(Memory):
         share = rows.width * rows.height // self.node_count // PAGE_BYTES * PAGE_BYTES
         parts = list(_window_parts(rows, address, min(max(share, _LEAST_PART_BYTES), WINDOW_BYTES)))
         sent: Future[None] | None = None
-        with self._window() as one, self._window() as other, ThreadPoolExecutor(1) as sender:
+        with self._window() as one, self._window() as other, Background() as sender:
             for index, (row, column, width, height) in enumerate(parts):
                 offset, window = other if index % 2 else one
                 yield Part(row * rows.source_pitch + column, offset, width, height, window[: width * height])

@@ -108,6 +108,21 @@ class Setting(NamedTuple):
     tools: Sequence[Tool] = ()
 
 
+class _Untimed(NamedTuple):
+    """A builder during whose work the run's clock stands still."""
+
+    builder: Builder
+    clock: RunClock
+
+    def program(self, binaries: Sequence[Path]) -> Program:
+        with self.clock.stopped():
+            return self.builder.program(binaries)
+
+    def watcher(self) -> Path:
+        with self.clock.stopped():
+            return self.builder.watcher()
+
+
 class MainProcess:
     """One run of a program's main(), or of a script. It makes the devices, and is their Observer.
 
@@ -121,7 +136,7 @@ class MainProcess:
         self._child: subprocess.Popen[bytes] | None = None
         self._clock = RunClock()
         first = program if isinstance(program, Program) else None
-        self._reception = Reception(self._open_devices, first, builder, self._report_refusal)
+        self._reception = Reception(self._open_devices, first, _Untimed(builder, self._clock), self._report_refusal)
         self._python = PythonReception(self._reception.address, listener, self._clock, self.report)
 
     def _open_devices(self) -> Devices:

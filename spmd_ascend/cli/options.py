@@ -133,7 +133,7 @@ def _add_program_options(parser: _Parser, command: str) -> None:
         "--timeout",
         metavar="SECONDS",
         type=_seconds,
-        help="stop the program this long after it starts, not counting builds",
+        help="stop the program this long after it starts, not counting kernel builds",
     )
     add("--json", metavar="OUT", type=Path, help="write a report of the launches and findings")
     if command == "stress":

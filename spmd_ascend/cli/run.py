@@ -77,9 +77,9 @@ class _Job:
 
     def run(self, report: Report) -> int:
         options = self._options
-        if self._linked or self._script:
+        if self._linked or (self._script and home.path().exists()):
             home.ensure()  # the runtime library that programs load must be of this release
-        else:
+        elif not self._script:
             for file in self._files:
                 reading.content_of(file)  # so that a wrong name is refused before Ray starts
         request = self._request()

@@ -10,10 +10,11 @@ import dataclasses
 import re
 import tempfile
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from pathlib import Path
 from typing import NamedTuple
 
+from host_runtime.background import Background
 from host_runtime.findings import Finding
 from host_runtime.program import Program
 from spmd_ascend.compiler import lowering, sides
@@ -73,7 +74,7 @@ class LoweredProgram(NamedTuple):
 
 def lower_program(sources: Sequence[Source], folder: Path) -> LoweredProgram:
     """Temporary files go into `folder`."""
-    with ThreadPoolExecutor() as pool:
+    with Background() as pool:
         compiled_units = {compiled.device: compiled for compiled in pool.map(sides.compile_both, sources)}
     units = list(compiled_units)
     # Lowering edits a unit, so what they offer each other is read first.
@@ -104,7 +105,7 @@ def lower_program(sources: Sequence[Source], folder: Path) -> LoweredProgram:
 
 def make_program(sources: Sequence[Source], folder: Path, lowered: LoweredProgram | None = None) -> Program:
     """Its binaries go into `folder`, and its paths are relative to that."""
-    with tempfile.TemporaryDirectory(dir=folder) as name, ThreadPoolExecutor() as pool:
+    with tempfile.TemporaryDirectory(dir=folder) as name, Background() as pool:
         scratch = Path(name)
         with_main = any(source.request.with_main for source in sources)
         shim = pool.submit(native_libraries.shim) if with_main else None

@@ -17,11 +17,11 @@ import os
 import re
 import subprocess
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from host_runtime.background import Background
 from host_runtime.findings import Finding, keep_source
 from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.compiler.frontend import diagnostics, header_aliases, users_part, virtual_files
@@ -115,7 +115,7 @@ class Reader:
         if ending:
             given[str(file)] = self.content(file) + ending.encode()
         read_host = functools.partial(self._read_side, request.for_the_host, given, is_device=False)
-        with ThreadPoolExecutor(1) as pool:
+        with Background() as pool:
             # Usually the file itself shows that it has two sides, and then both are read at the same time.
             has_two_sides = request.with_main and self._sides_may_differ(request, [str(file)])
             host_reading = pool.submit(read_host) if has_two_sides else None
@@ -200,7 +200,7 @@ def _run_within_limit(command: Sequence[str | Path], file: Path) -> subprocess.C
     pipe, environment = subprocess.PIPE, clang.environment()
     with (
         subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, env=environment) as process,
-        ThreadPoolExecutor(1) as pool,
+        Background() as pool,
     ):
         assert process.stdout and process.stderr
         try:
