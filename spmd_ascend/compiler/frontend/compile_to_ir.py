@@ -9,6 +9,7 @@ What it can miss: the rules of Ascend C that are not rules of C++. Those are che
 from __future__ import annotations
 
 import dataclasses
+import re
 import subprocess
 from collections.abc import Sequence
 
@@ -29,10 +30,13 @@ _IR_FLAGS = (
     "-fno-strict-float-cast-overflow",
 )
 _HIDING_FOLDER = "/<headers>"
+_WRAPPING_PRAGMA = re.compile(r'^[ \t]*#[ \t]*pragma[ \t]+GCC[ \t]+optimize[ \t(]*"(-f)?wrapv"', re.MULTILINE)
 
 
 def to_ir(request: Request, part: UsersPart) -> tuple[str, list[Finding]]:
     """Returns unoptimised IR, and clang's warnings."""
+    if _WRAPPING_PRAGMA.search(part.text):  # clang ignores it. A kernel that is exported from Python has it
+        request = dataclasses.replace(request, flags=(*request.flags, "-fwrapv"))
     action = ["-S", "-emit-llvm", "-Xclang", "-main-file-name", "-Xclang", request.files[0].name]
     done = run(request, part, rewrite(part.text), action)
     return decode(done.stdout), diagnostics.warnings(done.stderr)

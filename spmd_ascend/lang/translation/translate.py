@@ -34,6 +34,10 @@ _QUALIFIERS: dict[Role | Space, str] = {
     Space.THREAD: "__simt_callee__",
     Space.REGISTERS: "__simd_callee__",
 }
+_WRAPPING = """
+// Signed integers wrap, as NumPy's do. A compiler that ignores this pragma needs -fwrapv.
+#pragma GCC optimize("wrapv")
+"""
 _NO_WARNINGS = '#pragma clang diagnostic ignored "-Weverything"\n'
 
 
@@ -66,7 +70,7 @@ def translate(kernel: DeviceFunction, device: Device) -> Translation:
     definitions = unit.file.needed_by(symbol)
     names = unit.file.choose_names(definitions, clang_questions.macros(device), clang_questions.global_names(device))
     includes = "".join(f'#include "{header}"\n' for header in sorted(unit.headers, key=_include_order))
-    exported = includes + cpp_file.exported_text(definitions.values())
+    exported = includes + _WRAPPING + cpp_file.exported_text(definitions.values())
     compiled = clang_questions.includes(device) + _NO_WARNINGS + cpp_file.compiled_text(definitions.values())
     return Translation(
         exported=cpp_file.wrapped(cpp_file.with_names(exported, names)),
