@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import ast
 from dataclasses import replace
+from typing import cast
 
 from spmd_ascend.lang.translation import conversions, cpp_file, members, operators, type_names, types, values
 from spmd_ascend.lang.translation.expressions import Expressions
 from spmd_ascend.lang.translation.scope import Scope
-from spmd_ascend.lang.translation.types import ApiType, Array, Pointer, Scalar, TupleType, Type
+from spmd_ascend.lang.translation.types import ApiType, Array, Pointer, Scalar, TupleType
 from spmd_ascend.lang.translation.values import Constant, Operand, Place, Tuple, Value, describe
-from spmd_ascend.lang.translation.variables import Assignment, Variable, read_of
+from spmd_ascend.lang.translation.variables import Assignment, Variable
 from spmd_ascend.lang.translation.wording import Refusal, located
 
 
@@ -43,27 +44,36 @@ def annotated_assign(scope: Scope, node: ast.AnnAssign) -> None:
 
 
 def augmented_assign(scope: Scope, node: ast.AugAssign) -> None:
+    """Python finds the target once, reads it, and then evaluates the value."""
     expressions, op, target = Expressions(scope), operators.OPERATORS[type(node.op)], node.target
     if isinstance(target, ast.Name):
-        old = expressions.evaluate(read_of(node))
+        old = expressions.evaluate(scope.variables.read_of[target])
         return assign_name(scope, target, operators.binary(scope, op, old, expressions.evaluate(node.value)))
     assert isinstance(target, ast.Attribute | ast.Subscript)
     owner, index = _parts_of(scope, target)
-    # C++ evaluates the right side of += first, and a call there could change the target.
-    if not _has(node.value, ast.Call) and (compound := _compound_store(scope, node, owner, index)):
+    value = expressions.evaluate(node.value)
+    value_has_effects = values.may_have_effects(value)
+    # C++ evaluates the right side of += before the left.
+    may_be_compound = not value_has_effects and not values.order_matters([owner, index, value])
+    if may_be_compound and (compound := _compound_store(scope, op, owner, index, value)):
         return scope.emit(compound)
-    if _has(target.value, ast.Call, ast.Subscript):
-        owner = _kept(scope, owner, "owner")
-    if isinstance(target, ast.Subscript) and _has(target.slice, ast.Call, ast.Subscript):
-        index = _kept(scope, index, "index")
+
+    def for_two_uses(part: Operand, source: ast.expr, name: str) -> Operand:
+        may_be_changed = value_has_effects and _has(source, ast.Attribute)
+        return _kept(scope, part, name) if may_be_changed or _has(source, ast.Call, ast.Subscript) else part
+
+    owner = for_two_uses(owner, target.value, "owner")
+    if isinstance(target, ast.Subscript):
+        index = for_two_uses(index, target.slice, "index")
     old = members.element(scope, owner, index)
-    return _store_element(scope, owner, index, operators.binary(scope, op, old, expressions.evaluate(node.value)))
+    return _store_element(scope, owner, index, operators.binary(scope, op, old, value))
 
 
-def _compound_store(scope: Scope, node: ast.AugAssign, owner: Operand, index: Operand) -> str | None:
+def _compound_store(scope: Scope, op: operators.Operator, owner: Operand, index: Operand, value: Operand) -> str | None:
+    """The statement with one of C++'s operators such as +=, if that does the same."""
     with scope.block() as declarations:
         old = members.element(scope, owner, index)
-        new = operators.binary(scope, operators.OPERATORS[type(node.op)], old, Expressions(scope).evaluate(node.value))
+        new = operators.binary(scope, op, old, value)
     if declarations or not isinstance(old, Value) or not _is_writable(old):
         return None
     return _as_compound(old, conversions.converted(scope.unit, new, old.type))
@@ -88,33 +98,43 @@ def _kept(scope: Scope, operand: Operand, name: str) -> Operand:
     if not isinstance(operand, Value):
         return operand
     value = conversions.as_value(scope.unit, operand)
-    is_object = isinstance(value.type, Array) or types.has_identity(value.type)
-    if is_object and value.place and value.place.is_fixed and value.is_only_a_name:
+    if _is_lasting_object(value) and value.is_only_a_name:
         return value
     return _declare(scope, scope.new_name(name, is_users=False), value, is_fixed=True)
 
 
+def _is_lasting_object(value: Value) -> bool:
+    """Whether it is an array or an object, in a place that no assignment gives to another."""
+    is_object = isinstance(value.type, Array) or types.has_identity(value.type)
+    return is_object and value.place is not None and value.place.is_fixed
+
+
 def _declare(scope: Scope, symbol: str, value: Value, is_fixed: bool) -> Value:
     """A variable that `is_fixed` refers to an object that exists, as Python's would, and does not copy it."""
-    type_, text = value.type, cpp_file.without_line_marks(value.text)
-    is_object = isinstance(type_, Array) or types.has_identity(type_)
-    if is_object and is_fixed and value.place and value.place.is_fixed:
+    if is_fixed and value.place and _is_lasting_object(value):
         scope.emit(f"auto& {symbol} = {value.text};")
-        return Value(symbol, type_, place=Place(value.place.memory))
-    type_ = conversions.decayed(type_)
+        return Value(symbol, value.type, place=Place(value.place.memory))
+    type_ = conversions.decayed(value.type)
     conversions.copied(value, "in a variable that may hold another")
-    is_new = isinstance(type_, ApiType) and text.startswith((f"{type_.cpp}(", f"{type_.cpp}{{"))
     made_as = value.made_as if is_fixed else None
-    if isinstance(type_, ApiType) and text == f"{type_.cpp}()" and type_.name.startswith("AscendC::"):
+    arguments = _constructor_arguments(value)
+    if arguments is None:
+        is_internal = "spmd::" in type_.cpp
+        scope.emit(f"{'auto' if is_internal else type_.cpp} {symbol} = {value.text};")
+    elif arguments == "()" and cast(ApiType, type_).name.startswith("AscendC::"):
         scope.emit(f"{type_.cpp} {symbol};")
     else:
-        is_spelled = not is_new and "spmd::" not in type_.cpp
-        is_only_a_constant = made_as and is_new and "(" not in text[len(type_.cpp) + 1 :] and "{" in text
-        scope.emit(
-            f"{type_.cpp if is_spelled else 'auto'} {symbol} = {value.text};",
-            only_for=symbol * bool(is_only_a_constant),
-        )
+        # A struct of constants may be used only in [], where its text stands for it. Then it needs no variable.
+        is_struct_of_constants = made_as and "{" in arguments and "(" not in arguments[1:]
+        scope.emit(f"auto {symbol} = {value.text};", only_for=symbol if is_struct_of_constants else "")
     return Value(symbol, type_, place=Place(is_fixed=is_fixed, is_own=True), made_as=made_as)
+
+
+def _constructor_arguments(value: Value) -> str | None:
+    """What follows the type, if the text makes a new object of the API."""
+    text, name = cpp_file.without_line_marks(value.text), value.type.cpp
+    is_new = isinstance(value.type, ApiType) and text.startswith((f"{name}(", f"{name}{{"))
+    return text.removeprefix(name) if is_new else None
 
 
 def _store(scope: Scope, target: ast.expr, operand: Operand) -> None:
@@ -166,6 +186,8 @@ def _store_element(scope: Scope, owner: Operand, index: Operand, operand: Operan
             "a tuple or a list cannot be changed on the device", "make an array, as in np.zeros(4, np.float32)"
         )
     if isinstance(owner, Value) and types.is_tensor(owner.type):
+        if values.order_matters([owner, index, operand]):  # SetValue has the value last, and Python evaluates it first
+            operand = _kept(scope, operand, "value")
         return scope.emit(f"{members.store_in_tensor(scope, owner, index, operand).text};")
     target = members.element(scope, owner, index)
     if not isinstance(target, Value) or not _is_writable(target):
@@ -190,21 +212,29 @@ def assign_name(scope: Scope, node: Assignment, operand: Operand) -> None:
     if isinstance(type_, Pointer) and type_.memory == "local" and not variable.is_assigned_once:
         raise Refusal(f"'{variable.name}' points into the stack, so it must be assigned just once, before all its uses")
     value = conversions.loosely(scope.unit, operand, type_)
-    is_first = not variable.is_hoisted and node is variable.assignments[0]
-    if is_first and not scope.reusable(variable.name, type_):
-        symbol = scope.new_name(variable.name, type_.cpp)
-        value = value if _is_never_changed(scope, variable) else replace(value, made_as=None)
-        scope.storage[variable] = _declare(scope, symbol, value, variable.is_assigned_once)
-        return
-    if is_first:
+    if variable.is_hoisted or node is not variable.assignments[0]:
+        _overwrite(scope, node, value)
+    elif scope.reusable(variable.name, type_):
         declare_empty(scope, variable)
-    target = scope.storage.get(variable) or Value("undeclared", type_)
+        _overwrite(scope, node, value)
+    else:
+        symbol = scope.new_name(variable.name, type_.cpp)
+        if value.made_as and not _is_never_changed(scope, variable):
+            value = replace(value, made_as=None)
+        scope.storage[variable] = _declare(scope, symbol, value, variable.is_assigned_once)
+
+
+def _overwrite(scope: Scope, node: Assignment, value: Value) -> None:
+    """Assigns to a variable that has been declared."""
+    type_ = value.type
+    target = scope.stored(scope.variables.of[node], type_)
     conversions.copied(value, "in a variable that may hold another")
     if isinstance(type_, ApiType) and not scope.unit.ask("a0 = std::move(a1)", [type_, type_]).type:
         raise Refusal(f"a {type_} must be made just once, before all its uses")
-    if value.text != target.text:
-        is_augmented = isinstance(node, ast.Name) and node in scope.variables.augmented
-        scope.emit((is_augmented and _as_compound(target, value)) or f"{target.text} = {value.text};")
+    if node in scope.variables.read_of and (compound := _as_compound(target, value)):
+        scope.emit(compound)
+    elif value.text != target.text:
+        scope.emit(f"{target.text} = {value.text};")
 
 
 def _is_never_changed(scope: Scope, variable: Variable) -> bool:
@@ -217,7 +247,7 @@ def declare_empty(scope: Scope, variable: Variable) -> None:
     """It has no initial value, so `check` reports a read of it before its first assignment."""
     if not any(node in scope.assigned for node in variable.assignments) or scope.stands_for(variable) is not None:
         return
-    type_: Type = scope.type_of(variable)
+    type_ = scope.type_of(variable)
     if not (symbol := scope.reusable(variable.name, type_)):
         if isinstance(type_, ApiType) and not scope.unit.ask(f"new {type_.cpp}").type:
             raise Refusal(f"a {type_} must be made just once, before all its uses")

@@ -70,6 +70,7 @@ class Builtins:
             (len, self._len),
             (max, self._max),
             (min, self._min),
+            (type, self._type),
             (np.array, self._array),
             (np.empty, self._empty),
             (np.zeros, self._zeros),
@@ -108,6 +109,14 @@ class Builtins:
         raise Refusal(
             f"{describe(sized)} has no len()", "give a pointer's length as an argument; a tensor has GetSize()"
         )
+
+    def _type(self, number: Operand, /) -> Operand:
+        """It is a constant, so a helper can cast to its argument's type, or test it."""
+        if (type_ := scalar_of(number)) is None:
+            raise Refusal(f"type takes a number on the device, not {describe(number)}")
+        if values.may_have_effects(number):
+            raise Refusal("type would not make the call in its argument", "assign that to a variable first")
+        return Constant(type(type_.dtype.type(0).item()) if type_.weak else type_.dtype.type)
 
     def _min(self, *numbers: Operand) -> Operand:
         return self._extreme("min", "lesser", numbers)

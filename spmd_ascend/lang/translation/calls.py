@@ -20,7 +20,7 @@ from spmd_ascend.lang.translation import (
 from spmd_ascend.lang.translation.scope import Scope
 from spmd_ascend.lang.translation.types import ApiType, Pointer, Record, Scalar
 from spmd_ascend.lang.translation.values import Constant, Operand, Value, describe
-from spmd_ascend.lang.translation.variables import Variable
+from spmd_ascend.lang.translation.variables import Variable, parameters_of
 from spmd_ascend.lang.translation.wording import Refusal
 
 
@@ -35,7 +35,7 @@ def of_function(scope: Scope, callee: Operand, call: Call) -> Operand:
         raise Refusal(f"a {describe(callee)} cannot be called")
     function, (_, arguments, keywords) = callee.value, call
     if isinstance(function, DeviceFunction):
-        return device_calls.call_function(scope, function, arguments, keywords)
+        return _of_helper(scope, function, call)
     if isinstance(function, DeviceName):
         _refuse_keywords(call)
         return device_calls.call_api(scope, function, arguments, _variables(scope, call))
@@ -50,6 +50,17 @@ def of_function(scope: Scope, callee: Operand, call: Call) -> Operand:
     first_variable = next(iter(_variables(scope, call)), None)
     builtins = builtin_calls.Builtins(scope, scope.function.names_of_results.get(call.node, ""), first_variable)
     return builtins.call(function, arguments, keywords)
+
+
+def _of_helper(scope: Scope, function: DeviceFunction, call: Call) -> Value:
+    """C++ evaluates the arguments in the order of the parameters, and Python as they are written."""
+    _, arguments, keywords = call
+    as_declared = [parameter.arg for parameter in parameters_of(function.tree) if parameter.arg in keywords]
+    if list(keywords) == as_declared or not values.order_matters(keywords.values()):
+        return device_calls.call_function(scope, function, arguments, keywords)
+    steps, given = scope.in_order([*arguments, *keywords.values()], "argument")
+    arguments, keywords = given[: len(arguments)], dict(zip(keywords, given[len(arguments) :], strict=True))
+    return values.after(steps, device_calls.call_function(scope, function, arguments, keywords))
 
 
 def of_method(scope: Scope, owner: Value, method: str, call: Call) -> Operand:

@@ -26,8 +26,10 @@ def number_as(constant: Constant, type_: Scalar) -> Any:
             raise Refusal(f"{value} does not fit in {Scalar(type_.dtype)}")
         return type_.dtype.type(int(value))
     try:
+        if source.weak and type_.is_float:  # it may be an int that is too large for NumPy
+            value = float(value)
         with np.errstate(all="ignore"):
-            return np.array(float(value) if source.weak and type_.is_float else value).astype(type_.dtype)[()]
+            return np.array(value).astype(type_.dtype)[()]
     except OverflowError:
         raise Refusal(f"this int does not fit in {type_}") from None
 
@@ -52,14 +54,21 @@ def _literal(constant: Constant, type_: Scalar) -> Value:
     number = number_as(constant, type_)
     if type_.is_bool:
         return Value("true" if number else "false", type_)
-    if type_.is_integer:
-        plain = constant.spelled if constant.spelled and constant.value == number else _digits(int(number))
-        if type_ == types.UINT32 and not constant.spelled:
-            return Value(f"{number}u", type_)
-        return replace(plain, type=type_) if type_ == types.INT32 else values.call(type_.cpp, [plain], type_)
+    if type_.is_float:
+        return _float_literal(number, type_)
+    if type_ == types.UINT32 and not constant.spelled:
+        return Value(f"{number}u", type_)
+    plain = constant.spelled if constant.spelled and constant.value == number else _digits(int(number))
+    return replace(plain, type=type_) if type_ == types.INT32 else values.call(type_.cpp, [plain], type_)
+
+
+def _float_literal(number: Any, type_: Scalar) -> Value:
+    """C++ has literals only for the finite values of `float` and `double`."""
     wide = float(number)
-    if not math.isfinite(wide):
-        text = f"({0.0 if math.isnan(wide) else math.copysign(1, wide)}f / 0.0f)"
+    if math.isnan(wide):
+        text = "(0.0f / 0.0f)"
+    elif math.isinf(wide):
+        text = f"({math.copysign(1, wide)}f / 0.0f)"
     elif type_.bits == 64:
         text = repr(wide)
     else:
@@ -67,8 +76,8 @@ def _literal(constant: Constant, type_: Scalar) -> Value:
         is_enough = np.float32(shortest).astype(type_.dtype) == number
         text = f"{shortest if is_enough else wide!r}f"
     plain = Value(text, type_, Precedence.UNARY if text.startswith("-") else Precedence.POSTFIX)
-    is_exact = type_.bits == 32 or (type_.bits == 64 and math.isfinite(wide))
-    return plain if is_exact else values.call(type_.cpp, [plain], type_)
+    has_the_type = type_.bits == 32 or (type_.bits == 64 and math.isfinite(wide))
+    return plain if has_the_type else values.call(type_.cpp, [plain], type_)
 
 
 def _cast_number(value: Value, type_: Scalar) -> Value:
@@ -83,7 +92,9 @@ def _cast_number(value: Value, type_: Scalar) -> Value:
 def converted(unit: Unit, operand: Operand, type_: Type, what: str = "this") -> Value:
     """As in a store to a NumPy array, any number becomes any other. `what` is for the message if it cannot."""
     if isinstance(type_, Scalar) and scalar_of(operand):
-        return _literal(operand, type_) if isinstance(operand, Constant) else _cast_number(cast(Value, operand), type_)
+        if isinstance(operand, Constant):
+            return _literal(operand, type_)
+        return _cast_number(cast(Value, operand), type_)
     if isinstance(type_, Pointer) and values.is_none(operand):
         return Value("nullptr", type_)
     items = items_in(operand)
@@ -94,15 +105,23 @@ def converted(unit: Unit, operand: Operand, type_: Type, what: str = "this") -> 
         return replace(operand, type=type_)
     if isinstance(operand, Value) or (isinstance(operand, Constant) and _has_a_value(operand)):
         value = as_value(unit, operand)
-        source = value.type.pointer if isinstance(value.type, Array) and isinstance(type_, Pointer) else value.type
-        if source == type_:
-            return value if source is value.type else Value(value.text, type_, value.precedence)
-        are_pointers = isinstance(source, Pointer) and isinstance(type_, Pointer)
-        if are_pointers and replace(source, is_const=type_.is_const, is_volatile=type_.is_volatile) == type_:  # type: ignore
-            return pointer_cast(value, cast(Pointer, type_))
-        if isinstance(type_, Pointer) and source == types.UINT64:  # as from GetPhyAddr
-            return pointer_cast(value, type_)
+        if value.type == type_:
+            return value
+        if isinstance(type_, Pointer) and (pointer := _as_pointer(value, type_)):
+            return pointer
     raise Refusal(f"{what} must be {type_}, and is {describe(operand)}")
+
+
+def _as_pointer(value: Value, type_: Pointer) -> Value | None:
+    """It may be an array, a pointer that is more or less const or volatile, or an address such as GetPhyAddr's."""
+    source = value.type.pointer if isinstance(value.type, Array) else value.type
+    if source == type_:
+        return Value(value.text, type_, value.precedence)
+    is_alike = isinstance(source, Pointer) and (source.element, source.memory) == (
+        type_.element,
+        type_.memory,
+    )
+    return pointer_cast(value, type_) if is_alike or source == types.UINT64 else None
 
 
 def pointer_cast(value: Value, type_: Pointer) -> Value:
@@ -122,9 +141,7 @@ def loosely(unit: Unit, operand: Operand, type_: Type, what: str = "this") -> Va
 
 def both_as(unit: Unit, left: Operand, right: Operand, type_: Type) -> tuple[Value, Value]:
     """Operands of a C++ operator. If one has the type, C++ converts the other."""
-    if isinstance(right, Value) and right.type.cpp == type_.cpp:
-        return loosely(unit, left, type_), converted(unit, right, type_)
-    if isinstance(left, Constant) and isinstance(right, Value):
+    if isinstance(right, Value) and (right.type.cpp == type_.cpp or isinstance(left, Constant)):
         return loosely(unit, left, type_), converted(unit, right, type_)
     return converted(unit, left, type_), loosely(unit, right, type_)
 

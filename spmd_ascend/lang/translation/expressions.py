@@ -10,20 +10,19 @@ from typing import cast
 from spmd_ascend.lang.device_names import DeviceName
 from spmd_ascend.lang.translation import (
     calls,
+    comparisons,
     constants,
     conversions,
     cpp_file,
+    logic,
     members,
     operators,
-    promotion,
     type_names,
-    types,
     values,
 )
 from spmd_ascend.lang.translation.operators import OPERATORS
 from spmd_ascend.lang.translation.scope import Scope
-from spmd_ascend.lang.translation.types import Scalar
-from spmd_ascend.lang.translation.values import Constant, LargeArray, Operand, Text, Tuple, Value, describe, scalar_of
+from spmd_ascend.lang.translation.values import Constant, LargeArray, Operand, Text, Tuple, Value, describe
 from spmd_ascend.lang.translation.wording import Refusal, located
 
 _USE_A_LOOP = "write a `for` loop over a range"
@@ -64,14 +63,14 @@ class Expressions:
         """Here `and` and `or` need only the truth of their operands, so those may have any types."""
         if not isinstance(node, ast.BoolOp):
             with located(self._scope.function.at(node)):
-                return operators.truth(self._scope, self.evaluate(node))
+                return logic.truth(self._scope, self.evaluate(node))
         is_and = isinstance(node.op, ast.And)
         result = self.condition(node.values[0])
         for part in node.values[1:]:
             if isinstance(result, Constant):
                 result = self.condition(part) if result.value == is_and else result
             elif (more := self.condition(part)) != Constant(is_and):
-                result = operators.joined(self._scope, is_and, result, more, types.PYTHON_BOOL)
+                result = logic.joined(self._scope, is_and, result, more)
         return result
 
     def _evaluate(self, node: ast.expr) -> Operand:
@@ -97,7 +96,7 @@ class Expressions:
                 left, right = self.evaluate(node.left), self.evaluate(node.right)
                 return operators.binary(scope, OPERATORS[type(node.op)], left, right)
             case ast.UnaryOp(op=ast.Not()):
-                return operators.negated(self.condition(node.operand))
+                return logic.negated(self.condition(node.operand))
             case ast.UnaryOp():
                 return operators.unary(scope, OPERATORS[type(node.op)], self.evaluate(node.operand))
             case ast.BoolOp():
@@ -108,7 +107,7 @@ class Expressions:
                 test = self.condition(node.test)
                 if isinstance(test, Constant):
                     return self.evaluate(node.body if test.value else node.orelse)
-                return operators.chosen(scope, test, self.evaluate(node.body), self.evaluate(node.orelse), "this")
+                return logic.chosen(scope, test, self.evaluate(node.body), self.evaluate(node.orelse), "this")
             case ast.Call():
                 return self._call(node)
         what, hint = _NOT_ON_THE_DEVICE.get(type(node), ("this kind of expression", ""))
@@ -163,27 +162,20 @@ class Expressions:
         scope, first = self._scope, self.evaluate(nodes[0])
         if len(nodes) == 1:
             return first
-        if isinstance(test := operators.truth(scope, first), Constant):
+        if isinstance(test := logic.truth(scope, first), Constant):
             return self._and_or(is_and, nodes[1:]) if test.value == is_and else first
-        rest = self._and_or(is_and, nodes[1:])
-        if (one := scalar_of(first)) and (other := scalar_of(rest)) and one.is_bool and other.is_bool:
-            return operators.joined(scope, is_and, first, rest, promotion.promoted(one, other))
-        first, again = scope.once(first, "operand")
-        yes, no = (rest, again) if is_and else (again, rest)
-        return operators.chosen(scope, cast(Value, operators.truth(scope, first)), yes, no, "this")
+        return logic.and_or(scope, is_and, first, self._and_or(is_and, nodes[1:]))
 
     def _comparisons(self, left: Operand, ops: Sequence[ast.cmpop], nodes: Sequence[ast.expr]) -> Operand:
         """In `a < b < c`, b is evaluated once, and c only if a < b."""
         scope, op, right = self._scope, OPERATORS[type(ops[0])], self.evaluate(nodes[0])
         if len(ops) == 1:
-            return operators.compare(scope, op, left, right)
+            return comparisons.compare(scope, op, left, right)
         right, again = scope.once(right, "middle")
-        first = operators.compare(scope, op, left, right)
+        first = comparisons.compare(scope, op, left, right)
         if isinstance(first, Constant):
             return self._comparisons(again, ops[1:], nodes[1:]) if first.value else first
-        rest = self._comparisons(again, ops[1:], nodes[1:])
-        type_ = cast(Scalar, conversions.common_type(self._unit, [first, rest], "this"))
-        return operators.joined(scope, True, first, rest, type_)
+        return logic.and_or(scope, True, first, self._comparisons(again, ops[1:], nodes[1:]))
 
     def arguments_of(self, node: ast.Call) -> calls.Call:
         if any(keyword.arg is None for keyword in node.keywords):

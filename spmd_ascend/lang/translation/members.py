@@ -9,7 +9,16 @@ from typing import Any, cast
 
 import numpy as np
 
-from spmd_ascend.lang.translation import api_calls, conversions, operators, type_names, types, values
+from spmd_ascend.lang.translation import (
+    api_calls,
+    comparisons,
+    conversions,
+    logic,
+    operators,
+    type_names,
+    types,
+    values,
+)
 from spmd_ascend.lang.translation.scope import Scope
 from spmd_ascend.lang.translation.types import ApiType, Array, Pointer, Record, TupleType, Type
 from spmd_ascend.lang.translation.values import Constant, Operand, Place, Precedence, Value, describe, integer_in
@@ -138,8 +147,8 @@ def _item(scope: Scope, owner: Value, index: Operand) -> Operand:
     first, again = scope.once(_checked(scope, offset, length), "position")
     *others, chosen = conversions.items_in(owner) or ()
     for position, item in reversed(list(enumerate(others))):
-        is_it = operators.compare(scope, operators.OPERATORS[ast.Eq], again if position else first, Constant(position))
-        chosen = operators.chosen(scope, cast(Value, is_it), item, chosen, "this item")
+        is_it = comparisons.equal(scope, again if position else first, Constant(position))
+        chosen = logic.chosen(scope, cast(Value, is_it), item, chosen, "this item")
     return chosen
 
 

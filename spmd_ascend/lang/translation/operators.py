@@ -1,4 +1,8 @@
-"""Python's operators, with NumPy's results."""
+"""Python's arithmetic and bitwise operators, with NumPy's results.
+
+Method: both operands are converted to the type of the result, which `promotion` finds. Then C++'s operator is used if
+it gives the same as Python's, and a function of support.h if it does not. Constants are computed by Python.
+"""
 
 from __future__ import annotations
 
@@ -68,33 +72,76 @@ def computed(function: Callable[..., object], *arguments: object, **keywords: ob
 
 
 def infix(left: Value, sign: str, right: Value, precedence: Precedence, type_: types.Type) -> Value:
-    """Shifts and bitwise operators get more parentheses than they need, as readers expect."""
-    is_bitwise = precedence in (Precedence.BITWISE, Precedence.SHIFT)
-    least = Precedence.UNARY if is_bitwise else precedence + (precedence is Precedence.COMPARISON)
-    return Value(f"{left.within(least)} {sign} {right.within(max(least, precedence + 1))}", type_, precedence)
+    """Shifts, bitwise operators and comparisons get more parentheses than they need, as readers expect."""
+    if precedence in (Precedence.BITWISE, Precedence.SHIFT):
+        one, other = left.within(Precedence.UNARY), right.within(Precedence.UNARY)
+    elif precedence is Precedence.COMPARISON:
+        one, other = left.within(precedence + 1), right.within(precedence + 1)
+    else:
+        one, other = left.within(precedence), right.within(precedence + 1)
+    return Value(f"{one} {sign} {other}", type_, precedence)
+
+
+def supported(scope: Scope, function: str, type_: Scalar, operands: Sequence[Operand]) -> Value:
+    """A call of a template in support.h."""
+    arguments = [loosely(scope.unit, operand, type_) for operand in operands]
+    return values.call(f"{scope.unit.support(function)}<{type_.cpp}>", arguments, type_)
 
 
 def _unsupported(sign: str, *operands: Operand) -> Refusal:
     return Refusal(f"{sign} does not take {' and '.join(map(describe, operands))}")
 
 
+def _is_api_name(operand: Operand) -> bool:
+    return isinstance(operand, Constant) and isinstance(operand.value, DeviceName)
+
+
+def unary(scope: Scope, op: Operator, operand: Operand) -> Operand:
+    type_ = scalar_of(operand)
+    if type_ is None:
+        return of_the_api(scope, op, operand)
+    if (op.sign == "~" and type_.is_float) or (op.sign != "~" and type_ == types.BOOL):
+        raise _unsupported(f"unary {op.sign}", operand)
+    if isinstance(operand, Constant):
+        return computed(op.compute, int(operand.value) if isinstance(operand.value, bool) else operand.value)
+    value = converted(scope.unit, operand, types.PYTHON_INT if type_ == types.PYTHON_BOOL else type_)
+    if op.sign == "+":
+        return replace(value, place=None)
+    if type_ == types.BOOL:
+        return Value(f"!{value.within(Precedence.POSTFIX)}", type_, Precedence.UNARY)
+    return narrowed(Value(op.sign + value.within(Precedence.POSTFIX), value.type, Precedence.UNARY))
+
+
 def binary(scope: Scope, op: Operator, left: Operand, right: Operand) -> Operand:
+    if isinstance(left, Constant) and isinstance(right, Constant) and _is_plain_python(left, right):
+        return _with_spelling(computed(op.compute, left.value, right.value), op, left, right)
     one, other = scalar_of(left), scalar_of(right)
-    if isinstance(left, Constant) and isinstance(right, Constant):
-        are_numpys = one and other and not (one.weak and other.weak)
-        if not are_numpys and not any(isinstance(side.value, DeviceName) for side in (left, right)):
-            return _with_spelling(computed(op.compute, left.value, right.value), op, left, right)
     if one is None or other is None:
         return _on_objects(scope, op, left, right)
-    type_ = _arithmetic_type(op, one, other)
+    type_ = promotion.of_operator(op.sign, one, other)
     if type_ is None:
         raise _unsupported(op.sign, left, right)
-    if op.sign in ("//", "%") and not type_.is_float and integer_in(right) == 0:
+    if op.sign in ("//", "%") and not type_.is_float and isinstance(right, Constant) and right.value == 0:
         raise Refusal("this divides an integer by zero")
     if isinstance(left, Constant) and isinstance(right, Constant):
         result = computed(op.compute, conversions.number_as(left, type_), conversions.number_as(right, type_))
         return Constant(conversions.number_as(result, type_))
-    return _arithmetic(scope, op, left, right, type_)
+    if op.sign == "**":
+        return _power(scope, left, right, type_)
+    if op.sign in ("//", "%"):
+        return _floor_division(scope, op, left, right, type_)
+    if op.precedence is Precedence.SHIFT:
+        return _shift(scope, op, left, right, type_)
+    first, second = both_as(scope.unit, left, right, type_)
+    return narrowed(infix(first, op.sign, second, op.precedence, type_))
+
+
+def _is_plain_python(left: Constant, right: Constant) -> bool:
+    """Whether an operator on them needs neither the API nor NumPy's promotion, which differs between its releases."""
+    one, other = scalar_of(left), scalar_of(right)
+    if one and other:
+        return one.weak and other.weak
+    return not _is_api_name(left) and not _is_api_name(right)
 
 
 def _with_spelling(result: Constant, op: Operator, left: Constant, right: Constant) -> Constant:
@@ -105,53 +152,34 @@ def _with_spelling(result: Constant, op: Operator, left: Constant, right: Consta
     are_natural = min(cast(int, left.value), cast(int, right.value)) >= 0
     if op.sign not in ("+", "-", "*") and not (op.sign in ("//", "%") and are_natural):
         return result
-    spelled = infix(one, op.sign[0], other, op.precedence, types.INT32)
+    spelled = infix(one, op.sign.replace("//", "/"), other, op.precedence, types.INT32)
     return replace(result, spelled=spelled) if len(spelled.text) <= _LONGEST_SPELLING else result
 
 
-def _arithmetic_type(op: Operator, left: Scalar, right: Scalar) -> Scalar | None:
-    type_ = promotion.promoted(left, right)
-    is_bitwise = op.precedence is Precedence.BITWISE
-    if op.sign == "@" or (type_.is_float and (is_bitwise or op.precedence is Precedence.SHIFT)):
-        return None
-    if op.sign == "/" and not type_.is_float:
-        return types.FLOAT32
-    if not type_.is_bool or is_bitwise:
-        return type_
-    if type_.weak:
-        return types.PYTHON_INT
-    return {"+": type_, "*": type_, "-": None}.get(op.sign, types.INT8)
+def _floor_division(scope: Scope, op: Operator, left: Operand, right: Operand, type_: Scalar) -> Value:
+    """The quotient or the remainder. C++ rounds towards zero, which is the same only for unsigned integers."""
+    if type_.is_float:
+        function = "float_modulo" if op.sign == "%" else "float_floor_divide"
+        one, other = _widened(scope, left, type_), _widened(scope, right, type_)
+        return converted(scope.unit, supported(scope, function, cast(Scalar, one.type), [one, other]), type_)
+    if type_.is_unsigned:
+        one, other = both_as(scope.unit, left, right, type_)
+        return narrowed(infix(one, op.sign.replace("//", "/"), other, op.precedence, type_))
+    return supported(scope, "floor_modulo" if op.sign == "%" else "floor_divide", type_, [left, right])
 
 
-def _arithmetic(scope: Scope, op: Operator, left: Operand, right: Operand, type_: Scalar) -> Value:
-    unit, sign = scope.unit, op.sign
-    if sign == "**":
-        return _power(scope, left, right, type_)
-    if sign in ("//", "%") and type_.is_float:
-        wide = promotion.promoted(type_, types.FLOAT32) if type_.bits < 32 else type_
-        operands = [converted(unit, converted(unit, side, type_), wide) for side in (left, right)]
-        function = "float_modulo" if sign == "%" else "float_floor_divide"
-        return converted(unit, supported(scope, function, wide, operands), type_)
-    if sign in ("//", "%") and not type_.is_unsigned and not (_is_natural(left) and _is_natural(right)):
-        return supported(scope, "floor_modulo" if sign == "%" else "floor_divide", type_, [left, right])
-    if op.precedence is Precedence.SHIFT:
-        if integer_in(right) not in range(type_.bits):
-            return supported(scope, "shift_left" if sign == "<<" else "shift_right", type_, [left, right])
-        one, other = converted(unit, left, type_), loosely(unit, right, type_)
-    else:
-        one, other = both_as(unit, left, right, type_)
-    return narrowed(infix(one, "/" if sign == "//" else sign, other, op.precedence, type_))
+def _widened(scope: Scope, number: Operand, type_: Scalar) -> Value:
+    """It as that float type, and then in 32 bits at least, as NumPy has it for all but the simplest operators."""
+    value = converted(scope.unit, number, type_)
+    return converted(scope.unit, value, types.FLOAT32) if type_.bits < 32 else value
 
 
-def _is_natural(number: Operand) -> bool:
-    """Whether it cannot be negative, so that C++ divides it as Python does."""
-    return (integer_in(number) or -1) > 0 or cast(Scalar, scalar_of(number)).is_unsigned
-
-
-def supported(scope: Scope, function: str, type_: Scalar, operands: Sequence[Operand]) -> Value:
-    """A call of a template in support.h."""
-    arguments = [loosely(scope.unit, operand, type_) for operand in operands]
-    return values.call(f"{scope.unit.support(function)}<{type_.cpp}>", arguments, type_)
+def _shift(scope: Scope, op: Operator, number: Operand, count: Operand, type_: Scalar) -> Value:
+    """C++ defines a shift only by fewer bits than the type has."""
+    if integer_in(count) not in range(type_.bits):
+        return supported(scope, "shift_left" if op.sign == "<<" else "shift_right", type_, [number, count])
+    one, other = converted(scope.unit, number, type_), loosely(scope.unit, count, type_)
+    return narrowed(infix(one, op.sign, other, op.precedence, type_))
 
 
 def _power(scope: Scope, base: Operand, exponent: Operand, type_: Scalar) -> Value:
@@ -160,25 +188,28 @@ def _power(scope: Scope, base: Operand, exponent: Operand, type_: Scalar) -> Val
         if whole is not None and whole < 0:
             raise Refusal("an integer cannot be raised to a negative power", "cast it to a float first")
         return supported(scope, "whole_power", type_, [base, converted(unit, exponent, type_)])
-    wide = type_ if type_.bits == 64 else types.FLOAT32
-    one, other = (converted(unit, converted(unit, side, type_), wide) for side in (base, exponent))
-    has_powf = scope.space is Space.THREAD and wide == types.FLOAT32
+    wide_base = _widened(scope, base, type_)
+    has_powf = scope.space is Space.THREAD and type_.bits <= 32
     if whole is not None and whole >= 0 and (whole <= 2 or not has_powf):
-        return converted(unit, values.call(unit.support("whole_power"), [one, Value(str(whole), wide)], wide), type_)
-    if not has_powf:
+        function, arguments = unit.support("whole_power"), [wide_base, loosely(unit, exponent, types.INT64)]
+    elif has_powf:
+        unit.headers.add("simt_api/asc_simt.h")
+        function, arguments = "powf", [wide_base, _widened(scope, exponent, type_)]
+    else:
         reason = "only a thread can compute ** of floats, and in at most 32 bits"
         raise Refusal(f"{reason}, unless the exponent is a constant int that is not negative")
-    unit.headers.add("simt_api/asc_simt.h")
-    return converted(unit, values.call("powf", [one, other], wide), type_)
+    return converted(unit, values.call(function, arguments, wide_base.type), type_)
 
 
-def _pointer_in(operand: Operand) -> Value | None:
+def pointer_in(operand: Operand) -> Value | None:
+    """It as a pointer, if it is one or an array."""
     if not isinstance(operand, Value) or not isinstance(operand.type, Pointer | Array):
         return None
     return Value(operand.text, conversions.decayed(operand.type), operand.precedence)
 
 
 def offset_in(scope: Scope, operand: Operand, what: str) -> Value:
+    """It as an integer. `what` is for the message if it is none."""
     scalar = scalar_of(operand)
     if not scalar or not scalar.is_integer:
         raise Refusal(f"{what} must be an integer, and is {describe(operand)}")
@@ -186,25 +217,25 @@ def offset_in(scope: Scope, operand: Operand, what: str) -> Value:
 
 
 def _on_objects(scope: Scope, op: Operator, left: Operand, right: Operand) -> Value:
-    one, other = _pointer_in(left), _pointer_in(right)
+    one, other = pointer_in(left), pointer_in(right)
     if one and other and op.sign == "-" and cast(Pointer, one.type).element == cast(Pointer, other.type).element:
         return infix(one, "-", other, op.precedence, types.PYTHON_INT)
     if one and not other and op.sign in ("+", "-"):
         return infix(one, op.sign, offset_in(scope, right, "what is added to a pointer"), op.precedence, one.type)
     if other and not one and op.sign == "+":
         return infix(offset_in(scope, left, "what is added to a pointer"), "+", other, op.precedence, other.type)
-    return _of_the_api(scope, op, left, right)
+    return of_the_api(scope, op, left, right)
 
 
-def _of_the_api(scope: Scope, op: Operator, *operands: Operand) -> Value:
-    """Such as the sum of two half2."""
+def of_the_api(scope: Scope, op: Operator, *operands: Operand) -> Value:
+    """An operator that the API's own types have, such as the sum of two half2."""
     refusal = _unsupported(op.sign, *operands)
     found = [operand.type for operand in operands if isinstance(operand, Value)]
     if any(map(types.is_tensor, found)):
         refusal.hint = "tensors have calls such as ac.Add, and tensor[n:] is the part from element n on"
         raise refusal
-    has_name = any(isinstance(side, Constant) and isinstance(side.value, DeviceName) for side in operands)
-    if op.sign in ("//", "**", "@") or not (has_name or any(isinstance(type_, ApiType) for type_ in found)):
+    is_the_apis = any(map(_is_api_name, operands)) or any(isinstance(type_, ApiType) for type_ in found)
+    if op.sign in ("//", "**", "@") or not is_the_apis:
         raise refusal
 
     def write(given: Sequence[Value]) -> str:
@@ -213,136 +244,3 @@ def _of_the_api(scope: Scope, op: Operator, *operands: Operand) -> Value:
         return infix(given[0], op.sign, given[1], op.precedence, types.Void()).text
 
     return replace(api_calls.resolve(scope, [write], operands, refusal.message), precedence=op.precedence)
-
-
-def unary(scope: Scope, op: Operator, operand: Operand) -> Operand:
-    type_ = scalar_of(operand)
-    if type_ is None:
-        return _of_the_api(scope, op, operand)
-    if (op.sign == "~" and type_.is_float) or (op.sign != "~" and type_ == types.BOOL):
-        raise _unsupported(f"unary {op.sign}", operand)
-    type_ = types.PYTHON_INT if type_ == types.PYTHON_BOOL else type_
-    if isinstance(operand, Constant):
-        return computed(op.compute, int(operand.value) if isinstance(operand.value, bool) else operand.value)
-    value = converted(scope.unit, operand, type_)
-    if op.sign == "+":
-        return replace(value, place=None)
-    if type_.is_bool:
-        return replace(cast(Value, negated(value)), type=type_)
-    return narrowed(Value(op.sign + value.within(Precedence.POSTFIX), type_, Precedence.UNARY))
-
-
-def truth(scope: Scope, operand: Operand) -> Constant | Value:
-    """Python's bool() of it."""
-    if isinstance(operand, Constant) and not isinstance(operand.value, DeviceName):
-        return computed(bool, operand.value)
-    value = conversions.as_value(scope.unit, operand)
-    if isinstance(value.type, Scalar) and value.type.is_bool:
-        return Value(value.text, types.PYTHON_BOOL, value.precedence)
-    if not isinstance(value.type, Scalar | Pointer):
-        raise Refusal(f"a {value.type} is neither true nor false", "compare it with something")
-    zero = Constant(None if isinstance(value.type, Pointer) else 0)
-    return replace(cast(Value, compare(scope, OPERATORS[ast.NotEq], value, zero)), type=types.PYTHON_BOOL)
-
-
-def negated(condition: Constant | Value) -> Constant | Value:
-    if isinstance(condition, Constant):
-        return Constant(not condition.value)
-    return Value(f"!{condition.within(Precedence.POSTFIX)}", types.PYTHON_BOOL, Precedence.UNARY)
-
-
-def joined(scope: Scope, is_and: bool, left: Operand, right: Operand, type_: Scalar) -> Value:
-    """`and` or `or` of two bools."""
-    one, other = (converted(scope.unit, side, type_) for side in (left, right))
-    if is_and:
-        return infix(one, "&&", other, Precedence.AND, type_)
-    first = one.text if one.precedence is Precedence.OR else one.within(Precedence.BITWISE)
-    return Value(f"{first} || {other.within(Precedence.BITWISE)}", type_, Precedence.OR)
-
-
-def chosen(scope: Scope, condition: Value, yes: Operand, no: Operand, what: str) -> Value:
-    """It is a place if both are, so that a queue or a register can be chosen without a copy."""
-    type_ = conversions.common_type(scope.unit, [yes, no], what)
-    one, other = both_as(scope.unit, yes, no, type_)
-    if types.has_identity(type_) and bool(one.place) != bool(other.place):
-        conversions.copied(one if one.place else other, "in a choice with a new one")
-    place = None
-    if types.has_identity(type_) and one.place and other.place:
-        place = values.Place(one.place.memory, one.place.is_fixed and other.place.is_fixed)
-    text = f"{condition.within(Precedence.OR)} ? {one.within(Precedence.OR)} : {other.text}"
-    value = Value(text, type_, Precedence.CONDITIONAL, place)
-    are_alike = all(isinstance(side, Value) and side.type.cpp == type_.cpp for side in (yes, no))
-    return value if are_alike or type_.cpp == "bool" else narrowed(value)
-
-
-def compare(scope: Scope, op: Operator, left: Operand, right: Operand) -> Constant | Value:
-    one, other = scalar_of(left), scalar_of(right)
-    are_constants = isinstance(left, Constant) and isinstance(right, Constant)
-    if op.sign in ("in", "not in") and not are_constants:
-        found = _is_among(scope, left, right)
-        return found if op.sign == "in" else negated(found)
-    if one and other and not op.sign.startswith("is"):
-        return _compare_numbers(scope, op, left, right)
-    if isinstance(left, Constant) and isinstance(right, Constant):
-        return computed(op.compute, left.value, right.value)
-    has_none = values.is_none(left) or values.is_none(right)
-    if pointer := _pointer_in(left) or _pointer_in(right):
-        sides = [
-            Value("nullptr", pointer.type) if values.is_none(side) else _pointer_in(side) for side in (left, right)
-        ]
-        sign = {"is": "==", "is not": "!="}.get(op.sign, op.sign)
-        if sides[0] and sides[1] and (sign in ("==", "!=") or not has_none):
-            conversions.common_type(scope.unit, [left, right], "each side of this comparison")
-            return infix(sides[0], sign, sides[1], Precedence.COMPARISON, types.PYTHON_BOOL)
-    if op.sign.startswith("is"):
-        if has_none and all(not isinstance(side, Value) or side.is_only_a_name for side in (left, right)):
-            return Constant(op.sign == "is not")
-        raise Refusal("`is` can only compare pointers, or a variable with None", "use ==")
-    return _of_the_api(scope, op, left, right)
-
-
-def _is_among(scope: Scope, item: Operand, items: Operand) -> Constant | Value:
-    if not (choices := values.items_of(items)):
-        raise Refusal(f"`in` needs a tuple or a list that is written out or constant, not {describe(items)}")
-    first, again = scope.once(item, "item")
-    found: Operand = compare(scope, OPERATORS[ast.Eq], first, choices[0])
-    for choice in choices[1:]:
-        found = joined(scope, False, found, compare(scope, OPERATORS[ast.Eq], again, choice), types.PYTHON_BOOL)
-    return truth(scope, found)
-
-
-def _compare_numbers(scope: Scope, op: Operator, left: Operand, right: Operand) -> Constant | Value:
-    """Integers are compared exactly, whatever their types."""
-    one, other = cast(Scalar, scalar_of(left)), cast(Scalar, scalar_of(right))
-    type_, result = promotion.promoted(one, other), types.PYTHON_BOOL if one.weak and other.weak else types.BOOL
-    are_integers = not one.is_float and not other.is_float
-    if isinstance(left, Constant) and isinstance(right, Constant):
-        if result.weak:
-            return computed(op.compute, left.value, right.value)
-        sides = [
-            int(cast(int, side.value)) if are_integers else conversions.number_as(side, type_) for side in (left, right)
-        ]
-        return Constant(np.bool_(op.compute(*sides)))
-    if are_integers:
-        constants = [number for side in (left, right) if (number := integer_in(side)) is not None]
-        if constants and not types.INT64.holds(constants[0]) and not types.UINT64.holds(constants[0]):
-            raise Refusal(f"{constants[0]} does not fit in 64 bits")
-        if constants and not types.INT64.holds(constants[0]):
-            left, right = (
-                Constant(np.uint64(constants[0])) if isinstance(side, Constant) else side for side in (left, right)
-            )
-        if (exact := promotion.holding_all([left, right])) is None:
-            return _compare_signed_with_unsigned(scope, op, left, right, result)
-        type_ = exact
-    first, second = both_as(scope.unit, left, right, type_)
-    return infix(first, op.sign, second, Precedence.COMPARISON, result)
-
-
-def _compare_signed_with_unsigned(scope: Scope, op: Operator, left: Operand, right: Operand, result: Scalar) -> Value:
-    unit, zero = scope.unit, Value("0", types.INT32)
-    is_reversed = scalar_of(left) == types.UINT64
-    signed, unsigned = (right, left) if is_reversed else (left, right)
-    arguments = [loosely(unit, signed, types.INT64), loosely(unit, unsigned, types.UINT64)]
-    order = values.call(unit.support("order_of"), arguments, types.INT32)
-    first, second = (zero, order) if is_reversed else (order, zero)
-    return infix(first, op.sign, second, Precedence.COMPARISON, result)

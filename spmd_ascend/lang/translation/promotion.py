@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,9 +11,12 @@ from spmd_ascend.lang.translation import types
 from spmd_ascend.lang.translation.types import Scalar
 from spmd_ascend.lang.translation.values import Operand, integer_in, scalar_of
 
+_BITWISE, _SHIFTS = ("&", "|", "^"), ("<<", ">>")
+
 
 def _rank(type_: Scalar) -> int:
-    return 0 if type_.is_bool else 1 if type_.is_integer else 2
+    """A bool is below any integer, and an integer below any float."""
+    return [type_.is_bool, type_.is_integer, type_.is_float].index(True)
 
 
 def promoted(left: Scalar, right: Scalar) -> Scalar:
@@ -27,21 +31,37 @@ def promoted(left: Scalar, right: Scalar) -> Scalar:
         return promoted(promoted(left, types.FLOAT32), promoted(right, types.FLOAT32))
 
 
+def of_operator(sign: str, left: Scalar, right: Scalar) -> Scalar | None:
+    """The type of the result, and of both operands as it is computed. None if the operator does not take them."""
+    type_ = promoted(left, right)
+    if sign == "@" or (type_.is_float and sign in _BITWISE + _SHIFTS):
+        return None
+    if sign == "/" and not left.is_float and not right.is_float:
+        return types.FLOAT32  # NumPy's float64 would be slow on the device
+    if not type_.is_bool or sign in _BITWISE:
+        return type_
+    if type_.weak:
+        return types.PYTHON_INT
+    if sign == "-":
+        return None
+    return types.BOOL if sign in ("+", "*") else types.INT8  # for NumPy's bools, those two are `or` and `and`
+
+
 def holding_all(numbers: Sequence[Operand]) -> Scalar | None:
     """The type for whichever of them is chosen at run time. None if they are integers that no one type holds.
 
     It is the type of their sum, except that a Python int never takes an integer type which it may not fit.
     """
-    scalars = [(scalar, integer_in(number)) for number in numbers if (scalar := scalar_of(number))]
-    strong_first = sorted((scalar for scalar, _ in scalars), key=lambda scalar: (scalar.weak, not scalar.is_float))
-    result = strong_first[0]
-    for scalar in strong_first[1:]:
-        result = promoted(result, scalar)
-    if result.is_float:
-        return result if any(scalar.is_float for scalar in strong_first) else None
-    python_ints = [value for scalar, value in scalars if scalar == types.PYTHON_INT]
-    if any(scalar.is_integer and not scalar.weak for scalar in strong_first):
-        if all(value is not None and result.holds(value) for value in python_ints):
-            return result
-        return None if result == types.UINT64 else types.PYTHON_INT
-    return types.PYTHON_INT if python_ints else result
+    found = [scalar for number in numbers if (scalar := scalar_of(number))]
+    # The order of a sum matters: with float16 first, int8 and uint8 do not lead to float32.
+    found.sort(key=lambda scalar: (scalar.weak, not scalar.is_float))
+    of_the_sum = functools.reduce(promoted, found)
+    if of_the_sum.is_float:
+        return of_the_sum if any(scalar.is_float for scalar in found) else None
+    python_ints = [integer_in(number) for number in numbers if scalar_of(number) == types.PYTHON_INT]
+    if not python_ints:
+        return of_the_sum
+    has_numpy_integer = any(scalar.is_integer and not scalar.weak for scalar in found)
+    if has_numpy_integer and all(value is not None and of_the_sum.holds(value) for value in python_ints):
+        return of_the_sum
+    return None if of_the_sum == types.UINT64 else types.PYTHON_INT

@@ -15,9 +15,9 @@ from typing import NamedTuple
 from spmd_ascend.lang.functions import DeviceFunction
 from spmd_ascend.lang.translation import conversions, cpp_file, types
 from spmd_ascend.lang.translation.cpp_file import Line
-from spmd_ascend.lang.translation.types import Array, Pointer, Scalar, Type
+from spmd_ascend.lang.translation.types import Array, Pointer, Scalar, TupleType, Type
 from spmd_ascend.lang.translation.unit import Space, Unit
-from spmd_ascend.lang.translation.values import Constant, Operand, Place, Value
+from spmd_ascend.lang.translation.values import Constant, Operand, Place, Precedence, Tuple, Value
 from spmd_ascend.lang.translation.variables import Assignment, Variable, Variables
 from spmd_ascend.lang.translation.wording import Refusal
 
@@ -89,16 +89,41 @@ class Scope:
 
     def reusable(self, name: str, type_: Type) -> str | None:
         """Variables of one Python name are never live at once, so numbers and pointers of one type share a symbol."""
+        if not isinstance(type_, Scalar | Pointer):
+            return None
         found = (declared for declared in self._in_scope if (declared.name, declared.reusable_as) == (name, type_.cpp))
-        return next((declared.symbol for declared in found), None) if isinstance(type_, Scalar | Pointer) else None
+        return next((declared.symbol for declared in found), None)
 
     def once(self, operand: Operand, name: str) -> tuple[Operand, Operand]:
         """For a value that an expression needs twice: what computes it, and what then reads it again."""
         if not isinstance(operand, Value) or operand.is_only_a_name:
             return operand, operand
-        type_, symbol = conversions.decayed(operand.type), self.new_name(name, is_users=False)
+        step, temporary = self._saved(operand, name)
+        return Value(step.within(Precedence.POSTFIX), step.type), temporary
+
+    def in_order(self, operands: Sequence[Operand], name: str) -> tuple[list[Value], list[Operand]]:
+        """For operands that C++ would evaluate in another order than Python, or not all of.
+
+        Returns the steps that evaluate them, for `values.after`, and the operands that then stand for them.
+        """
+        steps: list[Value] = []
+
+        def evaluated(operand: Operand) -> Operand:
+            if isinstance(operand, Tuple):
+                return Tuple(tuple(map(evaluated, operand.items)))
+            if not isinstance(operand, Value) or not isinstance(operand.type, Scalar | Pointer | TupleType):
+                return operand
+            step, temporary = self._saved(operand, name)
+            steps.append(step)
+            return temporary
+
+        return steps, list(map(evaluated, operands))
+
+    def _saved(self, value: Value, name: str) -> tuple[Value, Value]:
+        """The assignment of it to a new temporary, and that temporary."""
+        type_, symbol = conversions.decayed(value.type), self.new_name(name, is_users=False)
         self.emit(f"{type_.cpp} {symbol};")
-        return Value(f"({symbol} = {operand.text})", type_), Value(symbol, type_)
+        return Value(f"{symbol} = {value.text}", type_, Precedence.CONDITIONAL), Value(symbol, type_)
 
     def _operands_of(self, variable: Variable) -> list[Operand]:
         operands = [self.assigned[node] for node in variable.assignments if node in self.assigned]
@@ -115,10 +140,10 @@ class Scope:
             return first
         if not isinstance(first, Value) or not first.is_only_a_name or not first.place or not first.place.is_fixed:
             return None
-        if isinstance(first.type, Array):
-            is_static = first.type.memory != "local" and "." not in first.text
-            return first if is_static or variable.is_assigned_once else None
-        return first if types.has_identity(first.type) and variable.is_assigned_once else None
+        if isinstance(first.type, Array) and first.type.memory != "local" and "." not in first.text:
+            return first  # a static array, whose name holds in the whole function
+        is_object = isinstance(first.type, Array) or types.has_identity(first.type)
+        return first if is_object and variable.is_assigned_once else None
 
     def type_of(self, variable: Variable) -> Type:
         try:
@@ -134,11 +159,14 @@ class Scope:
             raise Refusal(f"'{node.id}' is read before it has a value")
         if (operand := self.stands_for(variable)) is not None:
             return operand
-        type_ = self.type_of(variable)
+        return self.stored(variable, self.type_of(variable))
+
+    def stored(self, variable: Variable, type_: Type) -> Value:
+        """Its storage. In a pass whose text will be dropped, that may not have been declared with this type yet."""
         stored = self.storage.get(variable)
-        if stored is None or stored.type != type_:  # an early pass, which has not seen its declaration
-            stored = Value("undeclared", type_, place=Place(is_fixed=variable.is_assigned_once))
-        return stored
+        if stored is not None and stored.type == type_:
+            return stored
+        return Value("undeclared", type_, place=Place(is_fixed=variable.is_assigned_once))
 
     def emit_braced(self, head: str, body: Sequence[Line]) -> None:
         self.emit(f"{head} {{")

@@ -14,7 +14,7 @@ template <typename T>
 __callee__ inline T floor_divide(T a, T b)
 {
     if (b == -1) return -a;
-    return a / b - (a % b != 0 && (a < 0) != (b < 0));
+    return a % b != 0 && (a < 0) != (b < 0) ? a / b - 1 : a / b;
 }
 
 // C's fmod, which only threads have. Each subtraction is exact.
@@ -23,7 +23,8 @@ __callee__ inline T exact_remainder(T a, T b)
 {
     const T size = b < 0 ? -b : b;
     T rest = a < 0 ? -a : a;
-    if (!(size > 0) || rest * 0 != 0) return (a * 0 + b * 0) / 0;
+    const bool is_finite = rest * 0 == 0;
+    if (!is_finite || !(size > 0)) return T(0) / T(0);
     T step = size;
     while (step * 2 <= rest) step *= 2;
     for (; rest >= size; step *= T(0.5f)) {
@@ -47,10 +48,13 @@ __callee__ inline T float_floor_divide(T a, T b)
 {
     if (b == 0) return a / b;
     const T rest = exact_remainder(a, b);
-    const T quotient = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0));
-    if (quotient == 0) return a / b * 0;
-    if (!(quotient > T(-9e18f) && quotient < T(9e18f))) return quotient;
-    const T below = T(int64_t(quotient)) - (T(int64_t(quotient)) > quotient);
+    T quotient = (a - rest) / b;
+    if (rest != 0 && (rest < 0) != (b < 0)) quotient -= 1;
+    if (quotient == 0) return a / b * 0;  // which has the sign of a / b
+    const bool fits_an_integer = quotient > T(-9e18f) && quotient < T(9e18f);
+    if (!fits_an_integer) return quotient;
+    const T truncated = T(int64_t(quotient));
+    const T below = truncated > quotient ? truncated - 1 : truncated;
     return quotient - below > T(0.5f) ? below + 1 : below;
 }
 
@@ -65,7 +69,8 @@ __callee__ inline T shift_left(T a, T count)
 template <typename T>
 __callee__ inline T shift_right(T a, T count)
 {
-    return uint64_t(count) < 8 * sizeof(T) ? a >> count : a < 0 ? -1 : 0;
+    if (uint64_t(count) < 8 * sizeof(T)) return a >> count;
+    return a < 0 ? -1 : 0;
 }
 
 // Python's base ** exponent, for an exponent that is an integer.
@@ -102,7 +107,12 @@ __callee__ inline T greater(T a, T b)
 }
 
 // Below, at or above zero as a is to b. No integer type holds all values of both.
-__callee__ inline int32_t order_of(int64_t a, uint64_t b) { return a < 0 || uint64_t(a) < b ? -1 : uint64_t(a) > b; }
+template <typename A, typename B>
+__callee__ inline int32_t order_of(A a, B b)
+{
+    if ((a < 0) != (b < 0)) return a < 0 ? -1 : 1;
+    return uint64_t(a) < uint64_t(b) ? -1 : uint64_t(a) > uint64_t(b);
+}
 
 // The step of a range.
 __callee__ inline int64_t range_step(int64_t step)

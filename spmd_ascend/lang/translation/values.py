@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -156,6 +156,24 @@ def is_none(operand: Operand) -> bool:
     return isinstance(operand, Constant) and operand.value is None
 
 
+def may_have_effects(operand: Operand) -> bool:
+    """Whether it has a call that is not a cast to a number."""
+    if isinstance(operand, Tuple):
+        return any(map(may_have_effects, operand.items))
+    called = re.findall(rf"({SYMBOL}|\w+|>)\(", operand.text) if isinstance(operand, Value) else []
+    return not set(called) <= set(types.CPP_NAMES.values())
+
+
+def order_matters(operands: Iterable[Operand]) -> bool:
+    """Whether one of them may change another. No call changes a constant, or a variable that it is not given."""
+    changeable = [
+        operand
+        for operand in operands
+        if isinstance(operand, Tuple) or (isinstance(operand, Value) and not re.fullmatch(SYMBOL, operand.text))
+    ]
+    return len(changeable) > 1 and any(map(may_have_effects, changeable))
+
+
 def describe(operand: Operand) -> str:
     """Its type, for a message."""
     if isinstance(operand, Value):
@@ -176,3 +194,8 @@ def describe_all(operands: Iterable[Operand]) -> str:
 def call(function: str, arguments: Iterable[Value], result: Type) -> Value:
     """Like Python, clang evaluates arguments and operands from left to right."""
     return Value(f"{function}({', '.join(argument.text for argument in arguments)})", result)
+
+
+def after(steps: Sequence[Value], value: Value) -> Value:
+    """The steps are evaluated first, for their effects."""
+    return Value(f"({', '.join(part.text for part in (*steps, value))})", value.type) if steps else value

@@ -53,25 +53,29 @@ def parameters_of(function: ast.FunctionDef) -> list[ast.arg]:
 def _merged(*states: _Reaching | None) -> _Reaching | None:
     """None stands for code that cannot be reached."""
     reached = [state for state in states if state is not None]
+    if not reached:
+        return None
     names = {name for state in reached for name in state}
-    return {name: frozenset().union(*(state.get(name, ()) for state in reached)) for name in names} if reached else None
+    return {name: frozenset().union(*(state.get(name, ()) for state in reached)) for name in names}
 
 
 class Variables:
     """`of` has the variable of each assignment, and of each read that an assignment reaches.
 
-    `hoisted_before` has the variables to be declared before a statement.
+    `hoisted_before` has the variables to be declared before a statement. `read_of` has the read of the target in each
+    `x += 1`, for which Python's tree has no node.
     """
 
     def __init__(self, function: ast.FunctionDef) -> None:
         self.of: dict[Assignment, Variable] = {}
         self.hoisted_before: dict[ast.stmt, list[Variable]] = defaultdict(list)
-        self.augmented = {node.target for node in ast.walk(function) if isinstance(node, ast.AugAssign)}
+        self.read_of: dict[Assignment, ast.Name] = {}
         stored = (node for node in ast.walk(function) if isinstance(node, ast.Name) and type(node.ctx) is not ast.Load)
         self.local_names = {node.id for node in stored} | {parameter.arg for parameter in parameters_of(function)}
         self._paths: dict[Assignment, tuple[_Position, ...]] = {}
         """Where each read and assignment lies, from the function's body inwards, in the order of the source."""
         self._sources: dict[ast.Name, frozenset[Assignment]] = {}
+        """For each read, the assignments that reach it."""
         self._loops: list[_Loop] = []
         entry = {parameter.arg: frozenset[Assignment]([parameter]) for parameter in parameters_of(function)}
         self._paths |= dict.fromkeys(parameters_of(function), ())
@@ -102,7 +106,9 @@ class Variables:
                     self._names(part, state, path)
             case ast.AugAssign():
                 self._names(node.value, state, path)
-                self._names(read_of(node), state, path)
+                if isinstance(node.target, ast.Name):
+                    read = ast.copy_location(ast.Name(node.target.id, ast.Load()), node.target)
+                    self._names(self.read_of.setdefault(node.target, read), state, path)
                 self._names(node.target, state, path)
             case ast.AnnAssign() if node.value:
                 self._names(node.annotation, state, path)
@@ -134,9 +140,11 @@ class Variables:
             for child in ast.iter_child_nodes(node):
                 self._names(child, state, path)
         elif isinstance(node.ctx, ast.Store):
-            self._paths[node], state[node.id] = path, frozenset([node])
+            self._paths[node] = path
+            state[node.id] = frozenset([node])
         elif node.id in self.local_names:
-            self._paths[node], self._sources[node] = path, state.get(node.id, frozenset())
+            self._paths[node] = path
+            self._sources[node] = state.get(node.id, frozenset())
 
     def _join_into_variables(self) -> None:
         webs = {node: {node} for node in self._paths if node not in self._sources}
@@ -171,11 +179,3 @@ class Variables:
 def _common_length(one: Sequence[int], other: Sequence[int]) -> int:
     differences = (index for index, (left, right) in enumerate(zip(one, other, strict=False)) if left != right)
     return next(differences, min(len(one), len(other)))
-
-
-def read_of(node: ast.AugAssign) -> ast.expr:
-    """The read in `x += 1`, for which Python's tree has no node. It is the same node each time."""
-    if not isinstance(node.target, ast.Name):
-        return node.target
-    read: ast.expr = vars(node).setdefault("read", ast.copy_location(ast.Name(node.target.id, ast.Load()), node.target))
-    return read
