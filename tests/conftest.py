@@ -27,6 +27,7 @@ def pytest_addoption(parser):
     parser.addoption("--node-kills", type=int, default=2, help="seeded moments at which a node of a cluster is killed")
     parser.addoption("--generated-kernels", type=int, default=6, help="how many to compare with the reference engine")
     parser.addoption("--modelled-kernels", type=int, default=24, help="how many to compare with the model of races")
+    parser.addoption("--python-programs", type=int, default=8, help="how many to compare with NumPy, in each way")
     parser.addoption("--bless", action="store_true", help="save the reports of this run as the .report snapshots")
     parser.addoption("--build-cache", metavar="DIR", help="keep builds between runs; write it as --build-cache=DIR")
 
