@@ -15,14 +15,14 @@ Body = Callable[..., object]
 Function = TypeVar("Function", bound=Body)
 
 
-def _decorate(function: Body | None, role: Role, **options: int | None) -> Any:
+def _decorate(function: Body | None, role: Role, mix: bool = False, **options: int | None) -> Any:
     """Serves both `@decorator` and `@decorator(option=...)`. Each option is a qualifier of Ascend C."""
-    qualifiers: dict[str, int] = {}
+    qualifiers = {"__mix__": "0, 1"} if mix else {}
     for name, value in options.items():
         if value is not None:
             if not isinstance(value, numbers.Integral):
                 raise TypeError(f"{name} is {value!r}, and must be an integer")
-            qualifiers[f"__{name}__"] = int(value)
+            qualifiers[f"__{name}__"] = str(int(value))
 
     def decorate(body: Body) -> Kernel | DeviceFunction:
         made = DeviceFunction(body, role, qualifiers)
@@ -45,10 +45,13 @@ def simt_kernel(
 @overload
 def vector_kernel(function: Body, /) -> Kernel: ...
 @overload
-def vector_kernel(*, schedmode: int | None = None) -> Callable[[Body], Kernel]: ...
-def vector_kernel(function: Body | None = None, /, *, schedmode: int | None = None) -> Any:
-    """A SIMD or hybrid kernel, which runs once for each block. Launch it as `kernel[blocks, dynUBufSize, stream]`."""
-    return _decorate(function, Role.VECTOR_KERNEL, schedmode=schedmode)
+def vector_kernel(*, mix: bool = False, schedmode: int | None = None) -> Callable[[Body], Kernel]: ...
+def vector_kernel(function: Body | None = None, /, *, mix: bool = False, schedmode: int | None = None) -> Any:
+    """A SIMD or hybrid kernel, which runs once for each block. Launch it as `kernel[blocks, dynUBufSize, stream]`.
+
+    The manual asks for `mix=True`, which is `__mix__(0, 1)`, on a kernel that synchronises cores.
+    """
+    return _decorate(function, Role.VECTOR_KERNEL, mix=mix, schedmode=schedmode)
 
 
 @overload

@@ -45,10 +45,12 @@ class DeviceName:
     def __getitem__(self, arguments: object) -> DeviceName:
         return replace(self, _steps=(*self._steps, arguments if isinstance(arguments, tuple) else (arguments,)))
 
-    def __call__(self, *arguments: object) -> DeviceConstant:
+    def __call__(self, *arguments: object, **fields: object) -> DeviceConstant:
         if self._entry.kind != "type":
             raise TypeError(f"{self!r} runs only on the device: call it in a kernel, and launch that")
-        return DeviceConstant(self, arguments)
+        if arguments and fields:
+            raise TypeError(f"{self!r} takes its arguments in order or its fields by name, but not both")
+        return DeviceConstant(self, (*arguments, *fields.values()), tuple(fields))
 
     def __dir__(self) -> list[str]:
         return api_names.names_in(self._path)
@@ -64,6 +66,8 @@ class DeviceConstant:
 
     type: DeviceName
     arguments: tuple[object, ...]
+    fields: tuple[str, ...] = ()
+    """If the arguments are given by name, these are the names."""
 
     def __repr__(self) -> str:
         return f"{self.type!r}({_listed(self.arguments)})"

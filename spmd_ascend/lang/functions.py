@@ -42,12 +42,12 @@ class Role(enum.Enum):
 
 
 class DeviceFunction:
-    """`qualifiers` are Ascend C's, with their arguments, such as {"__launch_bounds__": 256}.
+    """`qualifiers` are Ascend C's, with their arguments, such as {"__launch_bounds__": "256"}.
 
     The source is read now, while the file still says what Python ran. Names are looked up when a kernel is translated.
     """
 
-    def __init__(self, function: Any, role: Role, qualifiers: Mapping[str, int]) -> None:
+    def __init__(self, function: Any, role: Role, qualifiers: Mapping[str, str]) -> None:
         if not isinstance(function, types.FunctionType) or function.__code__.co_name == "<lambda>":
             raise TypeError(f"{role} decorates a function from `def`, not {function!r}")
         if hasattr(function, "__wrapped__"):

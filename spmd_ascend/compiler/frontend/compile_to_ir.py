@@ -51,15 +51,21 @@ def run(
     request: Request, part: UsersPart, text: str, action: Sequence[str], precompile: bool = True
 ) -> subprocess.CompletedProcess[bytes]:
     """Runs clang with `action` on `text`, which is made from that of `part`. Raises CompileError if it fails."""
+    done = attempt(request, part, text, action, precompile)
+    if done.returncode != 0:
+        raise CompileError(diagnostics.errors(done.stderr))
+    return done
+
+
+def attempt(
+    request: Request, part: UsersPart, text: str, action: Sequence[str], precompile: bool = True
+) -> subprocess.CompletedProcess[bytes]:
+    """As `run`, for a caller that reads clang's errors itself."""
     flags, action = [*request.language_flags(), *_IR_FLAGS], [*action, "-o", "-"]
     if part.hiding or not precompile:
         headers = {f"{_HIDING_FOLDER}/{name}": encode(rewrite(header)) for name, header in part.hiding.items()}
         with virtual_files.flags_for(headers) as remaps:
-            done = clang.find().cxx(*flags, *remaps, f"-I{_HIDING_FOLDER}", *action, "-", text=encode(text))
-    else:
-        defines = precompiled.defines_that_matter(request.defines, part.toolchain_headers)
-        header_flags = [*dataclasses.replace(request, defines=defines).language_flags(), *_IR_FLAGS]
-        done = precompiled.compile_text(text, flags, header_flags, action)
-    if done.returncode != 0:
-        raise CompileError(diagnostics.errors(done.stderr))
-    return done
+            return clang.find().cxx(*flags, *remaps, f"-I{_HIDING_FOLDER}", *action, "-", text=encode(text))
+    defines = precompiled.defines_that_matter(request.defines, part.toolchain_headers)
+    header_flags = [*dataclasses.replace(request, defines=defines).language_flags(), *_IR_FLAGS]
+    return precompiled.compile_text(text, flags, header_flags, action)

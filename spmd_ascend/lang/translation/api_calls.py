@@ -1,35 +1,101 @@
 """Calls, fields and operators of the device API. Clang says whether each exists, and what it gives.
 
-C++ has no weak numbers, so a call that clang refuses is tried again with its Python numbers in other types.
+Method: the plainest way to write a call is tried first. If clang refuses that, one more run of it sifts all the other
+ways of `api_arguments`. The way that it takes also tells which type each number ends up in, so that a number which
+would not survive can be refused.
 """
 
 from __future__ import annotations
 
+import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from spmd_ascend.lang.translation import conversions, cpp_file, type_names, types, values
-from spmd_ascend.lang.translation.clang_questions import Answer
+from spmd_ascend.lang.translation import api_arguments, clang_questions, type_names, types, values
+from spmd_ascend.lang.translation.api_arguments import Passing
+from spmd_ascend.lang.translation.clang_questions import Answer, Question
 from spmd_ascend.lang.translation.scope import Scope
 from spmd_ascend.lang.translation.types import ApiType, Array, Memory, Pointer, Scalar, Type
-from spmd_ascend.lang.translation.unit import Unit
-from spmd_ascend.lang.translation.values import Constant, Operand, Place, Precedence, Value, scalar_of
+from spmd_ascend.lang.translation.unit import Unit, question
+from spmd_ascend.lang.translation.values import Operand, Place, Precedence, Value, scalar_of
 from spmd_ascend.lang.translation.variables import Variable
 from spmd_ascend.lang.translation.wording import Refusal, python_words
 
-_MOST_OPERANDS_OF_THE_ELEMENT_TYPE = 3
+_MOST_WAYS_TO_CONFIRM = 3
 
 Write = Callable[[Sequence[Value]], str]
 """Writes the C++ expression, given its operands."""
 
 
-class _Attempt(NamedTuple):
-    """The types that some of the operands are given, by their indices. One may be passed `by_reference`."""
+class _Leaf(NamedTuple):
+    """An argument, or an item between the braces of the one at `position`. Of `passed`, only type and place count."""
 
-    types: dict[int, Scalar]
-    by_reference: int | None = None
+    position: int
+    operand: Operand
+    passed: Value
+
+
+class _Way:
+    """One way to write a call in C++."""
+
+    def __init__(self, unit: Unit, write: Write, operands: Sequence[Operand], passing: Passing) -> None:
+        self._unit, self._write, self._operands, self.passing = unit, write, operands, passing
+        self.leaves = [leaf for position, operand in enumerate(operands) for leaf in self._leaves(position, operand)]
+        self.question = self._question({})
+
+    def _in_braces(self, position: int, operand: Operand) -> Sequence[Operand] | None:
+        return None if position in self.passing.arrays else api_arguments.items_in(operand)
+
+    def _leaves(self, position: int, operand: Operand) -> list[_Leaf]:
+        if (items := self._in_braces(position, operand)) is not None:
+            return [leaf for item in items for leaf in self._leaves(position, item)]
+        type_ = self.passing.arrays.get(position) or self.passing.numbers.get(position)
+        passed = Value("", type_) if type_ else api_arguments.plain(self._unit, operand)
+        is_changed = position in self.passing.by_reference
+        return [_Leaf(position, operand, replace(passed, place=Place()) if is_changed else passed)]
+
+    def text(self, leaves: Sequence[Value]) -> str:
+        remaining = iter(leaves)
+
+        def argument(position: int, operand: Operand) -> Value:
+            if (items := self._in_braces(position, operand)) is None:
+                return next(remaining)
+            return Value(f"{{{', '.join(argument(position, item).text for item in items)}}}", types.Void())
+
+        return self._write(list(itertools.starmap(argument, enumerate(self._operands))))
+
+    def _question(self, replaced: Mapping[int, Value]) -> Question:
+        stand_ins = [replaced.get(index) or _stand_in(index, leaf.passed) for index, leaf in enumerate(self.leaves)]
+        return question(self.text(stand_ins), [leaf.passed.type for leaf in self.leaves])
+
+    def confirm(self) -> tuple[Answer, dict[int, Scalar]]:
+        """Also gives the numbers that are values of elements, by the indices of their leaves.
+
+        A parameter may take any type, and convert it inside. It is for an element if the call takes an object that
+        converts only to that, and does not take one that converts to nothing.
+        """
+        probes: dict[tuple[int, Type], Question] = {}
+        for index, (position, _, passed) in enumerate(self.leaves):
+            others = [type_ for type_ in api_arguments.element_types(self._operands) if type_.cpp != passed.type.cpp]
+            if others and scalar_of(self._operands[position]):
+                for type_ in list[Type]([*others, types.Void()]):
+                    offered = Value(f"{clang_questions.ONLY}<{type_.cpp}, {index}>()", type_)
+                    probes[index, type_] = self._question({index: offered})
+        answer, *probed = self._unit.ask_each([self.question, *probes.values()])
+        taken = [probe for probe, found in zip(probes, probed, strict=True) if found.type]
+        return answer, {
+            at: type_ for at, type_ in taken if isinstance(type_, Scalar) and (at, types.Void()) not in taken
+        }
+
+
+def _stand_in(index: int, value: Value) -> Value:
+    """Questions that differ only in their operands' values are the same question."""
+    if value.type == api_arguments.TEXT:
+        return Value("nullptr" if value.text == "nullptr" else '""', value.type)
+    is_variable = value.place or isinstance(value.type, Array)
+    return Value(f"a{index}" if is_variable else f"std::move(a{index})", value.type)
 
 
 def resolve(
@@ -40,107 +106,57 @@ def resolve(
     variables: Sequence[Variable | None] = (),
 ) -> Value:
     """The first of `forms` that clang takes. `variables` has the variable of each operand that is just a name."""
-    unit, leaves = scope.unit, _leaves(operands)
-    sources: list[Variable | None] = []
-    for index, operand in enumerate(operands):
-        is_leaf = values.items_of(operand) is None and index < len(variables)
-        sources += [variables[index]] if is_leaf else [None] * len(_leaves([operand]))
-    failures: list[Answer] = []
-    for attempt in _attempts(leaves, sources):
-        try:
-            given = [argument(unit, leaf, attempt.types.get(index)) for index, leaf in enumerate(leaves)]
-        except Refusal:
-            if not failures:
-                raise
-            continue
-        if attempt.by_reference is not None:
-            given[attempt.by_reference] = replace(given[attempt.by_reference], place=Place())
-        for write in forms:
-            question = write(_nested(operands, iter(map(_stand_in, range(len(given)), given))))
-            answer = unit.ask(question, [value.type for value in given])
-            if not answer.type:
-                failures.append(answer)
-                continue
-            if attempt.by_reference is not None and (variable := sources[attempt.by_reference]):
-                scope.passed_by_reference[variable] = attempt.types[attempt.by_reference]  # for the next pass
-            return _result(write(_nested(operands, iter(given))), answer, given)
-    raise _refusal(failures[0], mismatch)
+    failures = []
+    for way in _likely_ways(scope.unit, forms, operands):
+        answer, elements = way.confirm()
+        if answer.type:
+            _note_changes(scope, way.passing, operands, dict(enumerate(variables)))
+            given = _arguments(scope, way, answer, elements)
+            return _result(way.text(given), answer, given)
+        failures.append(answer)
+    raise _refusal(next((answer for answer in failures if answer.error_kind == "assertion"), failures[0]), mismatch)
 
 
-def _leaves(operands: Sequence[Operand]) -> list[Operand]:
-    """Without the tuples and lists around them, which become C++'s braces."""
-    found: list[Operand] = []
-    for operand in operands:
-        items = values.items_of(operand)
-        found += [operand] if items is None else _leaves(items)
-    return found
+def _likely_ways(unit: Unit, forms: Sequence[Write], operands: Sequence[Operand]) -> Iterator[_Way]:
+    ways = (_Way(unit, write, operands, way) for way in api_arguments.passings(unit, operands) for write in forms)
+    first = next(ways)
+    yield first
+    distinct = {first.question: first}
+    for way in ways:
+        distinct.setdefault(way.question, way)
+    if len(distinct) > 1:
+        sifted = zip(distinct.values(), unit.ask_each(list(distinct)), strict=True)
+        yield from [way for way, answer in sifted if answer.type][:_MOST_WAYS_TO_CONFIRM]
 
 
-def _nested(operands: Sequence[Operand], leaves: Iterator[Value]) -> list[Value]:
-    found = []
-    for operand in operands:
-        items = values.items_of(operand)
-        if items is None:
-            found.append(next(leaves))
-        else:
-            found.append(Value(f"{{{', '.join(item.text for item in _nested(items, leaves))}}}", types.Void()))
-    return found
+def _note_changes(
+    scope: Scope, passing: Passing, operands: Sequence[Operand], variables: Mapping[int, Variable | None]
+) -> None:
+    """The next pass gives these variables a place, and the type that the call needs."""
+    for position in passing.by_reference:
+        if not (variable := variables.get(position)) or position not in passing.numbers:
+            what = values.describe(operands[position])
+            raise Refusal(f"this call changes the {what} that it is given, so that must be a variable")
+        scope.passed_by_reference[variable] = passing.numbers[position]
 
 
-def _attempts(operands: Sequence[Operand], variables: Sequence[Variable | None]) -> Iterator[_Attempt]:
-    """The least change comes first, so that a count keeps its type where only a fill value needs the elements'."""
-    yield _Attempt({})
-    weak = {index: scalar for index, operand in enumerate(operands) if (scalar := scalar_of(operand)) and scalar.weak}
-    if element := next(filter(None, map(_element_type, operands)), None):
-        indices = [index for index, scalar in weak.items() if element.is_float or not scalar.is_float]
-        for size in range(1, _MOST_OPERANDS_OF_THE_ELEMENT_TYPE + 1):
-            for start in range(len(indices) - size + 1):
-                yield _Attempt(dict.fromkeys(indices[start : start + size], element))
-    for narrow in (types.INT32, types.UINT32):
-        if integers := [index for index, scalar in weak.items() if scalar.is_integer]:
-            yield _Attempt(dict.fromkeys(integers, narrow))
-    for index, (operand, variable) in enumerate(zip(operands, variables, strict=True)):
-        if variable and (scalar := scalar_of(operand)) and (scalar.weak or isinstance(operand, Constant)):
-            usual = types.FLOAT32 if scalar.is_float else types.UINT32
-            for type_ in [usual, Scalar(scalar.dtype)] if scalar.weak else [scalar]:
-                yield _Attempt({index: type_}, by_reference=index)
-
-
-def _element_type(operand: Operand) -> Scalar | None:
-    """That of a number, of what a pointer points to, or of a tensor or a register."""
-    type_ = scalar_of(operand) or (operand.type if isinstance(operand, Value) else None)
-    if isinstance(type_, Pointer | Array):
-        type_ = type_.element
-    if isinstance(type_, ApiType) and (first := re.search(r"<(\w+)", type_.name)):
-        type_ = type_names.of_answer(Answer(first[1]))
-    return type_ if isinstance(type_, Scalar) and not type_.weak else None
-
-
-def argument(unit: Unit, operand: Operand, type_: Scalar | None = None) -> Value:
-    """With no type, a Python number is what a C++ programmer would write: an `int` or a `float`."""
-    if type_ is None and scalar_of(operand) == types.PYTHON_FLOAT:
-        type_ = types.FLOAT32
-    if type_:
-        return conversions.converted(unit, operand, type_)
-    if isinstance(operand, Constant):
-        if isinstance(operand.value, str) or operand.value is None:
-            text = "nullptr" if operand.value is None else cpp_file.string_literal(operand.value)
-            return Value(text, Pointer(types.Void(), "constant"))
-        if scalar_of(operand) == types.PYTHON_INT:
-            number = values.integer_in(operand) or 0
-            wide = types.UINT64 if number >= 1 << 63 else types.INT64
-            return conversions.small_integer(operand) or conversions.converted(unit, operand, wide)
-    value = conversions.as_value(unit, operand)
-    # The API must not change a Python int through a reference, as it would hold the wrong type.
-    return replace(value, place=None) if isinstance(value.type, Scalar) and value.type.weak else value
-
-
-def _stand_in(index: int, value: Value) -> Value:
-    """Questions that differ only in their operands' values are the same question."""
-    if value.type == Pointer(types.Void(), "constant"):
-        return Value("nullptr" if value.text == "nullptr" else '""', value.type)
-    is_variable = value.place or isinstance(value.type, Array)
-    return Value(f"a{index}" if is_variable else f"std::move(a{index})", value.type)
+def _arguments(scope: Scope, way: _Way, answer: Answer, elements: Mapping[int, Scalar]) -> list[Value]:
+    """The C++ of each leaf."""
+    unit, given = scope.unit, list[Value]()
+    lossy = {index: type_names.of_answer(Answer(name)) for index, name in answer.conversions}
+    for index, (position, operand, passed) in enumerate(way.leaves):
+        if array := way.passing.arrays.get(position):
+            # A call with no result is a whole statement, so only an earlier argument could run before the items.
+            may_come_first = answer.type == "void" and not any("(" in value.text for value in given)
+            passed = api_arguments.array_of(scope, api_arguments.items_in(operand) or (), array, may_come_first)
+        elif exact := elements.get(index) or way.passing.numbers.get(position):
+            passed = api_arguments.number_for(unit, operand, exact)
+        elif isinstance(parameter := lossy.get(index), Scalar) and scalar_of(operand):
+            converted = api_arguments.shortest(operand, api_arguments.number_for(unit, operand, parameter))
+            is_between_integers = parameter.is_integer and isinstance(operand, Value)
+            passed = passed if is_between_integers and "{" not in way.question.expression else converted
+        given.append(passed)
+    return given
 
 
 def _memory_of(type_: Type) -> Memory | None:
@@ -155,6 +171,8 @@ def _result(text: str, answer: Answer, operands: Sequence[Value]) -> Value:
     type_ = type_names.of_answer(answer, memory)
     if isinstance(type_, Pointer) and types.has_identity(type_.element):  # such as the TPipe
         type_ = replace(type_, memory="local")
+    if answer.type.endswith("long long"):  # to a template, that is another type than int64_t
+        text = f"{type_.cpp}({text})"
     is_place = answer.type.endswith(" &") and not answer.type.startswith("const ")
     return Value(text, type_, place=Place("local" if types.has_identity(type_) else memory) if is_place else None)
 
@@ -164,6 +182,8 @@ def _refusal(answer: Answer, mismatch: str) -> Refusal:
         return Refusal(python_words(answer.error), kind=answer.error_kind)
     if answer.error_kind == "assertion":
         return Refusal(f"{mismatch}: {python_words(answer.error)}")
+    if answer.error_kind == "template":
+        return Refusal(mismatch, "its template arguments, which go in [], may be missing or wrong")
     if missing := re.match(r"no member named '(\w+)' in '(.*?)'", answer.error):
         return Refusal(f"{type_names.of_answer(Answer(missing[2]))} has no attribute '{missing[1]}'")
     if "ambiguous" in answer.error:

@@ -37,8 +37,7 @@ def of_function(scope: Scope, callee: Operand, call: Call) -> Operand:
     if isinstance(function, DeviceFunction):
         return _of_helper(scope, function, call)
     if isinstance(function, DeviceName):
-        _refuse_keywords(call)
-        return device_calls.call_api(scope, function, arguments, _variables(scope, call))
+        return device_calls.call_api(scope, function, arguments, keywords, _variables(scope, call))
     are_constants = all(isinstance(operand, Constant) for operand in (*arguments, *keywords.values()))
     if are_constants and builtin_calls.is_pure(function):
         named = {name: cast(Constant, operand).value for name, operand in keywords.items()}
@@ -71,7 +70,7 @@ def of_method(scope: Scope, owner: Value, method: str, call: Call) -> Operand:
         case Scalar(), "astype", [Constant(value=dtype)]:
             return conversions.explicit_cast(scope.unit, owner, type_names.element_type(scope.unit, dtype))
         case ApiType() | Pointer(element=ApiType()), _, _:
-            _refuse_keywords(call)
+            device_calls.refuse_keywords(call.keywords)
             return api_calls.call_method(scope, owner, method, call.arguments, _variables(scope, call))
     raise Refusal(f"{owner.type} has no method '{method}' on the device")
 
@@ -79,9 +78,3 @@ def of_method(scope: Scope, owner: Value, method: str, call: Call) -> Operand:
 def _variables(scope: Scope, call: Call) -> list[Variable | None]:
     """That of each argument which is just a name."""
     return [scope.variables.of.get(part) if isinstance(part, ast.Name) else None for part in call.node.args]
-
-
-def _refuse_keywords(call: Call) -> None:
-    if call.keywords:
-        message = f"the device API takes its arguments in order, and not by a name such as '{min(call.keywords)}'"
-        raise Refusal(message, "a struct's fields can also be assigned one by one")

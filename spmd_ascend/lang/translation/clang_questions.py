@@ -1,7 +1,11 @@
 """Asks clang about the device API, so that its headers stay the one truth about each call.
 
 Method: a question is a small function that is checked, and not compiled, against the precompiled headers. It hands the
-type of its expression to a deprecated template, and clang's warning then spells that type out. Each answer is cached.
+type of its expression to a deprecated template, and clang's warning then spells that type out. Clang's warnings of
+lossy conversions give the types of the parameters that numbers go to. Each answer is cached.
+
+What it can miss: one run of clang can answer many questions, but it reports an error inside a template only for the
+first that instantiates it. So of several answers only the first, and those that say no, are certain.
 """
 
 from __future__ import annotations
@@ -15,8 +19,7 @@ from typing import Any, NamedTuple
 
 from host_runtime.device import Device
 from host_runtime.errors import SetupError
-from spmd_ascend.compiler.errors import CompileError
-from spmd_ascend.compiler.frontend import compile_to_ir
+from spmd_ascend.compiler.frontend import compile_to_ir, diagnostics
 from spmd_ascend.compiler.frontend.users_part import UsersPart
 from spmd_ascend.compiler.request import Request
 from spmd_ascend.compiler.toolchain import cache, native_libraries
@@ -25,14 +28,55 @@ _SIMD_HEADERS = ("kernel_operator.h", "c_api/asc_simd.h")
 _SIMT_HEADERS = ("simt_api/asc_simt.h", "simt_api/cooperative_groups.h")
 _FLAGS = ("-fwrapv",)  # NumPy's integers wrap
 _ANSWER = "answer.json"
-_SHOW = "template <typename T, bool, long long> [[deprecated]] void spmd_show();"
+_CHECK = ("-fsyntax-only", "-ferror-limit=0", "-fshow-column", "-Wconversion", "-Wno-error=c++11-narrowing")
+
+ONLY = "spmd_only"
+"""In a question, `spmd_only<T, any_number>()` is an object that converts to T, and to no other type."""
+
+_HELPERS = f"""
+template <typename T, bool, long long> [[deprecated]] void spmd_show();
+template <typename T, int> struct {ONLY} {{
+    template <typename U, std::enable_if_t<std::is_same_v<T, U>, int> = 0> operator U() const;
+}};
+"""
+_STATEMENT_LINE = 4  # of a question's text
+_START_OF_A_MESSAGE = re.compile(r"^(?=\S.*?:\d+:\d+: (?:fatal error|error|warning): )", re.MULTILINE)
 _SHOWN = re.compile(r"'spmd_show<(.*), (true|false), (-?\d+)L*>' is deprecated")
+_ABOUT_TEMPLATE_ARGUMENTS = re.compile("couldn't infer|explicitly-specified|template arguments|non-type template")
+_CONVERSION = re.compile(
+    rf"question\d+:{_STATEMENT_LINE}:(\d+): warning: "
+    r"(.*(?:conversion|narrowed).* to (?:type )?'(.*?)'(?: \(aka '(.*?)'\))?)"
+)
+
+
+class Question(NamedTuple):
+    """The `parameters` are called a0, a1 and so on. `number` is a constant expression whose value is wanted too."""
+
+    parameters: str
+    expression: str
+    number: str = "0"
+
+    @property
+    def statement(self) -> str:
+        """It makes clang check the assertions inside the templates that the expression calls."""
+        return f"(void)({self.expression});"
+
+    def as_function(self, name: str) -> str:
+        return f"""#line 1 "{name}"
+void spmd_{name}({self.parameters}) {{
+using spmd_result = decltype(({self.expression}));
+spmd_show<spmd_result, __is_enum(__remove_cvref(spmd_result)), static_cast<long long>({self.number})>();
+{self.statement}
+}}
+"""
 
 
 class Answer(NamedTuple):
     """`type` is as clang spells it. If it is empty, the expression is wrong, and `error` says why.
 
-    `error_kind` is that of a finding, or "assertion" if the call exists and itself rejects its operands.
+    `error_kind` is that of a finding. Or it is "assertion" if the call exists and itself rejects its operands, or
+    "template" if its template arguments may be at fault.
+    `conversions` has the index of each operand that may lose its value in the call, with the type that it becomes.
     """
 
     type: str
@@ -40,6 +84,7 @@ class Answer(NamedTuple):
     number: int = 0
     error: str = ""
     error_kind: str = ""
+    conversions: Sequence[tuple[int, str]] = ()
 
 
 def request_for(device: Device, file: Path) -> Request:
@@ -52,32 +97,37 @@ def includes(device: Device) -> str:
 
 
 @functools.lru_cache(maxsize=4096)
-def type_of(device: Device, definitions: str, parameters: str, expression: str, number: str = "0") -> Answer:
-    """`number` is a constant expression whose value is wanted too.
+def answers(device: Device, definitions: str, questions: tuple[Question, ...]) -> tuple[Answer, ...]:
+    names = [f"question{index}" for index in range(len(questions))]
+    text = _HELPERS + definitions + "\n" + "".join(map(Question.as_function, questions, names))
 
-    The expression is also a statement, which makes clang check the assertions inside the templates that it calls.
-    """
-    text = f"""{_SHOW}\n{definitions}
-void spmd_question({parameters}) {{
-    using spmd_result = decltype(({expression}));
-    spmd_show<spmd_result, __is_enum(__remove_cvref(spmd_result)), static_cast<long long>({number})>();
-    (void)({expression});
-}}
-"""
+    def ask() -> list[Answer]:
+        messages = _START_OF_A_MESSAGE.split(_run(device, text, _CHECK))
+        about: dict[str, list[str]] = {name: [] for name in names}
+        for message in messages:
+            named = re.search(r"^(question\d+):", message, re.MULTILINE)
+            about[named[1] if named else names[0]].append(message)
+        return list(map(_answer, questions, about.values()))
 
-    def ask() -> Answer:
-        try:
-            shown = _SHOWN.search(_run(device, text, ["-fsyntax-only"]))
-        except CompileError as error:
-            first = error.findings[0]
-            if not first.locations:
-                raise SetupError(f"the compiler failed: {first.message}") from None
-            is_inside = first.details[0].text.startswith("in instantiation")
-            return Answer("", error=first.message, error_kind="assertion" if is_inside else first.kind)
-        assert shown
-        return Answer(shown[1], shown[2] == "true", int(shown[3]))
+    return tuple(Answer(*fields) for fields in _cached(device, text, ask))
 
-    return Answer(*_cached(device, text, ask))
+
+def _answer(question: Question, messages: Sequence[str]) -> Answer:
+    if error := next((message for message in messages if re.match(r".*:\d+: (fatal )?error: ", message)), None):
+        finding = diagnostics.errors(error.encode())[0]
+        kind = "assertion" if "error: static assertion failed" in error else finding.kind
+        lacks_arguments = kind == "compile" and _ABOUT_TEMPLATE_ARGUMENTS.search(error)
+        return Answer("", error=finding.message, error_kind="template" if lacks_arguments else kind)
+    said = "".join(messages)
+    if not (shown := _SHOWN.search(said)):
+        raise SetupError(f"the compiler failed: {said.strip() or 'it was killed'}")
+    conversions = []
+    for column, message, type_, canonical in _CONVERSION.findall(said):
+        if operand := re.match(r"(?:std::move\()?a(\d+)", question.statement[int(column) - 1 :]):
+            conversions.append((int(operand[1]), canonical or type_))
+        elif "narrowed" in message:
+            return Answer("", error=message, error_kind="compile")
+    return Answer(shown[1], shown[2] == "true", int(shown[3]), conversions=conversions)
 
 
 @functools.cache
@@ -94,14 +144,17 @@ def global_names(device: Device) -> frozenset[str]:
 
 def _names(device: Device, text: str, action: Sequence[str], pattern: str, precompile: bool) -> frozenset[str]:
     def ask() -> list[str]:
-        return re.findall(pattern, _run(device, text, action, precompile), re.MULTILINE)
+        said = _run(device, text, action, precompile)
+        if not (found := re.findall(pattern, said, re.MULTILINE)):
+            raise SetupError(f"the compiler failed: {said.strip() or 'it was killed'}")
+        return found
 
     return frozenset(_cached(device, repr(action), ask))
 
 
 def _run(device: Device, text: str, action: Sequence[str], precompile: bool = True) -> str:
     whole = f"#include <spmd/language/prelude.h>\n{includes(device)}{text}"
-    done = compile_to_ir.run(request_for(device, Path()), UsersPart(), whole, action, precompile)
+    done = compile_to_ir.attempt(request_for(device, Path()), UsersPart(), whole, action, precompile)
     return (done.stdout + done.stderr).decode(errors="replace")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from spmd_ascend.lang.device_names import DeviceName
 from spmd_ascend.lang.functions import DeviceFunction
-from spmd_ascend.lang.translation import conversions, operators, types
+from spmd_ascend.lang.translation import conversions, operators, type_names, types
 from spmd_ascend.lang.translation.types import Scalar
 from spmd_ascend.lang.translation.unit import Unit
 from spmd_ascend.lang.translation.values import Constant, Operand, Value
@@ -33,7 +33,7 @@ def attribute(unit: Unit, owner: object, name: str) -> Operand:
 
 def item(unit: Unit, owner: Any, index: object) -> Operand:
     found = operators.computed(lambda: unit.read((id(owner), repr(index)), lambda: owner[index]))
-    return _api_value(unit, found) if is_api_value(found.value) else found
+    return of_the_api(unit, found.value) if isinstance(found.value, DeviceName) else found
 
 
 def is_api_value(value: object) -> bool:
@@ -43,20 +43,25 @@ def is_api_value(value: object) -> bool:
 
 def _operand(unit: Unit, value: object, name: str) -> Operand:
     """An int keeps its name in the C++."""
-    if is_api_value(value):
-        return _api_value(unit, Constant(value))
+    if isinstance(value, DeviceName):
+        return of_the_api(unit, value)
     if type(value) is not int or not types.INT32.holds(value):
         return Constant(value, name)
     symbol = unit.file.defined((name, value), name, lambda own: [f"constexpr int32_t {own} = {value};"], is_users=True)
     return Constant(value, name, spelled=Value(symbol, types.INT32))
 
 
-def _api_value(unit: Unit, name: Constant) -> Operand:
-    """A constant integer of the API becomes a Python int, so that it can size an array."""
-    value = conversions.as_value(unit, name)
+def of_the_api(unit: Unit, name: DeviceName) -> Operand:
+    """A constant integer or bool of the API becomes Python's, so that it can size an array or choose a branch."""
+    may_be_a_value = is_api_value(name) or any(isinstance(step, str) for step in name._steps)
+    if not may_be_a_value or not unit.ask(type_names.spelling(unit, name)).type:  # it may still lack its []
+        return Constant(name)
+    value = conversions.as_value(unit, Constant(name))
     if not isinstance(value.type, Scalar):
-        return name
-    if value.type.is_integer and (answer := unit.ask(value.text, number=value.text)).type:
+        return Constant(name)
+    if not value.type.is_float and (answer := unit.ask(value.text, number=value.text)).type:
+        if value.type.is_bool:
+            return Constant(bool(answer.number))
         number = answer.number % (1 << 64) if value.type.is_unsigned else answer.number
         return Constant(number, spelled=value if value.type == types.INT32 else None)
     return value

@@ -9,7 +9,7 @@ from typing import cast
 
 from spmd_ascend.lang.device_names import DeviceConstant, DeviceName
 from spmd_ascend.lang.functions import DeviceFunction, Role
-from spmd_ascend.lang.translation import api_calls, conversions, type_names, types, values
+from spmd_ascend.lang.translation import api_arguments, api_calls, conversions, type_names, types, values
 from spmd_ascend.lang.translation.scope import Callee, Parameter, Scope
 from spmd_ascend.lang.translation.types import ApiType, Array, Scalar, Type
 from spmd_ascend.lang.translation.unit import Space, Unit
@@ -80,9 +80,16 @@ def _passed(
 
 
 def call_api(
-    scope: Scope, name: DeviceName, arguments: Sequence[Operand], variables: Sequence[Variable | None]
+    scope: Scope,
+    name: DeviceName,
+    arguments: Sequence[Operand],
+    keywords: Mapping[str, Operand],
+    variables: Sequence[Variable | None],
 ) -> Operand:
     unit, last_step = scope.unit, name._steps[-1] if name._steps else ()
+    if name._entry.kind in ("type", "enum") and not isinstance(last_step, str):
+        return _new_object(scope, name, arguments, keywords)
+    refuse_keywords(keywords)
     if last_step and isinstance(last_step[0], DeviceFunction):
         return _start_vf(scope, name, last_step[0], arguments)
     if name._entry.kind in ("namespace", "value"):
@@ -90,15 +97,30 @@ def call_api(
     cpp, mismatch = type_names.spelling(unit, name), f"{name!r} does not take ({values.describe_all(arguments)})"
     if name._entry.kind == "macro" and all(isinstance(argument, Constant) for argument in arguments):
         # A macro may need them as constant expressions, which their stand-ins in a question are not.
-        cpp = api_calls.calling(cpp)([api_calls.argument(unit, argument) for argument in arguments])
+        cpp = api_calls.calling(cpp)([api_arguments.plain(unit, argument) for argument in arguments])
         return api_calls.resolve(scope, [lambda _: cpp], [], mismatch)
-    if name._entry.kind in ("function", "macro") or isinstance(last_step, str):
-        return api_calls.resolve(scope, [api_calls.calling(cpp)], arguments, mismatch, variables)
-    if isinstance(type_ := type_names.of_python(unit, name), Scalar) and len(arguments) == 1:
+    return api_calls.resolve(scope, [api_calls.calling(cpp)], arguments, mismatch, variables)
+
+
+def refuse_keywords(keywords: Mapping[str, Operand]) -> None:
+    if keywords:
+        raise Refusal(f"a call of the API takes its arguments in order, and not by a name such as '{min(keywords)}'")
+
+
+def _new_object(scope: Scope, name: DeviceName, arguments: Sequence[Operand], fields: Mapping[str, Operand]) -> Operand:
+    unit, cpp = scope.unit, type_names.spelling(scope.unit, name)
+    type_, operands = type_names.of_python(unit, name), [*arguments, *fields.values()]
+    if isinstance(type_, Scalar) and len(arguments) == 1 and not fields:
         return conversions.explicit_cast(unit, arguments[0], type_)
-    made = api_calls.resolve(scope, [api_calls.calling(cpp), api_calls.calling(cpp, "{}")], arguments, mismatch)
-    if all(isinstance(argument, Constant) for argument in arguments):
-        made = replace(made, made_as=DeviceConstant(name, tuple(cast(Constant, part).value for part in arguments)))
+    if fields and arguments:
+        raise Refusal(f"{name!r} takes its arguments in order or its fields by name, but not both")
+    forms = [api_calls.calling(cpp), api_calls.calling(cpp, "{}")]
+    if fields:
+        forms = [api_calls.calling(type_names.maker(unit, name, tuple(fields), "inline"))]
+    made = api_calls.resolve(scope, forms, operands, f"{name!r} does not take ({values.describe_all(operands)})")
+    if all(isinstance(operand, Constant) for operand in operands):
+        constants = tuple(cast(Constant, operand).value for operand in operands)
+        made = replace(made, made_as=DeviceConstant(name, constants, tuple(fields)))
     return replace(made, type=type_names.spelled_as(made.type, cpp)) if type_ else made
 
 

@@ -125,7 +125,7 @@ class Expressions:
             return self._slice(owner, index_node)
         index = self.evaluate(index_node)
         if isinstance(owner, Constant) and isinstance(owner.value, DeviceName):
-            return Constant(owner.value[self._template_arguments(index)])
+            return constants.of_the_api(self._unit, owner.value[self._template_arguments(index)])
         if isinstance(owner, Constant) and isinstance(index, Constant):
             return constants.item(self._unit, owner.value, index.value)
         return members.element(self._scope, owner, index)

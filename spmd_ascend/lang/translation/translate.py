@@ -201,6 +201,8 @@ def _received(scope: Scope, node: ast.arg, parameter: Parameter | Constant) -> t
 def _head(scope: Scope, result: types.Type, parameters: Sequence[str]) -> list[Line]:
     function, start = scope.function, scope.function.at(scope.function.tree)
     words = [_QUALIFIERS.get(function.role) or _QUALIFIERS[scope.space]]
+    if "__mix__" in function.qualifiers:
+        words = ["__global__"]
     words += [f"{name}({value})" for name, value in function.qualifiers.items()]
     words += [] if function.role.is_kernel else ["inline"]
     text = f"{' '.join(words)} {result.cpp} {scope.symbol}({', '.join(parameters)})"

@@ -6,7 +6,7 @@ import re
 import typing
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from spmd_ascend.lang.device_names import DeviceConstant, DeviceName
 from spmd_ascend.lang.translation import types
 from spmd_ascend.lang.translation.clang_questions import Answer
 from spmd_ascend.lang.translation.types import ApiType, Array, Field, Memory, Pointer, Record, Scalar, TupleType, Type
-from spmd_ascend.lang.translation.unit import Unit
+from spmd_ascend.lang.translation.unit import Unit, question
 from spmd_ascend.lang.translation.wording import Refusal, python_words
 
 _PYTHON_TYPES: dict[object, Type] = {bool: types.PYTHON_BOOL, int: types.PYTHON_INT, float: types.PYTHON_FLOAT}
@@ -27,6 +27,9 @@ _SCALARS = {name: Scalar(dtype) for dtype, name in types.CPP_NAMES.items()}
 _MANUALS_NAMES = {
     "spmd::Pair<_Float16>": "half2",
     "spmd::Pair<__bf16>": "bfloat16x2_t",
+    "spmd::Pair<fp8_e4m3fn_t>": "float8_e4m3x2_t",
+    "spmd::Pair<fp8_e5m2_t>": "float8_e5m2x2_t",
+    "spmd::Pair<hifloat8_t>": "hifloat8x2_t",
     r"\bstd::tuple\b": "AscendC::Std::tuple",
     r"\bstd::integral_constant\b": "AscendC::Std::integral_constant",
     r"\b_Float16\b": "half",
@@ -151,12 +154,22 @@ def tuple_type(unit: Unit, items: Sequence[Type]) -> TupleType:
 def spelling(unit: Unit, name: DeviceName) -> str:
     """Its C++, with its template arguments."""
     unit.headers.update(filter(None, (name._entry.header, name._entry.second_header)))
-    steps = (f"::{step}" if isinstance(step, str) else template_arguments(unit, step) for step in name._steps)
-    return name._entry.spelling + "".join(steps)
+    text = name._entry.spelling
+    for step in name._steps:
+        if isinstance(step, str):
+            text += f"::{step}"
+            continue
+        listed = template_arguments(unit, step)
+        has_objects = any(isinstance(argument, DeviceConstant) for argument in step)
+        if has_objects and name._entry.kind == "type" and not unit.ask(f"sizeof({text}{listed})").type:
+            listed = template_arguments(unit, step, "&")  # a class may take the address of its config
+        text += listed
+    return text
 
 
-def template_arguments(unit: Unit, arguments: Sequence[object]) -> str:
-    return f"<{', '.join(_constant(unit, argument) for argument in arguments)}>" if arguments else ""
+def template_arguments(unit: Unit, arguments: Sequence[object], before_objects: str = "") -> str:
+    texts = [(before_objects if isinstance(item, DeviceConstant) else "") + _constant(unit, item) for item in arguments]
+    return f"<{', '.join(texts)}>" if arguments else ""
 
 
 def _constant(unit: Unit, value: object) -> str:
@@ -178,7 +191,34 @@ def _constant(unit: Unit, value: object) -> str:
 
 def constexpr_object(unit: Unit, made: DeviceConstant) -> str:
     type_, braces = spelling(unit, made.type), _constant(unit, made.arguments)
-    if not (answer := unit.ask(f"{type_}{braces}")).type:
+    value = f"{maker(unit, made.type, made.fields, 'constexpr')}({braces[1:-1]})" if made.fields else type_ + braces
+    if not (answer := unit.ask(value)).type:
         raise Refusal(f"{made!r} is not an object that the API can make: {python_words(answer.error)}")
     wanted = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", made.type._path[-1]).upper()
-    return unit.file.defined(type_ + braces, wanted, lambda name: [f"constexpr {type_} {name}{braces};"], False)
+    initialiser = f" = {value}" if made.fields else braces
+    return unit.file.defined(value, wanted, lambda name: [f"constexpr {type_} {name}{initialiser};"], False)
+
+
+def maker(unit: Unit, struct: DeviceName, fields: tuple[str, ...], specifier: Literal["inline", "constexpr"]) -> str:
+    """A function that takes these fields, and returns the struct with them set and the others at their defaults."""
+    cpp = spelling(unit, struct)
+    owner = ApiType(cpp, False, cpp)
+    made, *found = unit.ask_each([question(f"{cpp}{{}}"), *(question(f"a0.{name}", [owner]) for name in fields)])
+    if not made.type:
+        raise Refusal(f"{struct!r} takes its arguments only in order")
+    parameters, stores = [], []
+    for name, answer in zip(fields, found, strict=True):
+        if not answer.type or answer.type.startswith("const "):
+            raise Refusal(f"{struct!r} has no field '{name}' that can be set")
+        if isinstance(type_ := of_answer(answer), Array):
+            parameters.append(f"const {types.declaration(type_, f'(&{name})')}")
+            stores.append(f"    for (int32_t i = 0; i < {type_.length}; ++i) made.{name}[i] = {name}[i];")
+        else:
+            parameters.append(f"{type_.cpp} {name}")
+            stores.append(f"    made.{name} = {name};")
+
+    def lines(symbol: str) -> list[str]:
+        head = f"__callee__ {specifier} {cpp} {symbol}({', '.join(parameters)})"
+        return [head, "{", f"    {cpp} made{{}};", *stores, "    return made;", "}"]
+
+    return unit.file.defined((cpp, fields, specifier), f"Make{struct._path[-1]}", lines, is_users=False)

@@ -12,6 +12,7 @@ import numpy as np
 
 from host_runtime.device import Device
 from spmd_ascend.lang.translation import clang_questions, cpp_file, types
+from spmd_ascend.lang.translation.clang_questions import Question
 from spmd_ascend.lang.translation.cpp_file import CppFile
 from spmd_ascend.lang.translation.values import MAX_TABLE_ELEMENTS, LargeArray, fingerprint
 
@@ -35,6 +36,12 @@ def _support_functions() -> dict[str, str]:
 def _reference(type_: types.Type, name: str) -> str:
     is_table = isinstance(type_, types.Array) and type_.memory == "constant"
     return f"{'const ' if is_table else ''}{types.declaration(type_, f'(&{name})')}"
+
+
+def question(expression: str, operands: Sequence[types.Type] = (), number: str = "0") -> Question:
+    """In the expression, a0, a1 and so on are variables of the types in `operands`."""
+    parameters = ", ".join(_reference(type_, f"a{index}") for index, type_ in enumerate(operands))
+    return Question(parameters, cpp_file.without_line_marks(expression), number)
 
 
 class Unit:
@@ -76,10 +83,16 @@ class Unit:
         return self.file.defined(("support", name), name, lines, is_users=False)
 
     def ask(self, expression: str, operands: Sequence[types.Type] = (), number: str = "0") -> clang_questions.Answer:
-        """In the expression, a0, a1 and so on are variables of the types in `operands`."""
-        parameters = ", ".join(_reference(type_, f"a{index}") for index, type_ in enumerate(operands))
-        needed = self.file.needed_by(f"{parameters} {expression}")
-        texts = [cpp_file.exported_text(needed.values()), parameters, cpp_file.without_line_marks(expression)]
-        symbols = dict.fromkeys(re.findall(cpp_file.SYMBOL, " ".join(texts)))
+        return self.ask_each([question(expression, operands, number)])[0]
+
+    def ask_each(self, questions: Sequence[Question]) -> list[clang_questions.Answer]:
+        """Definitions get the same names in every kernel's questions, so that kernels share answers."""
+        text = " ".join(part for asked in questions for part in asked)
+        definitions = cpp_file.exported_text(self.file.needed_by(text).values())
+        symbols = list(dict.fromkeys(re.findall(cpp_file.SYMBOL, definitions + text)))
         names = {symbol: f"spmd_name{index}" for index, symbol in enumerate(symbols)}
-        return clang_questions.type_of(self.device, *(cpp_file.with_names(text, names) for text in texts), number)
+        named = tuple(Question(*(cpp_file.with_names(part, names) for part in asked)) for asked in questions)
+        return [
+            answer._replace(type=re.sub(r"spmd_name(\d+)", lambda name: symbols[int(name[1])], answer.type))
+            for answer in clang_questions.answers(self.device, cpp_file.with_names(definitions, names), named)
+        ]
