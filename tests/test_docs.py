@@ -49,11 +49,12 @@ def test_the_report_in_the_docs_is_what_check_prints(page, program):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/graphs.md"])
-def test_the_python_in_the_docs_runs(page):
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/python-kernels.md", "docs/graphs.md"])
+def test_the_python_in_the_docs_runs(page, tmp_path):
     snippets = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert snippets
-    done = subprocess.run([sys.executable, "-P", "-c", "\n".join(snippets)], cwd=ROOT, capture_output=True, text=True)
+    (script := tmp_path / "page.py").write_text("\n".join(snippets))
+    done = subprocess.run([sys.executable, script], cwd=ROOT, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
 
 

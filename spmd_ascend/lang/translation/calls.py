@@ -38,7 +38,7 @@ def of_function(scope: Scope, callee: Operand, call: Call) -> Operand:
         return _of_helper(scope, function, call)
     if isinstance(function, DeviceName):
         return device_calls.call_api(scope, function, arguments, keywords, _variables(scope, call))
-    are_constants = all(isinstance(operand, Constant) for operand in (*arguments, *keywords.values()))
+    are_constants = all(map(_is_known_to_python, (*arguments, *keywords.values())))
     if are_constants and builtin_calls.is_pure(function):
         named = {name: cast(Constant, operand).value for name, operand in keywords.items()}
         return operators.computed(cast(Any, function), *(cast(Constant, part).value for part in arguments), **named)
@@ -73,6 +73,10 @@ def of_method(scope: Scope, owner: Value, method: str, call: Call) -> Operand:
             device_calls.refuse_keywords(call.keywords)
             return api_calls.call_method(scope, owner, method, call.arguments, _variables(scope, call))
     raise Refusal(f"{owner.type} has no method '{method}' on the device")
+
+
+def _is_known_to_python(operand: Operand) -> bool:
+    return isinstance(operand, Constant) and not isinstance(operand.value, DeviceName)
 
 
 def _variables(scope: Scope, call: Call) -> list[Variable | None]:

@@ -14,7 +14,7 @@ from spmd_ascend.lang.translation import promotion, type_names, types, values
 from spmd_ascend.lang.translation.types import ApiType, Array, Pointer, Record, Scalar, TupleType, Type
 from spmd_ascend.lang.translation.unit import Unit
 from spmd_ascend.lang.translation.values import Constant, Operand, Place, Precedence, Text, Value, describe, scalar_of
-from spmd_ascend.lang.translation.wording import Refusal
+from spmd_ascend.lang.translation.wording import Refusal, python_words
 
 
 def number_as(constant: Constant, type_: Scalar) -> Any:
@@ -209,7 +209,7 @@ def _object_constant(unit: Unit, constant: Constant) -> Value:
     text = type_names.spelling(unit, value)
     if not (answer := unit.ask(text)).type:
         if answer.error_kind == "unsupported":
-            raise Refusal(answer.error, kind=answer.error_kind)
+            raise Refusal(python_words(answer.error), kind=answer.error_kind)
         raise Refusal(f"{value!r} is not a value", f"did you mean to call it, as {value!r}(...)?")
     return Value(text, type_names.of_answer(answer))
 
