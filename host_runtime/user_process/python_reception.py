@@ -46,21 +46,42 @@ class Listener(Protocol):
 
 @dataclass(eq=False)
 class Visit:
-    """A process, from its first use of the package until all that it has sent is heard."""
+    """A process, from its first use of the package until it and its `helpers` have ended."""
 
     id: int
     is_script: bool
     requests: socket.socket
+    helpers: Sequence[int] = ()
+    is_running: bool = True
+    answers: bool = True
     was_stopped: bool = False
     is_over: threading.Event = field(default_factory=threading.Event)
 
     def ask(self, request: Request) -> Any:
-        """None if it does not answer."""
-        with contextlib.suppress(OSError):
-            self.requests.settimeout(_PATIENCE_S)
-            python_channel.send(self.requests, request)
-            return python_channel.receive(self.requests)
+        """None if it does not answer, as when an extension keeps Python's other threads from running."""
+        if self.answers:
+            with contextlib.suppress(OSError):
+                self.requests.settimeout(_PATIENCE_S)
+                python_channel.send(self.requests, request)
+                return python_channel.receive(self.requests)
+        self.answers = False
         return None
+
+    def note_helpers(self, ids: Sequence[int]) -> None:
+        """In a namespace of its own, it has other ids for them, which are strangers' here."""
+        known = {*self.helpers, *process_tree.descendants(self.id)}
+        self.helpers = [helper for helper in ids if helper in known]
+
+    def helper_ids(self) -> set[int]:
+        """Those that are still running, with all below them."""
+        running = [helper for helper in self.helpers if process_tree.threads(helper)]
+        return {*running, *(below for helper in running for below in process_tree.descendants(helper))}
+
+    def see_off_helpers(self) -> None:
+        deadline = time.monotonic() + _PATIENCE_S
+        while self.helper_ids() and time.monotonic() < deadline:
+            time.sleep(0.01)
+        process_tree.kill(self.helper_ids())
 
 
 class PythonReception:
@@ -68,7 +89,6 @@ class PythonReception:
         self._listener, self._clock, self._report = listener, clock, report
         self._first_id = 0
         self._visits: dict[Visit, None] = {}
-        self._helpers: dict[Visit, Sequence[int]] = {}
         self._door = socket.socket(socket.AF_UNIX)
         self._door.bind(python_channel.door_of(run))
         self._door.listen(socket.SOMAXCONN)
@@ -79,12 +99,11 @@ class PythonReception:
         threading.Thread(target=self._admit_all, daemon=True).start()
 
     def running_ids(self) -> list[int]:
-        return [visit.id for visit in list(self._visits)]
+        return [visit.id for visit in list(self._visits) if visit.is_running]
 
     def helper_ids(self) -> set[int]:
-        """Those that are still running, with all below them. To kill one could leave Ray's files behind."""
-        running = [helper for ids in list(self._helpers.values()) for helper in ids if process_tree.threads(helper)]
-        return {*running, *(below for helper in running for below in process_tree.descendants(helper))}
+        """To kill one could leave Ray's files behind."""
+        return {helper for visit in list(self._visits) for helper in visit.helper_ids()}
 
     def wait_for_all(self) -> None:
         while visits := list(self._visits):
@@ -110,10 +129,8 @@ class PythonReception:
         """Call this once the processes have been killed. It returns when their helpers have ended too."""
         with contextlib.suppress(OSError), self._door:
             self._door.shutdown(socket.SHUT_RDWR)
-        deadline = time.monotonic() + _PATIENCE_S
-        while (self._visits or self.helper_ids()) and time.monotonic() < deadline:
-            time.sleep(0.01)
-        process_tree.kill(self.helper_ids())
+        for visit in list(self._visits):
+            visit.is_over.wait(2 * _PATIENCE_S)
 
     def _admit_all(self) -> None:
         with contextlib.suppress(OSError):
@@ -138,8 +155,10 @@ class PythonReception:
                 message = "a Python process cannot be understood, so it may have another release of spmd-ascend"
                 self._report(Finding("setup", f"{message}: {limits.explain(error)}", blames_machine=True))
             finally:
-                del self._visits[visit]
+                visit.is_running = False
                 requests.close()
+                visit.see_off_helpers()
+                del self._visits[visit]
                 visit.is_over.set()
 
     def _greet(self, connection: socket.socket, requests: socket.socket) -> None:
@@ -163,7 +182,7 @@ class PythonReception:
                     self._clock.start()
                     stops -= 1
                 elif isinstance(message, Helpers):
-                    self._helpers[visit] = message.ids
+                    visit.note_helpers(message.ids)
                 else:
                     self._listener.hear(visit, message)
         finally:

@@ -20,7 +20,8 @@ def register() -> None:
     """Call it for each new runtime, so that it is closed before what it depends on, such as the user's Ray."""
     atexit.unregister(_close_all)
     atexit.register(_close_all)
-    if command.orders().check:
+    orders = command.orders()
+    if orders.check or orders.seed is not None:
         os._exit = _close_and_exit
 
 
@@ -28,25 +29,26 @@ _exit_at_once = os._exit
 
 
 def _close_and_exit(status: int) -> NoReturn:
-    """Stands in for os._exit under a command's check, which needs the queued work to run.
+    """Stands in for os._exit under a command's check or seed, which need the queued work to run.
 
     A child of `multiprocessing` ends that way too.
     """
     try:
         for runtime in open_runtimes.newest_first():
             with contextlib.suppress(AclError, SetupError, ValueError):
-                runtime._leave(waits=False)
+                runtime._leave(waits=status == 0)
     finally:
         _exit_at_once(status)
 
 
 def _close_all() -> None:
     """A script that ended with an exception has failed already, and is not kept waiting for its kernels."""
-    has_failed, has_found = hasattr(sys, "last_value"), False
+    failure, has_found = getattr(sys, "last_value", None), False
+    has_failed = failure is not None
     try:
         for runtime in open_runtimes.newest_first():
             try:
-                runtime._leave(not has_failed, isinstance(getattr(sys, "last_value", None), KeyboardInterrupt))
+                runtime._leave(waits=not has_failed, was_interrupted=isinstance(failure, KeyboardInterrupt))
             except (AclError, SetupError, ValueError) as error:
                 text = tracebacks.text_of(error)
                 print(f"spmd-ascend: a Runtime was never closed, and close() would raise: {text}", file=sys.stderr)

@@ -72,7 +72,9 @@ class Mode:
             )
         if orders.profiles:
             mode = replace(mode, profiles=True, gives_profile=True)
-        return replace(mode, debugs=orders.debugs)
+        if orders.debugs:
+            mode = replace(mode, debugs=True, timeout=None)  # a kernel may stand at a breakpoint for any time
+        return mode
 
 
 def _warn_of_displaced(option: str, rival: str) -> None:

@@ -17,6 +17,7 @@ from host_runtime.device import Device
 from host_runtime.errors import SetupError
 from host_runtime.findings import Finding, count
 from host_runtime.program import Program
+from host_runtime.streams.tools import Tool
 from host_runtime.user_process.clients import Builder
 from host_runtime.user_process.process import Command, MainProcess, Script, Setting
 from spmd_ascend import device_profiles, outputs
@@ -77,7 +78,7 @@ class _Job:
 
     def run(self, report: Report) -> int:
         options = self._options
-        if self._linked or (self._script and home.path().exists()):
+        if self._linked or (self._script and home.path().exists()):  # with no toolkit, no program has been built
             home.ensure()  # the runtime library that programs load must be of this release
         elif not self._script:
             for file in self._files:
@@ -96,19 +97,21 @@ class _Job:
                 return self._unless_nothing_ran(self._stress(program, builder, machine, report), report)
             observations = self._observations(report)
             runtimes = ScriptRuntimes(self._orders, report, observations)
-            connect = functools.partial(machine.open, seeded=self._seed is not None)
-            setting = Setting(
-                self._device, connect, self._seed, self._check, [observations.tool] if observations else []
-            )
+            setting = self._setting(machine, [observations.tool] if observations else [])
             status = MainProcess(program, builder, setting, report, runtimes).run(self._command())
         if observations and not observations.conclude():
             return USAGE_ERROR
         status = self._unless_nothing_ran(self._conclude(status, report), report)
-        report.findings += [finding for error in runtimes.gave_up for finding in _findings_of(error)]
-        names = _kernel_names([program, *builder.programs] if isinstance(program, Program) else builder.programs)
-        return (
-            USAGE_ERROR if status == 0 and self._has_unmatched_pattern([*names, *runtimes.kernels], report) else status
-        )
+        for error in runtimes.gave_up:  # only now, as they are no findings of a check
+            report.findings += _findings_of(error)
+        built = [program, *builder.programs] if isinstance(program, Program) else builder.programs
+        if status == 0 and self._has_unmatched_pattern([*_kernel_names(built), *runtimes.kernels], report):
+            return USAGE_ERROR
+        return status
+
+    def _setting(self, machine: Machine, tools: Sequence[Tool]) -> Setting:
+        connect = functools.partial(machine.open, seeded=self._seed is not None)
+        return Setting(self._device, connect, self._seed, self._check, tools)
 
     def _unless_nothing_ran(self, status: int, report: Report) -> int:
         if status == 0 and self._script and not report.processes:

@@ -401,10 +401,30 @@ def test_a_script_ends_with_a_command_that_is_killed(tmp_path):
 @full
 def test_gdb_gets_the_commands_input(tmp_path):
     commands = "break <source>:3 if blockIdx.x == 5\ncontinue\nprint values[4]\ndelete\ncontinue\n"
-    text = "with Runtime():\n    ops.fill[8, 1](total)\nprint(total, repr(sys.stdin.read()))"
+    text = "with Runtime(timeout=1e-9):\n    ops.fill[8, 1](total)\nprint(total, repr(sys.stdin.read()))"
     result = run(tmp_path, "run", text, "--gdb", input=commands)
     assert (result.status, result.stdout) == (0, "[7 7 7 7 7 7 7 7] ''\n"), result.stderr
     assert "[block 5, thread (0, 0, 0)]" in result.stderr and "$1 = 7" in result.stderr
+
+
+@full
+def test_stress_starts_no_cluster_for_runtimes_and_says_so(tmp_path):
+    needs_tracing()
+    save(tmp_path, "with Runtime(nodes=2) as rt:\n    print(rt)")
+    result = run_command(tmp_path, "stress", "s.py", "--nodes", "2", "--workers", "1", "--seeds", "1")
+    assert (result.status, result.report["outcomes"][0]["stdout"]) == (0, "<Runtime ascend950, 1 worker, seed 1>\n")
+    assert "run on this machine, and not on the cluster" in result.stderr
+
+
+@full
+def test_a_script_has_runtimes_and_built_programs_in_one_report(tmp_path):
+    main = "int main() { aclrtSetDevice(0); built<<<1, 1>>>(); return aclrtSynchronizeDevice(); }"
+    (tmp_path / "op.asc").write_text(f'#include "acl/acl.h"\n__global__ void built() {{}}\n{main}')
+    subprocess.run([*COMMAND, "cc", "op.asc", "-o", "op"], cwd=tmp_path, check=True)
+    save(tmp_path, 'with Runtime(backend="local"):\n    ops.fill[8, 1](total)\nsys.exit(os.system("./op"))')
+    result = run_command(tmp_path, "run", "s.py", "--workers", "1", "--trace", "trace.json")
+    assert (result.status, [launch["kernel"] for launch in result.report["launches"]]) == (0, ["fill", "built"])
+    assert all(f"streams of {name}" in (tmp_path / "trace.json").read_text() for name in ("Runtime 1", "the programs"))
 
 
 @full
