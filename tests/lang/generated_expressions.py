@@ -93,7 +93,7 @@ def meeting_type(expressions):
 def meeting(text, choices):
     """The text gives one of the choices at run time."""
     type_ = meeting_type(choices)
-    return Expression(only_for_numpy(spelling(type_), f"({text})"), type_(1))
+    return Expression(only_for_numpy("equally_true", f"({text})", spelling(type_)), type_(1))
 
 
 def before_a_cast(operand, type_):
@@ -162,7 +162,7 @@ def and_or(word, first, *others):
     if first.is_constant:
         return replace(rest if bool(first.example) == (word == "and") else first, text=text)
     type_ = meeting_type([first, rest])
-    return Expression(only_for_numpy(spelling(type_), text), type_(1))
+    return Expression(only_for_numpy("equally_true", text, spelling(type_)), type_(1))
 
 
 def input_of(type_, index):
@@ -189,6 +189,7 @@ class Expressions:
             return first_accepted(self.leaf)
         weights = {
             self.arithmetic: 12,
+            self.divmod: 0.7,
             self.comparison: 3,
             self.chained_comparison: 1,
             self.membership: 1,
@@ -241,6 +242,12 @@ class Expressions:
 
     def arithmetic(self, depth):
         return arithmetic(self.random.choice(ARITHMETIC), *self.operands(2, depth))
+
+    def divmod(self, depth):
+        left, right = self.at_run_time(depth - 1), self.any(depth - 1)
+        quotient = arithmetic("//", left, right)
+        text = f"divmod({', '.join(operand_templates('//', left, right))})".format(left.text, right.text)
+        return limited(replace(quotient, text=f"{text}[{self.random.randrange(2)}]"))
 
     def comparison(self, depth):
         return comparison(self.random.choice(COMPARISONS), *self.operands(2, depth))

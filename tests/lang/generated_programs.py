@@ -100,12 +100,13 @@ class Function:
             self.augmented_element: 2,
             self.element_assignment: 1,
             self.tuple_assignment: 2,
+            self.tuple_variable: 0.7,
             self.local_array: 0.5,
             self.jump: 4 if self.loops else 0.5,
         }
         if self.depth < DEEPEST_BLOCK:
             compound = [self.branches, self.meeting_in_branches, self.for_loop, self.while_loop, self.accumulator]
-            weights |= dict.fromkeys([*compound, self.call], 2 / (1 + self.depth))
+            weights |= dict.fromkeys([*compound, self.call, self.call_with_meeting], 2 / (1 + self.depth))
         return first_accepted(lambda: self.random.choices(list(weights), list(weights.values()))[0]())
 
     def value(self):
@@ -207,6 +208,13 @@ class Function:
         lines = [f"{', '.join(target.text for target in targets)} = {', '.join(value.text for value in values)}"]
         return lines + [line for target in targets if "[" in target.text for line in self.show_array_of(target)]
 
+    def tuple_variable(self):
+        """It keeps the values that its items had, and may be indexed at run time."""
+        name, items, index = self.new_name(), [self.value(), self.value()], self.maker.integer_below(2)
+        chosen = expressions.meeting(f"{name}[{index.text}]", items)
+        lines = [f"{name} = {items[0].text}, {items[1].text}", f"seen(x, {chosen.text})", *self.assignment()]
+        return [*lines, f"{', '.join(self.name_for(item.type) for item in items)} = {name}"]
+
     def local_array(self):
         name, (_, type_) = self.new_name(), self.maker.array()
         index = expressions.cast(self.maker.integer_below(4), int)
@@ -229,7 +237,11 @@ class Function:
         heads = [f"if {tests[0].text}:", *(f"elif {test.text}:" for test in tests[1:])]
         if self.random.random() < 0.6:
             heads.append("else:")
-        return [line for head in heads for line in (head, *self.nested())]
+        lines, before = [], self.maker.variables
+        for head in heads:
+            self.maker.variables = dict(before)  # no branch may read what another made
+            lines += [head, *self.nested()]
+        return lines
 
     def meeting_in_branches(self):
         test, values = self.value(), [self.value(), self.maker.any(1)]
@@ -273,12 +285,13 @@ class Function:
         return [*lines, "else:", *self.nested()] if self.random.random() < 0.3 else lines
 
     def while_loop(self):
-        count, limit = self.define(self.new_name(), int), self.random.randint(1, 4)
+        test, limit = self.value(), self.random.randint(1, 4)
+        count = self.define(self.new_name(), int)
         self.read_only.add(count)
         if self.random.random() < 0.3:
             head = ["while True:", f"    {count} += 1", f"    if {count} > {limit}:", "        break"]
             return [f"{count} = 0", *head, *self.nested(is_loop=True)]
-        head = [f"while {count} < {limit} and {self.value().text}:", f"    {count} += 1"]
+        head = [f"while {count} < {limit} and {test.text}:", f"    {count} += 1"]
         return [f"{count} = 0", *head, *self.loop_body()]
 
     def accumulator(self):
@@ -292,6 +305,20 @@ class Function:
         lines = [f"{name} = {only_for_numpy(spelling(type_), start.text)}", f"for _ in range({self.bound().text}):"]
         lines += [f"    seen(x, {name})", f"    {step}", *self.nested(is_loop=True)]
         return [*lines, f"seen(x, {self.define(name, type_)})"]
+
+    def call_with_meeting(self):
+        """A new helper, whose two returns have tuples of different types."""
+        name, maker = self.new_helper_name(), Expressions(self.random, self.maker.types)
+        early, late = [maker.any(1), maker.at_run_time(1)], [maker.at_run_time(1), maker.any(1)]
+        results = [expressions.meeting_type(pair) for pair in zip(early, late, strict=True)]
+
+        def returning(items):
+            pairs = zip(results, items, strict=True)
+            return "return " + ", ".join(only_for_numpy(spelling(type_), item.text) for type_, item in pairs)
+
+        body = [f"if {maker.at_run_time(1).text}:", f"    {returning(early)}", returning(late)]
+        self.helpers.append(function_text(name, [], body))
+        return [f"{', '.join(map(self.name_for, results))} = {name}(x)"]
 
     def call(self):
         """A new helper, which returns one value or a tuple. Some of its arguments are given by name, in any order."""

@@ -107,6 +107,13 @@ def not_nan(value):
     return value
 
 
+def equally_true(value, type_):
+    """The value of `and`, `or` or a choice, in its one type. If it is only tested, the device may not convert it."""
+    if bool(type_(value)) != bool(value):
+        raise FloatingPointError
+    return type_(value)
+
+
 class MultipliedOut:
     """The base of a power of floats. The C library's pow may round even a square the other way."""
 
@@ -139,7 +146,7 @@ def meeting_type(examples, constants=()):
     return int
 
 
-_MAPPINGS = [saturated, truncated, MultipliedOut]
+_MAPPINGS = [saturated, truncated, equally_true, MultipliedOut]
 _GUARDS = [in_64_bits, small_count, integer_divisor, not_subnormal, exact_as_float, not_nan]
 NAMES = {"np": np, "ml_dtypes": ml_dtypes, **{function.__name__: function for function in (*_MAPPINGS, *_GUARDS)}}
 """The globals of a source."""
