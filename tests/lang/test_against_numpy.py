@@ -3,19 +3,23 @@
 Builds take seconds, so one kernel has many programs. Each runs on many inputs, and each run has a record of its own.
 """
 
+import inspect
 import itertools
 import runpy
 from dataclasses import dataclass
 from random import Random
 from types import SimpleNamespace
 
+import chosen_programs
 import numpy as np
 import numpy_oracle as oracle
 import pytest
-from generated_expressions import INPUTS_OF_A_TYPE, field_of, random_value
-from generated_programs import PAIRS_OF_TYPES, expression_program, operator_program, statement_program
+from generated_expressions import ARITHMETIC, INPUTS_OF_A_TYPE, field_of, random_value
+from generated_programs import PAIRS_OF_TYPES, expression_program, function_text, operator_program, statement_program
 
 import spmd_ascend
+from spmd_ascend.lang.translation import promotion
+from spmd_ascend.lang.translation.values import Constant, scalar_of
 
 pytestmark = pytest.mark.skipif(
     np.lib.NumpyVersion(np.__version__) < "2.0.0", reason="kernels promote types as NumPy 2 does, and NumPy 1 does not"
@@ -201,9 +205,31 @@ def generated(make, seeds, rows=32):
     return [prepared(name, make(seed, name), rows) for seed, name in names.items()]
 
 
+def chosen():
+    sources = {name: function_text(name, [], [inspect.cleandoc(body)]) for name, body in chosen_programs.BODIES.items()}
+    return [prepared(name, source, rows=32) for name, source in sources.items()]
+
+
+@pytest.mark.parametrize("sign", [sign for sign in ARITHMETIC if sign != "/"])
+def test_an_operator_takes_the_types_that_numpy_takes(sign):
+    for left, right in PAIRS_OF_TYPES:
+        try:
+            expected = scalar_of(Constant(eval(f"one {sign} other", {"one": left(1), "other": right(1)})))
+        except TypeError:
+            expected = None
+        one, other = scalar_of(Constant(left(1))), scalar_of(Constant(right(1)))
+        assert promotion.of_operator(sign, one, other) == expected, f"{one} {sign} {other}"
+
+
 def test_a_few_programs(tmp_path):
     programs = generated(statement_program, [1000, 1001]) + generated(expression_program, range(10_000, 10_030))
-    assert_like_numpy(programs, "threads", tmp_path)
+    assert_like_numpy(chosen() + programs, "threads", tmp_path)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("way", ["exported scalar code", "checked scalar code"])
+def test_chosen_programs(way, tmp_path):
+    assert_like_numpy(chosen(), way, tmp_path)
 
 
 @pytest.mark.full

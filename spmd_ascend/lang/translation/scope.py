@@ -17,7 +17,7 @@ from spmd_ascend.lang.translation import conversions, cpp_file, types
 from spmd_ascend.lang.translation.cpp_file import Line
 from spmd_ascend.lang.translation.types import Array, Pointer, Scalar, TupleType, Type
 from spmd_ascend.lang.translation.unit import Space, Unit
-from spmd_ascend.lang.translation.values import Constant, Operand, Place, Precedence, Tuple, Value
+from spmd_ascend.lang.translation.values import Constant, Operand, Place, Precedence, Tuple, Value, scalar_of
 from spmd_ascend.lang.translation.variables import Assignment, Variable, Variables
 from spmd_ascend.lang.translation.wording import Refusal
 
@@ -53,9 +53,13 @@ class Scope:
         self.annotated: dict[str, Type] = {}
         self.passed_by_reference: dict[Variable, Scalar] = {}
         """The API may change these, so they are never constants. A Python number among them gets the type here."""
+        self._read_as_constants: set[Variable] = set()
+        self._changing: set[Variable] = set()
+        """Python's numbers, such as counters, that a pass took for constants before it saw them change."""
         self.start_pass()
 
     def start_pass(self) -> None:
+        self._drop_wrong_guesses()
         self.lines: list[Line] = []
         self.static_arrays: list[Line] = []
         self.refusals: list[Refusal] = []
@@ -63,8 +67,22 @@ class Scope:
         self.storage: dict[Variable, Value] = {}
         self._in_scope: list[_Declared] = []
 
+    def _drop_wrong_guesses(self) -> None:
+        """`n / 2` has another type if n is a constant, and a loop would hand that type on from pass to pass."""
+        guessed, self._read_as_constants = self._read_as_constants, set()
+        changing = {variable for variable in guessed if self._is_a_changing_python_number(variable)}
+        if changing:
+            self._changing |= changing
+            self.assigned.clear()
+            self.returned.clear()
+
+    def _is_a_changing_python_number(self, variable: Variable) -> bool:
+        scalars = map(scalar_of, self._operands_of(variable))
+        return all(scalar and scalar.weak for scalar in scalars) and self.stands_for(variable) is None
+
     def findings_so_far(self) -> object:
-        return dict(self.assigned), dict(self.returned), dict(self.annotated), dict(self.passed_by_reference)
+        findings = self.assigned, self.returned, self.annotated, self.passed_by_reference, self._changing
+        return [found.copy() for found in findings]
 
     def emit(self, text: str, compiled: str | None = None, only_for: str = "") -> None:
         self.lines.append(Line(text, self.location, compiled, only_for))
@@ -134,7 +152,9 @@ class Scope:
     def stands_for(self, variable: Variable) -> Operand | None:
         """A variable needs no storage if it is always one constant, or another name for one array or object."""
         first, *others = self._operands_of(variable)
-        if variable in self.passed_by_reference or any(other != first for other in others):
+        if variable in self.passed_by_reference or variable in self._changing:
+            return None
+        if any(other != first for other in others):
             return None
         if isinstance(first, Constant):
             return first
@@ -158,6 +178,8 @@ class Scope:
         if (variable := self.variables.of.get(node)) is None:
             raise Refusal(f"'{node.id}' is read before it has a value")
         if (operand := self.stands_for(variable)) is not None:
+            if isinstance(operand, Constant):
+                self._read_as_constants.add(variable)
             return operand
         return self.stored(variable, self.type_of(variable))
 
