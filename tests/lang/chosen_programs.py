@@ -8,6 +8,15 @@ BODIES = {
         seen(x, x.int32[1] * 4 // 2)
         seen(x, (x.int64[0] << 63) // (x.int64[1] | -1))
         """,
+    "narrow_types_wrap_and_round_at_each_step": """
+        seen(x, (x.int8[0] + x.int8[1]) >> 1)
+        seen(x, x.uint16[0] * x.uint16[1] // 3)
+        seen(x, -x.int16[0] > 0)
+        seen(x, ~x.uint8[0] % 7)
+        seen(x, (x.bool[0] + x.bool[1]) * 3)
+        seen(x, x.float16[0] * x.float16[1] - x.float16[0])
+        seen(x, x.bfloat16[0] * x.bfloat16[1] - x.bfloat16[0])
+        """,
     "signed_with_unsigned": """
         seen(x, «np.float32(»x.uint64[0]«)» / «np.float32(»x.int8[0]«)»)
         seen(x, seen(x, x.uint64[0]) > seen(x, x.int64[0]))
