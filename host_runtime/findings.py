@@ -121,10 +121,17 @@ def kept_sources() -> dict[str, bytes]:
 def source_line(location: Location) -> bytes:
     file = Path(location.file)
     try:
-        content = _compiled.get(location.file) or (file.read_bytes() if file.is_file() else b"")
+        content = _compiled.get(location.file) or (file.read_bytes() if file.is_file() else _cell(location.file))
         return content.removeprefix(b"\xef\xbb\xbf").splitlines()[location.line - 1]
     except (OSError, IndexError):
         return b""
+
+
+def _cell(name: str) -> bytes:
+    """A notebook's cell has the name of a file that does not exist, and IPython leaves its text in linecache."""
+    import linecache
+
+    return "".join(linecache.getlines(name)).encode(errors="replace") if name in linecache.cache else b""
 
 
 def printable(text: bytes) -> str:

@@ -75,7 +75,8 @@ class DeviceFunction:
             is_indented = block[:1].isspace()
             tree = ast.parse(f"if 1:\n{block}" if is_indented else block).body[0]
         except (OSError, SyntaxError, IndexError):
-            message = f"Python has not kept the source of {self.name}: define it in a file or in a notebook's cell"
+            advice = "define it in a file, or in a notebook's cell that does not start with %%"
+            message = f"Python has not kept the source of {self.name}: {advice}"
             raise CompileError([broken_rule(message, start)]) from None
         tree = tree.body[0] if isinstance(tree, ast.If) else tree
         if isinstance(tree, ast.AsyncFunctionDef):

@@ -181,7 +181,7 @@ def test_a_notebooks_cell_is_quoted(name, monkeypatch):
     """IPython leaves the text of a cell in linecache, under a name of one of these forms."""
     cell = SCRIPT.replace("ac.blockIdx.x * 8 + ", "").replace("workers=1", "workers=1, check=True")
     monkeypatch.setitem(linecache.cache, name, (len(cell), None, cell.splitlines(keepends=True), name))
-    with pytest.raises(spmd_ascend.AclError, match=r":9 \| x\[ac.threadIdx.x\] = product"):
+    with pytest.raises(spmd_ascend.AclError, match=r"(?s):9 \| x\[ac.threadIdx.x\] = product.*:12 \| scale"):
         exec(compile(ast.parse(cell), name, "exec"), {"__name__": "__main__"})
 
 
