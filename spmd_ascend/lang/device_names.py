@@ -70,7 +70,8 @@ class DeviceConstant:
     """If the arguments are given by name, these are the names."""
 
     def __repr__(self) -> str:
-        return f"{self.type!r}({_listed(self.arguments)})"
+        named = (f"{field}={_listed((value,))}" for field, value in zip(self.fields, self.arguments, strict=False))
+        return f"{self.type!r}({', '.join(named) or _listed(self.arguments)})"
 
 
 def _listed(values: tuple[object, ...]) -> str:

@@ -11,6 +11,10 @@ import pytest
 
 import spmd_ascend
 from spmd_ascend import lang as ac
+from spmd_ascend.bindings import settings
+from spmd_ascend.lang import api_names
+from spmd_ascend.lang.translation import type_names
+from spmd_ascend.lang.translation.unit import Unit, question
 
 full = pytest.mark.full
 bfloat16 = ml_dtypes.bfloat16
@@ -173,8 +177,16 @@ def test_vector_calls_with_modes_lists_and_results_by_reference():
     assert counts.tolist() == [64, 32]
 
 
+QUEUE = ac.TQueConfig(bufferNumber=1)
+
+
+@ac.aicore
+def put(to, value):
+    to[0] = value
+
+
 @full
-def test_copies_whose_parameters_hold_arrays():
+def test_copies_whose_parameters_hold_arrays_and_scalar_helpers():
     @ac.vector_kernel
     def copies(x: ac.gm[np.float32], out: ac.gm[np.float32], rows: int):
         ub = ac.LocalMemAllocator[ac.Hardware.UB]()
@@ -199,14 +211,14 @@ def test_copies_whose_parameters_hold_arrays():
         out[4 * N + 1] = ac.Crd2Idx(ac.MakeCoord(2, 3), layout) + ac.Std.get[0](layout.GetShape())
         out[4 * N + 2] = ac.Std.max(rows, 5) + ac.CeilDivision(rows, 3) + ac.GetBitCount[1](0xFF00000000000000)
         out[4 * N + 3] = ac.Std.is_same_v[np.float16, ac.half] + ac.Std.is_integral[np.int8].value * 2
+        out[4 * N + 4] = layout(ac.MakeCoord(1, 2)) + y(0) + QUEUE.bufferNumber
+        ac.Async[ac.EngineType.AIV, put](out + 4 * N + 5, rows)
 
     out = np.ones((5, N), np.float32)
     run(copies, (1, 4096), X, out, 8)
     strided = np.array([X[:8], X[32:40]])
-    assert_rows(out, X.reshape(8, 16).T, [0.5, *X[:16:2]], [X[16:24], X[32:40]], strided + 1, [256, 19, 19, 3])
-
-
-QUEUE = ac.TQueConfig(bufferNumber=1)
+    scalars = [256, 19, 19, 3, 7 + X[0], 8]
+    assert_rows(out, X.reshape(8, 16).T, [0.5, *X[:16:2]], [X[16:24], X[32:40]], strided + 1, scalars)
 
 
 @ac.aicore
@@ -425,9 +437,10 @@ def test_simt_maths_warps_short_vectors_and_groups():
         pair = ac.__hfmax2(ac.__floats2half2_rn(value, 2), ac.make_half2(0.5, 2), ac.make_half2(1, 1))
         out[5 * N] = (pair * pair).y + ac.__hadd(pair.x, 1) + ac.__bfloat162float(ac.hsqrt(bfloat16(16)))
         packed = ac.__asc_cvt_float2_to_fp8x2(ac.make_float2(value, 0), ac.__ASC_SATFINITE, ac.__ASC_E4M3)
-        store = ac.ubuf_array(np.uint16, N)
-        store[t] = packed
-        out[6 * N] = widened(ac.ubuf[ac.float8_e4m3x2_t](store)[t]).x
+        pairs = ac.ubuf_array(np.uint16, N)
+        pairs[t] = packed
+        generic = ac.__cvta_ubuf_to_generic(ac.__cvta_generic_to_ubuf(pairs))
+        out[6 * N] = widened(ac.ubuf[ac.float8_e4m3x2_t](generic)[t]).x
         block = groups.this_thread_block()
         tile = groups.tiled_partition[8](block)
         block.sync()
@@ -489,6 +502,18 @@ def test_atomics_on_each_type_and_dynamic_ub():
 
 
 @full
+def test_each_class_has_a_name_of_the_manual():
+    """A type that a call gives is spelled as clang names it, wherever the export declares a variable of it."""
+    unit = Unit(settings.load_device(None))
+    scopes = [(), ("Reg",), ("Simt",), ("cooperative_groups",)]
+    entries = [api_names.find((*scope, name)) for scope in scopes for name in api_names.names_in(scope)]
+    asked = [question(f"*static_cast<{entry.spelling}*>(nullptr)") for entry in entries if entry.kind == "type"]
+    spellings = [type_names.of_answer(answer).cpp for answer in unit.ask_each(asked) if answer.type]
+    assert len(spellings) > 100
+    assert [spelling for spelling in spellings if re.search(NOT_THE_MANUALS, spelling)] == []
+
+
+@full
 def test_printf_and_dumps(capfd):
     @ac.vector_kernel
     def talk(x: ac.gm[np.float32], n: int):
@@ -502,6 +527,7 @@ def test_printf_and_dumps(capfd):
     assert len(re.findall(r"\[3\.50*, ?4\.50*\]", printed)) == 2
 
 
+TOO_LONG = ac.DataCopyParams(blockLen=70000)
 TAKES = "this call takes {} where it is given {}, which does not fit".format
 NO_FLOAT = "this call takes int32 where it is given float32; help: divide with //, or cast it with int()"
 IN_BRACKETS = "; help: its template arguments, which go in [], may be missing or wrong"
@@ -518,6 +544,7 @@ WRONG_CALLS = {
     "ac.Abs(halves, halves, [-1, 0], 1, ())": TAKES("uint64", -1),
     "ac.Muls(whole, whole, n / 2, 32)": NO_FLOAT,
     "ac.Add(halves, halves, halves, n / 2)": NO_FLOAT,
+    "ac.asc_loadalign(lanes, ac.ubuf[np.int16](0), n / 2)": NO_FLOAT,
     "ac.DataCopyParams(blockLength=1)": "ac.DataCopyParams has no field 'blockLength' that can be set",
     "ac.dim3(1, y=1)": "ac.dim3 takes its arguments in order or its fields by name, but not both",
     "ac.Nop(cycles=1)": "a call of the API takes its arguments in order, and not by a name such as 'cycles'",
@@ -528,6 +555,17 @@ WRONG_CALLS = {
         "this operation does not take this element type on the chosen chip"
     ),
     "ac.Reg.UpdateMask[np.int16](n - 1)": "this call changes the int that it is given, so that must be a variable",
+    "ac.GetReduceMaxMinCount(one, two)": (
+        "ac.GetReduceMaxMinCount does not take (float, float): the chosen chip does not have this call"
+    ),
+    "ac.__hadd(one, two)": (
+        "ac.__hadd does not take (float, float) exactly, and has several forms that are as near; help: cast the numbers"
+    ),
+    "ac.expf(1e40)": TAKES("float32", 1e40),
+    "ac.Abs(TOO_LONG)": "a number in ac.DataCopyParams(blockLen=70000) does not fit in uint16",
+    "ac.Abs(ac.TQue[ac.TPosition.VECIN, 1, QUEUE]())": "ac.Abs does not take (TQue[TPosition.VECIN, 1, ...])",
+    "ac.Abs(ac.GlobalTensor[np.int8]().GetPhyAddr())": "ac.Abs does not take (read-only gm[int8])",
+    "halves()": "a LocalTensor[float16] cannot be called with ()",
     "halves.GetLenght()": "ac.LocalTensor.GetLenght is not emulated yet, or is not a name in Ascend C",
     "ac.make_int2(1, 2).length()": "int2 has no attribute 'length'",
     "ac.TQue[ac.TPosition.VECIN]()": f"ac.TQue[ac.TPosition.VECIN] does not take (){IN_BRACKETS}",
@@ -544,10 +582,10 @@ def test_a_wrong_call_gets_one_sentence(call, tmp_path):
 @ac.vector_kernel
 def wrong(x: ac.gm[np.int32], n: int):
     small, whole, halves = ac.LocalTensor[np.int8](), ac.LocalTensor[np.int32](), ac.LocalTensor[np.float16]()
-    lanes, mask = ac.Reg.RegTensor[np.int16](), ac.Reg.MaskReg()
+    lanes, mask, one, two = ac.Reg.RegTensor[np.int16](), ac.Reg.MaskReg(), 1.5, 2.5
     {call}
 """)
-    kernel = runpy.run_path(str(tmp_path / "wrong.py"), {"ac": ac, "np": np})["wrong"]
+    kernel = runpy.run_path(str(tmp_path / "wrong.py"), globals())["wrong"]
     with pytest.raises(spmd_ascend.CompileError) as refusal:
         print(kernel.source)
     (finding,) = refusal.value.findings

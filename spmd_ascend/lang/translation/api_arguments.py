@@ -92,8 +92,9 @@ def _by_reference(operands: Sequence[Operand]) -> Iterator[Passing]:
     ]
     for subset in dict.fromkeys([*itertools.combinations(placeless, 1), *_subsets(placeless)]):
         numbers = {position: scalars[position] for position in subset if position in scalars}
-        for type_ in (*_INTEGERS, types.INT64, types.FLOAT32):
-            yield Passing({at: type_ if own.weak else own for at, own in numbers.items()}, {}, subset)
+        for integer in (*_INTEGERS, types.INT64):
+            instead = {types.PYTHON_INT: integer, types.PYTHON_FLOAT: types.FLOAT32, types.PYTHON_BOOL: types.BOOL}
+            yield Passing({position: instead.get(own, own) for position, own in numbers.items()}, {}, subset)
 
 
 def items_in(operand: Operand) -> tuple[Operand, ...] | None:
@@ -108,7 +109,7 @@ def element_types(operands: Iterable[Operand]) -> list[Scalar]:
     for type_ in (operand.type for operand in operands if isinstance(operand, Value)):
         if isinstance(type_, Pointer | Array):
             found.append(type_.element)
-        elif isinstance(type_, ApiType) and (first := re.search(r"<(\w+)", type_.name)):
+        elif isinstance(type_, ApiType) and (first := re.search(r"<(?:AscendC::TensorTrait<)?(\w+)", type_.name)):
             found.append(type_names.of_answer(Answer(first[1])))
     return [type_ for type_ in dict.fromkeys(found) if isinstance(type_, Scalar)]
 
@@ -116,7 +117,7 @@ def element_types(operands: Iterable[Operand]) -> list[Scalar]:
 def plain(unit: Unit, operand: Operand) -> Value:
     """A Python number is what a C++ programmer would write: an `int` or a `float`."""
     if scalar_of(operand) == types.PYTHON_FLOAT:
-        return conversions.converted(unit, operand, types.FLOAT32)
+        return number_for(unit, operand, types.FLOAT32)
     if isinstance(operand, Constant):
         if isinstance(operand.value, str) or operand.value is None:
             return Value("nullptr" if operand.value is None else cpp_file.string_literal(operand.value), TEXT)

@@ -70,17 +70,31 @@ class _Way:
         stand_ins = [replaced.get(index) or _stand_in(index, leaf.passed) for index, leaf in enumerate(self.leaves)]
         return question(self.text(stand_ins), [leaf.passed.type for leaf in self.leaves])
 
-    def confirm(self) -> tuple[Answer, dict[int, Scalar]]:
-        """Also gives the numbers that are values of elements, by the indices of their leaves.
+    def has_needless_reference(self) -> bool:
+        """If so, clang took it only for the types of its numbers, and those were chosen for variables."""
+        if not self.passing.by_reference:
+            return False
+        by_value = _Way(self._unit, self._write, self._operands, replace(self.passing, by_reference=()))
+        return bool(self._unit.ask_each([by_value.question])[0].type)
 
-        A parameter may take any type, and convert it inside. It is for an element if the call takes an object that
-        converts only to that, and does not take one that converts to nothing.
+    def _hidden_types(self, leaf: _Leaf) -> list[Scalar]:
+        """What a call on elements may make of a number: an element, or a count where it was given a float."""
+        number, elements = scalar_of(self._operands[leaf.position]), api_arguments.element_types(self._operands)
+        if not number or not elements:
+            return []
+        counts = [types.INT32, types.UINT32] if number.is_float else []
+        return [type_ for type_ in dict.fromkeys([*elements, *counts]) if type_.cpp != leaf.passed.type.cpp]
+
+    def confirm(self) -> tuple[Answer, dict[int, Scalar]]:
+        """Also gives the types that numbers are converted to inside the call, by the indices of their leaves.
+
+        A parameter may take any type. It is for a T if the call takes an object that converts only to T, and does not
+        take one that converts to nothing.
         """
         probes: dict[tuple[int, Type], Question] = {}
-        for index, (position, _, passed) in enumerate(self.leaves):
-            others = [type_ for type_ in api_arguments.element_types(self._operands) if type_.cpp != passed.type.cpp]
-            if others and scalar_of(self._operands[position]):
-                for type_ in list[Type]([*others, types.Void()]):
+        for index, leaf in enumerate(self.leaves):
+            if suspects := self._hidden_types(leaf):
+                for type_ in list[Type]([*suspects, types.Void()]):
                     offered = Value(f"{clang_questions.ONLY}<{type_.cpp}, {index}>()", type_)
                     probes[index, type_] = self._question({index: offered})
         answer, *probed = self._unit.ask_each([self.question, *probes.values()])
@@ -108,12 +122,13 @@ def resolve(
     """The first of `forms` that clang takes. `variables` has the variable of each operand that is just a name."""
     failures = []
     for way in _likely_ways(scope.unit, forms, operands):
-        answer, elements = way.confirm()
-        if answer.type:
+        answer, hidden = way.confirm()
+        if not answer.type:
+            failures.append(answer)
+        elif not way.has_needless_reference():
             _note_changes(scope, way.passing, operands, dict(enumerate(variables)))
-            given = _arguments(scope, way, answer, elements)
+            given = _arguments(scope, way, answer, hidden)
             return _result(way.text(given), answer, given)
-        failures.append(answer)
     raise _refusal(next((answer for answer in failures if answer.error_kind == "assertion"), failures[0]), mismatch)
 
 
@@ -125,8 +140,11 @@ def _likely_ways(unit: Unit, forms: Sequence[Write], operands: Sequence[Operand]
     for way in ways:
         distinct.setdefault(way.question, way)
     if len(distinct) > 1:
-        sifted = zip(distinct.values(), unit.ask_each(list(distinct)), strict=True)
-        yield from [way for way, answer in sifted if answer.type][:_MOST_WAYS_TO_CONFIRM]
+        sifted = list(zip(distinct.values(), unit.ask_each(list(distinct)), strict=True))
+        taken = [way for way, answer in sifted if answer.type]
+        # One that the API itself rejects has a better reason to give than the first, which lacks its references.
+        rejected = [way for way, answer in sifted if way.passing.by_reference and answer.error_kind == "assertion"]
+        yield from [*taken, *rejected][:_MOST_WAYS_TO_CONFIRM]
 
 
 def _note_changes(
@@ -140,7 +158,7 @@ def _note_changes(
         scope.passed_by_reference[variable] = passing.numbers[position]
 
 
-def _arguments(scope: Scope, way: _Way, answer: Answer, elements: Mapping[int, Scalar]) -> list[Value]:
+def _arguments(scope: Scope, way: _Way, answer: Answer, hidden: Mapping[int, Scalar]) -> list[Value]:
     """The C++ of each leaf."""
     unit, given = scope.unit, list[Value]()
     lossy = {index: type_names.of_answer(Answer(name)) for index, name in answer.conversions}
@@ -149,7 +167,7 @@ def _arguments(scope: Scope, way: _Way, answer: Answer, elements: Mapping[int, S
             # A call with no result is a whole statement, so only an earlier argument could run before the items.
             may_come_first = answer.type == "void" and not any("(" in value.text for value in given)
             passed = api_arguments.array_of(scope, api_arguments.items_in(operand) or (), array, may_come_first)
-        elif exact := elements.get(index) or way.passing.numbers.get(position):
+        elif exact := hidden.get(index) or way.passing.numbers.get(position):
             passed = api_arguments.number_for(unit, operand, exact)
         elif isinstance(parameter := lossy.get(index), Scalar) and scalar_of(operand):
             converted = api_arguments.shortest(operand, api_arguments.number_for(unit, operand, parameter))
@@ -167,7 +185,8 @@ def _memory_of(type_: Type) -> Memory | None:
 
 def _result(text: str, answer: Answer, operands: Sequence[Value]) -> Value:
     """A pointer or a reference leads into the memory of the first operand that has one."""
-    memory: Memory = next((found for operand in operands if (found := _memory_of(operand.type))), "gm")
+    unknown: Memory = "local" if answer.type == "void *" else "gm"
+    memory = next((found for operand in operands if (found := _memory_of(operand.type))), unknown)
     type_ = type_names.of_answer(answer, memory)
     if isinstance(type_, Pointer) and types.has_identity(type_.element):  # such as the TPipe
         type_ = replace(type_, memory="local")
@@ -210,3 +229,13 @@ def call_method(
 
     mismatch = f"{owner.type}.{python_words(method)} does not take ({values.describe_all(operands)})"
     return resolve(scope, [write], [owner, *operands], mismatch, [None, *variables])
+
+
+def call_object(scope: Scope, callee: Value, operands: Sequence[Operand]) -> Value:
+    """Such as `layout(coordinates)`."""
+
+    def write(given: Sequence[Value]) -> str:
+        return calling(given[0].within(Precedence.POSTFIX))(given[1:])
+
+    mismatch = f"a {callee.type} cannot be called with ({values.describe_all(operands)})"
+    return resolve(scope, [write], [callee, *operands], mismatch)

@@ -31,6 +31,9 @@ class Call(NamedTuple):
 
 
 def of_function(scope: Scope, callee: Operand, call: Call) -> Operand:
+    if isinstance(callee, Value) and isinstance(callee.type, ApiType):
+        device_calls.refuse_keywords(call.keywords)
+        return api_calls.call_object(scope, callee, call.arguments)
     if not isinstance(callee, Constant):
         raise Refusal(f"a {describe(callee)} cannot be called")
     function, (_, arguments, keywords) = callee.value, call

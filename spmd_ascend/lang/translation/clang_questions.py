@@ -45,7 +45,7 @@ _SHOWN = re.compile(r"'spmd_show<(.*), (true|false), (-?\d+)L*>' is deprecated")
 _ABOUT_TEMPLATE_ARGUMENTS = re.compile("couldn't infer|explicitly-specified|template arguments|non-type template")
 _CONVERSION = re.compile(
     rf"question\d+:{_STATEMENT_LINE}:(\d+): warning: "
-    r"(.*(?:conversion|narrowed).* to (?:type )?'(.*?)'(?: \(aka '(.*?)'\))?)"
+    r"(.*(?:conversion|narrowed).* to (?:type )?'(.*?)'(?: \(aka '(.*?)'\))?.*)"
 )
 
 
@@ -77,6 +77,7 @@ class Answer(NamedTuple):
     `error_kind` is that of a finding. Or it is "assertion" if the call exists and itself rejects its operands, or
     "template" if its template arguments may be at fault.
     `conversions` has the index of each operand that may lose its value in the call, with the type that it becomes.
+    A constant in the expression that does lose its value has the index -1.
     """
 
     type: str
@@ -125,8 +126,8 @@ def _answer(question: Question, messages: Sequence[str]) -> Answer:
     for column, message, type_, canonical in _CONVERSION.findall(said):
         if operand := re.match(r"(?:std::move\()?a(\d+)", question.statement[int(column) - 1 :]):
             conversions.append((int(operand[1]), canonical or type_))
-        elif "narrowed" in message:
-            return Answer("", error=message, error_kind="compile")
+        elif "narrowed" in message or "changes" in message:
+            conversions.append((-1, canonical or type_))
     return Answer(shown[1], shown[2] == "true", int(shown[3]), conversions=conversions)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from spmd_ascend.lang.device_names import DeviceName
+from spmd_ascend.lang.device_names import DeviceConstant, DeviceName
 from spmd_ascend.lang.functions import DeviceFunction
 from spmd_ascend.lang.translation import conversions, operators, type_names, types
 from spmd_ascend.lang.translation.types import Scalar
@@ -36,7 +36,11 @@ def item(unit: Unit, owner: Any, index: object) -> Operand:
     return of_the_api(unit, found.value) if isinstance(found.value, DeviceName) else found
 
 
-def is_api_value(value: object) -> bool:
+def has_fields_on_the_device(value: object) -> bool:
+    return isinstance(value, DeviceConstant) or _is_api_value(value)
+
+
+def _is_api_value(value: object) -> bool:
     """Such as `threadIdx`, `warpSize` or a member of an enum."""
     return isinstance(value, DeviceName) and value._entry.kind == "value"
 
@@ -53,7 +57,7 @@ def _operand(unit: Unit, value: object, name: str) -> Operand:
 
 def of_the_api(unit: Unit, name: DeviceName) -> Operand:
     """A constant integer or bool of the API becomes Python's, so that it can size an array or choose a branch."""
-    may_be_a_value = is_api_value(name) or any(isinstance(step, str) for step in name._steps)
+    may_be_a_value = _is_api_value(name) or any(isinstance(step, str) for step in name._steps)
     if not may_be_a_value or not unit.ask(type_names.spelling(unit, name)).type:  # it may still lack its []
         return Constant(name)
     value = conversions.as_value(unit, Constant(name))

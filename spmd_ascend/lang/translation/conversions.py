@@ -271,7 +271,7 @@ def explicit_cast(unit: Unit, operand: Operand, type_: Type) -> Operand:
     value = Value("nullptr", type_) if values.is_none(operand) else as_value(unit, operand)
     source = decayed(value.type)
     if isinstance(type_, Pointer):
-        if isinstance(source, Pointer) and source.memory == type_.memory:
+        if isinstance(source, Pointer) and (source.memory == type_.memory or isinstance(source.element, types.Void)):
             return pointer_cast(value, replace(type_, is_volatile=source.is_volatile))
         if isinstance(source, Scalar) and source.is_integer:
             return pointer_cast(converted(unit, value, types.UINT64), type_)

@@ -17,6 +17,7 @@ from spmd_ascend.lang.translation.values import Constant, Operand, Value
 from spmd_ascend.lang.translation.variables import Variable
 from spmd_ascend.lang.translation.wording import Refusal
 
+_VF_STARTERS = ("asc_vf_call", "VF_CALL")
 _OWN_SPACES = {
     Role.SIMT_VF: Space.THREAD,
     Role.SIMD_VF: Space.REGISTERS,
@@ -90,11 +91,13 @@ def call_api(
     if name._entry.kind in ("type", "enum") and not isinstance(last_step, str):
         return _new_object(scope, name, arguments, keywords)
     refuse_keywords(keywords)
-    if last_step and isinstance(last_step[0], DeviceFunction):
-        return _start_vf(scope, name, last_step[0], arguments)
+    if function := next((item for item in last_step if isinstance(item, DeviceFunction)), None):
+        if name._path[-1] in _VF_STARTERS:
+            return _start_vf(scope, name, function, arguments)
+        return _call_through(scope, name, function, arguments)
     if name._entry.kind in ("namespace", "value"):
         raise Refusal(f"{name!r} is not a function")
-    cpp, mismatch = type_names.spelling(unit, name), f"{name!r} does not take ({values.describe_all(arguments)})"
+    cpp, mismatch = type_names.spelling(unit, name), _mismatch(name, arguments)
     if name._entry.kind == "macro" and all(isinstance(argument, Constant) for argument in arguments):
         # A macro may need them as constant expressions, which their stand-ins in a question are not.
         cpp = api_calls.calling(cpp)([api_arguments.plain(unit, argument) for argument in arguments])
@@ -117,18 +120,30 @@ def _new_object(scope: Scope, name: DeviceName, arguments: Sequence[Operand], fi
     forms = [api_calls.calling(cpp), api_calls.calling(cpp, "{}")]
     if fields:
         forms = [api_calls.calling(type_names.maker(unit, name, tuple(fields), "inline"))]
-    made = api_calls.resolve(scope, forms, operands, f"{name!r} does not take ({values.describe_all(operands)})")
+    made = api_calls.resolve(scope, forms, operands, _mismatch(name, operands))
     if all(isinstance(operand, Constant) for operand in operands):
         constants = tuple(cast(Constant, operand).value for operand in operands)
         made = replace(made, made_as=DeviceConstant(name, constants, tuple(fields)))
     return replace(made, type=type_names.spelled_as(made.type, cpp)) if type_ else made
 
 
+def _call_through(scope: Scope, name: DeviceName, function: DeviceFunction, arguments: Sequence[Operand]) -> Value:
+    """As in `Async[engine, function](...)`, which hands its arguments on to the function."""
+    if function.role.is_vf:
+        raise Refusal(f"{name!r} does not take a {function.role}: ac.asc_vf_call starts one")
+    callee, passed = _specialised(scope, function, arguments, {})
+    listed = tuple(Value(callee.symbol, types.Void()) if item is function else item for item in name._steps[-1])
+    cpp = type_names.spelling(scope.unit, replace(name, _steps=(*name._steps[:-1], listed)))
+    return api_calls.resolve(scope, [api_calls.calling(cpp)], passed, _mismatch(name, arguments))
+
+
+def _mismatch(name: DeviceName, arguments: Sequence[Operand]) -> str:
+    return f"{name!r} does not take ({values.describe_all(arguments)})"
+
+
 def _start_vf(scope: Scope, starter: DeviceName, function: DeviceFunction, arguments: Sequence[Operand]) -> Value:
     """As in `asc_vf_call[function](threads, ...)`."""
     unit, name = scope.unit, replace(starter, _steps=())
-    if name._path[-1] not in ("asc_vf_call", "VF_CALL"):
-        raise Refusal(f"{name!r} does not take a function: ac.asc_vf_call starts one")
     if not function.role.is_vf:
         raise Refusal(f"{name!r} starts a @simt_vf or a @simd_vf, and {function.name} is {function.role}")
     threads = []

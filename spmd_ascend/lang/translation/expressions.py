@@ -114,7 +114,7 @@ class Expressions:
         raise Refusal(f"{what} cannot run on the device", hint)
 
     def _attribute(self, owner: Operand, name: str) -> Operand:
-        if isinstance(owner, Constant) and not constants.is_api_value(owner.value):
+        if isinstance(owner, Constant) and not constants.has_fields_on_the_device(owner.value):
             return constants.attribute(self._unit, owner.value, name)
         return members.attribute(self._scope, conversions.as_value(self._unit, owner), name)
 

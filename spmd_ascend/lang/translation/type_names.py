@@ -16,7 +16,8 @@ from spmd_ascend.lang.translation import types
 from spmd_ascend.lang.translation.clang_questions import Answer
 from spmd_ascend.lang.translation.types import ApiType, Array, Field, Memory, Pointer, Record, Scalar, TupleType, Type
 from spmd_ascend.lang.translation.unit import Unit, question
-from spmd_ascend.lang.translation.wording import Refusal, python_words
+from spmd_ascend.lang.translation.values import Value
+from spmd_ascend.lang.translation.wording import Refusal
 
 _PYTHON_TYPES: dict[object, Type] = {bool: types.PYTHON_BOOL, int: types.PYTHON_INT, float: types.PYTHON_FLOAT}
 _POINTERS: dict[object, Memory] = {memory.gm: "gm", memory.ubuf: "ubuf"}
@@ -174,6 +175,8 @@ def template_arguments(unit: Unit, arguments: Sequence[object], before_objects: 
 
 def _constant(unit: Unit, value: object) -> str:
     """The C++ for a type or a value that is known at compile time."""
+    if isinstance(value, Value):
+        return value.text
     if isinstance(value, DeviceName):
         return spelling(unit, value)
     if isinstance(value, DeviceConstant):
@@ -193,7 +196,9 @@ def constexpr_object(unit: Unit, made: DeviceConstant) -> str:
     type_, braces = spelling(unit, made.type), _constant(unit, made.arguments)
     value = f"{maker(unit, made.type, made.fields, 'constexpr')}({braces[1:-1]})" if made.fields else type_ + braces
     if not (answer := unit.ask(value)).type:
-        raise Refusal(f"{made!r} is not an object that the API can make: {python_words(answer.error)}")
+        raise Refusal(f"{made!r} is not an object that the API can make")
+    if answer.conversions:
+        raise Refusal(f"a number in {made!r} does not fit in {of_answer(Answer(answer.conversions[0][1]))}")
     wanted = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", made.type._path[-1]).upper()
     initialiser = f" = {value}" if made.fields else braces
     return unit.file.defined(value, wanted, lambda name: [f"constexpr {type_} {name}{initialiser};"], False)

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 import ml_dtypes
 import numpy as np
 
+from spmd_ascend.lang.translation.cpp_file import SYMBOL
 from spmd_ascend.lang.translation.wording import python_words
 
 Memory = Literal["gm", "ubuf", "local", "constant"]
@@ -99,7 +100,8 @@ class Pointer:
         return f"{qualifiers}{self.element.cpp}*"
 
     def __str__(self) -> str:
-        return f"{self.memory}[{self.element}]" if QUALIFIER_OF[self.memory] else f"pointer to {self.element}"
+        name = f"{self.memory}[{self.element}]" if QUALIFIER_OF[self.memory] else f"pointer to {self.element}"
+        return f"{'read-only ' if self.is_const else ''}{'volatile ' if self.is_volatile else ''}{name}"
 
 
 @dataclass(frozen=True)
@@ -170,7 +172,8 @@ class ApiType:
         return None if tensor is None else "ubuf" if tensor[1] == "Local" else "gm"
 
     def __str__(self) -> str:
-        return re.sub(r"\bfloat\b", "float32", python_words(self.name)).replace("ac.", "")
+        name = python_words(re.sub(f"&?{SYMBOL}", "...", self.name)).replace("<", "[").replace(">", "]")
+        return re.sub(r"\bfloat\b", "float32", name).replace("ac.", "")
 
 
 Type = Scalar | Void | Pointer | Array | Record | TupleType | ApiType
