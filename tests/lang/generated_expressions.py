@@ -104,33 +104,34 @@ def before_a_cast(operand, type_):
 
 
 def cast(operand, type_):
-    template = only_for_numpy("in_64_bits", "int({})") if type_ is int else f"{spelling(type_)}({{}})"
-    if type_ is int and operand.is_constant:
-        return applied(template, operand)
-    return applied(template, before_a_cast(operand, type_))
+    if type_ is not int:
+        return applied(f"{spelling(type_)}({{}})", before_a_cast(operand, type_))
+    return applied(only_for_numpy("in_64_bits", "int({})"), before_a_cast(operand, int))
 
 
 def operand_templates(sign, left, right):
     """What the oracle does to the two operands of an arithmetic operator."""
+    of_python_ints = "{}", (only_for_numpy("small_count", "{}") if sign in ("<<", "**") else "{}")
     if left.is_constant and right.is_constant and {left.type, right.type} <= set(PYTHON_TYPES):
-        return "{}", only_for_numpy("small_count", "{}") if sign in ("<<", "**") else "{}"
+        return of_python_ints
     if sign == "/" and not is_float(left.type) and not is_float(right.type):
         return (only_for_numpy("np.float32", "{}"),) * 2
     with np.errstate(all="ignore"):
         type_ = oracle.type_of(eval(f"one {sign} other", {"one": left.type(1), "other": right.type(1)}))
     if type_ is int:
-        storable(left), storable(right)
+        storable(left)
+        storable(right)
     if is_float(type_) and sign == "**":
         raise ValueError  # see Expressions.float_power
     if is_float(type_) and sign in ("/", "//"):
         return (only_for_numpy("not_subnormal", "{}", spelling(type_)),) * 2
     if not is_float(type_) and sign in ("//", "%"):
         return "{}", only_for_numpy("integer_divisor", "{}")
-    return "{}", only_for_numpy("small_count", "{}") if type_ is int and sign in ("<<", "**") else "{}"
+    return of_python_ints if type_ is int else ("{}", "{}")
 
 
 def limited(expression):
-    """Python's ints have no limit at compile time."""
+    """The oracle raises if a Python int outgrows 64 bits. A constant may, as Python computes it."""
     if expression.type is int and not expression.is_constant:
         return replace(expression, text=only_for_numpy("in_64_bits", expression.text))
     return expression
@@ -154,10 +155,10 @@ def comparison(sign, left, right):
 
 
 def and_or(word, first, *others):
+    """Its text has no parentheses, so that `a and b and c` is one operation."""
     if not others:
         return first
     rest = and_or(word, *others)
-    # Without its parentheses, the rest is part of the same operation.
     text = f"{first.text} {word} {rest.text}"
     if first.is_constant:
         return replace(rest if bool(first.example) == (word == "and") else first, text=text)
@@ -172,6 +173,7 @@ def input_of(type_, index):
 
 
 def first_accepted(make):
+    """Calls it again until it raises none of REJECTED."""
     while True:
         with contextlib.suppress(*REJECTED):
             return make()

@@ -5,6 +5,7 @@ Builds take seconds, so one kernel has many programs. Each runs on many inputs, 
 
 import inspect
 import itertools
+import math
 import runpy
 from dataclasses import dataclass
 from random import Random
@@ -31,7 +32,7 @@ MOST_SEEN = 96
 RUN = np.dtype(
     [
         *((field_of(type_), type_, INPUTS_OF_A_TYPE) for type_ in oracle.NUMPY_TYPES),
-        ("which", np.int32),
+        ("which", np.int32),  # the number of the run
         ("is_compared", np.bool_),
         ("count", np.int32),
         ("seen_types", np.uint8, MOST_SEEN),
@@ -59,8 +60,10 @@ def seen(x, value):
     x.seen_types[x.count] = TYPES.index(type(value))
     if type(value) in FLOATS:
         x.seen_floats[x.count] = value
+    elif type(value) is int:
+        x.seen_integers[x.count] = np.int64(value)
     else:
-        x.seen_integers[x.count] = value if type(value) is not int else np.int64(value)
+        x.seen_integers[x.count] = value
     x.count += 1
     return value
 """
@@ -79,7 +82,7 @@ def scalar(runs: ac.gm[RUN], rows: np.int32):
 
 @dataclass
 class Program:
-    """`source` defines the function `name`, which has the seed in it."""
+    """`source` defines the function `name`. For each of `runs`, `expected` has what NumPy saw, or None if it raised."""
 
     name: str
     source: str
@@ -237,11 +240,13 @@ def test_chosen_programs(way, tmp_path):
 @pytest.mark.parametrize("way", WAYS)
 def test_programs_and_expressions(way, tmp_path, pytestconfig):
     """A checked build takes much longer, so it gets fewer."""
-    count = pytestconfig.getoption("--python-programs") // (4 if "checked" in way else 1)
+    count = pytestconfig.getoption("--python-programs")
+    if "checked" in way:
+        count = math.ceil(count / 8)
     for first in range(0, count, PROGRAMS_IN_A_KERNEL):
         end = min(first + PROGRAMS_IN_A_KERNEL, count)
         programs = generated(statement_program, range(first, end))
-        programs += generated(expression_program, range(8 * first, 8 * end))
+        programs += generated(expression_program, range(8 * first, 8 * end))  # they are much shorter
         assert_like_numpy(programs, way, tmp_path)
 
 
