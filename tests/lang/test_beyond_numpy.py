@@ -1,4 +1,4 @@
-"""What test_against_numpy.py cannot compare: results where NumPy raises or rounds otherwise, and the API's objects."""
+"""What test_against_numpy.py cannot compare: results where NumPy raises or rounds otherwise, pointers and tensors."""
 
 import numpy as np
 import pytest
@@ -57,3 +57,22 @@ def test_a_store_in_a_tensor_evaluates_the_value_first(rt):
     out = np.zeros(5, np.int32)
     storing[1](out)
     assert out.tolist() == [4, 0, 1, 4, 0]
+
+
+def test_pointers_are_compared_and_tested(rt):
+    @ac.aicore
+    def plus(number, more=None):
+        return number if more is None else number + more
+
+    @ac.simt_kernel
+    def comparing(out: ac.gm[np.int32]):
+        maybe = out + 1 if out[0] else None
+        answers = maybe is None, None is not maybe, maybe == out + 1, out < out + 1, not maybe
+        for i in range(5):
+            out[1 + i] = answers[i]
+        out[6] = plus(out[0]) + plus(10, out[0])
+
+    for first, expected in ((0, [1, 0, 0, 1, 1, 10]), (2, [0, 1, 1, 1, 0, 14])):
+        out = np.full(7, first, np.int32)
+        comparing[1, 1](out)
+        assert out[1:].tolist() == expected
