@@ -50,6 +50,7 @@ class _Span:
 
 
 def _spans(arrays: Sequence[ArrayArgument]) -> list[_Span]:
+    """They are in the order of the parameters, because the host's addresses differ from run to run."""
     spans: list[_Span] = []
     with_starts = [(argument.array.ctypes.data, argument) for argument in arrays]
     for start, argument in sorted(with_starts, key=lambda pair: pair[0]):
@@ -57,7 +58,7 @@ def _spans(arrays: Sequence[ArrayArgument]) -> list[_Span]:
             spans.append(_Span(start, start, []))
         spans[-1].end = max(spans[-1].end, start + argument.array.nbytes)
         spans[-1].members.append((start - spans[-1].start, argument))
-    return spans
+    return sorted(spans, key=lambda span: min(argument.offset for _, argument in span.members))
 
 
 class _Staged(NamedTuple):

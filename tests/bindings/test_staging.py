@@ -14,6 +14,7 @@ SOURCE = """
 __global__ void through_const(const int* x) { ((int*)x)[threadIdx.x] = 7; }
 struct Job { const uint8_t* bytes; };
 __global__ void through_member(Job job) { ((int*)job.bytes)[threadIdx.x] = 8; }
+__global__ void note_order(int* a, int* b) { *a = *b = (uint64_t)a < (uint64_t)b; }
 __global__ void increment(int* x) { asc_atomic_add(x + threadIdx.x, 1); }
 __global__ void store_on_signal(int* x, volatile int* flags) { flags[0] = 1; while (flags[1] == 0) {} x[0] = 5; }
 __global__ void give_signal(int* x, volatile int* flags) { x[1] = 6; flags[1] = 1; }
@@ -38,6 +39,16 @@ def test_they_are_refused_for_a_read_only_array(rt, ops):
     with pytest.raises(ValueError, match="through_const wrote to 'x', and the array for it is read-only"):
         ops.through_const[1, 3](x)
     assert not x.any()
+
+
+def test_their_order_in_gm_does_not_depend_on_where_the_host_has_them(ops):
+    """Or one seed would give other addresses from run to run, and `stress` would take that for another outcome."""
+    arrays, orders = np.zeros((2, 4), np.int32), []
+    for first, second in (arrays, arrays[::-1]):
+        with spmd_ascend.Runtime(backend="local", workers=1):
+            ops.note_order[1, 1](first, second)
+        orders.append(first[0])
+    assert orders[0] == orders[1]
 
 
 def test_launches_of_several_threads_see_each_others_stores(each_rt, ops):
