@@ -58,7 +58,7 @@ def emulated(rt: spmd_ascend.Runtime, name: str, count: int, repeats: int) -> fl
         rt.aclrtMemcpy(pointer, array)
 
     def launch() -> None:
-        kernel[(work.blocks, work.threads)[: 2 if work.threads else 1]](*pointers, count)
+        kernel[work.parts](*pointers, count)
         rt.aclrtSynchronizeStream()
 
     took = best(launch, lambda: rt.aclrtMemcpy(pointers[-1], found[:256]), repeats)

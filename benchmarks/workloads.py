@@ -20,6 +20,11 @@ class Workload(NamedTuple):
     threads: int = THREADS
     tolerance: float = 0
 
+    @property
+    def parts(self) -> tuple[int, ...]:
+        """Those of its launch."""
+        return (self.blocks, self.threads) if self.threads else (self.blocks,)
+
     def verify(self, found: NDArray[Any]) -> None:
         np.testing.assert_allclose(found, self.wanted, rtol=self.tolerance)
 
