@@ -11,7 +11,7 @@ import itertools
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from spmd_ascend.lang.translation import api_arguments, clang_questions, type_names, types, values
 from spmd_ascend.lang.translation.api_arguments import Passing
@@ -89,7 +89,7 @@ class _Way:
         """Also gives the types that numbers are converted to inside the call, by the indices of their leaves.
 
         A parameter may take any type. It is for a T if the call takes an object that converts only to T, and does not
-        take one that converts to nothing.
+        take one that converts to nothing. Each object has a type of its own, so no two probes share an instantiation.
         """
         probes: dict[tuple[int, Type], Question] = {}
         for index, leaf in enumerate(self.leaves):
@@ -99,9 +99,8 @@ class _Way:
                     probes[index, type_] = self._question({index: offered})
         answer, *probed = self._unit.ask_each([self.question, *probes.values()])
         taken = [probe for probe, found in zip(probes, probed, strict=True) if found.type]
-        return answer, {
-            at: type_ for at, type_ in taken if isinstance(type_, Scalar) and (at, types.Void()) not in taken
-        }
+        takes_anything = [index for index, type_ in taken if isinstance(type_, types.Void)]
+        return answer, {index: cast(Scalar, type_) for index, type_ in taken if index not in takes_anything}
 
 
 def _stand_in(index: int, value: Value) -> Value:

@@ -5,7 +5,7 @@ type of its expression to a deprecated template, and clang's warning then spells
 lossy conversions give the types of the parameters that numbers go to. Each answer is cached.
 
 What it can miss: one run of clang can answer many questions, but it reports an error inside a template only for the
-first that instantiates it. So of several answers only the first, and those that say no, are certain.
+first that instantiates it. So a later question that shares the faulty instantiation is taken for right.
 """
 
 from __future__ import annotations
