@@ -98,6 +98,18 @@ def test_the_wheel_lists_every_package():
     assert sorted(listed) == sorted([*packages, "spmd_ascend.configs"])
 
 
+def test_the_wheel_has_every_file_that_is_not_python():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["package-data"]
+    shipped = {
+        file
+        for package, patterns in listed.items()
+        for pattern in patterns
+        for file in ROOT.joinpath(*package.split(".")).glob(pattern)
+    }
+    files = [file for package in PACKAGES for file in (ROOT / package).rglob("*") if file.is_file()]
+    assert [file for file in files if file.suffix not in (".py", ".pyc") and file not in shipped] == []
+
+
 def test_the_public_names():
     assert [getattr(spmd_ascend, name).__name__ for name in dir(spmd_ascend)] == [
         "AclError",

@@ -74,6 +74,7 @@ TRANSLATED = {
     "x[0] = x * 2": "* does not take gm[float32] and int",
     "x[0] = n[0]": "uint32 cannot be indexed",
     "x[0] = x.size": "gm[float32] has no attribute 'size'",
+    "x[0] = len((ac.GetBlockIdx(), n))": "this call would not run",
     "x[0] = len(x)": "gm[float32] has no len()",
     "x[0] = n + -1": "-1 does not fit in uint32",
     "x[0] = np.int8(200)": "200 does not fit in int8",

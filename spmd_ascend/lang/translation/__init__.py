@@ -7,10 +7,9 @@ what it returns. Constants are computed by Python. A helper function is translat
 | file | job |
 |---|---|
 | `translate` | a kernel, and each function that it reaches |
-| `statements`, `assignments`, `expressions` | the walk over one function |
-| `builtin_calls`, `printing`, `members` | what each kind of call, element and field means |
-| `operators`, `comparisons`, `logic` | Python's operators, with NumPy's results |
-| `api_calls`, `api_arguments` | how a call of the API is written in C++ |
+| `statements`, `ranges`, `assignments`, `printing`, `expressions` | the walk over one function |
+| `constants`, `members`, `operators`, `comparisons`, `logic` | what each kind of expression means |
+| `calls`, `builtin_calls`, `device_calls`, `api_calls`, `api_arguments` | what each kind of call means |
 | `conversions`, `promotion`, `type_names`, `types`, `values` | types, and values of them |
 | `variables`, `scope`, `unit` | which assignments reach which reads; the state of one function; that of one kernel |
 | `cpp_file`, `support.h`, `clang_questions`, `wording` | the C++ text; what it may need; asking clang; errors |

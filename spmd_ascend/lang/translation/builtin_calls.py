@@ -102,6 +102,8 @@ class Builtins:
         return values.Tuple((quotient, operators.binary(scope, operators.OPERATORS[ast.Mod], *agains)))
 
     def _len(self, sized: Operand, /) -> Operand:
+        if values.may_have_effects(sized) and conversions.items_in(sized):
+            raise Refusal("len is computed at compile time, so this call would not run", "assign its result first")
         if isinstance(sized, Value) and isinstance(sized.type, Array):
             return Constant(sized.type.length)
         if isinstance(sized, values.Tuple) or (isinstance(sized, Value) and isinstance(sized.type, TupleType)):

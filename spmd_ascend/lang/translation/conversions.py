@@ -237,13 +237,15 @@ def table(unit: Unit, array: np.ndarray[Any, Any], name: str) -> Value:
 
 def common_type(unit: Unit, operands: Sequence[Operand], what: str) -> Type:
     """The type of a value that may be any of them. `what` names that value, for the message if there is none."""
-    mixed = " or ".join(dict.fromkeys(map(describe, operands)))
-    refusal = Refusal(f"{what} may be {mixed} at run time, and the device needs one type for it")
+
+    def refusal(hint: str = "") -> Refusal:
+        mixed = " or ".join(dict.fromkeys(map(describe, operands)))
+        return Refusal(f"{what} may be {mixed} at run time, and the device needs one type for it", hint)
+
     if all(map(scalar_of, operands)):
-        refusal.hint = "cast one of them"
         if scalar := promotion.holding_all(operands):
             return scalar
-        raise refusal
+        raise refusal("cast one of them")
     tuples = [items for operand in operands if (items := items_in(operand))]
     if len(tuples) == len(operands) and len(set(map(len, tuples))) == 1:
         for item in (item for items in tuples for item in items if isinstance(item, Value)):
@@ -256,7 +258,7 @@ def common_type(unit: Unit, operands: Sequence[Operand], what: str) -> Type:
         is_const, is_volatile = any(type_.is_const for type_ in pointers), any(type_.is_volatile for type_ in pointers)
         return replace(pointers[0], is_const=is_const, is_volatile=is_volatile)
     if len(found) < len(operands) or len(set(found)) > 1:
-        raise refusal
+        raise refusal()
     return found[0]
 
 

@@ -106,8 +106,8 @@ class Scope:
         return symbol
 
     def reusable(self, name: str, type_: Type) -> str | None:
-        """Variables of one Python name are never live at once, so numbers and pointers of one type share a symbol."""
-        if not isinstance(type_, Scalar | Pointer):
+        """Variables of one Python name are never live at once, so plain values of one type share a symbol."""
+        if types.has_identity(type_) or isinstance(type_, TupleType):
             return None
         found = (declared for declared in self._in_scope if (declared.name, declared.reusable_as) == (name, type_.cpp))
         return next((declared.symbol for declared in found), None)
@@ -166,8 +166,10 @@ class Scope:
         return first if is_object and variable.is_assigned_once else None
 
     def type_of(self, variable: Variable) -> Type:
+        # Of a value, only the type matters here. A variable may have thousands of assignments.
+        distinct = {(part.type if isinstance(part, Value) else part): part for part in self._operands_of(variable)}
         try:
-            type_ = conversions.common_type(self.unit, self._operands_of(variable), f"'{variable.name}'")
+            type_ = conversions.common_type(self.unit, list(distinct.values()), f"'{variable.name}'")
         except Refusal as refusal:
             refusal.stack = [self.function.at(node) for node in variable.assignments if node in self.assigned]
             raise

@@ -18,7 +18,7 @@ from spmd_ascend.lang.functions import DeviceFunction, Role
 from spmd_ascend.lang.translation import assignments, clang_questions, cpp_file, device_calls, statements, types, values
 from spmd_ascend.lang.translation.cpp_file import Line
 from spmd_ascend.lang.translation.scope import Callee, Parameter, Scope
-from spmd_ascend.lang.translation.types import Array, Pointer, Scalar
+from spmd_ascend.lang.translation.types import Array, Pointer
 from spmd_ascend.lang.translation.unit import Space, Unit
 from spmd_ascend.lang.translation.values import Constant, Operand, Place, Value
 from spmd_ascend.lang.translation.variables import parameters_of
@@ -190,7 +190,7 @@ def _received(scope: Scope, node: ast.arg, parameter: Parameter | Constant) -> t
     if isinstance(parameter, Constant):
         return parameter, ""
     type_, lies_in = parameter
-    symbol = scope.new_name(node.arg, type_.cpp if isinstance(type_, Scalar | Pointer) else "")
+    symbol = scope.new_name(node.arg, "" if lies_in else type_.cpp)
     if lies_in is None:
         return Value(symbol, type_, place=Place(is_own=True)), f"{type_.cpp} {symbol}"
     qualifier = "const " if lies_in == "constant" else types.QUALIFIER_OF[lies_in]

@@ -78,7 +78,7 @@ class Constant:
         return isinstance(other, Constant) and fingerprint(self.value) == fingerprint(other.value)
 
     def __hash__(self) -> int:
-        return hash(type(self.value))
+        return hash(self.value if isinstance(self.value, int) else type(self.value))
 
 
 @dataclass(frozen=True)
