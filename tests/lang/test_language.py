@@ -64,7 +64,7 @@ def scaling(dtype, factor):
         if np.issubdtype(dtype, np.integer):
             x[ac.threadIdx.x] <<= factor  # which no float could do
         else:
-            x[ac.threadIdx.x] *= dtype(factor) * np.dtype(dtype).itemsize / math.sqrt(4)
+            x[ac.threadIdx.x] *= dtype(factor) * ml_dtypes.finfo(dtype).bits / math.sqrt(256)
 
     return scale
 

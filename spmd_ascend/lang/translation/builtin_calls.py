@@ -10,7 +10,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
-import ml_dtypes
 import numpy as np
 
 from spmd_ascend.lang import api_names, memory
@@ -24,7 +23,7 @@ from spmd_ascend.lang.translation.wording import Refusal
 
 _PURE = (
     *(abs, all, any, bool, divmod, float, int, isinstance, issubclass, len, max, min, pow, round, str, sum, tuple),
-    *(np.dtype, np.finfo, np.iinfo, np.issubdtype, np.prod, np.result_type, ml_dtypes.finfo),
+    *(np.dtype, np.iinfo, np.issubdtype, np.prod, np.result_type),
 )
 _IMMUTABLE = (int, float, str, tuple, np.generic, np.dtype)
 
@@ -33,7 +32,8 @@ def is_pure(function: object) -> bool:
     """Whether Python may run it at compile time, when all its arguments are constants."""
     if isinstance(function, python_types.BuiltinFunctionType):
         return function.__self__ is math or isinstance(function.__self__, _IMMUTABLE) or function in _PURE
-    return isinstance(function, np.ufunc) or any(function is pure for pure in _PURE)
+    is_finfo = isinstance(function, type) and issubclass(function, np.finfo)  # ml_dtypes has one too
+    return is_finfo or isinstance(function, np.ufunc) or any(function is pure for pure in _PURE)
 
 
 def refusal_of(function: object) -> Refusal:

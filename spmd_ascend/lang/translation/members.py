@@ -98,7 +98,7 @@ def _table(scope: Scope, constant: Constant) -> Operand:
     if items is None:
         return constant
     array = cast(Any, operators.computed(np.array, constant.value).value)
-    if array.dtype not in types.CPP_NAMES:
+    if not types.number_in_cpp(array.dtype):
         return constant
     table = conversions.table(scope.unit, array, constant.name)
     first = items[0]

@@ -22,7 +22,7 @@ from spmd_ascend.lang.translation.wording import Refusal
 _PYTHON_TYPES: dict[object, Type] = {bool: types.PYTHON_BOOL, int: types.PYTHON_INT, float: types.PYTHON_FLOAT}
 _POINTERS: dict[object, Memory] = {memory.gm: "gm", memory.ubuf: "ubuf"}
 _BYTE_FLOATS = {"float8_e4m3fn": "fp8_e4m3fn_t", "float8_e5m2": "fp8_e5m2_t", "float8_e8m0fnu": "fp8_e8m0_t"}
-_SCALARS = {name: Scalar(dtype) for dtype, name in types.CPP_NAMES.items()}
+_DTYPE_NAMES = {cpp: name for name, cpp in types.CPP_NAMES.items()}
 
 # Clang spells out what each alias stands for. These are the manual's names again, the longer patterns first.
 _MANUALS_NAMES = {
@@ -62,7 +62,13 @@ def _parsed(name: str, is_enum: bool, pointed_at: Memory) -> Type:
         is_const, is_volatile = element.startswith("const "), "volatile " in element
         return Pointer(_parsed(element, False, pointed_at), pointed_at, is_const, is_volatile)
     name = name.removeprefix("const ").removeprefix("volatile ")
-    return types.Void() if name == "void" else _SCALARS.get(name) or ApiType(name, is_enum, name)
+    if name == "bfloat16_t":
+        import ml_dtypes
+
+        return Scalar(np.dtype(ml_dtypes.bfloat16))
+    if name in _DTYPE_NAMES:
+        return Scalar(np.dtype(_DTYPE_NAMES[name]))
+    return types.Void() if name == "void" else ApiType(name, is_enum, name)
 
 
 def of_python(unit: Unit, named: object) -> Type | None:
@@ -105,7 +111,7 @@ def of_dtype(unit: Unit, dtype: np.dtype[Any]) -> Type:
         return _record(unit, dtype)
     if dtype.name in _BYTE_FLOATS:
         return ApiType(_BYTE_FLOATS[dtype.name], False, _BYTE_FLOATS[dtype.name])
-    if dtype not in types.CPP_NAMES:
+    if not types.number_in_cpp(dtype):
         raise Refusal(f"the device has no type for NumPy's {dtype}")
     return Scalar(dtype)
 

@@ -132,7 +132,7 @@ def scalar_of(operand: Operand) -> Scalar | None:
         return operand.type if isinstance(operand.type, Scalar) else None
     value = operand.value if isinstance(operand, Constant) else None
     if isinstance(value, np.generic):
-        return Scalar(value.dtype) if value.dtype in types.CPP_NAMES else None
+        return Scalar(value.dtype) if types.number_in_cpp(value.dtype) else None
     for python_type, scalar in ((bool, types.PYTHON_BOOL), (int, types.PYTHON_INT), (float, types.PYTHON_FLOAT)):
         if isinstance(value, python_type):
             return scalar
