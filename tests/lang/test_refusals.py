@@ -107,6 +107,7 @@ TRANSLATED = {
     "q = ac.TQue[ac.TPosition.VECIN, n]()": "must be known at compile time",
 }
 BUILT = [
+    ("vector_kernel", "both = ac.TPipe(), n\npipe, m = both", "an ac.TPipe cannot be returned, or put in a tuple"),
     ("vector_kernel", "x[ac.threadIdx.x] = 1", "uses threadIdx, which only SIMT threads have"),
     ("vector_kernel", "ac.asc_syncthreads()", "calls the SIMT function asc_syncthreads"),
     ("simt_kernel", "ac.PipeBarrier[ac.PIPE_ALL]()", "calls PipeBarrier, which only a vector kernel's scalar code can"),

@@ -44,7 +44,7 @@ def refusal_of(function: object) -> Refusal:
         return Refusal("range can only be what a `for` loop runs over")
     if function is print:
         return Refusal("print must be a statement of its own")
-    if isinstance(function, python_types.FunctionType) and not function.__module__.startswith("numpy"):
+    if isinstance(function, python_types.FunctionType) and not str(function.__module__).startswith("numpy"):
         return Refusal(
             f"{name} is a plain Python function, which cannot run on the device", "decorate it with @ac.aicore"
         )

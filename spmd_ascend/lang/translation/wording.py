@@ -20,6 +20,8 @@ _PYTHON_WORDS = {
     r"the __simd_callee__ function": "the register function",
     r", and may call only .*": ", which cannot run there",
     r"\b__(sim[td]_vf)__\b": r"@\1",
+    r"an extern __ubuf__ array": "ac.dynamic_ubuf",
+    r"call to (?:implicitly-)?deleted (?:copy )?constructor of '(.*?)'": r"an \1 cannot be returned, or put in a tuple",
     r"__mix__\(0, 1\) in place of __vector__": "@ac.vector_kernel(mix=True)",
     r"\b__(launch_bounds|maxnreg|schedmode)__\b": r"\1",
     r"(\w)<([^<>]*)>": r"\1[\2]",
