@@ -43,7 +43,7 @@ def runs(monkeypatch):
 @pytest.fixture
 def no_runtime(monkeypatch):
     """compile() sees none, even if earlier tests have left a shared one open."""
-    monkeypatch.setattr(kernels, "_open_runtime", lambda: None)
+    monkeypatch.setattr(kernels, "open_runtime", lambda: None)
 
 
 def runtime(**options):
