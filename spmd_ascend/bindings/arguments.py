@@ -13,14 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from host_runtime.program import Field, Kernel, Type
+from spmd_ascend.bindings import dtypes
 from spmd_ascend.bindings.arrays import as_array
 from spmd_ascend.bindings.handles import DevicePointer
 
 _DTYPE_KINDS = {"int": "i", "uint": "u", "float": "f", "bool": "b"}
 _BYTE_FLOATS = {
-    **dict.fromkeys(("fp8_e4m3fn_t", "float8_e4m3_t"), "float8_e4m3fn"),
-    **dict.fromkeys(("fp8_e5m2_t", "float8_e5m2_t"), "float8_e5m2"),
-    "fp8_e8m0_t": "float8_e8m0fnu",
+    **{cpp: name for name, cpp in dtypes.BYTE_FLOATS.items()},
+    "float8_e4m3_t": "float8_e4m3fn",
+    "float8_e5m2_t": "float8_e5m2",
     "hifloat8_t": "hifloat8",
 }
 

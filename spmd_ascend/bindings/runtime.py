@@ -45,7 +45,7 @@ from spmd_ascend.bindings.staging import Staging
 from spmd_ascend.machine import Placement, check_seed
 from workers.protocol import Dim3
 
-_LAST_WAIT_MS = 1000
+_BRIEF_WAIT_MS = 1000
 """How long a script's end waits for queued work. It is the device's time, in which emulation counts for little."""
 
 
@@ -252,7 +252,7 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
         A command's check, and its seed, need the queued work to run, as they do for a C++ program.
         """
         orders = self._reporter.command.orders if self._reporter else None
-        milliseconds = _LAST_WAIT_MS if waits else None
+        milliseconds = _BRIEF_WAIT_MS if waits else None
         if orders and not was_interrupted and (orders.check or (waits and orders.seed is not None)):
             milliseconds = LAST_WAIT_MS
         with interrupts.deferred():

@@ -8,10 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from spmd_ascend.bindings import dtypes
 from spmd_ascend.compiler.toolchain import cache
-
-_NAMES = {"float16": "half", "float32": "float", "float64": "double", "bfloat16": "bfloat16_t", "bool": "bool"}
-
 
 Named = Mapping[np.dtype[Any], str]
 """The structs that have been declared so far."""
@@ -26,8 +24,8 @@ def _declaration(dtype: np.dtype[Any], name: str, named: Named) -> str:
         return _declaration(dtype.base, name + "".join(f"[{size}]" for size in dtype.shape), named)
     if dtype.fields:
         return f"{named.get(dtype) or _struct(dtype, '', named)} {name}"
-    if dtype.isnative and (dtype.kind in "iu" or dtype.name in _NAMES):
-        return f"{_NAMES.get(dtype.name, f'{dtype.name}_t')} {name}"
+    if number := dtypes.number_in_cpp(dtype):
+        return f"{number} {name}"
     raise TypeError(f"tiling: the field {name} is {dtype}, and must be a number, an array or a record")
 
 

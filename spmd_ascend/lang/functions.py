@@ -53,7 +53,7 @@ class DeviceFunction:
         if hasattr(function, "__wrapped__"):
             raise TypeError(f"{role} must be the decorator nearest to `def`, as no other can run on the device")
         self.function, self.role, self.qualifiers = function, role, dict(qualifiers)
-        self.name = function.__name__
+        self.name, self.signature = function.__name__, inspect.signature(function)
         self.file = _path_in_reports(function.__code__.co_filename)
         self.lines, self.tree = self._read()
         self._cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))

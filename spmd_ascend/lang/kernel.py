@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import inspect
 import threading
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, NoReturn
@@ -32,7 +31,7 @@ class Kernel:
 
     def __init__(self, function: DeviceFunction) -> None:
         self._function = function
-        self._signature = inspect.signature(function.function)
+        self._signature = function.signature
         self._built: dict[Device, _Built] = {}
         self._lock = threading.Lock()
         functools.update_wrapper(self, function.function, updated=())

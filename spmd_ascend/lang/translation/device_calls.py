@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import cast
@@ -47,7 +46,7 @@ def _specialised(
     space = _OWN_SPACES.get(function.role, scope.space)
     if scope.space is not (Space.SCALAR if function.role.is_vf else space):
         raise Refusal(f"{function.name} is {function.role}, so {scope.space.value} cannot call it")
-    signature = inspect.signature(function.function)
+    signature = function.signature
     try:
         bound = signature.bind(*arguments, **keywords).arguments
     except TypeError as error:

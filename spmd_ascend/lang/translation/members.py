@@ -9,6 +9,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from spmd_ascend.bindings import dtypes
 from spmd_ascend.lang.translation import (
     api_calls,
     comparisons,
@@ -98,7 +99,7 @@ def _table(scope: Scope, constant: Constant) -> Operand:
     if items is None:
         return constant
     array = cast(Any, operators.computed(np.array, constant.value).value)
-    if not types.number_in_cpp(array.dtype):
+    if not dtypes.number_in_cpp(array.dtype):
         return constant
     table = conversions.table(scope.unit, array, constant.name)
     first = items[0]

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from spmd_ascend.bindings import dtypes
 from spmd_ascend.lang import memory
 from spmd_ascend.lang.device_names import DeviceConstant, DeviceName
 from spmd_ascend.lang.translation import types
@@ -21,8 +22,7 @@ from spmd_ascend.lang.translation.wording import Refusal
 
 _PYTHON_TYPES: dict[object, Type] = {bool: types.PYTHON_BOOL, int: types.PYTHON_INT, float: types.PYTHON_FLOAT}
 _POINTERS: dict[object, Memory] = {memory.gm: "gm", memory.ubuf: "ubuf"}
-_BYTE_FLOATS = {"float8_e4m3fn": "fp8_e4m3fn_t", "float8_e5m2": "fp8_e5m2_t", "float8_e8m0fnu": "fp8_e8m0_t"}
-_DTYPE_NAMES = {cpp: name for name, cpp in types.CPP_NAMES.items()}
+_DTYPE_NAMES = {cpp: name for name, cpp in dtypes.NUMBERS.items()}
 
 # Clang spells out what each alias stands for. These are the manual's names again, the longer patterns first.
 _MANUALS_NAMES = {
@@ -75,8 +75,8 @@ def of_python(unit: Unit, named: object) -> Type | None:
     """None if it is not a type."""
     origin, arguments = typing.get_origin(named), typing.get_args(named)
     if origin is typing.Annotated:
-        dtypes = [note for note in arguments if isinstance(note, np.dtype)]
-        return of_python(unit, dtypes[0] if dtypes else arguments[0])
+        noted = [note for note in arguments if isinstance(note, np.dtype)]
+        return of_python(unit, noted[0] if noted else arguments[0])
     if origin in _POINTERS:
         return Pointer(element_type(unit, arguments[0]), _POINTERS[origin])
     if isinstance(named, DeviceName):
@@ -109,9 +109,9 @@ def of_dtype(unit: Unit, dtype: np.dtype[Any]) -> Type:
         return array_type(of_dtype(unit, dtype.base), dtype.shape, "local")
     if dtype.names:
         return _record(unit, dtype)
-    if dtype.name in _BYTE_FLOATS:
-        return ApiType(_BYTE_FLOATS[dtype.name], False, _BYTE_FLOATS[dtype.name])
-    if not types.number_in_cpp(dtype):
+    if dtype.name in dtypes.BYTE_FLOATS:
+        return ApiType(dtypes.BYTE_FLOATS[dtype.name], False, dtypes.BYTE_FLOATS[dtype.name])
+    if not dtypes.number_in_cpp(dtype):
         raise Refusal(f"the device has no type for NumPy's {dtype}")
     return Scalar(dtype)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from spmd_ascend.bindings import dtypes
 from spmd_ascend.lang.translation.cpp_file import SYMBOL
 from spmd_ascend.lang.translation.wording import python_words
 
@@ -18,24 +18,8 @@ Memory = Literal["gm", "ubuf", "local", "constant"]
 
 QUALIFIER_OF: dict[Memory, str] = {"gm": "__gm__ ", "ubuf": "__ubuf__ ", "local": "", "constant": ""}
 
-CPP_NAMES = {
-    **{f"{sign}int{bits}": f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64)},
-    "bool": "bool",
-    "float16": "half",
-    "bfloat16": "bfloat16_t",
-    "float32": "float",
-    "float64": "double",
-}
-"""By the names of dtypes, because ml_dtypes is slow to import, and only a kernel with bfloat16 needs it."""
-
 _SHORT_VECTOR = re.compile(r"(u?(char|short|int|long|longlong)|float)[234]|half2|dim3|\S*(_t|omplex\S*)")
 _TENSOR = re.compile(r"AscendC::(Local|Global)Tensor<(.*)>")
-
-
-@functools.cache
-def number_in_cpp(dtype: np.dtype[Any]) -> str:
-    """It is empty if the device has no such number."""
-    return CPP_NAMES.get(dtype.name, "") if dtype.isnative else ""
 
 
 @dataclass(frozen=True)
@@ -47,7 +31,7 @@ class Scalar:
 
     @property
     def cpp(self) -> str:
-        return number_in_cpp(self.dtype)
+        return dtypes.number_in_cpp(self.dtype)
 
     @property
     def is_bool(self) -> bool:

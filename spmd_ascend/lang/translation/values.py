@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from spmd_ascend.bindings import dtypes
 from spmd_ascend.lang.device_names import DeviceConstant
 from spmd_ascend.lang.translation import types
 from spmd_ascend.lang.translation.cpp_file import SYMBOL
@@ -132,7 +133,7 @@ def scalar_of(operand: Operand) -> Scalar | None:
         return operand.type if isinstance(operand.type, Scalar) else None
     value = operand.value if isinstance(operand, Constant) else None
     if isinstance(value, np.generic):
-        return Scalar(value.dtype) if types.number_in_cpp(value.dtype) else None
+        return Scalar(value.dtype) if dtypes.number_in_cpp(value.dtype) else None
     for python_type, scalar in ((bool, types.PYTHON_BOOL), (int, types.PYTHON_INT), (float, types.PYTHON_FLOAT)):
         if isinstance(value, python_type):
             return scalar
@@ -161,7 +162,7 @@ def may_have_effects(operand: Operand) -> bool:
     if isinstance(operand, Tuple):
         return any(map(may_have_effects, operand.items))
     called = re.findall(rf"({SYMBOL}|\w+|>)\(", operand.text) if isinstance(operand, Value) else []
-    return not set(called) <= set(types.CPP_NAMES.values())
+    return not set(called) <= set(dtypes.NUMBERS.values())
 
 
 def order_matters(operands: Iterable[Operand]) -> bool:
