@@ -1,0 +1,38 @@
+"""Accesses that nothing orders."""
+
+from __future__ import annotations
+
+from host_runtime.checks import races
+from host_runtime.checks.log import Candidate
+from host_runtime.checks.notes import Note
+from host_runtime.checks.regions import Region
+from host_runtime.checks.wording.scene import Scene, Wordings
+from host_runtime.findings import Finding
+from workers.abi import (
+    GM_BASE,
+)
+
+
+def _race(scene: Scene, note: Note, region: Region) -> Candidate | None:
+    later, earlier = note.sides
+    if races.is_polled_flag(earlier.site, later.site):
+        return None
+    overlap = later.address, later.address + later.size
+    return races.describe(earlier, later, overlap, region, later.address >= GM_BASE)
+
+
+def _unawaited_register(scene: Scene, note: Note, region: Region) -> Candidate:
+    return scene.candidate(races.of_special_register(*note.sides), note.sides)
+
+
+def _too_many_releases(scene: Scene, note: Note, region: Region) -> Candidate:
+    message = f"a block of {scene.kernel} synchronised over {note.numbers[0]} times; later races in it can be missed"
+    finding = Finding("pipe-race", message, scene.launch.launched_at(), "warning")
+    return Candidate(finding, [note.sides[0].site.stack])
+
+
+WORDINGS: Wordings = {
+    **dict.fromkeys(("race-in-block", "race-of-blocks"), _race),
+    "unawaited-register": _unawaited_register,
+    "too-many-releases": _too_many_releases,
+}
