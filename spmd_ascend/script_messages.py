@@ -17,6 +17,7 @@ from host_runtime.findings import Finding
 from host_runtime.gm.memory import CallSite
 from host_runtime.launches.launch import LaunchSummary
 from spmd_ascend.compiler.errors import CompileError
+from spmd_ascend.compiler.vendor_flags import VendorFlags
 from spmd_ascend.machine import Placement
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ class Orders:
 
     device: Device | None = None
     placement: Placement = Placement()  # noqa: RUF009 (it is a tuple)
+    flags: VendorFlags = field(default_factory=VendorFlags)
     seed: int | None = None
     check: CheckOptions | None = None
     profiles: bool = False

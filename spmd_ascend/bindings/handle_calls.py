@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from host_runtime import program
+from spmd_ascend.bindings import command
 from spmd_ascend.bindings.calls import Calls
 from spmd_ascend.bindings.handles import ArgumentList, Binary, Function, Parameter
 from spmd_ascend.bindings.pinned_arrays import PinnedArrays
@@ -33,7 +34,7 @@ class HandleCalls(Calls):
         host, files = self._host, [Path(path).absolute()]
         request = Request((), (), (), with_main=False, **self._variant._asdict())
         with self._time_stopped():
-            built = objects.Linked(files, finds_libraries=False).program(request)
+            built = objects.Linked(files, command.orders().flags, finds_libraries=False).program(request)
         with self._call():
             self._note_use(built)
             return Binary(host.kernels.add_binary(built), self)

@@ -15,11 +15,11 @@ from typing import NamedTuple
 from host_runtime import program
 from host_runtime.device import Device
 from spmd_ascend import device_profiles
-from spmd_ascend.bindings import runtime, settings
+from spmd_ascend.bindings import command, runtime, settings
 from spmd_ascend.bindings.arguments import Arguments
 from spmd_ascend.bindings.calls import Variant
 from spmd_ascend.bindings.tiling import header_for
-from spmd_ascend.compiler import build, objects
+from spmd_ascend.compiler import build, objects, vendor_flags
 from spmd_ascend.compiler.frontend.reading import Source
 from spmd_ascend.compiler.request import Request
 from spmd_ascend.compiler.toolchain import cache
@@ -36,6 +36,7 @@ def compile(
     include_dirs: Iterable[PathLike] = (),
     device: PathLike | None = None,
     tiling: object = None,
+    flags: str | Iterable[str] = (),
 ) -> Module:
     """Compiles Ascend C files, or `source`, and returns their kernels. A main() is not needed, and is not run.
 
@@ -44,7 +45,7 @@ def compile(
 
     The files may instead be shared libraries from `spmd-ascend cc`. A define whose value is None has no value. `tiling`
     is the dtype of the record that GET_TILING_DATA reads, or a dict from the names of structs to their dtypes, of which
-    it reads the first.
+    it reads the first. `flags` are those of the vendor's compiler that change behaviour, such as --cce-auto-sync=off.
     """
     if bool(files) == (source is not None):
         raise TypeError("compile() takes either files or source=")
@@ -57,14 +58,22 @@ def compile(
         paths.append(saved_source(source))
         folders.append(Path.cwd())
     macros = tuple(_macro(name, value) for name, value in (defines or {}).items())
-    linked = objects.Linked(paths) if all(map(objects.is_binary, paths)) else None
+    own_flags = _vendor_flags(flags)
+    all_flags = own_flags.followed_by(command.orders().flags)
+    linked = objects.Linked(paths, all_flags) if all(map(objects.is_binary, paths)) else None
     if linked and (macros or folders or tiling is not None):
         raise TypeError(f"{paths[0].name} is already built, so it takes no defines, include_dirs or tiling")
+    if linked and own_flags.language:
+        raise TypeError(f"{paths[0].name} is already built, so {own_flags.language[0]} comes too late: give it to cc")
+    if device is None and own_flags.arch:
+        device = device_profiles.of_architecture(own_flags.arch)
     description = settings.load_device(
         device_profiles.of_architecture(linked.arch) if linked and device is None else device
     )
-    flags = () if tiling is None else ("-include", str(header_for(tiling)))
-    request = Request(tuple(paths), macros, tuple(folders), description, with_main=False, include_flags=flags)
+    own_flags.check_chip(description)
+    included = () if tiling is None else ("-include", str(header_for(tiling)))
+    request = Request(tuple(paths), macros, tuple(folders), description, with_main=False, include_flags=included)
+    request = all_flags.applied_to(request)
     sources_for = (linked or build.SourceFiles()).sources
     return Module(request, sources_for, is_prebuilt=linked is not None, device_is_chosen=device is not None)
 
@@ -81,6 +90,16 @@ def _check_arguments(files: Iterable[object], source: object, defines: object, i
         raise TypeError(f"defines is {defines!r}, and must be a dict from the names of macros to their values")
     if not isinstance(include_dirs, Iterable | os.PathLike):
         raise TypeError(f"include_dirs is {include_dirs!r}, and must be a list of folders")
+
+
+def _vendor_flags(flags: str | Iterable[str]) -> vendor_flags.VendorFlags:
+    words = list(flags) if isinstance(flags, Iterable) and not isinstance(flags, str) else [flags]
+    if not all(isinstance(word, str) for word in words):
+        raise TypeError(f"flags is {flags!r}, and must be a str or a list of them")
+    taken, others = vendor_flags.VendorFlags.taken_from(" ".join(words).split())
+    if others:
+        raise ValueError(f"flags: compile() does not take {others[0]}, but only {vendor_flags.SUMMARY}")
+    return taken
 
 
 def saved_source(source: str) -> Path:

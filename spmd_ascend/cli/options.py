@@ -14,6 +14,7 @@ from typing import NamedTuple, NoReturn
 
 from host_runtime.findings import visible
 from host_runtime.pools.pool import BACKENDS
+from spmd_ascend.compiler import vendor_flags
 
 
 class _Help(NamedTuple):
@@ -118,6 +119,7 @@ def _add_program_options(parser: _Parser, command: str) -> None:
     )
     add("-D", dest="defines", metavar="NAME[=V]", action="append", default=[], type=_define, help="define a macro")
     add("-I", dest="include_dirs", metavar="DIR", action="append", default=[], type=Path, help="search DIR for headers")
+    parser.add_argument_group("flags of the vendor's compiler", f"As for cc: {vendor_flags.SUMMARY}.")
     add("--device", help="ascend950 (the default for source files), ascend910b, or a TOML file")
     add("--backend", choices=list(BACKENDS), help="ray (the default) starts a private local Ray")
     add("--workers", metavar="N", type=int, help="actors on each node; by default one for each CPU that it may use")
@@ -179,7 +181,11 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     _add_program_options(parser, command)
     # Files and options may come in any order, which argparse allows only on the command's own parser.
     cut = words.index("--") if "--" in words else len(words)
-    options = parser.parse_intermixed_args(words[1:cut])
+    try:
+        flags, others = vendor_flags.VendorFlags.taken_from(words[1:cut])
+    except ValueError as error:
+        parser.error(str(error))
+    options = parser.parse_intermixed_args(others, argparse.Namespace(flags=flags))
     if command == "run" and (options.kinds or options.kernel):
         if options.gdb:
             parser.error("--kinds and --kernel turn on checks, which do not run under --gdb")
@@ -198,6 +204,7 @@ def replay_command(options: argparse.Namespace, seed: int) -> str:
     words = ["spmd-ascend", "run", *map(as_argument, options.files)]
     words += [f"-D{macro}" for macro in options.defines]
     words += [f"-I{folder}" for folder in options.include_dirs]
+    words += options.flags.words
     if options.device is not None:
         words.append(f"--device={options.device}")
     if options.backend:

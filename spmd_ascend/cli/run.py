@@ -29,6 +29,7 @@ from spmd_ascend.compiler import build, objects
 from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.compiler.frontend import reading
 from spmd_ascend.compiler.request import Request
+from spmd_ascend.compiler.vendor_flags import VendorFlags
 from spmd_ascend.machine import Deployment, Machine, Placement, check_seed
 from spmd_ascend.script_messages import Orders
 from spmd_ascend.seed_sweep.sweep import MAX_PARALLEL
@@ -55,19 +56,23 @@ class _Job:
 
     def __init__(self, options: argparse.Namespace) -> None:
         self._options = options
+        self._flags: VendorFlags = options.flags
         self._files = tuple(dict.fromkeys(file.absolute() for file in options.files))
         self._script = scripts.find(options, self._files)
         self._linked = None if self._script else _already_linked(options, self._files)
         self._sources = self._linked or build.SourceFiles()
-        default_device = device_profiles.of_architecture(self._linked.arch if self._linked else None)
+        built_for = self._linked.arch if self._linked else None
+        default_device = device_profiles.of_architecture(self._flags.arch or built_for)
         self._device = device_profiles.load(options.device or default_device)
+        self._flags.check_chip(self._device)
         self._seed = check_seed(options.seed)
         self._check = CheckOptions.parse(options.kinds, options.kernel) if options.command == "check" else None
         if options.command == "stress":
             check_seed(options.seed + options.seeds - 1)
         self._deployment = _deployment(options, self._device)
         self._orders = Orders(
-            device=self._device if options.device else None,
+            device=self._device if options.device or self._flags.arch else None,
+            flags=options.flags,
             placement=_placement(options),
             seed=self._seed,
             check=self._check,
@@ -84,7 +89,7 @@ class _Job:
             for file in self._files:
                 reading.content_of(file)  # so that a wrong name is refused before Ray starts
         request = self._request()
-        builder = objects.BinaryBuilder(request)
+        builder = objects.BinaryBuilder(request, self._flags)
         # Workers start while the program builds, except that gdb would take the terminal from the compiler's messages.
         built_early = self._build(request) if options.gdb else None
         with contextlib.closing(Machine(self._device, self._deployment, on_demand=bool(self._script))) as machine:
@@ -127,7 +132,7 @@ class _Job:
 
     def _request(self) -> Request:
         options = self._options
-        return Request(
+        request = Request(
             files=self._files,
             defines=tuple(options.defines),
             include_dirs=tuple(folder.absolute() for folder in options.include_dirs),
@@ -139,6 +144,7 @@ class _Job:
             on_cluster=self._deployment.cluster is not None,
             debug=options.gdb,
         )
+        return self._flags.applied_to(request)
 
     def _build(self, request: Request) -> Program | Script:
         return self._script or self._sources.program(request)
@@ -167,7 +173,7 @@ class _Job:
 
         def build_checked() -> stress.Variant:
             request = dataclasses.replace(self._request(), checked=True)
-            return stress.Variant(self._build(request), objects.BinaryBuilder(request))
+            return stress.Variant(self._build(request), objects.BinaryBuilder(request, self._flags))
 
         seeded = stress.Variant(program, builder)
         subject = stress.Subject(seeded, build_checked, self._device, self._orders, self._command())
@@ -210,7 +216,9 @@ def _already_linked(options: argparse.Namespace, files: Sequence[Path]) -> objec
     name = binaries[0].name
     if len(binaries) < len(files) or options.defines or options.include_dirs:
         raise ValueError(f"{name} is already built, so it takes no source files, -D or -I: see spmd-ascend cc")
-    linked = objects.Linked(binaries)
+    if options.flags.language:
+        raise ValueError(f"{name} is already built, so {options.flags.language[0]} comes too late: give it to cc")
+    linked = objects.Linked(binaries, options.flags)
     if linked.arch is None and all(file.name != home.RUNTIME for file in linked.files):
         raise ValueError(f"{name} has no kernels and does not use the emulator: build it with spmd-ascend cc")
     return linked

@@ -28,8 +28,9 @@ from spmd_ascend.compiler.frontend.reading import Reading, Source
 from spmd_ascend.compiler.frontend.users_part import UsersPart
 from spmd_ascend.compiler.request import Request
 from spmd_ascend.compiler.toolchain import cache, clang, native_libraries
+from spmd_ascend.compiler.vendor_flags import VendorFlags
 
-FORMAT = 3
+FORMAT = 4
 SECTION = "spmd_sources"
 
 _LOADER = "/lib64/ld-linux-x86-64.so.2"
@@ -66,7 +67,7 @@ def _section(source: Source) -> list[str]:
         "arch": request.device.arch,
         "defines": request.defines,
         "flags": [flag for flag in request.flags if not flag.startswith(_FOR_THE_HOST_ALONE)],
-        "released_ub_bytes": request.released_ub_bytes,
+        "released_ub": request.released_ub,
         "text": part.text,
         "hiding": part.hiding,
         "named": part.named,
@@ -75,17 +76,18 @@ def _section(source: Source) -> list[str]:
     return [f'.pushsection {SECTION},"aR",@progbits', f'.ascii "{line}"', ".byte 10", ".popsection"]
 
 
-def _source(record: dict[str, Any], how: Request) -> Source:
+def _source(record: dict[str, Any], how: Request, flags: VendorFlags) -> Source:
     request = dataclasses.replace(
         how,
         files=(Path(record["file"]),),
         defines=tuple(record["defines"]),
         flags=tuple(record["flags"]),
-        released_ub_bytes=record["released_ub_bytes"],
+        released_ub=tuple(record["released_ub"]),
         with_main=False,
     )
     part = UsersPart(record["text"], record["hiding"], named=record["named"])
-    return Source(request, Reading(part, cache.digest([record]), is_hosts_too=False), record["number"])
+    reading = Reading(part, cache.digest([record]), is_hosts_too=False)
+    return Source(flags.for_kernels_alone.applied_to(request), reading, record["number"])
 
 
 def _libraries_of(binary: Path) -> list[Path]:
@@ -119,10 +121,13 @@ def _records_in(binary: Path) -> Iterator[dict[str, Any]]:
 
 
 class Linked:
-    """Some binaries, of which the first is the one to run, and all the libraries that they need."""
+    """Some binaries, of which the first is the one to run, and all the libraries that they need.
 
-    def __init__(self, binaries: Sequence[Path], finds_libraries: bool = True) -> None:
-        self.binary = binaries[0]
+    `flags` win over those that their kernels were compiled with.
+    """
+
+    def __init__(self, binaries: Sequence[Path], flags: VendorFlags, finds_libraries: bool = True) -> None:
+        self.binary, self._flags = binaries[0], flags
         libraries = [library for binary in binaries for library in _libraries_of(binary)] if finds_libraries else []
         self.files = list(dict.fromkeys([*binaries, *libraries]))
         self._records = {record["number"]: record for file in self.files for record in _records_in(file)}
@@ -137,7 +142,7 @@ class Linked:
         if self.arch not in (None, how.device.arch):
             message = f"{self.binary} is built for dav-{self.arch}, and {how.device.name} is dav-{how.device.arch}"
             raise CompileError([Finding("link", f"{message}: choose the chip with --device")])
-        return [_source(record, how) for record in self._records.values()]
+        return [_source(record, how, self._flags) for record in self._records.values()]
 
     def program(self, how: Request) -> Program:
         """The binary that is to run, with its kernels built for `how`. `cc` has already given their warnings."""
@@ -175,15 +180,15 @@ def _source_names(binary: Path) -> list[str]:
 
 
 class BinaryBuilder:
-    """Builds the kernels of the binaries that turn up during a run, as `how` says. `programs` are those so far."""
+    """Builds the kernels of the binaries that turn up during a run. `programs` are those so far."""
 
-    def __init__(self, how: Request) -> None:
-        self._how = how
+    def __init__(self, how: Request, flags: VendorFlags) -> None:
+        self._how, self._flags = how, flags
         self.programs: list[Program] = []
 
     def program(self, binaries: Sequence[Path]) -> Program:
         try:
-            self.programs.append(program := Linked(binaries, finds_libraries=False).program(self._how))
+            self.programs.append(program := Linked(binaries, self._flags, finds_libraries=False).program(self._how))
         except CompileError as error:
             raise CallError(Code.ACL_ERROR_INVALID_FILE, error.findings) from None
         return program

@@ -24,6 +24,12 @@ _LANGUAGE_FLAGS = (
     "-Wno-gnu-line-marker",
 )
 
+RELEASED_UB_BYTES = {
+    "--cce-disable-asc-reserved-ubuf": {3510: 2048, 2201: 8192},
+    "--cce-disable-vf-stack-reserved-ubuf": {3510: 6144},
+}
+"""What each of these flags takes from the device's reserve, by architecture (the manual, 3510 and 2201)."""
+
 
 @dataclass(frozen=True)
 class Request:
@@ -33,7 +39,7 @@ class Request:
     - `include_flags` are clang's flags, other than -I, that find or include headers. `flags` are its other flags.
     - `host_flags` define and undefine macros for host code alone.
     - `cpu` names the host's processor, if it is not this machine's.
-    - `released_ub_bytes` are taken from the device's reserve, as some of the vendor's flags ask.
+    - `released_ub` has the keys of RELEASED_UB_BYTES that were given.
     - `instance` names a kernel template with its arguments, to be built although the files do not use it.
     """
 
@@ -51,8 +57,12 @@ class Request:
     flags: tuple[str, ...] = ()
     host_flags: tuple[str, ...] = ()
     cpu: str = "native"
-    released_ub_bytes: int = 0
+    released_ub: tuple[str, ...] = ()
     instance: str = ""
+
+    @property
+    def released_ub_bytes(self) -> int:
+        return sum(RELEASED_UB_BYTES[flag].get(self.device.arch, 0) for flag in self.released_ub)
 
     @property
     def chip(self) -> Device:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from host_runtime import program
 from host_runtime.device import Device
-from spmd_ascend.bindings import kernels, runtime, settings
+from spmd_ascend.bindings import command, kernels, runtime, settings
 from spmd_ascend.compiler import build
 from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.lang.functions import DeviceFunction
@@ -89,6 +89,7 @@ class Kernel:
 
 def _build(function: DeviceFunction, translation: Translation, device: Device) -> kernels.Kernel:
     request = clang_questions.request_for(device, kernels.saved_source(translation.compiled))
+    request = command.orders().flags.for_kernels_alone.applied_to(request)
 
     def in_python_terms(built: program.Program) -> program.Program:
         """Without the generated file among the user's, reports pass over the lines of its support functions."""

@@ -29,9 +29,6 @@ Takes the vendor compiler's flags. Files named *.asc, or given after `-x asc`, a
   --npu-arch=dav-3510|dav-2201, --npu-soc=NAME
   -o, -D, -U, -I, -L, -l, -O, -g, -std, -MD, -Wl,... and the like"""
 
-# By architecture and flag, in bytes (the manual, architectures 3510 and 2201).
-_RELEASED_UB_BYTES = {(3510, "api"): 2048, (3510, "stack"): 6144, (2201, "api"): 8192}
-
 
 def run(words: Sequence[str], say: Callable[[object], None]) -> None:
     """Raises UsageError, CompileError or SetupError."""
@@ -109,10 +106,10 @@ def _compile(source: Input, flags: Flags, output: Path, say: Callable[[object], 
     folders += launch_headers.folders_for([reader.content(file)])
     if source.language != "asc":
         return _compile_for_host(source, flags, folders, output)
-    device = device_profiles.load(flags.profile)
+    device = device_profiles.load(device_profiles.of_architecture(flags.for_the_device.arch))
     request = Request(
         files=(file,),
-        defines=tuple(flags.defines) if flags.auto_sync else (*flags.defines, "SPMD_NO_AUTO_SYNC"),
+        defines=tuple(flags.defines),
         include_dirs=tuple(folders),
         device=device,
         with_main=True,
@@ -121,8 +118,8 @@ def _compile(source: Input, flags: Flags, output: Path, say: Callable[[object], 
         flags=tuple(flags.language),
         host_flags=tuple(flags.host_macros or ()),
         cpu=flags.cpu or "native",
-        released_ub_bytes=sum(_RELEASED_UB_BYTES.get((device.arch, reserve), 0) for reserve in flags.released_ub),
     )
+    request = flags.for_the_device.applied_to(request)
     reading = reader.read(request)
     made, warnings = objects.compile_object(request, reading, output.parent)
     made.rename(output)

@@ -8,21 +8,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from spmd_ascend import device_profiles
+from spmd_ascend.compiler import vendor_flags
+from spmd_ascend.compiler.vendor_flags import VendorFlags
 
-_CHIP_FLAGS = ("--npu-arch=", "--npu-soc=", "--cce-aicore-arch=")
-_CHIPS = {
-    r"--npu-arch=dav-3510|--npu-soc=(?i:ascend(950|350).*)|--cce-aicore-arch=dav-c310(-vec)?": "ascend950",
-    r"--npu-arch=dav-2201|--npu-soc=(?i:ascend910(b|_93).*)|--cce-aicore-arch=dav-c220(-vec)?": "ascend910b",
-}
 _LIBRARIES = {"-shared": "shared", "--shared": "shared", "-lib": "archive", "--cce-build-static-lib": "archive"}
-_RELEASED_UB = {"--cce-disable-asc-reserved-ubuf": "api", "--cce-disable-vf-stack-reserved-ubuf": "stack"}
 
 _WITH_VALUE = (
     *("-isystem", "-iquote", "-idirafter", "-include", "-Xlinker", "-MF", "-MT", "-MQ"),
     *("-o", "-x", "-I", "-L", "-l", "-D", "-U", "-z"),
 )
-_LONG_WITH_VALUE = ("--npu-arch", "--npu-soc", "--run-mode", "--gcc-toolchain", "-mllvm")
+_LONG_WITH_VALUE = (*vendor_flags.CHIP_OPTIONS, "--run-mode", "--gcc-toolchain", "-mllvm")
 
 # They change how the vendor's code is made or reported, and not what a program does.
 _HARMLESS = re.compile(
@@ -37,10 +32,7 @@ _CODE_FLAG = re.compile(
     r"|-f(no-)?(PIC|pic|PIE|pie|common|omit-frame-pointer|strict-aliasing|stack-protector\S*|color-diagnostics"
     r"|diagnostics-\S+|function-sections|data-sections|inline|unroll-loops)|-ffp-contract=off"
 )
-_LANGUAGE_FLAG = re.compile(
-    r"-std=(c|gnu)\+\+(17|1z|20|2a|23|2b)|-f(no-)?(exceptions|rtti|signed-char|wrapv)|-funsigned-char"
-    r"|-fvisibility\S*|-pthread"
-)
+_LANGUAGE_FLAG = re.compile(rf"{vendor_flags.LANGUAGE_FLAG.pattern}|-fvisibility\S*|-pthread")
 _OLDER_STANDARD = re.compile(r"-std=(c|gnu)\+\+(11|14)")
 _LINK_FLAG = re.compile(r"-Wl,.*|-rdynamic|-s|-pie|-no-pie|-static-lib(stdc\+\+|gcc)")
 _LINKER_OUTPUT = re.compile(r"-o|--output|--?(Map|dependency-file|out-implib)")
@@ -63,9 +55,7 @@ class Flags:
     inputs: list[Input] = field(default_factory=list)
     output: Path | None = None
     makes: str = "executable"
-    profile: str = device_profiles.DEFAULT
-    released_ub: set[str] = field(default_factory=set)
-    auto_sync: bool = True
+    for_the_device: VendorFlags = field(default_factory=VendorFlags)
     defines: list[str] = field(default_factory=list)
     include_dirs: list[Path] = field(default_factory=list)
     include_flags: list[str] = field(default_factory=list)
@@ -131,13 +121,11 @@ def _pairs(words: Sequence[str]) -> Iterator[tuple[str, str]]:
             yield (word, "") if word.startswith("-") else ("", word)
 
 
-def _profile(flag: str) -> str:
-    for pattern, profile in _CHIPS.items():
-        if re.fullmatch(pattern, flag):
-            return profile
-    raise UsageError(
-        f"{flag} is not emulated: only the vector cores of dav-3510 (Ascend 950) and dav-2201 (Ascend 910B) are"
-    )
+def _vendor_flag(flag: str) -> VendorFlags:
+    try:
+        return VendorFlags.taken_from([flag])[0]
+    except ValueError as error:
+        raise UsageError(str(error)) from None
 
 
 def _language_of(file: str) -> str:
@@ -209,16 +197,12 @@ def _set(flags: Flags, flag: str, value: str) -> None:
             flags.headers_targets.append(escaped_for_make(value))
         case "-MP":
             flags.has_phony_headers = True
-        case "--cce-auto-sync" | "--cce-auto-sync=on" | "--cce-auto-sync=off":
-            flags.auto_sync = not flag.endswith("=off")
         case _ if flag.startswith("-march="):
             flags.cpu = flag.removeprefix("-march=")
-        case _ if flag in _RELEASED_UB:
-            flags.released_ub.add(_RELEASED_UB[flag])
-        case _ if flag.startswith(_CHIP_FLAGS):
-            flags.profile = _profile(flag)
         case _ if _LANGUAGE_FLAG.fullmatch(flag):
             flags.language.append(flag)
+        case _ if vendor_flags.changes_behaviour(flag):
+            flags.for_the_device = flags.for_the_device.followed_by(_vendor_flag(flag))
         case _ if _CODE_FLAG.fullmatch(flag) or _OLDER_STANDARD.fullmatch(flag):
             flags.code_flags.append(flag)
         case _ if not _HARMLESS.fullmatch(flag):

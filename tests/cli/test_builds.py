@@ -287,6 +287,7 @@ def test_flags_that_change_behaviour(tmp_path):
     assert outcome("--cce-disable-asc-reserved-ubuf") == "1 256000 0\n"
     assert outcome("--cce-disable-vf-stack-reserved-ubuf -DASCENDC_DUMP=0") == "0\n"
     assert "error[pipe-race]" in outcome("--cce-disable-asc-reserved-ubuf --cce-auto-sync=off", 66)
+    assert project.run("spmd-ascend check demo --backend local --cce-auto-sync=on") == "1 256000 0\n"
 
 
 @pytest.mark.parametrize(

@@ -92,5 +92,5 @@ int main() { aclrtSetDevice(0); int* out = Device<int>(1); k<<<1, 0>>>(out); acl
 
 def test_the_tensor_apis_reads_wait_unless_that_is_turned_off(tmp_path):
     assert run(tmp_path, UNSYNCHRONISED, command="check").status == 0
-    result = run(tmp_path, UNSYNCHRONISED, "-DSPMD_NO_AUTO_SYNC", command="check")
+    result = run(tmp_path, UNSYNCHRONISED, "--cce-auto-sync=off", command="check")
     assert marked(UNSYNCHRONISED) <= result.lines_of("pipe-race") and "HardEvent::V_S" in result.stderr
