@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from host_runtime.findings import Finding, Location
 
@@ -72,6 +73,7 @@ class Entry:
 
     With `may_wait`, it has code in which one block could wait for another. With `orders_blocks`, it has a fence
     or a call that could order one block's accesses after another's. With `meets`, it has cross-core calls.
+    With `has_barrier_workspace`, it is checked and calls the software SyncAll.
     `static_arrays` has the offset and the size in UB of each of the kernel's static arrays.
     """
 
@@ -83,6 +85,7 @@ class Entry:
     may_wait: bool
     orders_blocks: bool
     meets: bool
+    has_barrier_workspace: bool
     has_atomics: bool
     static_arrays: tuple[tuple[int, int], ...]
 
@@ -92,12 +95,44 @@ class Entry:
         return self.static_offsets[-1]
 
 
+class Point(NamedTuple):
+    """Where an expression stands in the source."""
+
+    location: Location
+    column: int
+
+
+@dataclass(frozen=True)
+class Poll:
+    """A loop that may wait for a flag (spmd_ascend/compiler/polls/flag_reads.py).
+
+    `reads` are the loads and calls in the loop that decide when it ends, and `in_callees` those within such calls.
+    `copies` are the calls that may fetch the same GM in each round. With `only_polls` it has no other copies, so one
+    before the loop may be its first try. With `flushes`, its loads through the scalar cache can see a new value.
+    """
+
+    reads: frozenset[Point]
+    in_callees: frozenset[Point]
+    copies: frozenset[Point]
+    only_polls: bool
+    flushes: bool
+
+    def is_decided_by(self, stack: Sequence[Point]) -> bool:
+        """For the call stack of a read, innermost first."""
+        for point in stack:
+            if point in self.reads:
+                return True
+            if point not in self.in_callees:
+                break
+        return False
+
+
 @dataclass(frozen=True)
 class Kernel:
     """`entries` starts with the one that a launch with two parts means.
 
     With `batch`, which is `__schedmode__(1)`, it starts only once all the cores that it needs are free.
-    `poll_lines` have the reads that decide when a polling loop ends, and `local_origins` is for a checked build.
+    `polls` and `local_origins` are for a checked build.
     """
 
     key: str
@@ -112,7 +147,7 @@ class Kernel:
     static_arrays: tuple[StaticArray, ...]
     batch: bool
     released_ub_bytes: int
-    poll_lines: frozenset[Location]
+    polls: tuple[Poll, ...]
     local_origins: tuple[tuple[Variable, int], ...]
     tiling_keys: tuple[tuple[int, Location], ...]
     """The tiling keys that it tests for. It is empty if the kernel may accept any key."""

@@ -22,6 +22,7 @@ class Stack(NamedTuple):
 
     locations: tuple[Location, ...]
     api: str
+    columns: tuple[int, ...]
 
 
 class NotOfLibraries:
@@ -35,6 +36,7 @@ class NotOfLibraries:
 class _Frame(NamedTuple):
     function: str
     location: Location
+    column: int
 
 
 class _Scope(NamedTuple):
@@ -43,6 +45,7 @@ class _Scope(NamedTuple):
     ranges: list[tuple[int, int]]
     function: str
     called_at: Location
+    call_column: int
     inlined: list[_Scope]
 
     def holds(self, address: int) -> bool:
@@ -88,7 +91,8 @@ class _Unit:
         for link in ("DW_AT_abstract_origin", "DW_AT_specification"):
             named = named.get_DIE_from_attribute(link) if link in named.attributes else named
         called_at = Location(self._files[_attribute(die, "call_file", 0)], _attribute(die, "call_line", 0))
-        return _Scope(self._ranges(die), _attribute(named, "name", b"").decode(errors="replace"), called_at, [])
+        name = _attribute(named, "name", b"").decode(errors="replace")
+        return _Scope(self._ranges(die), name, called_at, _attribute(die, "call_column", 0), [])
 
     def _ranges(self, die: Any) -> list[tuple[int, int]]:
         if "DW_AT_ranges" in die.attributes:
@@ -116,9 +120,10 @@ class _Unit:
         # Code that the optimiser merged from several lines has line 0. The line before it is the best guess.
         while index > 0 and self._rows[index].line == 0:
             index -= 1
-        places = [Location(self._files[self._rows[index].file], self._rows[index].line)]
-        places += [scope.called_at for scope in chain]
-        return [_Frame(scope.function, place) for scope, place in zip(chain, places, strict=False)]
+        row = self._rows[index]
+        places = [(Location(self._files[row.file], row.line), row.column)]
+        places += [(scope.called_at, scope.call_column) for scope in chain]
+        return [_Frame(scope.function, *place) for scope, place in zip(chain, places, strict=False)]
 
 
 def _attribute(die: Any, name: str, default: Any) -> Any:
@@ -158,9 +163,10 @@ def _only_forwards(function: str, callee: str, location: Location) -> bool:
 def user_stack(binary: Path, addresses: Iterable[int], user_files: Container[str]) -> Stack:
     """`addresses` are offsets into the binary, innermost first. Those that lie elsewhere are passed over."""
     locations: list[Location] = []
+    columns: list[int] = []
     api = callee = ""
     for address in addresses:
-        for function, location in _frames(binary, address):
+        for function, location, column in _frames(binary, address):
             if function.startswith("spmd."):  # the passes made it, as no name in a program has a dot
                 continue
             if location.file not in user_files:
@@ -168,14 +174,16 @@ def user_stack(binary: Path, addresses: Iterable[int], user_files: Container[str
                     api = function.partition("<")[0]
             elif location.line and not _only_forwards(function, callee, location):
                 locations.append(location)
+                columns.append(column)
             callee = function
     # `api` comes only from files that are not the user's. There, a name that starts with spmd_ is one of our hooks,
     # which the compiler put in for a plain access.
-    return Stack(tuple(locations), "" if api.startswith("spmd_") else api)
+    return Stack(tuple(locations), "" if api.startswith("spmd_") else api, tuple(columns))
 
 
 def api_argument(binary: Path, addresses: Iterable[int], user_files: Container[str]) -> str:
     """The first template argument of the API function that the user's code called, as in DataCopy<float>."""
     frames = (frame for address in addresses for frame in _frames(binary, address))
-    functions = [function for function, _ in itertools.takewhile(lambda frame: frame[1].file not in user_files, frames)]
+    of_api = itertools.takewhile(lambda frame: frame.location.file not in user_files, frames)
+    functions = [frame.function for frame in of_api]
     return functions[-1].partition("<")[2].partition(",")[0].removesuffix(">") if functions else ""

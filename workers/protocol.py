@@ -92,6 +92,8 @@ class LaunchSpec(NamedTuple):
     has_atomics: bool
     tiling_key: U64
     hands_over: bool = False
+    polls: bool = False
+    has_barrier_workspace: bool = False
     is_spread: bool = False
     draws_blocks: bool = False
     meeting_place: U64 = 0

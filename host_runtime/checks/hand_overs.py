@@ -39,7 +39,7 @@ def _is_signal(site: AccessSite) -> bool:
 
 
 def _may_acquire(site: AccessSite) -> bool:
-    return site.access in (Access.VOLATILE_READ, Access.ATOMIC)
+    return site.access in (Access.VOLATILE_READ, Access.ATOMIC) or site.polls
 
 
 def _share(
@@ -146,7 +146,7 @@ class HandOvers:
                 after.append(store.stamp)
         suspects = [launch for launch in self._running if _points_into(launch, poll)]
         for launch in suspects or (() if stores else self._running):
-            if launch.kernel.poll_lines:  # it may be passing on a flag of any other task
+            if launch.kernel.polls:  # it may be passing on a flag of any other task
                 after += [*self._order.everything(), *map(self._order.stamp_of, self._running)]
             after.append(self._order.stamp_of(launch).just_before())
         for launch in self._running:

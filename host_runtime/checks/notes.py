@@ -14,6 +14,7 @@ from host_runtime.checks.footprints import Footprint
 from host_runtime.device import MAX_BLOCKS
 from host_runtime.findings import Location
 from host_runtime.launches.launch import Launch
+from host_runtime.program import Point, Poll
 from workers import protocol
 from workers.abi import FIRST_UNIT, PIPE_NAMES, Access, BufferKind, Pipe
 
@@ -43,6 +44,7 @@ class AccessSite:
     agent: int = field(compare=False)
     """One of the threads or pipes that made the access."""
     launch: Launch = field(compare=False)
+    relations: Relations = field(compare=False)
 
     @functools.cached_property
     def _stack(self) -> symbols.Stack:
@@ -59,20 +61,67 @@ class AccessSite:
     @property
     def may_signal(self) -> bool:
         if self.access is Access.WRITE:
-            return self.agent >= FIRST_UNIT and _PIPE_OF_UNIT[self.agent - FIRST_UNIT] == "S"
+            return self._pipe == "S"
         return self.access in (Access.VOLATILE_WRITE, Access.SIGNAL, Access.WRITE_BACK)
 
     @property
-    def polls(self) -> bool:
-        """Whether it is a volatile read that decides when a loop ends."""
-        return self.access is Access.VOLATILE_READ and self.waits_for_value
+    def may_raise_flag(self) -> bool:
+        """As `may_signal`, but it may also be a copy or an atomic."""
+        return self.may_signal or self.access is Access.ATOMIC or (self.access.stores and self._pipe == "MTE3")
 
     @property
+    def polls(self) -> bool:
+        """Whether it is a read that decides when a loop ends, and that can see a new value in each round."""
+        return not self.access.stores and self.waits_for_value
+
+    @functools.cached_property
     def waits_for_value(self) -> bool:
         """As `polls`, but it may also be an atomic."""
-        kernel = self.launch.kernel
-        may_read_flag = self.access in (Access.VOLATILE_READ, Access.ATOMIC) and bool(kernel.poll_lines)
-        return may_read_flag and not kernel.poll_lines.isdisjoint(self.stack)
+        polls = self.launch.kernel.polls
+        if self.access in (Access.VOLATILE_READ, Access.ATOMIC):
+            return self.decides_a_poll
+        if self.access is Access.READ and self._pipe == "S":
+            return any(poll.flushes and poll.is_decided_by(self._points) for poll in polls)
+        return self.access is Access.READ and self._pipe == "MTE2" and any(map(self._fetches_flag_of, polls))
+
+    @property
+    def decides_a_poll(self) -> bool:
+        return any(poll.is_decided_by(self._points) for poll in self.launch.kernel.polls)
+
+    def _fetches_flag_of(self, poll: Poll) -> bool:
+        if not poll.only_polls and poll.copies.isdisjoint(self._points):
+            return False
+        return any(poll.is_decided_by(reader._points) for reader in self.relations.reached_from(self))
+
+    @property
+    def _points(self) -> list[Point]:
+        return list(map(Point, self._stack.locations, self._stack.columns))
+
+    @property
+    def _pipe(self) -> str | None:
+        return _PIPE_OF_UNIT[self.agent - FIRST_UNIT] if self.agent >= FIRST_UNIT else None
+
+
+class Relations:
+    """What the notes of a launch say of its sites, besides mistakes."""
+
+    def __init__(self) -> None:
+        self.clearing: set[AccessSite] = set()
+        """Those at which a block clears the workspace of a software SyncAll."""
+        self._readers: dict[tuple[int, ...], set[AccessSite]] = defaultdict(set)
+
+    def add_flow(self, writer: AccessSite, reader: AccessSite) -> None:
+        self._readers[writer.frames].add(reader)
+
+    def reached_from(self, copy: AccessSite) -> set[AccessSite]:
+        """The sites that read what the copy has brought into UB, or a result that is computed from that."""
+        found: set[AccessSite] = set()
+        waiting = [copy]
+        while waiting:
+            new = self._readers[waiting.pop().frames] - found
+            found |= new
+            waiting += new
+        return found
 
 
 class Turns(NamedTuple):
@@ -152,18 +201,24 @@ class Note(NamedTuple):
 def read(launch: Launch) -> tuple[list[Note], dict[AccessSite, Footprint], BlockOrders]:
     """What all workers have said of the launch."""
     notes: list[Note] = []
+    relations = Relations()
     orders = BlockOrders(is_complete=not launch.failed)
     runs: dict[AccessSite, list[bytes]] = defaultdict(list)
     while launch.checker_reports:
         reported, noted, has_all_orders, blocks = protocol.unpack(launch.checker_reports.pop())
         sites = []
         for access, element, agent, frames, packed_runs in reported:
-            sites.append(AccessSite(frames, Access(access), element, agent, launch))
+            sites.append(AccessSite(frames, Access(access), element, agent, launch, relations))
             if packed_runs:
                 runs[sites[-1]].append(packed_runs)
         for kind, numbers, sides, objects in noted:
-            in_ub = [UbObject(BufferKind(what), start, end, sites[index]) for what, start, end, index in objects]
-            notes.append(Note(kind, numbers, [Side(sites[index], *rest) for index, *rest in sides], in_ub))
+            if kind == "flow":
+                relations.add_flow(*(sites[index] for index, *_ in sides))
+            elif kind == "clears-workspace":
+                relations.clearing.update(sites[index] for index, *_ in sides)
+            else:
+                in_ub = [UbObject(BufferKind(what), start, end, sites[index]) for what, start, end, index in objects]
+                notes.append(Note(kind, numbers, [Side(sites[index], *rest) for index, *rest in sides], in_ub))
         orders.is_complete &= has_all_orders
         orders.blocks += [{sites[index]: Turns(*turns) for index, *turns in block} for block in blocks]
     new_number = itertools.count(MAX_BLOCKS).__next__

@@ -8,7 +8,7 @@ checker finds their races with vector clocks.
 Source. The rule for a conflict is the usual one, that at least one access stores and they are not both synchronising.
 The search is our own.
 
-What it can miss. A volatile flag that a loop polls is not reported with the store that ends the loop, though the data
+What it can miss. A flag that a loop polls is not reported with the store that ends the loop, though the data
 behind it is. See also `footprints`.
 """
 
@@ -57,8 +57,14 @@ def between_blocks(touched: Mapping[AccessSite, Footprint]) -> Iterator[tuple[Si
 
 
 def is_polled_flag(one: AccessSite, other: AccessSite) -> bool:
-    """Whether one is a loop that polls a volatile flag, and the other a volatile, fenced or scalar store to it."""
-    return (one.may_signal and other.polls) or (other.may_signal and one.polls)
+    """Whether one is a loop that polls a flag, and the other a store that may raise it."""
+    return (one.may_raise_flag and other.polls) or (other.may_raise_flag and one.polls)
+
+
+def both_clear_workspace(one: AccessSite, other: AccessSite) -> bool:
+    """Whether they are the line at which each block clears the whole workspace of a software SyncAll."""
+    clearing = one.relations.clearing
+    return bool(clearing) and one.stack == other.stack and any(site.stack == one.stack for site in clearing)
 
 
 def verbs_of_race(first: Access, second: Access) -> str:
@@ -142,7 +148,11 @@ def _hints(first: Side, second: Side, region: Region) -> Iterator[str]:
     one, other, spec = first.site, second.site, first.site.launch.spec
     both_store = one.access.stores and other.access.stores
     same_line = one.stack[0] == other.stack[0]
-    if first.block == second.block and not (first.is_thread and second.is_thread):
+    if "SyncAll" in (one.api, other.api):
+        yield "clear the workspace before the launch, or all of it in every block before its first use, and not again"
+    elif {one.api, other.api} & {"IBSet", "IBWait"}:
+        yield "clear the workspace before the launch, or put a SyncAll between the clearing and any IBSet or IBWait"
+    elif first.block == second.block and not (first.is_thread and second.is_thread):
         in_c_api = any(site.api.startswith(("asc_copy_", "asc_ndim_")) for site in (one, other))
         if first.pipe == second.pipe:
             barrier = f"asc_sync_pipe(PIPE_{first.pipe})" if in_c_api else f"PipeBarrier<PIPE_{first.pipe}>"
@@ -163,6 +173,18 @@ def _hints(first: Side, second: Side, region: Region) -> Iterator[str]:
         yield f"{hint}; being in one warp does not" if same_warp else hint
     elif {one.access, other.access} == {Access.VOLATILE_READ, Access.VOLATILE_WRITE} and not spec.orders_blocks:
         yield "volatile orders nothing by itself: the writer needs asc_threadfence() before it signals"
+    elif spec.polls and not one.polls and not other.polls:
+        yield from _hints_for_flag(first if one.access.stores else second)
+
+
+def _hints_for_flag(store: Side) -> Iterator[str]:
+    if store.pipe == "MTE3":
+        yield (
+            "a flag hands this copy over only if it is raised after PipeBarrier<PIPE_MTE3>, which a scalar flag must "
+            "follow with DataSyncBarrier<MemDsbT::DDR>, and if the reader has seen it before it reads"
+        )
+    elif store.pipe == "S" and store.site.access is Access.VOLATILE_WRITE:
+        yield "a flag hands this store over only if DataSyncBarrier<MemDsbT::DDR> comes between the two"
 
 
 def _cache_line(first: Side, second: Side, part: str, region: Region) -> Finding:

@@ -179,7 +179,7 @@ class FaultedLaunch(NamedTuple):
 
 
 def describe(record: Record, launch: FaultedLaunch) -> Finding:
-    stack, api = launch.stack(record.frames)
+    stack, api, _ = launch.stack(record.frames)
     details: list[Detail] = []
     if record.kind in ADDRESS_WORDING:
         kind, target, details = _explain_address(record, launch)

@@ -92,6 +92,8 @@ class Launch(Task):
             has_atomics=config.entry.has_atomics,
             tiling_key=config.tiling_key,
             hands_over=config.entry.may_wait or config.entry.orders_blocks,
+            polls=bool(self.kernel.polls),
+            has_barrier_workspace=config.entry.has_barrier_workspace,
         )
         self.prepared = self.cancelled = False
         self.time_limit: float | None = None

@@ -79,7 +79,7 @@ class Line(NamedTuple):
 
 
 def line_of(launch: Launch, site: StackCounts) -> Line:
-    locations, api = launch.stack(site.frames)
+    locations, api, _ = launch.stack(site.frames)
     return Line(locations[0] if locations else launch.kernel.location, site.use, api)
 
 

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import replace
 
-from host_runtime.findings import Location
-from host_runtime.program import Entry, Kernel, VectorFunction
+from host_runtime.program import Entry, Kernel, Poll, VectorFunction
 from spmd_ascend.compiler.instrument import register_estimate
 from spmd_ascend.compiler.instrument.access_checks import LocalOrigins
 from spmd_ascend.compiler.ir.unit import Unit
 from spmd_ascend.compiler.passes import entries, tiling_keys
 from spmd_ascend.compiler.passes.entries import SimtVf
 from spmd_ascend.compiler.passes.ub_layout import UbLayout
+from spmd_ascend.compiler.polls.flag_reads import CACHE_FLUSHES, ISSUE, FlagReads
 from spmd_ascend.compiler.request import Request
 from spmd_ascend.compiler.rules.declarations import thread_bound
 from spmd_ascend.compiler.rules.execution_spaces import ExecutionSpace, spaces_of
 from workers.abi import VfKind
 
-_CACHE_FLUSHES = ("@spmd_cache_clean_line", "@spmd_cache_clean_all")  # with a polling loop, these can pass a flag
 _CROSS_CORE_CALLS = (
     "@spmd_sync_all",
     "@spmd_cross_core_set",
@@ -48,7 +48,6 @@ class Analysis:
         """For each SIMT kernel and VF, whether its threads are fibers, which run in lockstep, or loops."""
         self.local_origins = LocalOrigins()
         self._waiting = set(_CROSS_CORE_CALLS)
-        self._poll_lines: dict[str, set[Location]] = {}
 
     def kernels_in(self, space: ExecutionSpace) -> list[str]:
         return [kernel for kernel, spaces in self.spaces.items() if space in spaces]
@@ -61,11 +60,17 @@ class Analysis:
     def _entry_name(self, function: str, module: str) -> str:
         return entries.symbol(module, self.keys[function]).removeprefix("@")
 
-    def note_polls(self, polls: dict[str, list[str]]) -> None:
-        """`polls` has the functions that have polling loops, each with the reads that decide them."""
-        self._waiting.update(polls)
-        for function, reads in polls.items():
-            self._poll_lines.setdefault(function, set()).update(map(self._unit.debug.line_of, reads))
+    def note_polls(self, functions: list[str]) -> None:
+        """Those are the functions that have polling loops."""
+        self._waiting.update(functions)
+
+    @functools.cached_property
+    def _flag_reads(self) -> FlagReads:
+        return FlagReads(self._unit)
+
+    def _polls_of(self, kernel: str) -> tuple[Poll, ...]:
+        waiting = [symbol for symbol in self.reached[kernel] if symbol in self._waiting]
+        return tuple(self._flag_reads.polls_in(waiting)) if waiting and self._request.checked else ()
 
     def simt_vfs(self) -> dict[str, SimtVf]:
         """How each is to be issued. The vector module must have been made."""
@@ -120,7 +125,7 @@ class Analysis:
             static_arrays=self.layout.arrays(reached),
             batch=unit.tags[kernel].get("__schedmode__") == (1,),
             released_ub_bytes=self._request.released_ub_bytes,
-            poll_lines=frozenset(line for symbol in reached for line in self._poll_lines.get(symbol, ())),
+            polls=self._polls_of(kernel),
             local_origins=tuple(self.local_origins.variables.items()),
             tiling_keys=tuple(tiling_keys.tested_in(unit, reached).items()),
             atomic_lines=tuple(line for symbol, line in reached.items() if "atomic" in unit.tags[symbol]),
@@ -132,7 +137,8 @@ class Analysis:
         tags = {tag for symbol in reached for tag in self._unit.tags[symbol]}
         may_wait = not self._waiting.isdisjoint(reached)
         meets = any(call in reached for call in _CROSS_CORE_CALLS)
-        flushes = any(call in reached for call in _CACHE_FLUSHES)
+        flushes = any(call in reached for call in CACHE_FLUSHES)  # with a polling loop, these can pass a flag
+        may_signal_by_copy = ISSUE in reached and bool(self._polls_of(kernel))
         return Entry(
             symbol=self._entry_name(kernel, "vector" if per_thread else "scalar"),
             per_thread=per_thread,
@@ -140,8 +146,9 @@ class Analysis:
             uses_simt=per_thread or "__simt_vf__" in tags,
             static_offsets=self.layout.offsets(reached, per_thread),
             may_wait=may_wait,
-            orders_blocks=meets or "orders-blocks" in tags or (may_wait and flushes),
+            orders_blocks=meets or "orders-blocks" in tags or (may_wait and flushes) or may_signal_by_copy,
             meets=meets,
+            has_barrier_workspace="@spmd_check_workspace" in reached,
             has_atomics="atomic" in tags,
             static_arrays=self.layout.ranges(reached, per_thread),
         )

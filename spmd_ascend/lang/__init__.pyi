@@ -1363,7 +1363,7 @@ class DataFormat(_bases.DeviceObject):
 
 @_bases.template
 def DataSyncBarrier(*arguments: Any) -> None:
-    """Synchronisation (basic API): `void DataSyncBarrier<MemDsbT>()`"""
+    """Synchronisation (basic API): `void DataSyncBarrier<MemDsbT memory>()`"""
 
 class DcciDst(_bases.DeviceObject):
     """Ascend C: `enum DcciDst {CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC}`"""

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from host_runtime.checks.log import Candidate
 from host_runtime.checks.notes import Note
-from host_runtime.checks.wording import bounds, leftovers, order, undefined_values
+from host_runtime.checks.wording import bounds, cross_core_flags, leftovers, order, undefined_values
 from host_runtime.checks.wording.scene import Scene
 
 _WORDINGS = {
     **bounds.WORDINGS,
+    **cross_core_flags.WORDINGS,
     **leftovers.WORDINGS,
     **order.WORDINGS,
     **undefined_values.WORDINGS,

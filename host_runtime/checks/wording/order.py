@@ -15,10 +15,16 @@ from workers.abi import (
 
 def _race(scene: Scene, note: Note, region: Region) -> Candidate | None:
     later, earlier = note.sides
-    if races.is_polled_flag(earlier.site, later.site):
+    if races.is_polled_flag(earlier.site, later.site) or races.both_clear_workspace(earlier.site, later.site):
         return None
     overlap = later.address, later.address + later.size
     return races.describe(earlier, later, overlap, region, later.address >= GM_BASE)
+
+
+def _race_before_issue(scene: Scene, note: Note, region: Region) -> Candidate | None:
+    """A scalar access, and an instruction that was issued after it."""
+    earlier = note.sides[1].site
+    return None if earlier.decides_a_poll and not earlier.access.stores else _race(scene, note, region)
 
 
 def _unawaited_register(scene: Scene, note: Note, region: Region) -> Candidate:
@@ -33,6 +39,7 @@ def _too_many_releases(scene: Scene, note: Note, region: Region) -> Candidate:
 
 WORDINGS: Wordings = {
     **dict.fromkeys(("race-in-block", "race-of-blocks"), _race),
+    "race-before-issue": _race_before_issue,
     "unawaited-register": _unawaited_register,
     "too-many-releases": _too_many_releases,
 }

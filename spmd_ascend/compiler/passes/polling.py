@@ -23,8 +23,8 @@ from spmd_ascend.compiler.passes.polling_loops import Effects, PollingLoop, find
 from workers.abi import POLL_PERIOD
 
 
-def instrument(module: ir.Module, functions: list[ir.Function]) -> dict[str, list[str]]:
-    """Returns the functions that have polling loops, each with the reads that decide them."""
+def instrument(module: ir.Module, functions: list[ir.Function]) -> list[str]:
+    """Returns the functions that have polling loops."""
     effects = Effects(module, (function.name for function in functions))
     polls = {function.name: find_polling_loops(function, effects) for function in functions}
     used_in_polls = [
@@ -48,7 +48,7 @@ def instrument(module: ir.Module, functions: list[ir.Function]) -> dict[str, lis
         iterations = [loops.count_iterations(function, poll.loop)[1] for poll in own_polls]
         for poll, iteration in zip(own_polls, iterations, strict=True):
             _add_report(function, poll, iteration)
-    return {name: [read for poll in found for read in poll.reads] for name, found in polls.items() if found}
+    return [name for name, found in polls.items() if found]
 
 
 def refresh_reads(functions: list[ir.Function], refreshes: Callable[[str], bool]) -> None:

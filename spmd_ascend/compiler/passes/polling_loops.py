@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.ir import loops
+from spmd_ascend.compiler.ir.control_flow import ControlFlow
 from spmd_ascend.compiler.ir.pointers import Pointers
 
 _READ, _WRITE, _CAPTURE = "read", "write", "store an address"
-_END_OF_ITERATION = ""  # stands for a label
 
 # The calls of the engine that neither read nor write what a loop could wait for.
 _SILENT_HOOKS = {
@@ -77,21 +77,12 @@ class Effects:
 class _Slice:
     """The instructions of one loop that decide some others, and the variables among them."""
 
-    def __init__(self, loop: loops.Loop, pointers: Pointers, aborts: set[str]) -> None:
-        """A branch to one of the labels in `aborts`, such as a failing assert, is no way out."""
-        self._loop, self._pointers = loop, pointers
+    def __init__(self, loop: loops.Loop, pointers: Pointers, flow: ControlFlow) -> None:
+        self._pointers, self._flow = pointers, flow
         self._blocks = {block.label: block for block in loop.blocks}
         self._defining_block = {name: block for block in loop.blocks for name in ir.definitions_in([block])}
-        self._predecessors: dict[str, list[str]] = defaultdict(list)
         self._writers: dict[str, list[tuple[ir.Block, str]]] = defaultdict(list)
-        self.exits: list[ir.Block] = []
         for block in loop.blocks:
-            targets = set(block.successors()) - aborts
-            if targets - self._blocks.keys() or ir.opcode(block.terminator) == "ret":
-                self.exits.append(block)
-            for target in targets:
-                ends_iteration = target == loop.header.label or target not in self._blocks
-                self._predecessors[_END_OF_ITERATION if ends_iteration else target].append(block.label)
             for instruction in block.instructions:
                 for address in _may_write(instruction):
                     self._writers[pointers.base(address)].append((block, instruction))
@@ -110,7 +101,7 @@ class _Slice:
             self.instructions.add((block.label, instruction))
             if block.label not in self._with_deciders_added:
                 self._with_deciders_added.add(block.label)
-                waiting += [(branch, branch.terminator) for branch in self._deciders(block)]
+                waiting += [(branch, branch.terminator) for branch in self._flow.deciders(block)]
             for value in ir.used_values(instruction):
                 if value in self._defining_block:
                     waiting.append((self._defining_block[value], self._pointers.definitions[value]))
@@ -120,20 +111,6 @@ class _Slice:
                 if (variable := self._pointers.base(address)) in self._pointers.variables:
                     self.variables[variable] = None
                     waiting += self._writers[variable]
-
-    def _deciders(self, block: ir.Block) -> list[ir.Block]:
-        """The blocks from which an iteration can go on to `block`, and can also end without it."""
-        labels = self._ancestors(block.label, avoiding=None) & self._ancestors(_END_OF_ITERATION, avoiding=block.label)
-        return [other for other in self._loop.blocks if other.label in labels]
-
-    def _ancestors(self, label: str, avoiding: str | None) -> set[str]:
-        found: set[str] = set()
-        waiting = [label]
-        while waiting:
-            new = set(self._predecessors[waiting.pop()]) - found - {avoiding}
-            found |= new
-            waiting += new
-        return found
 
 
 def _may_write(instruction: str) -> list[str]:
@@ -166,10 +143,10 @@ def find_polling_loops(function: ir.Function, effects: Effects) -> list[PollingL
     found = []
     pointers = Pointers(function)
     escaped = _escaped(function, pointers, effects)
-    aborts = {block.label for block in function.blocks if block.aborts}
     for loop in all_loops:
-        slice_ = _Slice(loop, pointers, aborts)
-        slice_.add((block, block.terminator) for block in slice_.exits)
+        flow = ControlFlow(loop.blocks, function)
+        slice_ = _Slice(loop, pointers, flow)
+        slice_.add((block, block.terminator) for block in flow.exits)
         body = [(block, instruction) for block in loop.blocks for instruction in block.instructions]
         may_change_unseen = not escaped.isdisjoint(slice_.variables)
         deciding_reads = [
@@ -181,7 +158,7 @@ def find_polling_loops(function: ir.Function, effects: Effects) -> list[PollingL
         if not deciding_reads or _counts_to_a_bound(loop, deciding_reads, pointers):
             continue
         slice_.add((block, instruction) for block, instruction in body if effects.has(_WRITE, instruction, pointers))
-        in_exits = [read for read in deciding_reads if read in ir.instructions_in(slice_.exits)]
+        in_exits = [read for read in deciding_reads if read in ir.instructions_in(flow.exits)]
         state = {name: pointers.variables[name] for name in slice_.variables if not _is_made_anew(name, loop)}
         found.append(PollingLoop(loop, state, in_exits + deciding_reads))
     return found

@@ -10,6 +10,8 @@ void Checker::start(LaunchChecker& launch, uint32_t block_index, char* ub)
     buffers.start();
     order.start(block_index, launch.releases);
     sync.start(launch.meetings);
+    polled_flags.start(launch.seen_stores);
+    cross_core.start(launch.cross_core_uses);
     races.start(launch.gm);
     cache.start();
     undefined.start(launch.origins);
@@ -77,10 +79,16 @@ void Checker::mark_reached(Pipe pipe, uint64_t mark)
     sync.mark_reached(pipe, mark);
 }
 
-void Checker::arrive(Pipe pipe, uint32_t flag)
+void Checker::arrive(Pipe pipe, uint32_t flag, uint32_t site)
 {
     fast_path.flush();
-    sync.arrive(pipe, flag);
+    cross_core.has_set(flag, sync.arrive(pipe, flag), site);
+}
+
+void Checker::depart(Pipe pipe, uint32_t flag, uint32_t round, int64_t blocks)
+{
+    sync.depart(pipe, flag, round, blocks);
+    cross_core.has_waited(pipe, flag, round);
 }
 
 void Checker::exchange(const void* slot, bool acquires, bool releases)

@@ -9,13 +9,15 @@
 //                     register_accesses.h    loads and stores of a SIMD VF
 //   checks/           races.h                with shadow.h, deferred_lines.h, range_filter.h and logged_reads.h
 //                     cache_lines.h          missing flushes of the scalar cache
+//                     barrier_workspaces.h   the GM of the software SyncAll, IBSet and IBWait
+//                     cross_core_flags.h     counts past 15, and the flags of SyncAll
 //                     special_registers.h    results that the scalar unit reads too soon
 //                     bounds.h               overruns in UB
 //                     lifetimes.h            tensors that are used after FreeTensor
 //                     undefined_values.h     values that were never written
 //                     leftovers.h            state that a block leaves behind
-//   order/            happens_before.h       with sync_objects.h, clocks.h and site_turns.h
-//   this folder       block_context.h, ub_buffers.h, reporter.h, lines.h and entries.h
+//   order/            happens_before.h       with sync_objects.h, polled_flags.h, clocks.h, range_map.h and
+//   site_turns.h this folder       block_context.h, ub_buffers.h, reporter.h, lines.h and entries.h
 //                     notes.h and footprint.h, which Python reads
 #pragma once
 #include <deque>
@@ -25,6 +27,8 @@
 #include "accesses/fast_path.h"
 #include "accesses/instruction_accesses.h"
 #include "accesses/register_accesses.h"
+#include "checks/barrier_workspaces.h"
+#include "checks/cross_core_flags.h"
 #include "checks/leftovers.h"
 #include "checks/special_registers.h"
 
@@ -40,8 +44,10 @@ struct LaunchChecker {
     const LaunchSpec& spec;
     Notes notes;
     Shadow gm{Shadow::Of::LaunchGm};  // used only if blocks can order each other
-    ReleasesByAddress releases;
+    LaunchReleases releases;
+    SeenStores seen_stores;
     Meetings meetings;
+    CrossCoreFlags::Uses cross_core_uses;
     OriginTable origins;
     std::deque<BatchSource> batch_sources;
 };
@@ -85,8 +91,8 @@ public:
     void mark_awaited(Pipe pipe, uint64_t mark) { sync.mark_awaited(pipe, mark); }
 
     // Order between cores. exchange() is for a word of GM through which the engine makes scalar units wait.
-    void arrive(Pipe pipe, uint32_t flag);
-    void depart(Pipe pipe, uint32_t flag, uint32_t round, int64_t blocks) { sync.depart(pipe, flag, round, blocks); }
+    void arrive(Pipe pipe, uint32_t flag, uint32_t site);
+    void depart(Pipe pipe, uint32_t flag, uint32_t round, int64_t blocks);
     void exchange(const void* slot, bool acquires = true, bool releases = true);
 
     // Order between threads.
@@ -121,13 +127,16 @@ public:
 
     HappensBefore order;
     SyncObjects sync{block, order};
+    PolledFlags polled_flags{block, order};
 
-    RaceDetector races{block, order, reporter};
+    RaceDetector races{block, order, polled_flags, reporter};
     CacheLineChecker cache{block, order, races};
     SpecialRegisterChecker special_registers{block, order, reporter};
     BoundsChecker bounds{block, buffers, reporter};
     UndefinedValues undefined{block, reporter};
     BufferLifetimes lifetimes{block, buffers, undefined, reporter};
+    BarrierWorkspaces workspaces{block, order, races, undefined, reporter};
+    CrossCoreFlags cross_core{block, order, reporter};
     LeftoverChecker leftovers{block, order, sync, buffers, reporter};
 
     ElementAccesses elements{block, order, memory_checks(), cache};

@@ -58,6 +58,7 @@ void spmd_check_stores_fenced() noexcept { running_checker().registers.fence_sto
 void spmd_check_special(const void* special, bool writes) noexcept
 {
     running_checker().special_registers.check(__builtin_frame_address(0), special, writes);
+    running_checker().polled_flags.follow_special(__builtin_frame_address(0), special, writes);
 }
 
 void spmd_check_use(bool is_address, uint32_t thread, uint8_t origin) noexcept

@@ -39,6 +39,7 @@ void Core::start(Launch& launch, uint32_t block)
     activity = {};
     stuck_threads.clear();
     pipes.reset();
+    data_barrier = {};
     std::memset(cross_core_rounds, 0, sizeof cross_core_rounds);
     scalar = Scalar::Ready;
     scalar_context = Context::starting(scalar_main, stack);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "../checker/checker.h"
+#include "data_barrier.h"
 #include "holds.h"
 #include "pipes.h"
 #include "scalar_cache.h"
@@ -58,6 +59,7 @@ public:
     template <typename Step>
     void issue(Pipe pipe, Cause wait, Step step)
     {
+        if (pipe == Pipe::S) data_barrier.complete_stores(seeded.late);
         if (runs_at_once(pipe) && step()) return pipes.advance();
         if (pipe == Pipe::S) return block_scalar(wait, step);
         store(pipe, {step, wait, {}, {}});
@@ -80,6 +82,7 @@ public:
     Resources resources;
     Pipes pipes;
     ScalarCache cache;
+    DataBarrier data_barrier;
     ThreadBlock threads;
     Activity activity;
     std::unique_ptr<check::Checker> checker;  // null unless the launch is checked

@@ -13,14 +13,15 @@ uint32_t* counts_of(uint32_t flag)
     return running.launch->spec.meeting_words() + 1 + flag * running.launch->block_count();
 }
 
-void set(Pipe pipe, uint32_t flag)
+// `frame` is that of the engine's function which the kernel called.
+void set(const void* frame, Pipe pipe, uint32_t flag)
 {
     Core& core = *running.core;
-    const check::Ticket ticket = core.checker ? core.checker->issue(__builtin_frame_address(0)) : check::Ticket{};
+    const check::Ticket ticket = core.checker ? core.checker->issue(frame) : check::Ticket{};
     core.issue(pipe, {}, [&core, pipe, flag, ticket, count = counts_of(flag) + core.position.block_index] {
         if (core.checker) {
             core.checker->begin(pipe, ticket);
-            core.checker->arrive(pipe, flag);
+            core.checker->arrive(pipe, flag, ticket.site);
         }
         __atomic_fetch_add(count, 1, __ATOMIC_SEQ_CST);
         cluster::stored(count, sizeof *count);
@@ -44,10 +45,15 @@ void wait(Pipe pipe, uint32_t flag, int64_t blocks, const char* kind)
 }  // namespace
 }  // namespace spmd
 
-void spmd_cross_core_set(spmd::Pipe pipe, uint32_t id) noexcept { spmd::set(pipe, id); }
+void spmd_cross_core_set(spmd::Pipe pipe, uint32_t id) noexcept
+{
+    if (auto& checker = spmd::running.core->checker) checker->cross_core.used_by_hand(__builtin_frame_address(0), id);
+    spmd::set(__builtin_frame_address(0), pipe, id);
+}
 
 void spmd_cross_core_wait(spmd::Pipe pipe, uint32_t id) noexcept
 {
+    if (auto& checker = spmd::running.core->checker) checker->cross_core.used_by_hand(__builtin_frame_address(0), id);
     spmd::wait(pipe, id, spmd::running.launch->block_count(), "cross-core-flag");
 }
 
@@ -55,7 +61,7 @@ void spmd_sync_all(int64_t blocks, spmd::Pipe trigger, spmd::Pipe waiter) noexce
 {
     using namespace spmd;
     if (trigger == Pipe::S) spmd_drain_pipes();
-    set(trigger, SYNC_ALL_FLAG);
+    set(__builtin_frame_address(0), trigger, SYNC_ALL_FLAG);
     wait(waiter, SYNC_ALL_FLAG, blocks, "sync-all");
 }
 
@@ -66,6 +72,8 @@ void spmd_ib_exchange(int32_t* slot, bool setting, int32_t block, int32_t event)
     if (!in_gm(slot)) fault_at("not-gm", slot);
     spmd_need_one_node();
     spmd_drain_pipes();
+    if (auto& checker = running.core->checker)
+        checker->workspaces.exchange(__builtin_frame_address(0), uintptr_t(slot));
     running.core->issue(Pipe::S, {setting ? "ib-set" : "ib-wait", {block, event}}, [slot, setting] {
         int32_t expected = !setting;
         const bool turned =

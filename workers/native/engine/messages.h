@@ -56,6 +56,8 @@ struct LaunchSpec {
     bool has_atomics;
     uint64_t tiling_key;
     bool hands_over;
+    bool polls;
+    bool has_barrier_workspace;
     bool is_spread;
     bool draws_blocks;
     uint64_t meeting_place;
@@ -87,6 +89,8 @@ inline void unpack(Unpacker& in, LaunchSpec& message)
     unpack(in, message.has_atomics);
     unpack(in, message.tiling_key);
     unpack(in, message.hands_over);
+    unpack(in, message.polls);
+    unpack(in, message.has_barrier_workspace);
     unpack(in, message.is_spread);
     unpack(in, message.draws_blocks);
     unpack(in, message.meeting_place);

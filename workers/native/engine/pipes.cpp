@@ -262,6 +262,7 @@ spmd::Mark spmd_mark(spmd::Pipe pipe) noexcept
 void spmd_wait_mark(spmd::Pipe pipe, spmd::Mark mark) noexcept
 {
     spmd::Core& core = *running.core;
+    if (pipe == mark.pipe) core.data_barrier.note_pipe_barrier(mark);
     if (mark.token == 0 && (pipe == mark.pipe || core.pipes.reached(mark))) return;
     core.issue(pipe, {}, [&core, pipe, mark] {
         if (!core.pipes.reached(mark)) return false;

@@ -123,12 +123,14 @@ void spmd_cache_write(void* gm, const void* from, size_t bytes) noexcept
 
 void spmd_cache_clean_line(const void* gm) noexcept
 {
+    spmd::running.core->data_barrier.complete_stores(spmd::running.core->seeded.late);
     spmd::running.core->cache.clean_line(gm);
     if (spmd::running.core->checker) spmd::running.core->checker->clean_line(gm);
 }
 
 void spmd_cache_clean_all() noexcept
 {
+    spmd::running.core->data_barrier.complete_stores(spmd::running.core->seeded.late);
     spmd::running.core->cache.clean_all();
     if (spmd::running.core->checker) spmd::running.core->checker->clean_all();
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "../../engine/launch.h"
+
 namespace spmd::check {
 
 // Out of line, so that the hooks, which try the fast path first, stay small.
@@ -29,7 +31,9 @@ __attribute__((noinline)) uint8_t ElementAccesses::check(const void* frame, cons
     const bool stores = written_as != Access::Read && written_as != Access::VolatileRead;
     const bool synchronises = access != Access::Read && access != Access::Write;
     // A load after a flush acquires only after its check: unless a loop polls it, it races with an earlier store.
-    const bool is_refetch = synchronises && written_as == Access::Read;
+    // So does any other load that misses the scalar cache, as a loop may poll several flags after one flush.
+    const bool may_poll = is_cached && block.spec->polls && !cache.has_line_of(address);
+    const bool is_refetch = written_as == Access::Read && (synchronises || may_poll);
     if (synchronises && loads && !is_refetch) order.acquire_at(address, agent);
     checks.races.check(site, address, bytes, agent);
     if (is_refetch) order.acquire_at(address, agent);

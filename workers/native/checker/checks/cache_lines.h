@@ -30,12 +30,11 @@ public:
     // For a scalar load or store through the cache, which the race detector has had as a plain access.
     void check(AccessSite& site, uint64_t address, uint64_t bytes, bool is_store);
 
+    bool has_line_of(uint64_t address) const { return lines.count(line_start(address)) != 0; }
+
     // Call it for each plain scalar load from GM. True if it is the first since a flush, and misses the cache. Such a
     // load goes to GM, which is how a flag is polled through the cache.
-    bool take_refetch(uint64_t address)
-    {
-        return std::exchange(has_just_flushed, false) && lines.count(line_start(address)) == 0;
-    }
+    bool take_refetch(uint64_t address) { return std::exchange(has_just_flushed, false) && !has_line_of(address); }
 
     void flush_line(uint64_t address);
     void flush_all();

@@ -10,6 +10,8 @@ void RaceDetector::start(Shadow& launch_gm)
     gm_shadow = orders_blocks ? &launch_gm : &own_gm_shadow;
     ranges.start(!orders_blocks);
     turns.start();
+    follows_accesses = block.spec->polls || block.spec->has_barrier_workspace;
+    stores.clear();
 }
 
 void RaceDetector::end()
@@ -26,7 +28,8 @@ void RaceDetector::check_as(const AgentView& view, AccessSite& site, uint64_t ad
     const std::vector<Access>& accesses = block.notes->accesses;
     const Epoch epoch = order.epoch_of(view.agent, site.index);
     const auto unordered = [&](Epoch earlier, uint64_t at, uint32_t part) {
-        report(site, view.agent, earlier, at, part);
+        if (block.spec->polls && flags.orders(earlier, site, view, at, part)) return;
+        report(site, view, earlier, at, part);
     };
     order.mark_time_used();
     open_race = nullptr;
@@ -45,6 +48,14 @@ void RaceDetector::check_as(const AgentView& view, AccessSite& site, uint64_t ad
         if (steps & COMPARE) shadow.compare(line, offset, part, site.access, view, accesses, unordered);
         if (steps & RECORD) shadow.record(line, offset, part, site, epoch, view, accesses);
         address += part;
+    }
+}
+
+void RaceDetector::follow(const AccessSite& site, uint64_t address, uint64_t bytes, uint32_t agent)
+{
+    if (block.spec->polls) flags.follow(site, address, bytes, agent);
+    if (block.spec->has_barrier_workspace && is_gm(address) && writes(site.access) && !is_thread(agent)) {
+        stores.assign(address, address + bytes, site.index);
     }
 }
 
@@ -134,7 +145,7 @@ void RaceDetector::replay(AccessSite& site, const RangeFilter::Run& run)
     }
 }
 
-void RaceDetector::report(AccessSite& site, uint32_t agent, Epoch earlier, uint64_t address, uint32_t bytes)
+void RaceDetector::report(AccessSite& site, const AgentView& view, Epoch earlier, uint64_t address, uint32_t bytes)
 {
     if (open_race != nullptr) {
         Side &ours = open_race->sides[0], &theirs = open_race->sides[1];
@@ -146,15 +157,19 @@ void RaceDetector::report(AccessSite& site, uint32_t agent, Epoch earlier, uint6
     const bool is_in_block = earlier.block == block.index;
     if (is_in_block && earlier.site == site.index) site.races_with_itself = true;
 
+    // If a scalar load decides whether an instruction is issued, it is done by then. Only the host knows if it does.
+    const bool is_before_issue = is_in_block && earlier.agent == SCALAR_AGENT && block.spec->polls &&
+                                 earlier.time <= view.pipe_clock->units[IN_ORDER];
+
     // Most often it is the race that this site had last, which saves looking for its note.
-    const uint32_t key = 2 * earlier.site + (is_in_block ? 1 : 0);
+    const uint32_t key = 4 * earlier.site + (is_before_issue ? 2 : 0) + (is_in_block ? 1 : 0);
     if (site.last_race == key) return;
     site.last_race = key;
 
-    const Side ours{site.index, block.index, agent, address, bytes};
+    const Side ours{site.index, block.index, view.agent, address, bytes};
     const Side theirs{uint32_t(earlier.site), uint32_t(earlier.block), uint32_t(earlier.agent), address, bytes};
-    if (Note* note = reporter.report(is_in_block ? "race-in-block" : "race-of-blocks", {ours, theirs}))
-        open_race = note;
+    const char* kind = is_before_issue ? "race-before-issue" : is_in_block ? "race-in-block" : "race-of-blocks";
+    if (Note* note = reporter.report(kind, {ours, theirs})) open_race = note;
 }
 
 }  // namespace spmd::check

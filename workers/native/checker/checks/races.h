@@ -23,6 +23,7 @@
 //   - Races between streams, and with the host, are for the host to find.
 #pragma once
 #include "../order/happens_before.h"
+#include "../order/polled_flags.h"
 #include "../reporter.h"
 #include "range_filter.h"
 #include "shadow.h"
@@ -33,8 +34,8 @@ class RaceDetector {
 public:
     enum Steps { COMPARE = 1, RECORD = 2, COMPARE_AND_RECORD = COMPARE | RECORD };
 
-    RaceDetector(const BlockContext& block, HappensBefore& order, const Reporter& reporter)
-        : block(block), order(order), reporter(reporter)
+    RaceDetector(const BlockContext& block, HappensBefore& order, PolledFlags& flags, const Reporter& reporter)
+        : block(block), order(order), flags(flags), reporter(reporter)
     {
     }
 
@@ -47,7 +48,11 @@ public:
     void check(AccessSite& site, uint64_t address, uint64_t bytes, uint32_t agent)
     {
         check_as(order.view_of(agent), site, address, bytes);
+        if (follows_accesses) follow(site, address, bytes, agent);
     }
+
+    // In a kernel with a software SyncAll: the site of this block's last store to each range of GM.
+    RangeMap<uint32_t>& own_stores() { return stores; }
 
     // Notes that the block has got to a site that accesses GM. check() does this by itself.
     void note_turn(const AccessSite& site) { turns.visit(site.index, order.epoch_of(0, 0).time); }
@@ -97,18 +102,22 @@ public:
 private:
     Shadow& shadow_of(uint64_t address) { return is_gm(address) ? *gm_shadow : ub_shadow; }
     PlainThreads plain_threads() const;
+    __attribute__((noinline)) void follow(const AccessSite& site, uint64_t address, uint64_t bytes, uint32_t agent);
     bool filter(AccessSite& site, uint32_t agent, uint64_t address, uint64_t bytes, bool may_log);
     void replay(AccessSite& site, const RangeFilter::Run& run);
-    void report(AccessSite& site, uint32_t agent, Epoch earlier, uint64_t address, uint32_t bytes);
+    void report(AccessSite& site, const AgentView& view, Epoch earlier, uint64_t address, uint32_t bytes);
 
     const BlockContext& block;
     HappensBefore& order;
+    PolledFlags& flags;
     const Reporter& reporter;
 
     Shadow own_gm_shadow{Shadow::Of::BlockGm}, ub_shadow{Shadow::Of::Ub};
     Shadow* gm_shadow;  // its own, or the launch's
     RangeFilter ranges;
     SiteTurns turns;
+    bool follows_accesses;
+    RangeMap<uint32_t> stores;
     Note* open_race;  // which the running access has just found, and its next cell may extend
 };
 

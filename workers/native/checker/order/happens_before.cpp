@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "../../engine/launch.h"
+#include "../lines.h"
 
 namespace spmd::check {
 namespace {
@@ -21,7 +22,7 @@ void add_release(ReleasesByAddress& releases, uint64_t address, Add add)
 
 }  // namespace
 
-void HappensBefore::start(uint32_t block, ReleasesByAddress& launch_releases)
+void HappensBefore::start(uint32_t block, LaunchReleases& launch_releases)
 {
     this->block = block;
     this->launch_releases = &launch_releases;
@@ -30,7 +31,7 @@ void HappensBefore::start(uint32_t block, ReleasesByAddress& launch_releases)
     scalar_acquires = 0;
     scalar_completed_at = 0;
     std::fill(std::begin(clocks), std::end(clocks), VectorClock{});
-    fenced_before_barrier = {};
+    fenced_before_barrier = fetched = {};
 }
 
 void HappensBefore::end()
@@ -71,6 +72,7 @@ VectorClock HappensBefore::release(Pipe pipe)
     VectorClock clock = clocks[int(pipe)];
     clock.units[int(pipe)] = tick();
     if (pipe == Pipe::S) clock.units[IN_ORDER] = tick();
+    if (pipe == Pipe::MTE2) clock.others.join(fetched);
     return clock;
 }
 
@@ -132,8 +134,8 @@ void HappensBefore::fence(uint32_t agent, bool reaches_other_blocks)
 {
     if (!is_thread(agent)) {
         // A fence in scalar code completes that code's own accesses.
-        complete_scalar_accesses();
-        clocks[SCALAR].units[SCALAR] = scalar_completed_at;
+        if (reaches_other_blocks) complete_scalar_accesses();
+        clocks[SCALAR].units[SCALAR] = tick();
         return;
     }
     Thread& thread = synchronising(agent);
@@ -150,22 +152,55 @@ void HappensBefore::fence(uint32_t agent, bool reaches_other_blocks)
 
 void HappensBefore::acquire_at(uint64_t address, uint32_t agent)
 {
-    for (const ReleasesByAddress* releases : {&block_releases, launch_releases}) {
-        if (releases->empty()) continue;
-        const auto found = releases->find(address);
-        if (found == releases->end()) continue;
+    const auto take = [&](const SparseClock& released) {
         if (is_thread(agent)) {
-            synchronising(agent).clock.join(found->second);
+            synchronising(agent).clock.join(released);
         } else {
-            acquire(is_scalar(agent) ? Pipe::S : Pipe::V, {{}, found->second});
+            acquire(is_scalar(agent) ? Pipe::S : Pipe::V, {{}, released});
         }
+    };
+    for (const ReleasesByAddress* releases : {&block_releases, &launch_releases->by_elements}) {
+        if (releases->empty()) continue;
+        if (const auto found = releases->find(address); found != releases->end()) take(found->second);
+    }
+    const auto take_range = [&](const SparseClock& released, uint64_t) { take(released); };
+    launch_releases->by_copies.for_each(address, address + 1, take_range);
+}
+
+void HappensBefore::acquire_by_copy(uint64_t address, uint64_t bytes)
+{
+    const auto take_range = [&](const SparseClock& released, uint64_t) { fetched.join(released); };
+    launch_releases->by_copies.for_each(address, address + bytes, take_range);
+    // It goes through the releases or through its bytes, whichever are fewer.
+    const ReleasesByAddress& releases = launch_releases->by_elements;
+    if (releases.size() < bytes) {
+        for (const auto& [place, released] : releases) {
+            if (place - address < bytes) fetched.join(released);
+        }
+        return;
+    }
+    for (uint64_t place = address; place < address + bytes; ++place) {
+        if (const auto found = releases.find(place); found != releases.end()) fetched.join(found->second);
+    }
+}
+
+// An atomic copy passes on what earlier ones have left, and a plain one replaces it.
+void HappensBefore::release_by_copy(uint64_t address, uint64_t bytes, bool is_atomic)
+{
+    SparseClock own;
+    clocks[STORER].add_to(own, block);
+    RangeMap<SparseClock>& releases = launch_releases->by_copies;
+    if (is_atomic) {
+        releases.update(address, address + bytes, [&](SparseClock& released) { released.join(own); });
+    } else {
+        releases.assign(address, address + bytes, own);
     }
 }
 
 // An agent releases only what it has fenced.
 void HappensBefore::release_at(uint64_t address, uint32_t agent)
 {
-    ReleasesByAddress& releases = in_gm(reinterpret_cast<const void*>(address)) ? *launch_releases : block_releases;
+    ReleasesByAddress& releases = is_gm(address) ? launch_releases->by_elements : block_releases;
     if (is_scalar(agent)) {
         VectorClock completed = clocks[SCALAR];
         completed.units[SCALAR] = completed.units[IN_ORDER] = scalar_completed_at;

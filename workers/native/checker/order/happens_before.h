@@ -6,6 +6,8 @@
 //   - The V pipe runs its instructions in order. A VF's start, its end and its barriers order all its threads.
 //   - A fence releases. A later atomic or volatile store of that agent leaves the release at its address, where an
 //     atomic or a volatile load acquires it. An atomic with no fence before it releases none of its thread's accesses.
+//   - A copy to GM leaves at its bytes all that its pipe comes after, which includes that pipe's earlier copies only
+//     across a barrier. A copy from GM hands what it finds to whoever waits for that copy (polled_flags.h).
 //   - Flags, marks and meetings of cores carry a release from one pipe to another (sync_objects.h).
 //
 // Source. Happens-before is Lamport's (1978), and vector clocks are Fidge's and Mattern's (1988). Which operations give
@@ -18,16 +20,23 @@
 #include <vector>
 
 #include "clocks.h"
+#include "range_map.h"
 
 namespace spmd::check {
 
 // What atomics and volatile stores have released, by their address.
 using ReleasesByAddress = std::unordered_map<uint64_t, SparseClock>;
 
+// What has been released in GM for all blocks.
+struct LaunchReleases {
+    ReleasesByAddress by_elements;
+    RangeMap<SparseClock> by_copies;
+};
+
 class HappensBefore {
 public:
     // All blocks of a launch share `launch_releases`.
-    void start(uint32_t block, ReleasesByAddress& launch_releases);
+    void start(uint32_t block, LaunchReleases& launch_releases);
     void end();
 
     // For accesses.
@@ -79,6 +88,9 @@ public:
     void acquire_at(uint64_t address, uint32_t agent);
     void release_at(uint64_t address, uint32_t agent);
 
+    void acquire_by_copy(uint64_t address, uint64_t bytes);
+    void release_by_copy(uint64_t address, uint64_t bytes, bool is_atomic);
+
     // Call it for each store. True if the agent is a thread, and this is its first store since a fence.
     bool take_pending_fence(uint32_t agent)
     {
@@ -88,7 +100,8 @@ public:
     // If this is false, an atomic of a thread that has no clock neither acquires nor releases anything.
     bool has_releases() const
     {
-        return !block_releases.empty() || !launch_releases->empty() || !fenced_before_barrier.empty();
+        return !block_releases.empty() || !launch_releases->by_elements.empty() ||
+               !launch_releases->by_copies.empty() || !fenced_before_barrier.empty();
     }
 
 private:
@@ -117,7 +130,8 @@ private:
     uint32_t first_plain_thread = 0;
     SparseClock fenced_before_barrier;  // which an atomic of any thread releases after that barrier
     ReleasesByAddress block_releases;   // in UB, or after a fence that reaches only this block
-    ReleasesByAddress* launch_releases;
+    SparseClock fetched;                // what the copies from GM have found there
+    LaunchReleases* launch_releases;
 };
 
 }  // namespace spmd::check

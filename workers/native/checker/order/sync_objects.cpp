@@ -7,6 +7,7 @@ void SyncObjects::end()
     flags.clear();
     marks = {};
     mark_count = 0;
+    std::fill(std::begin(last_barriers), std::end(last_barriers), VectorClock{});
     arrivals.clear();
 }
 
@@ -38,18 +39,31 @@ void SyncObjects::flag_taken(Pipe from, Pipe to, int id)
     sets.pop_front();
 }
 
-void SyncObjects::mark_reached(Pipe pipe, uint64_t mark) { marks[mark] = order.release(pipe); }
+void SyncObjects::mark_reached(Pipe pipe, uint64_t mark) { marks[mark] = {pipe, order.release(pipe)}; }
 
 void SyncObjects::mark_awaited(Pipe pipe, uint64_t mark)
 {
-    if (const auto found = marks.extract(mark)) order.acquire(pipe, found.mapped());
+    const auto found = marks.extract(mark);
+    if (!found) return;
+    order.acquire(pipe, found.mapped().clock);
+    if (found.mapped().pipe == pipe) last_barriers[int(pipe)] = found.mapped().clock;
 }
 
-void SyncObjects::arrive(Pipe pipe, uint32_t flag)
+// The pipe itself may not have got past that barrier yet.
+void SyncObjects::barrier_awaited(Pipe pipe, uint64_t mark)
+{
+    const auto found = marks.find(mark);
+    order.acquire(Pipe::S, found != marks.end() ? found->second.clock : last_barriers[int(pipe)]);
+}
+
+const Meeting& SyncObjects::arrive(Pipe pipe, uint32_t flag)
 {
     const uint32_t round = ++arrivals[flag];
     Meeting& meeting = (*meetings)[{flag, round}];
     order.release(pipe).add_to(meeting.clock, block.index);
+    meeting.round = round;
+    ++meeting.arrivals;
+    return meeting;
 }
 
 void SyncObjects::depart(Pipe pipe, uint32_t flag, uint32_t round, int64_t blocks)

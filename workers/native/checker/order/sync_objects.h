@@ -21,7 +21,8 @@ namespace spmd::check {
 // One round of SyncAll or of a cross-core flag.
 struct Meeting {
     SparseClock clock;
-    int64_t departures = 0;
+    uint32_t round = 0;
+    int64_t arrivals = 0, departures = 0;
 };
 
 // By flag and round.
@@ -54,16 +55,25 @@ public:
     void mark_reached(Pipe pipe, uint64_t mark);
     void mark_awaited(Pipe pipe, uint64_t mark);
 
-    void arrive(Pipe pipe, uint32_t flag);
+    // The scalar unit has waited for the mark of that pipe's last barrier.
+    void barrier_awaited(Pipe pipe, uint64_t mark);
+
+    const Meeting& arrive(Pipe pipe, uint32_t flag);
     void depart(Pipe pipe, uint32_t flag, uint32_t round, int64_t blocks);
 
 private:
+    struct ReachedMark {
+        Pipe pipe;
+        VectorClock clock;
+    };
+
     const BlockContext& block;
     HappensBefore& order;
 
     std::map<FlagId, Flag> flags;
-    std::unordered_map<uint64_t, VectorClock> marks;
+    std::unordered_map<uint64_t, ReachedMark> marks;
     uint64_t mark_count = 0;
+    VectorClock last_barriers[PIPE_COUNT];  // of the last mark that each pipe both reached and awaited
     std::map<uint32_t, uint32_t> arrivals;  // how often this block has arrived at each cross-core flag
     Meetings* meetings;
 };

@@ -1,5 +1,6 @@
 // Ordering the blocks of one launch.
 #pragma once
+#include "spmd/abi/hand_overs.h"
 #include "spmd/basic/sync.h"
 #include "spmd/basic/tensors.h"
 
@@ -32,6 +33,7 @@ __aicore__ SPMD_TAG("needs-mix") inline void SyncAll()
     static_assert(config.triggerPipe >= PIPE_MTE2 && config.waitPipe >= PIPE_MTE2,
                   "a SyncAllConfig takes PIPE_MTE2, PIPE_MTE3 or PIPE_ALL");
     constexpr auto trigger = spmd::pipe_or_all(config.triggerPipe), waiter = spmd::pipe_or_all(config.waitPipe);
+    if constexpr (spmd::CHECKED) spmd_check_sync_all_flags();
     spmd_sync_all(spmd_block_num, trigger, waiter);
 }
 
@@ -40,11 +42,15 @@ __aicore__ inline void SyncAll(const GlobalTensor<int32_t>& workspace, const Loc
 {
     static_assert(only_vector_cores, "SyncAll<false> waits for cube cores, which are not emulated");
     spmd::require_range("used-cores", blocks, 0, spmd_block_num);
+    const int64_t used = blocks == 0 ? spmd_block_num : blocks;
+    if (!spmd::in_gm(workspace.data())) spmd_fault("not-gm", int64_t(workspace.data()), int64_t(spmd_ub));
     spmd_drain_pipes();
     // The engine counts arrivals elsewhere, but hardware would be misled by a workspace that was not cleared.
     const int32_t own = *static_cast<volatile int32_t*>(workspace.data() + spmd_block_idx * spmd::WORKSPACE_SLOT);
     if (own != 0) spmd_fault("dirty-workspace", own);
-    spmd_sync_all(blocks == 0 ? spmd_block_num : blocks);
+    if constexpr (spmd::CHECKED) spmd_check_workspace(workspace.data(), used * spmd::UB_ALIGNMENT, true);
+    spmd_sync_all(used);
+    if constexpr (spmd::CHECKED) spmd_check_workspace(workspace.data(), used * spmd::UB_ALIGNMENT, false);
 }
 
 template <bool = true>

@@ -1,5 +1,6 @@
 // The scalar unit's ways around its data cache, which is write-back and not coherent with anything.
 #pragma once
+#include "spmd/abi/hand_overs.h"
 #include "spmd/basic/tensors.h"
 #include "spmd/elements/atomic_update.h"
 
@@ -50,11 +51,11 @@ __aicore__ inline void DataCachePreload(const GlobalTensor<uint64_t>&, Offset)
 __aicore__ inline void ICachePreLoad(int64_t length) { spmd::require_within("preFetchLen", length, 0, 7); }
 __aicore__ inline int64_t GetICachePreloadStatus() { return 0; }
 
-template <MemDsbT>
+template <MemDsbT memory>
 __aicore__ inline void DataSyncBarrier()
 {
+    spmd_data_barrier(memory == MemDsbT::ALL || memory == MemDsbT::DDR);
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
-    spmd::check_fence(0, true);
 }
 
 template <typename T>
@@ -68,6 +69,7 @@ __aicore__ inline std::remove_cv_t<T> ReadGmByPassDCache(T* address)
 template <typename T>
 __aicore__ SPMD_TAG("orders-blocks") inline void WriteGmByPassDCache(T* address, spmd::Element<T> value)
 {
+    if (spmd_seeded != nullptr) spmd_before_uncached_store(const_cast<std::remove_cv_t<T>*>(address), sizeof(T));
     spmd::atomic_exchange(address, value, spmd::Access::VolatileWrite);
 }
 

@@ -65,6 +65,7 @@ __aicore__ inline void asc_unlock(pipe_t pipe, uint8_t id, ascMutexExecuteMode m
 __aicore__ inline void asc_sync_data_barrier(mem_dsb_t arg)
 {
     spmd::require_emulated("arg", arg, arg != DSB_SEQ);
+    if (arg == DSB_UB) return AscendC::DataSyncBarrier<AscendC::MemDsbT::UB>();
     AscendC::DataSyncBarrier<AscendC::MemDsbT::ALL>();
 }
 
