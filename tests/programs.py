@@ -58,15 +58,16 @@ class Batch:
     """The rows of a table of kernels, built as one unit, because a build costs far more than a launch.
 
     `texts` has a text for each key. Each gets a namespace of its own, and defines a kernel named k.
+    `prelude` comes before them all, and `options` are those of compile().
     """
 
-    def __init__(self, texts):
-        self._namespaces, self.marked, unit = {}, {}, ""
+    def __init__(self, texts, prelude="", **options):
+        self._namespaces, self.marked, unit = {}, {}, prelude
         for number, (key, text) in enumerate(texts.items()):
             marked_before = marked(unit)
             unit += f"namespace row{number} {{\n{text}\n}}\n"
             self._namespaces[key], self.marked[key] = f"row{number}", marked(unit) - marked_before
-        self._module = kernels(unit)
+        self._module = kernels(unit, **options)
 
     def __getitem__(self, key):
         return self._module[f"{self._namespaces[key]}::k"]

@@ -197,9 +197,6 @@ USED_AS_SCRATCH: U8 = 4
 FIRST_READ_ORIGIN: U8 = 5
 """From here on, the checker numbers the reads that brought an undefined value out of memory."""
 
-UNFENCED: U8 = 64
-"""In a note, the state of bytes that a SIMD VF has stored and then loaded, with no LocalMemBar between."""
-
 LOCAL_ORIGINS: U8 = 128
 """From here to LAST_ORIGIN, the compiler numbers the local variables that may be read before they are set."""
 

@@ -74,9 +74,9 @@ def verbs_of_race(first: Access, second: Access) -> str:
 
 
 def describe(
-    first: Side, second: Side, overlap: Overlap, region: Region, in_gm: bool, racing_bytes: int = 0
+    first: Side, second: Side, overlap: Overlap, region: Region, in_gm: bool, racing_bytes: int = 0, hint: str = ""
 ) -> Candidate:
-    """In one block, `first` is the one that ran first."""
+    """In one block, `first` is the one that ran first. A `hint` takes the place of the usual one."""
     launch, element = first.site.launch, max(first.site.element, second.site.element)
     part = region.part(*overlap, element)
     if first.site.access.is_of_cache or second.site.access.is_of_cache:
@@ -93,7 +93,7 @@ def describe(
         details.append(region.detail)
         if (more := racing_bytes - (overlap[1] - overlap[0])) > 0:
             details.append(Detail(f"also: {count(more, 'more byte')} of it, at these lines"))
-        if hint := next(_hints(first, second, region), None):
+        if hint := hint or next(_hints(first, second, region), ""):
             details.append(Detail(f"help: {hint}"))
         parties, kind = _parties(first, second, in_gm)
         action = verbs_of_race(first.site.access, second.site.access)
@@ -140,8 +140,18 @@ def _parties(first: Side, second: Side, in_gm: bool) -> tuple[str, str]:
         return f"blocks {first.block} and {second.block}", "gm-race"
     if first.is_thread and second.is_thread:
         return f"threads {first.agent} and {second.agent} in block {first.block}", "gm-race" if in_gm else "ub-race"
-    pipes = f"two copies on pipe {first.pipe}" if first.pipe == second.pipe else f"pipes {first.pipe} and {second.pipe}"
-    return f"{pipes} in block {first.block}", "pipe-race"
+    if first.pipe != second.pipe:
+        return f"pipes {first.pipe} and {second.pipe} in block {first.block}", "pipe-race"
+    work = "instructions" if first.pipe == "V" else "copies"
+    return f"two {work} on pipe {first.pipe} in block {first.block}", "pipe-race"
+
+
+def _vector_barrier(one: AccessSite, other: AccessSite) -> str:
+    if one.api.startswith("asc_") or other.api.startswith("asc_"):
+        barrier, reason = "asc_sync_pipe(PIPE_V)", "the compiler adds none for calls on pointers"
+    else:
+        barrier, reason = "PipeBarrier<PIPE_V>()", "the compiler adds none under --cce-auto-sync=off"
+    return f"on this chip vector instructions overlap, unless {barrier} comes between them; {reason}"
 
 
 def _hints(first: Side, second: Side, region: Region) -> Iterator[str]:
@@ -154,7 +164,9 @@ def _hints(first: Side, second: Side, region: Region) -> Iterator[str]:
         yield "clear the workspace before the launch, or put a SyncAll between the clearing and any IBSet or IBWait"
     elif first.block == second.block and not (first.is_thread and second.is_thread):
         in_c_api = any(site.api.startswith(("asc_copy_", "asc_ndim_")) for site in (one, other))
-        if first.pipe == second.pipe:
+        if first.pipe == second.pipe == "V":
+            yield _vector_barrier(one, other)
+        elif first.pipe == second.pipe:
             barrier = f"asc_sync_pipe(PIPE_{first.pipe})" if in_c_api else f"PipeBarrier<PIPE_{first.pipe}>"
             yield f"copies on one pipe may overlap, unless {barrier} comes between them"
         elif spec.seed is None:  # under a seed, the one that ran first need not be the one that was issued first
@@ -192,7 +204,13 @@ def _cache_line(first: Side, second: Side, part: str, region: Region) -> Finding
     name, access = cached.site.launch.kernel.name, cached.site.access
     rival = other.who if other.block != cached.block else f"its pipe {other.pipe}"
     flush = "DataCacheCleanAndInvalid"
-    if access is Access.STALE_READ:
+    if access is Access.STALE_READ and cached.pipe == "V":
+        message = (
+            f"threads in {cached.who} of {name} may read {part} from their DCache, as it was before {rival} wrote it"
+        )
+        what = "reads it from a line of 128 bytes that one of its threads had loaded earlier"
+        hint = "read it with asc_ldcg or through a volatile pointer, or call asc_dcci_single or asc_dcci_entire first"
+    elif access is Access.STALE_READ:
         message = f"{cached.who} of {name} may read {part} from its scalar cache, as it was before {rival} wrote it"
         what, hint = "reads it from a line that it had fetched earlier", f"{flush} before (1) drops the old line"
     elif access is Access.WRITE_BACK:

@@ -22,6 +22,7 @@ from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.compiler.instrument import (
     access_checks,
     pinned_checks,
+    pipe_order,
     profile_hooks,
     store_marks,
     switch_points,
@@ -150,6 +151,7 @@ def _vector_module(unit: Unit, request: Request, analysis: Analysis, observer: O
     simt_code = _editable(unit, module, simt_roots)
     simt_code_of_users = [function for function in simt_code if not unit.is_emulators(function.name)]
     all_code = simt_code + [function for function in _editable(unit, module, analysis.vfs) if function not in simt_code]
+    simd_vfs = [vf for vf in analysis.vfs if vf not in simt_roots]
     keys = {root: analysis.keys[root] for root in roots}
     exported = [entries.symbol("vector", key) for key in keys.values()]
 
@@ -170,6 +172,7 @@ def _vector_module(unit: Unit, request: Request, analysis: Analysis, observer: O
     if request.seeded:
         run(switch_points.make_stores_late, simt_code_of_users)
     if request.checked:
+        run(pipe_order.follow_registers, unit, module, _editable(unit, module, simd_vfs))
         run(access_checks.inline_into_thread_loops, unit, module, simt_roots)
     run(loop_indices.instrument, module, analysis.vfs)
     if request.on_cluster:
@@ -200,6 +203,7 @@ def _scalar_module(unit: Unit, request: Request, analysis: Analysis, observer: O
         run(access_checks.instrument, unit, module, code, kernels, analysis.local_origins)
     if request.seeded or request.checked:
         run(switch_points.poison_locals, module, code)
+        run(pipe_order.mark_vector_calls, unit, module, code, request.chip)
     if request.profiled:
         run(profile_hooks.instrument, unit, module, code, threads=())
     run(scalar_cache.instrument, code)

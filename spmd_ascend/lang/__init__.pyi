@@ -4225,13 +4225,7 @@ class Reg:
         """
     @_bases.template
     def LocalMemBar(*arguments: Any) -> None:
-        """`AscendC::Reg` (register API).
-
-        ```cpp
-        // A VF's accesses run in program order here, so only the checker has a use for a barrier.
-        void LocalMemBar<MemType from, MemType to>()
-        ```
-        """
+        """`AscendC::Reg` (register API): `void LocalMemBar<MemType from, MemType to>()`"""
     @_bases.template
     def Log(*arguments: Any) -> None:
         """`AscendC::Reg` (register API).
@@ -12534,13 +12528,7 @@ def asc_max_sync(*arguments: Any) -> None:
     """Vector operations (C API): `void asc_max_sync<Args...>(Args... arguments)`"""
 
 def asc_mem_bar(*arguments: Any) -> None:
-    """Registers (C API).
-
-    ```cpp
-    // A VF's accesses run in program order here, which is all that a barrier can ask for.
-    void asc_mem_bar(MEM_TYPE mem_type)
-    ```
-    """
+    """Registers (C API): `void asc_mem_bar(MEM_TYPE mem_type)`"""
 
 @_bases.template
 def asc_min(*arguments: Any) -> None:

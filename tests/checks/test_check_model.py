@@ -14,6 +14,7 @@ pytestmark = pytest.mark.full
 
 TYPES = {1: "char", 2: "short", 4: "int"}
 PIPES = ("V", "MTE2", "MTE3")
+RACES = ("gm-race", "ub-race", "pipe-race")
 
 
 @pytest.fixture
@@ -133,7 +134,8 @@ def test_the_verdict_is_the_models(generate, count):
     ops = kernels("\n".join(lines))
     assert count / 5 < sum(bool(model.races()) for _, model, _ in cases) < count * 4 / 5
     for options in ({"workers": 2}, {"seed": 3}):
-        with spmd_ascend.Runtime(backend="local", check=True, timeout=60, **options):
+        # The model has no caches.
+        with spmd_ascend.Runtime(backend="local", check=True, kinds=RACES, timeout=60, **options):
             for seed, (first_line, model, parts) in enumerate(cases):
                 found = findings_of(ops[f"case{seed}::k"][parts], np.zeros(512, np.int32))
                 shown = "\n".join([*model.lines, *map(str, found)])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from host_runtime.checks.log import Candidate
 from host_runtime.checks.notes import Note
-from host_runtime.checks.wording import bounds, cross_core_flags, leftovers, order, undefined_values
+from host_runtime.checks.wording import bounds, cross_core_flags, leftovers, order, undefined_values, vf_order
 from host_runtime.checks.wording.scene import Scene
 
 _WORDINGS = {
@@ -13,6 +13,7 @@ _WORDINGS = {
     **leftovers.WORDINGS,
     **order.WORDINGS,
     **undefined_values.WORDINGS,
+    **vf_order.WORDINGS,
 }
 
 

@@ -15,7 +15,6 @@ from workers.abi import (
     NEVER_WRITTEN,
     PAST_BUFFER,
     REUSED,
-    UNFENCED,
     USED_AS_SCRATCH,
     Access,
 )
@@ -32,7 +31,6 @@ _STATES = {
     REUSED: "which nothing had written since AllocTensor handed its buffer out again",
     PAST_BUFFER: "and on past the end of that buffer",
     USED_AS_SCRATCH: "which nothing had written since a call was given it as sharedTmpBuffer or with isReuseSource",
-    UNFENCED: "which the same VF had stored from another register, with no LocalMemBar<VEC_STORE, VEC_LOAD> since",
 }
 
 
@@ -61,10 +59,9 @@ def _undefined(scene: Scene, note: Note, region: Region) -> Candidate:
         text = f"it comes from a read of {part}, {_STATES[note.numbers[0]]}"
         details += [Detail(text, () if origin.site.stack == use.site.stack else origin.site.stack), source.detail]
         subjects = [source.identity, origin.site.frames, *subjects]
-    flaw = "may not have been written yet" if read and note.numbers[0] == UNFENCED else "was never written"
     # Which block's atomic comes first is a matter of timing.
     who = "an atomic" if use.site.access is Access.ATOMIC and use.address >= GM_BASE else use.who
-    finding = Finding("uninitialized", f"{who} of {scene.kernel} {action} a value that {flaw}", details)
+    finding = Finding("uninitialized", f"{who} of {scene.kernel} {action} a value that was never written", details)
     return Candidate(finding, stacks, subjects, [scene.kernel], (scene.launch.id, use.block, use.address))
 
 

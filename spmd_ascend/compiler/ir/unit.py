@@ -14,7 +14,7 @@ from spmd_ascend.compiler.toolchain.clang import DEVICE_HEADERS, HOST_HEADERS
 
 _EMULATORS_FOLDER = f"{DEVICE_HEADERS}{os.sep}"
 _HOST_FOLDER = f"{HOST_HEADERS}{os.sep}"
-_ENGINE_VARIABLES = ("@spmd_changed",)
+_ENGINE_VARIABLES = ("@spmd_changed", "@spmd_vf_state")
 
 
 class Unit:

@@ -102,7 +102,7 @@ def test_each_order_is_quiet_and_each_mistake_is_named(ops, checked):
     assert {finding.kind for finding in findings_of(checked, ops.rotate[4], cells, False)} == {"gm-race"}
 
 
-SUM = "asc_add(z, x, x, 64)"
+SUM = "asc_add(z, x, x, 64); asc_sync_pipe(PIPE_V)"
 # After x is loaded and before z is stored. The first is first because, once z has had a bug, its undefined values are
 # put down to that.
 VECTOR_PROGRAMS = {

@@ -190,10 +190,10 @@ def test_a_bug_is_named_by_its_call_and_line(checked, buggy, name):
     assert sorted(marked(BUGGY))[list(BUGS).index(name)] in cited(found)
 
 
-@pytest.mark.parametrize("name", ["undefined", "unfenced"])
-def test_undefined_lanes_are_followed_through_registers(checked, buggy, name):
+@pytest.mark.parametrize(("name", "kind"), [("undefined", "uninitialized"), ("unfenced", "pipe-race")])
+def test_undefined_lanes_are_followed_through_registers(checked, buggy, name, kind):
     assert findings_of(checked, buggy[name], 0) == []
-    assert [finding.kind for finding in findings_of(checked, buggy[name], 1)] == ["uninitialized"]
+    assert [finding.kind for finding in findings_of(checked, buggy[name], 1)] == [kind]
 
 
 def test_types_that_the_manual_does_not_list_are_refused():

@@ -46,6 +46,7 @@ __global__ __vector__ void with_{call}(int wait, __gm__ float* in, __gm__ int* o
         {write};  // HERE
         switch (wait) {{ {switch_cases(WAITS + NO_WAITS)} }}
         {read};  // HERE
+        asc_sync_pipe(PIPE_V);
     }}
 }}"""
 

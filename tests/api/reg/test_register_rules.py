@@ -38,17 +38,6 @@ LOUD = {
         "declared with no value",
         "LoadAlign(a, x); Add(b, b, a, all); StoreAlign(y, b, all);",
     ),
-    "no LocalMemBar": (
-        "uninitialized",
-        "no LocalMemBar<VEC_STORE, VEC_LOAD> since",
-        "Duplicate(a, 1); Store(x + 70, a, 1); LoadAlign(b, x + 64); StoreAlign(y, b, tail);",
-    ),
-    "the wrong LocalMemBar": (
-        "uninitialized",
-        "x[8]",
-        "Duplicate(a, 1); StoreUnAlign(x, a, u, 9); StoreUnAlignPost(x, u, 0); "
-        "LocalMemBar<MemType::VEC_LOAD, MemType::VEC_STORE>(); Load(b, x - 1); Store(y, b, 1);",
-    ),
     "a gather past its buffer": (
         "uninitialized",
         "past the end of that buffer",
@@ -74,6 +63,17 @@ LOUD = {
         "uninitialized",
         "computes an address",
         "LoadAlign(i, (UB(uint32_t))x + 64); ShiftRights(i, i, 28, all); Gather(a, x, i, all);",
+    ),
+    "no LocalMemBar": (
+        "pipe-race",
+        "LocalMemBar<MemType::VEC_STORE, MemType::VEC_LOAD>()",
+        "Duplicate(a, 1); Store(x + 70, a, 1); LoadAlign(b, x + 64); StoreAlign(y, b, tail);",
+    ),
+    "the wrong LocalMemBar": (
+        "pipe-race",
+        "x[8]",
+        "Duplicate(a, 1); StoreUnAlign(x, a, u, 9); StoreUnAlignPost(x, u, 0); "
+        "LocalMemBar<MemType::VEC_LOAD, MemType::VEC_STORE>(); Load(b, x - 1); Store(y, b, 1);",
     ),
     "a store past its buffer": ("out-of-bounds", "y[8:72]", "LoadAlign(a, x); StoreAlign(y + 8, a, all);"),
     "a scatter past its buffer": (

@@ -47,11 +47,12 @@ void Checker::begin(Pipe pipe, const Ticket& ticket)
 {
     if (pipe == Pipe::S) return;
     fast_path.flush();
-    order.begin(pipe, ticket.clock);
+    order.begin(pipe, ticket.clock, ticket.call);
     lifetimes.begin(pipe, ticket.serial, ticket.freed);
     if (pipe == Pipe::V) {
         block.vf_site = ticket.site;
-        registers.fence_stores();
+        registers.begin_vf();
+        races.thread_cache.note_acquire();
     }
 }
 
@@ -100,6 +101,7 @@ void Checker::exchange(const void* slot, bool acquires, bool releases)
 void Checker::barrier(uint32_t thread_count)
 {
     fast_path.flush();
+    if (order.threads_have_clocks()) races.thread_cache.note_acquire();
     order.barrier(thread_count);
 }
 
@@ -128,6 +130,9 @@ uint8_t Checker::access(const void* frame, const void* pointer, const void* base
 {
     if (!block.is_gm_or_ub(pointer, bytes) || bytes == 0) return 0;
     fast_path.flush();
+    if (!in_gm(pointer) && block.running_agent(thread) == VECTOR_AGENT) {
+        registers.check_scalar(frame, pointer, bytes, access_in(flags));
+    }
     return elements.check(frame, pointer, base, bytes, flags, thread, origin);
 }
 

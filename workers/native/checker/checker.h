@@ -8,6 +8,7 @@
 //                     instruction_accesses.h operands of copies and vector instructions
 //                     register_accesses.h    loads and stores of a SIMD VF
 //   checks/           races.h                with shadow.h, deferred_lines.h, range_filter.h and logged_reads.h
+//                     thread_cache.h         stale reads from the SIMT DCache
 //                     cache_lines.h          missing flushes of the scalar cache
 //                     barrier_workspaces.h   the GM of the software SyncAll, IBSet and IBWait
 //                     cross_core_flags.h     counts past 15, and the flags of SyncAll
@@ -16,8 +17,10 @@
 //                     lifetimes.h            tensors that are used after FreeTensor
 //                     undefined_values.h     values that were never written
 //                     leftovers.h            state that a block leaves behind
-//   order/            happens_before.h       with sync_objects.h, polled_flags.h, clocks.h, range_map.h and
-//   site_turns.h this folder       block_context.h, ub_buffers.h, reporter.h, lines.h and entries.h
+//   order/            happens_before.h       with sync_objects.h, polled_flags.h, vector_calls.h and clocks.h
+//                     vf_order.h             order inside a SIMD VF
+//                     range_map.h and site_turns.h
+//   this folder       block_context.h, ub_buffers.h, reporter.h, lines.h and entries.h
 //                     notes.h and footprint.h, which Python reads
 #pragma once
 #include <deque>
@@ -59,6 +62,7 @@ struct Ticket {
     uint32_t site = 0;
     uint32_t operand_sites[MAX_OPERANDS] = {};
     std::vector<FreedBuffer> freed = {};  // for a VF, which has no operands
+    VectorCall call = {};
 };
 
 // The fast path's batches hold accesses of the current time. So each method that may advance the time flushes them.
@@ -142,7 +146,7 @@ public:
     ElementAccesses elements{block, order, memory_checks(), cache};
     FastPath fast_path{block, order, buffers, memory_checks()};
     InstructionAccesses instructions{block, buffers, memory_checks()};
-    RegisterAccesses registers{block, buffers, memory_checks()};
+    RegisterAccesses registers{block, buffers, memory_checks(), reporter};
 
 private:
     MemoryChecks memory_checks() { return {bounds, lifetimes, races, undefined}; }

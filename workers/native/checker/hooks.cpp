@@ -53,8 +53,6 @@ void spmd_check_register(const void* address, uint32_t bytes, uint8_t* origins, 
     running_checker().registers.check(__builtin_frame_address(0), address, bytes, origins, mask, element, operands);
 }
 
-void spmd_check_stores_fenced() noexcept { running_checker().registers.fence_stores(); }
-
 void spmd_check_special(const void* special, bool writes) noexcept
 {
     running_checker().special_registers.check(__builtin_frame_address(0), special, writes);

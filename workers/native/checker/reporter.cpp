@@ -11,6 +11,11 @@ Note* Reporter::report(const char* kind, std::vector<Side> sides, uint32_t subje
     return note;
 }
 
+void Reporter::report(const Race& race) const
+{
+    if (Note* note = report(race.cause.kind, {race.later, race.earlier})) note->cause = race.cause;
+}
+
 void Reporter::report_at(uint32_t site, Cause cause, uint64_t address) const
 {
     if (Note* note = report(cause.kind, {{site, block.index, SCALAR_AGENT, address, 0}})) note->cause = cause;

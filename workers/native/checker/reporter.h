@@ -4,6 +4,12 @@
 
 namespace spmd::check {
 
+// Two accesses that nothing orders.
+struct Race {
+    Cause cause;
+    Side later, earlier;
+};
+
 class Reporter {
 public:
     Reporter(const BlockContext& block, const UbBuffers& buffers) : block(block), buffers(buffers) {}
@@ -11,6 +17,8 @@ public:
     // Returns the new note, or null if those sites have one of that kind already. With one side, `subject` tells apart
     // the mistakes that are made at its site. host_runtime/checks has the wording for each `kind`.
     Note* report(const char* kind, std::vector<Side> sides, uint32_t subject = 0) const;
+
+    void report(const Race& race) const;
 
     // For a mistake of scalar code that is not an access.
     void report_at(uint32_t site, Cause cause, uint64_t address = 0) const;

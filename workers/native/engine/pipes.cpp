@@ -10,6 +10,7 @@ namespace spmd {
 
 void Pipes::reset()
 {
+    vector_call = {};
     if (!flags_used) return;
     std::memset(flags, 0, sizeof flags);
     std::fill(std::begin(mutexes), std::end(mutexes), Mutex{});
@@ -163,6 +164,7 @@ void spmd_issue(spmd::Pipe pipe, spmd::Work work, const void* closure, size_t by
     check::Checker* checker = core.checker.get();
     check::Ticket ticket;
     if (checker) ticket = checker->issue(__builtin_frame_address(0), pipe, operands, count);
+    ticket.call = core.pipes.vector_call;
     if (checker && is_vf) ticket.freed = checker->freed_buffers(closure, bytes);
     if (core.runs_at_once(pipe)) {
         if (checker) checker->execute(pipe, ticket, operands, count);
@@ -177,6 +179,12 @@ void spmd_issue(spmd::Pipe pipe, spmd::Work work, const void* closure, size_t by
     if (!is_vf) return core.store(pipe, {step, {}, {}, {operands, operands + count}});
     core.store(pipe, {step, {}, {}, {ANYTHING}});
     keep_stack_for_vf(closure, bytes);
+}
+
+void spmd_begin_vector_call(bool is_synchronised, bool has_barriers) noexcept
+{
+    spmd::VectorCall& call = running.core->pipes.vector_call;
+    call = {call.number + 1, is_synchronised, has_barriers};
 }
 
 void spmd_issue_simt(spmd::Work work, const void* closure, size_t bytes, const dim3* size, uint32_t bound,

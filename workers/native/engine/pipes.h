@@ -12,6 +12,7 @@
 
 #include "records.h"
 #include "spmd/abi/engine.h"
+#include "spmd/abi/pipe_order.h"
 
 namespace spmd {
 
@@ -82,6 +83,8 @@ public:
     }
 
     void describe(std::vector<Record>& waits, int64_t block);
+
+    VectorCall vector_call;  // that the scalar unit made last
 
 private:
     const std::deque<Instruction>& queue(Pipe pipe) const { return queues[int(pipe)]; }

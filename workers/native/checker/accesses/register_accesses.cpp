@@ -4,20 +4,6 @@
 #include <cstring>
 
 namespace spmd::check {
-namespace {
-
-// Calls visit(index, mask) for each aligned 32 bytes of UB that the range covers, with a bit for each byte that it has.
-template <typename Visit>
-void for_each_data_block(uint64_t offset, uint32_t bytes, Visit visit)
-{
-    for (const uint64_t end = offset + bytes; offset < end;) {
-        const uint64_t first = offset % UB_ALIGNMENT, part = std::min(end - offset, UB_ALIGNMENT - first);
-        visit(offset / UB_ALIGNMENT, uint32_t(byte_mask(first, part)));
-        offset += part;
-    }
-}
-
-}  // namespace
 
 void RegisterAccesses::check(const void* frame, const void* pointer, uint32_t bytes, uint8_t* origins,
                              const uint8_t* mask, uint32_t element, RegisterOperands operands)
@@ -25,22 +11,34 @@ void RegisterAccesses::check(const void* frame, const void* pointer, uint32_t by
     const uint64_t offset = block.address_of(pointer);
     const uint64_t base = operands.base != nullptr ? block.address_of(operands.base) : offset;
     AccessSite& site = block.site_at(frame, mask == nullptr ? Access::Read : Access::Write, element);
-    unfenced.resize(block.ub_bytes / UB_ALIGNMENT);
     if (mask == nullptr) {
         load(site, offset, bytes, base, origins);
-        if (operands.variable != nullptr) poison_unfenced(site, offset, bytes, origins, operands.variable);
+        const Step& step = begin_step(VfAccess::VectorLoad, site, offset, operands.variable);
+        poison_overtaken(step, bytes, origins);
+        spmd_vf_state.last_load = step.number;
         return;
     }
+    const Step& step = begin_step(VfAccess::VectorStore, site, offset, operands.variable);
     const bool are_all_on = bytes != 0 && (mask[0] & 1) != 0 && all_are(mask, bytes, mask[0]);
     for (uint32_t start = 0; start < bytes;) {
         uint32_t end = are_all_on ? bytes : start;
         while (end < bytes && (mask[end] & 1) != 0) end += element;
         if (end != start) {
             store(site, offset + start, end - start, base, origins + start);
-            if (operands.variable != nullptr) record_unfenced(offset + start, end - start, operands.variable);
+            report_races(step, offset + start, end - start);
         }
         start = end + element;
     }
+}
+
+void RegisterAccesses::check_scalar(const void* frame, const void* pointer, uint32_t bytes, Access access)
+{
+    const bool stores = writes(access);
+    const uint64_t offset = block.address_of(pointer);
+    const AccessSite& site = block.site_at(frame, access, bytes);
+    const Step& step = begin_step(stores ? VfAccess::ScalarStore : VfAccess::ScalarLoad, site, offset, nullptr);
+    report_races(step, offset, bytes);
+    if (!stores) spmd_vf_state.last_scalar_load = step.number;
 }
 
 void RegisterAccesses::load(AccessSite& site, uint64_t offset, uint32_t bytes, uint64_t base, uint8_t* origins)
@@ -67,31 +65,36 @@ void RegisterAccesses::store(AccessSite& site, uint64_t offset, uint32_t bytes, 
     checks.undefined.write(site, VECTOR_AGENT, offset, bytes, origins);
 }
 
-void RegisterAccesses::record_unfenced(uint64_t offset, uint32_t bytes, const void* variable)
+const VfOrder::Step& RegisterAccesses::begin_step(VfAccess kind, const AccessSite& site, uint64_t offset,
+                                                  const void* variable)
 {
-    unfenced_start = std::min(unfenced_start, offset);
-    unfenced_end = std::max(unfenced_end, offset + bytes);
-    for_each_data_block(offset, bytes, [&](uint64_t index, uint32_t mask) {
-        UnfencedStores& stores = unfenced[index];
-        if (stores.fence_count == fence_count) mask |= stores.mask;
-        stores = {fence_count, variable, mask};
+    const uint32_t last_load = kind == VfAccess::VectorStore ? spmd_vf_state.last_load : 0;
+    return order.begin({kind, variable, spmd_vf_state.loops, last_load, site.index, uint32_t(offset), site.element},
+                       block.ub_bytes);
+}
+
+Race RegisterAccesses::race_of(const Step& earlier, const Step& later, uint32_t offset, uint32_t bytes) const
+{
+    const auto side = [&](const Step& step) { return Side{step.site, block.index, VECTOR_AGENT, offset, bytes}; };
+    const Cause cause{"race-in-vf", {int(earlier.kind), int(later.kind), earlier.variable == later.variable}};
+    return {cause, side(later), side(earlier)};
+}
+
+void RegisterAccesses::report_races(const Step& step, uint32_t offset, uint32_t bytes)
+{
+    order.touch(offset, bytes, [&](const Step& earlier, uint32_t start, uint32_t part) {
+        reporter.report(race_of(earlier, step, start, part));
     });
 }
 
-void RegisterAccesses::poison_unfenced(AccessSite& site, uint64_t offset, uint32_t bytes, uint8_t* origins,
-                                       const void* variable)
+// Bytes that are undefined anyway keep their origins.
+void RegisterAccesses::poison_overtaken(const Step& step, uint32_t bytes, uint8_t* origins)
 {
-    if (offset >= unfenced_end || offset + bytes <= unfenced_start) return;
     uint8_t origin = 0;
-    for_each_data_block(offset, bytes, [&](uint64_t index, uint32_t mask) {
-        const UnfencedStores& stores = unfenced[index];
-        if (stores.fence_count != fence_count || stores.variable == variable) return;
-        for (uint32_t left = mask & stores.mask; left != 0; left &= left - 1) {
-            const uint64_t at = index * UB_ALIGNMENT + __builtin_ctz(left);
-            if (origins[at - offset] != 0) continue;
-            if (origin == 0) origin = checks.undefined.origin_of_read(site, VECTOR_AGENT, at, UNFENCED);
-            origins[at - offset] = origin;
-        }
+    order.touch(step.offset, bytes, [&](const Step& store, uint32_t start, uint32_t part) {
+        if (origin == 0) origin = checks.undefined.origin_of_race(race_of(store, step, start, part));
+        uint8_t* first = origins + (start - step.offset);
+        std::replace(first, first + part, uint8_t(0), origin);
     });
 }
 

@@ -1,25 +1,23 @@
-// Takes the register loads and stores of a SIMD VF through the checks.
+// Takes the loads and stores of a SIMD VF through the checks, and finds those that need a LocalMemBar.
 //
-// Method. A store is checked for each run of lanes that its mask has on. A load takes all its bytes, whatever is masked
-// off later. So the bytes that it should not rely on are merely undefined, and are reported if they come to matter.
-// Those are the bytes past its buffer, and those that the same VF has stored from another register with no LocalMemBar
-// since, because the hardware may run the load first.
+// Method. A store is checked for each run of lanes that its mask has on. A register's load takes all its bytes,
+// whatever is masked off later. So the bytes that it should not rely on are merely undefined, and are reported if they
+// come to matter. Those are the bytes past its buffer, and those of a store that it may overtake (order/vf_order.h).
+// Any other two accesses that conflict, and have no order, are reported at once.
 //
-// Source. When a VF needs LocalMemBar follows from the vendor's manual. The method is our own.
+// Source. Our own.
 //
-// What it can miss. A missing LocalMemBar is found only between a store and a later load, and only if both registers
-// are known variables. Each 32 bytes of UB remember only the register that was stored there last.
+// What it can miss. All that vf_order.h can, and a load that overtakes a store if undefined_values.h loses its value.
 #pragma once
-#include <vector>
-
 #include "../checks/memory_checks.h"
+#include "../order/vf_order.h"
 
 namespace spmd::check {
 
 class RegisterAccesses {
 public:
-    RegisterAccesses(const BlockContext& block, UbBuffers& buffers, MemoryChecks checks)
-        : block(block), buffers(buffers), checks(checks)
+    RegisterAccesses(const BlockContext& block, UbBuffers& buffers, MemoryChecks checks, const Reporter& reporter)
+        : block(block), buffers(buffers), checks(checks), reporter(reporter)
     {
     }
 
@@ -27,34 +25,28 @@ public:
     void check(const void* frame, const void* pointer, uint32_t bytes, uint8_t* origins, const uint8_t* mask,
                uint32_t element, RegisterOperands operands);
 
-    // For LocalMemBar, and the start of a VF.
-    void fence_stores()
-    {
-        ++fence_count;
-        unfenced_start = UINT64_MAX;
-        unfenced_end = 0;
-    }
+    // For a scalar load or store in UB, which gets its other checks as an element (element_accesses.h).
+    void check_scalar(const void* frame, const void* pointer, uint32_t bytes, Access access);
+
+    void begin_vf() { order.begin_vf(); }
+    void barrier(uint32_t earlier_kinds, uint32_t later_kinds) { order.barrier(earlier_kinds, later_kinds); }
 
 private:
-    // The stores to 32 bytes of UB since the last fence. They are out of date if `fence_count` is not the current one.
-    struct UnfencedStores {
-        uint64_t fence_count = 0;
-        const void* variable = nullptr;
-        uint32_t mask = 0;  // a bit for each byte
-    };
+    using Step = VfOrder::Step;
 
     void load(AccessSite& site, uint64_t offset, uint32_t bytes, uint64_t base, uint8_t* origins);
     void store(AccessSite& site, uint64_t offset, uint32_t bytes, uint64_t base, const uint8_t* origins);
-    void record_unfenced(uint64_t offset, uint32_t bytes, const void* variable);
-    void poison_unfenced(AccessSite& site, uint64_t offset, uint32_t bytes, uint8_t* origins, const void* variable);
+    const Step& begin_step(VfAccess kind, const AccessSite& site, uint64_t offset, const void* variable);
+    Race race_of(const Step& earlier, const Step& later, uint32_t offset, uint32_t bytes) const;
+    void report_races(const Step& step, uint32_t offset, uint32_t bytes);
+    void poison_overtaken(const Step& step, uint32_t bytes, uint8_t* origins);
 
     const BlockContext& block;
     UbBuffers& buffers;
     const MemoryChecks checks;
+    const Reporter& reporter;
 
-    std::vector<UnfencedStores> unfenced;
-    uint64_t fence_count = 1;
-    uint64_t unfenced_start = UINT64_MAX, unfenced_end = 0;  // they all lie between these offsets
+    VfOrder order;
 };
 
 }  // namespace spmd::check

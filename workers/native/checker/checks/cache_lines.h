@@ -10,7 +10,7 @@
 // Source. How the cache behaves follows from the vendor's manual. To check it as races is our own method.
 //
 // What it can miss. All that the race detector can. A line keeps only the site of its last store, which is named for
-// all its dirty bytes. The SIMT DCache is not emulated, so stale reads from that are not found.
+// all its dirty bytes. The cache of SIMT threads is another (thread_cache.h).
 #pragma once
 #include <unordered_map>
 

@@ -12,6 +12,7 @@ void RaceDetector::start(Shadow& launch_gm)
     turns.start();
     follows_accesses = block.spec->polls || block.spec->has_barrier_workspace;
     stores.clear();
+    thread_cache.start(!block.spec->per_thread, orders_blocks);
 }
 
 void RaceDetector::end()
@@ -66,6 +67,7 @@ void RaceDetector::check_sequence(AccessSite& site, uint64_t start, uint32_t cou
     const uint64_t end = start + uint64_t(count) * bytes;
     const auto address_of = [&](uint32_t index) { return start + index * bytes; };
     const auto thread_of = [&](uint32_t index) { return first_thread + index * thread_step; };
+    if (thread_cache.watches(site, start)) check_cached(site, start, end - start, order.view_of_plain_thread(0));
     for (uint32_t done = 0; done < count;) {
         const uint64_t address = address_of(done);
         const Epoch epoch = order.epoch_of(thread_of(done), site.index);
@@ -85,7 +87,16 @@ void RaceDetector::check_sequence(AccessSite& site, uint64_t start, uint32_t cou
 void RaceDetector::check_entries(AccessSite& site, const uint64_t* begin, const uint64_t* end)
 {
     const bool is_in_gm = in_gm(reinterpret_cast<const void*>(pointer_of(*begin)));
-    if (is_in_gm && ranges.try_log_reads(site, begin, end, order.epoch_of(0, 0).time)) return;
+    if (is_in_gm && ranges.try_log_reads(site, begin, end, order.epoch_of(0, 0).time)) {
+        if (!thread_cache.watches(site, pointer_of(*begin))) return;
+        const AgentView reader = order.view_of_plain_thread(0);
+        for (const uint64_t* entry = begin; entry != end; ++entry) {
+            const uint64_t address = pointer_of(*entry);
+            if (const auto* fetch = thread_cache.load(address, reader))
+                check_stale(site, address, site.element, *fetch);
+        }
+        return;
+    }
     const uintptr_t base = is_in_gm ? 0 : block.ub;
     const auto check_each = [&](const uint64_t* entry, const uint64_t* beyond) {
         for (; entry != beyond; ++entry) {
@@ -112,6 +123,13 @@ void RaceDetector::check_entries(AccessSite& site, const uint64_t* begin, const 
     };
     split_entries<16>(begin, end, on_progression, [&](const uint64_t*, const uint64_t* beyond) { seen = beyond; });
     check_each(checked, end);
+}
+
+// It is checked as the V pipe's, which comes after all the block's threads, as their cache is coherent among them.
+void RaceDetector::check_stale(AccessSite& site, uint64_t address, uint64_t bytes, const ThreadCache::Fetch& fetch)
+{
+    const AgentView at_fetch{block.index, VECTOR_AGENT, &fetch.pipe_clock, &fetch.thread_clock};
+    check_as(at_fetch, block.notes->variant(site, Access::StaleRead), address, bytes, COMPARE);
 }
 
 PlainThreads RaceDetector::plain_threads() const { return {order.barrier_time(), block.notes->accesses.data()}; }

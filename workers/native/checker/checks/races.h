@@ -27,6 +27,7 @@
 #include "../reporter.h"
 #include "range_filter.h"
 #include "shadow.h"
+#include "thread_cache.h"
 
 namespace spmd::check {
 
@@ -47,7 +48,13 @@ public:
 
     void check(AccessSite& site, uint64_t address, uint64_t bytes, uint32_t agent)
     {
-        check_as(order.view_of(agent), site, address, bytes);
+        const AgentView view = order.view_of(agent);
+        if (is_thread(agent)) {
+            if (thread_cache.watches(site, address)) check_cached(site, address, bytes, view);
+        } else if (is_gm(address) && conflict(site.access, Access::Read)) {
+            thread_cache.note_write(site, address, bytes);
+        }
+        check_as(view, site, address, bytes);
         if (follows_accesses) follow(site, address, bytes, agent);
     }
 
@@ -83,6 +90,7 @@ public:
         const Epoch epoch = order.epoch_of(thread, site.index);
         const AgentView view = order.view_of_plain_thread(thread);
         const std::vector<Access>& accesses = block.notes->accesses;
+        if (thread_cache.watches(site, address)) check_cached(site, address, bytes, view);
         if (!is_gm(address)) {
             if (ub_shadow.record_if_ordered(site, address, bytes, epoch, view, accesses)) return;
         } else if (ranges.try_log(site, address, bytes, epoch)) {
@@ -99,7 +107,22 @@ public:
     // For the entries of a batch, which are all in GM or all in UB.
     void check_entries(AccessSite& site, const uint64_t* begin, const uint64_t* end);
 
+    ThreadCache thread_cache;
+
 private:
+    // For a thread's plain load, which may find its lines in the DCache.
+    __attribute__((always_inline)) void check_cached(AccessSite& site, uint64_t address, uint64_t bytes,
+                                                     const AgentView& reader)
+    {
+        for (const uint64_t end = address + bytes; address < end;) {
+            const uint64_t next = std::min(end, (address | (ThreadCache::BYTES_IN_LINE - 1)) + 1);
+            if (const auto* fetch = thread_cache.load(address, reader))
+                check_stale(site, address, next - address, *fetch);
+            address = next;
+        }
+    }
+
+    void check_stale(AccessSite& site, uint64_t address, uint64_t bytes, const ThreadCache::Fetch& fetch);
     Shadow& shadow_of(uint64_t address) { return is_gm(address) ? *gm_shadow : ub_shadow; }
     PlainThreads plain_threads() const;
     __attribute__((noinline)) void follow(const AccessSite& site, uint64_t address, uint64_t bytes, uint32_t agent);

@@ -54,6 +54,15 @@ uint8_t UndefinedValues::origin_of_read(AccessSite& site, uint32_t agent, uint64
     return site.origin;
 }
 
+uint8_t UndefinedValues::origin_of_race(const Race& race)
+{
+    // A site has one origin, and the read's own may stand for other bytes of the same register.
+    AccessSite& site = block.notes->variant(block.notes->sites[race.later.site], Access::StaleRead);
+    const uint8_t origin = origin_of_read(site, race.later.agent, race.later.address, NEVER_WRITTEN);
+    table->entries[origin].race = race;
+    return origin;
+}
+
 void UndefinedValues::write(AccessSite& site, uint32_t agent, uint64_t address, uint64_t bytes, const uint8_t* origins)
 {
     if (!is_gm(address)) {
@@ -136,6 +145,7 @@ void UndefinedValues::report_use(const char* kind, Side use, uint8_t origin)
         if (Note* note = reporter.report(kind, {use}, origin)) note->cause.numbers[0] = origin - LOCAL_ORIGINS;
     } else {
         const OriginTable::Entry& entry = table->entries[origin];
+        if (entry.race.cause.kind != nullptr) return reporter.report(entry.race);
         if (Note* note = reporter.report(kind, {use, entry.read})) note->cause.numbers[0] = entry.state;
     }
 }

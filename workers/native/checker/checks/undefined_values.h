@@ -41,8 +41,9 @@ inline bool all_are(const uint8_t* states, uint64_t bytes, uint8_t value)
 // What the origins from FIRST_READ_ORIGIN on stand for, in all blocks of a launch.
 struct OriginTable {
     struct Entry {
-        Side read;      // which brought an undefined value out of memory
-        uint8_t state;  // which it found there
+        Side read;       // which brought an undefined value out of memory
+        uint8_t state;   // which it found there
+        Race race = {};  // if it has a cause, the value is undefined only because the read is in this race
     };
 
     Entry entries[LOCAL_ORIGINS] = {};
@@ -67,6 +68,9 @@ public:
 
     // The origin for a value that this read has found in that state.
     uint8_t origin_of_read(AccessSite& site, uint32_t agent, uint64_t address, uint8_t state);
+
+    // The origin for a value that a read may have taken too early. Its use is reported as that race.
+    uint8_t origin_of_race(const Race& race);
 
     // Gives each byte its origin. If `origins` is null, all are defined.
     void write(AccessSite& site, uint32_t agent, uint64_t address, uint64_t bytes, const uint8_t* origins);

@@ -114,6 +114,7 @@ struct AgentView {
     uint32_t block, agent;
     const VectorClock* pipe_clock;
     const SparseClock* thread_clock = nullptr;  // what a thread has acquired beyond its pipe's clock
+    uint32_t start_of_call = 0;  // for the V pipe: its accesses after this time are of the same call (vector_calls.h)
 
     // Two copies on one MTE pipe may overlap in time, so those pipes are not even ordered after their own accesses.
     __attribute__((always_inline)) bool is_after(Epoch earlier) const
@@ -121,8 +122,8 @@ struct AgentView {
         if (earlier.block == block) {
             const Unit unit = earlier.unit();
             if (earlier.time <= pipe_clock->units[unit]) return true;
-            if (earlier.agent == agent && unit != LOADER && unit != STORER) return true;
-            if (agent == VECTOR_AGENT && unit == VECTOR) return true;
+            if (earlier.agent == agent && is_thread(agent)) return true;
+            if (agent == VECTOR_AGENT && unit == VECTOR && earlier.time > start_of_call) return true;
             if (is_scalar(agent) && is_scalar(earlier.agent)) return true;
         }
         return pipe_clock->others.covers(earlier) || (thread_clock != nullptr && thread_clock->covers(earlier));

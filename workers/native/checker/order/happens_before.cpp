@@ -28,6 +28,7 @@ void HappensBefore::start(uint32_t block, LaunchReleases& launch_releases)
     this->launch_releases = &launch_releases;
     now = 1;
     is_time_used = false;
+    vector_calls = {};
     scalar_acquires = 0;
     scalar_completed_at = 0;
     std::fill(std::begin(clocks), std::end(clocks), VectorClock{});
@@ -43,6 +44,7 @@ void HappensBefore::end()
 AgentView HappensBefore::view_of(uint32_t agent) const
 {
     if (is_thread(agent)) return {block, agent, &clocks[VECTOR], threads.empty() ? nullptr : &threads[agent].clock};
+    if (agent == VECTOR_AGENT) return {block, agent, &clocks[VECTOR], nullptr, vector_calls.start_of_call()};
     return {block, agent, &clocks[agent == IN_ORDER_AGENT ? SCALAR : unit_of(agent)]};
 }
 
@@ -61,10 +63,13 @@ VectorClock HappensBefore::issue()
     return clock;
 }
 
-void HappensBefore::begin(Pipe pipe, const VectorClock& at_issue)
+void HappensBefore::begin(Pipe pipe, const VectorClock& at_issue, VectorCall call)
 {
     clocks[int(pipe)].join(at_issue);
-    if (pipe == Pipe::V) clocks[VECTOR].units[VECTOR] = tick();
+    if (pipe != Pipe::V) return;
+    const uint32_t time = tick();
+    uint32_t& complete = clocks[VECTOR].units[VECTOR];
+    complete = has_run_out_of_time() ? time : std::max(complete, vector_calls.begin_instruction(call, time));
 }
 
 VectorClock HappensBefore::release(Pipe pipe)

@@ -3,7 +3,8 @@
 // Method. Each pipe has a vector clock (clocks.h), and a thread gets one of its own once it synchronises. A release
 // copies a clock, and an acquire joins that copy into another. These are the edges:
 //   - An instruction comes after all that the scalar unit had acquired at its issue, and after IN_ORDER accesses.
-//   - The V pipe runs its instructions in order. A VF's start, its end and its barriers order all its threads.
+//   - The V pipe runs its instructions in order on one chip, and only some of them on the other (vector_calls.h).
+//   - A VF's start, its end and its barriers order all its threads.
 //   - A fence releases. A later atomic or volatile store of that agent leaves the release at its address, where an
 //     atomic or a volatile load acquires it. An atomic with no fence before it releases none of its thread's accesses.
 //   - A copy to GM leaves at its bytes all that its pipe comes after, which includes that pipe's earlier copies only
@@ -21,6 +22,7 @@
 
 #include "clocks.h"
 #include "range_map.h"
+#include "vector_calls.h"
 
 namespace spmd::check {
 
@@ -58,7 +60,7 @@ public:
     // Pipes.
 
     VectorClock issue();
-    void begin(Pipe pipe, const VectorClock& at_issue);
+    void begin(Pipe pipe, const VectorClock& at_issue, VectorCall call);
     VectorClock release(Pipe pipe);
     void acquire(Pipe pipe, const VectorClock& clock);
     void acquire_all();
@@ -124,6 +126,7 @@ private:
     uint32_t block, now;
     bool is_time_used;
     VectorClock clocks[PIPE_COUNT];
+    VectorCalls vector_calls;
     uint64_t scalar_acquires;
     uint32_t scalar_completed_at;
     std::vector<Thread> threads;  // empty from a barrier until one of them synchronises

@@ -230,7 +230,6 @@ void spmd_check_origins(uint32_t operand, const void* start, uint64_t bytes, uin
 uint8_t* spmd_check_ub_origins() noexcept;
 void spmd_check_register(const void* address, uint32_t bytes, uint8_t* origins, const uint8_t* store_mask,
                          uint32_t element, spmd::RegisterOperands operands) noexcept;
-void spmd_check_stores_fenced() noexcept;
 void spmd_check_special(const void* special, bool writes) noexcept;
 void spmd_check_use(bool is_address, uint32_t thread, uint8_t origin) noexcept;
 void spmd_check_fence(uint32_t thread, bool reaches_other_blocks) noexcept;

@@ -150,9 +150,6 @@ constexpr uint8_t USED_AS_SCRATCH = 4;
 // From here on, the checker numbers the reads that brought an undefined value out of memory.
 constexpr uint8_t FIRST_READ_ORIGIN = 5;
 
-// In a note, the state of bytes that a SIMD VF has stored and then loaded, with no LocalMemBar between.
-constexpr uint8_t UNFENCED = 64;
-
 // From here to LAST_ORIGIN, the compiler numbers the local variables that may be read before they are set.
 constexpr uint8_t LOCAL_ORIGINS = 128;
 

@@ -2,6 +2,7 @@
 #pragma once
 #include "spmd/elements/traits.h"
 #include "spmd/instructions/checks.h"
+#include "spmd/instructions/pipe_order.h"
 
 namespace spmd {
 

@@ -121,7 +121,7 @@ inline Scalar<T> lanes_of(Scalar<T> scalar)
 template <typename R, typename W, uint32_t count>
 inline void assign(R& to, const Lanes<W, count>& lanes)
 {
-    static_assert(sizeof lanes == sizeof to);
+    static_assert(sizeof lanes.bits == R::REG_NUM * VL);
     if constexpr (R::REG_NUM == 1) {
         __builtin_memcpy(static_cast<void*>(&to), &lanes, sizeof lanes);
     } else {
@@ -131,6 +131,7 @@ inline void assign(R& to, const Lanes<W, count>& lanes)
             __builtin_memcpy(static_cast<void*>(&to.reg[part]), &halves, sizeof halves);
         }
     }
+    for (Vector& part : to.reg) part.note_set();
 }
 
 // The width of the lanes is that which the function returns.

@@ -45,9 +45,32 @@ struct Vector : Lanes<uint8_t, VL> {
         __builtin_memset(bits, 0xFF, VL);
         if constexpr (CHECKED) __builtin_memset(origin_bytes(), NEVER_SET, VL);
     }
+
+#if SPMD_CHECKED
+    uint32_t last_load = 0;  // the latest that its value depends on (spmd/abi/pipe_order.h)
+
+    void note_set()
+    {
+        const uint32_t scalar = spmd_vf_state.last_scalar_load;
+        last_load = spmd_vf_state.last_load > scalar ? spmd_vf_state.last_load : scalar;
+    }
+#else
+    void note_set() {}
+#endif
 };
 
+// The running call's results depend on that load.
+inline void depend_on(uint32_t load)
+{
+    if (load > spmd_vf_state.last_load) spmd_vf_state.last_load = load;
+}
+
 }  // namespace spmd::reg
+
+#if SPMD_CHECKED
+// spmd_ascend/compiler/instrument/pipe_order.py calls it for each register that a call is given.
+SPMD_HOOK void spmd_on_register(const spmd::reg::Vector* operand) noexcept { spmd::reg::depend_on(operand->last_load); }
+#endif
 
 namespace AscendC::Reg {
 

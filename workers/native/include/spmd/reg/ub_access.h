@@ -23,7 +23,29 @@ __simd_callee__ inline AddrReg CreateAddrReg(uint16_t index0, uint32_t stride0, 
     return {int32_t(index0 * stride0 * sizeof(T) + CreateAddrReg<T>(index1, stride1, inner...).bytes)};
 }
 
+}  // namespace AscendC::Reg
+
+namespace spmd::reg {
+
+// A bit for each VfAccess that it stands for.
+constexpr uint32_t kinds_of(AscendC::Reg::MemType type)
+{
+    using AscendC::Reg::MemType;
+    if (type == MemType::VEC_ALL) return kinds_of(MemType::VEC_STORE) | kinds_of(MemType::VEC_LOAD);
+    if (type == MemType::SCALAR_ALL) return kinds_of(MemType::SCALAR_STORE) | kinds_of(MemType::SCALAR_LOAD);
+    return 1 << int(type);
+}
+
 // A VF's accesses run in program order here, so only the checker has a use for a barrier.
+inline void barrier(AscendC::Reg::MemType from, AscendC::Reg::MemType to)
+{
+    if constexpr (CHECKED) spmd_check_vf_barrier(kinds_of(from), kinds_of(to));
+}
+
+}  // namespace spmd::reg
+
+namespace AscendC::Reg {
+
 template <MemType from, MemType to>
 __simd_callee__ inline void LocalMemBar()
 {
@@ -32,9 +54,7 @@ __simd_callee__ inline void LocalMemBar()
     static_assert((from >= MemType::VEC_ALL) == (to >= MemType::VEC_ALL) && !(is_scalar(from) && is_scalar(to)) &&
                       !(is_load(from) && is_load(to)),
                   "LocalMemBar does not take this pair of MemType");
-    if constexpr (spmd::CHECKED && (from == MemType::VEC_STORE ? to == MemType::VEC_LOAD : from == to)) {
-        spmd_check_stores_fenced();
-    }
+    spmd::reg::barrier(from, to);
 }
 
 }  // namespace AscendC::Reg

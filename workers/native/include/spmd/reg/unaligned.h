@@ -13,6 +13,7 @@ struct UnalignReg {
     uintptr_t end = 0;  // the UB offset after the bytes that wait to be stored
     uint32_t waiting = 0;
     const void* source = nullptr;  // the register that they came from
+    uint32_t last_load = 0;        // as that of a Vector
     uint8_t bits[spmd::UB_ALIGNMENT] = {}, origins[spmd::UB_ALIGNMENT] = {};
 };
 using UnalignRegForLoad = UnalignReg;
@@ -58,7 +59,11 @@ inline void store_unaligned(UnalignReg& ureg, void* to, const void* new_bits, co
         __builtin_memcpy(kept, all + total - ureg.waiting, ureg.waiting);
     };
     splice(bits, ureg.bits, new_bits);
-    if constexpr (CHECKED) splice(origins, ureg.origins, new_origins);
+    if constexpr (CHECKED) {
+        splice(origins, ureg.origins, new_origins);
+        depend_on(ureg.last_load);
+        ureg.last_load = spmd_vf_state.last_load;
+    }
     write_bytes(advanced(to, -int64_t(before)), bits, origins, total - ureg.waiting, unit, {ureg.source});
 }
 
@@ -72,6 +77,7 @@ inline void store_unaligned(UnalignReg& ureg, void* to, const R& from, uint32_t 
 
 inline void flush(UnalignReg& ureg)
 {
+    if constexpr (CHECKED) depend_on(ureg.last_load);
     write_bytes(spmd_ub + ureg.end - ureg.waiting, ureg.bits, ureg.origins, ureg.waiting, 1, {ureg.source});
     ureg.waiting = 0;
 }

@@ -1,6 +1,7 @@
-// Loads and stores with cache hints, and the spaces that addresses are in. A thread's reads are never stale here, so a
-// hint matters only to the checker and the profiler.
+// Loads and stores with cache hints, and the spaces that addresses are in. With no seed, a thread's reads are never
+// stale here, so a hint matters only to the checker and the profiler.
 #pragma once
+#include "spmd/abi/pipe_order.h"
 #include "spmd/c_api/scalar_twins.h"
 
 namespace spmd {
@@ -10,6 +11,12 @@ inline T* hinted(T* address)
 {
     if (!in_gm(address)) spmd_fault("not-gm", int64_t(address), int64_t(spmd_ub));
     return address;
+}
+
+// Drops that line from the DCache, or with a null pointer all lines.
+inline void drop_cached(const volatile void* gm)
+{
+    if constexpr (CHECKED) spmd_check_refresh(const_cast<const void*>(gm), thread_id());
 }
 
 }  // namespace spmd
@@ -25,7 +32,11 @@ template <typename T>
 __simt_callee__ SPMD_INSTRUMENTED SPMD_TAG("passes-cache") inline std::remove_cv_t<T> asc_ldcg(T* address)
 {
     if constexpr (std::is_class_v<T>) {
-        return *spmd::hinted(address);
+        // A struct has no volatile copy. To the cache, it is as if its line was dropped before and after.
+        spmd::drop_cached(spmd::hinted(address));
+        const std::remove_cv_t<T> value = *address;
+        spmd::drop_cached(address);
+        return value;
     } else {
         return *static_cast<volatile T*>(spmd::hinted(address));
     }
@@ -47,10 +58,14 @@ __simt_callee__ SPMD_INSTRUMENTED inline void asc_stwt(T* address, spmd::Element
 __simt_callee__ SPMD_TAG("refreshes-cache") inline void asc_dcci_single(const volatile void* gm)
 {
     SPMD_SCALAR_TWIN(asc_dcci_single);
-    spmd::hinted(gm);
+    spmd::drop_cached(spmd::hinted(gm));
 }
 
-__simt_callee__ SPMD_TAG("refreshes-cache") inline void asc_dcci_entire(const volatile void* gm) { spmd::hinted(gm); }
+__simt_callee__ SPMD_TAG("refreshes-cache") inline void asc_dcci_entire(const volatile void* gm)
+{
+    spmd::hinted(gm);
+    spmd::drop_cached(nullptr);
+}
 
 __simt_callee__ inline void asc_nop() {}
 

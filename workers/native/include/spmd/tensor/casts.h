@@ -290,6 +290,8 @@ __aicore__ inline void SetDeqScale(const LocalTensor<T>& vdeq, const VdeqInfo& v
             table[i] = t::quantiser(info.vdeqScale[i], info.vdeqOffset[i], info.vdeqSignMode[i]);
         }
     });
+    // On the NPU it is scalar code that fills the table, so no barrier of the V pipe is needed after it.
+    spmd_wait_mark(spmd::Pipe::V, spmd_mark(spmd::Pipe::V));
 }
 
 #define SPMD_DEQUANTISING_CAST(Name)                                                                                   \

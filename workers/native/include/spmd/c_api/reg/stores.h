@@ -209,9 +209,35 @@ enum MEM_TYPE {
 };
 // clang-format on
 
-// A VF's accesses run in program order here, which is all that a barrier can ask for.
+namespace spmd::reg::c_api {
+
+struct BarrierEnds {
+    AscendC::Reg::MemType from, to;
+};
+
+constexpr BarrierEnds ends_of(MEM_TYPE mem_type)
+{
+    using M = AscendC::Reg::MemType;
+    // clang-format off
+    constexpr BarrierEnds ends[] = {
+        {M::VEC_ALL, M::VEC_ALL}, {M::VEC_STORE, M::VEC_LOAD},
+        {M::VEC_LOAD, M::VEC_STORE}, {M::VEC_STORE, M::VEC_STORE},
+        {M::VEC_ALL, M::SCALAR_ALL}, {M::VEC_STORE, M::SCALAR_LOAD},
+        {M::VEC_LOAD, M::SCALAR_STORE}, {M::VEC_STORE, M::SCALAR_STORE},
+        {M::SCALAR_ALL, M::VEC_ALL}, {M::SCALAR_STORE, M::VEC_LOAD},
+        {M::SCALAR_LOAD, M::VEC_STORE}, {M::SCALAR_STORE, M::VEC_STORE},
+        {M::SCALAR_ALL, M::SCALAR_ALL}, {M::SCALAR_STORE, M::SCALAR_LOAD},
+        {M::SCALAR_LOAD, M::SCALAR_STORE}, {M::SCALAR_STORE, M::SCALAR_STORE},
+    };
+    // clang-format on
+    return ends[mem_type];
+}
+
+}  // namespace spmd::reg::c_api
+
 __simd_callee__ inline void asc_mem_bar(MEM_TYPE mem_type)
 {
     spmd::require_within("mem_type", mem_type, VV_ALL, ST_ST);
-    if (spmd::CHECKED && (mem_type == VV_ALL || mem_type == VST_VLD)) spmd_check_stores_fenced();
+    const spmd::reg::c_api::BarrierEnds ends = spmd::reg::c_api::ends_of(mem_type);
+    spmd::reg::barrier(ends.from, ends.to);
 }

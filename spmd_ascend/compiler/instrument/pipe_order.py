@@ -1,0 +1,96 @@
+"""Tells the engine what decides the order inside the V pipe (workers/native/include/spmd/abi/pipe_order.h).
+
+Method: on architecture 2201, each call of the API that issues instructions says first whether it takes tensors. So the
+engine also knows which instructions belong to one call. In a SIMD VF, each block of code notes which loops it is in,
+and each call of the API which loads its registers depend on.
+
+Source: the vendor's manual says what orders instructions and accesses. The method is our own.
+
+Can miss: a call through a pointer to a function of the API counts as a part of the call before it. Loops whose numbers
+are 64 apart count as one.
+"""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from host_runtime.device import Device
+from spmd_ascend.compiler import ir
+from spmd_ascend.compiler.ir import loops
+from spmd_ascend.compiler.ir.unit import Unit
+from spmd_ascend.compiler.toolchain.clang import DEVICE_HEADERS
+
+_ON_CALL, _ON_REGISTER = "@spmd_on_vector_call", "@spmd_on_register"
+_C_API, _HIGH_LEVEL_API = DEVICE_HEADERS / "spmd" / "c_api", DEVICE_HEADERS / "spmd" / "adv"
+_WHOLE_REDUCTIONS = ("ReduceSum", "ReduceMax", "ReduceMin")
+"""These basic calls are several instructions on the NPU, as high-level calls are."""
+
+_LOOPS, _LAST_LOAD = "ptr @spmd_vf_state", "ptr getelementptr (i8, ptr @spmd_vf_state, i64 8)"
+_REGISTER = re.compile(r"align 32 dereferenceable(_or_null)?\(|byval\(.*\) align 32")
+"""Of all that a call of the API takes by reference or in memory, only registers have this alignment."""
+_CONSTRUCTOR = re.compile(r"C[12]Ev$")
+"""The end of a default constructor's symbol. What it is given is not yet a register."""
+
+
+def mark_vector_calls(unit: Unit, module: ir.Module, functions: list[ir.Function], chip: Device) -> None:
+    """For scalar code."""
+    if chip.arch != 2201 or _ON_CALL not in module.functions:
+        return
+    reached = module.reachable(function.name for function in functions)
+    issuing = set(filter(unit.is_left_alone, module.leading_to(["@spmd_issue"], reached)))
+    for function in functions:
+        _mark_vector_calls(unit, function, issuing)
+
+
+def _mark_vector_calls(unit: Unit, function: ir.Function, issuing: set[str]) -> None:
+    def with_hook(instruction: str) -> list[str]:
+        callee = ir.callee(instruction)
+        if callee not in issuing:
+            return [instruction]
+        file = Path(unit.location(callee).file)
+        takes_tensors = not file.is_relative_to(_C_API)
+        name = unit.debug.name(callee).partition("<")[0]
+        has_barriers = file.is_relative_to(_HIGH_LEVEL_API) or name in _WHOLE_REDUCTIONS
+        hook = f"call void {_ON_CALL}(i32 {takes_tensors:d}, i32 {has_barriers:d})"
+        return [hook + function.line_of(instruction), instruction]
+
+    function.expand(with_hook)
+
+
+def follow_registers(unit: Unit, module: ir.Module, functions: list[ir.Function]) -> None:
+    """For the code of SIMD VFs."""
+    if _ON_REGISTER not in module.functions:
+        return
+    loop_numbers = itertools.count()
+    for function in functions:
+        _note_loops(function, loop_numbers)
+        _note_operands(unit, function)
+
+
+def _note_loops(function: ir.Function, numbers: Iterator[int]) -> None:
+    bits = {loop: 1 << next(numbers) % 64 for loop in loops.find(function)}
+    if not bits:
+        return
+    of_callers = function.temporary("loops")
+    for block in function.blocks[1:]:
+        own = sum({bit for loop, bit in bits.items() if block in loop.blocks})
+        joined, start = function.temporary("loops"), block.first_after_phis()
+        block.instructions[start:start] = [f"{joined} = or i64 {of_callers}, {own}", f"store i64 {joined}, {_LOOPS}"]
+        if ir.opcode(block.terminator) == "ret":
+            block.instructions.insert(-1, f"store i64 {of_callers}, {_LOOPS}")
+    function.at_entry(f"{of_callers} = load i64, {_LOOPS}")
+
+
+def _note_operands(unit: Unit, function: ir.Function) -> None:
+    def with_hooks(instruction: str) -> list[str]:
+        callee = ir.callee(instruction)
+        if not callee.startswith("@_Z") or not unit.is_left_alone(callee) or _CONSTRUCTOR.search(callee):
+            return [instruction]
+        registers = [ir.value_of(argument) for argument in ir.arguments(instruction) if _REGISTER.search(argument)]
+        hooks = [f"call void {_ON_REGISTER}(ptr {register}){function.line_of(instruction)}" for register in registers]
+        return [f"store i32 0, {_LAST_LOAD}", *hooks, instruction]
+
+    function.expand(with_hooks)

@@ -1,0 +1,57 @@
+"""Order inside the V pipe and inside a SIMD VF, and stale reads from the SIMT DCache."""
+
+import functools
+
+import numpy as np
+import pytest
+from pipe_order_kernels import FAMILIES, PRELUDE
+from programs import Batch, cited
+
+import spmd_ascend
+
+pytestmark = pytest.mark.full
+
+BUGS = [(family, name) for family, rows in FAMILIES.items() for name in rows.bugs]
+SOUND = [(family, name) for family, rows in FAMILIES.items() for name in rows.sound]
+
+
+@functools.cache
+def built(family):
+    return Batch(FAMILIES[family].texts(), PRELUDE, **FAMILIES[family].options)
+
+
+def runtime(family, **options):
+    device = FAMILIES[family].options.get("device")
+    return spmd_ascend.Runtime(backend="local", workers=1, device=device, timeout=60, **options)
+
+
+def launch(family, name, mended):
+    """Returns the bytes of the result, and the findings."""
+    gm = np.zeros(512, np.float32 if "device" in FAMILIES[family].options else np.int32)
+    try:
+        built(family)[name][FAMILIES[family].blocks](gm, int(mended))
+    except spmd_ascend.AclError as error:
+        return None, error.findings
+    return gm.tobytes(), []
+
+
+@functools.cache
+def findings_in(family):
+    """For each kernel, those of its mended form and then of its other."""
+    with runtime(family, check=True):
+        names = FAMILIES[family].texts()
+        return {name: [launch(family, name, mended)[1] for mended in (True, False)] for name in names}
+
+
+@pytest.mark.parametrize(("family", "name"), BUGS)
+def test_a_bug_is_named_by_both_its_lines_and_its_mended_form_is_quiet(family, name):
+    of_mended, findings = findings_in(family)[name]
+    report = "\n".join(map(str, [*of_mended, *findings]))
+    assert not of_mended and [finding.kind for finding in findings] == [FAMILIES[family].kind], report
+    assert built(family).marked[name] <= cited(findings), report
+    assert FAMILIES[family].bugs[name].says in report
+
+
+@pytest.mark.parametrize(("family", "name"), SOUND)
+def test_correct_code_that_looks_alike_is_quiet(family, name):
+    assert [str(finding) for findings in findings_in(family)[name] for finding in findings] == []

@@ -1,0 +1,89 @@
+// Knows which lines of GM a block's threads may have in their DCache, for the race detector (races.h).
+//
+// Method. That cache is coherent among the threads of a core, and with nothing else. A plain load brings in a line of
+// 128 bytes, which counts as cached until asc_dcci_single or asc_dcci_entire drops it. A later plain load gives what GM
+// held when the line was fetched. So the race detector compares it, as a StaleRead and with the clock of the fetch,
+// with what copies, the scalar unit and other blocks have written. A fence drops nothing.
+//
+// Source. How the cache behaves follows from the vendor's manual. The method is that of cache_lines.h.
+//
+// What it can miss. It keeps as many lines as the largest DCache holds, and each has one place among them. It knows
+// nothing of the lines that stores bring in, nor of those that an earlier block left on the core. The atomics of the
+// block's own threads count as coherent. A line that one thread has dropped counts as dropped for all.
+#pragma once
+#include <vector>
+
+#include "../notes.h"
+
+namespace spmd::check {
+
+class ThreadCache {
+public:
+    static constexpr uint32_t BYTES_IN_LINE = 128;
+
+    // What came before the load that brought a line in.
+    struct Fetch {
+        VectorClock pipe_clock;
+        SparseClock thread_clock;
+    };
+
+    // Where only threads run, and blocks cannot order each other, every stale read is a race anyway.
+    void start(bool has_other_pipes, bool orders_blocks);
+
+    bool watches(const AccessSite& site, uint64_t address) const
+    {
+        return is_on && site.access == Access::Read && address >= GM_BASE;
+    }
+
+    // Call it when the V pipe's clock may have taken in other work than that of the block's threads.
+    void note_acquire() { plain_fetch = 0; }
+
+    // For what a copy or the scalar unit of this block writes to GM.
+    void note_write(const AccessSite& site, uint64_t address, uint64_t bytes);
+
+    // For a thread's plain load from one line. Returns the line's fetch if GM may have changed since, and else null.
+    __attribute__((always_inline)) const Fetch* load(uint64_t address, const AgentView& reader)
+    {
+        const uint64_t number = address / BYTES_IN_LINE;
+        Line& line = place_of(number);
+        const bool has_own_clock = reader.thread_clock != nullptr && !reader.thread_clock->empty();
+        const bool is_of_other_fetch = line.number == number && line.fetch >= first_fetch && line.fetch != plain_fetch;
+        if (plain_fetch != 0 && !has_own_clock && !is_of_other_fetch) {
+            line = {number, plain_fetch};
+            return nullptr;
+        }
+        return load_into(line, number, reader, has_own_clock);
+    }
+
+    // A null address stands for all lines.
+    void drop(uint64_t address, const AgentView& thread);
+
+private:
+    static constexpr uint32_t PLACE_BITS = 10, MOST_FETCHES = 1 << 16;
+
+    // Fetches are numbered from 1. A line whose fetch is below `first_fetch` has been dropped.
+    struct Line {
+        uint64_t number, fetch;
+    };
+
+    // All that one site has written lies in here.
+    struct Written {
+        uint32_t site;
+        uint64_t start, end;
+    };
+
+    Line& place_of(uint64_t number) { return lines[number * 0x9E3779B97F4A7C15 >> (64 - PLACE_BITS)]; }
+    const Fetch* load_into(Line& line, uint64_t number, const AgentView& reader, bool has_own_clock);
+    bool may_have_changed(uint64_t line_start) const;
+    void drop_all();
+
+    bool is_on = false, orders_blocks;
+    Line lines[1 << PLACE_BITS] = {};
+    std::vector<Fetch> fetches;  // from the number `first_fetch` on
+    uint64_t first_fetch = 1;
+    uint64_t plain_fetch = 0;  // the one that stands for a load now, by a thread with no clock of its own; or 0
+    SparseClock before_drops;  // what the threads that dropped lines had acquired, which later fetches come after
+    std::vector<Written> written;
+};
+
+}  // namespace spmd::check
