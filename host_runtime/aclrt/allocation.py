@@ -26,7 +26,7 @@ class Allocator:
         self._live: dict[int, Allocation] = {}
         """What the program has from aclrtMalloc and aclrtMallocHost, by its start."""
         self.before_free: list[Callable[[Allocation], None]] = []
-        self._poisons, self._keeps_freed_pages = poisons, keeps_freed_pages
+        self.poisons, self._keeps_freed_pages = poisons, keeps_freed_pages
 
     def aclrtMalloc(self, size: int, policy: int = 0) -> int:
         is_padded = policy & 0xFF not in _GIGABYTE_PAGE_POLICIES
@@ -51,7 +51,7 @@ class Allocator:
         """For the program, which cannot give it to aclrtFree."""
         self._state.warn_if_in_callback("allocate memory")
         allocation = self._memory.allocate(heap, size, padding, self._state.thread.call.site, self._state.process)
-        if self._poisons:
+        if self.poisons:
             self._memory.poison(heap, allocation)
         for tool in self._state.scheduler.tools:
             tool.allocated(heap, allocation)

@@ -41,12 +41,16 @@ class Ending(NamedTuple):
 
 @dataclass(eq=False)
 class TrackedAllocation:
-    """What the runtime frees by itself is not live, and yet was not `freed`. `importers` have closed it, or not."""
+    """What the runtime frees by itself is not live, and yet was not `freed`. `importers` have closed it, or not.
+
+    One that `is_staged` mirrors memory of the host, so its copies back are not the program's own.
+    """
 
     allocation: Allocation
     heap: Heap
     is_live: bool = True
     can_leak: bool = False
+    is_staged: bool = False
     freed: Ending | None = None
     importers: dict[HostProcess, Ending | None] = field(default_factory=dict)
     unmappings: Sequence[tuple[Mapping, Ending]] = ()

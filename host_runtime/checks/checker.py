@@ -2,8 +2,9 @@
 
 Method. When a task ends, what it touched becomes a list of uses, each of one allocation. For a launch, these come from
 `launch_checks`, and for a copy from its operands. `host_order` and `stream_order` give each use its stamp. Then
-`race_finder` looks for races among them, and `lifetimes` for uses of memory that was given up. The checker changes
-nothing in the run except when freed pages are released.
+`race_finder` looks for races among them, and `lifetimes` for uses of memory that was given up. `core_shortage`
+looks for launches that may hang, and `unwritten_downloads` at what the host copies back. The checker changes nothing in
+the run except when freed pages are released, and what the host finds in unwritten bytes of CPU mode (`unseen_writes`).
 
 Source. What orders streams follows from the vendor's manual. The rest is our own.
 
@@ -15,6 +16,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +24,7 @@ from host_runtime.checks import stream_races
 from host_runtime.checks.allocations import Allocations
 from host_runtime.checks.call_counts import CallCounts
 from host_runtime.checks.clocks import Stamp
+from host_runtime.checks.core_shortage import CoreShortage
 from host_runtime.checks.footprints import Ranges
 from host_runtime.checks.hand_overs import HandOvers
 from host_runtime.checks.host_order import HostOrder
@@ -33,6 +36,8 @@ from host_runtime.checks.pending_copies import PendingCopies
 from host_runtime.checks.pinned_sources import PinnedSources
 from host_runtime.checks.race_finder import RaceFinder
 from host_runtime.checks.stream_order import StreamOrder
+from host_runtime.checks.unseen_writes import CpuModeBuffers, MappedPinnedMemory
+from host_runtime.checks.unwritten_downloads import UnwrittenDownloads
 from host_runtime.checks.uses import HOST_CODE, AllocationUse, KernelRun
 from host_runtime.findings import Finding
 from host_runtime.gm.mappings import Mapping
@@ -59,6 +64,10 @@ class Checker(Tool):
         self._counts = CallCounts()
         self._hand_overs = HandOvers(self._order, scheduler.dispatcher.running)
         self._lifetimes = Lifetimes(self._allocations, self.hosts, self._races, self._counts, self.log)
+        self._cores = CoreShortage(self.log, scheduler.dispatcher.running)
+        self._downloads = UnwrittenDownloads(self._memory, self._allocations, self.log)
+        self._mapped_pinned = MappedPinnedMemory(self._memory, scheduler.dispatcher.running)
+        self.cpu_mode = CpuModeBuffers(self._memory, self._allocations)
         self._uses_of_callbacks: dict[Task, list[AllocationUse]] = defaultdict(list)
         self._ends_of_callbacks: dict[Task, Stamp] = {}
         self._sources = None if sees_host_code else PinnedSources(self._memory)
@@ -103,10 +112,12 @@ class Checker(Tool):
     def staged(self, address: int, size: int) -> None:
         """An array has been copied into an allocation that nothing else knows of yet."""
         self._allocations.mark_written(address, None, Rows(size))
+        self._allocations.holding(address).is_staged = True
 
     def freed(self, allocation: Allocation, call: Call | None) -> None:
         tracked = self._allocations[allocation]
         self._lifetimes.freed(tracked, call)
+        self._downloads.freed(allocation)
         if self._sources:
             self._sources.forget(allocation)
         self._allocations.hold(tracked, self._scheduler.active)
@@ -125,9 +136,11 @@ class Checker(Tool):
     def mapped(self, mapping: Mapping) -> None:
         if mapping.is_of_pinned:
             self.staged(mapping.shown.start - mapping.shift, len(mapping.shown))
+            self._mapped_pinned.mapped(mapping)
 
     def unmapped(self, mapping: Mapping, call: Call) -> None:
         self._lifetimes.unmapped(mapping, call)
+        self._mapped_pinned.unmapped(mapping)
 
     def program_ended(self) -> None:
         self._lifetimes.report_leaks()
@@ -147,7 +160,13 @@ class Checker(Tool):
         if self.pending_copies:
             self.pending_copies.queued(task, stamp, pinned)
 
+    def started(self, task: Task) -> None:
+        if isinstance(task, Launch):
+            self._mapped_pinned.launch_started(task)
+
     def finished(self, task: Task, succeeded: bool) -> None:
+        if not succeeded:
+            self._downloads.task_failed()
         if self.pending_copies:
             self.pending_copies.finished(task)
         given = self._uses_of_callbacks.pop(task, [])
@@ -165,9 +184,13 @@ class Checker(Tool):
             after.append(returned)
         for poll in (use for use in uses if use.polls):
             after += self._hand_overs.receive(poll, self._races.unordered_stores(poll, self._order.stamp_of(task)))
+        start = self._order.stamp_of(task)
         stamp = self._order.finished(task, after)
         for use in (*given, *uses):
             use.stream, use.stamp = task.stream, stamp
+        if isinstance(task, Launch) and run and succeeded:
+            self._downloads.launch_ended(task, given)
+            self._cores.launch_ended(task, start, run, lambda poll: self._races.unordered_stores(poll, start))
         self._hand_overs.send(task, uses)
         self._races.add(uses)
         for use in given:
@@ -175,6 +198,7 @@ class Checker(Tool):
 
     def _check_launch(self, launch: Launch, uses: list[AllocationUse]) -> KernelRun:
         """Adds the kernel's uses to the list."""
+        self._mapped_pinned.launch_ended()
         checks = LaunchChecks(launch, self._allocations)
         for candidate in checks.candidates():
             self.log.add(replace(candidate, finding=replace(candidate.finding, calls=[launch.call.number])))
@@ -194,6 +218,8 @@ class Checker(Tool):
             source = others[0] if others and access is Access.WRITE else None
             rows = Rows(width, height, pitch, source.pitch if source else 0)
             self._allocations.mark_written(into.address, source.operand.address if source else None, rows)
+            if source:
+                self._downloads.copied(into.allocation, source.operand.allocation)
         return [
             AllocationUse(self._allocations[operand.allocation], access, Ranges.rows(operand.address, *shape), call)
             for operand, access, *shape in touches
@@ -222,6 +248,12 @@ class Checker(Tool):
             self._sources.forget(into.allocation)
         self._counts.add(call)
         self._host_did(call.thread, self._uses_of(call, touches_of_copy(rows, into, out_of)))
+
+    def expects_array(self, address: int, dtype: Any) -> None:
+        self._downloads.expects_items(address, dtype.itemsize)
+
+    def copied_back(self, call: Call, tasks_before: int, address: int, rows: Rows) -> None:
+        self._downloads.downloaded(call, address, rows)
 
     def host_touched(
         self, thread: HostThread, writes: bool, site: CallSite, edges: Sequence[int], callback: Task | None
@@ -273,6 +305,7 @@ class Checker(Tool):
         if not active and self._order.is_known_to(stamp) and self.hosts.forget_if_known(call.thread):
             self._order.forget()
             self._races.forget()
+            self._cores.forget()
             self._is_settled = True
             self._signal(CheckSignals.reports_pinned.offset, 0)
         elif self._races.is_worth_pruning:

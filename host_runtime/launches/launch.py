@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from host_runtime import symbols
 from host_runtime.device import Device
@@ -38,6 +39,14 @@ class LaunchSummary:
     copied_bytes_per_node: list[int]
     replays: int
     seconds: dict[str, float]
+
+
+class CoreNeed(NamedTuple):
+    """That many blocks must hold cores together to get past the wait at `frames`, which may be a loop that `polls`."""
+
+    blocks: int
+    polls: bool
+    frames: Sequence[int]
 
 
 def seconds_by_cause(total: float, workers: int, spent: Seconds) -> dict[str, float]:
@@ -115,6 +124,8 @@ class Launch(Task):
         self.executed_ns = 0
         self.stopped_at: float | None = None
         self.checker_reports: list[bytes] = []
+        self.core_need: CoreNeed | None = None
+        """Only a checked launch learns it."""
         self._fault: Record | None = None
         self._warnings: list[Record] = []
         self._failure: AclError | None = None
@@ -134,7 +145,9 @@ class Launch(Task):
         self.shares = self._share_out(workers)
 
     def _share_out(self, workers: int) -> Shares:
-        if self.spec.seed is not None or self.spec.orders_blocks or self.spec.profile:
+        # Only one worker can find the `core_need`, which matters once there are streams to compete for cores.
+        needs_trial = self.spec.checked and self.spec.may_wait and self.chip.in_use["streams"] > 2
+        if self.spec.seed is not None or self.spec.orders_blocks or self.spec.profile or needs_trial:
             return self._on_one_worker(workers)
         if self.spec.may_wait:
             self.spec = self.spec._replace(draws_blocks=True)
@@ -226,8 +239,7 @@ class Launch(Task):
         self._collect_output(result)
         if result.checked:
             self.checker_reports.append(result.checked)
-        last_first = sorted([*result.warnings, *self._warnings], key=lambda record: -record.block)
-        self._warnings = list({(record.kind, *record.frames): record for record in last_first}.values())
+        self._collect_warnings(result)
         if result.faulted:
             self._record_fault(result.records[0])
         elif result.progressed:
@@ -242,6 +254,16 @@ class Launch(Task):
         self.stall.reset()
         for share in self.shares.per_worker:
             share.waits = None
+
+    def _collect_warnings(self, result: SliceResult) -> None:
+        warnings = []
+        for record in result.warnings:
+            if record.kind == "needs-cores":
+                self.core_need = CoreNeed(record.numbers[0], bool(record.numbers[1]), record.frames)
+            else:
+                warnings.append(record)
+        last_first = sorted([*warnings, *self._warnings], key=lambda record: -record.block)
+        self._warnings = list({(record.kind, *record.frames): record for record in last_first}.values())
 
     def _collect_output(self, result: SliceResult) -> None:
         for block, text in result.output:

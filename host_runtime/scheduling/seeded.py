@@ -3,7 +3,8 @@
 Method. The device works only inside the host's calls, so the order depends on the seed and the calls, never on timing.
 A call that waits runs steps until it may return, mostly of the streams that it needs. Other calls run a few steps now
 and then, and more the longer the host polls. A step is a task, a part of a copy, or a slice of a launch, within which
-the engine makes the choices (workers/native/engine/schedule.h).
+the engine makes the choices (workers/native/engine/schedule.h). A launch whose blocks can wait for each other is
+either left one core short, while the other streams take what remains, or given all the cores that it can get.
 
 Timing has a say in two cases, in which the run would otherwise hang. A host function that does not return soon is left
 running beside later steps. And work that host code can see without a call is done if the host stays silent.
@@ -42,6 +43,9 @@ _STICKINESS = (0.0, 0.0, 0.5, 0.9, 0.99)
 """The chance that the last stream goes on, which can hold another back for many tasks."""
 
 _LATENESS = 0.8
+_SHORT_STEPS = 64
+"""For how many steps a launch that is one core short lets other streams go first."""
+
 _MOST_NEEDS = 64
 _LONGEST_SLICE_BITS = 21
 _LONGEST_AWAITED_SLICE = 1 << 24
@@ -80,6 +84,7 @@ class SeededScheduler(Scheduler):
         self._seconds: dict[Launch, float] = {}
         self._logical_ns_run: Counter[Launch] = Counter()
         self._wanting_cores: dict[Chip, dict[Launch, None]] = defaultdict(dict)
+        self._short_until: dict[Task, int] = {}
         self._host_function: tuple[Task, float] | None = None
         self._seen_by_host: dict[Task, None] = {}
         self._last_call_at, self._silence_patience, self._silent = 0.0, _SILENCE_PATIENCE_S, False
@@ -181,7 +186,7 @@ class SeededScheduler(Scheduler):
             return None
         self.steps += 1
         self._pass_time(_STEP_NS)
-        self._last = self._pick(goals)
+        self._last = self._unless_short(self._pick(goals))
         task = self._last.tasks[0]
         if isinstance(task, Launch):
             self._step_launch(task)
@@ -228,13 +233,36 @@ class SeededScheduler(Scheduler):
                 stream = self._choice(needed) if len(needed) > 1 else next(iter(needed), None)
         return self._choice(self._ready)
 
+    def _unless_short(self, picked: Stream) -> Stream:
+        """Another stream, if the picked one's launch is being kept a core short."""
+        is_short = self._short_until.get(picked.tasks[0], 0) > self.steps
+        if is_short and (others := [stream for stream in self._ready if stream.tasks[0] not in self._short_until]):
+            return self._choice(others)
+        self._short_until.pop(picked.tasks[0], None)
+        return picked
+
+    def _has_rival(self, launch: Launch) -> bool:
+        """Whether another stream may soon start blocks that wait too. A graph's branch shows one task at a time."""
+        others = [stream for stream in self._ready if stream is not launch.stream]
+        tasks = (task for stream in others for task in itertools.islice(stream.tasks, _SHORT_STEPS))
+        return any(task.stream.parent or (isinstance(task, Launch) and task.spec.may_wait) for task in tasks)
+
+    def _cores_to_grant(self, launch: Launch, offered: int) -> int:
+        if len(self._ready) == 1 or launch.kernel.batch:
+            return offered
+        if launch.spec.may_wait and not launch.begun and launch.shares.wanted() > 1:
+            if self._short_until or (self._has_rival(launch) and self._random() < 0.5):
+                self._short_until[launch] = self.steps + _SHORT_STEPS
+                return min(offered, launch.shares.wanted() - 1)
+            return offered  # its blocks may be about to wait for a launch that then finds no core
+        return offered if self._random() < 0.5 else 1 + int(self._random() * offered)
+
     def _step_launch(self, launch: Launch) -> None:
         if not launch.prepared:
             launch.prepare(1)
         alone = len(self._ready) == 1
         if cores := launch.cores_on_offer():
-            takes_all = alone or launch.kernel.batch or self._random() < 0.5
-            self._grant(launch, cores if takes_all else 1 + int(self._random() * cores))
+            self._grant(launch, self._cores_to_grant(launch, cores))
         if launch.shares.held and (not launch.stuck or launch.stopped_at):
             is_awaited = alone and not any(isinstance(waiter, _StepWaiter) for waiter in self.waiters)
             # Where nothing else could run between two slices, they grow with the launch, so that it needs few.
@@ -267,6 +295,7 @@ class SeededScheduler(Scheduler):
         self._pass_time(task.size // _BYTES_PER_NS if finished else 0)
         if isinstance(task, Launch):
             self._seconds.pop(task, None)
+            self._short_until.pop(task, None)
             self._logical_ns_run.pop(task, None)
             self._wanting_cores[task.chip].pop(task, None)
             self._offer_cores(task.chip)

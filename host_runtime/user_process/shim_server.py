@@ -209,6 +209,16 @@ class ThreadServer:
 
     # Memory and files
 
+    def buffer_goes_to_host(self, start: int) -> bool:
+        """For one from GmAlloc. Returns whether its unwritten bytes hold anything but zeros."""
+        if self._checker:
+            self._checker.cpu_mode.mark(start)
+        return self._host.allocator.poisons or self._checker is not None
+
+    def buffer_came_from_host(self, start: int) -> None:
+        if self._checker:
+            self._checker.cpu_mode.unmark(start, is_seeded=self._host.allocator.poisons)
+
     def first_part(self, address: int, writes: int, *rows: int) -> tuple[int, ...]:
         self._parts = self._host.memory.parts(address, Rows(*rows), bool(writes))
         return self.next_part()

@@ -25,6 +25,28 @@ void require(aclError code)
     if (code != ACL_SUCCESS) std::exit(1);
 }
 
+// Returns whether the bytes that nothing has written hold anything but zeros.
+bool prepare_for_host(char* start)
+{
+    const spmd::shim::Answer answer = spmd::shim::call("GmAlloc:buffer_goes_to_host", {start});
+    require(answer.code);
+    return answer.values[0] != 0;
+}
+
+void copy_to_host(char* start, size_t bytes)
+{
+    std::string own(bytes, '\0');
+    require(aclrtMemcpy(own.data(), bytes, start, bytes, ACL_MEMCPY_DEVICE_TO_HOST));
+    std::memcpy(start, own.data(), bytes);
+}
+
+void copy_from_host(char* start, size_t bytes)
+{
+    const std::string own(start, bytes);
+    require(aclrtMemcpy(start, bytes, own.data(), bytes, ACL_MEMCPY_HOST_TO_DEVICE));
+    require(spmd::shim::call("GmAlloc:buffer_came_from_host", {start}).code);
+}
+
 }  // namespace
 
 extern "C" {
@@ -40,6 +62,7 @@ void* spmd_gm_alloc(size_t bytes) noexcept
         spmd::shim::give_up("GmAlloc cannot map its memory");
     }
     buffers()[static_cast<char*>(start)] = bytes;
+    if (prepare_for_host(static_cast<char*>(start))) copy_to_host(static_cast<char*>(start), bytes);
     return start;
 }
 
@@ -59,10 +82,7 @@ void spmd_cpu_run_begins() noexcept
 {
     const std::lock_guard<std::mutex> lock(buffers_mutex);
     require(aclrtSetDevice(0));
-    for (const auto& [start, bytes] : buffers()) {
-        const std::string own(start, bytes);
-        require(aclrtMemcpy(start, bytes, own.data(), bytes, ACL_MEMCPY_HOST_TO_DEVICE));
-    }
+    for (const auto& [start, bytes] : buffers()) copy_from_host(start, bytes);
 }
 
 void spmd_cpu_run_ends() noexcept
@@ -70,9 +90,8 @@ void spmd_cpu_run_ends() noexcept
     const std::lock_guard<std::mutex> lock(buffers_mutex);
     require(aclrtSynchronizeStream(nullptr));
     for (const auto& [start, bytes] : buffers()) {
-        std::string own(bytes, '\0');
-        require(aclrtMemcpy(own.data(), bytes, start, bytes, ACL_MEMCPY_DEVICE_TO_HOST));
-        std::memcpy(start, own.data(), bytes);
+        prepare_for_host(start);
+        copy_to_host(start, bytes);
     }
 }
 }

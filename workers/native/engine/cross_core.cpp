@@ -62,6 +62,7 @@ void spmd_sync_all(int64_t blocks, spmd::Pipe trigger, spmd::Pipe waiter) noexce
     using namespace spmd;
     if (trigger == Pipe::S) spmd_drain_pipes();
     set(__builtin_frame_address(0), trigger, SYNC_ALL_FLAG);
+    running.launch->note_barrier(blocks);
     wait(waiter, SYNC_ALL_FLAG, blocks, "sync-all");
 }
 

@@ -115,6 +115,7 @@ void Launch::start_blocks(uint64_t deadline)
 {
     uint32_t block;
     for (uint32_t wave = 0; wave < cores && resident.size() < cores && take_block(block); ++wave) {
+        if (block + 1 == block_count()) try_without_last_block();
         resident.push_back(start_block(block));
         if (resident.back()->turn()) retire(resident.size() - 1);
         cluster::pause_if_asked();
@@ -273,6 +274,7 @@ message::SliceResult Launch::take_result(const Record* fault, bool with_waits)
     result.faulted = fault != nullptr;
     for (const Record& record : records) result.records.push_back(record.as_message(library_base));
     for (const Record& warning : warnings) result.warnings.push_back(warning.as_message(library_base));
+    if (need) result.warnings.push_back(need->as_message(library_base));
     result.output = std::exchange(output, {});
     const bool ended = fault == nullptr && resident.empty() && next_block == end_block && !may_draw();
     if (ended || fault != nullptr || with_waits) result.checked = {tool_report(ended)};

@@ -6,6 +6,7 @@
 // goes on. A slice ends when its time is up, and the launch keeps its unfinished blocks for the next.
 #pragma once
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -53,6 +54,8 @@ public:
     void print(std::string_view text);
     void warn(const void* frame, Cause cause);  // `frame` is that of the engine's function which the kernel called
 
+    void note_barrier(int64_t blocks);  // the running block is at one that needs that many blocks
+
     // The answer to the slice that has just run. `fault` is null unless that is what ended it.
     message::SliceResult take_result(const Record* fault, bool with_waits);
 
@@ -80,6 +83,11 @@ private:
     bool polling() const;
     bool ub_changed();
 
+    // In core_needs.cpp.
+    void note_need(int64_t blocks, bool polls, const Trace& wait);
+    bool runs_until_stuck();
+    void try_without_last_block();
+
     // In schedule.cpp.
     void draw_block_order();
     void run_seeded(uint64_t nanoseconds);
@@ -97,6 +105,8 @@ private:
     uintptr_t library_base = 0, code_begin = 0, code_end = 0;
     std::vector<std::unique_ptr<Core>> resident;  // the cores whose blocks have started and not ended
     uint64_t eventful_at = 0, ub_digest = 0, last_reading = 0;
+    int64_t blocks_needed = 1;
+    std::optional<Record> need;  // it goes to the host among the warnings
 
     // Under a seed.
     std::vector<uint32_t> block_order;

@@ -1,0 +1,196 @@
+"""Warns of downloads of GM that nothing has written, unless those bytes look like padding.
+
+Method. The states of the downloaded bytes give the gaps between what was written. Whether the host goes on to use a gap
+cannot be seen, so `padding` judges each by its shape, and by the launch that last wrote to the allocation.
+
+Source. This is our own.
+
+What it can miss. A mistake that leaves the shape of padding. Only the first 32,768 gaps of a download are judged. After
+a task has failed, its outputs are unwritten for a known reason, so there are no more warnings.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import weakref
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from host_runtime.checks import padding, regions
+from host_runtime.checks.allocations import Allocations, TrackedAllocation
+from host_runtime.checks.log import Candidate, FindingLog
+from host_runtime.checks.padding import Gaps, Hints
+from host_runtime.checks.uses import AllocationUse
+from host_runtime.errors import AclError
+from host_runtime.findings import Detail, Finding, count
+from host_runtime.gm.memory import Allocation, Memory, Rows
+from host_runtime.launches.launch import Launch
+from host_runtime.program import Field, Type
+from host_runtime.streams.callers import Call
+from workers.abi import STATES_OFFSET
+
+_PART_BYTES = 4 << 20
+_MOST_GAPS = 1 << 15
+_GAPS_SHOWN = 3
+_WORKSPACE = re.compile(r"work_?space|scratch", re.IGNORECASE)
+
+
+class _Writer(NamedTuple):
+    """A launch, and all the allocations that it stored to."""
+
+    launch: Launch
+    outputs: frozenset[Allocation]
+
+    def may_count(self, allocation: Allocation) -> bool:
+        """Whether it may have told the host how much of the allocation is valid."""
+        has_small_output = any(2 * other.size <= allocation.size for other in self.outputs)
+        return has_small_output or self.launch.entry.has_atomics
+
+
+def _integers(fields: Sequence[Field], packed: bytes) -> Iterator[int]:
+    for field in fields:
+        value = packed[field.offset : field.offset + field.type.size]
+        if field.type.kind in ("int", "uint"):
+            yield int.from_bytes(value, "little")
+        yield from _integers(field.type.fields, value)
+
+
+class UnwrittenDownloads:
+    def __init__(self, memory: Memory, allocations: Allocations, log: FindingLog) -> None:
+        self._memory, self._allocations, self._log = memory, allocations, log
+        self._writers: dict[Allocation, _Writer] = {}
+        self._last_writer: _Writer | None = None
+        self._item_sizes = weakref.WeakKeyDictionary[Allocation, int]()
+        self._has_failed = False
+
+    def task_failed(self) -> None:
+        self._has_failed = True
+
+    def launch_ended(self, launch: Launch, uses: Sequence[AllocationUse]) -> None:
+        self._last_writer = _Writer(launch, frozenset(use.tracked.allocation for use in uses if use.access.stores))
+        self._writers.update(dict.fromkeys(self._last_writer.outputs, self._last_writer))
+
+    def copied(self, into: Allocation, out_of: Allocation) -> None:
+        if out_of in self._writers:
+            self._writers[into] = self._writers[out_of]
+
+    def freed(self, allocation: Allocation) -> None:
+        self._writers.pop(allocation, None)
+
+    def expects_items(self, address: int, size: int) -> None:
+        if (gm := self._memory.gm_of(address)) and (allocation := gm.holding(address)):
+            self._item_sizes[allocation] = size
+
+    def downloaded(self, call: Call, address: int, rows: Rows) -> None:
+        if self._has_failed or not self._memory.gm_of(address):
+            return
+        tracked = self._allocations.holding(address)
+        if tracked.is_staged:
+            return
+        with contextlib.suppress(AclError):  # a cluster has lost the bytes, which the copy itself reports
+            if len(gaps := self._gaps(address, rows)) and (candidate := self._judge(call, address, rows, gaps)):
+                self._log.add(candidate)
+
+    def _states(self, address: int, rows: Rows) -> Iterator[NDArray[np.uint8]]:
+        """In parts, with the rows packed."""
+        step = max(_PART_BYTES // rows.width, 1)
+        for row in range(0, rows.height, step):
+            for column in range(0, rows.width, _PART_BYTES):
+                width, height = min(rows.width - column, _PART_BYTES), min(rows.height - row, step)
+                start = address + STATES_OFFSET + row * rows.source_pitch + column
+                if height == 1:
+                    yield np.frombuffer(self._memory.read(start, width), np.uint8)
+                else:
+                    part = np.empty(width * height, np.uint8)
+                    self._memory.download(part.data, start, Rows(width, height, width, rows.source_pitch))
+                    yield part
+
+    def _gaps(self, address: int, rows: Rows) -> Gaps:
+        edges: list[int] = []
+        done = 0
+        for states in self._states(address, rows):
+            is_in_gap = len(edges) % 2 == 1
+            if is_in_gap or not states.min():
+                changes = np.flatnonzero(np.diff(states == 0, prepend=is_in_gap))
+                edges += (done + changes[: 2 * _MOST_GAPS]).tolist()
+            done += len(states)
+            if len(edges) >= 2 * _MOST_GAPS:
+                del edges[2 * _MOST_GAPS :]
+                return Gaps(np.array(edges[0::2]), np.array(edges[1::2]), edges[-1], is_complete=False)
+        if len(edges) % 2:
+            edges.append(done)
+        return Gaps(np.array(edges[0::2]), np.array(edges[1::2]), done)
+
+    def _writer_of(self, allocation: Allocation) -> _Writer | None:
+        """Or else the last launch, if that was given the allocation and left it alone."""
+        last = self._last_writer
+        was_given = last and any(
+            allocation.start <= p.address < allocation.end for p in last.launch.pointer_arguments()
+        )
+        return self._writers.get(allocation, last if was_given else None)
+
+    def _hints(self, writer: _Writer, allocation: Allocation, element: Type | None, unit: int) -> Hints:
+        launch, inputs = writer.launch, set()
+        for pointer in launch.pointer_arguments():
+            gm = self._memory.gm_of(pointer.address)
+            other = gm.holding(pointer.address) if gm else None
+            if other and other not in writer.outputs and self._memory.read(other.end - 1 + STATES_OFFSET, 1)[0]:
+                inputs.add(other.size * unit // max(pointer.element.size if pointer.element else unit, 1))
+        numbers = set(_integers(launch.kernel.parameters, launch.spec.arguments))
+        units = (unit,) if unit > 1 else (1, 2, 4, 8)
+        lengths = {number * size for number in numbers for size in (1, *units)}
+        return Hints(element, writer.may_count(allocation), frozenset(lengths | inputs))
+
+    def _judge(self, call: Call, address: int, rows: Rows, gaps: Gaps) -> Candidate | None:
+        tracked = self._allocations.holding(address)
+        allocation, writer = tracked.allocation, self._writer_of(tracked.allocation)
+        launches = [writer.launch] if writer else []
+        region = regions.of_allocation(tracked, address, launches)
+        if _WORKSPACE.search(region.name):
+            return None
+        pointers = [pointer for launch in launches for pointer in launch.pointer_arguments()]
+        element = next((pointer.element for pointer in pointers if pointer.address == region.origin), None)
+        hints = self._hints(writer, allocation, element, region.element or 1) if writer else Hints()
+        if not len(holes := padding.holes_among(gaps, hints)):
+            return None
+        return _warning(call, tracked, region, address, rows, holes, launches, self._item_sizes.get(allocation, 1))
+
+
+def _warning(
+    call: Call,
+    tracked: TrackedAllocation,
+    region: regions.Region,
+    address: int,
+    rows: Rows,
+    holes: Gaps,
+    launches: Sequence[Launch],
+    item_size: int,
+) -> Candidate:
+    def address_of(offset: int) -> int:
+        return address + offset // rows.width * rows.source_pitch + offset % rows.width
+
+    shown = zip(holes.starts[:_GAPS_SHOWN].tolist(), holes.ends[:_GAPS_SHOWN].tolist(), strict=True)
+    parts = ", ".join(region.part(address_of(start), address_of(end - 1) + 1, item_size) for start, end in shown)
+    if len(holes) > _GAPS_SHOWN:
+        parts += f" and {count(len(holes) - _GAPS_SHOWN, 'more range')}"
+    name = call.name if call.name.startswith("aclrt") else "the host"
+    share = f"{int((holes.ends - holes.starts).sum())} of the {'' if holes.is_complete else 'first '}{holes.size} bytes"
+    details = [call.detail(f"{share} were never written; they are copied at"), *call.replay_details()]
+    for launch in launches:
+        details.append(Detail(f"{launch.kernel.name} left them alone; it is launched at", launch.call.site()[:1]))
+    advice = (
+        "fresh GM holds anything on a device, so write those bytes, clear them first, or leave them out of the copy"
+    )
+    finding = Finding(
+        "uninitialized",
+        f"{name} downloads {parts}, which nothing has written",
+        [*details, region.detail, Detail(f"help: {advice}")],
+        "warning",
+        calls=[call.number],
+    )
+    stacks = [[frame] for frame in call.site()]  # all downloads may go through one helper's line
+    return Candidate(finding, stacks, [tracked.allocation], [launch.kernel.name for launch in launches], (call.number,))
