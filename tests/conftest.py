@@ -49,6 +49,12 @@ def quick_processes():
 
 
 @pytest.fixture(scope="session", autouse=True)
+def own_options():
+    """Some tests start pytest elsewhere, where this suite's options are unknown."""
+    os.environ.pop("PYTEST_ADDOPTS", None)
+
+
+@pytest.fixture(scope="session", autouse=True)
 def interruptible():
     """A shell's background job starts with SIGINT ignored, and would pass that on to the programs under test."""
     signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -63,6 +63,7 @@ def test_this_suite_has_the_tiers(pytestconfig):
         ("", "quick"),
         (".", "quick"),
         ("--all", "quick long[1] long[2] longer elsewhere"),
+        ("--all -m full", "long[1] long[2] longer elsewhere"),
         ("test_mixed.py", "quick long[1] long[2] longer"),
         ("test_mixed.py::test_long[2]", "long[2]"),
         (". test_mixed.py::test_long", "quick long[1] long[2]"),
@@ -75,9 +76,9 @@ def test_full_tests_run_only_when_asked_for(tmp_path, arguments, chosen):
     assert sorted(re.findall(r"^PASSED .*::test_(.*)", done.stdout, re.MULTILINE)) == sorted(chosen.split())
 
 
-@pytest.mark.parametrize("workers", ["0", "1"])
-def test_a_skip_fails_all_for_root(tmp_path, workers):
-    done = run_pytest(tmp_path, {"test_skips.py": SKIPS}, "--all", "-n", workers, user=0)
+@pytest.mark.parametrize(("option", "workers"), [("--all", "0"), ("--all", "1"), ("--no-skips", "0")])
+def test_a_skip_fails_for_root(tmp_path, option, workers):
+    done = run_pytest(tmp_path, {"test_skips.py": SKIPS}, option, "-n", workers, user=0)
     assert done.returncode == 1 and "1 failed, 1 xfailed, 1 error" in done.stdout
     assert "root may skip nothing. Skipped: no gdb" in done.stdout and "Skipped: no ptrace" in done.stdout
 

@@ -2,7 +2,7 @@
 
 Plain `pytest` runs the quick tier: it leaves out the tests marked `full`, unless the command line names their file or
 their id. `pytest --all` runs everything. Root can install and do all that the tests need, so for root `--all` also
-turns each skip into a failure: a run that passes has then left nothing out.
+turns each skip into a failure: a run that passes has then left nothing out. `--no-skips` does that alone.
 """
 
 import os
@@ -12,6 +12,7 @@ import pytest
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="also run the tests marked full; as root, fail on any skip")
+    parser.addoption("--no-skips", action="store_true", help="as root, fail on any skip")
 
 
 def pytest_configure(config):
@@ -43,10 +44,10 @@ def pytest_collection_modifyitems(config, items):
 def forbid_skip(config, report):
     """This edits the report where it is made, so it works in xdist's workers too."""
     is_skip = report.skipped and not hasattr(report, "wasxfail")
-    if is_skip and config.getoption("--all") and os.geteuid() == 0:
+    if is_skip and (config.getoption("--all") or config.getoption("--no-skips")) and os.geteuid() == 0:
         file, line, reason = report.longrepr
         report.outcome = "failed"
-        report.longrepr = f"{file}:{line}: with --all, root may skip nothing. {reason}"
+        report.longrepr = f"{file}:{line}: in this run, root may skip nothing. {reason}"
     return report
 
 
