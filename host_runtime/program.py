@@ -132,7 +132,8 @@ class Kernel:
     """`entries` starts with the one that a launch with two parts means.
 
     With `batch`, which is `__schedmode__(1)`, it starts only once all the cores that it needs are free.
-    `polls` and `local_origins` are for a checked build.
+    Three fields are for a checked build: `polls`; `local_origins`, with the variables that start with no value; and
+    `quantities`, with the call and the role of each argument that a note may name by its number.
     """
 
     key: str
@@ -149,6 +150,7 @@ class Kernel:
     released_ub_bytes: int
     polls: tuple[Poll, ...]
     local_origins: tuple[tuple[Variable, int], ...]
+    quantities: tuple[tuple[str, str], ...]
     tiling_keys: tuple[tuple[int, Location], ...]
     """The tiling keys that it tests for. It is empty if the kernel may accept any key."""
     atomic_lines: tuple[Location, ...]

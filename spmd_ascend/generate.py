@@ -243,6 +243,13 @@ def _formatted(path: Path, text: str) -> str:
     return subprocess.run(command, input=text, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
+def _headers_of_workers() -> dict[Path, str]:
+    return {
+        ROOT / header: subprocess.check_output([sys.executable, "-m", module], cwd=ROOT, text=True)
+        for module, header in _HEADERS_OF_WORKERS.items()
+    }
+
+
 def files() -> dict[Path, str]:
     """What each generated file must hold."""
     device_names = declarations.top_level()
@@ -255,16 +262,15 @@ def files() -> dict[Path, str]:
     contents = {path: _formatted(path, text) for path, text in code.items()}
     contents[ROOT / "docs/api.md"] = api.page() + "\n"
     contents[ROOT / "spmd_ascend/lang/api_names.txt"] = name_table.text(device_names, _LANG_NOTICE)
-    for module, header in _HEADERS_OF_WORKERS.items():
-        contents[ROOT / header] = subprocess.check_output([sys.executable, "-m", module], cwd=ROOT, text=True)
-    return contents
+    return contents | _headers_of_workers()
 
 
 def main() -> None:
-    for path, text in files().items():
-        if not path.exists() or path.read_text() != text:
-            path.write_text(text)
-            print(f"wrote {path.relative_to(ROOT)}")
+    for make in (_headers_of_workers, files):  # the second reads the device headers, which include the first's
+        for path, text in make().items():
+            if not path.exists() or path.read_text() != text:
+                path.write_text(text)
+                print(f"wrote {path.relative_to(ROOT)}")
 
 
 if __name__ == "__main__":

@@ -49,6 +49,9 @@ PINNED_SPAN: U64 = 1 << 40
 MARKS_BASE: U64 = 0x5000_0000_0000
 """On a cluster, the workers of a node keep a byte here for each word of GM, with a bit for each byte that is stored."""
 
+SYSTEM_WORKSPACE_BYTES: U64 = 16 << 20
+"""The part at the start of a workspace that is the system's."""
+
 
 # Messages.
 
@@ -171,6 +174,16 @@ class BufferKind(IntEnum):
     VIEW = 3
 
 
+class Arithmetic(IntEnum):
+    """What can give a result that does not fit."""
+
+    ADD = 0
+    SUBTRACT = 1
+    MULTIPLY = 2
+    SHIFT = 3
+    NARROW = 4
+
+
 class VfKind(IntEnum):
     """How a SIMT VF runs: as a loop over its threads, or as warps in lockstep, which may also poll memory."""
 
@@ -194,7 +207,22 @@ PAST_BUFFER: U8 = 3
 USED_AS_SCRATCH: U8 = 4
 """The origin of bytes that a call has had as scratch space."""
 
-FIRST_READ_ORIGIN: U8 = 5
+ABSENT_LANE: U8 = 5
+"""In a note, the state of a lane that a shuffle has read, and that did not take part in it."""
+
+UNSET_SIZE: U8 = 6
+"""In a note, the state of the size of a global tensor that was given none."""
+
+TOP_BIT_SET: U8 = 8
+"""The origin of an unsigned number that has grown past 2^31. It is no mistake (checker/checks/overflows.h)."""
+
+FIRST_BELOW_ZERO: U8 = 9
+"""From here on, the checker numbers the places where an unsigned number went below zero."""
+
+FIRST_TOO_LARGE: U8 = 20
+"""From here on, it numbers those where a result was too large. Memory other than local variables never holds these."""
+
+FIRST_READ_ORIGIN: U8 = 40
 """From here on, the checker numbers the reads that brought an undefined value out of memory."""
 
 LOCAL_ORIGINS: U8 = 128
@@ -202,8 +230,8 @@ LOCAL_ORIGINS: U8 = 128
 
 LAST_ORIGIN: U8 = 255
 
-MAX_ARGUMENTS: U32 = 256
-"""How many arguments of one call carry their origins. C++ promises no more parameters than this."""
+MAX_POINTER_ARGUMENTS: U32 = 6
+"""How many pointers a call of the device API gets the bases of. None takes more."""
 
 GM_WRITTEN: U8 = 1
 """The state of a byte of GM that something has written. A byte's state starts as 0."""

@@ -67,7 +67,8 @@ class LaunchSpec(NamedTuple):
     `meeting_place` is the address in GM of 32-bit words: the next block to draw, then a count for each flag and block.
     With `draws_blocks`, a free core that has been given no block draws the next. `seed` is None for a free schedule.
     A launch that `is_spread` runs on nodes that share no memory. One that `hands_over` has a fence or a wait, by which
-    its blocks may pass data to each other. `static_arrays` has the offset and the size of each array.
+    its blocks may pass data to each other. `static_arrays` has the offset and the size of each array. Under
+    check, `allocations` has the start and the end of those in GM that bound its pointers, in rising order.
     """
 
     library: bytes
@@ -98,6 +99,7 @@ class LaunchSpec(NamedTuple):
     draws_blocks: bool = False
     meeting_place: U64 = 0
     profile: ProfileSpec | None = None
+    allocations: Sequence[Range] = ()
 
 
 class Slice(NamedTuple):

@@ -174,6 +174,10 @@ class Heap:
             del self._users[pages]
         self._open_ranges = None
 
+    @property
+    def live_count(self) -> int:
+        return len(self._live)
+
     def at_or_before(self, address: int) -> Allocation | None:
         index = bisect.bisect(self._starts, address)
         return self._live[self._starts[index - 1]] if index else None

@@ -6,8 +6,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from host_runtime.findings import count
+from host_runtime.gm.memory import Allocation, Memory
 from host_runtime.launches.rules import refused
 from host_runtime.program import Field, Kernel, Type
+from workers.protocol import Range
+
+_MOST_ALLOCATIONS_SENT = 512
 
 
 class PointerArgument(NamedTuple):
@@ -32,6 +36,21 @@ def find_pointers(
         if field.type.kind == "pointer":
             yield PointerArgument(int.from_bytes(value, "little"), name, number, field.type.element)
         yield from find_pointers(field.type.fields, value, f"{name}.", number)
+
+
+def extents_for(fields: Sequence[Field], packed: bytes, memory: Memory) -> list[Range]:
+    """Those of the allocations that a launch may have pointers into, in rising order.
+
+    A pointer may also be read from GM, so that is all of a device's, unless there are too many to send each time.
+    """
+    found: set[Allocation | None] = set()
+    addresses = [pointer.address for pointer in find_pointers(fields, packed)]
+    for heap in set(filter(None, map(memory.gm_of, addresses))):
+        if heap.live_count <= _MOST_ALLOCATIONS_SENT:
+            found.update(heap.overlapping(heap.window.start, heap.window.stop))
+        else:
+            found.update(map(heap.holding, addresses))
+    return sorted((allocation.start, allocation.end) for allocation in found if allocation)
 
 
 def _alignment(type_: Type) -> int:

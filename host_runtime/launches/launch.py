@@ -17,7 +17,7 @@ from host_runtime.errors import AclError, Code
 from host_runtime.findings import Detail, Finding
 from host_runtime.gm.memory import Memory, Operand
 from host_runtime.launches import deadlock, faults, rules
-from host_runtime.launches.arguments import PointerArgument, find_pointers
+from host_runtime.launches.arguments import PointerArgument, extents_for, find_pointers
 from host_runtime.launches.rules import LaunchConfig
 from host_runtime.launches.shares import IndependentShares, OneWorkerShares, Shares, WaveShares
 from host_runtime.program import Kernel, Program
@@ -103,6 +103,7 @@ class Launch(Task):
             hands_over=config.entry.may_wait or config.entry.orders_blocks,
             polls=bool(self.kernel.polls),
             has_barrier_workspace=config.entry.has_barrier_workspace,
+            allocations=extents_for(kernel.parameters, arguments, memory) if program.checked else (),
         )
         self.prepared = self.cancelled = False
         self.time_limit: float | None = None

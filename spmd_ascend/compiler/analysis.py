@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from host_runtime.program import Entry, Kernel, Poll, VectorFunction
 from spmd_ascend.compiler.instrument import register_estimate
-from spmd_ascend.compiler.instrument.access_checks import LocalOrigins
+from spmd_ascend.compiler.instrument.shadows.plan import Plan
 from spmd_ascend.compiler.ir.unit import Unit
 from spmd_ascend.compiler.passes import entries, tiling_keys
 from spmd_ascend.compiler.passes.entries import SimtVf
@@ -46,7 +46,8 @@ class Analysis:
 
         self.on_fibers: dict[str, bool] = {}
         """For each SIMT kernel and VF, whether its threads are fibers, which run in lockstep, or loops."""
-        self.local_origins = LocalOrigins()
+        self.shadows: Plan | None = None
+        """For a checked build."""
         self._waiting = set(_CROSS_CORE_CALLS)
 
     def kernels_in(self, space: ExecutionSpace) -> list[str]:
@@ -126,7 +127,8 @@ class Analysis:
             batch=unit.tags[kernel].get("__schedmode__") == (1,),
             released_ub_bytes=self._request.released_ub_bytes,
             polls=self._polls_of(kernel),
-            local_origins=tuple(self.local_origins.variables.items()),
+            local_origins=self.shadows.unset.origins_in(reached) if self.shadows else (),
+            quantities=tuple(self.shadows.quantities) if self.shadows else (),
             tiling_keys=tuple(tiling_keys.tested_in(unit, reached).items()),
             atomic_lines=tuple(line for symbol, line in reached.items() if "atomic" in unit.tags[symbol]),
             float_sum_lines=tuple(line for symbol, line in reached.items() if unit.tags[symbol].get("rounds") == (1,)),

@@ -28,6 +28,7 @@ from spmd_ascend.compiler.instrument import (
     switch_points,
     thread_edges,
 )
+from spmd_ascend.compiler.instrument.shadows.plan import Plan
 from spmd_ascend.compiler.ir.unit import Unit
 from spmd_ascend.compiler.passes import (
     arithmetic,
@@ -100,6 +101,9 @@ def lower(
     run(arithmetic.saturate_casts, unit.module, editable)
     run(hidden_accesses.expose, unit.module, functions, unit.is_left_alone)
     run(entries.take_packed_arguments, unit.module, analysis.parameters)
+    if request.checked:
+        analysis.shadows = Plan(unit, analysis.vfs)
+        run(analysis.shadows.extend_signatures)
 
     if vector := _vector_module(unit, request, analysis, observer):
         has_thread_loops = not all(analysis.on_fibers.values())
@@ -164,9 +168,9 @@ def _vector_module(unit: Unit, request: Request, analysis: Analysis, observer: O
         run(profile_hooks.instrument, unit, module, all_code, simt_roots)
     if request.seeded:
         run(switch_points.instrument, unit, module, simt_code, is_scalar=False)
-    if request.checked:
+    if analysis.shadows:
         # This comes after the passes that add switches, so that none is between a hook and its access.
-        run(access_checks.instrument, unit, module, all_code, roots, analysis.local_origins)
+        run(access_checks.instrument, unit, module, roots, analysis.shadows)
     if request.seeded or request.checked:
         run(switch_points.poison_locals, module, all_code)
     if request.seeded:
@@ -199,8 +203,8 @@ def _scalar_module(unit: Unit, request: Request, analysis: Analysis, observer: O
     analysis.note_polls(run(polling.instrument, module, code))
     if request.seeded:
         run(switch_points.instrument, unit, module, code, is_scalar=True)
-    if request.checked:
-        run(access_checks.instrument, unit, module, code, kernels, analysis.local_origins)
+    if analysis.shadows:
+        run(access_checks.instrument, unit, module, kernels, analysis.shadows)
     if request.seeded or request.checked:
         run(switch_points.poison_locals, module, code)
         run(pipe_order.mark_vector_calls, unit, module, code, request.chip)

@@ -1974,7 +1974,8 @@ def GetUserWorkspace(*arguments: Any) -> Any:
     """Queues and buffers (basic API).
 
     ```cpp
-    // No emulated call needs a part for the system, so the whole workspace is the user's.
+    // A kernel that calls SetSysWorkspace has got the whole workspace, which begins with the system's
+    // part. For any other, that part has been set aside already.
     uint8_t* GetUserWorkspace(uint8_t* workspace)
     ```
     """
@@ -2004,7 +2005,13 @@ class GlobalTensor(_bases.DeviceObject, Generic[_T]):
     def ReinterpretCast(self, *arguments: Any) -> GlobalTensor:
         """Tensors (basic API): `GlobalTensor<To> ReinterpretCast<To>()`"""
     def SetGlobalBuffer(self, *arguments: Any) -> None:
-        """Tensors (basic API): `void SetGlobalBuffer(PrimType* buffer, uint64_t size = 0)`"""
+        """Tensors (basic API).
+
+        ```cpp
+        void SetGlobalBuffer(PrimType* buffer, uint64_t size)
+        void SetGlobalBuffer(PrimType* buffer)
+        ```
+        """
     @_bases.template
     def SetL2CacheHint(self, *arguments: Any) -> None:
         """Tensors (basic API).

@@ -28,7 +28,7 @@ _KINDS = {
 
 _INTERNAL = re.compile(
     r"(.*::)?(spmd_.*|SPMD.*|__\w+__|__builtin_.*)|spmd"
-    r"|.*Tensor::(data|operand|view|LANES|RegType)|.*::(AddrReg|UnalignReg)::.*|.*Params::(Gap|Wide|Widest)"
+    r"|.*Tensor::(data|operand|view|moved_to|LANES|RegType)|.*::(AddrReg|UnalignReg)::.*|.*Params::(Gap|Wide|Widest)"
 )
 """Matches the spellings of what only the emulator uses. Classes have a few such members in public."""
 

@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from host_runtime.checks.log import Candidate
 from host_runtime.checks.notes import Note
-from host_runtime.checks.wording import bounds, cross_core_flags, leftovers, order, undefined_values, vf_order
+from host_runtime.checks.wording import (
+    bounds,
+    cross_core_flags,
+    leftovers,
+    order,
+    overflows,
+    undefined_values,
+    vf_order,
+)
 from host_runtime.checks.wording.scene import Scene
 
 _WORDINGS = {
@@ -12,6 +20,7 @@ _WORDINGS = {
     **cross_core_flags.WORDINGS,
     **leftovers.WORDINGS,
     **order.WORDINGS,
+    **overflows.WORDINGS,
     **undefined_values.WORDINGS,
     **vf_order.WORDINGS,
 }

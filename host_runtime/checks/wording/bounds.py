@@ -8,14 +8,15 @@ from host_runtime.checks.notes import Note, Side
 from host_runtime.checks.regions import Region
 from host_runtime.checks.wording.scene import Scene, Wordings
 from host_runtime.findings import Detail, Finding, count
+from host_runtime.gm.memory import Allocation
 
 _BLOCK_BYTES = 32
 
 
-def out_of_bounds(scene: Scene, side: Side, region: Region, is_before: bool) -> Candidate:
+def out_of_bounds(scene: Scene, side: Side, region: Region, is_before: bool, *more: Detail) -> Candidate:
     part = region.part(side.address, side.address + side.size, side.site.element)
     limit = "before its start" if is_before else f"past the end of its {region.length(side.site.element)}"
-    details = [Detail(f"here{side.how}", side.site.stack), region.detail]
+    details = [Detail(f"here{side.how}", side.site.stack), region.detail, *more]
     if region.name == "dynamic UB":
         details += [Detail("its size is the launch's dynUBufSize"), *scene.launch.launched_at()]
     finding = Finding(
@@ -31,6 +32,26 @@ def _past_buffer(scene: Scene, note: Note, accessed: Region) -> Candidate:
         name = "dynamic UB" if end == scene.launch.spec.declared_end else "a tensor"
         region = Region((scene.launch.kernel.key, start), name, start, end, Detail(""), is_named=False)
     return out_of_bounds(scene, side, region, side.address < start)
+
+
+def _past_allocation(scene: Scene, note: Note, landed_in: Region) -> Candidate | None:
+    side, base = note.sides[0], note.numbers[0]
+    has_landed = isinstance(other := landed_in.identity, Allocation) and other.start <= side.address < other.end
+    if scene.launch.faulty_block is not None and not has_landed:
+        return None  # the fault says as much
+    region = scene.region(base) or landed_in
+    part = landed_in.part(side.address, side.address + side.size, side.site.element)
+    more = [Detail(f"it lands in another allocation, at {part}")] if has_landed else []
+    return out_of_bounds(scene, side, region, side.address < base, *more)
+
+
+def _before_user_workspace(scene: Scene, note: Note, accessed: Region) -> Candidate:
+    side, start = note.sides[0], note.numbers[0]
+    whole = scene.region(start) or accessed
+    region = Region(whole.identity, "the user's workspace", start, whole.end, whole.detail, is_named=False)
+    return out_of_bounds(
+        scene, side, region, True, Detail("what lies before GetUserWorkspace's result is the system's")
+    )
 
 
 def _freed_tensor(scene: Scene, note: Note, region: Region) -> Candidate:
@@ -53,4 +74,10 @@ def _truncated(scene: Scene, note: Note, region: Region) -> Candidate:
     return scene.candidate(Finding("truncated-copy", message, details), [side], None, scene.launch.id)
 
 
-WORDINGS: Wordings = {"past-buffer": _past_buffer, "freed-tensor": _freed_tensor, "truncated-copy": _truncated}
+WORDINGS: Wordings = {
+    "past-buffer": _past_buffer,
+    "past-allocation": _past_allocation,
+    "before-user-workspace": _before_user_workspace,
+    "freed-tensor": _freed_tensor,
+    "truncated-copy": _truncated,
+}

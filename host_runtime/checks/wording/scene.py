@@ -28,6 +28,11 @@ class Scene:
         rank = self.launch.id, guilty[0].block, guilty[0].address
         return Candidate(finding, [side.site.stack for side in guilty], subjects or [None], [self.kernel], rank)
 
+    def passing(self, quantity: int) -> str:
+        """For the compiler's number of an argument, a phrase such as "passes DataCopy a count"."""
+        call, role = self.launch.kernel.quantities[quantity]
+        return f"passes {call} {'an' if role == 'offset' else 'a'} {role}"
+
     def region(self, address: int, note: Note | None = None) -> Region | None:
         """The memory that the program knows at that address. None only in GM, if there is no allocation at all."""
         if address < GM_BASE:

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 from host_runtime.checks.log import Candidate
-from host_runtime.checks.notes import Note
+from host_runtime.checks.notes import Note, Side
 from host_runtime.checks.regions import Region
 from host_runtime.checks.wording.scene import Scene, Wordings
-from host_runtime.findings import Detail, Finding
+from host_runtime.findings import Detail, Finding, Location
 from workers.abi import (
+    ABSENT_LANE,
     GM_BASE,
     LOCAL_ORIGINS,
     NEVER_WRITTEN,
     PAST_BUFFER,
     REUSED,
+    UNSET_SIZE,
     USED_AS_SCRATCH,
     Access,
 )
@@ -23,6 +26,7 @@ _UNDEFINED_USES = {
     "undefined-branch": "branches on",
     "undefined-address": "computes an address from",
     "undefined-store": "stores to {part}",
+    "undefined-quantity": "{passing} that depends on",
 }
 
 # Why bytes were undefined, by the state that the checker had for them when they were read.
@@ -34,35 +38,60 @@ _STATES = {
 }
 
 
+class _Source(NamedTuple):
+    """Where an undefined value comes from: how to say so, the guilty lines, and the things that it is about."""
+
+    details: list[Detail]
+    stacks: list[Sequence[Location]]
+    subjects: list[Hashable]
+
+
 def _undefined(scene: Scene, note: Note, region: Region) -> Candidate:
-    use, *read = note.sides
-    action = _UNDEFINED_USES[note.kind].format(part=region.part(use.address, use.address + use.size, use.site.element))
-    details = [Detail(f"here{use.how}", use.site.stack)]
-    subjects: list[Hashable] = [scene.launch.id]
+    (use, *read), state = note.sides, note.numbers[0]
+    part = region.part(use.address, use.address + use.size, use.site.element)
+    passing = scene.passing(note.numbers[1]) if note.kind == "undefined-quantity" else ""
+    action = _UNDEFINED_USES[note.kind].format(part=part, passing=passing)
     if not read:
-        origins = scene.launch.kernel.local_origins
-        variables = [variable for variable, origin in origins if origin - LOCAL_ORIGINS == note.numbers[0]]
-        if len(variables) == 1:
-            details.append(
-                Detail(f"it comes from {variables[0].name}, declared with no value at", [variables[0].location])
-            )
-            subjects.insert(0, variables[0])
-            stacks = [use.site.stack, [variables[0].location]]
-        else:
-            details.append(Detail("it comes from a local variable that was declared with no value"))
-            stacks = [use.site.stack]
+        source = _from_variable(scene, state)
+    elif state in (ABSENT_LANE, UNSET_SIZE):
+        source = _from_call(read[0], state)
     else:
-        (origin,), stacks = read, [use.site.stack, read[0].site.stack]
-        source = scene.region(origin.address, note) or region
-        start = origin.address - (origin.address - source.origin) % origin.site.element
-        part = source.part(start, start + origin.site.element, origin.site.element)
-        text = f"it comes from a read of {part}, {_STATES[note.numbers[0]]}"
-        details += [Detail(text, () if origin.site.stack == use.site.stack else origin.site.stack), source.detail]
-        subjects = [source.identity, origin.site.frames, *subjects]
+        source = _from_memory(scene.region(read[0].address, note) or region, use, read[0], state)
     # Which block's atomic comes first is a matter of timing.
     who = "an atomic" if use.site.access is Access.ATOMIC and use.address >= GM_BASE else use.who
+    details = [Detail(f"here{use.how}", use.site.stack), *source.details]
     finding = Finding("uninitialized", f"{who} of {scene.kernel} {action} a value that was never written", details)
+    stacks, subjects = [use.site.stack, *source.stacks], [*source.subjects, scene.launch.id]
     return Candidate(finding, stacks, subjects, [scene.kernel], (scene.launch.id, use.block, use.address))
+
+
+def _from_variable(scene: Scene, number: int) -> _Source:
+    variables = [variable for variable, origin in scene.launch.kernel.local_origins if origin - LOCAL_ORIGINS == number]
+    if len(variables) != 1:
+        names = " or ".join(variable.name for variable in variables) or "a local variable"
+        return _Source([Detail(f"it comes from {names}, declared with no value")], [], [])
+    (variable,) = variables
+    detail = Detail(f"it comes from {variable.name}, declared with no value at", [variable.location])
+    return _Source([detail], [[variable.location]], [variable.location])
+
+
+def _from_call(call: Side, state: int) -> _Source:
+    if state == ABSENT_LANE:
+        text = f"it comes from a shuffle that reads lane {call.address}, which does not exist or is not active there"
+        hint = "use a shuffled value only if its lane took part, or let the spare lanes run with a neutral value"
+    else:
+        text = "it comes from GetSize, which gives 0 for a global tensor whose size was never set"
+        hint = "give SetGlobalBuffer the number of elements"
+    return _Source([Detail(text, call.site.stack), Detail(f"help: {hint}")], [call.site.stack], [call.site.frames])
+
+
+def _from_memory(source: Region, use: Side, read: Side, state: int) -> _Source:
+    start = read.address - (read.address - source.origin) % read.site.element
+    text = (
+        f"it comes from a read of {source.part(start, start + read.site.element, read.site.element)}, {_STATES[state]}"
+    )
+    details = [Detail(text, () if read.site.stack == use.site.stack else read.site.stack), source.detail]
+    return _Source(details, [read.site.stack], [source.identity, read.site.frames])
 
 
 WORDINGS: Wordings = dict.fromkeys(_UNDEFINED_USES, _undefined)

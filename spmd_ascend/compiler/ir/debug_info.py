@@ -178,6 +178,14 @@ class DebugInfo:
     def plain(self, type_: Node) -> Node:
         return next((layer for layer in self.layers(type_) if layer.get("tag") not in _TRANSPARENT), {})
 
+    def members(self, record: Node) -> list[tuple[Node, int, Node]]:
+        """The fields and the base classes of a struct or a union, each with its offset and its plain type."""
+        return [
+            (member, int(member.get("offset", 0)) // 8, self.plain(self.node(member["baseType"])))
+            for member in self.nodes(record.get("elements"))
+            if member.get("tag") in ("DW_TAG_member", "DW_TAG_inheritance") and "Static" not in member.get("flags", "")
+        ]
+
     def describe(self, node: Node, within_pointer: bool = False) -> Type:
         """What pointers within a pointee lead to is left out, as it may be that type again."""
         if not node:

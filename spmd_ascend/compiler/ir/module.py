@@ -79,6 +79,9 @@ class Module:
         """Whether it is a call of the engine, a function that the passes insert, or a variable of those."""
         return symbol.startswith(HOOK_PREFIX) and self.is_internal(symbol)
 
+    def type_definitions(self) -> str:
+        return "\n".join(line for line in self._other_lines if line.startswith("%"))
+
     def add_metadata(self, value: str) -> str:
         self._next_node += 1
         self.metadata[f"!{self._next_node}"] = value

@@ -54,6 +54,10 @@ class TypeSizes:
     def size(self, type_: str) -> int:
         return self._size_and_alignment(type_)[0]
 
+    def has_pointer(self, type_: str) -> bool:
+        parts = re.findall(rf"%{ir.NAME}|\bptr\b", type_)
+        return any(part == "ptr" or self.has_pointer(self.structs.get(part, "")) for part in parts)
+
     def _size_and_alignment(self, type_: str) -> tuple[int, int]:
         type_ = self.structs.get(type_, type_)
         if repeated := _ARRAY_OR_VECTOR.fullmatch(type_):

@@ -9,7 +9,7 @@ from host_runtime.findings import Location
 from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.frontend.sources import Sources
 from spmd_ascend.compiler.ir import cleanup, qualifiers
-from spmd_ascend.compiler.ir.debug_info import DebugInfo
+from spmd_ascend.compiler.ir.debug_info import DebugInfo, Node
 from spmd_ascend.compiler.toolchain.clang import DEVICE_HEADERS, HOST_HEADERS
 
 _EMULATORS_FOLDER = f"{DEVICE_HEADERS}{os.sep}"
@@ -79,6 +79,9 @@ class Unit:
         if symbol not in self.module.functions and symbol not in self.module.variables:
             return True
         return self.location(symbol).file.startswith(_EMULATORS_FOLDER)
+
+    def is_emulators_type(self, type_: Node) -> bool:
+        return self.debug.location(type_).file.startswith(_EMULATORS_FOLDER)
 
     def is_left_alone(self, symbol: str) -> bool:
         """Most of the emulator's code models memory itself, so the passes do not edit it."""

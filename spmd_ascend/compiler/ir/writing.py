@@ -26,6 +26,11 @@ def memcpy(target: str, source: str, size: int | str) -> str:
     return f"call void @llvm.memcpy.p0.p0.i64(ptr {target}, ptr {source}, i64 {size}, i1 false)"
 
 
+def memmove(target: str, source: str, size: int | str) -> str:
+    """The module must have MEMMOVE_DECLARATION."""
+    return f"call void @llvm.memmove.p0.p0.i64(ptr {target}, ptr {source}, i64 {size}, i1 false)"
+
+
 def memset(target: str, byte: int | str, size: int | str) -> str:
     """The module must have MEMSET_DECLARATION."""
     return f"call void @llvm.memset.p0.i64(ptr {target}, i8 {byte}, i64 {size}, i1 false)"

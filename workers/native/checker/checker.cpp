@@ -14,6 +14,8 @@ void Checker::start(LaunchChecker& launch, uint32_t block_index, char* ub)
     cross_core.start(launch.cross_core_uses);
     races.start(launch.gm);
     cache.start();
+    bounds.start();
+    overflows.start(launch.wraps);
     undefined.start(launch.origins);
     lifetimes.start();
     elements.start();
@@ -126,14 +128,14 @@ void Checker::end_threads(uint32_t thread_count)
 }
 
 uint8_t Checker::access(const void* frame, const void* pointer, const void* base, uint64_t bytes, uint32_t flags,
-                        uint32_t thread, uint8_t origin)
+                        uint32_t thread, uint8_t origin, uint8_t* origins)
 {
     if (!block.is_gm_or_ub(pointer, bytes) || bytes == 0) return 0;
     fast_path.flush();
     if (!in_gm(pointer) && block.running_agent(thread) == VECTOR_AGENT) {
         registers.check_scalar(frame, pointer, bytes, access_in(flags));
     }
-    return elements.check(frame, pointer, base, bytes, flags, thread, origin);
+    return elements.check(frame, pointer, base, bytes, flags, thread, origin, origins);
 }
 
 void Checker::clean_line(const void* gm)

@@ -1,4 +1,4 @@
-// The checker of one block: the front that the engine and the kernel's hooks (hooks.cpp) call.
+// The checker of one block: the front that the engine and the kernel's hooks (hooks.cpp, value_hooks.cpp) call.
 //
 // It owns the parts, and hands each event to those that need it. A part uses only parts of its own folder or of those
 // below, and none knows of this class. The header of each check gives its method, its source, and what it can miss.
@@ -13,7 +13,8 @@
 //                     barrier_workspaces.h   the GM of the software SyncAll, IBSet and IBWait
 //                     cross_core_flags.h     counts past 15, and the flags of SyncAll
 //                     special_registers.h    results that the scalar unit reads too soon
-//                     bounds.h               overruns in UB
+//                     bounds.h               accesses outside the memory that their pointer came from
+//                     overflows.h            counts and offsets that have wrapped
 //                     lifetimes.h            tensors that are used after FreeTensor
 //                     undefined_values.h     values that were never written
 //                     leftovers.h            state that a block leaves behind
@@ -33,6 +34,7 @@
 #include "checks/barrier_workspaces.h"
 #include "checks/cross_core_flags.h"
 #include "checks/leftovers.h"
+#include "checks/overflows.h"
 #include "checks/special_registers.h"
 
 namespace spmd::check {
@@ -52,6 +54,7 @@ struct LaunchChecker {
     Meetings meetings;
     CrossCoreFlags::Uses cross_core_uses;
     OriginTable origins;
+    WrapTable wraps;
     std::deque<BatchSource> batch_sources;
 };
 
@@ -108,7 +111,7 @@ public:
 
     // Accesses. The first is the general path, for those that the fast path has declined.
     uint8_t access(const void* frame, const void* pointer, const void* base, uint64_t bytes, uint32_t flags,
-                   uint32_t thread, uint8_t origin);
+                   uint32_t thread, uint8_t origin, uint8_t* origins = nullptr);
     void element_accessor(const void* frame, const Operand& element, bool synchronises)
     {
         elements.announce_accessor(frame, element, synchronises);
@@ -137,6 +140,7 @@ public:
     CacheLineChecker cache{block, order, races};
     SpecialRegisterChecker special_registers{block, order, reporter};
     BoundsChecker bounds{block, buffers, reporter};
+    Overflows overflows{block, bounds, reporter};
     UndefinedValues undefined{block, reporter};
     BufferLifetimes lifetimes{block, buffers, undefined, reporter};
     BarrierWorkspaces workspaces{block, order, races, undefined, reporter};

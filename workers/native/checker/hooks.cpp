@@ -35,6 +35,12 @@ uint8_t spmd_check_element(const void* address, uintptr_t base_bits, uint32_t by
     return checker.access(frame, address, base, bytes, flags, thread, origin);
 }
 
+uint8_t spmd_check_object(const void* address, const void* base, uint64_t bytes, uint32_t flags, uint32_t thread,
+                          uint8_t origin, uint8_t* origins) noexcept
+{
+    return running_checker().access(__builtin_frame_address(0), address, base, bytes, flags, thread, origin, origins);
+}
+
 void spmd_check_touch(uint32_t operand, const void* start, uint64_t bytes) noexcept
 {
     running_checker().instructions.touch(operand, start, bytes);
@@ -59,15 +65,6 @@ void spmd_check_special(const void* special, bool writes) noexcept
     running_checker().polled_flags.follow_special(__builtin_frame_address(0), special, writes);
 }
 
-void spmd_check_use(bool is_address, uint32_t thread, uint8_t origin) noexcept
-{
-    spmd::check::Checker& checker = running_checker();
-    const spmd::check::BlockContext& block = checker.block;
-    const uint32_t site = block.site_at(__builtin_frame_address(0)).index;
-    checker.undefined.report_use(is_address ? "undefined-address" : "undefined-branch",
-                                 {site, block.index, block.running_agent(thread), 0, 0}, origin);
-}
-
 void spmd_check_fence(uint32_t thread, bool reaches_other_blocks) noexcept
 {
     running_checker().fence(thread, reaches_other_blocks);
@@ -84,10 +81,15 @@ void spmd_check_buffer_held(const void* start, uint64_t bytes, bool held) noexce
     checker.lifetimes.set_held(__builtin_frame_address(0), checker.block.address_of(start), bytes, held);
 }
 
-void spmd_check_find_buffer(const void* address, uint32_t* start, uint32_t* end) noexcept
+void spmd_check_find_buffer(const void* address, const void* base, uint32_t* start, uint32_t* end) noexcept
 {
     const spmd::check::Checker& checker = running_checker();
-    checker.bounds.find_bounds(checker.block.address_of(address), *start, *end);
+    checker.bounds.find_bounds(checker.block.address_of(address), checker.block.address_of(base), *start, *end);
+}
+
+const void* spmd_check_user_workspace(const void* start, const void* base) noexcept
+{
+    return running_checker().bounds.set_user_workspace(start, base);
 }
 
 void spmd_check_truncated(uint64_t bytes, uint64_t element) noexcept

@@ -32,7 +32,8 @@ inline void unpack(Unpacker& in, ProfileSpec& message)
 // to draw, then a count for each flag and block. With `draws_blocks`, a free core that has been given no block draws
 // the next. `seed` is None for a free schedule. A launch that `is_spread` runs on nodes that share no memory. One that
 // `hands_over` has a fence or a wait, by which its blocks may pass data to each other. `static_arrays` has the offset
-// and the size of each array.
+// and the size of each array. Under check, `allocations` has the start and the end of those in GM that bound its
+// pointers, in rising order.
 struct LaunchSpec {
     Bytes library;
     std::string entry;
@@ -62,6 +63,7 @@ struct LaunchSpec {
     bool draws_blocks;
     uint64_t meeting_place;
     std::optional<ProfileSpec> profile;
+    std::vector<std::pair<int64_t, int64_t>> allocations;
 };
 
 inline void unpack(Unpacker& in, LaunchSpec& message)
@@ -95,6 +97,7 @@ inline void unpack(Unpacker& in, LaunchSpec& message)
     unpack(in, message.draws_blocks);
     unpack(in, message.meeting_place);
     unpack(in, message.profile);
+    unpack(in, message.allocations);
 }
 
 // Go on with this launch's unfinished blocks for a while, and start those of `blocks` as `cores` come free. Under a

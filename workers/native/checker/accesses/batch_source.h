@@ -7,7 +7,7 @@
 
 namespace spmd::check {
 
-// The memory in which a site's accesses need no further check of bounds: a buffer in UB, or a device's GM.
+// The memory in which a site's accesses need no further check of bounds: a buffer in UB, or the reach of a base in GM.
 struct AllowedRange {
     uintptr_t start = 0;
     uint64_t bytes = 0;
@@ -15,12 +15,12 @@ struct AllowedRange {
     uint8_t defined_state = 0;
     bool in_ub = false;
 
-    // In UB, the pointer that is indexed must be inside too, unless it is not known and so is 0.
+    // The base must be inside too, unless it is not known and so is 0.
     bool holds(uintptr_t pointer, uintptr_t base, uint32_t element) const
     {
         const uint64_t offset = pointer - start;
         if (offset >= bytes || offset + element > bytes || (pointer & (element - 1)) != 0) return false;
-        return !in_ub || base == 0 || base - start < bytes;
+        return base == 0 || base - start < bytes;
     }
 
     // For an aligned element. Its states lie in one aligned word, so they are compared at once.

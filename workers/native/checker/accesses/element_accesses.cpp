@@ -9,7 +9,7 @@ namespace spmd::check {
 // Out of line, so that the hooks, which try the fast path first, stay small.
 __attribute__((noinline)) uint8_t ElementAccesses::check(const void* frame, const void* pointer, const void* base,
                                                          uint64_t bytes, uint32_t flags, uint32_t thread,
-                                                         uint8_t origin)
+                                                         uint8_t origin, uint8_t* origins)
 {
     const uint64_t address = block.address_of(pointer);
     uint32_t agent = block.running_agent(thread);
@@ -25,6 +25,8 @@ __attribute__((noinline)) uint8_t ElementAccesses::check(const void* frame, cons
     if (!is_gm(address)) {
         const uint64_t base_offset = is_accessor || base == nullptr ? address : block.address_of(base);
         if (!checks.check_raw_in_ub(site, agent, address, bytes, base_offset, flags & EXACT_BASE)) return 0;
+    } else if (!checks.bounds.check_in_gm(site, agent, address, bytes, uintptr_t(base))) {
+        return 0;
     }
 
     const bool loads = !writes(written_as);
@@ -42,7 +44,10 @@ __attribute__((noinline)) uint8_t ElementAccesses::check(const void* frame, cons
     if (is_cached) cache.check(site, address, bytes, writes(written_as));
 
     const uint8_t loaded = loads && !(flags & EXCHANGE) ? checks.undefined.read_element(site, agent, address) : 0;
-    if (stores) checks.undefined.fill(site, agent, address, bytes, std::max(loaded, origin));
+    if (origins != nullptr && loads) checks.undefined.read(site, agent, address, bytes, origins);
+    if (stores && (origins == nullptr || !checks.undefined.write_object(site, agent, address, bytes, origins))) {
+        checks.undefined.fill(site, agent, address, bytes, std::max(loaded, origin));
+    }
     return loaded;
 }
 

@@ -95,7 +95,10 @@ AccessSite* FastPath::site_if_common(const void* frame, const void* pointer, con
     if (in_gm(pointer)) {
         if (gm_states(address, bytes) == nullptr) return nullptr;
         const uint64_t device = address - (address - GM_BASE) % DEVICE_SPAN;
-        allowed = {device, STATES_OFFSET, gm_states(device, 1), GM_WRITTEN, false};
+        const BoundsChecker::Reach reach = checks.bounds.reach_of(base == nullptr ? address : uintptr_t(base));
+        const uint64_t start = std::max(reach.start, device), end = std::min(reach.end, device + STATES_OFFSET);
+        if (address < start || address + bytes > end) return nullptr;
+        allowed = {start, end - start, gm_states(start, 1), GM_WRITTEN, false};
     } else if (!find_allowed_in_ub(address, base == nullptr ? address : block.address_of(base), bytes, allowed)) {
         return nullptr;
     }
@@ -166,7 +169,8 @@ bool FastPath::open_window(AccessBatch& batch, uint64_t first)
 
     // It ends with a line, as the shadow takes whole lines best. In GM it stays in its page, because the states of the
     // next may not be readable.
-    const uintptr_t limit = allowed.in_ub ? allowed.start + allowed.bytes : (start | (CPU_PAGE_BYTES - 1)) + 1;
+    const uintptr_t end_of_page = allowed.in_ub ? UINTPTR_MAX : (start | (CPU_PAGE_BYTES - 1)) + 1;
+    const uintptr_t limit = std::min(allowed.start + allowed.bytes, end_of_page);
     uint64_t count = (std::min(limit, line_start(start + (wanted << shift))) - start) >> shift;
     if (thread_of(source.step) != 0) {
         count = std::min<uint64_t>(count, running.core->position.thread_count() - thread_of(first));
@@ -193,7 +197,7 @@ void FastPath::open_log(AccessBatch& batch)
     batch.free_entry = std::begin(source.log);
     batch.end_of_entries = std::end(source.log);
     const DefinedSpan& span = source.site->defined_span;
-    if (span.start != span.end && source.allowed.holds(span.start, 0, 1)) {
+    if (span.start != span.end && source.allowed.holds(span.start, 0, 1) && source.allowed.holds(span.end - 1, 0, 1)) {
         aim_log(batch, span.start, span.end, nullptr);
     } else {
         aim_log_at_all_allowed(batch);

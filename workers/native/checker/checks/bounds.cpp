@@ -3,6 +3,59 @@
 #include "../../engine/launch.h"
 
 namespace spmd::check {
+namespace {
+
+// The host leaves a wider gap than this on both sides of an allocation (host_runtime/checks/allocations.py).
+constexpr uint64_t NEAR_BYTES = 16 << 10;
+
+}  // namespace
+
+// It is empty if there is none. A base may point just past its allocation.
+BoundsChecker::Reach BoundsChecker::allocation_of(uint64_t base) const
+{
+    const auto& all = block.spec->allocations;
+    const auto ends_before = [=](const auto& allocation) { return uint64_t(allocation.second) < base; };
+    const auto found = std::partition_point(all.begin(), all.end(), ends_before);
+    if (found == all.end() || uint64_t(found->first) > base) return {0, 0};
+    return {uint64_t(found->first), uint64_t(found->second)};
+}
+
+BoundsChecker::Reach BoundsChecker::reach_of(uint64_t base) const
+{
+    const Reach allocation = allocation_of(base);
+    if (allocation.end == 0) return {0, UINT64_MAX};
+    return {base == user_workspace ? base : allocation.start - NEAR_BYTES, allocation.end + NEAR_BYTES};
+}
+
+bool BoundsChecker::check_in_gm(AccessSite& site, uint32_t agent, uint64_t address, uint64_t bytes, uint64_t base)
+{
+    const Reach reach = reach_of(base);
+    if (reach.start <= address && address < reach.end) return true;
+    const char* kind = base == user_workspace && address < base ? "before-user-workspace" : "past-allocation";
+    if (Note* note = reporter.report(kind, {{site.index, block.index, agent, address, bytes}})) {
+        note->cause.numbers[0] = base;
+    }
+    return false;
+}
+
+const void* BoundsChecker::set_user_workspace(const void* start, const void* base)
+{
+    if (!shares_memory(uintptr_t(start), base)) return base;
+    user_workspace = uintptr_t(start);
+    return start;
+}
+
+bool BoundsChecker::shares_memory(uintptr_t pointer, const void* base) const
+{
+    if (in_gm(base)) {
+        const Reach allocation = allocation_of(uintptr_t(base));
+        return allocation.start <= pointer && pointer < allocation.end;
+    }
+    if (!block.is_gm_or_ub(base, 1)) return false;
+    uint32_t start, end;
+    find_bounds(block.address_of(base), block.address_of(base), start, end);
+    return pointer - block.ub - start < end - start;
+}
 
 BoundsChecker::Verdict BoundsChecker::check_raw(AccessSite& site, uint32_t agent, uint64_t offset, uint64_t bytes,
                                                 uint64_t base, bool base_is_exact)
@@ -37,10 +90,19 @@ bool BoundsChecker::check_without_buffer(AccessSite& site, uint32_t agent, uint6
 
 void BoundsChecker::check_operand(AccessSite& site, uint32_t agent, const Operand& operand)
 {
-    if (operand.space != Operand::UB || operand.bytes == 0) return;
-    const uint64_t offset = block.address_of(operand.start), end = block.address_of(operand.buffer_end);
-    if (offset + operand.bytes <= end) return;
-    report({site.index, block.index, agent, offset, operand.bytes}, block.address_of(operand.buffer_start), end);
+    if (operand.bytes == 0) return;
+    const uint64_t offset = block.address_of(operand.start);
+    if (operand.space == Operand::GM) {
+        // Its rows may be far apart.
+        const uint64_t base = uintptr_t(operand.buffer_start), row_bytes = std::min(operand.row_bytes, operand.bytes);
+        if (in_gm(operand.start) && check_in_gm(site, agent, offset, row_bytes, base)) {
+            check_in_gm(site, agent, offset + operand.bytes - row_bytes, row_bytes, base);
+        }
+        return;
+    }
+    const uint64_t start = block.address_of(operand.buffer_start), end = block.address_of(operand.buffer_end);
+    if (offset >= start && offset + operand.bytes <= end) return;
+    report({site.index, block.index, agent, offset, operand.bytes}, start, end);
 }
 
 uint64_t BoundsChecker::check_part_of_operand(AccessSite& site, uint32_t agent, const Operand& operand, uint64_t offset,
@@ -48,18 +110,21 @@ uint64_t BoundsChecker::check_part_of_operand(AccessSite& site, uint32_t agent, 
 {
     const uint64_t start = block.address_of(operand.buffer_start), end = block.address_of(operand.buffer_end);
     if (offset < start || offset + bytes > end) {
-        const bool was_reported_at_issue = block.address_of(operand.start) + operand.bytes > end;
+        const uint64_t first = block.address_of(operand.start);
+        const bool was_reported_at_issue = first < start || first + operand.bytes > end;
         if (!was_reported_at_issue) report({site.index, block.index, agent, offset, bytes}, start, end);
     }
     return offset < start || offset >= end ? 0 : std::min(bytes, end - offset);
 }
 
-void BoundsChecker::find_bounds(uint64_t offset, uint32_t& start, uint32_t& end) const
+void BoundsChecker::find_bounds(uint64_t offset, uint64_t base, uint32_t& start, uint32_t& end) const
 {
+    if (base > block.ub_bytes) base = offset;
     const UbBuffer* home = nullptr;
     for (const UbBuffer& buffer : buffers) {
-        if (!buffer.binds_pointers() || !buffer.contains(offset)) continue;
-        if (home == nullptr || buffer.end > home->end) home = &buffer;
+        if (!buffer.binds_pointers()) continue;
+        if (base == buffer.end && buffer.contains(offset)) return find_bounds(offset, offset, start, end);
+        if (buffer.contains(base) && (home == nullptr || buffer.end > home->end)) home = &buffer;
     }
     if (home != nullptr) {
         start = home->start;

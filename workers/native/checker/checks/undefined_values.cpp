@@ -87,6 +87,18 @@ void UndefinedValues::write(AccessSite& site, uint32_t agent, uint64_t address, 
     }
 }
 
+bool UndefinedValues::write_object(AccessSite& site, uint32_t agent, uint64_t address, uint64_t bytes,
+                                   const uint8_t* origins)
+{
+    if (all_are(origins, bytes, 0)) return false;
+    // A struct that came out of memory may have brought undefined padding along. It is judged by its first byte.
+    const uint8_t least = is_gm(address) && origins[0] < FIRST_READ_ORIGIN ? LOCAL_ORIGINS : FIRST_READ_ORIGIN;
+    fill_origins.resize(bytes);
+    for (uint64_t i = 0; i < bytes; ++i) fill_origins[i] = origins[i] < least ? 0 : origins[i];
+    write(site, agent, address, bytes, fill_origins.data());
+    return true;
+}
+
 // Reports the first run of undefined bytes, apart from those that go into an allocation's padding.
 void UndefinedValues::check_store_to_gm(Side store, const uint8_t* origins, const uint8_t* states)
 {
@@ -138,15 +150,15 @@ void UndefinedValues::widen_defined_span(AccessSite& site, const uint64_t* begin
     if (are_defined(span.end, beyond)) span.end = beyond;
 }
 
-// The note's number is that of the local variable, or the state that the read found.
-void UndefinedValues::report_use(const char* kind, Side use, uint8_t origin)
+// The note's first number is that of the local variable, or the state that the read found.
+void UndefinedValues::report_use(const char* kind, Side use, uint8_t origin, uint32_t quantity)
 {
     if (origin >= LOCAL_ORIGINS) {
-        if (Note* note = reporter.report(kind, {use}, origin)) note->cause.numbers[0] = origin - LOCAL_ORIGINS;
+        if (Note* note = reporter.report(kind, {use}, origin)) note->cause = {kind, {origin - LOCAL_ORIGINS, quantity}};
     } else {
         const OriginTable::Entry& entry = table->entries[origin];
         if (entry.race.cause.kind != nullptr) return reporter.report(entry.race);
-        if (Note* note = reporter.report(kind, {use, entry.read})) note->cause.numbers[0] = entry.state;
+        if (Note* note = reporter.report(kind, {use, entry.read})) note->cause = {kind, {entry.state, quantity}};
     }
 }
 

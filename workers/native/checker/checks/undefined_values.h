@@ -3,7 +3,7 @@
 // Method. Each byte of UB, of a register and of a local variable has an origin: 0 if it is defined, and else a number
 // that says why it is not. Copies and arithmetic pass origins on in silence. One is reported only where the value
 // matters: in a branch, in an address, or when it is stored to GM. This class has the origins of memory. The kernel's
-// own code carries those of its values (spmd_ascend/compiler/instrument/access_checks.py).
+// own code carries those of its values (spmd_ascend/compiler/instrument/shadows).
 //
 // Undefined bytes in UB start with a state, such as NEVER_WRITTEN. The first read gives the value a new origin, which
 // stands for that read, so that a report can name both the read and the use. GM has only a state for each byte. Those
@@ -12,7 +12,7 @@
 // Source. MemorySanitizer (Stepanov and Serebryany, CGO 2015), with one byte as both shadow and origin.
 //
 // What it can miss.
-//   - Origins are not followed through shuffles, local structs, or local variables whose address is taken.
+//   - A vote of a warp counts as defined. So does a variable whose address goes to code that keeps no shadows.
 //   - A load of one element has the origin of its first byte, because it may be a struct with padding.
 //   - GM counts as defined after any store, so later uses of an undefined value that was stored there are not reported.
 //   - An origin names the latest undefined read of its site. When origins run out, all further sites share the last.
@@ -75,6 +75,9 @@ public:
     // Gives each byte its origin. If `origins` is null, all are defined.
     void write(AccessSite& site, uint32_t agent, uint64_t address, uint64_t bytes, const uint8_t* origins);
 
+    // As `write`, for a copy of a local variable. Does nothing, and returns false, if that counts as defined.
+    bool write_object(AccessSite& site, uint32_t agent, uint64_t address, uint64_t bytes, const uint8_t* origins);
+
     // Gives all the bytes one origin.
     void fill(AccessSite& site, uint32_t agent, uint64_t address, uint64_t bytes, uint8_t origin);
 
@@ -82,7 +85,13 @@ public:
     // later loads, as it does in a table, they need not read their states.
     void widen_defined_span(AccessSite& site, const uint64_t* begin, const uint64_t* end);
 
-    void report_use(const char* kind, Side use, uint8_t origin);
+    bool is_of_absent_lane(uint8_t origin) const
+    {
+        return origin < LOCAL_ORIGINS && table->entries[origin].state == ABSENT_LANE;
+    }
+
+    // For a use as an argument, `quantity` is the compiler's number for it.
+    void report_use(const char* kind, Side use, uint8_t origin, uint32_t quantity = 0);
 
 private:
     const uint8_t* states_of(uint64_t address, uint64_t bytes) const

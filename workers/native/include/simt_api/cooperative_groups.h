@@ -193,7 +193,9 @@ struct thread_block_tile<Size, Parent, true> {
     __simt_callee__ T shfl(T value, int source) const
     {
         static_assert(spmd::can_shuffle<T>, "the manual does not list this type for shuffles");
-        return spmd::bits_as<T>(meet(spmd::bits_as<uint64_t>(value), unsigned(source) % Size));
+        const uint64_t bits = meet(spmd::with_origin(value), unsigned(source) % Size);
+        if constexpr (spmd::CHECKED) spmd_result_origin = spmd::origin_in<T>(bits);
+        return spmd::bits_as<T>(bits);
     }
 
 private:

@@ -48,7 +48,7 @@ struct Operand {
     uint64_t rows = 1, row_bytes = 0, pitch = 0;
     uint32_t alignment = UB_ALIGNMENT;  // in UB
 
-    // Only the checker reads the rest.
+    // Only the checker reads the rest. In GM, `buffer_start` is the pointer that the operand was derived from.
     const void *buffer_start = nullptr, *buffer_end = nullptr;
     bool atomic = false, padding_is_undefined = false;
     uint8_t origin = 0;  // of the scalars that go into a result
@@ -94,6 +94,14 @@ struct AccessBatch {
 // unknown.
 struct RegisterOperands {
     const void *variable = nullptr, *base = nullptr;
+};
+
+// Integer arithmetic that may not have fitted in `bits`, and the origins of its operands.
+struct Computation {
+    Arithmetic operation;
+    uint8_t bits;
+    bool is_signed;
+    uint8_t left_origin, right_origin;
 };
 
 // What a shuffle reads from an inactive lane is undefined. This is a NaN in every float type, so that it shows.
@@ -225,17 +233,29 @@ uint8_t spmd_check_access(const void* address, const void* base, uint64_t bytes,
 // `base` is a number, because to the optimiser a null pointer could point to any variable.
 uint8_t spmd_check_element(const void* address, uintptr_t base, uint32_t bytes_and_flags, uint32_t thread,
                            uint8_t origin, spmd::AccessBatch* batch) noexcept;
+// For one end of a copy. If the other is a local variable, `origins` has one for each byte, to be read or written.
+uint8_t spmd_check_object(const void* address, const void* base, uint64_t bytes, uint32_t flags, uint32_t thread,
+                          uint8_t origin, uint8_t* origins) noexcept;
 void spmd_check_touch(uint32_t operand, const void* start, uint64_t bytes) noexcept;
 void spmd_check_origins(uint32_t operand, const void* start, uint64_t bytes, uint8_t* origins) noexcept;
 uint8_t* spmd_check_ub_origins() noexcept;
 void spmd_check_register(const void* address, uint32_t bytes, uint8_t* origins, const uint8_t* store_mask,
                          uint32_t element, spmd::RegisterOperands operands) noexcept;
 void spmd_check_special(const void* special, bool writes) noexcept;
-void spmd_check_use(bool is_address, uint32_t thread, uint8_t origin) noexcept;
+__attribute__((cold)) void spmd_check_use(bool is_address, uint32_t thread, uint8_t origin) noexcept;
+__attribute__((cold)) uint8_t spmd_check_choice(uint32_t thread, uint8_t origin) noexcept;
+__attribute__((cold)) void spmd_check_quantity(uint32_t number, uint32_t thread, uint8_t origin) noexcept;
+__attribute__((cold)) uint8_t spmd_check_arithmetic(spmd::Computation computation, int64_t left,
+                                                    int64_t right) noexcept;
+__attribute__((cold)) void spmd_check_offset(uintptr_t address, uintptr_t base, uint64_t step, uint32_t thread,
+                                             uint8_t origin) noexcept;
+__attribute__((cold)) uint8_t spmd_check_absent_lane(uint32_t thread, uint32_t lane) noexcept;
+uint8_t spmd_check_unset_size() noexcept;
+const void* spmd_check_user_workspace(const void* start, const void* base) noexcept;
 void spmd_check_fence(uint32_t thread, bool reaches_other_blocks) noexcept;
 void spmd_check_buffer(const void* start, uint64_t bytes, spmd::BufferKind kind) noexcept;
 void spmd_check_buffer_held(const void* start, uint64_t bytes, bool held) noexcept;
-void spmd_check_find_buffer(const void* address, uint32_t* start, uint32_t* end) noexcept;
+void spmd_check_find_buffer(const void* address, const void* base, uint32_t* start, uint32_t* end) noexcept;
 void spmd_check_truncated(uint64_t bytes, uint64_t element) noexcept;
 void spmd_check_atomic_mode(bool on) noexcept;
 #pragma clang attribute pop

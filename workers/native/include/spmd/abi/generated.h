@@ -29,6 +29,9 @@ constexpr uint64_t PINNED_SPAN = 0x10000000000;
 // On a cluster, the workers of a node keep a byte here for each word of GM, with a bit for each byte that is stored.
 constexpr uint64_t MARKS_BASE = 0x500000000000;
 
+// The part at the start of a workspace that is the system's.
+constexpr uint64_t SYSTEM_WORKSPACE_BYTES = 0x1000000;
+
 // The first byte of every message. One msgpack value follows it.
 enum class MessageKind : uint8_t {
     Plain = 0,
@@ -125,6 +128,15 @@ enum class BufferKind : uint8_t {
     View = 3,
 };
 
+// What can give a result that does not fit.
+enum class Arithmetic : uint8_t {
+    Add = 0,
+    Subtract = 1,
+    Multiply = 2,
+    Shift = 3,
+    Narrow = 4,
+};
+
 // How a SIMT VF runs: as a loop over its threads, or as warps in lockstep, which may also poll memory.
 enum class VfKind : uint8_t {
     ThreadLoop = 0,
@@ -147,16 +159,31 @@ constexpr uint8_t PAST_BUFFER = 3;
 // The origin of bytes that a call has had as scratch space.
 constexpr uint8_t USED_AS_SCRATCH = 4;
 
+// In a note, the state of a lane that a shuffle has read, and that did not take part in it.
+constexpr uint8_t ABSENT_LANE = 5;
+
+// In a note, the state of the size of a global tensor that was given none.
+constexpr uint8_t UNSET_SIZE = 6;
+
+// The origin of an unsigned number that has grown past 2^31. It is no mistake (checker/checks/overflows.h).
+constexpr uint8_t TOP_BIT_SET = 8;
+
+// From here on, the checker numbers the places where an unsigned number went below zero.
+constexpr uint8_t FIRST_BELOW_ZERO = 9;
+
+// From here on, it numbers those where a result was too large. Memory other than local variables never holds these.
+constexpr uint8_t FIRST_TOO_LARGE = 20;
+
 // From here on, the checker numbers the reads that brought an undefined value out of memory.
-constexpr uint8_t FIRST_READ_ORIGIN = 5;
+constexpr uint8_t FIRST_READ_ORIGIN = 40;
 
 // From here to LAST_ORIGIN, the compiler numbers the local variables that may be read before they are set.
 constexpr uint8_t LOCAL_ORIGINS = 128;
 
 constexpr uint8_t LAST_ORIGIN = 255;
 
-// How many arguments of one call carry their origins. C++ promises no more parameters than this.
-constexpr uint32_t MAX_ARGUMENTS = 256;
+// How many pointers a call of the device API gets the bases of. None takes more.
+constexpr uint32_t MAX_POINTER_ARGUMENTS = 6;
 
 // The state of a byte of GM that something has written. A byte's state starts as 0.
 constexpr uint8_t GM_WRITTEN = 1;

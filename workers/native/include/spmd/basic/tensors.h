@@ -33,7 +33,11 @@ public:
     {
     }
 
-    uint64_t GetPhyAddr(uint32_t offset = 0) const { return reinterpret_cast<uint64_t>(at(offset)); }
+    SPMD_GIVES_BASE uint64_t GetPhyAddr(uint32_t offset = 0) const
+    {
+        return spmd::with_base(reinterpret_cast<uint64_t>(at(offset)), base());
+    }
+
     int32_t GetPosition() const { return int32_t(position); }
     uint32_t GetSize() const { return count; }
     uint32_t GetLength() const { return spmd::bytes_for<T>(count); }
@@ -46,21 +50,21 @@ public:
 
     __aicore__ PrimType GetValue(uint32_t index) const
     {
-        spmd::check_access(element(index, false), spmd::Access::Read);
+        spmd::check_access(element(index, false), spmd::Access::Read, 0, base());
         if constexpr (spmd::is_half_byte<T>) return {uint8_t(at(index)->spmd_bits >> index % 2 * 4 & 0xF)};
         return *at(index);
     }
 
-    __aicore__ PrimType& operator()(uint32_t index) const
+    __aicore__ SPMD_GIVES_BASE PrimType& operator()(uint32_t index) const
     {
         static_assert(!spmd::is_half_byte<T>, "an element of four bits has no address: use GetValue and SetValue");
-        return *element(index, true);
+        return *spmd::with_base(element(index, true), base());
     }
 
     template <typename Value>
     __aicore__ void SetValue(uint32_t index, Value value) const
     {
-        spmd::check_access(element(index, true), spmd::Access::Write);
+        spmd::check_access(element(index, true), spmd::Access::Write, 0, base());
         if constexpr (spmd::is_half_byte<T>) {
             uint8_t& pair = at(index)->spmd_bits;
             pair = (pair & 0xF0 >> index % 2 * 4) | (PrimType(value).spmd_bits & 0xF) << index % 2 * 4;
@@ -105,6 +109,12 @@ public:
         return tensor;
     }
 
+    // A tensor that starts at `first`, and is bound by this one's buffer even if that does not hold it.
+    LocalTensor moved_to(void* first) const
+    {
+        return part<T>(first, first < buffer_end ? spmd::elements_in<T>(buffer_end - static_cast<char*>(first)) : 0);
+    }
+
     PrimType* data() const { return start; }
 
     spmd::Operand operand(bool written, uint64_t bytes, uint64_t rows = 1, uint64_t pitch = 0) const
@@ -118,6 +128,9 @@ public:
 private:
     template <typename>
     friend class LocalTensor;
+
+    // The start of a buffer could also be the end of the one before it.
+    const void* base() const { return reinterpret_cast<const void*>(uintptr_t(buffer_start) + 1); }
 
     PrimType* at(uint32_t index) const { return start + (spmd::is_half_byte<T> ? index / 2 : index); }
 
@@ -140,7 +153,7 @@ private:
         return at(index);
     }
 
-    PrimType* start = nullptr;
+    PrimType* start = nullptr;  // which must come first (spmd/instructions/shadows.h)
     uint32_t count = 0;
     TPosition position = TPosition::MAX;
     const char *buffer_start = nullptr, *buffer_end = nullptr;
@@ -153,15 +166,18 @@ class GlobalTensor {
 public:
     using PrimType = PrimT<T>;
 
-    void SetGlobalBuffer(PrimType* buffer, uint64_t size = 0)
+    void SetGlobalBuffer(PrimType* buffer, uint64_t size) { point_at(buffer, size, spmd::base_of(buffer), false); }
+    void SetGlobalBuffer(PrimType* buffer) { point_at(buffer, 0, spmd::base_of(buffer), true); }
+
+    SPMD_GIVES_BASE const PrimType* GetPhyAddr() const { return spmd::with_base(start, base); }
+    SPMD_GIVES_BASE PrimType* GetPhyAddr(uint64_t offset) const { return spmd::with_base(at(offset), base); }
+
+    uint64_t GetSize() const
     {
-        start = buffer;
-        count = size;
+        if (spmd::CHECKED && lacks_size) spmd_result_origin = spmd_check_unset_size();
+        return count;
     }
 
-    const PrimType* GetPhyAddr() const { return start; }
-    PrimType* GetPhyAddr(uint64_t offset) const { return start + (spmd::is_half_byte<T> ? offset / 2 : offset); }
-    uint64_t GetSize() const { return count; }
     ShapeInfo GetShapeInfo() const { return shape; }
     void SetShapeInfo(const ShapeInfo& info) { shape = info; }
 
@@ -175,15 +191,15 @@ public:
     {
         std::remove_const_t<PrimType> value;
         spmd_cache_read(&value, element(index, false), sizeof value);
-        spmd::check_access(GetPhyAddr(index), spmd::Access::Read);
+        spmd::check_access(at(index), spmd::Access::Read, 0, base);
         if constexpr (spmd::is_half_byte<T>) return {uint8_t(value.spmd_bits >> index % 2 * 4 & 0xF)};
         return value;
     }
 
-    __aicore__ PrimType& operator()(uint64_t index) const
+    __aicore__ SPMD_GIVES_BASE PrimType& operator()(uint64_t index) const
     {
         static_assert(!spmd::is_half_byte<T>, "an element of four bits has no address: use GetValue");
-        return *element(index, true);
+        return *spmd::with_base(element(index, true), base);
     }
 
     // Alone among the element accessors, this one gets no automatic synchronisation.
@@ -191,13 +207,13 @@ public:
     {
         static_assert(!spmd::is_half_byte<T>, "SetValue of four bits in GM is not emulated");
         spmd_cache_write(start + index, &value, sizeof value);
-        spmd::check_access(start + index, spmd::Access::Write);
+        spmd::check_access(start + index, spmd::Access::Write, 0, base);
     }
 
     GlobalTensor operator[](uint64_t offset) const
     {
         GlobalTensor rest;
-        rest.SetGlobalBuffer(GetPhyAddr(offset), offset < count ? count - offset : 0);
+        rest.point_at(at(offset), offset < count ? count - offset : 0, base, lacks_size);
         return rest;
     }
 
@@ -205,7 +221,8 @@ public:
     GlobalTensor<To> ReinterpretCast() const
     {
         GlobalTensor<To> cast;
-        cast.SetGlobalBuffer(reinterpret_cast<PrimT<To>*>(start), spmd::elements_in<To>(spmd::bytes_for<T>(count)));
+        cast.point_at(reinterpret_cast<PrimT<To>*>(start), spmd::elements_in<To>(spmd::bytes_for<T>(count)), base,
+                      lacks_size);
         return cast;
     }
 
@@ -213,20 +230,37 @@ public:
 
     spmd::Operand operand(bool written, uint64_t bytes, uint64_t rows = 1, uint64_t pitch = 0) const
     {
-        return spmd::rows_at(spmd::Operand::GM, start, written, bytes, rows, pitch);
+        spmd::Operand rest = spmd::rows_at(spmd::Operand::GM, start, written, bytes, rows, pitch);
+        rest.buffer_start = base;
+        return rest;
     }
 
 private:
-    PrimType* element(uint64_t index, bool written) const
+    template <typename>
+    friend class GlobalTensor;
+
+    void point_at(PrimType* start, uint64_t count, const void* base, bool lacks_size)
     {
-        const spmd::Operand access = spmd::rows_at(spmd::Operand::GM, GetPhyAddr(index), written, sizeof *start, 1, 0);
-        const spmd::KeptOrigin kept;
-        spmd_auto_sync(&access, spmd::SYNCHRONISES);
-        return GetPhyAddr(index);
+        this->start = start;
+        this->count = count;
+        this->base = base;
+        this->lacks_size = lacks_size;
     }
 
-    PrimType* start = nullptr;
+    PrimType* at(uint64_t index) const { return start + (spmd::is_half_byte<T> ? index / 2 : index); }
+
+    PrimType* element(uint64_t index, bool written) const
+    {
+        const spmd::Operand access = spmd::rows_at(spmd::Operand::GM, at(index), written, sizeof *start, 1, 0);
+        const spmd::KeptOrigin kept;
+        spmd_auto_sync(&access, spmd::SYNCHRONISES);
+        return at(index);
+    }
+
+    PrimType* start = nullptr;  // which must come first (spmd/instructions/shadows.h)
     uint64_t count = 0;
+    const void* base = nullptr;  // the pointer that `start` was derived from
+    bool lacks_size = false;
     ShapeInfo shape;
 };
 

@@ -4,15 +4,15 @@
 
 namespace spmd::c_api {
 
-// In a checked build the tensor has the bounds of the array or the buffer that the pointer is in.
+// In a checked build the tensor has the bounds of the array or the buffer that the pointer came from.
 inline AscendC::LocalTensor<uint8_t> ub_bytes(void* address)
 {
     using Bytes = AscendC::LocalTensor<uint8_t>;
     const uint64_t offset = uintptr_t(address) - uintptr_t(spmd_ub);
     if (offset >= SPMD_UB_BYTES) return Bytes::view(address, 0, AscendC::TPosition::VECCALC);
     uint32_t start = 0, end = SPMD_UB_BYTES;
-    if constexpr (CHECKED) spmd_check_find_buffer(address, &start, &end);
-    return Bytes::view(spmd_ub + start, end - start, AscendC::TPosition::VECCALC)[offset - start];
+    if constexpr (CHECKED) spmd_check_find_buffer(address, base_of(address), &start, &end);
+    return Bytes::view(spmd_ub + start, end - start, AscendC::TPosition::VECCALC).moved_to(address);
 }
 
 template <typename T>

@@ -7,11 +7,17 @@
 #define SPMD_CHECKED 0
 #endif
 
-// The origins of undefined values cross calls through these (spmd_ascend/compiler/instrument/access_checks.py). A
-// function of the emulator's finds the highest origin of its arguments in spmd_result_origin, and leaves the origin of
-// its result there.
+// Shadows cross calls through these (spmd_ascend/compiler/instrument/shadows). A function of the emulator's finds the
+// highest origin of its arguments in spmd_result_origin, and leaves the origin of its result there. It also finds the
+// pointers among its arguments, in order, each with its base. Between calls those are null.
 extern "C" {
-inline uint8_t spmd_argument_origins[spmd::MAX_ARGUMENTS], spmd_result_origin;
+inline uint8_t spmd_result_origin;
+inline const void *spmd_argument_pointers[spmd::MAX_POINTER_ARGUMENTS],
+    *spmd_argument_bases[spmd::MAX_POINTER_ARGUMENTS];
+
+// The planes of a result that is an address or a small struct.
+inline uint64_t spmd_result_words[2], spmd_result_sizes[2];
+inline const void* spmd_result_bases[2];
 
 // The thread that is in an atomic. Code that scalar units share with threads must not name threadIdx.
 inline uint32_t spmd_atomic_thread;
@@ -20,6 +26,34 @@ inline uint32_t spmd_atomic_thread;
 namespace spmd {
 
 constexpr bool CHECKED = SPMD_CHECKED;
+
+// The base of the pointer that the running call of the API was given, if it takes only one.
+inline const void* base_of_argument(const volatile void* otherwise)
+{
+    return CHECKED && spmd_argument_bases[0] != nullptr ? spmd_argument_bases[0] : const_cast<const void*>(otherwise);
+}
+
+// The base of one of the pointers that it was given. Any other pointer is its own.
+inline const void* base_of(const volatile void* pointer)
+{
+    if constexpr (CHECKED) {
+        for (uint32_t i = 0; i < MAX_POINTER_ARGUMENTS; ++i) {
+            if (spmd_argument_pointers[i] == pointer && spmd_argument_bases[i] != nullptr)
+                return spmd_argument_bases[i];
+        }
+    }
+    return const_cast<const void*>(pointer);
+}
+
+// A function of the API that returns an address has this tag, and passes its result through with_base().
+#define SPMD_GIVES_BASE SPMD_TAG("gives-base")
+
+template <typename Address>
+inline Address with_base(Address address, const void* base)
+{
+    if constexpr (CHECKED) spmd_result_bases[0] = base;
+    return address;
+}
 
 // Returns a zeroed batch that belongs to this place in the code. Unlike a static variable, it is made anew for each
 // inlined copy. `nomerge` keeps the optimiser from giving two branches the same one.
@@ -73,15 +107,17 @@ __attribute__((always_inline)) inline uint8_t check_element(const void* address,
 
 // For an access that the emulator's own code makes on the program's behalf.
 template <typename T>
-__attribute__((always_inline)) inline void check_access(const volatile T* address, Access access, uint32_t flags = 0)
+__attribute__((always_inline)) inline void check_access(const volatile T* address, Access access, uint32_t flags = 0,
+                                                        const void* base = nullptr)
 {
     if constexpr (CHECKED) {
         const void* start = const_cast<const T*>(address);
         const uint8_t stored = access == Access::Read || access == Access::VolatileRead ? 0 : spmd_result_origin;
         flags |= uint32_t(access);
+        if (base == nullptr) base = base_of_argument(start);
         spmd_result_origin = __builtin_constant_p(access) && access == Access::Atomic
-                                 ? check_element(start, start, sizeof(T), flags, spmd_atomic_thread, stored)
-                                 : spmd_check_access(start, start, sizeof(T), flags, spmd_atomic_thread, stored);
+                                 ? check_element(start, base, sizeof(T), flags, spmd_atomic_thread, stored)
+                                 : spmd_check_access(start, base, sizeof(T), flags, spmd_atomic_thread, stored);
     }
 }
 
@@ -118,49 +154,23 @@ inline void reset_modes()
     if constexpr (CHECKED) spmd_check_atomic_mode(false);
 }
 
-// Keeps spmd_result_origin across a call in which other threads or cores run.
+// Keeps the origin and the base that a call of the API was given, across a call in which other threads or cores run.
 struct KeptOrigin {
     const uint8_t origin = CHECKED ? spmd_result_origin : 0;
+    const void* const base = base_of_argument(nullptr);
 
     ~KeptOrigin()
     {
-        if constexpr (CHECKED) spmd_result_origin = origin;
+        if constexpr (CHECKED) {
+            spmd_result_origin = origin;
+            spmd_argument_bases[0] = base;
+        }
     }
 };
 
 }  // namespace spmd
 
 #if SPMD_CHECKED
-
-// The compiler's passes insert calls of the hooks below.
-
-// Only an object on the stack has a size that the optimiser knows. The call folds away for those, so that they can stay
-// in registers.
-SPMD_HOOK uint8_t spmd_on_access(const void* address, const void* base, uint64_t bytes, uint32_t flags,
-                                 uint8_t origin) noexcept
-{
-    if (__builtin_object_size(address, 0) != size_t(-1)) return 0;
-    return spmd::check_element(address, base, bytes, flags, spmd::thread_id(), origin);
-}
-
-SPMD_HOOK void spmd_on_use(uint32_t is_address, uint8_t origin) noexcept
-{
-    if (origin != 0) spmd_check_use(is_address, spmd::thread_id(), origin);
-}
-
-SPMD_HOOK void spmd_on_local(const char* address, const char* variable, uint64_t bytes, uint64_t size) noexcept
-{
-    const uint64_t offset = address - variable;
-    if (bytes > size || offset > size - bytes) spmd_fault("past-local", offset, bytes, size);
-}
-
-SPMD_HOOK void spmd_on_vector(const void* address, uint64_t bytes) noexcept
-{
-    if (uintptr_t(address) % bytes != 0) spmd_fault("misaligned-vector", uintptr_t(address) % bytes, bytes);
-}
-
-// It refers to the two variables for origins, so that they are kept in the module.
-SPMD_HOOK void spmd_clear_origins() noexcept { spmd_argument_origins[0] = spmd_result_origin = 0; }
 
 extern "C" void spmd_touch_pinned(const void* address, uint64_t bytes, bool writes) noexcept;
 

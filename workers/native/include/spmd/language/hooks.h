@@ -1,6 +1,7 @@
 // Small functions that the compiler passes insert into device code.
 #pragma once
 #include "spmd/instructions/cluster.h"
+#include "spmd/instructions/shadows.h"
 #include "spmd/language/builtins.h"
 
 // Runs every thread of a block to its end, in turn: right only where no thread waits for another.

@@ -42,8 +42,16 @@
 
 namespace AscendC {
 
-// No emulated call needs a part for the system, so the whole workspace is the user's.
-__aicore__ inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) { return workspace; }
+// A kernel that calls SetSysWorkspace has got the whole workspace, which begins with the system's part. For any other,
+// that part has been set aside already.
+__aicore__ SPMD_GIVES_BASE inline GM_ADDR GetUserWorkspace(GM_ADDR workspace)
+{
+    uint8_t* const whole = spmd_resources()->system_workspace;
+    if (whole == nullptr || workspace != whole) return spmd::with_base(workspace, spmd::base_of(workspace));
+    uint8_t* const own = whole + spmd::SYSTEM_WORKSPACE_BYTES;
+    return spmd::with_base(own, spmd::CHECKED ? spmd_check_user_workspace(own, whole) : nullptr);
+}
+
 __aicore__ inline void SetSysWorkspace(GM_ADDR workspace) { spmd_resources()->system_workspace = workspace; }
 __aicore__ inline void SetSysWorkspaceForce(GM_ADDR workspace) { SetSysWorkspace(workspace); }
 

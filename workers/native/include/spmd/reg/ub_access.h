@@ -92,6 +92,12 @@ inline void require_ub(const void* address, uint32_t bytes, uint32_t alignment)
     if (offset + bytes > SPMD_UB_BYTES) spmd_fault("past-ub", offset, bytes, SPMD_UB_BYTES);
 }
 
+inline RegisterOperands with_base_of_argument(RegisterOperands operands)
+{
+    operands.base = base_of_argument(operands.base);
+    return operands;
+}
+
 template <typename W, uint32_t count>
 inline Lanes<W, count> read_ub(const void* from, uint32_t alignment, RegisterOperands operands = {})
 {
@@ -99,7 +105,8 @@ inline Lanes<W, count> read_ub(const void* from, uint32_t alignment, RegisterOpe
     require_ub(from, sizeof lanes.bits, alignment);
     __builtin_memcpy(lanes.bits, from, sizeof lanes.bits);
     if constexpr (CHECKED)
-        spmd_check_register(from, sizeof lanes.bits, lanes.origin_bytes(), nullptr, sizeof(W), operands);
+        spmd_check_register(from, sizeof lanes.bits, lanes.origin_bytes(), nullptr, sizeof(W),
+                            with_base_of_argument(operands));
     return lanes;
 }
 
@@ -110,7 +117,7 @@ inline void write_bytes(void* to, const void* bits, uint8_t* origins, uint32_t b
     if constexpr (CHECKED) {
         uint8_t all[2 * VL + UB_ALIGNMENT];
         __builtin_memset(all, 1, bytes);
-        spmd_check_register(to, bytes, origins, all, element, operands);
+        spmd_check_register(to, bytes, origins, all, element, with_base_of_argument(operands));
     }
 }
 
@@ -152,7 +159,8 @@ inline void write_ub(void* to, uint32_t alignment, Values lane_at, Flags flag_at
         write_some(static_cast<char*>(to), copies[0], copies[1], sizeof on);
     }
     if constexpr (CHECKED) {
-        spmd_check_register(to, sizeof on, lanes.origin_bytes(), reinterpret_cast<uint8_t*>(on), sizeof(W), operands);
+        spmd_check_register(to, sizeof on, lanes.origin_bytes(), reinterpret_cast<uint8_t*>(on), sizeof(W),
+                            with_base_of_argument(operands));
     }
 }
 

@@ -8,12 +8,31 @@ namespace spmd {
 
 inline uint32_t lane_id() { return thread_id() % WARP_SIZE; }
 
-// What comes from other lanes counts as defined.
+// A vote counts as defined.
 inline const Exchange& exchange(uint64_t value)
 {
     const Exchange& all = *spmd_warp_exchange(value);
     if constexpr (CHECKED) spmd_result_origin = 0;
     return all;
+}
+
+// In a checked build a value takes its origin along to other lanes. That goes above a value of 32 bits. An undefined
+// value of 64 bits is replaced by a mark, which ends in its origin.
+constexpr uint64_t UNDEFINED_MARK = 0x7FF5D3C1A9B7E500;
+
+template <typename T>
+inline uint64_t with_origin(T value)
+{
+    const uint64_t bits = bits_as<uint64_t>(value), origin = CHECKED ? spmd_result_origin : 0;
+    if constexpr (sizeof(T) < sizeof bits) return bits | origin << 32;
+    return origin == 0 ? bits : UNDEFINED_MARK | origin;
+}
+
+template <typename T>
+inline uint8_t origin_in(uint64_t bits)
+{
+    if constexpr (sizeof(T) < sizeof bits) return bits >> 32;
+    return bits >> 8 == UNDEFINED_MARK >> 8 ? bits : 0;
 }
 
 template <typename T>
@@ -25,7 +44,12 @@ template <typename T>
 inline T shuffle(T value, uint32_t lane)
 {
     static_assert(can_shuffle<T>, "shuffles take 32-bit and 64-bit integers, float, half, bfloat16_t and their pairs");
-    return bits_as<T>(exchange(bits_as<uint64_t>(value)).values[lane]);
+    const Exchange& all = exchange(with_origin(value));
+    if constexpr (CHECKED) {
+        const bool is_there = all.active >> lane & 1;
+        spmd_result_origin = is_there ? origin_in<T>(all.values[lane]) : spmd_check_absent_lane(thread_id(), lane);
+    }
+    return bits_as<T>(all.values[lane]);
 }
 
 // The caller's place in its group of `width` lanes.
@@ -49,7 +73,11 @@ __attribute__((noinline)) inline void reduce_lanes(const Exchange& all)
             present |= 1u << left;
         }
     }
-    all.reduced = bits_as<uint64_t>(parts[0]);
+    uint64_t origin = 0;
+    for (uint32_t lane = 0; CHECKED && lane < WARP_SIZE; ++lane) {
+        if (all.active >> lane & 1 && origin_in<T>(all.values[lane]) > origin) origin = origin_in<T>(all.values[lane]);
+    }
+    all.reduced = bits_as<uint64_t>(parts[0]) | origin << 32;
     all.is_reduced = true;
 }
 
@@ -58,8 +86,9 @@ inline T reduce(T value)
 {
     static_assert(is_one_of<T, int32_t, uint32_t, float, half>,
                   "warp reductions take int32_t, uint32_t, float or half");
-    const Exchange& all = exchange(bits_as<uint64_t>(value));
+    const Exchange& all = exchange(with_origin(value));
     if (!all.is_reduced) reduce_lanes<Rule, T>(all);
+    if constexpr (CHECKED) spmd_result_origin = origin_in<T>(all.reduced);
     return bits_as<T>(all.reduced);
 }
 
