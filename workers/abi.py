@@ -184,6 +184,25 @@ class Arithmetic(IntEnum):
     NARROW = 4
 
 
+class CoreMode(IntEnum):
+    """A setting that stays on a core from one call, block and kernel to the next."""
+
+    ATOMIC = 0
+    COUNTER = 1
+    MASK = 2
+    LOAD_LOOPS = 3
+    STORE_LOOPS = 4
+    PAD_VALUE = 5
+    DEQ_SCALE = 6
+    COMPARE_MASK = 7
+    SQUEEZED_BYTES = 8
+    FLOAT_SATURATION = 9
+    NAN_SATURATION = 10
+    INTEGER_SATURATION = 11
+    CAST_SATURATION = 12
+    GLOBAL_SATURATION = 13
+
+
 class VfKind(IntEnum):
     """How a SIMT VF runs: as a loop over its threads, or as warps in lockstep, which may also poll memory."""
 

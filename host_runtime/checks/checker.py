@@ -28,6 +28,7 @@ from host_runtime.checks.core_shortage import CoreShortage
 from host_runtime.checks.footprints import Ranges
 from host_runtime.checks.hand_overs import HandOvers
 from host_runtime.checks.host_order import HostOrder
+from host_runtime.checks.inherited_modes import InheritedModes
 from host_runtime.checks.launch_checks import LaunchChecks
 from host_runtime.checks.lifetimes import Lifetimes
 from host_runtime.checks.log import FindingLog
@@ -62,6 +63,7 @@ class Checker(Tool):
         self._order = StreamOrder(self.hosts)
         self._races = RaceFinder()
         self._counts = CallCounts()
+        self._modes = InheritedModes()
         self._hand_overs = HandOvers(self._order, scheduler.dispatcher.running)
         self._lifetimes = Lifetimes(self._allocations, self.hosts, self._races, self._counts, self.log)
         self._cores = CoreShortage(self.log, scheduler.dispatcher.running)
@@ -199,7 +201,7 @@ class Checker(Tool):
     def _check_launch(self, launch: Launch, uses: list[AllocationUse]) -> KernelRun:
         """Adds the kernel's uses to the list."""
         self._mapped_pinned.launch_ended()
-        checks = LaunchChecks(launch, self._allocations)
+        checks = LaunchChecks(launch, self._allocations, self._modes)
         for candidate in checks.candidates():
             self.log.add(replace(candidate, finding=replace(candidate.finding, calls=[launch.call.number])))
         run = KernelRun([], checks.orders)

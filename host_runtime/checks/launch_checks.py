@@ -19,7 +19,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from host_runtime.checks import notes, races, regions, wording
+from host_runtime.checks import inherited_modes, notes, races, regions, wording
 from host_runtime.checks.allocations import Allocations, TrackedAllocation
 from host_runtime.checks.footprints import Footprint
 from host_runtime.checks.log import Candidate
@@ -35,7 +35,8 @@ from workers.abi import (
 class LaunchChecks:
     """`touched` has, for each allocation, what the launch did within its bounds."""
 
-    def __init__(self, launch: Launch, allocations: Allocations) -> None:
+    def __init__(self, launch: Launch, allocations: Allocations, modes: inherited_modes.InheritedModes) -> None:
+        self._modes = modes
         self._launch, self._allocations, self._name = launch, allocations, launch.kernel.name
         self._scene = Scene(launch, allocations)
         self._notes, self._footprints, self.orders = notes.read(launch)
@@ -51,9 +52,10 @@ class LaunchChecks:
             yield from self._races_between_blocks()
         for warning in self._launch.warnings():
             yield Candidate(replace(warning, severity="error"), [warning.details[0].stack], kernels=[self._name])
-        for note in self._notes:
-            is_certain = last_block is None or note.sides[0].block <= last_block
-            if is_certain and (candidate := wording.describe(self._scene, note)):
+        certain = [note for note in self._notes if last_block is None or note.sides[0].block <= last_block]
+        yield from self._modes.candidates(self._scene, certain)
+        for note in certain:
+            if note.kind not in inherited_modes.NOTE_KINDS and (candidate := wording.describe(self._scene, note)):
                 yield candidate
 
     def _split_by_allocation(self, site: AccessSite, footprint: Footprint) -> Iterator[Candidate]:

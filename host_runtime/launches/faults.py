@@ -96,7 +96,7 @@ WORDING = {
     "no-shape-address": ("fault", "{api} has nowhere to put the shape: call SetShapeAddr on the TensorDesc first"),
     "second-tpipe": ("fault", "a second TPipe is made while the first is alive: Destroy that one first"),
     "no-tpipe": ("fault", "{api} is called while there is no TPipe"),
-    "no-event-id": ("fault", "{api} finds all {0} ids of this event in use"),
+    "no-event-id": ("event-id", "{api} finds all {0} ids of this event in use"),
     "flag-set-twice": (
         "deadlock",
         "{api} needs a set of event {0} that was made while the flag was still set; a flag is one bit, so the NPU may "
@@ -142,6 +142,10 @@ WORDING = {
     ),
     "scratch-overlap": ("overlap", "sharedTmpBuffer of {api} overlaps an operand at UB offset {0}: they must be apart"),
     "operands-overlap": ("overlap", "the destination of {api} overlaps a source at UB offset {0}, and may not"),
+    "index-overflow": (
+        "overflow",
+        "{api} finds its result at index {0}, which does not fit the {1} bits of an element, and gives {2} instead",
+    ),
     "lane-mask": ("fault", f"the lane mask of {{api}} {_RANGE}"),
     "control-value": ("fault", f"the value of {{api}} {_RANGE}"),
     "mark": ("fault", f"the id of a mark {_RANGE}"),
@@ -155,6 +159,11 @@ WORDING = {
     "padding": ("fault", f"a padding of {{api}} {_RANGE} elements"),
     "dimensions": ("fault", f"the number of dimensions of {{api}} {_RANGE}"),
     "element-count": ("fault", f"the count of {{api}} {_RANGE}"),
+}
+
+_HELP = {
+    "no-event-id": "each AllocEventID needs a ReleaseEventID of the same event",
+    "index-overflow": "reduce at most 65,536 of these elements at a time, or convert them to float first",
 }
 
 # For these, the numbers are an address and where the core's UB starts.
@@ -187,9 +196,10 @@ def describe(record: Record, launch: FaultedLaunch) -> Finding:
     else:
         kind, template = WORDING[record.kind]
         message = template.format(*record.numbers, api=api or "this call", text=printable(record.text))
+    hints = [Detail(f"help: {_HELP[record.kind]}")] if record.kind in _HELP else []
     who = f"block {record.block}" + (f", {numbered('thread', record.threads)}" if record.threads else "")
     where = Detail(f"in {who} of {launch.kernel.name}", stack or [launch.kernel.location])
-    return Finding(kind, message, [where, *details, *launch.launched_at])
+    return Finding(kind, message, [where, *details, *launch.launched_at, *hints])
 
 
 def warnings(records: Sequence[Record], launch: FaultedLaunch) -> list[Finding]:

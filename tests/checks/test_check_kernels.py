@@ -48,6 +48,8 @@ def the_finding(rt, suite, case):
     error = suite.launch(rt, case)
     case.assert_found(error)
     assert error.findings[0] in rt.findings
+    if case.value("finds") == "leftover-state":
+        assert_quiet(suite.launch(rt, case, fixed=True))  # so that no later case inherits a mode
     return error.findings[0]
 
 

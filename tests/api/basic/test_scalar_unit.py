@@ -128,6 +128,7 @@ __global__ __vector__ void control(__gm__ int64_t* out, __gm__ half* sums) {
     SetCtrlSpr<59, 60>(1);
     out[2] = GetCtrlSpr<56, 63>();
     ResetCtrlSpr<59, 60>();
+    ClearSpr<SpecialPurposeReg::AR>();
     asc_vf_call<KeepFive>();
     out[3] = GetSpr<SpecialPurposeReg::AR>();
     ClearSpr<SpecialPurposeReg::AR>();

@@ -183,6 +183,7 @@ __simd_vf__ void squeeze(__ubuf__ int* to) {
     Reg::RegTensor<int> all, kept; Reg::UnalignRegForStore rest; uint32_t count = 5;
     Reg::MaskReg mask = Reg::UpdateMask<int>(count);
     Reg::Duplicate(all, 1);
+    asc_clear_ar_spr();
     Reg::Squeeze<int, Reg::GatherMaskMode::STORE_REG>(kept, all, mask);
     Reg::StoreUnAlign<int, Reg::PostLiteral::POST_MODE_UPDATE>(to, kept, rest);
     Reg::StoreUnAlignPost(to, rest);

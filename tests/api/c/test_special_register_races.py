@@ -84,6 +84,7 @@ __simd_vf__ inline void keep() {
     Reg::Squeeze<int, Reg::GatherMaskMode::STORE_REG>(kept, all, Reg::CreateMask<int>());  // HERE
 }
 __global__ __vector__ void k(__gm__ int* out) {
+    ClearSpr<SpecialPurposeReg::AR>();
     asc_vf_call<keep>();
     *out = GetSpr<SpecialPurposeReg::AR>();  // HERE
 }

@@ -98,6 +98,7 @@ LOUD = {
     "two squeezes": (
         "fault",
         "must alternate",
+        "Reg::ClearSpr<SpecialPurposeReg::AR>(); "
         "LoadAlign(a, x); for (int k = 0; k < 2; ++k) Squeeze<float, Reg::GatherMaskMode::STORE_REG>(a, a, all);",
     ),
     "a count beyond a register": ("fault", "count of Store is 65", "Store(x, a, 65);"),

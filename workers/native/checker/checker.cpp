@@ -18,6 +18,9 @@ void Checker::start(LaunchChecker& launch, uint32_t block_index, char* ub)
     overflows.start(launch.wraps);
     undefined.start(launch.origins);
     lifetimes.start();
+    modes.start();
+    event_ids.start();
+    scratch.start();
     elements.start();
     fast_path.start(launch.batch_sources);
 }
@@ -26,6 +29,8 @@ void Checker::end()
 {
     clean_all();
     leftovers.end();
+    modes.end();
+    scratch.end();
     races.end();
     special_registers.end();
     sync.end();
@@ -42,6 +47,7 @@ Ticket Checker::issue(const void* frame, Pipe pipe, const Operand* operands, siz
 {
     Ticket ticket = issue(frame);
     instructions.issue(frame, pipe, operands, count, ticket.operand_sites);
+    for (size_t i = 0; i < count; ++i) scratch.touch(frame, operands[i]);
     return ticket;
 }
 
@@ -68,6 +74,12 @@ void Checker::acquire_all()
 {
     fast_path.flush();
     order.acquire_all();
+}
+
+void Checker::flag_issued(const void* frame, Pipe from, Pipe to, int id)
+{
+    sync.flag_issued(frame, from, to, id);
+    event_ids.flag_issued(frame, from, to, id);
 }
 
 void Checker::flag_set(Pipe from, Pipe to, int id, bool is_lost)

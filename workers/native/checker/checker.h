@@ -18,6 +18,9 @@
 //                     lifetimes.h            tensors that are used after FreeTensor
 //                     undefined_values.h     values that were never written
 //                     leftovers.h            state that a block leaves behind
+//                     core_modes.h           calls that a mask or another mode bends
+//                     event_ids.h            flags and queues that share an id, and ids that run out
+//                     scratch_space.h        tensors in reserved UB, and too little scratch space
 //   order/            happens_before.h       with sync_objects.h, polled_flags.h, vector_calls.h and clocks.h
 //                     vf_order.h             order inside a SIMD VF
 //                     range_map.h and site_turns.h
@@ -32,9 +35,12 @@
 #include "accesses/instruction_accesses.h"
 #include "accesses/register_accesses.h"
 #include "checks/barrier_workspaces.h"
+#include "checks/core_modes.h"
 #include "checks/cross_core_flags.h"
+#include "checks/event_ids.h"
 #include "checks/leftovers.h"
 #include "checks/overflows.h"
+#include "checks/scratch_space.h"
 #include "checks/special_registers.h"
 
 namespace spmd::check {
@@ -89,7 +95,7 @@ public:
 
     // Order between pipes.
     void acquire_all();
-    void flag_issued(const void* frame, Pipe from, Pipe to, int id) { sync.flag_issued(frame, from, to, id); }
+    void flag_issued(const void* frame, Pipe from, Pipe to, int id);
     void flag_set(Pipe from, Pipe to, int id, bool is_lost);
     void flag_restored(Pipe from, Pipe to, int id) { sync.flag_restored(from, to, id); }
     void flag_taken(Pipe from, Pipe to, int id) { sync.flag_taken(from, to, id); }
@@ -114,6 +120,7 @@ public:
                    uint32_t thread, uint8_t origin, uint8_t* origins = nullptr);
     void element_accessor(const void* frame, const Operand& element, bool synchronises)
     {
+        scratch.touch(frame, element);
         elements.announce_accessor(frame, element, synchronises);
     }
 
@@ -146,6 +153,9 @@ public:
     BarrierWorkspaces workspaces{block, order, races, undefined, reporter};
     CrossCoreFlags cross_core{block, order, reporter};
     LeftoverChecker leftovers{block, order, sync, buffers, reporter};
+    ModeChecker modes{block, reporter};
+    EventIdChecker event_ids{block, reporter};
+    ScratchChecker scratch{block, buffers, reporter};
 
     ElementAccesses elements{block, order, memory_checks(), cache};
     FastPath fast_path{block, order, buffers, memory_checks()};

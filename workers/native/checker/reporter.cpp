@@ -21,4 +21,11 @@ void Reporter::report_at(uint32_t site, Cause cause, uint64_t address) const
     if (Note* note = report(cause.kind, {{site, block.index, SCALAR_AGENT, address, 0}})) note->cause = cause;
 }
 
+void Reporter::report_at_each(const std::vector<uint32_t>& sites, Cause cause, uint32_t subject) const
+{
+    std::vector<Side> sides;
+    for (uint32_t site : sites) sides.push_back({site, block.index, SCALAR_AGENT, 0, 0});
+    if (Note* note = report(cause.kind, std::move(sides), subject)) note->cause = cause;
+}
+
 }  // namespace spmd::check

@@ -23,6 +23,9 @@ public:
     // For a mistake of scalar code that is not an access.
     void report_at(uint32_t site, Cause cause, uint64_t address = 0) const;
 
+    // The same for one in which several calls take part, the guilty one first.
+    void report_at_each(const std::vector<uint32_t>& sites, Cause cause, uint32_t subject = 0) const;
+
 private:
     const BlockContext& block;
     const UbBuffers& buffers;

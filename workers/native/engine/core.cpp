@@ -111,10 +111,7 @@ void Core::end_block()
 {
     cache.clean_all();
     if (resources.overflow_reset) modes.control &= ~(uint64_t(1) << control::FLOATS_OVERFLOW);
-    if (!checker) return;
-    checker->end();
-    // The checker has reported any mode that was left on. Which blocks would inherit it is a matter of timing.
-    modes = {};
+    if (checker) checker->end();
 }
 
 void Core::block_scalar(Cause wait, std::function<bool()> until)

@@ -6,8 +6,8 @@
 //
 // Source. What must be undone follows from the vendor's manual.
 //
-// What it can miss. A block that faults or deadlocks never ends, so it is not checked. Nor are the tensors of a pool,
-// or other modes such as the vector mask. GM that is never freed is for the host to find.
+// What it can miss. A block that faults or deadlocks never ends, so it is not checked. Nor are the tensors of a pool.
+// Other modes are for core_modes.h, and GM that is never freed is for the host to find.
 #pragma once
 #include <map>
 #include <string_view>

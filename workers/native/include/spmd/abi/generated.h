@@ -137,6 +137,24 @@ enum class Arithmetic : uint8_t {
     Narrow = 4,
 };
 
+// A setting that stays on a core from one call, block and kernel to the next.
+enum class CoreMode : uint8_t {
+    Atomic = 0,
+    Counter = 1,
+    Mask = 2,
+    LoadLoops = 3,
+    StoreLoops = 4,
+    PadValue = 5,
+    DeqScale = 6,
+    CompareMask = 7,
+    SqueezedBytes = 8,
+    FloatSaturation = 9,
+    NanSaturation = 10,
+    IntegerSaturation = 11,
+    CastSaturation = 12,
+    GlobalSaturation = 13,
+};
+
 // How a SIMT VF runs: as a loop over its threads, or as warps in lockstep, which may also poll memory.
 enum class VfKind : uint8_t {
     ThreadLoop = 0,

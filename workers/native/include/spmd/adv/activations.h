@@ -19,12 +19,12 @@ SPMD_COUNTED_OR_WHOLE(Sigmoid, SPMD_REUSE, SPMD_ONE_SOURCE(dst, src), src, scrat
     adv::map_floats<adv::formula::Sigmoid>(dst, src, scratch, count))
 
 SPMD_OVERLOAD(Silu, SPMD_REUSE, (const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count),
-    adv::map_floats<adv::formula::Silu>(dst, src, {}, count))
+    adv::map_floats<adv::formula::Silu>(dst, src, adv::Scratch::not_needed(), count))
 
 SPMD_OVERLOAD(Swish, SPMD_REUSE,
               (const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, spmd::Element<T> beta),
     SPMD_TAKES(adv::half_or_float<T>);
-    adv::map<adv::formula::Swish>(dst, {}, count, adv::source(src), adv::source(beta)))
+    adv::map<adv::formula::Swish>(dst, adv::Scratch::not_needed(), count, adv::source(src), adv::source(beta)))
 
 SPMD_COUNTED_OR_WHOLE(GeGLU, SPMD_REUSE, SPMD_TWO_SOURCES(dst, src0, src1), src0, scratch, count,
     SPMD_TAKES(adv::half_or_float<T>);

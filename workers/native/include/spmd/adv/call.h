@@ -3,9 +3,10 @@
 // On the NPU it is many instructions, which keep what they need in a temporary buffer and sometimes in a source. Here
 // the result is computed in one step, and the checker is told that those bytes now hold anything.
 #pragma once
-#include "spmd/basic/tensors.h"
+#include "spmd/basic/tpipe.h"
 #include "spmd/elements/vector_unit_rules.h"
 #include "spmd/instructions/flow.h"
+#include "spmd/tensor/masks.h"
 #include "tiling/scratch_sizes.h"
 
 #define SPMD_TAKES(...) static_assert(__VA_ARGS__, "this call does not take this element type on the chosen chip")
@@ -16,8 +17,33 @@ namespace spmd::adv {
 template <typename T>
 using Tensor = AscendC::LocalTensor<T>;
 
-// A call that is given no temporary buffer has an empty one. On the NPU, its library would find the space itself.
-using Scratch = Tensor<uint8_t>;
+// A call's temporary buffer. If it is given none, the NPU's library takes all the UB that the TPipe has left.
+struct Scratch {
+    enum Kind : uint8_t { RestOfUb, Given, NotNeeded };
+    Kind kind = RestOfUb;
+    Tensor<uint8_t> buffer;
+
+    Scratch() = default;
+    Scratch(const Tensor<uint8_t>& buffer) : kind(buffer.data() == nullptr ? RestOfUb : Given), buffer(buffer) {}
+
+    // For the calls whose query gives 0.
+    static Scratch not_needed()
+    {
+        Scratch none;
+        none.kind = NotNeeded;
+        return none;
+    }
+};
+
+// The sizes that the host's query gives for a call.
+struct ScratchSizes {
+    uint32_t least, most;
+
+    ScratchSizes(uint32_t bytes) : least(bytes), most(bytes) {}
+    ScratchSizes(uint32_t least, uint32_t most) : least(least), most(most) {}
+
+    static ScratchSizes for_elements(uint64_t bytes) { return {scratch::ONE_REPEAT, scratch::for_elements(bytes)}; }
+};
 
 template <typename T>
 constexpr bool half_or_float = is_one_of<T, half, float>;
@@ -75,12 +101,26 @@ inline void require_apart(const Operand* operands, size_t count)
     }
 }
 
-// The call uses no more than `wanted` bytes of the buffer. It is not inlined, so a program compiles it once.
-__attribute__((noinline)) inline void prepare(const Scratch& scratch, uint32_t wanted, Overlap overlap,
+inline void check_size(const Scratch& scratch, uint32_t least)
+{
+    const Resources& block = *spmd_resources();
+    if (scratch.kind == Scratch::Given && scratch.buffer.GetSize() < least) {
+        spmd_check_short_scratch(scratch.buffer.GetSize(), least, false);
+    } else if (scratch.kind == Scratch::RestOfUb && block.pipe != nullptr) {
+        const uint32_t used = GetTPipePtr()->spmd_first_free_byte();
+        const uint32_t left = used < block.usable_end ? block.usable_end - used : 0;
+        if (left < least) spmd_check_short_scratch(left, least, true);
+    }
+}
+
+// It is not inlined, so a program compiles it once.
+__attribute__((noinline)) inline void prepare(const Scratch& scratch, ScratchSizes wanted, Overlap overlap,
                                               const Operand* operands, size_t count)
 {
     if (overlap == Overlap::Refused) require_apart(operands, count);
-    const Operand used = writes(scratch, scratch.GetSize() < wanted ? scratch.GetSize() : wanted);
+    if (CHECKED && operands[0].bytes != 0) check_size(scratch, wanted.least);
+    const uint32_t size = scratch.buffer.GetSize();
+    const Operand used = writes(scratch.buffer, size < wanted.most ? size : wanted.most);
     if (used.bytes == 0) return;
     for (size_t i = 0; i < count; ++i) {
         const int64_t at = first_shared(used, operands[i]);
@@ -91,7 +131,7 @@ __attribute__((noinline)) inline void prepare(const Scratch& scratch, uint32_t w
 
 // The operands that are written come first.
 template <size_t count, typename Closure>
-inline void call(const Scratch& scratch, uint32_t wanted, Overlap overlap, const Operand (&operands)[count],
+inline void call(const Scratch& scratch, ScratchSizes wanted, Overlap overlap, const Operand (&operands)[count],
                  const Closure& work)
 {
     prepare(scratch, wanted, overlap, operands, count);

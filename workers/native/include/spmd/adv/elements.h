@@ -67,7 +67,8 @@ template <Overlap overlap, typename T, typename Function, typename... Operands>
 inline void fill(const Tensor<T>& dst, const Scratch& scratch, uint32_t count, Function element,
                  const Operands&... sources)
 {
-    call(scratch, scratch::for_elements(uint64_t(count) * sizeof(T)), overlap, {writes(dst, count), sources...},
+    check_saturation_used<T, T>();
+    call(scratch, ScratchSizes::for_elements(uint64_t(count) * sizeof(T)), overlap, {writes(dst, count), sources...},
          [to = dst.data(), count, element](Flow& flow) {
              for (uint32_t i = 0; i < count; ++i) {
                  flow.next();

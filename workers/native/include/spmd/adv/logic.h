@@ -25,7 +25,7 @@ inline void logical(const Tensor<T>& dst, uint32_t count, const Tensor<U>& src, 
 {
     SPMD_ONLY_3510(T);
     SPMD_TAKES(std::is_same_v<T, bool> && has_truth<U>);
-    map<Rule>(dst, {}, count, source(src), more...);
+    map<Rule>(dst, Scratch::not_needed(), count, source(src), more...);
 }
 
 // The rule is commutative, so the scalar can go last. If both are tensors, the index says which one holds the scalar.
@@ -49,7 +49,7 @@ inline void bitwise(const Tensor<T>& dst, uint32_t count, const Sources&... sour
 {
     SPMD_ONLY_3510(T);
     SPMD_TAKES(is_integer<T>);
-    map<Rule>(dst, {}, count, source(sources)...);
+    map<Rule>(dst, Scratch::not_needed(), count, source(sources)...);
 }
 
 }  // namespace spmd::adv
@@ -123,7 +123,7 @@ __aicore__ inline void LogicalNot(const LocalTensor<T>& dst, const LocalTensor<U
 template <typename T, typename U>
 __aicore__ inline void IsFinite(const LocalTensor<U>& dst, const LocalTensor<T>& src, uint32_t count)
 {
-    spmd::adv::classify<spmd::adv::formula::IsFinite>(dst, src, {}, count);
+    spmd::adv::classify<spmd::adv::formula::IsFinite>(dst, src, spmd::adv::Scratch::not_needed(), count);
 }
 
 template <typename T, typename U, typename S, typename V>
@@ -142,8 +142,8 @@ __aicore__ inline void Where(const LocalTensor<T>& dst, const U& src0, const S& 
     const auto element = [=](spmd::Flow& flow, uint32_t i) {
         return flow.read(3, chooses_a + i) ? a.read(flow, 1, i) : b.read(flow, 2, i);
     };
-    adv::fill<adv::Overlap::Refused>(dst, {}, count, element, a.operand(count), b.operand(count),
-                                     adv::reads(condition, count));
+    adv::fill<adv::Overlap::Refused>(dst, adv::Scratch::not_needed(), count, element, a.operand(count),
+                                     b.operand(count), adv::reads(condition, count));
 }
 
 // clang-format off

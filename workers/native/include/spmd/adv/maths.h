@@ -67,6 +67,11 @@ inline constexpr TanhConfig DEFAULT_TANH_CONFIG{};
 
 namespace spmd::adv {
 
+inline void check_reserve_used_on_2201()
+{
+    if (!ARCH_3510) tensor::check_reserve_used();
+}
+
 // Whether an algorithm is other than the default, which is the first.
 template <auto algorithm>
 constexpr bool is_chosen()
@@ -91,6 +96,7 @@ inline void power(const Tensor<T>& dst, const Base& base, const Exponent& expone
     static_assert(is_chosen<config.algo>() ? is_float<T> : !std::is_same_v<T, bfloat16_t>,
                   "DOUBLE_FLOAT_TECH takes only floating types, and bfloat16_t needs it");
     using Rule = std::conditional_t<is_float<T>, formula::FloatPower, formula::IntegerPower>;
+    check_reserve_used_on_2201();
     map<Rule>(dst, scratch, count, source(base), source(exponent));
 }
 
@@ -121,7 +127,7 @@ inline void sine_and_cosine(const Tensor<T>& sines, const Tensor<T>& cosines, co
 {
     SPMD_ONLY_3510(T);
     SPMD_TAKES(half_or_float<T>);
-    call(scratch, scratch::for_elements(uint64_t(count) * sizeof(T)), Overlap::Refused,
+    call(scratch, ScratchSizes::for_elements(uint64_t(count) * sizeof(T)), Overlap::Refused,
          {writes(sines, count), writes(cosines, count), reads(src, count)},
          [sine = sines.data(), cosine = cosines.data(), from = src.data(), count](Flow& flow) {
              for (uint32_t i = 0; i < count; ++i) {
@@ -169,15 +175,20 @@ SPMD_FUNCTION_WITH_CONFIG(Tanh, DEFAULT_TANH_CONFIG, false)
 SPMD_FUNCTION_WITH_COUNT(Ceil, adv::formula::Ceil)
 SPMD_FUNCTION_WITH_COUNT(Floor, adv::formula::Floor)
 SPMD_FUNCTION_WITH_COUNT(Round, adv::formula::Rint, adv::Overlap::Allowed)
-SPMD_FUNCTION_WITH_COUNT(Digamma, adv::formula::Digamma, adv::Overlap::Refused, isReuseSource)
-SPMD_FUNCTION_WITH_COUNT(Lgamma, adv::formula::Lgamma, adv::Overlap::Refused, isReuseSource)
 #undef SPMD_FUNCTION_WITH_COUNT
+
+#define SPMD_GAMMA_FUNCTION(Name)                                                                                \
+    SPMD_COUNTED(Name, SPMD_REUSE, SPMD_ONE_SOURCE(dst, src), scratch, count, adv::check_reserve_used_on_2201(); \
+                 adv::map_floats<adv::formula::Name, adv::Overlap::Refused, isReuseSource>(dst, src, scratch, count))
+SPMD_GAMMA_FUNCTION(Digamma)
+SPMD_GAMMA_FUNCTION(Lgamma)
+#undef SPMD_GAMMA_FUNCTION
 
 #define SPMD_LOGARITHM_CALL(Name, Rule)                                                                     \
     SPMD_OVERLOAD(Name, SPMD_REUSE, (const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count), \
-                  adv::map_floats<spmd::rule::Rule>(dst, src, {}, count))                                   \
+                  adv::map_floats<spmd::rule::Rule>(dst, src, adv::Scratch::not_needed(), count))           \
     SPMD_OVERLOAD(Name, SPMD_REUSE, SPMD_ONE_SOURCE(dst, src),                                              \
-                  adv::map_floats<spmd::rule::Rule>(dst, src, {}, src.GetSize()))
+                  adv::map_floats<spmd::rule::Rule>(dst, src, adv::Scratch::not_needed(), src.GetSize()))
 SPMD_LOGARITHM_CALL(Log, Ln)
 SPMD_LOGARITHM_CALL(Log10, Log10)
 #undef SPMD_LOGARITHM_CALL
@@ -200,6 +211,7 @@ SPMD_COUNTED(Rint, (const RintConfig& config = DEFAULT_RINT_CONFIG, typename T),
 
 SPMD_COUNTED_OR_WHOLE(Sign, SPMD_REUSE, SPMD_ONE_SOURCE(dst, src), src, scratch, count,
     SPMD_TAKES(adv::half_or_float<T> || (spmd::ARCH_3510 && std::is_same_v<T, int64_t>));
+    adv::check_reserve_used_on_2201();
     adv::map<adv::formula::Sign>(dst, scratch, count, adv::source(src)))
 
 SPMD_COUNTED(SinCos, (const SinCosConfig& config = DEFAULT_SINCOS_CONFIG, typename T),
@@ -253,7 +265,8 @@ __aicore__ inline void Clamp(const LocalTensor<T>& dst, const LocalTensor<T>& sr
     SPMD_TAKES(spmd::rule::any_number<T>);
     static_assert(adv::is_tensor_or_scalar_of<U, T> && adv::is_tensor_or_scalar_of<S, T>,
                   "min and max must have the element type of dst");
-    adv::map<adv::formula::Clamp>(dst, {}, count, adv::source(src), adv::source(least), adv::source(most));
+    adv::map<adv::formula::Clamp>(dst, adv::Scratch::not_needed(), count, adv::source(src), adv::source(least),
+                                  adv::source(most));
 }
 
 template <typename T, typename U, bool isReuseSource = false>

@@ -12,7 +12,7 @@ __aicore__ inline void Arange(const LocalTensor<T>& dst, T firstValue, T diffVal
     spmd::require_within("count", count, 1, INT32_MAX);
     if (diffValue < 0)
         spmd::require_within("diffValue", spmd::convert<int64_t, spmd::Round::Floor>(diffValue, true), 0, INT64_MAX);
-    adv::fill<adv::Overlap::Allowed>(dst, {}, count, [=](spmd::Flow&, uint32_t i) {
+    adv::fill<adv::Overlap::Allowed>(dst, adv::Scratch::not_needed(), count, [=](spmd::Flow&, uint32_t i) {
         if constexpr (spmd::is_float<T>) {
             return adv::rounded<T>(double(firstValue) + double(diffValue) * i);
         } else {

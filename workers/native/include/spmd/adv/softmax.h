@@ -184,6 +184,7 @@ __aicore__ inline bool AdjustSoftMaxRes(const LocalTensor<T1>& softMaxRes, const
     const adv::Rows rows = adv::checked_rows<T1>(shape, isDataFormatNZ, false);
     const uint64_t lanes = stepSizeMode == 0 ? adv::PER_BLOCK<T2> : 1;
     bool found = false;
+    if (spmd::ARCH_3510) spmd::tensor::check_reserve_used();
     spmd::issue_flow(
         spmd::Pipe::V, {adv::writes(softMaxRes, rows.size()), adv::reads(maxTensor, rows.count * lanes)},
         [=, &found, results = softMaxRes.data(), maxima = maxTensor.data()](spmd::Flow& flow) {

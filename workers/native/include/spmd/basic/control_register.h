@@ -2,6 +2,7 @@
 #pragma once
 #include "spmd/elements/control.h"
 #include "spmd/instructions/instruction.h"
+#include "spmd/instructions/modes.h"
 
 namespace spmd::control {
 
@@ -37,6 +38,16 @@ SPMD_TAG("atomic") inline void write_atomic_bits(uint64_t bits)
     modes.atomic_op = type == 0 ? AtomicOp::None : AtomicOp(choice + 1);
     if (type != 0) modes.atomic_type = AtomicType(type);
     if constexpr (CHECKED) spmd_check_atomic_mode(type != 0);
+    check_modes_set(CoreMode::Atomic);
+}
+
+constexpr ModeSet modes_among(uint64_t bits)
+{
+    ModeSet modes = 0;
+    for (uint32_t mode = 0; mode < 8 * sizeof modes; ++mode) {
+        if ((bits & bit_of(CoreMode(mode))) != 0) modes |= mode_set(mode);
+    }
+    return modes;
 }
 
 template <uint64_t mask>
@@ -46,6 +57,8 @@ inline void write(uint64_t bits)
     if constexpr ((mask & ATOMIC_BITS) != 0) write_atomic_bits(all);
     if constexpr ((mask & ~ATOMIC_BITS) != 0) set(all & ~ATOMIC_BITS);
     if constexpr ((mask & OVERFLOW_BIT) != 0) spmd_resources()->overflow_reset = false;
+    constexpr ModeSet modes = modes_among(mask);
+    if constexpr (CHECKED) spmd_check_modes_set(modes);
 }
 
 }  // namespace spmd::control
@@ -106,6 +119,7 @@ __aicore__ inline int64_t GetSpr()
 {
     static_assert(spmd::needs_3510<std::integral_constant<SpecialPurposeReg, name>>, "GetSpr needs architecture 3510");
     if constexpr (spmd::SYNCHRONISES) spmd_wait_mark(spmd::Pipe::S, spmd_mark(spmd::Pipe::V));
+    spmd::check_modes_used(spmd::CoreMode::SqueezedBytes);
     return spmd::read_special(spmd_modes()->registers).ar;
 }
 
@@ -114,6 +128,7 @@ __aicore__ inline void ClearSpr()
 {
     using namespace spmd;
     static_assert(needs_3510<std::integral_constant<SpecialPurposeReg, name>>, "ClearSpr needs architecture 3510");
+    check_modes_set(CoreMode::SqueezedBytes);
     issue(Pipe::V, {Operand{Operand::UB, WRITTEN, spmd_ub, 0}},
           [] { written_special(spmd_modes()->registers).clear_ar(); });
 }

@@ -2,8 +2,9 @@
 //
 // A queue's buffer passes between a producing and a consuming pipe. EnQue and FreeTensor mark how far the pipe
 // that gives the buffer up has been issued; DeQue and AllocTensor make the other pipe wait for that mark. The
-// scalar pipe never waits.
+// scalar pipe never waits. From the mark to the wait, the buffer holds an event id.
 #pragma once
+#include "spmd/basic/event_ids.h"
 #include "spmd/basic/tensors.h"
 
 namespace spmd {
@@ -14,13 +15,14 @@ struct Buffer {
     uint32_t bytes;
     bool is_tracked;  // by the checker, which it cannot be if other buffers may share its bytes
     State state;
+    QueueEvent event;
     Mark handed_over;
     Buffer* next_in_queue;
     AscendC::TTagType tag;
 
     static Buffer fresh(char* start, uint32_t bytes, bool is_tracked)
     {
-        return {start, bytes, is_tracked, Free, {}, nullptr, 0};
+        return {start, bytes, is_tracked, Free, {}, {}, nullptr, 0};
     }
 
     template <typename T>
@@ -64,12 +66,12 @@ public:
     }
 
     // A queue of depth 0 can hold all of its buffers at once.
-    void enqueue(const void* tensor, AscendC::TTagType tag, Pipe producer, uint32_t depth)
+    void enqueue(const void* tensor, AscendC::TTagType tag, Pipe producer, Pipe consumer, uint32_t depth)
     {
         Buffer& buffer = held(tensor);
         if (depth != 0 && queued == depth) spmd_fault("queue-full", depth);
         buffer.state = Buffer::Queued;
-        buffer.handed_over = spmd_mark(producer);
+        hand_over(buffer, producer, consumer);
         buffer.tag = tag;
         (queued++ == 0 ? head : tail->next_in_queue) = &buffer;
         tail = &buffer;
@@ -84,18 +86,20 @@ public:
         return take(buffer, consumer);
     }
 
-    void release(const void* tensor, Pipe consumer)
+    void release(const void* tensor, Pipe consumer, Pipe producer)
     {
         Buffer& buffer = held(tensor);
         buffer.state = Buffer::Free;
-        buffer.handed_over = spmd_mark(consumer);
+        hand_over(buffer, consumer, producer);
         if (CHECKED && buffer.is_tracked) spmd_check_buffer_held(buffer.start, buffer.bytes, false);
     }
 
     void await_free_buffers(Pipe producer) const
     {
         for (uint32_t i = 0; i < count; ++i) {
-            if (buffers[i].state == Buffer::Free) spmd_wait_mark(producer, buffers[i].handed_over);
+            if (buffers[i].state != Buffer::Free) continue;
+            spmd_wait_mark(producer, buffers[i].handed_over);
+            buffers[i].event.give_back();
         }
     }
 
@@ -110,9 +114,16 @@ public:
     uint32_t length() const { return queued; }
 
 private:
+    static void hand_over(Buffer& buffer, Pipe from, Pipe to)
+    {
+        buffer.event = QueueEvent::take(from, to);
+        buffer.handed_over = spmd_mark(from);
+    }
+
     static Buffer& take(Buffer& buffer, Pipe pipe)
     {
         spmd_wait_mark(pipe, buffer.handed_over);
+        buffer.event.give_back();
         buffer.state = Buffer::Held;
         return buffer;
     }

@@ -4,9 +4,7 @@
 
 namespace spmd {
 
-// A HardEvent's value holds the pipe that sets the flag and the one that waits for it.
-constexpr uint32_t EVENT_CODES = PIPE_COUNT * PIPE_COUNT;
-constexpr uint8_t event_code(Pipe from, Pipe to) { return uint8_t(from) * PIPE_COUNT + uint8_t(to); }
+// A HardEvent's value is its event_code.
 template <auto event>
 constexpr Pipe setting_pipe = Pipe(uint8_t(event) / PIPE_COUNT);
 template <auto event>
@@ -23,16 +21,6 @@ inline Pipe one_pipe(pipe_t pipe)
 {
     require_within("a pipe", pipe, PIPE_S, PIPE_MTE3);
     return Pipe(pipe);
-}
-
-// Takes the lowest free bit of `taken`, among `count`.
-template <typename Bits>
-inline uint32_t take_id(Bits& taken, uint32_t count, const char* fault)
-{
-    const uint32_t id = __builtin_ctzll(~uint64_t(taken));
-    if (id >= count) spmd_fault(fault, count);
-    taken |= Bits(1) << id;
-    return id;
 }
 
 }  // namespace spmd
@@ -109,7 +97,16 @@ struct Mutex {
 };
 
 // Ids 28 to 31 are the system's.
-__aicore__ inline MutexID AllocMutexID() { return spmd::take_id(spmd_resources()->mutex_ids, 28, "no-mutex-id"); }
+__aicore__ inline MutexID AllocMutexID()
+{
+    constexpr uint32_t USER_IDS = 28;
+    uint32_t& taken = spmd_resources()->mutex_ids;
+    const uint32_t id = __builtin_ctz(~taken);
+    if (id >= USER_IDS) spmd_fault("no-mutex-id", USER_IDS);
+    taken |= uint32_t(1) << id;
+    return id;
+}
+
 __aicore__ inline void ReleaseMutexID(MutexID id) { spmd_resources()->mutex_ids &= ~(uint32_t(1) << id % 32); }
 
 }  // namespace AscendC

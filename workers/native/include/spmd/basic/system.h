@@ -3,7 +3,7 @@
 #include "spmd/basic/asserts.h"
 #include "spmd/basic/marks.h"
 #include "spmd/elements/traits.h"
-#include "spmd/instructions/checks.h"
+#include "spmd/instructions/modes.h"
 #include "spmd/language/vf_call.h"
 
 namespace AscendC {

@@ -28,7 +28,7 @@ struct PoolRange {
 template <uint32_t capacity>
 struct Pool : PoolRange {
     uint32_t used = 0;
-    Buffer buffers[capacity];
+    Buffer buffers[capacity] = {};
 
     Buffer* take_buffers(uint32_t number, uint32_t bytes)
     {
@@ -53,6 +53,7 @@ struct Pool : PoolRange {
     // Its queues keep their buffers until InitBuffer hands those out again.
     void rewind()
     {
+        for (Buffer& buffer : buffers) buffer.event.give_back();
         next = start;
         used = 0;
     }

@@ -21,6 +21,7 @@ public:
         if (block.pipe != this) return;
         block.pipe = nullptr;
         block.pipe_ended = true;
+        spmd::release_all_event_ids();
     }
 
     __aicore__ void Init()
@@ -40,6 +41,7 @@ public:
         forget();
         if (!(control::get() >> control::GLOBAL_MODES & 1))
             control::set(control::get() | uint64_t(1) << control::GLOBAL_MODES);
+        check_modes_set(CoreMode::GlobalSaturation);
     }
 
     __aicore__ void Destroy()
@@ -142,19 +144,18 @@ public:
     template <HardEvent event>
     __aicore__ TEventID AllocEventID()
     {
-        return spmd::take_id(event_ids[uint8_t(event)], EVENT_IDS, "no-event-id");
+        return spmd::allocate_event_id(uint8_t(event));
     }
 
     template <HardEvent event>
     __aicore__ void ReleaseEventID(TEventID id)
     {
-        event_ids[uint8_t(event)] &= ~(1u << (id & 7));
+        spmd::release_event_id(uint8_t(event), id);
     }
 
     __aicore__ TEventID FetchEventID(HardEvent event) const
     {
-        uint8_t taken = event_ids[uint8_t(event)];
-        return spmd::take_id(taken, EVENT_IDS, "no-event-id");
+        return spmd::free_event_id(uint8_t(event), spmd::EventIdUse::Fetched);
     }
 
     template <HardEvent event>
@@ -166,13 +167,13 @@ public:
     uint32_t spmd_first_free_byte() const { return ub.offset(); }
 
 private:
-    static constexpr uint32_t EVENT_IDS = 8, MAX_BUFFERS = 64;
+    static constexpr uint32_t MAX_BUFFERS = 64;
 
     void forget()
     {
         ub = {};
         buffers_used = 0;
-        for (uint8_t& taken : event_ids) taken = 0;
+        spmd::release_all_event_ids();
     }
 
     spmd::Buffer* reserve(uint32_t number)
@@ -215,7 +216,6 @@ private:
     uint32_t spm_bytes = 0;
     spmd::DynamicUb ub;
     uint32_t buffers_used = 0;
-    uint8_t event_ids[spmd::EVENT_CODES] = {};
     spmd::Buffer buffers[MAX_BUFFERS];
 };
 

@@ -44,7 +44,7 @@ public:
     template <typename T>
     __aicore__ bool EnQue(const LocalTensor<T>& tensor)
     {
-        queue.enqueue(tensor.data(), tensor.GetUserTag(), producer, depth);
+        queue.enqueue(tensor.data(), tensor.GetUserTag(), producer, consumer, depth);
         return true;
     }
 
@@ -53,7 +53,7 @@ public:
     __aicore__ bool EnQue(const LocalTensor<T>& tensor)
     {
         queue.enqueue(tensor.data(), tensor.GetUserTag(), source == TPosition::GM ? spmd::Pipe::MTE2 : spmd::Pipe::V,
-                      depth);
+                      target == TPosition::GM ? spmd::Pipe::MTE3 : spmd::Pipe::V, depth);
         return true;
     }
 
@@ -82,7 +82,7 @@ public:
     template <typename T>
     __aicore__ void FreeTensor(const LocalTensor<T>& tensor)
     {
-        queue.release(tensor.data(), consumer);
+        queue.release(tensor.data(), consumer, producer);
     }
 
     __aicore__ void FreeAllEvent() { queue.await_free_buffers(producer); }

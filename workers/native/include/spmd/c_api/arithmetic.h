@@ -137,4 +137,4 @@ SPMD_C_ARITHMETIC_CALL(asc_brcb, 5, fill_blocks)
 
 SPMD_CALL_ON(2201, asc_set_mask_count, (), AscendC::SetMaskCount())
 SPMD_CALL_ON(2201, asc_set_mask_norm, (), AscendC::SetMaskNorm())
-SPMD_CALL_ON(2201, asc_set_vector_mask, (uint64_t mask1, uint64_t mask0), spmd::tensor::set_mask(mask0, mask1))
+SPMD_CALL_ON(2201, asc_set_vector_mask, (uint64_t mask1, uint64_t mask0), AscendC::SetVectorMask<uint8_t>(mask1, mask0))

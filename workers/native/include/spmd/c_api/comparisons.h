@@ -18,6 +18,7 @@ inline void compare_into_register(tensor::Repeated lanes, CMPMODE mode, T* src0,
     walk.repeats = 1;
     const tensor::Strided<T> a = lanes.strip<1>(ub(src0)), b = lanes.strip<2>(ub(src1));
     const Operand operands[] = {a.operand(READ, walk), b.operand(READ, walk)};
+    check_modes_set(CoreMode::CompareMask);
     issue_flow(Pipe::V, operands, [=, held = &tensor::registers().compare_mask](Flow& flow) {
         held->origin = UINT8_MAX;
         const auto take = [&](uint32_t, uint32_t byte, uint8_t bits) {

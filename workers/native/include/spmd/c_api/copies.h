@@ -78,8 +78,9 @@ inline void load_pitched(T* dst, T* src, Rows rows, uint32_t left, uint32_t righ
     require_within("left_padding_num", left, 0, is_compact ? 0 : UB_ALIGNMENT / sizeof(T));
     require_within("right_padding_num", right, 0, is_compact ? 0 : UB_ALIGNMENT / sizeof(T));
     const uint64_t filled = is_compact ? rows.count * rows.bytes : rows.bytes + (left + right) * sizeof(T);
-    const Padding padding{pads_with_value ? Padding::Value : Padding::FirstElement, spmd_modes()->copy.padding,
-                          sizeof(T), left * sizeof(T), round_up(filled, UB_ALIGNMENT)};
+    const bool has_padding = left != 0 || right != 0 || filled % UB_ALIGNMENT != 0;
+    const Padding padding{pads_with_value && has_padding ? filling_from_register() : Padding::FirstElement,
+                          spmd_modes()->copy.padding, sizeof(T), left * sizeof(T), round_up(filled, UB_ALIGNMENT)};
     if (is_compact) return load_compact(ub(dst).operand(WRITTEN, padding.width), rows.source(gm(src)), rows, padding);
     load_padded(ub(dst).operand(WRITTEN, padding.width, rows.count, rows.target_pitch), rows.source(gm(src)), rows,
                 padding);

@@ -25,12 +25,14 @@ union asc_store_atomic_config {
 
 namespace spmd::c_api {
 
-inline void set_loop_sizes(CopyLoops& loops, uint64_t inner, uint64_t outer)
+inline void set_loop_sizes(bool loads, uint64_t inner, uint64_t outer)
 {
     require_within("loop1_size", inner, 0, (1 << 21) - 1);
     require_within("loop2_size", outer, 0, (1 << 21) - 1);
+    CopyLoops& loops = loads ? spmd_modes()->copy.loads : spmd_modes()->copy.stores;
     loops.sizes[0] = inner;
     loops.sizes[1] = outer;
+    check_modes_set(loads ? CoreMode::LoadLoops : CoreMode::StoreLoops);
 }
 
 inline void set_loop_strides(bool loads, int loop, uint64_t source, uint64_t target)
@@ -65,9 +67,9 @@ constexpr void require_pad_value()
                  spmd::c_api::set_dimension_strides(dimension, dst_stride, src_stride))
 
 SPMD_CALL_ON(3510, asc_set_gm2ub_loop_size, (uint64_t loop1_size, uint64_t loop2_size),
-             spmd::c_api::set_loop_sizes(spmd_modes()->copy.loads, loop1_size, loop2_size))
+             spmd::c_api::set_loop_sizes(true, loop1_size, loop2_size))
 SPMD_CALL_ON(3510, asc_set_ub2gm_loop_size, (uint32_t loop1_size, uint32_t loop2_size),
-             spmd::c_api::set_loop_sizes(spmd_modes()->copy.stores, loop1_size, loop2_size))
+             spmd::c_api::set_loop_sizes(false, loop1_size, loop2_size))
 SPMD_LOOP_STRIDE(asc_set_gm2ub_loop1_stride, true, 1)
 SPMD_LOOP_STRIDE(asc_set_gm2ub_loop2_stride, true, 2)
 SPMD_LOOP_STRIDE(asc_set_ub2gm_loop1_stride, false, 1)

@@ -37,6 +37,7 @@ template <typename T>
 inline void keep_by_bits(T* dst, Element<T>* src0, Element<T>* src1, uint32_t count)
 {
     require_listed<T, tensor::U16 | tensor::U32>();
+    tensor::reset_mask_and_mode();
     tensor::gather_by_bits(ub(dst), ub(src0), ub_bytes(src1), 0, count != 0, count, {1, count != 0, 0, 0}, false);
 }
 
@@ -47,13 +48,9 @@ inline void keep_by_bits(T* dst, Element<T>* src0, Element<T>* src1, uint16_t re
 {
     require_listed<T, tensor::U16 | tensor::U32>();
     require_within("pattern_mode", pattern_mode, 0, 7);
-    VectorModes& modes = tensor::registers();
-    const VectorModes before = modes;
     tensor::gather_by_bits(ub(dst), ub(src0), ub_bytes(pattern_mode == 0 ? src1 : src0),
                            pattern_mode == 0 ? 0 : tensor::fixed_pattern(pattern_mode), false, 0,
                            {src0_block_stride, repeat, src0_repeat_stride, src1_repeat_stride}, false);
-    modes.mask_counts = before.mask_counts;
-    tensor::set_mask(before.mask[0], before.mask[1]);
 }
 
 // Each side has the addresses of two registers: the one that is named, and the next.

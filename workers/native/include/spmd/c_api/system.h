@@ -3,6 +3,7 @@
 #include "spmd/basic/control_register.h"
 #include "spmd/basic/system.h"
 #include "spmd/c_api/pointers.h"
+#include "spmd/tensor/masks.h"
 
 __aicore__ inline void asc_init() { AscendC::InitSocState(); }
 __aicore__ inline int64_t asc_get_block_idx() { return AscendC::GetBlockIdx(); }
@@ -75,5 +76,5 @@ __aicore__ inline void asc_set_ctrl(uint64_t config)
     const uint64_t others = (config ^ asc_get_ctrl()) & ~c::CONTROL_BITS & ~(uint64_t(1) << c::MASK_COUNTS);
     spmd::require_emulated("a changed bit of config", __builtin_ffsll(others) - 1, others == 0);
     spmd::control::write<c::CONTROL_BITS>(config & c::CONTROL_BITS);
-    spmd_modes()->vector.mask_counts = config >> c::MASK_COUNTS & 1;
+    spmd::tensor::set_counter_mode(config >> c::MASK_COUNTS & 1);
 }

@@ -1,6 +1,7 @@
 // The mode in which stores to GM accumulate.
 #pragma once
 #include "spmd/instructions/instruction.h"
+#include "spmd/instructions/modes.h"
 
 namespace spmd {
 
@@ -26,6 +27,7 @@ inline void set_atomic(AtomicOp op)
     spmd_modes()->atomic_op = op;
     spmd_modes()->copy.atomic_choice = uint8_t(op) - 1;
     if constexpr (CHECKED) spmd_check_atomic_mode(true);
+    check_modes_set(CoreMode::Atomic);
 }
 
 }  // namespace spmd
@@ -76,6 +78,7 @@ __aicore__ inline void DisableDmaAtomic()
 {
     spmd_modes()->atomic_op = spmd::AtomicOp::None;
     if constexpr (spmd::CHECKED) spmd_check_atomic_mode(false);
+    spmd::check_modes_set(spmd::CoreMode::Atomic);
 }
 __aicore__ inline void SetAtomicNone() { DisableDmaAtomic(); }
 

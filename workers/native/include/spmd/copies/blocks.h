@@ -130,6 +130,7 @@ __aicore__ inline void SetLoopModePara(const LoopModeParams& loops, DataCopyMVTy
          loop_stride("loop2SrcStride", loops.loop2SrcStride, !loads)},
         {loop_stride("loop1DstStride", loops.loop1DstStride, loads),
          loop_stride("loop2DstStride", loops.loop2DstStride, loads)}};
+    check_modes_set(loads ? CoreMode::LoadLoops : CoreMode::StoreLoops);
 }
 
 template <typename Later = void>

@@ -65,17 +65,20 @@ inline AscendC::DataCopyExtParams widened(const AscendC::DataCopyParams& params)
     return {params.blockCount, params.blockLen, params.srcStride, params.dstStride, 0};
 }
 
-// What surrounds each row in UB. Undefined padding here keeps what UB held.
+// What surrounds each row in UB. Undefined padding here keeps what UB held. Inherited padding has the value that other
+// code left on the core, and to the checker it is undefined too.
 struct Padding {
-    enum Filling : uint8_t { Undefined, Value, FirstElement };
+    enum Filling : uint8_t { Undefined, Inherited, Value, FirstElement };
     Filling filling;
     uint64_t value;
     uint32_t element;
     uint64_t left, width;  // in bytes: where the data start, and where the padding after them ends
 
+    bool is_defined() const { return filling != Undefined && filling != Inherited; }
+
     void fill(char* row, uint64_t bytes) const
     {
-        const char* bits = filling == Value ? reinterpret_cast<const char*>(&value) : row + left;
+        const char* bits = filling == FirstElement ? row + left : reinterpret_cast<const char*>(&value);
         for (uint64_t i = 0; filling != Undefined && i < left; ++i) row[i] = bits[i & (element - 1)];
         for (uint64_t i = left + bytes; filling != Undefined && i < width; ++i) row[i] = bits[i & (element - 1)];
     }
@@ -85,8 +88,8 @@ struct Padding {
 __attribute__((noinline)) inline void load_padded(Operand target, const Operand& source, Rows rows, Padding padding)
 {
     target.left_padding = padding.left;
-    target.padding_is_undefined = padding.filling == Padding::Undefined;
-    in_loops(spmd_modes()->copy.loads, target, source, [&](const Operand& to, const Operand& from) {
+    target.padding_is_undefined = !padding.is_defined();
+    in_loops(target, source, [&](const Operand& to, const Operand& from) {
         issue(Pipe::MTE2, {to, from}, [rows, padding, ub = const_cast<void*>(to.start), gm = from.start] {
             rows.for_each_row(ub, gm, [&](char* row, const char* values) {
                 __builtin_memcpy(row + padding.left, values, rows.bytes);
@@ -99,7 +102,7 @@ __attribute__((noinline)) inline void load_padded(Operand target, const Operand&
 // The rows follow each other in UB, and are padded as one.
 inline void load_compact(const Operand& target, const Operand& source, Rows rows, Padding padding)
 {
-    in_loops(spmd_modes()->copy.loads, target, source, [&](const Operand& to, const Operand& from) {
+    in_loops(target, source, [&](const Operand& to, const Operand& from) {
         char* ub = static_cast<char*>(const_cast<void*>(to.start));
         issue_flow(Pipe::MTE2, {to, from}, [rows, padding, ub, gm = from.start](Flow& flow) {
             const uint64_t end = rows.count * rows.bytes;
@@ -108,10 +111,20 @@ inline void load_compact(const Operand& target, const Operand& source, Rows rows
                 flow.copied(0, row, 1, values, rows.bytes);
             });
             padding.fill(ub, end);
-            if (padding.filling == Padding::Undefined) return flow.spoiled(0, ub + end, padding.width - end);
+            if (!padding.is_defined()) return flow.spoiled(0, ub + end, padding.width - end);
             for (uint64_t i = end; CHECKED && i < padding.width; ++i) flow.write(0, ub + i, ub[i]);
         });
     });
+}
+
+// For a copy that pads with the value in the register. Many programs ask for padding that they never read, so a kernel
+// that has initialised its core is reported only if it uses those bytes.
+inline Padding::Filling filling_from_register()
+{
+    const Resources& block = *spmd_resources();
+    if (block.has_set_padding) return Padding::Value;
+    if (!block.is_initialised) check_modes_used(CoreMode::PadValue);
+    return spmd_modes()->copy.has_padding ? Padding::Inherited : Padding::Undefined;
 }
 
 // With no padding asked for, the manual has a row's first element fill its last block. The vendor's samples for
@@ -125,9 +138,9 @@ inline Padding padding_of(const AscendC::DataCopyPadExtParams<T>& pad, uint64_t 
     const CopyModes& modes = spmd_modes()->copy;
     const uint64_t value = pad.isPad ? bits_as<uint64_t>(pad.paddingValue) : modes.padding;
     if (sizeof(T) == 8 && pad.isPad) require_equal("a 64-bit paddingValue", value, 0);
-    const bool asked = left != 0 || right != 0, has_value = pad.isPad || modes.has_padding;
+    const bool asked = left != 0 || right != 0, has_value = pad.isPad || spmd_resources()->has_set_padding;
     const auto filling = has_value && (asked || ARCH_3510) ? Padding::Value
-                         : asked                           ? Padding::Undefined
+                         : asked                           ? filling_from_register()
                                                            : Padding::FirstElement;
     const uint64_t width = bytes == 0 ? 0 : round_up(bytes + (left + right) * sizeof(T), UB_ALIGNMENT);
     return {filling, value, sizeof(T), left * sizeof(T), width};
@@ -193,7 +206,8 @@ __aicore__ inline void SetPadValue(T value)
                   "SetPadValue takes TPosition::VECIN, VECOUT or MAX");
     spmd::CopyModes& modes = spmd_modes()->copy;
     modes.padding = spmd::bits_as<uint64_t>(value) * (UINT64_MAX / spmd::BitsOf<T>(UINT64_MAX));
-    modes.has_padding = true;
+    modes.has_padding = spmd_resources()->has_set_padding = true;
+    spmd::check_modes_set(spmd::CoreMode::PadValue);
 }
 
 }  // namespace AscendC

@@ -3,6 +3,7 @@
 #include "spmd/basic/tensors.h"
 #include "spmd/copies/long_rows.h"
 #include "spmd/instructions/cluster.h"
+#include "spmd/instructions/modes.h"
 
 namespace spmd {
 
@@ -52,9 +53,12 @@ inline Operand shifted(Operand operand, uint64_t bytes)
 
 // Loop mode makes one copy into several.
 template <typename Copy>
-inline void in_loops(const CopyLoops& loops, const Operand& target, const Operand& source, const Copy& copy)
+inline void in_loops(const Operand& target, const Operand& source, const Copy& copy)
 {
     if constexpr (!ARCH_3510) return copy(target, source);
+    const bool loads = target.space == Operand::UB;
+    const CopyLoops& loops = loads ? spmd_modes()->copy.loads : spmd_modes()->copy.stores;
+    if constexpr (CHECKED) spmd_check_copy_loops(loads ? CoreMode::LoadLoops : CoreMode::StoreLoops);
     for (uint64_t outer = 0; outer < loops.sizes[1]; ++outer) {
         for (uint64_t inner = 0; inner < loops.sizes[0]; ++inner) {
             copy(shifted(target, inner * loops.target_strides[0] + outer * loops.target_strides[1]),
@@ -66,7 +70,7 @@ inline void in_loops(const CopyLoops& loops, const Operand& target, const Operan
 // These are not inlined, so that a program compiles each of them once.
 __attribute__((noinline)) inline void load_rows(const Operand& target, const Operand& source, Rows rows)
 {
-    in_loops(spmd_modes()->copy.loads, target, source, [&](const Operand& to, const Operand& from) {
+    in_loops(target, source, [&](const Operand& to, const Operand& from) {
         issue(Pipe::MTE2, {to, from}, [rows, ub = const_cast<void*>(to.start), gm = from.start] {
             rows.for_each_row(ub, gm, [&](char* row, const char* values) { load_row(row, values, rows.bytes); });
         });
@@ -79,7 +83,8 @@ __attribute__((noinline)) inline void store_rows(Operand target, const Operand& 
     const AtomicOp op = modes.atomic_op;
     const AtomicType type = modes.atomic_type;
     target.atomic = op != AtomicOp::None;
-    in_loops(modes.copy.stores, target, source, [&](const Operand& to, const Operand& from) {
+    check_modes_used(CoreMode::Atomic);
+    in_loops(target, source, [&](const Operand& to, const Operand& from) {
         issue(Pipe::MTE3, {to, from}, [rows, op, type, gm = const_cast<void*>(to.start), ub = from.start] {
             spmd_changed = true;
             rows.for_each_row(gm, ub, [&](char* row, const char* values) {

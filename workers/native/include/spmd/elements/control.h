@@ -16,6 +16,19 @@ enum Bit : uint32_t {
     GLOBAL_MODES = 60,  // when clear, each conversion says for itself whether it saturates
 };
 
+// As a mask, or 0 for a mode that is no bit of this register.
+constexpr uint64_t bit_of(CoreMode mode)
+{
+    switch (mode) {
+        case CoreMode::FloatSaturation: return uint64_t(1) << FLOATS_OVERFLOW;
+        case CoreMode::NanSaturation: return uint64_t(1) << SMALL_FLOATS_KEEP_NAN;
+        case CoreMode::IntegerSaturation: return uint64_t(1) << INTEGERS_SATURATE;
+        case CoreMode::CastSaturation: return uint64_t(1) << CASTS_WRAP;
+        case CoreMode::GlobalSaturation: return uint64_t(1) << GLOBAL_MODES;
+        default: return 0;
+    }
+}
+
 constexpr uint64_t DEFAULT = uint64_t(1) << GLOBAL_MODES | uint64_t(!SPMD_SATURATES) << FLOATS_OVERFLOW;
 
 // As the V pipe sees it: a change takes effect after the instructions that were issued before it.

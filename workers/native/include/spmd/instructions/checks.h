@@ -146,14 +146,6 @@ inline const T& read_special(const T& special)
     return special;
 }
 
-inline void reset_modes()
-{
-    const uint64_t before = spmd_modes()->control;
-    *spmd_modes() = {};
-    if (before != 0) spmd_set_control(before & uint64_t(1) << control::FLOATS_OVERFLOW);
-    if constexpr (CHECKED) spmd_check_atomic_mode(false);
-}
-
 // Keeps the origin and the base that a call of the API was given, across a call in which other threads or cores run.
 struct KeptOrigin {
     const uint8_t origin = CHECKED ? spmd_result_origin : 0;

@@ -93,6 +93,7 @@ inline void cast(ToRegister& to, const FromRegister& from, const MaskReg& mask, 
     using From = ElementOf<FromRegister>;
     using Source = std::conditional_t<is_nibble_pair<To>, Pair<From>, From>;
     using Target = std::conditional_t<is_nibble_pair<From>, Pair<To>, To>;
+    check_saturation_used<To, From>();
     const bool saturates = cast_saturates<To, From>(asks_to_saturate);
     convert_lanes<BitsOf<Source>, layout>(
         to, mask,

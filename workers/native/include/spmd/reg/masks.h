@@ -89,6 +89,7 @@ template <typename T>
 __simd_callee__ inline MaskReg MoveMask()
 {
     spmd::reg::require_type<T, RegTensor<T>, spmd::reg::B16 | spmd::reg::B32>();
+    spmd::check_modes_used(spmd::CoreMode::Mask);
     const uint64_t* words = spmd_modes()->registers.mask;
     MaskReg mask;
     spmd::reg::fill(mask, [&](uint32_t i) {

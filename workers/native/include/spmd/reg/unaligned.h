@@ -183,6 +183,7 @@ template <SpecialPurposeReg>
 __simd_callee__ inline void ClearSpr()
 {
     spmd::written_special(spmd_modes()->registers).clear_ar();
+    spmd::check_modes_set(spmd::CoreMode::SqueezedBytes);
 }
 
 // Once a bit of the mask is undefined, so is the place of each later element.
@@ -204,6 +205,7 @@ __simd_callee__ inline void Squeeze(U& to, const U& from, const MaskReg& mask)
     r::assign(to, kept);
     if constexpr (store == GatherMaskMode::STORE_REG) {
         spmd::RegisterModes& registers = spmd::written_special(spmd_modes()->registers);
+        spmd::check_modes_used(spmd::CoreMode::SqueezedBytes);
         if (registers.squeezed != 0) spmd_fault("unpaired-squeeze", registers.squeezed);
         registers.ar += registers.squeezed = count * sizeof(r::WordOf<U>);
     }

@@ -130,9 +130,21 @@ inline void cast_in_mode(const Selection& selection, const Strided<To>& dst, con
     }
 }
 
+inline uint64_t deq_scale()
+{
+    check_modes_used(CoreMode::DeqScale);
+    return registers().deq_scale;
+}
+
+inline void set_deq_scale(uint64_t bits)
+{
+    registers().deq_scale = bits;
+    check_modes_set(CoreMode::DeqScale);
+}
+
 // int32_t to half, by the scale in the register when the instruction is issued.
 struct Dequantise {
-    half scale = bits_as<half>(registers().deq_scale);
+    half scale = bits_as<half>(deq_scale());
 
     half operator()(int32_t x) const
     {
@@ -210,7 +222,7 @@ inline void cast_dequantising(const Form& form, const Tensor<To>& dst, const Ten
             to.start += to.block_lanes;
             to.alignment = to.block_lanes;
         }
-        const uint64_t setting = registers().deq_scale;
+        const uint64_t setting = deq_scale();
         const Walk walk = form.selection.walk(lanes_of<From>);
         if constexpr (has_table) {
             Strided<uint64_t> table = strided(tensor_at<uint64_t>((setting & 0x3FFF) * BLOCK_BYTES), 0, 0);
@@ -271,11 +283,11 @@ struct VdeqInfo {
     }
 };
 
-__aicore__ inline void SetDeqScale(half scale) { spmd::tensor::registers().deq_scale = spmd::bits_as<uint16_t>(scale); }
+__aicore__ inline void SetDeqScale(half scale) { spmd::tensor::set_deq_scale(spmd::bits_as<uint16_t>(scale)); }
 
 __aicore__ inline void SetDeqScale(float scale, int16_t offset, bool signMode)
 {
-    spmd::tensor::registers().deq_scale = spmd::tensor::quantiser(scale, offset, signMode);
+    spmd::tensor::set_deq_scale(spmd::tensor::quantiser(scale, offset, signMode));
 }
 
 template <typename T>
@@ -284,7 +296,7 @@ __aicore__ inline void SetDeqScale(const LocalTensor<T>& vdeq, const VdeqInfo& v
     namespace t = spmd::tensor;
     t::require_type<T, t::U64, t::U64>();
     T* table = vdeq.data();
-    t::registers().deq_scale = t::ub_offset(table) / t::BLOCK_BYTES;
+    t::set_deq_scale(t::ub_offset(table) / t::BLOCK_BYTES);
     spmd::issue(spmd::Pipe::V, {vdeq.operand(spmd::WRITTEN, t::QUANTISERS * sizeof(T))}, [table, info = vdeqInfo] {
         for (uint32_t i = 0; i < t::QUANTISERS; ++i) {
             table[i] = t::quantiser(info.vdeqScale[i], info.vdeqOffset[i], info.vdeqSignMode[i]);

@@ -79,6 +79,7 @@ inline void compare_into_register(const Walk& walk, CMPMODE mode, Strided<T>... 
 {
     if (walk.repeats == 0) return;
     require_equal("the number of repeats", walk.repeats, 1);
+    check_modes_set(CoreMode::CompareMask);
     issue_flow(Pipe::V, {sources.operand(READ, walk)...}, [=, held = &registers().compare_mask](Flow& flow) {
         *held = {{}, UINT8_MAX};
         const auto take = [&](uint32_t, uint32_t byte, uint8_t value) {
@@ -178,6 +179,8 @@ struct Selecting {
             if (CHECKED && overlap(operands[0], operands[1 + i]))
                 check_overlap(result, strip, walk, !walk.is_counted, true);
         }
+        if (bits.kind == Source::REGISTER || sources[1].kind == Source::REGISTER)
+            check_modes_used(CoreMode::CompareMask);
         if (bits.kind == Source::STRIP) operands[3] = bits.strip.operand(READ, bytes_of_bits());
         issue_flow(Pipe::V, operands, [self = *this](Flow& flow) { self.run(flow); });
     }
@@ -258,7 +261,8 @@ inline void select(const Form& form, const Tensor<T>& dst, const Tensor<U>& bits
     if ((mode == SELMODE::VSEL_TENSOR_SCALAR_MODE) == (has_two && scalar_index < 0)) {
         spmd_parameter_fault("parameter-choice", "selMode", int64_t(mode));
     }
-    Selecting{form.selection.walk(lanes_of<T>),
+    if (!ARCH_3510 && mode != SELMODE::VSEL_CMPMASK_SPR) check_reserve_used();
+    Selecting{form.selection.without_reserve().walk(lanes_of<T>),
               form.template strip<0>(dst),
               {select_source < 1, has_two && scalar_index == 0, T > (form, left), select_source < 2,
                has_two && scalar_index == 1, T > (form, right)},
@@ -339,6 +343,7 @@ SPMD_COMPARISON_OPERATOR(>=, GE) SPMD_COMPARISON_OPERATOR(!=, NE)
     static_assert(sizeof(PrimT<T>) <= 4, "this operation does not take this element type on the chosen chip");
     const auto bytes = dst.template ReinterpretCast<uint8_t>();
     const spmd::Operand operands[] = {t::aligned_to(16, bytes, spmd::WRITTEN, t::COMPARE_MASK_BYTES)};
+    spmd::check_modes_used(spmd::CoreMode::CompareMask);
     spmd::issue_flow(spmd::Pipe::V, operands,
                      [to = bytes.data(), held = &t::registers().compare_mask](spmd::Flow& flow) {
                          flow.origin = held->origin;
@@ -353,6 +358,7 @@ __aicore__ inline void SetCmpMask(const LocalTensor<T>& src)
     namespace t = spmd::tensor;
     const auto bytes = src.template ReinterpretCast<uint8_t>();
     const spmd::Operand operands[] = {t::aligned_to(16, bytes, spmd::READ, t::COMPARE_MASK_BYTES)};
+    spmd::check_modes_set(spmd::CoreMode::CompareMask);
     spmd::issue_flow(spmd::Pipe::V, operands,
                      [from = bytes.data(), held = &t::registers().compare_mask](spmd::Flow& flow) {
                          for (uint32_t i = 0; i < t::COMPARE_MASK_BYTES; ++i) {
@@ -416,6 +422,7 @@ __aicore__ inline void Select(const LocalTensor<T>& dst, const LocalTensor<T>& s
                       !has_address,
                       {Source::REGISTER, {}, 0}};
     if (has_address) {
+        spmd::check_modes_used(spmd::CoreMode::CompareMask);
         t::wait_for_vector_pipe();  // an instruction's operands must be known when it is issued
         work.bits = t::choices_in(t::tensor_at<uint8_t>(*reinterpret_cast<const uint32_t*>(work.held->value)));
     }

@@ -85,6 +85,7 @@ struct AddDeqRelu {
     static void issue(const Form& form, const Tensor<T>& dst, const Tensor<U>& src0, const Tensor<U>& src1)
     {
         static_assert(std::is_same_v<T, half> && std::is_same_v<U, int32_t>, "AddDeqRelu converts int32_t to half");
+        if (!ARCH_3510) check_reserve_used();
         const auto compute = [scaled = Dequantise()](U a, U b) {
             return rule::Relu::apply(scaled(tensor::apply<rule::Add>(a, b)));
         };

@@ -123,6 +123,7 @@ inline void map_walk(const Walk& walk, bool has_mask, const Function& function, 
                      const Strided<From>&... sources)
 {
     static_assert(std::is_trivially_copyable_v<Function> && sizeof function <= sizeof Elementwise::function);
+    check_saturation_used<To, From...>();
     Elementwise::issue(walk, has_mask, sharing, element_loop<Function, To, From...>, &function, sizeof function, result,
                        &sources...);
 }

@@ -102,7 +102,8 @@ __aicore__ inline void CreateVecIndex(const LocalTensor<T>& dst, spmd::Element<T
 {
     namespace t = spmd::tensor;
     t::require_type<T, t::SIGNED_INTEGERS | t::FLOATS, t::ON_2201, true>();
-    t::fill_with_indices(t::masked(mask, repeatTime), t::strided(dst, dstBlkStride, dstRepStride), firstValue);
+    t::fill_with_indices(t::masked(mask, repeatTime).without_reserve(), t::strided(dst, dstBlkStride, dstRepStride),
+                         firstValue);
 }
 
 template <typename Given>

@@ -118,7 +118,7 @@ inline uint64_t gather_by_bits(const Tensor<Given>& dst, const Tensor<Given>& sr
     using T = PrimT<Given>;
     require_type<T, WORDS | INTEGERS_8, WORDS>();
     if (is_counted) require_within("mask", count, 1, UINT32_MAX);
-    reset_mask_and_mode();
+    if (ARCH_3510 && fixed != 0) check_reserve_used();
     const uint32_t width = is_counted ? count : lanes_of<T>;
     const Walk walk = Walk::of_first(width, params.repeatTimes, width);
     if (walk.repeats == 0) return 0;
@@ -163,7 +163,8 @@ __aicore__ inline void Gather(SPMD_OPERANDS, uint32_t srcBaseAddr, spmd::tensor:
 {
     namespace t = spmd::tensor;
     t::require_type<T, t::NUMBERS & ~t::INTEGERS_8, t::WORDS>();
-    t::gather(t::masked(mask, repeatTime), t::strided(dst, 1, dstRepStride), src, offsets, srcBaseAddr);
+    t::gather(t::masked(mask, repeatTime).without_reserve(), t::strided(dst, 1, dstRepStride), src, offsets,
+              srcBaseAddr);
 }
 
 template <typename T>
@@ -180,7 +181,8 @@ __aicore__ inline void Scatter(SPMD_OPERANDS, uint32_t dstBaseAddr, spmd::tensor
 {
     namespace t = spmd::tensor;
     t::require_type<T, t::NUMBERS & ~t::INTEGERS_8, t::NO_TYPE>();
-    t::scatter(t::masked(mask, repeatTime), dst, t::strided(src, 1, srcRepStride), offsets, dstBaseAddr);
+    t::scatter(t::masked(mask, repeatTime).without_reserve(), dst, t::strided(src, 1, srcRepStride), offsets,
+               dstBaseAddr);
 }
 
 #undef SPMD_OPERANDS
@@ -224,6 +226,7 @@ __aicore__ inline void GatherMask(const LocalTensor<T>& dst, const LocalTensor<T
 {
     static_assert(std::is_same_v<PrimT<U>, spmd::BitsOf<PrimT<T>>>,
                   "src1Pattern must be of unsigned integers as wide as the elements");
+    spmd::tensor::reset_mask_and_mode();
     rsvdCnt = spmd::tensor::gather_by_bits(dst, src0, src1Pattern.template ReinterpretCast<uint8_t>(), 0, reduceMode,
                                            mask, gatherMaskParams);
 }
@@ -233,6 +236,7 @@ __aicore__ inline void GatherMask(const LocalTensor<T>& dst, const LocalTensor<T
                                   bool reduceMode, uint32_t mask, const GatherMaskParams& gatherMaskParams,
                                   uint64_t& rsvdCnt)
 {
+    spmd::tensor::reset_mask_and_mode();
     rsvdCnt =
         spmd::tensor::gather_by_bits(dst, src0, src0.template ReinterpretCast<uint8_t>(),
                                      spmd::tensor::fixed_pattern(src1Pattern), reduceMode, mask, gatherMaskParams);
@@ -254,8 +258,8 @@ __aicore__ inline void BilinearInterpolation(const LocalTensor<Given>& dst, cons
     spmd::require_within("vRepeat", vRepeat, 1, t::MAX_REPEATS);
     spmd::require_within("vROffset", vROffset, lanes, UINT16_MAX - 1);
     spmd::require_multiple("vROffset", vROffset, block_lanes);
-    t::registers().mask_counts = false;
-    const t::Walk walk = t::masked(mask, vRepeat).walk(lanes);
+    t::set_counter_mode(false);
+    const t::Walk walk = t::masked(mask, vRepeat).without_reserve().walk(lanes);
     const t::Strip to = t::strided(dst, dstBlkStride, vROffset / block_lanes);
     const uint32_t steps = hRepeat * walk.repeats, blocks = steps * DEFAULT_BLK_NUM,
                    weights = repeatMode ? blocks : steps;

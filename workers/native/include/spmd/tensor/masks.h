@@ -2,6 +2,7 @@
 #pragma once
 #include "spmd/basic/tensors.h"
 #include "spmd/instructions/flow.h"
+#include "spmd/instructions/modes.h"
 #include "spmd/tensor/accepted_types.h"
 
 namespace spmd::tensor {
@@ -41,9 +42,28 @@ inline void set_first_lanes(uint64_t count)
     set_mask(first_bits(count < 64 ? count : 64), first_bits(count < 128 ? int64_t(count) - 64 : 64));
 }
 
+// After the program has set the mask itself.
+inline void check_mask_given(MaskMeaning meaning)
+{
+    if constexpr (CHECKED) spmd_check_mask_given(meaning);
+}
+
+inline void set_counter_mode(bool is_on)
+{
+    registers().mask_counts = is_on;
+    check_modes_set(CoreMode::Counter);
+}
+
+// For a call that keeps data of its own in the reserved end of UB. The manual lists them for each chip.
+inline void check_reserve_used()
+{
+    if constexpr (CHECKED) spmd_check_reserve_used(ASC_UB_SIZE);
+}
+
 // The state in which a call with a count leaves the mask register.
 inline void reset_mask_and_mode()
 {
+    if constexpr (CHECKED) spmd_check_call_with_count();
     registers().mask_counts = false;
     set_mask(ALL_LANES, ALL_LANES);
 }
@@ -104,6 +124,9 @@ struct Selection {
     int64_t number;  // of elements for a count, and otherwise of repeats
     Mask mask = 0;
     int64_t most_repeats = MAX_REPEATS;
+    bool uses_reserve = ARCH_3510;  // as nearly all calls with repeats do on that chip
+
+    Selection without_reserve() const { return {kind, number, mask, most_repeats, false}; }
 
     // As on the device, a call's own mask stays in the register.
     Walk walk(uint32_t lanes) const
@@ -124,6 +147,8 @@ private:
         } else if (kind == OWN_MASK) {
             set_first_lanes(mask.first < lanes ? mask.first : lanes);
         }
+        if constexpr (CHECKED) spmd_check_call_with_repeats(kind == OWN_MASK, lanes, number);
+        if (uses_reserve) check_reserve_used();
         if (modes.mask_counts) return Walk::of_count(modes.mask[0], lanes);
         require_within("repeatTime", number, 0, most_repeats);
         if (kind == OWN_MASK && !mask.bits)
@@ -225,22 +250,25 @@ struct BinaryRepeatParams {
     }
 };
 
-__aicore__ inline void SetMaskCount() { spmd::tensor::registers().mask_counts = true; }
-__aicore__ inline void SetMaskNorm() { spmd::tensor::registers().mask_counts = false; }
-__aicore__ inline void ResetMask() { spmd::tensor::set_mask(FULL_MASK, FULL_MASK); }
+__aicore__ inline void SetMaskCount() { spmd::tensor::set_counter_mode(true); }
+__aicore__ inline void SetMaskNorm() { spmd::tensor::set_counter_mode(false); }
 
 template <typename T, MaskMode mode = MaskMode::NORMAL>
 __aicore__ inline void SetVectorMask(uint64_t maskHigh, uint64_t maskLow)
 {
     spmd::tensor::set_mask(maskLow, maskHigh);
+    spmd::tensor::check_mask_given(mode == MaskMode::COUNTER ? spmd::MaskMeaning::Count : spmd::MaskMeaning::Bits);
 }
+
+__aicore__ inline void ResetMask() { SetVectorMask<uint8_t>(FULL_MASK, FULL_MASK); }
 
 template <typename T, MaskMode mode = MaskMode::NORMAL>
 __aicore__ inline void SetVectorMask(int32_t len)
 {
     spmd::require_within("len", len, 0, INT32_MAX);
-    if (mode == MaskMode::COUNTER) return spmd::tensor::set_mask(len, 0);
+    if (mode == MaskMode::COUNTER) return SetVectorMask<T, mode>(0, len);
     spmd::tensor::set_first_lanes(len);
+    spmd::tensor::check_mask_given(spmd::MaskMeaning::FirstLanes);
 }
 
 }  // namespace AscendC

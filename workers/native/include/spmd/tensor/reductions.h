@@ -107,6 +107,13 @@ inline T as_result(T value)
     return value;
 }
 
+// An index comes back in the bits of one element.
+template <typename T>
+inline void check_index_fits(uint64_t index)
+{
+    if (index > BitsOf<T>(UINT64_MAX)) spmd_warn("index-overflow", index, 8 * sizeof(T), BitsOf<T>(index));
+}
+
 template <typename T>
 inline void write_result(Flow& flow, T* at, const Reduced<T>& result, ReduceOrder order)
 {
@@ -160,6 +167,7 @@ inline void reduce_groups(const Tensor<Dst>& dst, const Tensor<Src>& src, const 
     const Strided<T> from = strides.of(src);
     const Walk walk = selection.walk(lanes);
     if (walk.repeats == 0) return;
+    if (type == ReduceType::SUM) check_saturation_used<T, T>();
     const uint64_t pitch = uint64_t(strides.result) * groups;
     const uint32_t last_width = pitch == 0 && walk.repeats > 1 ? walk.width : walk.last_width;
     const uint64_t results = (walk.repeats - 1) * pitch + (ARCH_3510 ? groups : (last_width + group - 1) / group);
@@ -198,6 +206,7 @@ inline void reduce_repeats(const Tensor<Dst>& dst, const Tensor<Src>& src, const
     const Strided<U> from = strides.of(src);
     const Walk walk = selection.walk(lanes_of<U>);
     if (walk.repeats == 0) return;
+    if (type == ReduceType::SUM) check_saturation_used<T, T>();
     const uint64_t bytes = result_bytes<T>(order), pitch = strides.result * bytes;
     const Operand operands[] = {aligned_to(bytes, dst, WRITTEN, (walk.repeats - 1) * pitch + bytes),
                                 from.operand(READ, walk)};
@@ -268,8 +277,9 @@ inline void reduce_tensor(const Tensor<Given>& dst, const Tensor<Given>& src, co
                  is_masked>();
     const Strided<T> from = ReductionStrides{1, 1, repeat_stride}.of(src);
     selection.most_repeats = INT32_MAX;
-    const Walk walk = selection.walk(lanes_of<T>);
+    const Walk walk = selection.without_reserve().walk(lanes_of<T>);
     if (walk.repeats == 0) return;
+    if (type == ReduceType::SUM) check_saturation_used<T, T>();
     const bool is_short = ARCH_3510 && (sizeof(T) == 8 || (walk.is_counted && walk.repeats <= 4));
     const Joining joining = type != ReduceType::SUM || (!ARCH_3510 && !is_masked) ? Joining::InTurn
                             : is_short                                            ? Joining::ByLane
@@ -282,6 +292,7 @@ inline void reduce_tensor(const Tensor<Given>& dst, const Tensor<Given>& src, co
     issue_flow(Pipe::V, operands, [=, to = dst.data(), spare = scratch.data(), modes = &registers()](Flow& flow) {
         const Reduced<T> result = reduce_all<type>(flow, from, walk, joining, has_index);
         if (spoiled != 0) flow.spoiled(2, spare, spoiled);
+        if (has_index) check_index_fits<T>(result.index);
         write_result(flow, to, result, order);
         if (type != ReduceType::SUM) return hold_extreme(*modes, result);
         written_special(modes->sum) = {bits_as<uint64_t>(as_result(result.value)), result.origin};
@@ -399,6 +410,7 @@ __aicore__ inline void RepeatReduceSum(const LocalTensor<U>& dst, const LocalTen
         namespace t = spmd::tensor;                                               \
         t::require_type<T, t::NO_TYPE, t::FLOATS>();                              \
         maxMinValue = spmd::bits_as<T>(t::read_register(t::registers().extreme)); \
+        t::check_index_fits<T>(t::registers().extreme_index.value);               \
         maxMinIndex = spmd::bits_as<T>(t::registers().extreme_index.value);       \
     }
 SPMD_GETTERS(GetReduceRepeatSumSpr, GetReduceRepeatMaxMinSpr)
