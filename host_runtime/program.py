@@ -106,13 +106,13 @@ class Point(NamedTuple):
 class Poll:
     """A loop that may wait for a flag (spmd_ascend/compiler/polls/flag_reads.py).
 
-    `reads` are the loads and calls in the loop that decide when it ends, and `in_callees` those within such calls.
-    `copies` are the calls that may fetch the same GM in each round. With `only_polls` it has no other copies, so one
-    before the loop may be its first try. With `flushes`, its loads through the scalar cache can see a new value.
+    `reads` are the loads and calls in the loop that decide when it ends, and `other_reads` those in its callees that
+    do not. `copies` are the calls that may fetch the same GM in each round. With `only_polls` it has no other copies,
+    so one before the loop may be its first try. With `flushes`, its loads through the scalar cache can see a new value.
     """
 
     reads: frozenset[Point]
-    in_callees: frozenset[Point]
+    other_reads: frozenset[Point]
     copies: frozenset[Point]
     only_polls: bool
     flushes: bool
@@ -122,7 +122,7 @@ class Poll:
         for point in stack:
             if point in self.reads:
                 return True
-            if point not in self.in_callees:
+            if point in self.other_reads:
                 break
         return False
 

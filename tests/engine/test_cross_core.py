@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from programs import Batch, kernels
 
+import spmd_ascend
+
 BARRIERS = {
     "hardware": "SyncAll()",
     "software": "SyncAll(Gm(space), Ub<int>(1024))",
@@ -34,6 +36,18 @@ def test_blocks_pass_data_around_a_ring(any_workers, ring_kernels, barrier):
     ring = np.arange(64 * 8, dtype=np.int32)
     ring_kernels[barrier][64](ring, np.zeros(64 * 8, np.int32))
     np.testing.assert_array_equal(ring, np.roll(np.arange(64 * 8), -20 * 8))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("kernel", ["meet", "notify"])
+def test_check_names_a_workspace_that_nothing_has_cleared(kernel):
+    with spmd_ascend.Runtime(backend="local", check=True, workers=1) as rt:
+        ops = kernels("""
+__global__ __vector__ void meet(__gm__ int* space) { SyncAll(Gm(space), Ub<int>(0)); }
+__global__ __vector__ void notify(__gm__ int* space) { IBSet(Gm(space), Ub<int>(0), GetBlockIdx(), 0); }""")
+        with pytest.raises(spmd_ascend.AclError, match=rf"(?s)error\[uninitialized\].* of {kernel} .*space\[0\]"):
+            ops[kernel][2, 0, rt.aclrtCreateStream()](rt.aclrtMalloc(64))
+            rt.aclrtSynchronizeDevice()
 
 
 def test_ib_signals_pass_a_count_backwards(any_workers):

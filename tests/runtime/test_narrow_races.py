@@ -116,6 +116,33 @@ def test_which_stores_can_be_late(names, can_be_late):
             assert outcomes == ({-1, 0, 1} if can_be_late else {0, 1}), name
 
 
+SCALAR_STORES = """
+__global__ __vector__ void hand_over(__gm__ int* cells, int between) {
+    if (GetBlockIdx() == 0) {
+        WriteGmByPassDCache(cells + 1, 7);
+        if (between == 1) DataSyncBarrier<MemDsbT::DDR>();
+        if (between == 2) PipeBarrier<PIPE_ALL>();
+        WriteGmByPassDCache(cells, 1);
+    } else {
+        while (ReadGmByPassDCache(cells) == 0) {}
+        WriteGmByPassDCache(cells + 2, ReadGmByPassDCache(cells + 1));
+    }
+}"""
+
+
+@pytest.mark.parametrize(("between", "can_be_late"), [(0, True), (1, False), (2, False)])
+def test_a_scalar_store_past_the_cache_can_be_overtaken_unless_a_barrier_follows(between, can_be_late):
+    outcomes = set()
+    with spmd_ascend.Runtime(backend="local", seed=1, timeout=60):
+        ops = kernels(SCALAR_STORES)
+        for _ in range(100):
+            cells = np.zeros(3, np.int32)
+            ops.hand_over[2](cells, between)
+            assert cells[:2].tolist() == [1, 7]
+            outcomes.add(int(cells[2]))
+    assert outcomes == ({0, 7} if can_be_late else {7})
+
+
 @pytest.mark.parametrize("threads", [1, 70])
 def test_a_core_sees_its_own_late_stores_and_loses_none(threads):
     with spmd_ascend.Runtime(backend="local", seed=2, timeout=60):

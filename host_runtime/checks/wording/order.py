@@ -14,7 +14,7 @@ from workers.abi import (
 
 
 def _race(scene: Scene, note: Note, region: Region) -> Candidate | None:
-    later, earlier = note.sides
+    later, earlier = note.sides[:2]
     if races.is_polled_flag(earlier.site, later.site) or races.both_clear_workspace(earlier.site, later.site):
         return None
     overlap = later.address, later.address + later.size
@@ -25,6 +25,11 @@ def _race_before_issue(scene: Scene, note: Note, region: Region) -> Candidate | 
     """A scalar access, and an instruction that was issued after it."""
     earlier = note.sides[1].site
     return None if earlier.decides_a_poll and not earlier.access.stores else _race(scene, note, region)
+
+
+def _race_across_read(scene: Scene, note: Note, region: Region) -> Candidate | None:
+    """The later access comes after reads that have seen the earlier one."""
+    return None if any(read.site.waits_for_value for read in note.sides[2:]) else _race(scene, note, region)
 
 
 def _unawaited_register(scene: Scene, note: Note, region: Region) -> Candidate:
@@ -40,6 +45,7 @@ def _too_many_releases(scene: Scene, note: Note, region: Region) -> Candidate:
 WORDINGS: Wordings = {
     **dict.fromkeys(("race-in-block", "race-of-blocks"), _race),
     "race-before-issue": _race_before_issue,
+    "race-across-read": _race_across_read,
     "unawaited-register": _unawaited_register,
     "too-many-releases": _too_many_releases,
 }

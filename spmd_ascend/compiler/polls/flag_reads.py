@@ -7,8 +7,8 @@ kernel runs (workers/native/checker/order/polled_flags.h), so this lists the cop
 
 Source. Slicing is Weiser's ("Program Slicing", 1981). The rules for what counts as waiting are our own.
 
-What it can miss. Data that also decides when the loop ends counts as a flag. A loop that stores to GM by a copy in
-every round is taken to work and not to wait, so its copies are reported if they do poll.
+What it can miss. Data that also decides when the loop ends counts as a flag. A loop that copies to GM or meets other
+blocks in every round is taken to work and not to wait, so its copies are reported if they do poll.
 """
 
 from __future__ import annotations
@@ -25,6 +25,7 @@ from spmd_ascend.compiler.polls.slices import Slicer
 CACHE_FLUSHES = ("@spmd_cache_clean_line", "@spmd_cache_clean_all", "@spmd_cache_drop_all")
 ISSUE = "@spmd_issue"
 _COPY_TO_GM = "@spmd_accumulate"  # each such copy may find atomic mode on
+_MEETINGS = ("@spmd_sync_all", "@spmd_cross_core_wait")
 _WRAPS_AROUND = ("urem", "srem", "and")
 
 
@@ -39,7 +40,7 @@ class FlagReads:
         self._refreshing = module.leading_to((name for name in code if "refreshes-cache" in unit.tags[name]), code)
         self._flushing = module.leading_to(CACHE_FLUSHES, code)
         self._issuing = module.leading_to([ISSUE], code)
-        self._storing = module.leading_to([_COPY_TO_GM], code)
+        self._working = module.leading_to([_COPY_TO_GM, *_MEETINGS], code)
         self._found: dict[str, list[Poll]] = {}
 
     def polls_in(self, symbols: Iterable[str]) -> list[Poll]:
@@ -65,60 +66,55 @@ class FlagReads:
             sources = slicer.sources_of(step, stops_at=lambda instruction: ir.opcode(instruction) in _WRAPS_AROUND)
             return not counters.isdisjoint(sources)
 
-        reads = {step for step in deciding if _is_read(step)}
-        in_callees = {step for step in reads if step.body is not slicer.loop}
-        # A function may well get a count of tries, and use it for something else than the address.
-        own = {
-            step for step in reads - in_callees if ir.callee(step.instruction) in slicer.callees or not moves_on(step)
-        }
-        if not own:
+        reads = {step for step in slicer.loop.steps if step in deciding and _is_read(step)}
+        # One of the user's functions may well get a count of tries, and use it for something other than an address.
+        reads -= {read for read in reads if ir.callee(read.instruction) not in slicer.callees and moves_on(read)}
+        new_reads = {read for read in reads if self._leads_to_new_read(read.instruction)}
+        reads -= _bounds(slicer, deciding, counters) - new_reads
+        if not reads:
             return None
 
-        may_wait = not _counts_to_what_it_reads(slicer, deciding, counters)
-        copies: list[Step] = []
-        staying: list[Step] = []
-        if may_wait and not self._always_stores(slicer, slicer.loop, set()):
-            copies = [step for step in slicer.loop.steps if ir.callee(step.instruction) in self._issuing]
-            staying = [step for step in copies if not moves_on(step)]
-        reads_anew = any(self._leads_to_new_read(step.instruction) for step in own)
-        if not (reads_anew or refreshes or staying or (flushes and may_wait)):
+        issues = [step for step in slicer.loop.steps if ir.callee(step.instruction) in self._issuing]
+        copies = [] if self._always_works(slicer, slicer.loop, set()) else [one for one in issues if not moves_on(one)]
+        if not (new_reads or copies or refreshes or flushes):
             return None
+        in_callees = [step for callee in slicer.callees.values() for step in callee.steps if _is_read(step)]
         return Poll(
-            reads=self._points([*(step.instruction for step in own), *_first_tries(slicer, loop, own)]),
-            in_callees=self._points(step.instruction for step in in_callees),
-            copies=self._points(step.instruction for step in staying),
-            only_polls=bool(staying) and staying == copies,
-            flushes=flushes and may_wait,
+            reads=self._points([*reads, *_first_tries(slicer, loop, reads)]),
+            other_reads=self._points(in_callees) - self._points(deciding.intersection(in_callees)),
+            copies=self._points(copies),
+            only_polls=bool(copies) and copies == issues,
+            flushes=flushes,
         )
 
     def _leads_to_new_read(self, instruction: str) -> bool:
         return _reads_anew(instruction) or ir.callee(instruction) in self._reading_anew
 
-    def _always_stores(self, slicer: Slicer, body: Body, entered: set[Body]) -> bool:
-        """Whether each round of the loop, or each call of the function, makes a copy to GM."""
+    def _always_works(self, slicer: Slicer, body: Body, entered: set[Body]) -> bool:
+        """Whether each round of the loop, or each call of the function, copies to GM or meets other blocks."""
         entered.add(body)
         for step in body.steps:
             name = ir.callee(step.instruction)
-            if name in self._storing and body.flow.is_unavoidable(step.block):
+            if name in self._working and body.flow.is_unavoidable(step.block):
                 callee = slicer.callees.get(name)
-                if callee is None or (callee not in entered and self._always_stores(slicer, callee, entered)):
+                if callee is None or (callee not in entered and self._always_works(slicer, callee, entered)):
                     return True
         return False
 
-    def _points(self, instructions: Iterable[str]) -> frozenset[Point]:
+    def _points(self, steps: Iterable[Step]) -> frozenset[Point]:
         """Each also with column 0, which the optimiser gives to code that it merges from parts of one line."""
         debug = self._unit.debug
         return frozenset(
-            Point(debug.line_of(instruction), column)
-            for instruction in instructions
-            for column in (0, int(debug.attached(instruction).get("column", 0)))
+            Point(debug.line_of(step.instruction), column)
+            for step in steps
+            for column in (0, int(debug.attached(step.instruction).get("column", 0)))
         )
 
 
 def _reads_anew(instruction: str) -> bool:
-    """Whether it is a volatile load or an atomic, which no cache answers."""
+    """Whether it is a volatile load or an atomic, which no cache answers, or a call that may hide one."""
     load = ir.as_load(instruction)
-    return bool(load and load.volatile) or ir.as_atomic(instruction) is not None
+    return bool((load and load.volatile) or ir.as_atomic(instruction)) or ir.is_indirect_call(instruction)
 
 
 def _is_read(step: Step) -> bool:
@@ -155,19 +151,20 @@ def _variable_of(store: Step) -> str:
     return ir.value_of(ir.written_address(store.instruction) or "")
 
 
-def _counts_to_what_it_reads(slicer: Slicer, deciding: set[Step], counters: set[Step]) -> bool:
-    """As in `i < counts.GetValue(0)`, which is a bound and no flag."""
-    definitions = slicer.loop.definitions
-    for step in deciding:
-        comparison = ir.as_comparison(step.instruction) if step.body is slicer.loop else None
+def _bounds(slicer: Slicer, deciding: set[Step], counters: set[Step]) -> set[Step]:
+    """All that goes into what a counter is compared with, as in `i < counts.GetValue(0)`."""
+    definitions, bounds = slicer.loop.definitions, set()
+    for comparison in (ir.as_comparison(step.instruction) for step in slicer.loop.steps if step in deciding):
         if comparison and comparison.left in definitions and comparison.right in definitions:
             left, right = (slicer.sources_of(definitions[value]) for value in (comparison.left, comparison.right))
-            if any(counters & one and any(map(_is_read, other)) for one, other in ((left, right), (right, left))):
-                return True
-    return False
+            if counters & left:
+                bounds |= right
+            elif counters & right:
+                bounds |= left
+    return bounds
 
 
-def _first_tries(slicer: Slicer, loop: loops.Loop, reads: set[Step]) -> Iterator[str]:
+def _first_tries(slicer: Slicer, loop: loops.Loop, reads: set[Step]) -> Iterator[Step]:
     """The reads before the loop in `seen = read(); while (!seen) seen = read();`."""
     function = slicer.loop.function
     before = Body(function, function.blocks[: loop.first])
@@ -175,8 +172,7 @@ def _first_tries(slicer: Slicer, loop: loops.Loop, reads: set[Step]) -> Iterator
         kinds = {ir.callee(read.instruction) for read in _reads_in_expression(store) if read in reads}
         for earlier in before.steps if kinds else ():
             if _variable_of(earlier) == _variable_of(store):
-                found = (read.instruction for read in _reads_in_expression(earlier))
-                yield from (read for read in found if ir.callee(read) in kinds)
+                yield from (read for read in _reads_in_expression(earlier) if ir.callee(read.instruction) in kinds)
 
 
 def _reads_in_expression(step: Step) -> Iterator[Step]:

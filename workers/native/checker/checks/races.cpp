@@ -3,6 +3,17 @@
 #include "../../engine/launch.h"
 
 namespace spmd::check {
+namespace {
+
+// The atomics of threads are left out, as there can be millions.
+bool can_be_poll(Access access, uint32_t agent, uint64_t address)
+{
+    if (access == Access::VolatileRead) return true;
+    if (is_thread(agent) || !is_gm(address)) return false;
+    return access == Access::Read || (access == Access::Atomic && is_scalar(agent));
+}
+
+}  // namespace
 
 void RaceDetector::start(Shadow& launch_gm)
 {
@@ -28,10 +39,9 @@ void RaceDetector::check_as(const AgentView& view, AccessSite& site, uint64_t ad
     Shadow& shadow = shadow_of(address);
     const std::vector<Access>& accesses = block.notes->accesses;
     const Epoch epoch = order.epoch_of(view.agent, site.index);
-    const auto unordered = [&](Epoch earlier, uint64_t at, uint32_t part) {
-        if (block.spec->polls && flags.orders(earlier, site, view, at, part)) return;
-        report(site, view, earlier, at, part);
-    };
+    const auto unordered = [&](Epoch earlier, uint64_t at, uint32_t part) { report(site, view, earlier, at, part); };
+    const bool may_poll = block.spec->polls && can_be_poll(site.access, view.agent, address);
+    const auto seen = [&](Epoch store, uint64_t at, uint32_t part) { flags.note_seen(store, epoch, at, part); };
     order.mark_time_used();
     open_race = nullptr;
     if (is_gm(address)) note_turn(site);
@@ -47,6 +57,7 @@ void RaceDetector::check_as(const AgentView& view, AccessSite& site, uint64_t ad
         }
         ShadowLine& line = shadow.line_of(address - offset, site);
         if (steps & COMPARE) shadow.compare(line, offset, part, site.access, view, accesses, unordered);
+        if (may_poll) shadow.compare(line, offset, part, Access::Read, view, accesses, seen);
         if (steps & RECORD) shadow.record(line, offset, part, site, epoch, view, accesses);
         address += part;
     }
@@ -175,19 +186,24 @@ void RaceDetector::report(AccessSite& site, const AgentView& view, Epoch earlier
     const bool is_in_block = earlier.block == block.index;
     if (is_in_block && earlier.site == site.index) site.races_with_itself = true;
 
-    // If a scalar load decides whether an instruction is issued, it is done by then. Only the host knows if it does.
-    const bool is_before_issue = is_in_block && earlier.agent == SCALAR_AGENT && block.spec->polls &&
+    // The next two are no races if a certain read decides when a loop ends, which only the host knows.
+    const std::vector<Epoch> between = flags.reads_between(earlier, view, address, bytes);
+    const bool is_before_issue = block.spec->polls && is_in_block && earlier.agent == SCALAR_AGENT &&
                                  earlier.time <= view.pipe_clock->units[IN_ORDER];
+    constexpr const char* KINDS[] = {"race-of-blocks", "race-in-block", "race-before-issue", "race-across-read"};
+    const uint32_t kind = !between.empty() ? 3 : is_before_issue ? 2 : is_in_block ? 1 : 0;
 
     // Most often it is the race that this site had last, which saves looking for its note.
-    const uint32_t key = 4 * earlier.site + (is_before_issue ? 2 : 0) + (is_in_block ? 1 : 0);
+    const uint32_t key = std::size(KINDS) * earlier.site + kind;
     if (site.last_race == key) return;
     site.last_race = key;
 
-    const Side ours{site.index, block.index, view.agent, address, bytes};
-    const Side theirs{uint32_t(earlier.site), uint32_t(earlier.block), uint32_t(earlier.agent), address, bytes};
-    const char* kind = is_before_issue ? "race-before-issue" : is_in_block ? "race-in-block" : "race-of-blocks";
-    if (Note* note = reporter.report(kind, {ours, theirs})) open_race = note;
+    const auto side_of = [&](Epoch epoch) {
+        return Side{uint32_t(epoch.site), uint32_t(epoch.block), uint32_t(epoch.agent), address, bytes};
+    };
+    std::vector<Side> sides{side_of(order.epoch_of(view.agent, site.index)), side_of(earlier)};
+    for (const Epoch read : between) sides.push_back(side_of(read));
+    if (Note* note = reporter.report(KINDS[kind], std::move(sides))) open_race = note;
 }
 
 }  // namespace spmd::check

@@ -55,29 +55,38 @@ void PolledFlags::note_flow(uint32_t writer, uint32_t reader)
     }
 }
 
-bool PolledFlags::orders(Epoch store, const AccessSite& site, const AgentView& view, uint64_t address, uint32_t bytes)
+void PolledFlags::note_seen(Epoch store, Epoch read, uint64_t address, uint32_t bytes)
 {
-    const Access stored_as = block.notes->accesses[store.site];
-    if (!writes(stored_as) && stored_as != Access::Atomic && stored_as != Access::WriteBack) return false;
-    const bool may_poll = site.access == Access::VolatileRead ||
-                          (site.access == Access::Read && is_gm(address) && !is_thread(view.agent));
-    // A copy moves blocks of 32 bytes, so the words beside a flag arrive with it.
-    const uint64_t step = store.unit() == STORER ? UB_ALIGNMENT : block.notes->sites[store.site].element;
-    const auto is_before = [&](Epoch read) { return view.is_after(read); };
-    const auto is_of_this_block = [&](Epoch read) { return read.block == block.index; };
-    bool is_ordered = true;
+    const auto is_alike = [&](Epoch other) { return other.block == read.block && other.site == read.site; };
+    const uint64_t step = bytes_stored_together(store);
     for (uint64_t place = address - address % step; place < address + bytes; place += step) {
-        const std::pair key{store.bits(), place};
-        const auto found = seen->find(key);
-        if (found != seen->end() && std::any_of(found->second.rbegin(), found->second.rend(), is_before)) continue;
-        is_ordered = false;
-        if (!may_poll) break;
-        std::vector<Epoch>& reads = (*seen)[key];
-        if (std::none_of(reads.rbegin(), reads.rend(), is_of_this_block)) {
-            reads.push_back(order.epoch_of(view.agent, site.index));
-        }
+        std::vector<Epoch>& reads = (*seen)[{store.bits(), place}];
+        if (std::none_of(reads.rbegin(), reads.rend(), is_alike)) reads.push_back(read);
     }
-    return is_ordered;
+}
+
+std::vector<Epoch> PolledFlags::reads_between(Epoch store, const AgentView& view, uint64_t address,
+                                              uint32_t bytes) const
+{
+    if (seen->empty()) return {};
+    std::vector<Epoch> between;
+    const uint64_t step = bytes_stored_together(store);
+    for (uint64_t place = address - address % step; place < address + bytes; place += step) {
+        const auto found = seen->find({store.bits(), place});
+        if (found == seen->end()) return {};
+        between.clear();
+        for (const Epoch read : found->second) {
+            if (view.is_after(read)) between.push_back(read);
+        }
+        if (between.empty()) break;
+    }
+    return between;
+}
+
+// A copy moves blocks of 32 bytes, so the words beside a flag arrive with it.
+uint64_t PolledFlags::bytes_stored_together(Epoch store) const
+{
+    return store.unit() == STORER ? UB_ALIGNMENT : block.notes->sites[store.site].element;
 }
 
 }  // namespace spmd::check

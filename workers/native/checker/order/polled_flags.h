@@ -6,8 +6,10 @@
 //   - A flag's store and its poll are still noted as a race. The host drops that note if the read decides when a loop
 //     ends (host_runtime/checks/notes.py). To tell that of a copy, it gets a "flow" note for each pair of call stacks
 //     where one reads UB that the other wrote.
-//   - A read that races with an earlier store has seen it. So what comes after that read comes after that store too,
-//     though not after its neighbours. That is why a block may reset a flag that it has waited for.
+//   - What follows a poll also follows the stores that the poll has seen, so a block may reset a flag that it has
+//   waited
+//     for. A clock cannot say that without ordering the stores' neighbours too. So the note of such a race names the
+//     reads between, and the host drops it if one is a poll.
 //
 // Source. The manual describes its own barriers as such stores and polls. The method is our own.
 //
@@ -22,7 +24,7 @@
 
 namespace spmd::check {
 
-// For the bits of a store's epoch and a place that it wrote: the first read there in each block that has seen it.
+// For the bits of a store's epoch and a place that it wrote: the first read of it by each site in each block.
 using SeenStores = std::map<std::pair<uint64_t, uint64_t>, std::vector<Epoch>>;
 
 class PolledFlags {
@@ -38,11 +40,14 @@ public:
     // The same for a special register, in which the V pipe leaves a result for the scalar unit.
     void follow_special(const void* frame, const void* special, bool is_write);
 
-    // For a store at those bytes that the clocks do not order before an access. Returns whether a read that has seen
-    // the store does. If none does, and this access may be a poll, it becomes such a read.
-    bool orders(Epoch store, const AccessSite& site, const AgentView& view, uint64_t address, uint32_t bytes);
+    // For a read that may be a poll, and an earlier store to those bytes that the clocks do not order before it.
+    void note_seen(Epoch store, Epoch read, uint64_t address, uint32_t bytes);
+
+    // Those reads of that store which happen before the agent's access. None, unless all its bytes have one.
+    std::vector<Epoch> reads_between(Epoch store, const AgentView& view, uint64_t address, uint32_t bytes) const;
 
 private:
+    uint64_t bytes_stored_together(Epoch store) const;
     void note_flow(uint32_t writer, uint32_t reader);
 
     const BlockContext& block;
