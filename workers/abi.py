@@ -233,7 +233,7 @@ UNSET_SIZE: U8 = 6
 """In a note, the state of the size of a global tensor that was given none."""
 
 TOP_BIT_SET: U8 = 8
-"""The origin of an unsigned number that has grown past 2^31. It is no mistake (checker/checks/overflows.h)."""
+"""The origin of an unsigned number that has grown into its top bit. It is no mistake (checker/checks/overflows.h)."""
 
 FIRST_BELOW_ZERO: U8 = 9
 """From here on, the checker numbers the places where an unsigned number went below zero."""

@@ -25,7 +25,7 @@ def _overflow(scene: Scene, note: Note, region: Region) -> Candidate:
     operation, bits, is_signed = Arithmetic(computation & 0xFF), computation >> 8 & 0xFF, bool(computation >> 16)
     if operation is Arithmetic.NARROW:
         exact, cause, fate = left, str(left), "was narrowed"
-        hint = f"a type of {bits} bits holds at most {(1 << bits) - 1}: use a wider one, or split the work"
+        hint = f"a type of {bits} bits holds at most {(1 << bits - is_signed) - 1}: use a wider one, or split the work"
     else:
         if operation is not Arithmetic.SUBTRACT and not is_signed and _OPERATORS[operation][1](left, right) < 0:
             left, right = left % (1 << bits), right % (1 << bits)

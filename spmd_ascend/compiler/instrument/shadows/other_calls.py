@@ -52,6 +52,8 @@ class OtherCalls:
         for parameter, argument in pairs:
             for quantity in parameter.quantities:
                 self._check(call, described, quantity, self._origin_of(parameter, argument, quantity.offset), argument)
+            if parameter.is_raw:
+                emitter.check_use(emitter.shadow_of(argument).origin, is_address=True)
             if parameter.is_number and not returns_pointer:
                 given.append(Shadow(self._origin_of(parameter, argument), may_have_wrapped=True))
         arguments = emitter.combined(given)

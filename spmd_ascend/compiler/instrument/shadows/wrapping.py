@@ -4,8 +4,8 @@ Method. Arithmetic whose result does not fit gives that result an origin. Sums, 
 pass it on. It is reported only where it becomes an offset in an address, or a count, stride or length of a call.
 
 Wrapping that is meant is told apart by what the code does with it. A mask, a remainder, an exclusive or, a comparison
-or a long shift right ends the trail. A product with a large odd constant is a hash. A variable that is both narrowed
-and shifted right is being unpacked.
+or a long shift right ends the trail. A product with a large odd constant is a hash. To narrow the result of those, or a
+variable that is also shifted right, is to unpack it.
 
 Source: to report a wrap only where it decides a size follows IntScope (Wang and others, NDSS 2009).
 
@@ -21,6 +21,7 @@ from workers.abi import Arithmetic
 
 _OPERATIONS = {"add": Arithmetic.ADD, "sub": Arithmetic.SUBTRACT, "mul": Arithmetic.MULTIPLY, "shl": Arithmetic.SHIFT}
 _AS_SIGNED = ("sext", "sdiv", "ashr")
+_ON_BITS = ("and", "or", "xor", "lshr", "ashr")
 _LEAST_HASH_FACTOR = 1 << 20
 _LONGEST_DIVIDING_SHIFT = 8
 
@@ -33,9 +34,9 @@ def _is_hash(binary: ir.Binary) -> bool:
 def passes_on(instruction: str) -> bool:
     """Whether its result is still a count or an offset, if an operand is one."""
     if cast := ir.as_cast(instruction):
-        return cast.opcode in ("zext", "sext", "trunc") and cast.target_type != "i1"
+        return cast.opcode in ("zext", "sext", "trunc") and (integer_bits(cast.target_type) or 0) > 1
     binary = ir.as_binary(instruction)
-    if not binary or not integer_bits(binary.type):
+    if not binary or (integer_bits(binary.type) or 128) > 64:
         return False
     constant = ir.integer(binary.right)
     if binary.opcode in ("lshr", "ashr"):
@@ -70,6 +71,12 @@ class Wrapping:
             if shift.opcode in ("lshr", "ashr") and ir.integer(shift.right) in (8, 16, 24, 32, 48)
         } - {None}
 
+    def _is_unpacked(self, value: str) -> bool:
+        """Whether to narrow it is to take a field out of its bits."""
+        binary = ir.as_binary(self._definitions.get(value, ""))
+        is_of_bits = binary is not None and binary.opcode in _ON_BITS and not passes_on(self._definitions[value])
+        return is_of_bits or self._variable_of(value) in self._packed
+
     def _variable_of(self, value: str) -> str | None:
         definition = self._definitions.get(value, "")
         if cast := ir.as_cast(definition):
@@ -84,15 +91,18 @@ class Wrapping:
             return self._emit_checked(instruction, binary)
         emitter.out.append(instruction)
         operands = emitter.operands_of(instruction)
-        if not passes_on(instruction) or (is_checked and cast and self._variable_of(cast.value) in self._packed):
+        if not passes_on(instruction) or (is_checked and cast and self._is_unpacked(cast.value)):
             return Shadow(emitter.unwrapped(operands))
         if is_checked and cast:
             bits = f"i32 {integer_bits(cast.source_type)}", f"i32 {integer_bits(cast.target_type)}"
             value = self._widened(cast.source_type, cast.value)
             return Shadow(emitter.ask("i8", "narrowing", value, *bits, f"i8 {operands.origin}"), may_have_wrapped=True)
-        if ir.opcode(instruction) in _AS_SIGNED and operands.may_have_wrapped and operands.origin != GOOD:
-            return operands._replace(origin=emitter.ask("i8", "signed", f"i8 {operands.origin}"))
-        return operands
+        if ir.opcode(instruction) not in _AS_SIGNED or not operands.may_have_wrapped or operands.origin == GOOD:
+            return operands
+        first = ir.operands(instruction)[0].partition(" to ")[0]
+        type_, value = ir.leading_type(first), ir.value_in(first)
+        signed = self._widened(type_, value), f"i32 {integer_bits(type_)}", f"i8 {operands.origin}"
+        return operands._replace(origin=emitter.ask("i8", "signed", *signed))
 
     def _widened(self, type_: str, value: str) -> str:
         return f"i64 {value if type_ == 'i64' else self._emitter.value(f'sext {type_} {value} to i64')}"

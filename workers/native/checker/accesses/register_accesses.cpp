@@ -46,6 +46,13 @@ void RegisterAccesses::load(AccessSite& site, uint64_t offset, uint32_t bytes, u
     UbBuffer* buffer = buffers.containing(base, site);
     const bool is_bound = buffer != nullptr && buffer->binds_pointers();
     if (!is_bound && base != offset) buffer = buffers.containing(offset, site);
+    if (is_bound && (offset >= buffer->end || offset + bytes <= buffer->start)) {
+        // That is harmless too, as in a last step whose mask is empty, unless the value is used.
+        const Side load{site.index, block.index, VECTOR_AGENT, offset, bytes};
+        const Cause cause{"past-buffer", {buffer->start, buffer->end}};
+        std::memset(origins, checks.undefined.origin_of_race({cause, load, load}), bytes);
+        return;
+    }
     checks.lifetimes.check_register_load(site, buffer, offset);
     const uint64_t in_buffer = buffer == nullptr ? bytes : std::clamp<int64_t>(int64_t(buffer->end) - offset, 0, bytes);
     checks.races.check(site, offset, in_buffer, VECTOR_AGENT);

@@ -32,6 +32,14 @@ uint8_t Overflows::compute(const void* frame, Computation computation, int64_t l
         const bool are_both = is_too_large(std::min(computation.left_origin, computation.right_origin));
         return are_both && computation.operation == Arithmetic::Subtract ? 0 : highest;
     }
+    for (const auto [operand, origin] : {std::pair{left, computation.left_origin}, {right, computation.right_origin}}) {
+        if (computation.is_signed && origin == TOP_BIT_SET && operand < 0) {
+            const Computation conversion{Arithmetic::Narrow, computation.bits, true, 0, 0};
+            const int64_t meant = operand & ((int64_t(1) << computation.bits % 64) - 1);
+            return new_origin(FIRST_TOO_LARGE, FIRST_READ_ORIGIN,
+                              {block.site_at(frame).index, false, conversion, meant, 0});
+        }
+    }
     if (!computation.is_signed && (narrows ? right : computation.bits) == 32) {
         left = meaning(left, computation.left_origin);
         right = meaning(right, computation.right_origin);
@@ -54,7 +62,7 @@ Overflows::Verdict Overflows::judge_narrowing(uint32_t bits, int64_t value, uint
     const int64_t half = int64_t(1) << (bits - 1);
     if (value < -half || value >= 2 * half) return Verdict::TooLarge;
     if (value < 0) return Verdict::BelowZero;
-    return bits == 32 && value >= half ? Verdict::TopBitSet : Verdict::Fits;
+    return bits != 8 && value >= half ? Verdict::TopBitSet : Verdict::Fits;
 }
 
 Overflows::Verdict Overflows::judge_arithmetic(Computation computation, int64_t left, int64_t right)
@@ -91,13 +99,17 @@ void Overflows::check_offset(Side use, const void* address, const void* base, ui
     if (entry.computation.operation == Arithmetic::Narrow) {
         const uint32_t bits = entry.computation.bits;
         if (bits == 8 || entry.left < 0) return;
-        // What was kept may have been read as signed, and a number of 32 bits may have been one of bytes.
-        const __int128 lost = entry.left >> bits << bits, lost_by_sign = lost + (int64_t(1) << bits);
-        const auto leads_inside = [&](__int128 distance) {
+        // A number of 32 bits may have been one of bytes, and have been divided since.
+        const int64_t unused = 64 - bits;
+        const uint64_t on_top = uint64_t(entry.left) << unused;
+        const auto leads_inside = [&](int64_t kept, uint64_t step) {
+            const __int128 distance = (__int128(entry.left) - kept) * step;
             return distance < DEVICE_SPAN && bounds.shares_memory(uintptr_t(address) + uint64_t(distance), base);
         };
-        const bool is_before = uintptr_t(address) < uintptr_t(base);
-        if (!leads_inside((is_before ? lost_by_sign : lost) * step) && !(bits == 32 && leads_inside(lost))) return;
+        const auto would_be_inside = [&](int64_t kept) {
+            return kept != entry.left && (leads_inside(kept, step) || (bits == 32 && leads_inside(kept, 1)));
+        };
+        if (!would_be_inside(on_top >> unused) && !would_be_inside(int64_t(on_top) >> unused)) return;
     }
     report("wrapped-offset", use, origin, 0);
 }

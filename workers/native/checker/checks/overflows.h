@@ -8,8 +8,8 @@
 //     and overflows. The difference of two such values is right again.
 //   - Below zero: an unsigned difference, or a narrowed number, is negative. That is no mistake once a sum has brought
 //     it back, or if it is used as a signed number. As an offset it leads out of bounds, and is left to that check.
-//   - TOP_BIT_SET is no mistake. It says that an unsigned number has grown past 2^31, and so is not a negative one.
-//     Only for such a number is a carry out of a sum a wrap.
+//   - TOP_BIT_SET is no mistake. It says that an unsigned number has grown into its top bit, and so is not negative.
+//     Only for such a number is a carry out of a sum a wrap, and only it is too large where it is read as signed.
 // A narrowed offset may be meant to pick from a table. It is reported only if the exact one lies in the same memory.
 //
 // Source. Our own.

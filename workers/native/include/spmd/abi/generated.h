@@ -183,7 +183,7 @@ constexpr uint8_t ABSENT_LANE = 5;
 // In a note, the state of the size of a global tensor that was given none.
 constexpr uint8_t UNSET_SIZE = 6;
 
-// The origin of an unsigned number that has grown past 2^31. It is no mistake (checker/checks/overflows.h).
+// The origin of an unsigned number that has grown into its top bit. It is no mistake (checker/checks/overflows.h).
 constexpr uint8_t TOP_BIT_SET = 8;
 
 // From here on, the checker numbers the places where an unsigned number went below zero.

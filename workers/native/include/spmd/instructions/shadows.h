@@ -86,8 +86,14 @@ SPMD_HOOK void spmd_on_quantity(uint32_t number, uint32_t is_signed, uint8_t ori
 
 SPMD_HOOK uint8_t spmd_on_unwrapped(uint8_t origin) noexcept { return origin < spmd::FIRST_READ_ORIGIN ? 0 : origin; }
 
-// To an operation on signed numbers, it is no mistake that one is below zero.
-SPMD_HOOK uint8_t spmd_on_signed(uint8_t origin) noexcept { return origin < spmd::FIRST_TOO_LARGE ? 0 : origin; }
+// To an operation on signed numbers, it is no mistake that one is below zero, unless that is a large unsigned one.
+SPMD_HOOK uint8_t spmd_on_signed(int64_t value, uint32_t bits, uint8_t origin) noexcept
+{
+    if (origin == 0) [[likely]] {
+        return 0;
+    }
+    return spmd_check_arithmetic({spmd::Arithmetic::Add, uint8_t(bits), true, origin, 0}, value, 0);
+}
 
 // An unsigned sum or product counts as signed here, because an operand may stand for a negative number.
 SPMD_HOOK uint8_t spmd_on_arithmetic_32(spmd::Arithmetic operation, uint32_t is_signed, int32_t left, int32_t right,
@@ -119,7 +125,7 @@ SPMD_HOOK uint8_t spmd_on_arithmetic_64(spmd::Arithmetic operation, uint32_t is_
 
 SPMD_HOOK uint8_t spmd_on_narrowing(int64_t value, uint32_t from_bits, uint32_t to_bits, uint8_t origin) noexcept
 {
-    if (uint64_t(value) >> (to_bits == 32 ? 31 : to_bits) == 0 && origin == 0) [[likely]] {
+    if (uint64_t(value) >> (to_bits == 8 ? 8 : to_bits - 1) == 0 && origin == 0) [[likely]] {
         return 0;
     }
     return spmd_check_arithmetic({spmd::Arithmetic::Narrow, uint8_t(to_bits), false, origin, 0}, value, from_bits);

@@ -7,10 +7,10 @@
 namespace spmd {
 
 template <typename T>
-inline T* hinted(T* address)
+SPMD_GIVES_BASE inline T* hinted(T* address)
 {
     if (!in_gm(address)) spmd_fault("not-gm", int64_t(address), int64_t(spmd_ub));
-    return address;
+    return with_base(address, base_of_argument(address));
 }
 
 // Drops that line from the DCache, or with a null pointer all lines.
