@@ -158,7 +158,7 @@ def test_queues_buffers_and_pools(checked_rt, ops):
     x, y = np.arange(80, dtype=np.int32), np.zeros((14, 64), np.int32)
     ops.forms[1](x, y)
     same(y, x[:64] + np.arange(14)[:, None])
-    ops.spill[1](x, y, np.zeros(512, np.uint8))
+    ops.spill[1](x, y, np.zeros((16 << 20) + 512, np.uint8))
     same(y[0], np.r_[8:24, [-1] * 16, 0:8, 32:40, [-1] * 16])
     out = np.zeros(10, np.int64)
     ops.state[1](out)
