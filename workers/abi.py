@@ -249,6 +249,9 @@ LOCAL_ORIGINS: U8 = 128
 
 LAST_ORIGIN: U8 = 255
 
+SIZE_MARK: U64 = 0x5A5A << 48
+"""The size of a local variable has this above its 32 bits, which tells it from a piece of an unaligned one."""
+
 MAX_POINTER_ARGUMENTS: U32 = 6
 """How many pointers a call of the device API gets the bases of. None takes more."""
 

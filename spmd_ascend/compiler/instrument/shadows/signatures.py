@@ -74,7 +74,7 @@ class Signature(NamedTuple):
         for parameter, argument in zip(self.parameters, ir.arguments(call), strict=True):
             base = ir.value_in(argument) if ir.leading_type(argument) == "ptr" else NO_BASE
             arguments += [f"{_TYPES[part]} {base if part == 'base' else 0}" for part in parameter.parts]
-        return ir.with_arguments(call, arguments)
+        return ir.without_sret(ir.with_arguments(call, arguments))
 
 
 def _with_planes(operand: str, parameter: Parameter) -> str:
@@ -93,6 +93,8 @@ class Calls:
 
     def receive(self, signature: Signature) -> None:
         emitter = self._emitter
+        # `sret` would tell the optimiser that no planes lie behind the result.
+        emitter.function.header = ir.without_sret(emitter.function.header)
         for parameter in signature.parameters:
             given = {part: parameter.name_of(part) for part in parameter.parts}
             if parameter.variable:
@@ -121,7 +123,7 @@ class Calls:
                 self._variables.lose(shadow)
             for part in parameter.parts:
                 more.append(f"{_TYPES[part]} {emitter.word_of(shadow) if part == 'word' else getattr(shadow, part)}")
-        emitter.out.append(ir.with_arguments(call, own + more))
+        emitter.out.append(ir.without_sret(ir.with_arguments(call, own + more)))
         name = ir.result(call)
         return self._take_result(name, ir.result_type(call), signature.returns_struct) if name else Shadow()
 

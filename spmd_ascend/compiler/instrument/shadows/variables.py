@@ -14,6 +14,7 @@ from spmd_ascend.compiler.instrument.shadows.emitter import GOOD, NO_BASE, NOT_L
 from spmd_ascend.compiler.instrument.shadows.storage import LocalVariable, Storage
 from spmd_ascend.compiler.ir.pointers import Pointers
 from spmd_ascend.compiler.ir.type_sizes import is_aggregate, stored_bytes
+from workers.abi import SIZE_MARK
 
 WORD_BYTES = 8
 _ODD_INTEGERS = ("i24", "i40", "i48", "i56")
@@ -100,7 +101,7 @@ class Variables:
         """For a variable whose planes lie behind it. Returns the shadow of its address."""
         variable = self.own[name]
         self._starts[name] = self.planes_behind(name, variable)
-        return Shadow(base=name, size=ir.size_of(variable.type))
+        return Shadow(base=name, size=self._emitter.value(f"or i64 {ir.size_of(variable.type)}, {SIZE_MARK}"))
 
     def planes_behind(self, address: str, variable: LocalVariable) -> Planes:
         origins, bases, sizes = (

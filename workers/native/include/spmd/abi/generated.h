@@ -200,6 +200,9 @@ constexpr uint8_t LOCAL_ORIGINS = 128;
 
 constexpr uint8_t LAST_ORIGIN = 255;
 
+// The size of a local variable has this above its 32 bits, which tells it from a piece of an unaligned one.
+constexpr uint64_t SIZE_MARK = 0x5A5A000000000000;
+
 // How many pointers a call of the device API gets the bases of. None takes more.
 constexpr uint32_t MAX_POINTER_ARGUMENTS = 6;
 

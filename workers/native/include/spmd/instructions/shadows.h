@@ -30,7 +30,8 @@ SPMD_HOOK void spmd_on_local(const char* address, const char* variable, uint64_t
 {
     if (size == 0) return;
     const uint64_t offset = address - variable;
-    if (bytes > size || offset > size - bytes) spmd_fault("past-local", offset, bytes, size);
+    const uint32_t room = size;
+    if (bytes > room || offset > room - bytes) spmd_fault("past-local", offset, bytes, room);
 }
 
 SPMD_HOOK void spmd_on_vector(const void* address, uint64_t bytes) noexcept
@@ -159,7 +160,7 @@ SPMD_HOOK void spmd_on_forget_bases(uint32_t count) noexcept
 
 SPMD_HOOK char* spmd_on_plane(char* address, uint64_t size, uint64_t index) noexcept
 {
-    return size == 0 ? nullptr : address + index * ((size + 7) & ~uint64_t(7));
+    return size == 0 ? nullptr : address + index * ((uint32_t(size) + 7) & ~7u);
 }
 
 SPMD_HOOK char* spmd_on_further(char* plane, uint64_t offset) noexcept { return plane ? plane + offset : nullptr; }
@@ -212,11 +213,11 @@ __attribute__((noinline)) inline void lose_targets(const char* bases, char* size
 {
     for (uint64_t offset = 0; offset + sizeof(void*) <= bytes; offset += sizeof(void*)) {
         const uint64_t size = spmd_on_load_i64(sizes + offset);
-        if (size == 0) continue;
+        if (size >> 32 != SIZE_MARK >> 32) continue;
         if (forgets) spmd_on_store_i64(sizes + offset, 0);
         char* variable = spmd_on_load_ptr(bases + offset);
-        __builtin_memset(spmd_on_plane(variable, size, 1), 0, size);
-        lose_targets(spmd_on_plane(variable, size, 2), spmd_on_plane(variable, size, 3), size, true);
+        __builtin_memset(spmd_on_plane(variable, size, 1), 0, uint32_t(size));
+        lose_targets(spmd_on_plane(variable, size, 2), spmd_on_plane(variable, size, 3), uint32_t(size), true);
     }
 }
 
@@ -226,8 +227,8 @@ __attribute__((noinline)) inline void lose_targets(const char* bases, char* size
 SPMD_HOOK void spmd_on_lost(char* variable, uint64_t size) noexcept
 {
     if (size == 0) return;
-    __builtin_memset(spmd_on_plane(variable, size, 1), 0, size);
-    spmd::lose_targets(spmd_on_plane(variable, size, 2), spmd_on_plane(variable, size, 3), size, true);
+    __builtin_memset(spmd_on_plane(variable, size, 1), 0, uint32_t(size));
+    spmd::lose_targets(spmd_on_plane(variable, size, 2), spmd_on_plane(variable, size, 3), uint32_t(size), true);
 }
 
 // The pointers in a copy are lost if its target has no plane for their sizes.
