@@ -155,7 +155,7 @@ def _vector_module(unit: Unit, request: Request, analysis: Analysis, observer: O
     simt_code = _editable(unit, module, simt_roots)
     simt_code_of_users = [function for function in simt_code if not unit.is_emulators(function.name)]
     all_code = simt_code + [function for function in _editable(unit, module, analysis.vfs) if function not in simt_code]
-    simd_vfs = [vf for vf in analysis.vfs if vf not in simt_roots]
+    simd_code = _editable(unit, module, [vf for vf in analysis.vfs if vf not in simt_roots])
     keys = {root: analysis.keys[root] for root in roots}
     exported = [entries.symbol("vector", key) for key in keys.values()]
 
@@ -173,10 +173,13 @@ def _vector_module(unit: Unit, request: Request, analysis: Analysis, observer: O
         run(access_checks.instrument, unit, module, roots, analysis.shadows)
     if request.seeded or request.checked:
         run(switch_points.poison_locals, module, all_code)
+        run(pipe_order.note_loops, module, simd_code)
     if request.seeded:
         run(switch_points.make_stores_late, simt_code_of_users)
+    if request.seeded and not request.profiled:
+        run(pipe_order.allow_reordering, unit, module, simt_roots, simd_code)
     if request.checked:
-        run(pipe_order.follow_registers, unit, module, _editable(unit, module, simd_vfs))
+        run(pipe_order.follow_registers, unit, module, simd_code)
         run(access_checks.inline_into_thread_loops, unit, module, simt_roots)
     run(loop_indices.instrument, module, analysis.vfs)
     if request.on_cluster:

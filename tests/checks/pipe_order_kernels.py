@@ -223,7 +223,6 @@ IN_A_VF = Family(
             BAR(VEC_ALL, VEC_ALL); MEND(BAR(VEC_STORE, SCALAR_LOAD))
             x[100] = x[3];  // HERE""",
             "MemType::VEC_STORE, MemType::SCALAR_LOAD",
-            strikes=False,
         ),
         "a scalar store": Bug(
             """x[3] = 9;  // HERE
@@ -231,7 +230,6 @@ IN_A_VF = Family(
             asc_loadalign(a, x);  // HERE
             put(x + 64, a);""",
             "asc_mem_bar(ST_VLD)",
-            strikes=False,
         ),
         "a store after a scalar load": Bug(
             """x[100] = x[3];  // HERE
@@ -252,6 +250,8 @@ IN_A_VF = Family(
             auto* to = x + 1; StoreUnAlign(to, a, u, 3); StoreUnAlignPost(to, u, 0);""",
         "stored again from what was loaded": """put(x, a); BAR(VEC_STORE, VEC_LOAD);
             Load(b, x); Reg::Add(c, b, b, all); put(x, c);""",
+        "two barriers with a scalar store between": """put(x, a); BAR(VEC_STORE, SCALAR_STORE);
+            x[3] = 9; BAR(SCALAR_STORE, VEC_LOAD); Load(b, x); put(x + 64, b);""",
         "two barriers with a load between": """put(x, a); BAR(VEC_STORE, VEC_LOAD);
             Load(c, x); BAR(VEC_LOAD, VEC_STORE); put(x, b);""",
         "lanes that are dropped": "Store(x + 40, a, 8); Load(b, x); Store(x + 128, b, 40); Store(x + 50, a, 2);",

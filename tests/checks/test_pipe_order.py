@@ -11,6 +11,7 @@ import spmd_ascend
 
 pytestmark = pytest.mark.full
 
+SEEDS = 6
 BUGS = [(family, name) for family, rows in FAMILIES.items() for name in rows.bugs]
 SOUND = [(family, name) for family, rows in FAMILIES.items() for name in rows.sound]
 
@@ -55,3 +56,18 @@ def test_a_bug_is_named_by_both_its_lines_and_its_mended_form_is_quiet(family, n
 @pytest.mark.parametrize(("family", "name"), SOUND)
 def test_correct_code_that_looks_alike_is_quiet(family, name):
     assert [str(finding) for findings in findings_in(family)[name] for finding in findings] == []
+
+
+def results_of(family, **options):
+    with runtime(family, **options):
+        names = FAMILIES[family].texts()
+        return {(name, mended): launch(family, name, mended)[0] for name in names for mended in (True, False)}
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_seeds_make_the_bugs_strike_and_change_nothing_else(family):
+    plain = results_of(family)
+    seeded = [results_of(family, seed=seed) for seed in range(SEEDS)]
+    changed = {key for results in seeded for key, result in results.items() if result != plain[key]}
+    assert changed == {(name, False) for name, bug in FAMILIES[family].bugs.items() if bug.strikes}
+    assert results_of(family, seed=0) == seeded[0]

@@ -2,7 +2,8 @@
 
 Method: on architecture 2201, each call of the API that issues instructions says first whether it takes tensors. So the
 engine also knows which instructions belong to one call. In a SIMD VF, each block of code notes which loops it is in,
-and each call of the API which loads its registers depend on.
+and each call of the API which loads its registers depend on. For a seed, the plain loads of threads go through a model
+of their DCache (workers/native/include/spmd/simt/seeded_cache.h).
 
 Source: the vendor's manual says what orders instructions and accesses. The method is our own.
 
@@ -16,11 +17,14 @@ import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from host_runtime.device import Device
 from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.ir import loops
+from spmd_ascend.compiler.ir.pointers import Pointers
 from spmd_ascend.compiler.ir.unit import Unit
+from spmd_ascend.compiler.passes import entries
 from spmd_ascend.compiler.toolchain.clang import DEVICE_HEADERS
 
 _ON_CALL, _ON_REGISTER = "@spmd_on_vector_call", "@spmd_on_register"
@@ -33,6 +37,18 @@ _REGISTER = re.compile(r"align 32 dereferenceable(_or_null)?\(|byval\(.*\) align
 """Of all that a call of the API takes by reference or in memory, only registers have this alignment."""
 _CONSTRUCTOR = re.compile(r"C[12]Ev$")
 """The end of a default constructor's symbol. What it is given is not yet a register."""
+
+
+class _AccessHooks(NamedTuple):
+    """Each takes an address and a size. The first returns where a plain load is to read."""
+
+    source: str
+    before_store: str
+    after_store: str | None = None
+
+
+_THROUGH_DCACHE = _AccessHooks("@spmd_cached_source", "@spmd_drop_cached")
+_IN_SIMD_VF = _AccessHooks("@spmd_source_in_vf", "@spmd_before_store_in_vf", "@spmd_after_store_in_vf")
 
 
 def mark_vector_calls(unit: Unit, module: ir.Module, functions: list[ir.Function], chip: Device) -> None:
@@ -60,14 +76,12 @@ def _mark_vector_calls(unit: Unit, function: ir.Function, issuing: set[str]) -> 
     function.expand(with_hook)
 
 
-def follow_registers(unit: Unit, module: ir.Module, functions: list[ir.Function]) -> None:
+def note_loops(module: ir.Module, functions: list[ir.Function]) -> None:
     """For the code of SIMD VFs."""
-    if _ON_REGISTER not in module.functions:
-        return
+    module.declare("@spmd_vf_state = external global [16 x i8]")
     loop_numbers = itertools.count()
     for function in functions:
         _note_loops(function, loop_numbers)
-        _note_operands(unit, function)
 
 
 def _note_loops(function: ir.Function, numbers: Iterator[int]) -> None:
@@ -84,6 +98,13 @@ def _note_loops(function: ir.Function, numbers: Iterator[int]) -> None:
     function.at_entry(f"{of_callers} = load i64, {_LOOPS}")
 
 
+def follow_registers(unit: Unit, module: ir.Module, functions: list[ir.Function]) -> None:
+    """For the code of SIMD VFs, in a checked build."""
+    if _ON_REGISTER in module.functions:
+        for function in functions:
+            _note_operands(unit, function)
+
+
 def _note_operands(unit: Unit, function: ir.Function) -> None:
     def with_hooks(instruction: str) -> list[str]:
         callee = ir.callee(instruction)
@@ -94,3 +115,60 @@ def _note_operands(unit: Unit, function: ir.Function) -> None:
         return [f"store i32 0, {_LAST_LOAD}", *hooks, instruction]
 
     function.expand(with_hooks)
+
+
+def allow_reordering(unit: Unit, module: ir.Module, simt_roots: list[str], simd_code: list[ir.Function]) -> None:
+    """For vector code that is built for seeds, once it has its switch points and its checks."""
+    for function in module.definitions(["@spmd_is_seeded_build"]):
+        function.expand(lambda instruction: ["ret i1 true" if ir.opcode(instruction) == "ret" else instruction])
+    reached = module.reachable(simt_roots)
+    hand_overs = ["@spmd_poll", *(symbol for symbol in reached if "orders-blocks" in unit.tags[symbol])]
+    handing_over = module.leading_to(hand_overs, reached)
+    # The engine turns the cache on for the same kernels.
+    may_be_stale = [root for root in simt_roots if unit.is_vf(root) or root in handing_over]
+    for function in module.definitions(module.reachable(may_be_stale)):
+        if not unit.is_left_alone(function.name):
+            _redirect(function, _THROUGH_DCACHE)
+    if _IN_SIMD_VF.source in module.functions:
+        for function in simd_code:
+            if function.name not in reached:
+                _redirect(function, _IN_SIMD_VF)
+
+
+def _redirect(function: ir.Function, hooks: _AccessHooks) -> None:
+    pointers = Pointers(function)
+
+    def with_hooks(instruction: str) -> list[str]:
+        size = _size_of_access(instruction)
+        if not size:
+            return [instruction]
+        before, after, line = [], [], function.line_of(instruction)
+        load, atomic = ir.as_load(instruction), ir.as_atomic(instruction)
+        read, written = ir.read_address(instruction), atomic.address if atomic else ir.written_address(instruction)
+        is_volatile = load is not None and load.volatile
+        if read and pointers.is_shared(read) and pointers.base(read) != entries.ARGUMENTS and not is_volatile:
+            source = function.temporary("source")
+            before.append(f"{source} = call ptr {hooks.source}(ptr {ir.value_of(read)}, i64 {size}){line}")
+            instruction = _reading_from(instruction, ir.with_value(read, source))
+        if written and pointers.is_shared(written):
+            operands = f"(ptr {ir.value_of(written)}, i64 {size}){line}"
+            before.append(f"call void {hooks.before_store}{operands}")
+            after = [f"call void {hooks.after_store}{operands}"] if hooks.after_store else []
+        return [*before, instruction, *after]
+
+    function.expand(with_hooks)
+
+
+def _size_of_access(instruction: str) -> str | None:
+    if access := ir.as_access(instruction) or ir.as_atomic(instruction):
+        return ir.size_of(access.type)
+    intrinsic = ir.as_memory_intrinsic(instruction)
+    return intrinsic.size_value if intrinsic else None
+
+
+def _reading_from(instruction: str, address: str) -> str:
+    """For a load or a copy."""
+    if ir.as_load(instruction):
+        return ir.with_address(instruction, address)
+    target, _, *rest = ir.arguments(instruction)
+    return ir.with_arguments(instruction, [target, address, *rest])

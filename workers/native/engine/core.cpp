@@ -47,6 +47,8 @@ void Core::start(Launch& launch, uint32_t block)
     seeded.warps = {};
     seeded.loops_are_paused = false;
     seeded.late.count = 0;
+    seeded.overtakes = spec.seeded && !spec.profile && launch.schedule.overtakes;
+    seeded.cached.is_on = false;
     if (launch.checker == nullptr) {
         checker.reset();
     } else {
@@ -86,6 +88,7 @@ void Core::enter()
     running.launch->code.enter_scalar(&position);
     threads_had_turn = false;
     seeded.late.late_sites = running.launch->defers() ? running.launch->schedule.late_sites : 0;
+    if (running.launch->spec.seeded) switch_dcache();
 }
 
 bool Core::run_scalar()

@@ -106,6 +106,7 @@ private:
     void start_threads(const SimtCall& call, const void* arguments);
     bool run_loops(Work loops, const void* arguments);
     void draw_odds();
+    void switch_dcache();
     bool step_pipe(Pipe pipe);
     Step end_at_random();
     void block_scalar(Cause wait, std::function<bool()> until);

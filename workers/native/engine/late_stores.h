@@ -8,7 +8,7 @@
 // one, and the method, are our own.
 //
 // What it can miss. Only the last LateStores::CAPACITY stores of a core are late, and any thread's fence publishes
-// those of the whole block. Loads are never early or stale.
+// those of the whole block. Loads are never early.
 #pragma once
 #include "spmd/abi/seeds.h"
 

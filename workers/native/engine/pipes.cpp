@@ -11,6 +11,7 @@ namespace spmd {
 void Pipes::reset()
 {
     vector_call = {};
+    overtaking = {};
     if (!flags_used) return;
     std::memset(flags, 0, sizeof flags);
     std::fill(std::begin(mutexes), std::end(mutexes), Mutex{});
@@ -19,7 +20,11 @@ void Pipes::reset()
 
 void Pipes::store(Pipe pipe, Instruction instruction)
 {
-    queues[int(pipe)].push_back(std::move(instruction));
+    if (pipe == Pipe::V) {
+        overtaking.store(queues[int(pipe)], std::move(instruction), running.launch->schedule);
+    } else {
+        queues[int(pipe)].push_back(std::move(instruction));
+    }
     ++stored;
 }
 
@@ -128,6 +133,7 @@ void run_in_pipe(Work work, const void* closure)
 
 void run_vector_code(Work work, const void* closure)
 {
+    if (running.core->seeded.overtakes) access_overtaking.begin_vf();
     running.launch->code.enter_vector(&running.core->position);
     run_in_pipe(work, closure);
 }
@@ -176,7 +182,8 @@ void spmd_issue(spmd::Pipe pipe, spmd::Work work, const void* closure, size_t by
         run(work, copy.get());
         return true;
     };
-    if (!is_vf) return core.store(pipe, {step, {}, {}, {operands, operands + count}});
+    const VectorCall call = core.seeded.overtakes ? core.pipes.vector_call : VectorCall{};
+    if (!is_vf) return core.store(pipe, {step, {}, {}, {operands, operands + count}, {}, call});
     core.store(pipe, {step, {}, {}, {ANYTHING}});
     keep_stack_for_vf(closure, bytes);
 }

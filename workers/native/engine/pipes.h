@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "overtaking.h"
 #include "records.h"
 #include "spmd/abi/engine.h"
 #include "spmd/abi/pipe_order.h"
@@ -30,6 +31,7 @@ struct Instruction {
     Trace issued_at;
     std::vector<Operand> operands;
     std::optional<uint32_t> site = {};  // at which a seed may hold it (holds.h)
+    VectorCall call = {};               // if a seed may reorder it (overtaking.h)
 };
 
 class Pipes {
@@ -92,6 +94,7 @@ private:
     std::deque<Instruction> queues[PIPE_COUNT];
     uint64_t done[PIPE_COUNT] = {};  // of the instructions that were stored: the others need no mark
     size_t stored = 0;
+    CallOvertaking overtaking;
     Flag flags[PIPE_COUNT][PIPE_COUNT][EVENT_IDS] = {};
     Mutex mutexes[MUTEX_IDS] = {};
     bool flags_used = false;

@@ -15,6 +15,17 @@ void Core::draw_odds()
     if (!schedule.one_in(4)) odds[int(Pipe::S)] = 1u << (6 + schedule.below(5));
 }
 
+// A fair pass has no cache, so a loop that polls with plain loads still ends. Nor has a kernel of threads whose blocks
+// hand nothing over, as a stale load would be a race there anyway.
+void Core::switch_dcache()
+{
+    const Launch& launch = *running.launch;
+    const bool may_be_stale = !launch.spec.per_thread || launch.spec.hands_over;
+    const bool is_on = launch.schedule.caches_loads && launch.defers() && may_be_stale && !launch.spec.profile;
+    if (is_on && !seeded.cached.is_on) seeded.cached.drop_all();
+    seeded.cached.is_on = is_on;
+}
+
 void Core::shuffle_warps()
 {
     Schedule& schedule = running.launch->schedule;

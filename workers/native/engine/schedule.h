@@ -6,7 +6,8 @@
 //
 // That alone would switch only where something waits. So the compiler puts a switch point before each access
 // (spmd_ascend/compiler/instrument/switch_points.py), and holds.h picks a few at which to hold whoever arrives.
-// Meanwhile, other cores do not see that core's latest stores (late_stores.h).
+// Meanwhile, other cores do not see that core's latest stores (late_stores.h). In half of all launches, work on the V
+// pipe may overtake other work (overtaking.h), and in half, threads' loads may be stale (spmd/simt/seeded_cache.h).
 //
 // Such steps cannot prove a deadlock. So when none is possible, or many have only polled, the launch takes fair passes,
 // in which nothing is held or late, and everything runs at once as it does with no seed (progress.h).
@@ -22,26 +23,25 @@ class Schedule {
 public:
     explicit Schedule(uint64_t seed)
         : state(seed),
+          overtaking_state(~seed),
           longest_turn(1 + below(12)),
           stickiness(1u << below(8)),
           writes_back_early(one_in(4)),
           late_sites(one_in(4)   ? 0
                      : one_in(2) ? UINT64_MAX
-                                 : bits())
+                                 : bits()),
+          overtakes(next(overtaking_state) % 2 == 0),
+          caches_loads(next(overtaking_state) % 2 == 0)
     {
     }
 
-    // SplitMix64. The standard library's distributions differ between its implementations.
-    uint64_t bits()
-    {
-        uint64_t mixed = state += 0x9E3779B97F4A7C15;
-        mixed = (mixed ^ mixed >> 30) * 0xBF58476D1CE4E5B9;
-        return (mixed ^ mixed >> 27) * 0x94D049BB133111EB;
-    }
-
+    uint64_t bits() { return next(state); }
     uint32_t below(uint32_t end) { return (bits() >> 32) * end >> 32; }
     bool one_in(uint32_t count) { return below(count) == 0; }
     uint32_t one_of(std::initializer_list<uint32_t> choices) { return choices.begin()[below(choices.size())]; }
+
+    // For work that may overtake other work. It has numbers of its own, so that it changes none of the other choices.
+    bool overtakes_now() { return overtakes && next(overtaking_state) % 4 != 0; }
 
     template <typename T>
     void shuffle(std::vector<T>& items)
@@ -68,13 +68,22 @@ public:
     bool fair = false;
 
 private:
-    uint64_t state;
+    // SplitMix64. The standard library's distributions differ between its implementations.
+    static uint64_t next(uint64_t& generator)
+    {
+        uint64_t mixed = generator += 0x9E3779B97F4A7C15;
+        mixed = (mixed ^ mixed >> 30) * 0xBF58476D1CE4E5B9;
+        return (mixed ^ mixed >> 27) * 0x94D049BB133111EB;
+    }
+
+    uint64_t state, overtaking_state;
     const uint32_t longest_turn;
 
 public:
     const uint32_t stickiness;  // a core of higher priority takes over at one in this many steps
     const bool writes_back_early;
     const uint64_t late_sites;
+    const bool overtakes, caches_loads;
 };
 
 }  // namespace spmd

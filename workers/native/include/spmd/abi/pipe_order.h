@@ -38,5 +38,11 @@ void spmd_check_vf_barrier(uint32_t earlier_kinds, uint32_t later_kinds) noexcep
 
 // A thread drops a line from the DCache, or with a null pointer all of them.
 void spmd_check_refresh(const void* gm, uint32_t thread) noexcept;
+
+// For a seed (engine/overtaking.h). A load reads from what it is returned, and a store comes between the last two.
+void spmd_seeded_vf_barrier(uint32_t earlier_kinds, uint32_t later_kinds) noexcept;
+const void* spmd_seeded_vf_load(const void* from, uint32_t bytes, const void* variable) noexcept;
+void spmd_seeded_vf_store(void* to, uint32_t bytes, const void* mask, const void* variable) noexcept;
+void spmd_seeded_vf_stored() noexcept;
 #pragma clang attribute pop
 }

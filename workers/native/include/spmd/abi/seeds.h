@@ -22,6 +22,18 @@ struct LateStores {
     Store stores[CAPACITY];
 };
 
+// The lines of GM that a core's threads have loaded (spmd/simt/seeded_cache.h).
+struct CachedLines {
+    static constexpr uint32_t PLACE_BITS = 8, LINE_BYTES = 128;
+
+    static uint32_t place_of(uint64_t number) { return number * 0x9E3779B97F4A7C15 >> (64 - PLACE_BITS); }
+    void drop_all() { __builtin_memset(numbers, 0, sizeof numbers); }
+
+    bool is_on = false;
+    uint64_t numbers[1 << PLACE_BITS] = {};  // each is an address divided by LINE_BYTES, or 0 for no line
+    alignas(LINE_BYTES) char lines[1 << PLACE_BITS][LINE_BYTES];
+};
+
 // The order in which a block's warps get their turns, and the lanes of a warp theirs. Warps go up or down from any
 // start: either of two can be first, and the host's prefetcher can still follow their accesses.
 struct WarpOrder {
@@ -55,7 +67,9 @@ struct SeededCore {
     WarpOrder warps;
     volatile uint32_t thread = 0;   // that the loops are running, for the report of a fault
     bool loops_are_paused = false;  // they have returned before their threads have ended
+    bool overtakes = false;         // in SIMD VFs (engine/overtaking.h)
     LateStores late;
+    CachedLines cached;
 };
 
 }  // namespace spmd

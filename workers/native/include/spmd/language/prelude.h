@@ -22,6 +22,7 @@
 #include "spmd/simt/arithmetic_hooks.h"
 #include "spmd/simt/counted_regions.h"
 #include "spmd/simt/regions.h"
+#include "spmd/simt/seeded_cache.h"
 #include "spmd/simt/seeded_regions.h"
 #include "spmd/simt/whole_warps.h"
 #endif

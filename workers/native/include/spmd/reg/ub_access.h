@@ -36,13 +36,38 @@ constexpr uint32_t kinds_of(AscendC::Reg::MemType type)
     return 1 << int(type);
 }
 
-// A VF's accesses run in program order here, so only the checker has a use for a barrier.
+// A VF's accesses run in program order here, unless a seed lets them overtake each other.
+__attribute__((always_inline)) inline bool may_overtake() { return spmd_is_seeded_build() && spmd_seeded->overtakes; }
+
 inline void barrier(AscendC::Reg::MemType from, AscendC::Reg::MemType to)
 {
     if constexpr (CHECKED) spmd_check_vf_barrier(kinds_of(from), kinds_of(to));
+    if (may_overtake()) spmd_seeded_vf_barrier(kinds_of(from), kinds_of(to));
+}
+
+inline bool may_overtake_at(const void* address, uint64_t bytes)
+{
+    const uintptr_t offset = uintptr_t(address) - uintptr_t(spmd_ub);
+    return may_overtake() && offset < SPMD_UB_BYTES && bytes <= SPMD_UB_BYTES - offset;
 }
 
 }  // namespace spmd::reg
+
+// Under a seed, spmd_ascend/compiler/instrument/pipe_order.py puts these around a VF's scalar accesses.
+SPMD_HOOK const void* spmd_source_in_vf(const void* address, uint64_t bytes) noexcept
+{
+    return spmd::reg::may_overtake_at(address, bytes) ? spmd_seeded_vf_load(address, bytes, nullptr) : address;
+}
+
+SPMD_HOOK void spmd_before_store_in_vf(void* address, uint64_t bytes) noexcept
+{
+    if (spmd::reg::may_overtake_at(address, bytes)) spmd_seeded_vf_store(address, bytes, nullptr, nullptr);
+}
+
+SPMD_HOOK void spmd_after_store_in_vf(void* address, uint64_t bytes) noexcept
+{
+    if (spmd::reg::may_overtake_at(address, bytes)) spmd_seeded_vf_stored();
+}
 
 namespace AscendC::Reg {
 
@@ -103,7 +128,8 @@ inline Lanes<W, count> read_ub(const void* from, uint32_t alignment, RegisterOpe
 {
     Lanes<W, count> lanes;
     require_ub(from, sizeof lanes.bits, alignment);
-    __builtin_memcpy(lanes.bits, from, sizeof lanes.bits);
+    const void* source = may_overtake() ? spmd_seeded_vf_load(from, sizeof lanes.bits, operands.variable) : from;
+    __builtin_memcpy(lanes.bits, source, sizeof lanes.bits);
     if constexpr (CHECKED)
         spmd_check_register(from, sizeof lanes.bits, lanes.origin_bytes(), nullptr, sizeof(W),
                             with_base_of_argument(operands));
@@ -113,7 +139,9 @@ inline Lanes<W, count> read_ub(const void* from, uint32_t alignment, RegisterOpe
 inline void write_bytes(void* to, const void* bits, uint8_t* origins, uint32_t bytes, uint32_t element,
                         RegisterOperands operands)
 {
+    if (may_overtake()) spmd_seeded_vf_store(to, bytes, nullptr, operands.variable);
     __builtin_memcpy(to, bits, bytes);
+    if (may_overtake()) spmd_seeded_vf_stored();
     if constexpr (CHECKED) {
         uint8_t all[2 * VL + UB_ALIGNMENT];
         __builtin_memset(all, 1, bytes);
@@ -150,6 +178,7 @@ inline void write_ub(void* to, uint32_t alignment, Values lane_at, Flags flag_at
     W all_on = -1;
 #pragma clang loop vectorize_width(count) interleave_count(1) unroll(disable)
     for (uint32_t i = 0; i < count; ++i) all_on &= on[i] = -W(flag_at(i).bits);
+    if (may_overtake()) spmd_seeded_vf_store(to, sizeof on, on, operands.variable);
     if (all_on != 0 && ub_offset(to) + sizeof on <= SPMD_UB_BYTES) {
         __builtin_memcpy(to, lanes.bits, sizeof on);
     } else {
@@ -158,6 +187,7 @@ inline void write_ub(void* to, uint32_t alignment, Values lane_at, Flags flag_at
         __builtin_memcpy(copies[1], on, sizeof on);
         write_some(static_cast<char*>(to), copies[0], copies[1], sizeof on);
     }
+    if (may_overtake()) spmd_seeded_vf_stored();
     if constexpr (CHECKED) {
         spmd_check_register(to, sizeof on, lanes.origin_bytes(), reinterpret_cast<uint8_t*>(on), sizeof(W),
                             with_base_of_argument(operands));

@@ -2,6 +2,7 @@
 #pragma once
 #include "spmd/c_api/scalar_twins.h"
 #include "spmd/elements/atomic_update.h"
+#include "spmd/simt/seeded_cache.h"
 
 namespace spmd {
 
@@ -23,6 +24,7 @@ inline T* simt_atomic_address(T* address)
         spmd_atomic_turn();
     }
     if constexpr (CHECKED) spmd_atomic_thread = thread_id();
+    if (spmd_is_seeded_build()) spmd_drop_cached(const_cast<const std::remove_cv_t<T>*>(address), sizeof(T));
     if (!in_gm(address)) {
         if (uintptr_t(address) - uintptr_t(spmd_ub) >= SPMD_UB_BYTES) {
             spmd_fault("bad-access", int64_t(address), int64_t(spmd_ub));

@@ -1,8 +1,8 @@
 // Loads and stores with cache hints, and the spaces that addresses are in. With no seed, a thread's reads are never
 // stale here, so a hint matters only to the checker and the profiler.
 #pragma once
-#include "spmd/abi/pipe_order.h"
 #include "spmd/c_api/scalar_twins.h"
+#include "spmd/simt/seeded_cache.h"
 
 namespace spmd {
 
@@ -17,6 +17,9 @@ SPMD_GIVES_BASE inline T* hinted(T* address)
 inline void drop_cached(const volatile void* gm)
 {
     if constexpr (CHECKED) spmd_check_refresh(const_cast<const void*>(gm), thread_id());
+    if (!spmd_is_seeded_build()) return;
+    if (gm == nullptr) return spmd_seeded->cached.drop_all();
+    spmd_drop_cached(const_cast<const void*>(gm), 1);
 }
 
 }  // namespace spmd
