@@ -320,6 +320,10 @@ DCACHE = Family(
             of_threads(BY_COPY, "asc_dcci_single(mended ? gm : gm + 32);\nif (from) *to = *from;  // HERE", "gm[31]"),
             "asc_dcci_single",
         ),
+        "of what threads had stored": Bug(
+            of_threads(BY_COPY, "*to = mended ? asc_ldcg(from) : *from;  // HERE", first="gm[threadIdx.x] = 4"),
+            "its pipe MTE3",
+        ),
         "a short vector": Bug(
             of_threads(
                 BY_COPY, "auto* four = (__gm__ int4*)gm;\n*to = (mended ? asc_ldcg(four) : int4(*four)).y;  // HERE"
@@ -331,6 +335,8 @@ DCACHE = Family(
     sound={
         "the first load": of_threads(BY_COPY, "*to = *from;", first="gm[32 + threadIdx.x]"),
         "a load that passed the cache": of_threads(BY_COPY, "*to = *from;", first="asc_ldcg(gm + threadIdx.x)"),
+        "a store that passed the cache": of_threads(BY_COPY, "*to = *from;", "(asc_stcg(gm + threadIdx.x, 4), 0)"),
+        "beside what threads had stored": of_threads(BY_SCALAR, "*to = gm[3];", "gm[4 + threadIdx.x] = 4"),
         "the threads' own stores": of_threads(BY_COPY, "*from = 4; asc_syncthreads(); *to = gm[31 - threadIdx.x];"),
         "the threads' own atomics": of_threads("", "asc_atomic_add(gm, 1); asc_syncthreads(); *to = gm[0];"),
     },

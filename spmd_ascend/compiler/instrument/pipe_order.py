@@ -43,12 +43,16 @@ class _AccessHooks(NamedTuple):
     """Each takes an address and a size. The first returns where a plain load is to read."""
 
     source: str
-    before_store: str
-    after_store: str | None = None
+    before_store: str | None
+    after_plain_store: str
+    after_other_store: str
+    """For one that is volatile or atomic."""
 
 
-_THROUGH_DCACHE = _AccessHooks("@spmd_cached_source", "@spmd_drop_cached")
-_IN_SIMD_VF = _AccessHooks("@spmd_source_in_vf", "@spmd_before_store_in_vf", "@spmd_after_store_in_vf")
+_THROUGH_DCACHE = _AccessHooks("@spmd_cached_source", None, "@spmd_cache_stored", "@spmd_drop_cached")
+_IN_SIMD_VF = _AccessHooks(
+    "@spmd_source_in_vf", "@spmd_before_store_in_vf", "@spmd_after_store_in_vf", "@spmd_after_store_in_vf"
+)
 
 
 def mark_vector_calls(unit: Unit, module: ir.Module, functions: list[ir.Function], chip: Device) -> None:
@@ -143,17 +147,19 @@ def _redirect(function: ir.Function, hooks: _AccessHooks) -> None:
         if not size:
             return [instruction]
         before, after, line = [], [], function.line_of(instruction)
-        load, atomic = ir.as_load(instruction), ir.as_atomic(instruction)
+        access, atomic = ir.as_access(instruction), ir.as_atomic(instruction)
         read, written = ir.read_address(instruction), atomic.address if atomic else ir.written_address(instruction)
-        is_volatile = load is not None and load.volatile
+        is_volatile = access is not None and access.volatile
         if read and pointers.is_shared(read) and pointers.base(read) != entries.ARGUMENTS and not is_volatile:
             source = function.temporary("source")
             before.append(f"{source} = call ptr {hooks.source}(ptr {ir.value_of(read)}, i64 {size}){line}")
             instruction = _reading_from(instruction, ir.with_value(read, source))
         if written and pointers.is_shared(written):
             operands = f"(ptr {ir.value_of(written)}, i64 {size}){line}"
-            before.append(f"call void {hooks.before_store}{operands}")
-            after = [f"call void {hooks.after_store}{operands}"] if hooks.after_store else []
+            if hooks.before_store:
+                before.append(f"call void {hooks.before_store}{operands}")
+            last_hook = hooks.after_other_store if atomic or is_volatile else hooks.after_plain_store
+            after.append(f"call void {last_hook}{operands}")
         return [*before, instruction, *after]
 
     function.expand(with_hooks)

@@ -10,6 +10,7 @@ void spmd_check_vf_barrier(uint32_t earlier_kinds, uint32_t later_kinds) noexcep
 void spmd_check_refresh(const void* gm, uint32_t thread) noexcept
 {
     spmd::check::Checker& checker = *spmd::running.core->checker;
+    if (!checker.races.thread_cache.is_used()) return;
     checker.fast_path.flush();
     checker.races.thread_cache.drop(uintptr_t(gm), checker.order.view_of(checker.block.running_agent(thread)));
 }

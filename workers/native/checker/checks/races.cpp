@@ -102,9 +102,7 @@ void RaceDetector::check_entries(AccessSite& site, const uint64_t* begin, const 
         if (!thread_cache.watches(site, pointer_of(*begin))) return;
         const AgentView reader = order.view_of_plain_thread(0);
         for (const uint64_t* entry = begin; entry != end; ++entry) {
-            const uint64_t address = pointer_of(*entry);
-            if (const auto* fetch = thread_cache.load(address, reader))
-                check_stale(site, address, site.element, *fetch);
+            check_cached(site, pointer_of(*entry), site.element, reader);
         }
         return;
     }

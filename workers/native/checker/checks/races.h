@@ -110,14 +110,14 @@ public:
     ThreadCache thread_cache;
 
 private:
-    // For a thread's plain load, which may find its lines in the DCache.
+    // For a thread's plain access, which goes through the DCache.
     __attribute__((always_inline)) void check_cached(AccessSite& site, uint64_t address, uint64_t bytes,
-                                                     const AgentView& reader)
+                                                     const AgentView& thread)
     {
         for (const uint64_t end = address + bytes; address < end;) {
             const uint64_t next = std::min(end, (address | (ThreadCache::BYTES_IN_LINE - 1)) + 1);
-            if (const auto* fetch = thread_cache.load(address, reader))
-                check_stale(site, address, next - address, *fetch);
+            const auto* fetch = thread_cache.access(address, next - address, site.access != Access::Read, thread);
+            if (fetch != nullptr) check_stale(site, address, next - address, *fetch);
             address = next;
         }
     }

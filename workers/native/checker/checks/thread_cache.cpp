@@ -25,21 +25,18 @@ void ThreadCache::note_write(const AccessSite& site, uint64_t address, uint64_t 
     written.push_back({site.index, address, address + bytes});
 }
 
-const ThreadCache::Fetch* ThreadCache::load_into(Line& line, uint64_t number, const AgentView& reader,
-                                                 bool has_own_clock)
+// Returns its number.
+uint64_t ThreadCache::add_fetch(const AgentView& thread, bool has_own_clock)
 {
-    if (line.number == number && line.fetch >= first_fetch) {
-        return may_have_changed(number * BYTES_IN_LINE) ? &fetches[line.fetch - first_fetch] : nullptr;
-    }
     if (fetches.size() == MOST_FETCHES) drop_all();
-    line = {number, first_fetch + fetches.size()};
-    fetches.push_back({*reader.pipe_clock, before_drops});
+    const uint64_t number = first_fetch + fetches.size();
+    fetches.push_back({*thread.pipe_clock, before_drops});
     if (has_own_clock) {
-        fetches.back().thread_clock.join(*reader.thread_clock);
+        fetches.back().thread_clock.join(*thread.thread_clock);
     } else {
-        plain_fetch = line.fetch;
+        plain_fetch = number;
     }
-    return nullptr;
+    return number;
 }
 
 bool ThreadCache::may_have_changed(uint64_t line_start) const

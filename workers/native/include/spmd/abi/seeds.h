@@ -22,15 +22,26 @@ struct LateStores {
     Store stores[CAPACITY];
 };
 
-// The lines of GM that a core's threads have loaded (spmd/simt/seeded_cache.h).
+// A bit for each byte of a line of the SIMT DCache.
+using LineMask = unsigned __int128;
+
+// What a core's threads have loaded from GM or stored to it (spmd/simt/seeded_cache.h).
 struct CachedLines {
     static constexpr uint32_t PLACE_BITS = 8, LINE_BYTES = 128;
 
     static uint32_t place_of(uint64_t number) { return number * 0x9E3779B97F4A7C15 >> (64 - PLACE_BITS); }
+
+    // For one byte or more, within one line.
+    static LineMask mask_of(uint64_t address, uint32_t bytes)
+    {
+        return ~LineMask(0) >> (LINE_BYTES - bytes) << address % LINE_BYTES;
+    }
+
     void drop_all() { __builtin_memset(numbers, 0, sizeof numbers); }
 
     bool is_on = false;
     uint64_t numbers[1 << PLACE_BITS] = {};  // each is an address divided by LINE_BYTES, or 0 for no line
+    LineMask held[1 << PLACE_BITS];
     alignas(LINE_BYTES) char lines[1 << PLACE_BITS][LINE_BYTES];
 };
 

@@ -49,6 +49,7 @@ template <typename T>
 __simt_callee__ SPMD_INSTRUMENTED SPMD_TAG("passes-cache") inline void asc_stcg(T* address, spmd::Element<T> value)
 {
     *spmd::hinted(address) = value;
+    spmd::drop_cached(address);
 }
 
 template <typename T>
