@@ -28,6 +28,13 @@ class Slicer:
                         bodies.append(self.callees[function.name])
                     self._calls[self.callees[function.name]].append(step)
         self._places = Places(loop, self.callees)
+        self._returned_by = {
+            ir.value_of(argument): step
+            for step in loop.steps
+            for argument in ir.arguments(step.instruction)
+            if ir.sret_type(argument)
+        }
+        """For each struct that a call in the loop returns, that call."""
 
     def deciding_the_end(self) -> set[Step]:
         """All that decides whether the loop goes on, through data and through control."""
@@ -59,16 +66,10 @@ class Slicer:
             if not stops_at(user.instruction):
                 yield from _operands_of(user)
                 yield from (store for store in self._places.stores_for(user) if store.body is self.loop)
-                yield from self._calls_returning_into(user)
+                given = map(ir.value_of, ir.arguments(user.instruction))
+                yield from (self._returned_by[value] for value in given if value in self._returned_by)
 
         return _closure([step], needs)
-
-    def _calls_returning_into(self, user: Step) -> Iterator[Step]:
-        """The calls of the user's functions whose result is a struct that the step is given."""
-        given = set(map(ir.value_of, ir.arguments(user.instruction)))
-        for step in self.loop.steps if given else ():
-            if any(ir.sret_type(result) and ir.value_of(result) in given for result in ir.arguments(step.instruction)):
-                yield step
 
     def _calls_leading_to(self, body: Body) -> set[Step]:
         return _closure(self._calls[body], lambda call: self._calls[call.body])

@@ -9,8 +9,7 @@
 //
 // Source. The manual allows that for SyncAll, and not for IBSet, whose flag a late clearing would erase.
 //
-// What it can miss. The races of a clearing line with itself are dropped beyond the workspace too. Clearing by SIMT
-// threads is not recognised, and so is reported.
+// What it can miss. The races of a clearing line with itself are dropped beyond the workspace too.
 #pragma once
 #include "races.h"
 #include "undefined_values.h"

@@ -66,7 +66,7 @@ void RaceDetector::check_as(const AgentView& view, AccessSite& site, uint64_t ad
 void RaceDetector::follow(const AccessSite& site, uint64_t address, uint64_t bytes, uint32_t agent)
 {
     if (block.spec->polls) flags.follow(site, address, bytes, agent);
-    if (block.spec->has_barrier_workspace && is_gm(address) && writes(site.access) && !is_thread(agent)) {
+    if (block.spec->has_barrier_workspace && is_gm(address) && writes(site.access)) {
         stores.assign(address, address + bytes, site.index);
     }
 }
@@ -79,6 +79,7 @@ void RaceDetector::check_sequence(AccessSite& site, uint64_t start, uint32_t cou
     const auto address_of = [&](uint32_t index) { return start + index * bytes; };
     const auto thread_of = [&](uint32_t index) { return first_thread + index * thread_step; };
     if (thread_cache.watches(site, start)) check_cached(site, start, end - start, order.view_of_plain_thread(0));
+    if (follows_accesses && is_gm(start)) follow(site, start, end - start, first_thread);
     for (uint32_t done = 0; done < count;) {
         const uint64_t address = address_of(done);
         const Epoch epoch = order.epoch_of(thread_of(done), site.index);

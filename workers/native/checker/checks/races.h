@@ -96,6 +96,7 @@ public:
         } else if (ranges.try_log(site, address, bytes, epoch)) {
             return;
         } else if (ranges.goes_to_shadow(site, address, bytes)) {
+            if (follows_accesses) follow(site, address, bytes, thread);
             if (gm_shadow->record_if_ordered(site, address, bytes, epoch, view, accesses)) return;
         }
         check(site, address, bytes, thread);
