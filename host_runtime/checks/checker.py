@@ -186,11 +186,11 @@ class Checker(Tool):
             after.append(returned)
         for poll in (use for use in uses if use.polls):
             after += self._hand_overs.receive(poll, self._races.unordered_stores(poll, self._order.stamp_of(task)))
-        start = self._order.stamp_of(task)
+        start = self._order.stamp_of(task) if run else None
         stamp = self._order.finished(task, after)
         for use in (*given, *uses):
             use.stream, use.stamp = task.stream, stamp
-        if isinstance(task, Launch) and run and succeeded:
+        if isinstance(task, Launch) and run and start and succeeded:
             self._downloads.launch_ended(task, given)
             self._cores.launch_ended(task, start, run, lambda poll: self._races.unordered_stores(poll, start))
         self._hand_overs.send(task, uses)
