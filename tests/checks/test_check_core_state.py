@@ -36,6 +36,14 @@ constexpr uint32_t PAST_TOP = ASC_UB_SIZE + 512;
 #define SELECT(mode, second) Select(X, BYTES(32), Y, second, SELMODE::mode, 64);
 #define COUNT(elements) SetMaskCount(); SetVectorMask<float, MaskMode::COUNTER>(elements);
 #define TOP Ub<float>(fixed ? 16384 : PAST_TOP)
+__aicore__ inline void choose_lanes(bool uses_them) {
+    SetVectorMask<float>(8);
+    if (uses_them) Abs<float, false>(Y, Y, MASK_PLACEHOLDER, 1, DENSE);
+}
+__aicore__ inline void work_on_lanes(int lanes) {
+    Abs(Y, Y, lanes, 1, DENSE);
+    WAIT Abs<float, false>(Y, Y, MASK_PLACEHOLDER, 1, DENSE);
+}
 #if __NPU_ARCH__ == 3510
 template <int> __simd_vf__ inline void squeeze(__ubuf__ int* to, bool clears) {
     Reg::RegTensor<int> values;
@@ -111,6 +119,8 @@ ON_BOTH = {
         STATE,
         "the mask that another call has left",
     ),
+    "InitSocState(); choose_lanes(!fixed); BY_REGISTER(1) WAIT BY_REGISTER(2)": (STATE, "another function has left"),
+    "InitSocState(); work_on_lanes(8); if (fixed) ResetMask(); BY_REGISTER(1)": (STATE, "another function has left"),
     "InitSocState(); if (fixed) SetCmpMask(Y); GetCmpMask(X);": (STATE, "relies on the CmpMask register"),
     f"SetMaskCount(); {THEN} {MEND} Abs(Y, Y, 64, 1, DENSE);": (STATE, "counter mode, which the kernel has not set"),
     f"SetMaskCount(); if (fixed) SetMaskNorm(); {THEN} Abs(Y, Y, 64, 1, DENSE);": (STATE, "an earlier launch of"),

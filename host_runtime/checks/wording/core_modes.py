@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import NamedTuple
 
 from host_runtime.checks.log import Candidate
@@ -88,6 +89,23 @@ def _bent_call(scene: Scene, note: Note, region: Region) -> Candidate:
     return scene.candidate(finding, note.sides, (scene.launch.kernel.key, note.kind))
 
 
+def _shared_calls(one: Side, other: Side) -> int:
+    """How many calls, from the kernel inwards, the two are both inside of."""
+    callers = zip(reversed(one.site.stack[1:]), reversed(other.site.stack[1:]), strict=False)
+    return len(list(itertools.takewhile(lambda pair: pair[0] == pair[1], callers)))
+
+
+def _shared_mask(scene: Scene, note: Note, region: Region) -> Candidate | None:
+    """A function that only sets a mask means it for its caller. One that also uses it means it for itself."""
+    call, setter, first_user = note.sides
+    if _shared_calls(setter, first_user) <= _shared_calls(setter, call):
+        return None
+    what = "takes a partial mask that another function has left"
+    hint = "call ResetMask before that function returns, or SetVectorMask before this call"
+    finding = _finding(scene, call, what, [Detail("the mask is from", setter.site.stack)], hint)
+    return scene.candidate(finding, [call, setter], (scene.launch.kernel.key, note.kind))
+
+
 def _never_set(scene: Scene, note: Note, region: Region) -> Candidate:
     call, mode = note.sides[0], _MODES[CoreMode(note.numbers[0])]
     what = f"relies on {mode.name}, which the kernel has not set: it gets what the last kernel left on that core"
@@ -103,4 +121,4 @@ def inherited(scene: Scene, mode: CoreMode, call: Side, setter: Side) -> Candida
     return scene.candidate(finding, [call, setter], mode)
 
 
-WORDINGS: Wordings = {**dict.fromkeys(_BENDS, _bent_call), "mode-never-set": _never_set}
+WORDINGS: Wordings = {**dict.fromkeys(_BENDS, _bent_call), "mask-shared": _shared_mask, "mode-never-set": _never_set}

@@ -11,6 +11,14 @@ namespace {
 constexpr ModeSet WITHOUT_DEFAULT =
     mode_set(CoreMode::Mask, CoreMode::DeqScale, CoreMode::CompareMask, CoreMode::SqueezedBytes);
 
+constexpr uint64_t ALL_LANES[] = {UINT64_MAX, UINT64_MAX};
+
+bool has_same_lanes(const uint64_t* mask, const uint64_t* other, uint32_t lanes)
+{
+    const uint64_t low_lanes = lanes < 64 ? (uint64_t(1) << lanes) - 1 : UINT64_MAX;
+    return ((mask[0] ^ other[0]) & low_lanes) == 0 && (lanes <= 64 || mask[1] == other[1]);
+}
+
 bool has_loops(const CopyLoops& loops) { return loops.sizes[0] != 1 || loops.sizes[1] != 1; }
 
 // Whether the running core has other than the mode's default.
@@ -37,7 +45,7 @@ void for_each_mode(ModeSet modes, const Work& work)
 
 void ModeChecker::start()
 {
-    set_here = used_unset = 0;
+    set_here = used_unset = own_mask_at = 0;
     given = {};
     counting = {};
     looped_copies[0] = looped_copies[1] = {};
@@ -89,7 +97,7 @@ void ModeChecker::mask_given(const void* frame, MaskMeaning meaning)
     const uint64_t* mask = running.core->modes.vector.mask;
     set_here |= mode_set(CoreMode::Mask);
     if (meaning != MaskMeaning::Count) counting.ended_at = 0;
-    const bool is_reset = meaning == MaskMeaning::Bits && (mask[0] & mask[1]) == UINT64_MAX;
+    const bool is_reset = meaning == MaskMeaning::Bits && has_same_lanes(mask, ALL_LANES, 128);
     given.site = is_reset ? 0 : block.site_at(frame).index;
     given.overwritten_at = 0;
     given.meaning = meaning;
@@ -114,6 +122,7 @@ void ModeChecker::call_with_repeats(const void* frame, bool has_own_mask, uint32
 {
     if (has_own_mask) {
         overwrite_mask(frame);
+        own_mask_at = block.site_at(frame).index;
         counting.ended_at = 0;
     }
     if (!has_set(CoreMode::Mask)) return use(frame, mode_set(CoreMode::Mask));
@@ -121,7 +130,7 @@ void ModeChecker::call_with_repeats(const void* frame, bool has_own_mask, uint32
     if (has_set(CoreMode::Counter) && is_changed(CoreMode::Counter)) {
         check_counted(frame, has_own_mask, lanes, repeats);
     } else if (!has_own_mask) {
-        check_given_mask(frame, lanes, repeats);
+        check_shared_mask(frame, lanes, repeats);
     }
 }
 
@@ -141,22 +150,29 @@ void ModeChecker::check_counted(const void* frame, bool has_own_mask, uint32_t l
 }
 
 // Calls may also share the mask of an earlier call on purpose. So an overwritten mask is reported only if no call has
-// used the given one, or if this same call did.
-void ModeChecker::check_given_mask(const void* frame, uint32_t lanes, int64_t repeats)
+// used the given one, or if this same call did. Of other shared masks, the host judges by their call stacks.
+void ModeChecker::check_shared_mask(const void* frame, uint32_t lanes, int64_t repeats)
 {
-    if (given.site == 0) return;
+    if (given.site == 0 && own_mask_at == 0) return;
     const uint32_t site = block.site_at(frame).index;
+    const uint64_t* mask = running.core->modes.vector.mask;
+    const bool is_partial = !has_same_lanes(mask, ALL_LANES, lanes);
     const bool was_user = std::find(given.users.begin(), given.users.end(), site) != given.users.end();
-    if (counting.ended_at != 0 && repeats <= 1) {
+    if (given.site != 0 && counting.ended_at != 0 && repeats <= 1) {
         reporter.report_at_each({site, counting.ended_at, setter_of(CoreMode::Counter)}, {"counter-mode-ended"});
-    } else if (given.overwritten_at == 0) {
-        if (!was_user) given.users.push_back(site);
-        if (given.meaning == MaskMeaning::Count)
+    } else if (given.site != 0 && given.overwritten_at == 0) {
+        if (was_user) return;
+        given.users.push_back(site);
+        if (given.meaning == MaskMeaning::Count) {
             reporter.report_at_each({site, given.site}, {"count-taken-for-mask", {int64_t(given.bits[0])}});
-    } else if (was_user || given.users.empty()) {
-        const uint64_t* mask = running.core->modes.vector.mask;
-        if (mask[0] != given.bits[0] || (lanes > 64 && mask[1] != given.bits[1]))
+        } else if (is_partial && given.users.size() > 1) {
+            reporter.report_at_each({site, given.site, given.users[0]}, {"mask-shared"});
+        }
+    } else if (given.site != 0 && (was_user || given.users.empty())) {
+        if (!has_same_lanes(mask, given.bits, lanes))
             reporter.report_at_each({site, given.overwritten_at, given.site}, {"mask-overwritten"});
+    } else if (is_partial && own_mask_at != 0) {
+        reporter.report_at_each({site, own_mask_at, own_mask_at}, {"mask-shared"});
     }
 }
 

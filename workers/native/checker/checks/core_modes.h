@@ -6,13 +6,14 @@
 //   - Of the other modes, the block notes which it uses unset, which it leaves changed, and which it restores. The host
 //     matches those notes across launches (host_runtime/checks/inherited_modes.py).
 //   - Within a block, a call is reported if its own arguments, or the program's last SetVectorMask, contradict the mask
-//     or the mask mode that it gets. So is a copy that runs in the loops of an earlier copy, if those are never reset.
+//     or the mask mode that it gets. So is one that gets the partial mask of a function which has used it and returned,
+//     and a copy that runs in the loops of an earlier copy, if those are never reset.
 //
 // Source. The manual's pages on InitSocState, masks, ResetLoopModePara and the control register.
 //
 // What it can miss.
-//   - A mode that one call of a block leaves on for another, if the second could have meant that: a partial mask, a
-//     saturation bit, or loops and atomic mode that are reset later.
+//   - A mode that one call of a block leaves on for another, if the second could have meant that: a partial mask in the
+//     same function, a saturation bit, or loops and atomic mode that are reset later.
 //   - Saturation bits count as used by operations on tensors and by Reg::Cast, and not by other code in VFs.
 #pragma once
 #include "../reporter.h"
@@ -61,7 +62,7 @@ private:
     LoopedCopies& copies_in(CoreMode loops) { return looped_copies[loops == CoreMode::StoreLoops]; }
     void overwrite_mask(const void* frame);
     void check_counted(const void* frame, bool has_own_mask, uint32_t lanes, int64_t repeats);
-    void check_given_mask(const void* frame, uint32_t lanes, int64_t repeats);
+    void check_shared_mask(const void* frame, uint32_t lanes, int64_t repeats);
 
     const BlockContext& block;
     const Reporter& reporter;
@@ -69,6 +70,7 @@ private:
     ModeSet set_here = 0, used_unset = 0;
     uint32_t setters[8 * sizeof(ModeSet)] = {};
     GivenMask given;
+    uint32_t own_mask_at = 0;  // the last call that had a mask among its arguments
     Counting counting;
     LoopedCopies looped_copies[2];
 };
