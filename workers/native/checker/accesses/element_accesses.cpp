@@ -39,7 +39,9 @@ __attribute__((noinline)) uint8_t ElementAccesses::check(const void* frame, cons
     if (synchronises && loads && !is_refetch) order.acquire_at(address, agent);
     checks.races.check(site, address, bytes, agent);
     if (is_refetch) order.acquire_at(address, agent);
+    const Epoch epoch = order.epoch_of(agent, site.index);
     if (synchronises && stores && !(flags & UNCHANGED)) order.release_at(address, agent);
+    if (access == Access::Atomic) order.note_ticket(address, epoch);
 
     if (is_cached) cache.check(site, address, bytes, writes(written_as));
 

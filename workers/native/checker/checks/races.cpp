@@ -175,6 +175,10 @@ void RaceDetector::replay(AccessSite& site, const RangeFilter::Run& run)
 
 void RaceDetector::report(AccessSite& site, const AgentView& view, Epoch earlier, uint64_t address, uint32_t bytes)
 {
+    const bool may_reset = writes(site.access) && (is_thread(view.agent) || is_scalar(view.agent));
+    const bool is_of_atomic = block.notes->accesses[earlier.site] == Access::Atomic;
+    if (may_reset && is_of_atomic && order.is_after_all_tickets(address, view)) return;
+
     if (open_race != nullptr) {
         Side &ours = open_race->sides[0], &theirs = open_race->sides[1];
         if (theirs.site == earlier.site && ours.address + ours.bytes == address) {

@@ -33,6 +33,7 @@ using ReleasesByAddress = std::unordered_map<uint64_t, SparseClock>;
 struct LaunchReleases {
     ReleasesByAddress by_elements;
     RangeMap<SparseClock> by_copies;
+    std::unordered_map<uint64_t, Epoch> last_tickets;  // the latest atomic on each address of `by_elements`
 };
 
 class HappensBefore {
@@ -89,6 +90,19 @@ public:
     void fence(uint32_t agent, bool reaches_other_blocks);
     void acquire_at(uint64_t address, uint32_t agent);
     void release_at(uint64_t address, uint32_t agent);
+
+    // A ticket is an atomic on an address that has a release. Those take turns, so whoever is after the latest is after
+    // them all, and may reset their counter.
+    void note_ticket(uint64_t address, Epoch atomic)
+    {
+        if (launch_releases->by_elements.count(address) != 0) launch_releases->last_tickets[address] = atomic;
+    }
+
+    bool is_after_all_tickets(uint64_t address, const AgentView& view) const
+    {
+        const auto found = launch_releases->last_tickets.find(address);
+        return found != launch_releases->last_tickets.end() && view.is_after(found->second);
+    }
 
     void acquire_by_copy(uint64_t address, uint64_t bytes);
     void release_by_copy(uint64_t address, uint64_t bytes, bool is_atomic);
