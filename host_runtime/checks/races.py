@@ -208,7 +208,7 @@ def _cache_line(first: Side, second: Side, part: str, region: Region) -> Finding
         message = (
             f"threads in {cached.who} of {name} may read {part} from their DCache, as it was before {rival} wrote it"
         )
-        what = "reads it from a line of 128 bytes that one of its threads had used earlier"
+        what = "reads it from a line that one of its threads had used earlier"
         hint = "read it with asc_ldcg or through a volatile pointer, or call asc_dcci_single or asc_dcci_entire first"
     elif access is Access.STALE_READ:
         message = f"{cached.who} of {name} may read {part} from its scalar cache, as it was before {rival} wrote it"

@@ -317,7 +317,7 @@ DCACHE = Family(
             of_threads(BY_OTHER_CORE, "*to = mended ? asc_ldcg(from) : *from;  // HERE"), "before block 1 wrote it"
         ),
         "in a line that another load fetched": Bug(
-            of_threads(BY_COPY, "asc_dcci_single(mended ? gm : gm + 32);\nif (from) *to = *from;  // HERE", "gm[31]"),
+            of_threads(BY_COPY, "asc_dcci_single(mended ? gm : gm + 64);\nif (from) *to = *from;  // HERE", "gm[31]"),
             "asc_dcci_single",
         ),
         "of what threads had stored": Bug(

@@ -53,8 +53,9 @@ void ThreadCache::drop(uint64_t address, const AgentView& thread)
         note_acquire();
     }
     if (address == 0) return drop_all();
-    Line& line = place_of(address / BYTES_IN_LINE);
-    if (line.number == address / BYTES_IN_LINE) line = {};
+    for (uint64_t number = address / BYTES_IN_LINE - 1; number <= address / BYTES_IN_LINE + 1; ++number) {
+        if (place_of(number).number == number) place_of(number) = {};
+    }
 }
 
 void ThreadCache::drop_all()

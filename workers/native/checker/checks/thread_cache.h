@@ -1,7 +1,7 @@
 // Knows which lines of GM a block's threads may have in their DCache, for the race detector (races.h).
 //
-// Method. That cache is coherent among the threads of a core, and with nothing else. A plain load brings in a line of
-// 128 bytes, and a plain store its own bytes. They count as cached until asc_dcci_single or asc_dcci_entire drops them.
+// Method. That cache is coherent among the threads of a core, and with nothing else. A plain load brings in its whole
+// line, and a plain store its own bytes. They count as cached until asc_dcci_single or asc_dcci_entire drops them.
 // A later plain load of them gives what GM held when they came in. So the race detector compares it, as a StaleRead and
 // with the clock of that time, with what copies, the scalar unit and other blocks have written. A fence drops nothing.
 //
@@ -9,7 +9,8 @@
 //
 // What it can miss. It keeps as many lines as the largest DCache holds, and each has one place among them. It knows
 // nothing of the lines that an earlier block left on the core. The atomics of the block's own threads count as
-// coherent. A line that one thread has dropped counts as dropped for all.
+// coherent. A line that one thread has dropped counts as dropped for all. Its lines are half as long as the
+// device's (CachedLines in spmd/abi/seeds.h).
 #pragma once
 #include <vector>
 
@@ -66,7 +67,7 @@ public:
     void drop(uint64_t address, const AgentView& thread);
 
 private:
-    static constexpr uint32_t PLACE_BITS = 10, MOST_FETCHES = 1 << 16;
+    static constexpr uint32_t PLACE_BITS = 11, MOST_FETCHES = 1 << 16;
 
     // Fetches are numbered from 1. A line whose fetch is below `first_fetch` has been dropped.
     struct Line {

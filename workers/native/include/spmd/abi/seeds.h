@@ -23,11 +23,13 @@ struct LateStores {
 };
 
 // A bit for each byte of a line of the SIMT DCache.
-using LineMask = unsigned __int128;
+using LineMask = uint64_t;
 
 // What a core's threads have loaded from GM or stored to it (spmd/simt/seeded_cache.h).
 struct CachedLines {
-    static constexpr uint32_t PLACE_BITS = 8, LINE_BYTES = 128;
+    // The device's lines have 128 bytes. But an allocation is aligned to only 64, so which two halves make one line is
+    // not known. A load therefore brings in one half, and a refresh drops the halves on both sides too.
+    static constexpr uint32_t PLACE_BITS = 9, LINE_BYTES = 64;
 
     static uint32_t place_of(uint64_t number) { return number * 0x9E3779B97F4A7C15 >> (64 - PLACE_BITS); }
 

@@ -19,7 +19,9 @@ inline void drop_cached(const volatile void* gm)
     if constexpr (CHECKED) spmd_check_refresh(const_cast<const void*>(gm), thread_id());
     if (!spmd_is_seeded_build()) return;
     if (gm == nullptr) return spmd_seeded->cached.drop_all();
-    spmd_drop_cached(const_cast<const void*>(gm), 1);
+    for (int side = -1; side <= 1; ++side) {
+        spmd_drop_cached(reinterpret_cast<const void*>(intptr_t(gm) + side * intptr_t(CachedLines::LINE_BYTES)), 1);
+    }
 }
 
 }  // namespace spmd
