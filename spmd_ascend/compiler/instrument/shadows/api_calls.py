@@ -27,6 +27,7 @@ _ROLES = {
 }
 _PACKS = ("rest", "args", "arguments")
 _ONLY_NOTE_A_SIZE = ("SetGlobalBuffer", "SetSize", "SetBufferLen")
+_COUNTS_DOWN = re.compile(r"(?i)update_?mask")
 _TENSORS = ("LocalTensor<", "GlobalTensor<")
 _ROUNDS_A_NUMBER = re.compile(r"(?i)^(min|max|ceil\w*|div_?ceil|align_?(up|down))(<|$)")
 _REGISTERS = re.compile(r"RegTensor<|MaskReg$|UnalignReg")
@@ -56,7 +57,7 @@ class Parameter(NamedTuple):
     is_raw: bool = False
 
 
-_UNKNOWN_POINTER = Parameter(is_indirect=True, written=True)
+_ONLY_WRITTEN = Parameter(is_indirect=True, written=True)
 
 
 class ApiCall(NamedTuple):
@@ -77,7 +78,7 @@ class ApiCall(NamedTuple):
             if index < len(self.parameters):
                 yield self.parameters[index], argument
             else:
-                yield _UNKNOWN_POINTER if ir.leading_type(argument) == "ptr" else Parameter(), argument
+                yield _ONLY_WRITTEN if ir.leading_type(argument) == "ptr" else Parameter(), argument
 
 
 class ApiCalls:
@@ -110,11 +111,11 @@ class ApiCalls:
             value = ir.value_of(parameter)
             node = declared.get(slots.get(value, value), {})
             if ir.sret_type(parameter):
-                parameters.append(_UNKNOWN_POINTER)
+                parameters.append(_ONLY_WRITTEN)
             elif text_of(node, "name") in _PACKS and (given := self._handed_on(function, slots.get(value, ""))):
                 parameters.append(given)
             else:
-                parameters.append(self._parameter(parameter, node, has_role=name not in _ONLY_NOTE_A_SIZE))
+                parameters.append(self._parameter(name, parameter, node))
         return ApiCall(name, tuple(parameters), self._element_bytes(owner) if is_of_tensor else None)
 
     def _element_bytes(self, tensor: Node) -> int | None:
@@ -137,16 +138,16 @@ class ApiCalls:
                         return parameter
         return None
 
-    def _parameter(self, parameter: str, node: Node, has_role: bool) -> Parameter:
+    def _parameter(self, call: str, parameter: str, node: Node) -> Parameter:
         debug = self._debug
-        name = text_of(node, "name") if has_role else ""
+        name = "" if call in _ONLY_NOTE_A_SIZE else text_of(node, "name")
         type_ = debug.plain(debug.node(node.get("type")))
         if ir.leading_type(parameter) != "ptr":
             return Parameter(quantities=tuple(self._quantities(name, type_)) if _is_number(type_) else ())
         if ir.byval_type(parameter):
             return Parameter(is_indirect=True, quantities=tuple(self._quantities(name, type_)))
         if type_.get("tag") not in _POINTERS:
-            return _UNKNOWN_POINTER
+            return _ONLY_WRITTEN
         layers = list(debug.layers(debug.node(type_.get("baseType"))))
         target = debug.plain(layers[0]) if layers else {}
         if self.is_opaque(target):
@@ -154,6 +155,8 @@ class ApiCalls:
         is_const = any(layer.get("tag") == "DW_TAG_const_type" for layer in layers)
         if type_["tag"] not in REFERENCES:
             return Parameter(is_indirect=True, written=not is_const, is_raw=name != "this")
+        if _is_number(target) and not is_const and not _COUNTS_DOWN.search(call):
+            return _ONLY_WRITTEN  # for a result
         return Parameter(
             is_indirect=True,
             quantities=tuple(self._quantities(name, target)),
