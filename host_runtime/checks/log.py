@@ -3,6 +3,7 @@
 Method. A candidate is dropped if `--kinds`, `--kernel` or an `ignore` comment leaves it out. Two that remain are one
 bug if they have the same kind and the same lines, or are about the same memory and share a line. Overruns and uses
 after a free need only be about the same memory. The one of lowest rank is shown, with the others' lines as "also at".
+A warning never hides an error.
 
 Source. These rules are our own.
 
@@ -55,6 +56,11 @@ class Candidate:
     """The kinds of the accesses. One line may make several kinds, and each pair of them may give another hint."""
 
     @property
+    def sort(self) -> tuple[str, str]:
+        """Only candidates of one sort can be one bug."""
+        return self.finding.kind, self.finding.severity
+
+    @property
     def lines(self) -> frozenset[Location]:
         return frozenset(stack[0] for stack in self.stacks if stack)
 
@@ -68,7 +74,7 @@ class FindingLog:
     def __init__(self, options: CheckOptions) -> None:
         self._options = options
         self._pending: dict[Hashable, Candidate] = {}
-        self._shown: dict[str, list[frozenset[Location]]] = defaultdict(list)
+        self._shown: dict[tuple[str, str], list[frozenset[Location]]] = defaultdict(list)
         self._corrupted: set[Hashable] = set()
         """Memory that a wanted finding is about. Undefined values in it are put down to that bug."""
         self._is_silenced = functools.cache(_is_silenced)
@@ -77,10 +83,9 @@ class FindingLog:
         """A candidate that the user does not want is forgotten at once, so that it cannot hide another."""
         if not self._is_wanted(candidate):
             return
-        kind = candidate.finding.kind
-        if kind in _CAUSES:
+        if candidate.finding.kind in _CAUSES and candidate.finding.severity == "error":
             self._corrupted.update(candidate.subjects)
-        key = kind, candidate.subjects[0], tuple(map(tuple, candidate.stacks)), candidate.accesses
+        key = candidate.sort, candidate.subjects[0], tuple(map(tuple, candidate.stacks)), candidate.accesses
         if key not in self._pending or candidate.rank < self._pending[key].rank:
             self._pending[key] = candidate
 
@@ -109,7 +114,7 @@ class FindingLog:
             return []
         trial = copy.copy(self)
         trial._pending, trial._corrupted = dict(self._pending), set(self._corrupted)
-        trial._shown = defaultdict(list, {kind: list(lines) for kind, lines in self._shown.items()})
+        trial._shown = defaultdict(list, {sort: list(lines) for sort, lines in self._shown.items()})
         for candidate in more:
             trial.add(candidate)
         return trial.take()
@@ -123,7 +128,7 @@ class FindingLog:
         races = [candidate.lines for candidate in pending if candidate.finding.kind.endswith("race")]
         bugs: list[list[Candidate]] = []
         for candidate in pending:
-            is_shown = any(candidate.lines <= lines for lines in self._shown[candidate.finding.kind])
+            is_shown = any(candidate.lines <= lines for lines in self._shown[candidate.sort])
             if is_shown or self._is_consequence(candidate, races):
                 continue
             same = [bug for bug in bugs if any(_is_same_bug(candidate, other) for other in bug)]
@@ -140,7 +145,7 @@ class FindingLog:
         finding, lines = bug[0].finding, set(bug[0].lines)
         stacks = [stack for candidate in bug for stack in candidate.stacks]
         others = {stack[0]: stack for stack in stacks if stack and stack[0] not in lines}
-        self._shown[finding.kind].append(frozenset(lines | others.keys()))
+        self._shown[bug[0].sort].append(frozenset(lines | others.keys()))
         also = [Detail("also at", others[line][:1]) for line in sorted(others)[:_MAX_ALSO]]
         hints = [detail for candidate in bug for detail in candidate.finding.details if detail.text.startswith("help:")]
         facts = [detail for detail in finding.details if detail not in hints and (detail.text or detail.stack)]
@@ -159,7 +164,7 @@ def _order_of_report(candidate: Candidate) -> tuple[tuple[int, ...], list[Locati
 
 def _is_same_bug(one: Candidate, other: Candidate) -> bool:
     kind = one.finding.kind
-    if kind != other.finding.kind:
+    if one.sort != other.sort:
         return False
     if one.subjects[0] is None or one.subjects[0] != other.subjects[0]:
         return one.lines == other.lines and (kind != "leftover-state" or one.stacks == other.stacks)

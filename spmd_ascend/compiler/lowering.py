@@ -173,6 +173,7 @@ def _vector_module(unit: Unit, request: Request, analysis: Analysis, observer: O
         run(access_checks.instrument, unit, module, roots, analysis.shadows)
     if request.seeded or request.checked:
         run(switch_points.poison_locals, module, all_code)
+    if request.checked:
         run(pipe_order.note_loops, module, simd_code)
     if request.seeded:
         run(switch_points.make_stores_late, simt_code_of_users)

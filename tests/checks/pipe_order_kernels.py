@@ -177,17 +177,6 @@ IN_A_VF = Family(
             "LocalMemBar<MemType::VEC_LOAD, MemType::VEC_STORE>()",
             strikes=False,
         ),
-        "one register in two loops": Bug(
-            """for (int row = 0; row < 2; ++row) {
-                StoreAlign(x + 64 * row, a, all);  // HERE
-            }
-            MEND(BAR(VEC_STORE, VEC_LOAD))
-            for (int row = 0; row < 2; ++row) {
-                LoadAlign(a, x + 64 * row);  // HERE
-                put(x + 128 + 64 * row, a);
-            }""",
-            "using one register does not order two loops",
-        ),
         "the next turn of a loop": Bug(
             """for (int turn = 0; turn < 2; ++turn) {
                 MEND(asc_mem_bar(VST_VLD))

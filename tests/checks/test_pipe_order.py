@@ -71,3 +71,24 @@ def test_seeds_make_the_bugs_strike_and_change_nothing_else(family):
     changed = {key for results in seeded for key, result in results.items() if result != plain[key]}
     assert changed == {(name, False) for name, bug in FAMILIES[family].bugs.items() if bug.strikes}
     assert results_of(family, seed=0) == seeded[0]
+
+
+def test_one_register_across_two_loops_is_a_warning_that_hides_no_error_and_that_no_seed_breaks():
+    body = """for (int row = 0; row < 2; ++row) StoreAlign(x + 64 * row, a, all);  // HERE
+        for (int row = 0; row < 2; ++row) {
+            LoadAlign(a, x + 64 * row);  // HERE
+            put(x + 128 + 64 * row, a);
+        }
+        if (!mended) { LoadAlign(c, x + 64); put(x + 64, c); }"""
+    batch = Batch({"loops": FAMILIES["in a VF"].kernel.replace("BODY", body)}, PRELUDE)
+    gm = np.zeros(512, np.int32)
+    with runtime("in a VF", check=True) as rt:
+        with pytest.warns(RuntimeWarning, match="perhaps in no defined order"):
+            batch["loops"][1](gm, 1)
+        assert not rt.findings
+        with pytest.raises(spmd_ascend.AclError, match=r"\(2\) may overtake \(1\)"):
+            batch["loops"][1](gm, 0)
+    for seed in range(SEEDS):
+        with runtime("in a VF", seed=seed):
+            batch["loops"][1](gm, 1)
+        assert (gm[:256] == 5).all()

@@ -60,13 +60,14 @@ void CallOvertaking::store(std::deque<Instruction>& queue, Instruction instructi
 
 AccessOvertaking access_overtaking;
 
-// Returns its offset in UB. Registers are not followed here, so a store counts as depending on every load.
+// Returns its offset in UB. Registers are not followed here, so a store counts as depending on every load. Nor are
+// loops, so an order that is only in doubt is kept.
 uint32_t AccessOvertaking::begin(VfAccess kind, const char* address, const void* variable)
 {
     const uint32_t offset = address - running.core->position.ub;
     const uint32_t last_load = kind == VfAccess::VectorStore ? UINT32_MAX : 0;
     replaced.resize(running.launch->spec.ub_bytes);
-    order.begin({kind, variable, spmd_vf_state.loops, last_load, 0, offset, 1}, replaced.size());
+    order.begin({kind, variable, 0, last_load, 0, offset, 1}, replaced.size());
     return offset;
 }
 

@@ -83,7 +83,8 @@ const VfOrder::Step& RegisterAccesses::begin_step(VfAccess kind, const AccessSit
 Race RegisterAccesses::race_of(const Step& earlier, const Step& later, uint32_t offset, uint32_t bytes) const
 {
     const auto side = [&](const Step& step) { return Side{step.site, block.index, VECTOR_AGENT, offset, bytes}; };
-    const Cause cause{"race-in-vf", {int(earlier.kind), int(later.kind), earlier.variable == later.variable}};
+    const char* kind = earlier.variable == later.variable ? "doubt-in-vf" : "race-in-vf";
+    const Cause cause{kind, {int(earlier.kind), int(later.kind)}};
     return {cause, side(later), side(earlier)};
 }
 
@@ -99,6 +100,8 @@ void RegisterAccesses::poison_overtaken(const Step& step, uint32_t bytes, uint8_
 {
     uint8_t origin = 0;
     order.touch(step.offset, bytes, [&](const Step& store, uint32_t start, uint32_t part) {
+        // A doubt is only a warning, so it must not take the place of a later mistake's origin.
+        if (store.variable == step.variable) return reporter.report(race_of(store, step, start, part));
         if (origin == 0) origin = checks.undefined.origin_of_race(race_of(store, step, start, part));
         uint8_t* first = origins + (start - step.offset);
         std::replace(first, first + part, uint8_t(0), origin);

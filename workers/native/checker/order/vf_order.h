@@ -3,12 +3,12 @@
 // Method. Accesses are numbered, and each byte of UB knows the last store to it. One access comes after an earlier one
 // in these cases, and in chains of them:
 //   - A barrier between them names the kind of the first as its source, and that of the second as its destination.
-//   - They use the same register. That does not hold for a store in one loop and a load in another.
+//   - They use the same register. For a store in one loop and a load in another, that is in doubt.
 //   - The second stores a register that depends on the first, or on a load that comes after the first.
 //   - Both are scalar, or they are in different VFs.
 //
-// Source. The vendor's manual: LocalMemBar, asc_mem_bar and the guide to registers. The exception for two loops is from
-// its example reg_sync, which needs a barrier there although it uses one register.
+// Source. The vendor's manual: LocalMemBar, asc_mem_bar and the guide to registers. Its guide to tuning relies on one
+// register across two loops, and its example reg_sync says that a barrier is needed there.
 //
 // What it can miss. A register stands for its variable's address, so two whose scopes do not overlap may count as one.
 // A register that depends on one load is taken to depend on all before it. A load takes more bytes than the program may
@@ -47,7 +47,8 @@ public:
     // Numbers the next access, and returns it. It then gives each run of its bytes to touch().
     const Step& begin(Step step, uint64_t ub_bytes);
 
-    // Calls unordered(earlier, offset, bytes) for each conflicting access that the running one does not come after.
+    // Calls unordered(earlier, offset, bytes) for each conflicting access that the running one does not surely come
+    // after. If they use the same register, their order is only in doubt.
     template <typename Unordered>
     void touch(uint32_t offset, uint32_t bytes, Unordered unordered)
     {
