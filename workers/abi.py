@@ -226,10 +226,7 @@ PAST_BUFFER: U8 = 3
 USED_AS_SCRATCH: U8 = 4
 """The origin of bytes that a call has had as scratch space."""
 
-ABSENT_LANE: U8 = 5
-"""In a note, the state of a lane that a shuffle has read, and that did not take part in it."""
-
-UNSET_SIZE: U8 = 6
+UNSET_SIZE: U8 = 5
 """In a note, the state of the size of a global tensor that was given none."""
 
 TOP_BIT_SET: U8 = 8
@@ -245,7 +242,10 @@ FIRST_READ_ORIGIN: U8 = 40
 """From here on, the checker numbers the reads that brought an undefined value out of memory."""
 
 LOCAL_ORIGINS: U8 = 128
-"""From here to LAST_ORIGIN, the compiler numbers the local variables that may be read before they are set."""
+"""From here on, the compiler numbers the local variables that may be read before they are set."""
+
+SHUFFLE_ORIGINS: U8 = 232
+"""From here to LAST_ORIGIN, it numbers the shuffles, for what they read from lanes that are absent."""
 
 LAST_ORIGIN: U8 = 255
 

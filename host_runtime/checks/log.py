@@ -54,11 +54,13 @@ class Candidate:
     rank: tuple[int, ...] = ()
     accesses: Hashable = None
     """The kinds of the accesses. One line may make several kinds, and each pair of them may give another hint."""
+    remedy: str = ""
+    """Set it where a bug of the same kind, at the same lines, could need another mend."""
 
     @property
-    def sort(self) -> tuple[str, str]:
+    def sort(self) -> tuple[str, str, str]:
         """Only candidates of one sort can be one bug."""
-        return self.finding.kind, self.finding.severity
+        return self.finding.kind, self.finding.severity, self.remedy
 
     @property
     def lines(self) -> frozenset[Location]:
@@ -74,7 +76,7 @@ class FindingLog:
     def __init__(self, options: CheckOptions) -> None:
         self._options = options
         self._pending: dict[Hashable, Candidate] = {}
-        self._shown: dict[tuple[str, str], list[frozenset[Location]]] = defaultdict(list)
+        self._shown: dict[tuple[str, str, str], list[frozenset[Location]]] = defaultdict(list)
         self._corrupted: set[Hashable] = set()
         """Memory that a wanted finding is about. Undefined values in it are put down to that bug."""
         self._is_silenced = functools.cache(_is_silenced)

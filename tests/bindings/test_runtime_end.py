@@ -67,7 +67,7 @@ def test_an_exit_from_inside_the_block_is_no_way_around_a_finding():
 def test_another_exception_carries_what_had_been_found():
     with pytest.raises(KeyError) as caught, new_runtime(check=True) as rt:
         queue_race(rt)
-        rt.aclrtMemcpyAsync(np.zeros(1, np.int32), rt.aclrtMalloc(4))
+        rt.aclrtMemcpyAsync(rt.aclrtMalloc(4), np.zeros(1, np.int32))
         raise KeyError
     assert "gm-race" in caught.value.__notes__[0]
 

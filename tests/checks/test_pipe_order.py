@@ -92,3 +92,11 @@ def test_one_register_across_two_loops_is_a_warning_that_hides_no_error_and_that
         with runtime("in a VF", seed=seed):
             batch["loops"][1](gm, 1)
         assert (gm[:256] == 5).all()
+
+
+def test_a_race_inside_a_vf_does_not_swallow_one_between_pipes():
+    kernel = FAMILIES["in a VF"].kernel.replace("BODY", "StoreAlign(x, a, all);\nStoreAlign(x, b, all);")
+    batch = Batch({"both": kernel.replace("Order<HardEvent::V_MTE3>();", "")}, PRELUDE)
+    with runtime("in a VF", check=True), pytest.raises(spmd_ascend.AclError) as caught:
+        batch["both"][1](np.zeros(512, np.int32), 0)
+    assert {"may overtake" in str(finding) for finding in caught.value.findings} == {True, False}

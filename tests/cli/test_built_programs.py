@@ -33,7 +33,8 @@ PRELUDE = r"""#include <fcntl.h>
 #include "acl/acl.h"
 static void* gm;
 static volatile long seen;
-static void Start() { aclrtSetDevice(0); aclrtMalloc(&gm, 64 << 20, ACL_MEM_MALLOC_HUGE_FIRST); }
+static void Start() { aclrtSetDevice(0); aclrtMalloc(&gm, 64 << 20, ACL_MEM_MALLOC_HUGE_FIRST);
+    aclrtMemset(gm, 64 << 20, 0, 64 << 20); }
 static int* Pinned(size_t n) { void* p; aclrtMallocHost(&p, 4 * n); return (int*)memset(p, 0, 4 * n); }
 static void Wait() { aclrtSynchronizeDevice(); }
 #define UP(p, n) aclrtMemcpyAsync(gm, 4 * (n), p, 4 * (n), ACL_MEMCPY_HOST_TO_DEVICE, nullptr)

@@ -92,6 +92,7 @@ def test_every_kind_that_native_code_names_has_wording():
     named = set(re.findall(r'"([a-z]+(?:-[a-z]+)*)"', text))
     kinds = {name for name in named if "-" in name} | set(re.findall(r'(?:_fault|_warn|require_range)\("(.*?)"', text))
     worded = {*faults.WORDING, *faults.ADDRESS_WORDING, *deadlock.WORDING}
-    checks = "".join(file.read_text() for file in (ROOT / "host_runtime/checks").glob("*.py"))
+    readers = [*(ROOT / "host_runtime/checks").rglob("*.py"), ROOT / "host_runtime/launches/launch.py"]
+    checks = "".join(file.read_text() for file in readers)
     assert worded - named == {"trap-instruction"}  # the compiler names that one
     assert not [kind for kind in kinds - worded if f'"{kind}"' not in checks and not kind.startswith("race-")]

@@ -11,12 +11,12 @@ from host_runtime.checks.regions import Region
 from host_runtime.checks.wording.scene import Scene, Wordings
 from host_runtime.findings import Detail, Finding, Location
 from workers.abi import (
-    ABSENT_LANE,
     GM_BASE,
     LOCAL_ORIGINS,
     NEVER_WRITTEN,
     PAST_BUFFER,
     REUSED,
+    SHUFFLE_ORIGINS,
     UNSET_SIZE,
     USED_AS_SCRATCH,
     Access,
@@ -53,8 +53,8 @@ def _undefined(scene: Scene, note: Note, region: Region) -> Candidate:
     action = _UNDEFINED_USES[note.kind].format(part=part, passing=passing)
     if not read:
         source = _from_variable(scene, state)
-    elif state in (ABSENT_LANE, UNSET_SIZE):
-        source = _from_call(read[0], state)
+    elif state == UNSET_SIZE:
+        source = _from_size(read[0])
     else:
         source = _from_memory(scene.region(read[0].address, note) or region, use, read[0], state)
     # Which block's atomic comes first is a matter of timing.
@@ -67,6 +67,8 @@ def _undefined(scene: Scene, note: Note, region: Region) -> Candidate:
 
 def _from_variable(scene: Scene, number: int) -> _Source:
     variables = [variable for variable, origin in scene.launch.kernel.local_origins if origin - LOCAL_ORIGINS == number]
+    if number + LOCAL_ORIGINS >= SHUFFLE_ORIGINS:
+        return _from_shuffle([variable.location for variable in variables])
     if len(variables) != 1:
         names = " or ".join(variable.name for variable in variables) or "a local variable"
         return _Source([Detail(f"it comes from {names}, declared with no value")], [], [])
@@ -75,14 +77,23 @@ def _from_variable(scene: Scene, number: int) -> _Source:
     return _Source([detail], [[variable.location]], [variable.location])
 
 
-def _from_call(call: Side, state: int) -> _Source:
-    if state == ABSENT_LANE:
-        text = f"it comes from a shuffle that reads lane {call.address}, which does not exist or is not active there"
-        hint = "use a shuffled value only if its lane took part, or let the spare lanes run with a neutral value"
-    else:
-        text = "it comes from GetSize, which gives 0 for a global tensor whose size was never set"
-        hint = "give SetGlobalBuffer the number of elements"
-    return _Source([Detail(text, call.site.stack), Detail(f"help: {hint}")], [call.site.stack], [call.site.frames])
+def _from_shuffle(lines: list[Location]) -> _Source:
+    """There are several lines only if a kernel has more shuffles than there are origins for them."""
+    details = [
+        Detail("it comes from a shuffle that reads a lane which does not exist or is not active there", lines),
+        Detail(
+            "help: use a shuffled value only if its lane took part, or let the spare lanes run with a neutral value"
+        ),
+    ]
+    return _Source(details, [lines], [*lines])
+
+
+def _from_size(call: Side) -> _Source:
+    details = [
+        Detail("it comes from GetSize, which gives 0 for a global tensor whose size was never set", call.site.stack),
+        Detail("help: give SetGlobalBuffer the number of elements"),
+    ]
+    return _Source(details, [call.site.stack], [call.site.frames])
 
 
 def _from_memory(source: Region, use: Side, read: Side, state: int) -> _Source:

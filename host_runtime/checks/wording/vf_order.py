@@ -24,7 +24,8 @@ def _barrier(note: Note) -> str:
 
 def _race(note: Note, region: Region, hint: str) -> Candidate:
     later, earlier = note.sides
-    return races.describe(earlier, later, (later.address, later.address + later.size), region, in_gm=False, hint=hint)
+    race = races.describe(earlier, later, (later.address, later.address + later.size), region, in_gm=False, hint=hint)
+    return replace(race, remedy="a barrier in the VF")
 
 
 def _race_in_vf(scene: Scene, note: Note, region: Region) -> Candidate:

@@ -30,7 +30,7 @@ from spmd_ascend.compiler.ir.pointers import Pointers
 from spmd_ascend.compiler.ir.unit import Unit
 
 _OWN_MEMORY = "memory(argmem: readwrite, inaccessiblemem: readwrite)"
-_CHECKER_CALLS = ("access", "element", "object", "use", "choice", "arithmetic", "offset", "quantity", "absent_lane")
+_CHECKER_CALLS = ("access", "element", "object", "use", "arithmetic", "offset", "quantity")
 _INLINE_COST_OF_CHECK = 400
 """In the units of LLVM's inliner, as `-Rpass-missed=inline` shows them."""
 _NEW_BATCH = "@spmd_new_batch"

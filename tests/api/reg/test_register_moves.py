@@ -12,6 +12,7 @@ pytestmark = pytest.mark.full
 
 U8, U16, U32, U64, PAIR = "uint8_t", "uint16_t", "uint32_t", "uint64_t", "uint64_t, RegTraitNumTwo"
 UPDATE, NORMAL = "PostLiteral::POST_MODE_UPDATE", "PostLiteral::POST_MODE_NORMAL"
+BARRIER = "LocalMemBar<MemType::VEC_STORE, MemType::VEC_STORE>();"
 BLOCKS = "T, DataCopyMode::DATA_BLOCK_COPY"
 CASES = {}
 
@@ -103,7 +104,11 @@ case(
     [U32, PAIR], f"LoadAlign<T, {UPDATE}>(d, in, 16); DataCopy<T, {UPDATE}>(d, in, -8)", lambda x: x.ub[16:][: x.lanes]
 )
 case([U32], f"LoadAlign<T, {UPDATE}, LoadDist::DIST_DINTLV_B32>(a, b, in, 8); LoadAlign(d, in)", lambda x: x.ub[8:72])
-case([U32], f"StoreAlign<T, {UPDATE}>(out, a, 8, all); DataCopy(out, b, all); return", lambda x: np.r_[x.a[:8], x.b])
+case(
+    [U32],
+    f"StoreAlign<T, {UPDATE}>(out, a, 8, all); {BARRIER} DataCopy(out, b, all); return",
+    lambda x: np.r_[x.a[:8], x.b],
+)
 case([U16], "AddrReg at = CreateAddrReg<T>(2, 16); LoadAlign(d, in, at)", lambda x: x.ub[32:160])
 case([U16], "LoadAlign(d, in, CreateAddrReg<T>(1, 128, 2, 48, 0, 7, 3, 16))", lambda x: x.ub[272:400])
 case([U32], "LoadAlign<T, LoadDist::DIST_DINTLV_B32>(a, d, in, CreateAddrReg<T>(1, 8, 1, 8))", lambda x: x.ub[17:144:2])

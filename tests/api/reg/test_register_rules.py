@@ -38,11 +38,6 @@ LOUD = {
         "declared with no value",
         "LoadAlign(a, x); Add(b, b, a, all); StoreAlign(y, b, all);",
     ),
-    "a gather past its buffer": (
-        "uninitialized",
-        "past the end of that buffer",
-        "Duplicate(i, 130); Gather(a, x, i, all); StoreAlign(y, a, all);",
-    ),
     "a tail that is stored": (
         "uninitialized",
         "x[100]",
@@ -102,6 +97,12 @@ LOUD = {
         "LoadAlign(a, x); for (int k = 0; k < 2; ++k) Squeeze<float, Reg::GatherMaskMode::STORE_REG>(a, a, all);",
     ),
     "a count beyond a register": ("fault", "count of Store is 65", "Store(x, a, 65);"),
+    # This comes after the tails, because an undefined value in memory that was overrun is put down to the overrun.
+    "a gather past its buffer": (
+        "out-of-bounds",
+        "reads x[130], past the end",
+        "Duplicate(i, 130); Gather(a, x, i, all); StoreAlign(y, a, all);",
+    ),
     "a negative shift": ("fault", "scalarValue of ShiftLefts is -1", "ShiftLefts(i, i, -1, all);"),
 }
 BODIES = [*QUIET.values(), *(f"{code}  // HERE" for _, _, code in LOUD.values())]

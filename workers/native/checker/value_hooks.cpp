@@ -23,14 +23,6 @@ void spmd_check_use(bool is_address, uint32_t thread, uint8_t origin) noexcept
     spmd::running.core->checker->undefined.report_use(kind, use_at(__builtin_frame_address(0), thread), origin);
 }
 
-uint8_t spmd_check_choice(uint32_t thread, uint8_t origin) noexcept
-{
-    spmd::check::UndefinedValues& undefined = spmd::running.core->checker->undefined;
-    if (undefined.is_of_absent_lane(origin)) return origin;
-    undefined.report_use("undefined-branch", use_at(__builtin_frame_address(0), thread), origin);
-    return 0;
-}
-
 void spmd_check_quantity(uint32_t number, uint32_t thread, uint8_t origin) noexcept
 {
     spmd::check::Checker& checker = *spmd::running.core->checker;
@@ -52,13 +44,6 @@ void spmd_check_offset(uintptr_t address, uintptr_t base, uint64_t step, uint32_
     spmd::running.core->checker->overflows.check_offset(use_at(__builtin_frame_address(0), thread),
                                                         reinterpret_cast<const void*>(address),
                                                         reinterpret_cast<const void*>(base), step, origin);
-}
-
-uint8_t spmd_check_absent_lane(uint32_t thread, uint32_t lane) noexcept
-{
-    spmd::check::Checker& checker = *spmd::running.core->checker;
-    spmd::check::AccessSite& site = checker.block.site_at(__builtin_frame_address(0));
-    return checker.undefined.origin_of_read(site, thread, lane, spmd::ABSENT_LANE);
 }
 
 uint8_t spmd_check_unset_size() noexcept

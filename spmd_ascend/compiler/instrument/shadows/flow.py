@@ -29,7 +29,7 @@ ADDRESS_ARITHMETIC = ("add", "sub", "and", "or")
 _ESCAPING_VARIABLES: Node = ("", "escaping variables")
 _CHOICES = "choices"
 """The node for what a function's branches depend on. Any of its variables may depend on that (choices.py)."""
-_SHUFFLE = "@spmd_check_absent_lane"
+ABSENT_ORIGIN = "@spmd_absent_origin"
 
 
 def contents(variable: str) -> str:
@@ -58,7 +58,7 @@ class Flow:
         self._may_not_fit: list[Node] = []
         self._subtractions: list[tuple[Node, Node, Node]] = []
         self._shuffled: list[Node] = []
-        self._shuffles = unit.module.leading_to([_SHUFFLE], unit.module.reachable(unit.kernels))
+        self.shuffles = unit.module.leading_to([ABSENT_ORIGIN], unit.module.reachable(unit.kernels))
         for function in storage.functions:
             self._add_function(function)
 
@@ -217,5 +217,5 @@ class Flow:
                 self._edges[source].append((result, carries))
         if "gives-base" in self._unit.tags[callee]:
             self._addresses.append(result)
-        if callee in self._shuffles:
+        if callee in self.shuffles:
             self._shuffled.append(result)

@@ -16,6 +16,7 @@ import re
 from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.instrument.shadows.api_calls import ApiCall, Parameter, Quantity
 from spmd_ascend.compiler.instrument.shadows.emitter import GOOD, NO_BASE, Emitter, Shadow
+from spmd_ascend.compiler.instrument.shadows.flow import ABSENT_ORIGIN
 from spmd_ascend.compiler.instrument.shadows.plan import Plan
 from spmd_ascend.compiler.instrument.shadows.signatures import RESULT_BASES, RESULT_ORIGIN
 from spmd_ascend.compiler.instrument.shadows.variables import Variables
@@ -58,6 +59,9 @@ class OtherCalls:
                 given.append(Shadow(self._origin_of(parameter, argument), may_have_wrapped=True))
         arguments = emitter.combined(given)
         emitter.out.append(f"store i8 {emitter.unwrapped(arguments)}, ptr {RESULT_ORIGIN}")
+        if callee in self._plan.flow.shuffles:
+            absent = self._plan.unset.origin_of_shuffle(emitter.function.name, call)
+            emitter.out.append(f"store i8 {absent}, ptr {ABSENT_ORIGIN}")
         pointers = self._give_bases(pairs) if callee in self._plan.taking_bases else 0
 
         emitter.out.append(call)

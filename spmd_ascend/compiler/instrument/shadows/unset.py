@@ -21,7 +21,7 @@ from spmd_ascend.compiler.instrument.shadows.api_calls import ApiCalls
 from spmd_ascend.compiler.ir.debug_info import Node, text_of
 from spmd_ascend.compiler.ir.pointers import Pointers
 from spmd_ascend.compiler.ir.unit import Unit
-from workers.abi import LAST_ORIGIN, LOCAL_ORIGINS
+from workers.abi import LAST_ORIGIN, LOCAL_ORIGINS, SHUFFLE_ORIGINS
 
 _MOST_NAMED_FIELDS = 48
 _MOST_PARTS = 256
@@ -38,7 +38,8 @@ class UnsetVariables:
 
     def __init__(self, unit: Unit, api: ApiCalls) -> None:
         self._unit, self._debug, self._api = unit, unit.debug, api
-        self._numbers = itertools.cycle(range(LOCAL_ORIGINS, LAST_ORIGIN + 1))
+        self._numbers = itertools.cycle(range(LOCAL_ORIGINS, SHUFFLE_ORIGINS))
+        self._numbers_of_shuffles = itertools.cycle(range(SHUFFLE_ORIGINS, LAST_ORIGIN + 1))
         self._origins: dict[Variable, int] = {}
         self._by_function: dict[str, set[Variable]] = defaultdict(set)
 
@@ -68,11 +69,17 @@ class UnsetVariables:
         if len(parts) > _MOST_NAMED_FIELDS:
             parts = _joined(name, parts)
         for part in parts:
-            variable = Variable(part.name, location)
-            if variable not in self._origins:
-                self._origins[variable] = next(self._numbers)
-            self._by_function[function].add(variable)
-            yield part, self._origins[variable]
+            yield part, self._origin(function, Variable(part.name, location), self._numbers)
+
+    def origin_of_shuffle(self, function: str, call: str) -> int:
+        """To a report, a lane that is absent is a variable with no name."""
+        return self._origin(function, Variable("", self._debug.line_of(call)), self._numbers_of_shuffles)
+
+    def _origin(self, function: str, variable: Variable, numbers: Iterator[int]) -> int:
+        if variable not in self._origins:
+            self._origins[variable] = next(numbers)
+        self._by_function[function].add(variable)
+        return self._origins[variable]
 
     def _parts(self, name: str, type_: Node, start: int) -> list[Part]:
         tag = type_.get("tag")

@@ -69,7 +69,8 @@ public:
     // The origin for a value that this read has found in that state.
     uint8_t origin_of_read(AccessSite& site, uint32_t agent, uint64_t address, uint8_t state);
 
-    // The origin for a value that a read may have taken too early. Its use is reported as that race.
+    // The origin for a value that a read may have taken too early, or from outside its buffer. Its use is reported as
+    // that.
     uint8_t origin_of_race(const Race& race);
 
     // Gives each byte its origin. If `origins` is null, all are defined.
@@ -84,11 +85,6 @@ public:
     // For entries (entries.h) of that site, whose elements of GM were defined. If the span comes to hold the site's
     // later loads, as it does in a table, they need not read their states.
     void widen_defined_span(AccessSite& site, const uint64_t* begin, const uint64_t* end);
-
-    bool is_of_absent_lane(uint8_t origin) const
-    {
-        return origin < LOCAL_ORIGINS && table->entries[origin].state == ABSENT_LANE;
-    }
 
     // For a use as an argument, `quantity` is the compiler's number for it.
     void report_use(const char* kind, Side use, uint8_t origin, uint32_t quantity = 0);

@@ -28,31 +28,37 @@ void VfOrder::barrier(uint32_t earlier_kinds, uint32_t later_kinds)
     }
 }
 
-const VfOrder::Step& VfOrder::begin(Step step, uint64_t ub_bytes)
+void VfOrder::make_room(uint64_t ub_bytes)
 {
-    last_stores.resize(ub_bytes);
+    stores_of_bytes.resize(ub_bytes);
+    stores_of_blocks.resize(ub_bytes / UB_ALIGNMENT);
     last_loads.resize(ub_bytes / UB_ALIGNMENT);
-    step.number = ++count;
-    if (!step.stores()) last_loads[step.offset / UB_ALIGNMENT] = step.number;
-
-    Clock& before = before_last[int(step.kind)];
-    const uint32_t loads_before = before[VfAccess::VectorLoad];
-    before = before_next[int(step.kind)];
-    before[VfAccess::VectorLoad] = std::max({before[VfAccess::VectorLoad], loads_before, step.last_load});
-
-    if (steps.size() < std::min(count - before_vf, REMEMBERED)) steps.emplace_back();
-    return numbered(count) = step;
 }
 
-// Where the bytes from `start` on stop having the same last store. Most often they never do.
+void VfOrder::record_store(uint32_t number, uint32_t offset, uint32_t bytes)
+{
+    for (const uint32_t end = offset + bytes; offset < end;) {
+        const uint32_t first = offset % UB_ALIGNMENT, part = std::min(end - offset, UB_ALIGNMENT - first);
+        uint32_t& of_block = stores_of_blocks[offset / UB_ALIGNMENT];
+        if (part == UB_ALIGNMENT) {
+            of_block = number;
+        } else {
+            if (of_block != SEVERAL) std::fill_n(&stores_of_bytes[offset - first], UB_ALIGNMENT, of_block);
+            of_block = SEVERAL;
+            std::fill_n(&stores_of_bytes[offset], part, number);
+        }
+        offset += part;
+    }
+}
+
+// Where the bytes from `start` on stop having the same last store.
 uint32_t VfOrder::end_of_run(uint32_t start, uint32_t limit) const
 {
-    const uint32_t* numbers = last_stores.data();
-    uint32_t differences = 0;
-    for (size_t offset = start; offset < limit; ++offset) differences |= numbers[offset] ^ numbers[start];
-    if (differences == 0) return limit;
-    return std::find_if(numbers + start, numbers + limit, [&](uint32_t other) { return other != numbers[start]; }) -
-           numbers;
+    uint32_t end = start;
+    while (end < limit && last_store(end) == last_store(start)) {
+        end += stores_of_blocks[end / UB_ALIGNMENT] == SEVERAL ? 1 : UB_ALIGNMENT - end % UB_ALIGNMENT;
+    }
+    return std::min(end, limit);
 }
 
 bool VfOrder::is_after(const Step& later, const Step& earlier) const

@@ -45,7 +45,22 @@ public:
     void barrier(uint32_t earlier_kinds, uint32_t later_kinds);
 
     // Numbers the next access, and returns it. It then gives each run of its bytes to touch().
-    const Step& begin(Step step, uint64_t ub_bytes);
+    __attribute__((always_inline)) const Step& begin(Step step, uint64_t ub_bytes)
+    {
+        if (stores_of_bytes.size() != ub_bytes) make_room(ub_bytes);
+        step.number = ++count;
+        if (!step.stores()) last_loads[step.offset / UB_ALIGNMENT] = step.number;
+
+        Clock& before = before_last[int(step.kind)];
+        const Clock& next = before_next[int(step.kind)];
+        const uint32_t loads =
+            std::max({before[VfAccess::VectorLoad], next.of_kind[int(VfAccess::VectorLoad)], step.last_load});
+        before = next;
+        before[VfAccess::VectorLoad] = loads;
+
+        if (steps.size() < std::min(count - before_vf, REMEMBERED)) steps.emplace_back();
+        return numbered(count) = step;
+    }
 
     // Calls unordered(earlier, offset, bytes) for each conflicting access that the running one does not surely come
     // after. If they use the same register, their order is only in doubt.
@@ -56,13 +71,13 @@ public:
         if (offset < stored_end && offset + bytes > stored_start) compare_with_stores(step, offset, bytes, unordered);
         if (!step.stores()) return;
         compare_with_loads(step, offset, bytes, unordered);
-        std::fill_n(&last_stores[offset], bytes, step.number);
+        record_store(step.number, offset, bytes);
         stored_start = std::min(stored_start, offset);
         stored_end = std::max(stored_end, offset + bytes);
     }
 
 private:
-    static constexpr uint32_t REMEMBERED = 1 << 16;
+    static constexpr uint32_t REMEMBERED = 1 << 16, SEVERAL = UINT32_MAX;
 
     // For each kind of access, the number up to which those are complete.
     struct Clock {
@@ -77,8 +92,8 @@ private:
     {
         for (uint32_t start = offset, end; start < offset + bytes; start = end) {
             end = end_of_run(start, offset + bytes);
-            if (!is_remembered(last_stores[start])) continue;
-            Step& store = numbered(last_stores[start]);
+            if (!is_remembered(last_store(start))) continue;
+            Step& store = numbered(last_store(start));
             if (!is_after(step, store)) unordered(store, start, end - start);
             store.was_loaded |= step.kind == VfAccess::VectorLoad;
         }
@@ -96,6 +111,14 @@ private:
         }
     }
 
+    uint32_t last_store(uint32_t offset) const
+    {
+        const uint32_t of_block = stores_of_blocks[offset / UB_ALIGNMENT];
+        return of_block == SEVERAL ? stores_of_bytes[offset] : of_block;
+    }
+
+    void make_room(uint64_t ub_bytes);
+    void record_store(uint32_t number, uint32_t offset, uint32_t bytes);
     uint32_t end_of_run(uint32_t start, uint32_t limit) const;
     bool is_after(const Step& later, const Step& earlier) const;
     bool is_remembered(uint32_t number) const { return number > before_vf && count - number < REMEMBERED; }
@@ -103,7 +126,8 @@ private:
 
     uint32_t count = 0, before_vf = 0;  // of accesses: in all, and up to the start of the running VF
     std::vector<Step> steps;
-    std::vector<uint32_t> last_stores;                   // for each byte
+    std::vector<uint32_t> stores_of_blocks;              // the last to each 32 bytes, or SEVERAL
+    std::vector<uint32_t> stores_of_bytes;               // the last to each byte of a block that has SEVERAL
     std::vector<uint32_t> last_loads;                    // for each 32 bytes, of the loads that start there
     uint32_t stored_start = UINT32_MAX, stored_end = 0;  // the running VF's stores all lie between these offsets
 

@@ -243,13 +243,11 @@ void spmd_check_register(const void* address, uint32_t bytes, uint8_t* origins, 
                          uint32_t element, spmd::RegisterOperands operands) noexcept;
 void spmd_check_special(const void* special, bool writes) noexcept;
 __attribute__((cold)) void spmd_check_use(bool is_address, uint32_t thread, uint8_t origin) noexcept;
-__attribute__((cold)) uint8_t spmd_check_choice(uint32_t thread, uint8_t origin) noexcept;
 __attribute__((cold)) void spmd_check_quantity(uint32_t number, uint32_t thread, uint8_t origin) noexcept;
 __attribute__((cold)) uint8_t spmd_check_arithmetic(spmd::Computation computation, int64_t left,
                                                     int64_t right) noexcept;
 __attribute__((cold)) void spmd_check_offset(uintptr_t address, uintptr_t base, uint64_t step, uint32_t thread,
                                              uint8_t origin) noexcept;
-__attribute__((cold)) uint8_t spmd_check_absent_lane(uint32_t thread, uint32_t lane) noexcept;
 uint8_t spmd_check_unset_size() noexcept;
 const void* spmd_check_user_workspace(const void* start, const void* base) noexcept;
 void spmd_check_fence(uint32_t thread, bool reaches_other_blocks) noexcept;

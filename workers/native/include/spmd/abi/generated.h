@@ -177,11 +177,8 @@ constexpr uint8_t PAST_BUFFER = 3;
 // The origin of bytes that a call has had as scratch space.
 constexpr uint8_t USED_AS_SCRATCH = 4;
 
-// In a note, the state of a lane that a shuffle has read, and that did not take part in it.
-constexpr uint8_t ABSENT_LANE = 5;
-
 // In a note, the state of the size of a global tensor that was given none.
-constexpr uint8_t UNSET_SIZE = 6;
+constexpr uint8_t UNSET_SIZE = 5;
 
 // The origin of an unsigned number that has grown into its top bit. It is no mistake (checker/checks/overflows.h).
 constexpr uint8_t TOP_BIT_SET = 8;
@@ -195,8 +192,11 @@ constexpr uint8_t FIRST_TOO_LARGE = 20;
 // From here on, the checker numbers the reads that brought an undefined value out of memory.
 constexpr uint8_t FIRST_READ_ORIGIN = 40;
 
-// From here to LAST_ORIGIN, the compiler numbers the local variables that may be read before they are set.
+// From here on, the compiler numbers the local variables that may be read before they are set.
 constexpr uint8_t LOCAL_ORIGINS = 128;
+
+// From here to LAST_ORIGIN, it numbers the shuffles, for what they read from lanes that are absent.
+constexpr uint8_t SHUFFLE_ORIGINS = 232;
 
 constexpr uint8_t LAST_ORIGIN = 255;
 

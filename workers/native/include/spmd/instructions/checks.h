@@ -12,6 +12,7 @@
 // pointers among its arguments, in order, each with its base. Between calls those are null.
 extern "C" {
 inline uint8_t spmd_result_origin;
+inline uint8_t spmd_absent_origin;  // for a shuffle, that of what it reads from a lane that is absent
 inline const void *spmd_argument_pointers[spmd::MAX_POINTER_ARGUMENTS],
     *spmd_argument_bases[spmd::MAX_POINTER_ARGUMENTS];
 

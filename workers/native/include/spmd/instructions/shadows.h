@@ -51,10 +51,9 @@ SPMD_HOOK void spmd_on_use(uint32_t is_address, uint8_t origin) noexcept
 // Returns the origin if it is that of an absent lane. Any other undefined value is reported.
 SPMD_HOOK uint8_t spmd_on_choice(uint8_t origin) noexcept
 {
-    if (origin < spmd::FIRST_READ_ORIGIN) [[likely]] {
-        return 0;
-    }
-    return spmd_check_choice(spmd::thread_id(), origin);
+    if (origin >= spmd::SHUFFLE_ORIGINS) return origin;
+    spmd_on_use(false, origin);
+    return 0;
 }
 
 // For an address that has just been computed, in steps of that many bytes. Returns its origin.

@@ -44,12 +44,10 @@ template <typename T>
 inline T shuffle(T value, uint32_t lane)
 {
     static_assert(can_shuffle<T>, "shuffles take 32-bit and 64-bit integers, float, half, bfloat16_t and their pairs");
-    const Exchange& all = exchange(with_origin(value));
-    if constexpr (CHECKED) {
-        const bool is_there = all.active >> lane & 1;
-        spmd_result_origin = is_there ? origin_in<T>(all.values[lane]) : spmd_check_absent_lane(thread_id(), lane);
-    }
-    return bits_as<T>(all.values[lane]);
+    const uint8_t of_absent_lane = CHECKED ? spmd_absent_origin : 0;
+    const uint64_t bits = exchange(with_origin(value)).values[lane];
+    if constexpr (CHECKED) spmd_result_origin = bits == INACTIVE_LANE ? of_absent_lane : origin_in<T>(bits);
+    return bits_as<T>(bits);
 }
 
 // The caller's place in its group of `width` lanes.
