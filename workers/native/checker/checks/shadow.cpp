@@ -89,6 +89,7 @@ T* Shadow::allocate(size_t count)
 
 void Shadow::clear()
 {
+    for (LineChange& change : last_changes) change.epoch = {};
     static uint64_t generation_count = 0;
     generation = ++generation_count;
     if (in_gm) {
@@ -194,7 +195,10 @@ void Shadow::find_touched(ShadowLine& line, AccessSite& site, uint32_t agent)
 uint64_t Shadow::record_lines_while_ordered(AccessSite& site, uint64_t address, uint64_t count, Epoch epoch,
                                             const AgentView& view, const std::vector<Access>& accesses)
 {
-    for (uint64_t done = 0; done < count;) {
+    // A VF goes through a buffer one register at a time, so a site mostly repeats its last change.
+    LineChange& last = last_changes[site.index % std::size(last_changes)];
+    const bool may_repeat = !in_gm && last.epoch.bits() == epoch.bits() && view.start_of_call == 0;
+    for (uint64_t done = may_repeat ? repeat_in_ub(address, count, last.before, last.after) : 0; done < count;) {
         const uint64_t at = address + done * LINE_BYTES;
         if (const uint32_t lines = defer(site, at, count - done, epoch, WHOLE_LINE_SHIFT, 0)) {
             done += lines;
@@ -204,7 +208,9 @@ uint64_t Shadow::record_lines_while_ordered(AccessSite& site, uint64_t address, 
         const Cell before = cell_of(line, 0);
         if (!record_if_ordered(site, at, LINE_BYTES, epoch, view, accesses)) return done;
         ++done;
-        if (!in_gm) done += repeat_in_ub(at + LINE_BYTES, count - done, before, cell_of(line, 0));
+        if (in_gm) continue;
+        last = {epoch, before, cell_of(line, 0)};
+        done += repeat_in_ub(at + LINE_BYTES, count - done, last.before, last.after);
     }
     return count;
 }

@@ -204,7 +204,14 @@ private:
 
     static constexpr size_t CHUNK_WORDS = 1 << 13;
 
+    // What an access of that epoch has made of a whole line of UB.
+    struct LineChange {
+        Epoch epoch;
+        Cell before, after;
+    };
+
     bool in_gm;
+    LineChange last_changes[16] = {};       // by site
     uint64_t generation;                    // differs between any two shadows, and after each clear()
     std::vector<ShadowLine*> lines, table;  // UB's table has a bucket for each line, and GM's is hashed
     std::vector<std::unique_ptr<uint64_t[]>> chunks;
