@@ -245,9 +245,10 @@ LOCAL_ORIGINS: U8 = 128
 """From here on, the compiler numbers the local variables that may be read before they are set."""
 
 SHUFFLE_ORIGINS: U8 = 232
-"""From here to LAST_ORIGIN, it numbers the shuffles, for what they read from lanes that are absent."""
+"""From here to UNSET_REGISTER, it numbers the shuffles, for what they read from lanes that are absent."""
 
-LAST_ORIGIN: U8 = 255
+UNSET_REGISTER: U8 = 255
+"""The origin of the lanes of a register that nothing has set."""
 
 SIZE_MARK: U64 = 0x5A5A << 48
 """The size of a local variable has this above its 32 bits, which tells it from a piece of an unaligned one."""

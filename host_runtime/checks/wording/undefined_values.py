@@ -17,6 +17,7 @@ from workers.abi import (
     PAST_BUFFER,
     REUSED,
     SHUFFLE_ORIGINS,
+    UNSET_REGISTER,
     UNSET_SIZE,
     USED_AS_SCRATCH,
     Access,
@@ -66,6 +67,8 @@ def _undefined(scene: Scene, note: Note, region: Region) -> Candidate:
 
 
 def _from_variable(scene: Scene, number: int) -> _Source:
+    if number + LOCAL_ORIGINS == UNSET_REGISTER:
+        return _Source([Detail("it comes from a register, declared with no value")], [], [])
     variables = [variable for variable, origin in scene.launch.kernel.local_origins if origin - LOCAL_ORIGINS == number]
     if number + LOCAL_ORIGINS >= SHUFFLE_ORIGINS:
         return _from_shuffle([variable.location for variable in variables])

@@ -35,7 +35,7 @@ QUIET = {
 LOUD = {
     "a sum that was never zeroed": (
         "uninitialized",
-        "declared with no value",
+        "a register, declared with no value",
         "LoadAlign(a, x); Add(b, b, a, all); StoreAlign(y, b, all);",
     ),
     "a tail that is stored": (

@@ -21,7 +21,7 @@ from spmd_ascend.compiler.instrument.shadows.api_calls import ApiCalls
 from spmd_ascend.compiler.ir.debug_info import Node, text_of
 from spmd_ascend.compiler.ir.pointers import Pointers
 from spmd_ascend.compiler.ir.unit import Unit
-from workers.abi import LAST_ORIGIN, LOCAL_ORIGINS, SHUFFLE_ORIGINS
+from workers.abi import LOCAL_ORIGINS, SHUFFLE_ORIGINS, UNSET_REGISTER
 
 _MOST_NAMED_FIELDS = 48
 _MOST_PARTS = 256
@@ -39,7 +39,7 @@ class UnsetVariables:
     def __init__(self, unit: Unit, api: ApiCalls) -> None:
         self._unit, self._debug, self._api = unit, unit.debug, api
         self._numbers = itertools.cycle(range(LOCAL_ORIGINS, SHUFFLE_ORIGINS))
-        self._numbers_of_shuffles = itertools.cycle(range(SHUFFLE_ORIGINS, LAST_ORIGIN + 1))
+        self._numbers_of_shuffles = itertools.cycle(range(SHUFFLE_ORIGINS, UNSET_REGISTER))
         self._origins: dict[Variable, int] = {}
         self._by_function: dict[str, set[Variable]] = defaultdict(set)
 

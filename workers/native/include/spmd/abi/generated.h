@@ -195,10 +195,11 @@ constexpr uint8_t FIRST_READ_ORIGIN = 40;
 // From here on, the compiler numbers the local variables that may be read before they are set.
 constexpr uint8_t LOCAL_ORIGINS = 128;
 
-// From here to LAST_ORIGIN, it numbers the shuffles, for what they read from lanes that are absent.
+// From here to UNSET_REGISTER, it numbers the shuffles, for what they read from lanes that are absent.
 constexpr uint8_t SHUFFLE_ORIGINS = 232;
 
-constexpr uint8_t LAST_ORIGIN = 255;
+// The origin of the lanes of a register that nothing has set.
+constexpr uint8_t UNSET_REGISTER = 255;
 
 // The size of a local variable has this above its 32 bits, which tells it from a piece of an unaligned one.
 constexpr uint64_t SIZE_MARK = 0x5A5A000000000000;

@@ -35,15 +35,12 @@ struct Lanes {
 #endif
 };
 
-// The last of the compiler's origins, which the checker words as some local variable that was given no value.
-constexpr uint8_t NEVER_SET = LAST_ORIGIN;
-
 // Until it is set, its floats are NaN.
 struct Vector : Lanes<uint8_t, VL> {
     Vector()
     {
         __builtin_memset(bits, 0xFF, VL);
-        if constexpr (CHECKED) __builtin_memset(origin_bytes(), NEVER_SET, VL);
+        if constexpr (CHECKED) __builtin_memset(origin_bytes(), UNSET_REGISTER, VL);
     }
 
 #if SPMD_CHECKED
