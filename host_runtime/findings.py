@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -12,6 +12,7 @@ _MAX_FRAMES = 6
 _MAX_QUOTE = 200
 
 _compiled: dict[str, bytes] = {}
+_NEWS_OF_NODES = ("node-unused", "node-lost")
 _LOSSES = ("worker-lost", "data-lost", "node-lost")
 
 
@@ -56,6 +57,12 @@ class Finding:
     @property
     def locations(self) -> list[Location]:
         return list(dict.fromkeys(location for detail in self.details for location in detail.stack))
+
+    @property
+    def identity(self) -> Hashable:
+        """One mistake in a loop is one finding. News of a node is not about the line at which it was noticed."""
+        lines = () if self.kind in _NEWS_OF_NODES else tuple(self.locations)
+        return self.severity, self.kind, self.blames_machine, lines or self.message
 
     def to_json(self) -> dict[str, object]:
         return {

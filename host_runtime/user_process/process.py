@@ -10,7 +10,7 @@ import socket
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
@@ -73,16 +73,15 @@ class RunRecord:
     processes: int = 0
     """How many have called the runtime."""
 
-    _seen: set[tuple[object, ...]] = field(default_factory=set)
+    _seen: set[Hashable] = field(default_factory=set)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def report(self, finding: Finding, is_shown: bool = False) -> bool:
-        """Returns whether it is new: one mistake in a loop is one finding. One that `is_shown` is not announced."""
-        identity = (finding.severity, finding.kind, finding.blames_machine, tuple(finding.locations) or finding.message)
+        """Returns whether it is new. One that `is_shown` is not announced."""
         with self._lock:
-            if identity in self._seen:
+            if finding.identity in self._seen:
                 return False
-            self._seen.add(identity)
+            self._seen.add(finding.identity)
             self.findings.append(finding)
         if not is_shown:
             self.announce(finding)

@@ -140,11 +140,13 @@ def test_a_program_that_has_joined_the_cluster_survives_a_cut(hosts):
     assert "warning[node-lost]: node 1 (10.77.0.3) was given up" in done.stderr
 
 
-def test_a_node_with_another_build_is_left_out(hosts, tmp_path):
+def test_each_node_with_another_build_is_left_out(hosts, tmp_path):
     shutil.copytree(ROOT / "workers", tmp_path / "workers")
     with (tmp_path / "workers/protocol.py").open("a") as file:
         file.write("ANOTHER = True\n")
-    hosts.add(PYTHONPATH=os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")])))
+    for _ in range(2):
+        hosts.add(PYTHONPATH=os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")])))
     done = hosts.run(0, *VECTOR_ADD, "--address", ADDRESS)
     assert (done.returncode, done.stdout) == (0, PASSED)
-    assert "warning[node-unused]: 10.77.0.4 is left out: it has spmd-ascend" in done.stderr
+    for address in ("10.77.0.4", "10.77.0.5"):
+        assert f"warning[node-unused]: {address} is left out: it has spmd-ascend" in done.stderr
