@@ -78,10 +78,11 @@ class RunRecord:
 
     def report(self, finding: Finding, is_shown: bool = False) -> bool:
         """Returns whether it is new. One that `is_shown` is not announced."""
+        identity = finding.identity
         with self._lock:
-            if finding.identity in self._seen:
+            if identity in self._seen:
                 return False
-            self._seen.add(finding.identity)
+            self._seen.add(identity)
             self.findings.append(finding)
         if not is_shown:
             self.announce(finding)

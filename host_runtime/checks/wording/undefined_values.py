@@ -53,7 +53,7 @@ def _undefined(scene: Scene, note: Note, region: Region) -> Candidate:
     passing = scene.passing(note.numbers[1]) if note.kind == "undefined-quantity" else ""
     action = _UNDEFINED_USES[note.kind].format(part=part, passing=passing)
     if not read:
-        source = _from_variable(scene, state)
+        source = _from_variable(scene, LOCAL_ORIGINS + state)
     elif state == UNSET_SIZE:
         source = _from_size(read[0])
     else:
@@ -66,11 +66,11 @@ def _undefined(scene: Scene, note: Note, region: Region) -> Candidate:
     return Candidate(finding, stacks, subjects, [scene.kernel], (scene.launch.id, use.block, use.address))
 
 
-def _from_variable(scene: Scene, number: int) -> _Source:
-    if number + LOCAL_ORIGINS == UNSET_REGISTER:
+def _from_variable(scene: Scene, origin: int) -> _Source:
+    if origin == UNSET_REGISTER:
         return _Source([Detail("it comes from a register, declared with no value")], [], [])
-    variables = [variable for variable, origin in scene.launch.kernel.local_origins if origin - LOCAL_ORIGINS == number]
-    if number + LOCAL_ORIGINS >= SHUFFLE_ORIGINS:
+    variables = [variable for variable, its_origin in scene.launch.kernel.local_origins if its_origin == origin]
+    if origin >= SHUFFLE_ORIGINS:
         return _from_shuffle([variable.location for variable in variables])
     if len(variables) != 1:
         names = " or ".join(variable.name for variable in variables) or "a local variable"
