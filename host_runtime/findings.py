@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 _MAX_FRAMES = 6
 _MAX_QUOTE = 200
@@ -36,23 +36,65 @@ class Culprits(NamedTuple):
     allocation: int | None = None
 
 
+class Place(NamedTuple):
+    """A guilty call stack, and the kernels that the mistake is about, with no template arguments."""
+
+    stack: tuple[Location, ...]
+    kernels: tuple[str, ...] = ()
+
+
+class Extent(NamedTuple):
+    """Bytes from the start of a buffer. `label` says who touched them, or what is wrong with them."""
+
+    label: str
+    start: int
+    end: int
+
+
+class BufferPicture(NamedTuple):
+    """The buffer that a finding is about, of `size` bytes. Its indices count in `unit` bytes."""
+
+    name: str
+    size: int
+    unit: int
+    accesses: Sequence[Extent]
+    at_issue: Extent
+
+
+Severity = Literal["high", "low"]
+
+
 @dataclass(frozen=True)
 class Finding:
-    """With `blames_machine`, a call failed for a limit or a fault of what runs the emulator."""
+    """With `blames_machine`, a call failed for a limit or a fault of what runs the emulator.
+
+    One that `is_harmless` is a race whose two sides have stored the same bytes.
+    """
 
     kind: str
     message: str
     details: Sequence[Detail] = ()
-    severity: Literal["error", "warning"] = "error"
+    level: Literal["error", "warning"] = "error"
     blames_machine: bool = False
     calls: Sequence[int] = field(default=(), compare=False)
     """The numbers of the host's calls that it is about, by which a trace marks it."""
     culprits: Culprits = field(default=Culprits(), compare=False)
+    is_harmless: bool = False
+    places: frozenset[Place] = field(default=frozenset(), compare=False)
+    """All at which the mistake was made. It has none if it stopped the work, so that no baseline can hide it."""
+    picture: BufferPicture | None = field(default=None, compare=False)
+
+    html_renderer: ClassVar[Callable[[Finding], str] | None] = None
+    """Pages are made in a package above this one, which sets this."""
+
+    @property
+    def severity(self) -> Severity:
+        return "low" if self.is_harmless or self.level == "warning" else "high"
 
     @property
     def is_emulator_failure(self) -> bool:
         """Hardware would have gone on, so the run's result means nothing, whatever the program made of the code."""
-        return self.severity == "error" and (self.blames_machine or self.kind in _LOSSES)
+        return self.level == "error" and (self.blames_machine or self.kind in _LOSSES)
 
     @property
     def locations(self) -> list[Location]:
@@ -62,24 +104,33 @@ class Finding:
     def identity(self) -> Hashable:
         """One mistake in a loop is one finding. News of a node is not about the line at which it was noticed."""
         lines = () if self.kind in _NEWS_OF_NODES else tuple(self.locations)
-        return self.severity, self.kind, self.blames_machine, lines or self.message
+        return self.level, self.kind, self.severity, self.blames_machine, self.places, lines or self.message
 
     def to_json(self) -> dict[str, object]:
         return {
             "kind": self.kind,
+            "severity": self.severity,
             "message": self.message,
             "details": [detail.text for detail in self.details if detail.text],
             "locations": [location._asdict() for location in self.locations],
         }
 
-    def __repr__(self) -> str:
+    @property
+    def headline(self) -> str:
+        """In one line, with the kind and the place first, as summaries cut it short."""
         where = "".join(f" at {short_name(at.file)}:{at.line}" for at in self.locations[:1])
-        return f"<{self.severity}[{self.kind}]{where}: {visible(self.message)}>"
+        return f"{self.level}[{self.kind}]{where}: {visible(self.message)}"
+
+    def __repr__(self) -> str:
+        return f"<{self.headline}>"
+
+    def _repr_html_(self) -> str | None:
+        return Finding.html_renderer(self) if Finding.html_renderer else None
 
     def __str__(self) -> str:
         """A message of several lines indents all but the first. Any other line break is part of a name."""
         message = "\n  ".join(map(visible, self.message.split("\n  ")))
-        return "\n".join([f"{self.severity}[{self.kind}]: {message}", *self.lines()])
+        return "\n".join([f"{self.level}[{self.kind}]: {message}", *self.lines()])
 
     def lines(self) -> list[str]:
         """The lines of the details, as a report shows them."""
@@ -125,12 +176,20 @@ def kept_sources() -> dict[str, bytes]:
     return dict(_compiled)
 
 
-def source_line(location: Location) -> bytes:
-    file = Path(location.file)
+def source_lines(name: str) -> list[bytes]:
+    """None at all if the file cannot be read."""
+    file = Path(name)
     try:
-        content = _compiled.get(location.file) or (file.read_bytes() if file.is_file() else _cell(location.file))
-        return content.removeprefix(b"\xef\xbb\xbf").splitlines()[location.line - 1]
-    except (OSError, IndexError):
+        content = _compiled.get(name) or (file.read_bytes() if file.is_file() else _cell(name))
+    except OSError:
+        return []
+    return content.removeprefix(b"\xef\xbb\xbf").splitlines()
+
+
+def source_line(location: Location) -> bytes:
+    try:
+        return source_lines(location.file)[location.line - 1]
+    except IndexError:
         return b""
 
 

@@ -163,6 +163,8 @@ class AccessFlags(IntFlag):
     """An atomic that left the value as it was."""
     EXCHANGE = 0x1000
     """An atomic whose new value does not depend on the old."""
+    KNOWN_VALUE = 0x2000
+    """A store whose value comes with it."""
 
 
 class BufferKind(IntEnum):
@@ -272,6 +274,26 @@ class FootprintRun(ctypes.Structure):
         ("first", ctypes.c_uint16),
         ("second", ctypes.c_uint16),
     )
+
+
+class StoreRun(ctypes.Structure):
+    """Bytes that one site has stored to, that many `times`. They are hashed in pieces, cut at multiples of `unit`."""
+
+    _fields_ = (
+        ("start", ctypes.c_int64),
+        ("bytes", ctypes.c_uint32),
+        ("unit", ctypes.c_uint16),
+        ("times", ctypes.c_uint16),
+    )
+
+
+MAX_STORE_RUNS: Annotated[int, "uint32_t"] = 1 << 18
+"""For one site in one launch."""
+
+LONGEST_STORE_RUN: Annotated[int, "uint32_t"] = 1 << 20
+
+STORE_MULTIPLIER: Annotated[int, "uint64_t"] = 0x5851F42D4C957F2D
+"""Odd, and with no pattern in its bits, for the digest of a store."""
 
 
 # The profiler.

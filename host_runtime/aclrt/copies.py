@@ -21,6 +21,8 @@ _MAX_WIDTH, _MAX_HEIGHT = 5_000_000, 5 << 20
 
 
 class _Copy(MemoryTask):
+    copies = True
+
     def __init__(self, target: Operand, source: Operand, rows: Rows) -> None:
         super().__init__(*touches_of_copy(rows, target, source))
         self._rows, self._done = rows, 0
@@ -46,13 +48,13 @@ class _Copy(MemoryTask):
 class _Fill(MemoryTask):
     def __init__(self, target: Operand, pattern: bytes, size: int) -> None:
         super().__init__(*touches_of_copy(Rows(size), target))
-        self._pattern, self._done = pattern, 0
+        self.fills_with, self._done = pattern, 0
         self.size, self.seen_by_host = size, target.heap.device is None
 
     def advance(self, scheduler: TaskRunner, size: int) -> Step:
         self.check_operands(scheduler.memory)
         start, self._done = self._done, min(self._done + _whole_lines(size), self.size)
-        scheduler.memory.fill(self.touches[0].operand.address + start, self._pattern, self._done - start)
+        scheduler.memory.fill(self.touches[0].operand.address + start, self.fills_with, self._done - start)
         scheduler.gm_written()
         return Step.DONE if self._done == self.size else Step.MORE
 
@@ -234,7 +236,7 @@ class Copies:
             self._state.submit(stream, functools.partial(_Fill, into, pattern, size))
             return
         for tool in self._scheduler.tools:
-            tool.host_copied(self._state.thread.call, Rows(size), into)
+            tool.host_filled(self._state.thread.call, size, into, pattern)
         with self._scheduler.unlocked():
             self._memory.fill(target, pattern, size)
         self._scheduler.gm_written()

@@ -36,6 +36,7 @@ from host_runtime.checks.options import CheckOptions
 from host_runtime.checks.pending_copies import PendingCopies
 from host_runtime.checks.pinned_sources import PinnedSources
 from host_runtime.checks.race_finder import RaceFinder
+from host_runtime.checks.stored_values import UNKNOWN, StoredValues
 from host_runtime.checks.stream_order import StreamOrder
 from host_runtime.checks.unseen_writes import CpuModeBuffers, MappedPinnedMemory
 from host_runtime.checks.unwritten_downloads import UnwrittenDownloads
@@ -61,7 +62,7 @@ class Checker(Tool):
         self.hosts = HostOrder(self._count_outside_change)
         self._allocations = Allocations(self._memory)
         self._order = StreamOrder(self.hosts)
-        self._races = RaceFinder()
+        self._races = RaceFinder(self._memory)
         self._counts = CallCounts()
         self._modes = InheritedModes()
         self._hand_overs = HandOvers(self._order, scheduler.dispatcher.running)
@@ -172,7 +173,7 @@ class Checker(Tool):
         if self.pending_copies:
             self.pending_copies.finished(task)
         given = self._uses_of_callbacks.pop(task, [])
-        given += self._uses_of(task.call, task.touches) if succeeded else []
+        given += self._uses_of(task.call, task.touches, self._stored_by(task)) if succeeded else []
         run = self._check_launch(task, given) if isinstance(task, Launch) else None
         for tool in self._scheduler.tools:
             tool.used(
@@ -206,15 +207,25 @@ class Checker(Tool):
             self.log.add(replace(candidate, finding=replace(candidate.finding, calls=[launch.call.number])))
         run = KernelRun([], checks.orders)
         uses += [
-            AllocationUse(tracked, site.access, footprint.ranges(), launch.call, site, run)
+            AllocationUse(tracked, site.access, footprint.ranges(), launch.call, site, run, stored=site.stored)
             for tracked, touched in checks.touched.items()
             for site, footprint in touched.items()
             if not site.access.is_of_cache
         ]
         return run
 
-    def _uses_of(self, call: Call, touches: Sequence[Touch]) -> list[AllocationUse]:
-        """It also notes which bytes the touches have written."""
+    def _stored_by(self, task: Task) -> StoredValues:
+        """For a fill or a copy that has just ended."""
+        match task.touches:
+            case [Touch(target)] if task.fills_with:
+                return StoredValues.of_fill(target.address, task.fills_with)
+            case [Touch(target, Access.WRITE, size, 1), Touch(source)] if task.copies and self._memory.gm_is_here:
+                if target.heap.device is not None:
+                    return StoredValues.of_copy(target.address, self._memory.read(source.address, size))
+        return UNKNOWN
+
+    def _uses_of(self, call: Call, touches: Sequence[Touch], stored: StoredValues) -> list[AllocationUse]:
+        """`stored` is for the first. It also notes which bytes the touches have written."""
         if touches and touches[0].access.stores:
             (into, access, width, height, pitch), *others = touches
             source = others[0] if others and access is Access.WRITE else None
@@ -222,10 +233,13 @@ class Checker(Tool):
             self._allocations.mark_written(into.address, source.operand.address if source else None, rows)
             if source:
                 self._downloads.copied(into.allocation, source.operand.allocation)
-        return [
+        uses = [
             AllocationUse(self._allocations[operand.allocation], access, Ranges.rows(operand.address, *shape), call)
             for operand, access, *shape in touches
         ]
+        if uses:
+            uses[0].stored = stored
+        return uses
 
     def abandoned(self, stream: Stream, call: Call) -> None:
         if launch := self._order.unawaited_launch(call.thread, stream):
@@ -246,10 +260,16 @@ class Checker(Tool):
         self._races.add(uses)
 
     def host_copied(self, call: Call, rows: Rows, into: Operand | None, out_of: Operand | None = None) -> None:
+        self._host_wrote(call, into, touches_of_copy(rows, into, out_of), UNKNOWN)
+
+    def host_filled(self, call: Call, size: int, into: Operand, pattern: bytes) -> None:
+        self._host_wrote(call, into, touches_of_copy(Rows(size), into), StoredValues.of_fill(into.address, pattern))
+
+    def _host_wrote(self, call: Call, into: Operand | None, touches: Sequence[Touch], stored: StoredValues) -> None:
         if into and self._sources:
             self._sources.forget(into.allocation)
         self._counts.add(call)
-        self._host_did(call.thread, self._uses_of(call, touches_of_copy(rows, into, out_of)))
+        self._host_did(call.thread, self._uses_of(call, touches, stored))
 
     def expects_array(self, address: int, dtype: Any) -> None:
         self._downloads.expects_items(address, dtype.itemsize)

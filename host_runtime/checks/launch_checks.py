@@ -51,7 +51,7 @@ class LaunchChecks:
         if not self._launch.spec.orders_blocks and self._launch.blocks > 1:
             yield from self._races_between_blocks()
         for warning in self._launch.warnings():
-            yield Candidate(replace(warning, severity="error"), [warning.details[0].stack], kernels=[self._name])
+            yield Candidate(replace(warning, level="error"), [warning.details[0].stack], kernels=[self._name])
         certain = [note for note in self._notes if last_block is None or note.sides[0].block <= last_block]
         yield from self._modes.candidates(self._scene, certain)
         for note in certain:

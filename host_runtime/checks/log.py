@@ -3,13 +3,13 @@
 Method. A candidate is dropped if `--kinds`, `--kernel` or an `ignore` comment leaves it out. Two that remain are one
 bug if they have the same kind and the same lines, or are about the same memory and share a line. Overruns and uses
 after a free need only be about the same memory. The one of lowest rank is shown, with the others' lines as "also at".
-A warning never hides an error.
+A warning never hides an error, nor a low finding a high one. A bug is low only if all its candidates are.
 
 Source. These rules are our own.
 
 What it can miss. A second bug is not shown if a finding of its kind has already cited all its lines. Nor is an
 undefined value in memory that a race or an overrun is about, or a cache-line finding at the lines of a race. Those
-appear once the first bug is mended.
+appear once the first bug is mended, or at once where there is a baseline.
 """
 
 from __future__ import annotations
@@ -18,11 +18,12 @@ import copy
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from host_runtime.checks.options import KINDS, CheckOptions, matches
-from host_runtime.findings import Culprits, Detail, Finding, Location, source_line
+from host_runtime.findings import Culprits, Detail, Finding, Location, Place, source_line
 from host_runtime.gm.memory import Allocation
 
 _IGNORE = re.compile(rb"(?://|/\*|#).*?spmd-ascend: *ignore\b(?: *\[([^]]*)\])?")
@@ -37,6 +38,7 @@ _CAUSES = (
     "truncated-copy",
 )
 _MAX_ALSO = 6
+_HARMLESS = Detail("severity: low, as both sides have stored the same bytes")
 
 
 @dataclass(frozen=True)
@@ -56,15 +58,30 @@ class Candidate:
     """The kinds of the accesses. One line may make several kinds, and each pair of them may give another hint."""
     remedy: str = ""
     """Set it where a bug of the same kind, at the same lines, could need another mend."""
+    callers: Sequence[Sequence[Location]] = ()
+    """The host's calls that are as guilty as the `stacks`, as a launch is that lacks a wait."""
+    stores_agree: Callable[[], bool] | None = None
+    """For a race of two stores. It may be slow, so it is asked only where its answer matters."""
 
     @property
     def sort(self) -> tuple[str, str, str]:
         """Only candidates of one sort can be one bug."""
-        return self.finding.kind, self.finding.severity, self.remedy
+        return self.finding.kind, self.finding.level, self.remedy
 
     @property
     def lines(self) -> frozenset[Location]:
         return frozenset(stack[0] for stack in self.stacks if stack)
+
+    @property
+    def places(self) -> frozenset[Place]:
+        kernels = tuple(sorted({kernel.partition("<")[0] for kernel in self.kernels}))
+        return frozenset(Place(tuple(stack), kernels) for stack in (*self.stacks, *self.callers) if stack)
+
+
+class _Shown(NamedTuple):
+    lines: frozenset[Location]
+    places: frozenset[Place]
+    is_harmless: bool
 
 
 def _is_silenced(kind: str, locations: Iterable[Location]) -> bool:
@@ -76,7 +93,7 @@ class FindingLog:
     def __init__(self, options: CheckOptions) -> None:
         self._options = options
         self._pending: dict[Hashable, Candidate] = {}
-        self._shown: dict[tuple[str, str, str], list[frozenset[Location]]] = defaultdict(list)
+        self._shown: dict[tuple[str, str, str], list[_Shown]] = defaultdict(list)
         self._corrupted: set[Hashable] = set()
         """Memory that a wanted finding is about. Undefined values in it are put down to that bug."""
         self._is_silenced = functools.cache(_is_silenced)
@@ -85,11 +102,24 @@ class FindingLog:
         """A candidate that the user does not want is forgotten at once, so that it cannot hide another."""
         if not self._is_wanted(candidate):
             return
-        if candidate.finding.kind in _CAUSES and candidate.finding.severity == "error":
+        stacks = tuple(map(tuple, (*candidate.stacks, *candidate.callers)))
+        key = candidate.sort, candidate.subjects[0], stacks, candidate.accesses
+        known = self._pending.get(key)
+        may_be_harmless = (known is None or known.finding.is_harmless) and not self._is_shown(candidate)
+        is_harmless = may_be_harmless and candidate.stores_agree is not None and candidate.stores_agree()
+        if candidate.finding.kind in _CAUSES and candidate.finding.level == "error" and not is_harmless:
             self._corrupted.update(candidate.subjects)
-        key = candidate.sort, candidate.subjects[0], tuple(map(tuple, candidate.stacks)), candidate.accesses
-        if key not in self._pending or candidate.rank < self._pending[key].rank:
-            self._pending[key] = candidate
+        best = known if known and known.rank <= candidate.rank else candidate
+        if best.finding.is_harmless != is_harmless:
+            best = replace(best, finding=replace(best.finding, is_harmless=is_harmless))
+        self._pending[key] = best
+
+    def _is_shown(self, candidate: Candidate) -> bool:
+        return any(
+            candidate.places <= shown.places if self._options.keeps_all else candidate.lines <= shown.lines
+            for shown in self._shown[candidate.sort]
+            if candidate.finding.is_harmless or not shown.is_harmless
+        )
 
     def allows(self, finding: Finding) -> bool:
         """Whether to show why a call was refused. What stops a kernel or a stream is always shown, without asking."""
@@ -106,6 +136,8 @@ class FindingLog:
         return self._wants(kind) and not self._is_silenced(kind, frozenset().union(*candidate.stacks))
 
     def _is_consequence(self, candidate: Candidate, races: Sequence[frozenset[Location]]) -> bool:
+        if self._options.keeps_all:
+            return False
         if candidate.finding.kind == "uninitialized":
             return not self._corrupted.isdisjoint(filter(None, candidate.subjects))
         return candidate.finding.kind == "cache-line" and candidate.lines in races
@@ -116,7 +148,7 @@ class FindingLog:
             return []
         trial = copy.copy(self)
         trial._pending, trial._corrupted = dict(self._pending), set(self._corrupted)
-        trial._shown = defaultdict(list, {sort: list(lines) for sort, lines in self._shown.items()})
+        trial._shown = defaultdict(list, {sort: list(shown) for sort, shown in self._shown.items()})
         for candidate in more:
             trial.add(candidate)
         return trial.take()
@@ -127,11 +159,10 @@ class FindingLog:
             return []
         pending = sorted(self._pending.values(), key=_order_of_report)
         self._pending = {}
-        races = [candidate.lines for candidate in pending if candidate.finding.kind.endswith("race")]
+        races = [one.lines for one in pending if one.finding.kind.endswith("race") and not one.finding.is_harmless]
         bugs: list[list[Candidate]] = []
         for candidate in pending:
-            is_shown = any(candidate.lines <= lines for lines in self._shown[candidate.sort])
-            if is_shown or self._is_consequence(candidate, races):
+            if self._is_shown(candidate) or self._is_consequence(candidate, races):
                 continue
             same = [bug for bug in bugs if any(_is_same_bug(candidate, other) for other in bug)]
             for other in same[1:]:
@@ -147,13 +178,16 @@ class FindingLog:
         finding, lines = bug[0].finding, set(bug[0].lines)
         stacks = [stack for candidate in bug for stack in candidate.stacks]
         others = {stack[0]: stack for stack in stacks if stack and stack[0] not in lines}
-        self._shown[bug[0].sort].append(frozenset(lines | others.keys()))
+        places = frozenset(place for candidate in bug for place in candidate.places)
+        is_harmless = all(candidate.finding.is_harmless for candidate in bug)
+        self._shown[bug[0].sort].append(_Shown(frozenset(lines | others.keys()), places, is_harmless))
         also = [Detail("also at", others[line][:1]) for line in sorted(others)[:_MAX_ALSO]]
         hints = [detail for candidate in bug for detail in candidate.finding.details if detail.text.startswith("help:")]
         facts = [detail for detail in finding.details if detail not in hints and (detail.text or detail.stack)]
         kernels = frozenset(kernel for candidate in bug for kernel in candidate.kernels)
         culprits = Culprits(frozenset(lines | others.keys()), kernels, _start_of(bug[0].subjects[0]))
-        return replace(finding, details=[*facts, *also, *hints[:1]], culprits=culprits)
+        details = [*facts, *also, *([_HARMLESS] if is_harmless else []), *hints[:1]]
+        return replace(finding, details=details, culprits=culprits, is_harmless=is_harmless, places=places)
 
 
 def _start_of(subject: Hashable) -> int | None:

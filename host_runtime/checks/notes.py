@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from host_runtime import symbols
 from host_runtime.checks.footprints import Footprint
+from host_runtime.checks.stored_values import UNKNOWN, StoredValues
 from host_runtime.device import MAX_BLOCKS
-from host_runtime.findings import Location
+from host_runtime.findings import Extent, Location
 from host_runtime.launches.launch import Launch
 from host_runtime.program import Point, Poll
 from workers import protocol
@@ -57,6 +58,11 @@ class AccessSite:
     @property
     def api(self) -> str:
         return self._stack.api
+
+    @property
+    def stored(self) -> StoredValues:
+        """In GM."""
+        return self.relations.stored.get(self, UNKNOWN)
 
     @property
     def may_signal(self) -> bool:
@@ -108,6 +114,9 @@ class Relations:
     def __init__(self) -> None:
         self.clearing: set[AccessSite] = set()
         """Those at which a block clears the workspace of a software SyncAll."""
+        self.stored: dict[AccessSite, StoredValues] = {}
+        self.differing_in_ub: set[frozenset[AccessSite]] = set()
+        """Those whose stores have raced there, and were not of the same bytes."""
         self._readers: dict[tuple[int, ...], set[AccessSite]] = defaultdict(set)
 
     def add_flow(self, writer: AccessSite, reader: AccessSite) -> None:
@@ -177,6 +186,11 @@ class Side(NamedTuple):
             means.append(f"pipe {self.pipe}")
         return f" ({', '.join(means)})" if means else ""
 
+    def extent(self, label: str = "") -> Extent:
+        """For the picture of its buffer."""
+        who = self.who if self.is_thread else f"{self.who}, pipe {self.pipe},"
+        return Extent(f"{label}{who} {verb_of(self.site.access)}", self.address, self.address + self.size)
+
     @classmethod
     def in_block(cls, site: AccessSite, block: int, address: int, size: int) -> Side:
         return cls(site, block, site.agent if site.agent >= FIRST_UNIT else None, address, size)
@@ -204,16 +218,21 @@ def read(launch: Launch) -> tuple[list[Note], dict[AccessSite, Footprint], Block
     relations = Relations()
     orders = BlockOrders(is_complete=not launch.failed)
     runs: dict[AccessSite, list[bytes]] = defaultdict(list)
+    stores: dict[AccessSite, list[tuple[int, int, int, bool, bytes]]] = defaultdict(list)
     while launch.checker_reports:
         reported, noted, has_all_orders, blocks = protocol.unpack(launch.checker_reports.pop())
         sites = []
-        for access, element, agent, frames, packed_runs in reported:
+        for access, element, agent, frames, packed_runs, stored in reported:
             sites.append(AccessSite(frames, Access(access), element, agent, launch, relations))
             if packed_runs:
                 runs[sites[-1]].append(packed_runs)
+            if stored[0] or stored[1]:
+                stores[sites[-1]].append(stored)
         for kind, numbers, sides, objects in noted:
             if kind == "flow":
                 relations.add_flow(*(sites[index] for index, *_ in sides))
+            elif kind == "stores-differ":
+                relations.differing_in_ub.add(frozenset(sites[index] for index, *_ in sides))
             elif kind == "clears-workspace":
                 relations.clearing.update(sites[index] for index, *_ in sides)
             else:
@@ -221,5 +240,6 @@ def read(launch: Launch) -> tuple[list[Note], dict[AccessSite, Footprint], Block
                 notes.append(Note(kind, numbers, [Side(sites[index], *rest) for index, *rest in sides], in_ub))
         orders.is_complete &= has_all_orders
         orders.blocks += [{sites[index]: Turns(*turns) for index, *turns in block} for block in blocks]
+    relations.stored = {site: StoredValues.of_kernel(records) for site, records in stores.items()}
     new_number = itertools.count(MAX_BLOCKS).__next__
     return notes, {site: Footprint.unpack(runs.pop(site), new_number) for site in list(runs)}, orders

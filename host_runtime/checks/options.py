@@ -21,10 +21,14 @@ def matches(kernel: str, pattern: str) -> bool:
 
 @dataclass(frozen=True)
 class CheckOptions:
-    """If `kinds` or `kernels` is empty, it leaves nothing out. `kernels` are shell patterns."""
+    """If `kinds` or `kernels` is empty, it leaves nothing out. `kernels` are shell patterns.
+
+    With `keeps_all`, no finding is left out as a repeat or a result of another, which a baseline might hide.
+    """
 
     kinds: frozenset[str] = frozenset()
     kernels: tuple[str, ...] = ()
+    keeps_all: bool = False
 
     @classmethod
     def parse(cls, kinds: list[str], kernels: list[str]) -> CheckOptions:

@@ -22,6 +22,7 @@ from host_runtime.checks.allocations import TrackedAllocation
 from host_runtime.checks.clocks import Agent, Stamp
 from host_runtime.checks.notes import conflict
 from host_runtime.checks.uses import HOST_CODE, AllocationUse, UseIndex
+from host_runtime.gm.memory import Memory
 
 
 class Race(NamedTuple):
@@ -30,6 +31,8 @@ class Race(NamedTuple):
     first: AllocationUse
     second: AllocationUse
     overlap: tuple[int, int]
+    stores_agree: bool
+    """Whether the two places have stored the same bytes, each time that they raced."""
 
     @property
     def rank(self) -> tuple[int, ...]:
@@ -50,7 +53,8 @@ def _may_race(one: AllocationUse, other: AllocationUse) -> bool:
 
 
 class RaceFinder:
-    def __init__(self) -> None:
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
         self._indexes: dict[TrackedAllocation, UseIndex] = defaultdict(UseIndex)
         self._races: dict[Hashable, Race] = {}
         self._added = self._prune_at = 0
@@ -69,9 +73,11 @@ class RaceFinder:
             first, second = sorted((one, other), key=lambda use: tuple(use.call.site()))
         else:
             first, second = sorted((one, other), key=_turn_of)
-        race, key = Race(first, second, overlap), (one.tracked, first.place, second.place)
-        if key not in self._races or race.rank < self._races[key].rank:
-            self._races[key] = race
+        key = one.tracked, first.place, second.place
+        known = self._races.get(key)
+        agree = (known is None or known.stores_agree) and one.stored.agree_with(other.stored, self._memory)
+        race = Race(first, second, overlap, agree)
+        self._races[key] = known._replace(stores_agree=agree) if known and known.rank <= race.rank else race
 
     def pending_races(self) -> list[Race]:
         return list(self._races.values())

@@ -14,8 +14,10 @@ behind it is. See also `footprints`.
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from host_runtime.checks import footprints
 from host_runtime.checks.footprints import Footprint
@@ -23,7 +25,7 @@ from host_runtime.checks.log import Candidate
 from host_runtime.checks.notes import AccessSite, Side, conflict, verb_of
 from host_runtime.checks.regions import Region
 from host_runtime.device import MAX_BLOCKS
-from host_runtime.findings import Detail, Finding, count
+from host_runtime.findings import Detail, Extent, Finding, count
 from workers.abi import WARP_SIZE, Access
 
 _LINE_BYTES = 64
@@ -80,8 +82,12 @@ def describe(
     launch, element = first.site.launch, max(first.site.element, second.site.element)
     part = region.part(*overlap, element)
     if first.site.access.is_of_cache or second.site.access.is_of_cache:
-        finding = _cache_line(first, second, part, region)
+        cached, other = sorted((first, second), key=lambda side: -side.site.access)
+        at_issue = Extent("at risk:", *overlap)
+        extents = Extent(f"(1) the cache of {cached.who} holds", *cached.extent()[1:]), other.extent("(2) ")
+        finding = _cache_line(cached, other, part, region)
     else:
+        at_issue, extents = Extent("the race is on", *overlap), (first.extent("(1) "), second.extent("(2) "))
         details = [
             Detail(
                 f"({number}) {side.who} {verb_of(side.site.access)} "
@@ -106,13 +112,24 @@ def describe(
         -first.site.access.stores - second.site.access.stores,
     )
     return Candidate(
-        finding,
+        replace(finding, picture=region.picture(element, at_issue, *extents)),
         [first.site.stack, second.site.stack],
         [region.identity],
         [launch.kernel.name],
         rank,
         frozenset([first.site.access, second.site.access]),
+        stores_agree=functools.partial(_stores_agree, first, second, in_gm),
     )
+
+
+def _stores_agree(first: Side, second: Side, in_gm: bool) -> bool:
+    one, other = first.site, second.site
+    if one.launch.failed or not all(site.access.stores and not site.access.is_of_cache for site in (one, other)):
+        return False
+    if in_gm:
+        return one.stored.agree_with(other.stored, one.launch.memory)
+    are_judged = all(side.is_thread and side.site.access is not Access.ATOMIC for side in (first, second))
+    return are_judged and frozenset([one, other]) not in one.relations.differing_in_ub
 
 
 def of_special_register(write: Side, read: Side) -> Finding:
@@ -199,8 +216,7 @@ def _hints_for_flag(store: Side) -> Iterator[str]:
         yield "a flag hands this store over only if DataSyncBarrier<MemDsbT::DDR> comes between the two"
 
 
-def _cache_line(first: Side, second: Side, part: str, region: Region) -> Finding:
-    cached, other = sorted((first, second), key=lambda side: -side.site.access)
+def _cache_line(cached: Side, other: Side, part: str, region: Region) -> Finding:
     name, access = cached.site.launch.kernel.name, cached.site.access
     rival = other.who if other.block != cached.block else f"its pipe {other.pipe}"
     flush = "DataCacheCleanAndInvalid"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from host_runtime.checks.allocations import TrackedAllocation
 from host_runtime.checks.notes import UbObject
-from host_runtime.findings import Detail, Location, count, printable, source_line
+from host_runtime.findings import BufferPicture, Detail, Extent, Location, count, printable, source_line
 from host_runtime.launches.launch import Launch
 from workers.abi import BufferKind
 
@@ -45,6 +45,15 @@ class Region:
         noun = "byte" if unit == 1 else "element"
         plural = "" if last == first + 1 else "s"
         return f"{noun}{plural} {span} of {self.name}"
+
+    def picture(self, access: int, at_issue: Extent, *accesses: Extent) -> BufferPicture:
+        """The extents are given as addresses. Each label gets the part that it is about."""
+        extents = [
+            Extent(f"{label} {self.part(start, end, access)}", start - self.origin, end - self.origin)
+            for label, start, end in (at_issue, *accesses)
+        ]
+        unit = self.unit_for(access, *(address for _, *edges in (at_issue, *accesses) for address in edges))
+        return BufferPicture(self.name, self.end - self.origin, unit, extents[1:], extents[0])
 
     def length(self, access: int) -> str:
         unit = self.unit_for(access, self.end)

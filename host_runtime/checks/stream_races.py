@@ -13,7 +13,17 @@ from host_runtime.checks.notes import verb_of
 from host_runtime.checks.race_finder import Race
 from host_runtime.checks.stream_order import Lane, QueuedRecord
 from host_runtime.checks.uses import HOST_CODE, AllocationUse
-from host_runtime.findings import Detail, Finding, count, printable, short_name, size_text, source_line
+from host_runtime.findings import (
+    Detail,
+    Extent,
+    Finding,
+    Location,
+    count,
+    printable,
+    short_name,
+    size_text,
+    source_line,
+)
 from host_runtime.launches.launch import Launch
 from host_runtime.streams.callers import Call
 from host_runtime.streams.tasks import Stream
@@ -37,6 +47,15 @@ def _who(use: AllocationUse, with_thread: bool = False) -> str:
 
 def _launches(*uses: AllocationUse) -> list[Launch]:
     return [use.site.launch for use in uses if use.site]
+
+
+def _extent(label: str, use: AllocationUse, address: int, with_thread: bool = False) -> Extent:
+    """Its range of bytes that holds the address."""
+    return Extent(f"{label}{_who(use, with_thread)} {verb_of(use.access)}", *use.ranges.around(address))
+
+
+def _callers(*uses: AllocationUse) -> list[Sequence[Location]]:
+    return [call.site() for use in uses for call in (use.call, use.call.replayed_by) if call]
 
 
 def _details(label: str, use: AllocationUse, part: str, counts: CallCounts, with_thread: bool = False) -> list[Detail]:
@@ -112,12 +131,13 @@ def _advice(first: AllocationUse, second: AllocationUse) -> str:
 
 
 def race(found: Race, counts: CallCounts) -> Candidate:
-    first, second, overlap = found
+    first, second, overlap, stores_agree = found
     region = regions.of_allocation(first.tracked, overlap[0], _launches(first, second))
     element, with_thread = max(first.element, second.element), _are_of_two_threads(first, second)
-    details = []
+    details, extents = [], []
     for label, use in (("(1) ", first), ("(2) ", second)):
         details += _details(label, use, region.part(*use.ranges.around(overlap[0]), element), counts, with_thread)
+        extents.append(_extent(label, use, overlap[0], with_thread))
     parties = f"{_who(first, with_thread)} and {_who(second, with_thread)}"
     action = races.verbs_of_race(first.access, second.access)
     finding = Finding(
@@ -125,9 +145,18 @@ def race(found: Race, counts: CallCounts) -> Candidate:
         f"{parties} {action} {region.part(*overlap, element)}, in no defined order",
         [*details, region.detail, Detail(f"help: {_advice(first, second)}")],
         calls=[first.call.number, second.call.number],
+        picture=region.picture(element, Extent("the race is on", *overlap), *extents),
     )
     kernels = [launch.kernel.name for launch in _launches(first, second)]
-    return Candidate(finding, [first.stack, second.stack], [region.identity], kernels, found.rank)
+    return Candidate(
+        finding,
+        [first.stack, second.stack],
+        [region.identity],
+        kernels,
+        found.rank,
+        callers=_callers(first, second),
+        stores_agree=lambda: stores_agree,
+    )
 
 
 def changed_source(copy: Call, stream: Stream, source: TrackedAllocation, wait: Call) -> Candidate:
@@ -156,8 +185,11 @@ def use_after_free(use: AllocationUse, ending: Call, fate: str, in_flight: bool,
     part = region.part(*use.ranges.around(use.ranges.low), use.element)
     details = [*_details("", use, part, counts), ending.detail(f"it is {fate} at"), region.detail, *hint]
     kernels = [launch.kernel.name for launch in _launches(use)]
-    finding = Finding("use-after-free", message, details, calls=[use.call.number, ending.number])
-    return Candidate(finding, [use.stack, ending.site()], [region.identity], kernels, (use.call.number, use.access))
+    gone = Extent(f"{fate}:", use.tracked.allocation.start, use.tracked.allocation.end)
+    picture = region.picture(use.element, gone, _extent("", use, use.ranges.low))
+    finding = Finding("use-after-free", message, details, calls=[use.call.number, ending.number], picture=picture)
+    rank = use.call.number, use.access
+    return Candidate(finding, [use.stack, ending.site()], [region.identity], kernels, rank, callers=_callers(use))
 
 
 def never_imported(use: AllocationUse, counts: CallCounts) -> Candidate:
@@ -168,7 +200,9 @@ def never_imported(use: AllocationUse, counts: CallCounts) -> Candidate:
     details = [*_details("", use, part, counts), region.detail, hint]
     kernels = [launch.kernel.name for launch in _launches(use)]
     finding = Finding("out-of-bounds", message, details, calls=[use.call.number])
-    return Candidate(finding, [use.stack], [region.identity], kernels, (use.call.number, use.access))
+    return Candidate(
+        finding, [use.stack], [region.identity], kernels, (use.call.number, use.access), callers=_callers(use)
+    )
 
 
 def leak(leaked: Sequence[TrackedAllocation]) -> Candidate:

@@ -26,7 +26,7 @@ from host_runtime.checks.log import Candidate, FindingLog
 from host_runtime.checks.padding import Gaps, Hints
 from host_runtime.checks.uses import AllocationUse
 from host_runtime.errors import AclError
-from host_runtime.findings import Detail, Finding, count
+from host_runtime.findings import Detail, Extent, Finding, count
 from host_runtime.gm.memory import Allocation, Memory, Rows
 from host_runtime.launches.launch import Launch
 from host_runtime.program import Field, Type
@@ -185,12 +185,15 @@ def _warning(
     advice = (
         "fresh GM holds anything on a device, so write those bytes, clear them first, or leave them out of the copy"
     )
+    first_hole = Extent("never written:", address_of(int(holes.starts[0])), address_of(int(holes.ends[0]) - 1) + 1)
+    download = Extent(f"{name} downloads", address, address + rows.extent(rows.source_pitch))
     finding = Finding(
         "uninitialized",
         f"{name} downloads {parts}, which nothing has written",
         [*details, region.detail, Detail(f"help: {advice}")],
         "warning",
         calls=[call.number],
+        picture=region.picture(item_size, first_hole, download),
     )
     stacks = [[frame] for frame in call.site()]  # all downloads may go through one helper's line
     return Candidate(finding, stacks, [tracked.allocation], [launch.kernel.name for launch in launches], (call.number,))

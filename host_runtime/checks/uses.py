@@ -22,6 +22,7 @@ from host_runtime.checks.allocations import TrackedAllocation
 from host_runtime.checks.clocks import Agent, Stamp
 from host_runtime.checks.footprints import Ranges
 from host_runtime.checks.notes import AccessSite, BlockOrders
+from host_runtime.checks.stored_values import UNKNOWN, StoredValues
 from host_runtime.findings import Location
 from host_runtime.gm.mappings import Mapping
 from host_runtime.streams.callers import Call
@@ -69,6 +70,7 @@ class AllocationUse:
     stamp: Stamp = NOT_YET
     hand_overs: Sequence[HandOver] = ()
     repeats: list[tuple[int, Call]] | None = None
+    stored: StoredValues = UNKNOWN
 
     @property
     def stack(self) -> Sequence[Location]:
@@ -148,6 +150,7 @@ class UseIndex:
         own, key = self._by_agent.setdefault(use.stamp.agent, {}), (use.place, use.ranges.key())
         if earlier := own.pop(key, None):
             self._grid_of(earlier).remove(earlier)
+            use.stored = use.stored.joined(earlier.stored)
             if not earlier.hand_overs:
                 use.repeats = earlier.repeats or []
                 use.repeats.append((earlier.stamp.time, earlier.call))

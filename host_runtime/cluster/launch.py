@@ -18,7 +18,7 @@ from host_runtime.launches.launch import Launch, LaunchSummary, seconds_by_cause
 from host_runtime.launches.shares import OneWorkerShares, Shares
 from workers.abi import PAGE_BYTES
 from workers.cluster.permissions import without_state_offset
-from workers.protocol import ONE_NODE_FAULTS, SliceResult, Traffic
+from workers.protocol import ONE_NODE_FAULTS, Seconds, SliceResult, Traffic
 
 MAX_REPLAYS = 3
 """After losses. A kernel that itself kills its worker would do so each time."""
@@ -37,6 +37,7 @@ class ClusterLaunch(Launch):
             self._notices: list[Finding] = []
             self._account = Account(launches=1)
             self._fetched, self._copied = [0] * self.memory.node_count, [0] * self.memory.node_count
+            self._seconds_per_node = [Seconds()] * self.memory.node_count
         super()._start_afresh()
         self._blocks_per_node = [0] * self.memory.node_count
         self._blocks_per_worker = [[0] * size for size in self.memory.team_sizes]
@@ -143,6 +144,7 @@ class ClusterLaunch(Launch):
         usage, account = traffic.usage, self._account
         self._fetched[traffic.node] += sum(size for _, size in usage.fetched)
         self._copied[traffic.node] += traffic.copied_bytes
+        self._seconds_per_node[traffic.node] = self._seconds_per_node[traffic.node].plus(usage.seconds)
         account.seconds = account.seconds.plus(usage.seconds)
         account.copied_bytes += traffic.copied_bytes
         for counter, sizes in ((account.fetched, usage.fetched), (account.written, usage.written)):
@@ -225,7 +227,15 @@ class ClusterLaunch(Launch):
     def notices(self) -> list[Finding]:
         return self._notices
 
+    def _workers_and_seconds(self) -> list[tuple[int, Seconds]]:
+        """For each node, its workers that the run may use, and their time. A seed has one worker, on some node."""
+        sizes = self.memory.team_sizes
+        if len(sizes) < self.memory.node_count:
+            sizes = [int(blocks > 0) for blocks in self._blocks_per_node]
+        return list(zip(sizes, self._seconds_per_node, strict=True))
+
     def summary(self) -> LaunchSummary:
+        total_s, sizes = self._total_s(), self.memory.team_sizes
         return LaunchSummary(
             kernel=self.kernel.name,
             blocks=self.blocks,
@@ -234,5 +244,6 @@ class ClusterLaunch(Launch):
             fetched_bytes_per_node=self._fetched,
             copied_bytes_per_node=self._copied,
             replays=self._replays,
-            seconds=seconds_by_cause(self._total_s(), sum(self.memory.team_sizes), self._account.seconds),
+            seconds=seconds_by_cause(total_s, sum(sizes), self._account.seconds),
+            seconds_per_node=[seconds_by_cause(total_s, *node) for node in self._workers_and_seconds()],
         )

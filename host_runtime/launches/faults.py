@@ -207,7 +207,7 @@ def warnings(records: Sequence[Record], launch: FaultedLaunch) -> list[Finding]:
     found: dict[tuple[tuple[Location, ...], str], Record] = {}
     for record in sorted(records, key=lambda record: (record.block, record.frames)):
         found.setdefault((launch.stack(record.frames).locations, record.kind), record)
-    return [replace(describe(found[key], launch), severity="warning") for key in sorted(found)]
+    return [replace(describe(found[key], launch), level="warning") for key in sorted(found)]
 
 
 def _explain_address(record: Record, launch: FaultedLaunch) -> tuple[str, str, list[Detail]]:

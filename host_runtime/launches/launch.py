@@ -7,9 +7,9 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from host_runtime import symbols
 from host_runtime.device import Device
@@ -39,6 +39,11 @@ class LaunchSummary:
     copied_bytes_per_node: list[int]
     replays: int
     seconds: dict[str, float]
+    seconds_per_node: Sequence[dict[str, float]] = ()
+    """Only on a cluster, and only for a page."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if name != "seconds_per_node"}
 
 
 class CoreNeed(NamedTuple):

@@ -111,7 +111,7 @@ class _Bars:
         for finding in self._drawing.findings:
             for bar in filter(None, map(by_call.get, finding.calls)):
                 track, start, _ = self._slice_of(bar)
-                name = f"{finding.severity}[{finding.kind}]"
+                name = f"{finding.level}[{finding.kind}]"
                 self._trace.instant(track, start, name, {"message": finding.message}, "finding")
 
 

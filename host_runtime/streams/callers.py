@@ -6,7 +6,7 @@ import itertools
 from dataclasses import dataclass, field, replace
 
 from host_runtime.errors import CallError, Code
-from host_runtime.findings import Detail, Finding
+from host_runtime.findings import Detail, Finding, Place
 from host_runtime.gm.memory import CallSite
 
 
@@ -55,7 +55,8 @@ class Call:
         """The error, as a report shows it. The message for a launch already names the kernel."""
         finding, here = error.findings[0], self.detail(f"{Code(error.code).name} ({error.code}) at")
         message = finding.message if is_launch else f"{self.name}: {finding.message}"
-        return replace(finding, message=message, details=[here, *finding.details], calls=[self.number])
+        places = frozenset([Place(tuple(here.stack))] if here.stack and not finding.is_emulator_failure else [])
+        return replace(finding, message=message, details=[here, *finding.details], calls=[self.number], places=places)
 
     def replay_details(self) -> list[Detail]:
         return [Detail("in a graph that is replayed at", self.replayed_by.site()[:1])] if self.replayed_by else []

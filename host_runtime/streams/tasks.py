@@ -89,6 +89,12 @@ class Task:
     touches: Sequence[Touch] = ()
     """What it accesses, as far as that is known beforehand."""
 
+    copies = False
+    """Whether it gives its first touch the very bytes of its second."""
+
+    fills_with = b""
+    """For a fill: the pattern that it repeats."""
+
     cause: Task | None = None
     """For a task that the runtime has queued: one of another stream that it comes after."""
 

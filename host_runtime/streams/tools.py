@@ -25,7 +25,7 @@ class Use(NamedTuple):
 
 
 class Tool:
-    """Every method does nothing by default, and is called with the scheduler's lock held."""
+    """By default it does nothing. Every method is called with the scheduler's lock held."""
 
     def attached(self, memory: Memory) -> None:
         """The devices have been made, and nothing has been called yet."""
@@ -70,7 +70,11 @@ class Tool:
         """The mapping is about to go, though queued tasks may still use it."""
 
     def host_copied(self, call: Call, rows: Rows, into: Operand | None, out_of: Operand | None = None) -> None:
-        """The host is making a blocking copy or fill. None stands for pageable memory, or for a fill's source."""
+        """The host is making a blocking copy. None stands for pageable memory, or for a fill's source."""
+
+    def host_filled(self, call: Call, size: int, into: Operand, pattern: bytes) -> None:
+        """The host is making a blocking fill, which by default counts as a copy."""
+        self.host_copied(call, Rows(size), into)
 
     def expects_array(self, address: int, dtype: Any) -> None:
         """In Python, a NumPy array of that dtype is about to get the bytes at that address."""

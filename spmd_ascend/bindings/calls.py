@@ -62,7 +62,7 @@ class PythonObserver:
             return
         if self.reporter:
             self.reporter.report(finding)
-        if finding.severity == "warning":
+        if finding.level == "warning":
             if self._mode.warns:
                 self.warnings.append(finding)
         elif self._mode.check and finding not in self.findings:
@@ -70,7 +70,7 @@ class PythonObserver:
 
     def report_checked(self, finding: Finding) -> None:
         self.report(finding)
-        if finding.severity == "error" and self._mode.raises_findings:
+        if finding.level == "error" and self._mode.raises_findings:
             self.unraised.append(finding)
 
     def launch_finished(self, summary: LaunchSummary) -> None:

@@ -111,7 +111,7 @@ class Reporter(Tool):
             "unfinished", f"a Runtime ended before {name} did", [task.call.detail("queued at")], "warning"
         )
         if self.command.orders.check:
-            return replace(finding, message=f"{finding.message}, so that was not checked", severity="error")
+            return replace(finding, message=f"{finding.message}, so that was not checked", level="error")
         return finding
 
 

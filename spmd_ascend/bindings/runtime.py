@@ -196,7 +196,7 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
     def launches(self) -> list[dict[str, Any]]:
         """The last thousand launches that have ended, as `--json` lists them."""
         with self._locked():
-            return [dataclasses.asdict(launch) for launch in self._observer.launches]
+            return [launch.to_json() for launch in self._observer.launches]
 
     @property
     def profile(self) -> Profile:

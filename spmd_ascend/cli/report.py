@@ -38,9 +38,9 @@ class Report(RunRecord):
         report: dict[str, object] = {
             "format": FORMAT,
             "exit_code": status,
-            "launches": [vars(launch) for launch in self.launches],
-            "findings": [finding.to_json() for finding in self.findings if finding.severity == "error"],
-            "warnings": [finding.to_json() for finding in self.findings if finding.severity == "warning"],
+            "launches": [launch.to_json() for launch in self.launches],
+            "findings": [finding.to_json() for finding in self.findings if finding.level == "error"],
+            "warnings": [finding.to_json() for finding in self.findings if finding.level == "warning"],
         }
         if self.groups:
             report["groups"] = self.groups

@@ -188,7 +188,7 @@ class _Job:
 
     def _conclude(self, status: int, report: Report) -> int:
         """Says how the run ended, and turns the program's exit status into the command's."""
-        errors = sum(finding.severity == "error" for finding in report.findings)
+        errors = sum(finding.level == "error" for finding in report.findings)
         if status and (self._check or not errors):
             say(f"spmd-ascend: the program exited with status {status}")
         if self._check and errors:

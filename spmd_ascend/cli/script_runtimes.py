@@ -98,7 +98,7 @@ class ScriptRuntimes:
         self._record.launches += news.launches
         self.kernels.update(dict.fromkeys(news.kernels))
         for finding in news.findings:
-            self._report(runtime, finding, is_shown=finding.severity == "warning")  # as a RuntimeWarning
+            self._report(runtime, finding, is_shown=finding.level == "warning")  # as a RuntimeWarning
         if self._observations:
             self._observations.add(runtime.number, runtime.drawing, news)
         for tasks_before, copy in news.downloads:

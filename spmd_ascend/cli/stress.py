@@ -57,7 +57,7 @@ _OWN_WORKER = Placement(backend="local", workers=1)
 """For each Runtime of a script. Ray cannot start within a seed's view of the files, and would give the same bytes."""
 
 _NO_CLUSTER = Finding(
-    "usage", "under stress, a script's Runtimes run on this machine, and not on the cluster", severity="warning"
+    "usage", "under stress, a script's Runtimes run on this machine, and not on the cluster", level="warning"
 )
 
 
@@ -80,7 +80,7 @@ def run(options: argparse.Namespace, subject: Subject, machine: Machine, report:
 
 
 def _say_if_warning(finding: Finding) -> None:
-    if finding.severity == "warning":
+    if finding.level == "warning":
         say(finding)
 
 
@@ -210,4 +210,4 @@ def _cache_folder() -> Path:
 
 
 def _errors(record: RunRecord) -> list[Finding]:
-    return [finding for finding in record.findings if finding.severity == "error"]
+    return [finding for finding in record.findings if finding.level == "error"]

@@ -7,7 +7,7 @@ from host_runtime.checks.log import Candidate
 from host_runtime.checks.notes import Note, Side
 from host_runtime.checks.regions import Region
 from host_runtime.checks.wording.scene import Scene, Wordings
-from host_runtime.findings import Detail, Finding, count
+from host_runtime.findings import Detail, Extent, Finding, count
 from host_runtime.gm.memory import Allocation
 
 _BLOCK_BYTES = 32
@@ -19,9 +19,11 @@ def out_of_bounds(scene: Scene, side: Side, region: Region, is_before: bool, *mo
     details = [Detail(f"here{side.how}", side.site.stack), region.detail, *more]
     if region.name == "dynamic UB":
         details += [Detail("its size is the launch's dynUBufSize"), *scene.launch.launched_at()]
-    finding = Finding(
-        "out-of-bounds", f"{side.who} of {scene.kernel} {notes.verb_of(side.site.access)} {part}, {limit}", details
-    )
+    _, start, end = side.extent()
+    outside = (start, min(end, region.origin)) if is_before else (max(start, min(region.end, end - 1)), end)
+    picture = region.picture(side.site.element, Extent("out of bounds:", *outside), side.extent())
+    message = f"{side.who} of {scene.kernel} {notes.verb_of(side.site.access)} {part}, {limit}"
+    finding = Finding("out-of-bounds", message, details, picture=picture)
     return scene.candidate(finding, [side], region.identity, side.site.frames)
 
 
@@ -58,7 +60,8 @@ def _freed_tensor(scene: Scene, note: Note, region: Region) -> Candidate:
     use, free = note.sides
     message = f"{use.who} of {scene.kernel} uses a tensor from {region.name} after FreeTensor has given it back"
     details = [Detail("here", use.site.stack), Detail("it was freed at", free.site.stack), region.detail]
-    return scene.candidate(Finding("use-after-free", message, details), [use], region.identity)
+    picture = region.picture(use.site.element, Extent("freed:", region.origin, region.end), use.extent())
+    return scene.candidate(Finding("use-after-free", message, details, picture=picture), [use], region.identity)
 
 
 def _truncated(scene: Scene, note: Note, region: Region) -> Candidate:

@@ -6,7 +6,7 @@ from host_runtime.checks.log import Candidate
 from host_runtime.checks.notes import Note
 from host_runtime.checks.regions import Region
 from host_runtime.checks.wording.scene import Scene, Wordings
-from host_runtime.findings import Detail, Finding, count
+from host_runtime.findings import Detail, Extent, Finding, count
 
 
 def _in_reserved_ub(scene: Scene, note: Note, region: Region) -> Candidate:
@@ -21,7 +21,9 @@ def _in_reserved_ub(scene: Scene, note: Note, region: Region) -> Candidate:
         region.detail,
         Detail(f"help: keep tensors below offset {start}"),
     ]
-    return scene.candidate(Finding("out-of-bounds", message, details), note.sides, region.identity)
+    reserved = Extent("in reserved UB:", max(start, access.address), access.address + access.size)
+    picture = region.picture(access.site.element, reserved, access.extent())
+    return scene.candidate(Finding("out-of-bounds", message, details, picture=picture), note.sides, region.identity)
 
 
 def _short_scratch(scene: Scene, note: Note, region: Region) -> Candidate:

@@ -9,7 +9,7 @@ from host_runtime.checks.log import Candidate
 from host_runtime.checks.notes import Note, Side
 from host_runtime.checks.regions import Region
 from host_runtime.checks.wording.scene import Scene, Wordings
-from host_runtime.findings import Detail, Finding, Location
+from host_runtime.findings import BufferPicture, Detail, Extent, Finding, Location
 from workers.abi import (
     GM_BASE,
     LOCAL_ORIGINS,
@@ -45,6 +45,7 @@ class _Source(NamedTuple):
     details: list[Detail]
     stacks: list[Sequence[Location]]
     subjects: list[Hashable]
+    picture: BufferPicture | None = None
 
 
 def _undefined(scene: Scene, note: Note, region: Region) -> Candidate:
@@ -61,7 +62,8 @@ def _undefined(scene: Scene, note: Note, region: Region) -> Candidate:
     # Which block's atomic comes first is a matter of timing.
     who = "an atomic" if use.site.access is Access.ATOMIC and use.address >= GM_BASE else use.who
     details = [Detail(f"here{use.how}", use.site.stack), *source.details]
-    finding = Finding("uninitialized", f"{who} of {scene.kernel} {action} a value that was never written", details)
+    message = f"{who} of {scene.kernel} {action} a value that was never written"
+    finding = Finding("uninitialized", message, details, picture=source.picture)
     stacks, subjects = [use.site.stack, *source.stacks], [*source.subjects, scene.launch.id]
     return Candidate(finding, stacks, subjects, [scene.kernel], (scene.launch.id, use.block, use.address))
 
@@ -105,7 +107,11 @@ def _from_memory(source: Region, use: Side, read: Side, state: int) -> _Source:
         f"it comes from a read of {source.part(start, start + read.site.element, read.site.element)}, {_STATES[state]}"
     )
     details = [Detail(text, () if read.site.stack == use.site.stack else read.site.stack), source.detail]
-    return _Source(details, [read.site.stack], [source.identity, read.site.frames])
+    unwritten = Extent("never written:", start, start + read.site.element)
+    picture = source.picture(
+        read.site.element, unwritten, read._replace(address=start, size=read.site.element).extent()
+    )
+    return _Source(details, [read.site.stack], [source.identity, read.site.frames], picture)
 
 
 WORDINGS: Wordings = dict.fromkeys(_UNDEFINED_USES, _undefined)

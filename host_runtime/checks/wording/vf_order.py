@@ -39,7 +39,7 @@ def _doubt_in_vf(scene: Scene, note: Note, region: Region) -> Candidate:
     )
     race = _race(note, region, hint)
     message = race.finding.message.replace("in no defined order", "perhaps in no defined order")
-    return replace(race, finding=replace(race.finding, message=message, severity="warning"))
+    return replace(race, finding=replace(race.finding, message=message, level="warning"))
 
 
 WORDINGS: Wordings = {"race-in-vf": _race_in_vf, "doubt-in-vf": _doubt_in_vf}

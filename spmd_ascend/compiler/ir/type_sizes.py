@@ -19,6 +19,14 @@ def integer_bits(type_: str) -> int | None:
     return int(match[1]) if match else None
 
 
+def bits_of(type_: str) -> int | None:
+    """For a number, or a vector of numbers."""
+    if vector := re.fullmatch(r"<(\d+) x (\w+)>", type_):
+        of_element = bits_of(vector[2])
+        return of_element and int(vector[1]) * of_element
+    return 8 * _BYTES[type_] if type_ in _BYTES and type_ != "ptr" else integer_bits(type_)
+
+
 def is_aggregate(type_: str) -> bool:
     """Whether it is an array or a struct."""
     return type_.startswith(("[", "{", "%", "<{"))

@@ -32,6 +32,7 @@ void Checker::end()
     modes.end();
     scratch.end();
     races.end();
+    stored.end();
     special_registers.end();
     sync.end();
     order.end();
@@ -116,6 +117,7 @@ void Checker::barrier(uint32_t thread_count)
 {
     fast_path.flush();
     if (order.threads_have_clocks()) races.thread_cache.note_acquire();
+    stored.barrier();
     order.barrier(thread_count);
 }
 
@@ -140,14 +142,14 @@ void Checker::end_threads(uint32_t thread_count)
 }
 
 uint8_t Checker::access(const void* frame, const void* pointer, const void* base, uint64_t bytes, uint32_t flags,
-                        uint32_t thread, uint8_t origin, uint8_t* origins)
+                        uint32_t thread, uint8_t origin, StoredBytes stored, uint8_t* origins)
 {
     if (!block.is_gm_or_ub(pointer, bytes) || bytes == 0) return 0;
     fast_path.flush();
     if (!in_gm(pointer) && block.running_agent(thread) == VECTOR_AGENT) {
         registers.check_scalar(frame, pointer, bytes, access_in(flags));
     }
-    return elements.check(frame, pointer, base, bytes, flags, thread, origin, origins);
+    return elements.check(frame, pointer, base, bytes, flags, thread, origin, stored, origins);
 }
 
 void Checker::clean_line(const void* gm)

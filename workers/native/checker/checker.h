@@ -8,6 +8,7 @@
 //                     instruction_accesses.h operands of copies and vector instructions
 //                     register_accesses.h    loads and stores of a SIMD VF
 //   checks/           races.h                with shadow.h, deferred_lines.h, range_filter.h and logged_reads.h
+//                     stored_values.h        whether two stores that race have stored the same bytes
 //                     thread_cache.h         stale reads from the SIMT DCache
 //                     cache_lines.h          missing flushes of the scalar cache
 //                     barrier_workspaces.h   the GM of the software SyncAll, IBSet and IBWait
@@ -25,7 +26,7 @@
 //                     vf_order.h             order inside a SIMD VF
 //                     range_map.h and site_turns.h
 //   this folder       block_context.h, ub_buffers.h, reporter.h, lines.h and entries.h
-//                     notes.h and footprint.h, which Python reads
+//                     notes.h, footprint.h and store_record.h, which Python reads
 #pragma once
 #include <deque>
 #include <vector>
@@ -117,7 +118,7 @@ public:
 
     // Accesses. The first is the general path, for those that the fast path has declined.
     uint8_t access(const void* frame, const void* pointer, const void* base, uint64_t bytes, uint32_t flags,
-                   uint32_t thread, uint8_t origin, uint8_t* origins = nullptr);
+                   uint32_t thread, uint8_t origin, StoredBytes stored, uint8_t* origins = nullptr);
     void element_accessor(const void* frame, const Operand& element, bool synchronises)
     {
         scratch.touch(frame, element);
@@ -143,7 +144,8 @@ public:
     SyncObjects sync{block, order};
     PolledFlags polled_flags{block, order};
 
-    RaceDetector races{block, order, polled_flags, reporter};
+    StoredValues stored{block, reporter};
+    RaceDetector races{block, order, polled_flags, stored, reporter};
     CacheLineChecker cache{block, order, races};
     SpecialRegisterChecker special_registers{block, order, reporter};
     BoundsChecker bounds{block, buffers, reporter};
@@ -163,7 +165,7 @@ public:
     RegisterAccesses registers{block, buffers, memory_checks(), reporter};
 
 private:
-    MemoryChecks memory_checks() { return {bounds, lifetimes, races, undefined}; }
+    MemoryChecks memory_checks() { return {bounds, lifetimes, races, undefined, stored}; }
 };
 
 }  // namespace spmd::check

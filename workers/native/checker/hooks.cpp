@@ -8,18 +8,22 @@ namespace {
 
 Checker& running_checker() { return *running.core->checker; }
 
+StoredBytes bytes_of(const uint64_t& value, uint32_t flags) { return {flags & KNOWN_VALUE ? &value : nullptr}; }
+
 }  // namespace
 }  // namespace spmd::check
 
+using spmd::check::bytes_of;
 using spmd::check::running_checker;
 
 uint8_t spmd_check_access(const void* address, const void* base, uint64_t bytes, uint32_t flags, uint32_t thread,
-                          uint8_t origin) noexcept
+                          uint8_t origin, uint64_t value) noexcept
 {
     spmd::check::Checker& checker = running_checker();
     const void* frame = __builtin_frame_address(0);
-    if (origin == 0 && bytes <= 8 && checker.fast_path.try_check(frame, address, base, bytes, flags, thread)) return 0;
-    return checker.access(frame, address, base, bytes, flags, thread, origin);
+    if (origin == 0 && bytes <= 8 && checker.fast_path.try_check(frame, address, base, bytes, flags, thread, value))
+        return 0;
+    return checker.access(frame, address, base, bytes, flags, thread, origin, bytes_of(value, flags));
 }
 
 // For an element that its place's batch has not taken.
@@ -32,13 +36,19 @@ uint8_t spmd_check_element(const void* address, uintptr_t base_bits, uint32_t by
     const uint32_t bytes = bytes_and_flags >> 16, flags = bytes_and_flags & 0xFFFF;
     if (origin == 0 && checker.fast_path.try_check_and_batch(frame, address, base, bytes, flags, thread, *batch))
         return 0;
-    return checker.access(frame, address, base, bytes, flags, thread, origin);
+    const uint64_t value = batch->value;
+    return checker.access(frame, address, base, bytes, flags, thread, origin, bytes_of(value, flags));
 }
 
 uint8_t spmd_check_object(const void* address, const void* base, uint64_t bytes, uint32_t flags, uint32_t thread,
-                          uint8_t origin, uint8_t* origins) noexcept
+                          uint8_t origin, uint8_t* origins, const void* source, uint8_t fill) noexcept
 {
-    return running_checker().access(__builtin_frame_address(0), address, base, bytes, flags, thread, origin, origins);
+    using namespace spmd::check;
+    Checker& checker = running_checker();
+    // The scalar unit reads GM through its cache, which may hold other bytes.
+    const bool is_cached = spmd::in_gm(source) && !is_thread(checker.block.running_agent(thread));
+    const StoredBytes stored{is_cached ? nullptr : source, source == nullptr, fill};
+    return checker.access(__builtin_frame_address(0), address, base, bytes, flags, thread, origin, stored, origins);
 }
 
 void spmd_check_touch(uint32_t operand, const void* start, uint64_t bytes) noexcept

@@ -47,9 +47,11 @@ void Notes::pack(Packer& out, uintptr_t library_base)
     for (AccessSite& site : sites) {
         site.last_race = 0;
         const std::vector<Footprint::Run> runs = site.footprint.take();
-        out.array(5).integer(int(site.access)).integer(site.element).integer(site.agent).array(site.trace.count);
+        out.array(6).integer(int(site.access)).integer(site.element).integer(site.agent).array(site.trace.count);
         for (int i = 0; i < site.trace.count; ++i) out.integer(site.trace.addresses[i] - library_base);
         out.bytes({reinterpret_cast<const char*>(runs.data()), runs.size() * sizeof(Footprint::Run)});
+        site.stored_in_gm.pack(out);
+        site.stored_in_gm.clear();
     }
     out.array(notes.size());
     for (const auto& [key, note] : notes) {

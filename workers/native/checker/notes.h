@@ -11,6 +11,7 @@
 #include "footprint.h"
 #include "order/clocks.h"
 #include "order/site_turns.h"
+#include "store_record.h"
 
 namespace spmd::check {
 
@@ -31,6 +32,7 @@ struct AccessSite {
     Trace trace;
     Footprint footprint;
     uint32_t agent = 0;  // one that has touched GM here
+    StoreRecord stored_in_gm = {}, stored_in_ub = {};
 
     // Each of these belongs to the class that is named. They are kept here to save a lookup for each access.
     uint64_t shadow_generation = 0;   // Shadow: the next two are valid if this is its generation
@@ -93,7 +95,7 @@ public:
     // Returns a new note to fill in, or null if those sites have one of that kind already.
     Note* add(const char* kind, uint32_t site, uint32_t other_site = 0);
 
-    // Writes the report, and forgets the notes, the footprints and the orders. The sites stay.
+    // Writes the report, and forgets the notes, the footprints, the stores and the orders. The sites stay.
     void pack(Packer& out, uintptr_t library_base);
 
     std::deque<AccessSite> sites;

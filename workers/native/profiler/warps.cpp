@@ -115,8 +115,8 @@ void spmd_profile_refresh(uint64_t address, bool entire) noexcept
 }
 
 // What the emulator's own code does on the program's behalf. A thread's atomic has been counted with its warp's.
-uint8_t spmd_profile_access(const void* pointer, const void*, uint64_t bytes, uint32_t flags, uint32_t,
-                            uint8_t) noexcept
+uint8_t spmd_profile_access(const void* pointer, const void*, uint64_t bytes, uint32_t flags, uint32_t, uint8_t,
+                            uint64_t) noexcept
 {
     const uint64_t address = uintptr_t(pointer);
     if (in_threads() || !is_shared(address)) return 0;

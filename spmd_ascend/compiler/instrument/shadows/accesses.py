@@ -6,11 +6,13 @@ from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.instrument.shadows.emitter import GOOD, NOT_LOCAL, Emitter, Shadow
 from spmd_ascend.compiler.instrument.shadows.plan import Plan
 from spmd_ascend.compiler.instrument.shadows.variables import Planes, Variables
+from spmd_ascend.compiler.ir import type_sizes
 from spmd_ascend.compiler.ir.pointers import Pointers
 from spmd_ascend.compiler.passes import entries
 from workers.abi import Access, AccessFlags
 
 UB_VARIABLE = "@spmd_ub_variable"
+_NO_VALUE = "i64 0"
 _VECTOR_SIZES = ("4", "8", "16", "32")
 
 
@@ -33,7 +35,7 @@ class Accesses:
             emitter.check_use(pointer.origin, is_address=True)
         kind = Access.VOLATILE_READ if load.volatile else Access.READ
         self._check_local_bounds(load.address, ir.size_of(load.type))
-        from_shared = self._report("access", load.address, ir.size_of(load.type), kind, f"i8 {GOOD}")
+        from_shared = self._report("access", load.address, ir.size_of(load.type), kind, f"i8 {GOOD}", _NO_VALUE)
         planes = self._variables.planes_for(load.address, load.type)
         shadow = self._variables.load(planes, load.type, name, is_struct)
         emitter.out.append(instruction)
@@ -55,10 +57,24 @@ class Accesses:
         emitter.check_use(emitter.shadow_of(store.address).origin, is_address=True)
         self._check_local_bounds(store.address, ir.size_of(store.type))
         if self._may_be_shared(store.address):
-            kind = Access.VOLATILE_WRITE if store.volatile else Access.WRITE
-            self._report("access", store.address, ir.size_of(store.type), kind, f"i8 {emitter.unwrapped(stored)}")
+            kind: int = Access.VOLATILE_WRITE if store.volatile else Access.WRITE
+            if value := self._as_word(store):
+                kind |= AccessFlags.KNOWN_VALUE.value
+            operands = f"i8 {emitter.unwrapped(stored)}", value or _NO_VALUE
+            self._report("access", store.address, ir.size_of(store.type), kind, *operands)
         self._variables.store(self._variables.planes_for(store.address, store.type), store.type, stored)
         emitter.out.append(instruction)
+
+    def _as_word(self, store: ir.Access) -> str | None:
+        """The bits that it stores, as an operand. None unless they fill whole bytes of one word."""
+        emitter = self._emitter
+        if store.type == "ptr":
+            return f"i64 {emitter.value(f'ptrtoint {store.stored} to i64')}"
+        bits = type_sizes.bits_of(store.type)
+        if bits not in (8, 16, 32, 64):
+            return None
+        number = emitter.value(f"bitcast {store.stored} to i{bits}")
+        return f"i64 {number if bits == 64 else emitter.value(f'zext i{bits} {number} to i64')}"
 
     def emit_copy_or_fill(self, instruction: str, intrinsic: ir.MemoryIntrinsic) -> None:
         emitter, variables = self._emitter, self._variables
@@ -75,8 +91,12 @@ class Accesses:
         to, from_ = variables.planes_at(target), variables.planes_at(source) if is_copy else Planes()
         variables.copy(to, from_, size)
         read, written = (kind | AccessFlags.WHOLE_OBJECT.value for kind in (Access.READ, Access.WRITE))
-        origin = self._report("object", source, size, read, f"i8 {GOOD}", to.operands[0]) if is_copy else GOOD
-        self._report("object", target, size, written, f"i8 {origin}", from_.operands[0])
+        if is_copy:
+            origin = self._report("object", source, size, read, f"i8 {GOOD}", to.operands[0], "ptr null", "i8 0")
+            stored = source, "i8 0"
+        else:
+            origin, stored = GOOD, ("ptr null", source)
+        self._report("object", target, size, written, f"i8 {origin}", from_.operands[0], *stored)
         emitter.out.append(instruction)
 
     def _emit_parameter_of_kernel(self, copy: str, variable: str) -> None:
@@ -93,7 +113,7 @@ class Accesses:
         kind = (Access.ATOMIC if atomic.writes else Access.VOLATILE_READ) | AccessFlags.UNCACHED.value
         if not atomic.reads:
             kind |= AccessFlags.EXCHANGE.value
-        origin = self._report("access", atomic.address, size, kind, f"i8 {GOOD}")
+        origin = self._report("access", atomic.address, size, kind, f"i8 {GOOD}", _NO_VALUE)
         self._variables.fill(self._variables.planes_at(atomic.address, only_origins=True), GOOD, size)
         emitter.out.append(instruction)
         return Shadow(origin)
@@ -116,7 +136,7 @@ class Accesses:
             return
         self._emitter.call("local", f"ptr {pointer}", f"ptr {variable}", f"i64 {size}", f"i64 {whole}")
 
-    def _report(self, hook: str, address: str, size: str, kind: int, *origins: str) -> str:
+    def _report(self, hook: str, address: str, size: str, kind: int, *more: str) -> str:
         """`kind` is an Access with any flags. Returns the origin of what is read, unless that is a local variable."""
         if not self._may_be_shared(address):
             return GOOD
@@ -128,4 +148,4 @@ class Accesses:
         ):
             base, kind = indexed, kind | AccessFlags.EXACT_BASE.value
         pointers = f"ptr {ir.value_of(address)}", f"ptr {base}", f"i64 {shadow.size}"
-        return self._emitter.ask("i8", hook, *pointers, f"i64 {size}", f"i32 {kind:d}", *origins)
+        return self._emitter.ask("i8", hook, *pointers, f"i64 {size}", f"i32 {kind:d}", *more)

@@ -9,7 +9,7 @@ namespace spmd::check {
 // Out of line, so that the hooks, which try the fast path first, stay small.
 __attribute__((noinline)) uint8_t ElementAccesses::check(const void* frame, const void* pointer, const void* base,
                                                          uint64_t bytes, uint32_t flags, uint32_t thread,
-                                                         uint8_t origin, uint8_t* origins)
+                                                         uint8_t origin, StoredBytes stored, uint8_t* origins)
 {
     const uint64_t address = block.address_of(pointer);
     uint32_t agent = block.running_agent(thread);
@@ -50,6 +50,7 @@ __attribute__((noinline)) uint8_t ElementAccesses::check(const void* frame, cons
     if (stores && (origins == nullptr || !checks.undefined.write_object(site, agent, address, bytes, origins))) {
         checks.undefined.fill(site, agent, address, bytes, std::max(loaded, origin));
     }
+    if (stores && (is_gm(address) || is_thread(agent))) checks.stored.add(site, pointer, bytes, stored);
     return loaded;
 }
 

@@ -29,7 +29,7 @@ public:
     // For bytes of GM or UB. `base` is the pointer that is indexed, or null, and `origin` is that of the value that is
     // stored. Returns the origin of the value that is loaded.
     uint8_t check(const void* frame, const void* pointer, const void* base, uint64_t bytes, uint32_t flags,
-                  uint32_t thread, uint8_t origin, uint8_t* origins);
+                  uint32_t thread, uint8_t origin, StoredBytes stored, uint8_t* origins);
 
     // For a tensor's GetValue, SetValue or operator(). The access itself comes later, perhaps through a reference.
     void announce_accessor(const void* frame, const Operand& element, bool synchronises);

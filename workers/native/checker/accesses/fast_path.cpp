@@ -25,11 +25,11 @@ void aim_log_at_all_allowed(AccessBatch& batch)
 }  // namespace
 
 bool FastPath::try_check(const void* frame, const void* pointer, const void* base, uint32_t bytes, uint32_t flags,
-                         uint32_t thread)
+                         uint32_t thread, uint64_t value)
 {
     AllowedRange allowed;
     AccessSite* site = site_if_common(frame, pointer, base, bytes, flags, thread, allowed);
-    if (site != nullptr) check_now(*site, allowed, pointer, thread);
+    if (site != nullptr) check_now(*site, allowed, pointer, thread, value);
     return site != nullptr;
 }
 
@@ -59,7 +59,7 @@ bool FastPath::try_check_and_batch(const void* frame, const void* pointer, const
     if (site == nullptr) return false;
     // In a function that was not inlined, one place in the code can be several sites, so it gets no batches.
     if (!running.in_thread_loop || !block.notes->is_outermost(frame)) {
-        check_now(*site, allowed, pointer, thread);
+        check_now(*site, allowed, pointer, thread, batch.value);
         return true;
     }
     if (batch.source == nullptr) {
@@ -88,6 +88,7 @@ AccessSite* FastPath::site_if_common(const void* frame, const void* pointer, con
     const Access access = access_in(flags);
     const uint64_t address = block.address_of(pointer);
     if ((flags & (WHOLE_OBJECT | EXCHANGE)) != 0 || !is_element(address, bytes)) return nullptr;
+    if (access == Access::Write && !(flags & KNOWN_VALUE)) return nullptr;
     if (!is_thread(block.running_agent(thread)) || !order.is_plain_thread(thread)) return nullptr;
     const bool orders_nothing =
         access == Access::Atomic ? !order.has_releases() : access == Access::Read || access == Access::Write;
@@ -123,9 +124,11 @@ bool FastPath::find_allowed_in_ub(uint64_t offset, uint64_t base, uint32_t bytes
     return true;
 }
 
-void FastPath::check_now(AccessSite& site, const AllowedRange& allowed, const void* pointer, uint32_t thread)
+void FastPath::check_now(AccessSite& site, const AllowedRange& allowed, const void* pointer, uint32_t thread,
+                         uint64_t value)
 {
     checks.races.check_element(site, block.address_of(pointer), site.element, thread);
+    if (site.access == Access::Write) checks.stored.add(site, pointer, site.element, {&value});
     define_if_new(site, allowed, pointer, thread);
 }
 
@@ -142,7 +145,10 @@ void FastPath::start_batch(AccessBatch& batch, const void* pointer, uint32_t thr
     const uint64_t entry = access_entry(uintptr_t(pointer), thread), step = entry - source.last_entry;
     if (source.streak == 0 && is_step_to_neighbour(step, source.site->element)) source.step = step;
     const bool continues = step == source.step && step != 0;
-    if (continues && source.streak >= STEPS_BEFORE_WINDOW && open_window(batch, entry)) return;
+    if (continues && source.streak >= STEPS_BEFORE_WINDOW && open_window(batch, entry)) {
+        batch.stored.add(pointer, batch.value);
+        return;
+    }
 
     const bool resumes = !continues && source.streak >= (follows_flush ? STEPS_BEFORE_WINDOW : LONG_STREAK);
     source.last_entry = entry;
@@ -153,7 +159,7 @@ void FastPath::start_batch(AccessBatch& batch, const void* pointer, uint32_t thr
         add_to_log(batch, pointer, thread);
         return;
     }
-    check_now(*source.site, source.allowed, pointer, thread);
+    check_now(*source.site, source.allowed, pointer, thread, batch.value);
     if (resumes && open_window(batch, entry)) source.window_start = batch.next;  // as this one has been checked
 }
 
@@ -208,6 +214,7 @@ void FastPath::open_log(AccessBatch& batch)
 void FastPath::add_to_log(AccessBatch& batch, const void* pointer, uint32_t thread)
 {
     *batch.free_entry++ = access_entry(uintptr_t(pointer), thread);
+    batch.stored.add(pointer, batch.value);
     if (uintptr_t(pointer) - batch.start >= batch.bytes) aim_log_at_all_allowed(batch);
     define_if_new(*batch.source->site, batch.source->allowed, pointer, thread);
 }
@@ -233,6 +240,8 @@ void FastPath::close_window(AccessBatch& batch)
     const uint64_t start = block.address_of(reinterpret_cast<const void*>(pointer_of(first)));
     checks.races.check_sequence(site, start, count, thread_of(first), thread_of(source.step));
     if (site.access == Access::Write) checks.undefined.write(site, 0, start, count * site.element, nullptr);
+    if (StoreRecord* record = take_stored(batch, pointer_of(first)))
+        record->add_elements(pointer_of(first), site.element, count);
 }
 
 void FastPath::close_log(AccessBatch& batch)
@@ -245,6 +254,11 @@ void FastPath::close_log(AccessBatch& batch)
         checks.undefined.widen_defined_span(*source.site, begin, end);
     }
     checks.races.check_entries(*source.site, begin, end);
+    if (StoreRecord* record = take_stored(batch, source.allowed.start)) {
+        for (const uint64_t* entry = begin; entry != end && record->has_all_runs(); ++entry) {
+            record->add_elements(pointer_of(*entry), source.site->element, 1);
+        }
+    }
     source.last_entry = end[-1];
     if (end - begin <= STEPS_TO_LEAVE_LOG) return;
     const uint64_t step = end[-1] - end[-2];
@@ -254,6 +268,18 @@ void FastPath::close_log(AccessBatch& batch)
         source.step = step;
         source.streak = LONG_STREAK;
     }
+}
+
+// Moves the values of the batch's stores, which went to the memory at `pointer`, into their site's record. Returns
+// that, for their places to be added, or null if it is no batch of stores.
+StoreRecord* FastPath::take_stored(AccessBatch& batch, uintptr_t pointer)
+{
+    AccessSite& site = *batch.source->site;
+    const StoreSums sums = std::exchange(batch.stored, {});
+    if (site.access != Access::Write) return nullptr;
+    StoreRecord& record = checks.stored.record_of(site, reinterpret_cast<const void*>(pointer));
+    record.add_sums(sums, site.element);
+    return &record;
 }
 
 void FastPath::flush_all()

@@ -38,7 +38,7 @@ public:
     // These two return false, and check nothing, if it is not a common access. The second is for a place that has a
     // batch, and an access that this could not take.
     bool try_check(const void* frame, const void* pointer, const void* base, uint32_t bytes, uint32_t flags,
-                   uint32_t thread);
+                   uint32_t thread, uint64_t value);
     bool try_check_and_batch(const void* frame, const void* pointer, const void* base, uint32_t bytes, uint32_t flags,
                              uint32_t thread, AccessBatch& batch);
 
@@ -54,7 +54,7 @@ private:
     AccessSite* site_if_common(const void* frame, const void* pointer, const void* base, uint32_t bytes, uint32_t flags,
                                uint32_t thread, AllowedRange& allowed);
     bool find_allowed_in_ub(uint64_t offset, uint64_t base, uint32_t bytes, AllowedRange& allowed) const;
-    void check_now(AccessSite& site, const AllowedRange& allowed, const void* pointer, uint32_t thread);
+    void check_now(AccessSite& site, const AllowedRange& allowed, const void* pointer, uint32_t thread, uint64_t value);
     void define_if_new(AccessSite& site, const AllowedRange& allowed, const void* pointer, uint32_t thread);
 
     void start_batch(AccessBatch& batch, const void* pointer, uint32_t thread, bool follows_flush);
@@ -64,6 +64,7 @@ private:
     void close(AccessBatch& batch);
     void close_window(AccessBatch& batch);
     void close_log(AccessBatch& batch);
+    StoreRecord* take_stored(AccessBatch& batch, uintptr_t pointer);
     void flush_all();
 
     const BlockContext& block;

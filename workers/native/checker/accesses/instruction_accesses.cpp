@@ -38,6 +38,7 @@ void InstructionAccesses::execute(Pipe pipe, const Operand* operands, size_t cou
         }
         if (!result.has_flow) check_races(i);
     }
+    if (result.space == Operand::GM && result.written) note_stored(count);
     if (result.has_flow) return;
     for (uint64_t row = 0; row < result.rows; ++row) propagate_origins(count, row);
 }
@@ -53,6 +54,20 @@ void InstructionAccesses::check_races(size_t index)
         const uint64_t address = row_address(index, row);
         if (address >= end) break;
         checks.races.check(site_of(index), address, std::min(row_bytes, end - address), agent);
+    }
+}
+
+// For a copy to GM. Only a plain one stores the rows of its source.
+void InstructionAccesses::note_stored(size_t operand_count)
+{
+    const Operand& result = operands[0];
+    StoreRecord& record = site_of(0).stored_in_gm;
+    const bool is_plain = !result.has_flow && !result.atomic && operand_count == 2 && operands[1].space == Operand::UB;
+    if (!is_plain || operands[1].rows != result.rows || operands[1].row_bytes < result.row_bytes)
+        return record.add_unknown();
+    for (uint64_t row = 0; row < result.rows; ++row) {
+        const char* source = static_cast<const char*>(operands[1].start) + row * operands[1].pitch;
+        record.add(row_address(0, row), source, result.row_bytes);
     }
 }
 

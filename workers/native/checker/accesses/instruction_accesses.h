@@ -42,6 +42,7 @@ private:
     }
 
     void check_races(size_t operand);
+    void note_stored(size_t operand_count);
     void propagate_origins(size_t operand_count, uint64_t row);
 
     const BlockContext& block;

@@ -1,4 +1,4 @@
-// The four checks that every kind of access goes through.
+// The checks that every kind of access goes through.
 #pragma once
 #include "bounds.h"
 #include "lifetimes.h"
@@ -15,6 +15,7 @@ struct MemoryChecks {
     BufferLifetimes& lifetimes;
     RaceDetector& races;
     UndefinedValues& undefined;
+    StoredValues& stored;
 
     // The bounds and the lifetime of an access to UB through a pointer. Returns whether it is in bounds.
     bool check_raw_in_ub(AccessSite& site, uint32_t agent, uint64_t offset, uint64_t bytes, uint64_t base,

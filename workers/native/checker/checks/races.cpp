@@ -188,6 +188,9 @@ void RaceDetector::report(AccessSite& site, const AgentView& view, Epoch earlier
     }
     const bool is_in_block = earlier.block == block.index;
     if (is_in_block && earlier.site == site.index) site.races_with_itself = true;
+    if (!is_gm(address) && writes(site.access) && writes(block.notes->accesses[earlier.site])) {
+        stored.note_race_in_ub(site.index, earlier.site);
+    }
 
     // The next two are no races if a certain read decides when a loop ends, which only the host knows.
     const std::vector<Epoch> between = flags.reads_between(earlier, view, address, bytes);

@@ -27,6 +27,7 @@
 #include "../reporter.h"
 #include "range_filter.h"
 #include "shadow.h"
+#include "stored_values.h"
 #include "thread_cache.h"
 
 namespace spmd::check {
@@ -35,8 +36,9 @@ class RaceDetector {
 public:
     enum Steps { COMPARE = 1, RECORD = 2, COMPARE_AND_RECORD = COMPARE | RECORD };
 
-    RaceDetector(const BlockContext& block, HappensBefore& order, PolledFlags& flags, const Reporter& reporter)
-        : block(block), order(order), flags(flags), reporter(reporter)
+    RaceDetector(const BlockContext& block, HappensBefore& order, PolledFlags& flags, StoredValues& stored,
+                 const Reporter& reporter)
+        : block(block), order(order), flags(flags), stored(stored), reporter(reporter)
     {
     }
 
@@ -134,6 +136,7 @@ private:
     const BlockContext& block;
     HappensBefore& order;
     PolledFlags& flags;
+    StoredValues& stored;
     const Reporter& reporter;
 
     Shadow own_gm_shadow{Shadow::Of::BlockGm}, ub_shadow{Shadow::Of::Ub};

@@ -74,6 +74,27 @@ struct BatchSource;
 // One thread's access to one element, in one word. Entries compare as their pointers do.
 constexpr uint64_t access_entry(uintptr_t pointer, uint32_t thread) { return pointer * FIRST_UNIT + thread; }
 
+// A hash of up to eight bytes with their place. host_runtime/checks/stored_values.py has the same.
+constexpr uint64_t digest_of_store(uintptr_t pointer, uint64_t value)
+{
+    uint64_t mixed = (pointer * STORE_MULTIPLIER ^ value) * STORE_MULTIPLIER;
+    mixed = (mixed ^ mixed >> 32) * STORE_MULTIPLIER;
+    return mixed ^ mixed >> 32;
+}
+
+// The values of some stores (checker/checks/stored_values.h): the sum of their hashes, and the bits that any has set
+// and that any has cleared.
+struct StoreSums {
+    uint64_t digest, ones, zeros;
+
+    __attribute__((always_inline)) void add(const void* pointer, uint64_t value)
+    {
+        digest += digest_of_store(uintptr_t(pointer), value);
+        ones |= value;
+        zeros |= ~value;
+    }
+};
+
 // Lets one place in the code make accesses without calling the checker (checker/accesses/fast_path.h). It is a window
 // or a log, and when it is all zeros it is neither.
 struct AccessBatch {
@@ -86,6 +107,9 @@ struct AccessBatch {
     const uint8_t* states;  // of those bytes, or null if all are known to be defined
     uint64_t defined_states;
     uint64_t *free_entry, *end_of_entries;
+
+    StoreSums stored;  // by the stores that it has taken since it was opened
+    uint64_t value;    // of a store that it has not taken
 
     check::BatchSource* source;  // only the checker uses it
 };
@@ -227,15 +251,17 @@ void spmd_need_one_node() noexcept;
 uint64_t spmd_atomic(void* gm, uint32_t code, uint64_t operand, uint64_t expected, bool* changed) noexcept;
 uint64_t spmd_atomic_unused(void* gm, uint32_t code, uint64_t operand, uint64_t expected, bool* changed) noexcept;
 
-// For a checked build (checks.h). An access returns the origin of the value that it reads.
+// For a checked build (checks.h). An access returns the origin of the value that it reads. With the flag
+// KNOWN_VALUE, it stores `value`.
 uint8_t spmd_check_access(const void* address, const void* base, uint64_t bytes, uint32_t flags, uint32_t thread,
-                          uint8_t origin) noexcept;
+                          uint8_t origin, uint64_t value) noexcept;
 // `base` is a number, because to the optimiser a null pointer could point to any variable.
 uint8_t spmd_check_element(const void* address, uintptr_t base, uint32_t bytes_and_flags, uint32_t thread,
                            uint8_t origin, spmd::AccessBatch* batch) noexcept;
 // For one end of a copy. If the other is a local variable, `origins` has one for each byte, to be read or written.
+// The end that is written gets the bytes at `source`, or if that is null the byte `fill`.
 uint8_t spmd_check_object(const void* address, const void* base, uint64_t bytes, uint32_t flags, uint32_t thread,
-                          uint8_t origin, uint8_t* origins) noexcept;
+                          uint8_t origin, uint8_t* origins, const void* source, uint8_t fill) noexcept;
 void spmd_check_touch(uint32_t operand, const void* start, uint64_t bytes) noexcept;
 void spmd_check_origins(uint32_t operand, const void* start, uint64_t bytes, uint8_t* origins) noexcept;
 uint8_t* spmd_check_ub_origins() noexcept;

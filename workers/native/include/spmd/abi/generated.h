@@ -118,6 +118,8 @@ enum AccessFlags : uint32_t {
     UNCHANGED = 0x800,
     // An atomic whose new value does not depend on the old.
     EXCHANGE = 0x1000,
+    // A store whose value comes with it.
+    KNOWN_VALUE = 0x2000,
 };
 
 // How a program came by a part of UB.
@@ -220,6 +222,22 @@ struct FootprintRun {
     uint16_t first;
     uint16_t second;
 };
+
+// Bytes that one site has stored to, that many `times`. They are hashed in pieces, cut at multiples of `unit`.
+struct StoreRun {
+    int64_t start;
+    uint32_t bytes;
+    uint16_t unit;
+    uint16_t times;
+};
+
+// For one site in one launch.
+constexpr uint32_t MAX_STORE_RUNS = 0x40000;
+
+constexpr uint32_t LONGEST_STORE_RUN = 0x100000;
+
+// Odd, and with no pattern in its bits, for the digest of a store.
+constexpr uint64_t STORE_MULTIPLIER = 0x5851F42D4C957F2D;
 
 // What the code at one call stack does.
 enum class Use : uint8_t {

@@ -207,7 +207,7 @@ public:
     {
         static_assert(!spmd::is_half_byte<T>, "SetValue of four bits in GM is not emulated");
         spmd_cache_write(start + index, &value, sizeof value);
-        spmd::check_access(start + index, spmd::Access::Write, 0, base);
+        spmd::check_store(start + index, value, base);
     }
 
     GlobalTensor operator[](uint64_t offset) const

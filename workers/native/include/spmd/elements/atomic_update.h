@@ -48,7 +48,8 @@ inline T atomic_update(T* address, Update update, uint32_t code, T operand, Acce
         changed = wanted != old;
     }
     if (changed) spmd_changed = true;
-    check_access(address, access, flags | UNCACHED | (changed ? 0u : UNCHANGED));
+    if (access == Access::VolatileWrite) flags |= KNOWN_VALUE;
+    check_access(address, access, flags | UNCACHED | (changed ? 0u : UNCHANGED), nullptr, bits_as<BitsOf<T>>(operand));
     return bits_as<T>(old);
 }
 

@@ -86,30 +86,34 @@ __attribute__((always_inline)) inline bool log_takes(const AccessBatch& batch, c
 // The short path, which is inlined into kernels. An access that its place's batch takes is only counted or logged
 // (checker/accesses/fast_path.h). Returns the origin of the value that is loaded.
 __attribute__((always_inline)) inline uint8_t check_element(const void* address, const void* base, uint64_t bytes,
-                                                            uint32_t flags, uint32_t thread, uint8_t origin)
+                                                            uint32_t flags, uint32_t thread, uint8_t origin,
+                                                            uint64_t value)
 {
     if (PROFILED || !__builtin_constant_p(bytes) || bytes > 8 || __builtin_popcountll(bytes) != 1 ||
         (flags & (WHOLE_OBJECT | EXCHANGE)) != 0)
-        return spmd_check_access(address, base, bytes, flags, thread, origin);
+        return spmd_check_access(address, base, bytes, flags, thread, origin, value);
     AccessBatch* batch = spmd_new_batch();
     const uint64_t entry = access_entry(uintptr_t(address), thread);
     if (origin == 0) [[likely]] {
         if (entry == batch->next && entry != batch->end) {
             batch->next = entry + batch->step;
+            if (flags & KNOWN_VALUE) batch->stored.add(address, value);
             return 0;
         }
         if (log_takes(*batch, address, base, bytes)) [[likely]] {
             *batch->free_entry++ = entry;
+            if (flags & KNOWN_VALUE) batch->stored.add(address, value);
             return 0;
         }
     }
+    if (flags & KNOWN_VALUE) batch->value = value;
     return spmd_check_element(address, uintptr_t(base), bytes << 16 | flags, thread, origin, batch);
 }
 
 // For an access that the emulator's own code makes on the program's behalf.
 template <typename T>
 __attribute__((always_inline)) inline void check_access(const volatile T* address, Access access, uint32_t flags = 0,
-                                                        const void* base = nullptr)
+                                                        const void* base = nullptr, uint64_t value = 0)
 {
     if constexpr (CHECKED) {
         const void* start = const_cast<const T*>(address);
@@ -117,9 +121,19 @@ __attribute__((always_inline)) inline void check_access(const volatile T* addres
         flags |= uint32_t(access);
         if (base == nullptr) base = base_of_argument(start);
         spmd_result_origin = __builtin_constant_p(access) && access == Access::Atomic
-                                 ? check_element(start, base, sizeof(T), flags, spmd_atomic_thread, stored)
-                                 : spmd_check_access(start, base, sizeof(T), flags, spmd_atomic_thread, stored);
+                                 ? check_element(start, base, sizeof(T), flags, spmd_atomic_thread, stored, value)
+                                 : spmd_check_access(start, base, sizeof(T), flags, spmd_atomic_thread, stored, value);
     }
+}
+
+// The same for a store of a value.
+template <typename T>
+__attribute__((always_inline)) inline void check_store(const volatile T* address, const T& value, const void* base)
+{
+    uint64_t bits = 0;
+    constexpr bool fits = sizeof value <= sizeof bits;
+    if constexpr (fits) __builtin_memcpy(&bits, &value, sizeof value);
+    check_access(address, Access::Write, fits ? uint32_t(KNOWN_VALUE) : 0, base, bits);
 }
 
 inline void check_fence(uint32_t thread, bool reaches_other_blocks)

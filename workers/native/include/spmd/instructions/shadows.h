@@ -12,18 +12,18 @@
 // Only an object on the stack has a size that the optimiser knows. The call folds away for those, so that they can stay
 // in registers.
 SPMD_HOOK uint8_t spmd_on_access(const void* address, const void* base, uint64_t size, uint64_t bytes, uint32_t flags,
-                                 uint8_t origin) noexcept
+                                 uint8_t origin, uint64_t value) noexcept
 {
     if (size != 0 || __builtin_object_size(address, 0) != size_t(-1)) return 0;
-    return spmd::check_element(address, base, bytes, flags, spmd::thread_id(), origin);
+    return spmd::check_element(address, base, bytes, flags, spmd::thread_id(), origin, value);
 }
 
 // One end of a copy. `origins` is the plane of its other end.
 SPMD_HOOK uint8_t spmd_on_object(const void* address, const void* base, uint64_t size, uint64_t bytes, uint32_t flags,
-                                 uint8_t origin, uint8_t* origins) noexcept
+                                 uint8_t origin, uint8_t* origins, const void* source, uint8_t fill) noexcept
 {
     if (size != 0 || __builtin_object_size(address, 0) != size_t(-1)) return 0;
-    return spmd_check_object(address, base, bytes, flags, spmd::thread_id(), origin, origins);
+    return spmd_check_object(address, base, bytes, flags, spmd::thread_id(), origin, origins, source, fill);
 }
 
 SPMD_HOOK void spmd_on_local(const char* address, const char* variable, uint64_t bytes, uint64_t size) noexcept

@@ -1,0 +1,59 @@
+// Tells whether two stores that race have stored the same bytes, which makes their race a low one.
+//
+// Method. Each site keeps a record of its stores (store_record.h): the bits that they set and cleared, the places that
+// they went to, and the sum of a hash of each place with its value. Two sites agree if all their stores fit one
+// pattern, or if memory later gives both their sums. The values are taken from the stores themselves and never read
+// back, so another worker's store cannot pass for one of these.
+//
+// The host judges GM, once the launch has ended (host_runtime/checks/stored_values.py). Threads that race in UB do so
+// between two barriers, so this judges those at the second, and then forgets their stores.
+//
+// Source. The sum is an incremental hash of a multiset (Clarke et al., ASIACRYPT 2003). Its use here is our own.
+//
+// What it can miss. It errs only towards "they differ". The values of atomics are not known, nor those that a pipe or
+// the scalar unit stores in UB. Values with no pattern count as different if any of them has been overwritten by then,
+// or if they went to more than MAX_STORE_RUNS separate places.
+#pragma once
+#include <utility>
+#include <vector>
+
+#include "../reporter.h"
+
+namespace spmd::check {
+
+// What one access stores: those bytes, or the one `fill` all over. It may be neither.
+struct StoredBytes {
+    const void* values = nullptr;
+    bool is_fill = false;
+    uint8_t fill = 0;
+};
+
+class StoredValues {
+public:
+    StoredValues(const BlockContext& block, const Reporter& reporter) : block(block), reporter(reporter) {}
+
+    // The record for stores of that site to the memory that the pointer is in.
+    StoreRecord& record_of(AccessSite& site, const void* pointer)
+    {
+        if (in_gm(pointer)) return site.stored_in_gm;
+        if (site.stored_in_ub.is_empty()) sites_in_ub.push_back(&site);
+        return site.stored_in_ub;
+    }
+
+    void add(AccessSite& site, const void* pointer, uint64_t bytes, StoredBytes stored);
+
+    // Stores of two threads have raced in UB since the last barrier.
+    void note_race_in_ub(uint32_t site, uint32_t other_site);
+
+    void barrier();
+    void end();
+
+private:
+    const BlockContext& block;
+    const Reporter& reporter;
+
+    std::vector<AccessSite*> sites_in_ub;  // that have stored there since the last barrier
+    std::vector<std::pair<uint32_t, uint32_t>> races_in_ub;
+};
+
+}  // namespace spmd::check
