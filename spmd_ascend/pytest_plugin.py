@@ -1,4 +1,4 @@
-"""The pytest plugin. It imports the emulator only once a test asks for the `ascend` fixture.
+"""The pytest plugin. It imports the emulator only for a report option, or once a test asks for the `ascend` fixture.
 
 It is loaded into every pytest beside it, however old, so its hooks use nothing that pluggy 1.0 lacks.
 """
@@ -13,10 +13,12 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
+    from host_runtime.findings import Finding
     from spmd_ascend import Runtime
     from spmd_ascend.bindings.shared_machine import SharedMachine
 
-_DEFAULTS = {"backend": "ray", "device": None, "workers": None, "seed": None}
+_DEFAULTS = {"backend": "ray", "device": None, "workers": None, "seed": None, "fail_on": "low", "baseline": None}
+"""Of the options that the command which repeats a test needs too."""
 
 _machines: dict[pytest.Config, SharedMachine] = {}
 """A test's own list of fixtures lacks those that it asks for as it runs, so the hooks look here."""
@@ -28,10 +30,23 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--ascend-device", metavar="NAME", help="ascend950 (the default), ascend910b or a TOML file")
     add("--ascend-workers", metavar="N", type=int, help="by default one for each CPU")
     add("--ascend-seed", metavar="N", type=int, help="run each test that uses `ascend` under this seed alone")
+    add("--ascend-html", metavar="OUT", help="write one page with the findings of all tests")
+    add("--ascend-sarif", metavar="OUT", help="write them for a code-review tool")
+    add("--ascend-fail-on", choices=["low", "high"], default="low", help="the least severity that fails a test")
+    add("--ascend-baseline", metavar="FILE", help="hide the findings that FILE has")
+    add("--ascend-write-baseline", metavar="FILE", help="accept the findings of the tests, and put them into FILE")
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "ascend_seeds(seeds=8): repeat under seeds 1 to N, or under each of those given")
+    has_file = any(config.getoption(f"ascend_{name}") for name in ("html", "sarif", "baseline", "write_baseline"))
+    if has_file or config.getoption("ascend_fail_on") != _DEFAULTS["fail_on"]:
+        from spmd_ascend import shadowing
+
+        shadowing.check()
+        from spmd_ascend.pytest_reports import Reports
+
+        config.pluginmanager.register(Reports(config))
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -84,11 +99,30 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
     report: pytest.TestReport = (yield).get_result()
     machine = _machines.get(item.config)
     uses_ascend = "ascend" in getattr(item, "fixturenames", ()) or (machine and machine.is_in_use)
-    if report.failed and call.excinfo and uses_ascend:
-        error = call.excinfo.value
-        if type(error).__module__.startswith(("host_runtime", "spmd_ascend")) and hasattr(error, "findings"):
-            report.longrepr = f"{call.excinfo.traceback.cut(path=item.path)[0]}\n\n{error}"
-        options = {name: item.config.getoption(f"ascend_{name}") for name in _DEFAULTS}
-        words = [f"--ascend-{name}={value}" for name, value in options.items() if value != _DEFAULTS[name]]
-        test = f"{os.path.relpath(item.path, item.config.invocation_params.dir)}::{item.nodeid.partition('::')[2]}"
-        report.sections.append(("replay", shlex.join(["pytest", test, *words])))
+    if not report.failed or not call.excinfo:
+        return
+    error = call.excinfo.value
+    is_ours = type(error).__module__.startswith(("host_runtime", "spmd_ascend"))
+    raised: list[Finding] = getattr(error, "findings", []) if is_ours else []
+    unraised = machine.take_unraised() if machine else []
+    crash = getattr(report.longrepr, "reprcrash", None)
+    if raised and uses_ascend:
+        report.longrepr = shortened = call.excinfo.getrepr(style="value", chain=False)
+        shortened.addsection("in the test", str(call.excinfo.traceback.cut(path=item.path)[0]))
+        shortened.reprcrash = crash
+    if unraised:
+        report.sections.append(("findings that may be the cause", "\n".join(map(str, unraised))))
+    if crash and (raised or unraised):  # summary lines and JUnit files take their messages from this
+        worst = min([*raised, *unraised], key=lambda finding: finding.severity != "high")
+        crash.message = worst.headline if raised else f"{worst.headline}\n{crash.message}"
+    if uses_ascend:
+        report.sections.append(("replay", _replay_command(item)))
+
+
+def _replay_command(item: pytest.Item) -> str:
+    options = {name: item.config.getoption(f"ascend_{name}") for name in _DEFAULTS}
+    words = [
+        f"--ascend-{name.replace('_', '-')}={value}" for name, value in options.items() if value != _DEFAULTS[name]
+    ]
+    test = f"{os.path.relpath(item.path, item.config.invocation_params.dir)}::{item.nodeid.partition('::')[2]}"
+    return shlex.join(["pytest", test, *words])

@@ -19,6 +19,7 @@ from host_runtime.launches.launch import LaunchSummary
 from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.compiler.vendor_flags import VendorFlags
 from spmd_ascend.machine import Placement
+from spmd_ascend.reports.gate import Gate
 
 if TYPE_CHECKING:
     from host_runtime.profiling.drawing import Bar
@@ -39,6 +40,7 @@ class Orders:
     profiles: bool = False
     traces: bool = False
     debugs: bool = False
+    gate: Gate = field(default_factory=Gate)
     wants_downloads: bool = False
     wants_lineage: bool = False
 
@@ -65,6 +67,7 @@ class News:
     profiles: list[KernelProfile] = field(default_factory=list)
     bars: Sequence[Bar] = ()
     left_out: int = 0
+    bars_left_out: int = 0
     downloads: list[tuple[int, Download]] = field(default_factory=list)
     histories: list[tuple[CallSite, str, History]] = field(default_factory=list)
 

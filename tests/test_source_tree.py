@@ -15,11 +15,11 @@ PACKAGES = ["spmd_ascend", "host_runtime", "workers"]
 
 # Each may import only from itself and from those after it. A module belongs to the longest name that it starts with.
 LAYERS = """
-spmd_ascend.__main__ spmd_ascend.pytest_plugin spmd_ascend.generate spmd_ascend
+spmd_ascend.__main__ spmd_ascend.pytest_plugin spmd_ascend.pytest_reports spmd_ascend.generate spmd_ascend
 spmd_ascend.cli spmd_ascend.lang spmd_ascend.lang.translation
 spmd_ascend.lang.functions spmd_ascend.lang.memory spmd_ascend.lang.device_names spmd_ascend.lang.api_names
 spmd_ascend.bindings spmd_ascend.toolkit
-spmd_ascend.script_messages spmd_ascend.seed_sweep spmd_ascend.machine
+spmd_ascend.script_messages spmd_ascend.reports spmd_ascend.seed_sweep spmd_ascend.machine
 spmd_ascend.device_profiles spmd_ascend.outputs spmd_ascend.shadowing
 spmd_ascend.compiler spmd_ascend.compiler.instrument spmd_ascend.compiler.simt spmd_ascend.compiler.rules
 spmd_ascend.compiler.polls spmd_ascend.compiler.passes spmd_ascend.compiler.ir spmd_ascend.compiler.frontend

@@ -49,10 +49,14 @@ class Bar(NamedTuple):
 
 @dataclass
 class Drawing:
-    """`bars` are by their numbers, and their times count from `origin`. `left_out` counts what is past a limit."""
+    """`bars` are by their numbers, and their times count from `origin`.
+
+    `left_out` counts all that is past a limit, and `bars_left_out` the calls and tasks among that.
+    """
 
     name: str
     origin: int = 0
     bars: dict[int, Bar] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     left_out: int = 0
+    bars_left_out: int = 0

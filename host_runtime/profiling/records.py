@@ -26,6 +26,11 @@ class Counts(NamedTuple):
     hits: int = 0
     misses: int = 0
 
+    @property
+    def ticks(self) -> int:
+        """Of work. Each time takes a tick for each of its steps, or one if steps are not counted."""
+        return max(self.steps, self.times)
+
     def plus(self, other: Counts) -> Counts:
         return Counts(*map(operator.add, self, other))
 

@@ -1,4 +1,4 @@
-"""A kernel's profile, as text for a terminal."""
+"""The facts and tables of a kernel's profile, and their text for a terminal."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from host_runtime.findings import count, quote, short_name
+from host_runtime.findings import Location, count, quote, short_name
 from host_runtime.profiling.kernels import STACK_BYTES, KernelProfile, Line, registers_for
 from host_runtime.profiling.records import Counts
 from workers.abi import DCACHE_LINE_BYTES, PIPE_NAMES, WARP_SIZE, Use
@@ -18,7 +18,7 @@ _QUOTE_WIDTH = 72
 Column = Callable[[Counts], int | str]
 
 
-def _percentage(part: int, whole: int) -> str:
+def percentage(part: int, whole: int) -> str:
     """Only all is 100%, and only none is 0%."""
     if not whole:
         return "-"
@@ -30,7 +30,15 @@ def _moved(counts: Counts) -> int:
     return counts.bytes_read + counts.bytes_written
 
 
-class _Table(NamedTuple):
+class Table(NamedTuple):
+    """Each row has its cells, and its source line unless it is the sum of all."""
+
+    header: list[str]
+    rows: list[tuple[list[str], Location | None]]
+    left_out: int
+
+
+class _Subject(NamedTuple):
     """`uses` has the label of each one's rows, for lines that call no API function."""
 
     title: str
@@ -40,31 +48,33 @@ class _Table(NamedTuple):
 
 _BYTES: dict[str, Column] = {"bytes read": lambda c: c.bytes_read, "written": lambda c: c.bytes_written}
 _LANES: dict[str, Column] = {
-    "lanes used": lambda c: _percentage(c.lanes, c.lane_slots),
+    "lanes used": lambda c: percentage(c.lanes, c.lane_slots),
     "bank conflicts": lambda c: c.excess if c.steps and c.lane_slots else "-",
 }
-_TABLES = (
-    _Table("MTE2, GM to UB", {Use.COPY_IN: "copy"}, {"copies": lambda c: c.times, "bytes": lambda c: c.bytes_read}),
-    _Table("MTE3, UB to GM", {Use.COPY_OUT: "copy"}, {"copies": lambda c: c.times, "bytes": lambda c: c.bytes_written}),
-    _Table("V, tensors", {Use.VECTOR: "vector"}, {"instructions": lambda c: c.times, **_BYTES, **_LANES}),
-    _Table(
+_SUBJECTS = (
+    _Subject("MTE2, GM to UB", {Use.COPY_IN: "copy"}, {"copies": lambda c: c.times, "bytes": lambda c: c.bytes_read}),
+    _Subject(
+        "MTE3, UB to GM", {Use.COPY_OUT: "copy"}, {"copies": lambda c: c.times, "bytes": lambda c: c.bytes_written}
+    ),
+    _Subject("V, tensors", {Use.VECTOR: "vector"}, {"instructions": lambda c: c.times, **_BYTES, **_LANES}),
+    _Subject(
         "V, registers",
         {Use.REGISTER_LOAD: "load", Use.REGISTER_STORE: "store", Use.REGISTER_INDEXED: "indexed"},
         {"transfers": lambda c: c.times, **_BYTES, **_LANES},
     ),
-    _Table("S", {Use.SCALAR_GM: "GM", Use.SCALAR_UB: "UB"}, {"accesses": lambda c: c.times, **_BYTES}),
-    _Table(
+    _Subject("S", {Use.SCALAR_GM: "GM", Use.SCALAR_UB: "UB"}, {"accesses": lambda c: c.times, **_BYTES}),
+    _Subject(
         "warps, GM",
         {Use.GM_LOAD: "load", Use.GM_STORE: "store"},
         {
             "requests": lambda c: c.times,
             "bytes": _moved,
             "lines": lambda c: c.steps,
-            "coalesced": lambda c: _percentage(_moved(c), c.steps * DCACHE_LINE_BYTES),
-            "DCache hits (est.)": lambda c: _percentage(c.hits, c.hits + c.misses),
+            "coalesced": lambda c: percentage(_moved(c), c.steps * DCACHE_LINE_BYTES),
+            "DCache hits (est.)": lambda c: percentage(c.hits, c.hits + c.misses),
         },
     ),
-    _Table(
+    _Subject(
         "warps, UB",
         {Use.UB_LOAD: "load", Use.UB_STORE: "store"},
         {
@@ -74,16 +84,16 @@ _TABLES = (
             "bank conflicts": lambda c: c.excess,
         },
     ),
-    _Table(
+    _Subject(
         "warps, branches",
         {Use.BRANCH: "branch"},
         {
             "executions": lambda c: c.times,
             "divergent": lambda c: c.excess,
-            "lanes active": lambda c: _percentage(c.lanes, WARP_SIZE * c.times),
+            "lanes active": lambda c: percentage(c.lanes, WARP_SIZE * c.times),
         },
     ),
-    _Table(
+    _Subject(
         "atomics",
         {Use.GM_ATOMIC: "GM", Use.UB_ATOMIC: "UB"},
         {"requests": lambda c: c.times, "updates": lambda c: c.lanes, "turns": lambda c: c.steps},
@@ -95,28 +105,34 @@ def _cost(counts: Counts) -> tuple[int, int, int]:
     return counts.excess, counts.steps, counts.times
 
 
-def _label(table: _Table, line: Line) -> str:
+def _label(subject: _Subject, line: Line) -> str:
     names_space = line.use in (Use.GM_ATOMIC, Use.UB_ATOMIC, Use.SCALAR_GM, Use.SCALAR_UB)
-    return table.uses[line.use] if names_space or not line.api else line.api
+    return subject.uses[line.use] if names_space or not line.api else line.api
 
 
-def _table(profile: KernelProfile, table: _Table) -> Iterator[str]:
-    """The costliest lines, in the order of the source."""
-    lines = sorted((line, counts) for line, counts in profile.lines.items() if line.use in table.uses)
-    if not lines:
-        return
-    shown = sorted(sorted(lines, key=lambda entry: _cost(entry[1]), reverse=True)[:MAX_LINES])
+def tables(profile: KernelProfile) -> Iterator[Table]:
+    """One for each kind of access that the kernel makes, with its costliest lines in the order of the source."""
+    for subject in _SUBJECTS:
+        lines = sorted((line, counts) for line, counts in profile.lines.items() if line.use in subject.uses)
+        shown = sorted(sorted(lines, key=lambda entry: _cost(entry[1]), reverse=True)[:MAX_LINES])
+        rows: list[tuple[list[str], Location | None]] = [
+            (_cells(subject, _label(subject, line), counts), line.location) for line, counts in shown
+        ]
+        if len(lines) > 1:
+            rows.append((_cells(subject, "all", profile.total(*subject.uses)), None))
+        if rows:
+            yield Table([subject.title, *subject.columns], rows, len(lines) - len(shown))
 
-    def row(label: str, counts: Counts) -> list[str]:
-        values = (column(counts) for column in table.columns.values())
-        return [f"  {label}", *(value if isinstance(value, str) else f"{value:,}" for value in values)]
 
-    rows = [[table.title, *table.columns], *(row(_label(table, line), counts) for line, counts in shown)]
-    notes = ["", *(_cut(quote(line.location), len(short_name(line.location.file))) for line, _ in shown)]
-    if len(lines) > 1:
-        rows.append(row("all", profile.total(*table.uses)))
-        hidden = len(lines) - len(shown)
-        notes.append(f"with {hidden} more, which --json lists" if hidden else "")
+def _cells(subject: _Subject, label: str, counts: Counts) -> list[str]:
+    values = (column(counts) for column in subject.columns.values())
+    return [label, *(value if isinstance(value, str) else f"{value:,}" for value in values)]
+
+
+def _lines_of(table: Table) -> Iterator[str]:
+    of_sum = f"with {table.left_out} more, which --json lists" if table.left_out else ""
+    rows = [table.header, *([f"  {label}", *cells] for (label, *cells), _ in table.rows)]
+    notes = ["", *(_cut(quote(at), len(short_name(at.file))) if at else of_sum for _, at in table.rows)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for (label, *cells), note in zip(rows, notes, strict=True):
         numbers = (cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=True))
@@ -128,7 +144,7 @@ def _cut(text: str, name_length: int) -> str:
     return text if len(text) <= most else f"{text[: most - 3]}..."
 
 
-def _summary(profile: KernelProfile) -> Iterator[tuple[str, str]]:
+def facts(profile: KernelProfile) -> Iterator[tuple[str, str]]:
     ub, work, cores = profile.ub, profile.work_per_core, len(profile.busy)
     parts = [f"{ub.static:,} static", f"{ub.dynamic:,} dynamic", f"{ub.reserved:,} reserved"]
     if ub.dcache:
@@ -141,7 +157,7 @@ def _summary(profile: KernelProfile) -> Iterator[tuple[str, str]]:
         f"{count(profile.waves, 'wave')}; {'the last' if profile.waves > 1 else 'it'} uses {last} of {cores} cores",
     )
     if any(work):
-        balance = _percentage(sum(work), cores * max(work))
+        balance = percentage(sum(work), cores * max(work))
         least = f"{min(work):,} to " if min(work) < max(work) else ""
         yield "balance", f"{balance}: each core that has blocks works for {least}{max(work):,} ticks"
     pipes = zip(PIPE_NAMES, map(sum, zip(*profile.busy, strict=True)), strict=True)
@@ -160,19 +176,20 @@ def _summary(profile: KernelProfile) -> Iterator[tuple[str, str]]:
         )
 
 
-def _describe(profile: KernelProfile) -> Iterator[str]:
-    threads, at = profile.shape.threads, profile.kernel.location
-    shape = count(profile.blocks, "block")
-    if threads:
-        shape += f" of {count(math.prod(threads), 'thread')}"
+def shape_of(profile: KernelProfile) -> str:
     launches = "1 launch" if profile.launches == 1 else f"the sum of {profile.launches} launches"
-    yield f"profile of {profile.kernel.name} ({short_name(at.file)}:{at.line}): {launches} of {shape}"
+    shape, threads = f"{launches} of {count(profile.blocks, 'block')}", profile.shape.threads
+    return f"{shape} of {count(math.prod(threads), 'thread')}" if threads else shape
+
+
+def _describe(profile: KernelProfile) -> Iterator[str]:
+    at = profile.kernel.location
+    yield f"profile of {profile.kernel.name} ({short_name(at.file)}:{at.line}): {shape_of(profile)}"
     if profile.failed:
         yield f"  {profile.failed} did not finish, so these counts are only of what ran"
-    yield from (f"  {label:<15}  {text}" for label, text in _summary(profile))
-    for table in _TABLES:
-        if lines := list(_table(profile, table)):
-            yield from ["", *lines]
+    yield from (f"  {label:<15}  {text}" for label, text in facts(profile))
+    for table in tables(profile):
+        yield from ["", *_lines_of(table)]
 
 
 def describe(profiles: Sequence[KernelProfile]) -> str:

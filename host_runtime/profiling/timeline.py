@@ -11,9 +11,10 @@ import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from host_runtime.findings import Finding
 from host_runtime.gm.memory import Operand, Rows
 from host_runtime.launches.launch import Launch
-from host_runtime.profiling.drawing import Bar, CoreEvents
+from host_runtime.profiling.drawing import Bar, CoreEvents, Drawing
 from host_runtime.profiling.records import Report
 from host_runtime.streams.callers import Call, HostThread
 from host_runtime.streams.tasks import Stream, Task
@@ -73,7 +74,7 @@ class Timeline(Tool):
 
     def __init__(self, as_ran: bool, weighs_copies: bool) -> None:
         self._changed: dict[Span, None] = {}
-        self.left_out = self._spans = self._calls = self._latest = self._events = 0
+        self.left_out = self.bars_left_out = self._spans = self._calls = self._latest = self._events = 0
         self._as_ran, self._weighs_copies = as_ran, weighs_copies
         self._last_calls: dict[HostThread, Span] = {}
         self._of_tasks: weakref.WeakKeyDictionary[Task, Span] = weakref.WeakKeyDictionary()
@@ -86,6 +87,15 @@ class Timeline(Tool):
         """A profile with no seed draws the work as early as it can run, which is the same picture in every run."""
         return cls(as_ran=is_seeded or not profiles, weighs_copies=profiles)
 
+    @classmethod
+    def as_it_ran(cls) -> Timeline:
+        return cls(as_ran=True, weighs_copies=False)
+
+    def drawing(self, name: str, findings: list[Finding]) -> Drawing:
+        """It takes the bars, so call it only once."""
+        bars = {bar.number: bar for bar in self.take_bars()}
+        return Drawing(name, 0, bars, findings, self.left_out, self.bars_left_out)
+
     def take_bars(self) -> list[Bar]:
         """Those that are new or have changed since the last call. A task that has not run has none."""
         changed, self._changed = self._changed, {}
@@ -96,6 +106,7 @@ class Timeline(Tool):
         span.number = self._spans
         if not span.is_kept:
             self.left_out += 1
+            self.bars_left_out += 1
         return span
 
     def _note_change(self, span: Span) -> None:

@@ -22,6 +22,7 @@ from host_runtime.host import Host
 from host_runtime.launches.launch import LaunchSummary
 from host_runtime.program import Program
 from host_runtime.scheduling.scheduler import THREAD_NAME
+from spmd_ascend.bindings import suite
 from spmd_ascend.bindings.handles import DevicePointer, Handle, Stream, callers_site
 from spmd_ascend.bindings.reporter import Reporter
 from spmd_ascend.bindings.settings import Mode
@@ -37,6 +38,7 @@ class PythonObserver:
 
     def __init__(self, mode: Mode, reporter: Reporter | None) -> None:
         self._mode, self.reporter = mode, reporter
+        self.watched = suite.watcher.watch(is_checked=mode.check is not None) if suite.watcher else None
         self.stoppers = 0
         """How many threads are stopping the launches on purpose. Those end as timed out, which is no finding."""
         self.warnings: deque[Finding] = deque()
@@ -62,16 +64,18 @@ class PythonObserver:
             return
         if self.reporter:
             self.reporter.report(finding)
+        if self.watched:
+            self.watched.report(finding)
         if finding.level == "warning":
             if self._mode.warns:
                 self.warnings.append(finding)
-        elif self._mode.check and finding not in self.findings:
+        elif self._mode.check and finding not in self.findings and not self._mode.gate.knows(finding):
             self.findings.append(finding)
 
     def report_checked(self, finding: Finding) -> None:
         self.report(finding)
-        if finding.level == "error" and self._mode.raises_findings:
-            self.unraised.append(finding)
+        if self._mode.raises_findings and self._mode.gate.fails(finding):
+            self.unraised.append(self._mode.gate.explained(finding))
 
     def launch_finished(self, summary: LaunchSummary) -> None:
         self.launches.append(summary)

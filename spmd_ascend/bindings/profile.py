@@ -10,6 +10,7 @@ from host_runtime.checks.options import matches
 from host_runtime.findings import Finding, Location, short_name
 from host_runtime.profiling import report
 from host_runtime.profiling.kernels import KernelProfile, UbMap
+from spmd_ascend.reports import notebook
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -141,6 +142,9 @@ class Profile:
 
     def __str__(self) -> str:
         return report.describe(self._profiles)
+
+    def _repr_html_(self) -> str:
+        return notebook.html_of(self.warnings, profiles=self._profiles)
 
     def __repr__(self) -> str:
         return f"<Profile of {', '.join(figures.kernel for figures in self) or 'no kernel'}>"

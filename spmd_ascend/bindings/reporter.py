@@ -41,7 +41,7 @@ class Reporter(Tool):
         if orders.wants_lineage:
             self.tools.append(_ForwardedLineage(self))
         self._devices: Devices | None = None
-        self._left_out = 0
+        self._left_out = self._bars_left_out = 0
 
     def open(self, devices: Devices, stop: Callable[[], None]) -> None:
         self._devices, self._stop = devices, stop
@@ -86,9 +86,13 @@ class Reporter(Tool):
         if self._devices is None:
             return
         news, self.news = self.news, News(self._number)
-        if self.timeline:
-            news.bars = self.timeline.take_bars() or ()
-            news.left_out, self._left_out = self.timeline.left_out - self._left_out, self.timeline.left_out
+        if timeline := self.timeline:
+            news.bars = timeline.take_bars() or ()
+            news.left_out, self._left_out = timeline.left_out - self._left_out, timeline.left_out
+            news.bars_left_out, self._bars_left_out = (
+                timeline.bars_left_out - self._bars_left_out,
+                timeline.bars_left_out,
+            )
         if news != self.news:
             self.command.tell(news)
         checker = self._devices.checker

@@ -43,7 +43,10 @@ from spmd_ascend.bindings.reporter import Reporter
 from spmd_ascend.bindings.settings import Mode
 from spmd_ascend.bindings.staging import Staging
 from spmd_ascend.machine import Placement, check_seed
+from spmd_ascend.reports import notebook
 from workers.protocol import Dim3
+
+notebook.show_single_findings()
 
 _BRIEF_WAIT_MS = 1000
 """How long a script's end waits for queued work. It is the device's time, in which emulation counts for little."""
@@ -140,6 +143,8 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
                     check=mode.check,
                     tools=[*tools, *self._own_tools()],
                 )
+                if watched := self._observer.watched:
+                    watched.lock = devices.scheduler.lock
                 self._host = Host(devices, HostProcess(os.getpid()), os.environ.get(VISIBLE_DEVICES, ""))
                 resources.callback(self._close_devices, devices)
                 if self._reporter:
@@ -157,7 +162,8 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
         reporter = self._reporter
         timeline = reporter.timeline if reporter else None
         watcher = Profiler(self._add_profile, timeline) if self._mode.profiles else timeline
-        return [*([watcher] if watcher else []), *([*reporter.tools, reporter] if reporter else [])]
+        for_pytest = self._observer.watched.timeline if self._observer.watched else None
+        return [*filter(None, [watcher, for_pytest]), *([*reporter.tools, reporter] if reporter else [])]
 
     def _add_profile(self, profile: KernelProfile) -> None:
         self._profiles.add(profile)
@@ -190,7 +196,7 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
         """With check=True, all that has been found so far."""
         with self._locked() as host:
             host.contexts.report_checks()
-            return list(self._observer.findings)
+            return notebook.Findings(self._observer.findings)
 
     @property
     def launches(self) -> list[dict[str, Any]]:

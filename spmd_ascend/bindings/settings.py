@@ -8,15 +8,16 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from host_runtime.checks.options import CheckOptions
 from host_runtime.device import Device
 from host_runtime.findings import Detail, Finding
 from spmd_ascend import device_profiles
-from spmd_ascend.bindings import command
+from spmd_ascend.bindings import command, suite
 from spmd_ascend.bindings.handles import callers_site
 from spmd_ascend.machine import Deployment, Machine, Placement
+from spmd_ascend.reports.gate import Gate
 
 DeviceName = str | os.PathLike[str] | None
 
@@ -48,6 +49,7 @@ class Mode:
     profiles: bool = False
     gives_profile: bool = False
     debugs: bool = False
+    gate: Gate = field(default_factory=Gate)
 
     @classmethod
     def on(cls, device: DeviceName) -> Mode:
@@ -70,6 +72,8 @@ class Mode:
             mode = replace(
                 mode, check=CheckOptions(orders.check.kinds or own.kinds, orders.check.kernels or own.kernels)
             )
+        gate = suite.watcher.gate if suite.watcher else orders.gate
+        mode = replace(mode, gate=gate, check=gate.widened(mode.check) if mode.check else None)
         if orders.profiles:
             mode = replace(mode, profiles=True, gives_profile=True)
         if orders.debugs:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from host_runtime.checks.options import CheckOptions
+from host_runtime.findings import Finding
 from spmd_ascend.bindings import settings
 from spmd_ascend.bindings.runtime import Runtime
 from spmd_ascend.bindings.settings import Mode
@@ -51,6 +52,13 @@ class SharedMachine:
         if self._current:
             self._current._finish()
             self._test_has_passed = True
+
+    def take_unraised(self) -> list[Finding]:
+        """What has been found in a test that failed before it waited."""
+        if self._current is None or self._current._host.closed:
+            return []
+        with self._current._locked():
+            return self._current._take_unraised()
 
     def close(self) -> None:
         self._resources.close()

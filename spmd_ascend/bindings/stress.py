@@ -17,16 +17,19 @@ from typing import TYPE_CHECKING
 from host_runtime.checks.options import CheckOptions
 from host_runtime.errors import AclError, CallError, SetupError
 from host_runtime.findings import Detail, Finding
+from host_runtime.profiling.timeline import Timeline
 from host_runtime.streams.tools import Tool
 from spmd_ascend.bindings import command, settings
 from spmd_ascend.bindings.runtime import Runtime, check_timeout
 from spmd_ascend.bindings.settings import Mode
 from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.machine import Placement, check_seed
+from spmd_ascend.reports import notebook
 from spmd_ascend.seed_sweep import summary
 from spmd_ascend.seed_sweep.downloads import Downloads, digest
 from spmd_ascend.seed_sweep.groups import Grouping
 from spmd_ascend.seed_sweep.lineage import Lineage
+from spmd_ascend.seed_sweep.overview import Overview
 from spmd_ascend.seed_sweep.sweep import MAX_PARALLEL, THREAD_NAME, Worker
 from spmd_ascend.seed_sweep.tally import LEAST_CHECK_S, Result, Tally
 
@@ -55,6 +58,16 @@ class SeedGroup:
     cause: str = "none"
     explanation: str = ""
     findings: list[Finding] = field(default_factory=list)
+
+
+class _Outcomes(list[SeedGroup]):
+    """A list that a notebook shows as a report."""
+
+    overview: Overview
+    findings: list[Finding]
+
+    def _repr_html_(self) -> str:
+        return notebook.html_of(self.findings, sweep=self.overview)
 
 
 def _seeds(seeds: int | Iterable[int]) -> list[int]:
@@ -104,15 +117,22 @@ def stress(
         vars(interrupt)["outcomes"] = []
         if tally.outcomes:
             grouping = Grouping(tally)
-            vars(interrupt)["outcomes"] = _outcomes(grouping)
-            report = summary.describe(grouping, lambda seed: f"Runtime(seed={seed})", len(chosen))
+            vars(interrupt)["outcomes"] = _outcomes(grouping, len(chosen))
+            report = summary.describe(grouping, _replay, len(chosen))
             interrupt.add_note("\n".join(map(str, report)))
         raise
-    return _outcomes(Grouping(tally))
+    return _outcomes(Grouping(tally), len(chosen))
 
 
-def _outcomes(grouping: Grouping[SeedGroup, SeedGroup]) -> list[SeedGroup]:
-    numbers, outcomes = grouping.numbers(), []
+def _replay(seed: int) -> str:
+    return f"Runtime(seed={seed})"
+
+
+def _outcomes(grouping: Grouping[SeedGroup, SeedGroup], planned: int) -> list[SeedGroup]:
+    numbers, outcomes = grouping.numbers(), _Outcomes()
+    outcomes.overview = Overview.of(grouping, _replay, planned)
+    errors = [error for group in grouping.groups for error in group.errors]
+    outcomes.findings = list({finding.identity: finding for finding in (*grouping.findings, *errors)}.values())
     explanations = ["; ".join(map(_in_one_line, group.diagnosis.explanation)) for group in grouping.groups]
     unblamed = grouping.unblamed()
     for outcome in grouping.tally.outcomes:
@@ -126,7 +146,7 @@ def _outcomes(grouping: Grouping[SeedGroup, SeedGroup]) -> list[SeedGroup]:
                 group=number,
                 cause=group.diagnosis.cause.value,
                 explanation=explanations[number - 1],
-                findings=[*causes, *unblamed] if causes else [],
+                findings=notebook.Findings([*causes, *unblamed] if causes else []),
             )
         )
     return outcomes
@@ -170,18 +190,19 @@ class _Function:
         return replace(result.value, difference=_in_one_line(differences[0].detail) if differences else "")
 
     @contextlib.contextmanager
-    def _runtime(self, mode: Mode, worker: Worker, tool: Tool) -> Iterator[Runtime]:
+    def _runtime(self, mode: Mode, worker: Worker, *tools: Tool) -> Iterator[Runtime]:
         with contextlib.ExitStack() as stack:
             with settings.starting_workers():
                 memory, pool = stack.enter_context(worker())
-            runtime = Runtime._on(mode, memory, pool, [tool])
+            runtime = Runtime._on(mode, memory, pool, tools)
             self._running.add(runtime)
             stack.callback(self._running.remove, runtime)
             yield runtime
 
     def _run(self, seed: int, worker: Worker, downloads: Downloads) -> Result[SeedGroup]:
         mode, result, error = replace(self._mode.as_ordered(), seed=seed), None, None
-        with self._runtime(mode, worker, downloads) as runtime:
+        timeline = Timeline.as_it_ran()
+        with self._runtime(mode, worker, downloads, timeline) as runtime:
             try:
                 with runtime:
                     result = self._function(runtime)
@@ -195,7 +216,8 @@ class _Function:
         raised_key = (error.code, *(finding.kind for finding in errors)) if isinstance(error, AclError) else error
         identity = digest([_fingerprint(result), ascii(raised_key).encode()])
         ending = "no error" if error is None else type(error).__name__
-        return Result(ending, error is not None, errors, identity, SeedGroup([], result, error))
+        drawings = [timeline.drawing(_replay(seed), [])]
+        return Result(ending, error is not None, errors, identity, SeedGroup([], result, error), drawings=drawings.copy)
 
     def _check(self, seed: int, worker: Worker, lineage: Lineage, seconds: float) -> list[Finding]:
         """`seconds` limits each launch. The whole call also builds kernels, so its limit is never a short one.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import os
 import signal
 import sys
@@ -40,9 +41,21 @@ def _run_command(options: argparse.Namespace, report: Report) -> int:
     if options.command not in PROGRAM_COMMANDS:
         return _run_tool(options, report)
     status = _exit_status_of(lambda: run.run(options, report), report)
-    if options.json and report.may_be_written:
+    if not report.may_be_written:
+        return status
+    if options.baseline or options.report_files.outputs():
+        from spmd_ascend.cli import publishing  # most runs need none of what it imports
+
+        for step in publishing.steps(options, report, status):
+            status = _exit_status_of(functools.partial(_take_step, step), report) or status
+    if options.json:
         outputs.write(options.json, report.as_json(status), "--json")
     return status
+
+
+def _take_step(step: Callable[[], None]) -> int:
+    step()
+    return 0
 
 
 def _run_tool(options: argparse.Namespace, report: Report) -> int:

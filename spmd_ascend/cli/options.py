@@ -9,12 +9,14 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from host_runtime.findings import visible
 from host_runtime.pools.pool import BACKENDS
 from spmd_ascend.compiler import vendor_flags
+from spmd_ascend.reports.files import ReportFiles
 
 
 class _Help(NamedTuple):
@@ -29,7 +31,7 @@ PROGRAM_COMMANDS = {
     ),
     "check": _Help(
         "run a program once, and report its races and memory bugs, whether or not they struck",
-        "The exit status is 66 if there is a finding, and otherwise as for run.",
+        "The exit status is 66 if a finding fails the run, and otherwise as for run.",
     ),
     "stress": _Help(
         "run a program under many seeds, compare their outcomes, and name the bugs that strike",
@@ -49,6 +51,13 @@ _TOOL_COMMANDS = {
         "The exit status is 1 if NAME is not supported.",
     ),
     "doctor": _Help("check the set-up, and fill the caches"),
+}
+
+_GATING = {
+    "run": "With any of these, run behaves as check.",
+    "check": None,
+    "stress": "A seed that fails is never excused.",
+    "profile": "These are refused, as profile looks for no bugs.",
 }
 
 STARTED_AS = "--started-as"
@@ -107,7 +116,7 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
 
 def _add_program_options(parser: _Parser, command: str) -> None:
     parser.usage = "%(prog)s FILE... [options] [-- program arguments]"
-    parser.set_defaults(name=None, gdb=False, trace=None)
+    parser.set_defaults(name=None, gdb=False, trace=None, kinds=[], kernel=[])
     add = parser.add_argument
     add(
         "files",
@@ -138,6 +147,17 @@ def _add_program_options(parser: _Parser, command: str) -> None:
         help="stop the program this long after it starts, not counting kernel builds",
     )
     add("--json", metavar="OUT", type=Path, help="write a report of the launches and findings")
+    add(
+        "--html",
+        metavar="OUT",
+        type=Path,
+        help="write one page with all that the run has shown, which needs no network",
+    )
+    add("--sarif", metavar="OUT", type=Path, help="write the findings for a code-review tool")
+    gating = parser.add_argument_group("what fails a run", _GATING[command]).add_argument
+    gating("--fail-on", choices=["low", "high"], help="the least severity that gives status 66; by default low")
+    gating("--baseline", metavar="FILE", type=Path, help="hide the findings that FILE has")
+    gating("--write-baseline", metavar="FILE", type=Path, help="accept this run's findings, and put them into FILE")
     if command == "stress":
         add("--seeds", metavar="N", type=_count, default=32, help="how many seeds to run; by default 32")
         add("--seed", metavar="N", type=int, default=1, help="the first of them; by default 1")
@@ -163,7 +183,7 @@ def _parse_started(path: str, name: str, *arguments: str) -> argparse.Namespace:
         message += ", and must be run, check, stress or profile with options"
         _Parser(prog="spmd-ascend", usage=argparse.SUPPRESS).error(message)
     options = parse([command, path, *words, "--", *arguments])
-    options.name = name
+    options.name, options.report_files = name, replace(options.report_files, are_shared=True)
     return options
 
 
@@ -186,10 +206,15 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     except ValueError as error:
         parser.error(str(error))
     options = parser.parse_intermixed_args(others, argparse.Namespace(flags=flags))
-    if command == "run" and (options.kinds or options.kernel):
+    gating = [name for name in ("fail-on", "baseline", "write-baseline") if getattr(options, name.replace("-", "_"))]
+    if command == "profile" and gating:
+        parser.error(f"--{gating[0]} is for the findings of check, and profile looks for none")
+    if command == "run" and (options.kinds or options.kernel or gating):
         if options.gdb:
-            parser.error("--kinds and --kernel turn on checks, which do not run under --gdb")
+            subject = f"--{gating[0]} turns" if gating else "--kinds and --kernel turn"
+            parser.error(f"{subject} on checks, which do not run under --gdb")
         command = "check"
+    options.report_files = ReportFiles(options.html, options.sarif, options.baseline, options.write_baseline)
     options.command, options.arguments = command, words[cut + 1 :]
     return options
 

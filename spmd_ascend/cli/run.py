@@ -31,6 +31,7 @@ from spmd_ascend.compiler.frontend import reading
 from spmd_ascend.compiler.request import Request
 from spmd_ascend.compiler.vendor_flags import VendorFlags
 from spmd_ascend.machine import Deployment, Machine, Placement, check_seed
+from spmd_ascend.reports.gate import Gate
 from spmd_ascend.script_messages import Orders
 from spmd_ascend.seed_sweep.sweep import MAX_PARALLEL
 from spmd_ascend.toolkit import home
@@ -44,7 +45,8 @@ def run(options: argparse.Namespace, report: Report) -> int:
     _check_outputs(options, [*options.files, *_files_in_arguments(options)])
     report.may_be_written = True
     try:
-        job = _Job(options)
+        report.gate = options.report_files.gate(options.fail_on or "low")
+        job = _Job(options, report.gate)
     except ValueError as error:
         report.report(Finding("usage", str(error)))
         return USAGE_ERROR
@@ -54,7 +56,7 @@ def run(options: argparse.Namespace, report: Report) -> int:
 class _Job:
     """One command's work. Making it raises ValueError if the options are wrong, or do not fit together."""
 
-    def __init__(self, options: argparse.Namespace) -> None:
+    def __init__(self, options: argparse.Namespace, gate: Gate) -> None:
         self._options = options
         self._flags: VendorFlags = options.flags
         self._files = tuple(dict.fromkeys(file.absolute() for file in options.files))
@@ -66,7 +68,9 @@ class _Job:
         self._device = device_profiles.load(options.device or default_device)
         self._flags.check_chip(self._device)
         self._seed = check_seed(options.seed)
-        self._check = CheckOptions.parse(options.kinds, options.kernel) if options.command == "check" else None
+        self._check = (
+            gate.widened(CheckOptions.parse(options.kinds, options.kernel)) if options.command == "check" else None
+        )
         if options.command == "stress":
             check_seed(options.seed + options.seeds - 1)
         self._deployment = _deployment(options, self._device)
@@ -77,8 +81,9 @@ class _Job:
             seed=self._seed,
             check=self._check,
             profiles=options.command == "profile",
-            traces=bool(options.trace),
+            traces=bool(options.trace or options.html),
             debugs=options.gdb,
+            gate=gate,
         )
 
     def run(self, report: Report) -> int:
@@ -104,7 +109,8 @@ class _Job:
             runtimes = ScriptRuntimes(self._orders, report, observations)
             setting = self._setting(machine, [observations.tool] if observations else [])
             status = MainProcess(program, builder, setting, report, runtimes).run(self._command())
-        if observations and not observations.conclude():
+        report.program_status = status
+        if observations and not observations.conclude(self._options.trace):
             return USAGE_ERROR
         status = self._unless_nothing_ran(self._conclude(status, report), report)
         for error in runtimes.gave_up:  # only now, as they are no findings of a check
@@ -184,16 +190,20 @@ class _Job:
             return None
         from spmd_ascend.cli.profile import Observations  # only these need what it imports
 
-        return Observations(report, self._orders.profiles, self._options.trace, self._seed is not None)
+        observations = Observations(report, self._orders)
+        report.profiles, report.drawings = observations.profiles, lambda: observations.drawings
+        return observations
 
     def _conclude(self, status: int, report: Report) -> int:
         """Says how the run ended, and turns the program's exit status into the command's."""
-        errors = sum(finding.level == "error" for finding in report.findings)
+        errors = report.shown_errors
         if status and (self._check or not errors):
             say(f"spmd-ascend: the program exited with status {status}")
-        if self._check and errors:
-            say(f"spmd-ascend: {count(errors, 'finding')}")
+        if self._check and any(map(report.gate.fails, errors)):
+            say(f"spmd-ascend: {count(len(errors), 'finding')}")
             return status if report.timed_out else BUGS_FOUND
+        if self._check and errors and not report.gate.records:
+            say(f"spmd-ascend: {count(len(errors), 'finding')} of low severity, which --fail-on high lets pass")
         if status == 0 and report.has_emulator_failure:
             say("spmd-ascend: the program exited with status 0, but the emulator failed while it ran")
             return USAGE_ERROR
@@ -249,8 +259,8 @@ def _files_in_arguments(options: argparse.Namespace) -> list[Path]:
 
 
 def _check_outputs(options: argparse.Namespace, inputs: Sequence[Path]) -> None:
-    if options.json and options.trace and outputs.is_same_file(options.json, options.trace):
-        raise outputs.OutputError(f"--trace cannot write to {options.trace}: --json names it too")
-    for option, output in (("--json", options.json), ("--trace", options.trace)):
-        if output:
-            outputs.check_json_output(output, inputs, option)
+    as_json = {option: output for option, output in (("--json", options.json), ("--trace", options.trace)) if output}
+    outputs.refuse_shared_names(as_json | options.report_files.outputs())
+    for option, output in as_json.items():
+        outputs.check_json_output(output, [*inputs, *filter(None, [options.baseline])], option)
+    options.report_files.check(inputs)

@@ -21,17 +21,20 @@ from host_runtime.user_process.clients import Builder
 from host_runtime.user_process.process import SIGNALLED, Command, MainProcess, RunRecord, Script, Setting
 from spmd_ascend.cli.options import replay_command
 from spmd_ascend.cli.outcome_file import OutcomeFile, Stored
+from spmd_ascend.cli.profile import Observations
 from spmd_ascend.cli.report import BUGS_FOUND, USAGE_ERROR, Report
 from spmd_ascend.cli.script_runtimes import ScriptRuntimes
 from spmd_ascend.cli.seed_streams import Capture, SharedInput
 from spmd_ascend.cli.terminal import say
 from spmd_ascend.compiler.toolchain import cache
 from spmd_ascend.machine import Machine, Placement
+from spmd_ascend.reports.gate import Gate
 from spmd_ascend.script_messages import Orders
 from spmd_ascend.seed_sweep import summary
 from spmd_ascend.seed_sweep.downloads import Downloads, digest
-from spmd_ascend.seed_sweep.groups import Grouping
+from spmd_ascend.seed_sweep.groups import Cause, Grouping
 from spmd_ascend.seed_sweep.lineage import Lineage
+from spmd_ascend.seed_sweep.overview import Overview
 from spmd_ascend.seed_sweep.sweep import Worker
 from spmd_ascend.seed_sweep.tally import Result, Tally
 
@@ -71,12 +74,27 @@ def run(options: argparse.Namespace, subject: Subject, machine: Machine, report:
             try:
                 tally.run(range(options.seed, options.seed + options.seeds), machine)
             finally:
-                _conclude(tally, options, report, stored)
+                grouping = _conclude(tally, options, report, stored)
     finally:
         report.announce = say
-    if len(tally.outcomes) > 1 or tally.outcomes[0].ending.fails:
+    assert grouping
+    report.program_status = 0
+    if any(group.fails for group in grouping.groups):
         return BUGS_FOUND
+    if len(tally.outcomes) > 1:
+        if not _is_excused(grouping, report.gate):
+            return BUGS_FOUND
+        say("spmd-ascend: no seed fails, and the baseline has all the bugs that make them differ")
     return USAGE_ERROR if report.has_emulator_failure else 0
+
+
+def _is_excused(grouping: Grouping[_Ended, Stored | None], gate: Gate) -> bool:
+    """Whether whole checks put each difference down to findings of the baseline, and find nothing else that fails."""
+    checks = grouping.tally.checks.values()
+    if any(check.shortfall or any(map(gate.fails, check.findings)) for check in checks):
+        return False
+    differing = (group for group in grouping.groups if group.diagnosis.cause is not Cause.NONE)
+    return all(group.causes and all(map(gate.accepts, group.causes)) for group in differing)
 
 
 def _say_if_warning(finding: Finding) -> None:
@@ -91,20 +109,25 @@ class _Ended(NamedTuple):
 
 def _conclude(
     tally: Tally[_Ended, Stored | None], options: argparse.Namespace, report: Report, stored: OutcomeFile | None
-) -> None:
+) -> Grouping[_Ended, Stored | None] | None:
     """Reports the seeds that have finished, which are all of them unless the sweep was cut short."""
     if not tally.outcomes:
-        return
+        return None
     grouping = Grouping(tally)
     first = next(iter(tally.examples.values())).result.value.record
     report.launches, report.processes = first.launches, first.processes
+    report.has_checked_seeds = bool(tally.checks)
     for finding in grouping.findings:
         report.report(finding)
     if stored:
         report.outcomes = _outcomes_as_json(grouping, stored)
         report.groups = [group.to_json() for group in grouping.groups]
-    for part in summary.describe(grouping, lambda seed: replay_command(options, seed), options.seeds):
+    replay = functools.partial(replay_command, options)
+    if options.html:
+        report.sweep = Overview.of(grouping, replay, options.seeds)
+    for part in summary.describe(grouping, replay, options.seeds):
         say(part)
+    return grouping
 
 
 def _outcomes_as_json(grouping: Grouping[_Ended, Stored | None], stored: OutcomeFile) -> Iterator[dict[str, object]]:
@@ -116,12 +139,12 @@ def _outcomes_as_json(grouping: Grouping[_Ended, Stored | None], stored: Outcome
 
 
 class _Run(NamedTuple):
-    """One run under a seed. `tool` watches the command's own devices, and `runtimes` those of a script."""
+    """One run under a seed. `tools` watch the command's own devices, and `runtimes` those of a script."""
 
     variant: Variant
     command: Command
     worker: Worker
-    tool: Tool
+    tools: Sequence[Tool]
     record: RunRecord
     runtimes: ScriptRuntimes
 
@@ -145,8 +168,11 @@ class _Program:
 
     def run(self, seed: int, worker: Worker, downloads: Downloads) -> Result[_Ended]:
         record, placement = RunRecord(announce=lambda finding: None), self._subject.orders.placement
-        runtimes = ScriptRuntimes(self._orders(seed, None), record, downloads=downloads)
-        run = _Run(self._subject.seeded, self._subject.command, worker, downloads, record, runtimes)
+        orders = self._orders(seed, None)
+        observations = Observations(record, orders) if orders.traces else None
+        runtimes = ScriptRuntimes(orders, record, observations, downloads)
+        tools = [downloads, observations.tool] if observations else [downloads]
+        run = _Run(self._subject.seeded, self._subject.command, worker, tools, record, runtimes)
         status, stdout, stderr = self._run_apart(run)
         if runtimes.count and (placement.nodes or placement.address):
             record.report(_NO_CLUSTER)
@@ -155,12 +181,14 @@ class _Program:
         # No seed decides how the lines of several processes interleave.
         output = digest(sorted(stdout.splitlines()) if record.processes > 1 else [stdout])
         identity, fails = digest([b"%d" % status, output, *places]), bool(status or errors)
-        return Result(f"exit status {status}", fails, errors, identity, _Ended(status, record), stdout, stderr)
+        result = Result(f"exit status {status}", fails, errors, identity, _Ended(status, record), stdout, stderr)
+        return replace(result, drawings=lambda: observations.drawings if observations else [])
 
     def check(self, seed: int, worker: Worker, lineage: Lineage, seconds: float) -> list[Finding]:
         record, command = RunRecord(announce=lambda finding: None), self._subject.command._replace(timeout=seconds)
-        runtimes = ScriptRuntimes(self._orders(seed, CheckOptions()), record, lineage=lineage)
-        status, _, _ = self._run_apart(_Run(self._checked(), command, worker, lineage, record, runtimes))
+        orders = replace(self._orders(seed, self._report.gate.widened(CheckOptions())), traces=False)
+        runtimes = ScriptRuntimes(orders, record, lineage=lineage)
+        status, _, _ = self._run_apart(_Run(self._checked(), command, worker, [lineage], record, runtimes))
         if status == SIGNALLED + signal.SIGINT:  # a run reports no crash for that, and it must not pass for a clean one
             record.report(Finding("crash", "the program was ended by SIGINT"))
         return _errors(record)
@@ -187,7 +215,7 @@ class _Program:
                 lambda: connection.enter_context(run.worker()),
                 orders.seed,
                 orders.check,
-                [run.tool],
+                run.tools,
             )
             process = MainProcess(*run.variant, setting, run.record, run.runtimes)
             self._running.add(process)

@@ -60,6 +60,10 @@ class Group(Generic[Value, Kept]):
         return sorted(seed for outcome in self.outcomes for seed in outcome.seeds)
 
     @property
+    def example_seed(self) -> int:
+        return self.example.seed if self.example else self.seeds[0]
+
+    @property
     def causes(self) -> list[Finding]:
         return [*self.diagnosis.findings, *self.errors]
 
@@ -193,6 +197,8 @@ def _is_leak(finding: Finding) -> bool:
 def _is_same_bug(one: Finding, other: Finding) -> bool:
     """For the findings of two runs. The checker has already joined those of one."""
     own, others = one.culprits, other.culprits
+    if one.severity != other.severity:
+        return False
     if one.kind != other.kind or not own.lines:
         return place_of(one) == place_of(other)
     return own.lines == others.lines or (own.allocation == others.allocation and not own.lines.isdisjoint(others.lines))

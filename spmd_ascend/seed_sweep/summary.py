@@ -18,16 +18,16 @@ _MAX_LINE = 200
 def describe(grouping: Grouping[Value, Kept], replay: Callable[[int], str], planned: int) -> Iterator[str | Finding]:
     """`planned` is the number of seeds that were to be run."""
     groups = grouping.groups
-    yield _headline(grouping, planned)
+    yield f"spmd-ascend: {headline(grouping, planned)}"
     if unfinished := grouping.tally.unfinished:
         yield f"  {numbered('seed', unfinished)} had started and not finished"
     if len(groups) == 1 and not groups[0].fails:
         return
     shown: list[Finding] = []
     for number, group in enumerate(groups[:_MAX_GROUPS], 1):
-        yield f"\ngroup {number}: {_heading(group)}"
-        seed = group.example.seed if group.example else group.seeds[0]
-        details = [*_evidence(grouping, group), Detail(f"replay: {replay(seed)}"), *group.diagnosis.explanation]
+        yield f"\ngroup {number}: {heading(group)}"
+        replay_line = Detail(f"replay: {replay(group.example_seed)}")
+        details = [*evidence(grouping, group), replay_line, *group.diagnosis.explanation]
         details += [Detail(f"as above: {_first_line(known)}") for known in group.diagnosis.findings if known in shown]
         yield "\n".join(Finding("", "", details).lines())
         new = [finding for finding in group.diagnosis.findings if finding not in shown]
@@ -44,28 +44,28 @@ def describe(grouping: Grouping[Value, Kept], replay: Callable[[int], str], plan
         yield from others
 
 
-def _headline(grouping: Grouping[Value, Kept], planned: int) -> str:
+def headline(grouping: Grouping[Value, Kept], planned: int) -> str:
     outcomes = grouping.tally.outcomes
     total = sum(len(outcome.seeds) for outcome in outcomes)
     failing = sum(len(outcome.seeds) for outcome in outcomes if outcome.ending.fails)
     seeds = count(total, "seed") if total == planned else f"only {total} of {planned} seeds finished, and"
     verdict = f"{failing} fail" if failing else "none fails"
-    return f"spmd-ascend: {seeds} give {count(len(outcomes), 'outcome')}; {verdict}"
+    return f"{seeds} give {count(len(outcomes), 'outcome')}; {verdict}"
 
 
-def _heading(group: Group[Value, Kept]) -> str:
+def heading(group: Group[Value, Kept]) -> str:
     endings = list(dict.fromkeys(outcome.ending.text for outcome in group.outcomes))
     if len(endings) > _MAX_ENDINGS:
         endings[_MAX_ENDINGS:] = ["others"]
-    heading = f"{' or '.join(endings)} under {numbered('seed', group.seeds)}"
-    return f"{heading}, with {len(group.outcomes)} outcomes" if len(group.outcomes) > 1 else heading
+    text = f"{' or '.join(endings)} under {numbered('seed', group.seeds)}"
+    return f"{text}, with {len(group.outcomes)} outcomes" if len(group.outcomes) > 1 else text
 
 
 def _first_line(finding: Finding) -> str:
     return str(finding).partition("\n")[0]
 
 
-def _evidence(grouping: Grouping[Value, Kept], group: Group[Value, Kept]) -> Iterator[Detail]:
+def evidence(grouping: Grouping[Value, Kept], group: Group[Value, Kept]) -> Iterator[Detail]:
     run, reference = group.example, grouping.reference
     if run is None:
         return

@@ -10,7 +10,7 @@ from __future__ import annotations
 import functools
 import time
 from array import array
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
 
@@ -25,6 +25,7 @@ from spmd_ascend.seed_sweep.lineage import History, Lineage
 from spmd_ascend.seed_sweep.sweep import Sweep, Worker
 
 if TYPE_CHECKING:
+    from host_runtime.profiling.drawing import Drawing
     from spmd_ascend.seed_sweep.differences import Difference
 
 MAX_CHECKS = 8
@@ -56,6 +57,8 @@ class Result(Generic[Value]):
     value: Value
     stdout: bytes = b""
     stderr: bytes = b""
+    drawings: Callable[[], Sequence[Drawing]] = list
+    """Gives the order that ran, if that was recorded. It may be slow."""
 
 
 @dataclass
