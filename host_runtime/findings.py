@@ -116,10 +116,14 @@ class Finding:
         }
 
     @property
+    def where(self) -> str:
+        """Its first line, as in " at op.asc:8", or nothing."""
+        return "".join(f" at {short_name(at.file)}:{at.line}" for at in self.locations[:1])
+
+    @property
     def headline(self) -> str:
         """In one line, with the kind and the place first, as summaries cut it short."""
-        where = "".join(f" at {short_name(at.file)}:{at.line}" for at in self.locations[:1])
-        return f"{self.level}[{self.kind}]{where}: {visible(self.message)}"
+        return f"{self.level}[{self.kind}]{self.where}: {visible(self.message)}"
 
     def __repr__(self) -> str:
         return f"<{self.headline}>"

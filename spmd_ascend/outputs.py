@@ -86,18 +86,26 @@ def _check_replaces_its_like(
                 raise OutputError(
                     f"{option} would replace {output}, which is not {what}: name another file, or remove it"
                 )
-        output.open("a").close()
+        if output.exists():
+            output.open("a").close()
+        else:
+            _try_folder_of(output)
     except OSError as error:
         raise _unwritable(output, option, error) from None
 
 
+def _try_folder_of(output: Path) -> None:
+    """It leaves nothing there, in case another output is refused."""
+    tempfile.TemporaryFile(dir=output.resolve().parent).close()
+
+
 def check_updatable(output: Path, inputs: Iterable[Path], option: str) -> None:
-    """For `update`. It makes no file."""
+    """The same for a file that `update` is to write."""
     refuse_if_source(output, inputs, option)
     try:
-        if output.exists() and (not output.is_file() or _is_standard_stream(output)):
+        if not can_be_updated(output):
             raise OutputError(f"{option} cannot write to {output}: it must be a plain file")
-        tempfile.TemporaryFile(dir=output.resolve().parent).close()
+        _try_folder_of(output)
     except OSError as error:
         raise _unwritable(output, option, error) from None
 
@@ -121,7 +129,7 @@ def update(output: Path, change: Callable[[bytes], str], option: str) -> None:
 
 
 def can_be_updated(output: Path) -> bool:
-    return output.is_file() and not _is_standard_stream(output)
+    return not output.exists() or (output.is_file() and not _is_standard_stream(output))
 
 
 def write(output: Path, text: str | Iterable[str], option: str) -> None:

@@ -136,7 +136,7 @@ class Allocator:
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, message, *addresses.allocated_at(other))
         freed = heap and heap.freed_at(address)
         if freed and freed[0].start == address:
-            _, _, details = addresses.explain_shared(address, self._memory, {})
+            details = addresses.explain_shared(address, self._memory, {}).details
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, "the memory has already been freed", *details)
         raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, f"the pointer is not one that {maker} returned")
 

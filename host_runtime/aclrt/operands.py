@@ -20,7 +20,7 @@ def find_operand(state: RuntimeState, role: str, address: int, size: int) -> Ope
         return None
     allocation = heap.holding(address)
     if allocation is None:
-        kind, what, details = addresses.explain_shared(address, memory, {})
+        kind, what, details, _ = addresses.explain_shared(address, memory, {})
         raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, f"the {role} is {what}", *details, kind=kind)
     if address + size > allocation.start + allocation.extent:
         message = f"count is {size}, and the {role} has {count(max(allocation.end - address, 0), 'byte')} left"
@@ -72,7 +72,7 @@ class MemoryTask(Task):
             if heap.holding(address) is allocation:
                 fate, details = "unmapped", addresses.allocated_at(allocation)
             else:
-                fate, details = "freed", addresses.explain_shared(address, memory, {})[2]
+                fate, details = "freed", list(addresses.explain_shared(address, memory, {}).details)
             message = f"the {role} of {self.call.name} was {fate} before {self.stream} got to it"
             details = [self.call.detail("queued at"), *self.call.replay_details(), *details]
             raise AclError(Code.ACL_ERROR_RT_SYS_DMA, [Finding("use-after-free", message, details)])

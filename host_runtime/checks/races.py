@@ -84,7 +84,7 @@ def describe(
     if first.site.access.is_of_cache or second.site.access.is_of_cache:
         cached, other = sorted((first, second), key=lambda side: -side.site.access)
         at_issue = Extent("at risk:", *overlap)
-        extents = Extent(f"(1) the cache of {cached.who} holds", *cached.extent()[1:]), other.extent("(2) ")
+        extents = _line_of(cached, overlap, region), other.extent("(2) ")
         finding = _cache_line(cached, other, part, region)
     else:
         at_issue, extents = Extent("the race is on", *overlap), (first.extent("(1) "), second.extent("(2) "))
@@ -214,6 +214,13 @@ def _hints_for_flag(store: Side) -> Iterator[str]:
         )
     elif store.pipe == "S" and store.site.access is Access.VOLATILE_WRITE:
         yield "a flag hands this store over only if DataSyncBarrier<MemDsbT::DDR> comes between the two"
+
+
+def _line_of(cached: Side, overlap: Overlap, region: Region) -> Extent:
+    """As much of it as lies in the region."""
+    start, end = overlap[0] // _LINE_BYTES * _LINE_BYTES, -(-overlap[1] // _LINE_BYTES) * _LINE_BYTES
+    start, end = max(start, min(region.origin, overlap[0])), min(end, max(region.end, overlap[1]))
+    return Extent(f"(1) {cached.who} has cached the line with", start, end)
 
 
 def _cache_line(cached: Side, other: Side, part: str, region: Region) -> Finding:

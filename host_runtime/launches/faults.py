@@ -9,6 +9,7 @@ from typing import NamedTuple
 from host_runtime.device import DEFAULT_LAUNCH_BOUND, MAX_THREADS
 from host_runtime.findings import Detail, Finding, Location, count, numbered, printable
 from host_runtime.gm import addresses
+from host_runtime.gm.addresses import Explanation
 from host_runtime.gm.memory import Heap, Memory
 from host_runtime.launches.arguments import PointerArgument
 from host_runtime.program import Kernel
@@ -189,9 +190,10 @@ class FaultedLaunch(NamedTuple):
 
 def describe(record: Record, launch: FaultedLaunch) -> Finding:
     stack, api, _ = launch.stack(record.frames)
-    details: list[Detail] = []
+    details: Sequence[Detail] = ()
+    picture = None
     if record.kind in ADDRESS_WORDING:
-        kind, target, details = _explain_address(record, launch)
+        kind, target, details, picture = _explain_address(record, launch)
         message = ADDRESS_WORDING[record.kind].format(actor=api or "the kernel", target=target)
     else:
         kind, template = WORDING[record.kind]
@@ -199,7 +201,7 @@ def describe(record: Record, launch: FaultedLaunch) -> Finding:
     hints = [Detail(f"help: {_HELP[record.kind]}")] if record.kind in _HELP else []
     who = f"block {record.block}" + (f", {numbered('thread', record.threads)}" if record.threads else "")
     where = Detail(f"in {who} of {launch.kernel.name}", stack or [launch.kernel.location])
-    return Finding(kind, message, [where, *details, *launch.launched_at, *hints])
+    return Finding(kind, message, [where, *details, *launch.launched_at, *hints], picture=picture)
 
 
 def warnings(records: Sequence[Record], launch: FaultedLaunch) -> list[Finding]:
@@ -210,28 +212,32 @@ def warnings(records: Sequence[Record], launch: FaultedLaunch) -> list[Finding]:
     return [replace(describe(found[key], launch), level="warning") for key in sorted(found)]
 
 
-def _explain_address(record: Record, launch: FaultedLaunch) -> tuple[str, str, list[Detail]]:
+def _explain_address(record: Record, launch: FaultedLaunch) -> Explanation:
     address, ub = record.numbers[0] % (1 << 64), record.numbers[1]
     memory = launch.memory
     pointers = [(pointer.address, pointer.name) for pointer in launch.pointers]
     if gm := memory.gm_of(address):
         if (allocation := gm.holding(address)) and gm not in launch.reachable_gm:
             target = f"GM of device {gm.device}, to which device {launch.device_index} has no peer access"
-            return "out-of-bounds", target, addresses.allocated_at(allocation)
+            return Explanation("out-of-bounds", target, addresses.allocated_at(allocation))
         if allocation and allocation.is_reservation and memory.mappings.at(address) is None:
-            return "out-of-bounds", "reserved GM to which no memory is mapped", addresses.allocated_at(allocation)
+            return Explanation(
+                "out-of-bounds", "reserved GM to which no memory is mapped", addresses.allocated_at(allocation)
+            )
         if allocation:
-            return "fault", "one in GM", []
+            return Explanation("fault", "one in GM")
         return addresses.explain_shared(address, memory, dict(reversed(pointers)))
     if abs(address - ub) < _UB_REACH + launch.ub_bytes:
         if 0 <= address - ub < launch.ub_bytes:
-            return "fault", "one in UB", []
-        return "out-of-bounds", f"UB at offset {address - ub}, outside its {count(launch.ub_bytes, 'byte')}", []
+            return Explanation("fault", "one in UB")
+        return Explanation(
+            "out-of-bounds", f"UB at offset {address - ub}, outside its {count(launch.ub_bytes, 'byte')}"
+        )
     if address < addresses.NULL_REACH:
         nulls = [Detail(f"the argument {name} is null") for pointer, name in pointers if not pointer]
-        return "out-of-bounds", f"a null pointer{f' plus {address} bytes' if address else ''}", nulls
+        return Explanation("out-of-bounds", f"a null pointer{f' plus {address} bytes' if address else ''}", nulls)
     for pointer, name in sorted(pointers, reverse=True):
         if 0 <= address - pointer < addresses.NULL_REACH and not memory.gm_of(pointer):
             advice = Detail("help: a kernel reaches only memory from aclrtMalloc; aclrtMemcpy brings data there")
-            return "out-of-bounds", f"host memory, through the argument {name}", [advice]
-    return "out-of-bounds", "a wild pointer, which is neither in GM nor in UB", []
+            return Explanation("out-of-bounds", f"host memory, through the argument {name}", [advice])
+    return Explanation("out-of-bounds", "a wild pointer, which is neither in GM nor in UB")

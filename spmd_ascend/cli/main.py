@@ -16,9 +16,10 @@ from host_runtime.user_process.process import SIGNALLED
 from spmd_ascend import outputs
 from spmd_ascend.cli import interruption, run
 from spmd_ascend.cli.options import PROGRAM_COMMANDS, parse
-from spmd_ascend.cli.report import USAGE_ERROR, Report
+from spmd_ascend.cli.report import BUGS_FOUND, USAGE_ERROR, Report
 from spmd_ascend.cli.terminal import say
 from spmd_ascend.compiler.errors import CompileError
+from spmd_ascend.reports import kinds
 from spmd_ascend.toolkit import home
 
 
@@ -41,6 +42,8 @@ def _run_command(options: argparse.Namespace, report: Report) -> int:
     if options.command not in PROGRAM_COMMANDS:
         return _run_tool(options, report)
     status = _exit_status_of(lambda: run.run(options, report), report)
+    if status == BUGS_FOUND and options.report_files.are_shared:
+        _name_the_worst(report)
     if not report.may_be_written:
         return status
     if options.baseline or options.report_files.outputs():
@@ -51,6 +54,12 @@ def _run_command(options: argparse.Namespace, report: Report) -> int:
     if options.json:
         outputs.write(options.json, report.as_json(status), "--json")
     return status
+
+
+def _name_the_worst(report: Report) -> None:
+    if failing := [finding for finding in report.findings if report.gate.fails(finding)]:
+        worst = min(failing, key=lambda finding: finding.severity != "high")
+        say(kinds.FAILED_BY + worst.kind + worst.where)
 
 
 def _take_step(step: Callable[[], None]) -> int:

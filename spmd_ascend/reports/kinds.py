@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+FAILED_BY = "spmd-ascend: failed by "
+"""With a kind, it starts the last line of an executable that a finding has failed. ctest is made to look for that."""
+
 MEANINGS = {
     "gm-race": "Two blocks or threads access the same bytes of global memory (GM) in no defined order, and one writes.",
     "ub-race": "Two threads access the same bytes of the Unified Buffer (UB) in no defined order, and one writes.",

@@ -16,6 +16,7 @@ import platformdirs
 from host_runtime.errors import SetupError
 from spmd_ascend.compiler.frontend import header_aliases
 from spmd_ascend.compiler.toolchain import cache, clang, native_libraries
+from spmd_ascend.reports import kinds
 
 RUNTIME = "libspmd_ascend.so"
 
@@ -67,6 +68,8 @@ def _texts(home: Path) -> dict[str, str]:
         **{f"cmake/{file.name}": file.read_text() for file in sorted(_CMAKE.iterdir())},
         **{f"include/{name}": text for name, text in header_aliases.texts("host").items()},
     }
+    expressions = ";".join(kinds.FAILED_BY + kind for kind in (*kinds.MEANINGS, ""))
+    texts["cmake/ASCTests.cmake"] = texts["cmake/ASCTests.cmake"].replace("@FAILURE_EXPRESSIONS@", expressions)
     for place, name in _FORWARDED.items():
         texts[place] = f'include("${{CMAKE_CURRENT_LIST_DIR}}/{"../" * place.count("/")}cmake/{name}")\n'
     return texts

@@ -20,7 +20,7 @@ from spmd_ascend.reports.page.findings import Card, FindingsView
 BOX_WIDTH = 168
 _LANE_GAP, _MARGIN, _HEADER = 36, 10, 34
 _BOX_HEIGHT, _LINE_HEIGHT, _STEP, _GAP_HEIGHT = 34, 16, 8, 34
-_NAME_LENGTH = 25
+_NAME_LENGTH = 23
 _AROUND = 8
 _MAX_MARKS = 3
 

@@ -112,6 +112,8 @@ function(_spmd_ascend_finish_folder folder)
     endif()
   endforeach()
 
+  set_property(DIRECTORY "${folder}" APPEND PROPERTY TEST_INCLUDE_FILES "${SPMD_ASCEND_HOME}/cmake/ASCTests.cmake")
+
   get_directory_property(subfolders DIRECTORY "${folder}" SUBDIRECTORIES)
   foreach(subfolder IN LISTS subfolders)
     _spmd_ascend_finish_folder("${subfolder}")
