@@ -56,7 +56,7 @@ def _write_baseline(options: argparse.Namespace, report: Report) -> None:
     recorded = sum(bool(finding.places) for finding in errors)
     message = f"spmd-ascend: the baseline {visible(str(file))} has this run's {count(recorded, 'finding')}"
     if recorded < len(errors):
-        message += f"; it cannot hold the {len(errors) - recorded} that stopped the work"
+        message += f"; it cannot hold the {len(errors) - recorded} that stopped the work, or have no line"
     say(message)
 
 

@@ -80,11 +80,10 @@ def _lasting_line(location: Location, name: str) -> LastingLine:
 
 
 def fingerprint(finding: Finding, name_of: Callable[[str], str]) -> str:
-    """A finding with no lines at all is known by its message."""
     places: Iterable[Place] = finding.places or [Place(tuple(finding.locations))]
     described = sorted(
         ([(line.file, *line.in_file) for line in stack], kernels)
         for stack, kernels in (lasting(place, name_of) for place in places)
     )
-    key = [finding.level, finding.kind, described if finding.locations else finding.message]
+    key = [finding.level, finding.kind, described]
     return hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]

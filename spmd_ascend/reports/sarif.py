@@ -6,13 +6,14 @@ import contextlib
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from host_runtime.findings import Location, visible
+from host_runtime.findings import Finding, Location, visible
 from spmd_ascend.reports import fingerprints, repository
 from spmd_ascend.reports.kinds import meaning_of
 from spmd_ascend.reports.results import Judged, Results
@@ -31,13 +32,19 @@ def text_of(results: Results, earlier: bytes = b"") -> str:
     """`earlier` is a file that other runs have written. Their results stay, and this run's old ones go."""
     title = visible(results.title)
     found, invocations = _without_run(title, earlier)
-    for judged in results.findings:
-        result = _result_of(judged)
-        key = result["partialFingerprints"][_FINGERPRINT], result["properties"]["severity"]
-        found_by = found[key]["properties"]["foundBy"] if key in found else []
+    repeats = Counter[str]()
+    for judged in (judged for judged in results.findings if judged.finding.locations):
+        name = fingerprints.fingerprint(judged.finding, _lasting_name)
+        repeats[name + judged.finding.severity] += 1
+        result = _result_of(judged, f"{name}:{repeats[name + judged.finding.severity]}")
+        found_by = found[_key_of(result)]["properties"]["foundBy"] if _key_of(result) in found else []
         result["properties"]["foundBy"] = sorted({*found_by, *map(visible, judged.tests or [title])})
-        found[key] = result
-    invocations.append({"commandLine": title, "executionSuccessful": results.has_ended})
+        found[_key_of(result)] = result
+    # Review tools refuse a result with no place.
+    notes = [_notification_of(judged.finding) for judged in results.findings if not judged.finding.locations]
+    invocations.append(
+        {"commandLine": title, "executionSuccessful": results.has_ended, "toolExecutionNotifications": notes}
+    )
     kinds = sorted({result["ruleId"] for result in found.values()})
     driver = {
         "name": _TOOL,
@@ -49,7 +56,7 @@ def text_of(results: Results, earlier: bytes = b"") -> str:
 
 
 def _without_run(title: str, earlier: bytes) -> tuple[dict[tuple[str, str], _Json], list[_Json]]:
-    """The results, by their fingerprints and severities, and the invocations. Nothing stays of another tool's file."""
+    """The results, by their keys, and the invocations. Nothing stays of another tool's file."""
     with contextlib.suppress(ValueError, LookupError, TypeError):
         (run,) = json.loads(earlier)["runs"]
         if run["tool"]["driver"]["name"] == _TOOL:
@@ -58,12 +65,20 @@ def _without_run(title: str, earlier: bytes) -> tuple[dict[tuple[str, str], _Jso
                 properties = result["properties"]
                 properties["foundBy"] = [other for other in properties["foundBy"] if other != title]
                 if properties["foundBy"]:
-                    found[result["partialFingerprints"][_FINGERPRINT], properties["severity"]] = result
+                    found[_key_of(result)] = result
             return found, [other for other in run["invocations"] if other["commandLine"] != title]
     return {}, []
 
 
-def _result_of(judged: Judged) -> _Json:
+def _key_of(result: _Json) -> tuple[str, str]:
+    return result["partialFingerprints"][_FINGERPRINT], result["properties"]["severity"]
+
+
+def _notification_of(finding: Finding) -> _Json:
+    return {"level": finding.level, "message": _message_of(str(finding).split("\n"))}
+
+
+def _result_of(judged: Judged, fingerprint: str) -> _Json:
     finding = judged.finding
     cited = [
         (detail.text if depth == 0 else "called from", location)
@@ -79,9 +94,9 @@ def _result_of(judged: Judged) -> _Json:
         "ruleId": finding.kind,
         "level": "note" if finding.level == "warning" else "error" if finding.severity == "high" else "warning",
         "message": _message_of(sentences),
-        "locations": [_location_of(location) for _, location in cited[:1]],
+        "locations": [_location_of(next(filter(_can_be_reviewed, finding.locations), finding.locations[0]))],
         "relatedLocations": related,
-        "partialFingerprints": {_FINGERPRINT: fingerprints.fingerprint(finding, _lasting_name)},
+        "partialFingerprints": {_FINGERPRINT: fingerprint},
         "properties": {"severity": finding.severity},
     }
     if judged.is_known:
@@ -99,6 +114,10 @@ def _name_in_repository(file: str) -> str | None:
     """From the top of its git checkout, or else from the working directory. None if it lies elsewhere."""
     name = repository.name_from(repository.top_of(Path(file).parent) or Path.cwd().resolve(), file)
     return None if name.startswith("../") else name
+
+
+def _can_be_reviewed(location: Location) -> bool:
+    return not repository.is_text_alone(location.file) and _name_in_repository(location.file) is not None
 
 
 def _lasting_name(file: str) -> str:

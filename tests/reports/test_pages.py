@@ -197,7 +197,9 @@ def test_a_hundred_thousand_tasks(tmp_path, open_page):
     (sentence,) = texts(page, "#order .omitted")
     left_out, total = (int(number.replace(",", "")) for number in re.findall(r"\d[\d,]+", sentence)[:2])
     assert total == 200_005 and left_out + page.locator("#order .call, #order .task").count() == total
-    assert texts(page, "#order .marked text")[0] == "add" and page.locator("#order .cut").count() > 0
+    page.get_by_text("Show it in the order that ran").click()
+    assert texts(page, ":target text")[0] == "add" and 0 <= page.locator(":target").bounding_box()["y"] < 800
+    assert page.locator("#order .cut").count() == 2
 
 
 @full

@@ -49,11 +49,21 @@ def test_levels(race):
     assert [result["level"] for result in run_in(text_of("check", findings))["results"]] == ["error", "warning", "note"]
 
 
-def test_a_file_outside_and_a_finding_with_no_line(race):
-    outside = Finding("crash", "[a](https://a.invalid)", [Detail("at", [Location("/usr/include/a.h", 0)])])
-    first, second = run_in(text_of("run", [outside, Finding("setup", "no disk")]))["results"]
+def test_the_main_location_is_in_the_repository_if_any_is(race):
+    outside = [Location("/usr/include/a.h", 0), Location("/cache/<source>", 1)]
+    crash = Finding("crash", "[a](https://a.invalid)", [Detail("at", outside)])
+    called = replace(crash, details=[Detail("at", [*outside, race.locations[0]])])
+    first, second = run_in(text_of("run", [crash, called]))["results"]
     assert first["locations"] == [{"physicalLocation": {"artifactLocation": {"uri": "file:///usr/include/a.h"}}}]
-    assert "](" not in first["message"]["text"].replace("\\](", "") and second["locations"] == []
+    assert second["locations"][0]["physicalLocation"]["artifactLocation"]["uri"].startswith("my%20ops/")
+    assert first["message"]["text"] == "[a\\](https://a.invalid)"
+
+
+def test_no_finding_is_lost(race):
+    run = run_in(text_of("run", [race, replace(race, message="another"), Finding("setup", "no disk")]))
+    assert len({result["partialFingerprints"]["spmdAscend/v1"] for result in run["results"]}) == 2
+    (note,) = run["invocations"][0]["toolExecutionNotifications"]
+    assert note == {"level": "error", "message": {"text": "error[setup]: no disk"}}
 
 
 def test_runs_that_share_a_file_replace_only_their_own_results(race):

@@ -9,7 +9,10 @@ from programs import Batch
 import spmd_ascend
 
 WORDS = 4096
-PRELUDE = "struct alignas(16) Four { int a, b, c, d; };\n"
+PRELUDE = """
+struct alignas(16) Four { int a, b, c, d; };
+__aicore__ inline void Meet(int* arrived) { asc_atomic_add(arrived, 1); while (*(volatile int*)arrived < 3) {} }
+"""
 SEND = """
 __aicore__ inline void Send(int* to, int first, int step, uint32_t offset = 0) {
     LocalTensor<int> tile = Ub<int>(offset);
@@ -40,6 +43,10 @@ LOW = {
     "UB in each round": (
         "ub-race",
         THREADS.format("__ubuf__ int s[8]; for (int r = 0; r < 3; ++r) { s[t % 8] = t % 8 + r; asc_syncthreads(); }"),
+    ),
+    "UB of blocks that take turns": (
+        "ub-race",
+        THREADS.format("__ubuf__ int s[1]; s[0] = b; if (t == 0) Meet(x); asc_syncthreads();"),
     ),
     "tiles that overlap": ("gm-race", CORES.format("Send(x + 5 * b, 5 * b, 1);")),
     "copies of one pipe": ("pipe-race", CORES.format("x += 64 * b; Send(x, 0, 1); Send(x + 8, 8, 1, 4096);")),

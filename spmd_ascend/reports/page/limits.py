@@ -11,7 +11,7 @@ class Limits(NamedTuple):
     listed_findings: int = 2000
     """Of each list that gives one line to a finding."""
     source_lines: int = 10_000
-    bars: int = 300
+    bars: int = 200
     """In one picture of an order."""
     orders: int = 20
     kernels: int = 40

@@ -19,9 +19,9 @@ from spmd_ascend.reports.page.findings import Card, FindingsView
 
 BOX_WIDTH = 168
 _LANE_GAP, _MARGIN, _HEADER = 36, 10, 34
-_BOX_HEIGHT, _LINE_HEIGHT, _STEP, _GAP_HEIGHT = 34, 16, 8, 34
+_BOX_HEIGHT, _LINE_HEIGHT, _STEP, _GAP_HEIGHT = 34, 16, 8, 56
 _NAME_LENGTH = 23
-_AROUND = 8
+_AROUND, _AT_EACH_END = 8, 25
 _MAX_MARKS = 3
 
 
@@ -137,6 +137,16 @@ def view_of(drawing: Drawing, cards: FindingsView, most_bars: int, odd_bar: int 
     )
 
 
+def first_marks(views: Sequence[OrderView]) -> dict[str, str]:
+    """For the id of each finding that is marked, the id that the template gives its first box."""
+    ids: dict[str, str] = {}
+    for number, view in enumerate(views, 1):
+        for box_number, box in enumerate(view.boxes, 1):
+            for card in box.marks:
+                ids.setdefault(card.id, f"order{number}-{box_number}")
+    return ids
+
+
 def _marks_of(
     bars: Sequence[Bar], findings: Iterable[Finding], cards: FindingsView
 ) -> tuple[dict[int, list[Card]], list[Card]]:
@@ -170,8 +180,10 @@ def _marks_of(
 
 def _choose(total: int, of_interest: Sequence[int], most: int) -> list[int]:
     """The indices of the bars to show."""
+    if total <= most:
+        return list(range(total))
     around = (index + step for step in sorted(range(-_AROUND, _AROUND + 1), key=abs) for index in of_interest)
-    from_both_ends = (index for step in range(most) for index in (step, total - 1 - step))
+    from_both_ends = (index for step in range(_AT_EACH_END) for index in (step, total - 1 - step))
     wanted = dict.fromkeys(index for index in (0, total - 1, *around, *from_both_ends) if 0 <= index < total)
     return sorted(itertools.islice(wanted, most))
 

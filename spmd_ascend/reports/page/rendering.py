@@ -50,6 +50,7 @@ def body_of(results: Results, id_prefix: str, limits: Limits, is_alone: bool = T
     cards = FindingsView(results.findings, id_prefix, limits)
     drawings = [drawing for drawing in results.drawings if drawing.bars]
     drawings.sort(key=lambda drawing: not any(map(cards.card_of, drawing.findings)))
+    order_views = [orders.view_of(drawing, cards, limits.bars) for drawing in drawings[: limits.orders]]
     rendered = (
         templates()
         .get_template("body.html")
@@ -60,7 +61,8 @@ def body_of(results: Results, id_prefix: str, limits: Limits, is_alone: bool = T
             is_alone=is_alone,
             sources=Sources(id_prefix, limits.source_lines),
             findings=cards,
-            orders=[orders.view_of(drawing, cards, limits.bars) for drawing in drawings[: limits.orders]],
+            orders=order_views,
+            first_marks=orders.first_marks(order_views),
             order_count=len(drawings),
             sweep=sweeps.view_of(results.sweep, cards, limits) if results.sweep else None,
             kernels=profiles.views_of(results.profiles or (), limits),

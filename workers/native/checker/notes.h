@@ -32,7 +32,7 @@ struct AccessSite {
     Trace trace;
     Footprint footprint;
     uint32_t agent = 0;  // one that has touched GM here
-    StoreRecord stored_in_gm = {}, stored_in_ub = {};
+    StoreRecord stored_in_gm = {};
 
     // Each of these belongs to the class that is named. They are kept here to save a lookup for each access.
     uint64_t shadow_generation = 0;   // Shadow: the next two are valid if this is its generation

@@ -22,19 +22,22 @@ void StoredValues::note_race_in_ub(uint32_t site, uint32_t other_site)
     if (std::find(races_in_ub.begin(), races_in_ub.end(), race) == races_in_ub.end()) races_in_ub.push_back(race);
 }
 
+bool StoredValues::agree_in_ub(uint32_t site, uint32_t other_site) const
+{
+    if (std::max(site, other_site) >= in_ub.size()) return false;
+    const StoreRecord &one = in_ub[site], &other = in_ub[other_site];
+    if (one.is_empty() || other.is_empty()) return false;
+    return one.has_pattern_of(other) || (one.is_in_memory() && other.is_in_memory());
+}
+
 void StoredValues::barrier()
 {
     for (const auto& [site, other_site] : races_in_ub) {
-        const StoreRecord &one = block.notes->sites[site].stored_in_ub,
-                          &other = block.notes->sites[other_site].stored_in_ub;
-        const bool are_known = !one.is_empty() && !other.is_empty();
-        const bool agree = are_known && (one.has_pattern_of(other) || (one.is_in_memory() && other.is_in_memory()));
-        if (!agree) {
-            reporter.report("stores-differ", {{site, block.index, 0, 0, 0}, {other_site, block.index, 0, 0, 0}});
-        }
+        if (agree_in_ub(site, other_site)) continue;
+        reporter.report("stores-differ", {{site, block.index, 0, 0, 0}, {other_site, block.index, 0, 0, 0}});
     }
     races_in_ub.clear();
-    for (AccessSite* site : sites_in_ub) site->stored_in_ub.clear();
+    for (const uint32_t site : sites_in_ub) in_ub[site].clear();
     sites_in_ub.clear();
 }
 

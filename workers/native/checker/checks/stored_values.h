@@ -36,8 +36,9 @@ public:
     StoreRecord& record_of(AccessSite& site, const void* pointer)
     {
         if (in_gm(pointer)) return site.stored_in_gm;
-        if (site.stored_in_ub.is_empty()) sites_in_ub.push_back(&site);
-        return site.stored_in_ub;
+        if (in_ub.size() <= site.index) in_ub.resize(site.index + 1);
+        if (in_ub[site.index].is_empty()) sites_in_ub.push_back(site.index);
+        return in_ub[site.index];
     }
 
     void add(AccessSite& site, const void* pointer, uint64_t bytes, StoredBytes stored);
@@ -49,10 +50,14 @@ public:
     void end();
 
 private:
+    bool agree_in_ub(uint32_t site, uint32_t other_site) const;
+
     const BlockContext& block;
     const Reporter& reporter;
 
-    std::vector<AccessSite*> sites_in_ub;  // that have stored there since the last barrier
+    // Since the last barrier. Blocks may take turns on a worker, so their sites cannot hold these.
+    std::vector<StoreRecord> in_ub;     // by site
+    std::vector<uint32_t> sites_in_ub;  // whose records are not empty
     std::vector<std::pair<uint32_t, uint32_t>> races_in_ub;
 };
 
