@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from programs import COMMAND, ROOT
 
-PAGES_WITH_COMMANDS = ["tutorial", "builds", "python", "clusters", "profile"]
+PAGES_WITH_COMMANDS = ["tutorial", "builds", "python", "clusters", "profile", "reports"]
 
 
 @pytest.mark.full

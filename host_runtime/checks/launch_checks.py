@@ -38,9 +38,9 @@ class LaunchChecks:
     def __init__(self, launch: Launch, allocations: Allocations, modes: inherited_modes.InheritedModes) -> None:
         self._modes = modes
         self._launch, self._allocations, self._name = launch, allocations, launch.kernel.name
-        self._scene = Scene(launch, allocations)
         self._notes, self._footprints, self.orders = notes.read(launch)
         self.touched: dict[TrackedAllocation, dict[AccessSite, Footprint]] = defaultdict(dict)
+        self._scene = Scene(launch, allocations, self.touched)
 
     def candidates(self) -> Iterator[Candidate]:
         # Which blocks got to run before a fault stopped the others is a matter of timing.

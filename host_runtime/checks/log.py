@@ -60,8 +60,8 @@ class Candidate:
     """Set it where a bug of the same kind, at the same lines, could need another mend."""
     callers: Sequence[Sequence[Location]] = ()
     """The host's calls that are as guilty as the `stacks`, as a launch is that lacks a wait."""
-    stores_agree: Callable[[], bool] | None = None
-    """For a race of two stores. It may be slow, so it is asked only where its answer matters."""
+    is_harmless: Callable[[], bool] = lambda: False
+    """Whether it is a race of two stores of the same bytes. That may be slow to tell, so it is asked late."""
 
     @property
     def sort(self) -> tuple[str, str, str]:
@@ -106,7 +106,7 @@ class FindingLog:
         key = candidate.sort, candidate.subjects[0], stacks, candidate.accesses
         known = self._pending.get(key)
         may_be_harmless = (known is None or known.finding.is_harmless) and not self._is_shown(candidate)
-        is_harmless = may_be_harmless and candidate.stores_agree is not None and candidate.stores_agree()
+        is_harmless = may_be_harmless and candidate.is_harmless()
         if candidate.finding.kind in _CAUSES and candidate.finding.level == "error" and not is_harmless:
             self._corrupted.update(candidate.subjects)
         best = known if known and known.rank <= candidate.rank else candidate

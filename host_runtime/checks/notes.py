@@ -115,8 +115,8 @@ class Relations:
         self.clearing: set[AccessSite] = set()
         """Those at which a block clears the workspace of a software SyncAll."""
         self.stored: dict[AccessSite, StoredValues] = {}
-        self.differing_in_ub: set[frozenset[AccessSite]] = set()
-        """Those whose stores have raced there, and were not of the same bytes."""
+        self.harmful_in_ub: set[frozenset[AccessSite]] = set()
+        """Those whose stores have raced there, and are not known to be harmless."""
         self._readers: dict[tuple[int, ...], set[AccessSite]] = defaultdict(set)
 
     def add_flow(self, writer: AccessSite, reader: AccessSite) -> None:
@@ -231,8 +231,8 @@ def read(launch: Launch) -> tuple[list[Note], dict[AccessSite, Footprint], Block
         for kind, numbers, sides, objects in noted:
             if kind == "flow":
                 relations.add_flow(*(sites[index] for index, *_ in sides))
-            elif kind == "stores-differ":
-                relations.differing_in_ub.add(frozenset(sites[index] for index, *_ in sides))
+            elif kind == "harmful-stores":
+                relations.harmful_in_ub.add(frozenset(sites[index] for index, *_ in sides))
             elif kind == "clears-workspace":
                 relations.clearing.update(sites[index] for index, *_ in sides)
             else:

@@ -155,7 +155,7 @@ def race(found: Race, counts: CallCounts) -> Candidate:
         kernels,
         found.rank,
         callers=_callers(first, second),
-        stores_agree=lambda: stores_agree,
+        is_harmless=lambda: stores_agree,
     )
 
 

@@ -52,10 +52,13 @@ LOW = {
     "copies of one pipe": ("pipe-race", CORES.format("x += 64 * b; Send(x, 0, 1); Send(x + 8, 8, 1, 4096);")),
     "the scalar unit": ("gm-race", CORES.format("Gm(x).SetValue(0, 9);")),
     "past the cache": ("gm-race", CORES.format("WriteGmByPassDCache(x, 9);")),
-    "zeros that are replaced": (
-        "gm-race",
-        CORES.format("Send(x, 0, 0); SyncAll(); PipeBarrier<PIPE_ALL>(); if (b == 0) Send(x, 1, 1, 4096);"),
+    "a flag in UB that is cleared and read": (
+        "ub-race",
+        THREADS.format(
+            "__ubuf__ int s[1]; if (!t) s[0] = 0; asc_syncthreads(); s[0] = 1; asc_syncthreads(); x[64 * b + t] = *s;"
+        ),
     ),
+    "blocks that meet later": ("gm-race", CORES.format("Send(x, 0, 0); SyncAll();")),
 }
 HIGH = {
     "a lost update": ("gm-race", THREADS.format("if (t == 0) x[0] += 1;")),
@@ -89,6 +92,12 @@ HIGH = {
     "the scalar unit": ("gm-race", CORES.format("Gm(x).SetValue(0, b);")),
     "a line that is shared too": ("cache-line", CORES.format("for (int i : {0, b + 1}) Gm(x).SetValue(i, 9);")),
 }
+# Each thread stores the same, but the first or the last thread also does something else to those bytes.
+for memory, kind, start in (("UB", "ub-race", "__ubuf__ int s[1];"), ("GM", "gm-race", "int* s = x + 64 * b;")):
+    for what, access in {"store": "*s = 5;", "read": "x[1000 + b] = *s;", "atomic": "asc_atomic_add(s, 1);"}.items():
+        clear = f"{start} if (t == 0) *s = 0; asc_syncthreads();"
+        HIGH[f"an earlier {what} in {memory}"] = kind, THREADS.format(f"{clear} if (t == 0) {access} *s = 1;")
+    HIGH[f"a later store in {memory}"] = kind, THREADS.format(f"{start} *s = 1; if (t == 63) *s = 5;")
 ROWS = {(severity, name): row for severity, rows in (("low", LOW), ("high", HIGH)) for name, row in rows.items()}
 OTHERS = {
     "stores": "__global__ void k(int* x, int first, int step) { x[threadIdx.x] = first + step * threadIdx.x; }",

@@ -6,9 +6,10 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from host_runtime.checks import regions
-from host_runtime.checks.allocations import Allocations
+from host_runtime.checks.allocations import Allocations, TrackedAllocation
+from host_runtime.checks.footprints import Footprint
 from host_runtime.checks.log import Candidate
-from host_runtime.checks.notes import Note, Side
+from host_runtime.checks.notes import AccessSite, Note, Side
 from host_runtime.checks.regions import Region
 from host_runtime.findings import Finding
 from host_runtime.launches.launch import Launch
@@ -17,8 +18,11 @@ from workers.abi import GM_BASE
 
 @dataclass(frozen=True)
 class Scene:
+    """`touched` has what the launch did to each allocation."""
+
     launch: Launch
     allocations: Allocations
+    touched: Mapping[TrackedAllocation, Mapping[AccessSite, Footprint]]
 
     @property
     def kernel(self) -> str:

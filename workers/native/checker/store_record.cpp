@@ -73,6 +73,12 @@ void StoreRecord::add_run(uintptr_t start, uint32_t bytes, uint16_t unit)
     runs.push_back({int64_t(start), bytes, unit, 1});
 }
 
+bool StoreRecord::agrees_with(const StoreRecord& other) const
+{
+    if ((ones | zeros) == 0 || (other.ones | other.zeros) == 0) return false;  // one has no stores
+    return ((ones | other.ones) & (zeros | other.zeros)) == 0 || (is_in_memory() && other.is_in_memory());
+}
+
 bool StoreRecord::is_in_memory() const
 {
     uint64_t found = 0;

@@ -23,18 +23,15 @@ public:
     void end_block() { closed_runs = runs.size(); }
 
     bool has_all_runs() const { return !lacks_runs; }
-    bool is_empty() const { return (ones | zeros) == 0; }
 
-    // Whether all the stores of both fit one pattern of eight bytes.
-    bool has_pattern_of(const StoreRecord& other) const { return ((ones | other.ones) & (zeros | other.zeros)) == 0; }
-
-    // Whether memory now holds what each of its stores has stored.
-    bool is_in_memory() const;
+    // Whether all the stores of both fit one pattern of eight bytes, or memory now holds what each has stored.
+    bool agrees_with(const StoreRecord& other) const;
 
     void pack(Packer& out) const;
     void clear();
 
 private:
+    bool is_in_memory() const;
     void add_run(uintptr_t start, uint32_t bytes, uint16_t unit);
     void drop_runs() { lacks_runs = true, runs.clear(); }
 

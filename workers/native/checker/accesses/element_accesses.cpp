@@ -50,6 +50,7 @@ __attribute__((noinline)) uint8_t ElementAccesses::check(const void* frame, cons
     if (stores && (origins == nullptr || !checks.undefined.write_object(site, agent, address, bytes, origins))) {
         checks.undefined.fill(site, agent, address, bytes, std::max(loaded, origin));
     }
+    if (is_thread(agent)) checks.stored.note_touched(site, uintptr_t(pointer), bytes);
     if (stores && (is_gm(address) || is_thread(agent))) checks.stored.add(site, pointer, bytes, stored);
     return loaded;
 }

@@ -128,6 +128,7 @@ void FastPath::check_now(AccessSite& site, const AllowedRange& allowed, const vo
                          uint64_t value)
 {
     checks.races.check_element(site, block.address_of(pointer), site.element, thread);
+    checks.stored.note_touched(site, uintptr_t(pointer), site.element);
     if (site.access == Access::Write) checks.stored.add(site, pointer, site.element, {&value});
     define_if_new(site, allowed, pointer, thread);
 }
@@ -240,6 +241,7 @@ void FastPath::close_window(AccessBatch& batch)
     const uint64_t start = block.address_of(reinterpret_cast<const void*>(pointer_of(first)));
     checks.races.check_sequence(site, start, count, thread_of(first), thread_of(source.step));
     if (site.access == Access::Write) checks.undefined.write(site, 0, start, count * site.element, nullptr);
+    checks.stored.note_touched(site, pointer_of(first), count * site.element);
     if (StoreRecord* record = take_stored(batch, pointer_of(first)))
         record->add_elements(pointer_of(first), site.element, count);
 }
@@ -254,6 +256,7 @@ void FastPath::close_log(AccessBatch& batch)
         checks.undefined.widen_defined_span(*source.site, begin, end);
     }
     checks.races.check_entries(*source.site, begin, end);
+    checks.stored.note_touched(*source.site, source.allowed.start, source.allowed.bytes);
     if (StoreRecord* record = take_stored(batch, source.allowed.start)) {
         for (const uint64_t* entry = begin; entry != end && record->has_all_runs(); ++entry) {
             record->add_elements(pointer_of(*entry), source.site->element, 1);

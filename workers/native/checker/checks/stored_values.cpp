@@ -22,22 +22,30 @@ void StoredValues::note_race_in_ub(uint32_t site, uint32_t other_site)
     if (std::find(races_in_ub.begin(), races_in_ub.end(), race) == races_in_ub.end()) races_in_ub.push_back(race);
 }
 
-bool StoredValues::agree_in_ub(uint32_t site, uint32_t other_site) const
+bool StoredValues::is_harmless_in_ub(uint32_t site, uint32_t other_site) const
 {
     if (std::max(site, other_site) >= in_ub.size()) return false;
-    const StoreRecord &one = in_ub[site], &other = in_ub[other_site];
-    if (one.is_empty() || other.is_empty()) return false;
-    return one.has_pattern_of(other) || (one.is_in_memory() && other.is_in_memory());
+    const UbUse &one = in_ub[site], &other = in_ub[other_site];
+    return one.stored.agrees_with(other.stored) &&
+           std::all_of(sites_in_ub.begin(), sites_in_ub.end(), [&](uint32_t index) {
+               const UbUse& third = in_ub[index];
+               if (index == site || index == other_site || !third.overlaps(one) || !third.overlaps(other)) return true;
+               return third.stored.agrees_with(one.stored) && third.stored.agrees_with(other.stored);
+           });
 }
 
 void StoredValues::barrier()
 {
     for (const auto& [site, other_site] : races_in_ub) {
-        if (agree_in_ub(site, other_site)) continue;
-        reporter.report("stores-differ", {{site, block.index, 0, 0, 0}, {other_site, block.index, 0, 0, 0}});
+        if (is_harmless_in_ub(site, other_site)) continue;
+        reporter.report("harmful-stores", {{site, block.index, 0, 0, 0}, {other_site, block.index, 0, 0, 0}});
     }
     races_in_ub.clear();
-    for (const uint32_t site : sites_in_ub) in_ub[site].clear();
+    for (const uint32_t site : sites_in_ub) {
+        in_ub[site].start = UINTPTR_MAX;
+        in_ub[site].end = 0;
+        in_ub[site].stored.clear();
+    }
     sites_in_ub.clear();
 }
 

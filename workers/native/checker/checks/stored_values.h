@@ -8,6 +8,10 @@
 // The host judges GM, once the launch has ended (host_runtime/checks/stored_values.py). Threads that race in UB do so
 // between two barriers, so this judges those at the second, and then forgets their stores.
 //
+// A store makes the shadow forget what its own thread did to those bytes before, and hides the store that it races
+// with from what that thread does next. So a race of equal stores can stand in for a worse one. It counts as low only
+// if no other site has touched those bytes meanwhile, except to store the same.
+//
 // Source. The sum is an incremental hash of a multiset (Clarke et al., ASIACRYPT 2003). Its use here is our own.
 //
 // What it can miss. It errs only towards "they differ". The values of atomics are not known, nor those that a pipe or
@@ -32,13 +36,21 @@ class StoredValues {
 public:
     StoredValues(const BlockContext& block, const Reporter& reporter) : block(block), reporter(reporter) {}
 
-    // The record for stores of that site to the memory that the pointer is in.
+    // Threads at that site may have touched any of those bytes, in any way.
+    void note_touched(const AccessSite& site, uintptr_t start, uint64_t bytes)
+    {
+        if (start - block.ub >= block.ub_bytes) return;
+        if (in_ub.size() <= site.index) in_ub.resize(site.index + 1);
+        UbUse& use = in_ub[site.index];
+        if (use.end == 0) sites_in_ub.push_back(site.index);
+        use.start = std::min(use.start, start);
+        use.end = std::max(use.end, start + bytes);
+    }
+
+    // The record for stores of that site to the memory that the pointer is in. In UB, note_touched() comes first.
     StoreRecord& record_of(AccessSite& site, const void* pointer)
     {
-        if (in_gm(pointer)) return site.stored_in_gm;
-        if (in_ub.size() <= site.index) in_ub.resize(site.index + 1);
-        if (in_ub[site.index].is_empty()) sites_in_ub.push_back(site.index);
-        return in_ub[site.index];
+        return in_gm(pointer) ? site.stored_in_gm : in_ub[site.index].stored;
     }
 
     void add(AccessSite& site, const void* pointer, uint64_t bytes, StoredBytes stored);
@@ -50,14 +62,21 @@ public:
     void end();
 
 private:
-    bool agree_in_ub(uint32_t site, uint32_t other_site) const;
+    struct UbUse {
+        uintptr_t start = UINTPTR_MAX, end = 0;
+        StoreRecord stored;
+
+        bool overlaps(const UbUse& other) const { return start < other.end && other.start < end; }
+    };
+
+    bool is_harmless_in_ub(uint32_t site, uint32_t other_site) const;
 
     const BlockContext& block;
     const Reporter& reporter;
 
     // Since the last barrier. Blocks may take turns on a worker, so their sites cannot hold these.
-    std::vector<StoreRecord> in_ub;     // by site
-    std::vector<uint32_t> sites_in_ub;  // whose records are not empty
+    std::vector<UbUse> in_ub;           // by site
+    std::vector<uint32_t> sites_in_ub;  // that have touched UB
     std::vector<std::pair<uint32_t, uint32_t>> races_in_ub;
 };
 
