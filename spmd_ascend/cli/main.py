@@ -42,8 +42,6 @@ def _run_command(options: argparse.Namespace, report: Report) -> int:
     if options.command not in PROGRAM_COMMANDS:
         return _run_tool(options, report)
     status = _exit_status_of(lambda: run.run(options, report), report)
-    if status == BUGS_FOUND and options.report_files.are_shared:
-        _name_the_worst(report)
     if not report.may_be_written:
         return status
     if options.baseline or options.report_files.outputs():
@@ -51,6 +49,8 @@ def _run_command(options: argparse.Namespace, report: Report) -> int:
 
         for step in publishing.steps(options, report, status):
             status = _exit_status_of(functools.partial(_take_step, step), report) or status
+    if status == BUGS_FOUND and options.report_files.are_shared:
+        _name_the_worst(report)
     if options.json:
         outputs.write(options.json, report.as_json(status), "--json")
     return status

@@ -87,8 +87,8 @@ def _results(options: argparse.Namespace, report: Report, status: int) -> Result
 
     def name_of_file(file: str) -> str:
         """In a shared file, programs of one name in different folders must be told apart."""
-        if top:
-            return repository.name_from(top, file)
+        if top and not (name := repository.name_from(top, file)).startswith("../"):
+            return name
         return os.path.realpath(file) if is_shared else file
 
     program, words = _name_of(options, name_of_file)
@@ -114,6 +114,8 @@ def _verdict(options: argparse.Namespace, report: Report, status: int) -> str:
     errors = report.shown_errors
     if report.program_status is None:
         return f"The run did not get to its end, and its exit status is {status}."
+    if report.timed_out:
+        return f"The run was stopped at its time limit, with {count(len(errors), 'finding')}."
     if report.sweep:
         return f"{report.sweep.headline}."
     if status == BUGS_FOUND and errors:

@@ -37,7 +37,7 @@ from spmd_ascend.seed_sweep.sweep import MAX_PARALLEL
 from spmd_ascend.toolkit import home
 
 if TYPE_CHECKING:
-    from spmd_ascend.cli.profile import Observations
+    from spmd_ascend.cli.observations import Observations
 
 
 def run(options: argparse.Namespace, report: Report) -> int:
@@ -188,7 +188,7 @@ class _Job:
     def _observations(self, report: Report) -> Observations | None:
         if not self._orders.profiles and not self._orders.traces:
             return None
-        from spmd_ascend.cli.profile import Observations  # only these need what it imports
+        from spmd_ascend.cli.observations import Observations  # only these need what it imports
 
         observations = Observations(report, self._orders)
         report.profiles, report.drawings = observations.profiles, lambda: observations.drawings

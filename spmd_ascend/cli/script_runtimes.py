@@ -17,7 +17,7 @@ from spmd_ascend.script_messages import Closed, GaveUp, Message, News, Opened, O
 
 if TYPE_CHECKING:
     from host_runtime.profiling.drawing import Drawing
-    from spmd_ascend.cli.profile import Observations
+    from spmd_ascend.cli.observations import Observations
     from spmd_ascend.seed_sweep.downloads import Downloads
     from spmd_ascend.seed_sweep.lineage import Lineage
 

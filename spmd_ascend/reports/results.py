@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from host_runtime.findings import Finding
@@ -40,7 +40,7 @@ class Results:
     findings: Sequence[Judged] = ()
     missed: Sequence[Missed] = ()
     drawings: Sequence[Drawing] = ()
-    launches: Sequence[LaunchSummary] = field(default=(), repr=False)
+    launches: Sequence[LaunchSummary] = ()
     profiles: Sequence[KernelProfile] | None = None
     sweep: Overview | None = None
 
