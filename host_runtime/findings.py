@@ -146,9 +146,19 @@ class Finding:
         return lines
 
 
+def worst(findings: Iterable[Finding]) -> Finding:
+    """The first of the highest severity."""
+    return min(findings, key=lambda finding: finding.severity != "high")
+
+
+def is_text_alone(file: str) -> bool:
+    """A name like <source> stands for text with no file."""
+    return Path(file).name.startswith("<")
+
+
 def short_name(file: str) -> str:
-    """Relative to the working directory, if it lies below it. A name like <source> stands for text with no file."""
-    if Path(file).name.startswith("<"):
+    """Relative to the working directory, if it lies below it."""
+    if is_text_alone(file):
         return visible(Path(file).name)
     with contextlib.suppress(ValueError, OSError):
         file = str(Path(file).relative_to(Path.cwd()))

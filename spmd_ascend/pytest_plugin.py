@@ -113,8 +113,10 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
     if unraised:
         report.sections.append(("findings that may be the cause", "\n".join(map(str, unraised))))
     if crash and (raised or unraised):  # summary lines and JUnit files take their messages from this
-        worst = min([*raised, *unraised], key=lambda finding: finding.severity != "high")
-        crash.message = worst.headline if raised else f"{worst.headline}\n{crash.message}"
+        from host_runtime.findings import worst
+
+        headline = worst([*raised, *unraised]).headline
+        crash.message = headline if raised else f"{headline}\n{crash.message}"
     if uses_ascend:
         report.sections.append(("replay", _replay_command(item)))
 

@@ -115,11 +115,12 @@ class FindingLog:
         self._pending[key] = best
 
     def _is_shown(self, candidate: Candidate) -> bool:
-        return any(
-            candidate.places <= shown.places if self._options.keeps_all else candidate.lines <= shown.lines
-            for shown in self._shown[candidate.sort]
-            if candidate.finding.is_harmless or not shown.is_harmless
-        )
+        rivals = [one for one in self._shown[candidate.sort] if candidate.finding.is_harmless or not one.is_harmless]
+        if self._options.keeps_all:
+            places = candidate.places
+            return any(places <= rival.places for rival in rivals)
+        lines = candidate.lines
+        return any(lines <= rival.lines for rival in rivals)
 
     def allows(self, finding: Finding) -> bool:
         """Whether to show why a call was refused. What stops a kernel or a stream is always shown, without asking."""

@@ -19,7 +19,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from host_runtime.checks import footprints
+from host_runtime.checks import footprints, harmless_races
 from host_runtime.checks.footprints import Footprint
 from host_runtime.checks.log import Candidate
 from host_runtime.checks.notes import AccessSite, Side, conflict, verb_of
@@ -76,7 +76,14 @@ def verbs_of_race(first: Access, second: Access) -> str:
 
 
 def describe(
-    first: Side, second: Side, overlap: Overlap, region: Region, in_gm: bool, racing_bytes: int = 0, hint: str = ""
+    first: Side,
+    second: Side,
+    overlap: Overlap,
+    region: Region,
+    in_gm: bool,
+    racing_bytes: int = 0,
+    hint: str = "",
+    unseen_by_shadow: Iterable[harmless_races.Touched] = (),
 ) -> Candidate:
     """In one block, `first` is the one that ran first. A `hint` takes the place of the usual one."""
     launch, element = first.site.launch, max(first.site.element, second.site.element)
@@ -118,18 +125,8 @@ def describe(
         [launch.kernel.name],
         rank,
         frozenset([first.site.access, second.site.access]),
-        is_harmless=functools.partial(_stores_agree, first, second, in_gm),
+        is_harmless=functools.partial(harmless_races.is_harmless, first, second, in_gm, unseen_by_shadow),
     )
-
-
-def _stores_agree(first: Side, second: Side, in_gm: bool) -> bool:
-    one, other = first.site, second.site
-    if one.launch.failed or not all(site.access.stores and not site.access.is_of_cache for site in (one, other)):
-        return False
-    if in_gm:
-        return one.stored.agree_with(other.stored, one.launch.memory)
-    are_judged = all(side.is_thread and side.site.access is not Access.ATOMIC for side in (first, second))
-    return are_judged and frozenset([one, other]) not in one.relations.harmful_in_ub
 
 
 def of_special_register(write: Side, read: Side) -> Finding:
@@ -214,21 +211,6 @@ def _hints_for_flag(store: Side) -> Iterator[str]:
         )
     elif store.pipe == "S" and store.site.access is Access.VOLATILE_WRITE:
         yield "a flag hands this store over only if DataSyncBarrier<MemDsbT::DDR> comes between the two"
-
-
-def is_all_that_happens(one: AccessSite, other: AccessSite, touched: Iterable[Mapping[AccessSite, Footprint]]) -> bool:
-    """For two stores that race in a worker's shadow. That forgets accesses, so it may have missed a worse race.
-
-    Returns whether all else that the launch did to their bytes of GM was to store the same. `touched` is by allocation.
-    """
-    for sites in (sites for sites in touched if one in sites and other in sites):
-        racing = [sites[one].ranges(), sites[other].ranges()]
-        for third in sites.keys() - {one, other}:
-            if third.access.is_of_cache or not all(map(sites[third].ranges().first_overlap, racing)):
-                continue
-            if not all(third.stored.agree_with(site.stored, one.launch.memory) for site in {one, other}):
-                return False
-    return True
 
 
 def _line_of(cached: Side, overlap: Overlap, region: Region) -> Extent:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
+import functools
 import itertools
 import numbers
 import os
@@ -216,8 +217,8 @@ class _Function:
         raised_key = (error.code, *(finding.kind for finding in errors)) if isinstance(error, AclError) else error
         identity = digest([_fingerprint(result), ascii(raised_key).encode()])
         ending = "no error" if error is None else type(error).__name__
-        drawings = [timeline.drawing(_replay(seed), [])]
-        return Result(ending, error is not None, errors, identity, SeedGroup([], result, error), drawings=drawings.copy)
+        drawings = functools.cache(lambda: [timeline.drawing(_replay(seed), [])])
+        return Result(ending, error is not None, errors, identity, SeedGroup([], result, error), drawings=drawings)
 
     def _check(self, seed: int, worker: Worker, lineage: Lineage, seconds: float) -> list[Finding]:
         """`seconds` limits each launch. The whole call also builds kernels, so its limit is never a short one.

@@ -11,7 +11,7 @@ import threading
 from collections.abc import Callable, Sequence
 
 from host_runtime import limits
-from host_runtime.findings import Finding
+from host_runtime.findings import Finding, worst
 from host_runtime.user_process.process import SIGNALLED
 from spmd_ascend import outputs
 from spmd_ascend.cli import interruption, run
@@ -58,8 +58,8 @@ def _run_command(options: argparse.Namespace, report: Report) -> int:
 
 def _name_the_worst(report: Report) -> None:
     if failing := [finding for finding in report.findings if report.gate.fails(finding)]:
-        worst = min(failing, key=lambda finding: finding.severity != "high")
-        say(kinds.FAILED_BY + worst.kind + worst.where)
+        finding = worst(failing)
+        say(kinds.FAILED_BY + finding.kind + finding.where)
 
 
 def _take_step(step: Callable[[], None]) -> int:

@@ -38,8 +38,8 @@ def _compare_with_baseline(options: argparse.Namespace, report: Report) -> None:
     if (baseline := report.gate.baseline) is None or report.program_status is None:
         return
     report.missed = baseline.missed_by([_run_of(options, report, baseline)])
-    if report.known:
-        say(f"spmd-ascend: the baseline hides {count(len(report.known), 'finding')}")
+    if known := report.known:
+        say(f"spmd-ascend: the baseline hides {count(len(known), 'finding')}")
     for missed in report.missed[:_MAX_MISSED]:
         say(f"spmd-ascend: an entry of the baseline {missed}")
     if len(report.missed) > _MAX_MISSED:

@@ -16,7 +16,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from host_runtime.findings import Finding, Place, Severity, visible
+from host_runtime.findings import Finding, Place, Severity, is_text_alone, visible
 from spmd_ascend.reports import fingerprints, repository
 from spmd_ascend.reports.fingerprints import LastingLine, LastingPlace
 
@@ -98,12 +98,16 @@ class Baseline:
 
     @classmethod
     def read(cls, file: Path) -> Baseline:
-        """An empty file has no entries."""
         try:
-            content = file.read_bytes()
-            return cls(file, _entries_in(json.loads(content)) if content.strip() else [])
+            return cls.parse(file, file.read_bytes())
         except OSError as error:
             raise BaselineError(f"cannot read the baseline {file}: {error.strerror}") from None
+
+    @classmethod
+    def parse(cls, file: Path, content: bytes) -> Baseline:
+        """An empty file has no entries."""
+        try:
+            return cls(file, _entries_in(json.loads(content)) if content.strip() else [])
         except (ValueError, RecursionError) as error:
             raise BaselineError(f"{file} is no baseline that this release can read: {error}") from None
 
@@ -155,7 +159,7 @@ class Baseline:
 
         def is_gone(line: LastingLine) -> bool:
             file = self._top / line.file
-            if repository.is_text_alone(line.file) or not line.text:
+            if is_text_alone(line.file) or not line.text:
                 return False
             if not file.exists():
                 return self._is_in_checkout and not line.file.startswith("..")

@@ -65,11 +65,8 @@ class ReportFiles:
         from spmd_ascend.reports.baseline import Baseline
 
         if file := self.new_baseline:
-
-            def updated(earlier: bytes) -> str:
-                return (Baseline.read(file) if earlier else Baseline(file)).text_after(runs)
-
-            outputs.update(file, updated, f"{self.prefix}write-baseline")
+            option = f"{self.prefix}write-baseline"
+            outputs.update(file, lambda earlier: Baseline.parse(file, earlier).text_after(runs), option)
 
     def write_sarif(self, results: Results) -> None:
         from spmd_ascend.reports import sarif

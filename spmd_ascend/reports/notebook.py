@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import uuid
+import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -24,7 +24,7 @@ def html_of(
     judged = [Judged(finding, fails=finding.level == "error") for finding in findings]
     is_of_findings = profiles is None and sweep is None
     results = Results("", "", False, was_checked=is_of_findings, findings=judged, profiles=profiles, sweep=sweep)
-    id_prefix = f"n{uuid.uuid4().hex[:8]}-"  # all the outputs of a notebook are in one document
+    id_prefix = f"n{os.urandom(4).hex()}-"  # all the outputs of a notebook are in one document
 
     def render(within: limits.Limits) -> str:
         body = rendering.body_of(results, id_prefix, within._replace(source_lines=0), is_alone=False)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from host_runtime.findings import is_text_alone
+
 
 def top_of(folder: Path) -> Path | None:
     """Of the git checkout that holds the folder. A submodule belongs to the checkout around it."""
@@ -14,11 +16,6 @@ def top_of(folder: Path) -> Path | None:
         if os.path.exists(marker) and not (marker.is_file() and b"/modules/" in marker.read_bytes()):  # noqa: PTH110
             return candidate
     return None
-
-
-def is_text_alone(file: str) -> bool:
-    """A name like <source> stands for text with no file."""
-    return Path(file).name.startswith("<")
 
 
 def name_from(top: Path, file: str) -> str:

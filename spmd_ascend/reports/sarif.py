@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from host_runtime.findings import Finding, Location, visible
+from host_runtime.findings import Finding, Location, is_text_alone, visible
 from spmd_ascend.reports import fingerprints, repository
 from spmd_ascend.reports.kinds import meaning_of
 from spmd_ascend.reports.results import Judged, Results
@@ -117,7 +117,7 @@ def _name_in_repository(file: str) -> str | None:
 
 
 def _can_be_reviewed(location: Location) -> bool:
-    return not repository.is_text_alone(location.file) and _name_in_repository(location.file) is not None
+    return not is_text_alone(location.file) and _name_in_repository(location.file) is not None
 
 
 def _lasting_name(file: str) -> str:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from host_runtime.checks import races
 from host_runtime.checks.log import Candidate
 from host_runtime.checks.notes import Note
@@ -20,12 +18,8 @@ def _race(scene: Scene, note: Note, region: Region) -> Candidate | None:
     if races.is_polled_flag(earlier.site, later.site) or races.both_clear_workspace(earlier.site, later.site):
         return None
     overlap = later.address, later.address + later.size
-    race = races.describe(earlier, later, overlap, region, later.address >= GM_BASE)
-
-    def is_harmless() -> bool:
-        return race.is_harmless() and races.is_all_that_happens(earlier.site, later.site, scene.touched.values())
-
-    return replace(race, is_harmless=is_harmless)
+    in_gm = later.address >= GM_BASE
+    return races.describe(earlier, later, overlap, region, in_gm, unseen_by_shadow=scene.touched.values())
 
 
 def _race_before_issue(scene: Scene, note: Note, region: Region) -> Candidate | None:

@@ -51,7 +51,9 @@ void StoreRecord::add(uintptr_t start, const void* values, uint64_t bytes)
         sums.ones |= value << shift;
         sums.zeros |= (~value & mask_of(piece)) << shift;
     });
-    digest = sums.digest, ones = sums.ones, zeros = sums.zeros;
+    digest = sums.digest;
+    ones = sums.ones;
+    zeros = sums.zeros;
     if (has_all_runs()) add_run(start, bytes, unit);
 }
 

@@ -17,7 +17,11 @@ public:
     void add_sums(const StoreSums& sums, uint32_t element);
 
     void add(uintptr_t start, const void* values, uint64_t bytes);
-    void add_unknown() { ones = zeros = UINT64_MAX, drop_runs(); }
+    void add_unknown()
+    {
+        ones = zeros = UINT64_MAX;
+        drop_runs();
+    }
 
     // Runs of two blocks are not joined, so that their number does not depend on how blocks were shared out.
     void end_block() { closed_runs = runs.size(); }
@@ -33,7 +37,11 @@ public:
 private:
     bool is_in_memory() const;
     void add_run(uintptr_t start, uint32_t bytes, uint16_t unit);
-    void drop_runs() { lacks_runs = true, runs.clear(); }
+    void drop_runs()
+    {
+        lacks_runs = true;
+        runs.clear();
+    }
 
     uint64_t digest = 0;
     uint64_t ones = 0, zeros = 0;  // the bits that any store has set, and cleared, in its aligned word

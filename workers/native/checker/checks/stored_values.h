@@ -55,7 +55,7 @@ public:
 
     void add(AccessSite& site, const void* pointer, uint64_t bytes, StoredBytes stored);
 
-    // Stores of two threads have raced in UB since the last barrier.
+    // Two stores have raced in UB since the last barrier. Only those of threads can turn out harmless.
     void note_race_in_ub(uint32_t site, uint32_t other_site);
 
     void barrier();
