@@ -133,14 +133,11 @@ class Reports:
             self._news.append(f"the baseline {file} has the findings of the tests that passed")
 
     def _results(self, session: pytest.Session, missed: list[Missed]) -> Results:
-        gate = self._gate
         by_identity: dict[Hashable, tuple[Finding, list[str]]] = {}
         for test in sorted(self._tests, key=lambda test: test.id):
             for finding in test.findings:
                 by_identity.setdefault(finding.identity, (finding, []))[1].append(test.id)
-        judged = [
-            Judged(gate.explained(one), gate.fails(one), gate.knows(one), ids) for one, ids in by_identity.values()
-        ]
+        judged = [Judged.by(self._gate, finding, ids) for finding, ids in by_identity.values()]
         errors = sum(one.finding.level == "error" and not one.is_known for one in judged)
         tests, failures = count(len(self._tests), "test"), count(session.testsfailed, "failure")
         return Results(

@@ -94,14 +94,13 @@ def _results(options: argparse.Namespace, report: Report, status: int) -> Result
     program, words = _name_of(options, name_of_file)
     command, _, rest = words.partition(" ")
     was_checked = options.command == "check" or report.has_checked_seeds
-    gate = report.gate
     return Results(
         title=f"{command} {program} {rest}".rstrip(),
         verdict=_verdict(options, report, status),
         has_failed=status != 0,
         was_checked=was_checked,
         has_ended=report.program_status is not None and not report.timed_out,
-        findings=[Judged(gate.explained(one), gate.fails(one), gate.knows(one)) for one in report.findings],
+        findings=[Judged.by(report.gate, finding) for finding in report.findings],
         missed=report.missed,
         drawings=report.drawings() if options.html else (),
         launches=report.launches,

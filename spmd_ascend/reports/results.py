@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from host_runtime.findings import Finding
 from host_runtime.launches.launch import LaunchSummary
 from spmd_ascend.reports.baseline import Missed
+from spmd_ascend.reports.gate import Gate
 
 if TYPE_CHECKING:
     from host_runtime.profiling.drawing import Drawing
@@ -17,12 +18,20 @@ if TYPE_CHECKING:
 
 
 class Judged(NamedTuple):
-    """A finding, what the gate makes of it, and the tests that found it, if there are tests."""
+    """A finding, what the gate makes of it, and the tests that found it, if there are tests.
+
+    The gate may have added lines to it. Drawings and groups of seeds still have it `as_found`.
+    """
 
     finding: Finding
     fails: bool
     is_known: bool = False
     tests: Sequence[str] = ()
+    as_found: Finding | None = None
+
+    @classmethod
+    def by(cls, gate: Gate, finding: Finding, tests: Sequence[str] = ()) -> Judged:
+        return cls(gate.explained(finding), gate.fails(finding), gate.knows(finding), tests, finding)
 
 
 @dataclass

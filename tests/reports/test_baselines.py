@@ -107,8 +107,9 @@ def test_a_new_caller_of_a_known_line_is_new(tmp_path):
 def test_a_new_launch_that_lacks_its_wait_is_new(tmp_path):
     check(tmp_path, STREAMS, "--write-baseline", "known.json")
     assert check(tmp_path, STREAMS, "--baseline", "known.json").status == 0
-    result = check(tmp_path, STREAMS, "--baseline", "known.json", "--", "more")
+    result = check(tmp_path, STREAMS, "--baseline", "known.json", "--html", "out.html", "--", "more")
     assert result.status == 66 and "(x, 3);" in result.stderr.partition("the baseline has this finding, but not at")[2]
+    assert (tmp_path / "out.html").read_text().count('class="mark"') == 2
 
 
 @full

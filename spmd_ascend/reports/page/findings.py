@@ -50,7 +50,7 @@ class FindingsView:
         self.whole_count = min(self.count, limits.findings)
         self._by_identity: dict[Hashable, Card] = {}
         for card in self.cards[: limits.findings]:
-            self._by_identity[card.judged.finding.identity] = card
+            self._by_identity[(card.judged.as_found or card.judged.finding).identity] = card
 
     def card_of(self, finding: Finding) -> Card | None:
         return self._by_identity.get(finding.identity)
