@@ -1,19 +1,11 @@
 // The host's tiling functions and size queries for the SoftMax group.
 #pragma once
+#include "tiling/records.h"
 #include "tiling/scratch_sizes.h"
 #include "tiling/shapes.h"
-#include "tiling/tiling_data.h"
 
-namespace optiling {
-
-#define SPMD_FIELD(name) TILING_DATA_FIELD_DEF(uint32_t, name)
-// clang-format off
-BEGIN_TILING_DATA_DEF(SoftMaxTiling) SPMD_SOFTMAX_TILING_FIELDS(SPMD_FIELD) END_TILING_DATA_DEF
-BEGIN_TILING_DATA_DEF(LogSoftMaxTiling) SPMD_SOFTMAX_TILING_FIELDS(SPMD_FIELD) END_TILING_DATA_DEF
-// clang-format on
-#undef SPMD_FIELD
-
-}  // namespace optiling
+SPMD_HOST_TILING_RECORD(SoftMaxTiling, SPMD_SOFTMAX_TILING_FIELDS)
+SPMD_HOST_TILING_RECORD(LogSoftMaxTiling, SPMD_SOFTMAX_TILING_FIELDS)
 
 namespace spmd::scratch {
 
@@ -30,35 +22,14 @@ inline uint32_t rows_of(const ge::Shape& shape)
 inline uint32_t one_row(const ge::Shape& shape) { return for_rows(1, columns_of(shape)); }
 inline uint32_t all_rows(const ge::Shape& shape) { return for_rows(rows_of(shape), columns_of(shape)); }
 
-// Any of the tiling structs, or the class of the same name and layout in `optiling`.
+// A row of max or sum is one block of elements of this size.
 template <typename Plain, typename Defined>
-class Either {
-public:
-    Either(Plain& tiling) : fields(&tiling) {}
-    Either(Defined& tiling) : fields(&tiling) {}
-
-    SoftMaxTiling get() const
-    {
-        SoftMaxTiling tiling;
-        memcpy(static_cast<void*>(&tiling), fields, sizeof tiling);
-        return tiling;
-    }
-
-    // A row of max or sum is one block of elements of this size.
-    void split(const ge::Shape& shape, uint32_t element, uint32_t workspace) const
-    {
-        assert(element != 0);
-        const SoftMaxTiling tiling = split_rows(rows_of(shape), columns_of(shape), ONE_BLOCK / element, workspace);
-        memcpy(fields, &tiling, sizeof tiling);
-    }
-
-private:
-    static_assert(sizeof(Plain) == sizeof(SoftMaxTiling) && sizeof(Defined) == sizeof(SoftMaxTiling), "");
-    void* fields;
-};
-
-using AnySoftMaxTiling = Either<SoftMaxTiling, optiling::SoftMaxTiling>;
-using AnyLogSoftMaxTiling = Either<LogSoftMaxTiling, optiling::LogSoftMaxTiling>;
+inline void split_into(EitherRecord<Plain, Defined> record, const ge::Shape& shape, uint32_t element,
+                       uint32_t workspace)
+{
+    assert(element != 0);
+    record.set(split_rows<Plain>(rows_of(shape), columns_of(shape), ONE_BLOCK / element, workspace));
+}
 
 }  // namespace spmd::scratch
 
@@ -90,39 +61,40 @@ inline void GetSoftMaxFlashV3MaxMinTmpSize(const TensorShape& shape, uint32_t, u
 inline void SoftMaxTilingFunc(const TensorShape& shape, uint32_t dataTypeSize, uint32_t localWorkSpaceSize,
                               spmd::scratch::AnySoftMaxTiling tiling)
 {
-    tiling.split(shape, dataTypeSize, localWorkSpaceSize);
+    spmd::scratch::split_into(tiling, shape, dataTypeSize, localWorkSpaceSize);
 }
 
 inline void LogSoftMaxTilingFunc(const TensorShape& shape, uint32_t dataTypeSize, uint32_t localWorkSpaceSize,
                                  spmd::scratch::AnyLogSoftMaxTiling tiling)
 {
-    tiling.split(shape, dataTypeSize, localWorkSpaceSize);
+    spmd::scratch::split_into(tiling, shape, dataTypeSize, localWorkSpaceSize);
 }
 
 inline void SoftMaxFlashTilingFunc(const TensorShape& shape, uint32_t dataTypeSize, uint32_t localWorkSpaceSize,
                                    spmd::scratch::AnySoftMaxTiling tiling, bool = false)
 {
-    tiling.split(shape, dataTypeSize, localWorkSpaceSize);
+    spmd::scratch::split_into(tiling, shape, dataTypeSize, localWorkSpaceSize);
 }
 
 inline void SoftMaxGradTilingFunc(const TensorShape& shape, uint32_t dataTypeSize, uint32_t localWorkSpaceSize,
                                   spmd::scratch::AnySoftMaxTiling tiling, bool = false)
 {
-    tiling.split(shape, dataTypeSize, localWorkSpaceSize);
+    spmd::scratch::split_into(tiling, shape, dataTypeSize, localWorkSpaceSize);
 }
 
 inline void SoftMaxFlashV2TilingFunc(const TensorShape& shape, uint32_t, uint32_t dataTypeSize2,
                                      uint32_t localWorkSpaceSize, spmd::scratch::AnySoftMaxTiling tiling, bool,
                                      bool = false, bool isFlashOutputBrc = false)
 {
-    tiling.split(shape, isFlashOutputBrc ? spmd::scratch::ONE_BLOCK : dataTypeSize2, localWorkSpaceSize);
+    spmd::scratch::split_into(tiling, shape, isFlashOutputBrc ? spmd::scratch::ONE_BLOCK : dataTypeSize2,
+                              localWorkSpaceSize);
 }
 
 inline void SoftMaxFlashV3TilingFunc(const TensorShape& shape, uint32_t, uint32_t dataTypeSize2,
                                      uint32_t localWorkSpaceSize, spmd::scratch::AnySoftMaxTiling tiling, bool,
                                      bool = false)
 {
-    tiling.split(shape, dataTypeSize2, localWorkSpaceSize);
+    spmd::scratch::split_into(tiling, shape, dataTypeSize2, localWorkSpaceSize);
 }
 
 inline bool IsBasicBlockInSoftMax(spmd::scratch::AnySoftMaxTiling any, uint32_t dataTypeSize = 2)

@@ -25,7 +25,8 @@ constexpr uint32_t for_elements(uint64_t bytes) { return bytes < ONE_REPEAT ? ON
 constexpr uint32_t for_rows(uint64_t rows, uint64_t columns) { return in_blocks(rows * columns * sizeof(float)); }
 
 // As many rows at a time as the workspace holds, in eights if it can. `lanes` is the length of a row of max or sum.
-constexpr SoftMaxTiling split_rows(uint32_t rows, uint32_t columns, uint32_t lanes, uint32_t workspace)
+template <typename Tiling = SoftMaxTiling>
+constexpr Tiling split_rows(uint32_t rows, uint32_t columns, uint32_t lanes, uint32_t workspace)
 {
     const uint32_t fit = columns == 0 ? rows : workspace / for_rows(1, columns);
     const uint32_t split = fit >= rows ? rows : fit >= 8 ? fit / 8 * 8 : fit > 0 ? fit : 1;

@@ -8,6 +8,8 @@
 #include "spmd/adv/broadcast.h"
 #include "spmd/adv/logic.h"
 #include "spmd/adv/maths.h"
+#include "spmd/adv/norms/all.h"
+#include "spmd/adv/quantisation/all.h"
 #include "spmd/adv/reductions.h"
 #include "spmd/adv/sequences.h"
 #include "spmd/adv/softmax.h"

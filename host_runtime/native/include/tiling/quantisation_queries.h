@@ -1,0 +1,2 @@
+// The host's size queries for quantisation.
+#pragma once

@@ -1,0 +1,3 @@
+// The tiling records of the normalisations.
+#pragma once
+#include "kernel_tiling/records.h"

@@ -1,0 +1,2 @@
+// The normalisations.
+#pragma once

@@ -1,0 +1,2 @@
+// Quantisation.
+#pragma once
