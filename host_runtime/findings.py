@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar, Literal, NamedTuple
 
@@ -63,6 +63,9 @@ class BufferPicture(NamedTuple):
 
 Severity = Literal["high", "low"]
 
+PORTABILITY = "portability"
+"""The kind of a warning about what runs here, and would not build or work on the chosen chip."""
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -95,6 +98,11 @@ class Finding:
     def is_emulator_failure(self) -> bool:
         """Hardware would have gone on, so the run's result means nothing, whatever the program made of the code."""
         return self.level == "error" and (self.blames_machine or self.kind in _LOSSES)
+
+    @property
+    def under_strict(self) -> Finding:
+        """As `--strict` has it."""
+        return replace(self, level="error") if self.kind == PORTABILITY else self
 
     @property
     def locations(self) -> list[Location]:

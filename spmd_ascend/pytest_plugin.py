@@ -30,6 +30,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--ascend-device", metavar="NAME", help="ascend950 (the default), ascend910b or a TOML file")
     add("--ascend-workers", metavar="N", type=int, help="by default one for each CPU")
     add("--ascend-seed", metavar="N", type=int, help="run each test that uses `ascend` under this seed alone")
+    add("--ascend-strict", action="store_true", help="warnings about portability are errors")
     add("--ascend-html", metavar="OUT", help="write one page with the findings of all tests")
     add("--ascend-sarif", metavar="OUT", help="write them for a code-review tool")
     add("--ascend-fail-on", choices=["low", "high"], default="low", help="the least severity that fails a test")
@@ -40,7 +41,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "ascend_seeds(seeds=8): repeat under seeds 1 to N, or under each of those given")
     has_file = any(config.getoption(f"ascend_{name}") for name in ("html", "sarif", "baseline", "write_baseline"))
-    if has_file or config.getoption("ascend_fail_on") != _DEFAULTS["fail_on"]:
+    if has_file or config.getoption("ascend_strict") or config.getoption("ascend_fail_on") != _DEFAULTS["fail_on"]:
         from spmd_ascend import shadowing
 
         shadowing.check()
@@ -126,5 +127,7 @@ def _replay_command(item: pytest.Item) -> str:
     words = [
         f"--ascend-{name.replace('_', '-')}={value}" for name, value in options.items() if value != _DEFAULTS[name]
     ]
+    if item.config.getoption("ascend_strict"):
+        words.append("--ascend-strict")
     test = f"{os.path.relpath(item.path, item.config.invocation_params.dir)}::{item.nodeid.partition('::')[2]}"
     return shlex.join(["pytest", test, *words])

@@ -49,7 +49,7 @@ class Reports:
         self._files = ReportFiles(html, sarif, baseline, new_baseline, prefix="--ascend-")
         self._is_worker = hasattr(config, "workerinput")
         try:
-            self._gate = self._files.gate(config.getoption("ascend_fail_on"))
+            self._gate = self._files.gate(config.getoption("ascend_fail_on"), config.getoption("ascend_strict"))
             if not self._is_worker:
                 outputs.refuse_shared_names(self._files.outputs())
                 self._files.check(inputs=())

@@ -26,6 +26,7 @@ from host_runtime.checks.log import Candidate
 from host_runtime.checks.notes import AccessSite, Side
 from host_runtime.checks.wording import bounds
 from host_runtime.checks.wording.scene import Scene
+from host_runtime.findings import PORTABILITY
 from host_runtime.launches.launch import Launch
 from workers.abi import (
     Access,
@@ -51,7 +52,8 @@ class LaunchChecks:
         if not self._launch.spec.orders_blocks and self._launch.blocks > 1:
             yield from self._races_between_blocks()
         for warning in self._launch.warnings():
-            yield Candidate(replace(warning, level="error"), [warning.details[0].stack], kernels=[self._name])
+            finding = warning if warning.kind == PORTABILITY else replace(warning, level="error")
+            yield Candidate(finding, [warning.details[0].stack], kernels=[self._name])
         certain = [note for note in self._notes if last_block is None or note.sides[0].block <= last_block]
         yield from self._modes.candidates(self._scene, certain)
         for note in certain:

@@ -84,7 +84,8 @@ class _Shown(NamedTuple):
     is_harmless: bool
 
 
-def _is_silenced(kind: str, locations: Iterable[Location]) -> bool:
+def is_silenced(kind: str, locations: Iterable[Location]) -> bool:
+    """Whether one of those lines has an `ignore` comment for that kind."""
     comments = filter(None, (_IGNORE.search(source_line(location)) for location in locations))
     return any(comment[1] is None or kind.encode() in re.split(rb"[\s,]+", comment[1]) for comment in comments)
 
@@ -96,7 +97,7 @@ class FindingLog:
         self._shown: dict[tuple[str, str, str], list[_Shown]] = defaultdict(list)
         self._corrupted: set[Hashable] = set()
         """Memory that a wanted finding is about. Undefined values in it are put down to that bug."""
-        self._is_silenced = functools.cache(_is_silenced)
+        self._is_silenced = functools.cache(is_silenced)
 
     def add(self, candidate: Candidate) -> None:
         """A candidate that the user does not want is forgotten at once, so that it cannot hide another."""
@@ -125,7 +126,7 @@ class FindingLog:
     def allows(self, finding: Finding) -> bool:
         """Whether to show why a call was refused. What stops a kernel or a stream is always shown, without asking."""
         guilty = finding.details[0].stack if finding.details else ()
-        return finding.kind not in KINDS or (self._wants(finding.kind) and not _is_silenced(finding.kind, guilty))
+        return finding.kind not in KINDS or (self._wants(finding.kind) and not is_silenced(finding.kind, guilty))
 
     def _wants(self, kind: str) -> bool:
         return not self._options.kinds or kind in self._options.kinds

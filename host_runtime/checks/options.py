@@ -10,7 +10,7 @@ from dataclasses import dataclass
 KINDS = (
     *("gm-race", "ub-race", "pipe-race", "stream-race", "cache-line", "out-of-bounds", "use-after-free"),
     *("uninitialized", "misaligned", "truncated-copy", "deadlock", "leftover-state", "overlap"),
-    *("event-id", "overflow"),
+    *("event-id", "overflow", "portability"),
 )
 
 

@@ -17,7 +17,7 @@ from host_runtime.aclrt.caller_state import Initialisation, LastError
 from host_runtime.cluster import options as cluster_options
 from host_runtime.device import Device
 from host_runtime.errors import AclError, CallError, Code, SetupError, refusal
-from host_runtime.findings import Finding
+from host_runtime.findings import PORTABILITY, Finding
 from host_runtime.host import Host
 from host_runtime.launches.launch import LaunchSummary
 from host_runtime.program import Program
@@ -62,6 +62,7 @@ class PythonObserver:
         self.note_own_failure(AclError(Code.ACL_ERROR_RT_VECTOR_CORE_EXCEPTION, [finding]))
         if self.stoppers and finding.kind == "timeout":
             return
+        finding = self._mode.gate.ranked(finding)
         if self.reporter:
             self.reporter.report(finding)
         if self.watched:
@@ -71,6 +72,8 @@ class PythonObserver:
                 self.warnings.append(finding)
         elif self._mode.check and finding not in self.findings and not self._mode.gate.knows(finding):
             self.findings.append(finding)
+        if self._mode.strict and finding.kind == PORTABILITY and self._mode.gate.fails(finding):
+            self.unraised.append(finding)
 
     def report_checked(self, finding: Finding) -> None:
         self.report(finding)
@@ -92,6 +95,7 @@ class Variant(NamedTuple):
     profiled: bool = False
     on_cluster: bool = False
     debug: bool = False
+    strict: bool = False
 
 
 class Calls:
@@ -112,7 +116,8 @@ class Calls:
     @property
     def _variant(self) -> Variant:
         mode, on_cluster = self._mode, not self._host.memory.gm_is_here
-        return Variant(mode.device, mode.seed is not None, bool(mode.check), mode.profiles, on_cluster, mode.debugs)
+        is_seeded, is_checked = mode.seed is not None, bool(mode.check)
+        return Variant(mode.device, is_seeded, is_checked, mode.profiles, on_cluster, mode.debugs, mode.gate.strict)
 
     def _note_use(self, program: Program) -> None:
         """Use this inside a call."""

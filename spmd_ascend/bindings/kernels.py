@@ -37,6 +37,7 @@ def compile(
     device: PathLike | None = None,
     tiling: object = None,
     flags: str | Iterable[str] = (),
+    strict: bool = False,
 ) -> Module:
     """Compiles Ascend C files, or `source`, and returns their kernels. A main() is not needed, and is not run.
 
@@ -46,6 +47,7 @@ def compile(
     The files may instead be shared libraries from `spmd-ascend cc`. A define whose value is None has no value. `tiling`
     is the dtype of the record that GET_TILING_DATA reads, or a dict from the names of structs to their dtypes, of which
     it reads the first. `flags` are those of the vendor's compiler that change behaviour, such as --cce-auto-sync=off.
+    With `strict`, the compiler's warnings about portability are errors.
     """
     if bool(files) == (source is not None):
         raise TypeError("compile() takes either files or source=")
@@ -73,7 +75,7 @@ def compile(
     own_flags.check_chip(description)
     included = () if tiling is None else ("-include", str(header_for(tiling)))
     request = Request(tuple(paths), macros, tuple(folders), description, with_main=False, include_flags=included)
-    request = all_flags.applied_to(request)
+    request = dataclasses.replace(all_flags.applied_to(request), strict=bool(strict) or settings.is_strict_ordered())
     sources_for = (linked or build.SourceFiles()).sources
     return Module(request, sources_for, is_prebuilt=linked is not None, device_is_chosen=device is not None)
 
@@ -182,6 +184,7 @@ class Module:
 
     def _build_for(self, variant: Variant) -> build.Build:
         request = dataclasses.replace(self._request, **variant._asdict())
+        request = dataclasses.replace(request, strict=variant.strict or self._request.strict)
         return self._plain_build if request == self._request else build.Build(self._sources_for(request))
 
     def __getitem__(self, name: str) -> Kernel:

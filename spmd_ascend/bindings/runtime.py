@@ -73,7 +73,8 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
     `device` is ascend950 by default. `backend` is "ray", for a private local Ray, or "local". `timeout` limits each
     launch, in seconds. A `seed` picks one repeatable, adversarial order of the work. With `check`, each wait raises the
     races and memory bugs found so far, of those `kinds` and `kernels` if any are given. With `profile`, it counts
-    what kernels do. A call that fails raises AclError. Any thread may call, but no forked child.
+    what kernels do. With `strict`, warnings about portability are raised. A call that fails raises AclError. Any thread
+    may call, but no forked child.
 
     It runs on a cluster if given an `address` or throw-away `nodes`, or if this process has called ray.init.
 
@@ -92,6 +93,7 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
         kinds: str | Iterable[str] = (),
         kernels: str | Iterable[str] = (),
         profile: bool = False,
+        strict: bool = False,
         address: str | None = None,
         nodes: int | None = None,
         node_cache: int | str | None = None,
@@ -111,6 +113,7 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
             raises_findings=bool(check),
             profiles=bool(profile),
             gives_profile=bool(profile),
+            strict=bool(strict),
         ).as_ordered()
         placement = Placement(backend, workers, address, nodes, node_cache, copies)
         deployment = settings.deployment_for(mode, placement, 1 if mode.profiles or mode.seed is not None else None)

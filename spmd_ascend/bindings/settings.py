@@ -32,11 +32,17 @@ def load_device(device: DeviceName) -> Device:
     return device_profiles.load(device)
 
 
+def is_strict_ordered() -> bool:
+    """Whether pytest, or a command that runs the script, was told to be strict."""
+    return bool(suite.watcher and suite.watcher.gate.strict) or command.orders().gate.strict
+
+
 @dataclass(frozen=True)
 class Mode:
     """`timeout` is for each launch. A Runtime `raises_findings` of its check only if the script has asked for one.
 
     With `gives_profile`, the script may read the profile, although a command may have kept it from being counted.
+    With `strict`, the script or pytest has asked for a strict gate, and so its errors are raised.
     """
 
     device: Device
@@ -49,6 +55,7 @@ class Mode:
     profiles: bool = False
     gives_profile: bool = False
     debugs: bool = False
+    strict: bool = False
     gate: Gate = field(default_factory=Gate)
 
     @classmethod
@@ -72,8 +79,9 @@ class Mode:
             mode = replace(
                 mode, check=CheckOptions(orders.check.kinds or own.kinds, orders.check.kernels or own.kernels)
             )
-        gate = suite.watcher.gate if suite.watcher else orders.gate
-        mode = replace(mode, gate=gate, check=gate.widened(mode.check) if mode.check else None)
+        strict = mode.strict or bool(suite.watcher and suite.watcher.gate.strict)
+        gate = replace(suite.watcher.gate if suite.watcher else orders.gate, strict=strict or orders.gate.strict)
+        mode = replace(mode, strict=strict, gate=gate, check=gate.widened(mode.check) if mode.check else None)
         if orders.profiles:
             mode = replace(mode, profiles=True, gives_profile=True)
         if orders.debugs:

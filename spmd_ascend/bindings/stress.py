@@ -92,6 +92,7 @@ def stress(
     backend: str = "ray",
     workers: int | None = None,
     timeout: float | None = None,
+    strict: bool = False,
     address: str | None = None,
     nodes: int | None = None,
 ) -> list[SeedGroup]:
@@ -106,7 +107,7 @@ def stress(
     """
     if not callable(function):
         raise TypeError(f"function is {function!r}, and must be callable with a Runtime")
-    chosen, mode = _seeds(seeds), replace(Mode.on(device), timeout=timeout)
+    chosen, mode = _seeds(seeds), replace(Mode.on(device), timeout=timeout, strict=bool(strict))
     check_timeout(timeout)
     placement = Placement(backend, workers, address, nodes)
     deployment = settings.deployment_for(mode, placement, at_most=min(len(chosen), MAX_PARALLEL))
@@ -226,7 +227,7 @@ class _Function:
         No finding is raised, so the function goes on as it did unchecked, and no warning comes twice.
         """
         check = command.orders().check or CheckOptions()
-        mode, refusals = replace(self._mode, seed=seed, timeout=seconds, check=check, warns=False), []
+        mode, refusals = replace(self._mode, seed=seed, timeout=seconds, check=check, warns=False, strict=False), []
         with (
             self._runtime(mode, worker, lineage) as runtime,
             _limited(runtime, max(seconds, LEAST_CHECK_S)),

@@ -154,6 +154,7 @@ def _add_program_options(parser: _Parser, command: str) -> None:
         help="write one page with all that the run has shown, which needs no network",
     )
     add("--sarif", metavar="OUT", type=Path, help="write the findings for a code-review tool")
+    add("--strict", action="store_true", help="warnings about portability are errors")
     gating = parser.add_argument_group("what fails a run", _GATING[command]).add_argument
     gating("--fail-on", choices=["low", "high"], help="the least severity that gives status 66; by default low")
     gating("--baseline", metavar="FILE", type=Path, help="hide the findings that FILE has")
@@ -232,6 +233,8 @@ def replay_command(options: argparse.Namespace, seed: int) -> str:
     words += options.flags.words
     if options.device is not None:
         words.append(f"--device={options.device}")
+    if options.strict:
+        words.append("--strict")
     if options.backend:
         words += ["--backend", options.backend]
     if options.timeout:

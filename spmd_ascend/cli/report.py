@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from host_runtime.findings import Finding
+from host_runtime.findings import PORTABILITY, Finding
 from host_runtime.user_process.process import RunRecord
 from spmd_ascend.reports.gate import Gate
 
@@ -42,6 +42,7 @@ class Report(RunRecord):
     has_checked_seeds: bool = False
 
     def report(self, finding: Finding, is_shown: bool = False) -> bool:
+        finding = self.gate.ranked(finding)
         is_new = super().report(finding, is_shown=True)
         if is_new and not is_shown and not self.gate.knows(finding):
             self.announce(self.gate.explained(finding))
@@ -56,6 +57,11 @@ class Report(RunRecord):
     def shown_errors(self) -> list[Finding]:
         gate = self.gate
         return [gate.explained(one) for one in self.findings if one.level == "error" and not gate.knows(one)]
+
+    @property
+    def fails_strictly(self) -> bool:
+        """Whether `--strict` has made an error of a running kernel's warning."""
+        return any(finding.kind == PORTABILITY and self.gate.fails(finding) for finding in self.findings)
 
     @property
     def has_emulator_failure(self) -> bool:

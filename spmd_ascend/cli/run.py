@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from host_runtime.checks.options import CheckOptions
 from host_runtime.device import Device
 from host_runtime.errors import SetupError
-from host_runtime.findings import Finding, count
+from host_runtime.findings import PORTABILITY, Finding, count
 from host_runtime.program import Program
 from host_runtime.streams.tools import Tool
 from host_runtime.user_process.clients import Builder
@@ -45,7 +45,7 @@ def run(options: argparse.Namespace, report: Report) -> int:
     _check_outputs(options, [*options.files, *_files_in_arguments(options)])
     report.may_be_written = True
     try:
-        report.gate = options.report_files.gate(options.fail_on or "low")
+        report.gate = options.report_files.gate(options.fail_on or "low", options.strict)
         job = _Job(options, report.gate)
     except ValueError as error:
         report.report(Finding("usage", str(error)))
@@ -149,6 +149,7 @@ class _Job:
             profiled=options.command == "profile",
             on_cluster=self._deployment.cluster is not None,
             debug=options.gdb,
+            strict=options.strict,
         )
         return self._flags.applied_to(request)
 
@@ -161,8 +162,10 @@ class _Job:
         binaries = self._linked.files if self._linked else ()
         _check_outputs(self._options, [*map(Path, program.user_files), *binaries])
         report.may_be_written = True
+        kinds = self._check.kinds if self._check else ()
         for warning in program.warnings:
-            report.report(warning)
+            if warning.kind != PORTABILITY or not kinds or PORTABILITY in kinds:
+                report.report(warning)
         if program.executable is None:
             files = ", ".join(map(str, self._options.files))
             advice = "add one, or launch its kernels from Python with spmd_ascend.compile()"
@@ -199,7 +202,7 @@ class _Job:
         errors = report.shown_errors
         if status and (self._check or not errors):
             say(f"spmd-ascend: the program exited with status {status}")
-        if self._check and any(map(report.gate.fails, errors)):
+        if report.fails_strictly or (self._check and any(map(report.gate.fails, errors))):
             say(f"spmd-ascend: {count(len(errors), 'finding')}")
             return status if report.timed_out else BUGS_FOUND
         if self._check and errors and not report.gate.records:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from host_runtime.checks.options import CheckOptions
 from host_runtime.device import Device
-from host_runtime.findings import Finding
+from host_runtime.findings import PORTABILITY, Finding
 from host_runtime.program import Program
 from host_runtime.sandbox.launcher import Sandboxes
 from host_runtime.streams.tools import Tool
@@ -79,7 +79,7 @@ def run(options: argparse.Namespace, subject: Subject, machine: Machine, report:
         report.announce = say
     assert grouping
     report.program_status = 0
-    if any(group.fails for group in grouping.groups):
+    if report.fails_strictly or any(group.fails for group in grouping.groups):
         return BUGS_FOUND
     if len(tally.outcomes) > 1:
         if not _is_excused(grouping, report.gate):
@@ -98,7 +98,8 @@ def _is_excused(grouping: Grouping[_Ended, Stored | None], gate: Gate) -> bool:
 
 
 def _say_if_warning(finding: Finding) -> None:
-    if finding.level == "warning":
+    """With `--strict`, it may have become an error on its way here, and no group shows that."""
+    if finding.level == "warning" or finding.kind == PORTABILITY:
         say(finding)
 
 

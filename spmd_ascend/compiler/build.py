@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from host_runtime import device, findings, program
 from host_runtime.program import Program
+from spmd_ascend.compiler.errors import warnings_to_show
 from spmd_ascend.compiler.frontend import instances, launch_headers
 from spmd_ascend.compiler.frontend.reading import Reader, Reading, Source
 from spmd_ascend.compiler.request import Request
@@ -83,12 +84,16 @@ class Build:
         """What `outline` has made, kept for `program` to go on from."""
 
     def program(self) -> Program:
-        return _load(cache.entry(self._key, self._write_program))
+        return self._admitted(_load(cache.entry(self._key, self._write_program)))
 
     def outline(self) -> Program:
         """The program's kernels and warnings. It is not optimised or linked for this, so it may have no binaries."""
         folder = cache.find(self._key) or cache.entry(cache.digest(["outline", self._key]), self._write_outline)
-        return _load(folder)
+        return self._admitted(_load(folder))
+
+    def _admitted(self, built: Program) -> Program:
+        strict = any(source.request.strict for source in self._sources)
+        return dataclasses.replace(built, warnings=warnings_to_show(built.warnings, strict))
 
     def _write_program(self, folder: Path) -> None:
         from spmd_ascend.compiler import stages

@@ -23,7 +23,7 @@ from host_runtime.errors import CallError, Code
 from host_runtime.findings import Finding
 from host_runtime.program import Program
 from spmd_ascend.compiler import build
-from spmd_ascend.compiler.errors import CompileError
+from spmd_ascend.compiler.errors import CompileError, warnings_to_show
 from spmd_ascend.compiler.frontend.reading import Reading, Source
 from spmd_ascend.compiler.frontend.users_part import UsersPart
 from spmd_ascend.compiler.request import Request
@@ -54,7 +54,8 @@ def compile_object(request: Request, reading: Reading, scratch: Path) -> tuple[P
 
     number = int(cache.digest([request, reading.digest])[:12], 16)
     source = Source(request, reading, number)
-    return stages.make_host_object(source, lambda compiled: _section(unused_macros.remove(compiled)), scratch)
+    made, warnings = stages.make_host_object(source, lambda compiled: _section(unused_macros.remove(compiled)), scratch)
+    return made, warnings_to_show(warnings, request.strict)
 
 
 def _section(source: Source) -> list[str]:

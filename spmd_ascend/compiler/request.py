@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from host_runtime.device import Device
@@ -41,6 +41,8 @@ class Request:
     - `cpu` names the host's processor, if it is not this machine's.
     - `released_ub` has the keys of RELEASED_UB_BYTES that were given.
     - `instance` names a kernel template with its arguments, to be built although the files do not use it.
+    - `strict` makes errors of the warnings about portability. It changes no build, so the cache's keys leave it out.
+    - `is_translated` says that the files were made from a kernel in Python.
     """
 
     files: tuple[Path, ...]
@@ -59,6 +61,8 @@ class Request:
     cpu: str = "native"
     released_ub: tuple[str, ...] = ()
     instance: str = ""
+    strict: bool = field(default=False, repr=False)
+    is_translated: bool = False
 
     @property
     def released_ub_bytes(self) -> int:

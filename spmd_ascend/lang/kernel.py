@@ -90,6 +90,7 @@ class Kernel:
 def _build(function: DeviceFunction, translation: Translation, device: Device) -> kernels.Kernel:
     request = clang_questions.request_for(device, kernels.saved_source(translation.compiled))
     request = command.orders().flags.for_kernels_alone.applied_to(request)
+    request = dataclasses.replace(request, is_translated=True)
 
     def in_python_terms(built: program.Program) -> program.Program:
         """Without the generated file among the user's, reports pass over the lines of its support functions."""

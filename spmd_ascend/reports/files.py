@@ -53,13 +53,13 @@ class ReportFiles:
         except BaselineError as error:
             raise outputs.OutputError(f"{option} would replace {file}, but {error}") from None
 
-    def gate(self, fail_on: Severity) -> Gate:
+    def gate(self, fail_on: Severity, strict: bool) -> Gate:
         """Raises ValueError if the baseline cannot be read."""
         if self.baseline is None:
-            return Gate(fail_on, None, self.new_baseline is not None)
+            return Gate(fail_on, None, self.new_baseline is not None, strict)
         from spmd_ascend.reports.baseline import Baseline
 
-        return Gate(fail_on, Baseline.read(self.baseline), self.new_baseline is not None)
+        return Gate(fail_on, Baseline.read(self.baseline), self.new_baseline is not None, strict)
 
     def write_baseline(self, runs: Sequence[Run]) -> None:
         from spmd_ascend.reports.baseline import Baseline

@@ -16,11 +16,19 @@ _MAX_NEW_PLACES = 4
 
 @dataclass(frozen=True)
 class Gate:
-    """By default every error fails. One that `records` is writing a baseline, and passes all that goes into it."""
+    """By default every error fails. One that `records` is writing a baseline, and passes all that goes into it.
+
+    A `strict` one takes warnings about portability for errors.
+    """
 
     fail_on: Severity = "low"
     baseline: Baseline | None = None
     records: bool = False
+    strict: bool = False
+
+    def ranked(self, finding: Finding) -> Finding:
+        """With the level that it has here."""
+        return finding.under_strict if self.strict else finding
 
     def widened(self, check: CheckOptions) -> CheckOptions:
         """Where there is a baseline, a finding that it hides must not stand for any other."""

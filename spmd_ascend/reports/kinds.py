@@ -21,6 +21,7 @@ MEANINGS = {
     "overlap": "The operands of a vector operation overlap in a way that is not allowed.",
     "event-id": "The id of a flag is shared, reserved or used up.",
     "overflow": "A count or an offset was narrowed, or has wrapped.",
+    "portability": "The code runs here, and would not build or work on the chosen chip.",
     "acl": "A call of the runtime was refused, or is doubtful.",
     "launch": "A launch was refused.",
     "assert": "A kernel has stopped itself.",

@@ -27,6 +27,7 @@ USAGE = """usage: spmd-ascend cc FILE... [flags]
 Takes the vendor compiler's flags. Files named *.asc, or given after `-x asc`, are Ascend C. Others go to g++.
   -c, -dc, -shared, -lib    make an object, a shared or a static library, instead of an executable
   --npu-arch=dav-3510|dav-2201, --npu-soc=NAME
+  --strict                  warnings about portability are errors
   -o, -D, -U, -I, -L, -l, -O, -g, -std, -MD, -Wl,... and the like"""
 
 
@@ -118,6 +119,7 @@ def _compile(source: Input, flags: Flags, output: Path, say: Callable[[object], 
         flags=tuple(flags.language),
         host_flags=tuple(flags.host_macros or ()),
         cpu=flags.cpu or "native",
+        strict=flags.strict,
     )
     request = flags.for_the_device.applied_to(request)
     reading = reader.read(request)

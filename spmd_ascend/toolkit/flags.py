@@ -64,6 +64,7 @@ class Flags:
     """The -D and -U after -forward-options-to-host-compiler, if that was given."""
     cpu: str | None = None
     code_flags: list[str] = field(default_factory=list)
+    strict: bool = False
     lists_headers: bool = False
     headers_file: Path | None = None
     headers_targets: list[str] = field(default_factory=list)
@@ -187,6 +188,8 @@ def _set(flags: Flags, flag: str, value: str) -> None:
             flags.include_flags += [flag, str(Path(value).absolute())]
         case "-include":
             flags.include_flags += [flag, str(Path(value).absolute()) if Path(value).exists() else value]
+        case "--strict":
+            flags.strict = True
         case "-MD" | "-MMD":
             flags.lists_headers = True
         case "-MF":
