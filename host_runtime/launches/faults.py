@@ -44,7 +44,12 @@ WORDING = {
     "reserved-ub": (
         "out-of-bounds",
         "{api} needs {0} bytes of dynamic UB after the {1} in use, and the program has {2}; "
-        "the rest is reserved for calls such as Select and the stacks of VFs, which can overwrite it on hardware",
+        "the rest is reserved for calls such as Select and the stacks of VFs, and this block has one that can "
+        "overwrite it on hardware",
+    ),
+    "second-way-of-ub": (
+        "fault",
+        "dynamic UB is taken in a second way, after {text}: all start at the same address, so only one may be used",
     ),
     "ub-full": (
         "out-of-bounds",
@@ -85,7 +90,7 @@ WORDING = {
     "wide-atomic-in-ub": ("fault", "{api} on a 64-bit type works only in GM, and this address is in UB"),
     "no-init-buffer": ("fault", "{api} on a queue or TBuf that InitBuffer has given no memory"),
     "no-free-buffer": ("fault", "{api} finds all {0} of the queue's buffers in use: FreeTensor gives one back"),
-    "queue-full": ("fault", "{api} on a queue that already holds its depth of {0}"),
+    "queue-full": ("fault", "EnQue on a queue that already holds its depth of {0}"),
     "queue-empty": ("fault", "{api} on an empty queue"),
     "tensor-freed": ("use-after-free", "{api} of a tensor that FreeTensor has already given back"),
     "tensor-queued": ("fault", "{api} of a tensor that is still in the queue: DeQue takes it out"),
@@ -163,6 +168,7 @@ WORDING = {
 }
 
 _HELP = {
+    "queue-full": "EnQue returns false then, and nothing looks at its result; DeQue first, or make the queue deeper",
     "no-event-id": "each AllocEventID needs a ReleaseEventID of the same event",
     "index-overflow": "reduce at most 65,536 of these elements at a time, or convert them to float first",
 }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from host_runtime.device import MAX_BLOCKS, Device
 from host_runtime.errors import CallError, Code, refusal
@@ -24,10 +24,15 @@ class LaunchConfig:
     dynamic_bytes: int
     stream: int
     tiling_key: int
+    declares_ub: bool = True
 
     @property
     def blocks(self) -> int:
         return math.prod(self.grid)
+
+    def without_ub_size(self) -> LaunchConfig:
+        """For a form of launch that has no dynUBufSize. The kernel may take all the UB that one could give it."""
+        return replace(self, declares_ub=False)
 
 
 def configure(
@@ -51,7 +56,9 @@ def ub_ends(config: LaunchConfig, device: Device) -> tuple[int, int]:
     """The declared end of dynamic UB, and the end of usable UB. dynUBufSize sets the first only if SIMT is used."""
     usable = device.ub_bytes - device.ub_reserved_bytes
     if config.entry.uses_simt:
-        return config.entry.static_bytes + config.dynamic_bytes, usable - device.min_dcache_bytes
+        usable -= device.min_dcache_bytes
+        if config.declares_ub:
+            return config.entry.static_bytes + config.dynamic_bytes, usable
     return usable, usable
 
 

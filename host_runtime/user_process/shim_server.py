@@ -58,6 +58,7 @@ class ThreadServer:
         self._client, self._host, self._connection = client, client.host, connection
         self._program, self._checker = client.code.program, client.host.checker
         self._tiling_key = 0
+        self._in_cpu_run = False
         self._last_error = LastError()
         self._unseen_refusal: AclError | None = None
         self._parts: Iterator[Part] = iter(())
@@ -173,6 +174,8 @@ class ThreadServer:
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, f"{kernel.name} is called without <<<...>>>", kind="launch")
         parts = list(zip(values[0::3], values[1::3], values[2::3], strict=True))
         config = rules.configure(kernel, parts, bool(third_is_stream), self._host.device, self._tiling_key)
+        if self._in_cpu_run:
+            config = config.without_ub_size()
         self._host.launcher.launch(self._program, kernel, config, arguments)
 
     def launch_by_name(self, blocks: int, stream: int, name_and_arguments: bytes) -> None:
@@ -180,7 +183,7 @@ class ThreadServer:
         kernel = named_launches.find(name, self._program.kernels)
         arguments = named_launches.pack(kernel, [named_launches.NamedArgument(*fields) for fields in given])
         config = rules.configure(kernel, [(blocks, 1, 1), (0, 1, 1), (stream, 1, 1)], True, self._host.device)
-        self._host.launcher.launch(self._program, kernel, config, arguments)
+        self._host.launcher.launch(self._program, kernel, config.without_ub_size(), arguments)
 
     def aclrtBinaryLoadFromFile(self, descriptor: int, path: bytes, error_number: int) -> int:
         """The program has opened the file, as only it knows where its paths lead."""
@@ -203,6 +206,10 @@ class ThreadServer:
 
     def set_tiling_key(self, key: int) -> None:
         self._tiling_key = key
+
+    def set_in_cpu_run(self, is_inside: int) -> None:
+        """Around the launch of an ICPU_RUN_KF."""
+        self._in_cpu_run = bool(is_inside)
 
     def launched_host_function(self) -> None:
         raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, "<<<...>>> is used on a host function", kind="launch")

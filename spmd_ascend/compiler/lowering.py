@@ -34,9 +34,11 @@ from spmd_ascend.compiler.passes import (
     arithmetic,
     bfloat,
     device_library,
+    dynamic_ub_ways,
     entries,
     finishing,
     hidden_accesses,
+    ignored_results,
     loop_indices,
     polling,
     scalar_cache,
@@ -97,6 +99,8 @@ def lower(
     functions = unit.module.definitions(unit.device_code)
     editable = [function for function in functions if not unit.is_left_alone(function.name)]
     run(device_library.redirect, unit.module, functions, request.defines)
+    run(ignored_results.instrument, unit, editable)
+    run(dynamic_ub_ways.instrument, unit, analysis.reached)
     run(analysis.layout.apply, functions)
     run(arithmetic.saturate_casts, unit.module, editable)
     run(hidden_accesses.expose, unit.module, functions, unit.is_left_alone)
@@ -124,6 +128,7 @@ def _check_rules(unit: Unit, request: Request, analysis: Analysis, host: Unit | 
     for kernel, reached in analysis.reached.items():
         per_thread = analysis.spaces[kernel][0] is ExecutionSpace.THREAD
         findings += analysis.layout.check(kernel, reached, per_thread)
+        findings += dynamic_ub_ways.check(unit, kernel, reached)
     if request.profiled:
         findings += profile_hooks.check_names(unit)
     if findings:

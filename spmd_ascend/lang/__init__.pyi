@@ -321,6 +321,16 @@ class AscendCUtils(_bases.DeviceObject):
     """Special registers (basic API): `struct AscendCUtils`"""
     def GetBitSize(*arguments: Any) -> Any:
         """Special registers (basic API): `int32_t GetBitSize(int32_t bytes)`"""
+    def GetRsvdCnt(*arguments: Any) -> Any:
+        """Special registers (basic API).
+
+        ```cpp
+        // The number of elements that the last GatherMask kept.
+        uint64_t GetRsvdCnt()
+        ```
+        """
+    def ResetMask(*arguments: Any) -> None:
+        """Special registers (basic API): `void ResetMask()`"""
     @_bases.template
     def SetMask(*arguments: Any) -> None:
         """Special registers (basic API).
@@ -330,6 +340,12 @@ class AscendCUtils(_bases.DeviceObject):
         void SetMask<T>(uint64_t maskHigh, uint64_t maskLow)
         ```
         """
+    @_bases.template
+    def SetMaskCount(*arguments: Any) -> None:
+        """Special registers (basic API): `void SetMaskCount<T>()`"""
+    @_bases.template
+    def SetMaskNorm(*arguments: Any) -> None:
+        """Special registers (basic API): `void SetMaskNorm<T>()`"""
     def SetOverflow(*arguments: Any) -> None:
         """Special registers (basic API): `void SetOverflow(uint64_t overflows)`"""
 
@@ -2404,6 +2420,8 @@ class LocalTensor(_bases.DeviceObject, Generic[_T]):
         """Tensors (basic API): `TTagType GetUserTag()`"""
     def GetValue(self, *arguments: Any) -> Any:
         """Tensors (basic API): `PrimType GetValue(uint32_t index)`"""
+    def InitBuffer(self, *arguments: Any) -> None:
+        """Tensors (basic API): `void InitBuffer(uint32_t offset, uint32_t count)`"""
     PrimType: Any
     """Tensors (basic API): `using PrimType = PrimT<T>`"""
     def Print(self, *arguments: Any) -> None:
@@ -2417,6 +2435,14 @@ class LocalTensor(_bases.DeviceObject, Generic[_T]):
     @_bases.template
     def ReinterpretCast(self, *arguments: Any) -> LocalTensor:
         """Tensors (basic API): `LocalTensor<To> ReinterpretCast<To>()`"""
+    def SetAddr(self, *arguments: Any) -> None:
+        """Tensors (basic API).
+
+        ```cpp
+        // The manual has no page for these two, nor for `address_`, but operators make tensors with them.
+        void SetAddr(TBuffAddr address)
+        ```
+        """
     @_bases.template
     def SetAddrWithOffset(self, *arguments: Any) -> None:
         """Tensors (basic API): `void SetAddrWithOffset<From>(LocalTensor<From> source, uint32_t offset)`"""
@@ -2431,6 +2457,8 @@ class LocalTensor(_bases.DeviceObject, Generic[_T]):
     @_bases.template
     def SetValue(self, *arguments: Any) -> None:
         """Tensors (basic API): `void SetValue<Value>(uint32_t index, Value value)`"""
+    address_: Any
+    """Tensors (basic API): `TBuffAddr address_`"""
 
 @_bases.template
 def Log(*arguments: Any) -> None:
@@ -6348,6 +6376,12 @@ class TBuf(_bases.DeviceObject, metaclass=_bases.TakesValues):
     def AllocTensor(self, *arguments: Any) -> LocalTensor:
         """Queues and buffers (basic API): `LocalTensor<T> AllocTensor<T>()`"""
     @_bases.template
+    def DeQue(self, *arguments: Any) -> LocalTensor:
+        """Queues and buffers (basic API): `LocalTensor<T> DeQue<T>()`"""
+    @_bases.template
+    def EnQue(self, *arguments: Any) -> None:
+        """Queues and buffers (basic API): `void EnQue<T>(LocalTensor<T>)`"""
+    @_bases.template
     def FreeTensor(self, *arguments: Any) -> None:
         """Queues and buffers (basic API): `void FreeTensor<T>(LocalTensor<T>)`"""
     @_bases.template
@@ -6399,6 +6433,23 @@ class TBufPool(_bases.DeviceObject, metaclass=_bases.TakesValues):
         """
     def Reset(self, *arguments: Any) -> None:
         """Queues and buffers (basic API): `void Reset()`"""
+
+class TBuffAddr(_bases.DeviceObject):
+    """Ascend C.
+
+    ```cpp
+    // Where a tensor is, and how many bytes it has.
+    struct TBuffAddr
+    TBuffAddr(auto bufferAddr, uint32_t dataLen = 0, uint8_t logicPos = ...)
+    ```
+    """
+
+    bufferAddr: Any
+    """Ascend C: `auto bufferAddr`"""
+    dataLen: Any
+    """Ascend C: `uint32_t dataLen = 0`"""
+    logicPos: Any
+    """Ascend C: `uint8_t logicPos`"""
 
 TEventID: Any
 """Ascend C: `using TEventID = int8_t`"""

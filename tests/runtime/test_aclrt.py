@@ -144,7 +144,7 @@ int main() {
     platform.GetCoreMemSize(platform_ascendc::CoreMemType::UB, first);
     platform.ReserveLocalMemory(platform_ascendc::ReservedSize::RESERVED_SIZE_16K);
     platform.GetCoreMemSize(platform_ascendc::CoreMemType::UB, last);
-    EXPECT(true, first == ASC_UB_SIZE && last == first - 16384 && platform.GetCurNpuArch() == NpuArch::DAV_2201);
+    EXPECT(true, first == ASC_UB_SIZE + 8192 && last == first - 16384 && platform.GetCurNpuArch() == NpuArch::DAV_2201);
     EXPECT(4824, platform.GetCoreNumAiv() * 100 + platform.GetCoreNumAic() + platform.GetVecRegLen());
     EXPECT(5, platform.CalcTschNumBlocks(9, 24, 48));
     int64_t value;

@@ -82,12 +82,14 @@ void spmd_cpu_run_begins() noexcept
 {
     const std::lock_guard<std::mutex> lock(buffers_mutex);
     require(aclrtSetDevice(0));
+    spmd::shim::call(":set_in_cpu_run", {true});
     for (const auto& [start, bytes] : buffers()) copy_from_host(start, bytes);
 }
 
 void spmd_cpu_run_ends() noexcept
 {
     const std::lock_guard<std::mutex> lock(buffers_mutex);
+    spmd::shim::call(":set_in_cpu_run", {false});
     require(aclrtSynchronizeStream(nullptr));
     for (const auto& [start, bytes] : buffers()) {
         prepare_for_host(start);

@@ -111,24 +111,10 @@ class UbLayout:
         for variable in self._variables:
             if variable.owner in reached:
                 yield from self._check_declaration(variable.array, may_initialise=variable.owner in run_once)
-        methods: dict[str, Location] = {}
         for symbol, location in reached.items():
-            for method in self._dynamic_methods(symbol):
-                methods.setdefault(method, location)
             if symbol in unit.module.variables and self._globals().keys() & unit.module.references(symbol):
                 message = "the address of a __ubuf__ variable in a constant initialiser is not emulated"
                 yield broken_rule(message, location, _ASSIGN_IT, kind="unsupported")
-        if len(methods) > 1:
-            methods = dict(sorted(methods.items(), key=lambda item: item[1]))
-            message = f"{unit.debug.name(kernel)} allocates dynamic UB in {len(methods)} ways, {' and '.join(methods)}"
-            details = [Detail(f"through {method} at", [location]) for method, location in methods.items()]
-            yield Finding("compile", f"{message}: all start at the same address, so only one may be used", details)
-
-    def _dynamic_methods(self, symbol: str) -> list[str]:
-        """The ways in which a use of the symbol allocates dynamic UB, as a message names them."""
-        if symbol in self._dynamic:
-            return ["an extern __ubuf__ array"]
-        return [tag.split()[1] for tag in self._unit.tags[symbol] if tag.startswith("dynamic-ub ")]
 
     def _check_declaration(self, array: StaticArray, may_initialise: bool) -> Iterator[Finding]:
         if not may_initialise and self._has_initialiser(array):

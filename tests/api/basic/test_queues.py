@@ -1,5 +1,7 @@
 """TPipe and all that it hands out. The kernels run under the checker, which must find their pipes in order."""
 
+import warnings
+
 import numpy as np
 import pytest
 from claims import on_device
@@ -225,22 +227,35 @@ def test_what_the_chip_or_the_queue_lacks_does_not_compile():
 @pytest.mark.parametrize(
     ("device", "own", "whole"), [("ascend910b", 188160, 192 << 10), ("ascend950", 253952, 256 << 10)]
 )
-def test_reserved_ub_is_lent_with_a_warning(device, own, whole):
+def test_reserved_ub_is_lent_with_a_warning_only_if_the_block_uses_it(device, own, whole):
     ops = kernels(
         """
 __inout_pipe__(V) __aicore__ __forceinline__ void Fill(LocalTensor<int> ub) { Duplicate(ub, 3, 8); }
-__global__ __vector__ void k(__gm__ int* out, uint32_t count) {
+#if __NPU_ARCH__ == 3510
+__simd_vf__ void may_spill() {}
+#endif
+__global__ __vector__ void k(__gm__ int* out, uint32_t count, int user) {
+    const auto x = Ub<float>(0);
+    if (user == 1) Select(x, Ub<uint8_t>(256), x, 0.f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 64), Abs(x, x, 64, 1, {});
     const LocalTensor<int> last = LocalMemAllocator<>().Alloc<int>(count)[count - 8];
     Fill(last);
+#if __NPU_ARCH__ == 3510
+    if (user == 2) may_spill();
+#endif
     Order<HardEvent::V_MTE3>();
     DataCopy(Gm(out), last, 8);
 }""",
         device=device,
     )
     out = np.zeros(8, np.int32)
-    with spmd_ascend.Runtime(backend="local", workers=1, device=device):
-        with pytest.warns(RuntimeWarning, match=f"the program has {own}; the rest is reserved"):
-            ops.k[1](out, whole // 4)
-        assert (out == 3).all()
-        with pytest.raises(spmd_ascend.AclError, match=f"there are {whole}"):
-            ops.k[1](out, whole // 4 + 8)
+    for user in (1, 2) if device == "ascend950" else (1,):
+        with spmd_ascend.Runtime(backend="local", workers=1, device=device):
+            with warnings.catch_warnings():
+                warnings.simplefilter("error")
+                ops.k[1](out, whole // 4, 0)
+                ops.k[1](out, (whole - 8192) // 4, user)
+            assert (out == 3).all()
+            with pytest.warns(RuntimeWarning, match=f"the program has {own}; the rest is reserved"):
+                ops.k[1](out, whole // 4, user)
+            with pytest.raises(spmd_ascend.AclError, match=f"there are {whole}"):
+                ops.k[1](out, whole // 4 + 8, 0)

@@ -36,6 +36,7 @@ void Core::start(Launch& launch, uint32_t block)
     resources.dynamic_start = spec.dynamic_start;
     resources.declared_end = spec.declared_end;
     resources.usable_end = spec.usable_end;
+    lent_reserve.reset();
     activity = {};
     stuck_threads.clear();
     pipes.reset();
@@ -61,7 +62,7 @@ void Core::start(Launch& launch, uint32_t block)
     last_site = 0;
     std::fill(std::begin(is_held), std::end(is_held), false);
     draw_odds();
-    std::fill_n(reinterpret_cast<uint16_t*>(ub.begin()), (spec.per_thread ? spec.declared_end : spec.usable_end) / 2,
+    std::fill_n(reinterpret_cast<uint16_t*>(ub.begin()), (spec.per_thread ? spec.declared_end : spec.ub_bytes) / 2,
                 POISON);
 }
 
@@ -77,6 +78,8 @@ void Core::scalar_main()
         entry(spec.arguments.data());
     }
     Core& core = *running.core;
+    if (core.lent_reserve && core.resources.uses_reserve)
+        running.launch->warn(core.lent_reserve->trace, core.lent_reserve->cause);
     core.scalar = Scalar::Ended;
     switch_context(&core.scalar_context, &core.scheduler);
     __builtin_unreachable();

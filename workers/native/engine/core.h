@@ -6,12 +6,14 @@
 // modes and the contents of its UB, as on hardware.
 #pragma once
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "../checker/checker.h"
 #include "data_barrier.h"
 #include "holds.h"
 #include "pipes.h"
+#include "records.h"
 #include "scalar_cache.h"
 #include "simt.h"
 #include "thread_arrays.h"
@@ -80,6 +82,7 @@ public:
     Position position;
     Modes modes;
     Resources resources;
+    std::optional<Record> lent_reserve;  // the first allocation that reaches the reserved end of UB
     Pipes pipes;
     ScalarCache cache;
     DataBarrier data_barrier;

@@ -231,9 +231,10 @@ Trace Launch::trace_from(const void* frame) const
 }
 
 // Every block would say the same, so only the first warning of each kind at each call stack is kept.
-void Launch::warn(const void* frame, Cause cause)
+void Launch::warn(const void* frame, Cause cause) { warn(trace_from(frame), cause); }
+
+void Launch::warn(const Trace& trace, Cause cause)
 {
-    const Trace trace = trace_from(frame);
     const auto is_alike = [&](const Record& other) {
         return std::string_view(other.cause.kind) == cause.kind &&
                std::equal(trace.addresses, trace.addresses + trace.count, other.trace.addresses,

@@ -53,6 +53,8 @@ public:
 
     void print(std::string_view text);
     void warn(const void* frame, Cause cause);  // `frame` is that of the engine's function which the kernel called
+    void warn(const Trace& trace, Cause cause);
+    Trace trace_from(const void* frame) const;
 
     void note_barrier(int64_t blocks);  // the running block is at one that needs that many blocks
 
@@ -68,7 +70,6 @@ public:
     std::unique_ptr<profile::Profiler> profiler;
 
 private:
-    Trace trace_from(const void* frame) const;
     std::string tool_report(bool ended);
     uint32_t* next_to_draw() const;
     uint32_t end_of_draws() const;

@@ -132,6 +132,15 @@ void spmd_warn(const char* kind, int64_t a, int64_t b, int64_t c) noexcept
     spmd::running.launch->warn(__builtin_frame_address(0), {kind, {a, b, c}});
 }
 
+void spmd_lend_reserve(int64_t bytes, int64_t in_use, int64_t own) noexcept
+{
+    using namespace spmd;
+    std::optional<Record>& first = running.core->lent_reserve;
+    if (!first)
+        first = Record{
+            {"reserved-ub", {bytes, in_use, own}}, 0, {}, running.launch->trace_from(__builtin_frame_address(0)), {}};
+}
+
 void spmd_assert_fail(const char* text, uint32_t thread) noexcept
 {
     spmd::fault.text = text;

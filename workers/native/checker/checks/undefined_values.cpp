@@ -13,7 +13,7 @@ void UndefinedValues::start(OriginTable& table)
     const LaunchSpec& spec = *block.spec;
     this->table = &table;
     ub_origins.resize(spec.ub_bytes);
-    poison_ub(0, spec.per_thread ? spec.declared_end : spec.usable_end, NEVER_WRITTEN);
+    poison_ub(0, spec.per_thread ? spec.declared_end : spec.ub_bytes, NEVER_WRITTEN);
 }
 
 void UndefinedValues::poison_ub(uint32_t start, uint32_t end, uint8_t state)

@@ -179,6 +179,9 @@ extern "C" {
 // The same for a mistake that hardware usually survives. The kernel goes on.
 __attribute__((nomerge, cold)) void spmd_warn(const char* kind, int64_t a, int64_t b, int64_t c) noexcept;
 
+// For an allocation that reaches the reserved end of UB. It is a warning if the block also uses the reserve.
+__attribute__((nomerge, cold)) void spmd_lend_reserve(int64_t bytes, int64_t in_use, int64_t own) noexcept;
+
 spmd::Modes* spmd_modes() noexcept;
 spmd::Resources* spmd_resources() noexcept;
 void spmd_set_control(uint64_t bits) noexcept;

@@ -108,7 +108,7 @@ inline void check_size(const Scratch& scratch, uint32_t least)
         spmd_check_short_scratch(scratch.buffer.GetSize(), least, false);
     } else if (scratch.kind == Scratch::RestOfUb && block.pipe != nullptr) {
         const uint32_t used = GetTPipePtr()->spmd_first_free_byte();
-        const uint32_t left = used < block.usable_end ? block.usable_end - used : 0;
+        const uint32_t end = end_of_free_ub(used, block.usable_end), left = used < end ? end - used : 0;
         if (left < least) spmd_check_short_scratch(left, least, true);
     }
 }

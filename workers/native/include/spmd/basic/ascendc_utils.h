@@ -13,6 +13,23 @@ struct AscendCUtils {
         spmd::control::write<spmd::control::OVERFLOW_BIT>(overflows ? spmd::control::OVERFLOW_BIT : 0);
     }
 
+    // The number of elements that the last GatherMask kept.
+    __aicore__ static uint64_t GetRsvdCnt() { return spmd::tensor::read_register(spmd::tensor::registers().gathered); }
+
+    __aicore__ static void ResetMask() { AscendC::ResetMask(); }
+
+    template <typename T>
+    __aicore__ static void SetMaskCount()
+    {
+        AscendC::SetMaskCount();
+    }
+
+    template <typename T>
+    __aicore__ static void SetMaskNorm()
+    {
+        AscendC::SetMaskNorm();
+    }
+
     template <typename T>
     __aicore__ static void SetMask(int32_t len)
     {

@@ -93,12 +93,12 @@ template <typename T>
 __aicore__ void LocalTensor<T>::Print(uint32_t length) const
 {
     constexpr uint32_t PER_LINE = spmd::UB_ALIGNMENT / sizeof(PrimType);
-    spmd::require_within("len", length, 0, count);
+    spmd::require_within("len", length, 0, GetSize());
     spmd_drain_pipes();
     for (uint32_t i = 0; i < length; ++i) {
         if (i % PER_LINE == 0) printf("%04u:", i);
         printf(" ");
-        spmd::print_element(start[i]);
+        spmd::print_element(data()[i]);
         if ((i + 1) % PER_LINE == 0 || i + 1 == length) printf("\n");
     }
 }

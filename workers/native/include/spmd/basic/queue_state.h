@@ -65,16 +65,20 @@ public:
         spmd_fault("no-free-buffer", count);
     }
 
-    // A queue of depth 0 can hold all of its buffers at once.
-    void enqueue(const void* tensor, AscendC::TTagType tag, Pipe producer, Pipe consumer, uint32_t depth)
+    // Returns false if the queue is full. One of depth 0 can hold all of its buffers at once.
+    bool enqueue(const void* tensor, AscendC::TTagType tag, Pipe producer, Pipe consumer, uint32_t depth)
     {
         Buffer& buffer = held(tensor);
-        if (depth != 0 && queued == depth) spmd_fault("queue-full", depth);
+        if (depth != 0 && queued == depth) {
+            spmd_resources()->full_queue_depth = depth;
+            return false;
+        }
         buffer.state = Buffer::Queued;
         hand_over(buffer, producer, consumer);
         buffer.tag = tag;
         (queued++ == 0 ? head : tail->next_in_queue) = &buffer;
         tail = &buffer;
+        return true;
     }
 
     Buffer& dequeue(Pipe consumer)
@@ -157,3 +161,9 @@ constexpr Pipe consumer_for(AscendC::TPosition from, AscendC::TPosition to)
 }
 
 }  // namespace spmd
+
+// After an EnQue whose result the program ignores (spmd_ascend/compiler/passes/ignored_results.py).
+SPMD_HOOK void spmd_on_ignored_enque(bool went_in) noexcept
+{
+    if (!went_in) spmd_fault("queue-full", spmd_resources()->full_queue_depth);
+}

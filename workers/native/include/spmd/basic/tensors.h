@@ -3,6 +3,33 @@
 #include "spmd/basic/shape_info.h"
 #include "spmd/elements/int4_and_complex.h"
 
+namespace spmd {
+
+// On the device an address in UB is an offset, and programs keep only its low bits.
+inline char* ub_at(uint64_t address)
+{
+    const uint32_t low = address;
+    return spmd_ub + (low < SPMD_UB_BYTES ? low : low - uint32_t(uintptr_t(spmd_ub)));
+}
+
+// An address in UB, with the bounds of its buffer. To programs it is a number.
+struct UbPlace {
+    char* start = nullptr;
+    const char *buffer_start = nullptr, *buffer_end = nullptr;
+
+    // A bare address is bound only by UB.
+    void operator=(uint64_t address)
+    {
+        start = ub_at(address);
+        buffer_start = spmd_ub;
+        buffer_end = spmd_ub + SPMD_UB_BYTES;
+    }
+
+    operator uint64_t() const { return uint64_t(start); }
+};
+
+}  // namespace spmd
+
 namespace AscendC {
 
 // The positions and memories of the cube core are not declared, so naming one is refused.
@@ -15,6 +42,13 @@ enum class CacheRwMode : uint8_t { READ = 1, WRITE, RW };
 
 using TTagType = int32_t;
 
+// Where a tensor is, and how many bytes it has.
+struct TBuffAddr {
+    spmd::UbPlace bufferAddr;
+    uint32_t dataLen = 0;
+    uint8_t logicPos = uint8_t(TPosition::MAX);
+};
+
 template <typename T>
 class LocalTensor {
 public:
@@ -24,7 +58,7 @@ public:
     __aicore__ LocalTensor(TPosition position, uint32_t offset, uint32_t count)
         : LocalTensor(view(spmd_ub + offset, count, position))
     {
-        spmd::check_buffer(start, buffer_end - buffer_start, spmd::BufferKind::View);
+        spmd::check_buffer(data(), place().buffer_end - place().buffer_start, spmd::BufferKind::View);
     }
 
     // The TensorTrait gives the position, and its layout the size.
@@ -38,11 +72,11 @@ public:
         return spmd::with_base(reinterpret_cast<uint64_t>(at(offset)), base());
     }
 
-    int32_t GetPosition() const { return int32_t(position); }
-    uint32_t GetSize() const { return count; }
-    uint32_t GetLength() const { return spmd::bytes_for<T>(count); }
-    void SetSize(uint32_t size) { count = size; }
-    void SetBufferLen(uint32_t bytes) { count = spmd::elements_in<T>(bytes); }
+    int32_t GetPosition() const { return address_.logicPos; }
+    uint32_t GetSize() const { return spmd::elements_in<T>(address_.dataLen); }
+    uint32_t GetLength() const { return address_.dataLen; }
+    void SetSize(uint32_t size) { address_.dataLen = spmd::bytes_for<T>(size); }
+    void SetBufferLen(uint32_t bytes) { SetSize(spmd::elements_in<T>(bytes)); }
     TTagType GetUserTag() const { return tag; }
     void SetUserTag(TTagType value) { tag = value; }
     ShapeInfo GetShapeInfo() const { return shape; }
@@ -69,16 +103,19 @@ public:
             uint8_t& pair = at(index)->spmd_bits;
             pair = (pair & 0xF0 >> index % 2 * 4) | (PrimType(value).spmd_bits & 0xF) << index % 2 * 4;
         } else {
-            start[index] = static_cast<PrimType>(value);
+            data()[index] = static_cast<PrimType>(value);
         }
     }
 
-    LocalTensor operator[](uint32_t offset) const { return part<T>(at(offset), offset < count ? count - offset : 0); }
+    LocalTensor operator[](uint32_t offset) const
+    {
+        return part<T>(at(offset), offset < GetSize() ? GetSize() - offset : 0);
+    }
 
     template <typename To>
     LocalTensor<To> ReinterpretCast() const
     {
-        return part<To>(start, spmd::elements_in<To>(GetLength()));
+        return part<To>(data(), spmd::elements_in<To>(GetLength()));
     }
 
     // For `z = x + y` (tensor/).
@@ -94,34 +131,45 @@ public:
         *this = source[offset].template ReinterpretCast<T>();
     }
 
+    // The manual has no page for these two, nor for `address_`, but operators make tensors with them.
+    void SetAddr(const TBuffAddr& address) { address_ = address; }
+
+    __aicore__ void InitBuffer(uint32_t offset, uint32_t count)
+    {
+        address_ = LocalTensor(TPosition(address_.logicPos), offset, count).address_;
+    }
+
+    TBuffAddr address_;  // which must come first (spmd/instructions/shadows.h)
+
     __aicore__ void Print(uint32_t length) const;  // dump.h
-    __aicore__ void Print() const { Print(count); }
+    __aicore__ void Print() const { Print(GetSize()); }
 
     // The rest is the emulator's own. A view is a whole buffer, which takes whole blocks of 32 bytes.
     static LocalTensor view(void* start, uint32_t count, TPosition position)
     {
         LocalTensor tensor;
-        tensor.start = static_cast<PrimType*>(start);
-        tensor.count = count;
-        tensor.position = position;
-        tensor.buffer_start = static_cast<const char*>(start);
-        tensor.buffer_end = tensor.buffer_start + spmd::round_up(spmd::bytes_for<T>(count), spmd::UB_ALIGNMENT);
+        spmd::UbPlace& place = tensor.address_.bufferAddr;
+        place.buffer_start = place.start = static_cast<char*>(start);
+        place.buffer_end = place.start + spmd::round_up(spmd::bytes_for<T>(count), spmd::UB_ALIGNMENT);
+        tensor.address_.logicPos = uint8_t(position);
+        tensor.SetSize(count);
         return tensor;
     }
 
     // A tensor that starts at `first`, and is bound by this one's buffer even if that does not hold it.
     LocalTensor moved_to(void* first) const
     {
-        return part<T>(first, first < buffer_end ? spmd::elements_in<T>(buffer_end - static_cast<char*>(first)) : 0);
+        const char* end = place().buffer_end;
+        return part<T>(first, first < end ? spmd::elements_in<T>(end - static_cast<char*>(first)) : 0);
     }
 
-    PrimType* data() const { return start; }
+    PrimType* data() const { return reinterpret_cast<PrimType*>(address_.bufferAddr.start); }
 
     spmd::Operand operand(bool written, uint64_t bytes, uint64_t rows = 1, uint64_t pitch = 0) const
     {
-        spmd::Operand rest = spmd::rows_at(spmd::Operand::UB, start, written, bytes, rows, pitch);
-        rest.buffer_start = buffer_start;
-        rest.buffer_end = buffer_end;
+        spmd::Operand rest = spmd::rows_at(spmd::Operand::UB, data(), written, bytes, rows, pitch);
+        rest.buffer_start = place().buffer_start;
+        rest.buffer_end = place().buffer_end;
         return rest;
     }
 
@@ -129,17 +177,20 @@ private:
     template <typename>
     friend class LocalTensor;
 
-    // The start of a buffer could also be the end of the one before it.
-    const void* base() const { return reinterpret_cast<const void*>(uintptr_t(buffer_start) + 1); }
+    const spmd::UbPlace& place() const { return address_.bufferAddr; }
 
-    PrimType* at(uint32_t index) const { return start + (spmd::is_half_byte<T> ? index / 2 : index); }
+    // The start of a buffer could also be the end of the one before it.
+    const void* base() const { return reinterpret_cast<const void*>(uintptr_t(place().buffer_start) + 1); }
+
+    PrimType* at(uint32_t index) const { return data() + (spmd::is_half_byte<T> ? index / 2 : index); }
 
     template <typename To>
     LocalTensor<To> part(void* first, uint32_t size) const
     {
-        auto other = LocalTensor<To>::view(first, size, position);
-        other.buffer_start = buffer_start;
-        other.buffer_end = buffer_end;
+        LocalTensor<To> other;
+        other.address_ = address_;
+        other.address_.bufferAddr.start = static_cast<char*>(first);
+        other.SetSize(size);
         other.tag = tag;
         return other;
     }
@@ -153,10 +204,6 @@ private:
         return at(index);
     }
 
-    PrimType* start = nullptr;  // which must come first (spmd/instructions/shadows.h)
-    uint32_t count = 0;
-    TPosition position = TPosition::MAX;
-    const char *buffer_start = nullptr, *buffer_end = nullptr;
     TTagType tag = 0;
     ShapeInfo shape;
 };

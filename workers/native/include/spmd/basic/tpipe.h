@@ -187,7 +187,7 @@ private:
     {
         spmd::Buffer* first = reserve(number);
         const uint64_t stride = spmd::round_up(bytes, spmd::UB_ALIGNMENT);
-        char* start = ub.take(number * stride);
+        char* start = ub.take(number * stride, spmd::UbWay::Pipe);
         for (uint32_t i = 0; i < number; ++i) {
             first[i] = spmd::Buffer::fresh(start + i * stride, stride, true);
             spmd::check_buffer(first[i].start, stride, spmd::BufferKind::Plain);
@@ -236,7 +236,8 @@ using ::GetTPipePtr;
 template <typename T, TPosition position>
 __aicore__ inline bool PopStackBuffer(LocalTensor<T>& tensor)
 {
-    const uint32_t start = GetTPipePtr()->spmd_first_free_byte(), end = spmd_resources()->declared_end;
+    const uint32_t start = GetTPipePtr()->spmd_first_free_byte();
+    const uint32_t end = spmd::end_of_free_ub(start, spmd_resources()->declared_end);
     tensor = LocalTensor<T>(position, start, start < end ? spmd::elements_in<T>(end - start) : 0);
     return start < end;
 }

@@ -42,19 +42,18 @@ public:
     }
 
     template <typename T>
-    __aicore__ bool EnQue(const LocalTensor<T>& tensor)
+    __aicore__ SPMD_TAG("enqueues") bool EnQue(const LocalTensor<T>& tensor)
     {
-        queue.enqueue(tensor.data(), tensor.GetUserTag(), producer, consumer, depth);
-        return true;
+        return queue.enqueue(tensor.data(), tensor.GetUserTag(), producer, consumer, depth);
     }
 
     // With positions, a buffer passes between other pipes than the queue's own.
     template <TPosition source, TPosition target, typename T>
-    __aicore__ bool EnQue(const LocalTensor<T>& tensor)
+    __aicore__ SPMD_TAG("enqueues") bool EnQue(const LocalTensor<T>& tensor)
     {
-        queue.enqueue(tensor.data(), tensor.GetUserTag(), source == TPosition::GM ? spmd::Pipe::MTE2 : spmd::Pipe::V,
-                      target == TPosition::GM ? spmd::Pipe::MTE3 : spmd::Pipe::V, depth);
-        return true;
+        return queue.enqueue(tensor.data(), tensor.GetUserTag(),
+                             source == TPosition::GM ? spmd::Pipe::MTE2 : spmd::Pipe::V,
+                             target == TPosition::GM ? spmd::Pipe::MTE3 : spmd::Pipe::V, depth);
     }
 
     template <typename T>
@@ -146,9 +145,20 @@ public:
         return Get<T>(spmd::elements_in<T>(bytes));
     }
 
-    // Programs use these two as on a queue. Its one buffer is always there, and they order no pipes.
+    // Programs use these four as on a queue. Its one buffer is always there, and they order no pipes.
     template <typename T>
     __aicore__ LocalTensor<T> AllocTensor() const
+    {
+        return Get<T>();
+    }
+
+    template <typename T>
+    __aicore__ void EnQue(const LocalTensor<T>&) const
+    {
+    }
+
+    template <typename T>
+    __aicore__ LocalTensor<T> DeQue() const
     {
         return Get<T>();
     }

@@ -47,6 +47,8 @@ __aicore__ inline auto asc_vf_call(Args&&... args) -> std::enable_if_t<sizeof...
 SPMD_HOOK void spmd_issue_simd_vf(spmd::Work work, const void* arguments, size_t bytes) noexcept
 {
     spmd::send_mask_to_vfs();
+    if (SPMD_UB_RESERVED_BYTES > 2048)
+        spmd_resources()->uses_reserve = true;  // all beyond the calls' part is its stack
     if constexpr (spmd::PROFILED) return spmd_profile_issue_simd(work, arguments, bytes);
     spmd_issue(spmd::Pipe::V, work, arguments, bytes, nullptr, 0);
 }

@@ -25,13 +25,14 @@ struct Operation {
     }
 };
 
-// With a count, arch 2201 accepts 32-bit integers, but still counts 16-bit elements.
+// With a count, arch 2201 accepts other types than its 16-bit integers, but still counts 16-bit elements. The manual
+// says so of 32-bit integers, and operators also pass bytes.
 template <typename Rule>
 struct Bitwise {
     template <typename Form, typename T>
     static void issue(const Form& form, const Tensor<T>& dst, const Tensor<T>& src0, const Tensor<T>& src1)
     {
-        if constexpr (!ARCH_3510 && !Form::IS_MASKED && is_in<T>(S32 | U32)) {
+        if constexpr (!ARCH_3510 && !Form::IS_MASKED && is_in<T>((INTEGERS | FLOATS | BOOL) & ~(S16 | U16))) {
             issue(form, dst.template ReinterpretCast<uint16_t>(), src0.template ReinterpretCast<uint16_t>(),
                   src1.template ReinterpretCast<uint16_t>());
         } else {
@@ -88,10 +89,8 @@ struct Expression {
 
     void store_in(const Tensor<T>& dst) const
     {
-        constexpr bool counts_halves =
-            !ARCH_3510 && is_one_of<Op, operation::And, operation::Or> && is_in<T>(S32 | U32);
-        const int64_t count = dst.GetSize();
-        Op::issue(Counted{first(counts_halves ? 2 * count : count)}, dst, left, right);
+        constexpr bool counts_halves = !ARCH_3510 && is_one_of<Op, operation::And, operation::Or>;
+        Op::issue(Counted{first(counts_halves ? (dst.GetLength() + 1) / 2 : dst.GetSize())}, dst, left, right);
     }
 };
 

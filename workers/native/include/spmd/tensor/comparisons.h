@@ -18,6 +18,9 @@ using AscendC::SELMODE;
 
 constexpr uint32_t COMPARE_MASK_BYTES = sizeof(VectorModes::compare_mask.value);
 
+// The manual lists fewer types for a tensor of bits, but operators pass these too. Only its address counts.
+constexpr uint32_t HOLDS_BITS = INTEGERS | BOOL;
+
 struct Comparing {
     CMPMODE mode;
 
@@ -109,7 +112,7 @@ template <typename Form, typename T, typename U>
 inline void require_comparable(CMPMODE mode, bool has_scalar)
 {
     require_type<T, NUMBERS | F64, FLOATS | S32, Form::IS_MASKED>();
-    static_assert(is_in<U>(INTEGERS_8), "the result of a comparison is a tensor of uint8_t or int8_t");
+    static_assert(is_in<U>(HOLDS_BITS), "the result of a comparison is a tensor of integers, such as uint8_t");
     require_within("cmpMode", int64_t(mode), 0, int64_t(CMPMODE::NE));
     const bool only_equals = ARCH_3510 ? is_in<T>(F64) && has_scalar : is_in<T>(S32);
     if (only_equals && mode != CMPMODE::EQ) spmd_fault("equality-only");
@@ -144,7 +147,7 @@ struct Comparison {
     template <typename U>
     void store_in(const Tensor<U>& dst) const
     {
-        const uint64_t room = 8 * uint64_t(dst.GetSize());
+        const uint64_t room = 8 * uint64_t(dst.GetLength());
         compare_tensors(Counted{first(left.GetSize() < room ? left.GetSize() : room)}, dst, left, right, mode);
     }
 };
@@ -232,7 +235,7 @@ constexpr void require_selectable()
 template <typename U>
 inline Selecting::Source choices_in(const Tensor<U>& bits)
 {
-    static_assert(is_in<U>(U8 | U16 | U32 | U64), "selMask must be a tensor of unsigned integers");
+    static_assert(is_in<U>(HOLDS_BITS), "selMask must be a tensor of integers, such as uint8_t");
     return {Selecting::Source::STRIP, dense(bits.template ReinterpretCast<uint8_t>()), 0};
 }
 

@@ -57,6 +57,7 @@ inline void set_counter_mode(bool is_on)
 // For a call that keeps data of its own in the reserved end of UB. The manual lists them for each chip.
 inline void check_reserve_used()
 {
+    spmd_resources()->uses_reserve = true;
     if constexpr (CHECKED) spmd_check_reserve_used(ASC_UB_SIZE);
 }
 

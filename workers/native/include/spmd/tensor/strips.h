@@ -117,9 +117,7 @@ inline Operand aligned_to(uint32_t alignment, const Tensor<T>& tensor, bool writ
 template <typename T>
 inline Tensor<T> tensor_at(uint64_t address)
 {
-    // On the device an address is an offset, and programs keep only its low bits.
-    const uint32_t low = address, offset = low < SPMD_UB_BYTES ? low : low - uint32_t(uintptr_t(spmd_ub));
-    return c_api::ub(reinterpret_cast<T*>(spmd_ub + offset));
+    return c_api::ub(reinterpret_cast<T*>(ub_at(address)));
 }
 
 // The origins of a repeat's results, by lane.

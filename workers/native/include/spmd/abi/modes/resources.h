@@ -16,14 +16,20 @@ struct EventIds {
     uint8_t of_queues = 0, of_program = 0;
 };
 
+// The ways of taking dynamic UB.
+enum class UbWay : uint8_t { None, Pipe, Allocator, ExternArray };
+
 // What the API's classes keep for each block.
 struct Resources {
     void* pipe = nullptr;
     uint32_t dynamic_start = 0;
     uint32_t declared_end = 0;  // where dynUBufSize ends, if the rest of UB is SIMT's
     uint32_t usable_end = 0;
+    UbWay ub_way = UbWay::None;  // the first that the block has used
     uint32_t mutex_ids = 0;
-    bool pipe_ended = false;      // by its destructor, and the pipes have not been waited for since
+    uint32_t full_queue_depth = 0;  // that of the last queue which refused a tensor
+    bool uses_reserve = false;      // a call or a VF may have kept data in the reserved end of UB
+    bool pipe_ended = false;        // by its destructor, and the pipes have not been waited for since
     bool overflow_reset = false;  // CTRL[48] was last reset, and so goes back to the profile's value for the next block
     bool is_initialised = false;  // by InitSocState or a TPipe
     bool has_set_padding = false;
