@@ -978,9 +978,44 @@ class Complex(_bases.DeviceObject, Generic[_T]):
     real: Any
     """Ascend C: `T real`"""
 
+@_bases.template
+def Concat(*arguments: Any) -> None:
+    """Sorting (high-level API).
+
+    ```cpp
+    void Concat<T>(LocalTensor<T>& concat, LocalTensor<T> src, LocalTensor<T> tmp, int32_t repeatTime)
+    ```
+    """
+
 class Conditional(_bases.TypeTrait, metaclass=_bases.TakesValues):
     """Ascend C: `struct Conditional<bool condition, T, U>`"""
 
+@_bases.template
+def ConfusionTranspose(*arguments: Any) -> None:
+    """Transforms (high-level API).
+
+    ```cpp
+    // The older name of the high-level Transpose.
+    void ConfusionTranspose<T>(LocalTensor<T> dst, LocalTensor<T> src,
+        LocalTensor<uint8_t> sharedTmpBuffer, TransposeType transposeType,
+        ConfusionTransposeTiling tiling)
+    void ConfusionTranspose<T>(LocalTensor<T> dst, LocalTensor<T> src, TransposeType transposeType,
+        ConfusionTransposeTiling tiling)
+    ```
+    """
+
+ConfusionTransposeTiling: TypeAlias = _lang.tiling.ConfusionTransposeTiling
+"""Host tiling (high-level API).
+
+```cpp
+struct ConfusionTransposeTiling
+ConfusionTransposeTiling(uint32_t param0 = 0, uint32_t param1 = 0, uint32_t param2 = 0,
+    uint32_t param3 = 0, uint32_t param4 = 0, uint32_t param5 = 0, uint32_t param6 = 0,
+    uint32_t param7 = 0, uint32_t param8 = 0, uint32_t param9 = 0, uint32_t param10 = 0,
+    uint32_t param11 = 0, uint32_t param12 = 0, uint32_t param13 = 0, uint32_t param14 = 0,
+    uint32_t param15 = 0, uint32_t param16 = 0, uint32_t param17 = 0)
+```
+"""
 Coord: Any
 """Layouts and parameters (basic API): `using Coord<T...> = Std::tuple<T...>`"""
 
@@ -1203,12 +1238,34 @@ DEFAULT_RSQRT_CONFIG: Any
 """Ascend C: `const RsqrtConfig DEFAULT_RSQRT_CONFIG`"""
 DEFAULT_SINCOS_CONFIG: Any
 """Ascend C: `const SinCosConfig DEFAULT_SINCOS_CONFIG`"""
+DEFAULT_SORT_CONFIG: Any
+"""Ascend C: `const SortConfig DEFAULT_SORT_CONFIG`"""
 DEFAULT_SQRT_CONFIG: Any
 """Ascend C: `const SqrtConfig DEFAULT_SQRT_CONFIG`"""
 DEFAULT_SYNC_ALL_CONFIG: Any
 """Ascend C: `const SyncAllConfig DEFAULT_SYNC_ALL_CONFIG`"""
 DEFAULT_TANH_CONFIG: Any
 """Ascend C: `const TanhConfig DEFAULT_TANH_CONFIG`"""
+DROPOUT_MODE_BIT_ALIGN: Any
+"""Filters (high-level API): `const uint32_t DROPOUT_MODE_BIT_ALIGN = 3`"""
+DROPOUT_MODE_BIT_MISALIGN: Any
+"""Filters (high-level API): `const uint32_t DROPOUT_MODE_BIT_MISALIGN = 4`"""
+DROPOUT_MODE_BYTE_ALIGN: Any
+"""Filters (high-level API).
+
+```cpp
+// The mask has a byte or a bit for each element. With MISALIGN, its rows end in padding.
+const uint32_t DROPOUT_MODE_BYTE_ALIGN = 2
+```
+"""
+DROPOUT_MODE_BYTE_MISALIGN: Any
+"""Filters (high-level API).
+
+```cpp
+// The mask has a byte or a bit for each element. With MISALIGN, its rows end in padding.
+const uint32_t DROPOUT_MODE_BYTE_MISALIGN = 1
+```
+"""
 DSB_ALL: Any
 """Ascend C: `mem_dsb_t::DSB_ALL`"""
 DSB_DDR: Any
@@ -1476,6 +1533,39 @@ def Divs(*arguments: Any) -> None:
     """
 
 @_bases.template
+def DropOut(*arguments: Any) -> None:
+    """Filters (high-level API).
+
+    ```cpp
+    // Gives 0 where the mask is 0, and elsewhere the source times 1 / keepProb. The lowest bit of a byte
+    // comes first. With dropOutMode 0, the mask has bits if its rows are shorter than those of the source.
+    void DropOut<T, bool isInitBitMode = false, uint32_t dropOutMode = 0>(LocalTensor<T> dst,
+        LocalTensor<T> src, LocalTensor<uint8_t> mask, LocalTensor<uint8_t> sharedTmpBuffer,
+        float keepProb, DropOutShapeInfo info)
+    void DropOut<T, bool isInitBitMode = false, uint32_t dropOutMode = 0>(LocalTensor<T> dst,
+        LocalTensor<T> src, LocalTensor<uint8_t> mask, float keepProb, DropOutShapeInfo info)
+    ```
+    """
+
+class DropOutShapeInfo(_bases.DeviceObject):
+    """Filters (high-level API).
+
+    ```cpp
+    // There are `firstAxis` rows. The other two are the lengths of a row of sources and of a row of the
+    // mask.
+    struct DropOutShapeInfo
+    DropOutShapeInfo(uint32_t firstAxis = 0, uint32_t srcLastAxis = 0, uint32_t maskLastAxis = 0)
+    ```
+    """
+
+    firstAxis: Any
+    """Filters (high-level API): `uint32_t firstAxis = 0`"""
+    maskLastAxis: Any
+    """Filters (high-level API): `uint32_t maskLastAxis = 0`"""
+    srcLastAxis: Any
+    """Filters (high-level API): `uint32_t srcLastAxis = 0`"""
+
+@_bases.template
 def DumpAccChkPoint(*arguments: Any) -> None:
     """Debugging (basic API).
 
@@ -1611,6 +1701,17 @@ def ExpSub(*arguments: Any) -> None:
     ```
     """
 
+@_bases.template
+def Extract(*arguments: Any) -> None:
+    """Sorting (high-level API).
+
+    ```cpp
+    // Parts 32 records for each repeat into their scores and their indices.
+    void Extract<T>(LocalTensor<T> dstValue, LocalTensor<uint32_t> dstIndex, LocalTensor<T> sorted,
+        int32_t repeatTime)
+    ```
+    """
+
 FMOD_ITERATION_NUM_MAX: Any
 """Ascend C: `const uint32_t FMOD_ITERATION_NUM_MAX = 11`"""
 FULL_MASK: Any
@@ -1641,6 +1742,10 @@ def FasterGeluV2(*arguments: Any) -> None:
         LocalTensor<T> src, uint32_t count)
     ```
     """
+
+@_bases.template
+def Fill(*arguments: Any) -> None:
+    """Transforms (high-level API): `void Fill<T>(GlobalTensor<T> gm, uint64_t size, T value)`"""
 
 @_bases.template
 def Floor(*arguments: Any) -> None:
@@ -1950,6 +2055,21 @@ def GetShapeSize(*arguments: Any) -> Any:
     """Layouts and parameters (basic API): `int GetShapeSize(ShapeInfo info)`"""
 
 @_bases.template
+def GetSortLen(*arguments: Any) -> Any:
+    """Sorting (high-level API).
+
+    ```cpp
+    // How many elements of T that many records take. The manual says bytes, but its example and real
+    // kernels index tensors with the result.
+    uint32_t GetSortLen<T>(uint32_t elemCount)
+    ```
+    """
+
+@_bases.template
+def GetSortOffset(*arguments: Any) -> Any:
+    """Sorting (high-level API): `uint32_t GetSortOffset<T>(uint32_t elemOffset)`"""
+
+@_bases.template
 def GetSpr(*arguments: Any) -> Any:
     """Special registers (basic API).
 
@@ -2158,6 +2278,16 @@ def InitDetermineComputeWorkspace(*arguments: Any) -> None:
     ```cpp
     // A block's slot counts its calls of NotifyNextBlock, and then those of WaitPreBlock.
     void InitDetermineComputeWorkspace(GlobalTensor<int32_t> workspace, LocalTensor<int32_t>)
+    ```
+    """
+
+@_bases.template
+def InitGlobalMemory(*arguments: Any) -> None:
+    """Transforms (high-level API).
+
+    ```cpp
+    // The older name of Fill.
+    void InitGlobalMemory<T>(GlobalTensor<T> gm, uint64_t size, T value)
     ```
     """
 
@@ -2892,10 +3022,14 @@ def Mins(*arguments: Any) -> None:
 
 @_bases.template
 def MrgSort(*arguments: Any) -> None:
-    """Vector operations on tensors (basic API).
+    """Vector operations on tensors (basic API); Sorting (high-level API).
 
     ```cpp
     void MrgSort<T>(LocalTensor<T> dst, MrgSortSrcList<T> src, MrgSort4Info params)
+    // With isExhaustedSuspension it waits for the merge, and gives the number of records that it took from
+    // each list.
+    void MrgSort<T, bool isExhaustedSuspension = false>(LocalTensor<T> dst, MrgSortSrcList<T> sortList,
+        const uint16_t* elementCountList, uint32_t* sortedNum, uint16_t validBit, int32_t repeatTime)
     ```
     """
 
@@ -3368,6 +3502,45 @@ PIPE_V: Any
 def PRINTF(*arguments: Any) -> None:
     """Ascend C: `void PRINTF<Args...>(const char* format, Args... args)`"""
 
+@_bases.template
+def Pad(*arguments: Any) -> None:
+    """Transforms (high-level API).
+
+    ```cpp
+    // Widens each row to whole blocks. If it is that wide already, the padding replaces what follows its
+    // valid elements.
+    void Pad<T>(LocalTensor<T> dst, LocalTensor<T> src, PadParams padParams,
+        LocalTensor<uint8_t> sharedTmpBuffer, PadTiling tiling)
+    void Pad<T>(LocalTensor<T> dst, LocalTensor<T> src, PadParams padParams, PadTiling tiling)
+    ```
+    """
+
+class PadParams(_bases.DeviceObject):
+    """Transforms (high-level API).
+
+    ```cpp
+    struct PadParams
+    PadParams()
+    PadParams(uint16_t left, uint16_t right, int32_t value)
+    ```
+    """
+
+    leftPad: Any
+    """Transforms (high-level API): `uint16_t leftPad = 0`"""
+    padValue: Any
+    """Transforms (high-level API): `int32_t padValue = 0`"""
+    rightPad: Any
+    """Transforms (high-level API): `uint16_t rightPad = 0`"""
+
+PadTiling: TypeAlias = _lang.tiling.PadTiling
+"""Host tiling (high-level API).
+
+```cpp
+struct PadTiling
+PadTiling(uint32_t srcHeight = 0, uint32_t srcWidth = 0, uint32_t srcOriWidth = 0)
+```
+"""
+
 class PaddingMode(_bases.DeviceObject):
     """Copies (basic API): `enum PaddingMode {Normal, Compact}`"""
 
@@ -3395,6 +3568,41 @@ class Pattern:
 
         class RA(_bases.DeviceObject):
             """Ascend C: `struct RA`"""
+
+PhiloxCounter: Any
+"""Random numbers (high-level API): `using PhiloxCounter = uint32_t[4]`"""
+PhiloxKey: Any
+"""Random numbers (high-level API): `using PhiloxKey = uint32_t[2]`"""
+
+@_bases.template
+def PhiloxRandom(*arguments: Any) -> None:
+    """Random numbers (high-level API).
+
+    ```cpp
+    void PhiloxRandom<uint16_t Rounds = 7, T>(LocalTensor<T> dst, PhiloxKey key, PhiloxCounter counter,
+        uint16_t count)
+    void PhiloxRandom<uint16_t Rounds = 7, T>(LocalTensor<T> dst, PhiloxKey key, PhiloxCounter counter,
+        PhiloxRandomParams params)
+    ```
+    """
+
+class PhiloxRandomParams(_bases.DeviceObject):
+    """Random numbers (high-level API).
+
+    ```cpp
+    // The first `column` numbers of each `stride` in the sequence, for `row` rows. They are stored with no
+    // gaps.
+    struct PhiloxRandomParams
+    PhiloxRandomParams(uint32_t stride, uint32_t row, uint32_t column)
+    ```
+    """
+
+    column: Any
+    """Random numbers (high-level API): `uint32_t column`"""
+    row: Any
+    """Random numbers (high-level API): `uint32_t row`"""
+    stride: Any
+    """Random numbers (high-level API): `uint32_t stride`"""
 
 @_bases.template
 def PipeBarrier(*arguments: Any) -> None:
@@ -5303,9 +5511,13 @@ def Scatter(*arguments: Any) -> None:
 
 @_bases.template
 def Select(*arguments: Any) -> None:
-    """Vector operations on tensors (basic API).
+    """Vector operations on tensors (basic API); Filters (high-level API).
 
     ```cpp
+    void Select<T, U, bool isReuseMask = true>(LocalTensor<T> dst, LocalTensor<T> src0, T src1,
+        LocalTensor<U> mask, LocalTensor<uint8_t> sharedTmpBuffer, SelectWithBytesMaskShapeInfo info)
+    void Select<T, U, bool isReuseMask = true>(LocalTensor<T> dst, T src0, LocalTensor<T> src1,
+        LocalTensor<U> mask, LocalTensor<uint8_t> sharedTmpBuffer, SelectWithBytesMaskShapeInfo info)
     void Select<T0, T1, BinaryConfig config = NO_ELEMENT, T, U, Left, Right>(LocalTensor<T> dst,
         LocalTensor<U> selMask, Left src0, Right src1, SELMODE selMode, uint32_t count)
     // The manual gives isSetMask no effect here.
@@ -5320,6 +5532,37 @@ def Select(*arguments: Any) -> None:
         int64_t repeatTime, BinaryRepeatParams repeatParams)
     ```
     """
+
+@_bases.template
+def SelectWithBytesMask(*arguments: Any) -> None:
+    """Filters (high-level API).
+
+    ```cpp
+    void SelectWithBytesMask<T, U, bool isReuseMask = true>(LocalTensor<T> dst, LocalTensor<T> src0,
+        T src1, LocalTensor<U> mask, LocalTensor<uint8_t> sharedTmpBuffer,
+        SelectWithBytesMaskShapeInfo info)
+    void SelectWithBytesMask<T, U, bool isReuseMask = true>(LocalTensor<T> dst, T src0,
+        LocalTensor<T> src1, LocalTensor<U> mask, LocalTensor<uint8_t> sharedTmpBuffer,
+        SelectWithBytesMaskShapeInfo info)
+    ```
+    """
+
+class SelectWithBytesMaskShapeInfo(_bases.DeviceObject):
+    """Filters (high-level API).
+
+    ```cpp
+    struct SelectWithBytesMaskShapeInfo
+    SelectWithBytesMaskShapeInfo(uint32_t firstAxis = 0, uint32_t srcLastAxis = 0,
+        uint32_t maskLastAxis = 0)
+    ```
+    """
+
+    firstAxis: Any
+    """Filters (high-level API): `uint32_t firstAxis = 0`"""
+    maskLastAxis: Any
+    """Filters (high-level API): `uint32_t maskLastAxis = 0`"""
+    srcLastAxis: Any
+    """Filters (high-level API): `uint32_t srcLastAxis = 0`"""
 
 @_bases.template
 def SetAtomicAdd(*arguments: Any) -> None:
@@ -6023,6 +6266,37 @@ class SoftmaxMode(_bases.DeviceObject):
     """Ascend C: `SoftmaxMode::SOFTMAX_OUTPUT_WITHOUT_BRC`"""
 
 @_bases.template
+def Sort(*arguments: Any) -> None:
+    """Sorting (high-level API).
+
+    ```cpp
+    // Makes 32 records for each repeat, with the highest score first: of all if isFullSort, or else of
+    // each repeat.
+    void Sort<T, bool isFullSort>(LocalTensor<T> dst, LocalTensor<T> concat,
+        LocalTensor<uint32_t> index, LocalTensor<T> tmp, int32_t repeatTime)
+    void Sort<T, bool isReuseSource = false,
+        SortConfig config = DEFAULT_SORT_CONFIG>(LocalTensor<T> dst, LocalTensor<T> src,
+        LocalTensor<uint8_t> sharedTmpBuffer, uint32_t calCount)
+    void Sort<T, bool isReuseSource = false,
+        SortConfig config = DEFAULT_SORT_CONFIG>(LocalTensor<T> dst, LocalTensor<uint32_t> dstIndex,
+        LocalTensor<T> src, LocalTensor<uint8_t> sharedTmpBuffer, uint32_t calCount)
+    void Sort<T, U, bool isReuseSource = false,
+        SortConfig config = DEFAULT_SORT_CONFIG>(LocalTensor<T> dst, LocalTensor<U> dstIndex,
+        LocalTensor<T> src, LocalTensor<U> srcIndex, LocalTensor<uint8_t> sharedTmpBuffer,
+        uint32_t calCount)
+    void Sort<T, bool isReuseSource = false,
+        SortConfig config = DEFAULT_SORT_CONFIG>(LocalTensor<T> dst, LocalTensor<T> src,
+        uint32_t calCount)
+    void Sort<T, bool isReuseSource = false,
+        SortConfig config = DEFAULT_SORT_CONFIG>(LocalTensor<T> dst, LocalTensor<uint32_t> dstIndex,
+        LocalTensor<T> src, uint32_t calCount)
+    void Sort<T, U, bool isReuseSource = false,
+        SortConfig config = DEFAULT_SORT_CONFIG>(LocalTensor<T> dst, LocalTensor<U> dstIndex,
+        LocalTensor<T> src, LocalTensor<U> srcIndex, uint32_t calCount)
+    ```
+    """
+
+@_bases.template
 def Sort32(*arguments: Any) -> None:
     """Vector operations on tensors (basic API).
 
@@ -6031,6 +6305,33 @@ def Sort32(*arguments: Any) -> None:
         int32_t repeatTime)
     ```
     """
+
+class SortConfig(_bases.DeviceObject):
+    """Sorting (high-level API).
+
+    ```cpp
+    struct SortConfig
+    SortConfig(SortType type = SortType::RADIX_SORT, bool isDescend = false, bool hasSrcIndex = false,
+        bool hasDstIndex = false)
+    ```
+    """
+
+    hasDstIndex: Any
+    """Sorting (high-level API): `bool hasDstIndex = false`"""
+    hasSrcIndex: Any
+    """Sorting (high-level API): `bool hasSrcIndex = false`"""
+    isDescend: Any
+    """Sorting (high-level API): `bool isDescend = false`"""
+    type: Any
+    """Sorting (high-level API): `SortType type = SortType::RADIX_SORT`"""
+
+class SortType(_bases.DeviceObject):
+    """Sorting (high-level API): `enum SortType {RADIX_SORT, MERGE_SORT}`"""
+
+    MERGE_SORT: Any
+    """Sorting (high-level API): `SortType::MERGE_SORT`"""
+    RADIX_SORT: Any
+    """Sorting (high-level API): `SortType::RADIX_SORT`"""
 
 class SpecialPurposeReg(_bases.DeviceObject):
     """Ascend C: `enum SpecialPurposeReg {AR}`"""
@@ -6811,6 +7112,107 @@ def ToBfloat16(*arguments: Any) -> Any:
 def ToFloat(*arguments: Any) -> Any:
     """Scalar helpers (basic API): `float ToFloat<From>(From value)`"""
 
+@_bases.template
+def TopK(*arguments: Any) -> None:
+    """Sorting (high-level API).
+
+    ```cpp
+    // The shape comes from `topKInfo`, so the tiling may be empty.
+    void TopK<T, bool isInitIndex = false, bool isHasfinish = false, bool isReuseSrc = false,
+        TopKMode topkMode = TopKMode::TOPK_NORMAL,
+        TopKConfig config = defaultTopKConfig>(LocalTensor<T> dstValue, LocalTensor<int32_t> dstIndex,
+        LocalTensor<T> src, LocalTensor<int32_t> srcIndex, LocalTensor<bool> finish,
+        LocalTensor<uint8_t> tmp, int32_t k, TopkTiling, TopKInfo topKInfo, bool isLargest = true)
+    void TopK<T, bool isInitIndex = false, bool isHasfinish = false, bool isReuseSrc = false,
+        TopKMode topkMode = TopKMode::TOPK_NORMAL,
+        TopKConfig config = defaultTopKConfig>(LocalTensor<T> dstValue, LocalTensor<int32_t> dstIndex,
+        LocalTensor<T> src, LocalTensor<int32_t> srcIndex, LocalTensor<bool> finish, int32_t k,
+        TopkTiling tiling, TopKInfo topKInfo, bool isLargest = true)
+    ```
+    """
+
+class TopKAlgo(_bases.DeviceObject):
+    """Sorting (high-level API): `enum TopKAlgo {RADIX_SELECT, MERGE_SORT}`"""
+
+    MERGE_SORT: Any
+    """Sorting (high-level API): `TopKAlgo::MERGE_SORT`"""
+    RADIX_SELECT: Any
+    """Sorting (high-level API): `TopKAlgo::RADIX_SELECT`"""
+
+class TopKConfig(_bases.DeviceObject):
+    """Sorting (high-level API).
+
+    ```cpp
+    struct TopKConfig
+    TopKConfig(TopKAlgo algo = TopKAlgo::MERGE_SORT, TopKOrder order = TopKOrder::UNSET,
+        bool sorted = true)
+    ```
+    """
+
+    algo: Any
+    """Sorting (high-level API): `TopKAlgo algo = TopKAlgo::MERGE_SORT`"""
+    order: Any
+    """Sorting (high-level API): `TopKOrder order = TopKOrder::UNSET`"""
+    sorted: Any
+    """Sorting (high-level API): `bool sorted = true`"""
+
+class TopKInfo(_bases.DeviceObject):
+    """Sorting (high-level API).
+
+    ```cpp
+    // There are `outter` rows, which are `inner` elements apart and have `n` values each.
+    struct TopKInfo
+    TopKInfo(int32_t outter = 1, int32_t inner = 0, int32_t n = 0)
+    ```
+    """
+
+    inner: Any
+    """Sorting (high-level API): `int32_t inner = 0`"""
+    n: Any
+    """Sorting (high-level API): `int32_t n = 0`"""
+    outter: Any
+    """Sorting (high-level API): `int32_t outter = 1`"""
+
+class TopKMode(_bases.DeviceObject):
+    """Sorting (high-level API): `enum TopKMode {TOPK_NORMAL, TOPK_NSMALL}`"""
+
+    TOPK_NORMAL: Any
+    """Sorting (high-level API): `TopKMode::TOPK_NORMAL`"""
+    TOPK_NSMALL: Any
+    """Sorting (high-level API): `TopKMode::TOPK_NSMALL`"""
+
+class TopKOrder(_bases.DeviceObject):
+    """Sorting (high-level API): `enum TopKOrder {UNSET, LARGEST, SMALLEST}`"""
+
+    LARGEST: Any
+    """Sorting (high-level API): `TopKOrder::LARGEST`"""
+    SMALLEST: Any
+    """Sorting (high-level API): `TopKOrder::SMALLEST`"""
+    UNSET: Any
+    """Sorting (high-level API): `TopKOrder::UNSET`"""
+
+TopkTiling: TypeAlias = _lang.tiling.TopkTiling
+"""Host tiling (high-level API).
+
+```cpp
+struct TopkTiling
+TopkTiling(int32_t tmpLocalSize = 0, int32_t allDataSize = 0, int32_t innerDataSize = 0,
+    uint32_t sortRepeat = 0, int32_t mrgSortRepeat = 0, int32_t kAlignFourBytes = 0,
+    int32_t kAlignTwoBytes = 0, int32_t maskOffset = 0, int32_t maskVreducev2FourBytes = 0,
+    int32_t maskVreducev2TwoBytes = 0, int32_t mrgSortSrc1offset = 0, int32_t mrgSortSrc2offset = 0,
+    int32_t mrgSortSrc3offset = 0, int32_t mrgSortTwoQueueSrc1Offset = 0,
+    int32_t mrgFourQueueTailPara1 = 0, int32_t mrgFourQueueTailPara2 = 0,
+    int32_t srcIndexOffset = 0, uint32_t copyUbToUbBlockCount = 0,
+    int32_t topkMrgSrc1MaskSizeOffset = 0, int32_t topkNSmallSrcIndexOffset = 0,
+    uint32_t vreduceValMask0 = 0, uint32_t vreduceValMask1 = 0, uint32_t vreduceIdxMask0 = 0,
+    uint32_t vreduceIdxMask1 = 0, uint16_t vreducehalfValMask0 = 0,
+    uint16_t vreducehalfValMask1 = 0, uint16_t vreducehalfValMask2 = 0,
+    uint16_t vreducehalfValMask3 = 0, uint16_t vreducehalfValMask4 = 0,
+    uint16_t vreducehalfValMask5 = 0, uint16_t vreducehalfValMask6 = 0,
+    uint16_t vreducehalfValMask7 = 0)
+```
+"""
+
 class TraceId(_bases.DeviceObject):
     """Ascend C.
 
@@ -6878,12 +7280,16 @@ class TransDataTo5HDParams(_bases.DeviceObject):
 
 @_bases.template
 def Transpose(*arguments: Any) -> None:
-    """Vector operations on tensors (basic API).
+    """Vector operations on tensors (basic API); Transforms (high-level API).
 
     ```cpp
     void Transpose<T>(LocalTensor<T> dst, LocalTensor<T> src)
     void Transpose<T>(LocalTensor<T> dst, LocalTensor<T> src, LocalTensor<uint8_t> sharedTmpBuffer,
         TransposeParamsExt transposeParams)
+    void Transpose<T>(LocalTensor<T> dst, LocalTensor<T> src, LocalTensor<uint8_t> sharedTmpBuffer,
+        TransposeType transposeType, ConfusionTransposeTiling tiling)
+    void Transpose<T>(LocalTensor<T> dst, LocalTensor<T> src, TransposeType transposeType,
+        ConfusionTransposeTiling tiling)
     ```
     """
 
@@ -6920,7 +7326,8 @@ class TransposeType(_bases.DeviceObject):
     enum TransposeType {TRANSPOSE_TYPE_NONE, TRANSPOSE_NZ2ND_0213, TRANSPOSE_NZ2NZ_0213,
         TRANSPOSE_NZ2NZ_012_WITH_N, TRANSPOSE_NZ2ND_012_WITH_N, TRANSPOSE_NZ2ND_012_WITHOUT_N,
         TRANSPOSE_NZ2NZ_012_WITHOUT_N, TRANSPOSE_ND2ND_ONLY, TRANSPOSE_ND_UB_GM,
-        TRANSPOSE_GRAD_ND_UB_GM, TRANSPOSE_ND2ND_B16, TRANSPOSE_NCHW2NHWC, TRANSPOSE_NHWC2NCHW}
+        TRANSPOSE_GRAD_ND_UB_GM, TRANSPOSE_ND2ND_B16, TRANSPOSE_NCHW2NHWC, TRANSPOSE_NHWC2NCHW,
+        TRANSPOSE_ND2ND_021, TRANSPOSE_ND2ND_102, TRANSPOSE_ND2ND_210, TRANSPOSE_ND2NZ_WITH_INTLV}
     ```
     """
 
@@ -6928,10 +7335,18 @@ class TransposeType(_bases.DeviceObject):
     """Ascend C: `TransposeType::TRANSPOSE_GRAD_ND_UB_GM`"""
     TRANSPOSE_NCHW2NHWC: Any
     """Ascend C: `TransposeType::TRANSPOSE_NCHW2NHWC`"""
+    TRANSPOSE_ND2ND_021: Any
+    """Ascend C: `TransposeType::TRANSPOSE_ND2ND_021`"""
+    TRANSPOSE_ND2ND_102: Any
+    """Ascend C: `TransposeType::TRANSPOSE_ND2ND_102`"""
+    TRANSPOSE_ND2ND_210: Any
+    """Ascend C: `TransposeType::TRANSPOSE_ND2ND_210`"""
     TRANSPOSE_ND2ND_B16: Any
     """Ascend C: `TransposeType::TRANSPOSE_ND2ND_B16`"""
     TRANSPOSE_ND2ND_ONLY: Any
     """Ascend C: `TransposeType::TRANSPOSE_ND2ND_ONLY`"""
+    TRANSPOSE_ND2NZ_WITH_INTLV: Any
+    """Ascend C: `TransposeType::TRANSPOSE_ND2NZ_WITH_INTLV`"""
     TRANSPOSE_ND_UB_GM: Any
     """Ascend C: `TransposeType::TRANSPOSE_ND_UB_GM`"""
     TRANSPOSE_NHWC2NCHW: Any
@@ -6978,6 +7393,43 @@ def Truncate(*arguments: Any) -> None:
         uint32_t count)
     ```
     """
+
+@_bases.template
+def UnPad(*arguments: Any) -> None:
+    """Transforms (high-level API).
+
+    ```cpp
+    // Drops the last `rightPad` elements of each row, and closes the gaps. As the manual says, leftPad has
+    // no effect.
+    void UnPad<T>(LocalTensor<T> dst, LocalTensor<T> src, UnPadParams unPadParams,
+        LocalTensor<uint8_t> sharedTmpBuffer, UnPadTiling tiling)
+    void UnPad<T>(LocalTensor<T> dst, LocalTensor<T> src, UnPadParams unPadParams, UnPadTiling tiling)
+    ```
+    """
+
+class UnPadParams(_bases.DeviceObject):
+    """Transforms (high-level API).
+
+    ```cpp
+    struct UnPadParams
+    UnPadParams()
+    UnPadParams(uint16_t left, uint16_t right)
+    ```
+    """
+
+    leftPad: Any
+    """Transforms (high-level API): `uint16_t leftPad = 0`"""
+    rightPad: Any
+    """Transforms (high-level API): `uint16_t rightPad = 0`"""
+
+UnPadTiling: TypeAlias = _lang.tiling.UnPadTiling
+"""Host tiling (high-level API).
+
+```cpp
+struct UnPadTiling
+UnPadTiling(uint32_t srcHeight = 0, uint32_t srcWidth = 0)
+```
+"""
 
 class UnaryRepeatParams(_bases.DeviceObject):
     """Layouts and parameters (basic API); Vector operations on tensors (basic API).
@@ -14316,6 +14768,8 @@ defaultPowerConfig: Any
 """Ascend C: `const PowerConfig defaultPowerConfig`"""
 defaultSinConfig: Any
 """Ascend C: `const SinConfig defaultSinConfig`"""
+defaultTopKConfig: Any
+"""Ascend C: `const TopKConfig defaultTopKConfig`"""
 
 class dim3(_bases.DeviceObject):
     """Ascend C.
@@ -15490,6 +15944,56 @@ threadIdx: dim3
 
 class tiling:
     """Ascend C: `namespace AscendC::tiling`"""
+    class ConfusionTransposeTiling(_bases.DeviceObject):
+        """Host tiling (high-level API).
+
+        ```cpp
+        struct ConfusionTransposeTiling
+        ConfusionTransposeTiling(uint32_t param0 = 0, uint32_t param1 = 0, uint32_t param2 = 0,
+            uint32_t param3 = 0, uint32_t param4 = 0, uint32_t param5 = 0, uint32_t param6 = 0,
+            uint32_t param7 = 0, uint32_t param8 = 0, uint32_t param9 = 0, uint32_t param10 = 0,
+            uint32_t param11 = 0, uint32_t param12 = 0, uint32_t param13 = 0, uint32_t param14 = 0,
+            uint32_t param15 = 0, uint32_t param16 = 0, uint32_t param17 = 0)
+        ```
+        """
+
+        param0: Any
+        """Host tiling (high-level API): `uint32_t param0 = 0`"""
+        param1: Any
+        """Host tiling (high-level API): `uint32_t param1 = 0`"""
+        param10: Any
+        """Host tiling (high-level API): `uint32_t param10 = 0`"""
+        param11: Any
+        """Host tiling (high-level API): `uint32_t param11 = 0`"""
+        param12: Any
+        """Host tiling (high-level API): `uint32_t param12 = 0`"""
+        param13: Any
+        """Host tiling (high-level API): `uint32_t param13 = 0`"""
+        param14: Any
+        """Host tiling (high-level API): `uint32_t param14 = 0`"""
+        param15: Any
+        """Host tiling (high-level API): `uint32_t param15 = 0`"""
+        param16: Any
+        """Host tiling (high-level API): `uint32_t param16 = 0`"""
+        param17: Any
+        """Host tiling (high-level API): `uint32_t param17 = 0`"""
+        param2: Any
+        """Host tiling (high-level API): `uint32_t param2 = 0`"""
+        param3: Any
+        """Host tiling (high-level API): `uint32_t param3 = 0`"""
+        param4: Any
+        """Host tiling (high-level API): `uint32_t param4 = 0`"""
+        param5: Any
+        """Host tiling (high-level API): `uint32_t param5 = 0`"""
+        param6: Any
+        """Host tiling (high-level API): `uint32_t param6 = 0`"""
+        param7: Any
+        """Host tiling (high-level API): `uint32_t param7 = 0`"""
+        param8: Any
+        """Host tiling (high-level API): `uint32_t param8 = 0`"""
+        param9: Any
+        """Host tiling (high-level API): `uint32_t param9 = 0`"""
+
     class LogSoftMaxTiling(_bases.DeviceObject):
         """Host tiling (high-level API).
 
@@ -15536,6 +16040,22 @@ class tiling:
         tailSplitSize: Any
         """Host tiling (high-level API): `uint32_t tailSplitSize = 0`"""
 
+    class PadTiling(_bases.DeviceObject):
+        """Host tiling (high-level API).
+
+        ```cpp
+        struct PadTiling
+        PadTiling(uint32_t srcHeight = 0, uint32_t srcWidth = 0, uint32_t srcOriWidth = 0)
+        ```
+        """
+
+        srcHeight: Any
+        """Host tiling (high-level API): `uint32_t srcHeight = 0`"""
+        srcOriWidth: Any
+        """Host tiling (high-level API): `uint32_t srcOriWidth = 0`"""
+        srcWidth: Any
+        """Host tiling (high-level API): `uint32_t srcWidth = 0`"""
+
     class SoftMaxTiling(_bases.DeviceObject):
         """Host tiling (high-level API).
 
@@ -15581,6 +16101,107 @@ class tiling:
         """Host tiling (high-level API): `uint32_t tailReduceSize = 0`"""
         tailSplitSize: Any
         """Host tiling (high-level API): `uint32_t tailSplitSize = 0`"""
+
+    class TopkTiling(_bases.DeviceObject):
+        """Host tiling (high-level API).
+
+        ```cpp
+        struct TopkTiling
+        TopkTiling(int32_t tmpLocalSize = 0, int32_t allDataSize = 0, int32_t innerDataSize = 0,
+            uint32_t sortRepeat = 0, int32_t mrgSortRepeat = 0, int32_t kAlignFourBytes = 0,
+            int32_t kAlignTwoBytes = 0, int32_t maskOffset = 0, int32_t maskVreducev2FourBytes = 0,
+            int32_t maskVreducev2TwoBytes = 0, int32_t mrgSortSrc1offset = 0, int32_t mrgSortSrc2offset = 0,
+            int32_t mrgSortSrc3offset = 0, int32_t mrgSortTwoQueueSrc1Offset = 0,
+            int32_t mrgFourQueueTailPara1 = 0, int32_t mrgFourQueueTailPara2 = 0,
+            int32_t srcIndexOffset = 0, uint32_t copyUbToUbBlockCount = 0,
+            int32_t topkMrgSrc1MaskSizeOffset = 0, int32_t topkNSmallSrcIndexOffset = 0,
+            uint32_t vreduceValMask0 = 0, uint32_t vreduceValMask1 = 0, uint32_t vreduceIdxMask0 = 0,
+            uint32_t vreduceIdxMask1 = 0, uint16_t vreducehalfValMask0 = 0,
+            uint16_t vreducehalfValMask1 = 0, uint16_t vreducehalfValMask2 = 0,
+            uint16_t vreducehalfValMask3 = 0, uint16_t vreducehalfValMask4 = 0,
+            uint16_t vreducehalfValMask5 = 0, uint16_t vreducehalfValMask6 = 0,
+            uint16_t vreducehalfValMask7 = 0)
+        ```
+        """
+
+        allDataSize: Any
+        """Host tiling (high-level API): `int32_t allDataSize = 0`"""
+        copyUbToUbBlockCount: Any
+        """Host tiling (high-level API): `uint32_t copyUbToUbBlockCount = 0`"""
+        innerDataSize: Any
+        """Host tiling (high-level API): `int32_t innerDataSize = 0`"""
+        kAlignFourBytes: Any
+        """Host tiling (high-level API): `int32_t kAlignFourBytes = 0`"""
+        kAlignTwoBytes: Any
+        """Host tiling (high-level API): `int32_t kAlignTwoBytes = 0`"""
+        maskOffset: Any
+        """Host tiling (high-level API): `int32_t maskOffset = 0`"""
+        maskVreducev2FourBytes: Any
+        """Host tiling (high-level API): `int32_t maskVreducev2FourBytes = 0`"""
+        maskVreducev2TwoBytes: Any
+        """Host tiling (high-level API): `int32_t maskVreducev2TwoBytes = 0`"""
+        mrgFourQueueTailPara1: Any
+        """Host tiling (high-level API): `int32_t mrgFourQueueTailPara1 = 0`"""
+        mrgFourQueueTailPara2: Any
+        """Host tiling (high-level API): `int32_t mrgFourQueueTailPara2 = 0`"""
+        mrgSortRepeat: Any
+        """Host tiling (high-level API): `int32_t mrgSortRepeat = 0`"""
+        mrgSortSrc1offset: Any
+        """Host tiling (high-level API): `int32_t mrgSortSrc1offset = 0`"""
+        mrgSortSrc2offset: Any
+        """Host tiling (high-level API): `int32_t mrgSortSrc2offset = 0`"""
+        mrgSortSrc3offset: Any
+        """Host tiling (high-level API): `int32_t mrgSortSrc3offset = 0`"""
+        mrgSortTwoQueueSrc1Offset: Any
+        """Host tiling (high-level API): `int32_t mrgSortTwoQueueSrc1Offset = 0`"""
+        sortRepeat: Any
+        """Host tiling (high-level API): `uint32_t sortRepeat = 0`"""
+        srcIndexOffset: Any
+        """Host tiling (high-level API): `int32_t srcIndexOffset = 0`"""
+        tmpLocalSize: Any
+        """Host tiling (high-level API): `int32_t tmpLocalSize = 0`"""
+        topkMrgSrc1MaskSizeOffset: Any
+        """Host tiling (high-level API): `int32_t topkMrgSrc1MaskSizeOffset = 0`"""
+        topkNSmallSrcIndexOffset: Any
+        """Host tiling (high-level API): `int32_t topkNSmallSrcIndexOffset = 0`"""
+        vreduceIdxMask0: Any
+        """Host tiling (high-level API): `uint32_t vreduceIdxMask0 = 0`"""
+        vreduceIdxMask1: Any
+        """Host tiling (high-level API): `uint32_t vreduceIdxMask1 = 0`"""
+        vreduceValMask0: Any
+        """Host tiling (high-level API): `uint32_t vreduceValMask0 = 0`"""
+        vreduceValMask1: Any
+        """Host tiling (high-level API): `uint32_t vreduceValMask1 = 0`"""
+        vreducehalfValMask0: Any
+        """Host tiling (high-level API): `uint16_t vreducehalfValMask0 = 0`"""
+        vreducehalfValMask1: Any
+        """Host tiling (high-level API): `uint16_t vreducehalfValMask1 = 0`"""
+        vreducehalfValMask2: Any
+        """Host tiling (high-level API): `uint16_t vreducehalfValMask2 = 0`"""
+        vreducehalfValMask3: Any
+        """Host tiling (high-level API): `uint16_t vreducehalfValMask3 = 0`"""
+        vreducehalfValMask4: Any
+        """Host tiling (high-level API): `uint16_t vreducehalfValMask4 = 0`"""
+        vreducehalfValMask5: Any
+        """Host tiling (high-level API): `uint16_t vreducehalfValMask5 = 0`"""
+        vreducehalfValMask6: Any
+        """Host tiling (high-level API): `uint16_t vreducehalfValMask6 = 0`"""
+        vreducehalfValMask7: Any
+        """Host tiling (high-level API): `uint16_t vreducehalfValMask7 = 0`"""
+
+    class UnPadTiling(_bases.DeviceObject):
+        """Host tiling (high-level API).
+
+        ```cpp
+        struct UnPadTiling
+        UnPadTiling(uint32_t srcHeight = 0, uint32_t srcWidth = 0)
+        ```
+        """
+
+        srcHeight: Any
+        """Host tiling (high-level API): `uint32_t srcHeight = 0`"""
+        srcWidth: Any
+        """Host tiling (high-level API): `uint32_t srcWidth = 0`"""
 
 def truncf(*arguments: Any) -> Any:
     """`float` maths (SIMT API): `float truncf(float x)`"""

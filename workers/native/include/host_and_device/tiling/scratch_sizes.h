@@ -7,7 +7,7 @@
 
 namespace spmd::scratch {
 
-// For reductions, CumSum and Broadcast.
+// For reductions, CumSum, and the calls that move or filter elements.
 constexpr uint32_t ONE_BLOCK = 32;
 
 // A call on elements works in as many steps as its buffer needs, down to one repeat at a time.
@@ -20,6 +20,16 @@ constexpr uint32_t in_blocks(uint64_t bytes)
 }
 
 constexpr uint32_t for_elements(uint64_t bytes) { return bytes < ONE_REPEAT ? ONE_REPEAT : in_blocks(bytes); }
+
+// A sort by merging goes back and forth between its result and a second list of records, each a score and an index.
+constexpr uint32_t SORT_RECORD = 8;
+constexpr uint32_t for_records(uint64_t count) { return in_blocks(count * SORT_RECORD); }
+
+// A radix sort does so between two lists of keys.
+constexpr uint32_t for_sort(uint64_t count, uint32_t element, bool merges)
+{
+    return for_elements(count * (merges ? SORT_RECORD : 2 * element));
+}
 
 // The SoftMax group works on whole rows, as floats.
 constexpr uint32_t for_rows(uint64_t rows, uint64_t columns) { return in_blocks(rows * columns * sizeof(float)); }
