@@ -108,6 +108,8 @@ ON_3510 = {
 
 @pytest.mark.parametrize(("device", "cases"), [("ascend910b", ON_2201), ("ascend950", ON_3510)], ids=["2201", "3510"])
 def test_findings(device, cases):
+    # A race or an overrun hides later undefined values in its tensor, so those cases come last.
+    cases = dict(sorted(cases.items(), key=lambda case: bool(case[1]) and case[1][0] != "uninitialized"))
     lines = [f"case {number}: {{ {call}; break; }}" for number, call in enumerate(cases)]
     source = START + "\n".join(lines) + "\n}}"
     ops, wrong = kernels(source, device=device), []
