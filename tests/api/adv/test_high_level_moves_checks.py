@@ -40,6 +40,7 @@ MERGE_TWO = (
 
 # Each with the kind of its one finding and some words of that, or with nothing.
 FILLS = {
+    "float unset[2]; unset[0] = 1; Fill(Gm(gm), 8, unset[GetBlockIdx() + 1])": UNDEFINED,
     "Fill(Gm(gm), 257, 1.f)": ("out-of-bounds", "Fill"),
     "Fill(Gm(gm), 8, 1.f); Fill(Gm(gm + 8), 8, 1.f)": None,
     "Fill(Gm(gm), 8, 1.f); Fill(Gm(gm + 8), 8, 2.f)": ("pipe-race", "Fill"),

@@ -18,6 +18,10 @@ constexpr SortConfig MERGE_UP{SortType::MERGE_SORT, false};
 constexpr TopKConfig RADIX{TopKAlgo::RADIX_SELECT};
 constexpr TopKConfig LEAST{TopKAlgo::RADIX_SELECT, TopKOrder::SMALLEST, false};  // used through LEAST
 constexpr TopKMode NORMAL = TopKMode::TOPK_NORMAL, SMALL = TopKMode::TOPK_NSMALL;  // used through SMALL
+template <typename T> __aicore__ void SortByStaticConfig(const LocalTensor<T>& dst, const LocalTensor<T>& src) {
+    static constexpr SortConfig config{SortType::RADIX_SORT, sizeof(T) == 2};
+    Sort<T, false, config>(dst, src, 50);
+}
 """
 
 
@@ -149,6 +153,7 @@ CASES = [
     merge(F16, False),
     sort_values(np.uint8, "Sort(c, a, 8192)", 8192, False),
     sort_values(np.int8, "Sort<T, false, DOWN>(c, a, tmp, 77)", 77, True),
+    sort_values(np.int16, "SortByStaticConfig(c, a)", 50, True),
     sort_values(U32, "Sort<T, false>(c, As<uint32_t>(d), a, 1)", 1, False, U32),
     sort_values(BF16, "Sort<T, false, DOWN>(c, As<uint32_t>(d), a, tmp, 301)", 301, True, U32),
     sort_values(F32, "Sort<T, false, MERGE_UP>(c, As<uint32_t>(d), a, tmp, 320)", 320, False, U32),
