@@ -2,7 +2,7 @@
 //
 // On the NPU, V writes the value at the start of the UB that the TPipe has not given out, and MTE3 copies it from
 // there. So a Fill races with the next use of that UB, unless that is another Fill of the same value. Here the first
-// block of it is accessed in the same way, for the checker to see.
+// word of it is accessed in the same way, for the checker to see.
 #pragma once
 #include "spmd/adv/call.h"
 
