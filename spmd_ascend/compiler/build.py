@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING
 
 from host_runtime import device, findings, program
 from host_runtime.program import Program
-from spmd_ascend.compiler.errors import warnings_to_show
 from spmd_ascend.compiler.frontend import instances, launch_headers
 from spmd_ascend.compiler.frontend.reading import Reader, Reading, Source
+from spmd_ascend.compiler.portability.reporting import warnings_to_show
 from spmd_ascend.compiler.request import Request
 from spmd_ascend.compiler.toolchain import cache, native_libraries
 

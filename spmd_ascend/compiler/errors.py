@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from host_runtime.checks.log import is_silenced
-from host_runtime.findings import PORTABILITY, Detail, Finding, Location
+from host_runtime.findings import Detail, Finding, Location
 
 
 class CompileError(Exception):
@@ -17,17 +16,6 @@ class CompileError(Exception):
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.findings))
-
-
-def warnings_to_show(warnings: Sequence[Finding], strict: bool) -> tuple[Finding, ...]:
-    """Those that no comment silences. If `strict`, it raises CompileError for any that are about portability.
-
-    A build does not depend on comments or on `strict`, so this is for after the cache.
-    """
-    shown = [one for one in warnings if one.kind != PORTABILITY or not is_silenced(PORTABILITY, one.locations)]
-    if strict and (errors := [warning.under_strict for warning in shown if warning.kind == PORTABILITY]):
-        raise CompileError(errors)
-    return tuple(shown)
 
 
 def broken_rule(message: str, location: Location, *details: Detail, kind: str = "compile") -> Finding:

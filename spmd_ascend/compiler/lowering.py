@@ -46,6 +46,7 @@ from spmd_ascend.compiler.passes import (
     vector_maths,
 )
 from spmd_ascend.compiler.passes.runner import Observer, PassRunner
+from spmd_ascend.compiler.portability import rules as portability
 from spmd_ascend.compiler.request import Request
 from spmd_ascend.compiler.rules import calls, declarations, shared_names
 from spmd_ascend.compiler.rules.execution_spaces import ExecutionSpace
@@ -74,8 +75,9 @@ def lower(
     with_device: bool = True,
     observer: Observer | None = None,
     is_object: bool = False,
+    text: str = "",
 ) -> Lowered:
-    """`host` has the file's host code, and is mostly `unit` itself.
+    """`host` has the file's host code, and is mostly `unit` itself. `text` is the user's part of its source.
 
     Without the device's modules, the unit may call device functions that other files define. The host code of an
     object is built once for all commands.
@@ -86,7 +88,7 @@ def lower(
     analysis = Analysis(unit, request)
     _check_rules(unit, request, analysis, host, is_whole=with_device)
 
-    lowered = Lowered()
+    lowered = Lowered(warnings=portability.warnings(unit, request, text) if text else [])
     for kernel, reached in analysis.reached.items():
         lowered.warnings += declarations.advise(unit, kernel, reached)
     if host and request.with_main:

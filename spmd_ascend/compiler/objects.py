@@ -23,9 +23,10 @@ from host_runtime.errors import CallError, Code
 from host_runtime.findings import Finding
 from host_runtime.program import Program
 from spmd_ascend.compiler import build
-from spmd_ascend.compiler.errors import CompileError, warnings_to_show
+from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.compiler.frontend.reading import Reading, Source
 from spmd_ascend.compiler.frontend.users_part import UsersPart
+from spmd_ascend.compiler.portability.reporting import warnings_to_show
 from spmd_ascend.compiler.request import Request
 from spmd_ascend.compiler.toolchain import cache, clang, native_libraries
 from spmd_ascend.compiler.vendor_flags import VendorFlags

@@ -49,34 +49,11 @@ class UbLayout:
         for function in unit.module.definitions(unit.ubuf_locals):
             definitions = ir.definitions_in(function.blocks)
             for address, node, _ in unit.debug.variables(function):
-                marked = address in unit.ubuf_locals[function.name]
-                if "arg" not in node and address in definitions and self._is_storage(node, marked):
+                if address in definitions and is_ub_storage(unit, function.name, address, node):
                     yield self._variable(function.name, address, definitions[address], node)
         for name, line in unit.module.variables.items():
-            if self._is_storage(unit.debug.of(name), "__ubuf__" in unit.tags[name]):
+            if _is_storage(unit, unit.debug.of(name), "__ubuf__" in unit.tags[name]):
                 yield self._variable(name, name, line, unit.debug.of(name))
-
-    def _is_storage(self, variable: Node, marked: bool) -> bool:
-        debug = self._unit.debug
-        layers = list(debug.layers(debug.node(variable.get("type"))))
-        if not layers or layers[-1].get("tag") in REFERENCES:
-            return False
-        if layers[-1].get("tag") == "DW_TAG_pointer_type":
-            return marked and self._is_marked_itself(variable)
-        return marked or any(self._is_marked_typedef(layer) for layer in layers)
-
-    def _is_marked_typedef(self, type_: Node) -> bool:
-        if type_.get("tag") != "DW_TAG_typedef":
-            return False
-        sources, location = self._unit.sources, self._unit.debug.location(type_)
-        declarations = sources.declarations(text_of(type_, "name"), location) if location.file in sources else []
-        return any(declaration.has("__ubuf__") for declaration in declarations)
-
-    def _is_marked_itself(self, pointer: Node) -> bool:
-        """As in `int* __ubuf__ p`, where the qualifier is not its pointee's."""
-        declarations = self._unit.sources.declarations(text_of(pointer, "name"), self._unit.debug.location(pointer))
-        before = declarations[0].before if declarations else []
-        return next((token for token in before if token in ("*", "auto", "__ubuf__")), "") == "__ubuf__"
 
     def _variable(self, owner: str, symbol: str, definition: str, node: Node) -> _Variable:
         debug = self._unit.debug
@@ -167,6 +144,36 @@ class UbLayout:
 
         function.expand(replace)
         function.at_entry(*prologue)
+
+
+def is_ub_storage(unit: Unit, function: str, address: str, variable: Node) -> bool:
+    """Whether that local variable lies in UB, and not on the stack."""
+    return "arg" not in variable and _is_storage(unit, variable, address in unit.ubuf_locals[function])
+
+
+def _is_storage(unit: Unit, variable: Node, marked: bool) -> bool:
+    debug = unit.debug
+    layers = list(debug.layers(debug.node(variable.get("type"))))
+    if not layers or layers[-1].get("tag") in REFERENCES:
+        return False
+    if layers[-1].get("tag") == "DW_TAG_pointer_type":
+        return marked and _is_marked_itself(unit, variable)
+    return marked or any(_is_marked_typedef(unit, layer) for layer in layers)
+
+
+def _is_marked_typedef(unit: Unit, type_: Node) -> bool:
+    if type_.get("tag") != "DW_TAG_typedef":
+        return False
+    sources, location = unit.sources, unit.debug.location(type_)
+    declarations = sources.declarations(text_of(type_, "name"), location) if location.file in sources else []
+    return any(declaration.has("__ubuf__") for declaration in declarations)
+
+
+def _is_marked_itself(unit: Unit, pointer: Node) -> bool:
+    """As in `int* __ubuf__ p`, where the qualifier is not its pointee's."""
+    declarations = unit.sources.declarations(text_of(pointer, "name"), unit.debug.location(pointer))
+    before = declarations[0].before if declarations else []
+    return next((token for token in before if token in ("*", "auto", "__ubuf__")), "") == "__ubuf__"
 
 
 def mark_offsets_constant(module: ir.Module) -> None:

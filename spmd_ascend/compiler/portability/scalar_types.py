@@ -1,0 +1,45 @@
+"""The scalar unit of dav-2201 cannot convert or compute with a `bfloat16_t`, nor convert unsigned integers and floats.
+
+Method: it looks for those instructions in the IR. Clang has already folded the conversions of constants.
+
+Source: the manual has scalar calls that convert a `bfloat16_t`. Shipped operators use those, and take an unsigned value
+through a signed type. Some say in comments that the vendor's compiler refuses the direct cast.
+
+Can miss: a conversion inside a library's template. Nothing is said of dav-3510, where shipped code has these casts.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from host_runtime.findings import Finding
+from spmd_ascend.compiler import ir
+from spmd_ascend.compiler.portability.device_code import DeviceCode
+from spmd_ascend.compiler.portability.reporting import unportable
+
+_THROUGH_SIGNED = "convert through a signed type, as in static_cast<float>(static_cast<int32_t>(length))"
+_THROUGH_CALLS = "compute in float, and convert with AscendC::ToFloat and AscendC::ToBfloat16, or Cast a tensor"
+
+
+def check(code: DeviceCode) -> Iterator[Finding]:
+    if code.device.arch != 2201:
+        return
+    for function in code.functions:
+        for instruction in function.instructions():
+            if problem := _problem(instruction):
+                what, advice = problem
+                message = f"scalar code cannot {what} on {code.device.name}"
+                yield unportable(message, code.line_of(instruction, function), advice)
+
+
+def _problem(instruction: str) -> tuple[str, str] | None:
+    """What it does, and what to do instead."""
+    if (cast := ir.as_cast(instruction)) and cast.opcode in ir.FLOAT_CASTS:
+        if "bfloat" in (cast.source_type, cast.target_type):
+            return "cast to or from bfloat16_t", _THROUGH_CALLS
+        if cast.opcode in ("uitofp", "fptoui"):
+            return "cast between an unsigned integer and a floating-point type", _THROUGH_SIGNED
+    operation = ir.as_binary(instruction) or ir.as_comparison(instruction)
+    if operation and operation.type == "bfloat":
+        return "compute with bfloat16_t", _THROUGH_CALLS
+    return None
