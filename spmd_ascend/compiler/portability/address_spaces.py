@@ -33,7 +33,7 @@ def check(code: DeviceCode, spaces: PointerSpaces) -> Iterator[Finding]:
                 message = f"a {origin.space.value} pointer cannot be cast to a {cast.space.value} one"
                 yield unportable(message, code.line_of(instruction, function), _COPY_THE_DATA)
         has_generic_pointers = not THREADS.isdisjoint(code.spaces[function.name])
-        for flow in pointers.flows():
+        for flow in pointers.flows:
             problem = _problem(code, flow, has_generic_pointers)
             if problem and not _is_overloaded(code, flow.callee):
                 message, advice = problem

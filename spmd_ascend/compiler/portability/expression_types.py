@@ -1,4 +1,4 @@
-"""Finds the arithmetic type that an argument has in the source. The IR has only its value after any conversion."""
+"""Finds the arithmetic types and the casts of expressions in the source. In the IR, implicit conversions hide both."""
 
 from __future__ import annotations
 
@@ -74,6 +74,33 @@ def before_conversion(code: DeviceCode, function: ir.Function, value: str, words
     if conversion is None:
         return None
     return NAMES.get(conversion.source_type, "bfloat16_t" if conversion.source_type == "bfloat" else "another integer")
+
+
+def is_explicit(code: DeviceCode, function: ir.Function, conversion: str) -> bool:
+    """Whether that instruction is written as a cast. Either way its place lies in its operand."""
+    operand = code.token_of(conversion)
+    if _ends_a_cast(code, operand.start_of_postfix().moved(-1)):
+        return True
+    bracket = operand.enclosing_bracket()
+    while bracket.moved(-1).word == "(" and bracket.partner().moved(1).word == ")":
+        bracket = bracket.moved(-1)
+    before = bracket.moved(-1)
+    is_named_cast = before.word == ">" and before.partner().moved(-1).word == "static_cast"
+    if bracket.word != "(" or not (is_named_cast or _ends_a_cast(code, before) or _is_type(code, [before.word])):
+        return False
+    # In `float(n / 2.0f)` the conversion of n is implicit, which shows in a use of it within the brackets.
+    inside = range(bracket.position, bracket.partner().position)
+    uses = (use for use in function.instructions() if ir.result(conversion) in ir.used_values(use))
+    return not any(code.token_of(use).position in inside for use in uses)
+
+
+def _ends_a_cast(code: DeviceCode, cursor: Cursor) -> bool:
+    return cursor.word == ")" and _is_type(code, cursor.enclosed()) and cursor.partner().moved(-1).word != "sizeof"
+
+
+def _is_type(code: DeviceCode, words: list[str]) -> bool:
+    spelling = " ".join(code.text.expanded(words))
+    return spelling in NAMES or spelling in code.text.template_parameters
 
 
 def _type_in_cast(words: list[str]) -> list[str] | None:

@@ -203,7 +203,11 @@ class FunctionPointers:
         is_bare = cursor.word == name and not cast and not type_words.may_be_in_a_cast(text, cursor)
         return Origin(origin.space, origin.is_typed and is_bare)
 
-    def flows(self) -> Iterator[Flow]:
+    @functools.cached_property
+    def flows(self) -> list[Flow]:
+        return list(self._find_flows())
+
+    def _find_flows(self) -> Iterator[Flow]:
         for instruction in self._function.instructions():
             if (store := ir.as_store(instruction)) and store.type == "ptr":
                 address = ir.value_of(store.address)

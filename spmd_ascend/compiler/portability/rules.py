@@ -13,6 +13,7 @@ from spmd_ascend.compiler.portability import (
     scalar_types,
     stack_sizes,
     struct_copies,
+    vf_control_flow,
     vf_parameters,
 )
 from spmd_ascend.compiler.portability.device_code import DeviceCode
@@ -30,7 +31,7 @@ def warnings(unit: Unit, request: Request, text: str) -> list[Finding]:
     lines_of_host_calls = {warning.locations[0] for warning in host_calls}
     found += host_calls
     found += [warning for warning in doubles.check(code) if warning.locations[0] not in lines_of_host_calls]
-    found += [*scalar_types.check(code), *deduction.check(code)]
+    found += [*scalar_types.check(code), *deduction.check(code), *vf_control_flow.check(code)]
     pointers = PointerSpaces(code)
     for rule in (address_spaces, struct_copies, vf_parameters):
         found += rule.check(code, pointers)

@@ -1,9 +1,10 @@
-"""The scalar unit of dav-2201 cannot convert or compute with a `bfloat16_t`, nor convert unsigned integers and floats.
+"""On dav-2201, scalar code cannot convert or compute with `bfloat16_t`, nor cast between unsigned integers and floats.
 
 Method: it looks for those instructions in the IR. Clang has already folded the conversions of constants.
 
 Source: the manual has scalar calls that convert a `bfloat16_t`. Shipped operators use those, and take an unsigned value
-through a signed type. Some say in comments that the vendor's compiler refuses the direct cast.
+through a signed type. Some say in comments that the vendor's compiler refuses the direct cast. They do convert an
+unsigned value implicitly, as in `1.0f / length`, so only a cast that is written out counts.
 
 Can miss: a conversion inside a library's template. Nothing is said of dav-3510, where shipped code has these casts.
 """
@@ -14,6 +15,7 @@ from collections.abc import Iterator
 
 from host_runtime.findings import Finding
 from spmd_ascend.compiler import ir
+from spmd_ascend.compiler.portability import expression_types
 from spmd_ascend.compiler.portability.device_code import DeviceCode
 from spmd_ascend.compiler.portability.reporting import unportable
 
@@ -26,18 +28,19 @@ def check(code: DeviceCode) -> Iterator[Finding]:
         return
     for function in code.functions:
         for instruction in function.instructions():
-            if problem := _problem(instruction):
+            if problem := _problem(code, function, instruction):
                 what, advice = problem
                 message = f"scalar code cannot {what} on {code.device.name}"
                 yield unportable(message, code.line_of(instruction, function), advice)
 
 
-def _problem(instruction: str) -> tuple[str, str] | None:
+def _problem(code: DeviceCode, function: ir.Function, instruction: str) -> tuple[str, str] | None:
     """What it does, and what to do instead."""
     if (cast := ir.as_cast(instruction)) and cast.opcode in ir.FLOAT_CASTS:
         if "bfloat" in (cast.source_type, cast.target_type):
             return "cast to or from bfloat16_t", _THROUGH_CALLS
-        if cast.opcode in ("uitofp", "fptoui"):
+        is_unsigned = cast.opcode in ("uitofp", "fptoui") and cast.source_type != "i1"
+        if is_unsigned and expression_types.is_explicit(code, function, instruction):
             return "cast between an unsigned integer and a floating-point type", _THROUGH_SIGNED
     operation = ir.as_binary(instruction) or ir.as_comparison(instruction)
     if operation and operation.type == "bfloat":

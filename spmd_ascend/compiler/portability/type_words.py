@@ -58,6 +58,8 @@ def _without_template_arguments(words: list[str]) -> list[str]:
 
 def declared_space(text: UsersText, name: Cursor) -> Space | None:
     """Of the pointer that is declared with that name, or that a function of that name returns."""
+    if name.moved(1).word == "[":  # a parameter that is written as an array has one more level than its words
+        return None
     start = name.moved(-1)
     while start.word not in ("", "(", ")", ",", ";", "{", "}", ":", "]"):
         start = (start.partner() if start.word == ">" else start).moved(-1)
@@ -67,7 +69,7 @@ def declared_space(text: UsersText, name: Cursor) -> Space | None:
 def cast_of(text: UsersText, name: Cursor) -> Cast | None:
     """The cast whose operand is that variable, member or call, or an address that is a step from it."""
     after = name.moved(1).partner().moved(1) if name.moved(1).word == "(" else name.moved(1)
-    before = _start_of_postfix(name).moved(-1)
+    before = name.start_of_postfix().moved(-1)
     if before.word == "&":
         before = before.moved(-1)
     elif after.word not in (")", "+", ",", ";", "}", ":"):
@@ -80,15 +82,6 @@ def cast_of(text: UsersText, name: Cursor) -> Cast | None:
     if before.word == ">" and not start.word.endswith("_cast"):
         return None
     return Cast(space_of_type(text, before.enclosed()), start)
-
-
-def _start_of_postfix(name: Cursor) -> Cursor:
-    """From the last name of `a[i].b()->c`, the first."""
-    while name.moved(-1).word in (".", "->", "::"):
-        name = name.moved(-2)
-        while name.word in (")", "]", ">"):
-            name = name.partner().moved(-1)
-    return name
 
 
 def may_be_in_a_cast(text: UsersText, cursor: Cursor) -> bool:

@@ -66,6 +66,22 @@ class Cursor(NamedTuple):
             cursor = cursor.moved(2)
         return cursor
 
+    def start_of_postfix(self) -> Cursor:
+        """From the last name of `a[i].b()->c`, the first."""
+        cursor = self
+        while cursor.moved(-1).word in (".", "->", "::"):
+            cursor = cursor.moved(-2)
+            while cursor.word in (")", "]", ">"):
+                cursor = cursor.partner().moved(-1)
+        return cursor
+
+    def enclosing_bracket(self) -> Cursor:
+        """The innermost one that is open here. It may instead be the end of the statement before."""
+        cursor = self.moved(-1)
+        while cursor.word not in ("", ";", "(", "[", "{"):
+            cursor = (cursor.partner() if cursor.word in (")", "]", "}") else cursor).moved(-1)
+        return cursor
+
 
 class _File(NamedTuple):
     """For each line, `positions` has the place in `words` of the token at each column."""
@@ -111,13 +127,13 @@ class UsersText:
         return next(found, Cursor([], 0))
 
     @functools.cached_property
-    def _template_parameters(self) -> set[str]:
+    def template_parameters(self) -> set[str]:
         return set(_TEMPLATE_PARAMETER.findall(self.text))
 
     @functools.cached_property
     def structs(self) -> set[str]:
         """The names of the user's own."""
-        return set(_STRUCT.findall(self.text)) - self._template_parameters
+        return set(_STRUCT.findall(self.text)) - self.template_parameters
 
     @functools.cached_property
     def _aliases(self) -> dict[str, str]:
@@ -126,7 +142,7 @@ class UsersText:
         for pattern in _ALIASES:
             for match in pattern.finditer(self.text):
                 meanings[match["name"]].add(match["meaning"].strip())
-        unclear = self._template_parameters.union(_QUALIFIERS)
+        unclear = self.template_parameters.union(_QUALIFIERS)
         aliases = {name: found.pop() for name, found in meanings.items() if len(found) == 1 and name not in unclear}
         return aliases | {"GM_ADDR": "__gm__ uint8_t*"}
 

@@ -1,9 +1,9 @@
 """A VF takes plain data, and pointers that are declared `__ubuf__` or, for SIMT, `__gm__`. None may lead to the stack.
 
 Method: it reads the types of each VF's parameters, and the origins of the pointers that it is given. A struct is not
-plain if it declares a constructor and is not trivial.
+plain if it declares a constructor and is not trivial. A kernel's parameters must be plain data too.
 
-Source: the manual's restrictions on SIMT VFs, and its keywords on `__simd_vf__`. Some of its pages forbid all structs,
+Source: the manual's restrictions on functions, and its keywords on `__simd_vf__`. Some of its pages forbid all structs,
 or member functions, but the vendor's examples pass both.
 
 Can miss: a pointer inside a struct or an integer.
@@ -26,7 +26,7 @@ from spmd_ascend.compiler.rules.execution_spaces import ExecutionSpace
 def check(code: DeviceCode, spaces: PointerSpaces) -> Iterator[Finding]:
     given_the_stack = set()
     for function in code.functions:
-        for flow in spaces.of(function.name).flows():
+        for flow in spaces.of(function.name).flows:
             if flow.callee and code.unit.is_vf(flow.callee) and flow.origin and flow.origin.space is Space.STACK:
                 given_the_stack.add(flow.target)
                 message = f"the VF {code.name(flow.callee)} is given an address on the scalar unit's stack"
@@ -34,8 +34,9 @@ def check(code: DeviceCode, spaces: PointerSpaces) -> Iterator[Finding]:
                 advice = "pass the values themselves, or put them in UB"
                 yield unportable(message, code.line_of(flow.instruction, function), advice, declared)
     for function in code.functions:
-        if code.unit.is_vf(function.name):
+        if code.unit.is_vf(function.name) or function.name in code.unit.kernels:
             yield from _check_types(code, function)
+        if code.unit.is_vf(function.name):
             for parameter in spaces.of(function.name).parameters.values():
                 if parameter.space is Space.PLAIN and parameter not in given_the_stack:
                     message = f"the pointer {parameter.name} of the VF {code.name(function.name)} has no qualifier"
@@ -44,12 +45,12 @@ def check(code: DeviceCode, spaces: PointerSpaces) -> Iterator[Finding]:
             yield from _check_uses_of_gm(code, spaces, function)
 
 
-def _check_types(code: DeviceCode, vf: ir.Function) -> Iterator[Finding]:
+def _check_types(code: DeviceCode, function: ir.Function) -> Iterator[Finding]:
     debug = code.unit.debug
-    for _, parameter, _ in debug.variables(vf):
+    for _, parameter, _ in debug.variables(function):
         if "arg" not in parameter:
             continue
-        subject = f"the parameter {text_of(parameter, 'name')} of the VF {code.name(vf.name)}"
+        subject = f"the parameter {text_of(parameter, 'name')} of {code.name(function.name)}"
         type_ = debug.plain(debug.node(parameter.get("type")))
         if struct := _with_constructor(code, type_):
             message = f"{subject} is not plain data, as {struct} has a constructor"
