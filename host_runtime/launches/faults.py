@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from host_runtime.device import DEFAULT_LAUNCH_BOUND, MAX_THREADS
-from host_runtime.findings import Detail, Finding, Location, count, numbered, printable
+from host_runtime.findings import PORTABILITY, Detail, Finding, Location, count, numbered, printable
 from host_runtime.gm import addresses
 from host_runtime.gm.addresses import Explanation
 from host_runtime.gm.memory import Heap, Memory
@@ -18,6 +18,7 @@ from workers.protocol import Record
 
 _UB_REACH = 1 << 34
 _RANGE = "is {0}, and must be {1} to {2}"
+_MAY_WRITE = "and on this chip the manual does not promise that the call then writes nothing"
 
 # Key: the finding's kind, and a message in which {0} to {3} are the record's numbers.
 WORDING = {
@@ -152,6 +153,32 @@ WORDING = {
         "overflow",
         "{api} finds its result at index {0}, which does not fit the {1} bits of an element, and gives {2} instead",
     ),
+    "zero-count": (PORTABILITY, f"the count of {{api}} is 0, {_MAY_WRITE}"),
+    "zero-repeats": (PORTABILITY, f"{{api}} has 0 repeats, {_MAY_WRITE}"),
+    "zero-mask": (PORTABILITY, f"the mask of {{api}} has no element on, {_MAY_WRITE}"),
+    "zero-block-stride": (PORTABILITY, "dstBlkStride of {api} is 0, which is undefined on the chip"),
+    "reads-own-result": (
+        PORTABILITY,
+        "{api} reads UB offset {0} after it has written there itself: on the chip it may get the old value or the new",
+    ),
+    "gathers-from-result": (
+        PORTABILITY,
+        "{api} reads UB offset {0}, which is in its own destination: on the chip the two must be apart",
+    ),
+    "scatters-into-source": (
+        PORTABILITY,
+        "{api} writes UB offset {0}, which holds another element of its source: on the chip that may be lost",
+    ),
+    "scalar-in-result": (
+        PORTABILITY,
+        "the scalar of {api} is the element at UB offset {0}, in its own destination: on the chip they must be apart",
+    ),
+    "half-in-float-sum": (
+        PORTABILITY,
+        "a half source of {api} overlaps its float destination at UB offset {0}: on the chip they must be apart",
+    ),
+    "negative-shift": (PORTABILITY, "{api} is given a shift of {0}, and the chip takes none below 0"),
+    "sources-overlap": (PORTABILITY, "two sources of {api} share UB offset {0}: on the chip they must be apart"),
     "lane-mask": ("fault", f"the lane mask of {{api}} {_RANGE}"),
     "control-value": ("fault", f"the value of {{api}} {_RANGE}"),
     "mark": ("fault", f"the id of a mark {_RANGE}"),
@@ -168,6 +195,9 @@ WORDING = {
 }
 
 _HELP = {
+    **dict.fromkeys(("zero-count", "zero-repeats", "zero-mask"), "put the call under an `if` that skips it then"),
+    "gathers-from-result": "gather into another tensor",
+    "scalar-in-result": "copy the element to another tensor first, or pass its value",
     "queue-full": "EnQue returns false then, and nothing looks at its result; DeQue first, or make the queue deeper",
     "no-event-id": "each AllocEventID needs a ReleaseEventID of the same event",
     "index-overflow": "reduce at most 65,536 of these elements at a time, or convert them to float first",

@@ -11,7 +11,7 @@ import spmd_ascend
 pytestmark = pytest.mark.full
 
 # x has 256 defined floats; y as many that nothing wrote; small has 8. SEND(t, n) makes n elements matter.
-SCATTER = "Duplicate(at, 0, 8); CreateVecIndex(x, 0, 8 * BUG); Scatter(y, x, at, 0, 8); SEND(y, 1)"
+SCATTER = "Duplicate(at, 0, 8); CreateVecIndex(x, 1, 1 + 7 * BUG); Scatter(y, x, at, 0, 8); SEND(y, 1)"
 LISTS = (
     "LocalTensor<float> to[16], from[16]; "
     "for (int i = 0; i < 16; ++i) to[i] = y[8 * i], from[i] = i < 16 - BUG ? x : small;"
@@ -75,7 +75,8 @@ FAULTS = {
     "MrgSort(y, {x, x, x, x}, {{1, 1, 1, 1}, false, 5, 1})": "validBit of MrgSort is 5",
 }
 
-STATEMENTS = [*(statement for _, statement in FINDINGS.values()), *FAULTS]
+SHIFT = "auto n = at.ReinterpretCast<int>(); Duplicate(n, -BUG, 8); ShiftLeft(n, n, n, 8)"
+STATEMENTS = [*(statement for _, statement in FINDINGS.values()), *FAULTS, SHIFT]
 SOURCE = """
 #define SEND(t, n) sent = t, count = n
 __global__ __vector__ void k(__gm__ float* gm, int which, int BUG) {
@@ -158,3 +159,9 @@ def test_a_programs_own_names_may_come_before_the_header():
     names = "BOOL, BF16, F16, U32, S16, FLOATS, first, dense, masked, gather, merge, Walk"
     ops = spmd_ascend.compile(source=f"enum {{ {names} }};\n{HEADERS}__global__ __vector__ void k() {{}}")
     assert ops.k
+
+
+def test_a_negative_shift_may_not_port(findings_of):
+    assert findings_of(SHIFT, 0) == []
+    with pytest.warns(RuntimeWarning, match=r"portability\]: ShiftLeft is given a shift of -1"):
+        findings_of(SHIFT)

@@ -4,6 +4,7 @@
 #include "spmd/copies/long_rows.h"
 #include "spmd/instructions/cluster.h"
 #include "spmd/instructions/modes.h"
+#include "spmd/instructions/portability.h"
 
 namespace spmd {
 
@@ -115,7 +116,9 @@ template <typename T>
 inline void move_rows(const AscendC::LocalTensor<T>& to, const AscendC::LocalTensor<T>& from, Rows rows)
 {
     require_copyable<T>();
-    issue(Pipe::V, {rows.target(to), rows.source(from)}, [rows, a = to.data(), b = from.data()] { rows.copy(a, b); });
+    const Operand operands[] = {rows.target(to), rows.source(from)};
+    check_copy_in_ub(operands[0], operands[1]);
+    issue(Pipe::V, operands, [rows, a = to.data(), b = from.data()] { rows.copy(a, b); });
 }
 
 }  // namespace spmd

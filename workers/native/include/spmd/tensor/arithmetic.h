@@ -41,6 +41,17 @@ struct Bitwise {
     }
 };
 
+// The manual forbids negative shifts. Only `check` looks for them, as that takes a test for each element.
+template <typename Shift>
+struct ByElement {
+    template <typename T, typename Bits>
+    static T apply(T x, Bits bits)
+    {
+        if (CHECKED && bits < 0) spmd_warn("negative-shift", bits, 0, 0);
+        return tensor::apply<Shift>(x, bits);
+    }
+};
+
 constexpr uint32_t ON_2201 = S16 | S32 | FLOATS;
 
 template <typename Rule, uint32_t on_3510, uint32_t on_2201 = ON_2201>
@@ -176,15 +187,16 @@ SPMD_OPERATOR(&, And) SPMD_OPERATOR(|, Or)
     t::map(t::first(count), t::Applying<spmd::rule::Abs>(), t::dense(dst), t::dense(src));
 }
 
-#define SPMD_SHIFT(Name)                                                                                              \
-    template <typename T, typename U>                                                                                 \
-    __aicore__ inline void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<U>& src1,    \
-                                int32_t count)                                                                        \
-    {                                                                                                                 \
-        namespace t = spmd::tensor;                                                                                   \
-        static_assert(t::is_in<U>(t::S8 | t::S16 | t::S32 | t::S64) && sizeof(PrimT<U>) == sizeof(PrimT<T>),          \
-                      "the shifts must be signed integers as wide as the elements");                                  \
-        t::Operation<spmd::rule::Name, t::INTEGERS, t::NO_TYPE>::issue(t::Counted{t::first(count)}, dst, src0, src1); \
+#define SPMD_SHIFT(Name)                                                                                           \
+    template <typename T, typename U>                                                                              \
+    __aicore__ inline void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<U>& src1, \
+                                int32_t count)                                                                     \
+    {                                                                                                              \
+        namespace t = spmd::tensor;                                                                                \
+        static_assert(t::is_in<U>(t::S8 | t::S16 | t::S32 | t::S64) && sizeof(PrimT<U>) == sizeof(PrimT<T>),       \
+                      "the shifts must be signed integers as wide as the elements");                               \
+        using Shift = t::Operation<t::ByElement<spmd::rule::Name>, t::INTEGERS, t::NO_TYPE>;                       \
+        Shift::issue(t::Counted{t::first(count)}, dst, src0, src1);                                                \
     }
 SPMD_SHIFT(ShiftLeft)
 SPMD_SHIFT(ShiftRight)

@@ -67,6 +67,7 @@ inline void compare_into(const Tensor<uint8_t>& dst, const Walk& walk, const Fun
 {
     if (walk.repeats == 0) return;
     (sources.fit(walk), ...);
+    (check_results_unread(result_rows(dst.data(), walk.lanes / 8, walk.lanes / 8, walk), sources, walk), ...);
     const uint64_t bits = uint64_t(walk.repeats - 1) * walk.lanes + (walk.is_counted ? walk.last_width : walk.lanes);
     issue_flow(Pipe::V, {dst.operand(WRITTEN, (bits + 7) / 8), sources.operand(READ, walk)...},
                [=, to = dst.data()](Flow& flow) {
@@ -100,6 +101,7 @@ inline Walk comparison_walk(const Selection& selection)
     constexpr uint32_t lanes = lanes_of<T>;
     if (selection.kind == Selection::COUNT) {
         const int64_t count = selection.number, rest = count % lanes;
+        check_not_empty(count, false);
         if (CHECKED && rest > 0) spmd_warn("partial-repeat", count, lanes, rest);
         return Walk::of_count(ARCH_3510 || count < 0 ? count : count - rest, lanes);
     }
@@ -171,6 +173,7 @@ struct Selecting {
     {
         if (walk.repeats == 0) return;
         result.fit(walk);
+        check_block_stride(result, walk);
         // An operand that is not in UB is reported as an empty range at the result's address.
         Operand operands[] = {result.operand(WRITTEN, walk), result.operand(READ, 0), result.operand(READ, 0),
                               result.operand(READ, 0)};
@@ -179,8 +182,9 @@ struct Selecting {
             if (sources[i].kind != Source::STRIP) continue;
             strip.fit(walk);
             operands[1 + i] = strip.operand(READ, walk);
-            if (CHECKED && overlap(operands[0], operands[1 + i]))
-                check_overlap(result, strip, walk, !walk.is_counted, true);
+            if (!overlap(operands[0], operands[1 + i])) continue;
+            if (CHECKED && check_overlap(result, strip, walk, !walk.is_counted, true)) continue;
+            if (strip.is_one_element()) check_wholly_apart("scalar-in-result", result, strip, walk);
         }
         if (bits.kind == Source::REGISTER || sources[1].kind == Source::REGISTER)
             check_modes_used(CoreMode::CompareMask);

@@ -51,11 +51,7 @@ private:
             const bool is_dense = source.is_dense(walk), is_as_wide = source.size == result.size;
             const bool is_in_place = is_one_loop && is_dense && is_as_wide && source.start == result.start;
             const bool is_tangled = !is_in_place && overlap(operands[0], operands[1 + i]);
-            if (CHECKED && is_tangled && !(sharing == Sharing::LastIsResult && i + 1 == source_count)) {
-                const bool accumulates = sharing == Sharing::SecondAccumulates && i == 1 &&
-                                         (source.repeat_pitch == 0 || result.repeat_pitch == 0);
-                check_overlap(result, source, walk, has_mask && is_as_wide, !accumulates);
-            }
+            if (is_tangled) check_sharing(i, has_mask, sharing);
             is_one_loop &= is_dense && !is_tangled;
             is_plain &= is_as_wide;
         }
@@ -64,6 +60,22 @@ private:
         of_scalars = operands[0].origin;
         spmd_issue(Pipe::V, is_one_loop ? run_as_one_loop : run_by_repeats, this, sizeof *this, operands,
                    1 + source_count);
+    }
+
+    // For a source whose extent overlaps that of the destination.
+    void check_sharing(uint32_t index, bool has_mask, Sharing sharing) const
+    {
+        if (sharing == Sharing::LastIsResult && index + 1 == source_count) return;
+        const Strip& source = sources[index];
+        const bool is_as_wide = source.size == result.size;
+        const bool accumulates = sharing == Sharing::SecondAccumulates && index == 1 &&
+                                 (source.repeat_pitch == 0 || result.repeat_pitch == 0);
+        if (CHECKED && check_overlap(result, source, walk, has_mask && is_as_wide, !accumulates)) return;
+        if (source.is_one_element()) {
+            check_wholly_apart("scalar-in-result", result, source, walk);
+        } else if (sharing == Sharing::LastIsResult && !is_as_wide) {
+            check_wholly_apart("half-in-float-sum", result, source, walk);
+        }
     }
 
     static void run_as_one_loop(const void* closure)
@@ -132,8 +144,9 @@ template <Sharing sharing = Sharing::Usual, typename Function, typename To, type
 inline void map(const Selection& selection, const Function& function, const Strided<To>& result,
                 const Strided<From>&... sources)
 {
-    map_walk<sharing>(selection.walk(lanes_of<To, From...>), selection.kind != Selection::COUNT, function, result,
-                      sources...);
+    const Walk walk = selection.walk(lanes_of<To, From...>);
+    check_block_stride(result, walk);
+    map_walk<sharing>(walk, selection.kind != Selection::COUNT, function, result, sources...);
 }
 
 // The two forms of a call. Each says which elements it works on, and where its destination and sources have them.

@@ -20,6 +20,7 @@ inline void fill_with_indices(const Selection& selection, Strip dst, T first_val
 {
     const Walk walk = selection.walk(lanes_of<T>);
     dst.fit(walk);
+    check_block_stride(dst, walk);
     issue_flow(Pipe::V, {dst.operand(WRITTEN, walk)}, [=](Flow& flow) {
         using Wide = std::conditional_t<is_float<T>, double, uint64_t>;
         for (uint32_t repeat = 0; repeat < walk.repeats; ++repeat) {
@@ -114,6 +115,7 @@ __aicore__ inline void Brcb(const LocalTensor<Given>& dst, const LocalTensor<Giv
     namespace t = spmd::tensor;
     t::require_type<T, t::NUMBERS, t::WORDS>();
     spmd::require_within("repeatTime", repeatTime, 0, t::MAX_REPEATS);
+    spmd::check_not_empty(repeatTime, true);
     spmd::require_within("dstBlkStride", repeatParams.dstBlkStride, 1, UINT16_MAX);
     const t::Walk walk = t::Walk::of_first(t::lanes_of<T>, repeatTime, t::lanes_of<T>);
     const t::Strip to = t::strided(dst, repeatParams.dstBlkStride, repeatParams.dstRepStride);
@@ -156,6 +158,7 @@ __aicore__ inline void Copy(const LocalTensor<Given>& dst, const LocalTensor<Giv
     t::Strided<T> to = t::strided(dst, repeatParams.dstStride, repeatParams.dstRepeatSize);
     t::Strided<T> from = t::strided(src, repeatParams.srcStride, repeatParams.srcRepeatSize);
     if (!walk.is_counted) return t::map_walk(walk, true, same, to, from);
+    spmd::check_not_empty(repeatTime, true);
     // Here alone, counter mode gives the length of each repeat, which may be more than 8 blocks.
     to.repeat_pitch = from.repeat_pitch = t::Strip::DENSE;
     for (int64_t repeat = 0; repeat < repeatTime; ++repeat) {

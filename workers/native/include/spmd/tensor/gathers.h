@@ -55,13 +55,17 @@ inline void gather(const Selection& selection, Strip dst, const Tensor<Given>& s
     places.fit(walk);
     dst.fit(walk);
     const Operand operands[] = {dst.operand(WRITTEN, walk), places.operand(READ, walk), rest_of(src, READ)};
+    check_results_unread(as_rows(dst, walk), places, walk);
     issue_flow(Pipe::V, operands, [=, from = src.data()](Flow& flow) {
+        OutOfReach results{"gathers-from-result", as_rows(dst, walk)};
         T values[lanes_of<T>];
         for (uint32_t repeat = 0; repeat < walk.repeats; ++repeat) {
             LaneOrigins origins(flow);
             for_each_lane<uint32_t>(places, walk, repeat, [&](uint32_t lane, const uint32_t* offset) {
                 flow.next();
-                values[lane] = flow.read(2, at_offset(from, base, flow.read(1, offset), sizeof(T)));
+                const T* at = at_offset(from, base, flow.read(1, offset), sizeof(T));
+                results.check(at, sizeof(T));
+                values[lane] = flow.read(2, at);
                 origins.set(lane, flow.origin);
             });
             store(0, dst, walk, repeat, values, origins);
@@ -83,6 +87,7 @@ inline void scatter(const Selection& selection, const Tensor<Given>& dst, Strip 
     src.fit(walk);
     const Operand operands[] = {rest_of(dst, WRITTEN), places.operand(READ, walk), src.operand(READ, walk)};
     issue_flow(Pipe::V, operands, [=, to = dst.data()](Flow& flow) {
+        OutOfReach sources{"scatters-into-source", as_rows(src, walk)};
         enum : uint8_t { FRESH, ONCE, CONTESTED };
         uint8_t states[CHECKED ? SPMD_UB_BYTES / sizeof(T) : 1] = {};
         T values[lanes_of<T>];
@@ -92,6 +97,8 @@ inline void scatter(const Selection& selection, const Tensor<Given>& dst, Strip 
             for_each_lane<uint32_t>(places, walk, repeat, [&](uint32_t lane, const uint32_t* offset) {
                 flow.origin = origins[lane];
                 T* at = at_offset(to, base, flow.read(1, offset), sizeof(T));
+                if (static_cast<void*>(at) != src.start + repeat * src.repeat_pitch + lane * sizeof(T))
+                    sources.check(at, sizeof(T));
                 uint8_t& state = states[CHECKED ? ub_offset(at) / sizeof(T) : 0];
                 const bool differs = bits_as<uint64_t>(*at) != bits_as<uint64_t>(values[lane]);
                 state = state == FRESH ? uint8_t(ONCE) : differs ? uint8_t(CONTESTED) : state;
@@ -130,14 +137,18 @@ inline uint64_t gather_by_bits(const Tensor<Given>& dst, const Tensor<Given>& sr
     Held<uint64_t>* kept = &registers().gathered;
     issue_flow(Pipe::V, operands, [=, to = dst.data(), bits = patterns.data()](Flow& flow) {
         written_special(*kept) = {};
+        const T* overwritten = nullptr;
         for (uint32_t repeat = 0; repeat < walk.repeats; ++repeat) {
             for_each_lane<T>(from, walk, repeat, [&](uint32_t lane, const T* at) {
                 flow.next();
                 const uint8_t byte = fixed ? fixed : flow.read(2, bits + repeat * pitch + lane / 8);
                 kept->origin = worst(kept->origin, flow.origin);
-                if (byte >> lane % 8 & 1) flow.write(0, in_ub(to + kept->value++), flow.read(1, at));
+                if ((byte >> lane % 8 & 1) == 0) return;
+                if (at >= to && at < to + kept->value && overwritten == nullptr) overwritten = at;
+                flow.write(0, in_ub(to + kept->value++), flow.read(1, at));
             });
         }
+        if (overwritten != nullptr) warn_at("reads-own-result", overwritten);
     });
     if (waits) wait_for_vector_pipe();
     return kept->value;
@@ -196,7 +207,9 @@ __aicore__ inline void Gatherb(const LocalTensor<Given>& dst, const LocalTensor<
     namespace t = spmd::tensor;
     t::require_type<T, t::NUMBERS, t::U16 | t::U32>();
     spmd::require_within("repeatTime", repeatTime, 0, t::MAX_REPEATS);
+    spmd::check_not_empty(repeatTime, true);
     if (repeatTime == 0) return;
+    if (spmd::ARCH_3510 && repeatParams.dstBlkStride == 0) spmd_warn("zero-block-stride", 0, 0, 0);
     constexpr uint32_t lanes = t::lanes_of<T>, block_lanes = t::BLOCK_BYTES / sizeof(T);
     const t::Walk walk = t::Walk::of_first(lanes, repeatTime, lanes);
     const t::Strip to =
@@ -205,13 +218,16 @@ __aicore__ inline void Gatherb(const LocalTensor<Given>& dst, const LocalTensor<
                                       offsets.operand(spmd::READ, repeatTime * DEFAULT_BLK_NUM * sizeof(uint32_t)),
                                       t::rest_of(src, spmd::READ)};
     spmd::issue_flow(spmd::Pipe::V, operands, [=, from = src.data(), places = offsets.data()](spmd::Flow& flow) {
+        spmd::OutOfReach results{"gathers-from-result", t::as_rows(to, walk)};
         T values[lanes];
         for (uint32_t repeat = 0; repeat < walk.repeats; ++repeat) {
             t::LaneOrigins origins(flow);
             for (uint32_t lane = 0; lane < lanes; ++lane) {
                 flow.next();
                 const uint32_t offset = flow.read(1, places + (repeat * lanes + lane) / block_lanes);
-                values[lane] = flow.read(2, t::at_offset(from, 0, offset, t::BLOCK_BYTES) + lane % block_lanes);
+                const T* block = t::at_offset(from, 0, offset, t::BLOCK_BYTES);
+                if (to.has_dense_repeats(walk)) results.check(block, t::BLOCK_BYTES);
+                values[lane] = flow.read(2, block + lane % block_lanes);
                 origins.set(lane, flow.origin);
             }
             t::store(0, to, walk, repeat, values, origins);
@@ -268,18 +284,22 @@ __aicore__ inline void BilinearInterpolation(const LocalTensor<Given>& dst, cons
                                       src0Offset.operand(spmd::READ, blocks * sizeof(uint32_t)),
                                       t::rest_of(src0, spmd::READ), src1.operand(spmd::READ, weights * sizeof(T)),
                                       sharedTmpBuffer.operand(spmd::WRITTEN, spoiled)};
+    if (t::overlap(operands[1], operands[3])) spmd::warn_at("sources-overlap", operands[1].start);
+    const spmd::Operand of_places = operands[1], of_weights = operands[3];
     spmd::issue_flow(
         spmd::Pipe::V, operands,
         [=, from = src0.data(), places = src0Offset.data(), weight = src1.data(),
          spare = sharedTmpBuffer.data()](spmd::Flow& flow) {
+            spmd::OutOfReach others[] = {{"sources-overlap", of_places}, {"sources-overlap", of_weights}};
             for (uint32_t repeat = 0; repeat < walk.repeats; ++repeat) {
                 t::for_each_lane<T>(to, walk, repeat, [&](uint32_t lane, T* at) {
                     flow.next();
                     T sum = -T(0);
                     for (uint32_t step = repeat * hRepeat; step < (repeat + 1) * hRepeat; ++step) {
                         const uint32_t block = step * DEFAULT_BLK_NUM + lane / block_lanes;
-                        const T x = flow.read(2, t::at_offset(from, 0, flow.read(1, places + block), t::BLOCK_BYTES) +
-                                                     lane % block_lanes);
+                        const T* first = t::at_offset(from, 0, flow.read(1, places + block), t::BLOCK_BYTES);
+                        for (spmd::OutOfReach& other : others) other.check(first + lane % block_lanes, sizeof(T));
+                        const T x = flow.read(2, first + lane % block_lanes);
                         sum = t::apply<spmd::rule::Add>(
                             sum, t::apply<spmd::rule::Mul>(x, flow.read(3, weight + (repeatMode ? block : step))));
                     }

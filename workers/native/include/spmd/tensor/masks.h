@@ -3,6 +3,7 @@
 #include "spmd/basic/tensors.h"
 #include "spmd/instructions/flow.h"
 #include "spmd/instructions/modes.h"
+#include "spmd/instructions/portability.h"
 #include "spmd/tensor/accepted_types.h"
 
 namespace spmd::tensor {
@@ -134,6 +135,7 @@ struct Selection {
     {
         if (kind != COUNT) return walk_mask(lanes);
         reset_mask_and_mode();
+        check_not_empty(number, false);
         return Walk::of_count(number, lanes);
     }
 
@@ -152,6 +154,7 @@ private:
         if (uses_reserve) check_reserve_used();
         if (modes.mask_counts) return Walk::of_count(modes.mask[0], lanes);
         require_within("repeatTime", number, 0, most_repeats);
+        check_not_empty(number, true);
         if (kind == OWN_MASK && !mask.bits)
             return Walk::of_first(mask.first < lanes ? mask.first : lanes, number, lanes);
         return Walk::of_bits(modes.mask[0], modes.mask[1], number, lanes);

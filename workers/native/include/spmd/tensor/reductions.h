@@ -153,6 +153,12 @@ struct ReductionStrides {
     }
 };
 
+// Other calls do nothing with an empty mask. For these, the manual promises that only on arch 2201.
+inline void check_some_lane_on(const Selection& selection, const Walk& walk)
+{
+    if (ARCH_3510 && walk.repeats == 0 && selection.number != 0) spmd_warn("zero-mask", 0, 0, 0);
+}
+
 // A group whose lanes are all off is skipped on arch 2201, and gives the result of no elements on arch 3510.
 template <ReduceType type, uint32_t group, typename Dst, typename Src>
 inline void reduce_groups(const Tensor<Dst>& dst, const Tensor<Src>& src, const Selection& selection,
@@ -166,11 +172,14 @@ inline void reduce_groups(const Tensor<Dst>& dst, const Tensor<Src>& src, const 
     constexpr uint32_t lanes = lanes_of<T>, groups = lanes / group;
     const Strided<T> from = strides.of(src);
     const Walk walk = selection.walk(lanes);
+    check_some_lane_on(selection, walk);
     if (walk.repeats == 0) return;
     if (type == ReduceType::SUM) check_saturation_used<T, T>();
     const uint64_t pitch = uint64_t(strides.result) * groups;
     const uint32_t last_width = pitch == 0 && walk.repeats > 1 ? walk.width : walk.last_width;
     const uint64_t results = (walk.repeats - 1) * pitch + (ARCH_3510 ? groups : (last_width + group - 1) / group);
+    const uint64_t in_each = ARCH_3510 ? groups : (walk.width + group - 1) / group;
+    check_results_unread(result_rows(dst.data(), in_each * sizeof(T), pitch * sizeof(T), walk), from, walk);
     const Operand operands[] = {
         aligned_to(group == 2 ? BLOCK_BYTES : groups * sizeof(T), dst, WRITTEN, results * sizeof(T)),
         from.operand(READ, walk)};
@@ -205,9 +214,11 @@ inline void reduce_repeats(const Tensor<Dst>& dst, const Tensor<Src>& src, const
     if (type == ReduceType::SUM) order = ReduceOrder::ORDER_ONLY_VALUE;
     const Strided<U> from = strides.of(src);
     const Walk walk = selection.walk(lanes_of<U>);
+    check_some_lane_on(selection, walk);
     if (walk.repeats == 0) return;
     if (type == ReduceType::SUM) check_saturation_used<T, T>();
     const uint64_t bytes = result_bytes<T>(order), pitch = strides.result * bytes;
+    check_results_unread(result_rows(dst.data(), bytes, pitch, walk), from, walk);
     const Operand operands[] = {aligned_to(bytes, dst, WRITTEN, (walk.repeats - 1) * pitch + bytes),
                                 from.operand(READ, walk)};
     issue_flow(Pipe::V, operands, [=, to = dst.data(), modes = &registers()](Flow& flow) {

@@ -94,6 +94,13 @@ __aicore__ inline void Sort32(const LocalTensor<Given>& dst, const LocalTensor<G
     namespace t = spmd::tensor;
     t::require_type<T, t::FLOATS, t::FLOATS>();
     spmd::require_within("repeatTime", repeatTime, 0, t::MAX_REPEATS);
+    spmd::check_not_empty(repeatTime, true);
+    const t::Walk walk = t::Walk::of_first(t::SORTED_AT_ONCE, repeatTime, t::SORTED_AT_ONCE);
+    t::Strip sources[] = {t::dense(src0), t::dense(src1)};
+    for (t::Strip& source : sources) {
+        source.fit(walk);
+        t::check_results_unread(t::result_rows(dst.data(), t::REPEAT_BYTES, t::REPEAT_BYTES, walk), source, walk);
+    }
     const uint32_t count = repeatTime * t::SORTED_AT_ONCE;
     const spmd::Operand operands[] = {dst.operand(spmd::WRITTEN, count * sizeof(t::Scored<T>)),
                                       src0.operand(spmd::READ, count * sizeof(T)),
@@ -137,6 +144,7 @@ __aicore__ inline void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T
     if (params.validBit != 3 && params.validBit != 7 && params.validBit != 15)
         spmd_fault("valid-bits", params.validBit);
     spmd::require_within("repeatTimes", params.repeatTimes, 0, t::MAX_REPEATS);
+    spmd::check_not_empty(params.repeatTimes, true);
     if (params.repeatTimes == 0) return;
     const uint32_t count = __builtin_popcount(params.validBit);
     const LocalTensor<T>* const tensors[] = {&src.src1, &src.src2, &src.src3, &src.src4};

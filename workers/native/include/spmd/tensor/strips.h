@@ -25,6 +25,8 @@ struct Strip {
         if (repeat_pitch == DENSE) repeat_pitch = walk.lanes / block_lanes * block_pitch;
     }
 
+    bool is_one_element() const { return block_lanes == 1 && block_pitch == 0; }
+
     char* at(uint32_t repeat, uint32_t lane) const
     {
         return start + repeat * repeat_pitch + lane / block_lanes * block_pitch + lane % block_lanes * size;
@@ -225,13 +227,72 @@ inline void check_apart(const Operand& result, const Operand& source)
     }
 }
 
-// The manual's two rules: within a repeat, a source is the destination or is apart from it; and no repeat reads what
-// an earlier one writes. It states the first for calls with a mask, and it cannot hold where the sizes differ.
-__attribute__((noinline)) inline void check_overlap(const Strip& result, const Strip& source, const Walk& walk,
-                                                    bool checks_within, bool checks_across)
+// The manual's rule that no repeat reads what an earlier one writes, for a call whose results are one row for each.
+__attribute__((noinline)) inline void check_results_unread(const Operand& results, const Strip& source,
+                                                           const Walk& walk)
+{
+    const bool stays_behind = results.start <= source.start && results.pitch <= source.repeat_pitch &&
+                              results.row_bytes <= source.repeat_pitch;
+    if (stays_behind || !overlap(results, source.operand(READ, source.extent(walk)))) return;
+    for (uint32_t repeat = 1; repeat < walk.repeats; ++repeat) {
+        for (uint32_t lane = 0; lane < walk.width_of(repeat); ++lane) {
+            const char* at = source.at(repeat, lane);
+            if (walk.is_on(lane) && rows_cover(results, repeat, at, source.size))
+                return warn_at("reads-own-result", at);
+        }
+    }
+}
+
+inline Operand result_rows(const void* start, uint64_t bytes, uint64_t pitch, const Walk& walk)
+{
+    return rows_at(Operand::UB, static_cast<const char*>(start), WRITTEN, bytes, walk.repeats, pitch);
+}
+
+// A strip whose blocks lie side by side, with a row for each repeat.
+inline Operand as_rows(const Strip& strip, const Walk& walk)
+{
+    Operand rows = result_rows(strip.start, walk.width * strip.size, strip.repeat_pitch, walk);
+    rows.bytes = strip.extent(walk);
+    return rows;
+}
+
+// A stride of 0 means nothing to a repeat that has one block.
+inline void check_block_stride(const Strip& result, const Walk& walk)
+{
+    if (result.block_pitch == 0 && walk.repeats != 0 && walk.width_of(0) > result.block_lanes)
+        spmd_warn("zero-block-stride", 0, 0, 0);
+}
+
+// For a source that may share no byte with the destination at all.
+__attribute__((noinline)) inline void check_wholly_apart(const char* kind, const Strip& result, const Strip& source,
+                                                         const Walk& walk)
 {
     const uint64_t extent = result.extent(walk);
     if (extent > SPMD_UB_BYTES) return;
+    uint32_t written[SPMD_UB_BYTES / BLOCK_BYTES + 1] = {};  // a bit for each byte
+    for (uint32_t repeat = 0; repeat < walk.repeats; ++repeat) {
+        for (uint32_t lane = 0; lane < walk.width_of(repeat); ++lane) {
+            const uint64_t byte = result.at(repeat, lane) - result.start;
+            if (walk.is_on(lane)) written[byte / BLOCK_BYTES] |= first_bits(result.size) << byte % BLOCK_BYTES;
+        }
+    }
+    for (uint32_t repeat = 0; repeat < walk.repeats; ++repeat) {
+        for (uint32_t lane = 0; lane < walk.width_of(repeat); ++lane) {
+            const uint64_t byte = source.at(repeat, lane) - result.start;
+            if (walk.is_on(lane) && byte < extent && written[byte / BLOCK_BYTES] >> byte % BLOCK_BYTES & 1)
+                return warn_at(kind, result.start + byte);
+        }
+    }
+}
+
+// The manual's two rules: within a repeat, a source is the destination or is apart from it; and no repeat reads what
+// an earlier one writes. It states the first for calls with a mask, and it cannot hold where the sizes differ.
+// Returns whether it has reported one.
+__attribute__((noinline)) inline bool check_overlap(const Strip& result, const Strip& source, const Walk& walk,
+                                                    bool checks_within, bool checks_across)
+{
+    const uint64_t extent = result.extent(walk);
+    if (extent > SPMD_UB_BYTES) return false;
     uint8_t earlier[SPMD_UB_BYTES / 8], own[SPMD_UB_BYTES / 8];
     __builtin_memset(earlier, 0, (extent + 7) / 8);
     __builtin_memset(own, 0, (extent + 7) / 8);
@@ -250,9 +311,10 @@ __attribute__((noinline)) inline void check_overlap(const Strip& result, const S
         for (uint32_t lane = 0; lane < walk.width_of(repeat); ++lane) {
             const char* at = source.at(repeat, lane);
             if (!walk.is_on(lane)) continue;
-            if (checks_across && has(earlier, at)) return spmd_warn("overlap-across-repeats", repeat, ub_offset(at), 0);
-            if (checks_within && has(own, at) && at != result.at(repeat, lane)) {
-                return spmd_warn("overlap-in-repeat", repeat, ub_offset(at), 0);
+            const bool is_across = checks_across && has(earlier, at);
+            if (is_across || (checks_within && has(own, at) && at != result.at(repeat, lane))) {
+                spmd_warn(is_across ? "overlap-across-repeats" : "overlap-in-repeat", repeat, ub_offset(at), 0);
+                return true;
             }
         }
         for_each_written([&](uint64_t index, uint8_t bits) {
@@ -260,6 +322,7 @@ __attribute__((noinline)) inline void check_overlap(const Strip& result, const S
             own[index] = 0;
         });
     }
+    return false;
 }
 
 }  // namespace spmd::tensor
