@@ -10,6 +10,9 @@ _RUN_MODE_HOST = 1
 _LEAST_PRIORITY, _GREATEST_PRIORITY = 7, 0
 _DEVICE_STATUS_NORMAL = _NO_ERROR = 0
 
+_ATTRIBUTE_OF_INFO = {0: 101, 1: 201}
+"""The aclrtDevAttr that says the same as each aclDeviceInfo."""
+
 _RELEASE, _RELEASE_NUMBER = "9.1.0", 90_100_000
 """The release of the vendor's runtime whose manual is followed."""
 
@@ -48,6 +51,11 @@ class DeviceQueries:
         if attribute not in values:
             raise refusal(Code.ACL_ERROR_RT_FEATURE_NOT_SUPPORT, f"attribute {attribute} is not emulated")
         return values[attribute]
+
+    def aclGetDeviceCapability(self, index: int, info: int) -> int:
+        if info not in _ATTRIBUTE_OF_INFO:
+            raise refusal(Code.ACL_ERROR_RT_FEATURE_NOT_SUPPORT, f"the aclDeviceInfo {info} is not emulated")
+        return self.aclrtGetDeviceInfo(index, _ATTRIBUTE_OF_INFO[info])
 
     def aclrtQueryDeviceStatus(self, index: int) -> int:
         self._state.visible_device(index)

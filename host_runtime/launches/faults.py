@@ -31,6 +31,10 @@ WORDING = {
     "stack-overflow": ("stack-overflow", "the stack overflowed its {0} bytes: runaway recursion, or huge local arrays"),
     "no-worker-memory": ("out-of-memory", "the worker ran out of memory"),
     "too-much-output": ("fault", "printf wrote more than the {0} bytes that one launch may"),
+    "cube-pipe": (
+        "unsupported",
+        "{api} is given a pipe or an event of the cube core, and only vector cores are emulated",
+    ),
     "interrupted": ("timeout", "still running"),
     "vf-threads": (
         "launch",

@@ -302,6 +302,30 @@ class Constants:
     ACL_FLOAT6_E2M3 = 39
     ACL_FLOAT4_E2M1 = 40
     ACL_FLOAT4_E1M2 = 41
+    ACL_FORMAT_UNDEFINED = -1
+    ACL_FORMAT_NCHW = 0
+    ACL_FORMAT_NHWC = 1
+    ACL_FORMAT_ND = 2
+    ACL_FORMAT_NC1HWC0 = 3
+    ACL_FORMAT_FRACTAL_Z = 4
+    ACL_FORMAT_NC1HWC0_C04 = 12
+    ACL_FORMAT_HWCN = 16
+    ACL_FORMAT_NDHWC = 27
+    ACL_FORMAT_FRACTAL_NZ = 29
+    ACL_FORMAT_NCDHW = 30
+    ACL_FORMAT_NDC1HWC0 = 32
+    ACL_FRACTAL_Z_3D = 33
+    ACL_FORMAT_NC = 35
+    ACL_FORMAT_NCL = 47
+    ACL_FORMAT_FRACTAL_NZ_C0_16 = 50
+    ACL_FORMAT_FRACTAL_NZ_C0_32 = 51
+    ACL_FORMAT_FRACTAL_NZ_C0_2 = 52
+    ACL_FORMAT_FRACTAL_NZ_C0_4 = 53
+    ACL_FORMAT_FRACTAL_NZ_C0_8 = 54
+    ACL_DEVICE_INFO_UNDEFINED = -1
+    ACL_DEVICE_INFO_AI_CORE_NUM = 0
+    ACL_DEVICE_INFO_VECTOR_CORE_NUM = 1
+    ACL_DEVICE_INFO_L2_SIZE = 2
     ACL_STREAM_CPU_SCHEDULE = 16
     ACL_EVENT_DEVICE_USE_ONLY = 16
     ACL_NOTIFY_DEVICE_USE_ONLY = 1
@@ -319,6 +343,11 @@ class GeneratedCalls(Calls):
         """Gives one attribute of a device, such as ACL_DEV_ATTR_VECTOR_CORE_NUM."""
         with self._call() as host:
             return int(host.queries.aclrtGetDeviceInfo(integer(device, "device"), integer(attribute, "attribute")))
+
+    def aclGetDeviceCapability(self, device: int, info: int) -> int:
+        """Gives the number of AI cores or of vector cores. L2 is not emulated, so its size is refused."""
+        with self._call() as host:
+            return int(host.queries.aclGetDeviceCapability(integer(device, "device"), integer(info, "info")))
 
     def aclrtGetSocName(self) -> str:
         """Gives the chip's name."""

@@ -86,9 +86,9 @@ def lower(
     run.show_input()
     run(shared_names.resolve, unit, request.chip)
     analysis = Analysis(unit, request)
-    _check_rules(unit, request, analysis, host, is_whole=with_device)
-
-    lowered = Lowered(warnings=portability.warnings(unit, request, text) if text else [])
+    lowered = Lowered(warnings=_check_rules(unit, request, analysis, host, is_whole=with_device))
+    if text:
+        lowered.warnings += portability.warnings(unit, request, text)
     for kernel, reached in analysis.reached.items():
         lowered.warnings += declarations.advise(unit, kernel, reached)
     if host and request.with_main:
@@ -121,22 +121,24 @@ def lower(
     return lowered
 
 
-def _check_rules(unit: Unit, request: Request, analysis: Analysis, host: Unit | None, is_whole: bool) -> None:
+def _check_rules(unit: Unit, request: Request, analysis: Analysis, host: Unit | None, is_whole: bool) -> list[Finding]:
+    """Raises CompileError for the errors, and returns the warnings."""
     findings = list(declarations.check(unit, request.chip))
     if not findings:
-        findings += calls.check(unit, request.chip, is_whole)
+        findings += calls.check(unit, request, is_whole)
         if host:
-            findings += calls.check_host(host)
+            findings += calls.check_host(host, request.is_cpu_mode)
     for kernel, reached in analysis.reached.items():
         per_thread = analysis.spaces[kernel][0] is ExecutionSpace.THREAD
         findings += analysis.layout.check(kernel, reached, per_thread)
         findings += dynamic_ub_ways.check(unit, kernel, reached)
     if request.profiled:
         findings += profile_hooks.check_names(unit)
-    if findings:
+    if errors := [finding for finding in findings if finding.level == "error"]:
         # What one line does wrong inside a library is one mistake, so each line keeps its first finding.
-        by_line = {finding.locations[0]: finding for finding in reversed(findings)}
+        by_line = {finding.locations[0]: finding for finding in reversed(errors)}
         raise CompileError(list(reversed(by_line.values())))
+    return list({finding.locations[0]: finding for finding in findings}.values())
 
 
 def _host_module(unit: Unit, request: Request, analysis: Analysis, observer: Observer | None, is_object: bool) -> str:

@@ -73,6 +73,15 @@ class Request:
         return self.device.releasing(self.released_ub_bytes)
 
     @property
+    def is_cpu_mode(self) -> bool:
+        """The vendor's mode for debugging, in which a file is plain C++ and is compiled once."""
+        return any(define.partition("=")[0] in ("ASCENDC_CPU_DEBUG", "__CCE_KT_TEST__") for define in self.defines)
+
+    @property
+    def is_of_ascendc_library(self) -> bool:
+        return "SPMD_LAUNCH_GIVES_CODE" in self.defines
+
+    @property
     def for_the_host(self) -> Request:
         return replace(self, flags=self.flags + self.host_flags)
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from typing import NamedTuple
 
 from host_runtime.findings import Detail, Finding
 from spmd_ascend.compiler.errors import CompileError, broken_rule
 from spmd_ascend.compiler.frontend import compile_to_ir, diagnostics, host_text, instances
 from spmd_ascend.compiler.frontend.reading import Source
+from spmd_ascend.compiler.frontend.repairs import Repairs
 from spmd_ascend.compiler.frontend.sources import Sources
 from spmd_ascend.compiler.frontend.users_part import UsersPart
 from spmd_ascend.compiler.ir.qualifiers import DEVICE_SPACES
@@ -26,30 +28,71 @@ class Compiled(NamedTuple):
 
 
 def compile_both(source: Source) -> Compiled:
-    reading = source.reading
-    text, device, warnings = _compile(source, reading.device)
-    host = device if reading.host or reading.is_hosts_too else None
-    if part := host_text.host_part(source, DEVICE_SPACES):
+    """It tries again for as long as `Repairs` finds something to mend."""
+    repairs, text, request = Repairs(), source.reading.device.text, source.request
+    while True:
         try:
-            _, host, host_warnings = _compile(source._replace(request=source.request.for_the_host), part)
+            compiled = _compile_both(source, repairs)
         except CompileError as error:
-            raise CompileError(diagnostics.on_the_host_side(error.findings)) from None
+            more = repairs.after_errors(error.findings, text, request)
+            if more is repairs and source.reading.host:
+                more = repairs.after_errors(error.findings, source.reading.host.text, request)
+            if more is repairs:
+                raise CompileError(repairs.as_written(error.findings)) from None
+        else:
+            more = repairs.after_crossings(_called_across(compiled.device), text, request)
+            if more is repairs:
+                return compiled
+        repairs = more
+
+
+def _compile_both(source: Source, repairs: Repairs) -> Compiled:
+    reading = source.reading
+    text, device, warnings = _compile(source, reading.device, repairs, for_device=True)
+    host = device if reading.host or reading.is_hosts_too else None
+    if part := host_text.host_part(source, DEVICE_SPACES, repairs.needs_both_sides):
+        for_the_host = source._replace(request=source.request.for_the_host)
+        try:
+            _, own_unit, host_warnings = _compile(for_the_host, part, repairs, for_device=False)
+        except CompileError as error:
+            raise CompileError(
+                diagnostics.on_the_host_side(error.findings) if reading.host else error.findings
+            ) from None
+        host = host and own_unit
         warnings += host_warnings
-        if missing := [kernel for kernel in host.kernels if kernel not in device.kernels]:
-            source, text, device = _with_instances(source, host, missing)
-    distinct = {(warning.message, *warning.locations): warning for warning in [*reading.warnings, *warnings]}
+        if missing := [kernel for kernel in own_unit.kernels if kernel not in device.kernels]:
+            source, text, device = _with_instances(source, own_unit, missing, repairs)
+    warnings = [*reading.warnings, *warnings, *repairs.warnings(source.request)]
+    distinct = {(warning.message, *warning.locations): warning for warning in warnings}
     return Compiled(source, text, device, host, list(distinct.values()))
 
 
-def _compile(source: Source, part: UsersPart) -> tuple[str, Unit, list[Finding]]:
+def _compile(source: Source, part: UsersPart, repairs: Repairs, for_device: bool) -> tuple[str, Unit, list[Finding]]:
     """Returns the IR as clang wrote it, its unit, and the warnings."""
+    part = dataclasses.replace(part, text=repairs.applied(part.text, source.request, for_device))
     text, warnings = compile_to_ir.to_ir(source.request, part)
     files = {file for file, is_library in part.named.items() if not is_library}
     sources = Sources(files, lambda: compile_to_ir.expanded(source.request, part))
     return text, Unit(source.number, text, sources), warnings
 
 
-def _with_instances(source: Source, host: Unit, kernels: list[str]) -> tuple[Source, str, Unit]:
+def _called_across(unit: Unit) -> set[str]:
+    """The names of the user's functions that have a device qualifier while a caller has none, or the reverse."""
+
+    def is_for_device(symbol: str) -> bool:
+        return not unit.tags[symbol].keys().isdisjoint({*DEVICE_SPACES, "__global__"})
+
+    module = unit.original
+    users = set(filter(unit.is_users, module.functions))
+    return {
+        re.sub(r"(?<=\w)(?<!operator)<.*", "", unit.debug.name(callee))
+        for caller in module.definitions(users)
+        for callee in users.intersection(module.references(caller.name))
+        if is_for_device(callee) != is_for_device(caller.name) and "__global__" not in unit.tags[callee]
+    }
+
+
+def _with_instances(source: Source, host: Unit, kernels: list[str], repairs: Repairs) -> tuple[Source, str, Unit]:
     """Compiles the device's side again, with the instances of kernel templates that only the host's side launches."""
     uses = instances.text_that_uses(*map(host.debug.qualified_name, kernels))
     part = dataclasses.replace(source.reading.device, text=source.reading.device.text + uses)
@@ -60,7 +103,7 @@ def _with_instances(source: Source, host: Unit, kernels: list[str]) -> tuple[Sou
         return CompileError([broken_rule(message, host.location(kernel), hint)])
 
     try:
-        text, device, _ = _compile(source, part)
+        text, device, _ = _compile(source, part, repairs, for_device=True)
     except CompileError:
         raise refusal(kernels[0]) from None
     for kernel in kernels:

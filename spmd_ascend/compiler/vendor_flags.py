@@ -11,7 +11,7 @@ from spmd_ascend.compiler.request import RELEASED_UB_BYTES, Request
 
 CHIP_OPTIONS = ("--npu-arch", "--npu-soc", "--cce-aicore-arch")
 _CHIPS = {
-    r"--npu-arch=dav-3510|--npu-soc=(?i:ascend(950|350).*)|--cce-aicore-arch=dav-c310(-vec)?": 3510,
+    r"--npu-arch=dav-3510|--npu-soc=(?i:ascend(950|350|910_95).*)|--cce-aicore-arch=dav-c310(-vec)?": 3510,
     r"--npu-arch=dav-2201|--npu-soc=(?i:ascend910(b|_93).*)|--cce-aicore-arch=dav-c220(-vec)?": 2201,
 }
 _AUTO_SYNC = {"--cce-auto-sync": True, "--cce-auto-sync=on": True, "--cce-auto-sync=off": False}

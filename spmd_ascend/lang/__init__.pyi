@@ -30,8 +30,13 @@ AIC: Any
 """Ascend C: `const int32_t AIC = 0`"""
 AIV: Any
 """Ascend C: `const int32_t AIV = 1`"""
-ASCEND_QUANT_DEFAULT_CFG: Any
-"""Ascend C: `const AscendQuantConfig ASCEND_QUANT_DEFAULT_CFG`"""
+
+def ASCENDC_ASSERT_WARNING(*arguments: Any) -> Any:
+    """Ascend C: `#define ASCENDC_ASSERT_WARNING(...)`"""
+
+def ASCENDC_REPORT_NOT_SUPPORT(*arguments: Any) -> Any:
+    """Ascend C: `#define ASCENDC_REPORT_NOT_SUPPORT(...)`"""
+
 ASCRT_2_OVER_PI_F: Any
 """Ascend C: `#define ASCRT_2_OVER_PI_F`"""
 ASCRT_3PIO4_F: Any
@@ -306,82 +311,6 @@ def Ands(*arguments: Any) -> None:
     ```
     """
 
-class AntiQuantShapeInfo(_bases.DeviceObject):
-    """Ascend C.
-
-    ```cpp
-    struct AntiQuantShapeInfo
-    AntiQuantShapeInfo(uint32_t offsetHeight = 0, uint32_t offsetWidth = 0, uint32_t scaleHeight = 0,
-        uint32_t scaleWidth = 0)
-    ```
-    """
-
-    offsetHeight: Any
-    """Ascend C: `uint32_t offsetHeight = 0`"""
-    offsetWidth: Any
-    """Ascend C: `uint32_t offsetWidth = 0`"""
-    scaleHeight: Any
-    """Ascend C: `uint32_t scaleHeight = 0`"""
-    scaleWidth: Any
-    """Ascend C: `uint32_t scaleWidth = 0`"""
-
-@_bases.template
-def AntiQuantize(*arguments: Any) -> None:
-    """Quantisation (high-level API).
-
-    ```cpp
-    void AntiQuantize<AntiQuantizeConfig config, DstT, SrcT, ScaleT, OffsetT>(LocalTensor<DstT> dst,
-        LocalTensor<SrcT> src, ScaleT scale, OffsetT offset, LocalTensor<uint8_t> scratch,
-        AntiQuantizeParams params)
-    void AntiQuantize<AntiQuantizeConfig config, DstT, SrcT, ScaleT, OffsetT>(LocalTensor<DstT> dst,
-        LocalTensor<SrcT> src, ScaleT scale, OffsetT offset, AntiQuantizeParams params)
-    ```
-    """
-
-class AntiQuantizeConfig(_bases.DeviceObject):
-    """Ascend C.
-
-    ```cpp
-    struct AntiQuantizeConfig
-    AntiQuantizeConfig(AntiQuantizePolicy policy, bool hasOffset, int32_t kDim = 1)
-    ```
-    """
-
-    hasOffset: Any
-    """Ascend C: `bool hasOffset`"""
-    kDim: Any
-    """Ascend C: `int32_t kDim = 1`"""
-    policy: Any
-    """Ascend C: `AntiQuantizePolicy policy`"""
-
-class AntiQuantizeParams(_bases.DeviceObject):
-    """Ascend C.
-
-    ```cpp
-    struct AntiQuantizeParams
-    AntiQuantizeParams(uint32_t m, uint32_t n, uint32_t groupSize = 0)
-    ```
-    """
-
-    groupSize: Any
-    """Ascend C: `uint32_t groupSize = 0`"""
-    m: Any
-    """Ascend C: `uint32_t m`"""
-    n: Any
-    """Ascend C: `uint32_t n`"""
-
-class AntiQuantizePolicy(_bases.DeviceObject):
-    """Ascend C: `enum AntiQuantizePolicy {PER_TENSOR, PER_CHANNEL, PER_TOKEN, PER_GROUP}`"""
-
-    PER_CHANNEL: Any
-    """Ascend C: `AntiQuantizePolicy::PER_CHANNEL`"""
-    PER_GROUP: Any
-    """Ascend C: `AntiQuantizePolicy::PER_GROUP`"""
-    PER_TENSOR: Any
-    """Ascend C: `AntiQuantizePolicy::PER_TENSOR`"""
-    PER_TOKEN: Any
-    """Ascend C: `AntiQuantizePolicy::PER_TOKEN`"""
-
 @_bases.template
 def Arange(*arguments: Any) -> None:
     """Indices (high-level API): `void Arange<T>(LocalTensor<T> dst, T firstValue, T diffValue, int32_t count)`"""
@@ -394,107 +323,6 @@ def ArithProgression(*arguments: Any) -> None:
     void ArithProgression<T>(LocalTensor<T> dst, T firstValue, T diffValue, int32_t count)
     ```
     """
-
-@_bases.template
-def AscendAntiQuant(*arguments: Any) -> None:
-    """Quantisation (high-level API).
-
-    ```cpp
-    void AscendAntiQuant<InputDataType, OutputDataType,
-        bool isTranspose>(LocalTensor<OutputDataType> dst, LocalTensor<InputDataType> src,
-        LocalTensor<OutputDataType> offset, LocalTensor<OutputDataType> scale,
-        LocalTensor<uint8_t> scratch, uint32_t k, AntiQuantShapeInfo shapeInfo = ...)
-    void AscendAntiQuant<InputDataType, OutputDataType,
-        bool isTranspose>(LocalTensor<OutputDataType> dst, LocalTensor<InputDataType> src,
-        LocalTensor<OutputDataType> offset, LocalTensor<OutputDataType> scale, uint32_t k,
-        AntiQuantShapeInfo shapeInfo = ...)
-    void AscendAntiQuant<InputDataType, OutputDataType,
-        bool isTranspose>(LocalTensor<OutputDataType> dst, LocalTensor<InputDataType> src,
-        OutputDataType offset, OutputDataType scale, LocalTensor<uint8_t> scratch, uint32_t k,
-        AntiQuantShapeInfo shapeInfo = ...)
-    void AscendAntiQuant<InputDataType, OutputDataType,
-        bool isTranspose>(LocalTensor<OutputDataType> dst, LocalTensor<InputDataType> src,
-        OutputDataType offset, OutputDataType scale, uint32_t k, AntiQuantShapeInfo shapeInfo = ...)
-    void AscendAntiQuant<InputDataType, OutputDataType,
-        bool isTranspose>(LocalTensor<OutputDataType> dst, LocalTensor<InputDataType> src,
-        LocalTensor<fp8_e8m0_t> scale, LocalTensor<uint8_t> scratch, uint32_t k,
-        AntiQuantShapeInfo shapeInfo = ...)
-    void AscendAntiQuant<InputDataType, OutputDataType,
-        bool isTranspose>(LocalTensor<OutputDataType> dst, LocalTensor<InputDataType> src,
-        LocalTensor<fp8_e8m0_t> scale, uint32_t k, AntiQuantShapeInfo shapeInfo = ...)
-    void AscendAntiQuant<InputDataType, OutputDataType,
-        bool isTranspose>(LocalTensor<OutputDataType> dst, LocalTensor<InputDataType> src,
-        LocalTensor<OutputDataType> scale, LocalTensor<uint8_t> scratch, uint32_t k,
-        AntiQuantShapeInfo shapeInfo = ...)
-    void AscendAntiQuant<InputDataType, OutputDataType,
-        bool isTranspose>(LocalTensor<OutputDataType> dst, LocalTensor<InputDataType> src,
-        OutputDataType scale, LocalTensor<uint8_t> scratch, uint32_t k,
-        AntiQuantShapeInfo shapeInfo = ...)
-    void AscendAntiQuant<dstT, srcT, scaleT, AscendAntiQuantConfig config,
-        AscendAntiQuantPolicy policy>(LocalTensor<dstT> dst, LocalTensor<srcT> src,
-        LocalTensor<scaleT> scale, LocalTensor<scaleT> offset, LocalTensor<uint8_t> scratch,
-        AscendAntiQuantParam para)
-    void AscendAntiQuant<dstT, srcT, scaleT, AscendAntiQuantConfig config,
-        AscendAntiQuantPolicy policy>(LocalTensor<dstT> dst, LocalTensor<srcT> src,
-        LocalTensor<scaleT> scale, LocalTensor<scaleT> offset, AscendAntiQuantParam para)
-    ```
-    """
-
-class AscendAntiQuantConfig(_bases.DeviceObject):
-    """Ascend C.
-
-    ```cpp
-    struct AscendAntiQuantConfig
-    AscendAntiQuantConfig(bool hasOffset, bool isTranspose, int32_t kDim = 1)
-    ```
-    """
-
-    hasOffset: Any
-    """Ascend C: `bool hasOffset`"""
-    isTranspose: Any
-    """Ascend C: `bool isTranspose`"""
-    kDim: Any
-    """Ascend C: `int32_t kDim = 1`"""
-
-class AscendAntiQuantParam(_bases.DeviceObject):
-    """Ascend C.
-
-    ```cpp
-    struct AscendAntiQuantParam
-    AscendAntiQuantParam(uint32_t m, uint32_t n, uint32_t calCount, uint32_t groupSize = 0)
-    ```
-    """
-
-    calCount: Any
-    """Ascend C: `uint32_t calCount`"""
-    groupSize: Any
-    """Ascend C: `uint32_t groupSize = 0`"""
-    m: Any
-    """Ascend C: `uint32_t m`"""
-    n: Any
-    """Ascend C: `uint32_t n`"""
-
-class AscendAntiQuantPolicy(_bases.DeviceObject):
-    """Ascend C.
-
-    ```cpp
-    enum AscendAntiQuantPolicy {PER_TENSOR, PER_CHANNEL, PER_TOKEN, PER_GROUP, PER_CHANNEL_PER_GROUP,
-        PER_TOKEN_PER_GROUP}
-    ```
-    """
-
-    PER_CHANNEL: Any
-    """Ascend C: `AscendAntiQuantPolicy::PER_CHANNEL`"""
-    PER_CHANNEL_PER_GROUP: Any
-    """Ascend C: `AscendAntiQuantPolicy::PER_CHANNEL_PER_GROUP`"""
-    PER_GROUP: Any
-    """Ascend C: `AscendAntiQuantPolicy::PER_GROUP`"""
-    PER_TENSOR: Any
-    """Ascend C: `AscendAntiQuantPolicy::PER_TENSOR`"""
-    PER_TOKEN: Any
-    """Ascend C: `AscendAntiQuantPolicy::PER_TOKEN`"""
-    PER_TOKEN_PER_GROUP: Any
-    """Ascend C: `AscendAntiQuantPolicy::PER_TOKEN_PER_GROUP`"""
 
 class AscendCUtils(_bases.DeviceObject):
     """Special registers (basic API): `struct AscendCUtils`"""
@@ -527,216 +355,6 @@ class AscendCUtils(_bases.DeviceObject):
         """Special registers (basic API): `void SetMaskNorm<T>()`"""
     def SetOverflow(*arguments: Any) -> None:
         """Special registers (basic API): `void SetOverflow(uint64_t overflows)`"""
-
-class AscendDeQuantConfig(_bases.DeviceObject):
-    """Ascend C.
-
-    ```cpp
-    struct AscendDeQuantConfig
-    AscendDeQuantConfig(bool hasOffset, int32_t kDim = 1)
-    ```
-    """
-
-    hasOffset: Any
-    """Ascend C: `bool hasOffset`"""
-    kDim: Any
-    """Ascend C: `int32_t kDim = 1`"""
-
-class AscendDeQuantParam(_bases.DeviceObject):
-    """Ascend C.
-
-    ```cpp
-    struct AscendDeQuantParam
-    AscendDeQuantParam(uint32_t m, uint32_t n, uint32_t calCount, uint32_t groupSize = 0)
-    ```
-    """
-
-    calCount: Any
-    """Ascend C: `uint32_t calCount`"""
-    groupSize: Any
-    """Ascend C: `uint32_t groupSize = 0`"""
-    m: Any
-    """Ascend C: `uint32_t m`"""
-    n: Any
-    """Ascend C: `uint32_t n`"""
-
-class AscendDeQuantPolicy(_bases.DeviceObject):
-    """Ascend C: `enum AscendDeQuantPolicy {PER_TOKEN, PER_GROUP, PER_CHANNEL_PER_GROUP, PER_TOKEN_PER_GROUP}`"""
-
-    PER_CHANNEL_PER_GROUP: Any
-    """Ascend C: `AscendDeQuantPolicy::PER_CHANNEL_PER_GROUP`"""
-    PER_GROUP: Any
-    """Ascend C: `AscendDeQuantPolicy::PER_GROUP`"""
-    PER_TOKEN: Any
-    """Ascend C: `AscendDeQuantPolicy::PER_TOKEN`"""
-    PER_TOKEN_PER_GROUP: Any
-    """Ascend C: `AscendDeQuantPolicy::PER_TOKEN_PER_GROUP`"""
-
-@_bases.template
-def AscendDequant(*arguments: Any) -> None:
-    """Quantisation (high-level API).
-
-    ```cpp
-    void AscendDequant<dstT, scaleT,
-        DeQuantMode mode = DeQuantMode::DEQUANT_WITH_SINGLE_ROW>(LocalTensor<dstT> dst,
-        LocalTensor<int32_t> src, LocalTensor<scaleT> scale, LocalTensor<uint8_t> scratch,
-        DequantParams params)
-    void AscendDequant<dstT, scaleT,
-        DeQuantMode mode = DeQuantMode::DEQUANT_WITH_SINGLE_ROW>(LocalTensor<dstT> dst,
-        LocalTensor<int32_t> src, LocalTensor<scaleT> scale, DequantParams params)
-    void AscendDequant<dstT, scaleT,
-        DeQuantMode mode = DeQuantMode::DEQUANT_WITH_SINGLE_ROW>(LocalTensor<dstT> dst,
-        LocalTensor<int32_t> src, scaleT scale, LocalTensor<uint8_t> scratch, DequantParams params)
-    void AscendDequant<dstT, scaleT,
-        DeQuantMode mode = DeQuantMode::DEQUANT_WITH_SINGLE_ROW>(LocalTensor<dstT> dst,
-        LocalTensor<int32_t> src, scaleT scale, DequantParams params)
-    void AscendDequant<dstT, scaleT,
-        DeQuantMode mode = DeQuantMode::DEQUANT_WITH_SINGLE_ROW>(LocalTensor<dstT> dst,
-        LocalTensor<int32_t> src, LocalTensor<scaleT> scale, LocalTensor<uint8_t> scratch,
-        uint64_t calCount = WHOLE)
-    void AscendDequant<dstT, scaleT,
-        DeQuantMode mode = DeQuantMode::DEQUANT_WITH_SINGLE_ROW>(LocalTensor<dstT> dst,
-        LocalTensor<int32_t> src, LocalTensor<scaleT> scale, uint64_t calCount = WHOLE)
-    void AscendDequant<dstT, srcT, scaleT, AscendDeQuantConfig config,
-        AscendDeQuantPolicy policy>(LocalTensor<dstT> dst, LocalTensor<srcT> src,
-        LocalTensor<scaleT> scale, LocalTensor<scaleT> offset, LocalTensor<uint8_t> scratch,
-        AscendDeQuantParam para)
-    void AscendDequant<dstT, srcT, scaleT, AscendDeQuantConfig config,
-        AscendDeQuantPolicy policy>(LocalTensor<dstT> dst, LocalTensor<srcT> src,
-        LocalTensor<scaleT> scale, LocalTensor<scaleT> offset, AscendDeQuantParam para)
-    ```
-    """
-
-@_bases.template
-def AscendQuant(*arguments: Any) -> None:
-    """Quantisation (high-level API).
-
-    ```cpp
-    void AscendQuant<T, bool isReuseSource = false,
-        AscendQuantConfig config = ASCEND_QUANT_DEFAULT_CFG>(LocalTensor<int8_t> dst,
-        LocalTensor<T> src, LocalTensor<uint8_t> scratch, float scale, float offset,
-        uint64_t calCount = WHOLE)
-    void AscendQuant<T, bool isReuseSource = false,
-        AscendQuantConfig config = ASCEND_QUANT_DEFAULT_CFG>(LocalTensor<int8_t> dst,
-        LocalTensor<T> src, float scale, float offset, uint64_t calCount = WHOLE)
-    void AscendQuant<T, bool isReuseSource = false,
-        AscendQuantConfig config = ASCEND_QUANT_DEFAULT_CFG>(LocalTensor<int8_t> dst,
-        LocalTensor<T> src, LocalTensor<uint8_t> scratch, LocalTensor<T> scale, T offset,
-        uint64_t scaleCount = WHOLE, uint64_t calCount = WHOLE)
-    void AscendQuant<T, bool isReuseSource = false,
-        AscendQuantConfig config = ASCEND_QUANT_DEFAULT_CFG>(LocalTensor<int8_t> dst,
-        LocalTensor<T> src, LocalTensor<T> scale, T offset, uint64_t scaleCount = WHOLE,
-        uint64_t calCount = WHOLE)
-    void AscendQuant<T, bool isReuseSource = false,
-        AscendQuantConfig config = ASCEND_QUANT_DEFAULT_CFG>(LocalTensor<int8_t> dst,
-        LocalTensor<T> src, LocalTensor<uint8_t> scratch, LocalTensor<T> scale, LocalTensor<T> offset,
-        uint64_t scaleCount = WHOLE, uint64_t offsetCount = WHOLE, uint64_t calCount = WHOLE)
-    void AscendQuant<T, bool isReuseSource = false,
-        AscendQuantConfig config = ASCEND_QUANT_DEFAULT_CFG>(LocalTensor<int8_t> dst,
-        LocalTensor<T> src, LocalTensor<T> scale, LocalTensor<T> offset, uint64_t scaleCount = WHOLE,
-        uint64_t offsetCount = WHOLE, uint64_t calCount = WHOLE)
-    void AscendQuant<dstT, srcT, bool isReuseSource = false>(LocalTensor<dstT> dst,
-        LocalTensor<srcT> src, LocalTensor<uint8_t> scratch, float scale, float offset,
-        uint64_t calCount = WHOLE)
-    void AscendQuant<dstT, srcT, bool isReuseSource = false>(LocalTensor<dstT> dst,
-        LocalTensor<srcT> src, float scale, float offset, uint64_t calCount = WHOLE)
-    void AscendQuant<dstT, srcT, bool isReuseSource = false>(LocalTensor<dstT> dst,
-        LocalTensor<srcT> src, LocalTensor<uint8_t> scratch, LocalTensor<srcT> scale, srcT offset,
-        uint64_t scaleCount = WHOLE, uint64_t calCount = WHOLE)
-    void AscendQuant<dstT, srcT, bool isReuseSource = false>(LocalTensor<dstT> dst,
-        LocalTensor<srcT> src, LocalTensor<srcT> scale, srcT offset, uint64_t scaleCount = WHOLE,
-        uint64_t calCount = WHOLE)
-    void AscendQuant<dstT, srcT, bool isReuseSource = false>(LocalTensor<dstT> dst,
-        LocalTensor<srcT> src, LocalTensor<uint8_t> scratch, LocalTensor<srcT> scale,
-        LocalTensor<srcT> offset, uint64_t scaleCount = WHOLE, uint64_t offsetCount = WHOLE,
-        uint64_t calCount = WHOLE)
-    void AscendQuant<dstT, srcT, bool isReuseSource = false>(LocalTensor<dstT> dst,
-        LocalTensor<srcT> src, LocalTensor<srcT> scale, LocalTensor<srcT> offset,
-        uint64_t scaleCount = WHOLE, uint64_t offsetCount = WHOLE, uint64_t calCount = WHOLE)
-    void AscendQuant<dstT, srcT, scaleT, bool isReuseSource, AscendQuantConfig config,
-        AscendQuantPolicy policy>(LocalTensor<dstT> dst, LocalTensor<srcT> src,
-        LocalTensor<uint8_t> scratch, LocalTensor<scaleT> scale, LocalTensor<scaleT> offset,
-        AscendQuantParam para)
-    void AscendQuant<dstT, srcT, scaleT, bool isReuseSource, AscendQuantConfig config,
-        AscendQuantPolicy policy>(LocalTensor<dstT> dst, LocalTensor<srcT> src,
-        LocalTensor<scaleT> scale, LocalTensor<scaleT> offset, AscendQuantParam para)
-    void AscendQuant<dstT, srcT, scaleT, bool isReuseSource, AscendQuantConfig config,
-        AscendQuantPolicy policy>(LocalTensor<dstT> dst, LocalTensor<srcT> src,
-        LocalTensor<uint8_t> scratch, LocalTensor<scaleT> scale, scaleT offset, AscendQuantParam para)
-    void AscendQuant<dstT, srcT, scaleT, bool isReuseSource, AscendQuantConfig config,
-        AscendQuantPolicy policy>(LocalTensor<dstT> dst, LocalTensor<srcT> src,
-        LocalTensor<scaleT> scale, scaleT offset, AscendQuantParam para)
-    ```
-    """
-
-class AscendQuantConfig(_bases.DeviceObject):
-    """Ascend C.
-
-    ```cpp
-    // The manual has two structs of this name: one with counts as constants, and one for tokens and
-    // groups.
-    struct AscendQuantConfig
-    AscendQuantConfig()
-    AscendQuantConfig(uint32_t calcCount, uint32_t offsetCount, uint32_t scaleCount,
-        uint32_t workLocalSize)
-    AscendQuantConfig(bool hasOffset, int32_t kDim = 1, RoundMode roundMode = RoundMode::CAST_RINT)
-    ```
-    """
-
-    calcCount: Any
-    """Ascend C: `uint32_t calcCount = 0`"""
-    hasOffset: Any
-    """Ascend C: `bool hasOffset = false`"""
-    kDim: Any
-    """Ascend C: `int32_t kDim = 1`"""
-    offsetCount: Any
-    """Ascend C: `uint32_t offsetCount = 0`"""
-    roundMode: Any
-    """Ascend C: `RoundMode roundMode = RoundMode::CAST_RINT`"""
-    scaleCount: Any
-    """Ascend C: `uint32_t scaleCount = 0`"""
-    workLocalSize: Any
-    """Ascend C: `uint32_t workLocalSize = 0`"""
-
-class AscendQuantParam(_bases.DeviceObject):
-    """Ascend C.
-
-    ```cpp
-    struct AscendQuantParam
-    AscendQuantParam(uint32_t m, uint32_t n, uint32_t calCount, uint32_t groupSize = 0)
-    ```
-    """
-
-    calCount: Any
-    """Ascend C: `uint32_t calCount`"""
-    groupSize: Any
-    """Ascend C: `uint32_t groupSize = 0`"""
-    m: Any
-    """Ascend C: `uint32_t m`"""
-    n: Any
-    """Ascend C: `uint32_t n`"""
-
-class AscendQuantPolicy(_bases.DeviceObject):
-    """Ascend C.
-
-    ```cpp
-    enum AscendQuantPolicy {PER_TENSOR, PER_CHANNEL, PER_TOKEN, PER_GROUP, PER_CHANNEL_PER_GROUP,
-        PER_TOKEN_PER_GROUP}
-    ```
-    """
-
-    PER_CHANNEL: Any
-    """Ascend C: `AscendQuantPolicy::PER_CHANNEL`"""
-    PER_CHANNEL_PER_GROUP: Any
-    """Ascend C: `AscendQuantPolicy::PER_CHANNEL_PER_GROUP`"""
-    PER_GROUP: Any
-    """Ascend C: `AscendQuantPolicy::PER_GROUP`"""
-    PER_TENSOR: Any
-    """Ascend C: `AscendQuantPolicy::PER_TENSOR`"""
-    PER_TOKEN: Any
-    """Ascend C: `AscendQuantPolicy::PER_TOKEN`"""
-    PER_TOKEN_PER_GROUP: Any
-    """Ascend C: `AscendQuantPolicy::PER_TOKEN_PER_GROUP`"""
 
 @_bases.template
 def Asin(*arguments: Any) -> None:
@@ -892,36 +510,6 @@ BLOCK_CUBE: Any
 """Ascend C: `const int32_t BLOCK_CUBE = 16`"""
 BRCB_BROADCAST_NUMBER: Any
 """Ascend C: `const uint32_t BRCB_BROADCAST_NUMBER = 8`"""
-
-@_bases.template
-def BatchNorm(*arguments: Any) -> None:
-    """Normalisation (high-level API).
-
-    ```cpp
-    void BatchNorm<T, bool isReuseSource = false, bool isBasicBlock = false>(LocalTensor<T> dst,
-        LocalTensor<T> mean, LocalTensor<T> variance, LocalTensor<T> src, LocalTensor<T> gamma,
-        LocalTensor<T> beta, LocalTensor<uint8_t> scratch, T epsilon, BatchNormTiling tiling)
-    void BatchNorm<T, bool isReuseSource = false, bool isBasicBlock = false>(LocalTensor<T> dst,
-        LocalTensor<T> mean, LocalTensor<T> variance, LocalTensor<T> src, LocalTensor<T> gamma,
-        LocalTensor<T> beta, T epsilon, BatchNormTiling tiling)
-    ```
-    """
-
-BatchNormTiling: TypeAlias = _lang.tiling.BatchNormTiling
-"""Host tiling for normalisation and quantisation (high-level API).
-
-```cpp
-struct BatchNormTiling
-BatchNormTiling(uint32_t originalBLength = 0, uint32_t meanVarSize = 0,
-    uint32_t meanTmpTensorPos = 0, uint32_t varianceTmpTensorPos = 0, uint32_t tmpBufSize = 0,
-    uint32_t oneTmpSize = 0, uint32_t firstTmpStartPos = 0, uint32_t secondTmpStartPos = 0,
-    uint32_t thirdTmpStartPos = 0, uint32_t loopRound = 0, uint32_t inputTailSize = 0,
-    uint32_t inputTailPos = 0, uint32_t meanVarTailSize = 0, uint32_t meanVarTailPos = 0,
-    uint32_t bshCurLength = 0, uint32_t shCurLength = 0, float firstDimValueBack = 0,
-    uint32_t castHalfRepStride = 0, uint32_t shCurLengthBlockNum = 0,
-    uint32_t castHalfOutRepStride = 0)
-```
-"""
 
 @_bases.template
 def BilinearInterpolation(*arguments: Any) -> None:
@@ -1727,12 +1315,12 @@ def DataCopy(*arguments: Any) -> None:
     void DataCopy<T>(LocalTensor<T> to, GlobalTensor<T> from, DataCopyParams params)
     void DataCopy<T>(GlobalTensor<T> to, LocalTensor<T> from, DataCopyParams params)
     void DataCopy<T>(LocalTensor<T> to, LocalTensor<T> from, DataCopyParams params)
+    void DataCopy<T, uint8_t dimensions, NdDmaConfig config = kDefaultNdDmaConfig>(LocalTensor<T> to,
+        GlobalTensor<T> from, NdDmaParams<T, dimensions> params)
     // The stride between matrices may be 0 when there is one, as in the manual's own example.
     void DataCopy<T, bool small_c0 = false>(LocalTensor<T> to, GlobalTensor<T> from, Nd2NzParams params)
     // Here a column is 16 elements wide, whatever their size.
     void DataCopy<T>(GlobalTensor<T> to, LocalTensor<T> from, Nz2NdParamsFull params)
-    void DataCopy<T, uint8_t dimensions, NdDmaConfig config = kDefaultNdDmaConfig>(LocalTensor<T> to,
-        GlobalTensor<T> from, NdDmaParams<T, dimensions> params)
     void DataCopy<T>(LocalTensor<T> to, GlobalTensor<T> from, const SliceInfo* target,
         const SliceInfo* source, uint32_t dimensions = 1)
     void DataCopy<T>(GlobalTensor<T> to, LocalTensor<T> from, const SliceInfo* target,
@@ -1879,119 +1467,6 @@ def DeInterleave(*arguments: Any) -> None:
     void DeInterleave<T>(LocalTensor<T> dst0, LocalTensor<T> dst1, LocalTensor<T> src, int32_t srcCount)
     ```
     """
-
-class DeQuantMode(_bases.DeviceObject):
-    """Ascend C: `enum DeQuantMode {DEQUANT_WITH_SINGLE_ROW, DEQUANT_WITH_MULTI_ROW}`"""
-
-    DEQUANT_WITH_MULTI_ROW: Any
-    """Ascend C: `DeQuantMode::DEQUANT_WITH_MULTI_ROW`"""
-    DEQUANT_WITH_SINGLE_ROW: Any
-    """Ascend C: `DeQuantMode::DEQUANT_WITH_SINGLE_ROW`"""
-
-@_bases.template
-def DeepNorm(*arguments: Any) -> None:
-    """Normalisation (high-level API).
-
-    ```cpp
-    void DeepNorm<T, bool isReuseSrc = false, bool isBasicBlock = false>(LocalTensor<T> dst,
-        LocalTensor<T> mean, LocalTensor<T> variance, LocalTensor<T> src, LocalTensor<T> gx,
-        LocalTensor<T> beta, LocalTensor<T> gamma, LocalTensor<uint8_t> scratch, T alpha, T epsilon,
-        DeepNormTiling tiling)
-    void DeepNorm<T, bool isReuseSrc = false, bool isBasicBlock = false>(LocalTensor<T> dst,
-        LocalTensor<T> mean, LocalTensor<T> variance, LocalTensor<T> src, LocalTensor<T> gx,
-        LocalTensor<T> beta, LocalTensor<T> gamma, T alpha, T epsilon, DeepNormTiling tiling)
-    ```
-    """
-
-DeepNormTiling: TypeAlias = _lang.tiling.DeepNormTiling
-"""Host tiling for normalisation and quantisation (high-level API).
-
-```cpp
-struct DeepNormTiling
-DeepNormTiling(uint32_t bLength = 0, uint32_t sLength = 0, uint32_t hLength = 0,
-    uint32_t originalHLength = 0, uint32_t inputXSize = 0, uint32_t meanVarSize = 0,
-    uint32_t numberOfTmpBuf = 0, uint32_t meanTmpTensorPos = 0, uint32_t meanTmpTensorSize = 0,
-    uint32_t varianceTmpTensorPos = 0, uint32_t varianceTmpTensorSize = 0, uint32_t tmpBufSize = 0,
-    uint32_t oneTmpSize = 0, uint32_t firstTmpStartPos = 0, uint32_t secondTmpStartPos = 0,
-    uint32_t thirdTmpStartPos = 0, uint32_t loopRound = 0, uint32_t inputRoundSize = 0,
-    uint32_t inputTailSize = 0, uint32_t inputTailPos = 0, uint32_t meanVarRoundSize = 0,
-    uint32_t meanVarTailSize = 0, uint32_t meanVarTailPos = 0, uint32_t bshCurLength = 0,
-    uint32_t bsCurLength = 0, float lastDimValueBack = 0)
-```
-"""
-
-class DequantParams(_bases.DeviceObject):
-    """Ascend C.
-
-    ```cpp
-    struct DequantParams
-    DequantParams(uint32_t m, uint32_t n, uint32_t calCount)
-    ```
-    """
-
-    calCount: Any
-    """Ascend C: `uint32_t calCount`"""
-    m: Any
-    """Ascend C: `uint32_t m`"""
-    n: Any
-    """Ascend C: `uint32_t n`"""
-
-@_bases.template
-def Dequantize(*arguments: Any) -> None:
-    """Quantisation (high-level API).
-
-    ```cpp
-    void Dequantize<DequantizeConfig config, DstT, SrcT, ScaleT, OffsetT>(LocalTensor<DstT> dst,
-        LocalTensor<SrcT> src, ScaleT scale, OffsetT offset, LocalTensor<uint8_t> scratch,
-        DequantizeParams params)
-    void Dequantize<DequantizeConfig config, DstT, SrcT, ScaleT, OffsetT>(LocalTensor<DstT> dst,
-        LocalTensor<SrcT> src, ScaleT scale, OffsetT offset, DequantizeParams params)
-    ```
-    """
-
-class DequantizeConfig(_bases.DeviceObject):
-    """Ascend C.
-
-    ```cpp
-    struct DequantizeConfig
-    DequantizeConfig(DequantizePolicy policy, bool hasOffset = false, int32_t kDim = 1)
-    ```
-    """
-
-    hasOffset: Any
-    """Ascend C: `bool hasOffset = false`"""
-    kDim: Any
-    """Ascend C: `int32_t kDim = 1`"""
-    policy: Any
-    """Ascend C: `DequantizePolicy policy`"""
-
-class DequantizeParams(_bases.DeviceObject):
-    """Ascend C.
-
-    ```cpp
-    struct DequantizeParams
-    DequantizeParams(uint32_t m, uint32_t n, uint32_t groupSize = 0)
-    ```
-    """
-
-    groupSize: Any
-    """Ascend C: `uint32_t groupSize = 0`"""
-    m: Any
-    """Ascend C: `uint32_t m`"""
-    n: Any
-    """Ascend C: `uint32_t n`"""
-
-class DequantizePolicy(_bases.DeviceObject):
-    """Ascend C: `enum DequantizePolicy {PER_TENSOR, PER_CHANNEL, PER_TOKEN, PER_GROUP}`"""
-
-    PER_CHANNEL: Any
-    """Ascend C: `DequantizePolicy::PER_CHANNEL`"""
-    PER_GROUP: Any
-    """Ascend C: `DequantizePolicy::PER_GROUP`"""
-    PER_TENSOR: Any
-    """Ascend C: `DequantizePolicy::PER_TENSOR`"""
-    PER_TOKEN: Any
-    """Ascend C: `DequantizePolicy::PER_TOKEN`"""
 
 @_bases.template
 def Digamma(*arguments: Any) -> None:
@@ -2244,6 +1719,8 @@ def Extract(*arguments: Any) -> None:
     ```
     """
 
+F32_NEG_INF: Any
+"""Ascend C: `const uint32_t F32_NEG_INF = 4286578688`"""
 FMOD_ITERATION_NUM_MAX: Any
 """Ascend C: `const uint32_t FMOD_ITERATION_NUM_MAX = 11`"""
 FULL_MASK: Any
@@ -2638,6 +2115,16 @@ def GetTaskRation(*arguments: Any) -> Any:
 def GetUBSizeInBytes(*arguments: Any) -> Any:
     """System values (basic API): `uint32_t GetUBSizeInBytes()`"""
 
+@_bases.template
+def GetUintDivMagicAndShift(*arguments: Any) -> None:
+    """Scalar helpers (basic API).
+
+    ```cpp
+    // For Simt::UintDiv.
+    void GetUintDivMagicAndShift<T>(T& magic, T& shift, T divisor)
+    ```
+    """
+
 def GetUserWorkspace(*arguments: Any) -> Any:
     """Queues and buffers (basic API).
 
@@ -2716,37 +2203,6 @@ class GroupBarrier(_bases.DeviceObject, metaclass=_bases.TakesValues):
     def Wait(self, *arguments: Any) -> None:
         """Synchronisation (basic API): `void Wait(uint32_t index)`"""
 
-@_bases.template
-def GroupNorm(*arguments: Any) -> None:
-    """Normalisation (high-level API).
-
-    ```cpp
-    void GroupNorm<T, bool isReuseSource = false>(LocalTensor<T> dst, LocalTensor<T> mean,
-        LocalTensor<T> variance, LocalTensor<T> src, LocalTensor<T> gamma, LocalTensor<T> beta,
-        LocalTensor<uint8_t> scratch, T epsilon, GroupNormTiling tiling)
-    void GroupNorm<T, bool isReuseSource = false>(LocalTensor<T> dst, LocalTensor<T> mean,
-        LocalTensor<T> variance, LocalTensor<T> src, LocalTensor<T> gamma, LocalTensor<T> beta,
-        T epsilon, GroupNormTiling tiling)
-    ```
-    """
-
-GroupNormTiling: TypeAlias = _lang.tiling.GroupNormTiling
-"""Host tiling for normalisation and quantisation (high-level API).
-
-```cpp
-struct GroupNormTiling
-GroupNormTiling(uint32_t n = 0, uint32_t c = 0, uint32_t hw = 0, uint32_t g = 0, uint32_t d = 0,
-    uint32_t hwAlignSize = 0, uint32_t dhwAlignSize = 0, uint32_t inputXSize = 0,
-    uint32_t meanVarSize = 0, uint32_t numberOfTmpBuf = 0, uint32_t meanTmpTensorPos = 0,
-    uint32_t meanTmpTensorSize = 0, uint32_t varianceTmpTensorPos = 0,
-    uint32_t varianceTmpTensorSize = 0, uint32_t tmpBufSize = 0, uint32_t oneTmpSize = 0,
-    uint32_t firstTmpStartPos = 0, uint32_t secondTmpStartPos = 0, uint32_t thirdTmpStartPos = 0,
-    uint32_t loopRound = 0, uint32_t inputRoundSize = 0, uint32_t inputTailSize = 0,
-    uint32_t inputTailPos = 0, uint32_t meanVarRoundSize = 0, uint32_t meanVarTailSize = 0,
-    uint32_t meanVarTailPos = 0, uint32_t bshCurLength = 0, uint32_t bsCurLength = 0,
-    float factor = 0, bool smallShape = 0)
-```
-"""
 HALF_DEFAULT_REPEAT_STRIDE: Any
 """Ascend C: `const uint8_t HALF_DEFAULT_REPEAT_STRIDE = 4`"""
 
@@ -2755,28 +2211,90 @@ class HardEvent(_bases.DeviceObject):
 
     ```cpp
     enum HardEvent {S_V, S_MTE2, S_MTE3, V_S, V_V, V_MTE2, V_MTE3, MTE2_S, MTE2_V, MTE2_MTE3, MTE3_S,
-        MTE3_V, MTE3_MTE2}
+        MTE3_V, MTE3_MTE2, MTE2_MTE1, MTE1_MTE2, MTE1_M, M_MTE1, MTE3_MTE1, MTE1_MTE3, MTE1_V, V_MTE1,
+        MTE2_M, M_MTE2, M_V, V_M, M_FIX, FIX_M, MTE2_FIX, FIX_MTE2, MTE1_FIX, FIX_MTE1, MTE3_FIX,
+        FIX_MTE3, FIX_S, S_FIX, FIX_V, V_FIX, FIX_FIX, M_S, S_M, MTE1_S, S_MTE1, MAX}
     ```
     """
 
+    FIX_FIX: Any
+    """Ascend C: `HardEvent::FIX_FIX`"""
+    FIX_M: Any
+    """Ascend C: `HardEvent::FIX_M`"""
+    FIX_MTE1: Any
+    """Ascend C: `HardEvent::FIX_MTE1`"""
+    FIX_MTE2: Any
+    """Ascend C: `HardEvent::FIX_MTE2`"""
+    FIX_MTE3: Any
+    """Ascend C: `HardEvent::FIX_MTE3`"""
+    FIX_S: Any
+    """Ascend C: `HardEvent::FIX_S`"""
+    FIX_V: Any
+    """Ascend C: `HardEvent::FIX_V`"""
+    MAX: Any
+    """Ascend C: `HardEvent::MAX`"""
+    MTE1_FIX: Any
+    """Ascend C: `HardEvent::MTE1_FIX`"""
+    MTE1_M: Any
+    """Ascend C: `HardEvent::MTE1_M`"""
+    MTE1_MTE2: Any
+    """Ascend C: `HardEvent::MTE1_MTE2`"""
+    MTE1_MTE3: Any
+    """Ascend C: `HardEvent::MTE1_MTE3`"""
+    MTE1_S: Any
+    """Ascend C: `HardEvent::MTE1_S`"""
+    MTE1_V: Any
+    """Ascend C: `HardEvent::MTE1_V`"""
+    MTE2_FIX: Any
+    """Ascend C: `HardEvent::MTE2_FIX`"""
+    MTE2_M: Any
+    """Ascend C: `HardEvent::MTE2_M`"""
+    MTE2_MTE1: Any
+    """Ascend C: `HardEvent::MTE2_MTE1`"""
     MTE2_MTE3: Any
     """Ascend C: `HardEvent::MTE2_MTE3`"""
     MTE2_S: Any
     """Ascend C: `HardEvent::MTE2_S`"""
     MTE2_V: Any
     """Ascend C: `HardEvent::MTE2_V`"""
+    MTE3_FIX: Any
+    """Ascend C: `HardEvent::MTE3_FIX`"""
+    MTE3_MTE1: Any
+    """Ascend C: `HardEvent::MTE3_MTE1`"""
     MTE3_MTE2: Any
     """Ascend C: `HardEvent::MTE3_MTE2`"""
     MTE3_S: Any
     """Ascend C: `HardEvent::MTE3_S`"""
     MTE3_V: Any
     """Ascend C: `HardEvent::MTE3_V`"""
+    M_FIX: Any
+    """Ascend C: `HardEvent::M_FIX`"""
+    M_MTE1: Any
+    """Ascend C: `HardEvent::M_MTE1`"""
+    M_MTE2: Any
+    """Ascend C: `HardEvent::M_MTE2`"""
+    M_S: Any
+    """Ascend C: `HardEvent::M_S`"""
+    M_V: Any
+    """Ascend C: `HardEvent::M_V`"""
+    S_FIX: Any
+    """Ascend C: `HardEvent::S_FIX`"""
+    S_M: Any
+    """Ascend C: `HardEvent::S_M`"""
+    S_MTE1: Any
+    """Ascend C: `HardEvent::S_MTE1`"""
     S_MTE2: Any
     """Ascend C: `HardEvent::S_MTE2`"""
     S_MTE3: Any
     """Ascend C: `HardEvent::S_MTE3`"""
     S_V: Any
     """Ascend C: `HardEvent::S_V`"""
+    V_FIX: Any
+    """Ascend C: `HardEvent::V_FIX`"""
+    V_M: Any
+    """Ascend C: `HardEvent::V_M`"""
+    V_MTE1: Any
+    """Ascend C: `HardEvent::V_MTE1`"""
     V_MTE2: Any
     """Ascend C: `HardEvent::V_MTE2`"""
     V_MTE3: Any
@@ -2944,170 +2462,61 @@ class KernelMetaType(_bases.DeviceObject):
     KERNEL_TYPE_MIX_AIV_1_0: Any
     """Ascend C: `KernelMetaType::KERNEL_TYPE_MIX_AIV_1_0`"""
 
+class L1CacheType(_bases.DeviceObject):
+    """Ascend C.
+
+    ```cpp
+    // Only the hint for a core's own cache has an effect that a program can see.
+    enum L1CacheType {NON_CACHEABLE, CACHEABLE}
+    ```
+    """
+
+    CACHEABLE: Any
+    """Ascend C.
+
+    ```cpp
+    // Only the hint for a core's own cache has an effect that a program can see.
+    L1CacheType::CACHEABLE
+    ```
+    """
+    NON_CACHEABLE: Any
+    """Ascend C.
+
+    ```cpp
+    // Only the hint for a core's own cache has an effect that a program can see.
+    L1CacheType::NON_CACHEABLE
+    ```
+    """
+
+class LD_L2CacheType(_bases.DeviceObject):
+    """Ascend C.
+
+    ```cpp
+    enum LD_L2CacheType {L2_CACHE_HINT_NORMAL_FV, L2_CACHE_HINT_NORMAL_LV, L2_CACHE_HINT_NORMAL_PERS,
+        L2_CACHE_HINT_NORMAL_PREF, L2_CACHE_HINT_NOTALLOC_KEEP, L2_CACHE_HINT_NOTALLOC_CLEAN,
+        L2_CACHE_HINT_NOTALLOC_DROP}
+    ```
+    """
+
+    L2_CACHE_HINT_NORMAL_FV: Any
+    """Ascend C: `LD_L2CacheType::L2_CACHE_HINT_NORMAL_FV`"""
+    L2_CACHE_HINT_NORMAL_LV: Any
+    """Ascend C: `LD_L2CacheType::L2_CACHE_HINT_NORMAL_LV`"""
+    L2_CACHE_HINT_NORMAL_PERS: Any
+    """Ascend C: `LD_L2CacheType::L2_CACHE_HINT_NORMAL_PERS`"""
+    L2_CACHE_HINT_NORMAL_PREF: Any
+    """Ascend C: `LD_L2CacheType::L2_CACHE_HINT_NORMAL_PREF`"""
+    L2_CACHE_HINT_NOTALLOC_CLEAN: Any
+    """Ascend C: `LD_L2CacheType::L2_CACHE_HINT_NOTALLOC_CLEAN`"""
+    L2_CACHE_HINT_NOTALLOC_DROP: Any
+    """Ascend C: `LD_L2CacheType::L2_CACHE_HINT_NOTALLOC_DROP`"""
+    L2_CACHE_HINT_NOTALLOC_KEEP: Any
+    """Ascend C: `LD_L2CacheType::L2_CACHE_HINT_NOTALLOC_KEEP`"""
+
 LD_ST: Any
 """Ascend C: `MEM_TYPE::LD_ST`"""
 LD_VST: Any
 """Ascend C: `MEM_TYPE::LD_VST`"""
-LNCFG_NORM: Any
-"""Ascend C: `const LayerNormConfig LNCFG_NORM`"""
-
-@_bases.template
-def LayerNorm(*arguments: Any) -> None:
-    """Normalisation (high-level API).
-
-    ```cpp
-    void LayerNorm<T, bool isReuseSource = false>(LocalTensor<T> dst, LocalTensor<T> mean,
-        LocalTensor<T> variance, LocalTensor<T> src, LocalTensor<T> gamma, LocalTensor<T> beta,
-        LocalTensor<uint8_t> scratch, T epsilon, LayerNormTiling tiling)
-    void LayerNorm<T, bool isReuseSource = false>(LocalTensor<T> dst, LocalTensor<T> mean,
-        LocalTensor<T> variance, LocalTensor<T> src, LocalTensor<T> gamma, LocalTensor<T> beta,
-        T epsilon, LayerNormTiling tiling)
-    void LayerNorm<U, T, bool isReuseSource = false,
-        LayerNormConfig config = LNCFG_NORM>(LocalTensor<T> dst, LocalTensor<float> mean,
-        LocalTensor<float> rstd, LocalTensor<T> src, LocalTensor<U> gamma, LocalTensor<U> beta,
-        float epsilon, LocalTensor<uint8_t> scratch, LayerNormPara para, LayerNormSeparateTiling tiling)
-    void LayerNorm<U, T, bool isReuseSource = false,
-        LayerNormConfig config = LNCFG_NORM>(LocalTensor<T> dst, LocalTensor<float> mean,
-        LocalTensor<float> rstd, LocalTensor<T> src, LocalTensor<U> gamma, LocalTensor<U> beta,
-        float epsilon, LayerNormPara para, LayerNormSeparateTiling tiling)
-    ```
-    """
-
-class LayerNormConfig(_bases.DeviceObject):
-    """Ascend C.
-
-    ```cpp
-    struct LayerNormConfig
-    LayerNormConfig(bool isNoBeta = false, bool isNoGamma = false, bool isOnlyOutput = false,
-        bool isOutputRstd = true)
-    ```
-    """
-
-    isNoBeta: Any
-    """Ascend C: `bool isNoBeta = false`"""
-    isNoGamma: Any
-    """Ascend C: `bool isNoGamma = false`"""
-    isOnlyOutput: Any
-    """Ascend C: `bool isOnlyOutput = false`"""
-    isOutputRstd: Any
-    """Ascend C: `bool isOutputRstd = true`"""
-
-@_bases.template
-def LayerNormGrad(*arguments: Any) -> None:
-    """Normalisation (high-level API).
-
-    ```cpp
-    void LayerNormGrad<T, bool isReuseSource = false>(LocalTensor<T> pdX, LocalTensor<T> resForGamma,
-        LocalTensor<T> dy, LocalTensor<T> src, LocalTensor<T> variance, LocalTensor<T> mean,
-        LocalTensor<T> gamma, LocalTensor<uint8_t> scratch, T epsilon, LayerNormGradTiling tiling,
-        LayerNormGradShapeInfo shapeInfo = ...)
-    void LayerNormGrad<T, bool isReuseSource = false>(LocalTensor<T> pdX, LocalTensor<T> resForGamma,
-        LocalTensor<T> dy, LocalTensor<T> src, LocalTensor<T> variance, LocalTensor<T> mean,
-        LocalTensor<T> gamma, T epsilon, LayerNormGradTiling tiling,
-        LayerNormGradShapeInfo shapeInfo = ...)
-    ```
-    """
-
-@_bases.template
-def LayerNormGradBeta(*arguments: Any) -> None:
-    """Normalisation (high-level API).
-
-    ```cpp
-    void LayerNormGradBeta<T, bool isReuseSource = false>(LocalTensor<T> pdGamma, LocalTensor<T> pdBeta,
-        LocalTensor<T> resForGamma, LocalTensor<T> dy, LocalTensor<uint8_t> scratch,
-        LayerNormGradBetaTiling tiling)
-    void LayerNormGradBeta<T, bool isReuseSource = false>(LocalTensor<T> pdGamma, LocalTensor<T> pdBeta,
-        LocalTensor<T> resForGamma, LocalTensor<T> dy, LayerNormGradBetaTiling tiling)
-    ```
-    """
-
-LayerNormGradBetaTiling: TypeAlias = _lang.tiling.LayerNormGradBetaTiling
-"""Host tiling for normalisation and quantisation (high-level API).
-
-```cpp
-struct LayerNormGradBetaTiling
-LayerNormGradBetaTiling(uint32_t stackBufferSize = 0, uint32_t bLength = 0, uint32_t sLength = 0,
-    uint32_t hLength = 0, uint32_t originalHLength = 0, uint32_t bshLength = 0,
-    uint32_t bsLength = 0, uint32_t oneCalSize = 0, uint32_t numberOfTmpBuf = 0,
-    uint32_t loopRound = 0, uint32_t inputTailSize = 0, uint32_t inputTailPos = 0,
-    uint32_t bsTailSize = 0, uint32_t bshCurLength = 0, uint32_t bsCurLength = 0,
-    uint32_t gammaTempTensorPos = 0, uint32_t betaTempTensorPos = 0,
-    uint32_t inputDyTmpTensorPos = 0, uint32_t resForGammaTmpTensorPos = 0, uint32_t reserved = 0)
-```
-"""
-
-class LayerNormGradShapeInfo(_bases.DeviceObject):
-    """Ascend C: `struct LayerNormGradShapeInfo`"""
-
-    dataFormat: Any
-    """Ascend C: `DataFormat dataFormat = DataFormat::ND`"""
-
-LayerNormGradTiling: TypeAlias = _lang.tiling.LayerNormGradTiling
-"""Host tiling for normalisation and quantisation (high-level API).
-
-```cpp
-struct LayerNormGradTiling
-LayerNormGradTiling(uint32_t stackBufferSize = 0, uint32_t bLength = 0, uint32_t sLength = 0,
-    uint32_t hLength = 0, uint32_t originalHLength = 0, uint32_t oneCalSize = 0,
-    uint32_t nohCalSize = 0, uint32_t loopNum = 0, uint32_t tailSize = 0, uint32_t nohTailSize = 0,
-    uint32_t tmpTensorBSHPos = 0, uint32_t tmpTensorBSHSize = 0, uint32_t pdVarTensorPos = 0,
-    uint32_t pdVarTensorSize = 0, uint32_t pdMeanTensorPos = 0, uint32_t pdMeanTensorSize = 0,
-    uint32_t x1TensorPos = 0, uint32_t x1TensorSize = 0, uint32_t x2TensorPos = 0,
-    uint32_t x2TensorSize = 0, uint32_t x3TensorPos = 0, uint32_t x3TensorSize = 0,
-    uint32_t tmpTensorPos = 0, uint32_t tmpTensorSize = 0, uint32_t tmpTensor1Pos = 0,
-    uint32_t tmpTensor1Size = 0, uint32_t tmpTensor2Pos = 0, uint32_t tmpTensor2Size = 0,
-    uint32_t lastDimValueBack = 0, uint32_t lastDimValueBackMulTwo = 0)
-```
-"""
-
-class LayerNormPara(_bases.DeviceObject):
-    """Ascend C.
-
-    ```cpp
-    struct LayerNormPara
-    LayerNormPara(uint32_t aLength, uint32_t rLength, uint32_t rLengthWithPadding)
-    ```
-    """
-
-    aLength: Any
-    """Ascend C: `uint32_t aLength`"""
-    rLength: Any
-    """Ascend C: `uint32_t rLength`"""
-    rLengthWithPadding: Any
-    """Ascend C: `uint32_t rLengthWithPadding`"""
-
-LayerNormSeparateTiling: TypeAlias = _lang.tiling.LayerNormSeparateTiling
-"""Host tiling for normalisation and quantisation (high-level API).
-
-```cpp
-struct LayerNormSeparateTiling
-LayerNormSeparateTiling(uint32_t aLength = 0, uint32_t rLength = 0, uint32_t halfAddRepeatTimes = 0,
-    uint32_t rHeadLength = 0, float k2Rec = 0, float k2RRec = 0, uint32_t inputXSize = 0,
-    uint32_t meanVarSize = 0, uint32_t numberOfTmpBuf = 0, uint32_t varianceTmpTensorPos = 0,
-    uint32_t varianceTmpTensorSize = 0, uint32_t tmpBufSize = 0, uint32_t oneTmpSize = 0,
-    uint32_t firstTmpStartPos = 0, uint32_t secondTmpStartPos = 0, uint32_t thirdTmpStartPos = 0,
-    uint32_t loopRound = 0, uint32_t inputRoundSize = 0, uint32_t inputTailSize = 0,
-    uint32_t inputTailPos = 0, uint32_t meanVarRoundSize = 0, uint32_t meanVarTailSize = 0,
-    uint32_t meanVarTailPos = 0, uint32_t arCurLength = 0, uint32_t aCurLength = 0,
-    float rValueBack = 0)
-```
-"""
-LayerNormTiling: TypeAlias = _lang.tiling.LayerNormTiling
-"""Host tiling for normalisation and quantisation (high-level API).
-
-```cpp
-struct LayerNormTiling
-LayerNormTiling(uint32_t bLength = 0, uint32_t sLength = 0, uint32_t hLength = 0,
-    uint32_t originalHLength = 0, uint32_t inputXSize = 0, uint32_t meanVarSize = 0,
-    uint32_t numberOfTmpBuf = 0, uint32_t meanTmpTensorPos = 0, uint32_t meanTmpTensorSize = 0,
-    uint32_t varianceTmpTensorPos = 0, uint32_t varianceTmpTensorSize = 0, uint32_t tmpBufSize = 0,
-    uint32_t oneTmpSize = 0, uint32_t firstTmpStartPos = 0, uint32_t secondTmpStartPos = 0,
-    uint32_t thirdTmpStartPos = 0, uint32_t loopRound = 0, uint32_t inputRoundSize = 0,
-    uint32_t inputTailSize = 0, uint32_t inputTailPos = 0, uint32_t meanVarRoundSize = 0,
-    uint32_t meanVarTailSize = 0, uint32_t meanVarTailPos = 0, uint32_t bshCurLength = 0,
-    uint32_t bsCurLength = 0, float lastDimValueBack = 0)
-```
-"""
 
 class Layout(_bases.DeviceObject, Generic[_T, _U]):
     """Layouts and parameters (basic API).
@@ -3919,14 +3328,6 @@ MutexID: Any
 """Ascend C: `using MutexID = uint8_t`"""
 NCHW_CONV_ADDR_LIST_SIZE: Any
 """Vector operations on tensors (basic API): `const int32_t NCHW_CONV_ADDR_LIST_SIZE = 16`"""
-NLCFG_NOBETA: Any
-"""Ascend C: `const NormalizeConfig NLCFG_NOBETA`"""
-NLCFG_NOGAMMA: Any
-"""Ascend C: `const NormalizeConfig NLCFG_NOGAMMA`"""
-NLCFG_NOOPT: Any
-"""Ascend C: `const NormalizeConfig NLCFG_NOOPT`"""
-NLCFG_NORM: Any
-"""Ascend C: `const NormalizeConfig NLCFG_NORM`"""
 
 class Nd2NzParams(_bases.DeviceObject):
     """Copies (basic API).
@@ -4036,59 +3437,6 @@ def Neg(*arguments: Any) -> None:
 @_bases.template
 def Nop(*arguments: Any) -> None:
     """Scalar helpers (basic API): `void Nop<int cycles = 1>()`"""
-
-@_bases.template
-def Normalize(*arguments: Any) -> None:
-    """Normalisation (high-level API).
-
-    ```cpp
-    void Normalize<U, T, bool isReuseSource = false,
-        NormalizeConfig config = NLCFG_NORM>(LocalTensor<T> dst, LocalTensor<float> rstd,
-        LocalTensor<float> mean, LocalTensor<float> variance, LocalTensor<T> src, LocalTensor<U> gamma,
-        LocalTensor<U> beta, LocalTensor<uint8_t> scratch, float epsilon, NormalizePara para)
-    void Normalize<U, T, bool isReuseSource = false,
-        NormalizeConfig config = NLCFG_NORM>(LocalTensor<T> dst, LocalTensor<float> rstd,
-        LocalTensor<float> mean, LocalTensor<float> variance, LocalTensor<T> src, LocalTensor<U> gamma,
-        LocalTensor<U> beta, float epsilon, NormalizePara para)
-    ```
-    """
-
-class NormalizeConfig(_bases.DeviceObject):
-    """Ascend C.
-
-    ```cpp
-    struct NormalizeConfig
-    NormalizeConfig(ReducePattern reducePattern = ..., int32_t aLength = ..., bool isNoBeta = false,
-        bool isNoGamma = false, bool isOnlyOutput = false)
-    ```
-    """
-
-    aLength: Any
-    """Ascend C: `int32_t aLength`"""
-    isNoBeta: Any
-    """Ascend C: `bool isNoBeta = false`"""
-    isNoGamma: Any
-    """Ascend C: `bool isNoGamma = false`"""
-    isOnlyOutput: Any
-    """Ascend C: `bool isOnlyOutput = false`"""
-    reducePattern: Any
-    """Ascend C: `ReducePattern reducePattern`"""
-
-class NormalizePara(_bases.DeviceObject):
-    """Ascend C.
-
-    ```cpp
-    struct NormalizePara
-    NormalizePara(uint32_t aLength, uint32_t rLength, uint32_t rLengthWithPadding)
-    ```
-    """
-
-    aLength: Any
-    """Ascend C: `uint32_t aLength`"""
-    rLength: Any
-    """Ascend C: `uint32_t rLength`"""
-    rLengthWithPadding: Any
-    """Ascend C: `uint32_t rLengthWithPadding`"""
 
 @_bases.template
 def Not(*arguments: Any) -> None:
@@ -4208,6 +3556,8 @@ ONE_BLK_HALF_NUM: Any
 """Ascend C: `const int32_t ONE_BLK_HALF_NUM = 16`"""
 ONE_BLK_SIZE: Any
 """Ascend C: `const uint32_t ONE_BLK_SIZE = UB_ALIGNMENT`"""
+ONE_BLOCK_SIZE: Any
+"""Ascend C: `const uint32_t ONE_BLOCK_SIZE = ONE_BLK_SIZE`"""
 ONE_FOURTH_DEFAULT_REPEAT_STRIDE: Any
 """Ascend C: `const uint8_t ONE_FOURTH_DEFAULT_REPEAT_STRIDE = 2`"""
 ONE_REPEAT_BYTE_SIZE: Any
@@ -4273,6 +3623,18 @@ PAT_VL8: Any
 """Ascend C: `auto PAT_VL8`"""
 PIPE_ALL: Any
 """Ascend C: `pipe_t::PIPE_ALL`"""
+PIPE_FIX: Any
+"""Ascend C: `pipe_t::PIPE_FIX`"""
+PIPE_M: Any
+"""Ascend C.
+
+```cpp
+// The cube core's. Code that is shared with its kernels may name them, and using one is refused.
+pipe_t::PIPE_M
+```
+"""
+PIPE_MTE1: Any
+"""Ascend C: `pipe_t::PIPE_MTE1`"""
 PIPE_MTE2: Any
 """Ascend C: `pipe_t::PIPE_MTE2`"""
 PIPE_MTE3: Any
@@ -4467,66 +3829,6 @@ PrimT: Any
 def PrintTimeStamp(*arguments: Any) -> None:
     """Debugging (basic API): `void PrintTimeStamp(uint32_t id)`"""
 
-@_bases.template
-def Quantize(*arguments: Any) -> None:
-    """Quantisation (high-level API).
-
-    ```cpp
-    void Quantize<QuantizeConfig config, DstT, SrcT, ScaleT, OffsetT>(LocalTensor<DstT> dst,
-        LocalTensor<SrcT> src, LocalTensor<uint8_t> scratch, ScaleT scale, OffsetT offset,
-        QuantizeParams params)
-    void Quantize<QuantizeConfig config, DstT, SrcT, ScaleT, OffsetT>(LocalTensor<DstT> dst,
-        LocalTensor<SrcT> src, ScaleT scale, OffsetT offset, QuantizeParams params)
-    ```
-    """
-
-class QuantizeConfig(_bases.DeviceObject):
-    """Ascend C.
-
-    ```cpp
-    struct QuantizeConfig
-    QuantizeConfig(QuantizePolicy policy, bool hasOffset, RoundMode roundMode = RoundMode::CAST_RINT,
-        int32_t kDim = 1)
-    ```
-    """
-
-    hasOffset: Any
-    """Ascend C: `bool hasOffset`"""
-    kDim: Any
-    """Ascend C: `int32_t kDim = 1`"""
-    policy: Any
-    """Ascend C: `QuantizePolicy policy`"""
-    roundMode: Any
-    """Ascend C: `RoundMode roundMode = RoundMode::CAST_RINT`"""
-
-class QuantizeParams(_bases.DeviceObject):
-    """Ascend C.
-
-    ```cpp
-    struct QuantizeParams
-    QuantizeParams(uint32_t m, uint32_t n, uint32_t groupSize = 0)
-    ```
-    """
-
-    groupSize: Any
-    """Ascend C: `uint32_t groupSize = 0`"""
-    m: Any
-    """Ascend C: `uint32_t m`"""
-    n: Any
-    """Ascend C: `uint32_t n`"""
-
-class QuantizePolicy(_bases.DeviceObject):
-    """Ascend C: `enum QuantizePolicy {PER_TENSOR, PER_CHANNEL, PER_TOKEN, PER_GROUP}`"""
-
-    PER_CHANNEL: Any
-    """Ascend C: `QuantizePolicy::PER_CHANNEL`"""
-    PER_GROUP: Any
-    """Ascend C: `QuantizePolicy::PER_GROUP`"""
-    PER_TENSOR: Any
-    """Ascend C: `QuantizePolicy::PER_TENSOR`"""
-    PER_TOKEN: Any
-    """Ascend C: `QuantizePolicy::PER_TOKEN`"""
-
 QuePosition: TypeAlias = _lang.TPosition
 """Queues and buffers (basic API): `using QuePosition = TPosition`"""
 
@@ -4676,9 +3978,6 @@ def ReducePairElem(*arguments: Any) -> None:
         int32_t srcRepStride)
     ```
     """
-
-class ReducePattern(_bases.DeviceObject):
-    """Host tiling (high-level API): `enum ReducePattern {}`"""
 
 @_bases.template
 def ReduceProd(*arguments: Any) -> None:
@@ -5136,6 +4435,15 @@ class Reg:
         STORE_REG: Any
         """Ascend C: `Reg::GatherMaskMode::STORE_REG`"""
 
+    @_bases.template
+    def GetSpr(*arguments: Any) -> Any:
+        """Ascend C.
+
+        ```cpp
+        // The vendor's compiler makes this wait for the V pipe.
+        int64_t GetSpr<SpecialPurposeReg name>()
+        ```
+        """
     class HighLowPart(_bases.DeviceObject):
         """`AscendC::Reg` (register API): `enum HighLowPart {LOWEST, HIGHEST}`"""
 
@@ -6220,30 +5528,6 @@ class RintConfig(_bases.DeviceObject):
     """Ascend C: `bool isReuseSource`"""
 
 @_bases.template
-def RmsNorm(*arguments: Any) -> None:
-    """Normalisation (high-level API).
-
-    ```cpp
-    void RmsNorm<T, bool isBasicBlock = false>(LocalTensor<T> dst, LocalTensor<T> src,
-        LocalTensor<T> gamma, LocalTensor<uint8_t> scratch, T epsilon, RmsNormTiling tiling)
-    void RmsNorm<T, bool isBasicBlock = false>(LocalTensor<T> dst, LocalTensor<T> src,
-        LocalTensor<T> gamma, T epsilon, RmsNormTiling tiling)
-    ```
-    """
-
-RmsNormTiling: TypeAlias = _lang.tiling.RmsNormTiling
-"""Host tiling for normalisation and quantisation (high-level API).
-
-```cpp
-struct RmsNormTiling
-RmsNormTiling(uint32_t bLength = 0, uint32_t sLength = 0, uint32_t hLength = 0,
-    uint32_t originalHLength = 0, float reciprocalOfHLength = 0, uint32_t mainBshLength = 0,
-    uint32_t mainBsLength = 0, uint32_t mainBsLengthAlign = 0, uint32_t loopRound = 0,
-    uint32_t inputTailPos = 0, uint32_t tailBshLength = 0, uint32_t tailBsLength = 0)
-```
-"""
-
-@_bases.template
 def Round(*arguments: Any) -> None:
     """Maths (high-level API).
 
@@ -6334,6 +5618,34 @@ SOFTMAX_DEFAULT_CFG: Any
 """Ascend C: `const SoftmaxConfig SOFTMAX_DEFAULT_CFG`"""
 SS_ALL: Any
 """Ascend C: `MEM_TYPE::SS_ALL`"""
+
+class ST_L2CacheType(_bases.DeviceObject):
+    """Ascend C.
+
+    ```cpp
+    enum ST_L2CacheType {L2_CACHE_HINT_NORMAL_FV, L2_CACHE_HINT_NORMAL_LV, L2_CACHE_HINT_NORMAL_PERS,
+        L2_CACHE_HINT_NORMAL_RED, L2_CACHE_HINT_NOTALLOC_CI, L2_CACHE_HINT_NOTALLOC_PW,
+        L2_CACHE_HINT_NOTALLOC_PI, L2_CACHE_HINT_NOTALLOC_RED}
+    ```
+    """
+
+    L2_CACHE_HINT_NORMAL_FV: Any
+    """Ascend C: `ST_L2CacheType::L2_CACHE_HINT_NORMAL_FV`"""
+    L2_CACHE_HINT_NORMAL_LV: Any
+    """Ascend C: `ST_L2CacheType::L2_CACHE_HINT_NORMAL_LV`"""
+    L2_CACHE_HINT_NORMAL_PERS: Any
+    """Ascend C: `ST_L2CacheType::L2_CACHE_HINT_NORMAL_PERS`"""
+    L2_CACHE_HINT_NORMAL_RED: Any
+    """Ascend C: `ST_L2CacheType::L2_CACHE_HINT_NORMAL_RED`"""
+    L2_CACHE_HINT_NOTALLOC_CI: Any
+    """Ascend C: `ST_L2CacheType::L2_CACHE_HINT_NOTALLOC_CI`"""
+    L2_CACHE_HINT_NOTALLOC_PI: Any
+    """Ascend C: `ST_L2CacheType::L2_CACHE_HINT_NOTALLOC_PI`"""
+    L2_CACHE_HINT_NOTALLOC_PW: Any
+    """Ascend C: `ST_L2CacheType::L2_CACHE_HINT_NOTALLOC_PW`"""
+    L2_CACHE_HINT_NOTALLOC_RED: Any
+    """Ascend C: `ST_L2CacheType::L2_CACHE_HINT_NOTALLOC_RED`"""
+
 ST_LD: Any
 """Ascend C: `MEM_TYPE::ST_LD`"""
 ST_ST: Any
@@ -6656,6 +5968,27 @@ class Simt:
     def Abs(*arguments: Any) -> Any:
         """Older spellings, in `AscendC::Simt` (SIMT API): `T Abs<T>(T x)`"""
     @_bases.template
+    def Acos(*arguments: Any) -> Any:
+        """Older spellings, in `AscendC::Simt` (SIMT API): `T Acos<T, Rest...>(T x, Rest... rest)`"""
+    @_bases.template
+    def Acosh(*arguments: Any) -> Any:
+        """Older spellings, in `AscendC::Simt` (SIMT API): `T Acosh<T, Rest...>(T x, Rest... rest)`"""
+    @_bases.template
+    def Asin(*arguments: Any) -> Any:
+        """Older spellings, in `AscendC::Simt` (SIMT API): `T Asin<T, Rest...>(T x, Rest... rest)`"""
+    @_bases.template
+    def Asinh(*arguments: Any) -> Any:
+        """Older spellings, in `AscendC::Simt` (SIMT API): `T Asinh<T, Rest...>(T x, Rest... rest)`"""
+    @_bases.template
+    def Atan(*arguments: Any) -> Any:
+        """Older spellings, in `AscendC::Simt` (SIMT API): `T Atan<T, Rest...>(T x, Rest... rest)`"""
+    @_bases.template
+    def Atan2(*arguments: Any) -> Any:
+        """Older spellings, in `AscendC::Simt` (SIMT API): `T Atan2<T, Rest...>(T x, Rest... rest)`"""
+    @_bases.template
+    def Atanh(*arguments: Any) -> Any:
+        """Older spellings, in `AscendC::Simt` (SIMT API): `T Atanh<T, Rest...>(T x, Rest... rest)`"""
+    @_bases.template
     def AtomicAdd(*arguments: Any) -> Any:
         """Older spellings, in `AscendC::Simt` (SIMT API): `T AtomicAdd<T, Rest...>(T* first, Rest... rest)`"""
     @_bases.template
@@ -6689,11 +6022,29 @@ class Simt:
     def AtomicXor(*arguments: Any) -> Any:
         """Older spellings, in `AscendC::Simt` (SIMT API): `T AtomicXor<T, Rest...>(T* first, Rest... rest)`"""
     @_bases.template
+    def Brev(*arguments: Any) -> Any:
+        """Older spellings, in `AscendC::Simt` (SIMT API): `auto Brev<Args...>(Args... args)`"""
+    @_bases.template
+    def BytePerm(*arguments: Any) -> Any:
+        """Older spellings, in `AscendC::Simt` (SIMT API): `auto BytePerm<Args...>(Args... args)`"""
+    @_bases.template
+    def Cbrt(*arguments: Any) -> Any:
+        """Older spellings, in `AscendC::Simt` (SIMT API): `T Cbrt<T, Rest...>(T x, Rest... rest)`"""
+    @_bases.template
     def Ceil(*arguments: Any) -> Any:
         """Older spellings, in `AscendC::Simt` (SIMT API): `T Ceil<T, Rest...>(T x, Rest... rest)`"""
     @_bases.template
+    def Clz(*arguments: Any) -> Any:
+        """Older spellings, in `AscendC::Simt` (SIMT API): `auto Clz<Args...>(Args... args)`"""
+    @_bases.template
+    def CopySign(*arguments: Any) -> Any:
+        """Older spellings, in `AscendC::Simt` (SIMT API): `T CopySign<T, Rest...>(T x, Rest... rest)`"""
+    @_bases.template
     def Cos(*arguments: Any) -> Any:
         """Older spellings, in `AscendC::Simt` (SIMT API): `T Cos<T, Rest...>(T x, Rest... rest)`"""
+    @_bases.template
+    def Cosh(*arguments: Any) -> Any:
+        """Older spellings, in `AscendC::Simt` (SIMT API): `T Cosh<T, Rest...>(T x, Rest... rest)`"""
     Dim3: TypeAlias = _lang.dim3
     """Older spellings, in `AscendC::Simt` (SIMT API).
 
@@ -6706,6 +6057,9 @@ class Simt:
     def Erf(*arguments: Any) -> Any:
         """Older spellings, in `AscendC::Simt` (SIMT API): `T Erf<T, Rest...>(T x, Rest... rest)`"""
     @_bases.template
+    def Erfc(*arguments: Any) -> Any:
+        """Older spellings, in `AscendC::Simt` (SIMT API): `T Erfc<T, Rest...>(T x, Rest... rest)`"""
+    @_bases.template
     def Exp(*arguments: Any) -> Any:
         """Older spellings, in `AscendC::Simt` (SIMT API): `T Exp<T, Rest...>(T x, Rest... rest)`"""
     @_bases.template
@@ -6714,6 +6068,9 @@ class Simt:
     @_bases.template
     def Expm1(*arguments: Any) -> Any:
         """Older spellings, in `AscendC::Simt` (SIMT API): `T Expm1<T, Rest...>(T x, Rest... rest)`"""
+    @_bases.template
+    def Ffs(*arguments: Any) -> Any:
+        """Older spellings, in `AscendC::Simt` (SIMT API): `auto Ffs<Args...>(Args... args)`"""
     @_bases.template
     def Floor(*arguments: Any) -> Any:
         """Older spellings, in `AscendC::Simt` (SIMT API): `T Floor<T, Rest...>(T x, Rest... rest)`"""
@@ -6733,6 +6090,9 @@ class Simt:
     def GetWarpSize(*arguments: Any) -> Any:
         """Older spellings, in `AscendC::Simt` (SIMT API): `int32_t GetWarpSize()`"""
     @_bases.template
+    def Hypot(*arguments: Any) -> Any:
+        """Older spellings, in `AscendC::Simt` (SIMT API): `T Hypot<T, Rest...>(T x, Rest... rest)`"""
+    @_bases.template
     def IsFinite(*arguments: Any) -> Any:
         """Older spellings, in `AscendC::Simt` (SIMT API): `bool IsFinite<T>(T x)`"""
     @_bases.template
@@ -6741,6 +6101,9 @@ class Simt:
     @_bases.template
     def IsNan(*arguments: Any) -> Any:
         """Older spellings, in `AscendC::Simt` (SIMT API): `bool IsNan<T>(T x)`"""
+    @_bases.template
+    def Lgamma(*arguments: Any) -> Any:
+        """Older spellings, in `AscendC::Simt` (SIMT API): `T Lgamma<T, Rest...>(T x, Rest... rest)`"""
     @_bases.template
     def Log(*arguments: Any) -> Any:
         """Older spellings, in `AscendC::Simt` (SIMT API): `T Log<T, Rest...>(T x, Rest... rest)`"""
@@ -6784,6 +6147,9 @@ class Simt:
     def Sin(*arguments: Any) -> Any:
         """Older spellings, in `AscendC::Simt` (SIMT API): `T Sin<T, Rest...>(T x, Rest... rest)`"""
     @_bases.template
+    def Sinh(*arguments: Any) -> Any:
+        """Older spellings, in `AscendC::Simt` (SIMT API): `T Sinh<T, Rest...>(T x, Rest... rest)`"""
+    @_bases.template
     def Sqrt(*arguments: Any) -> Any:
         """Older spellings, in `AscendC::Simt` (SIMT API): `T Sqrt<T, Rest...>(T x, Rest... rest)`"""
     @_bases.template
@@ -6792,6 +6158,9 @@ class Simt:
     @_bases.template
     def Tanh(*arguments: Any) -> Any:
         """Older spellings, in `AscendC::Simt` (SIMT API): `T Tanh<T, Rest...>(T x, Rest... rest)`"""
+    @_bases.template
+    def Tgamma(*arguments: Any) -> Any:
+        """Older spellings, in `AscendC::Simt` (SIMT API): `T Tgamma<T, Rest...>(T x, Rest... rest)`"""
     @_bases.template
     def ThreadBarrier(*arguments: Any) -> Any:
         """Older spellings, in `AscendC::Simt` (SIMT API): `auto ThreadBarrier<Args...>(Args... args)`"""
@@ -7253,6 +6622,8 @@ class Std:
 
     Int: Any
     """Ascend C: `using Int<size_t value> = integral_constant<size_t, value>`"""
+    IsSame: Any
+    """Ascend C: `using IsSame<T, U> = is_same<T, U>`"""
     @_bases.template
     def abs(*arguments: Any) -> Any:
         """`AscendC::Std` (utility API): `T abs<T>(T value)`"""
@@ -8383,6 +7754,8 @@ VA7: Any
 """Ascend C: `ub_addr8_t::VA7`"""
 VECTOR_REG_WIDTH: Any
 """Ascend C: `const uint32_t VECTOR_REG_WIDTH = 256`"""
+VECTOR_REG_WIDTH_2XVL: Any
+"""Ascend C: `const uint32_t VECTOR_REG_WIDTH_2XVL`"""
 
 @_bases.template
 def VF_CALL(*arguments: Any) -> Any:
@@ -8428,11 +7801,6 @@ class VdeqInfo(_bases.DeviceObject):
     vdeqSignMode: Any
     """Vector operations on tensors (basic API): `bool[16] vdeqSignMode`"""
 
-WFFINALIZE_DEFAULT_CFG: Any
-"""Ascend C: `const WelfordFinalizeConfig WFFINALIZE_DEFAULT_CFG`"""
-WFUPDATE_DEFAULT_CFG: Any
-"""Ascend C: `const WelfordUpdateConfig WFUPDATE_DEFAULT_CFG`"""
-
 @_bases.template
 def WaitFlag(*arguments: Any) -> None:
     """Synchronisation (basic API): `void WaitFlag<HardEvent event>(int32_t id)`"""
@@ -8443,107 +7811,6 @@ def WaitPreBlock(*arguments: Any) -> None:
 @_bases.template
 def WaitPreTaskEnd(*arguments: Any) -> None:
     """Synchronisation (basic API): `void WaitPreTaskEnd<bool = false>()`"""
-
-@_bases.template
-def WelfordFinalize(*arguments: Any) -> None:
-    """Normalisation (high-level API).
-
-    ```cpp
-    void WelfordFinalize<bool isReuseSource = false,
-        WelfordFinalizeConfig config = WFFINALIZE_DEFAULT_CFG>(LocalTensor<float> outputMean,
-        LocalTensor<float> outputVariance, LocalTensor<float> inputMean,
-        LocalTensor<float> inputVariance, LocalTensor<uint8_t> scratch, WelfordFinalizePara para)
-    void WelfordFinalize<bool isReuseSource = false,
-        WelfordFinalizeConfig config = WFFINALIZE_DEFAULT_CFG>(LocalTensor<float> outputMean,
-        LocalTensor<float> outputVariance, LocalTensor<float> inputMean,
-        LocalTensor<float> inputVariance, WelfordFinalizePara para)
-    void WelfordFinalize<bool isReuseSource = false,
-        WelfordFinalizeConfig config = WFFINALIZE_DEFAULT_CFG>(LocalTensor<float> outputMean,
-        LocalTensor<float> outputVariance, LocalTensor<float> inputMean,
-        LocalTensor<float> inputVariance, LocalTensor<int32_t> counts, LocalTensor<uint8_t> scratch,
-        WelfordFinalizePara para)
-    void WelfordFinalize<bool isReuseSource = false,
-        WelfordFinalizeConfig config = WFFINALIZE_DEFAULT_CFG>(LocalTensor<float> outputMean,
-        LocalTensor<float> outputVariance, LocalTensor<float> inputMean,
-        LocalTensor<float> inputVariance, LocalTensor<int32_t> counts, WelfordFinalizePara para)
-    ```
-    """
-
-class WelfordFinalizeConfig(_bases.DeviceObject):
-    """Ascend C: `struct WelfordFinalizeConfig`"""
-
-    isCorrection: Any
-    """Ascend C: `bool isCorrection = false`"""
-
-class WelfordFinalizePara(_bases.DeviceObject):
-    """Ascend C.
-
-    ```cpp
-    struct WelfordFinalizePara
-    WelfordFinalizePara(uint32_t rnLength, uint32_t abLength, uint32_t headCount,
-        uint32_t headCountLength, uint32_t tailCount, uint32_t tailCountLength, float abRec, float rRec,
-        float rRecWithCorrection = 0)
-    ```
-    """
-
-    abLength: Any
-    """Ascend C: `uint32_t abLength`"""
-    abRec: Any
-    """Ascend C: `float abRec`"""
-    headCount: Any
-    """Ascend C: `uint32_t headCount`"""
-    headCountLength: Any
-    """Ascend C: `uint32_t headCountLength`"""
-    rRec: Any
-    """Ascend C: `float rRec`"""
-    rRecWithCorrection: Any
-    """Ascend C: `float rRecWithCorrection = 0`"""
-    rnLength: Any
-    """Ascend C: `uint32_t rnLength`"""
-    tailCount: Any
-    """Ascend C: `uint32_t tailCount`"""
-    tailCountLength: Any
-    """Ascend C: `uint32_t tailCountLength`"""
-
-@_bases.template
-def WelfordUpdate(*arguments: Any) -> None:
-    """Normalisation (high-level API).
-
-    ```cpp
-    void WelfordUpdate<T, U, bool isReuseSource = false,
-        WelfordUpdateConfig config = WFUPDATE_DEFAULT_CFG>(LocalTensor<U> outputMean,
-        LocalTensor<U> outputVariance, LocalTensor<U> inputMean, LocalTensor<U> inputVariance,
-        LocalTensor<T> src, LocalTensor<uint8_t> scratch, WelfordUpdateParam para)
-    void WelfordUpdate<T, U, bool isReuseSource = false,
-        WelfordUpdateConfig config = WFUPDATE_DEFAULT_CFG>(LocalTensor<U> outputMean,
-        LocalTensor<U> outputVariance, LocalTensor<U> inputMean, LocalTensor<U> inputVariance,
-        LocalTensor<T> src, WelfordUpdateParam para)
-    ```
-    """
-
-class WelfordUpdateConfig(_bases.DeviceObject):
-    """Ascend C: `struct WelfordUpdateConfig`"""
-
-    isInplace: Any
-    """Ascend C: `bool isInplace = false`"""
-
-class WelfordUpdateParam(_bases.DeviceObject):
-    """Ascend C.
-
-    ```cpp
-    struct WelfordUpdateParam
-    WelfordUpdateParam(uint32_t rnLength, uint32_t abLength, uint32_t abComputeLength, float nRec)
-    ```
-    """
-
-    abComputeLength: Any
-    """Ascend C: `uint32_t abComputeLength`"""
-    abLength: Any
-    """Ascend C: `uint32_t abLength`"""
-    nRec: Any
-    """Ascend C: `float nRec`"""
-    rnLength: Any
-    """Ascend C: `uint32_t rnLength`"""
 
 @_bases.template
 def Where(*arguments: Any) -> None:
@@ -8611,6 +7878,18 @@ __ASC_NOSAT: Any
 __ASC_SATFINITE: Any
 """Ascend C: `__asc_saturation_t::__ASC_SATFINITE`"""
 
+@_bases.template
+def __activemask(*arguments: Any) -> Any:
+    """Builtins of earlier toolkits (SIMT API): `auto __activemask<Args...>(Args... args)`"""
+
+@_bases.template
+def __all(*arguments: Any) -> Any:
+    """Builtins of earlier toolkits (SIMT API): `auto __all<Args...>(Args... args)`"""
+
+@_bases.template
+def __any(*arguments: Any) -> Any:
+    """Builtins of earlier toolkits (SIMT API): `auto __any<Args...>(Args... args)`"""
+
 def __asc_cvt_float2_to_fp8x2(*arguments: Any) -> Any:
     """8-bit floats (SIMT API).
 
@@ -8638,6 +7917,10 @@ class __asc_saturation_t(_bases.DeviceObject):
     """Ascend C: `__asc_saturation_t::__ASC_NOSAT`"""
     __ASC_SATFINITE: Any
     """Ascend C: `__asc_saturation_t::__ASC_SATFINITE`"""
+
+@_bases.template
+def __ballot(*arguments: Any) -> Any:
+    """Builtins of earlier toolkits (SIMT API): `auto __ballot<Args...>(Args... args)`"""
 
 def __bfloat1622float2(*arguments: Any) -> float2:
     """`bfloat16_t` and its pairs (SIMT API): `float2 __bfloat1622float2(bfloat16x2_t x)`"""
@@ -9954,6 +9237,16 @@ def __isnanx2(*arguments: Any) -> Any:
     ```
     """
 
+@_bases.template
+def __ldg(*arguments: Any) -> Any:
+    """Builtins of earlier toolkits (SIMT API).
+
+    ```cpp
+    auto __ldg<LD_L2CacheType = LD_L2CacheType::L2_CACHE_HINT_NORMAL_FV,
+        L1CacheType l1 = L1CacheType::NON_CACHEABLE, T>(T* address)
+    ```
+    """
+
 def __ll2bfloat16_rd(*arguments: Any) -> Any:
     """`bfloat16_t` and its pairs (SIMT API): `bfloat16_t __ll2bfloat16_rd(long long x)`"""
 
@@ -10057,6 +9350,18 @@ def __mulhi(*arguments: Any) -> Any:
 def __popc(*arguments: Any) -> Any:
     """Integer maths (SIMT API): `int __popc<T>(T x)`"""
 
+@_bases.template
+def __reduce_add(*arguments: Any) -> Any:
+    """Builtins of earlier toolkits (SIMT API): `auto __reduce_add<Args...>(Args... args)`"""
+
+@_bases.template
+def __reduce_max(*arguments: Any) -> Any:
+    """Builtins of earlier toolkits (SIMT API): `auto __reduce_max<Args...>(Args... args)`"""
+
+@_bases.template
+def __reduce_min(*arguments: Any) -> Any:
+    """Builtins of earlier toolkits (SIMT API): `auto __reduce_min<Args...>(Args... args)`"""
+
 def __rhadd(*arguments: Any) -> Any:
     """Integer maths (SIMT API): `int __rhadd(int x, int y)`"""
 
@@ -10065,6 +9370,48 @@ def __sad(*arguments: Any) -> Any:
 
 def __saturatef(*arguments: Any) -> Any:
     """`float` maths (SIMT API): `float __saturatef(float x)`"""
+
+@_bases.template
+def __shfl(*arguments: Any) -> Any:
+    """Builtins of earlier toolkits (SIMT API): `auto __shfl<Args...>(Args... args)`"""
+
+@_bases.template
+def __shfl_down(*arguments: Any) -> Any:
+    """Builtins of earlier toolkits (SIMT API): `auto __shfl_down<Args...>(Args... args)`"""
+
+@_bases.template
+def __shfl_up(*arguments: Any) -> Any:
+    """Builtins of earlier toolkits (SIMT API): `auto __shfl_up<Args...>(Args... args)`"""
+
+@_bases.template
+def __shfl_xor(*arguments: Any) -> Any:
+    """Builtins of earlier toolkits (SIMT API): `auto __shfl_xor<Args...>(Args... args)`"""
+
+@_bases.template
+def __stg(*arguments: Any) -> None:
+    """Builtins of earlier toolkits (SIMT API).
+
+    ```cpp
+    void __stg<ST_L2CacheType = ST_L2CacheType::L2_CACHE_HINT_NORMAL_FV,
+        L1CacheType l1 = L1CacheType::NON_CACHEABLE, T>(T* address, T value)
+    ```
+    """
+
+@_bases.template
+def __sync_workitems(*arguments: Any) -> Any:
+    """Builtins of earlier toolkits (SIMT API): `auto __sync_workitems<Args...>(Args... args)`"""
+
+@_bases.template
+def __syncthreads(*arguments: Any) -> Any:
+    """Builtins of earlier toolkits (SIMT API): `auto __syncthreads<Args...>(Args... args)`"""
+
+@_bases.template
+def __threadfence(*arguments: Any) -> Any:
+    """Builtins of earlier toolkits (SIMT API): `auto __threadfence<Args...>(Args... args)`"""
+
+@_bases.template
+def __threadfence_block(*arguments: Any) -> Any:
+    """Builtins of earlier toolkits (SIMT API): `auto __threadfence_block<Args...>(Args... args)`"""
 
 def __trap(*arguments: Any) -> None:
     """Debugging (utility API): `void __trap()`"""
@@ -15433,6 +14780,50 @@ def atanhf(*arguments: Any) -> Any:
     """`float` maths (SIMT API): `float atanhf(float x)`"""
 
 @_bases.template
+def atomicAdd(*arguments: Any) -> Any:
+    """Builtins of earlier toolkits (SIMT API): `auto atomicAdd<Args...>(Args... args)`"""
+
+@_bases.template
+def atomicAnd(*arguments: Any) -> Any:
+    """Builtins of earlier toolkits (SIMT API): `auto atomicAnd<Args...>(Args... args)`"""
+
+@_bases.template
+def atomicCAS(*arguments: Any) -> Any:
+    """Builtins of earlier toolkits (SIMT API): `auto atomicCAS<Args...>(Args... args)`"""
+
+@_bases.template
+def atomicDec(*arguments: Any) -> Any:
+    """Builtins of earlier toolkits (SIMT API): `auto atomicDec<Args...>(Args... args)`"""
+
+@_bases.template
+def atomicExch(*arguments: Any) -> Any:
+    """Builtins of earlier toolkits (SIMT API): `auto atomicExch<Args...>(Args... args)`"""
+
+@_bases.template
+def atomicInc(*arguments: Any) -> Any:
+    """Builtins of earlier toolkits (SIMT API): `auto atomicInc<Args...>(Args... args)`"""
+
+@_bases.template
+def atomicMax(*arguments: Any) -> Any:
+    """Builtins of earlier toolkits (SIMT API): `auto atomicMax<Args...>(Args... args)`"""
+
+@_bases.template
+def atomicMin(*arguments: Any) -> Any:
+    """Builtins of earlier toolkits (SIMT API): `auto atomicMin<Args...>(Args... args)`"""
+
+@_bases.template
+def atomicOr(*arguments: Any) -> Any:
+    """Builtins of earlier toolkits (SIMT API): `auto atomicOr<Args...>(Args... args)`"""
+
+@_bases.template
+def atomicSub(*arguments: Any) -> Any:
+    """Builtins of earlier toolkits (SIMT API): `auto atomicSub<Args...>(Args... args)`"""
+
+@_bases.template
+def atomicXor(*arguments: Any) -> Any:
+    """Builtins of earlier toolkits (SIMT API): `auto atomicXor<Args...>(Args... args)`"""
+
+@_bases.template
 def bcnt0(*arguments: Any) -> Any:
     """Scalar helpers (basic API): `int64_t bcnt0<int = 0>(uint64_t value)`"""
 
@@ -15476,6 +14867,18 @@ class cache_line_t(_bases.DeviceObject):
 
 def cbrtf(*arguments: Any) -> Any:
     """`float` maths (SIMT API): `float cbrtf(float x)`"""
+
+class cce:
+    """Ascend C: `namespace cce`"""
+
+    dim3: TypeAlias = _lang.dim3
+    """Ascend C.
+
+    ```cpp
+    struct dim3
+    dim3(unsigned int x = 1, unsigned int y = 1, unsigned int z = 1)
+    ```
+    """
 
 def ceilf(*arguments: Any) -> Any:
     """`float` maths (SIMT API): `float ceilf(float x)`"""
@@ -15826,6 +15229,9 @@ def fdimf(*arguments: Any) -> Any:
 def fdividef(*arguments: Any) -> Any:
     """`float` maths (SIMT API): `float fdividef(float x, float y)`"""
 
+float16_t: Any
+"""Ascend C: `using float16_t = half`"""
+
 class float2(_bases.DeviceObject):
     """Short vectors (SIMT API).
 
@@ -15855,6 +15261,9 @@ class float3(_bases.DeviceObject):
     """Short vectors (SIMT API): `float y`"""
     z: Any
     """Short vectors (SIMT API): `float z`"""
+
+float32_t: Any
+"""Ascend C: `using float32_t = float`"""
 
 class float4(_bases.DeviceObject):
     """Short vectors (SIMT API).
@@ -15953,6 +15362,10 @@ def get_block_idx(*arguments: Any) -> Any:
 
 def get_block_num(*arguments: Any) -> Any:
     """System values (basic API): `int64_t get_block_num()`"""
+
+@_bases.template
+def get_ctrl(*arguments: Any) -> Any:
+    """The compiler's builtins (C API): `auto get_ctrl<Args...>(Args... arguments)`"""
 
 def get_subblockdim(*arguments: Any) -> Any:
     """Ascend C: `int64_t get_subblockdim()`"""
@@ -16753,10 +16166,22 @@ def pipe_barrier(*arguments: Any) -> None:
     """Synchronisation (basic API): `void pipe_barrier(pipe_t pipe)`"""
 
 class pipe_t(_bases.DeviceObject):
-    """Ascend C: `enum pipe_t {PIPE_S, PIPE_V, PIPE_MTE2, PIPE_MTE3, PIPE_ALL}`"""
+    """Ascend C: `enum pipe_t {PIPE_S, PIPE_V, PIPE_MTE2, PIPE_MTE3, PIPE_ALL, PIPE_M, PIPE_MTE1, PIPE_FIX}`"""
 
     PIPE_ALL: Any
     """Ascend C: `pipe_t::PIPE_ALL`"""
+    PIPE_FIX: Any
+    """Ascend C: `pipe_t::PIPE_FIX`"""
+    PIPE_M: Any
+    """Ascend C.
+
+    ```cpp
+    // The cube core's. Code that is shared with its kernels may name them, and using one is refused.
+    pipe_t::PIPE_M
+    ```
+    """
+    PIPE_MTE1: Any
+    """Ascend C: `pipe_t::PIPE_MTE1`"""
     PIPE_MTE2: Any
     """Ascend C: `pipe_t::PIPE_MTE2`"""
     PIPE_MTE3: Any
@@ -16815,6 +16240,14 @@ def scalblnf(*arguments: Any) -> Any:
 
 def scalbnf(*arguments: Any) -> Any:
     """`float` maths (SIMT API): `float scalbnf(float x, int exponent)`"""
+
+@_bases.template
+def set_atomic_none(*arguments: Any) -> Any:
+    """The compiler's builtins (C API): `auto set_atomic_none<Args...>(Args... arguments)`"""
+
+@_bases.template
+def set_ctrl(*arguments: Any) -> Any:
+    """The compiler's builtins (C API): `auto set_ctrl<Args...>(Args... arguments)`"""
 
 def set_flag(*arguments: Any) -> None:
     """Synchronisation (basic API): `void set_flag(pipe_t from, pipe_t to, int32_t id)`"""
@@ -16921,63 +16354,6 @@ threadIdx: dim3
 
 class tiling:
     """Ascend C: `namespace AscendC::tiling`"""
-    class BatchNormTiling(_bases.DeviceObject):
-        """Host tiling for normalisation and quantisation (high-level API).
-
-        ```cpp
-        struct BatchNormTiling
-        BatchNormTiling(uint32_t originalBLength = 0, uint32_t meanVarSize = 0,
-            uint32_t meanTmpTensorPos = 0, uint32_t varianceTmpTensorPos = 0, uint32_t tmpBufSize = 0,
-            uint32_t oneTmpSize = 0, uint32_t firstTmpStartPos = 0, uint32_t secondTmpStartPos = 0,
-            uint32_t thirdTmpStartPos = 0, uint32_t loopRound = 0, uint32_t inputTailSize = 0,
-            uint32_t inputTailPos = 0, uint32_t meanVarTailSize = 0, uint32_t meanVarTailPos = 0,
-            uint32_t bshCurLength = 0, uint32_t shCurLength = 0, float firstDimValueBack = 0,
-            uint32_t castHalfRepStride = 0, uint32_t shCurLengthBlockNum = 0,
-            uint32_t castHalfOutRepStride = 0)
-        ```
-        """
-
-        bshCurLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bshCurLength = 0`"""
-        castHalfOutRepStride: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t castHalfOutRepStride = 0`"""
-        castHalfRepStride: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t castHalfRepStride = 0`"""
-        firstDimValueBack: Any
-        """Host tiling for normalisation and quantisation (high-level API): `float firstDimValueBack = 0`"""
-        firstTmpStartPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t firstTmpStartPos = 0`"""
-        inputTailPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputTailPos = 0`"""
-        inputTailSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputTailSize = 0`"""
-        loopRound: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t loopRound = 0`"""
-        meanTmpTensorPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanTmpTensorPos = 0`"""
-        meanVarSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarSize = 0`"""
-        meanVarTailPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarTailPos = 0`"""
-        meanVarTailSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarTailSize = 0`"""
-        oneTmpSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t oneTmpSize = 0`"""
-        originalBLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t originalBLength = 0`"""
-        secondTmpStartPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t secondTmpStartPos = 0`"""
-        shCurLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t shCurLength = 0`"""
-        shCurLengthBlockNum: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t shCurLengthBlockNum = 0`"""
-        thirdTmpStartPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t thirdTmpStartPos = 0`"""
-        tmpBufSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tmpBufSize = 0`"""
-        varianceTmpTensorPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t varianceTmpTensorPos = 0`"""
-
     class ConfusionTransposeTiling(_bases.DeviceObject):
         """Host tiling (high-level API).
 
@@ -17027,430 +16403,6 @@ class tiling:
         """Host tiling (high-level API): `uint32_t param8 = 0`"""
         param9: Any
         """Host tiling (high-level API): `uint32_t param9 = 0`"""
-
-    class DeepNormTiling(_bases.DeviceObject):
-        """Host tiling for normalisation and quantisation (high-level API).
-
-        ```cpp
-        struct DeepNormTiling
-        DeepNormTiling(uint32_t bLength = 0, uint32_t sLength = 0, uint32_t hLength = 0,
-            uint32_t originalHLength = 0, uint32_t inputXSize = 0, uint32_t meanVarSize = 0,
-            uint32_t numberOfTmpBuf = 0, uint32_t meanTmpTensorPos = 0, uint32_t meanTmpTensorSize = 0,
-            uint32_t varianceTmpTensorPos = 0, uint32_t varianceTmpTensorSize = 0, uint32_t tmpBufSize = 0,
-            uint32_t oneTmpSize = 0, uint32_t firstTmpStartPos = 0, uint32_t secondTmpStartPos = 0,
-            uint32_t thirdTmpStartPos = 0, uint32_t loopRound = 0, uint32_t inputRoundSize = 0,
-            uint32_t inputTailSize = 0, uint32_t inputTailPos = 0, uint32_t meanVarRoundSize = 0,
-            uint32_t meanVarTailSize = 0, uint32_t meanVarTailPos = 0, uint32_t bshCurLength = 0,
-            uint32_t bsCurLength = 0, float lastDimValueBack = 0)
-        ```
-        """
-
-        bLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bLength = 0`"""
-        bsCurLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bsCurLength = 0`"""
-        bshCurLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bshCurLength = 0`"""
-        firstTmpStartPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t firstTmpStartPos = 0`"""
-        hLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t hLength = 0`"""
-        inputRoundSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputRoundSize = 0`"""
-        inputTailPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputTailPos = 0`"""
-        inputTailSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputTailSize = 0`"""
-        inputXSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputXSize = 0`"""
-        lastDimValueBack: Any
-        """Host tiling for normalisation and quantisation (high-level API): `float lastDimValueBack = 0`"""
-        loopRound: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t loopRound = 0`"""
-        meanTmpTensorPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanTmpTensorPos = 0`"""
-        meanTmpTensorSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanTmpTensorSize = 0`"""
-        meanVarRoundSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarRoundSize = 0`"""
-        meanVarSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarSize = 0`"""
-        meanVarTailPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarTailPos = 0`"""
-        meanVarTailSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarTailSize = 0`"""
-        numberOfTmpBuf: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t numberOfTmpBuf = 0`"""
-        oneTmpSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t oneTmpSize = 0`"""
-        originalHLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t originalHLength = 0`"""
-        sLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t sLength = 0`"""
-        secondTmpStartPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t secondTmpStartPos = 0`"""
-        thirdTmpStartPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t thirdTmpStartPos = 0`"""
-        tmpBufSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tmpBufSize = 0`"""
-        varianceTmpTensorPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t varianceTmpTensorPos = 0`"""
-        varianceTmpTensorSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t varianceTmpTensorSize = 0`"""
-
-    class GroupNormTiling(_bases.DeviceObject):
-        """Host tiling for normalisation and quantisation (high-level API).
-
-        ```cpp
-        struct GroupNormTiling
-        GroupNormTiling(uint32_t n = 0, uint32_t c = 0, uint32_t hw = 0, uint32_t g = 0, uint32_t d = 0,
-            uint32_t hwAlignSize = 0, uint32_t dhwAlignSize = 0, uint32_t inputXSize = 0,
-            uint32_t meanVarSize = 0, uint32_t numberOfTmpBuf = 0, uint32_t meanTmpTensorPos = 0,
-            uint32_t meanTmpTensorSize = 0, uint32_t varianceTmpTensorPos = 0,
-            uint32_t varianceTmpTensorSize = 0, uint32_t tmpBufSize = 0, uint32_t oneTmpSize = 0,
-            uint32_t firstTmpStartPos = 0, uint32_t secondTmpStartPos = 0, uint32_t thirdTmpStartPos = 0,
-            uint32_t loopRound = 0, uint32_t inputRoundSize = 0, uint32_t inputTailSize = 0,
-            uint32_t inputTailPos = 0, uint32_t meanVarRoundSize = 0, uint32_t meanVarTailSize = 0,
-            uint32_t meanVarTailPos = 0, uint32_t bshCurLength = 0, uint32_t bsCurLength = 0,
-            float factor = 0, bool smallShape = 0)
-        ```
-        """
-
-        bsCurLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bsCurLength = 0`"""
-        bshCurLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bshCurLength = 0`"""
-        c: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t c = 0`"""
-        d: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t d = 0`"""
-        dhwAlignSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t dhwAlignSize = 0`"""
-        factor: Any
-        """Host tiling for normalisation and quantisation (high-level API): `float factor = 0`"""
-        firstTmpStartPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t firstTmpStartPos = 0`"""
-        g: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t g = 0`"""
-        hw: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t hw = 0`"""
-        hwAlignSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t hwAlignSize = 0`"""
-        inputRoundSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputRoundSize = 0`"""
-        inputTailPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputTailPos = 0`"""
-        inputTailSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputTailSize = 0`"""
-        inputXSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputXSize = 0`"""
-        loopRound: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t loopRound = 0`"""
-        meanTmpTensorPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanTmpTensorPos = 0`"""
-        meanTmpTensorSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanTmpTensorSize = 0`"""
-        meanVarRoundSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarRoundSize = 0`"""
-        meanVarSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarSize = 0`"""
-        meanVarTailPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarTailPos = 0`"""
-        meanVarTailSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarTailSize = 0`"""
-        n: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t n = 0`"""
-        numberOfTmpBuf: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t numberOfTmpBuf = 0`"""
-        oneTmpSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t oneTmpSize = 0`"""
-        secondTmpStartPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t secondTmpStartPos = 0`"""
-        smallShape: Any
-        """Host tiling for normalisation and quantisation (high-level API): `bool smallShape = 0`"""
-        thirdTmpStartPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t thirdTmpStartPos = 0`"""
-        tmpBufSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tmpBufSize = 0`"""
-        varianceTmpTensorPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t varianceTmpTensorPos = 0`"""
-        varianceTmpTensorSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t varianceTmpTensorSize = 0`"""
-
-    class LayerNormGradBetaTiling(_bases.DeviceObject):
-        """Host tiling for normalisation and quantisation (high-level API).
-
-        ```cpp
-        struct LayerNormGradBetaTiling
-        LayerNormGradBetaTiling(uint32_t stackBufferSize = 0, uint32_t bLength = 0, uint32_t sLength = 0,
-            uint32_t hLength = 0, uint32_t originalHLength = 0, uint32_t bshLength = 0,
-            uint32_t bsLength = 0, uint32_t oneCalSize = 0, uint32_t numberOfTmpBuf = 0,
-            uint32_t loopRound = 0, uint32_t inputTailSize = 0, uint32_t inputTailPos = 0,
-            uint32_t bsTailSize = 0, uint32_t bshCurLength = 0, uint32_t bsCurLength = 0,
-            uint32_t gammaTempTensorPos = 0, uint32_t betaTempTensorPos = 0,
-            uint32_t inputDyTmpTensorPos = 0, uint32_t resForGammaTmpTensorPos = 0, uint32_t reserved = 0)
-        ```
-        """
-
-        bLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bLength = 0`"""
-        betaTempTensorPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t betaTempTensorPos = 0`"""
-        bsCurLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bsCurLength = 0`"""
-        bsLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bsLength = 0`"""
-        bsTailSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bsTailSize = 0`"""
-        bshCurLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bshCurLength = 0`"""
-        bshLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bshLength = 0`"""
-        gammaTempTensorPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t gammaTempTensorPos = 0`"""
-        hLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t hLength = 0`"""
-        inputDyTmpTensorPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputDyTmpTensorPos = 0`"""
-        inputTailPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputTailPos = 0`"""
-        inputTailSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputTailSize = 0`"""
-        loopRound: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t loopRound = 0`"""
-        numberOfTmpBuf: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t numberOfTmpBuf = 0`"""
-        oneCalSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t oneCalSize = 0`"""
-        originalHLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t originalHLength = 0`"""
-        resForGammaTmpTensorPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t resForGammaTmpTensorPos = 0`"""
-        reserved: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t reserved = 0`"""
-        sLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t sLength = 0`"""
-        stackBufferSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t stackBufferSize = 0`"""
-
-    class LayerNormGradTiling(_bases.DeviceObject):
-        """Host tiling for normalisation and quantisation (high-level API).
-
-        ```cpp
-        struct LayerNormGradTiling
-        LayerNormGradTiling(uint32_t stackBufferSize = 0, uint32_t bLength = 0, uint32_t sLength = 0,
-            uint32_t hLength = 0, uint32_t originalHLength = 0, uint32_t oneCalSize = 0,
-            uint32_t nohCalSize = 0, uint32_t loopNum = 0, uint32_t tailSize = 0, uint32_t nohTailSize = 0,
-            uint32_t tmpTensorBSHPos = 0, uint32_t tmpTensorBSHSize = 0, uint32_t pdVarTensorPos = 0,
-            uint32_t pdVarTensorSize = 0, uint32_t pdMeanTensorPos = 0, uint32_t pdMeanTensorSize = 0,
-            uint32_t x1TensorPos = 0, uint32_t x1TensorSize = 0, uint32_t x2TensorPos = 0,
-            uint32_t x2TensorSize = 0, uint32_t x3TensorPos = 0, uint32_t x3TensorSize = 0,
-            uint32_t tmpTensorPos = 0, uint32_t tmpTensorSize = 0, uint32_t tmpTensor1Pos = 0,
-            uint32_t tmpTensor1Size = 0, uint32_t tmpTensor2Pos = 0, uint32_t tmpTensor2Size = 0,
-            uint32_t lastDimValueBack = 0, uint32_t lastDimValueBackMulTwo = 0)
-        ```
-        """
-
-        bLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bLength = 0`"""
-        hLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t hLength = 0`"""
-        lastDimValueBack: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t lastDimValueBack = 0`"""
-        lastDimValueBackMulTwo: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t lastDimValueBackMulTwo = 0`"""
-        loopNum: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t loopNum = 0`"""
-        nohCalSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t nohCalSize = 0`"""
-        nohTailSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t nohTailSize = 0`"""
-        oneCalSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t oneCalSize = 0`"""
-        originalHLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t originalHLength = 0`"""
-        pdMeanTensorPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t pdMeanTensorPos = 0`"""
-        pdMeanTensorSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t pdMeanTensorSize = 0`"""
-        pdVarTensorPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t pdVarTensorPos = 0`"""
-        pdVarTensorSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t pdVarTensorSize = 0`"""
-        sLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t sLength = 0`"""
-        stackBufferSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t stackBufferSize = 0`"""
-        tailSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tailSize = 0`"""
-        tmpTensor1Pos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tmpTensor1Pos = 0`"""
-        tmpTensor1Size: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tmpTensor1Size = 0`"""
-        tmpTensor2Pos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tmpTensor2Pos = 0`"""
-        tmpTensor2Size: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tmpTensor2Size = 0`"""
-        tmpTensorBSHPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tmpTensorBSHPos = 0`"""
-        tmpTensorBSHSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tmpTensorBSHSize = 0`"""
-        tmpTensorPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tmpTensorPos = 0`"""
-        tmpTensorSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tmpTensorSize = 0`"""
-        x1TensorPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t x1TensorPos = 0`"""
-        x1TensorSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t x1TensorSize = 0`"""
-        x2TensorPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t x2TensorPos = 0`"""
-        x2TensorSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t x2TensorSize = 0`"""
-        x3TensorPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t x3TensorPos = 0`"""
-        x3TensorSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t x3TensorSize = 0`"""
-
-    class LayerNormSeparateTiling(_bases.DeviceObject):
-        """Host tiling for normalisation and quantisation (high-level API).
-
-        ```cpp
-        struct LayerNormSeparateTiling
-        LayerNormSeparateTiling(uint32_t aLength = 0, uint32_t rLength = 0, uint32_t halfAddRepeatTimes = 0,
-            uint32_t rHeadLength = 0, float k2Rec = 0, float k2RRec = 0, uint32_t inputXSize = 0,
-            uint32_t meanVarSize = 0, uint32_t numberOfTmpBuf = 0, uint32_t varianceTmpTensorPos = 0,
-            uint32_t varianceTmpTensorSize = 0, uint32_t tmpBufSize = 0, uint32_t oneTmpSize = 0,
-            uint32_t firstTmpStartPos = 0, uint32_t secondTmpStartPos = 0, uint32_t thirdTmpStartPos = 0,
-            uint32_t loopRound = 0, uint32_t inputRoundSize = 0, uint32_t inputTailSize = 0,
-            uint32_t inputTailPos = 0, uint32_t meanVarRoundSize = 0, uint32_t meanVarTailSize = 0,
-            uint32_t meanVarTailPos = 0, uint32_t arCurLength = 0, uint32_t aCurLength = 0,
-            float rValueBack = 0)
-        ```
-        """
-
-        aCurLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t aCurLength = 0`"""
-        aLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t aLength = 0`"""
-        arCurLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t arCurLength = 0`"""
-        firstTmpStartPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t firstTmpStartPos = 0`"""
-        halfAddRepeatTimes: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t halfAddRepeatTimes = 0`"""
-        inputRoundSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputRoundSize = 0`"""
-        inputTailPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputTailPos = 0`"""
-        inputTailSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputTailSize = 0`"""
-        inputXSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputXSize = 0`"""
-        k2RRec: Any
-        """Host tiling for normalisation and quantisation (high-level API): `float k2RRec = 0`"""
-        k2Rec: Any
-        """Host tiling for normalisation and quantisation (high-level API): `float k2Rec = 0`"""
-        loopRound: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t loopRound = 0`"""
-        meanVarRoundSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarRoundSize = 0`"""
-        meanVarSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarSize = 0`"""
-        meanVarTailPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarTailPos = 0`"""
-        meanVarTailSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarTailSize = 0`"""
-        numberOfTmpBuf: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t numberOfTmpBuf = 0`"""
-        oneTmpSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t oneTmpSize = 0`"""
-        rHeadLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t rHeadLength = 0`"""
-        rLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t rLength = 0`"""
-        rValueBack: Any
-        """Host tiling for normalisation and quantisation (high-level API): `float rValueBack = 0`"""
-        secondTmpStartPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t secondTmpStartPos = 0`"""
-        thirdTmpStartPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t thirdTmpStartPos = 0`"""
-        tmpBufSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tmpBufSize = 0`"""
-        varianceTmpTensorPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t varianceTmpTensorPos = 0`"""
-        varianceTmpTensorSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t varianceTmpTensorSize = 0`"""
-
-    class LayerNormTiling(_bases.DeviceObject):
-        """Host tiling for normalisation and quantisation (high-level API).
-
-        ```cpp
-        struct LayerNormTiling
-        LayerNormTiling(uint32_t bLength = 0, uint32_t sLength = 0, uint32_t hLength = 0,
-            uint32_t originalHLength = 0, uint32_t inputXSize = 0, uint32_t meanVarSize = 0,
-            uint32_t numberOfTmpBuf = 0, uint32_t meanTmpTensorPos = 0, uint32_t meanTmpTensorSize = 0,
-            uint32_t varianceTmpTensorPos = 0, uint32_t varianceTmpTensorSize = 0, uint32_t tmpBufSize = 0,
-            uint32_t oneTmpSize = 0, uint32_t firstTmpStartPos = 0, uint32_t secondTmpStartPos = 0,
-            uint32_t thirdTmpStartPos = 0, uint32_t loopRound = 0, uint32_t inputRoundSize = 0,
-            uint32_t inputTailSize = 0, uint32_t inputTailPos = 0, uint32_t meanVarRoundSize = 0,
-            uint32_t meanVarTailSize = 0, uint32_t meanVarTailPos = 0, uint32_t bshCurLength = 0,
-            uint32_t bsCurLength = 0, float lastDimValueBack = 0)
-        ```
-        """
-
-        bLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bLength = 0`"""
-        bsCurLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bsCurLength = 0`"""
-        bshCurLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bshCurLength = 0`"""
-        firstTmpStartPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t firstTmpStartPos = 0`"""
-        hLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t hLength = 0`"""
-        inputRoundSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputRoundSize = 0`"""
-        inputTailPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputTailPos = 0`"""
-        inputTailSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputTailSize = 0`"""
-        inputXSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputXSize = 0`"""
-        lastDimValueBack: Any
-        """Host tiling for normalisation and quantisation (high-level API): `float lastDimValueBack = 0`"""
-        loopRound: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t loopRound = 0`"""
-        meanTmpTensorPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanTmpTensorPos = 0`"""
-        meanTmpTensorSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanTmpTensorSize = 0`"""
-        meanVarRoundSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarRoundSize = 0`"""
-        meanVarSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarSize = 0`"""
-        meanVarTailPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarTailPos = 0`"""
-        meanVarTailSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarTailSize = 0`"""
-        numberOfTmpBuf: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t numberOfTmpBuf = 0`"""
-        oneTmpSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t oneTmpSize = 0`"""
-        originalHLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t originalHLength = 0`"""
-        sLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t sLength = 0`"""
-        secondTmpStartPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t secondTmpStartPos = 0`"""
-        thirdTmpStartPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t thirdTmpStartPos = 0`"""
-        tmpBufSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tmpBufSize = 0`"""
-        varianceTmpTensorPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t varianceTmpTensorPos = 0`"""
-        varianceTmpTensorSize: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t varianceTmpTensorSize = 0`"""
 
     class LogSoftMaxTiling(_bases.DeviceObject):
         """Host tiling (high-level API).
@@ -17513,43 +16465,6 @@ class tiling:
         """Host tiling (high-level API): `uint32_t srcOriWidth = 0`"""
         srcWidth: Any
         """Host tiling (high-level API): `uint32_t srcWidth = 0`"""
-
-    class RmsNormTiling(_bases.DeviceObject):
-        """Host tiling for normalisation and quantisation (high-level API).
-
-        ```cpp
-        struct RmsNormTiling
-        RmsNormTiling(uint32_t bLength = 0, uint32_t sLength = 0, uint32_t hLength = 0,
-            uint32_t originalHLength = 0, float reciprocalOfHLength = 0, uint32_t mainBshLength = 0,
-            uint32_t mainBsLength = 0, uint32_t mainBsLengthAlign = 0, uint32_t loopRound = 0,
-            uint32_t inputTailPos = 0, uint32_t tailBshLength = 0, uint32_t tailBsLength = 0)
-        ```
-        """
-
-        bLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bLength = 0`"""
-        hLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t hLength = 0`"""
-        inputTailPos: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputTailPos = 0`"""
-        loopRound: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t loopRound = 0`"""
-        mainBsLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t mainBsLength = 0`"""
-        mainBsLengthAlign: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t mainBsLengthAlign = 0`"""
-        mainBshLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t mainBshLength = 0`"""
-        originalHLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t originalHLength = 0`"""
-        reciprocalOfHLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `float reciprocalOfHLength = 0`"""
-        sLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t sLength = 0`"""
-        tailBsLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tailBsLength = 0`"""
-        tailBshLength: Any
-        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tailBshLength = 0`"""
 
     class SoftMaxTiling(_bases.DeviceObject):
         """Host tiling (high-level API).

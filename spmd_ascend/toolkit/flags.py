@@ -25,6 +25,10 @@ _HARMLESS = re.compile(
     r"|-pipe|-m64|--cce-fatobj-link"
     r"|-mllvm=-(api-deps-filter|cce-aicore-(addr-transform|jump-expand|(function-)?stack-size)(=\w+)?)"
     r"|-mllvm=-cce-aicore-(record-overflow=\w+|dcci-insert-for-scalar=false)"
+    r"|--cce-(simd-at-voss|enable-oom|enable-sanitizer)(=\w+)?|--cce-auto-sync-log=.*"
+    r"|-mllvm=-(cce-aicore-hoist-movemask|cce-vf-[\w-]+)(=\w+)?"
+    # LLVM's own options for a pass that only optimises.
+    r"|-mllvm=(?!-cce)[\w-]*(licm|cse|sink|sched|unroll|vectoriz|slp|inlin|tail-|lsr|gvn|peephole)[\w-]*(=\w+)?"
 )
 # These change no result of a correct program. For other files than Ascend C, they go to g++.
 _CODE_FLAG = re.compile(

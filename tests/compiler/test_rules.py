@@ -38,10 +38,6 @@ DECLARATIONS = {
     "both __launch_bounds__ and __maxnreg__": """
         __global__ __launch_bounds__(8) __maxnreg__(8) void k() {}  // HERE
     """,
-    "differ only in their qualifiers": """
-        void f() {}
-        __aicore__ void f() {}  // HERE
-    """,
 }
 
 HOST_CODE = {
@@ -120,8 +116,8 @@ DEVICE_CODE = {
 }
 
 EXECUTION_SPACES = {
-    "a SIMT vector function calls the __aicore__ function f": """
-        __aicore__ void f() {}
+    "a SIMT vector function calls the host function f": """
+        void f() {}
         __simt_vf__ void vf() { f(); }  // HERE
         __global__ __vector__ void k() { asc_vf_call<vf>(dim3(1)); }
     """,
@@ -138,8 +134,8 @@ EXECUTION_SPACES = {
     "calls the __simt_callee__ function asc_syncthreads": """
         __simd_vf__ void vf() { asc_syncthreads(); }  // HERE
     """,
-    "calls the __aicore__ function GetBlockIdx, and": """
-        __simt_vf__ void vf() { GetBlockIdx(); }  // HERE
+    "calls the __aicore__ function SetFlag, and": """
+        __simt_vf__ void vf() { SetFlag<HardEvent::V_S>(0); }  // HERE
     """,
     "scalar code calls the __simt_callee__ function f": """
         __simt_callee__ void f() {}
@@ -236,8 +232,8 @@ NOT_EMULATED = {
     "__mix__(1, 2), which needs a cube core": """
         __global__ __mix__(1, 2) void k() {}  // HERE
     """,
-    "kernel_cube_intf.h is part of Cube": """
-        #include "basic_api/kernel_cube_intf.h"  // HERE
+    "conv3d_api.h is part of Cube": """
+        #include "lib/conv/conv3d/conv3d_api.h"  // HERE
     """,
     "matmul::Matmul is part of Cube": """
         #include "lib/matmul_intf.h"

@@ -70,6 +70,11 @@ _QUERIES = [
         [In(UINT32, "deviceId", "device"), In(enumeration("aclrtDevAttr"), "attr", "attribute"), Out(INT64, "value")],
         "Gives one attribute of a device, such as ACL_DEV_ATTR_VECTOR_CORE_NUM.",
     ),
+    Call(
+        "aclGetDeviceCapability",
+        [In(UINT32, "deviceId", "device"), In(enumeration("aclDeviceInfo"), "deviceInfo", "info"), Out(INT64, "value")],
+        "Gives the number of AI cores or of vector cores. L2 is not emulated, so its size is refused.",
+    ),
     Call("aclrtGetSocName", [], "Gives the chip's name.", result=TEXT, by_hand=Side.SHIM),
     Call("aclrtGetRunMode", [Out(enumeration("aclrtRunMode"), "runMode")], "Always gives ACL_HOST."),
     Call(

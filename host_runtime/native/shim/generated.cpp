@@ -15,6 +15,11 @@ aclError aclrtGetDeviceInfo(uint32_t deviceId, aclrtDevAttr attr, int64_t* value
     return call_for(__func__, {deviceId, attr}, value);
 }
 
+aclError aclGetDeviceCapability(uint32_t deviceId, aclDeviceInfo deviceInfo, int64_t* value)
+{
+    return call_for(__func__, {deviceId, deviceInfo}, value);
+}
+
 aclError aclrtGetRunMode(aclrtRunMode* runMode) { return call_for(__func__, {}, runMode); }
 
 aclError aclrtDeviceGetStreamPriorityRange(int32_t* leastPriority, int32_t* greatestPriority)

@@ -15,7 +15,7 @@ from collections.abc import Sequence
 
 from host_runtime.findings import Finding
 from spmd_ascend.compiler.errors import CompileError
-from spmd_ascend.compiler.frontend import diagnostics, precompiled, virtual_files
+from spmd_ascend.compiler.frontend import cube_calls, diagnostics, precompiled, virtual_files
 from spmd_ascend.compiler.frontend.rewrite import rewrite
 from spmd_ascend.compiler.frontend.tokens import decode, encode
 from spmd_ascend.compiler.frontend.users_part import UsersPart
@@ -53,7 +53,7 @@ def run(
     """Runs clang with `action` on `text`, which is made from that of `part`. Raises CompileError if it fails."""
     done = attempt(request, part, text, action, precompile)
     if done.returncode != 0:
-        raise CompileError(diagnostics.errors(done.stderr))
+        raise CompileError(cube_calls.named_first(diagnostics.errors(done.stderr), text))
     return done
 
 

@@ -30,6 +30,9 @@ _ASSERTION = re.compile(r"^static assertion failed(?: due to requirement '.*')?:
 PROJECT_MACRO = re.compile(r"(ORIG_DTYPE|FORMAT)_\w+")
 """An operator project's framework defines these for each argument of the kernel."""
 
+_FRAMEWORKS_MACRO = re.compile(r"'(\w+_TILING_\w+|TILING_KEY_IS|__tiling_data_ptr__)' macro redefined")
+"""A unit test defines these itself, as the vendor's toolkit has them only in a generated file."""
+
 _UNDEFINED = re.compile(r"'(\w+)' is not defined, evaluates to 0")
 _VENDOR_FOLDERS = (
     "acl aclnn aclnnop adv_api ascendc basic_api c_api impl kernel_tiling lib pto register simt_api tensor_api tiling "
@@ -37,6 +40,7 @@ _VENDOR_FOLDERS = (
 )
 _CUBE = "is part of Cube and Matmul programming, which is not emulated: only vector cores are"
 _SIMT_VARIABLES = ("threadIdx", "blockIdx", "blockDim", "gridDim", "warpSize")
+_NO_SUCH_FORM = "help: if the manual has this form of"
 _MAX_NOTES = 4
 
 
@@ -67,7 +71,7 @@ def warnings(output: bytes) -> list[Finding]:
     """Those at the user's lines. Of undefined macros, only an operator project's are given, and each only once."""
     findings, macros_named = [], set()
     for warning in _parse(output):
-        if warning.is_error or _is_emulators(warning.location):
+        if warning.is_error or _is_emulators(warning.location) or _FRAMEWORKS_MACRO.match(warning.message):
             continue
         where = Detail("", [warning.location])
         if not (macro := _UNDEFINED.match(warning.message)):
@@ -118,17 +122,24 @@ def _finding(error: _Diagnostic) -> Finding:
     details = [Detail("", [error.location]), *(Detail(f"note: {text}", [at]) for text, at in users[:_MAX_NOTES])]
     if (name := _NO_MATCH.match(error.message)) and any(_is_emulators(at) for _, at in error.notes):
         details += [Detail(f"note: {text}") for text, at in error.notes[:_MAX_NOTES] if _is_emulators(at)]
-        details.append(Detail(f"help: if the manual has this form of {name[1]}, that form is not emulated"))
+        details.append(Detail(f"{_NO_SUCH_FORM} {name[1]}, that form is not emulated"))
     if (unknown := _UNKNOWN_NAME.search(error.message)) and not unknown[2]:
         families = api_list.with_name(unknown[1])
         if headers := dict.fromkeys(family.header for family in families if unknown[1] in family.supported):
             details.append(Detail(f"help: it is in {' or '.join(headers)}, perhaps within a namespace"))
     quoted = b"".join(source_line(at) for detail in details for at in detail.stack)
     if re.search("redefinition|redeclared", error.message) and re.search(rb"__(aicore|gm|ubuf|callee)__", quoted):
-        details.append(Detail("help: functions that differ only in their qualifiers are not emulated: rename one"))
+        details.append(
+            Detail("help: if only their qualifiers differ, this form of overloading is not emulated: rename one")
+        )
     if "preprocessor expression" in error.message and b"TILING_KEY_" in quoted:
         details.append(Detail("help: for #if, the key must be given as a define of TILING_KEY_VAR"))
     return Finding("compile", error.message, details)
+
+
+def is_about_the_api(error: Finding) -> bool:
+    """Whether it says that no form of one of our calls or constructors fits."""
+    return any(detail.text.startswith(_NO_SUCH_FORM) for detail in error.details)
 
 
 def _is_library(location: Location) -> bool:

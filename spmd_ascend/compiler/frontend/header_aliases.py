@@ -8,7 +8,10 @@ share its precompiled form.
 from __future__ import annotations
 
 import functools
+import itertools
+import re
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -24,7 +27,19 @@ _SEARCHED = ("host", "device", "device/basic_api")
 def texts(side: Side) -> dict[str, str]:
     """The text of each alias, by its path."""
     table: dict[str, list[str]] = tomllib.loads(_TABLE.read_text())[side]
-    return {path: f'#pragma once\n#include "{target}"\n' for target, paths in table.items() for path in paths}
+    return {
+        path: f'#pragma once\n#include "{target}"\n'
+        for target, patterns in table.items()
+        for pattern in patterns
+        for path in _paths(pattern)
+    }
+
+
+def _paths(pattern: str) -> Iterator[str]:
+    """Braces hold alternatives, with white space between them. A lone `-` stands for nothing."""
+    parts = re.split(r"[{}]", pattern)
+    choices = [part.split() if index % 2 else [part] for index, part in enumerate(parts)]
+    return ("".join(word for word in chosen if word != "-") for chosen in itertools.product(*choices))
 
 
 def folders() -> list[Path]:

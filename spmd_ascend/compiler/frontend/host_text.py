@@ -25,33 +25,33 @@ _BEFORE_A_BODY = {")", "}", "const", "noexcept", "override", "final", "&"}
 _KEPT_OF_A_BODY = re.compile(rf"{MARKER}|^#(?:define|undef|pragma \w+_macro).*|\n", re.MULTILINE)
 
 
-def host_part(source: Source, device_qualifiers: Collection[str]) -> UsersPart | None:
-    """What to compile for the host, or None if the device's part will do."""
+def host_part(source: Source, device_qualifiers: Collection[str], is_needed: bool) -> UsersPart | None:
+    """What to compile for the host, or None if the device's part will do. It never does if the host's `is_needed`."""
     reading = source.reading
-    if reading.host is None:
+    if reading.host is None and not is_needed:
         return None
+    part = reading.host or reading.device
     qualifiers = {*device_qualifiers, "__global__", "aicore"}
-    host, device = (_without_device_bodies(part.text, qualifiers) for part in (reading.host, reading.device))
-    if (
-        _words(host) == _words(device)
-        and reading.host.hiding == reading.device.hiding
-        and not source.request.host_flags
-    ):
+    host, device = (_without_device_bodies(side.text, qualifiers) for side in (part, reading.device))
+    is_same = _words(host) == _words(device) and part.hiding == reading.device.hiding
+    if is_same and not is_needed and not source.request.host_flags:
         return None
-    return dataclasses.replace(reading.host, text=host)
+    return dataclasses.replace(part, text=host)
 
 
 def _words(text: str) -> list[str]:
     return [token.text for token in tokenize(text)]
 
 
+def emptied_body(text: str, opening: Token, last: Token) -> tuple[int, int, str]:
+    """The edit that takes the code from between those braces, and keeps its lines and macros."""
+    kept = "".join(match[0] for match in _KEPT_OF_A_BODY.finditer(text, opening.end, last.start))
+    return opening.end, last.start, f"__builtin_trap();{kept}"
+
+
 def _without_device_bodies(text: str, qualifiers: Collection[str]) -> str:
-    edits = []
     tokens = [token for token in tokenize(text, whole_directives=True) if not token.text.startswith("#")]
-    for first, last in _device_bodies(tokens, qualifiers):
-        kept = "".join(match[0] for match in _KEPT_OF_A_BODY.finditer(text, first.end, last.start))
-        edits.append((first.end, last.start, f"__builtin_trap();{kept}"))
-    return replaced(text, edits)
+    return replaced(text, [emptied_body(text, first, last) for first, last in _device_bodies(tokens, qualifiers)])
 
 
 def _device_bodies(tokens: Sequence[Token], qualifiers: Collection[str]) -> Iterator[tuple[Token, Token]]:

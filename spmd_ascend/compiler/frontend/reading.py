@@ -34,7 +34,6 @@ MAX_BYTES = 64 << 20
 """Of one file, and of a source with all its headers."""
 
 _CHIP_MACRO = re.compile(rb"__(?:NPU_ARCH__|CCE_AICORE__|DAV_)")
-_CPU_MODE = ("ASCENDC_CPU_DEBUG", "__CCE_KT_TEST__")
 
 # The second byte of some GBK characters is a backslash. At the end of a comment it would swallow the next line.
 _FALSE_CONTINUATION = re.compile(r"(//.*[\udc81-\udcfe])\\(?=\r?$)", re.MULTILINE)
@@ -132,7 +131,7 @@ class Reader:
         """In the vendor's CPU mode, a file is compiled once, and all of it sees the chip's macros."""
         if request.host_flags:
             return True
-        if any(define.partition("=")[0] in _CPU_MODE for define in request.defines):
+        if request.is_cpu_mode:
             return False
         texts = [*map(self.content, files), *map(os.fsencode, request.defines)]
         return any(map(_CHIP_MACRO.search, texts))

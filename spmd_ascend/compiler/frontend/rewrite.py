@@ -5,6 +5,8 @@ Method: it edits tokens, before macros are expanded.
   call, so overloads, deduction and conversions work as usual.
 - The block after `__VEC_SCOPE__` gets a semicolon, as that macro makes it the end of an expression.
 - `[aicore]` and `[host, aicore]`, the vendor compiler's own spellings of qualifiers, become our annotations.
+- A program's own empty definition of a qualifier is dropped. Tests for the vendor's CPU mode have those, and without
+  the qualifiers nothing would say where code runs.
 
 What it can miss: a launch whose pieces come from different macros, such as one that has only the `<<<...>>>`. Clang
 then reports a syntax error on that line.
@@ -13,7 +15,7 @@ then reports a syntax error on that line.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from spmd_ascend.compiler.frontend import tiling_structs
 from spmd_ascend.compiler.frontend.tokens import (
@@ -29,13 +31,17 @@ from spmd_ascend.compiler.frontend.tokens import (
 
 _SCOPE = "__VEC_SCOPE__"
 _BRACKETED = re.compile(r"\[ *(host *, *)?aicore *\]")
+_ERASED_QUALIFIER = re.compile(
+    r"^#(?:define|undef) __(?:aicore|global|gm|ubuf|vector|host|callee|sim[dt]_vf|sim[dt]_callee)__ *$", re.MULTILINE
+)
+_MACRO_HEAD = re.compile(r"#define \w+\((.*?)\)")
 _JOINERS = {"::", ".", "->", "##"}
 _NOT_NAMES = {"if", "else", "while", "for", "do", "switch", "return", "constexpr", "operator"}
 _LINE_END = re.compile(rf"{MARKER}|\n", re.MULTILINE)
 
 
 def rewrite(text: str) -> str:
-    text = tiling_structs.choose_by_instance(text)
+    text = _ERASED_QUALIFIER.sub("", tiling_structs.choose_by_instance(text))
     if "<<<" not in text and _SCOPE not in text and not _BRACKETED.search(text):
         return text
     tokens = tokenize(text)
@@ -43,6 +49,31 @@ def rewrite(text: str) -> str:
     edits += [(end, end, ";") for end in _scope_ends(tokens)]
     edits += _qualifiers(text, tokens)
     return replaced(text, edits)
+
+
+def is_launched(text: str, name: str) -> bool:
+    """Whether a launch may name that kernel. In a macro, any launch may."""
+    return any(launched in (name, "") for launched, _, _ in _launches(text))
+
+
+def with_converting_launches(text: str, names: Collection[str]) -> str:
+    """The launches that may name those kernels then go through `converting`, of spmd/abi/launch.h."""
+    edits = []
+    for name, start, end in _launches(text) if names else ():
+        if not name or name in names:
+            edits += [(start, start, " ::spmd::converting("), (end, end, ")")]
+    return replaced(text, edits)
+
+
+def _launches(text: str) -> Iterator[tuple[str, int, int]]:
+    """Each one's plain name of the kernel, or "" if a macro's argument gives that, and where its callee lies."""
+    tokens = tokenize(text)
+    for index, token in enumerate(tokens):
+        if token.text == "<<<" and (first := _callee_start(tokens, index - 1)) is not None:
+            name = tokens[_opening(tokens, index - 1) - 1 if tokens[index - 1].text == ">" else index - 1]
+            macro = _MACRO_HEAD.match(text, text.rfind("\n", 0, name.start) + 1)
+            is_argument = macro and name.text in re.findall(r"\w+", macro[1])
+            yield "" if is_argument else name.text, tokens[first].start, tokens[index - 1].end
 
 
 def _scope_ends(tokens: Sequence[Token]) -> list[int]:

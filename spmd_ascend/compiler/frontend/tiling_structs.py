@@ -15,13 +15,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from spmd_ascend.compiler.frontend.tokens import ANGLE_DEPTH_CHANGE, Token, closing, depth_change, replaced, tokenize
+from spmd_ascend.compiler.frontend.function_heads import closing_angle, expanded, items, macro_words
+from spmd_ascend.compiler.frontend.tokens import Token, closing, replaced, spelled, tokenize
 
 _GET = re.compile(r"\bGET_TILING_DATA\b")
+_OWN_GET = re.compile(r"^#define GET_TILING_DATA\b", re.MULTILINE)
 
 
 def choose_by_instance(text: str) -> str:
-    if "ASCENDC_TPL_TILING_STRUCT_SEL" not in text or not _GET.search(text):
+    if "ASCENDC_TPL_TILING_STRUCT_SEL" not in text or not _GET.search(text) or _OWN_GET.search(text):
         return text
     tokens = tokenize(text, whole_directives=True)
     selections = _selections(tokens)
@@ -32,24 +34,22 @@ def choose_by_instance(text: str) -> str:
         numbers = ", ".join(f"::spmd::tiling_structs::number_of<{argument}>()" for argument in arguments)
         start = f"SPMD_TILING_INSTANCE({numbers}); SPMD_TILING_SELECTIONS({selections if arguments else ''});"
         edits.append((body, body, start))
-    return replaced(text, edits)
+    return replaced(text, [*edits, *_without_undefs(text, selections)])
 
 
-def _spelled(tokens: Sequence[Token]) -> str:
-    """The tokens as one line, without any directives among them."""
-    text, end = "", 0
-    for token in tokens:
-        if not token.text.startswith("#"):
-            text += token.text if token.start == end else f" {token.text}"
-            end = token.end
-    return text
+def _without_undefs(text: str, selections: str) -> Iterator[tuple[int, int, str]]:
+    """The copy of the list needs its macros, which some files undefine right after it."""
+    needed = expanded(set(re.findall(r"\w+", selections)), macro_words(text))
+    for undef in re.finditer(r"^#undef (\w+)", text, re.MULTILINE):
+        if undef[1] in needed and not re.search(rf"^#define {undef[1]}\b", text[undef.end() :], re.MULTILINE):
+            yield undef.start(), undef.end(), ""
 
 
 def _selections(tokens: Sequence[Token]) -> str:
     """What is in the brackets of ASCENDC_TPL_SEL."""
     for index, token in enumerate(tokens):
         if token.text == "ASCENDC_TPL_SEL" and (last := closing(tokens, index + 1)):
-            return _spelled(tokens[index + 2 : last])
+            return spelled(tokens[index + 2 : last])
     return ""
 
 
@@ -71,24 +71,12 @@ def _template_arguments(head: Sequence[Token]) -> list[str]:
     if parameters := _in_angles(head[opening:]):
         return list(map(_name_of, parameters))
     is_specialised = "<" in words[opening + 1 :]
-    return list(map(_spelled, _in_angles(head[words.index("<", opening + 1) :]))) if is_specialised else []
+    return list(map(spelled, _in_angles(head[words.index("<", opening + 1) :]))) if is_specialised else []
 
 
 def _in_angles(tokens: Sequence[Token]) -> list[list[Token]]:
     """The items of the list that the first token opens."""
-    items: list[list[Token]] = [[]]
-    brackets = angles = 0
-    for token in tokens[1:]:
-        brackets += depth_change(token.text)
-        if brackets == 0:
-            angles += ANGLE_DEPTH_CHANGE.get(token.text, 0)
-        if angles < 0:
-            break
-        if token.text == "," and brackets == angles == 0:
-            items.append([])
-        else:
-            items[-1].append(token)
-    return list(filter(None, items))
+    return items(tokens[1 : closing_angle(tokens, 0)])
 
 
 def _name_of(parameter: Sequence[Token]) -> str:

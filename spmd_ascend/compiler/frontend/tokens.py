@@ -52,6 +52,16 @@ def tokenize(text: str, whole_directives: bool = False) -> list[Token]:
     return [Token(match[0], match.start()) for match in pattern.finditer(text) if not match["line"]]
 
 
+def spelled(tokens: Sequence[Token]) -> str:
+    """The tokens as one line, without any directives among them."""
+    text, end = "", 0
+    for token in tokens:
+        if not token.text.startswith("#"):
+            text += token.text if token.start == end else f" {token.text}"
+            end = token.end
+    return text
+
+
 def depth_change(text: str) -> int:
     """1 for a token that opens a bracket, -1 for one that closes it, and otherwise 0."""
     if text in OPENER:

@@ -14,6 +14,7 @@ would hide it has no effect.
 
 from __future__ import annotations
 
+import bisect
 import codecs
 import functools
 import os
@@ -22,6 +23,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from host_runtime.findings import Location
 from spmd_ascend.compiler.frontend.tokens import LITERAL, MARKER, decode, encode
 from spmd_ascend.compiler.toolchain import clang
 
@@ -69,6 +71,17 @@ def _file_in(marker: re.Match[str]) -> str:
 def path_in(marker: re.Match[str]) -> str:
     """The file that a line marker names, as reports spell it."""
     return os.path.normpath(_file_in(marker))
+
+
+class Lines:
+    """Says where each character of a part's text came from."""
+
+    def __init__(self, text: str) -> None:
+        self._text, self._markers = text, list(re.finditer(MARKER, text, re.MULTILINE))
+
+    def at(self, position: int) -> Location:
+        marker = self._markers[bisect.bisect(self._markers, position, key=re.Match.start) - 1]
+        return Location(path_in(marker), int(marker["line"]) + self._text.count("\n", marker.end() + 1, position))
 
 
 def _marker_for(path: str, line: int | str, is_library: bool = False) -> str:

@@ -2,7 +2,8 @@
 
 Method: the call graph of each kernel and vector function is walked in its own execution space. A function with no
 qualifier is host code, unless it is constexpr, a lambda, implicit, or part of a library: then it takes on its caller's
-space. An error in a library's code is reported at the user's line that led there.
+space. In the vendor's CPU mode, where all code is plain C++, every such function does. An error in a library's code is
+reported at the user's line that led there.
 
 Source: the vendor's manual.
 
@@ -15,30 +16,32 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
-from host_runtime.device import Device
-from host_runtime.findings import Detail, Finding, Location
+from host_runtime.findings import PORTABILITY, Detail, Finding, Location
 from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.errors import broken_rule
 from spmd_ascend.compiler.ir.debug_info import text_of
 from spmd_ascend.compiler.ir.qualifiers import DEVICE_SPACES, ONLY_THREADS
 from spmd_ascend.compiler.ir.unit import Unit
 from spmd_ascend.compiler.passes import device_library
+from spmd_ascend.compiler.request import Request
 from spmd_ascend.compiler.rules.execution_spaces import THREAD_VARIABLES, ExecutionSpace, spaces_of
 
 _PIPE_CALLS = re.compile(r"@spmd_(issue|set_|wait_|mark$|drain|lock|unlock|auto_sync|sync_all|cross_core|ib_|cache_)")
+_CORE_CALLS = re.compile(rf"{_PIPE_CALLS.pattern}|@spmd_(resources|modes)$")
 _BLOCK_VARIABLES = {f"@spmd_{name}": name for name in ("block_idx", "block_num")}
 
 
-def check(unit: Unit, device: Device, is_whole: bool) -> Iterator[Finding]:
-    """Unless it `is_whole`, other files may define its device functions."""
+def check(unit: Unit, request: Request, is_whole: bool) -> Iterator[Finding]:
+    """Gives warnings too. Unless it `is_whole`, other files may define its device functions."""
     for kernel in unit.kernels:
-        for space in spaces_of(unit, kernel, device):
-            yield from _Walk(unit, kernel, space, is_whole).findings()
+        for space in spaces_of(unit, kernel, request.chip):
+            yield from _Walk(unit, kernel, space, is_whole, request.is_cpu_mode).findings()
     for tag, space in (("__simt_vf__", ExecutionSpace.SIMT_VF), ("__simd_vf__", ExecutionSpace.SIMD_VF)):
         for function in unit.defined_with({tag}):
             if "vector-scope" not in unit.tags[function]:
-                yield from _Walk(unit, function, space, is_whole).findings()
+                yield from _Walk(unit, function, space, is_whole, request.is_cpu_mode).findings()
 
 
 def _plain_name(unit: Unit, symbol: str) -> str:
@@ -65,11 +68,21 @@ def _declared(unit: Unit, symbol: str) -> list[Detail]:
     return [Detail(f"{_plain_name(unit, symbol)} is declared at", [unit.location(symbol)])]
 
 
+def _reaches(unit: Unit, api: str, hooks: re.Pattern[str]) -> bool:
+    """Whether that call of the API's leads to one of those functions of the engine."""
+    reached = unit.module.reachable([api], unit.is_users)
+    return any(hooks.match(symbol) for symbol in reached if unit.module.is_hook(symbol))
+
+
+@dataclass(frozen=True)
 class _Walk:
     """Checks all that one function reaches, in one execution space."""
 
-    def __init__(self, unit: Unit, root: str, space: ExecutionSpace, is_whole: bool) -> None:
-        self._unit, self._root, self._space, self._is_whole = unit, root, space, is_whole
+    _unit: Unit
+    _root: str
+    _space: ExecutionSpace
+    _is_whole: bool
+    _is_cpu_mode: bool
 
     def findings(self, start: Location | None = None) -> Iterator[Finding]:
         unit = self._unit
@@ -83,11 +96,32 @@ class _Walk:
                 problem = self._check_call(user, symbol) if is_function else self._check_variable(symbol)
                 if problem:
                     yield broken_rule(problem, location, *_declared(unit, symbol))
-                elif "vector-scope" in unit.tags[symbol]:
-                    yield from _Walk(unit, symbol, ExecutionSpace.VECTOR_SCOPE, self._is_whole).findings(location)
+                    continue
+                if is_function and (note := self._note_on(user, symbol, location)):
+                    yield note
+                if "vector-scope" in unit.tags[symbol]:
+                    yield from replace(self, _root=symbol, _space=ExecutionSpace.VECTOR_SCOPE).findings(location)
                 elif symbol not in locations and not unit.is_vf(symbol):
                     locations[symbol] = location
                     waiting.append(symbol)
+
+    def _note_on(self, caller: str, callee: str, location: Location) -> Finding | None:
+        """What there is to say of a call that the language allows."""
+        unit, name = self._unit, _plain_name(self._unit, callee)
+        if "needs-cube" in unit.tags[callee]:
+            message = f"{_plain_name(unit, caller)} is given a pipe, an event or a memory of the cube core"
+            return broken_rule(f"{message}, and only vector cores are emulated", location, kind="unsupported")
+        if not unit.is_emulators(caller) and self._is_older_callee(callee) and not _runs_anywhere(unit, callee):
+            message = f"{self._space.text} calls {name}, which only earlier toolkits allow of an __aicore__ function"
+            hint = Detail(f"help: the manual asks for {' or '.join(self._space.callees)}")
+            return Finding(PORTABILITY, message, [Detail("", [location]), *_declared(unit, callee), hint], "warning")
+        return None
+
+    def _is_older_callee(self, callee: str) -> bool:
+        """Before there were qualifiers for them, the functions that a VF calls were __aicore__."""
+        tags = self._unit.tags[callee].keys()
+        is_in_vf = self._space in (ExecutionSpace.SIMT_VF, ExecutionSpace.SIMD_VF)
+        return is_in_vf and "__aicore__" in tags and tags.isdisjoint(self._space.callees)
 
     def _check_vf_call(self, function: str) -> str | None:
         """Checks an instance of asc_vf_call, whose template argument is the function to start."""
@@ -131,6 +165,10 @@ class _Walk:
             return f"the __simt_vf__ {name} must be started by asc_vf_call" if "__simt_vf__" in tags else None
         if set(space.callees) & set(tags) or _runs_anywhere(unit, callee):
             return None
+        if self._is_older_callee(callee) and not (unit.is_emulators(callee) and _reaches(unit, callee, _CORE_CALLS)):
+            return None
+        if self._is_cpu_mode and DEVICE_SPACES.isdisjoint(tags):
+            return None
         kind = " ".join(sorted(DEVICE_SPACES & set(tags))) or "host"
         allowed = f"{', '.join(space.callees)} and constexpr functions"
         return f"{space.text} calls the {kind} function {name}, and may call only {allowed}"
@@ -138,9 +176,7 @@ class _Walk:
     def _needs_scalar_unit(self, callee: str) -> bool:
         """Of the API's scalar calls, a vector scope may make those that only compute, such as GetPhyAddr."""
         unit = self._unit
-        is_api = unit.is_emulators(callee) and "__aicore__" in unit.tags[callee]
-        reached = unit.module.reachable([callee], unit.is_users) if is_api else []
-        return any(_PIPE_CALLS.match(symbol) for symbol in reached if unit.module.is_hook(symbol))
+        return unit.is_emulators(callee) and "__aicore__" in unit.tags[callee] and _reaches(unit, callee, _PIPE_CALLS)
 
     def _check_variable(self, variable: str) -> str | None:
         unit = self._unit
@@ -157,7 +193,7 @@ class _Walk:
         return f"device code uses the variable {unit.debug.name(variable)}, which lives on the host: {advice}"
 
 
-def check_host(unit: Unit) -> Iterator[Finding]:
+def check_host(unit: Unit, is_cpu_mode: bool) -> Iterator[Finding]:
     module = unit.original
     host_functions = [
         function.name
@@ -167,27 +203,49 @@ def check_host(unit: Unit) -> Iterator[Finding]:
         and unit.is_users(function.name)
     ]
     for caller in host_functions:
-        yield from _check_launches(unit, module.functions[caller])
+        yield from _check_launches(unit, module.functions[caller], is_cpu_mode)
         for symbol, location in unit.uses(module, caller, unit.location(caller)):
             tags = set(unit.tags[symbol])
             if name := THREAD_VARIABLES.get(symbol) or _BLOCK_VARIABLES.get(symbol):
                 yield broken_rule(f"host code uses {name}, which exists only on the device", location)
             elif tags & DEVICE_SPACES and not tags & {"__host__", "__global__"} and not _runs_anywhere(unit, symbol):
+                if is_cpu_mode and _only_computes(unit, symbol):
+                    continue
                 kind, name = " ".join(sorted(DEVICE_SPACES & tags)), _plain_name(unit, symbol)
                 message = f"host code calls the {kind} function {name}, which runs only on the device"
                 yield broken_rule(message, location, *_declared(unit, symbol))
 
 
-def _check_launches(unit: Unit, function: ir.Function) -> Iterator[Finding]:
-    """The rewritten launch calls spmd_launched right after the kernel."""
+def _only_computes(unit: Unit, function: str) -> bool:
+    """Whether that device function needs no core, so that the host can run it."""
+    reached = unit.original.reachable([function])
+    return not any(unit.original.is_hook(symbol) or unit.is_vf(symbol) for symbol in reached)
+
+
+def _check_launches(unit: Unit, function: ir.Function, is_cpu_mode: bool) -> Iterator[Finding]:
+    """The rewritten launch calls spmd_launched right after the kernel.
+
+    In CPU mode, ICPU_RUN_KF may be given any function that leads to a kernel.
+    """
     calls = [call for call in function.instructions() if ir.callee(call) and not ir.callee(call).startswith("@llvm.")]
     for call, following in itertools.pairwise([*calls, ""]):
         callee = ir.callee(call)
-        is_kernel, is_launch = "__global__" in unit.tags[callee], ir.callee(following) == "@spmd_launched"
+        is_kernel = "__global__" in unit.tags[callee] or "launches-kernel" in unit.tags[callee]
+        is_launch = ir.callee(following) == "@spmd_launched"
         if is_kernel == is_launch or ir.is_indirect_call(call):
             continue
         if not is_kernel and not unit.module.functions[callee].defined:
             continue
+        if is_cpu_mode and (is_kernel or _may_launch(unit, callee)):
+            continue
         name, location = _plain_name(unit, callee), unit.debug.line_of(call)
         problem = "is a kernel, so a call of it needs <<<...>>>" if is_kernel else "is launched, but is not __global__"
         yield broken_rule(f"{name} {problem}", location, *_declared(unit, callee))
+
+
+def _may_launch(unit: Unit, function: str) -> bool:
+    reached = unit.original.reachable([function])
+    if any("__global__" in unit.tags[symbol] for symbol in reached):
+        return True
+    calls = (call for caller in unit.original.definitions(reached) for call in caller.instructions())
+    return DEVICE_SPACES.isdisjoint(unit.tags[function]) and any(map(ir.is_indirect_call, calls))

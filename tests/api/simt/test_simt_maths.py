@@ -223,6 +223,11 @@ OLDER_MATHS = {
     "Round": lambda x: to_whole(x, "rna"),
     "Rsqrt": lambda x: 1 / np.sqrt(x),
     "Erf": special.erf,
+    "Erfc": special.erfc,
+    "Cbrt": np.cbrt,
+    "Sinh": np.sinh,
+    "Cosh": np.cosh,
+    **{f"A{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
 }
 
 
@@ -239,6 +244,8 @@ def older_cases():
     for dtype in (F32, np.dtype(np.float16)):
         yield from (case(name, dtype, 1, model) for name, model in OLDER_MATHS.items())
         for name, model in (("Max", np.fmax), ("Min", np.fmin), ("Mod", np.fmod), ("Pow", lambda x, y: flushed(x**y))):
+            yield case(name, dtype, 2, model)
+        for name, model in (("Atan2", np.arctan2), ("Hypot", np.hypot), ("CopySign", np.copysign)):
             yield case(name, dtype, 2, model)
         yield case("Fma", dtype, 3, lambda x, y, z: x * y + z)
     yield Case("Simt::MulHi(x, y)", I32, (I32, I32), lambda x, y: x.astype(I64) * y >> 32)

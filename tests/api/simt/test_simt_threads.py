@@ -231,11 +231,17 @@ OLDER |= {
     "Simt::Popc(uint32_t(v))": np.array([value.bit_count() for value in VALUE.tolist()]),
     "Simt::GetThreadNum() + 1000 * Simt::GetThreadNum<1>() + Simt::GetBlockIdx() + 10000 * Simt::GetBlockNum()": 11256,
     "(staged[t] = v, Simt::ThreadFence(), Simt::ThreadBarrier(), staged[255 - t])": VALUE[::-1],
+    "Simt::Ffs(v) + 100 * Simt::Clz(v)": np.array(
+        [(value & -value).bit_length() + 100 * (32 - value.bit_length()) for value in VALUE.tolist()]
+    ),
+    "Simt::Brev(1u << t % 32) + Simt::BytePerm(0x0700u, 0u, 0x7771u)": 2 ** (31 - LANE) + 7,
 }
+OLDER |= {newer.replace("asc_", "__"): wanted for newer, wanted in NEWER.items() if "asc_" in newer}
+OLDER["(__sync_workitems(), staged[t] = t, __sync_workitems(), staged[255 - t])"] = T[::-1]
 
 
 @on_device(
-    "simt_warp simt_sync simt_older",
+    "simt_warp simt_sync simt_older simt_older_builtins",
     f"""
     #include "simt_api/cpp/kernel_simt_math_intf.h"
     #include "simt_api/cpp/kernel_simt_warp_level_intf.h"
@@ -249,7 +255,7 @@ OLDER |= {
         const int t = Simt::GetThreadIdx<0>(), v = t * 7 + 1;
         {rows(OLDER)}
     }}
-    __global__ __aicore__ void older(long* out) {{ Simt::VF_CALL<threads>(Simt::Dim3{{256}}, out); }}""",
+    __global__ __aicore__ void older(long* out) {{ Simt::VF_CALL<threads>(Simt::Dim3{{cce::dim3{{256}}}}, out); }}""",
 )
 def test_warps(rt, ops):
     compare(ops.newer, NEWER, 1, 256)
@@ -271,12 +277,13 @@ ATOMICS = {
 }
 UPDATES = "".join(
     f"asc_atomic_{name}(x++, {operands});\nSimt::Atomic{name.title()}(x++, {operands});\n"
+    f"atomic{name.title().replace('Cas', 'CAS')}(x++, {operands});\n"
     for name, (_, operands, _) in ATOMICS.items()
 )
 
 
 @on_device(
-    "simt_atomic simt_older",
+    "simt_atomic simt_older simt_older_builtins",
     f"""
     __global__ void k(unsigned* x) {{
         const unsigned v = threadIdx.x * 7 + 1;
@@ -284,9 +291,38 @@ UPDATES = "".join(
     }}""",
 )
 def test_atomics(rt, ops):
-    x = np.uint32([start for start, _, _ in ATOMICS.values()]).repeat(2)
+    x = np.uint32([start for start, _, _ in ATOMICS.values()]).repeat(3)
     ops.k[1, 256](x)
-    same(x, np.repeat([end for _, _, end in ATOMICS.values()], 2))
+    same(x, np.repeat([end for _, _, end in ATOMICS.values()], 3))
+
+
+@on_device(
+    "simt_older_builtins basic.scalar",
+    """
+    template <typename T>
+    __simt_vf__ inline void divide(__gm__ T* x, T magic, T shift) {
+        const T value = __ldg<LD_L2CacheType::L2_CACHE_HINT_NORMAL_FV, L1CacheType::CACHEABLE>(x + threadIdx.x);
+        __stg(x + threadIdx.x, Simt::UintDiv(value, magic, shift));
+    }
+    template <typename T>
+    __aicore__ inline void by(__gm__ T* x, uint64_t divisor) {
+        T magic, shift;
+        GetUintDivMagicAndShift(magic, shift, divisor);
+        asc_vf_call<divide<T>>(dim3(256), x, magic, shift);
+    }
+    __global__ __vector__ void k(__gm__ uint32_t* x, __gm__ uint64_t* y, uint64_t divisor) {
+        by(x, divisor);
+        by(y, divisor);
+    }""",
+)
+def test_division_by_constants(rt, ops):
+    random = np.random.default_rng(0)
+    for divisor in (1, 2, 3, 7, 64, 1000, 65537, 2**31 - 1):
+        x, y = random.integers(0, 2**31, 256, np.uint32), random.integers(0, 2**63, 256, np.uint64)
+        wanted = x // divisor, y // divisor
+        ops.k[1](x, y, divisor)
+        same(x, wanted[0], divisor)
+        same(y, wanted[1], divisor)
 
 
 VECTORS = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4", "float": "f4"}

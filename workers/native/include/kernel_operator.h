@@ -17,6 +17,7 @@
 #include "spmd/basic/tensors.h"
 #include "spmd/basic/tpipe.h"
 #include "spmd/basic/type_traits.h"
+#include "spmd/c_api/older_builtins.h"
 #include "spmd/copies/all.h"
 #include "spmd/language/tiling.h"
 #include "spmd/reg/all.h"
@@ -24,5 +25,6 @@
 #include "spmd/tensor/all.h"
 
 #if SPMD_SIMT
+#include "spmd/simt/older_builtins.h"
 #include "spmd/simt/older_names.h"
 #endif

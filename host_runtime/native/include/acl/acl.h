@@ -35,6 +35,9 @@ aclError aclrtGetDeviceCount(uint32_t* count);
 /* Gives one attribute of a device, such as ACL_DEV_ATTR_VECTOR_CORE_NUM. */
 aclError aclrtGetDeviceInfo(uint32_t deviceId, aclrtDevAttr attr, int64_t* value);
 
+/* Gives the number of AI cores or of vector cores. L2 is not emulated, so its size is refused. */
+aclError aclGetDeviceCapability(uint32_t deviceId, aclDeviceInfo deviceInfo, int64_t* value);
+
 /* Gives the chip's name. */
 const char* aclrtGetSocName(void);
 

@@ -496,6 +496,36 @@ typedef enum aclDataType {
     ACL_FLOAT4_E1M2,
 } aclDataType;
 
+typedef enum aclFormat {
+    ACL_FORMAT_UNDEFINED = -1,
+    ACL_FORMAT_NCHW,
+    ACL_FORMAT_NHWC,
+    ACL_FORMAT_ND,
+    ACL_FORMAT_NC1HWC0,
+    ACL_FORMAT_FRACTAL_Z,
+    ACL_FORMAT_NC1HWC0_C04 = 12,
+    ACL_FORMAT_HWCN = 16,
+    ACL_FORMAT_NDHWC = 27,
+    ACL_FORMAT_FRACTAL_NZ = 29,
+    ACL_FORMAT_NCDHW,
+    ACL_FORMAT_NDC1HWC0 = 32,
+    ACL_FRACTAL_Z_3D,
+    ACL_FORMAT_NC = 35,
+    ACL_FORMAT_NCL = 47,
+    ACL_FORMAT_FRACTAL_NZ_C0_16 = 50,
+    ACL_FORMAT_FRACTAL_NZ_C0_32,
+    ACL_FORMAT_FRACTAL_NZ_C0_2,
+    ACL_FORMAT_FRACTAL_NZ_C0_4,
+    ACL_FORMAT_FRACTAL_NZ_C0_8,
+} aclFormat;
+
+typedef enum aclDeviceInfo {
+    ACL_DEVICE_INFO_UNDEFINED = -1,
+    ACL_DEVICE_INFO_AI_CORE_NUM,
+    ACL_DEVICE_INFO_VECTOR_CORE_NUM,
+    ACL_DEVICE_INFO_L2_SIZE,
+} aclDeviceInfo;
+
 /* ---- Flags that the calls refuse, by name ---- */
 
 #define ACL_STREAM_CPU_SCHEDULE 0x10U

@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "securec.h"  // host code expects it from the tiling headers
+
 #define BEGIN_TILING_DATA_DEF(Name)                                                  \
     struct Name {                                                                    \
         size_t GetDataSize() const { return sizeof(Name); }                          \

@@ -10,4 +10,5 @@
 #include "spmd/simt/integer_maths.h"
 #include "spmd/simt/memory.h"
 #include "spmd/simt/narrow_maths.h"
+#include "spmd/simt/older_builtins.h"
 #include "spmd/simt/warp.h"

@@ -1,6 +1,8 @@
 // The host's side of a launch. `k<<<parts>>>(args)` is rewritten to
 // `(spmd::configure(parts), k(args), SPMD_LAUNCHED)`, and on the host k's body becomes a call of spmd_launch.
 #pragma once
+#include <type_traits>
+
 #include "spmd/abi/engine.h"
 
 namespace spmd {
@@ -58,6 +60,37 @@ inline void configure(LaunchPart a, LaunchPart b, LaunchPart c) noexcept { confi
 inline void configure(LaunchPart a, LaunchPart b, LaunchPart c, LaunchPart d) noexcept
 {
     configure_parts(4, a, b, c, d);
+}
+
+// The launchers that ascendc_library makes take each pointer as void*, so any pointer fits any other.
+template <typename Pointer>
+struct AnyPointer {
+    Pointer value;
+
+    AnyPointer(Pointer given) : value(given) {}
+    template <typename T, typename = std::enable_if_t<!std::is_const_v<T> && !std::is_function_v<T>>>
+    AnyPointer(T* given) : value(static_cast<Pointer>(static_cast<void*>(given)))
+    {
+    }
+    operator Pointer() const { return value; }
+};
+
+template <typename... Parameters>
+struct ConvertingKernel {
+    void (*kernel)(Parameters...);
+
+    __attribute__((annotate("launches-kernel"))) void operator()(
+        std::conditional_t<std::is_pointer_v<Parameters>, AnyPointer<Parameters>, Parameters>... arguments) const
+    {
+        kernel(arguments...);
+    }
+};
+
+// spmd_ascend/compiler/frontend/repairs.py puts this around a kernel whose launch clang has refused.
+template <typename... Parameters>
+ConvertingKernel<Parameters...> converting(void (*kernel)(Parameters...))
+{
+    return {kernel};
 }
 
 }  // namespace spmd

@@ -26,7 +26,20 @@
             spmd_assert_fail(#condition, 0); \
         }                                    \
     } while (false)
+// Programs put no semicolon after it, and may use it on the host.
+#define ASCENDC_REPORT_NOT_SUPPORT(condition, ...)                                                     \
+    {                                                                                                  \
+        if (!(condition)) __assert_fail("not supported: " #__VA_ARGS__, __FILE__, __LINE__, __func__); \
+    }
+#define ASCENDC_ASSERT_WARNING(condition, ...) \
+    do {                                       \
+        if (!(condition)) {                    \
+            __VA_ARGS__;                       \
+        }                                      \
+    } while (false)
 #else
+#define ASCENDC_REPORT_NOT_SUPPORT(...)
+#define ASCENDC_ASSERT_WARNING(...)
 #define KERNEL_LOG(...)
 #define ASCENDC_ASSERT(...)
 #endif

@@ -39,6 +39,7 @@ struct QueueEvent {
 // If queues hold all the ids that the program does not, it gets one of theirs, and only the checker objects.
 inline int32_t free_event_id(uint8_t event, EventIdUse use)
 {
+    if (event >= FIRST_CUBE_EVENT) spmd_fault("cube-pipe");
     const EventIds& ids = spmd_resources()->event_ids[event];
     uint32_t id = __builtin_ctz(~uint32_t(ids.of_queues | ids.of_program));
     if (id == EventIds::COUNT) {
@@ -59,6 +60,7 @@ inline int32_t allocate_event_id(uint8_t event)
 
 inline void release_event_id(uint8_t event, int32_t id)
 {
+    if (event >= FIRST_CUBE_EVENT) spmd_fault("cube-pipe");
     check_event_id(EventIdUse::Released, event, id);
     if (uint32_t(id) < EventIds::COUNT) spmd_resources()->event_ids[event].of_program &= ~(1 << id);
 }

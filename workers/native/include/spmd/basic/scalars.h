@@ -2,7 +2,35 @@
 #pragma once
 #include "spmd/elements/vector_unit_rules.h"
 
+namespace spmd {
+
+// The constants of Granlund and Montgomery (1994) for division by `divisor`. Kernels ask for those of axes that they do
+// not have, so 0 is no fault.
+template <typename T>
+inline T division_shift(T divisor)
+{
+    return divisor <= 1 ? 0 : 64 - __builtin_clzll(divisor - 1);
+}
+
+template <typename T>
+inline T division_magic(T divisor)
+{
+    const unsigned __int128 excess = (static_cast<unsigned __int128>(1) << division_shift(divisor)) - divisor;
+    return divisor == 0 ? 0 : T((excess << 8 * sizeof(T)) / divisor + 1);
+}
+
+}  // namespace spmd
+
 namespace AscendC {
+
+// For Simt::UintDiv.
+template <typename T>
+__aicore__ SPMD_INSTRUMENTED inline void GetUintDivMagicAndShift(T& magic, T& shift, spmd::Element<T> divisor)
+{
+    static_assert(spmd::is_one_of<T, uint32_t, uint64_t>, "GetUintDivMagicAndShift takes uint32_t or uint64_t");
+    magic = spmd::division_magic(divisor);
+    shift = spmd::division_shift(divisor);
+}
 
 template <int bit>
 __aicore__ inline int64_t GetBitCount(uint64_t value)

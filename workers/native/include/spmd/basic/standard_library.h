@@ -23,6 +23,9 @@ using std::remove_const_t, std::remove_cv_t, std::remove_pointer_t, std::remove_
 template <typename T>
 using remove_cvref_t = remove_cv_t<remove_reference_t<T>>;
 
+template <typename T, typename U>
+using IsSame = is_same<T, U>;
+
 template <size_t value>
 using Int = integral_constant<size_t, value>;
 

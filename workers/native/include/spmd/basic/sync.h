@@ -4,7 +4,9 @@
 
 namespace spmd {
 
-// A HardEvent's value is its event_code.
+// A HardEvent's value is its event_code, but those of the cube core come after all of these.
+constexpr uint8_t FIRST_CUBE_EVENT = PIPE_COUNT * PIPE_COUNT;
+
 template <auto event>
 constexpr Pipe setting_pipe = Pipe(uint8_t(event) / PIPE_COUNT);
 template <auto event>
@@ -14,11 +16,18 @@ template <pipe_t pipe>
 constexpr Pipe one_pipe()
 {
     static_assert(pipe != PIPE_ALL, "this call takes one pipe, not PIPE_ALL");
+    if constexpr (pipe > PIPE_ALL) needs_cube();
     return Pipe(pipe);
+}
+
+inline void refuse_cube_pipe(pipe_t pipe)
+{
+    if (pipe > PIPE_ALL && pipe <= PIPE_FIX) spmd_fault("cube-pipe");
 }
 
 inline Pipe one_pipe(pipe_t pipe)
 {
+    refuse_cube_pipe(pipe);
     require_within("a pipe", pipe, PIPE_S, PIPE_MTE3);
     return Pipe(pipe);
 }
@@ -42,6 +51,11 @@ enum class HardEvent : uint8_t {
     SPMD_EVENT(MTE3, S),
     SPMD_EVENT(MTE3, V),
     SPMD_EVENT(MTE3, MTE2),
+    // clang-format off
+    MTE2_MTE1 = spmd::FIRST_CUBE_EVENT, MTE1_MTE2, MTE1_M, M_MTE1, MTE3_MTE1, MTE1_MTE3, MTE1_V, V_MTE1, MTE2_M, M_MTE2,
+    M_V, V_M, M_FIX, FIX_M, MTE2_FIX, FIX_MTE2, MTE1_FIX, FIX_MTE1, MTE3_FIX, FIX_MTE3, FIX_S, S_FIX, FIX_V, V_FIX, FIX_FIX,
+    M_S, S_M, MTE1_S, S_MTE1, MAX
+    // clang-format on
 };
 #undef SPMD_EVENT
 
@@ -50,12 +64,14 @@ using TEventID = int8_t;
 template <HardEvent event>
 __aicore__ inline void SetFlag(int32_t id)
 {
+    if constexpr (uint8_t(event) >= spmd::FIRST_CUBE_EVENT) spmd::needs_cube();
     spmd_set_flag(spmd::setting_pipe<event>, spmd::waiting_pipe<event>, id);
 }
 
 template <HardEvent event>
 __aicore__ inline void WaitFlag(int32_t id)
 {
+    if constexpr (uint8_t(event) >= spmd::FIRST_CUBE_EVENT) spmd::needs_cube();
     spmd_wait_flag(spmd::setting_pipe<event>, spmd::waiting_pipe<event>, id);
 }
 
@@ -63,7 +79,9 @@ template <pipe_t pipe>
 __aicore__ inline void PipeBarrier()
 {
     static_assert(pipe != PIPE_S, "PipeBarrier<PIPE_S> is not allowed: the scalar pipe keeps its own order");
-    if constexpr (pipe == PIPE_ALL) {
+    if constexpr (pipe > PIPE_ALL) {
+        spmd::needs_cube();
+    } else if constexpr (pipe == PIPE_ALL) {
         spmd_drain_pipes();
     } else {
         spmd_wait_mark(spmd::Pipe(pipe), spmd_mark(spmd::Pipe(pipe)));
@@ -123,6 +141,7 @@ __aicore__ inline void wait_flag(pipe_t from, pipe_t to, int32_t id)
 
 __aicore__ inline void pipe_barrier(pipe_t pipe)
 {
+    spmd::refuse_cube_pipe(pipe);
     spmd::require_within("the pipe", pipe, PIPE_V, PIPE_ALL);
     if (pipe == PIPE_ALL) {
         spmd_drain_pipes();

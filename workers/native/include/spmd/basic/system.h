@@ -6,10 +6,15 @@
 #include "spmd/instructions/modes.h"
 #include "spmd/language/vf_call.h"
 
+using float16_t = half;
+using float32_t = float;
+
 namespace AscendC {
 
 using ::asc_vf_call;
 using ::bfloat16_t;
+using ::float16_t;
+using ::float32_t;
 using ::half;
 using ::printf;
 
@@ -17,6 +22,10 @@ constexpr int32_t AIC = 0, AIV = 1, g_coreType = AIV;
 constexpr uint32_t TOTAL_UB_SIZE = ASC_UB_SIZE;
 constexpr uint32_t VECTOR_REG_WIDTH = 256;
 constexpr uint32_t ONE_BLK_SIZE = spmd::UB_ALIGNMENT;
+constexpr uint32_t F32_NEG_INF = 0xFF800000;
+#if SPMD_SIMT
+constexpr uint32_t VECTOR_REG_WIDTH_2XVL = 2 * VECTOR_REG_WIDTH, ONE_BLOCK_SIZE = ONE_BLK_SIZE;
+#endif
 constexpr int32_t BLOCK_CUBE = 16, DEFAULT_C0_SIZE = 32, ONE_BLK_HALF_NUM = 16, ONE_BLK_FLOAT_NUM = 8;
 
 __aicore__ inline int64_t GetBlockIdx() { return spmd_block_idx; }

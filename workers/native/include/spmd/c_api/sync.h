@@ -10,6 +10,7 @@ namespace spmd::c_api {
 
 inline Pipe one_pipe(const char* name, pipe_t pipe, pipe_t least = PIPE_S)
 {
+    refuse_cube_pipe(pipe);
     require_within(name, pipe, least, PIPE_MTE3);
     return Pipe(pipe);
 }

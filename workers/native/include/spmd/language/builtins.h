@@ -94,12 +94,23 @@ enum pipe_t {
     PIPE_V = int(spmd::Pipe::V),
     PIPE_MTE2 = int(spmd::Pipe::MTE2),
     PIPE_MTE3 = int(spmd::Pipe::MTE3),
-    PIPE_ALL = spmd::PIPE_COUNT
+    PIPE_ALL = spmd::PIPE_COUNT,
+    // The cube core's. Code that is shared with its kernels may name them, and using one is refused.
+    PIPE_M,
+    PIPE_MTE1,
+    PIPE_FIX
 };
 
 namespace spmd {
+// A call that is given something of the cube core's calls this. The compiler refuses a kernel that can reach it.
+SPMD_TAG("needs-cube") inline void needs_cube() {}
+
 // The engine has no pipe for PIPE_ALL. In its calls that take all pipes, Pipe::S stands for them.
-constexpr Pipe pipe_or_all(pipe_t pipe) { return pipe == PIPE_ALL ? Pipe::S : Pipe(pipe); }
+constexpr Pipe pipe_or_all(pipe_t pipe)
+{
+    if (pipe > PIPE_ALL) spmd_fault("cube-pipe");
+    return pipe == PIPE_ALL ? Pipe::S : Pipe(pipe);
+}
 }  // namespace spmd
 
 enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };

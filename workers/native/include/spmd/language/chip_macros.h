@@ -2,6 +2,11 @@
 // kernel's body under #ifdef would vanish with no error.
 #pragma once
 
+// The vendor's compiler defines this for both sides. Its CPU mode is built by another compiler.
+#if !defined(__CCE__) && !defined(ASCENDC_CPU_DEBUG) && !defined(__CCE_KT_TEST__)
+#define __CCE__ 1
+#endif
+
 // Like __NPU_ARCH__, they are not there when a file is read for the host.
 #if defined(__NPU_ARCH__) && !defined(__CCE_AICORE__)
 #if __NPU_ARCH__ == 3510

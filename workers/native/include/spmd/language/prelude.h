@@ -15,6 +15,7 @@
 #include "spmd/instructions/checks.h"
 #include "spmd/language/builtins.h"
 #include "spmd/language/hooks.h"
+#include "spmd/language/overloads.h"
 #include "spmd/language/vf_call.h"
 
 #if SPMD_SIMT

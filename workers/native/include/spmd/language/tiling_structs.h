@@ -6,26 +6,15 @@
 #pragma once
 #include <type_traits>
 
+#include "graph/c_types.h"
 #include "spmd/elements/int4_and_complex.h"
 #include "spmd/language/tiling.h"
 
 namespace spmd::tiling_structs {
 
-// The names that a list may use. Those of types and formats have the values of aclDataType and aclFormat.
+// The names that only a list may use.
 struct Names {
     enum : uint64_t { ASCENDC_TPL_UI_RANGE, ASCENDC_TPL_UI_LIST, ASCENDC_TPL_UI_MIX };
-    // clang-format off
-    enum : uint64_t {
-        C_DT_FLOAT, C_DT_FLOAT16, C_DT_INT8, C_DT_INT32, C_DT_UINT8, C_DT_INT16 = 6, C_DT_UINT16, C_DT_UINT32,
-        C_DT_INT64, C_DT_UINT64, C_DT_DOUBLE, C_DT_BOOL, C_DT_COMPLEX64 = 16, C_DT_BF16 = 27, C_DT_INT4 = 29,
-        C_DT_COMPLEX32 = 33, C_DT_HIFLOAT8, C_DT_FLOAT8_E5M2, C_DT_FLOAT8_E4M3FN, C_DT_FLOAT8_E8M0,
-        C_DT_FLOAT4_E2M1 = 40, C_DT_FLOAT4_E1M2
-    };
-    enum : uint64_t {
-        C_FORMAT_NCHW, C_FORMAT_NHWC, C_FORMAT_ND, C_FORMAT_NC1HWC0, C_FORMAT_FRACTAL_Z, C_FORMAT_NDHWC = 27,
-        C_FORMAT_FRACTAL_NZ = 29, C_FORMAT_NCDHW, C_FORMAT_NDC1HWC0 = 32, C_FORMAT_NCL = 47
-    };
-    // clang-format on
 };
 
 constexpr uint64_t ANY = UINT64_MAX, UNLISTED_TYPE = ANY - 1;
@@ -35,7 +24,7 @@ constexpr uint64_t TYPE_NUMBER = UNLISTED_TYPE;
 
 #define SPMD_TYPE_NUMBER(name, T) \
     template <>                   \
-    inline constexpr uint64_t TYPE_NUMBER<T> = Names::C_DT_##name
+    inline constexpr uint64_t TYPE_NUMBER<T> = C_DT_##name
 SPMD_TYPE_NUMBER(FLOAT, float);
 SPMD_TYPE_NUMBER(FLOAT16, half);
 SPMD_TYPE_NUMBER(BF16, bfloat16_t);

@@ -1,5 +1,6 @@
 // The names that this API had as AscendC::MicroAPI.
 #pragma once
+#include "spmd/basic/control_register.h"
 #include "spmd/reg/arithmetic.h"
 #include "spmd/reg/casts.h"
 #include "spmd/reg/gathers.h"
@@ -22,6 +23,8 @@ using IfAnyRegister =
 }  // namespace spmd::reg
 
 namespace AscendC::Reg {
+
+using AscendC::GetSpr;
 
 // For calls whose template arguments are a type and then values. `First` tells a load from a store.
 #define SPMD_RENAMED(Old, New, condition)                                                  \

@@ -1,0 +1,115 @@
+"""Edits for code that the vendor's compiler takes and stock clang does not, made only where clang has shown the need.
+
+Method: a text is first compiled as it is. Clang's errors, and calls that cross from one side to the other, name the
+functions that may need an edit, and the text is compiled again with those. So other programs pay nothing, and a text
+that clang takes is never guessed at.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+
+from host_runtime.findings import PORTABILITY, Detail, Finding, Location
+from spmd_ascend.compiler.frontend import address_overloads, diagnostics, record_braces, rewrite
+from spmd_ascend.compiler.frontend.namesakes import Namesakes
+from spmd_ascend.compiler.request import Request
+
+_CLASH = re.compile(
+    "redefinition of|redeclar|conflicting types|differ only in|declaration of .* follows"
+    "|exception specification|conflicts with target of using|different language linkage|^call to .* is ambiguous"
+)
+_NO_MATCH = re.compile(r"no matching function for call to '(\w+)'")
+_NO_CONSTRUCTOR = re.compile(r"no matching constructor for initialization of '(?:const )?(?:\w+::)*(\w+)'")
+
+
+@dataclass(frozen=True)
+class Repairs:
+    """- `by_address` says that functions are overloaded by address space.
+    - `namesakes` are the names of functions that clash with one of the other side, of ours or of a library.
+    - `converting` are the kernels whose launches convert pointers, and `converted` clang's errors about those.
+    - `braced` are the API's records that are initialised in round brackets, each with its line.
+    - `needs_both_sides` says that the host must read the text by itself.
+    """
+
+    by_address: bool = False
+    namesakes: frozenset[str] = frozenset()
+    converting: frozenset[str] = frozenset()
+    converted: tuple[Finding, ...] = ()
+    braced: frozenset[tuple[str, Location]] = frozenset()
+    needs_both_sides: bool = False
+
+    def applied(self, text: str, request: Request, for_device: bool) -> str:
+        if self.by_address:
+            text = address_overloads.dispatched(text, request.defines)
+        if self.namesakes:
+            text = _namesakes(text, request).told_apart(self.namesakes, for_device)
+        if self.braced:
+            text = record_braces.with_braces(text, self.braced)
+        return rewrite.with_converting_launches(text, self.converting)
+
+    def after_errors(self, errors: Collection[Finding], text: str, request: Request) -> Repairs:
+        """Returns this same object if no edit can help."""
+        placed = [error for error in errors if error.locations]
+        more = self._for_clashes(placed, text, request)._for_launches(placed, text)._for_records(placed)
+        return self if more == self else more
+
+    def _for_clashes(self, errors: Iterable[Finding], text: str, request: Request) -> Repairs:
+        if not (clashes := [error for error in errors if _CLASH.search(error.message)]):
+            return self
+        if not self.by_address and address_overloads.dispatched(text, request.defines) != text:
+            return replace(self, by_address=True)
+        functions = _namesakes(text, request)
+        return self._with_namesakes({name for error in clashes for name in _names_in(error, functions)}, functions)
+
+    def _for_launches(self, errors: Iterable[Finding], text: str) -> Repairs:
+        names, launches = set(), []
+        for error in errors:
+            called = _NO_MATCH.match(error.message)
+            if called and called[1] not in self.converting and rewrite.is_launched(text, called[1]):
+                names.add(called[1])
+                launches.append(error)
+        return replace(self, converting=self.converting | names, converted=(*self.converted, *launches))
+
+    def _for_records(self, errors: Iterable[Finding]) -> Repairs:
+        ours = filter(diagnostics.is_about_the_api, errors)
+        made = {(match[1], error.locations[0]) for error in ours if (match := _NO_CONSTRUCTOR.match(error.message))}
+        return replace(self, braced=self.braced | made)
+
+    def after_crossings(self, names: Collection[str], text: str, request: Request) -> Repairs:
+        """`names` are of functions that the other side calls, perhaps in place of a namesake of its own."""
+        if set(names) <= self.namesakes:
+            return self
+        functions = _namesakes(text, request)
+        new = set(filter(functions.is_on_two_sides, names)) - self.namesakes
+        return self._with_namesakes(new, functions) if new else self
+
+    def _with_namesakes(self, names: set[str], functions: Namesakes) -> Repairs:
+        both = self.needs_both_sides or any(map(functions.has_device_function, names))
+        return replace(self, namesakes=self.namesakes | names, needs_both_sides=both)
+
+    def as_written(self, errors: Iterable[Finding]) -> list[Finding]:
+        """A launch that fails in spite of its edit gets the error that clang gave for the user's own words."""
+        first = {error.locations[0]: error for error in self.converted}
+        return [first.get(error.locations[0], error) if error.locations else error for error in errors]
+
+    def warnings(self, request: Request) -> list[Finding]:
+        if request.is_of_ascendc_library:
+            return []
+        message = (
+            "this launch converts a pointer that C++ does not convert, which only the launchers that ascendc_library "
+            "makes do: cast it to the parameter's type"
+        )
+        return [Finding(PORTABILITY, message, [Detail("", error.locations[:1])], "warning") for error in self.converted]
+
+
+def _namesakes(text: str, request: Request) -> Namesakes:
+    return Namesakes(text, request.defines, has_sides=not request.is_cpu_mode)
+
+
+def _names_in(error: Finding, functions: Namesakes) -> set[str]:
+    """The user's functions that it is about."""
+    if called := re.match(r"call to (?:member function )?'(\w+)' is ambiguous", error.message):
+        return {called[1]} if functions.is_declared(called[1]) else set()
+    return functions.declared_at(error.locations[0])
