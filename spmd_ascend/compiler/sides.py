@@ -15,6 +15,7 @@ from spmd_ascend.compiler.frontend.sources import Sources
 from spmd_ascend.compiler.frontend.users_part import UsersPart
 from spmd_ascend.compiler.ir.qualifiers import DEVICE_SPACES
 from spmd_ascend.compiler.ir.unit import Unit
+from spmd_ascend.compiler.passes import device_library
 
 
 class Compiled(NamedTuple):
@@ -29,7 +30,8 @@ class Compiled(NamedTuple):
 
 def compile_both(source: Source) -> Compiled:
     """It tries again for as long as `Repairs` finds something to mend."""
-    repairs, text, request = Repairs(), source.reading.device.text, source.request
+    text, request = source.reading.device.text, source.request
+    repairs = Repairs.for_library_names(text, request, device_library.has)
     while True:
         try:
             compiled = _compile_both(source, repairs)

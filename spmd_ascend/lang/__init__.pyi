@@ -37,6 +37,8 @@ def ASCENDC_ASSERT_WARNING(*arguments: Any) -> Any:
 def ASCENDC_REPORT_NOT_SUPPORT(*arguments: Any) -> Any:
     """Ascend C: `#define ASCENDC_REPORT_NOT_SUPPORT(...)`"""
 
+ASCEND_QUANT_DEFAULT_CFG: Any
+"""Ascend C: `const AscendQuantConfig ASCEND_QUANT_DEFAULT_CFG`"""
 ASCRT_2_OVER_PI_F: Any
 """Ascend C: `#define ASCRT_2_OVER_PI_F`"""
 ASCRT_3PIO4_F: Any
@@ -311,6 +313,82 @@ def Ands(*arguments: Any) -> None:
     ```
     """
 
+class AntiQuantShapeInfo(_bases.DeviceObject):
+    """Ascend C.
+
+    ```cpp
+    struct AntiQuantShapeInfo
+    AntiQuantShapeInfo(uint32_t offsetHeight = 0, uint32_t offsetWidth = 0, uint32_t scaleHeight = 0,
+        uint32_t scaleWidth = 0)
+    ```
+    """
+
+    offsetHeight: Any
+    """Ascend C: `uint32_t offsetHeight = 0`"""
+    offsetWidth: Any
+    """Ascend C: `uint32_t offsetWidth = 0`"""
+    scaleHeight: Any
+    """Ascend C: `uint32_t scaleHeight = 0`"""
+    scaleWidth: Any
+    """Ascend C: `uint32_t scaleWidth = 0`"""
+
+@_bases.template
+def AntiQuantize(*arguments: Any) -> None:
+    """Quantisation (high-level API).
+
+    ```cpp
+    void AntiQuantize<AntiQuantizeConfig config, DstT, SrcT, ScaleT, OffsetT>(LocalTensor<DstT> dst,
+        LocalTensor<SrcT> src, ScaleT scale, OffsetT offset, LocalTensor<uint8_t> scratch,
+        AntiQuantizeParams params)
+    void AntiQuantize<AntiQuantizeConfig config, DstT, SrcT, ScaleT, OffsetT>(LocalTensor<DstT> dst,
+        LocalTensor<SrcT> src, ScaleT scale, OffsetT offset, AntiQuantizeParams params)
+    ```
+    """
+
+class AntiQuantizeConfig(_bases.DeviceObject):
+    """Ascend C.
+
+    ```cpp
+    struct AntiQuantizeConfig
+    AntiQuantizeConfig(AntiQuantizePolicy policy, bool hasOffset, int32_t kDim = 1)
+    ```
+    """
+
+    hasOffset: Any
+    """Ascend C: `bool hasOffset`"""
+    kDim: Any
+    """Ascend C: `int32_t kDim = 1`"""
+    policy: Any
+    """Ascend C: `AntiQuantizePolicy policy`"""
+
+class AntiQuantizeParams(_bases.DeviceObject):
+    """Ascend C.
+
+    ```cpp
+    struct AntiQuantizeParams
+    AntiQuantizeParams(uint32_t m, uint32_t n, uint32_t groupSize = 0)
+    ```
+    """
+
+    groupSize: Any
+    """Ascend C: `uint32_t groupSize = 0`"""
+    m: Any
+    """Ascend C: `uint32_t m`"""
+    n: Any
+    """Ascend C: `uint32_t n`"""
+
+class AntiQuantizePolicy(_bases.DeviceObject):
+    """Ascend C: `enum AntiQuantizePolicy {PER_TENSOR, PER_CHANNEL, PER_TOKEN, PER_GROUP}`"""
+
+    PER_CHANNEL: Any
+    """Ascend C: `AntiQuantizePolicy::PER_CHANNEL`"""
+    PER_GROUP: Any
+    """Ascend C: `AntiQuantizePolicy::PER_GROUP`"""
+    PER_TENSOR: Any
+    """Ascend C: `AntiQuantizePolicy::PER_TENSOR`"""
+    PER_TOKEN: Any
+    """Ascend C: `AntiQuantizePolicy::PER_TOKEN`"""
+
 @_bases.template
 def Arange(*arguments: Any) -> None:
     """Indices (high-level API): `void Arange<T>(LocalTensor<T> dst, T firstValue, T diffValue, int32_t count)`"""
@@ -323,6 +401,107 @@ def ArithProgression(*arguments: Any) -> None:
     void ArithProgression<T>(LocalTensor<T> dst, T firstValue, T diffValue, int32_t count)
     ```
     """
+
+@_bases.template
+def AscendAntiQuant(*arguments: Any) -> None:
+    """Quantisation (high-level API).
+
+    ```cpp
+    void AscendAntiQuant<InputDataType, OutputDataType,
+        bool isTranspose>(LocalTensor<OutputDataType> dst, LocalTensor<InputDataType> src,
+        LocalTensor<OutputDataType> offset, LocalTensor<OutputDataType> scale,
+        LocalTensor<uint8_t> scratch, uint32_t k, AntiQuantShapeInfo shapeInfo = ...)
+    void AscendAntiQuant<InputDataType, OutputDataType,
+        bool isTranspose>(LocalTensor<OutputDataType> dst, LocalTensor<InputDataType> src,
+        LocalTensor<OutputDataType> offset, LocalTensor<OutputDataType> scale, uint32_t k,
+        AntiQuantShapeInfo shapeInfo = ...)
+    void AscendAntiQuant<InputDataType, OutputDataType,
+        bool isTranspose>(LocalTensor<OutputDataType> dst, LocalTensor<InputDataType> src,
+        OutputDataType offset, OutputDataType scale, LocalTensor<uint8_t> scratch, uint32_t k,
+        AntiQuantShapeInfo shapeInfo = ...)
+    void AscendAntiQuant<InputDataType, OutputDataType,
+        bool isTranspose>(LocalTensor<OutputDataType> dst, LocalTensor<InputDataType> src,
+        OutputDataType offset, OutputDataType scale, uint32_t k, AntiQuantShapeInfo shapeInfo = ...)
+    void AscendAntiQuant<InputDataType, OutputDataType,
+        bool isTranspose>(LocalTensor<OutputDataType> dst, LocalTensor<InputDataType> src,
+        LocalTensor<fp8_e8m0_t> scale, LocalTensor<uint8_t> scratch, uint32_t k,
+        AntiQuantShapeInfo shapeInfo = ...)
+    void AscendAntiQuant<InputDataType, OutputDataType,
+        bool isTranspose>(LocalTensor<OutputDataType> dst, LocalTensor<InputDataType> src,
+        LocalTensor<fp8_e8m0_t> scale, uint32_t k, AntiQuantShapeInfo shapeInfo = ...)
+    void AscendAntiQuant<InputDataType, OutputDataType,
+        bool isTranspose>(LocalTensor<OutputDataType> dst, LocalTensor<InputDataType> src,
+        LocalTensor<OutputDataType> scale, LocalTensor<uint8_t> scratch, uint32_t k,
+        AntiQuantShapeInfo shapeInfo = ...)
+    void AscendAntiQuant<InputDataType, OutputDataType,
+        bool isTranspose>(LocalTensor<OutputDataType> dst, LocalTensor<InputDataType> src,
+        OutputDataType scale, LocalTensor<uint8_t> scratch, uint32_t k,
+        AntiQuantShapeInfo shapeInfo = ...)
+    void AscendAntiQuant<dstT, srcT, scaleT, AscendAntiQuantConfig config,
+        AscendAntiQuantPolicy policy>(LocalTensor<dstT> dst, LocalTensor<srcT> src,
+        LocalTensor<scaleT> scale, LocalTensor<scaleT> offset, LocalTensor<uint8_t> scratch,
+        AscendAntiQuantParam para)
+    void AscendAntiQuant<dstT, srcT, scaleT, AscendAntiQuantConfig config,
+        AscendAntiQuantPolicy policy>(LocalTensor<dstT> dst, LocalTensor<srcT> src,
+        LocalTensor<scaleT> scale, LocalTensor<scaleT> offset, AscendAntiQuantParam para)
+    ```
+    """
+
+class AscendAntiQuantConfig(_bases.DeviceObject):
+    """Ascend C.
+
+    ```cpp
+    struct AscendAntiQuantConfig
+    AscendAntiQuantConfig(bool hasOffset, bool isTranspose, int32_t kDim = 1)
+    ```
+    """
+
+    hasOffset: Any
+    """Ascend C: `bool hasOffset`"""
+    isTranspose: Any
+    """Ascend C: `bool isTranspose`"""
+    kDim: Any
+    """Ascend C: `int32_t kDim = 1`"""
+
+class AscendAntiQuantParam(_bases.DeviceObject):
+    """Ascend C.
+
+    ```cpp
+    struct AscendAntiQuantParam
+    AscendAntiQuantParam(uint32_t m, uint32_t n, uint32_t calCount, uint32_t groupSize = 0)
+    ```
+    """
+
+    calCount: Any
+    """Ascend C: `uint32_t calCount`"""
+    groupSize: Any
+    """Ascend C: `uint32_t groupSize = 0`"""
+    m: Any
+    """Ascend C: `uint32_t m`"""
+    n: Any
+    """Ascend C: `uint32_t n`"""
+
+class AscendAntiQuantPolicy(_bases.DeviceObject):
+    """Ascend C.
+
+    ```cpp
+    enum AscendAntiQuantPolicy {PER_TENSOR, PER_CHANNEL, PER_TOKEN, PER_GROUP, PER_CHANNEL_PER_GROUP,
+        PER_TOKEN_PER_GROUP}
+    ```
+    """
+
+    PER_CHANNEL: Any
+    """Ascend C: `AscendAntiQuantPolicy::PER_CHANNEL`"""
+    PER_CHANNEL_PER_GROUP: Any
+    """Ascend C: `AscendAntiQuantPolicy::PER_CHANNEL_PER_GROUP`"""
+    PER_GROUP: Any
+    """Ascend C: `AscendAntiQuantPolicy::PER_GROUP`"""
+    PER_TENSOR: Any
+    """Ascend C: `AscendAntiQuantPolicy::PER_TENSOR`"""
+    PER_TOKEN: Any
+    """Ascend C: `AscendAntiQuantPolicy::PER_TOKEN`"""
+    PER_TOKEN_PER_GROUP: Any
+    """Ascend C: `AscendAntiQuantPolicy::PER_TOKEN_PER_GROUP`"""
 
 class AscendCUtils(_bases.DeviceObject):
     """Special registers (basic API): `struct AscendCUtils`"""
@@ -355,6 +534,216 @@ class AscendCUtils(_bases.DeviceObject):
         """Special registers (basic API): `void SetMaskNorm<T>()`"""
     def SetOverflow(*arguments: Any) -> None:
         """Special registers (basic API): `void SetOverflow(uint64_t overflows)`"""
+
+class AscendDeQuantConfig(_bases.DeviceObject):
+    """Ascend C.
+
+    ```cpp
+    struct AscendDeQuantConfig
+    AscendDeQuantConfig(bool hasOffset, int32_t kDim = 1)
+    ```
+    """
+
+    hasOffset: Any
+    """Ascend C: `bool hasOffset`"""
+    kDim: Any
+    """Ascend C: `int32_t kDim = 1`"""
+
+class AscendDeQuantParam(_bases.DeviceObject):
+    """Ascend C.
+
+    ```cpp
+    struct AscendDeQuantParam
+    AscendDeQuantParam(uint32_t m, uint32_t n, uint32_t calCount, uint32_t groupSize = 0)
+    ```
+    """
+
+    calCount: Any
+    """Ascend C: `uint32_t calCount`"""
+    groupSize: Any
+    """Ascend C: `uint32_t groupSize = 0`"""
+    m: Any
+    """Ascend C: `uint32_t m`"""
+    n: Any
+    """Ascend C: `uint32_t n`"""
+
+class AscendDeQuantPolicy(_bases.DeviceObject):
+    """Ascend C: `enum AscendDeQuantPolicy {PER_TOKEN, PER_GROUP, PER_CHANNEL_PER_GROUP, PER_TOKEN_PER_GROUP}`"""
+
+    PER_CHANNEL_PER_GROUP: Any
+    """Ascend C: `AscendDeQuantPolicy::PER_CHANNEL_PER_GROUP`"""
+    PER_GROUP: Any
+    """Ascend C: `AscendDeQuantPolicy::PER_GROUP`"""
+    PER_TOKEN: Any
+    """Ascend C: `AscendDeQuantPolicy::PER_TOKEN`"""
+    PER_TOKEN_PER_GROUP: Any
+    """Ascend C: `AscendDeQuantPolicy::PER_TOKEN_PER_GROUP`"""
+
+@_bases.template
+def AscendDequant(*arguments: Any) -> None:
+    """Quantisation (high-level API).
+
+    ```cpp
+    void AscendDequant<dstT, scaleT,
+        DeQuantMode mode = DeQuantMode::DEQUANT_WITH_SINGLE_ROW>(LocalTensor<dstT> dst,
+        LocalTensor<int32_t> src, LocalTensor<scaleT> scale, LocalTensor<uint8_t> scratch,
+        DequantParams params)
+    void AscendDequant<dstT, scaleT,
+        DeQuantMode mode = DeQuantMode::DEQUANT_WITH_SINGLE_ROW>(LocalTensor<dstT> dst,
+        LocalTensor<int32_t> src, LocalTensor<scaleT> scale, DequantParams params)
+    void AscendDequant<dstT, scaleT,
+        DeQuantMode mode = DeQuantMode::DEQUANT_WITH_SINGLE_ROW>(LocalTensor<dstT> dst,
+        LocalTensor<int32_t> src, scaleT scale, LocalTensor<uint8_t> scratch, DequantParams params)
+    void AscendDequant<dstT, scaleT,
+        DeQuantMode mode = DeQuantMode::DEQUANT_WITH_SINGLE_ROW>(LocalTensor<dstT> dst,
+        LocalTensor<int32_t> src, scaleT scale, DequantParams params)
+    void AscendDequant<dstT, scaleT,
+        DeQuantMode mode = DeQuantMode::DEQUANT_WITH_SINGLE_ROW>(LocalTensor<dstT> dst,
+        LocalTensor<int32_t> src, LocalTensor<scaleT> scale, LocalTensor<uint8_t> scratch,
+        uint64_t calCount = WHOLE)
+    void AscendDequant<dstT, scaleT,
+        DeQuantMode mode = DeQuantMode::DEQUANT_WITH_SINGLE_ROW>(LocalTensor<dstT> dst,
+        LocalTensor<int32_t> src, LocalTensor<scaleT> scale, uint64_t calCount = WHOLE)
+    void AscendDequant<dstT, srcT, scaleT, AscendDeQuantConfig config,
+        AscendDeQuantPolicy policy>(LocalTensor<dstT> dst, LocalTensor<srcT> src,
+        LocalTensor<scaleT> scale, LocalTensor<scaleT> offset, LocalTensor<uint8_t> scratch,
+        AscendDeQuantParam para)
+    void AscendDequant<dstT, srcT, scaleT, AscendDeQuantConfig config,
+        AscendDeQuantPolicy policy>(LocalTensor<dstT> dst, LocalTensor<srcT> src,
+        LocalTensor<scaleT> scale, LocalTensor<scaleT> offset, AscendDeQuantParam para)
+    ```
+    """
+
+@_bases.template
+def AscendQuant(*arguments: Any) -> None:
+    """Quantisation (high-level API).
+
+    ```cpp
+    void AscendQuant<T, bool isReuseSource = false,
+        AscendQuantConfig config = ASCEND_QUANT_DEFAULT_CFG>(LocalTensor<int8_t> dst,
+        LocalTensor<T> src, LocalTensor<uint8_t> scratch, float scale, float offset,
+        uint64_t calCount = WHOLE)
+    void AscendQuant<T, bool isReuseSource = false,
+        AscendQuantConfig config = ASCEND_QUANT_DEFAULT_CFG>(LocalTensor<int8_t> dst,
+        LocalTensor<T> src, float scale, float offset, uint64_t calCount = WHOLE)
+    void AscendQuant<T, bool isReuseSource = false,
+        AscendQuantConfig config = ASCEND_QUANT_DEFAULT_CFG>(LocalTensor<int8_t> dst,
+        LocalTensor<T> src, LocalTensor<uint8_t> scratch, LocalTensor<T> scale, T offset,
+        uint64_t scaleCount = WHOLE, uint64_t calCount = WHOLE)
+    void AscendQuant<T, bool isReuseSource = false,
+        AscendQuantConfig config = ASCEND_QUANT_DEFAULT_CFG>(LocalTensor<int8_t> dst,
+        LocalTensor<T> src, LocalTensor<T> scale, T offset, uint64_t scaleCount = WHOLE,
+        uint64_t calCount = WHOLE)
+    void AscendQuant<T, bool isReuseSource = false,
+        AscendQuantConfig config = ASCEND_QUANT_DEFAULT_CFG>(LocalTensor<int8_t> dst,
+        LocalTensor<T> src, LocalTensor<uint8_t> scratch, LocalTensor<T> scale, LocalTensor<T> offset,
+        uint64_t scaleCount = WHOLE, uint64_t offsetCount = WHOLE, uint64_t calCount = WHOLE)
+    void AscendQuant<T, bool isReuseSource = false,
+        AscendQuantConfig config = ASCEND_QUANT_DEFAULT_CFG>(LocalTensor<int8_t> dst,
+        LocalTensor<T> src, LocalTensor<T> scale, LocalTensor<T> offset, uint64_t scaleCount = WHOLE,
+        uint64_t offsetCount = WHOLE, uint64_t calCount = WHOLE)
+    void AscendQuant<dstT, srcT, bool isReuseSource = false>(LocalTensor<dstT> dst,
+        LocalTensor<srcT> src, LocalTensor<uint8_t> scratch, float scale, float offset,
+        uint64_t calCount = WHOLE)
+    void AscendQuant<dstT, srcT, bool isReuseSource = false>(LocalTensor<dstT> dst,
+        LocalTensor<srcT> src, float scale, float offset, uint64_t calCount = WHOLE)
+    void AscendQuant<dstT, srcT, bool isReuseSource = false>(LocalTensor<dstT> dst,
+        LocalTensor<srcT> src, LocalTensor<uint8_t> scratch, LocalTensor<srcT> scale, srcT offset,
+        uint64_t scaleCount = WHOLE, uint64_t calCount = WHOLE)
+    void AscendQuant<dstT, srcT, bool isReuseSource = false>(LocalTensor<dstT> dst,
+        LocalTensor<srcT> src, LocalTensor<srcT> scale, srcT offset, uint64_t scaleCount = WHOLE,
+        uint64_t calCount = WHOLE)
+    void AscendQuant<dstT, srcT, bool isReuseSource = false>(LocalTensor<dstT> dst,
+        LocalTensor<srcT> src, LocalTensor<uint8_t> scratch, LocalTensor<srcT> scale,
+        LocalTensor<srcT> offset, uint64_t scaleCount = WHOLE, uint64_t offsetCount = WHOLE,
+        uint64_t calCount = WHOLE)
+    void AscendQuant<dstT, srcT, bool isReuseSource = false>(LocalTensor<dstT> dst,
+        LocalTensor<srcT> src, LocalTensor<srcT> scale, LocalTensor<srcT> offset,
+        uint64_t scaleCount = WHOLE, uint64_t offsetCount = WHOLE, uint64_t calCount = WHOLE)
+    void AscendQuant<dstT, srcT, scaleT, bool isReuseSource, AscendQuantConfig config,
+        AscendQuantPolicy policy>(LocalTensor<dstT> dst, LocalTensor<srcT> src,
+        LocalTensor<uint8_t> scratch, LocalTensor<scaleT> scale, LocalTensor<scaleT> offset,
+        AscendQuantParam para)
+    void AscendQuant<dstT, srcT, scaleT, bool isReuseSource, AscendQuantConfig config,
+        AscendQuantPolicy policy>(LocalTensor<dstT> dst, LocalTensor<srcT> src,
+        LocalTensor<scaleT> scale, LocalTensor<scaleT> offset, AscendQuantParam para)
+    void AscendQuant<dstT, srcT, scaleT, bool isReuseSource, AscendQuantConfig config,
+        AscendQuantPolicy policy>(LocalTensor<dstT> dst, LocalTensor<srcT> src,
+        LocalTensor<uint8_t> scratch, LocalTensor<scaleT> scale, scaleT offset, AscendQuantParam para)
+    void AscendQuant<dstT, srcT, scaleT, bool isReuseSource, AscendQuantConfig config,
+        AscendQuantPolicy policy>(LocalTensor<dstT> dst, LocalTensor<srcT> src,
+        LocalTensor<scaleT> scale, scaleT offset, AscendQuantParam para)
+    ```
+    """
+
+class AscendQuantConfig(_bases.DeviceObject):
+    """Ascend C.
+
+    ```cpp
+    // The manual has two structs of this name: one with counts as constants, and one for tokens and
+    // groups.
+    struct AscendQuantConfig
+    AscendQuantConfig()
+    AscendQuantConfig(uint32_t calcCount, uint32_t offsetCount, uint32_t scaleCount,
+        uint32_t workLocalSize)
+    AscendQuantConfig(bool hasOffset, int32_t kDim = 1, RoundMode roundMode = RoundMode::CAST_RINT)
+    ```
+    """
+
+    calcCount: Any
+    """Ascend C: `uint32_t calcCount = 0`"""
+    hasOffset: Any
+    """Ascend C: `bool hasOffset = false`"""
+    kDim: Any
+    """Ascend C: `int32_t kDim = 1`"""
+    offsetCount: Any
+    """Ascend C: `uint32_t offsetCount = 0`"""
+    roundMode: Any
+    """Ascend C: `RoundMode roundMode = RoundMode::CAST_RINT`"""
+    scaleCount: Any
+    """Ascend C: `uint32_t scaleCount = 0`"""
+    workLocalSize: Any
+    """Ascend C: `uint32_t workLocalSize = 0`"""
+
+class AscendQuantParam(_bases.DeviceObject):
+    """Ascend C.
+
+    ```cpp
+    struct AscendQuantParam
+    AscendQuantParam(uint32_t m, uint32_t n, uint32_t calCount, uint32_t groupSize = 0)
+    ```
+    """
+
+    calCount: Any
+    """Ascend C: `uint32_t calCount`"""
+    groupSize: Any
+    """Ascend C: `uint32_t groupSize = 0`"""
+    m: Any
+    """Ascend C: `uint32_t m`"""
+    n: Any
+    """Ascend C: `uint32_t n`"""
+
+class AscendQuantPolicy(_bases.DeviceObject):
+    """Ascend C.
+
+    ```cpp
+    enum AscendQuantPolicy {PER_TENSOR, PER_CHANNEL, PER_TOKEN, PER_GROUP, PER_CHANNEL_PER_GROUP,
+        PER_TOKEN_PER_GROUP}
+    ```
+    """
+
+    PER_CHANNEL: Any
+    """Ascend C: `AscendQuantPolicy::PER_CHANNEL`"""
+    PER_CHANNEL_PER_GROUP: Any
+    """Ascend C: `AscendQuantPolicy::PER_CHANNEL_PER_GROUP`"""
+    PER_GROUP: Any
+    """Ascend C: `AscendQuantPolicy::PER_GROUP`"""
+    PER_TENSOR: Any
+    """Ascend C: `AscendQuantPolicy::PER_TENSOR`"""
+    PER_TOKEN: Any
+    """Ascend C: `AscendQuantPolicy::PER_TOKEN`"""
+    PER_TOKEN_PER_GROUP: Any
+    """Ascend C: `AscendQuantPolicy::PER_TOKEN_PER_GROUP`"""
 
 @_bases.template
 def Asin(*arguments: Any) -> None:
@@ -510,6 +899,36 @@ BLOCK_CUBE: Any
 """Ascend C: `const int32_t BLOCK_CUBE = 16`"""
 BRCB_BROADCAST_NUMBER: Any
 """Ascend C: `const uint32_t BRCB_BROADCAST_NUMBER = 8`"""
+
+@_bases.template
+def BatchNorm(*arguments: Any) -> None:
+    """Normalisation (high-level API).
+
+    ```cpp
+    void BatchNorm<T, bool isReuseSource = false, bool isBasicBlock = false>(LocalTensor<T> dst,
+        LocalTensor<T> mean, LocalTensor<T> variance, LocalTensor<T> src, LocalTensor<T> gamma,
+        LocalTensor<T> beta, LocalTensor<uint8_t> scratch, T epsilon, BatchNormTiling tiling)
+    void BatchNorm<T, bool isReuseSource = false, bool isBasicBlock = false>(LocalTensor<T> dst,
+        LocalTensor<T> mean, LocalTensor<T> variance, LocalTensor<T> src, LocalTensor<T> gamma,
+        LocalTensor<T> beta, T epsilon, BatchNormTiling tiling)
+    ```
+    """
+
+BatchNormTiling: TypeAlias = _lang.tiling.BatchNormTiling
+"""Host tiling for normalisation and quantisation (high-level API).
+
+```cpp
+struct BatchNormTiling
+BatchNormTiling(uint32_t originalBLength = 0, uint32_t meanVarSize = 0,
+    uint32_t meanTmpTensorPos = 0, uint32_t varianceTmpTensorPos = 0, uint32_t tmpBufSize = 0,
+    uint32_t oneTmpSize = 0, uint32_t firstTmpStartPos = 0, uint32_t secondTmpStartPos = 0,
+    uint32_t thirdTmpStartPos = 0, uint32_t loopRound = 0, uint32_t inputTailSize = 0,
+    uint32_t inputTailPos = 0, uint32_t meanVarTailSize = 0, uint32_t meanVarTailPos = 0,
+    uint32_t bshCurLength = 0, uint32_t shCurLength = 0, float firstDimValueBack = 0,
+    uint32_t castHalfRepStride = 0, uint32_t shCurLengthBlockNum = 0,
+    uint32_t castHalfOutRepStride = 0)
+```
+"""
 
 @_bases.template
 def BilinearInterpolation(*arguments: Any) -> None:
@@ -1468,6 +1887,119 @@ def DeInterleave(*arguments: Any) -> None:
     ```
     """
 
+class DeQuantMode(_bases.DeviceObject):
+    """Ascend C: `enum DeQuantMode {DEQUANT_WITH_SINGLE_ROW, DEQUANT_WITH_MULTI_ROW}`"""
+
+    DEQUANT_WITH_MULTI_ROW: Any
+    """Ascend C: `DeQuantMode::DEQUANT_WITH_MULTI_ROW`"""
+    DEQUANT_WITH_SINGLE_ROW: Any
+    """Ascend C: `DeQuantMode::DEQUANT_WITH_SINGLE_ROW`"""
+
+@_bases.template
+def DeepNorm(*arguments: Any) -> None:
+    """Normalisation (high-level API).
+
+    ```cpp
+    void DeepNorm<T, bool isReuseSrc = false, bool isBasicBlock = false>(LocalTensor<T> dst,
+        LocalTensor<T> mean, LocalTensor<T> variance, LocalTensor<T> src, LocalTensor<T> gx,
+        LocalTensor<T> beta, LocalTensor<T> gamma, LocalTensor<uint8_t> scratch, T alpha, T epsilon,
+        DeepNormTiling tiling)
+    void DeepNorm<T, bool isReuseSrc = false, bool isBasicBlock = false>(LocalTensor<T> dst,
+        LocalTensor<T> mean, LocalTensor<T> variance, LocalTensor<T> src, LocalTensor<T> gx,
+        LocalTensor<T> beta, LocalTensor<T> gamma, T alpha, T epsilon, DeepNormTiling tiling)
+    ```
+    """
+
+DeepNormTiling: TypeAlias = _lang.tiling.DeepNormTiling
+"""Host tiling for normalisation and quantisation (high-level API).
+
+```cpp
+struct DeepNormTiling
+DeepNormTiling(uint32_t bLength = 0, uint32_t sLength = 0, uint32_t hLength = 0,
+    uint32_t originalHLength = 0, uint32_t inputXSize = 0, uint32_t meanVarSize = 0,
+    uint32_t numberOfTmpBuf = 0, uint32_t meanTmpTensorPos = 0, uint32_t meanTmpTensorSize = 0,
+    uint32_t varianceTmpTensorPos = 0, uint32_t varianceTmpTensorSize = 0, uint32_t tmpBufSize = 0,
+    uint32_t oneTmpSize = 0, uint32_t firstTmpStartPos = 0, uint32_t secondTmpStartPos = 0,
+    uint32_t thirdTmpStartPos = 0, uint32_t loopRound = 0, uint32_t inputRoundSize = 0,
+    uint32_t inputTailSize = 0, uint32_t inputTailPos = 0, uint32_t meanVarRoundSize = 0,
+    uint32_t meanVarTailSize = 0, uint32_t meanVarTailPos = 0, uint32_t bshCurLength = 0,
+    uint32_t bsCurLength = 0, float lastDimValueBack = 0)
+```
+"""
+
+class DequantParams(_bases.DeviceObject):
+    """Ascend C.
+
+    ```cpp
+    struct DequantParams
+    DequantParams(uint32_t m, uint32_t n, uint32_t calCount)
+    ```
+    """
+
+    calCount: Any
+    """Ascend C: `uint32_t calCount`"""
+    m: Any
+    """Ascend C: `uint32_t m`"""
+    n: Any
+    """Ascend C: `uint32_t n`"""
+
+@_bases.template
+def Dequantize(*arguments: Any) -> None:
+    """Quantisation (high-level API).
+
+    ```cpp
+    void Dequantize<DequantizeConfig config, DstT, SrcT, ScaleT, OffsetT>(LocalTensor<DstT> dst,
+        LocalTensor<SrcT> src, ScaleT scale, OffsetT offset, LocalTensor<uint8_t> scratch,
+        DequantizeParams params)
+    void Dequantize<DequantizeConfig config, DstT, SrcT, ScaleT, OffsetT>(LocalTensor<DstT> dst,
+        LocalTensor<SrcT> src, ScaleT scale, OffsetT offset, DequantizeParams params)
+    ```
+    """
+
+class DequantizeConfig(_bases.DeviceObject):
+    """Ascend C.
+
+    ```cpp
+    struct DequantizeConfig
+    DequantizeConfig(DequantizePolicy policy, bool hasOffset = false, int32_t kDim = 1)
+    ```
+    """
+
+    hasOffset: Any
+    """Ascend C: `bool hasOffset = false`"""
+    kDim: Any
+    """Ascend C: `int32_t kDim = 1`"""
+    policy: Any
+    """Ascend C: `DequantizePolicy policy`"""
+
+class DequantizeParams(_bases.DeviceObject):
+    """Ascend C.
+
+    ```cpp
+    struct DequantizeParams
+    DequantizeParams(uint32_t m, uint32_t n, uint32_t groupSize = 0)
+    ```
+    """
+
+    groupSize: Any
+    """Ascend C: `uint32_t groupSize = 0`"""
+    m: Any
+    """Ascend C: `uint32_t m`"""
+    n: Any
+    """Ascend C: `uint32_t n`"""
+
+class DequantizePolicy(_bases.DeviceObject):
+    """Ascend C: `enum DequantizePolicy {PER_TENSOR, PER_CHANNEL, PER_TOKEN, PER_GROUP}`"""
+
+    PER_CHANNEL: Any
+    """Ascend C: `DequantizePolicy::PER_CHANNEL`"""
+    PER_GROUP: Any
+    """Ascend C: `DequantizePolicy::PER_GROUP`"""
+    PER_TENSOR: Any
+    """Ascend C: `DequantizePolicy::PER_TENSOR`"""
+    PER_TOKEN: Any
+    """Ascend C: `DequantizePolicy::PER_TOKEN`"""
+
 @_bases.template
 def Digamma(*arguments: Any) -> None:
     """Maths (high-level API).
@@ -2203,6 +2735,37 @@ class GroupBarrier(_bases.DeviceObject, metaclass=_bases.TakesValues):
     def Wait(self, *arguments: Any) -> None:
         """Synchronisation (basic API): `void Wait(uint32_t index)`"""
 
+@_bases.template
+def GroupNorm(*arguments: Any) -> None:
+    """Normalisation (high-level API).
+
+    ```cpp
+    void GroupNorm<T, bool isReuseSource = false>(LocalTensor<T> dst, LocalTensor<T> mean,
+        LocalTensor<T> variance, LocalTensor<T> src, LocalTensor<T> gamma, LocalTensor<T> beta,
+        LocalTensor<uint8_t> scratch, T epsilon, GroupNormTiling tiling)
+    void GroupNorm<T, bool isReuseSource = false>(LocalTensor<T> dst, LocalTensor<T> mean,
+        LocalTensor<T> variance, LocalTensor<T> src, LocalTensor<T> gamma, LocalTensor<T> beta,
+        T epsilon, GroupNormTiling tiling)
+    ```
+    """
+
+GroupNormTiling: TypeAlias = _lang.tiling.GroupNormTiling
+"""Host tiling for normalisation and quantisation (high-level API).
+
+```cpp
+struct GroupNormTiling
+GroupNormTiling(uint32_t n = 0, uint32_t c = 0, uint32_t hw = 0, uint32_t g = 0, uint32_t d = 0,
+    uint32_t hwAlignSize = 0, uint32_t dhwAlignSize = 0, uint32_t inputXSize = 0,
+    uint32_t meanVarSize = 0, uint32_t numberOfTmpBuf = 0, uint32_t meanTmpTensorPos = 0,
+    uint32_t meanTmpTensorSize = 0, uint32_t varianceTmpTensorPos = 0,
+    uint32_t varianceTmpTensorSize = 0, uint32_t tmpBufSize = 0, uint32_t oneTmpSize = 0,
+    uint32_t firstTmpStartPos = 0, uint32_t secondTmpStartPos = 0, uint32_t thirdTmpStartPos = 0,
+    uint32_t loopRound = 0, uint32_t inputRoundSize = 0, uint32_t inputTailSize = 0,
+    uint32_t inputTailPos = 0, uint32_t meanVarRoundSize = 0, uint32_t meanVarTailSize = 0,
+    uint32_t meanVarTailPos = 0, uint32_t bshCurLength = 0, uint32_t bsCurLength = 0,
+    float factor = 0, bool smallShape = 0)
+```
+"""
 HALF_DEFAULT_REPEAT_STRIDE: Any
 """Ascend C: `const uint8_t HALF_DEFAULT_REPEAT_STRIDE = 4`"""
 
@@ -2517,6 +3080,166 @@ LD_ST: Any
 """Ascend C: `MEM_TYPE::LD_ST`"""
 LD_VST: Any
 """Ascend C: `MEM_TYPE::LD_VST`"""
+LNCFG_NORM: Any
+"""Ascend C: `const LayerNormConfig LNCFG_NORM`"""
+
+@_bases.template
+def LayerNorm(*arguments: Any) -> None:
+    """Normalisation (high-level API).
+
+    ```cpp
+    void LayerNorm<T, bool isReuseSource = false>(LocalTensor<T> dst, LocalTensor<T> mean,
+        LocalTensor<T> variance, LocalTensor<T> src, LocalTensor<T> gamma, LocalTensor<T> beta,
+        LocalTensor<uint8_t> scratch, T epsilon, LayerNormTiling tiling)
+    void LayerNorm<T, bool isReuseSource = false>(LocalTensor<T> dst, LocalTensor<T> mean,
+        LocalTensor<T> variance, LocalTensor<T> src, LocalTensor<T> gamma, LocalTensor<T> beta,
+        T epsilon, LayerNormTiling tiling)
+    void LayerNorm<U, T, bool isReuseSource = false,
+        LayerNormConfig config = LNCFG_NORM>(LocalTensor<T> dst, LocalTensor<float> mean,
+        LocalTensor<float> rstd, LocalTensor<T> src, LocalTensor<U> gamma, LocalTensor<U> beta,
+        float epsilon, LocalTensor<uint8_t> scratch, LayerNormPara para, LayerNormSeparateTiling tiling)
+    void LayerNorm<U, T, bool isReuseSource = false,
+        LayerNormConfig config = LNCFG_NORM>(LocalTensor<T> dst, LocalTensor<float> mean,
+        LocalTensor<float> rstd, LocalTensor<T> src, LocalTensor<U> gamma, LocalTensor<U> beta,
+        float epsilon, LayerNormPara para, LayerNormSeparateTiling tiling)
+    ```
+    """
+
+class LayerNormConfig(_bases.DeviceObject):
+    """Ascend C.
+
+    ```cpp
+    struct LayerNormConfig
+    LayerNormConfig(bool isNoBeta = false, bool isNoGamma = false, bool isOnlyOutput = false,
+        bool isOutputRstd = true)
+    ```
+    """
+
+    isNoBeta: Any
+    """Ascend C: `bool isNoBeta = false`"""
+    isNoGamma: Any
+    """Ascend C: `bool isNoGamma = false`"""
+    isOnlyOutput: Any
+    """Ascend C: `bool isOnlyOutput = false`"""
+    isOutputRstd: Any
+    """Ascend C: `bool isOutputRstd = true`"""
+
+@_bases.template
+def LayerNormGrad(*arguments: Any) -> None:
+    """Normalisation (high-level API).
+
+    ```cpp
+    void LayerNormGrad<T, bool isReuseSource = false>(LocalTensor<T> pdX, LocalTensor<T> resForGamma,
+        LocalTensor<T> dy, LocalTensor<T> src, LocalTensor<T> variance, LocalTensor<T> mean,
+        LocalTensor<T> gamma, LocalTensor<uint8_t> scratch, T epsilon, LayerNormGradTiling tiling,
+        LayerNormGradShapeInfo shapeInfo = ...)
+    void LayerNormGrad<T, bool isReuseSource = false>(LocalTensor<T> pdX, LocalTensor<T> resForGamma,
+        LocalTensor<T> dy, LocalTensor<T> src, LocalTensor<T> variance, LocalTensor<T> mean,
+        LocalTensor<T> gamma, T epsilon, LayerNormGradTiling tiling,
+        LayerNormGradShapeInfo shapeInfo = ...)
+    ```
+    """
+
+@_bases.template
+def LayerNormGradBeta(*arguments: Any) -> None:
+    """Normalisation (high-level API).
+
+    ```cpp
+    void LayerNormGradBeta<T, bool isReuseSource = false>(LocalTensor<T> pdGamma, LocalTensor<T> pdBeta,
+        LocalTensor<T> resForGamma, LocalTensor<T> dy, LocalTensor<uint8_t> scratch,
+        LayerNormGradBetaTiling tiling)
+    void LayerNormGradBeta<T, bool isReuseSource = false>(LocalTensor<T> pdGamma, LocalTensor<T> pdBeta,
+        LocalTensor<T> resForGamma, LocalTensor<T> dy, LayerNormGradBetaTiling tiling)
+    ```
+    """
+
+LayerNormGradBetaTiling: TypeAlias = _lang.tiling.LayerNormGradBetaTiling
+"""Host tiling for normalisation and quantisation (high-level API).
+
+```cpp
+struct LayerNormGradBetaTiling
+LayerNormGradBetaTiling(uint32_t stackBufferSize = 0, uint32_t bLength = 0, uint32_t sLength = 0,
+    uint32_t hLength = 0, uint32_t originalHLength = 0, uint32_t bshLength = 0,
+    uint32_t bsLength = 0, uint32_t oneCalSize = 0, uint32_t numberOfTmpBuf = 0,
+    uint32_t loopRound = 0, uint32_t inputTailSize = 0, uint32_t inputTailPos = 0,
+    uint32_t bsTailSize = 0, uint32_t bshCurLength = 0, uint32_t bsCurLength = 0,
+    uint32_t gammaTempTensorPos = 0, uint32_t betaTempTensorPos = 0,
+    uint32_t inputDyTmpTensorPos = 0, uint32_t resForGammaTmpTensorPos = 0, uint32_t reserved = 0)
+```
+"""
+
+class LayerNormGradShapeInfo(_bases.DeviceObject):
+    """Ascend C: `struct LayerNormGradShapeInfo`"""
+
+    dataFormat: Any
+    """Ascend C: `DataFormat dataFormat = DataFormat::ND`"""
+
+LayerNormGradTiling: TypeAlias = _lang.tiling.LayerNormGradTiling
+"""Host tiling for normalisation and quantisation (high-level API).
+
+```cpp
+struct LayerNormGradTiling
+LayerNormGradTiling(uint32_t stackBufferSize = 0, uint32_t bLength = 0, uint32_t sLength = 0,
+    uint32_t hLength = 0, uint32_t originalHLength = 0, uint32_t oneCalSize = 0,
+    uint32_t nohCalSize = 0, uint32_t loopNum = 0, uint32_t tailSize = 0, uint32_t nohTailSize = 0,
+    uint32_t tmpTensorBSHPos = 0, uint32_t tmpTensorBSHSize = 0, uint32_t pdVarTensorPos = 0,
+    uint32_t pdVarTensorSize = 0, uint32_t pdMeanTensorPos = 0, uint32_t pdMeanTensorSize = 0,
+    uint32_t x1TensorPos = 0, uint32_t x1TensorSize = 0, uint32_t x2TensorPos = 0,
+    uint32_t x2TensorSize = 0, uint32_t x3TensorPos = 0, uint32_t x3TensorSize = 0,
+    uint32_t tmpTensorPos = 0, uint32_t tmpTensorSize = 0, uint32_t tmpTensor1Pos = 0,
+    uint32_t tmpTensor1Size = 0, uint32_t tmpTensor2Pos = 0, uint32_t tmpTensor2Size = 0,
+    uint32_t lastDimValueBack = 0, uint32_t lastDimValueBackMulTwo = 0)
+```
+"""
+
+class LayerNormPara(_bases.DeviceObject):
+    """Ascend C.
+
+    ```cpp
+    struct LayerNormPara
+    LayerNormPara(uint32_t aLength, uint32_t rLength, uint32_t rLengthWithPadding)
+    ```
+    """
+
+    aLength: Any
+    """Ascend C: `uint32_t aLength`"""
+    rLength: Any
+    """Ascend C: `uint32_t rLength`"""
+    rLengthWithPadding: Any
+    """Ascend C: `uint32_t rLengthWithPadding`"""
+
+LayerNormSeparateTiling: TypeAlias = _lang.tiling.LayerNormSeparateTiling
+"""Host tiling for normalisation and quantisation (high-level API).
+
+```cpp
+struct LayerNormSeparateTiling
+LayerNormSeparateTiling(uint32_t aLength = 0, uint32_t rLength = 0, uint32_t halfAddRepeatTimes = 0,
+    uint32_t rHeadLength = 0, float k2Rec = 0, float k2RRec = 0, uint32_t inputXSize = 0,
+    uint32_t meanVarSize = 0, uint32_t numberOfTmpBuf = 0, uint32_t varianceTmpTensorPos = 0,
+    uint32_t varianceTmpTensorSize = 0, uint32_t tmpBufSize = 0, uint32_t oneTmpSize = 0,
+    uint32_t firstTmpStartPos = 0, uint32_t secondTmpStartPos = 0, uint32_t thirdTmpStartPos = 0,
+    uint32_t loopRound = 0, uint32_t inputRoundSize = 0, uint32_t inputTailSize = 0,
+    uint32_t inputTailPos = 0, uint32_t meanVarRoundSize = 0, uint32_t meanVarTailSize = 0,
+    uint32_t meanVarTailPos = 0, uint32_t arCurLength = 0, uint32_t aCurLength = 0,
+    float rValueBack = 0)
+```
+"""
+LayerNormTiling: TypeAlias = _lang.tiling.LayerNormTiling
+"""Host tiling for normalisation and quantisation (high-level API).
+
+```cpp
+struct LayerNormTiling
+LayerNormTiling(uint32_t bLength = 0, uint32_t sLength = 0, uint32_t hLength = 0,
+    uint32_t originalHLength = 0, uint32_t inputXSize = 0, uint32_t meanVarSize = 0,
+    uint32_t numberOfTmpBuf = 0, uint32_t meanTmpTensorPos = 0, uint32_t meanTmpTensorSize = 0,
+    uint32_t varianceTmpTensorPos = 0, uint32_t varianceTmpTensorSize = 0, uint32_t tmpBufSize = 0,
+    uint32_t oneTmpSize = 0, uint32_t firstTmpStartPos = 0, uint32_t secondTmpStartPos = 0,
+    uint32_t thirdTmpStartPos = 0, uint32_t loopRound = 0, uint32_t inputRoundSize = 0,
+    uint32_t inputTailSize = 0, uint32_t inputTailPos = 0, uint32_t meanVarRoundSize = 0,
+    uint32_t meanVarTailSize = 0, uint32_t meanVarTailPos = 0, uint32_t bshCurLength = 0,
+    uint32_t bsCurLength = 0, float lastDimValueBack = 0)
+```
+"""
 
 class Layout(_bases.DeviceObject, Generic[_T, _U]):
     """Layouts and parameters (basic API).
@@ -3328,6 +4051,14 @@ MutexID: Any
 """Ascend C: `using MutexID = uint8_t`"""
 NCHW_CONV_ADDR_LIST_SIZE: Any
 """Vector operations on tensors (basic API): `const int32_t NCHW_CONV_ADDR_LIST_SIZE = 16`"""
+NLCFG_NOBETA: Any
+"""Ascend C: `const NormalizeConfig NLCFG_NOBETA`"""
+NLCFG_NOGAMMA: Any
+"""Ascend C: `const NormalizeConfig NLCFG_NOGAMMA`"""
+NLCFG_NOOPT: Any
+"""Ascend C: `const NormalizeConfig NLCFG_NOOPT`"""
+NLCFG_NORM: Any
+"""Ascend C: `const NormalizeConfig NLCFG_NORM`"""
 
 class Nd2NzParams(_bases.DeviceObject):
     """Copies (basic API).
@@ -3437,6 +4168,59 @@ def Neg(*arguments: Any) -> None:
 @_bases.template
 def Nop(*arguments: Any) -> None:
     """Scalar helpers (basic API): `void Nop<int cycles = 1>()`"""
+
+@_bases.template
+def Normalize(*arguments: Any) -> None:
+    """Normalisation (high-level API).
+
+    ```cpp
+    void Normalize<U, T, bool isReuseSource = false,
+        NormalizeConfig config = NLCFG_NORM>(LocalTensor<T> dst, LocalTensor<float> rstd,
+        LocalTensor<float> mean, LocalTensor<float> variance, LocalTensor<T> src, LocalTensor<U> gamma,
+        LocalTensor<U> beta, LocalTensor<uint8_t> scratch, float epsilon, NormalizePara para)
+    void Normalize<U, T, bool isReuseSource = false,
+        NormalizeConfig config = NLCFG_NORM>(LocalTensor<T> dst, LocalTensor<float> rstd,
+        LocalTensor<float> mean, LocalTensor<float> variance, LocalTensor<T> src, LocalTensor<U> gamma,
+        LocalTensor<U> beta, float epsilon, NormalizePara para)
+    ```
+    """
+
+class NormalizeConfig(_bases.DeviceObject):
+    """Ascend C.
+
+    ```cpp
+    struct NormalizeConfig
+    NormalizeConfig(ReducePattern reducePattern = ..., int32_t aLength = ..., bool isNoBeta = false,
+        bool isNoGamma = false, bool isOnlyOutput = false)
+    ```
+    """
+
+    aLength: Any
+    """Ascend C: `int32_t aLength`"""
+    isNoBeta: Any
+    """Ascend C: `bool isNoBeta = false`"""
+    isNoGamma: Any
+    """Ascend C: `bool isNoGamma = false`"""
+    isOnlyOutput: Any
+    """Ascend C: `bool isOnlyOutput = false`"""
+    reducePattern: Any
+    """Ascend C: `ReducePattern reducePattern`"""
+
+class NormalizePara(_bases.DeviceObject):
+    """Ascend C.
+
+    ```cpp
+    struct NormalizePara
+    NormalizePara(uint32_t aLength, uint32_t rLength, uint32_t rLengthWithPadding)
+    ```
+    """
+
+    aLength: Any
+    """Ascend C: `uint32_t aLength`"""
+    rLength: Any
+    """Ascend C: `uint32_t rLength`"""
+    rLengthWithPadding: Any
+    """Ascend C: `uint32_t rLengthWithPadding`"""
 
 @_bases.template
 def Not(*arguments: Any) -> None:
@@ -3829,6 +4613,66 @@ PrimT: Any
 def PrintTimeStamp(*arguments: Any) -> None:
     """Debugging (basic API): `void PrintTimeStamp(uint32_t id)`"""
 
+@_bases.template
+def Quantize(*arguments: Any) -> None:
+    """Quantisation (high-level API).
+
+    ```cpp
+    void Quantize<QuantizeConfig config, DstT, SrcT, ScaleT, OffsetT>(LocalTensor<DstT> dst,
+        LocalTensor<SrcT> src, LocalTensor<uint8_t> scratch, ScaleT scale, OffsetT offset,
+        QuantizeParams params)
+    void Quantize<QuantizeConfig config, DstT, SrcT, ScaleT, OffsetT>(LocalTensor<DstT> dst,
+        LocalTensor<SrcT> src, ScaleT scale, OffsetT offset, QuantizeParams params)
+    ```
+    """
+
+class QuantizeConfig(_bases.DeviceObject):
+    """Ascend C.
+
+    ```cpp
+    struct QuantizeConfig
+    QuantizeConfig(QuantizePolicy policy, bool hasOffset, RoundMode roundMode = RoundMode::CAST_RINT,
+        int32_t kDim = 1)
+    ```
+    """
+
+    hasOffset: Any
+    """Ascend C: `bool hasOffset`"""
+    kDim: Any
+    """Ascend C: `int32_t kDim = 1`"""
+    policy: Any
+    """Ascend C: `QuantizePolicy policy`"""
+    roundMode: Any
+    """Ascend C: `RoundMode roundMode = RoundMode::CAST_RINT`"""
+
+class QuantizeParams(_bases.DeviceObject):
+    """Ascend C.
+
+    ```cpp
+    struct QuantizeParams
+    QuantizeParams(uint32_t m, uint32_t n, uint32_t groupSize = 0)
+    ```
+    """
+
+    groupSize: Any
+    """Ascend C: `uint32_t groupSize = 0`"""
+    m: Any
+    """Ascend C: `uint32_t m`"""
+    n: Any
+    """Ascend C: `uint32_t n`"""
+
+class QuantizePolicy(_bases.DeviceObject):
+    """Ascend C: `enum QuantizePolicy {PER_TENSOR, PER_CHANNEL, PER_TOKEN, PER_GROUP}`"""
+
+    PER_CHANNEL: Any
+    """Ascend C: `QuantizePolicy::PER_CHANNEL`"""
+    PER_GROUP: Any
+    """Ascend C: `QuantizePolicy::PER_GROUP`"""
+    PER_TENSOR: Any
+    """Ascend C: `QuantizePolicy::PER_TENSOR`"""
+    PER_TOKEN: Any
+    """Ascend C: `QuantizePolicy::PER_TOKEN`"""
+
 QuePosition: TypeAlias = _lang.TPosition
 """Queues and buffers (basic API): `using QuePosition = TPosition`"""
 
@@ -3978,6 +4822,9 @@ def ReducePairElem(*arguments: Any) -> None:
         int32_t srcRepStride)
     ```
     """
+
+class ReducePattern(_bases.DeviceObject):
+    """Host tiling (high-level API): `enum ReducePattern {}`"""
 
 @_bases.template
 def ReduceProd(*arguments: Any) -> None:
@@ -5528,6 +6375,30 @@ class RintConfig(_bases.DeviceObject):
     """Ascend C: `bool isReuseSource`"""
 
 @_bases.template
+def RmsNorm(*arguments: Any) -> None:
+    """Normalisation (high-level API).
+
+    ```cpp
+    void RmsNorm<T, bool isBasicBlock = false>(LocalTensor<T> dst, LocalTensor<T> src,
+        LocalTensor<T> gamma, LocalTensor<uint8_t> scratch, T epsilon, RmsNormTiling tiling)
+    void RmsNorm<T, bool isBasicBlock = false>(LocalTensor<T> dst, LocalTensor<T> src,
+        LocalTensor<T> gamma, T epsilon, RmsNormTiling tiling)
+    ```
+    """
+
+RmsNormTiling: TypeAlias = _lang.tiling.RmsNormTiling
+"""Host tiling for normalisation and quantisation (high-level API).
+
+```cpp
+struct RmsNormTiling
+RmsNormTiling(uint32_t bLength = 0, uint32_t sLength = 0, uint32_t hLength = 0,
+    uint32_t originalHLength = 0, float reciprocalOfHLength = 0, uint32_t mainBshLength = 0,
+    uint32_t mainBsLength = 0, uint32_t mainBsLengthAlign = 0, uint32_t loopRound = 0,
+    uint32_t inputTailPos = 0, uint32_t tailBshLength = 0, uint32_t tailBsLength = 0)
+```
+"""
+
+@_bases.template
 def Round(*arguments: Any) -> None:
     """Maths (high-level API).
 
@@ -6102,9 +6973,6 @@ class Simt:
     def IsNan(*arguments: Any) -> Any:
         """Older spellings, in `AscendC::Simt` (SIMT API): `bool IsNan<T>(T x)`"""
     @_bases.template
-    def Lgamma(*arguments: Any) -> Any:
-        """Older spellings, in `AscendC::Simt` (SIMT API): `T Lgamma<T, Rest...>(T x, Rest... rest)`"""
-    @_bases.template
     def Log(*arguments: Any) -> Any:
         """Older spellings, in `AscendC::Simt` (SIMT API): `T Log<T, Rest...>(T x, Rest... rest)`"""
     @_bases.template
@@ -6158,9 +7026,6 @@ class Simt:
     @_bases.template
     def Tanh(*arguments: Any) -> Any:
         """Older spellings, in `AscendC::Simt` (SIMT API): `T Tanh<T, Rest...>(T x, Rest... rest)`"""
-    @_bases.template
-    def Tgamma(*arguments: Any) -> Any:
-        """Older spellings, in `AscendC::Simt` (SIMT API): `T Tgamma<T, Rest...>(T x, Rest... rest)`"""
     @_bases.template
     def ThreadBarrier(*arguments: Any) -> Any:
         """Older spellings, in `AscendC::Simt` (SIMT API): `auto ThreadBarrier<Args...>(Args... args)`"""
@@ -7801,6 +8666,11 @@ class VdeqInfo(_bases.DeviceObject):
     vdeqSignMode: Any
     """Vector operations on tensors (basic API): `bool[16] vdeqSignMode`"""
 
+WFFINALIZE_DEFAULT_CFG: Any
+"""Ascend C: `const WelfordFinalizeConfig WFFINALIZE_DEFAULT_CFG`"""
+WFUPDATE_DEFAULT_CFG: Any
+"""Ascend C: `const WelfordUpdateConfig WFUPDATE_DEFAULT_CFG`"""
+
 @_bases.template
 def WaitFlag(*arguments: Any) -> None:
     """Synchronisation (basic API): `void WaitFlag<HardEvent event>(int32_t id)`"""
@@ -7811,6 +8681,107 @@ def WaitPreBlock(*arguments: Any) -> None:
 @_bases.template
 def WaitPreTaskEnd(*arguments: Any) -> None:
     """Synchronisation (basic API): `void WaitPreTaskEnd<bool = false>()`"""
+
+@_bases.template
+def WelfordFinalize(*arguments: Any) -> None:
+    """Normalisation (high-level API).
+
+    ```cpp
+    void WelfordFinalize<bool isReuseSource = false,
+        WelfordFinalizeConfig config = WFFINALIZE_DEFAULT_CFG>(LocalTensor<float> outputMean,
+        LocalTensor<float> outputVariance, LocalTensor<float> inputMean,
+        LocalTensor<float> inputVariance, LocalTensor<uint8_t> scratch, WelfordFinalizePara para)
+    void WelfordFinalize<bool isReuseSource = false,
+        WelfordFinalizeConfig config = WFFINALIZE_DEFAULT_CFG>(LocalTensor<float> outputMean,
+        LocalTensor<float> outputVariance, LocalTensor<float> inputMean,
+        LocalTensor<float> inputVariance, WelfordFinalizePara para)
+    void WelfordFinalize<bool isReuseSource = false,
+        WelfordFinalizeConfig config = WFFINALIZE_DEFAULT_CFG>(LocalTensor<float> outputMean,
+        LocalTensor<float> outputVariance, LocalTensor<float> inputMean,
+        LocalTensor<float> inputVariance, LocalTensor<int32_t> counts, LocalTensor<uint8_t> scratch,
+        WelfordFinalizePara para)
+    void WelfordFinalize<bool isReuseSource = false,
+        WelfordFinalizeConfig config = WFFINALIZE_DEFAULT_CFG>(LocalTensor<float> outputMean,
+        LocalTensor<float> outputVariance, LocalTensor<float> inputMean,
+        LocalTensor<float> inputVariance, LocalTensor<int32_t> counts, WelfordFinalizePara para)
+    ```
+    """
+
+class WelfordFinalizeConfig(_bases.DeviceObject):
+    """Ascend C: `struct WelfordFinalizeConfig`"""
+
+    isCorrection: Any
+    """Ascend C: `bool isCorrection = false`"""
+
+class WelfordFinalizePara(_bases.DeviceObject):
+    """Ascend C.
+
+    ```cpp
+    struct WelfordFinalizePara
+    WelfordFinalizePara(uint32_t rnLength, uint32_t abLength, uint32_t headCount,
+        uint32_t headCountLength, uint32_t tailCount, uint32_t tailCountLength, float abRec, float rRec,
+        float rRecWithCorrection = 0)
+    ```
+    """
+
+    abLength: Any
+    """Ascend C: `uint32_t abLength`"""
+    abRec: Any
+    """Ascend C: `float abRec`"""
+    headCount: Any
+    """Ascend C: `uint32_t headCount`"""
+    headCountLength: Any
+    """Ascend C: `uint32_t headCountLength`"""
+    rRec: Any
+    """Ascend C: `float rRec`"""
+    rRecWithCorrection: Any
+    """Ascend C: `float rRecWithCorrection = 0`"""
+    rnLength: Any
+    """Ascend C: `uint32_t rnLength`"""
+    tailCount: Any
+    """Ascend C: `uint32_t tailCount`"""
+    tailCountLength: Any
+    """Ascend C: `uint32_t tailCountLength`"""
+
+@_bases.template
+def WelfordUpdate(*arguments: Any) -> None:
+    """Normalisation (high-level API).
+
+    ```cpp
+    void WelfordUpdate<T, U, bool isReuseSource = false,
+        WelfordUpdateConfig config = WFUPDATE_DEFAULT_CFG>(LocalTensor<U> outputMean,
+        LocalTensor<U> outputVariance, LocalTensor<U> inputMean, LocalTensor<U> inputVariance,
+        LocalTensor<T> src, LocalTensor<uint8_t> scratch, WelfordUpdateParam para)
+    void WelfordUpdate<T, U, bool isReuseSource = false,
+        WelfordUpdateConfig config = WFUPDATE_DEFAULT_CFG>(LocalTensor<U> outputMean,
+        LocalTensor<U> outputVariance, LocalTensor<U> inputMean, LocalTensor<U> inputVariance,
+        LocalTensor<T> src, WelfordUpdateParam para)
+    ```
+    """
+
+class WelfordUpdateConfig(_bases.DeviceObject):
+    """Ascend C: `struct WelfordUpdateConfig`"""
+
+    isInplace: Any
+    """Ascend C: `bool isInplace = false`"""
+
+class WelfordUpdateParam(_bases.DeviceObject):
+    """Ascend C.
+
+    ```cpp
+    struct WelfordUpdateParam
+    WelfordUpdateParam(uint32_t rnLength, uint32_t abLength, uint32_t abComputeLength, float nRec)
+    ```
+    """
+
+    abComputeLength: Any
+    """Ascend C: `uint32_t abComputeLength`"""
+    abLength: Any
+    """Ascend C: `uint32_t abLength`"""
+    nRec: Any
+    """Ascend C: `float nRec`"""
+    rnLength: Any
+    """Ascend C: `uint32_t rnLength`"""
 
 @_bases.template
 def Where(*arguments: Any) -> None:
@@ -16354,6 +17325,63 @@ threadIdx: dim3
 
 class tiling:
     """Ascend C: `namespace AscendC::tiling`"""
+    class BatchNormTiling(_bases.DeviceObject):
+        """Host tiling for normalisation and quantisation (high-level API).
+
+        ```cpp
+        struct BatchNormTiling
+        BatchNormTiling(uint32_t originalBLength = 0, uint32_t meanVarSize = 0,
+            uint32_t meanTmpTensorPos = 0, uint32_t varianceTmpTensorPos = 0, uint32_t tmpBufSize = 0,
+            uint32_t oneTmpSize = 0, uint32_t firstTmpStartPos = 0, uint32_t secondTmpStartPos = 0,
+            uint32_t thirdTmpStartPos = 0, uint32_t loopRound = 0, uint32_t inputTailSize = 0,
+            uint32_t inputTailPos = 0, uint32_t meanVarTailSize = 0, uint32_t meanVarTailPos = 0,
+            uint32_t bshCurLength = 0, uint32_t shCurLength = 0, float firstDimValueBack = 0,
+            uint32_t castHalfRepStride = 0, uint32_t shCurLengthBlockNum = 0,
+            uint32_t castHalfOutRepStride = 0)
+        ```
+        """
+
+        bshCurLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bshCurLength = 0`"""
+        castHalfOutRepStride: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t castHalfOutRepStride = 0`"""
+        castHalfRepStride: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t castHalfRepStride = 0`"""
+        firstDimValueBack: Any
+        """Host tiling for normalisation and quantisation (high-level API): `float firstDimValueBack = 0`"""
+        firstTmpStartPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t firstTmpStartPos = 0`"""
+        inputTailPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputTailPos = 0`"""
+        inputTailSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputTailSize = 0`"""
+        loopRound: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t loopRound = 0`"""
+        meanTmpTensorPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanTmpTensorPos = 0`"""
+        meanVarSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarSize = 0`"""
+        meanVarTailPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarTailPos = 0`"""
+        meanVarTailSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarTailSize = 0`"""
+        oneTmpSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t oneTmpSize = 0`"""
+        originalBLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t originalBLength = 0`"""
+        secondTmpStartPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t secondTmpStartPos = 0`"""
+        shCurLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t shCurLength = 0`"""
+        shCurLengthBlockNum: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t shCurLengthBlockNum = 0`"""
+        thirdTmpStartPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t thirdTmpStartPos = 0`"""
+        tmpBufSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tmpBufSize = 0`"""
+        varianceTmpTensorPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t varianceTmpTensorPos = 0`"""
+
     class ConfusionTransposeTiling(_bases.DeviceObject):
         """Host tiling (high-level API).
 
@@ -16403,6 +17431,430 @@ class tiling:
         """Host tiling (high-level API): `uint32_t param8 = 0`"""
         param9: Any
         """Host tiling (high-level API): `uint32_t param9 = 0`"""
+
+    class DeepNormTiling(_bases.DeviceObject):
+        """Host tiling for normalisation and quantisation (high-level API).
+
+        ```cpp
+        struct DeepNormTiling
+        DeepNormTiling(uint32_t bLength = 0, uint32_t sLength = 0, uint32_t hLength = 0,
+            uint32_t originalHLength = 0, uint32_t inputXSize = 0, uint32_t meanVarSize = 0,
+            uint32_t numberOfTmpBuf = 0, uint32_t meanTmpTensorPos = 0, uint32_t meanTmpTensorSize = 0,
+            uint32_t varianceTmpTensorPos = 0, uint32_t varianceTmpTensorSize = 0, uint32_t tmpBufSize = 0,
+            uint32_t oneTmpSize = 0, uint32_t firstTmpStartPos = 0, uint32_t secondTmpStartPos = 0,
+            uint32_t thirdTmpStartPos = 0, uint32_t loopRound = 0, uint32_t inputRoundSize = 0,
+            uint32_t inputTailSize = 0, uint32_t inputTailPos = 0, uint32_t meanVarRoundSize = 0,
+            uint32_t meanVarTailSize = 0, uint32_t meanVarTailPos = 0, uint32_t bshCurLength = 0,
+            uint32_t bsCurLength = 0, float lastDimValueBack = 0)
+        ```
+        """
+
+        bLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bLength = 0`"""
+        bsCurLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bsCurLength = 0`"""
+        bshCurLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bshCurLength = 0`"""
+        firstTmpStartPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t firstTmpStartPos = 0`"""
+        hLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t hLength = 0`"""
+        inputRoundSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputRoundSize = 0`"""
+        inputTailPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputTailPos = 0`"""
+        inputTailSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputTailSize = 0`"""
+        inputXSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputXSize = 0`"""
+        lastDimValueBack: Any
+        """Host tiling for normalisation and quantisation (high-level API): `float lastDimValueBack = 0`"""
+        loopRound: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t loopRound = 0`"""
+        meanTmpTensorPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanTmpTensorPos = 0`"""
+        meanTmpTensorSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanTmpTensorSize = 0`"""
+        meanVarRoundSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarRoundSize = 0`"""
+        meanVarSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarSize = 0`"""
+        meanVarTailPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarTailPos = 0`"""
+        meanVarTailSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarTailSize = 0`"""
+        numberOfTmpBuf: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t numberOfTmpBuf = 0`"""
+        oneTmpSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t oneTmpSize = 0`"""
+        originalHLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t originalHLength = 0`"""
+        sLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t sLength = 0`"""
+        secondTmpStartPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t secondTmpStartPos = 0`"""
+        thirdTmpStartPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t thirdTmpStartPos = 0`"""
+        tmpBufSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tmpBufSize = 0`"""
+        varianceTmpTensorPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t varianceTmpTensorPos = 0`"""
+        varianceTmpTensorSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t varianceTmpTensorSize = 0`"""
+
+    class GroupNormTiling(_bases.DeviceObject):
+        """Host tiling for normalisation and quantisation (high-level API).
+
+        ```cpp
+        struct GroupNormTiling
+        GroupNormTiling(uint32_t n = 0, uint32_t c = 0, uint32_t hw = 0, uint32_t g = 0, uint32_t d = 0,
+            uint32_t hwAlignSize = 0, uint32_t dhwAlignSize = 0, uint32_t inputXSize = 0,
+            uint32_t meanVarSize = 0, uint32_t numberOfTmpBuf = 0, uint32_t meanTmpTensorPos = 0,
+            uint32_t meanTmpTensorSize = 0, uint32_t varianceTmpTensorPos = 0,
+            uint32_t varianceTmpTensorSize = 0, uint32_t tmpBufSize = 0, uint32_t oneTmpSize = 0,
+            uint32_t firstTmpStartPos = 0, uint32_t secondTmpStartPos = 0, uint32_t thirdTmpStartPos = 0,
+            uint32_t loopRound = 0, uint32_t inputRoundSize = 0, uint32_t inputTailSize = 0,
+            uint32_t inputTailPos = 0, uint32_t meanVarRoundSize = 0, uint32_t meanVarTailSize = 0,
+            uint32_t meanVarTailPos = 0, uint32_t bshCurLength = 0, uint32_t bsCurLength = 0,
+            float factor = 0, bool smallShape = 0)
+        ```
+        """
+
+        bsCurLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bsCurLength = 0`"""
+        bshCurLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bshCurLength = 0`"""
+        c: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t c = 0`"""
+        d: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t d = 0`"""
+        dhwAlignSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t dhwAlignSize = 0`"""
+        factor: Any
+        """Host tiling for normalisation and quantisation (high-level API): `float factor = 0`"""
+        firstTmpStartPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t firstTmpStartPos = 0`"""
+        g: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t g = 0`"""
+        hw: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t hw = 0`"""
+        hwAlignSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t hwAlignSize = 0`"""
+        inputRoundSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputRoundSize = 0`"""
+        inputTailPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputTailPos = 0`"""
+        inputTailSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputTailSize = 0`"""
+        inputXSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputXSize = 0`"""
+        loopRound: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t loopRound = 0`"""
+        meanTmpTensorPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanTmpTensorPos = 0`"""
+        meanTmpTensorSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanTmpTensorSize = 0`"""
+        meanVarRoundSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarRoundSize = 0`"""
+        meanVarSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarSize = 0`"""
+        meanVarTailPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarTailPos = 0`"""
+        meanVarTailSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarTailSize = 0`"""
+        n: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t n = 0`"""
+        numberOfTmpBuf: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t numberOfTmpBuf = 0`"""
+        oneTmpSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t oneTmpSize = 0`"""
+        secondTmpStartPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t secondTmpStartPos = 0`"""
+        smallShape: Any
+        """Host tiling for normalisation and quantisation (high-level API): `bool smallShape = 0`"""
+        thirdTmpStartPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t thirdTmpStartPos = 0`"""
+        tmpBufSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tmpBufSize = 0`"""
+        varianceTmpTensorPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t varianceTmpTensorPos = 0`"""
+        varianceTmpTensorSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t varianceTmpTensorSize = 0`"""
+
+    class LayerNormGradBetaTiling(_bases.DeviceObject):
+        """Host tiling for normalisation and quantisation (high-level API).
+
+        ```cpp
+        struct LayerNormGradBetaTiling
+        LayerNormGradBetaTiling(uint32_t stackBufferSize = 0, uint32_t bLength = 0, uint32_t sLength = 0,
+            uint32_t hLength = 0, uint32_t originalHLength = 0, uint32_t bshLength = 0,
+            uint32_t bsLength = 0, uint32_t oneCalSize = 0, uint32_t numberOfTmpBuf = 0,
+            uint32_t loopRound = 0, uint32_t inputTailSize = 0, uint32_t inputTailPos = 0,
+            uint32_t bsTailSize = 0, uint32_t bshCurLength = 0, uint32_t bsCurLength = 0,
+            uint32_t gammaTempTensorPos = 0, uint32_t betaTempTensorPos = 0,
+            uint32_t inputDyTmpTensorPos = 0, uint32_t resForGammaTmpTensorPos = 0, uint32_t reserved = 0)
+        ```
+        """
+
+        bLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bLength = 0`"""
+        betaTempTensorPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t betaTempTensorPos = 0`"""
+        bsCurLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bsCurLength = 0`"""
+        bsLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bsLength = 0`"""
+        bsTailSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bsTailSize = 0`"""
+        bshCurLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bshCurLength = 0`"""
+        bshLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bshLength = 0`"""
+        gammaTempTensorPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t gammaTempTensorPos = 0`"""
+        hLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t hLength = 0`"""
+        inputDyTmpTensorPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputDyTmpTensorPos = 0`"""
+        inputTailPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputTailPos = 0`"""
+        inputTailSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputTailSize = 0`"""
+        loopRound: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t loopRound = 0`"""
+        numberOfTmpBuf: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t numberOfTmpBuf = 0`"""
+        oneCalSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t oneCalSize = 0`"""
+        originalHLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t originalHLength = 0`"""
+        resForGammaTmpTensorPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t resForGammaTmpTensorPos = 0`"""
+        reserved: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t reserved = 0`"""
+        sLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t sLength = 0`"""
+        stackBufferSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t stackBufferSize = 0`"""
+
+    class LayerNormGradTiling(_bases.DeviceObject):
+        """Host tiling for normalisation and quantisation (high-level API).
+
+        ```cpp
+        struct LayerNormGradTiling
+        LayerNormGradTiling(uint32_t stackBufferSize = 0, uint32_t bLength = 0, uint32_t sLength = 0,
+            uint32_t hLength = 0, uint32_t originalHLength = 0, uint32_t oneCalSize = 0,
+            uint32_t nohCalSize = 0, uint32_t loopNum = 0, uint32_t tailSize = 0, uint32_t nohTailSize = 0,
+            uint32_t tmpTensorBSHPos = 0, uint32_t tmpTensorBSHSize = 0, uint32_t pdVarTensorPos = 0,
+            uint32_t pdVarTensorSize = 0, uint32_t pdMeanTensorPos = 0, uint32_t pdMeanTensorSize = 0,
+            uint32_t x1TensorPos = 0, uint32_t x1TensorSize = 0, uint32_t x2TensorPos = 0,
+            uint32_t x2TensorSize = 0, uint32_t x3TensorPos = 0, uint32_t x3TensorSize = 0,
+            uint32_t tmpTensorPos = 0, uint32_t tmpTensorSize = 0, uint32_t tmpTensor1Pos = 0,
+            uint32_t tmpTensor1Size = 0, uint32_t tmpTensor2Pos = 0, uint32_t tmpTensor2Size = 0,
+            uint32_t lastDimValueBack = 0, uint32_t lastDimValueBackMulTwo = 0)
+        ```
+        """
+
+        bLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bLength = 0`"""
+        hLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t hLength = 0`"""
+        lastDimValueBack: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t lastDimValueBack = 0`"""
+        lastDimValueBackMulTwo: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t lastDimValueBackMulTwo = 0`"""
+        loopNum: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t loopNum = 0`"""
+        nohCalSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t nohCalSize = 0`"""
+        nohTailSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t nohTailSize = 0`"""
+        oneCalSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t oneCalSize = 0`"""
+        originalHLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t originalHLength = 0`"""
+        pdMeanTensorPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t pdMeanTensorPos = 0`"""
+        pdMeanTensorSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t pdMeanTensorSize = 0`"""
+        pdVarTensorPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t pdVarTensorPos = 0`"""
+        pdVarTensorSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t pdVarTensorSize = 0`"""
+        sLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t sLength = 0`"""
+        stackBufferSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t stackBufferSize = 0`"""
+        tailSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tailSize = 0`"""
+        tmpTensor1Pos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tmpTensor1Pos = 0`"""
+        tmpTensor1Size: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tmpTensor1Size = 0`"""
+        tmpTensor2Pos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tmpTensor2Pos = 0`"""
+        tmpTensor2Size: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tmpTensor2Size = 0`"""
+        tmpTensorBSHPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tmpTensorBSHPos = 0`"""
+        tmpTensorBSHSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tmpTensorBSHSize = 0`"""
+        tmpTensorPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tmpTensorPos = 0`"""
+        tmpTensorSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tmpTensorSize = 0`"""
+        x1TensorPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t x1TensorPos = 0`"""
+        x1TensorSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t x1TensorSize = 0`"""
+        x2TensorPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t x2TensorPos = 0`"""
+        x2TensorSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t x2TensorSize = 0`"""
+        x3TensorPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t x3TensorPos = 0`"""
+        x3TensorSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t x3TensorSize = 0`"""
+
+    class LayerNormSeparateTiling(_bases.DeviceObject):
+        """Host tiling for normalisation and quantisation (high-level API).
+
+        ```cpp
+        struct LayerNormSeparateTiling
+        LayerNormSeparateTiling(uint32_t aLength = 0, uint32_t rLength = 0, uint32_t halfAddRepeatTimes = 0,
+            uint32_t rHeadLength = 0, float k2Rec = 0, float k2RRec = 0, uint32_t inputXSize = 0,
+            uint32_t meanVarSize = 0, uint32_t numberOfTmpBuf = 0, uint32_t varianceTmpTensorPos = 0,
+            uint32_t varianceTmpTensorSize = 0, uint32_t tmpBufSize = 0, uint32_t oneTmpSize = 0,
+            uint32_t firstTmpStartPos = 0, uint32_t secondTmpStartPos = 0, uint32_t thirdTmpStartPos = 0,
+            uint32_t loopRound = 0, uint32_t inputRoundSize = 0, uint32_t inputTailSize = 0,
+            uint32_t inputTailPos = 0, uint32_t meanVarRoundSize = 0, uint32_t meanVarTailSize = 0,
+            uint32_t meanVarTailPos = 0, uint32_t arCurLength = 0, uint32_t aCurLength = 0,
+            float rValueBack = 0)
+        ```
+        """
+
+        aCurLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t aCurLength = 0`"""
+        aLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t aLength = 0`"""
+        arCurLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t arCurLength = 0`"""
+        firstTmpStartPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t firstTmpStartPos = 0`"""
+        halfAddRepeatTimes: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t halfAddRepeatTimes = 0`"""
+        inputRoundSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputRoundSize = 0`"""
+        inputTailPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputTailPos = 0`"""
+        inputTailSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputTailSize = 0`"""
+        inputXSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputXSize = 0`"""
+        k2RRec: Any
+        """Host tiling for normalisation and quantisation (high-level API): `float k2RRec = 0`"""
+        k2Rec: Any
+        """Host tiling for normalisation and quantisation (high-level API): `float k2Rec = 0`"""
+        loopRound: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t loopRound = 0`"""
+        meanVarRoundSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarRoundSize = 0`"""
+        meanVarSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarSize = 0`"""
+        meanVarTailPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarTailPos = 0`"""
+        meanVarTailSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarTailSize = 0`"""
+        numberOfTmpBuf: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t numberOfTmpBuf = 0`"""
+        oneTmpSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t oneTmpSize = 0`"""
+        rHeadLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t rHeadLength = 0`"""
+        rLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t rLength = 0`"""
+        rValueBack: Any
+        """Host tiling for normalisation and quantisation (high-level API): `float rValueBack = 0`"""
+        secondTmpStartPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t secondTmpStartPos = 0`"""
+        thirdTmpStartPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t thirdTmpStartPos = 0`"""
+        tmpBufSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tmpBufSize = 0`"""
+        varianceTmpTensorPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t varianceTmpTensorPos = 0`"""
+        varianceTmpTensorSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t varianceTmpTensorSize = 0`"""
+
+    class LayerNormTiling(_bases.DeviceObject):
+        """Host tiling for normalisation and quantisation (high-level API).
+
+        ```cpp
+        struct LayerNormTiling
+        LayerNormTiling(uint32_t bLength = 0, uint32_t sLength = 0, uint32_t hLength = 0,
+            uint32_t originalHLength = 0, uint32_t inputXSize = 0, uint32_t meanVarSize = 0,
+            uint32_t numberOfTmpBuf = 0, uint32_t meanTmpTensorPos = 0, uint32_t meanTmpTensorSize = 0,
+            uint32_t varianceTmpTensorPos = 0, uint32_t varianceTmpTensorSize = 0, uint32_t tmpBufSize = 0,
+            uint32_t oneTmpSize = 0, uint32_t firstTmpStartPos = 0, uint32_t secondTmpStartPos = 0,
+            uint32_t thirdTmpStartPos = 0, uint32_t loopRound = 0, uint32_t inputRoundSize = 0,
+            uint32_t inputTailSize = 0, uint32_t inputTailPos = 0, uint32_t meanVarRoundSize = 0,
+            uint32_t meanVarTailSize = 0, uint32_t meanVarTailPos = 0, uint32_t bshCurLength = 0,
+            uint32_t bsCurLength = 0, float lastDimValueBack = 0)
+        ```
+        """
+
+        bLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bLength = 0`"""
+        bsCurLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bsCurLength = 0`"""
+        bshCurLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bshCurLength = 0`"""
+        firstTmpStartPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t firstTmpStartPos = 0`"""
+        hLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t hLength = 0`"""
+        inputRoundSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputRoundSize = 0`"""
+        inputTailPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputTailPos = 0`"""
+        inputTailSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputTailSize = 0`"""
+        inputXSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputXSize = 0`"""
+        lastDimValueBack: Any
+        """Host tiling for normalisation and quantisation (high-level API): `float lastDimValueBack = 0`"""
+        loopRound: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t loopRound = 0`"""
+        meanTmpTensorPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanTmpTensorPos = 0`"""
+        meanTmpTensorSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanTmpTensorSize = 0`"""
+        meanVarRoundSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarRoundSize = 0`"""
+        meanVarSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarSize = 0`"""
+        meanVarTailPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarTailPos = 0`"""
+        meanVarTailSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t meanVarTailSize = 0`"""
+        numberOfTmpBuf: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t numberOfTmpBuf = 0`"""
+        oneTmpSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t oneTmpSize = 0`"""
+        originalHLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t originalHLength = 0`"""
+        sLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t sLength = 0`"""
+        secondTmpStartPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t secondTmpStartPos = 0`"""
+        thirdTmpStartPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t thirdTmpStartPos = 0`"""
+        tmpBufSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tmpBufSize = 0`"""
+        varianceTmpTensorPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t varianceTmpTensorPos = 0`"""
+        varianceTmpTensorSize: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t varianceTmpTensorSize = 0`"""
 
     class LogSoftMaxTiling(_bases.DeviceObject):
         """Host tiling (high-level API).
@@ -16465,6 +17917,43 @@ class tiling:
         """Host tiling (high-level API): `uint32_t srcOriWidth = 0`"""
         srcWidth: Any
         """Host tiling (high-level API): `uint32_t srcWidth = 0`"""
+
+    class RmsNormTiling(_bases.DeviceObject):
+        """Host tiling for normalisation and quantisation (high-level API).
+
+        ```cpp
+        struct RmsNormTiling
+        RmsNormTiling(uint32_t bLength = 0, uint32_t sLength = 0, uint32_t hLength = 0,
+            uint32_t originalHLength = 0, float reciprocalOfHLength = 0, uint32_t mainBshLength = 0,
+            uint32_t mainBsLength = 0, uint32_t mainBsLengthAlign = 0, uint32_t loopRound = 0,
+            uint32_t inputTailPos = 0, uint32_t tailBshLength = 0, uint32_t tailBsLength = 0)
+        ```
+        """
+
+        bLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t bLength = 0`"""
+        hLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t hLength = 0`"""
+        inputTailPos: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t inputTailPos = 0`"""
+        loopRound: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t loopRound = 0`"""
+        mainBsLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t mainBsLength = 0`"""
+        mainBsLengthAlign: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t mainBsLengthAlign = 0`"""
+        mainBshLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t mainBshLength = 0`"""
+        originalHLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t originalHLength = 0`"""
+        reciprocalOfHLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `float reciprocalOfHLength = 0`"""
+        sLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t sLength = 0`"""
+        tailBsLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tailBsLength = 0`"""
+        tailBshLength: Any
+        """Host tiling for normalisation and quantisation (high-level API): `uint32_t tailBshLength = 0`"""
 
     class SoftMaxTiling(_bases.DeviceObject):
         """Host tiling (high-level API).

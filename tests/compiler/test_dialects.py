@@ -141,13 +141,13 @@ def test_overloads_by_address_space(rt, by_threads):
 
 
 @pytest.mark.full
-def test_a_bug_in_an_overload_is_named_at_its_line(checked_rt):
-    ops = kernels(BY_ADDRESS)
-    ops.k[1](np.ones(9, np.int32), True, 0)
-    with pytest.raises(spmd_ascend.AclError) as caught:
-        ops.k[1](np.ones(9, np.int32), True, 8)
+def test_a_bug_in_an_overload_is_named_at_its_line():
+    with spmd_ascend.Runtime(backend="local", workers=1, check=True):
+        ops = kernels(BY_ADDRESS)
+        ops.k[1](np.ones(9, np.int32), True, 0)
+        with pytest.raises(spmd_ascend.AclError) as caught:
+            ops.k[1](np.ones(9, np.int32), True, 8)
     assert caught.value.findings[0].kind == "out-of-bounds" and marked(BY_ADDRESS) <= cited(caught.value.findings[:1])
-    checked_rt.findings.clear()
 
 
 STILL_REFUSED = {

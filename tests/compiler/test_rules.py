@@ -250,8 +250,8 @@ NOT_EMULATED = {
     "TPosition::A1, of the Cube API, is not": """
         __global__ void k() { TQue<TPosition::A1, 1> q; }  // HERE
     """,
-    "AscendC::DeepNorm, of the high-level API, is not emulated": """
-        void f() { AscendC::DeepNorm<half>(1); }  // HERE
+    "AscendC::CheckLocalMemoryIA, of the basic API, is not emulated": """
+        void f() { AscendC::CheckLocalMemoryIA(1); }  // HERE
     """,
     "aclmdlExecute is not emulated": """
         void f() { aclmdlExecute(0, 0, 0); }  // HERE

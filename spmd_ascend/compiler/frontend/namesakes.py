@@ -55,6 +55,9 @@ class Namesakes:
     def is_declared(self, name: str) -> bool:
         return name in self._sides
 
+    def is_global(self, name: str) -> bool:
+        return any(head.name == name and not head.scope for head, _ in self._heads)
+
     def declared_at(self, location: Location) -> set[str]:
         """The names of the functions on that line."""
         lines = Lines(self._text)

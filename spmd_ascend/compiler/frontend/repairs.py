@@ -8,7 +8,7 @@ that clang takes is never guessed at.
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 
 from host_runtime.findings import PORTABILITY, Detail, Finding, Location
@@ -20,6 +20,7 @@ _CLASH = re.compile(
     "redefinition of|redeclar|conflicting types|differ only in|declaration of .* follows"
     "|exception specification|conflicts with target of using|different language linkage|^call to .* is ambiguous"
 )
+_DEVICE_FUNCTION = re.compile(r"(?:aicore|callee)__[\w\s*]*?(\b\w+)\s*\(")
 _NO_MATCH = re.compile(r"no matching function for call to '(\w+)'")
 _NO_CONSTRUCTOR = re.compile(r"no matching constructor for initialization of '(?:const )?(?:\w+::)*(\w+)'")
 
@@ -39,6 +40,14 @@ class Repairs:
     converted: tuple[Finding, ...] = ()
     braced: frozenset[tuple[str, Location]] = frozenset()
     needs_both_sides: bool = False
+
+    @classmethod
+    def for_library_names(cls, text: str, request: Request, is_of_library: Callable[[str], bool]) -> Repairs:
+        """Clang takes a device function with a signature of the C library's for that one, and gives no error."""
+        if not (names := set(filter(is_of_library, _DEVICE_FUNCTION.findall(text)))):
+            return cls()
+        functions = _namesakes(text, request)
+        return cls()._with_namesakes(set(filter(functions.is_global, names)), functions)
 
     def applied(self, text: str, request: Request, for_device: bool) -> str:
         if self.by_address:

@@ -37,6 +37,11 @@ _TRAP = re.compile(r'\s*call void asm [a-z ]*"\s*trap;?\s*",', re.IGNORECASE)
 _TRAP_FAULT = "@spmd_trap_instruction"
 
 
+def has(name: str) -> bool:
+    """Whether device code may call a function of the C library by that name."""
+    return f"@{name}" in _UNCHANGED or f"@{name}" in _REDIRECTED
+
+
 def provides(module: ir.Module, symbol: str) -> bool:
     is_replaced = symbol in _REDIRECTED or symbol in arithmetic.HOOKS
     return symbol in _UNCHANGED or is_replaced or module.is_hook(symbol) or symbol.startswith("@llvm.")
