@@ -1847,14 +1847,25 @@ class DataCopyParams(_bases.DeviceObject):
     """Ascend C: `uint16_t srcStride`"""
 
 class DataFormat(_bases.DeviceObject):
-    """Layouts and parameters (basic API): `enum DataFormat {ND, NZ, NCHW, NC1HWC0, NHWC}`"""
+    """Layouts and parameters (basic API).
 
+    ```cpp
+    enum DataFormat {ND, NZ, NCHW, NC1HWC0, NHWC, NCDHW, NDC1HWC0, FRACTAL_Z_3D}
+    ```
+    """
+
+    FRACTAL_Z_3D: Any
+    """Layouts and parameters (basic API): `DataFormat::FRACTAL_Z_3D`"""
     NC1HWC0: Any
     """Layouts and parameters (basic API): `DataFormat::NC1HWC0`"""
+    NCDHW: Any
+    """Layouts and parameters (basic API): `DataFormat::NCDHW`"""
     NCHW: Any
     """Layouts and parameters (basic API): `DataFormat::NCHW`"""
     ND: Any
     """Layouts and parameters (basic API): `DataFormat::ND`"""
+    NDC1HWC0: Any
+    """Layouts and parameters (basic API): `DataFormat::NDC1HWC0`"""
     NHWC: Any
     """Layouts and parameters (basic API): `DataFormat::NHWC`"""
     NZ: Any
@@ -8349,6 +8360,48 @@ class TraceId(_bases.DeviceObject):
     """Ascend C: `TraceId::USER_DEFINE_8`"""
     USER_DEFINE_9: Any
     """Ascend C: `TraceId::USER_DEFINE_9`"""
+
+@_bases.template
+def TransData(*arguments: Any) -> None:
+    """Transforms (high-level API).
+
+    ```cpp
+    // In NCDHW, each plane of H * W elements is padded to whole blocks.
+    void TransData<TransDataConfig config, T, U, S>(LocalTensor<T> dst, LocalTensor<T> src,
+        LocalTensor<uint8_t> sharedTmpBuffer, TransDataParams<U, S> params)
+    void TransData<TransDataConfig config, T, U, S>(LocalTensor<T> dst, LocalTensor<T> src,
+        TransDataParams<U, S> params)
+    ```
+    """
+
+class TransDataConfig(_bases.DeviceObject):
+    """Transforms (high-level API).
+
+    ```cpp
+    struct TransDataConfig
+    TransDataConfig(DataFormat srcFormat, DataFormat dstFormat)
+    ```
+    """
+
+    dstFormat: Any
+    """Transforms (high-level API): `DataFormat dstFormat`"""
+    srcFormat: Any
+    """Transforms (high-level API): `DataFormat srcFormat`"""
+
+class TransDataParams(_bases.DeviceObject, Generic[_T, _U]):
+    """Transforms (high-level API).
+
+    ```cpp
+    // Only the shapes of the two layouts are read.
+    struct TransDataParams<T, U>
+    TransDataParams(T srcLayout, U dstLayout)
+    ```
+    """
+
+    dstLayout: Any
+    """Transforms (high-level API): `U dstLayout`"""
+    srcLayout: Any
+    """Transforms (high-level API): `T srcLayout`"""
 
 @_bases.template
 def TransDataTo5HD(*arguments: Any) -> None:

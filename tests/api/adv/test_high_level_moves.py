@@ -106,6 +106,40 @@ TRANSPOSES = [
 ]
 
 
+FORMATS = """
+constexpr TransDataConfig SPLIT{DataFormat::NCDHW, DataFormat::NDC1HWC0};  // used through SPLIT
+constexpr TransDataConfig JOIN{DataFormat::NDC1HWC0, DataFormat::NCDHW};
+constexpr TransDataConfig TO_FRACTAL{DataFormat::NCDHW, DataFormat::FRACTAL_Z_3D};
+constexpr TransDataConfig FROM_FRACTAL{DataFormat::FRACTAL_Z_3D, DataFormat::NCDHW};
+"""
+
+
+def trans_data(dtype, config, shape, rest=""):
+    x, (n, c, d, h, w) = values(dtype, *shape), shape
+    is_fractal = "FRACTAL" in config
+    padded = np.pad(x, [(0, -n % 16 if is_fractal else 0), (0, -c % 16), (0, 0), (0, 0), (0, 0)])
+    if is_fractal:
+        split = padded.reshape(len(padded) // 16, 16, -1, 16, d, h, w).transpose(4, 2, 5, 6, 0, 1, 3)
+    else:
+        split = padded.reshape(n, -1, 16, d, h, w).transpose(0, 3, 1, 4, 5, 2)
+    sides = [(shape, in_strips(x.reshape(n, c, d, -1))), (split.shape, split)]
+    (before, source), (after, result) = sides if config in ("SPLIT", "TO_FRACTAL") else sides[::-1]
+    call = (
+        f"auto from = MakeLayout(MakeShape{before}, MakeStride()); "
+        f"auto to = MakeLayout(MakeShape{after}, MakeStride()); "
+        f"TransData<{config}>(b, a, {rest}TransDataParams<decltype(from), decltype(to)>{{from, to}})"
+    )
+    return Case(dtype, call, {"a": source}, lambda a: {"b": result})
+
+
+CHANGES = [
+    trans_data(F16, "SPLIT", (2, 19, 2, 3, 6)),
+    trans_data(BF16, "JOIN", (2, 19, 2, 2, 8), rest="tmp, "),
+    trans_data(np.int16, "TO_FRACTAL", (3, 19, 2, 1, 3), rest="tmp, "),
+    trans_data(F16, "FROM_FRACTAL", (3, 5, 1, 4, 4)),
+]
+
+
 def drop_out(dtype, mode, width, pitch, layout, rest="", target="c"):
     """Three rows. `layout` makes the mask's bytes from what is kept."""
     kept, x = RANDOM.random((3, width)) < 0.6, values(dtype, 3, width)
@@ -150,6 +184,7 @@ LEAVING_PADDING = [
         {"a": values(F32, 8, 5)},
         lambda a: {"b": widened(np.pad(a, [(0, 0), (1, 0)], constant_values=4), 8)},
     ),
+    trans_data(F16, "FROM_FRACTAL", (18, 3, 2, 1, 3)),
     heads(F16, "NZ2NZ_012_WITH_N", (2, 3, 16, 20)),
     heads(F16, "NZ2ND_012_WITH_N", (2, 3, 16, 5)),
     heads(F16, "NZ2ND_012_WITHOUT_N", (2, 3, 16, 20)),
@@ -158,15 +193,15 @@ LEAVING_PADDING = [
     drop_out(F32, "", 48, 32, lambda kept: widened(bits(kept), 32)),
 ]
 
-OLDER = high_level.on_both_chips(FILLS + PADS + TRANSPOSES + FILTERS)
-CASES = FILLS + PADS + TRANSPOSES + FILTERS + LEAVING_PADDING
+OLDER = high_level.on_both_chips(FILLS + PADS + TRANSPOSES + CHANGES + FILTERS)
+CASES = FILLS + PADS + TRANSPOSES + CHANGES + FILTERS + LEAVING_PADDING
 
 
-@on_device("adv.transform adv.filter", high_level.source(CASES))
+@on_device("adv.transform adv.filter", high_level.source(CASES, FORMATS))
 def test_moves(rt, ops):
     high_level.check(ops, CASES)
 
 
-@on_device("adv.transform adv.filter", high_level.source(OLDER), device="ascend910b")
+@on_device("adv.transform adv.filter", high_level.source(OLDER, FORMATS), device="ascend910b")
 def test_on_the_2201(ops):
     high_level.check_on_2201(ops, OLDER)

@@ -22,6 +22,8 @@ QUERIES = {
     "PadTiling t; PadTilingFunc(matrix, TensorShape({48, 30}), 32, 2, t), x = t.srcWidth, y = t.srcOriWidth": (32, 30),
     "GetUnPadMaxMinTmpSize(chip, matrix, 2, x, y)": BLOCK,
     "UnPadTiling t; UnPadTilingFunc(matrix, 32, 2, t), x = t.srcHeight, y = t.srcWidth": (48, 32),
+    "GetTransDataMaxMinTmpSize(chip, shape, shape, {}, {DataFormat::NCDHW, DataFormat::NDC1HWC0}, x, y)": BLOCK,
+    "x = GetTransDataMaxMinTmpSize(chip, shape, shape, ge::DT_INT16, {DataFormat::NCDHW}, x, y)": (0, 32),
     "GetTransposeMaxMinTmpSize(shape, 2, 1, x, y)": BLOCK,
     "GetConfusionTransposeMaxMinTmpSize(matrix, 2, 7, x, y)": NONE,
     "GetTransposeTilingInfo(TensorShape({2, 3, 16, 32}), 32, 2, 1, axes), x = axes.param0, y = axes.param3": (2, 32),

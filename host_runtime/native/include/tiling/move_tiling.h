@@ -1,5 +1,6 @@
 // The host's size queries and tiling functions for the calls that move or filter elements.
 #pragma once
+#include "tiling/data_formats.h"
 #include "tiling/platform/platform_ascendc.h"
 #include "tiling/records.h"
 #include "tiling/scratch_sizes.h"
@@ -41,6 +42,14 @@ inline void GetUnPadMaxMinTmpSize(const platform_ascendc::PlatformAscendC&, cons
 inline void UnPadTilingFunc(const TensorShape& srcShape, uint32_t, uint32_t, spmd::scratch::AnyUnPadTiling tiling)
 {
     tiling.set({spmd::scratch::axis_of(srcShape, 0), spmd::scratch::axis_of(srcShape, 1)});
+}
+
+inline bool GetTransDataMaxMinTmpSize(const platform_ascendc::PlatformAscendC&, const TensorShape&, const TensorShape&,
+                                      TensorDataType, const TransDataConfig& config, uint32_t& maxValue,
+                                      uint32_t& minValue)
+{
+    maxValue = minValue = spmd::scratch::ONE_BLOCK;
+    return spmd::is_format_change(config.srcFormat, config.dstFormat);
 }
 
 inline void GetTransposeMaxMinTmpSize(const TensorShape&, uint32_t, uint32_t transposeTypeIn, uint32_t& maxValue,

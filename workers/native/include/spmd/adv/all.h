@@ -10,6 +10,7 @@
 #include "spmd/adv/logic.h"
 #include "spmd/adv/maths.h"
 #include "spmd/adv/moves/fill.h"
+#include "spmd/adv/moves/formats.h"
 #include "spmd/adv/moves/pads.h"
 #include "spmd/adv/moves/transposes.h"
 #include "spmd/adv/norms/all.h"

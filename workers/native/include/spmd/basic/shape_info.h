@@ -1,12 +1,11 @@
 // The shape that a tensor can be given.
 #pragma once
 #include "spmd/instructions/instruction.h"
+#include "tiling/data_formats.h"
 
 namespace AscendC {
 
 constexpr int32_t K_MAX_DIM = 8;
-
-enum class DataFormat : uint8_t { ND, NZ, NCHW, NC1HWC0, NHWC };
 
 struct ShapeInfo {
     ShapeInfo() = default;
