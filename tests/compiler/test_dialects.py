@@ -278,6 +278,14 @@ OLDER = """
 __aicore__ inline int Thrice(int x) { return 3 * x; }
 __simt_vf__ inline void threads(__gm__ int* out) { out[0] = Thrice(2); }  // HERE
 
+template <class T> struct Named {};
+template <class T, int n = 0> struct Numbered {};
+template <class... T> struct Rank { static constexpr int value = 0; };
+template <class T> struct Rank<Named<T>> { static constexpr int value = 1; };
+template <typename T, template <typename, int...> typename Any>
+struct Rank<Any<T>> { static constexpr int value = 2; };
+static_assert(Rank<Named<int>>::value == 1 && Rank<Numbered<int>>::value == 2 && Rank<Numbered<int, 3>>::value == 0);
+
 constexpr HardEvent Towards(pipe_t pipe) { return pipe == PIPE_M ? HardEvent::MTE1_M : HardEvent::S_V; }
 __aicore__ inline void ForTheCube() { SetFlag<HardEvent::M_MTE1>(0); }
 

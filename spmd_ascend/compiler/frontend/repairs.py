@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 
 from host_runtime.findings import PORTABILITY, Detail, Finding, Location
-from spmd_ascend.compiler.frontend import address_overloads, diagnostics, record_braces, rewrite
+from spmd_ascend.compiler.frontend import address_overloads, diagnostics, record_braces, rewrite, specialisations
 from spmd_ascend.compiler.frontend.namesakes import Namesakes
 from spmd_ascend.compiler.request import Request
 
@@ -21,6 +21,7 @@ _CLASH = re.compile(
     "|exception specification|conflicts with target of using|different language linkage|^call to .* is ambiguous"
 )
 _DEVICE_FUNCTION = re.compile(r"(?:aicore|callee)__[\w\s*]*?(\b\w+)\s*\(")
+_AMBIGUOUS = re.compile(r"ambiguous partial specializations of '(\w+)<")
 _NO_MATCH = re.compile(r"no matching function for call to '(\w+)'")
 _NO_CONSTRUCTOR = re.compile(r"no matching constructor for initialization of '(?:const )?(?:\w+::)*(\w+)'")
 
@@ -31,6 +32,7 @@ class Repairs:
     - `namesakes` are the names of functions that clash with one of the other side, of ours or of a library.
     - `converting` are the kernels whose launches convert pointers, and `converted` clang's errors about those.
     - `braced` are the API's records that are initialised in round brackets, each with its line.
+    - `specialised` are the templates whose partial specialisations clang finds ambiguous.
     - `needs_both_sides` says that the host must read the text by itself.
     """
 
@@ -39,6 +41,7 @@ class Repairs:
     converting: frozenset[str] = frozenset()
     converted: tuple[Finding, ...] = ()
     braced: frozenset[tuple[str, Location]] = frozenset()
+    specialised: frozenset[str] = frozenset()
     needs_both_sides: bool = False
 
     @classmethod
@@ -56,12 +59,16 @@ class Repairs:
             text = _namesakes(text, request).told_apart(self.namesakes, for_device)
         if self.braced:
             text = record_braces.with_braces(text, self.braced)
+        if self.specialised:
+            text = specialisations.without_packs(text, self.specialised)
         return rewrite.with_converting_launches(text, self.converting)
 
     def after_errors(self, errors: Collection[Finding], text: str, request: Request) -> Repairs:
         """Returns this same object if no edit can help."""
         placed = [error for error in errors if error.locations]
         more = self._for_clashes(placed, text, request)._for_launches(placed, text)._for_records(placed)
+        ambiguous = {match[1] for error in errors if (match := _AMBIGUOUS.match(error.message))}
+        more = replace(more, specialised=self.specialised | ambiguous)
         return self if more == self else more
 
     def _for_clashes(self, errors: Iterable[Finding], text: str, request: Request) -> Repairs:
