@@ -21,6 +21,28 @@ constexpr DeepNormTiling deep{1, 8, 8, 8};
 constexpr GroupNormTiling groups{1, 8, 5, 8};
 constexpr NormalizeConfig ONE_ROW{{}, 1};
 constexpr QuantizeConfig GROUPS{QuantizePolicy::PER_GROUP, false};
+// Clang crashes on code that refers to a config which is a static variable of a template.
+template <typename T> __aicore__ void with_static_configs(LocalTensor<T> y, LocalTensor<T> z, LocalTensor<T> x) {
+    static constexpr LayerNormConfig layer{};
+    static constexpr NormalizeConfig normal{};
+    static constexpr WelfordUpdateConfig update{};
+    static constexpr WelfordFinalizeConfig finalize{};
+    static constexpr AscendQuantConfig quant{true};
+    static constexpr AscendDeQuantConfig dequant{};
+    static constexpr AscendAntiQuantConfig antiquant{};
+    static constexpr auto quant_policy = AscendQuantPolicy::PER_TOKEN;
+    static constexpr auto dequant_policy = AscendDeQuantPolicy::PER_TOKEN;
+    static constexpr auto antiquant_policy = AscendAntiQuantPolicy::PER_TOKEN;
+    const auto bytes = z.template ReinterpretCast<int8_t>();
+    LayerNorm<T, T, false, layer>(y, z, z[8], x, x, x, 1, {1, 8, 8}, separate);
+    Normalize<T, T, false, normal>(y, z, x, x, x, x, x, 1, {1, 8, 8});
+    WelfordUpdate<T, T, false, update>(y, z, x, x, x, {1, 8, 8, 1});
+    WelfordFinalize<false, finalize>(y, z, x, x, {1, 8, 1, 8});
+    AscendQuant<T, false, quant>(bytes, x, 1.f, 0.f, 32);
+    AscendQuant<int8_t, T, T, false, quant, quant_policy>(bytes, x, x, x, {1, 32, 32});
+    AscendDequant<T, T, T, dequant, dequant_policy>(y, x, x, x, {1, 32, 32});
+    AscendAntiQuant<T, int8_t, T, antiquant, antiquant_policy>(y, bytes, x, x, {1, 32, 32});
+}
 __global__ __vector__ void k(__gm__ float* gm, int which) {
     LocalMemAllocator<> ub;
     auto x = ub.Alloc<float>(128), y = ub.Alloc<float>(128), z = ub.Alloc<float>(128), ones = ub.Alloc<float>(128);
@@ -42,6 +64,9 @@ ON_2201 = {
     "RmsNorm(y, x, x, tmp, 1, rms); out(ones[32], 8)": ("uninitialized", "as sharedTmpBuffer"),
     "RmsNorm(y, x, x, tmp, 1, rms); out(ones[40], 88)": None,
     "tmp.SetSize(16); RmsNorm(y, x, x, tmp, 1, rms)": ("out-of-bounds", "32"),
+    "RmsNorm(y, x, ones, z.GetValue(0), rms); out(y, 8)": ("uninitialized", ""),
+    "AscendQuant(bytes, x, z.GetValue(0), 0.f, 32); out(y, 8)": ("uninitialized", ""),
+    "Normalize(y, z, x, x, x, x, x, z.GetValue(9), {1, 8, 8}); out(y, 8)": ("uninitialized", ""),
     "RmsNorm(y, x, y[8], 1, rms)": ("overlap", "the destination of RmsNorm overlaps a source"),
     "RmsNorm(y[72], x, ones, 1, rms)": ("out-of-bounds", "RmsNorm"),
     "DataCopy(ones, Gm(gm), 8); RmsNorm(y, x, ones, 1, rms)": ("pipe-race", "RmsNorm"),
@@ -92,6 +117,7 @@ ON_2201 = {
     ),
 }
 ON_3510 = {
+    "with_static_configs(y, z, x); out(y, 32)": None,
     "Normalize<float, float, false, ONE_ROW>(y, z[1], x[3], x[5], x, x, x, tmp, 1, {1, 8, 8}); out(ones, 128)": None,
     "Normalize<float, float, false, ONE_ROW>(y, z, x, x, x, x, x, 1, {2, 8, 8})": (
         "fault",
