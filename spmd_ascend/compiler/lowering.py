@@ -41,6 +41,7 @@ from spmd_ascend.compiler.passes import (
     ignored_results,
     loop_indices,
     polling,
+    punned_constants,
     scalar_cache,
     ub_layout,
     vector_maths,
@@ -84,6 +85,7 @@ def lower(
     """
     run = PassRunner("device", unit.module, observer)
     run.show_input()
+    run(punned_constants.fold, unit.module)
     run(shared_names.resolve, unit, request.chip)
     analysis = Analysis(unit, request)
     lowered = Lowered(warnings=_check_rules(unit, request, analysis, host, is_whole=with_device))

@@ -19,9 +19,13 @@ from spmd_ascend.compiler.passes import device_library
 
 
 class Compiled(NamedTuple):
-    """`host` is None if the host's side was not read. `source` gives all the kernels that the host launches."""
+    """`host` is None if the host's side was not read. `source` gives all the kernels that the host launches.
+
+    `device_text` is what `device` was compiled from.
+    """
 
     source: Source
+    device_text: str
     device_ir: str
     device: Unit
     host: Unit | None
@@ -66,7 +70,8 @@ def _compile_both(source: Source, repairs: Repairs) -> Compiled:
             source, text, device = _with_instances(source, own_unit, missing, repairs)
     warnings = [*reading.warnings, *warnings, *repairs.warnings(source.request)]
     distinct = {(warning.message, *warning.locations): warning for warning in warnings}
-    return Compiled(source, text, device, host, list(distinct.values()))
+    device_text = repairs.applied(source.reading.device.text, source.request, for_device=True)
+    return Compiled(source, device_text, text, device, host, list(distinct.values()))
 
 
 def _compile(source: Source, part: UsersPart, repairs: Repairs, for_device: bool) -> tuple[str, Unit, list[Finding]]:

@@ -125,9 +125,8 @@ def make_host_object(
     """Returns an object with the source's host code, and the warnings. `assembly_holding` puts the source into it."""
     compiled = sides.compile_both(source)
     assembly = [*assembly_holding(compiled.source), *device_links.assembly(compiled.device)]
-    text = source.reading.device.text
     lowered = lowering.lower(
-        compiled.device, source.request, compiled.host, with_device=False, is_object=True, text=text
+        compiled.device, source.request, compiled.host, with_device=False, is_object=True, text=compiled.device_text
     )
     made = _optimise(_Module(lowered.host_module, source.request, assembly), scratch)
     return made, compiled.warnings + lowered.warnings
@@ -136,9 +135,7 @@ def make_host_object(
 def _lower(compiled: sides.Compiled, providers: Sequence[sides.Compiled], folder: Path) -> lowering.Lowered:
     """`providers` define device functions that it needs."""
     unit, request = compiled.device, compiled.source.request
-    lowered = lowering.lower(
-        unit, request, compiled.host, with_device=not providers, text=compiled.source.reading.device.text
-    )
+    lowered = lowering.lower(unit, request, compiled.host, with_device=not providers, text=compiled.device_text)
     if providers and unit.kernels:
         group = [compiled, *providers]
         with tempfile.TemporaryDirectory(dir=folder) as scratch:

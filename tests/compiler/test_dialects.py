@@ -313,6 +313,30 @@ def test_older_habits(rt):
         ops.k[1](out, True)
 
 
+OWN_NAMES = """
+struct LayerNormTiling { int own; };  // HERE
+typedef char float16_t;  // HERE
+constexpr int ONE_BLOCK_SIZE = 5;
+constexpr uint32_t BITS = 0x40400000;
+const float THREE = *(float*)&BITS;
+
+__global__ __vector__ void k(__gm__ int* out, LayerNormTiling tiling) {
+    *out = tiling.own + sizeof(float16_t) + THREE * ONE_BLOCK_SIZE;  // HERE
+}"""
+
+
+@pytest.mark.full
+def test_a_programs_own_names_win(rt):
+    with pytest.raises(spmd_ascend.CompileError) as caught:
+        kernels(OWN_NAMES, strict=True)
+    assert cited(caught.value.findings) == marked(OWN_NAMES)
+    with pytest.warns(RuntimeWarning, match="is a name of Ascend C too"):
+        ops = kernels(OWN_NAMES)
+    out = np.zeros(1, np.int32)
+    ops.k[1](out, np.array((100,), [("own", "i4")]))
+    assert out == 116
+
+
 HEADS = {
     "template <class T, int n = (1 > 2)> std::enable_if_t<n == 0, T> f(T x = g(1)) noexcept(true) { h(); }": ["f"],
     "struct A : B<1> { public: A() : x{1}, y(2) {} int operator()(int) const; bool operator<(A); };": [

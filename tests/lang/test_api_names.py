@@ -14,7 +14,7 @@ from spmd_ascend.lang import api_names
 from spmd_ascend.lang.api_names import Entry
 from spmd_ascend.lang_generator import declarations
 
-HOST_FAMILIES = ["adv.types", "adv_host_tiling", "utils.log", "utils.platform"]
+HOST_FAMILIES = ["adv.types", "adv_host_tiling", "adv_host_tiling_norm", "utils.log", "utils.platform"]
 
 NOT_IN_PYTHON = {
     "they run kernels from the host": "GmAlloc GmFree ICPU_RUN_KF ICPU_SET_TILING_KEY SetKernelMode",

@@ -41,6 +41,11 @@ _VENDOR_FOLDERS = (
 _CUBE = "is part of Cube and Matmul programming, which is not emulated: only vector cores are"
 _SIMT_VARIABLES = ("threadIdx", "blockIdx", "blockDim", "gridDim", "warpSize")
 _NO_SUCH_FORM = "help: if the manual has this form of"
+_API_HAS_IT = "help: Ascend C has that name too"
+_TAKEN_NAME = re.compile(
+    r"redefinition of|(?:type alias|typedef) redefinition|reference to .* is ambiguous|definition of type .* conflicts"
+    r"|(?:target of using )?declaration conflicts with"
+)
 _MAX_NOTES = 4
 
 
@@ -116,6 +121,10 @@ def _lines(output: bytes) -> str:
 def _finding(error: _Diagnostic) -> Finding:
     message = _ASSERTION.sub("", error.message)
     users = [(text, at) for text, at in error.notes if not _is_emulators(at) and not _is_library(at)]
+    ours = [at for at in (error.location, *(at for _, at in error.notes)) if _is_emulators(at)]
+    if ours and _TAKEN_NAME.match(error.message):
+        own = [at for _, at in users[:1]] if _is_emulators(error.location) else [error.location]
+        return Finding("compile", message, [Detail("", own), Detail(_API_HAS_IT)])
     if users and (_is_emulators(error.location) or _is_library(error.location)):
         # The error is in a template that the user's line instantiated.
         return Finding("compile", message, [Detail(text, [at]) for text, at in users[:_MAX_NOTES]])
@@ -140,6 +149,10 @@ def _finding(error: _Diagnostic) -> Finding:
 def is_about_the_api(error: Finding) -> bool:
     """Whether it says that no form of one of our calls or constructors fits."""
     return any(detail.text.startswith(_NO_SUCH_FORM) for detail in error.details)
+
+
+def clashes_with_the_api(error: Finding) -> bool:
+    return bool(error.locations) and any(detail.text == _API_HAS_IT for detail in error.details)
 
 
 def _is_library(location: Location) -> bool:

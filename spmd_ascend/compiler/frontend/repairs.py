@@ -12,7 +12,14 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 
 from host_runtime.findings import PORTABILITY, Detail, Finding, Location
-from spmd_ascend.compiler.frontend import address_overloads, diagnostics, record_braces, rewrite, specialisations
+from spmd_ascend.compiler.frontend import (
+    address_overloads,
+    diagnostics,
+    own_names,
+    record_braces,
+    rewrite,
+    specialisations,
+)
 from spmd_ascend.compiler.frontend.namesakes import Namesakes
 from spmd_ascend.compiler.request import Request
 
@@ -24,6 +31,10 @@ _DEVICE_FUNCTION = re.compile(r"(?:aicore|callee)__[\w\s*]*?(\b\w+)\s*\(")
 _AMBIGUOUS = re.compile(r"ambiguous partial specializations of '(\w+)<")
 _NO_MATCH = re.compile(r"no matching function for call to '(\w+)'")
 _NO_CONSTRUCTOR = re.compile(r"no matching constructor for initialization of '(?:const )?(?:\w+::)*(\w+)'")
+_CONVERTS = (
+    "this launch converts a pointer that C++ does not convert, which only the launchers that ascendc_library makes do: "
+    "cast it to the parameter's type"
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +44,7 @@ class Repairs:
     - `converting` are the kernels whose launches convert pointers, and `converted` clang's errors about those.
     - `braced` are the API's records that are initialised in round brackets, each with its line.
     - `specialised` are the templates whose partial specialisations clang finds ambiguous.
+    - `own_names` are the user's types and variables that our headers have too, each with a line of the clash.
     - `needs_both_sides` says that the host must read the text by itself.
     """
 
@@ -42,6 +54,7 @@ class Repairs:
     converted: tuple[Finding, ...] = ()
     braced: frozenset[tuple[str, Location]] = frozenset()
     specialised: frozenset[str] = frozenset()
+    own_names: frozenset[tuple[str, Location]] = frozenset()
     needs_both_sides: bool = False
 
     @classmethod
@@ -61,6 +74,8 @@ class Repairs:
             text = record_braces.with_braces(text, self.braced)
         if self.specialised:
             text = specialisations.without_packs(text, self.specialised)
+        if self.own_names:
+            text = own_names.with_ours_hidden(text, dict(self.own_names))
         return rewrite.with_converting_launches(text, self.converting)
 
     def after_errors(self, errors: Collection[Finding], text: str, request: Request) -> Repairs:
@@ -69,7 +84,15 @@ class Repairs:
         more = self._for_clashes(placed, text, request)._for_launches(placed, text)._for_records(placed)
         ambiguous = {match[1] for error in errors if (match := _AMBIGUOUS.match(error.message))}
         more = replace(more, specialised=self.specialised | ambiguous)
+        if more == self:
+            more = self._for_own_names(filter(diagnostics.clashes_with_the_api, errors), text)
         return self if more == self else more
+
+    def _for_own_names(self, errors: Iterable[Finding], text: str) -> Repairs:
+        found = dict(self.own_names)
+        for error in errors:
+            found.setdefault(own_names.name_in(error, text), error.locations[0])
+        return replace(self, own_names=frozenset((name, line) for name, line in found.items() if name))
 
     def _for_clashes(self, errors: Iterable[Finding], text: str, request: Request) -> Repairs:
         if not (clashes := [error for error in errors if _CLASH.search(error.message)]):
@@ -111,13 +134,10 @@ class Repairs:
         return [first.get(error.locations[0], error) if error.locations else error for error in errors]
 
     def warnings(self, request: Request) -> list[Finding]:
-        if request.is_of_ascendc_library:
-            return []
-        message = (
-            "this launch converts a pointer that C++ does not convert, which only the launchers that ascendc_library "
-            "makes do: cast it to the parameter's type"
-        )
-        return [Finding(PORTABILITY, message, [Detail("", error.locations[:1])], "warning") for error in self.converted]
+        found = [(f"{name} is a name of Ascend C too, in some toolkits: rename it", at) for name, at in self.own_names]
+        if not request.is_of_ascendc_library:
+            found += [(_CONVERTS, error.locations[0]) for error in self.converted]
+        return [Finding(PORTABILITY, message, [Detail("", [line])], "warning") for message, line in sorted(found)]
 
 
 def _namesakes(text: str, request: Request) -> Namesakes:

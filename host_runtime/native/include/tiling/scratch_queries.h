@@ -1,6 +1,7 @@
 // The host's queries for the size of a high-level call's temporary buffer.
 #pragma once
 #include "tiling/platform/platform_ascendc.h"
+#include "tiling/reduce_patterns.h"
 #include "tiling/scratch_sizes.h"
 #include "tiling/shapes.h"
 #include "tiling/sine_configs.h"
@@ -53,25 +54,6 @@ namespace AscendC {
         maxLiveNodeCount = extraBuf = 0;                                                                             \
     }
 #define SPMD_NONE_BY_CHIP(Name) SPMD_NONE(Name, const platform_ascendc::PlatformAscendC&, )
-
-enum class ReducePattern : uint32_t {
-    AR,
-    RA,
-    R,
-    ARA,
-    ARAR,
-    ARARA,
-    ARARAR,
-    ARARARA,
-    ARARARAR,
-    ARARARARA,
-    RAR,
-    RARA,
-    RARAR,
-    RARARA,
-    RARARAR,
-    RARARARA
-};
 
 #define SPMD_REDUCTION(Name)                                                                                  \
     inline void GetReduce##Name##MaxMinTmpSize(const TensorShape&, TensorDataType, ReducePattern, bool, bool, \

@@ -1,17 +1,16 @@
 // The calls that normalise each row by its mean and variance: LayerNorm in both forms, DeepNorm and Normalize.
 #pragma once
 #include "spmd/adv/norms/statistics.h"
+#include "tiling/reduce_patterns.h"
 
 namespace AscendC {
-
-enum class ReducePattern : uint32_t;  // tiling/scratch_queries.h has its values, of which the first is AR
 
 struct LayerNormConfig {
     bool isNoBeta = false, isNoGamma = false, isOnlyOutput = false, isOutputRstd = true;
 };
 
 struct NormalizeConfig {
-    ReducePattern reducePattern{};
+    ReducePattern reducePattern = ReducePattern::AR;
     int32_t aLength = -1;
     bool isNoBeta = false, isNoGamma = false, isOnlyOutput = false;
 };
@@ -155,7 +154,7 @@ inline void normalize(const Tensor<T>& dst, const Tensor<float>& rstd, const Ten
                       const Tensor<U>& beta, const Scratch& scratch, float epsilon, const AscendC::NormalizePara& para)
 {
     constexpr AscendC::NormalizeConfig config = given;
-    static_assert(config.reducePattern == AscendC::ReducePattern{}, "reducePattern must be AR");
+    static_assert(config.reducePattern == AscendC::ReducePattern::AR, "reducePattern must be AR");
     static_assert(!config.isOnlyOutput, "isOnlyOutput must be false");
     const Shape shape = shape_of<T, U>(para);
     if (config.aLength != -1) require_equal("aLength", shape.rows, config.aLength);
