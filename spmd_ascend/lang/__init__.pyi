@@ -4201,8 +4201,8 @@ class NormalizeConfig(_bases.DeviceObject):
 
     ```cpp
     struct NormalizeConfig
-    NormalizeConfig(ReducePattern reducePattern = ..., int32_t aLength = ..., bool isNoBeta = false,
-        bool isNoGamma = false, bool isOnlyOutput = false)
+    NormalizeConfig(ReducePattern reducePattern = ReducePattern::AR, int32_t aLength = ...,
+        bool isNoBeta = false, bool isNoGamma = false, bool isOnlyOutput = false)
     ```
     """
 
@@ -4215,7 +4215,7 @@ class NormalizeConfig(_bases.DeviceObject):
     isOnlyOutput: Any
     """Ascend C: `bool isOnlyOutput = false`"""
     reducePattern: Any
-    """Ascend C: `ReducePattern reducePattern`"""
+    """Ascend C: `ReducePattern reducePattern = ReducePattern::AR`"""
 
 class NormalizePara(_bases.DeviceObject):
     """Ascend C.
@@ -4835,7 +4835,46 @@ def ReducePairElem(*arguments: Any) -> None:
     """
 
 class ReducePattern(_bases.DeviceObject):
-    """Host tiling (high-level API): `enum ReducePattern {}`"""
+    """Host tiling (high-level API).
+
+    ```cpp
+    enum ReducePattern {AR, RA, R, ARA, ARAR, ARARA, ARARAR, ARARARA, ARARARAR, ARARARARA, RAR, RARA,
+        RARAR, RARARA, RARARAR, RARARARA}
+    ```
+    """
+
+    AR: Any
+    """Host tiling (high-level API): `ReducePattern::AR`"""
+    ARA: Any
+    """Host tiling (high-level API): `ReducePattern::ARA`"""
+    ARAR: Any
+    """Host tiling (high-level API): `ReducePattern::ARAR`"""
+    ARARA: Any
+    """Host tiling (high-level API): `ReducePattern::ARARA`"""
+    ARARAR: Any
+    """Host tiling (high-level API): `ReducePattern::ARARAR`"""
+    ARARARA: Any
+    """Host tiling (high-level API): `ReducePattern::ARARARA`"""
+    ARARARAR: Any
+    """Host tiling (high-level API): `ReducePattern::ARARARAR`"""
+    ARARARARA: Any
+    """Host tiling (high-level API): `ReducePattern::ARARARARA`"""
+    R: Any
+    """Host tiling (high-level API): `ReducePattern::R`"""
+    RA: Any
+    """Host tiling (high-level API): `ReducePattern::RA`"""
+    RAR: Any
+    """Host tiling (high-level API): `ReducePattern::RAR`"""
+    RARA: Any
+    """Host tiling (high-level API): `ReducePattern::RARA`"""
+    RARAR: Any
+    """Host tiling (high-level API): `ReducePattern::RARAR`"""
+    RARARA: Any
+    """Host tiling (high-level API): `ReducePattern::RARARA`"""
+    RARARAR: Any
+    """Host tiling (high-level API): `ReducePattern::RARARAR`"""
+    RARARARA: Any
+    """Host tiling (high-level API): `ReducePattern::RARARARA`"""
 
 @_bases.template
 def ReduceProd(*arguments: Any) -> None:
