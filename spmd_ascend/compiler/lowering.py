@@ -171,6 +171,7 @@ def _vector_module(unit: Unit, request: Request, analysis: Analysis, observer: O
     exported = [entries.symbol("vector", key) for key in keys.values()]
 
     run = PassRunner("vector", module, observer)
+    run(entries.drop_scope_waits, unit, module)
     run(arithmetic.apply_thread_rules, simt_code)
     run(polling.refresh_reads, simt_code, refreshes=lambda callee: "refreshes-cache" in unit.tags[callee])
     analysis.note_polls(run(polling.instrument, module, simt_code))

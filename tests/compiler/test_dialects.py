@@ -313,6 +313,35 @@ def test_older_habits(rt):
         ops.k[1](out, True)
 
 
+INNER_SCOPE = """
+__aicore__ inline void Store(__ubuf__ int* to, Reg::RegTensor<int>& values) {
+    __VEC_SCOPE__ {
+        Reg::MaskReg all = Reg::CreateMask<int>();
+        Reg::StoreAlign(to, values, all);
+    }
+}
+
+__global__ __vector__ void k(__gm__ int* out) {
+    __ubuf__ int* ub = (__ubuf__ int*)Ub<int>(0).GetPhyAddr();
+    __VEC_SCOPE__ {
+        Reg::RegTensor<int> values;
+        Reg::Arange(values, 5);
+        Store(ub, values);
+    }
+    Order<HardEvent::V_MTE3>();
+    DataCopy(Gm(out), Ub<int>(0), 64);
+}"""
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("options", [{}, {"check": True}, {"seed": 1}, {"profile": True}], ids=str)
+def test_a_vector_scope_inside_another(options):
+    with spmd_ascend.Runtime(backend="local", workers=1, **options):
+        out = np.zeros(64, np.int32)
+        kernels(INNER_SCOPE).k[1](out)
+    assert out.tolist() == list(range(5, 69))
+
+
 OWN_NAMES = """
 struct LayerNormTiling { int own; };  // HERE
 typedef char float16_t;  // HERE

@@ -211,6 +211,12 @@ def replace_vfs_by_issue(module: ir.Module, keys: Mapping[str, str], simt: Mappi
         _replace_by_issue(module, module.functions[vf], symbol("vector", key), simt.get(vf))
 
 
+def drop_scope_waits(unit: Unit, module: ir.Module) -> None:
+    """For the vector module, where a __VEC_SCOPE__ block is inside a VF, and so is only a call."""
+    for function in module.definitions(unit.defined_with({"awaits-scope"})):
+        _generate(module, ir.without_debug_info(function.header), [])
+
+
 def _replace_by_issue(module: ir.Module, function: ir.Function, entry: str, simt: SimtVf | None) -> None:
     type_, slots = _closure(function)
     # The engine looks in these bytes for addresses on the stack, so their padding must not hold an old one.

@@ -121,7 +121,11 @@ class _Walk:
         """Before there were qualifiers for them, the functions that a VF calls were __aicore__."""
         tags = self._unit.tags[callee].keys()
         is_in_vf = self._space in (ExecutionSpace.SIMT_VF, ExecutionSpace.SIMD_VF)
-        return is_in_vf and "__aicore__" in tags and tags.isdisjoint(self._space.callees)
+        return is_in_vf and "__aicore__" in tags and tags.isdisjoint({*self._space.callees, "starts-scope"})
+
+    def _is_inner_scope(self, callee: str) -> bool:
+        is_in_simd_vf = self._space in (ExecutionSpace.SIMD_VF, ExecutionSpace.VECTOR_SCOPE)
+        return is_in_simd_vf and "starts-scope" in self._unit.tags[callee]
 
     def _check_vf_call(self, function: str) -> str | None:
         """Checks an instance of asc_vf_call, whose template argument is the function to start."""
@@ -155,7 +159,7 @@ class _Walk:
             return f"{space.text} uses a part of the C++ library that runs only on the host, such as its allocator"
         if ONLY_THREADS in unit.tags[self._root] and unit.is_emulators(callee) and "__aicore__" in tags:
             return f"{space.text} calls {name}, which only a vector kernel's scalar code can"
-        if unit.is_emulators(caller):
+        if unit.is_emulators(caller) or self._is_inner_scope(callee):
             return None
         if space is ExecutionSpace.VECTOR_SCOPE and self._needs_scalar_unit(callee):
             return f"{space.text} runs on the vector unit, and calls {name}, which only a kernel's scalar code can"

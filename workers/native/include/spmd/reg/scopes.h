@@ -15,13 +15,16 @@ __simd_vf__ SPMD_TAG("vector-scope") inline void run_scope(Block* block)
     (*block)();
 }
 
+// spmd_ascend/compiler/passes/entries.py drops this where a block is inside another, whose part it then is.
+SPMD_TAG("awaits-scope") inline void await_scope() { spmd_wait_mark(Pipe::S, {Pipe::V, spmd_mark(Pipe::V).count, 0}); }
+
 struct Scope {
     template <typename Block>
-    __aicore__ void operator<<(Block block) const
+    __aicore__ SPMD_TAG("starts-scope") void operator<<(Block block) const
     {
         static_assert(needs_3510<Block>, "only architecture 3510 has vector registers");
         run_scope(&block);
-        spmd_wait_mark(Pipe::S, {Pipe::V, spmd_mark(Pipe::V).count, 0});
+        await_scope();
     }
 };
 
