@@ -30,12 +30,13 @@ inline void warn_at(const char* kind, const void* in_ub)
 struct OutOfReach {
     const char* kind;
     Operand operand;
+    bool is_at_risk = true;  // false if the addresses are in another part of UB
 
     void check(const void* at, uint64_t bytes)
     {
-        if (!rows_cover(operand, operand.rows, at, bytes)) return;
+        if (!is_at_risk || !rows_cover(operand, operand.rows, at, bytes)) return;
         warn_at(kind, at);
-        operand.bytes = operand.rows = 0;
+        is_at_risk = false;
     }
 };
 

@@ -43,6 +43,25 @@ inline T* at_offset(T* start, uint32_t base, uint32_t offset, uint32_t bytes)
     return in_ub(reinterpret_cast<T*>(spmd_ub + uint32_t(ub_offset(start) + base + offset)), bytes);
 }
 
+// The offsets, which count from the UB offset `base`, must not lead into the call's `lanes`. Only a scatter may put an
+// element where it already is. The first loop over a repeat is vectorised, and mostly finds nothing.
+__attribute__((noinline)) inline void check_offsets(bool scatters, const Strip& lanes, const Strip& places,
+                                                    const Walk& walk, uint32_t base)
+{
+    OutOfReach rows{scatters ? "scatters-into-source" : "gathers-from-result", as_rows(lanes, walk)};
+    const uint32_t first = ub_offset(lanes.start), bytes = rows.operand.bytes;
+    for (uint32_t repeat = 0; repeat < walk.repeats && rows.is_at_risk; ++repeat) {
+        const uint32_t* offsets = reinterpret_cast<const uint32_t*>(places.at(repeat, 0));
+        const uint32_t width = walk.width_of(repeat);
+        uint32_t inside = 0;
+        for (uint32_t lane = 0; lane < width; ++lane) inside |= base + offsets[lane] - first < bytes;
+        for (uint32_t lane = 0; inside != 0 && lane < width; ++lane) {
+            const char* at = spmd_ub + uint32_t(base + offsets[lane]);
+            if (walk.is_on(lane) && !(scatters && at == lanes.at(repeat, lane))) rows.check(at, lanes.size);
+        }
+    }
+}
+
 template <typename Given>
 inline void gather(const Selection& selection, Strip dst, const Tensor<Given>& src, const Tensor<uint32_t>& offsets,
                    uint32_t base)
@@ -56,16 +75,15 @@ inline void gather(const Selection& selection, Strip dst, const Tensor<Given>& s
     dst.fit(walk);
     const Operand operands[] = {dst.operand(WRITTEN, walk), places.operand(READ, walk), rest_of(src, READ)};
     check_results_unread(as_rows(dst, walk), places, walk);
+    const bool may_reach_result = overlap(operands[0], operands[2]);
     issue_flow(Pipe::V, operands, [=, from = src.data()](Flow& flow) {
-        OutOfReach results{"gathers-from-result", as_rows(dst, walk)};
+        if (may_reach_result) check_offsets(false, dst, places, walk, ub_offset(from) + base);
         T values[lanes_of<T>];
         for (uint32_t repeat = 0; repeat < walk.repeats; ++repeat) {
             LaneOrigins origins(flow);
             for_each_lane<uint32_t>(places, walk, repeat, [&](uint32_t lane, const uint32_t* offset) {
                 flow.next();
-                const T* at = at_offset(from, base, flow.read(1, offset), sizeof(T));
-                results.check(at, sizeof(T));
-                values[lane] = flow.read(2, at);
+                values[lane] = flow.read(2, at_offset(from, base, flow.read(1, offset), sizeof(T)));
                 origins.set(lane, flow.origin);
             });
             store(0, dst, walk, repeat, values, origins);
@@ -86,8 +104,9 @@ inline void scatter(const Selection& selection, const Tensor<Given>& dst, Strip 
     places.fit(walk);
     src.fit(walk);
     const Operand operands[] = {rest_of(dst, WRITTEN), places.operand(READ, walk), src.operand(READ, walk)};
+    const bool may_reach_source = overlap(operands[0], operands[2]);
     issue_flow(Pipe::V, operands, [=, to = dst.data()](Flow& flow) {
-        OutOfReach sources{"scatters-into-source", as_rows(src, walk)};
+        if (may_reach_source) check_offsets(true, src, places, walk, ub_offset(to) + base);
         enum : uint8_t { FRESH, ONCE, CONTESTED };
         uint8_t states[CHECKED ? SPMD_UB_BYTES / sizeof(T) : 1] = {};
         T values[lanes_of<T>];
@@ -97,8 +116,6 @@ inline void scatter(const Selection& selection, const Tensor<Given>& dst, Strip 
             for_each_lane<uint32_t>(places, walk, repeat, [&](uint32_t lane, const uint32_t* offset) {
                 flow.origin = origins[lane];
                 T* at = at_offset(to, base, flow.read(1, offset), sizeof(T));
-                if (static_cast<void*>(at) != src.start + repeat * src.repeat_pitch + lane * sizeof(T))
-                    sources.check(at, sizeof(T));
                 uint8_t& state = states[CHECKED ? ub_offset(at) / sizeof(T) : 0];
                 const bool differs = bits_as<uint64_t>(*at) != bits_as<uint64_t>(values[lane]);
                 state = state == FRESH ? uint8_t(ONCE) : differs ? uint8_t(CONTESTED) : state;
@@ -217,8 +234,9 @@ __aicore__ inline void Gatherb(const LocalTensor<Given>& dst, const LocalTensor<
     const spmd::Operand operands[] = {to.operand(spmd::WRITTEN, walk),
                                       offsets.operand(spmd::READ, repeatTime * DEFAULT_BLK_NUM * sizeof(uint32_t)),
                                       t::rest_of(src, spmd::READ)};
+    const bool may_reach_result = to.has_dense_repeats(walk) && t::overlap(operands[0], operands[2]);
     spmd::issue_flow(spmd::Pipe::V, operands, [=, from = src.data(), places = offsets.data()](spmd::Flow& flow) {
-        spmd::OutOfReach results{"gathers-from-result", t::as_rows(to, walk)};
+        spmd::OutOfReach results{"gathers-from-result", t::as_rows(to, walk), may_reach_result};
         T values[lanes];
         for (uint32_t repeat = 0; repeat < walk.repeats; ++repeat) {
             t::LaneOrigins origins(flow);
@@ -226,7 +244,7 @@ __aicore__ inline void Gatherb(const LocalTensor<Given>& dst, const LocalTensor<
                 flow.next();
                 const uint32_t offset = flow.read(1, places + (repeat * lanes + lane) / block_lanes);
                 const T* block = t::at_offset(from, 0, offset, t::BLOCK_BYTES);
-                if (to.has_dense_repeats(walk)) results.check(block, t::BLOCK_BYTES);
+                if (may_reach_result) results.check(block, t::BLOCK_BYTES);
                 values[lane] = flow.read(2, block + lane % block_lanes);
                 origins.set(lane, flow.origin);
             }
