@@ -1,7 +1,7 @@
 """The user's device functions that the rules look at, and where each of them runs.
 
-Method: it walks from each kernel and VF, and from each device function that other files can call. A kernel that shows
-no sign of being scalar or SIMT code counts as both. What either of those allows gets no warning.
+Method: it walks from each kernel and VF, and from each device function that other files can call. A bare `__global__`
+kernel that shows no sign of being scalar or SIMT code counts as both. What either of those allows gets no warning.
 
 Leaves out: a constexpr function that is called only with constants, which a compiler folds, and a function with no
 qualifier that is neither constexpr nor a lambda, which only CPU mode lets device code call.
@@ -30,12 +30,17 @@ _SPACE_OF_TAG = {
 }
 
 
+def _spaces_of_kernel(unit: Unit, kernel: str, device: Device) -> set[ExecutionSpace]:
+    spaces = spaces_of(unit, kernel, device)
+    return {ExecutionSpace.SCALAR} if spaces[0] is ExecutionSpace.SCALAR else set(spaces)
+
+
 class DeviceCode:
     """`roots` are the functions with which a stack starts. `spaces` has all the functions that the rules look at."""
 
     def __init__(self, unit: Unit, device: Device, text: str) -> None:
         self.unit, self.device, self.text = unit, device, UsersText(text)
-        self.roots = {kernel: set(spaces_of(unit, kernel, device)) for kernel in unit.kernels}
+        self.roots = {kernel: _spaces_of_kernel(unit, kernel, device) for kernel in unit.kernels}
         for tag, space in _SPACE_OF_TAG.items():
             self.roots |= {function: {space} for function in unit.defined_with({tag})}
         self._reached: dict[str, set[ExecutionSpace]] = defaultdict(set)

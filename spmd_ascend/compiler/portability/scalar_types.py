@@ -1,10 +1,11 @@
-"""On dav-2201, scalar code cannot convert or compute with `bfloat16_t`, nor cast between unsigned integers and floats.
+"""What scalar code cannot do on dav-2201: compute in 16-bit floats, and cast `bfloat16_t` or unsigned integers.
 
 Method: it looks for those instructions in the IR. Clang has already folded the conversions of constants.
 
 Source: the manual has scalar calls that convert a `bfloat16_t`. Shipped operators use those, and take an unsigned value
 through a signed type. Some say in comments that the vendor's compiler refuses the direct cast. They do convert an
-unsigned value implicitly, as in `1.0f / length`, so only a cast that is written out counts.
+unsigned value implicitly, as in `1.0f / length`, so only a cast that is written out counts. The vendor's example of a
+scalar loop, like shipped code, adds halves as floats.
 
 Can miss: a conversion inside a library's template. Nothing is said of dav-3510, where shipped code has these casts.
 """
@@ -45,4 +46,6 @@ def _problem(code: DeviceCode, function: ir.Function, instruction: str) -> tuple
     operation = ir.as_binary(instruction) or ir.as_comparison(instruction)
     if operation and operation.type == "bfloat":
         return "compute with bfloat16_t", _THROUGH_CALLS
+    if operation and operation.type == "half":
+        return "compute with half", "cast the operands to float, and the result back"
     return None

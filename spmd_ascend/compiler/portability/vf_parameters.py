@@ -74,16 +74,19 @@ def _with_constructor(code: DeviceCode, type_: Node) -> str | None:
 
 
 def _check_uses_of_gm(code: DeviceCode, spaces: PointerSpaces, function: ir.Function) -> Iterator[Finding]:
-    """One warning for each pointer that it uses."""
+    """One warning for each pointer that it takes or uses."""
     pointers = spaces.of(function.name)
     uses: dict[Pointer, list[Location]] = {}
     for instruction in function.instructions():
         load = ir.as_load(instruction)
         if load and (pointer := pointers.pointer_at(ir.value_of(load.address))) and pointer.space is Space.GM:
             uses.setdefault(pointer, []).append(code.line_of(instruction, function))
+    for parameter in pointers.parameters.values():
+        if parameter.space is Space.GM:
+            uses.setdefault(parameter, [parameter.location])
     for pointer, (first, *others) in uses.items():
         message = f"a SIMD VF cannot reach GM, and {pointer.name} is a __gm__ pointer"
-        details = [Detail("it is declared at", [pointer.location])]
+        details = [Detail("it is declared at", [pointer.location])] if pointer.location != first else []
         if others := [line for line in others if line != first]:
             details.append(Detail("and also used at", others))
         yield unportable(message, first, "copy the data to UB first, or pass the value", *details)
