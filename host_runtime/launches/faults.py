@@ -35,6 +35,7 @@ WORDING = {
         "unsupported",
         "{api} is given a pipe or an event of the cube core, and only vector cores are emulated",
     ),
+    "cube-memory": ("unsupported", "{api} is given a memory of the cube core, and only vector cores are emulated"),
     "interrupted": ("timeout", "still running"),
     "vf-threads": (
         "launch",

@@ -7,10 +7,10 @@ import re
 from typing import NamedTuple
 
 from host_runtime.findings import Detail, Finding
+from spmd_ascend.compiler.dialects.repairs import Repairs
 from spmd_ascend.compiler.errors import CompileError, broken_rule
 from spmd_ascend.compiler.frontend import compile_to_ir, diagnostics, host_text, instances
 from spmd_ascend.compiler.frontend.reading import Source
-from spmd_ascend.compiler.frontend.repairs import Repairs
 from spmd_ascend.compiler.frontend.sources import Sources
 from spmd_ascend.compiler.frontend.users_part import UsersPart
 from spmd_ascend.compiler.ir.qualifiers import DEVICE_SPACES

@@ -2793,14 +2793,6 @@ class HardEvent(_bases.DeviceObject):
 
     FIX_FIX: Any
     """Ascend C: `HardEvent::FIX_FIX`"""
-    FIX_M: Any
-    """Ascend C: `HardEvent::FIX_M`"""
-    FIX_MTE1: Any
-    """Ascend C: `HardEvent::FIX_MTE1`"""
-    FIX_MTE2: Any
-    """Ascend C: `HardEvent::FIX_MTE2`"""
-    FIX_MTE3: Any
-    """Ascend C: `HardEvent::FIX_MTE3`"""
     FIX_S: Any
     """Ascend C: `HardEvent::FIX_S`"""
     FIX_V: Any
@@ -2809,22 +2801,10 @@ class HardEvent(_bases.DeviceObject):
     """Ascend C: `HardEvent::MAX`"""
     MTE1_FIX: Any
     """Ascend C: `HardEvent::MTE1_FIX`"""
-    MTE1_M: Any
-    """Ascend C: `HardEvent::MTE1_M`"""
-    MTE1_MTE2: Any
-    """Ascend C: `HardEvent::MTE1_MTE2`"""
-    MTE1_MTE3: Any
-    """Ascend C: `HardEvent::MTE1_MTE3`"""
     MTE1_S: Any
     """Ascend C: `HardEvent::MTE1_S`"""
     MTE1_V: Any
     """Ascend C: `HardEvent::MTE1_V`"""
-    MTE2_FIX: Any
-    """Ascend C: `HardEvent::MTE2_FIX`"""
-    MTE2_M: Any
-    """Ascend C: `HardEvent::MTE2_M`"""
-    MTE2_MTE1: Any
-    """Ascend C: `HardEvent::MTE2_MTE1`"""
     MTE2_MTE3: Any
     """Ascend C: `HardEvent::MTE2_MTE3`"""
     MTE2_S: Any
@@ -2833,20 +2813,12 @@ class HardEvent(_bases.DeviceObject):
     """Ascend C: `HardEvent::MTE2_V`"""
     MTE3_FIX: Any
     """Ascend C: `HardEvent::MTE3_FIX`"""
-    MTE3_MTE1: Any
-    """Ascend C: `HardEvent::MTE3_MTE1`"""
     MTE3_MTE2: Any
     """Ascend C: `HardEvent::MTE3_MTE2`"""
     MTE3_S: Any
     """Ascend C: `HardEvent::MTE3_S`"""
     MTE3_V: Any
     """Ascend C: `HardEvent::MTE3_V`"""
-    M_FIX: Any
-    """Ascend C: `HardEvent::M_FIX`"""
-    M_MTE1: Any
-    """Ascend C: `HardEvent::M_MTE1`"""
-    M_MTE2: Any
-    """Ascend C: `HardEvent::M_MTE2`"""
     M_S: Any
     """Ascend C: `HardEvent::M_S`"""
     M_V: Any
@@ -2879,7 +2851,7 @@ class HardEvent(_bases.DeviceObject):
     """Ascend C: `HardEvent::V_V`"""
 
 class Hardware(_bases.DeviceObject):
-    """Ascend C: `enum Hardware {GM, UB}`"""
+    """Ascend C: `enum Hardware {GM, UB, L1, L0A, L0B, L0C, BIAS, FIXBUF}`"""
 
     GM: Any
     """Ascend C: `Hardware::GM`"""
@@ -4418,18 +4390,6 @@ PAT_VL8: Any
 """Ascend C: `auto PAT_VL8`"""
 PIPE_ALL: Any
 """Ascend C: `pipe_t::PIPE_ALL`"""
-PIPE_FIX: Any
-"""Ascend C: `pipe_t::PIPE_FIX`"""
-PIPE_M: Any
-"""Ascend C.
-
-```cpp
-// The cube core's. Code that is shared with its kernels may name them, and using one is refused.
-pipe_t::PIPE_M
-```
-"""
-PIPE_MTE1: Any
-"""Ascend C: `pipe_t::PIPE_MTE1`"""
 PIPE_MTE2: Any
 """Ascend C: `pipe_t::PIPE_MTE2`"""
 PIPE_MTE3: Any
@@ -8009,59 +7969,25 @@ class TPosition(_bases.DeviceObject):
     """Layouts and parameters (basic API).
 
     ```cpp
-    // The positions and memories of the cube core are not declared, so naming one is refused.
-    enum TPosition {GM, VECIN, VECOUT, VECCALC, LCM, MAX}
+    enum TPosition {GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC, LCM, TSCM, C2PIPE2GM,
+        C2PIPE2LOCAL, MAX}
     ```
     """
 
+    C2PIPE2LOCAL: Any
+    """Layouts and parameters (basic API): `TPosition::C2PIPE2LOCAL`"""
     GM: Any
-    """Layouts and parameters (basic API).
-
-    ```cpp
-    // The positions and memories of the cube core are not declared, so naming one is refused.
-    TPosition::GM
-    ```
-    """
+    """Layouts and parameters (basic API): `TPosition::GM`"""
     LCM: Any
-    """Layouts and parameters (basic API).
-
-    ```cpp
-    // The positions and memories of the cube core are not declared, so naming one is refused.
-    TPosition::LCM
-    ```
-    """
+    """Layouts and parameters (basic API): `TPosition::LCM`"""
     MAX: Any
-    """Layouts and parameters (basic API).
-
-    ```cpp
-    // The positions and memories of the cube core are not declared, so naming one is refused.
-    TPosition::MAX
-    ```
-    """
+    """Layouts and parameters (basic API): `TPosition::MAX`"""
     VECCALC: Any
-    """Layouts and parameters (basic API).
-
-    ```cpp
-    // The positions and memories of the cube core are not declared, so naming one is refused.
-    TPosition::VECCALC
-    ```
-    """
+    """Layouts and parameters (basic API): `TPosition::VECCALC`"""
     VECIN: Any
-    """Layouts and parameters (basic API).
-
-    ```cpp
-    // The positions and memories of the cube core are not declared, so naming one is refused.
-    TPosition::VECIN
-    ```
-    """
+    """Layouts and parameters (basic API): `TPosition::VECIN`"""
     VECOUT: Any
-    """Layouts and parameters (basic API).
-
-    ```cpp
-    // The positions and memories of the cube core are not declared, so naming one is refused.
-    TPosition::VECOUT
-    ```
-    """
+    """Layouts and parameters (basic API): `TPosition::VECOUT`"""
 
 class TQue(TQueBind, metaclass=_bases.TakesValues):
     """Queues and buffers (basic API): `class TQue<TPosition position, int32_t depth, auto mask = 0>`"""
@@ -17233,18 +17159,6 @@ class pipe_t(_bases.DeviceObject):
 
     PIPE_ALL: Any
     """Ascend C: `pipe_t::PIPE_ALL`"""
-    PIPE_FIX: Any
-    """Ascend C: `pipe_t::PIPE_FIX`"""
-    PIPE_M: Any
-    """Ascend C.
-
-    ```cpp
-    // The cube core's. Code that is shared with its kernels may name them, and using one is refused.
-    pipe_t::PIPE_M
-    ```
-    """
-    PIPE_MTE1: Any
-    """Ascend C: `pipe_t::PIPE_MTE1`"""
     PIPE_MTE2: Any
     """Ascend C: `pipe_t::PIPE_MTE2`"""
     PIPE_MTE3: Any

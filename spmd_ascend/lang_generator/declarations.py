@@ -77,7 +77,9 @@ class Declaration:
 
     @property
     def is_public(self) -> bool:
-        return self.name.isidentifier() and not _INTERNAL.fullmatch(self.spelling)
+        """The headers declare some of the cube core's names, but only for C++ that is shared with its kernels."""
+        is_of_cube = self.kind == "value" and any(family.key == "cube" for family in api_list.with_name(self.name))
+        return self.name.isidentifier() and not _INTERNAL.fullmatch(self.spelling) and not is_of_cube
 
     @property
     def is_in_internal_namespace(self) -> bool:

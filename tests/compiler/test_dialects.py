@@ -167,7 +167,13 @@ STILL_REFUSED = {
         struct Own { int a, b; };
         Own own(1, 2);  // HERE
     """,
-    "SetFlag is given a pipe, an event or a memory of the cube core": """
+    "PIPE_FIX, of the Cube API, is not emulated": """
+        __global__ void k() { PipeBarrier<PIPE_FIX>(); }  // HERE
+    """,
+    "TPosition::CO1, of the Cube API, is not emulated": """
+        __global__ void k() { TBuf<TPosition::CO1> sums; }  // HERE
+    """,
+    "HardEvent::M_MTE1, of the Cube API, is not emulated": """
         __global__ void k() { SetFlag<HardEvent::M_MTE1>(0); }  // HERE
     """,
     "Mmad, of the Cube API": """
@@ -287,7 +293,7 @@ struct Rank<Any<T>> { static constexpr int value = 2; };
 static_assert(Rank<Named<int>>::value == 1 && Rank<Numbered<int>>::value == 2 && Rank<Numbered<int, 3>>::value == 0);
 
 constexpr HardEvent Towards(pipe_t pipe) { return pipe == PIPE_M ? HardEvent::MTE1_M : HardEvent::S_V; }
-__aicore__ inline void ForTheCube() { SetFlag<HardEvent::M_MTE1>(0); }
+__aicore__ inline void ForTheCube() { TQue<TPosition::A1, 1> queue; SetFlag<HardEvent::M_MTE1>(0); }
 
 __global__ __vector__ void k(__gm__ int* out, bool on_the_cube) {
     asc_vf_call<threads>(dim3(1), out);

@@ -61,7 +61,7 @@ def test_every_supported_name_is_a_path_or_a_method():
 
     methods, missing = set(methods_under(declarations.top_level())), set()
     for family in api_list.families():
-        if family.key not in HOST_FAMILIES:
+        if family.key not in (*HOST_FAMILIES, "capi.older"):  # Python has the C API's names for those builtins
             for name in family.supported:
                 python_name = f"{name}_" if keyword.iskeyword(name) else name
                 namespace = () if name in OUTSIDE_THEIR_FAMILYS_NAMESPACE else NAMESPACES.get(family.key, ())

@@ -68,6 +68,17 @@ def _declared(unit: Unit, symbol: str) -> list[Detail]:
     return [Detail(f"{_plain_name(unit, symbol)} is declared at", [unit.location(symbol)])]
 
 
+def _enumerator(unit: Unit, function: str) -> str:
+    """The name of that function's template argument."""
+    debug = unit.debug
+    (argument,) = debug.nodes(debug.of(function)["templateParams"])
+    type_ = debug.plain(debug.node(argument["type"]))
+    name = next(
+        text_of(one, "name") for one in debug.nodes(type_["elements"]) if one["value"] == ir.value_of(argument["value"])
+    )
+    return f"{text_of(type_, 'name')}::{name}" if "EnumClass" in type_.get("flags", "") else name
+
+
 def _reaches(unit: Unit, api: str, hooks: re.Pattern[str]) -> bool:
     """Whether that call of the API's leads to one of those functions of the engine."""
     reached = unit.module.reachable([api], unit.is_users)
@@ -109,8 +120,8 @@ class _Walk:
         """What there is to say of a call that the language allows."""
         unit, name = self._unit, _plain_name(self._unit, callee)
         if "needs-cube" in unit.tags[callee]:
-            message = f"{_plain_name(unit, caller)} is given a pipe, an event or a memory of the cube core"
-            return broken_rule(f"{message}, and only vector cores are emulated", location, kind="unsupported")
+            message = f"{_enumerator(unit, callee)}, of the Cube API, is not emulated: only vector cores are"
+            return broken_rule(message, location, kind="unsupported")
         if not unit.is_emulators(caller) and self._is_older_callee(callee) and not _runs_anywhere(unit, callee):
             message = f"{self._space.text} calls {name}, which only earlier toolkits allow of an __aicore__ function"
             hint = Detail(f"help: the manual asks for {' or '.join(self._space.callees)}")

@@ -86,7 +86,7 @@ struct ConvertingKernel {
     }
 };
 
-// spmd_ascend/compiler/frontend/repairs.py puts this around a kernel whose launch clang has refused.
+// spmd_ascend/compiler/dialects/repairs.py puts this around a kernel whose launch clang has refused.
 template <typename... Parameters>
 ConvertingKernel<Parameters...> converting(void (*kernel)(Parameters...))
 {

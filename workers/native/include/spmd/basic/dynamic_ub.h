@@ -62,7 +62,7 @@ namespace AscendC {
 
 template <Hardware hardware = Hardware::UB>
 class LocalMemAllocator {
-    static_assert(hardware == Hardware::UB, "LocalMemAllocator allocates only Hardware::UB on a vector core");
+    static_assert(hardware != Hardware::GM, "LocalMemAllocator allocates only Hardware::UB on a vector core");
 
 public:
     __aicore__ uint32_t GetCurAddr() const { return ub.offset(); }
@@ -70,6 +70,8 @@ public:
     template <TPosition position, typename T>
     __aicore__ SPMD_TAG("dynamic-ub LocalMemAllocator") LocalTensor<T> Alloc(uint32_t count)
     {
+        if constexpr (hardware != Hardware::UB) spmd::needs_cube<hardware>();
+        if constexpr (spmd::is_of_cube(position)) spmd::needs_cube<position>();
         const uint64_t bytes = spmd::bytes_for<T>(count);
         char* start = ub.take(bytes, spmd::UbWay::Allocator);
         spmd::check_buffer(start, spmd::round_up(bytes, spmd::UB_ALIGNMENT), spmd::BufferKind::Plain);

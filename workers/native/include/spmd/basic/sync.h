@@ -16,7 +16,7 @@ template <pipe_t pipe>
 constexpr Pipe one_pipe()
 {
     static_assert(pipe != PIPE_ALL, "this call takes one pipe, not PIPE_ALL");
-    if constexpr (pipe > PIPE_ALL) needs_cube();
+    if constexpr (pipe > PIPE_ALL) needs_cube<pipe>();
     return Pipe(pipe);
 }
 
@@ -64,14 +64,14 @@ using TEventID = int8_t;
 template <HardEvent event>
 __aicore__ inline void SetFlag(int32_t id)
 {
-    if constexpr (uint8_t(event) >= spmd::FIRST_CUBE_EVENT) spmd::needs_cube();
+    if constexpr (uint8_t(event) >= spmd::FIRST_CUBE_EVENT) spmd::needs_cube<event>();
     spmd_set_flag(spmd::setting_pipe<event>, spmd::waiting_pipe<event>, id);
 }
 
 template <HardEvent event>
 __aicore__ inline void WaitFlag(int32_t id)
 {
-    if constexpr (uint8_t(event) >= spmd::FIRST_CUBE_EVENT) spmd::needs_cube();
+    if constexpr (uint8_t(event) >= spmd::FIRST_CUBE_EVENT) spmd::needs_cube<event>();
     spmd_wait_flag(spmd::setting_pipe<event>, spmd::waiting_pipe<event>, id);
 }
 
@@ -80,7 +80,7 @@ __aicore__ inline void PipeBarrier()
 {
     static_assert(pipe != PIPE_S, "PipeBarrier<PIPE_S> is not allowed: the scalar pipe keeps its own order");
     if constexpr (pipe > PIPE_ALL) {
-        spmd::needs_cube();
+        spmd::needs_cube<pipe>();
     } else if constexpr (pipe == PIPE_ALL) {
         spmd_drain_pipes();
     } else {

@@ -64,7 +64,7 @@ struct Pool : PoolRange {
 namespace AscendC {
 
 template <TPosition position, uint32_t capacity = 4>
-class TBufPool {
+class TBufPool : spmd::Positions<position> {
     static_assert(capacity >= 1 && capacity <= 16, "a TBufPool has 1 to 16 buffers");
 
 public:

@@ -32,10 +32,40 @@ struct UbPlace {
 
 namespace AscendC {
 
-// The positions and memories of the cube core are not declared, so naming one is refused.
-enum class TPosition : uint8_t { GM = 0, VECIN = 9, VECOUT, VECCALC, LCM = VECCALC, MAX = 16 };
+// Code that is shared with the cube core's kernels may name its positions and memories. Using one is refused.
+// clang-format off
+enum class TPosition : uint8_t {
+    GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC, LCM = VECCALC, TSCM = 13, C2PIPE2GM, C2PIPE2LOCAL, MAX
+};
+// clang-format on
 using QuePosition = TPosition;
-enum class Hardware : uint8_t { GM, UB };
+enum class Hardware : uint8_t { GM, UB, L1, L0A, L0B, L0C, BIAS, FIXBUF };
+
+}  // namespace AscendC
+
+namespace spmd {
+
+constexpr bool is_of_cube(AscendC::TPosition position)
+{
+    using P = AscendC::TPosition;
+    return position != P::GM && position != P::MAX && (position < P::VECIN || position > P::VECCALC);
+}
+
+template <AscendC::TPosition position>
+struct CubePosition {
+    CubePosition() { needs_cube<position>(); }
+};
+
+struct VectorPositions {};
+
+// The base of a class that has positions, so that making one for the cube core is refused.
+template <AscendC::TPosition first, AscendC::TPosition second = first>
+using Positions = std::conditional_t<is_of_cube(first) || is_of_cube(second),
+                                     CubePosition<is_of_cube(first) ? first : second>, VectorPositions>;
+
+}  // namespace spmd
+
+namespace AscendC {
 
 enum class CacheMode : uint8_t { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL, CACHE_MODE_PERSISTENT = 4 };
 enum class CacheRwMode : uint8_t { READ = 1, WRITE, RW };
@@ -58,6 +88,7 @@ public:
     __aicore__ LocalTensor(TPosition position, uint32_t offset, uint32_t count)
         : LocalTensor(view(spmd_ub + offset, count, position))
     {
+        if (spmd::is_of_cube(position)) spmd_fault("cube-memory");
         spmd::check_buffer(data(), place().buffer_end - place().buffer_start, spmd::BufferKind::View);
     }
 

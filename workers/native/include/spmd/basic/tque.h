@@ -14,7 +14,7 @@ struct TQueConfig {
 using TBufHandle = uint8_t*;  // to a spmd::Buffer
 
 template <TPosition from, TPosition to, int32_t depth, auto mask = 0>
-class TQueBind {
+class TQueBind : spmd::Positions<from, to> {
     static constexpr TQueConfig config = [] {
         if constexpr (std::is_pointer_v<decltype(mask)>)
             return *mask;
@@ -119,7 +119,7 @@ class TQue : public TQueBind<position == TPosition::VECIN ? TPosition::GM : posi
                              position == TPosition::VECOUT ? TPosition::GM : position, depth, mask> {};
 
 template <TPosition position = TPosition::VECCALC>
-class TBuf {
+class TBuf : spmd::Positions<position> {
 public:
     template <typename T>
     __aicore__ LocalTensor<T> GetWithOffset(uint32_t count, uint32_t offset) const

@@ -1,6 +1,7 @@
 // Ordering pipes and blocks, in the C API. It takes pipes as arguments, so they are checked as the kernel runs.
 #pragma once
 #include "spmd/basic/scalar_memory.h"
+#include "spmd/basic/sync.h"
 #include "spmd/c_api/pointers.h"
 
 enum mem_dsb_t { DSB_ALL, DSB_DDR, DSB_UB, DSB_SEQ };

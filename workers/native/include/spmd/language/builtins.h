@@ -103,7 +103,11 @@ enum pipe_t {
 
 namespace spmd {
 // A call that is given something of the cube core's calls this. The compiler refuses a kernel that can reach it.
-SPMD_TAG("needs-cube") inline void needs_cube() {}
+template <auto enumerator>
+SPMD_TAG("needs-cube")
+inline void needs_cube()
+{
+}
 
 // The engine has no pipe for PIPE_ALL. In its calls that take all pipes, Pipe::S stands for them.
 constexpr Pipe pipe_or_all(pipe_t pipe)

@@ -1,4 +1,4 @@
-// What spmd_ascend/compiler/frontend/address_overloads.py writes around functions that differ only in address spaces.
+// What spmd_ascend/compiler/dialects/address_overloads.py writes around functions that differ only in address spaces.
 #pragma once
 #include <new>
 

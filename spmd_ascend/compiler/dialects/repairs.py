@@ -12,15 +12,9 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 
 from host_runtime.findings import PORTABILITY, Detail, Finding, Location
-from spmd_ascend.compiler.frontend import (
-    address_overloads,
-    diagnostics,
-    own_names,
-    record_braces,
-    rewrite,
-    specialisations,
-)
-from spmd_ascend.compiler.frontend.namesakes import Namesakes
+from spmd_ascend.compiler.dialects import address_overloads, own_names, record_braces, specialisations
+from spmd_ascend.compiler.dialects.namesakes import Namesakes
+from spmd_ascend.compiler.frontend import diagnostics, rewrite
 from spmd_ascend.compiler.request import Request
 
 _CLASH = re.compile(
