@@ -51,9 +51,8 @@ public:
     template <TPosition source, TPosition target, typename T>
     __aicore__ SPMD_TAG("enqueues") bool EnQue(const LocalTensor<T>& tensor)
     {
-        return queue.enqueue(tensor.data(), tensor.GetUserTag(),
-                             source == TPosition::GM ? spmd::Pipe::MTE2 : spmd::Pipe::V,
-                             target == TPosition::GM ? spmd::Pipe::MTE3 : spmd::Pipe::V, depth);
+        return queue.enqueue(tensor.data(), tensor.GetUserTag(), spmd::producer_for(source, target),
+                             spmd::consumer_for(source, target), depth);
     }
 
     template <typename T>
@@ -67,8 +66,7 @@ public:
     __aicore__ LocalTensor<T> DeQue()
     {
         static_assert(depth > 0, "a queue of depth 0 works in place: pass the tensor to DeQue");
-        static_assert((source == TPosition::GM) != (target == TPosition::GM), "one of the two positions must be GM");
-        return queue.dequeue(target == TPosition::GM ? spmd::Pipe::MTE3 : spmd::Pipe::V).template tensor<T>(position);
+        return queue.dequeue(spmd::consumer_for(source, target)).template tensor<T>(position);
     }
 
     template <typename T>
