@@ -60,6 +60,12 @@ __global__ __vector__ void forms(__gm__ int* x, __gm__ int* y) {
         DataCopy(Gm(y + 64 * i), both.DeQue<TPosition::VECOUT, TPosition::GM, int>(), 64);
         both.FreeTensor(a);
     }
+    LocalTensor<int> passed = both.AllocTensor<int>();
+    Order<HardEvent::MTE3_MTE2>();
+    DataCopy(passed, Gm(y), 64);
+    both.EnQue<TPosition::VECIN, TPosition::VECOUT>(passed);
+    DataCopy(Gm(y), both.DeQue<TPosition::VECIN, TPosition::VECOUT, int>(), 64);
+    both.FreeTensor(passed);
 
     pipe.Reset();
     TQueBind<TPosition::VECIN, TPosition::VECOUT, 0> in_place;

@@ -78,8 +78,9 @@ template <typename T = DefaultType, LoadDist dist = LoadDist::DIST_NORM, typenam
 __simd_callee__ inline void LoadAlign(U& to, const T* from)
 {
     spmd::reg::require_type<T, U>();
-    static_assert(dist == LoadDist::DIST_NORM || (sizeof(T) < 8 && U::REG_NUM == 1),
-                  "the 64-bit types and RegTraitNumTwo take only LoadDist::DIST_NORM");
+    static_assert(
+        dist == LoadDist::DIST_NORM || ((sizeof(T) < 8 || dist == LoadDist::DIST_UNPACK_B32) && U::REG_NUM == 1),
+        "RegTraitNumTwo takes only LoadDist::DIST_NORM, and the 64-bit types that or DIST_UNPACK_B32");
     spmd::reg::load<dist>(to, from);
 }
 
