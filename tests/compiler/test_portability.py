@@ -1,11 +1,12 @@
 """The compiler's warnings about code that runs here and would not on a chip."""
 
+import functools
 import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
-from programs import HEADERS, kernels
+from programs import HEADERS, ROOT, kernels
 
 import spmd_ascend
 from spmd_ascend import lang as ac
@@ -64,6 +65,31 @@ def test_a_file_for_aclinit_may_have_raised_the_stack(argument, lines):
 @pytest.mark.full
 def test_a_function_for_other_files_is_looked_at():
     assert lines_refused("__aicore__ float f(float x) { return x * 0.1; }") == [1]
+
+
+@pytest.mark.full
+def test_a_pointer_to_a_templates_parameter_is_unqualified_if_nothing_could_qualify_it():
+    text = """template <typename T> __aicore__ void clear(GM_ADDR x) { T* first = (__gm__ T*)x; *first = 0; }
+        __global__ __vector__ void k(GM_ADDR x) { clear<float>(x); }"""
+    for source, lines in ((text, [1]), (text.replace("<float>", "<__gm__ float>"), [])):
+        errors = errors_under_strict(functools.partial(spmd_ascend.compile, source=source, strict=True))
+        assert [error.locations[0].line for error in errors] == lines
+
+
+@pytest.mark.full
+def test_in_cpu_mode_only_functions_that_are_marked_get_warnings():
+    text = """__aicore__ inline float marked(float x) { return x * 0.1; }
+        inline float unmarked(float x) { return marked(x) * 0.1; }
+        __global__ __vector__ void k(__gm__ float* x) { *x = unmarked(*x); }"""
+    assert lines_refused(text, defines={"ASCENDC_CPU_DEBUG": 1}) == [1]
+
+
+@pytest.mark.full
+def test_the_examples_get_none():
+    examples = sorted((ROOT / "examples").glob("*.asc"))
+    assert examples
+    for example in examples:
+        assert errors_under_strict(functools.partial(spmd_ascend.compile, example, strict=True)) == []
 
 
 @pytest.mark.full

@@ -63,4 +63,4 @@ def _is_overloaded(code: DeviceCode, callee: str) -> bool:
     if not callee:
         return False
     lists = re.findall(rf"{re.escape(code.name(callee))}\s*\(([^(){{}};]*)\)\s*(?:const\s*)?[{{:]", code.text.text)
-    return len({tuple(re.findall(r"__gm__|__ubuf__|GM_ADDR", parameters)) for parameters in lists}) > 1
+    return len({tuple(re.findall(r"__gm__|__ubuf__|__local_mem__|GM_ADDR", parameters)) for parameters in lists}) > 1

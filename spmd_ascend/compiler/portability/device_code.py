@@ -50,7 +50,7 @@ class DeviceCode:
         for function in unit.defined_with({"__aicore__"}):
             if function not in self._reached and unit.module.is_exported(function):
                 self._walk(function, anywhere)
-        self.spaces = {name: spaces for name, spaces in self._reached.items() if unit.is_users(name)}
+        self.spaces = {name: spaces for name, spaces in self._reached.items() if self._is_device_code(name)}
         self.functions = unit.module.definitions(self.spaces)
 
     def _walk(self, root: str, spaces: set[ExecutionSpace]) -> None:
@@ -62,19 +62,26 @@ class DeviceCode:
                 waiting += (callee for callee in self._callees(function) if callee not in self.roots)
 
     def _callees(self, function: str) -> Iterator[str]:
-        unit = self.unit
-        for callee in unit.module.definitions(unit.module.references(function)):
-            if not unit.is_users(callee.name) or self._runs(callee.name, unit.module.functions[function]):
+        module = self.unit.module
+        for callee in module.definitions(module.references(function)):
+            if not self._is_folded(callee.name, module.functions[function]):
                 yield callee.name
 
-    def _runs(self, callee: str, caller: ir.Function) -> bool:
-        """Whether that function of the user's would be code on the device."""
-        if "constexpr" in self._specifiers(callee):
-            calls = (call for call in caller.instructions() if ir.callee(call) == callee)
-            return any(ir.value_of(argument).startswith("%") for call in calls for argument in ir.arguments(call))
-        owner = self.unit.debug.node(self.unit.debug.of(callee).get("scope"))
+    def _is_folded(self, callee: str, caller: ir.Function) -> bool:
+        if not self.unit.is_users(callee) or "constexpr" not in self._specifiers(callee):
+            return False
+        calls = (call for call in caller.instructions() if ir.callee(call) == callee)
+        return not any(ir.value_of(argument).startswith("%") for call in calls for argument in ir.arguments(call))
+
+    def _is_device_code(self, function: str) -> bool:
+        unit = self.unit
+        if not unit.is_users(function):
+            return False
+        if function in self.roots or not DEVICE_SPACES.isdisjoint(unit.tags[function]):
+            return True
+        owner = unit.debug.node(unit.debug.of(function).get("scope"))
         is_lambda = owner.get("tag") == "DW_TAG_class_type" and not text_of(owner, "name")
-        return is_lambda or not DEVICE_SPACES.isdisjoint(self.unit.tags[callee])
+        return is_lambda or "constexpr" in self._specifiers(function)
 
     def _specifiers(self, function: str) -> list[str]:
         """The words before its name, in the statement that defines it."""

@@ -34,11 +34,11 @@ def _capped(warnings: Sequence[Finding]) -> Iterator[Finding]:
     """One for each line and cause. The last of a cause's first few lists its other lines."""
     by_cause: dict[str, dict[Location, Finding]] = defaultdict(dict)
     for warning in sorted(warnings, key=lambda warning: warning.locations[0]):
-        by_cause[warning.details[-1].text].setdefault(warning.locations[0], warning)
+        by_cause[warning.details[-1].text or warning.message].setdefault(warning.locations[0], warning)
     for by_line in by_cause.values():
         *first, last = list(by_line.values())[:_MAX_FOR_A_CAUSE]
         yield from first
         if others := list(by_line)[_MAX_FOR_A_CAUSE:]:
             also = Detail(f"and likewise at {count(len(others), 'more line')}", others)
-            last = replace(last, details=[*last.details[:-1], also, last.details[-1]])
+            last = replace(last, details=[last.details[0], also, *last.details[1:]])
         yield last

@@ -34,14 +34,14 @@ class Cast(NamedTuple):
 
 
 def space_of_type(text: UsersText, words: list[str]) -> Space | None:
-    """None unless it is surely a pointer with one `*`. A template's parameter could stand for a qualified type."""
+    """None unless it is surely a pointer with one `*`."""
     words = _without_template_arguments(text.expanded(words))
     if words.count("*") != 1 or "&" in words:
         return None
     pointee = [word for word in words[: words.index("*")] if not _NO_PART_OF_A_TYPE.fullmatch(word)]
     if qualifiers := [space for space in (Space.GM, Space.UB) if space.value in pointee]:
         return qualifiers[0] if len(qualifiers) == 1 else None
-    is_known = all(_PLAIN_TYPE.fullmatch(word) or word in text.structs for word in pointee)
+    is_known = all(_PLAIN_TYPE.fullmatch(word) or word in text.unqualified_types for word in pointee)
     return Space.PLAIN if pointee and is_known else None
 
 

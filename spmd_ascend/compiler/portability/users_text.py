@@ -25,6 +25,8 @@ _ALIASES = (
 )
 _TEMPLATE_PARAMETER = re.compile(r"[<,]\s*(?:typename|class)\s+(\w+)\s*[,>=]")
 _STRUCT = re.compile(r"(?:struct|class|union)\s+(?:alignas\([^)]*\)\s*)?(\w+)\s*[{:]")
+_POINTER_PARAMETER = re.compile(r"[(,]\s*(?:const\s+)?(\w+)(?:\s+const)?\s*\*\s*[\w,&]")
+_QUALIFIED_ARGUMENT = re.compile(r"[<,]\s*(?:const\s+)?__(?:gm|ubuf|local_mem)__[\w\s:]*[>,]")
 _QUALIFIERS = ("__gm__", "__ubuf__")
 
 
@@ -136,6 +138,13 @@ class UsersText:
         return set(_STRUCT.findall(self.text)) - self.template_parameters
 
     @functools.cached_property
+    def unqualified_types(self) -> set[str]:
+        """The user's structs, and the parameters of templates unless one of those might stand for `__gm__ float`."""
+        pointed_to = set(_POINTER_PARAMETER.findall(self.text))
+        may_be_qualified = _QUALIFIED_ARGUMENT.search(self.text) or pointed_to & self.template_parameters
+        return self.structs if may_be_qualified else self.structs | self.template_parameters
+
+    @functools.cached_property
     def _aliases(self) -> dict[str, str]:
         """What each macro and typedef stands for, if its name has only one meaning in the whole text."""
         meanings: dict[str, set[str]] = defaultdict(set)
@@ -144,7 +153,7 @@ class UsersText:
                 meanings[match["name"]].add(match["meaning"].strip())
         unclear = self.template_parameters.union(_QUALIFIERS)
         aliases = {name: found.pop() for name, found in meanings.items() if len(found) == 1 and name not in unclear}
-        return aliases | {"GM_ADDR": "__gm__ uint8_t*"}
+        return aliases | {"GM_ADDR": "__gm__ uint8_t*", "__local_mem__": "__ubuf__"}
 
     def expanded(self, words: Iterable[str], within: frozenset[str] = frozenset()) -> list[str]:
         """With the meanings of macros and typedefs in place of their names. A macro's arguments stay behind it."""
