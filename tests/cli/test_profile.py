@@ -354,8 +354,7 @@ def test_registers_and_stack(warps):
     assert (cramped["allowed"], roomy["allowed"]) == (32, 127)
     assert 36 < cramped["estimated"] == roomy["estimated"] <= 64 and small["estimated"] <= 8
     assert (stacked["estimated_stack_bytes"], cramped["estimated_stack_bytes"]) == (1200, 0)
-    unportable, spill, stack = warps.run.report["warnings"]
-    assert unportable["kind"] == "portability"
+    spill, stack = warps.run.report["warnings"]
     assert (spill["kind"], spill["locations"][-1]["line"]) == ("register-spill", warps.numbers["CRAMPED"])
     assert "estimated" in spill["message"] and "__launch_bounds__(512) allows 64" in spill["details"][-1]
     assert (stack["kind"], stack["locations"][0]["line"]) == ("simt-stack", warps.numbers["STACKED"])

@@ -26,7 +26,7 @@ _COPY_THE_DATA = "give both one qualifier, or copy the data to the other memory"
 def check(code: DeviceCode, spaces: PointerSpaces) -> Iterator[Finding]:
     for function in code.functions:
         pointers = spaces.of(function.name)
-        for instruction in function.instructions():
+        for instruction in pointers.definitions.values():
             name, origin = pointers.named_origin(instruction) or ("", None)
             cast = pointers.cast_around(instruction, name) if origin else None
             if origin and cast and cast.space in _QUALIFIED and cast.space is not origin.space:

@@ -92,7 +92,7 @@ class FunctionPointers:
             self._declare(address, node, record)
         self._stored: dict[str, list[str]] = defaultdict(list)
         for instruction in function.instructions():
-            if (store := ir.as_store(instruction)) and store.type == "ptr":
+            if store := _as_store_of_pointer(instruction):
                 self._stored[ir.value_of(store.address)].append(ir.value_of(store.stored))
         self._contents: dict[str, Origin | None] = {}
 
@@ -171,7 +171,8 @@ class FunctionPointers:
     def named_origin(self, instruction: str) -> tuple[str, Origin | None] | None:
         """If its result is the value of a variable, a member, an array or a call: that one's name, and its origin."""
         code, unit = self._code, self._code.unit
-        if (load := ir.as_load(instruction)) and (pointer := self.pointer_at(ir.value_of(load.address))):
+        load = ir.as_load(instruction) if " ptr, " in instruction else None
+        if load and (pointer := self.pointer_at(ir.value_of(load.address))):
             return pointer.name, self.content_of(ir.value_of(load.address))
         if instruction.startswith("%arraydecay") and (base := ir.getelementptr_base(instruction)):
             space = self._space_of_storage(ir.value_of(base))
@@ -209,7 +210,7 @@ class FunctionPointers:
 
     def _find_flows(self) -> Iterator[Flow]:
         for instruction in self._function.instructions():
-            if (store := ir.as_store(instruction)) and store.type == "ptr":
+            if store := _as_store_of_pointer(instruction):
                 address = ir.value_of(store.address)
                 if target := self.result if address == _RESULT else self.pointer_at(address):
                     yield Flow(instruction, self.origin_of(ir.value_of(store.stored)), target)
@@ -238,6 +239,10 @@ class FunctionPointers:
                 given = unit.debug.plain(unit.debug.node(references[index].get("baseType")))
                 is_array = given.get("tag") == "DW_TAG_array_type"
                 yield Flow(call, self.origin_of(address) if is_array else self.content_of(address), target, vf)
+
+
+def _as_store_of_pointer(instruction: str) -> ir.Access | None:
+    return ir.as_store(instruction) if instruction.startswith(("store ptr ", "store volatile ptr ")) else None
 
 
 def _common(origins: list[Origin | None]) -> Origin | None:

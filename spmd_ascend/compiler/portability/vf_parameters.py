@@ -4,7 +4,7 @@ Method: it reads the types of each VF's parameters, and the origins of the point
 plain if it declares a constructor and is not trivial. A kernel's parameters must be plain data too.
 
 Source: the manual's restrictions on functions, and its keywords on `__simd_vf__`. Some of its pages forbid all structs,
-or member functions, but the vendor's examples pass both.
+or member functions, but the vendor's examples pass both. Shipped code passes function objects that have constructors.
 
 Can miss: a pointer inside a struct or an integer.
 """
@@ -67,9 +67,11 @@ def _with_constructor(code: DeviceCode, type_: Node) -> str | None:
     if "NonTrivial" not in struct.get("flags", "") or debug.location(struct).file not in code.unit.sources:
         return None
     name = text_of(struct, "name").partition("<")[0]
-    for member in debug.nodes(struct.get("elements")):
-        if member.get("kind") == "!DISubprogram" and text_of(member, "name") == name:
-            return name
+    methods = {
+        text_of(one, "name") for one in debug.nodes(struct.get("elements")) if one.get("kind") == "!DISubprogram"
+    }
+    if name in methods and "operator()" not in methods:
+        return name
     return next(filter(None, (_with_constructor(code, member) for _, _, member in debug.members(struct))), None)
 
 
