@@ -17,6 +17,7 @@ from host_runtime.findings import Location
 from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.ir.debug_info import text_of
 from spmd_ascend.compiler.ir.qualifiers import DEVICE_SPACES
+from spmd_ascend.compiler.ir.instructions import Cast
 from spmd_ascend.compiler.ir.unit import Unit
 from spmd_ascend.compiler.portability.users_text import Cursor, UsersText
 from spmd_ascend.compiler.rules.execution_spaces import ExecutionSpace, spaces_of
@@ -33,6 +34,12 @@ _SPACE_OF_TAG = {
 def _spaces_of_kernel(unit: Unit, kernel: str, device: Device) -> set[ExecutionSpace]:
     spaces = spaces_of(unit, kernel, device)
     return {ExecutionSpace.SCALAR} if spaces[0] is ExecutionSpace.SCALAR else set(spaces)
+
+
+def cast_at_run_time(instruction: str) -> Cast | None:
+    """A conversion of a float or to one. Our clang leaves some of constants in the IR, which any compiler folds."""
+    cast = ir.as_cast(instruction)
+    return cast if cast and cast.opcode in ir.FLOAT_CASTS and cast.value.startswith("%") else None
 
 
 class DeviceCode:

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 
 from host_runtime.findings import Finding
 from spmd_ascend.compiler import ir
-from spmd_ascend.compiler.portability.device_code import DeviceCode
+from spmd_ascend.compiler.portability.device_code import DeviceCode, cast_at_run_time
 from spmd_ascend.compiler.portability.reporting import unportable
 
 _WIDE_TYPES = {"double", "x86_fp80"}
@@ -34,7 +34,7 @@ def check(code: DeviceCode) -> Iterator[Finding]:
 
 
 def _computes_with_double(instruction: str) -> bool:
-    if (cast := ir.as_cast(instruction)) and cast.opcode in ir.FLOAT_CASTS:
+    if cast := cast_at_run_time(instruction):
         return not _WIDE_TYPES.isdisjoint((cast.source_type, cast.target_type))
     operation = ir.as_binary(instruction) or ir.as_comparison(instruction)
     return operation is not None and operation.type in _WIDE_TYPES

@@ -1,11 +1,10 @@
-"""What scalar code cannot do on dav-2201: compute in 16-bit floats, and cast `bfloat16_t` or unsigned integers.
+"""What scalar code cannot do on dav-2201: compute in `bfloat16_t`, and cast that type or unsigned integers.
 
-Method: it looks for those instructions in the IR. Clang has already folded the conversions of constants.
+Method: it looks for those instructions in the IR. The conversion of a constant does not count.
 
 Source: the manual has scalar calls that convert a `bfloat16_t`. Shipped operators use those, and take an unsigned value
 through a signed type. Some say in comments that the vendor's compiler refuses the direct cast. They do convert an
-unsigned value implicitly, as in `1.0f / length`, so only a cast that is written out counts. The vendor's example of a
-scalar loop, like shipped code, adds halves as floats.
+unsigned value implicitly, as in `1.0f / length`, so only a cast that is written out counts.
 
 Can miss: a conversion inside a library's template. Nothing is said of dav-3510, where shipped code has these casts.
 """
@@ -17,7 +16,7 @@ from collections.abc import Iterator
 from host_runtime.findings import Finding
 from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.portability import expression_types
-from spmd_ascend.compiler.portability.device_code import DeviceCode
+from spmd_ascend.compiler.portability.device_code import DeviceCode, cast_at_run_time
 from spmd_ascend.compiler.portability.reporting import unportable
 
 _THROUGH_SIGNED = "convert through a signed type, as in static_cast<float>(static_cast<int32_t>(length))"
@@ -37,7 +36,7 @@ def check(code: DeviceCode) -> Iterator[Finding]:
 
 def _problem(code: DeviceCode, function: ir.Function, instruction: str) -> tuple[str, str] | None:
     """What it does, and what to do instead."""
-    if (cast := ir.as_cast(instruction)) and cast.opcode in ir.FLOAT_CASTS:
+    if cast := cast_at_run_time(instruction):
         if "bfloat" in (cast.source_type, cast.target_type):
             return "cast to or from bfloat16_t", _THROUGH_CALLS
         is_unsigned = cast.opcode in ("uitofp", "fptoui") and cast.source_type != "i1"
@@ -46,6 +45,4 @@ def _problem(code: DeviceCode, function: ir.Function, instruction: str) -> tuple
     operation = ir.as_binary(instruction) or ir.as_comparison(instruction)
     if operation and operation.type == "bfloat":
         return "compute with bfloat16_t", _THROUGH_CALLS
-    if operation and operation.type == "half":
-        return "compute with half", "cast the operands to float, and the result back"
     return None
