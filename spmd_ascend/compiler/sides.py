@@ -16,6 +16,7 @@ from spmd_ascend.compiler.frontend.users_part import UsersPart
 from spmd_ascend.compiler.ir.qualifiers import DEVICE_SPACES
 from spmd_ascend.compiler.ir.unit import Unit
 from spmd_ascend.compiler.passes import device_library
+from spmd_ascend.compiler.rules import cpu_mode
 
 
 class Compiled(NamedTuple):
@@ -47,6 +48,8 @@ def compile_both(source: Source) -> Compiled:
                 raise CompileError(repairs.as_written(error.findings)) from None
         else:
             more = repairs.after_crossings(_called_across(compiled.device), text, request)
+            if request.is_cpu_mode:
+                more = more.with_runs_on_cores(cpu_mode.runs_without_a_kernel(compiled.device))
             if more is repairs:
                 return compiled
         repairs = more
@@ -80,7 +83,10 @@ def _compile(source: Source, part: UsersPart, repairs: Repairs, for_device: bool
     text, warnings = compile_to_ir.to_ir(source.request, part)
     files = {file for file, is_library in part.named.items() if not is_library}
     sources = Sources(files, lambda: compile_to_ir.expanded(source.request, part))
-    return text, Unit(source.number, text, sources), warnings
+    unit = Unit(source.number, text, sources)
+    if source.request.is_cpu_mode:
+        cpu_mode.mark_device_functions(unit)
+    return text, unit, warnings
 
 
 def _called_across(unit: Unit) -> set[str]:

@@ -101,8 +101,8 @@ __callee__ inline void Point::operator=(const __ubuf__ Point& other) { x = other
 template <int scale, typename T>
 __callee__ inline T Read(const __gm__ T* from, int at = 0) { return scale * from[at]; }
 __callee__ inline int Between(__gm__ int* from) { return Read<2>(from); }
-template <int scale, typename T>
-__callee__ inline T Read(const __ubuf__ T* values, int at = 0) { return -scale * values[at]; }  // HERE
+template <int scale, typename U>
+__callee__ inline U Read(const __ubuf__ U* values, int at = 0) { return -scale * values[at]; }  // HERE
 
 __callee__ inline int Way(GM_ADDR, __ubuf__ uint8_t*) { return 1; }
 __callee__ inline int Way(__ubuf__ uint8_t*, __gm__ uint8_t*) { return 2; }
@@ -238,7 +238,7 @@ CPU_MODE = """
 #endif
 
 static inline unsigned __umulhi(unsigned, unsigned) { return 3; }
-inline int Unmarked() { return __umulhi(0, 0) + AscendC::GetBlockNum(); }
+int Unmarked() { return __umulhi(0, 0) + AscendC::GetBlockNum(); }
 __aicore__ inline int Twice(int x) { return 2 * x; }
 
 template <int step>
@@ -249,16 +249,18 @@ __global__ __aicore__ void add(GM_ADDR x) {
 }
 
 void Wrapper(GM_ADDR x) { add<10>(x); }
+void NoKernel(GM_ADDR x) { ((int*)x)[16 * AscendC::GetBlockIdx()] += Unmarked(); }
 
 int main() {
-    int* x = (int*)AscendC::GmAlloc(32);
-    *x = Twice(2);
+    int* x = (int*)AscendC::GmAlloc(128);
+    x[0] = x[16] = Twice(2);
     auto twice = [&](GM_ADDR at) { add<1>(at), add<1>(at); };
     void (*pointer)(GM_ADDR) = Wrapper;
     ICPU_RUN_KF(twice, 1, (uint8_t*)x);
     ICPU_RUN_KF(Wrapper, 1, (uint8_t*)x);
     ICPU_RUN_KF(pointer, 1, (uint8_t*)x);
-    printf("%d", *x);
+    ICPU_RUN_KF(NoKernel, 2, (uint8_t*)x);
+    printf("%d %d", x[0], x[16]);
     AscendC::GmFree(x);
 }"""
 
@@ -267,7 +269,7 @@ int main() {
 def test_cpu_mode(tmp_path):
     (tmp_path / "op.asc").write_text(CPU_MODE)
     done = run_files(tmp_path, "op.asc", "-DASCENDC_CPU_DEBUG", command="check")
-    assert (done.status, done.stdout, done.report["findings"]) == (0, str(4 + 22 * 1104), []), done.stderr
+    assert (done.status, done.stdout, done.report["findings"]) == (0, f"{4 + 22 * 1104 + 5} 9", []), done.stderr
 
 
 @pytest.mark.full

@@ -173,3 +173,8 @@ d:
 """
     found = loops.find(ir.Function("define void @f()", body))
     assert [[block.label for block in loop.blocks] for loop in found] == [list("abcd"), list("bcd")]
+
+
+def test_an_entry_block_may_have_no_label():
+    function = ir.Function("define void @helper(ptr noundef %0, i32 %1)", "  ret void\n")
+    assert [(block.label, block.instructions) for block in function.blocks] == [("2", ["ret void"])]

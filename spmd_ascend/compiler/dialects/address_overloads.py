@@ -72,7 +72,11 @@ def _plain(tokens: Sequence[Token]) -> str:
 def _signature(head: Head) -> tuple[object, ...]:
     types = [[token for token in _without_default(item) if token != _name(item)] for item in head.parameters]
     is_const = any(token.text == "const" for token in head.tokens[head.closing + 1 :][:2])
-    return head.scope, head.name, is_const, *(_plain(type_).replace(" ", "") for type_ in types)
+    # A member's definition may start with its class's template parameters, so only a free function's are numbered.
+    own = [] if head.is_in_class or head.is_out_of_line else _template_parameters(head)[0]
+    numbers = {name.text: f"#{index}" for index, item in enumerate(own) if (name := _name(item, not_types=set()))}
+    words = [[numbers.get(word, word) for word in re.findall(r"\w+|\S", _plain(type_))] for type_ in types]
+    return head.scope, head.name, is_const, *map(tuple, words)
 
 
 def _spaces(head: Head) -> _Spaces:

@@ -15,6 +15,7 @@ from host_runtime.findings import PORTABILITY, Detail, Finding, Location
 from spmd_ascend.compiler.dialects import address_overloads, own_names, record_braces, specialisations
 from spmd_ascend.compiler.dialects.namesakes import Namesakes
 from spmd_ascend.compiler.frontend import diagnostics, rewrite
+from spmd_ascend.compiler.frontend.users_part import Lines
 from spmd_ascend.compiler.request import Request
 
 _CLASH = re.compile(
@@ -39,6 +40,7 @@ class Repairs:
     - `braced` are the API's records that are initialised in round brackets, each with its line.
     - `specialised` are the templates whose partial specialisations clang finds ambiguous.
     - `own_names` are the user's types and variables that our headers have too, each with a line of the clash.
+    - `runs_on_cores` are the lines whose ICPU_RUN_KF is given device code that is no kernel.
     - `needs_both_sides` says that the host must read the text by itself.
     """
 
@@ -49,6 +51,7 @@ class Repairs:
     braced: frozenset[tuple[str, Location]] = frozenset()
     specialised: frozenset[str] = frozenset()
     own_names: frozenset[tuple[str, Location]] = frozenset()
+    runs_on_cores: frozenset[Location] = frozenset()
     needs_both_sides: bool = False
 
     @classmethod
@@ -70,6 +73,8 @@ class Repairs:
             text = specialisations.without_packs(text, self.specialised)
         if self.own_names:
             text = own_names.with_ours_hidden(text, dict(self.own_names))
+        if self.runs_on_cores:
+            text = _with_runs_on_cores(text, self.runs_on_cores)
         return rewrite.with_converting_launches(text, self.converting)
 
     def after_errors(self, errors: Collection[Finding], text: str, request: Request) -> Repairs:
@@ -118,6 +123,9 @@ class Repairs:
         new = set(filter(functions.is_on_two_sides, names)) - self.namesakes
         return self._with_namesakes(new, functions) if new else self
 
+    def with_runs_on_cores(self, lines: set[Location]) -> Repairs:
+        return self if lines <= self.runs_on_cores else replace(self, runs_on_cores=self.runs_on_cores | lines)
+
     def _with_namesakes(self, names: set[str], functions: Namesakes) -> Repairs:
         both = self.needs_both_sides or any(map(functions.has_device_function, names))
         return replace(self, namesakes=self.namesakes | names, needs_both_sides=both)
@@ -132,6 +140,13 @@ class Repairs:
         if not request.is_of_ascendc_library:
             found += [(_CONVERTS, error.locations[0]) for error in self.converted]
         return [Finding(PORTABILITY, message, [Detail("", [line])], "warning") for message, line in sorted(found)]
+
+
+def _with_runs_on_cores(text: str, chosen: Collection[Location]) -> str:
+    lines = Lines(text)
+    return re.sub(
+        r"\bICPU_RUN_KF\b", lambda use: "SPMD_RUN_ON_CORES" if lines.at(use.start()) in chosen else use[0], text
+    )
 
 
 def _namesakes(text: str, request: Request) -> Namesakes:

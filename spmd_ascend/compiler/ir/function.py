@@ -74,8 +74,11 @@ class Function:
             for line in filter(None, _CONTINUATION.sub(" ", self._body or "").split("\n")):
                 if label := label_of(line):
                     self._blocks.append(Block(label, []))
-                else:
+                elif self._blocks:
                     self._blocks[-1].instructions.append(line.strip())
+                else:  # clang's own helpers give their entry no name, so it has the number after their parameters'
+                    unnamed = re.findall(r" %\d+[,)]", self.header)
+                    self._blocks.append(Block(str(len(unnamed)), [line.strip()]))
         return self._blocks
 
     def instructions(self) -> Iterator[str]:

@@ -13,7 +13,6 @@ comes from outside the walk.
 
 from __future__ import annotations
 
-import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -26,6 +25,7 @@ from spmd_ascend.compiler.ir.qualifiers import DEVICE_SPACES, ONLY_THREADS
 from spmd_ascend.compiler.ir.unit import Unit
 from spmd_ascend.compiler.passes import device_library
 from spmd_ascend.compiler.request import Request
+from spmd_ascend.compiler.rules import cpu_mode
 from spmd_ascend.compiler.rules.execution_spaces import THREAD_VARIABLES, ExecutionSpace, spaces_of
 
 _PIPE_CALLS = re.compile(r"@spmd_(issue|set_|wait_|mark$|drain|lock|unlock|auto_sync|sync_all|cross_core|ib_|cache_)")
@@ -224,43 +224,24 @@ def check_host(unit: Unit, is_cpu_mode: bool) -> Iterator[Finding]:
             if name := THREAD_VARIABLES.get(symbol) or _BLOCK_VARIABLES.get(symbol):
                 yield broken_rule(f"host code uses {name}, which exists only on the device", location)
             elif tags & DEVICE_SPACES and not tags & {"__host__", "__global__"} and not _runs_anywhere(unit, symbol):
-                if is_cpu_mode and _only_computes(unit, symbol):
+                if is_cpu_mode and not cpu_mode.needs_a_core(unit, symbol):
                     continue
                 kind, name = " ".join(sorted(DEVICE_SPACES & tags)), _plain_name(unit, symbol)
                 message = f"host code calls the {kind} function {name}, which runs only on the device"
                 yield broken_rule(message, location, *_declared(unit, symbol))
 
 
-def _only_computes(unit: Unit, function: str) -> bool:
-    """Whether that device function needs no core, so that the host can run it."""
-    reached = unit.original.reachable([function])
-    return not any(unit.original.is_hook(symbol) or unit.is_vf(symbol) for symbol in reached)
-
-
 def _check_launches(unit: Unit, function: ir.Function, is_cpu_mode: bool) -> Iterator[Finding]:
-    """The rewritten launch calls spmd_launched right after the kernel.
-
-    In CPU mode, ICPU_RUN_KF may be given any function that leads to a kernel.
-    """
-    calls = [call for call in function.instructions() if ir.callee(call) and not ir.callee(call).startswith("@llvm.")]
-    for call, following in itertools.pairwise([*calls, ""]):
+    """In CPU mode, ICPU_RUN_KF may be given any function that leads to a kernel."""
+    for call, is_launch in cpu_mode.calls_with_launches(function):
         callee = ir.callee(call)
         is_kernel = "__global__" in unit.tags[callee] or "launches-kernel" in unit.tags[callee]
-        is_launch = ir.callee(following) == "@spmd_launched"
-        if is_kernel == is_launch or ir.is_indirect_call(call):
+        if is_kernel == is_launch:
             continue
         if not is_kernel and not unit.module.functions[callee].defined:
             continue
-        if is_cpu_mode and (is_kernel or _may_launch(unit, callee)):
+        if is_cpu_mode and (is_kernel or cpu_mode.may_launch(unit, callee)):
             continue
         name, location = _plain_name(unit, callee), unit.debug.line_of(call)
         problem = "is a kernel, so a call of it needs <<<...>>>" if is_kernel else "is launched, but is not __global__"
         yield broken_rule(f"{name} {problem}", location, *_declared(unit, callee))
-
-
-def _may_launch(unit: Unit, function: str) -> bool:
-    reached = unit.original.reachable([function])
-    if any("__global__" in unit.tags[symbol] for symbol in reached):
-        return True
-    calls = (call for caller in unit.original.definitions(reached) for call in caller.instructions())
-    return DEVICE_SPACES.isdisjoint(unit.tags[function]) and any(map(ir.is_indirect_call, calls))

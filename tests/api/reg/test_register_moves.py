@@ -95,6 +95,7 @@ for bits, register in ((16, U16), (32, U32), (64, U64), (64, PAIR)):
     case([register], code, lambda x: x.stored(x.a.astype(f"u{x.a.itemsize // 2}")))
 case([U32], "StoreAlign<T, StoreDist::DIST_PACK4_B32>(out, a, m); return", lambda x: x.stored(x.a.astype(np.uint8)))
 case([U8], "DataCopy<T, LoadDist::DIST_UNPACK4_B8>(d, in)", lambda x: x.a[:64].astype(np.uint32))
+case([U64], "LoadAlign<T, LoadDist::DIST_UNPACK_B32>(d, in)", lambda x: x.a.view(np.uint32)[:32].astype(np.uint64))
 case([U16], "LoadAlign<T, LoadDist::DIST_BLK>(d, in + 16)", lambda x: np.tile(x.ub[16:32], 8))
 case([U8, U32, U64, PAIR], "StoreAlign(out, a, m); return", lambda x: x.stored(x.a))
 case([PAIR], "StoreAlign(AT(uint32_t, out), AS(uint32_t, a.reg[1]), all); return", lambda x: x.a.view(np.uint32)[1::2])
@@ -180,11 +181,12 @@ case(
 # By index.
 WITHIN = "Duplicate(a, {}); And(b, b, a, all);"
 case([U16, U32, U64, PAIR], WITHIN.format(127) + "Gather(d, in, b, m)", lambda x: x.ub[x.b & 127] * x.on)
-case(
-    [U16],
-    WITHIN.format(1023) + "DataCopyGather(AS(int16_t, d), AT(int8_t, in), b, m)",
-    lambda x: (x.ub.view(np.uint8)[x.b & 1023] * x.on).astype(np.uint16),
-)
+for target in ("AS(int16_t, d)", "d"):
+    case(
+        [U16],
+        WITHIN.format(1023) + f"DataCopyGather({target}, AT(int8_t, in), b, m)",
+        lambda x: (x.ub.view(np.uint8)[x.b & 1023] * x.on).astype(np.uint16),
+    )
 case(
     [U64, PAIR],
     "RegTensor<uint32_t> i; Arange(AS(int, i), 5); Gather(d, in, i, m)",

@@ -34,3 +34,15 @@ inline void SetKernelMode(KernelMode) {}
 #define ICPU_SET_TILING_KEY(key) ::spmd_set_tiling_key(key)
 #define ICPU_RUN_KF(kernel, blocks, ...) \
     (::spmd_cpu_run_begins(), ::spmd::configure(blocks), kernel(__VA_ARGS__), ::spmd_launched(), ::spmd_cpu_run_ends())
+
+// spmd_ascend/compiler/dialects/repairs.py puts this in its place where it is given device code that is no kernel.
+#define SPMD_RUN_ON_CORES(function, blocks, ...) \
+    ICPU_RUN_KF(::spmd::run_on_cores, blocks, [=](auto... given) { function(given...); } __VA_OPT__(, ) __VA_ARGS__)
+
+namespace spmd {
+template <typename Function, typename... Arguments>
+__global__ __vector__ SPMD_INSTRUMENTED void run_on_cores(Function function, Arguments... arguments)
+{
+    function(arguments...);
+}
+}  // namespace spmd

@@ -36,9 +36,7 @@ __simd_callee__ inline void Gather(T3& to, const T1* base, const T4& indices, co
 {
     namespace r = spmd::reg;
     r::require_type<T0, T3,
-                    (r::type_bit<T1> == r::S8   ? r::S16
-                     : r::type_bit<T1> == r::U8 ? r::U16
-                                                : r::type_bit<T1> & r::NUMBERS)>();
+                    ((r::type_bit<T1> & (r::S8 | r::U8)) != 0 ? r::S16 | r::U16 : r::type_bit<T1> & r::NUMBERS)>();
     r::require_type<T2, T4, r::indices_for<T1>>();
     r::Lanes<r::WordOf<T3>, T3::LANES> lanes = {};
     r::for_each_index<T3::LANES>(base, indices, sizeof(T1), mask, [&](uint32_t i, const void* from) {
