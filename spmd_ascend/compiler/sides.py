@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import re
 from typing import NamedTuple
 
 from host_runtime.findings import Detail, Finding
@@ -16,7 +15,7 @@ from spmd_ascend.compiler.frontend.users_part import UsersPart
 from spmd_ascend.compiler.ir.qualifiers import DEVICE_SPACES
 from spmd_ascend.compiler.ir.unit import Unit
 from spmd_ascend.compiler.passes import device_library
-from spmd_ascend.compiler.rules import cpu_mode
+from spmd_ascend.compiler.rules import calls, cpu_mode
 
 
 class Compiled(NamedTuple):
@@ -47,9 +46,10 @@ def compile_both(source: Source) -> Compiled:
             if more is repairs:
                 raise CompileError(repairs.as_written(error.findings)) from None
         else:
-            more = repairs.after_crossings(_called_across(compiled.device), text, request)
             if request.is_cpu_mode:
-                more = more.with_runs_on_cores(cpu_mode.runs_without_a_kernel(compiled.device))
+                more = repairs.with_runs_on_cores(cpu_mode.runs_without_a_kernel(compiled.device))
+            else:
+                more = repairs.after_crossings(calls.called_from_the_wrong_side(compiled.device), text, request)
             if more is repairs:
                 return compiled
         repairs = more
@@ -87,22 +87,6 @@ def _compile(source: Source, part: UsersPart, repairs: Repairs, for_device: bool
     if source.request.is_cpu_mode:
         cpu_mode.mark_device_functions(unit)
     return text, unit, warnings
-
-
-def _called_across(unit: Unit) -> set[str]:
-    """The names of the user's functions that have a device qualifier while a caller has none, or the reverse."""
-
-    def is_for_device(symbol: str) -> bool:
-        return not unit.tags[symbol].keys().isdisjoint({*DEVICE_SPACES, "__global__"})
-
-    module = unit.original
-    users = set(filter(unit.is_users, module.functions))
-    return {
-        re.sub(r"(?<=\w)(?<!operator)<.*", "", unit.debug.name(callee))
-        for caller in module.definitions(users)
-        for callee in users.intersection(module.references(caller.name))
-        if is_for_device(callee) != is_for_device(caller.name) and "__global__" not in unit.tags[callee]
-    }
 
 
 def _with_instances(source: Source, host: Unit, kernels: list[str], repairs: Repairs) -> tuple[Source, str, Unit]:

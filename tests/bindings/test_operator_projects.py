@@ -170,6 +170,7 @@ ASCENDC_TPL_SEL(
              ASCENDC_TPL_TILING_STRUCT_SEL(op::Padded<2>)),
 #endif
 );
+#undef FOR_TYPE
 namespace op { template <int N> struct Padded { int before[N], value; }; struct Plain { int value; }; }
 REGISTER_TILING_DEFAULT(op::Plain);
 template <typename T, uint32_t mode = (1 > 0)>

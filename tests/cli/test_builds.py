@@ -260,7 +260,8 @@ def test_the_older_name_and_flags_of_the_compiler(tmp_path):
     project = Project(tmp_path, {"main.cpp": MAIN, "fill.cpp": kernel})
     project.run("""
         ccec -xcce --cce-aicore-arch=dav-c220-vec --cce-auto-sync -mllvm -cce-aicore-function-stack-size=16000 \\
-            -mllvm -cce-aicore-record-overflow=false -mllvm -api-deps-filter -fPIC -c fill.cpp
+            -mllvm -cce-aicore-record-overflow=false -mllvm -api-deps-filter -fPIC -c fill.cpp \\
+            -mllvm -disable-machine-licm -mllvm -cce-vf-remove-membar=false
         ccec --cce-fatobj-link --cce-build-static-lib fill.o -o libfill.a
         ccec --cce-fatobj-link main.cpp -L. -lfill -lstdc++ -lruntime_camodel -o demo""")
     assert project.run("./demo") == "220 221 222 223\n"

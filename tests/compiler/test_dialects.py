@@ -55,9 +55,14 @@ __aicore__ inline int Constant(int) { return 12; }
 
 __aicore__ inline int abs(int) { return 13; }
 
+// This is one function, whose definition does not repeat its qualifier.
+struct Lazy { __aicore__ inline int Zero(); };
+inline int Lazy::Zero() { return 0; }
+
 template <int step>
 __global__ __vector__ void k(__gm__ int* out) {
-    const int values[] = {Plain(0), inner::Generic(0), Both(0)(), Typed(0), Closer(0l), Constant(0), abs(-1), step};
+    const int zero = [] { return Lazy().Zero(); }();
+    const int values[] = {Plain(zero), inner::Generic(0), Both(0)(), Typed(0), Closer(0l), Constant(0), abs(-1), step};
     for (int value : values) *out++ = value;
 }
 

@@ -35,6 +35,8 @@ int main() {
     EXPECT(0, aclrtSetDevice(0) || aclrtGetDevice(&device_id) || device_id);
     int64_t cores;
     EXPECT(64, aclrtGetDeviceInfo(0, ACL_DEV_ATTR_VECTOR_CORE_NUM, &cores) + cores);
+    EXPECT(32, aclGetDeviceCapability(0, ACL_DEVICE_INFO_AI_CORE_NUM, &cores) + cores);
+    EXPECT(64, aclGetDeviceCapability(0, ACL_DEVICE_INFO_VECTOR_CORE_NUM, &cores) + cores);
     EXPECT(0, strcmp(aclrtGetSocName(), "Ascend950"));
 
     EXPECT(100000, aclrtMalloc(&gm, 0, HUGE));

@@ -16,8 +16,8 @@ from host_runtime.device import Device
 from host_runtime.findings import Location
 from spmd_ascend.compiler import ir
 from spmd_ascend.compiler.ir.debug_info import text_of
-from spmd_ascend.compiler.ir.qualifiers import DEVICE_SPACES
 from spmd_ascend.compiler.ir.instructions import Cast
+from spmd_ascend.compiler.ir.qualifiers import DEVICE_SPACES
 from spmd_ascend.compiler.ir.unit import Unit
 from spmd_ascend.compiler.portability.users_text import Cursor, UsersText
 from spmd_ascend.compiler.rules.execution_spaces import ExecutionSpace, spaces_of

@@ -44,6 +44,21 @@ def check(unit: Unit, request: Request, is_whole: bool) -> Iterator[Finding]:
                 yield from _Walk(unit, function, space, is_whole, request.is_cpu_mode).findings()
 
 
+def called_from_the_wrong_side(unit: Unit) -> set[str]:
+    """The names of the user's host functions that device code calls, and of the device functions that the host does."""
+    module, found = unit.original, set()
+    users = set(filter(unit.is_users, module.functions))
+    for caller in module.definitions(users):
+        is_on_device = caller.name in unit.device_code
+        for callee in users.intersection(module.references(caller.name)):
+            tags = unit.tags[callee].keys()
+            is_for_host = tags.isdisjoint(DEVICE_SPACES)
+            is_across = is_for_host if is_on_device else not is_for_host and "__host__" not in tags
+            if is_across and "__global__" not in tags and not _runs_anywhere(unit, callee):
+                found.add(_plain_name(unit, callee))
+    return found
+
+
 def _plain_name(unit: Unit, symbol: str) -> str:
     name = unit.debug.name(symbol)
     return name if name.startswith("operator") else name.partition("<")[0]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from device import C_TYPES, close, same, switch_cases
+from programs import cited
 
 import spmd_ascend
 
@@ -90,3 +91,18 @@ def check_on_2201(ops, cases):
     with spmd_ascend.Runtime(backend="local", workers=1, check=True, device="ascend910b") as runtime:
         check(ops, cases)
         assert [str(finding) for finding in runtime.findings] == []
+
+
+def assert_findings(runtime, ops, number, cases, lines):
+    """`cases` has for each call None, or the kind and some words of its one finding. That must cite `lines`."""
+    call, wanted = list(cases.items())[number]
+    earlier = len(runtime.findings)
+    try:
+        ops[f"k{number}"][1](np.zeros(256, np.float32))
+    except spmd_ascend.AclError:
+        assert wanted
+    found = runtime.findings[earlier:]
+    report = "\n".join([call, *map(str, found)])
+    assert [finding.kind for finding in found] == ([wanted[0]] if wanted else []), report
+    if wanted:
+        assert wanted[1] in "".join(map(str, found)) and lines <= cited(found), report

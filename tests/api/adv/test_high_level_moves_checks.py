@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from programs import cited, kernels, marked
+from high_level import assert_findings
+from programs import kernels, marked
 
 import spmd_ascend
 
@@ -96,18 +97,7 @@ def checked():
 
 @pytest.mark.parametrize("number", range(len(CASES)))
 def test_findings(checked, number):
-    (runtime, ops), (call, wanted) = checked, list(CASES.items())[number]
-    earlier = len(runtime.findings)
-    try:
-        ops[f"k{number}"][1](np.zeros(256, np.float32))
-    except spmd_ascend.AclError:
-        assert wanted
-    found = runtime.findings[earlier:]
-    report = "\n".join([call, *map(str, found)])
-    assert [finding.kind for finding in found] == ([wanted[0]] if wanted else []), report
-    if wanted:
-        assert wanted[1] in "".join(map(str, found)), report
-        assert marked(SOURCE.replace(LINES[number], LINES[number] + "// HERE")) <= cited(found), report
+    assert_findings(*checked, number, CASES, marked(SOURCE.replace(LINES[number], LINES[number] + "// HERE")))
 
 
 def test_a_full_sort_needs_a_second_list_of_records(checked):
