@@ -2,7 +2,7 @@
 
 import pytest
 from high_level import assert_findings
-from programs import cited, kernels, marked
+from programs import cited, kernels, marked, run
 
 import spmd_ascend
 
@@ -106,3 +106,24 @@ def test_what_the_2201_does_not_compile():
     for line, words in zip(sorted(marked(text)), REFUSED.values(), strict=True):
         messages = [finding.message for finding in caught.value.findings if line in cited([finding])]
         assert any(words in message for message in messages), str(caught.value)
+
+
+FAR_APART = """
+__global__ __vector__ void k() {
+    Duplicate(Ub<float>(0), 1.f, 256);
+    for (uint32_t at = 8192; at < 200000; at += 2048) SinCos(Ub<float>(4096), Ub<float>(at), Ub<float>(0), 256);
+}
+
+int main() {
+    aclrtSetDevice(0);
+    k<<<1, nullptr>>>();
+    return aclrtSynchronizeDevice();
+}"""
+
+
+@pytest.mark.full
+def test_a_second_result_far_beyond_all_that_was_touched(tmp_path, monkeypatch):
+    """The checker's table of UB grows as it is needed. With this setting, a read past its end finds no zeros."""
+    monkeypatch.setenv("MALLOC_PERTURB_", "165")
+    done = run(tmp_path, FAR_APART, command="check")
+    assert (done.status, done.report["findings"]) == (0, []), done.stderr

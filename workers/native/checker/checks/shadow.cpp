@@ -219,6 +219,7 @@ uint64_t Shadow::record_lines_while_ordered(AccessSite& site, uint64_t address, 
 // now. Returns how many those are.
 inline uint64_t Shadow::repeat_in_ub(uint64_t address, uint64_t most_lines, const Cell& before, const Cell& after)
 {
+    if (address / LINE_BYTES >= table.size()) return 0;
     ShadowLine* const* next = table.data() + address / LINE_BYTES;
     most_lines = std::min(most_lines, table.size() - address / LINE_BYTES);
     for (uint64_t done = 0; done < most_lines; ++done) {
