@@ -299,6 +299,7 @@ template <typename T, template <typename, int...> typename Any>
 struct Rank<Any<T>> { static constexpr int value = 2; };
 static_assert(Rank<Named<int>>::value == 1 && Rank<Numbered<int>>::value == 2 && Rank<Numbered<int, 3>>::value == 0);
 
+struct Shared { Mc2InitTiling first; Mc2CcTiling second; uint64_t windows[HCCL_MAX_RANK_NUM]; IbVerbsData* data; };
 constexpr HardEvent Towards(pipe_t pipe) { return pipe == PIPE_M ? HardEvent::MTE1_M : HardEvent::S_V; }
 __aicore__ inline void ForTheCube() { TQue<TPosition::A1, 1> queue; SetFlag<HardEvent::M_MTE1>(0); }
 

@@ -23,8 +23,14 @@ constexpr uint32_t TOTAL_UB_SIZE = ASC_UB_SIZE;
 constexpr uint32_t VECTOR_REG_WIDTH = 256;
 constexpr uint32_t ONE_BLK_SIZE = spmd::UB_ALIGNMENT;
 constexpr uint32_t F32_NEG_INF = 0xFF800000;
+#ifndef CACHE_LINE_SIZE  // programs often have a macro of this name, or of the next
+constexpr uint32_t CACHE_LINE_SIZE = 64;
+#endif
+#if SPMD_SIMT && !defined(ONE_BLOCK_SIZE)
+constexpr uint32_t ONE_BLOCK_SIZE = ONE_BLK_SIZE;
+#endif
 #if SPMD_SIMT
-constexpr uint32_t VECTOR_REG_WIDTH_2XVL = 2 * VECTOR_REG_WIDTH, ONE_BLOCK_SIZE = ONE_BLK_SIZE;
+constexpr uint32_t VECTOR_REG_WIDTH_2XVL = 2 * VECTOR_REG_WIDTH;
 #endif
 constexpr int32_t BLOCK_CUBE = 16, DEFAULT_C0_SIZE = 32, ONE_BLK_HALF_NUM = 16, ONE_BLK_FLOAT_NUM = 8;
 
