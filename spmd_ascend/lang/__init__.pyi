@@ -1203,6 +1203,9 @@ class BroadcastTiling(_bases.DeviceObject):
     rank: Any
     """Transforms (high-level API): `uint32_t rank = 0`"""
 
+CACHE_LINE_SIZE: Any
+"""Ascend C: `const uint32_t CACHE_LINE_SIZE = 64`"""
+
 class CMPMODE(_bases.DeviceObject):
     """Ascend C: `enum CMPMODE {LT, GT, EQ, LE, GE, NE}`"""
 
@@ -2779,6 +2782,8 @@ GroupNormTiling(uint32_t n = 0, uint32_t c = 0, uint32_t hw = 0, uint32_t g = 0,
 """
 HALF_DEFAULT_REPEAT_STRIDE: Any
 """Ascend C: `const uint8_t HALF_DEFAULT_REPEAT_STRIDE = 4`"""
+HCCL_MAX_RANK_NUM: Any
+"""Ascend C: `const uint32_t HCCL_MAX_RANK_NUM = 32`"""
 
 class HardEvent(_bases.DeviceObject):
     """Ascend C.
@@ -2898,6 +2903,9 @@ def ICachePreLoad(*arguments: Any) -> None:
     void ICachePreLoad(int64_t length)
     ```
     """
+
+class IbVerbsData(_bases.DeviceObject):
+    """Ascend C: `struct IbVerbsData`"""
 
 def InitDetermineComputeWorkspace(*arguments: Any) -> None:
     """Synchronisation (basic API).
@@ -3778,6 +3786,18 @@ def Maxs(*arguments: Any) -> None:
         Flag... roundEn)
     ```
     """
+
+class Mc2CcTiling(_bases.DeviceObject):
+    """Ascend C: `struct Mc2CcTiling`"""
+
+    reserved: Any
+    """Ascend C: `uint8_t[280] reserved`"""
+
+class Mc2InitTiling(_bases.DeviceObject):
+    """Ascend C: `struct Mc2InitTiling`"""
+
+    reserved: Any
+    """Ascend C: `uint8_t[64] reserved`"""
 
 @_bases.template
 def Mean(*arguments: Any) -> None:
