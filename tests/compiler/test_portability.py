@@ -106,3 +106,13 @@ def test_what_the_translator_chose_gets_no_warning():
     ):
         divide[1](out, 3, 4)
     assert out.tolist() == [1.5, 6]
+
+
+@pytest.mark.full
+def test_long_chains_of_calls_and_loops_of_pointers_get_no_warning():
+    source = """
+        template <int n>
+        __aicore__ inline int sum(int x) { if constexpr (n == 0) return x; else return n + sum<n - 1>(x); }
+        struct Counter { int value; __aicore__ Counter() : value(1) {} };
+        __global__ __vector__ void k(__gm__ int* out) { Counter counters[4]; *out = sum<600>(counters[*out].value); }"""
+    assert spmd_ascend.compile(source=source, strict=True).k

@@ -95,6 +95,7 @@ class FunctionPointers:
             if store := _as_store_of_pointer(instruction):
                 self._stored[ir.value_of(store.address)].append(ir.value_of(store.stored))
         self._contents: dict[str, Origin | None] = {}
+        self._joined: dict[str, Origin | None] = {}
 
     def _declare(self, address: str, node: Node, record: str) -> None:
         unit, text = self._code.unit, self._code.text
@@ -157,7 +158,10 @@ class FunctionPointers:
         if (cast := ir.as_cast(definition)) and cast.opcode == "inttoptr":
             return self.origin_of(cast.value) if ir.callee(self.definitions.get(cast.value, "")) else None
         if phi := ir.as_phi(definition):
-            return _common([self.origin_of(incoming) for incoming, _ in phi.incoming])
+            if value not in self._joined:
+                self._joined[value] = None  # for a loop, whose pointer is derived from itself
+                self._joined[value] = _common([self.origin_of(incoming) for incoming, _ in phi.incoming])
+            return self._joined[value]
         space = self._space_of_storage(value)
         return Origin(space, is_typed=False) if space else None
 

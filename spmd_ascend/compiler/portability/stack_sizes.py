@@ -77,6 +77,10 @@ class _Chains:
     def __init__(self, code: DeviceCode) -> None:
         self._code, self._debug = code, code.unit.debug
         self._deepest: dict[str, list[_Variable]] = {}
+        # The farthest come first, or a template that unrolls a loop would nest deeper than Python can.
+        module = code.unit.module
+        for function in reversed(module.definitions(module.reachable(code.roots))):
+            self.deepest(function.name)
 
     def deepest(self, name: str) -> list[_Variable]:
         """The variables that exist at once, where it and its callees have the most."""

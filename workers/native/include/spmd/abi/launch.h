@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "spmd/abi/engine.h"
+#include "spmd/language/qualifiers.h"
 
 namespace spmd {
 
@@ -79,7 +80,7 @@ template <typename... Parameters>
 struct ConvertingKernel {
     void (*kernel)(Parameters...);
 
-    __attribute__((annotate("launches-kernel"))) void operator()(
+    SPMD_TAG("launches-kernel") void operator()(
         std::conditional_t<std::is_pointer_v<Parameters>, AnyPointer<Parameters>, Parameters>... arguments) const
     {
         kernel(arguments...);
