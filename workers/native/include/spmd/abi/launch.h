@@ -80,7 +80,8 @@ template <typename... Parameters>
 struct ConvertingKernel {
     void (*kernel)(Parameters...);
 
-    SPMD_TAG("launches-kernel") void operator()(
+    SPMD_TAG("launches-kernel")
+    void operator()(
         std::conditional_t<std::is_pointer_v<Parameters>, AnyPointer<Parameters>, Parameters>... arguments) const
     {
         kernel(arguments...);
