@@ -32,11 +32,10 @@ def host_part(source: Source, device_qualifiers: Collection[str], is_needed: boo
         return None
     part = reading.host or reading.device
     qualifiers = {*device_qualifiers, "__global__", "aicore"}
-    host, device = (_without_device_bodies(side.text, qualifiers) for side in (part, reading.device))
-    is_same = _words(host) == _words(device) and part.hiding == reading.device.hiding
-    if is_same and not is_needed and not source.request.host_flags:
-        return None
-    return dataclasses.replace(part, text=host)
+    host = dataclasses.replace(part, text=_without_device_bodies(part.text, qualifiers))
+    if is_needed or source.request.host_flags or host.hiding != reading.device.hiding:
+        return host
+    return None if _words(host.text) == _words(_without_device_bodies(reading.device.text, qualifiers)) else host
 
 
 def _words(text: str) -> list[str]:

@@ -9,16 +9,14 @@ What it can miss: this is no parser. If a name stands on one line several times,
 from __future__ import annotations
 
 import functools
-import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from host_runtime.findings import Location
-from spmd_ascend.compiler.frontend.tokens import ANGLE_DEPTH_CHANGE, MARKER, OPENER, depth_change, tokenize
-from spmd_ascend.compiler.frontend.users_part import path_in
+from spmd_ascend.compiler.frontend.tokens import ANGLE_DEPTH_CHANGE, OPENER, depth_change, tokenize
+from spmd_ascend.compiler.frontend.users_part import stretches_by_file
 
-_MARKER = re.compile(MARKER, re.MULTILINE)
 _ATTRIBUTE = "__attribute__"
 _UBUF = '"__ubuf__"'  # in the attribute that the qualifier stands for
 
@@ -65,12 +63,7 @@ class Sources:
 
     @functools.cached_property
     def _stretches(self) -> dict[str, list[tuple[int, str]]]:
-        """For each file, the pieces of its text between line markers, each with the number of its first line."""
-        text, found = self.expand(), defaultdict(list)
-        markers = list(_MARKER.finditer(text))
-        for marker, end in zip(markers, [*(later.start() for later in markers[1:]), len(text)], strict=False):
-            found[path_in(marker)].append((int(marker["line"]), text[marker.end() + 1 : end]))
-        return found
+        return stretches_by_file(self.expand())
 
     def _file(self, name: str) -> _File:
         if name not in self._tokenized:

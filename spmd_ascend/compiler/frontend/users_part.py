@@ -19,6 +19,7 @@ import codecs
 import functools
 import os
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -71,6 +72,14 @@ def _file_in(marker: re.Match[str]) -> str:
 def path_in(marker: re.Match[str]) -> str:
     """The file that a line marker names, as reports spell it."""
     return os.path.normpath(_file_in(marker))
+
+
+def stretches_by_file(text: str) -> dict[str, list[tuple[int, str]]]:
+    """For each file, the pieces of its text between line markers, each with the number of its first line."""
+    found, markers = defaultdict(list), list(re.finditer(MARKER, text, re.MULTILINE))
+    for marker, end in zip(markers, [*(later.start() for later in markers[1:]), len(text)], strict=False):
+        found[path_in(marker)].append((int(marker["line"]), text[marker.end() + 1 : end]))
+    return found
 
 
 class Lines:

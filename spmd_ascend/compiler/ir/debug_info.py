@@ -142,6 +142,15 @@ class DebugInfo:
         name = text_of(self.of(symbol), "name") or symbol[1:].strip('"')
         return re.sub(r"\b__bf16\b", "bfloat16_t", re.sub(r"\b_Float16\b", "half", name))
 
+    def plain_name(self, symbol: str) -> str:
+        """Without any arguments of a template."""
+        name = self.name(symbol)
+        return name if name.startswith("operator") else name.partition("<")[0]
+
+    def is_lambda(self, function: str) -> bool:
+        owner = self.node(self.of(function).get("scope"))
+        return owner.get("tag") == "DW_TAG_class_type" and not text_of(owner, "name")
+
     def qualified_name(self, symbol: str) -> str:
         names, scope = [self.name(symbol)], self.node(self.of(symbol).get("scope"))
         while scope.get("kind") == "!DINamespace":

@@ -15,7 +15,6 @@ from collections.abc import Iterator
 from host_runtime.device import Device
 from host_runtime.findings import Location
 from spmd_ascend.compiler import ir
-from spmd_ascend.compiler.ir.debug_info import text_of
 from spmd_ascend.compiler.ir.instructions import Cast
 from spmd_ascend.compiler.ir.qualifiers import DEVICE_SPACES
 from spmd_ascend.compiler.ir.unit import Unit
@@ -86,9 +85,7 @@ class DeviceCode:
             return False
         if function in self.roots or not DEVICE_SPACES.isdisjoint(unit.tags[function]):
             return True
-        owner = unit.debug.node(unit.debug.of(function).get("scope"))
-        is_lambda = owner.get("tag") == "DW_TAG_class_type" and not text_of(owner, "name")
-        return is_lambda or "constexpr" in self._specifiers(function)
+        return unit.debug.is_lambda(function) or "constexpr" in self._specifiers(function)
 
     def _specifiers(self, function: str) -> list[str]:
         """The words before its name, in the statement that defines it."""
@@ -102,9 +99,7 @@ class DeviceCode:
         return self.text.find(self.name(function), self.unit.location(function))
 
     def name(self, function: str) -> str:
-        """Without any arguments of a template."""
-        name = self.unit.debug.name(function)
-        return name if name.startswith("operator") else name.partition("<")[0]
+        return self.unit.debug.plain_name(function)
 
     def line_of(self, instruction: str, function: ir.Function) -> Location:
         location = self.unit.debug.line_of(instruction)

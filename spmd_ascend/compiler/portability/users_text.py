@@ -14,10 +14,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from host_runtime.findings import Location
-from spmd_ascend.compiler.frontend.tokens import ANGLE_DEPTH_CHANGE, MARKER, depth_change, tokenize
-from spmd_ascend.compiler.frontend.users_part import path_in
+from spmd_ascend.compiler.frontend.tokens import ANGLE_DEPTH_CHANGE, depth_change, tokenize
+from spmd_ascend.compiler.frontend.users_part import stretches_by_file
 
-_MARKER = re.compile(MARKER, re.MULTILINE)
 _ALIASES = (
     re.compile(r"#define (?P<name>\w+)(?:\([^)\n]*\))?(?P<meaning>.*)"),
     re.compile(r"using\s+(?P<name>\w+)\s*=(?P<meaning>[^;]*);"),
@@ -99,11 +98,7 @@ class UsersText:
 
     @functools.cached_property
     def _stretches(self) -> dict[str, list[tuple[int, str]]]:
-        """For each file, the pieces of its text between line markers, each with the number of its first line."""
-        found, markers = defaultdict(list), list(_MARKER.finditer(self.text))
-        for marker, end in zip(markers, [*(later.start() for later in markers[1:]), len(self.text)], strict=False):
-            found[path_in(marker)].append((int(marker["line"]), self.text[marker.end() + 1 : end]))
-        return found
+        return stretches_by_file(self.text)
 
     def _file(self, name: str) -> _File:
         if name not in self._files:

@@ -55,22 +55,16 @@ def called_from_the_wrong_side(unit: Unit) -> set[str]:
             is_for_host = tags.isdisjoint(DEVICE_SPACES)
             is_across = is_for_host if is_on_device else not is_for_host and "__host__" not in tags
             if is_across and "__global__" not in tags and not _runs_anywhere(unit, callee):
-                found.add(_plain_name(unit, callee))
+                found.add(unit.debug.plain_name(callee))
     return found
 
 
-def _plain_name(unit: Unit, symbol: str) -> str:
-    name = unit.debug.name(symbol)
-    return name if name.startswith("operator") else name.partition("<")[0]
-
-
 def _runs_anywhere(unit: Unit, function: str) -> bool:
-    node = unit.debug.of(function)
+    has_no_qualifier = DEVICE_SPACES.isdisjoint(unit.tags[function])
     if not unit.is_users(function):
-        return not DEVICE_SPACES & set(unit.tags[function])
-    owner = unit.debug.node(node.get("scope"))
-    is_lambda = owner.get("tag") == "DW_TAG_class_type" and not text_of(owner, "name")
-    if (is_lambda or "Artificial" in node.get("flags", "")) and not DEVICE_SPACES & set(unit.tags[function]):
+        return has_no_qualifier
+    is_implicit = "Artificial" in unit.debug.of(function).get("flags", "")
+    if has_no_qualifier and (is_implicit or unit.debug.is_lambda(function)):
         return True
     name = re.findall(r"operator|\w+|$", unit.debug.name(function))[0]
     declarations = unit.sources.declarations(name, unit.location(function))
@@ -80,7 +74,7 @@ def _runs_anywhere(unit: Unit, function: str) -> bool:
 def _declared(unit: Unit, symbol: str) -> list[Detail]:
     if not unit.is_users(symbol):
         return []
-    return [Detail(f"{_plain_name(unit, symbol)} is declared at", [unit.location(symbol)])]
+    return [Detail(f"{unit.debug.plain_name(symbol)} is declared at", [unit.location(symbol)])]
 
 
 def _enumerator(unit: Unit, function: str) -> str:
@@ -133,11 +127,12 @@ class _Walk:
 
     def _note_on(self, caller: str, callee: str, location: Location) -> Finding | None:
         """What there is to say of a call that the language allows."""
-        unit, name = self._unit, _plain_name(self._unit, callee)
+        unit = self._unit
         if "needs-cube" in unit.tags[callee]:
             message = f"{_enumerator(unit, callee)}, of the Cube API, is not emulated: only vector cores are"
             return broken_rule(message, location, kind="unsupported")
         if not unit.is_emulators(caller) and self._is_older_callee(callee) and not _runs_anywhere(unit, callee):
+            name = unit.debug.plain_name(callee)
             message = f"{self._space.text} calls {name}, which only earlier toolkits allow of an __aicore__ function"
             hint = Detail(f"help: the manual asks for {' or '.join(self._space.callees)}")
             return Finding(PORTABILITY, message, [Detail("", [location]), *_declared(unit, callee), hint], "warning")
@@ -159,7 +154,7 @@ class _Walk:
         if function not in unit.module.functions or not unit.debug.name(function).startswith("asc_vf_call<"):
             return None
         target = ir.value_of(unit.debug.nodes(unit.debug.of(function)["templateParams"])[0]["value"])
-        name, tags = _plain_name(unit, target), unit.tags[target]
+        name, tags = unit.debug.plain_name(target), unit.tags[target]
         with_threads = "@spmd_vf_threads" in unit.module.references(function)
         if not unit.is_vf(target):
             return f"asc_vf_call starts {name}, which is neither __simt_vf__ nor __simd_vf__"
@@ -171,7 +166,7 @@ class _Walk:
 
     def _check_call(self, caller: str, callee: str) -> str | None:
         unit, space = self._unit, self._space
-        name, tags = _plain_name(unit, callee), unit.tags[callee]
+        name, tags = unit.debug.plain_name(callee), unit.tags[callee]
         if "__global__" in tags:
             fault = "recursive" if callee == self._root else "called from device code"
             return f"the kernel {name} is {fault}: only the host can launch a __global__ function"
@@ -241,7 +236,7 @@ def check_host(unit: Unit, is_cpu_mode: bool) -> Iterator[Finding]:
             elif tags & DEVICE_SPACES and not tags & {"__host__", "__global__"} and not _runs_anywhere(unit, symbol):
                 if is_cpu_mode and not cpu_mode.needs_a_core(unit, symbol):
                     continue
-                kind, name = " ".join(sorted(DEVICE_SPACES & tags)), _plain_name(unit, symbol)
+                kind, name = " ".join(sorted(DEVICE_SPACES & tags)), unit.debug.plain_name(symbol)
                 message = f"host code calls the {kind} function {name}, which runs only on the device"
                 yield broken_rule(message, location, *_declared(unit, symbol))
 
@@ -257,6 +252,6 @@ def _check_launches(unit: Unit, function: ir.Function, is_cpu_mode: bool) -> Ite
             continue
         if is_cpu_mode and (is_kernel or cpu_mode.may_launch(unit, callee)):
             continue
-        name, location = _plain_name(unit, callee), unit.debug.line_of(call)
+        name, location = unit.debug.plain_name(callee), unit.debug.line_of(call)
         problem = "is a kernel, so a call of it needs <<<...>>>" if is_kernel else "is launched, but is not __global__"
         yield broken_rule(f"{name} {problem}", location, *_declared(unit, callee))

@@ -3,12 +3,13 @@
 A call finds tensors `a` to `i` of its element type T, `As<U>(x)` to see one as another type, and `tmp`.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from device import C_TYPES, close, same, switch_cases
-from programs import cited
+from programs import cited, run_files
 
 import spmd_ascend
 
@@ -106,3 +107,15 @@ def assert_findings(runtime, ops, number, cases, lines):
     assert [finding.kind for finding in found] == ([wanted[0]] if wanted else []), report
     if wanted:
         assert wanted[1] in "".join(map(str, found)) and lines <= cited(found), report
+
+
+def run_with_queries(program, kernel, queries, folder):
+    """`program` is host code that prints two numbers for each query, which must be as given. Returns all its output."""
+    (folder / "host.cpp").write_text(program.text)
+    (folder / "op.asc").write_text(kernel)
+    done = run_files(folder, "op.asc", "host.cpp")
+    assert done.status == 0, done.stderr
+    printed = program.without_marks(done.stdout)
+    found = [tuple(map(int, pair)) for pair in re.findall(r"^(\d+) (\d+)$", printed, re.MULTILINE)]
+    assert dict(zip(queries, found, strict=True)) == queries
+    return printed

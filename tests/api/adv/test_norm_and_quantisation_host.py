@@ -1,11 +1,9 @@
 """The host's size queries and tiling functions for normalisation and quantisation, in a whole program."""
 
-import re
-
 import pytest
 from claims import in_program
 from device import matches
-from programs import run_files
+from high_level import run_with_queries
 
 pytestmark = pytest.mark.full
 
@@ -106,11 +104,5 @@ int main() {
 
 @in_program("adv_host_tiling_norm", HOST)
 def test_queries_and_records(program, tmp_path):
-    (tmp_path / "host.cpp").write_text(program.text)
-    (tmp_path / "op.asc").write_text(KERNEL)
-    done = run_files(tmp_path, "op.asc", "host.cpp")
-    assert done.status == 0, done.stderr
-    printed = program.without_marks(done.stdout)
-    found = [tuple(map(int, pair)) for pair in re.findall(r"^(\d+) (\d+)$", printed, re.MULTILINE)]
-    assert dict(zip(QUERIES, found, strict=True)) == QUERIES
+    printed = run_with_queries(program, KERNEL, QUERIES, tmp_path)
     matches(printed, "kernel: 5 15\n")
