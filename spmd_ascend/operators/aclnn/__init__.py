@@ -1,0 +1,1 @@
+"""The aclnn functions through which C++ programs call an operator."""
