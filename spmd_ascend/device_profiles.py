@@ -30,7 +30,7 @@ _RANGES = {
 }
 _TYPES: dict[str, type[Any]] = {"soc": str, "arch": int, "simt": bool, "saturates": bool} | dict.fromkeys(_RANGES, int)
 _TYPE_NAMES = {str: "a string", int: "a whole number", bool: "true or false"}
-_ARCHITECTURES = (2201, 3510)
+_PROFILE_OF_ARCHITECTURE = {2201: "ascend910b", 3002: "ascend310b", 3510: "ascend950"}
 
 
 class ProfileError(ValueError):
@@ -44,7 +44,7 @@ def _built_in() -> dict[str, str]:
 
 def of_architecture(arch: int | None) -> str:
     """The name of the built-in profile for a value of `__NPU_ARCH__`."""
-    return "ascend910b" if arch == 2201 else DEFAULT
+    return DEFAULT if arch is None else _PROFILE_OF_ARCHITECTURE[arch]
 
 
 def load(device: str | os.PathLike[str]) -> Device:
@@ -110,8 +110,8 @@ def _validated(name: str, values: dict[str, Any]) -> Device:
     if missing := [key for key in _TYPES if key not in values]:
         raise ProfileError(f'it lacks {", ".join(missing)}: give them, or take them from base = "{DEFAULT}"')
     device = Device(name=name, **values)
-    if device.arch not in _ARCHITECTURES:
-        raise ProfileError(f"arch is {device.arch}, and must be {' or '.join(map(str, _ARCHITECTURES))}")
+    if device.arch not in _PROFILE_OF_ARCHITECTURE:
+        raise ProfileError(f"arch is {device.arch}, and must be one of {', '.join(map(str, _PROFILE_OF_ARCHITECTURE))}")
     if device.simt and device.arch != 3510:
         raise ProfileError(f"simt is true, and arch {device.arch} has no SIMT")
     if device.ub_bytes % 32:

@@ -27,7 +27,7 @@ _machines: dict[pytest.Config, SharedMachine] = {}
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("spmd-ascend").addoption
     add("--ascend-backend", choices=["ray", "local"], default=_DEFAULTS["backend"], help="for the `ascend` fixture")
-    add("--ascend-device", metavar="NAME", help="ascend950 (the default), ascend910b or a TOML file")
+    add("--ascend-device", metavar="NAME", help="ascend950 (the default), ascend910b, ascend310b or a TOML file")
     add("--ascend-workers", metavar="N", type=int, help="by default one for each CPU")
     add("--ascend-seed", metavar="N", type=int, help="run each test that uses `ascend` under this seed alone")
     add("--ascend-strict", action="store_true", help="warnings about portability are errors")

@@ -15,8 +15,8 @@ from host_runtime.streams.tools import Tool
 from workers.abi import DCACHE_LINE_BYTES
 from workers.protocol import ProfileSpec
 
-_BANKS = {2201: (16, 16), 3510: (16, 8)}
-"""Consecutive blocks of UB that can be read at once, and that can be written at once."""
+_BANKS = {2201: (16, 16), 3002: (16, 16), 3510: (16, 8)}
+"""Consecutive blocks of UB that can be read at once, and that can be written at once. Those of 3002 are assumed."""
 
 
 class Profiler(Tool):

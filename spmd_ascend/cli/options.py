@@ -129,7 +129,7 @@ def _add_program_options(parser: _Parser, command: str) -> None:
     add("-D", dest="defines", metavar="NAME[=V]", action="append", default=[], type=_define, help="define a macro")
     add("-I", dest="include_dirs", metavar="DIR", action="append", default=[], type=Path, help="search DIR for headers")
     parser.add_argument_group("flags of the vendor's compiler", f"As for cc: {vendor_flags.SUMMARY}.")
-    add("--device", help="ascend950 (the default for source files), ascend910b, or a TOML file")
+    add("--device", help="ascend950 (the default for source files), ascend910b, ascend310b, or a TOML file")
     add("--backend", choices=list(BACKENDS), help="ray (the default) starts a private local Ray")
     add("--workers", metavar="N", type=int, help="actors on each node; by default one for each CPU that it may use")
     add("--address", metavar="HOST:PORT", help="run on this Ray cluster, of which this machine is a node")

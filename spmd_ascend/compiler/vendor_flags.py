@@ -13,6 +13,7 @@ CHIP_OPTIONS = ("--npu-arch", "--npu-soc", "--cce-aicore-arch")
 _CHIPS = {
     r"--npu-arch=dav-3510|--npu-soc=(?i:ascend(950|350|910_95).*)|--cce-aicore-arch=dav-c310(-vec)?": 3510,
     r"--npu-arch=dav-2201|--npu-soc=(?i:ascend910(b|_93).*)|--cce-aicore-arch=dav-c220(-vec)?": 2201,
+    r"--npu-arch=dav-(3002|m300)|--npu-soc=(?i:ascend310b.*)|--cce-aicore-arch=dav-m300": 3002,
 }
 _AUTO_SYNC = {"--cce-auto-sync": True, "--cce-auto-sync=on": True, "--cce-auto-sync=off": False}
 _NO_AUTO_SYNC_MACRO = "SPMD_NO_AUTO_SYNC"
@@ -42,7 +43,8 @@ def _architecture(flag: str) -> int:
         if re.fullmatch(pattern, flag):
             return arch
     raise ValueError(
-        f"{flag} is not emulated: only the vector cores of dav-3510 (Ascend 950) and dav-2201 (Ascend 910B) are"
+        f"{flag} is not emulated: only the vector cores of dav-3510 (Ascend 950), dav-2201 (Ascend 910B) "
+        "and dav-3002 (Ascend 310B) are"
     )
 
 

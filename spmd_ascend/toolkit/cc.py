@@ -26,7 +26,7 @@ USAGE = """usage: spmd-ascend cc FILE... [flags]
 
 Takes the vendor compiler's flags. Files named *.asc, or given after `-x asc`, are Ascend C. Others go to g++.
   -c, -dc, -shared, -lib    make an object, a shared or a static library, instead of an executable
-  --npu-arch=dav-3510|dav-2201, --npu-soc=NAME
+  --npu-arch=dav-3510|dav-2201|dav-3002, --npu-soc=NAME
   --strict                  warnings about portability are errors
   -o, -D, -U, -I, -L, -l, -O, -g, -std, -MD, -Wl,... and the like"""
 

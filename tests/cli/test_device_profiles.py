@@ -48,7 +48,7 @@ def test_what_is_missing_is_named(tmp_path):
     for device, message in (("short.toml", "it lacks soc, arch"), ("none.toml", "No such file")):
         with pytest.raises(device_profiles.ProfileError, match=message):
             device_profiles.load(tmp_path / device)
-    with pytest.raises(device_profiles.ProfileError, match="use ascend910b, ascend950 or"):
+    with pytest.raises(device_profiles.ProfileError, match="use ascend310b, ascend910b, ascend950 or"):
         device_profiles.load("ascend310")
 
 

@@ -1,9 +1,9 @@
 """Tells the engine what decides the order inside the V pipe (workers/native/include/spmd/abi/pipe_order.h).
 
-Method: on architecture 2201, each call of the API that issues instructions says first whether it takes tensors. So the
-engine also knows which instructions belong to one call. In a SIMD VF, each block of code notes which loops it is in,
-and each call of the API which loads its registers depend on. For a seed, the plain loads of threads go through a model
-of their DCache (workers/native/include/spmd/simt/seeded_cache.h).
+Method: on architectures 2201 and 3002, each call of the API that issues instructions says first whether it takes
+tensors. So the engine also knows which instructions belong to one call. In a SIMD VF, each block of code notes which
+loops it is in, and each call of the API which loads its registers depend on. For a seed, the plain loads of threads go
+through a model of their DCache (workers/native/include/spmd/simt/seeded_cache.h).
 
 Source: the vendor's manual says what orders instructions and accesses. The method is our own.
 
@@ -57,7 +57,7 @@ _IN_SIMD_VF = _AccessHooks(
 
 def mark_vector_calls(unit: Unit, module: ir.Module, functions: list[ir.Function], chip: Device) -> None:
     """For scalar code."""
-    if chip.arch != 2201 or _ON_CALL not in module.functions:
+    if chip.arch == 3510 or _ON_CALL not in module.functions:
         return
     reached = module.reachable(function.name for function in functions)
     issuing = set(filter(unit.is_left_alone, module.leading_to(["@spmd_issue"], reached)))

@@ -4,7 +4,8 @@ if(NOT CMAKE_CXX_COMPILE_OBJECT MATCHES "cxx-or-asc")
   set(CMAKE_CXX_COMPILE_OBJECT "\"${SPMD_ASCEND_HOME}/bin/cxx-or-asc\" ${CMAKE_CXX_COMPILE_OBJECT}")
 endif()
 
-foreach(chip ${SOC_VERSION} ascend910B1 Ascend910B1 Ascend910B2 Ascend910B3 Ascend910B4 Ascend950PR_9599)
+foreach(chip ${SOC_VERSION} ascend910B1 Ascend910B1 Ascend910B2 Ascend910B3 Ascend910B4
+             ascend310B1 Ascend310B1 Ascend310B4 Ascend950PR_9599)
   if(NOT TARGET tikicpulib::${chip})
     add_library(tikicpulib::${chip} INTERFACE IMPORTED GLOBAL)
     set_target_properties(tikicpulib::${chip} PROPERTIES

@@ -21,7 +21,7 @@ inline void take_ub_through(UbWay way)
 // query counts the calls' reserve as the program's. So what has gone into the reserve has the rest of it too.
 inline uint32_t end_of_free_ub(uint32_t offset, uint32_t own_end)
 {
-    if (ARCH_3510 || offset <= own_end || SPMD_UB_RESERVED_BYTES < MOST_RESERVED_FOR_CALLS) return own_end;
+    if (__NPU_ARCH__ != 2201 || offset <= own_end || SPMD_UB_RESERVED_BYTES < MOST_RESERVED_FOR_CALLS) return own_end;
     return own_end + MOST_RESERVED_FOR_CALLS;
 }
 

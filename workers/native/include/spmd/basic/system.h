@@ -46,7 +46,7 @@ __aicore__ inline void InitSocState() { spmd::reset_modes(); }
 __aicore__ inline int64_t GetTaskRation() { return GetTaskRatio(); }
 __aicore__ SPMD_INSTRUMENTED inline void GetArchVersion(uint32_t& version)
 {
-    version = spmd::ARCH_3510 ? 0x3510 : 0x2201;
+    version = spmd::ARCH_3510 ? 0x3510 : spmd::ARCH_3002 ? 0x3002 : 0x2201;
 }
 
 // An address in the host's code for the kernel.

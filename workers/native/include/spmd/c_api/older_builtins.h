@@ -17,7 +17,7 @@ SPMD_BUILTIN(set_atomic_none, 0, asc_set_atomic_none)
 SPMD_BUILTIN(get_ctrl, 0, asc_get_ctrl)
 SPMD_BUILTIN(set_ctrl, 1, asc_set_ctrl)
 
-#if __NPU_ARCH__ == 2201
+#if __NPU_ARCH__ != 3510
 #include "spmd/c_api/arithmetic.h"
 #include "spmd/c_api/casts.h"
 #include "spmd/c_api/comparisons.h"

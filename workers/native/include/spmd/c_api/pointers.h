@@ -39,9 +39,10 @@ constexpr bool is_among(size_t count, Counts... counts)
 
 }  // namespace spmd::c_api
 
-// A call that only one chip has is a template here, so that the other refuses it only where it is used.
+// A call that only one chip has is a template here, so that the other refuses it only where it is used. Architecture
+// 3002 has those of 2201.
 #define SPMD_ONLY_ON(arch, Parameter, name) \
-    static_assert(sizeof(Parameter) != 0 && __NPU_ARCH__ == arch, #name " needs architecture " #arch)
+    static_assert(sizeof(Parameter) != 0 && spmd::ARCH_3510 == (arch == 3510), #name " needs architecture " #arch)
 
 #define SPMD_CALL_ON(arch, name, parameters, ...) \
     template <typename Later = char>              \

@@ -33,7 +33,9 @@ struct Identity {
 template <typename T>
 using Element = typename Identity<T>::Type;
 
+// What is not for architecture 3510 follows 2201. That includes 3002, except where the manual says how it differs.
 constexpr bool ARCH_3510 = __NPU_ARCH__ == 3510;
+constexpr bool ARCH_3002 = __NPU_ARCH__ == 3002;
 
 // ARCH_3510, but not known until a template is used: for refusing a call that the chosen chip lacks.
 template <typename>

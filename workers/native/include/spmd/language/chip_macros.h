@@ -13,9 +13,13 @@
 #define __CCE_AICORE__ 310
 #define __DAV_C310__ 1
 #define __DAV_C310_VEC__ 1
+#define __DAV_VEC__ 1
+#elif __NPU_ARCH__ == 3002
+#define __CCE_AICORE__ 300
+#define __DAV_M300__ 1
 #else
 #define __CCE_AICORE__ 220
 #define __DAV_C220_VEC__ 1
-#endif
 #define __DAV_VEC__ 1
+#endif
 #endif

@@ -105,7 +105,7 @@ inline Walk comparison_walk(const Selection& selection)
         if (CHECKED && rest > 0) spmd_warn("partial-repeat", count, lanes, rest);
         return Walk::of_count(ARCH_3510 || count < 0 ? count : count - rest, lanes);
     }
-    if (ARCH_3510) return selection.walk(lanes);
+    if (ARCH_3510 || ARCH_3002) return selection.walk(lanes);
     require_within("repeatTime", selection.number, 0, MAX_REPEATS);
     return Walk::of_first(lanes, selection.number, lanes);
 }

@@ -292,9 +292,9 @@ inline void reduce_tensor(const Tensor<Given>& dst, const Tensor<Given>& src, co
     if (walk.repeats == 0) return;
     if (type == ReduceType::SUM) check_saturation_used<T, T>();
     const bool is_short = ARCH_3510 && (sizeof(T) == 8 || (walk.is_counted && walk.repeats <= 4));
-    const Joining joining = type != ReduceType::SUM || (!ARCH_3510 && !is_masked) ? Joining::InTurn
-                            : is_short                                            ? Joining::ByLane
-                                                                                  : Joining::AsTree;
+    const Joining joining = type != ReduceType::SUM || (__NPU_ARCH__ == 2201 && !is_masked) ? Joining::InTurn
+                            : is_short                                                      ? Joining::ByLane
+                                                                                            : Joining::AsTree;
     const ReduceOrder order = has_index ? ReduceOrder::ORDER_VALUE_INDEX : ReduceOrder::ORDER_ONLY_VALUE;
     const uint64_t bytes = result_bytes<T>(order),
                    spoiled = scratch_elements<type, T>(walk, joining, has_index) * sizeof(T);
