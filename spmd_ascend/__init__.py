@@ -11,8 +11,9 @@ if TYPE_CHECKING:
     from spmd_ascend.bindings.runtime import Runtime
     from spmd_ascend.bindings.stress import stress
     from spmd_ascend.compiler.errors import CompileError
+    from spmd_ascend.operators.python_api import load_operator
 
-__all__ = ["AclError", "CompileError", "Runtime", "compile", "stress"]
+__all__ = ["AclError", "CompileError", "Runtime", "compile", "load_operator", "stress"]
 
 
 _HOMES = {
@@ -20,6 +21,7 @@ _HOMES = {
     "CompileError": "spmd_ascend.compiler.errors",
     "Runtime": "spmd_ascend.bindings.runtime",
     "compile": "spmd_ascend.bindings.kernels",
+    "load_operator": "spmd_ascend.operators.python_api",
     "stress": "spmd_ascend.bindings.stress",
 }
 

@@ -118,6 +118,7 @@ def test_the_public_names():
         "CompileError",
         "Runtime",
         "compile",
+        "load_operator",
         "stress",
     ]
 

@@ -69,6 +69,7 @@ class LaunchSpec(NamedTuple):
     A launch that `is_spread` runs on nodes that share no memory. One that `hands_over` has a fence or a wait, by which
     its blocks may pass data to each other. `static_arrays` has the offset and the size of each array. Under
     check, `allocations` has the start and the end of those in GM that bound its pointers, in rising order.
+    Only an operator's launch has a `user_workspace`, which is where the kernel's own part of the workspace starts.
     """
 
     library: bytes
@@ -100,6 +101,7 @@ class LaunchSpec(NamedTuple):
     meeting_place: U64 = 0
     profile: ProfileSpec | None = None
     allocations: Sequence[Range] = ()
+    user_workspace: U64 = 0
 
 
 class Slice(NamedTuple):

@@ -205,20 +205,20 @@ class Copies:
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, message)
 
     def aclrtMemset(self, target: int, room: int, value: int, size: int) -> None:
-        self._fill(target, room, bytes([value & 0xFF]), size, None)
+        self.fill(target, room, bytes([value & 0xFF]), size, None)
 
     def aclrtMemsetAsync(self, target: int, room: int, value: int, size: int, stream: int) -> None:
-        self._fill(target, room, bytes([value & 0xFF]), size, stream)
+        self.fill(target, room, bytes([value & 0xFF]), size, stream)
 
     def aclrtMemsetD32(self, target: int, room: int, value: int, words: int) -> None:
-        self._fill(target, room, (value & 0xFFFFFFFF).to_bytes(4, "little"), 4 * words, None)
+        self.fill(target, room, (value & 0xFFFFFFFF).to_bytes(4, "little"), 4 * words, None)
 
     def aclrtMemsetD32Async(self, target: int, room: int, value: int, words: int, stream: int) -> None:
         """Unlike aclrtMemsetAsync, this sets pinned memory at once, without the stream."""
         pattern = (value & 0xFFFFFFFF).to_bytes(4, "little")
-        self._fill(target, room, pattern, 4 * words, None if target in self._memory.pinned else stream)
+        self.fill(target, room, pattern, 4 * words, None if target in self._memory.pinned else stream)
 
-    def _fill(self, target: int, room: int, pattern: bytes, size: int, handle: int | None) -> None:
+    def fill(self, target: int, room: int, pattern: bytes, size: int, handle: int | None) -> None:
         if size == 0:
             return
         self._state.current()

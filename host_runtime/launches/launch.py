@@ -109,6 +109,7 @@ class Launch(Task):
             polls=bool(self.kernel.polls),
             has_barrier_workspace=config.entry.has_barrier_workspace,
             allocations=extents_for(kernel.parameters, arguments, memory) if program.checked else (),
+            user_workspace=config.user_workspace,
         )
         self.prepared = self.cancelled = False
         self.time_limit: float | None = None

@@ -25,6 +25,7 @@ class LaunchConfig:
     stream: int
     tiling_key: int
     declares_ub: bool = True
+    user_workspace: int = 0
 
     @property
     def blocks(self) -> int:

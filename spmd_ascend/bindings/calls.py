@@ -191,6 +191,17 @@ class Calls:
             self._observer.stoppers -= 1
 
     @contextlib.contextmanager
+    def _ending_launches(self) -> Iterator[None]:
+        """Use this inside a call. If a signal's handler raises, the kernels must end before their memory is freed."""
+        try:
+            yield
+        except (AclError, SetupError):
+            raise
+        except BaseException:
+            self._stop_launches()
+            raise
+
+    @contextlib.contextmanager
     def _wait(self, name: str | None = None) -> Iterator[Host]:
         """A call that waits for the device. It raises what the checker has found, beside any error of its own."""
         with self._call(name or sys._getframe(2).f_code.co_name) as host:

@@ -51,16 +51,14 @@ def compile(
     """
     if bool(files) == (source is not None):
         raise TypeError("compile() takes either files or source=")
-    _check_arguments(files, source, defines, include_dirs)
+    _check_arguments(files, source)
     paths = [Path(file).absolute() for file in files]
-    if isinstance(include_dirs, str | os.PathLike):
-        include_dirs = [include_dirs]
-    folders = [Path(folder).absolute() for folder in include_dirs]
+    folders = folders_in(include_dirs)
     if source is not None:
         paths.append(saved_source(source))
         folders.append(Path.cwd())
-    macros = tuple(_macro(name, value) for name, value in (defines or {}).items())
-    own_flags = _vendor_flags(flags)
+    macros = macros_in(defines)
+    own_flags = vendor_flags_in(flags)
     all_flags = own_flags.followed_by(command.orders().flags)
     linked = objects.Linked(paths, all_flags) if all(map(objects.is_binary, paths)) else None
     if linked and (macros or folders or tiling is not None):
@@ -80,7 +78,7 @@ def compile(
     return Module(request, sources_for, is_prebuilt=linked is not None, device_is_chosen=device is not None)
 
 
-def _check_arguments(files: Iterable[object], source: object, defines: object, include_dirs: object) -> None:
+def _check_arguments(files: Iterable[object], source: object) -> None:
     for file in files:
         if not isinstance(file, str | os.PathLike):
             raise TypeError(f"compile() takes each file as an argument of its own, and {file!r} is no path")
@@ -88,13 +86,23 @@ def _check_arguments(files: Iterable[object], source: object, defines: object, i
             raise ValueError("compile() takes the paths of files: give a program's text as source=")
     if not isinstance(source, str | None):
         raise TypeError(f"source must be the program's text as a str, not {type(source).__name__}")
+
+
+def macros_in(defines: Mapping[str, object] | None) -> tuple[str, ...]:
     if not isinstance(defines, Mapping | None):
         raise TypeError(f"defines is {defines!r}, and must be a dict from the names of macros to their values")
-    if not isinstance(include_dirs, Iterable | os.PathLike):
+    return tuple(_macro(name, value) for name, value in (defines or {}).items())
+
+
+def folders_in(include_dirs: Iterable[PathLike] | PathLike) -> list[Path]:
+    if isinstance(include_dirs, str | os.PathLike):
+        return [Path(include_dirs).absolute()]
+    if not isinstance(include_dirs, Iterable):
         raise TypeError(f"include_dirs is {include_dirs!r}, and must be a list of folders")
+    return [Path(folder).absolute() for folder in include_dirs]
 
 
-def _vendor_flags(flags: str | Iterable[str]) -> vendor_flags.VendorFlags:
+def vendor_flags_in(flags: str | Iterable[str]) -> vendor_flags.VendorFlags:
     words = list(flags) if isinstance(flags, Iterable) and not isinstance(flags, str) else [flags]
     if not all(isinstance(word, str) for word in words):
         raise TypeError(f"flags is {flags!r}, and must be a str or a list of them")

@@ -349,12 +349,7 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
         contexts.aclrtSynchronizeStream(config.stream)  # earlier work may still be writing a pinned array
         with contextlib.closing(Staging(host, contexts.stream(config.stream), arguments, self._in_flight)) as staging:
             staging.copy_in()
-            try:
+            with self._ending_launches():
                 host.launcher.launch(program, kernel, config, bytes(arguments.packed))
                 contexts.aclrtSynchronizeStream(config.stream)
-            except (AclError, SetupError):
-                raise
-            except BaseException:  # from a signal's handler: the kernel must end before its memory is freed
-                self._stop_launches()
-                raise
             staging.copy_back(kernel.name, self._expect_array)

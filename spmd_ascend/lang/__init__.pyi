@@ -2676,7 +2676,8 @@ def GetUserWorkspace(*arguments: Any) -> Any:
 
     ```cpp
     // A kernel that calls SetSysWorkspace has got the whole workspace, which begins with the system's
-    // part. For any other, that part has been set aside already.
+    // part. For any other, that part has been set aside already. So it has in an operator's launch,
+    // whatever the kernel calls.
     uint8_t* GetUserWorkspace(uint8_t* workspace)
     ```
     """

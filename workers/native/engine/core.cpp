@@ -36,6 +36,7 @@ void Core::start(Launch& launch, uint32_t block)
     resources.dynamic_start = spec.dynamic_start;
     resources.declared_end = spec.declared_end;
     resources.usable_end = spec.usable_end;
+    resources.user_workspace = reinterpret_cast<uint8_t*>(spec.user_workspace);
     lent_reserve.reset();
     activity = {};
     stuck_threads.clear();

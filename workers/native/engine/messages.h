@@ -33,7 +33,8 @@ inline void unpack(Unpacker& in, ProfileSpec& message)
 // the next. `seed` is None for a free schedule. A launch that `is_spread` runs on nodes that share no memory. One that
 // `hands_over` has a fence or a wait, by which its blocks may pass data to each other. `static_arrays` has the offset
 // and the size of each array. Under check, `allocations` has the start and the end of those in GM that bound its
-// pointers, in rising order.
+// pointers, in rising order. Only an operator's launch has a `user_workspace`, which is where the kernel's own part of
+// the workspace starts.
 struct LaunchSpec {
     Bytes library;
     std::string entry;
@@ -64,6 +65,7 @@ struct LaunchSpec {
     uint64_t meeting_place;
     std::optional<ProfileSpec> profile;
     std::vector<std::pair<int64_t, int64_t>> allocations;
+    uint64_t user_workspace;
 };
 
 inline void unpack(Unpacker& in, LaunchSpec& message)
@@ -98,6 +100,7 @@ inline void unpack(Unpacker& in, LaunchSpec& message)
     unpack(in, message.meeting_place);
     unpack(in, message.profile);
     unpack(in, message.allocations);
+    unpack(in, message.user_workspace);
 }
 
 // Go on with this launch's unfinished blocks for a while, and start those of `blocks` as `cores` come free. Under a

@@ -67,9 +67,12 @@
 namespace AscendC {
 
 // A kernel that calls SetSysWorkspace has got the whole workspace, which begins with the system's part. For any other,
-// that part has been set aside already.
+// that part has been set aside already. So it has in an operator's launch, whatever the kernel calls.
 __aicore__ SPMD_GIVES_BASE inline GM_ADDR GetUserWorkspace(GM_ADDR workspace)
 {
+    if (uint8_t* const given = spmd_resources()->user_workspace) {
+        return spmd::with_base(given, workspace == given ? spmd::base_of(workspace) : nullptr);
+    }
     uint8_t* const whole = spmd_resources()->system_workspace;
     if (whole == nullptr || workspace != whole) return spmd::with_base(workspace, spmd::base_of(workspace));
     uint8_t* const own = whole + spmd::SYSTEM_WORKSPACE_BYTES;
@@ -81,7 +84,11 @@ __aicore__ inline void SetSysWorkspaceForce(GM_ADDR workspace) { SetSysWorkspace
 
 }  // namespace AscendC
 
-__aicore__ inline GM_ADDR GetSysWorkSpacePtr() { return spmd_resources()->system_workspace; }
+__aicore__ inline GM_ADDR GetSysWorkSpacePtr()
+{
+    uint8_t* const given = spmd_resources()->user_workspace;
+    return given ? given - spmd::SYSTEM_WORKSPACE_BYTES : spmd_resources()->system_workspace;
+}
 
 namespace AscendC {
 using ::GetSysWorkSpacePtr;

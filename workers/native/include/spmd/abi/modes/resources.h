@@ -35,6 +35,7 @@ struct Resources {
     bool has_set_padding = false;
     EventIds event_ids[EVENT_CODES];
     uint8_t* system_workspace = nullptr;
+    uint8_t* user_workspace = nullptr;  // only in an operator's launch
     CApiRegisters c_api;
 };
 

@@ -1,0 +1,17 @@
+// y = x[start::step] + bias, by way of the workspace.
+#include "kernel_operator.h"
+#include "pick_keys.h"
+using namespace AscendC;
+
+template <typename T, int STEP, bool HAS_BIAS>
+__global__ __aicore__ void pick(GM_ADDR x, GM_ADDR bias, GM_ADDR start, GM_ADDR y, GM_ADDR workspace, GM_ADDR tiling)
+{
+    REGISTER_TILING_DEFAULT(PickTiling);
+    GET_TILING_DATA(data, tiling);
+    static_assert(sizeof(T) == sizeof(DTYPE_X) && FORMAT_X == FORMAT_ND);
+    SetSysWorkspace(workspace);
+    auto* kept = (__gm__ T*)GetUserWorkspace(workspace);
+    if (GetSysWorkSpacePtr() == nullptr || (bias == nullptr) == HAS_BIAS) return;
+    for (int64_t i = 0; i < data.count; ++i) kept[i] = ((__gm__ T*)x)[data.start + i * STEP];  // KEPT
+    for (int64_t i = 0; i < data.count; ++i) ((__gm__ T*)y)[i] = kept[i] + (HAS_BIAS ? *(__gm__ T*)bias : 0);
+}
