@@ -99,7 +99,7 @@ def _spelled(parameter: Parameter) -> str:
 
 
 def _returned(output: Parameter, results: Sequence[NDArray[Any]], given: Sequence[NDArray[Any]]) -> object:
-    """The arrays that were given are filled. One for a computed shape is only room, and gets the result at its start."""
+    """The arrays that were given are filled. One for a computed shape is only room, with the result at its start."""
     for array, result in zip(given, results, strict=False):
         array.flat[: result.size] = result.reshape(-1)
     returned = results if output.shape_is_computed else given or results

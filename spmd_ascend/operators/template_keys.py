@@ -93,7 +93,7 @@ def _first_use(tokens: Sequence[Token], name: str) -> _Use | None:
 
 def _as_use(tokens: Sequence[Token]) -> _Use:
     if len(tokens) < 3 or not tokens[0].text.startswith(_PREFIX) or closing(tokens, 1) != len(tokens) - 1:
-        raise ValueError(f"'{spelled(tokens)}' is not one of the macros {_PREFIX}...")
+        raise ValueError(f"'{spelled(tokens).strip()}' is not one of the macros {_PREFIX}...")
     items: list[list[Token]] = [[]]
     depth = 0
     for token in tokens[2:-1]:
@@ -109,8 +109,8 @@ def _declared(use: _Use) -> _Parameter:
     name, *values = use.items
     if use.name == "UINT_DECL":
         bits, *listed = map(_number, values)
-        return _Parameter(spelled(name), bits, _integers(listed), is_indexed=True)
-    return _Parameter(spelled(name), 1 if use.name == "BOOL_DECL" else 8, (), is_indexed=False)
+        return _Parameter(name[0].text, bits, _integers(listed), is_indexed=True)
+    return _Parameter(name[0].text, 1 if use.name == "BOOL_DECL" else 8, (), is_indexed=False)
 
 
 def _allows(selection: _Use, arguments: Sequence[Argument], call: Call) -> bool:
@@ -162,7 +162,7 @@ def _named_numbers() -> dict[str, int]:
 def _number(tokens: Sequence[Token]) -> int:
     number = number_in(tokens)
     if number is None:
-        raise ValueError(f"'{spelled(tokens)}' must be a number or a macro, as the lists are read before compiling")
+        raise ValueError(f"'{spelled(tokens).strip()}' must be a number or a macro, as the lists are read before compiling")
     return number
 
 
@@ -170,7 +170,7 @@ def number_in(tokens: Sequence[Token]) -> int | None:
     """The value of simple arithmetic on literals, or None for any other expression."""
     text = re.sub(r"\b(0[xX][\da-fA-F]+|0[bB][01]+|\d+)[uUlL]*\b", _in_decimal, spelled(tokens).replace("'", ""))
     try:
-        return _value_of(ast.parse(text, mode="eval").body)
+        return _value_of(ast.parse(text.strip(), mode="eval").body)
     except (SyntaxError, KeyError, ValueError, ZeroDivisionError):
         return None
 

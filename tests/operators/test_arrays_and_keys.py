@@ -51,7 +51,8 @@ def test_a_key_holds_indices_from_the_low_bits_up():
         ASCENDC_TPL_ARGS_DECL(Op, ASCENDC_TPL_UINT_DECL(A, 3, ASCENDC_TPL_UI_RANGE, 2, 4, 5, 20, 22),
                               ASCENDC_TPL_BOOL_DECL(B, 0, 1), ASCENDC_TPL_DTYPE_DECL(C, 10, 30));
         ASCENDC_TPL_SEL(ASCENDC_TPL_ARGS_SEL(ASCENDC_TPL_KERNEL_TYPE_SEL(ASCENDC_TPL_AIV_ONLY),
-            ASCENDC_TPL_UINT_SEL(A, ASCENDC_TPL_UI_LIST, 21), ASCENDC_TPL_BOOL_SEL(B, 1), ASCENDC_TPL_DTYPE_SEL(C, 30)));
+            ASCENDC_TPL_UINT_SEL(A, ASCENDC_TPL_UI_LIST, 21), ASCENDC_TPL_BOOL_SEL(B, 1),
+            ASCENDC_TPL_DTYPE_SEL(C, 30)));
         """)
     )
     arguments = lists.arguments(30 << 4 | 1 << 3 | 3)
