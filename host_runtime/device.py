@@ -26,6 +26,12 @@ class Device:
     devices: int
     saturates: bool
 
+    @property
+    def ub_bytes_for_tiling(self) -> int:
+        """As PlatformAscendC has it. On architecture 2201, the 8 KiB of some calls count until they are reserved."""
+        device = self.releasing(8192) if self.arch == 2201 else self
+        return device.ub_bytes - device.ub_reserved_bytes
+
     def releasing(self, ub_bytes: int) -> Device:
         """With that much less of UB reserved."""
         return replace(self, ub_reserved_bytes=max(self.ub_reserved_bytes - ub_bytes, 0)) if ub_bytes else self

@@ -92,6 +92,5 @@ class DeviceQueries:
 
     def PlatformAscendC(self) -> tuple[int, int, int, int]:
         """What that class is made from: the architecture, vector cores, and the bytes of UB and of GM."""
-        # On architecture 2201, the 8 KiB of some calls count until ReserveLocalMemory takes them.
-        device = self._device.releasing(8192) if self._device.arch == 2201 else self._device
-        return device.arch, device.cores, device.ub_bytes - device.ub_reserved_bytes, self._state.memory.gm_capacity
+        device = self._device
+        return device.arch, device.cores, device.ub_bytes_for_tiling, self._state.memory.gm_capacity

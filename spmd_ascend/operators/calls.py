@@ -47,7 +47,10 @@ class Call:
 
 @dataclass(frozen=True)
 class Tiling:
-    """What the tiling function has set. `ub_bytes` is that of SetLocalMemorySize, or None."""
+    """What the tiling function has set. `ub_bytes` is that of SetLocalMemorySize, or None.
+
+    `blocks` is 0 only if all the outputs are empty. An output gets its initial value only if it `needs_atomic`.
+    """
 
     blocks: int
     key: int
@@ -55,6 +58,7 @@ class Tiling:
     workspace_bytes: int
     ub_bytes: int | None = None
     schedule_mode: int = 0
+    needs_atomic: bool = False
 
 
 class Refused(CallError):

@@ -61,7 +61,10 @@ class Attribute:
 
 @dataclass(frozen=True)
 class Definition:
-    """`chips` are all that AddConfig names, `settings` are this chip's ExtendCfgInfo, and `location` is OP_ADD's."""
+    """`chips` are all that AddConfig names, `settings` are this chip's ExtendCfgInfo, and `location` is OP_ADD's.
+
+    Unless it `launches_when_empty`, a call whose outputs are all empty runs no kernel.
+    """
 
     name: str
     inputs: tuple[Parameter, ...]
@@ -72,6 +75,7 @@ class Definition:
     settings: Mapping[str, str] = field(default_factory=dict, hash=False)
     infers_shapes: bool = False
     infers_types: bool = False
+    launches_when_empty: bool = False
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:

@@ -162,7 +162,9 @@ def _named_numbers() -> dict[str, int]:
 def _number(tokens: Sequence[Token]) -> int:
     number = number_in(tokens)
     if number is None:
-        raise ValueError(f"'{spelled(tokens).strip()}' must be a number or a macro, as the lists are read before compiling")
+        raise ValueError(
+            f"'{spelled(tokens).strip()}' must be a number or a macro, as the lists are read before compiling"
+        )
     return number
 
 

@@ -23,6 +23,7 @@ MEANINGS = {
     "overflow": "A count or an offset was narrowed, or has wrapped.",
     "portability": "The code runs here, and would not build or work on the chosen chip.",
     "acl": "A call of the runtime was refused, or is doubtful.",
+    "tiling": "An operator's host side has refused a call, or has planned one that cannot be launched.",
     "launch": "A launch was refused.",
     "assert": "A kernel has stopped itself.",
     "fault": "A kernel was stopped by a fault.",

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from host_runtime.findings import Detail, Finding, Location, printable, source_line
 from spmd_ascend.compiler.frontend import api_list
-from spmd_ascend.compiler.toolchain.clang import DEVICE_HEADERS, HOST_HEADERS
+from spmd_ascend.compiler.toolchain.clang import DEVICE_HEADERS, HOST_HEADERS, OPERATOR_NATIVE
 
 _LINE = re.compile(rb"^(.+?):(\d+):(?:\d+:)? (fatal error|error|warning|note): (.*)$", re.MULTILINE)
 _UNKNOWN_NAME = re.compile(
@@ -35,9 +35,10 @@ _FRAMEWORKS_MACRO = re.compile(r"'(\w+_TILING_\w+|TILING_KEY_IS|__tiling_data_pt
 
 _UNDEFINED = re.compile(r"'(\w+)' is not defined, evaluates to 0")
 _VENDOR_FOLDERS = (
-    "acl aclnn aclnnop adv_api ascendc basic_api c_api impl kernel_tiling lib pto register simt_api tensor_api tiling "
-    "toolchain torch_npu utils"
+    "acl aclnn aclnnop adv_api ascendc basic_api c_api exe_graph graph impl kernel_tiling lib pto register simt_api "
+    "tensor_api tiling toolchain torch_npu utils"
 )
+_HOST_SIDE_NAMESPACES = ("gert", "fe")
 _CUBE = "is part of Cube and Matmul programming, which is not emulated: only vector cores are"
 _SIMT_VARIABLES = ("threadIdx", "blockIdx", "blockDim", "gridDim", "warpSize")
 _NO_SUCH_FORM = "help: if the manual has this form of"
@@ -58,7 +59,8 @@ class _Diagnostic:
 
 
 def _is_emulators(location: Location) -> bool:
-    return any(Path(location.file).is_relative_to(folder) for folder in (DEVICE_HEADERS, HOST_HEADERS))
+    folders = (DEVICE_HEADERS, HOST_HEADERS, OPERATOR_NATIVE)
+    return any(Path(location.file).is_relative_to(folder) for folder in folders)
 
 
 def _parse(output: bytes) -> list[_Diagnostic]:
@@ -179,6 +181,8 @@ def _refusal(message: str) -> str | None:
     name, scope = unknown[1], (unknown[2] or "").partition("<")[0]
     if scope == "matmul":
         return f"matmul::{name} {_CUBE}"
+    if scope.partition("::")[0] in _HOST_SIDE_NAMESPACES or scope.startswith("ops::Op"):
+        return f"{scope}::{name} is not emulated, or is not a name in CANN"
     if scope and not scope.startswith("AscendC"):
         return None
     if not scope and name in _SIMT_VARIABLES:

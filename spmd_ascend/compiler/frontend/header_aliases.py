@@ -26,7 +26,11 @@ _SEARCHED = ("host", "device", "device/basic_api")
 
 def texts(side: Side) -> dict[str, str]:
     """The text of each alias, by its path."""
-    table: dict[str, list[str]] = tomllib.loads(_TABLE.read_text())[side]
+    return texts_of(tomllib.loads(_TABLE.read_text())[side])
+
+
+def texts_of(table: dict[str, list[str]]) -> dict[str, str]:
+    """Likewise for any table, which has the patterns of paths for each of our headers."""
     return {
         path: f'#pragma once\n#include "{target}"\n'
         for target, patterns in table.items()

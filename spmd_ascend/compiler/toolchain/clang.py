@@ -29,6 +29,7 @@ DEVICE_HEADERS = DEVICE_NATIVE / "include"
 HOST_HEADERS = HOST_NATIVE / "include"
 SHARED_HEADERS = DEVICE_HEADERS / "host_and_device"
 """The device's headers that plain host code includes too."""
+OPERATOR_NATIVE = Path(os.path.normpath(__file__)).parents[2] / "operators/native"
 
 CODE_FLAGS = ("-O2", "-fPIC", "-fno-plt", "-fno-omit-frame-pointer", "-fno-strict-aliasing", "-ffp-contract=off")
 """For all native code. Programs and engine alike walk frame pointers, and round as the source says."""

@@ -18,6 +18,14 @@ public:
     int64_t GetDim(size_t index) const { return index < dims.size() ? dims[index] : 0; }
     std::vector<int64_t> GetDims() const { return dims; }
 
+    // 0 for success, as a graphStatus is.
+    uint32_t SetDim(size_t index, int64_t dim)
+    {
+        if (index >= dims.size()) return UINT32_MAX;
+        dims[index] = dim;
+        return 0;
+    }
+
     // 0 if there are no dimensions, and -1 if one is unknown, which is to say negative.
     int64_t GetShapeSize() const
     {

@@ -2,19 +2,58 @@
 #pragma once
 #include <stdint.h>
 
+#ifdef SPMD_HOST_SIDE
+#include "spmd/host/log.h"
+#endif
+
 extern "C" void spmd_platform(uint32_t* arch, uint32_t* cores, uint64_t* ub_bytes, uint64_t* gm_bytes);
 
-enum class NpuArch : uint32_t { DAV_1001 = 1001, DAV_2002 = 2002, DAV_2201 = 2201, DAV_3002 = 3002, DAV_3510 = 3510 };
+enum class NpuArch : uint32_t {
+    DAV_1001 = 1001,
+    DAV_2002 = 2002,
+    DAV_2201 = 2201,
+    DAV_3002 = 3002,
+    DAV_3003 = 3003,
+    DAV_3113 = 3113,
+    DAV_3510 = 3510,
+    DAV_5102 = 5102,
+    DAV_RESV = 0xFFFF
+};
+
+namespace fe {
+class PlatFormInfos;
+}
 
 namespace platform_ascendc {
 
-// The memories of the cube core, and L2, are not declared, so naming one is refused.
+// The memories of the cube core, and L2, are refused. In a plain program that is done by leaving their names out. An
+// operator's host side may have code that never runs, so there it is done when one is asked about.
+#ifdef SPMD_HOST_SIDE
+enum class CoreMemType { L0_A, L0_B, L0_C, L1, L2, UB, HBM, RESERVED };
+#else
 enum class CoreMemType { UB = 5, HBM = 6 };
+#endif
+
 enum class ReservedSize { RESERVED_SIZE_8K, RESERVED_SIZE_16K, RESERVED_SIZE_32K };
-enum class SocVersion { ASCEND910, ASCEND910B, ASCEND310P, ASCEND310B, ASCEND910_93, ASCEND950 };
+enum class SocVersion {
+    ASCEND910,
+    ASCEND910B,
+    ASCEND310P,
+    ASCEND310B,
+    ASCEND910_93,
+    ASCEND950,
+    ASCEND910_95 = ASCEND950,
+    ASCEND910_55,
+    KIRINX90,
+    KIRIN9030,
+    MC62CM12A,
+    RESERVED_VERSION = 99999
+};
 
 class PlatformAscendC {
 public:
+    explicit PlatformAscendC(fe::PlatFormInfos*) : PlatformAscendC() {}
+
     // On both chips, an AI core is a cube core and two vector cores.
     uint32_t GetCoreNum() const { return cores; }
     uint32_t GetCoreNumAiv() const { return cores; }
@@ -22,8 +61,13 @@ public:
     uint32_t GetCoreNumVector() const { return 0; }
 
     NpuArch GetCurNpuArch() const { return NpuArch(arch); }
-    SocVersion GetSocVersion() const { return arch == 3510 ? SocVersion::ASCEND950 : SocVersion::ASCEND910B; }
     uint32_t GetVecRegLen() const { return arch == 3510 ? 256 : 0; }
+
+    SocVersion GetSocVersion() const
+    {
+        if (arch == 3002) return SocVersion::ASCEND310B;
+        return arch == 3510 ? SocVersion::ASCEND950 : SocVersion::ASCEND910B;
+    }
 
     // The manual gives no figures for these two.
     uint32_t GetLibApiWorkSpaceSize() const { return 16 << 20; }
@@ -31,6 +75,11 @@ public:
 
     void GetCoreMemSize(const CoreMemType& type, uint64_t& size) const
     {
+#ifdef SPMD_HOST_SIDE
+        const char* const refused[] = {"CoreMemType::L0_A", "CoreMemType::L0_B", "CoreMemType::L0_C", "CoreMemType::L1",
+                                       "CoreMemType::L2"};
+        if (type < CoreMemType::UB) spmd::host::refuse_as_not_emulated(refused[int(type)]);
+#endif
         size = type == CoreMemType::HBM ? gm_bytes : ub_bytes > reserved ? ub_bytes - reserved : 0;
     }
 
@@ -41,6 +90,11 @@ public:
         if (cube_cores == 0 || vector_cores < cube_cores) return slices;
         const uint32_t ratio = vector_cores / cube_cores;
         return (slices + ratio - 1) / ratio;
+    }
+
+    uint32_t CalcTschBlockDim(uint32_t slices, uint32_t cube_cores, uint32_t vector_cores) const
+    {
+        return CalcTschNumBlocks(slices, cube_cores, vector_cores);
     }
 
 private:

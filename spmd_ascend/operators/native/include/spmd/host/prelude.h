@@ -1,0 +1,39 @@
+// What every file of a host side starts with. It is precompiled. The vendor's headers bring in most of the standard
+// library, and programs rely on that.
+#pragma once
+#include <algorithm>
+#include <array>
+#include <cfloat>
+#include <climits>
+#include <cmath>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <functional>
+#include <iostream>
+#include <limits>
+#include <list>
+#include <map>
+#include <memory>
+#include <numeric>
+#include <set>
+#include <sstream>
+#include <string>
+#include <tuple>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "graph/utils/math_util.h"
+#include "graph/utils/type_utils.h"
+#include "register/op_def_registry.h"
+#include "register/op_impl_registry.h"
+#include "securec.h"
+#include "tiling/shapes.h"
+
+// A refusal is reported at the line that returned this constant. A file that needs it to be a plain name, as in
+// `using ge::GRAPH_FAILED`, is compiled again without the macro.
+#ifndef SPMD_PLAIN_GRAPH_FAILED
+#define GRAPH_FAILED spmd_noted_failure(__FILE__, __LINE__)
+#endif
