@@ -274,6 +274,10 @@ class Checker(Tool):
     def expects_array(self, address: int, dtype: Any) -> None:
         self._downloads.expects_items(address, dtype.itemsize)
 
+    def expects_output(self, address: int, name: str) -> None:
+        """An operator is to write all of the allocation that will be downloaded."""
+        self._downloads.expects_output(address, name)
+
     def copied_back(self, call: Call, tasks_before: int, address: int, rows: Rows) -> None:
         self._downloads.downloaded(call, address, rows)
 

@@ -1,7 +1,8 @@
 """Warns of downloads of GM that nothing has written, unless those bytes look like padding.
 
 Method. The states of the downloaded bytes give the gaps between what was written. Whether the host goes on to use a gap
-cannot be seen, so `padding` judges each by its shape, and by the launch that last wrote to the allocation.
+cannot be seen, so `padding` judges each by its shape, and by the launch that last wrote to the allocation. An
+operator's output has no padding, so there each gap is an error.
 
 Source. This is our own.
 
@@ -14,7 +15,7 @@ from __future__ import annotations
 import contextlib
 import re
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -65,6 +66,7 @@ class UnwrittenDownloads:
         self._writers: dict[Allocation, _Writer] = {}
         self._last_writer: _Writer | None = None
         self._item_sizes = weakref.WeakKeyDictionary[Allocation, int]()
+        self._output_names = weakref.WeakKeyDictionary[Allocation, str]()
         self._has_failed = False
 
     def task_failed(self) -> None:
@@ -85,11 +87,15 @@ class UnwrittenDownloads:
         if (gm := self._memory.gm_of(address)) and (allocation := gm.holding(address)):
             self._item_sizes[allocation] = size
 
+    def expects_output(self, address: int, name: str) -> None:
+        """It is downloaded only after its launch has succeeded."""
+        self._output_names[self._allocations.holding(address).allocation] = name
+
     def downloaded(self, call: Call, address: int, rows: Rows) -> None:
-        if self._has_failed or not self._memory.gm_of(address):
+        if not self._memory.gm_of(address):
             return
         tracked = self._allocations.holding(address)
-        if tracked.is_staged:
+        if tracked.is_staged or (self._has_failed and tracked.allocation not in self._output_names):
             return
         with contextlib.suppress(AclError):  # a cluster has lost the bytes, which the copy itself reports
             if len(gaps := self._gaps(address, rows)) and (candidate := self._judge(call, address, rows, gaps)):
@@ -150,6 +156,9 @@ class UnwrittenDownloads:
         allocation, writer = tracked.allocation, self._writer_of(tracked.allocation)
         launches = [writer.launch] if writer else []
         region = regions.of_allocation(tracked, address, launches)
+        item_size = self._item_sizes.get(allocation, 1)
+        if name := self._output_names.get(allocation):
+            return _unwritten_output(call, name, tracked, region, gaps, launches, item_size)
         if _WORKSPACE.search(region.name):
             return None
         pointers = [pointer for launch in launches for pointer in launch.pointer_arguments()]
@@ -157,7 +166,48 @@ class UnwrittenDownloads:
         hints = self._hints(writer, allocation, element, region.element or 1) if writer else Hints()
         if not len(holes := padding.holes_among(gaps, hints)):
             return None
-        return _warning(call, tracked, region, address, rows, holes, launches, self._item_sizes.get(allocation, 1))
+        return _warning(call, tracked, region, address, rows, holes, launches, item_size)
+
+
+def _unwritten_output(
+    call: Call,
+    name: str,
+    tracked: TrackedAllocation,
+    region: regions.Region,
+    gaps: Gaps,
+    launches: Sequence[Launch],
+    item_size: int,
+) -> Candidate:
+    """The operator is to blame and not its caller, so the place is the kernel's."""
+    start = tracked.allocation.start
+    parts = _listed(gaps, lambda first, end: _elements(name, first // item_size, (end - 1) // item_size))
+    stacks = [[launch.kernel.location] for launch in launches] or [list(call.site())]
+    details = [
+        *(Detail(f"{launch.kernel.name} is defined at", [launch.kernel.location]) for launch in launches),
+        call.detail(f"{_share(gaps)} were never written; the operator is called at"),
+        Detail(
+            "help: see whether the tiling's blocks and counts, and the last copy of the kernel, reach those elements"
+        ),
+    ]
+    first_gap = Extent("never written:", start + int(gaps.starts[0]), start + int(gaps.ends[0]))
+    picture = region.picture(item_size, first_gap, Extent("the output", start, start + gaps.size))
+    message = f"the operator does not write {parts} of its output"
+    finding = Finding("uninitialized", message, details, calls=[call.number], picture=picture)
+    return Candidate(finding, stacks, [tracked.allocation], [launch.kernel.name for launch in launches], (call.number,))
+
+
+def _elements(name: str, first: int, last: int) -> str:
+    return f"{name}[{first}]" if first == last else f"{name}[{first}:{last + 1}]"
+
+
+def _listed(gaps: Gaps, spell: Callable[[int, int], str]) -> str:
+    """`spell` is given the offsets of a gap's start and end."""
+    parts = ", ".join(map(spell, gaps.starts[:_GAPS_SHOWN].tolist(), gaps.ends[:_GAPS_SHOWN].tolist()))
+    return parts + (f" and {count(len(gaps) - _GAPS_SHOWN, 'more range')}" if len(gaps) > _GAPS_SHOWN else "")
+
+
+def _share(gaps: Gaps) -> str:
+    return f"{int((gaps.ends - gaps.starts).sum())} of the {'' if gaps.is_complete else 'first '}{gaps.size} bytes"
 
 
 def _warning(
@@ -173,13 +223,9 @@ def _warning(
     def address_of(offset: int) -> int:
         return address + offset // rows.width * rows.source_pitch + offset % rows.width
 
-    shown = zip(holes.starts[:_GAPS_SHOWN].tolist(), holes.ends[:_GAPS_SHOWN].tolist(), strict=True)
-    parts = ", ".join(region.part(address_of(start), address_of(end - 1) + 1, item_size) for start, end in shown)
-    if len(holes) > _GAPS_SHOWN:
-        parts += f" and {count(len(holes) - _GAPS_SHOWN, 'more range')}"
+    parts = _listed(holes, lambda start, end: region.part(address_of(start), address_of(end - 1) + 1, item_size))
     name = call.name if call.name.startswith("aclrt") else "the host"
-    share = f"{int((holes.ends - holes.starts).sum())} of the {'' if holes.is_complete else 'first '}{holes.size} bytes"
-    details = [call.detail(f"{share} were never written; they are copied at"), *call.replay_details()]
+    details = [call.detail(f"{_share(holes)} were never written; they are copied at"), *call.replay_details()]
     for launch in launches:
         details.append(Detail(f"{launch.kernel.name} left them alone; it is launched at", launch.call.site()[:1]))
     advice = (

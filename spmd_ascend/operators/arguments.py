@@ -49,7 +49,8 @@ class Arguments:
             listed = ", ".join(inputs) or "none"
             raise TypeError(f"{definition.name} takes only its inputs in order ({listed}), and all else by name")
         given = dict(zip(inputs, in_order, strict=False))
-        known = [*inputs, *(part.name for part in (*definition.attributes, *definition.outputs))]
+        known = [*inputs, *(attribute.name for attribute in definition.attributes)]
+        known += [output.name for output in definition.outputs if output.name not in inputs]
         for name in by_name:
             if name in given:
                 raise TypeError(f"{definition.name} is given {name} twice")

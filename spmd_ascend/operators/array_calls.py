@@ -17,6 +17,7 @@ from spmd_ascend.bindings.handles import DevicePointer
 from spmd_ascend.bindings.runtime import Runtime
 from spmd_ascend.operators import arrays, launching
 from spmd_ascend.operators.calls import Call, Tensor
+from spmd_ascend.operators.definition import Presence
 from spmd_ascend.operators.kernels import BuiltKernel
 from spmd_ascend.operators.operator import Operator, Plan
 
@@ -99,6 +100,11 @@ def _launch(
             for warning in built.program.warnings:
                 runtime._observer.report(warning)
         runtime._note_use(built.program)
+        if host.checker:
+            for output, starts in zip(definition.outputs, addresses.outputs, strict=True):
+                is_list = output.presence is Presence.DYNAMIC
+                for index, start in enumerate(starts):
+                    host.checker.expects_output(start, f"{output.name}[{index}]" if is_list else output.name)
         with runtime._ending_launches():
             launching.enqueue(host, plan, built, addresses, stream=0)
             host.contexts.aclrtSynchronizeStream(0)

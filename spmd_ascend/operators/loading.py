@@ -14,16 +14,11 @@ from spmd_ascend.compiler.vendor_flags import VendorFlags
 from spmd_ascend.operators import layout
 from spmd_ascend.operators.definition import Definition
 from spmd_ascend.operators.host_side.process import HostSide
+from spmd_ascend.operators.layout import chips
 from spmd_ascend.operators.operator import Operator
 
-_PROFILE_OF_CHIP = {
-    "ascend950": "ascend950",
-    "ascend910_95": "ascend950",
-    "ascend910b": "ascend910b",
-    "ascend910_93": "ascend910b",
-    "ascend310b": "ascend310b",
-}
-"""By the name that AddConfig gives a chip, with the best first."""
+_PROFILES = ("ascend950", "ascend910b", "ascend310b")
+"""With the best first."""
 
 
 @dataclass(frozen=True)
@@ -36,32 +31,30 @@ class BuildOptions:
     strict: bool = False
 
 
-def load(folder: Path, options: BuildOptions, device: Device | None) -> list[Operator]:
-    """With no device, it takes the best that the first operator names. Raises ValueError or CompileError."""
+def load(folder: Path, options: BuildOptions, device: Device | None, name: str | None = None) -> list[Operator]:
+    """Raises ValueError or CompileError.
+
+    With no device, it takes the best that the operator of that `name` is meant for, or else the first operator.
+    """
     if device is None and options.flags.arch:
         device = device_profiles.load(device_profiles.of_architecture(options.flags.arch))
     if device:
         options.flags.check_chip(device)
         return _load_for(folder, options, device)
-    operators = _load_for(folder, options, device_profiles.load(device_profiles.DEFAULT))
-    definition = operators[0].definition
-    if is_meant_for(definition, operators[0].device):
-        return operators
-    if not (profiles := profiles_for(definition)):
-        raise ValueError(
-            f"{definition.name} is for {', '.join(definition.chips)}, which is not emulated: "
-            f"choose a device to try it on, such as ascend910b"
-        )
-    return _load_for(folder, options, device_profiles.load(profiles[0]))
-
-
-def profiles_for(definition: Definition) -> list[str]:
-    chips = {chip.lower() for chip in definition.chips}
-    return list(dict.fromkeys(profile for chip, profile in _PROFILE_OF_CHIP.items() if chip in chips))
+    devices = list(map(device_profiles.load, _PROFILES))
+    operators = _load_for(folder, options, devices[0])
+    definition = (one_of(operators, name) if name else operators[0]).definition
+    for candidate in devices:
+        if is_meant_for(definition, candidate):
+            return operators if candidate is devices[0] else _load_for(folder, options, candidate)
+    raise ValueError(
+        f"{definition.name} is for {', '.join(definition.chips)}, which is not emulated: "
+        f"choose a device to try it on, such as ascend910b"
+    )
 
 
 def is_meant_for(definition: Definition, device: Device) -> bool:
-    return not definition.chips or device_profiles.of_architecture(device.arch) in profiles_for(definition)
+    return not definition.chips or any(chip.lower() in chips.units(device) for chip in definition.chips)
 
 
 def _load_for(folder: Path, options: BuildOptions, device: Device) -> list[Operator]:

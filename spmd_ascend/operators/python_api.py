@@ -45,7 +45,7 @@ def load_operator(
     chosen = settings.load_device(device) if device is not None else command.orders().device
     if chosen is None and (target := kernels.open_runtime()) and target._mode.device_is_chosen:
         chosen = target._host.device
-    return LoadedOperator(loading.one_of(loading.load(Path(folder), options, chosen), name), options)
+    return LoadedOperator(loading.one_of(loading.load(Path(folder), options, chosen, name), name), options)
 
 
 class LoadedOperator:

@@ -79,7 +79,8 @@ def test_a_wrong_call_is_named(checked, lerp, inputs, named, error, words):
 @pytest.mark.full
 def test_a_lost_tail_is_found(checked):
     ones = np.ones(1025, np.float32)
-    assert finding_of(load_operator(LERP, defines={"LOSES_TAIL": None}), ones, ones).kind == "uninitialized"
+    finding = finding_of(load_operator(LERP, defines={"LOSES_TAIL": None}), ones, ones)
+    assert (finding.kind, finding.message) == ("uninitialized", "the operator does not write out[1024] of its output")
 
 
 @pytest.mark.full
