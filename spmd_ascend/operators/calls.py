@@ -49,7 +49,7 @@ class Call:
 class Tiling:
     """What the tiling function has set. `ub_bytes` is that of SetLocalMemorySize, or None.
 
-    `blocks` is 0 only if all the outputs are empty. An output gets its initial value only if it `needs_atomic`.
+    `blocks` is 0 only if all the outputs are empty. `needs_atomic` is that of SetNeedAtomic.
     """
 
     blocks: int

@@ -21,6 +21,7 @@ from spmd_ascend.operators.kernels import BuiltKernel, Instance
 from spmd_ascend.operators.project import Project
 
 _PLANS_KEPT = 1024
+_MOST_VALUE_BYTES_KEPT = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,7 @@ class Operator:
         self.definition = definition
         self._instances: dict[tuple[int, int], Instance] = {}
         self._built: dict[tuple[Request, Variant], BuiltKernel | CompileError] = {}
-        self.plan = functools.lru_cache(_PLANS_KEPT)(self._plan)
-        """Runs the tiling, unless it has lately seen the same call. Raises Refused, or CallError for a bug."""
+        self._kept_plan = functools.lru_cache(_PLANS_KEPT)(self._plan)
 
     @property
     def device(self) -> Device:
@@ -68,6 +68,11 @@ class Operator:
     ) -> Call:
         """Infers the outputs that the call lacks. Raises ValueError if it cannot, and otherwise as `plan` does."""
         return inference.completed(self._host_side, self.definition, call, counts or {}, types or {})
+
+    def plan(self, call: Call) -> Plan:
+        """Runs the tiling, unless it has lately seen the same call. Raises Refused, or CallError for a bug."""
+        value_bytes = sum(len(tensor.values or b"") for tensors in call.inputs for tensor in tensors)
+        return self._kept_plan(call) if value_bytes <= _MOST_VALUE_BYTES_KEPT else self._plan(call)
 
     def _plan(self, call: Call) -> Plan:
         variant = variants.matching(self.definition, call)[0]

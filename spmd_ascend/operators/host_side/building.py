@@ -55,6 +55,11 @@ class Executable:
     def path(self) -> Path:
         return cache.entry(self.key, self._restore) / _EXECUTABLE
 
+    @property
+    def asks_for_tensor_data(self) -> bool:
+        """Whether any code calls a tensor's GetData or GetAddr. Nothing is inlined, so the symbol is there if so."""
+        return re.search(rb"4gert(6Tensor|10TensorData)7Get(Data|Addr)", self.content) is not None
+
     def undefined_symbol_at(self, address: int) -> str | None:
         index = (address - _UNDEFINED_START) // _UNDEFINED_STEP
         return self.undefined[index] if 0 <= index < len(self.undefined) else None

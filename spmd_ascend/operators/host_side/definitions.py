@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import math
 import os
@@ -47,6 +48,11 @@ def for_chip(said: _Said, device: Device) -> Definition:
         return _definition(said, device)
     except ValueError as error:
         raise CompileError([broken_rule(f"in the definition of {said['name']}, {error}", location_of(said))]) from None
+
+
+def reading_all_inputs(definition: Definition) -> Definition:
+    inputs = tuple(dataclasses.replace(given, is_value_dependent=True) for given in definition.inputs)
+    return dataclasses.replace(definition, inputs=inputs)
 
 
 def _definition(said: _Said, device: Device) -> Definition:

@@ -29,6 +29,9 @@ Shape = tuple[int, ...]
 _Result = TypeVar("_Result")
 _DT_UNDEFINED = 28
 
+_ARCH_OF_SHARED_MEMORY = 3002
+"""A 310B's own CPU is its host, and can read GM. Operators for it read inputs in their tiling with no ValueDepend."""
+
 
 class HostSide:
     """Any thread may call it. After a crash, the next call starts the process again.
@@ -52,6 +55,8 @@ class HostSide:
             self.close()  # many host sides are loaded only for their definitions
         self._classes = TilingClasses(registered["tiling_classes"], registered["ties"], self.user_files)
         self._by_name = _definitions_by_name(registered["definitions"], project, device)
+        if device.arch == _ARCH_OF_SHARED_MEMORY and self._executable.asks_for_tensor_data:
+            self._by_name = {name: definitions.reading_all_inputs(found) for name, found in self._by_name.items()}
         self.definitions = tuple(self._by_name.values())
 
     def close(self) -> None:

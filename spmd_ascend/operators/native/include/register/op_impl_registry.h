@@ -137,3 +137,6 @@ using OpImplKernelRegistry = OpImplRegisterV2;
 #define IMPL_OP(name) [[maybe_unused]] static ::gert::OpImplRegisterV2 SPMD_NEW_NAME = ::gert::OpImplRegisterV2(#name)
 #define IMPL_OP_INFERSHAPE(name) IMPL_OP(name)
 #define IMPL_OP_OPTILING(name) IMPL_OP(name)
+
+// A tiling that a graph would run on the device's CPU runs on the host here, as it does in a single call.
+#define DEVICE_IMPL_OP_OPTILING(name) IMPL_OP(name)
