@@ -40,7 +40,7 @@ struct NormShape {
     }
 
     // In `splitM` rows at a time, `rangeM` times, and then `tailM` more.
-    SoftMaxTiling split(uint32_t workspace) const { return split_rows(rows(), h, 1, workspace); }
+    AscendC::tiling::SoftMaxTiling split(uint32_t workspace) const { return split_rows(rows(), h, 1, workspace); }
 };
 
 // The first axis is B and the last is H.
@@ -105,7 +105,7 @@ inline Tiling with_shape(const NormShape& shape)
 
 // The fields that the records of LayerNorm, DeepNorm and GroupNorm have in common.
 template <typename Tiling>
-inline void set_rounds(Tiling& tiling, const SoftMaxTiling& split, uint32_t workspace)
+inline void set_rounds(Tiling& tiling, const AscendC::tiling::SoftMaxTiling& split, uint32_t workspace)
 {
     tiling.inputXSize = split.srcSize;
     tiling.meanVarSize = split.srcM;

@@ -26,4 +26,31 @@ private:
     platform_ascendc::PlatformAscendC chip{this};
 };
 
+struct OptionalInfo {};
+
+struct PlatformInfo {
+    struct {
+        std::string short_soc_version;
+    } str_info;
+};
+
+// Inference has no platform in its context, and asks this.
+class PlatformInfoManager {
+public:
+    static PlatformInfoManager& Instance()
+    {
+        static PlatformInfoManager manager;
+        return manager;
+    }
+
+    uint32_t GetPlatformInfoWithOutSocVersion(PlatformInfo& info, OptionalInfo&) const
+    {
+        const NpuArch arch = platform_ascendc::PlatformAscendCManager::GetInstance()->GetCurNpuArch();
+        info.str_info.short_soc_version = arch == NpuArch::DAV_3510   ? "Ascend950"
+                                          : arch == NpuArch::DAV_3002 ? "Ascend310B"
+                                                                      : "Ascend910B";
+        return 0;
+    }
+};
+
 }  // namespace fe

@@ -17,6 +17,12 @@ namespace optiling {
 using OP_CHECK_FUNC = ge::graphStatus (*)(const ge::Operator&, ge::AscendString&);
 using PARAM_GENERALIZE_FUNC = ge::graphStatus (*)(const ge::Operator&, const ge::AscendString&, ge::AscendString&);
 
+// Registers such a function apart from the definition.
+#define FUNC_CHECK_SUPPORTED "check_supported"
+struct OpCheckFuncHelper {
+    OpCheckFuncHelper(const ge::AscendString&, const ge::AscendString&, OP_CHECK_FUNC) {}
+};
+
 }  // namespace optiling
 
 namespace ops {
@@ -78,6 +84,7 @@ public:
 
     // Only the compiler of graphs calls these.
     OpAICoreDef& SetCheckSupport(optiling::OP_CHECK_FUNC) { return *this; }
+    optiling::OP_CHECK_FUNC GetCheckSupport() const { return nullptr; }
     OpAICoreDef& SetOpSelectFormat(optiling::OP_CHECK_FUNC) { return *this; }
     OpAICoreDef& SetOpSupportInfo(optiling::OP_CHECK_FUNC) { return *this; }
     OpAICoreDef& SetOpSpecInfo(optiling::OP_CHECK_FUNC) { return *this; }
