@@ -16,6 +16,7 @@ from spmd_ascend.operators.definition import Definition
 from spmd_ascend.operators.host_side.process import HostSide
 from spmd_ascend.operators.layout import chips
 from spmd_ascend.operators.operator import Operator
+from spmd_ascend.operators.project import Project
 
 _PROFILES = ("ascend950", "ascend910b", "ascend310b")
 """With the best first."""
@@ -60,13 +61,23 @@ def is_meant_for(definition: Definition, device: Device) -> bool:
 def _load_for(folder: Path, options: BuildOptions, device: Device) -> list[Operator]:
     project = layout.find(folder.absolute(), device, [path.absolute() for path in options.include_dirs])
     host_side = HostSide(project, device, options.defines)
-    request = Request((), options.defines, project.kernel_include_dirs, device, with_main=False)
-    request = dataclasses.replace(request, include_flags=project.kernel_flags)
-    request = dataclasses.replace(options.flags.applied_to(request), strict=options.strict)
     own = [found for found in host_side.definitions if Path(found.location.file).is_relative_to(project.folder)]
     if not (definitions := own or host_side.definitions):
         raise ValueError(f"{folder} defines no operator: no file of its host side has an OP_ADD")
-    return [Operator(project, host_side, definition, request) for definition in definitions]
+    return [
+        Operator(project, host_side, definition, _kernel_request(project, definition, options, device))
+        for definition in definitions
+    ]
+
+
+def _kernel_request(project: Project, definition: Definition, options: BuildOptions, device: Device) -> Request:
+    """The user's flags and macros win over those of the project's own build."""
+    flags, others = VendorFlags.taken_from(project.options_of(definition.name))
+    defines = [word.removeprefix("-D") for word in others if word.startswith("-D") and word != "-D"]
+    by_name = {define.partition("=")[0]: define for define in (*defines, *options.defines)}
+    request = Request((), tuple(by_name.values()), project.kernel_include_dirs, device, with_main=False)
+    request = dataclasses.replace(request, include_flags=project.kernel_flags, strict=options.strict)
+    return flags.followed_by(options.flags).applied_to(request)
 
 
 def one_of(operators: Sequence[Operator], name: str | None) -> Operator:

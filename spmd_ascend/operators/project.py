@@ -4,6 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
+
+EVERY_OPERATOR = "ALL"
+
+
+class KernelOption(NamedTuple):
+    """A word for the vendor's compiler, and the type of the operator that it is for, or EVERY_OPERATOR."""
+
+    operator: str
+    word: str
 
 
 @dataclass(frozen=True)
@@ -22,3 +32,8 @@ class Project:
     kernel_include_dirs: tuple[Path, ...]
     host_flags: tuple[str, ...] = ()
     kernel_flags: tuple[str, ...] = ()
+    kernel_options: tuple[KernelOption, ...] = ()
+
+    def options_of(self, operator: str) -> list[str]:
+        """What the project's own build tells the vendor's compiler, for the kernel of the operator of that type."""
+        return [option.word for option in self.kernel_options if option.operator in (operator, EVERY_OPERATOR)]

@@ -18,6 +18,11 @@ def units(device: Device) -> tuple[str, ...]:
     return _UNITS.get(device.arch, ())
 
 
+def is_unit_of(name: str, device: Device) -> bool:
+    """A build file may also name one model of the chip, such as Ascend910B2."""
+    return name.lower().startswith(units(device))
+
+
 def folder_names(device: Device) -> tuple[str, ...]:
     return _FOLDERS.get(device.arch, ()) + units(device)
 

@@ -17,7 +17,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from host_runtime.device import Device
-from spmd_ascend.operators.layout import chips, cmake_lists, sources, staging
+from spmd_ascend.operators.layout import chips, cmake_lists, options, sources, staging
 from spmd_ascend.operators.layout.includes import Includes
 from spmd_ascend.operators.project import Project
 
@@ -25,7 +25,7 @@ _COMMON_HEADERS = ("common/inc", "common/include")
 _COMMON_SUBFOLDERS = ("op_host", "op_api", "common")
 _DEFINED_OPERATOR = re.compile(r"\bOP_ADD\s*\(\s*(\w+)")
 _EXTERN_FUNCTION = re.compile(r"\bextern\s+[\w:<>*&\s]+?(\w+)\s*\(")
-_INFERS = re.compile(r"\bIMPL_OP\w*\s*\(")
+_INFERS = re.compile(r"\bIMPL_OP\w*\s*\([^;]*\.\s*Infer")
 _BUILDS_GRAPHS = re.compile(r'#\s*include\s*["<][^">]*(_proto\w*|graph/operator\w*|graph/graph)\.h')
 
 
@@ -46,11 +46,13 @@ def find(folder: Path, root: Path, device: Device) -> Project:
     common = sources.existing(root / name for name in _COMMON_HEADERS)
     host_dirs = (
         *sources.existing([folder / sources.HOST, folder / sources.KERNEL, root, *common]),
-        sources.HOST_STAND_INS,
+        *sources.HOST_STAND_INS,
         *sources.existing(headers / name for headers in common for name in _COMMON_SUBFOLDERS),
     )
     kernel_dirs = (folder / sources.KERNEL, *common, sources.KERNEL_STAND_INS)
     kernel_includes = Includes(kernel_dirs, lambda file, name: _staged_header(file, name, root)).follow(kernel_files)
+    operators = [name for file in own_files for name in _DEFINED_OPERATOR.findall(sources.code(file))]
+    kernel_options = tuple(options.in_commands(_commands(folder), device))
     own_files += _needed_dependencies(folder, root, device, own_files)
     return Project(
         folder,
@@ -58,6 +60,7 @@ def find(folder: Path, root: Path, device: Device) -> Project:
         host_include_dirs=host_dirs,
         kernel_files=_kernels_for(folder, kernel_files, device),
         kernel_include_dirs=(*kernel_dirs, *staging.folders_for(kernel_includes.elsewhere)),
+        kernel_options=kernel_options or tuple(options.in_library_table(root, operators, device)),
     )
 
 

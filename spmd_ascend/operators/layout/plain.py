@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from host_runtime.device import Device
-from spmd_ascend.operators.layout import chips, cmake_lists, sources
+from spmd_ascend.operators.layout import chips, cmake_lists, options, sources
 from spmd_ascend.operators.layout.includes import Includes
 from spmd_ascend.operators.project import Project
 
@@ -32,18 +32,18 @@ def find(folder: Path, device: Device) -> Project:
     return Project(
         top,
         host_files=tuple(file for file in host_files if file not in included),
-        host_include_dirs=(*host_dirs, sources.HOST_STAND_INS),
+        host_include_dirs=(*host_dirs, *sources.HOST_STAND_INS),
         kernel_files=tuple(chips.likeliest_first(kernel_files, top, device)),
         kernel_include_dirs=(*kernel_dirs, sources.KERNEL_STAND_INS),
+        kernel_options=tuple(options.in_commands(cmake_lists.commands(sources.folders(top)), device)),
     )
 
 
 def _project_in(folder: Path) -> Path:
-    """The folder, or the one project below it. Several make one project only if its CMake files package them."""
+    """The folder, or the one project below it. Several make one project only if CMake files package them."""
     commands = cmake_lists.commands([folder])
-    commands += cmake_lists.commands(
-        folder / command.words[0] for command in commands if command.name == "add_subdirectory" and command.words
-    )
+    if commands:
+        commands += cmake_lists.commands(folder.glob("*/"))
     if any(command.name == "npu_op_package" for command in commands) or (folder / sources.HOST).is_dir():
         return folder
     below = [inner.parent for inner in sources.folders(folder) if inner.name == sources.HOST]

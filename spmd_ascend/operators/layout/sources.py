@@ -11,8 +11,8 @@ HOST = "op_host"
 KERNEL = "op_kernel"
 
 _STAND_INS = Path(__file__).parent.parent / "native" / "library"
-HOST_STAND_INS = _STAND_INS / "include"
 KERNEL_STAND_INS = _STAND_INS / "kernel"
+HOST_STAND_INS = (_STAND_INS / "include", KERNEL_STAND_INS)
 """Our headers for those that come with CANN. They are searched after a project's folders, and before the user's."""
 
 _SUFFIXES = (".cpp", ".cc", ".cxx", ".asc")
