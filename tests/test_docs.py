@@ -11,6 +11,7 @@ import pytest
 from programs import COMMAND, ROOT
 
 PAGES_WITH_COMMANDS = ["tutorial", "builds", "python", "clusters", "profile", "reports"]
+PAGES_WITH_PYTHON = ["python", "python-kernels", "graphs", "operators"]
 
 
 @pytest.mark.full
@@ -49,7 +50,7 @@ def test_the_report_in_the_docs_is_what_check_prints(page, program):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/python-kernels.md", "docs/graphs.md"])
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES_WITH_PYTHON)])
 def test_the_python_in_the_docs_runs(page, tmp_path):
     snippets = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert snippets
