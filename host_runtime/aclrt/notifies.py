@@ -16,7 +16,7 @@ from host_runtime.streams.tasks import Context, Step, Stream, Task, TaskRunner, 
 from workers.abi import Access
 
 _WORD = (1 << 64) - 1
-_MAX_NOTIFIES = {3510: 65535, 2201: 8192, 3002: 8192}  # that of 3002 is assumed
+_MAX_NOTIFIES = {3510: 65535, 2201: 8192, 3002: 2048}
 _NOTIFY_DEVICE_USE_ONLY = 1
 
 # By flag: its name, and whether the word satisfies a wait for the value.
