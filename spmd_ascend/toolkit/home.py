@@ -121,7 +121,8 @@ def _fill(home: Path, texts: dict[str, str], links: dict[str, Path]) -> None:
             new.chmod(0o755 if name.startswith("bin/") else 0o644)
             install(name)
         soname = ("-Xlinker", "-soname", "-Xlinker", home / "lib64" / RUNTIME)
-        clang.must(clang.find().link(new, "-shared", *soname, native_libraries.shim()), "link the runtime library")
+        objects = (native_libraries.shim(), native_libraries.exported_narrow_floats())
+        clang.must(clang.find().link(new, "-shared", *soname, *objects), "link the runtime library")
         install(f"lib64/{RUNTIME}")
         for link, target in links.items():
             new.symlink_to(target)

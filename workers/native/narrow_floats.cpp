@@ -1,5 +1,6 @@
 // The conversions that LLVM calls for half and bfloat16_t. Older system libraries lack them, so every binary gets
-// these. All round to nearest, ties to even.
+// these, and the runtime library exports them to the programs that other linkers make. All round to nearest, ties to
+// even.
 #include <stdint.h>
 
 namespace {
@@ -25,7 +26,6 @@ uint16_t narrow(double value)
 
 }  // namespace
 
-#pragma GCC visibility push(hidden)
 extern "C" {
 
 _Float16 __truncdfhf2(double value) { return __builtin_bit_cast(_Float16, narrow<5, 10>(value)); }
@@ -42,4 +42,3 @@ float __extendhfsf2(_Float16 value)
     return __builtin_bit_cast(float, sign | magnitude << 13) * 0x1p112f;
 }
 }
-#pragma GCC visibility pop

@@ -56,9 +56,9 @@ def _as_one_unit(sources: Iterable[Path]) -> list[str | Path]:
     return [*(word for file in sorted(sources) for word in ("-include", str(file))), "-c", "/dev/null"]
 
 
-def _object(name: str, sources: list[Path]) -> Path:
+def _object(name: str, sources: list[Path], *flags: str) -> Path:
     def build(folder: Path) -> None:
-        done = clang.find().cxx(*CODE_FLAGS, *_as_one_unit(sources), "-o", folder / f"{name}.o")
+        done = clang.find().cxx(*CODE_FLAGS, *flags, *_as_one_unit(sources), "-o", folder / f"{name}.o")
         must(done, f"build the emulator's {name}.o")
 
     return cache.entry(cache.digest([name, _identity_of(sources)]), build) / f"{name}.o"
@@ -70,11 +70,15 @@ def _engine_identity() -> str:
 
 
 def narrow_floats() -> Path:
-    return _object("narrow_floats", [DEVICE_NATIVE / "narrow_floats.cpp"])
+    return _object("narrow_floats", [DEVICE_NATIVE / "narrow_floats.cpp"], "-fvisibility=hidden")
 
 
 def shim() -> Path:
     return _object("shim", list(HOST_NATIVE.glob("shim/*.cpp")))
+
+
+def exported_narrow_floats() -> Path:
+    return _object("exported_narrow_floats", [DEVICE_NATIVE / "narrow_floats.cpp"])
 
 
 def watcher() -> Path:
