@@ -109,7 +109,7 @@ __callee__ inline int Between(__gm__ int* from) { return Read<2>(from); }
 template <int scale, typename U>
 __callee__ inline U Read(const __ubuf__ U* values, int at = 0) { return -scale * values[at]; }  // HERE
 
-__callee__ inline int Way(GM_ADDR, __ubuf__ uint8_t*) { return 1; }
+__callee__ inline int Way([[maybe_unused]] GM_ADDR from, __ubuf__ uint8_t* to [[maybe_unused]]) { return 1; }
 __callee__ inline int Way(__ubuf__ uint8_t*, __gm__ uint8_t*) { return 2; }
 __callee__ inline int Way(uint8_t*, uint8_t*) { return 3; }
 

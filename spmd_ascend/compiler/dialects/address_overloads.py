@@ -14,10 +14,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from spmd_ascend.compiler.frontend import function_heads
 from spmd_ascend.compiler.frontend.function_heads import Head, closing_angle, items
-from spmd_ascend.compiler.frontend.tokens import Token, replaced, spelled
+from spmd_ascend.compiler.frontend.tokens import Token, closing, replaced, spelled
 from spmd_ascend.compiler.ir.qualifiers import DEVICE_SPACES
 
 _TESTS = {
@@ -56,10 +57,24 @@ def _without_default(parameter: Sequence[Token]) -> Sequence[Token]:
     return parameter
 
 
+def _type_and_name(parameter: Sequence[Token]) -> list[Token]:
+    """The parameter without its default, and without attributes such as `[[maybe_unused]]`."""
+    declared, kept, index = _without_default(parameter), [], 0
+    while index < len(declared):
+        if [token.text for token in declared[index : index + 2]] == ["[", "["]:
+            index = closing(declared, index) or len(declared)
+        else:
+            kept.append(declared[index])
+        index += 1
+    return kept
+
+
 def _name(parameter: Sequence[Token], not_types: set[str] = _NOT_TYPES) -> Token | None:
-    declared = _without_default(parameter)
-    words = [token.text for token in declared]
-    *before, last = words[: words.index("[")] if "[" in words else words
+    declared = _type_and_name(parameter)
+    words = list(takewhile(lambda word: word != "[", (token.text for token in declared)))
+    if not words:
+        return None
+    *before, last = words
     has_type = not not_types.issuperset(before) and before[-1] != "::"
     return declared[len(before)] if has_type and last.isidentifier() and last not in _NOT_NAMES else None
 
@@ -70,7 +85,7 @@ def _plain(tokens: Sequence[Token]) -> str:
 
 
 def _signature(head: Head) -> tuple[object, ...]:
-    types = [[token for token in _without_default(item) if token != _name(item)] for item in head.parameters]
+    types = [[token for token in _type_and_name(item) if token != _name(item)] for item in head.parameters]
     is_const = any(token.text == "const" for token in head.tokens[head.closing + 1 :][:2])
     # A member's definition may start with its class's template parameters, so only a free function's are numbered.
     own = [] if head.is_in_class or head.is_out_of_line else _template_parameters(head)[0]
@@ -139,7 +154,7 @@ def _common_head(head: Head, with_defaults: bool) -> str:
 
 
 def _address(parameter: Sequence[Token], name: str) -> str | None:
-    words = [token.text for token in _without_default(parameter)]
+    words = [token.text for token in _type_and_name(parameter)]
     pointers = sum(word in ("*", "[", "GM_ADDR") for word in words)
     if pointers == 1:
         return name
