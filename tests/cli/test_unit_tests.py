@@ -1,0 +1,58 @@
+"""A kernel's unit test, written with GoogleTest in the vendor's CPU mode."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from programs import COMMAND
+
+pytestmark = [
+    pytest.mark.full,
+    pytest.mark.skipif(not Path("/usr/include/gtest").is_dir(), reason="GoogleTest is not installed"),
+]
+
+FILES = {
+    "twice_tiling.h": """#include <cstring>
+        struct TwiceTiling { int count; };
+        #define GET_TILING_DATA(name, from) TwiceTiling name; memcpy(&name, from, sizeof name)""",
+    "twice.cpp": """#include "kernel_operator.h"
+        extern "C" __global__ __aicore__ void twice(GM_ADDR x, GM_ADDR tiling) {
+            GET_TILING_DATA(sizes, tiling);
+            auto* values = (__gm__ DTYPE_X*)x;
+            for (int i = 0; i < sizes.count; ++i) values[i] = DTYPE_X(2 * float(values[i]));
+        }""",
+    "test_twice.cpp": """#include "gtest/gtest.h"
+        #include "tikicpulib.h"
+        extern "C" __global__ __aicore__ void twice(GM_ADDR x, GM_ADDR tiling);
+        static float LastOfTwice(int count) {
+            auto* x = (DTYPE_X*)AscendC::GmAlloc(count * sizeof(DTYPE_X));
+            auto* tiling = (TwiceTiling*)AscendC::GmAlloc(sizeof(TwiceTiling));
+            for (int i = 0; i < count; ++i) x[i] = DTYPE_X(rand() % 1 + 0.5f * i);  // converted as it runs
+            tiling->count = count;
+            ICPU_RUN_KF(twice, 1, (uint8_t*)x, (uint8_t*)tiling);
+            const float last = x[count - 1];
+            AscendC::GmFree(x), AscendC::GmFree(tiling);
+            return last;
+        }
+        TEST(Twice, Right) { EXPECT_EQ(LastOfTwice(16), 15); }
+        TEST(Twice, Wrong) { EXPECT_EQ(LastOfTwice(16), 14); }""",
+}
+
+
+def test_it_builds_with_flags_alone_and_keeps_its_verdict(tmp_path):
+    for name, text in FILES.items():
+        (tmp_path / name).write_text(text)
+    flags = "--npu-soc=Ascend950PR_9599 -DASCENDC_CPU_DEBUG -DDTYPE_X=bfloat16_t -include twice_tiling.h -march=x86-64"
+    files = "-x asc twice.cpp test_twice.cpp -lgtest -lgtest_main -o test_twice"
+    subprocess.run([*COMMAND, "cc", *flags.split(), *files.split()], cwd=tmp_path, check=True)
+    for case, status in (("Right", 0), ("Wrong", 1)):
+        done = subprocess.run(
+            [tmp_path / "test_twice", f"--gtest_filter=*{case}"],
+            env=os.environ | {"SPMD_ASCEND": "run --backend local"},
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+    assert "Which is: 15" in done.stdout
