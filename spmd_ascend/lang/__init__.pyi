@@ -900,6 +900,16 @@ BLOCK_CUBE: Any
 BRCB_BROADCAST_NUMBER: Any
 """Ascend C: `const uint32_t BRCB_BROADCAST_NUMBER = 8`"""
 
+def Barrier(*arguments: Any) -> None:
+    """Synchronisation (basic API).
+
+    ```cpp
+    // The manual does not describe it. Shipped kernels call it beside a real barrier, so it is taken to
+    // wait for no pipe.
+    void Barrier()
+    ```
+    """
+
 @_bases.template
 def BatchNorm(*arguments: Any) -> None:
     """Normalisation (high-level API).

@@ -28,7 +28,7 @@ def test_a_copy_as_windows_saves_it(tmp_path):
         ("cores = '8'", "must be a whole number"),
         ("cores = true", "must be a whole number"),
         ("simt = 1", "must be true or false"),
-        ("arch = 1001", "must be 2201 or 3510"),
+        ("arch = 1001", "must be one of 2201, 3002, 3510"),
         ("arch = 2201", "has no SIMT"),
         ("ub_bytes = 40960", "take 40960, and ub_bytes is only 40960"),
         ("ub_bytes = 100001", "multiple of 32"),

@@ -9,6 +9,7 @@ from spmd_ascend.compiler.portability import (
     deduction,
     doubles,
     host_library,
+    missing_calls,
     recursion,
     scalar_types,
     stack_sizes,
@@ -24,7 +25,7 @@ from spmd_ascend.compiler.request import Request
 def warnings(unit: Unit, request: Request, text: str) -> list[Finding]:
     """`text` is the user's part of the source. In one that was made from Python, the translator chose the types."""
     code = DeviceCode(unit, request.chip, text)
-    found = [*recursion.check(code), *stack_sizes.check(code)]
+    found = [*recursion.check(code), *stack_sizes.check(code), *missing_calls.check(code)]
     if request.is_translated:
         return found
     host_calls = list(host_library.check(code))

@@ -4,7 +4,8 @@ Method: it looks for those instructions in the IR. The conversion of a constant 
 
 Source: the manual has scalar calls that convert a `bfloat16_t`. Shipped operators use those, and take an unsigned value
 through a signed type. Some say in comments that the vendor's compiler refuses the direct cast. They do convert an
-unsigned value implicitly, as in `1.0f / length`, so only a cast that is written out counts.
+unsigned value implicitly, as in `1.0f / length`, so only a cast that is written out counts. The manual has no
+scalar `bfloat16_t` on dav-3002 either, and nothing is known of its unsigned casts.
 
 Can miss: a conversion inside a library's template. Nothing is said of dav-3510, where shipped code has these casts.
 """
@@ -24,7 +25,7 @@ _THROUGH_CALLS = "compute in float, and convert with AscendC::ToFloat and Ascend
 
 
 def check(code: DeviceCode) -> Iterator[Finding]:
-    if code.device.arch != 2201:
+    if code.device.arch == 3510:
         return
     for function in code.functions:
         for instruction in function.instructions():
@@ -40,7 +41,7 @@ def _problem(code: DeviceCode, function: ir.Function, instruction: str) -> tuple
         if "bfloat" in (cast.source_type, cast.target_type):
             return "cast to or from bfloat16_t", _THROUGH_CALLS
         is_unsigned = cast.opcode in ("uitofp", "fptoui") and cast.source_type != "i1"
-        if is_unsigned and expression_types.is_explicit(code, function, instruction):
+        if is_unsigned and code.device.arch == 2201 and expression_types.is_explicit(code, function, instruction):
             return "cast between an unsigned integer and a floating-point type", _THROUGH_SIGNED
     operation = ir.as_binary(instruction) or ir.as_comparison(instruction)
     if operation and operation.type == "bfloat":

@@ -38,6 +38,7 @@ __global__ __vector__ void pipes(__gm__ int* x, __gm__ int* y) {
     pipe_barrier(PIPE_ALL);
     Adds(ub, ub, 1 + AllocMutexID(), 8);
     PipeBarrier<PIPE_ALL>();
+    Barrier();
     DataCopy(Gm(y + 16), ub, 8);
     SetNextTaskStart();
 }

@@ -138,13 +138,14 @@ SYNCS = (
             x[32 + threadIdx.x] = asc_ldcg(x + 31 - threadIdx.x);
         }
     }
-    __global__ void refresh(int* x, int* flag) {
+    __global__ void refresh(int* x, int* flag, bool by_builtin) {
         if (blockIdx.x == 1) {
             x[0] = 6;
             asc_threadfence();
             asc_stcg(flag, 1);
         } else {
-            while (flag[0] == 0) asc_dcci_single(flag);
+            while (!by_builtin && flag[0] == 0) asc_dcci_single(flag);
+            while (by_builtin && flag[0] == 0) __builtin_cce_dcci(nullptr, 1, 0);
             x[1] = x[0];
         }
     }
@@ -172,8 +173,10 @@ def test_what_check_sees_of_groups_and_hints(seed):
         x = np.zeros(64, np.int32)
         ops.publish[2, 32](x, np.zeros(1, np.int32))
         same(x, 5)
-        ops.refresh[2, 1](x, np.zeros(1, np.int32))
-        same(x[:2], 6)
+        for by_builtin in (False, True):
+            x = np.zeros(2, np.int32)
+            ops.refresh[2, 1](x, np.zeros(1, np.int32), by_builtin)
+            same(x, 6)
         floats = np.zeros(8, np.float32)
         assert kinds(ops.hinted, (1, 2), floats, 0)[0] == kinds(ops.results, (1, 2), floats)[0] == {"gm-race"}
         assert kinds(ops.pairs, (1, 2), np.zeros(2, np.float16))[0] == {"gm-race"}

@@ -115,9 +115,3 @@ __aicore__ inline void dcci(const void* gm, cache_line_t extent, dcci_dst_t = dc
 {
     extent == cache_line_t::ENTIRE_DATA_CACHE ? spmd_cache_clean_all() : spmd_cache_clean_line(gm);
 }
-
-template <typename = void>
-__aicore__ inline void __builtin_cce_dcci(const void* gm, int extent, int)
-{
-    dcci(gm, cache_line_t(extent));
-}

@@ -75,6 +75,9 @@ __aicore__ inline void WaitFlag(int32_t id)
     spmd_wait_flag(spmd::setting_pipe<event>, spmd::waiting_pipe<event>, id);
 }
 
+// The manual does not describe it. Shipped kernels call it beside a real barrier, so it is taken to wait for no pipe.
+__aicore__ inline void Barrier() {}
+
 template <pipe_t pipe>
 __aicore__ inline void PipeBarrier()
 {

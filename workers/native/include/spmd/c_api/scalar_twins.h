@@ -61,4 +61,10 @@ __aicore__ inline void asc_dcci_single(const volatile void* gm)
     spmd_cache_clean_line(const_cast<const void*>(gm_address(gm)));
 }
 
+__aicore__ inline void builtin_dcci(const void* gm, int is_entire, int)
+{
+    if (is_entire) return spmd_cache_clean_all();
+    spmd_cache_clean_line(gm);
+}
+
 }  // namespace spmd::scalar_unit

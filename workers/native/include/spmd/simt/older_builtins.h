@@ -10,6 +10,14 @@ namespace cce {
 using ::dim3;
 }
 
+// Scalar code has it too, for its own cache.
+template <typename = void>
+__simt_callee__ SPMD_TAG("refreshes-cache") inline void __builtin_cce_dcci(const void* gm, int is_entire, int)
+{
+    SPMD_SCALAR_TWIN(builtin_dcci);
+    spmd::drop_cached(is_entire ? nullptr : spmd::hinted(gm));
+}
+
 #define SPMD_OLDER_BUILTIN(older, newer)            \
     template <typename... Args>                     \
     __simt_callee__ inline auto older(Args... args) \

@@ -24,6 +24,9 @@ constexpr bool is_in(uint32_t types)
     return type_bit<T>() & types;
 }
 
+// Architecture 3002 takes the types of 2201, and for a few calls these too.
+constexpr uint32_t also_on_3002(uint32_t types) { return ARCH_3002 ? types : NO_TYPE; }
+
 template <typename T, uint32_t on_3510, uint32_t on_2201, bool is_masked = false>
 constexpr void require_type()
 {

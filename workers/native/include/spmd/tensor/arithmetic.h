@@ -59,7 +59,7 @@ using Accumulating = Operation<Rule, on_3510, on_2201, Sharing::SecondAccumulate
 
 namespace operation {
 
-using Abs = Operation<rule::Abs, SIGNED_INTEGERS | FLOATS, FLOATS>;
+using Abs = Operation<rule::Abs, SIGNED_INTEGERS | FLOATS, FLOATS | also_on_3002(S16)>;
 using Neg = Operation<rule::Neg, SIGNED_INTEGERS | FLOATS, NO_TYPE>;
 using Not = Operation<rule::Not, INTEGERS | FLOATS, S16 | U16>;
 using Relu = Operation<rule::Relu, FLOATS | S32 | S64, FLOATS | S32>;

@@ -113,10 +113,10 @@ inline Walk comparison_walk(const Selection& selection)
 template <typename Form, typename T, typename U>
 inline void require_comparable(CMPMODE mode, bool has_scalar)
 {
-    require_type<T, NUMBERS | F64, FLOATS | S32, Form::IS_MASKED>();
+    require_type<T, NUMBERS | F64, FLOATS | S32 | also_on_3002(S16 | U16 | U32), Form::IS_MASKED>();
     static_assert(is_in<U>(HOLDS_BITS), "the result of a comparison is a tensor of integers, such as uint8_t");
     require_within("cmpMode", int64_t(mode), 0, int64_t(CMPMODE::NE));
-    const bool only_equals = ARCH_3510 ? is_in<T>(F64) && has_scalar : is_in<T>(S32);
+    const bool only_equals = ARCH_3510 ? is_in<T>(F64) && has_scalar : is_in<T>(S32) && !(ARCH_3002 && has_scalar);
     if (only_equals && mode != CMPMODE::EQ) spmd_fault("equality-only");
 }
 

@@ -181,7 +181,7 @@ template <typename T>
 __aicore__ inline void Gather(SPMD_OPERANDS, uint32_t srcBaseAddr, uint32_t count)
 {
     namespace t = spmd::tensor;
-    t::require_type<T, t::NUMBERS, t::WORDS>();
+    t::require_type<T, t::NUMBERS, t::WORDS | t::also_on_3002(t::INTEGERS_8)>();
     t::gather(t::first(count), t::dense(dst), src, offsets, srcBaseAddr);
 }
 
@@ -199,7 +199,7 @@ template <typename T>
 __aicore__ inline void Scatter(SPMD_OPERANDS, uint32_t dstBaseAddr, uint32_t count)
 {
     namespace t = spmd::tensor;
-    t::require_type<T, t::NUMBERS, t::NO_TYPE>();
+    t::require_type<T, t::NUMBERS, t::also_on_3002(t::WORDS | t::INTEGERS_8)>();
     t::scatter(t::first(count), dst, t::dense(src), offsets, dstBaseAddr);
 }
 
@@ -208,7 +208,7 @@ __aicore__ inline void Scatter(SPMD_OPERANDS, uint32_t dstBaseAddr, spmd::tensor
                                uint8_t srcRepStride)
 {
     namespace t = spmd::tensor;
-    t::require_type<T, t::NUMBERS & ~t::INTEGERS_8, t::NO_TYPE>();
+    t::require_type<T, t::NUMBERS & ~t::INTEGERS_8, t::also_on_3002(t::WORDS)>();
     t::scatter(t::masked(mask, repeatTime).without_reserve(), dst, t::strided(src, 1, srcRepStride), offsets,
                dstBaseAddr);
 }
@@ -222,7 +222,7 @@ __aicore__ inline void Gatherb(const LocalTensor<Given>& dst, const LocalTensor<
 {
     using T = PrimT<Given>;
     namespace t = spmd::tensor;
-    t::require_type<T, t::NUMBERS, t::U16 | t::U32>();
+    t::require_type<T, t::NUMBERS, t::U16 | t::U32 | t::also_on_3002(t::WORDS | t::INTEGERS_8 | t::S64)>();
     spmd::require_within("repeatTime", repeatTime, 0, t::MAX_REPEATS);
     spmd::check_not_empty(repeatTime, true);
     if (repeatTime == 0) return;
