@@ -10,6 +10,9 @@ _HEADER = Path(__file__).parents[1] / "native/include/acl/acl_types.h"
 IDLE_HEADERS = ("acl_prof.h", "acl_dump.h")
 """Those whose calls do nothing."""
 
+OPERATOR_HEADERS = {"aclnn/acl_meta.h": "Arguments of aclnn functions", "acl/acl_op.h": "Operators by name"}
+"""Those whose calls are for operators, with a title for each. They are not in the table, as only C++ has them."""
+
 _CONSTANT = re.compile(
     r"""
       (?:\#define|static\ const\ int)\ (?P<name>ACL_\w+)\ (?:=\ )?(?P<value>\w+)
@@ -47,3 +50,11 @@ def type_names() -> set[str]:
 
 def idle_calls(header: str) -> list[str]:
     return re.findall(r"static inline \S+ (acl\w+)\(", _HEADER.with_name(header).read_text())
+
+
+def names_in(header: str) -> list[str]:
+    """The calls, types and constants of one of OPERATOR_HEADERS."""
+    text = (_HEADER.parents[1] / header).read_text()
+    calls = re.findall(r"^\S+ (acl\w+)\(", text, re.MULTILINE)
+    types = re.findall(r"^typedef .* (acl\w+);", text, re.MULTILINE)
+    return [*calls, *types, *re.findall(r"^#define (ACLNN_\w+)", text, re.MULTILINE)]

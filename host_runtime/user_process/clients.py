@@ -7,7 +7,7 @@ import functools
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from host_runtime import limits, symbols
 from host_runtime.aclrt.caller_state import Initialisation
@@ -23,14 +23,25 @@ LAST_WAIT_MS = 30_000
 """How long a check waits for the work that a process has left queued, in the device's time."""
 
 
+class Caller(NamedTuple):
+    """A process that calls operators. Within a call, `waiting` lets go of the lock and stops every clock."""
+
+    host: Host
+    waiting: Callable[[], contextlib.AbstractContextManager[None]]
+    report: Callable[[Finding], None]
+
+
 class Builder(Protocol):
-    """The compiler, for the binaries from `cc` that turn up while a run is under way."""
+    """The compiler, for the binaries from `cc` and the operators that turn up while a run is under way."""
 
     def program(self, binaries: Sequence[Path]) -> Program:
         """The kernels of all those, built for this run. It raises CallError if they cannot be."""
 
     def watcher(self) -> Path:
         """The library that a built program loads under `check`."""
+
+    def operator_calls(self, caller: Caller) -> Sequence[object]:
+        """The objects whose methods answer that process's calls of aclnn/*.h and acl/acl_op.h."""
 
 
 @contextlib.contextmanager
@@ -78,11 +89,26 @@ class Client:
         self.servers = threading.local()
         self.site = functools.partial(code.site, host.process.id)
         self._families: dict[str, object] = {}
+        self._operator_calls: Sequence[object] = ()
+        self._first_operator_call = threading.Lock()
 
     def family_with(self, method: str) -> object:
         if method not in self._families:
-            self._families[method] = next(family for family in self.host.families if hasattr(family, method))
+            self._families[method] = next(family for family in self._all_families() if hasattr(family, method))
         return self._families[method]
+
+    def _all_families(self) -> Iterator[object]:
+        """Those for operators come last, as most programs have no use for them."""
+        yield from self.host.families
+        with self._first_operator_call:
+            if not self._operator_calls:
+                self._operator_calls = self._builder.operator_calls(Caller(self.host, self._waiting, self.report))
+        yield from self._operator_calls
+
+    @contextlib.contextmanager
+    def _waiting(self) -> Iterator[None]:
+        with self.host.scheduler.unlocked(), building(self.host.scheduler):
+            yield
 
     def load(self, binary: Path) -> Program:
         with building(self.host.scheduler):

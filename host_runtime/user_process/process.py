@@ -10,7 +10,7 @@ import socket
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
@@ -28,7 +28,7 @@ from host_runtime.pools.pool import WorkerPool
 from host_runtime.program import Program
 from host_runtime.streams.tools import Tool
 from host_runtime.user_process import built_programs, crashes, process_tree
-from host_runtime.user_process.clients import LAST_WAIT_MS, Builder
+from host_runtime.user_process.clients import LAST_WAIT_MS, Builder, Caller
 from host_runtime.user_process.python_channel import RUN_VARIABLE
 from host_runtime.user_process.python_reception import Listener, PythonReception
 from host_runtime.user_process.reception import Reception
@@ -51,7 +51,10 @@ class Script(NamedTuple):
 
 
 class Command(NamedTuple):
-    """How to run a program. `name` is its argv[0], and None stands for this process's own."""
+    """How to run a program. `name` is its argv[0], and None stands for this process's own.
+
+    `variables` are added to its environment.
+    """
 
     name: str
     arguments: Sequence[str]
@@ -60,6 +63,7 @@ class Command(NamedTuple):
     stdin: IO[bytes] | int | None = None
     stdout: IO[bytes] | None = None
     stderr: IO[bytes] | None = None
+    variables: Mapping[str, str] = {}
 
 
 @dataclass
@@ -121,6 +125,15 @@ class _Untimed(NamedTuple):
     def watcher(self) -> Path:
         with self.clock.stopped():
             return self.builder.watcher()
+
+    def operator_calls(self, caller: Caller) -> Sequence[object]:
+        @contextlib.contextmanager
+        def waiting() -> Iterator[None]:
+            with caller.waiting(), self.clock.stopped():
+                yield
+
+        with self.clock.stopped():
+            return self.builder.operator_calls(caller._replace(waiting=waiting))
 
 
 class MainProcess:
@@ -221,7 +234,7 @@ class MainProcess:
     def _start(self, command: Command) -> subprocess.Popen[bytes]:
         program, gm = self._program, self._memory.descriptor if self._memory else None
         options: dict[str, Any] = {"stdin": command.stdin, "stdout": command.stdout, "stderr": command.stderr}
-        environment = {**os.environ, RUN_VARIABLE: self._reception.address}
+        environment = {**os.environ, **command.variables, RUN_VARIABLE: self._reception.address}
         if self._setting.seed is not None:
             environment.setdefault("PYTHONHASHSEED", "0")  # or the order of a set of strings differs from run to run
         with contextlib.ExitStack() as stack:

@@ -86,10 +86,12 @@ class ThreadServer:
         self, step: str, arguments: Sequence[Any], frames: tuple[int, ...], thread: Sequence[int]
     ) -> tuple[int, Sequence[int], bytes]:
         name, colon, method = step.rpartition(":")
+        function, _, method = method.partition("=")
+        method = method or function
         owner = self if hasattr(self, method) else self._client.family_with(method)
         state = self._host.contexts.thread
         state.identity = state.identity or HostThread(self._host.process, thread[0])
-        with self._host.call(name if colon else method, self._client.site(frames), is_step=bool(colon)):
+        with self._host.call(name if colon else function, self._client.site(frames), is_step=bool(colon)):
             self._note_other_threads(*thread[1:])
             try:
                 result = getattr(owner, method)(*arguments)

@@ -50,6 +50,8 @@ def _host_families() -> list[Family]:
     for header in acl_types.IDLE_HEADERS:
         names = tuple(acl_types.idle_calls(header))
         families.append(Family(Path(header).stem, _HOST_PART, _IDLE_TITLE, f"acl/{header}", "", names, {}))
+    for header, title in acl_types.OPERATOR_HEADERS.items():
+        families.append(Family(Path(header).stem, _HOST_PART, title, header, "", tuple(acl_types.names_in(header)), {}))
     names = tuple(sorted({*acl_types.type_names(), *acl_types.constants()}))
     return [*families, Family("aclrt_types", _HOST_PART, "Types and constants", _HOST_HEADER, "", names, {})]
 
@@ -156,6 +158,10 @@ def _host_paragraphs() -> Iterator[str]:
             doc = _HOST_NAME.sub(r"`\g<0>`", call.doc)
             rows.append(f"| `{call.name}` | {doc} |")
         yield "\n".join(rows)
+    yield "### Calls for operators"
+    yield "[Calling operators from C++](aclnn.md) describes these. Python does not have them."
+    for header in acl_types.OPERATOR_HEADERS:
+        yield _fill([f"In `{header}`:", *_quoted(acl_types.names_in(header))])
     yield f"### {_IDLE_TITLE}"
     yield "These succeed, and write no profile and no dump. Python does not have them."
     for header in acl_types.IDLE_HEADERS:

@@ -103,17 +103,29 @@ def _libraries_of(binary: Path) -> list[Path]:
     ]
 
 
-def _records_in(binary: Path) -> Iterator[dict[str, Any]]:
+def _unreadable(binary: Path, error: Exception) -> CompileError:
+    return CompileError([Finding("link", f"cannot read the kernels in {binary}: {error}")])
+
+
+def section_of(binary: Path, name: str) -> bytes:
+    """It is empty if the binary has no such section."""
     from elftools.common.exceptions import ELFError  # slow to import
     from elftools.elf.elffile import ELFFile
 
     try:
         with binary.open("rb") as file:
-            section = ELFFile(file).get_section_by_name(SECTION)
-            lines = section.data().replace(b"\0", b"").split() if section else []
-        records = [json.loads(zlib.decompress(base64.b64decode(line))) for line in lines]
+            section = ELFFile(file).get_section_by_name(name)
+            return bytes(section.data()) if section else b""
     except (OSError, ELFError, ValueError, zlib.error) as error:
-        raise CompileError([Finding("link", f"cannot read the kernels in {binary}: {error}")]) from None
+        raise _unreadable(binary, error) from None
+
+
+def _records_in(binary: Path) -> Iterator[dict[str, Any]]:
+    lines = section_of(binary, SECTION).replace(b"\0", b"").split()
+    try:
+        records = [json.loads(zlib.decompress(base64.b64decode(line))) for line in lines]
+    except (ValueError, zlib.error) as error:
+        raise _unreadable(binary, error) from None
     for record in records:
         if record["format"] != FORMAT:
             age = "a later" if record["format"] > FORMAT else "an earlier"

@@ -38,6 +38,7 @@ class Request:
     - `seeded`, `checked`, `profiled` and `on_cluster` choose the variant, and `debug` builds for a debugger.
     - `include_flags` are clang's flags, other than -I, that find or include headers. `flags` are its other flags.
     - `host_flags` define and undefine macros for host code alone.
+    - `objects` are linked into the executable. A file's name must change with its content, as those in the cache do.
     - `cpu` names the host's processor, if it is not this machine's.
     - `released_ub` has the keys of RELEASED_UB_BYTES that were given.
     - `instance` names a kernel template with its arguments, to be built although the files do not use it.
@@ -58,6 +59,7 @@ class Request:
     include_flags: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
     host_flags: tuple[str, ...] = ()
+    objects: tuple[Path, ...] = ()
     cpu: str = "native"
     released_ub: tuple[str, ...] = ()
     instance: str = ""

@@ -112,10 +112,11 @@ def make_program(sources: Sequence[Source], folder: Path, lowered: LoweredProgra
         lowered = lowered or lower_program(sources, scratch)
         host = [pool.submit(_optimise, module, scratch) for module in lowered.host_modules]
         device = [pool.submit(_optimise, module, scratch) for module in lowered.device_modules]
+        given = dict.fromkeys(file for source in sources for file in source.request.objects)
         return dataclasses.replace(
             lowered.outline,
             library=_link(folder / _LIBRARY, device, "-shared") if device else None,
-            executable=_link(folder / _EXECUTABLE, [*host, shim], "-pie") if host and shim else None,
+            executable=_link(folder / _EXECUTABLE, [*host, shim], "-pie", *given) if host and shim else None,
         )
 
 
@@ -179,9 +180,10 @@ def _optimise(module: _Module, scratch: Path) -> Path:
     return file.with_suffix(".o")
 
 
-def _link(output: Path, objects: Sequence[Future[Path]], kind: str) -> Path:
+def _link(output: Path, objects: Sequence[Future[Path]], kind: str, *given: Path) -> Path:
     """Returns the output's name, without its folder."""
-    done = clang.find().link(output, kind, *(future.result() for future in objects), native_libraries.narrow_floats())
+    made = (future.result() for future in objects)
+    done = clang.find().link(output, kind, *made, *given, native_libraries.narrow_floats())
     if done.returncode != 0:
         raise CompileError(diagnostics.link_errors(done.stderr))
     return Path(output.name)

@@ -48,7 +48,8 @@ def test_the_shim_defines_exactly_the_calls():
     with native_libraries.shim().open("rb") as file:
         symbols = ELFFile(file).get_section_by_name(".symtab").iter_symbols()
         defined = [symbol.name for symbol in symbols if symbol["st_shndx"] != "SHN_UNDEF"]
-    assert acl_names(defined) == NAMES
+    for_operators = {name for header in acl_types.OPERATOR_HEADERS for name in acl_types.names_in(header)}
+    assert acl_names(set(defined) - for_operators) == NAMES
 
 
 def test_runtime_has_exactly_the_calls_and_documents_them():
@@ -84,7 +85,7 @@ def test_runtime_has_the_constants_that_a_compiler_finds_in_the_header(tmp_path)
     assert sorted(acl_types.constants()) == names
     claims = [f"static_assert({name} == {getattr(spmd_ascend.Runtime, name)});" for name in names]
     claims += [f"static_assert({code.name} == {code.value});" for code in Code]
-    (tmp_path / "claims.cpp").write_text("\n".join(['#include "acl/acl.h"', *claims]))
+    (tmp_path / "claims.cpp").write_text("\n".join(['#include "aclnn/acl_meta.h"', *claims]))
     done = clang.find().cxx("-fsyntax-only", tmp_path / "claims.cpp")
     assert done.returncode == 0, done.stderr.decode()
 

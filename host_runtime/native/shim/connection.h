@@ -2,7 +2,8 @@
 // host_runtime/user_process/shim_server.py answers it.
 //
 // A call is [name, [arguments], [return addresses], [the thread's state]], and its answer is [code, [integers], bytes,
-// output, time]. A name "a:b" is the step b of the function a, and ":b" is a step of the shim's own. Each thread has a
+// output, time]. A name "a:b" is the step b of the function a, and ":b" is a step of the shim's own. "a=b" is the
+// whole function a, which the method b answers. Each thread has a
 // socket of its own, so one that waits holds up no other. Bulk data goes through the memory file.
 #pragma once
 #include <sys/types.h>
@@ -160,6 +161,13 @@ inline uint64_t call_for_value(const char* name, const std::vector<Word>& words)
 {
     const Answer answer = call(name, words);
     return answer.code == ACL_SUCCESS ? answer.values[0] : ~uint64_t(0);
+}
+
+// For a function that returns a handle, which is null if it fails.
+template <typename Handle>
+Handle* call_for_handle(const char* name, const std::vector<Word>& words)
+{
+    return reinterpret_cast<Handle*>(call(name, words).values[0]);
 }
 
 // For a function that writes a text into a buffer of `room` bytes, and cuts it short if it must.
