@@ -176,12 +176,12 @@ aclnnStatus spmd_aclnn_prepare(const char* function, const char* origin, const c
     std::vector<Word> values;
     for (size_t i = 0; i < count; ++i) values.push_back(bytes(arguments[i].start, arguments[i].size));
     const std::vector<Word> words{text(origin), text(operator_name), text(declaration), Word(std::move(values))};
-    return call_for((std::string(function) + "=prepare").c_str(), words, workspace_size, executor);
+    return call_for((std::string(function) + "=prepare_operator").c_str(), words, workspace_size, executor);
 }
 
 aclnnStatus spmd_aclnn_execute(const char* function, const char* operator_name, void* workspace,
                                uint64_t workspace_size, aclOpExecutor* executor, aclrtStream stream)
 {
     const std::vector<Word> words{text(operator_name), workspace, workspace_size, executor, stream};
-    return call(std::string(function) + "=execute", words).code;
+    return call(std::string(function) + "=execute_operator", words).code;
 }

@@ -22,7 +22,7 @@ Word operands(int count, const aclTensorDesc* const* descriptions, const aclData
 aclError run_by_name(const char* function, const char* name, const Word& inputs, const Word& outputs,
                      const aclopAttr* attributes, aclrtStream stream)
 {
-    return call(std::string(function) + "=run_by_name", {text(name), inputs, outputs, attributes, stream}).code;
+    return call(std::string(function) + "=run_named_operator", {text(name), inputs, outputs, attributes, stream}).code;
 }
 
 }  // namespace
