@@ -15,6 +15,7 @@ from host_runtime.findings import Finding, worst
 from host_runtime.user_process.process import SIGNALLED
 from spmd_ascend import outputs
 from spmd_ascend.cli import interruption, run
+from spmd_ascend.cli.operators import Operators
 from spmd_ascend.cli.options import PROGRAM_COMMANDS, parse
 from spmd_ascend.cli.report import BUGS_FOUND, USAGE_ERROR, Report
 from spmd_ascend.cli.terminal import say
@@ -75,9 +76,19 @@ def _run_tool(options: argparse.Namespace, report: Report) -> int:
     if options.command == "doctor":
         return 0 if doctor.examine() else USAGE_ERROR
     if options.command == "env":
-        sys.stdout.buffer.write(os.fsencode(home.shell_lines(home.ensure())))
-        return 0
+        return _run_env(options, report)
     return _run_cc(options.arguments, report)
+
+
+def _run_env(options: argparse.Namespace, report: Report) -> int:
+    try:
+        given = Operators(options).given_on(None)
+    except ValueError as error:
+        report.report(Finding("usage", str(error)))
+        return USAGE_ERROR
+    variables = given.toolkit() if given else home.variables(home.ensure())
+    sys.stdout.buffer.write(os.fsencode(variables.shell_lines()))
+    return 0
 
 
 def _run_cc(words: Sequence[str], report: Report) -> int:
@@ -89,8 +100,13 @@ def _run_cc(words: Sequence[str], report: Report) -> int:
         parse(["--version"])
     else:
         try:
-            cc.run(words, say)
-        except flags.UsageError as error:
+            parsed = flags.parse(words)
+            if parsed.operators:
+                from spmd_ascend.operators.aclnn import environment  # slow to import
+
+                environment.add_to(parsed)
+            cc.run(parsed, say)
+        except ValueError as error:
             report.report(Finding("usage", str(error)))
             return USAGE_ERROR
     return 0

@@ -114,6 +114,22 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     return main, commands
 
 
+def _add_build_options(parser: _Parser) -> None:
+    add = parser.add_argument
+    add("-D", dest="defines", metavar="NAME[=V]", action="append", default=[], type=_define, help="define a macro")
+    add("-I", dest="include_dirs", metavar="DIR", action="append", default=[], type=Path, help="search DIR for headers")
+    add(
+        "--operator",
+        dest="operators",
+        metavar="FOLDER",
+        action="append",
+        default=[],
+        type=Path,
+        help="an operator project, whose aclnn header and library then exist. It gets -D and -I too",
+    )
+    parser.add_argument_group("flags of the vendor's compiler", f"As for cc: {vendor_flags.SUMMARY}.")
+
+
 def _add_program_options(parser: _Parser, command: str) -> None:
     parser.usage = "%(prog)s FILE... [options] [-- program arguments]"
     parser.set_defaults(name=None, gdb=False, trace=None, kinds=[], kernel=[])
@@ -126,9 +142,7 @@ def _add_program_options(parser: _Parser, command: str) -> None:
         help="source files, one of which has main(); an executable from cc; or a script. Each Runtime that a script "
         "opens takes the command's mode, and the options given here in place of its own",
     )
-    add("-D", dest="defines", metavar="NAME[=V]", action="append", default=[], type=_define, help="define a macro")
-    add("-I", dest="include_dirs", metavar="DIR", action="append", default=[], type=Path, help="search DIR for headers")
-    parser.add_argument_group("flags of the vendor's compiler", f"As for cc: {vendor_flags.SUMMARY}.")
+    _add_build_options(parser)
     add("--device", help="ascend950 (the default for source files), ascend910b, ascend310b, or a TOML file")
     add("--backend", choices=list(BACKENDS), help="ray (the default) starts a private local Ray")
     add("--workers", metavar="N", type=int, help="actors on each node; by default one for each CPU that it may use")
@@ -188,6 +202,18 @@ def _parse_started(path: str, name: str, *arguments: str) -> argparse.Namespace:
     return options
 
 
+def _parse_env(parser: _Parser, words: Sequence[str]) -> argparse.Namespace:
+    _add_build_options(parser)
+    try:
+        flags, others = vendor_flags.VendorFlags.taken_from(words)
+    except ValueError as error:
+        parser.error(str(error))
+    options = parser.parse_args(others, argparse.Namespace(command="env", flags=flags, strict=False))
+    if not options.operators and (options.defines or options.include_dirs or flags.words):
+        parser.error("-D, -I and the compiler's flags are for the operators of --operator, and there is none")
+    return options
+
+
 def parse(words: Sequence[str]) -> argparse.Namespace:
     if len(words) > 2 and words[0] == STARTED_AS:
         return _parse_started(*words[1:])
@@ -197,6 +223,8 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     command, parser = words[0], commands[words[0]]
     if command == "cc":
         return argparse.Namespace(command=command, arguments=words[1:])  # toolkit/flags.py reads those
+    if command == "env":
+        return _parse_env(parser, words[1:])
     if command in _TOOL_COMMANDS:
         return parser.parse_args(words[1:], argparse.Namespace(command=command))
     _add_program_options(parser, command)
@@ -230,6 +258,7 @@ def replay_command(options: argparse.Namespace, seed: int) -> str:
     words = ["spmd-ascend", "run", *map(as_argument, options.files)]
     words += [f"-D{macro}" for macro in options.defines]
     words += [f"-I{folder}" for folder in options.include_dirs]
+    words += [f"--operator={folder}" for folder in options.operators]
     words += options.flags.words
     if options.device is not None:
         words.append(f"--device={options.device}")

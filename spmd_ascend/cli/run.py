@@ -22,6 +22,7 @@ from host_runtime.user_process.clients import Builder
 from host_runtime.user_process.process import Command, MainProcess, Script, Setting
 from spmd_ascend import device_profiles, outputs
 from spmd_ascend.cli import scripts
+from spmd_ascend.cli.operators import Operators, RunBuilder
 from spmd_ascend.cli.report import BUGS_FOUND, USAGE_ERROR, Report
 from spmd_ascend.cli.script_runtimes import STANDARD_INPUT, ScriptRuntimes
 from spmd_ascend.cli.terminal import say
@@ -42,7 +43,7 @@ if TYPE_CHECKING:
 
 def run(options: argparse.Namespace, report: Report) -> int:
     """Returns the exit status."""
-    _check_outputs(options, [*options.files, *_files_in_arguments(options)])
+    _check_outputs(options, [*options.files, *_files_in_arguments(options), *_files_of_operators(options)])
     report.may_be_written = True
     try:
         report.gate = options.report_files.gate(options.fail_on or "low", options.strict)
@@ -50,7 +51,19 @@ def run(options: argparse.Namespace, report: Report) -> int:
     except ValueError as error:
         report.report(Finding("usage", str(error)))
         return USAGE_ERROR
-    return job.run(report)
+    _guard(options, report, job.operators.user_files)
+    try:
+        return job.run(report)
+    finally:
+        _guard(options, report, job.operators.user_files)  # a kernel's headers are known only once it is built
+
+
+def _guard(options: argparse.Namespace, report: Report, inputs: Sequence[Path]) -> None:
+    """For inputs that are found after the command has begun. If an output would replace one, none is written."""
+    if inputs and report.may_be_written:
+        report.may_be_written = False
+        _check_outputs(options, inputs)
+        report.may_be_written = True
 
 
 class _Job:
@@ -63,10 +76,10 @@ class _Job:
         self._script = scripts.find(options, self._files)
         self._linked = None if self._script else _already_linked(options, self._files)
         self._sources = self._linked or build.SourceFiles()
-        built_for = self._linked.arch if self._linked else None
-        default_device = device_profiles.of_architecture(self._flags.arch or built_for)
-        self._device = device_profiles.load(options.device or default_device)
+        self.operators = Operators(options, self._linked)
+        self._device = self._choose_device()
         self._flags.check_chip(self._device)
+        self._given = self.operators.given_on(self._device)
         self._seed = check_seed(options.seed)
         self._check = (
             gate.widened(CheckOptions.parse(options.kinds, options.kernel)) if options.command == "check" else None
@@ -86,6 +99,14 @@ class _Job:
             gate=gate,
         )
 
+    def _choose_device(self) -> Device:
+        """Kernels that are built decide before operators do. An installed package says nothing of source files."""
+        arch = self._flags.arch or (self._linked.arch if self._linked else None)
+        is_open = self._options.device is None and arch is None
+        if is_open and (device := self.operators.best_device(considers_installed=bool(self._linked or self._script))):
+            return device
+        return device_profiles.load(self._options.device or device_profiles.of_architecture(arch))
+
     def run(self, report: Report) -> int:
         options = self._options
         if self._linked or (self._script and home.path().exists()):  # with no toolkit, no program has been built
@@ -94,14 +115,15 @@ class _Job:
             for file in self._files:
                 reading.content_of(file)  # so that a wrong name is refused before Ray starts
         request = self._request()
-        builder = objects.BinaryBuilder(request, self._flags)
+        builder = RunBuilder(request, self.operators)
         # Workers start while the program builds, except that gdb would take the terminal from the compiler's messages.
         built_early = self._build(request) if options.gdb else None
         with contextlib.closing(Machine(self._device, self._deployment, on_demand=bool(self._script))) as machine:
             program = built_early or self._build(request)
             if isinstance(program, Program):
                 self._admit(program, report)
-                if program.kernels and self._has_unmatched_pattern(_kernel_names([program]), report):
+                has_all_kernels = program.kernels and not self.operators.are_named
+                if has_all_kernels and self._has_unmatched_pattern(_kernel_names([program]), report):
                     return USAGE_ERROR
             if options.command == "stress":
                 return self._unless_nothing_ran(self._stress(program, builder, machine, report), report)
@@ -151,6 +173,9 @@ class _Job:
             debug=options.gdb,
             strict=options.strict,
         )
+        if self._given and not (self._linked or self._script):
+            headers, functions = self._given.files()
+            request = dataclasses.replace(request, include_dirs=(*request.include_dirs, headers), objects=(functions,))
         return self._flags.applied_to(request)
 
     def _build(self, request: Request) -> Program | Script:
@@ -158,10 +183,8 @@ class _Job:
 
     def _admit(self, program: Program, report: Report) -> None:
         """The checks that need the built program: only now are its headers known, which no output may replace."""
-        report.may_be_written = False
         binaries = self._linked.files if self._linked else ()
-        _check_outputs(self._options, [*map(Path, program.user_files), *binaries])
-        report.may_be_written = True
+        _guard(self._options, report, [*map(Path, program.user_files), *binaries])
         kinds = self._check.kinds if self._check else ()
         for warning in program.warnings:
             if warning.kind != PORTABILITY or not kinds or PORTABILITY in kinds:
@@ -175,14 +198,15 @@ class _Job:
         options = self._options
         path = options.files[0] if self._linked else options.files[0].with_suffix("")
         stdin = subprocess.DEVNULL if options.gdb else None
-        return Command(options.name or str(path), options.arguments, options.timeout, stdin=stdin)
+        variables = self._given.toolkit().for_a_child() if self._given else {}
+        return Command(options.name or str(path), options.arguments, options.timeout, stdin=stdin, variables=variables)
 
     def _stress(self, program: Program | Script, builder: Builder, machine: Machine, report: Report) -> int:
         from spmd_ascend.cli import stress  # only this command needs what it imports
 
         def build_checked() -> stress.Variant:
             request = dataclasses.replace(self._request(), checked=True)
-            return stress.Variant(self._build(request), objects.BinaryBuilder(request, self._flags))
+            return stress.Variant(self._build(request), RunBuilder(request, self.operators))
 
         seeded = stress.Variant(program, builder)
         subject = stress.Subject(seeded, build_checked, self._device, self._orders, self._command())
@@ -227,12 +251,12 @@ def _already_linked(options: argparse.Namespace, files: Sequence[Path]) -> objec
     if not binaries:
         return None
     name = binaries[0].name
-    if len(binaries) < len(files) or options.defines or options.include_dirs:
+    if len(binaries) < len(files) or (not options.operators and (options.defines or options.include_dirs)):
         raise ValueError(f"{name} is already built, so it takes no source files, -D or -I: see spmd-ascend cc")
     if options.flags.language:
         raise ValueError(f"{name} is already built, so {options.flags.language[0]} comes too late: give it to cc")
     linked = objects.Linked(binaries, options.flags)
-    if linked.arch is None and all(file.name != home.RUNTIME for file in linked.files):
+    if linked.arch is None and not options.operators and all(file.name != home.RUNTIME for file in linked.files):
         raise ValueError(f"{name} has no kernels and does not use the emulator: build it with spmd-ascend cc")
     return linked
 
@@ -259,6 +283,11 @@ def _files_in_arguments(options: argparse.Namespace) -> list[Path]:
     values = [word.partition("=")[2] for word in options.arguments]
     names = [*options.arguments, *values, options.device, "/proc/self/fd/0"]
     return [Path(name) for name in names if name and os.path.isfile(name)]  # noqa: PTH113 (Path raises for some names)
+
+
+def _files_of_operators(options: argparse.Namespace) -> list[Path]:
+    """Those that are known before an operator is loaded, which may fail."""
+    return [file for folder in options.operators for file in folder.glob("op_*/**/*")]
 
 
 def _check_outputs(options: argparse.Namespace, inputs: Sequence[Path]) -> None:

@@ -47,7 +47,7 @@ def find(options: argparse.Namespace, files: Sequence[Path]) -> Script | None:
     words, name = _interpreter_of(files[0]), files[0].name
     if not words:
         return None
-    if len(files) > 1 or options.defines or options.include_dirs:
+    if len(files) > 1 or (not options.operators and (options.defines or options.include_dirs)):
         raise ValueError(f"{name} is a script, so it takes no other files, -D or -I: its own arguments follow --")
     if b"\r" in _first_line(files[0]) and any(word.endswith("sh") for word in words):
         raise ValueError(f"{name} has carriage returns, which a shell takes for text: save it with Unix line endings")

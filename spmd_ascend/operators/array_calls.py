@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from host_runtime import interrupts
-from host_runtime.errors import AclError, Code, SetupError, refusal
-from host_runtime.findings import Detail
+from host_runtime.errors import AclError, SetupError
 from spmd_ascend.bindings.handles import DevicePointer
 from spmd_ascend.bindings.runtime import Runtime
 from spmd_ascend.operators import arrays, launching
@@ -113,7 +111,7 @@ def _launch(
     if shapes:
         runtime.aclrtMemcpy(table, shapes)
         with runtime._call(definition.name):
-            all_tensors = _with_computed_shapes(plan, built, table.tobytes())
+            all_tensors = launching.with_computed_shapes(plan, built, table.tobytes())
     results = tuple(
         tuple(map(buffers.read, pointers, tensors)) for pointers, tensors in zip(targets, all_tensors, strict=True)
     )
@@ -123,19 +121,3 @@ def _launch(
 
 def _starts(pointers: Sequence[Sequence[DevicePointer]]) -> list[list[int]]:
     return [[pointer.address for pointer in of_parameter] for of_parameter in pointers]
-
-
-def _with_computed_shapes(plan: Plan, built: BuiltKernel, table: bytes) -> tuple[tuple[Tensor, ...], ...]:
-    shapes = iter(launching.computed_shapes(table))
-    outputs = []
-    for output, tensors in zip(plan.definition.outputs, plan.call.outputs, strict=True):
-        shape = next(shapes) if output.shape_is_computed else None
-        if shape is not None and tensors:
-            computed = dataclasses.replace(tensors[0], shape=shape)
-            if computed.size > tensors[0].size:
-                message = f"the kernel says that {output.name} is {computed}, and it has room for only {tensors[0]}"
-                where = Detail(f"{built.kernel.name} is defined at", [built.kernel.location])
-                raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, message, where, kind="out-of-bounds")
-            tensors = (computed,)
-        outputs.append(tensors)
-    return tuple(outputs)

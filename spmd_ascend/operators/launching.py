@@ -11,13 +11,13 @@ import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from host_runtime.errors import AclError
+from host_runtime.errors import AclError, Code, refusal
 from host_runtime.findings import Detail, count
 from host_runtime.gm.memory import Allocation
 from host_runtime.host import Host
 from host_runtime.launches import rules
 from host_runtime.program import Kernel
-from spmd_ascend.operators.calls import Tensor
+from spmd_ascend.operators.calls import Tensor, Tensors
 from spmd_ascend.operators.definition import Definition, Presence
 from spmd_ascend.operators.kernels import BuiltKernel
 from spmd_ascend.operators.operator import Plan
@@ -30,15 +30,16 @@ _WIDE_SIZES_FLAG = 1 << 31
 
 
 class Addresses(NamedTuple):
-    """`inputs` and `outputs` are nested as the call's tensors are.
+    """`inputs` and `outputs` are nested as the call's tensors are. An input may be bytes, which are then put in GM.
 
     `workspace` is the start of all that the plan asks for. Its system's part is never touched, so it need not exist.
+    If it is None, the launch gets one of its own.
     `shapes` has room for `shape_table_bytes`, or is 0 if the caller will not read the computed shapes.
     """
 
-    inputs: Sequence[Sequence[int]]
+    inputs: Sequence[Sequence[int | bytes]]
     outputs: Sequence[Sequence[int]]
-    workspace: int
+    workspace: int | None
     shapes: int = 0
 
 
@@ -54,6 +55,23 @@ def shape_table_bytes(definition: Definition) -> int:
 def computed_shapes(table: bytes) -> list[tuple[int, ...]]:
     """For each output whose shape the kernel computes."""
     return [tuple(sizes[: rank & (_WIDE_SIZES_FLAG - 1)]) for rank, *sizes in _SHAPE_SLOT.iter_unpack(table)]
+
+
+def with_computed_shapes(plan: Plan, built: BuiltKernel, table: bytes) -> Tensors:
+    """The call's outputs, as the kernel's table has them. Raises CallError."""
+    shapes = iter(computed_shapes(table))
+    outputs = []
+    for output, tensors in zip(plan.definition.outputs, plan.call.outputs, strict=True):
+        shape = next(shapes) if output.shape_is_computed else None
+        if shape is not None and tensors:
+            computed = dataclasses.replace(tensors[0], shape=shape)
+            if computed.size > tensors[0].size:
+                message = f"the kernel says that {output.name} is {computed}, and it has room for only {tensors[0]}"
+                where = Detail(f"{built.kernel.name} is defined at", [built.kernel.location])
+                raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, message, where, kind="out-of-bounds")
+            tensors = (computed,)
+        outputs.append(tensors)
+    return tuple(outputs)
 
 
 def enqueue(host: Host, plan: Plan, built: BuiltKernel, addresses: Addresses, stream: int) -> None:
@@ -103,17 +121,21 @@ def _arguments(plan: Plan, addresses: Addresses) -> list[int | bytes]:
     """Each is a pointer, or the bytes that one is to point to."""
     definition, call = plan.definition, plan.call
     arguments: list[int | bytes] = []
-    all_starts = [*addresses.inputs, *addresses.outputs]
+    all_starts: list[Sequence[int | bytes]] = [*addresses.inputs, *addresses.outputs]
     for parameter, tensors, starts in zip(definition.parameters, call.inputs + call.outputs, all_starts, strict=True):
-        if parameter.presence is Presence.DYNAMIC:
-            arguments.append(_list_description(tensors, starts))
+        pointers = [start for start in starts if isinstance(start, int)]
+        if parameter.presence is Presence.DYNAMIC and len(pointers) == len(starts):
+            arguments.append(_list_description(tensors, pointers))
         else:
             arguments.append(starts[0] if starts else 0)
     if table_bytes := shape_table_bytes(definition):
         arguments.append(addresses.shapes or bytes(table_bytes))
     # A kernel's workspace is never null, and one byte is too small for any use.
-    has_workspace = plan.workspace_bytes > system_bytes(plan)
-    arguments.append(addresses.workspace + system_bytes(plan) if has_workspace else bytes(1))
+    own_bytes = plan.workspace_bytes - system_bytes(plan)
+    if own_bytes and addresses.workspace is not None:
+        arguments.append(addresses.workspace + system_bytes(plan))
+    else:
+        arguments.append(bytes(own_bytes or 1))
     data = plan.tiling.data
     return [*arguments, data + bytes(_WORD.size - len(data) % _WORD.size)]
 

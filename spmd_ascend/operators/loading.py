@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,18 +18,22 @@ from spmd_ascend.operators.layout import chips
 from spmd_ascend.operators.operator import Operator
 from spmd_ascend.operators.project import Project
 
-_PROFILES = ("ascend950", "ascend910b", "ascend310b")
+PROFILES = ("ascend950", "ascend910b", "ascend310b")
 """With the best first."""
 
 
 @dataclass(frozen=True)
 class BuildOptions:
-    """The folders and the macros are for both sides."""
+    """The folders and the macros are for both sides.
+
+    `correct` is for a caller that knows the project's own build, and so better than the search of its folder.
+    """
 
     include_dirs: tuple[Path, ...] = ()
     defines: tuple[str, ...] = ()
     flags: VendorFlags = field(default_factory=VendorFlags)
     strict: bool = False
+    correct: Callable[[Project, Device], Project] | None = None
 
 
 def load(folder: Path, options: BuildOptions, device: Device | None, name: str | None = None) -> list[Operator]:
@@ -42,7 +46,7 @@ def load(folder: Path, options: BuildOptions, device: Device | None, name: str |
     if device:
         options.flags.check_chip(device)
         return _load_for(folder, options, device)
-    devices = list(map(device_profiles.load, _PROFILES))
+    devices = list(map(device_profiles.load, PROFILES))
     operators = _load_for(folder, options, devices[0])
     definition = (one_of(operators, name) if name else operators[0]).definition
     for candidate in devices:
@@ -60,6 +64,8 @@ def is_meant_for(definition: Definition, device: Device) -> bool:
 
 def _load_for(folder: Path, options: BuildOptions, device: Device) -> list[Operator]:
     project = layout.find(folder.absolute(), device, [path.absolute() for path in options.include_dirs])
+    if options.correct:
+        project = options.correct(project, device)
     host_side = HostSide(project, device, options.defines)
     own = [found for found in host_side.definitions if Path(found.location.file).is_relative_to(project.folder)]
     if not (definitions := own or host_side.definitions):

@@ -20,7 +20,7 @@ from spmd_ascend.compiler.frontend.reading import Reader
 from spmd_ascend.compiler.request import Request
 from spmd_ascend.compiler.toolchain import cache, clang
 from spmd_ascend.toolkit import home
-from spmd_ascend.toolkit.flags import Flags, Input, UsageError, escaped_for_make, parse
+from spmd_ascend.toolkit.flags import Flags, Input, UsageError, escaped_for_make
 
 USAGE = """usage: spmd-ascend cc FILE... [flags]
 
@@ -28,12 +28,12 @@ Takes the vendor compiler's flags. Files named *.asc, or given after `-x asc`, a
   -c, -dc, -shared, -lib    make an object, a shared or a static library, instead of an executable
   --npu-arch=dav-3510|dav-2201|dav-3002, --npu-soc=NAME
   --strict                  warnings about portability are errors
+  --operator FOLDER         an operator project, whose aclnn functions the files may call
   -o, -D, -U, -I, -L, -l, -O, -g, -std, -MD, -Wl,... and the like"""
 
 
-def run(words: Sequence[str], say: Callable[[object], None]) -> None:
+def run(flags: Flags, say: Callable[[object], None]) -> None:
     """Raises UsageError, CompileError or SetupError."""
-    flags = parse(words)
     sources = [given for given in flags.inputs if given.language]
     if not flags.files:
         raise UsageError("there is no input file")
@@ -67,7 +67,7 @@ def _guard(output: Path, option: str, flags: Flags, read: Iterable[str] = ()) ->
     """Refuses an output that cannot be written or would replace an input. `read` are the sources and their headers."""
     if not output.parent.is_dir():
         raise UsageError(f"cannot write {output}: its folder does not exist")
-    outputs.refuse_if_source(output, map(Path, [*flags.files, *read]), option)
+    outputs.refuse_if_source(output, map(Path, [*flags.files, *read, *flags.files_of_operators]), option)
 
 
 def _make_object(source: Input, flags: Flags, output: Path, say: Callable[[object], None]) -> None:

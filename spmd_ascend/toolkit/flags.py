@@ -17,7 +17,7 @@ _WITH_VALUE = (
     *("-isystem", "-iquote", "-idirafter", "-include", "-Xlinker", "-MF", "-MT", "-MQ"),
     *("-o", "-x", "-I", "-L", "-l", "-D", "-U", "-z"),
 )
-_LONG_WITH_VALUE = (*vendor_flags.CHIP_OPTIONS, "--run-mode", "--gcc-toolchain", "-mllvm")
+_LONG_WITH_VALUE = (*vendor_flags.CHIP_OPTIONS, "--run-mode", "--gcc-toolchain", "-mllvm", "--operator")
 
 # They change how the vendor's code is made or reported, and not what a program does.
 _HARMLESS = re.compile(
@@ -69,6 +69,8 @@ class Flags:
     cpu: str | None = None
     code_flags: list[str] = field(default_factory=list)
     strict: bool = False
+    operators: list[Path] = field(default_factory=list)
+    files_of_operators: list[Path] = field(default_factory=list)
     lists_headers: bool = False
     headers_file: Path | None = None
     headers_targets: list[str] = field(default_factory=list)
@@ -194,6 +196,8 @@ def _set(flags: Flags, flag: str, value: str) -> None:
             flags.include_flags += [flag, str(Path(value).absolute()) if Path(value).exists() else value]
         case "--strict":
             flags.strict = True
+        case _ if flag.startswith("--operator="):
+            flags.operators.append(Path(flag.removeprefix("--operator=")))
         case "-MD" | "-MMD":
             flags.lists_headers = True
         case "-MF":

@@ -6,10 +6,14 @@ installation has its own, which is renewed in place when the package changes.
 
 from __future__ import annotations
 
+import functools
+import os
 import shlex
 import sys
 import tempfile
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import platformdirs
 
@@ -20,12 +24,17 @@ from spmd_ascend.reports import kinds
 
 RUNTIME = "libspmd_ascend.so"
 
+_Libraries = Mapping[str, Callable[[], Sequence[Path]]]
+"""What gives the linker's inputs for each shared library, by its path."""
+
 _CMAKE = Path(__file__).with_name("cmake")
+_SCRIPTS = Path(__file__).with_name("bin")
 _NAMES_OF_RUNTIME = (
     *("ascendcl", "acl_rt", "acl_rt_impl", "runtime", "runtime_camodel", "ascendc_runtime", "tiling_api", "platform"),
     *("msprofiler", "profapi", "ascend_dump", "c_sec"),  # some projects link these by their paths
+    *("nnopbase", "acl_op_compiler", "acl_op_executor", "acl_mdl"),
 )
-_EMPTY_LIBRARIES = ("register", "graph_base", "unified_dlog", "ascendalog")
+_EMPTY_LIBRARIES = ("register", "graph_base", "unified_dlog", "ascendalog", "rt2_registry", "exe_graph")
 
 # Where the older projects look for these.
 _FORWARDED = {
@@ -49,21 +58,46 @@ def path() -> Path:
     return platformdirs.user_data_path("spmd-ascend") / cache.digest([sys.prefix, Path(__file__).parents[2]])[:12]
 
 
-def shell_lines(home: Path) -> str:
+class Variables(NamedTuple):
+    """What a shell needs for a toolkit. The folders of `lists` go before those that a variable already has."""
+
+    values: Mapping[str, Path]
+    lists: Mapping[str, Sequence[Path]]
+
+    def with_lists(self, **lists: Sequence[Path]) -> Variables:
+        joined = {name: [*folders, *self.lists.get(name, ())] for name, folders in lists.items()}
+        return Variables(self.values, {**self.lists, **joined})
+
+    def shell_lines(self) -> str:
+        lines = [f"export {name}={shlex.quote(str(value))}" for name, value in self.values.items()]
+        for name, folders in self.lists.items():
+            lines.append(f'export {name}={shlex.quote(":".join(map(str, folders)))}"${{{name}:+:${name}}}"')
+        return "".join(f"{line}\n" for line in lines)
+
+    def for_a_child(self) -> dict[str, str]:
+        """The same as those lines would set in this process's environment."""
+        values = {name: str(value) for name, value in self.values.items()}
+        for name, folders in self.lists.items():
+            values[name] = ":".join(filter(None, [*map(str, folders), os.environ.get(name)]))
+        return values
+
+
+def variables(home: Path) -> Variables:
+    values = {f"ASCEND_{name}": home for name in ("HOME_PATH", "HOME_DIR", "INSTALL_PATH", "TOOLKIT_HOME")}
     lists = {"PATH": "bin", "CMAKE_PREFIX_PATH": "cmake", "CPLUS_INCLUDE_PATH": "include", "LIBRARY_PATH": "lib64"}
-    lines = [f"export ASCEND_{name}={shlex.quote(str(home))}" for name in ("HOME_PATH", "INSTALL_PATH", "TOOLKIT_HOME")]
-    lines += [f'export {name}={shlex.quote(str(home / part))}"${{{name}:+:${name}}}"' for name, part in lists.items()]
-    return "".join(f"{line}\n" for line in lines)
+    return Variables(values | {"ASCEND_OPP_PATH": home / "opp"}, {name: [home / part] for name, part in lists.items()})
 
 
-def _texts(home: Path) -> dict[str, str]:
+def _texts(settings: Variables) -> dict[str, str]:
     """The text of each file that is written, by its path."""
     command = f"#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m spmd_ascend"
     texts = {
         "bin/spmd-ascend": f'{command} "$@"\n',
         **dict.fromkeys(("bin/bisheng", "bin/ccec"), f'{command} cc "$@"\n'),
+        "bin/spmd-ascend-cmake-step": f'{command}.operators.aclnn.cmake_steps "$@"\n',
         "bin/cxx-or-asc": _CHOOSER,
-        **dict.fromkeys(("set_env.sh", "bin/setenv.bash"), shell_lines(home)),
+        **{f"bin/{file.name}": file.read_text() for file in sorted(_SCRIPTS.iterdir())},
+        **dict.fromkeys(("set_env.sh", "bin/setenv.bash"), settings.shell_lines()),
         **{f"lib64/lib{name}.a": "!<arch>\n" for name in _EMPTY_LIBRARIES},
         **{f"cmake/{file.name}": file.read_text() for file in sorted(_CMAKE.iterdir())},
         **{f"include/{name}": text for name, text in header_aliases.texts("host").items()},
@@ -82,33 +116,57 @@ def _links() -> dict[str, Path]:
         for header in sorted(folder.rglob("*")):
             if header.is_file():
                 links[f"include/{header.relative_to(folder)}"] = header
-    # The other layout has a folder for each of the host's architectures.
-    return links | {f"x86_64-linux/{name}": Path("..", name) for name in ("include", "lib64")}
+    # Other layouts have a folder for each of the host's architectures, or for each component.
+    for folder in ("x86_64-linux", "runtime"):
+        links |= {f"{folder}/{name}": Path("..", name) for name in ("include", "lib64")}
+    return links
+
+
+def _runtime_objects() -> list[Path]:
+    return [native_libraries.shim(), native_libraries.exported_narrow_floats()]
 
 
 def ensure() -> Path:
     home = path()
-    texts, links = _texts(home), _links()
-    identity, stamp = cache.digest([native_libraries.identity(), texts, links]), home / "identity"
-    try:
-        home.mkdir(parents=True, exist_ok=True)
-        if not _has(stamp, identity):
-            with cache.locked(home / "lock"):
-                if not _has(stamp, identity):
-                    _fill(home, texts, links)
-                    stamp.write_text(identity)
-    except OSError as error:
-        raise SetupError(f"cannot write the toolkit at {home} ({error.strerror}): XDG_DATA_HOME moves it") from None
+    _ensure(home, _texts(variables(home)), _links(), {f"lib64/{RUNTIME}": _runtime_objects})
     return home
 
 
-def _has(stamp: Path, identity: str) -> bool:
-    return stamp.is_file() and stamp.read_text() == identity and (stamp.parent / "lib64" / RUNTIME).is_file()
+def ensure_copy(
+    folder: Path, settings: Variables, texts: dict[str, str], links: dict[str, Path], libraries: dict[str, Path]
+) -> None:
+    """A second toolkit with those files added, which shares the first one's runtime.
+
+    `libraries` has the object that each shared library is linked from, and its name must change with its content.
+    """
+    runtime = ensure() / "lib64" / RUNTIME
+    inputs = {name: functools.partial(list, [made, runtime]) for name, made in libraries.items()}
+    links = _links() | {f"lib64/{RUNTIME}": runtime} | links
+    _ensure(folder, _texts(settings) | texts, links, inputs, libraries)
 
 
-def _fill(home: Path, texts: dict[str, str], links: dict[str, Path]) -> None:
+def _ensure(home: Path, texts: dict[str, str], links: dict[str, Path], libraries: _Libraries, *made_of: object) -> None:
+    identity, stamp = cache.digest([native_libraries.identity(), texts, links, *made_of]), home / "identity"
+
+    def is_current() -> bool:
+        has_libraries = all((home / name).is_file() for name in libraries)
+        return has_libraries and stamp.is_file() and stamp.read_text() == identity
+
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+        if not is_current():
+            with cache.locked(home / "lock"):
+                if not is_current():
+                    _fill(home, texts, links, libraries)
+                    stamp.write_text(identity)
+    except OSError as error:
+        raise SetupError(f"cannot write the toolkit at {home} ({error.strerror}): XDG_DATA_HOME moves it") from None
+
+
+def _fill(home: Path, texts: dict[str, str], links: dict[str, Path], libraries: _Libraries) -> None:
     """Each file is replaced whole, as a build or a program may be using the old one."""
     _remove_other_headers(home, {home / name for name in [*texts, *links]})
+    (home / "opp/vendors").mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=home) as scratch:
         new = Path(scratch, "new")
 
@@ -120,10 +178,10 @@ def _fill(home: Path, texts: dict[str, str], links: dict[str, Path]) -> None:
             new.write_text(text)
             new.chmod(0o755 if name.startswith("bin/") else 0o644)
             install(name)
-        soname = ("-Xlinker", "-soname", "-Xlinker", home / "lib64" / RUNTIME)
-        objects = (native_libraries.shim(), native_libraries.exported_narrow_floats())
-        clang.must(clang.find().link(new, "-shared", *soname, *objects), "link the runtime library")
-        install(f"lib64/{RUNTIME}")
+        for name, inputs in libraries.items():
+            soname = ("-Xlinker", "-soname", "-Xlinker", home / name)
+            clang.must(clang.find().link(new, "-shared", *soname, *inputs()), f"link the toolkit's {name}")
+            install(name)
         for link, target in links.items():
             new.symlink_to(target)
             install(link)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,12 +15,12 @@ from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.compiler.vendor_flags import VendorFlags
 from spmd_ascend.operators import loading
 from spmd_ascend.operators.aclnn import origins
-from spmd_ascend.operators.aclnn.origins import KernelSetting, Origin
+from spmd_ascend.operators.aclnn.origins import Origin
+from spmd_ascend.operators.layout import chips
 from spmd_ascend.operators.operator import Operator
-from spmd_ascend.operators.project import Project
+from spmd_ascend.operators.project import KernelOption, Project
 from spmd_ascend.toolkit import flags as compiler_flags
 
-_Key = tuple[Origin, tuple[KernelSetting, ...], Device | None]
 
 
 class Catalogue:
@@ -30,7 +31,7 @@ class Catalogue:
 
     def __init__(self, given: Sequence[Origin], flags: VendorFlags, strict: bool = False) -> None:
         self.given, self._flags, self._strict = given, flags, strict
-        self._loaded: dict[_Key, list[Operator]] = {}
+        self._loaded: dict[tuple[Origin, Device | None], list[Operator]] = {}
         self._lock = threading.Lock()
 
     @property
@@ -40,17 +41,16 @@ class Catalogue:
         return [Path(file) for operator in operators for file in operator.user_files]
 
     def best_device(self, wanted: Sequence[Origin]) -> Device:
-        """The best that all their operators are meant for, or else the best for the first."""
-        shared: list[str] | None = None
+        """The best that all their operators are meant and packaged for. Where those disagree, the first decides."""
+        first = self.operators_of(wanted[0], None)[0].device
+        if VendorFlags(wanted[0].flags).followed_by(self._flags).arch:
+            return first
+        fitting = list(map(device_profiles.load, loading.PROFILES))
         for origin in wanted:
-            for operator in self._load(origin, None):
-                own = loading.profiles_for(operator.definition.chips)
-                packaged = loading.profiles_for(origin.chips)
-                fitting = [name for name in own if name in packaged] or own or packaged
-                if fitting:
-                    shared = fitting if shared is None else [name for name in shared if name in fitting] or shared
-        first = self._load(wanted[0], None)[0].device
-        return device_profiles.load(shared[0]) if shared and not self._names_chip(wanted[0]) else first
+            for operator in self.operators_of(origin, None):
+                fitting = [device for device in fitting if loading.is_meant_for(operator.definition, device)] or fitting
+            fitting = [device for device in fitting if _is_among(origin.chips, device)] or fitting
+        return fitting[0]
 
     def device_of_installed(self) -> Device | None:
         """A program may have no use for those packages, so one that cannot be loaded is no error yet."""
@@ -59,50 +59,41 @@ class Catalogue:
                 return self.best_device(found[:1])
         return None
 
-    def operators_of(self, origin: Origin, device: Device) -> list[Operator]:
-        return [self._with_settings(origin, found.definition.name, device) for found in self._load(origin, device)]
-
     def find(self, name: str, carried: Origin | None, device: Device) -> Operator | None:
         """One of `--operator` comes first. Then comes the library's own origin, or with none, what is installed."""
         for origin in [*self.given, *([carried] if carried else origins.installed())]:
-            if any(operator.definition.name == name for operator in self._load(origin, device)):
-                return self._with_settings(origin, name, device)
+            for operator in self.operators_of(origin, device):
+                if operator.definition.name == name:
+                    return operator
         return None
 
-    def _names_chip(self, origin: Origin) -> bool:
-        return VendorFlags(origin.flags).followed_by(self._flags).arch is not None
-
-    def _with_settings(self, origin: Origin, name: str, device: Device) -> Operator:
-        profile = device_profiles.of_architecture(device.arch)
-        settings = tuple(
-            setting
-            for setting in origin.kernel_settings
-            if setting.operator in ("", name) and (not setting.chips or profile in loading.profiles_for(setting.chips))
-        )
-        return loading.one_of(self._load(origin, device, settings), name)
-
-    def _load(self, origin: Origin, device: Device | None, settings: tuple[KernelSetting, ...] = ()) -> list[Operator]:
+    def operators_of(self, origin: Origin, device: Device | None) -> list[Operator]:
         with self._lock:
-            if (origin, settings, device) not in self._loaded:
-                operators = self._load_anew(origin, device, settings)
-                self._loaded[origin, settings, device] = operators
-                self._loaded.setdefault((origin, settings, operators[0].device), operators)
-            return self._loaded[origin, settings, device]
+            if (origin, device) not in self._loaded:
+                flags = VendorFlags(origin.flags).followed_by(self._flags)
+                folders = tuple(map(Path, origin.include_dirs))
+                correct = functools.partial(_as_cmake_says, origin) if origin.host_files else None
+                options = loading.BuildOptions(folders, origin.defines, flags, self._strict, correct)
+                operators = self._loaded[origin, device] = loading.load(Path(origin.folder), options, device)
+                self._loaded.setdefault((origin, operators[0].device), operators)
+            return self._loaded[origin, device]
 
-    def _load_anew(self, origin: Origin, device: Device | None, settings: Sequence[KernelSetting]) -> list[Operator]:
-        for_kernels = compiler_flags.parse([word for setting in settings for word in setting.options])
-        flags = VendorFlags(origin.flags).followed_by(for_kernels.for_the_device).followed_by(self._flags)
-        options = loading.BuildOptions(tuple(map(Path, origin.include_dirs)), origin.defines, flags, self._strict)
 
-        def as_cmake_says(project: Project) -> Project:
-            kernel_files = tuple(Path(setting.file) for setting in settings if setting.file)
-            macros = (f"-D{define}" for define in for_kernels.defines)
-            return dataclasses.replace(
-                project,
-                host_files=tuple(map(Path, origin.host_files)) or project.host_files,
-                kernel_files=kernel_files or project.kernel_files,
-                kernel_include_dirs=(*project.kernel_include_dirs, *for_kernels.include_dirs),
-                kernel_flags=(*project.kernel_flags, *macros, *for_kernels.include_flags),
-            )
+def _is_among(names: Sequence[str], device: Device) -> bool:
+    """With no names, any chip is."""
+    return not names or any(chips.is_unit_of(name, device) for name in names)
 
-        return loading.load(Path(origin.folder), options, device, as_cmake_says)
+
+def _as_cmake_says(origin: Origin, project: Project, device: Device) -> Project:
+    settings = [setting for setting in origin.kernel_settings if _is_among(setting.chips, device)]
+    named_files = [Path(setting.file) for setting in settings if setting.file]
+    options = [KernelOption(setting.operator, word) for setting in settings for word in setting.options]
+    for_all = compiler_flags.parse([option.word for option in options])
+    return dataclasses.replace(
+        project,
+        host_files=tuple(map(Path, origin.host_files)),
+        kernel_files=tuple(dict.fromkeys([*named_files, *project.kernel_files])),
+        kernel_include_dirs=(*project.kernel_include_dirs, *for_all.include_dirs),
+        kernel_flags=(*project.kernel_flags, *for_all.include_flags),
+        kernel_options=tuple(options),
+    )

@@ -1,10 +1,10 @@
-"""Prepares and queues an operator's launch for a C++ program, and gives each failure the status that aclnn has for it."""
+"""Prepares and queues an operator's launch for a C++ program, and gives each failure its aclnn status."""
 
 from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 from host_runtime.aclrt.operands import find_in_gm
@@ -16,7 +16,7 @@ from host_runtime.user_process.clients import Caller
 from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.operators import launching, variants
 from spmd_ascend.operators.aclnn.argument_calls import contiguous_strides
-from spmd_ascend.operators.aclnn.operands import Operand, Operands
+from spmd_ascend.operators.aclnn.operands import Operands
 from spmd_ascend.operators.aclnn.origins import Origin
 from spmd_ascend.operators.kernels import BuiltKernel
 from spmd_ascend.operators.operator import Operator, Plan
@@ -79,7 +79,7 @@ class Launches:
         with failing_with(Code.ACLNN_ERR_PARAM_INVALID):
             variants.matching(operator.definition, call)
         sizes = [tensor.size for tensors in call.outputs for tensor in tensors]
-        if sizes and not any(sizes):
+        if sizes and not any(sizes) and not operator.definition.launches_when_empty:
             return None
         with self._building():
             with failing_with(Code.ACLNN_ERR_INNER_TILING_ERROR):
@@ -99,7 +99,9 @@ class Launches:
                     self._check_room(stream, operand.role, operand.storage, operand.skipped, operand.tensor.nbytes)
             if workspace is not None:
                 self._check_room(stream, "the workspace", workspace, 0, plan.workspace_bytes)
-        places = launching.Addresses(_places(operands.inputs), _places(operands.outputs), workspace)
+        sources = [[operand.in_gm() for operand in group] for group in operands.inputs]
+        targets = [[operand.address for operand in group] for group in operands.outputs]
+        places = launching.Addresses(sources, targets, workspace)
         if launching.shape_table_bytes(plan.definition):
             self._launch_for_shapes(prepared, operands, places, handle)
         else:
@@ -109,7 +111,9 @@ class Launches:
         with failing_with(Code.ACLNN_ERR_INNER):
             launching.enqueue(self._host, *prepared, places, handle)
 
-    def _launch_for_shapes(self, prepared: Prepared, operands: Operands, places: launching.Addresses, handle: int) -> None:
+    def _launch_for_shapes(
+        self, prepared: Prepared, operands: Operands, places: launching.Addresses, handle: int
+    ) -> None:
         """It waits for the kernel, so that the program can read the computed shapes from its own aclTensors."""
         state, size = self._host.contexts, launching.shape_table_bytes(prepared.plan.definition)
         stream = state.stream(handle)
@@ -141,10 +145,3 @@ class Launches:
             details = addresses.allocated_at(allocation)
             raise refusal(Code.ACLNN_ERR_PARAM_INVALID, message, *details, kind="out-of-bounds")
         find_in_gm(state, stream, what, start, size)
-
-
-def _places(groups: Sequence[Sequence[Operand]]) -> list[list[int | bytes]]:
-    return [
-        [operand.storage + operand.skipped if operand.content is None else operand.content for operand in group]
-        for group in groups
-    ]

@@ -154,11 +154,12 @@ class NamedCalls:
     ) -> None:
         """`inputs` and `outputs` each have a count, the descriptions and the buffers."""
         self._state.stream(stream)
+        wanted = name.decode(errors="replace")
         with failing_with(Code.ACL_ERROR_OP_NOT_FOUND):
-            operator = self._launches.find(name.decode(errors="replace"))
+            operator = self._launches.find(wanted)
         if operator is None:
             advice = "give its folder with --operator, or install its package. The vendor's own are not emulated"
-            raise refusal(Code.ACL_ERROR_OP_NOT_FOUND, f"there is no operator {name.decode(errors='replace')}: {advice}")
+            raise refusal(Code.ACL_ERROR_OP_NOT_FOUND, f"there is no operator {wanted}: {advice}")
         definition = operator.definition
         with failing_with(Code.ACL_ERROR_INVALID_PARAM):
             given = Operands(
@@ -170,7 +171,12 @@ class NamedCalls:
                 self._launches.launch(prepared, given, None, stream)
 
     def _operands(
-        self, noun: str, parameters: Sequence[Parameter], total: int, descriptions: Sequence[int], buffers: Sequence[int]
+        self,
+        noun: str,
+        parameters: Sequence[Parameter],
+        total: int,
+        descriptions: Sequence[int],
+        buffers: Sequence[int],
     ) -> tuple[tuple[Operand, ...], ...]:
         if not len(descriptions) == len(buffers) == total:
             raise _invalid(f"the descriptions or the buffers of {count(total, noun)} are null")
@@ -186,7 +192,7 @@ class NamedCalls:
         if described.type.number == _UNDEFINED_TYPE and parameter.presence is Presence.OPTIONAL:
             return None
         if parameter.is_value_dependent or parameter.shape_is_computed:
-            reason = "the host side reads its values" if parameter.is_value_dependent else "the kernel computes its shape"
+            reason = "its values are read on the host" if parameter.is_value_dependent else "its shape is computed"
             raise _invalid(f"{name} is emulated only through the aclnn function, because {reason}")
         tensor = tensor_for(parameter, name, described.shape, described.type, described.format)
         buffer = self._buffer(handle)

@@ -40,6 +40,14 @@ class Operand:
     content: bytes | None = None
     source: AclTensor | None = None
 
+    @property
+    def address(self) -> int:
+        return self.storage + self.skipped
+
+    def in_gm(self) -> int | bytes:
+        """An empty array still gets a pointer, as a null one would say that it is absent."""
+        return self.address if self.content is None else self.content or bytes(1)
+
 
 class Operands(NamedTuple):
     """Nested as the tensors of a Call. An input and an output of one name share theirs."""
@@ -112,7 +120,7 @@ def _described(parameter: Parameter, role: str, source: AclTensor) -> Operand:
     if odd_bits:
         raise invalid(f"{role} starts inside a byte, which is not emulated: its offset is {view.offset}")
     if view.format not in _PLAIN_FORMATS and view.storage_shape != view.shape:
-        raise invalid(f"{role} is stored in format {view.format} with a shape other than its own, which is not emulated")
+        raise invalid(f"{role} has format {view.format} and a storage shape of its own, which is not emulated")
     if tensor.size and not _is_contiguous(view):
         described = f"{role} is {tensor} with the strides {list(view.strides)}"
         raise invalid(f"{described}, and a view that is not contiguous is not emulated")

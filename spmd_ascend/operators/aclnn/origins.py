@@ -23,7 +23,7 @@ LIBRARY_IN_PACKAGE = f"op_api/lib/{LIBRARY}"
 
 
 class KernelSetting(NamedTuple):
-    """What a project's CMake files say of a kernel. With no `operator` or no `chips`, it holds for all."""
+    """What a project's CMake files say of a kernel. `operator` may be ALL, and with no `chips` it holds for all."""
 
     operator: str
     chips: tuple[str, ...]

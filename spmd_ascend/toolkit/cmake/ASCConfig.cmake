@@ -15,3 +15,12 @@ foreach(_spmd_ascend_rule CMAKE_C_COMPILE_OBJECT CMAKE_CXX_COMPILE_OBJECT)
   endif()
   string(REGEX REPLACE "(-g1 )?<DEFINES>" "-g1 <DEFINES>" ${_spmd_ascend_rule} "${${_spmd_ascend_rule}}")
 endforeach()
+
+# For operator projects.
+include("${CMAKE_CURRENT_LIST_DIR}/ASCOperators.cmake")
+if(NOT ASCEND_AUTOGEN_PATH)
+  set(ASCEND_AUTOGEN_PATH "${CMAKE_BINARY_DIR}/autogen")
+endif()
+if(NOT DEFINED vendor_name)
+  set(vendor_name customize)
+endif()

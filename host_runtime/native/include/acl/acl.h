@@ -2,6 +2,7 @@
 /* The aclrt API, as far as it is emulated. Any C or C++ compiler can read this header. */
 #pragma once
 #include "acl/acl_dump.h"
+#include "acl/acl_op.h"
 #include "acl/acl_types.h"
 
 #ifdef __cplusplus
