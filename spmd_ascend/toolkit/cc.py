@@ -67,7 +67,7 @@ def _guard(output: Path, option: str, flags: Flags, read: Iterable[str] = ()) ->
     """Refuses an output that cannot be written or would replace an input. `read` are the sources and their headers."""
     if not output.parent.is_dir():
         raise UsageError(f"cannot write {output}: its folder does not exist")
-    outputs.refuse_if_source(output, map(Path, [*flags.files, *read, *flags.files_of_operators]), option)
+    outputs.refuse_if_source(output, [*map(Path, [*flags.files, *read]), *flags.files_of_operators], option)
 
 
 def _make_object(source: Input, flags: Flags, output: Path, say: Callable[[object], None]) -> None:

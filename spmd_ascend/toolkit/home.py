@@ -117,8 +117,8 @@ def _links() -> dict[str, Path]:
             if header.is_file():
                 links[f"include/{header.relative_to(folder)}"] = header
     # Other layouts have a folder for each of the host's architectures, or for each component.
-    for folder in ("x86_64-linux", "runtime"):
-        links |= {f"{folder}/{name}": Path("..", name) for name in ("include", "lib64")}
+    for part in ("x86_64-linux", "runtime"):
+        links |= {f"{part}/{name}": Path("..", name) for name in ("include", "lib64")}
     return links
 
 
@@ -140,7 +140,7 @@ def ensure_copy(
     `libraries` has the object that each shared library is linked from, and its name must change with its content.
     """
     runtime = ensure() / "lib64" / RUNTIME
-    inputs = {name: functools.partial(list, [made, runtime]) for name, made in libraries.items()}
+    inputs: _Libraries = {name: functools.partial(list, [made, runtime]) for name, made in libraries.items()}
     links = _links() | {f"lib64/{RUNTIME}": runtime} | links
     _ensure(folder, _texts(settings) | texts, links, inputs, libraries)
 

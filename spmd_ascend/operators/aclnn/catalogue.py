@@ -22,7 +22,6 @@ from spmd_ascend.operators.project import KernelOption, Project
 from spmd_ascend.toolkit import flags as compiler_flags
 
 
-
 class Catalogue:
     """`given` are the origins of `--operator`. `flags` are the command's, and win over those of an origin.
 

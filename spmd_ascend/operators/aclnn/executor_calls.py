@@ -106,7 +106,9 @@ class ExecutorCalls:
 
     def _move_tensor(self, groups: _Groups, index: int, tensor: int, address: int) -> None:
         """A parameter that was left out keeps its place in the count."""
-        places = [operand for group in groups for operand in group or [None]]
+        places: list[Operand | None] = []
+        for group in groups:
+            places.extend(group if group else [None])
         chosen = places[index] if index < len(places) else None
         self._move(groups, chosen, f"the index {index}", tensor, address)
 

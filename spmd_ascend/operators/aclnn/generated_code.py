@@ -94,7 +94,8 @@ def _literal(text: str) -> str:
 
 def headers(packaged: Packaged) -> dict[str, str]:
     """By their paths. The vendor's libraries have theirs below aclnnop/. Raises ValueError if two share a name."""
-    texts, folders = {}, {}
+    texts: dict[str, str] = {}
+    folders: dict[str, str] = {}
     for origin, definitions in packaged:
         for definition in definitions:
             name = header_name(definition)
