@@ -45,8 +45,8 @@ def probe():
     host_side.close()
 
 
-def misbehave(host_side, how, length=4, values=None):
-    tensors = ((Tensor((length,), FLOAT, values=values),),)
+def misbehave(host_side, how, length=4):
+    tensors = ((Tensor((length,), FLOAT),),)
     return host_side.tile("Misbehave", Call(tensors, tensors, (how,)))
 
 
@@ -182,6 +182,7 @@ def test_a_key_that_cannot_be_packed_is_reported(probe, arguments, problem):
         ("divide", CallError, "crash", "it divided an integer by zero"),
         ("abort", CallError, "crash", "was ended by SIGABRT"),
         ("throw", CallError, "crash", "threw std::out_of_range: vector"),
+        ("greedy", CallError, "crash", "may have 4 GiB of memory"),
         ("exit", CallError, "crash", "has ended its process"),
         ("recurse", CallError, "crash", "its stack overflowed"),
         ("device", CallError, "crash", "it touched the data of x, which is on the device"),

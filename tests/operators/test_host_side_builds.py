@@ -5,7 +5,7 @@ import pytest
 from host_runtime.findings import source_line
 from spmd_ascend import CompileError, device_profiles
 from spmd_ascend.compiler.toolchain import clang
-from spmd_ascend.operators.host_side import headers
+from spmd_ascend.operators.host_side import building, headers
 from spmd_ascend.operators.host_side.process import HostSide
 from spmd_ascend.operators.project import Project
 
@@ -64,9 +64,24 @@ def test_a_mistake_is_named_at_its_line(tmp_path, body, kind, message, line):
     assert line.encode() in source_line(finding.locations[0])
 
 
+def test_a_file_that_is_saved_during_its_build_is_not_cached_as_the_old_one(tmp_path, monkeypatch):
+    precompiled_prelude = building._precompiled_prelude
+
+    def after_an_edit():
+        file = tmp_path / "op.cpp"
+        file.write_text(file.read_text().replace("Int(1)", "Int(2)"))
+        return precompiled_prelude()
+
+    with monkeypatch.context() as patch:
+        patch.setattr(building, "_precompiled_prelude", after_an_edit)
+        with pytest.raises(CompileError, match=r"op\.cpp changed during the build"):
+            load(tmp_path, 'Attr("a").Int(1);')
+    assert load(tmp_path, 'Attr("a").Int(1);').definitions[0].attributes[0].default == 1
+
+
 def test_our_code_has_no_warnings():
     files = [clang.OPERATOR_NATIVE / "include/spmd/host/prelude.h", *clang.OPERATOR_NATIVE.glob("host_side/*.cpp")]
-    flags = ["-DSPMD_HOST_SIDE", "-DSPMD_PLAIN_GRAPH_FAILED", "-Wall", "-Wextra", "-Werror", "-fsyntax-only"]
+    flags = ["-DSPMD_HOST_SIDE", "-DSPMD_FEWEST_MACROS", "-Wall", "-Wextra", "-Werror", "-fsyntax-only"]
     unit = [word for file in files for word in ("-include", file)]
     done = clang.find().cxx(*flags, *headers.search_flags(), *unit, "/dev/null")
     assert done.returncode == 0, done.stderr.decode()

@@ -112,16 +112,24 @@ class _Sources:
         def write(folder: Path) -> None:
             rule = folder / "rule"
             action: list[str | Path] = [*_LINE_TABLES, "-MMD", "-MF", rule, "-c", file, "-o", folder / _OBJECT]
-            try:
-                self._run(["-include-pch", _precompiled_prelude(), *action])
-            except CompileError as error:
-                if not any(map(_may_be_about_our_macro, error.findings)):
-                    raise
-                self._run(["-DSPMD_PLAIN_GRAPH_FAILED", "-include", _PRELUDE, *action])
-            (folder / _FACTS).write_text(json.dumps(_users_files_in(rule.read_bytes())))
+            self._compile(action)
+            read = _users_files_in(rule.read_bytes())
+            if edited := [name for name in read if self.reach.has_changed(name)]:
+                raise CompileError([findings.Finding("compile", f"{edited[0]} changed during the build: try again")])
+            (folder / _FACTS).write_text(json.dumps(read))
             rule.unlink()
 
         return cache.entry(key, write)
+
+    def _compile(self, action: Sequence[str | Path]) -> None:
+        """If it fails both with and without the prelude's macros, the fewer errors are the file's own."""
+        try:
+            self._run(["-include-pch", _precompiled_prelude(), *action])
+        except CompileError as first:
+            try:
+                self._run(["-DSPMD_FEWEST_MACROS", "-include", _PRELUDE, *action])
+            except CompileError as second:
+                raise min(first, second, key=lambda error: len(error.findings)) from None
 
     def _preprocessed_files(self, file: Path) -> list[str]:
         return _users_files_in(self._run(["-include", _PRELUDE, "-MM", file]))
@@ -133,10 +141,6 @@ class _Sources:
         if done.returncode != 0:
             raise CompileError(diagnostics.errors(done.stderr))
         return done.stdout
-
-
-def _may_be_about_our_macro(error: findings.Finding) -> bool:
-    return any(b"GRAPH_FAILED" in findings.source_line(location) for location in error.locations)
 
 
 def _users_files_in(rule: bytes) -> list[str]:

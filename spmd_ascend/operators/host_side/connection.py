@@ -24,6 +24,7 @@ TIME_LIMIT_S = 30.0
 """For one call of one function."""
 
 TILING_CAPACITY = 256 << 10
+MEMORY_LIMIT = 4 << 30
 
 _LAST_WORDS_S = 2.0
 _CHUNK = 1 << 16
@@ -50,7 +51,7 @@ class Connection:
         with theirs:
             try:
                 self._process = subprocess.Popen(
-                    [executable, *map(str, (theirs.fileno(), self._owner, TILING_CAPACITY, *chip))],
+                    [executable, *map(str, (theirs.fileno(), self._owner, TILING_CAPACITY, MEMORY_LIMIT, *chip))],
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE,

@@ -66,6 +66,10 @@ class Reach:
             found |= included
         return sorted(found)
 
+    def has_changed(self, file: str) -> bool:
+        """Since it was first read."""
+        return self.content(file) != _content(file)
+
     def _find_on_path(self, name: str) -> set[str]:
         return _existing(name, self._folders)
 

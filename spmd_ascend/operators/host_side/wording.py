@@ -14,7 +14,9 @@ from spmd_ascend.operators.host_side import connection, requests
 from spmd_ascend.operators.host_side.connection import TILING_CAPACITY, Ending
 
 _NULL_REACH = 1 << 16
-_STACK_REACH = 1 << 16
+_STACK_REACH = range(-(1 << 16), 1 << 12)
+"""Around the stack pointer. A fault further up is from an array that was overrun to the top of the stack."""
+
 _MOST_MESSAGES = 8
 _COMPARISON = re.compile(rb"[=!]=\s*(\w*::)*GRAPH_FAILED|GRAPH_FAILED\s*[=!]=")
 _RETURN = re.compile(rb"\breturn\s*\(?\s*(\w*::)*GRAPH_FAILED")
@@ -87,6 +89,8 @@ def ending(who: str, end: Ending, stack: Sequence[Location], tiling_buffer: int,
     if end.cause == "not emulated":
         return Finding("unsupported", f"{who} needs {end.text}, which is not emulated", details)
     if end.cause == "exception":
+        if end.text.startswith("std::bad_alloc"):
+            details.append(Detail(f"note: a host side may have {connection.MEMORY_LIMIT >> 30} GiB of memory"))
         return Finding("crash", f"{who} threw {end.text}", details)
     if end.cause == "exit":
         return Finding("crash", f"{who} has ended its process, as exit() does", details)
@@ -100,6 +104,6 @@ def ending(who: str, end: Ending, stack: Sequence[Location], tiling_buffer: int,
         message += ": it divided an integer by zero, or the lowest by -1"
     elif end.signal == signal.SIGSEGV and 0 <= end.address < _NULL_REACH:
         message += ": it used a null pointer"
-    elif end.signal == signal.SIGSEGV and abs(end.address - end.stack_pointer) < _STACK_REACH and end.stack_pointer:
+    elif end.signal == signal.SIGSEGV and end.stack_pointer and end.address - end.stack_pointer in _STACK_REACH:
         message += ": its stack overflowed"
     return Finding("crash", message, details)

@@ -1,7 +1,7 @@
 // The process that runs the functions of a host side, one for each request.
 //
-// Its arguments are the socket, the id of Python's process, the capacity for tiling data, and the four figures of
-// spmd_platform.
+// Its arguments are the socket, the id of Python's process, the capacity for tiling data, the limit on memory, and the
+// four figures of spmd_platform.
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -20,7 +20,7 @@ namespace spmd::host {
 namespace {
 
 enum Task { INFER_TYPES, INFER_SHAPES, INFER_LARGEST_SHAPES, TILE, DEMANGLE };
-enum Argument { SOCKET = 1, PARENT, TILING_CAPACITY, ARCH, CORES, UB_BYTES, GM_BYTES };
+enum Argument { SOCKET = 1, PARENT, TILING_CAPACITY, MEMORY_LIMIT, ARCH, CORES, UB_BYTES, GM_BYTES };
 
 char** arguments;
 
@@ -38,6 +38,14 @@ void* end_with_parent(void*)
     _exit(0);
 }
 
+void lower_limit(int resource, rlim_t most)
+{
+    rlimit limit;
+    getrlimit(resource, &limit);
+    limit.rlim_cur = std::min(limit.rlim_cur, most);
+    setrlimit(resource, &limit);
+}
+
 // It runs before the user's static variables are made, as those may crash, print or ask about the chip.
 __attribute__((constructor(102))) void start(int, char** given)
 {
@@ -46,11 +54,9 @@ __attribute__((constructor(102))) void start(int, char** given)
     setvbuf(stdout, nullptr, _IONBF, 0);
     report_endings();
 
-    // Or an endless recursion could take all the machine's memory.
-    rlimit stack;
-    getrlimit(RLIMIT_STACK, &stack);
-    stack.rlim_cur = std::min<rlim_t>(stack.rlim_cur, 64 << 20);
-    setrlimit(RLIMIT_STACK, &stack);
+    // Or an endless recursion or loop could take all the machine's memory.
+    lower_limit(RLIMIT_STACK, 64 << 20);
+    lower_limit(RLIMIT_DATA, argument(MEMORY_LIMIT));
 
     pthread_t thread;
     pthread_create(&thread, nullptr, end_with_parent, nullptr);

@@ -1,7 +1,9 @@
 #include "ascendc/host_api/tiling/template_argument.h"
 #include "register/op_impl_registry.h"
 
-using ge::GRAPH_FAILED;  // which is no macro to the vendor
+// Neither is a macro in the vendor's headers.
+using ge::GRAPH_FAILED;
+constexpr int INT_MAX = 2147483647;
 
 // clang-format off
 ASCENDC_TPL_ARGS_DECL(Keyed,

@@ -33,12 +33,13 @@ static ge::graphStatus Tile(gert::TilingContext* context) {  // "no blocks" "zer
     volatile int zero = 0;
     uint64_t bytes = 0;
     if (Check(how != "refuse") == ge::GRAPH_FAILED) return ge::GRAPH_PARAM_INVALID;
-    if (how == "log") { dlog_info(0, "no error"); dlog_error(0, "rank %d is too high", 9); return ge::GRAPH_FAILED; }
+    if (how == "log") { dlog_info(0, "no error"); dlog_error(0, "rank %" PRId64 " is too high", int64_t(9)); return ge::GRAPH_FAILED; }
     if (how == "status") return 5;
     if (how == "null") return context->GetInputShape(1)->GetStorageShape().GetDimNum();
     if (how == "divide") return 7 / zero;
     if (how == "abort") abort();
     if (how == "throw") return std::vector<int>().at(3);
+    if (how == "greedy") return new char[size_t(5) << 30] == nullptr;
     if (how == "exit") exit(0);
     if (how == "vanish") _exit(0);
     if (how == "recurse") return Recurse(0);

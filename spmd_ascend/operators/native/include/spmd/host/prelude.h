@@ -3,8 +3,7 @@
 #pragma once
 #include <algorithm>
 #include <array>
-#include <cfloat>
-#include <climits>
+#include <cinttypes>
 #include <cmath>
 #include <cstdint>
 #include <cstdio>
@@ -32,8 +31,12 @@
 #include "securec.h"
 #include "tiling/shapes.h"
 
-// A refusal is reported at the line that returned this constant. A file that needs it to be a plain name, as in
-// `using ge::GRAPH_FAILED`, is compiled again without the macro.
-#ifndef SPMD_PLAIN_GRAPH_FAILED
+// Most files want these macros, or do not mind them. One that fails to compile is tried again without them, because
+// it may define its own INT_MAX, or say `using ge::GRAPH_FAILED`.
+#ifndef SPMD_FEWEST_MACROS
+#include <cfloat>
+#include <climits>
+
+// So that a refusal can be reported at the line that returned it.
 #define GRAPH_FAILED spmd_noted_failure(__FILE__, __LINE__)
 #endif
