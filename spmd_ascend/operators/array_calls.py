@@ -14,7 +14,7 @@ from host_runtime.errors import AclError, SetupError
 from spmd_ascend.bindings.handles import DevicePointer
 from spmd_ascend.bindings.runtime import Runtime
 from spmd_ascend.operators import arrays, launching
-from spmd_ascend.operators.calls import Call, Tensor
+from spmd_ascend.operators.calls import Call, Tensor, needs_launch
 from spmd_ascend.operators.definition import Presence
 from spmd_ascend.operators.kernels import BuiltKernel
 from spmd_ascend.operators.operator import Operator, Plan
@@ -29,9 +29,15 @@ def run(
     """Returns new arrays. An output starts as the input of its name, as what `outputs` has for it, or unwritten."""
     with as_a_call_of(runtime, operator):
         plan = operator.plan(call)
+        if not needs_launch(operator.definition, call):
+            return tuple(tuple(map(_empty, tensors)) for tensors in call.outputs)
         built = operator.kernel_for(plan, runtime._variant)
     with contextlib.closing(_Buffers(runtime)) as buffers:
         return _launch(runtime, plan, built, buffers, inputs, outputs)
+
+
+def _empty(tensor: Tensor) -> NDArray[Any]:
+    return np.empty(tensor.shape, arrays.dtype_of(tensor.type))
 
 
 @contextlib.contextmanager

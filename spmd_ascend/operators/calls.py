@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from host_runtime.errors import CallError, Code
 from host_runtime.findings import Finding
-from spmd_ascend.operators.definition import FORMAT_ND, AttributeValue
+from spmd_ascend.operators.definition import FORMAT_ND, AttributeValue, Definition
 from spmd_ascend.operators.element_types import ElementType
 
 
@@ -45,11 +45,17 @@ class Call:
     attributes: tuple[AttributeValue, ...]
 
 
+def needs_launch(definition: Definition, call: Call) -> bool:
+    """The framework launches nothing if all the outputs are empty, unless the definition asks for it."""
+    sizes = [tensor.size for tensors in call.outputs for tensor in tensors]
+    return definition.launches_when_empty or not sizes or any(sizes)
+
+
 @dataclass(frozen=True)
 class Tiling:
     """What the tiling function has set. `ub_bytes` is that of SetLocalMemorySize, or None.
 
-    `blocks` is 0 only if all the outputs are empty. `needs_atomic` is that of SetNeedAtomic.
+    `blocks` is 0 only if all the outputs are empty.
     """
 
     blocks: int
@@ -58,7 +64,6 @@ class Tiling:
     workspace_bytes: int
     ub_bytes: int | None = None
     schedule_mode: int = 0
-    needs_atomic: bool = False
 
 
 class Refused(CallError):

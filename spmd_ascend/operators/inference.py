@@ -9,7 +9,7 @@ from spmd_ascend.operators import variants
 from spmd_ascend.operators.calls import Call, Tensor, Tensors
 from spmd_ascend.operators.definition import Definition, Parameter, Presence
 from spmd_ascend.operators.element_types import ElementType
-from spmd_ascend.operators.host_side.process import HostSide
+from spmd_ascend.operators.host_side.process import HostSide, Shape
 
 
 def completed(
@@ -29,16 +29,29 @@ def completed(
         return call
     variant = _variant(host_side, definition, call, wanted, types)
     call = variants.in_formats_of(definition, variant, _with_placeholders(definition, call, wanted, variant))
-    inferred = host_side.infer_shapes(definition.name, call) if definition.infers_shapes else None
+    inferred = _inferred_shapes(host_side, definition, call)
     outputs = list(call.outputs)
     for index, output in enumerate(definition.outputs):
         if wanted[index]:
-            shapes = inferred[index] if inferred else (None,) * wanted[index]
+            shapes = inferred[index]
             outputs[index] = tuple(
                 dataclasses.replace(tensor, shape=_shape(definition, output, number, shapes[number], call.inputs))
                 for number, tensor in enumerate(outputs[index])
             )
     return dataclasses.replace(call, outputs=tuple(outputs))
+
+
+def _inferred_shapes(host_side: HostSide, definition: Definition, call: Call) -> list[Sequence[Shape | None]]:
+    """For an output whose shape the kernel computes, it is the largest that InferShapeRange allows."""
+    shapes: list[Sequence[Shape | None]] = [(None,) * len(tensors) for tensors in call.outputs]
+    if definition.infers_shapes:
+        shapes = list(host_side.infer_shapes(definition.name, call))
+    if computed := [index for index, output in enumerate(definition.outputs) if output.shape_is_computed]:
+        largest = host_side.infer_largest_shapes(definition.name, call)
+        for index in computed:
+            if None not in largest[index]:
+                shapes[index] = largest[index]
+    return shapes
 
 
 def _count(definition: Definition, output: Parameter, call: Call, counts: Mapping[str, int]) -> int:
@@ -94,9 +107,7 @@ def _variant(
     return candidates[0]
 
 
-def _shape(
-    definition: Definition, output: Parameter, number: int, inferred: tuple[int, ...] | None, inputs: Tensors
-) -> tuple[int, ...]:
+def _shape(definition: Definition, output: Parameter, number: int, inferred: Shape | None, inputs: Tensors) -> Shape:
     if inferred is not None and min(inferred, default=0) >= 0:
         return inferred
     for parameter, tensors in zip(definition.inputs, inputs, strict=True):

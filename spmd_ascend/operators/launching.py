@@ -77,8 +77,6 @@ def with_computed_shapes(plan: Plan, built: BuiltKernel, table: bytes) -> Tensor
 def enqueue(host: Host, plan: Plan, built: BuiltKernel, addresses: Addresses, stream: int) -> None:
     """Use this inside a call of the host runtime. It returns once the launch is queued."""
     tiling, kernel = plan.tiling, built.kernel
-    if tiling.blocks == 0 and not any(tensor.size for tensors in plan.call.outputs for tensor in tensors):
-        return
     arguments = _arguments(plan, addresses)
     _check_parameters(plan.definition, kernel, len(arguments))
     if tiling.schedule_mode:

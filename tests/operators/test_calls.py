@@ -131,6 +131,9 @@ def test_lists_of_tensors(checked):
     tensors = [X.reshape(4, 5, 5), np.array(9, np.int32), X[:0], X[:7]]
     for tensor, result in zip(tensors, assorted("scale_each")(tensors, key=2), strict=True):
         assert np.array_equal(result, -tensor.ndim * tensor)
+    launches = checked.launches
+    assert assorted("scale_each")([X[:0]])[0].shape == (0,)
+    assert checked.launches == launches
 
 
 @pytest.mark.full

@@ -103,7 +103,7 @@ def test_tiling_sees_the_call_and_the_chip_and_parses_once(probe):
     text = "sizes 6 -1 5 -1, list of 2, stride 3, axes 42 DT_INT32 NCHW 8, "
     text += f"attributes 1 {-(2**40)} 0.25 naïve 1 0 inf 6 77 1"
     cores = device_profiles.load("ascend910b").cores
-    expected = Tiling(cores, 2**64 - 2, text.encode(), 2**40, 192 * 1024 - 256, schedule_mode=1, needs_atomic=True)
+    expected = Tiling(cores, 2**64 - 2, text.encode(), 2**40, 192 * 1024 - 256, schedule_mode=1)
     assert [probe.tile("Echo", ECHO) for _ in range(2)] == [expected] * 2
 
     with_first = dataclasses.replace(ECHO, inputs=((Tensor((), FLOAT),), *ECHO.inputs[1:]))

@@ -14,7 +14,7 @@ from host_runtime.gm import addresses
 from host_runtime.streams.tasks import Stream
 from host_runtime.user_process.clients import Caller
 from spmd_ascend.compiler.errors import CompileError
-from spmd_ascend.operators import launching, variants
+from spmd_ascend.operators import calls, launching, variants
 from spmd_ascend.operators.aclnn.argument_calls import contiguous_strides
 from spmd_ascend.operators.aclnn.operands import Operands
 from spmd_ascend.operators.aclnn.origins import Origin
@@ -78,8 +78,7 @@ class Launches:
         call = operands.call()
         with failing_with(Code.ACLNN_ERR_PARAM_INVALID):
             variants.matching(operator.definition, call)
-        sizes = [tensor.size for tensors in call.outputs for tensor in tensors]
-        if sizes and not any(sizes) and not operator.definition.launches_when_empty:
+        if not calls.needs_launch(operator.definition, call):
             return None
         with self._building():
             with failing_with(Code.ACLNN_ERR_INNER_TILING_ERROR):

@@ -15,7 +15,7 @@ from host_runtime.errors import CallError, Code
 from host_runtime.findings import Detail, Finding, Location
 from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.operators import element_types
-from spmd_ascend.operators.calls import Call, Refused, Tiling
+from spmd_ascend.operators.calls import Call, Refused, Tiling, needs_launch
 from spmd_ascend.operators.definition import Definition
 from spmd_ascend.operators.element_types import ElementType
 from spmd_ascend.operators.host_side import building, definitions, requests, wording
@@ -88,9 +88,8 @@ class HostSide:
             hint = Detail("help: AICore().SetTiling() or IMPL_OP_OPTILING registers one")
             message = f"{name} has no tiling function for {self._device.name}"
             raise _bug(Finding("tiling", message, [Detail("", [definition.location]), hint]))
-        result, outputs = reply["result"], [tensor for tensors in call.outputs for tensor in tensors]
-        launches = definition.launches_when_empty or not outputs or any(tensor.size for tensor in outputs)
-        if problem := wording.problem_of_tiling(result, launches):
+        result = reply["result"]
+        if problem := wording.problem_of_tiling(result, needs_launch(definition, call)):
             raise _bug(Finding("tiling", f"the tiling of {name} {problem}", [self._function_in(reply)]))
         return Tiling(
             result["blocks"] or 0,
@@ -99,7 +98,6 @@ class HostSide:
             sum(result["workspaces"]),
             result["ub_bytes"],
             result["schedule_mode"],
-            result["needs_atomic"],
         )
 
     def _shapes(self, task: Task, name: str, call: Call) -> tuple[tuple[Shape | None, ...], ...]:

@@ -140,7 +140,6 @@ Packed describe_tiling(const gert::TilingContext::Settings& set, const gert::Til
         {"workspaces", std::vector<size_t>(set.workspaces, set.workspaces + set.workspace_count)},
         {"ub_bytes", set.ub_bytes},
         {"schedule_mode", set.schedule_mode},
-        {"needs_atomic", set.needs_atomic},
     });
 }
 
