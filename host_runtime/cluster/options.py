@@ -66,13 +66,17 @@ def split_address(address: str, name: str = "address") -> tuple[str, int]:
     return match[1] or match[2], int(match[3])
 
 
+def size_in(size: int | str) -> int | None:
+    """The bytes of a size such as 512M or 8GiB, or None if it is no size."""
+    match = re.fullmatch(r"(\d{1,20}(?:\.\d+)?) ?(?:([KMGT])(?:i?B)?|B?)", str(size), re.IGNORECASE | re.ASCII)
+    return int(float(match[1]) * (1 << _UNITS[(match[2] or "").upper()])) if match else None
+
+
 def parse_cache(size: int | str | None) -> int | None:
     if size is None:
         return None
-    match = re.fullmatch(r"(\d{1,20}(?:\.\d+)?) ?(?:([KMGT])(?:i?B)?|B?)", str(size), re.IGNORECASE | re.ASCII)
-    if not match:
+    if (parsed := size_in(size)) is None:
         raise ValueError(f"the node cache is {size!r}, and must be a size such as 512M or 8GiB")
-    parsed = int(float(match[1]) * (1 << _UNITS[(match[2] or "").upper()]))
     if parsed < LEAST_CACHE_BYTES:
         raise ValueError(f"the node cache is {size_text(parsed)}, and must be at least {size_text(LEAST_CACHE_BYTES)}")
     if parsed > _LARGEST_CACHE_BYTES:

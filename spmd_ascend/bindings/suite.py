@@ -1,8 +1,9 @@
-"""Gathers what all the Runtimes of a test find, where pytest was given a report option."""
+"""Gathers what all the Runtimes of a test find, for pytest's report options and for `spmd-ascend test`."""
 
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from host_runtime.findings import Finding
@@ -53,3 +54,14 @@ class Watcher:
 
 watcher: Watcher | None = None
 """The pytest plugin sets this."""
+
+
+@contextlib.contextmanager
+def watched_by(own: Watcher) -> Iterator[None]:
+    """For the Runtimes that are opened in this block."""
+    global watcher
+    earlier, watcher = watcher, own
+    try:
+        yield
+    finally:
+        watcher = earlier

@@ -40,9 +40,14 @@ def main(words: Sequence[str]) -> int:
 
 
 def _run_command(options: argparse.Namespace, report: Report) -> int:
-    if options.command not in PROGRAM_COMMANDS:
+    if options.command == "test":
+        from spmd_ascend.cli import operator_tests  # only this command needs what it imports
+
+        status = _exit_status_of(lambda: operator_tests.run_tests(options, report), report)
+    elif options.command in PROGRAM_COMMANDS:
+        status = _exit_status_of(lambda: run.run(options, report), report)
+    else:
         return _run_tool(options, report)
-    status = _exit_status_of(lambda: run.run(options, report), report)
     if not report.may_be_written:
         return status
     if options.baseline or options.report_files.outputs():

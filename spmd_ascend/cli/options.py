@@ -11,8 +11,9 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
+from host_runtime.cluster.options import size_in
 from host_runtime.findings import visible
 from host_runtime.pools.pool import BACKENDS
 from spmd_ascend.compiler import vendor_flags
@@ -43,6 +44,11 @@ PROGRAM_COMMANDS = {
     ),
 }
 
+_TEST = _Help(
+    "check an operator project on many cases, and compare it with a reference",
+    "The exit status is 66 for a finding or a wrong value; 2 if a case could not be judged, or none was launched.",
+)
+
 _TOOL_COMMANDS = {
     "cc": _Help("compile and link, with the vendor compiler's flags"),
     "env": _Help('print the shell lines that point CMake and PATH at the emulator: eval "$(spmd-ascend env)"'),
@@ -57,6 +63,7 @@ _GATING = {
     "run": "With any of these, run behaves as check.",
     "check": None,
     "stress": "A seed that fails is never excused.",
+    "test": "A wrong value is never excused.",
     "profile": "These are refused, as profile looks for no bugs.",
 }
 
@@ -64,6 +71,8 @@ STARTED_AS = "--started-as"
 """What an executable from cc that is run by itself passes, before its path and its own argv."""
 
 COMMAND_VARIABLE = "SPMD_ASCEND"
+
+DEFAULT_MAX_SIZE = 16 << 20
 
 
 def _seconds(text: str) -> float:
@@ -77,6 +86,23 @@ def _count(text: str) -> int:
     if not text.isdecimal() or not 0 < int(text) <= 1_000_000_000:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 1000000000")
     return int(text)
+
+
+def _count_or_zero(text: str) -> int:
+    return 0 if text == "0" else _count(text)
+
+
+def _size(text: str) -> int:
+    if not (size := size_in(text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 512K or 2GiB")
+    return size
+
+
+def _tolerance(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 on")
 
 
 def _define(text: str) -> str:
@@ -104,7 +130,7 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     main.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     subparsers = main.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
     commands = {}
-    for command, (summary, exit_status) in (PROGRAM_COMMANDS | _TOOL_COMMANDS).items():
+    for command, (summary, exit_status) in (PROGRAM_COMMANDS | {"test": _TEST} | _TOOL_COMMANDS).items():
         description = f"{summary[0].upper()}{summary[1:]}."
         commands[command] = subparsers.add_parser(
             command, help=summary, description=description, epilog=exit_status, allow_abbrev=False
@@ -118,7 +144,11 @@ def _add_build_options(parser: _Parser) -> None:
     add = parser.add_argument
     add("-D", dest="defines", metavar="NAME[=V]", action="append", default=[], type=_define, help="define a macro")
     add("-I", dest="include_dirs", metavar="DIR", action="append", default=[], type=Path, help="search DIR for headers")
-    add(
+    parser.add_argument_group("flags of the vendor's compiler", f"As for cc: {vendor_flags.SUMMARY}.")
+
+
+def _add_operator_option(parser: _Parser) -> None:
+    parser.add_argument(
         "--operator",
         dest="operators",
         metavar="FOLDER",
@@ -127,7 +157,37 @@ def _add_build_options(parser: _Parser) -> None:
         type=Path,
         help="an operator project, whose aclnn header and library then exist. It gets -D and -I too",
     )
-    parser.add_argument_group("flags of the vendor's compiler", f"As for cc: {vendor_flags.SUMMARY}.")
+
+
+def _add_placement_options(parser: _Parser) -> None:
+    add = parser.add_argument
+    add("--backend", choices=list(BACKENDS), help="ray (the default) starts a private local Ray")
+    add("--workers", metavar="N", type=int, help="actors on each node; by default one for each CPU that it may use")
+    add("--address", metavar="HOST:PORT", help="run on this Ray cluster, of which this machine is a node")
+    add("--nodes", metavar="N", type=int, help="run on a throw-away cluster of N nodes on this machine")
+    add(
+        "--node-cache",
+        metavar="SIZE",
+        help="how much of GM a node keeps at hand, such as 8G; by default half its memory",
+    )
+    add("--no-copies", dest="copies", action="store_false", help="keep no second copy of GM against the loss of a node")
+
+
+def _add_report_options(parser: _Parser, command: str) -> None:
+    add = parser.add_argument
+    add("--json", metavar="OUT", type=Path, help="write a report of the launches and findings")
+    add(
+        "--html",
+        metavar="OUT",
+        type=Path,
+        help="write one page with all that the run has shown, which needs no network",
+    )
+    add("--sarif", metavar="OUT", type=Path, help="write the findings for a code-review tool")
+    add("--strict", action="store_true", help="warnings about portability are errors")
+    gating = parser.add_argument_group("what fails a run", _GATING[command]).add_argument
+    gating("--fail-on", choices=["low", "high"], help="the least severity that gives status 66; by default low")
+    gating("--baseline", metavar="FILE", type=Path, help="hide the findings that FILE has")
+    gating("--write-baseline", metavar="FILE", type=Path, help="accept this run's findings, and put them into FILE")
 
 
 def _add_program_options(parser: _Parser, command: str) -> None:
@@ -143,36 +203,16 @@ def _add_program_options(parser: _Parser, command: str) -> None:
         "opens takes the command's mode, and the options given here in place of its own",
     )
     _add_build_options(parser)
+    _add_operator_option(parser)
     add("--device", help="ascend950 (the default for source files), ascend910b, ascend310b, or a TOML file")
-    add("--backend", choices=list(BACKENDS), help="ray (the default) starts a private local Ray")
-    add("--workers", metavar="N", type=int, help="actors on each node; by default one for each CPU that it may use")
-    add("--address", metavar="HOST:PORT", help="run on this Ray cluster, of which this machine is a node")
-    add("--nodes", metavar="N", type=int, help="run on a throw-away cluster of N nodes on this machine")
-    add(
-        "--node-cache",
-        metavar="SIZE",
-        help="how much of GM a node keeps at hand, such as 8G; by default half its memory",
-    )
-    add("--no-copies", dest="copies", action="store_false", help="keep no second copy of GM against the loss of a node")
+    _add_placement_options(parser)
     add(
         "--timeout",
         metavar="SECONDS",
         type=_seconds,
         help="stop the program this long after it starts, not counting kernel builds",
     )
-    add("--json", metavar="OUT", type=Path, help="write a report of the launches and findings")
-    add(
-        "--html",
-        metavar="OUT",
-        type=Path,
-        help="write one page with all that the run has shown, which needs no network",
-    )
-    add("--sarif", metavar="OUT", type=Path, help="write the findings for a code-review tool")
-    add("--strict", action="store_true", help="warnings about portability are errors")
-    gating = parser.add_argument_group("what fails a run", _GATING[command]).add_argument
-    gating("--fail-on", choices=["low", "high"], help="the least severity that gives status 66; by default low")
-    gating("--baseline", metavar="FILE", type=Path, help="hide the findings that FILE has")
-    gating("--write-baseline", metavar="FILE", type=Path, help="accept this run's findings, and put them into FILE")
+    _add_report_options(parser, command)
     if command == "stress":
         add("--seeds", metavar="N", type=_count, default=32, help="how many seeds to run; by default 32")
         add("--seed", metavar="N", type=int, default=1, help="the first of them; by default 1")
@@ -185,6 +225,60 @@ def _add_program_options(parser: _Parser, command: str) -> None:
     if command in ("run", "check"):
         add("--kinds", metavar="KIND,...", action="append", default=[], help="check for these kinds of finding only")
         add("--kernel", metavar="PATTERN", action="append", default=[], help="check only the kernels that match")
+
+
+def _add_test_options(parser: _Parser) -> None:
+    parser.usage = "%(prog)s FOLDER [options]"
+    parser.set_defaults(command="test", trace=None, kernel=[], arguments=[], operators=[])
+    add = parser.add_argument
+    add("files", metavar="FOLDER", nargs=1, type=Path, help="an operator project, with op_host/ and op_kernel/")
+    add("--name", dest="operator_name", metavar="OPERATOR", help="which one, if the project has several")
+    _add_build_options(parser)
+    add("--device", help="a chip or a TOML file; by default the best chip that the operator names")
+    _add_placement_options(parser)
+    add("--timeout", metavar="SECONDS", type=_seconds, help="for each launch and call of the reference; by default 120")
+    add("--seeds", metavar="N", type=_count_or_zero, default=2, help="how many seeds follow the check; by default 2")
+    add("--seed", metavar="N", type=int, default=1, help="the first of them; by default 1")
+    add("--kinds", metavar="KIND,...", action="append", default=[], help="check for these kinds of finding only")
+    _add_report_options(parser, "test")
+
+    values = parser.add_argument_group("values", "A library's tests/assets/golden.py is the reference by default.")
+    add = values.add_mutually_exclusive_group().add_argument
+    add("--reference", metavar="FILE.py", type=Path, help="it defines reference(inputs..., attributes...)")
+    add("--no-reference", action="store_true", help="run no reference, and compare only the seeds")
+    add = values.add_argument
+    add("--rtol", metavar="X", type=_tolerance, help="the relative tolerance, for every float")
+    add("--atol", metavar="X", type=_tolerance, help="the absolute tolerance, for every float")
+
+    cases = parser.add_argument_group("cases", "By default they are a library's in tests/st, or else made up.")
+    add = cases.add_mutually_exclusive_group().add_argument
+    add("--cases", metavar="FILE.csv", type=Path, help="a row for each case")
+    add("--made-up", action="store_true", help="make the cases up from the definition")
+    listed: dict[str, Any] = {"action": "append", "default": []}
+    add("--input", dest="inputs", metavar="NAME=TENSOR", help="run one case, such as 'x=float16[3, 5]'", **listed)
+    add = cases.add_argument
+    add("--output", dest="outputs", metavar="NAME=TENSOR", help="an output's type or shape in that case", **listed)
+    add("--attribute", dest="attributes", metavar="NAME=VALUE", help="for each case that does not give it", **listed)
+    add("--only", metavar="PATTERN", help="run only the cases whose names match", **listed)
+    add("--first", metavar="N", type=_count, help="run only the first N cases that are within the size")
+    add("--max-size", metavar="SIZE", type=_size, default=DEFAULT_MAX_SIZE, help="skip larger cases; by default 16M")
+
+
+def _parse_test(parser: _Parser, words: Sequence[str]) -> argparse.Namespace:
+    _add_test_options(parser)
+    flags, others = _take_vendor_flags(parser, words)
+    options = parser.parse_args(others, argparse.Namespace(flags=flags))
+    if options.outputs and (options.cases or options.made_up):
+        parser.error("--output is for the one case that --input states")
+    options.report_files = ReportFiles(options.html, options.sarif, options.baseline, options.write_baseline)
+    return options
+
+
+def _take_vendor_flags(parser: _Parser, words: Sequence[str]) -> tuple[vendor_flags.VendorFlags, list[str]]:
+    try:
+        return vendor_flags.VendorFlags.taken_from(words)
+    except ValueError as error:
+        parser.error(str(error))
 
 
 def _parse_started(path: str, name: str, *arguments: str) -> argparse.Namespace:
@@ -204,10 +298,8 @@ def _parse_started(path: str, name: str, *arguments: str) -> argparse.Namespace:
 
 def _parse_env(parser: _Parser, words: Sequence[str]) -> argparse.Namespace:
     _add_build_options(parser)
-    try:
-        flags, others = vendor_flags.VendorFlags.taken_from(words)
-    except ValueError as error:
-        parser.error(str(error))
+    _add_operator_option(parser)
+    flags, others = _take_vendor_flags(parser, words)
     options = parser.parse_args(others, argparse.Namespace(command="env", flags=flags, strict=False))
     if not options.operators and (options.defines or options.include_dirs or flags.words):
         parser.error("-D, -I and the compiler's flags are for the operators of --operator, and there is none")
@@ -225,15 +317,14 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         return argparse.Namespace(command=command, arguments=words[1:])  # toolkit/flags.py reads those
     if command == "env":
         return _parse_env(parser, words[1:])
+    if command == "test":
+        return _parse_test(parser, words[1:])
     if command in _TOOL_COMMANDS:
         return parser.parse_args(words[1:], argparse.Namespace(command=command))
     _add_program_options(parser, command)
     # Files and options may come in any order, which argparse allows only on the command's own parser.
     cut = words.index("--") if "--" in words else len(words)
-    try:
-        flags, others = vendor_flags.VendorFlags.taken_from(words[1:cut])
-    except ValueError as error:
-        parser.error(str(error))
+    flags, others = _take_vendor_flags(parser, words[1:cut])
     options = parser.parse_intermixed_args(others, argparse.Namespace(flags=flags))
     gating = [name for name in ("fail-on", "baseline", "write-baseline") if getattr(options, name.replace("-", "_"))]
     if command == "profile" and gating:
@@ -246,36 +337,3 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     options.report_files = ReportFiles(options.html, options.sarif, options.baseline, options.write_baseline)
     options.command, options.arguments = command, words[cut + 1 :]
     return options
-
-
-def as_argument(file: Path) -> str:
-    """So that no command takes it for an option."""
-    return f"./{file}" if str(file).startswith("-") else str(file)
-
-
-def replay_command(options: argparse.Namespace, seed: int) -> str:
-    """The shell command that repeats one seed of `stress`."""
-    words = ["spmd-ascend", "run", *map(as_argument, options.files)]
-    words += [f"-D{macro}" for macro in options.defines]
-    words += [f"-I{folder}" for folder in options.include_dirs]
-    words += [f"--operator={folder}" for folder in options.operators]
-    words += options.flags.words
-    if options.device is not None:
-        words.append(f"--device={options.device}")
-    if options.strict:
-        words.append("--strict")
-    if options.backend:
-        words += ["--backend", options.backend]
-    if options.timeout:
-        words += ["--timeout", f"{options.timeout:g}"]
-    words += ["--seed", str(seed)]
-    if options.arguments:
-        words += ["--", *options.arguments]
-    return " ".join(map(_quoted, words))
-
-
-def _quoted(word: str) -> str:
-    """For a shell, with any control character as an escape that the shell turns back."""
-    if visible(word) == word:
-        return shlex.quote(word)
-    return "$'" + visible(word.replace("\\", "\\\\").replace("'", "\\'")) + "'"

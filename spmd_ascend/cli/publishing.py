@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from host_runtime.findings import count, visible
+from spmd_ascend.cli.options import DEFAULT_MAX_SIZE
 from spmd_ascend.cli.report import BUGS_FOUND, Report
 from spmd_ascend.cli.terminal import say
 from spmd_ascend.reports import repository
@@ -61,9 +62,9 @@ def _write_baseline(options: argparse.Namespace, report: Report) -> None:
 
 
 def _run_of(options: argparse.Namespace, report: Report, baseline: Baseline) -> Run:
-    """Only `check` looks at all that runs, and only if nothing has stopped that."""
+    """Only `check` and `test` look at all that runs, and only if nothing has stopped that."""
     was_stopped = any(finding.level == "error" and not finding.places for finding in report.findings)
-    is_whole = options.command == "check" and report.program_status == 0 and not was_stopped
+    is_whole = options.command in ("check", "test") and report.program_status == 0 and not was_stopped
     return Run(_name_of(options, baseline.name_of), report.findings, is_whole)
 
 
@@ -74,11 +75,28 @@ def _name_of(options: argparse.Namespace, name_of_file: Callable[[str], str]) ->
     words = [options.command, *(f"-D{macro}" for macro in options.defines), *options.flags.words]
     for name, values in (("device", [options.device]), ("kinds", options.kinds), ("kernel", options.kernel)):
         words += [f"--{name}={portable(value)}" for value in values if value]
-    if options.seed is not None and options.command != "stress":
+    if options.command == "test":
+        words += _choice_of_cases(options, name_of_file)
+    elif options.seed is not None and options.command != "stress":
         words.append(f"--seed={options.seed}")
     if options.arguments:
         words += ["--", *map(portable, options.arguments)]
     return RunName(shlex.join(name_of_file(os.fspath(file)) for file in options.files), shlex.join(words))
+
+
+def _choice_of_cases(options: argparse.Namespace, name_of_file: Callable[[str], str]) -> list[str]:
+    given = {
+        "name": [options.operator_name],
+        "cases": [options.cases and name_of_file(os.fspath(options.cases))],
+        "only": options.only,
+        "first": [options.first],
+        "max-size": [options.max_size != DEFAULT_MAX_SIZE and options.max_size],
+        "input": options.inputs,
+        "output": options.outputs,
+        "attribute": options.attributes,
+    }
+    words = [f"--{name}={value}" for name, values in given.items() for value in values if value]
+    return [*words, "--made-up"] if options.made_up else words
 
 
 def _results(options: argparse.Namespace, report: Report, status: int) -> Results:
@@ -93,7 +111,7 @@ def _results(options: argparse.Namespace, report: Report, status: int) -> Result
 
     program, words = _name_of(options, name_of_file)
     command, _, rest = words.partition(" ")
-    was_checked = options.command == "check" or report.has_checked_seeds
+    was_checked = options.command in ("check", "test") or report.has_checked_seeds
     return Results(
         title=f"{command} {program} {rest}".rstrip(),
         verdict=_verdict(options, report, status),
@@ -106,6 +124,7 @@ def _results(options: argparse.Namespace, report: Report, status: int) -> Result
         launches=report.launches,
         profiles=report.profiles.kernels if report.profiles else None,
         sweep=report.sweep,
+        cases=report.cases,
     )
 
 
@@ -115,6 +134,8 @@ def _verdict(options: argparse.Namespace, report: Report, status: int) -> str:
         return f"The run did not get to its end, and its exit status is {status}."
     if report.timed_out:
         return f"The run was stopped at its time limit, with {count(len(errors), 'finding')}."
+    if report.cases:
+        return f"{report.cases.headline}."
     if report.sweep:
         return f"{report.sweep.headline}."
     if status == BUGS_FOUND and errors:

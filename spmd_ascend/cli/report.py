@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from host_runtime.profiling.drawing import Drawing
     from host_runtime.profiling.kernels import Profiles
     from spmd_ascend.reports.baseline import Missed
+    from spmd_ascend.reports.case_table import CaseTable
     from spmd_ascend.seed_sweep.overview import Overview
 
 USAGE_ERROR = 2
@@ -25,7 +26,7 @@ FORMAT = 1
 
 @dataclass
 class Report(RunRecord):
-    """What happened in a run, and what `stress` and `profile` add to that."""
+    """What happened in a run, and what `stress`, `profile` and `test` add to that."""
 
     outcomes: Iterable[dict[str, object]] = ()
     """They may be too large to hold at once, so they can be gone through only once."""
@@ -36,10 +37,11 @@ class Report(RunRecord):
     gate: Gate = field(default_factory=Gate)
     missed: Sequence[Missed] = ()
     program_status: int | None = None
-    """None unless the run got to its end. For `stress` it is 0."""
+    """None unless the run got to its end. For `stress` and `test` it is 0."""
     drawings: Callable[[], Sequence[Drawing]] = list
     sweep: Overview | None = None
     has_checked_seeds: bool = False
+    cases: CaseTable | None = None
 
     def report(self, finding: Finding, is_shown: bool = False) -> bool:
         finding = self.gate.ranked(finding)
@@ -81,6 +83,8 @@ class Report(RunRecord):
             report["baseline"] = {"hidden": [finding.to_json() for finding in self.known], "missed": missed}
         if self.groups:
             report["groups"] = self.groups
+        if self.cases:
+            report["test"] = self.cases.to_json()
         if self.profiles:
             report["profile"] = [kernel.to_json() for kernel in self.profiles.kernels]
         yield json.dumps(report, indent=1).removesuffix("\n}") + ',\n "outcomes": ['

@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 
 def run(options: argparse.Namespace, report: Report) -> int:
     """Returns the exit status."""
-    _check_outputs(options, [*options.files, *_files_in_arguments(options), *_files_of_operators(options)])
+    check_outputs(options, [*options.files, *_files_in_arguments(options), *_files_of_operators(options)])
     report.may_be_written = True
     try:
         report.gate = options.report_files.gate(options.fail_on or "low", options.strict)
@@ -51,18 +51,18 @@ def run(options: argparse.Namespace, report: Report) -> int:
     except ValueError as error:
         report.report(Finding("usage", str(error)))
         return USAGE_ERROR
-    _guard(options, report, job.operators.user_files)
+    guard(options, report, job.operators.user_files)
     try:
         return job.run(report)
     finally:
-        _guard(options, report, job.operators.user_files)  # a kernel's headers are known only once it is built
+        guard(options, report, job.operators.user_files)  # a kernel's headers are known only once it is built
 
 
-def _guard(options: argparse.Namespace, report: Report, inputs: Sequence[Path]) -> None:
+def guard(options: argparse.Namespace, report: Report, inputs: Sequence[Path]) -> None:
     """For inputs that are found after the command has begun. If an output would replace one, none is written."""
     if inputs and report.may_be_written:
         report.may_be_written = False
-        _check_outputs(options, inputs)
+        check_outputs(options, inputs)
         report.may_be_written = True
 
 
@@ -90,7 +90,7 @@ class _Job:
         self._orders = Orders(
             device=self._device if options.device or self._flags.arch else None,
             flags=options.flags,
-            placement=_placement(options),
+            placement=placement_of(options),
             seed=self._seed,
             check=self._check,
             profiles=options.command == "profile",
@@ -184,7 +184,7 @@ class _Job:
     def _admit(self, program: Program, report: Report) -> None:
         """The checks that need the built program: only now are its headers known, which no output may replace."""
         binaries = self._linked.files if self._linked else ()
-        _guard(self._options, report, [*map(Path, program.user_files), *binaries])
+        guard(self._options, report, [*map(Path, program.user_files), *binaries])
         kinds = self._check.kinds if self._check else ()
         for warning in program.warnings:
             if warning.kind != PORTABILITY or not kinds or PORTABILITY in kinds:
@@ -261,7 +261,7 @@ def _already_linked(options: argparse.Namespace, files: Sequence[Path]) -> objec
     return linked
 
 
-def _placement(options: argparse.Namespace) -> Placement:
+def placement_of(options: argparse.Namespace) -> Placement:
     return Placement(*(getattr(options, name) for name in Placement._fields))
 
 
@@ -274,7 +274,7 @@ def _deployment(options: argparse.Namespace, device: Device) -> Deployment:
         useful_workers = 1
     else:
         useful_workers = None
-    deployment = Deployment.choose(device, _placement(options), at_most=useful_workers)
+    deployment = Deployment.choose(device, placement_of(options), at_most=useful_workers)
     return Deployment.under_gdb(STANDARD_INPUT) if options.gdb else deployment
 
 
@@ -290,7 +290,7 @@ def _files_of_operators(options: argparse.Namespace) -> list[Path]:
     return [file for folder in options.operators for file in folder.glob("op_*/**/*")]
 
 
-def _check_outputs(options: argparse.Namespace, inputs: Sequence[Path]) -> None:
+def check_outputs(options: argparse.Namespace, inputs: Sequence[Path]) -> None:
     as_json = {option: output for option, output in (("--json", options.json), ("--trace", options.trace)) if output}
     outputs.refuse_shared_names(as_json | options.report_files.outputs())
     for option, output in as_json.items():

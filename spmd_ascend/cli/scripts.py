@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from host_runtime.user_process.process import Script
-from spmd_ascend.cli.options import as_argument
+from spmd_ascend.cli.replays import as_argument
 
 STARTED_NOTHING = (
     "the script has ended, but it opened no Runtime, and no program that it started called the runtime: "

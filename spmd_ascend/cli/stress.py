@@ -20,8 +20,8 @@ from host_runtime.streams.tools import Tool
 from host_runtime.user_process.clients import Builder
 from host_runtime.user_process.process import SIGNALLED, Command, MainProcess, RunRecord, Script, Setting
 from spmd_ascend.cli.observations import Observations
-from spmd_ascend.cli.options import replay_command
 from spmd_ascend.cli.outcome_file import OutcomeFile, Stored
+from spmd_ascend.cli.replays import replay_command
 from spmd_ascend.cli.report import BUGS_FOUND, USAGE_ERROR, Report
 from spmd_ascend.cli.script_runtimes import ScriptRuntimes
 from spmd_ascend.cli.seed_streams import Capture, SharedInput

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from host_runtime.findings import Finding
 from host_runtime.launches.launch import LaunchSummary
 from spmd_ascend.reports.baseline import Missed
+from spmd_ascend.reports.case_table import CaseTable
 from spmd_ascend.reports.gate import Gate
 
 if TYPE_CHECKING:
@@ -52,6 +53,7 @@ class Results:
     launches: Sequence[LaunchSummary] = ()
     profiles: Sequence[KernelProfile] | None = None
     sweep: Overview | None = None
+    cases: CaseTable | None = None
 
     @property
     def has_errors(self) -> bool:

@@ -1,0 +1,84 @@
+"""Groups the cases that fail by their bugs, and reports each bug once, with its smallest case.
+
+A definition does not state an operator's rules, such as "gamma has the shape of a row", so made-up inputs may break
+one. Such a failure is only suspect, unless one of these speaks for the inputs:
+
+- A case that differs only in types and lengths has passed.
+- Nothing was guessed, the shapes cannot disagree, and the reference has taken them.
+- The finding is of a kind that no inputs excuse.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+
+from host_runtime.findings import PORTABILITY, Detail, Finding, count
+from spmd_ascend.operators.testing import shrinking
+from spmd_ascend.operators.testing.cases import Case, Verdict
+from spmd_ascend.operators.testing.trials import Runner, Trial, signature
+
+_NEVER_EXCUSED = ("pipe-race", "leftover-state", "event-id", PORTABILITY)
+_NAMES_SHOWN = 3
+
+
+@dataclass
+class Bug:
+    """It may also be what kept cases from being judged, such as a compile error."""
+
+    signature: Hashable
+    trials: list[Trial]
+
+    def cause_in(self, trial: Trial) -> Finding | None:
+        return next((cause for cause in trial.causes if signature(cause) == self.signature), None)
+
+
+def mark_suspects(trials: Sequence[Trial]) -> None:
+    passed = {_form(trial.case) for trial in trials if trial.verdict is Verdict.PASSED and trial.launches}
+    for trial in trials:
+        case = trial.case
+        if trial.verdict is Verdict.FAILED and case.is_made_up and _form(case) not in passed:
+            shapes_agree = len(case.all_inputs) == 1 or all(len(one.shape or ()) == 1 for one in case.all_inputs)
+            is_plain = trial.was_accepted and shapes_agree and not case.guesses
+            if not is_plain and not any(cause.kind in _NEVER_EXCUSED for cause in trial.causes):
+                trial.verdict = Verdict.SUSPECT
+
+
+def _form(case: Case) -> Hashable:
+    """The rank of each input, and which outputs there are."""
+    ranks = tuple(tuple(len(operand.shape or ()) for operand in operands) for operands in case.inputs)
+    return ranks, tuple(map(bool, case.outputs))
+
+
+def among(trials: Sequence[Trial]) -> list[Bug]:
+    found: dict[Hashable, Bug] = {}
+    for trial in trials:
+        for key in dict.fromkeys(map(signature, trial.causes)):
+            found.setdefault(key, Bug(key, [])).trials.append(trial)
+    return list(found.values())
+
+
+def report_of(bug: Bug, runner: Runner, command_for: Callable[[Trial], str]) -> Finding:
+    """This runs more cases, to shrink the smallest."""
+    shown = min(bug.trials, key=lambda trial: (trial.verdict is not Verdict.FAILED, trial.case.nbytes))
+    verdict = shown.verdict
+    if verdict is not Verdict.ERROR:
+        shown = shrinking.shrink(shown, runner.run, lambda trial: bug.cause_in(trial) is not None) or shown
+    finding = bug.cause_in(shown)
+    assert finding
+    names = [trial.case.name for trial in bug.trials]
+    listed = ", ".join(names[:_NAMES_SHOWN]) + (", ..." if len(names) > _NAMES_SHOWN else "")
+    details = [Detail(f"found by {count(len(names), 'case')}: {listed}")]
+    if summary := shown.case.summary(runner.operator.definition):
+        details.append(Detail(f"this report is for {summary}"))
+    if shown.case.guesses:
+        details.append(Detail(f"the values of {', '.join(shown.case.guesses)} are guessed"))
+    if verdict is Verdict.SUSPECT:
+        details.append(
+            Detail(
+                "this may be no bug: the inputs are made up, and no case of their form has passed, so they may break "
+                "a rule of the operator. --cases or --input states inputs that it is meant for"
+            )
+        )
+    details.append(Detail(f"repeat it with: {command_for(shown)}"))
+    return replace(finding, details=[*finding.details, *details])
