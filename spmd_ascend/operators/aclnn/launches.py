@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
@@ -58,10 +57,10 @@ class Launches:
                 yield
         except (CompileError, ValueError) as error:
             findings = error.findings if isinstance(error, CompileError) else [Finding("usage", str(error))]
-            first, *others = (dataclasses.replace(finding, blames_machine=True) for finding in findings)
-            for finding in others:
+            for finding in findings:
                 self._caller.report(finding)
-            raise CallError(Code.ACLNN_ERR_INNER_FIND_KERNEL_ERROR, [first]) from None
+            failure = Finding("acl", "the operator could not be built", blames_machine=True)
+            raise CallError(Code.ACLNN_ERR_INNER_FIND_KERNEL_ERROR, [failure]) from None
 
     def find(self, name: str, origin: bytes = b"") -> Operator | None:
         """`origin` is the JSON that the calling function carries, if it is a generated one."""
