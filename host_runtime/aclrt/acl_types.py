@@ -52,9 +52,13 @@ def idle_calls(header: str) -> list[str]:
     return re.findall(r"static inline \S+ (acl\w+)\(", _HEADER.with_name(header).read_text())
 
 
+def calls_in(header: str) -> list[str]:
+    """For one of OPERATOR_HEADERS."""
+    return re.findall(r"^\S+ (acl\w+)\(", (_HEADER.parents[1] / header).read_text(), re.MULTILINE)
+
+
 def names_in(header: str) -> list[str]:
     """The calls, types and constants of one of OPERATOR_HEADERS."""
     text = (_HEADER.parents[1] / header).read_text()
-    calls = re.findall(r"^\S+ (acl\w+)\(", text, re.MULTILINE)
     types = re.findall(r"^typedef .* (acl\w+);", text, re.MULTILINE)
-    return [*calls, *types, *re.findall(r"^#define (ACLNN_\w+)", text, re.MULTILINE)]
+    return [*calls_in(header), *types, *re.findall(r"^#define (ACLNN_\w+)", text, re.MULTILINE)]

@@ -31,7 +31,8 @@ class Parameter:
 
     - `is_value_dependent`: shape inference or tiling reads its values. `is_array_in_aclnn` is the definition's own
       ValueDepend, which also makes it an aclIntArray or the like.
-    - `form` says whether aclnn takes an aclScalar or an aclScalarList for it.
+    - `form` says whether aclnn takes an aclScalar or an aclScalarList for it. If it `is_converted`, by To(), those
+      may be of any type. Its `version` is the first of the aclnn function that has it.
     - `shape_follows` names the input whose shape an output has.
     - `shape_is_computed`: the kernel reports an output's shape, of which inference gives only a bound.
     - `initial_values` has, for each variant, the bytes of the element that an output is filled with before the launch,
@@ -48,6 +49,8 @@ class Parameter:
     shape_follows: str | None = None
     shape_is_computed: bool = False
     initial_values: tuple[bytes, ...] = ()
+    is_converted: bool = False
+    version: int = 0
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ class Attribute:
     name: str
     kind: AttributeKind
     default: AttributeValue | None = None
+    version: int = 0
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
@@ -74,6 +75,9 @@ class Launches:
 
     def prepare(self, operator: Operator, operands: Operands) -> Prepared | None:
         """None if there is nothing to launch."""
+        for operand in (operand for group in operands.inputs for operand in group):
+            if operand.is_read_on_host and operand.storage:
+                operand.tensor = dataclasses.replace(operand.tensor, values=self._values_of(operand))
         call = operands.call()
         with failing_with(Code.ACLNN_ERR_PARAM_INVALID):
             variants.matching(operator.definition, call)
@@ -87,6 +91,14 @@ class Launches:
         for warning in built.program.warnings:
             self._caller.report(warning)
         return Prepared(plan, built)
+
+    def _values_of(self, operand: Operand) -> bytes:
+        """This waits for no stream, and the checker is not told, as the tiling may not read them after all."""
+        size = operand.tensor.nbytes
+        with failing_with(Code.ACLNN_ERR_PARAM_INVALID):
+            self._check_room(self._host.contexts.stream(0), operand.role, operand.storage, operand.skipped, size)
+        with self._host.scheduler.unlocked():
+            return bytes(self._host.memory.read(operand.address, size)) if size else b""
 
     def launch(self, prepared: Prepared, operands: Operands, workspace: int | None, handle: int) -> None:
         """With no `workspace`, the runtime provides one."""

@@ -191,14 +191,13 @@ class NamedCalls:
         described, name = self._described(description), parameter.name
         if described.type.number == _UNDEFINED_TYPE and parameter.presence is Presence.OPTIONAL:
             return None
-        if parameter.is_value_dependent or parameter.shape_is_computed:
-            reason = "its values are read on the host" if parameter.is_value_dependent else "its shape is computed"
-            raise _invalid(f"{name} is emulated only through the aclnn function, because {reason}")
+        if parameter.shape_is_computed:
+            raise _invalid(f"the kernel computes the shape of {name}, which is emulated only for the aclnn function")
         tensor = tensor_for(parameter, name, described.shape, described.type, described.format)
         buffer = self._buffer(handle)
         if buffer.size < tensor.nbytes:
             raise _invalid(f"{name} is {tensor}, and its buffer has only {count(buffer.size, 'byte')}")
-        return Operand(name, tensor, buffer.address)
+        return Operand(name, tensor, buffer.address, is_read_on_host=parameter.is_value_dependent)
 
     def _attribute_values(self, definition: Definition, handle: int) -> tuple[AttributeValue, ...]:
         """Those that the definition does not know are passed over, as the vendor's framework has some of its own."""

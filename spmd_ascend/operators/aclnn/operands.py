@@ -30,7 +30,8 @@ _PLAIN_FORMATS = (0, 1, FORMAT_ND, 16, 27, 30, 31, 35, 47)
 class Operand:
     """One tensor of a call. It lies `skipped` bytes after `storage`, unless the runtime is to put `content` in GM.
 
-    `source` is the object that described it, and `role` is what a message calls it.
+    `source` is the object that described it, and `role` is what a message calls it. If it `is_read_on_host`,
+    the tiling gets the values that are in GM when it runs.
     """
 
     role: str
@@ -39,6 +40,7 @@ class Operand:
     skipped: int = 0
     content: bytes | None = None
     source: AclTensor | None = None
+    is_read_on_host: bool = False
 
     @property
     def address(self) -> int:
@@ -84,7 +86,15 @@ def read(definition: Definition, phase: FirstPhase, values: Sequence[bytes], han
     variant = _variant_for(definition, Operands(tuple(inputs), tuple(outputs), ()).call(), on_host)
     for position, parts in on_host.items():
         inputs[position] = (_converted(definition.inputs[position], variant, parts),)
-    return Operands(tuple(inputs), tuple(outputs), tuple(value for value in attributes if value is not None))
+    return Operands(tuple(inputs), tuple(outputs), _complete(definition, attributes))
+
+
+def _complete(definition: Definition, values: Sequence[AttributeValue | None]) -> tuple[AttributeValue, ...]:
+    """An earlier version of the function leaves later attributes to their defaults."""
+    for attribute, value in zip(definition.attributes, values, strict=True):
+        if value is None:
+            raise invalid(f"the attribute {attribute.name} is of a later version of the function, and has no default")
+    return tuple(value for value in values if value is not None)
 
 
 def _attribute(attribute: Attribute, argument: Argument, value: bytes, handles: Handles) -> AttributeValue:
@@ -124,7 +134,8 @@ def _described(parameter: Parameter, role: str, source: AclTensor) -> Operand:
     if tensor.size and not _is_contiguous(view):
         described = f"{role} is {tensor} with the strides {list(view.strides)}"
         raise invalid(f"{described}, and a view that is not contiguous is not emulated")
-    return Operand(role, tensor, view.storage, skipped, source=source)
+    reads = parameter.is_value_dependent and not parameter.is_array_in_aclnn
+    return Operand(role, tensor, view.storage, skipped, source=source, is_read_on_host=reads)
 
 
 def tensor_for(parameter: Parameter, role: str, shape: tuple[int, ...], type_: ElementType, format_: int) -> Tensor:
@@ -162,6 +173,9 @@ def _variant_for(definition: Definition, in_gm: Call, on_host: dict[int, list[Ho
 def _converted(parameter: Parameter, variant: int, parts: Sequence[HostValues]) -> Operand:
     """As one tensor of one dimension."""
     wanted = parameter.types[variant]
+    others = [part.type for part in parts if part.type != wanted]
+    if others and not (parameter.is_converted or parameter.is_array_in_aclnn):
+        raise invalid(f"{parameter.name} is {others[0]} and must be {wanted}, as the definition has no To() for it")
     if wanted.bits < 8:
         raise invalid(f"{parameter.name} is of {wanted}, and a scalar of that type is not emulated")
     with np.errstate(all="ignore"):

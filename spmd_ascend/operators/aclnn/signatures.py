@@ -1,7 +1,7 @@
 """The aclnn functions that a definition gives, by the rules of the vendor's manual.
 
 The first phase takes the inputs, the attributes and the outputs, in the definition's order. An output that has an
-input's name is left out, as that input's tensor serves for both.
+input's name is left out, as that input's tensor serves for both. Each Version() adds a pair of functions.
 """
 
 from __future__ import annotations
@@ -55,25 +55,33 @@ class FirstPhase(NamedTuple):
 @functools.lru_cache(256)
 def first_phases(definition: Definition) -> tuple[FirstPhase, ...]:
     """Raises ValueError if aclnn cannot express the definition."""
-    name = f"aclnn{definition.name}"
-    phases = [FirstPhase(f"{name}GetWorkspaceSize", name, _arguments(definition, has_arrays=True))]
-    if any(parameter.is_array_in_aclnn for parameter in definition.inputs):
-        phases.append(FirstPhase(f"{name}TensorGetWorkspaceSize", name, _arguments(definition, has_arrays=False)))
+    phases = []
+    versions = {0, *(given.version for given in definition.inputs), *(given.version for given in definition.attributes)}
+    for version in sorted(versions):
+        name = f"aclnn{definition.name}V{version}" if version else f"aclnn{definition.name}"
+        with_arrays, with_tensors = _arguments(definition, version, True), _arguments(definition, version, False)
+        phases.append(FirstPhase(f"{name}GetWorkspaceSize", name, with_arrays))
+        if with_tensors != with_arrays:
+            phases.append(FirstPhase(f"{name}TensorGetWorkspaceSize", name, with_tensors))
     return tuple(phases)
 
 
-def _arguments(definition: Definition, has_arrays: bool) -> tuple[Argument, ...]:
+def _arguments(definition: Definition, version: int, has_arrays: bool) -> tuple[Argument, ...]:
     inputs = {parameter.name for parameter in definition.inputs}
     outputs = {parameter.name for parameter in definition.outputs}
     arguments = []
     for position, parameter in enumerate(definition.inputs):
+        if parameter.version > version:
+            continue
         handle, name = _handle_of_input(parameter, has_arrays), _camel_case(parameter.name)
         if parameter.name in outputs:
             arguments.append(Argument("input", position, f"{handle}*", f"{name}Ref"))
         else:
             arguments.append(Argument("input", position, f"const {handle}*", name + _if_optional(parameter)))
     for position, attribute in enumerate(definition.attributes):
-        arguments.append(Argument("attribute", position, _type_of(definition, attribute), _camel_case(attribute.name)))
+        if attribute.version <= version:
+            c_type = _type_of(definition, attribute)
+            arguments.append(Argument("attribute", position, c_type, _camel_case(attribute.name)))
     for position, parameter in enumerate(definition.outputs):
         if parameter.name not in inputs:
             name = "out" if len(outputs) == 1 else f"{_camel_case(parameter.name)}Out"

@@ -176,6 +176,8 @@ def _parameter(
         shape_follows=variants.source(said, "shape_follows")["name"] if is_output and said["shape_follows"] else None,
         shape_is_computed=computes_shape or bool(said["shape_is_computed"]),
         initial_values=tuple(map(_initial_bytes, initial_values, types)),
+        is_converted=said["converts_to"] is not None or bool(said["converts_like"]),
+        version=said["version"] or 0,
     )
 
 
@@ -192,7 +194,8 @@ def _attribute(said: _Said) -> Attribute:
     if said["kind"] is None:
         raise ValueError(f"the attribute {said['name']} has no type, such as Int()")
     has_default = said["has_default"] or not said["is_required"]
-    return Attribute(said["name"], _KINDS[said["kind"]], _as_written(said["value"]) if has_default else None)
+    default = _as_written(said["value"]) if has_default else None
+    return Attribute(said["name"], _KINDS[said["kind"]], default, said["version"])
 
 
 def _as_written(value: AttributeValue) -> AttributeValue:

@@ -51,6 +51,7 @@ Packed describe_parameter(const ops::OpParamDef& parameter)
         {"is_value_dependent", said.is_value_dependent},
         {"shape_is_computed", said.shape_is_computed},
         {"form", said.form},
+        {"version", said.version},
         {"type_follows", said.type_follows},
         {"format_follows", said.format_follows},
         {"shape_follows", said.shape_follows},
@@ -67,6 +68,7 @@ Packed describe_attribute(const ops::OpAttrDef& attribute)
         {"name", said.name},
         {"is_required", said.is_required},
         {"has_default", said.has_default},
+        {"version", said.version},
         {"kind", said.value ? Packed(said.value->index()) : Packed()},
         {"value", said.value ? std::visit([](const auto& value) { return Packed(value); }, *said.value) : Packed()},
     });

@@ -40,6 +40,7 @@ public:
         std::optional<bool> types_combine, formats_combine, is_value_dependent, shape_is_computed;
         std::optional<std::string> form, type_follows, format_follows, shape_follows, converts_like;
         std::optional<ge::DataType> converts_to;
+        std::optional<uint32_t> version;
         std::optional<std::vector<ScalarVar>> initial_values;
     } spmd_said;
 
@@ -68,6 +69,7 @@ public:
         return say(spmd_said.is_value_dependent, option != IGNORE);
     }
 
+    OpParamDef& Version(uint32_t version) { return say(spmd_said.version, version); }
     OpParamDef& Scalar() { return say(spmd_said.form, "scalar"); }
     OpParamDef& ScalarList() { return say(spmd_said.form, "scalar_list"); }
     OpParamDef& To(ge::DataType type) { return say(spmd_said.converts_to, type); }
@@ -86,13 +88,12 @@ public:
     OpParamDef& InitValue(const ScalarVar& value) { return InitValue(std::vector<ScalarVar>{value}); }
     OpParamDef& InitValue(uint64_t value) { return InitValue(ScalarVar(ScalarType::UINT64, value)); }
 
-    // These are about graphs, views, versions and binaries that are built ahead. None changes a call here.
+    // These are about graphs, views and binaries that are built ahead. None changes a call here.
     OpParamDef& UnknownShapeFormat(std::vector<ge::Format>) { return *this; }
     OpParamDef& DataTypeForBinQuery(std::vector<ge::DataType>) { return *this; }
     OpParamDef& FormatForBinQuery(std::vector<ge::Format>) { return *this; }
     OpParamDef& AutoContiguous() { return *this; }
     OpParamDef& IgnoreContiguous() { return *this; }
-    OpParamDef& Version(uint32_t) { return *this; }
     OpParamDef& Comment(const char*) { return *this; }
 
 private:
@@ -113,6 +114,7 @@ public:
     struct Said {
         std::string name;
         bool is_required = true, has_default = false;
+        uint32_t version = 0;
         std::optional<Value> value;
     } spmd_said;
 
@@ -144,7 +146,12 @@ public:
     OpAttrDef& ListListInt() { return say(std::vector<std::vector<int64_t>>(), false); }
     OpAttrDef& ListListInt(std::vector<std::vector<int64_t>> value) { return say(value); }
 
-    OpAttrDef& Version(uint32_t) { return *this; }
+    OpAttrDef& Version(uint32_t version)
+    {
+        spmd_said.version = version;
+        return *this;
+    }
+
     OpAttrDef& Comment(const char*) { return *this; }
 
 private:
