@@ -18,8 +18,5 @@ int main()
     const DeviceArray<uint8_t> workspace(workspace_bytes + 1);  // an allocation cannot be empty
     require(aclnnLerp(workspace.get(), workspace_bytes, executor, nullptr));
     for (aclTensor* tensor : tensors) require(aclDestroyTensor(tensor));
-
-    const bool is_right = out.read() == std::vector<float>(COUNT, 3);
-    std::puts(is_right ? "PASS" : "FAIL");
-    return is_right ? 0 : 1;
+    return compare(out.read(), std::vector<double>(COUNT, 3));
 }

@@ -16,7 +16,7 @@ from host_runtime.user_process.clients import Caller
 from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.operators import calls, launching, variants
 from spmd_ascend.operators.aclnn.argument_calls import contiguous_strides
-from spmd_ascend.operators.aclnn.operands import Operands
+from spmd_ascend.operators.aclnn.operands import Operand, Operands
 from spmd_ascend.operators.aclnn.origins import Origin
 from spmd_ascend.operators.kernels import BuiltKernel
 from spmd_ascend.operators.operator import Operator, Plan
