@@ -20,8 +20,10 @@ from spmd_ascend.cli.options import PROGRAM_COMMANDS, parse
 from spmd_ascend.cli.report import BUGS_FOUND, USAGE_ERROR, Report
 from spmd_ascend.cli.terminal import say
 from spmd_ascend.compiler.errors import CompileError
+from spmd_ascend.compiler.request import selects_cpu_mode
 from spmd_ascend.reports import kinds
 from spmd_ascend.toolkit import home
+from spmd_ascend.toolkit.flags import Flags
 
 
 def main(words: Sequence[str]) -> int:
@@ -96,6 +98,16 @@ def _run_env(options: argparse.Namespace, report: Report) -> int:
     return 0
 
 
+def _add_operators(flags: Flags) -> None:
+    from spmd_ascend.operators import unit_tests  # slow to import
+    from spmd_ascend.operators.aclnn import environment
+
+    if selects_cpu_mode(flags.defines):
+        unit_tests.add_to(flags)
+    else:
+        environment.add_to(flags)
+
+
 def _run_cc(words: Sequence[str], report: Report) -> int:
     from spmd_ascend.toolkit import cc, flags
 
@@ -107,9 +119,7 @@ def _run_cc(words: Sequence[str], report: Report) -> int:
         try:
             parsed = flags.parse(words)
             if parsed.operators:
-                from spmd_ascend.operators.aclnn import environment  # slow to import
-
-                environment.add_to(parsed)
+                _add_operators(parsed)
             cc.run(parsed, say)
         except ValueError as error:
             report.report(Finding("usage", str(error)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -29,6 +30,11 @@ RELEASED_UB_BYTES = {
     "--cce-disable-vf-stack-reserved-ubuf": {3510: 6144},
 }
 """What each of these flags takes from the device's reserve, by architecture (the manual, 3510 and 2201)."""
+
+
+def selects_cpu_mode(defines: Iterable[str]) -> bool:
+    """That is the vendor's mode for debugging, in which a file is plain C++ and is compiled once."""
+    return any(define.partition("=")[0] in ("ASCENDC_CPU_DEBUG", "__CCE_KT_TEST__") for define in defines)
 
 
 @dataclass(frozen=True)
@@ -76,8 +82,7 @@ class Request:
 
     @property
     def is_cpu_mode(self) -> bool:
-        """The vendor's mode for debugging, in which a file is plain C++ and is compiled once."""
-        return any(define.partition("=")[0] in ("ASCENDC_CPU_DEBUG", "__CCE_KT_TEST__") for define in self.defines)
+        return selects_cpu_mode(self.defines)
 
     @property
     def is_of_ascendc_library(self) -> bool:

@@ -63,6 +63,11 @@ class Operator:
         headers = [file for program in built for file in program.user_files]
         return list(dict.fromkeys([*self._host_side.user_files, *map(str, self._project.kernel_files), *headers]))
 
+    @property
+    def tiling_structs(self) -> str:
+        """The kernel's declarations of the host side's tiling classes, as for key 0."""
+        return self._host_side.kernel_structs(self.definition.name, 0)
+
     def complete(
         self, call: Call, counts: Mapping[str, int] | None = None, types: Mapping[str, ElementType] | None = None
     ) -> Call:

@@ -28,7 +28,8 @@ Takes the vendor compiler's flags. Files named *.asc, or given after `-x asc`, a
   -c, -dc, -shared, -lib    make an object, a shared or a static library, instead of an executable
   --npu-arch=dav-3510|dav-2201|dav-3002, --npu-soc=NAME
   --strict                  warnings about portability are errors
-  --operator FOLDER         an operator project, whose aclnn functions the files may call
+  --operator FOLDER         an operator project, whose aclnn functions the files may call. In CPU mode,
+                            it gives a unit test the headers and the tiling structs instead
   -o, -D, -U, -I, -L, -l, -O, -g, -std, -MD, -Wl,... and the like"""
 
 

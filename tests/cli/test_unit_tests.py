@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from programs import COMMAND
+from programs import COMMAND, ROOT
 
 pytestmark = [
     pytest.mark.full,
@@ -40,6 +40,11 @@ FILES = {
 }
 
 
+def run_test(*words):
+    environment = os.environ | {"SPMD_ASCEND": "run --backend local"}
+    return subprocess.run(words, env=environment, capture_output=True, text=True, timeout=300)
+
+
 def test_it_builds_with_flags_alone_and_keeps_its_verdict(tmp_path):
     for name, text in FILES.items():
         (tmp_path / name).write_text(text)
@@ -47,12 +52,33 @@ def test_it_builds_with_flags_alone_and_keeps_its_verdict(tmp_path):
     files = "-x asc twice.cpp test_twice.cpp -lgtest -lgtest_main -o test_twice"
     subprocess.run([*COMMAND, "cc", *flags.split(), *files.split()], cwd=tmp_path, check=True)
     for case, status in (("Right", 0), ("Wrong", 1)):
-        done = subprocess.run(
-            [tmp_path / "test_twice", f"--gtest_filter=*{case}"],
-            env=os.environ | {"SPMD_ASCEND": "run --backend local"},
-            capture_output=True,
-            text=True,
-            timeout=300,
-        )
+        done = run_test(tmp_path / "test_twice", f"--gtest_filter=*{case}")
         assert done.returncode == status, done.stdout + done.stderr
     assert "Which is: 15" in done.stdout
+
+
+OF_AN_OPERATOR = """#include "gtest/gtest.h"
+    #include "tikicpulib.h"
+    #include "register/op_impl_registry.h"
+    #include "scale_shift_tiling.h"
+    #include "scale_shift.cpp"
+    TEST(ScaleShift, Tail) {
+        auto* x = (float*)AscendC::GmAlloc(5 * sizeof(float));
+        auto* tiling = (ScaleShiftTilingData*)AscendC::GmAlloc(optiling::ScaleShiftTilingData().GetDataSize());
+        for (int i = 0; i < 5; ++i) x[i] = i;
+        tiling->tile = 8, tiling->total = 5, tiling->alpha = 3;
+        ICPU_SET_TILING_KEY(1);
+        ICPU_RUN_KF(scale_shift, 1, (uint8_t*)x, (uint8_t*)x, nullptr, (uint8_t*)tiling);
+        EXPECT_EQ(x[4], 13);
+    }"""
+
+
+def test_an_operators_folder_gives_the_headers_of_both_sides_and_the_tiling_structs(tmp_path):
+    (tmp_path / "test.cpp").write_text(OF_AN_OPERATOR)
+    words = (
+        "--npu-soc=Ascend910B1 -D__CCE_KT_TEST__ -DDTYPE_X=float -DDTYPE_Y=float -x asc test.cpp -lgtest -lgtest_main"
+    )
+    folder = ROOT / "tests/operators/projects/ScaleShift"
+    subprocess.run([*COMMAND, "cc", "--operator", folder, *words.split()], cwd=tmp_path, check=True)
+    done = run_test(tmp_path / "a.out")
+    assert done.returncode == 0 and "[  PASSED  ] 1 test" in done.stdout, done.stdout + done.stderr

@@ -29,10 +29,14 @@ def identity() -> str:
     return cache.digest([native_libraries.identity(), header_aliases.texts("host"), *contents])
 
 
-def search_flags(project_folders: Iterable[Path] = ()) -> list[str]:
+def search_folders(project_folders: Iterable[Path] = ()) -> list[Path]:
     """Ours come first, as they stand in for headers that a library's folders may have too."""
     aliases = cache.entry(cache.digest(["host side aliases", identity()]), _write_aliases).absolute()
-    return [f"-I{folder}" for folder in (*OWN_FOLDERS, aliases, *project_folders, header_aliases.host_folder())]
+    return [*OWN_FOLDERS, aliases, *project_folders]
+
+
+def search_flags(project_folders: Iterable[Path] = ()) -> list[str]:
+    return [f"-I{folder}" for folder in (*search_folders(project_folders), header_aliases.host_folder())]
 
 
 def _write_aliases(root: Path) -> None:
