@@ -142,6 +142,8 @@ ON_BOTH = {
         BOUNDS,
         "has left, which is 128 bytes",
     ),
+    "TPipe pipe; TBuf<> all; pipe.InitBuffer(all, ASC_UB_SIZE - 64); if (fixed) Floor(X, Y, 64); "
+    "else Floor(X.ReinterpretCast<half>(), Y.ReinterpretCast<half>(), 64);": (BOUNDS, "has left, which is 64 bytes"),
     "InitSocState(); ReduceSum(X, Y, BYTES(fixed ? 64 : 32).ReinterpretCast<float>(), 64, 16, 8);": (BOUNDS, "past"),
 }
 ONLY_ON = {

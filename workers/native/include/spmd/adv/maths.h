@@ -67,6 +67,13 @@ inline constexpr TanhConfig DEFAULT_TANH_CONFIG{};
 
 namespace spmd::adv {
 
+// One Cast rounds a float to a whole number, and shipped kernels that round floats leave no UB free.
+template <typename T>
+inline Scratch for_rounding(const Scratch& given)
+{
+    return std::is_same_v<T, float> && given.kind == Scratch::RestOfUb ? Scratch::not_needed() : given;
+}
+
 inline void check_reserve_used_on_2201()
 {
     if (!ARCH_3510) tensor::check_reserve_used();
@@ -169,13 +176,13 @@ SPMD_FUNCTION_WITH_CONFIG(Sin, defaultSinConfig, isReuseSource)
 SPMD_FUNCTION_WITH_CONFIG(Tanh, DEFAULT_TANH_CONFIG, false)
 #undef SPMD_FUNCTION_WITH_CONFIG
 
-#define SPMD_FUNCTION_WITH_COUNT(Name, ...)                                   \
+#define SPMD_ROUNDING(Name, ...)                                              \
     SPMD_COUNTED(Name, SPMD_REUSE, SPMD_ONE_SOURCE(dst, src), scratch, count, \
-                 adv::map_floats<__VA_ARGS__>(dst, src, scratch, count))
-SPMD_FUNCTION_WITH_COUNT(Ceil, adv::formula::Ceil)
-SPMD_FUNCTION_WITH_COUNT(Floor, adv::formula::Floor)
-SPMD_FUNCTION_WITH_COUNT(Round, adv::formula::Rint, adv::Overlap::Allowed)
-#undef SPMD_FUNCTION_WITH_COUNT
+                 adv::map_floats<__VA_ARGS__>(dst, src, adv::for_rounding<T>(scratch), count))
+SPMD_ROUNDING(Ceil, adv::formula::Ceil)
+SPMD_ROUNDING(Floor, adv::formula::Floor)
+SPMD_ROUNDING(Round, adv::formula::Rint, adv::Overlap::Allowed)
+#undef SPMD_ROUNDING
 
 #define SPMD_GAMMA_FUNCTION(Name)                                                                                \
     SPMD_COUNTED(Name, SPMD_REUSE, SPMD_ONE_SOURCE(dst, src), scratch, count, adv::check_reserve_used_on_2201(); \
@@ -202,7 +209,7 @@ SPMD_COUNTED(Exp, (typename T, uint8_t taylorExpandLevel, bool isReuseSource = f
     adv::map_floats<spmd::rule::Exp, adv::Overlap::Refused, isReuseSource>(dst, src, scratch, count))
 
 SPMD_COUNTED_OR_WHOLE(Trunc, SPMD_REUSE, SPMD_ONE_SOURCE(dst, src), src, scratch, count,
-    adv::map_floats<adv::formula::Trunc, adv::Overlap::Allowed>(dst, src, scratch, count))
+    adv::map_floats<adv::formula::Trunc, adv::Overlap::Allowed>(dst, src, adv::for_rounding<T>(scratch), count))
 
 SPMD_COUNTED(Rint, (const RintConfig& config = DEFAULT_RINT_CONFIG, typename T),
              SPMD_ONE_SOURCE(dst, src), scratch, count,
