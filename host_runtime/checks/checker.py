@@ -166,6 +166,7 @@ class Checker(Tool):
     def started(self, task: Task) -> None:
         if isinstance(task, Launch):
             self._mapped_pinned.launch_started(task)
+            self.cpu_mode.launch_started()
 
     def finished(self, task: Task, succeeded: bool) -> None:
         if not succeeded:

@@ -25,9 +25,9 @@ from host_runtime.checks.allocations import Allocations
 from host_runtime.gm.mappings import Mapping
 from host_runtime.gm.memory import Allocation, Memory, Rows
 from host_runtime.launches.launch import Launch
-from workers.abi import GM_BASE, GM_WRITTEN, POISON, STATES_OFFSET
+from workers.abi import GM_BASE, GM_PADDING, GM_WRITTEN, POISON, STATES_OFFSET
 
-_WORD = 4
+_WORD, _BLOCK = 4, 32
 _PART_BYTES = 1 << 20
 _SMALL_BUFFER_BYTES = 4096
 
@@ -35,6 +35,7 @@ _SMALL_BUFFER_BYTES = 4096
 class CpuModeBuffers:
     def __init__(self, memory: Memory, allocations: Allocations) -> None:
         self._memory, self._allocations = memory, allocations
+        self._of_next_launch: list[Allocation] = []
 
     def _parts(self, buffer: Allocation) -> Iterator[tuple[int, NDArray[np.uint32]]]:
         """The address and the marks of each part. No byte of a mark is a small number of either sign."""
@@ -54,6 +55,7 @@ class CpuModeBuffers:
         """The buffer there is about to be copied to the host."""
         tracked = self._allocations.holding(address)
         tracked.is_staged = True
+        self._of_next_launch.clear()  # the run has ended, or has not begun
         for start, marks in self._parts(tracked.allocation):
             if (is_unwritten := self._read(start + STATES_OFFSET, len(marks)) == 0).any():
                 self._write(start, np.where(is_unwritten, marks, self._read(start, len(marks))))
@@ -61,6 +63,7 @@ class CpuModeBuffers:
     def unmark(self, address: int, is_seeded: bool) -> None:
         """The buffer has been copied from the host. Kernels find in the unwritten words what they would unchecked."""
         buffer = self._allocations.holding(address).allocation
+        self._of_next_launch.append(buffer)
         fresh = np.uint32(POISON * 0x10001 if is_seeded else 0)
         for start, marks in self._parts(buffer):
             values = self._read(start, len(marks))
@@ -74,6 +77,26 @@ class CpuModeBuffers:
                 kept = np.where(follows_mark, fresh, fresh & 0xFFFFFF00 | values & 0xFF)
                 self._write(start, np.where(is_marked, kept, values))
                 self._write(start + STATES_OFFSET, states.astype(np.uint32))
+
+    def launch_started(self) -> None:
+        """Tests round their sizes up to whole blocks by hand, and kernels carry an input's padding into an output's.
+
+        So where the written buffers of one size all end early in their last block, the others have padding from there.
+        """
+        buffers, self._of_next_launch = self._of_next_launch, []
+        written = {buffer: self._written_in_last_block(buffer) for buffer in buffers if _is_whole_blocks(buffer)}
+        for buffer in written:
+            longest = max(length for other, length in written.items() if other.size == buffer.size)
+            if not written[buffer] and 0 < longest < _BLOCK:
+                padding = _BLOCK - longest
+                self._memory.fill(buffer.end - padding + STATES_OFFSET, bytes([GM_PADDING]), padding)
+
+    def _written_in_last_block(self, buffer: Allocation) -> int:
+        return len(bytes(self._memory.read(buffer.end - _BLOCK + STATES_OFFSET, _BLOCK)).rstrip(b"\0"))
+
+
+def _is_whole_blocks(buffer: Allocation) -> bool:
+    return buffer.size % _BLOCK == 0
 
 
 class MappedPinnedMemory:

@@ -146,6 +146,18 @@ __global__ __aicore__ void set(GM_ADDR x, int i) { AT(x, i) = 1; }
 __global__ __aicore__ void never_set(GM_ADDR x) { AT(x, 0) += 5; }  // HERE
 __global__ __aicore__ void set_in_part(GM_ADDR x) { AT(x, 40) += 5; }  // HERE
 __global__ __aicore__ void after_a_run(GM_ADDR x) { AT(x, 9) += 5; }  // HERE
+__aicore__ void LoadLastBlock(GM_ADDR x) {
+    DataCopy(Ub<int>(0), Gm(&AT(x, 8)), 8);
+    Order<HardEvent::MTE2_MTE3>();
+}
+__global__ __vector__ void padding_to_padding(GM_ADDR x, GM_ADDR y) {
+    LoadLastBlock(x);
+    DataCopy(Gm(&AT(y, 8)), Ub<int>(0), 8);
+}
+__global__ __vector__ void padding_to_data(GM_ADDR x, GM_ADDR y) {
+    LoadLastBlock(x);
+    DataCopy(Gm(&AT(y, 0)), Ub<int>(0), 8);  // HERE
+}
 uint8_t* New() { return (uint8_t*)GmAlloc(256); }
 int main() {
     uint8_t *fresh = New(), *part = New(), *from_file = New(), *later = New(), *by_kernel = New();
@@ -161,6 +173,10 @@ int main() {
     ICPU_RUN_KF(set, 1, by_kernel, 3);
     ICPU_RUN_KF(sound, 1, by_kernel, 3);
     ICPU_RUN_KF(after_a_run, 1, by_kernel);
+    uint8_t* rounded_up = (uint8_t*)memset(GmAlloc(64), 0, 40);
+    uint8_t *output = (uint8_t*)GmAlloc(64), *other_output = (uint8_t*)GmAlloc(64);
+    ICPU_RUN_KF(padding_to_padding, 1, rounded_up, output);
+    ICPU_RUN_KF(padding_to_data, 1, rounded_up, other_output);
     printf("%d %d %x\n", ((int*)later)[7], ((int*)by_kernel)[3], *(int*)fresh);
     _exit(fflush(stdout));
 }"""
@@ -169,6 +185,6 @@ int main() {
 @pytest.mark.full
 def test_buffers_of_cpu_mode_start_as_never_written(tmp_path):
     result = run(tmp_path, CPU_MODE, "--workers", "1", "--kinds", "uninitialized", command="check")
-    assert len(result.report["findings"]) == 3 and marked(CPU_MODE) <= result.lines_of("uninitialized"), result.stderr
+    assert len(result.report["findings"]) == 4 and marked(CPU_MODE) <= result.lines_of("uninitialized"), result.stderr
     assert result.stdout.endswith("5 6 5\n") and not result.report["warnings"]
     assert run(tmp_path, CPU_MODE, "--seed", "1").stdout == "7ff5\n5 6 7ff57ffa\n"
