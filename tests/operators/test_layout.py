@@ -149,6 +149,18 @@ def test_a_library_operator_takes_only_the_sources_that_it_needs(tmp_path):
     assert host_names(tmp_path, files) == ["base_tiling.cpp", "cuts.cpp", "registers.cpp", "shared.cpp", "tiling.cpp"]
 
 
+def test_an_operator_with_no_tiling_takes_the_one_that_another_folder_registers(tmp_path):
+    tiling = "IMPL_OP_OPTILING(Scale).Tiling(f);"
+    files = {"other/zoom/op_host/zoom.cpp": tiling, "experimental/math/scale/op_host/namesake.cpp": tiling}
+    assert host_names(tmp_path, files) == ["zoom.cpp"]
+    assert host_names(tmp_path, {"math/scale/op_host/arch22/own.cpp": tiling}) == []
+
+
+def test_a_group_with_shared_headers_of_its_own_is_not_taken_for_the_library(tmp_path):
+    write(tmp_path, LIBRARY | {"build.sh": "", "math/CMakeLists.txt": "", "math/common/inc/group.h": ""})
+    assert tmp_path / "common/inc" in layout.find(tmp_path / "math/scale", NEW).host_include_dirs
+
+
 def test_the_kernel_for_the_chip_comes_first(tmp_path):
     kernel = write(tmp_path, LIBRARY) / "math/scale/op_kernel"
     write(kernel, {"scale_apt.cpp": KERNEL, "arch35/z.cpp": KERNEL})

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from host_runtime.device import Device
 from spmd_ascend.operators.layout import atvoss, library, plain, sources
+from spmd_ascend.operators.layout.library_tree import Library
 from spmd_ascend.operators.project import Project
 
 
@@ -24,8 +25,8 @@ def find(folder: Path, device: Device, include_dirs: Sequence[Path] = ()) -> Pro
     for inner in (folder, *folder.parents):
         if inner.name in (sources.HOST, sources.KERNEL) and not (folder / sources.HOST).is_dir():
             raise ValueError(f"{folder} is only a part of an operator project: give {inner.parent}")
-    root = library.root_of(folder)
-    project = library.find(folder, root, device) if root else plain.find(folder, device)
+    tree = None if plain.is_package(folder) else Library.around(folder)
+    project = library.find(folder, tree, device) if tree else plain.find(folder, device)
     users = [directory.resolve() for directory in include_dirs]
     project = replace(
         project,

@@ -39,12 +39,17 @@ def find(folder: Path, device: Device) -> Project:
     )
 
 
-def _project_in(folder: Path) -> Path:
-    """The folder, or the one project below it. Several make one project only if CMake files package them."""
+def is_package(folder: Path) -> bool:
+    """Whether its CMake files build it by itself, wherever it lies."""
     commands = cmake_lists.commands([folder])
     if commands:
         commands += cmake_lists.commands(folder.glob("*/"))
-    if any(command.name == "npu_op_package" for command in commands) or (folder / sources.HOST).is_dir():
+    return any(command.name == "npu_op_package" for command in commands)
+
+
+def _project_in(folder: Path) -> Path:
+    """The folder, or the one project below it. Several make one project only if they are packaged."""
+    if (folder / sources.HOST).is_dir() or is_package(folder):
         return folder
     below = [inner.parent for inner in sources.folders(folder) if inner.name == sources.HOST]
     if len(below) > 1:

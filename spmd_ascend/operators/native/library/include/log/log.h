@@ -9,11 +9,16 @@
 #include "graph/utils/type_utils.h"
 #include "register/op_impl_registry.h"
 #include "spmd/host/log.h"
+#include "toolchain/slog.h"
 
 #define OPBASE_API
 
 // Operators rely on some header of CANN to have said so.
 using std::map, std::string, std::vector;
+
+// Asks whether a module logs at a level such as DLOG_DEBUG. All modules have the same level here.
+constexpr int32_t OP = 0;
+inline int32_t CheckLogLevel(int32_t, int32_t level) { return spmd::host::is_logged(level); }
 
 #ifndef unlikely
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
@@ -144,4 +149,8 @@ void log_invalid(const char* file, int line, const char* form, const Values&... 
 #define OP_LOGE_FOR_INVALID_TENSORNUMS_WITH_REASON(...) SPMD_LOG_REASON("tensor counts", __VA_ARGS__)
 #define OP_LOGE_WITH_INVALID_ATTR OP_LOGE_FOR_INVALID_VALUE
 #define OP_LOGE_WITH_INVALID_INPUT_DTYPE OP_LOGE_FOR_INVALID_DTYPE
+#define OP_LOGE_WITH_INVALID_INPUT_FORMAT OP_LOGE_FOR_INVALID_FORMAT
+#define OP_LOGE_WITH_INVALID_INPUT_SHAPE OP_LOGE_FOR_INVALID_SHAPE
+#define OP_LOGE_WITH_INVALID_INPUT_SHAPESIZE OP_LOGE_FOR_INVALID_SHAPESIZE
+#define OP_LOGE_WITH_INVALID_ATTR_SIZE OP_LOGE_FOR_INVALID_LISTSIZE
 #define OP_LOGE_WITH_INVALID_INPUT(who, name) OP_LOGE(who, "%s is missing or invalid", name)

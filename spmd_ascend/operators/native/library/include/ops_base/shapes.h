@@ -104,6 +104,13 @@ ge::graphStatus ReduceDimsWithoutKeepDims(const gert::Shape* shape, const T* axe
     return spmd::host::reduce_shape(*shape, axes, count, false, result);
 }
 
+template <class T>
+ge::graphStatus ReduceDims(const gert::Shape* shape, const gert::Tensor* axes, int32_t count, bool keeps_dims,
+                           gert::Shape* result)
+{
+    return spmd::host::reduce_shape(*shape, axes->GetData<T>(), count, keeps_dims, result);
+}
+
 template <class Context, class T>
 bool GetConstInt(Context* context, int64_t input, T& value)
 {

@@ -8,7 +8,7 @@
 namespace Ops::Base {
 
 struct AiCoreParams {
-    uint64_t ubSize = 0, numBlocks = 0;
+    uint64_t ubSize = 0, numBlocks = 0, blockDim = 0;
 };
 
 // A registry reads this only if the context has no platform, and here it always has one.
