@@ -68,9 +68,10 @@ class Trial:
         self.verdict, self.reason = Verdict.SKIPPED, reason
 
     def fail(self, causes: Sequence[Finding]) -> None:
+        """They come after any that it has already."""
+        self.causes = causes = [*self.causes, *causes]
         is_bug = not all(cause.kind in _NOT_THE_OPERATORS_BUG or cause.is_emulator_failure for cause in causes)
         self.verdict = Verdict.FAILED if is_bug else Verdict.ERROR
-        self.causes = list(causes)
         self.reason = f"{causes[0].kind}: {causes[0].message.splitlines()[0]}"
         self.timed_out |= any(cause.kind == "timeout" for cause in causes)
 
@@ -146,7 +147,7 @@ class Runner:
             raise
 
     def _launch(self, trial: Trial, call: Call, inputs: Arrays, seed: int | None) -> Arrays | None:
-        """Returns None if a finding fails the case."""
+        """Returns None if the launch has failed. A race or the like fails the case, and still leaves values to compare."""
         found: list[Finding] = []
         outputs = None
         with self._runtime(seed, found) as runtime:
@@ -163,7 +164,6 @@ class Runner:
         errors = [finding for finding in findings if finding.level == "error"]
         if causes := errors if outputs is None else list(filter(gate.fails, errors)):
             trial.fail(causes)
-            return None
         return outputs
 
     @contextlib.contextmanager
@@ -182,7 +182,7 @@ class Runner:
     def _compare(self, trial: Trial, outputs: Arrays, expected: Expected, kind: str, source: str) -> None:
         definition = self.operator.definition
         for parameter, actual, wanted in zip(definition.outputs, outputs, expected, strict=False):
-            if trial.verdict is not Verdict.PASSED:
+            if any(cause.kind == kind for cause in trial.causes):
                 return
             problem: tuple[str, list[Detail]] | None = None
             if wanted and len(wanted) != len(actual):
