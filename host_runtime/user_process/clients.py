@@ -100,7 +100,7 @@ class Client:
     def _all_families(self) -> Iterator[object]:
         """Those for operators come last, as most programs have no use for them."""
         yield from self.host.families
-        with self._first_operator_call:
+        with self._first_operator_call, building(self.host.scheduler):
             if not self._operator_calls:
                 self._operator_calls = self._builder.operator_calls(Caller(self.host, self._waiting, self.report))
         yield from self._operator_calls

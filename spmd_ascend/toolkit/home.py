@@ -148,9 +148,13 @@ def ensure_copy(
 def _ensure(home: Path, texts: dict[str, str], links: dict[str, Path], libraries: _Libraries, *made_of: object) -> None:
     identity, stamp = cache.digest([native_libraries.identity(), texts, links, *made_of]), home / "identity"
 
+    def state() -> str:
+        """It has the times of the libraries, as the installer of a package may replace one."""
+        return repr([identity, *((home / name).stat().st_mtime_ns for name in libraries)])
+
     def is_current() -> bool:
         has_libraries = all((home / name).is_file() for name in libraries)
-        return has_libraries and stamp.is_file() and stamp.read_text() == identity
+        return has_libraries and stamp.is_file() and stamp.read_text() == state()
 
     try:
         home.mkdir(parents=True, exist_ok=True)
@@ -158,7 +162,7 @@ def _ensure(home: Path, texts: dict[str, str], links: dict[str, Path], libraries
             with cache.locked(home / "lock"):
                 if not is_current():
                     _fill(home, texts, links, libraries)
-                    stamp.write_text(identity)
+                    stamp.write_text(state())
     except OSError as error:
         raise SetupError(f"cannot write the toolkit at {home} ({error.strerror}): XDG_DATA_HOME moves it") from None
 

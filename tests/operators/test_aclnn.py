@@ -156,6 +156,12 @@ def test_the_replay_command_of_stress_has_the_operators():
     assert replayed.operators == [Path("my op"), Path("-other")]
 
 
+def test_a_missing_header_names_the_option(tmp_path):
+    done = run_files(tmp_path, SCENES)
+    assert done.status == 2
+    assert "aclnn_blend.h was not found: give its operator's folder with --operator" in done.stderr
+
+
 def test_no_report_replaces_a_file_of_the_operator(tmp_path):
     settings = tmp_path / "Op/op_host/config/binary.json"
     settings.parent.mkdir(parents=True)

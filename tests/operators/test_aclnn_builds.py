@@ -67,8 +67,10 @@ def test_a_caller_builds_and_runs_by_its_own_script(tmp_path, blend):
 
 def test_cc_links_the_functions_and_a_kernel_that_cannot_be_built_is_reported(tmp_path, blend):
     caller = shlex.quote(str(HERE / "callers/blend.cpp"))
-    done = shell(tmp_path, f"{TOOL} cc {caller} --operator {shlex.quote(str(blend))} -DEXTRA=missing; ./a.out")
+    build = f"{TOOL} cc {caller} --operator {shlex.quote(str(blend))} -DEXTRA=missing"
+    done = shell(tmp_path, f"{build}; {TOOL} run a.out --backend local --device ascend950")
     assert done.returncode == 1
+    assert "Blend is for ascend910b, so ascend950 has no kernel for it" in done.stderr
     assert "op_kernel/blend.cpp:12" in done.stderr and "ACLNN_ERR_INNER_FIND_KERNEL_ERROR" in done.stderr
 
 

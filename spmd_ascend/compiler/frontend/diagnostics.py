@@ -173,6 +173,9 @@ def _refusal(message: str) -> str | None:
     if header := re.match(r"'(.*)' file not found", message):
         if re.search("matmul|cube|conv[23]d", header[1]) and header[1].partition("/")[0] in _VENDOR_FOLDERS.split():
             return f"{header[1]} {_CUBE}"
+        if re.fullmatch(r"(aclnnop/)?aclnn_\w+\.h", header[1]):
+            advice = "give its operator's folder with --operator. The operators that come with CANN are not emulated"
+            return f"{header[1]} was not found: {advice}"
         is_vendors = header[1].partition("/")[0] in _VENDOR_FOLDERS.split() or header[1].startswith("kernel_operator")
         return f"{header[1]} was not found: if it is a header of CANN, it is not emulated" if is_vendors else None
     unknown = _UNKNOWN_NAME.search(message)
