@@ -59,27 +59,32 @@ def path() -> Path:
 
 
 class Variables(NamedTuple):
-    """What a shell needs for a toolkit. The folders of `lists` go before those that a variable already has."""
+    """What a shell needs for a toolkit. The folders or flags of `lists` go before those that a variable already has."""
 
     values: Mapping[str, Path]
-    lists: Mapping[str, Sequence[Path]]
+    lists: Mapping[str, Sequence[Path | str]]
 
-    def with_lists(self, **lists: Sequence[Path]) -> Variables:
-        joined = {name: [*folders, *self.lists.get(name, ())] for name, folders in lists.items()}
+    def with_lists(self, **lists: Sequence[Path | str]) -> Variables:
+        joined = {name: [*entries, *self.lists.get(name, ())] for name, entries in lists.items()}
         return Variables(self.values, {**self.lists, **joined})
 
     def shell_lines(self) -> str:
         lines = [f"export {name}={shlex.quote(str(value))}" for name, value in self.values.items()]
-        for name, folders in self.lists.items():
-            lines.append(f'export {name}={shlex.quote(":".join(map(str, folders)))}"${{{name}:+:${name}}}"')
+        for name, entries in self.lists.items():
+            ours = shlex.quote(_separator(name).join(map(str, entries)))
+            lines.append(f'export {name}={ours}"${{{name}:+{_separator(name)}${name}}}"')
         return "".join(f"{line}\n" for line in lines)
 
     def for_a_child(self) -> dict[str, str]:
         """The same as those lines would set in this process's environment."""
         values = {name: str(value) for name, value in self.values.items()}
-        for name, folders in self.lists.items():
-            values[name] = ":".join(filter(None, [*map(str, folders), os.environ.get(name)]))
+        for name, entries in self.lists.items():
+            values[name] = _separator(name).join(filter(None, [*map(str, entries), os.environ.get(name)]))
         return values
+
+
+def _separator(variable: str) -> str:
+    return " " if variable.endswith("FLAGS") else ":"
 
 
 def variables(home: Path) -> Variables:

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.full
 
 HERE = Path(__file__).parent
 TOOL = shlex.join(COMMAND)
-COMPILE = f"g++ -std=c++17 {shlex.quote(str(HERE / 'callers/blend.cpp'))}"
+COMPILE = f"g++ $CXXFLAGS -std=c++17 {shlex.quote(str(HERE / 'callers/blend.cpp'))}"
 PACKAGE = '"$ASCEND_HOME_DIR/opp/vendors/customize/op_api"'
 
 
@@ -63,6 +63,7 @@ def test_a_caller_builds_and_runs_by_its_own_script(tmp_path, blend):
     edit(blend / "op_host/blend.cpp", ".Version(1)", "")
     done = shell(tmp_path, "./linked")
     assert done.returncode == 1 and "the operator's definition no longer gives this function" in done.stderr
+    assert "callers/blend.cpp:" in done.stderr
 
 
 def test_cc_links_the_functions_and_a_kernel_that_cannot_be_built_is_reported(tmp_path, blend):

@@ -41,6 +41,7 @@ class GivenOperators:
         variables = home.variables(folder).with_lists(
             ASCEND_CUSTOM_OPP_PATH=[folder / _PACKAGE],
             CPLUS_INCLUDE_PATH=[headers],
+            CXXFLAGS=["-g1"],  # so that reports name a caller's lines
             LD_LIBRARY_PATH=[libraries, folder / "lib64"],
         )
         texts = {f"{_PACKAGE}/op_api/include/{name}": text for name, text in self._headers.items()}
