@@ -7855,7 +7855,7 @@ class TBuf(_bases.DeviceObject, metaclass=_bases.TakesValues):
         ```
         """
     def InitStartBufHandle(self, *arguments: Any) -> None:
-        """Queues and buffers (basic API): `void InitStartBufHandle(TBufHandle, uint8_t number, uint32_t)`"""
+        """Queues and buffers (basic API): `void InitStartBufHandle(TBufHandle first, uint8_t number, uint32_t)`"""
 
 TBufHandle: Any
 """Ascend C: `using TBufHandle = uint8_t*`"""

@@ -38,7 +38,7 @@ __global__ __vector__ void bits(__gm__ float* out) {
 __global__ __vector__ void members(__gm__ int* out) {
     TPipe pipe;
     TBuf<> buffer;
-    pipe.InitBuffer(buffer, 512);
+    pipe.InitBuffer(buffer, 1, 512);
     LocalTensor<int> x = buffer.AllocTensor<int>(), copied, by_pointer, by_offset, placed;
     AscendCUtils::SetMaskCount<int>();
     AscendCUtils::SetMask<int>(0, 128);

@@ -166,7 +166,12 @@ public:
     {
     }
 
-    __aicore__ void InitStartBufHandle(TBufHandle, uint8_t number, uint32_t) { spmd::require_equal("num", number, 1); }
+    // Programs also give it its memory as they do a queue, with InitBuffer(buffer, 1, bytes).
+    __aicore__ void InitStartBufHandle(TBufHandle first, uint8_t number, uint32_t)
+    {
+        spmd::require_equal("num", number, 1);
+        spmd_assign(*reinterpret_cast<spmd::Buffer*>(first));
+    }
 
     template <typename Pool>
     __aicore__ void InitBufHandle(Pool* pool, uint32_t index, TBufHandle first, uint32_t offset, uint32_t length)
