@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from programs import COMMAND, ROOT
 
-PAGES_WITH_COMMANDS = ["tutorial", "builds", "aclnn", "python", "clusters", "profile", "reports"]
+PAGES_WITH_COMMANDS = ["tutorial", "builds", "aclnn", "python", "clusters", "profile", "reports", "operator-tests"]
 PAGES_WITH_PYTHON = ["python", "python-kernels", "graphs", "operators"]
 
 

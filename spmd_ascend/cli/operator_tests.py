@@ -189,7 +189,9 @@ class _Job:
             words += [f"--attribute={assignment}" for assignment in options.attributes]
             words += ["--made-up"] if options.made_up else []
             words += [f"--cases={options.cases}"] if options.cases else []
-        words += ["--seeds", "0"] if trial.seed is None else ["--seeds", "1", "--seed", str(trial.seed)]
+        words += ["--seeds", "0" if trial.seed is None else str(trial.seed - options.seed + 1)]
+        if trial.seed is not None and options.seed != 1:
+            words += ["--seed", str(options.seed)]
         return case_command(options, words)
 
     def _conclude(self, table: CaseTable) -> int:

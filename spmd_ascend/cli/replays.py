@@ -29,6 +29,9 @@ def case_command(options: argparse.Namespace, case: Sequence[str]) -> str:
     given = {
         "name": options.operator_name,
         "reference": options.reference,
+        "workers": options.workers,
+        "nodes": options.nodes,
+        "address": options.address,
         "rtol": options.rtol,
         "atol": options.atol,
         "max-size": None if options.max_size == DEFAULT_MAX_SIZE else options.max_size,

@@ -17,7 +17,7 @@ from spmd_ascend.operators.calls import Call, Tensor, Tensors
 from spmd_ascend.operators.definition import Presence
 from spmd_ascend.operators.operator import Operator
 from spmd_ascend.operators.testing import input_data
-from spmd_ascend.operators.testing.cases import Case, Operand, Shape
+from spmd_ascend.operators.testing.cases import Case, Operand, Shape, all_attributes
 from spmd_ascend.operators.testing.input_data import Array, Arrays
 from spmd_ascend.operators.testing.references import Expected
 
@@ -28,7 +28,8 @@ class UnknownShape(Exception):
 
 def call_of(operator: Operator, case: Case, inputs: Arrays | None = None, expected: Expected | None = None) -> Call:
     """Without `inputs`, it makes only those that the host side reads. Raises UnknownShape, or as `complete` does."""
-    call = Call(_input_tensors(operator, case, inputs), (), tuple(case.attributes.values()))
+    attributes = all_attributes(operator.definition, case.attributes)
+    call = Call(_input_tensors(operator, case, inputs), (), tuple(attributes.values()))
     if all(operand.shape is not None for operand in case.all_outputs):
         return replace(call, outputs=tuple(tuple(map(_tensor_of, operands)) for operands in case.outputs))
     references = expected or [[] for _ in case.outputs]

@@ -16,7 +16,7 @@ from host_runtime.device import Device
 from host_runtime.findings import count, short_name
 from spmd_ascend.operators.definition import FORMAT_ND, AttributeValue, Definition, Parameter, Presence
 from spmd_ascend.operators.element_types import ElementType
-from spmd_ascend.operators.testing import defaults, literals
+from spmd_ascend.operators.testing import cases, literals
 from spmd_ascend.operators.testing.cases import DEFAULT_RANGE, Case, LeftOut, Number, Operand, Shape, Verdict
 
 _Value = TypeVar("_Value")
@@ -25,6 +25,8 @@ _KEY_COLUMN = "input_shapes"
 _OTHER_LAYOUTS = {"api_name": "calls of aclnn or of torch", "stc_inputs": "static and dynamic builds"}
 _COLUMNS_OF_PROSE = ("remark", "")
 _SEPARATORS = ",;\t"
+_ESCAPE = "_in__"
+"""Libraries put it after a name such as nan or lambda."""
 _MAX_CELL = 1 << 24
 
 
@@ -178,7 +180,8 @@ class _Row:
         with self._cell("attributes") as cell:
             if not isinstance(cell, dict | None):
                 raise ValueError(f"{literals.quoted(cell)} is not a dict such as {{'axis': 1}}")
-            for key, value in (cell or {}).items():
+            for escaped, value in (cell or {}).items():
+                key = str(escaped).removesuffix(_ESCAPE)
                 if value is None:
                     continue
                 if key in known:
@@ -186,8 +189,9 @@ class _Row:
                 elif any(key == parameter.name for parameter in definition.inputs):
                     values[key] = literals.as_numbers(value)
                 else:
-                    file.unknown_attributes.add(str(key))
-            return defaults.all_attributes(definition, given), values
+                    file.unknown_attributes.add(key)
+            cases.all_attributes(definition, given)  # none may be lacking
+        return given, values
 
     def _shapes(self, side: str, parameters: Sequence[Parameter]) -> list[list[Shape | None]]:
         with self._cell(f"{side}_shapes") as cell:
@@ -226,7 +230,7 @@ class _Row:
         stated = [types if present else [] for types, present in zip(stated, shapes, strict=True)]
         loose = [[] if one.name in values else types for one, types in zip(definition.parameters, stated, strict=True)]
         for choice in (stated, loose):
-            variant = defaults.first_variant_with(definition, [types[0] if types else None for types in choice])
+            variant = cases.first_variant_with(definition, [types[0] if types else None for types in choice])
             if variant is not None:
                 return [types or [one.types[variant]] for one, types in zip(definition.parameters, choice, strict=True)]
         return [types or [one.types[0]] for one, types in zip(definition.parameters, stated, strict=True)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from spmd_ascend.operators.definition import FORMAT_ND, AttributeValue, Definition
@@ -69,7 +69,7 @@ Operands = tuple[tuple[Operand, ...], ...]
 
 @dataclass(frozen=True)
 class Case:
-    """`attributes` has all of the definition's. A dynamic output with one operand of no shape has any length.
+    """`attributes` are those that are given or guessed. A dynamic output with one shapeless operand has any length.
 
     A case that `is_made_up` comes from the definition alone. Its `guesses` name the values that it had to invent.
     """
@@ -109,6 +109,25 @@ class Case:
                 more = f" and {len(operands) - 1} more" if len(operands) > 1 else ""
                 parts.append(f"{parameter.name}={operands[0]}{more}")
         return " ".join(parts)
+
+
+def first_variant_with(definition: Definition, types: Sequence[ElementType | None]) -> int | None:
+    """The first variant whose parameters have those types. None stands for any type."""
+    for variant in range(definition.variant_count):
+        pairs = zip(definition.parameters, types, strict=True)
+        if all(wanted in (None, parameter.types[variant]) for parameter, wanted in pairs):
+            return variant
+    return None
+
+
+def all_attributes(definition: Definition, given: Mapping[str, AttributeValue]) -> dict[str, AttributeValue]:
+    """In their order, with the defaults. Raises ValueError if one that has no default is not given."""
+    attributes = {}
+    for attribute in definition.attributes:
+        if (value := given.get(attribute.name, attribute.default)) is None:
+            raise ValueError(f"{definition.name} needs a value for its attribute {attribute.name}")
+        attributes[attribute.name] = value
+    return attributes
 
 
 class Verdict(enum.Enum):

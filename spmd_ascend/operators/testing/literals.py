@@ -111,7 +111,7 @@ def as_numbers(value: object) -> tuple[Number, ...]:
     if not isinstance(value, int | float):
         raise ValueError(f"{quoted(value)} is not a number")
     if isinstance(value, int) and not -(1 << 63) <= value < 1 << 64:
-        raise ValueError(f"{quoted(value)} does not fit 64 bits")
+        return (float(str(value)),)  # it may be infinite
     return (value,)
 
 

@@ -18,7 +18,7 @@ from host_runtime.errors import CallError
 from spmd_ascend.operators.calls import Refused, Tiling
 from spmd_ascend.operators.definition import Attribute, AttributeValue, Definition, Parameter, Presence
 from spmd_ascend.operators.operator import Operator
-from spmd_ascend.operators.testing import case_calls, defaults, input_data, tile_sizes
+from spmd_ascend.operators.testing import case_calls, input_data, tile_sizes
 from spmd_ascend.operators.testing.cases import DEFAULT_RANGE, Case, LeftOut, Number, Operand, Shape, Verdict
 
 _LARGE = 300_007
@@ -83,7 +83,7 @@ class _Maker:
         self._operator, self._definition, self._variant, self._label = operator, operator.definition, variant, label
         lacking = [one for one in self._definition.attributes if one.default is None and one.name not in attributes]
         guessed = {attribute.name: _guess(attribute) for attribute in lacking}
-        self._attributes = defaults.all_attributes(self._definition, {**attributes, **guessed})
+        self._attributes = {**attributes, **guessed}
         self._guesses = tuple(guessed)
         inputs = self._definition.inputs
         self._main = next(itertools.filterfalse(self._is_setting, inputs), None)

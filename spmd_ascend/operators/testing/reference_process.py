@@ -22,6 +22,10 @@ import ml_dtypes
 import numpy as np
 
 _PR_SET_PDEATHSIG = 1
+_ESCAPE = "_in__"
+"""Libraries put it after a name such as nan or lambda."""
+
+_Named = dict[str, object]
 _BY_NAME = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 
 
@@ -55,14 +59,14 @@ class _Reference:
         exact = [name for name, rule in rules.items() if "binary_equal" in str(rule)]
         return True, self._adjust is not None, exact
 
-    def adjust(self, inputs: dict[str, object], attributes: dict[str, object], context: dict[str, object]) -> object:
+    def adjust(self, inputs: _Named, attributes: _Named, given: list[str], context: _Named) -> object:
         assert self._adjust
-        returned = _call_in_order(self._adjust, inputs, {**context, **attributes})
+        returned = _call_librarys(self._adjust, inputs, attributes, given, context)
         return _plain(list(inputs.values()) if returned is None else returned, is_list=True)
 
-    def compute(self, inputs: dict[str, object], attributes: dict[str, object], context: dict[str, object]) -> object:
+    def compute(self, inputs: _Named, attributes: _Named, given: list[str], context: _Named) -> object:
         if self._is_librarys:
-            return _plain(_call_in_order(self._function, inputs, {**context, **attributes}), is_list=True)
+            return _plain(_call_librarys(self._function, inputs, attributes, given, context), is_list=True)
         return _plain(_call_by_name(self._function, inputs, attributes), is_list=True)
 
 
@@ -89,14 +93,14 @@ def _entry(names: dict[str, Any], table: dict[str, Any] | None, operator: str) -
     return None
 
 
-def _taken(function: Callable[..., object], keywords: dict[str, object]) -> dict[str, object]:
+def _taken(function: Callable[..., object], keywords: _Named) -> _Named:
     parameters = inspect.signature(function).parameters
     if any(parameter.kind is inspect.Parameter.VAR_KEYWORD for parameter in parameters.values()):
         return keywords
     return {name: value for name, value in keywords.items() if name in parameters}
 
 
-def _call_in_order(function: Callable[..., object], inputs: dict[str, object], keywords: dict[str, object]) -> object:
+def _call_in_order(function: Callable[..., object], inputs: _Named, keywords: _Named) -> object:
     """Absent inputs at the end are left out if the function has no place for them."""
     parameters = inspect.signature(function).parameters.values()
     places = [one for one in parameters if one.kind <= one.POSITIONAL_OR_KEYWORD and one.name not in keywords]
@@ -106,7 +110,20 @@ def _call_in_order(function: Callable[..., object], inputs: dict[str, object], k
     return function(*arguments, **_taken(function, keywords))
 
 
-def _call_by_name(function: Callable[..., object], inputs: dict[str, object], attributes: dict[str, object]) -> object:
+def _call_librarys(
+    function: Callable[..., object], inputs: _Named, attributes: _Named, given: list[str], context: _Named
+) -> object:
+    """An attribute that the case has not given is left out if the function would then work it out for itself."""
+    parameters = inspect.signature(function).parameters
+    keywords = dict(context)
+    for name, value in attributes.items():
+        own_name = name + _ESCAPE if name + _ESCAPE in parameters else name
+        if name in given or own_name not in parameters or parameters[own_name].default is not None:
+            keywords[own_name] = value
+    return _call_in_order(function, inputs, keywords)
+
+
+def _call_by_name(function: Callable[..., object], inputs: _Named, attributes: _Named) -> object:
     """A function that has other names for the inputs gets them in their order."""
     named = {one.name for one in inspect.signature(function).parameters.values() if one.kind in _BY_NAME}
     if all(name in named for name, value in inputs.items() if value is not None):

@@ -17,7 +17,7 @@ from typing import Any
 from host_runtime.device import Device
 from host_runtime.findings import Detail, Finding, Location, count, printable, short_name
 from spmd_ascend.operators.definition import Definition, Parameter, Presence
-from spmd_ascend.operators.testing.cases import Case, Operand, Operands
+from spmd_ascend.operators.testing.cases import Case, Operand, Operands, all_attributes
 from spmd_ascend.operators.testing.input_data import Array, Arrays, as_plain, from_plain
 
 KIND = "reference"
@@ -79,7 +79,7 @@ class Reference:
             self._is_librarys, self._adjusts, self.exact_types = loaded
 
     def _start(self) -> None:
-        self._output = self._running.enter_context(tempfile.TemporaryFile("a+b"))  # noqa: SIM115
+        self._output = self._running.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
         ours, theirs = multiprocessing.Pipe()
         self._running.enter_context(ours)
         with theirs:
@@ -103,7 +103,8 @@ class Reference:
 
     def _ask(self, method: str, arguments: tuple[object, ...], seconds: float) -> Any:
         assert self._connection
-        self._output.truncate(0)
+        self._output.seek(0)  # the process shares this position
+        self._output.truncate()
         try:
             self._connection.send((method, arguments))
             answer = self._connection.recv() if self._connection.poll(min(seconds, 1e6)) else None
@@ -162,7 +163,21 @@ class Reference:
             expected[index] = [None if array is None else self._converted(array, operand) for array in arrays]
         if all(array is None for arrays in expected for array in arrays):
             raise self._failure("it has returned nothing")
+        self._check_sizes(case, expected)
         return expected
+
+    def _check_sizes(self, case: Case, expected: Expected) -> None:
+        """If the case and the reference disagree, the kernel is not to blame for what follows."""
+        for output, operands, arrays in zip(self._definition.outputs, case.outputs, expected, strict=True):
+            if output.shape_is_computed or any(operand.shape is None for operand in operands):
+                continue
+            if len(arrays) != len(operands):
+                returned = count(len(arrays), "array")
+                raise self._failure(f"it has returned {returned} for {output.name}, and the case has {len(operands)}")
+            for operand, array in zip(operands, arrays, strict=True):
+                if array is not None and array.size != operand.size:
+                    shapes = f"{list(array.shape)}, and the case gives it {operand}"
+                    raise self._failure(f"its {output.name} has the shape {shapes}")
 
     def _grouped(self, returned: list[Any], present: Sequence[int], noun: str) -> list[list[Array | None]]:
         """By parameter. The tensors of one dynamic list may stand among the others, with no list around them."""
@@ -192,7 +207,7 @@ class Reference:
         for parameter, arrays in zip(definition.inputs, inputs, strict=True):
             plain = list(map(as_plain, arrays))
             by_name[parameter.name] = plain if parameter.presence is Presence.DYNAMIC else next(iter(plain), None)
-        attributes = {name: _with_lists(value) for name, value in case.attributes.items()}
+        attributes = {name: _with_lists(value) for name, value in all_attributes(definition, case.attributes).items()}
         context: dict[str, object] = {
             "testcase_name": case.name,
             "short_soc_version": self._device.name.capitalize().replace("b", "B"),
@@ -204,7 +219,7 @@ class Reference:
             context[f"{side}_shapes"] = context[f"{side}_ori_shapes"] = _of_each(*both, lambda operand: operand.shape)
             formats = _of_each(*both, lambda operand: operand.format_name)
             context[f"{side}_formats"] = context[f"{side}_ori_formats"] = formats
-        return by_name, attributes, context
+        return by_name, attributes, list(case.attributes), context
 
 
 def _with_lists(value: object) -> object:

@@ -1,9 +1,9 @@
 """Makes a case that fails smaller, for as long as it shows the same bug.
 
 Method. Dimensions of one length may have to match, so they change together: in all the inputs whose values are not
-given. Each length, the longest first, becomes the least that still fails among 1, 2, 3 and the powers of two and
-their successors. The outputs get their shapes again from the reference or the inference, and a case whose stated
-outputs those do not give is left as it is.
+given. Each length, the longest first, becomes the least that still fails among the powers of two and their successors.
+A search by halves then looks below that. The outputs get their shapes again from the reference or the inference, and a
+case whose stated outputs those do not give is left as it is.
 """
 
 from __future__ import annotations
@@ -25,20 +25,46 @@ def shrink(failed: Trial, run: Callable[[Case], Trial], shows_bug: Callable[[Tri
     """Returns the trial of a case that the command line can state, or None if no such case has shown the bug."""
     if failed.timed_out:
         return None
-    deadline, trials = time.monotonic() + _MOST_SECONDS, 1
-    best = run(_with_open_outputs(failed.case))
-    if not shows_bug(best) or (failed.call and best.call and failed.call.outputs != best.call.outputs):
+    first = run(_with_open_outputs(failed.case))
+    if not shows_bug(first) or (failed.call and first.call and failed.call.outputs != first.call.outputs):
         return None
-    for length in sorted(_lengths(best.case), reverse=True):
-        for shorter in _shorter(best.case, length):
-            if trials == _MOST_TRIALS or time.monotonic() > deadline:
-                return best
-            trials += 1
-            trial = run(_resized(best.case, length, shorter))
-            if shows_bug(trial):
-                best = trial
-                break
-    return best
+    search = _Search(first, run, shows_bug)
+    for length in sorted(_lengths(first.case), reverse=True):
+        search.shorten(length)
+    return search.best
+
+
+class _Search:
+    def __init__(self, first: Trial, run: Callable[[Case], Trial], shows_bug: Callable[[Trial], bool]) -> None:
+        self.best, self._run, self._shows_bug = first, run, shows_bug
+        self._deadline, self._trials_left = time.monotonic() + _MOST_SECONDS, _MOST_TRIALS
+
+    def shorten(self, length: int) -> None:
+        case = self.best.case
+        too_short, long_enough = _least_length(case, length) - 1, length
+        powers = [1 << exponent for exponent in range(length.bit_length())]
+        for shorter in sorted({*powers, *(power + 1 for power in powers)}):
+            if too_short < shorter < long_enough:
+                if self._fails(_resized(case, length, shorter)):
+                    long_enough = shorter
+                else:
+                    too_short = shorter
+        while too_short + 1 < long_enough:
+            middle = (too_short + long_enough) // 2
+            if self._fails(_resized(case, length, middle)):
+                long_enough = middle
+            else:
+                too_short = middle
+
+    def _fails(self, case: Case) -> bool:
+        """If so, it is the best so far."""
+        if self._trials_left == 0 or time.monotonic() > self._deadline:
+            return False
+        self._trials_left -= 1
+        trial = self._run(case)
+        if self._shows_bug(trial):
+            self.best = trial
+        return self.best is trial
 
 
 def _with_open_outputs(case: Case) -> Case:
@@ -50,7 +76,7 @@ def _lengths(case: Case) -> set[int]:
     return {length for operand in case.all_inputs if operand.values is None for length in operand.shape or ()}
 
 
-def _shorter(case: Case, length: int) -> list[int]:
+def _least_length(case: Case, length: int) -> int:
     """Stated integers may be indices, which must stay within the dimension."""
     least = 1
     if not case.is_made_up and len(case.all_inputs) > 1:
@@ -58,8 +84,7 @@ def _shorter(case: Case, length: int) -> list[int]:
             if is_whole(operand.type) and operand.type.bits >= 32:
                 highest = max(operand.values or operand.range)
                 least = max(least, int(highest) + 1) if 0 <= highest < length else least
-    powers = [1 << exponent for exponent in range(length.bit_length())]
-    return sorted(shorter for shorter in {*powers, *(power + 1 for power in powers)} if least <= shorter < length)
+    return least
 
 
 def _resized(case: Case, length: int, shorter: int) -> Case:

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from spmd_ascend.operators.definition import FORMAT_ND, AttributeValue, Definition, Parameter, Presence
-from spmd_ascend.operators.testing import defaults, literals
+from spmd_ascend.operators.testing import cases, literals
 from spmd_ascend.operators.testing.cases import DEFAULT_RANGE, Case, Operand
 
 NAME = "stated"
@@ -39,13 +39,14 @@ def case_of(
         if any(operand.shape is None for operand in operands or ()):
             raise ValueError(f"--input {parameter.name} needs a shape, as in {parameter.name}=float16[3, 5]")
     types = [operands[0].type if operands else None for operands in (*given_inputs, *given_outputs)]
-    variant = defaults.first_variant_with(definition, types) or 0
+    variant = cases.first_variant_with(definition, types) or 0
     all_outputs = tuple(
         (Operand(parameter.types[variant], None),) if operands is None else operands
         for parameter, operands in zip(definition.outputs, given_outputs, strict=True)
     )
     all_inputs = tuple(operands or () for operands in given_inputs)
-    return Case(NAME, all_inputs, all_outputs, defaults.all_attributes(definition, attributes))
+    cases.all_attributes(definition, attributes)  # none may be lacking
+    return Case(NAME, all_inputs, all_outputs, attributes)
 
 
 def _assignments(noun: str, words: Sequence[str], names: Sequence[str]) -> Iterator[tuple[str, str]]:
@@ -110,9 +111,8 @@ def words_of(definition: Definition, case: Case) -> list[str]:
     for parameter, operands, default in zip(definition.outputs, case.outputs, unstated, strict=True):
         if operands != default:
             words += ["--output", f"{parameter.name}={_text_of_all(operands)}"]
-    for attribute in definition.attributes:
-        if (value := case.attributes[attribute.name]) != attribute.default:
-            words += ["--attribute", f"{attribute.name}={value}"]
+    for name, value in case.attributes.items():
+        words += ["--attribute", f"{name}={value}"]
     return words
 
 

@@ -121,15 +121,28 @@ class Runner:
         if checked is not None and expected:
             trial.was_compared = True
             self._compare(trial, checked, expected, WRONG_VALUE, "the reference")
-        for seed in self.settings.seeds:
-            if checked is None or trial.verdict is not Verdict.PASSED:
-                break
-            trial.seed = seed
-            seeded = self._launch(trial, call, inputs, seed)
-            if seeded is not None:  # two runs that are both close to the reference may be twice as far apart
-                self._compare(trial, seeded, expected or [], UNSTABLE_VALUE, "the reference")
-                self._compare(trial, seeded, _not_in(expected, checked), UNSTABLE_VALUE, "the run under check")
+        if checked is not None and trial.verdict is Verdict.PASSED:
+            self._try_seeds(trial, call, inputs, expected, checked)
         return None
+
+    def _try_seeds(self, trial: Trial, call: Call, inputs: Arrays, expected: Expected | None, checked: Arrays) -> None:
+        """What the reference has is compared only with that: two runs that are close to it may be twice as far apart.
+
+        The run under check comes last, because its order cannot be repeated.
+        """
+        first: Arrays | None = None
+        for seed in self.settings.seeds:
+            trial.seed = seed
+            if (seeded := self._launch(trial, call, inputs, seed)) is None:
+                return
+            self._compare(trial, seeded, expected or [], UNSTABLE_VALUE, "the reference")
+            first = first or seeded
+            self._compare(trial, seeded, _not_in(expected, first), UNSTABLE_VALUE, f"seed {self.settings.seeds[0]}")
+            if trial.verdict is not Verdict.PASSED:
+                return
+        if first:
+            trial.seed = self.settings.seeds[0]
+            self._compare(trial, first, _not_in(expected, checked), UNSTABLE_VALUE, "the run under check")
 
     def _inputs_and_expected(self, case: Case) -> tuple[Arrays, Expected | None]:
         """If the operator refuses the case, it does not matter that the reference fails on it."""
