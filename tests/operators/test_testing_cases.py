@@ -11,12 +11,14 @@ import pytest
 from definitions import FLOAT32, JOIN, parameter
 from hypothesis import given, strategies
 
+from host_runtime.findings import Finding
 from spmd_ascend import device_profiles
 from spmd_ascend.operators import arrays
 from spmd_ascend.operators.element_types import ALL, BY_NAME
-from spmd_ascend.operators.testing import case_files, comparison, input_data, selection, stated_cases
+from spmd_ascend.operators.testing import bugs, case_files, comparison, input_data, selection, stated_cases
 from spmd_ascend.operators.testing.cases import Case, Operand, Verdict
 from spmd_ascend.operators.testing.comparison import Tolerance
+from spmd_ascend.operators.testing.trials import Trial
 
 DEVICE = device_profiles.load("ascend950")
 ROW = {
@@ -212,3 +214,24 @@ def test_integers_and_bools_are_exact():
     assert wrong(np.array([2**62, 5]), np.array([2**62 + 1, 5]), rtol=1) == [0]
     assert wrong(np.array([1, 255], np.uint8).view(bool), np.array([True, True])) == [1]
     assert wrong(np.float32([np.nan, -0.0, np.inf]), np.float32([-np.nan, 0.0, -np.inf])) == [2]
+
+
+@pytest.mark.parametrize(
+    ("passing", "guesses", "kind", "verdict"),
+    [
+        ((64,), (), "wrong-value", Verdict.FAILED),
+        ((1,), (), "wrong-value", Verdict.SUSPECT),
+        ((8, 8), (), "out-of-bounds", Verdict.SUSPECT),
+        ((64,), ("indices",), "gm-race", Verdict.SUSPECT),
+        ((8, 8), ("indices",), "pipe-race", Verdict.FAILED),
+    ],
+)
+def test_what_speaks_for_two_made_up_inputs(passing, guesses, kind, verdict):
+    def trial(shape):
+        case = Case("", ((Operand(FLOAT32, shape),),) * 2, (), {}, is_made_up=True, guesses=guesses)
+        return Trial(case, launches=[None], was_accepted=True)
+
+    failing = trial((65,))
+    failing.fail([Finding(kind, "found")])
+    bugs.mark_suspects([trial(passing), failing])
+    assert failing.verdict is verdict

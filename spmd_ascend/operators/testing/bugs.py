@@ -1,11 +1,11 @@
 """Groups the cases that fail by their bugs, and reports each bug once, with its smallest case.
 
 A definition does not state an operator's rules, such as "gamma has the shape of a row", so made-up inputs may break
-one. Such a failure is only suspect, unless one of these speaks for the inputs:
+one. A failure on them is only suspect, unless it is of a kind that no inputs excuse, or no value was guessed and one of
+these speaks for the inputs:
 
 - A case that differs only in types and lengths has passed.
-- Nothing was guessed, the shapes cannot disagree, and the reference has taken them.
-- The finding is of a kind that no inputs excuse.
+- The shapes cannot disagree, and the reference has taken them.
 """
 
 from __future__ import annotations
@@ -34,14 +34,20 @@ class Bug:
 
 
 def mark_suspects(trials: Sequence[Trial]) -> None:
-    passed = {_form(trial.case) for trial in trials if trial.verdict is Verdict.PASSED and trial.launches}
+    passed = (trial.case for trial in trials if trial.verdict is Verdict.PASSED and trial.launches)
+    good_forms = {_form(case) for case in passed if len(case.all_inputs) == 1 or not _is_tiny(case)}
     for trial in trials:
         case = trial.case
-        if trial.verdict is Verdict.FAILED and case.is_made_up and _form(case) not in passed:
-            shapes_agree = len(case.all_inputs) == 1 or all(len(one.shape or ()) == 1 for one in case.all_inputs)
-            is_plain = trial.was_accepted and shapes_agree and not case.guesses
-            if not is_plain and not any(cause.kind in _NEVER_EXCUSED for cause in trial.causes):
+        if trial.verdict is Verdict.FAILED and case.is_made_up:
+            is_plain = trial.was_accepted and (len(case.all_inputs) == 1 or _is_tiny(case))
+            has_good_inputs = not case.guesses and (is_plain or _form(case) in good_forms)
+            if not has_good_inputs and not any(cause.kind in _NEVER_EXCUSED for cause in trial.causes):
                 trial.verdict = Verdict.SUSPECT
+
+
+def _is_tiny(case: Case) -> bool:
+    """Then its inputs' shapes fit together under any rule."""
+    return all(operand.size <= 1 for operand in case.all_inputs)
 
 
 def _form(case: Case) -> Hashable:
@@ -74,11 +80,7 @@ def report_of(bug: Bug, runner: Runner, command_for: Callable[[Trial], str]) -> 
     if shown.case.guesses:
         details.append(Detail(f"the values of {', '.join(shown.case.guesses)} are guessed"))
     if verdict is Verdict.SUSPECT:
-        details.append(
-            Detail(
-                "this may be no bug: the inputs are made up, and no case of their form has passed, so they may break "
-                "a rule of the operator. --cases or --input states inputs that it is meant for"
-            )
-        )
+        details.append(Detail("this may be no bug: the inputs are made up, and may break a rule of the operator"))
+        details.append(Detail("help: --cases or --input states inputs that it is meant for"))
     details.append(Detail(f"repeat it with: {command_for(shown)}"))
     return replace(finding, details=[*finding.details, *details])
