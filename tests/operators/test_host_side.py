@@ -124,7 +124,7 @@ def test_what_a_host_side_cannot_hold_is_named(probe):
         key_of(probe, 1, 2**63)
 
 
-@pytest.mark.parametrize("how", ["save", "in place"])
+@pytest.mark.parametrize("how", ["save", "in place", "shared"])
 def test_the_kernels_structs_have_the_layout_of_the_saved_bytes(probe, how):
     structs = " ".join(probe.kernel_structs("Misbehave", 0).replace(" = {}", "").split())
     assert structs == (

@@ -13,6 +13,7 @@
 // These tell an operator project's framework about a class. A plain program makes the object itself.
 #define SPMD_DESCRIBE_TILING_CLASS(Name)
 #define SPMD_DESCRIBE_TILING_FIELD(Type, name, length)
+#define SPMD_TILING_FIELD_WAS_SET(field) (void)0
 #define REGISTER_TILING_DATA_CLASS(Operator, Name) static_assert(sizeof(Name) > 0, "the class must be complete");
 #endif
 
@@ -30,13 +31,21 @@
     SPMD_DESCRIBE_TILING_FIELD(Type, name, -1)      \
     Type spmd_##name{};                             \
     Type get_##name() const { return spmd_##name; } \
-    void set_##name(Type value) { spmd_##name = value; }
+    void set_##name(Type value)                     \
+    {                                               \
+        spmd_##name = value;                        \
+        SPMD_TILING_FIELD_WAS_SET(spmd_##name);     \
+    }
 
-#define TILING_DATA_FIELD_DEF_ARR(Type, length, name) \
-    SPMD_DESCRIBE_TILING_FIELD(Type, name, length)    \
-    Type spmd_##name[length]{};                       \
-    Type* get_##name() { return spmd_##name; }        \
-    void set_##name(const Type* values) { memmove(spmd_##name, values, sizeof spmd_##name); }
+#define TILING_DATA_FIELD_DEF_ARR(Type, length, name)     \
+    SPMD_DESCRIBE_TILING_FIELD(Type, name, length)        \
+    Type spmd_##name[length]{};                           \
+    Type* get_##name() { return spmd_##name; }            \
+    void set_##name(const Type* values)                   \
+    {                                                     \
+        memmove(spmd_##name, values, sizeof spmd_##name); \
+        SPMD_TILING_FIELD_WAS_SET(spmd_##name);           \
+    }
 
 #define TILING_DATA_FIELD_DEF_STRUCT(Type, name) \
     SPMD_DESCRIBE_TILING_FIELD(Type, name, -1)   \

@@ -17,7 +17,7 @@ std::string demangled(const char* name);
 // registry.cpp: all the definitions and tiling classes.
 Packed describe_registrations();
 
-// registry.cpp: completes what SetDataPtr has asked for.
+// tiling_objects.cpp: completes what SetDataPtr has asked for.
 void end_mirrors();
 
 // log.cpp and template_keys.cpp: what has been noted since the last time.

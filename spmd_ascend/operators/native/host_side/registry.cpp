@@ -18,19 +18,12 @@ struct AddedConfig {
     ops::OpAICoreConfig (*make)();
 };
 
-struct Mirror {
-    const void* object;
-    size_t size;
-    void* buffer;
-};
-
 struct Registry {
     std::map<std::string, Implementation> implementations;
     std::vector<AddedDefinition> definitions;
     std::vector<AddedConfig> configs;
     std::deque<TilingClass> tiling_classes;
     std::vector<std::pair<std::string, const TilingClass*>> ties;
-    std::vector<Mirror> mirrors;
 };
 
 __attribute__((init_priority(101))) Registry registry;
@@ -164,28 +157,6 @@ bool tie_tiling_class(const char* operator_name, const TilingClass* tied)
 {
     registry.ties.emplace_back(operator_name, tied);
     return true;
-}
-
-void mirror(const void* object, size_t size, void* buffer)
-{
-    end_mirror(object, size);
-    registry.mirrors.push_back({object, size, buffer});
-}
-
-void end_mirror(const void* object, size_t size)
-{
-    for (auto mirror = registry.mirrors.begin(); mirror != registry.mirrors.end(); ++mirror) {
-        if (mirror->object == object && mirror->size == size) {
-            memmove(mirror->buffer, object, size);
-            registry.mirrors.erase(mirror);
-            return;
-        }
-    }
-}
-
-void end_mirrors()
-{
-    while (!registry.mirrors.empty()) end_mirror(registry.mirrors[0].object, registry.mirrors[0].size);
 }
 
 }  // namespace spmd::host

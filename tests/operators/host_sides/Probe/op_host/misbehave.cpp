@@ -61,6 +61,13 @@ static ge::graphStatus Tile(gert::TilingContext* context) {  // "no blocks" "zer
         if (how == "save") whole.SaveToBuffer(data->GetData(), data->GetCapacity());
         data->SetDataSize(whole.GetDataSize());
     }
+    if (how == "shared") {
+        optiling::Whole whole, helpers;
+        helpers = whole;
+        Fill(helpers);
+        whole.SaveToBuffer(data->GetData(), data->GetCapacity());
+        data->SetDataSize(whole.GetDataSize());
+    }
     return how == "no blocks" ? ge::GRAPH_SUCCESS : context->SetBlockDim(how != "zero blocks");
 }
 

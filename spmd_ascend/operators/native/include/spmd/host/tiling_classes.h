@@ -32,7 +32,13 @@ bool tie_tiling_class(const char* operator_name, const TilingClass* tied);
 // After SetDataPtr, an object's fields are to be found in the buffer. They are copied there when the object is
 // destroyed, or else when the tiling function returns.
 void mirror(const void* object, size_t size, void* buffer);
-void end_mirror(const void* object, size_t size);
+
+// The vendor's class keeps its fields in a buffer, and after an assignment two objects share one. Shipped tilings rely
+// on that. Here a field that is set is also set in the object that was assigned from, for as long as both exist.
+void assign_and_share(void* object, size_t size, const void* source);
+void write_to_shared(const void* field, size_t size);
+
+void object_ends(const void* object, size_t size);
 
 template <typename T, typename = void>
 constexpr bool IS_TILING_CLASS = false;
@@ -64,7 +70,14 @@ TilingField tiling_field(const char* name, const char* spelled_type, int64_t len
 #define SPMD_DESCRIBE_TILING_CLASS(Name)                                                                         \
     static inline ::spmd::host::TilingClass* const spmd_class = ::spmd::host::add_tiling_class(#Name, __FILE__); \
     void SetDataPtr(void* buffer) { ::spmd::host::mirror(this, sizeof(Name), buffer); }                          \
-    ~Name() { ::spmd::host::end_mirror(this, sizeof(Name)); }
+    Name& operator=(const Name& other)                                                                           \
+    {                                                                                                            \
+        ::spmd::host::assign_and_share(this, sizeof(Name), &other);                                              \
+        return *this;                                                                                            \
+    }                                                                                                            \
+    ~Name() { ::spmd::host::object_ends(this, sizeof(Name)); }
+
+#define SPMD_TILING_FIELD_WAS_SET(field) ::spmd::host::write_to_shared(&field, sizeof field)
 
 #define SPMD_DESCRIBE_TILING_FIELD(Type, name, length) \
     static inline const bool spmd_described_##name =   \
