@@ -74,7 +74,7 @@ WORDING = {
         "the address of {api} is at UB offset {0}, and this form needs a multiple of {1}",
     ),
     "misaligned-base": (
-        "misaligned",
+        PORTABILITY,
         "the base address of {api} is at UB offset {0}, and the manual asks for a multiple of 32",
     ),
     "unprimed-load": (

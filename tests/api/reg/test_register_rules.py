@@ -76,7 +76,6 @@ LOUD = {
         "y[64]",
         "LoadAlign(a, x); Arange((RegTensor<int>&)i, 1); Scatter(y, a, i, all);",
     ),
-    "a base that is not aligned": ("misaligned", "multiple of 32", "Duplicate(i, 0); Gather(a, x + 1, i, all);"),
     "a load that is not aligned": ("misaligned", "4 bytes past", "LoadAlign(a, x + 1);"),
     "a broadcast that is not aligned": (
         "misaligned",
@@ -105,7 +104,8 @@ LOUD = {
     ),
     "a negative shift": ("fault", "scalarValue of ShiftLefts is -1", "ShiftLefts(i, i, -1, all);"),
 }
-BODIES = [*QUIET.values(), *(f"{code}  // HERE" for _, _, code in LOUD.values())]
+UNALIGNED_BASE = "Duplicate(i, 0); Gather(a, x + 1, i, all);"
+BODIES = [*QUIET.values(), *(f"{code}  // HERE" for _, _, code in LOUD.values()), UNALIGNED_BASE]
 VECTOR_FUNCTION = """
 __simd_vf__ void vf{index}(UB(float) x, UB(float) y, uint32_t n) {{
     RegTensor<float> a, b; RegTensor<uint32_t> i; UnalignReg u;
@@ -161,6 +161,11 @@ def test_a_mistake_is_named(checked, any_body, name):
     (finding,) = findings_of(checked, any_body, len(QUIET) + index)
     assert finding.kind == kind and words in str(finding), str(finding)
     assert "zeroed" in name or sorted(marked(CHECKED))[index] in cited([finding]), str(finding)
+
+
+def test_a_base_that_is_not_aligned_is_only_a_warning(checked, any_body):
+    with pytest.warns(RuntimeWarning, match="the manual asks for a multiple of 32"):
+        assert findings_of(checked, any_body, BODIES.index(UNALIGNED_BASE)) == []
 
 
 MEETING = (

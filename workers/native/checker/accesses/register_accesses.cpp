@@ -55,13 +55,21 @@ void RegisterAccesses::load(AccessSite& site, uint64_t offset, uint32_t bytes, u
     }
     checks.lifetimes.check_register_load(site, buffer, offset);
     const uint64_t in_buffer = buffer == nullptr ? bytes : std::clamp<int64_t>(int64_t(buffer->end) - offset, 0, bytes);
-    checks.races.check(site, offset, in_buffer, VECTOR_AGENT);
+    checks.races.check(site, offset, without_undefined_end(site, offset, in_buffer), VECTOR_AGENT);
     std::memset(origins, 0, bytes);
     checks.undefined.read(site, VECTOR_AGENT, offset, is_bound ? in_buffer : bytes, origins);
     if (is_bound && in_buffer < bytes) {
         const uint8_t origin = checks.undefined.origin_of_read(site, VECTOR_AGENT, buffer->end - 1, PAST_BUFFER);
         std::memset(origins + in_buffer, origin, bytes - in_buffer);
     }
+}
+
+// The length of a load, less the lanes at its end that were never written. The first lane always counts.
+uint64_t RegisterAccesses::without_undefined_end(const AccessSite& site, uint64_t offset, uint64_t bytes)
+{
+    const uint8_t* origins = checks.undefined.origins_of_ub() + offset;
+    while (bytes > site.element && origins[bytes - 1] != 0) --bytes;
+    return bytes;
 }
 
 void RegisterAccesses::store(AccessSite& site, uint64_t offset, uint32_t bytes, uint64_t base, const uint8_t* origins)

@@ -3,7 +3,8 @@
 // Method. A store is checked for each run of lanes that its mask has on. A register's load takes all its bytes,
 // whatever is masked off later. So the bytes that it should not rely on are merely undefined, and are reported if they
 // come to matter. Those are the bytes past its buffer, and those of a store that it may overtake (order/vf_order.h).
-// Any other two accesses that conflict, and have no order, are reported at once.
+// Those at its end that are undefined anyway are in no race. Any other two accesses that conflict, and have no order,
+// are reported at once.
 //
 // Source. Our own.
 //
@@ -35,6 +36,7 @@ private:
     using Step = VfOrder::Step;
 
     void load(AccessSite& site, uint64_t offset, uint32_t bytes, uint64_t base, uint8_t* origins);
+    uint64_t without_undefined_end(const AccessSite& site, uint64_t offset, uint64_t bytes);
     void store(AccessSite& site, uint64_t offset, uint32_t bytes, uint64_t base, const uint8_t* origins);
     const Step& begin_step(VfAccess kind, const AccessSite& site, uint64_t offset, const void* variable);
     Race race_of(const Step& earlier, const Step& later, uint32_t offset, uint32_t bytes) const;
