@@ -64,9 +64,12 @@ def ub_ends(config: LaunchConfig, device: Device) -> tuple[int, int]:
 
 
 def warnings(kernel: Kernel, tiling_key: int, launched_at: Callable[[], list[Detail]]) -> list[Finding]:
-    """Warns of a tiling key that the kernel never tests. The vendor's CPU mode runs that, but a device cannot."""
+    """Warns of a tiling key that the kernel never tests. The vendor's CPU mode runs that, but a device cannot.
+
+    A template has a kernel for each of its instances, whichever keys it tests.
+    """
     tested = dict(kernel.tiling_keys)
-    if not tested or tiling_key in tested:
+    if not tested or tiling_key in tested or kernel.name.endswith(">"):
         return []
     message = f"{kernel.name} is launched with the tiling key {tiling_key}, which none of its TILING_KEY_IS tests"
     details = [

@@ -43,13 +43,15 @@ KEYED = """
 __aicore__ inline void more(__gm__ int* out) { if (TILING_KEY_LIST(2, 5)) *out = 2; }
 __global__ __vector__ void keyed(__gm__ int* out) { if (TILING_KEY_IS(1)) *out = 1; more(out); }
 __global__ __vector__ void ranged(__gm__ int* out) { *out = TILING_KEY_IS(1) ? 1 : TILING_KEY_VAR > 3 ? 2 : 3; }
+template <int mode> __global__ __vector__ void instance(__gm__ int* out) { *out = TILING_KEY_IS(1) ? 1 : mode; }
+template __global__ __vector__ void instance<2>(__gm__ int*);
 __global__ __vector__ void plain(__gm__ int* out) { *out = 2; }"""
 
 
 @pytest.mark.filterwarnings("error")
 def test_a_key_that_the_kernel_never_tests(rt):
     ops = kernels(KEYED)
-    for kernel in (ops.keyed, ops.ranged, ops.plain):
+    for kernel in (ops.keyed, ops.ranged, ops["instance<2>"], ops.plain):
         out = np.zeros(1, np.int32)
         kernel[1](out, tiling_key=5)
         assert out[0] == 2
