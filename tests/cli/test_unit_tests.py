@@ -18,6 +18,7 @@ FILES = {
         #define GET_TILING_DATA(name, from) TwiceTiling name; memcpy(&name, from, sizeof name)""",
     "twice.cpp": """#include "kernel_operator.h"
         extern "C" __global__ __aicore__ void twice(GM_ADDR x, GM_ADDR tiling) {
+            KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY)
             GET_TILING_DATA(sizes, tiling);
             auto* values = (__gm__ DTYPE_X*)x;
             for (int i = 0; i < sizes.count; ++i) values[i] = DTYPE_X(2 * float(values[i]));

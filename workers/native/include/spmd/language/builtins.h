@@ -127,7 +127,7 @@ namespace spmd {
 __aicore__ inline void declare_kernel_type(KernelMetaType) {}
 }  // namespace spmd
 
-#define KERNEL_TASK_TYPE_DEFAULT(type) ::spmd::declare_kernel_type(type)
+#define KERNEL_TASK_TYPE_DEFAULT(type) ::spmd::declare_kernel_type(type);  // shipped code may leave its own ; out
 #define ASCEND_IS_AIV constexpr(true)
 #define ASCEND_IS_AIC constexpr(false)
 #define ASC_IS_AIV ASCEND_IS_AIV
