@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import sys
 from collections.abc import Callable, Iterator
 
@@ -30,8 +31,8 @@ def progress_bar(noun: str, total: int) -> Iterator[Callable[[str], None]]:
         yield lambda name: None
         return
     with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("", total=total, completed=-1)
-        yield lambda name: bar.update(task, advance=1, description=visible(name))
+        task, done = bar.add_task("", total=total), itertools.count()
+        yield lambda name: bar.update(task, completed=next(done), description=visible(name))
 
 
 def show(cases: CaseTable) -> None:

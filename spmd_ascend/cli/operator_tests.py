@@ -197,8 +197,8 @@ class _Job:
     def _conclude(self, table: CaseTable) -> int:
         counts = table.counts
         has_failed = bool(counts["failed"] or counts["suspect"])
-        if not has_failed and not counts["error"] and not any(row.launched for row in table.rows):
-            self._report.report(Finding("usage", "no case has launched the kernel, so nothing was tested"))
+        if not has_failed and not counts["error"] and not any(map(_has_tested_the_kernel, self._trials)):
+            self._report.report(Finding("usage", "no case has launched the kernel on any data, so nothing was tested"))
             status = USAGE_ERROR
         elif has_failed:
             status = BUGS_FOUND
@@ -206,6 +206,12 @@ class _Job:
             status = USAGE_ERROR if counts["error"] else 0
         say(f"spmd-ascend: {table.headline}")
         return status
+
+
+def _has_tested_the_kernel(trial: Trial) -> bool:
+    """An empty case counts only if the user has asked for it."""
+    is_empty = not all(operand.size for operand in trial.case.all_inputs)
+    return bool(trial.launches) and not (trial.case.is_made_up and is_empty)
 
 
 def _unless_endless(case: Case, endless: Sequence[Case]) -> LeftOut | None:

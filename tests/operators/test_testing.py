@@ -80,13 +80,14 @@ def test_a_wrong_tail_is_reported_once_and_shrunk_and_its_command_repeats_it(tmp
 
 
 @pytest.mark.full
-def test_an_unwritten_tail_fails_with_no_reference_and_a_stated_case_is_shrunk(tmp_path):
-    done = tested(tmp_path, DROPS_TAIL, "--input=x=float32[5001](range=(1, 2))", reference=None)
+@pytest.mark.parametrize("reference", [None, RIGHT])
+def test_an_unwritten_tail_is_one_bug_with_or_without_a_reference(tmp_path, reference):
+    done = tested(tmp_path, DROPS_TAIL, "--input=x=float32[5001](range=(1, 2))", reference=reference)
     finding, details = the_finding(done)
     assert (done.status, finding["message"]) == (66, "the operator does not write y[128] of its output")
     assert "--input 'x=float32[129](range=(1, 2))'" in details
     assert all(at["file"].startswith(str(OFFSET)) for at in finding["locations"])
-    assert "values were not compared" in done.stderr
+    assert ("the values are wrong too" if reference else "values were not compared") in done.stderr
 
 
 @pytest.mark.full

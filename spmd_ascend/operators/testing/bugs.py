@@ -1,8 +1,8 @@
 """Groups the cases that fail by their bugs, and reports each bug once, with its smallest case.
 
 A definition does not state an operator's rules, such as "gamma has the shape of a row", so made-up inputs may break
-one. A failure on them is only suspect, unless it is of a kind that no inputs excuse, or no value was guessed and one of
-these speaks for the inputs:
+one. A failure on them is only suspect, unless it is of a kind that no inputs excuse, or good inputs show the same bug.
+Inputs are good if no value was guessed, and one of these holds:
 
 - A case that differs only in types and lengths has passed.
 - The shapes cannot disagree, and the reference has taken them.
@@ -16,7 +16,7 @@ from dataclasses import dataclass, replace
 from host_runtime.findings import PORTABILITY, Detail, Finding, count
 from spmd_ascend.operators.testing import shrinking
 from spmd_ascend.operators.testing.cases import Case, Verdict
-from spmd_ascend.operators.testing.trials import Runner, Trial, signature
+from spmd_ascend.operators.testing.trials import UNSTABLE_VALUE, WRONG_VALUE, Runner, Trial, signature
 
 _NEVER_EXCUSED = ("pipe-race", "leftover-state", "event-id", PORTABILITY)
 _NAMES_SHOWN = 3
@@ -30,7 +30,12 @@ class Bug:
     trials: list[Trial]
 
     def cause_in(self, trial: Trial) -> Finding | None:
-        return next((cause for cause in trial.causes if signature(cause) == self.signature), None)
+        return next((cause for cause in _own_causes(trial) if signature(cause) == self.signature), None)
+
+
+def _own_causes(trial: Trial) -> list[Finding]:
+    """Beside another finding, wrong values are taken for its result."""
+    return [cause for cause in trial.causes if cause.kind not in (WRONG_VALUE, UNSTABLE_VALUE)] or trial.causes
 
 
 def mark_suspects(trials: Sequence[Trial]) -> None:
@@ -43,6 +48,11 @@ def mark_suspects(trials: Sequence[Trial]) -> None:
             has_good_inputs = not case.guesses and (is_plain or _form(case) in good_forms)
             if not has_good_inputs and not any(cause.kind in _NEVER_EXCUSED for cause in trial.causes):
                 trial.verdict = Verdict.SUSPECT
+    for bug in among(trials):
+        if any(trial.verdict is Verdict.FAILED for trial in bug.trials):
+            for trial in bug.trials:
+                if trial.verdict is Verdict.SUSPECT and len(_own_causes(trial)) == 1:
+                    trial.verdict = Verdict.FAILED
 
 
 def _is_tiny(case: Case) -> bool:
@@ -59,7 +69,7 @@ def _form(case: Case) -> Hashable:
 def among(trials: Sequence[Trial]) -> list[Bug]:
     found: dict[Hashable, Bug] = {}
     for trial in trials:
-        for key in dict.fromkeys(map(signature, trial.causes)):
+        for key in dict.fromkeys(map(signature, _own_causes(trial))):
             found.setdefault(key, Bug(key, [])).trials.append(trial)
     return list(found.values())
 
@@ -75,6 +85,8 @@ def report_of(bug: Bug, runner: Runner, command_for: Callable[[Trial], str]) -> 
     names = [trial.case.name for trial in bug.trials]
     listed = ", ".join(names[:_NAMES_SHOWN]) + (", ..." if len(names) > _NAMES_SHOWN else "")
     details = [Detail(f"found by {count(len(names), 'case')}: {listed}")]
+    if wrong := sum(len(_own_causes(trial)) < len(trial.causes) for trial in bug.trials):
+        details.append(Detail(f"the values are wrong too, in {count(wrong, 'case')}"))
     if summary := shown.case.summary(runner.operator.definition):
         details.append(Detail(f"this report is for {summary}"))
     if shown.case.guesses:

@@ -91,7 +91,8 @@ class _Maker:
     def _is_setting(self, parameter: Parameter) -> bool:
         """Whether it holds something like an axis or a shape, and not data."""
         is_integer = all(element_type.name.startswith(("int", "uint")) for element_type in parameter.types)
-        return parameter.form != "tensor" or (parameter.is_value_dependent and is_integer)
+        is_read_by_host = parameter.is_value_dependent and not _INDEX_NAME.search(parameter.name)
+        return parameter.form != "tensor" or (is_read_by_host and is_integer)
 
     def shapes(self, most_bytes: int) -> list[tuple[str, Shape]]:
         device = self._operator.device

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from host_runtime.checks.options import CheckOptions
-from host_runtime.errors import AclError
+from host_runtime.errors import AclError, CallError
 from host_runtime.findings import PORTABILITY, Detail, Finding, Location
 from host_runtime.launches.launch import LaunchSummary
 from spmd_ascend.bindings import suite
@@ -34,6 +34,7 @@ WRONG_VALUE, UNSTABLE_VALUE = "wrong-value", "unstable-value"
 
 _NOT_THE_OPERATORS_BUG = ("compile", "link", "unsupported", "out-of-memory", references.KIND)
 _ELEMENTS_SHOWN = 3
+_TOO_LARGE = "with its outputs, it is over --max-size"
 
 
 class Settings(NamedTuple):
@@ -110,12 +111,13 @@ class Runner:
         for operand in (*case.all_inputs, *case.all_outputs):
             if not input_data.can_be_made(operand.type):
                 return trial.skip(f"no values of {operand.type} can be made")
+        if self._reference and self._would_be_too_large(case):
+            return trial.skip(_TOO_LARGE)
         inputs, expected = self._inputs_and_expected(case)
         trial.was_accepted = expected is not None
         trial.call = call = case_calls.call_of(self.operator, case, inputs, expected)
-        size = sum(tensor.nbytes for tensors in call.inputs + call.outputs for tensor in tensors)
-        if size > self.settings.most_bytes:
-            return trial.skip("with its outputs, it is larger than --max-size")
+        if self._is_too_large(call):
+            return trial.skip(_TOO_LARGE)
         self.operator.plan(call)
         checked = self._launch(trial, call, inputs, seed=None)
         if checked is not None and expected:
@@ -124,6 +126,17 @@ class Runner:
         if checked is not None and trial.verdict is Verdict.PASSED:
             self._try_seeds(trial, call, inputs, expected, checked)
         return None
+
+    def _would_be_too_large(self, case: Case) -> bool:
+        """By the inference alone, so that the reference is not asked for something like a huge outer product."""
+        try:
+            return self._is_too_large(case_calls.call_of(self.operator, case))
+        except (CallError, case_calls.UnknownShape):
+            return False
+
+    def _is_too_large(self, call: Call) -> bool:
+        size = sum(tensor.nbytes for tensors in call.inputs + call.outputs for tensor in tensors)
+        return size > self.settings.most_bytes
 
     def _try_seeds(self, trial: Trial, call: Call, inputs: Arrays, expected: Expected | None, checked: Arrays) -> None:
         """What the reference has is compared only with that: two runs that are close to it may be twice as far apart.
@@ -160,7 +173,7 @@ class Runner:
             raise
 
     def _launch(self, trial: Trial, call: Call, inputs: Arrays, seed: int | None) -> Arrays | None:
-        """Returns None if the launch has failed. A race or the like fails the case, and still leaves values to compare."""
+        """Returns None if the launch has failed. A race fails the case, and still leaves values to compare."""
         found: list[Finding] = []
         outputs = None
         with self._runtime(seed, found) as runtime:
