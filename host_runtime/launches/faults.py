@@ -183,6 +183,7 @@ WORDING = {
         "a half source of {api} overlaps its float destination at UB offset {0}: on the chip they must be apart",
     ),
     "negative-shift": (PORTABILITY, "{api} is given a shift of {0}, and the chip takes none below 0"),
+    "negative-step": (PORTABILITY, "diffValue of {api} is below 0, which the manual does not allow"),
     "sources-overlap": (PORTABILITY, "two sources of {api} share UB offset {0}: on the chip they must be apart"),
     "lane-mask": ("fault", f"the lane mask of {{api}} {_RANGE}"),
     "control-value": ("fault", f"the value of {{api}} {_RANGE}"),

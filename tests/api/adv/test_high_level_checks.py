@@ -1,5 +1,6 @@
 """What the checker, the range checks and the compiler say about high-level calls."""
 
+import numpy as np
 import pytest
 from high_level import assert_findings
 from programs import cited, kernels, marked, run
@@ -56,7 +57,6 @@ CASES = {
     "ReduceProd<float, RA>(y, x, rows, false)": ("fault", "srcInnerPad of ReduceProd is 0, and must be 1"),
     "Broadcast<float, 2, 0>(y, x, rows, row)": ("fault", "srcShape[1] of Broadcast is 5, and must be a multiple of 8"),
     "Broadcast<float, 2, 0>(y, x, rows, column)": ("fault", "dstShape[1] of Broadcast is 5, and must be 1"),
-    "Arange(y, 0.f, -2.f, 8)": ("fault", "diffValue of Arange is -2"),
     "CumSum(y, kept, x, CumSumInfo{2, 4})": ("fault", "inner of CumSum is 4"),
     "if (*gm) SoftMax(y, x, plan, {1, 8, 1, 8}); else SoftMax(x, y, plan, {1, 8, 1, 9})": (
         "fault",
@@ -106,6 +106,15 @@ def test_what_the_2201_does_not_compile():
     for line, words in zip(sorted(marked(text)), REFUSED.values(), strict=True):
         messages = [finding.message for finding in caught.value.findings if line in cited([finding])]
         assert any(words in message for message in messages), str(caught.value)
+
+
+@pytest.mark.full
+def test_a_falling_sequence_runs_and_may_not_port(rt):
+    body = "Arange(Ub<float>(0), 5.f, -2.f, 8); PipeBarrier<PIPE_ALL>(); DataCopy(Gm(out), Ub<float>(0), 8);"
+    out = np.zeros(8, np.float32)
+    with pytest.warns(RuntimeWarning, match=r"portability\]: diffValue of Arange is below 0"):
+        kernels(f"__global__ __vector__ void k(__gm__ float* out) {{ {body} }}").k[1](out)
+    assert out.tolist() == list(range(5, -11, -2))
 
 
 FAR_APART = """

@@ -10,8 +10,7 @@ __aicore__ inline void Arange(const LocalTensor<T>& dst, T firstValue, T diffVal
     namespace adv = spmd::adv;
     SPMD_TAKES(spmd::rule::on_2201<T> || (spmd::ARCH_3510 && std::is_same_v<T, int64_t>));
     spmd::require_within("count", count, 1, INT32_MAX);
-    if (diffValue < 0)
-        spmd::require_within("diffValue", spmd::convert<int64_t, spmd::Round::Floor>(diffValue, true), 0, INT64_MAX);
+    if (diffValue < 0) spmd_warn("negative-step", 0, 0, 0);
     adv::fill<adv::Overlap::Allowed>(dst, adv::Scratch::not_needed(), count, [=](spmd::Flow&, uint32_t i) {
         if constexpr (spmd::is_float<T>) {
             return adv::rounded<T>(double(firstValue) + double(diffValue) * i);
