@@ -10,7 +10,7 @@ from programs import COMMAND, run_files
 
 from host_runtime.aclrt import acl_types
 from host_runtime.findings import Location
-from spmd_ascend.cli import options
+from spmd_ascend.cli import options, replays
 from spmd_ascend.compiler.toolchain import native_libraries
 from spmd_ascend.operators.aclnn import generated_code, signatures
 from spmd_ascend.operators.aclnn.origins import KernelSetting, Origin
@@ -152,7 +152,7 @@ def test_each_mistake_has_its_status_and_a_report_with_its_line(tmp_path):
 
 def test_the_replay_command_of_stress_has_the_operators():
     stressed = options.parse(["stress", "main.cpp", "--operator", "my op", "--operator=-other"])
-    replayed = options.parse(shlex.split(options.replay_command(stressed, 3))[1:])
+    replayed = options.parse(shlex.split(replays.replay_command(stressed, 3))[1:])
     assert replayed.operators == [Path("my op"), Path("-other")]
 
 
