@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import functools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -173,11 +174,11 @@ class _Job:
         for row in unreadable[:1]:
             more = f" (and {count(len(unreadable) - 1, 'more row')} cannot be read)" if unreadable[1:] else ""
             report.report(Finding("usage", row.reason + more))
-        found = bugs.among(self._trials)
-        for bug in found:
+        run_once = functools.cache(runner.run)  # the bugs of one case shrink through the same smaller ones
+        for bug in bugs.among(self._trials):
             with case_display.progress_bar("shrinking", 1) as begin:
                 begin(bug.trials[0].case.name)
-                finding = bugs.report_of(bug, runner, self._command_for)
+                finding = bugs.report_of(bug, self.operator.definition, run_once, self._command_for)
             report.report(finding)
 
     def _command_for(self, trial: Trial) -> str:

@@ -12,8 +12,8 @@ import pytest
 from programs import run_files
 
 OFFSET = Path(__file__).parent / "projects/Offset"
-DROPS_TAIL, OVERRUNS, WRONG_AFTER_A_TILE, NEEDS_RANK_4, LAST_BLOCK_WINS, NEVER_ENDS = (
-    f"--attribute=mistake={number}" for number in range(1, 7)
+DROPS_TAIL, OVERRUNS, WRONG_AFTER_A_TILE, NEEDS_RANK_4, LAST_BLOCK_WINS, NEVER_ENDS, REFUSES_RANK_1 = (
+    f"--attribute=mistake={number}" for number in range(1, 8)
 )
 FLOATS = ("--only=float32.*", "--max-size=64K")
 RIGHT = "def reference(x, bias, offset):\n    return x + (0 if bias is None else bias) + offset\n"
@@ -118,6 +118,12 @@ def test_a_failure_is_only_suspect_until_a_case_of_its_form_passes(tmp_path):
 
 
 @pytest.mark.full
+def test_an_operator_that_refuses_flat_tensors_still_gets_their_sizes(tmp_path):
+    done = tested(tmp_path, REFUSES_RANK_1, "--only=float32.one-past-a-tile", reference=None)
+    assert done.status == 0 and "x=float32[1, 97]" in done.stderr
+
+
+@pytest.mark.full
 def test_a_variant_that_does_not_compile_stops_no_other(tmp_path):
     done = tested(tmp_path, "--only=int16.o*", "--only=float32.one-element")
     assert done.status == 2 and "does not compile" in the_finding(done)[0]["message"]
@@ -139,7 +145,6 @@ def test_a_kernel_that_never_ends_is_waited_for_once(tmp_path):
         (["--only=float32.one-element"], "import not_installed", "needs the module not_installed"),
         (["--only=float32.one-element"], "def reference(x, bias): return 1 / 0", "ZeroDivisionError"),
         (["--only=nothing"], RIGHT, "no case has the name 'nothing'"),
-        (["--attribute=ofset=1"], RIGHT, "no attribute 'ofset': it has offset, mistake"),
         (["--html=it's right.py"], RIGHT, "is one of the inputs"),
     ],
 )

@@ -14,9 +14,10 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 
 from host_runtime.findings import PORTABILITY, Detail, Finding, count
+from spmd_ascend.operators.definition import Definition
 from spmd_ascend.operators.testing import shrinking
 from spmd_ascend.operators.testing.cases import Case, Verdict
-from spmd_ascend.operators.testing.trials import UNSTABLE_VALUE, WRONG_VALUE, Runner, Trial, signature
+from spmd_ascend.operators.testing.trials import UNSTABLE_VALUE, WRONG_VALUE, Trial, signature
 
 _NEVER_EXCUSED = ("pipe-race", "leftover-state", "event-id", PORTABILITY)
 _NAMES_SHOWN = 3
@@ -74,12 +75,17 @@ def among(trials: Sequence[Trial]) -> list[Bug]:
     return list(found.values())
 
 
-def report_of(bug: Bug, runner: Runner, command_for: Callable[[Trial], str]) -> Finding:
+def report_of(
+    bug: Bug,
+    definition: Definition,
+    run: Callable[[Case], Trial],
+    command_for: Callable[[Trial], str],
+) -> Finding:
     """This runs more cases, to shrink the smallest."""
     shown = min(bug.trials, key=lambda trial: (trial.verdict is not Verdict.FAILED, trial.case.nbytes))
     verdict = shown.verdict
     if verdict is not Verdict.ERROR:
-        shown = shrinking.shrink(shown, runner.run, lambda trial: bug.cause_in(trial) is not None) or shown
+        shown = shrinking.shrink(shown, run, lambda trial: bug.cause_in(trial) is not None) or shown
     finding = bug.cause_in(shown)
     assert finding
     names = [trial.case.name for trial in bug.trials]
@@ -87,7 +93,7 @@ def report_of(bug: Bug, runner: Runner, command_for: Callable[[Trial], str]) -> 
     details = [Detail(f"found by {count(len(names), 'case')}: {listed}")]
     if wrong := sum(len(_own_causes(trial)) < len(trial.causes) for trial in bug.trials):
         details.append(Detail(f"the values are wrong too, in {count(wrong, 'case')}"))
-    if summary := shown.case.summary(runner.operator.definition):
+    if summary := shown.case.summary(definition):
         details.append(Detail(f"this report is for {summary}"))
     if shown.case.guesses:
         details.append(Detail(f"the values of {', '.join(shown.case.guesses)} are guessed"))

@@ -23,7 +23,8 @@ from spmd_ascend.operators.testing.cases import DEFAULT_RANGE, Case, LeftOut, Nu
 
 _LARGE = 300_007
 _RANKS = {"two dimensions": (5, 37), "three dimensions": (3, 7, 19), "four dimensions": (2, 3, 16, 32)}
-_SHAPES_OF_OTHER_FORMS = {"one element": (1,), "odd size": (1031,), "two dimensions": (5, 37)}
+_ODD_SIZE = 1031
+_MOST_RANK_NEEDED = 5
 _LIST_LENGTH = 3
 
 _INDEX_NAME = re.compile(r"ind(ex|ices)|idx|(^|_)ids?$|label|target|position|offset", re.IGNORECASE)
@@ -49,7 +50,7 @@ def of(operator: Operator, attributes: Mapping[str, AttributeValue], most_bytes:
             continue
         maker = _Maker(operator, variant, label, attributes)
         for form in _forms(definition):
-            shapes = _SHAPES_OF_OTHER_FORMS.items() if form.label else maker.shapes(most_bytes)
+            shapes = maker.few_shapes() if form.label else maker.shapes(most_bytes)
             yield from (maker.case(purpose, shape, form) for purpose, shape in shapes)
 
 
@@ -87,6 +88,27 @@ class _Maker:
         self._guesses = tuple(guessed)
         inputs = self._definition.inputs
         self._main = next(itertools.filterfalse(self._is_setting, inputs), None)
+        starts = ((1,) * ones for ones in range(_MOST_RANK_NEEDED))
+        self._leading_ones = next((start for start in starts if not self._refuses((*start, 64))), ())
+
+    def _refuses(self, shape: Shape) -> bool:
+        return self._is_refused(self.case("", shape, _Form()))
+
+    def _is_refused(self, case: Case) -> bool:
+        try:
+            self._planned(case)
+        except Refused:
+            return True
+        except (CallError, case_calls.UnknownShape):
+            pass  # running the case will say so
+        return False
+
+    def _flat(self, size: int) -> Shape:
+        """With the least rank that the operator takes."""
+        return *self._leading_ones, size
+
+    def few_shapes(self) -> list[tuple[str, Shape]]:
+        return [("one element", self._flat(1)), ("odd size", self._flat(_ODD_SIZE)), next(iter(_RANKS.items()))]
 
     def _is_setting(self, parameter: Parameter) -> bool:
         """Whether it holds something like an axis or a shape, and not data."""
@@ -105,7 +127,7 @@ class _Maker:
             *([("fewer elements than cores", min(device.cores - 1, 7))] if device.cores > 2 else []),
             ("off 32 bytes", 2 * in_32_bytes + 1),
             ("even among cores", device.cores * 16 * in_32_bytes),
-            ("odd size", 1031),
+            ("odd size", _ODD_SIZE),
             *tile_sizes.edges(functools.cache(self._tiling_of), device.ub_bytes * 8 // bits),
             ("large", min(_LARGE, most_bytes // each_element)),
         ]
@@ -113,11 +135,11 @@ class _Maker:
         for purpose, size in sizes:
             if size * each_element <= most_bytes:
                 by_size.setdefault(size, f"{purpose} {size}" if purpose in by_size.values() else purpose)
-        return [*((purpose, (size,)) for size, purpose in by_size.items()), *_RANKS.items()]
+        return [*((purpose, self._flat(size)) for size, purpose in by_size.items()), *_RANKS.items()]
 
     def _tiling_of(self, size: int) -> Tiling | None:
         try:
-            return self._planned(self.case("", (size,), _Form()))
+            return self._planned(self.case("", self._flat(size), _Form()))
         except (CallError, case_calls.UnknownShape):
             return None
 
@@ -129,15 +151,9 @@ class _Maker:
         name = ".".join(filter(None, [self._label, form.label, purpose])).replace(" ", "-")
         ways = itertools.product(_other_shapes(shape), _settings(shape))
         candidates = list(dict.fromkeys(self._filled(name, shape, form, *way) for way in ways))
-        for candidate in candidates if len(candidates) > 1 else ():
-            try:
-                self._planned(candidate)
-            except Refused:
-                continue
-            except (CallError, case_calls.UnknownShape):
-                pass  # running the case will say so
-            return candidate
-        return candidates[0]
+        if len(candidates) == 1:
+            return candidates[0]
+        return next(itertools.filterfalse(self._is_refused, candidates), candidates[0])
 
     def _filled(self, name: str, shape: Shape, form: _Form, other_shape: Shape, setting: tuple[int, ...]) -> Case:
         inputs: list[tuple[Operand, ...]] = []

@@ -18,7 +18,7 @@ from spmd_ascend.operators.testing.input_data import is_whole
 from spmd_ascend.operators.testing.trials import Trial
 
 _MOST_TRIALS = 80
-_MOST_SECONDS = 60
+_MOST_SECONDS = 20
 
 
 def shrink(failed: Trial, run: Callable[[Case], Trial], shows_bug: Callable[[Trial], bool]) -> Trial | None:

@@ -11,7 +11,7 @@ ge::graphStatus tile(gert::TilingContext* context)
     const gert::Shape& shape = context->GetInputShape(0)->GetStorageShape();
     const uint32_t mistake = *context->GetAttrs()->GetInt(1);
     uint32_t total = shape.GetShapeSize();
-    if (total == 0) return ge::GRAPH_FAILED;
+    if (total == 0 || (mistake == REFUSES_RANK_1 && shape.GetDimNum() == 1)) return ge::GRAPH_FAILED;
     if (mistake == DROPS_TAIL && total > TILE) total -= total % 8;
     if (mistake == OVERRUNS) total = (total + TILE - 1) / TILE * TILE;
     if (mistake == NEEDS_RANK_4 && shape.GetDimNum() != 4) throw "rank";
