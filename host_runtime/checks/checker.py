@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from host_runtime.checks import stream_races
+from host_runtime.checks import operator_outputs, stream_races
 from host_runtime.checks.allocations import Allocations
 from host_runtime.checks.call_counts import CallCounts
 from host_runtime.checks.clocks import Stamp
@@ -68,7 +68,8 @@ class Checker(Tool):
         self._hand_overs = HandOvers(self._order, scheduler.dispatcher.running)
         self._lifetimes = Lifetimes(self._allocations, self.hosts, self._races, self._counts, self.log)
         self._cores = CoreShortage(self.log, scheduler.dispatcher.running)
-        self._downloads = UnwrittenDownloads(self._memory, self._allocations, self.log)
+        self._output_names = operator_outputs.OutputNames()
+        self._downloads = UnwrittenDownloads(self._memory, self._allocations, self.log, self._output_names)
         self._mapped_pinned = MappedPinnedMemory(self._memory, scheduler.dispatcher.running)
         self.cpu_mode = CpuModeBuffers(self._memory, self._allocations)
         self._uses_of_callbacks: dict[Task, list[AllocationUse]] = defaultdict(list)
@@ -194,6 +195,8 @@ class Checker(Tool):
             use.stream, use.stamp = task.stream, stamp
         if isinstance(task, Launch) and run and start and succeeded:
             self._downloads.launch_ended(task, given)
+            for overrun in operator_outputs.overruns(task, given, self._output_names):
+                self.log.add(overrun)
             self._cores.launch_ended(task, start, run, lambda poll: self._races.unordered_stores(poll, start))
         self._hand_overs.send(task, uses)
         self._races.add(uses)
@@ -276,8 +279,8 @@ class Checker(Tool):
         self._downloads.expects_items(address, dtype.itemsize)
 
     def expects_output(self, address: int, name: str) -> None:
-        """An operator is to write all of the allocation that will be downloaded."""
-        self._downloads.expects_output(address, name)
+        """An operator is to write all of that allocation and no more. It is downloaded only if the launch succeeds."""
+        self._output_names[self._allocations.holding(address).allocation] = name
 
     def copied_back(self, call: Call, tasks_before: int, address: int, rows: Rows) -> None:
         self._downloads.downloaded(call, address, rows)

@@ -24,6 +24,7 @@ from numpy.typing import NDArray
 from host_runtime.checks import padding, regions
 from host_runtime.checks.allocations import Allocations, TrackedAllocation
 from host_runtime.checks.log import Candidate, FindingLog
+from host_runtime.checks.operator_outputs import OutputNames
 from host_runtime.checks.padding import Gaps, Hints
 from host_runtime.checks.uses import AllocationUse
 from host_runtime.errors import AclError
@@ -61,12 +62,12 @@ def _integers(fields: Sequence[Field], packed: bytes) -> Iterator[int]:
 
 
 class UnwrittenDownloads:
-    def __init__(self, memory: Memory, allocations: Allocations, log: FindingLog) -> None:
+    def __init__(self, memory: Memory, allocations: Allocations, log: FindingLog, output_names: OutputNames) -> None:
         self._memory, self._allocations, self._log = memory, allocations, log
         self._writers: dict[Allocation, _Writer] = {}
         self._last_writer: _Writer | None = None
         self._item_sizes = weakref.WeakKeyDictionary[Allocation, int]()
-        self._output_names = weakref.WeakKeyDictionary[Allocation, str]()
+        self._output_names = output_names
         self._has_failed = False
 
     def task_failed(self) -> None:
@@ -86,10 +87,6 @@ class UnwrittenDownloads:
     def expects_items(self, address: int, size: int) -> None:
         if (gm := self._memory.gm_of(address)) and (allocation := gm.holding(address)):
             self._item_sizes[allocation] = size
-
-    def expects_output(self, address: int, name: str) -> None:
-        """It is downloaded only after its launch has succeeded."""
-        self._output_names[self._allocations.holding(address).allocation] = name
 
     def downloaded(self, call: Call, address: int, rows: Rows) -> None:
         if not self._memory.gm_of(address):

@@ -12,8 +12,8 @@ import pytest
 from programs import run_files
 
 OFFSET = Path(__file__).parent / "projects/Offset"
-DROPS_TAIL, OVERRUNS, WRONG_AFTER_A_TILE, NEEDS_RANK_4, LAST_BLOCK_WINS, NEVER_ENDS, REFUSES_RANK_1 = (
-    f"--attribute=mistake={number}" for number in range(1, 8)
+DROPS_TAIL, OVERRUNS, WRONG_AFTER_A_TILE, NEEDS_RANK_4, LAST_BLOCK_WINS, NEVER_ENDS, REFUSES_RANK_1, ROUNDS_UP = (
+    f"--attribute=mistake={number}" for number in range(1, 9)
 )
 FLOATS = ("--only=float32.*", "--max-size=64K")
 RIGHT = "def reference(x, bias, offset):\n    return x + (0 if bias is None else bias) + offset\n"
@@ -64,6 +64,12 @@ def test_a_right_operator_passes_on_shapes_that_come_from_its_tiling(tmp_path):
     assert {(case["verdict"], case["launched"], case["compared"]) for case in cases.values()} == {
         ("passed", True, True)
     }
+
+
+@pytest.mark.full
+def test_a_store_into_the_padding_after_an_output_is_a_warning(tmp_path):
+    done = tested(tmp_path, ROUNDS_UP, "--input=x=float32[9]")
+    assert done.status == 0 and "warning[out-of-bounds]: offset writes 28 bytes past the end of y" in done.stderr
 
 
 def test_a_wrong_tail_is_reported_once_and_shrunk_and_its_command_repeats_it(tmp_path):

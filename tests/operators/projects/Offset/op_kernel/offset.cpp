@@ -30,6 +30,7 @@ extern "C" __global__ __aicore__ void offset(GM_ADDR x, GM_ADDR bias, GM_ADDR y,
         PipeBarrier<PIPE_ALL>();
         DataCopyPad(to[at], sum, bytes);
         PipeBarrier<PIPE_ALL>();
+        if (data.mistake == ROUNDS_UP) DataCopy(to[at], sum, (count + 7) / 8 * 8);
         if (data.mistake == LAST_BLOCK_WINS) DataCopyPad(to, sum, {1, sizeof(float), 0, 0, 0});
         PipeBarrier<PIPE_ALL>();
     }

@@ -10,7 +10,8 @@ enum Mistake : uint32_t {
     NEEDS_RANK_4,
     LAST_BLOCK_WINS,
     NEVER_ENDS,
-    REFUSES_RANK_1
+    REFUSES_RANK_1,
+    ROUNDS_UP
 };
 
 struct OffsetTiling {
