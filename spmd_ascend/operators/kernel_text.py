@@ -68,6 +68,14 @@ def _template_parameters(head: Sequence[Token]) -> list[list[Token]]:
     return function_heads.items(head[opening + 1 : function_heads.closing_angle(head, opening)])
 
 
+def parameter_names(text: str, kernel: str) -> list[str]:
+    """They need not be those of the definition."""
+    for head in function_heads.heads(text):
+        if head.name == kernel and head.body and not head.is_in_class:
+            return [parameter[-1].text for parameter in head.parameters]
+    return []
+
+
 def without_launchers(text: str) -> str:
     """Many a kernel's file ends in a host function with <<<...>>>, from the sample that it began as.
 

@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from host_runtime import program
+from host_runtime.device import Device
 from host_runtime.errors import CallError, Code, refusal
-from host_runtime.findings import Detail, Finding, numbered
+from host_runtime.findings import PORTABILITY, Detail, Finding, numbered
 from spmd_ascend.bindings.calls import Variant
 from spmd_ascend.compiler import build
 from spmd_ascend.compiler.errors import CompileError
@@ -26,6 +27,7 @@ from spmd_ascend.operators import element_types, kernel_text
 from spmd_ascend.operators.calls import Call
 from spmd_ascend.operators.definition import Definition, snake_case
 from spmd_ascend.operators.kernel_text import KernelText
+from spmd_ascend.operators.layout import chips
 
 _HEADER = "<operator>"
 _KEY = "TILING_KEY_VAR"
@@ -63,8 +65,14 @@ class Instance:
         self, definition: Definition, request: Request, structs: str, variant: int, key: int, call: Call
     ) -> None:
         self._definition, self._name = definition, kernel_name(definition)
-        macros = {**_type_macros(definition, variant), _KEY: f"{key}UL"}
+        names = [parameter.name for parameter in definition.parameters]
+        macros = {**_type_macros(definition, variant, names), _KEY: f"{key}UL"}
         (whole,) = build.SourceFiles().sources(_with_header(request, macros, structs))
+        own_names = kernel_text.parameter_names(whole.reading.device.text, self._name)
+        by_own_names = _those_named(_type_macros(definition, variant, own_names), whole, request.defines)
+        if by_own_names.keys() - macros.keys():
+            macros = by_own_names | macros
+            (whole,) = build.SourceFiles().sources(_with_header(request, macros, structs))
         text = KernelText(whole)
         instance = self._instance_for(key, call, text) if text.lists else ""
         if not text.lists:
@@ -114,7 +122,15 @@ def build_kernel(definition: Definition, request: Request, variant: Variant) -> 
         message = f"{request.files[0].name} must have one kernel named {name}, for the operator {definition.name}"
         hint = Detail(f"it has {', '.join(kernel.name for kernel in built.kernels) or 'none'}")
         raise CompileError([Finding("compile", message, [hint])])
-    return BuiltKernel(built, found[0])
+    warnings = (*built.warnings, *_warnings_about_the_chip(definition, request.device))
+    return BuiltKernel(dataclasses.replace(built, warnings=warnings), found[0])
+
+
+def _warnings_about_the_chip(definition: Definition, device: Device) -> list[Finding]:
+    if chips.is_meant_for(definition, device):
+        return []
+    message = f"{definition.name} is for {', '.join(definition.chips)}, so {device.name} has no kernel for it"
+    return [Finding(PORTABILITY, message, [Detail("it is registered at", [definition.location])], "warning")]
 
 
 def _for_the_device(source: Source) -> Source:
@@ -126,12 +142,12 @@ def _for_the_device(source: Source) -> Source:
     return source._replace(reading=dataclasses.replace(source.reading, device=device, digest=digest))
 
 
-def _type_macros(definition: Definition, variant: int) -> dict[str, str]:
-    """An input comes before an output of the same name."""
+def _type_macros(definition: Definition, variant: int, names: Sequence[str]) -> dict[str, str]:
+    """`names` are for the parameters, in order. An input comes before an output of the same name."""
     macros: dict[str, str] = {}
-    for parameter in definition.parameters:
+    for parameter, spelled in zip(definition.parameters, names, strict=False):
         element_type = parameter.types[variant]
-        for name in dict.fromkeys([parameter.name.upper(), snake_case(parameter.name).upper()]):
+        for name in dict.fromkeys([spelled.upper(), snake_case(spelled).upper()]):
             if name.isidentifier() and f"ORIG_DTYPE_{name}" not in macros:
                 macros[f"ORIG_DTYPE_{name}"] = element_type.enumerator
                 macros[f"FORMAT_{name}"] = str(parameter.formats[variant])

@@ -50,16 +50,12 @@ def load(folder: Path, options: BuildOptions, device: Device | None, name: str |
     operators = _load_for(folder, options, devices[0])
     definition = (one_of(operators, name) if name else operators[0]).definition
     for candidate in devices:
-        if is_meant_for(definition, candidate):
+        if chips.is_meant_for(definition, candidate):
             return operators if candidate is devices[0] else _load_for(folder, options, candidate)
     raise ValueError(
         f"{definition.name} is for {', '.join(definition.chips)}, which is not emulated: "
         f"choose a device to try it on, such as ascend910b"
     )
-
-
-def is_meant_for(definition: Definition, device: Device) -> bool:
-    return not definition.chips or any(chip.lower() in chips.units(device) for chip in definition.chips)
 
 
 def _load_for(folder: Path, options: BuildOptions, device: Device) -> list[Operator]:

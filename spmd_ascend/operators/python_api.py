@@ -15,6 +15,7 @@ from spmd_ascend.bindings.kernels import PathLike
 from spmd_ascend.operators import array_calls, loading
 from spmd_ascend.operators.arguments import Arguments
 from spmd_ascend.operators.definition import Parameter, Presence
+from spmd_ascend.operators.layout import chips
 from spmd_ascend.operators.loading import BuildOptions
 from spmd_ascend.operators.operator import Operator
 
@@ -72,7 +73,7 @@ class LoadedOperator:
     def _for(self, target: runtime.Runtime) -> Operator:
         first, device = self._first, target._host.device
         if device not in self._by_device:
-            if not target._mode.device_is_chosen and not loading.is_meant_for(first.definition, device):
+            if not target._mode.device_is_chosen and not chips.is_meant_for(first.definition, device):
                 raise ValueError(
                     f"{first.definition.name} is not for {device.name}, which a Runtime is unless it names a device: "
                     f"give it device={first.device.name!r}, or --ascend-device under pytest"

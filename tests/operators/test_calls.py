@@ -95,6 +95,12 @@ def test_it_runs_in_each_mode(lerp, options):
 
 
 @pytest.mark.full
+def test_a_chip_that_the_operator_does_not_name_gets_a_warning(lerp):
+    with Runtime(backend="local", device="ascend310b"), pytest.warns(RuntimeWarning, match="has no kernel for it"):
+        assert lerp([1.0], [3.0]).tolist() == [2.0]
+
+
+@pytest.mark.full
 def test_template_keys_choose_the_instance(checked):
     pick = assorted("Pick")
     assert np.array_equal(pick(X, start=5, step=2), X[5::2])

@@ -47,7 +47,7 @@ class Catalogue:
         fitting = list(map(device_profiles.load, loading.PROFILES))
         for origin in wanted:
             for operator in self.operators_of(origin, None):
-                fitting = [device for device in fitting if loading.is_meant_for(operator.definition, device)] or fitting
+                fitting = [device for device in fitting if chips.is_meant_for(operator.definition, device)] or fitting
             fitting = [device for device in fitting if _is_among(origin.chips, device)] or fitting
         return fitting[0]
 

@@ -9,12 +9,12 @@ from typing import NamedTuple, Protocol
 
 from host_runtime.aclrt.operands import find_in_gm
 from host_runtime.errors import CallError, Code, refusal
-from host_runtime.findings import PORTABILITY, Detail, Finding, count
+from host_runtime.findings import Finding, count
 from host_runtime.gm import addresses
 from host_runtime.streams.tasks import Stream
 from host_runtime.user_process.clients import Caller
 from spmd_ascend.compiler.errors import CompileError
-from spmd_ascend.operators import calls, launching, loading, variants
+from spmd_ascend.operators import calls, launching, variants
 from spmd_ascend.operators.aclnn.argument_calls import contiguous_strides
 from spmd_ascend.operators.aclnn.operands import Operand, Operands
 from spmd_ascend.operators.aclnn.origins import Origin
@@ -71,15 +71,7 @@ class Launches:
             if operator is None:
                 return None
             self._found[name, origin] = operator
-            self._warn_of_another_chip(operator)
         return self._found[name, origin]
-
-    def _warn_of_another_chip(self, operator: Operator) -> None:
-        definition, device = operator.definition, operator.device
-        if not loading.is_meant_for(definition, device):
-            message = f"{definition.name} is for {', '.join(definition.chips)}, so {device.name} has no kernel for it"
-            where = Detail("it is registered at", [definition.location])
-            self._caller.report(Finding(PORTABILITY, message, [where], "warning"))
 
     def prepare(self, operator: Operator, operands: Operands) -> Prepared | None:
         """None if there is nothing to launch."""

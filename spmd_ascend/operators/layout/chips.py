@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from host_runtime.device import Device
+from spmd_ascend.operators.definition import Definition
 
 _UNITS = {3510: ("ascend950", "ascend910_95"), 2201: ("ascend910b", "ascend910_93"), 3002: ("ascend310b",)}
 _FOLDERS = {3510: ("arch35",), 2201: ("arch22", "arch32"), 3002: ("arch30",)}
@@ -21,6 +22,10 @@ def units(device: Device) -> tuple[str, ...]:
 def is_unit_of(name: str, device: Device) -> bool:
     """A build file may also name one model of the chip, such as Ascend910B2."""
     return name.lower().startswith(units(device))
+
+
+def is_meant_for(definition: Definition, device: Device) -> bool:
+    return not definition.chips or any(chip.lower() in units(device) for chip in definition.chips)
 
 
 def folder_names(device: Device) -> tuple[str, ...]:

@@ -4,11 +4,11 @@
 using namespace AscendC;
 
 template <typename T, int STEP, bool HAS_BIAS>
-__global__ __aicore__ void pick(GM_ADDR x, GM_ADDR bias, GM_ADDR start, GM_ADDR y, GM_ADDR workspace, GM_ADDR tiling)
+__global__ __aicore__ void pick(GM_ADDR x, GM_ADDR bias, GM_ADDR first, GM_ADDR y, GM_ADDR workspace, GM_ADDR tiling)
 {
     REGISTER_TILING_DEFAULT(PickTiling);
     GET_TILING_DATA(data, tiling);
-    static_assert(sizeof(T) == sizeof(DTYPE_X) && FORMAT_X == FORMAT_ND);
+    static_assert(sizeof(T) == sizeof(DTYPE_X) && FORMAT_X == FORMAT_ND && sizeof(DTYPE_FIRST) == 8);
     SetSysWorkspace(workspace);
     auto* kept = (__gm__ T*)GetUserWorkspace(workspace);
     if (GetSysWorkSpacePtr() == nullptr || (bias == nullptr) == HAS_BIAS) return;
