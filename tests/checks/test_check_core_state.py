@@ -164,6 +164,7 @@ ONLY_ON = {
         ),
     },
     "ascend910b": {
+        "InitSocState(); Compares(BYTES(32), X, 0.0f, CMPMODE::LT, fixed ? 64 : 65);": ("misaligned", "the last 1 may"),
         "if (fixed) asc_init(); asc_abs((float*)X.GetPhyAddr(), (float*)X.GetPhyAddr(), 1, 1, 1, 8, 8);": (
             STATE,
             "relies on the vector mask",

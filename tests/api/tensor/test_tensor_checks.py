@@ -58,7 +58,6 @@ FINDINGS = {
     ),
     "widening in place": ("overlap", "Cast(x, x.ReinterpretCast<half>()[256 - 256 * BUG], RoundMode::CAST_NONE, 256)"),
     "Brcb in place": ("overlap", "Brcb(x, x[64 - 8 * BUG], 1, {1, 8})"),
-    "a count of part of a repeat": ("misaligned", "Compares(bits, x, 0, CMPMODE::LT, 64 + BUG)"),
 }
 
 FAULTS = {

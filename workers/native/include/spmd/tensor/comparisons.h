@@ -102,7 +102,8 @@ inline Walk comparison_walk(const Selection& selection)
     if (selection.kind == Selection::COUNT) {
         const int64_t count = selection.number, rest = count % lanes;
         check_not_empty(count, false);
-        if (CHECKED && rest > 0) spmd_warn("partial-repeat", count, lanes, rest);
+        if (ARCH_3510 && rest > 0) spmd_warn("compared-tail", count, lanes, 0);
+        if (!ARCH_3510 && CHECKED && rest > 0) spmd_warn("partial-repeat", count, lanes, rest);
         return Walk::of_count(ARCH_3510 || count < 0 ? count : count - rest, lanes);
     }
     if (ARCH_3510 || ARCH_3002) return selection.walk(lanes);
