@@ -9,6 +9,7 @@ from definitions import JOIN, parameter
 
 from spmd_ascend import device_profiles
 from spmd_ascend.operators.definition import Presence
+from spmd_ascend.operators.element_types import BY_NAME
 from spmd_ascend.operators.testing import input_data, stated_cases
 from spmd_ascend.operators.testing.references import Declined, Failure, Reference
 
@@ -118,3 +119,15 @@ def test_a_reference_that_goes_wrong_says_how_and_serves_the_next_case(tmp_path,
 def test_a_file_that_is_no_reference(tmp_path, text, said):
     with reference_of(tmp_path, text) as reference, pytest.raises(Failure, match=said):
         reference.load()
+
+
+@pytest.mark.full
+def test_a_librarys_reference_gets_hifloat8_as_a_dtype_and_not_as_bits(tmp_path):
+    (tmp_path / "en_dtypes.py").write_text("from numpy import int8 as hifloat8")
+    inputs = (parameter("xs", Presence.DYNAMIC, (BY_NAME["hifloat8"],)),)
+    definition = replace(JOIN, inputs=inputs, outputs=(parameter("y", types=(BY_NAME["float32"],)),), attributes=())
+    text = '__golden__ = {"kernel": {"join": "golden"}}\ndef golden(xs): return xs[0].astype(float)'
+    case = stated_cases.case_of(definition, ["xs=[hifloat8[2](values=[1, 255])]"], (), {})
+    with reference_of(tmp_path, text, definition) as reference:
+        ((y,),) = reference.expected(case, input_data.arrays_of(case))
+    assert y.tolist() == [1, -1]

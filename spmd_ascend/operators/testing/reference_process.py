@@ -61,11 +61,13 @@ class _Reference:
 
     def adjust(self, inputs: _Named, attributes: _Named, given: list[str], context: _Named) -> object:
         assert self._adjust
+        inputs = _with_hifloat8(inputs, context)
         returned = _call_librarys(self._adjust, inputs, attributes, given, context)
         return _plain(list(inputs.values()) if returned is None else returned, is_list=True)
 
     def compute(self, inputs: _Named, attributes: _Named, given: list[str], context: _Named) -> object:
         if self._is_librarys:
+            inputs = _with_hifloat8(inputs, context)
             return _plain(_call_librarys(self._function, inputs, attributes, given, context), is_list=True)
         return _plain(_call_by_name(self._function, inputs, attributes), is_list=True)
 
@@ -121,6 +123,17 @@ def _call_librarys(
         if name in given or own_name not in parameters or parameters[own_name].default is not None:
             keywords[own_name] = value
     return _call_in_order(function, inputs, keywords)
+
+
+def _with_hifloat8(inputs: _Named, context: dict[str, Any]) -> _Named:
+    """It arrives as its bits, and a library's reference expects the dtype of the package en_dtypes."""
+
+    def typed(value: Any, type_name: Any) -> object:
+        if isinstance(value, list):
+            return list(map(typed, value, type_name or ()))
+        return value.view(importlib.import_module("en_dtypes").hifloat8) if type_name == "hifloat8" else value
+
+    return dict(zip(inputs, map(typed, inputs.values(), context["input_dtypes"]), strict=True))
 
 
 def _call_by_name(function: Callable[..., object], inputs: _Named, attributes: _Named) -> object:
