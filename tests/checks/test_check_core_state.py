@@ -148,6 +148,9 @@ ON_BOTH = {
 }
 ONLY_ON = {
     "ascend950": {
+        "TPipe pipe; TBuf<> all; pipe.InitBuffer(all, ASC_UB_SIZE); uint32_t shape[] = {2, 8}; "
+        "if (fixed) ReduceSum<float, Pattern::Reduce::AR, true>(X, Y, shape, true); "
+        "else ReduceSum<float, Pattern::Reduce::AR>(X, Y, shape, true);": (BOUNDS, "has left, which is 0 bytes"),
         f"LOOPS {THEN} {MEND} LOAD(0)": (STATE, "the loops of copies into UB"),
         f"asc_set_ub2gm_loop_size(1, 0); {THEN} if (fixed) asc_init(); STORE": (STATE, "the loops of copies to GM"),
         "InitSocState(); LOOPS LOAD(0) if (fixed) ResetLoopModePara(DataCopyMVType::OUT_TO_UB); LOAD(4096)": (

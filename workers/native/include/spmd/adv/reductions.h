@@ -51,7 +51,9 @@ template <typename Rule, bool is_mean, bool reuses_source, typename Wide, typena
 inline void reduce(const Tensor<T>& dst, const Tensor<T>& src, const Scratch& scratch, Axes axes)
 {
     const Operand operands[] = {writes(dst, axes.results), reads(src, axes.extent())};
-    call(scratch, scratch::ONE_BLOCK, Overlap::Refused, operands,
+    // On arch 3510 it works in registers and in a source that it may reuse. Shipped kernels leave it no UB then.
+    const bool takes_none = ARCH_3510 && reuses_source && scratch.kind == Scratch::RestOfUb;
+    call(takes_none ? Scratch::not_needed() : scratch, scratch::ONE_BLOCK, Overlap::Refused, operands,
          [to = dst.data(), from = src.data(), axes](Flow& flow) {
              for (uint32_t i = 0; i < axes.results; ++i) {
                  flow.next();
