@@ -161,10 +161,6 @@ WORDING = {
     "zero-count": (PORTABILITY, f"the count of {{api}} is 0, {_MAY_WRITE}"),
     "zero-repeats": (PORTABILITY, f"{{api}} has 0 repeats, {_MAY_WRITE}"),
     "zero-mask": (PORTABILITY, f"the mask of {{api}} has no element on, {_MAY_WRITE}"),
-    "compared-tail": (
-        PORTABILITY,
-        "the count of {api} is {0}, and the manual asks for a multiple of {1}, which is 256 bytes",
-    ),
     "zero-block-stride": (PORTABILITY, "dstBlkStride of {api} is 0, which is undefined on the chip"),
     "reads-own-result": (
         PORTABILITY,

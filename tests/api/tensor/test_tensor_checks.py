@@ -38,6 +38,10 @@ FINDINGS = {
         "Adds(y, x, 1, 13); Compares(bits, y, 0, CMPMODE::LT, 64); "
         "Select(x, bits, x, 2, SELMODE(1), 13 + 4 * BUG); SEND(x, 17)",
     ),
+    "a comparison of part of a repeat": (
+        "uninitialized",
+        "Compares(bits, x, 0, CMPMODE::LT, 72); Select(y, bits, x, 2, SELMODE(1), 72 + 8 * BUG); SEND(y, 72 + 8 * BUG)",
+    ),
     "what Select does not choose": (
         "uninitialized",
         "Duplicate(bits, 255 - BUG, 8); Select(x, bits, x, y, SELMODE(2), 8); SEND(x, 8)",

@@ -18,7 +18,6 @@ ON_BOTH = {
     "Adds(y, x, 1.f, 1 - BUG)": ("the count of Adds is 0", NEW),
     "Abs(y, x, 64, 1 - BUG, {})": ("Abs has 0 repeats", NEW),
     "Compare(bits, x, y, CMPMODE::LT, 64 - 64 * BUG)": ("the count of Compare is 0", NEW),
-    "Compares(bits, x, 0, CMPMODE::LT, 64 + BUG)": ("the manual asks for a multiple of 64", NEW),
     "ReduceSum(y, x, y[64], 1 - BUG)": ("the count of ReduceSum is 0", NEW),
     "WholeReduceSum(y, x, 1 - BUG, 1, 1, 1, 8)": ("the mask of WholeReduceSum has no element on", NEW),
     "BlockReduceMax(y, x, 1, 1 - BUG, 1, 1, 8)": ("the mask of BlockReduceMax has no element on", NEW),
