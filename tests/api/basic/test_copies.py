@@ -177,6 +177,7 @@ NDDMA = (
     if (p[0] == 0) DataCopy(c.ub_target, c.gm_source, MultiCopyParams<T, 3>(params));
     if (p[0] == 1) DataCopy<T, 3, BY_ONE>(c.ub_target, c.gm_source, params);
     if constexpr (sizeof(T) < 8) if (p[0] == 2) DataCopy<T, 3, NEAREST>(c.ub_target, c.gm_source, params);
+    if (p[0] == 3) DataCopy(c.ub_target[1], c.gm_source, params);
     c.Finish(true);""",
     )
 )
@@ -186,7 +187,7 @@ NDDMA = (
 def test_nddma_pads_transposes_and_broadcasts(checked_rt, ops):
     sizes, left, right = (5, 3, 2), (2, 0, 1), (1, 2, 0)
     for (name, dtype), mode, source_steps, target_steps in itertools.product(
-        DTYPES.items(), range(3), [(1, 7, 40), (9, 0, 2)], [(1, 10, 64), (40, 1, 6)]
+        DTYPES.items(), range(4), [(1, 7, 40), (9, 0, 2)], [(1, 10, 64), (40, 1, 6)]
     ):
         if (name, mode) == ("int64_t", 2):
             continue
@@ -194,7 +195,8 @@ def test_nddma_pads_transposes_and_broadcasts(checked_rt, ops):
         box = source[np.tensordot(source_steps, np.indices(sizes), 1)]
         how = {"mode": "edge"} if mode == 2 else {"constant_values": 0 if name == "int64_t" else 9}
         box = np.pad(box, 1 if mode == 1 else list(zip(left, right, strict=True)), **how)
-        wanted[np.tensordot(target_steps, np.indices(box.shape), 1)] = box
+        first = 1 if mode == 3 else 0
+        wanted[first + np.tensordot(target_steps, np.indices(box.shape), 1)] = box
         numbers = mode, *source_steps, *target_steps, *sizes, *left, *right
         same(launch(ops[f"nddma_{name}"], dtype, *numbers), wanted, f"{name} {numbers}")
 

@@ -74,7 +74,7 @@ struct ElementLoops {
     }
 };
 
-// The operands give only where the copy starts.
+// The operands give only where the copy starts, which may be at any element.
 template <typename Bits>
 inline void load_elements(Operand target, Operand source, const ElementLoops<Bits>& all)
 {
@@ -98,6 +98,7 @@ inline void load_elements(Operand target, Operand source, const ElementLoops<Bit
         source_reach += (loop.size - 1) * loop.source_stride;
     }
     require_within("the span in elements of the source", source_reach, 1, (int64_t(1) << 40) / sizeof(Bits));
+    target.alignment = sizeof(Bits);
     target.bytes = target.row_bytes = target_reach * sizeof(Bits);
     source.bytes = source.row_bytes = source_reach * sizeof(Bits);
     issue_flow(Pipe::MTE2, {target, source},
