@@ -93,3 +93,14 @@ def without_launchers(text: str) -> str:
 
 def _is_for_the_host(head: function_heads.Head) -> bool:
     return head.specifiers.isdisjoint({"__global__", "__aicore__", "__vector__", "aicore"})
+
+
+def with_one_kernel(text: str, kernel: str) -> str:
+    """Only the operator's own kernel is ever launched. Shipped ones call other __global__ functions as plain ones."""
+    if text.count("__global__") < 2:
+        return text
+    heads = [head for head in function_heads.heads(text) if {"__global__", "__aicore__"} <= head.specifiers]
+    if all(head.name != kernel for head in heads):
+        return text
+    words = [token for head in heads if head.name != kernel for token in head.tokens if token.text == "__global__"]
+    return replaced(text, [(word.start, word.end, " " * len(word.text)) for word in words])

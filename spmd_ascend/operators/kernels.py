@@ -21,6 +21,7 @@ from spmd_ascend.compiler import build
 from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.compiler.frontend import reading, tokens
 from spmd_ascend.compiler.frontend.reading import Source
+from spmd_ascend.compiler.frontend.users_part import UsersPart
 from spmd_ascend.compiler.request import Request
 from spmd_ascend.compiler.toolchain import cache
 from spmd_ascend.operators import element_types, kernel_text
@@ -75,7 +76,9 @@ class Instance:
             (whole,) = build.SourceFiles().sources(_with_header(request, macros, structs))
         text = KernelText(whole)
         instance = self._instance_for(key, call, text) if text.lists else ""
-        if not text.lists:
+        if text.lists:
+            structs = "\n".join([*_types_by_number(), structs])
+        else:
             self._check_key(key, text)
         request = _with_header(request, _those_named(macros, whole, request.defines), structs)
         self.request = dataclasses.replace(request, instance=instance)
@@ -115,8 +118,8 @@ def build_kernel(definition: Definition, request: Request, variant: Variant) -> 
     """`request` is an Instance's. Raises CompileError."""
     is_strict = variant.strict or request.strict
     request = dataclasses.replace(dataclasses.replace(request, **variant._asdict()), strict=is_strict)
-    built = build.Build(list(map(_for_the_device, build.SourceFiles().sources(request)))).program()
     name = kernel_name(definition)
+    built = build.Build([_for_the_device(source, name) for source in build.SourceFiles().sources(request)]).program()
     found = [kernel for kernel in built.kernels if kernel.name.partition("<")[0].rpartition("::")[2] == name]
     if len(found) != 1:
         message = f"{request.files[0].name} must have one kernel named {name}, for the operator {definition.name}"
@@ -133,13 +136,17 @@ def _warnings_about_the_chip(definition: Definition, device: Device) -> list[Fin
     return [Finding(PORTABILITY, message, [Detail("it is registered at", [definition.location])], "warning")]
 
 
-def _for_the_device(source: Source) -> Source:
-    part = source.reading.device
-    text = kernel_text.without_launchers(part.text)
-    if text == part.text:
+def _for_the_device(source: Source, kernel: str) -> Source:
+    def edited(part: UsersPart) -> UsersPart:
+        text = kernel_text.with_one_kernel(kernel_text.without_launchers(part.text), kernel)
+        return dataclasses.replace(part, text=text)
+
+    read = source.reading
+    device = edited(read.device)
+    if device.text == read.device.text:
         return source
-    device, digest = dataclasses.replace(part, text=text), cache.digest([source.reading.digest, text])
-    return source._replace(reading=dataclasses.replace(source.reading, device=device, digest=digest))
+    host, digest = read.host and edited(read.host), cache.digest([read.digest, device.text])
+    return source._replace(reading=dataclasses.replace(read, device=device, host=host, digest=digest))
 
 
 def _type_macros(definition: Definition, variant: int, names: Sequence[str]) -> dict[str, str]:
@@ -165,6 +172,18 @@ def _those_named(macros: dict[str, str], source: Source, defines: Sequence[str])
         words.add(_KEY)
     pasted = tuple(re.findall(r"\b(\w+)\s*##", text))
     return {name: value for name, value in macros.items() if name in words or name.startswith(pasted)}
+
+
+def _types_by_number() -> list[str]:
+    """TypeFromId comes with template keys. Shipped kernels give it numbers of their own too, so it takes any."""
+    return [
+        "template <int> struct TypeFromId { using type = void; };",
+        *(
+            f"template <> struct TypeFromId<{one.number}> {{ using type = {one.in_kernel}; }};"
+            for one in element_types.ALL
+            if one.in_kernel
+        ),
+    ]
 
 
 def _with_header(request: Request, macros: dict[str, str], structs: str) -> Request:
