@@ -1,8 +1,7 @@
 """Turns a case into a call, which needs the shapes of its outputs.
 
-A shape that the case states comes first, unless the reference and the operator's inference agree on another size. Then
-comes that inference, unless the reference gives another size: many projects still have a template's inference, which
-copies the first input's shape.
+A shape that the case states comes first. Then comes the operator's own inference, unless the reference gives another
+number of elements: many projects still have a template's inference, which copies the first input's shape.
 """
 
 from __future__ import annotations
@@ -32,12 +31,7 @@ def call_of(operator: Operator, case: Case, inputs: Arrays | None = None, expect
     attributes = all_attributes(operator.definition, case.attributes)
     call = Call(_input_tensors(operator, case, inputs), (), tuple(attributes.values()))
     if all(operand.shape is not None for operand in case.all_outputs):
-        stated = tuple(tuple(map(_tensor_of, operands)) for operands in case.outputs)
-        if expected and not _have_sizes_of(stated, expected):
-            with contextlib.suppress(CallError):
-                if (corrected := _inferred(operator, case, call, expected)) and _have_sizes_of(corrected, expected):
-                    return replace(call, outputs=corrected)
-        return replace(call, outputs=stated)
+        return replace(call, outputs=tuple(tuple(map(_tensor_of, operands)) for operands in case.outputs))
     references = expected or [[] for _ in case.outputs]
     try:
         inferred = _inferred(operator, case, call, references)
@@ -60,14 +54,6 @@ def call_of(operator: Operator, case: Case, inputs: Arrays | None = None, expect
             tensors.append(Tensor(shape, operands[0].type, operands[0].format))
         outputs.append(tuple(tensors))
     return replace(call, outputs=tuple(outputs))
-
-
-def _have_sizes_of(outputs: Tensors, expected: Expected) -> bool:
-    return all(
-        reference is None or reference.size == tensor.size
-        for tensors, references in zip(outputs, expected, strict=True)
-        for tensor, reference in zip(tensors, references, strict=False)
-    )
 
 
 def _input_tensors(operator: Operator, case: Case, inputs: Arrays | None) -> Tensors:
