@@ -13,7 +13,7 @@ from programs import COMMAND, HEADERS, run, run_files
 
 from host_runtime import limits
 from host_runtime.findings import Detail, Finding, Location
-from spmd_ascend.cli import options
+from spmd_ascend.cli import options, replays
 
 pytestmark = pytest.mark.full
 
@@ -170,6 +170,6 @@ def test_control_characters_in_a_finding():
 
 def test_a_replay_command_with_control_characters_still_works_in_a_shell():
     name = ODD + "'\\n"
-    command = options.replay_command(options.parse(["stress", name]), 1)
+    command = replays.replay_command(options.parse(["stress", name]), 1)
     echo = f'spmd-ascend() {{ printf %s "$2"; }}; eval {shlex.quote(command)}'
     assert command.isprintable() and subprocess.run(["bash", "-c", echo], capture_output=True).stdout == name.encode()

@@ -7,7 +7,7 @@ import pytest
 from programs import kernels, run_files
 
 import spmd_ascend
-from spmd_ascend.cli import options
+from spmd_ascend.cli import options, replays
 
 OFF = "--cce-auto-sync=off"
 
@@ -67,5 +67,5 @@ def test_compile_refuses_by_name(given, message):
 
 def test_a_replay_keeps_them():
     given = options.parse(["stress", OFF, "a.asc", "--npu-arch", "dav-2201", "-DASCENDC_DUMP=0", "--", "-fwrapv"])
-    again = options.parse(shlex.split(options.replay_command(given, 3))[1:])
+    again = options.parse(shlex.split(replays.replay_command(given, 3))[1:])
     assert again.flags.words == (OFF, "--npu-arch=dav-2201", "-DASCENDC_DUMP=0") and again.arguments == ["-fwrapv"]

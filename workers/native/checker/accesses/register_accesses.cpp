@@ -55,12 +55,16 @@ void RegisterAccesses::load(AccessSite& site, uint64_t offset, uint32_t bytes, u
     }
     checks.lifetimes.check_register_load(site, buffer, offset);
     const uint64_t in_buffer = buffer == nullptr ? bytes : std::clamp<int64_t>(int64_t(buffer->end) - offset, 0, bytes);
-    checks.races.check(site, offset, without_undefined_end(site, offset, in_buffer), VECTOR_AGENT);
+    const auto race = checks.races.check_register_load(site, offset, without_undefined_end(site, offset, in_buffer));
     std::memset(origins, 0, bytes);
     checks.undefined.read(site, VECTOR_AGENT, offset, is_bound ? in_buffer : bytes, origins);
     if (is_bound && in_buffer < bytes) {
         const uint8_t origin = checks.undefined.origin_of_read(site, VECTOR_AGENT, buffer->end - 1, PAST_BUFFER);
         std::memset(origins + in_buffer, origin, bytes - in_buffer);
+    }
+    if (race) {
+        uint8_t* first = origins + (race->later.address - offset);
+        std::replace(first, first + race->later.bytes, uint8_t(0), checks.undefined.origin_of_race(*race));
     }
 }
 

@@ -2,9 +2,9 @@
 //
 // Method. A store is checked for each run of lanes that its mask has on. A register's load takes all its bytes,
 // whatever is masked off later. So the bytes that it should not rely on are merely undefined, and are reported if they
-// come to matter. Those are the bytes past its buffer, and those of a store that it may overtake (order/vf_order.h).
-// Those at its end that are undefined anyway are in no race. Any other two accesses that conflict, and have no order,
-// are reported at once.
+// come to matter. Those are the bytes past its buffer, those of a store that it may overtake (order/vf_order.h), and
+// those after its first element that another pipe may be writing. Bytes at its end that are undefined anyway are in no
+// race. Any other two accesses that conflict, and have no order, are reported at once.
 //
 // Source. Our own.
 //

@@ -199,14 +199,23 @@ void RaceDetector::report(AccessSite& site, const AgentView& view, Epoch earlier
     constexpr const char* KINDS[] = {"race-of-blocks", "race-in-block", "race-before-issue", "race-across-read"};
     const uint32_t kind = !between.empty() ? 3 : is_before_issue ? 2 : is_in_block ? 1 : 0;
 
+    const auto side_of = [&](Epoch epoch) {
+        return Side{uint32_t(epoch.site), uint32_t(epoch.block), uint32_t(epoch.agent), address, bytes};
+    };
+    if (address >= start_of_tail && between.empty()) {
+        if (!race_in_tail) {
+            race_in_tail = {{KINDS[kind]}, side_of(order.epoch_of(view.agent, site.index)), side_of(earlier)};
+        }
+        race_in_tail->later.bytes = race_in_tail->earlier.bytes = address + bytes - race_in_tail->later.address;
+        return;
+    }
+    start_of_tail = NO_TAIL;
+
     // Most often it is the race that this site had last, which saves looking for its note.
     const uint32_t key = std::size(KINDS) * earlier.site + kind;
     if (site.last_race == key) return;
     site.last_race = key;
 
-    const auto side_of = [&](Epoch epoch) {
-        return Side{uint32_t(epoch.site), uint32_t(epoch.block), uint32_t(epoch.agent), address, bytes};
-    };
     std::vector<Side> sides{side_of(order.epoch_of(view.agent, site.index)), side_of(earlier)};
     for (const Epoch read : between) sides.push_back(side_of(read));
     if (Note* note = reporter.report(KINDS[kind], std::move(sides))) open_race = note;

@@ -22,6 +22,9 @@
 //   - It sees only the accesses that ran, in the order that atomics gave them in this run.
 //   - Races between streams, and with the host, are for the host to find.
 #pragma once
+#include <optional>
+#include <utility>
+
 #include "../order/happens_before.h"
 #include "../order/polled_flags.h"
 #include "../reporter.h"
@@ -58,6 +61,16 @@ public:
         }
         check_as(view, site, address, bytes);
         if (follows_accesses) follow(site, address, bytes, agent);
+    }
+
+    // As check(), for a register's load, which may take more lanes than are wanted. Unless its first element races, a
+    // race is not reported but returned. The sides then reach from the first byte that races to the last.
+    std::optional<Race> check_register_load(AccessSite& site, uint64_t offset, uint64_t bytes)
+    {
+        start_of_tail = offset + site.element;
+        check(site, offset, bytes, VECTOR_AGENT);
+        start_of_tail = NO_TAIL;
+        return std::exchange(race_in_tail, std::nullopt);
     }
 
     // In a kernel with a software SyncAll: the site of this block's last store to each range of GM.
@@ -146,6 +159,10 @@ private:
     bool follows_accesses;
     RangeMap<uint32_t> stores;
     Note* open_race;  // which the running access has just found, and its next cell may extend
+
+    static constexpr uint64_t NO_TAIL = UINT64_MAX;
+    uint64_t start_of_tail = NO_TAIL;  // of the running load of a register
+    std::optional<Race> race_in_tail;
 };
 
 }  // namespace spmd::check
