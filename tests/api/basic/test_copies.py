@@ -101,6 +101,11 @@ def test_padding_compact_mode_and_loops(rt, ops):
         steps = source_steps[0], target_steps[0], source_steps[1], target_steps[1]
         numbers = loads, compact, count, length, *gaps, how, left, right, *loops, *steps
         same(launch(ops[f"padded_{name}"], dtype, *numbers), wanted, f"{name} {numbers}")
+    # The strides of a single row do not matter.
+    for (name, dtype), loads in itertools.product(DTYPES.items(), (0, 1)):
+        source, wanted = arrays(dtype)
+        wanted[:32] = source[:32]
+        same(launch(ops[f"padded_{name}"], dtype, loads, 0, 1, 32, 1 << 20, 1 << 20, 0, 0, 0, 1, 1), wanted, name)
 
 
 NARROW = {name: DTYPES[name] for name in ("uint8_t", "half", "float")}
@@ -205,11 +210,12 @@ def test_nddma_pads_transposes_and_broadcasts(checked_rt, ops):
     ("source", "kernel", "numbers", "message"),
     [
         (PADDED, "padded", (1, 0, 1, 8, 0, 0, 0, 0, 0, 2, 1, 0, 40), "loop1DstStride of SetLoopModePara is 40"),
+        (PADDED, "padded", (1, 0, 2, 8, 0, 1 << 20, 0, 0, 0, 1, 1), "a stride of DataCopyPad is 1048576"),
         (SHAPED, "fractals", (2, 1, 4, 24, 1, 4, 32, 1), "dValue of DataCopy is 24, and must be a multiple of 16"),
         (SHAPED, "slices", (1, *[0] * 15, 0, 10, 0, 1, 16), "stride of DataCopy is 11, and must be a multiple of 8"),
         (NDDMA, "nddma", (0, 1, 1, 1, 1, 3, 64, 4, 2, 1), "loopDstStride of DataCopy is 3, and must be 4 to"),
     ],
-    ids=["loops", "fractals", "slices", "nddma"],
+    ids=["loops", "strides", "fractals", "slices", "nddma"],
 )
 def test_parameters_out_of_range(source, kernel, numbers, message):
     runtime = spmd_ascend.Runtime(backend="local", workers=1, check=source != PADDED)

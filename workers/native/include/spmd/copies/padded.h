@@ -48,14 +48,17 @@ inline void check_padded_copy(const AscendC::DataCopyExtParams& params, uint32_t
     if (params.blockLen % element != 0) spmd_fault("partial-element", params.blockLen, element);
 }
 
-inline int64_t ub_gap(int64_t blocks)
+// A single row has no gaps. Shipped code then gives strides that mean nothing, such as a negative difference.
+inline int64_t ub_gap(int64_t blocks, uint64_t rows)
 {
+    if (rows <= 1) return 0;
     require_range("stride", blocks, 0, ARCH_3510 ? UINT16_MAX : UINT32_MAX);
     return blocks * UB_ALIGNMENT;
 }
 
-inline int64_t gm_gap(int64_t bytes, int64_t least)
+inline int64_t gm_gap(int64_t bytes, int64_t least, uint64_t rows)
 {
+    if (rows <= 1) return 0;
     require_range("stride", bytes, least, (int64_t(1) << 40) - 1);
     return bytes;
 }
@@ -159,13 +162,13 @@ __aicore__ inline void DataCopyPad(const LocalTensor<T>& to, const GlobalTensor<
     require_copyable<T>();
     check_padded_copy(params, bytes_for<T>(1));
     const uint64_t bytes = params.blockLen;
-    Rows rows{params.blockCount, bytes, bytes + gm_gap(params.srcStride, -int64_t(bytes)), bytes};
+    Rows rows{params.blockCount, bytes, bytes + gm_gap(params.srcStride, -int64_t(bytes), params.blockCount), bytes};
     if constexpr (mode == PaddingMode::Compact) {
         const Padding padding = padding_of(pad, rows.count * bytes, true);
         load_compact(to.operand(WRITTEN, padding.width), rows.source(from), rows, padding);
     } else {
         const Padding padding = padding_of(pad, bytes, false);
-        rows.target_pitch = padding.width + ub_gap(params.dstStride);
+        rows.target_pitch = padding.width + ub_gap(params.dstStride, rows.count);
         load_padded(to.operand(WRITTEN, padding.width, rows.count, rows.target_pitch), rows.source(from), rows,
                     padding);
     }
@@ -179,9 +182,10 @@ __aicore__ inline void DataCopyPad(const GlobalTensor<T>& to, const LocalTensor<
     static_assert(ARCH_3510 || mode == PaddingMode::Normal, "PaddingMode::Compact needs architecture 3510");
     check_padded_copy(params, bytes_for<T>(1));
     const uint64_t bytes = params.blockLen;
-    const uint64_t pitch =
-        mode == PaddingMode::Compact ? bytes : round_up(bytes, UB_ALIGNMENT) + ub_gap(params.srcStride);
-    store_rows(to, from, {params.blockCount, bytes, pitch, bytes + gm_gap(params.dstStride, 0)});
+    const uint64_t pitch = mode == PaddingMode::Compact
+                               ? bytes
+                               : round_up(bytes, UB_ALIGNMENT) + ub_gap(params.srcStride, params.blockCount);
+    store_rows(to, from, {params.blockCount, bytes, pitch, bytes + gm_gap(params.dstStride, 0, params.blockCount)});
 }
 
 template <typename T, PaddingMode mode = PaddingMode::Normal>
