@@ -287,6 +287,17 @@ def test_complex_numbers(rt, ops):
         close(ROUNDED.run(ops, register, MODULUS, a, mask=mask).view(part)[:, :lanes], abs(x) * on, 1, register)
 
 
+@on_device("reg", ROUNDED.source, only=list(COMPLEX))
+def test_complex_numbers_with_parts_that_are_zero_or_not_finite(rt, ops):
+    parts = np.array([0, 2, -3, np.inf, -np.inf, np.nan], np.float32)
+    choices = np.resize(np.indices([len(parts)] * 4).reshape(4, -1).T, (41, 32, 4))
+    a, b = (parts[half].reshape(41, 64) for half in (choices[..., :2], choices[..., 2:]))
+    for code, model in COMPLEX.items():
+        with np.errstate(all="ignore"):
+            wanted = model(*(values.astype(np.float64).view(np.complex128) for values in (a, b))).view(np.float64)
+        close(ROUNDED.run(ops, "complex64", code, a, b).view(np.float32)[:, :64], wanted, 1, code)
+
+
 SUMS = {"int16_t": "int32_t", "uint16_t": "uint32_t"}
 REDUCTIONS = {
     "Reduce<ReduceType::SUM>": ("sum", 1, ["half", "float", "int16_t", "uint16_t", "int32_t", PAIR]),

@@ -175,7 +175,8 @@ inline auto on_vector_unit(T first, Rest... rest)
     }
 }
 
-// Add, Sub, Mul and Div. Each part of a product or a quotient is computed in double and rounded once.
+// Add, Sub, Mul and Div. Each part of a product or a quotient is computed in double and rounded once. A divisor that is
+// zero or infinite gives what Smith's method does, as in NumPy.
 template <typename Rule, typename T>
 inline AscendC::Complex<T> on_vector_unit(AscendC::Complex<T> x, AscendC::Complex<T> y)
 {
@@ -186,7 +187,13 @@ inline AscendC::Complex<T> on_vector_unit(AscendC::Complex<T> x, AscendC::Comple
         const double a = float(x.real), b = float(x.imag), c = float(y.real), d = float(divides ? -y.imag : y.imag);
         const double scale = divides ? c * c + d * d : 1;
         const bool saturates = sizeof(T) == 2 && control::floats_saturate();
-        return {convert<T>((a * c - b * d) / scale, saturates), convert<T>((a * d + b * c) / scale, saturates)};
+        const auto rounded = [saturates](double real, double imag) {
+            return AscendC::Complex<T>{convert<T>(real, saturates), convert<T>(imag, saturates)};
+        };
+        if (scale == 0) return rounded(a / scale, b / scale);
+        if (divides && __builtin_isinf(c)) return rounded((a - b * (d / c)) / c, (b + a * (d / c)) / c);
+        if (divides && __builtin_isinf(d)) return rounded((a * (c / d) - b) / d, (b * (c / d) + a) / d);
+        return rounded((a * c - b * d) / scale, (a * d + b * c) / scale);
     }
 }
 
