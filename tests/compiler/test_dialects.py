@@ -202,6 +202,18 @@ def test_still_refused(message):
     assert marked(STILL_REFUSED[message]) <= cited(caught.value.findings[:1])
 
 
+@pytest.mark.full
+def test_a_kernel_with_c_linkage_may_have_the_name_of_a_library_function():
+    ops = kernels("""
+extern "C" __global__ __aicore__ void pow(__gm__ float* out) {
+    out[0] = __builtin_pow(out[0], out[1]);
+}""")
+    values = np.array([3, 4], np.float32)
+    with spmd_ascend.Runtime(backend="local", workers=1):
+        ops.pow[1](values)
+    assert values[0] == 81
+
+
 CONVERTING = (
     SHOW
     + """

@@ -23,6 +23,7 @@ _CLASH = re.compile(
     "|exception specification|conflicts with target of using|different language linkage|^call to .* is ambiguous"
 )
 _DEVICE_FUNCTION = re.compile(r"(?:aicore|callee)__[\w\s*]*?(\b\w+)\s*\(")
+_C_KERNEL = re.compile(r'(extern\s*"C")([^;{}]*?\b__global__\b[^;{}]*?\bvoid\s+(\w+)\s*\()')
 _AMBIGUOUS = re.compile(r"ambiguous partial specializations of '(\w+)<")
 _NO_MATCH = re.compile(r"no matching function for call to '(\w+)'")
 _NO_CONSTRUCTOR = re.compile(r"no matching constructor for initialization of '(?:const )?(?:\w+::)*(\w+)'")
@@ -36,6 +37,7 @@ _CONVERTS = (
 class Repairs:
     """- `by_address` says that functions are overloaded by address space.
     - `namesakes` are the names of functions that clash with one of the other side, of ours or of a library.
+    - `c_kernels` are the extern "C" kernels that would take the symbol of a function of the C library.
     - `converting` are the kernels whose launches convert pointers, and `converted` clang's errors about those.
     - `braced` are the API's records that are initialised in round brackets, each with its line.
     - `specialised` are the templates whose partial specialisations clang finds ambiguous.
@@ -46,6 +48,7 @@ class Repairs:
 
     by_address: bool = False
     namesakes: frozenset[str] = frozenset()
+    c_kernels: frozenset[str] = frozenset()
     converting: frozenset[str] = frozenset()
     converted: tuple[Finding, ...] = ()
     braced: frozenset[tuple[str, Location]] = frozenset()
@@ -57,12 +60,15 @@ class Repairs:
     @classmethod
     def for_library_names(cls, text: str, request: Request, is_of_library: Callable[[str], bool]) -> Repairs:
         """Clang takes a device function with a signature of the C library's for that one, and gives no error."""
+        repairs = cls(c_kernels=frozenset(name for *_, name in _C_KERNEL.findall(text) if is_of_library(name)))
         if not (names := set(filter(is_of_library, _DEVICE_FUNCTION.findall(text)))):
-            return cls()
+            return repairs
         functions = _namesakes(text, request)
-        return cls()._with_namesakes(set(filter(functions.is_global, names)), functions)
+        return repairs._with_namesakes(set(filter(functions.is_global, names)), functions)
 
     def applied(self, text: str, request: Request, for_device: bool) -> str:
+        if self.c_kernels:
+            text = _without_c_linkage(text, self.c_kernels)
         if self.by_address:
             text = address_overloads.dispatched(text, request.defines)
         if self.namesakes:
@@ -158,3 +164,8 @@ def _names_in(error: Finding, functions: Namesakes) -> set[str]:
     if called := re.match(r"call to (?:member function )?'(\w+)' is ambiguous", error.message):
         return {called[1]} if functions.is_declared(called[1]) else set()
     return functions.declared_at(error.locations[0])
+
+
+def _without_c_linkage(text: str, kernels: Collection[str]) -> str:
+    """Blanks keep the lines and columns where they are."""
+    return _C_KERNEL.sub(lambda head: re.sub(r"\S", " ", head[1]) + head[2] if head[3] in kernels else head[0], text)
