@@ -99,7 +99,7 @@ __aicore__ inline void Broadcast(const LocalTensor<T>& dst, const LocalTensor<T>
     SPMD_TAKES(spmd::rule::any_number<T>);
     static_assert(!constSrcInnerPad, "constSrcInnerPad is reserved, and must be false");
     if (constRank > 0) spmd::require_equal("the tiling's rank", tiling->rank, constRank);
-    spmd::adv::broadcast(dst, src, {}, tiling->rank, dstShape, srcShape);
+    spmd::adv::broadcast(dst, src, spmd::adv::Scratch::not_needed(), tiling->rank, dstShape, srcShape);
 }
 
 }  // namespace AscendC
