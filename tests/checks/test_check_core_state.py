@@ -151,6 +151,10 @@ ONLY_ON = {
         "TPipe pipe; TBuf<> all; pipe.InitBuffer(all, ASC_UB_SIZE); uint32_t shape[] = {2, 8}; "
         "if (fixed) ReduceSum<float, Pattern::Reduce::AR, true>(X, Y, shape, true); "
         "else ReduceSum<float, Pattern::Reduce::AR>(X, Y, shape, true);": (BOUNDS, "has left, which is 0 bytes"),
+        "TPipe pipe; TBuf<> all; pipe.InitBuffer(all, ASC_UB_SIZE); uint32_t to[] = {2, 8}, from[] = {1, 8}; "
+        "BroadcastTiling tiling; GetBroadcastTilingInfo<float>(2, to, from, false, tiling); "
+        "if (fixed) Broadcast(X, Y, to, from, &tiling); "
+        "else Broadcast<float, 2, 0>(X, Y, to, from);": (BOUNDS, "has left, which is 0 bytes"),
         f"LOOPS {THEN} {MEND} LOAD(0)": (STATE, "the loops of copies into UB"),
         f"asc_set_ub2gm_loop_size(1, 0); {THEN} if (fixed) asc_init(); STORE": (STATE, "the loops of copies to GM"),
         "InitSocState(); LOOPS LOAD(0) if (fixed) ResetLoopModePara(DataCopyMVType::OUT_TO_UB); LOAD(4096)": (
