@@ -46,7 +46,7 @@ class Operator:
         self.definition = definition
         self._instances: dict[tuple[int, int], Instance] = {}
         self._built: dict[tuple[Request, Variant], BuiltKernel | CompileError] = {}
-        self._kept_plan = functools.lru_cache(_PLANS_KEPT)(self._plan)
+        self._kept_plan = functools.lru_cache(_PLANS_KEPT)(lambda call, _attributes: self._plan(call))
 
     @property
     def device(self) -> Device:
@@ -77,7 +77,9 @@ class Operator:
     def plan(self, call: Call) -> Plan:
         """Runs the tiling, unless it has lately seen the same call. Raises Refused, or CallError for a bug."""
         value_bytes = sum(len(tensor.values or b"") for tensors in call.inputs for tensor in tensors)
-        return self._kept_plan(call) if value_bytes <= _MOST_VALUE_BYTES_KEPT else self._plan(call)
+        if value_bytes > _MOST_VALUE_BYTES_KEPT:
+            return self._plan(call)
+        return self._kept_plan(call, repr(call.attributes))  # only their text tells 0.0 from -0.0
 
     def _plan(self, call: Call) -> Plan:
         variant = variants.matching(self.definition, call)[0]

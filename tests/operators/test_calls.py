@@ -58,6 +58,10 @@ def test_an_operator_infers_tiles_and_launches(checked, lerp):
     assert repr(lerp) == "<operator Lerp(start, end, *, weight=0.5) -> out>"
 
 
+def test_a_kept_tiling_does_not_serve_a_zero_of_the_other_sign(checked, lerp):
+    assert [np.signbit(lerp([-0.0], [-0.0], weight=zero)[0]) for zero in (0.0, -0.0)] == [False, True]
+
+
 @pytest.mark.parametrize(
     ("inputs", "named", "error", "words"),
     [
