@@ -119,13 +119,18 @@ def build_kernel(definition: Definition, request: Request, variant: Variant) -> 
     is_strict = variant.strict or request.strict
     request = dataclasses.replace(dataclasses.replace(request, **variant._asdict()), strict=is_strict)
     name = kernel_name(definition)
-    built = build.Build([_for_the_device(source, name) for source in build.SourceFiles().sources(request)]).program()
+    about_the_chip = _warnings_about_the_chip(definition, request.device)
+    try:
+        sources = build.SourceFiles().sources(request)
+        built = build.Build([_for_the_device(source, name) for source in sources]).program()
+    except CompileError as error:  # another chip is a likely cause
+        raise CompileError([*error.findings, *about_the_chip]) from None
     found = [kernel for kernel in built.kernels if kernel.name.partition("<")[0].rpartition("::")[2] == name]
     if len(found) != 1:
         message = f"{request.files[0].name} must have one kernel named {name}, for the operator {definition.name}"
         hint = Detail(f"it has {', '.join(kernel.name for kernel in built.kernels) or 'none'}")
         raise CompileError([Finding("compile", message, [hint])])
-    warnings = (*built.warnings, *_warnings_about_the_chip(definition, request.device))
+    warnings = (*built.warnings, *about_the_chip)
     return BuiltKernel(dataclasses.replace(built, warnings=warnings), found[0])
 
 
