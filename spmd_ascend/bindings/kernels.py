@@ -186,13 +186,12 @@ class Module:
         """The variant for a Runtime of that device, or else the plain one."""
         variant = target._variant if target else Variant(device)
         built = self._programs.get(variant)
-        if built is None or not _is_on_disk(built):
+        if built is None or not is_on_disk(built):
             built = self._programs[variant] = self._edit(self._build_for(variant).program())
         return built
 
     def _build_for(self, variant: Variant) -> build.Build:
-        request = dataclasses.replace(self._request, **variant._asdict())
-        request = dataclasses.replace(request, strict=variant.strict or self._request.strict)
+        request = request_for(variant, self._request)
         return self._plain_build if request == self._request else build.Build(self._sources_for(request))
 
     def __getitem__(self, name: str) -> Kernel:
@@ -225,20 +224,25 @@ class Module:
         return kernel
 
     def __dir__(self) -> list[str]:
-        return sorted(set(map(_unqualified, self._kernels)))
+        return sorted(set(map(unqualified, self._kernels)))
 
     def __repr__(self) -> str:
         return f"<kernels {', '.join(kernel.name for kernel in self._kernels)}>"
 
 
-def _is_on_disk(built: program.Program) -> bool:
+def request_for(variant: Variant, request: Request) -> Request:
+    """It is strict if either is."""
+    return dataclasses.replace(request, **variant._replace(strict=variant.strict or request.strict)._asdict())
+
+
+def is_on_disk(built: program.Program) -> bool:
     """The cache may be deleted at any time."""
     return built.library is None or built.library.exists()
 
 
 def _named(name: str, kernels: Sequence[program.Kernel]) -> list[program.Kernel]:
     """Those that match by the fullest spelling that matches any."""
-    for spell in (_signature, operator.attrgetter("name"), _unqualified):
+    for spell in (_signature, operator.attrgetter("name"), unqualified):
         if found := [kernel for kernel in kernels if _squeezed(spell(kernel)) == _squeezed(name)]:
             return found
     return []
@@ -263,7 +267,7 @@ def _signature(kernel: program.Kernel) -> str:
     return f"{kernel.name}({', '.join(parameter.type.name for parameter in kernel.parameters)})"
 
 
-def _unqualified(kernel: program.Kernel) -> str:
+def unqualified(kernel: program.Kernel) -> str:
     return kernel.name.partition("<")[0].rpartition("::")[2]
 
 
@@ -287,7 +291,7 @@ class Kernel:
             listed = parts if isinstance(parts, tuple) else (parts,)
             target = runtime.runtime_for([*listed, *values])
             known = self._by_runtime.get(target)
-            built, kernel = known if known and _is_on_disk(known.built) else self._prepare_for(target)
+            built, kernel = known if known and is_on_disk(known.built) else self._prepare_for(target)
             target._launch(built, kernel, listed, Arguments(kernel, values), int(tiling_key))
 
         return launch
@@ -306,7 +310,7 @@ class Kernel:
         return launchable
 
     def __call__(self, *values: object) -> None:
-        name = _unqualified(self._described)
+        name = unqualified(self._described)
         raise TypeError(f"a kernel needs its launch configuration, as in {name}[blocks](...)")
 
     def __repr__(self) -> str:

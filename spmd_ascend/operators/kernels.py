@@ -17,6 +17,7 @@ from host_runtime.device import Device
 from host_runtime.errors import CallError, Code, refusal
 from host_runtime.findings import PORTABILITY, Detail, Finding, numbered
 from spmd_ascend.bindings.calls import Variant
+from spmd_ascend.bindings.kernels import request_for, unqualified
 from spmd_ascend.compiler import build
 from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.compiler.frontend import reading, tokens
@@ -75,8 +76,9 @@ class Instance:
             macros = by_own_names | macros
             (whole,) = build.SourceFiles().sources(_with_header(request, macros, structs))
         text = KernelText(whole)
-        instance = self._instance_for(key, call, text) if text.lists else ""
+        instance = ""
         if text.lists:
+            instance = self._instance_for(key, call, text)
             structs = "\n".join([*_types_by_number(), structs])
         else:
             self._check_key(key, text)
@@ -116,8 +118,7 @@ class Instance:
 
 def build_kernel(definition: Definition, request: Request, variant: Variant) -> BuiltKernel:
     """`request` is an Instance's. Raises CompileError."""
-    is_strict = variant.strict or request.strict
-    request = dataclasses.replace(dataclasses.replace(request, **variant._asdict()), strict=is_strict)
+    request = request_for(variant, request)
     name = kernel_name(definition)
     about_the_chip = _warnings_about_the_chip(definition, request.device)
     try:
@@ -125,7 +126,7 @@ def build_kernel(definition: Definition, request: Request, variant: Variant) -> 
         built = build.Build([_for_the_device(source, name) for source in sources]).program()
     except CompileError as error:  # another chip is a likely cause
         raise CompileError([*error.findings, *about_the_chip]) from None
-    found = [kernel for kernel in built.kernels if kernel.name.partition("<")[0].rpartition("::")[2] == name]
+    found = [kernel for kernel in built.kernels if unqualified(kernel) == name]
     if len(found) != 1:
         message = f"{request.files[0].name} must have one kernel named {name}, for the operator {definition.name}"
         hint = Detail(f"it has {', '.join(kernel.name for kernel in built.kernels) or 'none'}")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from host_runtime.device import Device
 from spmd_ascend.bindings.calls import Variant
+from spmd_ascend.bindings.kernels import is_on_disk
 from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.compiler.request import Request
 from spmd_ascend.operators import inference, kernels, variants
@@ -90,7 +91,7 @@ class Operator:
         """Raises CompileError, or CallError if the tiling has chosen a kernel that does not exist."""
         request = self._instance_for(plan).request
         built = self._built.get((request, variant))
-        if built is None or (isinstance(built, BuiltKernel) and not _is_on_disk(built)):
+        if built is None or (isinstance(built, BuiltKernel) and not is_on_disk(built.program)):
             if built:  # the cache has been deleted, with the header that the request names
                 self._instances.clear()
                 request = self._instance_for(plan).request
@@ -112,7 +113,3 @@ class Operator:
             instance = Instance(self.definition, request, structs, plan.variant, key, plan.call)
             self._instances[plan.variant, key] = instance
         return self._instances[plan.variant, key]
-
-
-def _is_on_disk(built: BuiltKernel) -> bool:
-    return built.program.library is not None and built.program.library.exists()
