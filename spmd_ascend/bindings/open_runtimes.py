@@ -1,7 +1,8 @@
 """The runtimes that are open, and which of them gets a launch that names no stream or pointer.
 
 Each thread and each asyncio task has its own list of those that it has made or entered, and a task starts with its
-parent's. A thread starts with none, so it may borrow a runtime only where no other could be meant.
+parent's. A thread starts with none, so it may borrow a runtime only where no other could be meant. The process's own
+runtime is on no list: it gets what is left.
 """
 
 from __future__ import annotations
@@ -46,6 +47,9 @@ _open: dict[OpenRuntime, list[_Use]] = {}
 _made_beside: dict[OpenRuntime, tuple[_Use, ...]] = {}
 """For each runtime, those that its thread or task already had open when it made that one."""
 
+_fallback: OpenRuntime | None = None
+"""The process's own runtime, while it is open."""
+
 _inherited: list[OpenRuntime] = []
 """In a forked child, the runtimes that its parent had open."""
 
@@ -60,6 +64,12 @@ def add(runtime: OpenRuntime) -> None:
     enter(runtime, None)
 
 
+def add_fallback(runtime: OpenRuntime) -> None:
+    global _fallback
+    _fallback = runtime
+    _open[runtime] = []
+
+
 def enter(runtime: OpenRuntime, block: FrameType | None) -> None:
     """Makes it this thread's or task's newest runtime."""
     if runtime in _open:
@@ -70,6 +80,9 @@ def enter(runtime: OpenRuntime, block: FrameType | None) -> None:
 
 def remove(runtime: OpenRuntime) -> bool:
     """Returns whether it was open."""
+    global _fallback
+    if runtime is _fallback:
+        _fallback = None
     uses = _open.pop(runtime, None)
     _made_beside.pop(runtime, None)
     for use in uses or ():
@@ -86,7 +99,16 @@ def newest_first() -> list[OpenRuntime]:
 
 
 def current() -> OpenRuntime:
+    if runtime := find():
+        return runtime
+    advice = "a forked child cannot use its parent's, so " if _inherited else ""
+    raise RuntimeError(f"a launch needs an open runtime: {advice}put it inside `with spmd_ascend.Runtime():`")
+
+
+def find() -> OpenRuntime | None:
     """The runtime of the innermost `with` block around the caller, or else the caller's newest one."""
+    if len(_open) == 1 and _fallback:
+        return _fallback
     uses = _own_uses()
     if uses and uses[-1].block is None and any(use.block for use in uses):
         # The block of a suspended generator, such as a fixture, is not around the caller.
@@ -104,12 +126,11 @@ def _running_frames() -> set[FrameType]:
     return frames
 
 
-def _borrowed() -> OpenRuntime:
+def _borrowed() -> OpenRuntime | None:
     """The newest runtime of all, provided that its thread or task also opened all the others."""
-    runtimes = newest_first()
+    runtimes = [runtime for runtime in newest_first() if runtime is not _fallback]
     if not runtimes:
-        advice = "a forked child cannot use its parent's, so " if _inherited else ""
-        raise RuntimeError(f"a launch needs an open runtime: {advice}put it inside `with spmd_ascend.Runtime():`")
+        return _fallback
     newest, *others = runtimes
     if not set(others) <= {use.runtime for use in _made_beside.get(newest, ())}:
         raise RuntimeError(
@@ -121,6 +142,8 @@ def _borrowed() -> OpenRuntime:
 
 def _disown_all() -> None:
     """A forked child shares its parent's workers and GM. It must never close a runtime, even as garbage at exit."""
+    global _fallback
+    _fallback = None
     for runtime in _open:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(runtime))
         runtime._pinned.make_private()

@@ -115,7 +115,9 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
             gives_profile=bool(profile),
             strict=bool(strict),
         ).as_ordered()
-        placement = Placement(backend, workers, address, nodes, node_cache, copies)
+        self._open(mode, Placement(backend, workers, address, nodes, node_cache, copies))
+
+    def _open(self, mode: Mode, placement: Placement) -> None:
         deployment = settings.deployment_for(mode, placement, 1 if mode.profiles or mode.seed is not None else None)
         with contextlib.ExitStack() as stack:
             with settings.starting_workers():
@@ -155,11 +157,14 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
                 self._host.contexts.stream_ended.append(self._keep_error_of)
                 self.aclrtSetDevice(0)
                 self._resources = resources.pop_all()
-                open_runtimes.add(self)
+                self._register()
                 script_end.register()
         except BaseException:
             self._shut_down()
             raise
+
+    def _register(self) -> None:
+        open_runtimes.add(self)
 
     def _own_tools(self) -> list[Tool]:
         reporter = self._reporter
