@@ -21,6 +21,7 @@ from spmd_ascend.compiler.request import Request
 from spmd_ascend.compiler.toolchain import cache, clang
 from spmd_ascend.toolkit import home
 from spmd_ascend.toolkit.flags import Flags, Input, UsageError, escaped_for_make
+from spmd_ascend.toolkit.torch import layout as torch_layout
 
 USAGE = """usage: spmd-ascend cc FILE... [flags]
 
@@ -99,12 +100,18 @@ def _list_headers(flags: Flags, output: Path, read: Sequence[str]) -> None:
     listing.write_bytes(os.fsencode("".join(f"{rule}\n" for rule in rules)))
 
 
+def _is_searched_anyway(folder: Path) -> bool:
+    """Whether it has the emulator's own headers, which must not be taken for the user's."""
+    toolkit = home.path().resolve()
+    if folder.is_relative_to(toolkit / torch_layout.FOLDER):
+        return False
+    return folder.is_relative_to(toolkit) or folder.is_relative_to(clang.HOST_HEADERS.resolve())
+
+
 def _compile(source: Input, flags: Flags, output: Path, say: Callable[[object], None]) -> list[str]:
     """`output` lies in a scratch folder. Returns the files that were read."""
     file, reader = Path(source.word).absolute(), Reader()
-    # The emulator's own headers are found anyway, and must not be taken for the user's.
-    ours = (clang.HOST_HEADERS.resolve(), home.path().resolve())
-    folders = [folder for folder in flags.include_dirs if not any(map(folder.resolve().is_relative_to, ours))]
+    folders = [folder for folder in flags.include_dirs if not _is_searched_anyway(folder.resolve())]
     folders += launch_headers.folders_for([reader.content(file)])
     if source.language != "asc":
         return _compile_for_host(source, flags, folders, output)

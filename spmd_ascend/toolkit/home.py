@@ -21,11 +21,12 @@ from host_runtime.errors import SetupError
 from spmd_ascend.compiler.frontend import header_aliases
 from spmd_ascend.compiler.toolchain import cache, clang, native_libraries
 from spmd_ascend.reports import kinds
+from spmd_ascend.toolkit.torch import layout as torch_layout
 
 RUNTIME = "libspmd_ascend.so"
 
-_Libraries = Mapping[str, Callable[[], Sequence[Path]]]
-"""What gives the linker's inputs for each shared library, by its path."""
+_Libraries = Mapping[str, Callable[[Path], Sequence[Path | str]]]
+"""What gives the linker's inputs for each shared library, by its path. It is given a scratch folder."""
 
 _CMAKE = Path(__file__).with_name("cmake")
 _SCRIPTS = Path(__file__).with_name("bin")
@@ -90,7 +91,9 @@ def _separator(variable: str) -> str:
 def variables(home: Path) -> Variables:
     values = {f"ASCEND_{name}": home for name in ("HOME_PATH", "HOME_DIR", "INSTALL_PATH", "TOOLKIT_HOME")}
     lists = {"PATH": "bin", "CMAKE_PREFIX_PATH": "cmake", "CPLUS_INCLUDE_PATH": "include", "LIBRARY_PATH": "lib64"}
-    return Variables(values | {"ASCEND_OPP_PATH": home / "opp"}, {name: [home / part] for name, part in lists.items()})
+    folders = {name: [home / part] for name, part in lists.items()}
+    folders["PYTHONPATH"] = [path() / torch_layout.FOLDER]  # copies of the toolkit share it
+    return Variables(values | {"ASCEND_OPP_PATH": home / "opp"}, folders)
 
 
 def _texts(settings: Variables) -> dict[str, str]:
@@ -127,13 +130,18 @@ def _links() -> dict[str, Path]:
     return links
 
 
-def _runtime_objects() -> list[Path]:
+def _runtime_objects(_scratch: Path) -> list[Path]:
     return [native_libraries.shim(), native_libraries.exported_narrow_floats()]
 
 
 def ensure() -> Path:
     home = path()
-    _ensure(home, _texts(variables(home)), _links(), {f"lib64/{RUNTIME}": _runtime_objects})
+    libraries: _Libraries = {
+        f"lib64/{RUNTIME}": _runtime_objects,
+        torch_layout.LIBRARY: functools.partial(torch_layout.library_inputs, home / "lib64" / RUNTIME),
+    }
+    texts = _texts(variables(home)) | torch_layout.texts()
+    _ensure(home, texts, _links(), libraries, torch_layout.LIBRARY_SOURCE.read_bytes())
     return home
 
 
@@ -145,7 +153,11 @@ def ensure_copy(
     `libraries` has the object that each shared library is linked from, and its name must change with its content.
     """
     runtime = ensure() / "lib64" / RUNTIME
-    inputs: _Libraries = {name: functools.partial(list, [made, runtime]) for name, made in libraries.items()}
+
+    def with_runtime(made: Path, _scratch: Path) -> list[Path]:
+        return [made, runtime]
+
+    inputs: _Libraries = {name: functools.partial(with_runtime, made) for name, made in libraries.items()}
     links = _links() | {f"lib64/{RUNTIME}": runtime} | links
     _ensure(folder, _texts(settings) | texts, links, inputs, libraries)
 
@@ -174,7 +186,9 @@ def _ensure(home: Path, texts: dict[str, str], links: dict[str, Path], libraries
 
 def _fill(home: Path, texts: dict[str, str], links: dict[str, Path], libraries: _Libraries) -> None:
     """Each file is replaced whole, as a build or a program may be using the old one."""
-    _remove_other_headers(home, {home / name for name in [*texts, *links]})
+    wanted = {home / name for name in [*texts, *links, *libraries]}
+    for folder in ("include", torch_layout.FOLDER):
+        _remove_other_files(home / folder, wanted)
     (home / "opp/vendors").mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=home) as scratch:
         new = Path(scratch, "new")
@@ -189,18 +203,21 @@ def _fill(home: Path, texts: dict[str, str], links: dict[str, Path], libraries: 
             install(name)
         for name, inputs in libraries.items():
             soname = ("-Xlinker", "-soname", "-Xlinker", home / name)
-            clang.must(clang.find().link(new, "-shared", *soname, *inputs()), f"link the toolkit's {name}")
+            done = clang.find().link(new, "-shared", *soname, *inputs(Path(scratch)))
+            clang.must(done, f"link the toolkit's {name}")
             install(name)
         for link, target in links.items():
             new.symlink_to(target)
             install(link)
 
 
-def _remove_other_headers(home: Path, wanted: set[Path]) -> None:
+def _remove_other_files(folder: Path, wanted: set[Path]) -> None:
     """Another release may have left some, or a link to its own folder, through which nothing may be written."""
-    include = home / "include"
-    if include.is_symlink():
-        include.unlink()
-    for file in list(include.rglob("*")):
-        if file not in wanted and not file.is_dir():
-            file.unlink()
+    if folder.is_symlink():
+        folder.unlink()
+    for file in sorted(folder.rglob("*"), reverse=True):
+        if not file.is_dir():
+            if file not in wanted:
+                file.unlink()
+        elif not file.is_symlink() and not any(file.iterdir()):
+            file.rmdir()  # or Python would take it for a package

@@ -1,0 +1,5 @@
+"""What `import torch` calls, through the stand-in's entry point."""
+
+
+def load() -> None:
+    pass
