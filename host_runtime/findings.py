@@ -21,6 +21,12 @@ class Location(NamedTuple):
     line: int
 
 
+class PythonLocation(Location):
+    """A line of Python, in a stack that may begin in C++."""
+
+    __slots__ = ()
+
+
 class Detail(NamedTuple):
     """A line of a report, and the call stack that it is about, innermost first."""
 

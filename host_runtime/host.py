@@ -14,6 +14,7 @@ from host_runtime.aclrt.allocation import Allocator
 from host_runtime.aclrt.built_graphs import BuiltGraphs
 from host_runtime.aclrt.callbacks import Callbacks
 from host_runtime.aclrt.captures import Captures
+from host_runtime.aclrt.computations import Computations
 from host_runtime.aclrt.contexts import Contexts
 from host_runtime.aclrt.copies import Copies
 from host_runtime.aclrt.core_limits import CoreLimits
@@ -29,6 +30,7 @@ from host_runtime.aclrt.notifies import Notifies
 from host_runtime.aclrt.reductions import Reductions
 from host_runtime.aclrt.sharing import Sharing
 from host_runtime.aclrt.state import SharedState
+from host_runtime.aclrt.tensor_memory import TensorMemory
 from host_runtime.aclrt.virtual_memory import VirtualMemory
 from host_runtime.checks.options import CheckOptions
 from host_runtime.device import Device
@@ -113,6 +115,8 @@ class Host:
         self.graphs = Graphs(state, self.callbacks)
         self.captures = Captures(state, self.graphs)
         self.built_graphs = BuiltGraphs(state, self.graphs)
+        self.tensor_memory = TensorMemory(state, self.allocator, self.checker is not None)
+        self.computations = Computations(state, self.callbacks)
         self.families = (
             *(state, self.queries, self.core_limits, self.allocator, self.virtual_memory, self.host_memory),
             *(self.copies, self.reductions, self.events, self.notifies, self.sharing, self.callbacks, self.launcher),

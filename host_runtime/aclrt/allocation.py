@@ -10,7 +10,7 @@ from host_runtime.aclrt.state import RuntimeState
 from host_runtime.errors import Code, refusal
 from host_runtime.gm import addresses
 from host_runtime.gm.mappings import Mapping
-from host_runtime.gm.memory import Allocation, Heap, Rows
+from host_runtime.gm.memory import Allocation, CallSite, Heap, Rows
 from host_runtime.streams.callers import Call
 from workers.abi import PAGE_BYTES
 
@@ -82,12 +82,13 @@ class Allocator:
         self._memory.remove_mapping(mapping)
         self._state.scheduler.gm_written()
 
-    def release(self, allocation: Allocation, call: Call | None = None) -> None:
+    def release(self, allocation: Allocation, call: Call | None = None, freed_at: CallSite = tuple) -> None:
+        """With no `call`, the runtime releases it, which may be for what the program has `freed_at` earlier."""
         heap = self._memory.heap_of(allocation.start)
         assert heap is not None
         # Another process's import keeps the pages, as the driver's count of references does on hardware.
         is_held = not self._keeps_freed_pages and self._exports.hold_pages(heap, allocation)
-        heap.free(allocation.start, call.site if call else tuple, keeps_pages=self._keeps_freed_pages or is_held)
+        heap.free(allocation.start, call.site if call else freed_at, keeps_pages=self._keeps_freed_pages or is_held)
         for tool in self._state.scheduler.tools:
             tool.freed(allocation, call)
         if call:

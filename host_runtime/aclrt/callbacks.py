@@ -210,8 +210,9 @@ class Callbacks:
 
     def callback_starts(self) -> None:
         """This thread is about to run the callback that it took last."""
-        for tool in self._scheduler.tools:
-            tool.callback_started(self._state.thread.callbacks[-1], self._state.thread.call)
+        if (callback := self._state.thread.callbacks[-1]).runs_host_code:
+            for tool in self._scheduler.tools:
+                tool.callback_started(callback, self._state.thread.call)
 
     def holding_callback(self) -> Task | None:
         """The callback that this thread is running, if its stream waits for it."""
@@ -226,7 +227,9 @@ class Callbacks:
         self._scheduler.deadlock_finder.callbacks.pop(callback, None)
         for tool in self._scheduler.tools:
             tool.callback_returned(callback, self._state.thread.call)
-        if raised:
+        if isinstance(raised, AclError) and not callback.runs_host_code:
+            callback.error = raised
+        elif raised:
             message = f"the function of {callback.call.name} raised {raised!r}"
             callback.error = AclError(
                 Code.ACL_ERROR_RT_INTERNAL_ERROR, [Finding("fault", message, [callback.call.detail("queued at")])]

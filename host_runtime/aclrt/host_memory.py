@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import bisect
 import mmap
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from host_runtime.aclrt.allocation import Allocator
@@ -43,6 +44,8 @@ class HostMemory:
         self._state, self._memory, self._allocator = state, state.memory, allocator
         self._registrations: list[_Registration] = []
         """Sorted by their starts."""
+        self.behind_view: Callable[[int], int] = int
+        """Python has views of pinned memory at other addresses. For one of those, this gives the runtime's own."""
         allocator.before_free.append(self._unregister_within)
 
     def close(self) -> None:
@@ -61,7 +64,7 @@ class HostMemory:
     def as_pinned(self, address: int, size: int) -> int:
         """Where those bytes lie in pinned memory, if they are registered. Any other address is returned as it is."""
         registration = self._holding(address, size)
-        return registration.pinned + address - registration.start if registration else address
+        return registration.pinned + address - registration.start if registration else self.behind_view(address)
 
     def register(self, address: int, size: int, flags: int) -> tuple[int, int]:
         """Returns the start and the size of the twin whose pages the caller must put at the address, or zeros."""

@@ -43,7 +43,8 @@ class Ending(NamedTuple):
 class TrackedAllocation:
     """What the runtime frees by itself is not live, and yet was not `freed`. `importers` have closed it, or not.
 
-    One that `is_staged` mirrors memory of the host, so its copies back are not the program's own.
+    One that `is_staged` mirrors memory of the host, so its copies back are not the program's own. The memory of a dead
+    tensor is `taken_back`, which ends it only for the tasks that are queued afterwards.
     """
 
     allocation: Allocation
@@ -51,7 +52,9 @@ class TrackedAllocation:
     is_live: bool = True
     can_leak: bool = False
     is_staged: bool = False
+    is_tensor: bool = False
     freed: Ending | None = None
+    taken_back: Ending | None = None
     importers: dict[HostProcess, Ending | None] = field(default_factory=dict)
     unmappings: Sequence[tuple[Mapping, Ending]] = ()
 

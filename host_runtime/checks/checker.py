@@ -2,9 +2,10 @@
 
 Method. When a task ends, what it touched becomes a list of uses, each of one allocation. For a launch, these come from
 `launch_checks`, and for a copy from its operands. `host_order` and `stream_order` give each use its stamp. Then
-`race_finder` looks for races among them, and `lifetimes` for uses of memory that was given up. `core_shortage`
-looks for launches that may hang, and `unwritten_downloads` at what the host copies back. The checker changes nothing in
-the run except when freed pages are released, and what the host finds in unwritten bytes of CPU mode (`unseen_writes`).
+`race_finder` looks for races among them, `recycling` for those through a tensor's reused memory, and `lifetimes` for
+uses of memory that was given up. `core_shortage` looks for launches that may hang, and `unwritten_downloads` at what
+the host copies back. The checker changes nothing in the run except when freed pages are released, and what the host
+finds in unwritten bytes of CPU mode (`unseen_writes`) and of tensors.
 
 Source. What orders streams follows from the vendor's manual. The rest is our own.
 
@@ -14,7 +15,7 @@ What it can miss. A task that is dropped is never checked, and a copy that fails
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -36,6 +37,7 @@ from host_runtime.checks.options import CheckOptions
 from host_runtime.checks.pending_copies import PendingCopies
 from host_runtime.checks.pinned_sources import PinnedSources
 from host_runtime.checks.race_finder import RaceFinder
+from host_runtime.checks.recycling import Recycling
 from host_runtime.checks.stored_values import UNKNOWN, StoredValues
 from host_runtime.checks.stream_order import StreamOrder
 from host_runtime.checks.unseen_writes import CpuModeBuffers, MappedPinnedMemory
@@ -67,6 +69,7 @@ class Checker(Tool):
         self._modes = InheritedModes()
         self._hand_overs = HandOvers(self._order, scheduler.dispatcher.running)
         self._lifetimes = Lifetimes(self._allocations, self.hosts, self._races, self._counts, self.log)
+        self._recycling = Recycling(self._counts, self.log)
         self._cores = CoreShortage(self.log, scheduler.dispatcher.running)
         self._output_names = operator_outputs.OutputNames()
         self._downloads = UnwrittenDownloads(self._memory, self._allocations, self.log, self._output_names)
@@ -122,10 +125,21 @@ class Checker(Tool):
         tracked = self._allocations[allocation]
         self._lifetimes.freed(tracked, call)
         self._downloads.freed(allocation)
+        self._recycling.released(allocation)
         if self._sources:
             self._sources.forget(allocation)
         self._allocations.hold(tracked, self._scheduler.active)
         self._races.forget(self._allocations.release_unused())
+
+    def tensor_made(self, allocation: Allocation, stream: Stream) -> None:
+        self._allocations[allocation].is_tensor = True
+        self._recycling.made(allocation, stream)
+
+    def tensor_freed(self, allocation: Allocation, call: Call, shared_with: Collection[Stream]) -> None:
+        self._recycling.freed(allocation, call, shared_with)
+
+    def tensor_taken_back(self, allocation: Allocation, death: Call, call: Call) -> None:
+        self._lifetimes.taken_back(self._allocations[allocation], death, call)
 
     def exported(self, allocation: Allocation) -> None:
         self.hosts.shares_memory, self._is_settled = True, False
@@ -176,6 +190,7 @@ class Checker(Tool):
             self.pending_copies.finished(task)
         given = self._uses_of_callbacks.pop(task, [])
         given += self._uses_of(task.call, task.touches, self._stored_by(task)) if succeeded else []
+        given += self._uses_of_computation(task)
         run = self._check_launch(task, given) if isinstance(task, Launch) else None
         for tool in self._scheduler.tools:
             tool.used(
@@ -202,6 +217,15 @@ class Checker(Tool):
         self._races.add(uses)
         for use in given:
             self._lifetimes.used(use, queued_at=stamp.time)
+            self._recycling.used(use)
+
+    def _uses_of_computation(self, task: Task) -> list[AllocationUse]:
+        uses = []
+        for allocation, access, starts, ends in task.extents:
+            order = np.argsort(starts, kind="stable")
+            ranges = Ranges.union(starts[order], ends[order])
+            uses.append(AllocationUse(self._allocations[allocation], access, ranges, task.call))
+        return uses
 
     def _check_launch(self, launch: Launch, uses: list[AllocationUse]) -> KernelRun:
         """Adds the kernel's uses to the list."""
@@ -261,6 +285,7 @@ class Checker(Tool):
         uses = [behind for use in uses for behind in self._lifetimes.behind_mappings(use, self._memory.mappings)]
         for use in uses:
             use.stamp = stamp
+            self._recycling.used(use)
         self._races.add(uses)
 
     def host_copied(self, call: Call, rows: Rows, into: Operand | None, out_of: Operand | None = None) -> None:
@@ -282,6 +307,14 @@ class Checker(Tool):
         """An operator is to write all of that allocation and no more. It is downloaded only if the launch succeeds."""
         self._output_names[self._allocations.holding(address).allocation] = name
 
+    def derived(self, result: Allocation, source: Allocation) -> None:
+        """A computation has made one from the other, which has unwritten bytes."""
+        self._downloads.copied(result, source)
+
+    def used_unwritten(self, call: Call, message: str, address: int) -> None:
+        """A computation's result for the host depends on unwritten bytes, of which the first is at that address."""
+        self._downloads.used(call, message, address)
+
     def copied_back(self, call: Call, tasks_before: int, address: int, rows: Rows) -> None:
         self._downloads.downloaded(call, address, rows)
 
@@ -300,6 +333,9 @@ class Checker(Tool):
             ranges = Ranges(starts[:own].copy(), ends[:own].copy())
             uses.append(AllocationUse(nearest[0], access, ranges, call, stream=callback.stream if callback else None))
             starts, ends = starts[own:], ends[own:]
+        if writes and self._sources:
+            for use in uses:
+                self._sources.forget(use.tracked.allocation)
         if callback and not thread.process.follows_threads:
             self._uses_of_callbacks[callback] += uses
         else:
@@ -336,6 +372,7 @@ class Checker(Tool):
             self._order.forget()
             self._races.forget()
             self._cores.forget()
+            self._recycling.forget()
             self._is_settled = True
             self._signal(CheckSignals.reports_pinned.offset, 0)
         elif self._races.is_worth_pruning:

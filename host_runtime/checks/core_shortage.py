@@ -208,7 +208,7 @@ def _starvation(pollers: Sequence[tuple[_Ended, AllocationUse, int]], awaited: _
         Detail("for the store at", first.signals_for(first_poll)[0].stack),
         Detail(
             f"which cannot come until {_named(needed)} has got {cores_needed}; it is launched at",
-            needed.call.site()[:1],
+            needed.call.own_lines(),
         ),
         Detail(f"help: leave {cores_needed} of the {device_cores} free, or wait for an event instead of the flag"),
     ]

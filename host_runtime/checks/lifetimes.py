@@ -54,6 +54,10 @@ class Lifetimes:
         elif tracked.can_leak:
             self._left_behind.append(tracked)
 
+    def taken_back(self, tracked: TrackedAllocation, death: Call, call: Call) -> None:
+        """Its time is the call's number, because the tasks of a graph are queued later than their replay is."""
+        tracked.taken_back, tracked.can_leak = Ending(death, "freed", call.number), False
+
     def import_closed(self, tracked: TrackedAllocation, call: Call) -> None:
         closed = tracked.importers[call.thread.process] = Ending(call, "closed", self._hosts.now)
         for use in self._in_flight(tracked, call):
@@ -80,6 +84,8 @@ class Lifetimes:
                 self._report(use, ending)
         if tracked.freed:
             self._report(use, tracked.freed, in_flight=queued_at <= tracked.freed.time)
+        if tracked.taken_back and use.turn > tracked.taken_back.time:
+            self._report(use, tracked.taken_back, in_flight=False)
 
     def behind_mappings(self, use: AllocationUse, mappings: Mappings) -> Iterator[AllocationUse]:
         """A use of reserved addresses, as uses of the memory that is mapped there."""

@@ -90,5 +90,10 @@ class PendingCopies:
         count_address = CHECK_SIGNALS_BASE + CheckSignals.pinned_changes.offset
         self._memory.write_word(count_address, len(self._changes) // _CHANGE_BYTES)
 
+    def take_changes(self) -> bytes:
+        """For a runtime in Python, which has only one watcher to tell."""
+        changes, self._changes = bytes(self._changes), bytearray()
+        return changes
+
     def changes_after(self, count: int) -> bytes:
         return bytes(self._changes[count * _CHANGE_BYTES :])

@@ -36,12 +36,7 @@ class Race(NamedTuple):
 
     @property
     def rank(self) -> tuple[int, ...]:
-        return _turn_of(self.first), _turn_of(self.second), self.overlap[0]
-
-
-def _turn_of(use: AllocationUse) -> int:
-    """The number of the call that queued it. Unlike its time, that does not depend on when a graph got to it."""
-    return (use.call.replayed_by or use.call).number
+        return self.first.turn, self.second.turn, self.overlap[0]
 
 
 def _may_race(one: AllocationUse, other: AllocationUse) -> bool:
@@ -69,10 +64,10 @@ class RaceFinder:
             self._added += index.add(use)
 
     def _note(self, one: AllocationUse, other: AllocationUse, overlap: tuple[int, int]) -> None:
-        if _turn_of(one) == _turn_of(other):
+        if one.turn == other.turn:
             first, second = sorted((one, other), key=lambda use: tuple(use.call.site()))
         else:
-            first, second = sorted((one, other), key=_turn_of)
+            first, second = sorted((one, other), key=lambda use: use.turn)
         key = one.tracked, first.place, second.place
         known = self._races.get(key)
         agree = (known is None or known.stores_agree) and one.stored.agree_with(other.stored, self._memory)

@@ -79,6 +79,9 @@ def of_allocation(tracked: TrackedAllocation, address: int, launches: Iterable[L
             text = f"memory: {pointer.name} ({argument}), in {size}"
             detail = Detail(f"{text} allocated at" if stack else text, stack)
             return Region(allocation, pointer.name, pointer.address, allocation.end, detail, element)
+    if tracked.is_tensor:
+        detail = Detail(f"memory: a tensor of {size}, allocated at", stack)
+        return Region(allocation, "a tensor", allocation.start, allocation.end, detail, is_named=False)
     space = "GM" if tracked.in_gm else "pinned memory"
     names = _names_at(stack[0], _ALLOCATED) if len(stack) == 1 else []
     name = names[0] if len(names) == 1 else f"an allocation in {space}"

@@ -66,9 +66,9 @@ def _details(label: str, use: AllocationUse, part: str, counts: CallCounts, with
     action = f"{label}{_who(use, with_thread)} {verb_of(use.access)} {part}"
     details = [Detail(action if use.site or replay or not how else f"{action}, called{how}", use.stack)]
     if use.site and call.site():
-        details.append(Detail("launched at" if replay else f"launched{how} at", call.site()[:1]))
+        details.append(Detail("launched at" if replay else f"launched{how} at", call.own_lines()))
     if replay:
-        details.append(Detail(f"in a graph that is replayed{how} at", replay.site()[:1]))
+        details.append(Detail(f"in a graph that is replayed{how} at", replay.own_lines()))
     return details
 
 
@@ -112,10 +112,18 @@ def _advice_for_streams(first: AllocationUse, second: AllocationUse, earlier: St
     return f"aclrtRecordEvent of {event} on {earlier} after (1), and {wait}, would order them"
 
 
+def _advice_for_torch(earlier: Stream, later: Stream | None) -> str:
+    if later and later is not earlier:
+        return f"{later} must wait for {earlier} between (1) and (2), with wait_stream or an event"
+    return f"the host must wait for {earlier} between (1) and (2), with synchronize() of that stream or of an event"
+
+
 def _advice(first: AllocationUse, second: AllocationUse) -> str:
     one, other = first.call.thread, second.call.thread
     means = "a join, a mutex or a future" if one.process is other.process else "a message through a file or a socket"
     earlier, later = _streams_to_order(first, second)
+    if earlier and earlier.is_torchs:
+        return _advice_for_torch(earlier, later)
     if earlier and later and earlier is not later:
         return _advice_for_streams(first, second, earlier, later)
     if _are_of_two_threads(first, second):
@@ -157,6 +165,33 @@ def race(found: Race, counts: CallCounts) -> Candidate:
         callers=_callers(first, second),
         is_harmless=lambda: stores_agree,
     )
+
+
+def recycled(use: AllocationUse, store: AllocationUse, death: Call, owner: Stream, counts: CallCounts) -> Candidate:
+    """`use` is of a tensor of the stream `owner`, and `store` is to a later one that may have got its memory."""
+    assert use.stream is not None
+    old, new = (regions.of_allocation(one.tracked, one.ranges.low, _launches(one)) for one in (use, store))
+    user = use.stream.parent or use.stream
+    if user is owner:
+        advice = f"allocate the new tensor on the stream that first writes it, or have that stream wait for {owner}"
+    else:
+        advice = (
+            f"call record_stream on the first tensor for {user}, or keep it alive until {owner} has waited for that"
+        )
+    details = [
+        *_details("(1) ", use, old.part(*use.ranges.around(use.ranges.low), use.element), counts),
+        Detail(f"that tensor is allocated on {owner} at", use.tracked.allocation.site()),
+        death.detail("it is freed at"),
+        Detail("its memory may then go to the tensor that is allocated at", store.tracked.allocation.site()),
+        *_details("(2) ", store, new.part(*store.ranges.around(store.ranges.low), store.element), counts),
+        Detail(f"help: {advice}"),
+    ]
+    message = f"{_who(store)} may overwrite a freed tensor that {_who(use)} still uses"
+    finding = Finding("stream-race", message, details, calls=[use.call.number, store.call.number])
+    kernels = [launch.kernel.name for launch in _launches(use, store)]
+    rank = use.turn, store.turn
+    # Each later tensor may be the heir, so only the use and the death are the mistake.
+    return Candidate(finding, [use.stack, death.site()], [old.identity], kernels, rank, callers=_callers(use))
 
 
 def changed_source(copy: Call, stream: Stream, source: TrackedAllocation, wait: Call) -> Candidate:

@@ -98,6 +98,20 @@ class UnwrittenDownloads:
             if len(gaps := self._gaps(address, rows)) and (candidate := self._judge(call, address, rows, gaps)):
                 self._log.add(candidate)
 
+    def used(self, call: Call, message: str, address: int) -> None:
+        """Unlike a download, this is known to matter. `address` is that of an unwritten byte."""
+        if self._has_failed:
+            return
+        tracked = self._allocations.holding(address)
+        writer = self._writer_of(tracked.allocation)
+        launches = [writer.launch] if writer else []
+        region = regions.of_allocation(tracked, address, launches)
+        first = region.part(address, address + (region.element or 1), region.element or 1)
+        details = [call.detail(f"the first is {first}; it is used at"), *call.replay_details()]
+        finding = Finding("uninitialized", message, [*details, *_left_by(launches), region.detail], calls=[call.number])
+        kernels = [launch.kernel.name for launch in launches]
+        self._log.add(Candidate(finding, [call.site()], [tracked.allocation], kernels, (call.number,)))
+
     def _states(self, address: int, rows: Rows) -> Iterator[NDArray[np.uint8]]:
         """In parts, with the rows packed."""
         step = max(_PART_BYTES // rows.width, 1)
@@ -207,6 +221,10 @@ def _share(gaps: Gaps) -> str:
     return f"{int((gaps.ends - gaps.starts).sum())} of the {'' if gaps.is_complete else 'first '}{gaps.size} bytes"
 
 
+def _left_by(launches: Sequence[Launch]) -> list[Detail]:
+    return [Detail(f"{one.kernel.name} left them alone; it is launched at", one.call.own_lines()) for one in launches]
+
+
 def _warning(
     call: Call,
     tracked: TrackedAllocation,
@@ -223,8 +241,7 @@ def _warning(
     parts = _listed(holes, lambda start, end: region.part(address_of(start), address_of(end - 1) + 1, item_size))
     name = call.name if call.name.startswith("aclrt") else "the host"
     details = [call.detail(f"{_share(holes)} were never written; they are copied at"), *call.replay_details()]
-    for launch in launches:
-        details.append(Detail(f"{launch.kernel.name} left them alone; it is launched at", launch.call.site()[:1]))
+    details += _left_by(launches)
     advice = (
         "fresh GM holds anything on a device, so write those bytes, clear them first, or leave them out of the copy"
     )

@@ -77,6 +77,11 @@ class AllocationUse:
         return self.site.stack if self.site else self.call.site()
 
     @property
+    def turn(self) -> int:
+        """The number of the call that queued it. Unlike its time, that does not depend on when a graph got to it."""
+        return (self.call.replayed_by or self.call).number
+
+    @property
     def element(self) -> int:
         return self.site.element if self.site else 1
 

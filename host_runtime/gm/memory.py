@@ -108,6 +108,15 @@ class Heap:
     def __contains__(self, address: int) -> bool:
         return address in self.window
 
+    def keep_within(self, addresses: range) -> None:
+        """For later allocations."""
+        self._first, self._end = max(self._first, addresses.start), min(self._end, addresses.stop)
+        self._next = max(self._next, self._first)
+
+    def skip_ahead(self, share: float) -> None:
+        """Later allocations start that far into its addresses, unless it has got further already."""
+        self._next = max(self._next, self._first + _round_up(int((self._end - self._first) * share), PAGE_BYTES))
+
     def allocate(
         self, size: int, extent: int, site: CallSite, owner: object = None, is_reservation: bool = False
     ) -> Allocation | None:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from host_runtime.errors import CallError, Code
-from host_runtime.findings import Detail, Finding, Place
+from host_runtime.findings import Detail, Finding, Location, Place, PythonLocation
 from host_runtime.gm.memory import CallSite
 
 
@@ -48,6 +49,11 @@ class Call:
     replayed_by: Call | None = None
     number: int = field(default_factory=itertools.count(1).__next__)
 
+    def own_lines(self) -> Sequence[Location]:
+        """The line that made it, without its callers in C++. Those in Python stay, as they choose the streams."""
+        stack = self.site()
+        return [*stack[:1], *(line for line in stack[1:] if isinstance(line, PythonLocation))]
+
     def detail(self, text: str) -> Detail:
         return Detail(text, self.site())
 
@@ -59,4 +65,4 @@ class Call:
         return replace(finding, message=message, details=[here, *finding.details], calls=[self.number], places=places)
 
     def replay_details(self) -> list[Detail]:
-        return [Detail("in a graph that is replayed at", self.replayed_by.site()[:1])] if self.replayed_by else []
+        return [Detail("in a graph that is replayed at", self.replayed_by.own_lines())] if self.replayed_by else []

@@ -6,13 +6,17 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from host_runtime.errors import AclError
 from host_runtime.findings import Detail
-from host_runtime.gm.memory import Heap, Memory, Operand, Rows
+from host_runtime.gm.memory import Allocation, Heap, Memory, Operand, Rows
 from host_runtime.streams.callers import Call, HostProcess
 from workers.abi import Access
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 
 class Step(Enum):
@@ -34,6 +38,15 @@ class Touch(NamedTuple):
     @property
     def end(self) -> int:
         return self.operand.address + (self.height - 1) * self.pitch + self.width
+
+
+class Extents(NamedTuple):
+    """Ranges of one allocation that a computation accesses, in any order. It keeps the states of the bytes itself."""
+
+    allocation: Allocation
+    access: Access
+    starts: NDArray[np.int64]
+    ends: NDArray[np.int64]
 
 
 def touches_of_copy(rows: Rows, into: Operand | None, out_of: Operand | None = None) -> list[Touch]:
@@ -88,6 +101,9 @@ class Task:
 
     touches: Sequence[Touch] = ()
     """What it accesses, as far as that is known beforehand."""
+
+    extents: Sequence[Extents] = ()
+    """For a computation that has ended: what it has accessed."""
 
     copies = False
     """Whether it gives its first touch the very bytes of its second."""
@@ -160,13 +176,15 @@ class Recorder(Protocol):
 class Stream:
     """The head of `tasks` is running. Tasks are numbered from 1, and `failed_at` is the last that failed.
 
-    The runtime's own streams, such as the branches of a graph, have a `label` and no handle.
+    The runtime's own streams, such as the branches of a graph, have a `label` and no handle. Those of torch have a
+    `label` too, and reports advise on them in torch's terms.
     """
 
     handle: int
     id: int
     context: Context
     label: str = ""
+    is_torchs: bool = False
     priority: int = 0
     flags: int = 0
     has_failure_mode: bool = False

@@ -6,7 +6,7 @@ name, and a new tool only overrides the methods that it has a use for.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from host_runtime.gm.mappings import Mapping
@@ -53,6 +53,15 @@ class Tool:
 
     def freed(self, allocation: Allocation, call: Call | None) -> None:
         """An allocation has been freed, which queued tasks may still use. With no call, the runtime has freed it."""
+
+    def tensor_made(self, allocation: Allocation, stream: Stream) -> None:
+        """The new allocation is a tensor's, from the cache of that stream."""
+
+    def tensor_freed(self, allocation: Allocation, call: Call, shared_with: Collection[Stream]) -> None:
+        """Its tensor has died, so later ones of its stream may get its memory, once those streams are done with it."""
+
+    def tensor_taken_back(self, allocation: Allocation, death: Call, call: Call) -> None:
+        """From that call on, another tensor may have its memory, so no task that is queued later may use it."""
 
     def exported(self, allocation: Allocation) -> None:
         """Other processes may import the allocation from now on."""

@@ -9,7 +9,7 @@ import itertools
 import os
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,12 +36,17 @@ class _Code(NamedTuple):
 
 
 class LoadedBinaries:
-    """Finds the source lines of a process's stacks. Their frames count from where its executable was moved to."""
+    """Finds the source lines of a process's stacks. Their frames count from where its executable was moved to.
 
-    def __init__(self, executable: Path) -> None:
-        self._executable = os.path.realpath(executable)
-        with executable.open("rb") as file:
-            self._is_moved = file.read(18)[16:] != _FIXED_ADDRESS_TYPE
+    With no `executable`, they are plain addresses, and only the libraries that `is_wanted` picks have lines.
+    """
+
+    def __init__(self, executable: Path | None, is_wanted: Callable[[str], bool] | None = None) -> None:
+        self._executable, self._is_wanted, self._is_moved = "", is_wanted or is_users, False
+        if executable:
+            self._executable = os.path.realpath(executable)
+            with executable.open("rb") as file:
+                self._is_moved = file.read(18)[16:] != _FIXED_ADDRESS_TYPE
         self._origin = 0
         self._code: list[_Code] = []
         self._seen: set[int] = set()
@@ -73,6 +78,9 @@ class LoadedBinaries:
         index = bisect.bisect(code, address, key=lambda mapping: mapping.start) - 1
         return code[index] if index >= 0 and address < code[index].end else None
 
+    def files_of(self, frames: Sequence[int]) -> list[str]:
+        return [code.file for code in map(self._code_at, frames) if code]
+
     def stack(self, frames: Sequence[int]) -> Sequence[Location]:
         locations: list[Location] = []
         for code, own in itertools.groupby(frames, self._code_at):
@@ -80,7 +88,7 @@ class LoadedBinaries:
                 continue
             if code.file == self._executable:
                 offsets = list(own)
-            elif not is_users(code.file):
+            elif not self._is_wanted(code.file):
                 continue
             else:
                 offsets = [frame + self._origin - code.base for frame in own]

@@ -15,7 +15,7 @@ from host_runtime.errors import AclError, Code, SetupError, refusal
 from host_runtime.findings import Finding
 from host_runtime.gm.memory import CallSite
 from host_runtime.host import Host
-from host_runtime.program import Program
+from host_runtime.program import Kernel, Program
 from host_runtime.scheduling.scheduler import Scheduler
 from host_runtime.user_process.built_programs import CallbackDelay, LoadedBinaries
 
@@ -37,11 +37,26 @@ class Builder(Protocol):
     def program(self, binaries: Sequence[Path]) -> Program:
         """The kernels of all those, built for this run. It raises CallError if they cannot be."""
 
+    def operator_calls(self, caller: Caller) -> Sequence[object]:
+        """The objects whose methods answer that process's calls of aclnn/*.h and acl/acl_op.h."""
+
+
+class ProgramBuilder(Builder, Protocol):
     def watcher(self) -> Path:
         """The library that a built program loads under `check`."""
 
-    def operator_calls(self, caller: Caller) -> Sequence[object]:
-        """The objects whose methods answer that process's calls of aclnn/*.h and acl/acl_op.h."""
+
+class LoadedCode(Protocol):
+    """The kernels and the host code that a process has loaded. Kernels are asked for within a call."""
+
+    def kernel(self, key: str) -> tuple[Program, Kernel]:
+        """It raises CallError if there is none."""
+
+    def program_with(self, name: str) -> Program:
+        """The one in which to look for a kernel of that name."""
+
+    def site(self, process: int, frames: tuple[int, ...]) -> CallSite:
+        """Call this while the process is still running. Equal frames give the same function, which works afterwards."""
 
 
 @contextlib.contextmanager
@@ -63,12 +78,20 @@ class ProgramCode:
     def __init__(self, program: Program) -> None:
         assert program.executable is not None
         self.program, self._executable = program, program.executable
-        self.kernels = {kernel.key: kernel for kernel in program.kernels}
+        self._kernels = {kernel.key: kernel for kernel in program.kernels}
         self._binaries = LoadedBinaries(self._executable) if program.prebuilt else None
         self._sites: dict[tuple[int, ...], CallSite] = {}
 
+    def kernel(self, key: str) -> tuple[Program, Kernel]:
+        if key not in self._kernels:
+            message = "the kernel is in a library that the program loaded itself: name it after the program, as a FILE"
+            raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, message, kind="launch")
+        return self.program, self._kernels[key]
+
+    def program_with(self, name: str) -> Program:
+        return self.program
+
     def site(self, process: int, frames: tuple[int, ...]) -> CallSite:
-        """Call this while the process is still running. Equal frames give the same function, which works afterwards."""
         if frames not in self._sites:
             if self._binaries:
                 self._binaries.note(process, frames)
@@ -82,7 +105,7 @@ class ProgramCode:
 class Client:
     """`report` takes the calls that are refused. `servers.own` answers the thread that the calling thread serves."""
 
-    def __init__(self, host: Host, code: ProgramCode, builder: Builder, report: Callable[[Finding], None]) -> None:
+    def __init__(self, host: Host, code: LoadedCode, builder: Builder, report: Callable[[Finding], None]) -> None:
         self.host, self.code, self.report, self._builder = host, code, report, builder
         self.initialisation = Initialisation()
         self.callback_delay = CallbackDelay(host.scheduler)

@@ -28,8 +28,12 @@ def _refused(name: str, why: str) -> CallError:
     return refusal(Code.ACL_ERROR_RT_PARAM_INVALID, f"the launch of {name} is refused: {why}", kind="launch")
 
 
+def is_named(kernel: Kernel, name: str) -> bool:
+    return kernel.name.rpartition("::")[2] == name
+
+
 def find(name: str, kernels: Iterable[Kernel]) -> Kernel:
-    found = {kernel.location: kernel for kernel in kernels if kernel.name.rpartition("::")[2] == name}
+    found = {kernel.location: kernel for kernel in kernels if is_named(kernel, name)}
     if len(found) != 1:
         raise _refused(name, f"ACLRT_LAUNCH_KERNEL needs one kernel of that name, and there are {len(found)}")
     return found.popitem()[1]

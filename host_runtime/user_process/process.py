@@ -28,7 +28,7 @@ from host_runtime.pools.pool import WorkerPool
 from host_runtime.program import Program
 from host_runtime.streams.tools import Tool
 from host_runtime.user_process import built_programs, crashes, process_tree
-from host_runtime.user_process.clients import LAST_WAIT_MS, Builder, Caller
+from host_runtime.user_process.clients import LAST_WAIT_MS, Caller, ProgramBuilder
 from host_runtime.user_process.python_channel import RUN_VARIABLE
 from host_runtime.user_process.python_reception import Listener, PythonReception
 from host_runtime.user_process.reception import Reception
@@ -115,7 +115,7 @@ class Setting(NamedTuple):
 class _Untimed(NamedTuple):
     """A builder during whose work the run's clock stands still."""
 
-    builder: Builder
+    builder: ProgramBuilder
     clock: RunClock
 
     def program(self, binaries: Sequence[Path]) -> Program:
@@ -143,7 +143,12 @@ class MainProcess:
     """
 
     def __init__(
-        self, program: Program | Script, builder: Builder, setting: Setting, record: RunRecord, listener: Listener
+        self,
+        program: Program | Script,
+        builder: ProgramBuilder,
+        setting: Setting,
+        record: RunRecord,
+        listener: Listener,
     ) -> None:
         self._program, self._setting, self._record, self._listener = program, setting, record, listener
         self._child: subprocess.Popen[bytes] | None = None

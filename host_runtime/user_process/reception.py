@@ -31,7 +31,7 @@ from host_runtime.host import Devices, Host
 from host_runtime.program import Program
 from host_runtime.streams.callers import HostProcess
 from host_runtime.user_process import built_programs, crashes
-from host_runtime.user_process.clients import LAST_WAIT_MS, Builder, Client, ProgramCode, building
+from host_runtime.user_process.clients import LAST_WAIT_MS, Client, ProgramBuilder, ProgramCode, building
 from host_runtime.user_process.crashes import SignalReport
 from host_runtime.user_process.python_channel import peer_of
 from host_runtime.user_process.shim_server import ThreadServer
@@ -78,7 +78,7 @@ class Reception:
         self,
         open_devices: Callable[[], Devices],
         first: Program | None,
-        builder: Builder,
+        builder: ProgramBuilder,
         report: Callable[[Finding], None],
     ) -> None:
         self._open_devices, self._builder, self._report = open_devices, builder, report

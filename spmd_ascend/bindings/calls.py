@@ -8,7 +8,7 @@ import sys
 import threading
 import warnings
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from host_runtime.cluster import options as cluster_options
 from host_runtime.device import Device
 from host_runtime.errors import AclError, CallError, Code, SetupError, refusal
 from host_runtime.findings import PORTABILITY, Finding
+from host_runtime.gm.memory import CallSite
 from host_runtime.host import Host
 from host_runtime.launches.launch import LaunchSummary
 from host_runtime.program import Program
@@ -106,6 +107,9 @@ class Calls:
         self._process = os.getpid()
         self._warned: dict[Any, Any] = {}
         self._initialisation, self._last_error = Initialisation(), LastError()
+        self._callers_site: Callable[[], CallSite] = callers_site
+        self._after_call: Callable[[], None] | None = None
+        """`spmd_ascend.libraries` sets these two once a library or torch uses the runtime. The second gets the lock."""
         self._programs: dict[int, Program] = {}
         """The programs whose kernels it has launched, by their id()."""
 
@@ -147,7 +151,7 @@ class Calls:
         return self._host.scheduler.time_stopped()
 
     @contextlib.contextmanager
-    def _call(self, name: str | None = None, is_step: bool = False) -> Iterator[Host]:
+    def _call(self, name: str | None = None, is_step: bool = False, site: CallSite | None = None) -> Iterator[Host]:
         """Enters the host runtime for one call, which is named after the calling method by default.
 
         A thread that has chosen no device gets device 0. At the end, kernels' output and warnings are passed on.
@@ -156,7 +160,7 @@ class Calls:
         host, name = self._host, name or sys._getframe(2).f_code.co_name
         with interrupts.deferred():
             try:
-                with host.call(name, callers_site(), is_step):
+                with host.call(name, site or self._callers_site(), is_step):
                     thread = host.contexts.thread
                     thread.context = thread.context or host.contexts.devices[0].default_context
                     try:
@@ -172,6 +176,8 @@ class Calls:
                             self._reporter.call_failed(thread.call, error)
                         raise
                     finally:
+                        if self._after_call:
+                            self._after_call()
                         if self._reporter:
                             self._reporter.send()
             finally:

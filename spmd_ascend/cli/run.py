@@ -18,7 +18,7 @@ from host_runtime.errors import SetupError
 from host_runtime.findings import PORTABILITY, Finding, count
 from host_runtime.program import Program
 from host_runtime.streams.tools import Tool
-from host_runtime.user_process.clients import Builder
+from host_runtime.user_process.clients import ProgramBuilder
 from host_runtime.user_process.process import Command, MainProcess, Script, Setting
 from spmd_ascend import device_profiles, outputs
 from spmd_ascend.cli import scripts
@@ -201,7 +201,7 @@ class _Job:
         variables = self._given.toolkit().for_a_child() if self._given else {}
         return Command(options.name or str(path), options.arguments, options.timeout, stdin=stdin, variables=variables)
 
-    def _stress(self, program: Program | Script, builder: Builder, machine: Machine, report: Report) -> int:
+    def _stress(self, program: Program | Script, builder: ProgramBuilder, machine: Machine, report: Report) -> int:
         from spmd_ascend.cli import stress  # only this command needs what it imports
 
         def build_checked() -> stress.Variant:

@@ -17,7 +17,7 @@ from host_runtime.findings import PORTABILITY, Finding
 from host_runtime.program import Program
 from host_runtime.sandbox.launcher import Sandboxes
 from host_runtime.streams.tools import Tool
-from host_runtime.user_process.clients import Builder
+from host_runtime.user_process.clients import ProgramBuilder
 from host_runtime.user_process.process import SIGNALLED, Command, MainProcess, RunRecord, Script, Setting
 from spmd_ascend.cli.observations import Observations
 from spmd_ascend.cli.outcome_file import OutcomeFile, Stored
@@ -43,7 +43,7 @@ class Variant(NamedTuple):
     """One build of the program, and what builds the binaries that it starts in the same way."""
 
     program: Program | Script
-    builder: Builder
+    builder: ProgramBuilder
 
 
 class Subject(NamedTuple):

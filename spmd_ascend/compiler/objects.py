@@ -2,7 +2,8 @@
 
 An object has its host code, and carries the user's part of its source's reading in a section: no comments, no inactive
 code and no unused macros. Its kernels are built from that when it runs, so one executable serves `run`, `check`,
-`stress` and a cluster alike. Each object is one line of that section: JSON, compressed, in base 64.
+`stress` and a cluster alike. Each object is one line of that section: JSON, compressed, in base 64. When it is
+loaded, it also shows that line to the shim, because Python loads libraries at any time, and may delete their files.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ import re
 import subprocess
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,25 @@ _LOADER = "/lib64/ld-linux-x86-64.so.2"
 _FOR_THE_HOST_ALONE = "-fvisibility"
 _STANDARD_LIBRARY = re.compile(r"(lib(c|m|mvec|dl|rt|pthread|stdc\+\+|gcc_s|spmd_ascend)|ld-linux-x86-64)\.so[.\d]*")
 _START_UP_FILES = {"", "crtstuff.c", "crt1.o", "Scrt1.o", "abi-note.c", "init.c", "elf-init.c", "static-reloc.c"}
+
+# A constructor that runs before the user's own. The shim's function is weak, as a program need not use the runtime.
+_ANNOUNCEMENT = (
+    ".weak spmd_source_loaded",
+    ".pushsection .text",
+    ".Lspmd_announce:",
+    "leaq .Lspmd_source(%rip), %rdi",
+    "movq spmd_source_loaded@GOTPCREL(%rip), %rax",
+    "testq %rax, %rax",
+    "jz .Lspmd_announced",
+    "jmpq *%rax",
+    ".Lspmd_announced:",
+    "retq",
+    ".popsection",
+    '.pushsection .init_array.00101,"aw",@init_array',
+    ".p2align 3",
+    ".quad .Lspmd_announce",
+    ".popsection",
+)
 
 
 def is_binary(file: Path) -> bool:
@@ -75,7 +95,14 @@ def _section(source: Source) -> list[str]:
         "named": part.named,
     }
     line = base64.b64encode(zlib.compress(json.dumps(record).encode())).decode()
-    return [f'.pushsection {SECTION},"aR",@progbits', f'.ascii "{line}"', ".byte 10", ".popsection"]
+    carried = [
+        f'.pushsection {SECTION},"aR",@progbits',
+        ".Lspmd_source:",
+        f'.ascii "{line}"',
+        ".byte 10",
+        ".popsection",
+    ]
+    return [*carried, *_ANNOUNCEMENT]
 
 
 def _source(record: dict[str, Any], how: Request, flags: VendorFlags) -> Source:
@@ -120,8 +147,8 @@ def section_of(binary: Path, name: str) -> bytes:
         raise _unreadable(binary, error) from None
 
 
-def _records_in(binary: Path) -> Iterator[dict[str, Any]]:
-    lines = section_of(binary, SECTION).replace(b"\0", b"").split()
+def _records_in(binary: Path, section: bytes) -> Iterator[dict[str, Any]]:
+    lines = section.replace(b"\0", b"").split()
     try:
         records = [json.loads(zlib.decompress(base64.b64decode(line))) for line in lines]
     except (ValueError, zlib.error) as error:
@@ -134,17 +161,16 @@ def _records_in(binary: Path) -> Iterator[dict[str, Any]]:
         yield record
 
 
-class Linked:
-    """Some binaries, of which the first is the one to run, and all the libraries that they need.
+class Carried:
+    """The sources that some binaries carry, given their sections. Messages name the first.
 
     `flags` win over those that their kernels were compiled with.
     """
 
-    def __init__(self, binaries: Sequence[Path], flags: VendorFlags, finds_libraries: bool = True) -> None:
-        self.binary, self._flags = binaries[0], flags
-        libraries = [library for binary in binaries for library in _libraries_of(binary)] if finds_libraries else []
-        self.files = list(dict.fromkeys([*binaries, *libraries]))
-        self._records = {record["number"]: record for file in self.files for record in _records_in(file)}
+    def __init__(self, sections: Mapping[Path, bytes], flags: VendorFlags) -> None:
+        self.binary, self._flags = next(iter(sections)), flags
+        records = (record for binary, section in sections.items() for record in _records_in(binary, section))
+        self._records = {record["number"]: record for record in records}
         architectures = sorted({record["arch"] for record in self._records.values()})
         if len(architectures) > 1:
             listed = " and ".join(f"dav-{arch}" for arch in architectures)
@@ -157,6 +183,15 @@ class Linked:
             message = f"{self.binary} is built for dav-{self.arch}, and {how.device.name} is dav-{how.device.arch}"
             raise CompileError([Finding("link", f"{message}: choose the chip with --device")])
         return [_source(record, how, self._flags) for record in self._records.values()]
+
+
+class Linked(Carried):
+    """Some binaries, of which the first is the one to run, and all the libraries that they need."""
+
+    def __init__(self, binaries: Sequence[Path], flags: VendorFlags, finds_libraries: bool = True) -> None:
+        libraries = [library for binary in binaries for library in _libraries_of(binary)] if finds_libraries else []
+        self.files = list(dict.fromkeys([*binaries, *libraries]))
+        super().__init__({file: section_of(file, SECTION) for file in self.files}, flags)
 
     def program(self, how: Request) -> Program:
         """The binary that is to run, with its kernels built for `how`. `cc` has already given their warnings."""

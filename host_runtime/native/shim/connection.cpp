@@ -94,27 +94,32 @@ void pack(Packer& out, const Word& word)
     }
 }
 
+std::string ask_over(int socket, std::string& request)
+{
+    uint32_t length = request.size();
+    request.insert(0, reinterpret_cast<char*>(&length), sizeof length);
+    errno = 0;
+    const bool answered = transfer_all(send_some, socket, request.data(), request.size(), 0) &&
+                          transfer_all(receive_some, socket, reinterpret_cast<char*>(&length), sizeof length, 0);
+    std::string packed(length, '\0');
+    if (!answered || !transfer_all(receive_some, socket, packed.data(), length, 0)) lose_runtime();
+    return packed;
+}
+
+// Python is asked directly, and has no socket.
 Answer ask(int socket, const std::string& name, const std::vector<Word>& words, const std::vector<int64_t>& state)
 {
     const InsideShim inside;
     void* frames[FRAMES];
     const int depth = backtrace(frames, FRAMES);
     Packer request;
-    request.packed.resize(sizeof(uint32_t));
     request.array(4).text(name).array(words.size());
     for (const Word& word : words) pack(request, word);
     request.array(depth);
     for (int i = 0; i < depth; ++i) request.integer(uintptr_t(frames[i]) - 1 - executable_base);
     request.integers(state);
-    uint32_t length = request.packed.size() - sizeof length;
-    std::memcpy(request.packed.data(), &length, sizeof length);
 
-    std::string packed;
-    errno = 0;
-    const bool answered = transfer_all(send_some, socket, request.packed.data(), request.packed.size(), 0) &&
-                          transfer_all(receive_some, socket, reinterpret_cast<char*>(&length), sizeof length, 0);
-    packed.resize(length);
-    if (!answered || !transfer_all(receive_some, socket, packed.data(), length, 0)) lose_runtime();
+    const std::string packed = is_in_python ? ask_python(name, request.packed) : ask_over(socket, request.packed);
     Unpacker fields(packed);
     fields.array();
     Answer answer{aclError(fields.unsigned_integer()), {}, {}};
@@ -218,6 +223,7 @@ Answer exchange(const std::string& name, const std::vector<Word>& words)
 {
     if (is_cut_off) return refuse_in_child();
     const InsideShim inside;
+    if (is_in_python && connect_to_python()) return ask(-1, name, words, {});
     return ask(connection(), name, words, take_thread_state());
 }
 

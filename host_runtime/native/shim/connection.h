@@ -1,10 +1,12 @@
 // The shim is linked into a user's main(). It forwards each aclrt call to the host runtime, where
-// host_runtime/user_process/shim_server.py answers it.
+// host_runtime/user_process/shim_calls.py answers it.
 //
 // A call is [name, [arguments], [return addresses], [the thread's state]], and its answer is [code, [integers], bytes,
 // output, time]. A name "a:b" is the step b of the function a, and ":b" is a step of the shim's own. "a=b" is the
 // whole function a, which the method b answers. Each thread has a
 // socket of its own, so one that waits holds up no other. Bulk data goes through the memory file.
+//
+// In a library that Python has loaded, the calls go to that Python instead (python.cpp).
 #pragma once
 #include <sys/types.h>
 
@@ -44,6 +46,16 @@ private:
 };
 
 void prepare_connections();
+
+// In process.cpp: joins the run that has started this process. Returns false if none has.
+bool join_command();
+
+// In python.cpp.
+inline std::atomic<bool> is_in_python;
+bool is_loaded_by_python();
+bool connect_to_python();
+std::string ask_python(const std::string& name, std::string_view request);
+int memory_file_of_last_call();
 
 // Whether this process has made a call.
 bool has_connected();

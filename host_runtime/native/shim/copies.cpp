@@ -23,8 +23,9 @@ aclError move_rows(const std::string& name, bool writes, char* pageable, off_t o
 {
     const size_t own_pitch = writes ? rows.source_pitch : rows.target_pitch;
     const size_t file_pitch = writes ? rows.target_pitch : rows.source_pitch;
+    const int file = memory_file_of_last_call();
     for (size_t row = 0; row < rows.height; ++row, pageable += own_pitch, offset += file_pitch) {
-        if (transfer_all(writes ? write_some : read_some, memory_file, pageable, rows.width, offset)) continue;
+        if (transfer_all(writes ? write_some : read_some, file, pageable, rows.width, offset)) continue;
         const int error = errno;
         return call(name + ":transfer_failed", {error, rows.width * rows.height}).code;
     }

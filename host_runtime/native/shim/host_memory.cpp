@@ -20,8 +20,9 @@ aclError register_memory(const std::string& name, void* start, uint64_t size, ui
     const Answer twin = call(name, {start, size, flags});
     const uint64_t offset = twin.values[0] - spmd::GM_BASE, twin_size = twin.values[1];
     if (twin.code != ACL_SUCCESS || twin_size == 0) return twin.code;
-    if (transfer_all(fill_twin, memory_file, static_cast<char*>(start), twin_size, offset) &&
-        mmap(start, twin_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, memory_file, offset) == start) {
+    const int file = memory_file_of_last_call();
+    if (transfer_all(fill_twin, file, static_cast<char*>(start), twin_size, offset) &&
+        mmap(start, twin_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, offset) == start) {
         return ACL_SUCCESS;
     }
     const int error = errno;

@@ -106,7 +106,8 @@ void add_watched(void* const* frames, int depth, uintptr_t start, uintptr_t end,
 
 }  // namespace
 
-bool has_watcher() { return spmd_watch_start != nullptr; }
+// Python tells its own watcher what to watch.
+bool has_watcher() { return spmd_watch_start != nullptr && !is_in_python; }
 
 void send_pinned_touches()
 {
@@ -139,7 +140,7 @@ void update_watcher()
 void run_callback(aclrtCallback function, void* argument)
 {
     if (has_watcher()) call(":hold_callback");
-    if (check_signals().is_checked) call(":callback_starts");
+    if (is_in_python || check_signals().is_checked) call(":callback_starts");
     Touches own;
     Touches* const outer = std::exchange(of_callback, &own);
     function(argument);

@@ -141,8 +141,19 @@ bool join_run(const char* name, char** arguments)
     return true;
 }
 
+char** program_arguments;
+
 // Before the constructors of the program's globals, which may call the runtime.
 __attribute__((constructor(101))) void start(int count, char** arguments)
+{
+    program_arguments = arguments;
+    is_in_python = is_loaded_by_python();
+    if (!is_in_python && !join_command()) start_tool(count, arguments);
+}
+
+}  // namespace
+
+bool join_command()
 {
     if (const char* descriptors = std::getenv("SPMD_ASCEND_DESCRIPTORS")) {
         std::sscanf(descriptors, "%d %d", &control_socket, &memory_file);
@@ -151,8 +162,8 @@ __attribute__((constructor(101))) void start(int count, char** arguments)
         fcntl(memory_file, F_SETFD, FD_CLOEXEC);
         prctl(PR_SET_PDEATHSIG, SIGKILL);
     } else if (const char* run = std::getenv("SPMD_ASCEND_RUN"); run == nullptr) {
-        return start_tool(count, arguments);
-    } else if (!join_run(run, arguments)) {
+        return false;
+    } else if (!join_run(run, program_arguments)) {
         give_up("the run that started this program has ended, or is another user's: unset SPMD_ASCEND_RUN");
     }
     prepare_connections();
@@ -170,7 +181,7 @@ __attribute__((constructor(101))) void start(int count, char** arguments)
         send_pinned_touches();
         tell_outside();
     });
+    return true;
 }
 
-}  // namespace
 }  // namespace spmd::shim

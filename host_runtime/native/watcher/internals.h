@@ -11,20 +11,27 @@ namespace spmd::watcher {
 
 constexpr uintptr_t PAGE = 4096;
 
-// From an address in pinned memory to the same byte in the second mapping. It is 0 while nothing is watched.
+// From an address in pinned memory to the same byte in the second mapping. Python has none, and there it is 0.
 inline std::atomic<uintptr_t> distance_to_open;
 
-inline bool is_watched(uintptr_t address) { return address - PINNED_BASE < PINNED_SPAN && distance_to_open != 0; }
+inline std::atomic<bool> is_watching;
+
+// Only Python sets this.
+inline DeviceFault device_fault;
+
+inline bool is_watched(uintptr_t address) { return address - PINNED_BASE < PINNED_SPAN && is_watching; }
 
 // In pages.cpp.
 void note_buffer(uintptr_t start, size_t bytes, bool writes);
 // Returns whether the page is now open for the rest of a long loop.
 bool note_instruction(uintptr_t instruction, uintptr_t address, bool writes);
+bool note_device_fault(uintptr_t instruction, uintptr_t address);
 void open_page(uintptr_t page);
 void close_page(uintptr_t page);
 
 // In signals.cpp.
 void take_over_signals();
+void keep_signals_from_python();
 
 // In access_width.cpp.
 size_t access_width(const uint8_t* instruction);

@@ -109,21 +109,27 @@ bool protect_as_pending(uintptr_t start, uintptr_t end)
 }
 
 // `instruction` is the one that faulted, if any did.
-void report(uintptr_t instruction, uintptr_t start, uintptr_t end, bool writes)
+int take_stack(void* (&frames)[FRAMES], uintptr_t instruction)
 {
-    void* frames[FRAMES];
     const int depth = backtrace(frames, FRAMES);
     for (int i = 0; i < depth; ++i) {
         // Like a return address, it must point past the start of its instruction.
         if (uintptr_t(frames[i]) == instruction) frames[i] = reinterpret_cast<void*>(instruction + 1);
     }
+    return depth;
+}
+
+void report(uintptr_t instruction, uintptr_t start, uintptr_t end, bool writes)
+{
+    void* frames[FRAMES];
+    const int depth = take_stack(frames, instruction);
     watch->report(frames, depth, start, end, writes);
 }
 
 // A child that is forked from now on has no runtime, and so no copies.
 void stop_in_child()
 {
-    if (distance_to_open.exchange(0) != 0) protect(PINNED_BASE, PINNED_BASE + PINNED_SPAN, OPEN);
+    if (is_watching.exchange(false)) protect(PINNED_BASE, PINNED_BASE + PINNED_SPAN, OPEN);
 }
 
 // The host runtime puts this library first in LD_PRELOAD, as /proc/self/fd/N. The program's children get neither.
@@ -176,6 +182,14 @@ bool note_instruction(uintptr_t instruction, uintptr_t address, bool writes)
     return is_long_loop;
 }
 
+bool note_device_fault(uintptr_t instruction, uintptr_t address)
+{
+    if (device_fault == nullptr || address - GM_BASE >= GM_SPAN) return false;
+    void* frames[FRAMES];
+    const int depth = take_stack(frames, instruction);
+    return device_fault(frames, depth, address);
+}
+
 void open_page(uintptr_t page)
 {
     if (!protect(page, page + PAGE, OPEN)) std::abort();
@@ -200,12 +214,25 @@ bool spmd_watch_start(Report report)
     take_over_signals();
     pthread_atfork(nullptr, nullptr, stop_in_child);
     distance_to_open = uintptr_t(second) - PINNED_BASE;
+    is_watching = true;
     return true;
+}
+
+// A forked child calls it again for a runtime of its own.
+void spmd_watch_in_python(Report report, DeviceFault on_device_fault)
+{
+    void* frame;
+    backtrace(&frame, 1);  // loads the unwinder now, which a handler could not
+    if (watch == nullptr) pthread_atfork(nullptr, nullptr, stop_in_child);
+    watch = new Watch{report, {}, {}, {}, {}};
+    device_fault = on_device_fault;
+    is_watching = true;
 }
 
 bool spmd_watch_change(const PinnedChange* changes, size_t count)
 {
     if (!is_watched(PINNED_BASE)) return true;
+    if (device_fault != nullptr) keep_signals_from_python();
     const std::lock_guard lock(watch->mutex);
     auto stale = std::exchange(watch->opened_for_loops, {});
     for (const PinnedChange* change = changes; change < changes + count; ++change) {

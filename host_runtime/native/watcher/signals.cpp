@@ -4,7 +4,9 @@
 // and the shim's own, get every signal that is not the watcher's.
 #include <link.h>
 #include <signal.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -47,6 +49,7 @@ void on_fault(int number, siginfo_t* info, void* context)
 {
     greg_t* const registers = static_cast<ucontext_t*>(context)->uc_mcontext.gregs;
     const uintptr_t address = uintptr_t(info->si_addr), instruction = registers[REG_RIP];
+    if (info->si_code > 0 && note_device_fault(instruction, address)) return;
     if (info->si_code != SEGV_ACCERR || !is_watched(address) || registers[REG_ERR] & FAULT_OF_FETCH) {
         return pass_on(number, info, context);
     }
@@ -85,6 +88,18 @@ int find_c_library(dl_phdr_info* library, size_t, void*)
     return 0;
 }
 
+// Returns whether the signal had another handler.
+bool take(int number, void (*handler)(int, siginfo_t*, void*))
+{
+    struct sigaction action = {}, previous;
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
+    action.sa_sigaction = handler;
+    SPMD_REAL(sigaction)(number, &action, &previous);
+    if (previous.sa_sigaction == handler) return false;
+    program_actions[number] = previous;
+    return true;
+}
+
 const sigset_t* without_ours(const sigset_t* given, sigset_t& copy)
 {
     if (given == nullptr) return nullptr;
@@ -99,13 +114,22 @@ const sigset_t* without_ours(const sigset_t* given, sigset_t& copy)
 void take_over_signals()
 {
     dl_iterate_phdr(find_c_library, nullptr);
-    struct sigaction action = {};
-    action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
-    action.sa_sigaction = on_fault;
-    SPMD_REAL(sigaction)(SIGSEGV, &action, &program_actions[SIGSEGV]);
-    action.sa_sigaction = on_step;
-    SPMD_REAL(sigaction)(SIGTRAP, &action, &program_actions[SIGTRAP]);
+    take(SIGSEGV, on_fault);
+    take(SIGTRAP, on_step);
     has_taken_over = true;
+}
+
+// Python's faulthandler replaces the handler and the signals' stack at any time, and that stack is too small to run
+// Python on. Its handler also passes a signal back to the one that it replaced, so it gets only one.
+void keep_signals_from_python()
+{
+    static char room[1 << 20];
+    if (take(SIGSEGV, on_fault)) {
+        program_actions[SIGSEGV].sa_flags |= SA_RESETHAND;
+        take(SIGTRAP, on_step);
+        const stack_t stack{room, 0, sizeof room};
+        if (syscall(SYS_gettid) == getpid()) sigaltstack(&stack, nullptr);
+    }
 }
 
 }  // namespace spmd::watcher

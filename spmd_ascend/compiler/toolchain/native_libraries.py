@@ -73,8 +73,13 @@ def narrow_floats() -> Path:
     return _object("narrow_floats", [DEVICE_NATIVE / "narrow_floats.cpp"], "-fvisibility=hidden")
 
 
+def shim_identity() -> str:
+    """A shim that Python has loaded gives this, as it may be of another release."""
+    return _identity_of(HOST_NATIVE.glob("shim/*.cpp"))
+
+
 def shim() -> Path:
-    return _object("shim", list(HOST_NATIVE.glob("shim/*.cpp")))
+    return _object("shim", list(HOST_NATIVE.glob("shim/*.cpp")), f"-DSPMD_SHIM_IDENTITY={shim_identity()}")
 
 
 def exported_narrow_floats() -> Path:
@@ -82,7 +87,7 @@ def exported_narrow_floats() -> Path:
 
 
 def watcher() -> Path:
-    """The library that is preloaded into a built program under `check`."""
+    """The library that a built program preloads under `check`, and that Python loads for a library or for torch."""
     sources, name = list(HOST_NATIVE.glob("watcher/*.cpp")), "libspmd_watcher.so"
 
     def build(folder: Path) -> None:
