@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from host_runtime.program import Field, Kernel, Type
 from spmd_ascend.bindings import dtypes
 from spmd_ascend.bindings.arrays import as_array
-from spmd_ascend.bindings.handles import DevicePointer
+from spmd_ascend.bindings.handles import DevicePointer, Stream
+from spmd_ascend.bindings.npu_tensors import TensorPointer
 
 _DTYPE_KINDS = {"int": "i", "uint": "u", "float": "f", "bool": "b"}
 _BYTE_FLOATS = {
@@ -42,6 +43,8 @@ class Arguments:
         self.packed = bytearray(kernel.argument_bytes)
         self.arrays: list[ArrayArgument] = []
         self.pointers: list[tuple[str, DevicePointer]] = []
+        self.stream: Stream | None = None
+        """If there are npu tensors: the stream for a launch that names none."""
         names = [parameter.name for parameter in kernel.parameters]
         if len(values) != len(names):
             missing = f": {', '.join(names[len(values) :])} is missing" if len(values) < len(names) else ""
@@ -127,6 +130,9 @@ class Arguments:
 
     def _pack_pointer(self, field: Field, given: object) -> None:
         value = as_array(given)
+        if isinstance(value, TensorPointer):
+            self._check_dtype(field, value.dtype, "a tensor")
+            self.stream = value.stream
         if isinstance(value, DevicePointer):
             self.pointers.append((field.name, value))
             self.set_address(field.offset, value.address % (1 << 64))
@@ -134,14 +140,20 @@ class Arguments:
             target = field.type.element
             assert target is not None
             is_its_struct = isinstance(given, ctypes.Structure | ctypes.Union) and value.nbytes == target.size
-            if value.dtype.hasobject or not (is_its_struct or _holds(value.dtype, target)):
-                wanted = target.name if (plain := _dtype(target)) is None else plain
-                raise TypeError(self._mismatch(field, f"takes an array of {wanted}, not of {value.dtype}"))
+            if not is_its_struct:
+                self._check_dtype(field, value.dtype, "an array")
             if not value.flags.c_contiguous:
                 raise ValueError(self._mismatch(field, "takes a C-contiguous array: see numpy.ascontiguousarray"))
             self.arrays.append(ArrayArgument(field.name, field.offset, value, target.const))
         elif value is not None:
             raise self._wrong_type(field, "an array, a pointer from aclrtMalloc, or None", value)
+
+    def _check_dtype(self, field: Field, dtype: np.dtype[Any], noun: str) -> None:
+        target = field.type.element
+        assert target is not None
+        if dtype.hasobject or not _holds(dtype, target):
+            wanted = target.name if (plain := _dtype(target)) is None else plain
+            raise TypeError(self._mismatch(field, f"takes {noun} of {wanted}, not of {dtype}"))
 
 
 def _by_name(value: Any) -> Mapping[str, object] | None:

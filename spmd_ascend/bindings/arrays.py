@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from spmd_ascend.bindings import npu_tensors
+
 _DLPACK_CPU, _DLPACK_PINNED = 1, 3
 _DLPACK_UNSIGNED = 1
 
@@ -88,11 +90,11 @@ def _export(value: Any) -> object:
 
 
 def as_array(value: Any) -> Any:
-    """An array that shares the memory of `value`, or else `value` itself."""
+    """An array that shares the memory of `value`, a pointer if that memory is GM, or else `value` itself."""
     if isinstance(value, np.ndarray | np.generic):
         return np.asarray(value) if isinstance(value, np.void) else value
     if hasattr(value, "__dlpack__") and not isinstance(value, type):
-        return _from_dlpack(value)
+        return npu_tensors.converters.pointer(value) or _from_dlpack(value)
     if isinstance(value, ctypes.Structure | ctypes.Union):
         return np.frombuffer(memoryview(value), np.uint8)  # its format string leaves out the padding
     try:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from host_runtime import program
 from host_runtime.device import Device
 from spmd_ascend import device_profiles
-from spmd_ascend.bindings import command, runtime, settings
+from spmd_ascend.bindings import command, npu_tensors, process_runtime, runtime, settings
 from spmd_ascend.bindings.arguments import Arguments
 from spmd_ascend.bindings.calls import Variant
 from spmd_ascend.bindings.tiling import header_for
@@ -288,7 +288,8 @@ class Kernel:
         def launch(*values: object, tiling_key: int = 0) -> None:
             if not 0 <= operator.index(tiling_key) < 1 << 64:
                 raise ValueError(f"tiling_key is {tiling_key}, and must be 0 to {(1 << 64) - 1}")
-            listed = parts if isinstance(parts, tuple) else (parts,)
+            given = parts if isinstance(parts, tuple) else (parts,)
+            listed = [npu_tensors.converters.stream(part) or part for part in given]
             target = runtime.runtime_for([*listed, *values])
             known = self._by_runtime.get(target)
             built, kernel = known if known and is_on_disk(known.built) else self._prepare_for(target)
@@ -297,8 +298,10 @@ class Kernel:
         return launch
 
     def _prepare_for(self, target: runtime.Runtime) -> _Launchable:
-        module, device = self._module, target._host.device
-        own = module._request.device
+        module, own = self._module, self._module._request.device
+        if module._device_is_chosen or module._is_prebuilt:
+            process_runtime.fit(target, own)
+        device = target._host.device
         if module._device_is_chosen and not target._mode.device_is_chosen and not _same_chip(own, device):
             raise ValueError(
                 f"{self._described.name} was compiled for {own.name}, and the Runtime names no device, so is "

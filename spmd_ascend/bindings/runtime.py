@@ -339,6 +339,8 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
         with call(kernel.name) as host:
             sizes = list(map(self._part, parts))
             config = rules.configure(kernel, sizes, third_is_stream, host.device, tiling_key)
+            if arguments.stream and not config.stream:
+                config = dataclasses.replace(config, stream=arguments.stream.handle)
             self._note_use(program)
             if arguments.arrays:
                 self._launch_with_arrays(program, kernel, config, arguments)

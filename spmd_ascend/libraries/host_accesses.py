@@ -8,7 +8,8 @@ until its next call, so that one test's mistake does not end the others.
 Source. This is our own.
 
 What it can miss. A system call on a protected page fails with EFAULT, and is not reported. The arrays of
-Runtime.aclrtMallocHost lie elsewhere, and have only `checks/pinned_sources.py`.
+Runtime.aclrtMallocHost lie elsewhere, and have only `checks/pinned_sources.py`. To touch the GM of a Runtime that no
+library has called yet is a plain crash.
 """
 
 from __future__ import annotations

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spmd_ascend.bindings.arrays import as_array
+from spmd_ascend.bindings.handles import DevicePointer
 from spmd_ascend.operators import arrays, element_types
 from spmd_ascend.operators.calls import Call, Tensor
 from spmd_ascend.operators.definition import Attribute, AttributeValue, Definition, Parameter, Presence
@@ -94,6 +95,8 @@ class Arguments:
             raise TypeError(f"{parameter.name} of {self._definition.name}: {error}") from None
 
     def _as_input(self, parameter: Parameter, value: object, choices: Iterable[ElementType]) -> NDArray[Any]:
+        if isinstance(value, DevicePointer):
+            raise TypeError(f"{parameter.name} of {self._definition.name} is in GM, and must be in the CPU's memory")
         array = np.asarray(value)
         if isinstance(value, np.ndarray | np.generic):
             return array

@@ -24,7 +24,7 @@ from host_runtime.aclrt.signatures import (
     Side,
 )
 from host_runtime.errors import Code
-from host_runtime.user_process.shim_server import ThreadServer
+from host_runtime.user_process.shim_calls import ThreadCalls
 from spmd_ascend import generate
 from spmd_ascend.bindings.generated import GeneratedCalls
 from spmd_ascend.cli import api
@@ -63,7 +63,7 @@ def test_runtime_has_exactly_the_calls_and_documents_them():
 
 def test_the_host_runtime_has_exactly_the_calls_that_reach_it(rt):
     by_server = [call.name for call in CALLS if Side.SERVER in call.by_hand]
-    assert acl_names(vars(ThreadServer)) == sorted(by_server)
+    assert acl_names(vars(ThreadCalls)) == sorted(by_server)
     by_owners = []
     for family in table.FAMILIES:
         for call in family.calls:

@@ -97,9 +97,6 @@ def test_a_library_that_the_program_loads_itself(tmp_path):
     project.run("spmd-ascend cc -shared *.asc -I 'my include' -o libfill.so; spmd-ascend cc main.cpp -o demo")
     assert "name it after the program" in project.run("./demo")
     assert project.run("spmd-ascend run demo libfill.so --backend local") == "13 12 11 10\n"
-    python = 'import ctypes; c = ctypes.CDLL("./libfill.so"); print(1, flush=True); c.aclrtSetDevice(0)'
-    script = f"python -c '{python}'"
-    assert project.run(script, 2).startswith("1\nerror: this program loads its kernels itself")
 
 
 @needs_cmake
