@@ -70,7 +70,7 @@ class Code(IntEnum):
     ACLNN_ERR_INNER_FIND_KERNEL_ERROR = 561003
 
 
-class AclError(Exception):
+class AclError(RuntimeError):
     """A runtime call failed. `code` is what the aclrt function returns, and `findings` says why."""
 
     def __init__(self, code: int, findings: Sequence[Finding]) -> None:

@@ -53,17 +53,17 @@ def look_up(table: dict[int, T], handle: int, noun: str) -> T:
     return table[handle]
 
 
-def _visible(chips: Sequence[Chip], listed: str) -> list[Chip]:
+def visible_indexes(chip_count: int, listed: str) -> list[int]:
     """As the manual says, the list ends before its first entry that is not the number of a later device.
 
     An empty one hides nothing, because Ray empties the variable in tasks that have reserved no NPU.
     """
     if not listed:
-        return list(chips)
-    visible: list[Chip] = []
-    by_name = {str(chip.index): chip for chip in chips}
+        return list(range(chip_count))
+    visible: list[int] = []
+    by_name = {str(index): index for index in range(chip_count)}
     for name in listed.split(","):
-        if name not in by_name or (visible and by_name[name].index <= visible[-1].index):
+        if name not in by_name or (visible and by_name[name] <= visible[-1]):
             break
         visible.append(by_name[name])
     return visible
@@ -86,7 +86,8 @@ class RuntimeState:
         self.device, self.scheduler, self.memory = shared.device, shared.scheduler, shared.scheduler.memory
         self.chips, self.new_handle = shared.chips, shared.new_handle
         self.thread = ThreadState()
-        self.devices = [VisibleDevice(*numbered) for numbered in enumerate(_visible(shared.chips, listed_devices))]
+        visible = visible_indexes(len(shared.chips), listed_devices)
+        self.devices = [VisibleDevice(own, shared.chips[index]) for own, index in enumerate(visible)]
         self.context_ended: list[Callable[[Context], None]] = []
         self.stream_ended: list[Callable[[Stream], None]] = []
         self.task_failed: list[Callable[[Task, AclError], None]] = []

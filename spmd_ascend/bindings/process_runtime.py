@@ -43,6 +43,11 @@ def current(suggest_device: Callable[[], Device | None]) -> Runtime:
     return runtime
 
 
+def expected_device() -> Device:
+    """The chip that the process's own runtime would start with, unless a library suggests another."""
+    return Mode.on(None).device
+
+
 def has_ended() -> bool:
     """Whether the end of the script has closed the process's own runtime."""
     return _own is not None and not open_runtimes.is_open(_own)

@@ -1,0 +1,5 @@
+"""torch's own operators on the npu device."""
+
+
+def register() -> None:
+    pass
