@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from host_runtime.checks.options import CheckOptions
@@ -27,6 +28,32 @@ if TYPE_CHECKING:
     from spmd_ascend.seed_sweep.downloads import Download
     from spmd_ascend.seed_sweep.lineage import History
 
+COMMAND_VARIABLE = "SPMD_ASCEND"
+
+is_command_line = False
+"""Whether this is the command line's own process, whose Runtimes take nothing from that variable."""
+
+STARTED_AS = "--started-as"
+"""What an executable from cc that is run by itself passes to the command line, before its path and its own argv."""
+
+BESIDE = "--beside"
+"""What a Python process passes for a companion, before a socket's descriptor, its first folder and its own argv."""
+
+
+class Accepted(NamedTuple):
+    """A companion's answer. The process is to load the `library`, and to join the run at the `address`."""
+
+    address: str
+    library: Path
+
+
+class Refused(NamedTuple):
+    reason: str
+
+
+class Restart:
+    """A companion's answer for `stress`, which has to start the script itself."""
+
 
 @dataclass(frozen=True)
 class Orders:
@@ -41,6 +68,8 @@ class Orders:
     traces: bool = False
     debugs: bool = False
     gate: Gate = field(default_factory=Gate)
+    is_companion: bool = False
+    wants_launches: bool = True
     wants_downloads: bool = False
     wants_lineage: bool = False
 

@@ -22,7 +22,7 @@ spmd_ascend.lang spmd_ascend.lang.translation
 spmd_ascend.lang.functions spmd_ascend.lang.memory spmd_ascend.lang.device_names spmd_ascend.lang.api_names
 spmd_ascend.bindings spmd_ascend.toolkit
 spmd_ascend.script_messages spmd_ascend.reports spmd_ascend.seed_sweep spmd_ascend.machine
-spmd_ascend.device_profiles spmd_ascend.outputs spmd_ascend.shadowing
+spmd_ascend.device_profiles spmd_ascend.outputs spmd_ascend.shadowing spmd_ascend.running_pytest
 spmd_ascend.compiler spmd_ascend.compiler.portability
 spmd_ascend.compiler.instrument spmd_ascend.compiler.simt spmd_ascend.compiler.rules spmd_ascend.compiler.dialects
 spmd_ascend.compiler.polls spmd_ascend.compiler.passes spmd_ascend.compiler.ir spmd_ascend.compiler.frontend

@@ -72,6 +72,7 @@ class RunRecord:
 
     announce: Callable[[Finding], None]
     launches: list[LaunchSummary] = field(default_factory=list)
+    keeps_launches: bool = True
     findings: list[Finding] = field(default_factory=list)
     timed_out: bool = False
     processes: int = 0
@@ -92,8 +93,15 @@ class RunRecord:
             self.announce(finding)
         return True
 
+    def time_out(self, what: str, seconds: float | None, stack: Sequence[Location]) -> int:
+        """Returns the exit status."""
+        self.timed_out = True
+        message = f"{what} was still running after {seconds:g} s, and was stopped"
+        self.report(Finding("timeout", message, [Detail("the host was at", stack)] if stack else []))
+        return TIMED_OUT
 
-def _ends_by(wait: Callable[[], object], deadline: float, now: Callable[[], float]) -> bool:
+
+def ends_by(wait: Callable[[], object], deadline: float, now: Callable[[], float]) -> bool:
     waiter = threading.Thread(target=wait, daemon=True)
     waiter.start()
     # Python misses a signal that comes just before a wait, or to another thread, until that wait ends.
@@ -171,7 +179,7 @@ class MainProcess:
             return status
         except BaseException:
             self._python.note_stop()
-            _ends_by(self._python.wait_for_all, time.monotonic() + _TIDYING_S, time.monotonic)
+            ends_by(self._python.wait_for_all, time.monotonic() + _TIDYING_S, time.monotonic)
             raise
         finally:
             if self._child:
@@ -185,7 +193,7 @@ class MainProcess:
         deadline = self._clock.now() + (command.timeout or math.inf)
 
         def ends_in_time(wait: Callable[[], object]) -> bool:
-            return _ends_by(wait, deadline, self._clock.now)
+            return ends_by(wait, deadline, self._clock.now)
 
         if not ends_in_time(child.wait):
             return self._time_out(command, "the program", self._where_host_is())
@@ -287,7 +295,8 @@ class MainProcess:
         self._record.report(finding)
 
     def launch_finished(self, summary: LaunchSummary) -> None:
-        self._record.launches.append(summary)
+        if self._record.keeps_launches:
+            self._record.launches.append(summary)
 
     def _where_host_is(self) -> Sequence[Location]:
         if isinstance(self._program, Script):
@@ -295,9 +304,7 @@ class MainProcess:
         return self._reception.ask_where_first_is()
 
     def _time_out(self, command: Command, what: str, stack: Sequence[Location] = ()) -> int:
-        self._record.timed_out = True
-        message = f"{what} was still running after {command.timeout:g} s, and was stopped"
-        self._record.report(Finding("timeout", message, [Detail("the host was at", stack)] if stack else []))
+        status = self._record.time_out(what, command.timeout, stack)
         self._reception.keep_work_of_ended()
         self._python.stop_launches()
         if self._child:
@@ -305,7 +312,7 @@ class MainProcess:
         for client in self._reception.clients():
             with contextlib.suppress(OSError):
                 os.write(command.stdout.fileno() if command.stdout else 1, client.stop_launches())
-        return TIMED_OUT
+        return status
 
     def _explain_end(self, status: int) -> int:
         if client := self._reception.first_client:

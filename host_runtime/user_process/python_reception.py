@@ -50,6 +50,7 @@ class Visit:
 
     id: int
     is_script: bool
+    connection: socket.socket
     requests: socket.socket
     helpers: Sequence[int] = ()
     is_running: bool = True
@@ -125,10 +126,22 @@ class PythonReception:
         for visit in list(self._visits):
             visit.was_stopped = True
 
-    def close(self) -> None:
-        """Call this once the processes have been killed. It returns when their helpers have ended too."""
+    def dismiss(self, process: int) -> None:
+        """For one that waits for its exit status. What it has told is still heard, and its helpers outlast this."""
+        for visit in list(self._visits):
+            if visit.id == process:
+                visit.helpers = ()
+                with contextlib.suppress(OSError):
+                    visit.connection.shutdown(socket.SHUT_RD)
+                visit.is_over.wait()
+
+    def stop_admitting(self) -> None:
         with contextlib.suppress(OSError), self._door:
             self._door.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        """Call this once the processes have been killed. It returns when their helpers have ended too."""
+        self.stop_admitting()
         for visit in list(self._visits):
             visit.is_over.wait(2 * _PATIENCE_S)
 
@@ -144,7 +157,7 @@ class PythonReception:
             if user != os.geteuid():
                 return
             requests, theirs = socket.socketpair()
-            visit = Visit(process, process == self._first_id, requests)
+            visit = Visit(process, process == self._first_id, connection, requests)
             self._visits[visit] = None
             try:
                 self._greet(connection, theirs)

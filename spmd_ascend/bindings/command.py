@@ -1,4 +1,4 @@
-"""The command that runs this process, as in `spmd-ascend check script.py`, if one does."""
+"""The command that runs this process, as in `spmd-ascend check script.py`, or that SPMD_ASCEND names, if any."""
 
 from __future__ import annotations
 
@@ -17,7 +17,8 @@ from host_runtime.errors import SetupError
 from host_runtime.findings import Location
 from host_runtime.user_process import python_channel
 from host_runtime.user_process.python_channel import RUN_VARIABLE, Helpers, Request, Signal
-from spmd_ascend.bindings import tracebacks
+from spmd_ascend import script_messages
+from spmd_ascend.bindings import companion, tracebacks
 from spmd_ascend.compiler.toolchain import cache
 from spmd_ascend.script_messages import GaveUp, Message, Orders, Sources
 
@@ -112,7 +113,8 @@ class Command:
                 else:
                     self._stop()
                     python_channel.send(self._requests, None)
-        os.kill(os.getpid(), signal.SIGKILL)
+        if not companion.is_own():  # that one ends the process with a status
+            os.kill(os.getpid(), signal.SIGKILL)
 
     def _stop(self) -> None:
         self._stopping_thread = threading.get_ident()
@@ -145,11 +147,21 @@ def current() -> Command | None:
     """The first call connects to it."""
     global _joined
     with _joining:
-        if _joined is None and (run := os.environ.get(RUN_VARIABLE)):
-            _joined = Command(run)
+        if _joined is None and (_joined := _join()):
             cache.around_build = _joined.clock_stopped
             tracebacks.shorten(_give_up)
         return _joined
+
+
+def _join() -> Command | None:
+    if run := os.environ.get(RUN_VARIABLE):
+        return Command(run)
+    if script_messages.is_command_line or not companion.is_wanted():
+        return None
+    if run := companion.inherited_address():
+        with contextlib.suppress(SetupError):  # the parent has ended, or is on another machine
+            return Command(run)
+    return Command(companion.start())
 
 
 def orders() -> Orders:

@@ -22,10 +22,9 @@ class ProcessRuntime(Runtime):
         mode = Mode.on(None)
         if not mode.device_is_chosen:
             mode = replace(mode, device=suggest_device() or mode.device)
-        backend = "local" if "--backend local" in os.environ.get("SPMD_ASCEND", "") else "ray"
-        self._open(mode.as_ordered(), Placement(backend))
+        self._open(mode.as_ordered(), Placement())
 
-    def _register(self) -> None:
+    def _become_open(self) -> None:
         open_runtimes.add_fallback(self)
 
 

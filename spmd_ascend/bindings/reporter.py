@@ -86,6 +86,8 @@ class Reporter(Tool):
         if self._devices is None:
             return
         news, self.news = self.news, News(self._number)
+        if not self.command.orders.wants_launches:
+            news.launches.clear()
         if timeline := self.timeline:
             news.bars = timeline.take_bars() or ()
             news.left_out, self._left_out = timeline.left_out - self._left_out, timeline.left_out

@@ -157,13 +157,13 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
                 self._host.contexts.stream_ended.append(self._keep_error_of)
                 self.aclrtSetDevice(0)
                 self._resources = resources.pop_all()
-                self._register()
+                self._become_open()
                 script_end.register()
         except BaseException:
             self._shut_down()
             raise
 
-    def _register(self) -> None:
+    def _become_open(self) -> None:
         open_runtimes.add(self)
 
     def _own_tools(self) -> list[Tool]:

@@ -10,7 +10,7 @@ import sys
 from typing import NoReturn
 
 from host_runtime.errors import AclError, SetupError
-from spmd_ascend.bindings import command, open_runtimes, tracebacks
+from spmd_ascend.bindings import command, companion, open_runtimes, tracebacks
 
 _FOUND = 66
 """The exit status, as for `spmd-ascend check`."""
@@ -25,9 +25,6 @@ def register() -> None:
         os._exit = _close_and_exit
 
 
-_exit_at_once = os._exit
-
-
 def _close_and_exit(status: int) -> NoReturn:
     """Stands in for os._exit under a command's check or seed, which need the queued work to run.
 
@@ -38,7 +35,7 @@ def _close_and_exit(status: int) -> NoReturn:
             with contextlib.suppress(AclError, SetupError, ValueError):
                 runtime._leave(waits=status == 0)
     finally:
-        _exit_at_once(status)
+        companion.exit_now(status)
 
 
 def _close_all() -> None:
@@ -66,5 +63,5 @@ def _set_exit_status(status: int) -> None:
     So the C library's exit handlers set the status, once Python has ended. They run last first: fflush, then _exit.
     """
     libc = ctypes.CDLL(None)
-    libc["__cxa_atexit"](libc._exit, ctypes.c_void_p(status), None)
+    libc["__cxa_atexit"](companion.exit_function, ctypes.c_void_p(status), None)
     libc["__cxa_atexit"](libc.fflush, None, None)

@@ -13,10 +13,10 @@ from collections.abc import Callable, Sequence
 from host_runtime import limits
 from host_runtime.findings import Finding, worst
 from host_runtime.user_process.process import SIGNALLED
-from spmd_ascend import outputs
+from spmd_ascend import outputs, script_messages
 from spmd_ascend.cli import interruption, run
 from spmd_ascend.cli.operators import Operators
-from spmd_ascend.cli.options import PROGRAM_COMMANDS, parse
+from spmd_ascend.cli.options import PROGRAM_COMMANDS, parse, parse_started
 from spmd_ascend.cli.report import BUGS_FOUND, USAGE_ERROR, Report
 from spmd_ascend.cli.terminal import say
 from spmd_ascend.compiler.errors import CompileError
@@ -28,17 +28,38 @@ from spmd_ascend.toolkit.flags import Flags
 
 def main(words: Sequence[str]) -> int:
     report = Report(announce=say)
+    script_messages.is_command_line = True
 
     def on_thread_error(event: threading.ExceptHookArgs) -> None:
         report.report(Finding("setup", limits.explain(event.exc_value or event.exc_type()), blames_machine=True))
 
     def interruptible_command() -> int:
         with interruption.raising():
+            if len(words) > 3 and words[0] == script_messages.BESIDE:
+                return _accompany(report, *words[1:])
             return _run_command(parse(words), report)
 
     if not sys.flags.dev_mode:
         threading.excepthook = on_thread_error
     return _exit_status_of(interruptible_command, report)
+
+
+def _accompany(report: Report, channel: str, folder: str, name: str, *arguments: str) -> int:
+    from spmd_ascend.cli.companion import Companion  # only this needs what it imports
+
+    companion, status = Companion(int(channel)), USAGE_ERROR
+
+    def run_beside() -> int:
+        os.chdir(folder)
+        options = parse_started(name, name, *arguments)
+        options.companion = companion
+        return _run_command(options, report)
+
+    try:
+        status = _exit_status_of(run_beside, report)
+    finally:
+        companion.finish(status)
+    return status
 
 
 def _run_command(options: argparse.Namespace, report: Report) -> int:

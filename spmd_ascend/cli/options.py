@@ -18,6 +18,7 @@ from host_runtime.findings import visible
 from host_runtime.pools.pool import BACKENDS
 from spmd_ascend.compiler import vendor_flags
 from spmd_ascend.reports.files import ReportFiles
+from spmd_ascend.script_messages import COMMAND_VARIABLE, STARTED_AS
 
 
 class _Help(NamedTuple):
@@ -66,11 +67,6 @@ _GATING = {
     "test": "A wrong value is never excused.",
     "profile": "These are refused, as profile looks for no bugs.",
 }
-
-STARTED_AS = "--started-as"
-"""What an executable from cc that is run by itself passes, before its path and its own argv."""
-
-COMMAND_VARIABLE = "SPMD_ASCEND"
 
 DEFAULT_MAX_SIZE = 16 << 20
 
@@ -192,7 +188,7 @@ def _add_report_options(parser: _Parser, command: str) -> None:
 
 def _add_program_options(parser: _Parser, command: str) -> None:
     parser.usage = "%(prog)s FILE... [options] [-- program arguments]"
-    parser.set_defaults(name=None, gdb=False, trace=None, kinds=[], kernel=[])
+    parser.set_defaults(name=None, companion=None, gdb=False, trace=None, kinds=[], kernel=[])
     add = parser.add_argument
     add(
         "files",
@@ -281,8 +277,8 @@ def _take_vendor_flags(parser: _Parser, words: Sequence[str]) -> tuple[vendor_fl
         parser.error(str(error))
 
 
-def _parse_started(path: str, name: str, *arguments: str) -> argparse.Namespace:
-    """For an executable from cc that was run by itself: its command and options come from the environment."""
+def parse_started(path: str, name: str, *arguments: str) -> argparse.Namespace:
+    """For an executable or a script that was run by itself: its command and options come from the environment."""
     try:
         command, *words = shlex.split(os.environ.get(COMMAND_VARIABLE, "")) or ["run"]
     except ValueError:
@@ -308,7 +304,7 @@ def _parse_env(parser: _Parser, words: Sequence[str]) -> argparse.Namespace:
 
 def parse(words: Sequence[str]) -> argparse.Namespace:
     if len(words) > 2 and words[0] == STARTED_AS:
-        return _parse_started(*words[1:])
+        return parse_started(*words[1:])
     main, commands = _parsers()
     if not words or words[0] not in commands:
         main.parse_args(words[:1])  # it exits, with the help, the version or an error

@@ -38,6 +38,7 @@ from spmd_ascend.seed_sweep.sweep import MAX_PARALLEL
 from spmd_ascend.toolkit import home
 
 if TYPE_CHECKING:
+    from spmd_ascend.cli.companion import Companion
     from spmd_ascend.cli.observations import Observations
 
 
@@ -45,6 +46,7 @@ def run(options: argparse.Namespace, report: Report) -> int:
     """Returns the exit status."""
     check_outputs(options, [*options.files, *_files_in_arguments(options), *_files_of_operators(options)])
     report.may_be_written = True
+    report.keeps_launches = bool(options.json or options.html)
     try:
         report.gate = options.report_files.gate(options.fail_on or "low", options.strict)
         job = _Job(options, report.gate)
@@ -97,6 +99,8 @@ class _Job:
             traces=bool(options.trace or options.html),
             debugs=options.gdb,
             gate=gate,
+            is_companion=options.companion is not None,
+            wants_launches=bool(options.json or options.html),
         )
 
     def _choose_device(self) -> Device:
@@ -109,6 +113,8 @@ class _Job:
 
     def run(self, report: Report) -> int:
         options = self._options
+        if options.companion:
+            return self._accompany(options.companion, report)
         if self._linked or (self._script and home.path().exists()):  # with no toolkit, no program has been built
             home.ensure()  # the runtime library that programs load must be of this release
         elif not self._script:
@@ -131,13 +137,40 @@ class _Job:
             runtimes = ScriptRuntimes(self._orders, report, observations)
             setting = self._setting(machine, [observations.tool] if observations else [])
             status = MainProcess(program, builder, setting, report, runtimes).run(self._command())
+        built = [program, *builder.programs] if isinstance(program, Program) else builder.programs
+        return self._wind_up(status, report, runtimes, observations, built)
+
+    def _accompany(self, companion: Companion, report: Report) -> int:
+        """A process that has opened no Runtime may have started programs, whose files are not to be replaced."""
+        report.may_be_written = False
+        if self._options.command == "stress":
+            companion.ask_for_restart()
+            return 0
+        observations = self._observations(report)
+        runtimes = ScriptRuntimes(self._orders, report, observations)
+        status = companion.follow(runtimes, report, self._options.timeout)
+        if not report.processes and not report.timed_out and not runtimes.gave_up:
+            return status
+        report.may_be_written = True
+        status = self._wind_up(status, report, runtimes, observations, built=[])
+        if companion.has_lost_script:
+            report.program_status = None
+        return status
+
+    def _wind_up(
+        self,
+        status: int,
+        report: Report,
+        runtimes: ScriptRuntimes,
+        observations: Observations | None,
+        built: Sequence[Program],
+    ) -> int:
         report.program_status = status
         if observations and not observations.conclude(self._options.trace):
             return USAGE_ERROR
         status = self._unless_nothing_ran(self._conclude(status, report), report)
         for error in runtimes.gave_up:  # only now, as they are no findings of a check
             report.findings += _findings_of(error)
-        built = [program, *builder.programs] if isinstance(program, Program) else builder.programs
         if status == 0 and self._has_unmatched_pattern([*_kernel_names(built), *runtimes.kernels], report):
             return USAGE_ERROR
         return status
@@ -224,7 +257,7 @@ class _Job:
     def _conclude(self, status: int, report: Report) -> int:
         """Says how the run ended, and turns the program's exit status into the command's."""
         errors = report.shown_errors
-        if status and (self._check or not errors):
+        if status and (self._check or not errors) and not self._options.companion:
             say(f"spmd-ascend: the program exited with status {status}")
         if report.fails_strictly or (self._check and any(map(report.gate.fails, errors))):
             say(f"spmd-ascend: {count(len(errors), 'finding')}")

@@ -44,11 +44,14 @@ def _interpreter_of(file: Path) -> list[str]:
 
 def find(options: argparse.Namespace, files: Sequence[Path]) -> Script | None:
     """None if the first file is no script. It need not be executable."""
-    words, name = _interpreter_of(files[0]), files[0].name
+    words, name = [sys.executable] if options.companion else _interpreter_of(files[0]), files[0].name
     if not words:
         return None
     if len(files) > 1 or (not options.operators and (options.defines or options.include_dirs)):
         raise ValueError(f"{name} is a script, so it takes no other files, -D or -I: its own arguments follow --")
+    if options.companion and options.operators:
+        advice = 'run eval "$(spmd-ascend env --operator FOLDER)" first'
+        raise ValueError(f"--operator comes too late for a Python process that is running already: {advice}")
     if b"\r" in _first_line(files[0]) and any(word.endswith("sh") for word in words):
         raise ValueError(f"{name} has carriage returns, which a shell takes for text: save it with Unix line endings")
     if (interpreter := shutil.which(words[0])) is None:

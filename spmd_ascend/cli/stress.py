@@ -168,7 +168,8 @@ class _Program:
             process.kill()
 
     def run(self, seed: int, worker: Worker, downloads: Downloads) -> Result[_Ended]:
-        record, placement = RunRecord(announce=lambda finding: None), self._subject.orders.placement
+        record = RunRecord(announce=lambda finding: None, keeps_launches=self._report.keeps_launches)
+        placement = self._subject.orders.placement
         orders = self._orders(seed, None)
         observations = Observations(record, orders) if orders.traces else None
         runtimes = ScriptRuntimes(orders, record, observations, downloads)
@@ -186,7 +187,8 @@ class _Program:
         return replace(result, drawings=lambda: observations.drawings if observations else [])
 
     def check(self, seed: int, worker: Worker, lineage: Lineage, seconds: float) -> list[Finding]:
-        record, command = RunRecord(announce=lambda finding: None), self._subject.command._replace(timeout=seconds)
+        record = RunRecord(announce=lambda finding: None, keeps_launches=False)
+        command = self._subject.command._replace(timeout=seconds)
         orders = replace(self._orders(seed, self._report.gate.widened(CheckOptions())), traces=False)
         runtimes = ScriptRuntimes(orders, record, lineage=lineage)
         status, _, _ = self._run_apart(_Run(self._checked(), command, worker, [lineage], record, runtimes))

@@ -88,13 +88,20 @@ def exported_narrow_floats() -> Path:
 
 def watcher() -> Path:
     """The library that a built program preloads under `check`, and that Python loads for a library or for torch."""
-    sources, name = list(HOST_NATIVE.glob("watcher/*.cpp")), "libspmd_watcher.so"
+    return _library("libspmd_watcher.so", "the watcher", list(HOST_NATIVE.glob("watcher/*.cpp")))
 
+
+def exit_status() -> Path:
+    """The library by which SPMD_ASCEND decides a Python process's exit status."""
+    return _library("libspmd_exit_status.so", "the exit handler", [HOST_NATIVE / "exit_status.cpp"])
+
+
+def _library(name: str, noun: str, sources: list[Path]) -> Path:
     def build(folder: Path) -> None:
         tools = clang.find()
-        must(tools.cxx(*CODE_FLAGS, *_as_one_unit(sources), "-o", folder / "watcher.o"), "build the watcher")
-        must(tools.link(folder / name, "-shared", folder / "watcher.o"), "link the watcher")
-        (folder / "watcher.o").unlink()
+        must(tools.cxx(*CODE_FLAGS, *_as_one_unit(sources), "-o", folder / "unit.o"), f"build {noun}")
+        must(tools.link(folder / name, "-shared", folder / "unit.o"), f"link {noun}")
+        (folder / "unit.o").unlink()
 
     return cache.entry(cache.digest([name, _identity_of(sources)]), build) / name
 
