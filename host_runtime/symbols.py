@@ -12,8 +12,10 @@ from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from host_runtime import host_libraries
 from host_runtime.findings import Location, source_line
 
+_TYPES = ("DW_TAG_class_type", "DW_TAG_structure_type", "DW_TAG_enumeration_type")
 _lock = threading.Lock()
 
 
@@ -26,11 +28,13 @@ class Stack(NamedTuple):
 
 
 class NotOfLibraries:
-    """Stands for the user's files where there is no list of them. It holds all but the system's and the emulator's."""
+    """Stands for the user's files where there is no list of them. It holds all but libraries' and the emulator's."""
 
     def __contains__(self, file: object) -> bool:
         parts = ("/ziglang/lib/", "/workers/native/", "/host_runtime/native/", "/include/acl/", "/aclrtlaunch_")
-        return not str(file).startswith(("/usr/include/", "/usr/lib/")) and not any(part in str(file) for part in parts)
+        name = str(file)
+        is_systems = name.startswith(("/usr/include/", "/usr/lib/"))
+        return not (is_systems or host_libraries.has(name) or any(part in name for part in parts))
 
 
 class _Frame(NamedTuple):
@@ -53,10 +57,17 @@ class _Scope(NamedTuple):
 
 
 class _Unit:
+    """It is read when an address first falls into it, as one that includes torch's headers takes seconds."""
+
     def __init__(self, dwarf: Any, unit: Any) -> None:
-        self._dwarf = dwarf
+        self._dwarf, self._unit = dwarf, unit
         self._base = _attribute(unit.get_top_DIE(), "low_pc", 0)
-        program = dwarf.line_program_for_CU(unit)
+        self._extent = self._ranges(unit.get_top_DIE())
+        self._is_read = False
+
+    def _read(self) -> None:
+        unit = self._unit
+        program = self._dwarf.line_program_for_CU(unit)
         root = Path(os.fsdecode(_attribute(unit.get_top_DIE(), "comp_dir", b"")))
         # Before DWARF 5, both tables leave out their first entry.
         folders, self._files = ([b""], [""]) if program["version"] < 5 else ([], [])
@@ -68,6 +79,7 @@ class _Unit:
         states = [entry.state for entry in program.get_entries() if entry.state]
         self._rows = sorted(states, key=lambda state: (state.address, not state.end_sequence))
         self._functions = self._read_scopes(unit)
+        self._is_read = True
 
     def _read_scopes(self, unit: Any) -> list[_Scope]:
         """It takes the entries one after another, as they may nest more deeply than Python's calls can."""
@@ -77,6 +89,9 @@ class _Unit:
             die = unit.get_DIE_from_refaddr(offset)
             offset += die.size
             children = open_lists[-1]
+            if die.tag in _TYPES and children is functions and "DW_AT_sibling" in die.attributes:
+                offset = unit.cu_offset + _attribute(die, "sibling", 0)  # outside a function, a type has no code
+                continue
             if die.is_null():
                 open_lists.pop()
             elif die.tag in ("DW_TAG_subprogram", "DW_TAG_inlined_subroutine"):
@@ -109,6 +124,10 @@ class _Unit:
         return [(low, low + _attribute(die, "high_pc", 0))]
 
     def frames(self, address: int) -> list[_Frame]:
+        if not any(low <= address < high for low, high in self._extent):
+            return []
+        if not self._is_read:
+            self._read()
         chain: list[_Scope] = []
         scopes = self._functions
         while scope := next((candidate for candidate in scopes if candidate.holds(address)), None):

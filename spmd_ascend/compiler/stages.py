@@ -17,7 +17,7 @@ from typing import NamedTuple
 from host_runtime.background import Background
 from host_runtime.findings import Finding
 from host_runtime.program import Program
-from spmd_ascend.compiler import lowering, sides
+from spmd_ascend.compiler import kernels_alone, lowering, sides
 from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.compiler.frontend import diagnostics
 from spmd_ascend.compiler.frontend.reading import Source
@@ -125,7 +125,7 @@ def make_host_object(
 ) -> tuple[Path, list[Finding]]:
     """Returns an object with the source's host code, and the warnings. `assembly_holding` puts the source into it."""
     compiled = sides.compile_both(source)
-    assembly = [*assembly_holding(compiled.source), *device_links.assembly(compiled.device)]
+    assembly = [*assembly_holding(kernels_alone.source_of(compiled)), *device_links.assembly(compiled.device)]
     lowered = lowering.lower(
         compiled.device, source.request, compiled.host, with_device=False, is_object=True, text=compiled.device_text
     )

@@ -170,7 +170,10 @@ def _link(output: Path, words: Sequence[str], shared: bool) -> None:
     libraries = home.ensure() / "lib64"
     runtime = ["-Wl,--as-needed", f"-L{libraries}", str(libraries / home.RUNTIME)]
     kind = ["-shared"] if shared else []
-    done = clang.find().link(output, *kind, *words, *runtime)
+    # The vendor's linker takes a library that comes before the files that need it, and the system's would drop it.
+    last_object = max((index for index, word in enumerate(words) if word.endswith(".o")), default=0)
+    early_libraries = [word for word in words[:last_object] if word.startswith("-l")]
+    done = clang.find().link(output, *kind, *words, *early_libraries, *runtime)
     if done.returncode != 0:
         raise CompileError(diagnostics.link_errors(done.stderr))
     sys.stderr.buffer.write(done.stderr)

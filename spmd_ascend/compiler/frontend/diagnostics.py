@@ -100,6 +100,10 @@ def errors(output: bytes) -> list[Finding]:
     return list(refusals.values()) or list(map(_finding, found)) or [Finding("compile", _lines(output))]
 
 
+def lines_of_errors(output: bytes) -> set[Location]:
+    return {error.location for error in _parse(output) if error.is_error}
+
+
 def on_the_host_side(findings: Iterable[Finding]) -> list[Finding]:
     """Adds a hint to errors that the file has only without the chip's macros."""
     hint = Detail("help: this is the file as the host reads it, where __NPU_ARCH__ and its kin are not defined")

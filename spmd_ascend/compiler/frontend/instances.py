@@ -11,13 +11,18 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from spmd_ascend.compiler.toolchain import cache
+
 
 def text_that_uses(*instances: str) -> str:
     lines = (
-        f"__attribute__((used)) static auto* const spmd_instance_{index} = &{instance};\n"
-        for index, instance in enumerate(instances)
+        f"__attribute__((used)) static auto* const {_variable_for(instance)} = &{instance};\n" for instance in instances
     )
     return f'\n\n#line 1 "<instance>"\n{"".join(lines)}'
+
+
+def _variable_for(instance: str) -> str:
+    return f"spmd_instance_{cache.digest([instance])[:12]}"
 
 
 def index_of_declaring(texts: Sequence[str], instance: str) -> int:

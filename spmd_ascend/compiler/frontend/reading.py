@@ -21,6 +21,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from host_runtime import host_libraries
 from host_runtime.background import Background
 from host_runtime.findings import Finding, keep_source
 from spmd_ascend.compiler.errors import CompileError
@@ -63,7 +64,8 @@ class Reading:
     @property
     def files(self) -> set[str]:
         """The user's files that were read, and those that only a #line names."""
-        return {*self.opened, *self.device.named, *(self.host.named if self.host else ())}
+        files = {*self.opened, *self.device.named, *(self.host.named if self.host else ())}
+        return {file for file in files if not host_libraries.has(file)}
 
 
 class Source(NamedTuple):

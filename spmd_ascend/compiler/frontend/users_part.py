@@ -24,6 +24,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from host_runtime import host_libraries
 from host_runtime.findings import Location
 from spmd_ascend.compiler.frontend.tokens import LITERAL, MARKER, decode, encode
 from spmd_ascend.compiler.toolchain import clang
@@ -142,7 +143,7 @@ class _Extraction:
             self._open_files.pop()
         pieces = self._open_files[-1]
         if pieces is not None and not self._is_predefined and not self._is_alias(_file_in(marker)):
-            path, is_library = path_in(marker), _IS_LIBRARY in flags
+            path, is_library = path_in(marker), _IS_LIBRARY in flags or host_libraries.has(marker["file"])
             self._part.named[path] = is_library and self._part.named.get(path, True)
             pieces.append(f"\n{_marker_for(path, marker['line'], is_library)}")
 
@@ -199,6 +200,7 @@ def _real(path: str) -> str:
     return target if target.startswith(linked) else real
 
 
+@functools.lru_cache(maxsize=4096)
 def _name_in_toolchain(path: str, spelled: str) -> str | None:
     """The name by which the toolchain finds that header with no flags, or None if it is the user's."""
     real = _real(path)

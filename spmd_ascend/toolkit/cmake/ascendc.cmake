@@ -2,6 +2,18 @@
 include("${CMAKE_CURRENT_LIST_DIR}/ASCConfig.cmake")
 enable_language(ASC)
 
+# A macro may make a kernel's name, which then shows only in the built library. So whatever links that waits for a step
+# that reads its symbols.
+function(_spmd_ascend_add_launch_headers_step target headers)
+  add_custom_target(${target}_launch_headers ALL
+    COMMAND "${CMAKE_COMMAND}" "-DLIBRARY=$<TARGET_FILE:${target}>" "-DHEADERS=${headers}"
+            -P "${SPMD_ASCEND_HOME}/cmake/ASCLaunchHeaders.cmake" VERBATIM)
+  add_dependencies(${target}_launch_headers ${target})
+  add_library(${target}_with_launch_headers INTERFACE IMPORTED GLOBAL)
+  add_dependencies(${target}_with_launch_headers ${target}_launch_headers)
+  target_link_libraries(${target} INTERFACE "$<BUILD_INTERFACE:${target}_with_launch_headers>")
+endfunction()
+
 function(ascendc_library target)
   cmake_parse_arguments(given "STATIC;SHARED" "" "" ${ARGN})
   set(sources ${given_UNPARSED_ARGUMENTS})
@@ -12,6 +24,10 @@ function(ascendc_library target)
   endif()
   set_source_files_properties(${sources} PROPERTIES LANGUAGE ASC)
   set_property(TARGET ${target} PROPERTY _spmd_ascend_prefers_soc TRUE)
+  # The vendor builds these files in a project of their own, so a folder's options may be ones that only g++ takes.
+  get_property(inherited TARGET ${target} PROPERTY COMPILE_OPTIONS)
+  list(FILTER inherited EXCLUDE REGEX "^-([fhlW]|s$)")
+  set_property(TARGET ${target} PROPERTY COMPILE_OPTIONS "${inherited}")
   target_compile_definitions(${target} PRIVATE SPMD_LAUNCH_GIVES_CODE)
 
   # The header does not depend on a kernel's parameters, so its name is all that is needed.
@@ -27,6 +43,7 @@ function(ascendc_library target)
       configure_file("${SPMD_ASCEND_HOME}/include/aclrtlaunch.h.in" "${headers}/aclrtlaunch_${KERNEL}.h" @ONLY)
     endforeach()
   endforeach()
+  _spmd_ascend_add_launch_headers_step(${target} "${headers}")
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${headers}>")
   target_link_libraries(${target} INTERFACE "${SPMD_ASCEND_HOME}/lib64/libspmd_ascend.so")
   install(TARGETS ${target} DESTINATION lib)

@@ -50,6 +50,34 @@ typedef enum aclprofStepTag {
     ACL_STEP_END,
 } aclprofStepTag;
 
+typedef enum ProfMessageType {
+    MESSAGE_TYPE_TENSOR_INFO,
+} ProfMessageType;
+
+/* Programs for toolkits that lack these three define them too, unless this macro is defined. */
+#ifndef ACL_PROF_TENSOR_INFO_DEFINED
+#define ACL_PROF_TENSOR_INFO_DEFINED
+typedef struct aclprofTensor {
+    uint32_t type, format, dataType, shapeDim;
+    uint32_t shape[8];
+} aclprofTensor;
+
+typedef struct aclprofTensorInfo {
+    uint64_t opNameId, opTypeId;
+    uint32_t resv, tensorNum, kernelType, blockNums;
+    void* stream;
+    aclprofTensor* tensors;
+} aclprofTensorInfo;
+
+typedef struct aclprofEventAttributes {
+    uint16_t version, size;
+    uint32_t messageType;
+    union Message {
+        aclprofTensorInfo* tensorInfo;
+    } message;
+} aclprofEventAttributes;
+#endif
+
 typedef struct aclprofConfig aclprofConfig;
 typedef struct aclprofAicoreEvents aclprofAicoreEvents;
 typedef struct aclprofStepInfo aclprofStepInfo;
@@ -94,7 +122,17 @@ static inline aclError aclprofMark(void* stamp) { return ACL_SUCCESS; }
 static inline aclError aclprofMarkEx(const char* msg, size_t msgLen, aclrtStream stream) { return ACL_SUCCESS; }
 static inline aclError aclprofPush(void* stamp) { return ACL_SUCCESS; }
 static inline aclError aclprofPop(void) { return ACL_SUCCESS; }
+static inline aclError aclprofRangePushEx(aclprofEventAttributes* attr) { return ACL_SUCCESS; }
+static inline aclError aclprofRangePop(void) { return ACL_SUCCESS; }
 static inline aclError aclprofRangeStop(uint32_t rangeId) { return ACL_SUCCESS; }
+
+/* The hash is FNV-1a. */
+static inline uint64_t aclprofStr2Id(const char* message)
+{
+    uint64_t id = 0xcbf29ce484222325ULL;
+    while (message && *message) id = (id ^ (unsigned char)*message++) * 0x100000001b3ULL;
+    return id;
+}
 
 static inline aclError aclprofRangeStart(void* stamp, uint32_t* rangeId)
 {

@@ -1,6 +1,11 @@
 // What host code can ask about the chip when it works out a tiling. The answers are the device profile's.
 #pragma once
 #include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <stdexcept>
+#include <string>
 
 #ifdef SPMD_HOST_SIDE
 #include "spmd/host/log.h"
@@ -26,13 +31,9 @@ class PlatFormInfos;
 
 namespace platform_ascendc {
 
-// The memories of the cube core, and L2, are refused. In a plain program that is done by leaving their names out. An
-// operator's host side may have code that never runs, so there it is done when one is asked about.
-#ifdef SPMD_HOST_SIDE
-enum class CoreMemType { L0_A, L0_B, L0_C, L1, L2, UB, HBM, RESERVED };
-#else
-enum class CoreMemType { UB = 5, HBM = 6 };
-#endif
+// All but UB and HBM are refused. A project's shared headers often have code for cube cores that never runs, so that is
+// done when one is asked about.
+enum class CoreMemType { L0_A, L0_B, L0_C, L1, L2, UB, HBM, FB, BT, RESERVED };
 
 enum class ReservedSize { RESERVED_SIZE_8K, RESERVED_SIZE_16K, RESERVED_SIZE_32K };
 enum class SocVersion {
@@ -75,11 +76,7 @@ public:
 
     void GetCoreMemSize(const CoreMemType& type, uint64_t& size) const
     {
-#ifdef SPMD_HOST_SIDE
-        const char* const refused[] = {"CoreMemType::L0_A", "CoreMemType::L0_B", "CoreMemType::L0_C", "CoreMemType::L1",
-                                       "CoreMemType::L2"};
-        if (type < CoreMemType::UB) spmd::host::refuse_as_not_emulated(refused[int(type)]);
-#endif
+        if (type != CoreMemType::UB && type != CoreMemType::HBM) refuse(type);
         size = type == CoreMemType::HBM ? gm_bytes : ub_bytes > reserved ? ub_bytes - reserved : 0;
     }
 
@@ -100,6 +97,20 @@ public:
 private:
     friend class PlatformAscendCManager;
     PlatformAscendC() { spmd_platform(&arch, &cores, &ub_bytes, &gm_bytes); }
+
+    static void refuse(CoreMemType type)
+    {
+        const char* const names[] = {"L0_A", "L0_B", "L0_C", "L1", "L2", "UB", "HBM", "FB", "BT", "RESERVED"};
+        const std::string name = std::string("CoreMemType::") + names[int(type)];
+#if defined(SPMD_HOST_SIDE)
+        spmd::host::refuse_as_not_emulated(name.c_str());
+#elif defined(__cpp_exceptions)
+        throw std::runtime_error(name + " is not emulated");
+#else
+        fprintf(stderr, "%s is not emulated\n", name.c_str());
+        abort();
+#endif
+    }
 
     uint32_t arch = 0, cores = 0;
     uint64_t ub_bytes = 0, gm_bytes = 0, reserved = 0;
