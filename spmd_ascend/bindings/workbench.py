@@ -76,6 +76,9 @@ class Workbench:
     def __init__(self, host: Host, call: Call) -> None:
         self._host, self._call = host, call
         self._windows: list[Window] = []
+        self.is_checked = host.checker is not None
+        self.needs_ranges = self.is_checked or not host.memory.gm_is_here
+        """Otherwise nothing looks at what the windows are told of reads and writes."""
 
     def open(self, address: int, size: int) -> Window:
         """`size` is not 0. It raises AclError unless all those bytes lie in one allocation of GM."""
@@ -83,7 +86,7 @@ class Workbench:
             operand = find_operand(self._host.contexts, "tensor", address, size)
         if operand is None or operand.heap.device is None:
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, "the tensor is on the npu device, and its data is not in GM")
-        window = Window(self._host.memory, operand.allocation, address, size, self._host.checker is not None)
+        window = Window(self._host.memory, operand.allocation, address, size, self.is_checked)
         self._windows.append(window)
         return window
 
