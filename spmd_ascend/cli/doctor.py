@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import importlib.util
+import os
 import resource
 import shutil
 import subprocess
@@ -19,6 +21,7 @@ from host_runtime.gm.memory import Memory
 from spmd_ascend import device_profiles
 from spmd_ascend.compiler.toolchain import cache, clang, native_libraries
 from spmd_ascend.toolkit import home
+from spmd_ascend.toolkit.torch import layout as torch_layout
 
 _PROGRAM = """
 #include "acl/acl.h"
@@ -33,6 +36,17 @@ int main()
     aclrtMemcpy(squares, sizeof squares, x, sizeof squares, ACL_MEMCPY_DEVICE_TO_HOST);
     return squares[3] != 9;
 }
+"""
+
+_TORCH_PROGRAM = """
+import sys
+try:
+    import torch_npu
+    import torch
+    torch.ones(4).npu().cpu()
+except (ImportError, RuntimeError) as error:
+    sys.exit(str(error))
+print(torch.__version__)
 """
 
 _TEMPORARY_BYTES = 16 << 20
@@ -76,6 +90,18 @@ def _run(backend: str) -> str:
     return "a kernel ran"
 
 
+def _torch() -> str:
+    """The line on torch, which is optional. It also builds the npu device."""
+    if importlib.util.find_spec("torch") is None:
+        return "missing  torch: install spmd-ascend[torch] to run torch extensions"
+    folders = [str(home.path() / torch_layout.FOLDER), *filter(None, [os.environ.get("PYTHONPATH")])]
+    variables = os.environ | {"PYTHONPATH": os.pathsep.join(folders), "SPMD_ASCEND": "run --backend local --workers 1"}
+    done = subprocess.run([sys.executable, "-P", "-c", _TORCH_PROGRAM], env=variables, capture_output=True, check=False)
+    if done.returncode != 0:
+        return "missing  torch: " + "\n".join(map(visible, done.stderr.decode(errors="replace").strip().split("\n")))
+    return f"ok       torch: {visible(done.stdout.decode(errors='replace').strip())} has the npu device"
+
+
 def examine() -> bool:
     """Whether all is well. It stops at the first fault, as the later checks depend on the earlier."""
     checks: dict[str, Callable[[], str]] = {
@@ -97,4 +123,5 @@ def examine() -> bool:
     for name, use in _OPTIONAL.items():
         found = shutil.which(name)
         print(f"ok       {name}: {visible(found)}" if found else f"missing  {name}: install it {use}")
+    print(_torch())
     return True

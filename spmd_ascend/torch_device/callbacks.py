@@ -13,6 +13,7 @@ from host_runtime.aclrt.state import VISIBLE_DEVICES, visible_indexes
 from host_runtime.aclrt.tensor_memory import Usage
 from host_runtime.errors import AclError, Code
 from spmd_ascend.bindings import open_runtimes, process_runtime
+from spmd_ascend.bindings.runtime import Runtime
 from spmd_ascend.torch_device import places, random_numbers
 from spmd_ascend.torch_device.events import Event
 from spmd_ascend.torch_device.places import DEFAULT_STREAM, Block, StreamKey
@@ -27,8 +28,8 @@ _streams_taken: dict[tuple[int, bool], Iterator[int]] = defaultdict(itertools.co
 
 def device_count() -> int:
     """It starts no runtime, as torch asks this in programs that never use the device."""
-    if open_runtimes.find():
-        return len(places.current().runtime._host.contexts.devices)
+    if isinstance(runtime := open_runtimes.find(), Runtime):
+        return len(runtime._host.contexts.devices)
     return len(visible_indexes(process_runtime.expected_device().devices, os.environ.get(VISIBLE_DEVICES, "")))
 
 
@@ -41,12 +42,12 @@ def device_count_or_zero() -> int:
 
 
 def set_device(index: int) -> None:
-    places.current().follow_device(index)
+    places.current(index)
 
 
-def restore_device(_index: int) -> None:
-    """The adapter's own index has changed already, and the runtime follows that."""
-    places.running()
+def restore_device(index: int) -> None:
+    if backing := places.in_use():
+        backing.follow_device(index)
 
 
 def synchronize_device(index: int) -> None:
@@ -91,7 +92,7 @@ def synchronize_stream(key: StreamKey) -> None:
 
 
 def is_capturing(key: StreamKey) -> bool:
-    backing = places.running()
+    backing = places.in_use()
     return backing is not None and backing.is_capturing(key)
 
 
@@ -123,7 +124,7 @@ def allocate_pinned(size: int) -> Block:
 
 def is_pinned(address: int) -> bool:
     """Memory that an earlier Runtime pinned is ordinary memory to the current one."""
-    backing = places.running()
+    backing = places.in_use()
     if backing is None:
         return False
     with backing.runtime._locked() as host:
@@ -154,13 +155,13 @@ def record_stream(block: Block, key: StreamKey) -> None:
 
 
 def empty_cache() -> None:
-    if backing := places.running():
+    if backing := places.in_use():
         backing.destroy_dead()
         backing.calls.empty_cache()
 
 
 def usage(device: int) -> Usage:
-    backing = places.running()
+    backing = places.in_use()
     return backing.calls.usage(device) if backing else Usage()
 
 

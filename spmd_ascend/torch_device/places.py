@@ -13,7 +13,6 @@ from collections.abc import Iterable
 
 import torch
 
-from host_runtime.errors import AclError, Code
 from spmd_ascend.bindings import open_runtimes
 from spmd_ascend.bindings.handles import Event, Graph, Stream
 from spmd_ascend.bindings.tensor_calls import TensorCalls
@@ -65,15 +64,16 @@ class Backing:
                 handle = self.dead.popleft()
             except IndexError:  # another thread has taken the last
                 return
-            try:
-                if isinstance(handle, Event):
-                    self.runtime.aclrtDestroyEvent(handle)
-                else:
-                    self.runtime.aclmdlRIDestroy(handle)
-            except AclError as error:
-                if error.code != Code.ACL_ERROR_RT_MODEL_RUNNING:
-                    raise
+            if isinstance(handle, Event):
+                self.runtime.aclrtDestroyEvent(handle)
+            elif self._is_being_replayed(handle):
                 self.dead.append(handle)
+            else:
+                self.runtime.aclmdlRIDestroy(handle)
+
+    def _is_being_replayed(self, graph: Graph) -> bool:
+        with self.runtime._locked() as host:
+            return bool(host.graphs.graph(graph.handle).unfinished_replays)
 
     def require_current(self, what: str) -> None:
         """`what` belongs to this Runtime, and is about to be used."""
@@ -95,30 +95,34 @@ class Block:
 
     def release(self) -> None:
         """It is called again if a signal interrupts it."""
-        if self.is_live and self.backing.is_open:
+        if self.is_live:
             self.is_live = False
             self.backing.calls.free(self.address)
 
 
-_backings: dict[attachments.Attachment, Backing] = {}
+_backings: dict[object, Backing] = {}
+"""By their Runtimes."""
 
 
-def current() -> Backing:
-    """It starts the process's own runtime, if the caller has no other."""
+def current(device_index: int | None = None) -> Backing:
+    """It starts the process's own runtime, if the caller has no other.
+
+    The thread's aclrt calls get torch's current device, or the one that is about to become that.
+    """
     attachment = attachments.current()
-    backing = _backings.get(attachment)
+    backing = _backings.get(attachment.runtime)
     if backing is None:
         for earlier in list(_backings.values()):
             if not earlier.is_open:
-                _backings.pop(earlier.attachment, None)
-        backing = _backings.setdefault(attachment, Backing(attachment))
-    backing.follow_device(adapter.native().current_device())
+                _backings.pop(earlier.runtime, None)
+        backing = _backings.setdefault(attachment.runtime, Backing(attachment))
+    backing.follow_device(adapter.native().current_device() if device_index is None else device_index)
     return backing
 
 
-def running() -> Backing | None:
-    """For questions that must start no runtime."""
-    return current() if open_runtimes.find() else None
+def in_use() -> Backing | None:
+    """That of the current Runtime, if torch has used it. This is for questions, which must start no runtime."""
+    return _backings.get(open_runtimes.find())
 
 
 def current_stream(device_index: int) -> Stream:

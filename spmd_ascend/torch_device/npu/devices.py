@@ -54,7 +54,7 @@ def init() -> None:
 
 
 def is_initialized() -> bool:
-    return places.running() is not None
+    return places.in_use() is not None
 
 
 def current_device() -> int:
