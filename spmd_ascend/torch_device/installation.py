@@ -7,7 +7,7 @@ import sys
 
 import torch
 
-from spmd_ascend.torch_device import adapter, autocast, callbacks, npu, operators, refusals
+from spmd_ascend.torch_device import adapter, autocast, callbacks, kernel_arguments, npu, operators, refusals
 
 _NAME = "npu"
 _UNCLAIMED = "privateuseone"
@@ -27,6 +27,7 @@ def install() -> None:
     native.install(callbacks)
     atexit.register(native.detach)
     operators.register()
+    kernel_arguments.register()
     autocast.register()
     refusals.register()
     make_importable(f"torch.{_NAME}")
