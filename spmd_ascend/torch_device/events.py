@@ -47,6 +47,8 @@ class Event:
     def milliseconds_until(self, end: Event) -> float:
         if self._made is None or end._made is None:
             raise RuntimeError("both events must have been recorded")
+        if not (self._is_timed and end._is_timed):
+            raise RuntimeError("both events must have been made with enable_timing=True")
         for backing, _ in (self._made, end._made):
             backing.require_current("this event")
         return backing.runtime.aclrtEventElapsedTime(self._made[1], end._made[1])

@@ -27,7 +27,7 @@ class Format(enum.IntEnum):
     NCL = 47
 
 
-_PLAIN = (Format.NCHW, Format.NHWC, Format.ND, Format.NCDHW)
+_PLAIN = (Format.NCHW, Format.NHWC, Format.ND, Format.NCDHW, Format.NCL)
 _BY_RANK = {4: Format.NCHW, 5: Format.NCDHW}
 _ATTRIBUTE = "_npu_format"
 """Of a storage's Python object, which torch keeps for as long as the storage."""

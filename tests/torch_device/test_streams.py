@@ -22,7 +22,9 @@ def hand_over(order):
         x.fill_(5)
     order(writer, reader)
     with torch.npu.stream(reader):
-        return x.tolist()
+        values = x.tolist()
+    torch.npu.synchronize()
+    return values
 
 
 def through_torchs_event(writer, reader):
@@ -93,6 +95,9 @@ def test_a_query_does_not_wait(npu):
     stream.synchronize()
     assert [*answers, stream.query(), end.query()] == [False, False, True, True]
     assert start.elapsed_time(end) > 0
+    for other, reason in (torch.npu.Event(True), "have been recorded"), (stream.record_event(), "enable_timing=True"):
+        with pytest.raises(RuntimeError, match=reason):
+            start.elapsed_time(other)
 
 
 def test_each_thread_and_device_has_a_current_stream(npu):

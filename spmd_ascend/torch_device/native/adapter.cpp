@@ -24,6 +24,9 @@ py::object block_of_tensor(uintptr_t tensor)
     return block ? py::reinterpret_borrow<py::object>(as_object(block)) : py::none();
 }
 
+// `id` is the event_id of a torch.Event that has been recorded.
+py::object event_of_id(uintptr_t id) { return py::reinterpret_borrow<py::object>(reinterpret_cast<PyObject*>(id)); }
+
 }  // namespace
 
 PYBIND11_MODULE(npu_adapter, module)
@@ -31,6 +34,7 @@ PYBIND11_MODULE(npu_adapter, module)
     module.def("install", install);
     module.def("detach", [] { callbacks = nullptr; });
     module.def("block_of", block_of_tensor);
+    module.def("event_of", event_of_id);
     module.def("current_device", [] { return int{current_device}; });
     module.def("current_stream", [](int device) { return current_streams.at(device); });
 }

@@ -98,7 +98,8 @@ def get_device_name(device: DeviceLike = None) -> str:
 def get_device_properties(device: DeviceLike = None) -> DeviceProperties:
     index, runtime, chip = index_of(device), places.current().runtime, _chip()
     cube_cores = runtime.aclrtGetDeviceInfo(index, runtime.ACL_DEV_ATTR_CUBE_CORE_NUM)
-    return DeviceProperties(chip.soc, chip.gm_bytes, chip.cores, cube_cores)
+    _, total_bytes = callbacks.free_and_total_bytes(index)
+    return DeviceProperties(chip.soc, total_bytes, chip.cores, cube_cores)
 
 
 def get_soc_version() -> int:

@@ -21,6 +21,15 @@ class Event(torch.Event):
         event: Self = super().__new__(cls, "npu", enable_timing=enable_timing, blocking=blocking)
         return event
 
+    def elapsed_time(self, end_event: torch.Event) -> float:
+        """In milliseconds. torch's own method refuses an event of a subclass."""
+        if not isinstance(end_event, torch.Event) or end_event.device.type != "npu":
+            raise TypeError(f"this needs an event of the npu, and was given {end_event!r}")
+        if not self.event_id or not end_event.event_id:
+            raise RuntimeError("both events must have been recorded")
+        event_of = adapter.native().event_of
+        return callbacks.elapsed_time(event_of(self.event_id), event_of(end_event.event_id))
+
 
 class Stream(torch.Stream):
     def __new__(cls, device: DeviceLike = None, priority: int = 0, **identity: int) -> Self:
