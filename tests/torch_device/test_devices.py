@@ -179,6 +179,12 @@ def test_a_backward_pass_stays_on_its_thread(npu):
     assert (threads, x.grad.tolist()) == ([threading.get_ident()], [3, 3])
 
 
+def test_a_gradient_crosses_devices(npu):
+    x = torch.ones(2).npu().requires_grad_()
+    ((3 * x.to("npu:1")).sum().to("npu:0") + x.sum()).backward()
+    assert x.grad.tolist() == [4, 4]
+
+
 def test_the_device_has_random_numbers_of_its_own(npu):
     torch.manual_seed(7)
     on_cpu, state = torch.get_rng_state(), torch.npu.get_rng_state()
@@ -187,7 +193,8 @@ def test_the_device_has_random_numbers_of_its_own(npu):
     torch.npu.set_rng_state(state)
     assert (torch.rand(4, device="npu").tolist(), torch.npu.initial_seed()) == (first, 7)
     own = torch.Generator("npu").manual_seed(7)
-    assert [torch.rand(4, device="npu", generator=own).tolist() for _ in range(2)] == [first, second]
+    assert torch.rand(4, device="npu", generator=own).tolist() == first
+    assert torch.rand(4, device="npu", generator=copy.deepcopy(own)).tolist() == second
 
 
 def test_autocast_chooses_each_operators_precision(npu):

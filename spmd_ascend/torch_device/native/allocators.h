@@ -37,8 +37,6 @@ public:
         }
     }
 
-    bool is_simple_data_ptr(const c10::DataPtr& memory) const override { return block_of(memory) != nullptr; }
-
     bool initialized() override { return true; }
 
     void emptyCache(c10::MempoolId_t) override { call("empty_cache"); }

@@ -21,6 +21,14 @@ public:
 
     uint64_t current_seed() const override { return CPUGeneratorImpl::current_seed() ^ kSeedMask; }
 
+    // A copy of a generator takes its offset with it. Here the state alone says how far it has got.
+    uint64_t get_offset() const override { return 0; }
+
+    void set_offset(uint64_t offset) override
+    {
+        TORCH_CHECK_NOT_IMPLEMENTED(offset == 0, "the offset of an npu generator is not emulated");
+    }
+
 private:
     // With one seed, a chip and the CPU give different numbers.
     static constexpr uint64_t kSeedMask = 0x6e7075;

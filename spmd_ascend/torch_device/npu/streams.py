@@ -53,6 +53,9 @@ class Stream(torch.Stream):
     def wait_event(self, event: torch.Event) -> None:
         event.wait(self)
 
+    def wait_stream(self, stream: torch.Stream) -> None:
+        self.wait_event(stream.record_event())
+
     def record_event(self, event: torch.Event | None = None) -> torch.Event:
         event = Event() if event is None else event
         event.record(self)
