@@ -162,6 +162,13 @@ class Events:
         elif not graph_events.wait(self._state, stream, event, timeout_ns):
             self._queue_wait(stream, event, timeout_ns)
 
+    def wait_on_any_device(self, stream_handle: int, handle: int) -> None:
+        """For a framework, whose events order the streams of different devices too."""
+        event, stream = self.event(handle), self._state.stream(stream_handle)
+        self._state.check_accepts(stream)
+        if not graph_events.wait(self._state, stream, event, None):
+            self._queue_wait(stream, event, None)
+
     def _queue_wait(self, stream: Stream, event: Event, timeout_ns: int | None) -> None:
         if event.latest is None and event.kind is EventKind.PLAIN:
             raise refusal(Code.ACL_ERROR_RT_PARAM_INVALID, "the event has not been recorded")

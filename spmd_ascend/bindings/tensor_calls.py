@@ -15,7 +15,7 @@ from host_runtime.gm.memory import CallSite, Rows
 from host_runtime.host import Host
 from host_runtime.streams import tasks
 from host_runtime.streams.callers import Call
-from spmd_ascend.bindings.handles import Stream
+from spmd_ascend.bindings.handles import Event, Stream
 from spmd_ascend.bindings.python_stacks import users_stack
 from spmd_ascend.bindings.runtime import Runtime
 from spmd_ascend.bindings.workbench import Workbench
@@ -57,6 +57,11 @@ class TensorCalls:
 
     def is_capturing(self, stream: Stream) -> bool:
         return self._stream(stream).recorder is not None
+
+    def wait_event(self, stream: Stream, event: Event) -> None:
+        """The event may be of another device."""
+        with self.on_device_of(stream), self.runtime._call("wait_event") as host:
+            host.events.wait_on_any_device(stream.handle, self.runtime._handle(event, Event))
 
     def _stream(self, stream: Stream) -> tasks.Stream:
         self.runtime._check_owner(stream, "the stream")

@@ -29,9 +29,7 @@ class Event:
         if made := self._if_open():
             backing, handle = made
             backing.require_current("this event")
-            stream = backing.stream(key)
-            with backing.calls.on_device_of(stream):
-                backing.runtime.aclrtStreamWaitEvent(stream, handle)
+            backing.calls.wait_event(backing.stream(key), handle)
 
     def query(self) -> bool:
         if made := self._if_open():
