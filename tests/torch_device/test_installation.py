@@ -14,13 +14,13 @@ from spmd_ascend.toolkit.torch import layout
 from spmd_ascend.torch_device import adapter, requirements
 
 LIFE = """
-import os, sys, warnings
+import os, sys
 import torch
 from spmd_ascend.bindings import open_runtimes
 
 weight = torch.ones(2, requires_grad=True)
 weight.sum().backward()
-torch.optim.Adam([weight]).step()
+torch.accelerator.current_stream().is_capturing()
 torch.manual_seed(1)
 torch.npu.set_device(0)
 torch.npu.empty_cache()
@@ -50,8 +50,11 @@ except ImportError as error:
 
 
 def test_importing_torch_gives_the_device_and_starts_nothing(run_script):
-    """Its tensors also meet a forked child, and outlive the runtime."""
-    done = run_script(LIFE, ASCEND_RT_VISIBLE_DEVICES="2,5")
+    """Its tensors also meet a forked child, and outlive the runtime.
+
+    Without that limit, the child would wait 10 s at its end for the autograd threads of its parent.
+    """
+    done = run_script(LIFE, ASCEND_RT_VISIBLE_DEVICES="2,5", TORCH_AUTOGRAD_SHUTDOWN_WAIT_LIMIT="0")
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout.splitlines() == [
         "True 2 []",
