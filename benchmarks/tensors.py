@@ -48,7 +48,9 @@ def loop(library: str) -> None:
             figures.append((gm_mebibytes(), own_mebibytes(os.getpid()), others))
     assert total.cpu().eq(TURNS).all()
     for name, column in zip(("GM", "the script", "its other processes"), zip(*figures, strict=True), strict=True):
-        print(f"  {name}: {', '.join(f'{size:.1f}' for size in column)} MiB; last to first {column[-1] / column[0]:.2f}")
+        print(
+            f"  {name}: {', '.join(f'{size:.1f}' for size in column)} MiB; last to first {column[-1] / column[0]:.2f}"
+        )
     print(f"  {(time.perf_counter() - start) / TURNS * 1000:.2f} ms a turn")
 
 

@@ -30,6 +30,15 @@ def map_at(address: int, size: int, access: int, flags: int, descriptor: int, re
     libc.madvise(address, size, mmap.MADV_DONTDUMP)
 
 
+def drop_page_tables(address: int, size: int, access: int, descriptor: int, offset: int) -> None:
+    """For whole pages of a mapping that hold nothing any more. Addresses keep rising, so their tables would pile up.
+
+    `descriptor` must be the one that it was mapped from, or Linux would not join the parts again. It may fail.
+    """
+    if libc.mmap(address, size, access, mmap.MAP_SHARED | _MAP_FIXED, descriptor, offset) == address:
+        libc.madvise(address, size, mmap.MADV_DONTDUMP)
+
+
 def map_aligned(descriptor: int, offset: int, size: int) -> int:
     """Maps part of a file at any multiple of PAGE_BYTES, where it can have huge pages, and returns the address."""
     room: int = libc.mmap(None, size + PAGE_BYTES, NO_ACCESS, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1, 0)
@@ -78,20 +87,19 @@ class GmView:
     def __init__(self, path: str, engine: ctypes.CDLL, replaces: bool) -> None:
         self._path, self._engine = path, engine
         self._deferred: _DeferredPages | None = None
+        self._descriptor = os.open(path, os.O_RDWR)
+        self._aliases: set[Alias] = set()
         self._map([(GM_BASE, GM_SPAN, GM_BASE)], NO_ACCESS, replaces)
         self._all_open = self._states_open = False
 
     def _map(self, aliases: Iterable[Alias], access: int, replaces: bool = True) -> None:
-        descriptor = os.open(self._path, os.O_RDWR)
-        try:
-            for start, size, target in aliases:
-                map_at(start, size, access, mmap.MAP_SHARED, descriptor, replaces, target - GM_BASE)
-        finally:
-            os.close(descriptor)
+        for start, size, target in aliases:
+            map_at(start, size, access, mmap.MAP_SHARED, self._descriptor, replaces, target - GM_BASE)
 
     def change_aliases(self, ended: Sequence[Alias], begun: Sequence[Alias]) -> None:
         """Call this before `update`, which then closes the addresses that are no longer mapped."""
         if ended or begun:
+            self._aliases = self._aliases.difference(ended).union(begun)
             own_bytes = [(start, size, start) for alias in ended for start, size, _ in with_states(alias)]
             self._map([*own_bytes, *(part for alias in begun for part in with_states(alias))], READ_WRITE)
 
@@ -109,6 +117,7 @@ class GmView:
             if self._deferred:
                 self._deferred.set(start, end, is_deferred=False)
             self._protect(start, end, NO_ACCESS)
+            self._drop_page_tables(start, end)
         for start, end in to_open:
             if is_seeded and not self._deferred:
                 self._deferred = _DeferredPages(self._path, self._engine)
@@ -120,6 +129,16 @@ class GmView:
             if self._all_open:
                 self._engine.spmd_open_all_pages()
 
+    def _drop_page_tables(self, start: int, end: int) -> None:
+        """An alias that is only out of this launch's reach must stay."""
+        if any(first < end and start < first + size for first, size, _ in self._aliases):
+            return
+        if not self._all_open:
+            drop_page_tables(start, end - start, NO_ACCESS, self._descriptor, start - GM_BASE)
+        if self._states_open:
+            states = start + STATES_OFFSET
+            drop_page_tables(states, end - start, READ_WRITE, self._descriptor, states - GM_BASE)
+
     def _protect(self, start: int, end: int, access: int) -> None:
         """Linux limits a process's mappings. Past that, correct programs still run, and fewer wild pointers fault."""
         if not self._all_open and libc.mprotect(start, end - start, access) != 0:
@@ -128,6 +147,7 @@ class GmView:
 
     def close(self) -> None:
         """The mapping stays, for the next view to replace."""
+        os.close(self._descriptor)
         if self._deferred:
             self._deferred.close()
             self._deferred = None

@@ -72,8 +72,11 @@ class Allocations:
         self._released: deque[TrackedAllocation] = deque()
 
     def add(self, heap: Heap, allocation: Allocation) -> TrackedAllocation:
-        if allocation.start not in self._tracked:
-            bisect.insort(self._starts, allocation.start)
+        # Once a heap's addresses have wrapped around, released allocations may still be remembered there.
+        first, end = (bisect.bisect_left(self._starts, allocation.start + offset) for offset in (0, allocation.extent))
+        for start in self._starts[first:end]:
+            del self._tracked[start]
+        self._starts[first:end] = [allocation.start]
         tracked = self._tracked[allocation.start] = TrackedAllocation(allocation, heap)
         if tracked.in_gm and allocation.extent > allocation.size:
             self._memory.fill(allocation.end + STATES_OFFSET, _PADDING, allocation.extent - allocation.size)
@@ -120,7 +123,7 @@ class Allocations:
         self._released += released
         while len(self._released) > _REMEMBERED_FREES:
             oldest = self._released.popleft()
-            if self._tracked[oldest.allocation.start] is oldest:
+            if self._tracked.get(oldest.allocation.start) is oldest:
                 del self._tracked[oldest.allocation.start]
                 del self._starts[bisect.bisect_left(self._starts, oldest.allocation.start)]
         return released

@@ -423,6 +423,14 @@ class Memory:
             self._fresh.set(start, start + size, is_fresh=False)
         mapping, offset = self._mapped(start)
         mapping.madvise(mmap.MADV_REMOVE, offset, size)
+        if start % PAGE_BYTES == size % PAGE_BYTES == 0:
+            self._drop_page_tables(start, size)
+            if (gm := self.gm_of(start)) and gm.leaves_gaps and start < gm.window.start + STATES_OFFSET:
+                self._drop_page_tables(start + STATES_OFFSET, size)
+
+    def _drop_page_tables(self, start: int, size: int) -> None:
+        own_address = ctypes.addressof(self._pointer(start))
+        gm_view.drop_page_tables(own_address, size, gm_view.READ_WRITE, self.descriptor, start - GM_BASE)
 
     def close(self) -> None:
         """Arrays over pinned memory keep its mapping, and their values, for as long as they live."""

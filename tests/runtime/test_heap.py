@@ -1,9 +1,12 @@
-"""A heap under random allocations and frees."""
+"""A heap under random allocations and frees, and what many of them leave behind."""
 
 import itertools
+import re
+from pathlib import Path
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from programs import kernels
 
 from host_runtime.gm.memory import Heap
 from workers.abi import PAGE_BYTES
@@ -38,3 +41,37 @@ def test_live_allocations_are_apart_reachable_and_never_released(steps):
         opened = {page for start, end in heap.open_ranges() for page in range(start // PAGE_BYTES, end // PAGE_BYTES)}
         assert opened == {page for allocation in live for page in pages_of(allocation)}
         assert heap.used == sum(allocation.size for allocation in live)
+
+
+POKE = "__global__ void poke(int* x, int at) { x[at] = 1; }"
+
+
+def poke_and_free(rt, poke, size, place=0):
+    x = rt.aclrtMalloc(size)
+    poke[1, 1](x, place // 4)
+    rt.aclrtSynchronizeDevice()
+    rt.aclrtFree(x)
+
+
+def test_freed_memory_leaves_no_page_tables(checked_rt):
+    """Each turn would leave 8 KiB in the host, and as much in its worker."""
+
+    def kibibytes():
+        ids = ["self", *checked_rt._host.scheduler._pool.process_ids]
+        return sum(int(re.search(r"VmPTE:\s+(\d+)", Path(f"/proc/{one}/status").read_text())[1]) for one in ids)
+
+    poke = kernels(POKE).poke
+    poke_and_free(checked_rt, poke, PAGE_BYTES)
+    before = kibibytes()
+    for _ in range(200):
+        poke_and_free(checked_rt, poke, PAGE_BYTES)
+    assert kibibytes() - before < 400
+
+
+def test_check_forgets_freed_memory_whose_addresses_are_used_again(checked_rt):
+    poke, gm = kernels(POKE).poke, checked_rt._host.memory.gms[0]
+    gm.keep_within(range(gm.window.start, gm.window.start + 8 * PAGE_BYTES))
+    for _ in range(8):
+        poke_and_free(checked_rt, poke, PAGE_BYTES // 2)
+    poke_and_free(checked_rt, poke, 6 * PAGE_BYTES, place=5 * PAGE_BYTES)
+    assert gm.has_wrapped and not checked_rt.findings

@@ -50,6 +50,19 @@ def test_addresses_with_no_memory_cannot_be_used(rt, ops):
     rt.aclrtReleaseMemAddress(start)
 
 
+def test_mapped_memory_stays_mapped_while_another_device_launches(rt, ops):
+    memory = rt.aclrtMallocPhysical(PAGE, 0)
+    start = mapped(rt, memory)
+    rt.aclrtMemset(start, 0, 4)
+    for _ in range(2):
+        ops.add[1, 1](start, 0)
+        rt.aclrtSynchronizeDevice()
+        rt.aclrtSetDevice(1)
+        ops.add[64, 1](np.zeros(1, np.int32), 0)
+        rt.aclrtSetDevice(0)
+    assert read(rt, start, 1) == [2]
+
+
 def test_check_sees_through_two_addresses_of_one_block(ops):
     with spmd_ascend.Runtime(backend="local", check=True) as rt:
         memory = rt.aclrtMallocPhysical(PAGE, 0)
