@@ -130,6 +130,19 @@ class Host:
     def closed(self) -> bool:
         return self.scheduler.closed
 
+    def can_become(self, device: Device) -> bool:
+        """Whether nothing so far depends on which chip this is. It must be the only process of its devices."""
+        has_room = device.devices == self.device.devices and all(gm.used <= device.gm_bytes for gm in self.memory.gms)
+        return has_room and not self.contexts.device_is_relied_on
+
+    def become(self, device: Device) -> None:
+        """This needs the lock."""
+        self.device = device
+        self.contexts.change_device(device)
+        for allocation in self.memory.change_device(device):
+            if self.checker:
+                self.checker.padded(allocation)
+
     def end_threads(self) -> None:
         """The process can run no more of its functions for the streams. This needs the lock."""
         self.exceptions.close()

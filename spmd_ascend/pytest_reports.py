@@ -5,7 +5,9 @@ Each test's findings travel with its last report, so under pytest-xdist they rea
 
 from __future__ import annotations
 
+import argparse
 import base64
+import functools
 import pickle
 from collections.abc import Generator, Hashable
 from dataclasses import dataclass, field
@@ -25,6 +27,7 @@ from spmd_ascend.reports.results import Judged, Results
 
 _ATTRIBUTE = "spmd_ascend_test"
 _MAX_DRAWINGS = 100
+_COLLECTION = "collection"
 
 
 @dataclass
@@ -42,31 +45,46 @@ class _Test:
 
 
 class Reports:
-    def __init__(self, config: pytest.Config) -> None:
-        """Raises UsageError for a file that cannot be read or written."""
-        given = (config.getoption(f"ascend_{name}") for name in ("html", "sarif", "baseline", "write_baseline"))
+    def __init__(self, config: pytest.Config, options: argparse.Namespace) -> None:
+        """Raises UsageError for a baseline that cannot be read."""
+        given = (getattr(options, f"ascend_{name}") for name in ("html", "sarif", "baseline", "write_baseline"))
         html, sarif, baseline, new_baseline = (config.invocation_params.dir / name if name else None for name in given)
         self._files = ReportFiles(html, sarif, baseline, new_baseline, prefix="--ascend-")
+        self._is_worker = False
+        try:
+            self._gate = self._files.gate(options.ascend_fail_on, options.ascend_strict)
+        except ValueError as error:
+            raise pytest.UsageError(str(error)) from None
+        chosen = {name: getattr(options, f"ascend_{name}") for name in ("device", "seed")}
+        self._options = " ".join(f"--ascend-{name}={value}" for name, value in chosen.items() if value is not None)
+        self._watcher = suite.watcher = suite.Watcher(self._gate, draws=html is not None)
+        config.add_cleanup(functools.partial(setattr, suite, "watcher", None))
+        self._running: dict[pytest.Item, _Test] = {}
+        self._unsent: list[_Test] = []
+        self._tests: list[_Test] = []
+        self._drawings: list[Drawing] = []
+        self._news: list[str] = []
+
+    def pytest_configure(self, config: pytest.Config) -> None:
         self._is_worker = hasattr(config, "workerinput")
         try:
-            self._gate = self._files.gate(config.getoption("ascend_fail_on"), config.getoption("ascend_strict"))
             if not self._is_worker:
                 outputs.refuse_shared_names(self._files.outputs())
                 self._files.check(inputs=())
         except ValueError as error:
             raise pytest.UsageError(str(error)) from None
-        chosen = {name: config.getoption(f"ascend_{name}") for name in ("device", "seed")}
-        self._options = " ".join(f"--ascend-{name}={value}" for name, value in chosen.items() if value is not None)
-        self._watcher = suite.watcher = suite.Watcher(self._gate, draws=html is not None)
-        self._running: dict[pytest.Item, _Test] = {}
-        self._tests: list[_Test] = []
-        self._drawings: list[Drawing] = []
-        self._news: list[str] = []
 
-    def pytest_unconfigure(self) -> None:
-        suite.watcher = None
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        """What has been found so far is no test's. It travels with the first test's report."""
+        has_passed = not any(map(self._gate.fails, self._watcher.findings))
+        collection = self._ended(_Test(_COLLECTION, session.config.rootpath, _COLLECTION, has_passed))
+        if collection.findings and self._is_worker:
+            self._unsent.append(collection)
+        elif collection.findings:
+            self._add(collection)
 
-    @pytest.hookimpl(hookwrapper=True)
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
         report: pytest.TestReport = (yield).get_result()
         test = self._running.setdefault(item, _Test(item.nodeid, item.path, item.nodeid.partition("::")[2]))
@@ -74,7 +92,8 @@ class Reports:
         if report.failed and call.excinfo and isinstance(raised := getattr(call.excinfo.value, "findings", 0), list):
             test.findings += [finding for finding in raised if isinstance(finding, Finding)]
         if call.when == "teardown":
-            setattr(report, _ATTRIBUTE, base64.b64encode(pickle.dumps(self._ended(self._running.pop(item)))).decode())
+            tests, self._unsent = [*self._unsent, self._ended(self._running.pop(item))], []
+            setattr(report, _ATTRIBUTE, base64.b64encode(pickle.dumps(tests)).decode())
 
     def _ended(self, test: _Test) -> _Test:
         """An error that has not failed its test was caught by it, and so is expected."""
@@ -90,12 +109,17 @@ class Reports:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if not self._is_worker and (packed := vars(report).pop(_ATTRIBUTE, None)):
-            test: _Test = pickle.loads(base64.b64decode(packed))
-            for file, text in test.sources.items():
-                findings.keep_source(file, text)
-            self._drawings += test.drawings[: _MAX_DRAWINGS - len(self._drawings)]
-            test.drawings, test.sources = [], {}
-            self._tests.append(test)
+            for test in pickle.loads(base64.b64decode(packed)):
+                self._add(test)
+
+    def _add(self, test: _Test) -> None:
+        if test.id == _COLLECTION and any(other.id == _COLLECTION for other in self._tests):
+            return  # each worker collects
+        for file, text in test.sources.items():
+            findings.keep_source(file, text)
+        self._drawings += test.drawings[: _MAX_DRAWINGS - len(self._drawings)]
+        test.drawings, test.sources = [], {}
+        self._tests.append(test)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._is_worker or session.config.getoption("collectonly"):
@@ -139,7 +163,10 @@ class Reports:
                 by_identity.setdefault(finding.identity, (finding, []))[1].append(test.id)
         judged = [Judged.by(self._gate, finding, ids) for finding, ids in by_identity.values()]
         errors = sum(one.finding.level == "error" and not one.is_known for one in judged)
-        tests, failures = count(len(self._tests), "test"), count(session.testsfailed, "failure")
+        tests, failures = (
+            count(sum(test.id != _COLLECTION for test in self._tests), "test"),
+            count(session.testsfailed, "failure"),
+        )
         return Results(
             title="pytest",
             verdict=f"{tests} ran, with {failures} and {count(errors, 'finding')}.",

@@ -128,5 +128,16 @@ class GaveUp(NamedTuple):
     error: CompileError | SetupError
 
 
-Message = Opened | News | Outlook | Closed | Sources | GaveUp | Finding
+class Verdict(NamedTuple):
+    """For a companion, from a process that runs tests. It holds the errors that come while that `is_testing`.
+
+    Those that it has held have either failed a test, whose report has shown them, or were expected by one.
+    """
+
+    has_failed: bool
+    is_testing: bool
+    is_of_pytest: bool
+
+
+Message = Verdict | Opened | News | Outlook | Closed | Sources | GaveUp | Finding
 """A finding by itself is a warning about the orders."""

@@ -15,7 +15,8 @@ PACKAGES = ["spmd_ascend", "host_runtime", "workers"]
 
 # Each may import only from itself and from those after it. A module belongs to the longest name that it starts with.
 LAYERS = """
-spmd_ascend.__main__ spmd_ascend.pytest_plugin spmd_ascend.pytest_reports spmd_ascend.generate spmd_ascend
+spmd_ascend.__main__ spmd_ascend.pytest_plugin spmd_ascend.pytest_blame spmd_ascend.pytest_reports
+spmd_ascend.generate spmd_ascend
 spmd_ascend.toolkit.torch.python spmd_ascend.toolkit.torch.autoload spmd_ascend.torch_device
 spmd_ascend.cli spmd_ascend.libraries spmd_ascend.operators.testing spmd_ascend.operators
 spmd_ascend.lang spmd_ascend.lang.translation

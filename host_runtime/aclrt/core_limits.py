@@ -22,9 +22,13 @@ class CoreLimits:
 
     def __init__(self, state: RuntimeState) -> None:
         self._state = state
-        self._cores = (max(state.device.cores // 2, 1), state.device.cores)
         self._limits: weakref.WeakKeyDictionary[VisibleDevice | Stream, dict[int, int]] = weakref.WeakKeyDictionary()
         self._of_thread = _ChosenStream()
+
+    @property
+    def _cores(self) -> tuple[int, int]:
+        cores = self._state.rely_on_device().cores
+        return max(cores // 2, 1), cores
 
     def _first_limit(self, kind: int, *holders: VisibleDevice | Stream) -> int:
         if kind not in range(len(self._cores)):

@@ -28,13 +28,13 @@ _BYTES_OF_TYPES = {
 
 class DeviceQueries:
     def __init__(self, state: RuntimeState) -> None:
-        self._state, self._device = state, state.device
+        self._state = state
 
     def aclrtGetDeviceCount(self) -> int:
         return len(self._state.devices)
 
     def aclrtGetSocName(self) -> str:
-        return self._device.soc
+        return self._state.rely_on_device().soc
 
     def aclrtGetRunMode(self) -> int:
         return _RUN_MODE_HOST
@@ -42,7 +42,7 @@ class DeviceQueries:
     def aclrtGetDeviceInfo(self, index: int, attribute: int) -> int:
         """The keys are the values of aclrtDevAttr. On both chips, an AI core is a cube core and two vector cores."""
         self._state.visible_device(index)
-        device = self._device
+        device = self._state.rely_on_device()
         of_simt = {202: 32, 203: MAX_THREADS, 204: device.ub_bytes - device.ub_reserved_bytes - device.min_dcache_bytes}
         of_simt |= dict.fromkeys(range(205, 209), MAX_BLOCKS) | dict.fromkeys(range(209, 213), MAX_THREADS)
         values = of_simt if device.simt else dict.fromkeys(of_simt, 0)
@@ -66,8 +66,8 @@ class DeviceQueries:
         return _NO_ERROR
 
     def aclrtGetDeviceUtilizationRate(self, index: int) -> int:
-        busy_cores = self._device.cores - self._state.visible_device(index).chip.free_cores
-        return 100 * busy_cores // self._device.cores
+        cores = self._state.device.cores
+        return 100 * (cores - self._state.visible_device(index).chip.free_cores) // cores
 
     def aclrtDeviceGetBareTgid(self) -> int:
         return self._state.process.id
@@ -92,5 +92,5 @@ class DeviceQueries:
 
     def PlatformAscendC(self) -> tuple[int, int, int, int]:
         """What that class is made from: the architecture, vector cores, and the bytes of UB and of GM."""
-        device = self._device
+        device = self._state.rely_on_device()
         return device.arch, device.cores, device.ub_bytes_for_tiling, self._state.memory.gm_capacity

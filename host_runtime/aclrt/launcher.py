@@ -49,10 +49,11 @@ class Launcher:
         """Returns once the launch is queued. `adjust` is given each Launch that is made for it."""
         state = self._state
         stream, execution_limit_ns = state.stream(config.stream), self._execution_limit_ns
+        device = state.rely_on_device()
         new = functools.partial(self._launch_class, program, kernel, config, arguments)
 
         def recipe() -> Launch:
-            launch = new(stream.context.device, state.device, state.memory)
+            launch = new(stream.context.device, device, state.memory)
             launch.time_limit, launch.execution_limit_ns = self._time_limit, execution_limit_ns
             if adjust:
                 adjust(launch)

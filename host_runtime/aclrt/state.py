@@ -95,8 +95,19 @@ class RuntimeState:
         self.imports: set[Allocation] = set()
         self.exception_stream: Stream | None = None
         """The runtime's own stream for the exception callbacks, once there is one."""
+        self.device_is_relied_on = False
         self._contexts: dict[int, Context] = {}
         self._streams: dict[int, Stream] = {}
+
+    def rely_on_device(self) -> Device:
+        """For what the program is told of its chip, and for a launch. After that, it cannot become another."""
+        self.device_is_relied_on = True
+        return self.device
+
+    def change_device(self, device: Device) -> None:
+        self.device = self._shared.device = device
+        for chip in self.chips:
+            chip.free_cores = device.cores
 
     def visible_device(self, index: int) -> VisibleDevice:
         if not 0 <= index < len(self.devices):

@@ -78,9 +78,13 @@ class Allocations:
             del self._tracked[start]
         self._starts[first:end] = [allocation.start]
         tracked = self._tracked[allocation.start] = TrackedAllocation(allocation, heap)
-        if tracked.in_gm and allocation.extent > allocation.size:
-            self._memory.fill(allocation.end + STATES_OFFSET, _PADDING, allocation.extent - allocation.size)
+        if tracked.in_gm:
+            self.mark_padding(allocation)
         return tracked
+
+    def mark_padding(self, allocation: Allocation) -> None:
+        if allocation.extent > allocation.size:
+            self._memory.fill(allocation.end + STATES_OFFSET, _PADDING, allocation.extent - allocation.size)
 
     def has(self, allocation: Allocation) -> bool:
         return allocation.start in self._tracked and self[allocation].allocation is allocation

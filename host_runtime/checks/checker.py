@@ -116,6 +116,9 @@ class Checker(Tool):
         if is_runtimes:
             self.staged(allocation.start, allocation.size)
 
+    def padded(self, allocation: Allocation) -> None:
+        self._allocations.mark_padding(allocation)
+
     def staged(self, address: int, size: int) -> None:
         """An array has been copied into an allocation that nothing else knows of yet."""
         self._allocations.mark_written(address, None, Rows(size))

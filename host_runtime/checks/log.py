@@ -144,6 +144,10 @@ class FindingLog:
             return not self._corrupted.isdisjoint(filter(None, candidate.subjects))
         return candidate.finding.kind == "cache-line" and candidate.lines in races
 
+    def forget_shown(self) -> None:
+        """So that another test which hits a bug gets its finding too."""
+        self._shown.clear()
+
     def peek(self, more: Sequence[Candidate]) -> list[Finding]:
         """What `take` would give after those candidates. The log stays as it is."""
         if not self._pending and not more:

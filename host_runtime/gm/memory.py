@@ -102,6 +102,8 @@ class Heap:
         self._backed: set[Allocation] = set()
         self.used = 0
         self.leaves_gaps = False
+        self.spare_bytes = 0
+        """What is left free after each allocation, for `pad`."""
         self.has_wrapped = False
         """Whether an address may have been handed out twice."""
 
@@ -128,12 +130,29 @@ class Heap:
         bisect.insort(self._starts, start)
         self._backed.add(allocation)
         gap = min(max(extent, _LEAST_GAP), _LARGEST_GAP) if self.leaves_gaps else 0
-        self._next = start + _room_for(extent) + gap
+        self._next = start + _room_for(extent + self.spare_bytes) + gap
         self.used += 0 if is_reservation else extent
         if any(pages not in self._users for pages in allocation.page_ranges()):
             self._open_ranges = None
         self._users.update(allocation.page_ranges())
         return allocation
+
+    def pad(self, padding: int) -> list[Allocation]:
+        """Gives that much padding to the allocations that have less, and have room for it. Returns those."""
+        padded = []
+        for start, limit in zip(self._starts, [*self._starts[1:], self._end], strict=False):
+            allocation = self._live[start]
+            extent = _round_up(allocation.size, _SIZE_UNIT) + padding
+            has_room = start + _room_for(extent) <= limit and not allocation.extent < PAGE_BYTES <= extent
+            if extent > allocation.extent and has_room and not allocation.is_reservation:
+                self._users -= Counter(allocation.page_ranges())
+                self.used += extent - allocation.extent
+                object.__setattr__(allocation, "extent", extent)  # it must stay the same object
+                self._users.update(allocation.page_ranges())
+                self._next = max(self._next, start + _room_for(extent))
+                padded.append(allocation)
+        self._open_ranges = None
+        return padded
 
     def _find_room(self, start: int, extent: int) -> int | None:
         alignment = ALIGNMENT if extent < PAGE_BYTES else PAGE_BYTES
@@ -261,6 +280,13 @@ class Memory:
             raise SetupError(
                 f"cannot reserve address space for GM ({error.strerror}); lift any `ulimit -v` or `ulimit -f`"
             ) from None
+
+    def change_device(self, device: Device) -> list[Allocation]:
+        """Returns the allocations that have gained that chip's padding. A cluster's nodes keep them as they are."""
+        self._device = device
+        if not self.gm_is_here:
+            return []
+        return [allocation for gm in self.gms for allocation in gm.pad(device.malloc_padding_bytes)]
 
     def _map(self, heap: Heap) -> None:
         """Only the devices that are used take this process's addresses."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import os
 import sys
 import threading
@@ -23,7 +24,7 @@ from host_runtime.host import Host
 from host_runtime.launches.launch import LaunchSummary
 from host_runtime.program import Program
 from host_runtime.scheduling.scheduler import THREAD_NAME
-from spmd_ascend.bindings import suite
+from spmd_ascend.bindings import blame, suite, tracebacks
 from spmd_ascend.bindings.handles import DevicePointer, Handle, Stream, callers_site
 from spmd_ascend.bindings.reporter import Reporter
 from spmd_ascend.bindings.settings import Mode
@@ -39,7 +40,7 @@ class PythonObserver:
 
     def __init__(self, mode: Mode, reporter: Reporter | None) -> None:
         self._mode, self.reporter = mode, reporter
-        self.watched = suite.watcher.watch(is_checked=mode.check is not None) if suite.watcher else None
+        self.watched = suite.watcher.watch(mode.check is not None, mode.is_of_process) if suite.watcher else None
         self.stoppers = 0
         """How many threads are stopping the launches on purpose. Those end as timed out, which is no finding."""
         self.warnings: deque[Finding] = deque()
@@ -59,7 +60,8 @@ class PythonObserver:
         own = [thread for thread in threading.enumerate() if thread.name not in ours]
         return [Path(f"/proc/self/task/{thread.native_id}") for thread in own]
 
-    def report(self, finding: Finding) -> None:
+    def report(self, finding: Finding, is_optional: bool = False) -> None:
+        """One that `is_optional` has not stopped any work, so it fails a test only under a check."""
         self.note_own_failure(AclError(Code.ACL_ERROR_RT_VECTOR_CORE_EXCEPTION, [finding]))
         if self.stoppers and finding.kind == "timeout":
             return
@@ -68,6 +70,8 @@ class PythonObserver:
             self.reporter.report(finding)
         if self.watched:
             self.watched.report(finding)
+        if self._mode.fails_tests and self._mode.gate.fails(finding) and (self._mode.check or not is_optional):
+            self._blame(self._mode.gate.explained(finding))
         if finding.level == "warning":
             if self._mode.warns:
                 self.warnings.append(finding)
@@ -76,8 +80,14 @@ class PythonObserver:
         if self._mode.strict and finding.kind == PORTABILITY and self._mode.gate.fails(finding):
             self.unraised.append(finding)
 
+    def _blame(self, finding: Finding) -> None:
+        """With no command and no test runner, nothing else would show it."""
+        blame.note(finding)
+        if not self.reporter and not blame.is_testing() and tracebacks.note_reported(finding):
+            print(finding, file=sys.stderr, flush=True)
+
     def report_checked(self, finding: Finding) -> None:
-        self.report(finding)
+        self.report(finding, is_optional=True)
         if self._mode.raises_findings and self._mode.gate.fails(finding):
             self.unraised.append(self._mode.gate.explained(finding))
 
@@ -122,6 +132,9 @@ class Calls:
         mode, on_cluster = self._mode, not self._host.memory.gm_is_here
         is_seeded, is_checked = mode.seed is not None, bool(mode.check)
         return Variant(mode.device, is_seeded, is_checked, mode.profiles, on_cluster, mode.debugs, mode.gate.strict)
+
+    def _change_mode(self, **changes: Any) -> None:
+        self._mode = self._observer._mode = dataclasses.replace(self._mode, **changes)
 
     def _note_use(self, program: Program) -> None:
         """Use this inside a call."""
@@ -170,6 +183,7 @@ class Calls:
                         raise
                     except AclError as error:
                         self._observer.note_own_failure(error)
+                        blame.note_raised(error.findings)
                         prefix = f"{name}: " if isinstance(error, CallError) else ""
                         self._last_error.note(error.code, prefix + error.findings[0].message)
                         if self._reporter and not host.closed:

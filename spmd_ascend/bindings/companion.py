@@ -75,8 +75,9 @@ def is_own() -> bool:
 
 def start() -> str:
     """Returns its address. If the variable is wrong, a script ends here, and anything else gets a SetupError."""
-    if running_pytest.session and running_pytest.session.refusal:
-        raise SetupError(running_pytest.session.refusal)
+    if (session := running_pytest.session) and session.refusal:
+        session.was_refused = True
+        raise SetupError(session.refusal)
     script = _Script.of_this_process()
     limits.fill_standard_descriptors()
     ours, theirs = socket.socketpair()

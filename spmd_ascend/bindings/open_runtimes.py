@@ -2,7 +2,7 @@
 
 Each thread and each asyncio task has its own list of those that it has made or entered, and a task starts with its
 parent's. A thread starts with none, so it may borrow a runtime only where no other could be meant. The process's own
-runtime is on no list: it gets what is left.
+runtime gets what is left, and is on a list only while Runtime() has lent it.
 """
 
 from __future__ import annotations
@@ -10,10 +10,11 @@ from __future__ import annotations
 import ctypes
 import os
 import sys
+from collections.abc import Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
 from types import FrameType
-from typing import Protocol
+from typing import Any, Protocol, Self, cast
 
 from spmd_ascend.bindings.pinned_arrays import PinnedArrays
 
@@ -26,6 +27,19 @@ class OpenRuntime(Protocol):
     def _leave(self, waits: bool, was_interrupted: bool = False) -> None: ...
 
     def _shut_down(self) -> None: ...
+
+
+class Fallback(OpenRuntime, Protocol):
+    def _satisfies(self, options: Mapping[str, Any]) -> bool: ...
+
+
+class PrefersFallback:
+    """A base of Runtime, by which Runtime() gives the process's own runtime if that is all that it asks for."""
+
+    def __new__(cls, *_: Any, **options: Any) -> Self:
+        if PrefersFallback in cls.__bases__ and _fallback and _fallback._satisfies(options):  # not for a subclass
+            return cast(Self, _fallback)
+        return super().__new__(cls)
 
 
 @dataclass(eq=False)
@@ -47,7 +61,7 @@ _open: dict[OpenRuntime, list[_Use]] = {}
 _made_beside: dict[OpenRuntime, tuple[_Use, ...]] = {}
 """For each runtime, those that its thread or task already had open when it made that one."""
 
-_fallback: OpenRuntime | None = None
+_fallback: Fallback | None = None
 """The process's own runtime, while it is open."""
 
 _inherited: list[OpenRuntime] = []
@@ -64,7 +78,7 @@ def add(runtime: OpenRuntime) -> None:
     enter(runtime, None)
 
 
-def add_fallback(runtime: OpenRuntime) -> None:
+def add_fallback(runtime: Fallback) -> None:
     global _fallback
     _fallback = runtime
     _open[runtime] = []
@@ -83,14 +97,28 @@ def remove(runtime: OpenRuntime) -> bool:
     global _fallback
     if runtime is _fallback:
         _fallback = None
-    uses = _open.pop(runtime, None)
+    withdraw(runtime)
     _made_beside.pop(runtime, None)
-    for use in uses or ():
+    return _open.pop(runtime, None) is not None
+
+
+def count_uses(runtime: OpenRuntime) -> int:
+    return len(_open.get(runtime, ()))
+
+
+def withdraw(runtime: OpenRuntime, kept: int = 0) -> None:
+    """Undoes each `enter` but the first few."""
+    uses = _open.get(runtime, [])
+    while len(uses) > kept:
+        use = uses.pop()
         use.runtime = use.block = None
-    return uses is not None
 
 
-def is_open(runtime: OpenRuntime) -> bool:
+def is_fallback(runtime: object) -> bool:
+    return runtime is _fallback
+
+
+def is_open(runtime: object) -> bool:
     return runtime in _open
 
 

@@ -27,7 +27,8 @@ from host_runtime.streams import tasks
 from host_runtime.streams.callers import HostProcess
 from host_runtime.streams.tools import Tool
 from host_runtime.user_process.clients import LAST_WAIT_MS
-from spmd_ascend.bindings import command, open_runtimes, script_end, settings, tracebacks
+from spmd_ascend import running_pytest
+from spmd_ascend.bindings import blame, command, open_runtimes, script_end, settings, tracebacks
 from spmd_ascend.bindings.arguments import Arguments
 from spmd_ascend.bindings.callback_calls import CallbackCalls
 from spmd_ascend.bindings.caller_calls import CallerCalls
@@ -67,7 +68,16 @@ def check_timeout(timeout: float | None) -> None:
         raise ValueError(f"timeout is {timeout!r}, and must be a positive number of seconds")
 
 
-class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, CallbackCalls, CallerCalls, Constants):
+class Runtime(
+    GeneratedCalls,
+    RegistrationCalls,
+    GraphCalls,
+    HandleCalls,
+    CallbackCalls,
+    CallerCalls,
+    Constants,
+    open_runtimes.PrefersFallback,
+):
     """Emulated devices with their workers, until close() or the end of a `with` block.
 
     `device` is ascend950 by default. `backend` is "ray", for a private local Ray, or "local". `timeout` limits each
@@ -79,6 +89,7 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
     It runs on a cluster if given an `address` or throw-away `nodes`, or if this process has called ray.init.
 
     In a script that `spmd-ascend` runs, the command's mode, and the options that it was given, replace these.
+    Once a library or torch has started the process's own runtime, it is that one, if that satisfies the options.
     """
 
     def __init__(
@@ -159,12 +170,21 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
                 self._resources = resources.pop_all()
                 self._become_open()
                 script_end.register()
+                if mode.fails_tests:
+                    self._let_tests_judge()
         except BaseException:
             self._shut_down()
             raise
 
     def _become_open(self) -> None:
         open_runtimes.add(self)
+
+    def _let_tests_judge(self) -> None:
+        blame.cover(self)
+        if not running_pytest.session:
+            from spmd_ascend.bindings import unittest_cases  # unittest is slow to import
+
+            unittest_cases.watch()
 
     def _own_tools(self) -> list[Tool]:
         reporter = self._reporter
@@ -194,7 +214,7 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
     @classmethod
     def _on(cls, mode: Mode, memory: Memory, pool: WorkerPool, tools: Sequence[Tool] = ()) -> Runtime:
         """A runtime on workers that are already running, and that it does not end."""
-        runtime = cls.__new__(cls)
+        runtime = object.__new__(cls)
         with contextlib.ExitStack() as resources:
             runtime._start(mode, memory, pool, resources, tools)
         return runtime
@@ -258,7 +278,7 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
             try:
                 self._finish()
             finally:
-                self._shut_down()
+                self._release()
 
     def _leave(self, waits: bool, was_interrupted: bool = False) -> None:
         """Closes it for a script that is ending, and must not hang on a kernel that never does.
@@ -273,7 +293,7 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
             try:
                 self._finish(milliseconds, is_complete=waits)
             finally:
-                self._shut_down()
+                self._release()
 
     def _finish(self, milliseconds: int | None = FOREVER, is_complete: bool = True) -> None:
         """Waits that long for all work, or not at all if given None. Then raises the errors that nobody has seen.
@@ -310,6 +330,38 @@ class Runtime(GeneratedCalls, RegistrationCalls, GraphCalls, HandleCalls, Callba
         names = [kernel.name for program in self._programs.values() for kernel in program.kernels]
         if checks and names and (problem := checks.unmatched(list(dict.fromkeys(names)))):
             raise ValueError(f"kernels: {problem}")
+
+    def _settle(self, is_end_of_test: bool, has_failed: bool) -> None:
+        """Lets the queued work run, and leaves all its errors to `blame`, so that no later test gets them."""
+        with self._call("the end of a test" if is_end_of_test else "the start of a test") as host:
+            with contextlib.suppress(AclError):  # a deadlock, which has been reported
+                self._wait_between_tests(is_end_of_test, has_failed)
+            if is_end_of_test and host.contexts.own_busy_streams():
+                self._stop_launches()
+            for finding in self._take_unraised():
+                blame.note(self._mode.gate.ranked(finding))
+            for stream in host.contexts.all_streams():
+                stream.error = None
+            self._ended_streams.clear()
+            if self._mode.is_of_process:
+                self._observer.findings.clear()
+            if host.checker:
+                host.checker.log.forget_shown()
+
+    def _wait_between_tests(self, is_end_of_test: bool, has_failed: bool) -> None:
+        contexts, streams = self._host.contexts, self._host.contexts.all_streams()
+        milliseconds = LAST_WAIT_MS if is_end_of_test and not has_failed else _BRIEF_WAIT_MS
+        in_time = contexts.wait_for(contexts.waiter_for(streams), streams, milliseconds)
+        if in_time and is_end_of_test:
+            contexts.host_learned(streams)
+        elif is_end_of_test and not has_failed:
+            queued = [stream.tasks[0].call.detail("queued at") for stream in streams if stream.tasks]
+            message = f"the work that the test left queued was not complete after {milliseconds / 1000:g} s"
+            self._observer.report(Finding("timeout", message, queued))
+
+    def _release(self) -> None:
+        """Whoever opened it is done with it."""
+        self._shut_down()
 
     def _shut_down(self) -> None:
         with interrupts.deferred():

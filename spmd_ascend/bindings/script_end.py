@@ -10,10 +10,13 @@ import sys
 from typing import NoReturn
 
 from host_runtime.errors import AclError, SetupError
-from spmd_ascend.bindings import command, companion, open_runtimes, tracebacks
+from spmd_ascend.bindings import blame, command, companion, open_runtimes, tracebacks
 
 _FOUND = 66
 """The exit status, as for `spmd-ascend check`."""
+
+_NEVER_CLOSED = "a Runtime was never closed, and close() would raise"
+_UNSEEN = "the script has ended, and its next wait would have raised"
 
 
 def register() -> None:
@@ -34,6 +37,7 @@ def _close_and_exit(status: int) -> NoReturn:
         for runtime in open_runtimes.newest_first():
             with contextlib.suppress(AclError, SetupError, ValueError):
                 runtime._leave(waits=status == 0)
+            runtime._shut_down()
     finally:
         companion.exit_now(status)
 
@@ -47,12 +51,15 @@ def _close_all() -> None:
             try:
                 runtime._leave(waits=not has_failed, was_interrupted=isinstance(failure, KeyboardInterrupt))
             except (AclError, SetupError, ValueError) as error:
-                text = tracebacks.text_of(error)
-                print(f"spmd-ascend: a Runtime was never closed, and close() would raise: {text}", file=sys.stderr)
+                what = _UNSEEN if open_runtimes.is_fallback(runtime) else _NEVER_CLOSED
+                print(f"spmd-ascend: {what}: {tracebacks.text_of(error)}", file=sys.stderr)
                 has_found = True
     finally:
         for runtime in open_runtimes.newest_first():
             runtime._shut_down()
+        # A command gives its own script that status. A companion does too, but not that script's children.
+        orders = command.orders()
+        has_found |= blame.fails_script(bool(orders.check) and orders.is_companion and not companion.is_own())
         if has_found and not has_failed:
             _set_exit_status(_FOUND)
 

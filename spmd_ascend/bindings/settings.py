@@ -42,7 +42,8 @@ class Mode:
     """`timeout` is for each launch. A Runtime `raises_findings` of its check only if the script has asked for one.
 
     With `gives_profile`, the script may read the profile, although a command may have kept it from being counted.
-    With `strict`, the script or pytest has asked for a strict gate, and so its errors are raised.
+    With `strict`, the script or pytest has asked for a strict gate, and so its errors are raised. One that
+    `is_of_process` is the process's own runtime. With `fails_tests`, an error that no call raises goes to `blame`.
     """
 
     device: Device
@@ -57,6 +58,8 @@ class Mode:
     debugs: bool = False
     strict: bool = False
     gate: Gate = field(default_factory=Gate)
+    is_of_process: bool = False
+    fails_tests: bool = False
 
     @classmethod
     def on(cls, device: DeviceName) -> Mode:
@@ -80,8 +83,10 @@ class Mode:
                 mode, check=CheckOptions(orders.check.kinds or own.kinds, orders.check.kernels or own.kernels)
             )
         strict = mode.strict or bool(suite.watcher and suite.watcher.gate.strict)
-        gate = replace(suite.watcher.gate if suite.watcher else orders.gate, strict=strict or orders.gate.strict)
+        gate = suite.watcher.gate.over(orders.gate) if suite.watcher else orders.gate
+        gate = replace(gate, strict=strict or orders.gate.strict)
         mode = replace(mode, strict=strict, gate=gate, check=gate.widened(mode.check) if mode.check else None)
+        mode = replace(mode, fails_tests=mode.is_of_process or orders.check is not None)
         if orders.profiles:
             mode = replace(mode, profiles=True, gives_profile=True)
         if orders.debugs:

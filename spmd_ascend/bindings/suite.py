@@ -22,7 +22,8 @@ class WatchedRuntime:
     findings: list[Finding] = field(default_factory=list)
 
     def report(self, finding: Finding) -> None:
-        self.findings.append(finding)
+        if self.timeline:
+            self.findings.append(finding)
         self.watcher.findings.append(finding)
 
 
@@ -36,9 +37,11 @@ class Watcher:
     has_checked: bool = False
     _opened: list[WatchedRuntime] = field(default_factory=list)
 
-    def watch(self, is_checked: bool) -> WatchedRuntime:
+    def watch(self, is_checked: bool, outlasts_tests: bool) -> WatchedRuntime:
+        """No test has a drawing of a runtime that `outlasts_tests`."""
         self.has_checked |= is_checked
-        self._opened.append(runtime := WatchedRuntime(self, Timeline.as_it_ran() if self.draws else None))
+        draws = self.draws and not outlasts_tests
+        self._opened.append(runtime := WatchedRuntime(self, Timeline.as_it_ran() if draws else None))
         return runtime
 
     def take(self, name: str) -> tuple[list[Finding], list[Drawing]]:

@@ -1,4 +1,4 @@
-"""How a script that a command runs shows the emulator's errors: by its own lines, and with no finding said twice."""
+"""How a script shows the errors that have been reported: by its own lines, and with no finding said twice."""
 
 from __future__ import annotations
 
@@ -29,8 +29,11 @@ def is_ours(file: str) -> bool:
     return file.startswith(_OUR_FILES)
 
 
-def note_reported(finding: Finding) -> None:
+def note_reported(finding: Finding) -> bool:
+    """Returns whether it is new."""
+    is_new = (finding.kind, finding.message) not in _reported
     _reported.add((finding.kind, finding.message))
+    return is_new
 
 
 def text_of(error: Exception) -> str:

@@ -168,6 +168,9 @@ class _Job:
         report.program_status = status
         if observations and not observations.conclude(self._options.trace):
             return USAGE_ERROR
+        failing = {finding.identity for finding in report.findings if report.gate.fails(finding)}
+        if status and failing and failing <= runtimes.shown_by_pytest:
+            return status
         status = self._unless_nothing_ran(self._conclude(status, report), report)
         for error in runtimes.gave_up:  # only now, as they are no findings of a check
             report.findings += _findings_of(error)

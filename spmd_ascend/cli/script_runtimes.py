@@ -13,7 +13,7 @@ from host_runtime.findings import Finding, keep_source
 from host_runtime.user_process.process import RunRecord
 from host_runtime.user_process.python_reception import Visit
 from spmd_ascend.compiler.errors import CompileError
-from spmd_ascend.script_messages import Closed, GaveUp, Message, News, Opened, Orders, Outlook, Sources
+from spmd_ascend.script_messages import Closed, GaveUp, Message, News, Opened, Orders, Outlook, Sources, Verdict
 
 if TYPE_CHECKING:
     from host_runtime.profiling.drawing import Drawing
@@ -38,6 +38,7 @@ class ScriptRuntimes:
     """`kernels` has the names of all in the modules that they have used.
 
     `gave_up` has the errors that have ended a process, and for which a C++ program would not have been run.
+    `shown_by_pytest` has the identities of the errors that have failed its tests.
     """
 
     def __init__(
@@ -54,6 +55,8 @@ class ScriptRuntimes:
         self.gave_up: list[CompileError | SetupError] = []
         self._record, self._observations, self._downloads, self._lineage = record, observations, downloads, lineage
         self._open: dict[tuple[Visit, int], _OpenRuntime] = {}
+        self.shown_by_pytest: set[Hashable] = set()
+        self._held: dict[Visit, dict[Hashable, tuple[_OpenRuntime, Finding]]] = {}
         self._numbers = itertools.count(1)
         self._callers: set[Hashable] = set()
         self._lock = threading.Lock()
@@ -68,7 +71,9 @@ class ScriptRuntimes:
                 case Opened():
                     self._begin(process, message)
                 case News():
-                    self._take(self._open[process, message.runtime], message)
+                    self._take(process, self._open[process, message.runtime], message)
+                case Verdict():
+                    self._judge(process, message)
                 case Outlook():
                     self._open[process, message.runtime].outlook = message
                 case Closed():
@@ -83,6 +88,8 @@ class ScriptRuntimes:
 
     def process_ended(self, process: Visit) -> None:
         with self._lock:
+            for held in self._held.pop(process, {}).values():
+                self._report(*held)
             for runtime in [runtime for owner, runtime in self._open if owner is process]:
                 self._end(process, runtime)
 
@@ -94,11 +101,24 @@ class ScriptRuntimes:
         drawing = self._observations.begin_drawing(f"Runtime {number}") if self._observations else None
         self._open[process, opened.runtime] = _OpenRuntime(number, caller, Outlook(opened.runtime), drawing)
 
-    def _take(self, runtime: _OpenRuntime, news: News) -> None:
+    def _judge(self, process: Visit, verdict: Verdict) -> None:
+        held = self._held.pop(process, {})
+        if verdict.has_failed:
+            for runtime, finding in held.values():
+                self._report(runtime, finding, is_shown=True)
+            if verdict.is_of_pytest:
+                self.shown_by_pytest.update(held)
+        if verdict.is_testing:
+            self._held[process] = {}
+
+    def _take(self, process: Visit, runtime: _OpenRuntime, news: News) -> None:
         self._record.launches += news.launches
         self.kernels.update(dict.fromkeys(news.kernels))
         for finding in news.findings:
-            self._report(runtime, finding, is_shown=finding.level == "warning")  # as a RuntimeWarning
+            if process in self._held and self.orders.gate.fails(finding) and not finding.is_emulator_failure:
+                self._held[process].setdefault(finding.identity, (runtime, finding))
+            else:
+                self._report(runtime, finding, is_shown=finding.level == "warning")  # as a RuntimeWarning
         if self._observations:
             self._observations.add(runtime.number, runtime.drawing, news)
         for tasks_before, copy in news.downloads:

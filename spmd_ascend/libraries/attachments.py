@@ -12,7 +12,7 @@ from host_runtime import interrupts
 from host_runtime.findings import Finding
 from host_runtime.user_process.clients import Client
 from host_runtime.user_process.shim_calls import Answer
-from spmd_ascend.bindings import process_runtime
+from spmd_ascend.bindings import blame, process_runtime
 from spmd_ascend.bindings.python_stacks import users_stack
 from spmd_ascend.bindings.runtime import Runtime
 from spmd_ascend.bindings.tensor_calls import TensorCalls
@@ -67,6 +67,7 @@ class Attachment:
         runtime, checker = self.runtime, self.runtime._host.checker
         if checker is None or checker.log.allows(finding):
             runtime._observer.report_checked(finding)
+            blame.note_returned([finding])
             if runtime._reporter is None and not runtime._mode.raises_findings:
                 runtime._observer.warnings.append(finding)
 

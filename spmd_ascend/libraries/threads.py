@@ -13,6 +13,7 @@ from host_runtime.launches.rules import LaunchConfig
 from host_runtime.program import Kernel, Program
 from host_runtime.user_process.clients import Client
 from host_runtime.user_process.shim_calls import Answer, ThreadCalls
+from spmd_ascend.bindings import blame
 from spmd_ascend.bindings.runtime import Runtime
 
 _StreamStateCallback = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)
@@ -49,6 +50,11 @@ class LibraryThread(ThreadCalls):
         if self._unseen_refusal and self._unseen_refusal.findings[0] not in self._runtime._observer.unraised:
             self._unseen_refusal = None
         super()._raise_unseen_refusal()
+
+    def _failed(self, error: AclError) -> Answer:
+        answer = super()._failed(error)
+        blame.note_returned(error.findings)
+        return answer
 
     def upcall(self, function: int, *arguments: int) -> None:
         _StreamStateCallback(function)(*arguments)

@@ -26,6 +26,15 @@ class Gate:
     records: bool = False
     strict: bool = False
 
+    def over(self, other: Gate) -> Gate:
+        """These settings, and the other's where these are the defaults."""
+        return Gate(
+            other.fail_on if self.fail_on == "low" else self.fail_on,
+            other.baseline if self.baseline is None else self.baseline,
+            self.records or other.records,
+            self.strict or other.strict,
+        )
+
     def ranked(self, finding: Finding) -> Finding:
         """With the level that it has here."""
         return finding.under_strict if self.strict else finding

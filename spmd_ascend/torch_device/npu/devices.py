@@ -88,7 +88,7 @@ def synchronize(device: DeviceLike = None) -> None:
 
 
 def _chip() -> Device:
-    return places.current().runtime._host.device
+    return places.current().runtime._host.contexts.rely_on_device()
 
 
 def get_device_name(device: DeviceLike = None) -> str:
