@@ -225,8 +225,10 @@ class Checker(Tool):
     def _uses_of_computation(self, task: Task) -> list[AllocationUse]:
         uses = []
         for allocation, access, starts, ends in task.extents:
-            order = np.argsort(starts, kind="stable")
-            ranges = Ranges.union(starts[order], ends[order])
+            if (starts[1:] < starts[:-1]).any():
+                order = np.argsort(starts, kind="stable")
+                starts, ends = starts[order], ends[order]
+            ranges = Ranges(starts, ends) if (starts[1:] > ends[:-1]).all() else Ranges.union(starts, ends)
             uses.append(AllocationUse(self._allocations[allocation], access, ranges, task.call))
         return uses
 
@@ -312,11 +314,11 @@ class Checker(Tool):
 
     def derived(self, result: Allocation, source: Allocation) -> None:
         """A computation has made one from the other, which has unwritten bytes."""
-        self._downloads.copied(result, source)
+        self._downloads.derived(result, source)
 
-    def used_unwritten(self, call: Call, message: str, address: int) -> None:
+    def used_unwritten(self, call: Call, message: str, address: int, item_size: int) -> None:
         """A computation's result for the host depends on unwritten bytes, of which the first is at that address."""
-        self._downloads.used(call, message, address)
+        self._downloads.used(call, message, address, item_size)
 
     def copied_back(self, call: Call, tasks_before: int, address: int, rows: Rows) -> None:
         self._downloads.downloaded(call, address, rows)

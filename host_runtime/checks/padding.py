@@ -10,7 +10,7 @@ Source. This is our own.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -83,6 +83,17 @@ def holes_among(gaps: Gaps, hints: Hints) -> Gaps:
     if is_last[-1] and gaps.is_complete and _is_dropped_remainder(int(gaps.starts[-1]), gaps.size, hints):
         return gaps[-1:]
     return nothing
+
+
+def holes_of_tensor(gaps: Gaps, counts: Iterable[int], item_size: int) -> Gaps:
+    """A tensor's shape is exact, so each gap is a hole, except an end that follows one of those numbers of rows."""
+    if len(gaps) > 1 or gaps.ends[0] != gaps.size:
+        return gaps
+    written, size = int(gaps.starts[0]) // item_size, gaps.size // item_size
+    for count in counts:
+        if count == written or (0 < count < written and written % count == 0 and size % (written // count) == 0):
+            return gaps[:0]
+    return gaps
 
 
 def _needed_members(record: Type, offset: int = 0) -> Iterator[tuple[int, int]]:

@@ -2,7 +2,8 @@
 
 Method. The states of the downloaded bytes give the gaps between what was written. Whether the host goes on to use a gap
 cannot be seen, so `padding` judges each by its shape, and by the launch that last wrote to the allocation. An
-operator's output has no padding, so there each gap is an error.
+operator's output has no padding, so there each gap is an error. Nor has a tensor, whose shape is exact, unless the
+launch has written the number of its valid rows to another.
 
 Source. This is our own.
 
@@ -15,7 +16,7 @@ from __future__ import annotations
 import contextlib
 import re
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ from host_runtime.checks.padding import Gaps, Hints
 from host_runtime.checks.uses import AllocationUse
 from host_runtime.errors import AclError
 from host_runtime.findings import Detail, Extent, Finding, count
-from host_runtime.gm.memory import Allocation, Memory, Rows
+from host_runtime.gm.memory import Allocation, CallSite, Memory, Rows
 from host_runtime.launches.launch import Launch
 from host_runtime.program import Field, Type
 from host_runtime.streams.callers import Call
@@ -38,14 +39,20 @@ from workers.abi import STATES_OFFSET
 _PART_BYTES = 4 << 20
 _MOST_GAPS = 1 << 15
 _GAPS_SHOWN = 3
+_LARGEST_COUNTER_BYTES = 32
 _WORKSPACE = re.compile(r"work_?space|scratch", re.IGNORECASE)
 
 
 class _Writer(NamedTuple):
-    """A launch, and all the allocations that it stored to."""
+    """A launch, and all the allocations that it stored to. `counts` has the first word of each tiny tensor there."""
 
     launch: Launch
     outputs: frozenset[Allocation]
+    counts: Mapping[Allocation, int]
+
+    def of(self, output: Allocation) -> _Writer:
+        """No tensor gives its own count."""
+        return self._replace(counts={other: count for other, count in self.counts.items() if other is not output})
 
     def may_count(self, allocation: Allocation) -> bool:
         """Whether it may have told the host how much of the allocation is valid."""
@@ -67,6 +74,8 @@ class UnwrittenDownloads:
         self._writers: dict[Allocation, _Writer] = {}
         self._last_writer: _Writer | None = None
         self._item_sizes = weakref.WeakKeyDictionary[Allocation, int]()
+        self._origins: dict[Allocation, CallSite] = {}
+        """For a computed tensor: where the one is allocated that its unwritten bytes come from."""
         self._output_names = output_names
         self._has_failed = False
 
@@ -74,15 +83,33 @@ class UnwrittenDownloads:
         self._has_failed = True
 
     def launch_ended(self, launch: Launch, uses: Sequence[AllocationUse]) -> None:
-        self._last_writer = _Writer(launch, frozenset(use.tracked.allocation for use in uses if use.access.stores))
-        self._writers.update(dict.fromkeys(self._last_writer.outputs, self._last_writer))
+        outputs = frozenset(use.tracked.allocation for use in uses if use.access.stores)
+        self._last_writer = _Writer(launch, outputs, self._counts_in(outputs))
+        self._writers.update({output: self._last_writer.of(output) for output in outputs})
+
+    def _counts_in(self, outputs: Iterable[Allocation]) -> dict[Allocation, int]:
+        counts = {}
+        for output in outputs:
+            if 4 <= output.size <= _LARGEST_COUNTER_BYTES and self._allocations[output].is_tensor:
+                with contextlib.suppress(AclError):  # a cluster has lost the bytes
+                    counts[output] = int.from_bytes(self._memory.read(output.start, 4), "little")
+        return counts
 
     def copied(self, into: Allocation, out_of: Allocation) -> None:
         if out_of in self._writers:
             self._writers[into] = self._writers[out_of]
+        if out_of in self._origins:
+            self._origins[into] = self._origins[out_of]
+
+    def derived(self, result: Allocation, source: Allocation) -> None:
+        if result is not source:
+            self._origins[result] = self._origins.get(source, source.site)
+            if writer := self._writer_of(source):
+                self._writers[result] = writer
 
     def freed(self, allocation: Allocation) -> None:
         self._writers.pop(allocation, None)
+        self._origins.pop(allocation, None)
 
     def expects_items(self, address: int, size: int) -> None:
         if (gm := self._memory.gm_of(address)) and (allocation := gm.holding(address)):
@@ -98,7 +125,7 @@ class UnwrittenDownloads:
             if len(gaps := self._gaps(address, rows)) and (candidate := self._judge(call, address, rows, gaps)):
                 self._log.add(candidate)
 
-    def used(self, call: Call, message: str, address: int) -> None:
+    def used(self, call: Call, message: str, address: int, item_size: int) -> None:
         """Unlike a download, this is known to matter. `address` is that of an unwritten byte."""
         if self._has_failed:
             return
@@ -106,11 +133,23 @@ class UnwrittenDownloads:
         writer = self._writer_of(tracked.allocation)
         launches = [writer.launch] if writer else []
         region = regions.of_allocation(tracked, address, launches)
-        first = region.part(address, address + (region.element or 1), region.element or 1)
+        address -= (address - region.origin) % item_size
+        first = region.part(address, address + item_size, item_size)
         details = [call.detail(f"the first is {first}; it is used at"), *call.replay_details()]
-        finding = Finding("uninitialized", message, [*details, *_left_by(launches), region.detail], calls=[call.number])
+        details += [*self._history(tracked.allocation, launches), region.detail]
+        finding = Finding("uninitialized", message, details, calls=[call.number])
         kernels = [launch.kernel.name for launch in launches]
         self._log.add(Candidate(finding, [call.site()], [tracked.allocation], kernels, (call.number,)))
+
+    def _history(self, allocation: Allocation, launches: Sequence[Launch]) -> list[Detail]:
+        details = [
+            Detail(f"{one.kernel.name} left them alone; it is launched at", one.call.own_lines()) for one in launches
+        ]
+        if origin := self._origins.get(allocation):
+            details.append(
+                Detail("they are computed from unwritten elements of the tensor that is allocated at", origin())
+            )
+        return details
 
     def _states(self, address: int, rows: Rows) -> Iterator[NDArray[np.uint8]]:
         """In parts, with the rows packed."""
@@ -170,14 +209,19 @@ class UnwrittenDownloads:
         item_size = self._item_sizes.get(allocation, 1)
         if name := self._output_names.get(allocation):
             return _unwritten_output(call, name, tracked, region, gaps, launches, item_size)
-        if _WORKSPACE.search(region.name):
+        if tracked.is_tensor:
+            holes = padding.holes_of_tensor(gaps, writer.counts.values() if writer else (), item_size)
+        elif _WORKSPACE.search(region.name):
             return None
-        pointers = [pointer for launch in launches for pointer in launch.pointer_arguments()]
-        element = next((pointer.element for pointer in pointers if pointer.address == region.origin), None)
-        hints = self._hints(writer, allocation, element, region.element or 1) if writer else Hints()
-        if not len(holes := padding.holes_among(gaps, hints)):
+        else:
+            pointers = [pointer for launch in launches for pointer in launch.pointer_arguments()]
+            element = next((pointer.element for pointer in pointers if pointer.address == region.origin), None)
+            hints = self._hints(writer, allocation, element, region.element or 1) if writer else Hints()
+            holes = padding.holes_among(gaps, hints)
+        if not len(holes):
             return None
-        return _warning(call, tracked, region, address, rows, holes, launches, item_size)
+        history = self._history(allocation, launches)
+        return _warning(call, tracked, region, address, rows, holes, launches, history, item_size)
 
 
 def _unwritten_output(
@@ -221,10 +265,6 @@ def _share(gaps: Gaps) -> str:
     return f"{int((gaps.ends - gaps.starts).sum())} of the {'' if gaps.is_complete else 'first '}{gaps.size} bytes"
 
 
-def _left_by(launches: Sequence[Launch]) -> list[Detail]:
-    return [Detail(f"{one.kernel.name} left them alone; it is launched at", one.call.own_lines()) for one in launches]
-
-
 def _warning(
     call: Call,
     tracked: TrackedAllocation,
@@ -233,15 +273,16 @@ def _warning(
     rows: Rows,
     holes: Gaps,
     launches: Sequence[Launch],
+    history: Sequence[Detail],
     item_size: int,
 ) -> Candidate:
     def address_of(offset: int) -> int:
         return address + offset // rows.width * rows.source_pitch + offset % rows.width
 
     parts = _listed(holes, lambda start, end: region.part(address_of(start), address_of(end - 1) + 1, item_size))
-    name = call.name if call.name.startswith("aclrt") else "the host"
+    name = call.name if tracked.is_tensor or call.name.startswith("aclrt") else "the host"
     details = [call.detail(f"{_share(holes)} were never written; they are copied at"), *call.replay_details()]
-    details += _left_by(launches)
+    details += history
     advice = (
         "fresh GM holds anything on a device, so write those bytes, clear them first, or leave them out of the copy"
     )

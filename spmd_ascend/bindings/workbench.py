@@ -42,7 +42,7 @@ class Window:
         self._note(Access.WRITE, starts, ends)
 
     def _note(self, access: Access, starts: ArrayLike, ends: ArrayLike) -> None:
-        firsts, lasts = (np.array(edges, np.int64, ndmin=1) + self.address for edges in (starts, ends))
+        firsts, lasts = (np.atleast_1d(np.asarray(edges, np.int64)) + self.address for edges in (starts, ends))
         if len(firsts):
             self.extents.append(Extents(self.allocation, access, firsts, lasts))
 
@@ -96,11 +96,11 @@ class Workbench:
         with self._host.scheduler.lock:
             self._host.checker.derived(result.allocation, source.allocation)
 
-    def report_unwritten(self, message: str, window: Window, offset: int) -> None:
+    def report_unwritten(self, message: str, window: Window, offset: int, item_size: int) -> None:
         """An `uninitialized` error. The first unwritten byte that is to blame is at that offset in the window."""
         assert self._host.checker is not None
         with self._host.scheduler.lock:
-            self._host.checker.used_unwritten(self._call, message, window.address + offset)
+            self._host.checker.used_unwritten(self._call, message, window.address + offset, item_size)
 
     def finish(self) -> list[Extents]:
         if not self._host.memory.gm_is_here:

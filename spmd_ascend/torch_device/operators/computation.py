@@ -56,7 +56,8 @@ def compute(bench: Workbench, invocation: Invocation, generator: torch.Generator
     if bench.needs_ranges:
         reads, writes = _footprints(bench, invocation, operands)
         for use in reads:
-            use.operand.reads(use.runs)
+            if use.runs is not writes.get(use.operand.layout):  # a write races with all that a read does
+                use.operand.reads(use.runs)
         if bench.is_checked and (sources := [use for use in reads if use.has_unwritten()]):
             dependence = unwritten.follow(bench, invocation, operands, sources, generator)
 

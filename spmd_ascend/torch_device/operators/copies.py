@@ -32,9 +32,9 @@ def copy(target: torch.Tensor, source: torch.Tensor, non_blocking: bool = False)
         if target is source or not target.numel():
             return target
         if source.is_cpu:
-            _upload(target, source, waits=not (non_blocking and source.is_pinned()))
+            _upload(target, source, waits=not (non_blocking and _is_pinned(source)))
         elif target.is_cpu:
-            _download(target, source, waits=not (non_blocking and target.is_pinned() and is_dense(target)))
+            _download(target, source, waits=not (non_blocking and _is_pinned(target) and is_dense(target)))
         elif target.device == source.device:
             _copy_within(target, source)
         else:
@@ -43,9 +43,14 @@ def copy(target: torch.Tensor, source: torch.Tensor, non_blocking: bool = False)
 
 
 def _refuse_unless_broadcast(target: torch.Tensor, source: torch.Tensor) -> None:
-    shape = torch.broadcast_tensors(target, source)[0].shape
+    shape = torch.broadcast_tensors(*(torch.empty(()).expand(one.shape) for one in (target, source)))[0].shape
     if shape != target.shape:
         raise RuntimeError(f"output with shape {list(target.shape)} doesn't match the broadcast shape {list(shape)}")
+
+
+def _is_pinned(tensor: torch.Tensor) -> bool:
+    """Asked directly, a lazily conjugated or negated tensor would answer for a copy of itself."""
+    return bool(torch.empty(0, dtype=torch.uint8).set_(tensor.untyped_storage()).is_pinned())
 
 
 def _have_same_bytes(one: torch.Tensor, other: torch.Tensor) -> bool:
@@ -87,10 +92,11 @@ def _compute_copy(target: torch.Tensor, source: torch.Tensor) -> None:
 
 
 def _copy_within(target: torch.Tensor, source: torch.Tensor) -> None:
-    if _have_same_bytes(target, source) and abs(Layout.of(target).address - Layout.of(source).address) >= source.nbytes:
-        _move_bytes(target, source, waits=False)
-    elif not (target.is_set_to(source) and _have_same_bytes(target, source)):
+    distance = abs(target.const_data_ptr() - source.const_data_ptr())
+    if not _have_same_bytes(target, source) or 0 < distance < source.nbytes:
         _compute_copy(target, source)
+    elif distance:
+        _move_bytes(target, source, waits=False)
 
 
 def _copy_between_devices(target: torch.Tensor, source: torch.Tensor) -> None:
@@ -149,19 +155,29 @@ def _item(source: torch.Tensor) -> Any:
         if not source.numel():
             raise RuntimeError("a Tensor with 0 elements cannot be converted to Scalar")
         first = source.as_strided((), ())
-        _report_if_unwritten(first)
-        return copy(torch.empty((), dtype=source.dtype), first).item()
+        junk = _reported_junk(first)
+        return (copy(torch.empty((), dtype=source.dtype), first) if junk is None else junk).item()
 
 
-def _report_if_unwritten(element: torch.Tensor) -> None:
+def _reported_junk(element: torch.Tensor) -> torch.Tensor | None:
+    """What the element holds, if it is unwritten. That is an error, so no download needs to warn of it."""
     calls, stream = places.calls_for([element]), places.current_stream(element.device.index)
     name, layout = reported_name("Tensor.item"), Layout.of(element)
-    if calls.is_checked and not calls.is_capturing(stream):
-        with calls.computing(name, stream) as bench:
-            use = Use("self", open_operands(bench, [layout])[layout], footprints.whole(layout))
-            if use.has_unwritten():
-                message = f"the result of {name} depends on a value that nothing has written"
-                bench.report_unwritten(message, use.operand.window, use.first_unwritten())
+    if not calls.is_checked or calls.is_capturing(stream):
+        return None
+    with calls.computing(name, stream) as bench:
+        use = Use("self", open_operands(bench, [layout])[layout], footprints.whole(layout))
+        if not use.has_unwritten():
+            return None
+        use.operand.reads(use.runs)
+        use.report_unwritten(bench, f"the result of {name} depends on a value that nothing has written")
+        junk = use.operand.alias.clone()
+    calls.synchronize(name, stream)
+    return junk
+
+
+def _narrow_into(source: torch.Tensor, dimension: int, start: int, length: int, *, out: torch.Tensor) -> torch.Tensor:
+    return _copy_from_and_resize(source.narrow(dimension, start, length), out)
 
 
 def _copy_from(source: torch.Tensor, target: torch.Tensor, non_blocking: bool = False) -> torch.Tensor:
@@ -177,6 +193,7 @@ KERNELS: dict[str, Callable[..., Any]] = {
     "_copy_from": _copy_from,
     "_copy_from_and_resize": _copy_from_and_resize,
     "_to_copy": _to_copy,
+    "narrow_copy.out": _narrow_into,
     "clone": _clone,
     "_local_scalar_dense": _item,
 }

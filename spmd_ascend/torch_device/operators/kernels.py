@@ -21,6 +21,7 @@ _COMPOSITE_KEYS = ("CompositeExplicitAutograd", "CompositeExplicitAutogradNonFun
 
 _LEFT_TO_TORCH = re.compile(
     r"""
+    (
     # These only allocate, or only look at a tensor's description or change it.
     _?empty.* | new_empty.* | _?resize.* | set_? | detach_ | (un)?squeeze_ | t_ | transpose_ | as_strided_ | lift.*
     | is_\w+ | dense_dim | _has_same_storage_numel | _assert_tensor_metadata
@@ -33,6 +34,9 @@ _LEFT_TO_TORCH = re.compile(
     | _foreach_\w+ | _pack_padded_sequence | from_file
     # These are for other layouts, or have no tensors.
     | _?(nested|sparse)_\w+ | \w+_overrideable\w* | _print | \w*(assert_scalar|sym_constrain_range)\w*
+    )(\..*)?
+    # The host fetches their bounds.
+    | (lin|log)space\..*Tensor.*
     """,
     re.VERBOSE,
 )
@@ -58,7 +62,7 @@ def _kernels_of_the_cpu() -> list[tuple[str, Callable[..., Any]]]:
     for full_name in torch._C._dispatch_get_all_op_names():
         namespace, _, name = full_name.partition("::")
         packet, _, overload = name.partition(".")
-        if namespace != "aten" or _LEFT_TO_TORCH.fullmatch(packet) or has_kernel(full_name, _DEVICE_KEY):
+        if namespace != "aten" or _LEFT_TO_TORCH.fullmatch(name) or has_kernel(full_name, _DEVICE_KEY):
             continue
         runs_on_cpu = any(has_kernel(full_name, key) for key in ("CPU", *_COMPOSITE_KEYS))
         if runs_on_cpu and not _is_view(torch._C._get_schema(f"aten::{packet}", overload)):

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 Offsets = NDArray[np.int64]
@@ -103,17 +102,22 @@ class Runs(NamedTuple):
         return cls(firsts * item, width * item)
 
     def within(self, memory: Bytes) -> Bytes:
-        """Their bytes, as a view or as a copy."""
+        """Their bytes, one run after another, as a view or as a copy."""
         if len(self.starts) == 1:
             return memory[self.starts[0] : self.starts[0] + self.width]
-        return sliding_window_view(memory, self.width)[self.starts]
+        return self._run_at_each_byte(memory)[self.starts].view(np.uint8)
 
     def assign(self, memory: Bytes, values: int | Bytes) -> None:
         """`values` is one for all, or what `within` gives."""
         if len(self.starts) == 1:
             self.within(memory)[:] = values
-        else:
-            sliding_window_view(memory, self.width, writeable=True)[self.starts] = values
+        elif len(self.starts):
+            runs = self._run_at_each_byte(memory)
+            values = np.full(self.width, values, np.uint8) if isinstance(values, int) else values
+            runs[self.starts] = values.view(runs.dtype)
+
+    def _run_at_each_byte(self, memory: Bytes) -> NDArray[np.void]:
+        return np.ndarray(len(memory) - self.width + 1, f"V{self.width}", memory, strides=(1,))
 
 
 def leaves(value: Any, kind: type[_Leaf]) -> Iterator[_Leaf]:

@@ -67,10 +67,10 @@ class Use(NamedTuple):
     def has_unwritten(self) -> bool:
         return bool(len(self.runs.starts)) and not self.runs.within(self.operand.states).min()
 
-    def first_unwritten(self) -> int:
-        """As an offset into the window."""
+    def report_unwritten(self, bench: Workbench, message: str) -> None:
         run, byte = divmod(int(self.runs.within(self.operand.states).argmin()), self.runs.width)
-        return self.operand.offset + int(self.runs.starts[run]) + byte
+        offset = self.operand.offset + int(self.runs.starts[run]) + byte
+        bench.report_unwritten(message, self.operand.window, offset, self.operand.layout.dtype.itemsize)
 
 
 def open_operands(bench: Workbench, layouts: Iterable[Layout]) -> dict[Layout, Operand]:

@@ -29,6 +29,8 @@ _RESULT_IS_FOR_THE_HOST = frozenset(
 )
 """The shape of the result, or whether there is one, depends on the values."""
 
+_PUT_BY_INDICES = ("index_put", "index_put_", "_index_put_impl_", "_unsafe_index_put")
+
 _UPDATE_STATISTICS = ("native_batch_norm", "batch_norm_update_stats")
 """They change `running_mean` and `running_var`, although their schemas do not say so."""
 
@@ -68,7 +70,7 @@ class Operator:
         self._written = frozenset(one.name for one in parameters if one.alias_info and one.alias_info.is_write)
         self.outs = frozenset(one.name for one in parameters if one.kwarg_only and one.name in self._written)
         self._takes_numbers = torch._C._should_allow_numbers_as_tensors(self.family)
-        self.is_random = "generator" in self._names or self.family == "native_dropout"
+        self.is_random = "generator" in self._names or torch.Tag.nondeterministic_seeded in overload.tags
         self.users_name = _users_name(self.family)
 
     def bind(self, positional: Sequence[Any], named: Arguments) -> Arguments:
@@ -91,6 +93,8 @@ class Operator:
         """Whether a device would have to hand the host a value before the call could return."""
         if self.family in ("index", "_unsafe_index"):
             return any(map(is_mask, arguments["indices"]))
+        if self.family in _PUT_BY_INDICES:  # it compares the number of the values with that of the chosen elements
+            return any(map(is_mask, arguments["indices"])) and arguments["values"].numel() != 1
         if self.family == "repeat_interleave":
             return arguments.get("output_size") is None
         if self.family == "_ctc_loss":

@@ -84,7 +84,7 @@ def _report(bench: Workbench, message: str, sources: Sequence[Use]) -> None:
     """Junk as an index or a size could crash the CPU's kernel, so the run goes on with zeros, which stay unwritten."""
     integers = [use for use in sources if not use.operand.alias.is_floating_point()]
     blamed = next((use for use in integers if is_mask(use.operand.alias)), (integers or sources)[0])
-    bench.report_unwritten(message, blamed.operand.window, blamed.first_unwritten())
+    blamed.report_unwritten(bench, message)
     for _, operand, _ in integers:
         operand.layout.bytes_in(operand.window.bytes, operand.offset)[operand.unwritten_bytes()] = 0
 
