@@ -80,7 +80,7 @@ def test_an_operator_gives_what_it_gives_on_the_cpu(npu, name):
         lambda x: x + x[:, :3],
         lambda x: x[1:].add_(x[:-1]),
         lambda x: x[1:].copy_(x[:-1]),
-        lambda x: x[0].copy_(x),
+        lambda x: x[0].copy_(x + 1),
         lambda x: x[:1].expand(4, 4).add_(1),
         lambda x: x.int().add_(x),
         lambda x: x[rows(x, 4)],

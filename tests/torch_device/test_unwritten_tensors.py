@@ -10,7 +10,10 @@ import spmd_ascend
 
 SOURCE = """
 __global__ void fill(float* y) { y[threadIdx.x] = threadIdx.x + 1; }
-__global__ void fill_and_count(float* y, int* count, int rows) { y[threadIdx.x] = 1; if (threadIdx.x == 0) *count = rows; }
+__global__ void fill_and_count(float* y, int* count, int rows) {
+    y[threadIdx.x] = 1;
+    if (threadIdx.x == 0) *count = rows;
+}
 __global__ void twice(const float* x, float* y) { y[threadIdx.x] = 2 * x[threadIdx.x]; }
 """
 
@@ -70,9 +73,12 @@ RESULTS = {
     "isin": (lambda x: torch.isin(x, x[2:4]), TAIL),
     "less than another": (lambda x: x < partly_written(), TAIL),
     "exclusive or": (lambda x: (x > 0) ^ (partly_written() > 0), TAIL),
+    "logical_xor": (lambda x: x.logical_xor(x.clone()), TAIL),
+    "argmax of pairs": (lambda x: x.view(4, 2)[:, None].expand(4, 2, 2).contiguous().argmax(2).flatten(), TAIL),
     "a NaN survives a factor of zero": (lambda x: x * is_valid(), TAIL),
     "an integer does not": (lambda x: x.int() * is_valid(), []),
     "nor does a finite value": (lambda x: x.nan_to_num() * 0, []),
+    "which is still unwritten": (lambda x: x.nan_to_num() * 2, TAIL),
     "a divisor": (lambda x: 840 // partly_written(dtype=torch.int32), TAIL),
     "where": (lambda x: torch.where(is_valid(), x, 0), []),
     "where by it": (lambda x: torch.where(x > 0, 1, 2), TAIL),
@@ -99,6 +105,16 @@ def test_which_elements_of_a_result_are_unwritten(npu, name):
 def test_nothing_is_unwritten_in_the_results_of_written_tensors(npu):
     for name in RESULTS.keys() - {"less than another", "exclusive or", "a divisor"}:
         assert unwritten_elements(RESULTS[name][0](partly_written(8))) == []
+
+
+@pytest.mark.parametrize(
+    "dtype",
+    [torch.bool, torch.int8, torch.uint16, torch.half, torch.complex128, torch.float8_e4m3fn, torch.float4_e2m1fn_x2],
+)
+def test_elements_of_any_dtype(npu, dtype):
+    x = torch.empty(8, dtype=dtype, device="npu")
+    x[:6].view(torch.uint8).fill_(1)
+    assert unwritten_elements(torch.cat([x[4:], x[:2]])) == [2, 3]
 
 
 def test_the_trials_leave_the_values_and_the_generator_alone(npu):

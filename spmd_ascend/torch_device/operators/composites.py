@@ -1,4 +1,4 @@
-"""Operators that are made of others here: those that answer the host, and those that torch splits up by the device."""
+"""Operators that are made of others here: those that answer the host, and those whose method depends on the device."""
 
 from __future__ import annotations
 
@@ -28,6 +28,15 @@ def _equal(one: Tensor, other: Tensor) -> bool:
 def _allclose(one: Tensor, other: Tensor, *tolerances: Any) -> bool:
     with reported_as("torch.allclose"), plain_torch():
         return bool(torch.isclose(one, other, *tolerances).all())
+
+
+def _dropout(values: Tensor, share: float, is_training: bool | None) -> tuple[Tensor, Tensor]:
+    """The CPU's kernel takes no generator."""
+    with reported_as("torch.nn.functional.dropout"), plain_torch():
+        if is_training is False:
+            return values.clone(), torch.ones_like(values, dtype=torch.bool)
+        kept = torch.empty_like(values).bernoulli_(1 - share)
+        return values * (kept if share == 1 else kept / (1 - share)), kept.bool()
 
 
 def _attention(query: Tensor, key: Tensor, value: Tensor, *positional: Any, **named: Any) -> Any:
@@ -77,7 +86,7 @@ def _gru_cell(
     return (state - candidate) * (input_update + hidden_update).sigmoid() + candidate, candidate
 
 
-KERNELS: dict[str, Callable[..., Any]] = {"equal": _equal, "allclose": _allclose}
+KERNELS: dict[str, Callable[..., Any]] = {"equal": _equal, "allclose": _allclose, "native_dropout": _dropout}
 
 DIFFERENTIABLE_KERNELS: dict[str, Callable[..., Any]] = {
     "scaled_dot_product_attention": _attention,

@@ -63,8 +63,7 @@ def compute(bench: Workbench, invocation: Invocation, generator: torch.Generator
 
     outcome = invocation.call(aliases, generator)
 
-    outputs = [*(outcome.tensors[layout] for layout in invocation.written), *outcome.new_tensors()]
-    values = [_value(tensor, number, dependence) for number, tensor in enumerate(outputs)]
+    values = [_value(tensor, number, dependence) for number, tensor in enumerate(invocation.outputs_of(outcome))]
     reshaped = {}
     for layout, value in zip(invocation.written, values, strict=False):
         if (value.tensor.shape, value.tensor.stride()) != (layout.shape, layout.strides):

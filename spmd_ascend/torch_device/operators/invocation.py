@@ -61,6 +61,10 @@ class Invocation:
         """With tensors for the empty layouts too."""
         return {layout: aliases[layout] if layout in aliases else layout.blank() for layout in self.layouts}
 
+    def outputs_of(self, outcome: Outcome) -> list[torch.Tensor]:
+        """The tensors that it has written, and then the new ones."""
+        return [*(outcome.tensors[layout] for layout in self.written), *outcome.new_tensors()]
+
     def call(self, aliases: Mapping[Layout, torch.Tensor], generator: torch.Generator | None) -> Outcome:
         """An alias cannot grow. If the kernel tries that, it is called again with copies of those that it writes."""
         tensors = self.completed(aliases)
@@ -72,6 +76,5 @@ class Invocation:
         for layout in self.written:
             tensors[layout] = layout.blank()
             if layout.size:
-                alias = aliases[layout].as_strided(layout.shape, layout.strides)
-                tensors[layout].copy_(alias)
+                tensors[layout].copy_(aliases[layout].as_strided(layout.shape, layout.strides))
         return Outcome(self.operator.call(self.arguments_with(tensors), generator), tensors)

@@ -35,6 +35,8 @@ _LEFT_TO_TORCH = re.compile(
     # These are for other layouts, or have no tensors.
     | _?(nested|sparse)_\w+ | \w+_overrideable\w* | _print | \w*(assert_scalar|sym_constrain_range)\w*
     )(\..*)?
+    # They end in the form that takes a generator.
+    | randperm(\.out)? | native_dropout\.out
     # The host fetches their bounds.
     | (lin|log)space\..*Tensor.*
     """,

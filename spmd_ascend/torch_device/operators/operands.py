@@ -22,6 +22,12 @@ _ALIGNMENT = 64
 """A window starts at a multiple of this in its storage, so that it holds whole elements of every dtype."""
 
 
+def whole_elements(mask: ByteMask) -> ByteMask:
+    """The elements that have any of those bytes. It is quicker to look at words than at bytes."""
+    words = np.ascontiguousarray(mask).view(f"u{min(mask.shape[-1], 8)}")
+    return np.asarray(words.any(axis=-1, keepdims=True))
+
+
 @dataclass(eq=False, slots=True)
 class Operand:
     """Its first element lies `offset` bytes into the window."""

@@ -10,8 +10,6 @@ from typing import Any
 
 import torch
 
-from spmd_ascend.torch_device import random_numbers
-
 Arguments = dict[str, Any]
 """By the names of the parameters. Those that have their default values may be absent."""
 
@@ -70,7 +68,7 @@ class Operator:
         self._written = frozenset(one.name for one in parameters if one.alias_info and one.alias_info.is_write)
         self.outs = frozenset(one.name for one in parameters if one.kwarg_only and one.name in self._written)
         self._takes_numbers = torch._C._should_allow_numbers_as_tensors(self.family)
-        self.is_random = "generator" in self._names or torch.Tag.nondeterministic_seeded in overload.tags
+        self.is_random = "generator" in self._names
         self.users_name = _users_name(self.family)
 
     def bind(self, positional: Sequence[Any], named: Arguments) -> Arguments:
@@ -103,12 +101,7 @@ class Operator:
 
     def call(self, arguments: Arguments, generator: torch.Generator | None) -> Any:
         """The tensors and the generator are the CPU's."""
-        if generator is None:
-            return self._function(**arguments)
-        if "generator" in self._names:
-            return self._function(**{**arguments, "generator": generator})
-        with random_numbers.lent_to(torch.default_generator, generator):
-            return self._function(**arguments)
+        return self._function(**({**arguments, "generator": generator} if self.is_random else arguments))
 
 
 operator_named = functools.cache(Operator)
