@@ -153,6 +153,7 @@ WAIT = {
     "equal": lambda y: y.equal(y),
     "nonzero": lambda y: y.nonzero(),
     "a mask as an index": lambda y: y[y > 0],
+    "a store of values by a mask": lambda y: y.__setitem__(y > 0, y.clone()),
     "unique": lambda y: y.unique(),
     "a download": lambda y: y.cpu(),
     "an upload": lambda y: y.copy_(pinned(8)),
