@@ -37,6 +37,7 @@ class Parameter:
     - `shape_is_computed`: the kernel reports an output's shape, of which inference gives only a bound.
     - `initial_values` has, for each variant, the bytes of the element that an output is filled with before the launch,
       or nothing.
+    - `is_made_contiguous`: aclnn copies a view of this input that is not contiguous.
     """
 
     name: str
@@ -51,6 +52,7 @@ class Parameter:
     initial_values: tuple[bytes, ...] = ()
     is_converted: bool = False
     version: int = 0
+    is_made_contiguous: bool = False
 
 
 @dataclass(frozen=True)

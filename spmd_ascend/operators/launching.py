@@ -35,12 +35,14 @@ class Addresses(NamedTuple):
     `workspace` is the start of all that the plan asks for. Its system's part is never touched, so it need not exist.
     If it is None, the launch gets one of its own.
     `shapes` has room for `shape_table_bytes`, or is 0 if the caller will not read the computed shapes.
+    `temporaries` are the runtime's own allocations among those, which are freed after the launch.
     """
 
     inputs: Sequence[Sequence[int | bytes]]
     outputs: Sequence[Sequence[int]]
     workspace: int | None
     shapes: int = 0
+    temporaries: Sequence[Allocation] = ()
 
 
 def system_bytes(plan: Plan) -> int:
@@ -86,7 +88,7 @@ def enqueue(host: Host, plan: Plan, built: BuiltKernel, addresses: Addresses, st
     if tiling.ub_bytes is None:
         config = config.without_ub_size()
     gm = host.contexts.stream(stream).context.chip.gm
-    copies: list[Allocation] = []
+    copies = list(addresses.temporaries)
 
     def in_gm(argument: int | bytes) -> int:
         if isinstance(argument, int):

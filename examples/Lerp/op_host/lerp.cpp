@@ -43,7 +43,7 @@ public:
     {
         const std::vector<ge::DataType> types{ge::DT_FLOAT, ge::DT_FLOAT16};
         const std::vector<ge::Format> formats{ge::FORMAT_ND, ge::FORMAT_ND};
-        Input("start").ParamType(REQUIRED).DataType(types).Format(formats);
+        Input("start").ParamType(REQUIRED).DataType(types).Format(formats).AutoContiguous();
         Input("end").ParamType(REQUIRED).DataType(types).Format(formats);
         Output("out").ParamType(REQUIRED).DataType(types).Format(formats);
         Attr("weight").AttrType(OPTIONAL).Float(0.5);

@@ -11,11 +11,13 @@ from host_runtime.aclrt.operands import find_in_gm
 from host_runtime.errors import CallError, Code, refusal
 from host_runtime.findings import Finding, count
 from host_runtime.gm import addresses
+from host_runtime.gm.memory import Allocation
 from host_runtime.streams.tasks import Stream
 from host_runtime.user_process.clients import Caller
 from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.operators import calls, launching, variants
 from spmd_ascend.operators.aclnn.argument_calls import contiguous_strides
+from spmd_ascend.operators.aclnn.gathering import Gathering
 from spmd_ascend.operators.aclnn.operands import Operand, Operands
 from spmd_ascend.operators.aclnn.origins import Origin
 from spmd_ascend.operators.kernels import BuiltKernel
@@ -106,16 +108,33 @@ class Launches:
         with failing_with(Code.ACLNN_ERR_PARAM_INVALID):
             for operand in (operand for group in operands.inputs + operands.outputs for operand in group):
                 if operand.content is None:
-                    self._check_room(stream, operand.role, operand.storage, operand.skipped, operand.tensor.nbytes)
+                    self._check_room(stream, operand.role, operand.storage, operand.skipped, operand.extent)
             if workspace is not None:
                 self._check_room(stream, "the workspace", workspace, 0, plan.workspace_bytes)
-        sources = [[operand.in_gm() for operand in group] for group in operands.inputs]
+        gathered = {
+            operand: self._gathered(operand, operand.gathering, handle)
+            for group in operands.inputs
+            for operand in group
+            if operand.gathering
+        }
+        sources = [
+            [gathered[operand].start if operand in gathered else operand.in_gm() for operand in group]
+            for group in operands.inputs
+        ]
         targets = [[operand.address for operand in group] for group in operands.outputs]
-        places = launching.Addresses(sources, targets, workspace)
+        places = launching.Addresses(sources, targets, workspace, temporaries=list(gathered.values()))
         if launching.shape_table_bytes(plan.definition):
             self._launch_for_shapes(prepared, operands, places, handle)
         else:
             self._enqueue(prepared, places, handle)
+
+    def _gathered(self, operand: Operand, gathering: Gathering, handle: int) -> Allocation:
+        state = self._host.contexts
+        gm = state.stream(handle).context.chip.gm
+        copy = self._host.allocator.allocate_own(gm, bytes(operand.tensor.nbytes), state.thread.call)
+        with failing_with(Code.ACLNN_ERR_INNER):
+            gathering.enqueue(self._host, copy.start, operand.address, handle)
+        return copy
 
     def _enqueue(self, prepared: Prepared, places: launching.Addresses, handle: int) -> None:
         with failing_with(Code.ACLNN_ERR_INNER):

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from host_runtime.errors import Code, refusal
+from host_runtime.errors import CallError, Code, refusal
 from spmd_ascend.operators import arrays, variants
 from spmd_ascend.operators.aclnn import argument_calls as acl
 from spmd_ascend.operators.aclnn.argument_calls import AclTensor, HostValues, View, invalid
+from spmd_ascend.operators.aclnn.gathering import MAX_COPIES, Gathering
 from spmd_ascend.operators.aclnn.handles import Handles
 from spmd_ascend.operators.aclnn.signatures import Argument, FirstPhase
 from spmd_ascend.operators.calls import Call, Tensor, Tensors
@@ -31,7 +32,7 @@ class Operand:
     """One tensor of a call. It lies `skipped` bytes after `storage`, unless the runtime is to put `content` in GM.
 
     `source` is the object that described it, and `role` is what a message calls it. If it `is_read_on_host`,
-    the tiling gets the values that are in GM when it runs.
+    the tiling gets the values that are in GM when it runs. With a `gathering`, the kernel gets a contiguous copy.
     """
 
     role: str
@@ -41,10 +42,16 @@ class Operand:
     content: bytes | None = None
     source: AclTensor | None = None
     is_read_on_host: bool = False
+    gathering: Gathering | None = None
 
     @property
     def address(self) -> int:
         return self.storage + self.skipped
+
+    @property
+    def extent(self) -> int:
+        """How many bytes it spans from its address."""
+        return self.gathering.extent if self.gathering else self.tensor.nbytes
 
     def in_gm(self) -> int | bytes:
         """An empty array still gets a pointer, as a null one would say that it is absent."""
@@ -83,6 +90,9 @@ def read(definition: Definition, phase: FirstPhase, values: Sequence[bytes], han
             on_host[position] = _host_values(argument, handle, handles)
     by_name = {parameter.name: operands for parameter, operands in zip(definition.inputs, inputs, strict=True)}
     outputs = [by_name.get(parameter.name, own) for parameter, own in zip(definition.outputs, outputs, strict=True)]
+    for operand in (operand for group in outputs for operand in group):
+        if operand.gathering and operand.source:
+            raise _refused_view(operand, operand.source.view, "for an input that is also an output")
     variant = _variant_for(definition, Operands(tuple(inputs), tuple(outputs), ()).call(), on_host)
     for position, parts in on_host.items():
         inputs[position] = (_converted(definition.inputs[position], variant, parts),)
@@ -131,11 +141,29 @@ def _described(parameter: Parameter, role: str, source: AclTensor) -> Operand:
         raise invalid(f"{role} starts inside a byte, which is not emulated: its offset is {view.offset}")
     if view.format not in _PLAIN_FORMATS and view.storage_shape != view.shape:
         raise invalid(f"{role} has format {view.format} and a storage shape of its own, which is not emulated")
-    if tensor.size and not _is_contiguous(view):
-        described = f"{role} is {tensor} with the strides {list(view.strides)}"
-        raise invalid(f"{described}, and a view that is not contiguous is not emulated")
     reads = parameter.is_value_dependent and not parameter.is_array_in_aclnn
-    return Operand(role, tensor, view.storage, skipped, source=source, is_read_on_host=reads)
+    operand = Operand(role, tensor, view.storage, skipped, source=source, is_read_on_host=reads)
+    if tensor.size and not _is_contiguous(view):
+        operand.gathering = _gathering(parameter, operand, view)
+    return operand
+
+
+def _gathering(parameter: Parameter, operand: Operand, view: View) -> Gathering:
+    if not parameter.is_made_contiguous:
+        raise _refused_view(operand, view, "unless it is an input that is AutoContiguous")
+    if operand.is_read_on_host:
+        raise _refused_view(operand, view, "for an input whose values the tiling reads")
+    if view.type.bits < 8 or min(view.strides) < 0:
+        raise _refused_view(operand, view, "with a negative stride, or with elements of less than a byte")
+    gathering = Gathering(view.shape, view.strides, view.type.bits // 8)
+    if gathering.copies > MAX_COPIES:
+        raise _refused_view(operand, view, f"if it takes more than {MAX_COPIES} 2-D copies: make it contiguous first")
+    return gathering
+
+
+def _refused_view(operand: Operand, view: View, condition: str) -> CallError:
+    described = f"{operand.role} is {operand.tensor} with the strides {list(view.strides)}"
+    return invalid(f"{described}, and a view that is not contiguous is not emulated {condition}")
 
 
 def tensor_for(parameter: Parameter, role: str, shape: tuple[int, ...], type_: ElementType, format_: int) -> Tensor:

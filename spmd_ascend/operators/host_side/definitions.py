@@ -62,6 +62,8 @@ def _definition(said: _Said, device: Device) -> Definition:
     inputs = _overridden(said["inputs"], config.get("inputs", ()))
     outputs = _overridden(said["outputs"], config.get("outputs", ()))
     variants = _Variants(inputs, outputs)
+    if any(given["is_made_contiguous"] for given in inputs):  # it then holds for all but those that say otherwise
+        inputs = [{**given, "is_made_contiguous": given["is_made_contiguous"] is not False} for given in inputs]
     return Definition(
         said["name"],
         tuple(
@@ -178,6 +180,7 @@ def _parameter(
         initial_values=tuple(map(_initial_bytes, initial_values, types)),
         is_converted=said["converts_to"] is not None or bool(said["converts_like"]),
         version=said["version"] or 0,
+        is_made_contiguous=not is_output and bool(said["is_made_contiguous"]),
     )
 
 

@@ -43,6 +43,7 @@ Packed describe_parameter(const ops::OpParamDef& parameter)
         {"formats_combine", said.formats_combine},
         {"is_value_dependent", said.is_value_dependent},
         {"shape_is_computed", said.shape_is_computed},
+        {"is_made_contiguous", said.is_made_contiguous},
         {"form", said.form},
         {"version", said.version},
         {"type_follows", said.type_follows},

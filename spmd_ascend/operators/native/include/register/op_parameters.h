@@ -37,7 +37,7 @@ public:
         std::optional<Option> presence;
         std::optional<std::vector<ge::DataType>> types;
         std::optional<std::vector<ge::Format>> formats;
-        std::optional<bool> types_combine, formats_combine, is_value_dependent, shape_is_computed;
+        std::optional<bool> types_combine, formats_combine, is_value_dependent, shape_is_computed, is_made_contiguous;
         std::optional<std::string> form, type_follows, format_follows, shape_follows, converts_like;
         std::optional<ge::DataType> converts_to;
         std::optional<uint32_t> version;
@@ -75,6 +75,8 @@ public:
     OpParamDef& To(ge::DataType type) { return say(spmd_said.converts_to, type); }
     OpParamDef& To(const char* input) { return say(spmd_said.converts_like, input); }
     OpParamDef& OutputShapeDependOnCompute() { return say(spmd_said.shape_is_computed, true); }
+    OpParamDef& AutoContiguous() { return say(spmd_said.is_made_contiguous, true); }
+    OpParamDef& IgnoreContiguous() { return say(spmd_said.is_made_contiguous, false); }
 
     OpParamDef& Follow(const char* input, FollowType what = FollowType::ALL)
     {
@@ -88,12 +90,10 @@ public:
     OpParamDef& InitValue(const ScalarVar& value) { return InitValue(std::vector<ScalarVar>{value}); }
     OpParamDef& InitValue(uint64_t value) { return InitValue(ScalarVar(ScalarType::UINT64, value)); }
 
-    // These are about graphs, views and binaries that are built ahead. None changes a call here.
+    // These are about graphs, and binaries that are built ahead. None changes a call here.
     OpParamDef& UnknownShapeFormat(std::vector<ge::Format>) { return *this; }
     OpParamDef& DataTypeForBinQuery(std::vector<ge::DataType>) { return *this; }
     OpParamDef& FormatForBinQuery(std::vector<ge::Format>) { return *this; }
-    OpParamDef& AutoContiguous() { return *this; }
-    OpParamDef& IgnoreContiguous() { return *this; }
     OpParamDef& Comment(const char*) { return *this; }
 
 private:
