@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
+from host_runtime.device import Device
 from host_runtime.errors import CallError, Code
 from host_runtime.program import Program
 from host_runtime.user_process.clients import Caller
@@ -14,6 +15,17 @@ from spmd_ascend.bindings.runtime import Runtime
 from spmd_ascend.compiler import build, objects
 from spmd_ascend.compiler.errors import CompileError
 from spmd_ascend.compiler.request import Request
+
+
+def device_of_installed_operators() -> Device | None:
+    """The chip for those that a library would find with dlopen, as after `spmd-ascend env --operator`."""
+    from spmd_ascend.operators.aclnn import origins
+
+    if not origins.installed():
+        return None
+    from spmd_ascend.operators.aclnn.catalogue import Catalogue
+
+    return Catalogue((), command.orders().flags).device_of_installed()
 
 
 class LibraryBuilder:

@@ -17,6 +17,7 @@ from host_runtime.user_process.built_programs import LoadedBinaries, is_users
 from spmd_ascend import device_profiles
 from spmd_ascend.bindings import command
 from spmd_ascend.compiler import objects
+from spmd_ascend.libraries import builder
 from spmd_ascend.toolkit import home
 
 
@@ -66,10 +67,10 @@ def device_of(library: objects.Carried) -> Device:
 
 
 def suggest_device() -> Device | None:
-    """The chip of the last library, which may have made no call yet."""
+    """The chip of the last library, which may have made no call yet, or else that of the installed operators."""
     with contextlib.suppress(OSError, AttributeError):  # it is not loaded, or is of an earlier release
         add_shim(os.path.realpath(home.path() / "lib64" / home.RUNTIME))
-    return device_of(libraries()[-1]) if libraries() else None
+    return device_of(libraries()[-1]) if libraries() else builder.device_of_installed_operators()
 
 
 @functools.cache

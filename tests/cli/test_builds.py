@@ -239,6 +239,37 @@ def test_the_other_layout_a_launch_with_a_value_and_a_binary_to_load(tmp_path):
 
 
 @needs_cmake
+@pytest.mark.parametrize("generator", ["Unix Makefiles", "Ninja"])
+def test_a_kernel_that_a_macro_names_in_a_folder_with_options_for_gcc(tmp_path, generator):
+    files = {
+        "kernels.cpp": """#include "kernel_operator.h"
+            #define KERNEL(T) extern "C" __global__ __aicore__ void say_##T() { AscendC::printf(#T " "); }
+            KERNEL(half)""",
+        "main.cpp": """#include <cstdio>
+            #include <stdexcept>
+            #include "aclrtlaunch_say_half.h"
+            #include "tiling/platform/platform_ascendc.h"
+            using namespace platform_ascendc;
+            int main() {
+                aclrtSetDevice(0), ACLRT_LAUNCH_KERNEL(say_half)(1, nullptr), aclrtSynchronizeDevice();
+                uint64_t size;
+                try { PlatformAscendCManager::GetInstance()->GetCoreMemSize(CoreMemType::L1, size); }
+                catch (const std::runtime_error& error) { puts(error.what()); }
+            }""",
+        "CMakeLists.txt": """cmake_minimum_required(VERSION 3.16)
+            project(named CXX)
+            add_compile_options(-ftrapv)
+            include($ENV{ASCEND_HOME_PATH}/tools/tikcpp/ascendc_kernel_cmake/ascendc.cmake)
+            ascendc_library(kernels STATIC kernels.cpp)
+            add_executable(demo main.cpp)
+            target_link_libraries(demo PRIVATE kernels)""",
+    }
+    project = Project(tmp_path, files)
+    project.build(f'-G "{generator}"')
+    assert project.run("build/demo").startswith("half CoreMemType::L1 is not emulated")
+
+
+@needs_cmake
 @pytest.mark.parametrize(("mode", "expected"), [("npu", LAUNCHED), ("cpu", "101.5 104.5 9\n")], ids=["npu", "cpu"])
 def test_an_older_project(tmp_path, mode, expected):
     project = Project(tmp_path, OLDER)

@@ -11,6 +11,7 @@ void install(py::object module)
     callbacks = module.release().ptr();
     c10::impl::registerDeviceGuard(kNpu, &guard);
     c10::SetAllocator(kNpu, &gm_allocator);
+    c10::SetStorageImplCreate(kNpu, make_storage);
     at::setHostAllocator(kNpu, &pinned_allocator);
     at::RegisterPrivateUse1HooksInterface(new Hooks);
     register_kernels();

@@ -15,6 +15,7 @@
 #include <torch/library.h>
 
 #include "allocators.h"
+#include "storages.h"
 
 namespace spmd::npu {
 
@@ -31,7 +32,8 @@ inline at::Tensor empty(at::IntArrayRef sizes, std::optional<at::ScalarType> dty
                         std::optional<at::MemoryFormat> format)
 {
     const c10::DeviceGuard on_its_device(device_for(device, is_pinned));
-    return at::detail::empty_generic(sizes, &gm_allocator, kKeys, c10::dtype_or_default(dtype), format);
+    return with_described_storage(
+        at::detail::empty_generic(sizes, &gm_allocator, kKeys, c10::dtype_or_default(dtype), format));
 }
 
 inline at::Tensor empty_strided(at::IntArrayRef sizes, at::IntArrayRef strides, std::optional<at::ScalarType> dtype,
@@ -39,7 +41,8 @@ inline at::Tensor empty_strided(at::IntArrayRef sizes, at::IntArrayRef strides, 
                                 std::optional<bool> is_pinned)
 {
     const c10::DeviceGuard on_its_device(device_for(device, is_pinned));
-    return at::detail::empty_strided_generic(sizes, strides, &gm_allocator, kKeys, c10::dtype_or_default(dtype));
+    return with_described_storage(
+        at::detail::empty_strided_generic(sizes, strides, &gm_allocator, kKeys, c10::dtype_or_default(dtype)));
 }
 
 // The CPU's operators would grow a storage with memcpy, so it is grown before they see it.
@@ -75,7 +78,7 @@ inline at::Tensor& set_to_part(at::Tensor& self, c10::Storage storage, int64_t o
 inline at::Tensor& set_to_nothing(at::Tensor& self)
 {
     const c10::DeviceGuard on_its_device(self.device());
-    return set_to_part(self, c10::Storage(c10::Storage::use_byte_size_t(), 0, &gm_allocator, true), 0, {0}, {});
+    return set_to_part(self, c10::Storage(make_storage({}, 0, {}, &gm_allocator, true)), 0, {0}, {});
 }
 
 inline void record_stream(at::Tensor& self, c10::Stream stream)
