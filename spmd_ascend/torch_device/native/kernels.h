@@ -5,6 +5,7 @@
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/_reshape_alias_native.h>
 #include <ATen/ops/as_strided_native.h>
+#include <ATen/ops/empty_like_native.h>
 #include <ATen/ops/is_set_to_native.h>
 #include <ATen/ops/resize_native.h>
 #include <ATen/ops/set_native.h>
@@ -43,6 +44,16 @@ inline at::Tensor empty_strided(at::IntArrayRef sizes, at::IntArrayRef strides, 
     const c10::DeviceGuard on_its_device(device_for(device, is_pinned));
     return with_described_storage(
         at::detail::empty_strided_generic(sizes, strides, &gm_allocator, kKeys, c10::dtype_or_default(dtype)));
+}
+
+// Unlike the CPU's, it does not keep a transpose's strides unless it is asked to. Extensions count on that when they
+// make a kernel's output.
+inline at::Tensor empty_like(const at::Tensor& self, std::optional<at::ScalarType> dtype,
+                             std::optional<at::Layout> layout, std::optional<c10::Device> device,
+                             std::optional<bool> is_pinned, std::optional<at::MemoryFormat> format)
+{
+    return at::native::empty_like(self, dtype, layout, device, is_pinned,
+                                  format.value_or(at::MemoryFormat::Contiguous));
 }
 
 // The CPU's operators would grow a storage with memcpy, so it is grown before they see it.
@@ -91,6 +102,7 @@ inline void register_kernels()
     auto& aten = *new torch::Library(torch::Library::IMPL, "aten", c10::DispatchKey::PrivateUse1, __FILE__, __LINE__);
     aten.impl("empty.memory_format", &empty);
     aten.impl("empty_strided", &empty_strided);
+    aten.impl("empty_like", &empty_like);
     aten.impl("resize_", &resize);
     aten.impl("set_", &set_to_nothing);
     aten.impl("set_.source_Storage_storage_offset", &set_to_part);

@@ -67,7 +67,7 @@ def _have_same_bytes(one: torch.Tensor, other: torch.Tensor) -> bool:
 
 def _twin(model: torch.Tensor, device: torch.device | str, pin_memory: bool = False) -> torch.Tensor:
     """A new tensor that has the same bytes as the model for the same values, if the model is dense."""
-    twin = torch.empty_like(model, device=device, pin_memory=pin_memory)
+    twin = torch.empty_like(model, device=device, pin_memory=pin_memory, memory_format=torch.preserve_format)
     torch._C._set_conj(twin, model.is_conj())
     torch._C._set_neg(twin, model.is_neg())
     return twin
