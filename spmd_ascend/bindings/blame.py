@@ -11,6 +11,8 @@ import functools
 import linecache
 import os
 import sys
+import threading
+import traceback
 from collections.abc import Hashable, Iterable
 from types import FrameType
 from typing import Protocol
@@ -50,28 +52,35 @@ def note(finding: Finding) -> None:
 
 
 def note_raised(findings: Iterable[Finding]) -> None:
-    """Python has got them in an exception, which either fails the test or was expected."""
+    """An exception either fails the test or was expected, except that another thread's may be lost."""
+    if threading.current_thread() is threading.main_thread():
+        _drop(findings)
+    else:
+        note_returned(findings)
+
+
+def note_returned(findings: Iterable[Finding]) -> None:
+    """A library has got their code, which it may ignore. So only a test that says so has expected them."""
+    if _is_testing and any(map(_is_expecting, sys._current_frames().values())):
+        _drop(findings)
+
+
+def _drop(findings: Iterable[Finding]) -> None:
     raised = {(finding.kind, finding.message) for finding in findings}
     for identity, finding in list(_untaken.items()):
         if (finding.kind, finding.message) in raised:
             _untaken.pop(identity, None)
 
 
-def note_returned(findings: Iterable[Finding]) -> None:
-    """A library has got their code, which it may ignore. So only a test that says so has expected them."""
-    frame: FrameType | None = sys._getframe(1) if _is_testing else None
-    while frame and not _expects_error(frame):
-        frame = frame.f_back
-    if frame:
-        note_raised(findings)
+def _is_expecting(innermost: FrameType) -> bool:
+    return any(
+        frame.f_code.co_name in _EXPECTATIONS
+        or any(line in block for block in _expecting_blocks(frame.f_code.co_filename))
+        for frame, line in traceback.walk_stack(innermost)
+    )
 
 
-def _expects_error(frame: FrameType) -> bool:
-    code, line = frame.f_code, frame.f_lineno
-    return code.co_name in _EXPECTATIONS or any(line in block for block in _expecting_blocks(code.co_filename))
-
-
-@functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=256)
 def _expecting_blocks(file: str) -> list[range]:
     """The lines of each statement like `with pytest.raises(...)`."""
     text = "".join(linecache.getlines(file))

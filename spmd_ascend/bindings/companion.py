@@ -49,6 +49,8 @@ class _Script(NamedTuple):
     @classmethod
     def of_this_process(cls) -> _Script:
         """The script may since have changed `sys.argv` and its folder."""
+        if running_pytest.session:  # so that a baseline does not depend on where that is installed
+            return cls(None, "pytest", sys.argv[1:], Path.cwd())
         main = sys.modules.get("__main__")
         path, module = getattr(main, "__file__", ""), getattr(main, "__spec__", None)
         for index, word in enumerate(sys.orig_argv[1:], 1):
@@ -125,7 +127,7 @@ def exit_now(status: int) -> NoReturn:
 def _restart(script: _Script) -> NoReturn:
     """What the script has done so far is done again under each seed."""
     multiprocessing = sys.modules.get("multiprocessing")
-    if script.file is None or running_pytest.session or (multiprocessing and multiprocessing.parent_process()):
+    if script.file is None or (multiprocessing and multiprocessing.parent_process()):
         _refuse(_NO_STRESS)
     os.chdir(script.folder)
     os.execv(sys.executable, _command_line(STARTED_AS, script.file, script.file, *script.arguments))

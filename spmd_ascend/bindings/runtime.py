@@ -27,9 +27,9 @@ from host_runtime.streams import tasks
 from host_runtime.streams.callers import HostProcess
 from host_runtime.streams.tools import Tool
 from host_runtime.user_process.clients import LAST_WAIT_MS
-from spmd_ascend import running_pytest
 from spmd_ascend.bindings import blame, command, open_runtimes, script_end, settings, tracebacks
 from spmd_ascend.bindings.arguments import Arguments
+from spmd_ascend.bindings.between_tests import BRIEF_WAIT_MS, BetweenTests
 from spmd_ascend.bindings.callback_calls import CallbackCalls
 from spmd_ascend.bindings.caller_calls import CallerCalls
 from spmd_ascend.bindings.generated import Constants, GeneratedCalls
@@ -48,9 +48,6 @@ from spmd_ascend.reports import notebook
 from workers.protocol import Dim3
 
 notebook.show_single_findings()
-
-_BRIEF_WAIT_MS = 1000
-"""How long a script's end waits for queued work. It is the device's time, in which emulation counts for little."""
 
 
 def runtime_for(values: Sequence[object]) -> Runtime:
@@ -75,6 +72,7 @@ class Runtime(
     HandleCalls,
     CallbackCalls,
     CallerCalls,
+    BetweenTests,
     Constants,
     open_runtimes.PrefersFallback,
 ):
@@ -179,13 +177,6 @@ class Runtime(
     def _become_open(self) -> None:
         open_runtimes.add(self)
 
-    def _let_tests_judge(self) -> None:
-        blame.cover(self)
-        if not running_pytest.session:
-            from spmd_ascend.bindings import unittest_cases  # unittest is slow to import
-
-            unittest_cases.watch()
-
     def _own_tools(self) -> list[Tool]:
         reporter = self._reporter
         timeline = reporter.timeline if reporter else None
@@ -271,6 +262,9 @@ class Runtime(
                 self._leave(waits=False, was_interrupted=isinstance(error, KeyboardInterrupt))
             except AclError as unseen:
                 error.add_note(f"The Runtime had also found this, which may be the cause: {tracebacks.text_of(unseen)}")
+                if self._mode.fails_tests:  # a test may expect the exception, and never see its note
+                    for finding in unseen.findings:
+                        blame.note(finding)
 
     def close(self) -> None:
         """Waits for queued work, raises its error if nobody has seen it, and ends the workers."""
@@ -286,7 +280,7 @@ class Runtime(
         A command's check, and its seed, need the queued work to run, as they do for a C++ program.
         """
         orders = self._reporter.command.orders if self._reporter else None
-        milliseconds = _BRIEF_WAIT_MS if waits else None
+        milliseconds = BRIEF_WAIT_MS if waits else None
         if orders and not was_interrupted and (orders.check or (waits and orders.seed is not None)):
             milliseconds = LAST_WAIT_MS
         with interrupts.deferred():
@@ -330,34 +324,6 @@ class Runtime(
         names = [kernel.name for program in self._programs.values() for kernel in program.kernels]
         if checks and names and (problem := checks.unmatched(list(dict.fromkeys(names)))):
             raise ValueError(f"kernels: {problem}")
-
-    def _settle(self, is_end_of_test: bool, has_failed: bool) -> None:
-        """Lets the queued work run, and leaves all its errors to `blame`, so that no later test gets them."""
-        with self._call("the end of a test" if is_end_of_test else "the start of a test") as host:
-            with contextlib.suppress(AclError):  # a deadlock, which has been reported
-                self._wait_between_tests(is_end_of_test, has_failed)
-            if is_end_of_test and host.contexts.own_busy_streams():
-                self._stop_launches()
-            for finding in self._take_unraised():
-                blame.note(self._mode.gate.ranked(finding))
-            for stream in host.contexts.all_streams():
-                stream.error = None
-            self._ended_streams.clear()
-            if self._mode.is_of_process:
-                self._observer.findings.clear()
-            if host.checker:
-                host.checker.log.forget_shown()
-
-    def _wait_between_tests(self, is_end_of_test: bool, has_failed: bool) -> None:
-        contexts, streams = self._host.contexts, self._host.contexts.all_streams()
-        milliseconds = LAST_WAIT_MS if is_end_of_test and not has_failed else _BRIEF_WAIT_MS
-        in_time = contexts.wait_for(contexts.waiter_for(streams), streams, milliseconds)
-        if in_time and is_end_of_test:
-            contexts.host_learned(streams)
-        elif is_end_of_test and not has_failed:
-            queued = [stream.tasks[0].call.detail("queued at") for stream in streams if stream.tasks]
-            message = f"the work that the test left queued was not complete after {milliseconds / 1000:g} s"
-            self._observer.report(Finding("timeout", message, queued))
 
     def _release(self) -> None:
         """Whoever opened it is done with it."""

@@ -271,7 +271,7 @@ def test_a_chip_that_was_chosen_or_shown_stays(options, question, fits):
 # Tests
 
 SUITE = """
-    import pytest, unittest
+    import concurrent.futures, pytest, unittest
 
     @pytest.mark.parametrize("turn", "ab")
     def test_race(turn):
@@ -304,6 +304,15 @@ SUITE = """
     def test_opens_a_runtime():
         with Runtime(timeout=600):
             race()
+
+    def test_expects_another_error():
+        with pytest.raises(KeyError), Runtime(check=True):
+            race()
+            raise KeyError
+
+    def test_loses_a_threads_error():
+        fault()
+        concurrent.futures.wait([concurrent.futures.ThreadPoolExecutor().submit(own().aclrtSynchronizeDevice)])
 
     @pytest.fixture
     def races_first():
@@ -344,6 +353,8 @@ VERDICTS = {
     "test_skips": "failure gm-race",
     "test_is_known_to_fail": "skipped",
     "test_opens_a_runtime": "failure gm-race",
+    "test_expects_another_error": "failure gm-race",
+    "test_loses_a_threads_error": "failure out-of-bounds",
     "test_setup": "error gm-race",
     "test_teardown": "error gm-race",
     "test_races_with_its_fixture": "failure stream-race",
@@ -356,7 +367,7 @@ def test_under_pytest_a_finding_fails_its_test(tmp_path, words):
     status, output = run(tmp_path, f"check {LOCAL} --json out.json", SUITE, *words, command=PYTEST)
     assert verdicts_in(tmp_path) == VERDICTS, output
     assert status == 1 and set(kinds_in(tmp_path)) == {"gm-race", "out-of-bounds", "stream-race"}
-    assert len(re.findall(f"^{re.escape(RACE)}", output, re.MULTILINE)) == 8 and "spmd_ascend/" not in output
+    assert len(re.findall(f"^{re.escape(RACE)}", output, re.MULTILINE)) == 9 and "spmd_ascend/" not in output
 
 
 @full
@@ -369,8 +380,9 @@ def test_pytest_takes_its_mode_from_a_command_too(tmp_path):
 @full
 def test_with_no_variable_only_faults_fail_a_test(tmp_path):
     script = SUITE + "    def test_chip():\n        assert own().aclrtGetSocName().startswith('Ascend950')"
-    status, _ = run(tmp_path, "", script, "--ascend-backend=local", "-k", "not opens", command=PYTEST)
+    status, _ = run(tmp_path, "", script, "--ascend-backend=local", "-k", "not opens and not another", command=PYTEST)
     expected = {"test_fault": "failure out-of-bounds", "test_fails_by_itself": "failure", "test_skips": "skipped"}
+    expected["test_loses_a_threads_error"] = "failure out-of-bounds"
     assert status == 1 and verdicts_in(tmp_path) == expected
 
 
@@ -385,7 +397,7 @@ def test_a_finding_from_collection_fails_the_run_and_no_test(tmp_path, words):
 
 @full
 def test_an_expected_error_leaves_pytests_status_at_0(tmp_path):
-    status, _ = run(tmp_path, f"check {LOCAL} --json out.json", SUITE, "-k", "expects or known", command=PYTEST)
+    status, _ = run(tmp_path, f"check {LOCAL} --json out.json", SUITE, "-k", "expects_its or known", command=PYTEST)
     assert status == 0 and kinds_in(tmp_path) == []
 
 
@@ -403,6 +415,34 @@ def test_the_plugins_options_reach_a_runtime_that_a_conftest_starts(tmp_path):
 def test_stress_is_refused_under_pytest(tmp_path):
     status, output = run(tmp_path, "stress", "def test_it():\n    sound()", command=PYTEST)
     assert status == 2 and "--seed 1" in output
+
+
+@full
+def test_a_code_that_a_library_gets_fails_the_test_unless_that_expects_an_error(tmp_path):
+    (tmp_path / "lib.asc").write_text("""
+        #include "acl/acl.h"
+        __global__ void store(int* x) { *x = 1; }
+        extern "C" int faults() { store<<<1, 1, 0, nullptr>>>(nullptr); return aclrtSynchronizeDevice(); }
+        extern "C" int is_refused() { return aclrtSetDevice(99); }
+    """)
+    subprocess.run([*COMMAND, "cc", "-shared", "lib.asc", "-o", "lib.so"], cwd=tmp_path, check=True)
+    script = """
+        import ctypes, pytest
+        library = ctypes.CDLL("./lib.so")
+
+        @pytest.mark.parametrize("name", ["faults", "is_refused"])
+        def test_ignores(name):
+            getattr(library, name)()
+
+        @pytest.mark.parametrize("name", ["faults", "is_refused"])
+        def test_expects(name):
+            with pytest.raises(RuntimeError):
+                raise RuntimeError(getattr(library, name)())
+    """
+    run(tmp_path, f"run {LOCAL}", script, command=PYTEST)
+    assert verdicts_in(tmp_path) == {"test_ignores[faults]": "failure out-of-bounds"}
+    run(tmp_path, f"check {LOCAL}", script, command=PYTEST)
+    assert set(verdicts_in(tmp_path)) == {"test_ignores[faults]", "test_ignores[is_refused]"}
 
 
 def test_under_unittest_a_finding_fails_its_test(tmp_path):
