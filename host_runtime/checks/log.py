@@ -16,6 +16,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -38,6 +39,8 @@ _CAUSES = (
     "truncated-copy",
 )
 _MAX_ALSO = 6
+_MAX_CORRUPTED = 1024
+"""How many of the latest allocations with a bug are remembered, since a loop may make any number."""
 _HARMLESS = Detail("severity: low, as both sides have stored the same bytes")
 
 
@@ -95,7 +98,7 @@ class FindingLog:
         self._options = options
         self._pending: dict[Hashable, Candidate] = {}
         self._shown: dict[tuple[str, str, str], list[_Shown]] = defaultdict(list)
-        self._corrupted: set[Hashable] = set()
+        self._corrupted: dict[Hashable, None] = {}
         """Memory that a wanted finding is about. Undefined values in it are put down to that bug."""
         self._is_silenced = functools.cache(is_silenced)
 
@@ -109,11 +112,16 @@ class FindingLog:
         may_be_harmless = (known is None or known.finding.is_harmless) and not self._is_shown(candidate)
         is_harmless = may_be_harmless and candidate.is_harmless()
         if candidate.finding.kind in _CAUSES and candidate.finding.level == "error" and not is_harmless:
-            self._corrupted.update(candidate.subjects)
+            self._note_corrupted(candidate.subjects)
         best = known if known and known.rank <= candidate.rank else candidate
         if best.finding.is_harmless != is_harmless:
             best = replace(best, finding=replace(best.finding, is_harmless=is_harmless))
         self._pending[key] = best
+
+    def _note_corrupted(self, subjects: Sequence[Hashable]) -> None:
+        for subject in subjects:
+            self._corrupted.pop(subject, None)
+            self._corrupted[subject] = None
 
     def _is_shown(self, candidate: Candidate) -> bool:
         rivals = [one for one in self._shown[candidate.sort] if candidate.finding.is_harmless or not one.is_harmless]
@@ -141,7 +149,7 @@ class FindingLog:
         if self._options.keeps_all:
             return False
         if candidate.finding.kind == "uninitialized":
-            return not self._corrupted.isdisjoint(filter(None, candidate.subjects))
+            return not self._corrupted.keys().isdisjoint(filter(None, candidate.subjects))
         return candidate.finding.kind == "cache-line" and candidate.lines in races
 
     def forget_shown(self) -> None:
@@ -153,7 +161,7 @@ class FindingLog:
         if not self._pending and not more:
             return []
         trial = copy.copy(self)
-        trial._pending, trial._corrupted = dict(self._pending), set(self._corrupted)
+        trial._pending, trial._corrupted = dict(self._pending), dict(self._corrupted)
         trial._shown = defaultdict(list, {sort: list(shown) for sort, shown in self._shown.items()})
         for candidate in more:
             trial.add(candidate)
@@ -178,6 +186,8 @@ class FindingLog:
                 same[0].append(candidate)
             else:
                 bugs.append([candidate])
+        for subject in list(itertools.islice(self._corrupted, max(len(self._corrupted) - _MAX_CORRUPTED, 0))):
+            del self._corrupted[subject]
         return [self._merged(bug) for bug in bugs]
 
     def _merged(self, bug: Sequence[Candidate]) -> Finding:

@@ -14,8 +14,14 @@ from processes import eventually
 from programs import COMMAND
 
 import spmd_ascend
+from host_runtime.checks.log import Candidate, FindingLog
+from host_runtime.checks.options import CheckOptions
+from host_runtime.findings import Finding, Location
 from spmd_ascend import device_profiles
 from spmd_ascend.bindings import process_runtime
+from spmd_ascend.cli.options import parse
+from spmd_ascend.cli.report import Report
+from spmd_ascend.cli.run import run as run_command
 
 PRELUDE = '''\
 import os, sys
@@ -194,6 +200,25 @@ def test_a_fault_that_nothing_has_waited_for_is_shown_with_no_variable(tmp_path)
     """
     status, output = run(tmp_path, "", script)
     assert status == 66 and output.count("error[out-of-bounds]") == 1 and "its next wait would have raised" in output
+
+
+def test_a_loop_of_one_bug_leaves_the_log_no_larger():
+    log, finding = FindingLog(CheckOptions()), Finding("gm-race", "a race")
+    sizes = []
+    for allocation in range(3000):
+        log.add(Candidate(finding, [[Location("op.asc", 1)]], [allocation]))
+        log.take()
+        sizes.append(len(log._corrupted))
+    assert sizes[1500] == sizes[-1]
+
+
+@pytest.mark.parametrize(("words", "kept"), [((), 0), pytest.param(("--json", "out.json"), 1, marks=full)])
+def test_a_command_keeps_launches_only_for_an_output(tmp_path, monkeypatch, words, kept):
+    (tmp_path / "s.py").write_text(PRELUDE + "sound()")
+    monkeypatch.chdir(tmp_path)
+    report = Report(announce=print)
+    assert run_command(parse(["check", "s.py", *LOCAL.split(), *words]), report) == 0
+    assert len(report.launches) == kept
 
 
 # One runtime, and its chip
