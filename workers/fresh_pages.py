@@ -1,4 +1,4 @@
-"""Under a seed, the whole pages of a large allocation in GM get their poison only when they are first touched.
+"""The whole pages of a large allocation in GM get their poison, if any, only when they are first touched.
 
 A table in the memory file has a byte for each page, which is set while the page still lacks its poison. Whoever is
 about to touch such a page locks the file, fills the page and clears the byte. The host does so before each access. A

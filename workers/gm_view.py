@@ -85,8 +85,8 @@ class _DeferredPages:
 
 class GmView:
     def __init__(self, path: str, engine: ctypes.CDLL, replaces: bool) -> None:
-        self._path, self._engine = path, engine
-        self._deferred: _DeferredPages | None = None
+        self._engine = engine
+        self._deferred = _DeferredPages(path, engine)
         self._descriptor = os.open(path, os.O_RDWR)
         self._aliases: set[Alias] = set()
         self._map([(GM_BASE, GM_SPAN, GM_BASE)], NO_ACCESS, replaces)
@@ -111,17 +111,14 @@ class GmView:
             libc.mprotect(start, DEVICE_SPAN - STATES_OFFSET, READ_WRITE)
         self._states_open = True
 
-    def update(self, to_close: Iterable[Range], to_open: Iterable[Range], is_seeded: bool) -> None:
-        """Under a seed, a range with pages that lack their poison is left closed, and each page opens when touched."""
+    def update(self, to_close: Iterable[Range], to_open: Iterable[Range]) -> None:
+        """A range with pages that lack their poison is left closed, and each page opens when touched."""
         for start, end in to_close:
-            if self._deferred:
-                self._deferred.set(start, end, is_deferred=False)
+            self._deferred.set(start, end, is_deferred=False)
             self._protect(start, end, NO_ACCESS)
             self._drop_page_tables(start, end)
         for start, end in to_open:
-            if is_seeded and not self._deferred:
-                self._deferred = _DeferredPages(self._path, self._engine)
-            if not (self._deferred and self._deferred.fresh.has_any(start, end)):
+            if not self._deferred.fresh.has_any(start, end):
                 self._protect(start, end, READ_WRITE)
                 continue
             self._deferred.set(start, end, is_deferred=True)
@@ -148,6 +145,4 @@ class GmView:
     def close(self) -> None:
         """The mapping stays, for the next view to replace."""
         os.close(self._descriptor)
-        if self._deferred:
-            self._deferred.close()
-            self._deferred = None
+        self._deferred.close()

@@ -33,7 +33,7 @@ class Worker:
         assert self._parts is not None
         engine, gm = self._parts
         gm.change_aliases(work.ended_aliases, work.aliases)
-        gm.update(work.gm_to_close, work.gm_to_open, is_seeded=work.spec.seed is not None)
+        gm.update(work.gm_to_close, work.gm_to_open)
         if work.spec.checked:
             gm.open_states()
         return engine.run(work)
