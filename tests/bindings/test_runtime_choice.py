@@ -78,10 +78,13 @@ def test_the_block_around_a_launch_comes_before_a_newer_runtime(launch):
 
 def test_kernels_for_one_chip_do_not_run_on_another_by_default():
     ops, out = kernels(SOURCE, device="ascend910b"), np.zeros(1, np.int32)
-    with new_runtime(), pytest.raises(ValueError, match="compiled for ascend910b, and the Runtime names no device"):
+    with new_runtime() as rt, pytest.raises(ValueError, match="for ascend910b, and the Runtime names no device"):
+        rt.aclrtGetSocName()
         ops.chip[1](out)
-    (outcome,) = spmd_ascend.stress(lambda rt: ops.chip[1](out), 1, backend="local")
-    assert isinstance(outcome.error, ValueError) and out[0] == 0
-    with new_runtime(device="ascend910b"):
+    assert out[0] == 0
+    with new_runtime():  # nothing has relied on its chip, so it becomes the kernel's
         ops.chip[1](out)
     assert out[0] == 2201
+    out[0] = 0
+    (outcome,) = spmd_ascend.stress(lambda rt: ops.chip[1](out), 1, backend="local")
+    assert outcome.error is None and out[0] == 2201
