@@ -141,7 +141,7 @@ def ensure() -> Path:
         torch_layout.LIBRARY: functools.partial(torch_layout.library_inputs, home / "lib64" / RUNTIME),
     }
     texts = _texts(variables(home)) | torch_layout.texts()
-    _ensure(home, texts, _links(), libraries, torch_layout.LIBRARY_SOURCE.read_bytes())
+    _ensure(home, texts, _links() | torch_layout.links(), libraries, torch_layout.LIBRARY_SOURCE.read_bytes())
     return home
 
 

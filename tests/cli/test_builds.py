@@ -341,3 +341,11 @@ def test_what_cc_refuses(tmp_path, words, message):
     done = subprocess.run([*COMMAND, "cc", *words.split()], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 2 and message in done.stderr
     assert (tmp_path / "op.asc").read_text() == "__global__ void k() {}"
+
+
+def test_a_launch_takes_a_class_that_holds_a_stream(tmp_path):
+    kernel = """struct Holder { void* stream; operator void*() const { return stream; } };
+        __global__ void fill(int* x) { x[threadIdx.x] = 7; }
+        void fill_do(int* x) { fill<<<1, 4, 0, Holder{nullptr}>>>(x); }"""
+    project = Project(tmp_path, {"main.cpp": MAIN, "fill.asc": kernel})
+    assert project.run("bisheng main.cpp fill.asc -o demo && ./demo").startswith("7 7 7 7")

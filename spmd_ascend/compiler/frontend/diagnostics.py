@@ -36,7 +36,7 @@ _FRAMEWORKS_MACRO = re.compile(r"'(\w+_TILING_\w+|TILING_KEY_IS|__tiling_data_pt
 _UNDEFINED = re.compile(r"'(\w+)' is not defined, evaluates to 0")
 _VENDOR_FOLDERS = (
     "acl aclnn aclnnop adv_api ascendc basic_api c_api exe_graph graph impl kernel_tiling lib pto register simt_api "
-    "tensor_api tiling toolchain torch_npu utils"
+    "tensor_api tiling toolchain utils"
 )
 _HOST_SIDE_NAMESPACES = ("gert", "fe")
 _CUBE = "is part of Cube and Matmul programming, which is not emulated: only vector cores are"
@@ -179,6 +179,9 @@ def _refusal(message: str) -> str | None:
             return f"{header[1]} {_CUBE}"
         if re.fullmatch(r"(aclnnop/)?aclnn_\w+\.h", header[1]):
             advice = "give its operator's folder with --operator. The operators that come with CANN are not emulated"
+            return f"{header[1]} was not found: {advice}"
+        if header[1].startswith("torch_npu/"):
+            advice = "give -I the folder `include` beside torch_npu.__file__. If you have, that header is not emulated"
             return f"{header[1]} was not found: {advice}"
         is_vendors = header[1].partition("/")[0] in _VENDOR_FOLDERS.split() or header[1].startswith("kernel_operator")
         return f"{header[1]} was not found: if it is a header of CANN, it is not emulated" if is_vendors else None

@@ -43,6 +43,12 @@ def texts() -> dict[str, str]:
     }
 
 
+def links() -> dict[str, Path]:
+    """torch_npu has a copy of the runtime's headers, which some extensions include or search."""
+    folder = f"{PACKAGE}/include/third_party/acl/inc/acl"
+    return {f"{folder}/{name}.h": clang.HOST_HEADERS / "acl/acl.h" for name in ("acl", "acl_base", "acl_rt", "acl_mdl")}
+
+
 def _copies(source: Path, destination: str) -> dict[str, str]:
     files = (file for file in sorted(source.rglob("*")) if file.is_file() and file.suffix != ".pyc")
     return {f"{destination}/{file.relative_to(source)}": file.read_text() for file in files}

@@ -4,6 +4,7 @@
 #include <torch/library.h>
 
 #include "aclnn/acl_meta.h"
+#include "third_party/acl/inc/acl/acl_rt.h"
 #include "torch_npu/csrc/core/npu/NPUEvent.h"
 #include "torch_npu/csrc/framework/OpCommand.h"
 

@@ -38,6 +38,12 @@ struct LaunchPart {
     LaunchPart(int64_t x, int64_t y, int64_t z = 1) : values{x, y, z} {}
     LaunchPart(void* stream) : values{reinterpret_cast<int64_t>(stream), 1, 1}, is_pointer(true) {}
     LaunchPart(decltype(nullptr)) : LaunchPart(static_cast<void*>(nullptr)) {}
+
+    // A class that holds a stream, as torch_npu's NPUStream does.
+    template <typename T, std::enable_if_t<std::is_class_v<T> && std::is_convertible_v<const T&, void*>, int> = 0>
+    LaunchPart(const T& holder) : LaunchPart(static_cast<void*>(holder))
+    {
+    }
 };
 
 inline void configure_parts(uint32_t count, LaunchPart a, LaunchPart b, LaunchPart c, LaunchPart d) noexcept
