@@ -79,7 +79,8 @@ def test_aliases_are_written_again_if_the_cache_loses_any(tmp_path, monkeypatch)
 def test_an_object_does_not_depend_on_the_cache(tmp_path, rt):
     (tmp_path / "op.asc").write_text(includes("kernel_tensor.h") + PUT)
     cc(tmp_path, "op.asc", "-DVALUE=3", "-shared", "-o", "libop.so")
-    (record,) = objects._records_in(tmp_path / "libop.so")
+    library = tmp_path / "libop.so"
+    (record,) = objects._records_in(library, objects.section_of(library, objects.SECTION))
     assert "#include <kernel_operator.h>" in record["text"]
     assert "kernel_tensor.h" not in repr(record) and str(cache.root()) not in repr(record)
     assert stored(spmd_ascend.compile(tmp_path / "libop.so")) == 3
@@ -117,3 +118,14 @@ def test_a_toolkit_whose_headers_are_one_link_is_renewed_without_writing_through
     (home.path() / "include").symlink_to(tmp_path / "headers")
     assert (home.ensure() / "include/acl/acl_rt.h").is_file()
     assert list((tmp_path / "headers").iterdir()) == []
+
+
+@pytest.mark.full
+def test_the_toolkit_drops_an_earlier_release_of_the_stand_in(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    stale = [home.path() / "python" / name for name in ("torch_npu/gone/__init__.py", "torch_npu-0.dist-info/METADATA")]
+    for file in stale:
+        file.parent.mkdir(parents=True)
+        file.touch()
+    assert (home.ensure() / "python/torch_npu/lib/libtorch_npu.so").is_file()
+    assert not any(file.parent.exists() for file in stale)
