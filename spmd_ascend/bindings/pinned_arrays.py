@@ -11,6 +11,7 @@ import ctypes
 import mmap
 import os
 import weakref
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -68,6 +69,8 @@ class PinnedArrays:
         self._windows: weakref.WeakValueDictionary[range, _Window] = weakref.WeakValueDictionary()
         self._by_start: list[_WindowEntry] = []
         """The windows, sorted by the address at which this process maps them."""
+        self.tensors: Collection[int] = ()
+        """The addresses of torch's pinned tensors, which outlive the Runtime as arrays do."""
 
     def array(self, address: int, size: int) -> NDArray[np.uint8]:
         end = address + size
@@ -113,5 +116,5 @@ class PinnedArrays:
             return
         heap = self._memory.pinned
         for allocation in heap.overlapping(heap.window.start, heap.window.stop):
-            if allocation.start not in self._blocks:
+            if allocation.start not in self._blocks and allocation.start not in self.tensors:
                 heap.release(allocation)

@@ -39,6 +39,7 @@ class Attachment:
             for gm in host.memory.gms:
                 gm.skip_ahead(share)
             self._slot = pinned_slots.take(host.memory, self.tensors.pinned_tensors)
+            runtime._pinned.tensors = self.tensors.pinned_tensors
             host.host_memory.behind_view = runtime._pinned.shared_address
         self._accesses = HostAccesses(runtime, self._slot.addresses)
         runtime._callers_site, runtime._after_call = users_stack, self._accesses.update

@@ -88,8 +88,8 @@ def test_a_source_may_die_while_it_is_copied(npu):
 
 
 def test_a_pinned_tensor_outlives_its_runtime(npu_machine):
-    with npu_machine.runtime(None):
-        host = torch.arange(8).pin_memory()
+    with npu_machine.runtime(None) as runtime:
+        host, _array = torch.arange(8).pin_memory(), runtime.aclrtMallocHost(8)
     with npu_machine.runtime(None):
         other = torch.zeros(8, dtype=torch.int64, pin_memory=True)
         host.copy_(host.to("npu", non_blocking=True) + 1)
