@@ -148,7 +148,8 @@ def test_a_library_carries_only_what_its_kernels_need(tmp_path, rt):
     write(tmp_path, {"op.asc": text})
     cc(tmp_path, "op.asc", "-shared", "-DGIVEN=2", "-DIDLE=SECRET", "-g", "-o", "libop.so")
     assert stored(spmd_ascend.compile(tmp_path / "libop.so")) == 8
-    (record,) = objects._records_in(tmp_path / "libop.so")
+    library = tmp_path / "libop.so"
+    (record,) = objects._records_in(library, objects.section_of(library, objects.SECTION))
     assert "GIVEN" in repr(record) and "SECRET" not in repr(record)
     assert b"SECRET" not in (tmp_path / "libop.so").read_bytes()
 

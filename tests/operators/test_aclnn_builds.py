@@ -117,6 +117,7 @@ def test_a_project_builds_an_installer_or_a_library(tmp_path):
         {{
             cmake -S project -B build -DKIND=RUN -DASCEND_COMPUTE_UNIT='ascend310p;ascend910b'
             cmake --build build --target binary package
+            mkdir -p opp/vendors && echo load_priority=earlier,mine > opp/vendors/config.ini
             build/out/custom_opp_*.run --install-path="$PWD/opp"
             cmake build -DKIND=STATIC
             cmake --build build --target binary install
@@ -130,3 +131,4 @@ def test_a_project_builds_an_installer_or_a_library(tmp_path):
         ./a.out
     """
     assert output(tmp_path, script) == "Ascend910B: 5021\n" * 2
+    assert (tmp_path / "opp/vendors/config.ini").read_text() == "load_priority=mine,earlier\n"
