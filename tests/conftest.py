@@ -15,7 +15,7 @@ import workers
 from spmd_ascend.bindings import open_runtimes
 
 pytest_plugins = ["tiers"]
-pytest.register_assert_rewrite("case_files", "programs")
+pytest.register_assert_rewrite("case_files", "manual", "programs")
 
 hypothesis.settings.register_profile(
     "untimed", derandomize=True, database=None, deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]

@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 from host_runtime.device import Device
 from spmd_ascend.compiler.request import RELEASED_UB_BYTES, Request
 
-CHIP_OPTIONS = ("--npu-arch", "--npu-soc", "--cce-aicore-arch")
+CHIP_OPTIONS = ("--npu-arch", "--npu-soc", "--cce-soc-version", "--cce-aicore-arch")
+_SOC = "--(npu-soc|cce-soc-version)"
 _CHIPS = {
-    r"--npu-arch=dav-3510|--npu-soc=(?i:ascend(950|350|910_95).*)|--cce-aicore-arch=dav-c310(-vec)?": 3510,
-    r"--npu-arch=dav-2201|--npu-soc=(?i:ascend910(b|_93).*)|--cce-aicore-arch=dav-c220(-vec)?": 2201,
-    r"--npu-arch=dav-(3002|m300)|--npu-soc=(?i:ascend310b.*)|--cce-aicore-arch=dav-m300": 3002,
+    rf"--npu-arch=dav-3510|{_SOC}=(?i:ascend(950|350|910_95).*)|--cce-aicore-arch=dav-c310(-vec)?": 3510,
+    rf"--npu-arch=dav-2201|{_SOC}=(?i:ascend910(b|_93).*)|--cce-aicore-arch=dav-c220(-vec)?": 2201,
+    rf"--npu-arch=dav-(3002|m300)|{_SOC}=(?i:ascend310b.*)|--cce-aicore-arch=dav-m300": 3002,
 }
 _AUTO_SYNC = {"--cce-auto-sync": True, "--cce-auto-sync=on": True, "--cce-auto-sync=off": False}
 _NO_AUTO_SYNC_MACRO = "SPMD_NO_AUTO_SYNC"

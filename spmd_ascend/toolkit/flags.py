@@ -22,7 +22,7 @@ _LONG_WITH_VALUE = (*vendor_flags.CHIP_OPTIONS, "--run-mode", "--gcc-toolchain",
 # They change how the vendor's code is made or reported, and not what a program does.
 _HARMLESS = re.compile(
     r"--enable-simt|--run-mode=(npu|cpu|sim)|--gcc-toolchain=.*|--sanitizer|--cce-(simd-vf-fusion(=\w+)?|res-usage)"
-    r"|-pipe|-m64|-flto(=\w+)?|-fno-(fat-)?lto(-objects)?|--cce-fatobj-link"
+    r"|-v|-pipe|-m64|-flto(=\w+)?|-fno-(fat-)?lto(-objects)?|--cce-fatobj-link|--cce-soc-core-type=VecCore"
     r"|-mllvm=-(api-deps-filter|cce-aicore-(addr-transform|jump-expand|(function-)?stack-size)(=\w+)?)"
     r"|-mllvm=-cce-aicore-(record-overflow=\w+|dcci-insert-for-scalar=false)"
     r"|--cce-(simd-at-voss|enable-oom|enable-sanitizer)(=\w+)?|--cce-auto-sync-log=.*"

@@ -37,6 +37,8 @@ _NAMES_OF_RUNTIME = (
 )
 _EMPTY_LIBRARIES = ("register", "graph_base", "unified_dlog", "ascendalog", "rt2_registry", "exe_graph")
 
+_FOLDERS_OF_COMPILER = ("x86_64-linux/ccec_compiler", "compiler/ccec_compiler", "tools/ccec_compiler")
+
 # Where the older projects look for these.
 _FORWARDED = {
     "compiler/tikcpp/ascendc_kernel_cmake/ascendc.cmake": "ascendc.cmake",
@@ -127,6 +129,7 @@ def _links() -> dict[str, Path]:
     # Other layouts have a folder for each of the host's architectures, or for each component.
     for part in ("x86_64-linux", "runtime"):
         links |= {f"{part}/{name}": Path("..", name) for name in ("include", "lib64")}
+    links |= {f"{part}/bin": Path("../../bin") for part in _FOLDERS_OF_COMPILER}
     return links
 
 

@@ -30,7 +30,19 @@ def install() -> None:
     kernel_arguments.register()
     autocast.register()
     refusals.register()
+    _print_from_the_cpu()
     make_importable(f"torch.{_NAME}")
+
+
+def _print_from_the_cpu() -> None:
+    """torch's formatter branches on the elements, and a failed test's report prints tensors that may be unwritten."""
+    on_its_device = torch._tensor_str._tensor_str
+
+    def text_of(tensor: torch.Tensor, indent: int) -> str:
+        text: str = on_its_device(tensor.cpu() if tensor.device.type == _NAME else tensor, indent)
+        return text
+
+    torch._tensor_str._tensor_str = text_of
 
 
 def make_importable(name: str) -> None:

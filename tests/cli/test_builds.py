@@ -124,6 +124,22 @@ def test_cmake_rebuilds_for_a_header_and_ctest_runs_checked(tmp_path):
     assert {(Path(at["file"]).name, at["line"]) for at in race["locations"]} >= {("fill.asc", 3), ("main.cpp", 8)}
 
 
+@needs_cmake
+def test_bisheng_is_cmakes_own_compiler(tmp_path):
+    lists = """cmake_minimum_required(VERSION 3.16)
+        set(CMAKE_CXX_COMPILER $ENV{ASCEND_HOME_PATH}/x86_64-linux/ccec_compiler/bin/bisheng)
+        project(demo LANGUAGES CXX)
+        message(STATUS "pointers have ${CMAKE_SIZEOF_VOID_P} bytes")
+        add_executable(demo main.cpp kernel.cpp)
+        set_source_files_properties(kernel.cpp PROPERTIES
+            COMPILE_FLAGS "--cce-soc-version=Ascend950PR_9599 --cce-soc-core-type=VecCore -xasc")"""
+    kernel = """__global__ void fill(int* x) { x[threadIdx.x] = threadIdx.x; }
+        void fill_do(int* x) { fill<<<1, 4, 0, nullptr>>>(x); }"""
+    project = Project(tmp_path, {"CMakeLists.txt": lists, "main.cpp": MAIN, "kernel.cpp": kernel})
+    assert "pointers have 8 bytes" in project.build()
+    assert project.run("build/demo") == "0 1 2 3\n"
+
+
 OLDER = {
     "scale.h": "#include <cstdint>\nstruct Tiling { uint32_t length; float offset; };",
     "scale.cpp": r"""#include "kernel_operator.h"

@@ -60,6 +60,11 @@ def test_a_caller_builds_and_runs_by_its_own_script(tmp_path, blend):
     edit(blend / "op_host/blend.cpp", "Float(5)", "Float(6)")
     assert output(tmp_path, "./linked") == "Ascend910B: 6001\n"
 
+    (blend / "op_api").mkdir()
+    (blend / "op_api/aclnn_blend.cpp").touch()
+    done = shell(tmp_path, "./linked")
+    assert done.returncode == 0 and "Blend has an aclnn layer of its own" in done.stderr
+
     edit(blend / "op_host/blend.cpp", ".Version(1)", "")
     done = shell(tmp_path, "./linked")
     assert done.returncode == 1 and "the operator's definition no longer gives this function" in done.stderr

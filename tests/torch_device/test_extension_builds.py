@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
+import manual
 from programs import ROOT
 
 from spmd_ascend.compiler import objects
@@ -96,14 +96,13 @@ def cites_a_library(output):
     return any(folder in output for folder in ("/torch/include/", "/torch_npu/include/"))
 
 
-@pytest.mark.skipif(not shutil.which("cmake"), reason="cmake is not installed")
-def test_the_example_with_its_bug(toolkit_environment, tmp_path):
-    folder = shutil.copytree(ROOT / "examples/torch_extension", tmp_path / "example")
-    shell("cmake -S . -B build -DOVERRUNS=ON && cmake --build build", folder, toolkit_environment)
+def test_the_manuals_page_and_the_example_with_its_bug(toolkit_environment, tmp_path):
+    manual.run_commands("docs/torch.md", tmp_path)
+    manual.run_python("docs/torch.md", tmp_path, toolkit_environment)
+    folder, output = tmp_path / "examples/torch_extension", (tmp_path / "2.txt").read_text()
     assert len(objects.section_of(folder / "build/libaxpy.so", objects.SECTION)) < 10_000  # it carries none of torch
-    output = shell(f"{sys.executable} -m pytest", folder, toolkit_environment, status=1)
     assert failed_tests(output) == ["test_values[1000]"] and "2 passed" in output
-    assert "out-of-bounds" in output and line_with("DataCopyPad(x_tile", folder / "axpy.asc") in output
+    assert line_with("DataCopyPad(x_tile", folder / "axpy.asc") in output and "test_axpy.py:" in output
     assert not cites_a_library(output)
 
 

@@ -189,3 +189,9 @@ def test_a_kernel_that_stores_an_unwritten_result_is_reported(npu, ops):
     with pytest.raises(spmd_ascend.AclError, match=r"error\[uninitialized\]"):
         ops.twice[1, 7](x, y)
         torch.npu.synchronize()
+
+
+def test_to_print_a_tensor_is_only_a_download(npu):
+    with pytest.warns(RuntimeWarning, match="downloads elements 6:8"):
+        assert repr(partly_written()) == "tensor([1., 2., 3., 4., 5., 6., nan, nan], device='npu:0')"
+    assert npu.findings == []

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 from host_runtime.aclrt.operands import find_in_gm
 from host_runtime.errors import CallError, Code, refusal
-from host_runtime.findings import Finding, count
+from host_runtime.findings import Detail, Finding, count, short_name
 from host_runtime.gm import addresses
 from host_runtime.gm.memory import Allocation
 from host_runtime.streams.tasks import Stream
@@ -73,7 +73,18 @@ class Launches:
             if operator is None:
                 return None
             self._found[name, origin] = operator
+            self._warn_of_own_layer(operator)
         return self._found[name, origin]
+
+    def _warn_of_own_layer(self, operator: Operator) -> None:
+        """Or its kernel might be blamed for an argument that it would never get on a device."""
+        files = [file for part in ("op_api", "op_host/op_api") for file in operator.folder.glob(f"{part}/aclnn_*.cpp")]
+        if layer := min(files, default=None):
+            self._host.contexts.warn(
+                f"{operator.definition.name} has an aclnn layer of its own, which is not emulated: its kernel gets "
+                "the arguments as they are, with no broadcast or cast that the layer would make",
+                Detail(f"the layer is {short_name(str(layer))}"),
+            )
 
     def prepare(self, operator: Operator, operands: Operands) -> Prepared | None:
         """None if there is nothing to launch."""
