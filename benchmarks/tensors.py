@@ -15,10 +15,12 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+
 from host_runtime.user_process import process_tree
 
 EXAMPLE = Path(__file__).resolve().parents[1] / "examples/torch_extension"
-TURNS, REPORTED = 10_000, (2_000, 6_000, 10_000)
+TURNS, STRETCHES, TURNS_PER_SAMPLE = 20_000, 4, 100
 ELEMENTS = 16_384
 
 
@@ -43,14 +45,13 @@ def loop(library: str) -> None:
     start, figures = time.perf_counter(), []
     for turn in range(1, TURNS + 1):
         total = torch.ops.example.axpy(1.0, x, total)
-        if turn in REPORTED:
+        if turn % TURNS_PER_SAMPLE == 0:
             others = sum(map(own_mebibytes, process_tree.descendants(os.getpid())))
             figures.append((gm_mebibytes(), own_mebibytes(os.getpid()), others))
     assert total.cpu().eq(TURNS).all()
-    for name, column in zip(("GM", "the script", "its other processes"), zip(*figures, strict=True), strict=True):
-        print(
-            f"  {name}: {', '.join(f'{size:.1f}' for size in column)} MiB; last to first {column[-1] / column[0]:.2f}"
-        )
+    peaks = np.reshape(figures, (STRETCHES, -1, 3)).max(axis=1)
+    for name, sizes in zip(("GM", "the script", "its other processes"), peaks.T, strict=True):
+        print(f"  {name}: {', '.join(f'{size:.1f}' for size in sizes)} MiB; last to first {sizes[-1] / sizes[0]:.2f}")
     print(f"  {(time.perf_counter() - start) / TURNS * 1000:.2f} ms a turn")
 
 
@@ -59,7 +60,7 @@ def main() -> None:
         build = [sys.executable, "setup.py", "-q", "build_ext", "--build-lib", folder, "--build-temp", folder]
         subprocess.run(build, cwd=EXAMPLE, check=True)
         for command in ("run", "check"):
-            print(f"{command}, after turns {REPORTED}:", flush=True)
+            print(f"{command}, with the peak of each {TURNS // STRETCHES} turns:", flush=True)
             variables = {**os.environ, "SPMD_ASCEND": f"{command} --backend local --workers 1"}
             subprocess.run([sys.executable, __file__, f"{folder}/libaxpy.so"], env=variables, check=True)
 

@@ -112,6 +112,15 @@ def new_gate(rt, stream):
     return lambda: rt.aclrtMemset(word, 1)
 
 
+def findings_of(rt):
+    """Those that a wait for the device raises."""
+    try:
+        rt.aclrtSynchronizeDevice()
+    except spmd_ascend.AclError as error:
+        return error.findings
+    return []
+
+
 def is_held(rt, stream):
     return code_of(rt.aclrtSynchronizeStreamWithTimeout, stream, 30) == 507046
 

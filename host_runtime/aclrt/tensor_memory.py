@@ -32,7 +32,7 @@ from host_runtime.streams.waiters import TaskWaiter
 _SMALL_BYTES = 1 << 20
 _BLOCK_UNIT = 512
 
-_MOST_WAITING_BLOCKS, _MOST_WAITING_BYTES = 256, 256 << 20
+_MOST_WAITING_BLOCKS, _MOST_WAITING_BYTES = 64, 256 << 20
 """Beyond this much memory that waits for queued work, an allocation waits too. So a loop cannot run far ahead."""
 
 

@@ -201,6 +201,8 @@ class Launch(Task):
             self.chip.free_cores += self.shares.held
         if self.spec.meeting_place:
             self.memory.tables.free(self.spec.meeting_place, tuple)
+        if self.spec.allocations:  # only workers need that long list, and the checker may keep the launch
+            self.spec = self.spec._replace(allocations=())
 
     @property
     def failed(self) -> bool:

@@ -6,8 +6,7 @@ import sys
 import numpy as np
 import pytest
 import torch
-
-import spmd_ascend
+from programs import findings_of
 
 READS = {
     "sum": lambda host, array: host.sum(),
@@ -22,14 +21,6 @@ WRITES = {
     "the same values": lambda host, array: host.copy_(torch.ones(len(host))),
     "an earlier array": lambda host, array: array.fill(2),
 }
-
-
-def findings_of(runtime):
-    try:
-        runtime.aclrtSynchronizeDevice()
-    except spmd_ascend.AclError as error:
-        return error.findings
-    return []
 
 
 def assert_race(runtime, access, copy_line):

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 import torch
+from programs import findings_of
 
 import spmd_ascend
 from spmd_ascend.bindings.handles import DevicePointer
@@ -19,14 +20,6 @@ def twice(torch_npu):
 
 def next_line():
     return sys._getframe(1).f_lineno + 1
-
-
-def findings_of(runtime):
-    try:
-        runtime.aclrtSynchronizeDevice()
-    except spmd_ascend.AclError as error:
-        return error.findings
-    return []
 
 
 def own_lines(finding):
