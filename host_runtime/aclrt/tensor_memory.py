@@ -185,3 +185,5 @@ class TensorMemory:
                 self._take_back(block)
         self._cached.clear()
         self._release_waiting(0, 0)
+        for tool in self._state.scheduler.tools:
+            tool.tensor_cache_emptied()

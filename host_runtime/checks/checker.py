@@ -129,6 +129,8 @@ class Checker(Tool):
         self._lifetimes.freed(tracked, call)
         self._downloads.freed(allocation)
         self._recycling.released(allocation)
+        if self.pending_copies and tracked.taken_back and not tracked.in_gm:
+            self.pending_copies.released(allocation)
         if self._sources:
             self._sources.forget(allocation)
         self._allocations.hold(tracked, self._scheduler.active)
@@ -143,6 +145,9 @@ class Checker(Tool):
 
     def tensor_taken_back(self, allocation: Allocation, death: Call, call: Call) -> None:
         self._lifetimes.taken_back(self._allocations[allocation], death, call)
+
+    def tensor_cache_emptied(self) -> None:
+        self._recycling.forget_dead()
 
     def exported(self, allocation: Allocation) -> None:
         self.hosts.shares_memory, self._is_settled = True, False

@@ -15,12 +15,12 @@ first row to its last, which costs time but hides nothing.
 from __future__ import annotations
 
 import ctypes
-from collections import defaultdict, deque
+from collections import OrderedDict, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from host_runtime.checks.clocks import Agent, Stamp
-from host_runtime.gm.memory import Memory
+from host_runtime.gm.memory import Allocation, Memory
 from host_runtime.streams.callers import HostProcess
 from host_runtime.streams.tasks import Stream, Task, Touch
 from workers.abi import CHECK_SIGNALS_BASE, CheckSignals, PinnedChange
@@ -30,10 +30,10 @@ _CHANGE_BYTES = ctypes.sizeof(PinnedChange)
 
 @dataclass
 class _LaneCopies:
-    """The pending ranges of one lane, each with its task's time. Some thread knows it to be done up to `known`."""
+    """The pending ranges of one lane, each with its last task's time. Some thread knows it is done up to `known`."""
 
     stream: Stream
-    touches: deque[tuple[int, Touch]] = field(default_factory=deque)
+    touches: OrderedDict[Touch, int] = field(default_factory=OrderedDict)
     known: int = 0
 
 
@@ -53,8 +53,19 @@ class PendingCopies:
         if task.runs_host_code:
             self._callbacks[task.stream][task] = stamp
         for touch in pinned:
-            self._copies.setdefault(stamp.agent, _LaneCopies(task.stream)).touches.append((stamp.time, touch))
-            self._change(touch, +1)
+            touches = self._copies.setdefault(stamp.agent, _LaneCopies(task.stream)).touches
+            if touches.pop(touch, None) is None:
+                self._change(touch, +1)
+            touches[touch] = stamp.time
+
+    def released(self, allocation: Allocation) -> None:
+        """For a dead tensor's memory, whose copies are over although the host may never wait for them."""
+        for lane, copies in list(self._copies.items()):
+            for touch in [touch for touch in copies.touches if touch.operand.allocation is allocation]:
+                del copies.touches[touch]
+                self._change(touch, -1)
+            if not copies.touches:
+                del self._copies[lane]
 
     def finished(self, task: Task) -> None:
         if task in self._callbacks.get(task.stream, ()):
@@ -71,7 +82,7 @@ class PendingCopies:
     def process_ended(self, process: HostProcess) -> None:
         for lane, copies in list(self._copies.items()):
             if copies.stream.context.process is process:
-                self._release(lane, copies.touches[-1][0])
+                self._release(lane, max(copies.touches.values()))
 
     def _release_known(self) -> None:
         for lane, copies in list(self._copies.items()):
@@ -80,8 +91,8 @@ class PendingCopies:
 
     def _release(self, lane: Agent, time: int) -> None:
         touches = self._copies[lane].touches
-        while touches and touches[0][0] <= time:
-            self._change(touches.popleft()[1], -1)
+        while touches and next(iter(touches.values())) <= time:
+            self._change(touches.popitem(last=False)[0], -1)
         if not touches:
             del self._copies[lane]
 

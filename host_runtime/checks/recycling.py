@@ -73,6 +73,9 @@ class Recycling:
             tensor.follows = ()
             tensor.last_uses.clear()
         self._with_history.clear()
+        self.forget_dead()
+
+    def forget_dead(self) -> None:
         self._dead.clear()
 
     def used(self, use: AllocationUse) -> None:

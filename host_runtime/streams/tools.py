@@ -63,6 +63,9 @@ class Tool:
     def tensor_taken_back(self, allocation: Allocation, death: Call, call: Call) -> None:
         """From that call on, another tensor may have its memory, so no task that is queued later may use it."""
 
+    def tensor_cache_emptied(self) -> None:
+        """The memory of all dead tensors has gone back to the device, once their work was done."""
+
     def exported(self, allocation: Allocation) -> None:
         """Other processes may import the allocation from now on."""
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -76,6 +77,15 @@ def test_views_and_the_other_half_of_a_page_are_no_race(npu):
 def test_a_source_may_die_while_it_is_copied(npu):
     uploaded = [torch.full((64,), value).pin_memory().to("npu", non_blocking=True) for value in range(20)]
     assert [tensor[0].item() for tensor in uploaded] == list(range(20))
+
+
+def test_dead_sources_are_not_watched_for_ever(npu):
+    """Each would take two of the process's mappings, of which there are some 65,000."""
+    torch.ones(8).pin_memory().to("npu", non_blocking=True)
+    before = len(Path("/proc/self/maps").read_bytes().splitlines())
+    for _ in range(500):
+        torch.ones(8).pin_memory().to("npu", non_blocking=True)
+    assert len(Path("/proc/self/maps").read_bytes().splitlines()) < before + 250
 
 
 def test_a_pinned_tensor_outlives_its_runtime(npu_machine):

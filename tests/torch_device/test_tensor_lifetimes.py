@@ -49,7 +49,9 @@ def test_a_tensor_that_another_stream_still_reads_may_be_overwritten(npu, twice,
     assert "record_stream" in str(finding)
 
 
-@pytest.mark.parametrize("mend", ["record_stream", "wait before", "wait between", "synchronize", "larger", "unused"])
+@pytest.mark.parametrize(
+    "mend", ["record_stream", "wait before", "wait between", "synchronize", "empty_cache", "larger", "unused"]
+)
 def test_it_is_safe_once_something_protects_it(npu, twice, mend):
     x, y = torch.ones(64, device="npu"), torch.empty(64, device="npu")
     with torch.npu.stream(side := side_stream()):
@@ -61,6 +63,8 @@ def test_it_is_safe_once_something_protects_it(npu, twice, mend):
     del x
     if mend == "synchronize":
         side.synchronize()
+    if mend == "empty_cache":
+        torch.npu.empty_cache()
     later = torch.empty(4096 if mend == "larger" else 64, device="npu")
     if mend == "wait between":
         torch.npu.current_stream().wait_stream(side)
