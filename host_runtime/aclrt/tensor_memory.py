@@ -36,6 +36,11 @@ _MOST_WAITING_BLOCKS, _MOST_WAITING_BYTES = 64, 256 << 20
 """Beyond this much memory that waits for queued work, an allocation waits too. So a loop cannot run far ahead."""
 
 
+def block_size(allocation: Allocation) -> int:
+    """That of the block which the real allocator would give its tensor."""
+    return allocation.size + -allocation.size % _BLOCK_UNIT
+
+
 @dataclass
 class Usage:
     """The bytes of one device's tensors. The `reserved` ones include the blocks of dead tensors."""
@@ -68,7 +73,7 @@ class _Block:
 
     @property
     def rounded_size(self) -> int:
-        return self.allocation.size + -self.allocation.size % _BLOCK_UNIT
+        return block_size(self.allocation)
 
 
 class _Waiting(NamedTuple):

@@ -17,6 +17,7 @@ from collections import defaultdict, deque
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from host_runtime.aclrt.tensor_memory import block_size
 from host_runtime.checks import stream_races
 from host_runtime.checks.call_counts import CallCounts
 from host_runtime.checks.clocks import Agent
@@ -27,7 +28,6 @@ from host_runtime.streams.callers import Call
 from host_runtime.streams.tasks import Stream
 
 _REMEMBERED_TENSORS = 64
-_BLOCK_UNIT = 512
 
 
 @dataclass(eq=False, slots=True)
@@ -35,7 +35,7 @@ class _Tensor:
     """The uses are by lane. `follows` are the dead tensors whose memory it may have."""
 
     stream: Stream
-    blocks: int
+    size: int
     follows: Sequence[_Tensor]
     stored_by: set[Agent] = field(default_factory=set)
     last_uses: dict[Agent, AllocationUse] = field(default_factory=dict)
@@ -52,9 +52,9 @@ class Recycling:
         self._with_history: dict[Allocation, _Tensor] = {}
 
     def made(self, allocation: Allocation, stream: Stream) -> None:
-        blocks = -(-allocation.size // _BLOCK_UNIT)
-        follows = () if stream.recorder else [dead for dead in self._dead[stream] if dead.blocks >= blocks]
-        self._tensors[allocation] = self._with_history[allocation] = _Tensor(stream, blocks, follows)
+        size = block_size(allocation)
+        follows = () if stream.recorder else [dead for dead in self._dead[stream] if dead.size >= size]
+        self._tensors[allocation] = self._with_history[allocation] = _Tensor(stream, size, follows)
 
     def freed(self, allocation: Allocation, call: Call, shared_with: Collection[Stream]) -> None:
         tensor = self._tensors[allocation]

@@ -20,14 +20,10 @@ from numpy.typing import NDArray
 from host_runtime.errors import Code, refusal
 from host_runtime.gm.memory import Memory
 from workers.abi import GM_BASE, PAGE_BYTES
+from workers.gm_view import libc
 
 _MAP_FIXED = 0x10
 _MAP_FAILED = ctypes.c_void_p(-1).value
-
-_libc = ctypes.CDLL(None, use_errno=True)
-_libc.mmap.restype = ctypes.c_void_p
-_libc.mmap.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_long
-_libc.munmap.argtypes = ctypes.c_void_p, ctypes.c_size_t
 
 
 class _Window:
@@ -39,11 +35,11 @@ class _Window:
         if self.start == _MAP_FAILED:
             message = f"cannot map {len(shared)} bytes of pinned memory: {os.strerror(ctypes.get_errno())}"
             raise refusal(Code.ACL_ERROR_RT_MEMORY_ALLOCATION, message, kind="out-of-memory")
-        weakref.finalize(self, _libc.munmap, self.start, len(shared)).atexit = False
+        weakref.finalize(self, libc.munmap, self.start, len(shared)).atexit = False
 
     def map(self, descriptor: int, at: int | None, flags: int) -> int:
         access, offset = mmap.PROT_READ | mmap.PROT_WRITE, self.shared.start - GM_BASE
-        return int(_libc.mmap(at, len(self.shared), access, flags, descriptor, offset))
+        return int(libc.mmap(at, len(self.shared), access, flags, descriptor, offset))
 
 
 class _Block:
@@ -100,7 +96,7 @@ class PinnedArrays:
             backing = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_FIXED, -1, 0
         else:
             backing = mmap.MAP_SHARED | _MAP_FIXED, self._memory.descriptor, twin - GM_BASE
-        if _libc.mmap(pages.ctypes.data, len(pages), access, *backing) == _MAP_FAILED:
+        if libc.mmap(pages.ctypes.data, len(pages), access, *backing) == _MAP_FAILED:
             message = f"cannot map {len(pages)} bytes: {os.strerror(ctypes.get_errno())}"
             raise refusal(Code.ACL_ERROR_RT_MEMORY_ALLOCATION, message, kind="out-of-memory")
         pages[:] = values

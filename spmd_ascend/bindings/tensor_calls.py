@@ -8,6 +8,8 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 from host_runtime import interrupts
 from host_runtime.aclrt import copies
 from host_runtime.aclrt.tensor_memory import Usage
@@ -15,7 +17,8 @@ from host_runtime.gm.memory import CallSite, Rows
 from host_runtime.host import Host
 from host_runtime.streams import tasks
 from host_runtime.streams.callers import Call
-from spmd_ascend.bindings.handles import Event, Stream
+from spmd_ascend.bindings.handles import DevicePointer, Event, Stream
+from spmd_ascend.bindings.memory_calls import Buffer
 from spmd_ascend.bindings.python_stacks import users_stack
 from spmd_ascend.bindings.runtime import Runtime
 from spmd_ascend.bindings.workbench import Workbench
@@ -46,11 +49,11 @@ class TensorCalls:
         with self.runtime._call("set_device", is_step=True) as host:
             host.contexts.aclrtSetDevice(index)
 
-    def create_stream(self, device: int, label: str, priority: int = 0) -> Stream:
+    def create_stream(self, device: int, label: str) -> Stream:
         """It is never destroyed. Reports call it by its `label`."""
         with self.runtime._call("Stream") as host, self._context_kept():
             host.contexts.aclrtSetDevice(device)
-            handle = host.contexts.aclrtCreateStreamWithConfig(priority, 0)
+            handle = host.contexts.aclrtCreateStream()
             stream = self._streams[handle] = host.contexts.stream(handle)
             stream.label, stream.is_torchs = label, True
         return Stream(handle, self.runtime)
@@ -149,13 +152,13 @@ class TensorCalls:
                 host.contexts.aclrtSynchronizeStream(stream.handle)
             handle = None if waits else stream.handle
             transfer = host.copies.aclrtMemcpyAsync(target, size, source, size, copies.DEFAULT, handle)
-            if transfer in (Transfer.WRITE_TARGET, Transfer.WRITE_IN_PARTS):
-                with host.scheduler.unlocked():
-                    host.memory.upload(target, _pageable(source, size), Rows(size))
-                host.copies.target_written()
-            elif transfer != Transfer.NOTHING:
-                with host.scheduler.unlocked():
-                    host.memory.download(_pageable(target, size), source, Rows(size))
+            if transfer != Transfer.NOTHING:
+                self.runtime._transfer(transfer, self._buffer(target, size), self._buffer(source, size), Rows(size))
+
+    def _buffer(self, address: int, size: int) -> Buffer:
+        if self._host.memory.gm_of(address):
+            return DevicePointer(address, self.runtime)
+        return np.frombuffer(memoryview((ctypes.c_char * size).from_address(address)), np.uint8)
 
     def expect_array(self, address: int, dtype: Any) -> None:
         """Before a download: the NumPy dtype by which reports count and `stress` compares its elements."""
@@ -204,7 +207,3 @@ class TensorCalls:
         with self.on_device_of(stream), self.runtime._call(name) as host:
             self.runtime._start_thread_for(host.callbacks.host_function_thread_needed(stream.handle))
             host.computations.record(self._stream(stream), replay)
-
-
-def _pageable(address: int, size: int) -> memoryview:
-    return memoryview((ctypes.c_char * size).from_address(address)).cast("B")

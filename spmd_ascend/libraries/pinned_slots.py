@@ -6,7 +6,6 @@ a slot of that range. A slot outlives its Runtime for as long as tensors lie in 
 
 from __future__ import annotations
 
-import ctypes
 import mmap
 import os
 from collections.abc import Collection
@@ -14,10 +13,12 @@ from dataclasses import dataclass
 
 from host_runtime.errors import SetupError
 from host_runtime.gm.memory import Memory
+from workers import gm_view
 from workers.abi import GM_BASE, PINNED_BASE, PINNED_SPAN
+from workers.gm_view import READ_WRITE
 
 _OTHER_SLOTS = 32
-_MAP_FIXED, _MAP_NORESERVE = 0x10, 0x4000
+_MAP_NORESERVE = 0x4000
 
 _HALF = PINNED_SPAN // 2
 _SLOTS = [
@@ -29,24 +30,18 @@ _SLOTS = [
 ]
 """The first is the largest, as most processes need only one."""
 
-_libc = ctypes.CDLL(None, use_errno=True)
-_libc.mmap.restype = ctypes.c_void_p
-_libc.mmap.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_long
-_libc.munmap.argtypes = ctypes.c_void_p, ctypes.c_size_t
-_libc.madvise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
-
 
 def map_in_place(addresses: range, descriptor: int, is_shared: bool) -> None:
     """Shows that part of a memory file at the runtime's own addresses. Unless it is shared, stores stay here."""
-    flags = (mmap.MAP_SHARED if is_shared else mmap.MAP_PRIVATE) | _MAP_FIXED | _MAP_NORESERVE
-    access, offset = mmap.PROT_READ | mmap.PROT_WRITE, addresses.start - GM_BASE
-    if _libc.mmap(addresses.start, len(addresses), access, flags, descriptor, offset) != addresses.start:
-        raise SetupError(f"cannot map pinned memory ({os.strerror(ctypes.get_errno())}); lift any `ulimit -v`")
-    _libc.madvise(addresses.start, len(addresses), mmap.MADV_DONTDUMP)
+    flags, offset = (mmap.MAP_SHARED if is_shared else mmap.MAP_PRIVATE) | _MAP_NORESERVE, addresses.start - GM_BASE
+    try:
+        gm_view.map_at(addresses.start, len(addresses), READ_WRITE, flags, descriptor, replaces=True, offset=offset)
+    except OSError as error:
+        raise SetupError(f"cannot map pinned memory ({os.strerror(error.errno or 0)}); lift any `ulimit -v`") from None
 
 
 def unmap(addresses: range) -> None:
-    _libc.munmap(addresses.start, len(addresses))
+    gm_view.libc.munmap(addresses.start, len(addresses))
 
 
 @dataclass

@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-import functools
-from typing import Any
-
-import ml_dtypes
-import numpy as np
 import torch
 
 from spmd_ascend.bindings import npu_tensors
 from spmd_ascend.bindings.handles import Stream
 from spmd_ascend.bindings.npu_tensors import TensorPointer
-from spmd_ascend.torch_device import places
+from spmd_ascend.torch_device import dtypes, places
 
 
 def register() -> None:
@@ -25,14 +20,7 @@ def _pointer(value: object) -> TensorPointer | None:
     if not value.is_contiguous() or value.is_conj() or value.is_neg():
         raise ValueError("the npu tensor is not contiguous, or has a pending conj or neg: see Tensor.contiguous")
     runtime, stream = places.calls_for([value]).runtime, places.current_stream(torch.accelerator.current_device_index())
-    return TensorPointer(value.data_ptr(), runtime, _in_numpy(value.dtype), stream)
-
-
-@functools.cache
-def _in_numpy(dtype: torch.dtype) -> np.dtype[Any]:
-    """NumPy and ml_dtypes have torch's names. A type that they lack is only bytes."""
-    name = str(dtype).removeprefix("torch.")
-    return np.dtype(getattr(np, name, None) or getattr(ml_dtypes, name, f"V{dtype.itemsize}"))
+    return TensorPointer(value.data_ptr(), runtime, dtypes.in_numpy(value.dtype, other_kind="V"), stream)
 
 
 def _stream(part: object) -> Stream | None:

@@ -9,11 +9,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-import ml_dtypes
-import numpy as np
 import torch
 
-from spmd_ascend.torch_device import places
+from spmd_ascend.torch_device import dtypes, places
 from spmd_ascend.torch_device.operators import dispatch, footprints
 from spmd_ascend.torch_device.operators.invocation import plain_torch
 from spmd_ascend.torch_device.operators.layouts import Layout, is_dense
@@ -78,13 +76,8 @@ def _move_bytes(target: torch.Tensor, source: torch.Tensor, waits: bool) -> None
     stream = places.current_stream((target if source.is_cpu else source).device.index)
     address = source.const_data_ptr()
     if target.is_cpu:
-        calls.expect_array(address, _numpy_dtype(source.dtype))
+        calls.expect_array(address, dtypes.in_numpy(source.dtype, other_kind="u"))
     calls.copy(reported_name("Tensor.copy_"), target.data_ptr(), address, source.nbytes, stream, waits=waits)
-
-
-def _numpy_dtype(dtype: torch.dtype) -> np.dtype[Any]:
-    name = str(dtype).removeprefix("torch.")
-    return np.dtype(getattr(np, name, None) or getattr(ml_dtypes, name, f"u{dtype.itemsize}"))
 
 
 def _compute_copy(target: torch.Tensor, source: torch.Tensor) -> None:
