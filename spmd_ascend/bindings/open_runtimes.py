@@ -140,18 +140,16 @@ def find() -> OpenRuntime | None:
     uses = _own_uses()
     if uses and uses[-1].block is None and any(use.block for use in uses):
         # The block of a suspended generator, such as a fixture, is not around the caller.
-        running = _running_frames()
-        uses = tuple(use for use in uses if use.block in running) or uses
+        uses = tuple(use for use in uses if use.block and _is_running(use.block)) or uses
     return (uses[-1].runtime if uses else None) or _borrowed()
 
 
-def _running_frames() -> set[FrameType]:
-    frames = set()
-    frame: FrameType | None = sys._getframe()
-    while frame:
-        frames.add(frame)
+def _is_running(block: FrameType) -> bool:
+    """It collects no frames: one that held itself would keep its callers' tensors alive until a garbage collection."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and frame is not block:
         frame = frame.f_back
-    return frames
+    return frame is block
 
 
 def _borrowed() -> OpenRuntime | None:

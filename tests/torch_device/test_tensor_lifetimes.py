@@ -18,6 +18,12 @@ def twice(torch_npu):
     return spmd_ascend.compile(source=source).twice[1, 64]
 
 
+@pytest.fixture
+def another_runtime():
+    with spmd_ascend.Runtime(backend="local", workers=1):
+        yield
+
+
 def next_line():
     return sys._getframe(1).f_lineno + 1
 
@@ -102,6 +108,15 @@ def test_the_address_of_a_dead_tensor_works_until_another_may_have_it(npu, twice
     torch.empty(allocated_between, device="npu")
     twice(x, workspace)
     assert [finding.kind for finding in findings_of(npu)] == kinds
+
+
+def test_a_tensor_dies_at_once_while_a_fixture_has_another_runtime_open(another_runtime, npu):
+    gc.disable()
+    try:
+        torch.ones(64, device="npu")
+        assert torch.npu.memory_allocated() == 0
+    finally:
+        gc.enable()
 
 
 def test_a_new_tensor_holds_junk_under_check(npu):
